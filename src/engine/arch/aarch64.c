@@ -1,0 +1,121 @@
+#include "engine/arch/arch.h"
+
+#include <elf.h>
+
+enum { FP = 29, LR = 30, SP = 31, PC = 32, PROLOGUE_STEPS = 64 };
+
+static int64_t signed_field(uint32_t instruction, unsigned low, unsigned width)
+{
+    return (int32_t)(instruction << (32 - low - width)) >> (32 - width);
+}
+
+static bool ends_with_call(struct bytes code, uint64_t return_address, struct call *out)
+{
+    struct cursor c = cursor_at(code, code.size - 4);
+    uint32_t instruction = cursor_u32(&c);
+    *out = (struct call){.direct = (instruction & 0xfc000000) == 0x94000000}; // bl
+    if (out->direct)
+        out->target = return_address - 4 + (uint64_t)(signed_field(instruction, 0, 26) * 4);
+    bool indirect = (instruction & 0xfefff000) == 0xd63f0000; // blr, with or without a key
+    return return_address % 4 == 0 && (out->direct || indirect);
+}
+
+static void note_saved(const struct arch *arch, struct prologue *out, unsigned number, int64_t at)
+{
+    uint64_t bit = UINT64_C(1) << number;
+    if ((arch->callee_saved & bit || number == LR) && !(out->saved & bit)) {
+        out->saved |= bit;
+        out->saved_at[number] = (int32_t)at;
+    }
+}
+
+static bool is_branch(uint32_t instruction)
+{
+    bool is_system = (instruction & 0xfe000000) == 0xd4000000; // hints such as paciasp, and svc
+    return (instruction & 0x1c000000) == 0x14000000 && !is_system;
+}
+
+static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t executed,
+                          plain_instruction_size *skip, struct prologue *out)
+{
+    (void)skip; // every instruction has the same size
+    struct cursor c = cursor_over(code);
+    int64_t depth = 0; // of sp below the CFA
+    *out = (struct prologue){.cfa_register = SP};
+    for (uint64_t step = 0; step < PROLOGUE_STEPS && step * 4 < executed; step++) {
+        uint32_t word = cursor_u32(&c);
+        int64_t immediate = (int64_t)(word >> 10 & 0xfff) << (word & 1 << 22 ? 12 : 0);
+        bool moves_sp = word & 1 << 23;
+        if (c.failed || is_branch(word))
+            break;
+        if ((word & 0xff4003e0) == 0xa90003e0) { // stp a, b, [sp, #n], or with !
+            int64_t at = signed_field(word, 15, 7) * 8 - depth;
+            depth = moves_sp ? -at : depth;
+            note_saved(arch, out, word & 31, at);
+            note_saved(arch, out, word >> 10 & 31, at + 8);
+        } else if ((word & 0xffe00fe0) == 0xf8000fe0) { // str a, [sp, #n]!
+            depth -= signed_field(word, 12, 9);
+            note_saved(arch, out, word & 31, -depth);
+        } else if ((word & 0xffc003e0) == 0xf90003e0) { // str a, [sp, #n]
+            note_saved(arch, out, word & 31, immediate * 8 - depth);
+        } else if ((word & 0xff8003ff) == 0xd10003ff) { // sub sp, sp, #n
+            depth += immediate;
+        } else if ((word & 0xff8003ff) == 0x910003fd) { // add x29, sp, #n
+            out->cfa_register = FP;
+            out->cfa_offset = depth - immediate;
+        }
+    }
+    if (out->cfa_register == SP)
+        out->cfa_offset = depth;
+    return !c.failed;
+}
+
+static bool is_return(struct bytes code)
+{
+    struct cursor c = cursor_over(code);
+    uint32_t instruction = cursor_u32(&c);
+    return instruction == 0xd65f03c0 || (instruction & 0xfffffbff) == 0xd65f0bff;
+}
+
+// In a sigcontext the fault address comes first.
+#define GENERAL(number)                                                                            \
+    {                                                                                              \
+        "x" #number, number, (number) + 1                                                          \
+    }
+
+static const struct register_info registers[] = {
+    GENERAL(0),  GENERAL(1),  GENERAL(2),  GENERAL(3),     GENERAL(4),     GENERAL(5),  GENERAL(6),
+    GENERAL(7),  GENERAL(8),  GENERAL(9),  GENERAL(10),    GENERAL(11),    GENERAL(12), GENERAL(13),
+    GENERAL(14), GENERAL(15), GENERAL(16), GENERAL(17),    GENERAL(18),    GENERAL(19), GENERAL(20),
+    GENERAL(21), GENERAL(22), GENERAL(23), GENERAL(24),    GENERAL(25),    GENERAL(26), GENERAL(27),
+    GENERAL(28), GENERAL(29), GENERAL(30), {"sp", 31, 32}, {"pc", 32, 33},
+};
+
+const struct arch arch_aarch64 = {
+    .name = "aarch64",
+    .elf_machine = EM_AARCH64,
+    .word_size = 8,
+    .registers = registers,
+    .register_count = COUNT(registers),
+    .pc = PC,
+    .sp = SP,
+    .fp = FP,
+    .link_register = LR,
+    .callee_saved = UINT64_C(0x7ff) << 19, // x19 to x29
+    .first_vector = 64,
+    .vector_count = 32,
+    .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .thread_pointer_slot = NO_SLOT,
+    .syscall_number_slot = NO_SLOT,
+    .fpregset_vectors_offset = 0,
+    .signals.trampolines = {{"\x68\x11\x80\xd2\x01\0\0\xd4", 8, 304, 0}},
+    .signals.trap_slot = NO_SLOT,
+    .signals.error_slot = NO_SLOT,
+    .signals.flags_slot = NO_SLOT,
+    .signals.address_slot = 0,
+    .signals.vectors_pointer_slot = NO_SLOT,
+    .signals.vectors_offset = 304,
+    .ends_with_call = ends_with_call,
+    .read_prologue = read_prologue,
+    .is_return = is_return,
+};

@@ -1,0 +1,199 @@
+// x86-64 and i386: two tables over the same few instruction patterns.
+#include "engine/arch/arch.h"
+
+#include <elf.h>
+
+#define BIT(number) (UINT64_C(1) << (number))
+#define CODE(text) text, sizeof(text) - 1
+
+enum { PROLOGUE_STEPS = 64 };
+
+// The size of `ff /2`, a call through a register or memory, from its ModRM and SIB bytes.
+static size_t indirect_call_size(uint8_t modrm, uint8_t sib)
+{
+    unsigned mode = modrm >> 6, base = modrm & 7;
+    bool has_sib = mode != 3 && base == 4;
+    bool absolute = mode == 0 && (has_sib ? sib & 7 : base) == 5;
+    return 2 + has_sib + (mode == 2 || absolute ? 4 : mode == 1);
+}
+
+static bool ends_with_call(struct bytes code, uint64_t return_address, struct call *out)
+{
+    const uint8_t *end = code.data + code.size;
+    *out = (struct call){0};
+    if (code.size >= 5 && end[-5] == 0xe8) {
+        struct cursor distance = cursor_at(code, code.size - 4);
+        out->direct = true;
+        out->target = return_address + (uint64_t)cursor_int(&distance, 4);
+        return true;
+    }
+    for (size_t size = 2; size <= 7 && size <= code.size; size++) {
+        const uint8_t *call = end - size;
+        if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
+            indirect_call_size(call[1], size > 2 ? call[2] : 0) == size)
+            return true;
+    }
+    return false;
+}
+
+static bool take(struct cursor *c, const char *pattern, size_t size)
+{
+    return cursor_left(c) >= size && memcmp(c->pos, pattern, size) == 0 && cursor_take(c, size);
+}
+
+// Takes the pattern as an instruction on whole words, which 64-bit code marks with REX.W.
+static bool take_wide(const struct arch *arch, struct cursor *c, const char *pattern, size_t size)
+{
+    struct cursor rest = *c;
+    if ((arch->word_size == 8 && !take(&rest, CODE("\x48"))) || !take(&rest, pattern, size))
+        return false;
+    *c = rest;
+    return true;
+}
+
+// Takes `push reg` and returns the register's DWARF number, or NO_REGISTER.
+static unsigned take_push(const struct arch *arch, struct cursor *c)
+{
+    static const uint8_t dwarf_number[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    struct cursor rest = *c;
+    bool extended = arch->word_size == 8 && take(&rest, CODE("\x41"));
+    uint8_t opcode = cursor_u8(&rest);
+    if ((opcode & 0xf8) != 0x50)
+        return NO_REGISTER;
+    *c = rest;
+    unsigned encoded = opcode & 7;
+    return extended ? 8 + encoded : arch->word_size == 8 ? dwarf_number[encoded] : encoded;
+}
+
+// Without a decoder, only the moves between registers that compilers put among the pushes.
+static size_t register_move_size(struct bytes code, unsigned word_size)
+{
+    struct cursor c = cursor_over(code);
+    uint8_t opcode = cursor_u8(&c), rex = 0;
+    if (word_size == 8 && (opcode & 0xf0) == 0x40) {
+        rex = opcode;
+        opcode = cursor_u8(&c);
+    }
+    uint8_t modrm = cursor_u8(&c);
+    bool writes_sp = (modrm & 7) == 4 && !(rex & 1);
+    bool is_move = (opcode == 0x89 || opcode == 0x31) && modrm >= 0xc0 && !writes_sp;
+    return is_move ? (size_t)(c.pos - code.data) : 0;
+}
+
+static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t executed,
+                          plain_instruction_size *skip, struct prologue *out)
+{
+    struct cursor c = cursor_over(code);
+    int64_t depth = arch->word_size; // of sp below the CFA
+    *out = (struct prologue){.cfa_register = arch->sp, .saved = BIT(arch->pc)};
+    out->saved_at[arch->pc] = (int32_t)-depth;
+    for (int step = 0; step < PROLOGUE_STEPS && code.size - cursor_left(&c) < executed; step++) {
+        unsigned pushed = take_push(arch, &c);
+        if (pushed != NO_REGISTER) {
+            depth += arch->word_size;
+            if (arch->callee_saved & ~out->saved & BIT(pushed))
+                out->saved_at[pushed] = (int32_t)-depth;
+            out->saved |= arch->callee_saved & BIT(pushed);
+        } else if (take_wide(arch, &c, CODE("\x89\xe5")) || take_wide(arch, &c, CODE("\x8b\xec"))) {
+            if (out->saved & BIT(arch->fp) && out->saved_at[arch->fp] == -depth) { // mov sp, fp
+                out->cfa_register = arch->fp;
+                out->cfa_offset = depth;
+            }
+        } else if (take_wide(arch, &c, CODE("\x83\xec"))) { // sub imm8, sp
+            depth += cursor_int(&c, 1);
+        } else if (take_wide(arch, &c, CODE("\x81\xec"))) { // sub imm32, sp
+            depth += cursor_int(&c, 4);
+        } else if (take_wide(arch, &c, CODE("\x83\xc4"))) { // add imm8, sp
+            depth -= cursor_int(&c, 1);
+        } else if (take_wide(arch, &c, CODE("\x83\xe4"))) { // and imm8, sp: realigned
+            return out->cfa_register == arch->fp;
+        } else if (!take(&c, CODE("\xf3\x0f\x1e\xfa")) && !take(&c, CODE("\xf3\x0f\x1e\xfb"))) {
+            struct bytes rest = {c.pos, cursor_left(&c)};
+            size_t size = (skip ? skip : register_move_size)(rest, arch->word_size);
+            if (size == 0)
+                break;
+            cursor_take(&c, size);
+        }
+    }
+    if (out->cfa_register == arch->sp)
+        out->cfa_offset = depth;
+    return !c.failed && depth >= arch->word_size;
+}
+
+static bool is_return(struct bytes code)
+{
+    struct cursor c = cursor_over(code);
+    return take(&c, CODE("\xc3")) || take(&c, CODE("\xf3\xc3")) || take(&c, CODE("\xf2\xc3"));
+}
+
+static const struct register_info x86_64_registers[] = {
+    {"rax", 10, 13}, {"rdx", 12, 12}, {"rcx", 11, 14}, {"rbx", 5, 11}, {"rsi", 13, 9},
+    {"rdi", 14, 8},  {"rbp", 4, 10},  {"rsp", 19, 15}, {"r8", 9, 0},   {"r9", 8, 1},
+    {"r10", 7, 2},   {"r11", 6, 3},   {"r12", 3, 4},   {"r13", 2, 5},  {"r14", 1, 6},
+    {"r15", 0, 7},   {"rip", 16, 16},
+};
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .registers = x86_64_registers,
+    .register_count = COUNT(x86_64_registers),
+    .pc = 16,
+    .sp = 7,
+    .fp = 6,
+    .link_register = NO_REGISTER,
+    .callee_saved = BIT(3) | BIT(6) | BIT(12) | BIT(13) | BIT(14) | BIT(15),
+    .first_vector = 17,
+    .vector_count = 16,
+    .has_x87 = true,
+    .code_address_mask = UINT64_MAX,
+    .thread_pointer_slot = 21,
+    .syscall_number_slot = 15,
+    .fpregset_vectors_offset = 160,
+    .signals.trampolines = {{CODE("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 40, 304},
+                            {CODE("\xb8\x0f\0\0\0\x0f\x05"), 40, 304}},
+    .signals.trap_slot = 20,
+    .signals.error_slot = 19,
+    .signals.flags_slot = 17,
+    .signals.address_slot = 22,
+    .signals.vectors_pointer_slot = 23,
+    .signals.vectors_offset = 160,
+    .ends_with_call = ends_with_call,
+    .read_prologue = read_prologue,
+    .is_return = is_return,
+};
+
+static const struct register_info i386_registers[] = {
+    {"eax", 6, 11}, {"ecx", 1, 10}, {"edx", 2, 9}, {"ebx", 0, 8},   {"esp", 15, 7},
+    {"ebp", 5, 6},  {"esi", 3, 5},  {"edi", 4, 4}, {"eip", 12, 14},
+};
+
+const struct arch arch_i386 = {
+    .name = "i386",
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .registers = i386_registers,
+    .register_count = COUNT(i386_registers),
+    .pc = 8,
+    .sp = 4,
+    .fp = 5,
+    .link_register = NO_REGISTER,
+    .callee_saved = BIT(3) | BIT(5) | BIT(6) | BIT(7),
+    .has_x87 = true,
+    .code_address_mask = UINT32_MAX,
+    .thread_pointer_slot = NO_SLOT,
+    .syscall_number_slot = 11,
+    .fpregset_vectors_offset = NO_SLOT,
+    .signals.trampolines = {{CODE("\xb8\xad\0\0\0\xcd\x80"), 160, 12},
+                            {CODE("\x58\xb8\x77\0\0\0\xcd\x80"), 4, NO_SLOT}},
+    .signals.trap_slot = 12,
+    .signals.error_slot = 13,
+    .signals.flags_slot = 16,
+    .signals.address_slot = 21,
+    .signals.vectors_pointer_slot = NO_SLOT,
+    .signals.vectors_offset = NO_SLOT,
+    .ends_with_call = ends_with_call,
+    .read_prologue = read_prologue,
+    .is_return = is_return,
+};

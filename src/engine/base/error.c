@@ -1,0 +1,83 @@
+#include "engine/base/error.h"
+
+#include "engine/base/writer.h"
+
+#include <errno.h>
+
+// strerror may take the locale's lock and allocate.
+static const char *errno_text(int code)
+{
+    static const char *const texts[] = {
+        [EPERM] = "operation not permitted",
+        [ENOENT] = "no such file or directory",
+        [ESRCH] = "no such process",
+        [EINTR] = "interrupted",
+        [EIO] = "input/output error",
+        [ENXIO] = "no such device or address",
+        [E2BIG] = "argument list too long",
+        [ENOEXEC] = "not an executable format that this machine knows",
+        [EBADF] = "bad file descriptor",
+        [EAGAIN] = "resource temporarily unavailable",
+        [ENOMEM] = "out of memory",
+        [EACCES] = "permission denied",
+        [EFAULT] = "bad address",
+        [EBUSY] = "device or resource busy",
+        [EEXIST] = "file exists",
+        [EXDEV] = "not on the same file system",
+        [ENODEV] = "no such device",
+        [ENOTDIR] = "not a directory",
+        [EISDIR] = "is a directory",
+        [EINVAL] = "invalid argument",
+        [ENFILE] = "too many open files in the system",
+        [EMFILE] = "too many open files",
+        [ETXTBSY] = "text file busy",
+        [EFBIG] = "file too large",
+        [ENOSPC] = "no space left on device",
+        [EROFS] = "read-only file system",
+        [EPIPE] = "broken pipe",
+        [ENAMETOOLONG] = "file name too long",
+        [ENOSYS] = "not implemented by this kernel",
+        [ENOTEMPTY] = "directory not empty",
+        [ELOOP] = "too many levels of symbolic links",
+        [EOPNOTSUPP] = "operation not supported",
+        [EDQUOT] = "disk quota exceeded",
+    };
+    return code > 0 && (size_t)code < COUNT(texts) ? texts[code] : NULL;
+}
+
+PRINTF_LIKE(3, 0) static void fill(struct error *err, int code, const char *format, va_list values)
+{
+    if (!err)
+        return;
+    struct error fresh = {.code = code};
+    struct writer w = writer_to_buffer(fresh.message, sizeof fresh.message);
+    writer_vprintf(&w, format, values);
+    if (errno_text(code))
+        writer_printf(&w, ": %s", errno_text(code));
+    else if (code)
+        writer_printf(&w, ": error %d", code);
+    *err = fresh;
+}
+
+bool error_set(struct error *err, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    fill(err, 0, format, values);
+    va_end(values);
+    return false;
+}
+
+bool error_set_errno(struct error *err, int code, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    fill(err, code, format, values);
+    va_end(values);
+    return false;
+}
+
+bool error_out_of_memory(struct error *err)
+{
+    return error_set_errno(err, ENOMEM, "cannot go on");
+}

@@ -1,0 +1,146 @@
+#include "engine/base/file.h"
+
+#include "engine/base/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 40 };
+
+// Puts root + path in `out`, following each link as if root were "/". Sets errno on failure.
+static bool resolve_in_root(const char *root, const char *path, char out[PATH_LIMIT])
+{
+    char rest[PATH_LIMIT], target[PATH_LIMIT];
+    errno = ENAMETOOLONG;
+    if (!buffer_printf(out, PATH_LIMIT, "%s", root) ||
+        !buffer_printf(rest, sizeof rest, "%s", path))
+        return false;
+    size_t root_length = strlen(out), length = root_length, links = 0;
+    for (const char *name = rest; *(name += strspn(name, "/"));) {
+        int size = (int)strcspn(name, "/");
+        const char *after = name + size;
+        if (size == 2 && name[0] == '.' && name[1] == '.') {
+            while (length > root_length && out[--length] != '/') {
+            }
+        } else if (size != 1 || name[0] != '.') {
+            errno = ENAMETOOLONG;
+            if (!buffer_printf(out + length, PATH_LIMIT - length, "/%.*s", size, name))
+                return false;
+            ssize_t target_size = readlink(out, target, sizeof target - 1);
+            if (target_size > 0) {
+                errno = ELOOP;
+                size_t room = sizeof target - (size_t)target_size;
+                if (++links > MAX_LINKS || !buffer_printf(target + target_size, room, "%s", after))
+                    return false;
+                length = target[0] == '/' ? root_length : length;
+                after = memcpy(rest, target, sizeof rest);
+            } else {
+                length += (size_t)size + 1;
+            }
+        }
+        out[length] = '\0';
+        name = after;
+    }
+    return true;
+}
+
+static bool check_regular(const struct stat *status, const char *path, struct error *err)
+{
+    if (S_ISDIR(status->st_mode))
+        return error_set_errno(err, EISDIR, "cannot read %s", path);
+    return S_ISREG(status->st_mode) || error_set(err, "%s is not a regular file", path);
+}
+
+int file_open(const char *root, const char *path, struct error *err)
+{
+    char resolved[PATH_LIMIT];
+    if (root && *root) {
+        if (!resolve_in_root(root, path, resolved)) {
+            error_set_errno(err, errno, "cannot open %s in %s", path, root);
+            return -1;
+        }
+        path = resolved;
+    }
+    // Look first, since merely opening a device can act on it; look again, since paths change.
+    struct stat status;
+    if (stat(path, &status) == 0 && !check_regular(&status, path, err))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        error_set_errno(err, errno, "cannot open %s", path);
+    } else if (fstat(fd, &status) == 0 && !check_regular(&status, path, err)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *out,
+                 struct error *err)
+{
+    struct stat status;
+    *out = (struct bytes){0};
+    if (fstat(fd, &status) != 0)
+        return error_set_errno(err, errno, "cannot read %s", path);
+    size_t size = (size_t)status.st_size;
+    if (size == 0)
+        return true;
+    void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (start == MAP_FAILED)
+        return error_set_errno(err, errno, "cannot map %s", path);
+    if (!arena_adopt_mapping(arena, start, size)) {
+        munmap(start, size);
+        return error_out_of_memory(err);
+    }
+    *out = (struct bytes){start, size};
+    return true;
+}
+
+bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
+              struct error *err)
+{
+    int fd = file_open(root, path, err);
+    if (fd < 0)
+        return false;
+    bool mapped = file_map_fd(arena, fd, path, out, err);
+    close(fd);
+    return mapped;
+}
+
+bool file_read(struct arena *arena, const char *root, const char *path, size_t limit,
+               struct bytes *out, struct error *err)
+{
+    int fd = file_open(root, path, err);
+    if (fd < 0)
+        return false;
+    struct writer text = writer_to_arena(arena);
+    while (text.length < limit && !text.error) {
+        char part[8192];
+        ssize_t size = read(fd, part, min_u64(sizeof part, limit - text.length));
+        if (size == 0)
+            break;
+        if (size > 0)
+            writer_put(&text, part, (size_t)size);
+        else if (errno != EINTR)
+            text.error = errno;
+    }
+    close(fd);
+    *out = (struct bytes){(const uint8_t *)writer_text(&text), text.length};
+    return !text.error || error_set_errno(err, text.error, "cannot read %s", path);
+}
+
+size_t file_read_at(int fd, uint64_t offset, void *out, size_t size)
+{
+    size_t done = 0;
+    while (done < size && offset <= INT64_MAX - size) {
+        ssize_t got = pread(fd, (uint8_t *)out + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}

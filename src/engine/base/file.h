@@ -1,0 +1,30 @@
+/* file.h: opens files whose paths came from a target.
+ *
+ * Such a path may name a FIFO or a device, so only regular files are opened, and never in a way
+ * that blocks.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/cursor.h"
+#include "engine/base/error.h"
+
+enum { PATH_LIMIT = 4096 };
+
+// Opens for reading. With a root, the path and its symbolic links resolve inside that folder.
+// Returns a descriptor or -1.
+int file_open(const char *root, const char *path, struct error *err);
+
+// Maps the whole of an open file for the life of the arena. `path` is for messages.
+bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *out,
+                 struct error *err);
+bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
+              struct error *err);
+
+// Reads up to `limit` bytes, also of a /proc file, and puts a NUL after them.
+bool file_read(struct arena *arena, const char *root, const char *path, size_t limit,
+               struct bytes *out, struct error *err);
+
+// Reads at an offset until `size` or the end, and returns how much it got.
+size_t file_read_at(int fd, uint64_t offset, void *out, size_t size);

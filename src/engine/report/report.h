@@ -1,0 +1,155 @@
+/* report.h: what Inquest found out, as plain data that every format renders.
+ *
+ * The model holds no reference to a target, so it outlives one and can be saved and read back.
+ * NULL, or 0 where a field says so, is "not known", and is left out of the output.
+ *
+ * Memory: one arena owns it all. Signals: safe. */
+#pragma once
+
+#include "engine/base/vector.h"
+
+enum { REPORT_VERSION = 1, NO_MODULE = -1, NO_FRAME = -1 };
+
+#define CRASH_KINDS(X)                                                                             \
+    X(OTHER, "other", "fatal signal")                                                              \
+    X(NULL_DEREFERENCE, "null-dereference", "null pointer dereference")                            \
+    X(BAD_ACCESS, "bad-access", "bad memory access")                                               \
+    X(BAD_JUMP, "bad-jump", "jump to a bad address")                                               \
+    X(STACK_OVERFLOW, "stack-overflow", "stack overflow")                                          \
+    X(STACK_SMASH, "stack-smash", "smashed stack")                                                 \
+    X(HEAP_OVERFLOW, "heap-overflow", "heap overflow")                                             \
+    X(HEAP_UNDERFLOW, "heap-underflow", "heap underflow")                                          \
+    X(USE_AFTER_FREE, "use-after-free", "use after free")                                          \
+    X(DOUBLE_FREE, "double-free", "double free")                                                   \
+    X(INVALID_FREE, "invalid-free", "invalid free")                                                \
+    X(HEAP_CORRUPTION, "heap-corruption", "heap corruption")                                       \
+    X(ASSERTION, "assertion", "failed assertion")                                                  \
+    X(UNCAUGHT_EXCEPTION, "uncaught-exception", "uncaught exception")                              \
+    X(PANIC, "panic", "panic")                                                                     \
+    X(ABORT, "abort", "abort")                                                                     \
+    X(ILLEGAL_INSTRUCTION, "illegal-instruction", "illegal instruction")                           \
+    X(ARITHMETIC, "arithmetic", "arithmetic error")                                                \
+    X(BUS_ERROR, "bus-error", "bus error")                                                         \
+    X(HANG, "hang", "hang")                                                                        \
+    X(DEADLOCK, "deadlock", "deadlock")                                                            \
+    X(KILLED, "killed", "killed")                                                                  \
+    X(LOAD_FAILURE, "load-failure", "cannot be loaded")                                            \
+    X(MATCHED_OUTPUT, "matched-output", "its output matched")
+
+enum crash_kind {
+#define X(constant, id, title) CRASH_##constant,
+    CRASH_KINDS(X)
+#undef X
+};
+
+const char *crash_kind_id(enum crash_kind kind);    // for JSON
+const char *crash_kind_title(enum crash_kind kind); // for people
+
+// "SIGSEGV"; one that has no name is "SIG34".
+const char *signal_name(struct arena *arena, int signal);
+
+struct report_value {
+    const char *name;
+    const char *value; // NULL if optimised away
+    bool uncertain;    // it may be stale
+};
+typedef VECTOR(struct report_value) report_values;
+
+struct report_frame {
+    uint64_t address;
+    uint64_t offset; // within the module's file, if module_index is not NO_MODULE
+    int module_index;
+    bool return_address; // so the call lies just before `address`
+    bool inlined;
+    bool signal_handler; // the kernel's frame between a handler and what it interrupted
+    const char *function;
+    const char *merged_with; // the linker made these functions one, and any may have run
+    const char *runtime;     // of a managed frame
+    const char *file;
+    unsigned line, column; // or 0
+    const char *trust;
+    report_values args, locals;
+};
+
+// Frames [start, start + length) stand for `count` turns of themselves.
+struct report_cycle {
+    size_t start, length, count;
+};
+
+struct report_thread {
+    int id;
+    const char *name;
+    const char *stop_reason; // why the stack ends where it does
+    const char *waits_for;   // a lock, and who holds it
+    VECTOR(struct report_frame) frames;
+    VECTOR(struct report_cycle) cycles;
+    size_t omitted_at, omitted_count; // frames left out, past the limit, before this index
+    report_values registers;
+};
+
+struct report_module {
+    const char *path;
+    uint64_t base;
+    const char *build_id;
+    const char *symbols; // "dwarf", "symtab", "dynsym" or "none"; NULL if no frame needed them
+};
+
+struct report_mapping {
+    uint64_t start, end, offset;
+    const char *access, *path;
+};
+
+struct report_source_line {
+    unsigned number;
+    const char *text;
+};
+
+struct report_crash {
+    const char *signal; // NULL for a hang
+    bool has_address;
+    uint64_t address;
+    enum crash_kind kind;
+    int frame;                    // of the first thread: the one that faulted, or NO_FRAME
+    const char *summary;          // the cause in one line
+    VECTOR(const char *) details; // further findings, a line each
+    const char *instruction;
+    const char *signature, *signature_basis;
+    int source_frame; // whose lines `source` holds
+    VECTOR(struct report_source_line) source;
+};
+
+struct report_advice {
+    const char *id; // stable
+    const char *problem, *remedy;
+    int module_index; // the one that it is about, or NO_MODULE
+};
+
+struct report_process {
+    int pid;
+    const char *name;       // what to call it in a sentence
+    const char *started_by; // its parent's name
+    VECTOR(const char *) command;
+    const char *arch;
+    struct report_crash *crash; // NULL for a process that is merely looked at
+    VECTOR(struct report_thread) threads;
+    VECTOR(struct report_module) modules;
+    VECTOR(struct report_mapping) mappings;
+    VECTOR(const char *) incomplete;
+    VECTOR(struct report_advice) advice;
+};
+
+struct report {
+    const char *tool_version, *time;
+    const char *os, *kernel, *cpu;
+    VECTOR(struct report_process *) processes;
+    VECTOR(struct report_advice) advice; // about the whole run rather than one process
+};
+
+// Starts a report with this version, this machine and a time (0 for now).
+void report_init(struct arena *arena, struct report *report, int64_t time);
+
+// A crash that names no frame yet. NULL when out of memory.
+struct report_crash *report_crash_new(struct arena *arena, enum crash_kind kind);
+
+// Sets the crash's signature from the first thread's frames. Does nothing without a crash.
+void report_sign(struct arena *arena, struct report_process *process);

@@ -1,0 +1,78 @@
+/* snapshot.h: a process at one instant, which is the engine's only input.
+ *
+ * A core is one; so is a stopped process, or this one inside its crash handler.
+ *
+ * Memory: borrows everything that it points to. Signals: safe. */
+#pragma once
+
+#include "engine/arch/arch.h"
+#include "engine/base/memory.h"
+#include "engine/base/vector.h"
+
+enum { MAY_EXECUTE = 1, MAY_WRITE = 2, MAY_READ = 4, ACCESS_UNKNOWN = 8 };
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t file_offset;
+    const char *path; // as the process saw it; NULL if anonymous; or a name such as "[stack]"
+    uint8_t access;   // MAY_ bits, which equal ELF's PF_ bits
+    bool deleted;     // the kernel said " (deleted)", which is no part of the path
+};
+
+struct thread_state {
+    int id;
+    const char *name; // or NULL
+    struct registers registers;
+    const struct vectors *vectors; // or NULL
+    uint64_t thread_pointer;       // or 0
+    bool in_system_call;
+    uint64_t system_call; // its number
+};
+
+// What a siginfo tells.
+struct fault {
+    int signal; // 0 if there was none
+    bool has_code, has_address, has_sender;
+    int code;
+    uint64_t address;
+    int sender_pid;
+    unsigned sender_uid;
+};
+
+// Reads a siginfo as the target lays it out.
+struct fault fault_from_siginfo(const struct arch *arch, struct bytes siginfo);
+
+struct snapshot {
+    const struct arch *arch;
+    int pid;
+    const char *name; // the kernel's short name for it, or NULL
+    VECTOR(const char *) command;
+    int64_t time; // seconds since 1970, or 0 for now
+
+    struct memory *memory;
+    VECTOR(struct mapping) mappings;     // sorted by start, and not overlapping
+    VECTOR(struct thread_state) threads; // the one that has the fault comes first
+    struct bytes auxv;
+
+    struct fault fault;
+    bool is_first_fault; // no earlier one need be looked for under a handler's frames
+
+    // The folder that was the process's "/", such as /proc/PID/root; NULL for ours.
+    const char *root;
+    // Optional. Opens the very file behind a mapping, even a deleted one: a descriptor, or -1.
+    int (*open_mapping)(const struct snapshot *snapshot, const struct mapping *mapping);
+
+    VECTOR(const char *) incomplete; // what its maker could not read, and why, for the report
+};
+
+const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
+
+// The value of an AT_ entry, or 0.
+uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);
+
+// Adds the mappings in the text of /proc/PID/maps. False when out of memory.
+bool snapshot_add_proc_maps(struct arena *arena, struct snapshot *snapshot, const char *text);
+
+// Sets the path from the kernel's spelling of it, which may end in " (deleted)".
+bool mapping_set_path(struct arena *arena, struct mapping *mapping, const char *path,
+                      size_t length);

@@ -1,0 +1,23 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(inquest-tool STATIC ${sources})
+
+find_package(Threads REQUIRED)
+target_link_libraries(inquest-tool PUBLIC inquest-engine Threads::Threads m ${CMAKE_DL_LIBS})
+use_library(inquest-tool lz4 lz4frame.h liblz4-dev)
+use_library(inquest-tool jansson jansson.h libjansson-dev)
+use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
+
+# Each cli/command_NAME.c is a command, so adding one touches no other file.
+set(commands "")
+foreach(source IN LISTS sources)
+  if(source MATCHES "/cli/command_([a-z]+)\\.c$")
+    string(APPEND commands " X(${CMAKE_MATCH_1})")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT commands.h CONTENT "#define INQUEST_COMMANDS(X)${commands}\n")
+
+add_executable(inquest cli/main.c)
+target_include_directories(inquest PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(inquest PRIVATE inquest-tool)
+set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

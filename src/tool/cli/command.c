@@ -1,0 +1,139 @@
+#include "tool/cli/command.h"
+
+#include "engine/base/writer.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/support/suggest.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { FIRST_LONG_CODE = 256 };
+
+bool set_flag(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    *(bool *)target = true;
+    return true;
+}
+
+bool set_text(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    *(const char **)target = value;
+    return *value || error_set(err, "a value");
+}
+
+bool add_text(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    VECTOR(const char *) texts;
+    memcpy(&texts, target, sizeof texts); // each VECTOR is a type of its own
+    must_push(arena, &texts, value);
+    memcpy(target, &texts, sizeof texts);
+    return *value || error_set(err, "a value");
+}
+
+bool set_count(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    char *end;
+    errno = 0;
+    long count = strtol(value, &end, 10);
+    *(size_t *)target = (size_t)count;
+    return (!*end && !errno && count > 0) || error_set(err, "a whole number above 0");
+}
+
+bool set_seconds(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    seconds *= *end == 'h' ? 3600 : *end == 'm' ? 60 : 1;
+    end += *end && strchr("smh", *end);
+    *(double *)target = seconds;
+    return (!*end && seconds > 0 && seconds < 1e9) ||
+           error_set(err, "a time above 0, such as 90, 1.5, 5m or 2h");
+}
+
+void command_usage_error(const struct command *command, const char *format, ...)
+{
+    char buffer[1024];
+    struct writer problem = writer_to_buffer(buffer, sizeof buffer);
+    va_list values;
+    va_start(values, format);
+    writer_vprintf(&problem, format, values);
+    va_end(values);
+    say("%s (see 'inquest %s --help')", writer_text(&problem), command->name);
+    exit(command->failure_status);
+}
+
+static bool value_is_optional(const struct command_option *option)
+{
+    return option->value && option->value[0] == '[';
+}
+
+static _Noreturn void show_help(const struct command *command, struct arena *arena,
+                                const struct command_option *options, size_t count)
+{
+    char buffer[4096];
+    struct writer out = writer_to_fd(STDOUT_FILENO, buffer, sizeof buffer);
+    writer_printf(&out, "usage: inquest %s [OPTION]... %s\n\n", command->name, command->operands);
+    writer_puts(&out, command->description);
+    writer_puts(&out, "\noptions:\n");
+    for (const struct command_option *option = options; option < options + count; option++) {
+        const char *letter = option->letter ? arena_printf(arena, "-%c,", option->letter) : "";
+        const char *gap = option->value && !value_is_optional(option) ? " " : "";
+        const char *spelling =
+            arena_printf(arena, "--%s%s%s", option->name, gap, option->value ? option->value : "");
+        writer_printf(&out, "  %-3s %-20s %s\n", letter, spelling, option->help);
+    }
+    exit(writer_flush(&out) ? 0 : command->failure_status);
+}
+
+static _Noreturn void reject_option(const struct command *command, struct arena *arena,
+                                    const struct command_option *options, size_t count,
+                                    const char *word)
+{
+    if (optopt >= FIRST_LONG_CODE)
+        command_usage_error(command, "--%s takes no value", options[optopt - FIRST_LONG_CODE].name);
+    if (optopt)
+        command_usage_error(command, "unknown option -%c", optopt);
+    word += strspn(word, "-");
+    struct suggestion near = {.typed = must(arena_strndup(arena, word, strcspn(word, "=")))};
+    for (size_t i = 0; i < count; i++)
+        suggestion_offer(&near, options[i].name);
+    if (near.best)
+        command_usage_error(command, "unknown option --%s; did you mean --%s?", near.typed,
+                            near.best);
+    command_usage_error(command, "unknown option --%s", near.typed);
+}
+
+int command_parse(const struct command *command, struct arena *arena,
+                  const struct command_option *options, size_t count, int argc, char **argv)
+{
+    struct option *names = must(arena_array(arena, struct option, count + 2));
+    struct writer letters = writer_to_arena(arena);
+    writer_puts(&letters, command->wraps_command ? "+:h" : ":h");
+    for (size_t i = 0; i < count; i++) {
+        int has_value = value_is_optional(&options[i]) ? optional_argument : !!options[i].value;
+        names[i] = (struct option){options[i].name, has_value, NULL, FIRST_LONG_CODE + (int)i};
+        if (options[i].letter)
+            writer_printf(&letters, "%c%.*s", options[i].letter, has_value, "::");
+    }
+    names[count] = (struct option){"help", no_argument, NULL, 'h'};
+
+    for (int code; (code = getopt_long(argc, argv, writer_text(&letters), names, NULL)) != -1;) {
+        if (code == 'h')
+            show_help(command, arena, options, count);
+        if (code == '?')
+            reject_option(command, arena, options, count, argv[optind - 1]);
+        if (code == ':')
+            command_usage_error(command, "%s needs a value", argv[optind - 1]);
+        const struct command_option *option = options;
+        while (option->letter != code && option - options != code - FIRST_LONG_CODE)
+            option++;
+        struct error expected;
+        if (!option->set(arena, option->target, optarg, &expected))
+            command_usage_error(command, "--%s expects %s, not '%s'", option->name,
+                                expected.message, optarg);
+    }
+    return optind;
+}

@@ -1,0 +1,59 @@
+#include "commands.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/cli/command.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/support/suggest.h"
+
+#include <unistd.h>
+
+// The build lists one command for each command_NAME.c in this folder.
+#define DECLARE(name) extern const struct command command_##name;
+#define ADDRESS(name) &command_##name,
+INQUEST_COMMANDS(DECLARE)
+static const struct command *const commands[] = {INQUEST_COMMANDS(ADDRESS) NULL};
+
+static void write_usage(struct writer *out)
+{
+    writer_puts(out, "Inquest tells you why a Linux program died, or why it won't start.\n\n"
+                     "usage: inquest COMMAND [OPTION]...\n\n");
+    for (const struct command *const *command = commands; *command; command++)
+        writer_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    writer_puts(out, "\nexample: inquest run -- make\n"
+                     "'inquest COMMAND --help' describes one command.\n");
+}
+
+static int run_command(int argc, char **argv)
+{
+    struct suggestion near = {.typed = argv[0]};
+    for (const struct command *const *command = commands; *command; command++) {
+        if (text_equal(argv[0], (*command)->name)) {
+            struct arena arena = {0}; // exiting frees it faster than unmapping would
+            set_own_failure_status((*command)->failure_status);
+            return (*command)->main(&arena, argc, argv);
+        }
+        suggestion_offer(&near, (*command)->name);
+    }
+    if (near.best)
+        say("unknown command '%s'; did you mean '%s'?", argv[0], near.best);
+    else
+        say("unknown command '%s' (see 'inquest --help')", argv[0]);
+    return EXIT_BAD_INPUT;
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const help[] = {"--help", "-h", "help", NULL};
+    char buffer[4096];
+    struct writer out = writer_to_fd(argc < 2 ? STDERR_FILENO : STDOUT_FILENO, buffer, 4096);
+    if (argc > 2 && text_equal(argv[1], "help"))
+        return run_command(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    if (argc < 2 || text_is_one_of(argv[1], help))
+        write_usage(&out);
+    else if (text_equal(argv[1], "--version"))
+        writer_puts(&out, "inquest " INQUEST_VERSION "\n");
+    else
+        return run_command(argc - 1, argv + 1);
+    return writer_flush(&out) && argc >= 2 ? 0 : EXIT_BAD_INPUT;
+}

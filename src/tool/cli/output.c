@@ -1,0 +1,103 @@
+#include "tool/cli/output.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "tool/support/must.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BUFFER_SIZE = 64 << 10 };
+
+bool set_format(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    *(enum output_format *)target = text_equal(value, "json") ? FORMAT_JSON : FORMAT_TEXT;
+    return text_equal(value, "json") || text_equal(value, "text") || error_set(err, "text or json");
+}
+
+bool set_json(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    return set_format(arena, target, "json", err);
+}
+
+bool set_color(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    static const char *const names[] = {"auto", "always", "never"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (text_equal(value, names[i])) {
+            *(enum output_color *)target = (enum output_color)i;
+            return true;
+        }
+    }
+    return error_set(err, "auto, always or never");
+}
+
+static bool wants_color(enum output_color when, int fd)
+{
+    const char *no_color = getenv("NO_COLOR");
+    if (when != COLOR_AUTO)
+        return when == COLOR_ALWAYS;
+    return !(no_color && *no_color) && isatty(fd) && !text_equal(getenv("TERM"), "dumb");
+}
+
+bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
+{
+    int fd = usual_fd;
+    if (text_equal(output->path, "-")) {
+        output->path = NULL;
+        fd = STDOUT_FILENO;
+    } else if (output->path) {
+        int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+        fd = open(output->path, flags | O_CREAT | O_EXCL, 0600);
+        output->created = fd >= 0;
+        if (fd < 0 && errno == EEXIST) // /dev/stdout may be a file that others have written to
+            fd = open(output->path,
+                      flags | O_CREAT | (text_starts_with(output->path, "/dev/") ? O_APPEND : 0),
+                      0600);
+        if (fd < 0)
+            return error_set_errno(err, errno, "cannot write %s", output->path);
+    }
+    output->writer = writer_to_fd(fd, must(arena_alloc(arena, BUFFER_SIZE)), BUFFER_SIZE);
+    output->style.color = wants_color(output->when_color, fd);
+    output->style.folder = getcwd(must(arena_alloc(arena, PATH_LIMIT)), PATH_LIMIT);
+    return true;
+}
+
+void output_report(struct output *output, const struct report *report, bool full)
+{
+    output->style.full = full;
+    if (output->format == FORMAT_JSON)
+        report_write_json(&output->writer, report, false);
+    else
+        report_write_text(&output->writer, report, &output->style);
+}
+
+// Cuts off what is left of a file's old contents.
+static bool end_file_here(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || fcntl(fd, F_GETFL) & O_APPEND)
+        return true;
+    return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0;
+}
+
+bool output_close(struct output *output, struct error *err)
+{
+    struct writer *w = &output->writer;
+    writer_flush(w);
+    if (output->path && (!end_file_here(w->fd) || close(w->fd) != 0) && !w->error)
+        w->error = errno;
+    return !w->error || error_set_errno(err, w->error, "cannot write %s",
+                                        output->path ? output->path : "the answer");
+}
+
+void output_abandon(struct output *output)
+{
+    if (output->created)
+        unlink(output->path);
+    if (output->path)
+        close(output->writer.fd);
+}

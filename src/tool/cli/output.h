@@ -1,0 +1,52 @@
+/* output.h: where a command's answer goes and in what form, with the options that choose it. */
+#pragma once
+
+#include "engine/report/render.h"
+#include "tool/cli/command.h"
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON };
+enum output_color { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+struct output {
+    enum output_format format;
+    enum output_color when_color;
+    const char *path;        // NULL for the command's usual stream
+    struct text_style style; // output_open settles `color` and `folder`
+    struct writer writer;
+    bool created;
+};
+
+option_setter set_format, set_json, set_color;
+
+// clang-format off
+#define FORMAT_OPTIONS(output)                                                                     \
+    {"format", 0, "FORMAT", "text (the default) or json", set_format, &(output)->format},          \
+    {"json", 0, NULL, "the same as --format json", set_json, &(output)->format},                   \
+    {"color", 0, "WHEN", "auto, always or never", set_color, &(output)->when_color}
+
+#define OUTPUT_OPTIONS(output)                                                                     \
+    FORMAT_OPTIONS(output),                                                                        \
+    {"output", 'o', "FILE", "write the answer to FILE", set_text, &(output)->path}
+
+// For the commands that make a crash report. `examine` points at a struct examine_options.
+#define REPORT_OPTIONS(output, examine)                                                            \
+    OUTPUT_OPTIONS(output),                                                                        \
+    {"all-threads", 0, NULL, "show every thread's stack", set_flag, &(output)->style.all_threads}, \
+    {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,             \
+     &(examine)->full},                                                                            \
+    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
+     &(examine)->debug_dirs}
+// clang-format on
+
+// Opens the file, for its owner alone, or takes `usual_fd`. Call it before any long work, so that
+// a bad path costs nothing. A file keeps its old contents until output_close.
+bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err);
+
+// `full` is the examine_options' field.
+void output_report(struct output *output, const struct report *report, bool full);
+
+// False if anything could not be written.
+bool output_close(struct output *output, struct error *err);
+
+// For a command that has no answer after all: leaves the file as output_open found it.
+void output_abandon(struct output *output);

@@ -1,0 +1,18 @@
+#include "tool/support/must.h"
+
+#include "tool/support/say.h"
+
+#include <stdlib.h>
+
+static int own_failure_status = 2;
+
+void set_own_failure_status(int status)
+{
+    own_failure_status = status;
+}
+
+void die_out_of_memory(void)
+{
+    say("out of memory");
+    exit(own_failure_status);
+}

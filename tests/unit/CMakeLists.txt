@@ -1,0 +1,18 @@
+# Each test_NAME.c under engine/ or tool/ is one cmocka program.
+function(add_unit_tests layer)
+  file(GLOB tests CONFIGURE_DEPENDS ${layer}/test_*.c)
+  foreach(source IN LISTS tests)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    target_include_directories(${name} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+    target_link_libraries(${name} PRIVATE inquest-${layer})
+    target_compile_options(${name} PRIVATE -g) # some tests read their own debug info
+    use_library(${name} cmocka cmocka.h libcmocka-dev)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endfunction()
+
+add_unit_tests(engine)
+if(INQUEST_TOOL)
+  add_unit_tests(tool)
+endif()
