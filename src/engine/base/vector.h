@@ -33,5 +33,5 @@ void *vector_enlarge(struct arena *arena, void *items, size_t *capacity, size_t 
 
 // Loops with `item` pointing at each in turn. The body must not grow the vector.
 #define vector_for_each(item, vector)                                                              \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
