@@ -1,0 +1,61 @@
+/* supervise.h: runs a command, follows all its descendants, and reports those that crash.
+ *
+ * It traces with ptrace and stops at no system call in the ordinary path. A fault that a program
+ * handles and survives is no crash; one that it catches only to die is, at the original fault.
+ *
+ * Threads: one call at a time in a process. While it runs it collects every child of the caller and
+ * owns SIGCHLD, SIGALRM and the signals that end a process; all are put back when it returns. */
+#pragma once
+
+#include "tool/explain/examine.h"
+
+enum supervise_mode {
+    // The command has the caller's terminal and process group, and behaves as it does alone.
+    // Signals sent to the caller are passed on. Processes that outlive the command are let go.
+    SUPERVISE_FOREGROUND,
+    // The command has a process group of its own. Processes that outlive it are killed, as is the
+    // whole tree if the caller dies or is told to end (SIGHUP, SIGINT, SIGQUIT or SIGTERM).
+    SUPERVISE_CONTAINED,
+};
+
+// Each is optional, and is called while `pid` is stopped with its /proc folder whole.
+struct supervise_hooks {
+    void *context;
+    // After each exec, before the new program's first instruction.
+    void (*after_exec)(void *context, int pid);
+    // Once a process, just before it ends. `pid` is the id of a thread that still has its memory.
+    void (*before_exit)(void *context, int pid, int wait_status);
+    // With each report as it is made. With `suspend`, it is kept stopped when this returns.
+    void (*after_crash)(void *context, int pid, struct report_process *process);
+};
+
+struct supervise_options {
+    char *const *argv;        // argv[0] is looked up in the PATH of `environment`
+    char *const *environment; // NULL for ours
+    const char *folder;       // to run in; NULL for ours
+    const int *streams;       // the three standard descriptors, -1 for ours; NULL for all ours
+    enum supervise_mode mode;
+    double timeout; // seconds until the tree is examined and killed; 0 for none
+    bool has_core_limit;
+    uint64_t core_limit; // RLIMIT_CORE for the command, in bytes
+    bool suspend;        // leave the first crashed process stopped for a debugger, and return
+    struct examine_options examine;
+    struct supervise_hooks hooks;
+};
+
+struct supervise_result {
+    int start_error; // the errno of the command's own exec, or 0 if it started
+    int wait_status; // the command's, as from waitpid; exit 126 or 127 after a start_error
+    bool timed_out;
+    int interrupted_by; // the signal that ended a contained run early, or 0
+    int suspended_pid;  // or 0
+
+    // In order of time: those that crashed or, after a time-out, hung.
+    VECTOR(struct report_process *) processes;
+    VECTOR(struct report_advice) advice; // about the whole run
+};
+
+// False for a failure of its own, such as ptrace being denied; the command has then not run.
+// A command that cannot start is a result, not a failure. The result lives in `arena`.
+bool supervise(struct arena *arena, const struct supervise_options *options,
+               struct supervise_result *result, struct error *err);
