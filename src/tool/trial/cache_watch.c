@@ -1,0 +1,29 @@
+#include "tool/trial/cache_watch.h"
+
+#include "engine/base/writer.h"
+#include "tool/support/progress.h"
+
+#include <math.h>
+
+enum { TIMES_FASTER = 3, FAST_PASSES_NEEDED = 2 };
+static const double least_saving = 0.2; // seconds; a cold page cache alone explains less
+
+const char *cache_watch_add(struct cache_watch *watch, struct arena *arena,
+                            const struct try_outcome *outcome)
+{
+    double first = watch->first_seconds, now = outcome->seconds;
+    if (watch->passes == 0 && (outcome->result == TRY_PASSED || outcome->result == TRY_CRASHED))
+        watch->first_seconds = fmax(first, now);
+    if (watch->warned || outcome->result != TRY_PASSED) // any other try ends early anyway
+        return NULL;
+
+    watch->passes++;
+    watch->fast_passes += now * TIMES_FASTER < first && first - now > least_saving;
+    if (watch->fast_passes < FAST_PASSES_NEEDED || watch->fast_passes * 2 <= watch->passes)
+        return NULL;
+    watch->warned = true;
+    return arena_printf(arena,
+                        "the first try took %s and later ones %s: a build cache may be skipping "
+                        "the stage that crashes (see --fresh-cache and --prepare)",
+                        duration_text(arena, first), duration_text(arena, now));
+}

@@ -1,0 +1,22 @@
+/* job.h: how a job of many tries is run and when it must stop, whatever its question. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tool/trial/workers.h"
+
+struct trial_options {
+    struct try_settings settings;
+    size_t jobs;         // tries side by side; 0 means 1
+    size_t max_runs;     // for the whole job, or 0
+    double max_time;     // seconds for the whole job, or 0
+    bool resume;         // go on from the journal
+    const char *journal; // its path; NULL for the usual place
+};
+
+// The workers that the options ask for. They borrow the options. NULL on failure.
+struct workers *trial_open_workers(struct arena *arena, const struct trial_options *options,
+                                   struct error *err);
+
+// The options that change what a try does, as words for a shell, each after a space. They belong
+// in a journal's identity, and in any command that is suggested next.
+const char *try_settings_spell(struct arena *arena, const struct try_settings *settings);

@@ -1,0 +1,58 @@
+/* try.h: one execution of a command, as plain data: what to run, how, and what came of it.
+ *
+ * A try reads /dev/null, has a session and a temporary folder (TMPDIR) of its own, and leaves no
+ * process behind. Its standard output and error are captured together. */
+#pragma once
+
+#include "engine/report/report.h"
+#include "tool/explain/examine.h"
+
+// What holds for every try of a job.
+struct try_settings {
+    double timeout;      // seconds for one try, or 0
+    const char *prepare; // a shell command run before each try, in its folder; or NULL
+    bool fresh_cache;    // each try gets an empty XDG_CACHE_HOME
+    bool terminal;       // its output goes to a terminal, so stdio holds no line back
+    const char *match;   // an extended regular expression: a line of output that means a crash
+    struct examine_options examine;
+};
+
+struct try_request {
+    uint64_t tag;               // the caller's own, below 2^63; it comes back in the outcome
+    const char *const *command; // ends with NULL
+    const char *folder;         // where it runs; NULL for the current one
+    const char *core_folder;    // a crash leaves SIGNATURE.core there, unless one is; or NULL
+    bool observe;               // fill the outcome's `observation`
+    bool observe_values;        // with the values of environment variables
+};
+
+enum try_result {
+    TRY_PASSED,    // it exited with 0
+    TRY_FAILED,    // it exited otherwise, or could not be started or prepared
+    TRY_TIMED_OUT, // and nothing had crashed by then
+    TRY_CRASHED,   // one of its processes crashed, or its output matched
+};
+
+struct try_outcome {
+    uint64_t tag;
+    enum try_result result;
+    int exit_status;     // as a shell gives it: 128 + N after signal N
+    double seconds;      // of the command alone
+    const char *node;    // the machine that ran it; NULL for this one
+    const char *trouble; // why the command never ran, as one line; or NULL
+
+    // Of a crash: never NULL then. With several crashed processes, they are the first one's.
+    const char *signature, *summary;
+    struct report *report; // of a crash or a time-out; NULL if it was not kept
+    const char *core;      // the core that this try left, or NULL
+
+    const char *output;    // never NULL; past 64 KiB its middle is cut out. NUL bytes become '?'
+    uint64_t output_size;  // before the cut
+    uint64_t output_hash;  // likewise
+    const char *last_line; // of what it printed before any crash's own messages; or NULL
+
+    struct observation *observation; // what it ran, if that was asked for
+};
+
+// "passed", "failed", "timed-out" or "crashed".
+const char *try_result_id(enum try_result result);

@@ -1,0 +1,78 @@
+/* workers.h: runs tries side by side, here or elsewhere, and hands back each outcome.
+ *
+ *     while (more to try && workers_have_room(workers))
+ *         workers_submit(workers, &request, &err);
+ *     switch (workers_next(workers, arena, 0.25, &outcome, &err)) ...
+ *
+ * Outcomes come in the order in which tries end. Crashes tend to end first, so a caller that stops
+ * on the evidence should weigh them in the order of their tags. A try that is lost to anything but
+ * its own command is run again, and never counts.
+ *
+ * While workers are open, Ctrl-C, SIGTERM and SIGHUP only interrupt workers_next. If this process
+ * is killed, the tries that run here end with it. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tool/trial/try.h"
+
+enum workers_event {
+    WORKERS_OUTCOME,     // a try ended
+    WORKERS_WAITING,     // none did within the time given
+    WORKERS_IDLE,        // none is in flight
+    WORKERS_INTERRUPTED, // the user wants to stop; every later call says so too
+    WORKERS_BROKEN,      // tries cannot be run, and the error says why
+};
+
+struct workers;
+
+// What a back end implements. The functions below describe each.
+struct workers_backend {
+    bool (*submit)(struct workers *workers, const struct try_request *request, struct error *err);
+    enum workers_event (*next)(struct workers *workers, struct arena *arena, double patience,
+                               struct try_outcome *out, struct error *err);
+    void (*cancel)(struct workers *workers, uint64_t first_tag, uint64_t last_tag);
+    void (*close)(struct workers *workers);
+};
+
+struct workers {
+    const struct workers_backend *backend;
+    size_t jobs;      // how many tries may be in flight
+    size_t in_flight; // submitted, and neither handed back nor cancelled
+};
+
+// Workers on this machine. They borrow the settings, and live in the arena. NULL on failure.
+struct workers *workers_open_local(struct arena *arena, const struct try_settings *settings,
+                                   size_t jobs, struct error *err);
+
+static inline bool workers_have_room(const struct workers *workers)
+{
+    return workers->in_flight < workers->jobs;
+}
+
+// Starts a try; there must be room. The request is copied.
+static inline bool workers_submit(struct workers *workers, const struct try_request *request,
+                                  struct error *err)
+{
+    return workers->backend->submit(workers, request, err);
+}
+
+// Waits up to `patience` seconds for a try to end. Its outcome lives in `arena`.
+static inline enum workers_event workers_next(struct workers *workers, struct arena *arena,
+                                              double patience, struct try_outcome *out,
+                                              struct error *err)
+{
+    return workers->backend->next(workers, arena, patience, out, err);
+}
+
+// Ends the tries whose tags lie in a range, both ends included. They give no outcome, and on
+// return their folders are free for other use.
+static inline void workers_cancel(struct workers *workers, uint64_t first_tag, uint64_t last_tag)
+{
+    workers->backend->cancel(workers, first_tag, last_tag);
+}
+
+// Cancels what is in flight.
+static inline void workers_close(struct workers *workers)
+{
+    workers->backend->close(workers);
+}
