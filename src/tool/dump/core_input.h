@@ -1,0 +1,19 @@
+/* core_input.h: from a core as it was stored to a plain file that can be read at any offset.
+ *
+ * A plain core on disk is used where it lies. One that is compressed, piped or inside an apport
+ * report is streamed into an unlinked sparse file, so it is never whole in memory. */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/error.h"
+
+struct core_input {
+    int fd;             // the caller's to close; its contents begin with ELF's magic
+    const char *name;   // for messages
+    int64_t time;       // when it was written, or 0
+    const char *damage; // why the contents stop early, or NULL
+};
+
+// The path "-" is standard input.
+bool core_input_open(struct arena *arena, const char *path, struct core_input *out,
+                     struct error *err);
