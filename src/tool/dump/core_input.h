@@ -17,3 +17,10 @@ struct core_input {
 // The path "-" is standard input.
 bool core_input_open(struct arena *arena, const char *path, struct core_input *out,
                      struct error *err);
+
+// Whether a regular file holds a core, however stored. It unpacks only the first bytes.
+bool core_input_is_core(const char *path);
+
+// Whether standard input is a file or a pipe with something in it. An empty pipe gets two seconds,
+// since it may be a slow writer's or just the one that a script or a CI job was started with.
+bool core_input_is_on_stdin(void);
