@@ -1,0 +1,138 @@
+#include "tool/symbols/debuginfod.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/support/progress.h"
+#include "tool/support/say.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// libdebuginfod brings some thirty libraries with it, so it is loaded only when it is needed.
+// Its few calls are declared here, so that building needs no header either.
+struct client;
+typedef int progress_function(struct client *client, long done, long total);
+typedef int find_function(struct client *client, const unsigned char *id, int size, char **path);
+
+struct request {
+    const char *what, *module;
+    bool announced;
+    struct progress progress;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    bool given_up; // the library is missing, or the servers cannot be reached
+    struct client *client;
+    find_function *find[2]; // by enum wanted_file
+    struct request request;
+} library = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static const char *server_urls(void)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    return urls && urls[strspn(urls, " ")] ? urls : NULL;
+}
+
+// Names the servers without any user name or password that their URLs hold.
+static void write_servers(struct writer *out)
+{
+    const char *separator = "";
+    for (const char *url = server_urls(); url && *(url += strspn(url, " ")); separator = ", ") {
+        const char *end = url + strcspn(url, " ");
+        const char *at_sign = memrchr(url, '@', (size_t)(end - url));
+        const char *start = at_sign ? at_sign + 1 : url;
+        writer_printf(out, "%s%.*s", separator, (int)(end - start), start);
+        url = end;
+    }
+}
+
+// The library calls this only for what its cache cannot answer.
+static int show_progress(struct client *client, long done, long total)
+{
+    struct request *request = &library.request;
+    if (!request->announced) {
+        char buffer[256];
+        struct writer servers = writer_to_buffer(buffer, sizeof buffer);
+        write_servers(&servers);
+        say("asking %s for the %s of %s (DEBUGINFOD_URLS is set)", writer_text(&servers),
+            request->what, request->module);
+        request->announced = true;
+    }
+    if (total > 0)
+        progress_show(&request->progress, "downloading the %s of %s: %.1f of %.1f MiB",
+                      request->what, request->module, (double)done / (1 << 20),
+                      (double)total / (1 << 20));
+    else
+        progress_show(&request->progress, "waiting for the %s of %s", request->what,
+                      request->module);
+    return 0;
+}
+
+static bool load_library(void)
+{
+    void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!handle)
+        return false;
+    struct client *(*begin)(void) = dlsym(handle, "debuginfod_begin");
+    void (*set_progress)(struct client *, progress_function *) =
+        dlsym(handle, "debuginfod_set_progressfn");
+    library.find[WANTED_DEBUG_INFO] = dlsym(handle, "debuginfod_find_debuginfo");
+    library.find[WANTED_EXECUTABLE] = dlsym(handle, "debuginfod_find_executable");
+    if (begin && set_progress && library.find[0] && library.find[1])
+        library.client = begin();
+    if (library.client)
+        set_progress(library.client, show_progress);
+    return library.client != NULL;
+}
+
+static void report_failure(int code)
+{
+    const struct request *request = &library.request;
+    library.given_up = code == ECONNREFUSED || code == EHOSTUNREACH || code == ETIME;
+    if (library.given_up)
+        say("cannot reach the debuginfod server (%s); going on without it", strerror(code));
+    else if (code != ENOENT)
+        say("debuginfod gave no %s for %s: %s", request->what, request->module, strerror(code));
+}
+
+static const char *fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
+                         const char *module_path)
+{
+    if (!library.client && !load_library()) {
+        say("DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded "
+            "(on Debian: apt install libdebuginfod1)");
+        library.given_up = true;
+        return NULL;
+    }
+    library.request = (struct request){
+        .what = wanted == WANTED_DEBUG_INFO ? "debug info" : "file",
+        .module = module_path ? path_base_name(module_path) : "a module",
+    };
+    char *cached = NULL;
+    int result = library.find[wanted](library.client, build_id.data, (int)build_id.size, &cached);
+    progress_clear(&library.request.progress);
+    if (result < 0) {
+        report_failure(-result);
+        return NULL;
+    }
+    close(result);
+    const char *path = cached ? arena_strdup(arena, cached) : NULL;
+    free(cached);
+    return path;
+}
+
+const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
+                             const char *module_path)
+{
+    enum { BUILD_ID_LIMIT = 64 };
+    if (!server_urls() || build_id.size == 0 || build_id.size > BUILD_ID_LIMIT)
+        return NULL;
+    pthread_mutex_lock(&library.lock);
+    const char *path = library.given_up ? NULL : fetch(arena, wanted, build_id, module_path);
+    pthread_mutex_unlock(&library.lock);
+    return path;
+}

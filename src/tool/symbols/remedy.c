@@ -1,0 +1,180 @@
+#include "tool/symbols/remedy.h"
+
+#include "engine/base/file.h"
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/support/must.h"
+#include "tool/symbols/package.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+
+enum { OS_RELEASE_LIMIT = 16 << 10, SEARCH_LIMIT = 2 << 20 };
+
+// A value in the machine's os-release, without its quotes; "" if there is none.
+static const char *os_release_value(struct arena *arena, const char *root, const char *key)
+{
+    struct bytes text;
+    if (!file_read(arena, root, "/etc/os-release", OS_RELEASE_LIMIT, &text, NULL) &&
+        !file_read(arena, root, "/usr/lib/os-release", OS_RELEASE_LIMIT, &text, NULL))
+        return "";
+    const char *label = arena_printf(arena, "\n%s=", key);
+    const char *value = strstr(arena_printf(arena, "\n%s", (const char *)text.data), label);
+    if (!value)
+        return "";
+    value += strlen(label);
+    value += strspn(value, "\"'");
+    return must(arena_strndup(arena, value, strcspn(value, "\"'\r\n")));
+}
+
+// The packages whose symbols are in a -dbg package of the main archive, rather than in a -dbgsym.
+static const char *old_style_debug_package(struct arena *arena, const struct package *package)
+{
+    static const struct {
+        const char *pattern;
+        const char *debug; // or NULL for the package's own name and -dbg
+        bool by_source;
+    } known[] = {
+        {"libc6", NULL},
+        {"glibc", "libc6-dbg"},
+        {"python[23].[0-9]*", NULL, true},
+        {"openjdk-[0-9]*", NULL, true},
+        {"binutils-*-linux-*", NULL},
+        {"libbinutils", NULL},
+        {"libctf*0", NULL},
+        {"liblua5.[134]-0", NULL},
+        {"libmono*-2.0-1", NULL},
+        {"mono-runtime-*", "mono-runtime-dbg"},
+        {"krb5", "libkrb5-dbg", true},
+        {"libdb5.3", NULL},
+        {"libpcre3", NULL},
+        {"libnl3", "libnl-3-200-dbg", true},
+        {"gsl", "libgsl-dbg", true},
+        {"ceph-*", NULL},
+        {"librados2", NULL},
+        {"librbd1", NULL},
+        {"valgrind", NULL},
+    };
+    for (size_t i = 0; i < COUNT(known); i++) {
+        const char *name = known[i].by_source ? package->source : package->name;
+        if (fnmatch(known[i].pattern, name, 0) == 0)
+            return known[i].debug ? known[i].debug : arena_printf(arena, "%s-dbg", name);
+    }
+    return NULL;
+}
+
+static bool apt_has_debug_repository(struct arena *arena, const char *root)
+{
+    DIR *lists = opendir(arena_printf(arena, "%s/var/lib/apt/lists", root ? root : ""));
+    bool found = false;
+    for (struct dirent *entry; lists && !found && (entry = readdir(lists));)
+        found = strstr(entry->d_name, "-debug_") || strstr(entry->d_name, "ddebs");
+    if (lists)
+        closedir(lists);
+    return found;
+}
+
+static const char *deb_remedy(struct arena *arena, const char *root, const char *os,
+                              const struct package *package)
+{
+    const char *old_style = old_style_debug_package(arena, package);
+    const char *name = old_style ? old_style : arena_printf(arena, "%s-dbgsym", package->name);
+    if (package->foreign_arch)
+        name = arena_printf(arena, "%s:%s", name, package->foreign_arch);
+    const char *command = arena_printf(arena, "apt install %s", shell_quote(arena, name));
+    if (old_style || apt_has_debug_repository(arena, root))
+        return command;
+    bool is_ubuntu =
+        text_equal(os, "ubuntu") || strstr(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
+    const char *codename = os_release_value(arena, root, "VERSION_CODENAME");
+    const char *repository = is_ubuntu ? "ddebs" : "debian-debug";
+    if (!is_ubuntu && *codename && text_equal(os_release_value(arena, root, "ID"), "debian"))
+        repository = arena_printf(arena, "%s-debug", codename);
+    return arena_printf(arena,
+                        "%s (from the %s repository), or set DEBUGINFOD_URLS=https://debuginfod.%s",
+                        command, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
+}
+
+static const char *rpm_remedy(struct arena *arena, const char *os, const struct package *package)
+{
+    if (text_contains(os, "suse") || text_equal(os, "sles"))
+        return arena_printf(arena, "zypper --plus-content debug install %s",
+                            shell_quote(arena, arena_printf(arena, "%s-debuginfo", package->name)));
+    const char *name = package->version
+                           ? arena_printf(arena, "%s-%s", package->name, package->version)
+                           : package->name;
+    return arena_printf(arena, "dnf debuginfo-install %s", shell_quote(arena, name));
+}
+
+// Arch builds one debug package for all the packages of one source.
+static const char *pacman_remedy(struct arena *arena, const struct package *package)
+{
+    const char *base = package->source ? package->source : package->name;
+    return arena_printf(arena,
+                        "pacman -S %s (from core-debug or extra-debug), or set "
+                        "DEBUGINFOD_URLS=https://debuginfod.archlinux.org",
+                        shell_quote(arena, arena_printf(arena, "%s-debug", base)));
+}
+
+static const char *install_remedy(struct arena *arena, const char *root,
+                                  const struct package *package)
+{
+    const char *os = package->os ? package->os : os_release_value(arena, root, "ID");
+    const char *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, package)
+                          : package->format == PACKAGE_RPM ? rpm_remedy(arena, os, package)
+                                                           : pacman_remedy(arena, package);
+    if (package->named_by_source && package->format != PACKAGE_PACMAN)
+        return arena_printf(arena, "%s; %s is its source package, which may have others", command,
+                            package->name);
+    return command;
+}
+
+static bool section_holds(const struct elf *elf, const char *section, const char *text)
+{
+    struct bytes bytes =
+        bytes_clip(elf_section_bytes(elf, elf_find_section(elf, section)), 0, SEARCH_LIMIT);
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+static const char *rebuild_remedy(const struct elf *elf)
+{
+    if (!elf)
+        return "rebuild it with -g, or give its debug file's folder with --debug-dir";
+    bool stripped = !elf_find_section(elf, ".symtab");
+    if (elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".gopclntab"))
+        return "rebuild it with go build, without -ldflags='-s -w', and do not strip it";
+    if (section_holds(elf, ".comment", "rustc version") || section_holds(elf, ".rodata", "/rustc/"))
+        return "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc "
+               "-g";
+    if (section_holds(elf, ".strtab", "__crystal_main") ||
+        section_holds(elf, ".rodata", "CRYSTAL_LOAD_"))
+        return stripped ? "rebuild it with crystal build --debug, and do not strip it"
+                        : "rebuild it with crystal build --debug";
+    return stripped ? "rebuild it with -g, and do not strip it" : "rebuild it with -g";
+}
+
+const char *debug_info_remedy(struct arena *arena, const char *root, const char *module_path,
+                              const struct elf *elf)
+{
+    bool has_sections = elf && elf->section_count > 0;
+    const char *debug_link =
+        elf ? bytes_string(elf_section_bytes(elf, elf_find_section(elf, ".gnu_debuglink")), 0)
+            : NULL;
+    struct package package;
+    if (package_owning(arena, root, module_path, &package)) {
+        // Debian's tools leave a debug link in every file whose debug info they have packaged.
+        if (package.format == PACKAGE_DEB && has_sections && !debug_link &&
+            !old_style_debug_package(arena, &package))
+            return arena_printf(
+                arena, "its package, %s, has no debug package; ask its maker for one, or %s",
+                package.name, rebuild_remedy(elf));
+        return install_remedy(arena, root, &package);
+    }
+    if (elf && package_from_note(arena, elf, &package))
+        return install_remedy(arena, root, &package);
+    if (debug_link && *debug_link)
+        return arena_printf(arena, "put %s beside it, or give that file's folder with --debug-dir",
+                            shell_quote(arena, debug_link));
+    return rebuild_remedy(has_sections ? elf : NULL);
+}
