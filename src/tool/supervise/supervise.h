@@ -4,7 +4,7 @@
  * handles and survives is no crash; one that it catches only to die is, at the original fault.
  *
  * Threads: one call at a time in a process. While it runs it collects every child of the caller and
- * owns SIGCHLD, SIGALRM and the signals that end a process; all are put back when it returns. */
+ * blocks SIGCHLD and the signals that end a process; all are put back when it returns. */
 #pragma once
 
 #include "tool/explain/examine.h"
@@ -18,14 +18,15 @@ enum supervise_mode {
     SUPERVISE_CONTAINED,
 };
 
-// Each is optional, and is called while `pid` is stopped with its /proc folder whole.
+// Each is optional, and is called while `pid` is stopped with its /proc folder whole; except that
+// a command that died unseen is reported after it has gone.
 struct supervise_hooks {
     void *context;
     // After each exec, before the new program's first instruction.
     void (*after_exec)(void *context, int pid);
     // Once a process, just before it ends. `pid` is the id of a thread that still has its memory.
     void (*before_exit)(void *context, int pid, int wait_status);
-    // With each report as it is made. With `suspend`, it is kept stopped when this returns.
+    // With each report as it is made.
     void (*after_crash)(void *context, int pid, struct report_process *process);
 };
 
@@ -44,11 +45,17 @@ struct supervise_options {
 };
 
 struct supervise_result {
-    int start_error; // the errno of the command's own exec, or 0 if it started
-    int wait_status; // the command's, as from waitpid; exit 126 or 127 after a start_error
+    int pid;
+    int start_error;          // the errno of the command's own exec, or 0 if it started
+    const char *refused_file; // with a start_error: the program's file, if there is one
+    int wait_status;          // the command's, as from waitpid; exit 126 or 127 after a start_error
     bool timed_out;
     int interrupted_by; // the signal that ended a contained run early, or 0
-    int suspended_pid;  // or 0
+
+    // With `suspend`; see suspension.h.
+    int suspended_pid;    // or 0
+    int suspended_signal; // what it was about to die of, or 0 for an exit
+    bool still_running;   // the command is, so there is no wait_status yet
 
     // In order of time: those that crashed or, after a time-out, hung.
     VECTOR(struct report_process *) processes;

@@ -1,0 +1,46 @@
+/* live.h: a snapshot of a process that still exists.
+ *
+ * Its memory is read from the process on demand, except where a copy made earlier has been kept.
+ * The caller adds the threads and the fault.
+ *
+ * Memory: the arena holds it all; live_close gives back the one descriptor. It must not move. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "engine/base/sorted.h"
+#include "engine/unwind/snapshot.h"
+
+struct live_copy {
+    uint64_t address;
+    struct bytes bytes;
+};
+
+struct live_process {
+    struct snapshot snapshot;
+    int tid; // of a thread that has the memory, which the main one loses when it exits
+    int memory_fd;
+    bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
+    struct memory memory, uncached;
+    struct page_cache cache;
+    VECTOR(struct live_copy) copies; // sorted, and not overlapping, once sealed
+};
+
+// Reads all but the mappings. False if the memory cannot be read; the names are there even so.
+bool live_open(struct arena *arena, struct live_process *live, int pid, int tid);
+void live_read_mappings(struct arena *arena, struct live_process *live);
+void live_close(struct live_process *live);
+
+// Has the snapshot show these bytes, which it borrows. Keep them all, then seal.
+void live_keep(struct arena *arena, struct live_process *live, uint64_t address,
+               struct bytes bytes);
+void live_seal(struct live_process *live);
+
+// Says that the process has run on since the copies were made, so that the rest may have changed.
+void live_mark_stale(struct live_process *live);
+
+// Adds a thread that could not be stopped, with the few registers that /proc shows of a sleeper.
+void live_add_unstopped_thread(struct arena *arena, struct live_process *live, int tid);
+
+// Stops all threads of `pid`, copies their registers, stacks and locks, and lets them go.
+// On success, call live_close when done.
+bool live_attach(struct arena *arena, struct live_process *live, int pid, struct error *err);

@@ -1,0 +1,214 @@
+// Takes the snapshot of a running process. Whatever can be done before or after the stop is.
+#include "engine/base/map.h"
+#include "engine/base/writer.h"
+#include "tool/dump/live.h"
+#include "tool/dump/live_proc.h"
+#include "tool/dump/live_thread.h"
+#include "tool/support/clock.h"
+#include "tool/support/must.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    RED_ZONE = 128,
+    LOCK_SIZE = 64,
+    THREAD_BLOCK_SIZE = 1024,     // what follows the thread pointer, with the thread's id
+    STACK_LIMIT = 16 << 20,       // for one stack whose end is known
+    OPEN_STACK_LIMIT = 256 << 10, // for one inside a larger mapping, as a fiber's is
+    COPY_LIMIT = 256 << 20,       // for all together
+    EXPECTED_STACK = 8 << 10,     // set aside for each thread ahead of the stop
+    LISTING_LIMIT = 64,           // times to look for threads that began meanwhile
+};
+static const double stop_patience = 0.5; // seconds; a thread in a disk wait cannot be stopped
+
+struct seized {
+    int tid;
+    int stop;
+    struct vectors vectors;
+};
+
+struct attachment {
+    struct arena *arena;
+    struct live_process *live;
+    int pid;
+    VECTOR(struct seized *) threads;
+    struct map known; // every tid that was tried
+    id_list refused;
+    int refusal; // the errno
+    uint8_t *spare;
+    size_t spare_size, copied;
+};
+
+// Seizing does not stop a thread. Returns whether there was a new one.
+static bool seize_new_threads(struct attachment *a)
+{
+    size_t before = a->threads.count;
+    id_list listed = proc_threads(a->arena, a->pid);
+    vector_for_each (tid, &listed) {
+        if (map_get(&a->known, *tid))
+            continue;
+        must(map_put(a->arena, &a->known, *tid, a));
+        if (live_request(PTRACE_SEIZE, *tid, 0) == 0) {
+            struct seized *thread = must(arena_new(a->arena, struct seized));
+            thread->tid = *tid;
+            must_push(a->arena, &a->threads, thread);
+            continue;
+        }
+        int code = errno;
+        if (!proc_has_exited(*tid)) {
+            a->refusal = code;
+            must_push(a->arena, &a->refused, *tid);
+        }
+    }
+    return a->threads.count > before;
+}
+
+static void stop_all(struct attachment *a)
+{
+    size_t stopped = 0;
+    double deadline = monotonic_seconds() + stop_patience;
+    for (int listings = 1;; listings++) {
+        for (size_t i = stopped; i < a->threads.count; i++)
+            live_request(PTRACE_INTERRUPT, a->threads.items[i]->tid, 0);
+        for (; stopped < a->threads.count; stopped++) {
+            struct seized *thread = a->threads.items[stopped];
+            thread->stop = live_await_stop(thread->tid, deadline);
+        }
+        if (listings == LISTING_LIMIT || !seize_new_threads(a))
+            return;
+    }
+}
+
+// Touches the pages now, so that the process does not wait for our page faults.
+static void set_memory_aside(struct attachment *a)
+{
+    a->spare_size = min_u64(a->threads.count * EXPECTED_STACK + 1, COPY_LIMIT);
+    a->spare = memset(must(arena_alloc(a->arena, a->spare_size)), 0, a->spare_size);
+}
+
+static void copy_memory(struct attachment *a, uint64_t address, size_t size)
+{
+    if (size > COPY_LIMIT - a->copied)
+        return;
+    uint8_t *copy = a->spare;
+    if (size <= a->spare_size) {
+        a->spare += size;
+        a->spare_size -= size;
+    } else {
+        copy = must(arena_alloc(a->arena, size));
+    }
+    a->copied += size;
+    size = live_read(a->live->tid, address, copy, size);
+    live_keep(a->arena, a->live, address, (struct bytes){copy, size});
+}
+
+static void copy_stack(struct attachment *a, const struct thread_state *thread)
+{
+    const struct snapshot *snapshot = &a->live->snapshot;
+    uint64_t sp = thread->registers.value[snapshot->arch->sp];
+    const struct mapping *mapping = snapshot_mapping_at(snapshot, sp);
+    if (!mapping)
+        return;
+    uint64_t start = sp - min_u64(RED_ZONE, sp - mapping->start), end = mapping->end;
+    if (thread->thread_pointer > sp && thread->thread_pointer < end) // it tops a pthread's stack
+        end = min_u64(end, thread->thread_pointer + THREAD_BLOCK_SIZE);
+    else if (!mapping->path || strcmp(mapping->path, "[stack]") != 0)
+        end = min_u64(end, sp + OPEN_STACK_LIMIT);
+    copy_memory(a, start, min_u64(end - start, STACK_LIMIT));
+}
+
+static void copy_thread(struct attachment *a, struct seized *thread)
+{
+    struct live_registers registers;
+    if (thread->stop == STOP_LATE)
+        live_add_unstopped_thread(a->arena, a->live, thread->tid);
+    if (thread->stop < 0 || !live_registers_read(thread->tid, &registers))
+        return;
+    struct thread_state state;
+    live_thread_state(&registers, &thread->vectors, &state);
+    must_push(a->arena, &a->live->snapshot.threads, state);
+    if (live_call(&registers) == CALL_FUTEX)
+        copy_memory(a, live_argument(&registers, 0), LOCK_SIZE);
+    live_restart_call(&registers);
+}
+
+static void let_go(struct attachment *a)
+{
+    for (size_t i = a->threads.count; i-- > 0;) {
+        struct seized *thread = a->threads.items[i];
+        if (thread->stop == STOP_LATE)
+            thread->stop = live_await_stop(thread->tid, 0);
+        live_detach(thread->tid, thread->stop);
+    }
+}
+
+static void take_snapshot(struct attachment *a)
+{
+    set_memory_aside(a);
+    stop_all(a);
+    live_read_mappings(a->arena, a->live);
+    vector_for_each (thread, &a->threads)
+        copy_thread(a, *thread);
+    vector_for_each (tid, &a->refused)
+        live_add_unstopped_thread(a->arena, a->live, *tid);
+    vector_for_each (thread, &a->live->snapshot.threads)
+        copy_stack(a, thread);
+    let_go(a);
+}
+
+static void say_what_is_missing(struct attachment *a)
+{
+    struct snapshot *snapshot = &a->live->snapshot;
+    vector_for_each (thread, &a->threads)
+        if ((*thread)->stop == STOP_LATE)
+            must_push(a->arena, &snapshot->incomplete,
+                      arena_printf(a->arena,
+                                   "thread %d is in a wait that cannot be interrupted, so only "
+                                   "some of its registers are known",
+                                   (*thread)->tid));
+    if (!a->refused.count)
+        return;
+    int tracer = proc_status_number(a->refused.items[0], "TracerPid");
+    const char *name = proc_name(a->arena, tracer);
+    must_push(a->arena, &snapshot->incomplete,
+              arena_printf(a->arena,
+                           "%s (pid %d) traces this process, so it was read without stopping it: "
+                           "stacks may end early, and a running thread has none",
+                           name ? name : "another program", tracer));
+}
+
+static bool check_target(int pid, struct error *err)
+{
+    if (!pid)
+        return error_set(err, "there is no such process");
+    if (pid == getpid())
+        return error_set(err, "that is inquest itself");
+    return !proc_status_number(pid, "Kthread") || error_set(err, "it is a kernel thread");
+}
+
+bool live_attach(struct arena *arena, struct live_process *live, int pid, struct error *err)
+{
+    struct attachment a = {.arena = arena, .live = live, .pid = proc_status_number(pid, "Tgid")};
+    if (!check_target(a.pid, err))
+        return false;
+    seize_new_threads(&a);
+    if (!a.threads.count && !a.refused.count)
+        return error_set(err, "it has exited, and only waits for its parent to notice");
+    int tid = a.threads.count ? a.threads.items[0]->tid : a.refused.items[0];
+    if (!a.threads.count && !proc_status_number(tid, "TracerPid"))
+        return proc_explain_denial(tid, a.refusal, err);
+
+    bool readable = live_open(arena, live, a.pid, tid);
+    take_snapshot(&a);
+    if (!readable || !live->snapshot.threads.count) {
+        live_close(live);
+        return proc_explain_denial(tid, proc_has_exited(tid) ? ESRCH : EPERM, err);
+    }
+    live_seal(live);
+    live_mark_stale(live);
+    vector_for_each (thread, &live->snapshot.threads)
+        thread->name = proc_name(arena, thread->id);
+    say_what_is_missing(&a);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* live_proc.h: what /proc says about a process or a thread, which may be gone at any moment. */
+#pragma once
+
+#include "engine/base/cursor.h"
+#include "engine/base/error.h"
+#include "engine/base/vector.h"
+
+struct proc_path {
+    char text[96];
+};
+typedef VECTOR(int) id_list;
+typedef VECTOR(char *) word_list;
+
+// "/proc/ID/NAME".
+struct proc_path proc_path(int id, const char *name);
+
+// The whole file with a NUL after it; empty if it cannot be read.
+struct bytes proc_read(struct arena *arena, int id, const char *name);
+
+// The words of "cmdline" or "environ". A NULL follows the last and is not counted.
+word_list proc_words(struct arena *arena, int id, const char *name);
+
+// Where "exe" or "cwd" leads, or NULL.
+const char *proc_link(struct arena *arena, int id, const char *name);
+
+// The kernel's short name, or NULL.
+const char *proc_name(struct arena *arena, int id);
+
+// A number in the status file, such as "PPid"; 0 if it is not there.
+int proc_status_number(int id, const char *field);
+
+// Whether a set in the status file, such as "SigCgt", holds the signal.
+bool proc_status_has_signal(int id, const char *field, int signal);
+
+// Whether the thread is a zombie, or gone.
+bool proc_has_exited(int id);
+
+// The main thread comes first.
+id_list proc_threads(struct arena *arena, int pid);
+
+// Whether this process may trace any other.
+bool proc_may_trace_all(void);
+
+// Yama's ptrace_scope: 0 where it restricts nothing.
+int proc_ptrace_scope(void);
+
+// Says why attaching to `pid` failed with `code`, and what to do. Returns false.
+bool proc_explain_denial(int pid, int code, struct error *err);

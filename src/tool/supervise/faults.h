@@ -1,0 +1,60 @@
+/* faults.h: what became of each fault that a thread took.
+ *
+ * A fault is open from its signal until its handler is left. A handler is left by returning, which
+ * retries the instruction or redirects the thread elsewhere, or by escaping with longjmp. While a
+ * fault is open the thread's system calls are followed: sigreturn on that fault's own frame closes
+ * it, and so does any call made from outside the handler's stack.
+ *
+ * Memory: a history owns its records; a zeroed one is empty. */
+#pragma once
+
+#include "tool/dump/live_thread.h"
+
+enum fault_fate { FAULT_OPEN, FAULT_RETRIED, FAULT_REDIRECTED, FAULT_ESCAPED };
+enum { NESTED_FAULT_LIMIT = 8 };
+
+// The thread as it was at the fault.
+struct fault_record {
+    struct fault fault;
+    enum fault_fate fate;
+    double time;
+    struct thread_state thread;
+    struct vectors vectors;
+    uint64_t pc, sp;
+    uint64_t stack_address;
+    uint8_t *stack;
+    size_t stack_size;
+
+    uint64_t frame;         // sp at the handler's first instruction; 0 until it gets there
+    uint64_t handler_floor; // the lowest that the handler's sp can be
+    bool on_alternate_stack;
+};
+
+struct fault_history {
+    struct fault_record *open[NESTED_FAULT_LIMIT]; // outermost first
+    size_t open_count;
+    struct fault_record *retried;  // the fault before this one, if it was retried
+    struct fault_record *diverted; // the latest that was redirected or escaped
+    size_t survived;               // how many have closed
+    unsigned repeats;              // of the very same fault, with nothing done in between
+    unsigned calls_to_follow;
+    bool entering_handler; // so the thread must stop again before it runs
+};
+
+// Whether a signal tells of a fault in the program, rather than asks it to end.
+bool is_fault_signal(int signal);
+
+// Each is for one kind of stop.
+void faults_at_signal(struct fault_history *history, const struct live_registers *registers);
+void faults_at_handler(struct fault_history *history, const struct live_registers *registers);
+void faults_at_call(struct fault_history *history, const struct live_registers *registers);
+
+// Closes the faults whose handlers the thread has left unseen. Call it before any verdict.
+void faults_settle(struct fault_history *history, const struct live_registers *registers);
+
+bool faults_need_calls(const struct fault_history *history);
+
+// Whether the handler keeps returning to an instruction that keeps faulting.
+bool faults_are_spinning(const struct fault_history *history);
+
+void faults_clear(struct fault_history *history);

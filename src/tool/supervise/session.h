@@ -1,0 +1,40 @@
+/* session.h: the state of one supervised run, which the files of this folder share.
+ *
+ * supervise.c waits for events; stops.c answers each one; verdict.c decides whether a process
+ * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
+#pragma once
+
+#include "tool/supervise/launch.h"
+#include "tool/supervise/oom.h"
+#include "tool/supervise/traits.h"
+#include "tool/supervise/tree.h"
+
+struct finding {
+    struct report_process *process;
+    bool only_on_failure; // of the whole command
+};
+
+struct session {
+    struct arena *arena;  // the result's
+    struct arena scratch; // lasts as long as the session
+    const struct supervise_options *options;
+    struct supervise_result *result;
+
+    struct launch command;
+    bool command_ended;
+    bool command_judged; // or else it ended unseen
+    int command_stop;    // the signal that holds it in a job-control stop, or 0
+    bool killing;        // we are ending the tree, so that deaths are no news
+
+    struct tree tree;
+    struct relay relay;
+    struct traits_cache traits;
+    struct oom_watch oom;
+
+    VECTOR(struct finding) findings;
+    size_t crash_count, kill_count;
+    VECTOR(struct report_advice) doubts; // said only if the command fails with no crash to show
+};
+
+// Answers a stop that waitpid has told of, and resumes the task.
+void session_at_stop(struct session *session, int tid, int stop);

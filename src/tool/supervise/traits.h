@@ -1,0 +1,23 @@
+/* traits.h: recognises the programs that would behave differently under a tracer.
+ *
+ * A process can have only one tracer, and gains no privilege from exec while it has one. */
+#pragma once
+
+#include "engine/base/map.h"
+
+enum trait {
+    TRAIT_TRACER = 1,     // it may call ptrace, as a debugger does
+    TRAIT_LEAK_CHECK = 2, // LeakSanitizer will trace its threads as it exits
+    TRAIT_PRIVILEGED = 4, // setuid, setgid or capabilities, which it has been denied
+};
+
+// How many stops at system calls to spend on a tracer: as it starts, and around each fork.
+enum { TRACER_START_STOPS = 20000, TRACER_FORK_STOPS = 2000 };
+
+struct traits_cache {
+    struct map by_file;
+    bool may_trace_all; // then exec grants privileges as usual
+};
+
+// Of the program that `pid` has just exec'd.
+unsigned traits_of(struct arena *arena, struct traits_cache *cache, int pid);
