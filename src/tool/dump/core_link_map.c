@@ -7,6 +7,7 @@
 #include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "engine/elf/symbols.h"
 #include "tool/dump/core_parts.h"
 #include "tool/support/must.h"
 
@@ -232,7 +233,12 @@ static uint64_t find_debug_record(struct search *search, const struct elf_segmen
             return core_word(search->core, at + word);
         at += 2 * word;
     }
-    return 0;
+    // After `ld.so PROGRAM`, the program that auxv describes is the dynamic linker itself.
+    struct symbol_table symbols = {.arena = search->scratch, .layout = search->program.elf};
+    struct symbol record;
+    bool found = symbol_table_add(&symbols, search->program.elf, SHT_DYNSYM) &&
+                 symbol_table_find_name(&symbols, "_r_debug", &record);
+    return found ? record.address + search->program.bias : 0;
 }
 
 // False if the list cannot be followed to its end.
@@ -251,6 +257,8 @@ static bool add_libraries(struct search *search, const struct elf_segment *progr
         const char *name = read_name(search, core_word(core, link + word));
         uint64_t dynamic = core_word(core, link + 2 * word);
         bool is_program = dynamic == program_dynamic->address + search->program.bias;
+        if (!is_program && text_equal(name, "") && seen.count == 1 && core->snapshot.command.count)
+            name = core->snapshot.command.items[0];  // what `ld.so PROGRAM` ran
         if (!is_program && text_contains(name, "/")) // the vDSO has a bare name
             add_library(search, name, dynamic);
         link = next;
