@@ -10,6 +10,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -17,7 +19,7 @@
 
 #define NT_PACKAGE 0xcafe1a7eU
 
-enum { NAME_LIMIT = 255, CHUNK = 64 << 10 };
+enum { NAME_LIMIT = 255, CHUNK = 64 << 10, LIST_LIMIT = 64 << 20, RPM_PATIENCE_MS = 10000 };
 
 struct query {
     struct arena *arena, *scratch;
@@ -61,15 +63,16 @@ static bool list_holds(int fd, const char *const lines[2], char *buffer)
 {
     const char *tail = lines[0] + 1; // common to both
     size_t longest = strlen(lines[1]);
-    for (uint64_t offset = 0;; offset += CHUNK - longest) {
+    for (uint64_t offset = 0; offset < LIST_LIMIT; offset += CHUNK - longest) {
         buffer[0] = offset ? ' ' : '\n';
         size_t size = file_read_at(fd, offset, buffer + 1, CHUNK);
         buffer[size + 1] = '\0';
         if (strstr(buffer, tail) && (strstr(buffer, lines[0]) || strstr(buffer, lines[1])))
             return true;
         if (size < CHUNK)
-            return false;
+            break;
     }
+    return false;
 }
 
 // The entry of the package that lists the path, or NULL.
@@ -195,7 +198,11 @@ static char *first_line_of(struct arena *arena, const char *const *command)
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     char *line = must(arena_alloc(arena, PATH_LIMIT));
-    bool answered = status == 0 && read(ends[0], line, PATH_LIMIT - 1) > 0;
+    struct pollfd output = {.fd = ends[0], .events = POLLIN};
+    bool answered = status == 0 && poll(&output, 1, RPM_PATIENCE_MS) == 1 &&
+                    read(ends[0], line, PATH_LIMIT - 1) > 0;
+    if (status == 0 && !answered) // it may be waiting for an installation's lock
+        kill(child, SIGKILL);
     close(ends[0]);
     if (status == 0)
         waitpid(child, &status, 0);
