@@ -1,0 +1,4 @@
+#!/bin/sh
+# shellcheck source=tests/programs/cases/prelude.sh
+. "$(dirname "$0")/../../programs/cases/prelude.sh"
+rm -f crash

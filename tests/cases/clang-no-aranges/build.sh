@@ -1,0 +1,4 @@
+#!/bin/sh
+# shellcheck source=tests/programs/cases/prelude.sh
+. "$(dirname "$0")/../../programs/cases/prelude.sh"
+clang-19 -O2 -g -gdwarf-5 -ffunction-sections "$S/ranges.c" -o crash

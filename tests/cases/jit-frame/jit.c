@@ -1,0 +1,27 @@
+#include <string.h>
+#include <sys/mman.h>
+volatile int calls;
+int *volatile target;
+
+__attribute__((noipa)) void helper(void)
+{
+    *target = 42; //@ helper
+}
+
+__attribute__((noipa)) void run_generated(void)
+{
+    /* push %rbp; mov %rsp,%rbp; sub $32,%rsp; call *%rdi; leave; ret */
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83,
+                                         0xec, 0x20, 0xff, 0xd7, 0xc9, 0xc3};
+    void *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(page, code, sizeof code);
+    mprotect(page, 4096, PROT_READ | PROT_EXEC);
+    ((void (*)(void (*)(void)))page)(helper); //@ run_generated
+    calls++;
+}
+
+int main(void)
+{
+    run_generated(); //@ main
+    return calls;
+}
