@@ -1,0 +1,66 @@
+#include "tool/support/folder.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/support/must.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { DEEPEST = 500 };
+
+bool folder_make(const char *path, struct error *err)
+{
+    char part[PATH_LIMIT];
+    if (!buffer_printf(part, sizeof part, "%s/", path))
+        return error_set_errno(err, ENAMETOOLONG, "cannot make %s", path);
+    for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(part, 0700) != 0 && errno != EEXIST)
+            return error_set_errno(err, errno, "cannot make %s", part);
+    }
+    return true;
+}
+
+const char *folder_make_temporary(struct arena *arena, struct error *err)
+{
+    const char *parent = text_starts_with(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
+    const char *pattern = arena_printf(arena, "%s/inquest-%d-XXXXXX", parent, getpid());
+    const char *path = mkdtemp(must(arena_strdup(arena, pattern)));
+    if (!path)
+        error_set_errno(err, errno, "cannot make a temporary folder in %s", parent);
+    return path;
+}
+
+static bool remove_at(int parent, const char *name, unsigned depth)
+{
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
+        return true;
+    if (errno == ENOTDIR)
+        return unlinkat(parent, name, 0) == 0;
+    if ((errno != ENOTEMPTY && errno != EEXIST) || depth > DEEPEST) // a mount point is EBUSY
+        return false;
+
+    fchmodat(parent, name, 0700, 0);
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return false;
+    }
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            remove_at(fd, entry->d_name, depth + 1);
+    closedir(folder);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+bool folder_remove(const char *path)
+{
+    return remove_at(AT_FDCWD, path, 0);
+}

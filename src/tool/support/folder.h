@@ -1,0 +1,15 @@
+/* folder.h: makes and removes folders. */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/error.h"
+
+// Makes the folder and any missing parents, for their owner alone.
+bool folder_make(const char *path, struct error *err);
+
+// A new private folder under TMPDIR, by its absolute path. NULL on failure.
+const char *folder_make_temporary(struct arena *arena, struct error *err);
+
+// Removes a folder with all that it holds, read-only parts too. It follows no symbolic link and
+// enters no other mount. False if something is left.
+bool folder_remove(const char *path);
