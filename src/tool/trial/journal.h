@@ -35,6 +35,7 @@ bool journal_reserve(struct journal *journal, size_t size, struct error *err);
 
 // Starts a record; add its fields, then commit it. A failed commit leaves the file as it was.
 struct json *journal_begin(struct journal *journal, const char *type);
+size_t journal_draft_size(const struct journal *journal); // of the record that is begun
 bool journal_commit(struct journal *journal, struct error *err);
 
 // `finished` says that the job ran to its end, so a new one may replace it without a word.

@@ -1,7 +1,7 @@
 /* try.h: one execution of a command, as plain data: what to run, how, and what came of it.
  *
  * A try reads /dev/null, has a session and a temporary folder (TMPDIR) of its own, and leaves no
- * process behind. Its standard output and error are captured together. */
+ * process behind. Its standard output and error are captured together. INQUEST_TRY is its tag. */
 #pragma once
 
 #include "engine/report/report.h"
@@ -21,7 +21,7 @@ struct try_request {
     uint64_t tag;               // the caller's own, below 2^63; it comes back in the outcome
     const char *const *command; // ends with NULL
     const char *folder;         // where it runs; NULL for the current one
-    const char *core_folder;    // a crash leaves SIGNATURE.core there, unless one is; or NULL
+    const char *core_prefix;    // a crash leaves a core at this plus its signature; or NULL
     bool observe;               // fill the outcome's `observation`
     bool observe_values;        // with the values of environment variables
 };
@@ -43,8 +43,9 @@ struct try_outcome {
 
     // Of a crash: never NULL then. With several crashed processes, they are the first one's.
     const char *signature, *summary;
+    bool matched;          // a line of output matched, whether or not a process crashed too
     struct report *report; // of a crash or a time-out; NULL if it was not kept
-    const char *core;      // the core that this try left, or NULL
+    const char *core;      // the path of a core with this signature, or NULL
 
     const char *output;    // never NULL; past 64 KiB its middle is cut out. NUL bytes become '?'
     uint64_t output_size;  // before the cut

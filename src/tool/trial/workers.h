@@ -19,7 +19,7 @@ enum workers_event {
     WORKERS_OUTCOME,     // a try ended
     WORKERS_WAITING,     // none did within the time given
     WORKERS_IDLE,        // none is in flight
-    WORKERS_INTERRUPTED, // the user wants to stop; every later call says so too
+    WORKERS_INTERRUPTED, // the user wants to stop, and no ended try is left to hand back
     WORKERS_BROKEN,      // tries cannot be run, and the error says why
 };
 

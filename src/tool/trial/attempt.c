@@ -1,0 +1,163 @@
+#include "tool/trial/attempt.h"
+
+#include "engine/base/writer.h"
+#include "tool/supervise/supervise.h"
+#include "tool/support/clock.h"
+#include "tool/support/folder.h"
+#include "tool/support/interrupt.h"
+#include "tool/support/must.h"
+#include "tool/trial/capture.h"
+#include "tool/trial/judge.h"
+#include "tool/trial/kept_core.h"
+#include "tool/trial/observation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+struct attempt {
+    struct arena *arena;
+    const struct try_settings *settings;
+    const struct try_request *request;
+    VECTOR(char *) environment; // ends with NULL
+    int no_input;
+
+    struct capture *capture;
+    struct observer observer;
+    struct kept_core core;
+};
+
+static void set_variable(struct attempt *attempt, const char *name, const char *value)
+{
+    char *entry = (char *)arena_printf(attempt->arena, "%s=%s", name, value);
+    vector_for_each (old, &attempt->environment) {
+        if (strncmp(*old, entry, strlen(name) + 1) == 0) {
+            *old = entry;
+            return;
+        }
+    }
+    must_push(attempt->arena, &attempt->environment, entry);
+}
+
+static bool make_environment(struct attempt *attempt, const char *folder, struct error *err)
+{
+    struct arena *arena = attempt->arena;
+    for (char **entry = environ; *entry; entry++)
+        must_push(arena, &attempt->environment, *entry);
+    if (attempt->settings->fresh_cache) {
+        const char *cache = arena_printf(arena, "%s/cache", folder);
+        folder = arena_printf(arena, "%s/tmp", folder);
+        if (!folder_make(cache, err) || !folder_make(folder, err))
+            return false;
+        set_variable(attempt, "XDG_CACHE_HOME", cache);
+    }
+    set_variable(attempt, "TMPDIR", folder);
+    set_variable(attempt, "INQUEST_TRY", arena_printf(arena, "%lu", attempt->request->tag));
+    must_push(arena, &attempt->environment, NULL);
+    return true;
+}
+
+static void after_exec(void *context, int pid)
+{
+    observer_after_exec(&((struct attempt *)context)->observer, pid);
+}
+
+static void before_exit(void *context, int pid, int wait_status)
+{
+    observer_before_exit(&((struct attempt *)context)->observer, pid);
+}
+
+static void after_crash(void *context, int pid, struct report_process *process)
+{
+    struct attempt *attempt = context;
+    if (!process_crashed(process) || process->crash->kind == CRASH_KILLED)
+        return;
+    capture_note_crash(attempt->capture);
+    if (attempt->request->core_prefix)
+        kept_core_draft(&attempt->core, attempt->arena, attempt->request->core_prefix, process);
+}
+
+// Fills in what the preparation and the command have in common, and runs one of them.
+static bool execute(struct attempt *attempt, struct supervise_options options, const char *pattern,
+                    struct execution *out, struct error *err)
+{
+    attempt->capture = capture_start(attempt->arena, pattern, attempt->settings->terminal, err);
+    if (!attempt->capture)
+        return false;
+    int output = capture_input(attempt->capture);
+    const int streams[] = {attempt->no_input, output, output};
+    options.environment = attempt->environment.items;
+    options.folder = attempt->request->folder;
+    options.streams = streams;
+    options.mode = SUPERVISE_CONTAINED;
+    options.has_core_limit = true;
+    options.examine = attempt->settings->examine;
+
+    *out = (struct execution){.command = (const char *const *)options.argv};
+    double start = monotonic_seconds();
+    bool ran = interrupt_signal() || supervise(attempt->arena, &options, &out->end, err);
+    out->seconds = monotonic_seconds() - start;
+    out->output = capture_finish(attempt->capture);
+    if (interrupt_signal() || out->end.interrupted_by)
+        return error_set_errno(err, EINTR, "the try was stopped");
+    return ran;
+}
+
+static bool run_command(struct attempt *attempt, struct try_outcome *out, struct error *err)
+{
+    const struct try_request *request = attempt->request;
+    struct supervise_options options = {
+        .argv = (char *const *)request->command,
+        .timeout = attempt->settings->timeout,
+        .hooks = {.context = attempt, .after_crash = after_crash},
+    };
+    if (request->observe) {
+        attempt->observer = (struct observer){
+            .arena = attempt->arena,
+            .environment = attempt->environment.items,
+            .keeps_values = request->observe_values,
+            .observation = must(arena_new(attempt->arena, struct observation)),
+        };
+        options.hooks.after_exec = after_exec;
+        options.hooks.before_exit = before_exit;
+    }
+    struct execution execution;
+    if (!execute(attempt, options, attempt->settings->match, &execution, err))
+        return false;
+    *out = judge_command(attempt->arena, &execution);
+    out->observation = attempt->observer.observation;
+    return true;
+}
+
+static bool prepare_and_run(struct attempt *attempt, struct try_outcome *out, struct error *err)
+{
+    if (attempt->settings->prepare) {
+        const char *const shell[] = {"/bin/sh", "-c", attempt->settings->prepare, NULL};
+        struct execution execution;
+        if (!execute(attempt, (struct supervise_options){.argv = (char *const *)shell}, NULL,
+                     &execution, err))
+            return false;
+        if (execution.end.wait_status != 0) {
+            *out = judge_failed_preparation(attempt->arena, &execution);
+            return true;
+        }
+    }
+    return run_command(attempt, out, err);
+}
+
+bool attempt_run(struct arena *arena, const struct try_settings *settings,
+                 const struct try_request *request, const char *folder, struct try_outcome *out,
+                 struct error *err)
+{
+    struct attempt attempt = {.arena = arena, .settings = settings, .request = request};
+    if (!make_environment(&attempt, folder, err))
+        return false;
+    attempt.no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (attempt.no_input < 0)
+        return error_set_errno(err, errno, "cannot open /dev/null");
+    bool ran = prepare_and_run(&attempt, out, err);
+    close(attempt.no_input);
+    out->tag = request->tag;
+    out->core = kept_core_settle(&attempt.core, ran ? out->signature : NULL);
+    return ran;
+}

@@ -1,0 +1,13 @@
+/* attempt.h: runs one try to its end in this process. Every back end's workers come here.
+ *
+ * It collects all of the caller's children, so call it in a process made for the purpose. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tool/trial/try.h"
+
+// `folder` is an empty one for the try's temporary files; the caller removes it. False for a
+// failure of our own, or with err->code as EINTR if a signal told this process to end.
+bool attempt_run(struct arena *arena, const struct try_settings *settings,
+                 const struct try_request *request, const char *folder, struct try_outcome *out,
+                 struct error *err);

@@ -1,0 +1,284 @@
+#include "engine/base/text.h"
+#include "tool/trial/compare.h"
+#include "tool/trial/differences.h"
+#include "tool/trial/tally_render.h"
+
+enum { COMPARE_VERSION = 1, GROUPS_SHOWN = 3, DIFFERENCES_SHOWN = 12, TEXTS_SHOWN = 3 };
+enum { TEXT_WIDTH = 160, BUILD_ID_DIGITS = 12 };
+
+static const char *const kind_ids[] = {"program", "library", "environment", "output"};
+
+static struct interval interval_of(const struct side *side)
+{
+    return interval_anytime(side->tally.crashes, tally_decisive(&side->tally));
+}
+
+static const char *why_undecided(const struct compare *compare, const struct duel *duel)
+{
+    if (duel->only_a + duel->only_b + duel->both + duel->neither == 0)
+        return duel->discarded ? "in every pair a try failed or timed out" : "no pair finished";
+    if (duel->only_a + duel->only_b + duel->both == 0)
+        return "neither crashed";
+    return series_was_cut_short(&compare->series)
+               ? "too few tries so far"
+               : "too few tries; --resume with a larger --max-runs adds more";
+}
+
+static void write_verdict(struct writer *out, const struct compare *compare, size_t index)
+{
+    SCRATCH_ARENA(scratch);
+    const struct side *side = &compare->sides[index];
+    char letter = side_letter(index);
+    switch (side->duel.verdict) {
+    case VERDICT_BETTER:
+        writer_printf(out, "%c is better than A, but %s crash in up to %s of tries\n", letter,
+                      side->tally.crashes ? "does still" : "may still",
+                      upper_bound_text(&scratch, interval_of(side).high));
+        break;
+    case VERDICT_WORSE:
+        writer_printf(out, "%c is worse than A\n", letter);
+        break;
+    case VERDICT_NO_LARGE_DIFFERENCE:
+        writer_printf(out, "no large difference between %c and A\n", letter);
+        break;
+    case VERDICT_UNDECIDED:
+        writer_printf(out, "undecided between %c and A: %s\n", letter,
+                      why_undecided(compare, &side->duel));
+        break;
+    }
+    size_t discarded = side->duel.discarded;
+    if (discarded > 0)
+        writer_printf(out, "  %'zu %s left out, as a try failed or timed out\n", discarded,
+                      discarded == 1 ? "pair is" : "pairs are");
+}
+
+// The innermost function outside the C library says more than the summary does.
+static const char *place_of(const struct outcome_group *group)
+{
+    const struct report *report = group->example ? group->example->report : NULL;
+    const struct report_process *process =
+        report && report->processes.count ? report->processes.items[0] : NULL;
+    if (!process || !process->crash || process->threads.count == 0)
+        return NULL;
+    const struct report_thread *thread = &process->threads.items[0];
+    for (size_t i = process->crash->frame > 0 ? process->crash->frame : 0; i < thread->frames.count;
+         i++) {
+        const struct report_frame *frame = &thread->frames.items[i];
+        if (frame->module_index == NO_MODULE)
+            continue;
+        const char *path = process->modules.items[frame->module_index].path;
+        const char *file = path ? path_base_name(path) : NULL;
+        if (!text_starts_with(file, "libc.so"))
+            return frame->function ? frame->function : file;
+    }
+    return NULL;
+}
+
+static void write_group(struct writer *out, const struct outcome_group *group)
+{
+    const char *place = place_of(group), *line = most_frequent(&group->last_lines).text;
+    writer_printf(out, "   %'zu %s", group->count,
+                  group->result == TRY_TIMED_OUT ? "timed out" : try_result_id(group->result));
+    if (place)
+        writer_printf(out, " in %s", place);
+    if (group->result != TRY_TIMED_OUT)
+        writer_printf(out, ": %s", group->summary);
+    writer_puts(out, "\n");
+    if (line)
+        writer_printf(out, "     last line: %s\n", line);
+}
+
+static void write_side(struct writer *out, const struct side *side, size_t index, bool full)
+{
+    const struct tally *tally = &side->tally;
+    writer_printf(out, "%c: %s\n   ", side_letter(index), side->command);
+    tally_write_rate(out, tally, interval_of(side));
+    if (tally->crash_groups > 1)
+        writer_printf(out, ", in %'zu ways", tally->crash_groups);
+    writer_puts(out, "\n");
+    for (size_t i = 0; i < tally->groups.count; i++)
+        if (full || (i < tally->crash_groups ? i : i - tally->crash_groups) < GROUPS_SHOWN)
+            write_group(out, tally->groups.items[i]);
+}
+
+static void write_texts(struct writer *out, const struct difference_part *part, const char *start,
+                        bool full)
+{
+    size_t shown = full ? part->texts.count : min_u64(part->texts.count, TEXTS_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        const char *text = part->texts.items[i];
+        bool cut = !full && strlen(text) > TEXT_WIDTH;
+        writer_printf(out, "%s%.*s%s\n", start, cut ? TEXT_WIDTH : (int)strlen(text), text,
+                      cut ? "..." : "");
+    }
+    if (shown < part->texts.count)
+        writer_printf(out, "%s(and more)\n", start);
+}
+
+static void write_file_part(struct writer *out, const struct difference_part *part,
+                            const struct text_style *style)
+{
+    writer_printf(out, "    %c: ", side_letter(part->side));
+    if (!part->file) {
+        writer_puts(out, "not seen\n");
+        return;
+    }
+    writer_printf(out, "%s", part->file->path);
+    if (part->file->build_id)
+        writer_printf(out, ", build ID %.*s", style->full ? TEXT_WIDTH : BUILD_ID_DIGITS,
+                      part->file->build_id);
+    writer_puts(out, "\n");
+    write_texts(out, part, "       ", style->full);
+}
+
+static void write_file(struct writer *out, const struct difference *difference,
+                       const struct text_style *style)
+{
+    writer_printf(out, "  %s %s", kind_ids[difference->kind], difference->name);
+    const char *joint = ", which is on the crashing stack of";
+    vector_for_each (part, &difference->parts) {
+        if (part->on_crashing_stack) {
+            writer_printf(out, "%s %c", joint, side_letter(part->side));
+            joint = " and";
+        }
+    }
+    writer_puts(out, "\n");
+    vector_for_each (part, &difference->parts)
+        write_file_part(out, part, style);
+}
+
+static void write_variable(struct writer *out, const struct difference *difference)
+{
+    writer_printf(out, "  environment variable %s\n", difference->name);
+    vector_for_each (part, &difference->parts) {
+        writer_printf(out, "    %c: %s", side_letter(part->side), part->state);
+        vector_for_each (value, &part->texts)
+            writer_printf(out, " %s '%s'", value == part->texts.items ? "to" : "and", *value);
+        writer_puts(out, "\n");
+    }
+}
+
+static void write_output(struct writer *out, const struct difference *difference, bool full)
+{
+    const struct difference_part *parts = difference->parts.items;
+    writer_printf(out, "  output of tries that passed: %c prints other output than %c\n",
+                  side_letter(parts[1].side), side_letter(parts[0].side));
+    vector_for_each (part, &difference->parts)
+        write_texts(out, part, (char[]){' ', ' ', ' ', ' ', side_letter(part->side), ':', ' ', 0},
+                    full);
+    if (parts[0].texts.count + parts[1].texts.count == 0)
+        writer_puts(out,
+                    "    in the order or spacing of its lines, or in a part too long to keep\n");
+}
+
+static void write_differences(struct writer *out, const struct compare *compare,
+                              const struct text_style *style)
+{
+    SCRATCH_ARENA(scratch);
+    struct differences found = differences_find(&scratch, compare->sides, compare->side_count);
+    size_t shown = style->full ? found.list.count : min_u64(found.list.count, DIFFERENCES_SHOWN);
+    writer_puts(out, shown ? "\nwhat differs:\n" : "\nno difference was seen in what they ran\n");
+    bool hides_values = false;
+    for (const struct difference *each = found.list.items; shown && each < found.list.items + shown;
+         each++) {
+        if (each->kind == DIFFERENT_OUTPUT)
+            write_output(out, each, style->full);
+        else if (each->kind == DIFFERENT_ENVIRONMENT)
+            write_variable(out, each);
+        else
+            write_file(out, each, style);
+        hides_values |= each->kind == DIFFERENT_ENVIRONMENT && !compare->show_values;
+    }
+    if (shown < found.list.count)
+        writer_printf(out, "  and %'zu more (--full shows them)\n", found.list.count - shown);
+    if (hides_values)
+        writer_puts(out, "  (--env-values shows the values)\n");
+    vector_for_each (gap, &found.unknown)
+        writer_printf(out, "  %s\n", *gap);
+}
+
+void compare_write_text(struct writer *out, const struct compare *compare,
+                        const struct text_style *style)
+{
+    SCRATCH_ARENA(scratch);
+    const struct series *series = &compare->series;
+    for (size_t i = 1; i < compare->side_count; i++)
+        write_verdict(out, compare, i);
+    writer_printf(out, "  %'zu %s in %s; verdicts and intervals are at 95%% confidence\n",
+                  series->runs, tries_word(series->runs), duration_text(&scratch, series->seconds));
+    series_write_end(out, series);
+    writer_puts(out, "\n");
+    for (size_t i = 0; i < compare->side_count; i++)
+        write_side(out, &compare->sides[i], i, style->full);
+    write_differences(out, compare, style);
+}
+
+static void put_side(struct json *json, const struct side *side, size_t index)
+{
+    json_begin_object(json, NULL);
+    json_put_string(json, "command", side->command);
+    if (index > 0) {
+        json_put_string(json, "verdict", verdict_id(side->duel.verdict));
+        json_begin_object(json, "pairs");
+        json_put_integer(json, "only_first_crashed", (int64_t)side->duel.only_a);
+        json_put_integer(json, "only_this_crashed", (int64_t)side->duel.only_b);
+        json_put_integer(json, "both_crashed", (int64_t)side->duel.both);
+        json_put_integer(json, "neither_crashed", (int64_t)side->duel.neither);
+        json_put_integer(json, "discarded", (int64_t)side->duel.discarded);
+        json_end_object(json);
+    }
+    tally_put_fields(json, &side->tally, interval_of(side), false);
+    json_end_object(json);
+}
+
+static void put_difference(struct json *json, const struct difference *difference)
+{
+    static const char *const text_keys[] = {"versions", "versions", "values", "lines"};
+    json_begin_object(json, NULL);
+    json_put_string(json, "kind", kind_ids[difference->kind]);
+    json_put_string(json, "name", difference->name);
+    if (difference->kind == DIFFERENT_PROGRAM || difference->kind == DIFFERENT_LIBRARY)
+        json_put_bool(json, "on_crashing_stack", difference_is_on_crashing_stack(difference));
+    json_begin_array(json, "sides");
+    vector_for_each (part, &difference->parts) {
+        json_begin_object(json, NULL);
+        json_put_integer(json, "side", (int64_t)part->side);
+        json_put_string(json, "path", part->file ? part->file->path : NULL);
+        json_put_string(json, "build_id", part->file ? part->file->build_id : NULL);
+        json_put_string(json, "state", part->state);
+        if (part->texts.count > 0) {
+            json_begin_array(json, text_keys[difference->kind]);
+            vector_for_each (text, &part->texts)
+                json_put_string(json, NULL, *text);
+            json_end_array(json);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void compare_write_json(struct writer *out, const struct compare *compare)
+{
+    SCRATCH_ARENA(scratch);
+    struct differences found = differences_find(&scratch, compare->sides, compare->side_count);
+    struct json json = {.out = out, .indented_levels = 4};
+    json_begin_object(&json, NULL);
+    json_put_string(&json, "format", "inquest-compare");
+    json_put_integer(&json, "version", COMPARE_VERSION);
+    series_put_fields(&json, &compare->series);
+    json_put_integer(&json, "runs", (int64_t)compare->series.runs);
+    json_begin_array(&json, "sides");
+    for (size_t i = 0; i < compare->side_count; i++)
+        put_side(&json, &compare->sides[i], i);
+    json_end_array(&json);
+    json_begin_array(&json, "differences");
+    vector_for_each (difference, &found.list)
+        put_difference(&json, difference);
+    json_end_array(&json);
+    json_begin_array(&json, "incomplete");
+    vector_for_each (gap, &found.unknown)
+        json_put_string(&json, NULL, *gap);
+    json_end_array(&json);
+    json_end_object(&json);
+}

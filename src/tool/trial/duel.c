@@ -1,0 +1,71 @@
+#include "tool/trial/duel.h"
+
+#include "tool/trial/statistics.h"
+
+#include <math.h>
+
+enum { EVIDENCE_NEEDED = 20, DISCARDS_BEFORE_GIVING_UP = 15 };
+static const double nearly_always = 2.0 / 3;
+
+const char *verdict_id(enum verdict verdict)
+{
+    static const char *const ids[] = {"undecided", "better", "worse", "no-large-difference"};
+    return ids[verdict];
+}
+
+static size_t pairs_of(const struct duel *duel)
+{
+    return duel->only_a + duel->only_b + duel->both + duel->neither;
+}
+
+// Sides that nearly always crash give too few pairs that differ for the other tests.
+static bool both_nearly_always_crash(const struct duel *duel)
+{
+    return interval_anytime(duel->both, pairs_of(duel)).low > nearly_always;
+}
+
+static enum verdict weigh(struct duel *duel, size_t duels)
+{
+    // The 5% is shared among both directions of every duel.
+    double needed = log((double)(EVIDENCE_NEEDED * 2 * duels));
+    if (log_evidence_better(duel->only_a, duel->only_b) >= needed)
+        return VERDICT_BETTER;
+    if (log_evidence_better(duel->only_b, duel->only_a) >= needed)
+        return VERDICT_WORSE;
+
+    // This verdict is false if either of its claims is, so each may have the whole 5%.
+    needed = log(EVIDENCE_NEEDED);
+    duel->no_large_gain |= log_evidence_no_large_gain(duel->only_a, duel->only_b) >= needed;
+    duel->no_large_loss |= log_evidence_no_large_gain(duel->only_b, duel->only_a) >= needed;
+    return duel->no_large_gain && duel->no_large_loss ? VERDICT_NO_LARGE_DIFFERENCE
+                                                      : VERDICT_UNDECIDED;
+}
+
+static bool is_decisive(enum try_result result)
+{
+    return result == TRY_PASSED || result == TRY_CRASHED;
+}
+
+void duel_add(struct duel *duel, enum try_result a, enum try_result b, size_t duels)
+{
+    if (duel_is_over(duel))
+        return;
+    if (!is_decisive(a) || !is_decisive(b)) {
+        duel->discarded++;
+    } else if (a != b) {
+        ++*(a == TRY_CRASHED ? &duel->only_a : &duel->only_b);
+        duel->verdict = weigh(duel, duels);
+    } else if (a == TRY_PASSED) {
+        duel->neither++;
+    } else {
+        duel->both++;
+        if (both_nearly_always_crash(duel))
+            duel->verdict = VERDICT_NO_LARGE_DIFFERENCE;
+    }
+}
+
+bool duel_is_over(const struct duel *duel)
+{
+    return duel->verdict != VERDICT_UNDECIDED ||
+           (duel->discarded >= DISCARDS_BEFORE_GIVING_UP && pairs_of(duel) == 0);
+}

@@ -1,0 +1,25 @@
+/* duel.h: decides from pairs of tries whether a side crashes less than the first, or more.
+ *
+ * The verdict may be read after every pair. Where no side differs from the first, the chance that
+ * any is ever called better or worse is at most 5%. A zeroed duel is undecided. */
+#pragma once
+
+#include "tool/trial/try.h"
+
+enum verdict { VERDICT_UNDECIDED, VERDICT_BETTER, VERDICT_WORSE, VERDICT_NO_LARGE_DIFFERENCE };
+
+struct duel {
+    enum verdict verdict;                 // on B; once given, it stands
+    size_t only_a, only_b, both, neither; // pairs, by who crashed
+    size_t discarded;                     // pairs in which a try failed or timed out
+    bool no_large_gain, no_large_loss;
+};
+
+// `duels` is how many sides are held against the first.
+void duel_add(struct duel *duel, enum try_result a, enum try_result b, size_t duels);
+
+// Whether to stop: it has a verdict, or its pairs only ever get discarded.
+bool duel_is_over(const struct duel *duel);
+
+// "undecided", "better", "worse" or "no-large-difference".
+const char *verdict_id(enum verdict verdict);

@@ -1,0 +1,28 @@
+#include "tool/trial/job.h"
+
+#include "engine/base/shell.h"
+#include "engine/base/writer.h"
+
+struct workers *trial_open_workers(struct arena *arena, const struct trial_options *options,
+                                   struct error *err)
+{
+    return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
+}
+
+const char *try_settings_spell(struct arena *arena, const struct try_settings *settings)
+{
+    struct writer words = writer_to_arena(arena);
+    if (settings->timeout > 0)
+        writer_printf(&words, " --timeout %g", settings->timeout);
+    if (settings->match)
+        writer_printf(&words, " --match %s", shell_quote(arena, settings->match));
+    if (settings->prepare)
+        writer_printf(&words, " --prepare %s", shell_quote(arena, settings->prepare));
+    if (settings->fresh_cache)
+        writer_puts(&words, " --fresh-cache");
+    if (settings->terminal)
+        writer_puts(&words, " --terminal");
+    vector_for_each (folder, &settings->examine.debug_dirs)
+        writer_printf(&words, " --debug-dir %s", shell_quote(arena, *folder));
+    return writer_text(&words);
+}

@@ -1,0 +1,322 @@
+#include "tool/trial/journal.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "tool/support/clock.h"
+#include "tool/support/folder.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, DAYS_KEPT = 30, RESERVE_STEP = 4096 };
+static const double seconds_between_syncs = 5;
+static const char opening[] = "{\"format\": \"inquest-journal\"";
+static const char ending[] = "{\"type\": \"finished\"}\n";
+
+struct journal {
+    const char *path;
+    int fd;
+    uint64_t size, reserved; // where the whole records end, and the space that is surely ours
+    double last_sync;
+
+    struct bytes unread; // old records, mapped in `old`
+    struct arena old;
+    json_t *current;
+
+    struct arena draft_arena;
+    struct writer draft;
+    struct json json;
+};
+
+static void forget_old_journals(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    time_t oldest = time(NULL) - (time_t)DAYS_KEPT * 24 * 3600;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (text_contains(entry->d_name, ".journal") &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_mtime < oldest)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
+static const char *usual_folder(struct arena *arena, struct error *err)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (!text_starts_with(state, "/") && !text_starts_with(home, "/")) {
+        error_set(err, "HOME is not set, so the journal has no place");
+        return NULL;
+    }
+    const char *folder = text_starts_with(state, "/")
+                             ? arena_printf(arena, "%s/inquest/journals", state)
+                             : arena_printf(arena, "%s/.local/state/inquest/journals", home);
+    return folder_make(folder, err) ? folder : NULL;
+}
+
+// A POSIX lock, as workers must not inherit it. A file system that has no locks gets none.
+static bool open_and_lock(struct journal *journal, const char *path, struct error *err)
+{
+    struct stat status;
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    if (fd < 0)
+        return error_set_errno(err, errno, "cannot write %s", path);
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        error_set(err, "cannot keep a journal in %s, which is not a regular file", path);
+    } else if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+               (errno == EAGAIN || errno == EACCES)) {
+        error_set(err, "another inquest is using the journal %s", path);
+        err->code = EBUSY;
+    } else {
+        journal->fd = fd;
+        journal->path = path;
+        return true;
+    }
+    close(fd);
+    return false;
+}
+
+// The same job may run twice at once; each then gets a file of its own.
+static bool open_usual_file(struct journal *journal, struct arena *arena,
+                            const struct journal_job *job, struct error *err)
+{
+    const char *folder = usual_folder(arena, err);
+    if (!folder)
+        return false;
+    if (!job->resume)
+        forget_old_journals(folder);
+    for (int twin = 1;; twin++) {
+        const char *path = arena_printf(arena, "%s/%s-%016lx%s.journal", folder, job->kind,
+                                        hash_text(HASH_START, job->identity),
+                                        twin > 1 ? arena_printf(arena, "-%d", twin) : "");
+        if (open_and_lock(journal, path, err))
+            return true;
+        if (err->code != EBUSY || job->resume || twin == MOST_TWINS)
+            return false;
+    }
+}
+
+// Takes a line, and gives its object, or NULL if it holds none.
+static json_t *take_line(struct bytes *unread)
+{
+    const uint8_t *end = memchr(unread->data, '\n', unread->size);
+    struct bytes line = {unread->data, end ? (size_t)(end - unread->data) : unread->size};
+    *unread = bytes_clip(*unread, line.size + 1, UINT64_MAX);
+    return line.size > LONGEST_LINE ? NULL
+                                    : json_loadb((const char *)line.data, line.size, 0, NULL);
+}
+
+static struct bytes whole_lines(struct bytes bytes)
+{
+    while (bytes.size > 0 && bytes.data[bytes.size - 1] != '\n')
+        bytes.size--;
+    return bytes;
+}
+
+static uint64_t job_hash(const struct journal_job *job)
+{
+    return hash_text(hash_text(HASH_START, job->kind), job->identity);
+}
+
+static bool check_header(struct journal *journal, const struct journal_job *job, struct error *err)
+{
+    json_t *header = take_line(&journal->unread);
+    uint64_t version = field_count(header, "version"), hash = field_address(header, "job_hash");
+    json_decref(header);
+    if (version != JOURNAL_VERSION)
+        return error_set(err,
+                         "cannot resume from %s: it has version %lu, and this inquest reads %d",
+                         journal->path, version, JOURNAL_VERSION);
+    return hash == job_hash(job) ||
+           error_set(err,
+                     "cannot resume from %s: it is for another command, folder or options, which "
+                     "its first line names",
+                     journal->path);
+}
+
+static struct json *begin_line(struct journal *journal)
+{
+    journal->draft.length = 0;
+    journal->json = (struct json){.out = &journal->draft};
+    json_begin_object(&journal->json, NULL);
+    return &journal->json;
+}
+
+static bool cut_at(struct journal *journal, uint64_t size, struct error *err)
+{
+    journal->size = journal->reserved = size;
+    return ftruncate(journal->fd, (off_t)size) == 0 ||
+           error_set_errno(err, errno, "cannot write %s", journal->path);
+}
+
+static bool start_afresh(struct journal *journal, const struct journal_job *job, struct error *err)
+{
+    journal->unread = (struct bytes){0};
+    struct json *json = begin_line(journal);
+    json_put_string(json, "format", "inquest-journal");
+    json_put_integer(json, "version", JOURNAL_VERSION);
+    json_put_string(json, "kind", job->kind);
+    json_put_string(json, "job", job->identity);
+    json_put_address(json, "job_hash", job_hash(job));
+    return cut_at(journal, 0, err) && journal_commit(journal, err);
+}
+
+static bool has_unfinished_work(struct bytes lines)
+{
+    struct bytes end = {(const uint8_t *)ending, strlen(ending)};
+    return lines.size > 0 && memchr(lines.data, '\n', lines.size - 1) && // more than the first line
+           !bytes_equal(bytes_clip(lines, lines.size - end.size, end.size), end);
+}
+
+static bool set_aside(struct journal *journal, struct arena *arena, struct error *err)
+{
+    const char *path = journal->path, *aside = arena_printf(arena, "%s.old", path);
+    if (rename(path, aside) != 0)
+        return error_set_errno(err, errno, "cannot rename %s", path);
+    say("starting afresh; to go on with the unfinished job instead, add --resume --journal %s",
+        aside);
+    close(journal->fd);
+    journal->fd = -1;
+    return open_and_lock(journal, path, err);
+}
+
+static bool take_over_contents(struct journal *journal, struct arena *arena,
+                               const struct journal_job *job, struct error *err)
+{
+    struct bytes contents;
+    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err))
+        return false;
+    struct bytes start = bytes_clip(contents, 0, strlen(opening));
+    if (!bytes_equal(start, (struct bytes){(const uint8_t *)opening, start.size}))
+        return error_set(err, "%s is not a journal, so it is left alone", journal->path);
+
+    struct bytes lines = whole_lines(contents);
+    if (job->resume && lines.size > 0) {
+        journal->unread = lines;
+        return check_header(journal, job, err) && cut_at(journal, lines.size, err);
+    }
+    return (!has_unfinished_work(lines) || set_aside(journal, arena, err)) &&
+           start_afresh(journal, job, err);
+}
+
+// Unlike an ignored signal, a caught one is not passed on to the commands that we run.
+static void let_the_write_fail(int signal)
+{
+}
+
+struct journal *journal_open(struct arena *arena, const struct journal_job *job, struct error *err)
+{
+    struct journal *journal = must(arena_new(arena, struct journal));
+    journal->fd = -1;
+    journal->draft = writer_to_arena(&journal->draft_arena);
+    journal->last_sync = monotonic_seconds();
+    signal(SIGXFSZ, let_the_write_fail);
+    bool opened = job->path ? open_and_lock(journal, job->path, err)
+                            : open_usual_file(journal, arena, job, err);
+    if (opened && take_over_contents(journal, arena, job, err))
+        return journal;
+    journal_close(journal, false);
+    return NULL;
+}
+
+const char *journal_path(const struct journal *journal)
+{
+    return journal->path;
+}
+
+const json_t *journal_next(struct journal *journal, const char **type)
+{
+    for (;;) {
+        json_decref(journal->current);
+        journal->current = NULL;
+        if (journal->unread.size == 0)
+            return NULL;
+        journal->current = take_line(&journal->unread);
+        *type = json_string_value(json_object_get(journal->current, "type"));
+        if (!*type)
+            say("skipping a damaged line of %s", journal->path);
+        else if (!text_equal(*type, "finished"))
+            return journal->current;
+    }
+}
+
+bool journal_reserve(struct journal *journal, size_t size, struct error *err)
+{
+    if (journal->size + size <= journal->reserved)
+        return true;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && journal->size + size > limit.rlim_cur)
+        return error_set_errno(err, EFBIG, "cannot write %s", journal->path);
+    uint64_t end = min_u64(align_up(journal->size + size, RESERVE_STEP), limit.rlim_cur);
+    off_t length = (off_t)(end - journal->size);
+    if (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, (off_t)journal->size, length) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return error_set_errno(err, errno, "cannot write %s", journal->path);
+    journal->reserved = end;
+    return true;
+}
+
+struct json *journal_begin(struct journal *journal, const char *type)
+{
+    struct json *json = begin_line(journal);
+    json_put_string(json, "type", type);
+    return json;
+}
+
+size_t journal_draft_size(const struct journal *journal)
+{
+    return journal->draft.length + strlen("}\n");
+}
+
+static bool append(struct journal *journal, const char *line, size_t length, struct error *err)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t part = pwrite(journal->fd, line + done, length - done, journal->size + done);
+        if (part <= 0) {
+            int code = part < 0 ? errno : EIO;
+            cut_at(journal, journal->size, err);
+            return error_set_errno(err, code, "cannot write %s", journal->path);
+        }
+        done += (size_t)part;
+    }
+    journal->size += length;
+    return true;
+}
+
+bool journal_commit(struct journal *journal, struct error *err)
+{
+    json_end_object(&journal->json);
+    must(!journal->draft.error);
+    if (journal->draft.length > LONGEST_LINE)
+        return error_set(err, "a record is too large for %s", journal->path);
+    if (!append(journal, journal->draft.data, journal->draft.length, err))
+        return false;
+    // A write outlives its process; only a power cut needs the disk's slow word on it.
+    if (monotonic_seconds() - journal->last_sync > seconds_between_syncs) {
+        fdatasync(journal->fd);
+        journal->last_sync = monotonic_seconds();
+    }
+    return true;
+}
+
+void journal_close(struct journal *journal, bool finished)
+{
+    if (finished)
+        append(journal, ending, strlen(ending), NULL);
+    if (journal->fd >= 0)
+        close(journal->fd);
+    json_decref(journal->current);
+    arena_release(&journal->old);
+    arena_release(&journal->draft_arena);
+}

@@ -1,0 +1,19 @@
+/* judge.h: decides what an execution was: a pass, a failure, a time-out or a crash. */
+#pragma once
+
+#include "tool/supervise/supervise.h"
+#include "tool/trial/capture.h"
+
+struct execution {
+    const char *const *command;
+    struct supervise_result end;
+    struct captured output;
+    double seconds;
+};
+
+// False for a process that hung, or could not be loaded.
+bool process_crashed(const struct report_process *process);
+
+// Both leave the tag to the caller.
+struct try_outcome judge_command(struct arena *arena, const struct execution *execution);
+struct try_outcome judge_failed_preparation(struct arena *arena, const struct execution *execution);

@@ -1,0 +1,48 @@
+/* observation.h: what one try was seen to run: programs, libraries and changes of environment.
+ *
+ * Files are read while their process lives, since the next try may rebuild them. A library that
+ * was unloaded before its process ended is not seen. At most 2,000 files and as many variables are
+ * kept. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "engine/base/map.h"
+#include "tool/trial/version_strings.h"
+
+#include <jansson.h>
+
+struct seen_file {
+    const char *path;
+    bool is_program;
+    const char *build_id;  // or NULL
+    uint64_t content_hash; // of a file that has no build ID
+    version_strings versions;
+};
+
+// A variable that some program got otherwise than the command itself did.
+struct seen_variable {
+    const char *name;
+    bool unset;
+    uint64_t value_hash;
+    const char *value; // NULL unless values were asked for
+};
+
+struct observation {
+    VECTOR(struct seen_file) files;
+    VECTOR(struct seen_variable) variables;
+};
+
+// Fills an observation from the supervisor's hooks.
+struct observer {
+    struct arena *arena;
+    char *const *environment; // the command's own
+    bool keeps_values;
+    struct observation *observation;
+    struct map seen; // hashes of what is in the observation
+};
+
+void observer_after_exec(struct observer *observer, int pid);
+void observer_before_exit(struct observer *observer, int pid);
+
+void observation_put(struct json *json, const char *key, const struct observation *observation);
+struct observation *observation_load(struct arena *arena, const json_t *object);

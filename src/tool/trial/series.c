@@ -1,0 +1,204 @@
+#include "tool/trial/series.h"
+
+#include "engine/base/file.h"
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "tool/support/clock.h"
+#include "tool/support/interrupt.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/trial/journal.h"
+#include "tool/trial/outcome.h"
+
+#include <math.h>
+#include <unistd.h>
+
+enum { BRIEF_RECORD_SIZE = 4096 }; // holds any outcome that has no details
+static const double seconds_between_looks = 0.25;
+
+const char *series_end_id(enum series_end end)
+{
+    static const char *const ids[] = {"settled", "max-runs", "max-time", "interrupted", "error"};
+    return ids[end];
+}
+
+const enum try_result *series_result(const struct series *series, uint64_t tag)
+{
+    return map_get(&series->results, tag);
+}
+
+void series_warn(struct series *series, const char *warning)
+{
+    if (!warning)
+        return;
+    progress_clear(&series->progress);
+    say("warning: %s", warning);
+    must_push(series->arena, &series->warnings, warning);
+}
+
+// Leaves `memory`, which holds the outcome, for the caller to release unless the question needs it.
+static void take(struct series *series, struct try_outcome *outcome, struct arena *memory)
+{
+    static enum try_result results[] = {TRY_PASSED, TRY_FAILED, TRY_TIMED_OUT, TRY_CRASHED};
+    must(map_put(series->arena, &series->results, outcome->tag, &results[outcome->result]));
+    series->runs++;
+    series->question->take(series, outcome);
+    if (outcome->report || *outcome->output || outcome->observation)
+        *memory = (struct arena){0};
+}
+
+static void replay(struct series *series)
+{
+    const char *type;
+    for (const json_t *record; (record = journal_next(series->journal, &type));) {
+        SCRATCH_ARENA(memory);
+        struct try_outcome outcome;
+        if (text_equal(type, "start")) {
+            size_t old_limit = field_count(record, "run_limit");
+            if (!series->options->max_runs && !series->options->max_time)
+                series->run_limit = old_limit;
+            series->started = field_count(record, "started");
+            series->limit_changed |= series->run_limit != old_limit;
+        } else if (text_equal(type, "try") && outcome_load(&memory, record, &outcome) &&
+                   !series_result(series, outcome.tag)) {
+            take(series, &outcome, &memory);
+        }
+    }
+    series->resumed_runs = series->runs;
+    if (series->runs > 0)
+        say("resuming after %'zu %s", series->runs, series->runs == 1 ? "try" : "tries");
+    else
+        say("this job has no tries to resume from, so it starts afresh");
+}
+
+bool series_open(struct series *series, const char *command, struct error *err)
+{
+    const struct trial_options *options = series->options;
+    struct arena *arena = series->arena;
+    char folder[PATH_LIMIT];
+    const struct journal_job job = {
+        .kind = series->question->kind,
+        .identity = arena_printf(arena, "cd %s && inquest %s%s %s",
+                                 shell_quote(arena, getcwd(folder, sizeof folder) ? folder : "."),
+                                 series->question->kind,
+                                 try_settings_spell(arena, &options->settings), command),
+        .path = options->journal,
+        .resume = options->resume,
+    };
+    series->run_limit = options->max_runs;
+    series->started = (uint64_t)time(NULL);
+    series->journal = journal_open(arena, &job, err);
+    if (!series->journal && (job.path || job.resume))
+        return false;
+    if (!series->journal)
+        say("%s; going on without a journal, so --resume will not work", err->message);
+    else if (job.resume)
+        replay(series);
+    return true;
+}
+
+// On a disk that is nearly full, the result matters more than its details.
+static bool record(struct journal *journal, struct try_outcome outcome, size_t in_flight,
+                   struct error *err)
+{
+    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    size_t needed = journal_draft_size(journal) + in_flight * BRIEF_RECORD_SIZE;
+    if (journal_reserve(journal, needed, err) && journal_commit(journal, err))
+        return true;
+    outcome.report = NULL;
+    outcome.output = "";
+    outcome.observation = NULL;
+    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    return journal_commit(journal, err);
+}
+
+static bool start_tries(struct series *series, struct workers *workers, struct error *err)
+{
+    struct try_request request;
+    while (workers_have_room(workers) && !interrupt_signal() &&
+           (!series->run_limit || series->runs + workers->in_flight < series->run_limit) &&
+           series->question->propose(series, &request)) {
+        if (series_result(series, request.tag))
+            continue;
+        size_t needed = (workers->in_flight + 1) * BRIEF_RECORD_SIZE;
+        if ((series->journal && !journal_reserve(series->journal, needed, err)) ||
+            !workers_submit(workers, &request, err))
+            return false;
+    }
+    return true;
+}
+
+// `last_arrival` is when the latest outcome came, so the estimate counts down between outcomes.
+static void show_progress(struct series *series, double last_arrival)
+{
+    SCRATCH_ARENA(scratch);
+    double max_time = series->options->max_time;
+    double left = max_time ? max_time - series->seconds : INFINITY;
+    size_t fresh_runs = series->runs - series->resumed_runs;
+    if (series->run_limit > series->runs && fresh_runs > 0)
+        left = fmin(left,
+                    last_arrival / (double)fresh_runs * (double)(series->run_limit - series->runs) -
+                        (series->seconds - last_arrival));
+    const char *time =
+        isfinite(left) && left > 0
+            ? arena_printf(&scratch, "up to %s left", duration_text(&scratch, left))
+            : arena_printf(&scratch, "%s so far", duration_text(&scratch, series->seconds));
+    progress_show(&series->progress, "%s; %s", series->question->describe(series, &scratch), time);
+}
+
+// After trouble of our own no try starts, but those in flight still finish and count.
+static enum series_end drive(struct series *series, struct workers *workers, struct error *err)
+{
+    double start = monotonic_seconds(), last_arrival = 0;
+    double max_time = series->options->max_time ? series->options->max_time : INFINITY;
+    for (bool sound = true;;) {
+        if (series->question->is_settled(series))
+            return sound ? SERIES_SETTLED : SERIES_BROKEN;
+        if (series->seconds >= max_time &&
+            (workers->in_flight || series->runs != series->run_limit))
+            return sound ? SERIES_OUT_OF_TIME : SERIES_BROKEN;
+        sound = sound && start_tries(series, workers, err);
+
+        SCRATCH_ARENA(memory);
+        struct try_outcome outcome;
+        double patience = fmin(seconds_between_looks, max_time - series->seconds);
+        enum workers_event event = workers_next(workers, &memory, patience, &outcome, err);
+        series->seconds = monotonic_seconds() - start;
+        if (event == WORKERS_INTERRUPTED)
+            return SERIES_INTERRUPTED;
+        if (event == WORKERS_IDLE)
+            return sound ? SERIES_OUT_OF_RUNS : SERIES_BROKEN;
+        sound &= event != WORKERS_BROKEN;
+        if (event == WORKERS_OUTCOME) {
+            last_arrival = series->seconds;
+            take(series, &outcome, &memory);
+            sound &= !series->journal || record(series->journal, outcome, workers->in_flight, err);
+        }
+        if (progress_is_due(&series->progress))
+            show_progress(series, last_arrival);
+    }
+}
+
+static bool record_start(struct series *series, struct error *err)
+{
+    if (!series->journal)
+        return true;
+    struct json *json = journal_begin(series->journal, "start");
+    json_put_integer(json, "started", (int64_t)series->started);
+    json_put_integer(json, "run_limit", (int64_t)series->run_limit);
+    return journal_commit(series->journal, err);
+}
+
+bool series_run(struct series *series, struct error *err)
+{
+    struct workers *workers =
+        record_start(series, err) ? trial_open_workers(series->arena, series->options, err) : NULL;
+    series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
+    progress_clear(&series->progress);
+    if (workers)
+        workers_close(workers);
+    if (series->journal)
+        journal_close(series->journal, !series_was_cut_short(series));
+    return series->end != SERIES_BROKEN;
+}

@@ -1,0 +1,70 @@
+/* series.h: runs numbered tries until a question is settled, a limit is met or the user stops it.
+ *
+ * The question proposes tries and takes their outcomes. The series keeps the workers busy, writes
+ * the journal and shows progress. On resuming, the question takes the journal's outcomes as if they
+ * had just arrived. */
+#pragma once
+
+#include "engine/base/map.h"
+#include "tool/support/progress.h"
+#include "tool/trial/job.h"
+
+struct series;
+
+struct question {
+    const char *kind; // as for a journal
+    // The next try, or false if there is none to start now. One that is already done is skipped.
+    bool (*propose)(struct series *series, struct try_request *out);
+    // Clears the outcome's report, output and observation, except what the answer needs: that is
+    // journaled, and stays in memory.
+    void (*take)(struct series *series, struct try_outcome *outcome);
+    bool (*is_settled)(const struct series *series);
+    // The start of the progress line.
+    const char *(*describe)(const struct series *series, struct arena *arena);
+};
+
+enum series_end {
+    SERIES_SETTLED,
+    SERIES_OUT_OF_RUNS,
+    SERIES_OUT_OF_TIME,
+    SERIES_INTERRUPTED,
+    SERIES_BROKEN,
+};
+
+struct series {
+    const struct question *question;
+    struct arena *arena;
+    const struct trial_options *options;
+    size_t run_limit; // or 0. Opening sets it to the options', or else to the resumed job's
+
+    enum series_end end;
+    size_t runs, resumed_runs;
+    bool limit_changed; // since the job first started
+    uint64_t started;   // when that was, in seconds since 1970
+    double seconds;     // of this sitting
+    VECTOR(const char *) warnings;
+
+    struct map results; // by tag
+    struct journal *journal;
+    struct progress progress;
+};
+
+// Set `question`, `arena` and `options` first. `command` is the job's, as a shell would take it.
+bool series_open(struct series *series, const char *command, struct error *err);
+
+// Runs to the end, and closes the series. False if it broke; what was taken still holds.
+bool series_run(struct series *series, struct error *err);
+
+// The result of a try, or NULL if it is not done.
+const enum try_result *series_result(const struct series *series, uint64_t tag);
+
+// Says it now, and keeps it for the answer. NULL is no warning.
+void series_warn(struct series *series, const char *warning);
+
+// "settled", "max-runs", "max-time", "interrupted" or "error".
+const char *series_end_id(enum series_end end);
+
+static inline bool series_was_cut_short(const struct series *series)
+{
+    return series->end == SERIES_INTERRUPTED || series->end == SERIES_BROKEN;
+}

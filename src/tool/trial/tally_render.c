@@ -1,0 +1,147 @@
+#include "tool/trial/tally_render.h"
+
+#include "tool/trial/journal.h"
+
+#include <math.h>
+
+// Whole percents, but two digits of whatever separates the value from 0% or 100%.
+static const char *percent_text(struct arena *arena, double fraction, double (*rounding)(double))
+{
+    double percent = fraction * 100, margin = fmin(percent, 100 - percent), scale = 1;
+    int decimals = 0;
+    for (; margin > 0 && margin * scale < 9.5 && decimals < 6; decimals++)
+        scale *= 10;
+    double digits = rounding(percent * scale);
+    for (; decimals > 0 && fmod(digits, 10) == 0; decimals--) {
+        digits /= 10;
+        scale /= 10;
+    }
+    return arena_printf(arena, "%.*f%%", decimals, digits / scale);
+}
+
+const char *rate_text(struct arena *arena, const struct tally *tally)
+{
+    return percent_text(arena, (double)tally->crashes / (double)tally_decisive(tally), round);
+}
+
+const char *lower_bound_text(struct arena *arena, double bound)
+{
+    return percent_text(arena, bound, floor);
+}
+
+const char *upper_bound_text(struct arena *arena, double bound)
+{
+    return percent_text(arena, bound, ceil);
+}
+
+void tally_write_rate(struct writer *out, const struct tally *tally, struct interval interval)
+{
+    SCRATCH_ARENA(scratch);
+    size_t decisive = tally_decisive(tally);
+    if (decisive == 0) {
+        writer_puts(out, tally->runs ? "no try passed or crashed" : "no try finished");
+        return;
+    }
+    const char *low = lower_bound_text(&scratch, interval.low);
+    const char *high = upper_bound_text(&scratch, interval.high);
+    writer_printf(out, "%'zu of %'zu %s crashed: ", tally->crashes, decisive, tries_word(decisive));
+    if (tally->crashes == 0)
+        writer_printf(out, "below %s", high);
+    else
+        writer_printf(out, "%s (%s to %s)", rate_text(&scratch, tally), low, high);
+}
+
+void tally_write_other_counts(struct writer *out, const struct tally *tally)
+{
+    if (tally->failures)
+        writer_printf(out, ", %'zu failed", tally->failures);
+    if (tally->timeouts)
+        writer_printf(out, ", %'zu timed out", tally->timeouts);
+}
+
+void series_write_end(struct writer *out, const struct series *series)
+{
+    if (series_was_cut_short(series))
+        writer_printf(out, "  partial: %s%s\n",
+                      series->end == SERIES_INTERRUPTED ? "interrupted" : "stopped by an error",
+                      series->journal ? "; the same command with --resume goes on from here" : "");
+    vector_for_each (warning, &series->warnings)
+        writer_printf(out, "  warning: %s\n", *warning);
+}
+
+static void put_text_counts(struct json *json, const char *key, const char *text_key,
+                            const text_counts *counts)
+{
+    if (counts->count == 0)
+        return;
+    json_begin_array(json, key);
+    vector_for_each (each, counts) {
+        json_begin_object(json, NULL);
+        json_put_string(json, text_key, each->text);
+        json_put_integer(json, "count", (int64_t)each->count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_group(struct json *json, const struct outcome_group *group)
+{
+    json_begin_object(json, NULL);
+    if (group->result != TRY_CRASHED)
+        json_put_string(json, "result", try_result_id(group->result));
+    json_put_string(json, "signature", group->signature);
+    json_put_integer(json, "count", (int64_t)group->count);
+    json_put_string(json, "summary", group->summary);
+    json_put_string(json, "last_line", most_frequent(&group->last_lines).text);
+    put_text_counts(json, "last_lines", "line", &group->last_lines);
+    put_text_counts(json, "nodes", "node", &group->nodes);
+    json_put_string(json, "core", group->core);
+    if (group->example) {
+        json_put_string(json, "output", group->example->output);
+        if (group->example->report)
+            report_put_json(json, "report", group->example->report);
+    }
+    json_end_object(json);
+}
+
+static void put_groups(struct json *json, const char *key, const struct tally *tally, size_t start,
+                       size_t end)
+{
+    json_begin_array(json, key);
+    for (size_t i = start; i < end; i++)
+        put_group(json, tally->groups.items[i]);
+    json_end_array(json);
+}
+
+void tally_put_fields(struct json *json, const struct tally *tally, struct interval interval,
+                      bool exact)
+{
+    json_put_integer(json, "runs", (int64_t)tally->runs);
+    json_put_integer(json, "crashes", (int64_t)tally->crashes);
+    json_put_integer(json, "passes", (int64_t)tally->passes);
+    json_put_integer(json, "failures", (int64_t)tally->failures);
+    json_put_integer(json, "timeouts", (int64_t)tally->timeouts);
+    if (tally_decisive(tally) > 0)
+        json_put_number(json, "rate", (double)tally->crashes / (double)tally_decisive(tally));
+    json_begin_array(json, "interval");
+    json_put_number(json, NULL, interval.low);
+    json_put_number(json, NULL, interval.high);
+    json_end_array(json);
+    json_put_string(json, "interval_method", exact ? "exact" : "anytime");
+    put_groups(json, "groups", tally, 0, tally->crash_groups);
+    put_groups(json, "other_groups", tally, tally->crash_groups, tally->groups.count);
+}
+
+void series_put_fields(struct json *json, const struct series *series)
+{
+    json_put_string(json, "tool_version", INQUEST_VERSION);
+    json_put_string(json, "stopped_by", series_end_id(series->end));
+    json_put_bool(json, "partial", series_was_cut_short(series));
+    json_put_number(json, "seconds", series->seconds);
+    json_put_integer(json, "resumed_runs", (int64_t)series->resumed_runs);
+    json_put_string(json, "journal", series->journal ? journal_path(series->journal) : NULL);
+    json_begin_array(json, "warnings");
+    vector_for_each (warning, &series->warnings)
+        json_put_string(json, NULL, *warning);
+    json_end_array(json);
+}

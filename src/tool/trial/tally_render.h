@@ -1,0 +1,32 @@
+/* tally_render.h: the parts that the answers of repeat and compare share, as text and as JSON. */
+#pragma once
+
+#include "engine/report/render.h"
+#include "tool/trial/series.h"
+#include "tool/trial/tally.h"
+
+// "35%". The tally must have a decisive try.
+const char *rate_text(struct arena *arena, const struct tally *tally);
+
+// A bound as a percentage, rounded away from the rate so that it still holds.
+const char *lower_bound_text(struct arena *arena, double bound);
+const char *upper_bound_text(struct arena *arena, double bound);
+
+// "7 of 20 tries crashed: 35% (15% to 60%)", or "0 of 15 tries crashed: below 22%".
+void tally_write_rate(struct writer *out, const struct tally *tally, struct interval interval);
+
+// ", 2 failed, 1 timed out", with only the counts above 0.
+void tally_write_other_counts(struct writer *out, const struct tally *tally);
+
+// A line on why the answer is partial, if it is.
+void series_write_end(struct writer *out, const struct series *series);
+
+// Each adds fields to the open object.
+void tally_put_fields(struct json *json, const struct tally *tally, struct interval interval,
+                      bool exact);
+void series_put_fields(struct json *json, const struct series *series);
+
+static inline const char *tries_word(size_t count)
+{
+    return count == 1 ? "try" : "tries";
+}
