@@ -81,8 +81,14 @@ static void close_innermost(struct fault_history *history, enum fault_fate fate)
 
 static bool is_in_handler(const struct fault_record *record, const struct live_registers *registers)
 {
-    uint64_t sp = live_sp(registers); // returning pops up to two words
-    return sp >= record->handler_floor && sp <= record->frame + 2 * registers->abi->arch->word_size;
+    uint64_t sp = live_sp(registers), word = registers->abi->arch->word_size;
+    uint64_t base = record->alternate_stack;
+    if (sp > record->frame + 2 * word) // returning pops up to two words
+        return false;
+    if (!base)
+        return sp + HANDLER_STACK >= record->frame;
+    // A handler may overflow its own stack, and the thread's may lie just below that.
+    return sp >= base || base - sp < min_u64(HANDLER_STACK, distance(sp, record->sp));
 }
 
 static void close_escaped(struct fault_history *history, const struct live_registers *registers)
@@ -131,15 +137,15 @@ void faults_at_signal(struct fault_history *history, const struct live_registers
 }
 
 // The kernel's frame tells where the alternate stack is.
-static void find_handler_floor(struct fault_record *record, const struct live_registers *registers)
+static void find_alternate_stack(struct fault_record *record,
+                                 const struct live_registers *registers)
 {
     unsigned word = registers->abi->arch->word_size;
     uint64_t stack = record->frame + registers->abi->alternate_stack_offset; // a stack_t
     uint64_t base = live_read_word(registers, stack);
     uint64_t size = live_read_word(registers, stack + 2 * word);
-    record->on_alternate_stack = base && base < record->frame && record->frame - base < size;
-    record->handler_floor =
-        record->on_alternate_stack ? base : record->frame - min_u64(HANDLER_STACK, record->frame);
+    if (base < record->frame && record->frame - base < size)
+        record->alternate_stack = base;
 }
 
 void faults_at_handler(struct fault_history *history, const struct live_registers *registers)
@@ -148,7 +154,7 @@ void faults_at_handler(struct fault_history *history, const struct live_register
     struct fault_record *record = history->open[history->open_count - 1];
     if (live_sp(registers) != record->sp) {
         record->frame = live_sp(registers);
-        find_handler_floor(record, registers);
+        find_alternate_stack(record, registers);
     } else if (record->fault.has_sender) { // ignored; otherwise there was no room for a frame
         close_innermost(history, FAULT_RETRIED);
     }
@@ -194,7 +200,7 @@ static bool stack_has_changed(const struct fault_record *record)
 void faults_settle(struct fault_history *history, const struct live_registers *registers)
 {
     close_escaped(history, registers);
-    if (history->open_count && !history->calls_to_follow && !history->open[0]->on_alternate_stack &&
+    if (history->open_count && !history->calls_to_follow && !history->open[0]->alternate_stack &&
         stack_has_changed(history->open[0]))
         while (history->open_count)
             close_innermost(history, FAULT_ESCAPED);

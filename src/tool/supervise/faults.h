@@ -25,9 +25,8 @@ struct fault_record {
     uint8_t *stack;
     size_t stack_size;
 
-    uint64_t frame;         // sp at the handler's first instruction; 0 until it gets there
-    uint64_t handler_floor; // the lowest that the handler's sp can be
-    bool on_alternate_stack;
+    uint64_t frame;           // sp at the handler's first instruction; 0 until it gets there
+    uint64_t alternate_stack; // its lowest address, if the handler runs on one
 };
 
 struct fault_history {

@@ -170,9 +170,9 @@ static struct report_process *examine_task(struct session *session, const struct
 
 static struct report_process *with_parent(struct session *session, struct report_process *process)
 {
-    int parent = proc_status_number(process->pid, "PPid");
-    if (parent && tree_find_process(&session->tree, parent))
-        process->started_by = proc_name(session->arena, parent);
+    const struct process *parent = tree_parent(&session->tree, process->pid);
+    if (parent)
+        process->started_by = proc_name(session->arena, parent->pid);
     return process;
 }
 

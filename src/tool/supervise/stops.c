@@ -135,6 +135,9 @@ static int at_trap(struct session *session, struct task *task, int signal)
 static int hand_over(struct session *session, struct process *process, struct task *current)
 {
     bool is_own = current->process == process;
+    struct process *parent = tree_parent(&session->tree, process->pid);
+    if (parent)
+        parent->child_signal = ANY_SIGNAL;
     if (process->has_faulted) {
         struct task *any = is_own ? current : LIST_FIRST(&process->tasks);
         findings_stop_threads(process, current);

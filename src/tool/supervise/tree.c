@@ -29,6 +29,11 @@ struct process *tree_find_process(const struct tree *tree, int pid)
     return NULL;
 }
 
+struct process *tree_parent(const struct tree *tree, int pid)
+{
+    return tree_find_process(tree, proc_status_number(pid, "PPid"));
+}
+
 struct task *tree_add(struct tree *tree, struct process *process, int tid)
 {
     if (!process) {

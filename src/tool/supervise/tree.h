@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-enum { TREE_BUCKETS = 1024 };
+enum { TREE_BUCKETS = 1024, ANY_SIGNAL = -1 };
 
 struct task {
     int tid;
@@ -26,9 +26,11 @@ struct process {
     int pid;
     LIST_HEAD(, task) tasks; // those that have not begun to exit, newest first
     size_t task_count;
-    unsigned traits;                    // of its program
-    size_t survived_faults;             // by threads that are gone
-    bool has_faulted;                   // at all
+    unsigned traits;        // of its program
+    size_t survived_faults; // by threads that are gone
+    int child_signal; // that its latest child to die of one died of; or ANY_SIGNAL, if we let one
+                      // go
+    bool has_faulted; // at all
     bool reported, ending;              // each happens once
     struct report_process *before_exec; // its crash, should the handler's exec succeed
     LIST_ENTRY(process) in_tree;
@@ -48,6 +50,9 @@ struct tree {
 
 struct task *tree_find(const struct tree *tree, int tid);
 struct process *tree_find_process(const struct tree *tree, int pid);
+
+// NULL if it is not in the tree.
+struct process *tree_parent(const struct tree *tree, int pid);
 
 // With a NULL `process`, it is the first thread of a new one.
 struct task *tree_add(struct tree *tree, struct process *process, int tid);

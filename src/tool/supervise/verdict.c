@@ -191,6 +191,14 @@ static void add_crash(struct session *session, struct process *process,
     findings_add(session, report, false);
 }
 
+// A wrapper often kills itself with its child's signal, to pass the status on. abort() is no echo.
+static bool echoes_child(const struct process *process, const struct fault *fault)
+{
+    return (process->child_signal == fault->signal || process->child_signal == ANY_SIGNAL) &&
+           fault->has_sender && fault->sender_pid == process->pid &&
+           (fault->signal != SIGABRT || fault->code == SI_USER);
+}
+
 bool verdict_before_end(struct session *session, struct task *task, int status)
 {
     struct process *process = task->process;
@@ -202,6 +210,8 @@ bool verdict_before_end(struct session *session, struct task *task, int status)
     const struct fault_record *diverted = latest_diverted_fault(process);
     if (!fatal && diverted && status == W_EXITCODE(SHELL_SIGNAL_BASE + diverted->fault.signal, 0))
         fatal = diverted;
+    if (fatal && echoes_child(process, &fatal->fault))
+        return false;
     if ((!fatal && !is_crash_signal(signal)) || !findings_have_room(session))
         return false;
     add_crash(session, process,
@@ -212,6 +222,11 @@ bool verdict_before_end(struct session *session, struct task *task, int status)
 
 void verdict_at_end(struct session *session, struct task *task, int status)
 {
+    struct process *parent =
+        fatal_signal(status) ? tree_parent(&session->tree, task->process->pid) : NULL;
+    if (parent)
+        parent->child_signal = fatal_signal(status);
+    session->command_judged |= task->process->pid == session->command.pid;
     if (verdict_before_end(session, task, status) || task->process->reported)
         return;
     const struct fault_record *diverted = latest_diverted_fault(task->process);
@@ -292,7 +307,7 @@ static bool only_waits_for_child(const struct session *session, const struct pro
         live_call(&registers) != CALL_WAIT)
         return false;
     tree_for_each_process (other, &session->tree)
-        if (proc_status_number(other->pid, "PPid") == process->pid)
+        if (tree_parent(&session->tree, other->pid) == process)
             return true;
     return false;
 }
