@@ -6,6 +6,7 @@
 
 #include "tool/supervise/launch.h"
 #include "tool/supervise/oom.h"
+#include "tool/supervise/pace.h"
 #include "tool/supervise/traits.h"
 #include "tool/supervise/tree.h"
 
@@ -30,6 +31,7 @@ struct session {
     struct relay relay;
     struct traits_cache traits;
     struct oom_watch oom;
+    struct pace pace;
 
     VECTOR(struct finding) findings;
     size_t crash_count, kill_count;

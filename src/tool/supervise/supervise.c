@@ -27,13 +27,15 @@ static void at_death(struct session *session, int tid, int status)
     }
 }
 
-// Returns whether there may be more.
+// Returns whether to look again without sleeping.
 static bool answer_events(struct session *session)
 {
     for (int i = 0; i < EVENT_BATCH; i++) {
         int status, tid = waitpid(-1, &status, __WALL | WNOHANG);
         if (tid <= 0)
-            return false;
+            return session->options->mode == SUPERVISE_FOREGROUND &&
+                   pace_should_poll(&session->pace);
+        pace_note_event(&session->pace);
         if (WIFSTOPPED(status))
             session_at_stop(session, tid, status >> 8);
         else
