@@ -1,31 +1,33 @@
-/* The back end for this machine. Each try gets a new process, which supervises the command and
- * sends its outcome through a pipe, so nothing that a try does to its supervisor can last. */
+/* The back end for this machine: a worker process for each job. A worker serves try after try,
+ * since starting one costs more than a quick try does. */
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
-#include "tool/trial/attempt.h"
 #include "tool/trial/outcome.h"
+#include "tool/trial/worker.h"
 #include "tool/trial/workers.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_STARTS = 3, REMINDER_MS = 50, REMINDERS_BEFORE_KILLING = 60, LONGEST_POLL_MS = 500 };
 
 struct slot {
-    int pid; // 0 if the slot is free
-    int starts;
+    int pid, socket; // of its worker, if the pid is not 0
+
+    // Of the try that it runs.
+    uint64_t tag;
     const char *folder;
-    struct try_request request;
+    struct bytes order;
+    int starts;
     struct arena arena;
 };
 
@@ -33,7 +35,7 @@ struct local_workers {
     struct workers workers;
     const struct try_settings *settings;
     struct slot *slots;
-    struct pollfd *answers; // one for each slot
+    struct pollfd *answers; // for each slot its socket, or -1 while it is free
     size_t last_served;
 };
 
@@ -42,76 +44,61 @@ static struct local_workers *local_of(struct workers *workers)
     return CONTAINER_OF(workers, struct local_workers, workers);
 }
 
-static _Noreturn void work(const struct try_settings *settings, struct slot *slot, int parent,
-                           int answer_fd)
+static bool start_worker(struct local_workers *local, struct slot *slot, struct error *err)
 {
-    setsid(); // Ctrl-C is for the parent, which must not mistake its effects for outcomes
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    struct try_outcome outcome;
-    struct error err = {.code = EINTR};
-    bool ran = getppid() == parent &&
-               attempt_run(&slot->arena, settings, &slot->request, slot->folder, &outcome, &err);
-    folder_remove(slot->folder);
-    if (!ran && err.code == EINTR)
-        _exit(1);
-
-    char buffer[16 << 10];
-    struct writer out = writer_to_fd(answer_fd, buffer, sizeof buffer);
-    struct json json = {.out = &out};
-    json_begin_object(&json, NULL);
-    if (ran)
-        outcome_put_fields(&json, &outcome);
-    else
-        json_put_string(&json, "error", err.message);
-    json_end_object(&json);
-    _exit(!writer_flush(&out));
-}
-
-static bool start_worker(struct local_workers *local, size_t index, struct error *err)
-{
-    struct slot *slot = &local->slots[index];
     int ends[2], parent = getpid();
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set_errno(err, errno, "cannot start a try");
-    slot->folder = folder_make_temporary(&slot->arena, err);
-    int pid = slot->folder ? fork() : -1;
-    if (pid == 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set_errno(err, errno, "cannot start a worker");
+    slot->socket = ends[0];
+    slot->pid = fork();
+    if (slot->pid == 0) {
         close(ends[0]);
-        work(local->settings, slot, parent, ends[1]);
+        for (size_t i = 0; i < local->workers.jobs; i++)
+            if (local->slots[i].pid)
+                close(local->slots[i].socket);
+        worker_serve(local->settings, parent, ends[1]);
     }
-    if (pid < 0 && slot->folder) {
-        error_set_errno(err, errno, "cannot start a try");
-        folder_remove(slot->folder);
+    if (slot->pid < 0) {
+        error_set_errno(err, errno, "cannot start a worker");
+        close(ends[0]);
+        slot->pid = 0;
     }
     close(ends[1]);
-    if (pid < 0) {
-        close(ends[0]);
+    return slot->pid != 0;
+}
+
+// The supervisor has asked the kernel to kill whatever it still traces.
+static void kill_worker(struct slot *slot)
+{
+    kill(slot->pid, SIGKILL);
+    while (waitpid(slot->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    close(slot->socket);
+    slot->pid = 0;
+}
+
+// If the worker is dead, its socket soon says so, and the try starts again.
+static bool start_try(struct local_workers *local, size_t index, struct error *err)
+{
+    struct slot *slot = &local->slots[index];
+    if (!slot->pid && !start_worker(local, slot, err)) {
+        folder_remove(slot->folder);
         return false;
     }
-    slot->pid = pid;
+    for (struct bytes rest = slot->order; rest.size > 0;) {
+        ssize_t sent = send(slot->socket, rest.data, rest.size, MSG_NOSIGNAL);
+        rest = bytes_clip(rest, sent > 0 ? (size_t)sent : rest.size, UINT64_MAX);
+    }
     slot->starts++;
-    local->answers[index] = (struct pollfd){.fd = ends[0], .events = POLLIN};
+    local->answers[index] = (struct pollfd){.fd = slot->socket, .events = POLLIN};
     local->workers.in_flight++;
     return true;
 }
 
-static void collect_worker(struct local_workers *local, size_t index)
+static void free_slot(struct local_workers *local, size_t index)
 {
-    struct slot *slot = &local->slots[index];
-    int status = -1;
-    close(local->answers[index].fd);
-    while (waitpid(slot->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (status != 0)
-        folder_remove(slot->folder);
-    slot->pid = 0;
     local->answers[index] = (struct pollfd){.fd = -1};
     local->workers.in_flight--;
-}
-
-static const char *copy_text(struct arena *arena, const char *text)
-{
-    return text ? must(arena_strdup(arena, text)) : NULL;
 }
 
 static bool submit(struct workers *workers, const struct try_request *request, struct error *err)
@@ -120,49 +107,62 @@ static bool submit(struct workers *workers, const struct try_request *request, s
     if (!workers_have_room(workers))
         return error_set(err, "no worker is free");
     size_t index = 0;
-    while (local->slots[index].pid)
+    while (local->answers[index].fd >= 0)
         index++;
     struct slot *slot = &local->slots[index];
     arena_release(&slot->arena);
-    VECTOR(const char *) command = {0};
-    for (const char *const *word = request->command; *word; word++)
-        must_push(&slot->arena, &command, copy_text(&slot->arena, *word));
-    must_push(&slot->arena, &command, NULL);
+    slot->folder = folder_make_temporary(&slot->arena, err);
+    if (!slot->folder)
+        return false;
+    slot->tag = request->tag;
+    slot->order = worker_order(&slot->arena, request, slot->folder);
     slot->starts = 0;
-    slot->request = *request;
-    slot->request.command = command.items;
-    slot->request.folder = copy_text(&slot->arena, request->folder);
-    slot->request.core_prefix = copy_text(&slot->arena, request->core_prefix);
-    return start_worker(local, index, err);
-}
-
-static size_t read_some(void *buffer, size_t size, void *fd)
-{
-    ssize_t got;
-    while ((got = read(*(int *)fd, buffer, size)) < 0 && errno == EINTR)
-        continue;
-    return (size_t)got;
+    return start_try(local, index, err);
 }
 
 // A worker writes only once its try is over, so this does not wait long.
+static json_t *read_answer(struct slot *slot)
+{
+    struct writer line = writer_to_arena(&slot->arena);
+    while (line.length == 0 || line.data[line.length - 1] != '\n') {
+        char part[16 << 10];
+        ssize_t size = read(slot->socket, part, sizeof part);
+        if (size <= 0)
+            return NULL;
+        writer_put(&line, part, (size_t)size);
+        must(!line.error);
+    }
+    return json_loadb(line.data, line.length, 0, NULL);
+}
+
+static enum workers_event try_again(struct local_workers *local, size_t index, struct error *err)
+{
+    struct slot *slot = &local->slots[index];
+    kill_worker(slot);
+    folder_remove(slot->folder);
+    if (interrupt_signal())
+        return WORKERS_WAITING;
+    if (slot->starts == MOST_STARTS) {
+        error_set(err, "the process that supervises a try died %d times in a row", MOST_STARTS);
+        return WORKERS_BROKEN;
+    }
+    return folder_make(slot->folder, err) && start_try(local, index, err) ? WORKERS_WAITING
+                                                                          : WORKERS_BROKEN;
+}
+
 static enum workers_event receive(struct local_workers *local, size_t index, struct arena *arena,
                                   struct try_outcome *out, struct error *err)
 {
-    json_t *answer = json_load_callback(read_some, &local->answers[index].fd, 0, NULL);
-    collect_worker(local, index);
+    json_t *answer = read_answer(&local->slots[index]);
+    free_slot(local, index);
     bool loaded = outcome_load(arena, answer, out);
     const char *failure = field_text(arena, answer, "error");
     json_decref(answer);
     if (loaded)
         return WORKERS_OUTCOME;
-    if (interrupt_signal())
-        return WORKERS_INTERRUPTED;
-    if (failure)
-        error_set(err, "%s", failure);
-    else if (local->slots[index].starts == MOST_STARTS)
-        error_set(err, "the process that supervises a try died %d times in a row", MOST_STARTS);
-    else if (start_worker(local, index, err))
-        return WORKERS_WAITING;
+    if (!failure)
+        return try_again(local, index, err);
+    error_set(err, "%s", failure);
     return WORKERS_BROKEN;
 }
 
@@ -173,8 +173,8 @@ static enum workers_event next(struct workers *workers, struct arena *arena, dou
     double deadline = monotonic_seconds() + patience;
     while (workers->in_flight > 0) {
         double left = interrupt_signal() ? 0 : fmax(deadline - monotonic_seconds(), 0);
-        int ready =
-            poll(local->answers, workers->jobs, (int)fmin(ceil(left * 1e3), LONGEST_POLL_MS));
+        int milliseconds = (int)fmin(ceil(left * 1e3), LONGEST_POLL_MS);
+        int ready = poll(local->answers, workers->jobs, milliseconds);
         // In turn, so that quick tries cannot keep one slot waiting.
         for (size_t step = 0; ready > 0 && step < workers->jobs; step++) {
             local->last_served = (local->last_served + 1) % workers->jobs;
@@ -189,36 +189,46 @@ static enum workers_event next(struct workers *workers, struct arena *arena, dou
 
 // A worker that is told to end kills its try's processes and waits for them. It may miss the
 // first telling, just as its supervisor starts.
-static void stop_worker(struct local_workers *local, size_t index)
+static void stop_try(struct local_workers *local, size_t index)
 {
-    int pid = local->slots[index].pid, reminders = 0;
-    while (poll(&local->answers[index], 1, REMINDER_MS) <= 0)
-        kill(pid, ++reminders < REMINDERS_BEFORE_KILLING ? SIGTERM : SIGKILL);
-    kill(pid, SIGKILL); // it may be blocked on an answer that nobody wants
-    collect_worker(local, index);
+    struct slot *slot = &local->slots[index];
+    for (int reminders = 0; reminders < REMINDERS_BEFORE_KILLING; reminders++) {
+        if (poll(&local->answers[index], 1, REMINDER_MS) > 0)
+            break;
+        kill(slot->pid, SIGTERM);
+    }
+    kill_worker(slot);
+    folder_remove(slot->folder);
+    free_slot(local, index);
 }
 
-static bool runs_tag_in(const struct slot *slot, uint64_t first_tag, uint64_t last_tag)
+static bool runs_tag_in(const struct local_workers *local, size_t index, uint64_t first,
+                        uint64_t last)
 {
-    return slot->pid && slot->request.tag >= first_tag && slot->request.tag <= last_tag;
+    uint64_t tag = local->slots[index].tag;
+    return local->answers[index].fd >= 0 && tag >= first && tag <= last;
 }
 
 static void cancel(struct workers *workers, uint64_t first_tag, uint64_t last_tag)
 {
     struct local_workers *local = local_of(workers);
     for (size_t i = 0; i < workers->jobs; i++)
-        if (runs_tag_in(&local->slots[i], first_tag, last_tag))
+        if (runs_tag_in(local, i, first_tag, last_tag))
             kill(local->slots[i].pid, SIGTERM);
     for (size_t i = 0; i < workers->jobs; i++)
-        if (runs_tag_in(&local->slots[i], first_tag, last_tag))
-            stop_worker(local, i);
+        if (runs_tag_in(local, i, first_tag, last_tag))
+            stop_try(local, i);
 }
 
 static void close_all(struct workers *workers)
 {
     cancel(workers, 0, UINT64_MAX);
-    for (size_t i = 0; i < workers->jobs; i++)
-        arena_release(&local_of(workers)->slots[i].arena);
+    for (size_t i = 0; i < workers->jobs; i++) {
+        struct slot *slot = &local_of(workers)->slots[i];
+        if (slot->pid)
+            kill_worker(slot);
+        arena_release(&slot->arena);
+    }
 }
 
 struct workers *workers_open_local(struct arena *arena, const struct try_settings *settings,
@@ -234,6 +244,8 @@ struct workers *workers_open_local(struct arena *arena, const struct try_setting
     };
     for (size_t i = 0; i < jobs; i++)
         local->answers[i].fd = -1;
+    signal(SIGCHLD,
+           SIG_DFL); // if ignored, a dead worker's pid could be another's before we kill it
     interrupt_catch();
     return &local->workers;
 }

@@ -1,0 +1,116 @@
+#include "tool/trial/worker.h"
+
+#include "engine/base/writer.h"
+#include "tool/support/folder.h"
+#include "tool/support/must.h"
+#include "tool/trial/attempt.h"
+#include "tool/trial/outcome.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+// Strings follow it: three paths, each empty if absent, and then the command. They may hold any
+// bytes, which is why an order is not JSON.
+struct order_header {
+    uint64_t tag, strings_size, observe, observe_values;
+};
+
+static void put_string(struct writer *out, const char *text)
+{
+    writer_puts(out, text ? text : "");
+    writer_put(out, "", 1);
+}
+
+struct bytes worker_order(struct arena *arena, const struct try_request *request,
+                          const char *folder)
+{
+    struct writer out = writer_to_arena(arena);
+    struct order_header header = {request->tag, 0, request->observe, request->observe_values};
+    writer_repeat(&out, '\0', sizeof header);
+    put_string(&out, folder);
+    put_string(&out, request->folder);
+    put_string(&out, request->core_prefix);
+    for (const char *const *word = request->command; *word; word++)
+        put_string(&out, *word);
+    must(!out.error);
+    header.strings_size = out.length - sizeof header;
+    memcpy(out.data, &header, sizeof header);
+    return (struct bytes){(const uint8_t *)out.data, out.length};
+}
+
+static bool receive(int socket, void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = read(socket, (char *)out + done, size - done);
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+static const char *take_path(struct cursor *strings)
+{
+    const char *path = cursor_string(strings);
+    return *path ? path : NULL;
+}
+
+// Returns the try's folder, or NULL if there are no more orders.
+static const char *receive_order(struct arena *arena, int socket, struct try_request *out)
+{
+    struct order_header header;
+    if (!receive(socket, &header, sizeof header))
+        return NULL;
+    uint8_t *bytes = must(arena_alloc(arena, header.strings_size));
+    if (!receive(socket, bytes, header.strings_size))
+        return NULL;
+    struct cursor strings = cursor_over((struct bytes){bytes, header.strings_size});
+    const char *folder = take_path(&strings);
+    *out = (struct try_request){
+        .tag = header.tag, .observe = header.observe, .observe_values = header.observe_values};
+    out->folder = take_path(&strings);
+    out->core_prefix = take_path(&strings);
+    VECTOR(const char *) command = {0};
+    while (cursor_left(&strings))
+        must_push(arena, &command, cursor_string(&strings));
+    must_push(arena, &command, NULL);
+    out->command = command.items;
+    return folder;
+}
+
+static bool serve_one(const struct try_settings *settings, int socket)
+{
+    SCRATCH_ARENA(arena);
+    struct try_request request;
+    const char *folder = receive_order(&arena, socket, &request);
+    if (!folder)
+        return false;
+    struct try_outcome outcome;
+    struct error err;
+    bool ran = attempt_run(&arena, settings, &request, folder, &outcome, &err);
+    folder_remove(folder);
+    if (!ran && err.code == EINTR)
+        return false;
+
+    char buffer[16 << 10];
+    struct writer out = writer_to_fd(socket, buffer, sizeof buffer);
+    struct json json = {.out = &out};
+    json_begin_object(&json, NULL);
+    if (ran)
+        outcome_put_fields(&json, &outcome);
+    else
+        json_put_string(&json, "error", err.message);
+    json_end_object(&json);
+    return writer_flush(&out);
+}
+
+void worker_serve(const struct try_settings *settings, int parent, int socket)
+{
+    setsid(); // Ctrl-C is for the parent, which must not mistake its effects for outcomes
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    while (getppid() == parent && serve_one(settings, socket))
+        continue;
+    _exit(0);
+}
