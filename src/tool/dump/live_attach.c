@@ -8,6 +8,7 @@
 #include "tool/support/must.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 enum {
@@ -31,6 +32,7 @@ struct seized {
 struct attachment {
     struct arena *arena;
     struct live_process *live;
+    struct error *err;
     int pid;
     VECTOR(struct seized *) threads;
     struct map known; // every tid that was tried
@@ -187,24 +189,43 @@ static bool check_target(int pid, struct error *err)
     return !proc_status_number(pid, "Kthread") || error_set(err, "it is a kernel thread");
 }
 
+static bool attach(struct attachment *a)
+{
+    seize_new_threads(a);
+    if (!a->threads.count && !a->refused.count)
+        return error_set(a->err, "it has exited, and only waits for its parent to notice");
+    int tid = a->threads.count ? a->threads.items[0]->tid : a->refused.items[0];
+    if (!a->threads.count && !proc_status_number(tid, "TracerPid"))
+        return proc_explain_denial(tid, a->refusal, a->err);
+
+    bool readable = live_open(a->arena, a->live, a->pid, tid);
+    take_snapshot(a);
+    if (readable && a->live->snapshot.threads.count)
+        return true;
+    live_close(a->live);
+    return proc_explain_denial(tid, readable || proc_has_exited(tid) ? ESRCH : EPERM, a->err);
+}
+
+// A thread that never stopped cannot be detached, but the kernel lets it go when its tracer ends.
+static void *attach_in_thread(void *attachment)
+{
+    return attach(attachment) ? attachment : NULL;
+}
+
 bool live_attach(struct arena *arena, struct live_process *live, int pid, struct error *err)
 {
-    struct attachment a = {.arena = arena, .live = live, .pid = proc_status_number(pid, "Tgid")};
+    struct attachment a = {
+        .arena = arena, .live = live, .pid = proc_status_number(pid, "Tgid"), .err = err};
     if (!check_target(a.pid, err))
         return false;
-    seize_new_threads(&a);
-    if (!a.threads.count && !a.refused.count)
-        return error_set(err, "it has exited, and only waits for its parent to notice");
-    int tid = a.threads.count ? a.threads.items[0]->tid : a.refused.items[0];
-    if (!a.threads.count && !proc_status_number(tid, "TracerPid"))
-        return proc_explain_denial(tid, a.refusal, err);
-
-    bool readable = live_open(arena, live, a.pid, tid);
-    take_snapshot(&a);
-    if (!readable || !live->snapshot.threads.count) {
-        live_close(live);
-        return proc_explain_denial(tid, proc_has_exited(tid) ? ESRCH : EPERM, err);
-    }
+    pthread_t tracer;
+    void *attached = NULL;
+    if (pthread_create(&tracer, NULL, attach_in_thread, &a) == 0)
+        pthread_join(tracer, &attached);
+    else
+        attached = attach_in_thread(&a);
+    if (!attached)
+        return false;
     live_seal(live);
     live_mark_stale(live);
     vector_for_each (thread, &live->snapshot.threads)

@@ -152,7 +152,7 @@ bool proc_explain_denial(int pid, int code, struct error *err)
     const char *name = tracer ? proc_name(&scratch, tracer) : NULL;
     if (code == ESRCH)
         return error_set(err, "it has exited");
-    if (name)
+    if (name && proc_status_number(tracer, "Tgid") != getpid())
         return error_set(err,
                          "%s (pid %d) already traces it, and there can be only one tracer; "
                          "run inquest outside %s",

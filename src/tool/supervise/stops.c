@@ -64,12 +64,9 @@ static int give_privilege_back(struct session *session, struct task *task)
 // Exec has ended the other threads, and given the one that called it the process's own id.
 static struct task *start_afresh(struct session *session, struct task *task)
 {
-    int pid = task->tid;
     struct process *process = task->process;
-    struct task *caller =
-        process->task_count > 1 ? tree_find(&session->tree, (int)event_message(pid)) : task;
-    if (caller)
-        verdict_after_exec(session, caller);
+    int pid = process->pid;
+    verdict_after_exec(session, task);
     for (size_t left = process->task_count; left > 0; left--)
         tree_remove(LIST_FIRST(&process->tasks));
     return tree_add(&session->tree, NULL, pid);
@@ -104,7 +101,9 @@ static int at_exit(struct session *session, struct task *task)
     const struct supervise_hooks *hooks = &session->options->hooks;
     struct process *process = task->process;
     int tid = task->tid, status = (int)event_message(tid);
-    if (!process->ending && !session->killing && ends_process(task, status)) {
+    if (session->killing) // it stays in the tree until it is quite dead
+        return RESUME;
+    if (!process->ending && ends_process(task, status)) {
         process->ending = true;
         verdict_at_end(session, task, status);
         if (hooks->before_exit)
@@ -284,7 +283,8 @@ static int answer(struct session *session, struct task *task, int stop)
 
 void session_at_stop(struct session *session, int tid, int stop)
 {
-    struct task *task = tree_find(&session->tree, tid);
+    int known_as = stop >> 8 == PTRACE_EVENT_EXEC ? (int)event_message(tid) : tid;
+    struct task *task = tree_find(&session->tree, known_as ? known_as : tid);
     if (!task)
         task = tree_adopt(&session->tree, tid);
     if (session->killing)

@@ -105,6 +105,13 @@ static void report_hangs(struct session *session)
         verdict_at_timeout(session, process);
 }
 
+static void await_crashes_under_way(struct session *session)
+{
+    if (!serve(session, no_crash_is_under_way, monotonic_seconds() + handler_patience))
+        tree_for_each_process (process, &session->tree)
+            verdict_on_leftover(session, process);
+}
+
 static void kill_all(struct session *session)
 {
     session->killing = true;
@@ -124,7 +131,7 @@ static void watch(struct session *session)
     if (!serve(session, run_is_over, deadline))
         report_hangs(session);
     else if (session->command_ended)
-        serve(session, no_crash_is_under_way, monotonic_seconds() + handler_patience);
+        await_crashes_under_way(session);
     verdict_on_command(session);
     if (session->result->timed_out || options->mode == SUPERVISE_CONTAINED)
         kill_all(session);

@@ -1,6 +1,7 @@
 #include "tool/supervise/suspension.h"
 
 #include "tool/dump/live_proc.h"
+#include "tool/dump/live_thread.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -60,12 +61,24 @@ static bool is_gone(int pid)
     return proc_has_exited(pid) && proc_status_number(pid, "Threads") <= 1;
 }
 
+// Also those that were exiting when they were let go, whose parents wait until we have seen it.
+static void collect_children(struct supervise_result *result)
+{
+    for (int status, pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            live_detach(pid, status >> 8);
+        } else if (pid == result->pid) {
+            result->wait_status = status;
+            result->still_running = false;
+        }
+    }
+}
+
 void suspension_wait(struct suspension *suspension, struct supervise_result *result)
 {
     bool held = true;
     for (;;) {
-        if (result->still_running && waitpid(result->pid, &result->wait_status, WNOHANG) != 0)
-            result->still_running = false;
+        collect_children(result);
         if (held && is_gone(result->suspended_pid)) {
             dismiss_guardian(suspension);
             held = false;

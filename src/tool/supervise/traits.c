@@ -14,9 +14,10 @@
 
 enum { ENVIRONMENT_LIMIT = 32 << 10 };
 
-// These make the call themselves, so that no imported name gives them away.
+// These make the call themselves or through a library, so that no imported name gives them away.
 static const char *const known_tracers[] = {
-    "dlv", "gdb", "gdbserver", "inquest", "inquest-static", "proot", "rr", "strace", NULL};
+    "dlv",   "eu-stack", "gdb",    "gdbserver", "inquest", "inquest-static",
+    "proot", "rr",       "strace", NULL};
 
 static bool holds(struct bytes bytes, const char *text, size_t size)
 {

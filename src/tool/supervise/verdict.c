@@ -324,6 +324,16 @@ void verdict_at_timeout(struct session *session, struct process *process)
         add_crash(session, process, findings_as_is(session, oldest, 0));
 }
 
+void verdict_on_leftover(struct session *session, struct process *process)
+{
+    if (!process->has_faulted || process->reported)
+        return;
+    findings_stop_threads(process, NULL);
+    struct task *stuck = stuck_in_handler(process);
+    if (stuck)
+        report_open_fault(session, stuck, "and was still in its handler when the command ended");
+}
+
 void verdict_on_command(struct session *session)
 {
     int signal = fatal_signal(session->result->wait_status);

@@ -28,5 +28,8 @@ void verdict_before_release(struct session *session, struct task *task);
 // Time is up, and all tasks have been stopped.
 void verdict_at_timeout(struct session *session, struct process *process);
 
+// The command has ended, and this process lives on.
+void verdict_on_leftover(struct session *session, struct process *process);
+
 // The command has ended, perhaps without our seeing it die.
 void verdict_on_command(struct session *session);
