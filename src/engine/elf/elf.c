@@ -215,6 +215,21 @@ void elf_load_extent(const struct elf *elf, uint64_t *start, uint64_t *end)
     *start = min_u64(*start, *end);
 }
 
+void elf_code_extent(const struct elf *elf, uint64_t *start, uint64_t *end)
+{
+    *start = UINT64_MAX;
+    *end = 0;
+    for (size_t i = 0; i < elf->section_count; i++) {
+        const struct elf_section *section = &elf->sections[i];
+        if (section->flags & SHF_EXECINSTR && section->size) {
+            *start = min_u64(*start, section->address);
+            *end = max_u64(*end, section->address + section->size);
+        }
+    }
+    if (*end == 0)
+        elf_load_extent(elf, start, end);
+}
+
 bool elf_dynamic_value(const struct elf *elf, int64_t tag, uint64_t *out)
 {
     struct cursor c = cursor_over(elf_segment_bytes(elf, elf_find_segment(elf, PT_DYNAMIC)));

@@ -66,6 +66,9 @@ struct bytes elf_bytes_at(const struct elf *elf, uint64_t address);
 // The addresses that the loadable segments span; both 0 if there are none.
 void elf_load_extent(const struct elf *elf, uint64_t *start, uint64_t *end);
 
+// The addresses that the executable sections span, or without any, the loadable segments.
+void elf_code_extent(const struct elf *elf, uint64_t *start, uint64_t *end);
+
 // The value of the first dynamic entry with this tag.
 bool elf_dynamic_value(const struct elf *elf, int64_t tag, uint64_t *out);
 

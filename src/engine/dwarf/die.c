@@ -1,0 +1,316 @@
+#include "engine/dwarf/die.h"
+
+enum { MAX_INHERITANCE = 16 };
+
+static struct cursor cursor_from(const struct dwarf_unit *unit, const uint8_t *position)
+{
+    return (struct cursor){.pos = position, .end = unit->bytes.data + unit->bytes.size};
+}
+
+// The null die also stands for the zero that ends a list of siblings; only that has a `start`.
+static struct die read_die(struct dwarf_unit *unit, const uint8_t *start)
+{
+    if (!start)
+        return (struct die){0};
+    struct cursor c = cursor_from(unit, start);
+    uint64_t code = cursor_uleb(&c);
+    if (c.failed)
+        return (struct die){0};
+    struct die die = {.unit = unit, .start = start, .attributes = c.pos};
+    if (code && !(die.abbreviation = abbreviation_find(unit->abbreviations, code))) {
+        dwarf_damaged(unit->dwarf, "an entry has no abbreviation");
+        return (struct die){0};
+    }
+    return die;
+}
+
+struct die die_at(struct dwarf_unit *unit, uint64_t offset_in_unit)
+{
+    if (!unit || offset_in_unit < unit->header_size || offset_in_unit >= unit->bytes.size)
+        return (struct die){0};
+    return read_die(unit, unit->bytes.data + offset_in_unit);
+}
+
+struct die die_root(struct dwarf_unit *unit)
+{
+    return die_at(unit, unit ? unit->header_size : 0);
+}
+
+static void skip_value(struct cursor *c, const struct attribute_spec *spec,
+                       struct encoding encoding)
+{
+    if (spec->size == VARIABLE_SIZE)
+        form_read(c, spec->form, encoding);
+    else
+        cursor_take(c, (uint64_t)spec->size);
+}
+
+// NULL if the attributes run past the unit.
+static const uint8_t *after_attributes(struct die die)
+{
+    const struct abbreviation *abbreviation = die.abbreviation;
+    struct cursor c = cursor_from(die.unit, die.attributes);
+    if (abbreviation->size != VARIABLE_SIZE)
+        cursor_take(&c, (uint64_t)abbreviation->size);
+    else
+        for (uint32_t i = 0; i < abbreviation->count; i++)
+            skip_value(&c, &abbreviation->specs[i], die.unit->encoding);
+    if (c.failed)
+        dwarf_damaged(die.unit->dwarf, "an entry runs past its unit");
+    return c.failed ? NULL : c.pos;
+}
+
+static bool is_unit_reference(unsigned form)
+{
+    return form >= DW_FORM_ref1 && form <= DW_FORM_ref_udata;
+}
+
+// Where DW_AT_sibling points, if it points onward.
+static const uint8_t *stated_sibling(struct die die)
+{
+    if (!die.abbreviation->has_sibling)
+        return NULL;
+    struct attribute sibling = die_attribute(die, DW_AT_sibling);
+    struct bytes unit = die.unit->bytes;
+    bool onward = sibling.number < unit.size && unit.data + sibling.number > die.start;
+    return is_unit_reference(sibling.form) && onward ? unit.data + sibling.number : NULL;
+}
+
+static const uint8_t *after_children(struct die die)
+{
+    for (size_t depth = 0;;) {
+        const uint8_t *next = die_exists(die) ? stated_sibling(die) : die.attributes;
+        if (!die_exists(die)) {
+            depth--;
+        } else if (!next) {
+            next = after_attributes(die);
+            depth += die.abbreviation->has_children;
+        }
+        if (depth == 0 || !(die = read_die(die.unit, next)).start)
+            return depth ? NULL : next;
+    }
+}
+
+struct die die_first_child(struct die die)
+{
+    if (!die_exists(die) || !die.abbreviation->has_children)
+        return (struct die){0};
+    return read_die(die.unit, after_attributes(die));
+}
+
+struct die die_next_sibling(struct die die)
+{
+    return die_exists(die) ? read_die(die.unit, after_children(die)) : die;
+}
+
+bool die_walk_next(struct die_walk *walk, bool enter_children)
+{
+    if (enter_children && die_exists(walk->at) && walk->at.abbreviation->has_children) {
+        walk->at = die_first_child(walk->at);
+        walk->depth++;
+    } else if (walk->depth > 0) {
+        walk->at = die_next_sibling(walk->at);
+    }
+    while (!die_exists(walk->at) && walk->at.start && --walk->depth > 0)
+        walk->at = read_die(walk->at.unit, walk->at.attributes);
+    return walk->depth > 0 && die_exists(walk->at);
+}
+
+size_t die_ancestors(struct die die, struct die *out, size_t limit)
+{
+    size_t count = 0;
+    struct die candidate = die_first_child(die_root(die.unit));
+    while (die_exists(candidate) && candidate.start < die.start && count < limit) {
+        const uint8_t *end = after_children(candidate);
+        if (end && end <= die.start) {
+            candidate = read_die(die.unit, end);
+        } else {
+            out[count++] = candidate;
+            candidate = die_first_child(candidate);
+        }
+    }
+    return die_same(candidate, die) ? count : 0;
+}
+
+struct attribute die_attribute(struct die die, unsigned name)
+{
+    uint32_t count = die_exists(die) ? die.abbreviation->count : 0, index = 0;
+    while (index < count && die.abbreviation->specs[index].name != name)
+        index++;
+    if (index == count)
+        return (struct attribute){0};
+
+    const struct attribute_spec *specs = die.abbreviation->specs;
+    struct cursor c = cursor_from(die.unit, die.attributes);
+    for (uint32_t i = 0; i < index; i++)
+        skip_value(&c, &specs[i], die.unit->encoding);
+    struct attribute value = form_read(&c, specs[index].form, die.unit->encoding);
+    if (value.form == DW_FORM_implicit_const)
+        value.number = (uint64_t)specs[index].constant;
+    value.unit = die.unit;
+    return c.failed ? (struct attribute){0} : value;
+}
+
+struct attribute die_either(struct die die, unsigned name, unsigned other_name)
+{
+    struct attribute value = die_attribute(die, name);
+    return value.form ? value : die_attribute(die, other_name);
+}
+
+static struct die inherits_from(struct die die)
+{
+    return attribute_die(die_either(die, DW_AT_abstract_origin, DW_AT_specification));
+}
+
+struct attribute die_inherited(struct die die, unsigned name)
+{
+    struct attribute value = die_attribute(die, name);
+    for (int i = 0; !value.form && i < MAX_INHERITANCE && die_exists(die = inherits_from(die)); i++)
+        value = die_attribute(die, name);
+    return value;
+}
+
+struct die die_origin(struct die die)
+{
+    for (int i = 0; i < MAX_INHERITANCE; i++) {
+        struct die origin = attribute_die(die_attribute(die, DW_AT_abstract_origin));
+        if (!die_exists(origin))
+            break;
+        die = origin;
+    }
+    return die;
+}
+
+struct die die_declaration(struct die die)
+{
+    struct die earlier;
+    for (int i = 0; i < MAX_INHERITANCE && die_exists(earlier = inherits_from(die)); i++)
+        die = earlier;
+    return die;
+}
+
+const char *die_name(struct die die)
+{
+    return attribute_string(die_inherited(die, DW_AT_name));
+}
+
+const char *die_linkage_name(struct die die)
+{
+    const char *name = attribute_string(die_inherited(die, DW_AT_linkage_name));
+    return name ? name : attribute_string(die_inherited(die, DW_AT_MIPS_linkage_name));
+}
+
+struct die die_type(struct die die)
+{
+    return attribute_die(die_inherited(die, DW_AT_type));
+}
+
+// One entry of a table of offsets or addresses.
+static bool read_indexed(struct content *table, uint64_t base, uint64_t index, unsigned size,
+                         uint64_t *out)
+{
+    struct cursor c = content_cursor(table, base + index * size, size);
+    *out = cursor_uint(&c, size);
+    return !c.failed;
+}
+
+static const char *string_in(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset)
+{
+    const char *text = dwarf ? content_string(&dwarf->sections[section], offset) : NULL;
+    if (dwarf && !text)
+        dwarf_damaged(dwarf, "a name lies outside its section");
+    return text;
+}
+
+const char *attribute_string(struct attribute attribute)
+{
+    struct dwarf_unit *unit = attribute.unit;
+    uint64_t offset;
+    switch (attribute.form) {
+    case DW_FORM_string:
+        return (const char *)attribute.block.data;
+    case DW_FORM_strp:
+        return string_in(unit->dwarf, DEBUG_STR, attribute.number);
+    case DW_FORM_line_strp:
+        return string_in(unit->dwarf, DEBUG_LINE_STR, attribute.number);
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+        return string_in(dwarf_supplement(unit->dwarf), DEBUG_STR, attribute.number);
+    case DW_FORM_strx:
+    case DW_FORM_strx1 ... DW_FORM_strx4:
+    case DW_FORM_GNU_str_index:
+        if (!read_indexed(&unit->dwarf->sections[DEBUG_STR_OFFSETS], unit->string_base,
+                          attribute.number, unit->encoding.offset_size, &offset))
+            return NULL;
+        return string_in(unit->dwarf, DEBUG_STR, offset);
+    default:
+        return NULL;
+    }
+}
+
+bool dwarf_indexed_address(struct dwarf_unit *unit, uint64_t index, uint64_t *out)
+{
+    struct dwarf_unit *linked = dwarf_linked_unit(unit);
+    return read_indexed(&linked->dwarf->sections[DEBUG_ADDR], linked->address_base, index,
+                        linked->encoding.address_size, out);
+}
+
+bool attribute_address(struct attribute attribute, uint64_t *out)
+{
+    *out = attribute.number;
+    switch (attribute.form) {
+    case DW_FORM_addr:
+        return true;
+    case DW_FORM_addrx:
+    case DW_FORM_addrx1 ... DW_FORM_addrx4:
+    case DW_FORM_GNU_addr_index:
+        return dwarf_indexed_address(attribute.unit, attribute.number, out);
+    default:
+        return false;
+    }
+}
+
+bool attribute_constant(struct attribute attribute, uint64_t *out)
+{
+    *out = attribute.number;
+    switch (attribute.form) {
+    case DW_FORM_data1:
+    case DW_FORM_data2:
+    case DW_FORM_data4:
+    case DW_FORM_data8:
+    case DW_FORM_sdata:
+    case DW_FORM_udata:
+    case DW_FORM_implicit_const:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static struct die die_in_file(struct dwarf *dwarf, uint64_t offset)
+{
+    struct dwarf_unit *unit = dwarf ? dwarf_unit_holding(dwarf, offset) : NULL;
+    return die_at(unit, unit ? offset - unit->offset : 0);
+}
+
+struct die attribute_die(struct attribute attribute)
+{
+    struct dwarf_unit *unit = attribute.unit;
+    if (is_unit_reference(attribute.form))
+        return die_at(unit, attribute.number);
+    switch (attribute.form) {
+    case DW_FORM_ref_addr:
+        if (attribute.number - unit->offset < unit->bytes.size && unit->type != DW_UT_type)
+            return die_at(unit, attribute.number - unit->offset);
+        return die_in_file(unit->dwarf, attribute.number);
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+    case DW_FORM_GNU_ref_alt:
+        return die_in_file(dwarf_supplement(unit->dwarf), attribute.number);
+    case DW_FORM_ref_sig8:
+        unit = dwarf_type_unit(unit->dwarf, attribute.number);
+        return die_at(unit, unit ? unit->type_offset : 0);
+    default:
+        return (struct die){0};
+    }
+}

@@ -1,0 +1,72 @@
+/* die.h: debugging information entries, read in place.
+ *
+ * A die is a small value that points into its unit. Every function takes and may return the null
+ * die or an absent attribute, so a chain of questions needs one check, at its end.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/dwarf/form.h"
+
+struct die {
+    struct dwarf_unit *unit;
+    const uint8_t *start, *attributes;
+    const struct abbreviation *abbreviation; // NULL in the null die
+};
+
+static inline bool die_exists(struct die die)
+{
+    return die.abbreviation != NULL;
+}
+
+static inline bool die_same(struct die a, struct die b)
+{
+    return die_exists(a) && a.start == b.start;
+}
+
+// 0 for the null die.
+static inline unsigned die_tag(struct die die)
+{
+    return die.abbreviation ? die.abbreviation->tag : 0;
+}
+
+struct die die_at(struct dwarf_unit *unit, uint64_t offset_in_unit);
+struct die die_root(struct dwarf_unit *unit);
+struct die die_first_child(struct die die);
+struct die die_next_sibling(struct die die);
+
+#define die_for_each_child(child, parent)                                                          \
+    for (struct die(child) = die_first_child(parent); die_exists(child);                           \
+         (child) = die_next_sibling(child))
+
+// Visits every entry below `top`, each once, in the order stored.
+struct die_walk {
+    struct die at;
+    size_t depth; // of `at` below the top
+};
+bool die_walk_next(struct die_walk *walk, bool enter_children);
+
+// Stores the entries that enclose `die`, outermost first and without the root. Returns the count.
+size_t die_ancestors(struct die die, struct die *out, size_t limit);
+
+struct attribute die_attribute(struct die die, unsigned name);
+// The first of two spellings, as where DWARF 5 renumbered a GNU extension.
+struct attribute die_either(struct die die, unsigned name, unsigned other_name);
+// Also looks in what the entry is an instance or the definition of.
+struct attribute die_inherited(struct die die, unsigned name);
+
+// The entry that this is an instance of, through any number of steps; else itself.
+struct die die_origin(struct die die);
+// Where the entry was first declared, which gives its scope.
+struct die die_declaration(struct die die);
+const char *die_name(struct die die);
+const char *die_linkage_name(struct die die);
+struct die die_type(struct die die);
+
+// Each gives NULL, false or the null die for an attribute of another class.
+const char *attribute_string(struct attribute attribute);
+bool attribute_address(struct attribute attribute, uint64_t *out);
+bool attribute_constant(struct attribute attribute, uint64_t *out);
+struct die attribute_die(struct attribute attribute);
+
+bool dwarf_indexed_address(struct dwarf_unit *unit, uint64_t index, uint64_t *out);

@@ -1,0 +1,168 @@
+#include "engine/dwarf/form.h"
+
+enum { MAX_ATTRIBUTES = 256, LONGEST_ABBREVIATION = MAX_ATTRIBUTES * 16 };
+
+struct abbreviation_table {
+    struct dwarf *dwarf;
+    struct encoding encoding;
+    uint64_t unread; // the offset of the first abbreviation that has not been read
+    bool finished;
+    VECTOR(const struct abbreviation *) numbered; // codes 1, 2, 3..., as compilers give them
+    struct map others;
+};
+
+static int form_size(unsigned form, struct encoding encoding)
+{
+    switch (form) {
+    case DW_FORM_flag_present:
+    case DW_FORM_implicit_const:
+        return 0;
+    case DW_FORM_data1:
+    case DW_FORM_ref1:
+    case DW_FORM_flag:
+    case DW_FORM_strx1:
+    case DW_FORM_addrx1:
+        return 1;
+    case DW_FORM_data2:
+    case DW_FORM_ref2:
+    case DW_FORM_strx2:
+    case DW_FORM_addrx2:
+        return 2;
+    case DW_FORM_strx3:
+    case DW_FORM_addrx3:
+        return 3;
+    case DW_FORM_data4:
+    case DW_FORM_ref4:
+    case DW_FORM_ref_sup4:
+    case DW_FORM_strx4:
+    case DW_FORM_addrx4:
+        return 4;
+    case DW_FORM_data8:
+    case DW_FORM_ref8:
+    case DW_FORM_ref_sig8:
+    case DW_FORM_ref_sup8:
+        return 8;
+    case DW_FORM_addr:
+        return encoding.address_size;
+    case DW_FORM_ref_addr:
+        return encoding.version == 2 ? encoding.address_size : encoding.offset_size;
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+    case DW_FORM_strp_sup:
+    case DW_FORM_sec_offset:
+    case DW_FORM_GNU_ref_alt:
+    case DW_FORM_GNU_strp_alt:
+        return encoding.offset_size;
+    default:
+        return VARIABLE_SIZE;
+    }
+}
+
+struct attribute form_read(struct cursor *c, unsigned form, struct encoding encoding)
+{
+    if (form == DW_FORM_indirect)
+        form = (unsigned)cursor_uleb(c);
+    struct attribute value = {.form = (uint16_t)form};
+    switch (form) {
+    case DW_FORM_flag_present:
+        value.number = 1;
+        break;
+    case DW_FORM_sdata:
+        value.number = (uint64_t)cursor_sleb(c);
+        break;
+    case DW_FORM_udata:
+    case DW_FORM_ref_udata:
+    case DW_FORM_strx:
+    case DW_FORM_addrx:
+    case DW_FORM_loclistx:
+    case DW_FORM_rnglistx:
+    case DW_FORM_GNU_addr_index:
+    case DW_FORM_GNU_str_index:
+        value.number = cursor_uleb(c);
+        break;
+    case DW_FORM_string:
+        value.block.data = (const uint8_t *)cursor_string(c);
+        value.block.size = strlen((const char *)value.block.data) + 1;
+        break;
+    case DW_FORM_block:
+    case DW_FORM_exprloc:
+        value.block = cursor_bytes(c, cursor_uleb(c));
+        break;
+    case DW_FORM_block1:
+        value.block = cursor_bytes(c, cursor_u8(c));
+        break;
+    case DW_FORM_block2:
+        value.block = cursor_bytes(c, cursor_u16(c));
+        break;
+    case DW_FORM_block4:
+        value.block = cursor_bytes(c, cursor_u32(c));
+        break;
+    case DW_FORM_data16:
+        value.block = cursor_bytes(c, 16);
+        break;
+    default: // an unknown form has no size that a cursor will take
+        value.number = cursor_uint(c, (unsigned)form_size(form, encoding));
+    }
+    return value;
+}
+
+struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, uint64_t offset,
+                                                 struct encoding encoding)
+{
+    uint64_t key = offset << 3 | (encoding.version == 2) << 2 | (encoding.address_size == 8) << 1 |
+                   (encoding.offset_size == 8);
+    struct abbreviation_table *table = map_get(&dwarf->abbreviations, key);
+    if (table || !(table = arena_new(dwarf->arena, struct abbreviation_table)))
+        return table;
+    *table = (struct abbreviation_table){.dwarf = dwarf, .encoding = encoding, .unread = offset};
+    return map_put(dwarf->arena, &dwarf->abbreviations, key, table) ? table : NULL;
+}
+
+static bool read_abbreviation(struct abbreviation_table *table)
+{
+    struct arena *arena = table->dwarf->arena;
+    struct cursor c =
+        content_cursor(&table->dwarf->sections[DEBUG_ABBREV], table->unread, LONGEST_ABBREVIATION);
+    const uint8_t *start = c.pos;
+    uint64_t code = cursor_uleb(&c);
+    if (code == 0)
+        return false;
+    struct abbreviation head = {.tag = (uint32_t)cursor_uleb(&c)};
+    struct attribute_spec specs[MAX_ATTRIBUTES];
+    head.has_children = cursor_u8(&c);
+    for (;; head.count++) {
+        struct attribute_spec spec = {.name = (uint16_t)cursor_uleb(&c)};
+        spec.form = (uint16_t)cursor_uleb(&c);
+        if (spec.name == 0 && spec.form == 0)
+            break;
+        if (head.count == MAX_ATTRIBUTES)
+            return false;
+        spec.size = (int8_t)form_size(spec.form, table->encoding);
+        spec.constant = spec.form == DW_FORM_implicit_const ? cursor_sleb(&c) : 0;
+        bool variable = spec.size == VARIABLE_SIZE || head.size == VARIABLE_SIZE;
+        head.size = variable ? VARIABLE_SIZE : head.size + spec.size;
+        head.has_sibling |= spec.name == DW_AT_sibling;
+        head.has_addresses |= spec.name == DW_AT_low_pc || spec.name == DW_AT_ranges;
+        specs[head.count] = spec;
+    }
+    struct abbreviation *kept = arena_alloc(arena, sizeof head + head.count * sizeof *specs);
+    if (c.failed || !kept)
+        return false;
+    *kept = head;
+    memcpy(kept->specs, specs, head.count * sizeof *specs);
+    table->unread += (uint64_t)(c.pos - start);
+    return code == table->numbered.count + 1 ? vector_push(arena, &table->numbered, kept)
+                                             : map_put(arena, &table->others, code, kept);
+}
+
+const struct abbreviation *abbreviation_find(struct abbreviation_table *table, uint64_t code)
+{
+    for (;;) {
+        if (code - 1 < table->numbered.count)
+            return table->numbered.items[code - 1];
+        const struct abbreviation *found = map_get(&table->others, code);
+        if (found || table->finished)
+            return found;
+        table->finished = !read_abbreviation(table);
+    }
+}

@@ -1,0 +1,144 @@
+#include "engine/elf/inflate.h"
+
+#include <lzma.h>
+#define ZSTD_STATIC_LINKING_ONLY // for a stream in memory that we own
+#include <zstd.h>
+
+enum { LARGEST_FEED = 1 << 30, USUAL_ZSTD_WINDOW = 8 << 20 };
+
+static void keep_until_release(void *arena, void *allocation)
+{
+}
+
+#if HAVE_ISAL
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+
+uint32_t checksum_crc32(struct bytes bytes)
+{
+    return crc32_gzip_refl(0, bytes.data, bytes.size);
+}
+
+static bool produce_zlib(struct inflater *self, uint8_t *out, size_t size)
+{
+    struct inflate_state *state = self->state;
+    state->next_out = out;
+    state->avail_out = (uint32_t)size;
+    while (state->avail_out) {
+        size_t left = (size_t)(self->packed.data + self->packed.size - state->next_in);
+        uint32_t wanted = state->avail_out, fed = (uint32_t)min_u64(left, LARGEST_FEED);
+        state->avail_in = fed;
+        if (isal_inflate(state) != ISAL_DECOMP_OK ||
+            (state->avail_out == wanted && state->avail_in == fed))
+            return false;
+    }
+    return true;
+}
+
+// The checksum comes last, where a lazy reader never gets, so only the deflate data is read.
+static bool start_zlib(struct inflater *inflater, struct arena *arena)
+{
+    enum { HEADER = 2 };
+    struct inflate_state *state = arena_new(arena, struct inflate_state);
+    if (!state || inflater->packed.size < HEADER)
+        return false;
+    isal_inflate_init(state);
+    state->next_in = (uint8_t *)inflater->packed.data + HEADER;
+    inflater->state = state;
+    inflater->state_size = sizeof *state;
+    return true;
+}
+
+#else
+#include <zlib.h>
+
+uint32_t checksum_crc32(struct bytes bytes)
+{
+    return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+}
+
+static bool produce_zlib(struct inflater *self, uint8_t *out, size_t size)
+{
+    z_stream *stream = self->state;
+    stream->next_out = out;
+    stream->avail_out = (uInt)size;
+    for (int status = Z_OK; stream->avail_out && status == Z_OK;) {
+        size_t left = (size_t)(self->packed.data + self->packed.size - stream->next_in);
+        stream->avail_in = (uInt)min_u64(left, LARGEST_FEED);
+        status = inflate(stream, Z_NO_FLUSH);
+    }
+    return stream->avail_out == 0;
+}
+
+static void *allocate_for_zlib(void *arena, uInt count, uInt size)
+{
+    return arena_alloc_array(arena, count, size);
+}
+
+static bool start_zlib(struct inflater *inflater, struct arena *arena)
+{
+    z_stream *stream = inflater->state = arena_new(arena, z_stream);
+    if (!stream)
+        return false;
+    *stream = (z_stream){
+        .next_in = (Bytef *)inflater->packed.data,
+        .zalloc = allocate_for_zlib,
+        .zfree = keep_until_release,
+        .opaque = arena,
+    };
+    return inflateInit(stream) == Z_OK;
+}
+#endif
+
+static bool produce_zstd(struct inflater *self, uint8_t *out, size_t size)
+{
+    ZSTD_inBuffer input = {self->packed.data, self->packed.size, self->consumed};
+    ZSTD_outBuffer output = {out, size, 0};
+    while (output.pos < size) {
+        size_t progress = input.pos + output.pos;
+        if (ZSTD_isError(ZSTD_decompressStream(self->state, &output, &input)) ||
+            input.pos + output.pos == progress)
+            return false;
+    }
+    self->consumed = input.pos;
+    return true;
+}
+
+static bool start_zstd(struct inflater *inflater, struct arena *arena)
+{
+    size_t size = ZSTD_estimateDStreamSize_fromFrame(inflater->packed.data, inflater->packed.size);
+    if (ZSTD_isError(size))
+        return false;
+    size = max_u64(size, ZSTD_estimateDStreamSize(USUAL_ZSTD_WINDOW)); // for any later frames
+    void *workspace = arena_alloc(arena, size);
+    inflater->state = workspace ? ZSTD_initStaticDStream(workspace, size) : NULL;
+    return inflater->state != NULL;
+}
+
+bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing packing,
+                    struct bytes packed)
+{
+    *inflater = (struct inflater){
+        .produce = packing == PACKED_ZLIB ? produce_zlib : produce_zstd,
+        .packed = packed,
+    };
+    return packing == PACKED_ZLIB ? start_zlib(inflater, arena) : start_zstd(inflater, arena);
+}
+
+static void *allocate_for_xz(void *arena, size_t count, size_t size)
+{
+    return arena_alloc_array(arena, count, size);
+}
+
+struct bytes inflate_xz(struct arena *arena, struct bytes packed, size_t limit)
+{
+    SCRATCH_ARENA(scratch);
+    const lzma_allocator allocator = {allocate_for_xz, keep_until_release, &scratch};
+    uint8_t *plain = arena_alloc(arena, limit); // only the pages that get written cost memory
+    uint64_t memory_limit = limit;
+    size_t consumed = 0, size = 0;
+    if (!plain || lzma_stream_buffer_decode(&memory_limit, 0, &allocator, packed.data, &consumed,
+                                            packed.size, plain, &size, limit) != LZMA_OK)
+        return (struct bytes){0};
+    return (struct bytes){plain, size};
+}

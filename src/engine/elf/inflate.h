@@ -1,0 +1,27 @@
+/* inflate.h: the decompression libraries behind one stream, with their memory from an arena.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/cursor.h"
+
+enum packing { PACKED_ZLIB, PACKED_ZSTD };
+
+struct inflater {
+    // Produces the next `size` bytes, at most 1 GiB. False if the stream is damaged or ends.
+    bool (*produce)(struct inflater *self, uint8_t *out, size_t size);
+    void *state;
+    size_t state_size; // not 0 where a copy of the state, put back later, resumes the stream
+    struct bytes packed;
+    size_t consumed;
+};
+
+bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing packing,
+                    struct bytes packed);
+
+// The checksum that .gnu_debuglink holds.
+uint32_t checksum_crc32(struct bytes bytes);
+
+// A whole xz stream. Empty if it is damaged or comes to more than `limit` bytes.
+struct bytes inflate_xz(struct arena *arena, struct bytes packed, size_t limit);
