@@ -61,6 +61,8 @@ struct snapshot {
     const char *root;
     // Optional. Opens the very file behind a mapping, even a deleted one: a descriptor, or -1.
     int (*open_mapping)(const struct snapshot *snapshot, const struct mapping *mapping);
+    // Optional. Whether memory there is read later than the instant, from a process that ran on.
+    bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
 
     VECTOR(const char *) incomplete; // what its maker could not read, and why, for the report
 };

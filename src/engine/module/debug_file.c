@@ -1,0 +1,215 @@
+#include "engine/module/debug_file.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/elf/inflate.h"
+
+static const char system_folder[] = "/usr/lib/debug";
+
+// One search for one file.
+struct hunt {
+    struct module *module;
+    struct bytes build_id; // empty to go by the checksum, or to take any file
+    bool has_checksum;
+    uint32_t checksum;
+    bool (*is_useful)(const struct elf *elf); // or NULL
+
+    const struct elf *found;
+    const char *found_root;
+    const char *rejected; // a file of the right name from another build
+};
+
+PRINTF_LIKE(3, 4) static void try_path(struct hunt *hunt, const char *root, const char *format, ...)
+{
+    if (hunt->found)
+        return;
+    char path[PATH_LIMIT];
+    struct writer w = writer_to_buffer(path, sizeof path);
+    va_list values;
+    va_start(values, format);
+    writer_vprintf(&w, format, values);
+    va_end(values);
+    const struct elf *elf =
+        w.error ? NULL : elf_open(hunt->module->arena, root, writer_text(&w), NULL);
+    if (!elf || (hunt->is_useful && !hunt->is_useful(elf)))
+        return;
+    if (hunt->build_id.size ? bytes_equal(elf_build_id(elf), hunt->build_id)
+                            : !hunt->has_checksum || checksum_crc32(elf->bytes) == hunt->checksum) {
+        hunt->found = elf;
+        hunt->found_root = root;
+    } else if (!hunt->rejected) {
+        hunt->rejected = elf->path;
+    }
+}
+
+static void try_build_id(struct hunt *hunt, const char *root, const char *folder,
+                         const char *suffix)
+{
+    char buffer[160];
+    struct writer w = writer_to_buffer(buffer, sizeof buffer);
+    writer_hex(&w, hunt->build_id);
+    const char *id = writer_text(&w);
+    if (hunt->build_id.size >= 2)
+        try_path(hunt, root, "%s/.build-id/%.2s/%s%s", folder, id, id + 2, suffix);
+}
+
+static void try_debug_dirs(struct hunt *hunt, const char *path, const char *suffix)
+{
+    const struct file_search *search = hunt->module->search;
+    for (size_t i = 0; i < search->debug_dir_count; i++) {
+        try_path(hunt, NULL, "%s/%s%s", search->debug_dirs[i], path_base_name(path), suffix);
+        if (path[0] == '/')
+            try_path(hunt, search->debug_dirs[i], "%s%s", path, suffix);
+    }
+}
+
+static void try_all_by_build_id(struct hunt *hunt, const char *suffix)
+{
+    const struct file_search *search = hunt->module->search;
+    for (size_t i = 0; i < search->debug_dir_count; i++) {
+        try_build_id(hunt, NULL, search->debug_dirs[i], suffix);
+        try_build_id(hunt, search->debug_dirs[i], system_folder, suffix); // an unpacked package
+    }
+    try_build_id(hunt, search->root, system_folder, suffix);
+    if (search->root)
+        try_build_id(hunt, NULL, system_folder, suffix);
+}
+
+static void try_fetching(struct hunt *hunt, bool debug_info)
+{
+    struct module *module = hunt->module;
+    if (hunt->found || !hunt->build_id.size || !module->search->fetch)
+        return;
+    const char *path =
+        module->search->fetch(module->arena, debug_info, hunt->build_id, module->path);
+    if (path)
+        try_path(hunt, NULL, "%s", path);
+}
+
+static bool has_dwarf(const struct elf *elf)
+{
+    const struct elf_section *info = elf_find_section(elf, ".debug_info");
+    return (info && info->type != SHT_NOBITS) || elf_find_section(elf, ".zdebug_info");
+}
+
+static bool has_symbols(const struct elf *elf)
+{
+    return has_dwarf(elf) || elf_symbols_of(elf, SHT_SYMTAB).count > 1;
+}
+
+static bool has_code(const struct elf *elf)
+{
+    const struct elf_section *text = elf_find_section(elf, ".text");
+    return !text || text->type != SHT_NOBITS;
+}
+
+static void try_debuglink(struct hunt *hunt, const char *name)
+{
+    struct module *module = hunt->module;
+    const char *path = module->file->path, *root = module->file_root;
+    int folder = path_folder_length(path);
+    try_debug_dirs(hunt, name, "");
+    try_path(hunt, root, "%.*s%s", folder, path, name);
+    try_path(hunt, root, "%.*s.debug/%s", folder, path, name);
+    try_path(hunt, module->search->root, "%s/%.*s%s", system_folder,
+             path_folder_length(module->path), module->path, name);
+}
+
+void debug_file_find(struct module *module)
+{
+    const struct elf *file = module->file;
+    if (file && has_dwarf(file)) {
+        module->debug_file = file;
+        module->debug_file_root = module->file_root;
+        return;
+    }
+    struct hunt hunt = {.module = module, .build_id = module->build_id};
+    hunt.is_useful = file && has_symbols(file) ? has_dwarf : has_symbols;
+    struct cursor link =
+        cursor_over(file ? elf_section_bytes(file, elf_find_section(file, ".gnu_debuglink"))
+                         : (struct bytes){0});
+    const char *link_name = cursor_string(&link);
+    cursor_take(&link, 3 - strlen(link_name) % 4);
+    hunt.checksum = cursor_u32(&link);
+    hunt.has_checksum = !link.failed;
+    if (!hunt.build_id.size && !hunt.has_checksum)
+        return;
+
+    try_all_by_build_id(&hunt, ".debug");
+    if (file && hunt.has_checksum)
+        try_debuglink(&hunt, path_base_name(link_name));
+    try_debug_dirs(&hunt, module->path, ".debug");
+    try_debug_dirs(&hunt, module->path, ""); // a copy that was not stripped
+    try_fetching(&hunt, true);
+    module->debug_file = hunt.found;
+    module->debug_file_root = hunt.found_root;
+    if (!hunt.found && hunt.rejected)
+        module->debug_file_problem =
+            arena_printf(module->arena, "%s is the debug info of another build", hunt.rejected);
+}
+
+const struct elf *debug_file_find_program(struct module *module)
+{
+    struct hunt hunt = {.module = module, .build_id = module->build_id, .is_useful = has_code};
+    if (!hunt.build_id.size)
+        return NULL;
+    try_all_by_build_id(&hunt, "");
+    try_debug_dirs(&hunt, module->path, "");
+    try_fetching(&hunt, false);
+    return hunt.found;
+}
+
+static void try_beside(struct hunt *hunt, const char *root, const struct elf *neighbour,
+                       const char *name)
+{
+    if (neighbour)
+        try_path(hunt, root, "%.*s%s", path_folder_length(neighbour->path), neighbour->path, name);
+}
+
+static const struct elf *open_supplement(struct dwarf_files *self, const char *path,
+                                         struct bytes build_id)
+{
+    struct module *module = CONTAINER_OF(self, struct module, dwarf_files);
+    struct hunt hunt = {.module = module, .build_id = build_id};
+    if (path[0] == '/') {
+        try_path(&hunt, module->debug_file_root, "%s", path);
+        try_path(&hunt, module->search->root, "%s", path);
+    } else {
+        try_beside(&hunt, module->debug_file_root, module->debug_file, path);
+    }
+    try_beside(&hunt, module->debug_file_root, module->debug_file, path_base_name(path));
+    try_all_by_build_id(&hunt, ".debug");
+    try_debug_dirs(&hunt, path, "");
+    if (text_starts_with(path, system_folder))
+        try_debug_dirs(&hunt, path + strlen(system_folder), "");
+    try_fetching(&hunt, true);
+    return hunt.found;
+}
+
+static const struct elf *open_package(struct dwarf_files *self)
+{
+    struct module *module = CONTAINER_OF(self, struct module, dwarf_files);
+    struct hunt hunt = {.module = module};
+    if (module->file)
+        try_path(&hunt, module->file_root, "%s.dwp", module->file->path);
+    try_path(&hunt, module->debug_file_root, "%s.dwp", module->debug_file->path);
+    try_debug_dirs(&hunt, module->path, ".dwp");
+    return hunt.found;
+}
+
+static const struct elf *open_split(struct dwarf_files *self, const char *folder, const char *name)
+{
+    struct module *module = CONTAINER_OF(self, struct module, dwarf_files);
+    struct hunt hunt = {.module = module};
+    try_debug_dirs(&hunt, name, "");
+    if (folder && name[0] != '/')
+        try_path(&hunt, module->search->root, "%s/%s", folder, name);
+    else
+        try_path(&hunt, module->search->root, "%s", name);
+    try_beside(&hunt, module->file_root, module->file, name);
+    try_beside(&hunt, module->file_root, module->file, path_base_name(name));
+    return hunt.found;
+}
+
+const struct dwarf_files debug_file_companions = {open_supplement, open_package, open_split};

@@ -1,0 +1,173 @@
+#include "engine/module/go.h"
+
+static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
+
+// The 32-bit fields that begin a function's record.
+enum { FIELD_NAME = 1, FIELD_SP = 4, FIELD_FILE, FIELD_LINE, FIELD_TABLE_COUNT, FIELD_UNIT };
+enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
+enum { INLINE_INDEX_TABLE = 2, INLINE_TREE_DATA = 3 };
+
+struct go_table {
+    const struct elf *file;
+    bool is_1_20;
+    unsigned instruction_size;
+    uint64_t function_count, text_start;
+    struct bytes names, units, files, values, functions;
+    uint64_t function_data; // the address that records' data offsets count from, or 0
+};
+
+static uint32_t u32_at(struct bytes table, uint64_t index)
+{
+    struct cursor c = cursor_at(table, index * 4);
+    return cursor_u32(&c);
+}
+
+// The runtime's moduledata begins with the table's address, and holds the one that we lack.
+static uint64_t find_function_data(const struct go_table *table, uint64_t table_address)
+{
+    const struct elf *file = table->file;
+    unsigned word = file->word_size;
+    uint64_t first_name =
+        table_address + (uint64_t)(table->names.data - elf_bytes_at(file, table_address).data);
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const struct elf_segment *segment = &file->segments[i];
+        if (segment->type != PT_LOAD || !(segment->flags & PF_W))
+            continue;
+        for (struct cursor c = cursor_over(elf_segment_bytes(file, segment)); cursor_left(&c);) {
+            bool matches = cursor_uint(&c, word) == table_address;
+            struct cursor fields = c;
+            if (matches && cursor_uint(&fields, word) == first_name) {
+                cursor_take(&fields, (table->is_1_20 ? 38U : 36U) * word);
+                return cursor_uint(&fields, word);
+            }
+        }
+    }
+    return 0;
+}
+
+static struct go_table *read_table(struct module *module, const struct elf *file)
+{
+    const struct elf_section *section = elf_find_section(file, ".gopclntab");
+    section = section ? section : elf_find_section(file, ".data.rel.ro.gopclntab");
+    struct bytes whole = elf_section_bytes(file, section);
+    struct cursor c = cursor_over(whole);
+    uint32_t magic = cursor_u32(&c);
+    if (!section || (magic != magic_1_18 && magic != magic_1_20))
+        return NULL;
+
+    struct go_table table = {.file = file, .is_1_20 = magic == magic_1_20};
+    cursor_take(&c, 2);
+    table.instruction_size = cursor_u8(&c);
+    unsigned word = cursor_u8(&c);
+    table.function_count = cursor_uint(&c, word);
+    cursor_take(&c, word); // the number of files
+    table.text_start = cursor_uint(&c, word);
+    struct bytes *parts[] = {&table.names, &table.units, &table.files, &table.values,
+                             &table.functions};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        *parts[i] = bytes_clip(whole, cursor_uint(&c, word), UINT64_MAX);
+    if (c.failed || table.function_count >= table.functions.size / 8)
+        return NULL;
+    const struct elf_section *text = elf_find_section(file, ".text");
+    if (!table.text_start && text) // left for the loader to fill in
+        table.text_start = text->address;
+    table.text_start += module->bias;
+    table.function_data = find_function_data(&table, section->address);
+    return arena_copy(module->arena, &table, sizeof table);
+}
+
+struct go_table *go_table_of(struct module *module)
+{
+    if (!module->read_go && module_file(module))
+        module->go = read_table(module, module->file);
+    module->read_go = true;
+    return module->go;
+}
+
+// The index of the word that holds a record's flags; the tables of values follow it.
+static unsigned flags_field(const struct go_table *table)
+{
+    return table->is_1_20 ? 10 : 9;
+}
+
+bool go_function_at(struct module *module, uint64_t address, struct go_function *out)
+{
+    const struct go_table *table = go_table_of(module);
+    if (!table)
+        return false;
+    uint64_t offset = address - table->text_start, low = 0, high = table->function_count;
+    while (high - low > 1) {
+        uint64_t middle = low + (high - low) / 2;
+        *(u32_at(table->functions, middle * 2) <= offset ? &low : &high) = middle;
+    }
+    struct bytes record =
+        bytes_clip(table->functions, u32_at(table->functions, low * 2 + 1), UINT64_MAX);
+    uint32_t flags = u32_at(record, flags_field(table)) >> 8;
+    *out = (struct go_function){
+        .table = table,
+        .name = bytes_string(table->names, u32_at(record, FIELD_NAME)),
+        .start = table->text_start + u32_at(table->functions, low * 2),
+        .end = table->text_start + u32_at(table->functions, low * 2 + 2),
+        .record = record,
+        .is_outermost = flags & FLAG_TOP_FRAME,
+        .moves_stack = flags & FLAG_WRITES_SP,
+    };
+    return out->name && address >= out->start && address < out->end;
+}
+
+// A table of values is a run of (change of value, length of code) pairs. -1 if it has none there.
+static int64_t value_at(const struct go_function *function, unsigned field, uint64_t address)
+{
+    uint32_t offset = u32_at(function->record, field), value = UINT32_MAX;
+    struct cursor c = cursor_at(function->table->values, offset);
+    for (uint64_t pc = function->start; offset && cursor_left(&c);) {
+        uint32_t change = (uint32_t)cursor_uleb(&c);
+        if (change == 0 && pc != function->start)
+            break;
+        value += change & 1 ? ~(change >> 1) : change >> 1;
+        pc += cursor_uleb(&c) * function->table->instruction_size;
+        if (address < pc)
+            return (int32_t)value;
+    }
+    return -1;
+}
+
+bool go_frame_size(const struct go_function *function, uint64_t address, uint64_t *out)
+{
+    int64_t size = value_at(function, FIELD_SP, address);
+    *out = (uint64_t)size;
+    return size >= 0;
+}
+
+struct source_position go_position(const struct go_function *function, uint64_t address)
+{
+    const struct go_table *table = function->table;
+    int64_t file = value_at(function, FIELD_FILE, address);
+    int64_t line = value_at(function, FIELD_LINE, address);
+    if (file < 0 || line < 0)
+        return (struct source_position){0};
+    uint32_t name = u32_at(table->units, u32_at(function->record, FIELD_UNIT) + (uint64_t)file);
+    return (struct source_position){.file = bytes_string(table->files, name),
+                                    .line = (unsigned)line};
+}
+
+const char *go_leave_inlined(const struct go_function *function, uint64_t *address)
+{
+    const struct go_table *table = function->table;
+    unsigned first_table = flags_field(table) + 1;
+    uint64_t table_count = u32_at(function->record, FIELD_TABLE_COUNT);
+    unsigned data_count = u32_at(function->record, flags_field(table)) >> 24;
+    if (!table->function_data || table_count <= INLINE_INDEX_TABLE ||
+        data_count <= INLINE_TREE_DATA)
+        return NULL;
+    int64_t index = value_at(function, first_table + INLINE_INDEX_TABLE, *address);
+    uint32_t tree_offset = u32_at(function->record, first_table + table_count + INLINE_TREE_DATA);
+    if (index < 0 || tree_offset == UINT32_MAX)
+        return NULL;
+    struct bytes tree = elf_bytes_at(table->file, table->function_data + tree_offset);
+    uint64_t name_field = table->is_1_20 ? (uint64_t)index * 4 + 1 : (uint64_t)index * 5 + 3;
+    if ((name_field + 2) * 4 > tree.size)
+        return NULL;
+    *address = function->start + u32_at(tree, name_field + 1);
+    return bytes_string(table->names, u32_at(tree, name_field));
+}

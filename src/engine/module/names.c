@@ -1,0 +1,168 @@
+#include "engine/module/names.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+
+#include <demangle.h>
+
+enum { MAX_NESTING = 32, DEMANGLED_LIMIT = 64 << 10 };
+
+static void append(const char *text, size_t size, void *writer)
+{
+    struct writer *w = writer;
+    writer_put(w, text, min_u64(size, DEMANGLED_LIMIT - w->length));
+}
+
+typedef int demangler(const char *, int, demangle_callbackref, void *);
+
+static const char *demangled(struct arena *arena, demangler *demangle, const char *name,
+                             int options)
+{
+    struct writer w = writer_to_arena(arena);
+    return demangle(name, options, append, &w) && w.length ? writer_text(&w) : NULL;
+}
+
+const char *name_of_mangled_type(struct arena *arena, const char *type)
+{
+    type += type[0] == '*'; // marks a type that is local to its module
+    const char *name = demangled(arena, cplus_demangle_v3_callback, type, DMGL_TYPES);
+    return name ? name : type;
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+// The length without "@GLIBC_2.2", ".cold", ".isra.0" and the like.
+static size_t length_without_suffixes(const char *name)
+{
+    static const char *const suffixes[] = {
+        "cold", "isra", "part", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "abi0",
+    };
+    size_t length = strcspn(name + (name[0] == '@'), "@") + (name[0] == '@');
+    for (size_t dot = 1; dot < length; dot++) {
+        for (size_t i = 0; name[dot] == '.' && i < COUNT(suffixes); i++) {
+            size_t end = dot + 1 + strlen(suffixes[i]);
+            if (text_starts_with(name + dot + 1, suffixes[i]) &&
+                (end == length || (name[end] == '.' && (is_digit(name[end + 1]) || i == 0))))
+                return dot;
+        }
+    }
+    return length;
+}
+
+// "*Account+@Account#credit<Int32, String>:Int32" is Account#credit.
+static const char *crystal_name(struct arena *arena, const char *symbol)
+{
+    const char *start = symbol + 1, *method = start, *end = start;
+    for (int depth = 0; *end; end++) {
+        depth += (*end == '(') - (*end == ')');
+        if (depth > 0)
+            continue;
+        if (*end == '@') { // the type that defines it follows the type that it was compiled for
+            start = method = end + 1;
+        } else if (*end == '#' || (end[0] == ':' && end[1] == ':')) {
+            end += *end == ':';
+            method = end + 1;
+        } else if (*end == ':') {
+            break;
+        } else if (*end == '<' && end > method && end[1] != '<' && end[1] != '=') {
+            break; // arguments, not the operators <, <<, <= or <=>
+        }
+    }
+    return arena_printf(arena, "%.*s", (int)(end - start), start);
+}
+
+// gfortran's "__module_MOD_name" is module::name.
+static const char *fortran_name(struct arena *arena, const char *symbol)
+{
+    const char *separator = text_starts_with(symbol, "__") ? strstr(symbol, "_MOD_") : NULL;
+    if (!separator || separator < symbol + 3)
+        return NULL;
+    return arena_printf(arena, "%.*s::%s", (int)(separator - symbol - 2), symbol + 2,
+                        separator + 5);
+}
+
+const char *name_of_symbol(struct arena *arena, const char *symbol)
+{
+    if (symbol[0] == '*' && symbol[1])
+        return crystal_name(arena, symbol);
+    if (text_starts_with(symbol, "__GI_")) // glibc's internal alias for itself
+        symbol += strlen("__GI_");
+    size_t length = length_without_suffixes(symbol);
+    if (symbol[length])
+        symbol = arena_printf(arena, "%.*s", (int)length, symbol);
+
+    const char *name = NULL;
+    if (text_starts_with(symbol, "_R") || text_starts_with(symbol, "_ZN"))
+        name = demangled(arena, rust_demangle_callback, symbol, 0);
+    if (!name && text_starts_with(symbol, "_Z"))
+        name = demangled(arena, cplus_demangle_v3_callback, symbol, 0);
+    if (!name)
+        name = fortran_name(arena, symbol);
+    return name ? name : symbol;
+}
+
+// GNAT's "pkg__proc__2" is pkg.proc.
+static const char *ada_name(struct arena *arena, const char *name)
+{
+    struct writer w = writer_to_arena(arena);
+    name += text_starts_with(name, "_ada_") ? strlen("_ada_") : 0;
+    for (; *name && *name != '.'; name++) {
+        bool separator = name[0] == '_' && name[1] == '_' && w.length;
+        if (separator && (is_digit(name[2]) || name[2] == '_'))
+            break;
+        writer_put(&w, separator ? "." : name, 1);
+        name += separator;
+    }
+    return writer_text(&w);
+}
+
+// What the enclosing entries add to a name. As in gdb, a C++ function hides the scopes around it.
+static const char *qualified(struct arena *arena, struct die function, const char *name)
+{
+    enum language language = function.unit->language;
+    struct die scopes[MAX_NESTING];
+    size_t count = die_ancestors(die_declaration(function), scopes, COUNT(scopes));
+    struct writer w = writer_to_arena(arena);
+    for (size_t i = 0; i < count; i++) {
+        struct die in_type_unit = attribute_die(die_attribute(scopes[i], DW_AT_signature));
+        const char *scope = die_name(die_exists(in_type_unit) ? in_type_unit : scopes[i]);
+        if (!scope && die_tag(scopes[i]) == DW_TAG_namespace)
+            scope = "(anonymous namespace)";
+        if (!scope || (die_tag(scopes[i]) == DW_TAG_subprogram && language != LANGUAGE_FORTRAN))
+            w.length = 0;
+        else
+            writer_printf(&w, "%s%s", scope, language == LANGUAGE_D ? "." : "::");
+    }
+    writer_puts(&w, name);
+    return writer_text(&w);
+}
+
+const char *name_of_die(struct arena *arena, struct die function, const char *symbol)
+{
+    if (!die_exists(function))
+        return NULL;
+    const char *name = die_name(function), *linkage_name = die_linkage_name(function);
+    if (!name)
+        return linkage_name ? name_of_symbol(arena, linkage_name) : NULL;
+    switch (function.unit->language) {
+    case LANGUAGE_CPP: {
+        const char *plain = linkage_name ? name_of_symbol(arena, linkage_name) : NULL;
+        return plain && !text_starts_with(plain, "_Z") ? plain : qualified(arena, function, name);
+    }
+    case LANGUAGE_RUST:
+    case LANGUAGE_FORTRAN:
+    case LANGUAGE_D:
+        return qualified(arena, function, name);
+    case LANGUAGE_ADA:
+        return ada_name(arena, name);
+    case LANGUAGE_CRYSTAL: // its entries have the bare method; only the symbol has the type
+        return symbol && symbol[0] == '*' ? name_of_symbol(arena, symbol) : name;
+    case LANGUAGE_GO:
+        return name;
+    default:
+        return name_of_symbol(arena, linkage_name ? linkage_name : name);
+    }
+}

@@ -1,0 +1,49 @@
+/* frame.h: one function's activation, as the machine has it.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/arch/arch.h"
+
+// How a frame was found, from sure to guessed.
+enum trust {
+    TRUST_CONTEXT,
+    TRUST_CFI,
+    TRUST_FRAME_POINTER,
+    TRUST_RUNTIME,
+    TRUST_CALL_SITE,
+    TRUST_PROLOGUE,
+    TRUST_SCAN,
+};
+
+struct frame {
+    uint64_t pc;
+    uint64_t cfa; // sp before the call to it; 0 until the step to its caller finds it
+    struct registers registers;
+    uint64_t clobbered;            // of those, the ones that its callee was free to change
+    uint64_t vectors_at;           // where the kernel saved them for a handler, or 0
+    const struct vectors *vectors; // of the innermost frame
+    enum trust trust;
+    bool is_return_address;
+    bool is_broken;                             // its callee's return address points at no code
+    const struct signal_trampoline *trampoline; // if this is the kernel's frame under a handler
+};
+
+// The address to look up: a return address may already belong to the next line or function.
+static inline uint64_t frame_lookup_address(const struct frame *frame)
+{
+    return frame->pc - frame->is_return_address;
+}
+
+// Starts the caller of a frame whose CFA is known, with the registers that a call leaves alone.
+static inline void frame_begin_caller(const struct arch *arch, const struct frame *frame,
+                                      enum trust trust, struct frame *caller)
+{
+    *caller = (struct frame){
+        .registers = frame->registers,
+        .clobbered = ~(arch->callee_saved | UINT64_C(1) << arch->sp | UINT64_C(1) << arch->pc),
+        .trust = trust,
+        .is_return_address = true,
+    };
+    registers_set(&caller->registers, arch->sp, frame->cfa);
+}

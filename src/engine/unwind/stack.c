@@ -1,0 +1,147 @@
+#include "engine/unwind/stack.h"
+
+#include "engine/unwind/calls.h"
+
+// Entry values are found in callers, so a few are kept beyond those that are shown.
+enum { HIDDEN_CALLERS = 8 };
+
+struct unwinding {
+    struct space *space;
+    struct stack *stack;
+    VECTOR(uint64_t) addresses;
+    cycles cycles;
+    VECTOR(struct stack_frame *) kept;
+    VECTOR(size_t) shown_depths; // of each frame in stack->frames
+};
+
+static bool keep_frame(struct unwinding *u, const struct frame *frame, bool follows_last)
+{
+    struct stack_frame *kept = arena_new(u->space->arena, struct stack_frame);
+    if (!kept)
+        return false;
+    kept->frame = *frame;
+    if (!frame->is_broken)
+        kept->place = space_place(u->space, frame_lookup_address(frame));
+    if (follows_last && u->kept.count)
+        u->kept.items[u->kept.count - 1]->caller = kept;
+    return vector_push(u->space->arena, &u->kept, kept);
+}
+
+static size_t folded_count(const struct unwinding *u)
+{
+    size_t count = u->addresses.count;
+    vector_for_each (cycle, &u->cycles)
+        count -= cycle->length * (cycle->count - 1);
+    return count;
+}
+
+// Chooses the depths to show. A cycle is shown or omitted whole.
+static bool choose_frames(struct unwinding *u, struct arena *scratch)
+{
+    size_t total = folded_count(u), folded = 0, next_cycle = 0, kept_cycles = 0;
+    for (size_t depth = 0; depth < u->addresses.count;) {
+        bool is_cycle = next_cycle < u->cycles.count && u->cycles.items[next_cycle].start == depth;
+        struct cycle run = is_cycle ? u->cycles.items[next_cycle++] : (struct cycle){depth, 1, 1};
+        bool is_inner = folded + run.length <= INNER_FRAME_LIMIT;
+        if (is_inner || total - folded <= OUTER_FRAME_LIMIT) {
+            for (size_t i = 0; i < run.length; i++)
+                if (!vector_push(scratch, &u->shown_depths, depth + i))
+                    return false;
+            if (is_cycle)
+                u->cycles.items[kept_cycles++] = run;
+        } else {
+            u->stack->omitted_at = u->stack->omitted_count ? u->stack->omitted_at : depth;
+            u->stack->omitted_count += run.length * run.count;
+        }
+        folded += run.length;
+        depth += run.length * run.count;
+    }
+    u->cycles.count = kept_cycles;
+    return true;
+}
+
+// Walks again, and returns the frame for each shown depth.
+static struct stack_frame **collect_frames(struct unwinding *u, struct arena *scratch)
+{
+    struct stack_frame **shown = arena_array(scratch, struct stack_frame *, u->shown_depths.count);
+    struct walk walk;
+    walk_start(&walk, u->space, u->stack->thread);
+    size_t next = 0, since_shown = 0;
+    for (const struct frame *frame; shown && (frame = walk_next(&walk));) {
+        size_t depth = walk.count - 1;
+        if (depth >= u->addresses.count || frame->pc != u->addresses.items[depth])
+            break; // a running thread has moved on
+        bool is_shown = next < u->shown_depths.count && u->shown_depths.items[next] == depth;
+        if (is_shown || since_shown < HIDDEN_CALLERS) {
+            if (!keep_frame(u, frame, since_shown <= HIDDEN_CALLERS))
+                return NULL;
+        } else if (next == u->shown_depths.count) {
+            break;
+        }
+        if (is_shown)
+            shown[next++] = u->kept.items[u->kept.count - 1];
+        since_shown = is_shown ? 0 : since_shown + 1;
+    }
+    u->shown_depths.count = next;
+    return shown;
+}
+
+// Lists the shown frames with their tail callers, and renumbers the cycles to match.
+static bool list_frames(struct unwinding *u, struct stack_frame **shown)
+{
+    struct arena *arena = u->space->arena;
+    struct stack *stack = u->stack;
+    size_t omitted_depth = stack->omitted_at, next_cycle = 0, cycle_start = 0;
+    stack->omitted_at = 0;
+    for (size_t i = 0; i < u->shown_depths.count; i++) {
+        size_t depth = u->shown_depths.items[i];
+        const struct cycle *cycle =
+            next_cycle < u->cycles.count ? &u->cycles.items[next_cycle] : NULL;
+        if (cycle && depth == cycle->start)
+            cycle_start = stack->frames.count;
+        struct stack_frame *frame = shown[i];
+        do
+            if (!vector_push(arena, &stack->frames, frame))
+                return false;
+        while ((frame = frame->caller) && frame->frame.trust == TRUST_CALL_SITE);
+
+        if (depth < omitted_depth)
+            stack->omitted_at = stack->frames.count;
+        if (cycle && depth == cycle->start + cycle->length - 1) {
+            struct cycle listed = {cycle_start, stack->frames.count - cycle_start, cycle->count};
+            if (!vector_push(arena, &stack->cycles, listed))
+                return false;
+            next_cycle++;
+        }
+    }
+    return true;
+}
+
+bool stack_unwind(struct space *space, const struct thread_state *thread, struct stack *out)
+{
+    struct arena *scratch = space->arena;
+    struct unwinding u = {.space = space, .stack = out};
+    struct walk walk;
+    *out = (struct stack){.thread = thread};
+    walk_start(&walk, space, thread);
+    for (const struct frame *frame; (frame = walk_next(&walk));)
+        if (!vector_push(scratch, &u.addresses, frame->pc))
+            return false;
+    out->stop = walk.stop;
+    out->depth = u.addresses.count;
+
+    struct stack_frame **shown = NULL;
+    if (!fold_find_cycles(scratch, u.addresses.items, u.addresses.count, &u.cycles) ||
+        !choose_frames(&u, scratch) || !(shown = collect_frames(&u, scratch)))
+        return false;
+    // Outermost first: which of two merged functions a caller is decides what it called.
+    for (size_t i = u.kept.count; i-- > 0;)
+        calls_link_to_caller(space, u.kept.items[i]);
+    return list_frames(&u, shown);
+}
+
+const char *stack_frame_function(const struct stack_frame *frame)
+{
+    const struct place *place = frame ? frame->place : NULL;
+    return place ? place->calls.items[place->calls.count - 1].function : NULL;
+}

@@ -1,0 +1,35 @@
+/* stack.h: a thread's frames, folded, each with its place in the source.
+ *
+ * The first walk keeps only addresses, in which recursion is found. The second keeps registers
+ * for just the frames that will be shown, so a million frames cost 12 bytes each.
+ *
+ * Memory: from the space's arena. Signals: safe. */
+#pragma once
+
+#include "engine/unwind/fold.h"
+#include "engine/unwind/walk.h"
+
+// Of a stack that does not fold, the frames between these are only counted.
+enum { INNER_FRAME_LIMIT = 8000, OUTER_FRAME_LIMIT = 2000 };
+
+struct stack_frame {
+    struct frame frame;
+    const struct place *place;  // NULL outside every module
+    struct stack_frame *caller; // the true one, even where that is folded away; or NULL
+    bool entered_by_caller;     // a call site proves that no tail call came between
+};
+
+struct stack {
+    const struct thread_state *thread;
+    VECTOR(struct stack_frame *) frames; // innermost first, with one turn of each cycle
+    cycles cycles;                       // as indexes into `frames`
+    size_t omitted_at, omitted_count;
+    size_t depth; // before folding
+    enum stop_reason stop;
+};
+
+// False when out of memory.
+bool stack_unwind(struct space *space, const struct thread_state *thread, struct stack *out);
+
+// The name of the frame's own function, not of one inlined into it. NULL if it has none.
+const char *stack_frame_function(const struct stack_frame *frame);

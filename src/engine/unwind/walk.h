@@ -1,0 +1,37 @@
+/* walk.h: from a thread's registers to each of its frames in turn.
+ *
+ * A step uses the best means that there is: the kernel's signal frame, call-frame information,
+ * Go's table, and then the fallbacks of guess.h. What it works out for an address is kept, so a
+ * deep recursion costs a few loads a frame.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/unwind/frame.h"
+#include "engine/unwind/space.h"
+
+enum { FRAME_LIMIT = 10000000 };
+
+enum stop_reason {
+    STOP_NOT_YET,
+    STOP_OUTERMOST,
+    STOP_UNREADABLE,
+    STOP_NO_RULES,
+    STOP_CORRUPT,
+    STOP_LIMIT,
+};
+
+struct walk {
+    struct space *space;
+    enum stop_reason stop;
+    struct frame frames[2]; // the one last returned, and its caller
+    size_t count, switches;
+};
+
+void walk_start(struct walk *walk, struct space *space, const struct thread_state *thread);
+
+// The next frame outward, valid until the next call. NULL when `stop` says why there is none.
+const struct frame *walk_next(struct walk *walk);
+
+// The trampoline that starts at an address, or NULL.
+const struct signal_trampoline *signal_trampoline_at(struct space *space, uint64_t address);
