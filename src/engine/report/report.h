@@ -111,7 +111,7 @@ struct report_crash {
     enum crash_kind kind;
     int frame;                    // of the first thread: the one that faulted, or NO_FRAME
     const char *summary;          // the cause in one line
-    VECTOR(const char *) details; // further findings, a line each
+    VECTOR(const char *) details; // further analysis, a line each
     const char *instruction;
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
@@ -150,6 +150,17 @@ void report_init(struct arena *arena, struct report *report, int64_t time);
 
 // A crash that names no frame yet. NULL when out of memory.
 struct report_crash *report_crash_new(struct arena *arena, enum crash_kind kind);
+
+// How many frames lie inside this one, with recursion unfolded.
+size_t report_frame_number(const struct report_thread *thread, size_t index);
+
+// Each gives NULL if there is none.
+const struct report_cycle *report_longest_cycle(const struct report_thread *thread);
+const struct report_module *report_frame_module(const struct report_process *process,
+                                                const struct report_frame *frame);
+
+// Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
+bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);
 
 // Sets the crash's signature from the first thread's frames. Does nothing without a crash.
 void report_sign(struct arena *arena, struct report_process *process);

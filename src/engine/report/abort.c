@@ -1,0 +1,90 @@
+// Why a process aborted: from the message that glibc keeps, or from the way it came.
+#include "engine/base/text.h"
+#include "engine/report/cause.h"
+
+enum { MESSAGE_LIMIT = 2048 };
+
+// glibc keeps its last words for debuggers, behind a 32-bit size.
+static char *glibc_message(struct analysis *a)
+{
+    const struct stack_frame *frame = analysis_fault_frame(a);
+    struct symbol symbol;
+    uint64_t address;
+    if (!frame || !frame->place ||
+        !module_symbol_named(frame->place->module, "__abort_msg", &symbol) ||
+        !space_read_word(a->space, symbol.address, &address) || !address)
+        return NULL;
+    char *text = memory_read_string(&a->space->memory, a->arena, address + 4, MESSAGE_LIMIT);
+    for (size_t end = text ? strlen(text) : 0; end > 0 && text[end - 1] == '\n';)
+        text[--end] = '\0';
+    return text && *text ? text : NULL;
+}
+
+static enum crash_kind kind_of_message(const char *message)
+{
+    static const struct {
+        const char *words;
+        enum crash_kind kind;
+    } known[] = {
+        {"malloc assertion failure", CRASH_HEAP_CORRUPTION},
+        {": sysmalloc: ", CRASH_HEAP_CORRUPTION},
+        {"Assertion `", CRASH_ASSERTION},
+        {"Unexpected error: ", CRASH_ASSERTION},
+        {"stack smashing detected", CRASH_STACK_SMASH},
+        {"double free or corruption (out)", CRASH_HEAP_CORRUPTION},
+        {"double free", CRASH_DOUBLE_FREE},
+        {"(): invalid pointer", CRASH_INVALID_FREE},
+        {"malloc", CRASH_HEAP_CORRUPTION},
+        {"free(): ", CRASH_HEAP_CORRUPTION},
+        {"realloc(): ", CRASH_HEAP_CORRUPTION},
+        {"corrupted ", CRASH_HEAP_CORRUPTION},
+        {"invalid fastbin", CRASH_HEAP_CORRUPTION},
+        {"tcache", CRASH_HEAP_CORRUPTION},
+    };
+    for (size_t i = 0; i < COUNT(known); i++)
+        if (text_contains(message, known[i].words))
+            return known[i].kind;
+    return CRASH_ABORT;
+}
+
+void cause_describe_abort(struct analysis *a, struct report_crash *crash)
+{
+    static const struct {
+        const char *functions[8];
+        enum crash_kind kind;
+        const char *summary;
+    } ways[] = {
+        {{"__assert_fail", "std::__glibcxx_assert_fail"}, CRASH_ASSERTION, "an assertion failed"},
+        {{"__stack_chk_fail"},
+         CRASH_STACK_SMASH,
+         "the stack protector found its canary overwritten"},
+        {{"__cxa_pure_virtual"}, CRASH_ABORT, "it called a pure virtual function"},
+        {{"std::terminate", "__cxxabiv1::__terminate", "std::__terminate", "__cxa_throw",
+          "__gxx_personality_v0"},
+         CRASH_UNCAUGHT_EXCEPTION,
+         "std::terminate was called"},
+        {{"rust_panic", "std::panicking::rust_panic", "std::panicking::panic_with_hook",
+          "core::panicking::", "rust_begin_unwind", "runtime.fatalpanic", "runtime.gopanic"},
+         CRASH_PANIC,
+         "it panicked"},
+        {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
+    };
+    if ((crash->summary = glibc_message(a))) {
+        crash->kind = kind_of_message(crash->summary);
+        return;
+    }
+    crash->kind = CRASH_ABORT;
+    crash->summary = "it called abort()";
+    for (size_t i = 0; i < COUNT(ways); i++) {
+        if (analysis_pass_through(a, ways[i].functions)) {
+            crash->kind = ways[i].kind;
+            crash->summary = ways[i].summary;
+            break;
+        }
+    }
+    if (crash->kind == CRASH_UNCAUGHT_EXCEPTION) {
+        const char *exception = cause_current_exception(a);
+        crash->kind = exception ? crash->kind : CRASH_ABORT;
+        crash->summary = exception ? exception : crash->summary;
+    }
+}

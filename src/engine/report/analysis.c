@@ -1,0 +1,244 @@
+#include "engine/report/analysis.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/report/cause.h"
+#include "engine/report/gaps.h"
+#include "engine/unwind/value.h"
+
+enum { ABORT_DEPTH = 24, MAX_LOCALS = 256 };
+
+static const char *copy(struct analysis *a, const char *text)
+{
+    char *kept = text ? map_get(&a->copies, (uintptr_t)text) : NULL;
+    if (text && !kept && (kept = arena_strdup(a->arena, text)))
+        map_put(a->space->arena, &a->copies, (uintptr_t)text, kept);
+    return kept;
+}
+
+static void add_values(struct analysis *a, const struct stack_frame *frame, const dies *variables,
+                       report_values *out)
+{
+    vector_for_each (die, variables) {
+        struct report_value value = {.name = copy(a, die_name(*die))};
+        if (!value.name || out->count == MAX_LOCALS)
+            continue;
+        struct variable variable;
+        a->space->read_stale = false;
+        variable_locate(&variable, a->space, frame, *die);
+        value.value = value_text(a->arena, &variable);
+        value.uncertain = value.value && (a->space->read_stale || frame->frame.trust == TRUST_SCAN);
+        vector_push(a->arena, out, value);
+    }
+}
+
+static void add_variables(struct analysis *a, const struct stack_frame *frame,
+                          const struct source_call *call, struct report_frame *out)
+{
+    if (call->scope_count == 0)
+        return;
+    dies parameters = {0}, locals = {0};
+    dwarf_add_parameters(a->space->arena, call->scopes[0], &parameters);
+    add_values(a, frame, &parameters, &out->args);
+    for (size_t i = call->scope_count; a->full && i-- > 0;)
+        dwarf_add_variables(a->space->arena, call->scopes[i], &locals);
+    add_values(a, frame, &locals, &out->locals);
+}
+
+static size_t call_count(const struct stack_frame *frame)
+{
+    return frame->place && !frame->frame.trampoline ? frame->place->calls.count : 1;
+}
+
+static bool add_frames(struct analysis *a, const struct stack_frame *frame,
+                       struct report_thread *thread)
+{
+    static const char *const trust_names[] = {
+        [TRUST_CONTEXT] = "context",
+        [TRUST_CFI] = "cfi",
+        [TRUST_FRAME_POINTER] = "frame-pointer",
+        [TRUST_RUNTIME] = "runtime",
+        [TRUST_CALL_SITE] = "call-site",
+        [TRUST_PROLOGUE] = "prologue",
+        [TRUST_SCAN] = "scan",
+    };
+    const struct place *place = frame->place;
+    for (size_t i = 0; i < call_count(frame); i++) {
+        struct report_frame out = {
+            .address = frame->frame.pc,
+            .module_index = NO_MODULE,
+            .return_address = frame->frame.is_return_address,
+            .inlined = i + 1 < call_count(frame),
+            .signal_handler = frame->frame.trampoline != NULL,
+            .trust = trust_names[frame->frame.trust],
+        };
+        if (place) {
+            const struct source_call *call = &place->calls.items[i];
+            out.module_index = space_module_index(a->space, place->address);
+            out.offset = out.address - place->module->bias;
+            out.function = copy(a, call->function);
+            out.merged_with = out.inlined ? NULL : copy(a, place->merged_with);
+            out.file = copy(a, call->position.file);
+            out.line = call->position.line;
+            out.column = out.line ? call->position.column : 0;
+            add_variables(a, frame, call, &out);
+        }
+        if (!vector_push(a->arena, &thread->frames, out))
+            return false;
+    }
+    return true;
+}
+
+size_t analysis_report_index(const struct stack *stack, size_t stack_index)
+{
+    size_t index = 0;
+    for (size_t i = 0; i < stack_index; i++)
+        index += call_count(stack->frames.items[i]);
+    return index;
+}
+
+static void add_registers(struct analysis *a, const struct registers *registers, report_values *out)
+{
+    const struct arch *arch = a->space->arch;
+    uint64_t value;
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (registers_get(registers, i, &value))
+            vector_push(a->arena, out,
+                        (struct report_value){arch->registers[i].name,
+                                              arena_printf(a->arena, "%#lx", value)});
+}
+
+static bool add_thread(struct analysis *a, const struct stack *stack)
+{
+    static const char *const stop_names[] = {
+        [STOP_OUTERMOST] = "outermost",     [STOP_UNREADABLE] = "unreadable-memory",
+        [STOP_NO_RULES] = "no-unwind-info", [STOP_CORRUPT] = "corrupt-stack",
+        [STOP_LIMIT] = "frame-limit",
+    };
+    struct report_thread thread = {
+        .id = stack->thread->id,
+        .name = copy(a, stack->thread->name),
+        .stop_reason = stop_names[stack->stop],
+        .omitted_at = analysis_report_index(stack, stack->omitted_at),
+        .omitted_count = stack->omitted_count,
+    };
+    size_t count = analysis_report_index(stack, stack->frames.count);
+    thread.frames.items = arena_array(a->arena, struct report_frame, count);
+    thread.frames.capacity = thread.frames.items ? count : 0;
+    vector_for_each (frame, &stack->frames)
+        if (!add_frames(a, *frame, &thread))
+            return false;
+    vector_for_each (cycle, &stack->cycles) {
+        size_t start = analysis_report_index(stack, cycle->start);
+        size_t end = analysis_report_index(stack, cycle->start + cycle->length);
+        vector_push(a->arena, &thread.cycles,
+                    (struct report_cycle){start, end - start, cycle->count});
+    }
+    const struct stack_frame *faulting = stack == a->stacks ? analysis_fault_frame(a) : NULL;
+    if (a->full)
+        add_registers(a, faulting ? &faulting->frame.registers : &stack->thread->registers,
+                      &thread.registers);
+    return vector_push(a->arena, &a->process->threads, thread);
+}
+
+static bool add_modules(struct analysis *a)
+{
+    vector_for_each (each, &a->space->modules) {
+        struct module *module = *each;
+        struct writer id = writer_to_arena(a->arena);
+        writer_hex(&id, module->build_id);
+        struct report_module out = {
+            .path = copy(a, module->path),
+            .base = module->start,
+            .build_id = id.length ? writer_text(&id) : NULL,
+            .symbols = module->places.count ? module_symbols_kind(module) : NULL,
+        };
+        if (!vector_push(a->arena, &a->process->modules, out))
+            return false;
+    }
+    return true;
+}
+
+static void add_mappings(struct analysis *a)
+{
+    static const char *const access[] = {"---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx"};
+    vector_for_each (mapping, &a->space->snapshot->mappings) {
+        struct report_mapping out = {mapping->start, mapping->end, mapping->file_offset,
+                                     mapping->access < COUNT(access) ? access[mapping->access]
+                                                                     : NULL,
+                                     copy(a, mapping->path)};
+        vector_push(a->arena, &a->process->mappings, out);
+    }
+}
+
+// The kernel's name for a process is what people see in ps, but it is cut at 15 bytes.
+static const char *process_name(const struct space *space)
+{
+    const char *name = space->snapshot->name;
+    if (space->program && (!name || strlen(name) >= 15))
+        return path_base_name(space->program->path);
+    return name;
+}
+
+bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
+                     bool full)
+{
+    const struct snapshot *snapshot = space->snapshot;
+    *out = (struct analysis){
+        .arena = report_arena,
+        .space = space,
+        .full = full,
+        .process = arena_new(report_arena, struct report_process),
+        .stacks = arena_array(space->arena, struct stack, snapshot->threads.count + 1),
+    };
+    struct report_process *process = out->process;
+    if (!process || !out->stacks)
+        return false;
+    process->pid = snapshot->pid;
+    process->name = copy(out, process_name(space));
+    process->arch = snapshot->arch->name;
+    vector_for_each (word, &snapshot->command)
+        vector_push(report_arena, &process->command, copy(out, *word));
+
+    for (size_t i = 0; i < snapshot->threads.count; i++)
+        if (!stack_unwind(space, &snapshot->threads.items[i], &out->stacks[i]))
+            return false;
+    cause_find_first_fault(out);
+    for (size_t i = 0; i < snapshot->threads.count; i++)
+        if (!add_thread(out, &out->stacks[i]))
+            return false;
+    if (!add_modules(out) || !cause_describe(out))
+        return false;
+    if (full)
+        add_mappings(out);
+    gaps_describe(out);
+    report_sign(report_arena, process);
+    return true;
+}
+
+const struct stack_frame *analysis_fault_frame(const struct analysis *analysis)
+{
+    const struct stack *stack = &analysis->stacks[0];
+    return analysis->fault_frame < stack->frames.count ? stack->frames.items[analysis->fault_frame]
+                                                       : NULL;
+}
+
+bool analysis_pass_through(const struct analysis *analysis, const char *const *prefixes)
+{
+    const struct stack_frame *frame = analysis_fault_frame(analysis);
+    for (int depth = 0; frame && depth < ABORT_DEPTH; depth++, frame = frame->caller)
+        if (frame->place)
+            vector_for_each (call, &frame->place->calls)
+                if (text_starts_with_any(call->function, prefixes))
+                    return true;
+    return false;
+}
+
+void analysis_add_detail(struct analysis *analysis, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    const char *detail = arena_vprintf(analysis->arena, format, values);
+    va_end(values);
+    vector_push(analysis->arena, &analysis->process->crash->details, detail);
+}

@@ -1,0 +1,40 @@
+/* analysis.h: from an address space to its part of a report.
+ *
+ * The analysis keeps the stacks behind the report's frames, so that a later stage can look deeper.
+ * The report's part has its own arena, and outlives it.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/report/report.h"
+#include "engine/unwind/stack.h"
+
+struct analysis {
+    struct arena *arena; // the report's
+    struct space *space;
+    bool full; // with locals, registers and mappings
+    struct report_process *process;
+    struct stack *stacks; // one for each of process->threads
+
+    // The first fault, and the index in stacks[0] of the frame that it stopped.
+    struct fault fault;
+    size_t fault_frame;
+
+    struct map copies; // of the modules' strings, in the report's arena
+};
+
+// False when out of memory.
+bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
+                     bool full);
+
+// The frame of the fault, or NULL if the thread has none.
+const struct stack_frame *analysis_fault_frame(const struct analysis *analysis);
+
+// The index in a thread's report frames of the first that a stack frame gives.
+size_t analysis_report_index(const struct stack *stack, size_t stack_index);
+
+// Whether the faulting frame or one further out is in a function whose name starts like one of
+// these. It looks no further than the ways to abort reach.
+bool analysis_pass_through(const struct analysis *analysis, const char *const *prefixes);
+
+void analysis_add_detail(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,250 @@
+#include "engine/report/cause.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/unwind/guess.h"
+
+#include <signal.h>
+
+enum {
+    PAGE = 4096,
+    NULL_PAGES = 64 << 10,  // Linux maps nothing below this
+    STACK_PROBE = 64 << 10, // runtimes touch the stack this far ahead
+    STACK_GAP = 1 << 20,
+    NAMED_IN_CYCLE = 4,
+};
+
+PRINTF_LIKE(3, 4)
+static void conclude(struct analysis *a, enum crash_kind kind, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    a->process->crash->kind = kind;
+    a->process->crash->summary = arena_vprintf(a->arena, format, values);
+    va_end(values);
+}
+
+static const char *function_or(const struct stack_frame *frame, const char *unknown)
+{
+    const char *name = stack_frame_function(frame);
+    return name ? name : unknown;
+}
+
+// The fault is at the foot of the frame being built, in no usable memory, just under the stack.
+static bool is_stack_overflow(const struct analysis *a, const struct frame *frame)
+{
+    const struct snapshot *snapshot = a->space->snapshot;
+    uint64_t address = a->fault.address, sp = frame->registers.value[a->space->arch->sp];
+    if (!a->fault.has_address || address < NULL_PAGES || address + STACK_PROBE + PAGE < sp ||
+        address >= max_u64(frame->cfa, sp + PAGE))
+        return false;
+    const struct mapping *above = snapshot_mapping_at(snapshot, frame->cfa);
+    if (above && above->access & MAY_WRITE && above->start > address)
+        return true;
+    vector_for_each (mapping, &snapshot->mappings)
+        if (mapping->end > address && mapping->access & MAY_WRITE)
+            return mapping->start <= address
+                       ? address - mapping->start < 16 * PAGE // a guard region
+                       : mapping->start - address < STACK_GAP;
+    return false;
+}
+
+static void describe_recursion(struct analysis *a, const struct report_thread *thread,
+                               const struct report_cycle *cycle)
+{
+    const char *names[NAMED_IN_CYCLE + 1];
+    size_t count = 0;
+    bool all_named = true;
+    for (size_t i = cycle->start + cycle->length; i-- > cycle->start && count <= NAMED_IN_CYCLE;) {
+        const char *name = thread->frames.items[i].function;
+        size_t seen = 0;
+        while (seen < count && !text_equal(names[seen], name))
+            seen++;
+        all_named &= name != NULL;
+        if (name && seen == count)
+            names[count++] = name;
+    }
+    struct writer w = writer_to_arena(a->arena);
+    if (all_named && count <= NAMED_IN_CYCLE) {
+        for (size_t i = 0; i < count; i++)
+            writer_printf(&w, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " and ", names[i]);
+        writer_puts(&w, count == 1 ? " calls itself" : " call each other");
+    } else {
+        const struct report_module *module =
+            report_frame_module(a->process, &thread->frames.items[cycle->start]);
+        writer_printf(&w, "a cycle of %zu frame%s in %s repeats", cycle->length,
+                      cycle->length == 1 ? "" : "s",
+                      module ? path_base_name(module->path) : "generated code");
+    }
+    conclude(a, CRASH_STACK_OVERFLOW, "%s %'zu times", writer_text(&w), cycle->count);
+}
+
+static void describe_stack_overflow(struct analysis *a, const struct stack_frame *frame)
+{
+    const struct report_thread *thread = &a->process->threads.items[0];
+    const struct report_cycle *cycle = report_longest_cycle(thread);
+    uint64_t size = frame->frame.cfa - frame->frame.registers.value[a->space->arch->sp];
+    size_t depth = report_frame_number(thread, thread->frames.count);
+    if (cycle && cycle->length * cycle->count * 4 >= depth)
+        describe_recursion(a, thread, cycle);
+    else if (frame->frame.cfa && size >= STACK_PROBE)
+        conclude(a, CRASH_STACK_OVERFLOW, "%s needs %'lu bytes of stack, more than is left",
+                 function_or(frame, "one function"), size);
+    else
+        conclude(a, CRASH_STACK_OVERFLOW, "the stack ran out at a depth of %'zu frames", depth);
+}
+
+static const char *describe_address(struct analysis *a, uint64_t address, const char *forbidden)
+{
+    const struct mapping *mapping = snapshot_mapping_at(a->space->snapshot, address);
+    if (!mapping)
+        return "where nothing is mapped";
+    const char *owner = mapping->path ? path_base_name(mapping->path) : NULL;
+    return arena_printf(a->arena, "in memory%s%s that %s", owner ? " of " : "", owner ? owner : "",
+                        mapping->access == 0 ? "allows no access" : forbidden);
+}
+
+static void describe_bad_jump(struct analysis *a, const struct stack_frame *frame)
+{
+    uint64_t pc = frame->frame.pc;
+    if (frame_was_returned_to(a->space, &frame->frame))
+        conclude(a, CRASH_STACK_SMASH,
+                 "a function returned to %#lx: its return address was "
+                 "overwritten",
+                 pc);
+    else if (pc == 0)
+        conclude(a, CRASH_BAD_JUMP, "%s called through a NULL function pointer",
+                 function_or(frame->caller, "it"));
+    else
+        conclude(a, CRASH_BAD_JUMP, "%s jumped to %#lx, %s", function_or(frame->caller, "it"), pc,
+                 describe_address(a, pc, "is not executable"));
+}
+
+static bool is_at_return(struct space *space, uint64_t pc)
+{
+    uint8_t code[4];
+    return space->arch->is_return(
+        (struct bytes){code, space->memory.read(&space->memory, pc, code, sizeof code)});
+}
+
+static void describe_access(struct analysis *a, const struct stack_frame *frame)
+{
+    uint64_t address = a->fault.address;
+    if (frame && !space_is_executable(a->space, frame->frame.pc) &&
+        (!a->fault.has_address || address == frame->frame.pc))
+        describe_bad_jump(a, frame);
+    else if (frame && frame->caller && frame->caller->frame.is_broken &&
+             is_at_return(a->space, frame->frame.pc))
+        conclude(a, CRASH_STACK_SMASH, "the return address of %s was overwritten with %#lx",
+                 function_or(frame, "a function"), frame->caller->frame.pc);
+    else if (frame && is_stack_overflow(a, &frame->frame))
+        describe_stack_overflow(a, frame);
+    else if (a->fault.has_address && address < NULL_PAGES)
+        conclude(a, CRASH_NULL_DEREFERENCE, "access at %#lx, through a NULL pointer", address);
+    else if (a->fault.has_address)
+        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, %s", address,
+                 describe_address(a, address, "is read-only"));
+    else if (a->fault_frame && !a->stacks[0].frames.items[a->fault_frame - 1]->frame.trampoline)
+        conclude(a, CRASH_NULL_DEREFERENCE, "nil pointer dereference, which became a panic");
+    else
+        conclude(a, CRASH_BAD_ACCESS, "access through an invalid or misaligned address");
+}
+
+static void describe_bus_error(struct analysis *a)
+{
+    uint64_t address = a->fault.address;
+    const struct mapping *mapping =
+        a->fault.has_address ? snapshot_mapping_at(a->space->snapshot, address) : NULL;
+    if (a->fault.has_code && a->fault.code == BUS_ADRALN)
+        conclude(a, CRASH_BUS_ERROR, "misaligned access");
+    else if (a->fault.has_code &&
+             (a->fault.code == BUS_MCEERR_AR || a->fault.code == BUS_MCEERR_AO))
+        conclude(a, CRASH_BUS_ERROR, "the machine's memory failed at %#lx", address);
+    else if (mapping && mapping->path)
+        conclude(a, CRASH_BUS_ERROR,
+                 "byte %'lu of the mapped file %s is not there: the file is shorter, or its disk "
+                 "is full or failing",
+                 mapping->file_offset + (address - mapping->start), mapping->path);
+    else
+        conclude(a, CRASH_BUS_ERROR, "access through an invalid address");
+}
+
+static const char *arithmetic_problem(const struct fault *fault)
+{
+    static const char *const problems[] = {
+        [FPE_INTDIV] = "integer division by zero, or with a result that is too large",
+        [FPE_INTOVF] = "integer overflow",
+        [FPE_FLTDIV] = "floating-point division by zero",
+        [FPE_FLTOVF] = "floating-point overflow",
+        [FPE_FLTUND] = "floating-point underflow",
+        [FPE_FLTRES] = "inexact floating-point result",
+        [FPE_FLTINV] = "invalid floating-point operation",
+    };
+    bool is_known = fault->has_code && fault->code > 0 && (size_t)fault->code < COUNT(problems);
+    return is_known ? problems[fault->code] : "division by zero, or a floating-point trap";
+}
+
+static void describe_signal(struct analysis *a, struct report_crash *crash)
+{
+    const struct fault *fault = &a->fault;
+    bool was_sent = fault->has_sender && fault->sender_pid != a->process->pid;
+    // A handler that raises its fault again leaves a signal that it sent to itself.
+    bool was_raised = fault->has_sender && !was_sent;
+    if (fault->signal == SIGKILL)
+        conclude(a, CRASH_KILLED,
+                 "SIGKILL, which comes from another process, a resource limit or "
+                 "the kernel's out-of-memory killer");
+    else if (was_sent)
+        conclude(a, CRASH_KILLED, "%s was sent by process %d (user %u)", crash->signal,
+                 fault->sender_pid, fault->sender_uid);
+    else if (fault->signal == SIGABRT)
+        cause_describe_abort(a, crash);
+    else if (was_raised)
+        conclude(a, CRASH_OTHER, "it sent %s to itself", crash->signal);
+    else if (fault->signal == SIGSEGV)
+        describe_access(a, analysis_fault_frame(a));
+    else if (fault->signal == SIGBUS)
+        describe_bus_error(a);
+    else if (fault->signal == SIGFPE)
+        conclude(a, CRASH_ARITHMETIC, "%s", arithmetic_problem(fault));
+    else if (fault->signal == SIGILL)
+        conclude(a, CRASH_ILLEGAL_INSTRUCTION, "the processor refused an instruction");
+    else if (fault->signal == SIGTRAP)
+        conclude(a, CRASH_OTHER, "it hit a breakpoint or a trap instruction");
+    else if (fault->signal == SIGSYS)
+        conclude(a, CRASH_OTHER, "it made a system call that its seccomp filter forbids");
+    else if (fault->signal == SIGXCPU || fault->signal == SIGXFSZ)
+        conclude(a, CRASH_KILLED, "it passed its limit on %s",
+                 fault->signal == SIGXCPU ? "CPU time (ulimit -t)" : "file size (ulimit -f)");
+    else
+        conclude(a, CRASH_OTHER, "it got %s", crash->signal);
+}
+
+bool cause_describe(struct analysis *a)
+{
+    // A core that a debugger took of a running process has no fault, or only the debugger's stop.
+    if (!a->fault.signal || a->fault.signal == SIGSTOP)
+        return true;
+    struct report_crash *crash = a->process->crash = report_crash_new(a->arena, CRASH_OTHER);
+    if (!crash)
+        return false;
+    crash->signal = signal_name(a->arena, a->fault.signal);
+    crash->has_address = a->fault.has_address;
+    crash->address = a->fault.address;
+    if (analysis_fault_frame(a))
+        crash->frame = (int)analysis_report_index(&a->stacks[0], a->fault_frame);
+    describe_signal(a, crash);
+
+    if (a->fault_frame)
+        analysis_add_detail(a, "it was handling this when it died of %s",
+                            signal_name(a->arena, a->space->snapshot->fault.signal));
+    for (const struct stack_frame *frame = analysis_fault_frame(a);
+         frame && frame->caller && crash->kind != CRASH_STACK_SMASH; frame = frame->caller) {
+        if (frame->caller->frame.is_broken) {
+            analysis_add_detail(a, "the stack is damaged: %s would return to %#lx",
+                                function_or(frame, "a function"), frame->caller->frame.pc);
+            break;
+        }
+    }
+    return true;
+}

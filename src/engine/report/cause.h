@@ -1,0 +1,18 @@
+/* cause.h: which fault came first, what kind of crash it is, and its cause in one line.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/report/analysis.h"
+
+// Looks under the frames of signal handlers. Sets `fault` and `fault_frame`.
+void cause_find_first_fault(struct analysis *analysis);
+
+// Gives the process its crash, if there was a fault. False when out of memory.
+bool cause_describe(struct analysis *analysis);
+
+// For SIGABRT: an assertion, the allocator's complaint, an exception or a panic.
+void cause_describe_abort(struct analysis *analysis, struct report_crash *crash);
+
+// The type and message of the C++ exception that the faulting thread is handling, or NULL.
+const char *cause_current_exception(struct analysis *analysis);

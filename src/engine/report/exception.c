@@ -1,0 +1,180 @@
+// Reads a C++ exception by the Itanium ABI's layouts, which needs no debug info.
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/module/names.h"
+#include "engine/report/cause.h"
+
+enum {
+    TEXT_LIMIT = 2048,
+    UNWIND_HEADER = 32, // the thrown object follows it
+    STATIC_TLS_BYTES = 4096,
+    SEARCHED_FRAMES = 12,
+    BASE_BUDGET = 64,
+};
+
+static const uint64_t gnu_class = 0x474e5543432b2b00, clang_class = 0x434c4e47432b2b00;
+
+// From the exception's type, its first field, to its unwind header.
+static uint64_t header_offset(const struct space *space)
+{
+    return space->arch->word_size == 8 ? 80 : 48;
+}
+
+// Returns the address of the thrown object if `header` is an exception's unwind header, else 0.
+static uint64_t object_behind(struct space *space, uint64_t header)
+{
+    uint64_t class, primary = 0;
+    if (header % 8 || !memory_read_uint(&space->memory, header, 8, &class))
+        return 0;
+    if (class == gnu_class || class == clang_class)
+        return header + UNWIND_HEADER;
+    if (class == gnu_class + 1 || class == clang_class + 1) // rethrown from an exception_ptr
+        space_read_word(space, header - header_offset(space) - (class == gnu_class + 1 ? 0 : 8),
+                        &primary);
+    return primary;
+}
+
+// The runtime's thread-local record of the exception being handled is found by what it points at.
+static uint64_t find_in_thread_storage(struct space *space, uint64_t thread_pointer)
+{
+    unsigned word = space->arch->word_size;
+    bool lies_above = space->arch->link_register != NO_REGISTER;
+    for (uint64_t i = word; thread_pointer && i <= STATIC_TLS_BYTES; i += word) {
+        uint64_t value, object;
+        if (!space_read_word(space, lies_above ? thread_pointer + i : thread_pointer - i, &value) ||
+            !value)
+            continue;
+        if ((object = object_behind(space, value + header_offset(space))) ||
+            (object = object_behind(space, value + header_offset(space) + 16))) // libc++abi
+            return object;
+    }
+    return 0;
+}
+
+// A runtime that came by dlopen keeps that record elsewhere; the throw still has it in a register.
+static uint64_t find_in_frames(struct space *space, const struct stack_frame *frame)
+{
+    static const char *const throwers[] = {"__cxa_throw", "__cxa_rethrow", "std::rethrow_exception",
+                                           "__gxx_personality_v0", NULL};
+    for (int depth = 0; frame && depth < SEARCHED_FRAMES; depth++, frame = frame->caller) {
+        uint64_t value, object;
+        for (unsigned i = 0; i < MAX_REGISTERS; i++)
+            if (text_is_one_of(stack_frame_function(frame), throwers) &&
+                space->arch->callee_saved >> i & 1 &&
+                registers_get(&frame->frame.registers, i, &value) &&
+                (object = object_behind(space, value)))
+                return object;
+    }
+    return 0;
+}
+
+static const char *string_behind(struct space *space, uint64_t pointer_at)
+{
+    uint64_t address;
+    return space_read_word(space, pointer_at, &address)
+               ? memory_read_string(&space->memory, space->arena, address, TEXT_LIMIT)
+               : NULL;
+}
+
+static const char *mangled_name(struct space *space, uint64_t type)
+{
+    return string_behind(space, type + space->arch->word_size);
+}
+
+// Where the base class std::exception lies in an object of this type.
+static bool find_exception_base(struct space *space, uint64_t type, uint64_t *offset, int *budget)
+{
+    uint64_t word = space->arch->word_size, table, own_type, base, count, placement;
+    if (text_equal(mangled_name(space, type), "St9exception"))
+        return true;
+    if (--*budget < 0 || !space_read_word(space, type, &table) ||
+        !space_read_word(space, table - word, &own_type))
+        return false;
+    const char *shape = mangled_name(space, own_type);
+    if (text_contains(shape, "__si_class_type_info"))
+        return space_read_word(space, type + 2 * word, &base) &&
+               find_exception_base(space, base, offset, budget);
+    if (!text_contains(shape, "__vmi_class_type_info") ||
+        !memory_read_uint(&space->memory, type + 2 * word + 4, 4, &count))
+        return false;
+    for (uint64_t i = 0, at = type + 2 * word + 8; i<count && * budget> 0; i++, at += 2 * word) {
+        if (!space_read_word(space, at, &base) || !space_read_word(space, at + word, &placement))
+            return false;
+        bool is_virtual = placement & 1;
+        if (!is_virtual && find_exception_base(space, base, offset, budget)) {
+            *offset += placement >> 8;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Nothing from a target is run, but most what() functions only return a member or a constant.
+static const char *read_x86_64_what(struct space *space, uint64_t object, uint64_t function)
+{
+    uint8_t code[32];
+    struct bytes bytes = {code, space->memory.read(&space->memory, function, code, sizeof code)};
+    static const char landing_pad[] = "\xf3\x0f\x1e\xfa";
+    static const char unoptimised[] =
+        "\x55\x48\x89\xe5\x48\x89\x7d\xf8"; // keeps `this` on the stack
+    struct cursor c = cursor_over(bytes);
+    if (cursor_left(&c) >= 4 && memcmp(c.pos, landing_pad, 4) == 0)
+        cursor_take(&c, 4);
+    if (cursor_left(&c) >= 8 && memcmp(c.pos, unoptimised, 8) == 0)
+        cursor_take(&c, 8);
+    uint64_t opcode = cursor_uint(&c, 3);
+    bool loads_member = opcode == 0x478b48, takes_constant = opcode == 0x058d48;
+    uint64_t operand = (uint64_t)cursor_int(&c, loads_member ? 1 : 4);
+    uint64_t next = function + (uint64_t)(c.pos - code);
+    uint8_t last = cursor_u8(&c);
+    if ((last == 0x5d ? cursor_u8(&c) : last) != 0xc3)
+        return NULL;
+    if (takes_constant)
+        return memory_read_string(&space->memory, space->arena, next + operand, TEXT_LIMIT);
+    return loads_member ? string_behind(space, object + operand) : NULL;
+}
+
+static const char *read_what(struct space *space, uint64_t object, uint64_t type)
+{
+    static const char *const standard[] = {"std::runtime_error::what", "std::logic_error::what",
+                                           NULL};
+    uint64_t word = space->arch->word_size, offset = 0, table, function;
+    if (!find_exception_base(space, type, &offset, &(int){BASE_BUDGET}) ||
+        !space_read_word(space, object + offset, &table) ||
+        !space_read_word(space, table + 2 * word, &function))
+        return NULL;
+    struct module *module = space_module_at(space, function);
+    struct symbol symbol;
+    if (module && module_symbol_at(module, function, &symbol) &&
+        text_is_one_of(name_of_symbol(space->arena, symbol.name), standard))
+        return string_behind(space, object + offset + word);
+    return space->arch == &arch_x86_64 ? read_x86_64_what(space, object + offset, function) : NULL;
+}
+
+static const char *read_message(struct space *space, uint64_t object, uint64_t type)
+{
+    const char *name = mangled_name(space, type);
+    uint64_t number;
+    if (text_equal(name, "i") && memory_read_uint(&space->memory, object, 4, &number))
+        return arena_printf(space->arena, "%ld", sign_extend(number, 4));
+    if (text_equal(name, "PKc") || text_equal(name, "Pc") ||
+        text_starts_with(name, "NSt7__cxx1112basic_stringIc"))
+        return string_behind(space, object);
+    return read_what(space, object, type);
+}
+
+const char *cause_current_exception(struct analysis *analysis)
+{
+    struct space *space = analysis->space;
+    uint64_t object = find_in_thread_storage(space, analysis->stacks[0].thread->thread_pointer),
+             type;
+    object = object ? object : find_in_frames(space, analysis_fault_frame(analysis));
+    if (!object || !space_read_word(space, object - UNWIND_HEADER - header_offset(space), &type))
+        return NULL;
+    const char *name = mangled_name(space, type);
+    if (!name)
+        return NULL;
+    const char *message = read_message(space, object, type);
+    return arena_printf(analysis->arena, "%s%s%s", name_of_mangled_type(space->arena, name),
+                        message ? ": " : "", message ? message : "");
+}

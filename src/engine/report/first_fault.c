@@ -1,0 +1,85 @@
+#include "engine/base/text.h"
+#include "engine/report/cause.h"
+
+#include <signal.h>
+
+enum { SIGINFO_HEAD = 32, CONTEXT_BYTES = 288, X86_RESUME_FLAG = 1 << 16, X86_PAGE_FAULT = 14 };
+
+static int signal_of_x86_trap(uint64_t trap)
+{
+    static const int signals[] = {
+        [0] = SIGFPE,   [6] = SIGILL,  [12] = SIGBUS, [13] = SIGSEGV,
+        [14] = SIGSEGV, [16] = SIGFPE, [17] = SIGBUS, [19] = SIGFPE,
+    };
+    return trap < COUNT(signals) ? signals[trap] : 0;
+}
+
+// The kernel writes a siginfo only for a handler that asks for one, so that part of its frame may
+// be old junk. The saved context is always there, and on x86 its resume flag marks a real fault.
+static struct fault fault_under(struct space *space, const struct frame *kernel_frame)
+{
+    const struct arch *arch = space->arch;
+    const struct signal_layout *layout = &arch->signals;
+    const struct signal_trampoline *trampoline = kernel_frame->trampoline;
+    uint64_t sp = kernel_frame->registers.value[arch->sp], address, flags, trap;
+    uint8_t info[SIGINFO_HEAD], saved[CONTEXT_BYTES];
+    struct fault told = {0};
+    if (trampoline->siginfo_offset != NO_SLOT &&
+        memory_read(&space->memory, sp + (uint64_t)trampoline->siginfo_offset, info, sizeof info))
+        told = fault_from_siginfo(arch, (struct bytes){info, sizeof info});
+    if (told.signal == SIGABRT && told.code == SI_TKILL && told.sender_pid == space->snapshot->pid)
+        return told;
+
+    struct bytes context = {saved, space->memory.read(&space->memory,
+                                                      sp + (uint64_t)trampoline->context_offset,
+                                                      saved, sizeof saved)};
+    arch_read_slot(arch, context, layout->address_slot, &address);
+    bool agrees = told.has_address &&
+                  (told.address == address || told.signal == SIGILL || told.signal == SIGFPE);
+    if (!arch_read_slot(arch, context, layout->trap_slot, &trap))
+        return agrees ? told : (struct fault){0};
+    arch_read_slot(arch, context, layout->flags_slot, &flags);
+    int signal = flags & X86_RESUME_FLAG ? signal_of_x86_trap(trap) : 0;
+    if (signal && agrees &&
+        (told.signal == signal || (trap == X86_PAGE_FAULT && told.signal == SIGBUS)))
+        return told;
+    return (struct fault){
+        .signal = signal, .has_address = trap == X86_PAGE_FAULT, .address = address};
+}
+
+// Go's handler returns at once, into a call to sigpanic that it plants on the faulting frame.
+static int signal_behind_go_panic(const struct stack *stack, size_t index)
+{
+    if (index == 0 ||
+        !text_equal(stack_frame_function(stack->frames.items[index]), "runtime.sigpanic"))
+        return 0;
+    const struct place *places[] = {stack->frames.items[index]->place,
+                                    stack->frames.items[index - 1]->place};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        const char *called = places[i] ? places[i]->calls.items[0].function : NULL;
+        if (text_starts_with(called, "runtime.panicmem"))
+            return SIGSEGV;
+        if (text_equal(called, "runtime.panicdivide") || text_equal(called, "runtime.panicfloat"))
+            return SIGFPE;
+    }
+    return 0;
+}
+
+void cause_find_first_fault(struct analysis *analysis)
+{
+    const struct snapshot *snapshot = analysis->space->snapshot;
+    const struct stack *stack = &analysis->stacks[0];
+    analysis->fault = snapshot->fault;
+    if (!snapshot->fault.signal || snapshot->fault.signal == SIGKILL)
+        return;
+    for (size_t i = 0; i + 1 < stack->frames.count; i++) {
+        const struct frame *frame = &stack->frames.items[i]->frame;
+        struct fault earlier = {.signal = signal_behind_go_panic(stack, i)};
+        if (frame->trampoline && !snapshot->is_first_fault)
+            earlier = fault_under(analysis->space, frame);
+        if (earlier.signal) {
+            analysis->fault = earlier;
+            analysis->fault_frame = i + 1;
+        }
+    }
+}

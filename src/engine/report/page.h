@@ -1,0 +1,23 @@
+/* page.h: what the parts of the text report share while they write it.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/report/render.h"
+
+struct page {
+    struct writer *out;
+    const struct text_style *style;
+    const struct report_process *process;
+    struct arena *scratch;
+};
+
+enum ink { INK_PLAIN, INK_ALARM, INK_STRONG, INK_FUNCTION, INK_PLACE, INK_FAINT };
+
+void page_print(struct page *page, enum ink ink, const char *format, ...) PRINTF_LIKE(3, 4);
+
+// A source file's path, as short as stays clear.
+const char *page_path(struct page *page, const char *path);
+
+// Writes a thread's frames from index `first` on.
+void page_write_stack(struct page *page, const struct report_thread *thread, size_t first);

@@ -1,0 +1,145 @@
+#include "engine/report/report.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+
+#include <signal.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+static const struct {
+    const char *id, *title;
+} kinds[] = {
+#define X(constant, id, title) {id, title},
+    CRASH_KINDS(X)
+#undef X
+};
+
+const char *crash_kind_id(enum crash_kind kind)
+{
+    return kinds[kind].id;
+}
+
+const char *crash_kind_title(enum crash_kind kind)
+{
+    return kinds[kind].title;
+}
+
+const char *signal_name(struct arena *arena, int signal)
+{
+#define NAMED(signal) [signal] = #signal
+    static const char *const names[] = {
+        NAMED(SIGHUP),    NAMED(SIGINT),  NAMED(SIGQUIT),  NAMED(SIGILL),  NAMED(SIGTRAP),
+        NAMED(SIGABRT),   NAMED(SIGBUS),  NAMED(SIGFPE),   NAMED(SIGKILL), NAMED(SIGUSR1),
+        NAMED(SIGSEGV),   NAMED(SIGUSR2), NAMED(SIGPIPE),  NAMED(SIGALRM), NAMED(SIGTERM),
+        NAMED(SIGSTKFLT), NAMED(SIGCHLD), NAMED(SIGCONT),  NAMED(SIGSTOP), NAMED(SIGTSTP),
+        NAMED(SIGTTIN),   NAMED(SIGTTOU), NAMED(SIGURG),   NAMED(SIGXCPU), NAMED(SIGXFSZ),
+        NAMED(SIGVTALRM), NAMED(SIGPROF), NAMED(SIGWINCH), NAMED(SIGIO),   NAMED(SIGPWR),
+        NAMED(SIGSYS),
+    };
+#undef NAMED
+    if (signal > 0 && (size_t)signal < COUNT(names))
+        return names[signal];
+    return arena_printf(arena, "SIG%d", signal);
+}
+
+struct report_crash *report_crash_new(struct arena *arena, enum crash_kind kind)
+{
+    struct report_crash *crash = arena_new(arena, struct report_crash);
+    if (crash)
+        *crash = (struct report_crash){.kind = kind, .frame = NO_FRAME, .source_frame = NO_FRAME};
+    return crash;
+}
+
+size_t report_frame_number(const struct report_thread *thread, size_t index)
+{
+    size_t number = index + (index >= thread->omitted_at ? thread->omitted_count : 0);
+    vector_for_each (cycle, &thread->cycles)
+        if (index >= cycle->start + cycle->length)
+            number += cycle->length * (cycle->count - 1);
+    return number;
+}
+
+const struct report_cycle *report_longest_cycle(const struct report_thread *thread)
+{
+    const struct report_cycle *longest = NULL;
+    vector_for_each (cycle, &thread->cycles)
+        if (!longest || cycle->length * cycle->count > longest->length * longest->count)
+            longest = cycle;
+    return longest;
+}
+
+const struct report_module *report_frame_module(const struct report_process *process,
+                                                const struct report_frame *frame)
+{
+    size_t index = (size_t)frame->module_index;
+    return index < process->modules.count ? &process->modules.items[index] : NULL;
+}
+
+// gmtime may take a lock. Years are counted from March, which puts the leap day last.
+static const char *utc_text(struct arena *arena, int64_t time)
+{
+    enum { DAY = 86400, DAYS_BEFORE_1970 = 719468, DAYS_IN_400_YEARS = 146097 };
+    int64_t days = time / DAY + DAYS_BEFORE_1970, seconds = time % DAY;
+    int64_t day = days % DAYS_IN_400_YEARS;
+    int64_t year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
+    day -= 365 * year + year / 4 - year / 100;
+    int64_t month = (5 * day + 2) / 153;
+    day -= (153 * month + 2) / 5;
+    year += days / DAYS_IN_400_YEARS * 400 + (month >= 10);
+    return arena_printf(arena, "%04ld-%02ld-%02ldT%02ld:%02ld:%02ldZ", year, (month + 2) % 12 + 1,
+                        day + 1, seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+static const char *os_name(struct arena *arena)
+{
+    static const char key[] = "PRETTY_NAME=";
+    struct bytes text;
+    if (!file_read(arena, NULL, "/etc/os-release", 4096, &text, NULL))
+        return NULL;
+    const char *value = strstr((const char *)text.data, key);
+    if (!value)
+        return NULL;
+    value += strlen(key);
+    value += *value == '"';
+    return arena_strndup(arena, value, strcspn(value, "\"\n"));
+}
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static const char *cpu_level(void)
+{
+    const unsigned v2 =
+        bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B;
+    const unsigned v3 = bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE;
+    const unsigned v3_extended = bit_AVX2 | bit_BMI | bit_BMI2;
+    const unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
+    unsigned features = 0, extended = 0, unused;
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+    if ((features & v2) != v2)
+        return "x86-64";
+    if ((features & v3) != v3 || (extended & v3_extended) != v3_extended)
+        return "x86-64-v2";
+    return (extended & v4) == v4 ? "x86-64-v4" : "x86-64-v3";
+}
+#else
+static const char *cpu_level(void)
+{
+    return "aarch64";
+}
+#endif
+
+void report_init(struct arena *arena, struct report *report, int64_t when)
+{
+    struct utsname system;
+    *report = (struct report){
+        .tool_version = INQUEST_VERSION,
+        .time = utc_text(arena, when > 0 ? when : time(NULL)),
+        .os = os_name(arena),
+        .kernel = uname(&system) == 0 ? arena_strdup(arena, system.release) : NULL,
+        .cpu = cpu_level(),
+    };
+}

@@ -1,0 +1,219 @@
+#include "engine/base/text.h"
+#include "engine/report/page.h"
+
+// Unless the report is full.
+enum {
+    INNER_SHOWN = 40,
+    OUTER_SHOWN = 12,
+    VALUE_WIDTH = 48,
+    NAME_WIDTH = 60,
+    CALL_COLUMN = 56, // wider calls push their place to the right
+};
+
+void page_print(struct page *page, enum ink ink, const char *format, ...)
+{
+    static const char *const codes[] = {
+        [INK_ALARM] = "\033[1;31m", [INK_STRONG] = "\033[1m", [INK_FUNCTION] = "\033[33m",
+        [INK_PLACE] = "\033[32m",   [INK_FAINT] = "\033[2m",
+    };
+    bool colored = page->style->color && ink != INK_PLAIN;
+    va_list values;
+    va_start(values, format);
+    writer_puts(page->out, colored ? codes[ink] : "");
+    writer_vprintf(page->out, format, values);
+    writer_puts(page->out, colored ? "\033[0m" : "");
+    va_end(values);
+}
+
+const char *page_path(struct page *page, const char *path)
+{
+    struct writer w = writer_to_arena(page->scratch);
+    size_t floor = path[0] == '/'; // ".." cannot remove what comes before this
+    writer_put(&w, path, floor);
+    for (size_t size; *(path += strspn(path, "/")); path += size) {
+        size = strcspn(path, "/");
+        bool is_up = size == 2 && path[0] == '.' && path[1] == '.';
+        if (is_up && w.length > floor) {
+            while (--w.length > floor && w.data[w.length - 1] != '/') {
+            }
+        } else if (size != 1 || path[0] != '.') {
+            writer_put(&w, path, size + (path[size] == '/'));
+            floor = is_up ? w.length : floor;
+        }
+    }
+    const char *clean = writer_text(&w), *folder = page->style->folder;
+    bool is_inside =
+        folder && folder[1] && text_starts_with(clean, folder) && clean[strlen(folder)] == '/';
+    return is_inside ? clean + strlen(folder) + 1 : clean;
+}
+
+// A long C++ or Rust name without its template arguments.
+static const char *short_name(struct page *page, const char *name)
+{
+    if (page->style->full || strlen(name) <= NAME_WIDTH)
+        return name;
+    struct writer w = writer_to_arena(page->scratch);
+    int depth = 0;
+    for (const char *c = name; *c; c++) {
+        bool is_operator = depth == 0 && (text_ends_with(writer_text(&w), "operator") ||
+                                          text_ends_with(writer_text(&w), "operator<"));
+        if (*c == '<' && !is_operator && (depth || (c > name && c[-1] != ':')) && depth++ == 0)
+            writer_puts(&w, "<…");
+        else if (*c == '>' && depth && c[-1] != '-')
+            depth--;
+        if (depth == 0)
+            writer_put(&w, c, 1);
+    }
+    return depth ? name : writer_text(&w);
+}
+
+static void write_value(struct page *page, struct writer *w, const struct report_value *value)
+{
+    const char *text = value->value ? value->value : "?";
+    const char *string = strchr(text, '"');
+    size_t size = strlen(text);
+    if (!page->style->full && string && text_starts_with(text, "0x")) { // the text says more
+        size -= (size_t)(string - text);
+        text = string;
+    }
+    bool is_cut = !page->style->full && size > VALUE_WIDTH;
+    for (size = is_cut ? VALUE_WIDTH : size; is_cut && size && (text[size] & 0xc0) == 0x80;)
+        size--;
+    writer_printf(w, "%s=%s%.*s%s", value->name, value->uncertain ? "~" : "", (int)size, text,
+                  is_cut ? "…" : "");
+}
+
+struct frame_text {
+    const char *name, *arguments;
+    size_t width;
+};
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+static struct frame_text text_of(struct page *page, const struct report_frame *frame)
+{
+    struct writer w = writer_to_arena(page->scratch);
+    vector_for_each (value, &frame->args) {
+        writer_puts(&w, w.length ? ", " : "(");
+        write_value(page, &w, value);
+    }
+    bool is_bare = !frame->function || !frame->file || frame->signal_handler;
+    writer_puts(&w, w.length ? ")" : is_bare ? "" : "()");
+    struct frame_text text = {.arguments = writer_text(&w)};
+    if (frame->signal_handler)
+        text.name = "<signal handler called>";
+    else if (frame->function)
+        text.name = short_name(page, frame->function);
+    else
+        text.name = arena_printf(page->scratch, "%#lx", frame->address);
+    text.width = width_of(text.name) + width_of(text.arguments);
+    return text;
+}
+
+static void write_place(struct page *page, const struct report_frame *frame)
+{
+    const struct report_module *module = report_frame_module(page->process, frame);
+    if (frame->file && frame->line)
+        page_print(page, INK_PLACE, "%s:%u", page_path(page, frame->file), frame->line);
+    else if (frame->file)
+        page_print(page, INK_PLACE, "%s", page_path(page, frame->file));
+    else if (module && module->path)
+        page_print(page, INK_PLACE, "%s+%#lx", path_base_name(module->path), frame->offset);
+    else if (!frame->runtime)
+        page_print(page, INK_FAINT, "in no module");
+
+    if (frame->runtime)
+        page_print(page, INK_FAINT, " [%s]", frame->runtime);
+    if (frame->inlined)
+        page_print(page, INK_FAINT, " (inlined)");
+    else if (text_equal(frame->trust, "call-site"))
+        page_print(page, INK_FAINT, " (tail call)");
+    if (text_equal(frame->trust, "scan"))
+        page_print(page, INK_ALARM, " (a guess)");
+    if (frame->merged_with)
+        page_print(page, INK_FAINT, " (same code as %s)", frame->merged_with);
+}
+
+static void write_frame(struct page *page, const struct report_thread *thread, size_t index,
+                        const char *margin, size_t column)
+{
+    const struct report_frame *frame = &thread->frames.items[index];
+    struct frame_text text = text_of(page, frame);
+    const char *lead =
+        arena_printf(page->scratch, "  %s#%-2zu ", margin, report_frame_number(thread, index));
+    size_t width = width_of(lead) + text.width;
+    page_print(page, INK_FAINT, "%s", lead);
+    page_print(page, frame->function && !frame->signal_handler ? INK_FUNCTION : INK_FAINT, "%s",
+               text.name);
+    page_print(page, INK_PLAIN, "%s", text.arguments);
+    if (!frame->signal_handler) {
+        writer_repeat(page->out, ' ', (column > width ? column - width : 0) + 2);
+        write_place(page, frame);
+    }
+    page_print(page, INK_PLAIN, "\n");
+    vector_for_each (local, &frame->locals)
+        page_print(page, INK_PLAIN, "  %s      %s = %s%s\n", margin, local->name,
+                   local->uncertain ? "~" : "", local->value ? local->value : "?");
+}
+
+static const struct report_cycle *cycle_holding(const struct report_thread *thread, size_t index)
+{
+    vector_for_each (cycle, &thread->cycles)
+        if (index - cycle->start < cycle->length)
+            return cycle;
+    return NULL;
+}
+
+static void write_stop(struct page *page, const char *reason)
+{
+    static const char *const reasons[][2] = {
+        {"unreadable-memory", "the rest of the stack could not be read"},
+        {"no-unwind-info", "no unwind rules or frame pointer lead further"},
+        {"corrupt-stack", "the stack is damaged from here on"},
+        {"frame-limit", "the limit on frames was reached"},
+    };
+    for (size_t i = 0; i < COUNT(reasons); i++)
+        if (text_equal(reason, reasons[i][0]))
+            page_print(page, INK_FAINT, "  (%s)\n", reasons[i][1]);
+}
+
+void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
+{
+    size_t count = thread->frames.count, gap_start = count, gap_end = count, column = 0;
+    if (!page->style->full && count > first + INNER_SHOWN + OUTER_SHOWN + 1) {
+        gap_start = first + INNER_SHOWN;
+        gap_end = count - OUTER_SHOWN;
+    }
+    for (size_t i = first; i < gap_start; i++) {
+        size_t width =
+            text_of(page, &thread->frames.items[i]).width + (thread->cycles.count ? 8 : 6);
+        column = width <= CALL_COLUMN ? max_u64(column, width) : column;
+    }
+
+    const struct report_cycle *open = NULL;
+    for (size_t i = first; i <= count; i++) {
+        size_t left_out = i == thread->omitted_at ? thread->omitted_count : 0;
+        if (i == gap_start && gap_end > gap_start) {
+            left_out += report_frame_number(thread, gap_end) - report_frame_number(thread, i);
+            i = gap_end;
+        }
+        const struct report_cycle *cycle = cycle_holding(thread, i);
+        if (open && cycle != open)
+            page_print(page, INK_FAINT, "  └\n");
+        if (left_out)
+            page_print(page, INK_FAINT, "  … %'zu more frames%s\n", left_out,
+                       page->style->full ? "" : " (--full shows them)");
+        if (cycle && cycle != open)
+            page_print(page, INK_STRONG, "  ┌ repeated %'zu times\n", cycle->count);
+        open = cycle;
+        if (i < count)
+            write_frame(page, thread, i, cycle ? "│ " : "", column);
+    }
+    write_stop(page, thread->stop_reason);
+}

@@ -1,0 +1,52 @@
+/* instruction.h: one x86 instruction, in the terms that explain a fault.
+ *
+ * Registers go by their DWARF numbers. In a build without Zydis nothing decodes. */
+#pragma once
+
+#include "engine/arch/arch.h"
+
+enum { LONGEST_INSTRUCTION = 15, MAX_ACCESSES = 3 };
+
+struct access {
+    uint8_t base, index; // or NO_REGISTER
+    uint8_t scale;
+    uint64_t displacement; // the whole address, where it counts from the instruction
+    unsigned size;
+    bool reads, writes;
+    bool is_thread_local; // so the address is not known
+};
+
+struct instruction {
+    enum {
+        DOES_OTHER,
+        DOES_COPY,   // of a whole word into `destination`, from `source` or its one access
+        DOES_DIVIDE, // by `source` or its one access
+        DOES_BRANCH, // on a condition
+        DOES_JUMP,
+        DOES_CALL,
+        DOES_RETURN,
+        DOES_TRAP,
+        DOES_PRIVILEGED,
+    } does;
+    uint8_t length;
+    uint8_t destination, source; // or NO_REGISTER
+    uint8_t source_size;
+    uint64_t target;  // of a direct branch, jump or call; or 0
+    uint64_t written; // one bit a register
+    struct access accesses[MAX_ACCESSES];
+    size_t access_count;
+};
+
+bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
+                        struct instruction *out);
+
+// In Intel's syntax. False if it does not decode.
+bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
+                        size_t size);
+
+// False if the frame lacks a register that the address needs.
+bool access_address(const struct arch *arch, const struct access *access,
+                    const struct registers *registers, uint64_t *out);
+
+// For struct space_options; NULL without Zydis.
+extern plain_instruction_size *const instruction_plain_size;

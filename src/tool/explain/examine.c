@@ -1,0 +1,50 @@
+#include "tool/explain/examine.h"
+
+#include "engine/base/text.h"
+#include "tool/decode/instruction.h"
+#include "tool/explain/explain.h"
+#include "tool/symbols/debuginfod.h"
+#include "tool/symbols/remedy.h"
+
+static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
+                         const char *module_path)
+{
+    return debuginfod_fetch(arena, debug_info ? WANTED_DEBUG_INFO : WANTED_EXECUTABLE, build_id,
+                            module_path);
+}
+
+static void name_debug_packages(struct analysis *analysis)
+{
+    vector_for_each (advice, &analysis->process->advice) {
+        if (text_equal(advice->id, "no-debug-info")) {
+            const struct module *module = analysis->space->modules.items[advice->module_index];
+            advice->remedy = debug_info_remedy(analysis->arena, module->search->root, module->path,
+                                               module->file);
+        }
+    }
+}
+
+struct report_process *examine(struct arena *arena, const struct snapshot *snapshot,
+                               const struct examine_options *options, struct error *err)
+{
+    SCRATCH_ARENA(work);
+    struct space_options space_options = {
+        .search = {options->sysroot, options->debug_dirs.items, options->debug_dirs.count, fetch},
+        .exe = options->exe,
+        .instruction = instruction_plain_size,
+    };
+    struct space *space = space_open(&work, snapshot, &space_options);
+    struct analysis analysis;
+    if (!space || !analysis_gather(&analysis, arena, space, options->full)) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    if (analysis.process->crash && analysis_fault_frame(&analysis)) {
+        explain_instruction(&analysis);
+        explain_rust_panic(&analysis);
+        explain_source(&analysis);
+    }
+    explain_locks(&analysis);
+    name_debug_packages(&analysis);
+    return analysis.process;
+}

@@ -1,0 +1,21 @@
+/* explain.h: what the command adds to the engine's analysis.
+ *
+ * Each step may sharpen the kind and the summary or add details. None changes a signature. */
+#pragma once
+
+#include "engine/report/analysis.h"
+
+// The faulting instruction: what it read or wrote, and through which variable.
+void explain_instruction(struct analysis *analysis);
+
+// The source's name for what a register held at the frame's pc, such as "node->next"; or NULL.
+const char *explain_register(struct analysis *analysis, const struct stack_frame *frame,
+                             unsigned number);
+
+void explain_rust_panic(struct analysis *analysis);
+
+// The lines around the innermost frame whose source is on this machine.
+void explain_source(struct analysis *analysis);
+
+// Who waits for which mutex. A deadlock becomes the crash of a process that has none.
+void explain_locks(struct analysis *analysis);
