@@ -144,7 +144,8 @@ static const char *rebuild_remedy(const struct elf *elf)
     bool stripped = !elf_find_section(elf, ".symtab");
     if (elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".gopclntab"))
         return "rebuild it with go build, without -ldflags='-s -w', and do not strip it";
-    if (section_holds(elf, ".comment", "rustc version") || section_holds(elf, ".rodata", "/rustc/"))
+    if (section_holds(elf, ".comment", "rustc version") ||
+        section_holds(elf, ".rodata", "RUST_BACKTRACE"))
         return "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc "
                "-g";
     if (section_holds(elf, ".strtab", "__crystal_main") ||
