@@ -38,9 +38,10 @@ static size_t read_memory(struct memory *self, uint64_t address, void *out, size
         uint64_t at = address + done;
         const struct live_copy *copy = copy_from(live, at);
         if (copy && copy->address <= at) {
-            struct bytes part = bytes_clip(copy->bytes, at - copy->address, size - done);
-            memcpy((uint8_t *)out + done, part.data, part.size);
-            done += part.size;
+            size_t offset = at - copy->address,
+                   part = min_u64(size - done, copy->bytes.size - offset);
+            memcpy((uint8_t *)out + done, copy->bytes.data + offset, part);
+            done += part;
             continue;
         }
         size_t wanted = copy ? min_u64(size - done, copy->address - at) : size - done;
@@ -162,7 +163,7 @@ static bool may_be_stale(const struct snapshot *snapshot, uint64_t address)
 
 void live_mark_stale(struct live_process *live)
 {
-    live->may_be_stale = may_be_stale;
+    live->snapshot.may_be_stale = may_be_stale;
 }
 
 static void set_by_slot(const struct arch *arch, struct registers *registers, int slot,

@@ -19,7 +19,6 @@ struct live_process {
     struct snapshot snapshot;
     int tid; // of a thread that has the memory, which the main one loses when it exits
     int memory_fd;
-    bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
     struct memory memory, uncached;
     struct page_cache cache;
     VECTOR(struct live_copy) copies; // sorted, and not overlapping, once sealed

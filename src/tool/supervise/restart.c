@@ -41,7 +41,7 @@ void restart_after_wake(struct restarted_wait *wait, struct live_registers *regi
         return;
     const struct timed_call *call = timed_call_of(registers);
     double timeout = call ? timeout_of(call, registers) : -1, now = monotonic_seconds();
-    if (timeout < 0)
+    if (!call || timeout < 0)
         return;
     if (wait->deadline == 0) {
         *wait = (struct restarted_wait){.deadline = now + timeout, .pc = live_pc(registers)};

@@ -1,0 +1,70 @@
+#include "tool/cli/output.h"
+#include "tool/dump/live.h"
+#include "tool/explain/examine.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+extern const struct command command_attach;
+
+static int parse_pid(const char *text)
+{
+    char *end;
+    long pid = strtol(text, &end, 10);
+    if (*end || pid <= 0 || pid > INT_MAX)
+        command_usage_error(&command_attach, "'%s' is not a process id", text);
+    return (int)pid;
+}
+
+static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
+                      struct output *output, struct error *err)
+{
+    struct live_process live;
+    if (!live_attach(arena, &live, pid, err))
+        return error_set(err, "cannot attach to %d: %s", pid, err->message);
+    struct report_process *process = examine(arena, &live.snapshot, options, err);
+    live_close(&live);
+    if (!process)
+        return false;
+    struct report report;
+    report_init(arena, &report, 0);
+    must_push(arena, &report.processes, process);
+    output_report(output, &report, options->full);
+    return true;
+}
+
+static int attach_main(struct arena *arena, int argc, char **argv)
+{
+    struct output output = {.style.all_threads = true};
+    struct examine_options options = {0};
+    const struct command_option table[] = {REPORT_OPTIONS(&output, &options)};
+    int first = command_parse(&command_attach, arena, table, COUNT(table), argc, argv);
+    if (argc - first != 1)
+        command_usage_error(&command_attach, "name one process id");
+    int pid = parse_pid(argv[first]);
+
+    struct error err;
+    if (output_open(&output, arena, STDOUT_FILENO, &err)) {
+        if (!report_on(arena, pid, &options, &output, &err))
+            output_abandon(&output);
+        else if (output_close(&output, &err))
+            return 0;
+    }
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+const struct command command_attach = {
+    .name = "attach",
+    .summary = "show where every thread of a running process is",
+    .operands = "PID",
+    .description =
+        "Stops the process for a moment, copies its stacks, and lets it run on. Says which\n"
+        "threads wait for a mutex and who holds it, and names a deadlock.\n\n"
+        "example: inquest attach \"$(pidof server)\"\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = attach_main,
+};

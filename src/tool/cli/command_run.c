@@ -1,0 +1,140 @@
+#include "tool/cli/output.h"
+#include "tool/dump/live_proc.h"
+#include "tool/supervise/suspension.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { EXIT_TIMED_OUT = 124, SHELL_SIGNAL_BASE = 128 };
+
+extern const struct command command_run;
+
+static void say_why_it_cannot_start(const char *name, const struct supervise_result *result)
+{
+    const char *file = result->refused_file;
+    struct stat status;
+    if (!file && !strchr(name, '/'))
+        say("%s: command not found", name);
+    else if (file && stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+        say("cannot run %s: it is a folder", file);
+    else if (file && result->start_error == ENOENT)
+        say("cannot run %s: the interpreter that it names does not exist", file);
+    else if (file && result->start_error == ENOEXEC)
+        say("cannot run %s: it is not a program for this machine", file);
+    else
+        say("cannot run %s: %s", file ? file : name, strerror(result->start_error));
+}
+
+static bool write_report(struct arena *arena, struct output *output, bool full,
+                         const struct supervise_result *result)
+{
+    struct report report;
+    report_init(arena, &report, 0);
+    vector_for_each (process, &result->processes)
+        must_push(arena, &report.processes, *process);
+    vector_for_each (advice, &result->advice)
+        must_push(arena, &report.advice, *advice);
+    output->style.all_threads |= result->timed_out;
+    if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count)
+        output_report(output, &report, full);
+    struct error err;
+    bool written = output_close(output, &err);
+    if (!written)
+        say("%s", err.message);
+    return written;
+}
+
+static void say_how_to_attach(int pid)
+{
+    const char *sudo = proc_ptrace_scope() > 0 && !proc_may_trace_all() ? "sudo " : "";
+    say("process %d is suspended; attach with '%sgdb -p %d' or '%sinquest attach %d'; "
+        "Ctrl-C lets it die",
+        pid, sudo, pid, sudo, pid);
+}
+
+// Dies of the command's signal, so that our parent sees what it would have seen, but for the core.
+static int pass_on_status(int status)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(status));
+    prctl(PR_SET_DUMPABLE, 0); // a core limit would not stop a core_pattern that is a pipe
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    kill(getpid(), WTERMSIG(status));
+    return SHELL_SIGNAL_BASE + WTERMSIG(status); // a container's first process cannot kill itself
+}
+
+static int run(struct arena *arena, const struct supervise_options *options, struct output *output)
+{
+    struct supervise_result result;
+    struct error err;
+    if (!supervise(arena, options, &result, &err)) {
+        output_abandon(output);
+        say("%s", err.message);
+        return EXIT_OWN_FAILURE;
+    }
+    signal(SIGPIPE, SIG_IGN); // a reader that has gone must not change the status
+    if (result.start_error && !result.processes.count) {
+        output_abandon(output);
+        say_why_it_cannot_start(options->argv[0], &result);
+        return WEXITSTATUS(result.wait_status);
+    }
+    struct suspension suspension;
+    if (result.suspended_pid)
+        suspension_begin(&suspension, &result);
+    bool written = write_report(arena, output, options->examine.full, &result);
+    if (result.suspended_pid) {
+        say_how_to_attach(result.suspended_pid);
+        suspension_wait(&suspension, &result);
+    }
+    if (!written && output->path)
+        return EXIT_OWN_FAILURE;
+    return result.timed_out ? EXIT_TIMED_OUT : pass_on_status(result.wait_status);
+}
+
+static int run_main(struct arena *arena, int argc, char **argv)
+{
+    struct output output = {0};
+    struct supervise_options options = {.mode = SUPERVISE_FOREGROUND};
+    const struct command_option table[] = {
+        {"timeout", 0, "SECONDS", "then report where every thread is, and end the command",
+         set_seconds, &options.timeout},
+        {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
+         &options.suspend},
+        REPORT_OPTIONS(&output, &options.examine),
+    };
+    int first = command_parse(&command_run, arena, table, COUNT(table), argc, argv);
+    if (first == argc)
+        command_usage_error(&command_run, "name a command to run");
+    options.argv = argv + first;
+
+    struct error err;
+    if (!output_open(&output, arena, STDERR_FILENO, &err)) {
+        say("%s", err.message);
+        return EXIT_OWN_FAILURE;
+    }
+    return run(arena, &options, &output);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "run a command, and explain any crash in it or under it",
+    .operands = "[--] COMMAND...",
+    .description =
+        "Runs the command as it is and follows every process that it starts. The report\n"
+        "goes to standard error when the command ends; with no crash there is none.\n"
+        "The exit status is the command's own, or 124 after a time-out, 125 if inquest\n"
+        "itself fails, and 126 or 127 if the command cannot start.\n\n"
+        "example: inquest run -- make test\n",
+    .failure_status = EXIT_OWN_FAILURE,
+    .wraps_command = true,
+    .main = run_main,
+};
