@@ -45,13 +45,15 @@ static void add_variables(struct analysis *a, const struct stack_frame *frame,
     add_values(a, frame, &locals, &out->locals);
 }
 
-static size_t call_count(const struct stack_frame *frame)
+static size_t native_call_count(const struct stack_frame *frame)
 {
+    if (frame->named.count)
+        return 0;
     return frame->place && !frame->frame.trampoline ? frame->place->calls.count : 1;
 }
 
-static bool add_frames(struct analysis *a, const struct stack_frame *frame,
-                       struct report_thread *thread)
+// What all the calls in one machine frame have in common.
+static struct report_frame machine_frame(const struct analysis *a, const struct stack_frame *frame)
 {
     static const char *const trust_names[] = {
         [TRUST_CONTEXT] = "context",
@@ -63,21 +65,53 @@ static bool add_frames(struct analysis *a, const struct stack_frame *frame,
         [TRUST_SCAN] = "scan",
     };
     const struct place *place = frame->place;
-    for (size_t i = 0; i < call_count(frame); i++) {
-        struct report_frame out = {
-            .address = frame->frame.pc,
-            .module_index = NO_MODULE,
-            .return_address = frame->frame.is_return_address,
-            .inlined = i + 1 < call_count(frame),
-            .signal_handler = frame->frame.trampoline != NULL,
-            .trust = trust_names[frame->frame.trust],
-        };
-        if (place) {
-            const struct source_call *call = &place->calls.items[i];
-            out.module_index = space_module_index(a->space, place->address);
-            out.offset = out.address - place->module->bias;
+    return (struct report_frame){
+        .address = frame->frame.pc,
+        .offset = place ? frame->frame.pc - place->module->bias : 0,
+        .module_index = place ? space_module_index(a->space, place->address) : NO_MODULE,
+        .return_address = frame->frame.is_return_address,
+        .signal_handler = frame->frame.trampoline != NULL,
+        .trust = trust_names[frame->frame.trust],
+    };
+}
+
+static bool add_source_frames(struct analysis *a, struct report_frame machine,
+                              const source_frames *calls, struct report_thread *thread)
+{
+    vector_for_each (call, calls) {
+        struct report_frame out = machine;
+        out.function = copy(a, call->function);
+        out.runtime = copy(a, call->runtime);
+        out.file = copy(a, call->file);
+        out.line = call->line;
+        out.column = call->column;
+        out.inlined = call->inlined;
+        vector_for_each (argument, &call->args)
+            vector_push(a->arena, &out.args,
+                        (struct report_value){copy(a, argument->name), copy(a, argument->value),
+                                              argument->uncertain});
+        if (!vector_push(a->arena, &thread->frames, out))
+            return false;
+    }
+    return true;
+}
+
+static bool add_frames(struct analysis *a, const struct stack_frame *frame,
+                       struct report_thread *thread)
+{
+    struct report_frame machine = machine_frame(a, frame), interpreted = machine;
+    interpreted.module_index = NO_MODULE;
+    interpreted.trust = "runtime";
+    if (!add_source_frames(a, interpreted, &frame->interpreted, thread) ||
+        !add_source_frames(a, machine, &frame->named, thread))
+        return false;
+    for (size_t i = 0; i < native_call_count(frame); i++) {
+        struct report_frame out = machine;
+        if (frame->place) {
+            const struct source_call *call = &frame->place->calls.items[i];
+            out.inlined = i + 1 < native_call_count(frame);
             out.function = copy(a, call->function);
-            out.merged_with = out.inlined ? NULL : copy(a, place->merged_with);
+            out.merged_with = out.inlined ? NULL : copy(a, frame->place->merged_with);
             out.file = copy(a, call->position.file);
             out.line = call->position.line;
             out.column = out.line ? call->position.column : 0;
@@ -92,8 +126,10 @@ static bool add_frames(struct analysis *a, const struct stack_frame *frame,
 size_t analysis_report_index(const struct stack *stack, size_t stack_index)
 {
     size_t index = 0;
-    for (size_t i = 0; i < stack_index; i++)
-        index += call_count(stack->frames.items[i]);
+    for (size_t i = 0; i < stack_index; i++) {
+        const struct stack_frame *frame = stack->frames.items[i];
+        index += frame->interpreted.count + frame->named.count + native_call_count(frame);
+    }
     return index;
 }
 

@@ -60,6 +60,8 @@ void gaps_describe(struct analysis *a)
     const struct report_process *process = a->process;
     vector_for_each (text, &a->space->snapshot->incomplete)
         note(a, arena_strdup(a->arena, *text));
+    vector_for_each (text, &a->space->notes)
+        note(a, arena_strdup(a->arena, *text));
 
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);

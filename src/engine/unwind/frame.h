@@ -16,6 +16,16 @@ enum trust {
     TRUST_SCAN,
 };
 
+// Why a frame has no caller.
+enum stop_reason {
+    STOP_NOT_YET,
+    STOP_OUTERMOST,
+    STOP_UNREADABLE,
+    STOP_NO_RULES,
+    STOP_CORRUPT,
+    STOP_LIMIT,
+};
+
 struct frame {
     uint64_t pc;
     uint64_t cfa; // sp before the call to it; 0 until the step to its caller finds it
@@ -27,6 +37,7 @@ struct frame {
     bool is_return_address;
     bool is_broken;                             // its callee's return address points at no code
     const struct signal_trampoline *trampoline; // if this is the kernel's frame under a handler
+    struct code_source *source;                 // that claims its code, or NULL
 };
 
 // The address to look up: a return address may already belong to the next line or function.

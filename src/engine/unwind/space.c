@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, MAX_NOTES = 64 };
 
 struct mapped_module {
     struct module module;
@@ -274,6 +274,19 @@ const struct place *space_place(struct space *space, uint64_t address)
 {
     struct module *module = space_module_at(space, address);
     return module ? module_place(module, address) : NULL;
+}
+
+void space_note(struct space *space, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    const char *text = arena_vprintf(space->arena, format, values);
+    va_end(values);
+    vector_for_each (note, &space->notes)
+        if (text_equal(*note, text))
+            return;
+    if (space->notes.count < MAX_NOTES)
+        vector_push(space->arena, &space->notes, text);
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

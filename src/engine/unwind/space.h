@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/module/place.h"
+#include "engine/unwind/code_source.h"
 #include "engine/unwind/snapshot.h"
 
 struct space_options {
@@ -23,7 +24,9 @@ struct space {
     struct space_options options;
     VECTOR(struct module *) modules; // in order of address
     struct module *program;          // or NULL
-    bool read_stale;                 // set whenever a read may be newer than the snapshot
+    VECTOR(struct code_source *) sources;
+    VECTOR(const char *) notes; // for the report's `incomplete`
+    bool read_stale;            // set whenever a read may be newer than the snapshot
 
     struct page_cache cache;
     range_table module_ranges;
@@ -40,6 +43,9 @@ int space_module_index(const struct space *space, uint64_t address);
 
 // NULL outside every module.
 const struct place *space_place(struct space *space, uint64_t address);
+
+// Notes what could not be read, and why. A repeat is dropped.
+void space_note(struct space *space, const char *format, ...) PRINTF_LIKE(2, 3);
 
 bool space_is_executable(struct space *space, uint64_t address);
 

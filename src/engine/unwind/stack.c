@@ -8,11 +8,31 @@ enum { HIDDEN_CALLERS = 8 };
 struct unwinding {
     struct space *space;
     struct stack *stack;
-    VECTOR(uint64_t) addresses;
+    VECTOR(uint64_t) identities; // of every frame
     cycles cycles;
     VECTOR(struct stack_frame *) kept;
     VECTOR(size_t) shown_depths; // of each frame in stack->frames
 };
+
+// What makes two frames the same for folding.
+static uint64_t identity(const struct unwinding *u, const struct frame *frame)
+{
+    uint64_t key = frame->pc;
+    vector_for_each (source, &u->space->sources)
+        if ((*source)->identify)
+            key += (*source)->identify(*source, u->stack->thread, frame) * 0x9e3779b97f4a7c15;
+    return key;
+}
+
+static void ask_sources(const struct unwinding *u, struct stack_frame *shown)
+{
+    const struct frame *frame = &shown->frame;
+    if (frame->source && frame->source->name)
+        frame->source->name(frame->source, u->stack->thread, frame, &shown->named);
+    vector_for_each (source, &u->space->sources)
+        if ((*source)->expand)
+            (*source)->expand(*source, u->stack->thread, frame, &shown->interpreted);
+}
 
 static bool keep_frame(struct unwinding *u, const struct frame *frame, bool follows_last)
 {
@@ -29,7 +49,7 @@ static bool keep_frame(struct unwinding *u, const struct frame *frame, bool foll
 
 static size_t folded_count(const struct unwinding *u)
 {
-    size_t count = u->addresses.count;
+    size_t count = u->identities.count;
     vector_for_each (cycle, &u->cycles)
         count -= cycle->length * (cycle->count - 1);
     return count;
@@ -39,7 +59,7 @@ static size_t folded_count(const struct unwinding *u)
 static bool choose_frames(struct unwinding *u, struct arena *scratch)
 {
     size_t total = folded_count(u), folded = 0, next_cycle = 0, kept_cycles = 0;
-    for (size_t depth = 0; depth < u->addresses.count;) {
+    for (size_t depth = 0; depth < u->identities.count;) {
         bool is_cycle = next_cycle < u->cycles.count && u->cycles.items[next_cycle].start == depth;
         struct cycle run = is_cycle ? u->cycles.items[next_cycle++] : (struct cycle){depth, 1, 1};
         bool is_inner = folded + run.length <= INNER_FRAME_LIMIT;
@@ -69,7 +89,7 @@ static struct stack_frame **collect_frames(struct unwinding *u, struct arena *sc
     size_t next = 0, since_shown = 0;
     for (const struct frame *frame; shown && (frame = walk_next(&walk));) {
         size_t depth = walk.count - 1;
-        if (depth >= u->addresses.count || frame->pc != u->addresses.items[depth])
+        if (depth >= u->identities.count || identity(u, frame) != u->identities.items[depth])
             break; // a running thread has moved on
         bool is_shown = next < u->shown_depths.count && u->shown_depths.items[next] == depth;
         if (is_shown || since_shown < HIDDEN_CALLERS) {
@@ -100,6 +120,7 @@ static bool list_frames(struct unwinding *u, struct stack_frame **shown)
         if (cycle && depth == cycle->start)
             cycle_start = stack->frames.count;
         struct stack_frame *frame = shown[i];
+        ask_sources(u, frame);
         do
             if (!vector_push(arena, &stack->frames, frame))
                 return false;
@@ -125,13 +146,13 @@ bool stack_unwind(struct space *space, const struct thread_state *thread, struct
     *out = (struct stack){.thread = thread};
     walk_start(&walk, space, thread);
     for (const struct frame *frame; (frame = walk_next(&walk));)
-        if (!vector_push(scratch, &u.addresses, frame->pc))
+        if (!vector_push(scratch, &u.identities, identity(&u, frame)))
             return false;
     out->stop = walk.stop;
-    out->depth = u.addresses.count;
+    out->depth = u.identities.count;
 
     struct stack_frame **shown = NULL;
-    if (!fold_find_cycles(scratch, u.addresses.items, u.addresses.count, &u.cycles) ||
+    if (!fold_find_cycles(scratch, u.identities.items, u.identities.count, &u.cycles) ||
         !choose_frames(&u, scratch) || !(shown = collect_frames(&u, scratch)))
         return false;
     // Outermost first: which of two merged functions a caller is decides what it called.
@@ -142,6 +163,8 @@ bool stack_unwind(struct space *space, const struct thread_state *thread, struct
 
 const char *stack_frame_function(const struct stack_frame *frame)
 {
+    if (frame && frame->named.count)
+        return frame->named.items[frame->named.count - 1].function;
     const struct place *place = frame ? frame->place : NULL;
     return place ? place->calls.items[place->calls.count - 1].function : NULL;
 }

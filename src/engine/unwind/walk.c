@@ -16,6 +16,7 @@ struct step_plan {
     bool interrupts_caller;   // the caller's pc is where it stopped, not after a call
     bool preserves_registers; // false for Go, which has no callee-saved ones
     const struct signal_trampoline *trampoline;
+    struct code_source *source;
     uint64_t bias;
     struct cfi_rule cfa;
     uint8_t return_register, rule_count;
@@ -102,13 +103,18 @@ static void make_plan(struct space *space, const struct frame *frame, struct ste
     struct module *module = space_module_at(space, address);
     struct go_function go;
     plan->trampoline = signal_trampoline_at(space, frame->pc);
-    plan->is_code = plan->trampoline || space_is_executable(space, address);
+    vector_for_each (source, &space->sources)
+        if (!plan->trampoline && !plan->source && (*source)->find &&
+            (*source)->find(*source, address))
+            plan->source = *source;
+    plan->is_code = plan->trampoline || plan->source || space_is_executable(space, address);
     if (plan->trampoline) {
         plan->kind = PLAN_SIGNAL;
     } else if (module && plan->is_code && go_function_at(module, address, &go)) {
         plan_go(space->arch, &go, address, plan);
     } else if (module && plan->is_code) {
-        plan->is_entry = frame->is_return_address && is_planted_entry(space, module, frame->pc);
+        plan->is_entry =
+            frame->is_return_address && !plan->source && is_planted_entry(space, module, frame->pc);
         if (plan->is_entry)
             plan->kind = PLAN_OUTERMOST;
         else
@@ -226,13 +232,19 @@ static enum stop_reason step_over_signal(struct space *space, struct frame *fram
     return STOP_NOT_YET;
 }
 
-static enum stop_reason step(struct space *space, struct frame *frame, struct frame *caller)
+static enum stop_reason step(struct walk *walk, struct frame *frame, struct frame *caller)
 {
+    struct space *space = walk->space;
     const struct step_plan *plan = plan_for(space, frame);
     frame->trampoline = plan->trampoline;
     frame->is_broken = !plan->is_code && frame->is_return_address;
     frame->is_return_address &= !plan->trampoline && !plan->is_entry;
+    frame->source = plan->source;
     enum stop_reason stop = STOP_NO_RULES;
+    if (plan->source && plan->source->step)
+        stop = plan->source->step(plan->source, walk->thread, frame, caller);
+    if (stop != STOP_NO_RULES)
+        return stop;
     if (plan->kind == PLAN_OUTERMOST)
         return STOP_OUTERMOST;
     if (plan->kind == PLAN_SIGNAL)
@@ -246,7 +258,7 @@ static enum stop_reason step(struct space *space, struct frame *frame, struct fr
 
 void walk_start(struct walk *walk, struct space *space, const struct thread_state *thread)
 {
-    *walk = (struct walk){.space = space};
+    *walk = (struct walk){.space = space, .thread = thread};
     struct frame *first = &walk->frames[0];
     *first = (struct frame){.registers = thread->registers, .vectors = thread->vectors};
     if (!registers_get(&first->registers, space->arch->pc, &first->pc))
@@ -275,7 +287,7 @@ const struct frame *walk_next(struct walk *walk)
         return NULL;
     struct frame *frame = &walk->frames[walk->count % 2];
     struct frame *caller = &walk->frames[++walk->count % 2];
-    walk->stop = step(walk->space, frame, caller);
+    walk->stop = step(walk, frame, caller);
     if (walk->stop == STOP_NOT_YET)
         walk->stop = check_caller(walk, frame, caller);
     return frame;

@@ -1,8 +1,8 @@
 /* walk.h: from a thread's registers to each of its frames in turn.
  *
- * A step uses the best means that there is: the kernel's signal frame, call-frame information,
- * Go's table, and then the fallbacks of guess.h. What it works out for an address is kept, so a
- * deep recursion costs a few loads a frame.
+ * A step uses the best means that there is: the kernel's signal frame, a code source, call-frame
+ * information, Go's table, and then the fallbacks of guess.h. What it works out for an address is
+ * kept, so a deep recursion costs a few loads a frame.
  *
  * Signals: safe. */
 #pragma once
@@ -12,17 +12,9 @@
 
 enum { FRAME_LIMIT = 10000000 };
 
-enum stop_reason {
-    STOP_NOT_YET,
-    STOP_OUTERMOST,
-    STOP_UNREADABLE,
-    STOP_NO_RULES,
-    STOP_CORRUPT,
-    STOP_LIMIT,
-};
-
 struct walk {
     struct space *space;
+    const struct thread_state *thread;
     enum stop_reason stop;
     struct frame frames[2]; // the one last returned, and its caller
     size_t count, switches;
