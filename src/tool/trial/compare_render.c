@@ -3,8 +3,8 @@
 #include "tool/trial/differences.h"
 #include "tool/trial/tally_render.h"
 
-enum { COMPARE_VERSION = 1, GROUPS_SHOWN = 3, DIFFERENCES_SHOWN = 12, TEXTS_SHOWN = 3 };
-enum { TEXT_WIDTH = 160, BUILD_ID_DIGITS = 12 };
+enum { COMPARE_VERSION = 1, GROUPS_SHOWN = 3, DIFFERENCES_SHOWN = 12, LINES_SHOWN = 5 };
+enum { VERSIONS_SHOWN = 2, TEXT_WIDTH = 160, BUILD_ID_DIGITS = 12 };
 
 static const char *const kind_ids[] = {"program", "library", "environment", "output"};
 
@@ -52,7 +52,7 @@ static void write_verdict(struct writer *out, const struct compare *compare, siz
                       discarded == 1 ? "pair is" : "pairs are");
 }
 
-// The innermost function outside the C library says more than the summary does.
+// The innermost function outside the system's libraries says more than the summary does.
 static const char *place_of(const struct outcome_group *group)
 {
     const struct report *report = group->example ? group->example->report : NULL;
@@ -64,12 +64,9 @@ static const char *place_of(const struct outcome_group *group)
     for (size_t i = process->crash->frame > 0 ? process->crash->frame : 0; i < thread->frames.count;
          i++) {
         const struct report_frame *frame = &thread->frames.items[i];
-        if (frame->module_index == NO_MODULE)
-            continue;
-        const char *path = process->modules.items[frame->module_index].path;
-        const char *file = path ? path_base_name(path) : NULL;
-        if (!text_starts_with(file, "libc.so"))
-            return frame->function ? frame->function : file;
+        const struct report_module *module = report_frame_module(process, frame);
+        if (!report_frame_is_system(process, frame) && (frame->function || module))
+            return frame->function ? frame->function : path_base_name(module->path);
     }
     return NULL;
 }
@@ -101,18 +98,17 @@ static void write_side(struct writer *out, const struct side *side, size_t index
             write_group(out, tally->groups.items[i]);
 }
 
-static void write_texts(struct writer *out, const struct difference_part *part, const char *start,
-                        bool full)
+static void write_lines(struct writer *out, const struct difference_part *part, bool full)
 {
-    size_t shown = full ? part->texts.count : min_u64(part->texts.count, TEXTS_SHOWN);
+    size_t shown = full ? part->texts.count : min_u64(part->texts.count, LINES_SHOWN);
     for (size_t i = 0; i < shown; i++) {
         const char *text = part->texts.items[i];
         bool cut = !full && strlen(text) > TEXT_WIDTH;
-        writer_printf(out, "%s%.*s%s\n", start, cut ? TEXT_WIDTH : (int)strlen(text), text,
-                      cut ? "..." : "");
+        writer_printf(out, "    %c: %.*s%s\n", side_letter(part->side),
+                      cut ? TEXT_WIDTH : (int)strlen(text), text, cut ? "..." : "");
     }
     if (shown < part->texts.count)
-        writer_printf(out, "%s(and more)\n", start);
+        writer_puts(out, "       (--full shows more)\n");
 }
 
 static void write_file_part(struct writer *out, const struct difference_part *part,
@@ -128,7 +124,8 @@ static void write_file_part(struct writer *out, const struct difference_part *pa
         writer_printf(out, ", build ID %.*s", style->full ? TEXT_WIDTH : BUILD_ID_DIGITS,
                       part->file->build_id);
     writer_puts(out, "\n");
-    write_texts(out, part, "       ", style->full);
+    for (size_t i = 0; i < part->texts.count && (style->full || i < VERSIONS_SHOWN); i++)
+        writer_printf(out, "       \"%s\"\n", part->texts.items[i]);
 }
 
 static void write_file(struct writer *out, const struct difference *difference,
@@ -164,8 +161,7 @@ static void write_output(struct writer *out, const struct difference *difference
     writer_printf(out, "  output of tries that passed: %c prints other output than %c\n",
                   side_letter(parts[1].side), side_letter(parts[0].side));
     vector_for_each (part, &difference->parts)
-        write_texts(out, part, (char[]){' ', ' ', ' ', ' ', side_letter(part->side), ':', ' ', 0},
-                    full);
+        write_lines(out, part, full);
     if (parts[0].texts.count + parts[1].texts.count == 0)
         writer_puts(out,
                     "    in the order or spacing of its lines, or in a part too long to keep\n");

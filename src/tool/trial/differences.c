@@ -1,6 +1,7 @@
 #include "tool/trial/differences.h"
 
 #include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "tool/support/must.h"
 
 // What a side does to a variable in every try, however its programs differ from one another.
@@ -10,14 +11,21 @@ struct variable_use {
     bool varies;   // it is also changed in ways that differ from try to try
 };
 
-static size_t tries_with_change(const struct side *side, const struct seen_variable *change)
+// A change that just one try made is chance, unless no other try got as far as making one.
+static bool is_steady(const struct side *side, const struct seen_variable *change)
 {
-    size_t count = 0;
-    vector_for_each (observation, &side->observations)
-        vector_for_each (other, &(*observation)->variables)
-            count += other->value_hash == change->value_hash && other->unset == change->unset &&
-                     text_equal(other->name, change->name);
-    return count;
+    size_t tries_with_name = 0, tries_with_value = 0;
+    vector_for_each (observation, &side->observations) {
+        bool has_name = false;
+        vector_for_each (other, &(*observation)->variables) {
+            if (text_equal(other->name, change->name)) {
+                has_name = true;
+                tries_with_value += other->value_hash == change->value_hash;
+            }
+        }
+        tries_with_name += has_name;
+    }
+    return tries_with_value > 1 || (tries_with_name == 1 && side->observed_passes < 2);
 }
 
 static struct variable_use use_of(struct arena *arena, const struct side *side, const char *name)
@@ -30,7 +38,7 @@ static struct variable_use use_of(struct arena *arena, const struct side *side, 
             if (!text_equal(change->name, name) || map_get(&known, key))
                 continue;
             must(map_put(arena, &known, key, change));
-            if (side->observations.count > 1 && tries_with_change(side, change) == 1) {
+            if (!is_steady(side, change)) {
                 use.varies = true;
             } else {
                 must_push(arena, &use.changes, change);
@@ -61,7 +69,7 @@ static void add_variable(struct differences *out, struct arena *arena, const str
         }
         if (difference.parts.count == 0)
             first = use;
-        differs |= use.hash != first.hash;
+        differs |= use.hash != first.hash || use.varies != first.varies;
         must_push(arena, &difference.parts, part);
     }
     if (differs)
@@ -114,6 +122,11 @@ struct differences differences_find(struct arena *arena, const struct side *side
     differences_add_files(&found, arena, sides, count);
     add_environment(&found, arena, sides, count);
     differences_add_output(&found, arena, sides, count);
+    for (size_t i = 0; i < count; i++)
+        if (sides[i].observed_passes == 0)
+            must_push(arena, &found.unknown,
+                      arena_printf(arena, "%c was not seen to pass, so it may have more to run",
+                                   side_letter(i)));
 
     struct differences sorted = {.unknown = found.unknown};
     for (int rank = 0; rank < RANK_COUNT; rank++)

@@ -158,9 +158,9 @@ static bool has_frame_in(const struct report_process *process, const struct seen
     if (process->threads.count == 0)
         return false;
     vector_for_each (frame, &process->threads.items[0].frames) {
-        if (frame->module_index == NO_MODULE)
+        const struct report_module *module = report_frame_module(process, frame);
+        if (!module)
             continue;
-        const struct report_module *module = &process->modules.items[frame->module_index];
         if (module->build_id && file->build_id ? text_equal(module->build_id, file->build_id)
                                                : text_equal(module->path, file->path))
             return true;

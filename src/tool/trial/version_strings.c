@@ -8,7 +8,7 @@
 
 #include <ctype.h>
 
-enum { MOST_STRINGS = 1000, LONGEST = 160, MOST_NUMBERS = 4 };
+enum { MOST_STRINGS = 2000, LONGEST = 160, MOST_NUMBERS = 4, MOST_DIGITS = 5 };
 #define DIGITS "0123456789"
 
 struct search {
@@ -33,10 +33,11 @@ int version_likeness(const char *text)
     for (const char *end = text, *start; (start = strpbrk(end, DIGITS));) {
         int numbers = 1;
         end = start + strspn(start, DIGITS);
+        bool is_fraction = end[0] == '.' && strspn(end + 1, DIGITS) > MOST_DIGITS;
         for (; end[0] == '.' && isdigit((unsigned char)end[1]); numbers++)
             end += 1 + strspn(end + 1, DIGITS);
-        if (numbers < 2 || numbers > MOST_NUMBERS) // the long ones are object identifiers
-            continue;
+        if (numbers < 2 || numbers > MOST_NUMBERS || (numbers == 2 && is_fraction))
+            continue; // a count, an object identifier or a constant
         bool alone = start == text && !*end;
         int likeness = alone + 2 * follows_name(text, start) + (numbers == 3) +
                        2 * (strcasestr(text, "version") != NULL);

@@ -9,7 +9,7 @@
 
 typedef VECTOR(const char *) version_strings;
 
-// Each once, in the file's order, and at most 1,000. They are copies in the arena.
+// Each once, in the file's order, and at most 2,000. They are copies in the arena.
 version_strings version_strings_find(struct arena *arena, const struct elf *elf);
 
 // How surely a line of text gives a version: 0 for not at all, and more is surer.

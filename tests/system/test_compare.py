@@ -1,0 +1,167 @@
+"""`inquest compare`: its verdicts, and what it says differs."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import harness
+
+CRASH = "kill -ABRT $$"
+
+
+def compare(*arguments):
+    return json.loads(harness.inquest("compare", "--json", *arguments).stdout)
+
+
+def verdicts(answer):
+    return [side.get("verdict") for side in answer["sides"]]
+
+
+def differences(answer, kind):
+    return [each for each in answer["differences"] if each["kind"] == kind]
+
+
+def test_the_flaky_compiler_against_one_that_never_crashes():
+    harness.build("fakecc/fakecc.c", "-lm")
+    harness.run("python3", harness.PROGRAMS / "fakecc/gen.py", "fakecc", "app", "--files", 20)
+    sides = [f"FAKECC_SEED=1 FAKECC_COUNTER=count FAKECC_P={rate} ./fakecc app/main.cr"
+             for rate in (0.35, 0)]
+    answer = compare("--seed", 1, *sides)
+    assert (answer["format"], verdicts(answer)) == ("inquest-compare", [None, "better"])
+    flaky, sound = answer["sides"]
+    assert (flaky["crashes"], sound["crashes"]) == (6, 0)
+    assert flaky["runs"] + sound["runs"] == len(Path("count").read_text())
+    assert sound["interval_method"] == "anytime" and sound["interval"][1] > 0
+    assert [each["name"] for each in answer["differences"]] == ["FAKECC_P"]
+
+
+def test_better_is_never_called_fixed():
+    text = harness.inquest("compare", CRASH, "true").stdout
+    assert text.startswith("B is better than A, but may still crash in up to 57% of tries")
+    assert "fixed" not in text
+
+
+@pytest.mark.parametrize("sides, expected, runs", [
+    (["true", CRASH], ["worse"], [6, 6]),
+    (["true", ":"], ["undecided"], [20, 20]),
+    ([CRASH, "exit 1"], ["undecided"], [15, 15]),
+    ([CRASH, CRASH], ["no-large-difference"], [15, 15]),
+    ([CRASH, "true", CRASH], ["better", "no-large-difference"], [15, 8, 15]),
+])
+def test_it_stops_as_soon_as_it_can(sides, expected, runs):
+    answer = compare("--max-runs", 40, *sides)
+    assert verdicts(answer)[1:] == expected
+    assert [side["runs"] for side in answer["sides"]] == runs
+
+
+def test_sides_run_in_pairs_in_random_order():
+    compare("--max-runs", 40, "--seed", 1, "printf A >>order", "printf B >>order")
+    order = Path("order").read_text()
+    assert {order[i:i + 2] for i in range(0, 40, 2)} == {"AB", "BA"}
+
+
+def test_quick_crashes_do_not_outvote_a_slow_try():
+    slow_once = "[ $INQUEST_TRY != 1 ] || until [ -e done.20 ]; do sleep 0.01; done"
+    answer = compare("-j", 2, f": >done.$INQUEST_TRY; {CRASH}",
+                     f"{slow_once}; [ $INQUEST_TRY != 1 ] || {CRASH}")
+    pairs = answer["sides"][1]["pairs"]
+    assert (pairs["both_crashed"], pairs["only_first_crashed"]) == (1, 6)
+
+
+def test_resuming_gives_the_verdict_and_differences_of_one_sitting():
+    sides = [f"echo >>ran; MODE=1 /bin/true; {CRASH}", "echo >>ran; /bin/true"]
+    assert verdicts(compare("--max-runs", 7, *sides)) == [None, "undecided"]
+    answer = compare("--resume", "--max-runs", 50, *sides)
+    assert verdicts(answer) == [None, "better"]
+    assert answer["runs"] == len(Path("ran").read_text()) == 12
+    assert [each["name"] for each in answer["differences"]] == ["MODE"]
+
+
+def test_two_versions_of_a_shared_library_are_named():
+    for patch in (0, 1):
+        Path(f"v{patch}").mkdir()
+        harness.build("trial/libcalc.c", "-shared", "-fPIC", f"-DPATCH={patch}",
+                      output=f"v{patch}/libcalc.so.8.0.{patch}")
+        Path(f"v{patch}/libcalc.so").symlink_to(f"libcalc.so.8.0.{patch}")
+    harness.build("trial/calc.c", "-Lv0", "-lcalc")
+    sides = ["LD_LIBRARY_PATH=v0 ./calc", "LD_LIBRARY_PATH=v1 ./calc"]
+    answer = compare(*sides)
+    assert verdicts(answer) == [None, "better"]
+    library, variable = answer["differences"]
+    assert (library["kind"], library["name"], library["on_crashing_stack"]) == (
+        "library", "libcalc", True)
+    for patch, side in enumerate(library["sides"]):
+        assert side["path"].endswith(f"v{patch}/libcalc.so.8.0.{patch}")
+        assert side["versions"] == [f"Calc version 8.0.{patch}", f"calc_release = 8.0.{patch}"]
+        assert side["build_id"] in harness.run("readelf", "-n", side["path"]).stdout
+    assert variable["name"] == "LD_LIBRARY_PATH"
+    text = harness.inquest("compare", "--resume", *sides).stdout
+    assert "library libcalc, which is on the crashing stack of A\n" in text
+
+
+@pytest.mark.parametrize("flags", [[], ["-static", "-s", "-Wl,--build-id=none"]], ids=str)
+def test_two_versions_of_a_static_library_are_named(flags):
+    for patch, name in enumerate(["old", "new"]):
+        harness.build("trial/calc.c", harness.PROGRAMS / "trial/libcalc.c", f"-DPATCH={patch}",
+                      *flags, output=name)
+    [program] = compare("./old", "./new")["differences"]
+    assert program["kind"] == "program" and program["on_crashing_stack"]
+    assert [side["versions"][0] for side in program["sides"]] == [
+        "Calc version 8.0.0", "Calc version 8.0.1"]
+
+
+def test_a_copy_of_a_program_is_no_difference():
+    harness.run("cp", "/bin/true", "copy")
+    assert compare("--max-runs", 8, "/bin/true", "./copy")["differences"] == []
+
+
+def test_a_workaround_prints_other_output_than_the_fix():
+    for variant in ("BUG", "WORKAROUND", "FIX"):
+        harness.build("trial/ministat.c", "-O1", f"-D{variant}", output=variant)
+    answer = compare("./BUG 10", "./WORKAROUND 10", "./FIX 10")
+    assert verdicts(answer) == [None, "better", "better"]
+    [output] = differences(answer, "output")
+    assert output["sides"] == [
+        {"side": 1, "lines": ["cycles 10", "instructions 10", "18 reads found no id"]},
+        {"side": 2, "lines": ["cycles 100", "instructions 100"]}]
+    text = harness.inquest("compare", "--max-runs", 8, "./WORKAROUND 10", "./FIX 10").stdout
+    assert "A: cycles 10\n" in text and "B: cycles 100\n" in text
+
+
+@pytest.mark.parametrize("a, b, lines", [
+    ("echo pid $$ in $TMPDIR", "echo pid $$ in $TMPDIR", None),
+    ("echo sum 41 by pid $$", "echo sum 42 by pid $$", ["sum 41", "sum 42"]),
+    ("echo sum 0", "echo sum $$", ["sum 0", "sum "]),
+    ("echo ok; echo $$", "echo wrong; echo $$", ["ok", "wrong"]),
+    ("echo x; [ $INQUEST_TRY = 2 ] && echo retrying; :", "echo x", None),
+    ("seq 40000", "seq 40000 | sed s/^20000/20001/", []),
+])
+def test_output_differs_only_beyond_what_varies(a, b, lines):
+    found = differences(compare("--max-runs", 8, a, b), "output")
+    assert len(found) == (lines is not None)
+    shown = [line for each in found for side in each["sides"] for line in side.get("lines", [])]
+    assert len(shown) == len(lines or []) and all(map(str.startswith, shown, lines or []))
+
+
+def test_values_of_variables_are_kept_only_if_asked():
+    Path("token").write_text("hunter2")
+    sides = ["TOKEN=$(cat token) NOISE=$$ /bin/true",
+             "cat token >/dev/null; NOISE=$$ env -u HOME true"]
+    job = ["--max-runs", 6, "--journal", "journal", *sides]
+    answer = compare(*job)
+    assert {each["name"]: [side["state"] for side in each["sides"]]
+            for each in differences(answer, "environment")} == {
+        "TOKEN": ["set", "inherited"], "HOME": ["inherited", "unset"]}
+    assert "hunter2" not in json.dumps(answer) + Path("journal").read_text()
+    assert "A: set to 'hunter2'" in harness.inquest("compare", "--env-values", *job).stdout
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["true"], "give 2 to 26 commands"),
+    (["true", ""], "command B is empty"),
+    (["true", "./missing"], "B never ran"),
+])
+def test_bad_usage(arguments, complaint):
+    result = harness.inquest("compare", *arguments, status=2)
+    assert complaint in result.stderr and not result.stdout

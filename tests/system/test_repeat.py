@@ -1,0 +1,273 @@
+"""`inquest repeat`, and the workers and journal that it shares with compare and reduce."""
+
+import json
+import os
+import pty
+import resource
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(scope="module")
+def scripted(tmp_path_factory):
+    return harness.build("trial/scripted.c", output=tmp_path_factory.mktemp("trial") / "scripted")
+
+
+def repeat(*arguments, status=None, **options):
+    return json.loads(harness.inquest("repeat", "--json", *arguments, status=status,
+                                      **options).stdout)
+
+
+def shell(script):
+    return ["--", "sh", "-c", script]
+
+
+def counts(answer):
+    return [answer[name] for name in ("runs", "passes", "failures", "timeouts", "crashes")]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + harness.PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def numbers_in(path):
+    return [int(word) for word in Path(path).read_text().split()] if Path(path).exists() else []
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    except OSError:
+        return True
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([harness.INQUEST, "repeat", "--json", *arguments], text=True,
+                            stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, **options)
+
+
+@pytest.mark.parametrize("jobs", [1, 4])
+def test_crashes_are_counted_and_grouped(scripted, jobs):
+    answer = repeat("-n", 12, "-j", jobs, scripted, "pnpfapnpnfpp", status=1)
+    assert (answer["format"], answer["version"]) == ("inquest-repeat", 1)
+    assert counts(answer) == [12, 6, 2, 0, 4]
+    assert answer["interval"] == pytest.approx([0.121552, 0.737622], abs=1e-6)
+    assert answer["interval_method"] == "exact"
+    null, aborted = answer["groups"]
+    assert (null["count"], null["last_line"]) == (3, "stage: codegen")
+    assert (aborted["count"], aborted["last_line"]) == (1, "stage: parse")
+    assert aborted["output"] == "stage: parse\n"
+    [process] = null["report"]["processes"]
+    assert harness.functions(process)[:2] == ["emit_code", "main"]
+    assert process["crash"]["signature"] == null["signature"] != aborted["signature"]
+    assert [(group["count"], group["summary"]) for group in answer["other_groups"]] == [
+        (2, "exit status 3")]
+
+
+def test_no_crash_says_what_that_proves():
+    text = harness.inquest("repeat", "-n", 15, "true").stdout
+    assert text.startswith("0 of 15 tries crashed: below 22%")
+
+
+def test_the_text_ends_with_commands_that_work(scripted):
+    text = harness.inquest("repeat", "-n", 2, "--timeout", 99, scripted, "n", "it's",
+                           status=1).stdout
+    assert "emit_code" in text and "last line reached, by 2 of them: stage: codegen" in text
+    compare, reduce = [shlex.split(line) for line in text.splitlines()
+                       if line.startswith("  inquest ")]
+    assert reduce[:3] == ["inquest", "reduce", "."] and reduce[-3:] == [str(scripted), "n", "it's"]
+    answer = json.loads(harness.inquest(*compare[1:], "--json", "--max-runs", 2).stdout)
+    assert [side["crashes"] for side in answer["sides"]] == [1, 1]
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["-n", 2, "false"], "exit status 1"),
+    (["--until-crash", "./missing"], "cannot run ./missing"),
+    (["--until-crash", "--prepare", "echo no rule; exit 2", "true"], "--prepare failed"),
+    (["-n", 0, "true"], "above 0"),
+    (["--match", "(", "true"], "regular expression"),
+    (["--journal", "no/such", "true"], "cannot write no/such"),
+    ([], "no command"),
+])
+def test_status_125_when_it_cannot_tell(arguments, complaint):
+    result = harness.inquest("repeat", *arguments, status=125)
+    assert complaint in result.stdout + result.stderr
+
+
+def test_until_crash_stops_there_with_an_anytime_interval(scripted):
+    answer = repeat("--until-crash", scripted, "p" * 24 + "a", status=1)
+    assert counts(answer) == [25, 24, 0, 0, 1] and answer["interval_method"] == "anytime"
+
+
+def test_a_slow_try_that_is_cancelled_widens_the_interval(scripted):
+    overtaken = repeat("--until-crash", "-j", 2, scripted, "hpppa")
+    plain = repeat("--until-crash", scripted, "pppa")
+    assert counts(overtaken) == counts(plain)
+    assert overtaken["interval"][0] < plain["interval"][0]
+    assert overtaken["interval"][1] > plain["interval"][1]
+
+
+def test_max_time_ends_a_try_that_never_would(scripted):
+    answer = repeat("--max-time", 0.2, scripted, "h", status=125)
+    assert (answer["runs"], answer["stopped_by"]) == (0, "max-time")
+
+
+def test_the_stage_is_the_line_before_a_handlers_long_trace(scripted):
+    [group] = repeat("-n", 1, *shell(f"{scripted} c; echo build over"))["groups"]
+    assert group["last_line"] == "stage: codegen"
+    assert group["output"].endswith("build over\n")
+
+
+def test_a_terminal_keeps_the_lines_that_stdio_would_lose(scripted):
+    [group] = repeat("-n", 1, "--terminal", scripted, "n")["groups"]
+    assert group["last_line"] == "buffered: linking"
+
+
+def test_a_matching_line_is_a_crash_even_amid_a_flood():
+    script = """seq 50000; echo typing; case $INQUEST_TRY in
+        0|1) echo "BUG: bad cast at 0x1$INQUEST_TRY";; 2) echo 'BUG: no type';; esac
+        head -c 3000000 /dev/zero; echo the end"""
+    answer = repeat("-n", 4, "--match", "^BUG: .*", *shell(script), status=1)
+    assert [(group["count"], group["summary"], group["last_line"])
+            for group in answer["groups"]] == [
+        (2, "BUG: bad cast at 0x10", "typing"), (1, "BUG: no type", "typing")]
+    group = answer["groups"][0]
+    assert group["report"]["processes"][0]["crash"]["kind"] == "matched-output"
+    assert len(group["output"]) < 66000 and "bytes left out]" in group["output"]
+    assert group["output"].startswith("1\n2\n") and group["output"].endswith("the end\n")
+
+
+def test_output_stays_text():
+    script = r"printf '\033]0;title\007\377 BUG\n'"
+    text = harness.inquest("repeat", "-n", 1, "--match", "BUG", *shell(script), status=1).stdout
+    assert "title" in text and "\033" not in text and "\007" not in text
+
+
+def test_a_helper_that_the_command_kills_is_no_crash():
+    assert repeat("-n", 1, *shell("sleep 99 & kill -9 $!; wait; true"), status=0)["passes"] == 1
+
+
+def test_a_time_out_ends_the_whole_tree():
+    script = "trap '' TERM; setsid sleep 999 & echo $! $$ >pids; sleep 999"
+    answer = repeat("-n", 1, "--timeout", 1, *shell(script), status=125)
+    assert counts(answer) == [1, 0, 0, 1, 0]
+    assert all(is_gone(pid) for pid in numbers_in("pids"))
+
+
+def test_tries_run_side_by_side_in_folders_of_their_own(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    script = """test -z "$(ls -A $TMPDIR)$(ls -A $XDG_CACHE_HOME)" || exit 1
+        mkdir -p $TMPDIR/a/b $XDG_CACHE_HOME/c; chmod 0 $TMPDIR/a; echo $TMPDIR >>folders
+        until [ $(wc -l <folders) = 3 ]; do sleep 0.01; done"""
+    answer = repeat("-n", 3, "-j", 3, "--fresh-cache", *shell(script), status=0,
+                    env={"TMPDIR": str(tmp_path / "tmp")})
+    assert answer["passes"] == len(set(Path("folders").read_text().split())) == 3
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_a_cache_hides_the_crash_until_it_is_cleared(scripted):
+    Path(".cache").mkdir()
+    build = shell(f"[ -e $XDG_CACHE_HOME/built ] || {{ : >$XDG_CACHE_HOME/built; {scripted} n; }}")
+    assert repeat("-n", 3, *build)["crashes"] == 1
+    assert repeat("-n", 3, "--fresh-cache", *build)["crashes"] == 3
+    assert repeat("-n", 3, "--prepare", "rm .cache/built", *build)["crashes"] == 3
+
+
+def test_far_faster_tries_bring_a_warning():
+    [warning] = repeat("-n", 8, *shell("[ -e built ] || { : >built; sleep 2; }"))["warnings"]
+    assert "--fresh-cache" in warning
+
+
+def test_each_group_keeps_one_core_that_debuggers_read(scripted):
+    answer = repeat("-n", 8, "-j", 2, "--keep-cores=kept", scripted, "ntaa")
+    assert sorted(group["core"] for group in answer["groups"]) == sorted(
+        str(path) for path in Path("kept").iterdir())
+    for group in answer["groups"]:
+        [live], saved = group["report"]["processes"], harness.core_report(group["core"])
+        assert saved["crash"]["signature"] == group["signature"]
+        assert len(saved["threads"]) == len(live["threads"])
+    stacks = [harness.run("gdb", "-batch", "-ex", "bt", scripted, group["core"]).stdout
+              for group in answer["groups"]]
+    assert len(stacks) == 3 and any('"on the heap", slot=0x0)' in stack for stack in stacks)
+    assert not list(Path().glob("core*"))
+
+
+def test_a_caught_fault_leaves_a_core_too(scripted):
+    [group] = repeat("-n", 1, "--keep-cores", scripted, "c")["groups"]
+    assert harness.core_report(group["core"])["crash"]["signature"] == group["signature"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_resuming_loses_no_finished_try(scripted, tmp_path, ending):
+    (tmp_path / "tmp").mkdir()
+    job = ["-n", "8", *shell(f"""echo $INQUEST_TRY >>ran
+        if [ $INQUEST_TRY = 5 -a ! -e pids ]; then echo $$ >pids; exec sleep 999; fi
+        exec {scripted} pn""")]
+    first = start(*job, env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
+                  preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until(lambda: numbers_in("pids"))
+    assert "is using the journal" in harness.inquest("repeat", "--resume", *job, status=125).stderr
+    first.send_signal(ending)
+    said = first.communicate()[0]
+    assert first.returncode == -ending
+    if ending != signal.SIGKILL:
+        assert json.loads(said)["partial"] and counts(json.loads(said)) == [5, 3, 0, 0, 2]
+    wait_until(lambda: is_gone(*numbers_in("pids")) and not list((tmp_path / "tmp").iterdir()))
+
+    answer = repeat("--resume", *job)
+    assert counts(answer) == [8, 4, 0, 0, 4] and answer["interval_method"] == "exact"
+    assert numbers_in("ran") == [0, 1, 2, 3, 4, 5, 5, 6, 7]
+    assert harness.functions(answer["groups"][0]["report"]["processes"][0])[0] == "emit_code"
+
+
+def test_a_report_is_the_same_after_the_journal(scripted):
+    for form in ("json", "text"):
+        job = ["repeat", "-n", 3, "--full", "--format", form, scripted, "tac"]
+        fresh = harness.inquest(*job, status=1).stdout
+        resumed = harness.inquest(job[0], "--resume", *job[1:], status=1).stdout
+        assert fresh[fresh.index("signature"):] == resumed[resumed.index("signature"):]
+
+
+def test_adding_tries_after_a_look_makes_the_interval_anytime():
+    repeat("-n", 5, "true")
+    answer = repeat("--resume", "-n", 15, "true")
+    assert (answer["runs"], answer["resumed_runs"]) == (15, 5)
+    assert answer["interval"] == pytest.approx([0, 0.319246], abs=1e-6)
+
+
+def test_a_full_disk_stops_the_job_and_loses_no_try(scripted):
+    job = ["-n", "60", "-j", "2", *shell(f"echo $INQUEST_TRY >>ran; exec {scripted} ppppppppppc")]
+    first = start(*job, stderr=subprocess.PIPE,
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (14000, 14000)))
+    said, complaint = first.communicate()
+    assert first.returncode == 125 and "cannot write" in complaint
+    assert 0 < json.loads(said)["runs"] == len(numbers_in("ran")) < 60
+    answer = repeat("--resume", *job)
+    assert counts(answer) == [60, 55, 0, 0, 5] and "report" in answer["groups"][0]
+    assert sorted(numbers_in("ran")) == list(range(60))
+
+
+def test_a_try_whose_supervisor_dies_is_run_again():
+    answer = repeat("-n", 2, *shell("[ -e once ] || { : >once; kill -9 $PPID; sleep 999; }"))
+    assert counts(answer) == [2, 2, 0, 0, 0]
+
+
+def test_a_terminal_shows_progress(scripted):
+    screen, terminal = pty.openpty()
+    job = start("-n", "9", scripted, "pnh", stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    shown = b""
+    while b"2 of 9 tries: 1 crashed (50%); " not in shown:
+        shown += os.read(screen, 1000)
+    job.terminate()
+    assert json.loads(job.communicate()[0])["runs"] == 2
+    assert b"\n" not in shown
