@@ -4,7 +4,6 @@
 // object's layout comes from its first page, or from its file where the core lacks that page. No
 // build ID vouches for such a file, so it is first held against what the core does have.
 #include "engine/base/file.h"
-#include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/symbols.h"
@@ -25,6 +24,7 @@ struct object {
     const char *path;
     const struct elf *elf; // its file, or its headers alone
     uint64_t bias;
+    bool is_local; // the file was found on this machine, not in a sysroot
 };
 
 struct search {
@@ -36,10 +36,21 @@ struct search {
     size_t complaints;
 };
 
+static int open_local_file(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct core *core = CONTAINER_OF(snapshot, struct core, snapshot);
+    bool is_local = map_get(&core->local_paths, (uintptr_t)mapping->path);
+    return is_local ? file_open(NULL, mapping->path, NULL) : -1;
+}
+
 static void add_object(struct search *search, const struct object *object)
 {
     struct core *core = search->core;
     const char *path = must(arena_strdup(core->arena, object->path));
+    if (object->is_local && search->options->sysroot) {
+        must(map_put(core->arena, &core->local_paths, (uintptr_t)path, core));
+        core->snapshot.open_mapping = open_local_file;
+    }
     for (size_t i = 0, loads = 0; i < object->elf->segment_count && loads < LOAD_LIMIT; i++) {
         const struct elf_segment *load = &object->elf->segments[i];
         if (load->type != PT_LOAD || load->file_size == 0)
@@ -73,36 +84,34 @@ static const struct elf *headers_around(struct search *search, uint64_t address,
     return NULL;
 }
 
-static const struct elf *open_object(struct search *search, const char *root, const char *path)
+static struct object open_object(struct search *search, const char *root, const char *path)
 {
     const struct elf *elf = elf_open(search->scratch, root, path, NULL);
-    return elf && elf->machine == search->core->elf->machine && elf->type != ET_CORE ? elf : NULL;
+    bool usable = elf && elf->machine == search->core->elf->machine && elf->type != ET_CORE;
+    return (struct object){path, usable ? elf : NULL, .is_local = usable && !root};
 }
 
-// Opens what the process called `name`. A relative name is tried from the process's own folder,
-// then from the core's, then from ours.
+// Opens what the process called `name`. Like qemu, it looks in the sysroot and then outside. A
+// relative name is tried from the process's own folder, then from the core's, then from ours.
 static struct object find_file(struct search *search, const char *name)
 {
-    const char *root = search->options->sysroot, *core_path = search->core->elf->path;
-    if (name[0] == '/')
-        return (struct object){name, open_object(search, root, name)};
+    const char *folder = search->core->folder, *core_path = search->core->elf->path;
     const char *relative = name + (text_starts_with(name, "./") ? 2 : 0);
-    struct object first = {name};
-    if (search->core->folder) {
-        first.path = arena_printf(search->scratch, "%s/%s", search->core->folder, relative);
-        first.elf = open_object(search, root, first.path);
-    }
+    const char *path =
+        name[0] != '/' && folder ? arena_printf(search->scratch, "%s/%s", folder, relative) : name;
+    struct object file = open_object(search, search->options->sysroot, path);
+    if (!file.elf && search->options->sysroot)
+        file = open_object(search, NULL, path);
     const char *others[] = {
         arena_printf(search->scratch, "%.*s%s", path_folder_length(core_path), core_path, relative),
         relative,
     };
-    for (size_t i = 0; i < COUNT(others) && !first.elf; i++) {
-        char *path = realpath(others[i], must(arena_alloc(search->scratch, PATH_LIMIT)));
-        const struct elf *elf = path ? open_object(search, NULL, path) : NULL;
-        if (elf)
-            return (struct object){path, elf};
+    for (size_t i = 0; i < COUNT(others) && !file.elf && name[0] != '/'; i++) {
+        char *real = realpath(others[i], must(arena_alloc(search->scratch, PATH_LIMIT)));
+        struct object other = real ? open_object(search, NULL, real) : file;
+        file = other.elf ? other : file;
     }
-    return first;
+    return file;
 }
 
 // Whether the file's dynamic section is the one in memory, in all that loading leaves alone.
@@ -149,7 +158,7 @@ static struct object find_program_file(struct search *search)
     struct core *core = search->core;
     struct object file = {search->options->exe};
     if (file.path) {
-        file.elf = open_object(search, NULL, file.path);
+        file = open_object(search, NULL, file.path);
         file.elf = fits_as_program(search, &file) ? file.elf : NULL;
         return file;
     }

@@ -1,6 +1,7 @@
 /* core_parts.h: a core while it is being read, and the steps that core.c takes in order. */
 #pragma once
 
+#include "engine/base/map.h"
 #include "engine/base/sorted.h"
 #include "engine/elf/elf.h"
 #include "tool/dump/core.h"
@@ -20,8 +21,9 @@ struct core {
     const struct elf *elf;
     VECTOR(struct core_segment) segments; // sorted, and not overlapping
     VECTOR(struct mapping) files;         // the ranges that a file is mapped at, in any order
-    const char *short_command;            // NT_PRPSINFO's: at most 79 characters
-    const char *folder;                   // the process's $PWD, or NULL
+    struct map local_paths;    // by address: those of `files` that lie outside the sysroot
+    const char *short_command; // NT_PRPSINFO's: at most 79 characters
+    const char *folder;        // the process's $PWD, or NULL
 };
 
 // Reads a word of the process's memory; 0 if the core does not hold it.

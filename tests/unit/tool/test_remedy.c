@@ -108,6 +108,14 @@ static void pacman_names_the_debug_package_of_the_base(void **root)
                                  "pacman -S xz-utils-debug "));
 }
 
+static void go_code_gets_gos_flags(void **state)
+{
+    SCRATCH_ARENA(arena);
+    struct elf_section sections[] = {{.name = ".text"}, {.name = ".go.buildinfo"}};
+    struct elf elf = {.sections = sections, .section_count = COUNT(sections)};
+    assert_true(text_contains(debug_info_remedy(&arena, NULL, "/srv/app", &elf), "-ldflags"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +124,7 @@ int main(void)
                                         remove_root),
         cmocka_unit_test_setup_teardown(pacman_names_the_debug_package_of_the_base, make_root,
                                         remove_root),
+        cmocka_unit_test(go_code_gets_gos_flags),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
