@@ -28,8 +28,8 @@ CASES = sorted(path.parent for path in (harness.ROOT / "tests/cases").glob("*/ex
 
 
 def report_by_run(expect, form):
-    harness.inquest("run", "--format", form, "-o", "report", "--", "./crash",
-                    status=-signal.Signals[expect["signal"]])
+    harness.run(harness.INQUEST, "run", "--format", form, "-o", "report", "--", "./crash",
+                status=-signal.Signals[expect["signal"]])
     return Path("report").read_text(errors="replace")
 
 
