@@ -196,7 +196,8 @@ bool findings_have_room(struct session *session)
 void findings_add(struct session *session, struct report_process *process, bool only_on_failure)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
-    must_push(&session->scratch, &session->findings, (struct finding){process, only_on_failure});
+    must_push(&session->scratch, &session->findings,
+              (struct held_report){process, only_on_failure});
     session->command_judged |= process->pid == session->command.pid;
     if (hooks->after_crash)
         hooks->after_crash(hooks->context, process->pid, process);

@@ -10,7 +10,7 @@
 #include "tool/supervise/traits.h"
 #include "tool/supervise/tree.h"
 
-struct finding {
+struct held_report {
     struct report_process *process;
     bool only_on_failure; // of the whole command
 };
@@ -33,7 +33,7 @@ struct session {
     struct oom_watch oom;
     struct pace pace;
 
-    VECTOR(struct finding) findings;
+    VECTOR(struct held_report) findings;
     size_t crash_count, kill_count;
     VECTOR(struct report_advice) doubts; // said only if the command fails with no crash to show
 };

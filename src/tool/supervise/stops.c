@@ -138,9 +138,8 @@ static int hand_over(struct session *session, struct process *process, struct ta
     if (parent)
         parent->child_signal = ANY_SIGNAL;
     if (process->has_faulted) {
-        struct task *any = is_own ? current : LIST_FIRST(&process->tasks);
         findings_stop_threads(process, current);
-        verdict_before_release(session, any);
+        verdict_before_release(session, process);
     }
     release_process(session, process, is_own ? current : NULL);
     return is_own ? LEAVE_ALONE : RESUME;

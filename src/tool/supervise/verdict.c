@@ -76,11 +76,21 @@ static bool is_still_on_stack(const struct report_process *report,
     return false;
 }
 
+static bool handler_crashed(const struct session *session, const struct fault_record *record)
+{
+    const struct task *task = tree_find(&session->tree, record->thread.id);
+    return task && task->faults.open_count > 1 && task->faults.open[0] == record &&
+           task->faults.open[1]->fault.has_address;
+}
+
 static void describe_ending(struct session *session, struct report_process *report,
                             const struct fault_record *record, int status)
 {
     const char *caught = signal_name(session->arena, record->fault.signal);
-    if (WIFEXITED(status))
+    if (handler_crashed(session, record))
+        findings_add_detail(session, report, "it caught the %s, and its handler crashed too",
+                            caught);
+    else if (WIFEXITED(status))
         findings_add_detail(session, report, "it caught the %s and exited with status %d", caught,
                             WEXITSTATUS(status));
     else if (WTERMSIG(status) != record->fault.signal)
@@ -172,12 +182,15 @@ static void report_kill(struct session *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
     bool for_memory = oom_watch_fired(&session->oom);
-    bool is_news =
-        for_memory || task->process->pid == session->command.pid || killed_itself(task->process);
+    bool by_itself = killed_itself(task->process);
+    bool is_news = for_memory || by_itself || task->process->pid == session->command.pid;
     if (is_news ? !findings_have_room(session) : ++session->kill_count > KILL_LIMIT)
         return;
     struct report_process *report = findings_as_is(session, struck_thread(task, SIGKILL), SIGKILL);
-    if (for_memory)
+    if (by_itself)
+        findings_add_detail(session, report,
+                            "it was calling kill, so it most likely sent the signal itself");
+    else if (for_memory)
         findings_add_detail(
             session, report,
             "the kernel has just killed a process for lack of memory, most likely this one");
@@ -236,11 +249,12 @@ void verdict_at_end(struct session *session, struct task *task, int status)
         doubt_survived_fault(session, task, diverted, status);
 }
 
-static void report_open_fault(struct session *session, struct task *task, const char *what_followed)
+// For a process that lives on.
+static void report_caught_fault(struct session *session, struct task *task,
+                                const struct fault_record *record, const char *what_followed)
 {
     if (task->process->reported || !findings_have_room(session))
         return;
-    const struct fault_record *record = task->faults.open[0];
     struct report_process *report = findings_at_fault(session, task, record);
     findings_add_detail(session, report, "it caught the %s, %s",
                         signal_name(session->arena, record->fault.signal), what_followed);
@@ -250,7 +264,8 @@ static void report_open_fault(struct session *session, struct task *task, const 
 void verdict_at_spin(struct session *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
-    report_open_fault(session, task, "but its handler returns to the same fault again and again");
+    report_caught_fault(session, task, task->faults.open[0],
+                        "but its handler returns to the same fault again and again");
 }
 
 void verdict_before_exec(struct session *session, struct task *task)
@@ -277,8 +292,9 @@ void verdict_after_exec(struct session *session, struct task *task)
     add_crash(session, process, report);
 }
 
-// A thread that waits inside a handler. All are stopped.
-static struct task *stuck_in_handler(struct process *process)
+// The fault that a process is still dealing with, in a handler or on top of the faulting frame.
+// All its threads are stopped.
+static const struct fault_record *unfinished_fault(struct session *session, struct process *process)
 {
     process_for_each_task (task, process) {
         struct live_registers registers;
@@ -287,16 +303,27 @@ static struct task *stuck_in_handler(struct process *process)
         faults_settle(&task->faults, &registers);
         if (task->faults.open_count && (live_was_waiting(&registers) || !survives_faults(process) ||
                                         live_call(&registers) == CALL_CLONE))
-            return task;
+            return task->faults.open[0];
     }
-    return NULL;
+    const struct fault_record *diverted = latest_diverted_fault(process);
+    if (!diverted || diverted->fate != FAULT_REDIRECTED)
+        return NULL;
+    const struct report_process *now = findings_as_is(session, LIST_FIRST(&process->tasks), 0);
+    return is_still_on_stack(now, diverted) ? diverted : NULL;
 }
 
-void verdict_before_release(struct session *session, struct task *task)
+static void report_unfinished_fault(struct session *session, struct process *process,
+                                    const char *what_followed)
 {
-    struct task *stuck = stuck_in_handler(task->process);
-    if (stuck)
-        report_open_fault(session, stuck, "and called in a debugger");
+    const struct fault_record *record =
+        process->reported ? NULL : unfinished_fault(session, process);
+    if (record)
+        report_caught_fault(session, LIST_FIRST(&process->tasks), record, what_followed);
+}
+
+void verdict_before_release(struct session *session, struct process *process)
+{
+    report_unfinished_fault(session, process, "and called in a debugger");
 }
 
 static bool only_waits_for_child(const struct session *session, const struct process *process)
@@ -314,24 +341,20 @@ static bool only_waits_for_child(const struct session *session, const struct pro
 
 void verdict_at_timeout(struct session *session, struct process *process)
 {
-    struct task *stuck = stuck_in_handler(process), *oldest = NULL;
-    process_for_each_task (task, process)
-        oldest = !oldest || oldest->tid != process->pid ? task : oldest;
-    if (stuck)
-        report_open_fault(session, stuck, "and was still in its handler when time ran out");
-    else if (oldest && !process->reported && !only_waits_for_child(session, process) &&
-             findings_have_room(session))
-        add_crash(session, process, findings_as_is(session, oldest, 0));
+    report_unfinished_fault(session, process, "and was still handling it when time ran out");
+    const struct task *first = tree_find(&session->tree, process->pid);
+    if (!process->reported && !only_waits_for_child(session, process) &&
+        findings_have_room(session))
+        add_crash(session, process,
+                  findings_as_is(session, first ? first : LIST_FIRST(&process->tasks), 0));
 }
 
 void verdict_on_leftover(struct session *session, struct process *process)
 {
-    if (!process->has_faulted || process->reported)
+    if (!process->has_faulted)
         return;
     findings_stop_threads(process, NULL);
-    struct task *stuck = stuck_in_handler(process);
-    if (stuck)
-        report_open_fault(session, stuck, "and was still in its handler when the command ended");
+    report_unfinished_fault(session, process, "and was still handling it when the command ended");
 }
 
 void verdict_on_command(struct session *session)

@@ -22,8 +22,8 @@ void verdict_at_spin(struct session *session, struct task *task);
 void verdict_before_exec(struct session *session, struct task *task);
 void verdict_after_exec(struct session *session, struct task *task);
 
-// A tracer wants the process, as when a crash handler calls in a debugger. The task may be running.
-void verdict_before_release(struct session *session, struct task *task);
+// A tracer wants the process, as when a crash handler calls in a debugger. Its tasks are stopped.
+void verdict_before_release(struct session *session, struct process *process);
 
 // Time is up, and all tasks have been stopped.
 void verdict_at_timeout(struct session *session, struct process *process);

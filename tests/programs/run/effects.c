@@ -1,0 +1,114 @@
+// Programs that would notice a careless supervisor. The first argument names one.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void *volatile kept;
+
+static int ids(char **arguments)
+{
+    char name[16];
+    prctl(PR_GET_NAME, name);
+    printf("%s %d %s %s\n", name, (int)geteuid(), arguments[0], getenv("WORD"));
+    return 0;
+}
+
+static int leak(char **arguments)
+{
+    for (int i = 0; i < 10; i++)
+        kept = malloc(100);
+    return 0;
+}
+
+static void nothing(int signal)
+{
+}
+
+// A child sends SIGWINCH again and again, which is ignored unless there is an argument.
+static int wait_through_signals(char **arguments)
+{
+    struct epoll_event event;
+    int parent = getpid();
+    if (arguments[0])
+        signal(SIGWINCH, nothing);
+    if (fork() == 0) {
+        while (getppid() == parent && kill(parent, SIGWINCH) == 0)
+            usleep(5000);
+        _exit(0);
+    }
+    int result = epoll_wait(epoll_create1(0), &event, 1, arguments[0] ? -1 : 100);
+    puts(result < 0 ? strerror(errno) : "timed out");
+    return 0;
+}
+
+static void tell(int signal)
+{
+    const char *line = signal == SIGUSR1 ? "end\n" : "signal\n";
+    if (write(STDOUT_FILENO, line, strlen(line)) < 0 || signal == SIGUSR1)
+        _exit(0);
+}
+
+static int tell_signals(char **arguments)
+{
+    struct sigaction action = {.sa_handler = tell};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+    printf("ready\n");
+    fflush(stdout);
+    for (;;)
+        pause();
+}
+
+static void filter_call(int number, unsigned verdict)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, verdict),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code});
+}
+
+static int without_ptrace(char **arguments)
+{
+    filter_call(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM);
+    return execv(arguments[0], arguments);
+}
+
+static int forbidden_call(char **arguments)
+{
+    filter_call(SYS_getppid, SECCOMP_RET_KILL_PROCESS);
+    return getppid() == 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(char **arguments);
+    } programs[] = {
+        {"ids", ids},
+        {"leak", leak},
+        {"wait", wait_through_signals},
+        {"tell", tell_signals},
+        {"without-ptrace", without_ptrace},
+        {"forbidden-call", forbidden_call},
+    };
+    for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
+        if (strcmp(argv[1], programs[i].name) == 0)
+            return programs[i].run(argv + 2);
+    return 2;
+}

@@ -1,0 +1,187 @@
+"""Which faults `inquest run` calls crashes, and at which fault."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import (INQUEST, PATIENCE, PROGRAMS, arguments, build, frame_of, functions, inquest,
+                     run, run_report)
+from live import read_line, started
+
+SEGV, ABRT = -signal.SIGSEGV, -signal.SIGABRT
+
+
+@pytest.fixture(scope="module")
+def styles(tmp_path_factory):
+    return build("run/styles.c", "-O1", "-pthread", output=tmp_path_factory.mktemp("c") / "styles")
+
+
+@pytest.fixture(scope="module")
+def endings(tmp_path_factory):
+    return build("run/endings.c", "-pthread", output=tmp_path_factory.mktemp("c") / "endings")
+
+
+def crash_of(report, address=None, name="SIGSEGV"):
+    [process] = report["processes"]
+    assert process["crash"]["signal"] == name
+    assert address is None or process["crash"]["address"] == address
+    return process
+
+
+def notes(report):
+    assert report["processes"] == []
+    return [advice["id"] for advice in report.get("advice", [])]
+
+
+@pytest.mark.parametrize("style, status", [
+    ("plain", SEGV), ("exit", 11), ("exit-nodefer", 11), ("exit0", 0), ("abort", ABRT),
+    ("reraise", SEGV), ("refault", SEGV), ("handler-crashes", SEGV), ("other-thread", 70),
+    ("exec", 1),
+])
+def test_a_fault_that_is_caught_only_to_die_is_reported_at_its_origin(styles, style, status):
+    process = crash_of(run_report(styles, style, status=status), "0x10")
+    assert functions(process)[:2] == ["original_fault", "main"]
+    assert process["crash"]["kind"] == "null-dereference"
+    assert ("handler crashed too" in str(process["crash"])) == (style == "handler-crashes")
+
+
+def test_an_earlier_probe_is_not_blamed(styles, endings):
+    process = crash_of(run_report(styles, "probe-then-crash", status=SEGV), "0x1a0")
+    assert functions(process)[0] == "second_fault"
+    process = crash_of(run_report(endings, "probe-then-abort", status=ABRT), name="SIGABRT")
+    assert "store" not in functions(process)
+
+
+@pytest.mark.parametrize("style", ["barrier", "stale-frame"])
+def test_a_retried_fault_is_not_mentioned(styles, style):
+    assert inquest("run", styles, style, status=1).stderr == ""
+
+
+@pytest.mark.parametrize("style", ["probe", "jump-and-die"])
+def test_an_escaped_fault_before_a_failure_is_only_a_note(styles, style):
+    report = run_report(styles, style, status=1)
+    assert notes(report) == ["handled-fault"]
+    assert "in original_fault" in report["advice"][0]["problem"]
+    assert notes(run_report("sh", "-c", f"{styles} {style}; true", status=0)) == []
+
+
+def test_a_spinning_handler_is_announced_and_left_running(styles):
+    with started(INQUEST, "run", "--json", "-o", "report.json", styles, "spin") as supervisor:
+        assert "the same fault for ever" in read_line(supervisor.stderr)
+        supervisor.terminate()
+        assert supervisor.wait(PATIENCE) == -signal.SIGTERM
+    process = crash_of(json.loads(Path("report.json").read_text()), "0x10")
+    assert functions(process)[0] == "original_fault"
+
+
+@pytest.mark.parametrize("ending, status", [
+    ("same-fault", 0), ("exit-during-barrier", 1), ("exec-from-thread", 0)])
+def test_endings_that_are_no_crash(endings, ending, status):
+    assert notes(run_report(endings, ending, status=status)) == []
+
+
+@pytest.mark.parametrize("ending, status, options", [
+    ("jump-then-raise", SEGV, []), ("long-handler", 3, []), ("echo-child", SEGV, []),
+    ("hanging-handler", 124, ["--timeout", "2"]),
+])
+def test_endings_that_are_one_crash(endings, ending, status, options):
+    process = crash_of(run_report(endings, ending, status=status, options=options), "0x10")
+    assert arguments(frame_of(process, "store"))["value"] == "42"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="runs an i386 program")
+def test_i386():
+    program = build("run/handler32.c", "-m32", "-static", "-nostdlib", "-fno-pie", "-no-pie")
+    process = crash_of(run_report(program, status=7), "0x10")
+    assert process["arch"] == "i386"
+    assert arguments(frame_of(process, "store"))["value"] == "42"
+
+
+def test_address_sanitizer():
+    program = build("run/styles.c", "-O1", "-pthread", "-fsanitize=address")
+    process = crash_of(run_report(program, "plain", status=1), "0x10")
+    assert functions(process)[0] == "original_fault"
+
+
+def test_boehm_write_barrier():
+    assert notes(run_report(build("run/gc.c", "-O1", "-lgc"), status=1)) == []
+
+
+def test_go():
+    run("go", "build", "-o", "nil", PROGRAMS / "run/nil.go", env={"CGO_ENABLED": "0"})
+    assert notes(run_report("./nil", status=2)) == ["handled-fault"]
+    assert notes(run_report("./nil", "recover", status=2)) == ["handled-fault"]
+    command = ["sh", "-c", "GOTRACEBACK=crash exec ./nil 2>traceback"]
+    process = crash_of(run_report(*command, status=ABRT), "0x0")
+    assert functions(process)[:2] == ["main.read", "main.main"]
+
+
+def test_rust():
+    run("rustc", "-g", "-O", PROGRAMS / "run/fault.rs")
+    assert "fault::main" in functions(crash_of(run_report("./fault", status=SEGV), "0x10"))
+    process = crash_of(run_report("./fault", "overflow", status=ABRT))
+    assert process["crash"]["kind"] == "stack-overflow"
+
+
+def test_java():
+    run("javac", "-nowarn", "-d", ".", PROGRAMS / "run/Nulls.java")
+    java = ["java", "-XX:-CreateCoredumpOnCrash", "-cp", ".", "Nulls"]
+    assert notes(run_report(*java, status=1)) == []
+    crash_of(run_report(*java, "crash"), "0x10")
+
+
+def test_mono():
+    run("mcs", "-unsafe", "-out:Nulls.exe", PROGRAMS / "run/Nulls.cs")
+    assert notes(run_report("mono", "Nulls.exe", status=1)) in ([], ["handled-fault"])
+    report = run_report("mono", "Nulls.exe", "crash", env={"MONO_DEBUG": "no-gdb-backtrace"})
+    crash_of(report, "0x10")
+    crash_of(run_report("mono", "Nulls.exe", "crash"), "0x10")  # it runs gdb on itself
+
+
+def test_python_faulthandler():
+    script = "import ctypes; ctypes.string_at(16)"
+    crash_of(run_report("python3", "-X", "faulthandler", "-c", script, status=SEGV), "0x10")
+
+
+def test_clang_leaves_its_crash_by_longjmp():
+    Path("crash.c").write_text("#pragma clang __debug parser_crash\n")
+    report = run_report("clang", "-fno-crash-diagnostics", "-c", "crash.c",
+                        env={"LLVM_DISABLE_SYMBOLIZATION": "1"}, status=132)
+    assert "clang::ParseAST" in functions(crash_of(report, name="SIGILL"))
+
+
+def test_node_wasm_trap():
+    module = "0061736d010000000105016000017f030201000503010001070501016600000a09010700417f2802000b"
+    script = f"""
+        const module = new WebAssembly.Module(Buffer.from("{module}", "hex"));
+        try {{ new WebAssembly.Instance(module).exports.f() }} catch {{ process.exit(1) }}"""
+    assert notes(run_report("node", "-e", script, status=1)) == []
+
+
+def test_the_crystal_compiler_overflows_under_a_parent_that_hides_it():
+    shutil.copy(PROGRAMS / "run/macro.cr", ".")
+    command = ["sh", "-c", "crystal build macro.cr || echo failed"]
+    process = crash_of(run_report(*command, status=0))
+    assert (process["crash"]["kind"], process["started_by"]) == ("stack-overflow", "sh")
+    cycle = max(process["threads"][0]["cycles"], key=lambda cycle: cycle["count"])
+    assert cycle["length"] == 3 and cycle["count"] > 10_000
+    frame = process["threads"][0]["frames"][cycle["start"]]
+    module = process["modules"][frame["module_index"]]
+    assert module["path"].endswith("/crystal") and module["build_id"] and frame["offset"]
+
+
+def test_crystal_programs():
+    run("crystal", "build", "--debug", PROGRAMS / "run/app.cr", "-o", "app")
+    process = crash_of(run_report("./app", "null", status=11), "0x10")
+    credit, settle = process["threads"][0]["frames"][:2]
+    assert "credit" in credit["function"] and arguments(credit)["amount"] == "42"
+    assert "settle" in settle["function"] and settle["line"] == 11
+    crash_of(run_report("./app", "fiber-null"), "0x10")
+    for mode in ("deep", "fiber-deep"):
+        process = crash_of(run_report("./app", mode))
+        assert process["crash"]["kind"] == "stack-overflow"
+        assert [cycle["length"] for cycle in process["threads"][0]["cycles"]] == [2]
