@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
+#include "tool/managed/managed.h"
 #include "tool/symbols/debuginfod.h"
 #include "tool/symbols/remedy.h"
 
@@ -34,6 +35,8 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
         .instruction = instruction_plain_size,
     };
     struct space *space = space_open(&work, snapshot, &space_options);
+    if (space)
+        managed_add_sources(space, &(struct managed_options){.perf_map = options->perf_map});
     struct analysis analysis;
     if (!space || !analysis_gather(&analysis, arena, space, options->full)) {
         error_out_of_memory(err);

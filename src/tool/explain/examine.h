@@ -9,8 +9,9 @@
 #include "engine/unwind/snapshot.h"
 
 struct examine_options {
-    const char *exe;     // stands in for the main program's file
-    const char *sysroot; // holds the files of the machine that the snapshot came from
+    const char *exe;      // stands in for the main program's file
+    const char *sysroot;  // holds the files of the machine that the snapshot came from
+    const char *perf_map; // names JIT code, in the stead of the map named after the pid
     VECTOR(const char *) debug_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
