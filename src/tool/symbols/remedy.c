@@ -28,40 +28,40 @@ static const char *os_release_value(struct arena *arena, const char *root, const
     return must(arena_strndup(arena, value, strcspn(value, "\"'\r\n")));
 }
 
-// The packages whose symbols are in a -dbg package of the main archive, rather than in a -dbgsym.
+// The debug package of those whose symbols are in the main archive, rather than in a -dbgsym.
 static const char *old_style_debug_package(struct arena *arena, const struct package *package)
 {
-    static const struct {
-        const char *pattern;
-        const char *debug; // or NULL for the package's own name and -dbg
-        bool by_source;
-    } known[] = {
-        {"libc6", NULL},
-        {"glibc", "libc6-dbg"},
-        {"python[23].[0-9]*", NULL, true},
-        {"openjdk-[0-9]*", NULL, true},
-        {"binutils-*-linux-*", NULL},
-        {"libbinutils", NULL},
-        {"libctf*0", NULL},
-        {"liblua5.[134]-0", NULL},
-        {"libmono*-2.0-1", NULL},
-        {"mono-runtime-*", "mono-runtime-dbg"},
-        {"krb5", "libkrb5-dbg", true},
-        {"libdb5.3", NULL},
-        {"libpcre3", NULL},
-        {"libnl3", "libnl-3-200-dbg", true},
-        {"gsl", "libgsl-dbg", true},
-        {"ceph-*", NULL},
-        {"librados2", NULL},
-        {"librbd1", NULL},
-        {"valgrind", NULL},
+    static const char *const add_dbg[] = {
+        "libc6",          "binutils-*-linux-*", "libbinutils",  "libctf*0",   "liblua5.[134]-0",
+        "libmono*-2.0-1", "libdb5.3",           "libpcre3",     "libxdmcp6",  "libxxf86vm1",
+        "ceph-*",         "libcephfs2",         "librados2",    "librbd1",    "librgw2",
+        "radosgw",        "python3-gi",         "python3-gdbm", "python3-tk", "valgrind",
+        "vsftpd",
     };
-    for (size_t i = 0; i < COUNT(known); i++) {
-        const char *name = known[i].by_source ? package->source : package->name;
-        if (fnmatch(known[i].pattern, name, 0) == 0)
-            return known[i].debug ? known[i].debug : arena_printf(arena, "%s-dbg", name);
-    }
-    return NULL;
+    static const struct {
+        const char *source;
+        const char *debug; // or NULL for the source's name and -dbg
+    } one_for_all[] = {
+        {"python[23].[0-9]*"},
+        {"openjdk-[0-9]*"},
+        {"graphicsmagick"},
+        {"syslog-ng"},
+        {"libao"},
+        {"perl", "perl-debug"},
+        {"krb5", "libkrb5-dbg"},
+        {"libnl3", "libnl-3-200-dbg"},
+        {"gsl", "libgsl-dbg"},
+    };
+    for (size_t i = 0; i < COUNT(add_dbg); i++)
+        if (fnmatch(add_dbg[i], package->name, 0) == 0)
+            return arena_printf(arena, "%s-dbg", package->name);
+    for (size_t i = 0; i < COUNT(one_for_all); i++)
+        if (fnmatch(one_for_all[i].source, package->source, 0) == 0)
+            return one_for_all[i].debug ? one_for_all[i].debug
+                                        : arena_printf(arena, "%s-dbg", package->source);
+    if (text_starts_with(package->name, "mono-runtime-"))
+        return "mono-runtime-dbg";
+    return text_equal(package->name, "glibc") ? "libc6-dbg" : NULL; // as a note names it
 }
 
 static bool apt_has_debug_repository(struct arena *arena, const char *root)

@@ -54,12 +54,14 @@ static void dpkg_names_the_debug_package(void **root)
     write_file(*root, "/etc/os-release", "VERSION_CODENAME=bookworm\nID=debian\n");
     write_file(*root, "/var/lib/dpkg/status",
                "Package: dpkg\nArchitecture: amd64\n\nPackage: libgc1\nArchitecture: amd64\n\n"
-               "Package: libpython3.11\nSource: python3.11 (3.11.2-6)\n");
+               "Package: libpython3.11\nSource: python3.11 (3.11.2-6)\n\n"
+               "Package: perl-base\nSource: perl\n");
     write_file(*root, INFO "libgc1:amd64.list", "/.\n/usr/lib/libgc.so.1.5\n/usr/lib/libgc.so.1\n");
     write_file(*root, INFO "libgc-dev:amd64.list", "/usr/lib/libgc.so\n");
     write_file(*root, INFO "libc6:amd64.list", "/lib/libm.so.6\n");
     write_file(*root, INFO "libc6:i386.list", "/lib/i386/libm.so.6\n");
     write_file(*root, INFO "libpython3.11:amd64.list", "/usr/lib/libpython3.11.so.1.0\n");
+    write_file(*root, INFO "perl-base.list", "/usr/bin/perl\n");
     write_file(*root, INFO "decoy.list", "/opt/usr/lib/libgc.so.1.5\n/opt/lib/mine.so\n");
     write_file(*root, INFO "a;b.list", "/usr/bin/odd\n");
 
@@ -73,6 +75,7 @@ static void dpkg_names_the_debug_package(void **root)
     check_remedy(*root, "/usr/lib/libm.so.6", "apt install libc6-dbg");
     check_remedy(*root, "/usr/lib/i386/libm.so.6", "apt install libc6-dbg:i386");
     check_remedy(*root, "/usr/lib/libpython3.11.so.1.0", "apt install python3.11-dbg");
+    check_remedy(*root, "/usr/bin/perl", "apt install perl-debug");
     check_remedy(*root, "/usr/bin/odd", "apt install 'a;b-dbgsym'");
     check_remedy(*root, "/usr/lib/mine.so",
                  "rebuild it with -g, or give its debug file's folder with --debug-dir");
