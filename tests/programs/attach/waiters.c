@@ -74,7 +74,7 @@ static void wait_for_vfork(void)
     char byte;
     say_ready();
     if (vfork() == 0)
-        _exit(read(STDIN_FILENO, &byte, 1) < 0);
+        _exit(read(STDIN_FILENO, &byte, 1) < 0); // NOLINT(clang-analyzer-unix.Vfork)
 }
 
 int main(int argc, char **argv)
