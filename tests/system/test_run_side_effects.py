@@ -131,6 +131,15 @@ def test_a_denial_of_ptrace_is_explained(effects):
     assert "strace" in line and not Path("ran").exists()
 
 
+def test_as_the_first_process_of_a_container():
+    program = build("run/crash.c", "-pthread")
+    container = ["unshare", "--map-root-user", "--pid", "--fork"]
+    no_leak_check = {"ASAN_OPTIONS": "detect_leaks=0"}  # it would need /proc too
+    assert "crash.c" in run(*container, "--mount-proc", INQUEST, "run", program, status=139).stderr
+    result = run(*container, INQUEST, "run", program, status=125, env=no_leak_check)
+    assert "another pid namespace" in result.stderr
+
+
 def test_a_daemon_is_let_go():
     pid = int(inquest("run", "sh", "-c", "sleep 1000 >/dev/null 2>&1 & echo $!").stdout)
     try:

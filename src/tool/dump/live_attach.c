@@ -216,7 +216,7 @@ bool live_attach(struct arena *arena, struct live_process *live, int pid, struct
 {
     struct attachment a = {
         .arena = arena, .live = live, .pid = proc_status_number(pid, "Tgid"), .err = err};
-    if (!check_target(a.pid, err))
+    if (!proc_check_mounted(err) || !check_target(a.pid, err))
         return false;
     pthread_t tracer;
     void *attached = NULL;

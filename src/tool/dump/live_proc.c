@@ -14,6 +14,15 @@
 
 enum { FILE_LIMIT = 256 << 20, STATUS_LIMIT = 16 << 10, NAME_LIMIT = 64 };
 
+bool proc_check_mounted(struct error *err)
+{
+    char self[NAME_LIMIT] = "";
+    return (readlink("/proc/self", self, sizeof self - 1) > 0 &&
+            strtol(self, NULL, 10) == getpid()) ||
+           error_set(err, "/proc is missing, or is that of another pid namespace; mount it with "
+                          "'mount -t proc proc /proc'");
+}
+
 struct proc_path proc_path(int id, const char *name)
 {
     struct proc_path path;

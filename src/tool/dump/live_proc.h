@@ -11,6 +11,9 @@ struct proc_path {
 typedef VECTOR(int) id_list;
 typedef VECTOR(char *) word_list;
 
+// Fails unless /proc gives processes the ids that we know them by.
+bool proc_check_mounted(struct error *err);
+
 // "/proc/ID/NAME".
 struct proc_path proc_path(int id, const char *name);
 

@@ -161,6 +161,8 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         .traits.may_trace_all = proc_may_trace_all(),
     };
     *result = (struct supervise_result){0};
+    if (!proc_check_mounted(err))
+        return false;
     oom_watch_start(&session.oom);
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     bool started = launch_start(&session.command, options, &session.relay, err);
