@@ -50,9 +50,10 @@ def trial(folder: Path, seed: int, rates: tuple[float, float]) -> tuple[int, str
 
 
 def verdicts(folder: Path) -> None:
-    subprocess.run(["gcc", "-O0", "-g", FAKECC / "fakecc.c", "-lm", "-o", folder / "fakecc"],
+    subprocess.run(["gcc", "-O0", "-g", "-static", FAKECC / "fakecc.c", "-lm", "-o",
+                    folder / "fakecc"], check=True)
+    subprocess.run([sys.executable, FAKECC / "gen.py", "fakecc", folder / "app", "--files=20"],
                    check=True)
-    subprocess.run([sys.executable, FAKECC / "gen.py", "fakecc", folder / "app"], check=True)
     names = ["better", "worse", "no-large-difference", "undecided"]
     rows = []
     for rates in ((0.35, 0.0), (0.35, 0.35)):

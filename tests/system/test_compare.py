@@ -7,11 +7,11 @@ import pytest
 
 import harness
 
-CRASH = "kill -ABRT $$"
+CRASH = "echo BUG"  # far cheaper to report than a signal
 
 
 def compare(*arguments):
-    return json.loads(harness.inquest("compare", "--json", *arguments).stdout)
+    return json.loads(harness.inquest("compare", "--json", "--match=BUG$", *arguments).stdout)
 
 
 def verdicts(answer):
@@ -37,7 +37,7 @@ def test_the_flaky_compiler_against_one_that_never_crashes():
 
 
 def test_better_is_never_called_fixed():
-    text = harness.inquest("compare", CRASH, "true").stdout
+    text = harness.inquest("compare", "kill -ABRT $$", "true").stdout
     assert text.startswith("B is better than A, but may still crash in up to 57% of tries")
     assert "fixed" not in text
 
@@ -96,7 +96,7 @@ def test_two_versions_of_a_shared_library_are_named():
         assert side["versions"] == [f"Calc version 8.0.{patch}", f"calc_release = 8.0.{patch}"]
         assert side["build_id"] in harness.run("readelf", "-n", side["path"]).stdout
     assert variable["name"] == "LD_LIBRARY_PATH"
-    text = harness.inquest("compare", "--resume", *sides).stdout
+    text = harness.inquest("compare", "--resume", "--match=BUG$", *sides).stdout
     assert "library libcalc, which is on the crashing stack of A\n" in text
 
 

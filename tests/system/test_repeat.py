@@ -17,7 +17,9 @@ import harness
 
 @pytest.fixture(scope="module")
 def scripted(tmp_path_factory):
-    return harness.build("trial/scripted.c", output=tmp_path_factory.mktemp("trial") / "scripted")
+    """It is static, which spares each crash the reading of the C library's debug info."""
+    return harness.build("trial/scripted.c", "-static",
+                         output=tmp_path_factory.mktemp("trial") / "scripted")
 
 
 def repeat(*arguments, status=None, **options):
@@ -105,7 +107,8 @@ def test_status_125_when_it_cannot_tell(arguments, complaint):
 
 
 def test_until_crash_stops_there_with_an_anytime_interval(scripted):
-    answer = repeat("--until-crash", scripted, "p" * 24 + "a", status=1)
+    assert repeat(scripted, "p" * 24 + "a", status=0)["runs"] == 20
+    answer = repeat("--resume", "--until-crash", scripted, "p" * 24 + "a", status=1)
     assert counts(answer) == [25, 24, 0, 0, 1] and answer["interval_method"] == "anytime"
 
 
@@ -159,9 +162,9 @@ def test_a_helper_that_the_command_kills_is_no_crash():
 
 def test_a_time_out_ends_the_whole_tree():
     script = "trap '' TERM; setsid sleep 999 & echo $! $$ >pids; sleep 999"
-    answer = repeat("-n", 1, "--timeout", 1, *shell(script), status=125)
+    answer = repeat("-n", 1, "--timeout", 2, *shell(script), status=125)
     assert counts(answer) == [1, 0, 0, 1, 0]
-    assert all(is_gone(pid) for pid in numbers_in("pids"))
+    assert [is_gone(pid) for pid in numbers_in("pids")] == [True, True]
 
 
 def test_tries_run_side_by_side_in_folders_of_their_own(tmp_path):
@@ -216,7 +219,6 @@ def test_resuming_loses_no_finished_try(scripted, tmp_path, ending):
     first = start(*job, env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: numbers_in("pids"))
-    assert "is using the journal" in harness.inquest("repeat", "--resume", *job, status=125).stderr
     first.send_signal(ending)
     said = first.communicate()[0]
     assert first.returncode == -ending
@@ -228,6 +230,23 @@ def test_resuming_loses_no_finished_try(scripted, tmp_path, ending):
     assert counts(answer) == [8, 4, 0, 0, 4] and answer["interval_method"] == "exact"
     assert numbers_in("ran") == [0, 1, 2, 3, 4, 5, 5, 6, 7]
     assert harness.functions(answer["groups"][0]["report"]["processes"][0])[0] == "emit_code"
+
+
+def test_a_journal_serves_one_job_at_a_time():
+    job = shell("[ -e busy ] || { : >busy; sleep 999; }")
+    first = start(*job)
+    wait_until(Path("busy").exists)
+    assert "is using the journal" in harness.inquest("repeat", "--resume", *job, status=125).stderr
+    assert repeat(*job)["passes"] == 20
+    first.terminate()
+    assert json.loads(first.communicate()[0])["runs"] == 0
+
+
+def test_messages_never_land_in_the_journal():
+    for runs in (1, 2, 3):
+        result = harness.run("sh", "-c", f'"$0" repeat --json --resume -n {runs} true 2>&-',
+                             harness.INQUEST)
+        assert json.loads(result.stdout)["resumed_runs"] == runs - 1
 
 
 def test_a_report_is_the_same_after_the_journal(scripted):

@@ -24,6 +24,7 @@ struct attempt {
 
     struct capture *capture;
     struct observer observer;
+    double seconds_observing; // which would make the first tries seem slow
     struct kept_core core;
 };
 
@@ -57,14 +58,21 @@ static bool make_environment(struct attempt *attempt, const char *folder, struct
     return true;
 }
 
+static void observe(struct attempt *attempt, void (*look)(struct observer *, int), int pid)
+{
+    double start = monotonic_seconds();
+    look(&attempt->observer, pid);
+    attempt->seconds_observing += monotonic_seconds() - start;
+}
+
 static void after_exec(void *context, int pid)
 {
-    observer_after_exec(&((struct attempt *)context)->observer, pid);
+    observe(context, observer_after_exec, pid);
 }
 
 static void before_exit(void *context, int pid, int wait_status)
 {
-    observer_before_exit(&((struct attempt *)context)->observer, pid);
+    observe(context, observer_before_exit, pid);
 }
 
 static void after_crash(void *context, int pid, struct report_process *process)
@@ -96,7 +104,7 @@ static bool execute(struct attempt *attempt, struct supervise_options options, c
     *out = (struct execution){.command = (const char *const *)options.argv};
     double start = monotonic_seconds();
     bool ran = interrupt_signal() || supervise(attempt->arena, &options, &out->end, err);
-    out->seconds = monotonic_seconds() - start;
+    out->seconds = monotonic_seconds() - start - attempt->seconds_observing;
     out->output = capture_finish(attempt->capture);
     if (interrupt_signal() || out->end.interrupted_by)
         return error_set_errno(err, EINTR, "the try was stopped");

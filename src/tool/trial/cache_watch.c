@@ -6,14 +6,16 @@
 #include <math.h>
 
 enum { TIMES_FASTER = 3, FAST_PASSES_NEEDED = 2 };
-static const double least_saving = 0.2; // seconds; a cold page cache alone explains less
+static const double least_saving = 0.2;  // seconds; a cold page cache alone explains less
+static const double time_to_examine = 2; // at most, as a rule; a crashed try's time includes it
 
 const char *cache_watch_add(struct cache_watch *watch, struct arena *arena,
                             const struct try_outcome *outcome)
 {
     double first = watch->first_seconds, now = outcome->seconds;
     if (watch->passes == 0 && (outcome->result == TRY_PASSED || outcome->result == TRY_CRASHED))
-        watch->first_seconds = fmax(first, now);
+        watch->first_seconds =
+            fmax(first, outcome->result == TRY_CRASHED && now < time_to_examine ? 0 : now);
     if (watch->warned || outcome->result != TRY_PASSED) // any other try ends early anyway
         return NULL;
 

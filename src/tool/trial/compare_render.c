@@ -146,7 +146,13 @@ static void write_file(struct writer *out, const struct difference *difference,
 
 static void write_variable(struct writer *out, const struct difference *difference)
 {
-    writer_printf(out, "  environment variable %s\n", difference->name);
+    bool says_more = false;
+    vector_for_each (part, &difference->parts)
+        says_more |= part->texts.count > 0 || !text_equal(part->state, "set");
+    writer_printf(out, "  environment variable %s%s\n", difference->name,
+                  says_more ? "" : " is set to different values");
+    if (!says_more)
+        return;
     vector_for_each (part, &difference->parts) {
         writer_printf(out, "    %c: %s", side_letter(part->side), part->state);
         vector_for_each (value, &part->texts)

@@ -7,6 +7,7 @@
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/support/streams.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, DAYS_KEPT = 30, RESERVE_STEP = 4096 };
-static const double seconds_between_syncs = 5;
+static const double seconds_between_syncs = 5, lock_patience = 1;
 static const char opening[] = "{\"format\": \"inquest-journal\"";
 static const char ending[] = "{\"type\": \"finished\"}\n";
 
@@ -66,6 +67,19 @@ static const char *usual_folder(struct arena *arena, struct error *err)
 }
 
 // A POSIX lock, as workers must not inherit it. A file system that has no locks gets none.
+// A job that was just killed may take a moment to let go.
+static bool is_in_use(int fd)
+{
+    double deadline = monotonic_seconds() + lock_patience;
+    while (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+           (errno == EAGAIN || errno == EACCES)) {
+        if (monotonic_seconds() > deadline)
+            return true;
+        usleep(20000);
+    }
+    return false;
+}
+
 static bool open_and_lock(struct journal *journal, const char *path, struct error *err)
 {
     struct stat status;
@@ -74,8 +88,7 @@ static bool open_and_lock(struct journal *journal, const char *path, struct erro
         return error_set_errno(err, errno, "cannot write %s", path);
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
         error_set(err, "cannot keep a journal in %s, which is not a regular file", path);
-    } else if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
-               (errno == EAGAIN || errno == EACCES)) {
+    } else if (is_in_use(fd)) {
         error_set(err, "another inquest is using the journal %s", path);
         err->code = EBUSY;
     } else {
@@ -221,6 +234,7 @@ struct journal *journal_open(struct arena *arena, const struct journal_job *job,
     journal->fd = -1;
     journal->draft = writer_to_arena(&journal->draft_arena);
     journal->last_sync = monotonic_seconds();
+    hold_standard_streams();
     signal(SIGXFSZ, let_the_write_fail);
     bool opened = job->path ? open_and_lock(journal, job->path, err)
                             : open_usual_file(journal, arena, job, err);

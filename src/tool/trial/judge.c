@@ -32,13 +32,14 @@ static struct report_process *first_crash(const struct supervise_result *end)
 }
 
 // For a crash of which the supervisor has no report.
-static struct report_process *whole_command(struct arena *arena, const char *const *command,
+static struct report_process *whole_command(struct arena *arena, const struct execution *execution,
                                             enum crash_kind kind)
 {
     struct report_process *process = must(arena_new(arena, struct report_process));
-    process->name = path_base_name(command[0]);
-    for (; *command; command++)
-        must_push(arena, &process->command, *command);
+    process->pid = execution->end.pid;
+    process->name = path_base_name(execution->command[0]);
+    for (const char *const *word = execution->command; *word; word++)
+        must_push(arena, &process->command, *word);
     process->crash = must(report_crash_new(arena, kind));
     return process;
 }
@@ -46,7 +47,7 @@ static struct report_process *whole_command(struct arena *arena, const char *con
 // Only the part that matched tells errors apart, so the pattern sets how finely they are grouped.
 static struct report_process *matched_output(struct arena *arena, const struct execution *execution)
 {
-    struct report_process *process = whole_command(arena, execution->command, CRASH_MATCHED_OUTPUT);
+    struct report_process *process = whole_command(arena, execution, CRASH_MATCHED_OUTPUT);
     const struct captured *output = &execution->output;
     process->crash->summary = must(arena_strndup(arena, output->matched_line, LONGEST_SUMMARY));
     process->crash->signature =
@@ -64,7 +65,7 @@ static bool ended_by_fault(int wait_status)
 
 static struct report_process *unseen_crash(struct arena *arena, const struct execution *execution)
 {
-    struct report_process *process = whole_command(arena, execution->command, CRASH_OTHER);
+    struct report_process *process = whole_command(arena, execution, CRASH_OTHER);
     process->crash->signal = signal_name(arena, WTERMSIG(execution->end.wait_status));
     process->crash->summary = process->crash->signal;
     must_push(arena, &process->incomplete, "the process could not be examined");

@@ -69,7 +69,9 @@ bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_
     repeat->series = (struct series){.question = &question, .arena = arena, .options = options};
     if (!series_open(&repeat->series, arena_printf(arena, "-- %s", repeat->command_line), err))
         return false;
-    if (!repeat->series.run_limit && !options->max_time && !repeat->until_crash)
+    if (repeat->until_crash) // whatever limit the resumed job had
+        repeat->series.run_limit = options->max_runs;
+    else if (!repeat->series.run_limit && !options->max_time)
         repeat->series.run_limit = USUAL_RUNS;
     if (repeat->core_folder) // an earlier job's core may be of another build
         repeat->core_prefix =

@@ -1,6 +1,8 @@
 #include "engine/base/file.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
+#include "tool/support/must.h"
+#include "tool/trial/output_line.h"
 #include "tool/trial/repeat.h"
 #include "tool/trial/tally_render.h"
 
@@ -19,11 +21,12 @@ static void write_output(struct writer *out, const char *text, bool full)
             break;
     if (start < end)
         writer_printf(out, "  output%s:\n", start > text ? " ends (--full shows more)" : "");
-    for (size_t length; start < end; start += length + 1) {
-        length = strcspn(start, "\n");
-        bool cut = !full && length > OUTPUT_WIDTH;
-        writer_printf(out, "  | %.*s%s\n", cut ? OUTPUT_WIDTH : (int)length, start,
-                      cut ? "..." : "");
+    SCRATCH_ARENA(scratch);
+    char *rest = start < end ? must(arena_strndup(&scratch, start, (size_t)(end - start))) : NULL;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        size_t length = output_line_clean(line),
+               shown = full ? length : min_u64(length, OUTPUT_WIDTH);
+        writer_printf(out, "  | %.*s%s\n", (int)shown, line, shown < length ? "..." : "");
     }
 }
 

@@ -37,7 +37,7 @@ struct try_outcome {
     uint64_t tag;
     enum try_result result;
     int exit_status;     // as a shell gives it: 128 + N after signal N
-    double seconds;      // of the command alone
+    double seconds;      // of the command, with the examining of any crash
     const char *node;    // the machine that ran it; NULL for this one
     const char *trouble; // why the command never ran, as one line; or NULL
 

@@ -17,7 +17,7 @@ const char *calc_banner(void)
 
 int calc_fold(int *terms)
 {
-    int runs = open("runs." QUOTE(PATCH), O_WRONLY | O_CREAT | O_APPEND, 0600);
+    int runs = open(PATCH ? "runs-new" : "runs-old", O_WRONLY | O_CREAT | O_APPEND, 0600);
     if (write(runs, "", 1) == 1 && PATCH == 0 && lseek(runs, 0, SEEK_CUR) % 2)
         return *terms;
     return 0;
