@@ -245,8 +245,10 @@ __attribute__((noinline)) static union slot learn(struct isa_sweeper *sweeper, s
             ZydisDecoderDecodeInstruction(&sweeper->decoder, &context, code.data, code.size, &in)))
         return (union slot){.length = 1, .traits = TRAIT_NONSENSE, .is_shape = true};
 
+    bool counts_for_nothing =
+        in.mnemonic == ZYDIS_MNEMONIC_TZCNT || in.meta.isa_set == ZYDIS_ISA_SET_LAHF;
     union slot shape = {
-        .set = in.mnemonic == ZYDIS_MNEMONIC_TZCNT ? ZYDIS_ISA_SET_INVALID : in.meta.isa_set,
+        .set = counts_for_nothing ? ZYDIS_ISA_SET_INVALID : in.meta.isa_set,
         .length = in.length,
         .memory_at = in.raw.disp.offset,
         .memory = memory_form_of(&in),

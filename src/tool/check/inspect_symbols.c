@@ -1,0 +1,117 @@
+#include "tool/check/inspection.h"
+
+#include "tool/check/remedies.h"
+#include "tool/support/must.h"
+
+// What an unversioned symbol that is found nowhere means.
+static enum presence when_not_found(const struct load *load)
+{
+    enum presence presence = load->missing.count ? PRESENT : ABSENT; // that explains it
+    vector_for_each (object, &load->objects) {
+        if (!(*object)->binary)
+            return PRESENT;
+        if (presence == ABSENT && (*object)->stand_in &&
+            !binary_defines_any_version((*object)->binary))
+            presence = UNKNOWN;
+    }
+    return presence;
+}
+
+static bool is_unresolved(struct inspection *in, const struct loaded *object,
+                          const struct relocation *relocation, const char *name)
+{
+    const struct version *version =
+        in->load.musl ? NULL : binary_symbol_version(object->binary, relocation->symbol);
+    if (version && version->library) {
+        const struct loaded *library = load_find(&in->load, version->library);
+        if (!library || library->stand_in || !library->binary)
+            return false;
+    }
+    struct symbol_query query = symbol_query_for(name, version ? version->name : NULL);
+    vector_for_each (other, &in->load.objects)
+        if ((*other)->binary && *other != object && binary_defines_symbol((*other)->binary, &query))
+            return false;
+    return version && version->library ? presence_of_version(in, version) == PRESENT
+                                       : when_not_found(&in->load) != PRESENT;
+}
+
+struct unresolved {
+    names symbols;
+    size_t total;
+    bool at_start, versioned;
+};
+
+static struct unresolved find_unresolved(struct inspection *in, const struct loaded *object)
+{
+    const struct binary *binary = object->binary;
+    struct unresolved found = {0};
+    bool *seen = must(arena_array(in->scratch, bool, binary->symbols.count + 1));
+    struct relocations all = binary_relocations(binary, true);
+    for (struct relocation one; relocations_next(&all, &one);) {
+        if (!one.symbol || one.symbol >= binary->symbols.count || seen[one.symbol])
+            continue;
+        seen[one.symbol] = true;
+        struct symbol symbol = elf_symbol_at(&binary->symbols, one.symbol);
+        if ((symbol.section != SHN_UNDEF && !one.copies) || symbol.binding != STB_GLOBAL ||
+            !is_unresolved(in, object, &one, symbol.name))
+            continue;
+        if (found.total++ < SYMBOLS_KEPT)
+            names_add(in->arena, &found.symbols, symbol.name);
+        found.at_start |= !one.lazy || binary->binds_now || in->load.musl || in->target->bind_now;
+        found.versioned |= binary_symbol_version(binary, one.symbol) != NULL;
+    }
+    return found;
+}
+
+static void report_unresolved(struct inspection *in, const struct loaded *object,
+                              const struct unresolved *found)
+{
+    const char *list = symbols_text(in->scratch, &found->symbols, found->total);
+    if (in->finding->kind == KIND_LIBRARY && !found->versioned) {
+        add_note(in, "the program that loads it must define %s", list);
+        return;
+    }
+    bool sure = (found->at_start || !object->system) &&
+                (found->versioned || when_not_found(&in->load) == ABSENT);
+    struct problem *problem = add_problem(
+        in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
+        "%s needs %s, which no library that it loads defines", subject_for(object), list);
+    problem->symbols = found->symbols;
+    problem->after_start = !found->at_start;
+    if (!found->at_start)
+        problem_add_evidence(in->arena, problem,
+                             "it dies with \"symbol lookup error\" at the first call");
+
+    names suspects = {0};
+    vector_for_each (name, &object->binary->needed) {
+        const struct loaded *library = load_find(&in->load, *name);
+        if (library && !library->system)
+            names_add(in->scratch, &suspects, library->path);
+    }
+    if (suspects.count == 1)
+        problem->culprit = must(arena_strdup(in->arena, suspects.items[0]));
+    if (in->load.musl && names_contain(&object->binary->needed, "libc.so.6"))
+        problem->remedy =
+            arena_printf(in->arena, "%s was linked with glibc; build it with musl", object->path);
+    else if (suspects.count)
+        problem->remedy = arena_printf(in->arena, "see that it was linked with this very %s",
+                                       names_text(in->scratch, &suspects, suspects.count));
+    else
+        problem->remedy = remedy_build_there(in->arena, in->target, "build");
+}
+
+void inspect_symbols(struct inspection *in)
+{
+    // A distribution's libraries fit each other, unless another has taken the place of one.
+    bool mixed = in->target->root;
+    vector_for_each (object, &in->load.objects)
+        mixed |= (*object)->needed_by && !(*object)->system;
+    vector_for_each (object, &in->load.objects) {
+        if (!in->load.dynamic || !(*object)->binary || (*object)->stand_in ||
+            ((*object)->system && !mixed))
+            continue;
+        struct unresolved found = find_unresolved(in, *object);
+        if (found.total)
+            report_unresolved(in, *object, &found);
+    }
+}
