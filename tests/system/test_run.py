@@ -94,6 +94,23 @@ def test_bad_input_gets_one_line(arguments, status, message):
     assert message in line and not Path("ran").exists()
 
 
+def test_a_descendant_that_the_loader_refuses_is_diagnosed():
+    Path("gone.c").write_text("")
+    library = build(Path("gone.c").absolute(), "-shared", output="libgone.so")
+    program = build("run/effects.c", "-L.", "-Wl,--no-as-needed", "-lgone")
+    library.unlink()
+    [process] = run_report("sh", "-c", f"{program} ids x; false", status=1)["processes"]
+    assert (process["crash"]["kind"], process["started_by"]) == ("load-failure", "sh")
+    assert "libgone.so" in process["crash"]["summary"] and process["command"][1:] == ["ids", "x"]
+
+
+def test_a_missing_loader_is_diagnosed():
+    program = build("run/effects.c", "-Wl,--dynamic-linker=/no/such/ld.so")
+    [process] = run_report(program, status=127)["processes"]
+    assert process["crash"]["kind"] == "load-failure"
+    assert "/no/such/ld.so" in process["crash"]["summary"]
+
+
 def test_a_script_without_a_first_line_runs_as_in_a_shell():
     Path("script").write_text("echo $1\n")
     Path("script").chmod(0o755)

@@ -168,24 +168,15 @@ static struct report_process *examine_task(struct session *session, const struct
     return process;
 }
 
-static struct report_process *with_parent(struct session *session, struct report_process *process)
-{
-    const struct process *parent = tree_parent(&session->tree, process->pid);
-    if (parent)
-        process->started_by = proc_name(session->arena, parent->pid);
-    return process;
-}
-
 struct report_process *findings_at_fault(struct session *session, const struct task *task,
                                          const struct fault_record *record)
 {
-    return with_parent(session, examine_task(session, task, record, record->fault));
+    return examine_task(session, task, record, record->fault);
 }
 
 struct report_process *findings_as_is(struct session *session, const struct task *task, int signal)
 {
-    return with_parent(session,
-                       examine_task(session, task, NULL, (struct fault){.signal = signal}));
+    return examine_task(session, task, NULL, (struct fault){.signal = signal});
 }
 
 bool findings_have_room(struct session *session)
@@ -196,6 +187,9 @@ bool findings_have_room(struct session *session)
 void findings_add(struct session *session, struct report_process *process, bool only_on_failure)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
+    const struct process *parent = tree_parent(&session->tree, process->pid);
+    if (parent)
+        process->started_by = proc_name(session->arena, parent->pid);
     must_push(&session->scratch, &session->findings,
               (struct held_report){process, only_on_failure});
     session->command_judged |= process->pid == session->command.pid;

@@ -3,6 +3,7 @@
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
 #include "tool/supervise/reexec.h"
+#include "tool/supervise/refusal.h"
 #include "tool/supervise/release.h"
 #include "tool/supervise/verdict.h"
 #include "tool/support/say.h"
@@ -106,6 +107,7 @@ static int at_exit(struct session *session, struct task *task)
     if (!process->ending && ends_process(task, status)) {
         process->ending = true;
         verdict_at_end(session, task, status);
+        refusal_at_exit(session, task, status);
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
     }

@@ -2,6 +2,7 @@
 
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
+#include "tool/supervise/refusal.h"
 #include "tool/supervise/release.h"
 #include "tool/supervise/verdict.h"
 #include "tool/support/clock.h"
@@ -148,6 +149,7 @@ static bool check_start(struct session *session, struct error *err)
                                options->folder ? options->folder : ".");
     session->result->start_error = failure.code;
     session->result->refused_file = failure.program;
+    refusal_of_command(session, &failure);
     return true;
 }
 
