@@ -37,7 +37,8 @@ def loader_speed() -> None:
 def survey() -> None:
     """Lists each file that is not said to run, for a person to hold against the truth."""
     rows, listed = [], []
-    for name, options in (("this machine", []), ("--cpu x86-64", ["--cpu", "x86-64"])):
+    targets = {"this machine": list[str](), "--cpu x86-64": ["--cpu", "x86-64"]}
+    for name, options in targets.items():
         start = time.monotonic()
         answer = subprocess.run([INQUEST, "check", "--json", *options, *SURVEYED],
                                 capture_output=True, check=False)

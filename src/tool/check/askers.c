@@ -7,6 +7,7 @@ enum {
     GETTER_SIZE = 256,  // a function that passes an answer on is small
     ANSWER_SIZE = 32,
     ROUNDS = 3,
+    INNOCENT_SLOTS = 1 << 15,
 };
 
 bool symbol_tells_of_processor(const char *name)
@@ -119,30 +120,42 @@ bool link_asks(const struct askers *askers, struct code_link link)
               range_table_find(&askers->answers, end.variable + 12, NULL))));
 }
 
-static bool function_asks(const struct askers *askers, const struct code_function *function)
+// Most links lead where many others do, so those that were found not to ask are remembered.
+static bool function_asks(const struct askers *askers, const struct code_function *function,
+                          struct code_link *innocent)
 {
-    for (size_t i = 0; i < function->link_count; i++)
-        if (link_asks(askers, function->links[i]))
+    for (size_t i = 0; i < function->link_count; i++) {
+        struct code_link link = function->links[i];
+        struct code_link *known = &innocent[(link.address ^ link.address >> 4) % INNOCENT_SLOTS];
+        if (memcmp(known, &link, sizeof link) == 0)
+            continue;
+        if (link_asks(askers, link))
             return true;
+        *known = link;
+    }
     return false;
 }
 
 // Each round finds the functions that use what the last round's found out.
 static bool spread(struct arena *arena, struct askers *askers, bool first_round)
 {
+    bool passes_on = false;
     VECTOR(const struct code_function *) found = {0};
+    struct code_link *innocent = must(arena_array(arena, struct code_link, INNOCENT_SLOTS));
     vector_for_each (function, &askers->map->functions)
-        if (role_of(askers, function) == ROLE_PLAIN && function_asks(askers, function))
+        if (role_of(askers, function) == ROLE_PLAIN && function_asks(askers, function, innocent))
             must_push(arena, &found, function);
     vector_for_each (function, &found) {
         bool tells = (*function)->code.size <= GETTER_SIZE && !(*function)->needs;
         set_role(askers, *function, tells ? ROLE_TELLS : ROLE_ASKS);
+        size_t known = askers->answers.count;
         if (tells || first_round)
             add_answers_of(arena, askers, *function, &askers->answers);
+        passes_on |= tells || askers->answers.count > known;
     }
     must(range_table_seal(&askers->answers));
     askers->any |= found.count > 0;
-    return found.count > 0;
+    return passes_on;
 }
 
 static bool picks_by(const struct code_map *map, const struct code_function *function,

@@ -132,11 +132,12 @@ static struct vector_census census_of(const struct code_map *map)
 }
 
 // Reaches the exported functions that look like one variant among several: by their name, by using
-// only what no -march brings in, or by using AVX in a library that as a whole does not.
+// only what no -march brings in, or by going beyond the baseline in a library that mixes AVX and
+// SSE.
 static void reach_variants(struct analysis *a)
 {
     struct vector_census census = census_of(a->map);
-    bool mixed = census.legacy >= 4 && !census_verdict(&census);
+    bool mixed = census.avx && census.legacy >= 4 && !census_verdict(&census);
     const struct elf_symbols *symbols = &a->map->binary->symbols;
     for (size_t i = 0; i < symbols->count; i++) {
         struct symbol symbol = elf_symbol_at(symbols, i);
@@ -146,7 +147,7 @@ static void reach_variants(struct analysis *a)
                 : NULL;
         isa_set needs = function ? function->needs : 0;
         if ((function && names_an_extension(symbol.name)) || (needs && !(needs & ISA_V4)) ||
-            (mixed && needs & ISA_ANY_AVX))
+            (mixed && needs))
             reach(a, function);
     }
 }
@@ -231,16 +232,20 @@ static void reach_from_exports(struct analysis *a)
     }
 }
 
-static void judge_by_census(struct analysis *a)
+// Where the file, or what always runs of it, was compiled for a level, so was what that calls.
+static void judge_by_level(struct analysis *a)
 {
     struct vector_census census = census_of(a->map);
     isa_set compiled_for = census_verdict(&census);
-    if (!compiled_for)
-        return;
+    if (compiled_for)
+        a->result->reason = "nearly all of it was compiled so";
+    vector_for_each (function, &a->map->functions) {
+        isa_set needed = verdicts_of(a, function)->needed;
+        compiled_for |= needed & ISA_ANY_AVX512 ? ISA_V4 : needed & ISA_ANY_AVX ? ISA_V3 : 0;
+    }
     vector_for_each (function, &a->map->functions)
         if (verdicts_of(a, function)->reached && role_of(&a->askers, function) == ROLE_PLAIN)
             verdicts_of(a, function)->needed |= needs_of(function) & compiled_for;
-    a->result->reason = "nearly all of it was compiled so";
 }
 
 // Only intrinsics bring in AES-NI and the like. An option would spread BMI over many functions.
@@ -268,7 +273,7 @@ static void judge_with_askers(struct analysis *a)
     reach_onwards(a);
     a->result->reason = "it runs whatever the processor is found to have";
     a->deliberate = deliberate_features(a->map);
-    judge_by_census(a);
+    judge_by_level(a);
 }
 
 static isa_set doubtful_in(const struct analysis *a, const struct code_function *function)

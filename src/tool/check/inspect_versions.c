@@ -44,6 +44,9 @@ static enum presence presence_in_profile(struct inspection *in, const struct loa
         return UNKNOWN;
     // The copy here has it, so one that is no older has it too.
     const char *here = library_release(in->scratch, library->path);
+    if (!here)
+        add_note(in, "the server's %s is taken to have the same symbol versions as the one here",
+                 listed->name);
     return !here || (listed->release && strverscmp(listed->release, here) >= 0) ? PRESENT : UNKNOWN;
 }
 

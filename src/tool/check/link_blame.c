@@ -75,7 +75,7 @@ static void blame_symbols(struct checker *checker, const object_files *inputs,
     problem_add_evidence(checker->arena, problem, "that comes from %s",
                          names_text(&scratch, &guilty, guilty.count));
     if (problem->lacking && problem->verdict == VERDICT_FAILS &&
-        text_starts_with(problem->remedy, "rebuild it"))
+        text_starts_with(problem->remedy, "rebuild it with -march"))
         problem->remedy = arena_printf(checker->arena, "rebuild %s%s",
                                        guilty.count == 1 ? problem->culprit : "those",
                                        problem->remedy + strlen("rebuild it"));

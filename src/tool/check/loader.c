@@ -262,7 +262,11 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
                          bool optional)
 {
     struct load *load = &loader->load;
-    if (load_find(load, name) || is_known_missing(load, name) ||
+    const struct loaded *known = load_find(load, name);
+    // One that came in only with a stand-in says nothing about the target.
+    bool unlisted = known && known != loader->itself && loader->target->profile &&
+                    known->stand_in && !known->listed;
+    if ((known && !unlisted) || is_known_missing(load, name) ||
         load->objects.count + load->missing.count >= OBJECT_LIMIT)
         return;
     struct search search = {.name = name, .needed_by = needed_by};

@@ -21,6 +21,7 @@
     X("libgomp.so.1", "GOMP_[0-9.]+")                                                              \
     X("libgfortran.so.5", "GFORTRAN_[0-9.]+")                                                      \
     X("libcrypto.so.3", "OPENSSL_[0-9.]+")                                                         \
+    X("libssl.so.3", "OPENSSL_[0-9.]+")                                                            \
     X("libz.so.1", "ZLIB_[0-9.]+")
 
 #define SCRIPT_CASE(library, pattern) "    " library ") pattern='" pattern "' ;;\n"
