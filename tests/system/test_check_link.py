@@ -18,7 +18,7 @@ def test_the_crystal_story():
     result = inquest("check", "--on", "server.profile", "--link", "--", "crystal", "build",
                      SOURCES / "hello.cr", "-o", "main", "--mcpu", "x86-64", "--no-debug",
                      f"--link-flags={stamped_start_files()}", status=1)
-    lines = result.stdout.replace(f"{Path.cwd()}/", "").splitlines()
+    lines = result.stdout.splitlines()
     assert lines[:2] == [
         "main will not start on server: it is marked x86-64-v4, and the server is x86-64-v3",
         "  its code has no v4 instruction; the mark comes from crt/Scrt1.o, "

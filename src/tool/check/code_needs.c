@@ -63,6 +63,14 @@ static bool is_compiled_for_avx(const struct code_function *function)
            !(function->traits & (TRAIT_LEGACY_SSE | TRAIT_NONSENSE));
 }
 
+// Whether a function's own instructions may run on any processor, as opposed to behind its
+// question.
+static bool is_unguarded(const struct analysis *a, const struct code_function *function)
+{
+    return verdicts_of(a, function)->reached &&
+           (role_of(&a->askers, function) == ROLE_PLAIN || is_compiled_for_avx(function));
+}
+
 static bool is_call(struct code_link link)
 {
     return link.kind == LINK_CALL || link.kind == LINK_CALL_THROUGH;
@@ -244,7 +252,7 @@ static void judge_by_level(struct analysis *a)
         compiled_for |= needed & ISA_ANY_AVX512 ? ISA_V4 : needed & ISA_ANY_AVX ? ISA_V3 : 0;
     }
     vector_for_each (function, &a->map->functions)
-        if (verdicts_of(a, function)->reached && role_of(&a->askers, function) == ROLE_PLAIN)
+        if (is_unguarded(a, function))
             verdicts_of(a, function)->needed |= needs_of(function) & compiled_for;
 }
 
@@ -278,11 +286,8 @@ static void judge_with_askers(struct analysis *a)
 
 static isa_set doubtful_in(const struct analysis *a, const struct code_function *function)
 {
-    const struct verdicts *verdicts = verdicts_of(a, function);
-    bool unguarded = role_of(&a->askers, function) == ROLE_PLAIN
-                         ? verdicts->reached
-                         : verdicts->always && is_compiled_for_avx(function);
-    return unguarded ? needs_of(function) & ~verdicts->needed & ~a->deliberate : 0;
+    isa_set settled = verdicts_of(a, function)->needed | a->deliberate;
+    return is_unguarded(a, function) ? needs_of(function) & ~settled : 0;
 }
 
 // The options of its unit settle a doubt: either they are those of the whole file, or the function

@@ -62,7 +62,7 @@ static struct finding *check_program(struct checker *checker, const char *progra
 
 static bool stops_loading(const struct problem *problem)
 {
-    return problem->verdict == VERDICT_FAILS && !problem->after_start &&
+    return problem->verdict == VERDICT_FAILS && !problem->passes_loader &&
            !text_equal(problem->id, "kernel-too-old");
 }
 
@@ -107,27 +107,37 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
     return process;
 }
 
+static const struct problem *instruction_problem(const struct finding *finding)
+{
+    for (size_t i = 0; finding && i < finding->problems.count; i++) {
+        const struct problem *problem = finding->problems.items[i];
+        if (problem->lacking && text_equal(problem->file, finding->path))
+            return problem;
+    }
+    return NULL;
+}
+
 void check_explain_illegal_instruction(struct arena *arena, struct report_process *process,
                                        const char *module_path)
 {
     const char *why;
     struct target target = target_of_host(arena, (char *[]){NULL}, NULL);
     struct checker checker = {arena, &target, .jobs = 1, .link_is_known = true};
-    const struct finding *finding = process->crash && module_path && target.processor.architecture
-                                        ? check_file(&checker, module_path, &why)
-                                        : NULL;
-    if (!finding)
+    if (!process->crash || !module_path || !architecture_is_x86(target.processor.architecture))
         return;
-    const char *name = path_base_name(finding->path);
-    vector_for_each (each, &finding->problems) {
-        struct problem *problem = *each;
-        if (!text_equal(problem->id, "instructions") || !text_equal(problem->file, module_path))
-            continue;
-        problem->summary = arena_printf(arena, "%s%s", name, problem->summary + strlen("it"));
-        must_push(arena, &process->crash->details, problem->summary);
-        add_problem_to(arena, process, problem);
-        must_push(arena, &process->crash->details,
-                  arena_printf(arena, "%s needs at least %s", name,
-                               least_machine_text(arena, &finding->least)));
+    const struct finding *finding = check_file(&checker, module_path, &why);
+    if (!instruction_problem(finding)) { // so it crashed on some lesser processor
+        target.processor.features = 0;
+        target.noun = "plain x86-64";
+        finding = check_file(&checker, module_path, &why);
     }
+    if (!instruction_problem(finding))
+        return;
+    struct problem problem = *instruction_problem(finding);
+    const char *name = path_base_name(finding->path);
+    problem.summary = arena_printf(arena, "%s%s", name, problem.summary + strlen("it"));
+    must_push(arena, &process->crash->details,
+              arena_printf(arena, "%s needs at least %s", name,
+                           least_machine_text(arena, &finding->least)));
+    add_problem_to(arena, process, &problem);
 }

@@ -26,7 +26,7 @@ struct problem {
     unsigned level;       // of a problem with a mark
     bool mark_is_false;   // no instruction bears it out
     bool has_chosen_code; // unless it is one that is chosen at run time
-    bool after_start;     // the loader lets it pass
+    bool passes_loader;
 };
 
 // What the file and the libraries that travel with it ask of any machine.

@@ -35,7 +35,7 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
                                      : "",
         in->target->noun);
     problem->lacking = lacking;
-    problem->after_start = true;
+    problem->passes_loader = true;
 
     size_t total = 0;
     names members = {0};
@@ -47,7 +47,7 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
         if (holder->member && members.count < SYMBOLS_KEPT)
             names_add(in->arena, &members, holder->member);
     }
-    problem_add_evidence(in->arena, problem, "in %s; %s",
+    problem_add_evidence(in->arena, problem, "that is in %s; %s",
                          symbols_text(in->scratch, &problem->symbols, total),
                          sure ? code->reason : "whether that is chosen at run time cannot be seen");
     if (members.count) {
@@ -79,7 +79,7 @@ static void judge_code(struct inspection *in, const struct suspect *suspect)
             "%s was built with GOAMD64=v%u, for %s, and %s is %s", suspect->subject, code->go_level,
             isa_level_name(code->go_level), in->target->noun, isa_level_name(level_of(in->target)));
         problem->remedy = arena_printf(in->arena, "GOAMD64=v%u go build", level_of(in->target));
-        problem->after_start = true;
+        problem->passes_loader = true;
     }
     isa_set needed = suspect->may_be_chosen ? 0 : code->needed, all = code->needed | code->doubtful;
     if (needed & ~has)

@@ -77,7 +77,7 @@ static void report_unresolved(struct inspection *in, const struct loaded *object
         in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
         "%s needs %s, which no library that it loads defines", subject_for(object), list);
     problem->symbols = found->symbols;
-    problem->after_start = !found->at_start;
+
     if (!found->at_start)
         problem_add_evidence(in->arena, problem,
                              "it dies with \"symbol lookup error\" at the first call");

@@ -40,10 +40,13 @@ const char *link_command_path(struct arena *arena, const struct link_command *co
                               const char *path)
 {
     char buffer[PATH_LIMIT];
-    if (path[0] != '/' && !text_equal(command->folder, getcwd(buffer, sizeof buffer)))
+    const char *here = arena_printf(arena, "%s/", getcwd(buffer, sizeof buffer) ? buffer : "");
+    if (path[0] != '/')
         path = arena_printf(arena, "%s/%s", command->folder, path);
-    return strstr(path, "/../") && realpath(path, buffer) ? must(arena_strdup(arena, buffer))
-                                                          : path;
+    if (strstr(path, "/../") && realpath(path, buffer))
+        path = must(arena_strdup(arena, buffer));
+    bool is_inside = text_starts_with(path, here) && !strchr("/-", path[strlen(here)]);
+    return is_inside ? path + strlen(here) : path;
 }
 
 // Takes one word of a response file, in place. NULL at the end.

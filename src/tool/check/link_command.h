@@ -30,7 +30,7 @@ bool is_linker(const char *executable, const char *first_word);
 // Fills in the rest from the first four fields.
 void link_command_parse(struct arena *arena, struct link_command *command);
 
-// A path of the command's, as this process must spell it.
+// A path of the command's, as this process spells it: relative, if it is under our folder.
 const char *link_command_path(struct arena *arena, const struct link_command *command,
                               const char *path);
 
