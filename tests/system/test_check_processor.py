@@ -158,4 +158,4 @@ def test_run_explains_an_illegal_instruction():
     assert process["crash"]["kind"] == "illegal-instruction"
     [advice] = [advice for advice in process["advice"] if advice["id"] == "instructions"]
     assert "which this machine lacks" in advice["problem"] and "-march=" in advice["remedy"]
-    assert any("in exotic" in line for line in process["crash"]["details"])
+    assert any("is in exotic" in line for line in process["crash"]["details"])

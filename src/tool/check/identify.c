@@ -98,7 +98,7 @@ const char *identify_unsound_elf(struct arena *arena, const struct elf *elf)
         return arena_printf(arena,
                             "%s is an ELF file that is cut short: it has %'zu bytes of at least "
                             "%'llu; copy it again",
-                            path, elf->bytes.size, (unsigned long long)(elf->bytes.size + missing));
+                            path, elf->bytes.size, (unsigned long long)elf->bytes.size + missing);
     uint64_t start, end;
     elf_load_extent(elf, &start, &end);
     if (elf->cut_short && (elf->type == ET_REL || start == end))

@@ -186,7 +186,7 @@ static char *input_in_map(char *line)
 // A compiler's temporary object means nothing to its user, but its source does.
 static const char *name_for_person(struct arena *arena, const struct elf *elf)
 {
-    const char *temporary = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *chosen = getenv("TMPDIR"), *temporary = chosen ? chosen : "/tmp";
     struct elf_symbols symbols = elf_symbols_of(elf, SHT_SYMTAB);
     struct symbol first = elf_symbol_at(&symbols, 1);
     bool is_temporary = text_starts_with(elf->path, temporary) &&

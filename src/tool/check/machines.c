@@ -77,10 +77,11 @@ bool architecture_is_x86(const struct architecture *architecture)
 #define ICELAKE (SKYLAKE_SERVER | WIDE_CRYPTO | ISA(GFNI) | ISA_SPAN(IFMA, VPOPCNTDQ))
 #define KNL (BROADWELL | ISA(AVX512F) | ISA(AVX512CD) | ISA(AVX512ER) | ISA(AVX512PF))
 #define K10 (ISA(SSE3) | ISA(CX16) | ISA(LAHF) | ISA(POPCNT) | ISA(LZCNT) | ISA(SSE4A))
-#define BULLDOZER (K10 | WESTMERE | ISA(AVX) | ISA(FMA4) | ISA(XOP))
+#define AMD_AVX (WESTMERE | ISA(LZCNT) | ISA(SSE4A) | ISA(AVX))
+#define BULLDOZER (AMD_AVX | ISA(FMA4) | ISA(XOP))
 #define PILEDRIVER (BULLDOZER | ISA(BMI1) | ISA(F16C) | ISA(FMA) | ISA(TBM))
 #define ZEN (BROADWELL | ISA(SSE4A) | ISA(SHA))
-#define ZEN4 (ZEN | ICELAKE | ISA(BF16))
+#define ZEN4 (ICELAKE | ISA(SSE4A) | ISA(BF16))
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // What the processors have, which is at times more than compilers assume: they leave out AES-NI
@@ -127,12 +128,12 @@ static const struct {
     {NAMES("k8-sse3", "opteron-sse3", "athlon64-sse3"), ISA(3DNOW) | ISA(SSE3)},
     {NAMES("amdfam10", "barcelona", "phenom"), K10 | ISA(3DNOW)},
     {NAMES("btver1"), K10 | ISA(SSSE3)},
-    {NAMES("btver2"), K10 | WESTMERE | ISA(AVX) | ISA(BMI1) | ISA(F16C) | ISA(MOVBE)},
+    {NAMES("btver2"), AMD_AVX | ISA(BMI1) | ISA(F16C) | ISA(MOVBE)},
     {NAMES("bdver1"), BULLDOZER},
     {NAMES("bdver2", "bdver3"), PILEDRIVER},
-    {NAMES("bdver4"), PILEDRIVER | HASWELL},
+    {NAMES("bdver4"), PILEDRIVER | ISA(AVX2) | ISA(BMI2) | ISA(MOVBE) | ISA(RDRAND)},
     {NAMES("znver1", "znver2", "epyc", "epyc-rome"), ZEN},
-    {NAMES("znver3", "epyc-milan"), ZEN | WIDE_CRYPTO},
+    {NAMES("znver3", "epyc-milan"), ZEN | ISA(VAES) | ISA(VPCLMUL)},
     {NAMES("znver4", "epyc-genoa"), ZEN4},
     {NAMES("znver5", "epyc-turin"), ZEN4 | ISA(AVX_VNNI) | ISA(VP2INTERSECT)},
 };

@@ -61,17 +61,25 @@ static bool flags_suit(uint32_t flags, const struct architecture *architecture)
     }
 }
 
+// The string whose offset comes next, or NULL.
+static const char *take_text(const struct ld_cache *cache, struct cursor *c)
+{
+    struct cursor text = cursor_at(cache->bytes, cursor_u32(c));
+    const char *string = cursor_string(&text);
+    return c->failed || text.failed ? NULL : string;
+}
+
 bool ld_cache_entry(const struct ld_cache *cache, size_t index,
                     const struct architecture *architecture, struct cached_library *out)
 {
     struct cursor c = cursor_at(cache->bytes, CACHE_HEADER_SIZE + index * CACHE_ENTRY_SIZE);
     uint32_t flags = cursor_u32(&c);
-    out->name = bytes_string(cache->bytes, cursor_u32(&c));
-    out->path = bytes_string(cache->bytes, cursor_u32(&c));
+    out->name = take_text(cache, &c);
+    out->path = take_text(cache, &c);
     cursor_take(&c, 4); // the least kernel
     uint64_t hwcap = cursor_u64(&c);
     struct cursor folder = cursor_at(cache->hwcaps, (hwcap & UINT32_MAX) * 4);
-    out->hwcaps = hwcap >> 62 == 1 ? bytes_string(cache->bytes, cursor_u32(&folder)) : NULL;
+    out->hwcaps = hwcap >> 62 == 1 ? take_text(cache, &folder) : NULL;
     return !c.failed && out->name && out->path && flags_suit(flags, architecture);
 }
 
@@ -79,9 +87,10 @@ size_t ld_cache_find(const struct ld_cache *cache, const char *name, size_t star
 {
     size_t size = strlen(name) + 1;
     for (; start < cache->count; start++) {
-        struct cursor c = cursor_at(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
-        if (bytes_equal(bytes_clip(cache->bytes, cursor_u32(&c), size),
-                        (struct bytes){(const uint8_t *)name, size}))
+        struct cursor entry = cursor_at(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
+        struct cursor names_from = cursor_at(cache->bytes, cursor_u32(&entry));
+        const uint8_t *key = cursor_take(&names_from, size);
+        if (key && memcmp(key, name, size) == 0)
             break;
     }
     return start;
