@@ -377,6 +377,20 @@ static void learn_rules(struct loader *loader)
     must_push(arena, &loader->subfolders, "");
 }
 
+static void load_preloads(struct loader *loader, const struct loaded *file)
+{
+    const struct target *target = loader->target;
+    struct bytes listed = {(const uint8_t *)""};
+    if (!loader->load.musl && !target->profile)
+        file_read(loader->arena, target->root, "/etc/ld.so.preload", PATH_LIMIT, &listed, NULL);
+    const char *all = arena_printf(loader->arena, "%s %s", target->preload ? target->preload : "",
+                                   (const char *)listed.data);
+    names preloads = split_folders(loader->arena, all, ": \t\n");
+    vector_for_each (name, &preloads)
+        if (!text_equal(*name, "."))
+            load_library(loader, file, *name, true);
+}
+
 struct load load_on_target(struct arena *arena, const struct target *target,
                            const struct binary *binary, const char *path, struct place real)
 {
@@ -393,9 +407,7 @@ struct load load_on_target(struct arena *arena, const struct target *target,
     load->interpreter = interpreter_for(arena, target, binary, load->architecture);
     find_interpreter(&loader);
     learn_rules(&loader);
-    names preloads = split_folders(arena, target->preload, ": ");
-    vector_for_each (name, &preloads)
-        load_library(&loader, file, *name, true);
+    load_preloads(&loader, file);
     for (size_t i = 0; i < load->objects.count; i++) { // breadth first, as the list grows
         const struct loaded *object = load->objects.items[i];
         for (size_t j = 0; object->binary && j < object->binary->needed.count; j++)

@@ -236,9 +236,12 @@ static void put_versions(struct arena *arena, struct writer *out, const char *pa
         return;
     struct writer text = writer_to_arena(arena);
     writer_puts(&text, path_base_name(path));
+    names found = {0}; // with those that it needs of its sister library, as the script has them
     vector_for_each (version, &library->versions)
-        if (!version->library && regexec(&wanted, version->name, 0, NULL, 0) == 0)
-            writer_printf(&text, " %s", version->name);
+        if (regexec(&wanted, version->name, 0, NULL, 0) == 0)
+            names_add(arena, &found, version->name);
+    vector_for_each (name, &found)
+        writer_printf(&text, " %s", *name);
     regfree(&wanted);
     put_fact(out, "versions:", writer_text(&text));
 }

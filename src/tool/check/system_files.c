@@ -87,7 +87,8 @@ size_t ld_cache_find(const struct ld_cache *cache, const char *name, size_t star
 {
     size_t size = strlen(name) + 1;
     for (; start < cache->count; start++) {
-        struct cursor entry = cursor_at(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
+        struct cursor entry =
+            cursor_at(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
         struct cursor names_from = cursor_at(cache->bytes, cursor_u32(&entry));
         const uint8_t *key = cursor_take(&names_from, size);
         if (key && memcmp(key, name, size) == 0)
