@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ INQUEST = BUILD / "inquest"
 RELEASE_INQUEST = ROOT / "build/inquest"
 PROGRAMS = ROOT / "tests/programs"
 DEBIAN_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"  # the packaged tools, not a user's own versions
+SANITIZER_REPORT = re.compile(r"src/(engine|tool)/\S+:\d+(:\d+: runtime error| in )")
 PATIENCE = 120  # seconds; only to turn a hang into a failure
 
 
@@ -35,7 +37,7 @@ def run(*command, status=0, cores=False, env=None, text=True, **options):
 
 def inquest(*arguments, **options):
     result = run(INQUEST, *arguments, **options)
-    assert "runtime error: " not in str(result.stderr) or "/src/" not in str(result.stderr)
+    assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
     return result
 
 

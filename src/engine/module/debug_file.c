@@ -203,10 +203,12 @@ static const struct elf *open_split(struct dwarf_files *self, const char *folder
     struct module *module = CONTAINER_OF(self, struct module, dwarf_files);
     struct hunt hunt = {.module = module};
     try_debug_dirs(&hunt, name, "");
-    if (folder && name[0] != '/')
-        try_path(&hunt, module->search->root, "%s/%s", folder, name);
-    else
-        try_path(&hunt, module->search->root, "%s", name);
+    // A cross-compiled program lies outside the root that holds its libraries.
+    const char *roots[] = {module->search->root, module->debug_file_root};
+    bool is_relative = folder && name[0] != '/';
+    for (size_t i = 0; i < COUNT(roots); i++)
+        try_path(&hunt, roots[i], "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "",
+                 name);
     try_beside(&hunt, module->file_root, module->file, name);
     try_beside(&hunt, module->file_root, module->file, path_base_name(name));
     return hunt.found;

@@ -120,11 +120,11 @@ static const char *ada_name(struct arena *arena, const char *name)
 }
 
 // What the enclosing entries add to a name. As in gdb, a C++ function hides the scopes around it.
-static const char *qualified(struct arena *arena, struct die function, const char *name)
+const char *name_in_scope_of(struct arena *arena, struct die die, const char *name)
 {
-    enum language language = function.unit->language;
+    enum language language = die.unit->language;
     struct die scopes[MAX_NESTING];
-    size_t count = die_ancestors(die_declaration(function), scopes, COUNT(scopes));
+    size_t count = die_ancestors(die_declaration(die), scopes, COUNT(scopes));
     struct writer w = writer_to_arena(arena);
     for (size_t i = 0; i < count; i++) {
         struct die in_type_unit = attribute_die(die_attribute(scopes[i], DW_AT_signature));
@@ -150,12 +150,13 @@ const char *name_of_die(struct arena *arena, struct die function, const char *sy
     switch (function.unit->language) {
     case LANGUAGE_CPP: {
         const char *plain = linkage_name ? name_of_symbol(arena, linkage_name) : NULL;
-        return plain && !text_starts_with(plain, "_Z") ? plain : qualified(arena, function, name);
+        return plain && !text_starts_with(plain, "_Z") ? plain
+                                                       : name_in_scope_of(arena, function, name);
     }
     case LANGUAGE_RUST:
     case LANGUAGE_FORTRAN:
     case LANGUAGE_D:
-        return qualified(arena, function, name);
+        return name_in_scope_of(arena, function, name);
     case LANGUAGE_ADA:
         return ada_name(arena, name);
     case LANGUAGE_CRYSTAL: // its entries have the bare method; only the symbol has the type

@@ -14,5 +14,8 @@ const char *name_of_symbol(struct arena *arena, const char *symbol);
 // A C++ type as its type_info spells it, such as "St9bad_alloc".
 const char *name_of_mangled_type(struct arena *arena, const char *type);
 
+// A name as if it were declared beside `die`: "ns::Class::name".
+const char *name_in_scope_of(struct arena *arena, struct die die, const char *name);
+
 // Of a function or an inlined call. `symbol` covers its code, or is NULL. NULL if it has no name.
 const char *name_of_die(struct arena *arena, struct die function, const char *symbol);

@@ -144,15 +144,6 @@ const struct place *module_place(struct module *module, uint64_t address)
     return place;
 }
 
-static bool has_alias(const struct place *place, const char *name)
-{
-    struct symbol aliases[MAX_ALIASES];
-    for (size_t i = aliases_of(place, aliases); i-- > 0;)
-        if (text_equal(aliases[i].name, name))
-            return true;
-    return false;
-}
-
 // gold points the debug info of every twin at the code that it kept.
 static const struct place *find_twin(const struct place *place, const char *name)
 {
@@ -169,27 +160,41 @@ static const struct place *find_twin(const struct place *place, const char *name
     return NULL;
 }
 
+// lld and mold drop a twin's addresses, and mold its symbol too. A mere alias has no definition.
+static bool is_discarded_twin(struct module *module, struct die callee, const char *name)
+{
+    struct dwarf *dwarf = module->dwarf;
+    uint64_t entry;
+    if (!dwarf)
+        return true;
+    if (!callee.abbreviation->has_addresses) {
+        if (dwarf->sections[DEBUG_INFO].whole.size > SEARCHABLE_DWARF)
+            return true;
+        callee = dwarf_find_definition(dwarf, name);
+    }
+    return die_exists(callee) && !die_entry_address(callee, &entry);
+}
+
 const struct place *place_called_as(const struct place *place, struct die callee)
 {
     struct module *module = place->module;
-    const char *name = place->merged_with ? die_symbol_name(callee) : NULL;
-    if (!name || !has_alias(place, name))
+    const char *name = die_symbol_name(callee);
+    if (!name || !module_may_merge_functions(module))
         return place;
-    const struct place *twin = find_twin(place, name);
+    const char *own_symbol =
+        die_exists(place->function) ? die_symbol_name(place->function) : place->symbol;
+    const char *called = name_of_symbol(module->arena, name);
+    bool is_own = own_symbol && text_equal(called, name_of_symbol(module->arena, own_symbol));
+    const struct place *twin = !is_own || place->merged_with ? find_twin(place, name) : NULL;
     if (twin)
         return twin;
-
-    // lld and mold drop a twin's addresses, so its name is known and its lines are not. A mere
-    // alias has no definition of its own, and the lines that we have are its lines too.
-    struct dwarf *dwarf = module->dwarf;
-    bool is_alias = dwarf && die_attribute(callee, DW_AT_declaration).form &&
-                    dwarf->sections[DEBUG_INFO].whole.size < SEARCHABLE_DWARF &&
-                    !die_exists(dwarf_find_definition(dwarf, name));
-    struct place *named =
-        is_alias ? NULL : make_place(module, place->address, NULL, (struct die){0});
+    // The name is known, but the lines and variables there are the other function's.
+    struct place *named = !is_own && is_discarded_twin(module, callee, name)
+                              ? make_place(module, place->address, NULL, (struct die){0})
+                              : NULL;
     if (!named)
         return place;
     named->symbol = name;
-    named->calls.items[0].function = name_of_symbol(module->arena, name);
+    named->calls.items[0].function = name_of_die(module->arena, callee, NULL);
     return named;
 }

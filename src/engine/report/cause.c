@@ -77,6 +77,12 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
                       module ? path_base_name(module->path) : "generated code");
     }
     conclude(a, CRASH_STACK_OVERFLOW, "%s %'zu times", writer_text(&w), cycle->count);
+
+    const struct report_frame *top = &thread->frames.items[a->process->crash->frame];
+    const struct report_module *last = report_frame_module(a->process, top);
+    if (last && top->module_index != thread->frames.items[cycle->start].module_index)
+        analysis_add_detail(a, "%s is not at fault: the stack only happened to run out there",
+                            path_base_name(last->path));
 }
 
 static void describe_stack_overflow(struct analysis *a, const struct stack_frame *frame)

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/dwarf/expression.h"
+#include "engine/unwind/guess.h"
 #include "engine/unwind/variable.h"
 
 enum { LONGEST_CHAIN = 8, SEARCH_BUDGET = 64 };
@@ -13,6 +14,7 @@ struct tail_call {
 
 struct tail_calls {
     VECTOR(struct tail_call) all;
+    bool may_be_more; // the compiler left out some, as it does those through a pointer
 };
 
 // Keyed by the function's entry, since merged functions share their addresses.
@@ -42,6 +44,10 @@ static const struct tail_calls *tail_calls_of(struct space *space, uint64_t entr
         return calls;
     struct module *module = space_module_at(space, entry);
     struct die_walk walk = {.at = module ? module_function_at(module, entry) : (struct die){0}};
+    calls->may_be_more =
+        die_exists(walk.at) &&
+        !die_either(walk.at, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites).form &&
+        !die_either(walk.at, DW_AT_call_all_tail_calls, DW_AT_GNU_all_tail_call_sites).form;
     for (struct call_site site; module && dwarf_next_call_site(&walk, &site);)
         if (site.is_tail_call)
             vector_push(space->arena, &calls->all,
@@ -77,7 +83,8 @@ struct chain_search {
     const struct tail_call *path[LONGEST_CHAIN], *found[LONGEST_CHAIN];
     uint64_t entries[LONGEST_CHAIN];
     size_t found_length, chains, budget;
-    bool is_open; // some tail call leads where we cannot follow
+    bool is_open;       // some tail call leads where we cannot follow
+    bool is_incomplete; // some function may have tail calls that are not recorded
 };
 
 static void search_chains(struct chain_search *search, uint64_t entry, size_t length)
@@ -91,6 +98,7 @@ static void search_chains(struct chain_search *search, uint64_t entry, size_t le
         return;
     }
     search->budget--;
+    search->is_incomplete |= calls->may_be_more;
     search->entries[length] = entry;
     vector_for_each (call, &calls->all) {
         struct module *home = space_module_at(search->space, entry);
@@ -132,12 +140,24 @@ static void insert_tail_caller(struct space *space, struct stack_frame *frame, u
     frame->caller = tail;
 }
 
+// The goal's entry if the call instruction itself goes there, whatever name the record has; or 0.
+static uint64_t machine_target(struct space *space, const struct stack_frame *caller,
+                               const struct place *goal)
+{
+    struct call call;
+    return call_before(space, caller->frame.pc, &call) == CALL_PRESENT && call.direct &&
+                   call.target == goal->entry
+               ? goal->entry
+               : 0;
+}
+
 void calls_link_to_caller(struct space *space, struct stack_frame *frame)
 {
     const struct call_site *site = frame->caller ? site_of(space, frame->caller) : NULL;
     if (!site || !frame->place || !frame->place->entry || frame->caller->frame.trust == TRUST_SCAN)
         return;
-    uint64_t target = target_of(site, frame->caller->place->module, frame->place);
+    uint64_t target = machine_target(space, frame->caller, frame->place);
+    target = target ? target : target_of(site, frame->caller->place->module, frame->place);
     if (!target &&
         !variable_evaluate(space, frame->caller,
                            die_either(site->die, DW_AT_call_target, DW_AT_GNU_call_site_target),
@@ -148,7 +168,7 @@ void calls_link_to_caller(struct space *space, struct stack_frame *frame)
         struct chain_search search = {
             .space = space, .goal = frame->place, .budget = SEARCH_BUDGET};
         search_chains(&search, target, 0);
-        if (search.is_open || search.chains != 1)
+        if (search.is_open || search.is_incomplete || search.chains != 1)
             return;
         for (size_t i = 0; i < search.found_length; i++)
             insert_tail_caller(space, frame, search.found[i]->return_address);

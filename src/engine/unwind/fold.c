@@ -46,8 +46,7 @@ bool fold_find_cycles(struct arena *arena, const uint64_t *items, size_t count, 
 {
     if (count < LEAST_FOLDED_FRAMES || count >= UINT32_MAX)
         return true;
-    SCRATCH_ARENA(scratch);
-    const uint32_t *next = link_equal_items(&scratch, items, count);
+    const uint32_t *next = link_equal_items(arena, items, count);
     size_t budget = count * 64 + (1 << 24); // near misses must not add up to quadratic time
     for (size_t start = 0; next && start < count && budget;) {
         struct cycle cycle = longest_cycle(items, next, count, start, &budget);

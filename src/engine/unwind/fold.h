@@ -14,5 +14,5 @@ struct cycle {
 };
 typedef VECTOR(struct cycle) cycles;
 
-// Appends cycles that do not overlap, in order. Takes time in proportion to `count`.
+// Appends cycles that do not overlap, in order. Takes time and arena in proportion to `count`.
 bool fold_find_cycles(struct arena *arena, const uint64_t *items, size_t count, cycles *out);

@@ -56,7 +56,7 @@ static size_t folded_count(const struct unwinding *u)
 }
 
 // Chooses the depths to show. A cycle is shown or omitted whole.
-static bool choose_frames(struct unwinding *u, struct arena *scratch)
+static bool choose_frames(struct unwinding *u)
 {
     size_t total = folded_count(u), folded = 0, next_cycle = 0, kept_cycles = 0;
     for (size_t depth = 0; depth < u->identities.count;) {
@@ -65,7 +65,7 @@ static bool choose_frames(struct unwinding *u, struct arena *scratch)
         bool is_inner = folded + run.length <= INNER_FRAME_LIMIT;
         if (is_inner || total - folded <= OUTER_FRAME_LIMIT) {
             for (size_t i = 0; i < run.length; i++)
-                if (!vector_push(scratch, &u->shown_depths, depth + i))
+                if (!vector_push(u->space->arena, &u->shown_depths, depth + i))
                     return false;
             if (is_cycle)
                 u->cycles.items[kept_cycles++] = run;
@@ -81,9 +81,10 @@ static bool choose_frames(struct unwinding *u, struct arena *scratch)
 }
 
 // Walks again, and returns the frame for each shown depth.
-static struct stack_frame **collect_frames(struct unwinding *u, struct arena *scratch)
+static struct stack_frame **collect_frames(struct unwinding *u)
 {
-    struct stack_frame **shown = arena_array(scratch, struct stack_frame *, u->shown_depths.count);
+    struct stack_frame **shown =
+        arena_array(u->space->arena, struct stack_frame *, u->shown_depths.count);
     struct walk walk;
     walk_start(&walk, u->space, u->stack->thread);
     size_t next = 0, since_shown = 0;
@@ -140,20 +141,19 @@ static bool list_frames(struct unwinding *u, struct stack_frame **shown)
 
 bool stack_unwind(struct space *space, const struct thread_state *thread, struct stack *out)
 {
-    struct arena *scratch = space->arena;
     struct unwinding u = {.space = space, .stack = out};
     struct walk walk;
     *out = (struct stack){.thread = thread};
     walk_start(&walk, space, thread);
     for (const struct frame *frame; (frame = walk_next(&walk));)
-        if (!vector_push(scratch, &u.identities, identity(&u, frame)))
+        if (!vector_push(space->arena, &u.identities, identity(&u, frame)))
             return false;
     out->stop = walk.stop;
     out->depth = u.identities.count;
 
     struct stack_frame **shown = NULL;
-    if (!fold_find_cycles(scratch, u.identities.items, u.identities.count, &u.cycles) ||
-        !choose_frames(&u, scratch) || !(shown = collect_frames(&u, scratch)))
+    if (!fold_find_cycles(space->arena, u.identities.items, u.identities.count, &u.cycles) ||
+        !choose_frames(&u) || !(shown = collect_frames(&u)))
         return false;
     // Outermost first: which of two merged functions a caller is decides what it called.
     for (size_t i = u.kept.count; i-- > 0;)

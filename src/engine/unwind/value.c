@@ -46,7 +46,7 @@ static void print_character(struct writer *out, uint8_t c, char quote)
         writer_printf(out, c < 0x20 || c >= 0x7f ? "\\%03o" : "%c", c);
 }
 
-// `length` is UINT64_MAX for a string that ends at a NUL.
+// Reads at most `length` bytes.
 static void print_string(struct printer *p, struct memory *memory, uint64_t address,
                          uint64_t length, bool ends_at_nul)
 {
@@ -89,15 +89,26 @@ static bool is_signed_type(struct die resolved)
     return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 }
 
+// What precedes an enumerator's own name, such as "draw::" or "draw::Colour::".
+static const char *enumerator_scope(struct printer *p, struct die type)
+{
+    struct arena *arena = p->space->arena;
+    if (p->language != LANGUAGE_CPP && p->language != LANGUAGE_RUST)
+        return "";
+    bool is_scoped = die_attribute(type, DW_AT_enum_class).number && die_name(type);
+    return name_in_scope_of(arena, type,
+                            is_scoped ? arena_printf(arena, "%s::", die_name(type)) : "");
+}
+
 static void print_enumeration(struct printer *p, struct die type, uint64_t value, unsigned size)
 {
-    const char *scope = die_attribute(type, DW_AT_enum_class).number ? die_name(type) : NULL;
+    const char *scope = enumerator_scope(p, type);
     uint64_t flags = 0;
     bool are_flags = true;
     die_for_each_child (item, type) {
         uint64_t number = zero_extend(die_attribute(item, DW_AT_const_value).number, size);
         if (die_tag(item) == DW_TAG_enumerator && number == value) {
-            writer_printf(&p->out, "%s%s%s", scope ? scope : "", scope ? "::" : "", die_name(item));
+            writer_printf(&p->out, "%s%s", scope, die_name(item));
             return;
         }
         are_flags &= (number & (number - 1)) == 0;
@@ -112,7 +123,7 @@ static void print_enumeration(struct printer *p, struct die type, uint64_t value
     const char *separator = "(";
     die_for_each_child (item, type) {
         if (die_attribute(item, DW_AT_const_value).number & value) {
-            writer_printf(&p->out, "%s%s", separator, die_name(item));
+            writer_printf(&p->out, "%s%s%s", separator, scope, die_name(item));
             separator = " | ";
         }
     }
@@ -189,6 +200,17 @@ static void print_symbol(struct printer *p, uint64_t address)
     writer_puts(&p->out, ">");
 }
 
+// A Crystal String is a type ID, its size in bytes, its length, and then the bytes.
+static void print_crystal_string(struct printer *p, struct object object)
+{
+    uint64_t size;
+    if (text_equal(die_name(type_resolve(object.type)), "String") &&
+        memory_read_uint(object.memory, object.address + 4, 4, &size)) {
+        writer_puts(&p->out, " ");
+        print_string(p, object.memory, object.address + 12, size, false);
+    }
+}
+
 static void print_pointer(struct printer *p, struct object object)
 {
     uint64_t address = 0;
@@ -204,7 +226,9 @@ static void print_pointer(struct printer *p, struct object object)
     }
     writer_printf(&p->out, "%#lx", address);
     print_symbol(p, address);
-    if (address && type_is_character(target.type)) {
+    if (address && p->language == LANGUAGE_CRYSTAL) {
+        print_crystal_string(p, target);
+    } else if (address && type_is_character(target.type)) {
         writer_puts(&p->out, " ");
         print_string(p, target.memory, address, UINT64_MAX, true);
     }

@@ -65,12 +65,14 @@ static void plan_go(const struct arch *arch, const struct go_function *go, uint6
     }
 }
 
-static bool plan_cfi(struct module *module, uint64_t address, struct step_plan *plan)
+static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry,
+                     struct step_plan *plan)
 {
     struct cfi_row row;
     if (!module_cfi_row(module, address, &row, &plan->bias))
-        return false;
-    bool has_caller = row.registers[row.return_register].kind != RULE_UNDEFINED;
+        return;
+    bool has_caller = row.registers[row.return_register].kind != RULE_UNDEFINED &&
+                      row.function_start + plan->bias != program_entry;
     plan->kind = has_caller ? PLAN_RULES : PLAN_OUTERMOST;
     plan->trust = TRUST_CFI;
     plan->interrupts_caller = row.is_signal_frame;
@@ -80,7 +82,6 @@ static bool plan_cfi(struct module *module, uint64_t address, struct step_plan *
     for (unsigned i = 0; i < MAX_REGISTERS; i++)
         if (row.registers[i].kind != RULE_UNSTATED)
             plan->rules[plan->rule_count++] = row.registers[i];
-    return true;
 }
 
 // makecontext and its kin plant the address of a function where a return address would be.
@@ -118,7 +119,7 @@ static void make_plan(struct space *space, const struct frame *frame, struct ste
         if (plan->is_entry)
             plan->kind = PLAN_OUTERMOST;
         else
-            plan_cfi(module, address, plan);
+            plan_cfi(module, address, snapshot_auxv(space->snapshot, AT_ENTRY), plan);
     }
 }
 

@@ -77,7 +77,8 @@ static void explain_access(struct faulting *f)
     else if (name)
         writer_printf(&w, ": `%s` is %#lx", name, base);
     else if (address < NULL_PAGES)
-        writer_puts(&w, ", through a NULL pointer");
+        writer_puts(&w,
+                    base ? ", through a pointer that is nearly NULL" : ", through a NULL pointer");
     crash->summary = writer_text(&w);
 }
 
