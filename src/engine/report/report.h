@@ -52,6 +52,8 @@ struct report_value {
     const char *name;
     const char *value; // NULL if optimised away
     bool uncertain;    // it may be stale
+    bool has_word; // `value` spells this tagged word of a runtime, whose own printer may do better
+    uint64_t word;
 };
 typedef VECTOR(struct report_value) report_values;
 

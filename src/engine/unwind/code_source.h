@@ -14,6 +14,8 @@ struct thread_state;
 struct source_argument {
     const char *name, *value; // the value is NULL if it is not known
     bool uncertain;
+    bool has_word; // `value` spells this tagged word of a runtime, whose own printer may do better
+    uint64_t word;
 };
 
 // A call as the source's language has it. The strings last as long as the space.

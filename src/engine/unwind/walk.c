@@ -65,23 +65,28 @@ static void plan_go(const struct arch *arch, const struct go_function *go, uint6
     }
 }
 
-static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry,
-                     struct step_plan *plan)
+static void plan_row(const struct cfi_row *row, struct step_plan *plan)
+{
+    bool has_caller = row->registers[row->return_register].kind != RULE_UNDEFINED;
+    plan->kind = has_caller ? PLAN_RULES : PLAN_OUTERMOST;
+    plan->trust = TRUST_CFI;
+    plan->interrupts_caller = row->is_signal_frame;
+    plan->preserves_registers = true;
+    plan->cfa = row->cfa;
+    plan->return_register = row->return_register;
+    for (unsigned i = 0; i < MAX_REGISTERS; i++)
+        if (row->registers[i].kind != RULE_UNSTATED)
+            plan->rules[plan->rule_count++] = row->registers[i];
+}
+
+static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry, struct step_plan *plan)
 {
     struct cfi_row row;
     if (!module_cfi_row(module, address, &row, &plan->bias))
         return;
-    bool has_caller = row.registers[row.return_register].kind != RULE_UNDEFINED &&
-                      row.function_start + plan->bias != program_entry;
-    plan->kind = has_caller ? PLAN_RULES : PLAN_OUTERMOST;
-    plan->trust = TRUST_CFI;
-    plan->interrupts_caller = row.is_signal_frame;
-    plan->preserves_registers = true;
-    plan->cfa = row.cfa;
-    plan->return_register = row.return_register;
-    for (unsigned i = 0; i < MAX_REGISTERS; i++)
-        if (row.registers[i].kind != RULE_UNSTATED)
-            plan->rules[plan->rule_count++] = row.registers[i];
+    plan_row(&row, plan);
+    if (row.function_start + plan->bias == program_entry) // one written in C claims a caller
+        plan->kind = PLAN_OUTERMOST;
 }
 
 // makecontext and its kin plant the address of a function where a return address would be.
@@ -150,21 +155,22 @@ static bool fetch_register(struct expression_context *self, enum expression_inpu
     return input == INPUT_REGISTER && registers_get(&frame->registers, argument, out);
 }
 
-static bool evaluate(struct space *space, const struct step_plan *plan, const struct frame *frame,
-                     const struct cfi_rule *rule, const uint64_t *pushed, uint64_t *out)
+static bool evaluate(const struct arch *arch, struct memory *memory, const struct step_plan *plan,
+                     const struct frame *frame, const struct cfi_rule *rule, const uint64_t *pushed,
+                     uint64_t *out)
 {
-    struct rule_context rules = {
-        {fetch_register, &space->memory, NULL, plan->bias, space->arch->word_size}, frame};
+    struct rule_context rules = {{fetch_register, memory, NULL, plan->bias, arch->word_size},
+                                 frame};
     return expression_evaluate(
         &rules.context, (struct bytes){rule->expression, rule->expression_size}, pushed, out);
 }
 
-static bool apply_rule(struct space *space, const struct step_plan *plan, const struct frame *frame,
-                       const struct cfi_rule *rule, uint64_t *out)
+static bool apply_rule(const struct arch *arch, struct memory *memory, const struct step_plan *plan,
+                       const struct frame *frame, const struct cfi_rule *rule, uint64_t *out)
 {
     switch (rule->kind) {
     case RULE_AT_OFFSET:
-        return space_read_word(space, frame->cfa + (uint64_t)rule->offset, out);
+        return memory_read_uint(memory, frame->cfa + (uint64_t)rule->offset, arch->word_size, out);
     case RULE_IS_OFFSET:
         *out = frame->cfa + (uint64_t)rule->offset;
         return true;
@@ -173,22 +179,22 @@ static bool apply_rule(struct space *space, const struct step_plan *plan, const 
     case RULE_IN_REGISTER:
         return registers_get(&frame->registers, (uint64_t)rule->offset, out);
     case RULE_AT_EXPRESSION:
-        return evaluate(space, plan, frame, rule, &frame->cfa, out) &&
-               space_read_word(space, *out, out);
+        return evaluate(arch, memory, plan, frame, rule, &frame->cfa, out) &&
+               memory_read_uint(memory, *out, arch->word_size, out);
     case RULE_IS_EXPRESSION:
-        return evaluate(space, plan, frame, rule, &frame->cfa, out);
+        return evaluate(arch, memory, plan, frame, rule, &frame->cfa, out);
     default:
         return false;
     }
 }
 
-static enum stop_reason step_by_rules(struct space *space, const struct step_plan *plan,
-                                      struct frame *frame, struct frame *caller)
+static enum stop_reason step_by_rules(const struct arch *arch, struct memory *memory,
+                                      const struct step_plan *plan, struct frame *frame,
+                                      struct frame *caller)
 {
-    const struct arch *arch = space->arch;
     uint64_t value;
     if (plan->cfa.kind == RULE_IS_EXPRESSION
-            ? !evaluate(space, plan, frame, &plan->cfa, NULL, &value)
+            ? !evaluate(arch, memory, plan, frame, &plan->cfa, NULL, &value)
             : !registers_get(&frame->registers, plan->cfa.number, &value))
         return STOP_NO_RULES;
     value += plan->cfa.kind == RULE_IS_OFFSET ? (uint64_t)plan->cfa.offset : 0;
@@ -202,7 +208,7 @@ static enum stop_reason step_by_rules(struct space *space, const struct step_pla
     for (const struct cfi_rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++) {
         uint64_t bit = UINT64_C(1) << rule->number;
         caller->clobbered &= rule->kind == RULE_AT_OFFSET ? UINT64_MAX : ~bit;
-        if (apply_rule(space, plan, frame, rule, &value))
+        if (apply_rule(arch, memory, plan, frame, rule, &value))
             registers_set(&caller->registers, rule->number, value);
         else
             caller->registers.known &= ~bit;
@@ -211,6 +217,16 @@ static enum stop_reason step_by_rules(struct space *space, const struct step_pla
         return STOP_UNREADABLE;
     caller->is_return_address = !plan->interrupts_caller;
     return STOP_NOT_YET;
+}
+
+enum stop_reason walk_step_by_row(const struct arch *arch, struct memory *memory,
+                                  const struct cfi_row *row, struct frame *frame,
+                                  struct frame *caller)
+{
+    struct step_plan plan = {0};
+    plan_row(row, &plan);
+    return plan.kind == PLAN_OUTERMOST ? STOP_OUTERMOST
+                                       : step_by_rules(arch, memory, &plan, frame, caller);
 }
 
 static enum stop_reason step_over_signal(struct space *space, struct frame *frame,
@@ -253,7 +269,7 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
     if (plan->kind == PLAN_FRAME_POINTER)
         return guess_by_frame_pointer(space, frame, caller) ? STOP_NOT_YET : STOP_OUTERMOST;
     if (plan->kind == PLAN_RULES)
-        stop = step_by_rules(space, plan, frame, caller);
+        stop = step_by_rules(space->arch, &space->memory, plan, frame, caller);
     return stop == STOP_NO_RULES ? guess_caller(space, frame, caller) : stop;
 }
 
@@ -289,6 +305,9 @@ const struct frame *walk_next(struct walk *walk)
     struct frame *frame = &walk->frames[walk->count % 2];
     struct frame *caller = &walk->frames[++walk->count % 2];
     walk->stop = step(walk, frame, caller);
+    vector_for_each (source, &walk->space->sources)
+        if (walk->stop == STOP_NOT_YET && (*source)->correct)
+            (*source)->correct(*source, walk->thread, frame, caller);
     if (walk->stop == STOP_NOT_YET)
         walk->stop = check_caller(walk, frame, caller);
     return frame;

@@ -25,5 +25,10 @@ void walk_start(struct walk *walk, struct space *space, const struct thread_stat
 // The next frame outward, valid until the next call. NULL when `stop` says why there is none.
 const struct frame *walk_next(struct walk *walk);
 
+// One step by rules that come from no module. It needs no space, and allocates nothing.
+enum stop_reason walk_step_by_row(const struct arch *arch, struct memory *memory,
+                                  const struct cfi_row *row, struct frame *frame,
+                                  struct frame *caller);
+
 // The trampoline that starts at an address, or NULL.
 const struct signal_trampoline *signal_trampoline_at(struct space *space, uint64_t address);
