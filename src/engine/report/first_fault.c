@@ -77,6 +77,9 @@ void cause_find_first_fault(struct analysis *analysis)
         struct fault earlier = {.signal = signal_behind_go_panic(stack, i)};
         if (frame->trampoline && !snapshot->is_first_fault)
             earlier = fault_under(analysis->space, frame);
+        const struct fault *hidden = stack->frames.items[i + 1]->frame.fault;
+        if (hidden && !snapshot->is_first_fault)
+            earlier = *hidden;
         if (earlier.signal) {
             analysis->fault = earlier;
             analysis->fault_frame = i + 1;

@@ -63,11 +63,15 @@ void gaps_describe(struct analysis *a)
     vector_for_each (text, &a->space->notes)
         note(a, arena_strdup(a->arena, *text));
 
+    vector_for_each (advice, &a->space->advice)
+        advise(a, NO_MODULE, advice->id, arena_strdup(a->arena, advice->problem),
+               arena_strdup(a->arena, advice->remedy));
+
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);
     for (size_t i = 0; is_needed && i < process->threads.count && (i == 0 || !process->crash); i++)
         vector_for_each (frame, &process->threads.items[i].frames)
-            if (frame->module_index != NO_MODULE)
+            if (frame->module_index != NO_MODULE && !frame->runtime)
                 is_needed[frame->module_index] = true;
 
     for (int i = 0; is_needed && (size_t)i < process->modules.count; i++) {

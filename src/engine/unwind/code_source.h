@@ -39,6 +39,9 @@ struct code_source {
     void (*name)(struct code_source *self, const struct thread_state *thread,
                  const struct frame *frame, source_frames *out);
 
+    // For any frame, once its caller is found: mends the caller where the runtime faked the call.
+    void (*correct)(struct code_source *self, const struct thread_state *thread,
+                    const struct frame *frame, struct frame *caller);
     // For any frame: adds the interpreted calls that it is running, innermost first.
     void (*expand)(struct code_source *self, const struct thread_state *thread,
                    const struct frame *frame, source_frames *out);

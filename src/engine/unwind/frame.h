@@ -36,8 +36,9 @@ struct frame {
     bool is_return_address;
     bool is_broken;                             // its callee's return address points at no code
     const struct signal_trampoline *trampoline; // if this is the kernel's frame under a handler
-    struct code_source *source;                 // that claims its code, or NULL
-    struct registers registers;                 // last, so that the rest can be cleared without it
+    const struct fault *fault;  // that stopped it, if a runtime left no kernel frame to tell of it
+    struct code_source *source; // that claims its code, or NULL
+    struct registers registers; // last, so that the rest can be cleared without it
 };
 
 // The address to look up: a return address may already belong to the next line or function.

@@ -16,6 +16,11 @@ struct space_options {
     plain_instruction_size *instruction; // helps to read prologues; or NULL
 };
 
+// What a code source has for the report's `advice`.
+struct space_advice {
+    const char *id, *problem, *remedy;
+};
+
 struct space {
     struct memory memory;
     struct arena *arena;
@@ -26,7 +31,8 @@ struct space {
     struct module *program;          // or NULL
     VECTOR(struct code_source *) sources;
     VECTOR(const char *) notes; // for the report's `incomplete`
-    bool read_stale;            // set whenever a read may be newer than the snapshot
+    VECTOR(struct space_advice) advice;
+    bool read_stale; // set whenever a read may be newer than the snapshot
 
     struct page_cache cache;
     range_table module_ranges;
