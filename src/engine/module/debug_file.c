@@ -112,6 +112,8 @@ static void try_debuglink(struct hunt *hunt, const char *name)
     try_debug_dirs(hunt, name, "");
     try_path(hunt, root, "%.*s%s", folder, path, name);
     try_path(hunt, root, "%.*s.debug/%s", folder, path, name);
+    if (root)
+        try_path(hunt, NULL, "%.*s%s", folder, path, name);
     try_path(hunt, module->search->root, "%s/%.*s%s", system_folder,
              path_folder_length(module->path), module->path, name);
 }
@@ -194,6 +196,7 @@ static const struct elf *open_package(struct dwarf_files *self)
     if (module->file)
         try_path(&hunt, module->file_root, "%s.dwp", module->file->path);
     try_path(&hunt, module->debug_file_root, "%s.dwp", module->debug_file->path);
+    try_path(&hunt, NULL, "%s.dwp", module->path);
     try_debug_dirs(&hunt, module->path, ".dwp");
     return hunt.found;
 }
@@ -204,7 +207,7 @@ static const struct elf *open_split(struct dwarf_files *self, const char *folder
     struct hunt hunt = {.module = module};
     try_debug_dirs(&hunt, name, "");
     // A cross-compiled program lies outside the root that holds its libraries.
-    const char *roots[] = {module->search->root, module->debug_file_root};
+    const char *roots[] = {module->search->root, NULL};
     bool is_relative = folder && name[0] != '/';
     for (size_t i = 0; i < COUNT(roots); i++)
         try_path(&hunt, roots[i], "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "",

@@ -152,6 +152,8 @@ static void describe_access(struct analysis *a, const struct stack_frame *frame)
                  describe_address(a, address, "is read-only"));
     else if (a->fault_frame && !a->stacks[0].frames.items[a->fault_frame - 1]->frame.trampoline)
         conclude(a, CRASH_NULL_DEREFERENCE, "nil pointer dereference, which became a panic");
+    else if (!a->fault.has_code && !a->fault_frame)
+        conclude(a, CRASH_BAD_ACCESS, "an access failed; this core does not record the address");
     else
         conclude(a, CRASH_BAD_ACCESS, "access through an invalid or misaligned address");
 }
