@@ -10,12 +10,15 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from measure import INQUEST, ROOT, WORK, print_table, side_by_side
 
 TRIES = 500
 TRIALS = 200
+TRIALS_AT_ONCE = 16
 FAKECC = ROOT / "tests/programs/fakecc"
 
 
@@ -37,12 +40,11 @@ def overhead(folder: Path) -> None:
                  for name, cost in costs.items()])
 
 
-def trial(folder: Path, seed: int, rates: tuple[float, float]) -> tuple[int, str]:
+def trial(folder: Path, rates: tuple[float, float], seed: int) -> tuple[int, str]:
     """Returns the runs, as the compiler itself counted them, and the verdict."""
-    counter = folder / "counter"
-    counter.unlink(missing_ok=True)
+    counter = folder / f"counter-{rates[1]}-{seed}"
     answer = subprocess.run(
-        [INQUEST, "compare", "--json", "--seed", str(seed), "--journal", "journal",
+        [INQUEST, "compare", "--json", "--seed", str(seed), "--journal", f"{counter}.journal",
          *(f"FAKECC_P={rate} ./fakecc app/main.cr" for rate in rates)],
         cwd=folder, env=os.environ | {"FAKECC_SEED": str(seed), "FAKECC_COUNTER": str(counter)},
         check=True, stdout=subprocess.PIPE).stdout
@@ -57,7 +59,8 @@ def verdicts(folder: Path) -> None:
     names = ["better", "worse", "no-large-difference", "undecided"]
     rows = []
     for rates in ((0.35, 0.0), (0.35, 0.35)):
-        results = [trial(folder, seed, rates) for seed in range(1, TRIALS + 1)]
+        with ThreadPoolExecutor(TRIALS_AT_ONCE) as pool:
+            results = list(pool.map(partial(trial, folder, rates), range(1, TRIALS + 1)))
         given = Counter(verdict for _, verdict in results)
         rows.append([f"{rates[0]} against {rates[1]}",
                      f"{statistics.mean(runs for runs, _ in results):.1f}",
