@@ -1,9 +1,10 @@
 // A crash's signature, from the report alone, so that a saved one can be signed again.
+#include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/report/report.h"
 
-enum { SCHEME = 1, SIGNED_FUNCTIONS = 4, MAX_RECURSIVE = 256 };
+enum { SCHEME = 1, SIGNED_FUNCTIONS = 4, FRAMES_TO_ABORT = 8, BAND_START = 1000, BAND_END = 4000 };
 
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
 {
@@ -13,6 +14,9 @@ bool report_frame_is_system(const struct report_process *process, const struct r
     };
     // The same code in a static program, and Rust's and Go's ways to stop.
     static const char *const functions[] = {
+        "_start",
+        "cfree",
+        "__free",
         "raise",
         "abort",
         "gsignal",
@@ -34,6 +38,9 @@ bool report_frame_is_system(const struct report_process *process, const struct r
     static const char *const families[] = {
         "__pthread_kill",
         "__libc_",
+        "__malloc",
+        "__calloc",
+        "__realloc",
         "__assert",
         "_int_",
         "__cxa_",
@@ -64,71 +71,157 @@ bool report_frame_is_system(const struct report_process *process, const struct r
            text_starts_with_any(frame->function, families);
 }
 
-// The distinct things that a signature is made of.
-struct parts {
+// Frames that say how a program stops, or which container it used, rather than where its bug is.
+static bool is_plumbing(const char *function)
+{
+    static const char *const families[] = {
+        "std::", "<std::", "core::", "<core::", "alloc::", "<alloc::", "__", "_IO_", NULL};
+    static const char *const words[] = {"abort", "assert", "crash", "fail",
+                                        "fatal", "error",  "panic", "unreachable"};
+    for (size_t i = 0; function && i < COUNT(words); i++)
+        for (const char *c = function; *c; c++)
+            if ((*c | 0x20) == words[i][0] && text_starts_with(c + 1, words[i] + 1))
+                return true;
+    return text_starts_with_any(function, families);
+}
+
+// A function by its name, or else a place in one build. 0 for what lies elsewhere each time.
+static uint64_t identity_of(const struct report_process *process, const struct report_frame *frame)
+{
+    const struct report_module *module = report_frame_module(process, frame);
+    if (frame->function)
+        return hash_text(HASH_START, frame->function);
+    if (!module || (!module->build_id && !module->path))
+        return 0;
+    const char *build = module->build_id ? module->build_id : path_base_name(module->path);
+    return hash_bytes(hash_text(HASH_START, build), &frame->offset, sizeof frame->offset);
+}
+
+struct signer {
     const struct report_process *process;
-    uint64_t hashes[MAX_RECURSIVE];
-    size_t count;
+    struct report_thread *thread;
+    struct map outermost; // by identity, the outermost frame that has it
+    uint64_t hash;
+    size_t parts;
     bool has_offsets;
 };
 
-static void add_frame(struct parts *parts, const struct report_frame *frame)
+static void index_frames(struct signer *signer, struct arena *scratch)
 {
-    const struct report_module *module = report_frame_module(parts->process, frame);
-    uint64_t hash;
-    if (frame->function) {
-        hash = hash_text(HASH_START, frame->function);
-    } else if (module && (module->build_id || module->path)) {
-        hash = hash_text(HASH_START,
-                         module->build_id ? module->build_id : path_base_name(module->path));
-        hash = hash_bytes(hash, &frame->offset, sizeof frame->offset);
-    } else {
-        return; // generated code lies elsewhere each time
-    }
-    parts->has_offsets |= !frame->function;
-    for (size_t i = 0; i < parts->count; i++)
-        if (parts->hashes[i] == hash)
-            return;
-    if (parts->count < MAX_RECURSIVE)
-        parts->hashes[parts->count++] = hash;
+    vector_for_each (frame, &signer->thread->frames)
+        map_put(scratch, &signer->outermost, identity_of(signer->process, frame), frame);
 }
 
-// The innermost functions of the program's own, each once, so that recursion's depth is no part.
-static void add_innermost(struct parts *parts, const struct report_thread *thread, size_t first,
-                          bool with_system)
+static const struct report_frame *outermost_like(const struct signer *signer,
+                                                 const struct report_frame *frame)
 {
-    for (size_t i = first; i < thread->frames.count && parts->count < SIGNED_FUNCTIONS; i++) {
-        const struct report_frame *frame = &thread->frames.items[i];
-        if (with_system || !report_frame_is_system(parts->process, frame))
-            add_frame(parts, frame);
+    const struct report_frame *found =
+        map_get(&signer->outermost, identity_of(signer->process, frame));
+    return found ? found : frame;
+}
+
+static bool is_own(const struct signer *signer, const struct report_frame *frame)
+{
+    return !text_equal(frame->trust, "scan") && !report_frame_is_system(signer->process, frame);
+}
+
+static uint64_t take_part(struct signer *signer, const struct report_frame *frame)
+{
+    signer->parts++;
+    signer->has_offsets |= !frame->function;
+    return identity_of(signer->process, frame);
+}
+
+// The innermost functions. From each it goes on at that function's outermost call, which leaves
+// out any recursion, however deep or irregular.
+static void add_innermost(struct signer *signer, size_t first, size_t wanted, bool only_own)
+{
+    const struct report_frame *frames = signer->thread->frames.items;
+    for (size_t i = first, counted = 0; i < signer->thread->frames.count && counted < wanted; i++) {
+        if ((only_own && !is_own(signer, &frames[i])) || !identity_of(signer->process, &frames[i]))
+            continue;
+        uint64_t identity = take_part(signer, &frames[i]);
+        signer->hash = hash_bytes(signer->hash, &identity, sizeof identity);
+        counted += counted > 0 || !is_plumbing(frames[i].function);
+        i = (size_t)(outermost_like(signer, &frames[i]) - frames);
     }
+}
+
+// A stack runs out in any function at all, and at any point of its cycle. So this is the set of
+// functions that recur in a band well below the top.
+static void add_recursion(struct signer *signer, struct arena *scratch)
+{
+    const struct report_thread *thread = signer->thread;
+    size_t depth = report_frame_number(thread, thread->frames.count);
+    size_t band_start = min_u64(depth / 4, BAND_START), band_end = min_u64(depth / 2, BAND_END);
+    const struct report_cycle *cycle = thread->cycles.items;
+    struct map taken = {0};
+    uint64_t sum = 0;
+    for (size_t i = 0, cycles_left = thread->cycles.count, folded = 0; i < thread->frames.count;
+         i++) {
+        if (cycles_left > 0 && i == cycle->start + cycle->length) {
+            folded += cycle->length * (cycle->count - 1);
+            cycle++;
+            cycles_left--;
+        }
+        bool in_cycle = cycles_left > 0 && i >= cycle->start;
+        size_t first = folded + (in_cycle ? cycle->start : i);
+        size_t last = in_cycle ? first + cycle->length * cycle->count - 1 : first;
+        struct report_frame *frame = &thread->frames.items[i];
+        uint64_t identity = identity_of(signer->process, frame);
+        if (last >= band_start && first <= band_end && identity && is_own(signer, frame) &&
+            (in_cycle || outermost_like(signer, frame) != frame) && !map_get(&taken, identity) &&
+            map_put(scratch, &taken, identity, frame))
+            sum += take_part(signer, frame);
+    }
+    if (signer->parts > 0)
+        signer->hash = hash_bytes(signer->hash, &sum, sizeof sum);
+}
+
+// In a stripped static program, the C library's way to abort looks like the program's own code.
+static bool hides_its_abort(const struct signer *signer, const struct report_crash *crash)
+{
+    const struct report_frame *top = signer->thread->frames.items;
+    return text_equal(crash->signal, "SIGABRT") && top && !top->function && is_own(signer, top);
+}
+
+static void add_stack(struct signer *signer, const struct report_crash *crash)
+{
+    SCRATCH_ARENA(scratch);
+    size_t first = crash->frame > 0 ? (size_t)crash->frame : 0;
+    size_t wanted = SIGNED_FUNCTIONS + (hides_its_abort(signer, crash) ? FRAMES_TO_ABORT : 0);
+    index_frames(signer, &scratch);
+    if (crash->kind == CRASH_STACK_OVERFLOW)
+        add_recursion(signer, &scratch);
+    if (signer->parts == 0)
+        add_innermost(signer, first, wanted, true);
+    if (signer->parts == 0)
+        add_innermost(signer, first, wanted, false);
+}
+
+// Tells two assertions of one function apart. The message's file and line would not last.
+static uint64_t hash_failed_condition(uint64_t hash, const struct report_crash *crash)
+{
+    bool has_message = crash->kind == CRASH_ASSERTION && crash->summary;
+    const char *condition = has_message ? strstr(crash->summary, "Assertion ") : NULL;
+    return condition ? hash_text(hash, condition) : hash;
 }
 
 void report_sign(struct arena *arena, struct report_process *process)
 {
     struct report_crash *crash = process->crash;
-    if (!crash)
+    if (!crash || crash->kind == CRASH_MATCHED_OUTPUT) // whoever matched the output signs it
         return;
-    struct parts parts = {.process = process};
-    uint64_t hash = hash_text(HASH_START, crash->signal ? crash->signal : "");
-    const struct report_thread *thread = process->threads.count ? process->threads.items : NULL;
-    const struct report_cycle *cycle = thread ? report_longest_cycle(thread) : NULL;
-
-    if (crash->kind == CRASH_STACK_OVERFLOW && cycle) {
-        // The stack ends in any function at all, and the cycle may start at any of its frames.
-        uint64_t sum = 0;
-        for (size_t i = cycle->start; i < cycle->start + cycle->length; i++)
-            add_frame(&parts, &thread->frames.items[i]);
-        for (size_t i = 0; i < parts.count; i++)
-            sum += parts.hashes[i];
-        hash = hash_bytes(hash, &sum, sizeof sum);
-    } else if (thread) {
-        size_t first = crash->frame > 0 ? (size_t)crash->frame : 0;
-        add_innermost(&parts, thread, first, false);
-        if (parts.count == 0)
-            add_innermost(&parts, thread, first, true);
-        hash = hash_bytes(hash, parts.hashes, parts.count * sizeof *parts.hashes);
-    }
-    crash->signature = arena_printf(arena, "%d:%016lx", SCHEME, hash);
-    crash->signature_basis = parts.has_offsets ? "offsets" : "names";
+    struct signer signer = {
+        .process = process,
+        .thread = process->threads.items,
+        .hash =
+            hash_failed_condition(hash_text(HASH_START, crash->signal ? crash->signal : ""), crash),
+    };
+    if (process->threads.count > 0 && crash->kind != CRASH_KILLED) // which strikes anywhere
+        add_stack(&signer, crash);
+    if (signer.parts == 0 && process->name)
+        signer.hash = hash_text(signer.hash, process->name);
+    crash->signature = arena_printf(arena, "%d:%016lx", SCHEME, signer.hash);
+    crash->signature_basis = signer.has_offsets ? "offsets" : "names";
 }
