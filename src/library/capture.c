@@ -1,0 +1,316 @@
+#include "library/capture.h"
+
+#include "engine/base/text.h"
+#include "engine/unwind/walk.h"
+#include "inquest.h"
+#include "library/host.h"
+#include "library/loaded.h"
+#include "library/peek.h"
+#include "library/shortcut.h"
+
+enum { WORD = 8, MAX_STACK_SWITCHES = 256, CONTEXT_BYTES = 288, STAMPED_CODE = 64 };
+
+struct position {
+    uint64_t pc, sp, fp;
+    bool is_return_address;
+};
+
+enum progress { GOING, ENDED, STUCK };
+
+// The loaded object that the walk was last in.
+struct region {
+    struct loaded_object object;
+    uint64_t stamp;
+    bool is_cacheable;
+};
+
+struct capture {
+    struct memory memory;
+    struct position at;
+    const struct registers *interrupted; // all of them, if `at` is no return address
+    struct registers restored;
+    struct stack_bounds stack;
+    uint64_t probed_page;
+    struct region region;
+    size_t switches;
+};
+
+struct output {
+    uintptr_t *addresses;
+    size_t capacity, skip;
+};
+
+// A stamp tells apart the pieces of code that may lie at one address over time.
+static inline uint64_t key_of(uint64_t pc, bool is_return_address, uint64_t stamp)
+{
+    return pc ^ (uint64_t)!is_return_address << 63 ^ stamp;
+}
+
+static bool is_readable(struct capture *c, uint64_t address)
+{
+    uint64_t page = align_down(address, PAGE);
+    if ((address >= c->stack.low && address < c->stack.high) || (page && page == c->probed_page))
+        return true;
+    KEEP_ERRNO;
+    if (!peek_is_readable(address))
+        return false;
+    c->probed_page = page;
+    return true;
+}
+
+UNSANITIZED static size_t read_checked(struct memory *self, uint64_t address, void *out,
+                                       size_t size)
+{
+    struct capture *c = CONTAINER_OF(self, struct capture, memory);
+    size_t done = 0;
+    while (done < size && is_readable(c, address + done))
+        do
+            ((uint8_t *)out)[done] = *(const volatile uint8_t *)(address + done);
+        while (++done < size && (address + done) % PAGE);
+    return done;
+}
+
+static void enter_region(struct region *region, uint64_t address)
+{
+    if (address >= region->object.start && address < region->object.end)
+        return;
+    KEEP_ERRNO;
+    if (!loaded_object_at(address, &region->object)) {
+        *region = (struct region){0};
+        return;
+    }
+    region->stamp = loaded_stamp(&region->object);
+    region->is_cacheable = region->stamp != 0;
+}
+
+// Generated code that nobody registered can be told only by its bytes.
+static bool stamp_generated_code(struct memory *memory, uint64_t pc, uint64_t *stamp)
+{
+    uint8_t code[STAMPED_CODE];
+    size_t size = min_u64(sizeof code, (pc - 1) % PAGE + 1);
+    if (!memory_read(memory, pc - size, code, size))
+        return false;
+    *stamp = hash_bytes(HASH_START, code, size) | UINT64_C(1) << 62;
+    return true;
+}
+
+static void remember(const struct region *region, const struct position *at,
+                     union shortcut shortcut)
+{
+    bool is_permanent = loaded_is_permanent(&region->object);
+    if (shortcut.kind != SHORTCUT_NONE && (is_permanent || region->is_cacheable))
+        shortcut_remember(key_of(at->pc, at->is_return_address, is_permanent ? 0 : region->stamp),
+                          shortcut);
+}
+
+static enum progress arrive(struct capture *c, struct position caller)
+{
+    caller.pc &= arch_of_host()->code_address_mask;
+    if ((!caller.pc && caller.is_return_address) ||
+        (caller.sp <= c->at.sp && ++c->switches > MAX_STACK_SWITCHES))
+        return ENDED;
+    c->at = caller;
+    return GOING;
+}
+
+static struct position position_of(const struct registers *registers, bool is_return_address)
+{
+    const struct arch *arch = arch_of_host();
+    const uint64_t *value = registers->value;
+    return (struct position){value[arch->pc], value[arch->sp], value[arch->fp], is_return_address};
+}
+
+static enum progress step_over_signal(struct capture *c, uint64_t context)
+{
+    uint8_t saved[CONTEXT_BYTES];
+    if (!memory_read(&c->memory, context, saved, sizeof saved))
+        return ENDED;
+    registers_from_context(arch_of_host(), (struct bytes){saved, sizeof saved}, &c->restored);
+    c->interrupted = &c->restored;
+    struct position caller = position_of(&c->restored, false);
+    c->stack = peek_known_stack(caller.sp);
+    return arrive(c, caller);
+}
+
+static enum progress step_by_shortcut(struct capture *c, union shortcut step)
+{
+    if (step.kind == SHORTCUT_END)
+        return ENDED;
+    if (step.kind == SHORTCUT_SIGNAL)
+        return step_over_signal(c, c->at.sp + step.cfa_offset);
+    uint64_t cfa = (step.kind == SHORTCUT_FROM_SP ? c->at.sp : c->at.fp) + step.cfa_offset;
+    struct position caller = {.sp = cfa, .fp = c->at.fp, .is_return_address = true};
+    if (!memory_read(&c->memory, cfa + (uint64_t)step.pc_at, &caller.pc, WORD) ||
+        (step.fp_at && !memory_read(&c->memory, cfa + (uint64_t)step.fp_at, &caller.fp, WORD)))
+        return ENDED;
+    return arrive(c, caller);
+}
+
+static enum progress step_by_row(struct capture *c, const struct cfi_row *row)
+{
+    const struct arch *arch = arch_of_host();
+    struct frame frame = {.pc = c->at.pc, .is_return_address = c->at.is_return_address}, caller;
+    if (!frame.is_return_address)
+        frame.registers = *c->interrupted;
+    registers_set(&frame.registers, arch->pc, c->at.pc);
+    registers_set(&frame.registers, arch->sp, c->at.sp);
+    registers_set(&frame.registers, arch->fp, c->at.fp);
+    enum stop_reason stop = walk_step_by_row(arch, &c->memory, row, &frame, &caller);
+    if (stop != STOP_NOT_YET)
+        return stop == STOP_OUTERMOST ? ENDED : STUCK;
+    registers_set(&caller.registers, arch->pc, caller.pc);
+    c->restored = caller.registers;
+    c->interrupted = &c->restored;
+    return arrive(c, position_of(&caller.registers, caller.is_return_address));
+}
+
+// The kernel and makecontext plant return addresses that no call left.
+static union shortcut planted_shortcut(struct capture *c)
+{
+    const struct arch *arch = arch_of_host();
+    uint8_t code[16];
+    size_t size = c->memory.read(&c->memory, c->at.pc, code, sizeof code);
+    for (const struct signal_trampoline *t = arch->signals.trampolines; t->code; t++)
+        if (size >= t->code_size && memcmp(code, t->code, t->code_size) == 0)
+            return (union shortcut){.kind = SHORTCUT_SIGNAL,
+                                    .cfa_offset = (uint32_t)t->context_offset};
+    bool follows_no_call =
+        c->at.is_return_address &&
+        memory_read(&c->memory, c->at.pc - LONGEST_CALL, code, LONGEST_CALL) &&
+        !arch->ends_with_call((struct bytes){code, LONGEST_CALL}, c->at.pc, &(struct call){0});
+    struct cfi_row row;
+    bool is_entry = follows_no_call && loaded_find_row(&c->region.object, c->at.pc, &row) &&
+                    row.function_start == c->at.pc;
+    return (union shortcut){.kind = is_entry ? SHORTCUT_END : SHORTCUT_NONE};
+}
+
+static enum progress step_in_object(struct capture *c)
+{
+    struct cfi_row row;
+    union shortcut step = planted_shortcut(c);
+    if (step.kind == SHORTCUT_NONE) {
+        if (!loaded_find_row(&c->region.object, c->at.pc - c->at.is_return_address, &row))
+            return STUCK;
+        step = shortcut_from_row(&row);
+    }
+    remember(&c->region, &c->at, step);
+    return step.kind == SHORTCUT_NONE ? step_by_row(c, &row) : step_by_shortcut(c, step);
+}
+
+static enum progress step_in_generated_code(struct capture *c)
+{
+
+    uint64_t stamp;
+    if (!stamp_generated_code(&c->memory, c->at.pc, &stamp))
+        return c->at.is_return_address ? ENDED : STUCK;
+    union shortcut step = shortcut_recall(key_of(c->at.pc, c->at.is_return_address, stamp));
+    return step.kind == SHORTCUT_NONE ? STUCK : step_by_shortcut(c, step);
+}
+
+// Code that can be unloaded is cached under its object's stamp; other code under none.
+static inline union shortcut recall(struct region *region, uint64_t pc, bool is_return_address)
+{
+    union shortcut step = shortcut_recall(key_of(pc, is_return_address, 0));
+    if (__builtin_expect(step.kind != SHORTCUT_NONE, true))
+        return step;
+    if (pc <= region->object.start || pc >= region->object.end)
+        enter_region(region, pc - is_return_address);
+    return shortcut_recall(key_of(pc, is_return_address, region->stamp));
+}
+
+__attribute__((noinline)) static enum progress step_carefully(struct capture *c,
+                                                              union shortcut step)
+{
+    if (step.kind != SHORTCUT_NONE)
+        return step_by_shortcut(c, step);
+    return c->region.object.end ? step_in_object(c) : step_in_generated_code(c);
+}
+
+// The inner loop keeps to shortcuts within the known stack, and to the processor's registers.
+UNSANITIZED static enum progress walk_frames(struct capture *c, struct output out, size_t *stored)
+{
+    const uint64_t code_mask = arch_of_host()->code_address_mask;
+    size_t index = 0 - out.skip;
+    enum progress progress = GOING;
+    while (progress == GOING) {
+        uint64_t pc = c->at.pc, sp = c->at.sp, fp = c->at.fp;
+        uint64_t high = sp >= c->stack.low ? c->stack.high : 0;
+        bool is_return_address = c->at.is_return_address;
+        union shortcut step;
+        for (;; is_return_address = true) {
+            if (index < out.capacity)
+                out.addresses[index] = pc;
+            if (++index == out.capacity) {
+                *stored = index;
+                return ENDED;
+            }
+            step = recall(&c->region, pc, is_return_address);
+            uint64_t cfa = sp + step.cfa_offset;
+            if (__builtin_expect(step.kind != SHORTCUT_FROM_SP, false)) {
+                if (step.kind != SHORTCUT_FROM_FP)
+                    break;
+                cfa = fp + step.cfa_offset;
+            }
+            if (cfa > high || (int64_t)(cfa - sp) < -step.pc_at ||
+                (int64_t)(cfa - sp) < -step.fp_at)
+                break;
+            uint64_t caller = *(const uint64_t *)(cfa + (uint64_t)step.pc_at) & code_mask;
+            if (!caller)
+                break;
+            if (step.fp_at)
+                fp = *(const uint64_t *)(cfa + (uint64_t)step.fp_at);
+            pc = caller;
+            sp = cfa;
+        }
+        c->at = (struct position){pc, sp, fp, is_return_address};
+        progress = step.kind == SHORTCUT_END ? ENDED : step_carefully(c, step);
+    }
+    *stored = index <= out.capacity ? index : 0;
+    return progress;
+}
+
+static enum progress capture_quickly(const struct registers *registers, struct output out,
+                                     size_t *stored)
+{
+    struct capture c; // too large to clear on every call
+    c.memory.read = read_checked;
+    c.at = position_of(registers, false);
+    c.interrupted = registers;
+    c.stack = peek_known_stack(c.at.sp);
+    c.probed_page = c.switches = 0;
+    c.region = (struct region){0};
+    *stored = 0;
+    return out.capacity ? walk_frames(&c, out, stored) : ENDED;
+}
+
+static size_t capture(const struct registers *registers, struct output out)
+{
+    size_t stored;
+    out.capacity = min_u64(out.capacity, FRAME_LIMIT);
+    capture_quickly(registers, out, &stored);
+    return stored;
+}
+
+size_t capture_lightly(const struct registers *registers, uintptr_t *addresses, size_t capacity)
+{
+    size_t stored;
+    capture_quickly(registers, (struct output){addresses, capacity, 0}, &stored);
+    return stored;
+}
+
+__attribute__((noinline)) size_t inquest_capture(uintptr_t *addresses, size_t capacity, size_t skip)
+{
+    struct registers registers;
+    registers_here(&registers);
+    return capture(&registers,
+                   (struct output){addresses, capacity, min_u64(skip, FRAME_LIMIT) + 1});
+}
+
+size_t inquest_capture_context(const void *context, uintptr_t *addresses, size_t capacity)
+{
+    struct thread_state thread;
+    if (!context)
+        return 0;
+    thread_from_context(context, &thread, NULL);
+    return capture(&thread.registers, (struct output){addresses, capacity, 0});
+}

@@ -1,0 +1,13 @@
+/* capture.h: a thread's return addresses, in a few nanoseconds each.
+ *
+ * Each frame takes the cheapest of three ways that works: a cached shortcut; the call-frame
+ * information of the loaded object or the registered code, read in place; or, where there is none,
+ * the engine's whole walker, whose steps then become shortcuts.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/arch/arch.h"
+
+// Never turns to the engine's walker, so it opens no file and maps no memory.
+size_t capture_lightly(const struct registers *registers, uintptr_t *addresses, size_t capacity);

@@ -1,0 +1,45 @@
+#include "library/host.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+static bool read_vectors(const mcontext_t *machine, struct vectors *out)
+{
+#if defined(__x86_64__)
+    struct bytes saved = {(const uint8_t *)machine->fpregs, sizeof *machine->fpregs};
+    return saved.data && vectors_from_fpregset(arch_of_host(), saved, out);
+#else
+    enum { FPSIMD_HEADER = 16 };
+    memcpy(out->value, machine->__reserved + FPSIMD_HEADER, sizeof out->value);
+    return true;
+#endif
+}
+
+void thread_from_context(const void *context, struct thread_state *out, struct vectors *vectors)
+{
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    *out = (struct thread_state){.thread_pointer = (uintptr_t)__builtin_thread_pointer()};
+    registers_from_context(
+        arch_of_host(), (struct bytes){(const uint8_t *)machine, sizeof *machine}, &out->registers);
+    if (vectors && read_vectors(machine, vectors))
+        out->vectors = vectors;
+}
+
+int thread_id(void)
+{
+    return (int)syscall(SYS_gettid);
+}
+
+uint64_t clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL); // libc's can be cancelled
+}

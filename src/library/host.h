@@ -1,0 +1,53 @@
+/* host.h: what the library must know about the processor and the thread that it runs on.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/unwind/snapshot.h"
+
+#include <errno.h>
+
+// The default model may allocate on a thread's first use.
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+// For code that reads other functions' frames.
+#define UNSANITIZED __attribute__((no_sanitize("address", "undefined")))
+
+enum { PAGE = 4096 }; // the smallest that a host has
+
+static inline void restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+// Puts errno back at the end of the scope.
+#define KEEP_ERRNO int kept_errno __attribute__((cleanup(restore_errno), unused)) = errno
+
+// The registers of the function in which this stands, as they are at this very place.
+__attribute__((always_inline)) static inline void registers_here(struct registers *out)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("movq %%rbx, 3*8(%0); movq %%rbp, 6*8(%0); movq %%rsp, 7*8(%0);"
+                     "movq %%r12, 12*8(%0); movq %%r13, 13*8(%0); movq %%r14, 14*8(%0);"
+                     "movq %%r15, 15*8(%0); 1: leaq 1b(%%rip), %%rax; movq %%rax, 16*8(%0)"
+                     :
+                     : "D"(out->value)
+                     : "rax", "memory");
+    out->known = 0x1f0c8;
+#elif defined(__aarch64__)
+    __asm__ volatile("stp x19, x20, [%0, 19*8]; stp x21, x22, [%0, 21*8]; stp x23, x24, [%0, 23*8];"
+                     "stp x25, x26, [%0, 25*8]; stp x27, x28, [%0, 27*8]; stp x29, x30, [%0, 29*8];"
+                     "mov x16, sp; 1: adr x17, 1b; stp x16, x17, [%0, 31*8]"
+                     :
+                     : "r"(out->value)
+                     : "x16", "x17", "memory");
+    out->known = 0x1fff80000;
+#endif
+}
+
+// The calling thread, as a ucontext_t has it. `vectors` may be NULL.
+void thread_from_context(const void *context, struct thread_state *out, struct vectors *vectors);
+
+int thread_id(void);
+uint64_t clock_ms(void);
+void nap(void); // for a millisecond
