@@ -37,15 +37,17 @@ static bool is_digit(char c)
 // The length without "@GLIBC_2.2", ".cold", ".isra.0" and the like.
 static size_t length_without_suffixes(const char *name)
 {
+    enum { UNNUMBERED = 3 }; // the rest have a number, which tells them from Go's "main.part"
     static const char *const suffixes[] = {
-        "cold", "isra", "part", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "abi0",
+        "cold", "localalias", "abi0", "isra", "part", "constprop", "lto_priv", "llvm", "__uniq",
     };
     size_t length = strcspn(name + (name[0] == '@'), "@") + (name[0] == '@');
     for (size_t dot = 1; dot < length; dot++) {
         for (size_t i = 0; name[dot] == '.' && i < COUNT(suffixes); i++) {
             size_t end = dot + 1 + strlen(suffixes[i]);
             if (text_starts_with(name + dot + 1, suffixes[i]) &&
-                (end == length || (name[end] == '.' && (is_digit(name[end + 1]) || i == 0))))
+                (name[end] == '.' ? is_digit(name[end + 1]) || i == 0
+                                  : end == length && i < UNNUMBERED))
                 return dot;
         }
     }

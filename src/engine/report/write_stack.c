@@ -128,7 +128,9 @@ static void write_place(struct page *page, const struct report_frame *frame)
     else if (!frame->runtime)
         page_print(page, INK_FAINT, "in no module");
 
-    if (frame->runtime)
+    if (frame->runtime && frame->mode)
+        page_print(page, INK_FAINT, " [%s, %s]", frame->runtime, frame->mode);
+    else if (frame->runtime)
         page_print(page, INK_FAINT, " [%s]", frame->runtime);
     if (frame->inlined)
         page_print(page, INK_FAINT, " (inlined)");
@@ -140,13 +142,31 @@ static void write_place(struct page *page, const struct report_frame *frame)
         page_print(page, INK_FAINT, " (same code as %s)", frame->merged_with);
 }
 
+static const struct report_cycle *cycle_holding(const struct report_thread *thread, size_t index)
+{
+    vector_for_each (cycle, &thread->cycles)
+        if (index - cycle->start < cycle->length)
+            return cycle;
+    return NULL;
+}
+
+static const char *margin_of(const struct report_thread *thread, size_t index)
+{
+    return cycle_holding(thread, index) ? "│ " : "";
+}
+
+static const char *lead_of(struct page *page, const struct report_thread *thread, size_t index)
+{
+    return arena_printf(page->scratch, "  %s#%-2zu ", margin_of(thread, index),
+                        report_frame_number(thread, index));
+}
+
 static void write_frame(struct page *page, const struct report_thread *thread, size_t index,
-                        const char *margin, size_t column)
+                        size_t column)
 {
     const struct report_frame *frame = &thread->frames.items[index];
     struct frame_text text = text_of(page, frame);
-    const char *lead =
-        arena_printf(page->scratch, "  %s#%-2zu ", margin, report_frame_number(thread, index));
+    const char *lead = lead_of(page, thread, index), *margin = margin_of(thread, index);
     size_t width = width_of(lead) + text.width;
     page_print(page, INK_FAINT, "%s", lead);
     page_print(page, frame->function && !frame->signal_handler ? INK_FUNCTION : INK_FAINT, "%s",
@@ -162,14 +182,6 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
                    local->uncertain ? "~" : "", local->value ? local->value : "?");
 }
 
-static const struct report_cycle *cycle_holding(const struct report_thread *thread, size_t index)
-{
-    vector_for_each (cycle, &thread->cycles)
-        if (index - cycle->start < cycle->length)
-            return cycle;
-    return NULL;
-}
-
 static void write_stop(struct page *page, const char *reason)
 {
     static const char *const reasons[][2] = {
@@ -183,16 +195,29 @@ static void write_stop(struct page *page, const char *reason)
             page_print(page, INK_FAINT, "  (%s)\n", reasons[i][1]);
 }
 
+// What calls main is the same in every program, so only a full report shows it.
+static size_t shown_count(struct page *page, const struct report_thread *thread, size_t first)
+{
+    enum { START_FRAMES = 4 };
+    size_t count = thread->frames.count;
+    for (size_t i = count; !page->style->full && i > first && count - i <= START_FRAMES; i--)
+        if (text_equal(thread->frames.items[i - 1].function, "main") &&
+            !thread->frames.items[i - 1].runtime && !thread->frames.items[i - 1].inlined &&
+            !cycle_holding(thread, i - 1))
+            return i;
+    return count;
+}
+
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
 {
-    size_t count = thread->frames.count, gap_start = count, gap_end = count, column = 0;
+    size_t count = shown_count(page, thread, first), gap_start = count, gap_end = count, column = 0;
     if (!page->style->full && count > first + INNER_SHOWN + OUTER_SHOWN + 1) {
         gap_start = first + INNER_SHOWN;
         gap_end = count - OUTER_SHOWN;
     }
-    for (size_t i = first; i < gap_start; i++) {
+    for (size_t i = first; i < count; i = i + 1 == gap_start ? gap_end : i + 1) {
         size_t width =
-            text_of(page, &thread->frames.items[i]).width + (thread->cycles.count ? 8 : 6);
+            width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
         column = width <= CALL_COLUMN ? max_u64(column, width) : column;
     }
 
@@ -213,7 +238,8 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
             page_print(page, INK_STRONG, "  ┌ repeated %'zu times\n", cycle->count);
         open = cycle;
         if (i < count)
-            write_frame(page, thread, i, cycle ? "│ " : "", column);
+            write_frame(page, thread, i, column);
     }
-    write_stop(page, thread->stop_reason);
+    if (count == thread->frames.count)
+        write_stop(page, thread->stop_reason);
 }

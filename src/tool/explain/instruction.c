@@ -1,6 +1,7 @@
 #include "tool/decode/instruction.h"
 
 #include "engine/base/writer.h"
+#include "tool/check/diagnose.h"
 #include "tool/decode/isa.h"
 #include "tool/explain/explain.h"
 
@@ -125,14 +126,19 @@ static void explain_division(struct faulting *f)
 
 static void explain_illegal(struct faulting *f, struct bytes code)
 {
+    struct arena *arena = f->analysis->arena;
     const char *extension = isa_extension_needed(code, f->arch->word_size);
-    if (f->instruction.does == DOES_TRAP)
+    const struct place *place = f->frame->place;
+    if (f->instruction.does == DOES_TRAP) {
         f->crash->summary = "it reached a trap, which the compiler puts at __builtin_trap(), at "
                             "a failed check and in code that should never run";
-    else if (extension)
-        f->crash->summary =
-            arena_printf(f->analysis->arena, "`%s` needs %s, which the processor lacks",
-                         f->crash->instruction, extension);
+    } else if (extension) {
+        f->crash->summary = arena_printf(arena, "`%s` needs %s, which the processor lacks",
+                                         f->crash->instruction, extension);
+        if (place && place->module->file_state == FILE_FOUND)
+            check_explain_illegal_instruction(arena, f->analysis->process,
+                                              place->module->file->path);
+    }
 }
 
 void explain_instruction(struct analysis *analysis)
