@@ -82,6 +82,7 @@ static bool add_source_frames(struct analysis *a, struct report_frame machine,
         struct report_frame out = machine;
         out.function = copy(a, call->function);
         out.runtime = copy(a, call->runtime);
+        out.mode = copy(a, call->mode);
         out.file = copy(a, call->file);
         out.line = call->line;
         out.column = call->column;

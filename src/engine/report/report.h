@@ -67,6 +67,7 @@ struct report_frame {
     const char *function;
     const char *merged_with; // the linker made these functions one, and any may have run
     const char *runtime;     // of a managed frame
+    const char *mode;        // how its runtime ran it: "interpreted" or "compiled"
     const char *file;
     unsigned line, column; // or 0
     const char *trust;

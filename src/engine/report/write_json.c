@@ -38,6 +38,7 @@ static void put_frame(struct json *json, const struct report_frame *frame)
     json_put_string(json, "function", frame->function);
     json_put_string(json, "merged_with", frame->merged_with);
     json_put_string(json, "runtime", frame->runtime);
+    json_put_string(json, "mode", frame->mode);
     json_put_string(json, "file", frame->file);
     if (frame->line)
         json_put_integer(json, "line", frame->line);

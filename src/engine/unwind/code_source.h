@@ -21,6 +21,7 @@ struct source_argument {
 // A call as the source's language has it. The strings last as long as the space.
 struct source_frame {
     const char *function, *runtime, *file; // each may be NULL
+    const char *mode;                      // "interpreted" or "compiled"; or NULL
     unsigned line, column;
     bool inlined;
     VECTOR(struct source_argument) args;

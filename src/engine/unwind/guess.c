@@ -116,22 +116,35 @@ static bool by_bare_call(struct space *space, struct frame *frame, struct frame 
     return true;
 }
 
+static bool by_return(struct space *space, struct frame *frame, struct frame *caller)
+{
+    uint8_t code[4];
+    struct bytes bytes = {code, space->memory.read(&space->memory, frame->pc, code, sizeof code)};
+    return space->arch->is_return(bytes) && by_bare_call(space, frame, caller);
+}
+
+bool guess_by_prologue(struct space *space, uint64_t function_start, struct frame *frame,
+                       struct frame *caller)
+{
+    if (by_return(space, frame, caller))
+        return true;
+    uint8_t code[PROLOGUE_BYTES];
+    struct prologue prologue;
+    struct bytes bytes = {code,
+                          space->memory.read(&space->memory, function_start, code, sizeof code)};
+    return bytes.size &&
+           space->arch->read_prologue(space->arch, bytes, frame->pc - function_start,
+                                      space->options.instruction, &prologue) &&
+           by_prologue_facts(space, frame, &prologue, caller);
+}
+
 static bool by_prologue(struct space *space, struct frame *frame, struct frame *caller)
 {
-    uint8_t code[PROLOGUE_BYTES];
     struct symbol function;
-    struct prologue prologue;
-    struct bytes bytes = {code, space->memory.read(&space->memory, frame->pc, code, 4)};
-    if (space->arch->is_return(bytes) && by_bare_call(space, frame, caller))
-        return true;
     if (!function_at(space, frame_lookup_address(frame), &function) ||
         text_contains(function.name, ".cold")) // entered in the middle of another's frame
-        return false;
-    bytes.size = space->memory.read(&space->memory, function.address, code, sizeof code);
-    if (!bytes.size || !space->arch->read_prologue(space->arch, bytes, frame->pc - function.address,
-                                                   space->options.instruction, &prologue))
-        return false;
-    return by_prologue_facts(space, frame, &prologue, caller);
+        return by_return(space, frame, caller);
+    return guess_by_prologue(space, function.address, frame, caller);
 }
 
 bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct frame *caller)

@@ -15,6 +15,8 @@ enum call_check call_before(struct space *space, uint64_t return_address, struct
 // Each sets frame->cfa and fills in the caller.
 enum stop_reason guess_caller(struct space *space, struct frame *frame, struct frame *caller);
 bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct frame *caller);
+bool guess_by_prologue(struct space *space, uint64_t function_start, struct frame *frame,
+                       struct frame *caller);
 
 // Whether a frame whose pc points at no code got there by returning, rather than by a call.
 bool frame_was_returned_to(struct space *space, const struct frame *frame);

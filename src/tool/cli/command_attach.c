@@ -1,6 +1,7 @@
 #include "tool/cli/output.h"
 #include "tool/dump/live.h"
 #include "tool/explain/examine.h"
+#include "tool/managed/managed.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
@@ -23,7 +24,7 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
                       struct output *output, struct error *err)
 {
     struct live_process live;
-    if (!live_attach(arena, &live, pid, err))
+    if (!live_attach(arena, &live, pid, managed_read_frames, err))
         return error_set(err, "cannot attach to %d: %s", pid, err->message);
     struct report_process *process = examine(arena, &live.snapshot, options, err);
     live_close(&live);

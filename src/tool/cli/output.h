@@ -35,7 +35,9 @@ option_setter set_format, set_json, set_color;
     {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,             \
      &(examine)->full},                                                                            \
     {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
-     &(examine)->debug_dirs}
+     &(examine)->debug_dirs},                                                                      \
+    {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,                 \
+     &(examine)->perf_map}
 // clang-format on
 
 // Opens the file, for its owner alone, or takes `usual_fd`. Call it before any long work, so that

@@ -41,5 +41,7 @@ void live_mark_stale(struct live_process *live);
 void live_add_unstopped_thread(struct arena *arena, struct live_process *live, int tid);
 
 // Stops all threads of `pid`, copies their registers, stacks and locks, and lets them go.
+// Whatever `read_more` reads from the snapshot before they go is copied too.
 // On success, call live_close when done.
-bool live_attach(struct arena *arena, struct live_process *live, int pid, struct error *err);
+bool live_attach(struct arena *arena, struct live_process *live, int pid,
+                 void (*read_more)(const struct snapshot *snapshot), struct error *err);

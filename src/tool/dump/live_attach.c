@@ -40,6 +40,8 @@ struct attachment {
     int refusal; // the errno
     uint8_t *spare;
     size_t spare_size, copied;
+    void (*read_more)(const struct snapshot *snapshot);
+    struct memory copying; // keeps what is read through it
 };
 
 // Seizing does not stop a thread. Returns whether there was a new one.
@@ -89,10 +91,10 @@ static void set_memory_aside(struct attachment *a)
     a->spare = memset(must(arena_alloc(a->arena, a->spare_size)), 0, a->spare_size);
 }
 
-static void copy_memory(struct attachment *a, uint64_t address, size_t size)
+static struct bytes copy_memory(struct attachment *a, uint64_t address, size_t size)
 {
     if (size > COPY_LIMIT - a->copied)
-        return;
+        return (struct bytes){0};
     uint8_t *copy = a->spare;
     if (size <= a->spare_size) {
         a->spare += size;
@@ -103,6 +105,23 @@ static void copy_memory(struct attachment *a, uint64_t address, size_t size)
     a->copied += size;
     size = live_read(a->live->tid, address, copy, size);
     live_keep(a->arena, a->live, address, (struct bytes){copy, size});
+    return (struct bytes){copy, size};
+}
+
+static size_t read_and_copy(struct memory *self, uint64_t address, void *out, size_t size)
+{
+    struct bytes copy = copy_memory(CONTAINER_OF(self, struct attachment, copying), address, size);
+    if (copy.size)
+        memcpy(out, copy.data, copy.size);
+    return copy.size;
+}
+
+static void copy_more(struct attachment *a)
+{
+    a->copying.read = read_and_copy;
+    a->live->snapshot.memory = &a->copying;
+    a->read_more(&a->live->snapshot);
+    a->live->snapshot.memory = &a->live->memory;
 }
 
 static void copy_stack(struct attachment *a, const struct thread_state *thread)
@@ -156,6 +175,7 @@ static void take_snapshot(struct attachment *a)
         live_add_unstopped_thread(a->arena, a->live, *tid);
     vector_for_each (thread, &a->live->snapshot.threads)
         copy_stack(a, thread);
+    copy_more(a);
     let_go(a);
 }
 
@@ -212,10 +232,16 @@ static void *attach_in_thread(void *attachment)
     return attach(attachment) ? attachment : NULL;
 }
 
-bool live_attach(struct arena *arena, struct live_process *live, int pid, struct error *err)
+bool live_attach(struct arena *arena, struct live_process *live, int pid,
+                 void (*read_more)(const struct snapshot *snapshot), struct error *err)
 {
     struct attachment a = {
-        .arena = arena, .live = live, .pid = proc_status_number(pid, "Tgid"), .err = err};
+        .arena = arena,
+        .live = live,
+        .pid = proc_status_number(pid, "Tgid"),
+        .read_more = read_more,
+        .err = err,
+    };
     if (!proc_check_mounted(err) || !check_target(a.pid, err))
         return false;
     pthread_t tracer;

@@ -12,3 +12,8 @@ void managed_add_sources(struct space *space, const struct managed_options *opti
     for (size_t i = 0; i < COUNT(runtimes); i++)
         runtimes[i](space, options);
 }
+
+void managed_read_frames(const struct snapshot *snapshot)
+{
+    (void)snapshot;
+}

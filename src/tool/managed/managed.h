@@ -18,3 +18,7 @@ typedef void managed_runtime(struct space *space, const struct managed_options *
 
 // Call it before any stack is unwound.
 void managed_add_sources(struct space *space, const struct managed_options *options);
+
+// For a process that is about to run on: reads the frames that runtimes keep off the stack, so
+// that the snapshot's maker can keep a copy. It costs nothing if there is no such runtime.
+void managed_read_frames(const struct snapshot *snapshot);
