@@ -1,0 +1,90 @@
+"""Each way to die gets its kind and its cause, from a core."""
+
+import re
+
+import pytest
+
+from harness import arguments, build, core_report, dump_core, frame_of, run_report
+
+
+@pytest.fixture(scope="module", params=["-O0", "-O2"])
+def causes(request, tmp_path_factory):
+    return build("causes/causes.c", request.param, "-w", "-pthread", "-fstack-protector-strong",
+                 output=tmp_path_factory.mktemp("causes") / "causes")
+
+
+@pytest.mark.parametrize("way, kind, summary", [
+    ("null_read", "null-dereference", "read of 8 bytes at 0x0: `node` is NULL"),
+    ("null_member", "null-dereference", "write of 8 bytes at 0x0: `node->next` is NULL"),
+    ("wild", "bad-access", "read of 8 bytes at 0xdeadbeefdeadbeef, which is no valid address: "
+                           "`node` is 0xdeadbeefdeadbeef"),
+    ("read_only", "bad-access", r"write of 1 byte at 0x\w+, in memory of causes that is read-only: "
+                                r"`text` is 0x\w+"),
+    ("wild_call", "bad-jump", ".* to 0xdeadbeefdeadbeef.*"),
+    ("divide", "arithmetic", "integer division by zero"),
+    ("divide_least", "arithmetic", "integer division whose result is too large for its type"),
+    ("trap", "illegal-instruction", "it reached a trap.*"),
+    ("extension", "illegal-instruction", "`vprotb .*` needs XOP, which the processor lacks"),
+    ("short_file", "bus-error", "byte 8,200 of the mapped file /.*/short.dat is not there.*"),
+    ("double_free", "double-free", r"free\(\): double free detected.*"),
+    ("invalid_free", "invalid-free", r"free\(\): invalid pointer"),
+    ("corrupt_heap", "heap-corruption", r"malloc\(\): corrupted top size"),
+    ("canary", "stack-smash", r"\*\*\* stack smashing detected.*"),
+    ("huge_frame", "stack-overflow", r"huge_frame needs 67,1\d\d,\d\d\d bytes of stack.*"),
+    ("sent", "killed", r"SIGSEGV was sent by process \d+ \(user \d+\)"),
+    ("abort", "abort", r"it called abort\(\)"),
+])
+def test_c(causes, way, kind, summary):
+    crash = core_report(dump_core(causes, way))["crash"]
+    assert (crash["kind"], bool(re.fullmatch(summary, crash["summary"]))) == (kind, True), crash
+
+
+def test_a_deadlock_is_named_with_its_mutexes(causes):
+    [process] = run_report(causes, "deadlock", options=["--timeout", "2"], status=124)["processes"]
+    assert process["crash"]["kind"] == "deadlock"
+    first, second = sorted(process["threads"], key=lambda thread: thread["id"] != process["pid"])
+    assert first["waits_for"] == f"mutex `journal`, held by thread {second['id']}"
+    assert second["waits_for"] == f"mutex `accounts`, held by thread {first['id']}"
+
+
+def test_recursion_without_a_period_keeps_both_ends(causes):
+    process = core_report(dump_core(causes, "no_period"))
+    [thread] = process["threads"]
+    assert process["crash"]["kind"] == "stack-overflow"
+    assert thread["omitted"]["count"] > 10000 >= len(thread["frames"]) - 10
+    assert frame_of(process, "main")["line"]
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -static"])
+def test_cpp_exceptions(flags):
+    program = build("causes/exceptions.cc", *flags.split(), "-w", "-pthread", compiler="g++")
+    for way, summary in {
+        "second-base": "Late: too late",
+        "own-what": "Own: its own words",
+        "number": "int: 42",
+        "text": "char const*: plain text",
+        "noexcept": "std::out_of_range: vector::_M_range_check: __n (which is 3)",
+        "rethrown": "std::runtime_error: kept for later",
+        "thread": "std::runtime_error: in a thread",
+        "none": "std::terminate was called",
+    }.items():
+        core = dump_core(program, way)
+        crash = core_report(core)["crash"]
+        core.unlink()
+        assert crash["summary"].startswith(summary), way
+        assert crash["kind"] == ("abort" if way == "none" else "uncaught-exception")
+
+
+def test_rust_panics():
+    program = build("causes/panics.rs", "-C", "panic=abort", compiler="rustc")
+    for way, message in {
+        "constant": "plain words",
+        "formatted": "formatted went wrong",
+        "index": "index out of bounds: the len is 2 but the index is 5",
+    }.items():
+        core = dump_core(program, way)
+        process = core_report(core)
+        core.unlink()
+        assert (process["crash"]["kind"], process["crash"]["summary"]) == ("panic", message)
+    values = arguments(frame_of(process, "panics::pick"))
+    assert (values["index"], values["label"], values["limit"]) == ("5", '"tea"', "Some(3)")
