@@ -36,25 +36,11 @@ struct die die_root(struct dwarf_unit *unit)
     return die_at(unit, unit ? unit->header_size : 0);
 }
 
-static void skip_value(struct cursor *c, const struct attribute_spec *spec,
-                       struct encoding encoding)
-{
-    if (spec->size == VARIABLE_SIZE)
-        form_read(c, spec->form, encoding);
-    else
-        cursor_take(c, (uint64_t)spec->size);
-}
-
 // NULL if the attributes run past the unit.
 static const uint8_t *after_attributes(struct die die)
 {
-    const struct abbreviation *abbreviation = die.abbreviation;
     struct cursor c = cursor_from(die.unit, die.attributes);
-    if (abbreviation->size != VARIABLE_SIZE)
-        cursor_take(&c, (uint64_t)abbreviation->size);
-    else
-        for (uint32_t i = 0; i < abbreviation->count; i++)
-            skip_value(&c, &abbreviation->specs[i], die.unit->encoding);
+    abbreviation_skip(die.abbreviation, die.abbreviation->end, die.unit->encoding, &c);
     if (c.failed)
         dwarf_damaged(die.unit->dwarf, "an entry runs past its unit");
     return c.failed ? NULL : c.pos;
@@ -116,20 +102,68 @@ bool die_walk_next(struct die_walk *walk, bool enter_children)
     return walk->depth > 0 && die_exists(walk->at);
 }
 
+bool die_scan_next(struct die_scan *scan)
+{
+    struct dwarf_unit *unit = scan->unit;
+    struct cursor c = cursor_from(unit, scan->next ? scan->next : die_root(unit).start);
+    size_t depth = scan->next_depth, shallowest = depth;
+    while (c.pos && cursor_left(&c)) {
+        const uint8_t *start = c.pos;
+        uint64_t code = cursor_uleb(&c);
+        if (code == 0) {
+            if (depth-- <= 1)
+                return false;
+            shallowest = min_u64(shallowest, depth);
+            continue;
+        }
+        const struct abbreviation *abbreviation = abbreviation_find(unit->abbreviations, code);
+        if (!abbreviation)
+            return dwarf_damaged(unit->dwarf, "an entry has no abbreviation");
+        const uint8_t *attributes = c.pos;
+        abbreviation_skip(abbreviation, abbreviation->end, unit->encoding, &c);
+        if (abbreviation->is_call && !c.failed) {
+            *scan = (struct die_scan){
+                unit,  {unit, start, attributes, abbreviation}, depth, shallowest,
+                c.pos, depth + abbreviation->has_children,
+            };
+            return true;
+        }
+        depth += abbreviation->has_children;
+    }
+    return c.failed && dwarf_damaged(unit->dwarf, "an entry runs past its unit");
+}
+
+typedef VECTOR(uint64_t) entry_offsets;
+
+// The last child that starts at or before `offset`. The list is kept, since a unit's root may have
+// a great many children and be asked about each of them.
+static struct die child_before(struct die parent, uint64_t offset)
+{
+    struct dwarf_unit *unit = parent.unit;
+    entry_offsets *children = map_get(&unit->children, (uintptr_t)parent.start);
+    if (!children) {
+        children = arena_new(unit->arena, entry_offsets);
+        if (!children || !map_put(unit->arena, &unit->children, (uintptr_t)parent.start, children))
+            return (struct die){0};
+        die_for_each_child (child, parent)
+            vector_push(unit->arena, children, die_offset(child));
+    }
+    size_t before = count_keys_up_to(children->items, children->count, sizeof(uint64_t), offset);
+    return before ? die_at(unit, children->items[before - 1]) : (struct die){0};
+}
+
 size_t die_ancestors(struct die die, struct die *out, size_t limit)
 {
-    size_t count = 0;
-    struct die candidate = die_first_child(die_root(die.unit));
-    while (die_exists(candidate) && candidate.start < die.start && count < limit) {
-        const uint8_t *end = after_children(candidate);
-        if (end && end <= die.start) {
-            candidate = read_die(die.unit, end);
-        } else {
-            out[count++] = candidate;
-            candidate = die_first_child(candidate);
-        }
+    struct die candidate = die_root(die.unit);
+    for (size_t count = 0; die_exists(candidate); count++) {
+        candidate = child_before(candidate, die_offset(die));
+        if (die_same(candidate, die))
+            return count;
+        if (count == limit)
+            break;
+        out[count] = candidate;
     }
-    return die_same(candidate, die) ? count : 0;
+    return 0;
 }
 
 struct attribute die_attribute(struct die die, unsigned name)
@@ -142,8 +176,7 @@ struct attribute die_attribute(struct die die, unsigned name)
 
     const struct attribute_spec *specs = die.abbreviation->specs;
     struct cursor c = cursor_from(die.unit, die.attributes);
-    for (uint32_t i = 0; i < index; i++)
-        skip_value(&c, &specs[i], die.unit->encoding);
+    abbreviation_skip(die.abbreviation, specs[index].place, die.unit->encoding, &c);
     struct attribute value = form_read(&c, specs[index].form, die.unit->encoding);
     if (value.form == DW_FORM_implicit_const)
         value.number = (uint64_t)specs[index].constant;
@@ -157,7 +190,7 @@ struct attribute die_either(struct die die, unsigned name, unsigned other_name)
     return value.form ? value : die_attribute(die, other_name);
 }
 
-static struct die inherits_from(struct die die)
+struct die die_inherits_from(struct die die)
 {
     return attribute_die(die_either(die, DW_AT_abstract_origin, DW_AT_specification));
 }
@@ -165,7 +198,8 @@ static struct die inherits_from(struct die die)
 struct attribute die_inherited(struct die die, unsigned name)
 {
     struct attribute value = die_attribute(die, name);
-    for (int i = 0; !value.form && i < MAX_INHERITANCE && die_exists(die = inherits_from(die)); i++)
+    for (int i = 0; !value.form && i < MAX_INHERITANCE && die_exists(die = die_inherits_from(die));
+         i++)
         value = die_attribute(die, name);
     return value;
 }
@@ -184,7 +218,7 @@ struct die die_origin(struct die die)
 struct die die_declaration(struct die die)
 {
     struct die earlier;
-    for (int i = 0; i < MAX_INHERITANCE && die_exists(earlier = inherits_from(die)); i++)
+    for (int i = 0; i < MAX_INHERITANCE && die_exists(earlier = die_inherits_from(die)); i++)
         die = earlier;
     return die;
 }

@@ -30,6 +30,11 @@ static inline unsigned die_tag(struct die die)
     return die.abbreviation ? die.abbreviation->tag : 0;
 }
 
+static inline uint64_t die_offset(struct die die) // in its unit
+{
+    return (uint64_t)(die.start - die.unit->bytes.data);
+}
+
 struct die die_at(struct dwarf_unit *unit, uint64_t offset_in_unit);
 struct die die_root(struct dwarf_unit *unit);
 struct die die_first_child(struct die die);
@@ -46,13 +51,27 @@ struct die_walk {
 };
 bool die_walk_next(struct die_walk *walk, bool enter_children);
 
+// Visits a unit's functions that have code and its inlined calls, however deep they lie, in the
+// order stored. Begin with only `unit` set.
+struct die_scan {
+    struct dwarf_unit *unit;
+    struct die at;
+    size_t depth;      // of `at`
+    size_t shallowest; // of those visited earlier, any at this depth or below it has ended
+    const uint8_t *next;
+    size_t next_depth;
+};
+bool die_scan_next(struct die_scan *scan);
+
 // Stores the entries that enclose `die`, outermost first and without the root. Returns the count.
 size_t die_ancestors(struct die die, struct die *out, size_t limit);
 
 struct attribute die_attribute(struct die die, unsigned name);
 // The first of two spellings, as where DWARF 5 renumbered a GNU extension.
 struct attribute die_either(struct die die, unsigned name, unsigned other_name);
-// Also looks in what the entry is an instance or the definition of.
+// What the entry is an instance or the definition of, or the null die.
+struct die die_inherits_from(struct die die);
+// Also looks there, through any number of steps.
 struct attribute die_inherited(struct die die, unsigned name);
 
 // The entry that this is an instance of, through any number of steps; else itself.

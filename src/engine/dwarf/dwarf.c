@@ -53,6 +53,27 @@ struct dwarf *dwarf_open_companion(struct dwarf *owner, const struct elf *elf, b
     return dwarf;
 }
 
+struct dwarf *dwarf_view(struct arena *arena, const struct dwarf *dwarf, struct dwarf_files *files)
+{
+    struct dwarf *view = dwarf ? arena_new(arena, struct dwarf) : NULL;
+    if (!view)
+        return NULL;
+    *view = (struct dwarf){
+        .arena = arena,
+        .elf = dwarf->elf,
+        .files = files,
+        .code_start = dwarf->code_start,
+        .code_end = dwarf->code_end,
+        .is_split = dwarf->is_split,
+        .supplement = dwarf_view(arena, dwarf->supplement, NULL),
+        .package = dwarf_view(arena, dwarf->package, NULL),
+        .sought_supplement = true,
+        .sought_package = true,
+    };
+    memcpy(view->sections, dwarf->sections, sizeof view->sections);
+    return view;
+}
+
 bool dwarf_damaged(struct dwarf *dwarf, const char *what)
 {
     if (!dwarf->damage)

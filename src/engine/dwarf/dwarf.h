@@ -76,6 +76,7 @@ enum language {
 
 struct dwarf_unit {
     struct dwarf *dwarf;
+    struct arena *arena; // for what is worked out about it
     uint64_t offset;
     struct bytes bytes; // from the header on
     uint32_t header_size;
@@ -92,14 +93,20 @@ struct dwarf_unit {
     struct dwarf_unit *skeleton, *split;
     bool sought_split;
 
+    struct line_header *line_header;
     struct line_table *lines;
     struct function_index *functions;
+    struct map children;
 };
 
 // NULL if the file has no debug info.
 struct dwarf *dwarf_open(struct arena *arena, const struct elf *elf, struct dwarf_files *files);
 // For a .dwo or .dwp file, or a supplement, which belong to `owner`.
 struct dwarf *dwarf_open_companion(struct dwarf *owner, const struct elf *elf, bool is_split);
+
+// A second reader of the same sections, for another thread, once they are shared (content.h).
+// It has the supplement and the package that `dwarf` has found by now.
+struct dwarf *dwarf_view(struct arena *arena, const struct dwarf *dwarf, struct dwarf_files *files);
 
 // Notes the first damage, and returns false.
 bool dwarf_damaged(struct dwarf *dwarf, const char *what);
@@ -115,10 +122,17 @@ uint64_t dwarf_read_length(struct cursor *c, uint8_t *offset_size);
 // `package_offset` is NULL outside a .dwp file.
 struct dwarf_unit *dwarf_unit_at(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset,
                                  const uint64_t *package_offset);
+// A unit of .debug_info whose bytes the caller has read. The dwarf does not remember it, so it may
+// die with `arena`.
+struct dwarf_unit *dwarf_unit_over(struct dwarf *dwarf, struct arena *arena, uint64_t offset,
+                                   struct bytes bytes);
 struct dwarf_unit *dwarf_unit_holding(struct dwarf *dwarf, uint64_t info_offset);
 // Walks .debug_info: pass NULL, then each result in turn.
 struct dwarf_unit *dwarf_next_unit(struct dwarf *dwarf, const struct dwarf_unit *previous);
 struct dwarf_unit *dwarf_type_unit(struct dwarf *dwarf, uint64_t signature);
+
+// What .debug_aranges says; each value is a unit's offset. It may leave units out.
+const range_table *dwarf_listed_ranges(struct dwarf *dwarf);
 
 // The units that claim an address; several do where the linker merged code. Returns the count.
 size_t dwarf_units_for(struct dwarf *dwarf, uint64_t address, struct dwarf_unit **out,
@@ -133,4 +147,5 @@ static inline struct dwarf_unit *dwarf_linked_unit(struct dwarf_unit *unit)
 }
 
 struct dwarf *dwarf_supplement(struct dwarf *dwarf);
+struct dwarf *dwarf_package(struct dwarf *dwarf);
 struct dwarf_unit *dwarf_package_unit(struct dwarf *package, enum dwarf_section index, uint64_t id);

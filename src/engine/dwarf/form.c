@@ -1,15 +1,6 @@
 #include "engine/dwarf/form.h"
 
-enum { MAX_ATTRIBUTES = 256, LONGEST_ABBREVIATION = MAX_ATTRIBUTES * 16 };
-
-struct abbreviation_table {
-    struct dwarf *dwarf;
-    struct encoding encoding;
-    uint64_t unread; // the offset of the first abbreviation that has not been read
-    bool finished;
-    VECTOR(const struct abbreviation *) numbered; // codes 1, 2, 3..., as compilers give them
-    struct map others;
-};
+enum { VARIABLE_SIZE = -1, MAX_ATTRIBUTES = 256, LONGEST_ABBREVIATION = MAX_ATTRIBUTES * 16 };
 
 static int form_size(unsigned form, struct encoding encoding)
 {
@@ -106,56 +97,73 @@ struct attribute form_read(struct cursor *c, unsigned form, struct encoding enco
     return value;
 }
 
-struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, uint64_t offset,
-                                                 struct encoding encoding)
+struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, struct arena *arena,
+                                                 uint64_t offset, struct encoding encoding)
 {
     uint64_t key = offset << 3 | (encoding.version == 2) << 2 | (encoding.address_size == 8) << 1 |
                    (encoding.offset_size == 8);
     struct abbreviation_table *table = map_get(&dwarf->abbreviations, key);
-    if (table || !(table = arena_new(dwarf->arena, struct abbreviation_table)))
+    if (table || !(table = arena_new(arena, struct abbreviation_table)))
         return table;
-    *table = (struct abbreviation_table){.dwarf = dwarf, .encoding = encoding, .unread = offset};
-    return map_put(dwarf->arena, &dwarf->abbreviations, key, table) ? table : NULL;
+    *table = (struct abbreviation_table){dwarf, arena, encoding, .unread = offset};
+    return arena != dwarf->arena || map_put(arena, &dwarf->abbreviations, key, table) ? table
+                                                                                      : NULL;
 }
 
-static bool read_abbreviation(struct abbreviation_table *table)
+static const struct abbreviation *parse_abbreviation(struct abbreviation_table *table,
+                                                     struct cursor *c)
 {
-    struct arena *arena = table->dwarf->arena;
-    struct cursor c =
-        content_cursor(&table->dwarf->sections[DEBUG_ABBREV], table->unread, LONGEST_ABBREVIATION);
-    const uint8_t *start = c.pos;
-    uint64_t code = cursor_uleb(&c);
-    if (code == 0)
-        return false;
-    struct abbreviation head = {.tag = (uint32_t)cursor_uleb(&c)};
+    struct abbreviation head = {.tag = (uint32_t)cursor_uleb(c)};
     struct attribute_spec specs[MAX_ATTRIBUTES];
-    head.has_children = cursor_u8(&c);
+    struct varying_value varying[MAX_ATTRIBUTES];
+    head.has_children = cursor_u8(c);
     for (;; head.count++) {
-        struct attribute_spec spec = {.name = (uint16_t)cursor_uleb(&c)};
-        spec.form = (uint16_t)cursor_uleb(&c);
+        struct attribute_spec spec = {.name = (uint16_t)cursor_uleb(c), .place = head.end};
+        spec.form = (uint16_t)cursor_uleb(c);
         if (spec.name == 0 && spec.form == 0)
             break;
         if (head.count == MAX_ATTRIBUTES)
-            return false;
-        spec.size = (int8_t)form_size(spec.form, table->encoding);
-        spec.constant = spec.form == DW_FORM_implicit_const ? cursor_sleb(&c) : 0;
-        bool variable = spec.size == VARIABLE_SIZE || head.size == VARIABLE_SIZE;
-        head.size = variable ? VARIABLE_SIZE : head.size + spec.size;
+            return NULL;
+        int size = form_size(spec.form, table->encoding);
+        if (size == VARIABLE_SIZE)
+            varying[head.end.varying_values++] =
+                (struct varying_value){head.end.fixed_bytes, spec.form};
+        head.end.fixed_bytes = size == VARIABLE_SIZE ? 0 : head.end.fixed_bytes + size;
+        spec.constant = spec.form == DW_FORM_implicit_const ? cursor_sleb(c) : 0;
         head.has_sibling |= spec.name == DW_AT_sibling;
         head.has_addresses |= spec.name == DW_AT_low_pc || spec.name == DW_AT_ranges;
         specs[head.count] = spec;
     }
-    struct abbreviation *kept = arena_alloc(arena, sizeof head + head.count * sizeof *specs);
-    if (c.failed || !kept)
-        return false;
+    head.is_call = head.tag == DW_TAG_inlined_subroutine ||
+                   (head.tag == DW_TAG_subprogram && head.has_addresses);
+
+    size_t specs_size = head.count * sizeof *specs;
+    size_t varying_size = head.end.varying_values * sizeof *varying;
+    struct abbreviation *kept = arena_alloc(table->arena, sizeof head + specs_size + varying_size);
+    if (c->failed || !kept)
+        return NULL;
     *kept = head;
-    memcpy(kept->specs, specs, head.count * sizeof *specs);
-    table->unread += (uint64_t)(c.pos - start);
-    return code == table->numbered.count + 1 ? vector_push(arena, &table->numbered, kept)
-                                             : map_put(arena, &table->others, code, kept);
+    memcpy(kept->specs, specs, specs_size);
+    kept->varying = memcpy(kept->specs + head.count, varying, varying_size);
+    return kept;
 }
 
-const struct abbreviation *abbreviation_find(struct abbreviation_table *table, uint64_t code)
+static bool read_abbreviation(struct abbreviation_table *table)
+{
+    struct cursor c =
+        content_cursor(&table->dwarf->sections[DEBUG_ABBREV], table->unread, LONGEST_ABBREVIATION);
+    const uint8_t *start = c.pos;
+    uint64_t code = cursor_uleb(&c);
+    const struct abbreviation *abbreviation = code ? parse_abbreviation(table, &c) : NULL;
+    if (!abbreviation)
+        return false;
+    table->unread += (uint64_t)(c.pos - start);
+    return code == table->numbered.count + 1
+               ? vector_push(table->arena, &table->numbered, abbreviation)
+               : map_put(table->arena, &table->others, code, (void *)abbreviation);
+}
+
+const struct abbreviation *abbreviation_seek(struct abbreviation_table *table, uint64_t code)
 {
     for (;;) {
         if (code - 1 < table->numbered.count)

@@ -5,8 +5,6 @@
 
 #include "engine/dwarf/dwarf.h"
 
-enum { VARIABLE_SIZE = -1 };
-
 // A value as stored. `number` may be an offset or an index that still needs following.
 struct attribute {
     struct dwarf_unit *unit;
@@ -18,21 +16,73 @@ struct attribute {
 // Fails the cursor on a form that it does not know.
 struct attribute form_read(struct cursor *c, unsigned form, struct encoding encoding);
 
+// Most forms have a fixed size, so a place in an entry is some values of varying size and then a
+// known number of bytes.
+struct entry_place {
+    uint16_t varying_values, fixed_bytes;
+};
+
+struct varying_value {
+    uint16_t fixed_bytes_before, form;
+};
+
 struct attribute_spec {
     uint16_t name, form;
-    int8_t size;      // or VARIABLE_SIZE
+    struct entry_place place;
     int64_t constant; // for DW_FORM_implicit_const
 };
 
 struct abbreviation {
-    uint32_t tag, count;
-    int32_t size; // of all the attributes, or VARIABLE_SIZE
+    uint32_t tag;
+    uint16_t count;
+    struct entry_place end;
     bool has_children, has_sibling, has_addresses;
+    bool is_call; // a function with code, or an inlined call
+    const struct varying_value *varying;
     struct attribute_spec specs[];
 };
 
-struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, uint64_t offset,
-                                                 struct encoding encoding);
+// Moves a cursor from the start of an entry's attributes to a place among them.
+static inline void abbreviation_skip(const struct abbreviation *abbreviation,
+                                     struct entry_place place, struct encoding encoding,
+                                     struct cursor *c)
+{
+    for (unsigned i = 0; i < place.varying_values; i++) {
+        struct varying_value value = abbreviation->varying[i];
+        cursor_take(c, value.fixed_bytes_before);
+        if (value.form == DW_FORM_exprloc) {
+            cursor_take(c, cursor_uleb(c));
+        } else if (value.form == DW_FORM_udata || value.form == DW_FORM_sdata) {
+            cursor_uleb(c);
+        } else {
+            struct cursor copy = *c; // so that the caller's can stay in registers
+            form_read(&copy, value.form, encoding);
+            *c = copy;
+        }
+    }
+    cursor_take(c, place.fixed_bytes);
+}
+
+struct abbreviation_table {
+    struct dwarf *dwarf;
+    struct arena *arena;
+    struct encoding encoding;
+    uint64_t unread; // the offset of the first abbreviation that has not been read
+    bool finished;
+    VECTOR(const struct abbreviation *) numbered; // codes 1, 2, 3..., as compilers give them
+    struct map others;
+};
+
+// A table in the dwarf's own arena is kept for the units that share it.
+struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, struct arena *arena,
+                                                 uint64_t offset, struct encoding encoding);
+
+const struct abbreviation *abbreviation_seek(struct abbreviation_table *table, uint64_t code);
 
 // Reads the table only as far as the code. NULL if it has none such.
-const struct abbreviation *abbreviation_find(struct abbreviation_table *table, uint64_t code);
+static inline const struct abbreviation *abbreviation_find(struct abbreviation_table *table,
+                                                           uint64_t code)
+{
+    return code - 1 < table->numbered.count ? table->numbered.items[code - 1]
+                                            : abbreviation_seek(table, code);
+}

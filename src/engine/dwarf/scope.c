@@ -16,18 +16,27 @@ static bool is_namespace(struct die die)
     return die_tag(die) == DW_TAG_namespace || die_tag(die) == DW_TAG_module;
 }
 
+static void index_function(struct die function)
+{
+    struct dwarf_unit *unit = function.unit;
+    if (die_tag(function) == DW_TAG_subprogram)
+        for (struct range_list list = die_ranges(function); range_list_next(&list);)
+            range_table_add(unit->arena, &unit->functions->ranges, list.start, list.end,
+                            die_offset(function));
+}
+
 static void index_functions(struct dwarf_unit *unit, bool whole)
 {
     struct function_index *index = unit->functions;
     index->is_whole = whole;
     index->ranges.count = 0;
-    struct die_walk walk = {.at = die_root(unit)};
-    while (die_walk_next(&walk, whole || walk.depth == 0 || is_namespace(walk.at))) {
-        if (die_tag(walk.at) != DW_TAG_subprogram)
-            continue;
-        for (struct range_list list = die_ranges(walk.at); range_list_next(&list);)
-            range_table_add(unit->dwarf->arena, &index->ranges, list.start, list.end,
-                            (uint64_t)(walk.at.start - unit->bytes.data));
+    if (whole) {
+        for (struct die_scan scan = {unit}; die_scan_next(&scan);)
+            index_function(scan.at);
+    } else {
+        struct die_walk walk = {.at = die_root(unit)};
+        while (die_walk_next(&walk, walk.depth == 0 || is_namespace(walk.at)))
+            index_function(walk.at);
     }
     range_table_seal(&index->ranges);
 }
@@ -36,7 +45,7 @@ size_t dwarf_functions_at(struct dwarf_unit *unit, uint64_t address, struct die 
 {
     unit = dwarf_full_unit(unit);
     if (!unit->functions) {
-        if (!(unit->functions = arena_new(unit->dwarf->arena, struct function_index)))
+        if (!(unit->functions = arena_new(unit->arena, struct function_index)))
             return 0;
         index_functions(unit, false);
     }

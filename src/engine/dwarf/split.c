@@ -59,15 +59,20 @@ struct dwarf_unit *dwarf_package_unit(struct dwarf *package, enum dwarf_section 
     return dwarf_unit_at(package, home, package_offset[home], package_offset);
 }
 
-static struct dwarf_unit *find_split(struct dwarf_unit *skeleton, const char *name)
+struct dwarf *dwarf_package(struct dwarf *dwarf)
 {
-    struct dwarf *dwarf = skeleton->dwarf;
-    if (!dwarf->sought_package)
+    if (!dwarf->sought_package && dwarf->files)
         dwarf->package =
             dwarf_open_companion(dwarf, dwarf->files->open_package(dwarf->files), true);
     dwarf->sought_package = true;
+    return dwarf->package;
+}
+
+static struct dwarf_unit *find_split(struct dwarf_unit *skeleton, const char *name)
+{
+    struct dwarf *dwarf = skeleton->dwarf, *package = dwarf_package(dwarf);
     struct dwarf_unit *unit =
-        dwarf->package ? dwarf_package_unit(dwarf->package, DEBUG_CU_INDEX, skeleton->id) : NULL;
+        package ? dwarf_package_unit(package, DEBUG_CU_INDEX, skeleton->id) : NULL;
     if (unit)
         return unit;
 

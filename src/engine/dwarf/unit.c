@@ -11,11 +11,10 @@ struct unit_header {
     uint8_t type;
 };
 
-static bool read_header(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset,
-                        struct unit_header *out)
+static bool parse_header(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset,
+                         struct cursor c, struct unit_header *out)
 {
-    struct content *content = &dwarf->sections[section];
-    struct cursor c = content_cursor(content, offset, LONGEST_HEADER);
+    const struct content *content = &dwarf->sections[section];
     const uint8_t *start = c.pos;
     struct encoding *encoding = &out->encoding;
     *out = (struct unit_header){.type = section == DEBUG_TYPES ? DW_UT_type : DW_UT_compile};
@@ -44,6 +43,13 @@ static bool read_header(struct dwarf *dwarf, enum dwarf_section section, uint64_
         (encoding->address_size != 4 && encoding->address_size != 8))
         return dwarf_damaged(dwarf, "a unit's header is not DWARF 2 to 5");
     return true;
+}
+
+static bool read_header(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset,
+                        struct unit_header *out)
+{
+    struct cursor c = content_cursor(&dwarf->sections[section], offset, LONGEST_HEADER);
+    return parse_header(dwarf, section, offset, c, out);
 }
 
 static enum language language_of(struct die root)
@@ -106,36 +112,58 @@ static void read_root(struct dwarf_unit *unit)
     unit->language = language_of(root);
 }
 
+static struct dwarf_unit *make_unit(struct dwarf *dwarf, struct arena *arena, uint64_t offset,
+                                    const struct unit_header *header, struct bytes bytes,
+                                    const uint64_t *package_offset)
+{
+    if (bytes.size < header->size) {
+        dwarf_damaged(dwarf, "a section cannot be inflated");
+        return NULL;
+    }
+    struct dwarf_unit *unit = arena_new(arena, struct dwarf_unit);
+    if (!unit)
+        return NULL;
+    *unit = (struct dwarf_unit){
+        .dwarf = dwarf,
+        .arena = arena,
+        .offset = offset,
+        .bytes = {bytes.data, header->size},
+        .header_size = header->header_size,
+        .encoding = header->encoding,
+        .type = header->type,
+        .id = header->id,
+        .type_offset = header->type_offset,
+    };
+    if (package_offset)
+        memcpy(unit->package_offset, package_offset, sizeof unit->package_offset);
+    unit->abbreviations = abbreviation_table_at(
+        dwarf, arena, header->abbreviations + unit->package_offset[DEBUG_ABBREV], header->encoding);
+    if (!unit->abbreviations)
+        return NULL;
+    read_root(unit);
+    return unit;
+}
+
 struct dwarf_unit *dwarf_unit_at(struct dwarf *dwarf, enum dwarf_section section, uint64_t offset,
                                  const uint64_t *package_offset)
 {
     uint64_t key = offset << 1 | (section == DEBUG_TYPES);
     struct dwarf_unit *unit = map_get(&dwarf->units, key);
     struct unit_header header;
-    if (unit || !read_header(dwarf, section, offset, &header) ||
-        !(unit = arena_new(dwarf->arena, struct dwarf_unit)))
+    if (unit || !read_header(dwarf, section, offset, &header))
         return unit;
-    *unit = (struct dwarf_unit){
-        .dwarf = dwarf,
-        .offset = offset,
-        .bytes = content_load(&dwarf->sections[section], offset, header.size),
-        .header_size = header.header_size,
-        .encoding = header.encoding,
-        .type = header.type,
-        .id = header.id,
-        .type_offset = header.type_offset,
-    };
-    if (package_offset)
-        memcpy(unit->package_offset, package_offset, sizeof unit->package_offset);
-    unit->abbreviations = abbreviation_table_at(
-        dwarf, header.abbreviations + unit->package_offset[DEBUG_ABBREV], header.encoding);
-    if (unit->bytes.size < header.size)
-        dwarf_damaged(dwarf, "a section cannot be inflated");
-    if (unit->bytes.size < header.size || !unit->abbreviations ||
-        !map_put(dwarf->arena, &dwarf->units, key, unit))
+    struct bytes bytes = content_load(&dwarf->sections[section], offset, header.size);
+    unit = make_unit(dwarf, dwarf->arena, offset, &header, bytes, package_offset);
+    return unit && map_put(dwarf->arena, &dwarf->units, key, unit) ? unit : NULL;
+}
+
+struct dwarf_unit *dwarf_unit_over(struct dwarf *dwarf, struct arena *arena, uint64_t offset,
+                                   struct bytes bytes)
+{
+    struct unit_header header;
+    if (!parse_header(dwarf, DEBUG_INFO, offset, cursor_over(bytes), &header))
         return NULL;
-    read_root(unit);
-    return unit;
+    return make_unit(dwarf, arena, offset, &header, bytes, NULL);
 }
 
 // Lists the units' starts until one reaches past `offset`.
@@ -215,6 +243,14 @@ static void read_aranges(struct dwarf *dwarf)
     range_table_seal(&dwarf->listed_ranges);
 }
 
+const range_table *dwarf_listed_ranges(struct dwarf *dwarf)
+{
+    if (!dwarf->read_listed)
+        read_aranges(dwarf);
+    dwarf->read_listed = true;
+    return &dwarf->listed_ranges;
+}
+
 // Clang writes no .debug_aranges, so one program may have units with it and units without.
 static void read_unlisted_units(struct dwarf *dwarf)
 {
@@ -257,10 +293,7 @@ static size_t units_in(struct dwarf *dwarf, const range_table *table, uint64_t a
 
 size_t dwarf_units_for(struct dwarf *dwarf, uint64_t address, struct dwarf_unit **out, size_t limit)
 {
-    if (!dwarf->read_listed)
-        read_aranges(dwarf);
-    dwarf->read_listed = true;
-    size_t count = units_in(dwarf, &dwarf->listed_ranges, address, out, limit);
+    size_t count = units_in(dwarf, dwarf_listed_ranges(dwarf), address, out, limit);
     if (count)
         return count;
     if (!dwarf->read_unlisted)

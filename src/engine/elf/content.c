@@ -1,8 +1,12 @@
 #include "engine/elf/content.h"
 
+#include "engine/base/huge_pages.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/inflate.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -14,23 +18,28 @@ enum {
     CHECKPOINT_BLOCKS = 32, // at least this far apart
     MAX_CHECKPOINTS = 128,
     LONGEST_RUN = 1 << 12,
+    INPUT_RELEASE = 2 << 20, // packed bytes are given back in pieces of this size
     STRING_LIMIT = 1 << 20,
 };
 static const uint64_t inflated_size_limit = UINT64_C(16) << 30;
 
 // Positions are counted in blocks.
 struct lazy_stream {
-    struct arena *arena;
     struct inflater inflater;
-    size_t position, block_count, checkpoint_interval;
+    struct content_lock *lock; // or NULL; guards all but `loaded`
+    size_t position, block_count;
     size_t damaged_from; // block_count while all is well
-    bool *loaded;
-    uint8_t *window;
-    void *checkpoints[MAX_CHECKPOINTS + 1];
+    atomic_bool *loaded;
+    bool keeps_all, releases_input;
+
+    uint8_t *window; // holds [window_start, window_end)
+    size_t window_start, window_end;
+    uint8_t *checkpoints; // a state of the inflater for each interval that has been reached
+    size_t checkpoint_count, checkpoint_interval;
 };
 
-static struct content start_stream(struct arena *arena, enum packing packing, struct cursor packed,
-                                   uint64_t size)
+static struct content start_stream(struct arena *arena, const struct elf *elf, enum packing packing,
+                                   struct cursor packed, uint64_t size)
 {
     struct content damaged = {.damaged = true};
     if (packed.failed || size > inflated_size_limit)
@@ -38,17 +47,21 @@ static struct content start_stream(struct arena *arena, enum packing packing, st
     size_t blocks = align_up(size, BLOCK) / BLOCK;
     struct lazy_stream *stream = arena_new(arena, struct lazy_stream);
     uint8_t *plain = arena_alloc(arena, size);
-    bool *loaded = arena_array(arena, bool, blocks);
+    atomic_bool *loaded = arena_array(arena, atomic_bool, blocks);
     if (!stream || !plain || !loaded ||
         !inflater_start(&stream->inflater, arena, packing,
                         (struct bytes){packed.pos, cursor_left(&packed)}))
         return damaged;
-    stream->arena = arena;
     stream->loaded = loaded;
+    stream->releases_input = elf->is_mapped;
     stream->block_count = stream->damaged_from = blocks;
     stream->checkpoint_interval = max_u64(CHECKPOINT_BLOCKS, blocks / MAX_CHECKPOINTS + 1);
-    if (stream->inflater.state_size && blocks > SKIP_BLOCKS)
+    if (stream->inflater.state_size && blocks > SKIP_BLOCKS) {
         stream->window = arena_alloc(arena, (size_t)SKIP_BLOCKS * BLOCK);
+        stream->checkpoints = arena_alloc_array(arena, blocks / stream->checkpoint_interval + 1,
+                                                stream->inflater.state_size);
+    }
+    stream->keeps_all = !stream->window || !stream->checkpoints; // there is no way back
     return (struct content){.whole = {plain, size}, .stream = stream};
 }
 
@@ -65,12 +78,13 @@ static struct content open_section(struct arena *arena, const struct elf *elf,
         cursor_take(&c, elf->word_size); // the alignment
         if (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD)
             return (struct content){.damaged = true};
-        return start_stream(arena, type == ELFCOMPRESS_ZLIB ? PACKED_ZLIB : PACKED_ZSTD, c, size);
+        return start_stream(arena, elf, type == ELFCOMPRESS_ZLIB ? PACKED_ZLIB : PACKED_ZSTD, c,
+                            size);
     }
     if (text_starts_with(section->name, ".zdebug") &&
         bytes_equal(cursor_bytes(&c, 4), (struct bytes){(const uint8_t *)"ZLIB", 4})) {
         uint64_t size = __builtin_bswap64(cursor_u64(&c));
-        return start_stream(arena, PACKED_ZLIB, c, size);
+        return start_stream(arena, elf, PACKED_ZLIB, c, size);
     }
     return (struct content){.whole = stored, .damaged = stored.size < section->size};
 }
@@ -107,63 +121,166 @@ struct content content_of_section(struct arena *arena, const struct elf *elf, co
     return (struct content){.whole = {(const uint8_t *)joined.data, joined.length}};
 }
 
+void content_expect_all(struct content *content)
+{
+    if (!content->stream)
+        return;
+    content->stream->keeps_all = true;
+    huge_pages_advise((void *)content->whole.data, content->whole.size);
+}
+
+void content_share(struct content *content, struct content_lock *lock)
+{
+    if (content->stream)
+        content->stream->lock = lock;
+}
+
+static bool is_loaded(const struct lazy_stream *stream, size_t block)
+{
+    return atomic_load_explicit(&stream->loaded[block], memory_order_acquire);
+}
+
 // Moves to the nearest checkpoint before `block`, if that is nearer than where the stream is.
 static void seek_checkpoint(struct lazy_stream *stream, size_t block)
 {
-    size_t index = block / stream->checkpoint_interval;
-    while (index > 0 && !stream->checkpoints[index])
-        index--;
-    size_t position = index * stream->checkpoint_interval;
-    if (stream->checkpoints[index] && (stream->position > block || stream->position < position)) {
-        memcpy(stream->inflater.state, stream->checkpoints[index], stream->inflater.state_size);
+    if (stream->checkpoint_count == 0)
+        return;
+    size_t index = min_u64(block / stream->checkpoint_interval, stream->checkpoint_count - 1);
+    size_t position = index * stream->checkpoint_interval, size = stream->inflater.state_size;
+    if (stream->position > block || stream->position < position) {
+        memcpy(stream->inflater.state, stream->checkpoints + index * size, size);
         stream->position = position;
     }
 }
 
-// Runs the stream some way towards `end`, keeping the bytes or not.
+// The pages stay in the system's cache, but no longer count as this process's.
+static void release_input(const struct lazy_stream *stream, size_t consumed_before)
+{
+    uintptr_t packed = (uintptr_t)stream->inflater.packed.data;
+    uintptr_t end = align_down(packed + stream->inflater.consumed, INPUT_RELEASE);
+    uintptr_t start = max_u64(align_down(packed + consumed_before, INPUT_RELEASE),
+                              align_up(packed, INPUT_RELEASE));
+    if (stream->releases_input && start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+// Runs the stream some way towards `end`, keeping the bytes or leaving them in the window.
 static void advance(struct content *content, size_t end, bool keep)
 {
     struct lazy_stream *stream = content->stream;
+    struct inflater *inflater = &stream->inflater;
     size_t start = stream->position, interval = stream->checkpoint_interval;
-    void **checkpoint = &stream->checkpoints[start / interval];
-    if (stream->window && start % interval == 0 && !*checkpoint)
-        *checkpoint =
-            arena_copy(stream->arena, stream->inflater.state, stream->inflater.state_size);
-    keep |= !stream->checkpoints[0]; // with no way back, nothing may be dropped
+    if (!stream->keeps_all && start == stream->checkpoint_count * interval)
+        memcpy(stream->checkpoints + stream->checkpoint_count++ * inflater->state_size,
+               inflater->state, inflater->state_size);
 
+    // Another thread may be reading a loaded block, and an inflater writes ahead of its output.
+    bool loaded = is_loaded(stream, start);
+    keep = (keep || stream->keeps_all) && !loaded;
     end = min_u64(end, start + (keep ? LONGEST_RUN : SKIP_BLOCKS));
-    end = min_u64(end, (start / interval + 1) * interval);
+    end = min_u64(min_u64(end, stream->block_count), (start / interval + 1) * interval);
+    for (size_t block = start + 1; block < end; block++)
+        end = is_loaded(stream, block) == loaded ? end : block;
+
     size_t size = min_u64(end * BLOCK, content->whole.size) - start * BLOCK;
+    size_t consumed_before = inflater->consumed;
     uint8_t *out = keep ? (uint8_t *)content->whole.data + start * BLOCK : stream->window;
-    if (!stream->inflater.produce(&stream->inflater, out, size)) {
+    stream->window_start = stream->window_end = start;
+    if (!inflater->produce(inflater, out, size)) {
         stream->damaged_from = start;
         stream->position = stream->block_count;
-        content->damaged = true;
         return;
     }
-    if (keep)
-        memset(stream->loaded + start, true, end - start);
+    for (size_t block = start; keep && block < end; block++)
+        atomic_store_explicit(&stream->loaded[block], true, memory_order_release);
+    stream->window_end = keep ? start : end;
     stream->position = end;
+    release_input(stream, consumed_before);
+}
+
+static bool can_reach(const struct lazy_stream *stream, size_t block)
+{
+    return block < stream->damaged_from && stream->position <= block;
+}
+
+// Where a block's bytes are for now, or NULL.
+static const uint8_t *find_block(const struct content *content, size_t block)
+{
+    const struct lazy_stream *stream = content->stream;
+    if (is_loaded(stream, block))
+        return content->whole.data + block * BLOCK;
+    if (block >= stream->window_start && block < stream->window_end)
+        return stream->window + (block - stream->window_start) * BLOCK;
+    return NULL;
+}
+
+static void acquire(struct lazy_stream *stream)
+{
+    if (stream->lock)
+        stream->lock->acquire(stream->lock);
+}
+
+static void release(struct lazy_stream *stream)
+{
+    if (stream->lock)
+        stream->lock->release(stream->lock);
+}
+
+// Loads `block`, and what it can of the rest before `end`.
+static bool load_block(struct content *content, size_t block, size_t end)
+{
+    struct lazy_stream *stream = content->stream;
+    acquire(stream);
+    // A reader that has turned back is likely to return, so what it passes is kept.
+    bool turned_back = stream->position > block;
+    if (!is_loaded(stream, block))
+        seek_checkpoint(stream, block);
+    while (!is_loaded(stream, block) && can_reach(stream, block)) {
+        if (stream->keeps_all) // long runs are the fastest
+            advance(content, max_u64(end, block + SKIP_BLOCKS), true);
+        else
+            advance(content, stream->position < block ? block : end,
+                    stream->position == block || turned_back);
+    }
+    release(stream);
+    content->damaged |= !is_loaded(stream, block);
+    return is_loaded(stream, block);
 }
 
 struct bytes content_inflate(struct content *content, uint64_t offset, uint64_t size)
 {
-    struct lazy_stream *stream = content->stream;
     struct bytes wanted = bytes_clip(content->whole, offset, size);
     size_t end = wanted.size ? (offset + wanted.size - 1) / BLOCK + 1 : 0;
-    for (size_t block = offset / BLOCK; block < end; block++) {
-        if (stream->loaded[block])
-            continue;
-        // A reader that has turned back is likely to return, so what it passes is kept.
-        bool turned_back = stream->position > block;
-        seek_checkpoint(stream, block);
-        while (!stream->loaded[block] && block < stream->damaged_from && stream->position <= block)
-            advance(content, stream->position < block ? block : end,
-                    stream->position == block || turned_back);
-        if (!stream->loaded[block])
+    for (size_t block = offset / BLOCK; block < end; block++)
+        if (!is_loaded(content->stream, block) && !load_block(content, block, end))
             return bytes_clip(wanted, 0, max_u64(block * BLOCK, offset) - offset);
-    }
     return wanted;
+}
+
+struct bytes content_read(struct content *content, uint64_t offset, uint64_t size, uint8_t *buffer)
+{
+    struct lazy_stream *stream = content->stream;
+    if (!stream || stream->keeps_all)
+        return content_load(content, offset, size);
+    size = bytes_clip(content->whole, offset, size).size;
+    size_t done = 0;
+    acquire(stream);
+    while (done < size) {
+        size_t block = (offset + done) / BLOCK, skipped = (offset + done) % BLOCK;
+        if (!find_block(content, block))
+            seek_checkpoint(stream, block);
+        while (!find_block(content, block) && can_reach(stream, block))
+            advance(content, stream->block_count, false);
+        const uint8_t *bytes = find_block(content, block);
+        if (!bytes)
+            break;
+        size_t part = min_u64(size - done, BLOCK - skipped);
+        memcpy(buffer + done, bytes + skipped, part);
+        done += part;
+    }
+    release(stream);
+    content->damaged |= done < size;
+    return (struct bytes){buffer, done};
 }
 
 const char *content_string(struct content *content, uint64_t offset)

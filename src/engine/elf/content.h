@@ -4,7 +4,7 @@
  * loaded take memory. The stream is run through to reach them, leaving checkpoints by which a
  * later request can go back. Loaded bytes stay valid for the life of the arena.
  *
- * Signals: safe. Threads: one per content. */
+ * Signals: safe. Threads: one per content, unless it is shared. */
 #pragma once
 
 #include "engine/elf/elf.h"
@@ -31,6 +31,21 @@ static inline struct cursor content_cursor(struct content *content, uint64_t off
 {
     return cursor_over(content_load(content, offset, size));
 }
+
+// As content_load, but what it has to inflate goes into `buffer`, which has room for `size` bytes,
+// and is not kept. For one pass over a large section.
+struct bytes content_read(struct content *content, uint64_t offset, uint64_t size, uint8_t *buffer);
+
+// Says that most of the section will be loaded, so that nothing is inflated twice.
+void content_expect_all(struct content *content);
+
+struct content_lock {
+    void (*acquire)(struct content_lock *self);
+    void (*release)(struct content_lock *self);
+};
+
+// From now on, each thread may use its own copy of the struct. NULL ends that.
+void content_share(struct content *content, struct content_lock *lock);
 
 // NULL if no string ends there within the limit on a string's length.
 const char *content_string(struct content *content, uint64_t offset);

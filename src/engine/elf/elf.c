@@ -150,7 +150,11 @@ struct elf *elf_parse(struct arena *arena, struct bytes bytes, const char *path,
 struct elf *elf_open(struct arena *arena, const char *root, const char *path, struct error *err)
 {
     struct bytes bytes;
-    return file_map(arena, root, path, &bytes, err) ? elf_parse(arena, bytes, path, err) : NULL;
+    struct elf *elf =
+        file_map(arena, root, path, &bytes, err) ? elf_parse(arena, bytes, path, err) : NULL;
+    if (elf)
+        elf->is_mapped = true;
+    return elf;
 }
 
 const struct elf_section *elf_find_section(const struct elf *elf, const char *name)

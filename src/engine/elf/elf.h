@@ -35,6 +35,7 @@ struct elf {
     size_t segment_count;
     struct elf_section *sections;
     size_t section_count;
+    bool is_mapped; // the bytes are a file's, so a page that is given back can be read again
     bool cut_short; // a header table or a segment lies past the end
 };
 

@@ -4,7 +4,7 @@
 #define ZSTD_STATIC_LINKING_ONLY // for a stream in memory that we own
 #include <zstd.h>
 
-enum { LARGEST_FEED = 1 << 30, USUAL_ZSTD_WINDOW = 8 << 20 };
+enum { LARGEST_FEED = 1 << 30, ZLIB_HEADER = 2, USUAL_ZSTD_WINDOW = 8 << 20 };
 
 static void keep_until_release(void *arena, void *allocation)
 {
@@ -32,18 +32,17 @@ static bool produce_zlib(struct inflater *self, uint8_t *out, size_t size)
             (state->avail_out == wanted && state->avail_in == fed))
             return false;
     }
+    self->consumed = (size_t)(state->next_in - self->packed.data);
     return true;
 }
 
-// The checksum comes last, where a lazy reader never gets, so only the deflate data is read.
 static bool start_zlib(struct inflater *inflater, struct arena *arena)
 {
-    enum { HEADER = 2 };
     struct inflate_state *state = arena_new(arena, struct inflate_state);
-    if (!state || inflater->packed.size < HEADER)
+    if (!state || inflater->packed.size < ZLIB_HEADER)
         return false;
     isal_inflate_init(state);
-    state->next_in = (uint8_t *)inflater->packed.data + HEADER;
+    state->next_in = (uint8_t *)inflater->packed.data + ZLIB_HEADER;
     inflater->state = state;
     inflater->state_size = sizeof *state;
     return true;
@@ -67,6 +66,7 @@ static bool produce_zlib(struct inflater *self, uint8_t *out, size_t size)
         stream->avail_in = (uInt)min_u64(left, LARGEST_FEED);
         status = inflate(stream, Z_NO_FLUSH);
     }
+    self->consumed = (size_t)(stream->next_in - self->packed.data);
     return stream->avail_out == 0;
 }
 
@@ -78,15 +78,17 @@ static void *allocate_for_zlib(void *arena, uInt count, uInt size)
 static bool start_zlib(struct inflater *inflater, struct arena *arena)
 {
     z_stream *stream = inflater->state = arena_new(arena, z_stream);
-    if (!stream)
+    if (!stream || inflater->packed.size < ZLIB_HEADER)
         return false;
     *stream = (z_stream){
-        .next_in = (Bytef *)inflater->packed.data,
+        .next_in = (Bytef *)inflater->packed.data + ZLIB_HEADER,
         .zalloc = allocate_for_zlib,
         .zfree = keep_until_release,
         .opaque = arena,
     };
-    return inflateInit(stream) == Z_OK;
+    // Setting a dictionary allocates the window now rather than at the first inflate.
+    return inflateInit2(stream, -MAX_WBITS) == Z_OK &&
+           inflateSetDictionary(stream, (const Bytef *)"", 0) == Z_OK;
 }
 #endif
 

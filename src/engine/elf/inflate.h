@@ -17,6 +17,8 @@ struct inflater {
     size_t consumed;
 };
 
+// Takes all the memory that the stream will need. A zlib stream's checksum comes last, where a lazy
+// reader never gets, so it is not read.
 bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing packing,
                     struct bytes packed);
 
