@@ -21,3 +21,9 @@ add_executable(inquest cli/main.c)
 target_include_directories(inquest PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Under these names the command stands in for those tools.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/compat")
+foreach(name addr2line llvm-symbolizer)
+  file(CREATE_LINK ../inquest "${PROJECT_BINARY_DIR}/compat/${name}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,12 @@
+/* drop_in.h: the commands that take another tool's options, and run when started under its name. */
+#pragma once
+
+#include "tool/cli/command.h"
+
+extern const struct command drop_in_addr2line, drop_in_llvm_symbolizer;
+
+// For an option that the other tool needs and this one does not.
+option_setter ignore_option;
+
+// Prints the version and exits. The target is the other tool's name.
+option_setter show_drop_in_version;

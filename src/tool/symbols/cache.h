@@ -1,0 +1,29 @@
+/* cache.h: the folder of files that are kept by build ID: $XDG_CACHE_HOME/inquest.
+ *
+ * A file appears whole or not at all and is never changed, so readers and writers need no lock.
+ * When the folder outgrows $INQUEST_CACHE_MIB, the files that were used longest ago go. */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/cursor.h"
+#include "engine/base/error.h"
+
+// Whether $INQUEST_NO_CACHE turns it off.
+bool cache_is_off(void);
+
+// NULL where there is no build ID, or no home folder.
+const char *cache_path(struct arena *arena, struct bytes build_id, const char *suffix);
+
+// Maps the file, and marks it as used. Empty if there is none.
+struct bytes cache_map(struct arena *arena, const char *path);
+
+struct cache_draft {
+    int fd;
+    const char *path, *folder;
+    char *temporary;
+};
+
+bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out, struct error *err);
+// Either of these ends the draft.
+bool cache_commit(struct cache_draft *draft, struct error *err);
+void cache_abandon(struct cache_draft *draft);

@@ -1,0 +1,15 @@
+#include "tool/symbols/search.h"
+
+#include "tool/symbols/debuginfod.h"
+
+static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
+                         const char *module_path)
+{
+    return debuginfod_fetch(arena, debug_info ? WANTED_DEBUG_INFO : WANTED_EXECUTABLE, build_id,
+                            module_path);
+}
+
+struct file_search usual_search(const char *root, const char *const *debug_dirs, size_t count)
+{
+    return (struct file_search){root, debug_dirs, count, fetch};
+}

@@ -1,0 +1,52 @@
+/* unit_stream.h: hands the units of .debug_info to threads, inflating the section once.
+ *
+ * Inflating cannot be shared out, so it comes first: whenever a buffer is free and no thread is
+ * inflating, the next to finish its task does so. A few buffers go round, whatever the section's
+ * size. */
+#pragma once
+
+#include "engine/dwarf/dwarf.h"
+
+#include <pthread.h>
+
+struct known_unit {
+    uint64_t offset;
+    bool wanted;
+};
+
+struct unit_task {
+    enum { TASK_NONE, TASK_CHORE, TASK_UNIT } kind;
+    size_t chore;    // from 0
+    uint64_t offset; // of the unit
+    struct bytes bytes;
+};
+
+struct unit_stream {
+    // The caller's part.
+    struct content info;             // shared
+    const struct known_unit *known;  // in order
+    size_t known_count, chore_count; // chores are other work, handed out before any unit
+    bool wants_unknown;              // also every unit that is not in the list
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct parcel *parcels, *free, *first_full, *last_full;
+    size_t parcel_count, next_chore;
+    bool filling, ended;
+
+    // The filling thread's.
+    size_t next_known;
+    uint64_t next_offset;
+    bool damaged;
+};
+
+// What one thread holds; zeroed at first.
+struct unit_reader {
+    struct parcel *parcel;
+    size_t next;
+};
+
+void unit_stream_start(struct unit_stream *stream, struct arena *arena, size_t threads);
+// The bytes of the reader's last task die. TASK_NONE says that all have been handed out.
+struct unit_task unit_stream_next(struct unit_stream *stream, struct unit_reader *reader);
+void unit_stream_end(struct unit_stream *stream);
