@@ -1,0 +1,31 @@
+/* input.h: reads a folder, or one file, into memory. Nothing there is ever written to.
+ *
+ * No symbolic link in the tree leads out of it, so a command that writes through one stays in its
+ * copy. A link to something inside is made relative, and one to something outside is replaced by
+ * what it leads to. Links to devices stay. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tool/reduce/text/file_tree.h"
+
+enum { MAX_INPUT_FILES = 500000, MAX_INPUT_DEPTH = 100 };
+#define MAX_INPUT_SIZE (UINT64_C(4) << 30)
+
+struct input {
+    const char *root; // the real path of the folder, or of the one that holds the file
+    const char *file; // the name of the file; NULL for a folder
+    struct file_tree
+        tree; // sorted by path within each folder; its contents last as long as the arena
+    VECTOR(const char *) left_out; // a path and why, for each
+};
+
+bool input_read(struct arena *arena, const char *path, struct input *input, struct error *err);
+
+// What follows `folder` and its slash in the path: "" for the folder itself, NULL if it is outside.
+const char *path_within(const char *folder, const char *path);
+
+// Absolute, and without links, "." or "..". Its last parts need not exist. NULL on failure.
+const char *path_resolve(struct arena *arena, const char *path);
+
+// One of the two may be "".
+const char *path_join(struct arena *arena, const char *folder, const char *name);

@@ -1,0 +1,333 @@
+#include "tool/reduce/job/runner.h"
+
+#include "engine/report/render.h"
+#include "tool/support/clock.h"
+#include "tool/support/folder.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/trial/outcome.h"
+
+#include <ctype.h>
+#include <math.h>
+
+enum { MAX_OTHER_CRASHES = 20, SLOWNESS_ALLOWED = 10 };
+
+static const double SHORTEST_TIMEOUT = 3, POLL_SECONDS = 0.1;
+
+// A worker's place: its copy, and what runs there.
+struct seat {
+    struct mirror mirror;
+    struct attempt *attempt; // NULL if it is free
+    uint64_t tag;
+    double started;
+    bool is_unassembled; // its tree could not be written, so it has failed already
+};
+
+static struct runner *runner_of(struct oracle *oracle)
+{
+    return CONTAINER_OF(oracle, struct runner, oracle);
+}
+
+static void check(struct runner *runner, bool ok, const struct error *err)
+{
+    if (!ok && runner->stop != RUNNER_BROKEN) {
+        runner->stop = RUNNER_BROKEN;
+        runner->error = *err;
+    }
+}
+
+static void release_outcome(struct held_outcome *held)
+{
+    if (held) {
+        struct arena arena = held->arena;
+        arena_release(&arena);
+    }
+}
+
+static void start(struct oracle *oracle, struct attempt *attempt)
+{
+    struct runner *runner = runner_of(oracle);
+    struct seat *seat = runner->seats;
+    while (seat->attempt)
+        seat++;
+    seat->attempt = attempt;
+    seat->tag = runner->next_tag++;
+    struct error err;
+    struct file_tree written;
+    seat->is_unassembled =
+        !bitcode_assemble(&runner->bitcode, &attempt->arena, &attempt->tree, &written, &err);
+    if (seat->is_unassembled) {
+        attempt->output = must(arena_strdup(&attempt->arena, err.message));
+        return;
+    }
+    check(runner, mirror_update(&seat->mirror, &written, &err), &err);
+    if (attempt->run.purpose == PURPOSE_ORIGINAL)
+        opened_watch(&runner->opened, seat->mirror.folder, &attempt->tree);
+    else
+        opened_stop(&runner->opened);
+    seat->started = monotonic_seconds();
+    struct try_request request = {seat->tag, runner->command, seat->mirror.folder};
+    if (runner->stop == RUNNER_GOING)
+        check(runner, workers_submit(runner->workers, &request, &err), &err);
+}
+
+static void judge(const struct runner *runner, const struct try_outcome *outcome, struct run *run)
+{
+    bool has_pattern = runner->options->settings.match != NULL;
+    if (runner->is_test) {
+        bool crashed = outcome->exit_status == 0 && outcome->result != TRY_TIMED_OUT;
+        run->result = crashed ? RUN_CRASHED : RUN_PASSED;
+        run->signature = crashed ? "test" : NULL;
+    } else if (has_pattern && outcome->matched) {
+        // The line may hold names that change as the project shrinks.
+        run->result = RUN_CRASHED;
+        run->signature = "match";
+    } else if (outcome->result == TRY_CRASHED &&
+               !(has_pattern && run->purpose == PURPOSE_ORIGINAL)) {
+        run->result = RUN_CRASHED;
+        run->signature = outcome->signature;
+    } else {
+        run->result = outcome->result == TRY_PASSED ? RUN_PASSED : RUN_FAILED;
+    }
+}
+
+static void watch_control(struct runner *runner, struct seat *seat,
+                          const struct try_outcome *outcome)
+{
+    runner->slowest_control = fmax(runner->slowest_control, monotonic_seconds() - seat->started);
+    runner->control_seconds += outcome->seconds;
+    runner->controls++;
+    if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
+        return;
+    opened_collect(&runner->opened, seat->mirror.folder, &seat->attempt->tree);
+    const char *warning =
+        runner->is_test ? NULL : cache_watch_add(&runner->cache_watch, runner->arena, outcome);
+    if (warning) {
+        progress_clear(&runner->progress);
+        say("%s", warning);
+    }
+}
+
+static struct attempt *vacate(struct runner *runner, struct seat *seat, double seconds)
+{
+    struct attempt *attempt = seat->attempt;
+    struct error err;
+    seat->attempt = NULL;
+    check(runner, record_run(runner->journal, &attempt->run, seconds, &err), &err);
+    return attempt;
+}
+
+static struct attempt *take_outcome(struct runner *runner, struct held_outcome *held)
+{
+    const struct try_outcome *outcome = &held->outcome;
+    struct seat *seat = runner->seats;
+    while (!seat->attempt || seat->tag != outcome->tag)
+        seat++;
+    struct attempt *attempt = seat->attempt;
+    judge(runner, outcome, &attempt->run);
+    if (attempt->run.purpose != PURPOSE_CANDIDATE)
+        watch_control(runner, seat, outcome);
+    vacate(runner, seat, outcome->seconds);
+    if (attempt->run.result == RUN_CRASHED) {
+        attempt->run.signature = must(arena_strdup(&attempt->arena, attempt->run.signature));
+        attempt->details = held;
+        held->next = runner->unjudged;
+        runner->unjudged = held;
+    } else if (attempt->run.purpose == PURPOSE_ORIGINAL) {
+        release_outcome(runner->miss);
+        runner->miss = held;
+    } else {
+        attempt->output = must(arena_strdup(&attempt->arena, outcome->output));
+        release_outcome(held);
+    }
+    return attempt;
+}
+
+// Ends an attempt that never started, or that has taken too long.
+static struct attempt *take_failure(struct runner *runner)
+{
+    double limit = fmax(SHORTEST_TIMEOUT, SLOWNESS_ALLOWED * runner->slowest_control);
+    for (struct seat *seat = runner->seats; seat < runner->seats + runner->oracle.width; seat++) {
+        if (!seat->attempt)
+            continue;
+        bool is_overdue = !runner->options->settings.timeout && runner->controls > 0 &&
+                          seat->attempt->run.purpose == PURPOSE_CANDIDATE &&
+                          monotonic_seconds() - seat->started > limit;
+        if (!seat->is_unassembled && !is_overdue)
+            continue;
+        workers_cancel(runner->workers, seat->tag, seat->tag);
+        seat->attempt->run.result = RUN_FAILED;
+        return vacate(runner, seat, seat->is_unassembled ? 0 : limit);
+    }
+    return NULL;
+}
+
+static void show_progress(struct runner *runner)
+{
+    const struct session *session = runner->session;
+    const struct milestone *best = session_best(session);
+    if (session->original.crashes == 0)
+        progress_show(&runner->progress, "no crash yet in %'zu runs", session->runs);
+    else
+        progress_show(&runner->progress, "%'zu bytes in %'zu files, %'zu runs, crashes %.0f%%: %s",
+                      best->size, best->tree.count, session->runs, 100 * session->rate,
+                      session->stage);
+}
+
+static struct attempt *finish(struct oracle *oracle)
+{
+    struct runner *runner = runner_of(oracle);
+    while (runner->stop == RUNNER_GOING) {
+        show_progress(runner);
+        struct arena arena = {0};
+        struct held_outcome *held = must(arena_new(&arena, struct held_outcome));
+        struct error err;
+        enum workers_event event =
+            workers_next(runner->workers, &arena, POLL_SECONDS, &held->outcome, &err);
+        held->arena = arena;
+        if (event == WORKERS_OUTCOME)
+            return take_outcome(runner, held);
+        release_outcome(held);
+        check(runner, event != WORKERS_BROKEN, &err);
+        if (event == WORKERS_INTERRUPTED)
+            runner->stop = RUNNER_INTERRUPTED;
+        else if (runner->deadline && monotonic_seconds() > runner->deadline)
+            runner->stop = RUNNER_OUT_OF_TIME;
+        struct attempt *failed = runner->stop == RUNNER_GOING ? take_failure(runner) : NULL;
+        if (failed)
+            return failed;
+    }
+    return NULL;
+}
+
+static void adopt(struct oracle *oracle, const struct file_tree *best)
+{
+    struct runner *runner = runner_of(oracle);
+    SCRATCH_ARENA(scratch);
+    struct file_tree written;
+    struct error err;
+    check(runner,
+          bitcode_assemble(&runner->bitcode, &scratch, best, &written, &err) &&
+              store_publish(runner->store, &written, &err) &&
+              record_best(runner->journal, runner->session->runs, runner->store->size, &err),
+          &err);
+}
+
+const char *other_crash_folder(struct arena *arena, const char *signature)
+{
+    char *name = must(arena_strndup(arena, signature, 64));
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) ? *c : '-';
+    return arena_printf(arena, "other-crashes/%s", name);
+}
+
+static bool save_other(struct runner *runner, const struct attempt *attempt,
+                       const struct try_outcome *outcome, struct error *err)
+{
+    struct other_crash *known = other_crash_find(&runner->others, outcome->signature);
+    if (known ? attempt->run.size >= known->size : runner->others.count == MAX_OTHER_CRASHES)
+        return true;
+    SCRATCH_ARENA(scratch);
+    struct file_tree files, saved = {0};
+    if (!bitcode_assemble(&runner->bitcode, &scratch, &attempt->tree, &files, err))
+        return false;
+    vector_for_each (file, &files) {
+        file->path = path_join(&scratch, "files", file->path);
+        file_tree_add(&scratch, &saved, file);
+    }
+    struct writer text = writer_to_arena(&scratch);
+    text.escapes = true;
+    if (outcome->report)
+        report_write_text(&text, outcome->report, &(struct text_style){0});
+    struct bytes report = {(const uint8_t *)text.data, text.length};
+    file_tree_add(&scratch, &saved, &(struct tree_file){"report.txt", report, .mode = 0666});
+
+    struct other_crash crash = {must(arena_strdup(runner->arena, outcome->signature)),
+                                must(arena_strdup(runner->arena, outcome->summary)),
+                                attempt->run.size};
+    if (known)
+        *known = crash;
+    else
+        must_push(runner->arena, &runner->others, crash);
+    const char *folder =
+        store_path(runner->store, &scratch, other_crash_folder(&scratch, crash.signature));
+    return folder_make(folder, err) && file_tree_write(&saved, folder, err) &&
+           record_other(runner->journal, &crash, err);
+}
+
+static void saw_crash(struct oracle *oracle, const struct attempt *attempt, bool is_wanted)
+{
+    struct runner *runner = runner_of(oracle);
+    struct held_outcome *held = attempt->details, **link = &runner->unjudged;
+    while (*link != held)
+        link = &(*link)->next;
+    *link = held->next;
+    if (is_wanted) {
+        release_outcome(runner->crash);
+        runner->crash = held;
+        return;
+    }
+    struct error err;
+    check(runner, save_other(runner, attempt, &held->outcome, &err), &err);
+    release_outcome(held);
+}
+
+static bool was_opened(struct oracle *oracle, const char *path)
+{
+    return opened_holds(&runner_of(oracle)->opened, path);
+}
+
+static bool disassemble(struct oracle *oracle, struct arena *arena, const struct file_tree *tree,
+                        struct file_tree *out)
+{
+    return bitcode_disassemble(&runner_of(oracle)->bitcode, arena, tree, out);
+}
+
+const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena)
+{
+    if (!runner->crash)
+        return NULL;
+    struct writer text = writer_to_arena(arena);
+    struct json json = {.out = &text};
+    json_begin_object(&json, NULL);
+    outcome_put_fields(&json, &runner->crash->outcome);
+    json_end_object(&json);
+    json_t *object = json_loads(writer_text(&text), 0, NULL);
+    struct try_outcome *copy = must(arena_new(arena, struct try_outcome));
+    bool ok = outcome_load(arena, object, copy);
+    json_decref(object);
+    return ok ? copy : NULL;
+}
+
+bool runner_open(struct runner *runner, struct error *err)
+{
+    const char *work = store_path(runner->store, runner->arena, "work");
+    if (!folder_make(work, err) ||
+        !(runner->workers = trial_open_workers(runner->arena, runner->options, err)))
+        return false;
+    size_t width = runner->workers->jobs;
+    runner->oracle =
+        (struct oracle){width, start, finish, adopt, saw_crash, was_opened, disassemble};
+    runner->seats = must(arena_array(runner->arena, struct seat, width));
+    for (size_t i = 0; i < width; i++)
+        runner->seats[i].mirror.folder = arena_printf(runner->arena, "%s/%zu", work, i + 1);
+    return true;
+}
+
+void runner_close(struct runner *runner)
+{
+    if (runner->workers)
+        workers_close(runner->workers);
+    progress_clear(&runner->progress);
+    opened_stop(&runner->opened);
+    arena_release(&runner->opened.arena);
+    for (size_t i = 0; i < runner->oracle.width; i++)
+        arena_release(&runner->seats[i].mirror.arena);
+    release_outcome(runner->crash);
+    release_outcome(runner->miss);
+    while (runner->unjudged) {
+        struct held_outcome *held = runner->unjudged;
+        runner->unjudged = held->next;
+        release_outcome(held);
+    }
+}

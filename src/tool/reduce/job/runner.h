@@ -1,0 +1,65 @@
+/* runner.h: the oracle that runs the user's command, each worker in a copy of its own.
+ *
+ * It also keeps the job's traces: the journal, the best result, other crashes and the progress
+ * line. A candidate may loop for ever, so without --timeout one is ended after ten times the
+ * longest control run. */
+#pragma once
+
+#include "tool/reduce/job/bitcode.h"
+#include "tool/reduce/job/mirror.h"
+#include "tool/reduce/job/opened.h"
+#include "tool/reduce/job/records.h"
+#include "tool/reduce/job/store.h"
+#include "tool/support/progress.h"
+#include "tool/trial/cache_watch.h"
+#include "tool/trial/job.h"
+
+enum runner_stop { RUNNER_GOING, RUNNER_INTERRUPTED, RUNNER_OUT_OF_TIME, RUNNER_BROKEN };
+
+// An outcome with the memory that it lives in.
+struct held_outcome {
+    struct arena arena;
+    struct try_outcome outcome;
+    struct held_outcome *next;
+};
+
+struct runner {
+    // The caller fills these in, and then calls runner_open.
+    struct arena *arena;
+    const struct trial_options *options;
+    const char *const *command;
+    bool is_test; // the command exits with 0 for a crash, as C-Reduce's scripts do
+    double deadline;
+    struct session *session;
+    struct store *store;
+    struct journal *journal;
+
+    enum runner_stop stop;
+    struct error error;         // why it is broken
+    struct held_outcome *crash; // the latest of those being kept; or NULL
+    struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
+    other_crashes others;
+    double control_seconds, slowest_control; // the sum, and the longest from start to end
+    size_t controls;
+
+    struct oracle oracle;
+    struct workers *workers;
+    struct seat *seats;
+    uint64_t next_tag;
+    struct held_outcome *unjudged; // crashes that the session has not yet told of
+    struct bitcode_tools bitcode;
+    struct opened_files opened;
+    struct cache_watch cache_watch;
+    struct progress progress;
+};
+
+bool runner_open(struct runner *runner, struct error *err);
+
+// Ends the runs under way.
+void runner_close(struct runner *runner);
+
+// A copy of the latest crash of those being kept, or NULL.
+const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena);
+
+// Where another crash is saved, within OUT.inquest.
+const char *other_crash_folder(struct arena *arena, const char *signature);

@@ -1,0 +1,45 @@
+/* summary.h: the answer of `inquest reduce`, as data, text and JSON. */
+#pragma once
+
+#include "engine/report/render.h"
+#include "tool/reduce/job/records.h"
+#include "tool/reduce/text/words.h"
+#include "tool/trial/statistics.h"
+
+enum { SUMMARY_VERSION = 1 };
+
+enum reduce_end {
+    REDUCE_FINISHED,
+    REDUCE_MAX_RUNS,
+    REDUCE_MAX_TIME,
+    REDUCE_INTERRUPTED,
+    REDUCE_LOST,   // the crash stopped coming, even from the untouched input
+    REDUCE_BROKEN, // `trouble` says why
+};
+
+struct summary {
+    enum reduce_end end;
+    const char *trouble;
+    const char *out;
+    const char *const *command; // as it is run in OUT; ends with NULL
+    size_t runs, steps_back;
+    double seconds;
+    size_t bytes_before, bytes_after, files_before, files_after;
+
+    const char *signature;
+    word_list signatures; // all that the untouched input gave
+    struct sample final;
+    struct interval interval;
+    bool interval_is_exact;
+    const struct report *report; // or NULL
+
+    bool anonymized;
+    word_list surviving_words, surviving_keywords;
+    other_crashes others;
+    word_list other_folders; // one for each of the others
+    VECTOR(struct report_advice) advice;
+};
+
+void summary_write_text(struct writer *out, const struct summary *summary,
+                        const struct text_style *style);
+void summary_write_json(struct writer *out, const struct summary *summary);

@@ -1,0 +1,271 @@
+"""`inquest reduce` on real processes. The search itself is tested by simulation, in tests/unit."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import harness
+
+NOISE = "".join(f"line {number}\n" for number in range(6))
+BOTH = f"{NOISE}alpha\n{NOISE}omega\n"
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """They are static, which spares each crash the reading of the C library's debug info."""
+    folder = tmp_path_factory.mktemp("reduce")
+    harness.build("fakecc/fakecc.c", "-static", "-lm", output=folder / "fakecc")
+    harness.build("reduce/picky.c", "-static", "-D_GNU_SOURCE", output=folder / "picky")
+    return folder
+
+
+@pytest.fixture
+def picky(programs):
+    return programs / "picky"
+
+
+def project(files):
+    for name, content in files.items():
+        path = Path("in", name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def generate(kind):
+    harness.run("python3", harness.PROGRAMS / "fakecc/gen.py", kind, "in", "--files", 12)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)):
+            os.readlink(path) if path.is_symlink() else path.read_text(errors="replace")
+            for path in Path(folder).rglob("*") if path.is_symlink() or path.is_file()}
+
+
+def reduce(*arguments, source="in", **options):
+    return json.loads(harness.inquest("reduce", "--json", source, "-o", "out", *arguments,
+                                      **options).stdout)
+
+
+def refusal(*arguments):
+    return harness.inquest("reduce", *arguments, status=2).stderr
+
+
+def crashed_in(answer):
+    return harness.functions(answer["report"]["processes"][0])[0]
+
+
+def test_a_flaky_project_becomes_small_and_anonymous(programs):
+    generate("fakecc")
+    before = contents("in")
+    answer = reduce("--anonymize", "--max-runs", 250, "--", programs / "fakecc", "main.cr",
+                    env={"FAKECC_P": "0.7", "FAKECC_SEED": "1",
+                         "FAKECC_COUNTER": str(Path("counter").absolute())})
+    assert contents("in") == before
+    [(name, text)] = contents("out").items()
+    assert name == "main.cr" and answer["bytes_after"] == len(text) < 320
+    assert answer["bytes_before"] == sum(map(len, before.values()))
+    assert answer["runs"] == Path("counter").stat().st_size <= 250
+    assert crashed_in(answer) == "emit_spill_slot"
+    assert answer["interval"][0] < 0.7 < answer["interval"][1]
+    assert answer["surviving_words"] == ["cr", "main"]
+    original_words = set(re.findall(r"[A-Za-z_]\w*", "".join(before.values())))
+    assert set(re.findall(r"\w+", text)) & original_words == set(answer["surviving_keywords"])
+    traced = harness.run(programs / "fakecc", "main.cr", cwd="out", status=-signal.SIGSEGV,
+                         env={"FAKECC_COUNTER": str(Path("last").absolute())})
+    assert traced.stdout == "" and Path("last").read_text() == "A"
+
+
+def test_another_crash_is_saved_and_not_followed(picky):
+    project({"a.txt": BOTH})
+    answer = reduce("--", picky, "a.txt")
+    assert contents("out") == {"a.txt": "alpha\nomega\n"}
+    assert (answer["format"], answer["end"]) == ("inquest-reduce", "finished")
+    [other] = answer["other_crashes"]
+    saved = contents(other["path"])
+    assert saved["files/a.txt"] == "alpha\n" and "crash_with_alpha" in saved["report.txt"]
+
+
+def test_any_crash_follows_it(picky):
+    project({"a.txt": BOTH})
+    assert crashed_in(reduce("--any-crash", "--", picky, "a.txt")) == "crash_with_alpha"
+    assert contents("out") == {"a.txt": "alpha\n"}
+
+
+def test_every_signature_of_the_input_counts(picky):
+    project({"a.txt": BOTH})
+    answer = reduce("--", picky, "a.txt", env={"PICKY_TURNS": str(Path("turns").absolute())})
+    assert len(answer["signatures"]) == 2
+    assert answer["final_crashes"] == answer["final_runs"]
+    assert contents("out") == {"a.txt": "alpha\nomega\n"}
+
+
+def test_one_file_in_parallel_with_a_summary_for_people(picky):
+    project({"a.txt": BOTH, "unrelated.txt": NOISE})
+    text = harness.inquest("reduce", "in/a.txt", "-o", "out", "-j", 3, "--", picky, "in/a.txt")
+    assert contents("out") == {"a.txt": "alpha\nomega\n"}
+    assert "expect most of the gain within" in text.stderr
+    for part in (f"cd out && {picky} a.txt", "10 of 10 runs crashed", "crash_with_both"):
+        assert part in text.stdout
+
+
+def test_unopened_binary_and_kept_files(picky):
+    project({"a.txt": NOISE + "alpha\n", "data.bin": b"\0 omega \0 rest", "docs/notes.md": NOISE,
+             "unused.bin": b"\0", "vendor/x/LICENSE": "# mine\n\n" + NOISE})
+    answer = reduce("--keep", "vendor", "--", "sh", "-c", f"exec {picky} a.txt *a.bin")
+    assert contents("out") == {"a.txt": "alpha\n", "data.bin": "\0 omega \0 rest",
+                               "vendor/x/LICENSE": "# mine\n\n" + NOISE}
+    assert crashed_in(answer) == "crash_with_both"
+
+
+def test_the_input_is_never_written_to(picky):
+    project({"src/a.txt": BOTH, "log": "untouched\n"})
+    Path("outside").write_text("untouched\n")
+    os.symlink(Path("in/log").absolute(), "in/absolute")
+    os.symlink("../in/log", "in/round-about")
+    os.symlink(Path("in/new").absolute(), "in/dangling")
+    os.symlink("../outside", "in/away")
+    os.symlink("..", "in/up")
+    os.symlink("src", "in/sources")
+    before = contents("in")
+    script = (f"test -e stale && exit; for f in stale log absolute round-about dangling away "
+              f"up/in/log {Path('in/log').absolute()}; do echo x >>$f; done; "
+              f"exec {picky} sources/a.txt")
+    reduce("--", "sh", "-c", script)
+    assert contents("in") == before and Path("outside").read_text() == "untouched\n"
+    assert Path("out/sources/a.txt").read_text() == "alpha\nomega\n"
+
+
+def test_a_script_in_c_reduces_convention():
+    project({"data.json": json.dumps({"acme": [1, {"bad": None, "fine": 2}], "more": [3] * 9})})
+    Path("test.sh").write_text("#!/bin/sh\ngrep -q '\"bad\": null' data.json\n")
+    Path("test.sh").chmod(0o755)
+    assert reduce("--test", "test.sh", "--anonymize")["surviving_words"] == ["bad", "data", "json"]
+    assert Path("out/data.json").stat().st_size < 25
+
+
+def test_a_candidate_that_hangs_is_ended(picky):
+    project({"a.txt": "spin alpha omega\nstop\n"})
+    reduce("--timeout", 2, "--max-runs", 40, "--", picky, "a.txt")
+    assert "alpha omega" in Path("out/a.txt").read_text()
+
+
+def test_a_script_loses_its_rm_before_anything_else(picky):
+    project({"build.sh": f"top=.\necho $top/x >>$SEEN\nrm -f $top/x\nexec {picky} a.txt\n",
+             "a.txt": BOTH})
+    Path("bin").mkdir()
+    Path("bin/rm").write_text('#!/bin/sh\necho "$@" >>$REMOVED\n')
+    Path("bin/rm").chmod(0o755)
+    here = Path.cwd()
+    reduce("--max-runs", 25, "--", "sh", "build.sh", env={
+        "PATH": f"{here}/bin:{harness.DEBIAN_PATH}", "SEEN": f"{here}/seen",
+        "REMOVED": f"{here}/removed"})
+    assert set(Path("removed").read_text().splitlines()) == {"-f ./x"}
+    assert "rm" not in Path("out/build.sh").read_text().split()
+
+
+def test_python_with_a_cycle_of_imports_and_private_file_names():
+    project({"main.py": "import payroll\nprint('hello')\npayroll.run([])\n",
+             "payroll.py": "import taxes\n\n\ndef unused():\n    return 1\n\n\n"
+                           "def run(staff):  # secret\n    return taxes.first(staff)\n",
+             "taxes.py": "import payroll\n\n\ndef first(rows):\n    return rows[0]\n"})
+    answer = reduce("--anonymize", "--max-runs", 50, "--match", "^IndexError", "--", "python3",
+                    "-BS", "main.py")
+    assert answer["surviving_words"] == ["main", "py"]
+    assert not re.search("payroll|taxes|staff|secret|unused", str(contents("out")))
+    assert "IndexError" in harness.run("python3", "main.py", cwd="out", status=1).stderr
+
+
+def test_the_real_crystal_bug():
+    generate("crystal")
+    command = "crystal build --prelude=empty --threads 1 --cross-compile -o out main.cr".split()
+    answer = reduce("--anonymize", "--max-runs", 50, "--match", "BUG: trying to downcast", "--",
+                    *command)
+    assert answer["bytes_after"] < 150
+    assert "BUG: trying to downcast" in harness.run(*command, cwd="out", status=1).stderr
+
+
+def test_bitcode_is_reduced_as_text():
+    functions = "".join(f"define i32 @f{n}(i32 %0) {{\n  %2 = add i32 %0, {n}\n"
+                        f"  %3 = {'udiv' if n == 5 else 'mul'} i32 %0, 3\n  ret i32 %2\n}}\n"
+                        for n in range(8))
+    Path("in").mkdir()
+    harness.run("llvm-as-14", "-o", "in/module.bc", input=functions)
+    reduce("--max-runs", 40, "--match", "udiv", "--", "llvm-dis-14", "module.bc", "-o", "-")
+    text = harness.run("llvm-dis-14", "out/module.bc", "-o", "-").stdout
+    assert text.count("define") == 1 and "udiv" in text and " add " not in text
+
+
+def wait_for_a_gain(process, journal):
+    deadline = time.monotonic() + harness.PATIENCE
+    while not journal.exists() or journal.read_text().count('"best"') < 4:
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_job_leaves_a_whole_result_and_resumes(programs, stop):
+    generate("fakecc")
+    here = Path.cwd()
+    script = (f"until [ -e {here}/go ] || [ $(grep -c '\"best\"' {here}/out.inquest/journal) -lt 4 "
+              f"]; do sleep 0.05; done; exec {programs}/fakecc main.cr")
+    arguments = ["--timeout", harness.PATIENCE, "--", "sh", "-c", script]
+    with subprocess.Popen([harness.INQUEST, "reduce", "in", "-o", "out", *map(str, arguments)],
+                          stdout=subprocess.PIPE, text=True,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as job:
+        wait_for_a_gain(job, Path("out.inquest/journal"))
+        job.send_signal(stop)
+        assert ("partial: interrupted" in job.stdout.read()) == (stop == signal.SIGINT)
+    harness.run(programs / "fakecc", "main.cr", cwd="out", status=-signal.SIGSEGV)
+    size = sum(map(len, contents("out").values()))
+    Path("go").touch()
+    assert "go on with --resume" in refusal("in", "-o", "out", *arguments)
+    answer = reduce("--resume", "--max-runs", 30, *arguments)
+    assert (answer["end"], answer["runs"]) == ("max-runs", 30)
+    assert answer["bytes_after"] < size and crashed_in(answer) == "emit_spill_slot"
+
+
+def test_others_files_in_out_are_never_touched(picky):
+    project({"a.txt": BOTH})
+    Path("out").mkdir()
+    Path("out/thesis.tex").write_text("mine")
+    for more in ([], ["--resume"]):
+        assert "thesis.tex" in refusal("in", "-o", "out", *more, "--", picky, "a.txt")
+    Path("out/thesis.tex").unlink()
+    out = Path("out").absolute()
+    command = ["--", "sh", "-c", f"[ -e {out}/a.txt ] && echo late >{out}/note; exec {picky} a.txt"]
+    reduce(*command)
+    assert contents("out") == {"a.txt": "alpha\nomega\n", "note": "late\n"}
+    assert "holds note" in refusal("in", "-o", "out", "--resume", *command)
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ("in -o out --max-runs 4 -- true", "did not crash in 4 runs"),
+    ("in -o out --max-runs 2 -- cat missing", "exits with 1 (\"cat: missing: No such file"),
+    ("in -o out -- no-such-program", "cannot run no-such-program"),
+    ("in -o out --max-runs 2 --match BUG -- true", "--match"),
+    ("in -o in/out -- true", "lies in the input"),
+    ("in -o . -- true", "the input lies in"),
+    ("missing -o out -- true", "cannot read missing"),
+    ("in -o out --keep *.rs -- true", "matches no file"),
+    ("in -- true", "with -o"),
+    ("in -o out", "give the command"),
+])
+def test_a_job_that_cannot_start_says_why_and_leaves_nothing(arguments, message):
+    project({"a.txt": BOTH})
+    assert message in refusal(*arguments.split())
+    assert os.listdir("in") == ["a.txt"] and not list(Path().glob("out*"))
+
+
+def test_the_command_is_fitted_to_the_copy(picky):
+    project({"src/a.txt": BOTH})
+    script = "sed s/x/y/ {} >./made && exec %s ./made" % picky
+    answer = json.loads(harness.inquest(
+        "reduce", "--json", ".", "-o", "../out", "--max-runs", 3, "--", "sh", "-c",
+        script.format(Path("in/src/a.txt").absolute()), cwd="in").stdout)
+    assert answer["command"] == ["sh", "-c", script.format("src/a.txt")]
