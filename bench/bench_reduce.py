@@ -1,0 +1,262 @@
+"""How many runs `inquest reduce` needs, and how small it gets, beside C-Vise.
+
+    bench_reduce.py [--seeds N] [--only inquest|cvise] [--cvise-runs N] [WORKLOAD]...
+
+Every execution of the command counts. Each result is checked apart from the reducer: it must
+print the mark of the right crash.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from measure import INQUEST, ROOT, WORK, print_table
+
+PROGRAMS = ROOT / "tests/programs/fakecc"
+DRIVERS = ROOT / "bench/workloads/reduce"
+FAKECC = WORK / "fakecc"
+
+
+@dataclass
+class Workload:
+    make: Callable[[Path, int], None]
+    command: Sequence[str]
+    mark: str  # what the right crash prints
+    goal_bytes: int
+    goal_runs: int
+    options: Sequence[str] = ("--anonymize",)
+    rates: Mapping[str, str] = field(default_factory=dict)
+    has_seeds: bool = True
+    kept: Sequence[str] = ()  # files that neither tool may change
+    tries: int = 1  # how often C-Vise's test repeats a clean pass
+
+
+@dataclass
+class Trial:
+    before: int
+    sizes: list[tuple[int, int]]  # (runs, bytes) at each gain
+    runs: int
+    is_right: bool
+    own_seconds: float = 0
+
+    def runs_to(self, size: int) -> float:
+        return next((runs for runs, left in self.sizes if left < size), float("inf"))
+
+    def size_after(self, runs: int) -> int:
+        return [self.before, *(left for used, left in self.sizes if used <= runs)][-1]
+
+
+def generated(kind: str, files: int = 60) -> Callable[[Path, int], None]:
+    def make(folder: Path, seed: int) -> None:
+        subprocess.run([sys.executable, PROGRAMS / "gen.py", kind, folder, f"--seed={seed}",
+                        f"--files={files}"], check=True)
+    return make
+
+
+def make_python(folder: Path, _: int) -> None:
+    shutil.copytree("/usr/lib/python3.11/email", folder / "postal",
+                    ignore=shutil.ignore_patterns("__pycache__"))
+    for path in folder.rglob("*.py"):
+        path.write_text(re.sub(r"\bemail\b", "postal", path.read_text()))
+    shutil.copy(DRIVERS / "main.py", folder)
+
+
+def make_javascript(folder: Path, _: int) -> None:
+    shutil.copytree("/usr/share/nodejs/semver", folder / "semver")
+    for package in ("lru-cache", "yallist"):
+        shutil.copytree(f"/usr/share/nodejs/{package}", folder / "node_modules" / package)
+    shutil.copy(DRIVERS / "main.js", folder)
+
+
+def stand_in(goal_runs: int, files: int = 60, tries: int = 1, **rates: str) -> Workload:
+    return Workload(generated("fakecc", files), [str(FAKECC), "main.cr"], "emit_spill_slot", 1000,
+                    goal_runs, rates=rates, tries=tries)
+
+
+def matching(make: Callable[[Path, int], None], command: str, mark: str, goal_bytes: int,
+             goal_runs: int, has_seeds: bool = True, kept: Sequence[str] = ()) -> Workload:
+    return Workload(make, command.split(), mark, goal_bytes, goal_runs,
+                    ["--anonymize", "--match", mark], has_seeds=has_seeds, kept=kept)
+
+
+WORKLOADS = {
+    "always": stand_in(80),
+    "35%": stand_in(300, tries=10, FAKECC_P="0.35"),
+    "10%": stand_in(1200, tries=30, FAKECC_P="0.1"),
+    "falling": stand_in(1200, tries=30, FAKECC_P="0.35", FAKECC_P_SMALL="0.05"),
+    "30-files": stand_in(80, files=30),
+    "300-files": stand_in(80, files=300),
+    "crystal": matching(
+        generated("crystal"),
+        "crystal build --prelude=empty --threads 1 --cross-compile -o out main.cr",
+        "BUG: trying to downcast", 150, 100),
+    "clang": Workload(
+        generated("clang"),
+        "clang++-14 -std=c++20 -fno-crash-diagnostics -w -c main.cc -o /dev/null".split(),
+        "EmitAndRegisterVariableArrayDimensions", 400, 800, options=()),
+    "python": matching(make_python, "/usr/bin/python3 -BS main.py",
+                       "^IndexError in get_obs_local_part", 10000, 1000, has_seeds=False,
+                       kept=["main.py"]),
+    "javascript": matching(make_javascript, "node --no-global-search-paths main.js",
+                           "^TypeError: Invalid comparator: latest", 2000, 1000, has_seeds=False),
+}
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def environment(scratch: Path, more: Mapping[str, str]) -> dict[str, str]:
+    return {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", "NODE_PATH": "",
+            "CRYSTAL_CACHE_DIR": str(scratch / "cache"), "TMPDIR": str(scratch), **more}
+
+
+def has_right_crash(workload: Workload, folder: Path, scratch: Path) -> bool:
+    copy = shutil.copytree(folder, scratch / "check")
+    result = subprocess.run(workload.command, cwd=copy, capture_output=True, text=True,
+                            errors="replace", env=environment(scratch, {"FAKECC_TRACE": "1"}))
+    return re.search(workload.mark, result.stdout + result.stderr, re.MULTILINE) is not None
+
+
+def draws(workload: Workload, seed: int, scratch: Path) -> dict[str, str]:
+    return {**workload.rates, "FAKECC_SEED": str(seed), "FAKECC_COUNTER": str(scratch / "counter")}
+
+
+def run_inquest(workload: Workload, seed: int, scratch: Path) -> Trial:
+    out = scratch / "out"
+    summary = json.loads(subprocess.run(
+        [str(INQUEST), "reduce", "--json", str(scratch / "in"), "-o", str(out), *workload.options,
+         *(f"--keep={name}" for name in workload.kept), "--", *workload.command],
+        env=environment(scratch, draws(workload, seed, scratch)),
+        check=True, capture_output=True).stdout)
+    with open(scratch / "out.inquest/journal") as journal:
+        records = [json.loads(line) for line in journal]
+    counter = scratch / "counter"
+    if size_of(out) != summary["bytes_after"] or (
+            counter.exists() and counter.stat().st_size != summary["runs"]):
+        sys.exit("the summary's counts are wrong")
+    in_command = sum(record["seconds"] for record in records if record.get("type") == "run")
+    return Trial(summary["bytes_before"],
+                 [(one["runs"], one["bytes"]) for one in records if one.get("type") == "best"],
+                 summary["runs"], has_right_crash(workload, out, scratch),
+                 summary["seconds"] - in_command)
+
+
+def cvise_test(workload: Workload, scratch: Path) -> Path:
+    """Retries a clean pass, as a user with a flaky crash must, and counts every run."""
+    script = scratch / "test.sh"
+    script.write_text(f"""#!/bin/sh
+ulimit -c 0
+{"".join(f"cp {scratch}/in/{name} .; " for name in workload.kept)}
+for try in $(seq {workload.tries}); do
+    printf r >>{scratch}/runs
+    output=$(FAKECC_TRACE=1 timeout 10 {shlex.join(workload.command)} 2>&1)
+    status=$?
+    printf %s "$output" | grep -qE {shlex.quote(workload.mark)} && exit 0
+    [ $status -eq 0 ] || exit 1
+done
+exit 1
+""")
+    script.chmod(0o755)
+    return script
+
+
+def run_cvise(workload: Workload, seed: int, scratch: Path, max_runs: int) -> Trial:
+    folder, counter = scratch / "in", scratch / "runs"
+    files = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+    def size() -> int:
+        return sum((folder / name).stat().st_size for name in files)
+
+    counter.touch()
+    trial = Trial(size(), [], 0, False)
+    editable = [name for name in files if name not in workload.kept]
+    language = [] if files == ["main.cc"] else ["--not-c"]
+    with subprocess.Popen(["cvise", "-n", "1", "--tidy", "--skip-interestingness-test-check",
+                           *language, str(cvise_test(workload, scratch)), *editable], cwd=folder,
+                          env=environment(scratch, draws(workload, seed, scratch)),
+                          stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL, start_new_session=True) as cvise:
+        try:
+            while cvise.poll() is None and trial.runs < max_runs:
+                time.sleep(0.1)
+                trial.runs = counter.stat().st_size
+                trial.sizes.append((trial.runs, size()))
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(cvise.pid, signal.SIGKILL)
+    trial.is_right = has_right_crash(workload, folder, scratch)
+    return trial
+
+
+def run_trials(workload: Workload, seeds: int,
+               reducer: Callable[[Workload, int, Path], Trial]) -> list[Trial]:
+    trials = []
+    for seed in range(1, (seeds if workload.has_seeds else 1) + 1):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            workload.make(Path(scratch, "in"), seed)
+            trials.append(reducer(workload, seed, Path(scratch)))
+    return trials
+
+
+def describe(name: str, tool: str, trials: Sequence[Trial]) -> list[str]:
+    workload = WORKLOADS[name]
+
+    def median(measure: Callable[[Trial], float]) -> str:
+        value = statistics.median(map(measure, trials))
+        return "not reached" if value == float("inf") else f"{value:,.0f}"
+
+    row = [name, tool, median(lambda trial: trial.before),
+           f"{workload.goal_bytes:,} in {workload.goal_runs:,}",
+           median(lambda trial: trial.runs_to(workload.goal_bytes)),
+           median(lambda trial: trial.size_after(workload.goal_runs)),
+           median(lambda trial: trial.runs), median(lambda trial: trial.size_after(trial.runs)),
+           f"{sum(trial.is_right for trial in trials)} of {len(trials)}",
+           median(lambda trial: 1e3 * trial.own_seconds / trial.runs) if tool == "inquest" else ""]
+    print(*row, sep=" | ", file=sys.stderr, flush=True)
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(
+        WORKLOADS).replace("%", "%%"))
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--only", choices=("inquest", "cvise"))
+    parser.add_argument("--cvise-seeds", type=int, default=1)
+    parser.add_argument("--cvise-runs", type=int, default=3000, help="when to stop C-Vise")
+    args = parser.parse_args()
+    WORK.mkdir(exist_ok=True)
+    if not FAKECC.exists():
+        subprocess.run(["gcc", "-O0", "-g", "-rdynamic", PROGRAMS / "fakecc.c", "-lm", "-o",
+                        FAKECC], check=True)
+    rows = []
+    for name in args.workloads or WORKLOADS:
+        if args.only != "cvise":
+            rows.append(describe(name, "inquest",
+                                 run_trials(WORKLOADS[name], args.seeds, run_inquest)))
+        if args.only != "inquest" and not name.endswith("-files"):
+            rows.append(describe(name, "C-Vise", run_trials(
+                WORKLOADS[name], args.cvise_seeds,
+                lambda workload, seed, scratch: run_cvise(workload, seed, scratch,
+                                                          args.cvise_runs))))
+    print_table(["workload", "tool", "bytes", "goal: bytes in runs", "runs to goal's bytes",
+                 "bytes at goal's runs", "runs in all", "bytes at the end", "right crash",
+                 "own ms a run"], rows)
+
+
+if __name__ == "__main__":
+    main()
