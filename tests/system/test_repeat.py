@@ -178,6 +178,22 @@ def test_tries_run_side_by_side_in_folders_of_their_own(tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
+def test_a_try_inherits_nothing_in_its_temporary_folder():
+    Path("precious").mkdir()
+    Path("precious/file").touch()
+    script = """[ -z "$(ls -A $TMPDIR)" -a $(stat -c %a $TMPDIR) = 700 ] || exit 1
+        case $INQUEST_TRY in 0) mkdir $TMPDIR/.a; chmod 555 $TMPDIR;; 1) rm -r $TMPDIR;;
+        2) rmdir $TMPDIR; ln -s $PWD/precious $TMPDIR;; esac"""
+    assert repeat("-n", 4, *shell(script))["passes"] == 4 and Path("precious/file").exists()
+
+
+def test_a_try_cannot_wait_on_our_terminal():
+    screen, terminal = pty.openpty()
+    job = subprocess.run(["setsid", "--wait", "--ctty", harness.INQUEST, "repeat", "-n", "1",
+                          *shell("! (: </dev/tty)")], stdin=terminal, capture_output=True)
+    assert job.returncode == 0, job.stdout
+
+
 def test_a_cache_hides_the_crash_until_it_is_cleared(scripted):
     Path(".cache").mkdir()
     build = shell(f"[ -e $XDG_CACHE_HOME/built ] || {{ : >$XDG_CACHE_HOME/built; {scripted} n; }}")

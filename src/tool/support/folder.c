@@ -37,6 +37,24 @@ const char *folder_make_temporary(struct arena *arena, struct error *err)
     return path;
 }
 
+static bool remove_at(int parent, const char *name, unsigned depth);
+
+static bool empty_at(int parent, const char *name, unsigned depth)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return false;
+    }
+    bool emptied = fchmod(fd, 0700) == 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            emptied &= remove_at(fd, entry->d_name, depth + 1);
+    closedir(folder);
+    return emptied;
+}
+
 static bool remove_at(int parent, const char *name, unsigned depth)
 {
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
@@ -45,22 +63,17 @@ static bool remove_at(int parent, const char *name, unsigned depth)
         return unlinkat(parent, name, 0) == 0;
     if ((errno != ENOTEMPTY && errno != EEXIST) || depth > DEEPEST) // a mount point is EBUSY
         return false;
-
-    fchmodat(parent, name, 0700, 0);
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return false;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            remove_at(fd, entry->d_name, depth + 1);
-    closedir(folder);
+    fchmodat(parent, name, 0700, 0); // so that it can be opened
+    empty_at(parent, name, depth);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 bool folder_remove(const char *path)
 {
     return remove_at(AT_FDCWD, path, 0);
+}
+
+bool folder_empty(const char *path)
+{
+    return empty_at(AT_FDCWD, path, 0);
 }

@@ -13,3 +13,6 @@ const char *folder_make_temporary(struct arena *arena, struct error *err);
 // Removes a folder with all that it holds, read-only parts too. It follows no symbolic link and
 // enters no other mount. False if something is left.
 bool folder_remove(const char *path);
+
+// Likewise, but leaves the folder itself, for its owner alone.
+bool folder_empty(const char *path);

@@ -13,12 +13,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct attempt {
     struct arena *arena;
     const struct try_settings *settings;
     const struct try_request *request;
+    const char *folder;
     VECTOR(char *) environment; // ends with NULL
     int no_input;
 
@@ -40,19 +42,40 @@ static void set_variable(struct attempt *attempt, const char *name, const char *
     must_push(attempt->arena, &attempt->environment, entry);
 }
 
-static bool make_environment(struct attempt *attempt, const char *folder, struct error *err)
+static const char *spare_path(const struct attempt *attempt, const char *variable)
+{
+    return arena_printf(attempt->arena, "%s/%s", attempt->folder, variable);
+}
+
+static const char *lent_path(const struct attempt *attempt, const char *variable)
+{
+    return arena_printf(attempt->arena, "%s/%s-%lu", attempt->folder, variable,
+                        attempt->request->tag);
+}
+
+// Removing a folder can wait for the disk, so an emptied one is renamed for the next try.
+static bool lend_folder(struct attempt *attempt, const char *variable, struct error *err)
+{
+    const char *path = lent_path(attempt, variable);
+    set_variable(attempt, variable, path);
+    return rename(spare_path(attempt, variable), path) == 0 || folder_make(path, err);
+}
+
+static void take_folder_back(const struct attempt *attempt, const char *variable)
+{
+    const char *path = lent_path(attempt, variable);
+    if (!folder_empty(path) || rename(path, spare_path(attempt, variable)) != 0)
+        folder_remove(path);
+}
+
+static bool make_environment(struct attempt *attempt, struct error *err)
 {
     struct arena *arena = attempt->arena;
     for (char **entry = environ; *entry; entry++)
         must_push(arena, &attempt->environment, *entry);
-    if (attempt->settings->fresh_cache) {
-        const char *cache = arena_printf(arena, "%s/cache", folder);
-        folder = arena_printf(arena, "%s/tmp", folder);
-        if (!folder_make(cache, err) || !folder_make(folder, err))
-            return false;
-        set_variable(attempt, "XDG_CACHE_HOME", cache);
-    }
-    set_variable(attempt, "TMPDIR", folder);
+    if (!lend_folder(attempt, "TMPDIR", err) ||
+        (attempt->settings->fresh_cache && !lend_folder(attempt, "XDG_CACHE_HOME", err)))
+        return false;
     set_variable(attempt, "INQUEST_TRY", arena_printf(arena, "%lu", attempt->request->tag));
     must_push(arena, &attempt->environment, NULL);
     return true;
@@ -157,14 +180,18 @@ bool attempt_run(struct arena *arena, const struct try_settings *settings,
                  const struct try_request *request, const char *folder, struct try_outcome *out,
                  struct error *err)
 {
-    struct attempt attempt = {.arena = arena, .settings = settings, .request = request};
-    if (!make_environment(&attempt, folder, err))
+    struct attempt attempt = {
+        .arena = arena, .settings = settings, .request = request, .folder = folder};
+    if (!make_environment(&attempt, err))
         return false;
     attempt.no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (attempt.no_input < 0)
         return error_set_errno(err, errno, "cannot open /dev/null");
     bool ran = prepare_and_run(&attempt, out, err);
     close(attempt.no_input);
+    take_folder_back(&attempt, "TMPDIR");
+    if (settings->fresh_cache)
+        take_folder_back(&attempt, "XDG_CACHE_HOME");
     out->tag = request->tag;
     out->core = kept_core_settle(&attempt.core, ran ? out->signature : NULL);
     return ran;

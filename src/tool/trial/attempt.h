@@ -6,7 +6,8 @@
 #include "engine/base/error.h"
 #include "tool/trial/try.h"
 
-// `folder` is an empty one for the try's temporary files; the caller removes it. False for a
+// `folder` holds the temporary files of one try after another; the caller removes it at the end.
+// False for a
 // failure of our own, or with err->code as EINTR if a signal told this process to end.
 bool attempt_run(struct arena *arena, const struct try_settings *settings,
                  const struct try_request *request, const char *folder, struct try_outcome *out,

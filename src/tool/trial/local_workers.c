@@ -22,14 +22,15 @@
 enum { MOST_STARTS = 3, REMINDER_MS = 50, REMINDERS_BEFORE_KILLING = 60, LONGEST_POLL_MS = 500 };
 
 struct slot {
-    int pid, socket; // of its worker, if the pid is not 0
+    // Of its worker, if the pid is not 0.
+    int pid, socket;
+    const char *folder;
 
     // Of the try that it runs.
     uint64_t tag;
-    const char *folder;
     struct bytes order;
     int starts;
-    struct arena arena;
+    struct arena arena, worker_arena;
 };
 
 struct local_workers {
@@ -45,7 +46,7 @@ static struct local_workers *local_of(struct workers *workers)
     return CONTAINER_OF(workers, struct local_workers, workers);
 }
 
-static bool start_worker(struct local_workers *local, struct slot *slot, struct error *err)
+static bool fork_worker(struct local_workers *local, struct slot *slot, struct error *err)
 {
     int ends[2], parent = getpid();
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -57,7 +58,7 @@ static bool start_worker(struct local_workers *local, struct slot *slot, struct 
         for (size_t i = 0; i < local->workers.jobs; i++)
             if (local->slots[i].pid)
                 close(local->slots[i].socket);
-        worker_serve(local->settings, parent, ends[1]);
+        worker_serve(local->settings, slot->folder, parent, ends[1]);
     }
     if (slot->pid < 0) {
         error_set_errno(err, errno, "cannot start a worker");
@@ -68,6 +69,17 @@ static bool start_worker(struct local_workers *local, struct slot *slot, struct 
     return slot->pid != 0;
 }
 
+static bool start_worker(struct local_workers *local, struct slot *slot, struct error *err)
+{
+    slot->folder = folder_make_temporary(&slot->worker_arena, err);
+    if (slot->folder && fork_worker(local, slot, err))
+        return true;
+    if (slot->folder)
+        folder_remove(slot->folder);
+    arena_release(&slot->worker_arena);
+    return false;
+}
+
 // The supervisor has asked the kernel to kill whatever it still traces.
 static void kill_worker(struct slot *slot)
 {
@@ -75,6 +87,8 @@ static void kill_worker(struct slot *slot)
     while (waitpid(slot->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     close(slot->socket);
+    folder_remove(slot->folder);
+    arena_release(&slot->worker_arena);
     slot->pid = 0;
 }
 
@@ -82,10 +96,8 @@ static void kill_worker(struct slot *slot)
 static bool start_try(struct local_workers *local, size_t index, struct error *err)
 {
     struct slot *slot = &local->slots[index];
-    if (!slot->pid && !start_worker(local, slot, err)) {
-        folder_remove(slot->folder);
+    if (!slot->pid && !start_worker(local, slot, err))
         return false;
-    }
     for (struct bytes rest = slot->order; rest.size > 0;) {
         ssize_t sent = send(slot->socket, rest.data, rest.size, MSG_NOSIGNAL);
         rest = bytes_clip(rest, sent > 0 ? (size_t)sent : rest.size, UINT64_MAX);
@@ -112,11 +124,8 @@ static bool submit(struct workers *workers, const struct try_request *request, s
         index++;
     struct slot *slot = &local->slots[index];
     arena_release(&slot->arena);
-    slot->folder = folder_make_temporary(&slot->arena, err);
-    if (!slot->folder)
-        return false;
     slot->tag = request->tag;
-    slot->order = worker_order(&slot->arena, request, slot->folder);
+    slot->order = worker_order(&slot->arena, request);
     slot->starts = 0;
     return start_try(local, index, err);
 }
@@ -140,15 +149,13 @@ static enum workers_event try_again(struct local_workers *local, size_t index, s
 {
     struct slot *slot = &local->slots[index];
     kill_worker(slot);
-    folder_remove(slot->folder);
     if (interrupt_signal())
         return WORKERS_WAITING;
     if (slot->starts == MOST_STARTS) {
         error_set(err, "the process that supervises a try died %d times in a row", MOST_STARTS);
         return WORKERS_BROKEN;
     }
-    return folder_make(slot->folder, err) && start_try(local, index, err) ? WORKERS_WAITING
-                                                                          : WORKERS_BROKEN;
+    return start_try(local, index, err) ? WORKERS_WAITING : WORKERS_BROKEN;
 }
 
 static enum workers_event receive(struct local_workers *local, size_t index, struct arena *arena,
@@ -199,7 +206,6 @@ static void stop_try(struct local_workers *local, size_t index)
         kill(slot->pid, SIGTERM);
     }
     kill_worker(slot);
-    folder_remove(slot->folder);
     free_slot(local, index);
 }
 

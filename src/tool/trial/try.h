@@ -1,7 +1,8 @@
 /* try.h: one execution of a command, as plain data: what to run, how, and what came of it.
  *
- * A try reads /dev/null, has a session and a temporary folder (TMPDIR) of its own, and leaves no
- * process behind. Its standard output and error are captured together. INQUEST_TRY is its tag. */
+ * A try reads /dev/null, has no controlling terminal, gets a temporary folder (TMPDIR), and leaves
+ * no process behind. Its standard output and error are captured together. INQUEST_TRY is its tag.
+ */
 #pragma once
 
 #include "engine/report/report.h"

@@ -7,11 +7,13 @@
 #include "tool/trial/outcome.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-// Strings follow it: three paths, each empty if absent, and then the command. They may hold any
+// Strings follow it: two paths, each empty if absent, and then the command. They may hold any
 // bytes, which is why an order is not JSON.
 struct order_header {
     uint64_t tag, strings_size, observe, observe_values;
@@ -23,13 +25,11 @@ static void put_string(struct writer *out, const char *text)
     writer_put(out, "", 1);
 }
 
-struct bytes worker_order(struct arena *arena, const struct try_request *request,
-                          const char *folder)
+struct bytes worker_order(struct arena *arena, const struct try_request *request)
 {
     struct writer out = writer_to_arena(arena);
     struct order_header header = {request->tag, 0, request->observe, request->observe_values};
     writer_repeat(&out, '\0', sizeof header);
-    put_string(&out, folder);
     put_string(&out, request->folder);
     put_string(&out, request->core_prefix);
     for (const char *const *word = request->command; *word; word++)
@@ -57,17 +57,16 @@ static const char *take_path(struct cursor *strings)
     return *path ? path : NULL;
 }
 
-// Returns the try's folder, or NULL if there are no more orders.
-static const char *receive_order(struct arena *arena, int socket, struct try_request *out)
+// False if there are no more orders.
+static bool receive_order(struct arena *arena, int socket, struct try_request *out)
 {
     struct order_header header;
     if (!receive(socket, &header, sizeof header))
-        return NULL;
+        return false;
     uint8_t *bytes = must(arena_alloc(arena, header.strings_size));
     if (!receive(socket, bytes, header.strings_size))
-        return NULL;
+        return false;
     struct cursor strings = cursor_over((struct bytes){bytes, header.strings_size});
-    const char *folder = take_path(&strings);
     *out = (struct try_request){
         .tag = header.tag, .observe = header.observe, .observe_values = header.observe_values};
     out->folder = take_path(&strings);
@@ -77,20 +76,18 @@ static const char *receive_order(struct arena *arena, int socket, struct try_req
         must_push(arena, &command, cursor_string(&strings));
     must_push(arena, &command, NULL);
     out->command = command.items;
-    return folder;
+    return true;
 }
 
-static bool serve_one(const struct try_settings *settings, int socket)
+static bool serve_one(const struct try_settings *settings, const char *folder, int socket)
 {
     SCRATCH_ARENA(arena);
     struct try_request request;
-    const char *folder = receive_order(&arena, socket, &request);
-    if (!folder)
+    if (!receive_order(&arena, socket, &request))
         return false;
     struct try_outcome outcome;
     struct error err;
     bool ran = attempt_run(&arena, settings, &request, folder, &outcome, &err);
-    folder_remove(folder);
     if (!ran && err.code == EINTR)
         return false;
 
@@ -106,11 +103,31 @@ static bool serve_one(const struct try_settings *settings, int socket)
     return writer_flush(&out);
 }
 
-void worker_serve(const struct try_settings *settings, int parent, int socket)
+// Ctrl-C is for the parent, which must not mistake its effects for outcomes, and a try that asked
+// the terminal a question would wait for ever. A new session would do, but the kernel schedules
+// each session apart, so our tries would no longer heed `nice`.
+static void leave_terminal(void)
 {
-    setsid(); // Ctrl-C is for the parent, which must not mistake its effects for outcomes
+    setpgid(0, 0);
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0) {
+        ioctl(terminal, TIOCNOTTY);
+        close(terminal);
+    }
+}
+
+// Unlike an ignored signal, a caught one is not passed on to the commands.
+static void outlive_the_reader(int signal)
+{
+}
+
+void worker_serve(const struct try_settings *settings, const char *folder, int parent, int socket)
+{
+    leave_terminal();
+    signal(SIGPIPE, outlive_the_reader);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    while (getppid() == parent && serve_one(settings, socket))
+    while (getppid() == parent && serve_one(settings, folder, socket))
         continue;
+    folder_remove(folder);
     _exit(0);
 }

@@ -7,9 +7,10 @@
 #include "engine/base/cursor.h"
 #include "tool/trial/try.h"
 
-// The bytes that ask for a try. `folder` is an empty one for its files, which the worker removes.
-struct bytes worker_order(struct arena *arena, const struct try_request *request,
-                          const char *folder);
+// The bytes that ask for a try.
+struct bytes worker_order(struct arena *arena, const struct try_request *request);
 
-// Call it in a new child of `parent`. It serves until the socket closes.
-_Noreturn void worker_serve(const struct try_settings *settings, int parent, int socket);
+// Call it in a new child of `parent`. It serves until the socket closes, and then removes `folder`,
+// which is for its tries' temporary files.
+_Noreturn void worker_serve(const struct try_settings *settings, const char *folder, int parent,
+                            int socket);
