@@ -102,17 +102,24 @@ static struct home deal(struct dealer *d, struct shape shape)
     return (struct home){HOME_STACK, d->stack - words * d->word};
 }
 
+// The JIT extends a small integer to its register's width, so anything else there is not it.
+static bool read_home(struct space *space, const struct frame *frame, struct home home,
+                      uint64_t size, uint64_t *bits)
+{
+    if (home.kind == HOME_REGISTER)
+        return registers_get(&frame->registers, home.place, bits) &&
+               (size > 4 || *bits >> 32 == 0 || *bits >> 32 == UINT32_MAX);
+    return home.kind == HOME_STACK && frame->cfa &&
+           memory_read_uint(&space->memory, frame->cfa + home.place, min_u64(size, 8), bits);
+}
+
 static struct source_argument fetch(struct mono *mono, const struct frame *frame, const char *name,
                                     const struct type *type, struct home home)
 {
     struct space *space = mono->space;
-    uint64_t bits, size = min_u64(shape_of(mono, type).size, sizeof bits);
+    uint64_t bits;
     space->read_stale = false;
-    bool is_known =
-        home.kind == HOME_REGISTER
-            ? registers_get(&frame->registers, home.place, &bits)
-            : home.kind == HOME_STACK && frame->cfa &&
-                  memory_read_uint(&space->memory, frame->cfa + home.place, size, &bits);
+    bool is_known = read_home(space, frame, home, shape_of(mono, type).size, &bits);
     const char *value = is_known ? managed_value_text(mono, type, bits) : NULL;
     bool may_be_wrong =
         home.kind == HOME_REGISTER || frame->trust == TRUST_SCAN || space->read_stale;

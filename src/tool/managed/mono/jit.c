@@ -1,15 +1,6 @@
 // Code that the JIT compiled, as its MonoJitInfo describes it.
 #include "tool/managed/mono/code.h"
-
-static struct sequence_points read_points(const struct mono *mono, uint64_t address)
-{
-    enum { HAVE_SUCCESSORS = 1, FOLLOW_HEADER = 2 };
-    uint64_t first = mono_uint(mono, address, 4);
-    struct cursor c = cursor_over((struct bytes){(const uint8_t *)&first, 4});
-    uint64_t header = cursor_uleb(&c), after = address + 4 - cursor_left(&c);
-    uint64_t data = header & FOLLOW_HEADER ? after : mono_word(mono, after);
-    return (struct sequence_points){mono_bytes(mono, data, header >> 2), header & HAVE_SUCCESSORS};
-}
+#include "tool/managed/mono/points.h"
 
 // After the fixed part come those that its flags announce, in this order.
 static void read_tail(const struct mono *mono, uint64_t info, struct code *out)
@@ -37,15 +28,17 @@ static void read_tail(const struct mono *mono, uint64_t info, struct code *out)
 
 bool jit_find(struct mono *mono, uint64_t address, struct code *out)
 {
-    const struct mono_layout *layout = &mono->layout;
-    uint64_t info = 0;
-    for (size_t i = 0; i < mono->jit_tables.count && !info; i++)
-        info = mono_table_find(mono, mono->jit_tables.items[i], address);
-    if (!info)
-        return false;
-    *out = (struct code){.start = mono_word(mono, info + layout->info_code), .info = info};
-    read_tail(mono, info, out);
-    if (layout->info_points)
-        out->points = read_points(mono, mono_word(mono, info + layout->info_points));
-    return true;
+    for (size_t i = 0; i < mono->domains.count; i++) {
+        uint64_t info = mono_table_find(mono, mono->jit_tables.items[i], address);
+        if (info) {
+            *out = (struct code){
+                .start = mono_word(mono, info + mono->layout.info_code),
+                .points = points_of(mono, mono->domains.items[i], info),
+                .info = info,
+            };
+            read_tail(mono, info, out);
+            return true;
+        }
+    }
+    return false;
 }

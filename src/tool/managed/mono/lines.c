@@ -9,28 +9,45 @@ static uint32_t read_zigzag(struct cursor *c)
     return value >> 1 ^ (0 - (value & 1));
 }
 
+struct point {
+    uint32_t il, native;
+};
+
+// Each point is stored as its difference from the one before.
+static bool next_point(struct cursor *c, bool has_successors, struct point *point)
+{
+    point->il += read_zigzag(c);
+    point->native += read_zigzag(c);
+    if (has_successors) {
+        cursor_uleb(c); // flags
+        for (uint64_t left = cursor_uleb(c); left && !c->failed; left--)
+            cursor_uleb(c);
+    }
+    return !c->failed;
+}
+
 bool sequence_points_find(struct sequence_points points, uint64_t code_offset, uint32_t *il_offset)
 {
     enum { METHOD_EXIT = 0xffffff }; // and the entry is -1
-    uint32_t il = 0, native = 0;
-    bool found = false;
     struct cursor c = cursor_over(points.bytes);
-    while (cursor_left(&c)) {
-        il += read_zigzag(&c);
-        native += read_zigzag(&c);
-        if (points.have_successors) {
-            cursor_uleb(&c); // flags
-            for (uint64_t left = cursor_uleb(&c); left && !c.failed; left--)
-                cursor_uleb(&c);
-        }
-        if (native > code_offset)
-            break;
-        if (il < METHOD_EXIT) {
-            *il_offset = il;
+    struct point point = {0};
+    bool found = false;
+    while (next_point(&c, points.have_successors, &point) && point.native <= code_offset) {
+        if (point.il < METHOD_EXIT) {
+            *il_offset = point.il;
             found = true;
         }
     }
-    return found && !c.failed;
+    return found;
+}
+
+bool sequence_points_fit(struct sequence_points points, uint64_t code_size)
+{
+    struct point point = {0};
+    for (struct cursor c = cursor_over(points.bytes); cursor_left(&c);)
+        if (!next_point(&c, points.have_successors, &point) || point.native > code_size)
+            return false;
+    return point.native > 0;
 }
 
 // Offsets in the header of an .mdb.

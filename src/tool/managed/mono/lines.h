@@ -18,6 +18,8 @@ struct source_line {
 };
 
 bool sequence_points_find(struct sequence_points points, uint64_t code_offset, uint32_t *il_offset);
+// Whether they decode, and all lie within so much code.
+bool sequence_points_fit(struct sequence_points points, uint64_t code_size);
 
 // The MVID of the assembly that it describes. Empty if it is no .mdb that can be read.
 struct bytes mdb_mvid(struct bytes mdb);

@@ -6,7 +6,6 @@
 #include <ctype.h>
 
 enum {
-    DOMAIN_WORDS = 128,
     DOMAIN_LIMIT = 1024,
     CHUNK_LIMIT = 1 << 20,
     CHUNK_CAPACITY = 64,
@@ -15,8 +14,6 @@ enum {
     STATICS_LIMIT = 64 << 20,
     COPY_LIMIT = 1 << 20,
 };
-
-typedef VECTOR(uint64_t) addresses;
 
 struct bytes mono_bytes(const struct mono *mono, uint64_t address, uint64_t size)
 {
@@ -150,29 +147,27 @@ static void derive_layout(struct mono *mono)
     layout->class_token = layout->class_image + 3 * word;
 }
 
-// Some of the methods that the JIT compiled.
-static addresses sample_methods(const struct mono *mono, uint64_t table)
+static void sample_methods(struct mono *mono, uint64_t table)
 {
-    addresses samples = {0};
     for (uint64_t i = 0; i < min_u64(chunk_count(mono, table), SAMPLED_CHUNKS); i++) {
         uint64_t chunk = chunk_at(mono, table, i);
-        for (uint64_t j = 0; j < chunk_length(mono, chunk) && samples.count < SAMPLE_COUNT; j++) {
+        for (uint64_t j = 0; j < chunk_length(mono, chunk) && mono->samples.count < SAMPLE_COUNT;
+             j++) {
             uint64_t info = info_at(mono, chunk, j);
             if (info && !mono_is_trampoline(mono, info) &&
                 !space_module_at(mono->space, mono_word(mono, info + mono->layout.info_code)))
-                must_push(mono->arena, &samples, info);
+                must_push(mono->arena, &mono->samples, info);
         }
     }
-    return samples;
 }
 
 // Damage to a few entries must not cost the rest, while a wrong layout fits none.
-static bool methods_fit_layout(const struct mono *mono, const addresses *samples)
+static bool methods_fit_layout(const struct mono *mono)
 {
     enum { LAST_ELEMENT = 0x1e };
     const struct mono_layout *layout = &mono->layout;
     size_t fitting = 0;
-    vector_for_each (info, samples) {
+    vector_for_each (info, &mono->samples) {
         char guid[GUID_TEXT_SIZE];
         uint64_t method = mono_word(mono, *info);
         uint64_t class = mono_word(mono, method + layout->method_class);
@@ -182,46 +177,38 @@ static bool methods_fit_layout(const struct mono *mono, const addresses *samples
             mono_uint(mono, class + layout->class_token, 4) >> 24 == 2 &&
             mono_uint(mono, class + layout->class_type + mono->word + 2, 1) - 1 < LAST_ELEMENT;
     }
-    return fitting * 2 >= samples->count;
+    return fitting * 2 >= mono->samples.count;
 }
 
-// How many of the simplest methods have a likely size of epilogue where `tail` would put it.
-static size_t count_epilogues(const struct mono *mono, const addresses *samples, unsigned tail)
+// Mono 6 has a pointer to the sequence points where, in the simplest methods, its forerunners have
+// the sizes of the frame and the epilogue.
+static void find_info_tail(struct mono *mono)
 {
     enum { OTHER_PARTS = INFO_CLAUSE_COUNT | INFO_HAS_GENERIC | INFO_HAS_HOLES };
-    size_t count = 0;
-    vector_for_each (info, samples) {
-        uint64_t flags = mono_uint(mono, *info + mono->layout.info_flags, 4);
-        uint64_t epilogue = mono_uint(mono, *info + tail + 4, 4);
-        count += (flags & (OTHER_PARTS | INFO_HAS_EPILOGUE)) == INFO_HAS_EPILOGUE &&
-                 mono_uint(mono, *info + tail, 4) <= UINT16_MAX &&
-                 epilogue - 1 < mono_uint(mono, *info + mono->layout.info_code_size, 4);
-    }
-    return count;
-}
-
-// Mono 6 has a pointer to the sequence points at the end of a MonoJitInfo's fixed part.
-static void find_info_tail(struct mono *mono, const addresses *samples)
-{
     struct mono_layout *layout = &mono->layout;
-    unsigned old_tail = layout->info_flags + 2 * mono->word, new_tail = old_tail + mono->word;
-    bool is_old =
-        count_epilogues(mono, samples, old_tail) > count_epilogues(mono, samples, new_tail);
-    layout->info_points = is_old ? 0 : old_tail;
-    layout->info_tail = is_old ? old_tail : new_tail;
+    unsigned offset = layout->info_flags + 2 * mono->word;
+    size_t pointers = 0, sizes = 0;
+    vector_for_each (info, &mono->samples) {
+        uint64_t flags = mono_uint(mono, *info + layout->info_flags, 4);
+        uint64_t word = mono_word(mono, *info + offset);
+        if (word && (flags & (OTHER_PARTS | INFO_HAS_EPILOGUE)) == INFO_HAS_EPILOGUE)
+            ++*(snapshot_mapping_at(mono->space->snapshot, word) ? &pointers : &sizes);
+    }
+    layout->info_points = sizes > pointers ? 0 : offset;
+    layout->info_tail = sizes > pointers ? offset : offset + mono->word;
 }
 
 // An array of pointers to a length and a program, each of which starts by defining the CFA.
-static bool is_unwind_cache(const struct mono *mono, const addresses *samples, uint64_t array)
+static bool is_unwind_cache(const struct mono *mono, uint64_t array)
 {
     uint64_t first_rule = mono->word == 8 ? 0x08070c : 0x04050c;
     size_t misses = 0;
-    for (size_t i = 0; i < samples->count && misses * 4 <= samples->count; i++) {
-        uint64_t index = mono_uint(mono, samples->items[i] + mono->layout.info_unwind, 4);
+    for (size_t i = 0; i < mono->samples.count && misses * 4 <= mono->samples.count; i++) {
+        uint64_t index = mono_uint(mono, mono->samples.items[i] + mono->layout.info_unwind, 4);
         uint64_t entry = mono_word(mono, array + index * mono->word);
         misses += mono_uint(mono, entry + 4, 3) != first_rule;
     }
-    return misses * 4 <= samples->count && samples->count;
+    return misses * 4 <= mono->samples.count && mono->samples.count;
 }
 
 static void add_domains(struct mono *mono, uint64_t array, unsigned table_offset)
@@ -239,7 +226,7 @@ static void add_domains(struct mono *mono, uint64_t array, unsigned table_offset
 }
 
 // The list of domains and the cache of unwind programs are static, so only their shapes tell.
-static void search_statics(struct mono *mono, const addresses *samples, unsigned table_offset)
+static void search_statics(struct mono *mono, unsigned table_offset)
 {
     const struct elf *file = mono->module->file;
     struct memory *memory = &mono->space->memory;
@@ -259,7 +246,7 @@ static void search_statics(struct mono *mono, const addresses *samples, unsigned
             uint64_t first = array % mono->word ? 0 : mono_word(mono, array);
             if (first == mono->domains.items[0])
                 add_domains(mono, array, table_offset);
-            else if (first && !mono->unwind_cache && is_unwind_cache(mono, samples, array))
+            else if (first && !mono->unwind_cache && is_unwind_cache(mono, array))
                 mono->unwind_cache = array;
         }
     }
@@ -300,11 +287,11 @@ const char *mono_open(struct mono *mono, struct space *space, struct module *mod
     mono->aot_table = is_table_of(mono, aot_table, root) ? aot_table : 0;
 
     derive_layout(mono);
-    addresses samples = sample_methods(mono, mono->jit_tables.items[0]);
-    if (!methods_fit_layout(mono, &samples))
+    sample_methods(mono, mono->jit_tables.items[0]);
+    if (!methods_fit_layout(mono))
         return "its methods are damaged, or of an unknown version";
-    find_info_tail(mono, &samples);
-    search_statics(mono, &samples, table_offset);
+    find_info_tail(mono);
+    search_statics(mono, table_offset);
     find_wrapper_kinds(mono);
     return NULL;
 }

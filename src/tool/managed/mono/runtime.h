@@ -9,7 +9,7 @@
 
 #include "engine/unwind/space.h"
 
-enum { GUID_TEXT_SIZE = 37, WRAPPER_KINDS = 32 };
+enum { GUID_TEXT_SIZE = 37, WRAPPER_KINDS = 32, DOMAIN_WORDS = 128 };
 
 // Offsets into the structure that each name starts with.
 struct mono_layout {
@@ -20,6 +20,7 @@ struct mono_layout {
     unsigned class_parent, class_outer, class_image, class_name, class_namespace, class_token;
     unsigned class_type;
     unsigned image_data, image_path, image_guid;
+    unsigned domain_jit_data, jit_data_points; // see points.h
 };
 
 struct mono {
@@ -34,6 +35,7 @@ struct mono {
     VECTOR(uint64_t) jit_tables; // of each domain
     uint64_t aot_table;          // or 0
     uint64_t unwind_cache;
+    VECTOR(uint64_t) samples; // the MonoJitInfo of some methods that the JIT compiled
 
     struct map assemblies, aot_images; // by the address of their MonoImage
     VECTOR(uint64_t) loaded_images;
@@ -41,7 +43,7 @@ struct mono {
     bool listed_images;
     unsigned type_budget; // see type.h
     uint64_t ucontext;    // see redirect.h
-    bool sought_ucontext;
+    bool sought_ucontext, sought_points;
 };
 
 // Bits of a MonoJitInfo's flags.
