@@ -201,6 +201,16 @@ def test_damage_never_crashes_it():
     assert len(json.loads(result.stdout)["files"]) > 200
 
 
+def test_an_endless_search_is_given_up():
+    library("lib/libx.so", "int x;")
+    for number in range(100):
+        shutil.copy("lib/libx.so", f"lib/lib{number}.so")
+    folders = ":".join(f"/no/{number}" for number in range(2000))
+    cc("app", "hello.c", "-Llib", "-Wl,--no-as-needed", *(f"-l{n}" for n in range(100)),
+       f"-Wl,-rpath,{folders}:$ORIGIN/lib")
+    assert only_problem(check("app"), "not-examined")["verdict"] == "unsure"
+
+
 def refusal(*command, **options):
     [process] = run_report(*command, **options)["processes"]
     assert process["crash"]["kind"] == "load-failure"

@@ -109,6 +109,8 @@ static struct binary *binary_from_fd(struct arena *arena, int fd, const char *ro
     };
     read_dynamic(arena, binary, dynamic_bytes(elf, DT_STRTAB));
     read_versions(arena, binary, dynamic_bytes(elf, DT_STRTAB));
+    vector_for_each (version, &binary->versions)
+        must(map_put(arena, &binary->versions_by_index, version->index, version));
     return binary;
 }
 
@@ -146,11 +148,7 @@ const struct version *binary_symbol_version(const struct binary *binary, size_t 
 {
     struct cursor c = cursor_at(binary->symbol_versions, symbol * 2);
     unsigned index = cursor_u16(&c) & VERSION_INDEX_MASK;
-    if (index > VER_NDX_GLOBAL)
-        vector_for_each (version, &binary->versions)
-            if (version->index == index)
-                return version;
-    return NULL;
+    return index > VER_NDX_GLOBAL ? map_get(&binary->versions_by_index, index) : NULL;
 }
 
 struct symbol_query symbol_query_for(const char *name, const char *version)

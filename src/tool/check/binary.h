@@ -3,6 +3,7 @@
  * Limits: 4,096 needed libraries, and as many versions needed and defined. */
 #pragma once
 
+#include "engine/base/map.h"
 #include "engine/elf/symbols.h"
 #include "tool/check/finding.h"
 
@@ -20,6 +21,7 @@ struct binary {
     const char *interpreter, *soname, *rpath, *runpath;
     names needed;
     VECTOR(struct version) versions;
+    struct map versions_by_index;
     uint64_t flags; // DF_1_
     bool binds_now;
     struct elf_symbols symbols;

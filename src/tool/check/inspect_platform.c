@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+enum { NEARBY_LIMIT = 128 }; // of the folders to look in, and of the libraries to look for
+
 bool inspect_architecture(struct inspection *in, const struct elf *elf)
 {
     const struct architecture *machine = in->target->processor.architecture;
@@ -149,7 +151,7 @@ static const char *find_nearby(struct inspection *in, const char *name)
     for (size_t i = 0; i < COUNT(around); i++)
         must_push(in->scratch, &folders, around[i]);
     list_folder(in->scratch, home, &inside);
-    for (size_t i = 0; i < min_u64(inside.count, 256); i++)
+    for (size_t i = 0; i < min_u64(inside.count, NEARBY_LIMIT); i++)
         must_push(in->scratch, &folders, arena_printf(in->scratch, "/%s", inside.items[i]));
     vector_for_each (folder, &folders) {
         const char *path = arena_printf(in->scratch, "%s%s/%s", home, *folder, name);
@@ -162,7 +164,9 @@ static const char *find_nearby(struct inspection *in, const char *name)
 
 static void report_missing(struct inspection *in, const struct missing_library *missing)
 {
-    const char *nearby = missing->rejected ? NULL : find_nearby(in, missing->name);
+    const char *nearby = missing->rejected || missing - in->load.missing.items >= NEARBY_LIMIT
+                             ? NULL
+                             : find_nearby(in, missing->name);
     if (nearby && in->finding->kind == KIND_LIBRARY) {
         add_note(in, "the program that loads it must find %s, which is in $ORIGIN%s", missing->name,
                  nearby);
@@ -212,6 +216,10 @@ static bool is_part_of_libc(const char *name)
 
 void inspect_libraries(struct inspection *in)
 {
+    if (in->load.gave_up)
+        add_problem(in, "not-examined", VERDICT_UNSURE, in->finding->path,
+                    "it has too many libraries or search folders to follow them all")
+            ->remedy = "try it there under 'inquest run'";
     vector_for_each (missing, &in->load.missing)
         if (!(in->load.interpreter_fault && is_part_of_libc(missing->name)))
             report_missing(in, missing);

@@ -6,7 +6,8 @@
 // What an unversioned symbol that is found nowhere means.
 static enum presence when_not_found(const struct load *load)
 {
-    enum presence presence = load->missing.count ? PRESENT : ABSENT; // that explains it
+    enum presence presence =
+        load->missing.count || load->gave_up ? PRESENT : ABSENT; // that explains it
     vector_for_each (object, &load->objects) {
         if (!(*object)->binary)
             return PRESENT;

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { RESPONSE_DEPTH = 8, RESPONSE_SIZE = 64 << 20 };
+enum { RESPONSE_DEPTH = 8, WORD_LIMIT = 1 << 20, RESPONSE_SIZE = 64 << 20 };
 
 static bool is_go_linker(const char *executable)
 {
@@ -72,7 +72,7 @@ static void expand_word(struct arena *arena, const struct link_command *command,
                         int depth, names *out)
 {
     struct bytes file;
-    if (word[0] != '@' || depth == RESPONSE_DEPTH ||
+    if (word[0] != '@' || depth == RESPONSE_DEPTH || out->count > WORD_LIMIT ||
         !file_read(arena, NULL, link_command_path(arena, command, word + 1), RESPONSE_SIZE, &file,
                    NULL)) {
         must_push(arena, out, word);

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { OBJECT_LIMIT = 2048, FOLDER_LIMIT = 256 };
+enum { OBJECT_LIMIT = 2048, EFFORT_LIMIT = 32 << 20 };
 
 struct loader {
     struct arena *arena;
@@ -18,6 +18,7 @@ struct loader {
     struct ld_cache cache;
     names default_folders, subfolders;
     struct loaded *itself;
+    size_t effort;        // in bytes of the paths and lists gone through
     bool profile_applies; // it lists the libraries for this kind of loader
 };
 
@@ -154,12 +155,24 @@ static struct place expand(struct loader *loader, const struct loaded *object, c
     return (struct place){writer_text(&path), travels};
 }
 
+static bool spend(struct loader *loader, size_t effort)
+{
+    loader->effort += effort;
+    loader->load.gave_up |= loader->effort > EFFORT_LIMIT;
+    return !loader->load.gave_up;
+}
+
 static void try_list(struct loader *loader, struct search *search, const struct loaded *owner,
                      const char *list, const char *separators)
 {
-    names folders = split_folders(loader->arena, is_over(search) ? NULL : list, separators);
-    for (size_t i = 0; i < min_u64(folders.count, FOLDER_LIMIT); i++)
-        try_folder(loader, search, expand(loader, owner, folders.items[i]));
+    if (!list || is_over(search) || !spend(loader, strlen(list) * 16))
+        return;
+    names folders = split_folders(loader->arena, list, separators);
+    for (size_t i = 0; i < folders.count && !is_over(search) && !loader->load.gave_up; i++) {
+        struct place folder = expand(loader, owner, folders.items[i]);
+        if (spend(loader, (256 + strlen(folder.path) + strlen(search->name)) * 4))
+            try_folder(loader, search, folder);
+    }
 }
 
 static void try_cache(struct loader *loader, struct search *search)
@@ -266,8 +279,8 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
     // One that came in only with a stand-in says nothing about the target.
     bool unlisted = known && known != loader->itself && loader->target->profile &&
                     known->stand_in && !known->listed;
-    if ((known && !unlisted) || is_known_missing(load, name) ||
-        load->objects.count + load->missing.count >= OBJECT_LIMIT)
+    load->gave_up |= load->objects.count + load->missing.count >= OBJECT_LIMIT;
+    if ((known && !unlisted) || is_known_missing(load, name) || load->gave_up)
         return;
     struct search search = {.name = name, .needed_by = needed_by};
     if (names_contain(&loader->itself->aliases, name))
@@ -280,7 +293,7 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
         search_as_glibc(loader, &search);
 
     if (!search.found) {
-        if (!optional && !needed_by->stand_in)
+        if (!optional && !needed_by->stand_in && !load->gave_up)
             must_push(loader->arena, &load->missing,
                       (struct missing_library){name, needed_by, search.rejected,
                                                search.may_be_there && !search.fatal});
@@ -293,34 +306,6 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
         must_push(loader->arena, &load->objects, object);
     }
     must_push(loader->arena, &object->aliases, name);
-}
-
-bool target_has_interpreter(const struct target *target, const char *path)
-{
-    if (target->profile)
-        return names_contain(&target->profile->interpreters, path) ||
-               (text_starts_with(path, "/usr/") &&
-                names_contain(&target->profile->interpreters, path + 4));
-    int fd = file_open(target->root, path, NULL);
-    return fd >= 0 && close(fd) == 0;
-}
-
-static const char *interpreter_for(struct arena *arena, const struct target *target,
-                                   const struct binary *binary,
-                                   const struct architecture *architecture)
-{
-    if (binary->interpreter)
-        return binary->interpreter;
-    const char *musl = musl_loader_path(arena, architecture);
-    if (names_contain(&binary->needed, "libc.so.6"))
-        return architecture->glibc_loader;
-    vector_for_each (name, &binary->needed)
-        if (text_equal(*name, "libc.so") || text_starts_with(*name, "libc.musl-"))
-            return musl;
-    return !target_has_interpreter(target, architecture->glibc_loader) &&
-                   target_has_interpreter(target, musl)
-               ? musl
-               : architecture->glibc_loader;
 }
 
 static void find_interpreter(struct loader *loader)
@@ -404,7 +389,7 @@ struct load load_on_target(struct arena *arena, const struct target *target,
     if (!load->dynamic)
         return *load;
 
-    load->interpreter = interpreter_for(arena, target, binary, load->architecture);
+    load->interpreter = target_interpreter_for(arena, target, binary, load->architecture);
     find_interpreter(&loader);
     learn_rules(&loader);
     load_preloads(&loader, file);

@@ -4,7 +4,7 @@
  * LD_LIBRARY_PATH, RUNPATH, ld.so.cache and the built-in folders, each with its glibc-hwcaps.
  * For musl it is LD_LIBRARY_PATH, both kinds of path up the chain, and its path file.
  *
- * Limits: 2,048 objects, and 256 folders in a search path. */
+ * Limits: 2,048 objects, and some 30,000 folders tried in all. */
 #pragma once
 
 #include "tool/check/binary.h"
@@ -37,6 +37,7 @@ struct missing_library {
 struct load {
     const struct architecture *architecture;
     bool dynamic, musl;
+    bool gave_up;                    // at a limit, so there may be more
     const char *interpreter;         // its own, or for a library the one that would load it
     const char *interpreter_fault;   // completes "its interpreter X "; NULL if it is sound
     const char *glibc;               // the loader's version; NULL if unknown or not glibc
@@ -50,9 +51,6 @@ struct load load_on_target(struct arena *arena, const struct target *target,
 
 // NULL if no object answers to the name.
 const struct loaded *load_find(const struct load *load, const char *name);
-
-// Whether the target has a file at this path, as far as is known.
-bool target_has_interpreter(const struct target *target, const char *path);
 
 // Whether the loader is glibc's, and of this version or (perhaps) later.
 bool load_glibc_since(const struct load *load, const char *version);

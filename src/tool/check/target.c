@@ -193,3 +193,31 @@ bool target_from_options(struct arena *arena, const struct target_options *optio
     return out->processor.architecture ||
            error_set(err, "this machine's architecture is not supported; name a target with --on");
 }
+
+bool target_has_interpreter(const struct target *target, const char *path)
+{
+    if (target->profile)
+        return names_contain(&target->profile->interpreters, path) ||
+               (text_starts_with(path, "/usr/") &&
+                names_contain(&target->profile->interpreters, path + 4));
+    int fd = file_open(target->root, path, NULL);
+    return fd >= 0 && close(fd) == 0;
+}
+
+const char *target_interpreter_for(struct arena *arena, const struct target *target,
+                                   const struct binary *binary,
+                                   const struct architecture *architecture)
+{
+    if (binary->interpreter)
+        return binary->interpreter;
+    const char *musl = musl_loader_path(arena, architecture);
+    if (names_contain(&binary->needed, "libc.so.6"))
+        return architecture->glibc_loader;
+    vector_for_each (name, &binary->needed)
+        if (text_equal(*name, "libc.so") || text_starts_with(*name, "libc.musl-"))
+            return musl;
+    return !target_has_interpreter(target, architecture->glibc_loader) &&
+                   target_has_interpreter(target, musl)
+               ? musl
+               : architecture->glibc_loader;
+}

@@ -4,6 +4,7 @@
  * all of them at once by a profile. */
 #pragma once
 
+#include "tool/check/binary.h"
 #include "tool/check/profile.h"
 
 struct target_options {
@@ -33,6 +34,14 @@ bool target_from_options(struct arena *arena, const struct target_options *optio
 
 // This machine, for a program that starts in `folder` with `environment`; NULL is ours for each.
 struct target target_of_host(struct arena *arena, char *const *environment, const char *folder);
+
+// Whether the target has a file at this path, as far as is known.
+bool target_has_interpreter(const struct target *target, const char *path);
+
+// A program's own interpreter, or the one that would load a library there.
+const char *target_interpreter_for(struct arena *arena, const struct target *target,
+                                   const struct binary *binary,
+                                   const struct architecture *architecture);
 
 // Whether this machine's system libraries merely stand in for the target's.
 static inline bool target_has_other_libraries(const struct target *target)
