@@ -89,6 +89,13 @@ def test_instructions_in_a_library():
     assert problem["file"].endswith("/libsum.so")
 
 
+def test_what_cannot_be_seen_is_unsure():
+    cc("app", "-O3", "-s", "-DCONTEXT", "choose.c")
+    cc("libvariant.so", "-O3", "-shared", "-fPIC", "-Dwide=sum_avx2", "-Dmain=unused", "choose.c")
+    for file in ("app", "libvariant.so"):
+        assert only_problem(check("--cpu", "x86-64", file), "instructions")["verdict"] == "unsure"
+
+
 def test_lzcnt_goes_wrong_without_a_signal():
     cc("app", "-O2", "-mlzcnt", "lz.c")
     assert [emulate("app", level).stdout for level in ("x86-64-v2", "x86-64-v3")] == ["0\n", "31\n"]

@@ -30,6 +30,16 @@ bool symbol_tells_of_processor(const char *name)
     return question;
 }
 
+bool symbol_names_extension(const char *name)
+{
+    static const char *const parts[] = {"avx",   "sse3", "sse4",    "bmi",
+                                        "aesni", "fma",  "haswell", "skylake"};
+    for (size_t i = 0; name && i < COUNT(parts); i++)
+        if (strcasestr(name, parts[i]))
+            return true;
+    return false;
+}
+
 static void set_role(struct askers *askers, const struct code_function *function, enum role role)
 {
     if (function)

@@ -27,6 +27,8 @@ struct askers askers_find(struct arena *arena, const struct code_map *map);
 
 bool link_asks(const struct askers *askers, struct code_link link);
 bool symbol_tells_of_processor(const char *name);
+// As "sum_avx2" does, which suggests that it is one variant among several. False for NULL.
+bool symbol_names_extension(const char *name);
 
 static inline enum role role_of(const struct askers *askers, const struct code_function *function)
 {

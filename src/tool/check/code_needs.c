@@ -121,16 +121,6 @@ static void reach_from_data(struct analysis *a)
     }
 }
 
-static bool names_an_extension(const char *name)
-{
-    static const char *const parts[] = {"avx",   "sse3", "sse4",    "bmi",
-                                        "aesni", "fma",  "haswell", "skylake"};
-    for (size_t i = 0; name && i < COUNT(parts); i++)
-        if (strcasestr(name, parts[i]))
-            return true;
-    return false;
-}
-
 static struct vector_census census_of(const struct code_map *map)
 {
     struct vector_census census = {0};
@@ -154,7 +144,7 @@ static void reach_variants(struct analysis *a)
                 ? code_map_find(a->map, symbol.address)
                 : NULL;
         isa_set needs = function ? function->needs : 0;
-        if ((function && names_an_extension(symbol.name)) || (needs && !(needs & ISA_V4)) ||
+        if ((function && symbol_names_extension(symbol.name)) || (needs && !(needs & ISA_V4)) ||
             (mixed && needs))
             reach(a, function);
     }
@@ -279,7 +269,7 @@ static void judge_with_askers(struct analysis *a)
     if (!binary_is_program(binary))
         reach_from_exports(a);
     reach_onwards(a);
-    a->result->reason = "it runs whatever the processor is found to have";
+    a->result->reason = "it asks the processor elsewhere, but not for this";
     a->deliberate = deliberate_features(a->map);
     judge_by_level(a);
 }
@@ -320,7 +310,7 @@ static void add_holder(struct arena *arena, struct analysis *a, struct holder ho
         result->source = must(arena_strdup(arena, flags->source));
     }
     const char *name = build_info_function_at(&a->info, address);
-    if (a->askers.any && names_an_extension(name))
+    if (a->askers.any && symbol_names_extension(name))
         holder.doubtful = 0;
     holder.name = name ? must(arena_strdup(arena, name))
                        : arena_printf(arena, "0x%llx", (unsigned long long)address);

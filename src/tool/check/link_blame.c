@@ -58,7 +58,7 @@ static bool is_at_fault(const struct object_file *input, const struct problem *p
         return false;
     SCRATCH_ARENA(scratch);
     struct code_needs code = code_needs_of_objects(&scratch, input, 1);
-    return (code.needed | (stripped ? 0 : code.chosen)) & problem->lacking;
+    return (code.needed | code.doubtful | (stripped ? 0 : code.chosen)) & problem->lacking;
 }
 
 static void blame_symbols(struct checker *checker, const object_files *inputs,
