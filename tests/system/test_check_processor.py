@@ -7,7 +7,7 @@ import pytest
 
 from checking import (SOURCES, cc, check, emulate, held_to_truth, ids, marked_archive,
                       only_problem, stamped_start_files)
-from harness import inquest, run
+from harness import inquest, run, run_report
 
 
 @pytest.mark.parametrize("option, verdict", [
@@ -157,3 +157,12 @@ def test_each_of_the_compilers_processors_has_what_the_compiler_uses():
                    for problem in check("--cpu", name, "all.o")["problems"]
                    for extension in problem["extensions"]}
         assert lacking == {each for each in instructions if f"__{each}__ " not in macros}, name
+
+
+def test_run_explains_an_illegal_instruction():
+    cc("app", "-O2", "exotic.c")
+    [process] = run_report("./app")["processes"]
+    assert process["crash"]["kind"] == "illegal-instruction"
+    [advice] = [advice for advice in process["advice"] if advice["id"] == "instructions"]
+    assert "which this machine lacks" in advice["problem"] and "-march=" in advice["remedy"]
+    assert any("is in exotic" in line for line in process["crash"]["details"])

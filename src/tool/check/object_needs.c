@@ -80,13 +80,13 @@ struct code_needs code_needs_of_objects(struct arena *arena, const struct object
         if (!(text_equal(holder->name, "main") && holder->needed & ISA_ANY_AVX))
             holder->needed &= compiled_for;
         if (symbol_names_extension(holder->name)) { // another object may do the asking
-holder->doubtful = holder->needed;
-holder->needed = 0;
-}
-result.needed |= holder->needed;
-result.doubtful |= holder->doubtful;
-}
+            holder->doubtful = holder->needed;
+            holder->needed = 0;
+        }
+        result.needed |= holder->needed;
+        result.doubtful |= holder->doubtful;
+    }
     result.doubtful &= ~result.needed;
-result.chosen &= ~(result.needed | result.doubtful);
+    result.chosen &= ~(result.needed | result.doubtful);
     return result;
 }
