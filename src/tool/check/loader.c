@@ -283,10 +283,10 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
     if ((known && !unlisted) || is_known_missing(load, name) || load->gave_up)
         return;
     struct search search = {.name = name, .needed_by = needed_by};
-    if (names_contain(&loader->itself->aliases, name))
-        search.found = loader->itself;
-    else if (strchr(name, '/'))
+    if (text_contains(name, "/"))
         try_place(loader, &search, expand(loader, needed_by, name));
+    else if (names_contain(&loader->itself->aliases, name))
+        search.found = loader->itself;
     else if (load->musl)
         search_as_musl(loader, &search);
     else
@@ -372,7 +372,7 @@ static void load_preloads(struct loader *loader, const struct loaded *file)
                                    (const char *)listed.data);
     names preloads = split_folders(loader->arena, all, ": \t\n");
     vector_for_each (name, &preloads)
-        if (!text_equal(*name, "."))
+        if (strcmp(*name, ".") != 0)
             load_library(loader, file, *name, true);
 }
 
