@@ -40,3 +40,8 @@ add_library_form(libinquest-shared SHARED inquest)
 set_target_properties(libinquest-shared PROPERTIES SOVERSION 1)
 target_link_options(libinquest-shared PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+
+add_library_form(libinquest-preload SHARED inquest-preload preload/preload.c)
+target_link_libraries(libinquest-preload PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(libinquest-preload PRIVATE
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")

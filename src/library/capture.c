@@ -1,14 +1,14 @@
 #include "library/capture.h"
 
-#include "engine/base/text.h"
 #include "engine/unwind/walk.h"
 #include "inquest.h"
+#include "library/generated.h"
 #include "library/host.h"
-#include "library/loaded.h"
 #include "library/peek.h"
-#include "library/shortcut.h"
+#include "library/region.h"
+#include "library/slow_capture.h"
 
-enum { WORD = 8, MAX_STACK_SWITCHES = 256, CONTEXT_BYTES = 288, STAMPED_CODE = 64 };
+enum { WORD = 8, MAX_STACK_SWITCHES = 256, CONTEXT_BYTES = 288 };
 
 struct position {
     uint64_t pc, sp, fp;
@@ -16,13 +16,6 @@ struct position {
 };
 
 enum progress { GOING, ENDED, STUCK };
-
-// The loaded object that the walk was last in.
-struct region {
-    struct loaded_object object;
-    uint64_t stamp;
-    bool is_cacheable;
-};
 
 struct capture {
     struct memory memory;
@@ -34,17 +27,6 @@ struct capture {
     struct region region;
     size_t switches;
 };
-
-struct output {
-    uintptr_t *addresses;
-    size_t capacity, skip;
-};
-
-// A stamp tells apart the pieces of code that may lie at one address over time.
-static inline uint64_t key_of(uint64_t pc, bool is_return_address, uint64_t stamp)
-{
-    return pc ^ (uint64_t)!is_return_address << 63 ^ stamp;
-}
 
 static bool is_readable(struct capture *c, uint64_t address)
 {
@@ -68,39 +50,6 @@ UNSANITIZED static size_t read_checked(struct memory *self, uint64_t address, vo
             ((uint8_t *)out)[done] = *(const volatile uint8_t *)(address + done);
         while (++done < size && (address + done) % PAGE);
     return done;
-}
-
-static void enter_region(struct region *region, uint64_t address)
-{
-    if (address >= region->object.start && address < region->object.end)
-        return;
-    KEEP_ERRNO;
-    if (!loaded_object_at(address, &region->object)) {
-        *region = (struct region){0};
-        return;
-    }
-    region->stamp = loaded_stamp(&region->object);
-    region->is_cacheable = region->stamp != 0;
-}
-
-// Generated code that nobody registered can be told only by its bytes.
-static bool stamp_generated_code(struct memory *memory, uint64_t pc, uint64_t *stamp)
-{
-    uint8_t code[STAMPED_CODE];
-    size_t size = min_u64(sizeof code, (pc - 1) % PAGE + 1);
-    if (!memory_read(memory, pc - size, code, size))
-        return false;
-    *stamp = hash_bytes(HASH_START, code, size) | UINT64_C(1) << 62;
-    return true;
-}
-
-static void remember(const struct region *region, const struct position *at,
-                     union shortcut shortcut)
-{
-    bool is_permanent = loaded_is_permanent(&region->object);
-    if (shortcut.kind != SHORTCUT_NONE && (is_permanent || region->is_cacheable))
-        shortcut_remember(key_of(at->pc, at->is_return_address, is_permanent ? 0 : region->stamp),
-                          shortcut);
 }
 
 static enum progress arrive(struct capture *c, struct position caller)
@@ -146,7 +95,8 @@ static enum progress step_by_shortcut(struct capture *c, union shortcut step)
     return arrive(c, caller);
 }
 
-static enum progress step_by_row(struct capture *c, const struct cfi_row *row)
+// Without a row, by the rules that the code was registered with.
+static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
 {
     const struct arch *arch = arch_of_host();
     struct frame frame = {.pc = c->at.pc, .is_return_address = c->at.is_return_address}, caller;
@@ -155,9 +105,10 @@ static enum progress step_by_row(struct capture *c, const struct cfi_row *row)
     registers_set(&frame.registers, arch->pc, c->at.pc);
     registers_set(&frame.registers, arch->sp, c->at.sp);
     registers_set(&frame.registers, arch->fp, c->at.fp);
-    enum stop_reason stop = walk_step_by_row(arch, &c->memory, row, &frame, &caller);
+    enum stop_reason stop = row ? walk_step_by_row(arch, &c->memory, row, &frame, &caller)
+                                : generated_step(&c->memory, &frame, &caller);
     if (stop != STOP_NOT_YET)
-        return stop == STOP_OUTERMOST ? ENDED : STUCK;
+        return stop == STOP_NO_RULES ? STUCK : ENDED;
     registers_set(&caller.registers, arch->pc, caller.pc);
     c->restored = caller.registers;
     c->interrupted = &c->restored;
@@ -190,32 +141,23 @@ static enum progress step_in_object(struct capture *c)
     union shortcut step = planted_shortcut(c);
     if (step.kind == SHORTCUT_NONE) {
         if (!loaded_find_row(&c->region.object, c->at.pc - c->at.is_return_address, &row))
-            return STUCK;
+            return step_by_rules(c, NULL);
         step = shortcut_from_row(&row);
     }
-    remember(&c->region, &c->at, step);
-    return step.kind == SHORTCUT_NONE ? step_by_row(c, &row) : step_by_shortcut(c, step);
+    region_remember(&c->region, c->at.pc, c->at.is_return_address, step);
+    return step.kind == SHORTCUT_NONE ? step_by_rules(c, &row) : step_by_shortcut(c, step);
 }
 
 static enum progress step_in_generated_code(struct capture *c)
 {
-
+    enum progress progress = step_by_rules(c, NULL);
+    if (progress != STUCK)
+        return progress;
     uint64_t stamp;
-    if (!stamp_generated_code(&c->memory, c->at.pc, &stamp))
+    if (!stamp_of_generated_code(&c->memory, c->at.pc, &stamp))
         return c->at.is_return_address ? ENDED : STUCK;
-    union shortcut step = shortcut_recall(key_of(c->at.pc, c->at.is_return_address, stamp));
+    union shortcut step = shortcut_recall(shortcut_key(c->at.pc, c->at.is_return_address, stamp));
     return step.kind == SHORTCUT_NONE ? STUCK : step_by_shortcut(c, step);
-}
-
-// Code that can be unloaded is cached under its object's stamp; other code under none.
-static inline union shortcut recall(struct region *region, uint64_t pc, bool is_return_address)
-{
-    union shortcut step = shortcut_recall(key_of(pc, is_return_address, 0));
-    if (__builtin_expect(step.kind != SHORTCUT_NONE, true))
-        return step;
-    if (pc <= region->object.start || pc >= region->object.end)
-        enter_region(region, pc - is_return_address);
-    return shortcut_recall(key_of(pc, is_return_address, region->stamp));
 }
 
 __attribute__((noinline)) static enum progress step_carefully(struct capture *c,
@@ -227,7 +169,8 @@ __attribute__((noinline)) static enum progress step_carefully(struct capture *c,
 }
 
 // The inner loop keeps to shortcuts within the known stack, and to the processor's registers.
-UNSANITIZED static enum progress walk_frames(struct capture *c, struct output out, size_t *stored)
+UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_output out,
+                                             size_t *stored)
 {
     const uint64_t code_mask = arch_of_host()->code_address_mask;
     size_t index = 0 - out.skip;
@@ -237,6 +180,8 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct output ou
         uint64_t high = sp >= c->stack.low ? c->stack.high : 0;
         bool is_return_address = c->at.is_return_address;
         union shortcut step;
+        if (out.is_interrupted && index < out.capacity)
+            out.is_interrupted[index] = !is_return_address;
         for (;; is_return_address = true) {
             if (index < out.capacity)
                 out.addresses[index] = pc;
@@ -244,7 +189,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct output ou
                 *stored = index;
                 return ENDED;
             }
-            step = recall(&c->region, pc, is_return_address);
+            step = region_recall(&c->region, pc, is_return_address);
             uint64_t cfa = sp + step.cfa_offset;
             if (__builtin_expect(step.kind != SHORTCUT_FROM_SP, false)) {
                 if (step.kind != SHORTCUT_FROM_FP)
@@ -269,7 +214,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct output ou
     return progress;
 }
 
-static enum progress capture_quickly(const struct registers *registers, struct output out,
+static enum progress capture_quickly(const struct registers *registers, struct capture_output out,
                                      size_t *stored)
 {
     struct capture c; // too large to clear on every call
@@ -283,18 +228,22 @@ static enum progress capture_quickly(const struct registers *registers, struct o
     return out.capacity ? walk_frames(&c, out, stored) : ENDED;
 }
 
-static size_t capture(const struct registers *registers, struct output out)
+static size_t capture(const struct registers *registers, struct capture_output out)
 {
     size_t stored;
     out.capacity = min_u64(out.capacity, FRAME_LIMIT);
-    capture_quickly(registers, out, &stored);
+    if (capture_quickly(registers, out, &stored) == STUCK)
+        capture_slowly(registers, out, &stored);
     return stored;
 }
 
-size_t capture_lightly(const struct registers *registers, uintptr_t *addresses, size_t capacity)
+size_t capture_lightly(const struct registers *registers, uintptr_t *addresses,
+                       bool *is_interrupted, size_t capacity)
 {
     size_t stored;
-    capture_quickly(registers, (struct output){addresses, capacity, 0}, &stored);
+    memset(is_interrupted, 0, capacity);
+    capture_quickly(registers, (struct capture_output){addresses, capacity, 0, is_interrupted},
+                    &stored);
     return stored;
 }
 
@@ -303,7 +252,7 @@ __attribute__((noinline)) size_t inquest_capture(uintptr_t *addresses, size_t ca
     struct registers registers;
     registers_here(&registers);
     return capture(&registers,
-                   (struct output){addresses, capacity, min_u64(skip, FRAME_LIMIT) + 1});
+                   (struct capture_output){addresses, capacity, min_u64(skip, FRAME_LIMIT) + 1});
 }
 
 size_t inquest_capture_context(const void *context, uintptr_t *addresses, size_t capacity)
@@ -312,5 +261,5 @@ size_t inquest_capture_context(const void *context, uintptr_t *addresses, size_t
     if (!context)
         return 0;
     thread_from_context(context, &thread, NULL);
-    return capture(&thread.registers, (struct output){addresses, capacity, 0});
+    return capture(&thread.registers, (struct capture_output){addresses, capacity, 0});
 }

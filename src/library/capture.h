@@ -10,4 +10,6 @@
 #include "engine/arch/arch.h"
 
 // Never turns to the engine's walker, so it opens no file and maps no memory.
-size_t capture_lightly(const struct registers *registers, uintptr_t *addresses, size_t capacity);
+// `is_interrupted` says of each address whether it is no return address.
+size_t capture_lightly(const struct registers *registers, uintptr_t *addresses,
+                       bool *is_interrupted, size_t capacity);

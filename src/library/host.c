@@ -27,6 +27,11 @@ void thread_from_context(const void *context, struct thread_state *out, struct v
         out->vectors = vectors;
 }
 
+bool current_folder(char *out, size_t size)
+{
+    return syscall(SYS_getcwd, out, size) > 0 && out[0] == '/';
+}
+
 int thread_id(void)
 {
     return (int)syscall(SYS_gettid);

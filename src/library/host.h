@@ -48,6 +48,9 @@ __attribute__((always_inline)) static inline void registers_here(struct register
 // The calling thread, as a ucontext_t has it. `vectors` may be NULL.
 void thread_from_context(const void *context, struct thread_state *out, struct vectors *vectors);
 
+// libc's getcwd may allocate.
+bool current_folder(char *out, size_t size);
+
 int thread_id(void);
 uint64_t clock_ms(void);
 void nap(void); // for a millisecond

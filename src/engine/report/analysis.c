@@ -32,10 +32,28 @@ static void add_values(struct analysis *a, const struct stack_frame *frame, cons
     }
 }
 
+static void add_source_arguments(struct analysis *a, const struct source_frame *call,
+                                 report_values *out)
+{
+    vector_for_each (argument, &call->args)
+        vector_push(a->arena, out,
+                    (struct report_value){copy(a, argument->name), copy(a, argument->value),
+                                          argument->uncertain, argument->has_word, argument->word});
+}
+
+// Where DWARF tells of no arguments, a stack map may.
+static void add_mapped_arguments(struct analysis *a, const struct stack_frame *frame,
+                                 report_values *out)
+{
+    struct source_frame mapped = {0};
+    jit_add_arguments(a->jit, &frame->frame, &mapped);
+    add_source_arguments(a, &mapped, out);
+}
+
 static void add_variables(struct analysis *a, const struct stack_frame *frame,
                           const struct source_call *call, struct report_frame *out)
 {
-    if (call->scope_count == 0)
+    if (call->scope_count == 0 || a->names_only)
         return;
     dies parameters = {0}, locals = {0};
     dwarf_add_parameters(a->space->arena, call->scopes[0], &parameters);
@@ -87,18 +105,15 @@ static bool add_source_frames(struct analysis *a, struct report_frame machine,
         out.line = call->line;
         out.column = call->column;
         out.inlined = call->inlined;
-        vector_for_each (argument, &call->args)
-            vector_push(a->arena, &out.args,
-                        (struct report_value){copy(a, argument->name), copy(a, argument->value),
-                                              argument->uncertain});
+        add_source_arguments(a, call, &out.args);
         if (!vector_push(a->arena, &thread->frames, out))
             return false;
     }
     return true;
 }
 
-static bool add_frames(struct analysis *a, const struct stack_frame *frame,
-                       struct report_thread *thread)
+bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
+                         struct report_thread *thread)
 {
     struct report_frame machine = machine_frame(a, frame), interpreted = machine;
     interpreted.module_index = NO_MODULE;
@@ -116,7 +131,10 @@ static bool add_frames(struct analysis *a, const struct stack_frame *frame,
             out.file = copy(a, call->position.file);
             out.line = call->position.line;
             out.column = out.line ? call->position.column : 0;
+            out.runtime = copy(a, jit_runtime_of(a->jit, &frame->frame));
             add_variables(a, frame, call, &out);
+            if (!out.inlined && !out.args.count)
+                add_mapped_arguments(a, frame, &out.args);
         }
         if (!vector_push(a->arena, &thread->frames, out))
             return false;
@@ -163,7 +181,7 @@ static bool add_thread(struct analysis *a, const struct stack *stack)
     thread.frames.items = arena_array(a->arena, struct report_frame, count);
     thread.frames.capacity = thread.frames.items ? count : 0;
     vector_for_each (frame, &stack->frames)
-        if (!add_frames(a, *frame, &thread))
+        if (!analysis_add_frames(a, *frame, &thread))
             return false;
     vector_for_each (cycle, &stack->cycles) {
         size_t start = analysis_report_index(stack, cycle->start);
@@ -217,28 +235,46 @@ static const char *process_name(const struct space *space)
     return name;
 }
 
-bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
-                     bool full)
+bool analysis_begin(struct analysis *out, struct arena *report_arena, struct space *space,
+                    bool full)
 {
     const struct snapshot *snapshot = space->snapshot;
     *out = (struct analysis){
         .arena = report_arena,
         .space = space,
+        .jit = jit_of(space, 0),
         .full = full,
         .process = arena_new(report_arena, struct report_process),
         .stacks = arena_array(space->arena, struct stack, snapshot->threads.count + 1),
     };
     struct report_process *process = out->process;
-    if (!process || !out->stacks)
+    if (!process || !out->stacks || !out->jit)
         return false;
     process->pid = snapshot->pid;
     process->name = copy(out, process_name(space));
     process->arch = snapshot->arch->name;
     vector_for_each (word, &snapshot->command)
         vector_push(report_arena, &process->command, copy(out, *word));
+    return true;
+}
 
+static bool unwind(struct analysis *a, const struct thread_state *thread, struct stack *out)
+{
+    if (!stack_unwind(a->space, thread, out))
+        return false;
+    vector_for_each (frame, &out->frames)
+        jit_find_place(a->jit, *frame);
+    return true;
+}
+
+bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
+                     bool full)
+{
+    const struct snapshot *snapshot = space->snapshot;
+    if (!analysis_begin(out, report_arena, space, full))
+        return false;
     for (size_t i = 0; i < snapshot->threads.count; i++)
-        if (!stack_unwind(space, &snapshot->threads.items[i], &out->stacks[i]))
+        if (!unwind(out, &snapshot->threads.items[i], &out->stacks[i]))
             return false;
     cause_find_first_fault(out);
     for (size_t i = 0; i < snapshot->threads.count; i++)
@@ -249,7 +285,7 @@ bool analysis_gather(struct analysis *out, struct arena *report_arena, struct sp
     if (full)
         add_mappings(out);
     gaps_describe(out);
-    report_sign(report_arena, process);
+    report_sign(report_arena, out->process);
     return true;
 }
 

@@ -6,13 +6,16 @@
  * Signals: safe. */
 #pragma once
 
+#include "engine/jit/jit.h"
 #include "engine/report/report.h"
 #include "engine/unwind/stack.h"
 
 struct analysis {
     struct arena *arena; // the report's
     struct space *space;
-    bool full; // with locals, registers and mappings
+    struct jit *jit;
+    bool full;       // with locals, registers and mappings
+    bool names_only; // without arguments, for frames that have no registers
     struct report_process *process;
     struct stack *stacks; // one for each of process->threads
 
@@ -26,6 +29,13 @@ struct analysis {
 // False when out of memory.
 bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
                      bool full);
+
+// For a caller that walks by itself: starts an analysis with no thread, and adds the calls of one
+// machine frame to a thread. False when out of memory.
+bool analysis_begin(struct analysis *out, struct arena *report_arena, struct space *space,
+                    bool full);
+bool analysis_add_frames(struct analysis *analysis, const struct stack_frame *frame,
+                         struct report_thread *thread);
 
 // The frame of the fault, or NULL if the thread has none.
 const struct stack_frame *analysis_fault_frame(const struct analysis *analysis);

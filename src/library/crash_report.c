@@ -1,0 +1,186 @@
+#include "library/crash_report.h"
+
+#include "engine/report/render.h"
+#include "library/descriptors.h"
+#include "library/host.h"
+#include "library/inspection.h"
+#include "library/markup.h"
+#include "library/roll_call.h"
+#include "library/side_stack.h"
+#include "library/watchdog.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { NOTICE_TIMEOUT_MS = 1000 };
+
+struct crash {
+    struct inspection inspection;
+    const struct crash_settings *settings;
+    const siginfo_t *info;
+    int fd;
+    const char *problem;
+    struct vectors vectors;
+};
+
+PRINTF_LIKE(1, 2) static void tell(const char *format, ...)
+{
+    char buffer[512];
+    struct writer out = writer_to_fd(STDERR_FILENO, buffer, sizeof buffer);
+    va_list values;
+    va_start(values, format);
+    writer_puts(&out, "inquest: ");
+    writer_vprintf(&out, format, values);
+    writer_puts(&out, "\n");
+    va_end(values);
+    writer_flush(&out);
+}
+
+static int open_output(const struct crash_settings *settings)
+{
+    if (!settings->path[0])
+        return settings->options.fd;
+    char buffer[PATH_LIMIT];
+    struct writer path = writer_to_buffer(buffer, sizeof buffer);
+    for (const char *at = settings->path; *at; at++) {
+        if (at[0] == '%' && at[1] == 'p')
+            writer_printf(&path, "%d", getpid());
+        else
+            writer_put(&path, at, 1);
+        at += at[0] == '%' && (at[1] == 'p' || at[1] == '%');
+    }
+    // A report holds the values of arguments, so like a core it is for its owner alone.
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    int fd = open(writer_text(&path), flags, 0600);
+    if (fd >= 0)
+        return fd;
+    struct error err;
+    error_set_errno(&err, errno, "cannot write the report to %s", buffer);
+    tell("%s", err.message);
+    return STDERR_FILENO;
+}
+
+void crash_report_write(int fd, struct arena *arena, struct report_process *process, unsigned flags)
+{
+    struct report report;
+    struct writer text = writer_to_arena(arena);
+    char *folder = arena_alloc(arena, PATH_LIMIT);
+    report_init(arena, &report, 0);
+    vector_push(arena, &report.processes, process);
+    text.escapes = true;
+    if (flags & INQUEST_JSON)
+        report_write_json(&text, &report, true);
+    else
+        report_write_text(
+            &text, &report,
+            &(struct text_style){
+                .all_threads = flags & INQUEST_ALL_THREADS,
+                .full = flags & INQUEST_FULL,
+                .folder = folder && current_folder(folder, PATH_LIMIT) ? folder : NULL,
+            });
+    struct writer out = writer_to_fd(fd, text.data, text.length);
+    out.length = text.length;
+    writer_flush(&out);
+}
+
+static void prepare(struct inspection *inspection)
+{
+    const struct crash *crash = CONTAINER_OF(inspection, struct crash, inspection);
+    struct self *self = &inspection->self;
+    self->snapshot.fault = fault_from_siginfo(
+        arch_of_host(), (struct bytes){(const uint8_t *)crash->info, sizeof *crash->info});
+    self_add_names(self);
+    if (crash->settings->options.flags & INQUEST_ALL_THREADS)
+        roll_call_take(&self->arena, &self->snapshot);
+}
+
+static bool gather(struct inspection *inspection)
+{
+    const struct crash *crash = CONTAINER_OF(inspection, struct crash, inspection);
+    return analysis_gather(&inspection->analysis, &inspection->self.arena, inspection->self.space,
+                           crash->settings->options.flags & INQUEST_FULL);
+}
+
+static void write_everything(void *data)
+{
+    struct crash *crash = data;
+    struct inspection *inspection = &crash->inspection;
+    unsigned flags = crash->settings->options.flags;
+    if (flags & INQUEST_JSON)
+        markup_write(STDERR_FILENO, &inspection->thread.registers);
+    crash->fd = open_output(crash->settings);
+    if (!(flags & INQUEST_JSON))
+        markup_write(crash->fd, &inspection->thread.registers);
+    if (!inspection_run(inspection)) {
+        crash->problem = "ran out of memory";
+        return;
+    }
+    if (inspection->hooks.runtime.print)
+        roll_call_dismiss(); // the printer may need a lock that one of them holds
+    inspection_print_values(inspection);
+    crash_report_write(crash->fd, &inspection->self.arena, inspection->analysis.process, flags);
+}
+
+static void tell_problem(void *data)
+{
+    tell("the crash report %s; `inquest symbolize` can name the raw addresses",
+         ((const struct crash *)data)->problem);
+}
+
+static void write_watched(void *data)
+{
+    struct crash *crash = data;
+    bool has_watchdog = watchdog_start();
+    enum call_outcome outcome =
+        watchdog_call(write_everything, crash, crash->settings->options.timeout_ms);
+    if (outcome != CALL_RETURNED)
+        crash->problem = outcome == CALL_HUNG ? "took too long" : "met a second fault";
+    if (crash->problem)
+        watchdog_call(tell_problem, crash, NOTICE_TIMEOUT_MS);
+    if (has_watchdog)
+        watchdog_stop();
+    if (crash->settings->path[0] && crash->fd > STDERR_FILENO)
+        close(crash->fd);
+    self_close(&crash->inspection.self);
+}
+
+static void suspend(void)
+{
+    int pid = getpid();
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // where Yama lets only a parent attach
+    tell("process %d is suspended: `gdb -p %d` looks into it, and `kill -CONT %d` lets it go on",
+         pid, pid, pid);
+    raise(SIGSTOP);
+    prctl(PR_SET_PTRACER, 0);
+}
+
+struct request {
+    const struct crash_settings *settings;
+    const siginfo_t *info;
+    const void *context;
+};
+
+static void report_on_side_stack(void *data)
+{
+    const struct request *request = data;
+    struct crash crash = {
+        .inspection = {.is_dying = true, .prepare = prepare, .gather = gather},
+        .settings = request->settings,
+        .info = request->info,
+    };
+    thread_from_context(request->context, &crash.inspection.thread, &crash.vectors);
+    crash.inspection.thread.id = thread_id();
+    descriptors_run(write_watched, &crash, request->settings->options.fd);
+    if (request->settings->options.flags & INQUEST_SUSPEND)
+        suspend();
+}
+
+void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context,
+                  bool will_go_on)
+{
+    if (!side_stack_run(report_on_side_stack, &(struct request){settings, info, context}))
+        tell("there is no memory for a crash report");
+    if (will_go_on)
+        roll_call_dismiss();
+}

@@ -1,0 +1,35 @@
+#include "library/region.h"
+
+#include "engine/base/text.h"
+#include "library/host.h"
+
+enum { CODE_BEFORE = 64, CODE_AFTER = 16 };
+
+void region_enter(struct region *region, uint64_t address)
+{
+    KEEP_ERRNO;
+    if (loaded_object_at(address, &region->object))
+        region->stamp = loaded_stamp(&region->object);
+    else
+        *region = (struct region){0};
+}
+
+void region_remember(const struct region *region, uint64_t pc, bool is_return_address,
+                     union shortcut shortcut)
+{
+    KEEP_ERRNO;
+    bool is_permanent = loaded_is_permanent(&region->object);
+    if (shortcut.kind != SHORTCUT_NONE && (is_permanent || region->stamp))
+        shortcut_remember(shortcut_key(pc, is_return_address, is_permanent ? 0 : region->stamp),
+                          shortcut);
+}
+
+bool stamp_of_generated_code(struct memory *memory, uint64_t pc, uint64_t *stamp)
+{
+    uint8_t code[CODE_BEFORE + CODE_AFTER];
+    size_t before = min_u64(CODE_BEFORE, pc % PAGE), after = min_u64(CODE_AFTER, PAGE - pc % PAGE);
+    if (!memory_read(memory, pc - before, code, before + after))
+        return false;
+    *stamp = hash_bytes(HASH_START, code, before + after) | UINT64_C(1) << 62;
+    return true;
+}

@@ -1,0 +1,106 @@
+#include "library/side_stack.h"
+
+#include "library/host.h"
+#include "library/signals.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+// From low to high: a guard, the job's stack, and a stack for signals that arrive meanwhile.
+enum {
+    GUARD = 64 << 10,
+    JOB_STACK_TOP = GUARD + (1 << 20),
+    SIZE = JOB_STACK_TOP + SIGNAL_STACK_SIZE,
+    NEEDED = 768 << 10,
+};
+
+struct visit {
+    void (*job)(void *);
+    void *data;
+    char *stack;
+};
+
+static _Atomic(char *) spare;
+static THREAD_LOCAL char *current;
+
+__attribute__((visibility("hidden"))) void call_on_stack(void *data, void (*job)(void *),
+                                                         void *top);
+__asm__(".pushsection .text; .globl call_on_stack; .hidden call_on_stack;"
+        ".type call_on_stack, %function; .balign 16; call_on_stack: .cfi_startproc;"
+#if defined(__x86_64__)
+        "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16;"
+        "mov %rsp, %rbp; .cfi_def_cfa_register rbp;"
+        "mov %rdx, %rsp; call *%rsi;"
+        "leave; .cfi_def_cfa rsp, 8; ret;"
+#else
+        "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 29, -16; .cfi_offset 30, -8;"
+        "mov x29, sp; .cfi_def_cfa_register 29;"
+        "mov sp, x2; blr x1;"
+        "mov sp, x29; ldp x29, x30, [sp], 16; .cfi_def_cfa sp, 0; .cfi_restore 29; .cfi_restore 30;"
+        "ret;"
+#endif
+        ".cfi_endproc; .size call_on_stack, . - call_on_stack; .popsection");
+
+static char *take_stack(void)
+{
+    char *stack = atomic_exchange(&spare, NULL);
+    if (stack)
+        return stack;
+    stack = mmap(NULL, SIZE, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED)
+        return NULL;
+    mprotect(stack, GUARD, PROT_NONE);
+    return stack;
+}
+
+static void return_stack(char *stack)
+{
+    char *none = NULL;
+    if (!atomic_compare_exchange_strong(&spare, &none, stack))
+        munmap(stack, SIZE);
+}
+
+bool side_stack_reserve(void)
+{
+    char *stack = take_stack();
+    if (stack)
+        return_stack(stack);
+    return stack != NULL;
+}
+
+// Once sp leaves a handler's stack, the kernel would put the next signal on top of its frames.
+static void run_visit(void *data)
+{
+    const struct visit *visit = data;
+    stack_t own = {.ss_sp = visit->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE}, old;
+    bool is_swapped = sigaltstack(&own, &old) == 0;
+    char *outer = current;
+    current = visit->stack;
+    visit->job(visit->data);
+    current = outer;
+    if (is_swapped)
+        sigaltstack(&old, NULL);
+}
+
+bool side_stack_run(void (*job)(void *), void *data)
+{
+    uintptr_t height = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)current;
+    if (current && height >= GUARD + NEEDED && height < JOB_STACK_TOP) {
+        job(data);
+        return true;
+    }
+    struct visit visit = {job, data, take_stack()};
+    if (!visit.stack)
+        return false;
+    sigset_t mask;
+    int cancel_state;
+    signals_block_others(&mask);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    call_on_stack(&visit, run_visit, visit.stack + JOB_STACK_TOP);
+    return_stack(visit.stack);
+    pthread_setcancelstate(cancel_state, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return true;
+}
