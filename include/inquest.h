@@ -209,7 +209,8 @@ struct inquest_runtime {
     void (*release)(uintptr_t *words, size_t count, void *data);
 
     /* Adds the interpreted calls that a native frame is running, innermost first. It runs before
-     * the thaw, perhaps several times for one frame, and must not allocate. */
+     * the thaw, once for each frame of the calling thread, and must not allocate. The frame has
+     * its registers, but no line or arguments yet, and its name may be mangled. */
     void (*expand)(const struct inquest_frame *frame, struct inquest_expansion *out, void *data);
     /* Spells a word in a report, after the thaw, so it may allocate. Returns the length that it
      * wrote, or 0 to leave the word to `tags`. */

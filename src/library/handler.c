@@ -1,4 +1,5 @@
-// The crash handler: which signals are crashes, which thread reports, and what happens afterwards.
+#include "library/handler.h"
+
 #include "engine/base/writer.h"
 #include "library/crash_report.h"
 #include "library/host.h"
@@ -127,6 +128,18 @@ static void handle(int signal, siginfo_t *info, void *context)
         is_reported = true;
     }
     signal_resend(&next, info);
+}
+
+bool handler_set_earlier(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction now, before = earlier[signal];
+    if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != handle)
+        return false;
+    if (action && action->sa_sigaction != handle)
+        earlier[signal] = *action;
+    if (old)
+        *old = before;
+    return true;
 }
 
 static int fill_settings(struct crash_settings *out, const struct inquest_options *given)

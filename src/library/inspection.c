@@ -5,14 +5,13 @@
 #include "library/options.h"
 #include "library/side_stack.h"
 
-enum { MAX_CALLS = 1 << 20, MAX_ARGUMENTS = 64, TEXT_LIMIT = 4096, HASHED_TEXT = 64 };
+enum { MAX_CALLS = 1 << 20, MAX_ARGUMENTS = 64, TEXT_LIMIT = 4096 };
 enum { WARMED_FRAMES = 10000 };
 
 struct inquest_expansion {
     struct inspection *inspection;
-    source_frames *calls; // NULL when only their hash is wanted
-    uint64_t hash;
-    size_t count;
+    source_frames calls;
+    struct source_frame only_call; // the usual case, in a stack that may be very deep
 };
 
 struct inquest_frame inspection_describe(struct inspection *inspection, const struct frame *frame)
@@ -56,8 +55,13 @@ static bool copy_call(struct inspection *inspection, const struct inquest_call *
                       source_frames *out)
 {
     struct self *self = &inspection->self;
-    struct source_frame copy = {read_text(self, call->function), inspection->hooks.runtime.name,
-                                read_text(self, call->file), call->line, call->column};
+    struct source_frame copy = {
+        .function = read_text(self, call->function),
+        .runtime = inspection->hooks.runtime.name,
+        .file = read_text(self, call->file),
+        .line = call->line,
+        .column = call->column,
+    };
     for (size_t i = 0; i < min_u64(call->argument_count, MAX_ARGUMENTS); i++) {
         uint64_t name = 0, word;
         read_element(self, call->argument_names, i, &name);
@@ -74,46 +78,47 @@ int inquest_add_call(struct inquest_expansion *out, const struct inquest_call *g
     KEEP_ERRNO;
     struct inquest_call call;
     int error = out ? options_copy(&call, sizeof call, given) : EINVAL;
-    if (error || ++out->count > MAX_CALLS)
-        return error ? error : ENOMEM;
-    if (out->calls)
-        return copy_call(out->inspection, &call, out->calls) ? 0 : ENOMEM;
-    char name[HASHED_TEXT];
-    size_t size = inquest_read(call.function, name, sizeof name);
-    out->hash = hash_bytes(out->hash + call.line, name, strnlen(name, size));
-    return 0;
+    if (error)
+        return error;
+    return out->calls.count < MAX_CALLS && copy_call(out->inspection, &call, &out->calls) ? 0
+                                                                                          : ENOMEM;
 }
 
-static uint64_t run_expand(struct code_source *source, const struct thread_state *thread,
-                           const struct frame *frame, source_frames *calls)
+// The engine walks twice. The hook is asked once, so a frame is the same even if it later fails.
+static source_frames calls_of(struct code_source *source, const struct thread_state *thread,
+                              const struct frame *frame)
 {
     struct inspection *inspection = CONTAINER_OF(source, struct inspection, interpreter);
-    struct inquest_expansion expansion = {inspection, calls};
+    struct arena *arena = &inspection->self.arena;
     if (thread != inspection->self.snapshot.threads.items)
-        return 0; // the hook finds the interpreter's state through the thread that it runs on
-    struct inquest_frame described = inspection_describe(inspection, frame);
-    hooks_expand(&inspection->hooks, &described, &expansion);
-    return expansion.hash;
+        return (source_frames){0}; // the hook finds its state through the thread that it runs on
+    uint64_t key = hash_bytes(frame->pc, &frame->cfa, sizeof frame->cfa);
+    struct inquest_expansion *expansion = map_get(&inspection->expansions, key);
+    if (!expansion && (expansion = arena_new(arena, struct inquest_expansion))) {
+        struct inquest_frame described = inspection_describe(inspection, frame);
+        expansion->inspection = inspection;
+        expansion->calls.items = &expansion->only_call;
+        expansion->calls.capacity = 1;
+        hooks_expand(&inspection->hooks, &described, expansion);
+        map_put(arena, &inspection->expansions, key, expansion);
+    }
+    return expansion ? expansion->calls : (source_frames){0};
 }
 
 static void expand(struct code_source *source, const struct thread_state *thread,
                    const struct frame *frame, source_frames *out)
 {
-    run_expand(source, thread, frame, out);
+    *out = calls_of(source, thread, frame);
 }
 
-// Remembered, since a frame must be the same in both walks even if the hook fails between them.
 static uint64_t identify(struct code_source *source, const struct thread_state *thread,
                          const struct frame *frame)
 {
-    struct inspection *inspection = CONTAINER_OF(source, struct inspection, interpreter);
-    uint64_t key = hash_bytes(frame->pc, &frame->cfa, sizeof frame->cfa);
-    uintptr_t identity = (uintptr_t)map_get(&inspection->identities, key);
-    if (!identity) {
-        identity = run_expand(source, thread, frame, NULL) << 1 | 1;
-        map_put(&inspection->self.arena, &inspection->identities, key, (void *)identity);
-    }
-    return identity >> 1;
+    source_frames calls = calls_of(source, thread, frame);
+    uint64_t hash = 0;
+    vector_for_each (call, &calls)
+        hash = hash_text(hash + call->line, call->function ? call->function : "");
+    return hash;
 }
 
 // Reads the debug info of the frames, so that a frozen world need not wait for it.

@@ -20,7 +20,7 @@ struct inspection {
     struct self self;
     struct hooks hooks;
     struct code_source interpreter;
-    struct map identities; // of the frames that `expand` has seen
+    struct map expansions; // of the frames that `expand` has seen
     struct analysis analysis;
     VECTOR(struct report_value *) values; // those that are the runtime's words, in order
     uintptr_t *words;                     // one for each

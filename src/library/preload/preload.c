@@ -1,7 +1,9 @@
 // libinquest-preload.so: installs the crash handler in a program that knows nothing of it.
+#include "inquest.h"
+#include "library/handler.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <inquest.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +39,28 @@ __attribute__((constructor)) static void install(void)
     int error = inquest_install(&options);
     if (error)
         fprintf(stderr, "inquest: a crash will not be reported: %s\n", strerror(error));
+}
+
+// The link sends the library's own calls to sigaction here, past the one below.
+int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    static _Atomic(__typeof__(sigaction) *) next; // set by the install, before any crash
+    if (!next)
+        next = dlsym(RTLD_NEXT, "sigaction");
+    return next(signal, action, old);
+}
+
+// When a program's own handler returns, as LLVM's does, abort() kills it past any earlier one. So
+// ours stays in front for that signal. The others may be a runtime's daily business.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) int sigaction(int signal, const struct sigaction *action,
+                                                     struct sigaction *old)
+{
+    bool is_ignored = action && action->sa_handler == SIG_IGN; // which exec must pass on
+    if (signal == SIGABRT && !is_ignored && handler_set_earlier(signal, action, old))
+        return 0;
+    return __wrap_sigaction(signal, action, old);
 }
 
 struct start {
