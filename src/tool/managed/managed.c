@@ -1,10 +1,14 @@
 #include "tool/managed/managed.h"
 
+#include "tool/managed/hotspot/hotspot.h"
 #include "tool/managed/mono/mono.h"
+#include "tool/managed/perf/perf.h"
+#include "tool/managed/python/python.h"
+#include "tool/managed/v8/v8.h"
 
 // The first source to claim an address has it, so those that know the most come first.
 static managed_runtime *const runtimes[] = {
-    mono_add_source,
+    mono_add_source, hotspot_add_source, python_add_source, v8_add_source, perf_add_source,
 };
 
 void managed_add_sources(struct space *space, const struct managed_options *options)
@@ -15,5 +19,10 @@ void managed_add_sources(struct space *space, const struct managed_options *opti
 
 void managed_read_frames(const struct snapshot *snapshot)
 {
-    (void)snapshot;
+    if (!python_is_likely(snapshot))
+        return;
+    SCRATCH_ARENA(scratch);
+    struct space *space = space_open(&scratch, snapshot, &(struct space_options){0});
+    if (space)
+        python_read_frames(space);
 }

@@ -1,0 +1,16 @@
+/* python.h: CPython's frames, spliced in at the native frames that evaluate them.
+ *
+ * Each entry into the interpreter leaves a record on the C stack, which the chain of Python frames
+ * passes through. So the frames of one entry belong to the native frame that holds its record,
+ * and no symbol of the interpreter's code is needed. */
+#pragma once
+
+#include "tool/managed/managed.h"
+
+managed_runtime python_add_source;
+
+// Whether the names of a process's files suggest CPython.
+bool python_is_likely(const struct snapshot *snapshot);
+
+// Reads every frame and its variables once, and keeps nothing.
+void python_read_frames(struct space *space);
