@@ -57,6 +57,7 @@ static void shrink(const struct plan *plan, struct session *session)
     run_pass(session, "disassembling bitcode", disassemble_bitcode);
     run_pass(session, "stripping comments", tidy_files);
     run_pass(session, "simplifying LLVM IR", simplify_llvm);
+    run_pass(session, "deleting", delete_entry_statements);
     delete_in_bulk(session);
     run_anonymize(plan, session, false);
     session_control(session, 2);

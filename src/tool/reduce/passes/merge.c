@@ -30,7 +30,8 @@ static bool can_merge(const struct merge_puzzle *self, const struct import *impo
     const struct tree_file *target = &self->tree.items[import->target];
     bool is_last_of_unit =
         import + 1 == imports->all.items + imports->all.count || import[1].unit != import->unit;
-    return is_last_of_unit && self->outline.units.items[import->unit].role == UNIT_STATEMENT &&
+    const struct unit *unit = &self->outline.units.items[import->unit];
+    return is_last_of_unit && unit->is_import && unit->role == UNIT_STATEMENT &&
            !file_must_stay(target) && file_is_editable(target) &&
            !(import->binds && language_of(target) == &language_rust);
 }

@@ -17,6 +17,7 @@ void simplify_llvm(struct session *session);
 
 // Units: all at once, guided by what needs what; and each alone, whatever seems to need it.
 void delete_units(struct session *session);
+void delete_entry_statements(struct session *session); // only those of a short entry file
 void delete_units_singly(struct session *session);
 
 // Plain delta debugging, for text whose structure was guessed wrong.

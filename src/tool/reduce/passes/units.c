@@ -8,7 +8,13 @@
 
 #include <math.h>
 
-enum { EXPECTED_CAUSES = 4, MAX_COMPLAINTS = 4, MAX_COMPLAINT_LENGTH = 400, MAX_ACCUSED = 24 };
+enum {
+    EXPECTED_CAUSES = 4,
+    MAX_ENTRY_STATEMENTS = 10,
+    MAX_COMPLAINTS = 4,
+    MAX_COMPLAINT_LENGTH = 400,
+    MAX_ACCUSED = 24
+};
 
 struct unit_puzzle {
     struct puzzle puzzle;
@@ -122,6 +128,29 @@ void delete_units(struct session *session)
     self.puzzle.doubt = DOUBT_QUICK;
     self.puzzle.accuse = accuse;
     search_solve(session, &self.puzzle);
+}
+
+// A program that is run needs all the code that it passes through, until the statement that calls
+// that code goes. So the few statements at the top are worth trying before anything else.
+void delete_entry_statements(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct unit_puzzle self = {.imports_follow_files = true};
+    if (session_best(session)->tree.count == 1)
+        return;
+    read_project(&arena, session, &self);
+    const struct unit *units = self.outline.units.items;
+    size_t statements = 0;
+    for (uint32_t u = 0; u < self.outline.units.count; u++) {
+        bool is_statement = self.tree.items[units[u].file].named && units[u].role != UNIT_FILE &&
+                            units[units[u].parent].role == UNIT_FILE && !units[u].is_import;
+        self.puzzle.odds[u] = is_statement ? 0.5 : INFINITY;
+        statements += is_statement;
+    }
+    self.puzzle.needs = (need_list){0};
+    self.puzzle.doubt = DOUBT_QUICK;
+    if (statements <= MAX_ENTRY_STATEMENTS)
+        search_solve(session, &self.puzzle);
 }
 
 // Marks the units that something outside them needs, for themselves or for a descendant.

@@ -211,7 +211,7 @@ static void read_bare(struct definer *definer)
     } else if (unit->role == UNIT_ELEMENT ||
                token_is(source, definer->units[unit->parent].first, "enum")) {
         if (in_type ||
-            (token_is_in(source, i + 1, " : , } ") && source->language != &language_rust))
+            (token_is_in(source, i + 1, " : , } = ") && source->language != &language_rust))
             define_here(definer, i, SHAPE_PLAIN);
     } else if (language_has(source->language, TYPE_FIRST) || !is_name(source, name)) {
         return;
@@ -269,6 +269,20 @@ static void read_llvm(struct definer *definer)
     }
 }
 
+// `f = (x) => {` or `f: function (x) {`
+static void read_function_value(struct definer *definer)
+{
+    const struct source *source = definer->source;
+    for (uint32_t i = definer->first; i < definer->end; i = token_after(source, i)) {
+        if (token_kind(source, i) != TOKEN_OPEN || !token_is(source, i, "(") ||
+            !(token_is(source, i - 1, "function") ||
+              token_is(source, token_after(source, i), "=>")))
+            continue;
+        definer->names->shapes[definer->unit] = SHAPE_FUNCTION;
+        read_parameters(definer, i, source->tokens[i].partner);
+    }
+}
+
 static void read_statement(struct definer *definer)
 {
     const struct source *source = definer->source;
@@ -284,7 +298,7 @@ static void read_statement(struct definer *definer)
     for (; !introduced && i < definer->end && !token_is_in(source, i, " = { ");
          i = token_after(source, i))
         introduced = token_kind(source, i) == TOKEN_WORD && !token_is(source, i - 1, ".") &&
-                     read_introduced(definer, i);
+                     !token_is(source, i + 1, ".") && read_introduced(definer, i);
     if (type_first && definer->names->shapes[definer->unit] != SHAPE_NAMESPACE) {
         while (introduced && i < end && !token_is(source, i, "{"))
             i++;
@@ -292,6 +306,8 @@ static void read_statement(struct definer *definer)
     }
     if (!introduced && !definer->names->titles[definer->unit])
         read_bare(definer);
+    if (source->language->layout == LAYOUT_LINES)
+        read_function_value(definer);
 }
 
 static void read_unit(struct definer *definer)

@@ -141,6 +141,25 @@ static void resolve(struct finder *finder, struct imports *imports, uint32_t ind
     }
 }
 
+// A `require("path")` within an expression.
+static void resolve_calls(struct finder *finder, struct imports *imports, uint32_t unit)
+{
+    const struct source *source = unit_source(finder->outline, unit);
+    for_each_own_token(i, finder->outline, unit)
+    {
+        struct bytes text = token_text(source, i);
+        if (token_kind(source, i) != TOKEN_STRING || text.size <= 2 ||
+            !token_is(source, i - 1, "(") ||
+            !token_is_in(source, i - 2, source->language->import_words))
+            continue;
+        struct bytes path = bytes_clip(text, 1, text.size - 2);
+        uint32_t target = find_file(finder, finder->outline->units.items[unit].file, path,
+                                    stem(last_component(path)));
+        if (target != NONE)
+            must_push(finder->arena, &imports->all, (struct import){unit, target, true});
+    }
+}
+
 // Breadth first from the files that are their own entry in `before`.
 static void spread_routes(const struct imports *imports, uint32_t *before)
 {
@@ -218,6 +237,8 @@ struct imports imports_find(struct arena *arena, const struct outline *outline)
         for (uint32_t unit = top; unit < outline->units.items[top].after; unit++)
             if (outline->units.items[unit].is_import)
                 resolve(&finder, &imports, unit);
+            else if (language_has(outline->sources[file].language, BINDING_IMPORTS))
+                resolve_calls(&finder, &imports, unit);
         imports.first[file + 1] = imports.all.count;
     }
     find_importers(arena, &imports);

@@ -190,6 +190,23 @@ static void link_use(struct linker *linker, const struct use *use)
     link_public(linker, use, name);
 }
 
+// The words within braces, as in "#{x}", `${x}` or f"{x}".
+static void link_interpolations(struct linker *linker, struct use use)
+{
+    struct bytes text = token_text(use.source, use.token), word;
+    for (size_t at = 0; at < text.size; at++) {
+        if (text.data[at] != '{')
+            continue;
+        struct bytes code = {text.data, at};
+        while (code.size < text.size && text.data[code.size] != '}')
+            code.size++;
+        while (next_plain_word(code, &at, &word)) {
+            use.key = word_key(word);
+            link_use(linker, &use);
+        }
+    }
+}
+
 // Whether the compiler is likely to count the unit's children, as it does a match's arms.
 static bool needs_all_children(const struct linker *linker, uint32_t unit)
 {
@@ -246,22 +263,47 @@ static void link_unit(struct linker *linker, uint32_t index)
     if (unit->is_import && !language_has(source->language, BINDING_IMPORTS))
         return;
     size_t first_edge = linker->needs.edges.count;
-    for_each_own_token(i, linker->outline, index) if (token_kind(source, i) == TOKEN_WORD)
-        link_use(linker, &(struct use){index, i, word_key(token_text(source, i)), source});
+    for_each_own_token(i, linker->outline, index)
+    {
+        if (token_kind(source, i) == TOKEN_WORD)
+            link_use(linker, &(struct use){index, i, word_key(token_text(source, i)), source});
+        else if (token_kind(source, i) == TOKEN_STRING &&
+                 !language_has(source->language, TYPE_FIRST | SIGILS))
+            link_interpolations(linker, (struct use){index, i, 0, source});
+    }
     // A file's own tokens are its conditionals, which may well test a macro that is not there.
     for (size_t i = first_edge; unit->role == UNIT_FILE && i < linker->needs.edges.count; i++)
         linker->needs.edges.items[i].caution = NEED_HUNCH;
+}
+
+// The statement that says what importing a file yields, or else the file's own unit.
+static uint32_t default_export(const struct linker *linker, uint32_t file)
+{
+    const struct source *source = &linker->outline->sources[file];
+    uint32_t top = linker->outline->file_units[file];
+    for (uint32_t u = top + 1; u < linker->units[top].after; u = linker->units[u].after) {
+        uint32_t first =
+            linker->units[u].first + 2 * token_is(source, linker->units[u].first, "exports");
+        if ((token_is(source, first, "module") && token_is(source, first + 2, "exports") &&
+             token_is(source, first + 3, "=")) ||
+            (token_is(source, first, "export") && token_is(source, first + 1, "default")))
+            return u;
+    }
+    return top;
 }
 
 static void link_imports(struct linker *linker)
 {
     const struct outline *outline = linker->outline;
     const struct imports *imports = linker->imports;
-    vector_for_each (import, &imports->all) {
-        uint32_t target = outline->file_units[import->target];
-        if (import->binds)
-            add_edge(linker, import->unit, target, NEED_FIRM);
-    }
+    uint32_t *exports = must(arena_array(linker->arena, uint32_t, outline->tree->count + 1));
+    for (uint32_t file = 0; file < outline->tree->count; file++)
+        exports[file] = default_export(linker, file);
+    vector_for_each (import, &imports->all)
+        if (import->binds) {
+            add_edge(linker, import->unit, outline->file_units[import->target], NEED_FIRM);
+            add_edge(linker, import->unit, exports[import->target], NEED_HUNCH);
+        }
     for (uint32_t file = 0; file < outline->tree->count; file++) {
         uint32_t importer = imports->importer[file];
         if (importer == NONE || importer == file)
