@@ -3,7 +3,8 @@
     bench_reduce.py [--seeds N] [--only inquest|cvise] [--cvise-runs N] [WORKLOAD]...
 
 Every execution of the command counts. Each result is checked apart from the reducer: it must
-print the mark of the right crash.
+print the mark of the right crash. The Python and JavaScript trees are the same for every seed, so
+they are reduced once.
 """
 
 import argparse
@@ -198,6 +199,8 @@ def run_cvise(workload: Workload, seed: int, scratch: Path, max_runs: int) -> Tr
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(cvise.pid, signal.SIGKILL)
+    for i in reversed(range(len(trial.sizes) - 1)):  # a file may be seen half written
+        trial.sizes[i] = trial.sizes[i][0], max(trial.sizes[i][1], trial.sizes[i + 1][1])
     trial.is_right = has_right_crash(workload, folder, scratch)
     return trial
 

@@ -22,6 +22,7 @@ struct chooser {
     uint32_t *alive, alive_count;
     struct graph needs;
     uint32_t *cycle; // for each thing: one of those that need it and that it needs; or itself
+    uint32_t *cycle_size;
     double *cycle_chance;
 
     // For walks of a graph.
@@ -88,8 +89,10 @@ static void find_cycles(struct chooser *chooser, struct arena *scratch, const st
     memcpy(order, chooser->line, count * sizeof *order);
     begin_walks(chooser);
     for (uint32_t i = count; i-- > 0;)
-        for (uint32_t member = walk(chooser, users, order[i], 0); member-- > 0;)
+        for (uint32_t member = walk(chooser, users, order[i], 0); member-- > 0;) {
             chooser->cycle[chooser->line[member]] = order[i];
+            chooser->cycle_size[order[i]]++;
+        }
 }
 
 struct chooser *chooser_new(struct arena *arena, uint32_t count, const need_list *needs,
@@ -100,6 +103,7 @@ struct chooser *chooser_new(struct arena *arena, uint32_t count, const need_list
         .alive = numbers(arena, count),
         .needs = make_graph(arena, count, needs, caution, false),
         .cycle = numbers(arena, count),
+        .cycle_size = numbers(arena, count),
         .cycle_chance = must(arena_array(arena, double, count + 1)),
         .is_waiting = must(arena_array(arena, bool, count + 1)),
         .line = numbers(arena, count),
@@ -128,6 +132,11 @@ void chooser_remove(struct chooser *chooser, const bool *gone)
 uint32_t chooser_count(const struct chooser *chooser)
 {
     return chooser->alive_count;
+}
+
+uint32_t chooser_cycle_size(const struct chooser *chooser, uint32_t thing)
+{
+    return chooser->cycle_size[chooser->cycle[thing]];
 }
 
 // Falls as the odds rise. It is coarse, so that near ties keep the order of the text.

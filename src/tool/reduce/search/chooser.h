@@ -15,6 +15,9 @@ void chooser_remove(struct chooser *chooser, const bool *gone);
 
 uint32_t chooser_count(const struct chooser *chooser);
 
+// How many things were in one cycle with this one, itself included, at the start.
+uint32_t chooser_cycle_size(const struct chooser *chooser, uint32_t thing);
+
 // Returns how many it chose, and points at them until the next call. It chooses no set whose
 // chance of being removable is below `doubt`.
 uint32_t chooser_choose(struct chooser *chooser, const double *odds, double doubt,

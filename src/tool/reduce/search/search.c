@@ -10,6 +10,7 @@ enum { ERRORS_BEFORE_CAUTION = 3 };
 
 static const double CERTAIN = 0.999;
 static const double ACCUSATION_STRENGTH = 0.99;
+static const double SHARING = 0.75;
 // An error may have been about something else that has gone since.
 static const double ERROR_LIFE = 1.5;
 // The odds that a set which crashed on an earlier tree is needed after all.
@@ -158,12 +159,26 @@ static void take_error(struct search *search, const struct attempt *attempt, str
     make_error(search, miss, CERTAIN);
 }
 
+// Taken whole, a class is hardly likelier to be needed for being large. Its parts share its odds,
+// which also makes the largest go first.
+static void share_odds(struct search *search, double power)
+{
+    if (search->caution <= NEED_HUNCH)
+        return;
+    for (uint32_t i = 0; i < search->puzzle->count; i++)
+        if (!search->gone[i])
+            search->puzzle->odds[i] *= pow(chooser_cycle_size(search->chooser, i), power);
+}
+
 static void set_caution(struct search *search, enum caution caution)
 {
     const struct puzzle *puzzle = search->puzzle;
+    share_odds(search, SHARING);
     search->caution = caution;
     search->chooser =
         chooser_new(&search->arena, puzzle->count, &puzzle->needs, caution, search->gone);
+    share_odds(search, -SHARING);
+    beliefs_propagate(&search->beliefs, search->gone, chooser_count(search->chooser));
 }
 
 // Where much breaks, the fault lies with cutting things in half, and not with the things cut.
