@@ -138,9 +138,11 @@ def draws(workload: Workload, seed: int, scratch: Path) -> dict[str, str]:
 
 def run_inquest(workload: Workload, seed: int, scratch: Path) -> Trial:
     out = scratch / "out"
+    # The static build spares each crash the reading of the C library's debug info.
+    command = [f"{word}-static" if word == str(FAKECC) else word for word in workload.command]
     summary = json.loads(subprocess.run(
         [str(INQUEST), "reduce", "--json", str(scratch / "in"), "-o", str(out), *workload.options,
-         *(f"--keep={name}" for name in workload.kept), "--", *workload.command],
+         *(f"--keep={name}" for name in workload.kept), "--", *command],
         env=environment(scratch, draws(workload, seed, scratch)),
         check=True, capture_output=True).stdout)
     with open(scratch / "out.inquest/journal") as journal:
@@ -211,7 +213,10 @@ def run_trials(workload: Workload, seeds: int,
     for seed in range(1, (seeds if workload.has_seeds else 1) + 1):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             workload.make(Path(scratch, "in"), seed)
-            trials.append(reducer(workload, seed, Path(scratch)))
+            trials.append(trial := reducer(workload, seed, Path(scratch)))
+        print(f"seed {seed}: the goal's size after {trial.runs_to(workload.goal_bytes)} runs, "
+              f"{trial.size_after(trial.runs)} bytes after {trial.runs}, right crash: "
+              f"{trial.is_right}", file=sys.stderr, flush=True)
     return trials
 
 
@@ -243,9 +248,9 @@ def main() -> None:
     parser.add_argument("--cvise-runs", type=int, default=3000, help="when to stop C-Vise")
     args = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    if not FAKECC.exists():
-        subprocess.run(["gcc", "-O0", "-g", "-rdynamic", PROGRAMS / "fakecc.c", "-lm", "-o",
-                        FAKECC], check=True)
+    for suffix, linking in ("", "-rdynamic"), ("-static", "-static"):
+        subprocess.run(["gcc", "-O0", "-g", linking, PROGRAMS / "fakecc.c", "-lm", "-o",
+                        f"{FAKECC}{suffix}"], check=True)
     rows = []
     for name in args.workloads or WORKLOADS:
         if args.only != "cvise":
