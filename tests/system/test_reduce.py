@@ -151,8 +151,16 @@ def test_a_script_in_c_reduces_convention():
 
 def test_a_candidate_that_hangs_is_ended(picky):
     project({"a.txt": "spin alpha omega\nstop\n"})
-    reduce("--timeout", 2, "--max-runs", 40, "--", picky, "a.txt")
-    assert "alpha omega" in Path("out/a.txt").read_text()
+    answer = reduce("--max-runs", 6, "--", picky, "a.txt")
+    assert answer["runs"] == 6 and "stop" in Path("out/a.txt").read_text()
+    assert '"result": "failed"' in Path("out.inquest/journal").read_text()
+
+
+def test_advice_for_a_fault_in_llvm_that_needs_no_input():
+    project({"a.txt": NOISE})
+    backend = harness.build("reduce/backend.cc", "-static", compiler="g++")
+    answer = reduce("--max-runs", 8, "--", backend)
+    assert [one["id"] for one in answer["advice"]] == ["reduce-llvm-ir", "crash-needs-no-input"]
 
 
 def test_a_script_loses_its_rm_before_anything_else(picky):

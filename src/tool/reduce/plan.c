@@ -67,7 +67,7 @@ static void shrink(const struct plan *plan, struct session *session)
         run_pass(session, "deleting lines", delete_lines_and_characters);
         run_pass(session, "polishing", polish);
         // Another round tries mostly what has failed already.
-        if (best_size(session) > (before > LARGE_TREE ? 0.97 : 0.85) * before)
+        if (best_size(session) >= (before > LARGE_TREE ? 0.97 : 0.85) * before)
             break;
         if (best_size(session) > LARGE_TREE && best_size(session) < 0.7 * before)
             run_pass(session, "deleting", delete_units);
