@@ -98,6 +98,16 @@ def test_node_agrees_with_its_own_trace(tier):
     runtimes.check_node_tier(NODE, tier)
 
 
+def test_node_attached_while_its_collector_runs():
+    with started(NODE, "--no-opt", "--max-semi-space-size=1", RUNTIMES / "churn.js") as target:
+        assert read_line(target.stdout) == "ready"
+        stacks = [functions(runtimes.attach(target.pid)) for _ in range(4)]
+    for names in stacks:
+        assert "main" in names
+        if "spin" in names:
+            assert names[names.index("spin"):][:4] == ["spin", "young", "forEach", "main"]
+
+
 def test_node_says_when_inlined_calls_are_unknown():
     process, frames = runtimes.node_calls(NODE, "discarded")
     assert [frame["function"] for frame in frames[:2]] == ["outer", "each"]
@@ -106,7 +116,8 @@ def test_node_says_when_inlined_calls_are_unknown():
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_of_an_unknown_version_is_named_by_its_perf_files(flag):
-    memory = CoreMemory(dump_core(NODE, flag, "--always-sparkplug", RUNTIMES / "logged.js"))
+    memory = CoreMemory(dump_core(NODE, flag, "--always-sparkplug", "--allow-natives-syntax",
+                                  RUNTIMES / "logged.js"))
     process = core_report(memory.path)
     memory.write(symbol_address(process, "_ZN2v88internal7Version6major_E"), 99, size=4)
     process = core_report(memory.path)
@@ -116,7 +127,8 @@ def test_node_of_an_unknown_version_is_named_by_its_perf_files(flag):
     assert_in_order(process, "node::Abort", "inner", "outer", "node::Start")
     frame = frame_of(process, "outer")
     assert frame["file"] == str(RUNTIMES / "logged.js") and "mode" not in frame
-    assert frame.get("line") == (7 if flag == "--perf-prof" else None)
+    assert frame.get("line") == (8 if flag == "--perf-prof" else None)
+    assert "line" not in frame_of(process, "inner")  # V8 logs false ones for baseline code
 
 
 def test_webassembly_is_named_by_the_perf_map():

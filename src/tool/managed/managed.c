@@ -11,6 +11,8 @@ static managed_runtime *const runtimes[] = {
     mono_add_source, hotspot_add_source, python_add_source, v8_add_source, perf_add_source,
 };
 
+static managed_frame_reader *const frame_readers[] = {python_read_frames, v8_read_frames};
+
 void managed_add_sources(struct space *space, const struct managed_options *options)
 {
     for (size_t i = 0; i < COUNT(runtimes); i++)
@@ -19,10 +21,6 @@ void managed_add_sources(struct space *space, const struct managed_options *opti
 
 void managed_read_frames(const struct snapshot *snapshot)
 {
-    if (!python_is_likely(snapshot))
-        return;
-    SCRATCH_ARENA(scratch);
-    struct space *space = space_open(&scratch, snapshot, &(struct space_options){0});
-    if (space)
-        python_read_frames(space);
+    for (size_t i = 0; i < COUNT(frame_readers); i++)
+        frame_readers[i](snapshot);
 }

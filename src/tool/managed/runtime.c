@@ -23,6 +23,14 @@ struct module *runtime_find(struct space *space, const char *library_prefix, con
     return space->program && exports(space->program, symbol) ? space->program : NULL;
 }
 
+bool runtime_is_likely(const struct snapshot *snapshot, const char *word)
+{
+    vector_for_each (mapping, &snapshot->mappings)
+        if (mapping->access & MAY_EXECUTE && text_contains(mapping->path, word))
+            return true;
+    return false;
+}
+
 uint64_t runtime_symbol(struct module *module, const char *name)
 {
     struct symbol symbol;

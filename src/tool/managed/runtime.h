@@ -8,6 +8,9 @@
 // No other file is opened, so a process without the runtime pays next to nothing.
 struct module *runtime_find(struct space *space, const char *library_prefix, const char *symbol);
 
+// Whether the path of any mapped code contains a word. It opens no file.
+bool runtime_is_likely(const struct snapshot *snapshot, const char *word);
+
 // The address of a symbol, or 0.
 uint64_t runtime_symbol(struct module *module, const char *name);
 

@@ -1,4 +1,5 @@
 // Aborts once Node has written its functions to the jitdump, which it does only every few megabytes.
+// It needs --allow-natives-syntax.
 function inner(isLast) {
   if (isLast) process.abort();
 }
@@ -7,6 +8,10 @@ function outer(isLast) {
   inner(isLast);
 }
 
+%NeverOptimizeFunction(inner);
+%PrepareFunctionForOptimization(outer);
+outer(false);
+%OptimizeFunctionOnNextCall(outer);
 outer(false);
 const dump = `jit-${process.pid}.dump`;
 const size = () => require('fs').statSync(dump, { throwIfNoEntry: false })?.size;

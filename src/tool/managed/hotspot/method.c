@@ -74,6 +74,9 @@ struct source_frame method_call(const struct vm *vm, uint64_t method, int64_t by
         pool_text(&p, vm, pool, vm_field(&p, vm, constants, "ConstMethod::_name_index", 2));
     if (!class_name || !name)
         return (struct source_frame){.runtime = "jvm"};
+    char *address = strstr(class_name, "+0x"); // of a lambda's class, and new with each run
+    if (address)
+        *address = '\0';
     for (char *slash = class_name; (slash = strchr(slash, '/'));)
         *slash = '.';
     return (struct source_frame){

@@ -5,6 +5,9 @@
 
 #include <ctype.h>
 
+static const char *const v8_kinds[] = {
+    "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:", NULL};
+
 static const char *copy(struct arena *arena, const char *start, const char *end)
 {
     return must(arena_strndup(arena, start, (size_t)(end - start)));
@@ -38,9 +41,7 @@ static const char *without_number(const char *start, const char *end)
 // "JS:*name /path/file.js:LINE:COLUMN", where the line is that of the definition.
 static bool parse_v8(struct arena *arena, const char *label, struct source_frame *out)
 {
-    static const char *const kinds[] = {
-        "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:", NULL};
-    if (!text_starts_with_any(label, kinds))
+    if (!text_starts_with_any(label, v8_kinds))
         return false;
     const char *name = strchr(label, ':') + 1;
     name += strspn(name, "~^+*'");
@@ -51,6 +52,11 @@ static bool parse_v8(struct arena *arena, const char *label, struct source_frame
         out->file = copy(arena, gap + 1, without_number(gap + 1, without_number(gap + 1, end)));
     out->function = gap == name || !*name ? "(anonymous)" : copy(arena, name, gap ?: end);
     return true;
+}
+
+bool label_has_false_lines(const char *label)
+{
+    return text_starts_with_any(label, v8_kinds) && strchr(label, ':')[1] != '*';
 }
 
 struct source_frame label_parse(struct arena *arena, const char *label)

@@ -6,5 +6,8 @@
 
 #include "engine/unwind/code_source.h"
 
+// V8 gives unoptimized code lines by their offsets in the bytecode, which are no addresses.
+bool label_has_false_lines(const char *label);
+
 // Sets `function`, `runtime` and perhaps `file`.
 struct source_frame label_parse(struct arena *arena, const char *label);

@@ -163,10 +163,11 @@ static void name(struct code_source *self, const struct thread_state *thread,
         return;
     }
     bool is_cut = code->name_is_cut || code->name.size > LABEL_LIMIT;
-    struct source_frame call =
-        label_parse(arena, arena_printf(arena, "%.*s%s", (int)min_u64(code->name.size, LABEL_LIMIT),
-                                        (const char *)code->name.data, is_cut ? "…" : ""));
-    call.line = jit_code_line(code, address, &call.file);
+    const char *label = arena_printf(arena, "%.*s%s", (int)min_u64(code->name.size, LABEL_LIMIT),
+                                     (const char *)code->name.data, is_cut ? "…" : "");
+    struct source_frame call = label_parse(arena, label);
+    if (!label_has_false_lines(label))
+        call.line = jit_code_line(code, address, &call.file);
     must_push(arena, out, call);
 }
 

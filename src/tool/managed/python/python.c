@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "tool/managed/python/call.h"
+#include "tool/managed/runtime.h"
 #include "tool/support/must.h"
 
 enum {
@@ -182,17 +183,13 @@ void python_add_source(struct space *space, const struct managed_options *option
     must_push(space->arena, &space->sources, &py->source);
 }
 
-bool python_is_likely(const struct snapshot *snapshot)
+void python_read_frames(const struct snapshot *snapshot)
 {
-    vector_for_each (mapping, &snapshot->mappings)
-        if (mapping->access & MAY_EXECUTE && text_contains(mapping->path, "python"))
-            return true;
-    return false;
-}
-
-void python_read_frames(struct space *space)
-{
-    struct python *py = python_open(space);
+    if (!runtime_is_likely(snapshot, "python"))
+        return;
+    SCRATCH_ARENA(scratch);
+    struct space *space = space_open(&scratch, snapshot, &(struct space_options){0});
+    struct python *py = space ? python_open(space) : NULL;
     source_frames calls = {0};
     for (size_t i = 0; py && i < py->entries.count; i++, calls.count = 0)
         add_calls(py, &py->entries.items[i], &calls);

@@ -8,9 +8,4 @@
 #include "tool/managed/managed.h"
 
 managed_runtime python_add_source;
-
-// Whether the names of a process's files suggest CPython.
-bool python_is_likely(const struct snapshot *snapshot);
-
-// Reads every frame and its variables once, and keeps nothing.
-void python_read_frames(struct space *space);
+managed_frame_reader python_read_frames;

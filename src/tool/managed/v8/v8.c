@@ -32,6 +32,13 @@ static bool find(struct code_source *self, uint64_t address)
             (module == heap->module && !module_cfi_row(module, address, &row, &(uint64_t){0})));
 }
 
+// During a collection, an object that has moved holds its new address in the place of its map.
+static uint64_t follow_move(const struct v8_heap *heap, uint64_t object)
+{
+    uint64_t map = heap_field(&(struct peek){.space = heap->space}, object, 0);
+    return !is_small_integer(object) && map && is_small_integer(map) ? map + 1 : object;
+}
+
 static struct frame_header header_of(const struct v8_heap *heap, const struct frame *frame)
 {
     uint64_t fp;
@@ -39,9 +46,10 @@ static struct frame_header header_of(const struct v8_heap *heap, const struct fr
     uint64_t marker = peek_word(&p, fp + (uint64_t)heap->layout.frame_marker);
     if (!p.failed && is_small_integer(marker) && marker && marker >> 1 < FRAME_TYPE_LIMIT)
         return (struct frame_header){FRAME_TYPED, .type = (int64_t)(marker >> 1)};
-    if (heap_type(heap, marker) < 0) // else it is a context
+    if (heap_type(heap, follow_move(heap, marker)) < 0) // else it is a context
         return (struct frame_header){.kind = FRAME_FOREIGN};
-    uint64_t function = peek_word(&p, fp + (uint64_t)heap->layout.frame_function);
+    uint64_t function =
+        follow_move(heap, peek_word(&p, fp + (uint64_t)heap->layout.frame_function));
     peek_expect(&p, heap_type(heap, function) >= heap->layout.type_function);
     return (struct frame_header){FRAME_FUNCTION,
                                  .shared = heap_field(&p, function, heap->layout.function_shared)};

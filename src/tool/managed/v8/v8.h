@@ -7,3 +7,4 @@
 #include "tool/managed/managed.h"
 
 managed_runtime v8_add_source;
+managed_frame_reader v8_read_frames;
