@@ -3,6 +3,9 @@ add_library(inquest-library OBJECT ${sources})
 target_include_directories(inquest-library PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(inquest-library PUBLIC inquest-engine)
 
+# Without debug info for a function, gdb will not call it unless its result is cast.
+set_source_files_properties(print.c PROPERTIES COMPILE_OPTIONS -g)
+
 add_library(inquest-preload OBJECT preload/preload.c)
 target_link_libraries(inquest-preload PRIVATE inquest-library)
 
@@ -53,3 +56,12 @@ add_library_form(libinquest-static STATIC inquest exports.map)
 add_library_form(libinquest-shared SHARED inquest exports.map)
 add_library_form(libinquest-preload SHARED inquest-preload preload/exports.map)
 set_target_properties(libinquest-shared PROPERTIES SOVERSION 1)
+
+include(GNUInstallDirs)
+list(TRANSFORM decompressors REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "-l\\1" OUTPUT_VARIABLE flags)
+list(JOIN flags " " private_libraries)
+configure_file(inquest.pc.in inquest.pc @ONLY)
+install(TARGETS libinquest-static libinquest-shared libinquest-preload)
+install(FILES "${PROJECT_SOURCE_DIR}/include/inquest.h" TYPE INCLUDE)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/inquest.pc"
+        DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

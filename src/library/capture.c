@@ -105,8 +105,11 @@ static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
     registers_set(&frame.registers, arch->pc, c->at.pc);
     registers_set(&frame.registers, arch->sp, c->at.sp);
     registers_set(&frame.registers, arch->fp, c->at.fp);
+    union shortcut step = {0};
     enum stop_reason stop = row ? walk_step_by_row(arch, &c->memory, row, &frame, &caller)
-                                : generated_step(&c->memory, &frame, &caller);
+                                : generated_step(&c->memory, &frame, &caller, &step);
+    if (!row && !c->region.object.end)
+        region_remember(&c->region, c->at.pc, c->at.is_return_address, step);
     if (stop != STOP_NOT_YET)
         return stop == STOP_NO_RULES ? STUCK : ENDED;
     registers_set(&caller.registers, arch->pc, caller.pc);

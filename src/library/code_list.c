@@ -18,6 +18,7 @@ struct retired {
 static atomic_uint epoch, readers[2];
 static VECTOR(struct retired) retired[2];
 static struct arena retired_arena;
+static _Atomic uint64_t generation;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 unsigned code_list_enter(void)
@@ -46,6 +47,11 @@ void code_list_retire(const void *block, size_t size)
         pool_free((void *)each->block, each->size);
     retired[earlier].count = 0;
     epoch++;
+}
+
+uint64_t code_list_generation(void)
+{
+    return generation;
 }
 
 static void take_lock(void)
@@ -145,5 +151,6 @@ void code_list_remove(const struct registry_node *node)
     last_below(node->start, links);
     for (unsigned level = node->height; level-- > 0;)
         __atomic_store_n(links[level], node->next[level], __ATOMIC_SEQ_CST);
+    generation++;
     code_list_retire(node, node_size(node->height, node->name_length));
 }

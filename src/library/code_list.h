@@ -24,6 +24,9 @@ void code_list_leave(unsigned ticket);
 // NULL if no node holds the address. The caller has entered, or holds the lock.
 const struct registry_node *code_list_find(uint64_t address);
 
+// Changes whenever code has been removed.
+uint64_t code_list_generation(void);
+
 void code_list_lock(void);
 void code_list_unlock(void);
 

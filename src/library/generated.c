@@ -217,14 +217,17 @@ static bool find_row(const struct registry_node *node, struct memory *memory,
            rules_from_prologue(arch_of_host(), memory, node->start, frame->pc, NULL, out);
 }
 
-enum stop_reason generated_step(struct memory *memory, struct frame *frame, struct frame *caller)
+enum stop_reason generated_step(struct memory *memory, struct frame *frame, struct frame *caller,
+                                union shortcut *shortcut)
 {
     struct cfi_row row;
     enum stop_reason stop = STOP_NO_RULES;
     unsigned ticket = code_list_enter();
     const struct registry_node *node = code_list_find(frame_lookup_address(frame));
-    if (node && find_row(node, memory, frame, &row))
+    if (node && find_row(node, memory, frame, &row)) {
         stop = walk_step_by_row(arch_of_host(), memory, &row, frame, caller);
+        *shortcut = shortcut_from_row(&row);
+    }
     code_list_leave(ticket);
     return stop;
 }

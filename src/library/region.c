@@ -1,6 +1,7 @@
 #include "library/region.h"
 
 #include "engine/base/text.h"
+#include "library/code_list.h"
 #include "library/host.h"
 
 enum { CODE_BEFORE = 64, CODE_AFTER = 16 };
@@ -11,7 +12,9 @@ void region_enter(struct region *region, uint64_t address)
     if (loaded_object_at(address, &region->object))
         region->stamp = loaded_stamp(&region->object);
     else
-        *region = (struct region){0};
+        *region =
+            (struct region){.stamp = (code_list_generation() + 1) * UINT64_C(0x9e3779b97f4a7c15) |
+                                     UINT64_C(1) << 62};
 }
 
 void region_remember(const struct region *region, uint64_t pc, bool is_return_address,

@@ -9,7 +9,8 @@
 #include "library/loaded.h"
 #include "library/shortcut.h"
 
-// The loaded object that a walk was last in; all zero for none.
+// The loaded object that a walk was last in. Outside them all, the object is zero and the stamp
+// is that of registered code.
 struct region {
     struct loaded_object object;
     uint64_t stamp; // 0 if it cannot be told from another

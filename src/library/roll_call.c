@@ -124,6 +124,7 @@ static void add_thread(struct arena *arena, struct snapshot *snapshot, struct ro
 
 void roll_call_take(struct arena *arena, struct snapshot *snapshot)
 {
+    roll.count = 0;
     if (!list_threads(snapshot->threads.items[0].id))
         vector_push(arena, &snapshot->incomplete, "the other threads are unknown without /proc");
     is_open = 1;

@@ -3,7 +3,7 @@
  * Each is sent SIGURG, which the watchdog's handler brings here, and waits in that handler. One
  * that blocks the signal is read from /proc, if it sleeps in a system call.
  *
- * Signals: safe. A process has at most one roll call. */
+ * Signals: safe. One roll call at a time. */
 #pragma once
 
 #include "engine/unwind/snapshot.h"
