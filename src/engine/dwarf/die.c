@@ -166,28 +166,19 @@ size_t die_ancestors(struct die die, struct die *out, size_t limit)
     return 0;
 }
 
-struct attribute die_attribute(struct die die, unsigned name)
+struct attribute die_attribute_by_spec(const struct die *die, const struct attribute_spec *spec)
 {
-    uint32_t count = die_exists(die) ? die.abbreviation->count : 0, index = 0;
-    while (index < count && die.abbreviation->specs[index].name != name)
-        index++;
-    if (index == count)
-        return (struct attribute){0};
-
-    const struct attribute_spec *specs = die.abbreviation->specs;
-    struct cursor c = cursor_from(die.unit, die.attributes);
-    abbreviation_skip(die.abbreviation, specs[index].place, die.unit->encoding, &c);
-    struct attribute value = form_read(&c, specs[index].form, die.unit->encoding);
+    struct dwarf_unit *unit = die->unit;
+    struct cursor c = cursor_from(unit, die->attributes);
+    abbreviation_skip(die->abbreviation, spec->place, unit->encoding, &c);
+    if (spec->size > 0 && cursor_left(&c) >= 8) // the usual case, in one load
+        return (struct attribute){unit, spec->form, zero_extend(cursor_u64(&c), spec->size)};
+    struct cursor rest = c;
+    struct attribute value = form_read(&rest, spec->form, unit->encoding);
     if (value.form == DW_FORM_implicit_const)
-        value.number = (uint64_t)specs[index].constant;
-    value.unit = die.unit;
-    return c.failed ? (struct attribute){0} : value;
-}
-
-struct attribute die_either(struct die die, unsigned name, unsigned other_name)
-{
-    struct attribute value = die_attribute(die, name);
-    return value.form ? value : die_attribute(die, other_name);
+        value.number = (uint64_t)spec->constant;
+    value.unit = unit;
+    return rest.failed ? (struct attribute){0} : value;
 }
 
 struct die die_inherits_from(struct die die)

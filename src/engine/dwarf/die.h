@@ -66,9 +66,22 @@ bool die_scan_next(struct die_scan *scan);
 // Stores the entries that enclose `die`, outermost first and without the root. Returns the count.
 size_t die_ancestors(struct die die, struct die *out, size_t limit);
 
-struct attribute die_attribute(struct die die, unsigned name);
+struct attribute die_attribute_by_spec(const struct die *die, const struct attribute_spec *spec);
+
+static inline struct attribute die_attribute(struct die die, unsigned name)
+{
+    const struct attribute_spec *spec =
+        die_exists(die) ? abbreviation_spec(die.abbreviation, name) : NULL;
+    return spec ? die_attribute_by_spec(&die, spec) : (struct attribute){0};
+}
+
 // The first of two spellings, as where DWARF 5 renumbered a GNU extension.
-struct attribute die_either(struct die die, unsigned name, unsigned other_name);
+static inline struct attribute die_either(struct die die, unsigned name, unsigned other_name)
+{
+    bool has_first = die_exists(die) && abbreviation_spec(die.abbreviation, name);
+    return die_attribute(die, has_first ? name : other_name);
+}
+
 // What the entry is an instance or the definition of, or the null die.
 struct die die_inherits_from(struct die die);
 // Also looks there, through any number of steps.

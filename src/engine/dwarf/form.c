@@ -1,8 +1,8 @@
 #include "engine/dwarf/form.h"
 
-enum { VARIABLE_SIZE = -1, MAX_ATTRIBUTES = 256, LONGEST_ABBREVIATION = MAX_ATTRIBUTES * 16 };
+enum { MAX_ATTRIBUTES = 255, LONGEST_ABBREVIATION = MAX_ATTRIBUTES * 16 };
 
-static int form_size(unsigned form, struct encoding encoding)
+static inline int form_size(unsigned form, struct encoding encoding)
 {
     switch (form) {
     case DW_FORM_flag_present:
@@ -125,11 +125,13 @@ static const struct abbreviation *parse_abbreviation(struct abbreviation_table *
         if (head.count == MAX_ATTRIBUTES)
             return NULL;
         int size = form_size(spec.form, table->encoding);
+        spec.size = (int8_t)size;
         if (size == VARIABLE_SIZE)
             varying[head.end.varying_values++] =
                 (struct varying_value){head.end.fixed_bytes, spec.form};
         head.end.fixed_bytes = size == VARIABLE_SIZE ? 0 : head.end.fixed_bytes + size;
         spec.constant = spec.form == DW_FORM_implicit_const ? cursor_sleb(c) : 0;
+        head.has_vendor_attributes |= spec.name >= STANDARD_ATTRIBUTES;
         head.has_sibling |= spec.name == DW_AT_sibling;
         head.has_addresses |= spec.name == DW_AT_low_pc || spec.name == DW_AT_ranges;
         specs[head.count] = spec;
@@ -143,7 +145,11 @@ static const struct abbreviation *parse_abbreviation(struct abbreviation_table *
     if (c->failed || !kept)
         return NULL;
     *kept = head;
-    memcpy(kept->specs, specs, specs_size);
+    for (unsigned i = head.count; i-- > 0;) {
+        kept->specs[i] = specs[i];
+        if (specs[i].name < STANDARD_ATTRIBUTES)
+            kept->spec_numbers[specs[i].name] = (uint8_t)(i + 1);
+    }
     kept->varying = memcpy(kept->specs + head.count, varying, varying_size);
     return kept;
 }

@@ -5,6 +5,8 @@
 
 #include "engine/dwarf/dwarf.h"
 
+enum { VARIABLE_SIZE = -1 };
+
 // A value as stored. `number` may be an offset or an index that still needs following.
 struct attribute {
     struct dwarf_unit *unit;
@@ -29,8 +31,11 @@ struct varying_value {
 struct attribute_spec {
     uint16_t name, form;
     struct entry_place place;
+    int8_t size;      // or VARIABLE_SIZE
     int64_t constant; // for DW_FORM_implicit_const
 };
+
+enum { STANDARD_ATTRIBUTES = 0x90 };
 
 struct abbreviation {
     uint32_t tag;
@@ -39,13 +44,29 @@ struct abbreviation {
     bool has_children, has_sibling, has_addresses;
     bool is_call; // a function with code, or an inlined call
     const struct varying_value *varying;
+    bool has_vendor_attributes;
+    uint8_t spec_numbers[STANDARD_ATTRIBUTES]; // by name, from 1
     struct attribute_spec specs[];
 };
 
+// NULL if it has no attribute of that name.
+static inline const struct attribute_spec *
+abbreviation_spec(const struct abbreviation *abbreviation, unsigned name)
+{
+    if (name < STANDARD_ATTRIBUTES) {
+        unsigned number = abbreviation->spec_numbers[name];
+        return number ? &abbreviation->specs[number - 1] : NULL;
+    }
+    for (unsigned i = 0; abbreviation->has_vendor_attributes && i < abbreviation->count; i++)
+        if (abbreviation->specs[i].name == name)
+            return &abbreviation->specs[i];
+    return NULL;
+}
+
 // Moves a cursor from the start of an entry's attributes to a place among them.
-static inline void abbreviation_skip(const struct abbreviation *abbreviation,
-                                     struct entry_place place, struct encoding encoding,
-                                     struct cursor *c)
+__attribute__((always_inline)) static inline void
+abbreviation_skip(const struct abbreviation *abbreviation, struct entry_place place,
+                  struct encoding encoding, struct cursor *c)
 {
     for (unsigned i = 0; i < place.varying_values; i++) {
         struct varying_value value = abbreviation->varying[i];

@@ -9,6 +9,7 @@ enum {
     DW_LNS_advance_line,
     DW_LNS_set_file,
     DW_LNS_set_column,
+    DW_LNS_negate_stmt,
     DW_LNS_const_add_pc = 8,
     DW_LNS_fixed_advance_pc,
 };
@@ -28,6 +29,7 @@ struct line_header {
     struct encoding encoding;
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
+    uint32_t range_reciprocal; // times 65,536: exact for a byte, and faster than dividing
     const uint8_t *operand_counts;
     struct cursor code;
 };
@@ -105,6 +107,7 @@ static bool read_header(struct line_header *header, uint64_t offset)
     header->operand_counts = cursor_take(&fields, header->opcode_base - UINT64_C(1));
     if (fields.failed || version < 2 || version > 5 || header->line_range == 0)
         return false;
+    header->range_reciprocal = 65536U / header->line_range + 1;
     if (version >= 5) {
         read_entries(header, &fields, header->encoding, &header->folders);
         read_entries(header, &fields, header->encoding, &header->files);
@@ -202,8 +205,9 @@ static enum effect run_instruction(const struct line_header *header, struct curs
     unsigned opcode = cursor_u8(c);
     if (opcode >= header->opcode_base) {
         unsigned special = opcode - header->opcode_base;
-        row->address += step * (special / header->line_range);
-        row->line += (uint32_t)(header->line_base + (int)(special % header->line_range));
+        unsigned instructions = special * header->range_reciprocal >> 16;
+        row->address += step * instructions;
+        row->line += (uint32_t)header->line_base + special - instructions * header->line_range;
         return ROW;
     }
     switch (opcode) {
@@ -236,6 +240,20 @@ static enum effect run_instruction(const struct line_header *header, struct curs
     return NO_ROW;
 }
 
+// Most rows begin with a column, a flag, both or neither. No processor can predict which, so these
+// are taken without a branch.
+static void run_preamble(const struct line_header *header, struct cursor *c, struct line_row *row)
+{
+    if (cursor_left(c) < 8 || header->opcode_base <= DW_LNS_negate_stmt)
+        return;
+    uint64_t code;
+    memcpy(&code, c->pos, sizeof code);
+    uint32_t has_column = (code & 0x80ff) == DW_LNS_set_column;
+    row->column ^= (row->column ^ (uint8_t)(code >> 8)) & -has_column;
+    uint32_t has_flag = (uint8_t)(code >> has_column * 16) == DW_LNS_negate_stmt;
+    c->pos += has_column * 2 + has_flag;
+}
+
 // A row's extent is known only at the next row, so the program runs one row ahead.
 bool line_program_next(struct line_program *program)
 {
@@ -243,6 +261,7 @@ bool line_program_next(struct line_program *program)
     struct line_row next = program->next;
     bool found = false;
     while (!found && cursor_left(&c)) {
+        run_preamble(program->header, &c, &next);
         enum effect effect = run_instruction(program->header, &c, &next);
         if (effect == NO_ROW)
             continue;

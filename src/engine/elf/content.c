@@ -1,6 +1,5 @@
 #include "engine/elf/content.h"
 
-#include "engine/base/huge_pages.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/inflate.h"
@@ -123,10 +122,8 @@ struct content content_of_section(struct arena *arena, const struct elf *elf, co
 
 void content_expect_all(struct content *content)
 {
-    if (!content->stream)
-        return;
-    content->stream->keeps_all = true;
-    huge_pages_advise((void *)content->whole.data, content->whole.size);
+    if (content->stream)
+        content->stream->keeps_all = true;
 }
 
 void content_share(struct content *content, struct content_lock *lock)

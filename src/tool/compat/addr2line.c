@@ -11,6 +11,8 @@ struct session {
     unsigned word_size;
     struct writer out;
     bool warned;
+    const uint64_t *addresses; // of this batch
+    const struct named_address *answers;
 };
 
 // Anything else counts as far as it is hexadecimal. perf relies on "," being address 0.
@@ -22,10 +24,10 @@ static uint64_t parse_address(struct session *session, const char *word)
     return zero_extend(address, session->word_size);
 }
 
-static void write_position(struct session *session, struct source_position position,
-                           bool is_innermost)
+static void write_position(const struct session *session, struct writer *out,
+                           const struct named_call *call, bool is_innermost)
 {
-    struct writer *out = &session->out;
+    struct source_position position = call->position;
     reply_name(out, position.file && session->style.base_names ? path_base_name(position.file)
                                                                : position.file);
     reply_put(out, ":");
@@ -41,13 +43,14 @@ static void write_position(struct session *session, struct source_position posit
     reply_put(out, "\n");
 }
 
-static void write_answer(struct session *session, uint64_t address,
-                         const struct named_address *answer)
+static void write_answer(const void *context, size_t index, struct writer *out)
 {
+    const struct session *session = context;
     const struct addr2line_style *style = &session->style;
-    struct writer *out = &session->out;
+    const struct named_address *answer = &session->answers[index];
     if (style->addresses) {
-        reply_address(out, address, session->word_size * 2);
+        reply_address(out, session->addresses[index] - style->section_address,
+                      session->word_size * 2);
         reply_put(out, style->pretty ? ": " : "\n");
     }
     if (answer->call_count == 1 && !answer->calls->function && !answer->calls->position.file) {
@@ -63,7 +66,7 @@ static void write_answer(struct session *session, uint64_t address,
             reply_name(out, answer->calls[i].function);
             reply_put(out, style->pretty ? " at " : "\n");
         }
-        write_position(session, answer->calls[i].position, i == 0);
+        write_position(session, out, &answer->calls[i], i == 0);
     }
 }
 
@@ -74,14 +77,11 @@ static void answer_batch(void *context, struct request_batch batch)
     uint64_t *addresses = must(arena_array(batch.arena, uint64_t, batch.count));
     for (size_t i = 0; i < batch.count; i++)
         addresses[i] = base + parse_address(session, batch.lines[i]);
-    const struct named_address *answers =
+    session->addresses = addresses;
+    session->answers =
         symbolizer_name_all(session->symbolizer, batch.arena, addresses, batch.count);
     reply_warn_once(session->symbolizer, &session->warned);
-    for (size_t i = 0; i < batch.count; i++) {
-        reply_prefetch(&answers[i], answers + batch.count);
-        write_answer(session, addresses[i] - base, &answers[i]);
-    }
-    reply_flush(&session->out);
+    reply_to_all(&session->out, session->answers, batch.count, write_answer, session);
 }
 
 void addr2line_serve(struct symbolizer *symbolizer, const struct addr2line_style *style,

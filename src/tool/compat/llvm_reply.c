@@ -15,11 +15,11 @@ static const char *shown_path(const struct llvm_style *style, const char *path)
 // False if the request failed, and the reply has nothing more to say.
 static bool begin_reply(struct llvm_output *output, const struct llvm_request *request)
 {
-    struct json *json = &output->json;
+    struct json *json = output->json;
     if (output->style.format != LLVM_JSON) {
         if (output->style.addresses) {
-            reply_address(&output->out, request->address, 1);
-            reply_put(&output->out, output->style.pretty ? ": " : "\n");
+            reply_address(output->out, request->address, 1);
+            reply_put(output->out, output->style.pretty ? ": " : "\n");
         }
         return true;
     }
@@ -38,16 +38,16 @@ static bool begin_reply(struct llvm_output *output, const struct llvm_request *r
 static void end_reply(struct llvm_output *output)
 {
     if (output->style.format == LLVM_JSON)
-        json_end_object(&output->json);
+        json_end_object(output->json);
     else if (output->style.format == LLVM_TEXT)
-        reply_put(&output->out, "\n");
+        reply_put(output->out, "\n");
 }
 
 // `start` is the function's address, or 0.
 static void write_json_call(struct llvm_output *output, const struct named_call *call,
                             uint64_t start)
 {
-    struct json *json = &output->json;
+    struct json *json = output->json;
     const struct llvm_style *style = &output->style;
     json_begin_object(json, NULL);
     json_put_integer(json, "Column", call->position.column);
@@ -67,7 +67,7 @@ static void write_json_call(struct llvm_output *output, const struct named_call 
 static void write_verbose_position(struct llvm_output *output, const struct named_call *call,
                                    uint64_t start)
 {
-    struct writer *out = &output->out;
+    struct writer *out = output->out;
     const char *file = shown_path(&output->style, call->position.file);
     const char *declared_file = shown_path(&output->style, call->declared_file);
     writer_printf(out, "  Filename: %s\n", file ? file : "??");
@@ -83,7 +83,7 @@ static void write_verbose_position(struct llvm_output *output, const struct name
 
 static void write_position(struct llvm_output *output, struct source_position position)
 {
-    struct writer *out = &output->out;
+    struct writer *out = output->out;
     reply_name(out, shown_path(&output->style, position.file));
     reply_put(out, ":");
     reply_decimal(out, position.line);
@@ -106,9 +106,9 @@ static void write_call(struct llvm_output *output, const struct named_call *call
     }
     if (style->functions) {
         if (is_caller && style->pretty)
-            reply_put(&output->out, " (inlined by) ");
-        reply_name(&output->out, call->function);
-        reply_put(&output->out, style->pretty ? " at " : "\n");
+            reply_put(output->out, " (inlined by) ");
+        reply_name(output->out, call->function);
+        reply_put(output->out, style->pretty ? " at " : "\n");
     }
     if (style->verbose)
         write_verbose_position(output, call, start);
@@ -123,7 +123,7 @@ void llvm_reply_code(struct llvm_output *output, const struct llvm_request *requ
     if (!begin_reply(output, request))
         return;
     if (style->format == LLVM_JSON)
-        json_begin_array(&output->json, "Symbol");
+        json_begin_array(output->json, "Symbol");
     size_t last = answer->call_count - 1;
     for (size_t i = 0; i <= last && style->inlines; i++)
         write_call(output, &answer->calls[i], i > 0, i == last ? answer->symbol_address : 0);
@@ -133,14 +133,14 @@ void llvm_reply_code(struct llvm_output *output, const struct llvm_request *requ
         write_call(output, &call, false, answer->symbol_address);
     }
     if (style->format == LLVM_JSON)
-        json_end_array(&output->json);
+        json_end_array(output->json);
     end_reply(output);
 }
 
 void llvm_reply_data(struct llvm_output *output, const struct llvm_request *request,
                      const struct llvm_variable *variable)
 {
-    struct json *json = &output->json;
+    struct json *json = output->json;
     if (!begin_reply(output, request))
         return;
     if (output->style.format == LLVM_JSON) {
@@ -150,12 +150,12 @@ void llvm_reply_data(struct llvm_output *output, const struct llvm_request *requ
         json_put_address(json, "Start", variable->start);
         json_end_object(json);
     } else {
-        reply_name(&output->out, variable->name);
-        writer_printf(&output->out, "\n%lu %lu\n", variable->start, variable->size);
+        reply_name(output->out, variable->name);
+        writer_printf(output->out, "\n%lu %lu\n", variable->start, variable->size);
         if (variable->file)
-            writer_printf(&output->out, "%s:%u\n", variable->file, variable->line);
+            writer_printf(output->out, "%s:%u\n", variable->file, variable->line);
         else
-            reply_put(&output->out, "??:?\n");
+            reply_put(output->out, "??:?\n");
     }
     end_reply(output);
 }
@@ -165,10 +165,10 @@ void llvm_reply_frame(struct llvm_output *output, const struct llvm_request *req
     if (!begin_reply(output, request))
         return;
     if (output->style.format == LLVM_JSON) {
-        json_begin_array(&output->json, "Frame");
-        json_end_array(&output->json);
+        json_begin_array(output->json, "Frame");
+        json_end_array(output->json);
     } else {
-        reply_put(&output->out, "??\n");
+        reply_put(output->out, "??\n");
     }
     end_reply(output);
 }

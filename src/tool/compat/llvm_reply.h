@@ -25,8 +25,8 @@ struct llvm_variable {
 
 struct llvm_output {
     struct llvm_style style;
-    struct writer out;
-    struct json json;
+    struct writer *out;
+    struct json *json; // on the same writer
 };
 
 void llvm_reply_code(struct llvm_output *output, const struct llvm_request *request,

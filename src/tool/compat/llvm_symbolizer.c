@@ -21,15 +21,19 @@ struct open_file {
 struct session {
     struct arena *arena;
     const struct llvm_options *options;
-    struct llvm_output output;
+    struct writer out;
     VECTOR(struct open_file *) files;
     bool lists_replies; // JSON answers to arguments make one array
+
+    struct question *questions; // of this batch
+    struct named_address *answers;
 };
 
 struct question {
     struct llvm_request request;
     struct open_file *file; // NULL if the request failed
     uint64_t address;       // the file's own
+    const struct llvm_variable *variable;
 };
 
 // A name may end in ":x86_64", which picks a part of a Mach-O file.
@@ -133,7 +137,7 @@ static struct llvm_variable find_variable(struct session *session, struct arena 
     struct llvm_variable variable = {symbol.name, NULL, symbol.address, symbol.size};
     if (session->options->symbolizer.names != NAMES_LINKAGE)
         variable.name = spelling_demangled(arena, symbol.name);
-    if (session->output.style.format != LLVM_JSON) {
+    if (session->options->style.format != LLVM_JSON) {
         struct source_position declared =
             variable_declared_at(&file->variables, module, symbol.address);
         variable.file = declared.file;
@@ -142,17 +146,38 @@ static struct llvm_variable find_variable(struct session *session, struct arena 
     return variable;
 }
 
-static void write_reply(struct session *session, struct arena *arena,
-                        const struct question *question, const struct named_address *answer)
+static struct json json_on(const struct session *session, struct writer *out)
 {
-    if (question->request.kind == REQUEST_CODE) {
-        llvm_reply_code(&session->output, &question->request, answer);
-    } else if (question->request.kind == REQUEST_DATA) {
-        struct llvm_variable variable = find_variable(session, arena, question);
-        llvm_reply_data(&session->output, &question->request, &variable);
-    } else {
-        llvm_reply_frame(&session->output, &question->request);
-    }
+    enum { EVERY_LEVEL = 8 };
+    return (struct json){out, session->options->style.pretty ? EVERY_LEVEL : 0};
+}
+
+static void write_reply(const struct session *session, size_t index, struct json *json)
+{
+    struct llvm_output output = {session->options->style, json->out, json};
+    const struct question *question = &session->questions[index];
+    if (question->request.kind == REQUEST_CODE)
+        llvm_reply_code(&output, &question->request, &session->answers[index]);
+    else if (question->request.kind == REQUEST_DATA)
+        llvm_reply_data(&output, &question->request, question->variable);
+    else
+        llvm_reply_frame(&output, &question->request);
+}
+
+static void write_lone_reply(const void *session, size_t index, struct writer *out)
+{
+    struct json json = json_on(session, out);
+    write_reply(session, index, &json);
+}
+
+static void write_reply_list(struct session *session, size_t count)
+{
+    struct json json = json_on(session, &session->out);
+    json_begin_array(&json, NULL);
+    for (size_t i = 0; i < count; i++)
+        write_reply(session, i, &json);
+    json_end_array(&json);
+    reply_flush(&session->out);
 }
 
 static void answer_batch(void *context, struct request_batch batch)
@@ -167,28 +192,27 @@ static void answer_batch(void *context, struct request_batch batch)
         answers[i] = (struct named_address){&unknown, 1};
         if (questions[i].file && questions[i].request.kind == REQUEST_CODE)
             must_push(session->arena, &questions[i].file->pending, i);
+        if (questions[i].request.kind == REQUEST_DATA) {
+            struct llvm_variable variable = find_variable(session, batch.arena, &questions[i]);
+            questions[i].variable = must(arena_copy(batch.arena, &variable, sizeof variable));
+        }
     }
     vector_for_each (file, &session->files)
         if ((*file)->pending.count)
             name_pending(batch.arena, *file, questions, answers);
 
+    session->questions = questions;
+    session->answers = answers;
     if (session->lists_replies)
-        json_begin_array(&session->output.json, NULL);
-    for (size_t i = 0; i < batch.count; i++) {
-        reply_prefetch(&answers[i], answers + batch.count);
-        write_reply(session, batch.arena, &questions[i], &answers[i]);
-    }
-    if (session->lists_replies)
-        json_end_array(&session->output.json);
-    reply_flush(&session->output.out);
+        write_reply_list(session, batch.count);
+    else
+        reply_to_all(&session->out, answers, batch.count, write_lone_reply, session);
 }
 
 void llvm_symbolizer_serve(struct arena *arena, const struct llvm_options *options,
                            char **arguments, size_t count)
 {
-    enum { EVERY_LEVEL = 8 };
-    struct session session = {arena, options, {options->style, reply_writer(arena)}};
-    session.output.json = (struct json){&session.output.out, options->style.pretty * EVERY_LEVEL};
+    struct session session = {arena, options, reply_writer(arena)};
     session.lists_replies = count && options->style.format == LLVM_JSON;
     requests_serve(arguments, count, answer_batch, &session);
 }

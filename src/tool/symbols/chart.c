@@ -3,12 +3,16 @@
 // The search reads unchecked steps, but ends between two neighbours. If those are sound, then it
 // has found the right place, however it came there.
 static const struct chart_step *step_at(const struct chart *chart, struct checked_file *file,
-                                        uint64_t offset)
+                                        uint64_t offset, size_t *hint)
 {
+    enum { NEAR = 4 };
     const struct chart_step *steps = chart_steps(chart);
-    size_t low = 0;
-    for (size_t count = chart->step_count; count > 1; count -= count / 2)
+    bool is_near = *hint + NEAR < chart->step_count && steps[*hint].offset <= offset &&
+                   steps[*hint + NEAR].offset > offset;
+    size_t low = is_near ? *hint : 0;
+    for (size_t count = is_near ? NEAR : chart->step_count; count > 1; count -= count / 2)
         low = steps[low + count / 2].offset <= offset ? low + count / 2 : low;
+    *hint = low;
     size_t neighbours = min_u64(2, chart->step_count - low);
     return neighbours && checked_file_holds(file, steps + low, neighbours * sizeof *steps)
                ? steps + low
@@ -22,10 +26,10 @@ static bool fits(const struct chart *chart, struct checked_file *file)
 }
 
 size_t chart_frames_at(const struct chart *chart, struct checked_file *file, uint64_t address,
-                       struct chart_frame out[MAX_CALL_DEPTH])
+                       size_t *hint, struct chart_frame out[MAX_CALL_DEPTH])
 {
     const struct chart_step *step =
-        fits(chart, file) ? step_at(chart, file, address - chart->base) : NULL;
+        fits(chart, file) ? step_at(chart, file, address - chart->base, hint) : NULL;
     if (!step)
         return 0;
     size_t count = 0;

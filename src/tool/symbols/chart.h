@@ -66,6 +66,7 @@ struct chart_frame {
 };
 
 // Stores the frames at an address, innermost first, and returns their count. `file` is the one
-// that the chart lies in, or NULL; if it turns out to be damaged, so is the answer.
+// that the chart lies in, or NULL; if it turns out to be damaged, so is the answer. *hint may be
+// anything, and speeds a run of rising addresses.
 size_t chart_frames_at(const struct chart *chart, struct checked_file *file, uint64_t address,
-                       struct chart_frame out[MAX_CALL_DEPTH]);
+                       size_t *hint, struct chart_frame out[MAX_CALL_DEPTH]);

@@ -1,6 +1,5 @@
 #include "tool/symbols/string_pool.h"
 
-#include "engine/base/huge_pages.h"
 #include "engine/elf/inflate.h"
 #include "tool/support/must.h"
 
@@ -42,7 +41,6 @@ static void enlarge(struct arena *arena, struct string_pool *pool)
     size_t old_count = pool->slot_count;
     pool->slot_count = old_count ? old_count * 4 : FIRST_SLOTS;
     pool->slots = must(arena_array(arena, struct string_slot, pool->slot_count));
-    huge_pages_advise(pool->slots, pool->slot_count * sizeof *old);
     for (size_t i = 0; i < old_count; i++)
         if (old[i].number)
             *find_slot(pool, (struct hashed_string){.hash = old[i].hash}) = old[i];
@@ -55,8 +53,6 @@ static uint32_t append(struct arena *arena, struct string_pool *pool, struct has
         if (capacity > UINT32_MAX)
             return 0;
         char *block = must(arena_alloc(arena, STRING_POOL_BLOCK));
-        if (capacity)
-            huge_pages_advise(block, STRING_POOL_BLOCK);
         must_push(arena, &pool->blocks, block);
         pool->size = max_u64(capacity, 1);
     }

@@ -15,6 +15,7 @@ struct symbolizer {
     struct index *index; // NULL when the survey answers
     bool sought_index;
     struct survey survey;
+    size_t chart_hint;
     struct spellings spellings;
 };
 
@@ -75,7 +76,8 @@ static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
     address -= symbolizer->module->debug_bias;
     const struct chart *chart =
         index ? index_chart_at(index, address) : survey_chart_at(&symbolizer->survey, address);
-    size_t count = chart ? chart_frames_at(chart, index ? &index->file : NULL, address, out) : 0;
+    struct checked_file *file = index ? &index->file : NULL;
+    size_t count = chart ? chart_frames_at(chart, file, address, &symbolizer->chart_hint, out) : 0;
     if (count == 0)
         out[count++] = (struct chart_frame){0};
     return count;
@@ -106,27 +108,26 @@ static bool symbol_is_better(const struct symbolizer_options *options, const cha
                       (options->names == NAMES_PLAIN && symbol[0] == '*'));
 }
 
-static struct named_address name_address(struct symbolizer *symbolizer, struct arena *arena,
-                                         uint64_t address, struct symbol_span symbol)
+static void name_address(struct symbolizer *symbolizer, struct arena *arena, uint64_t address,
+                         const struct symbol_span *symbol, struct named_address *out)
 {
-    struct named_address answer = {.symbol = symbol.name, .symbol_address = symbol.address};
-    if (name_by_go_table(symbolizer->module, arena, address, &answer))
-        return answer;
+    *out = (struct named_address){.symbol = symbol->name, .symbol_address = symbol->address};
+    if (name_by_go_table(symbolizer->module, arena, address, out))
+        return;
     struct chart_frame frames[MAX_CALL_DEPTH];
-    size_t count = answer.call_count = frames_at(symbolizer, address, frames);
+    size_t count = out->call_count = frames_at(symbolizer, address, frames);
     struct named_call *calls = must(arena_array(arena, struct named_call, count));
     for (size_t i = 0; i < count; i++) {
         bool needs_spelling = name_frame(symbolizer, &frames[i], &calls[i]);
         if (i + 1 == count &&
-            symbol_is_better(&symbolizer->options, symbol.name, calls[i].function)) {
-            calls[i].function = symbol.name;
+            symbol_is_better(&symbolizer->options, symbol->name, calls[i].function)) {
+            calls[i].function = symbol->name;
             needs_spelling = true;
         }
         if (needs_spelling && calls[i].function)
             spellings_request(&symbolizer->spellings, &calls[i].function);
     }
-    answer.calls = calls;
-    return answer;
+    out->calls = calls;
 }
 
 static void survey_questions(struct symbolizer *symbolizer, struct arena *scratch,
@@ -147,15 +148,17 @@ static void answer_questions(struct symbolizer *symbolizer, struct arena *arena,
                              struct named_address *answers)
 {
     struct symbol_span symbol = {0};
-    struct named_address answer = {0};
     for (size_t i = 0; i < count; i++) {
+        enum { AHEAD = 16 }; // the answers are written all over their array
+        __builtin_prefetch(&answers[questions[min_u64(i + AHEAD, count - 1)].number], true);
         uint64_t address = questions[i].address;
         if (address >= symbol.end)
             symbol = symbolizer->index ? index_symbol_at(symbolizer->index, address)
                                        : symbol_span_at(symbolizer->module, address);
         if (i == 0 || address != questions[i - 1].address)
-            answer = name_address(symbolizer, arena, address, symbol);
-        answers[questions[i].number] = answer;
+            name_address(symbolizer, arena, address, &symbol, &answers[questions[i].number]);
+        else
+            answers[questions[i].number] = answers[questions[i - 1].number];
     }
     spellings_settle(&symbolizer->spellings);
 }

@@ -1,6 +1,5 @@
 #include "tool/symbols/unit_stream.h"
 
-#include "engine/base/huge_pages.h"
 #include "tool/support/must.h"
 
 enum { PARCEL_SIZE = 128 << 10, PARCEL_UNITS = 64, SPARE_PARCELS = 3 };
@@ -79,7 +78,6 @@ static bool make_room(struct parcel *parcel, uint64_t size)
     arena_release(&parcel->arena);
     parcel->buffer = arena_alloc(&parcel->arena, capacity);
     parcel->capacity = parcel->buffer ? capacity : 0;
-    huge_pages_advise(parcel->buffer, parcel->capacity);
     return parcel->buffer != NULL;
 }
 
