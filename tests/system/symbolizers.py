@@ -1,0 +1,35 @@
+"""What the tests of the index and of the drop-ins share."""
+
+import re
+
+from harness import BUILD, PROGRAMS, build, run
+
+ADDR2LINE = BUILD / "compat/addr2line"
+LLVM_SYMBOLIZER = BUILD / "compat/llvm-symbolizer"
+LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
+
+
+def build_shapes(*flags, compiler="g++", output="shapes"):
+    return build("symbolizer/shapes.cc", PROGRAMS / "symbolizer/other.cc", "-O2", *flags,
+                 compiler=compiler, output=output)
+
+
+def symbols(file):
+    """Each sized symbol's addresses, by its name as stored."""
+    lines = re.findall(r"^(\w+) (\w+) \w (\S+)$", run("nm", "-S", file).stdout, re.M)
+    return {name: range(int(start, 16), int(start, 16) + int(size, 16))
+            for start, size, name in lines}
+
+
+def text_addresses(file, count=None):
+    """Every byte of .text, or about `count` of them, as lines of input."""
+    [(start, size)] = re.findall(r"\.text +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", file).stdout)
+    start, size = int(start, 16), int(size, 16)
+    step = max(size // count, 1) if count else 1
+    return "".join(f"{address:#x}\n" for address in range(start, start + size, step))
+
+
+def answers(file, addresses, *options, tool=LLVM_SYMBOLIZER, **more):
+    result = run(tool, "--obj", file, *options, input=addresses, **more)
+    assert result.stderr == ""
+    return result.stdout
