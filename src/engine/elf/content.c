@@ -35,6 +35,7 @@ struct lazy_stream {
     size_t window_start, window_end;
     uint8_t *checkpoints; // a state of the inflater for each interval that has been reached
     size_t checkpoint_count, checkpoint_interval;
+    struct checkpoint_store *store; // or NULL
 };
 
 static struct content start_stream(struct arena *arena, const struct elf *elf, enum packing packing,
@@ -60,7 +61,8 @@ static struct content start_stream(struct arena *arena, const struct elf *elf, e
         stream->checkpoints = arena_alloc_array(arena, blocks / stream->checkpoint_interval + 1,
                                                 stream->inflater.state_size);
     }
-    stream->keeps_all = !stream->window || !stream->checkpoints; // there is no way back
+    stream->checkpoints = stream->window ? stream->checkpoints : NULL;
+    stream->keeps_all = !stream->checkpoints; // there is no way back
     return (struct content){.whole = {plain, size}, .stream = stream};
 }
 
@@ -137,16 +139,59 @@ static bool is_loaded(const struct lazy_stream *stream, size_t block)
     return atomic_load_explicit(&stream->loaded[block], memory_order_acquire);
 }
 
+struct bytes content_checkpoints(const struct content *content, size_t *size)
+{
+    const struct lazy_stream *stream = content->stream;
+    *size = stream ? stream->inflater.state_size : 0;
+    return stream ? (struct bytes){stream->checkpoints, stream->checkpoint_count * *size}
+                  : (struct bytes){0};
+}
+
+// The library's tables are its own affair, so it is known by what it makes of the first block.
+uint32_t content_fingerprint(struct content *content)
+{
+    SCRATCH_ARENA(scratch);
+    struct lazy_stream *stream = content->stream;
+    uint8_t *saved = stream ? arena_alloc(&scratch, stream->inflater.state_size) : NULL;
+    if (!saved || !content_load(content, 0, 1).size)
+        return 0;
+    inflater_save(&stream->inflater, saved);
+    return checksum_crc32((struct bytes){saved, stream->inflater.state_size});
+}
+
+void content_use_checkpoints(struct content *content, struct checkpoint_store *store)
+{
+    if (content->stream && content->stream->checkpoints)
+        content->stream->store = store;
+}
+
+static void leave_checkpoint(struct lazy_stream *stream)
+{
+    size_t count = stream->checkpoint_count;
+    if (stream->checkpoints && stream->position == count * stream->checkpoint_interval) {
+        inflater_save(&stream->inflater, stream->checkpoints + count * stream->inflater.state_size);
+        stream->checkpoint_count++;
+    }
+}
+
 // Moves to the nearest checkpoint before `block`, if that is nearer than where the stream is.
 static void seek_checkpoint(struct lazy_stream *stream, size_t block)
 {
-    if (stream->checkpoint_count == 0)
+    size_t interval = stream->checkpoint_interval, size = stream->inflater.state_size;
+    size_t index = block / interval;
+    if (!stream->checkpoints || (stream->position <= block && stream->position >= index * interval))
         return;
-    size_t index = min_u64(block / stream->checkpoint_interval, stream->checkpoint_count - 1);
-    size_t position = index * stream->checkpoint_interval, size = stream->inflater.state_size;
-    if (stream->position > block || stream->position < position) {
-        memcpy(stream->inflater.state, stream->checkpoints + index * size, size);
-        stream->position = position;
+    leave_checkpoint(stream);
+    const void *saved = NULL;
+    if (index >= stream->checkpoint_count && stream->store)
+        saved = stream->store->find(stream->store, index, size);
+    if (!saved) {
+        index = min_u64(index, stream->checkpoint_count - 1);
+        saved = stream->checkpoints + index * size;
+    }
+    if (stream->position > block || stream->position < index * interval) {
+        inflater_resume(&stream->inflater, saved);
+        stream->position = index * interval;
     }
 }
 
@@ -167,9 +212,7 @@ static void advance(struct content *content, size_t end, bool keep)
     struct lazy_stream *stream = content->stream;
     struct inflater *inflater = &stream->inflater;
     size_t start = stream->position, interval = stream->checkpoint_interval;
-    if (!stream->keeps_all && start == stream->checkpoint_count * interval)
-        memcpy(stream->checkpoints + stream->checkpoint_count++ * inflater->state_size,
-               inflater->state, inflater->state_size);
+    leave_checkpoint(stream);
 
     // Another thread may be reading a loaded block, and an inflater writes ahead of its output.
     bool loaded = is_loaded(stream, start);
@@ -278,6 +321,13 @@ struct bytes content_read(struct content *content, uint64_t offset, uint64_t siz
     release(stream);
     content->damaged |= done < size;
     return (struct bytes){buffer, done};
+}
+
+void content_run_through(struct content *content)
+{
+    struct content copy = *content; // damage here is no reader's concern yet
+    if (content->stream && content->stream->checkpoints)
+        content_read(&copy, content->whole.size - 1, 1, (uint8_t[1]){0});
 }
 
 const char *content_string(struct content *content, uint64_t offset)

@@ -47,5 +47,23 @@ struct content_lock {
 // From now on, each thread may use its own copy of the struct. NULL ends that.
 void content_share(struct content *content, struct content_lock *lock);
 
+// Leaves every checkpoint, if the stream can leave any.
+void content_run_through(struct content *content);
+
+// The checkpoints that the stream has left so far, end to end. Each is *size bytes.
+struct bytes content_checkpoints(const struct content *content, size_t *size);
+
+// Of a content that has not been read yet. Checkpoints suit it only if they were left by one with
+// the same bytes and the same fingerprint.
+uint32_t content_fingerprint(struct content *content);
+
+struct checkpoint_store {
+    // NULL if it lacks that one.
+    const void *(*find)(struct checkpoint_store *self, size_t index, size_t size);
+};
+
+// Lets the stream be entered at an earlier process's checkpoints, without being run up to them.
+void content_use_checkpoints(struct content *content, struct checkpoint_store *store);
+
 // NULL if no string ends there within the limit on a string's length.
 const char *content_string(struct content *content, uint64_t offset);

@@ -48,8 +48,31 @@ static bool start_zlib(struct inflater *inflater, struct arena *arena)
     return true;
 }
 
+void inflater_save(const struct inflater *inflater, void *saved)
+{
+    struct inflate_state *state = memcpy(saved, inflater->state, sizeof *state);
+    state->next_in = (uint8_t *)(state->next_in - inflater->packed.data);
+    state->next_out = NULL;
+}
+
+void inflater_resume(struct inflater *inflater, const void *saved)
+{
+    struct inflate_state *state = memcpy(inflater->state, saved, sizeof *state);
+    inflater->consumed = min_u64((uintptr_t)state->next_in, inflater->packed.size);
+    state->next_in = (uint8_t *)inflater->packed.data + inflater->consumed;
+}
+
 #else
 #include <zlib.h>
+
+// zlib's state holds pointers, so its `state_size` is 0 and there is nothing to copy.
+void inflater_save(const struct inflater *inflater, void *saved)
+{
+}
+
+void inflater_resume(struct inflater *inflater, const void *saved)
+{
+}
 
 uint32_t checksum_crc32(struct bytes bytes)
 {

@@ -12,7 +12,7 @@ struct inflater {
     // Produces the next `size` bytes, at most 1 GiB. False if the stream is damaged or ends.
     bool (*produce)(struct inflater *self, uint8_t *out, size_t size);
     void *state;
-    size_t state_size; // not 0 where a copy of the state, put back later, resumes the stream
+    size_t state_size; // 0 unless the state can be saved
     struct bytes packed;
     size_t consumed;
 };
@@ -21,6 +21,11 @@ struct inflater {
 // reader never gets, so it is not read.
 bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing packing,
                     struct bytes packed);
+
+// A saved state is `state_size` bytes with no pointer in them. It resumes the same stream, in any
+// process that has the same build of the library.
+void inflater_save(const struct inflater *inflater, void *saved);
+void inflater_resume(struct inflater *inflater, const void *saved);
 
 // The checksum that .gnu_debuglink holds.
 uint32_t checksum_crc32(struct bytes bytes);

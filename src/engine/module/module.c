@@ -97,6 +97,8 @@ struct dwarf *module_dwarf(struct module *module)
     }
     module->dwarf_files = debug_file_companions;
     module->dwarf = dwarf_open(module->arena, module->debug_file, &module->dwarf_files);
+    if (module->dwarf && module->search->opened)
+        module->search->opened(module);
     return module->dwarf;
 }
 

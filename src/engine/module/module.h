@@ -12,6 +12,8 @@
 #include "engine/dwarf/dwarf.h"
 #include "engine/elf/symbols.h"
 
+struct module;
+
 // Where to look besides beside the file and in /usr/lib/debug.
 struct file_search {
     const char *root; // stands for "/" in the target's paths; or NULL
@@ -20,6 +22,8 @@ struct file_search {
     // The last resort, or NULL: returns the path of a file with that build ID, or NULL.
     const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
                          const char *module_path);
+    // Is told when a module's debug info has been opened, before any of it is read; or NULL.
+    void (*opened)(struct module *module);
 };
 
 enum file_state {

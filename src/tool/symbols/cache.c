@@ -56,8 +56,9 @@ struct bytes cache_map(struct arena *arena, const char *path)
         return (struct bytes){0};
     struct bytes bytes;
     struct stat status;
-    bool mapped = file_map_fd(arena, fd, path, &bytes, NULL);
-    if (fstat(fd, &status) == 0 && status.st_mtime < time(NULL) - HOUR)
+    bool mapped = fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+                  file_map_fd(arena, fd, path, &bytes, NULL);
+    if (mapped && status.st_mtime < time(NULL) - HOUR)
         futimens(fd, NULL); // many systems keep no time of access
     close(fd);
     return mapped ? bytes : (struct bytes){0};

@@ -14,7 +14,7 @@ bool cache_is_off(void);
 // NULL where there is no build ID, or no home folder.
 const char *cache_path(struct arena *arena, struct bytes build_id, const char *suffix);
 
-// Maps the file, and marks it as used. Empty if there is none.
+// Maps the file, and marks it as used. Empty if there is none, or it is another user's.
 struct bytes cache_map(struct arena *arena, const char *path);
 
 struct cache_draft {

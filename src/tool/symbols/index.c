@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// The payload is the magic, the charts, the owners, the symbols, the strings and the directory.
-static const char magic[16] = "inquest-index 1\n";
+// The payload is the magic, the charts, the owners, the symbols, the strings, each section's
+// checkpoints, and the directory.
+static const char magic[16] = "inquest-index 2\n";
 static const char suffix[] = ".index";
 
 struct index_table {
@@ -22,6 +23,8 @@ struct index_directory {
     struct index_table owners; // a value is the offset of a chart
     struct index_table symbols;
     uint64_t strings;
+    uint64_t fingerprint;
+    struct index_table checkpoints[DEBUG_SECTION_COUNT]; // counted in bytes
 };
 
 // Holds from `start` to the next one's. The first starts at 0.
@@ -84,6 +87,39 @@ struct index *index_open(struct module *module)
                   table_fits(payload, index.directory->owners, sizeof(struct owner)) &&
                   table_fits(payload, index.directory->symbols, sizeof(struct index_symbol));
     return usable ? arena_copy(module->arena, &index, sizeof index) : NULL;
+}
+
+struct saved_checkpoints {
+    struct checkpoint_store store;
+    struct checked_file *file;
+    struct bytes states;
+};
+
+static const void *find_checkpoint(struct checkpoint_store *store, size_t index, size_t size)
+{
+    struct saved_checkpoints *saved = CONTAINER_OF(store, struct saved_checkpoints, store);
+    struct bytes state = bytes_clip(saved->states, index * size, size);
+    return state.size == size && checked_file_check(saved->file, state.data, size) ? state.data
+                                                                                   : NULL;
+}
+
+void index_lend_checkpoints(struct module *module)
+{
+    struct content *sections = module->dwarf->sections;
+    struct index *index =
+        sections[DEBUG_INFO].stream && !cache_is_off() ? index_open(module) : NULL;
+    if (!index || index->directory->fingerprint != content_fingerprint(&sections[DEBUG_INFO]))
+        return;
+    struct saved_checkpoints *saved =
+        must(arena_array(module->arena, struct saved_checkpoints, DEBUG_SECTION_COUNT));
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        struct index_table table = index->directory->checkpoints[i];
+        saved[i] =
+            (struct saved_checkpoints){{find_checkpoint},
+                                       &index->file,
+                                       bytes_clip(index->file.payload, table.offset, table.count)};
+        content_use_checkpoints(&sections[i], &saved[i].store);
+    }
 }
 
 bool index_is_sound(struct index *index)
@@ -160,6 +196,19 @@ static struct index_table write_symbols(struct survey *survey)
     return table;
 }
 
+static void write_checkpoints(struct module *module, struct checked_writer *writer,
+                              struct index_directory *directory)
+{
+    struct content unread = content_of_section(module->arena, module->debug_file, ".debug_info");
+    directory->fingerprint = content_fingerprint(&unread);
+    for (size_t i = 0, size; i < DEBUG_SECTION_COUNT; i++) {
+        struct bytes states = content_checkpoints(&module->dwarf->sections[i], &size);
+        if (states.size > size) // the first is only the start
+            directory->checkpoints[i] = (struct index_table){
+                checked_writer_add(writer, states.data, states.size), states.size};
+    }
+}
+
 static void write_payload(struct module *module, size_t threads, struct checked_writer *writer)
 {
     struct survey survey = {module, {.plain_names = true}, threads, writer};
@@ -173,6 +222,8 @@ static void write_payload(struct module *module, size_t threads, struct checked_
         struct bytes block = string_pool_block(&survey.strings, i);
         checked_writer_add(writer, block.data, block.size);
     }
+    checked_writer_align(writer);
+    write_checkpoints(module, writer, &directory);
     checked_writer_align(writer);
     checked_writer_add(writer, &directory, sizeof directory);
 }

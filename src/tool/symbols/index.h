@@ -18,6 +18,10 @@ struct index {
 // NULL unless the cache has a current one.
 struct index *index_open(struct module *module);
 
+// For file_search.opened. A report needs more of the debug info than charts hold, so the index
+// also keeps the points at which its compressed sections can be entered.
+void index_lend_checkpoints(struct module *module);
+
 // Reads all of it.
 bool index_is_sound(struct index *index);
 

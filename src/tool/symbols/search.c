@@ -1,6 +1,7 @@
 #include "tool/symbols/search.h"
 
 #include "tool/symbols/debuginfod.h"
+#include "tool/symbols/index.h"
 
 static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
                          const char *module_path)
@@ -12,4 +13,11 @@ static const char *fetch(struct arena *arena, bool debug_info, struct bytes buil
 struct file_search usual_search(const char *root, const char *const *debug_dirs, size_t count)
 {
     return (struct file_search){root, debug_dirs, count, fetch};
+}
+
+struct file_search report_search(const char *root, const char *const *debug_dirs, size_t count,
+                                 bool no_cache)
+{
+    return (struct file_search){root, debug_dirs, count, fetch,
+                                no_cache ? NULL : index_lend_checkpoints};
 }

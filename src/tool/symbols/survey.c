@@ -159,6 +159,11 @@ static void chart_unit(struct pass *pass, struct draft *draft, struct dwarf_unit
 
 static void do_chore(struct pass *pass, struct dwarf *view, size_t chore)
 {
+    if (chore > COUNT(side_sections)) { // no chart needs these, but an index keeps checkpoints
+        content_run_through(&view->sections[DEBUG_LOCLISTS]);
+        content_run_through(&view->sections[DEBUG_LOC]);
+        return;
+    }
     if (chore > 0) {
         content_load(&view->sections[side_sections[chore - 1]], 0, UINT64_MAX);
         return;
@@ -235,7 +240,7 @@ static void run(struct pass *pass)
     stream->info = dwarf->sections[DEBUG_INFO];
     stream->chore_count = 1;
     if (!pass->addresses || pass->address_count >= MANY_ADDRESSES) {
-        stream->chore_count += COUNT(side_sections);
+        stream->chore_count += COUNT(side_sections) + (survey->index != NULL);
         for (size_t i = 0; i < COUNT(side_sections); i++)
             content_expect_all(&dwarf->sections[side_sections[i]]);
     }
