@@ -2,7 +2,9 @@
 
 Where it can, a program saves the runtime's own view of its stack just before it dies."""
 
+import contextlib
 import json
+import random
 import struct
 from pathlib import Path
 
@@ -75,6 +77,28 @@ class CoreMemory:
         with open(self.path, "r+b") as file:
             file.seek(self.offset(address))
             file.write(value.to_bytes(size, "little"))
+
+
+def check_survives_damage(core, rounds):
+    """Spoils words that the crashed thread's stack leads to, a few steps deep."""
+    memory, chance = CoreMemory(core), random.Random(5)
+    registers = core_report(core, "--full")["threads"][0]["registers"]
+    stack = next(int(each["value"], 16) for each in registers if each["name"] == "rsp")
+    for _ in range(rounds):
+        sound = {}
+        while len(sound) < 300:
+            address = stack + 8 * chance.randrange(400)
+            with contextlib.suppress(StopIteration):
+                for _ in range(chance.randrange(1, 6)):
+                    address = (memory.word(address) & ~7) + 8 * chance.randrange(24)
+                sound[address] = memory.word(address)
+        for address, word in sound.items():
+            spoiled = [0, 2**64 - 1, address, address + 1, word ^ 1 << chance.randrange(64),
+                       chance.choice(list(sound.values()))]
+            memory.write(address, chance.choice(spoiled))
+        assert core_report(core)["threads"][0]["frames"]
+        for address, word in sound.items():
+            memory.write(address, word)
 
 
 def python_calls(process, thread=0):

@@ -108,6 +108,15 @@ def test_node_attached_while_its_collector_runs():
             assert names[names.index("spin"):][:4] == ["spin", "young", "forEach", "main"]
 
 
+def test_node_in_an_es_module():
+    script = Path("my module.mjs").absolute()
+    script.write_text("await 0;\nclass A { static get size() { process.abort(); } }\nA.size;\n")
+    [process] = run_report(NODE, script)["processes"]
+    assert [(frame["function"], frame["file"], frame["line"])
+            for frame in managed_frames(process, "node")[:2]] == [
+        ("get size", str(script), 2), ("(anonymous)", str(script), 3)]
+
+
 def test_node_says_when_inlined_calls_are_unknown():
     process, frames = runtimes.node_calls(NODE, "discarded")
     assert [frame["function"] for frame in frames[:2]] == ["outer", "each"]
@@ -164,6 +173,17 @@ def test_java_whose_tables_are_damaged(classes):
     memory.path.unlink()
     assert "Java frames have no names" in notes(process)
     assert "Unsafe_PutLong" in functions(process) and not managed_frames(process, "jvm")
+
+
+@pytest.mark.parametrize("runtime", ["python", "node", "java"])
+def test_damaged_structures_are_survived(runtime, classes):
+    core = dump_core(*{
+        "python": [PYTHON, RUNTIMES / "calls.py", "abort"],
+        "node": [NODE, "--allow-natives-syntax", RUNTIMES / "calls.js", "optimized"],
+        "java": ["java", *runtimes.SMALL_JVM, "-cp", classes, "Calls", "compiled"],
+    }[runtime])
+    runtimes.check_survives_damage(core, int(os.environ.get("INQUEST_TEST_ROUNDS", 3)))
+    core.unlink()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,11 @@
 #include "tool/managed/v8/function.h"
 
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "tool/support/must.h"
+
+#include <ctype.h>
+#include <stdlib.h>
 
 enum { SOURCE_LIMIT = 32 << 20, DEBUG_INFO_FIELDS = 4 };
 
@@ -119,6 +124,23 @@ static void set_line(struct v8_heap *heap, uint64_t script, uint64_t position,
     call->column = column > 0 ? (unsigned)column : 0;
 }
 
+// An ES module goes by its URL.
+static const char *path_of(struct arena *arena, const char *name)
+{
+    if (!text_starts_with(name, "file:///"))
+        return name;
+    struct writer w = writer_to_arena(arena);
+    for (const char *c = name + strlen("file://"); *c; c++) {
+        char byte = *c;
+        if (byte == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
+            byte = (char)strtol((char[]){c[1], c[2], 0}, NULL, 16);
+            c += 2;
+        }
+        writer_put(&w, &byte, 1);
+    }
+    return writer_text(&w);
+}
+
 struct source_frame function_call(struct v8_heap *heap, uint64_t shared, int64_t position)
 {
     struct peek p = {.space = heap->space};
@@ -128,12 +150,12 @@ struct source_frame function_call(struct v8_heap *heap, uint64_t shared, int64_t
     if (p.failed || !name)
         return call;
     name = *name ? name : heap_text(heap, scope.inferred_name);
-    call.function = name && *name ? name : "(anonymous)";
+    call.function = name && *name ? name : ANONYMOUS;
     uint64_t script = script_of(heap, shared);
     if (!script)
         return call;
     const char *file = heap_text(heap, heap_field(&p, script, heap->layout.script_name));
-    call.file = file && *file ? file : "<anonymous>";
+    call.file = file && *file ? path_of(heap->space->arena, file) : "<anonymous>";
     if (position != NO_POSITION)
         set_line(heap, script, (uint64_t)position, &call);
     return call;

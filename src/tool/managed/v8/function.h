@@ -3,6 +3,8 @@
 
 #include "tool/managed/v8/heap.h"
 
+#define ANONYMOUS "(anonymous)"
+
 enum { NO_POSITION = -1 };
 
 // `position` counts characters into the script. Without a function if `shared` is not sound.

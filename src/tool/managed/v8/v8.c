@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "tool/managed/runtime.h"
 #include "tool/managed/v8/code.h"
+#include "tool/managed/v8/function.h"
 #include "tool/support/must.h"
 
 enum { WORD = 8, FRAME_TYPE_LIMIT = 64 };
@@ -118,7 +119,10 @@ static void name(struct code_source *self, const struct thread_state *thread,
     if (header.kind == FRAME_FUNCTION && !size_without_frame(&v8->heap, frame)) {
         code_add_calls(&v8->heap, code_of(v8, frame_lookup_address(frame)), header.shared, frame,
                        out);
-        if (!out->items[out->count - 1].function)
+        const struct source_frame *call = &out->items[out->count - 1];
+        if (!call->file && text_equal(call->function, ANONYMOUS)) // a builtin, which has a symbol
+            out->count--;
+        else if (!call->function)
             space_note(space,
                        "a JavaScript frame of thread %d has no name: its function cannot be read",
                        thread->id);
