@@ -1,6 +1,6 @@
-#include "tool/check/build.h"
 #include "tool/check/render.h"
 #include "tool/cli/output.h"
+#include "tool/link/build.h"
 #include "tool/support/say.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "tool/check/build.h"
+#include "tool/link/build.h"
 
 #include "engine/base/text.h"
 #include "tool/check/link_blame.h"
