@@ -33,14 +33,38 @@ def causes(request, tmp_path_factory):
     ("huge_frame", "stack-overflow", r"huge_frame needs 67,1\d\d,\d\d\d bytes of stack.*"),
     ("sent", "killed", r"SIGSEGV was sent by process \d+ \(user \d+\)"),
     ("abort", "abort", r"it called abort\(\)"),
+    ("old_assertion", "abort", r"it called abort\(\)"),
+    ("raised_again", "null-dereference", "read of 8 bytes at 0x0: `node` is NULL"),
+    ("null_hook", "bad-jump", "jump_to_hook called through a NULL function pointer"),
+    ("no_stack_for_handler", "stack-overflow", ".* frames, in a recursion through irregular"),
 ])
 def test_c(causes, way, kind, summary):
     crash = core_report(dump_core(causes, way))["crash"]
     assert (crash["kind"], bool(re.fullmatch(summary, crash["summary"]))) == (kind, True), crash
 
 
-def test_a_deadlock_is_named_with_its_mutexes(causes):
-    [process] = run_report(causes, "deadlock", options=["--timeout", "2"], status=124)["processes"]
+IN_PID_NAMESPACE = ["unshare", "-rpf", "--kill-child", "sh", "-c", '"$@"; true', "sh"]
+
+
+def test_an_abort_in_a_pid_namespace_is_not_taken_for_anothers_signal(causes):
+    [process] = run_report(*IN_PID_NAMESPACE, causes, "assertion")["processes"]
+    assert process["crash"]["kind"] == "assertion"
+
+
+def test_assertions_that_glibc_does_not_keep():
+    musl = build("causes/causes.c", "-O2", "-w", compiler="musl-gcc")
+    assert core_report(core := dump_core(musl, "assertion"))["crash"]["summary"] == (
+        "Assertion `zero == 9' failed.")
+    core.unlink()
+    checked = build("causes/exceptions.cc", "-D_GLIBCXX_ASSERTIONS", "-w", compiler="g++")
+    assert "__n < this->size()" in core_report(dump_core(checked, "index"))["crash"]["summary"]
+
+
+@pytest.mark.parametrize("before, way", [
+    ([], "deadlock"), ([], "inheriting_deadlock"), (IN_PID_NAMESPACE, "deadlock")])
+def test_a_deadlock_is_named_with_its_mutexes(causes, before, way):
+    report = run_report(*before, causes, way, options=["--timeout", "2"], status=124)
+    [process] = [each for each in report["processes"] if each["name"] == "causes"]
     assert process["crash"]["kind"] == "deadlock"
     first, second = sorted(process["threads"], key=lambda thread: thread["id"] != process["pid"])
     assert first["waits_for"] == f"mutex `journal`, held by thread {second['id']}"
@@ -61,6 +85,8 @@ def test_cpp_exceptions(flags):
     for way, summary in {
         "second-base": "Late: too late",
         "own-what": "Own: its own words",
+        "virtual-base": "Shared: through a virtual base",
+        "member": ("Kept: words that", 'Kept, which holds the text "words that'),
         "number": "int: 42",
         "text": "char const*: plain text",
         "noexcept": "std::out_of_range: vector::_M_range_check: __n (which is 3)",

@@ -26,6 +26,14 @@ def plain(name):
                 if name[i:].count("(") == name[i:].count(")"))
 
 
+def llvm_line(process, frame):
+    answer = run("llvm-symbolizer-19", "--output-style=JSON", "--obj",
+                 process["modules"][frame["module_index"]]["path"],
+                 hex(int(frame["offset"], 16) - frame["return_address"])).stdout
+    innermost = json.loads(answer)[0]["Symbol"][0]
+    return {"file": innermost["FileName"], "line": innermost["Line"]}
+
+
 def as_gdb_would_list(ours, theirs):
     """gdb finds fewer tail callers under LTO, and shows only the innermost inlined call of one."""
     tail_calls = {frame["address"] for frame in ours if frame["trust"] == "call-site"}
@@ -37,15 +45,21 @@ def as_gdb_would_list(ours, theirs):
 def compare(program, core, least_frames, least_values, stale_registers=False):
     """Optimised by Clang, a variable may be said to be in a register that a call has reused. gdb
     prints what is there, and we print nothing."""
-    [thread, *_] = core_report(core)["threads"]
+    process = core_report(core)
+    thread = process["threads"][0]
     theirs = gdb_frames(program, core)
-    ours = as_gdb_would_list(thread["frames"], theirs)
+    native = [frame for frame in thread["frames"] if "runtime" not in frame]
+    ours = as_gdb_would_list(native, theirs)
     assert not thread["cycles"]
 
     def place(frame):
         return (frame["address"], plain(frame.get("function")),
                 Path(frame.get("file") or "").name, frame.get("line"))
 
+    # Of several line-table rows at one address gdb may keep one of another file. LLVM decides.
+    for our, their in zip(ours, theirs):
+        if place(our)[:2] == place(their)[:2] and place(our)[2] != place(their)[2]:
+            their.update(llvm_line(process, our))
     assert [place(frame) for frame in ours] == [place(frame) for frame in theirs]
     assert len(ours) >= least_frames
 
@@ -64,11 +78,13 @@ def compare(program, core, least_frames, least_values, stale_registers=False):
                 different.append((our["function"], name, value, expected))
     assert not different
     assert same >= least_values
-    return {"threads": [thread]}
+    return process
 
 
 def is_shown_otherwise(ours, theirs):
     """C++ objects, which we show as text or leave folded, and pointers that never existed."""
+    if ours and re.sub(r"(= @0x\w+): \w+", r"\1", ours) == theirs:  # a member that is a reference
+        return True
     if ours is None:
         return "<synthetic pointer>" in theirs or theirs.startswith("{<No data")
     return theirs == "<unavailable>" or theirs.startswith(("{", "@")) and (

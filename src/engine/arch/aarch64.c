@@ -77,6 +77,23 @@ static bool is_return(struct bytes code)
     return instruction == 0xd65f03c0 || (instruction & 0xfffffbff) == 0xd65f0bff;
 }
 
+static bool accessed_address(struct bytes code, const struct registers *registers, uint64_t *out)
+{
+    struct cursor c = cursor_over(code);
+    uint32_t word = cursor_u32(&c);
+    if (!registers_get(registers, word >> 5 & 31, out))
+        return false;
+    if ((word & 0x3f000000) == 0x39000000) // a scaled, unsigned offset
+        *out += (uint64_t)(word >> 10 & 0xfff) << (word >> 30);
+    else if ((word & 0x3f200000) == 0x38000000) // a signed one, unless it is added afterwards
+        *out += (word & 0xc00) == 0x400 ? 0 : (uint64_t)signed_field(word, 12, 9);
+    else if ((word & 0x3f000000) == 0x29000000) // a pair
+        *out += (uint64_t)signed_field(word, 15, 7) << (2 + (word >> 31));
+    else
+        return false;
+    return true;
+}
+
 // In a sigcontext the fault address comes first.
 #define GENERAL(number)                                                                            \
     {                                                                                              \
@@ -118,4 +135,5 @@ const struct arch arch_aarch64 = {
     .ends_with_call = ends_with_call,
     .read_prologue = read_prologue,
     .is_return = is_return,
+    .accessed_address = accessed_address,
 };

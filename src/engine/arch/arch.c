@@ -22,6 +22,14 @@ const struct arch *arch_of_host(void)
 #endif
 }
 
+const struct signal_trampoline *arch_trampoline_in(const struct arch *arch, struct bytes code)
+{
+    for (const struct signal_trampoline *t = arch->signals.trampolines; t->code; t++)
+        if (code.size >= t->code_size && memcmp(code.data, t->code, t->code_size) == 0)
+            return t;
+    return NULL;
+}
+
 bool arch_read_slot(const struct arch *arch, struct bytes words, int slot, uint64_t *out)
 {
     struct cursor c = cursor_at(words, (uint64_t)slot * arch->word_size);

@@ -105,6 +105,8 @@ struct arch {
                           plain_instruction_size *skip, struct prologue *out);
     // Whether `code` begins with a return.
     bool (*is_return)(struct bytes code);
+    // Optional. The address that a plain load or store at the start of `code` uses.
+    bool (*accessed_address)(struct bytes code, const struct registers *registers, uint64_t *out);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
@@ -119,6 +121,9 @@ void registers_from_prstatus(const struct arch *arch, struct bytes user_regs,
 void registers_from_context(const struct arch *arch, struct bytes sigcontext,
                             struct registers *out);
 bool vectors_from_fpregset(const struct arch *arch, struct bytes fpregset, struct vectors *out);
+
+// The trampoline that begins `code`, or NULL.
+const struct signal_trampoline *arch_trampoline_in(const struct arch *arch, struct bytes code);
 
 // Reads one slot. False for NO_SLOT, or one past the end.
 bool arch_read_slot(const struct arch *arch, struct bytes words, int slot, uint64_t *out);

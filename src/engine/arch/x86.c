@@ -85,6 +85,7 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
 {
     struct cursor c = cursor_over(code);
     int64_t depth = arch->word_size; // of sp below the CFA
+    int64_t probed = 0;              // what the next subtraction, which is in a loop, will come to
     *out = (struct prologue){.cfa_register = arch->sp, .saved = BIT(arch->pc)};
     out->saved_at[arch->pc] = (int32_t)-depth;
     for (int step = 0; step < PROLOGUE_STEPS && code.size - cursor_left(&c) < executed; step++) {
@@ -102,7 +103,13 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
         } else if (take_wide(arch, &c, CODE("\x83\xec"))) { // sub imm8, sp
             depth += cursor_int(&c, 1);
         } else if (take_wide(arch, &c, CODE("\x81\xec"))) { // sub imm32, sp
-            depth += cursor_int(&c, 4);
+            int64_t size = cursor_int(&c, 4);
+            depth += probed ? probed : size;
+            probed = 0;
+        } else if (take(&c, CODE("\x4c\x8d\x9c\x24"))) { // lea -size(sp), r11: GCC's probe loop
+            probed = -cursor_int(&c, 4);
+        } else if (take(&c, CODE("\x49\x89\xe3\x49\x81\xeb"))) { // and Clang's way to say it
+            probed = cursor_int(&c, 4);
         } else if (take_wide(arch, &c, CODE("\x83\xc4"))) { // add imm8, sp
             depth -= cursor_int(&c, 1);
         } else if (take_wide(arch, &c, CODE("\x83\xe4"))) { // and imm8, sp: realigned

@@ -144,6 +144,15 @@ const struct place *module_place(struct module *module, uint64_t address)
     return place;
 }
 
+const struct place *module_bare_place(struct module *module, uint64_t address)
+{
+    struct place *place = module ? arena_new(module->arena, struct place) : NULL;
+    if (!place)
+        return NULL;
+    *place = (struct place){module, address};
+    return vector_push(module->arena, &place->calls, (struct source_call){0}) ? place : NULL;
+}
+
 // gold points the debug info of every twin at the code that it kept.
 static const struct place *find_twin(const struct place *place, const char *name)
 {

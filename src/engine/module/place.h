@@ -30,6 +30,9 @@ struct place {
 // Has at least one call, even if nothing is known of it. NULL when out of memory.
 const struct place *module_place(struct module *module, uint64_t address);
 
+// A place of which nothing is looked up. NULL for no module, or when out of memory.
+const struct place *module_bare_place(struct module *module, uint64_t address);
+
 // The same address as part of `callee`, which its caller is known to have called. That tells
 // merged functions apart.
 const struct place *place_called_as(const struct place *place, struct die callee);

@@ -2,7 +2,21 @@
 #include "engine/base/text.h"
 #include "engine/report/cause.h"
 
-enum { MESSAGE_LIMIT = 2048 };
+enum { MESSAGE_LIMIT = 2048, ABORT_FRAMES = 8 };
+
+// A program may survive an assertion, and abort later for a reason of its own.
+static bool was_aborted_by_libc(const struct stack_frame *frame)
+{
+    for (int depth = 0; frame && frame->caller && depth < ABORT_FRAMES;
+         depth++, frame = frame->caller) {
+        if (text_equal(stack_frame_function(frame), "abort")) {
+            const char *caller = stack_frame_function(frame->caller);
+            return frame->caller->place && frame->caller->place->module == frame->place->module &&
+                   (!caller || text_starts_with(caller, "__"));
+        }
+    }
+    return true;
+}
 
 // glibc keeps its last words for debuggers, behind a 32-bit size.
 static char *glibc_message(struct analysis *a)
@@ -10,7 +24,7 @@ static char *glibc_message(struct analysis *a)
     const struct stack_frame *frame = analysis_fault_frame(a);
     struct symbol symbol;
     uint64_t address;
-    if (!frame || !frame->place ||
+    if (!frame || !frame->place || !was_aborted_by_libc(frame) ||
         !module_symbol_named(frame->place->module, "__abort_msg", &symbol) ||
         !space_read_word(a->space, symbol.address, &address) || !address)
         return NULL;
@@ -32,6 +46,7 @@ static enum crash_kind kind_of_message(const char *message)
         {"Unexpected error: ", CRASH_ASSERTION},
         {"stack smashing detected", CRASH_STACK_SMASH},
         {"double free or corruption (out)", CRASH_HEAP_CORRUPTION},
+        {"double free or corruption (!prev)", CRASH_HEAP_CORRUPTION},
         {"double free", CRASH_DOUBLE_FREE},
         {"(): invalid pointer", CRASH_INVALID_FREE},
         {"malloc", CRASH_HEAP_CORRUPTION},
@@ -66,7 +81,7 @@ void cause_describe_abort(struct analysis *a, struct report_crash *crash)
         {{"rust_panic", "std::panicking::rust_panic", "std::panicking::panic_with_hook",
           "core::panicking::", "rust_begin_unwind", "runtime.fatalpanic", "runtime.gopanic"},
          CRASH_PANIC,
-         "it panicked"},
+         "it panicked; the message went to its standard error"},
         {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
     };
     if ((crash->summary = glibc_message(a))) {

@@ -11,6 +11,7 @@ enum {
     NULL_PAGES = 64 << 10,  // Linux maps nothing below this
     STACK_PROBE = 64 << 10, // runtimes touch the stack this far ahead
     STACK_GAP = 1 << 20,
+    RED_ZONE = 128,
     NAMED_IN_CYCLE = 4,
 };
 
@@ -34,9 +35,12 @@ static const char *function_or(const struct stack_frame *frame, const char *unkn
 static bool is_stack_overflow(const struct analysis *a, const struct frame *frame)
 {
     const struct snapshot *snapshot = a->space->snapshot;
-    uint64_t address = a->fault.address, sp = frame->registers.value[a->space->arch->sp];
-    if (!a->fault.has_address || address < NULL_PAGES || address + STACK_PROBE + PAGE < sp ||
-        address >= max_u64(frame->cfa, sp + PAGE))
+    uint64_t sp = frame->registers.value[a->space->arch->sp];
+    // With no stack left to run a handler on, the kernel kills the process and gives no address.
+    uint64_t address = a->fault.has_address ? a->fault.address : sp - RED_ZONE;
+    const struct mapping *at = snapshot_mapping_at(snapshot, address);
+    if ((!a->fault.has_address && at && at->access & MAY_WRITE) || address < NULL_PAGES ||
+        address + STACK_PROBE + PAGE < sp || address >= max_u64(frame->cfa, sp + PAGE))
         return false;
     const struct mapping *above = snapshot_mapping_at(snapshot, frame->cfa);
     if (above && above->access & MAY_WRITE && above->start > address)
@@ -85,6 +89,23 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
                             path_base_name(last->path));
 }
 
+// For a recursion that has no period: a clause that names it, or "".
+static const char *commonest_function(struct analysis *a, const struct report_thread *thread)
+{
+    struct map counts = {0};
+    const char *commonest = NULL;
+    uintptr_t most = LEAST_FOLDED_FRAMES;
+    vector_for_each (frame, &thread->frames) {
+        uint64_t key = frame->function ? hash_text(HASH_START, frame->function) : 0;
+        uintptr_t count = (uintptr_t)map_get(&counts, key) + 1;
+        if (key && map_put(a->space->arena, &counts, key, (void *)count) && count > most) {
+            most = count;
+            commonest = frame->function;
+        }
+    }
+    return commonest ? arena_printf(a->arena, ", in a recursion through %s", commonest) : "";
+}
+
 static void describe_stack_overflow(struct analysis *a, const struct stack_frame *frame)
 {
     const struct report_thread *thread = &a->process->threads.items[0];
@@ -97,7 +118,8 @@ static void describe_stack_overflow(struct analysis *a, const struct stack_frame
         conclude(a, CRASH_STACK_OVERFLOW, "%s needs %'lu bytes of stack, more than is left",
                  function_or(frame, "one function"), size);
     else
-        conclude(a, CRASH_STACK_OVERFLOW, "the stack ran out at a depth of %'zu frames", depth);
+        conclude(a, CRASH_STACK_OVERFLOW, "the stack ran out at a depth of %'zu frames%s", depth,
+                 commonest_function(a, thread));
 }
 
 static const char *describe_address(struct analysis *a, uint64_t address, const char *forbidden)
@@ -110,6 +132,20 @@ static const char *describe_address(struct analysis *a, uint64_t address, const 
                         mapping->access == 0 ? "allows no access" : forbidden);
 }
 
+// The frame's caller, unless that made a direct call to a function which then jumped away.
+static const char *jumper(struct analysis *a, const struct stack_frame *frame)
+{
+    struct call call;
+    if (!frame->caller || call_before(a->space, frame->caller->frame.pc, &call) != CALL_PRESENT ||
+        !call.direct || call.target == frame->frame.pc)
+        return function_or(frame->caller, "it");
+    const struct place *called = space_place(a->space, call.target);
+    const char *name = called ? called->calls.items[called->calls.count - 1].function : NULL;
+    return name ? name
+                : arena_printf(a->arena, "a function that %s called",
+                               function_or(frame->caller, "it"));
+}
+
 static void describe_bad_jump(struct analysis *a, const struct stack_frame *frame)
 {
     uint64_t pc = frame->frame.pc;
@@ -119,10 +155,9 @@ static void describe_bad_jump(struct analysis *a, const struct stack_frame *fram
                  "overwritten",
                  pc);
     else if (pc == 0)
-        conclude(a, CRASH_BAD_JUMP, "%s called through a NULL function pointer",
-                 function_or(frame->caller, "it"));
+        conclude(a, CRASH_BAD_JUMP, "%s called through a NULL function pointer", jumper(a, frame));
     else
-        conclude(a, CRASH_BAD_JUMP, "%s jumped to %#lx, %s", function_or(frame->caller, "it"), pc,
+        conclude(a, CRASH_BAD_JUMP, "%s jumped to %#lx, %s", jumper(a, frame), pc,
                  describe_address(a, pc, "is not executable"));
 }
 
@@ -195,9 +230,8 @@ static const char *arithmetic_problem(const struct fault *fault)
 static void describe_signal(struct analysis *a, struct report_crash *crash)
 {
     const struct fault *fault = &a->fault;
-    bool was_sent = fault->has_sender && fault->sender_pid != a->process->pid;
-    // A handler that raises its fault again leaves a signal that it sent to itself.
-    bool was_raised = fault->has_sender && !was_sent;
+    bool was_raised = snapshot_is_sender(a->space->snapshot, fault);
+    bool was_sent = fault->has_sender && !was_raised;
     if (fault->signal == SIGKILL)
         conclude(a, CRASH_KILLED,
                  "SIGKILL, which comes from another process, a resource limit or "
@@ -243,7 +277,7 @@ bool cause_describe(struct analysis *a)
         crash->frame = (int)analysis_report_index(&a->stacks[0], a->fault_frame);
     describe_signal(a, crash);
 
-    if (a->fault_frame)
+    if (a->fault_frame && a->fault.signal != a->space->snapshot->fault.signal)
         analysis_add_detail(a, "it was handling this when it died of %s",
                             signal_name(a->arena, a->space->snapshot->fault.signal));
     for (const struct stack_frame *frame = analysis_fault_frame(a);

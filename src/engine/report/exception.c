@@ -10,6 +10,7 @@ enum {
     STATIC_TLS_BYTES = 4096,
     SEARCHED_FRAMES = 12,
     BASE_BUDGET = 64,
+    SEARCHED_MEMBERS = 8,
 };
 
 static const uint64_t gnu_class = 0x474e5543432b2b00, clang_class = 0x434c4e47432b2b00;
@@ -81,8 +82,8 @@ static const char *mangled_name(struct space *space, uint64_t type)
     return string_behind(space, type + space->arch->word_size);
 }
 
-// Where the base class std::exception lies in an object of this type.
-static bool find_exception_base(struct space *space, uint64_t type, uint64_t *offset, int *budget)
+// Moves *object, which is of this type, to its base class std::exception.
+static bool find_exception_base(struct space *space, uint64_t type, uint64_t *object, int *budget)
 {
     uint64_t word = space->arch->word_size, table, own_type, base, count, placement;
     if (text_equal(mangled_name(space, type), "St9exception"))
@@ -93,16 +94,21 @@ static bool find_exception_base(struct space *space, uint64_t type, uint64_t *of
     const char *shape = mangled_name(space, own_type);
     if (text_contains(shape, "__si_class_type_info"))
         return space_read_word(space, type + 2 * word, &base) &&
-               find_exception_base(space, base, offset, budget);
+               find_exception_base(space, base, object, budget);
     if (!text_contains(shape, "__vmi_class_type_info") ||
         !memory_read_uint(&space->memory, type + 2 * word + 4, 4, &count))
         return false;
     for (uint64_t i = 0, at = type + 2 * word + 8; i<count && * budget> 0; i++, at += 2 * word) {
         if (!space_read_word(space, at, &base) || !space_read_word(space, at + word, &placement))
             return false;
-        bool is_virtual = placement & 1;
-        if (!is_virtual && find_exception_base(space, base, offset, budget)) {
-            *offset += placement >> 8;
+        // A virtual base's offset stands in the object's table, at the place given.
+        uint64_t offset = (uint64_t)(sign_extend(placement, word) >> 8);
+        if (placement & 1 && !(space_read_word(space, *object, &table) &&
+                               space_read_word(space, table + offset, &offset)))
+            return false;
+        uint64_t part = zero_extend(*object + offset, word);
+        if (find_exception_base(space, base, &part, budget)) {
+            *object = part;
             return true;
         }
     }
@@ -138,17 +144,17 @@ static const char *read_what(struct space *space, uint64_t object, uint64_t type
 {
     static const char *const standard[] = {"std::runtime_error::what", "std::logic_error::what",
                                            NULL};
-    uint64_t word = space->arch->word_size, offset = 0, table, function;
-    if (!find_exception_base(space, type, &offset, &(int){BASE_BUDGET}) ||
-        !space_read_word(space, object + offset, &table) ||
+    uint64_t word = space->arch->word_size, table, function;
+    if (!find_exception_base(space, type, &object, &(int){BASE_BUDGET}) ||
+        !space_read_word(space, object, &table) ||
         !space_read_word(space, table + 2 * word, &function))
         return NULL;
     struct module *module = space_module_at(space, function);
     struct symbol symbol;
     if (module && module_symbol_at(module, function, &symbol) &&
         text_is_one_of(name_of_symbol(space->arena, symbol.name), standard))
-        return string_behind(space, object + offset + word);
-    return space->arch == &arch_x86_64 ? read_x86_64_what(space, object + offset, function) : NULL;
+        return string_behind(space, object + word);
+    return space->arch == &arch_x86_64 ? read_x86_64_what(space, object, function) : NULL;
 }
 
 static const char *read_message(struct space *space, uint64_t object, uint64_t type)
@@ -163,6 +169,24 @@ static const char *read_message(struct space *space, uint64_t object, uint64_t t
     return read_what(space, object, type);
 }
 
+// The first std::string in an object, known by its shape: a pointer, a length, and then either the
+// text itself or a capacity.
+static const char *first_string_member(struct space *space, uint64_t object)
+{
+    uint64_t word = space->arch->word_size, pointer, length, capacity;
+    for (uint64_t at = object; at < object + SEARCHED_MEMBERS * word; at += word) {
+        if (!space_read_word(space, at, &pointer) || !space_read_word(space, at + word, &length) ||
+            !space_read_word(space, at + 2 * word, &capacity))
+            break;
+        bool has_shape = length && (pointer == at + 2 * word ||
+                                    (length > 15 && capacity >= length && capacity < 4 * length));
+        const char *text = has_shape ? string_behind(space, at) : NULL;
+        if (text && strlen(text) == min_u64(length, TEXT_LIMIT))
+            return text;
+    }
+    return NULL;
+}
+
 const char *cause_current_exception(struct analysis *analysis)
 {
     struct space *space = analysis->space;
@@ -174,7 +198,13 @@ const char *cause_current_exception(struct analysis *analysis)
     const char *name = mangled_name(space, type);
     if (!name)
         return NULL;
+    name = name_of_mangled_type(space->arena, name);
     const char *message = read_message(space, object, type);
-    return arena_printf(analysis->arena, "%s%s%s", name_of_mangled_type(space->arena, name),
-                        message ? ": " : "", message ? message : "");
+    if (message)
+        return arena_printf(analysis->arena, "%s: %s", name, message);
+    if ((message = first_string_member(space, object)))
+        return arena_printf(analysis->arena, "%s, which holds the text \"%s\"", name, message);
+    if (find_exception_base(space, type, &object, &(int){BASE_BUDGET}))
+        space_note(space, "the what() of %s is not known: it would have to be run", name);
+    return arena_strdup(analysis->arena, name);
 }

@@ -27,7 +27,8 @@ static struct fault fault_under(struct space *space, const struct frame *kernel_
     if (trampoline->siginfo_offset != NO_SLOT &&
         memory_read(&space->memory, sp + (uint64_t)trampoline->siginfo_offset, info, sizeof info))
         told = fault_from_siginfo(arch, (struct bytes){info, sizeof info});
-    if (told.signal == SIGABRT && told.code == SI_TKILL && told.sender_pid == space->snapshot->pid)
+    if (told.signal == SIGABRT && told.code == SI_TKILL &&
+        snapshot_is_sender(space->snapshot, &told))
         return told;
 
     struct bytes context = {saved, space->memory.read(&space->memory,
@@ -65,6 +66,30 @@ static int signal_behind_go_panic(const struct stack *stack, size_t index)
     return 0;
 }
 
+// A handler that resets its signal, raises it and returns has it delivered back at the fault, where
+// no system call could have sent it.
+static bool was_raised_again(const struct snapshot *snapshot, const struct stack *stack)
+{
+    int signal = snapshot->fault.signal;
+    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) &&
+           snapshot->fault.code == SI_TKILL && snapshot_is_sender(snapshot, &snapshot->fault) &&
+           stack->thread && !stack->thread->in_system_call;
+}
+
+// qemu's cores have no siginfo.
+static void work_out_address(struct analysis *analysis)
+{
+    struct space *space = analysis->space;
+    const struct stack_frame *faulting = analysis_fault_frame(analysis);
+    struct fault *fault = &analysis->fault;
+    uint8_t code[4];
+    if (fault->signal == SIGSEGV && !fault->has_code && !fault->has_address && faulting &&
+        space->arch->accessed_address &&
+        memory_read(&space->memory, faulting->frame.pc, code, sizeof code))
+        fault->has_address = space->arch->accessed_address(
+            (struct bytes){code, sizeof code}, &faulting->frame.registers, &fault->address);
+}
+
 void cause_find_first_fault(struct analysis *analysis)
 {
     const struct snapshot *snapshot = analysis->space->snapshot;
@@ -72,6 +97,8 @@ void cause_find_first_fault(struct analysis *analysis)
     analysis->fault = snapshot->fault;
     if (!snapshot->fault.signal || snapshot->fault.signal == SIGKILL)
         return;
+    if (was_raised_again(snapshot, stack))
+        analysis->fault = (struct fault){.signal = snapshot->fault.signal};
     for (size_t i = 0; i + 1 < stack->frames.count; i++) {
         const struct frame *frame = &stack->frames.items[i]->frame;
         struct fault earlier = {.signal = signal_behind_go_panic(stack, i)};
@@ -85,4 +112,5 @@ void cause_find_first_fault(struct analysis *analysis)
             analysis->fault_frame = i + 1;
         }
     }
+    work_out_address(analysis);
 }

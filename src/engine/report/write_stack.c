@@ -5,6 +5,7 @@
 enum {
     INNER_SHOWN = 40,
     OUTER_SHOWN = 12,
+    AROUND_OVERFLOW = 3,
     VALUE_WIDTH = 48,
     NAME_WIDTH = 60,
     CALL_COLUMN = 56, // wider calls push their place to the right
@@ -208,14 +209,40 @@ static size_t shown_count(struct page *page, const struct report_thread *thread,
     return count;
 }
 
+// The frames [start, end) are left out, unless there are too few for that to pay.
+struct gap {
+    size_t start, end;
+};
+
+static struct gap gap_between(const struct page *page, size_t start, size_t end, size_t kept_at_end)
+{
+    bool pays = !page->style->full && end > start + kept_at_end + 1;
+    return pays ? (struct gap){start, end - kept_at_end} : (struct gap){0};
+}
+
+static size_t next_shown(const struct gap gaps[2], size_t index)
+{
+    for (size_t i = 0; i < 2; i++)
+        index = index >= gaps[i].start && index < gaps[i].end ? gaps[i].end : index;
+    return index;
+}
+
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
 {
-    size_t count = shown_count(page, thread, first), gap_start = count, gap_end = count, column = 0;
-    if (!page->style->full && count > first + INNER_SHOWN + OUTER_SHOWN + 1) {
-        gap_start = first + INNER_SHOWN;
-        gap_end = count - OUTER_SHOWN;
+    size_t count = shown_count(page, thread, first), column = 0;
+    const struct report_crash *crash = page->process->crash;
+    const struct report_cycle *recursion = report_longest_cycle(thread);
+    // Where a stack ran out is chance; the recursion under it is the answer.
+    bool overflowed = recursion && crash && crash->kind == CRASH_STACK_OVERFLOW &&
+                      thread == page->process->threads.items;
+    struct gap gaps[2] = {{0}, gap_between(page, first + INNER_SHOWN, count, OUTER_SHOWN)};
+    if (overflowed) {
+        gaps[0] = gap_between(page, first + AROUND_OVERFLOW, recursion->start, AROUND_OVERFLOW);
+        gaps[1] = gap_between(
+            page, recursion->start + min_u64(recursion->length + AROUND_OVERFLOW, INNER_SHOWN),
+            count, OUTER_SHOWN);
     }
-    for (size_t i = first; i < count; i = i + 1 == gap_start ? gap_end : i + 1) {
+    for (size_t i = first; (i = next_shown(gaps, i)) < count; i++) {
         size_t width =
             width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
         column = width <= CALL_COLUMN ? max_u64(column, width) : column;
@@ -223,17 +250,16 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
 
     const struct report_cycle *open = NULL;
     for (size_t i = first; i <= count; i++) {
-        size_t left_out = i == thread->omitted_at ? thread->omitted_count : 0;
-        if (i == gap_start && gap_end > gap_start) {
-            left_out += report_frame_number(thread, gap_end) - report_frame_number(thread, i);
-            i = gap_end;
-        }
+        size_t left_out = i == thread->omitted_at ? thread->omitted_count : 0,
+               shown = next_shown(gaps, i);
+        left_out += report_frame_number(thread, shown) - report_frame_number(thread, i);
+        i = shown;
         const struct report_cycle *cycle = cycle_holding(thread, i);
         if (open && cycle != open)
             page_print(page, INK_FAINT, "  └\n");
         if (left_out)
             page_print(page, INK_FAINT, "  … %'zu more frames%s\n", left_out,
-                       page->style->full ? "" : " (--full shows them)");
+                       page->style->full ? "" : " (--full shows more)");
         if (cycle && cycle != open)
             page_print(page, INK_STRONG, "  ┌ repeated %'zu times\n", cycle->count);
         open = cycle;

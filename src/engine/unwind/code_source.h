@@ -32,6 +32,9 @@ struct code_source {
     // Whether the code at an address is the source's. Asked once for each; the first to say so
     // wins.
     bool (*find)(struct code_source *self, uint64_t address);
+    // For an address that it found in a module: whether it both steps and names the code there, so
+    // that the module's own rules, symbols and debug info need not be read.
+    bool (*suffices)(struct code_source *self, uint64_t address);
     // For a frame in its code: sets frame->cfa and the caller, as frame_begin_caller helps to.
     // STOP_NO_RULES leaves the step to the usual means.
     enum stop_reason (*step)(struct code_source *self, const struct thread_state *thread,
@@ -51,3 +54,8 @@ struct code_source {
     uint64_t (*identify)(struct code_source *self, const struct thread_state *thread,
                          const struct frame *frame);
 };
+
+static inline bool code_source_suffices(struct code_source *source, uint64_t address)
+{
+    return source && source->suffices && source->suffices(source, address);
+}

@@ -4,7 +4,8 @@
 
 enum {
     PROLOGUE_BYTES = 256,
-    SCAN_WORDS = 4096,
+    CHECKED_STEPS = 32,
+    SCAN_BYTES = 256 << 10,
     LARGEST_FRAME = 8 << 20,
     LARGEST_NAMELESS_FUNCTION = 32 << 10,
 };
@@ -91,10 +92,13 @@ static bool by_prologue_facts(struct space *space, struct frame *frame,
             ? !space_read_word(space, cfa + (uint64_t)prologue->saved_at[return_register], &pc)
             : frame->is_return_address || !registers_get(&frame->registers, return_register, &pc))
         return false;
-    if (fit_of(space, frame, pc) == FIT_NONE)
+    enum fit fit = fit_of(space, frame, pc);
+    if (fit == FIT_NONE)
         return false;
 
     enum trust trust = prologue->cfa_register == arch->fp ? TRUST_FRAME_POINTER : TRUST_PROLOGUE;
+    if (frame->trust == TRUST_SCAN && fit != FIT_EXACT) // what rests on a guess is one
+        trust = TRUST_SCAN;
     begin_caller(space, frame, cfa, pc, trust, UINT64_C(1) << arch->fp, caller);
     for (unsigned number = 0; number < arch->register_count; number++) {
         uint64_t value;
@@ -123,28 +127,38 @@ static bool by_return(struct space *space, struct frame *frame, struct frame *ca
     return space->arch->is_return(bytes) && by_bare_call(space, frame, caller);
 }
 
+static bool read_prologue_from(struct space *space, uint64_t function_start,
+                               const struct frame *frame, struct prologue *out)
+{
+    uint8_t code[PROLOGUE_BYTES];
+    struct bytes bytes = {code,
+                          space->memory.read(&space->memory, function_start, code, sizeof code)};
+    return bytes.size && space->arch->read_prologue(space->arch, bytes, frame->pc - function_start,
+                                                    space->options.instruction, out);
+}
+
+static bool read_own_prologue(struct space *space, const struct frame *frame, struct prologue *out)
+{
+    struct symbol function;
+    return function_at(space, frame_lookup_address(frame), &function) &&
+           !text_contains(function.name, ".cold") && // entered in the middle of another's frame
+           read_prologue_from(space, function.address, frame, out);
+}
+
 bool guess_by_prologue(struct space *space, uint64_t function_start, struct frame *frame,
                        struct frame *caller)
 {
-    if (by_return(space, frame, caller))
-        return true;
-    uint8_t code[PROLOGUE_BYTES];
     struct prologue prologue;
-    struct bytes bytes = {code,
-                          space->memory.read(&space->memory, function_start, code, sizeof code)};
-    return bytes.size &&
-           space->arch->read_prologue(space->arch, bytes, frame->pc - function_start,
-                                      space->options.instruction, &prologue) &&
-           by_prologue_facts(space, frame, &prologue, caller);
+    return by_return(space, frame, caller) ||
+           (read_prologue_from(space, function_start, frame, &prologue) &&
+            by_prologue_facts(space, frame, &prologue, caller));
 }
 
 static bool by_prologue(struct space *space, struct frame *frame, struct frame *caller)
 {
-    struct symbol function;
-    if (!function_at(space, frame_lookup_address(frame), &function) ||
-        text_contains(function.name, ".cold")) // entered in the middle of another's frame
-        return by_return(space, frame, caller);
-    return guess_by_prologue(space, function.address, frame, caller);
+    struct prologue prologue;
+    return by_return(space, frame, caller) || (read_own_prologue(space, frame, &prologue) &&
+                                               by_prologue_facts(space, frame, &prologue, caller));
 }
 
 bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct frame *caller)
@@ -160,22 +174,38 @@ bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct fra
     return true;
 }
 
-// A return address left over from an earlier call seldom leads on to a sound caller.
+// A return address left over from an earlier call may lead to others of its time, but soon that
+// chain runs into frames that have been overwritten since.
 static bool leads_on(struct space *space, const struct frame *candidate)
 {
-    const struct arch *arch = space->arch;
-    struct module *module = space_module_at(space, candidate->pc - 1);
-    struct cfi_row row;
-    uint64_t bias, pc;
-    if (!module || !module_cfi_row(module, candidate->pc - 1, &row, &bias))
-        return true;
-    const struct cfi_rule *rule = &row.registers[row.return_register];
-    if (row.cfa.kind != RULE_IS_OFFSET || row.cfa.number != arch->sp ||
-        rule->kind != RULE_AT_OFFSET)
-        return true;
-    uint64_t cfa = candidate->registers.value[arch->sp] + (uint64_t)row.cfa.offset;
-    return space_read_word(space, cfa + (uint64_t)rule->offset, &pc) &&
-           (pc == 0 || fit_of(space, candidate, pc) != FIT_NONE);
+    struct frame frame = *candidate, caller;
+    for (int steps = 0; steps < CHECKED_STEPS; steps++, frame = caller) {
+        struct module *module = space_module_at(space, frame.pc - 1);
+        struct cfi_row row;
+        struct prologue prologue;
+        uint64_t bias;
+        bool used_fp;
+        if (module && module_cfi_row(module, frame.pc - 1, &row, &bias)) {
+            enum stop_reason stop =
+                walk_step_by_row(space->arch, &space->memory, &row, &frame, &caller);
+            if (stop != STOP_NOT_YET || row.is_signal_frame || caller.pc == 0)
+                return stop != STOP_UNREADABLE;
+            used_fp = row.cfa.number == space->arch->fp;
+        } else if (read_own_prologue(space, &frame, &prologue) &&
+                   by_prologue_facts(space, &frame, &prologue, &caller)) {
+            used_fp = prologue.cfa_register == space->arch->fp;
+        } else {
+            return true; // nothing more can be checked
+        }
+        // Any function that keeps a frame pointer would seem to own the one that is there.
+        caller.pc &= space->arch->code_address_mask;
+        enum fit fit = fit_of(space, &frame, caller.pc);
+        if (fit == FIT_NONE || (fit == FIT_OTHER_CALL && used_fp && steps == 0))
+            return false;
+        if (signal_trampoline_at(space, caller.pc))
+            break;
+    }
+    return true;
 }
 
 // Takes the first word below `end` that fits well enough.
@@ -185,7 +215,7 @@ static bool by_scan(struct space *space, struct frame *frame, uint64_t end, enum
     const struct arch *arch = space->arch;
     uint64_t word = arch->word_size, pc;
     uint64_t at = align_up(frame->registers.value[arch->sp], word);
-    for (end = min_u64(end, at + SCAN_WORDS * word); at < end && space_read_word(space, at, &pc);
+    for (end = min_u64(end, at + SCAN_BYTES); at < end && space_read_word(space, at, &pc);
          at += word) {
         if (fit_of(space, frame, pc) < least)
             continue;
@@ -221,6 +251,28 @@ static bool is_entry_point(struct space *space, const struct frame *frame)
            text_is_one_of(function.name, starts) && frame->is_return_address;
 }
 
+// Code that keeps no frame pointer leaves an outer frame's in place, and following that would skip
+// frames. So a call that is found nearer wins if it must be this frame's, and casts doubt if it may
+// be. Generated code is trusted to keep one.
+static bool by_doubtful_frame_pointer(struct space *space, struct frame *frame, uint64_t fp,
+                                      struct frame *caller)
+{
+    struct module *module = frame->is_broken ? NULL : space_module_at(space, frame->pc);
+    if (!module || frame->source)
+        return guess_by_frame_pointer(space, frame, caller);
+    if (by_scan(space, frame, fp, FIT_EXACT, caller))
+        return true;
+    struct prologue prologue;
+    bool may_skip = by_scan(space, frame, fp, FIT_POSSIBLE, caller);
+    if (may_skip && read_own_prologue(space, frame, &prologue) &&
+        prologue.cfa_register != space->arch->fp)
+        return true;
+    if (!guess_by_frame_pointer(space, frame, caller))
+        return false;
+    caller->trust = may_skip ? TRUST_SCAN : caller->trust;
+    return true;
+}
+
 enum stop_reason guess_caller(struct space *space, struct frame *frame, struct frame *caller)
 {
     const struct arch *arch = space->arch;
@@ -233,19 +285,13 @@ enum stop_reason guess_caller(struct space *space, struct frame *frame, struct f
                 : !is_lost && by_bare_call(space, frame, caller))
         return STOP_NOT_YET;
 
-    // Code that keeps no frame pointer leaves an outer frame's in place, and following that would
-    // skip frames. So a call to this very function, found nearer, wins. Generated code is trusted
-    // to keep one.
     struct frame any_caller = *frame;
     any_caller.is_broken = !is_code;
     bool has_fp = registers_get(&frame->registers, arch->fp, &fp) && fp - sp < LARGEST_FRAME;
-    if (has_fp && is_code && space_module_at(space, frame->pc) &&
-        by_scan(space, frame, fp, FIT_EXACT, caller))
-        return STOP_NOT_YET;
-    bool found = (has_fp && guess_by_frame_pointer(space, &any_caller, caller)) ||
-                 by_scan(space, &any_caller, UINT64_MAX, FIT_POSSIBLE, caller);
+    bool found = (has_fp && by_doubtful_frame_pointer(space, &any_caller, fp, caller)) ||
+                 by_scan(space, &any_caller, sp + SCAN_BYTES, FIT_POSSIBLE, caller);
     frame->cfa = any_caller.cfa;
-    if (found && is_lost)
+    if (found && (is_lost || frame->trust == TRUST_SCAN))
         caller->trust = TRUST_SCAN;
     if (found)
         return STOP_NOT_YET;

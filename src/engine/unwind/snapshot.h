@@ -21,6 +21,7 @@ struct mapping {
 
 struct thread_state {
     int id;
+    int inner_id;     // as the process itself knows it, if that differs; else 0
     const char *name; // or NULL
     struct registers registers;
     const struct vectors *vectors; // or NULL
@@ -45,6 +46,7 @@ struct fault fault_from_siginfo(const struct arch *arch, struct bytes siginfo);
 struct snapshot {
     const struct arch *arch;
     int pid;
+    int inner_pid;    // in its own PID namespace, if that is not ours; else 0
     const char *name; // the kernel's short name for it, or NULL
     VECTOR(const char *) command;
     int64_t time; // seconds since 1970, or 0 for now
@@ -68,6 +70,13 @@ struct snapshot {
 };
 
 const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
+
+// Whether the process sent the signal to itself.
+static inline bool snapshot_is_sender(const struct snapshot *snapshot, const struct fault *fault)
+{
+    return fault->has_sender &&
+           fault->sender_pid == (snapshot->inner_pid ? snapshot->inner_pid : snapshot->pid);
+}
 
 // The value of an AT_ entry, or 0.
 uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);

@@ -167,6 +167,9 @@ static bool find_modules(struct space *space)
     struct mapped_module *current = NULL;
     vector_for_each (mapping, &space->snapshot->mappings) {
         bool is_vdso = mapping->start == vdso && vdso;
+        if (current && !mapping->path &&
+            mapping->start < current->module.end) // moved to huge pages
+            current->has_code |= mapping->access & MAY_EXECUTE;
         if (!is_vdso && (!mapping->path || mapping->path[0] == '['))
             continue;
         if (!current || !belongs_to(current, mapping)) {

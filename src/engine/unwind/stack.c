@@ -40,8 +40,11 @@ static bool keep_frame(struct unwinding *u, const struct frame *frame, bool foll
     if (!kept)
         return false;
     kept->frame = *frame;
-    if (!frame->is_broken)
-        kept->place = space_place(u->space, frame_lookup_address(frame));
+    uint64_t address = frame_lookup_address(frame);
+    if (code_source_suffices(frame->source, address))
+        kept->place = module_bare_place(space_module_at(u->space, address), address);
+    else if (!frame->is_broken)
+        kept->place = space_place(u->space, address);
     if (follows_last && u->kept.count)
         u->kept.items[u->kept.count - 1]->caller = kept;
     return vector_push(u->space->arena, &u->kept, kept);

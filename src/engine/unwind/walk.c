@@ -27,10 +27,7 @@ const struct signal_trampoline *signal_trampoline_at(struct space *space, uint64
 {
     uint8_t code[LONGEST_TRAMPOLINE];
     size_t size = space->memory.read(&space->memory, address, code, sizeof code);
-    for (const struct signal_trampoline *t = space->arch->signals.trampolines; t->code; t++)
-        if (size >= t->code_size && memcmp(code, t->code, t->code_size) == 0)
-            return t;
-    return NULL;
+    return arch_trampoline_in(space->arch, (struct bytes){code, size});
 }
 
 static void add_rule(struct step_plan *plan, unsigned number, enum rule_kind kind, int64_t offset)
@@ -79,7 +76,8 @@ static void plan_row(const struct cfi_row *row, struct step_plan *plan)
             plan->rules[plan->rule_count++] = row->registers[i];
 }
 
-static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry, struct step_plan *plan)
+static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry,
+                     struct step_plan *plan)
 {
     struct cfi_row row;
     if (!module_cfi_row(module, address, &row, &plan->bias))
@@ -114,6 +112,8 @@ static void make_plan(struct space *space, const struct frame *frame, struct ste
             (*source)->find(*source, address))
             plan->source = *source;
     plan->is_code = plan->trampoline || plan->source || space_is_executable(space, address);
+    if (code_source_suffices(plan->source, address))
+        return;
     if (plan->trampoline) {
         plan->kind = PLAN_SIGNAL;
     } else if (module && plan->is_code && go_function_at(module, address, &go)) {

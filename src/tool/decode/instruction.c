@@ -67,7 +67,7 @@ static void add_access(const struct arch *arch, const ZydisDecodedOperand *opera
     out->accesses[out->access_count++] = access;
 }
 
-static void classify(const struct arch *arch, const struct decoded *decoded,
+static void classify(const struct arch *arch, const struct decoded *decoded, uint64_t next,
                      struct instruction *out)
 {
     const ZydisDecodedInstruction *in = &decoded->instruction;
@@ -78,6 +78,14 @@ static void classify(const struct arch *arch, const struct decoded *decoded,
         out->does = DOES_COPY;
         out->destination = dwarf_number(arch, first->reg.value);
         source = &decoded->operands[1];
+    } else if (in->mnemonic == ZYDIS_MNEMONIC_MOV && first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               first->size >= 32 && decoded->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        out->does = DOES_SET;
+        out->constant = decoded->operands[1].imm.value.u;
+    } else if (in->mnemonic == ZYDIS_MNEMONIC_LEA &&
+               decoded->operands[1].mem.base == ZYDIS_REGISTER_RIP) {
+        out->does = DOES_SET;
+        out->constant = next + (uint64_t)decoded->operands[1].mem.disp.value;
     } else if (in->mnemonic == ZYDIS_MNEMONIC_DIV || in->mnemonic == ZYDIS_MNEMONIC_IDIV) {
         out->does = DOES_DIVIDE;
     } else if (in->mnemonic == ZYDIS_MNEMONIC_UD0 || in->mnemonic == ZYDIS_MNEMONIC_UD1 ||
@@ -119,7 +127,7 @@ bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t add
                  dwarf_number(arch, operand->reg.value) != NO_REGISTER)
             out->written |= UINT64_C(1) << dwarf_number(arch, operand->reg.value);
     }
-    classify(arch, &decoded, out);
+    classify(arch, &decoded, next, out);
     return true;
 }
 
@@ -145,7 +153,8 @@ static size_t plain_size(struct bytes code, unsigned word_size)
     if (!instruction_decode(arch, code, 0, &in))
         return 0;
     // A function often tests for an early exit before it sets up its frame.
-    bool goes_on = in.does == DOES_OTHER || in.does == DOES_COPY || in.does == DOES_BRANCH;
+    bool goes_on = in.does == DOES_OTHER || in.does == DOES_COPY || in.does == DOES_SET ||
+                   in.does == DOES_BRANCH;
     return goes_on && !(in.written >> arch->sp & 1) ? in.length : 0;
 }
 

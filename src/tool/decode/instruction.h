@@ -20,6 +20,7 @@ struct instruction {
     enum {
         DOES_OTHER,
         DOES_COPY,   // of a whole word into `destination`, from `source` or its one access
+        DOES_SET,    // the one register that it writes, to `constant`
         DOES_DIVIDE, // by `source` or its one access
         DOES_BRANCH, // on a condition
         DOES_JUMP,
@@ -31,7 +32,8 @@ struct instruction {
     uint8_t length;
     uint8_t destination, source; // or NO_REGISTER
     uint8_t source_size;
-    uint64_t target;  // of a direct branch, jump or call; or 0
+    uint64_t target; // of a direct branch, jump or call; or 0
+    uint64_t constant;
     uint64_t written; // one bit a register
     struct access accesses[MAX_ACCESSES];
     size_t access_count;

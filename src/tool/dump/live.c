@@ -99,6 +99,7 @@ bool live_open(struct arena *arena, struct live_process *live, int pid, int tid)
     *live = (struct live_process){
         .snapshot.arch = arch_of_program(tid),
         .snapshot.pid = pid,
+        .snapshot.inner_pid = proc_inner_id(pid),
         .snapshot.name = proc_name(arena, pid),
         .snapshot.memory = &live->memory,
         .snapshot.auxv = proc_read(arena, tid, "auxv"),
@@ -192,4 +193,12 @@ void live_add_unstopped_thread(struct arena *arena, struct live_process *live, i
         registers_set(&thread.registers, arch->pc, strtoull(rest, &rest, 16));
     }
     must_push(arena, &live->snapshot.threads, thread);
+}
+
+void live_name_threads(struct arena *arena, struct live_process *live)
+{
+    vector_for_each (thread, &live->snapshot.threads) {
+        thread->name = proc_name(arena, thread->id);
+        thread->inner_id = live->snapshot.inner_pid ? proc_inner_id(thread->id) : 0;
+    }
 }

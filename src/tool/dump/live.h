@@ -45,3 +45,6 @@ void live_add_unstopped_thread(struct arena *arena, struct live_process *live, i
 // On success, call live_close when done.
 bool live_attach(struct arena *arena, struct live_process *live, int pid,
                  void (*read_more)(const struct snapshot *snapshot), struct error *err);
+
+// Gives each thread its name and its ID in its own namespace. It need not be stopped for that.
+void live_name_threads(struct arena *arena, struct live_process *live);

@@ -254,8 +254,7 @@ bool live_attach(struct arena *arena, struct live_process *live, int pid,
         return false;
     live_seal(live);
     live_mark_stale(live);
-    vector_for_each (thread, &live->snapshot.threads)
-        thread->name = proc_name(arena, thread->id);
+    live_name_threads(arena, live);
     say_what_is_missing(&a);
     return true;
 }

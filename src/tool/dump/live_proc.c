@@ -89,6 +89,15 @@ int proc_status_number(int id, const char *field)
     return (int)strtol(status_field(id, field, text), NULL, 10);
 }
 
+int proc_inner_id(int id)
+{
+    char text[STATUS_LIMIT];
+    const char *ids = status_field(id, "NSpid", text); // one for each namespace, outermost first
+    const char *last =
+        memrchr(ids + strspn(ids, "\t"), '\t', strcspn(ids + strspn(ids, "\t"), "\n"));
+    return last ? (int)strtol(last, NULL, 10) : 0;
+}
+
 bool proc_status_has_signal(int id, const char *field, int signal)
 {
     char text[STATUS_LIMIT];

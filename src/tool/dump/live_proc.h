@@ -32,6 +32,9 @@ const char *proc_name(struct arena *arena, int id);
 // A number in the status file, such as "PPid"; 0 if it is not there.
 int proc_status_number(int id, const char *field);
 
+// A process's or thread's ID in its own PID namespace; 0 if that is ours.
+int proc_inner_id(int id);
+
 // Whether a set in the status file, such as "SigCgt", holds the signal.
 bool proc_status_has_signal(int id, const char *field, int signal);
 

@@ -12,6 +12,13 @@ void explain_instruction(struct analysis *analysis);
 const char *explain_register(struct analysis *analysis, const struct stack_frame *frame,
                              unsigned number);
 
+// The constant that a frame put in a register for the call that it is making.
+bool explain_constant_argument(struct analysis *analysis, const struct stack_frame *caller,
+                               unsigned number, uint64_t *out);
+
+// The text of an assertion that glibc did not keep.
+void explain_assertion(struct analysis *analysis);
+
 void explain_rust_panic(struct analysis *analysis);
 
 // The lines around the innermost frame whose source is on this machine.

@@ -5,10 +5,12 @@
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
 
+#include <stdlib.h>
+
 enum { SEARCHED_FRAMES = 5, OWNER_OFFSET = 8, TID_MASK = 0x3fffffff, DESCRIBED_WAITS = 8 };
 
 struct wait {
-    int holder;              // a thread's ID, or 0
+    int id;                  // of the thread that waits
     struct wait *blocked_by; // the holder's own, if it is one of the threads
     bool is_timed;
     size_t seen_from; // in the search for a cycle: the thread that it began at, plus one
@@ -53,13 +55,25 @@ static const char *mutex_name(struct space *space, uint64_t address)
     return arena_printf(space->arena, "mutex `%s`+%lu", name, address - symbol.address);
 }
 
+// Told of a deadlock on a priority-inheriting mutex, glibc waits for ever on some other word.
+static void prefer_mutex_argument(const struct report_thread *thread, uint64_t *futex)
+{
+    for (size_t i = 0; i < min_u64(thread->frames.count, SEARCHED_FRAMES); i++)
+        vector_for_each (argument, &thread->frames.items[i].args)
+            if (text_contains(thread->frames.items[i].function, "pthread_mutex_lock") &&
+                text_equal(argument->name, "mutex") && argument->value)
+                *futex = strtoull(argument->value, NULL, 16);
+}
+
 static void find_wait(struct analysis *a, size_t index, const struct map *by_id, struct wait *wait)
 {
     const struct stack *stack = &a->stacks[index];
     struct memory *memory = &a->space->memory;
     uint64_t futex, word, owner;
-    if (!waits_in_futex(a->space->arch, stack->thread, &futex) ||
-        !memory_read_uint(memory, futex, 4, &word) ||
+    if (!waits_in_futex(a->space->arch, stack->thread, &futex))
+        return;
+    prefer_mutex_argument(&a->process->threads.items[index], &futex);
+    if (!memory_read_uint(memory, futex, 4, &word) ||
         !memory_read_uint(memory, futex + OWNER_OFFSET, 4, &owner))
         return;
     wait->is_timed = is_within(stack, "pthread_mutex_timedlock") ||
@@ -67,19 +81,19 @@ static void find_wait(struct analysis *a, size_t index, const struct map *by_id,
     const char **text = &a->process->threads.items[index].waits_for;
     if (is_within(stack, "pthread_mutex_") && word) {
         // Robust and priority-inheriting mutexes keep their owner in the lock word itself.
-        wait->holder = (int)((word & TID_MASK) > 2 ? word & TID_MASK : owner);
-        wait->blocked_by = map_get(by_id, (uint64_t)wait->holder);
+        int holder = (int)((word & TID_MASK) > 2 ? word & TID_MASK : owner);
+        wait->blocked_by = map_get(by_id, (uint64_t)holder);
         const char *name = mutex_name(a->space, futex);
-        if (wait->holder <= 0)
+        if (holder <= 0)
             *text = arena_strdup(a->arena, name);
         else if (wait->blocked_by == wait)
             *text = arena_printf(a->arena, "%s, which it holds itself", name);
         else
-            *text = arena_printf(a->arena, "%s, held by thread %d%s", name, wait->holder,
+            *text = arena_printf(a->arena, "%s, held by thread %d%s", name,
+                                 wait->blocked_by ? wait->blocked_by->id : holder,
                                  wait->blocked_by ? "" : ", which is not in the process now");
     } else if (is_within(stack, "join") && (wait->blocked_by = map_get(by_id, word))) {
-        wait->holder = (int)word;
-        *text = arena_printf(a->arena, "thread %d to end", wait->holder);
+        *text = arena_printf(a->arena, "thread %d to end", wait->blocked_by->id);
     }
 }
 
@@ -130,8 +144,12 @@ void explain_locks(struct analysis *a)
     size_t count = a->process->threads.count;
     struct wait *waits = must(arena_array(a->space->arena, struct wait, count));
     struct map by_id = {0};
-    for (size_t i = 0; i < count; i++)
-        must(map_put(a->space->arena, &by_id, (uint64_t)a->stacks[i].thread->id, &waits[i]));
+    for (size_t i = 0; i < count; i++) {
+        const struct thread_state *thread = a->stacks[i].thread;
+        waits[i].id = thread->id;
+        must(map_put(a->space->arena, &by_id,
+                     (uint64_t)(thread->inner_id ? thread->inner_id : thread->id), &waits[i]));
+    }
     for (size_t i = 0; i < count; i++)
         find_wait(a, i, &by_id, &waits[i]);
     struct wait *cycle = find_cycle(waits, count);

@@ -38,10 +38,10 @@ static void list_variables(struct tracer *t)
 
 // Code can only be read forwards, so this reads the function and keeps what follows the last place
 // that control may have come to from elsewhere.
-static void list_steps(struct tracer *t)
+static void list_steps(struct tracer *t, uint64_t pc)
 {
     struct space *space = t->space;
-    uint64_t pc = t->frame->frame.pc, joins_at = 0;
+    uint64_t joins_at = 0;
     struct symbol function;
     if (!module_symbol_at(t->frame->place->module, pc, &function) ||
         function.size > LARGEST_FUNCTION)
@@ -188,6 +188,25 @@ const char *explain_register(struct analysis *analysis, const struct stack_frame
     if (!frame->place)
         return NULL;
     list_variables(&t);
-    list_steps(&t);
+    list_steps(&t, frame->frame.pc);
     return trace(&t, number, t.steps.count).name;
+}
+
+bool explain_constant_argument(struct analysis *analysis, const struct stack_frame *caller,
+                               unsigned number, uint64_t *out)
+{
+    enum { DIRECT_CALL_SIZE = 5 };
+    struct tracer t = {.space = analysis->space, .frame = caller};
+    if (caller->place)
+        list_steps(&t, caller->frame.pc - DIRECT_CALL_SIZE);
+    for (size_t i = t.steps.count; i-- > 0;) {
+        const struct instruction *in = &t.steps.items[i].instruction;
+        if (!(in->written >> number & 1))
+            continue;
+        *out = in->constant;
+        if (in->does != DOES_COPY || in->source == NO_REGISTER)
+            return in->does == DOES_SET;
+        number = in->source;
+    }
+    return false;
 }

@@ -67,8 +67,7 @@ static void add_threads(struct arena *arena, struct live_process *live, const st
     vector_for_each (tid, &all)
         if (*tid != first)
             add_thread(arena, live, *tid);
-    vector_for_each (thread, &live->snapshot.threads)
-        thread->name = proc_name(arena, thread->id);
+    live_name_threads(arena, live);
     if (record)
         put_stack_back(arena, live, record);
 }

@@ -1,7 +1,9 @@
 // One way to die for each argument.
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,6 +136,52 @@ KEPT static void sent(void)
     pause();
 }
 
+static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+KEPT static void raised_again(void)
+{
+    signal(SIGSEGV, raise_again);
+    null_read();
+}
+
+static sigjmp_buf survived;
+
+static void survive(int number)
+{
+    signal(number, SIG_DFL);
+    siglongjmp(survived, 1);
+}
+
+KEPT static void assertion(void)
+{
+    assert(zero == 9);
+}
+
+KEPT static void old_assertion(void)
+{
+    signal(SIGABRT, survive);
+    if (!sigsetjmp(survived, 1))
+        assertion();
+    abort();
+}
+
+static void (*volatile hook)(void);
+
+KEPT static void jump_to_hook(void)
+{
+    hook();
+}
+
+KEPT static void null_hook(void)
+{
+    jump_to_hook();
+    sink++;
+}
+
 static void *lock_the_other_way(void *unused)
 {
     pthread_mutex_lock(&journal);
@@ -170,6 +218,22 @@ KEPT static void no_period(void)
     sink = irregular(1);
 }
 
+KEPT static void no_stack_for_handler(void)
+{
+    signal(SIGSEGV, raise_again);
+    no_period();
+}
+
+KEPT static void inheriting_deadlock(void)
+{
+    pthread_mutexattr_t inherits;
+    pthread_mutexattr_init(&inherits);
+    pthread_mutexattr_setprotocol(&inherits, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&accounts, &inherits);
+    pthread_mutex_init(&journal, &inherits);
+    deadlock();
+}
+
 KEPT void greet(const char *name)
 {
     sink = *(volatile char *)(long)zero + name[0];
@@ -190,10 +254,32 @@ int main(int argc, char **argv)
         const char *name;
         void (*die)(void);
     } ways[] = {
-        WAY(null_read),   WAY(null_member),  WAY(wild),         WAY(read_only), WAY(wild_call),
-        WAY(divide),      WAY(divide_least), WAY(trap),         WAY(extension), WAY(short_file),
-        WAY(double_free), WAY(invalid_free), WAY(corrupt_heap), WAY(canary),    WAY(huge_frame),
-        WAY(sent),        WAY(abort),        WAY(deadlock),     WAY(no_period), WAY(hostile_text),
+        WAY(null_read),
+        WAY(null_member),
+        WAY(wild),
+        WAY(read_only),
+        WAY(wild_call),
+        WAY(divide),
+        WAY(divide_least),
+        WAY(trap),
+        WAY(extension),
+        WAY(short_file),
+        WAY(double_free),
+        WAY(invalid_free),
+        WAY(corrupt_heap),
+        WAY(canary),
+        WAY(huge_frame),
+        WAY(sent),
+        WAY(abort),
+        WAY(deadlock),
+        WAY(no_period),
+        WAY(hostile_text),
+        WAY(raised_again),
+        WAY(assertion),
+        WAY(old_assertion),
+        WAY(null_hook),
+        WAY(no_stack_for_handler),
+        WAY(inheriting_deadlock),
     };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
         if (strcmp(argv[1], ways[i].name) == 0)

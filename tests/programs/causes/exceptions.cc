@@ -14,6 +14,14 @@ struct Own : std::exception {
     const char *what() const noexcept override { return "its own words"; }
 };
 
+struct Shared : virtual std::logic_error {
+    Shared() : std::logic_error("through a virtual base") {}
+};
+struct Kept : std::exception {
+    std::string text = "words that are kept in a member";
+    const char *what() const noexcept override { return text.c_str(); }
+};
+
 static void promise() noexcept
 {
     std::vector<int>().at(3);
@@ -26,6 +34,12 @@ int main(int, char **argv)
         throw Late();
     if (way == "own-what")
         throw Own();
+    if (way == "virtual-base")
+        throw Shared();
+    if (way == "member")
+        throw Kept();
+    if (way == "index")
+        return std::vector<int>(way.size())[9];
     if (way == "number")
         throw 42;
     if (way == "text")
