@@ -82,16 +82,6 @@ static bool choose_core(struct arena *arena, struct request *request, struct err
     return true;
 }
 
-static bool check_output_is_not(const struct output *output, const char *input, struct error *err)
-{
-    struct stat written, read;
-    bool same = output->path && input && stat(output->path, &written) == 0 &&
-                (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
-                S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
-                written.st_ino == read.st_ino;
-    return !same || error_set(err, "-o %s would overwrite a file that is being read", output->path);
-}
-
 static bool make_report(struct arena *arena, const struct request *request, struct report *report,
                         struct error *err)
 {
@@ -109,8 +99,8 @@ static bool answer(struct arena *arena, struct request *request, struct error *e
 {
     struct output *output = &request->output;
     if (!check_named_files(&request->examine, err) || !choose_core(arena, request, err) ||
-        !check_output_is_not(output, request->core, err) ||
-        !check_output_is_not(output, request->examine.exe, err) ||
+        !output_check_is_not(output, request->core, err) ||
+        !output_check_is_not(output, request->examine.exe, err) ||
         !output_open(output, arena, STDOUT_FILENO, err))
         return false;
     struct report report;

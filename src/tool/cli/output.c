@@ -43,6 +43,16 @@ static bool wants_color(enum output_color when, int fd)
     return !(no_color && *no_color) && isatty(fd) && !text_equal(getenv("TERM"), "dumb");
 }
 
+bool output_check_is_not(const struct output *output, const char *input, struct error *err)
+{
+    struct stat written, read;
+    bool same = output->path && input && stat(output->path, &written) == 0 &&
+                (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
+                S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
+                written.st_ino == read.st_ino;
+    return !same || error_set(err, "-o %s would overwrite a file that is being read", output->path);
+}
+
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
 {
     int fd = usual_fd;

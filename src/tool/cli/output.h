@@ -40,6 +40,9 @@ option_setter set_format, set_json, set_color;
      &(examine)->perf_map}
 // clang-format on
 
+// Fails if -o names the input, which may be NULL, or "-" for standard input.
+bool output_check_is_not(const struct output *output, const char *input, struct error *err);
+
 // Opens the file, for its owner alone, or takes `usual_fd`. Call it before any long work, so that
 // a bad path costs nothing. A file keeps its old contents until output_close.
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err);

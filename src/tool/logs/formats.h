@@ -1,0 +1,38 @@
+/* formats.h: what one line of a log says about a frame or a module.
+ *
+ * Each way of printing one is a row in a table of patterns. A pattern may match anywhere in the
+ * line, so time stamps and quoting before it do no harm. */
+#pragma once
+
+#include "engine/base/arena.h"
+
+enum { LOG_PATTERN_LINE_LIMIT = 4096 };
+
+enum line_meaning {
+    MEANS_NOTHING,
+    MEANS_FRAME,
+    MEANS_MODULE,  // gives a module's path or build ID
+    MEANS_SEGMENT, // where a module, given by number, was loaded
+    MEANS_RESET,   // another process begins
+};
+
+enum offset_kind {
+    OFFSET_NONE,
+    OFFSET_ADDRESS,      // the file's own address
+    OFFSET_FROM_START,   // from the module's first byte in memory
+    OFFSET_FROM_SYMBOL,  //
+    OFFSET_IN_FILE,      //
+    OFFSET_FROM_MAPPING, // the address less `start` is the offset in the executable segment
+};
+
+// The strings are NULL and the numbers 0 where the line has none.
+struct log_facts {
+    enum line_meaning meaning;
+    enum offset_kind offset_kind;
+    bool is_exact; // the address is where the thread was, not a return address
+    bool has_number;
+    uint64_t number, address, offset, start, size;
+    const char *module, *symbol, *build_id;
+};
+
+struct log_facts log_read_facts(struct arena *arena, const char *plain_line);

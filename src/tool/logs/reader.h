@@ -1,0 +1,37 @@
+/* reader.h: a log's lines as they arrive, however it was saved.
+ *
+ * UTF-16 becomes UTF-8. All else stays as it is, line ends and colour codes included, so that a
+ * copy differs only by what is added to it. A line past the limit comes in pieces. */
+#pragma once
+
+#include "engine/base/arena.h"
+
+enum { LOG_LINE_LIMIT = 64 << 10 };
+
+struct log_line {
+    const char *text;
+    size_t length;     // with its end
+    size_t end_length; // of "\n", "\r\n" or "\r"; 0 for a piece, or a last line without one
+};
+
+struct log_reader {
+    int fd;
+    int error; // an errno
+    enum { ENCODING_UNSEEN, ENCODING_BYTES, ENCODING_UTF16_LITTLE, ENCODING_UTF16_BIG } encoding;
+    uint8_t *raw;
+    size_t raw_size;
+    char *text;
+    size_t start, end;
+    bool ended;
+};
+
+void log_reader_start(struct log_reader *reader, struct arena *arena, int fd);
+
+// The line is valid until the next call. False at the end.
+bool log_reader_next(struct log_reader *reader, struct log_line *out);
+
+// Whether the next line would take longer than that to come.
+bool log_reader_is_idle(const struct log_reader *reader, int milliseconds);
+
+// The line without its end and its colour codes. `out` has room for its length and a NUL.
+void log_line_plain(struct log_line line, char *out);
