@@ -11,6 +11,11 @@ LINK = ("-fomit-frame-pointer", f"-I{measure.ROOT / 'include'}", f"-L{BUILD}", "
         f"-Wl,-rpath,{BUILD}")
 
 
+def workload(name: str, *flags: str) -> Path:
+    (measure.WORK / "library").mkdir(parents=True, exist_ok=True)
+    return measure.compile_workload(f"library/{name}", *LINK, *flags)
+
+
 def figures(program: Path, *ways: str, runs: int = 9) -> dict[str, list[float]]:
     """For each way to run the program, the medians of the numbers that it prints."""
     rows: dict[str, list[list[float]]] = {way: [] for way in ways}
@@ -22,7 +27,7 @@ def figures(program: Path, *ways: str, runs: int = 9) -> dict[str, list[float]]:
 
 
 def capture() -> None:
-    program = measure.compile_workload("capture", *LINK, "-lunwind")
+    program = workload("capture", "-lunwind")
     results = figures(program, "inquest", "libunwind", "glibc")
     measure.print_table(["warm capture", "ns a frame", "frames", "times ours"], [
         [way, f"{each:.1f}", int(frames), f"{each / results['inquest'][0]:.1f}"]
@@ -30,7 +35,7 @@ def capture() -> None:
 
 
 def first_trace() -> None:
-    program = measure.compile_workload("first_trace", *LINK, "-lbacktrace")
+    program = workload("first_trace", "-lbacktrace")
     results = figures(program, "inquest", "libbacktrace")
     measure.print_table(["first named trace", "ms", "frames with a line", "peak MiB"], [
         [way, f"{time:.1f}", int(lines), f"{measure.measure_once([program, way]).mebibytes:.1f}"]
@@ -40,7 +45,7 @@ def first_trace() -> None:
 
 
 def registry() -> None:
-    program = measure.compile_workload("registry", *LINK)
+    program = workload("registry")
     results = figures(program, "10000", "100000", "1000000", runs=3)
     measure.print_table(
         ["functions", "bytes each beyond the name", "ns to register", "ns to look up"],

@@ -119,13 +119,13 @@ typedef int inquest_visitor(const struct inquest_frame *frame, void *data);
 /* Walks this thread from a ucontext_t, or from the caller if `context` is NULL. Then it visits
  * each frame, innermost first. The visitor runs after `thaw`, on the caller's stack, and may do
  * anything. Signal-safe if the visitor and the hooks are. */
-int inquest_backtrace(const void *context, inquest_visitor *visit, void *data);
+int inquest_backtrace(const void *context, inquest_visitor *visitor, void *data);
 
 /* Visits captured addresses, with names but without registers or arguments. `from_context` says
  * that the first is no return address. Each call reads debug info anew, so pass many at once.
  * Signal-safe if the visitor is. */
-int inquest_name(const uintptr_t *addresses, size_t count, int from_context, inquest_visitor *visit,
-                 void *data);
+int inquest_name(const uintptr_t *addresses, size_t count, int from_context,
+                 inquest_visitor *visitor, void *data);
 
 /* ---- Generated code ----
  *

@@ -89,30 +89,30 @@ static bool is_sound(const struct inquest_code *code)
     return true;
 }
 
-int inquest_register_code(const struct inquest_code *given)
+int inquest_register_code(const struct inquest_code *code)
 {
     KEEP_ERRNO;
     SCRATCH_ARENA(scratch);
-    struct inquest_code code;
-    int error = options_copy(&code, sizeof code, given);
-    if (error || !is_sound(&code))
+    struct inquest_code copy;
+    int error = options_copy(&copy, sizeof copy, code);
+    if (error || !is_sound(&copy))
         return error ? error : EINVAL;
     const struct parts parts = {
-        .file = {(const uint8_t *)code.file, code.file ? strlen(code.file) : 0},
-        .lines = {(const uint8_t *)code.lines, code.line_count * sizeof *code.lines},
-        .stack_map = {code.stack_map, code.stack_map_size},
-        .eh_frame = {code.eh_frame, code.eh_frame_size},
-        .eh_frame_origin = (uintptr_t)code.eh_frame,
+        .file = {(const uint8_t *)copy.file, copy.file ? strlen(copy.file) : 0},
+        .lines = {(const uint8_t *)copy.lines, copy.line_count * sizeof *copy.lines},
+        .stack_map = {copy.stack_map, copy.stack_map_size},
+        .eh_frame = {copy.eh_frame, copy.eh_frame_size},
+        .eh_frame_origin = (uintptr_t)copy.eh_frame,
     };
     struct cfi_table rules = rules_table(&scratch, parts.eh_frame, parts.eh_frame_origin);
     const range_table *functions = cfi_functions(&rules);
-    bool has_details = code.file || code.line_count || code.stack_map_size || code.eh_frame_size;
+    bool has_details = copy.file || copy.line_count || copy.stack_map_size || copy.eh_frame_size;
 
     code_list_lock();
     struct code_details *details = has_details ? copy_details(&parts, functions) : NULL;
     error = has_details && !details ? ENOMEM
-                                    : code_list_insert((uintptr_t)code.start, (uint32_t)code.length,
-                                                       code.name, code.cookie, details);
+                                    : code_list_insert((uintptr_t)copy.start, (uint32_t)copy.length,
+                                                       copy.name, copy.cookie, details);
     if (error && details)
         pool_free(details, details->size);
     code_list_unlock();

@@ -73,14 +73,14 @@ static bool copy_call(struct inspection *inspection, const struct inquest_call *
     return vector_push(&self->arena, out, copy);
 }
 
-int inquest_add_call(struct inquest_expansion *out, const struct inquest_call *given)
+int inquest_add_call(struct inquest_expansion *out, const struct inquest_call *call)
 {
     KEEP_ERRNO;
-    struct inquest_call call;
-    int error = out ? options_copy(&call, sizeof call, given) : EINVAL;
+    struct inquest_call copy;
+    int error = out ? options_copy(&copy, sizeof copy, call) : EINVAL;
     if (error)
         return error;
-    return out->calls.count < MAX_CALLS && copy_call(out->inspection, &call, &out->calls) ? 0
+    return out->calls.count < MAX_CALLS && copy_call(out->inspection, &copy, &out->calls) ? 0
                                                                                           : ENOMEM;
 }
 

@@ -43,17 +43,17 @@ static void describe(struct description *out, const struct inquest_runtime *runt
     out->given.name = runtime->name ? shared->name : NULL;
 }
 
-int inquest_set_runtime(const struct inquest_runtime *given)
+int inquest_set_runtime(const struct inquest_runtime *runtime)
 {
     KEEP_ERRNO;
-    struct inquest_runtime runtime = {0};
-    int error = given ? options_copy(&runtime, sizeof runtime, given) : 0;
-    if (error || !is_sound(&runtime))
+    struct inquest_runtime copy = {0};
+    int error = runtime ? options_copy(&copy, sizeof copy, runtime) : 0;
+    if (error || !is_sound(&copy))
         return error ? error : EINVAL;
     code_list_lock();
     struct description *description = pool_alloc(sizeof *description);
     if (description) {
-        describe(description, &runtime);
+        describe(description, &copy);
         uint64_t old = __atomic_exchange_n(&inquest_registry_v1.runtime, (uintptr_t)description,
                                            __ATOMIC_SEQ_CST);
         if (old)

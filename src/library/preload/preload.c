@@ -3,7 +3,6 @@
 #include "library/handler.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,13 +40,19 @@ __attribute__((constructor)) static void install(void)
         fprintf(stderr, "inquest: a crash will not be reported: %s\n", strerror(error));
 }
 
+static void *next_function(void **found, const char *name)
+{
+    if (!__atomic_load_n(found, __ATOMIC_RELAXED))
+        __atomic_store_n(found, dlsym(RTLD_NEXT, name), __ATOMIC_RELAXED);
+    return __atomic_load_n(found, __ATOMIC_RELAXED);
+}
+
 // The link sends the library's own calls to sigaction here, past the one below.
 int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    static _Atomic(__typeof__(sigaction) *) next; // set by the install, before any crash
-    if (!next)
-        next = dlsym(RTLD_NEXT, "sigaction");
+    static void *found; // by the install, before any crash
+    __typeof__(sigaction) *next = next_function(&found, "sigaction");
     return next(signal, action, old);
 }
 
@@ -88,9 +93,8 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           const pthread_attr_t *attributes,
                                                           void *(*routine)(void *), void *argument)
 {
-    static _Atomic(__typeof__(pthread_create) *) next;
-    if (!next && !(next = dlsym(RTLD_NEXT, "pthread_create")))
-        return EAGAIN;
+    static void *found;
+    __typeof__(pthread_create) *next = next_function(&found, "pthread_create");
     struct start *start = malloc(sizeof *start);
     if (!start)
         return next(thread, attributes, routine, argument);
