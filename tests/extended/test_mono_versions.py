@@ -64,3 +64,10 @@ def test_lines_from_a_portable_pdb(conda):
     process = core_report(core)
     assert "line" not in frame_of(process, "Contoso.Util.Native:Die")
     assert "Lib.pdb: it is from another build" in process["incomplete"][0]
+
+
+def test_lines_from_an_embedded_pdb(conda):
+    prefix = conda(LATEST)
+    build_app(compiler=[prefix / "bin/csc", "-debug:embedded"])
+    assert not list(Path().glob("*.?db"))
+    assert_app_crash(core_report(mono_core(prefix / "bin/mono", "App.exe", "segv")), "segv")

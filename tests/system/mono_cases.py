@@ -32,11 +32,15 @@ def mono_core(*command):
     return dump_core(*command, env=QUIET_DEATH)
 
 
+def attach_to(pid):
+    [process] = json.loads(inquest("attach", "--json", pid).stdout)["processes"]
+    return process
+
+
 def attach_report(*mono):
     with started(*mono, "App.exe", "wait") as app:
         assert read_line(app.stdout) == "ready"
-        [process] = json.loads(inquest("attach", "--json", app.pid).stdout)["processes"]
-    return process
+        return attach_to(app.pid)
 
 
 def at(file, text):
@@ -166,7 +170,7 @@ def assert_arguments(process):
         "Integers": {"a": "-5", "b": "65535", "c": "-70000", "d": "4000000000", "e": "-5000000000",
                      "f": "true", "g": "233 'é'", "h": "18446744073709551615"},
         "Floats": {"x": "2.5", "between": "7", "y": "-0.25"},
-        "Enums": {"tray": "Lower", "day": "Friday", "unnamed": "9"},
+        "Enums": {"price": "{...}", "tray": "Lower", "day": "Friday", "unnamed": "9"},
         "Structs": {"pair": "{...}", "a": "1", "wide": "{...}", "b": "2", "span": "{...}",
                     "maybe": "{...}", "c": "3"},
         "ReturnsWide": {"first": "11", "second": '"two"'},
@@ -179,4 +183,4 @@ def assert_arguments(process):
     }
     found = {frame["function"].removeprefix("Arguments:"): arguments(frame)
              for frame in process["threads"][0]["frames"] if "runtime" in frame and frame.get("args")}
-    assert found == expected
+    assert found == expected, found

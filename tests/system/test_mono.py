@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, arguments, build, core_report, frame_of, functions, run, run_report
+from live import read_line, started
 from mono_cases import (HARD_MODES, QUIET_DEATH, assert_app_crash, assert_arguments, assert_frames,
-                        assert_parked_threads, attach_report, build_app, compile_ahead,
-                        compile_assembly, hard_stack, mono_core)
+                        assert_parked_threads, attach_report, attach_to, build_app, compile_ahead,
+                        compile_assembly, hard_stack, mono_core, thread_in)
 
 DIE = "Contoso.Util.Native:Die"
 
@@ -98,6 +99,15 @@ def test_i386(mono_i386, ahead, how):
     assert_parked_threads(attach_report(*mono_i386))
 
 
+@pytest.mark.parametrize("flags", ["-O0 -fno-pic -no-pie", "-O2 -fno-pic -no-pie", "-O0 -fpic -pie",
+                                   "-O2 -fpic -pie -fcf-protection"])
+def test_the_root_is_found_however_an_i386_runtime_was_compiled(flags):
+    program = build("mono/accessor.c", "-m32", "-nostdlib", "-rdynamic", *flags.split(),
+                    "/lib32/libc.so.6")
+    assert ("Mono's managed frames are not shown: the runtime had not started, or had shut down"
+            in core_report(mono_core(program))["incomplete"])
+
+
 def test_embedded_runtime():
     host = build("mono/embed.c", "-l:libmonosgen-2.0.so.1")
     assert_app_crash(core_report(mono_core(host, "App.exe", "segv")), "segv")
@@ -110,6 +120,14 @@ def test_live_process(ahead):
     assert_parked_threads(attach_report("mono"))
     [process] = run_report("mono", "App.exe", "segv", env=QUIET_DEATH)["processes"]
     assert_app_crash(process, "segv")
+
+
+def test_a_live_process_that_is_compiling():
+    compile_assembly("Busy.exe")
+    with started("mono", "Busy.exe") as busy:
+        assert read_line(busy.stdout) == "ready"
+        for _ in range(4):
+            assert_frames(thread_in(attach_to(busy.pid), "Busy:Main"), ["Busy:Main", ..., "mono_jit_exec"])
 
 
 @pytest.mark.parametrize("mode", HARD_MODES)
@@ -165,6 +183,13 @@ def test_an_assembly_must_be_the_one_that_was_loaded():
     assert_app_crash(core_report(core, "--debug-dir", "kept"), "segv")
 
 
+def test_an_image_compiled_without_symbols():
+    run("mono", "--aot=no-write-symbols", "Lib.dll")
+    process = core_report(mono_core("mono", "App.exe", "segv"))
+    assert_app_crash(process, "segv")
+    assert "ran without write-symbols" in advice(process)["aot-no-symbols"]["problem"]
+
+
 def test_lines_must_be_from_the_same_build():
     core = mono_core("mono", "App.exe", "segv")
     shutil.copy("App.exe.mdb", "Lib.dll.mdb")
@@ -174,16 +199,23 @@ def test_lines_must_be_from_the_same_build():
     assert advice(process)["no-managed-lines"]["problem"] == "no lines for Lib.dll"
 
 
-def patch_core(core, address, data):
+def core_segments(core):
+    """The address, size and offset of each part of memory that a core holds."""
+    with open(core, "rb") as file:
+        table, count = struct.unpack("<32xQ16xH", file.read(58))
+        file.seek(table)
+        headers = struct.iter_unpack("<I4xQQ8xQ16x", file.read(56 * count))
+    return [(start, size, offset) for kind, offset, start, size in headers if kind == 1]
+
+
+def patch_core(core, changes):
+    segments = core_segments(core)
     with open(core, "r+b") as file:
-        header = file.read(64)
-        file.seek(struct.unpack_from("<Q", header, 32)[0])
-        segments = file.read(56 * struct.unpack_from("<H", header, 56)[0])
-        [offset] = [offset + address - start
-                    for kind, _, offset, start, _, size, _, _ in struct.iter_unpack("<IIQQQQQQ", segments)
-                    if kind == 1 and start <= address < start + size]
-        file.seek(offset)
-        file.write(data)
+        for address, data in changes.items():
+            [offset] = [offset + address - start for start, size, offset in segments
+                        if start <= address < start + size]
+            file.seek(offset)
+            file.write(data)
 
 
 def exported_address(process, file, symbol):
@@ -199,7 +231,7 @@ def test_an_unknown_aot_format_falls_back_on_symbols():
     process = core_report(core)
     for image in ("Lib.dll.so", "mscorlib.dll.so"):
         info = exported_address(process, image, "mono_aot_file_info")
-        patch_core(core, info, struct.pack("<I", 999))
+        patch_core(core, {info: struct.pack("<I", 999)})
     process = core_report(core)
     assert "version 999, is unknown" in process["incomplete"][0]
     names = [frame.get("function") for frame in managed(process)]
@@ -212,10 +244,29 @@ def test_a_damaged_runtime_gives_the_native_stack_and_a_note():
     accessor = exported_address(core_report(core), "mono-sgen", "mono_get_root_domain")
     listing = run("objdump", "-d", "--disassemble=mono_get_root_domain", "/usr/bin/mono-sgen").stdout
     start, variable = (int(listing.split(before)[1].split()[0], 16) for before in (".text:\n\n", "# "))
-    patch_core(core, accessor - start + variable, struct.pack("<Q", accessor))
+    patch_core(core, {accessor - start + variable: struct.pack("<Q", accessor)})
     process = core_report(core)
     assert process["incomplete"][0].startswith("Mono's managed frames are not shown: its table")
     assert "crash_abort" in functions(process) and not managed(process)
+
+
+def test_a_damaged_heap_never_gives_a_wrong_method():
+    def methods(process):
+        return {(frame["address"], frame["function"].split(":")[-1].split("<")[0])
+                for frame in managed(process) if "line" in frame and "function" in frame}
+
+    core = mono_core("mono", "App.exe", "segv")
+    process, chance = core_report(core), random.Random(1)
+    true_methods = methods(process)
+    runtime = exported_address(process, "mono-sgen", "_end")
+    start, size, _ = min(segment for segment in core_segments(core) if segment[0] > runtime)
+    heap = range(start, start + size, 8)
+    for _ in range(12):
+        patch_core(core, {chance.choice(heap): struct.pack("<Q", chance.choice(heap))
+                          for _ in range(len(heap) // 200)})
+        process = core_report(core)
+        assert methods(process) <= true_methods and "crash_segv" in functions(process)
+    assert process["incomplete"]
 
 
 def test_damaged_files_never_lose_a_frame():

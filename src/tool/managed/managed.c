@@ -11,7 +11,8 @@ static managed_runtime *const runtimes[] = {
     mono_add_source, hotspot_add_source, python_add_source, v8_add_source, perf_add_source,
 };
 
-static managed_frame_reader *const frame_readers[] = {python_read_frames, v8_read_frames};
+static managed_frame_reader *const frame_readers[] = {mono_read_tables, python_read_frames,
+                                                      v8_read_frames};
 
 void managed_add_sources(struct space *space, const struct managed_options *options)
 {

@@ -20,11 +20,11 @@ class Arguments {
   [MethodImpl(Kept)] static void Floats(double x, int between, float y) {
     Integers(-5, 65535, -70000, 4000000000, -5000000000, true, 'é', ulong.MaxValue); Use(x, between, y);
   }
-  [MethodImpl(Kept)] static void Enums(Tray tray, DayOfWeek day, Tray unnamed) {
-    Floats(2.5, 7, -0.25f); Use(tray, day, unnamed);
+  [MethodImpl(Kept)] static void Enums(decimal price, Tray tray, DayOfWeek day, Tray unnamed) {
+    Floats(2.5, 7, -0.25f); Use(price, tray, day, unnamed);
   }
   [MethodImpl(Kept)] static void Structs(Pair pair, int a, Wide wide, int b, TimeSpan span, int? maybe, int c) {
-    Enums(Tray.Lower, DayOfWeek.Friday, (Tray)9); Use(pair, a, wide, b, span, maybe, c);
+    Enums(1m, Tray.Lower, DayOfWeek.Friday, (Tray)9); Use(pair, a, wide, b, span, maybe, c);
   }
   [MethodImpl(Kept)] static Wide ReturnsWide(int first, string second) {
     Structs(new Pair(), 1, new Wide(), 2, TimeSpan.Zero, 5, 3); Use(first, second); return new Wide();

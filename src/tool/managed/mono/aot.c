@@ -1,6 +1,7 @@
 #include "tool/managed/mono/aot.h"
 
 #include "engine/base/text.h"
+#include "tool/managed/mono/accessor.h"
 #include "tool/support/must.h"
 
 #include <strings.h>
@@ -16,21 +17,9 @@ struct file_info {
     size_t pointer_count;
 };
 
-// Without the index that module_symbol_named would build of every method's symbol.
-static uint64_t file_info_address(struct module *module)
-{
-    struct elf_symbols symbols = elf_symbols_of(module->file, SHT_DYNSYM);
-    for (size_t i = 0; i < symbols.count; i++) {
-        struct symbol symbol = elf_symbol_at(&symbols, i);
-        if (text_equal(symbol.name, "mono_aot_file_info"))
-            return symbol.address + module->bias;
-    }
-    return 0;
-}
-
 static struct file_info read_file_info(const struct mono *mono, struct module *module)
 {
-    uint64_t at = file_info_address(module);
+    uint64_t at = exported_address(module, "mono_aot_file_info");
     struct file_info info = {module, mono_uint(mono, at, 4)};
     for (at += 8; info.pointer_count < POINTER_LIMIT; at += mono->word) {
         uint64_t pointer = mono_word(mono, at);

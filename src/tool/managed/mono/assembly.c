@@ -217,6 +217,8 @@ const char *assembly_string(struct mono *mono, const struct assembly *assembly, 
 static bool offer_lines(struct mono *mono, struct assembly *assembly, struct bytes bytes)
 {
     struct metadata pdb;
+    if (!bytes.size)
+        return false;
     if (bytes_equal(mdb_mvid(bytes), metadata_mvid(&assembly->metadata)))
         assembly->mdb = bytes;
     else if (metadata_parse(bytes, &pdb) && pdb.pdb_id.size &&
@@ -234,10 +236,12 @@ static void find_lines(struct mono *mono, struct assembly *assembly)
                      path),
     };
     assembly->sought_lines = true;
+    if (offer_lines(mono, assembly, pdb_unpack(mono->arena, assembly->metadata.packed_pdb)))
+        return;
     for (size_t i = 0; i < COUNT(paths); i++) {
         struct bytes bytes;
         for (size_t j = 0; map_candidate(mono, paths[i], j, &bytes); j++) {
-            if (bytes.size && offer_lines(mono, assembly, bytes))
+            if (offer_lines(mono, assembly, bytes))
                 return;
             unfit = bytes.size ? paths[i] : unfit;
         }

@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
+#include "engine/elf/inflate.h"
 
 static uint32_t read_zigzag(struct cursor *c)
 {
@@ -135,6 +136,26 @@ struct source_line mdb_find_line(struct arena *arena, struct bytes mdb, uint32_t
     }
     const char *path = c.failed ? NULL : mdb_source(arena, mdb, found_file);
     return (struct source_line){path, path ? found_line : 0};
+}
+
+// After a magic number and its size, it is a deflate stream, which lacks only zlib's header.
+struct bytes pdb_unpack(struct arena *arena, struct bytes packed)
+{
+    enum { SIZE_LIMIT = 256 << 20, ZLIB_HEADER_AT = 6 };
+    struct cursor c = cursor_at(packed, 4);
+    uint32_t size = cursor_u32(&c);
+    if (!size || size > SIZE_LIMIT)
+        return (struct bytes){0};
+    uint8_t *copy = arena_copy(arena, packed.data, packed.size), *plain = arena_alloc(arena, size);
+    if (!copy || !plain)
+        return (struct bytes){0};
+    copy[ZLIB_HEADER_AT] = 0x78;
+    copy[ZLIB_HEADER_AT + 1] = 0x9c;
+    struct inflater inflater;
+    struct bytes stream = {copy + ZLIB_HEADER_AT, packed.size - ZLIB_HEADER_AT};
+    bool is_whole = inflater_start(&inflater, arena, PACKED_ZLIB, stream) &&
+                    inflater.produce(&inflater, plain, size);
+    return is_whole ? (struct bytes){plain, size} : (struct bytes){0};
 }
 
 static const char *pdb_document(struct arena *arena, const struct metadata *pdb, uint32_t row)

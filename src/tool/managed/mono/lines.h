@@ -24,6 +24,9 @@ bool sequence_points_fit(struct sequence_points points, uint64_t code_size);
 // The MVID of the assembly that it describes. Empty if it is no .mdb that can be read.
 struct bytes mdb_mvid(struct bytes mdb);
 
+// Takes a metadata's `packed_pdb`. Empty if it is damaged, or comes to more than 256 MiB.
+struct bytes pdb_unpack(struct arena *arena, struct bytes packed);
+
 struct source_line mdb_find_line(struct arena *arena, struct bytes mdb, uint32_t method_row,
                                  uint32_t il_offset);
 struct source_line pdb_find_line(struct arena *arena, const struct metadata *pdb,

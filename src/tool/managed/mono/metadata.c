@@ -186,16 +186,18 @@ static struct bytes pe_span(const struct pe_file *pe, struct bytes holder, uint6
     return (struct bytes){0};
 }
 
-static struct bytes pe_pdb_id(const struct pe_file *pe)
+static void parse_debug_directory(const struct pe_file *pe, struct metadata *md)
 {
-    enum { DEBUG_DIRECTORY = 6 * 8, ENTRY_SIZE = 28, CODE_VIEW = 2 };
+    enum { DEBUG_DIRECTORY = 6 * 8, ENTRY_SIZE = 28, CODE_VIEW = 2, EMBEDDED_PDB = 17 };
     struct cursor c = cursor_over(pe_span(pe, pe->directories, DEBUG_DIRECTORY));
     while (cursor_left(&c)) {
         struct bytes entry = cursor_bytes(&c, ENTRY_SIZE);
+        struct bytes data = bytes_clip(pe->bytes, u32_at(entry, 24), u32_at(entry, 16));
         if (u32_at(entry, 12) == CODE_VIEW)
-            return bytes_clip(pe->bytes, (uint64_t)u32_at(entry, 24) + 4, GUID_SIZE);
+            md->pdb_id = bytes_clip(data, 4, GUID_SIZE);
+        else if (u32_at(entry, 12) == EMBEDDED_PDB)
+            md->packed_pdb = data;
     }
-    return (struct bytes){0};
 }
 
 bool metadata_parse(struct bytes file, struct metadata *out)
@@ -204,7 +206,7 @@ bool metadata_parse(struct bytes file, struct metadata *out)
     *out = (struct metadata){0};
     if (file.size >= 2 && memcmp(file.data, "MZ", 2) == 0) {
         struct pe_file pe = parse_pe(file);
-        out->pdb_id = pe_pdb_id(&pe);
+        parse_debug_directory(&pe, out);
         file = pe_span(&pe, pe_span(&pe, pe.directories, CLI_DIRECTORY), 8);
     }
     if (parse_root(file, out))

@@ -55,7 +55,11 @@ enum metadata_column {
     MEMBER_REF_SIGNATURE,
     CONSTANT_PARENT = 0x0b1,
     CONSTANT_VALUE,
-    CLASS_LAYOUT_PARENT = 0x0f2,
+    CLASS_LAYOUT_PACKING = 0x0f0,
+    CLASS_LAYOUT_SIZE,
+    CLASS_LAYOUT_PARENT,
+    FIELD_LAYOUT_OFFSET = 0x100,
+    FIELD_LAYOUT_FIELD,
     TYPE_SPEC_SIGNATURE = 0x1b0,
     ASSEMBLY_REF_NAME = 0x236,
     NESTED_CLASS_INNER = 0x290,
@@ -71,7 +75,8 @@ enum { MAX_COLUMNS = 9, GUID_SIZE = 16 };
 
 struct metadata {
     struct bytes strings, blobs, guids;
-    struct bytes pdb_id; // a PDB's own, or that of the PDB which an assembly was built with
+    struct bytes pdb_id;     // a PDB's own, or that of the PDB which an assembly was built with
+    struct bytes packed_pdb; // that an assembly holds itself; or empty
     struct metadata_rows {
         const uint8_t *data;
         uint32_t count;

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/unwind/walk.h"
+#include "tool/managed/mono/accessor.h"
 #include "tool/managed/mono/aot.h"
 #include "tool/managed/mono/arguments.h"
 #include "tool/managed/mono/loaded.h"
@@ -58,6 +59,12 @@ static bool find(struct code_source *source, uint64_t address)
     return must(map_put(mono->arena, &source_of(source)->sites, address, kept));
 }
 
+static bool suffices(struct code_source *source, uint64_t address)
+{
+    const struct site *site = map_get(&source_of(source)->sites, address);
+    return site && site->has_rules;
+}
+
 static enum stop_reason step(struct code_source *source, const struct thread_state *thread,
                              struct frame *frame, struct frame *caller)
 {
@@ -98,18 +105,28 @@ static const char *identify(struct mono *mono, struct site *site, uint64_t addre
     return method_full_name(mono->arena, &site->method);
 }
 
+static bool names_a_function(const struct elf *file)
+{
+    struct elf_symbols symbols = elf_symbols_of(file, SHT_SYMTAB);
+    for (size_t i = 0; i < symbols.count; i++) {
+        struct symbol symbol = elf_symbol_at(&symbols, i);
+        if (symbol.type == STT_FUNC && symbol.size)
+            return true;
+    }
+    return false;
+}
+
 static void explain_missing_symbols(struct mono *mono, struct module *module)
 {
-    const struct elf *file = module->file_state == FILE_FOUND ? module->file : NULL;
-    if (!file || elf_find_section(file, ".debug_frame"))
+    if (module->file_state != FILE_FOUND || names_a_function(module->file))
         return;
-    const char *why = elf_find_section(file, ".symtab")
-                          ? "it was compiled with --aot=nodebug, or its debug info was stripped"
+    const char *why = elf_find_section(module->file, ".symtab")
+                          ? "mono --aot ran without write-symbols, or they were stripped"
                           : "it was stripped after mono --aot wrote them";
     mono_advise(
         mono, "aot-no-symbols",
         arena_printf(mono->arena, "%s has no symbols: %s", path_base_name(module->path), why),
-        "Inquest reads its tables instead; for gdb or perf, keep it as mono --aot leaves it");
+        "only other tools need them; for those, use --aot=write-symbols and do not strip");
 }
 
 // The class library is left out: its lines are seldom wanted, and are not the user's to build.
@@ -173,49 +190,49 @@ static void correct(struct code_source *source, const struct thread_state *threa
     redirect_undo(&source_of(source)->mono, thread, frame, caller);
 }
 
-// Most processes run no Mono, and must not pay for an index of their symbols.
-static bool may_hold_runtime(struct space *space, struct module *module)
-{
-    const char *file_name = path_base_name(module->path);
-    if (text_starts_with(file_name, "libmono"))
-        return true;
-    if (module != space->program || !module_file(module))
-        return false;
-    struct bytes names = elf_symbols_of(module->file, SHT_DYNSYM).names;
-    return names.size && memmem(names.data, names.size, root_accessor, sizeof root_accessor);
-}
-
-static bool maps_class_library(const struct snapshot *snapshot)
+static bool mono_is_likely(const struct snapshot *snapshot)
 {
     vector_for_each (mapping, &snapshot->mappings)
-        if (text_ends_with(mapping->path, "/mscorlib.dll"))
+        if (text_contains(mapping->path, "/libmonosgen") ||
+            text_contains(mapping->path, "/libmonob") ||
+            (text_ends_with(mapping->path, "/mscorlib.dll") &&
+             text_contains(mapping->path, "/mono/")))
             return true;
     return false;
 }
 
-static struct module *find_runtime(struct space *space, bool look_everywhere)
+// Most processes run no Mono, and must not pay for opening all of their files.
+static struct module *find_runtime(struct space *space)
 {
-    struct symbol symbol;
     vector_for_each (module, &space->modules)
-        if ((look_everywhere || may_hold_runtime(space, *module)) &&
-            module_symbol_named(*module, root_accessor, &symbol))
+        if ((*module == space->program ||
+             text_starts_with(path_base_name((*module)->path), "libmono")) &&
+            exported_address(*module, root_accessor))
             return *module;
+    struct symbol symbol;
+    if (mono_is_likely(space->snapshot))
+        vector_for_each (module, &space->modules)
+            if (module_symbol_named(*module, root_accessor, &symbol))
+                return *module;
     return NULL;
 }
 
-static bool is_interpreting(const struct mono *mono)
+void mono_read_tables(const struct snapshot *snapshot)
 {
-    struct symbol flag;
-    return module_symbol_named(mono->module, "mono_use_interpreter", &flag) &&
-           mono_uint(mono, flag.address, 4);
+    if (!mono_is_likely(snapshot))
+        return;
+    SCRATCH_ARENA(scratch);
+    struct space *space = space_open(&scratch, snapshot, &(struct space_options){0});
+    struct module *module = space ? find_runtime(space) : NULL;
+    if (module)
+        mono_touch_tables(space, module);
 }
 
 void mono_add_source(struct space *space, const struct managed_options *options)
 {
-    struct module *module = find_runtime(space, false);
-    if (!module && !maps_class_library(space->snapshot))
+    struct module *module = find_runtime(space);
+    if (!module && !mono_is_likely(space->snapshot))
         return;
-    module = module ? module : find_runtime(space, true);
     struct mono_source *self = must(arena_new(space->arena, struct mono_source));
     const char *problem = module ? mono_open(&self->mono, space, module)
                                  : "no file that could be read exports the runtime's functions";
@@ -223,9 +240,9 @@ void mono_add_source(struct space *space, const struct managed_options *options)
         space_note(space, "Mono's managed frames are not shown: %s", problem);
         return;
     }
-    if (is_interpreting(&self->mono))
+    if (mono_uint(&self->mono, exported_address(module, "mono_use_interpreter"), 4))
         space_note(space, "the methods that Mono's interpreter is running are not shown");
-    self->source =
-        (struct code_source){.find = find, .step = step, .name = name, .correct = correct};
+    self->source = (struct code_source){
+        .find = find, .suffices = suffices, .step = step, .name = name, .correct = correct};
     must_push(space->arena, &space->sources, &self->source);
 }

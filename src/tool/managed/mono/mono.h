@@ -4,3 +4,6 @@
 #include "tool/managed/managed.h"
 
 managed_runtime mono_add_source;
+
+// The JIT rewrites its tables each time that it compiles.
+managed_frame_reader mono_read_tables;

@@ -11,6 +11,7 @@ enum {
     CHUNK_CAPACITY = 64,
     SAMPLE_COUNT = 24,
     SAMPLED_CHUNKS = 256,
+    TOUCHED_CHUNKS = 16384,
     STATICS_LIMIT = 64 << 20,
     COPY_LIMIT = 1 << 20,
 };
@@ -108,6 +109,7 @@ static void derive_layout(struct mono *mono)
     unsigned word = mono->word;
     struct mono_layout *layout = &mono->layout;
     *layout = (struct mono_layout){
+        .domain_table = layout->domain_table,
         .info_code = 2 * word,
         .info_code_size = 3 * word + 4,
         .method_token = 4,
@@ -211,11 +213,11 @@ static bool is_unwind_cache(const struct mono *mono, uint64_t array)
     return misses * 4 <= mono->samples.count && mono->samples.count;
 }
 
-static void add_domains(struct mono *mono, uint64_t array, unsigned table_offset)
+static void add_domains(struct mono *mono, uint64_t array)
 {
     for (size_t i = 1; i < DOMAIN_LIMIT; i++) {
         uint64_t domain = mono_word(mono, array + i * mono->word);
-        uint64_t table = mono_word(mono, domain + table_offset);
+        uint64_t table = mono_word(mono, domain + mono->layout.domain_table);
         if (!domain)
             continue; // it was unloaded
         if (!is_table_of(mono, table, domain) || mono->domains.count == DOMAIN_LIMIT)
@@ -226,7 +228,7 @@ static void add_domains(struct mono *mono, uint64_t array, unsigned table_offset
 }
 
 // The list of domains and the cache of unwind programs are static, so only their shapes tell.
-static void search_statics(struct mono *mono, unsigned table_offset)
+static void search_statics(struct mono *mono)
 {
     const struct elf *file = mono->module->file;
     struct memory *memory = &mono->space->memory;
@@ -245,7 +247,7 @@ static void search_statics(struct mono *mono, unsigned table_offset)
             uint64_t array = cursor_uint(&c, mono->word);
             uint64_t first = array % mono->word ? 0 : mono_word(mono, array);
             if (first == mono->domains.items[0])
-                add_domains(mono, array, table_offset);
+                add_domains(mono, array);
             else if (first && !mono->unwind_cache && is_unwind_cache(mono, array))
                 mono->unwind_cache = array;
         }
@@ -266,7 +268,7 @@ static void find_wrapper_kinds(struct mono *mono)
         mono->wrapper_kinds[i] = cursor_string(&c);
 }
 
-const char *mono_open(struct mono *mono, struct space *space, struct module *module)
+static const char *find_tables(struct mono *mono, struct space *space, struct module *module)
 {
     *mono = (struct mono){space, space->arena, module, space->arch->word_size};
     if (space->arch != &arch_x86_64 && space->arch != &arch_i386)
@@ -278,20 +280,40 @@ const char *mono_open(struct mono *mono, struct space *space, struct module *mod
         return "the runtime's variables cannot be read";
     if (!root)
         return "the runtime had not started, or had shut down";
-    unsigned table_offset = find_table_offset(mono, root);
+    unsigned table_offset = mono->layout.domain_table = find_table_offset(mono, root);
     if (!table_offset)
         return "its table of compiled code is damaged, or of an unknown version";
     must_push(mono->arena, &mono->domains, root);
     must_push(mono->arena, &mono->jit_tables, mono_word(mono, root + table_offset));
     uint64_t aot_table = mono_word(mono, root + table_offset + mono->word);
     mono->aot_table = is_table_of(mono, aot_table, root) ? aot_table : 0;
+    return NULL;
+}
 
+void mono_touch_tables(struct space *space, struct module *module)
+{
+    struct mono mono;
+    if (find_tables(&mono, space, module))
+        return;
+    const uint64_t tables[] = {mono.jit_tables.items[0], mono.aot_table};
+    for (size_t i = 0; i < COUNT(tables); i++) {
+        uint64_t count = min_u64(chunk_count(&mono, tables[i]), TOUCHED_CHUNKS);
+        for (uint64_t j = 0; j < count; j++)
+            mono_bytes(&mono, chunk_at(&mono, tables[i], j), 8 + (2 + CHUNK_CAPACITY) * mono.word);
+    }
+}
+
+const char *mono_open(struct mono *mono, struct space *space, struct module *module)
+{
+    const char *problem = find_tables(mono, space, module);
+    if (problem)
+        return problem;
     derive_layout(mono);
     sample_methods(mono, mono->jit_tables.items[0]);
     if (!methods_fit_layout(mono))
         return "its methods are damaged, or of an unknown version";
     find_info_tail(mono);
-    search_statics(mono, table_offset);
+    search_statics(mono);
     find_wrapper_kinds(mono);
     return NULL;
 }

@@ -20,6 +20,7 @@ struct mono_layout {
     unsigned class_parent, class_outer, class_image, class_name, class_namespace, class_token;
     unsigned class_type;
     unsigned image_data, image_path, image_guid;
+    unsigned domain_table;
     unsigned domain_jit_data, jit_data_points; // see points.h
 };
 
@@ -58,6 +59,9 @@ enum {
 
 // Returns NULL, or why the runtime cannot be read.
 const char *mono_open(struct mono *mono, struct space *space, struct module *module);
+
+// Only reads the root domain's tables of code, for whoever is keeping a copy of what is read.
+void mono_touch_tables(struct space *space, struct module *module);
 
 // The MonoJitInfo that covers an address, or 0.
 uint64_t mono_table_find(struct mono *mono, uint64_t table, uint64_t address);

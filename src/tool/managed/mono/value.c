@@ -33,20 +33,28 @@ static struct shape struct_shape(struct mono *mono, const struct type *type)
 {
     enum { EXPLICIT_LAYOUT = 0x10 };
     const struct metadata *md = type->assembly ? &type->assembly->metadata : NULL;
-    if (!md || !metadata_cell(md, TYPE_DEF_NAME, type->row) ||
-        metadata_cell(md, TYPE_DEF_FLAGS, type->row) & EXPLICIT_LAYOUT ||
-        metadata_row_with(md, CLASS_LAYOUT_PARENT, type->row))
+    if (!md || !metadata_cell(md, TYPE_DEF_NAME, type->row))
         return (struct shape){SHAPE_UNKNOWN};
+    bool is_explicit = metadata_cell(md, TYPE_DEF_FLAGS, type->row) & EXPLICIT_LAYOUT;
+    uint32_t layout = metadata_row_with(md, CLASS_LAYOUT_PARENT, type->row);
+    uint32_t packing = metadata_cell(md, CLASS_LAYOUT_PACKING, layout);
     struct shape whole = {SHAPE_STRUCT, .alignment = 1};
     for (struct row_range fields = fields_of(type); fields.first < fields.end; fields.first++) {
         if (is_static(type, fields.first))
             continue;
         struct shape part = shape_of(mono, field_type(mono, type, fields.first));
-        if (part.kind == SHAPE_UNKNOWN)
-            return part;
-        whole.size = align_up(whole.size, part.alignment) + part.size;
+        uint64_t offset =
+            is_explicit ? metadata_cell(md, FIELD_LAYOUT_OFFSET,
+                                        metadata_row_with(md, FIELD_LAYOUT_FIELD, fields.first))
+                        : align_up(whole.size, part.alignment);
+        // A struct with a field out of line is passed in a way of its own.
+        if (part.kind == SHAPE_UNKNOWN || offset % part.alignment ||
+            (packing && packing < part.alignment))
+            return (struct shape){SHAPE_UNKNOWN};
+        whole.size = max_u64(whole.size, offset + part.size);
         whole.alignment = max_u64(whole.alignment, part.alignment);
     }
+    whole.size = max_u64(whole.size, metadata_cell(md, CLASS_LAYOUT_SIZE, layout));
     whole.size = align_up(max_u64(whole.size, 1), whole.alignment);
     return whole;
 }
