@@ -64,7 +64,7 @@ def assert_frames(frames, expected):
             may_skip = True
             continue
         function, where, values = (*item, {})[:3] if isinstance(item, tuple) else (item, None, {})
-        assert function in (names[index:] if may_skip else names[index:index + 1]), (function, names)
+        assert function in names[index:None if may_skip else index + 1], (function, names)
         index = names.index(function, index)
         frame = frames[index]
         assert where in (None, place(frame)), frame
@@ -84,7 +84,8 @@ def assert_parked_threads(process):
     program = "Contoso.Printing.Program:"
     thread_start = ["System.Threading.ThreadHelper:ThreadStart_Context",
                     "System.Threading.ExecutionContext:RunInternal",
-                    "System.Threading.ExecutionContext:Run", "System.Threading.ExecutionContext:Run",
+                    "System.Threading.ExecutionContext:Run",
+                    "System.Threading.ExecutionContext:Run",
                     "System.Threading.ThreadHelper:ThreadStart"]
     stacks = {
         "Sleeper": [("System.Threading.Thread:Sleep", None, {"millisecondsTimeout": "600000"}),
@@ -138,7 +139,7 @@ def assert_app_crash(process, how):
 
 def hard_stack(mode):
     def main():
-        return "Hard:Main", at("Hard.cs", f'case "{mode}"' if mode != "dynamic" else "CreateDelegate")
+        return method("Hard:Main", "CreateDelegate" if mode == "dynamic" else f'case "{mode}"')
 
     def method(name, text):
         return name, at("Hard.cs", text)
@@ -182,5 +183,6 @@ def assert_arguments(process):
                                    "longText": '"' + "x" * 200 + '"...'},
     }
     found = {frame["function"].removeprefix("Arguments:"): arguments(frame)
-             for frame in process["threads"][0]["frames"] if "runtime" in frame and frame.get("args")}
+             for frame in process["threads"][0]["frames"]
+             if "runtime" in frame and frame.get("args")}
     assert found == expected, found

@@ -64,7 +64,8 @@ def advice(process):
 
 
 def managed(process):
-    return [frame for thread in process["threads"] for frame in thread["frames"] if "runtime" in frame]
+    return [frame for thread in process["threads"] for frame in thread["frames"]
+            if "runtime" in frame]
 
 
 @pytest.mark.parametrize("mono, how", [("mono-sgen", "segv"), ("mono-sgen", "abort"),
@@ -85,7 +86,8 @@ def test_aot_frames_from_a_core(strip):
     assert_app_crash(process, "segv")
     assert process["modules"][frame_of(process, DIE)["module_index"]]["path"].endswith("Lib.dll.so")
     problems = [item["problem"] for item in process["advice"] if "Lib.dll.so" in item["problem"]]
-    assert problems == ["Lib.dll.so has no symbols: it was stripped after mono --aot wrote them"] * strip
+    explanation = "Lib.dll.so has no symbols: it was stripped after mono --aot wrote them"
+    assert problems == ([explanation] if strip else [])
 
 
 @pytest.mark.parametrize("ahead, how", [(True, "abort"), (False, "segv")])
@@ -127,7 +129,8 @@ def test_a_live_process_that_is_compiling():
     with started("mono", "Busy.exe") as busy:
         assert read_line(busy.stdout) == "ready"
         for _ in range(4):
-            assert_frames(thread_in(attach_to(busy.pid), "Busy:Main"), ["Busy:Main", ..., "mono_jit_exec"])
+            assert_frames(thread_in(attach_to(busy.pid), "Busy:Main"),
+                          ["Busy:Main", ..., "mono_jit_exec"])
 
 
 @pytest.mark.parametrize("mode", HARD_MODES)
@@ -177,7 +180,8 @@ def test_an_assembly_must_be_the_one_that_was_loaded():
     process = core_report(core)
     assert "Lib.dll is another build: its MVID is " in process["incomplete"][0]
     assert "assembly-mismatch" in advice(process)
-    assert len(functions(process)) == depth and "Contoso.Printing.Program:Main" in functions(process)
+    assert len(functions(process)) == depth
+    assert "Contoso.Printing.Program:Main" in functions(process)
     assert not any("Contoso.Util" in (name or "") for name in functions(process))
 
     assert_app_crash(core_report(core, "--debug-dir", "kept"), "segv")
@@ -194,7 +198,8 @@ def test_lines_must_be_from_the_same_build():
     core = mono_core("mono", "App.exe", "segv")
     shutil.copy("App.exe.mdb", "Lib.dll.mdb")
     process = core_report(core)
-    assert "line" not in frame_of(process, DIE) and arguments(frame_of(process, DIE))["depth"] == "0"
+    assert "line" not in frame_of(process, DIE)
+    assert arguments(frame_of(process, DIE))["depth"] == "0"
     assert "Lib.dll.mdb: it is from another build" in process["incomplete"][0]
     assert advice(process)["no-managed-lines"]["problem"] == "no lines for Lib.dll"
 
@@ -242,8 +247,9 @@ def test_an_unknown_aot_format_falls_back_on_symbols():
 def test_a_damaged_runtime_gives_the_native_stack_and_a_note():
     core = mono_core("mono", "App.exe", "abort")
     accessor = exported_address(core_report(core), "mono-sgen", "mono_get_root_domain")
-    listing = run("objdump", "-d", "--disassemble=mono_get_root_domain", "/usr/bin/mono-sgen").stdout
-    start, variable = (int(listing.split(before)[1].split()[0], 16) for before in (".text:\n\n", "# "))
+    listing = run("objdump", "-d", "--disassemble=mono_get_root_domain", "/usr/bin/mono").stdout
+    start, variable = (int(listing.split(before)[1].split()[0], 16)
+                       for before in (".text:\n\n", "# "))
     patch_core(core, {accessor - start + variable: struct.pack("<Q", accessor)})
     process = core_report(core)
     assert process["incomplete"][0].startswith("Mono's managed frames are not shown: its table")
@@ -278,7 +284,8 @@ def test_damaged_files_never_lose_a_frame():
         for path, data in whole.items():
             damaged = bytearray(data)
             for _ in range(len(data) // 100):
-                damaged[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
+                byte = chance.choice([0, 255, chance.randrange(256)])
+                damaged[chance.randrange(len(data))] = byte
             path.write_bytes(damaged)
         assert len(functions(core_report(core))) == depth
 
