@@ -65,7 +65,8 @@ void collector_collect(void)
         move(&scan->car, 1, old_space);
         move(&scan->cdr, 1, old_space);
     }
-    mmap(old_space, SPACE_BYTES, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(old_space, SPACE_BYTES, PROT_NONE); // its addresses are never used again
+    madvise(old_space, SPACE_BYTES, MADV_DONTNEED);
     protect(PROT_NONE);
 }
 
