@@ -21,7 +21,7 @@ function(join_library name)
   list(TRANSFORM _EXPORT PREPEND --keep-global-symbol=)
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND "${CMAKE_LINKER}" -r --unique --force-group-allocation ${_WRAP} -o ${name}.o ${_WITH}
+    COMMAND "${CMAKE_LINKER}" -r --unique ${_WRAP} -o ${name}.o ${_WITH}
             $<TARGET_FILE:inquest-engine> "${IBERTY_LIBRARY}"
     COMMAND "${CMAKE_OBJCOPY}" --wildcard ${_EXPORT} ${name}.o
     DEPENDS ${_WITH} inquest-library inquest-engine

@@ -91,15 +91,21 @@ static void prepare(struct inspection *inspection)
     self->snapshot.fault = fault_from_siginfo(
         arch_of_host(), (struct bytes){(const uint8_t *)crash->info, sizeof *crash->info});
     self_add_names(self);
-    if (crash->settings->options.flags & INQUEST_ALL_THREADS)
-        roll_call_take(&self->arena, &self->snapshot);
 }
 
 static bool gather(struct inspection *inspection)
 {
     const struct crash *crash = CONTAINER_OF(inspection, struct crash, inspection);
-    return analysis_gather(&inspection->analysis, &inspection->self.arena, inspection->self.space,
-                           crash->settings->options.flags & INQUEST_FULL);
+    struct self *self = &inspection->self;
+    unsigned flags = crash->settings->options.flags;
+    // The threads wait only between the runtime's hooks, which may need a lock that one holds.
+    if (flags & INQUEST_ALL_THREADS)
+        roll_call_take(&self->arena, &self->snapshot);
+    bool is_gathered =
+        analysis_gather(&inspection->analysis, &self->arena, self->space, flags & INQUEST_FULL);
+    if (runtime_is_described())
+        roll_call_dismiss();
+    return is_gathered;
 }
 
 static void write_everything(void *data)
@@ -116,8 +122,6 @@ static void write_everything(void *data)
         crash->problem = "ran out of memory";
         return;
     }
-    if (inspection->hooks.runtime.print)
-        roll_call_dismiss(); // the printer may need a lock that one of them holds
     inspection_print_values(inspection);
     crash_report_write(crash->fd, &inspection->self.arena, inspection->analysis.process, flags);
 }

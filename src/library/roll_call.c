@@ -105,6 +105,14 @@ static bool read_sleeper(struct arena *arena, int id, struct thread_state *out)
     return true;
 }
 
+// One that blocks the signal while it runs may do so only for a moment.
+static bool may_yet_answer(int id)
+{
+    SCRATCH_ARENA(arena);
+    const char *status = read_task_file(&arena, id, "status");
+    return !is_gone(status) && !(blocks_the_call(status) && strstr(status, "\nState:\tS"));
+}
+
 static void add_thread(struct arena *arena, struct snapshot *snapshot, struct roll_entry *entry)
 {
     struct thread_state state = {0};
@@ -128,19 +136,14 @@ void roll_call_take(struct arena *arena, struct snapshot *snapshot)
     if (!list_threads(snapshot->threads.items[0].id))
         vector_push(arena, &snapshot->incomplete, "the other threads are unknown without /proc");
     is_open = 1;
-    size_t called = 0;
     vector_for_each (entry, &roll) {
-        const char *status = read_task_file(arena, entry->id, "status");
-        entry->is_called = !is_gone(status) && !blocks_the_call(status);
-        called += entry->is_called && syscall(SYS_tgkill, getpid(), entry->id, SIGURG) == 0;
+        entry->is_called = true;
+        syscall(SYS_tgkill, getpid(), entry->id, SIGURG);
     }
-    for (uint64_t since = clock_ms(); clock_ms() - since < PATIENCE_MS; nap()) {
-        size_t answered = 0;
-        vector_for_each (entry, &roll)
-            answered += entry->has_answered;
-        if (answered >= called)
-            break;
-    }
+    uint64_t deadline = clock_ms() + PATIENCE_MS;
+    vector_for_each (entry, &roll)
+        while (!entry->has_answered && may_yet_answer(entry->id) && clock_ms() < deadline)
+            nap();
     vector_for_each (entry, &roll)
         add_thread(arena, snapshot, entry);
 }

@@ -116,9 +116,7 @@ def test_all_threads(ordeal):
     process = report(ordeal, "bystanders", ALL_THREADS | FULL)
     waiting = [i for i in range(len(process["threads"]))
                if "bystander" in harness.functions(process, i)]
-    # The one that blocks signals can be seen only while it sleeps.
-    assert len(waiting) + sum("could not be stopped" in gap for gap in process["incomplete"]) == 3
-    assert len(waiting) >= 2 and process["threads"][0]["registers"]
+    assert len(waiting) == 3 and process["threads"][0]["registers"]
 
 
 def test_suspend(ordeal):

@@ -12,11 +12,18 @@ import test_cases
 
 
 def expectation(case):
-    return json.loads((case / "expect.json").read_text())
+    """Less the names of debug packages, which only the command looks up."""
+    expect = json.loads((case / "expect.json").read_text())
+    mentions = [words for words in expect.pop("mentions", []) if not words.endswith("-dbgsym")]
+    return expect | ({"mentions": mentions} if mentions else {})
 
 
-CASES = [case for case in test_cases.CASES
-         if "preload" in expectation(case).get("modes", ["preload"])]
+def can_be_preloaded(case):
+    is_static = "-static" in (case / "build.sh").read_text().split()
+    return "preload" in expectation(case).get("modes", [] if is_static else ["preload"])
+
+
+CASES = list(filter(can_be_preloaded, test_cases.CASES))
 
 
 def report_by_preload(expect, form):
