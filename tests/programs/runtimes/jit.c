@@ -90,7 +90,7 @@ int main(int count, char **arguments)
     FILE *file = fopen(path, "w+");
     if (is_dump) {
         write_jitdump(file, (uintptr_t)code);
-        mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
+        (void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
     } else {
         code += PLAIN_START;
         fprintf(file, "%lx 20 freed\n%lx b sum of (two)\n%lx", (long)code, (long)code, (long)code);
