@@ -11,7 +11,7 @@
 
 // The payload is the magic, the charts, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
-static const char magic[16] = "inquest-index 2\n";
+static const char magic[16] = "inquest-index 3\n";
 static const char suffix[] = ".index";
 
 struct index_table {
@@ -19,8 +19,8 @@ struct index_table {
 };
 
 struct index_directory {
-    uint64_t sources;
-    struct index_table owners; // a value is the offset of a chart
+    uint64_t debug_file, other_sources; // hashes of what it was made from
+    struct index_table owners;          // a value is the offset of a chart
     struct index_table symbols;
     uint64_t strings;
     uint64_t fingerprint;
@@ -37,7 +37,7 @@ static uint64_t hash_number(uint64_t hash, uint64_t number)
     return hash_bytes(hash, &number, sizeof number);
 }
 
-static uint64_t hash_debug_file(uint64_t hash, const struct module *module)
+static uint64_t hash_debug_file(const struct module *module)
 {
     struct stat status = {0};
     int fd = file_open(module->debug_file_root, module->debug_file->path, NULL);
@@ -45,14 +45,14 @@ static uint64_t hash_debug_file(uint64_t hash, const struct module *module)
         fstat(fd, &status);
         close(fd);
     }
-    hash = hash_number(hash, module->debug_file->bytes.size);
+    uint64_t hash = hash_number(HASH_START, module->debug_file->bytes.size);
     return hash_number(hash, (uint64_t)status.st_mtime * 1000000000 + status.st_mtim.tv_nsec);
 }
 
-// Changes with anything that the answers come from, this program included.
-static uint64_t hash_sources(struct module *module)
+// Changes with anything else that the answers come from, this program included.
+static uint64_t hash_other_sources(struct module *module)
 {
-    uint64_t hash = hash_debug_file(hash_text(HASH_START, INQUEST_VERSION), module);
+    uint64_t hash = hash_text(HASH_START, INQUEST_VERSION);
     size_t symbols = elf_symbols_of(module->file, SHT_SYMTAB).count;
     symbols = symbols ? symbols : elf_symbols_of(module->debug_file, SHT_SYMTAB).count;
     hash = hash_number(hash, symbols ? symbols : ~module->file->bytes.size);
@@ -69,7 +69,8 @@ static bool table_fits(struct bytes payload, struct index_table table, size_t re
            table.count <= (payload.size - table.offset) / record_size;
 }
 
-struct index *index_open(struct module *module)
+// The module may be a process's, and may lack its own file.
+static struct index *open_for_debug_file(struct module *module)
 {
     struct index index = {.path = cache_path(module->arena, module->build_id, suffix)};
     struct checked_file *file = &index.file;
@@ -83,10 +84,16 @@ struct index *index_open(struct module *module)
     bool usable = checked_file_check(file, payload.data, sizeof magic) &&
                   memcmp(payload.data, magic, sizeof magic) == 0 &&
                   checked_file_check(file, index.directory, sizeof *index.directory) &&
-                  index.directory->sources == hash_sources(module) &&
+                  index.directory->debug_file == hash_debug_file(module) &&
                   table_fits(payload, index.directory->owners, sizeof(struct owner)) &&
                   table_fits(payload, index.directory->symbols, sizeof(struct index_symbol));
     return usable ? arena_copy(module->arena, &index, sizeof index) : NULL;
+}
+
+struct index *index_open(struct module *module)
+{
+    struct index *index = open_for_debug_file(module);
+    return index && index->directory->other_sources == hash_other_sources(module) ? index : NULL;
 }
 
 struct saved_checkpoints {
@@ -107,7 +114,7 @@ void index_lend_checkpoints(struct module *module)
 {
     struct content *sections = module->dwarf->sections;
     struct index *index =
-        sections[DEBUG_INFO].stream && !cache_is_off() ? index_open(module) : NULL;
+        sections[DEBUG_INFO].stream && !cache_is_off() ? open_for_debug_file(module) : NULL;
     if (!index || index->directory->fingerprint != content_fingerprint(&sections[DEBUG_INFO]))
         return;
     struct saved_checkpoints *saved =
@@ -212,7 +219,7 @@ static void write_checkpoints(struct module *module, struct checked_writer *writ
 static void write_payload(struct module *module, size_t threads, struct checked_writer *writer)
 {
     struct survey survey = {module, {.plain_names = true}, threads, writer};
-    struct index_directory directory = {.sources = hash_sources(module)};
+    struct index_directory directory = {hash_debug_file(module), hash_other_sources(module)};
     checked_writer_add(writer, magic, sizeof magic);
     survey_everything(&survey);
     directory.owners = write_owners(&survey);

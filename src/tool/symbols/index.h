@@ -15,7 +15,7 @@ struct index {
     const struct index_directory *directory;
 };
 
-// NULL unless the cache has a current one.
+// For a module from module_open. NULL unless the cache has a current one.
 struct index *index_open(struct module *module);
 
 // For file_search.opened. A report needs more of the debug info than charts hold, so the index

@@ -15,6 +15,7 @@ static struct module *open_libc(struct arena *arena, bool uses_index)
     static const struct file_search plain, indexed = {.opened = index_lend_checkpoints};
     struct module *module = module_open(arena, uses_index ? &indexed : &plain, libc, NULL);
     assert_non_null(module);
+    module->bias = uses_index ? 0x7f0000000000 : 0; // as in a process
     assert_non_null(module_dwarf(module));
     assert_non_null(module->dwarf->sections[DEBUG_INFO].stream);
     return module;
