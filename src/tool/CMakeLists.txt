@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/cli/(drop_in_)?main\\.c$")
 add_library(inquest-tool STATIC ${sources})
 
 find_package(Threads REQUIRED)
@@ -22,8 +22,12 @@ target_include_directories(inquest PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-# Under these names the command stands in for those tools.
+# The drop-ins alone load fewer libraries, and loading is most of what an indexed answer costs.
+add_executable(inquest-drop-ins cli/drop_in_main.c)
+target_link_libraries(inquest-drop-ins PRIVATE inquest-tool)
+set_target_properties(inquest-drop-ins PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+add_dependencies(inquest inquest-drop-ins)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/compat")
 foreach(name addr2line llvm-symbolizer)
-  file(CREATE_LINK ../inquest "${PROJECT_BINARY_DIR}/compat/${name}" SYMBOLIC)
+  file(CREATE_LINK ../inquest-drop-ins "${PROJECT_BINARY_DIR}/compat/${name}" SYMBOLIC)
 endforeach()

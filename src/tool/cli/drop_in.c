@@ -1,8 +1,16 @@
 #include "tool/cli/drop_in.h"
 
+#include "engine/base/text.h"
 #include "tool/compat/reply.h"
 
 #include <stdlib.h>
+
+const struct command *drop_in_named(const char *name)
+{
+    if (text_starts_with(name, drop_in_addr2line.name))
+        return &drop_in_addr2line;
+    return text_starts_with(name, drop_in_llvm_symbolizer.name) ? &drop_in_llvm_symbolizer : NULL;
+}
 
 bool ignore_option(struct arena *arena, void *target, const char *value, struct error *err)
 {

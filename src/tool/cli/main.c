@@ -3,7 +3,6 @@
 #include "engine/base/writer.h"
 #include "tool/cli/command.h"
 #include "tool/cli/drop_in.h"
-#include "tool/support/must.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
 
@@ -14,8 +13,6 @@
 #define ADDRESS(name) &command_##name,
 INQUEST_COMMANDS(DECLARE)
 static const struct command *const commands[] = {INQUEST_COMMANDS(ADDRESS) NULL};
-static const struct command *const drop_ins[] = {&drop_in_addr2line, &drop_in_llvm_symbolizer,
-                                                 NULL};
 
 static void write_usage(struct writer *out)
 {
@@ -27,30 +24,14 @@ static void write_usage(struct writer *out)
                      "'inquest COMMAND --help' describes one command.\n");
 }
 
-static int start(const struct command *command, int argc, char **argv)
-{
-    struct arena arena = {0}; // exiting frees it faster than unmapping would
-    set_own_failure_status(command->failure_status);
-    return command->main(&arena, argc, argv);
-}
-
-// Sanitizers accept any name that begins with llvm-symbolizer.
-static const struct command *find_drop_in(const char *name)
-{
-    const struct command *const *drop_in = drop_ins;
-    while (*drop_in && !text_starts_with(name, (*drop_in)->name))
-        drop_in++;
-    return *drop_in;
-}
-
 static int run_command(int argc, char **argv)
 {
-    if (find_drop_in(argv[0]))
-        return start(find_drop_in(argv[0]), argc, argv);
+    if (drop_in_named(argv[0]))
+        return command_start(drop_in_named(argv[0]), argc, argv);
     struct suggestion near = {.typed = argv[0]};
     for (const struct command *const *command = commands; *command; command++) {
         if (text_equal(argv[0], (*command)->name))
-            return start(*command, argc, argv);
+            return command_start(*command, argc, argv);
         suggestion_offer(&near, (*command)->name);
     }
     if (near.best)
@@ -62,9 +43,9 @@ static int run_command(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    const struct command *drop_in = argc ? find_drop_in(path_base_name(argv[0])) : NULL;
+    const struct command *drop_in = argc ? drop_in_named(path_base_name(argv[0])) : NULL;
     if (drop_in)
-        return start(drop_in, argc, argv);
+        return command_start(drop_in, argc, argv);
 
     static const char *const help[] = {"--help", "-h", "help", NULL};
     char buffer[4096];
