@@ -122,7 +122,8 @@ def few_rows(binary: Binary, seeds: range, skipped: Sequence[str]) -> Iterator[l
                 **(converted if gsym.exists() else {}), **peers(binary, sample, skipped)}
 
     costs = race(binary, seeds, commands)
-    cold, cached, converted = costs.pop("cold"), costs.pop("cached"), costs.pop("llvm-gsymutil", None)
+    cold, cached = costs.pop("cold"), costs.pop("cached")
+    converted = costs.pop("llvm-gsymutil", None)
     yield row(binary, f"{FEW}, no cache", "few", cold, costs)
     yield row(binary, f"{FEW}, indexed", "cached", cached, costs)
     if converted:

@@ -23,7 +23,8 @@ def symbols(file):
 
 def text_addresses(file, count=None):
     """Every byte of .text, or about `count` of them, as lines of input."""
-    [(start, size)] = re.findall(r"\.text +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", file).stdout)
+    sections = run("readelf", "-SW", file).stdout
+    [(start, size)] = re.findall(r"\.text +\w+ +(\w+) \w+ (\w+)", sections)
     start, size = int(start, 16), int(size, 16)
     step = max(size // count, 1) if count else 1
     return "".join(f"{address:#x}\n" for address in range(start, start + size, step))

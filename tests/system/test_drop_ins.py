@@ -47,7 +47,8 @@ def line_of(marker):
 @contextlib.contextmanager
 def conversation(*command):
     """Gives a function that sends a request, and reads so many lines of reply."""
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as tool:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as tool:
         def ask(request, lines):
             print(request, file=tool.stdin, flush=True)
             return [tool.stdout.readline().rstrip("\n") for _ in range(lines)]
@@ -157,7 +158,8 @@ def test_a_name_cannot_break_the_protocol():
 
 
 def test_damaged_debug_info_ends_in_an_answer(shapes):
-    sections = re.findall(r"\.debug_\w+ +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", shapes).stdout)
+    headers = run("readelf", "-SW", shapes).stdout
+    sections = re.findall(r"\.debug_\w+ +\w+ +\w+ (\w+) (\w+)", headers)
     addresses, choose = text_addresses(shapes), random.Random(2)
     for _ in range(40):
         damaged = bytearray(shapes.read_bytes())
@@ -191,7 +193,7 @@ def test_perf_sorts_by_source_line_through_it():
     program = build("symbolizer/spin.c", "-O1")
     env = {"HOME": os.getcwd(), "PATH": f"{spy_on(ADDR2LINE)}:{DEBIAN_PATH}"}
     run("perf", "record", "-e", "cpu-clock:u", "-o", "perf.data", program, env=env)
-    report = run("perf", "report", "-i", "perf.data", "--stdio", "--sort", "srcline", env=env).stdout
+    report = run("perf", "report", "--stdio", "--sort", "srcline", env=env).stdout
     assert f"spin.c:{line_of('the hot line')}" in report and Path("used").exists()
 
 

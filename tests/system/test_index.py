@@ -164,6 +164,7 @@ def test_each_refused_file_gets_a_line_and_the_rest_are_indexed():
     run("gcc", "-g", "-c", PROGRAMS / "symbolizer/spin.c")
     result = inquest("index", "missing", nameless, "spin.o", build_shapes(), status=2)
     causes = ["no such file", "has no build ID", "neither a program nor a shared library"]
-    assert all(cause in line for cause, line in zip(causes, result.stderr.splitlines(), strict=True))
+    lines = result.stderr.splitlines()
+    assert all(cause in line for cause, line in zip(causes, lines, strict=True))
     assert len(cached()) == 1
     inquest("index", status=2)
