@@ -45,10 +45,11 @@ def first_trace() -> None:
 
 
 def registry() -> None:
-    program = workload("registry")
+    program = workload("registry", f"-I{measure.ROOT / 'src'}", "-fPIC")
     results = figures(program, "10000", "100000", "1000000", runs=3)
     measure.print_table(
-        ["functions", "bytes each beyond the name", "ns to register", "ns to look up"],
+        ["functions", "bytes each beyond the name", "ns to register", "ns to look up",
+         "nodes visited"],
         [[f"{int(count):,}", *(f"{figure:.0f}" for figure in row)]
          for count, row in results.items()])
 

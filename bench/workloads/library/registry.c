@@ -1,6 +1,9 @@
 // usage: registry COUNT
 // Registers that many functions in a shuffled order. Prints the resident bytes that each takes
-// beyond its name, the nanoseconds to register one, and those to look up a random one.
+// beyond its name, the nanoseconds to register one, and those to look up a random one,
+// and how many nodes that visits.
+#include "engine/jit/registry.h"
+
 #include <errno.h>
 #include <inquest.h>
 #include <stdio.h>
@@ -8,7 +11,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { LENGTH = 4, LOOKUPS = 200000, STRIDE = 611953 }; // a prime
+enum { LENGTH = 4, LOOKUPS = 50000, STRIDE = 611953 }; // a prime
 
 static double now(void)
 {
@@ -25,6 +28,19 @@ static double resident(void)
         exit(1);
     fclose(status);
     return (double)pages * 4096;
+}
+
+extern const struct registry inquest_registry_v1;
+
+static double nodes_visited(uint64_t address)
+{
+    const uint64_t *next = inquest_registry_v1.first;
+    int count = 0;
+    for (int level = REGISTRY_LEVELS - 1; level >= 0; level--)
+        for (const struct registry_node *node;
+             (node = (const void *)next[level]) && (count++, node->start <= address);)
+            next = node->next;
+    return count;
 }
 
 int main(int argc, char **argv)
@@ -48,6 +64,9 @@ int main(int argc, char **argv)
     for (int i = 0; i < LOOKUPS; i++)
         if (inquest_unregister_code(code + (size_t)random() % count * LENGTH + 1) != ENOENT)
             return 1;
-    printf("%.1f %.0f %.0f\n", bytes, registering, (now() - start) / LOOKUPS);
+    double looking_up = (now() - start) / LOOKUPS, visited = 0;
+    for (int i = 0; i < LOOKUPS; i++)
+        visited += nodes_visited((uintptr_t)code + (size_t)random() % count * LENGTH) / LOOKUPS;
+    printf("%.1f %.0f %.0f %.1f\n", bytes, registering, looking_up, visited);
     return 0;
 }
