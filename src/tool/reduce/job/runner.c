@@ -13,6 +13,8 @@
 enum { MAX_OTHER_CRASHES = 20, SLOWNESS_ALLOWED = 10 };
 
 static const double SHORTEST_TIMEOUT = 3, POLL_SECONDS = 0.1;
+// Runs get faster as the project shrinks, so one slow run is not remembered for long.
+static const double FADING = 0.85;
 
 // A worker's place: its copy, and what runs there.
 struct seat {
@@ -94,7 +96,7 @@ static void judge(const struct runner *runner, const struct try_outcome *outcome
 static void watch_control(struct runner *runner, struct seat *seat,
                           const struct try_outcome *outcome)
 {
-    runner->slowest_control = fmax(runner->slowest_control, monotonic_seconds() - seat->started);
+
     runner->control_seconds += outcome->seconds;
     runner->controls++;
     if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
@@ -125,6 +127,8 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
         seat++;
     struct attempt *attempt = seat->attempt;
     judge(runner, outcome, &attempt->run);
+    if (attempt->run.purpose != PURPOSE_CANDIDATE || attempt->run.result == RUN_CRASHED)
+        runner->slow_run = fmax(FADING * runner->slow_run, monotonic_seconds() - seat->started);
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
         watch_control(runner, seat, outcome);
     vacate(runner, seat, outcome->seconds);
@@ -146,7 +150,7 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
 // Ends an attempt that never started, or that has taken too long.
 static struct attempt *take_failure(struct runner *runner)
 {
-    double limit = fmax(SHORTEST_TIMEOUT, SLOWNESS_ALLOWED * runner->slowest_control);
+    double limit = fmax(SHORTEST_TIMEOUT, SLOWNESS_ALLOWED * runner->slow_run);
     for (struct seat *seat = runner->seats; seat < runner->seats + runner->oracle.width; seat++) {
         if (!seat->attempt)
             continue;

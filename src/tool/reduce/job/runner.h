@@ -2,7 +2,7 @@
  *
  * It also keeps the job's traces: the journal, the best result, other crashes and the progress
  * line. A candidate may loop for ever, so without --timeout one is ended after ten times the
- * longest control run. */
+ * longest recent run that was a control or crashed. */
 #pragma once
 
 #include "tool/reduce/job/bitcode.h"
@@ -39,7 +39,8 @@ struct runner {
     struct held_outcome *crash; // the latest of those being kept; or NULL
     struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
     other_crashes others;
-    double control_seconds, slowest_control; // the sum, and the longest from start to end
+    double control_seconds; // their sum
+    double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;
 
     struct oracle oracle;
