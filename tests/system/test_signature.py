@@ -8,7 +8,7 @@ import harness
 BUGS = ["die_in_parser", "die_in_linker", "assert_size", "assert_owner", "lower_call", "lower_load",
         "free_twice", "free_twice_elsewhere", "malloc_in_parser", "malloc_in_linker",
         "strlen_of_name", "strlen_of_path", "fault_in_tree", "overflow_in_pair",
-        "overflow_with_leaves", "overflow_in_tree"]
+        "overflow_with_leaves", "overflow_in_tree", "read_header", "read_body"]
 CASES = ["assert-message", "call-after-dlclose", "call-null", "cxx-uncaught", "fiber-stack",
          "in-malloc-locked", "jit-frame", "sigaltstack-handler", "smashed-return",
          "thread-stack-overflow"]

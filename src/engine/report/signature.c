@@ -71,18 +71,49 @@ bool report_frame_is_system(const struct report_process *process, const struct r
            text_starts_with_any(frame->function, families);
 }
 
+static bool is_lower(char c)
+{
+    return c >= 'a' && c <= 'z';
+}
+
+static bool is_upper(char c)
+{
+    return c >= 'A' && c <= 'Z';
+}
+
+// Whether a word of a snake_case or CamelCase name can end just before `at`.
+static bool is_word_edge(const char *name, const char *at)
+{
+    return at == name || !is_lower(at[-1] | 0x20) || !is_lower(*at | 0x20) ||
+           (is_lower(at[-1]) && is_upper(*at));
+}
+
+// Finds one of the lower-case `parts` in any case; with `whole`, only as a word of its own.
+static bool mentions(const char *name, const char *const *parts, bool whole)
+{
+    for (; name && *parts; parts++) {
+        for (const char *start = name; *start; start++) {
+            const char *end = start, *part = *parts;
+            for (; *part && (*end | 0x20) == *part; part++)
+                end++;
+            if (!*part && (!whole || (is_word_edge(name, start) && is_word_edge(name, end))))
+                return true;
+        }
+    }
+    return false;
+}
+
 // Frames that say how a program stops, or which container it used, rather than where its bug is.
 static bool is_plumbing(const char *function)
 {
     static const char *const families[] = {
         "std::", "<std::", "core::", "<core::", "alloc::", "<alloc::", "__", "_IO_", NULL};
-    static const char *const words[] = {"abort", "assert", "crash", "fail",
-                                        "fatal", "error",  "panic", "unreachable"};
-    for (size_t i = 0; function && i < COUNT(words); i++)
-        for (const char *c = function; *c; c++)
-            if ((*c | 0x20) == words[i][0] && text_starts_with(c + 1, words[i] + 1))
-                return true;
-    return text_starts_with_any(function, families);
+    static const char *const stems[] = {"abort", "assert", "crash",       "fail", "fatal",
+                                        "error", "panic",  "unreachable", NULL};
+    static const char *const words[] = {"bug",   "croak",     "die",   "ice",  "oom",
+                                        "raise", "terminate", "throw", "trap", NULL};
+    return mentions(function, stems, false) || mentions(function, words, true) ||
+           text_starts_with_any(function, families);
 }
 
 // A function by its name, or else a place in one build. 0 for what lies elsewhere each time.

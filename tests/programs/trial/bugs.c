@@ -62,6 +62,13 @@ PASS_ON(report_fatal_error, handle_fatal_error)
 PASS_ON(unreachable, report_fatal_error)
 PASS_ON(lower_call, unreachable)
 PASS_ON(lower_load, unreachable)
+PASS_ON(doDie, abort_now)
+PASS_ON(FATAL_LOG, doDie)
+PASS_ON(flush_log, FATAL_LOG)
+PASS_ON(write_log, flush_log)
+PASS_ON(give_up, write_log)
+PASS_ON(read_header, give_up)
+PASS_ON(read_body, give_up)
 
 BUG free_twice(void)
 {
@@ -203,6 +210,8 @@ int main(int argc, char **argv)
         {"assert_owner", check},
         {"lower_call", lower_call},
         {"lower_load", lower_load},
+        {"read_header", read_header},
+        {"read_body", read_body},
         {"fault_in_tree", fault_in_tree},
         {"overflow_in_tree", overflow_in_tree},
         {"free_twice", free_twice},
