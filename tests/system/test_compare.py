@@ -39,7 +39,12 @@ def test_the_flaky_compiler_against_one_that_never_crashes():
 def test_better_is_never_called_fixed():
     text = harness.inquest("compare", "kill -ABRT $$", "true").stdout
     assert text.startswith("B is better than A, but may still crash in up to 57% of tries")
-    assert "fixed" not in text
+    assert "fixed" not in text and "changed its form" not in text
+
+
+def test_a_crash_that_became_a_failure_is_pointed_out():
+    text = harness.inquest("compare", "--match=BUG$", CRASH, "exit $((INQUEST_TRY / 2 % 2))").stdout
+    assert "B failed or timed out in 5 of 11 tries and A in 0 of 11" in text
 
 
 @pytest.mark.parametrize("sides, expected, runs", [
@@ -114,6 +119,12 @@ def test_two_versions_of_a_static_library_are_named(flags):
 def test_a_copy_of_a_program_is_no_difference():
     harness.run("cp", "/bin/true", "copy")
     assert compare("--max-runs", 8, "/bin/true", "./copy")["differences"] == []
+
+
+def test_a_side_that_hangs_has_its_libraries_seen():
+    answer = compare("--max-runs", 2, "--timeout", 1, "/bin/true", "sleep 99")
+    assert answer["sides"][1]["timeouts"] == 1
+    assert differences(answer, "library") == []
 
 
 def test_a_workaround_prints_other_output_than_the_fix():

@@ -156,8 +156,19 @@ def test_output_stays_text():
     assert "title" in text and "\033" not in text and "\007" not in text
 
 
-def test_a_helper_that_the_command_kills_is_no_crash():
-    assert repeat("-n", 1, *shell("sleep 99 & kill -9 $!; wait; true"), status=0)["passes"] == 1
+@pytest.mark.parametrize("script, result, status", [
+    ("sleep 99 & kill -9 $!; wait; true", "passes", 0),
+    ("sleep 99 & kill -9 $!; wait; exit 1", "failures", 125),
+    ("sleep 99 & kill -9 $!; wait $!", "crashes", 1),
+    ("sh -c 'kill -9 $$'; exit 2", "crashes", 1),
+])
+def test_a_helper_that_the_command_kills_is_no_crash(script, result, status):
+    assert repeat("-n", 1, *shell(script), status=status)[result] == 1
+
+
+def test_a_shell_command_in_place_of_a_program_is_pointed_out():
+    [group] = repeat("make && ./app", status=125)["other_groups"]
+    assert "needs sh -c" in group["summary"]
 
 
 def test_a_time_out_ends_the_whole_tree():

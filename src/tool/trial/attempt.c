@@ -101,6 +101,8 @@ static void before_exit(void *context, int pid, int wait_status)
 static void after_crash(void *context, int pid, struct report_process *process)
 {
     struct attempt *attempt = context;
+    if (attempt->observer.observation) // one that hangs is killed with no last look at it
+        observe(attempt, observer_before_exit, pid);
     if (!process_crashed(process) || process->crash->kind == CRASH_KILLED)
         return;
     capture_note_crash(attempt->capture);

@@ -24,6 +24,18 @@ static const char *why_undecided(const struct compare *compare, const struct due
                : "too few tries; --resume with a larger --max-runs adds more";
 }
 
+// A handler or a retry loop can turn a crash into a failure or a hang, which no verdict counts.
+static void write_new_failures(struct writer *out, const struct compare *compare, size_t index)
+{
+    const struct tally *first = &compare->sides[0].tally, *own = &compare->sides[index].tally;
+    size_t before = first->failures + first->timeouts, after = own->failures + own->timeouts;
+    if (after * first->runs > before * own->runs)
+        writer_printf(out,
+                      "  %c failed or timed out in %'zu of %'zu tries and A in %'zu of %'zu: "
+                      "the crash may only have changed its form\n",
+                      side_letter(index), after, own->runs, before, first->runs);
+}
+
 static void write_verdict(struct writer *out, const struct compare *compare, size_t index)
 {
     SCRATCH_ARENA(scratch);
@@ -34,6 +46,7 @@ static void write_verdict(struct writer *out, const struct compare *compare, siz
         writer_printf(out, "%c is better than A, but %s crash in up to %s of tries\n", letter,
                       side->tally.crashes ? "does still" : "may still",
                       upper_bound_text(&scratch, interval_of(side).high));
+        write_new_failures(out, compare, index);
         break;
     case VERDICT_WORSE:
         writer_printf(out, "%c is worse than A\n", letter);

@@ -5,10 +5,17 @@
 #include "tool/support/must.h"
 #include "tool/trial/output_line.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 
-enum { LONGEST_SUMMARY = 300 };
+enum { LONGEST_SUMMARY = 300, SHELL_SIGNAL_BASE = 128 };
+
+static int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? SHELL_SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
 
 bool process_crashed(const struct report_process *process)
 {
@@ -17,15 +24,24 @@ bool process_crashed(const struct report_process *process)
            crash->kind != CRASH_LOAD_FAILURE;
 }
 
-// Scripts kill their helpers, so SIGKILL is the crash only of a try that then failed and has no
-// better one.
+// Scripts kill their helpers, also after a failed test. So a SIGKILL is the cause of a failure only
+// if the command's status shows it, or the supervisor has a detail on why it came: lack of memory,
+// or the process's own call.
+static bool may_be_clean_up(const struct report_crash *crash, int wait_status)
+{
+    return text_equal(crash->signal, "SIGKILL") && crash->details.count == 0 &&
+           shell_status(wait_status) != SHELL_SIGNAL_BASE + SIGKILL;
+}
+
+// Being killed is the crash only of a try that then failed and has no better one.
 static struct report_process *first_crash(const struct supervise_result *end)
 {
     struct report_process *killed = NULL;
     vector_for_each (process, &end->processes) {
         if (process_crashed(*process) && (*process)->crash->kind != CRASH_KILLED)
             return *process;
-        if (process_crashed(*process) && !killed)
+        if (process_crashed(*process) && !killed &&
+            !may_be_clean_up((*process)->crash, end->wait_status))
             killed = *process;
     }
     return end->wait_status != 0 && !end->timed_out ? killed : NULL;
@@ -93,7 +109,7 @@ static struct try_outcome plain_outcome(const struct execution *execution)
     int status = execution->end.wait_status;
     return (struct try_outcome){
         .result = status == 0 ? TRY_PASSED : TRY_FAILED,
-        .exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+        .exit_status = shell_status(status),
         .seconds = execution->seconds,
         .matched = execution->output.matched_line != NULL,
         .output = execution->output.text,
@@ -101,6 +117,14 @@ static struct try_outcome plain_outcome(const struct execution *execution)
         .output_hash = execution->output.hash,
         .last_line = execution->output.last_line,
     };
+}
+
+// compare takes shell commands, so one is easily given where a program belongs.
+static const char *why_unstarted(struct arena *arena, const char *program, int code)
+{
+    bool is_for_a_shell = code == ENOENT && strpbrk(program, " =;&|");
+    return arena_printf(arena, "cannot run %.200s: %s%s", program, strerror(code),
+                        is_for_a_shell ? " (a shell command needs sh -c '...')" : "");
 }
 
 struct try_outcome judge_command(struct arena *arena, const struct execution *execution)
@@ -122,8 +146,7 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
     } else if (end->timed_out) {
         outcome.result = TRY_TIMED_OUT;
     } else if (end->start_error) {
-        outcome.trouble = arena_printf(arena, "cannot run %.200s: %s", execution->command[0],
-                                       strerror(end->start_error));
+        outcome.trouble = why_unstarted(arena, execution->command[0], end->start_error);
     }
     if (crashed || end->timed_out)
         outcome.report = make_report(arena, end, crashed);
