@@ -83,7 +83,8 @@ def test_a_library_of_another_architecture_is_skipped_and_a_damaged_one_is_not()
     only_problem(check("wrong/libtwice.so"), "wrong-architecture")
     Path("wrong/libtwice.so").write_text("version https://git-lfs.github.com/spec/v1\n" * 9)
     file = held_to_truth_here("app", "fails", env={"LD_LIBRARY_PATH": "wrong:right"})
-    assert "Git LFS" in only_problem(file, "missing-library")["detail"]
+    problem = only_problem(file, "missing-library")
+    assert "Git LFS" in problem["detail"] and "replace that file" in problem["remedy"]
 
 
 @pytest.mark.parametrize("hashes", ["gnu", "sysv"])
@@ -177,6 +178,7 @@ def test_what_a_file_is_instead():
         [line] = inquest("check", "file", status=2).stderr.splitlines()
         assert words in line
     Path("file").write_bytes(program[:-100])
+    os.chmod("file", 0o755)
     only_problem(check("file"), "cut-short")
     os.mkfifo("pipe")
     assert "not a regular file" in inquest("check", "pipe", status=2).stderr
@@ -240,3 +242,37 @@ def test_run_explains_a_mark_above_any_processor():
     program.write_bytes(program.read_bytes().replace(needed + b"\x09", needed + b"\x11"))
     assert "ISA level is lower" in run("./app", status=127).stderr
     assert refusal("./app", status=127)["advice"][0]["id"] == "isa-level"
+
+
+def test_a_library_that_has_lost_its_versions():
+    Path("names").write_text("V1 { twice; };")
+    library("libx.so", "int twice(int x) { return 2 * x; }", "-Wl,--version-script=names")
+    cc("app", "uses.c", "-L.", "-lx", "-Wl,-rpath,$ORIGIN")
+    library("libx.so", "int twice(int x) { return 2 * x; }")
+    problem = only_problem(held_to_truth_here("app", "fails"), "symbol-version")
+    assert "needs V1" in problem["detail"]
+    library("libx.so", "int getpid(void); int twice(int x) { getpid(); return 2 * x; }")
+    assert "no version information" in held_to_truth_here("app", "runs")["notes"][0]
+
+
+@pytest.mark.parametrize("binding, verb", [("lazy", "work"), ("now", "start")])
+def test_a_missing_function_stops_the_start_only_if_it_is_bound_then(binding, verb):
+    library("libx.so", "void rare(void) {}")
+    Path("app.c").write_text("void rare(void); int main(int n, char **v) { if (n > 1) rare(); }")
+    cc("app", "app.c", "-L.", "-lx", f"-Wl,-rpath,$ORIGIN,-z,{binding}")
+    library("libx.so", "int other;")
+    assert (run("./app", status=None).returncode == 0) == (binding == "lazy")
+    assert inquest("check", "app", status=1).stdout.startswith(f"app will not {verb} ")
+
+
+def test_a_program_without_permission_to_run():
+    os.chmod(cc("app", "hello.c"), 0o644)
+    problem = only_problem(held_to_truth_here("app", "fails"), "not-executable")
+    assert problem["remedy"] == "chmod +x app"
+    assert "chmod +x app" in check("--cpu", "x86-64", "app")["notes"][0]
+
+
+def test_this_machines_files_say_nothing_of_another_architectures():
+    cc("arm", "hello.c", "-Wl,--no-as-needed", "-lm", compiler="aarch64-linux-gnu-gcc")
+    assert check("--cpu", "neoverse-n1", "arm")["verdict"] == "runs"
+    only_problem(check("--cpu", "neoverse-n1", "--glibc", "2.31", "arm"), "symbol-version")

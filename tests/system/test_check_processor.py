@@ -166,3 +166,10 @@ def test_run_explains_an_illegal_instruction():
     [advice] = [advice for advice in process["advice"] if advice["id"] == "instructions"]
     assert "which this machine lacks" in advice["problem"] and "-march=" in advice["remedy"]
     assert any("is in exotic" in line for line in process["crash"]["details"])
+
+
+def test_an_object_of_bytecode_is_not_said_to_run():
+    cc("slim.o", "-c", "-O3", "-march=x86-64-v3", "-flto", "sum.c")
+    only_problem(check("--cpu", "x86-64", "slim.o"), "not-examined")
+    cc("fat.o", "-c", "-O3", "-march=x86-64-v3", "-flto", "-ffat-lto-objects", "sum.c")
+    only_problem(check("--cpu", "x86-64", "fat.o"), "instructions")

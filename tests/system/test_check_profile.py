@@ -123,3 +123,11 @@ def test_kernel_page_size_and_architecture():
         cc("arm", "-static", "hello.c", f"-Wl,-z,max-page-size={size}",
            compiler="aarch64-linux-gnu-gcc")
         assert ids(check("--on", "server.profile", "arm")) == problems
+
+
+def test_a_clipped_line_of_flags_is_not_taken_for_an_old_processor():
+    flags = "Flags: fpu cx8 cmov mmx fxsr sse sse2 syscall nx lm constant_tsc rep_good nopl pni"
+    Path("lscpu").write_text(flags + " pclm>\n")
+    assert "cut short" in inquest("check", "--on", "lscpu", "/bin/sh", status=2).stderr
+    Path("lscpu").write_text(flags + " cx16 hypervisor\n")
+    assert check("--on", "lscpu", cc("app", "hello.c"))["verdict"] == "runs"

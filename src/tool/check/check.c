@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { DEPTH_LIMIT = 64 };
@@ -47,6 +48,25 @@ static struct place locate(struct arena *arena, const char *root, const char *pa
     return (struct place){real ? real : inside};
 }
 
+// A copy on another machine may well have another mode.
+static void report_not_executable(struct inspection *in, const char *path)
+{
+    const struct target *target = in->target;
+    struct statvfs mount;
+    bool by_mount = statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
+    const char *remedy =
+        by_mount ? "move it to a file system that is not mounted noexec"
+                 : arena_printf(in->arena, "chmod +x %s", shell_quote(in->scratch, path));
+    if (!target->host_processor || target->root || target->glibc) {
+        add_note(in, "it may not be executed as it is: %s", remedy);
+        return;
+    }
+    struct problem *problem = add_problem(in, "not-executable", VERDICT_FAILS, in->finding->path,
+                                          "you have no permission to execute it");
+    problem->remedy = remedy;
+    problem->passes_loader = true; // which never gets to see it
+}
+
 static void inspect_binary(struct inspection *in, const struct binary *binary, struct place place)
 {
     struct finding *finding = in->finding;
@@ -61,8 +81,7 @@ static void inspect_binary(struct inspection *in, const struct binary *binary, s
     if (!inspect_architecture(in, binary->elf))
         return;
     if (program && place.travels && access(place.path, X_OK) != 0)
-        add_note(in, "it may not be executed as it is: chmod +x %s",
-                 shell_quote(in->scratch, place.path));
+        report_not_executable(in, place.path);
     in->load = load_on_target(in->scratch, in->target, binary, finding->path,
                               (struct place){real ? real : place.path, place.travels});
     inspect_platform(in);

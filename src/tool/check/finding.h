@@ -27,6 +27,7 @@ struct problem {
     bool mark_is_false;   // no instruction bears it out
     bool has_chosen_code; // unless it is one that is chosen at run time
     bool passes_loader;
+    bool starts_anyway; // and goes wrong later
 };
 
 // What the file and the libraries that travel with it ask of any machine.

@@ -195,7 +195,10 @@ static void report_missing(struct inspection *in, const struct missing_library *
                              object->needed_by->path);
 
     const struct loaded *file = in->load.objects.items[0];
-    if (nearby)
+    if (missing->damaged)
+        problem->remedy = "replace that file with the library itself, or remove it: the loader "
+                          "looks no further";
+    else if (nearby)
         problem->remedy =
             arena_printf(in->arena, "it is close by: patchelf --force-rpath --set-rpath %s %s",
                          shell_quote(in->scratch, arena_printf(in->scratch, "$ORIGIN%s", nearby)),

@@ -35,6 +35,7 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
                                      : "",
         in->target->noun);
     problem->lacking = lacking;
+    problem->starts_anyway = silent;
     problem->passes_loader = true;
 
     size_t total = 0;
@@ -224,6 +225,28 @@ void inspect_processor(struct inspection *in)
     }
 }
 
+static bool holds_only_bytecode(const struct elf *elf)
+{
+    struct elf_symbols symbols = elf_symbols_of(elf, SHT_SYMTAB);
+    for (size_t i = 0; i < symbols.count; i++)
+        if (text_equal(elf_symbol_at(&symbols, i).name, "__gnu_lto_slim"))
+            return true;
+    return false;
+}
+
+static void report_bytecode(struct inspection *in, const struct object_file *objects, size_t count)
+{
+    for (const struct object_file *object = objects; object < objects + count; object++) {
+        if (!holds_only_bytecode(object->elf))
+            continue;
+        add_problem(in, "not-examined", VERDICT_UNSURE, in->finding->path,
+                    "%s was compiled with -flto, and has no instructions until it is linked",
+                    object->member ? object->member : "it")
+            ->remedy = "check the linked program, or compile with -ffat-lto-objects";
+        return;
+    }
+}
+
 void inspect_objects(struct inspection *in, const struct object_file *objects, size_t count)
 {
     if (!count || !inspect_architecture(in, objects[0].elf) ||
@@ -244,5 +267,6 @@ void inspect_objects(struct inspection *in, const struct object_file *objects, s
     if (reads_code(in)) {
         struct code_needs code = code_needs_of_objects(in->arena, objects, count);
         judge_code(in, &(struct suspect){in->finding->path, "it", objects[0].elf, &code});
+        report_bytecode(in, objects, count);
     }
 }

@@ -78,6 +78,7 @@ static void report_unresolved(struct inspection *in, const struct loaded *object
         in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
         "%s needs %s, which no library that it loads defines", subject_for(object), list);
     problem->symbols = found->symbols;
+    problem->starts_anyway = !found->at_start;
 
     if (!found->at_start)
         problem_add_evidence(in->arena, problem,

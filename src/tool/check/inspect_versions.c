@@ -50,6 +50,16 @@ static enum presence presence_in_profile(struct inspection *in, const struct loa
     return !here || (listed->release && strverscmp(listed->release, here) >= 0) ? PRESENT : UNKNOWN;
 }
 
+// The loader only warns of a library that defines no versions. But if it uses none either, it has
+// no table of them, and the lookup of a versioned symbol in it fails an assertion.
+static enum presence presence_without_versions(struct inspection *in, const struct loaded *library)
+{
+    if (!library->binary->versions.count && !load_glibc_since(&in->load, "2.41"))
+        return ABSENT;
+    add_note(in, "the loader will warn that %s has no version information", library->path);
+    return PRESENT;
+}
+
 enum presence presence_of_version(struct inspection *in, const struct version *need)
 {
     const struct loaded *library = load_find(&in->load, need->library);
@@ -62,10 +72,10 @@ enum presence presence_of_version(struct inspection *in, const struct version *n
     }
     if (library->stand_in && in->target->profile)
         return presence_in_profile(in, library, need->name);
-    return !library->binary || !binary_defines_any_version(library->binary) ||
-                   binary_defines_version(library->binary, need->name)
-               ? PRESENT
-               : ABSENT;
+    if (library->binary && !binary_defines_any_version(library->binary))
+        return presence_without_versions(in, library);
+    return !library->binary || binary_defines_version(library->binary, need->name) ? PRESENT
+                                                                                   : ABSENT;
 }
 
 static void note_least_version(struct inspection *in, const char *version)

@@ -217,7 +217,7 @@ static void try_system(struct loader *loader, struct search *search)
         else
             try_folder(loader, search, (struct place){folder});
     }
-    if (!profile)
+    if (!profile && !loader->target->foreign)
         return;
     if (!search->found)
         search->found = new_object(loader, NULL, (struct place){search->name});
@@ -296,7 +296,7 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
         if (!optional && !needed_by->stand_in && !load->gave_up)
             must_push(loader->arena, &load->missing,
                       (struct missing_library){name, needed_by, search.rejected,
-                                               search.may_be_there && !search.fatal});
+                                               search.may_be_there && !search.fatal, search.fatal});
         return;
     }
     struct loaded *object = same_file(load, search.found);
@@ -318,9 +318,10 @@ static void find_interpreter(struct loader *loader)
         path = arena_printf(arena, "%s/%s", target->folder, path);
     struct error err;
     const struct binary *binary = binary_open(arena, target->root, path, &err);
-    if (target->profile ? !target_has_interpreter(target, path) : !binary && err.code)
+    bool unseen = target->profile || target->foreign;
+    if (unseen ? !target_has_interpreter(target, path) : !binary && err.code)
         load->interpreter_fault = "is missing";
-    else if (!target->profile && (!binary || architecture_of(binary->elf) != load->architecture))
+    else if (!unseen && (!binary || architecture_of(binary->elf) != load->architecture))
         load->interpreter_fault =
             arena_printf(arena, "is not a loader for %s", load->architecture->name);
 
@@ -347,7 +348,7 @@ static void learn_rules(struct loader *loader)
     } else {
         loader->default_folders = glibc_default_folders(arena, itself, load->architecture);
         loader->cache = ld_cache_open(arena, target->root);
-        load->glibc = target->glibc || target->profile
+        load->glibc = target_has_other_libraries(target)
                           ? target->glibc
                           : glibc_version_of(arena, target->root, itself, load->architecture);
     }

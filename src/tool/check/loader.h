@@ -32,6 +32,7 @@ struct missing_library {
     const struct loaded *needed_by;
     const char *rejected; // why a file of that name would not do; or NULL
     bool may_be_there;    // the profile does not cover all the places searched
+    bool damaged;         // the rejected file ended the search
 };
 
 struct load {

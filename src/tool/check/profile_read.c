@@ -168,6 +168,23 @@ static bool has_word(struct words words, const char *word)
     return names_contain(&(names){words.items, words.count}, word);
 }
 
+static bool has_any_word(struct words words, const char *const *wanted)
+{
+    while (*wanted && !has_word(words, *wanted))
+        wanted++;
+    return *wanted;
+}
+
+// As when a pager has clipped the line. The kernel lists flags in a fixed order, in which SSE3 to
+// AVX come between these two groups, and every 64-bit processor has one of the later.
+static bool flags_end_early(struct words words)
+{
+    static const char *const earlier[] = {"constant_tsc", "rep_good", "nopl", NULL};
+    static const char *const later[] = {"hypervisor", "lahf_lm", "cmp_legacy", "3dnowprefetch",
+                                        "pti",        "vmmcall", "fsgsbase",   NULL};
+    return has_any_word(words, earlier) && !has_any_word(words, later);
+}
+
 // Flags are known by their own names, since lscpu translates its headings and wraps its lines.
 static bool read_cpuinfo(struct profile *profile, struct words words, const char *name,
                          struct error *err)
@@ -176,6 +193,8 @@ static bool read_cpuinfo(struct profile *profile, struct words words, const char
     if (has_word(words, "sse2") && has_word(words, "fpu")) {
         profile->processor =
             (struct processor){architecture_named("x86_64"), features_among(words)};
+        if (flags_end_early(words))
+            return error_set(err, "%s has its line of flags cut short; copy all of it", name);
         return has_word(words, "lm") ||
                error_set(err,
                          "%s lists no 'lm' among its flags: the line is cut short, or the "

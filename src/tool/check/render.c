@@ -26,6 +26,14 @@ const char *least_machine_text(struct arena *arena, const struct least_machine *
     return writer_text(&text);
 }
 
+static bool only_goes_wrong_later(const struct finding *finding)
+{
+    vector_for_each (problem, &finding->problems)
+        if (!(*problem)->starts_anyway && (*problem)->verdict == finding_verdict(finding))
+            return false;
+    return true;
+}
+
 static void write_headline(struct writer *out, const struct finding *finding,
                            const struct target *target, bool color)
 {
@@ -33,8 +41,7 @@ static void write_headline(struct writer *out, const struct finding *finding,
     static const char *const colors[] = {"\033[1;32m", "\033[1;33m", "\033[1;31m"};
     static const char *const verbs[] = {"start", "load", "run", "run", "link"};
     enum verdict verdict = finding_verdict(finding);
-    bool starts_anyway =
-        verdict != VERDICT_RUNS && text_equal(finding->problems.items[0]->id, "wrong-results");
+    bool starts_anyway = verdict != VERDICT_RUNS && only_goes_wrong_later(finding);
     writer_puts(out, color ? colors[verdict] : "");
     writer_printf(out, "%s %s %s", finding->path, modals[verdict],
                   starts_anyway ? "work" : verbs[finding->kind]);

@@ -173,7 +173,10 @@ static void describe(struct arena *arena, const struct target_options *options,
         return;
     target->name = writer_text(&name);
     target->noun = options->profile ? target->noun : "the target";
-    if (!target->profile && !options->root)
+    if (target->foreign)
+        target->assumption = "the target is taken to have the loader and libraries that are "
+                             "needed; --on with a profile checks them too";
+    else if (!target->profile && !options->root)
         target->assumption = arena_printf(
             arena,
             "the target's %s taken to be this machine's; --on with a profile checks them too",
@@ -184,11 +187,13 @@ bool target_from_options(struct arena *arena, const struct target_options *optio
                          struct target *out, struct error *err)
 {
     *out = target_of_host(arena, NULL, NULL);
+    const struct architecture *host = out->processor.architecture;
     if ((options->profile && !use_profile(arena, options->profile, out, err)) ||
         (options->cpu && !use_cpu(options->cpu, out, err)) ||
         (options->root && !use_root(arena, options->root, out, err)) ||
         (options->glibc && !use_glibc(options->glibc, out, err)))
         return false;
+    out->foreign = !out->profile && !options->root && out->processor.architecture != host;
     describe(arena, options, out);
     return out->processor.architecture ||
            error_set(err, "this machine's architecture is not supported; name a target with --on");
@@ -196,6 +201,8 @@ bool target_from_options(struct arena *arena, const struct target_options *optio
 
 bool target_has_interpreter(const struct target *target, const char *path)
 {
+    if (target->foreign)
+        return text_starts_with(path, "/lib");
     if (target->profile)
         return names_contain(&target->profile->interpreters, path) ||
                (text_starts_with(path, "/usr/") &&

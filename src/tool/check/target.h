@@ -23,6 +23,7 @@ struct target {
     const char *image;             // a container image of its distribution, or NULL
     const char *root;              // the real path of the folder that holds its files, or
     const struct profile *profile; // their description; both NULL for this machine's
+    bool foreign; // of another architecture, with nothing to tell what files it has
     const char *library_path, *preload;
     bool bind_now;
     const char *folder;     // that relative paths start from; NULL for ours
@@ -46,5 +47,5 @@ const char *target_interpreter_for(struct arena *arena, const struct target *tar
 // Whether this machine's system libraries merely stand in for the target's.
 static inline bool target_has_other_libraries(const struct target *target)
 {
-    return target->profile || target->glibc;
+    return target->profile || target->glibc || target->foreign;
 }
