@@ -20,7 +20,8 @@ def program():
 
 def test_the_text_leads_with_the_answer_and_shows_the_line(program):
     lines = inquest("core", dump_core(program, "null_read")).stdout.splitlines()
-    assert re.fullmatch(r"causes \(pid \d+\) crashed: null pointer dereference \(SIGSEGV\)", lines[0])
+    assert re.sub(r"\d+", "N", lines[0]) == (
+        "causes (pid N) crashed: null pointer dereference (SIGSEGV)")
     assert lines[1] == "  read of 8 bytes at 0x0: `node` is NULL"
     assert [line.split("│")[1] for line in lines if line.startswith("  >")] == [
         "     return node->key;"]
