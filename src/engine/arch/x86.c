@@ -80,6 +80,16 @@ static size_t register_move_size(struct bytes code, unsigned word_size)
     return is_move ? (size_t)(c.pos - code.data) : 0;
 }
 
+// What compilers put in a prologue to mark a branch target or to probe the stack. The library has
+// no decoder to skip them with.
+static bool take_filler(struct cursor *c)
+{
+    return take(c, CODE("\xf3\x0f\x1e\xfa")) || take(c, CODE("\xf3\x0f\x1e\xfb")) || // endbr
+           take(c, CODE("\x48\x83\x0c\x24\0")) ||                                    // or $0, (sp)
+           take(c, CODE("\x48\xc7\x04\x24\0\0\0\0")) ||                              // mov $0, (sp)
+           (take(c, CODE("\x4c\x39\xdc\x75")) && cursor_take(c, 1)); // cmp r11, sp; jne
+}
+
 static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t executed,
                           plain_instruction_size *skip, struct prologue *out)
 {
@@ -114,7 +124,7 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
             depth -= cursor_int(&c, 1);
         } else if (take_wide(arch, &c, CODE("\x83\xe4"))) { // and imm8, sp: realigned
             return out->cfa_register == arch->fp;
-        } else if (!take(&c, CODE("\xf3\x0f\x1e\xfa")) && !take(&c, CODE("\xf3\x0f\x1e\xfb"))) {
+        } else if (!take_filler(&c)) {
             struct bytes rest = {c.pos, cursor_left(&c)};
             size_t size = (skip ? skip : register_move_size)(rest, arch->word_size);
             if (size == 0)

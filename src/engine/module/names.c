@@ -67,10 +67,8 @@ static const char *crystal_name(struct arena *arena, const char *symbol)
         } else if (*end == '#' || (end[0] == ':' && end[1] == ':')) {
             end += *end == ':';
             method = end + 1;
-        } else if (*end == ':') {
-            break;
-        } else if (*end == '<' && end > method && end[1] != '<' && end[1] != '=') {
-            break; // arguments, not the operators <, <<, <= or <=>
+        } else if (*end == ':' || (*end == '<' && end > method && end[1] != '<' && end[1] != '=')) {
+            break; // the result or the arguments, not the operators <, <<, <= or <=>
         }
     }
     return arena_printf(arena, "%.*s", (int)(end - start), start);

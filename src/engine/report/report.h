@@ -149,7 +149,7 @@ struct report {
 };
 
 // Starts a report with this version, this machine and a time (0 for now).
-void report_init(struct arena *arena, struct report *report, int64_t time);
+void report_init(struct arena *arena, struct report *report, int64_t when);
 
 // A crash that names no frame yet. NULL when out of memory.
 struct report_crash *report_crash_new(struct arena *arena, enum crash_kind kind);

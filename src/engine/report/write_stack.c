@@ -127,7 +127,7 @@ static void write_place(struct page *page, const struct report_frame *frame)
     else if (module && module->path)
         page_print(page, INK_PLACE, "%s+%#lx", path_base_name(module->path), frame->offset);
     else if (!frame->runtime)
-        page_print(page, INK_FAINT, "in no module");
+        page_print(page, INK_FAINT, frame->function ? "in generated code" : "in no module");
 
     if (frame->runtime && frame->mode)
         page_print(page, INK_FAINT, " [%s, %s]", frame->runtime, frame->mode);

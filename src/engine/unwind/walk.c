@@ -264,7 +264,7 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
         return stop;
     if (plan->kind == PLAN_OUTERMOST)
         return STOP_OUTERMOST;
-    if (plan->kind == PLAN_SIGNAL)
+    if (frame->trampoline)
         return step_over_signal(space, frame, caller);
     if (plan->kind == PLAN_FRAME_POINTER)
         return guess_by_frame_pointer(space, frame, caller) ? STOP_NOT_YET : STOP_OUTERMOST;

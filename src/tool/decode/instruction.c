@@ -43,6 +43,11 @@ static uint8_t dwarf_number(const struct arch *arch, ZydisRegister name)
     return arch->word_size == 8 ? x86_64_numbers[encoded] : encoded;
 }
 
+static uint64_t register_bit(uint8_t number)
+{
+    return number < MAX_REGISTERS ? UINT64_C(1) << number : 0;
+}
+
 static void add_access(const struct arch *arch, const ZydisDecodedOperand *operand, uint64_t next,
                        struct instruction *out)
 {
@@ -123,9 +128,8 @@ bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t add
         else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative)
             out->target = next + operand->imm.value.u;
         else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                 operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-                 dwarf_number(arch, operand->reg.value) != NO_REGISTER)
-            out->written |= UINT64_C(1) << dwarf_number(arch, operand->reg.value);
+                 operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            out->written |= register_bit(dwarf_number(arch, operand->reg.value));
     }
     classify(arch, &decoded, next, out);
     return true;
