@@ -197,6 +197,7 @@ void draft_draw(struct draft *draft, struct dwarf_unit *unit)
     if (!draft->canvas.paint)
         dwarf_damaged(unit->dwarf, "a unit's ranges overlap beyond all reason");
     add_steps(draft);
+    draft->unit->skeleton = NULL; // a split unit outlives its skeleton, and others may refer to it
 }
 
 void draft_pool_strings(struct draft *draft, struct arena *arena, struct string_pool *pool)
