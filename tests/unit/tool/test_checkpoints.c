@@ -31,7 +31,8 @@ static void check_random_reads(struct content *content, struct bytes expected)
     enum { LONGEST = 100000 };
     static uint8_t buffer[LONGEST];
     uint64_t seed = 1;
-    for (int i = 0; i < 40; i++) {
+    assert_true(expected.size > LONGEST);
+    for (int i = 0; i < 40 && expected.size; i++) {
         uint64_t offset = next_random(&seed) % expected.size, size = next_random(&seed) % LONGEST;
         struct bytes got = i % 2 ? content_load(content, offset, size)
                                  : content_read(content, offset, size, buffer);
