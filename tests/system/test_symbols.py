@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -53,7 +55,13 @@ def fetch_report(core, url, cache):
     return json.loads(result.stdout)["processes"][0], result.stderr
 
 
-def test_debuginfod_supplies_debug_info_and_lost_programs():
+def test_debuginfod_supplies_debug_info_and_lost_programs(request):
+    # The server listens on every interface, so the test moves to where there is only loopback.
+    if "ONLY_LOOPBACK" not in os.environ:
+        run("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable,
+            "-m", "pytest", "--basetemp", "inner", f"{__file__}::{request.node.name}",
+            env={"ONLY_LOOPBACK": "1"})
+        return
     Path("served").mkdir()
     original = build("cases/chain.c", "-O2", output="served/chain")
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", original).stdout)[1]

@@ -40,7 +40,7 @@ static void print_character(struct writer *out, uint8_t c, char quote)
     const char *name = c ? strchr(named, c) : NULL;
     if (name)
         writer_printf(out, "\\%c", letters[name - named]);
-    else if (c == quote || c == '\\')
+    else if (c == (uint8_t)quote || c == '\\')
         writer_printf(out, "\\%c", c);
     else
         writer_printf(out, c < 0x20 || c >= 0x7f ? "\\%03o" : "%c", c);

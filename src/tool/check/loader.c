@@ -204,7 +204,7 @@ static void try_system(struct loader *loader, struct search *search)
     const struct profile *profile = loader->target->profile;
     const struct profile_library *listed =
         loader->profile_applies ? profile_find_library(profile, search->name) : NULL;
-    if (profile && !listed && !search->needed_by->stand_in) {
+    if (profile && !listed && !(search->needed_by && search->needed_by->stand_in)) {
         search->may_be_there |= profile->cut_short || !loader->profile_applies;
         return;
     }

@@ -42,7 +42,6 @@ static int attach_main(struct arena *arena, int argc, char **argv)
     struct output output = {.style.all_threads = true};
     struct examine_options options = {0};
     const struct command_option table[] = {
-        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &options.no_cache},
         REPORT_OPTIONS(&output, &options),
     };
     int first = command_parse(&command_attach, arena, table, COUNT(table), argc, argv);

@@ -31,7 +31,6 @@ static void parse_request(struct arena *arena, int argc, char **argv, struct req
         {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
          &examine->sysroot},
         REPORT_OPTIONS(&request->output, examine),
-        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &examine->no_cache},
     };
     int first = command_parse(&command_core, arena, options, COUNT(options), argc, argv);
     int count = argc - first;

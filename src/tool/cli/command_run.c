@@ -109,8 +109,6 @@ static int run_main(struct arena *arena, int argc, char **argv)
          set_seconds, &options.timeout},
         {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
          &options.suspend},
-        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
-         &options.examine.no_cache},
         REPORT_OPTIONS(&output, &options.examine),
     };
     int first = command_parse(&command_run, arena, table, COUNT(table), argc, argv);

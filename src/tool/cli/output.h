@@ -34,6 +34,7 @@ option_setter set_format, set_json, set_color;
     {"all-threads", 0, NULL, "show every thread's stack", set_flag, &(output)->style.all_threads}, \
     {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,             \
      &(examine)->full},                                                                            \
+    {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &(examine)->no_cache},     \
     {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
      &(examine)->debug_dirs},                                                                      \
     {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,                 \

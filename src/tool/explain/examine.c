@@ -4,15 +4,8 @@
 #include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/managed/managed.h"
-#include "tool/symbols/debuginfod.h"
 #include "tool/symbols/remedy.h"
-
-static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
-                         const char *module_path)
-{
-    return debuginfod_fetch(arena, debug_info ? WANTED_DEBUG_INFO : WANTED_EXECUTABLE, build_id,
-                            module_path);
-}
+#include "tool/symbols/search.h"
 
 static void name_debug_packages(struct analysis *analysis)
 {
@@ -30,7 +23,8 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
 {
     SCRATCH_ARENA(work);
     struct space_options space_options = {
-        .search = {options->sysroot, options->debug_dirs.items, options->debug_dirs.count, fetch},
+        .search =
+            usual_search(options->sysroot, options->debug_dirs.items, options->debug_dirs.count),
         .exe = options->exe,
         .instruction = instruction_plain_size,
     };
