@@ -23,8 +23,8 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
 {
     SCRATCH_ARENA(work);
     struct space_options space_options = {
-        .search =
-            usual_search(options->sysroot, options->debug_dirs.items, options->debug_dirs.count),
+        .search = report_search(options->sysroot, options->debug_dirs.items,
+                                options->debug_dirs.count, options->no_cache),
         .exe = options->exe,
         .instruction = instruction_plain_size,
     };
@@ -38,7 +38,6 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
     }
     if (analysis.process->crash && analysis_fault_frame(&analysis)) {
         explain_instruction(&analysis);
-        explain_assertion(&analysis);
         explain_rust_panic(&analysis);
         explain_source(&analysis);
     }
