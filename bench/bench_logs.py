@@ -20,7 +20,8 @@ def return_addresses(path: str) -> list[int]:
 def bases_found(path: str, log: str) -> list[int]:
     notes = subprocess.run([measure.INQUEST, "symbolize", "--no-cache", "--exe", path], input=log,
                            capture_output=True, text=True, check=True).stderr
-    return [int(base, 16) for base in re.findall(r"loaded at (0x\w+):", notes)]
+    name = re.escape(path.rsplit("/", 1)[1])
+    return [int(base, 16) for base in re.findall(name + r" was loaded at (0x\w+):", notes)]
 
 
 def trial_row(path: str, other: str, sites: list[int], frames: int, trials: int) -> list[object]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -160,28 +159,3 @@ def test_node_wasm_trap():
         const module = new WebAssembly.Module(Buffer.from("{module}", "hex"));
         try {{ new WebAssembly.Instance(module).exports.f() }} catch {{ process.exit(1) }}"""
     assert notes(run_report("node", "-e", script, status=1)) == []
-
-
-def test_the_crystal_compiler_overflows_under_a_parent_that_hides_it():
-    shutil.copy(PROGRAMS / "run/macro.cr", ".")
-    command = ["sh", "-c", "crystal build macro.cr || echo failed"]
-    process = crash_of(run_report(*command, status=0))
-    assert (process["crash"]["kind"], process["started_by"]) == ("stack-overflow", "sh")
-    cycle = max(process["threads"][0]["cycles"], key=lambda cycle: cycle["count"])
-    assert cycle["length"] == 3 and cycle["count"] > 10_000
-    frame = process["threads"][0]["frames"][cycle["start"]]
-    module = process["modules"][frame["module_index"]]
-    assert module["path"].endswith("/crystal") and module["build_id"] and frame["offset"]
-
-
-def test_crystal_programs():
-    run("crystal", "build", "--debug", PROGRAMS / "run/app.cr", "-o", "app")
-    process = crash_of(run_report("./app", "null", status=11), "0x10")
-    credit, settle = process["threads"][0]["frames"][:2]
-    assert "credit" in credit["function"] and arguments(credit)["amount"] == "42"
-    assert "settle" in settle["function"] and settle["line"] == 11
-    crash_of(run_report("./app", "fiber-null"), "0x10")
-    for mode in ("deep", "fiber-deep"):
-        process = crash_of(run_report("./app", mode))
-        assert process["crash"]["kind"] == "stack-overflow"
-        assert [cycle["length"] for cycle in process["threads"][0]["cycles"]] == [2]

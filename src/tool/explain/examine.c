@@ -38,6 +38,7 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
     }
     if (analysis.process->crash && analysis_fault_frame(&analysis)) {
         explain_instruction(&analysis);
+        explain_assertion(&analysis);
         explain_rust_panic(&analysis);
         explain_source(&analysis);
     }

@@ -133,8 +133,8 @@ static const char *relative_link(struct arena *arena, const char *path, const ch
 static bool read_entry(struct reader *reader, const struct place *place, const char *real,
                        const char *path);
 
-static bool read_link(struct reader *reader, const struct place *place, const char *link,
-                      const char *path)
+__attribute__((nonnull)) static bool read_link(struct reader *reader, const struct place *place,
+                                               const char *link, const char *path)
 {
     struct arena *arena = reader->arena;
     const char *real = path_resolve(arena, link);
