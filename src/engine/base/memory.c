@@ -2,7 +2,8 @@
 
 #include "engine/base/writer.h"
 
-enum { PAGE = 4096, CACHED_PAGES = 128 };
+// A prime, since the threads' stacks lie a round number of pages apart.
+enum { PAGE = 4096, CACHED_PAGES = 509 };
 
 struct cached_page {
     uint64_t number_plus_one;

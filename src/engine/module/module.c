@@ -190,7 +190,7 @@ static bool mentions(struct bytes text, const char *word)
     return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
-bool module_may_merge_functions(struct module *module)
+static bool has_merging_linker(struct module *module)
 {
     const struct elf *files[] = {module_file(module), module->debug_file};
     for (size_t i = 0; i < COUNT(files); i++) {
@@ -202,4 +202,14 @@ bool module_may_merge_functions(struct module *module)
             return true;
     }
     return false;
+}
+
+bool module_may_merge_functions(struct module *module)
+{
+    if (!module->read_linker) {
+        module_dwarf(module);
+        module->may_merge = has_merging_linker(module);
+    }
+    module->read_linker = true;
+    return module->may_merge;
 }

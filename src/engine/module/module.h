@@ -61,6 +61,7 @@ struct module {
     struct symbol_table symbols;
     uint64_t symbols_bias;
     bool has_symtab, has_dynsym;
+    bool read_linker, may_merge;
     struct cfi_table eh_frame, debug_frame;
     struct go_table *go;
     struct map places;
