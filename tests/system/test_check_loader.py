@@ -270,6 +270,8 @@ def test_a_program_without_permission_to_run():
     problem = only_problem(held_to_truth_here("app", "fails"), "not-executable")
     assert problem["remedy"] == "chmod +x app"
     assert "chmod +x app" in check("--cpu", "x86-64", "app")["notes"][0]
+    os.rename("app", "runnable_plugin.so")
+    assert check("runnable_plugin.so")["verdict"] == "runs"
 
 
 def test_this_machines_files_say_nothing_of_another_architectures():

@@ -19,5 +19,8 @@ void page_print(struct page *page, enum ink ink, const char *format, ...) PRINTF
 // A source file's path, as short as stays clear.
 const char *page_path(struct page *page, const char *path);
 
+// What calls main is the same in every program, so only a full report goes on past it.
+size_t page_stack_end(struct page *page, const struct report_thread *thread, size_t first);
+
 // Writes a thread's frames from index `first` on.
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first);

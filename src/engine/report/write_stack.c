@@ -196,8 +196,7 @@ static void write_stop(struct page *page, const char *reason)
             page_print(page, INK_FAINT, "  (%s)\n", reasons[i][1]);
 }
 
-// What calls main is the same in every program, so only a full report shows it.
-static size_t shown_count(struct page *page, const struct report_thread *thread, size_t first)
+size_t page_stack_end(struct page *page, const struct report_thread *thread, size_t first)
 {
     enum { START_FRAMES = 4 };
     size_t count = thread->frames.count;
@@ -229,7 +228,7 @@ static size_t next_shown(const struct gap gaps[2], size_t index)
 
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
 {
-    size_t count = shown_count(page, thread, first), column = 0;
+    size_t count = page_stack_end(page, thread, first), column = 0;
     const struct report_crash *crash = page->process->crash;
     const struct report_cycle *recursion = report_longest_cycle(thread);
     // Where a stack ran out is chance; the recursion under it is the answer.

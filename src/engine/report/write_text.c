@@ -208,7 +208,9 @@ static void write_nameless_modules(struct page *page, size_t shown_threads)
     const struct report_process *process = page->process;
     bool *listed = arena_array(page->scratch, bool, process->modules.count), any = false;
     for (size_t i = 0; listed && i < shown_threads; i++) {
-        vector_for_each (frame, &process->threads.items[i].frames) {
+        const struct report_thread *thread = &process->threads.items[i];
+        for (size_t k = 0, end = page_stack_end(page, thread, 0); k < end; k++) {
+            const struct report_frame *frame = &thread->frames.items[k];
             const struct report_module *module = report_frame_module(process, frame);
             if (frame->function || !module || listed[frame->module_index])
                 continue;

@@ -80,7 +80,9 @@ static void inspect_binary(struct inspection *in, const struct binary *binary, s
             ->remedy = "copy it again";
     if (!inspect_architecture(in, binary->elf))
         return;
-    if (program && place.travels && access(place.path, X_OK) != 0)
+    // Some libraries can also be run, and are installed without the right to be.
+    bool is_library = binary->soname || text_contains(path_base_name(place.path), ".so");
+    if (program && !is_library && place.travels && access(place.path, X_OK) != 0)
         report_not_executable(in, place.path);
     in->load = load_on_target(in->scratch, in->target, binary, finding->path,
                               (struct place){real ? real : place.path, place.travels});
