@@ -57,6 +57,23 @@ def test_gdb_on_a_stripped_copy():
     assert symbolize(log, "--exe", program)[0][:3] == AT_FAULT
 
 
+def test_a_fault_just_after_a_call_is_not_taken_for_the_call():
+    fault = f"use at {PROGRAMS}/logs/after_call.c:13"
+    program = build("logs/after_call.c", "-O1")
+    run("strip", program, "-o", "bare")
+    log = output_of("gdb", "-nx", "-batch", "-ex", "handle SIGSEGV nostop", "-ex", "run handled",
+                    "-ex", "bt full", "./bare")
+    assert symbolize(log, "--exe", program)[0][1] == fault
+
+    program = build("logs/after_call.c", "-O1", "-fsanitize=leak")
+    log = run(program, status=None, env={"LSAN_OPTIONS": "symbolize=0"}).stderr
+    assert symbolize(log)[0][0] == fault
+
+
+def test_systemds_frame_in_no_file():
+    assert symbolize("#4  0x00007f0000001234 n/a (n/a + 0x0)\n") == ([], "")
+
+
 def test_formats_written_from_a_real_crash():
     program = build("logs/printer.c")
     process = core_report(dump_core(program))
@@ -70,6 +87,8 @@ def test_formats_written_from_a_real_crash():
         "llvm, no symbolizer": "{n}  printer   0x{address:016x}",
         "jvm": "C  [printer+0x{offset:x}]",
         "mono": "\t0x{address:x} - {path} : (null)",
+        "mono, trimmed": "\t0x{address:x} - {path} :",
+        "tsan": "    #{n} <null> <null> (printer+0x{offset:x})",
         "old mono": "\t{path}() [0x{address:x}]",
         "crystal": "[0x{address:x}] ?? +{address} in printer",
         "markup": "{{{{{{bt:{n}:0x{address:016x}:{kind}}}}}}}",

@@ -25,6 +25,7 @@ struct annotator {
     const struct annotate_options *options;
     struct writer *out;
     struct trace_context context;
+    bool follows_signal;
 
     struct arena held; // the current trace
     VECTOR(struct held_line) lines;
@@ -103,12 +104,25 @@ static void end_trace(struct annotator *a)
     }
     writer_flush(a->out);
     arena_release(&a->held);
-    *a = (struct annotator){.options = a->options, .out = a->out, .context = a->context};
+    *a = (struct annotator){.options = a->options,
+                            .out = a->out,
+                            .context = a->context,
+                            .follows_signal = a->follows_signal};
+}
+
+// gdb gives the kernel's frame no address. The next frame was interrupted, and made no call.
+static void note_signal_frame(struct annotator *a, struct log_facts *facts, const char *plain)
+{
+    if (facts->meaning != MEANS_FRAME && !strchr(plain, '#'))
+        return;
+    facts->is_exact |= a->follows_signal;
+    a->follows_signal = strstr(plain, "<signal handler called>");
 }
 
 static void take_line(struct annotator *a, struct log_line line, const char *plain)
 {
     struct log_facts facts = log_read_facts(&a->held, plain);
+    note_signal_frame(a, &facts, plain);
     if (facts.meaning != MEANS_NOTHING && facts.meaning != MEANS_FRAME) {
         end_trace(a);
         facts = log_read_facts(&a->held, plain);

@@ -42,10 +42,14 @@ static const struct format formats[] = {
     FRAME(" ip", "ip:%a sp:%* in %M[%f+%z]", OFFSET_FROM_MAPPING, EXACT_ALWAYS),
     // systemd-coredump.
     {"build-id", "Module %M with build-id %b", MEANS_MODULE},
+    {"(n/a + 0x", "(n/a + 0x", MEANS_NOTHING}, // in no file
     FRAME(" + 0x", "#%n 0x%a %* (%M + 0x%o)", OFFSET_FROM_START, EXACT_IF_FIRST),
     // The sanitizers, and LLVM's stack dumps with a symbolizer.
-    FRAME("BuildId", "#%w 0x%a%* (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS),
-    FRAME("+0x", "#%w 0x%a%* (%M+0x%o)", OFFSET_ADDRESS),
+    FRAME("BuildId", "#%n 0x%a%* (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS, EXACT_IF_FIRST),
+    FRAME("+0x", "#%n 0x%a%* (%M+0x%o)", OFFSET_ADDRESS, EXACT_IF_FIRST),
+    // ThreadSanitizer prints no address, and "<null>" for what it does not know.
+    FRAME("<null>", "#%n %* <null> (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS),
+    FRAME("<null>", "#%n %* <null> (%M+0x%o)", OFFSET_ADDRESS),
     // glibc's backtrace_symbols, which older Mono and LLVM use too.
     FRAME("[0x", "%m(+0x%o)%*[0x%a]", OFFSET_ADDRESS),
     FRAME("[0x", "%m(%w+0x%o)%*[0x%a]", OFFSET_FROM_SYMBOL),
@@ -61,6 +65,7 @@ static const struct format formats[] = {
     FRAME(" in ", "#%n 0x%a in %w ()$", OFFSET_NONE, EXACT_IF_FIRST),
     // Mono.
     FRAME(" : ", "0x%a - %M : ", OFFSET_NONE),
+    FRAME(" :", "0x%a - %M :$", OFFSET_NONE),
     // The JVM's native frames. It prints the first twice, once after a "#".
     FRAME("+0x", "# C [%m+0x%o]", OFFSET_FROM_START, EXACT_ALWAYS),
     FRAME("+0x", "# V [%m+0x%o]", OFFSET_FROM_START, EXACT_ALWAYS),
