@@ -10,6 +10,7 @@
 #include "library/watchdog.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -61,6 +62,13 @@ static int open_output(const struct crash_settings *settings)
     return STDERR_FILENO;
 }
 
+// Without a crash the headline counts the threads, of which only the caller has been seen.
+static size_t headline_size(const struct writer *text)
+{
+    const char *end = text->length ? memchr(text->data, '\n', text->length) : NULL;
+    return end ? (size_t)(end + 1 - text->data) : 0;
+}
+
 void crash_report_write(int fd, struct arena *arena, struct report_process *process, unsigned flags)
 {
     struct report report;
@@ -79,8 +87,9 @@ void crash_report_write(int fd, struct arena *arena, struct report_process *proc
                 .full = flags & INQUEST_FULL,
                 .folder = folder && current_folder(folder, PATH_LIMIT) ? folder : NULL,
             });
-    struct writer out = writer_to_fd(fd, text.data, text.length);
-    out.length = text.length;
+    size_t skipped = process->crash || flags & INQUEST_JSON ? 0 : headline_size(&text);
+    struct writer out = writer_to_fd(fd, text.data + skipped, text.length - skipped);
+    out.length = text.length - skipped;
     writer_flush(&out);
 }
 

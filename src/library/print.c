@@ -6,6 +6,7 @@
 #include "library/side_stack.h"
 #include "library/watchdog.h"
 
+#include <string.h>
 #include <unistd.h>
 
 // Nothing in a program need call these, and a debugger must find them all the same.
@@ -62,13 +63,31 @@ static void mark_inferred(struct analysis *analysis)
                 "inquest_print_backtrace_at($pc, $sp, $rbp) is exact");
 }
 
+static void drop_own_frames(struct analysis *analysis)
+{
+    struct report_thread *thread = analysis->process->threads.items;
+    size_t own = analysis_report_index(analysis->stacks, 1);
+    if (own >= thread->frames.count)
+        return;
+    thread->frames.count -= own;
+    memmove(thread->frames.items, thread->frames.items + own,
+            thread->frames.count * sizeof *thread->frames.items);
+    vector_for_each (cycle, &thread->cycles)
+        cycle->start -= own;
+    if (thread->omitted_count)
+        thread->omitted_at -= own;
+}
+
 static bool gather(struct inspection *inspection)
 {
     struct self *self = &inspection->self;
     if (!analysis_gather(&inspection->analysis, &self->arena, self->space, false))
         return false;
-    if (CONTAINER_OF(inspection, struct printing, inspection)->is_inferred)
+    const struct printing *printing = CONTAINER_OF(inspection, struct printing, inspection);
+    if (printing->is_inferred)
         mark_inferred(&inspection->analysis);
+    else if (!printing->sp && !inspection->is_in_debugger)
+        drop_own_frames(&inspection->analysis);
     return true;
 }
 

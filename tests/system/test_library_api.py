@@ -92,6 +92,13 @@ def test_one_line_is_enough_with_the_static_library(compiler, standard):
     assert "inquest_print_backtrace" in symbols(program)
 
 
+def test_a_program_prints_its_own_stack_from_the_caller_on():
+    output = harness.run(libinquest.build("printing", "-O0")).stderr
+    frames = re.findall(r"#(\d+) +(\w+)", output)
+    assert frames[:3] == [("0", "descend"), ("1", "descend"), ("51", "run")], output
+    assert "repeated 50 times" in output and "has 1 thread" not in output
+
+
 DEBUGGERS = {
     "gdb": lambda place, call: ["gdb", "-nx", "-batch", "-ex", "set breakpoint pending on", "-ex",
                                 "break outer", "-ex", "run", "-ex", f"tbreak {place}", "-ex",
