@@ -35,6 +35,7 @@ def causes(request, tmp_path_factory):
     ("abort", "abort", r"it called abort\(\)"),
     ("old_assertion", "abort", r"it called abort\(\)"),
     ("raised_again", "null-dereference", "read of 8 bytes at 0x0: `node` is NULL"),
+    ("sent_and_raised_again", "other", "it sent SIGSEGV to itself"),
     ("null_hook", "bad-jump", "jump_to_hook called through a NULL function pointer"),
     ("no_stack_for_handler", "stack-overflow", ".* frames, in a recursion through irregular"),
 ])

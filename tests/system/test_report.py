@@ -152,3 +152,10 @@ def test_the_demo_is_what_the_readme_shows():
         return [re.sub(r"0x[0-9a-f]{4,}|pid \d+| +", "", line) for line in text.splitlines()]
 
     assert set(steady(shown)) <= set(steady(output))
+
+
+def test_a_long_stack_is_shortened_around_its_managed_frames():
+    calls = "".join(f"def f{n}(x): sorted([1], key=f{n + 1})\n" for n in range(9))
+    program = calls + "def f9(x): __import__('ctypes').string_at(16)\nf0(0)"
+    text = inquest("core", dump_core("/usr/bin/python3", "-c", program)).stdout
+    assert "more frames" in text and all(f" f{n}(x=" in text for n in range(10))

@@ -66,14 +66,26 @@ static int signal_behind_go_panic(const struct stack *stack, size_t index)
     return 0;
 }
 
+// The return from a handler forgets that the thread was in one.
+static bool follows_system_call(struct space *space, const struct thread_state *thread)
+{
+    enum { X86_SYSCALL = 0x050f, X86_INT_80 = 0x80cd };
+    uint64_t code;
+    return memory_read_uint(&space->memory, thread->registers.value[space->arch->pc] - 2, 2,
+                            &code) &&
+           (code == X86_SYSCALL || code == X86_INT_80);
+}
+
 // A handler that resets its signal, raises it and returns has it delivered back at the fault, where
 // no system call could have sent it.
-static bool was_raised_again(const struct snapshot *snapshot, const struct stack *stack)
+static bool was_raised_again(struct space *space, const struct stack *stack)
 {
+    const struct snapshot *snapshot = space->snapshot;
     int signal = snapshot->fault.signal;
     return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) &&
            snapshot->fault.code == SI_TKILL && snapshot_is_sender(snapshot, &snapshot->fault) &&
-           stack->thread && !stack->thread->in_system_call;
+           stack->thread && !stack->thread->in_system_call &&
+           !follows_system_call(space, stack->thread);
 }
 
 // qemu's cores have no siginfo.
@@ -97,7 +109,7 @@ void cause_find_first_fault(struct analysis *analysis)
     analysis->fault = snapshot->fault;
     if (!snapshot->fault.signal || snapshot->fault.signal == SIGKILL)
         return;
-    if (was_raised_again(snapshot, stack))
+    if (was_raised_again(analysis->space, stack))
         analysis->fault = (struct fault){.signal = snapshot->fault.signal};
     for (size_t i = 0; i + 1 < stack->frames.count; i++) {
         const struct frame *frame = &stack->frames.items[i]->frame;

@@ -219,11 +219,27 @@ static struct gap gap_between(const struct page *page, size_t start, size_t end,
     return pays ? (struct gap){start, end - kept_at_end} : (struct gap){0};
 }
 
-static size_t next_shown(const struct gap gaps[2], size_t index)
+static bool is_in_gap(const struct gap gaps[2], size_t index)
 {
-    for (size_t i = 0; i < 2; i++)
-        index = index >= gaps[i].start && index < gaps[i].end ? gaps[i].end : index;
+    return (index >= gaps[0].start && index < gaps[0].end) ||
+           (index >= gaps[1].start && index < gaps[1].end);
+}
+
+static size_t next_shown(const struct report_thread *thread, const struct gap gaps[2],
+                         bool keeps_managed, size_t index)
+{
+    while (is_in_gap(gaps, index) && !(keeps_managed && thread->frames.items[index].runtime))
+        index++;
     return index;
+}
+
+// An interpreter's own frames far outnumber those of the user's code, which matter more.
+static bool has_few_managed_frames(const struct report_thread *thread)
+{
+    size_t count = 0;
+    vector_for_each (frame, &thread->frames)
+        count += frame->runtime != NULL;
+    return count <= INNER_SHOWN;
 }
 
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
@@ -235,13 +251,14 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
     bool overflowed = recursion && crash && crash->kind == CRASH_STACK_OVERFLOW &&
                       thread == page->process->threads.items;
     struct gap gaps[2] = {{0}, gap_between(page, first + INNER_SHOWN, count, OUTER_SHOWN)};
+    bool keeps_managed = has_few_managed_frames(thread);
     if (overflowed) {
         gaps[0] = gap_between(page, first + AROUND_OVERFLOW, recursion->start, AROUND_OVERFLOW);
         gaps[1] = gap_between(
             page, recursion->start + min_u64(recursion->length + AROUND_OVERFLOW, INNER_SHOWN),
             count, OUTER_SHOWN);
     }
-    for (size_t i = first; (i = next_shown(gaps, i)) < count; i++) {
+    for (size_t i = first; (i = next_shown(thread, gaps, keeps_managed, i)) < count; i++) {
         size_t width =
             width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
         column = width <= CALL_COLUMN ? max_u64(column, width) : column;
@@ -250,7 +267,7 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
     const struct report_cycle *open = NULL;
     for (size_t i = first; i <= count; i++) {
         size_t left_out = i == thread->omitted_at ? thread->omitted_count : 0,
-               shown = next_shown(gaps, i);
+               shown = next_shown(thread, gaps, keeps_managed, i);
         left_out += report_frame_number(thread, shown) - report_frame_number(thread, i);
         i = shown;
         const struct report_cycle *cycle = cycle_holding(thread, i);

@@ -148,6 +148,12 @@ KEPT static void raised_again(void)
     null_read();
 }
 
+KEPT static void sent_and_raised_again(void)
+{
+    signal(SIGSEGV, raise_again);
+    kill(getpid(), SIGSEGV);
+}
+
 static sigjmp_buf survived;
 
 static void survive(int number)
@@ -275,6 +281,7 @@ int main(int argc, char **argv)
         WAY(no_period),
         WAY(hostile_text),
         WAY(raised_again),
+        WAY(sent_and_raised_again),
         WAY(assertion),
         WAY(old_assertion),
         WAY(null_hook),
