@@ -110,6 +110,13 @@ const char *arena_printf(struct arena *arena, const char *format, ...)
     return text;
 }
 
+const char *arena_hex(struct arena *arena, struct bytes bytes)
+{
+    struct writer w = writer_to_arena(arena);
+    writer_hex(&w, bytes);
+    return w.length ? writer_text(&w) : NULL;
+}
+
 bool buffer_printf(char *buffer, size_t size, const char *format, ...)
 {
     struct writer w = writer_to_buffer(buffer, size);

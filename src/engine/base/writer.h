@@ -46,6 +46,9 @@ const char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LI
 const char *arena_vprintf(struct arena *arena, const char *format, va_list values)
     PRINTF_LIKE(2, 0);
 
+// The bytes in hex, as a build ID is spelled. NULL for no bytes.
+const char *arena_hex(struct arena *arena, struct bytes bytes);
+
 // Formats into a buffer. False if the text was cut short.
 bool buffer_printf(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -36,9 +36,7 @@ static bool same_first_page(const struct elf *loaded, const struct elf *file)
 
 static const char *build_id_text(struct arena *arena, struct bytes build_id)
 {
-    struct writer text = writer_to_arena(arena);
-    writer_hex(&text, build_id);
-    return build_id.size ? writer_text(&text) : "none";
+    return build_id.size ? arena_hex(arena, build_id) : "none";
 }
 
 static const char *how_it_differs(struct module *module, const struct elf *file)

@@ -200,12 +200,10 @@ static bool add_modules(struct analysis *a)
 {
     vector_for_each (each, &a->space->modules) {
         struct module *module = *each;
-        struct writer id = writer_to_arena(a->arena);
-        writer_hex(&id, module->build_id);
         struct report_module out = {
             .path = copy(a, module->path),
             .base = module->start,
-            .build_id = id.length ? writer_text(&id) : NULL,
+            .build_id = arena_hex(a->arena, module->build_id),
             .symbols = module->places.count ? module_symbols_kind(module) : NULL,
         };
         if (!vector_push(a->arena, &a->process->modules, out))

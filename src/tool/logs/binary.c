@@ -30,9 +30,7 @@ static struct binary *open_binary(struct binaries *binaries, const char *path, s
 static bool has_build_id(struct binaries *binaries, const struct binary *binary,
                          const char *build_id)
 {
-    struct writer own = writer_to_arena(binaries->arena);
-    writer_hex(&own, binary->module->build_id);
-    return text_equal(writer_text(&own), build_id);
+    return text_equal(arena_hex(binaries->arena, binary->module->build_id), build_id);
 }
 
 static struct binary *search_folders(struct binaries *binaries, const char *name)
