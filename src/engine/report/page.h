@@ -24,3 +24,9 @@ size_t page_stack_end(struct page *page, const struct report_thread *thread, siz
 
 // Writes a thread's frames from index `first` on.
 void page_write_stack(struct page *page, const struct report_thread *thread, size_t first);
+
+// The stacks that allocated and freed a guarded block, which may be NULL.
+void page_write_block(struct page *page, const struct report_block *block);
+
+// What was guarded, with a line for each program's heap.
+void page_write_coverage(struct page *page, const report_coverages *heaps);

@@ -107,6 +107,35 @@ struct report_source_line {
     const char *text;
 };
 
+// A call that the guard heap recorded. Its frames have no arguments.
+struct report_heap_call {
+    const char *function; // such as "calloc"; or NULL
+    struct report_thread thread;
+};
+
+// The block of the guard heap that was misused.
+struct report_block {
+    uint64_t address, size;
+    bool has_size;
+    const char *access;   // "read", "write" or "free"
+    uint64_t access_size; // or 0
+    int64_t offset;       // of the access, from the block's start
+    uint64_t distance;    // of the access, past the block's end or before its start
+    const char *found_at; // "access"; or by a canary, at "free", "reuse" or "exit"
+    struct report_heap_call *allocated, *freed;
+};
+
+// How much of one of a process's heaps was guarded.
+struct report_coverage {
+    int pid;
+    const char *name;      // the process's
+    const char *allocator; // "malloc", or another's name
+    const char *method;    // "madvise" or "mprotect"; NULL, with no counts, if it was not guarded
+    uint64_t blocks, guarded_blocks;
+    const char *reason; // why not all were
+};
+typedef VECTOR(struct report_coverage) report_coverages;
+
 struct report_crash {
     const char *signal; // NULL for a hang
     bool has_address;
@@ -119,6 +148,7 @@ struct report_crash {
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
     VECTOR(struct report_source_line) source;
+    struct report_block *block;
 };
 
 struct report_advice {
@@ -139,6 +169,7 @@ struct report_process {
     VECTOR(struct report_mapping) mappings;
     VECTOR(const char *) incomplete;
     VECTOR(struct report_advice) advice;
+    report_coverages guard;
 };
 
 struct report {
@@ -146,6 +177,7 @@ struct report {
     const char *os, *kernel, *cpu;
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run rather than one process
+    report_coverages guard;              // of every process of a guarded run
 };
 
 // Starts a report with this version, this machine and a time (0 for now).

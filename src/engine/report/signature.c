@@ -9,8 +9,8 @@ enum { SCHEME = 1, SIGNED_FUNCTIONS = 4, FRAMES_TO_ABORT = 8, BAND_START = 1000,
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
 {
     static const char *const libraries[] = {
-        "libc.so",      "libc-2.", "ld-linux",  "ld-musl", "libpthread", "libm.so",
-        "libstdc++.so", "libc++",  "libgcc_s.", "[vdso]",  NULL,
+        "libc.so",      "libc-2.", "ld-linux",  "ld-musl", "libpthread",       "libm.so",
+        "libstdc++.so", "libc++",  "libgcc_s.", "[vdso]",  "libinquest-guard", NULL,
     };
     // The same code in a static program, and Rust's and Go's ways to stop.
     static const char *const functions[] = {
@@ -230,6 +230,27 @@ static void add_stack(struct signer *signer, const struct report_crash *crash)
         add_innermost(signer, first, wanted, false);
 }
 
+// A canary is found whenever its block happens to be looked at, so there the allocation tells the
+// bug. Returns whether it tells enough.
+static bool add_block(struct signer *signer, const struct report_crash *crash)
+{
+    const struct report_block *block = crash->block;
+    bool is_canary = !text_equal(block->found_at, "access");
+    signer->hash = hash_text(signer->hash, crash_kind_id(crash->kind));
+    signer->hash = hash_text(signer->hash, block->access ? block->access : "");
+    if (!block->allocated)
+        return false;
+    SCRATCH_ARENA(scratch);
+    struct signer site = {signer->process, &block->allocated->thread, .hash = signer->hash};
+    index_frames(&site, &scratch);
+    add_innermost(&site, 0, is_canary ? SIGNED_FUNCTIONS : 1, true);
+    signer->hash = site.hash;
+    signer->has_offsets = site.has_offsets;
+    bool is_enough = is_canary && site.parts > 0 && site.thread->frames.count > 1;
+    signer->parts = is_enough;
+    return is_enough;
+}
+
 // Tells two assertions of one function apart. The message's file and line would not last.
 static uint64_t hash_failed_condition(uint64_t hash, const struct report_crash *crash)
 {
@@ -249,7 +270,9 @@ void report_sign(struct arena *arena, struct report_process *process)
         .hash =
             hash_failed_condition(hash_text(HASH_START, crash->signal ? crash->signal : ""), crash),
     };
-    if (process->threads.count > 0 && crash->kind != CRASH_KILLED) // which strikes anywhere
+    bool is_told = crash->block && add_block(&signer, crash);
+    if (!is_told && process->threads.count > 0 &&
+        crash->kind != CRASH_KILLED) // it strikes anywhere
         add_stack(&signer, crash);
     if (signer.parts == 0 && process->name)
         signer.hash = hash_text(signer.hash, process->name);

@@ -53,6 +53,14 @@ static void put_frame(struct json *json, const struct report_frame *frame)
     json_end_object(json);
 }
 
+static void put_frames(struct json *json, const struct report_thread *thread)
+{
+    json_begin_array(json, "frames");
+    vector_for_each (frame, &thread->frames)
+        put_frame(json, frame);
+    json_end_array(json);
+}
+
 static void put_thread(struct json *json, const struct report_thread *thread)
 {
     json_begin_object(json, NULL);
@@ -60,10 +68,7 @@ static void put_thread(struct json *json, const struct report_thread *thread)
     json_put_string(json, "name", thread->name);
     json_put_string(json, "stop_reason", thread->stop_reason);
     json_put_string(json, "waits_for", thread->waits_for);
-    json_begin_array(json, "frames");
-    vector_for_each (frame, &thread->frames)
-        put_frame(json, frame);
-    json_end_array(json);
+    put_frames(json, thread);
     json_begin_array(json, "cycles");
     vector_for_each (cycle, &thread->cycles) {
         json_begin_object(json, NULL);
@@ -98,6 +103,57 @@ static void put_source(struct json *json, const struct report_crash *crash)
     json_end_object(json);
 }
 
+static void put_heap_call(struct json *json, const char *key, const struct report_heap_call *call)
+{
+    if (!call)
+        return;
+    json_begin_object(json, key);
+    json_put_string(json, "function", call->function);
+    if (call->thread.id)
+        json_put_integer(json, "thread", call->thread.id);
+    put_frames(json, &call->thread);
+    json_end_object(json);
+}
+
+static void put_block(struct json *json, const struct report_block *block)
+{
+    json_begin_object(json, "block");
+    json_put_address(json, "address", block->address);
+    if (block->has_size)
+        json_put_integer(json, "size", (int64_t)block->size);
+    json_put_string(json, "access", block->access);
+    if (block->access_size)
+        json_put_integer(json, "access_size", (int64_t)block->access_size);
+    json_put_integer(json, "offset", block->offset);
+    json_put_integer(json, "distance", (int64_t)block->distance);
+    json_put_string(json, "found_at", block->found_at);
+    put_heap_call(json, "allocated", block->allocated);
+    put_heap_call(json, "freed", block->freed);
+    json_end_object(json);
+}
+
+static void put_coverage(struct json *json, const report_coverages *heaps)
+{
+    if (heaps->count == 0)
+        return;
+    json_begin_array(json, "guard");
+    vector_for_each (heap, heaps) {
+        json_begin_object(json, NULL);
+        json_put_integer(json, "pid", heap->pid);
+        json_put_string(json, "name", heap->name);
+        json_put_string(json, "allocator", heap->allocator);
+        json_put_bool(json, "guarded", heap->method != NULL);
+        json_put_string(json, "method", heap->method);
+        if (heap->method) {
+            json_put_integer(json, "blocks", (int64_t)heap->blocks);
+            json_put_integer(json, "guarded_blocks", (int64_t)heap->guarded_blocks);
+        }
+        json_put_string(json, "reason", heap->reason);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void put_crash(struct json *json, const struct report_crash *crash)
 {
     json_begin_object(json, "crash");
@@ -115,6 +171,8 @@ static void put_crash(struct json *json, const struct report_crash *crash)
     json_put_string(json, "signature_basis", crash->signature_basis);
     if (crash->source.count)
         put_source(json, crash);
+    if (crash->block)
+        put_block(json, crash->block);
     json_end_object(json);
 }
 
@@ -181,6 +239,7 @@ static void put_process(struct json *json, const struct report_process *process)
         put_mappings(json, process);
     put_texts(json, "incomplete", process->incomplete.items, process->incomplete.count);
     put_advice(json, process->advice.items, process->advice.count);
+    put_coverage(json, &process->guard);
     json_end_object(json);
 }
 
@@ -202,6 +261,7 @@ void report_put_json(struct json *json, const char *key, const struct report *re
     json_end_array(json);
     if (report->advice.count)
         put_advice(json, report->advice.items, report->advice.count);
+    put_coverage(json, &report->guard);
     json_end_object(json);
 }
 

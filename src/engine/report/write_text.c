@@ -94,9 +94,11 @@ static void write_crashed_thread(struct page *page)
                    thread->name ? thread->name : "");
     page_write_stack(page, thread, min_u64(first, thread->frames.count));
     if (first)
-        page_print(page, INK_FAINT, "  (--full also shows the handler's frames, above #%zu)\n",
+        page_print(page, INK_FAINT, "  (--full also shows the %s frames, above #%zu)\n",
+                   page->process->guard.count ? "innermost" : "handler's",
                    report_frame_number(thread, first));
     write_registers(page, thread);
+    page_write_block(page, crash->block);
 }
 
 struct group {
@@ -265,7 +267,12 @@ void report_write_text(struct writer *out, const struct report *report,
         page.process = report->processes.items[i];
         new_line_if(&page, i > 0);
         write_process(&page);
+        if (!report->guard.count && page.process->guard.count) {
+            new_line_if(&page, true);
+            page_write_coverage(&page, &page.process->guard);
+        }
     }
-    new_line_if(&page, report->processes.count && report->advice.count);
+    new_line_if(&page, report->processes.count && (report->advice.count || report->guard.count));
+    page_write_coverage(&page, &report->guard);
     write_advice(&page, report->advice.items, report->advice.count);
 }

@@ -110,8 +110,58 @@ static enum crash_kind kind_named(const char *id)
     return CRASH_OTHER;
 }
 
+static struct report_heap_call *load_heap_call(struct arena *arena, const json_t *object,
+                                               size_t module_count)
+{
+    if (!json_is_object(object))
+        return NULL;
+    struct report_heap_call *call = must(arena_new(arena, struct report_heap_call));
+    call->function = field_text(arena, object, "function");
+    call->thread = load_thread(arena, object, module_count);
+    call->thread.id = field_int(object, "thread");
+    return call;
+}
+
+static struct report_block *load_block(struct arena *arena, const json_t *object,
+                                       size_t module_count)
+{
+    if (!json_is_object(object))
+        return NULL;
+    struct report_block *block = must(arena_new(arena, struct report_block));
+    *block = (struct report_block){
+        .address = field_address(object, "address"),
+        .size = field_count(object, "size"),
+        .has_size = json_is_integer(json_object_get(object, "size")),
+        .access = field_text(arena, object, "access"),
+        .access_size = field_count(object, "access_size"),
+        .offset = json_integer_value(json_object_get(object, "offset")),
+        .distance = field_count(object, "distance"),
+        .found_at = field_text(arena, object, "found_at"),
+        .allocated = load_heap_call(arena, json_object_get(object, "allocated"), module_count),
+        .freed = load_heap_call(arena, json_object_get(object, "freed"), module_count),
+    };
+    return block;
+}
+
+static report_coverages load_coverage(struct arena *arena, const json_t *object)
+{
+    report_coverages heaps = {0};
+    for (struct elements each = field_elements(object, "guard"); elements_next(&each);)
+        must_push(arena, &heaps,
+                  (struct report_coverage){
+                      .pid = field_int(each.value, "pid"),
+                      .name = field_text(arena, each.value, "name"),
+                      .allocator = field_text_or_empty(arena, each.value, "allocator"),
+                      .method = field_text(arena, each.value, "method"),
+                      .blocks = field_count(each.value, "blocks"),
+                      .guarded_blocks = field_count(each.value, "guarded_blocks"),
+                      .reason = field_text(arena, each.value, "reason"),
+                  });
+    return heaps;
+}
+
 static struct report_crash *load_crash(struct arena *arena, const json_t *object,
-                                       size_t frame_count)
+                                       size_t frame_count, size_t module_count)
 {
     const json_t *source = json_object_get(object, "source");
     struct report_crash *crash = must(arena_new(arena, struct report_crash));
@@ -126,6 +176,7 @@ static struct report_crash *load_crash(struct arena *arena, const json_t *object
         .signature = field_text(arena, object, "signature"),
         .signature_basis = field_text(arena, object, "signature_basis"),
         .source_frame = field_index(source, "frame", frame_count),
+        .block = load_block(arena, json_object_get(object, "block"), module_count),
     };
     load_texts(arena, &crash->details, object, "details");
     for (struct elements each =
@@ -181,7 +232,8 @@ static struct report_process *load_process(struct arena *arena, const json_t *ob
     const json_t *crash = json_object_get(object, "crash");
     size_t frame_count = process->threads.count ? process->threads.items[0].frames.count : 0;
     if (json_is_object(crash))
-        process->crash = load_crash(arena, crash, frame_count);
+        process->crash = load_crash(arena, crash, frame_count, process->modules.count);
+    process->guard = load_coverage(arena, object);
     return process;
 }
 
@@ -209,5 +261,6 @@ struct report *report_load(struct arena *arena, const json_t *object, struct err
             must_push(arena, &report->processes, load_process(arena, each.value));
     for (struct elements each = field_elements(object, "advice"); elements_next(&each);)
         must_push(arena, &report->advice, load_advice(arena, each.value, 0));
+    report->guard = load_coverage(arena, object);
     return report;
 }

@@ -22,6 +22,8 @@ const char *try_settings_spell(struct arena *arena, const struct try_settings *s
         writer_puts(&words, " --fresh-cache");
     if (settings->terminal)
         writer_puts(&words, " --terminal");
+    if (settings->guard)
+        writer_printf(&words, " --guard%s%s", *settings->guard ? "=" : "", settings->guard);
     vector_for_each (folder, &settings->examine.debug_dirs)
         writer_printf(&words, " --debug-dir %s", shell_quote(arena, *folder));
     return writer_text(&words);

@@ -15,6 +15,7 @@ struct try_settings {
     bool fresh_cache;    // each try gets an empty XDG_CACHE_HOME
     bool terminal;       // its output goes to a terminal, so stdio holds no line back
     const char *match;   // an extended regular expression: a line of output that means a crash
+    const char *guard;   // the modes of the guard heap, which may be ""; NULL for no guard
     struct examine_options examine;
 };
 
