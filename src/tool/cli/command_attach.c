@@ -27,6 +27,10 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
     if (!live_attach(arena, &live, pid, managed_read_frames, err))
         return error_set(err, "cannot attach to %d: %s", pid, err->message);
     struct report_process *process = examine(arena, &live.snapshot, options, err);
+    if (process && live_is_gone(&live))
+        must_push(arena, &process->incomplete,
+                  "it exited or started another program just after its stacks were copied, so "
+                  "values that lie elsewhere may be missing");
     live_close(&live);
     if (!process)
         return false;

@@ -70,6 +70,10 @@ static int open_mapping(const struct snapshot *snapshot, const struct mapping *m
     int fd = file_open(NULL, proc_path(live->tid, name).text, NULL); // needs privilege
     if (fd < 0 && mapping->path && is_main_program(live->tid, mapping))
         fd = file_open(NULL, proc_path(live->tid, "exe").text, NULL);
+    if (fd >= 0 && live_is_gone(live)) { // the file may be the next program's
+        close(fd);
+        return -1;
+    }
     return fd;
 }
 
@@ -129,6 +133,13 @@ void live_close(struct live_process *live)
     if (live->memory_fd >= 0)
         close(live->memory_fd);
     live->memory_fd = -1;
+}
+
+// An address that is merely not mapped gives an error rather than the end of the file.
+bool live_is_gone(const struct live_process *live)
+{
+    char byte;
+    return live->memory_fd >= 0 && pread(live->memory_fd, &byte, 1, 0) == 0;
 }
 
 void live_keep(struct arena *arena, struct live_process *live, uint64_t address, struct bytes bytes)

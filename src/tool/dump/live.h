@@ -29,6 +29,9 @@ bool live_open(struct arena *arena, struct live_process *live, int pid, int tid)
 void live_read_mappings(struct arena *arena, struct live_process *live);
 void live_close(struct live_process *live);
 
+// Whether the memory has gone since live_open, with the process or by an exec.
+bool live_is_gone(const struct live_process *live);
+
 // Has the snapshot show these bytes, which it borrows. Keep them all, then seal.
 void live_keep(struct arena *arena, struct live_process *live, uint64_t address,
                struct bytes bytes);

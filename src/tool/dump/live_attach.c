@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -20,6 +21,8 @@ enum {
     COPY_LIMIT = 256 << 20,       // for all together
     EXPECTED_STACK = 8 << 10,     // set aside for each thread ahead of the stop
     LISTING_LIMIT = 64,           // times to look for threads that began meanwhile
+    ATTEMPT_LIMIT = 20,           // since an exec at the wrong moment spoils one
+    REAPING_INTERVAL_NS = 50 * 1000 * 1000,
 };
 static const double stop_patience = 0.5; // seconds; a thread in a disk wait cannot be stopped
 
@@ -37,7 +40,8 @@ struct attachment {
     VECTOR(struct seized *) threads;
     struct map known; // every tid that was tried
     id_list refused;
-    int refusal; // the errno
+    int refusal;      // the errno
+    bool was_outrun;  // by an exec or an exit, so that the copies do not belong together
     uint8_t *spare;
     size_t spare_size, copied;
     void (*read_more)(const struct snapshot *snapshot);
@@ -176,6 +180,7 @@ static void take_snapshot(struct attachment *a)
     vector_for_each (thread, &a->live->snapshot.threads)
         copy_stack(a, thread);
     copy_more(a);
+    a->was_outrun = live_is_gone(a->live) || !a->live->snapshot.threads.count;
     let_go(a);
 }
 
@@ -213,17 +218,20 @@ static bool attach(struct attachment *a)
 {
     seize_new_threads(a);
     if (!a->threads.count && !a->refused.count)
-        return error_set(a->err, "it has exited, and only waits for its parent to notice");
+        return error_set(a->err, "it has exited%s",
+                         a->known.count ? ", and only waits for its parent to notice" : "");
     int tid = a->threads.count ? a->threads.items[0]->tid : a->refused.items[0];
     if (!a->threads.count && !proc_status_number(tid, "TracerPid"))
         return proc_explain_denial(tid, a->refusal, a->err);
 
     bool readable = live_open(a->arena, a->live, a->pid, tid);
     take_snapshot(a);
-    if (readable && a->live->snapshot.threads.count)
+    if (readable && !a->was_outrun)
         return true;
     live_close(a->live);
-    return proc_explain_denial(tid, readable || proc_has_exited(tid) ? ESRCH : EPERM, a->err);
+    if (!a->was_outrun)
+        return proc_explain_denial(tid, proc_has_exited(tid) ? ESRCH : EPERM, a->err);
+    return error_set(a->err, "it starts one program after another, too quickly to be read");
 }
 
 // A thread that never stopped cannot be detached, but the kernel lets it go when its tracer ends.
@@ -232,29 +240,53 @@ static void *attach_in_thread(void *attachment)
     return attach(attachment) ? attachment : NULL;
 }
 
+// An exec kills the other threads and waits until their tracer has collected them. It holds a lock
+// meanwhile on which PTRACE_SEIZE waits, so the collecting must be done by another thread of ours.
+static void collect_dead_threads(int pid)
+{
+    SCRATCH_ARENA(scratch);
+    id_list threads = proc_threads(&scratch, pid);
+    vector_for_each (tid, &threads) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, *tid, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 && info.si_pid &&
+            info.si_code != CLD_TRAPPED)
+            waitpid(*tid, NULL, WNOHANG | __WALL);
+    }
+}
+
+static bool attempt(struct attachment *a)
+{
+    pthread_t tracer;
+    if (pthread_create(&tracer, NULL, attach_in_thread, a) != 0)
+        return attach(a);
+    for (;;) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_nsec += REAPING_INTERVAL_NS;
+        until.tv_sec += until.tv_nsec / 1000000000;
+        until.tv_nsec %= 1000000000;
+        void *attached = NULL;
+        if (pthread_timedjoin_np(tracer, &attached, &until) != ETIMEDOUT)
+            return attached != NULL;
+        collect_dead_threads(a->pid);
+    }
+}
+
 bool live_attach(struct arena *arena, struct live_process *live, int pid,
                  void (*read_more)(const struct snapshot *snapshot), struct error *err)
 {
-    struct attachment a = {
-        .arena = arena,
-        .live = live,
-        .pid = proc_status_number(pid, "Tgid"),
-        .read_more = read_more,
-        .err = err,
-    };
-    if (!proc_check_mounted(err) || !check_target(a.pid, err))
+    pid = proc_status_number(pid, "Tgid");
+    if (!proc_check_mounted(err) || !check_target(pid, err))
         return false;
-    pthread_t tracer;
-    void *attached = NULL;
-    if (pthread_create(&tracer, NULL, attach_in_thread, &a) == 0)
-        pthread_join(tracer, &attached);
-    else
-        attached = attach_in_thread(&a);
-    if (!attached)
-        return false;
-    live_seal(live);
-    live_mark_stale(live);
-    live_name_threads(arena, live);
-    say_what_is_missing(&a);
-    return true;
+    for (int i = 0; i < ATTEMPT_LIMIT; i++) {
+        struct attachment a = {arena, live, err, pid, .read_more = read_more};
+        if (attempt(&a)) {
+            live_seal(live);
+            live_mark_stale(live);
+            live_name_threads(arena, live);
+            say_what_is_missing(&a);
+            return true;
+        }
+    }
+    return false;
 }
