@@ -1,5 +1,6 @@
 #include "library/crash_report.h"
 
+#include "engine/base/shortage.h"
 #include "engine/report/render.h"
 #include "library/descriptors.h"
 #include "library/host.h"
@@ -127,12 +128,22 @@ static void write_everything(void *data)
     crash->fd = open_output(crash->settings);
     if (!(flags & INQUEST_JSON))
         markup_write(crash->fd, &inspection->thread.registers);
+    shortage_take();
     if (!inspection_run(inspection)) {
         crash->problem = "ran out of memory";
         return;
     }
     inspection_print_values(inspection);
-    crash_report_write(crash->fd, &inspection->self.arena, inspection->analysis.process, flags);
+    struct arena *arena = &inspection->self.arena;
+    struct report_process *process = inspection->analysis.process;
+    const char *lacking = shortage_take();
+    if (lacking)
+        vector_push(
+            arena, &process->incomplete,
+            arena_printf(arena, "the process was out of %s, so names may be missing", lacking));
+    crash_report_write(crash->fd, arena, process, flags);
+    if (shortage_take())
+        crash->problem = "ran out of memory";
 }
 
 static void tell_problem(void *data)

@@ -1,5 +1,8 @@
 #include "engine/base/arena.h"
 
+#include "engine/base/shortage.h"
+
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -36,7 +39,10 @@ static void *map_zeroed(size_t size)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
+    if (start != MAP_FAILED)
+        return start;
+    shortage_note(ENOMEM);
+    return NULL;
 }
 
 static bool add_block(struct arena *arena)
@@ -101,8 +107,10 @@ static void *grow_mapping(struct arena *arena, void *old, size_t new_size)
         if (block->start != old)
             continue;
         void *moved = mremap(old, block->size, new_size, MREMAP_MAYMOVE);
-        if (moved == MAP_FAILED)
+        if (moved == MAP_FAILED) {
+            shortage_note(ENOMEM);
             return NULL;
+        }
         block->start = moved;
         block->size = new_size;
         return moved;

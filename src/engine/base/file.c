@@ -1,5 +1,6 @@
 #include "engine/base/file.h"
 
+#include "engine/base/shortage.h"
 #include "engine/base/writer.h"
 
 #include <errno.h>
@@ -70,6 +71,7 @@ int file_open(const char *root, const char *path, struct error *err)
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
+        shortage_note(errno);
         error_set_errno(err, errno, "cannot open %s", path);
     } else if (fstat(fd, &status) == 0 && !check_regular(&status, path, err)) {
         close(fd);
@@ -89,8 +91,10 @@ bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *ou
     if (size == 0)
         return true;
     void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (start == MAP_FAILED)
+    if (start == MAP_FAILED) {
+        shortage_note(errno);
         return error_set_errno(err, errno, "cannot map %s", path);
+    }
     if (!arena_adopt_mapping(arena, start, size)) {
         munmap(start, size);
         return error_out_of_memory(err);

@@ -1,6 +1,7 @@
 #include "tool/cli/output.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/suspension.h"
+#include "tool/support/mishap.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
@@ -43,10 +44,18 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
     if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count)
         output_report(output, &report, full);
     struct error err;
-    bool written = output_close(output, &err);
-    if (!written)
-        say("%s", err.message);
-    return written;
+    if (output_close(output, &err))
+        return true;
+    say("%s", err.message);
+    struct output fallback = *output; // the crash may not come again
+    fallback.path = NULL;
+    fallback.created = false;
+    if (output->path && report.processes.count &&
+        output_open(&fallback, arena, STDERR_FILENO, NULL)) {
+        output_report(&fallback, &report, full);
+        output_close(&fallback, NULL);
+    }
+    return false;
 }
 
 static void say_how_to_attach(int pid)
@@ -76,6 +85,7 @@ static int run(struct arena *arena, const struct supervise_options *options, str
 {
     struct supervise_result result;
     struct error err;
+    mishaps_tolerate(); // the command's own run matters more than its report
     if (!supervise(arena, options, &result, &err)) {
         output_abandon(output);
         say("%s", err.message);

@@ -100,6 +100,8 @@ bool output_close(struct output *output, struct error *err)
     writer_flush(w);
     if (output->path && (!end_file_here(w->fd) || close(w->fd) != 0) && !w->error)
         w->error = errno;
+    if (w->error && output->path && output->created)
+        unlink(output->path);
     return !w->error || error_set_errno(err, w->error, "cannot write %s",
                                         output->path ? output->path : "the answer");
 }

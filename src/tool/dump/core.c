@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "tool/dump/core_input.h"
 #include "tool/dump/core_parts.h"
+#include "tool/support/mishap.h"
 #include "tool/support/must.h"
 
 #include <inttypes.h>
@@ -34,8 +35,10 @@ static size_t read_memory(struct memory *self, uint64_t address, void *out, size
         size_t wanted = min_u64(size - done, segment->size - skipped);
         size_t got = file_read_at(core->fd, segment->offset + skipped, (char *)out + done, wanted);
         done += got;
-        if (got < wanted)
+        if (got < wanted) {
+            mishap_file_shrank(core->elf->path);
             break;
+        }
     }
     return done;
 }

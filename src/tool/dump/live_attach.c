@@ -40,8 +40,8 @@ struct attachment {
     VECTOR(struct seized *) threads;
     struct map known; // every tid that was tried
     id_list refused;
-    int refusal;      // the errno
-    bool was_outrun;  // by an exec or an exit, so that the copies do not belong together
+    int refusal;     // the errno
+    bool was_outrun; // by an exec or an exit, so that the copies do not belong together
     uint8_t *spare;
     size_t spare_size, copied;
     void (*read_more)(const struct snapshot *snapshot);

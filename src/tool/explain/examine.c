@@ -4,6 +4,8 @@
 #include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/managed/managed.h"
+#include "tool/support/mishap.h"
+#include "tool/support/must.h"
 #include "tool/symbols/remedy.h"
 #include "tool/symbols/search.h"
 
@@ -18,8 +20,8 @@ static void name_debug_packages(struct analysis *analysis)
     }
 }
 
-struct report_process *examine(struct arena *arena, const struct snapshot *snapshot,
-                               const struct examine_options *options, struct error *err)
+static struct report_process *make_report(struct arena *arena, const struct snapshot *snapshot,
+                                          const struct examine_options *options, struct error *err)
 {
     SCRATCH_ARENA(work);
     struct space_options space_options = {
@@ -45,4 +47,27 @@ struct report_process *examine(struct arena *arena, const struct snapshot *snaps
     explain_locks(&analysis);
     name_debug_packages(&analysis);
     return analysis.process;
+}
+
+// What seemed to be absent may only have been out of reach, so no advice is given about it.
+static void mark_partial(struct arena *arena, struct report_process *process, const char *mishap)
+{
+    must_push(arena, &process->incomplete, mishap);
+    size_t kept = 0;
+    vector_for_each (advice, &process->advice)
+        if (advice->module_index == NO_MODULE)
+            process->advice.items[kept++] = *advice;
+    process->advice.count = kept;
+}
+
+struct report_process *examine(struct arena *arena, const struct snapshot *snapshot,
+                               const struct examine_options *options, struct error *err)
+{
+    mishaps_tolerate();
+    struct report_process *process = make_report(arena, snapshot, options, err);
+    mishaps_stop_tolerating();
+    const char *mishap = mishap_take(arena);
+    if (process && mishap)
+        mark_partial(arena, process, mishap);
+    return process;
 }

@@ -138,6 +138,13 @@ static bool seize(int pid, const struct supervise_options *options, struct error
     return error_set(err, "cannot trace %s: %s", options->argv[0], reason.message);
 }
 
+static bool explain_no_fork(const char *name, struct error *err)
+{
+    if (errno != EAGAIN)
+        return error_set_errno(err, errno, "cannot start %s", name);
+    return error_set(err, "cannot start %s: there are too many processes (see ulimit -u)", name);
+}
+
 bool launch_start(struct launch *launch, const struct supervise_options *options,
                   const struct relay *relay, struct error *err)
 {
@@ -149,9 +156,8 @@ bool launch_start(struct launch *launch, const struct supervise_options *options
         close(ends[0]);
         become_command(options, relay, ends[1]);
     }
-    bool traced = launch->pid > 0
-                      ? seize(launch->pid, options, err)
-                      : error_set_errno(err, errno, "cannot start %s", options->argv[0]);
+    bool traced =
+        launch->pid > 0 ? seize(launch->pid, options, err) : explain_no_fork(options->argv[0], err);
     close(ends[1]);
     if (traced) {
         send(launch->channel, "", 1, MSG_NOSIGNAL);

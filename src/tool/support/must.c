@@ -11,8 +11,13 @@ void set_own_failure_status(int status)
     own_failure_status = status;
 }
 
+void exit_with_own_failure(void)
+{
+    exit(own_failure_status);
+}
+
 void die_out_of_memory(void)
 {
     say("out of memory");
-    exit(own_failure_status);
+    exit_with_own_failure();
 }

@@ -6,6 +6,7 @@
 #include "engine/base/vector.h"
 
 _Noreturn void die_out_of_memory(void);
+_Noreturn void exit_with_own_failure(void);
 
 // The status to die with: 2, or 125 for the commands that pass on another's status.
 void set_own_failure_status(int status);

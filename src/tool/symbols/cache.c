@@ -67,11 +67,15 @@ struct bytes cache_map(struct arena *arena, const char *path)
 bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out, struct error *err)
 {
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(path) - 1, path);
-    if (!folder_make(folder, err))
-        return false;
     char *temporary = (char *)arena_printf(arena, "%s/%sXXXXXX", folder, draft_prefix);
-    *out = (struct cache_draft){mkostemp(temporary, O_CLOEXEC), path, folder, temporary};
-    return out->fd >= 0 || error_set_errno(err, errno, "cannot write in %s", folder);
+    struct error cause;
+    if (folder_make(folder, &cause)) {
+        *out = (struct cache_draft){mkostemp(temporary, O_CLOEXEC), path, folder, temporary};
+        if (out->fd >= 0)
+            return true;
+        error_set_errno(&cause, errno, "cannot write in %s", folder);
+    }
+    return error_set(err, "%s; XDG_CACHE_HOME names another place", cause.message);
 }
 
 void cache_abandon(struct cache_draft *draft)

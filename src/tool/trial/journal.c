@@ -7,12 +7,10 @@
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
-#include "tool/support/streams.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -223,19 +221,12 @@ static bool take_over_contents(struct journal *journal, struct arena *arena,
            start_afresh(journal, job, err);
 }
 
-// Unlike an ignored signal, a caught one is not passed on to the commands that we run.
-static void let_the_write_fail(int signal)
-{
-}
-
 struct journal *journal_open(struct arena *arena, const struct journal_job *job, struct error *err)
 {
     struct journal *journal = must(arena_new(arena, struct journal));
     journal->fd = -1;
     journal->draft = writer_to_arena(&journal->draft_arena);
     journal->last_sync = monotonic_seconds();
-    hold_standard_streams();
-    signal(SIGXFSZ, let_the_write_fail);
     bool opened = job->path ? open_and_lock(journal, job->path, err)
                             : open_usual_file(journal, arena, job, err);
     if (opened && take_over_contents(journal, arena, job, err))

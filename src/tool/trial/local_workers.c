@@ -6,7 +6,6 @@
 #include "tool/support/interrupt.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
-#include "tool/support/streams.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/worker.h"
 #include "tool/trial/workers.h"
@@ -254,6 +253,5 @@ struct workers *workers_open_local(struct arena *arena, const struct try_setting
     signal(SIGCHLD,
            SIG_DFL); // if ignored, a dead worker's pid could be another's before we kill it
     interrupt_catch();
-    hold_standard_streams();
     return &local->workers;
 }

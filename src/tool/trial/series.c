@@ -92,7 +92,8 @@ bool series_open(struct series *series, const char *command, struct error *err)
     if (!series->journal && (job.path || job.resume))
         return false;
     if (!series->journal)
-        say("%s; going on without a journal, so --resume will not work", err->message);
+        say("%s; going on without a journal, so --resume will not work (--journal FILE keeps one)",
+            err->message);
     else if (job.resume)
         replay(series);
     return true;

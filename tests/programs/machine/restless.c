@@ -59,7 +59,7 @@ static void spread(void)
     for (int children = 0;;) {
         int pid = fork();
         if (pid == 0) {
-            usleep(20000);
+            usleep(200000);
             _exit(0);
         }
         children += pid > 0;
