@@ -90,16 +90,17 @@ static bool earlier_handler_resolves(siginfo_t *info, ucontext_t *context)
 static bool become_reporter(void)
 {
     uint64_t pid = (uint64_t)getpid(), self = pid << 32 | (uint64_t)thread_id(), seen = reporter;
-    while (seen >> 32 != pid) {
-        if (atomic_compare_exchange_strong(&reporter, &seen, self)) {
+    for (;; seen = reporter) {
+        if (seen >> 32 != pid && atomic_compare_exchange_strong(&reporter, &seen, self)) {
             is_reported = false;
             return true;
         }
-    }
-    if (seen == self)
-        return false;
-    while (!is_reported)
+        if (seen == self)
+            return false;
+        if (seen >> 32 == pid && is_reported)
+            break;
         nap();
+    }
     // The process should die of the signal that was reported, and its core show that thread.
     for (uint64_t since = clock_ms(); is_ending && clock_ms() - since < GRACE_MS;)
         nap();
@@ -125,7 +126,12 @@ static void handle(int signal, siginfo_t *info, void *context)
         signals_block_others(NULL); // until the handler returns: a broken pipe must not kill first
         is_ending = !signal_has_handler(&next);
         crash_report(now, info, context, !is_ending);
-        is_reported = true;
+        // A program that handles a trap or a forbidden call mostly lives on, and may yet crash.
+        // After any other signal, a second one is taken to be how its handler ends the process.
+        if (!is_ending && (signal == SIGTRAP || signal == SIGSYS))
+            reporter = 0;
+        else
+            is_reported = true;
     }
     signal_resend(&next, info);
 }

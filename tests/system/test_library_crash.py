@@ -69,6 +69,13 @@ def test_the_earlier_handler_gets_its_barrier_faults_and_then_the_crash(ordeal, 
     assert harness.arguments(harness.frame_of(process, "crash")) == {"answer": "42"}
 
 
+def test_a_survived_trap_does_not_use_up_the_report(ordeal):
+    harness.run(ordeal, "survived_trap", JSON, "report", status=SEGV)
+    crashes = [libinquest.only_process(line)["crash"]
+               for line in Path("report").read_text().splitlines()]
+    assert [crash["signal"] for crash in crashes] == ["SIGTRAP", "SIGSEGV"]
+
+
 def test_uninstall(ordeal):
     assert harness.run(ordeal, "uninstalled", status=SEGV).stderr == ""
 

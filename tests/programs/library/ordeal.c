@@ -271,6 +271,19 @@ static void earlier_barriers(void)
     hit_barriers();
 }
 
+static void live_on(int signal)
+{
+}
+
+static void survived_trap(void)
+{
+    inquest_uninstall();
+    signal(SIGTRAP, live_on);
+    install();
+    raise(SIGTRAP);
+    crash(42);
+}
+
 static int claim_badly(int signal, void *info, void *context, void *data)
 {
     return nowhere[1];
@@ -383,6 +396,7 @@ int main(int argc, char **argv)
         NAMED(uninstalled),
         NAMED(claimed_barriers),
         NAMED(earlier_barriers),
+        NAMED(survived_trap),
         NAMED(faulting_claim),
         NAMED(faulting_hooks),
         NAMED(hanging_hooks),
