@@ -4,7 +4,7 @@
 
 Every execution of the command counts. Each result is checked apart from the reducer: it must
 print the mark of the right crash. The Python and JavaScript trees are the same for every seed, so
-they are reduced once.
+they are reduced once; C-Vise cannot take them, as it takes no file in a subfolder.
 """
 
 import argparse
@@ -201,6 +201,8 @@ def run_cvise(workload: Workload, seed: int, scratch: Path, max_runs: int) -> Tr
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(cvise.pid, signal.SIGKILL)
+    if trial.runs == 0:
+        sys.exit("C-Vise did not start")
     for i in reversed(range(len(trial.sizes) - 1)):  # a file may be seen half written
         trial.sizes[i] = trial.sizes[i][0], max(trial.sizes[i][1], trial.sizes[i + 1][1])
     trial.is_right = has_right_crash(workload, folder, scratch)
@@ -245,7 +247,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--only", choices=("inquest", "cvise"))
     parser.add_argument("--cvise-seeds", type=int, default=1)
-    parser.add_argument("--cvise-runs", type=int, default=3000, help="when to stop C-Vise")
+    parser.add_argument("--cvise-runs", type=int, default=1500, help="when to stop C-Vise")
     args = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     for suffix, linking in ("", "-rdynamic"), ("-static", "-static"):
@@ -256,7 +258,7 @@ def main() -> None:
         if args.only != "cvise":
             rows.append(describe(name, "inquest",
                                  run_trials(WORKLOADS[name], args.seeds, run_inquest)))
-        if args.only != "inquest" and not name.endswith("-files"):
+        if args.only != "inquest" and WORKLOADS[name].has_seeds and not name.endswith("-files"):
             rows.append(describe(name, "C-Vise", run_trials(
                 WORKLOADS[name], args.cvise_seeds,
                 lambda workload, seed, scratch: run_cvise(workload, seed, scratch,

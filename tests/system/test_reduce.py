@@ -91,6 +91,15 @@ def test_another_crash_is_saved_and_not_followed(picky):
     assert saved["files/a.txt"] == "alpha\n" and "crash_with_alpha" in saved["report.txt"]
 
 
+def test_the_report_names_the_results_files_and_no_scratch_copy(picky):
+    project({"a.txt": BOTH})
+    answer = reduce("--", "sh", "-c", f'exec {picky} "$PWD/a.txt"')
+    assert answer["report"]["processes"][0]["command"][1] == str(Path("out/a.txt").absolute())
+    [other] = answer["other_crashes"]
+    assert other["summary"].endswith(", in crash_with_alpha")
+    assert "/work/1" not in json.dumps(answer) + contents(other["path"])["report.txt"]
+
+
 def test_any_crash_follows_it(picky):
     project({"a.txt": BOTH})
     assert crashed_in(reduce("--any-crash", "--", picky, "a.txt")) == "crash_with_alpha"

@@ -1,11 +1,11 @@
 #include "tool/reduce/job/runner.h"
 
 #include "engine/report/render.h"
+#include "tool/reduce/job/moved_outcome.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
-#include "tool/trial/outcome.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -96,7 +96,6 @@ static void judge(const struct runner *runner, const struct try_outcome *outcome
 static void watch_control(struct runner *runner, struct seat *seat,
                           const struct try_outcome *outcome)
 {
-
     runner->control_seconds += outcome->seconds;
     runner->controls++;
     if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
@@ -135,6 +134,7 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
     if (attempt->run.result == RUN_CRASHED) {
         attempt->run.signature = must(arena_strdup(&attempt->arena, attempt->run.signature));
         attempt->details = held;
+        held->folder = seat->mirror.folder;
         held->next = runner->unjudged;
         runner->unjudged = held;
     } else if (attempt->run.purpose == PURPOSE_ORIGINAL) {
@@ -225,9 +225,23 @@ const char *other_crash_folder(struct arena *arena, const char *signature)
     return arena_printf(arena, "other-crashes/%s", name);
 }
 
-static bool save_other(struct runner *runner, const struct attempt *attempt,
-                       const struct try_outcome *outcome, struct error *err)
+// Many of them differ only in where they happen.
+static const char *describe_other(struct arena *arena, const struct try_outcome *outcome)
 {
+    const struct report *report = outcome->report;
+    const struct report_process *process =
+        report && report->processes.count ? report->processes.items[0] : NULL;
+    if (process && process->threads.count)
+        vector_for_each (frame, &process->threads.items[0].frames)
+            if (frame->function && !report_frame_is_system(process, frame))
+                return arena_printf(arena, "%s, in %s", outcome->summary, frame->function);
+    return must(arena_strdup(arena, outcome->summary));
+}
+
+static bool save_other(struct runner *runner, const struct attempt *attempt,
+                       const struct held_outcome *held, struct error *err)
+{
+    const struct try_outcome *outcome = &held->outcome;
     struct other_crash *known = other_crash_find(&runner->others, outcome->signature);
     if (known ? attempt->run.size >= known->size : runner->others.count == MAX_OTHER_CRASHES)
         return true;
@@ -241,14 +255,14 @@ static bool save_other(struct runner *runner, const struct attempt *attempt,
     }
     struct writer text = writer_to_arena(&scratch);
     text.escapes = true;
-    if (outcome->report)
-        report_write_text(&text, outcome->report, &(struct text_style){0});
+    const struct try_outcome *moved = outcome_moved(&scratch, outcome, held->folder, "files");
+    if (moved && moved->report)
+        report_write_text(&text, moved->report, &(struct text_style){0});
     struct bytes report = {(const uint8_t *)text.data, text.length};
     file_tree_add(&scratch, &saved, &(struct tree_file){"report.txt", report, .mode = 0666});
 
     struct other_crash crash = {must(arena_strdup(runner->arena, outcome->signature)),
-                                must(arena_strdup(runner->arena, outcome->summary)),
-                                attempt->run.size};
+                                describe_other(runner->arena, outcome), attempt->run.size};
     if (known)
         *known = crash;
     else
@@ -272,7 +286,7 @@ static void saw_crash(struct oracle *oracle, const struct attempt *attempt, bool
         return;
     }
     struct error err;
-    check(runner, save_other(runner, attempt, &held->outcome, &err), &err);
+    check(runner, save_other(runner, attempt, held, &err), &err);
     release_outcome(held);
 }
 
@@ -289,18 +303,8 @@ static bool disassemble(struct oracle *oracle, struct arena *arena, const struct
 
 const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena)
 {
-    if (!runner->crash)
-        return NULL;
-    struct writer text = writer_to_arena(arena);
-    struct json json = {.out = &text};
-    json_begin_object(&json, NULL);
-    outcome_put_fields(&json, &runner->crash->outcome);
-    json_end_object(&json);
-    json_t *object = json_loads(writer_text(&text), 0, NULL);
-    struct try_outcome *copy = must(arena_new(arena, struct try_outcome));
-    bool ok = outcome_load(arena, object, copy);
-    json_decref(object);
-    return ok ? copy : NULL;
+    const struct held_outcome *crash = runner->crash;
+    return crash ? outcome_moved(arena, &crash->outcome, crash->folder, runner->store->out) : NULL;
 }
 
 bool runner_open(struct runner *runner, struct error *err)

@@ -20,6 +20,7 @@ enum runner_stop { RUNNER_GOING, RUNNER_INTERRUPTED, RUNNER_OUT_OF_TIME, RUNNER_
 struct held_outcome {
     struct arena arena;
     struct try_outcome outcome;
+    const char *folder; // in which a crash happened
     struct held_outcome *next;
 };
 
@@ -59,7 +60,7 @@ bool runner_open(struct runner *runner, struct error *err);
 // Ends the runs under way.
 void runner_close(struct runner *runner);
 
-// A copy of the latest crash of those being kept, or NULL.
+// A copy of the latest crash of those being kept, as if it had happened in OUT; or NULL.
 const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena);
 
 // Where another crash is saved, within OUT.inquest.
