@@ -9,6 +9,14 @@ set_source_files_properties(print.c PROPERTIES COMPILE_OPTIONS -g)
 add_library(inquest-preload OBJECT preload/preload.c)
 target_link_libraries(inquest-preload PRIVATE inquest-library)
 
+get_property(demanglers TARGET inquest-engine PROPERTY INTERFACE_LINK_LIBRARIES)
+set(decompressors ${demanglers})
+list(FILTER demanglers INCLUDE REGEX "/libiberty[^/]*$")
+list(FILTER decompressors EXCLUDE REGEX "/libiberty[^/]*$")
+# What is installed names them, since another machine may keep them in another folder.
+list(TRANSFORM decompressors REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "-l\\1" OUTPUT_VARIABLE by_name)
+set(INQUEST_PRIVATE_LIBRARIES ${by_name} -ldl -pthread PARENT_SCOPE)
+
 # Joins the library, and what it uses of the engine and of libiberty, into NAME.o. Only inquest_*
 # and EXPORT stay global, so that no name can clash with a user's. See demangler_support.c for the
 # functions that are always wrapped.
@@ -22,7 +30,7 @@ function(join_library name)
   add_custom_command(
     OUTPUT ${name}.o
     COMMAND "${CMAKE_LINKER}" -r --unique ${_WRAP} -o ${name}.o ${_WITH}
-            $<TARGET_FILE:inquest-engine> "${IBERTY_LIBRARY}"
+            $<TARGET_FILE:inquest-engine> ${demanglers}
     COMMAND "${CMAKE_OBJCOPY}" --wildcard ${_EXPORT} ${name}.o
     DEPENDS ${_WITH} inquest-library inquest-engine
     COMMAND_EXPAND_LISTS VERBATIM)
@@ -34,15 +42,17 @@ join_library(inquest-preload WITH $<TARGET_OBJECTS:inquest-preload> WRAP sigacti
              EXPORT pthread_create sigaction)
 add_dependencies(inquest-preload-joined inquest-preload)
 
-get_target_property(decompressors inquest-engine INTERFACE_LINK_LIBRARIES)
-list(REMOVE_ITEM decompressors "${IBERTY_LIBRARY}")
-find_package(Threads REQUIRED)
-
 function(add_library_form target type name version_script)
   add_library(${target} ${type} "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
   add_dependencies(${target} ${name}-joined)
-  target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}/include")
-  target_link_libraries(${target} PRIVATE ${decompressors} Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  foreach(library IN LISTS decompressors)
+    target_link_libraries(${target} PRIVATE "$<BUILD_INTERFACE:${library}>")
+  endforeach()
+  foreach(library IN LISTS by_name)
+    target_link_libraries(${target} PRIVATE "$<INSTALL_INTERFACE:${library}>")
+  endforeach()
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} -pthread)
   # A handler must not enter the loader to bind a symbol, nor be unloaded while it is installed.
   target_link_options(${target} PRIVATE LINKER:-z,now LINKER:-z,nodelete
                       "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${version_script}")
@@ -57,11 +67,18 @@ add_library_form(libinquest-shared SHARED inquest exports.map)
 add_library_form(libinquest-preload SHARED inquest-preload preload/exports.map)
 set_target_properties(libinquest-shared PROPERTIES SOVERSION 1)
 
-include(GNUInstallDirs)
-list(TRANSFORM decompressors REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "-l\\1" OUTPUT_VARIABLE flags)
-list(JOIN flags " " private_libraries)
-configure_file(inquest.pc.in inquest.pc @ONLY)
-install(TARGETS libinquest-static libinquest-shared libinquest-preload)
-install(FILES "${PROJECT_SOURCE_DIR}/include/inquest.h" TYPE INCLUDE)
-install(FILES "${CMAKE_CURRENT_BINARY_DIR}/inquest.pc"
-        DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+set_target_properties(libinquest-shared PROPERTIES EXPORT_NAME inquest)
+set_target_properties(libinquest-static PROPERTIES EXPORT_NAME static)
+
+# The names that find_package(inquest) gives. Inside another project inquest::inquest follows
+# BUILD_SHARED_LIBS, and only the forms that are used get built.
+add_library(inquest::static ALIAS libinquest-static)
+if(BUILD_SHARED_LIBS OR INQUEST_STANDS_ALONE)
+  add_library(inquest::inquest ALIAS libinquest-shared)
+else()
+  add_library(inquest::inquest ALIAS libinquest-static)
+endif()
+if(NOT INQUEST_STANDS_ALONE AND NOT INQUEST_INSTALL)
+  set_target_properties(libinquest-static libinquest-shared libinquest-preload inquest-preload
+                        PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,10 +1,10 @@
 #include "library/peek.h"
 
 #include "inquest.h"
+#include "library/futex.h"
 #include "library/host.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -25,7 +25,7 @@ bool peek_is_writable(uint64_t address)
 {
     int nobody = 0; // the kernel adds zero to the word, atomically
     return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, NULL, align_down(address, 4),
-                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+                   FUTEX_ADD_ZERO) >= 0;
 }
 
 static size_t rest_of_page(uint64_t address, size_t size)

@@ -2,11 +2,11 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
+#include "library/futex.h"
 #include "library/host.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -25,7 +25,11 @@ static struct dwarf *open_sections(struct arena *arena, const struct elf *elf, b
                       is_split && i < DEBUG_CU_INDEX ? ".dwo" : "");
         dwarf->sections[i] = content_of_section(arena, elf, name);
         if (dwarf->sections[i].damaged)
-            dwarf_damaged(dwarf, "a section is cut short, or cannot be inflated");
+            dwarf_damaged(
+                dwarf,
+                (HAVE_ISAL || HAVE_Z) && HAVE_ZSTD
+                    ? "a section is cut short, or cannot be inflated"
+                    : "or else it is compressed, and libinquest was built without zlib or zstd");
     }
     return dwarf;
 }

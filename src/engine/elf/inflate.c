@@ -1,12 +1,8 @@
 #include "engine/elf/inflate.h"
 
-#include <lzma.h>
-#define ZSTD_STATIC_LINKING_ONLY // for a stream in memory that we own
-#include <zstd.h>
-
 enum { LARGEST_FEED = 1 << 30, ZLIB_HEADER = 2, USUAL_ZSTD_WINDOW = 8 << 20 };
 
-static void keep_until_release(void *arena, void *allocation)
+__attribute__((unused)) static void keep_until_release(void *arena, void *allocation)
 {
 }
 
@@ -63,8 +59,6 @@ void inflater_resume(struct inflater *inflater, const void *saved)
 }
 
 #else
-#include <zlib.h>
-
 // zlib's state holds pointers, so its `state_size` is 0 and there is nothing to copy.
 void inflater_save(const struct inflater *inflater, void *saved)
 {
@@ -73,6 +67,9 @@ void inflater_save(const struct inflater *inflater, void *saved)
 void inflater_resume(struct inflater *inflater, const void *saved)
 {
 }
+
+#if HAVE_Z
+#include <zlib.h>
 
 uint32_t checksum_crc32(struct bytes bytes)
 {
@@ -113,7 +110,24 @@ static bool start_zlib(struct inflater *inflater, struct arena *arena)
     return inflateInit2(stream, -MAX_WBITS) == Z_OK &&
            inflateSetDictionary(stream, (const Bytef *)"", 0) == Z_OK;
 }
+
+#else
+uint32_t checksum_crc32(struct bytes bytes)
+{
+    uint32_t sum = UINT32_MAX;
+    for (size_t i = 0; i < bytes.size; i++) {
+        sum ^= bytes.data[i];
+        for (int bit = 0; bit < 8; bit++)
+            sum = sum >> 1 ^ (sum & 1 ? 0xedb88320 : 0);
+    }
+    return ~sum;
+}
 #endif
+#endif
+
+#if HAVE_ZSTD
+#define ZSTD_STATIC_LINKING_ONLY // for a stream in memory that we own
+#include <zstd.h>
 
 static bool produce_zstd(struct inflater *self, uint8_t *out, size_t size)
 {
@@ -139,16 +153,29 @@ static bool start_zstd(struct inflater *inflater, struct arena *arena)
     inflater->state = workspace ? ZSTD_initStaticDStream(workspace, size) : NULL;
     return inflater->state != NULL;
 }
+#endif
 
 bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing packing,
                     struct bytes packed)
 {
-    *inflater = (struct inflater){
-        .produce = packing == PACKED_ZLIB ? produce_zlib : produce_zstd,
-        .packed = packed,
-    };
-    return packing == PACKED_ZLIB ? start_zlib(inflater, arena) : start_zstd(inflater, arena);
+    *inflater = (struct inflater){.packed = packed};
+#if HAVE_ISAL || HAVE_Z
+    if (packing == PACKED_ZLIB) {
+        inflater->produce = produce_zlib;
+        return start_zlib(inflater, arena);
+    }
+#endif
+#if HAVE_ZSTD
+    if (packing == PACKED_ZSTD) {
+        inflater->produce = produce_zstd;
+        return start_zstd(inflater, arena);
+    }
+#endif
+    return false;
 }
+
+#if HAVE_LZMA
+#include <lzma.h>
 
 static void *allocate_for_xz(void *arena, size_t count, size_t size)
 {
@@ -167,3 +194,10 @@ struct bytes inflate_xz(struct arena *arena, struct bytes packed, size_t limit)
         return (struct bytes){0};
     return (struct bytes){plain, size};
 }
+
+#else
+struct bytes inflate_xz(struct arena *arena, struct bytes packed, size_t limit)
+{
+    return (struct bytes){0};
+}
+#endif

@@ -1,5 +1,7 @@
 /* inflate.h: the decompression libraries behind one stream, with their memory from an arena.
  *
+ * libinquest may be built without any of them; what it then cannot inflate fails to start.
+ *
  * Signals: safe. */
 #pragma once
 

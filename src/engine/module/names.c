@@ -3,9 +3,10 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
-#include <demangle.h>
-
 enum { MAX_NESTING = 32, DEMANGLED_LIMIT = 64 << 10 };
+
+#if HAVE_IBERTY
+#include <demangle.h>
 
 static void append(const char *text, size_t size, void *writer)
 {
@@ -21,6 +22,9 @@ static const char *demangled(struct arena *arena, demangler *demangle, const cha
     struct writer w = writer_to_arena(arena);
     return demangle(name, options, append, &w) && w.length ? writer_text(&w) : NULL;
 }
+#else
+#define demangled(arena, demangle, name, options) NULL
+#endif
 
 const char *name_of_mangled_type(struct arena *arena, const char *type)
 {
