@@ -25,4 +25,11 @@ if(INQUEST_TOOL)
   # Off the PATH, where they would hide the real addr2line and llvm-symbolizer.
   install(TARGETS inquest-drop-ins DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/inquest")
   install(DIRECTORY "${PROJECT_BINARY_DIR}/compat" DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/inquest")
+  install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+  set(share "${CMAKE_INSTALL_DATADIR}")
+  install(FILES completions/inquest.bash DESTINATION "${share}/bash-completion/completions"
+          RENAME inquest)
+  install(FILES completions/_inquest DESTINATION "${share}/zsh/site-functions")
+  install(FILES completions/inquest.fish DESTINATION "${share}/fish/vendor_completions.d")
 endif()

@@ -9,6 +9,7 @@ set(CPACK_PACKAGE_DESCRIPTION
 log, with names, lines, arguments, the cause and the next step. It also checks
 whether a program will start on another machine, measures flaky crashes and
 shrinks their inputs. The package holds the command and the C library.")
+set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/debian-layout.cmake")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

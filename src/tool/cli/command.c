@@ -1,12 +1,15 @@
 #include "tool/cli/command.h"
 
+#include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/cli/choices.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -65,11 +68,6 @@ void command_usage_error(const struct command *command, const char *format, ...)
     exit(command->failure_status);
 }
 
-static bool value_is_optional(const struct command_option *option)
-{
-    return option->value && option->value[0] == '[';
-}
-
 static _Noreturn void show_help(const struct command *command, struct arena *arena,
                                 const struct command_option *options, size_t count)
 {
@@ -80,7 +78,7 @@ static _Noreturn void show_help(const struct command *command, struct arena *are
     writer_puts(&out, "\noptions:\n");
     for (const struct command_option *option = options; option < options + count; option++) {
         const char *letter = option->letter ? arena_printf(arena, "-%c,", option->letter) : "";
-        const char *gap = option->value && !value_is_optional(option) ? " " : "";
+        const char *gap = option->value && !option_value_is_optional(option) ? " " : "";
         const char *spelling =
             arena_printf(arena, "--%s%s%s", option->name, gap, option->value ? option->value : "");
         writer_printf(&out, "  %-3s %-20s %s\n", letter, spelling, option->help);
@@ -88,32 +86,97 @@ static _Noreturn void show_help(const struct command *command, struct arena *are
     exit(writer_flush(&out) ? 0 : command->failure_status);
 }
 
-static _Noreturn void reject_option(const struct command *command, struct arena *arena,
-                                    const struct command_option *options, size_t count,
-                                    const char *word)
+// The long option that a word is nearly, or starts. NULL for none.
+static const char *guess_option(const struct option_table *table, const char *typed)
 {
+    struct suggestion near = {.typed = typed};
+    struct writer started = writer_to_arena(table->arena);
+    suggestion_offer(&near, "help");
+    for (size_t i = 0; i < table->count; i++) {
+        const char *name = table->options[i].name;
+        suggestion_offer(&near, name);
+        if (*typed && text_starts_with(name, typed))
+            writer_printf(&started, "%s%s", started.length ? " or --" : "", name);
+    }
+    return started.length ? writer_text(&started) : near.best;
+}
+
+static _Noreturn void reject_option(const struct option_table *table, char **argv)
+{
+    const struct command *command = table->command;
     if (optopt >= FIRST_LONG_CODE)
-        command_usage_error(command, "--%s takes no value", options[optopt - FIRST_LONG_CODE].name);
-    if (optopt)
+        command_usage_error(command, "--%s takes no value",
+                            table->options[optopt - FIRST_LONG_CODE].name);
+    // getopt stays on a word such as -format, since it has more letters to read.
+    const char *word = argv[optind - !optopt];
+    if (optopt && !(word && word[0] == '-' && word[1] == optopt && word[2]))
         command_usage_error(command, "unknown option -%c", optopt);
-    word += strspn(word, "-");
-    struct suggestion near = {.typed = must(arena_strndup(arena, word, strcspn(word, "=")))};
-    for (size_t i = 0; i < count; i++)
-        suggestion_offer(&near, options[i].name);
-    if (near.best)
-        command_usage_error(command, "unknown option --%s; did you mean --%s?", near.typed,
-                            near.best);
-    command_usage_error(command, "unknown option --%s", near.typed);
+    word = must(arena_strndup(table->arena, word, strcspn(word, "=")));
+    const char *guess = guess_option(table, word + strspn(word, "-"));
+    if (guess)
+        command_usage_error(command, "unknown option %s; did you mean --%s?", word, guess);
+    command_usage_error(command, "unknown option %s", word);
+}
+
+// In a list with commas, it guesses at the first word that is not known.
+static const char *guess_value(struct arena *arena, const struct command_option *option,
+                               const char *value)
+{
+    const char *const *choices = option_choices(arena, option);
+    char *rest = value ? must(arena_strdup(arena, value)) : NULL;
+    struct suggestion near = {0};
+    do
+        near.typed = strsep(&rest, ",");
+    while (text_is_one_of(near.typed, choices));
+    for (; near.typed && *choices; choices++)
+        suggestion_offer(&near, *choices);
+    return near.best;
+}
+
+static void set_option(const struct option_table *table, const struct command_option *option,
+                       const char *value)
+{
+    struct error expected;
+    if (option->set(table->arena, option->target, value, &expected))
+        return;
+    const char *guess = guess_value(table->arena, option, value);
+    command_usage_error(table->command, "--%s expects %s, not '%s'%s", option->name,
+                        expected.message, value,
+                        guess ? arena_printf(table->arena, "; did you mean '%s'?", guess) : "");
+}
+
+static struct {
+    void (*visit)(const struct option_table *table, void *data); // NULL in a real run
+    void *data;
+    jmp_buf done;
+} visitor;
+
+void command_visit_options(const struct command *command,
+                           void (*visit)(const struct option_table *table, void *data), void *data)
+{
+    static struct arena arena;
+    visitor.visit = visit;
+    visitor.data = data;
+    if (!setjmp(visitor.done))
+        command->main(&arena, 1, (char *[]){(char *)command->name, NULL});
+    visitor.visit = NULL;
+    arena_release(&arena);
 }
 
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv)
 {
+    const struct option_table table = {command, arena, options, count};
+    if (visitor.visit) {
+        visitor.visit(&table, visitor.data);
+        longjmp(visitor.done, 1);
+    }
     struct option *names = must(arena_array(arena, struct option, count + 2));
     struct writer letters = writer_to_arena(arena);
     writer_puts(&letters, command->wraps_command ? "+:h" : ":h");
     for (size_t i = 0; i < count; i++) {
-        int has_value = value_is_optional(&options[i]) ? optional_argument : !!options[i].value;
+        int has_value =
+            option_value_is_optional(&options[i]) ? optional_argument : !!options[i].value;
         names[i] = (struct option){options[i].name, has_value, NULL, FIRST_LONG_CODE + (int)i};
         if (options[i].letter)
             writer_printf(&letters, "%c%.*s", options[i].letter, has_value, "::");
@@ -124,16 +187,13 @@ int command_parse(const struct command *command, struct arena *arena,
         if (code == 'h')
             show_help(command, arena, options, count);
         if (code == '?')
-            reject_option(command, arena, options, count, argv[optind - 1]);
+            reject_option(&table, argv);
         if (code == ':')
             command_usage_error(command, "%s needs a value", argv[optind - 1]);
         const struct command_option *option = options;
         while (option->letter != code && option - options != code - FIRST_LONG_CODE)
             option++;
-        struct error expected;
-        if (!option->set(arena, option->target, optarg, &expected))
-            command_usage_error(command, "--%s expects %s, not '%s'", option->name,
-                                expected.message, optarg);
+        set_option(&table, option, optarg);
     }
     return optind;
 }

@@ -1,7 +1,8 @@
 /* command.h: one of inquest's commands, and the parsing of its options.
  *
  * A command lists its options as a table that points at its own variables. The same table gives
- * the parser and --help, so the two cannot disagree. */
+ * the parser, --help, the man page and the shells' completions, so they cannot disagree. For that,
+ * a command's main must do nothing that shows before it calls command_parse. */
 #pragma once
 
 #include "engine/base/error.h"
@@ -32,6 +33,11 @@ struct command_option {
     void *target;
 };
 
+static inline bool option_value_is_optional(const struct command_option *option)
+{
+    return option->value && option->value[0] == '[';
+}
+
 option_setter set_flag;    // bool
 option_setter set_text;    // const char *
 option_setter add_text;    // VECTOR(const char *)
@@ -41,6 +47,17 @@ option_setter set_seconds; // double, above 0; takes 90, 1.5, 5m and 2h
 // Returns the index of the first operand. Exits after --help, or on bad usage.
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv);
+
+struct option_table {
+    const struct command *command;
+    struct arena *arena;
+    const struct command_option *options;
+    size_t count;
+};
+
+// Runs the command as far as command_parse, and shows its table to `visit`.
+void command_visit_options(const struct command *command,
+                           void (*visit)(const struct option_table *table, void *data), void *data);
 
 // Says what is wrong and where the help is, and exits.
 _Noreturn void command_usage_error(const struct command *command, const char *format, ...)

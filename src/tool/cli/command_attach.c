@@ -2,6 +2,7 @@
 #include "tool/dump/live.h"
 #include "tool/explain/examine.h"
 #include "tool/managed/managed.h"
+#include "tool/support/activity.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
@@ -26,7 +27,9 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
     struct live_process live;
     if (!live_attach(arena, &live, pid, managed_read_frames, err))
         return error_set(err, "cannot attach to %d: %s", pid, err->message);
+    activity_begin("reading the stacks of %d", pid);
     struct report_process *process = examine(arena, &live.snapshot, options, err);
+    activity_end();
     if (process && live_is_gone(&live))
         must_push(arena, &process->incomplete,
                   "it exited or started another program just after its stacks were copied, so "

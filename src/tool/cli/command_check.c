@@ -1,6 +1,7 @@
 #include "tool/check/render.h"
 #include "tool/cli/output.h"
 #include "tool/link/build.h"
+#include "tool/support/activity.h"
 #include "tool/support/say.h"
 
 #include <unistd.h>
@@ -72,8 +73,11 @@ static int check_main(struct arena *arena, int argc, char **argv)
     struct findings findings = {0};
     if (link)
         check_build(&checker, argv + first, &findings);
-    for (int i = first; i < argc && !link; i++)
+    for (int i = first; i < argc && !link; i++) {
+        activity_begin("checking %s", argv[i]);
         check_path(&checker, argv[i], &findings);
+        activity_end();
+    }
     return answer(&output, &findings, &target, full);
 }
 

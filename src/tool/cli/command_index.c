@@ -1,5 +1,6 @@
 #include "engine/base/writer.h"
 #include "tool/cli/command.h"
+#include "tool/support/activity.h"
 #include "tool/support/say.h"
 #include "tool/symbols/cache.h"
 #include "tool/symbols/index.h"
@@ -36,6 +37,7 @@ static bool index_file(const char *path, const struct file_search *search, size_
         return error_set(err, "cannot index %s: %s", path, err->message);
     if (!is_current && !(index = index_open(module)))
         return error_set(err, "the index of %s was replaced or removed at once; try again", path);
+    activity_make_way();
     writer_printf(out, "%s: %s %s (%.1f MiB)\n", path, is_current ? "already in" : "indexed in",
                   index->path, (double)index->file.payload.size / (1 << 20));
     return writer_flush(out) || error_set_errno(err, out->error, "cannot write the answer");
@@ -64,10 +66,12 @@ static int index_main(struct arena *arena, int argc, char **argv)
     struct error err;
     int status = 0;
     for (int i = first; i < argc; i++) {
+        activity_begin("indexing %s", argv[i]);
         if (!index_file(argv[i], &search, threads, &out, &err)) {
             say("%s", err.message);
             status = EXIT_BAD_INPUT;
         }
+        activity_end();
     }
     return status;
 }

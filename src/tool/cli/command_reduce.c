@@ -73,11 +73,12 @@ const struct command command_reduce = {
     .name = "reduce",
     .summary = "shrink a project to what still crashes the same way",
     .operands = "DIR -o OUT -- COMMAND...",
-    .description = "Runs COMMAND in copies of DIR, a folder or one file, and removes whatever the\n"
-                   "crash does not need. The crash may come only some of the time. DIR is never\n"
-                   "written to, and OUT always holds the best result so far.\n"
-                   "\n"
-                   "  inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
+    .description =
+        "Runs COMMAND in copies of DIR, a folder or one file, and removes whatever the\n"
+        "crash does not need. The crash may come only some of the time. DIR is never\n"
+        "written to, and OUT always holds the best result so far.\n"
+        "\n"
+        "example: inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
     .failure_status = EXIT_BAD_INPUT,
     .main = reduce_main,
 };

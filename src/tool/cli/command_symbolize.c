@@ -2,6 +2,7 @@
 #include "tool/cli/command.h"
 #include "tool/cli/output.h"
 #include "tool/logs/annotate.h"
+#include "tool/support/activity.h"
 #include "tool/support/say.h"
 #include "tool/symbols/search.h"
 
@@ -58,8 +59,15 @@ static bool symbolize(struct arena *arena, struct request *request, struct error
     if (!output_check_is_not(output, request->log ? request->log : "-", err) ||
         !output_open(output, arena, STDOUT_FILENO, err))
         return false;
-    if (log_annotate(fd, request->log ? request->log : "the log", &binaries, &request->annotate,
-                     &output->writer, err))
+    // Waiting for a pipe is no work, and on a terminal the answer itself shows the progress.
+    const char *name = request->log ? request->log : "the log";
+    bool is_silent = lseek(fd, 0, SEEK_CUR) >= 0 && lseek(output->writer.fd, 0, SEEK_CUR) >= 0;
+    if (is_silent)
+        activity_begin("reading %s", name);
+    bool is_done = log_annotate(fd, name, &binaries, &request->annotate, &output->writer, err);
+    if (is_silent)
+        activity_end();
+    if (is_done)
         return output_close(output, err);
     output_abandon(output);
     return false;

@@ -2,7 +2,9 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/cli/command.h"
+#include "tool/cli/complete.h"
 #include "tool/cli/drop_in.h"
+#include "tool/cli/manual.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
 
@@ -34,6 +36,9 @@ static int run_command(int argc, char **argv)
             return command_start(*command, argc, argv);
         suggestion_offer(&near, (*command)->name);
     }
+    suggestion_offer(&near, "--help");
+    suggestion_offer(&near, "--version");
+    suggestion_offer(&near, "help");
     if (near.best)
         say("unknown command '%s'; did you mean '%s'?", argv[0], near.best);
     else
@@ -56,6 +61,10 @@ int main(int argc, char **argv)
         write_usage(&out);
     else if (text_equal(argv[1], "--version"))
         writer_puts(&out, "inquest " INQUEST_VERSION "\n");
+    else if (text_equal(argv[1], "__complete"))
+        write_completions(&out, commands, argc - 2, argv + 2);
+    else if (text_equal(argv[1], "__manual"))
+        write_manual(&out, commands);
     else
         return run_command(argc - 1, argv + 1);
     return writer_flush(&out) && argc >= 2 ? 0 : EXIT_BAD_INPUT;

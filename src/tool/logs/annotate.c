@@ -4,6 +4,7 @@
 #include "engine/unwind/fold.h"
 #include "tool/logs/reader.h"
 #include "tool/logs/trace.h"
+#include "tool/support/activity.h"
 #include "tool/support/must.h"
 
 #include <unistd.h>
@@ -85,7 +86,9 @@ static cycles find_cycles(struct annotator *a)
 
 static void end_trace(struct annotator *a)
 {
+    activity_begin("naming %'zu frames", a->frames.count);
     trace_resolve(&a->context, &a->held, a->frames.items, a->frames.count);
+    activity_end();
     cycles found = a->options->folds ? find_cycles(a) : (cycles){0};
     for (size_t i = 0, next = 0; i < a->lines.count; i++) {
         struct log_line line = a->lines.items[i].line;

@@ -1,14 +1,10 @@
 #include "tool/support/progress.h"
 
-#include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/activity.h"
 #include "tool/support/clock.h"
-
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#define ERASE_LINE "\r\033[K"
+#include "tool/support/say.h"
+#include "tool/support/status_line.h"
 
 static double pause_between_lines(const struct progress *progress)
 {
@@ -19,28 +15,17 @@ bool progress_is_due(struct progress *progress)
 {
     double now = monotonic_seconds();
     if (progress->next_time == 0) {
-        progress->on_terminal = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
+        progress->on_terminal = status_line_exists();
         progress->next_time = now + pause_between_lines(progress);
     }
     return now >= progress->next_time;
-}
-
-// A line that wrapped could not be erased.
-static size_t length_that_fits(const char *line, size_t length)
-{
-    struct winsize window;
-    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
-    size_t fitting = min_u64(length, (known ? window.ws_col : 80) - 1);
-    while (fitting > 0 && (line[fitting] & 0xc0) == 0x80) // not inside a character
-        fitting--;
-    return fitting;
 }
 
 void progress_show(struct progress *progress, const char *format, ...)
 {
     if (!progress_is_due(progress))
         return;
-    char line_buffer[512], out_buffer[600];
+    char line_buffer[512];
     struct writer line = writer_to_buffer(line_buffer, sizeof line_buffer);
     line.escapes = true;
     va_list values;
@@ -48,23 +33,20 @@ void progress_show(struct progress *progress, const char *format, ...)
     writer_vprintf(&line, format, values);
     va_end(values);
 
-    const char *text = writer_text(&line);
-    struct writer out = writer_to_fd(STDERR_FILENO, out_buffer, sizeof out_buffer);
-    if (progress->on_terminal) {
-        writer_puts(&out, ERASE_LINE);
-        writer_put(&out, text, length_that_fits(text, strlen(text)));
-    } else {
-        writer_printf(&out, "inquest: %s\n", text);
-    }
-    writer_flush(&out);
+    activity_make_way();
+    if (progress->on_terminal)
+        status_line_draw(writer_text(&line));
+    else
+        say("%s", writer_text(&line));
     progress->visible = progress->on_terminal;
     progress->next_time = monotonic_seconds() + pause_between_lines(progress);
 }
 
 void progress_clear(struct progress *progress)
 {
-    if (progress->visible && write(STDERR_FILENO, ERASE_LINE, strlen(ERASE_LINE)) >= 0)
-        progress->visible = false;
+    if (progress->visible)
+        status_line_erase();
+    progress->visible = false;
 }
 
 const char *duration_text(struct arena *arena, double seconds)

@@ -1,6 +1,7 @@
 #include "tool/support/say.h"
 
 #include "engine/base/writer.h"
+#include "tool/support/activity.h"
 
 #include <unistd.h>
 
@@ -14,5 +15,6 @@ void say(const char *format, ...)
     writer_vprintf(&w, format, values);
     writer_puts(&w, "\n");
     va_end(values);
+    activity_make_way();
     writer_flush(&w);
 }
