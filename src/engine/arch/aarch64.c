@@ -122,6 +122,7 @@ const struct arch arch_aarch64 = {
     .first_vector = 64,
     .vector_count = 32,
     .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .signs_unused_bits = true,
     .thread_pointer_slot = NO_SLOT,
     .syscall_number_slot = NO_SLOT,
     .fpregset_vectors_offset = 0,

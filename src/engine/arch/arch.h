@@ -91,6 +91,7 @@ struct arch {
     uint8_t first_vector, vector_count;
     bool has_x87;
     uint64_t code_address_mask; // clears a pointer-authentication signature
+    bool signs_unused_bits;     // so the signature is longer where addresses are shorter
 
     int thread_pointer_slot;     // in user_regs_struct, or NO_SLOT
     int syscall_number_slot;     // in user_regs_struct, or NO_SLOT

@@ -43,7 +43,8 @@ enum {
     DW_CFA_val_offset,
     DW_CFA_val_offset_sf,
     DW_CFA_val_expression,
-    DW_CFA_AARCH64_negate_ra_state = 0x2d,
+    DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
+    DW_CFA_AARCH64_negate_ra_state,
     DW_CFA_GNU_args_size,
     DW_CFA_GNU_negative_offset_extended,
     DW_CFA_advance_loc = 0x40, // these three carry an operand in their low six bits
@@ -231,6 +232,7 @@ struct interpreter {
     struct cursor code;
     uint64_t address;
     struct cfi_row *row;
+    struct cfi_rule cfa_before_expression;
     struct cfi_row initial, remembered[MAX_REMEMBERED];
     size_t remembered_count;
 };
@@ -298,11 +300,15 @@ static void run_cfa_rule(struct interpreter *in, unsigned opcode)
 {
     struct cfi_rule *cfa = &in->row->cfa;
     if (opcode == DW_CFA_def_cfa_expression) {
+        if (cfa->kind == RULE_IS_OFFSET)
+            in->cfa_before_expression = *cfa;
         *cfa = read_expression(in, RULE_IS_EXPRESSION);
         return;
     }
+    // DWARF forbids changing half of an expression's rule, but assembly code relies on libgcc's
+    // keeping the other half from before.
     if (cfa->kind != RULE_IS_OFFSET)
-        *cfa = (struct cfi_rule){.kind = RULE_IS_OFFSET, .number = NO_REGISTER};
+        *cfa = in->cfa_before_expression;
     if (opcode != DW_CFA_def_cfa_offset && opcode != DW_CFA_def_cfa_offset_sf)
         cfa->number = (uint8_t)min_u64(cursor_uleb(&in->code), NO_REGISTER);
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
@@ -318,6 +324,7 @@ static void run_instruction(struct interpreter *in)
     unsigned opcode = cursor_u8(c), low_bits = opcode & 0x3f;
     switch (opcode > 0x3f ? opcode & 0xc0 : opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state_with_pc:
     case DW_CFA_AARCH64_negate_ra_state: // signatures are masked off whether or not it says so
         break;
     case DW_CFA_GNU_args_size:
@@ -384,6 +391,7 @@ bool cfi_find_row(struct cfi_table *table, uint64_t address, struct cfi_row *out
     in.description = &description;
     in.address = description.start;
     in.row = out;
+    in.cfa_before_expression = (struct cfi_rule){.kind = RULE_IS_OFFSET, .number = NO_REGISTER};
     in.initial = *out;
     in.remembered_count = 0;
     if (!run_until(&in, description.common_code, address))

@@ -16,7 +16,7 @@ enum entry_kind {
     DEFAULT_LOCATION,
 };
 
-enum entry { ENTRY_END, ENTRY_OTHER, ENTRY_RANGE };
+enum entry { ENTRY_END, ENTRY_OTHER, ENTRY_RANGE, ENTRY_DEFAULT };
 
 static struct range_list open_list(struct attribute attribute, bool has_expressions)
 {
@@ -137,9 +137,7 @@ static enum entry read_tagged(struct range_list *list, struct cursor *c)
         list->end = list->start + cursor_uleb(c);
         return ENTRY_RANGE;
     case DEFAULT_LOCATION:
-        list->start = list->unit->dwarf->code_start;
-        list->end = list->unit->dwarf->code_end;
-        return ENTRY_RANGE;
+        return ENTRY_DEFAULT;
     default:
         return ENTRY_END;
     }
@@ -151,7 +149,7 @@ static enum entry read_entry(struct range_list *list)
     const uint8_t *start = c.pos;
     enum entry entry = list->shape == LIST_PAIRS ? read_pair(list, &c) : read_tagged(list, &c);
     uint64_t size = 0;
-    if (entry == ENTRY_RANGE && list->has_expressions)
+    if ((entry == ENTRY_RANGE || entry == ENTRY_DEFAULT) && list->has_expressions)
         size = list->shape == LIST_TAGGED ? cursor_uleb(&c) : cursor_u16(&c);
     list->offset += (uint64_t)(c.pos - start);
     list->expression = content_load(list->content, list->offset, size);
@@ -160,6 +158,8 @@ static enum entry read_entry(struct range_list *list)
         dwarf_damaged(list->unit->dwarf, "a list of addresses is cut short");
         return ENTRY_END;
     }
+    if (entry == ENTRY_DEFAULT)
+        list->default_expression = list->expression;
     return entry;
 }
 
@@ -197,11 +197,12 @@ struct bytes attribute_location(struct attribute attribute, uint64_t address, ui
     *valid_until = 0;
     if (!attribute.form || attribute.block.data)
         return attribute.block;
-    for (struct range_list list = open_list(attribute, true); range_list_next(&list);) {
+    struct range_list list = open_list(attribute, true);
+    while (range_list_next(&list)) {
         if (address >= list.start && address < list.end) {
             *valid_until = list.end;
             return list.expression;
         }
     }
-    return (struct bytes){0};
+    return list.default_expression;
 }

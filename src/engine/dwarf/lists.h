@@ -9,8 +9,9 @@
 #include "engine/dwarf/die.h"
 
 struct range_list {
-    uint64_t start, end;     // the current range
-    struct bytes expression; // and, in a location list, its location
+    uint64_t start, end;             // the current range
+    struct bytes expression;         // and, in a location list, its location
+    struct bytes default_expression; // for where no range applies, once the list has given one
 
     struct dwarf_unit *unit;
     enum { LIST_ENDED, LIST_SINGLE, LIST_PAIRS, LIST_GNU_SPLIT, LIST_TAGGED } shape;

@@ -66,7 +66,7 @@ static enum stop_reason step_by_prologue(struct jit *jit, struct frame *frame, s
                              space->options.instruction, &row) ||
         walk_step_by_row(space->arch, &space->memory, &row, frame, caller) != STOP_NOT_YET)
         return STOP_NO_RULES;
-    uint64_t pc = caller->pc & space->arch->code_address_mask;
+    uint64_t pc = caller->pc & space->code_address_mask;
     caller->trust = row.cfa.number == space->arch->fp ? TRUST_FRAME_POINTER : TRUST_PROLOGUE;
     return space_is_executable(space, pc) || code_at(jit, pc - 1) ? STOP_NOT_YET : STOP_NO_RULES;
 }

@@ -49,7 +49,7 @@ static enum fit fit_of(struct space *space, const struct frame *frame, uint64_t 
 {
     struct call call;
     struct symbol own, called;
-    return_address &= space->arch->code_address_mask;
+    return_address &= space->code_address_mask;
     enum call_check check = call_before(space, return_address, &call);
     if (check != CALL_PRESENT) {
         if (space_is_executable(space, return_address) &&
@@ -198,7 +198,7 @@ static bool leads_on(struct space *space, const struct frame *candidate)
             return true; // nothing more can be checked
         }
         // Any function that keeps a frame pointer would seem to own the one that is there.
-        caller.pc &= space->arch->code_address_mask;
+        caller.pc &= space->code_address_mask;
         enum fit fit = fit_of(space, &frame, caller.pc);
         if (fit == FIT_NONE || (fit == FIT_OTHER_CALL && used_fp && steps == 0))
             return false;
@@ -219,7 +219,7 @@ static bool by_scan(struct space *space, struct frame *frame, uint64_t end, enum
          at += word) {
         if (fit_of(space, frame, pc) < least)
             continue;
-        begin_caller(space, frame, at + word, pc & arch->code_address_mask, TRUST_SCAN,
+        begin_caller(space, frame, at + word, pc & space->code_address_mask, TRUST_SCAN,
                      UINT64_C(1) << arch->fp, caller);
         if (leads_on(space, caller))
             return true;

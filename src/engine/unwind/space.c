@@ -240,6 +240,21 @@ static size_t read_whole(struct memory *self, uint64_t address, void *out, size_
     return done;
 }
 
+// AArch64 kernels have addresses of 39 to 52 bits, and put the main stack at the top of them.
+static uint64_t find_code_address_mask(const struct snapshot *snapshot)
+{
+    enum { FEWEST_BITS = 39, MOST_BITS = 52 };
+    if (!snapshot->arch->signs_unused_bits)
+        return snapshot->arch->code_address_mask;
+    uint64_t highest = snapshot_auxv(snapshot, AT_RANDOM);
+    if (!highest)
+        return snapshot->arch->code_address_mask;
+    vector_for_each (mapping, &snapshot->mappings)
+        highest = max_u64(highest, mapping->end - 1);
+    unsigned bits = 64 - (unsigned)__builtin_clzll(highest);
+    return (UINT64_C(1) << min_u64(max_u64(bits, FEWEST_BITS), MOST_BITS)) - 1;
+}
+
 struct space *space_open(struct arena *arena, const struct snapshot *snapshot,
                          const struct space_options *options)
 {
@@ -251,6 +266,7 @@ struct space *space_open(struct arena *arena, const struct snapshot *snapshot,
         .arena = arena,
         .snapshot = snapshot,
         .arch = snapshot->arch,
+        .code_address_mask = find_code_address_mask(snapshot),
         .options = *options,
     };
     if (!space->options.search.root)

@@ -26,6 +26,7 @@ struct space {
     struct arena *arena;
     const struct snapshot *snapshot;
     const struct arch *arch;
+    uint64_t code_address_mask; // the architecture's, for this kernel's size of address
     struct space_options options;
     VECTOR(struct module *) modules; // in order of address
     struct module *program;          // or NULL

@@ -287,7 +287,7 @@ static enum stop_reason check_caller(struct walk *walk, const struct frame *fram
                                      struct frame *caller)
 {
     const struct arch *arch = walk->space->arch;
-    caller->pc &= arch->code_address_mask;
+    caller->pc &= walk->space->code_address_mask;
     registers_set(&caller->registers, arch->pc, caller->pc);
     if (caller->pc == 0 && caller->is_return_address)
         return STOP_OUTERMOST;

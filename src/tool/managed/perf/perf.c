@@ -146,7 +146,7 @@ static enum stop_reason step(struct code_source *self, const struct thread_state
         return STOP_NO_RULES;
     if (jit_code_row(code, space->arch, address, &row) &&
         walk_step_by_row(space->arch, &space->memory, &row, frame, caller) == STOP_NOT_YET &&
-        space_is_executable(space, caller->pc & space->arch->code_address_mask))
+        space_is_executable(space, caller->pc & space->code_address_mask))
         return STOP_NOT_YET;
     return guess_by_prologue(space, code->start, frame, caller) ? STOP_NOT_YET : STOP_NO_RULES;
 }
