@@ -1,5 +1,6 @@
 #include "library/crash_report.h"
 
+#include "engine/base/create.h"
 #include "engine/base/shortage.h"
 #include "engine/report/render.h"
 #include "library/descriptors.h"
@@ -52,13 +53,12 @@ static int open_output(const struct crash_settings *settings)
             writer_put(&path, at, 1);
         at += at[0] == '%' && (at[1] == 'p' || at[1] == '%');
     }
-    // A report holds the values of arguments, so like a core it is for its owner alone.
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    int fd = open(writer_text(&path), flags, 0600);
+    struct error err;
+    int fd = file_create(writer_text(&path), O_WRONLY | O_APPEND | O_NONBLOCK, &err);
     if (fd >= 0)
         return fd;
-    struct error err;
-    error_set_errno(&err, errno, "cannot write the report to %s", buffer);
+    if (err.code)
+        error_set_errno(&err, err.code, "cannot write the report to %s", buffer);
     tell("%s", err.message);
     return STDERR_FILENO;
 }

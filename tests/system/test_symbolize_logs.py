@@ -146,6 +146,43 @@ def test_logs_as_people_paste_them(save):
         assert re.sub(b"  => [^\r\n]*", b"", output) == saved
 
 
+@pytest.mark.parametrize("path", ["my dir/printer", "my printer", "Tools (x86)/printer"])
+@pytest.mark.parametrize("before", ["", "Mar  2 09:14:08 host /bin/job: "])
+def test_a_path_with_spaces(path, before):
+    Path(path).parent.mkdir(exist_ok=True)
+    program = build("logs/printer.c", output=path)
+    logs = [re.sub("(?m)^(?=.)", before, output_of(name)) for name in (program, f"./{path}")]
+    for log in logs:
+        assert symbolize(log)[0][:3] == STACK
+    Path("moved").mkdir()
+    moved = program.rename(Path("moved", program.name))
+    assert symbolize(logs[0], "--exe", moved)[0][:3] == STACK
+
+
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie"])
+def test_a_second_pass_adds_only_what_is_new(flags):
+    program = build("logs/printer.c", flags)
+    log = output_of(program)
+    named = inquest("symbolize", input=log).stdout
+    assert inquest("symbolize", input=named).stdout == named
+    run("cp", program, "whole")
+    run("strip", "-g", program)
+    assert inquest("symbolize", input=named).stdout == named
+    partly = inquest("symbolize", input=log).stdout
+    assert "=> main\n" in partly
+    os.replace("whole", program)
+    assert inquest("symbolize", input=partly).stdout == named
+
+
+@pytest.mark.parametrize("log", [
+    "{libc}(+0x2724a)[0x7f000002724a]\n[0x41e2b0f5]\n",
+    "#0  0x00007f000002724a in ?? () from {libc}\n#1  0x00007f0040001008 in ?? ()\n",
+], ids=["glibc", "gdb"])
+def test_generated_code_is_not_taken_for_the_programs(log):
+    notes = symbolize(log.format(libc=LIBC))[1]
+    assert "JIT" in notes and "--exe" not in notes
+
+
 def test_recursion_is_folded_on_request():
     log = output_of(build("logs/printer.c"), "deep")
     assert symbolize(log)[0].count(at("descend")) == 40

@@ -1,22 +1,22 @@
 #include "engine/base/file.h"
 
 #include "engine/base/shortage.h"
+#include "engine/base/text.h"
 #include "engine/base/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-enum { MAX_LINKS = 40 };
-
-// Puts root + path in `out`, following each link as if root were "/". Sets errno on failure.
-static bool resolve_in_root(const char *root, const char *path, char out[PATH_LIMIT])
+bool path_resolve_in_root(const char *root, const char *path, char out[PATH_LIMIT])
 {
     char rest[PATH_LIMIT], target[PATH_LIMIT];
     errno = ENAMETOOLONG;
-    if (!buffer_printf(out, PATH_LIMIT, "%s", root) ||
+    if (!buffer_printf(out, PATH_LIMIT, "%s", root ? root : "") ||
         !buffer_printf(rest, sizeof rest, "%s", path))
         return false;
     size_t root_length = strlen(out), length = root_length, links = 0;
@@ -55,11 +55,19 @@ static bool check_regular(const struct stat *status, const char *path, struct er
     return S_ISREG(status->st_mode) || error_set(err, "%s is not a regular file", path);
 }
 
-int file_open(const char *root, const char *path, struct error *err)
+static bool is_kernels(const struct stat *status, const char *path)
+{
+    struct statfs system;
+    return status->st_blocks == 0 && statfs(path, &system) == 0 &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+            system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
+
+static int open_regular(const char *root, const char *path, bool may_be_kernels, struct error *err)
 {
     char resolved[PATH_LIMIT];
     if (root && *root) {
-        if (!resolve_in_root(root, path, resolved)) {
+        if (!path_resolve_in_root(root, path, resolved)) {
             error_set_errno(err, errno, "cannot open %s in %s", path, root);
             return -1;
         }
@@ -67,8 +75,13 @@ int file_open(const char *root, const char *path, struct error *err)
     }
     // Look first, since merely opening a device can act on it; look again, since paths change.
     struct stat status;
-    if (stat(path, &status) == 0 && !check_regular(&status, path, err))
+    bool exists = stat(path, &status) == 0;
+    if (exists && !check_regular(&status, path, err))
         return -1;
+    if (exists && !may_be_kernels && is_kernels(&status, path)) {
+        error_set(err, "%s is the kernel's, not a regular file", path);
+        return -1;
+    }
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         shortage_note(errno);
@@ -78,6 +91,12 @@ int file_open(const char *root, const char *path, struct error *err)
         return -1;
     }
     return fd;
+}
+
+int file_open(const char *root, const char *path, struct error *err)
+{
+    return open_regular(root, path,
+                        text_starts_with(path, "/proc/") || text_starts_with(path, "/sys/"), err);
 }
 
 bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *out,
@@ -106,7 +125,7 @@ bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *ou
 bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
               struct error *err)
 {
-    int fd = file_open(root, path, err);
+    int fd = open_regular(root, path, false, err);
     if (fd < 0)
         return false;
     bool mapped = file_map_fd(arena, fd, path, out, err);

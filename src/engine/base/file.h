@@ -1,7 +1,8 @@
 /* file.h: opens files whose paths came from a target.
  *
  * Such a path may name a FIFO or a device, so only regular files are opened, and never in a way
- * that blocks.
+ * that blocks. Reading a file of the kernel's can act too (/proc/kmsg) or tell our own secrets, so
+ * one is never mapped, and is opened only by a path that begins with /proc/ or /sys/.
  *
  * Signals: safe. */
 #pragma once
@@ -10,7 +11,11 @@
 #include "engine/base/cursor.h"
 #include "engine/base/error.h"
 
-enum { PATH_LIMIT = 4096 };
+enum { PATH_LIMIT = 4096, MAX_LINKS = 40 };
+
+// Puts root + path in `out`, following each link as if the root were "/". A relative path starts
+// at the root, and the file need not exist. Sets errno on failure.
+bool path_resolve_in_root(const char *root, const char *path, char out[PATH_LIMIT]);
 
 // Opens for reading. With a root, the path and its symbolic links resolve inside that folder.
 // Returns a descriptor or -1.

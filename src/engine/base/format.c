@@ -12,9 +12,12 @@ struct conversion {
 
 bool character_is_control(uint32_t character)
 {
-    bool reorders_text = (character >= 0x202a && character <= 0x202e) ||
-                         (character >= 0x2066 && character <= 0x2069);
-    return character < 0x20 || (character >= 0x7f && character < 0xa0) || reorders_text;
+    if (character < 0xa0)
+        return character < 0x20 || character >= 0x7f;
+    // Unicode's line and paragraph separators, and all that changes the direction of text.
+    return character == 0x61c || character == 0x200e || character == 0x200f ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
 }
 
 static void put_escaped(struct writer *w, const char *text, size_t size)

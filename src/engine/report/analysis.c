@@ -142,14 +142,20 @@ bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
     return true;
 }
 
+// How many of a report's frames the stack's [start, end) become.
+static size_t call_count(const struct stack *stack, size_t start, size_t end)
+{
+    size_t count = 0;
+    for (size_t i = start; i < end; i++) {
+        const struct stack_frame *frame = stack->frames.items[i];
+        count += frame->interpreted.count + frame->named.count + native_call_count(frame);
+    }
+    return count;
+}
+
 size_t analysis_report_index(const struct stack *stack, size_t stack_index)
 {
-    size_t index = 0;
-    for (size_t i = 0; i < stack_index; i++) {
-        const struct stack_frame *frame = stack->frames.items[i];
-        index += frame->interpreted.count + frame->named.count + native_call_count(frame);
-    }
-    return index;
+    return call_count(stack, 0, stack_index);
 }
 
 static void add_registers(struct analysis *a, const struct registers *registers, report_values *out)
@@ -183,11 +189,12 @@ static bool add_thread(struct analysis *a, const struct stack *stack)
     vector_for_each (frame, &stack->frames)
         if (!analysis_add_frames(a, *frame, &thread))
             return false;
+    size_t counted = 0, start = 0;
     vector_for_each (cycle, &stack->cycles) {
-        size_t start = analysis_report_index(stack, cycle->start);
-        size_t end = analysis_report_index(stack, cycle->start + cycle->length);
-        vector_push(a->arena, &thread.cycles,
-                    (struct report_cycle){start, end - start, cycle->count});
+        start += call_count(stack, counted, cycle->start);
+        counted = cycle->start;
+        size_t length = call_count(stack, cycle->start, cycle->start + cycle->length);
+        vector_push(a->arena, &thread.cycles, (struct report_cycle){start, length, cycle->count});
     }
     const struct stack_frame *faulting = stack == a->stacks ? analysis_fault_frame(a) : NULL;
     if (a->full)

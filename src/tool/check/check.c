@@ -56,7 +56,7 @@ static void report_not_executable(struct inspection *in, const char *path)
     bool by_mount = statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
     const char *remedy =
         by_mount ? "move it to a file system that is not mounted noexec"
-                 : arena_printf(in->arena, "chmod +x %s", shell_quote(in->scratch, path));
+                 : arena_printf(in->arena, "chmod +x %s", shell_quote_path(in->scratch, path));
     if (!target->host_processor || target->root || target->glibc) {
         add_note(in, "it may not be executed as it is: %s", remedy);
         return;
@@ -182,7 +182,7 @@ static void check_folder(struct checker *checker, const char *folder, int depth,
     SCRATCH_ARENA(scratch);
     struct error err;
     names entries;
-    if (depth > DEPTH_LIMIT || !list_folder(&scratch, folder, &entries)) {
+    if (depth > DEPTH_LIMIT || !list_folder(&scratch, NULL, folder, &entries)) {
         error_set_errno(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot read %s", folder);
         names_add(checker->arena, &out->unreadable, err.message);
         return;

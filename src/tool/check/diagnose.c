@@ -36,7 +36,7 @@ static struct finding *missing_script_interpreter(struct arena *arena, const cha
                             "its interpreter %s is missing", interpreter);
     problem->remedy = text_ends_with(interpreter, "\r")
                           ? arena_printf(arena, "it has Windows line ends: sed -i 's/\\r$//' %s",
-                                         shell_quote(arena, script))
+                                         shell_quote_path(arena, script))
                           : "install it, or correct the script's first line";
     return finding;
 }

@@ -62,7 +62,7 @@ static void inspect_interpreter(struct inspection *in, const struct loaded *file
                          "when a shell says \"not found\", that is the file it means");
     if (has_usual)
         problem->remedy = arena_printf(in->arena, "patchelf --set-interpreter %s %s", usual,
-                                       shell_quote(in->scratch, file->path));
+                                       shell_quote_path(in->scratch, file->path));
     else if (load->architecture != target->processor.architecture && !load->musl)
         problem->remedy = arena_printf(
             in->arena, "install the 32-bit C library (apt install libc6-i386), or build it for %s",
@@ -145,17 +145,16 @@ static const char *find_nearby(struct inspection *in, const char *name)
 {
     static const char *const around[] = {"", "/..", "/../lib", "/../lib64"};
     const struct place *origin = &in->load.objects.items[0]->origin;
-    const char *root = origin->travels || !in->target->root ? "" : in->target->root;
-    const char *home = arena_printf(in->scratch, "%s%s", root, origin->path);
+    const char *root = origin->travels ? NULL : in->target->root, *home = origin->path;
     names folders = {0}, inside;
     for (size_t i = 0; i < COUNT(around); i++)
         must_push(in->scratch, &folders, around[i]);
-    list_folder(in->scratch, home, &inside);
+    list_folder(in->scratch, root, home, &inside);
     for (size_t i = 0; i < min_u64(inside.count, NEARBY_LIMIT); i++)
         must_push(in->scratch, &folders, arena_printf(in->scratch, "/%s", inside.items[i]));
     vector_for_each (folder, &folders) {
         const char *path = arena_printf(in->scratch, "%s%s/%s", home, *folder, name);
-        const struct elf *elf = elf_open(in->scratch, NULL, path, NULL);
+        const struct elf *elf = elf_open(in->scratch, root, path, NULL);
         if (elf && architecture_of(elf) == in->load.architecture)
             return *folder;
     }
@@ -202,7 +201,7 @@ static void report_missing(struct inspection *in, const struct missing_library *
         problem->remedy =
             arena_printf(in->arena, "it is close by: patchelf --force-rpath --set-rpath %s %s",
                          shell_quote(in->scratch, arena_printf(in->scratch, "$ORIGIN%s", nearby)),
-                         shell_quote(in->scratch, file->path));
+                         shell_quote_path(in->scratch, file->path));
     else
         problem->remedy = arena_printf(
             in->arena,

@@ -163,7 +163,7 @@ static struct sighting look_for(struct arena *arena, const names *folders, const
     const char *start = arena_printf(arena, "lib%s.so.", name);
     for (size_t i = 0; i < folders->count && !seen.archive && !seen.shared; i++) {
         names files;
-        list_folder(arena, folders->items[i], &files);
+        list_folder(arena, NULL, folders->items[i], &files);
         vector_for_each (file, &files)
             if (text_starts_with(*file, start))
                 look_at(arena, arena_printf(arena, "%s/%s", folders->items[i], *file), architecture,

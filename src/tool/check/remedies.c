@@ -47,8 +47,8 @@ const char *remedy_find_package(struct arena *arena, const struct target *target
     if (text_starts_with(id, "alpine"))
         return arena_printf(arena, "apk search %s",
                             shell_quote(arena, arena_printf(arena, "so:%s", file)));
-    return arena_printf(arena, "%s %s", text_equal(id, "arch") ? "pacman -F" : "apt-file search",
-                        shell_quote(arena, file));
+    return arena_printf(arena, "%s %s%s", text_equal(id, "arch") ? "pacman -F" : "apt-file search",
+                        file[0] == '-' ? "-- " : "", shell_quote(arena, file));
 }
 
 static bool mentions(const struct elf *elf, const char *section, const char *text)
@@ -93,7 +93,7 @@ static const char *or_drop_mark(struct arena *arena, const struct problem *probl
     if (!problem->mark_is_false)
         return remedy;
     return arena_printf(arena, "%s; or drop the mark: objcopy -R .note.gnu.property %s", remedy,
-                        shell_quote(arena, problem->file));
+                        shell_quote_path(arena, problem->file));
 }
 
 void blame_mark_on(struct arena *arena, const struct target *target, struct problem *problem,

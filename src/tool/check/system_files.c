@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 
 #include <dirent.h>
@@ -229,10 +230,10 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool list_folder(struct arena *arena, const char *folder, names *out)
+bool list_folder(struct arena *arena, const char *root, const char *folder, names *out)
 {
     *out = (names){0};
-    DIR *listing = opendir(folder);
+    DIR *listing = folder_open(root, folder);
     if (!listing)
         return false;
     for (const struct dirent *entry; (entry = readdir(listing));)

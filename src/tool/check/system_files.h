@@ -44,4 +44,4 @@ const char *os_release_value(struct arena *arena, const char *root, const char *
 // Splits a search path. An empty part is the current folder.
 names split_folders(struct arena *arena, const char *list, const char *separators);
 // The sorted names in a folder, without "." and "..". False if it cannot be read.
-bool list_folder(struct arena *arena, const char *folder, names *out);
+bool list_folder(struct arena *arena, const char *root, const char *folder, names *out);

@@ -1,5 +1,6 @@
 #include "tool/cli/output.h"
 
+#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
@@ -60,15 +61,12 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
         output->path = NULL;
         fd = STDOUT_FILENO;
     } else if (output->path) {
-        int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
-        fd = open(output->path, flags | O_CREAT | O_EXCL, 0600);
+        fd = file_create(output->path, O_WRONLY | O_EXCL, NULL);
         output->created = fd >= 0;
-        if (fd < 0 && errno == EEXIST) // /dev/stdout may be a file that others have written to
-            fd = open(output->path,
-                      flags | O_CREAT | (text_starts_with(output->path, "/dev/") ? O_APPEND : 0),
-                      0600);
-        if (fd < 0)
-            return error_set_errno(err, errno, "cannot write %s", output->path);
+        // /dev/stdout may be a file that others have written to.
+        int flags = O_WRONLY | (text_starts_with(output->path, "/dev/") ? O_APPEND : 0);
+        if (fd < 0 && (fd = file_create(output->path, flags, err)) < 0)
+            return false;
     }
     output->writer = writer_to_fd(fd, must(arena_alloc(arena, BUFFER_SIZE)), BUFFER_SIZE);
     output->style.color = wants_color(output->when_color, fd);

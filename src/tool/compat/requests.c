@@ -1,5 +1,6 @@
 #include "tool/compat/requests.h"
 
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 #include "tool/support/reused_arena.h"
 
@@ -11,6 +12,7 @@ enum {
     BUFFER_SIZE = 8 << 20, // also the longest line; a longer one counts as several
     FLOOD = 4096,          // bytes at once, which no client that waits for answers sends
     FLOOD_PATIENCE_MS = 20,
+    SLACK = TEXT_INPUT_LEAST_ROOM,
 };
 
 static bool input_is_ready(int milliseconds)
@@ -19,16 +21,16 @@ static bool input_is_ready(int milliseconds)
 }
 
 // Waits for some input, and takes what else is coming at once. False at the end.
-static bool read_some(char *buffer, size_t *size)
+static bool read_some(struct text_input *input, char *buffer, size_t *size)
 {
     for (size_t before = *size;;) {
-        ssize_t got = read(STDIN_FILENO, buffer + *size, BUFFER_SIZE - *size);
+        ssize_t got = text_input_read(input, buffer + *size, BUFFER_SIZE + SLACK - *size);
         if (got < 0 && (errno == EINTR || (errno == EAGAIN && input_is_ready(-1))))
             continue;
         if (got <= 0)
             return false;
         *size += (size_t)got;
-        if (*size == BUFFER_SIZE || !input_is_ready(*size - before < FLOOD ? 0 : FLOOD_PATIENCE_MS))
+        if (*size >= BUFFER_SIZE || !input_is_ready(*size - before < FLOOD ? 0 : FLOOD_PATIENCE_MS))
             return true;
     }
 }
@@ -53,8 +55,9 @@ static char *trimmed(char *start, char *end)
 static struct request_batch split_lines(struct arena *arena, char *text, size_t size)
 {
     VECTOR(char *) lines = {0};
+    char line_end = memchr(text, '\n', size) ? '\n' : '\r';
     for (char *end = text + size, *newline; text < end; text = newline + 1) {
-        newline = memchr(text, '\n', (size_t)(end - text));
+        newline = memchr(text, line_end, (size_t)(end - text));
         newline = newline ? newline : end;
         must_push(arena, &lines, trimmed(text, newline));
     }
@@ -69,13 +72,14 @@ void requests_serve(char **arguments, size_t count, batch_handler *handle, void 
         return;
     }
     struct reused_arena batch_arena = {0};
-    char *buffer = must(arena_alloc(&arena, BUFFER_SIZE + 2));
+    char *buffer = must(arena_alloc(&arena, BUFFER_SIZE + SLACK + 2));
+    struct text_input input = {.fd = STDIN_FILENO};
     size_t size = 0;
     for (bool more = true; more;) {
-        more = read_some(buffer, &size);
+        more = read_some(&input, buffer, &size);
         const char *newline = memrchr(buffer, '\n', size);
         size_t whole = newline ? (size_t)(newline + 1 - buffer) : 0;
-        if (!more || (!newline && size == BUFFER_SIZE))
+        if (!more || (!newline && size >= BUFFER_SIZE))
             whole = size;
         if (whole)
             handle(context, split_lines(reused_arena_begin(&batch_arena), buffer, whole));

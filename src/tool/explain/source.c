@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/explain/explain.h"
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <sys/stat.h>
@@ -15,18 +16,36 @@ enum {
     SEARCHED_FRAMES = 64
 };
 
-// The path comes from the target, which must not be able to have any file put in a report.
-static bool is_source_name(const char *path)
+// A compiler reads no scripts, and it is in those that people keep their settings and secrets.
+static bool is_source_name(const char *path, const struct report_frame *frame)
 {
-    static const char *const endings[] = {
-        "c",   "h",   "cc",  "cpp", "cxx",   "c++",  "C",    "hh",  "hpp", "hxx", "tcc",
-        "inc", "inl", "ipp", "def", "m",     "mm",   "s",    "S",   "asm", "rs",  "go",
-        "cr",  "d",   "zig", "nim", "swift", "f",    "F",    "f90", "F90", "f95", "f03",
-        "f08", "adb", "ads", "pas", "pp",    "ml",   "hs",   "y",   "l",   "ll",  "cu",
-        "pyx", "xs",  "cs",  "py",  "js",    "java", "lisp", NULL,
+    static const char *const compiled[] = {
+        "c",   "h",     "cc",  "cpp", "cxx", "c++", "C",   "hh",   "hpp",  "hxx",
+        "tcc", "inc",   "inl", "ipp", "def", "m",   "mm",  "s",    "S",    "asm",
+        "rs",  "go",    "cr",  "d",   "zig", "nim", "f",   "F",    "f90",  "F90",
+        "f95", "swift", "f03", "f08", "adb", "ads", "pas", "pp",   "ml",   "hs",
+        "y",   "l",     "ll",  "cu",  "pyx", "xs",  "cs",  "java", "lisp", NULL,
     };
+    static const char *const scripts[] = {"py", "js", NULL};
     const char *dot = strrchr(path_base_name(path), '.');
-    return path[0] == '/' && dot && text_is_one_of(dot + 1, endings);
+    return path[0] == '/' && dot &&
+           (text_is_one_of(dot + 1, compiled) ||
+            (frame->runtime && text_is_one_of(dot + 1, scripts)));
+}
+
+// The path comes from the target, which must not be able to have any file put in a report: not
+// by a symbolic link either.
+static bool read_source(struct arena *arena, const char *root, const struct report_frame *frame,
+                        struct bytes *out)
+{
+    char real[PATH_LIMIT];
+    struct bytes saved;
+    if (!is_source_name(frame->file, frame) || !path_resolve_in_root(root, frame->file, real) ||
+        !is_source_name(real + (root ? strlen(root) : 0), frame) ||
+        !file_read(arena, NULL, real, SOURCE_LIMIT, &saved, NULL))
+        return false;
+    *out = encoding_to_utf8(arena, saved);
+    return out->size && !memchr(out->data, '\0', out->size);
 }
 
 static const char *shown_line(struct arena *arena, const char *text, size_t length)
@@ -35,7 +54,7 @@ static const char *shown_line(struct arena *arena, const char *text, size_t leng
     while (length && strchr(" \t\r", text[length - 1]))
         length--;
     size_t i = 0;
-    for (; i < length && (w.length < LINE_WIDTH || (text[i] & 0xc0) == 0x80); i++)
+    for (; i < length && w.length < LINE_WIDTH + ((text[i] & 0xc0) == 0x80 ? 3 : 0); i++)
         if (text[i] == '\t')
             writer_repeat(&w, ' ', TAB_WIDTH - w.length % TAB_WIDTH);
         else
@@ -47,17 +66,17 @@ static const char *shown_line(struct arena *arena, const char *text, size_t leng
 static bool take_lines(struct arena *arena, struct bytes file, unsigned wanted,
                        struct report_crash *crash)
 {
-    const char *text = (const char *)file.data;
-    if (strlen(text) != file.size)
-        return false;
-    text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    unsigned number = 1;
-    for (; *text && number <= wanted + CONTEXT_LINES; number++) {
-        size_t length = strcspn(text, "\n");
+    const char *text = (const char *)file.data, *end = text + file.size;
+    char line_end = memchr(text, '\n', file.size) ? '\n' : '\r';
+    uint64_t number = 1;
+    for (; text < end && number <= (uint64_t)wanted + CONTEXT_LINES; number++) {
+        const char *stop = memchr(text, line_end, (size_t)(end - text));
+        size_t length = (size_t)((stop ? stop : end) - text);
         if (number + CONTEXT_LINES >= wanted)
-            must_push(arena, &crash->source,
-                      (struct report_source_line){number, shown_line(arena, text, length)});
-        text += length + (text[length] == '\n');
+            must_push(
+                arena, &crash->source,
+                (struct report_source_line){(unsigned)number, shown_line(arena, text, length)});
+        text += length + (stop != NULL);
     }
     if (number <= wanted) // too short to be the file that was compiled
         crash->source.count = 0;
@@ -79,21 +98,24 @@ static bool show_frame(struct analysis *analysis, size_t index)
     struct report_process *process = analysis->process;
     const struct report_frame *frame = &process->threads.items[0].frames.items[index];
     const char *root = analysis->space->options.search.root;
+    const struct module *module = frame->module_index == NO_MODULE || frame->runtime
+                                      ? NULL
+                                      : analysis->space->modules.items[frame->module_index];
+    SCRATCH_ARENA(scratch);
     struct bytes file;
-    if (!frame->file || !frame->line || !is_source_name(frame->file))
+    if (!frame->file || !frame->line)
         return false;
-    if (!file_read(analysis->space->arena, root, frame->file, SOURCE_LIMIT, &file, NULL)) {
+    if (!read_source(&scratch, root, frame, &file)) {
+        // Debug info from inside a root speaks only of files inside it.
+        bool may_leave = root && module && module->debug_file && !module->debug_file_root;
         root = NULL;
-        if (!file_read(analysis->space->arena, root, frame->file, SOURCE_LIMIT, &file, NULL))
+        if (!may_leave || !read_source(&scratch, root, frame, &file))
             return false;
     }
     if (!take_lines(analysis->arena, file, frame->line, process->crash))
         return false;
     process->crash->source_frame = (int)index;
 
-    const struct module *module = frame->module_index == NO_MODULE || frame->runtime
-                                      ? NULL
-                                      : analysis->space->modules.items[frame->module_index];
     time_t built = module && module->file ? modified_at(module->file_root, module->file->path) : 0;
     if (built && modified_at(root, frame->file) > built)
         must_push(analysis->arena, &process->incomplete,

@@ -17,6 +17,8 @@ enum {
     NO_FRAME = -1,
 };
 
+#define MARK "  => "
+
 struct held_line {
     struct log_line line;
     int frame;
@@ -26,18 +28,19 @@ struct annotator {
     const struct annotate_options *options;
     struct writer *out;
     struct trace_context context;
-    bool follows_signal;
+    bool follows_signal, on_terminal;
 
     struct arena held; // the current trace
     VECTOR(struct held_line) lines;
     VECTOR(struct log_frame) frames;
     size_t gap, held_bytes;
+    struct writer names; // of one frame
 };
 
 static void write_names(struct writer *out, const struct log_frame *frame, struct log_line line)
 {
     if (frame->is_signal_return) {
-        writer_puts(out, "  => <signal handler called>");
+        writer_puts(out, "<signal handler called>");
         return;
     }
     for (size_t i = 0; i < frame->named->call_count; i++) {
@@ -49,7 +52,7 @@ static void write_names(struct writer *out, const struct log_frame *frame, struc
                                        : frame->facts.offset_kind == OFFSET_NONE);
         if (!is_news)
             continue;
-        writer_puts(out, i ? ", inlined in " : "  => ");
+        writer_puts(out, i ? ", inlined in " : "");
         if (call->function)
             writer_printf(out, "%s", call->function);
         else
@@ -59,12 +62,44 @@ static void write_names(struct writer *out, const struct log_frame *frame, struc
     }
 }
 
+static void copy_text(struct annotator *a, const char *text, size_t size)
+{
+    if (a->on_terminal)
+        log_text_show(a->out, text, size);
+    else
+        writer_put(a->out, text, size);
+}
+
+// Names from an earlier pass give way to fuller ones. What they alone say stays.
+static void write_frame(struct annotator *a, const struct log_frame *frame, struct log_line line)
+{
+    const char *mark = frame->was_named ? memmem(line.text, line.length, MARK, strlen(MARK)) : NULL;
+    size_t own = mark ? (size_t)(mark - line.text) : line.length, kept = line.length;
+    a->names.length = 0;
+    write_names(&a->names, frame, (struct log_line){line.text, own});
+    const char *names = writer_text(&a->names);
+    if (mark) {
+        const char *old =
+            must(arena_strndup(&a->held, mark + strlen(MARK), line.length - own - strlen(MARK)));
+        if (strstr(old, names))
+            names = "";
+        else if (strstr(names, old) ||
+                 text_equal(old,
+                            arena_printf(&a->held, "%s+%#lx", frame->binary->name, frame->address)))
+            kept = own;
+    }
+    copy_text(a, line.text, kept);
+    writer_puts(a->out, *names ? MARK : "");
+    writer_puts(a->out, names);
+}
+
 static void write_line(struct annotator *a, const struct held_line *held)
 {
     size_t length = held->line.length - held->line.end_length;
-    writer_put(a->out, held->line.text, length);
     if (held->frame != NO_FRAME && a->frames.items[held->frame].named)
-        write_names(a->out, &a->frames.items[held->frame], held->line);
+        write_frame(a, &a->frames.items[held->frame], (struct log_line){held->line.text, length});
+    else
+        copy_text(a, held->line.text, length);
     writer_put(a->out, held->line.text + length, held->line.end_length);
 }
 
@@ -89,6 +124,8 @@ static void end_trace(struct annotator *a)
     activity_begin("naming %'zu frames", a->frames.count);
     trace_resolve(&a->context, &a->held, a->frames.items, a->frames.count);
     activity_end();
+    a->names = writer_to_arena(&a->held);
+    a->names.escapes = true;
     cycles found = a->options->folds ? find_cycles(a) : (cycles){0};
     for (size_t i = 0, next = 0; i < a->lines.count; i++) {
         struct log_line line = a->lines.items[i].line;
@@ -110,7 +147,8 @@ static void end_trace(struct annotator *a)
     *a = (struct annotator){.options = a->options,
                             .out = a->out,
                             .context = a->context,
-                            .follows_signal = a->follows_signal};
+                            .follows_signal = a->follows_signal,
+                            .on_terminal = a->on_terminal};
 }
 
 // gdb gives the kernel's frame no address. The next frame was interrupted, and made no call.
@@ -122,9 +160,29 @@ static void note_signal_frame(struct annotator *a, struct log_facts *facts, cons
     a->follows_signal = strstr(plain, "<signal handler called>");
 }
 
-static void take_line(struct annotator *a, struct log_line line, const char *plain)
+// A frame's line is read without the names that an earlier pass gave it.
+static struct log_frame read_frame(struct annotator *a, char *plain)
 {
-    struct log_facts facts = log_read_facts(&a->held, plain);
+    struct log_frame frame = {0};
+    char *mark = strstr(plain, MARK);
+    if (mark) {
+        *mark = '\0';
+        frame.facts = log_read_facts(&a->held, plain);
+        frame.was_named = frame.facts.meaning == MEANS_FRAME;
+        *mark = frame.was_named ? '\0' : MARK[0];
+    }
+    if (!frame.was_named)
+        frame.facts = log_read_facts(&a->held, plain);
+    if (frame.facts.up_to_module)
+        frame.facts.module =
+            binaries_path_ending(a->context.binaries, frame.facts.up_to_module, frame.facts.module);
+    return frame;
+}
+
+static void take_line(struct annotator *a, struct log_line line, char *plain)
+{
+    struct log_frame frame = read_frame(a, plain);
+    struct log_facts facts = frame.facts;
     note_signal_frame(a, &facts, plain);
     if (facts.meaning != MEANS_NOTHING && facts.meaning != MEANS_FRAME) {
         end_trace(a);
@@ -132,7 +190,7 @@ static void take_line(struct annotator *a, struct log_line line, const char *pla
         trace_learn(&a->context, &facts);
     }
     if (facts.meaning != MEANS_FRAME && a->lines.count == 0) {
-        writer_put(a->out, line.text, line.length);
+        copy_text(a, line.text, line.length);
         return;
     }
     line.text = must(arena_copy(&a->held, line.text, line.length));
@@ -140,7 +198,8 @@ static void take_line(struct annotator *a, struct log_line line, const char *pla
         &a->held, &a->lines,
         (struct held_line){line, facts.meaning == MEANS_FRAME ? (int)a->frames.count : NO_FRAME});
     if (facts.meaning == MEANS_FRAME)
-        must_push(&a->held, &a->frames, (struct log_frame){.facts = facts});
+        must_push(&a->held, &a->frames,
+                  (struct log_frame){.facts = facts, .was_named = frame.was_named});
     a->gap = facts.meaning == MEANS_FRAME ? 0 : a->gap + 1;
     a->held_bytes += line.length;
     if (a->gap > LONGEST_GAP || a->lines.count == HELD_LINE_LIMIT ||
@@ -172,7 +231,10 @@ static void learn_paths(int fd, struct trace_context *context, char *plain)
 bool log_annotate(int fd, const char *name, struct binaries *binaries,
                   const struct annotate_options *options, struct writer *out, struct error *err)
 {
-    struct annotator a = {.options = options, .out = out, .context.binaries = binaries};
+    struct annotator a = {.options = options,
+                          .out = out,
+                          .context.binaries = binaries,
+                          .on_terminal = isatty(out->fd)};
     char *plain = must(arena_alloc(binaries->arena, LOG_LINE_LIMIT + 1));
     struct log_reader reader;
     learn_paths(fd, &a.context, plain);
@@ -184,5 +246,6 @@ bool log_annotate(int fd, const char *name, struct binaries *binaries,
             end_trace(&a);
     }
     end_trace(&a);
+    arena_release(&a.context.markup);
     return !reader.error || error_set_errno(err, reader.error, "cannot read %s", name);
 }

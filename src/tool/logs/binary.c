@@ -6,6 +6,7 @@
 #include "tool/support/say.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MAX_NAMES = 4096, MAX_NEEDED = 64 };
 
@@ -150,6 +151,39 @@ struct binary *binaries_find(struct binaries *binaries, const char *name, const 
         must(map_put(binaries->arena, &binaries->by_name, key, binary ? binary : &none));
     }
     return binary == &none ? NULL : binary;
+}
+
+static bool exists(struct binaries *binaries, const char *path)
+{
+    static bool answers[] = {false, true};
+    uint64_t key = hash_text(HASH_START, path);
+    bool *answer = map_get(&binaries->existing, key);
+    if (answer)
+        return *answer;
+    answer = &answers[access(path, F_OK) == 0];
+    if (binaries->existing.count < MAX_NAMES)
+        must(map_put(binaries->arena, &binaries->existing, key, answer));
+    return *answer;
+}
+
+const char *binaries_path_ending(struct binaries *binaries, const char *text, const char *last_word)
+{
+    static const char *const path_starts[] = {"/", "./", "../", NULL};
+    const char *last = text + strlen(text) - strlen(last_word), *likely = last_word;
+    for (const char *at = text; at < last; at++) {
+        if (at > text && !strchr(" >\"'`", at[-1])) {
+            likely = at[0] == ':' && at[1] == ' ' ? last_word : likely; // "./script: app"
+            continue;
+        }
+        bool is_path = text_starts_with_any(at, path_starts);
+        const struct binary *given = given_named(binaries, at);
+        if ((given && text_equal(given->name, at)) || (is_path && exists(binaries, at)))
+            return at;
+        likely = is_path ? at : likely;
+    }
+    bool starts_path =
+        text_starts_with_any(last_word, path_starts) && (last == text || last[-1] == ' ');
+    return starts_path ? last_word : likely;
 }
 
 static bool is_code(const struct binary *binary, uint64_t address)

@@ -22,7 +22,7 @@ struct binaries {
     struct arena *arena;
     struct symbolizer_options options;
     VECTOR(struct binary *) given; // by the user, then the libraries that those need
-    struct map by_name, paths, build_ids;
+    struct map by_name, paths, build_ids, existing;
 };
 
 bool binaries_add_given(struct binaries *binaries, const char *path, struct error *err);
@@ -34,6 +34,11 @@ void binaries_learn(struct binaries *binaries, const char *path, const char *bui
 
 // NULL, with a word to the user the first time, if there is no such file with that build ID.
 struct binary *binaries_find(struct binaries *binaries, const char *name, const char *build_id);
+
+// glibc prints a path with nothing to show where it starts. Gives the end of `text` that is the
+// likeliest to be the whole of it, which is no shorter than `last_word`.
+const char *binaries_path_ending(struct binaries *binaries, const char *text,
+                                 const char *last_word);
 
 // These take the file's own addresses.
 bool binary_follows_call(const struct binary *binary, uint64_t address, struct call *out);

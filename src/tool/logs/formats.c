@@ -18,6 +18,7 @@ struct format {
     enum line_meaning meaning;
     enum offset_kind offset_kind;
     enum { EXACT_NEVER, EXACT_IF_FIRST, EXACT_ALWAYS } exact;
+    enum naming naming;
 };
 
 #define FRAME(clue, pattern, ...)                                                                  \
@@ -51,18 +52,18 @@ static const struct format formats[] = {
     FRAME("<null>", "#%n %* <null> (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS),
     FRAME("<null>", "#%n %* <null> (%M+0x%o)", OFFSET_ADDRESS),
     // glibc's backtrace_symbols, which older Mono and LLVM use too.
-    FRAME("[0x", "%m(+0x%o)%*[0x%a]", OFFSET_ADDRESS),
-    FRAME("[0x", "%m(%w+0x%o)%*[0x%a]", OFFSET_FROM_SYMBOL),
-    FRAME("[0x", "%m()%*[0x%a]", OFFSET_NONE),
-    FRAME("[0x", "%m[0x%a]$", OFFSET_NONE),
+    FRAME("[0x", "%m(+0x%o)%*[0x%a]", OFFSET_ADDRESS, .naming = NAMES_EVERY_FILE),
+    FRAME("[0x", "%m(%w+0x%o)%*[0x%a]", OFFSET_FROM_SYMBOL, .naming = NAMES_EVERY_FILE),
+    FRAME("[0x", "%m()%*[0x%a]", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
+    FRAME("[0x", "%m[0x%a]$", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
     // Crystal.
     FRAME("[0x", "[0x%a] ?? +%w in %m", OFFSET_NONE),
     FRAME("[0x", "[0x%a] %s +%d in %m", OFFSET_FROM_SYMBOL),
     FRAME("[0x", "[0x%a] ??", OFFSET_NONE),
-    FRAME("[0x", "[0x%a]$", OFFSET_NONE),
+    FRAME("[0x", "[0x%a]$", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
     // gdb.
-    FRAME(" in ", "#%n 0x%a in %* from %M$", OFFSET_NONE, EXACT_IF_FIRST),
-    FRAME(" in ", "#%n 0x%a in %w ()$", OFFSET_NONE, EXACT_IF_FIRST),
+    FRAME(" in ", "#%n 0x%a in %* from %M$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
+    FRAME(" in ", "#%n 0x%a in %w ()$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
     // Mono.
     FRAME(" : ", "0x%a - %M : ", OFFSET_NONE),
     FRAME(" :", "0x%a - %M :$", OFFSET_NONE),
@@ -144,7 +145,8 @@ static bool matches(struct match *match, const char *pattern, const char *text)
 static bool matches_somewhere(struct match *match, const char *pattern, const char *line)
 {
     for (const char *at = line; *at; at++) {
-        bool begins_word = at == line || strchr(" >\"'`", at[-1]);
+        bool begins_word =
+            at == line || strchr(" >\"'`", at[-1]) || (*at == '/' && strchr(")]:=,", at[-1]));
         if ((begins_word || (!isalnum((uint8_t)*pattern) && *pattern != '%')) &&
             matches(match, pattern, at))
             return true;
@@ -166,9 +168,10 @@ static const char *text_in(struct arena *arena, const struct match *match, char 
 }
 
 static struct log_facts facts_of(struct arena *arena, const struct format *format,
-                                 const struct match *match)
+                                 const struct match *match, const char *line)
 {
     struct log_facts facts = {
+        .naming = format->naming,
         .meaning = format->meaning,
         .offset_kind = format->offset_kind,
         .has_number = match->fields['n'].start,
@@ -182,21 +185,35 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
     };
     if (format->offset_kind == OFFSET_FROM_SYMBOL)
         facts.symbol = text_in(arena, match, match->fields['s'].start ? 's' : 'w');
+    struct span module = match->fields['m'];
+    if (format->naming == NAMES_EVERY_FILE && module.start && module.start > line)
+        facts.up_to_module = must(arena_strndup(arena, line, (size_t)(module.end - line)));
     facts.is_exact =
         format->exact == EXACT_ALWAYS || (format->exact == EXACT_IF_FIRST && facts.number == 0);
     return facts;
 }
 
+// Most lines of a log hold none of these, and every pattern holds one.
+static bool may_match(const char *line)
+{
+    static const char *const signs[] = {"0x", "{{{", " ip", "build-id", " r-xp "};
+    for (size_t i = 0; i < COUNT(signs); i++)
+        if (strstr(line, signs[i]))
+            return true;
+    return false;
+}
+
 struct log_facts log_read_facts(struct arena *arena, const char *plain_line)
 {
-    if (strnlen(plain_line, LOG_PATTERN_LINE_LIMIT) == LOG_PATTERN_LINE_LIMIT)
+    if (strnlen(plain_line, LOG_PATTERN_LINE_LIMIT) == LOG_PATTERN_LINE_LIMIT ||
+        !may_match(plain_line))
         return (struct log_facts){0};
     for (const struct format *format = formats; format < formats + COUNT(formats); format++) {
         if (!strstr(plain_line, format->clue))
             continue;
         struct match match = {0};
         if (matches_somewhere(&match, format->pattern, plain_line))
-            return facts_of(arena, format, &match);
+            return facts_of(arena, format, &match, plain_line);
     }
     return (struct log_facts){0};
 }

@@ -25,6 +25,9 @@ enum offset_kind {
     OFFSET_FROM_MAPPING, // the address less `start` is the offset in the executable segment
 };
 
+// For which frames a printer gives a file.
+enum naming { NAMES_SOME, NAMES_LIBRARIES, NAMES_EVERY_FILE };
+
 // The strings are NULL and the numbers 0 where the line has none.
 struct log_facts {
     enum line_meaning meaning;
@@ -33,6 +36,8 @@ struct log_facts {
     bool has_number;
     uint64_t number, address, offset, start, size;
     const char *module, *symbol, *build_id;
+    const char *up_to_module; // the line to the end of `module`, if that may be part of a path
+    enum naming naming;
 };
 
 struct log_facts log_read_facts(struct arena *arena, const char *plain_line);

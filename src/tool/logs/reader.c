@@ -1,5 +1,6 @@
 #include "tool/logs/reader.h"
 
+#include "engine/base/text.h"
 #include "tool/support/must.h"
 
 #include <errno.h>
@@ -7,61 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CHUNK = 64 << 10, TEXT_SIZE = LOG_LINE_LIMIT + 2 * CHUNK };
+enum { CHUNK = 64 << 10, ESCAPE = 0x1b };
 
 void log_reader_start(struct log_reader *reader, struct arena *arena, int fd)
 {
     *reader = (struct log_reader){
-        .fd = fd,
-        .raw = must(arena_alloc(arena, CHUNK)),
-        .text = must(arena_alloc(arena, TEXT_SIZE)),
+        .input.fd = fd,
+        .text = must(arena_alloc(arena, LOG_LINE_LIMIT + CHUNK + 1)),
     };
-}
-
-// Without a byte-order mark, UTF-16 shows by the zero in every other byte of ASCII.
-static void detect_encoding(struct log_reader *reader)
-{
-    const uint8_t *b = reader->raw;
-    bool has_four = reader->raw_size >= 4;
-    reader->encoding = ENCODING_BYTES;
-    if ((b[0] == 0xff && b[1] == 0xfe) || (has_four && b[0] && !b[1] && b[2] && !b[3]))
-        reader->encoding = ENCODING_UTF16_LITTLE;
-    else if ((b[0] == 0xfe && b[1] == 0xff) || (has_four && !b[0] && b[1] && !b[2] && b[3]))
-        reader->encoding = ENCODING_UTF16_BIG;
-}
-
-static void put_utf8(struct log_reader *reader, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    reader->text[reader->end++] = (char)(leads[more] | character >> 6 * more);
-    while (more-- > 0)
-        reader->text[reader->end++] = (char)(0x80 | (character >> 6 * more & 0x3f));
-}
-
-static uint32_t unit_at(const struct log_reader *reader, size_t at)
-{
-    bool big = reader->encoding == ENCODING_UTF16_BIG;
-    return reader->raw[at + big] | reader->raw[at + !big] << 8;
-}
-
-// Returns how many bytes it used; half a character waits for the rest.
-static size_t convert_utf16(struct log_reader *reader)
-{
-    size_t at = 0;
-    for (; at + 2 <= reader->raw_size; at += 2) {
-        uint32_t character = unit_at(reader, at);
-        bool is_first_half = (character & 0xfc00) == 0xd800, has_more = at + 4 <= reader->raw_size;
-        if (is_first_half && !has_more && !reader->ended)
-            break;
-        if (is_first_half && has_more && (unit_at(reader, at + 2) & 0xfc00) == 0xdc00) {
-            at += 2;
-            character = 0x10000 + ((character & 0x3ff) << 10 | (unit_at(reader, at) & 0x3ff));
-        }
-        if (character != 0xfeff)
-            put_utf8(reader, (character & ~0x7ffU) == 0xd800 ? 0xfffd : character);
-    }
-    return at;
 }
 
 static void fill(struct log_reader *reader)
@@ -69,27 +23,11 @@ static void fill(struct log_reader *reader)
     memmove(reader->text, reader->text + reader->start, reader->end - reader->start);
     reader->end -= reader->start;
     reader->start = 0;
-
-    ssize_t got = read(reader->fd, reader->raw + reader->raw_size, CHUNK - reader->raw_size);
-    if (got < 0 && errno == EINTR)
-        return;
-    reader->error = got < 0 ? errno : 0;
-    reader->ended = got <= 0;
-    reader->raw_size += got > 0 ? (size_t)got : 0;
-    if (reader->encoding == ENCODING_UNSEEN && reader->raw_size < 4 && !reader->ended)
-        return;
-    if (reader->encoding == ENCODING_UNSEEN)
-        detect_encoding(reader);
-
-    size_t used = reader->raw_size;
-    if (reader->encoding == ENCODING_BYTES) {
-        memcpy(reader->text + reader->end, reader->raw, used);
-        reader->end += used;
-    } else {
-        used = convert_utf16(reader);
-    }
-    reader->raw_size -= used;
-    memmove(reader->raw, reader->raw + used, reader->raw_size);
+    ssize_t got = text_input_read(&reader->input, reader->text + reader->end, CHUNK);
+    reader->error = got < 0 && errno != EINTR ? errno : 0;
+    reader->ended = got == 0 || reader->error;
+    reader->end += got > 0 ? (size_t)got : 0;
+    reader->text[reader->end] = '\0';
 }
 
 // The next line, if all of it is there.
@@ -97,8 +35,9 @@ static bool find_line(const struct log_reader *reader, struct log_line *out)
 {
     const char *text = reader->text + reader->start;
     size_t size = reader->end - reader->start, length = 0;
-    while (length < min_u64(size, LOG_LINE_LIMIT) && text[length] != '\n' && text[length] != '\r')
-        length++;
+    while (length < size && text[length] != '\n' && text[length] != '\r')
+        length += text[length] ? strcspn(text + length, "\r\n") : 1;
+    length = min_u64(length, LOG_LINE_LIMIT);
     *out = (struct log_line){text, length, 0};
     if (length == LOG_LINE_LIMIT)
         return true;
@@ -126,15 +65,19 @@ bool log_reader_is_idle(const struct log_reader *reader, int milliseconds)
 {
     struct log_line line;
     return !reader->ended && !find_line(reader, &line) &&
-           poll(&(struct pollfd){.fd = reader->fd, .events = POLLIN}, 1, milliseconds) == 0;
+           poll(&(struct pollfd){.fd = reader->input.fd, .events = POLLIN}, 1, milliseconds) == 0;
 }
 
 void log_line_plain(struct log_line line, char *out)
 {
     const char *end = line.text + line.length - line.end_length;
     for (const char *at = line.text; at < end; at++) {
+        size_t plain = min_u64(strcspn(at, "\r\n\t\033\xc2\xef"), (size_t)(end - at));
+        out = mempcpy(out, at, plain);
+        if ((at += plain) == end)
+            break;
         size_t left = (size_t)(end - at);
-        if (left > 1 && at[0] == '\033' && at[1] == '[') { // parameters, then one final letter
+        if (left > 1 && at[0] == ESCAPE && at[1] == '[') { // parameters, then one final letter
             for (at += 2; at + 1 < end && (uint8_t)*at < 0x40;)
                 at++;
         } else if (left > 1 &&
@@ -148,4 +91,29 @@ void log_line_plain(struct log_line line, char *out)
         }
     }
     *out = '\0';
+}
+
+// Colours, and the erasing of a line's rest that compilers put after them, harm no terminal.
+static size_t colour_code_size(const char *text, size_t size)
+{
+    if (size < 3 || text[0] != ESCAPE || text[1] != '[')
+        return 0;
+    size_t at = 2;
+    while (at + 1 < size && text[at] >= '0' && text[at] <= ';')
+        at++;
+    return text[at] == 'm' || (text[at] == 'K' && at == 2) ? at + 1 : 0;
+}
+
+void log_text_show(struct writer *out, const char *text, size_t size)
+{
+    for (size_t at = 0, length; at < size; at += length) {
+        length = strchr("\t\r\n", text[at]) ? 1 : colour_code_size(text + at, size - at);
+        if (length) {
+            writer_put(out, text + at, length);
+            continue;
+        }
+        uint32_t character;
+        length = max_u64(text_decode_utf8(text + at, size - at, &character), 1);
+        writer_printf(out, "%.*s", (int)length, text + at);
+    }
 }

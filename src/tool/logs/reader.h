@@ -1,10 +1,11 @@
 /* reader.h: a log's lines as they arrive, however it was saved.
  *
- * UTF-16 becomes UTF-8. All else stays as it is, line ends and colour codes included, so that a
- * copy differs only by what is added to it. A line past the limit comes in pieces. */
+ * UTF-16 and UTF-32 become UTF-8. All else stays as it is, line ends and colour codes included,
+ * so that a copy differs only by what is added to it. A line past the limit comes in pieces. */
 #pragma once
 
-#include "engine/base/arena.h"
+#include "engine/base/writer.h"
+#include "tool/support/encoding.h"
 
 enum { LOG_LINE_LIMIT = 64 << 10 };
 
@@ -15,11 +16,8 @@ struct log_line {
 };
 
 struct log_reader {
-    int fd;
+    struct text_input input;
     int error; // an errno
-    enum { ENCODING_UNSEEN, ENCODING_BYTES, ENCODING_UTF16_LITTLE, ENCODING_UTF16_BIG } encoding;
-    uint8_t *raw;
-    size_t raw_size;
     char *text;
     size_t start, end;
     bool ended;
@@ -33,5 +31,8 @@ bool log_reader_next(struct log_reader *reader, struct log_line *out);
 // Whether the next line would take longer than that to come.
 bool log_reader_is_idle(const struct log_reader *reader, int milliseconds);
 
-// The line without its end and its colour codes. `out` has room for its length and a NUL.
+// A line just read, without its end and its colour codes. `out` has room for its length and a NUL.
 void log_line_plain(struct log_line line, char *out);
+
+// Copies a log's text to a terminal: its colours pass, and other control characters are escaped.
+void log_text_show(struct writer *out, const char *text, size_t size);

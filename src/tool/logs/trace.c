@@ -38,11 +38,12 @@ struct numbered_module {
 
 void trace_learn(struct trace_context *context, const struct log_facts *facts)
 {
-    struct arena *arena = context->binaries->arena;
+    struct arena *arena = &context->markup;
     struct numbered_module *module = map_get(&context->numbered, facts->number);
     if (facts->meaning == MEANS_RESET) {
         context->placements.count = 0;
         context->numbered = (struct map){0};
+        arena_release(arena);
     } else if (facts->meaning == MEANS_MODULE && !facts->has_number) {
         binaries_learn(context->binaries, facts->module, facts->build_id);
     } else if (facts->meaning == MEANS_MODULE && context->numbered.count < MAX_PLACEMENTS * 8) {
@@ -276,12 +277,38 @@ static bool has_frames(const struct trace *trace, const struct binary *binary)
     return false;
 }
 
+// Where the printer names each file or each library, an address that it left bare is in none.
+static bool is_in_no_file(const struct log_facts *facts, bool others_have_files)
+{
+    // On x86-64 the kernel puts no program where it puts a JIT's memory, low or high.
+    bool is_mapped_later = facts->address >> 30 == 1 || facts->address >> 44 == 7;
+    return others_have_files && (facts->naming == NAMES_EVERY_FILE ||
+                                 (facts->naming == NAMES_LIBRARIES && is_mapped_later));
+}
+
+static void advise_on_bare_addresses(struct trace *trace)
+{
+    struct trace_context *context = trace->context;
+    bool has_files = false, has_nameless = false, has_generated = false;
+    for_each_frame (frame, trace)
+        has_files |= frame->facts.module && frame->facts.naming != NAMES_SOME;
+    for_each_frame (frame, trace)
+        if (is_open(frame) && !frame->facts.module && !frame->was_named)
+            *(is_in_no_file(&frame->facts, has_files) ? &has_generated : &has_nameless) = true;
+    if (has_nameless && context->binaries->given.count == 0 && !context->asked_for_exe)
+        say("some frames are bare addresses: give the program with --exe, and they can be placed");
+    if (has_generated && !context->told_of_generated)
+        say("some frames are in no file, as a JIT's code is; a log cannot name them, but "
+            "inquest run and inquest core can");
+    context->asked_for_exe |= has_nameless;
+    context->told_of_generated |= has_generated;
+}
+
 static void place_bare(struct trace *trace)
 {
     struct trace_context *context = trace->context;
     VECTOR(struct binary *) candidates = {0};
     struct map listed = {0};
-    bool has_nameless = false;
     for (size_t i = context->placements.count; i-- > 0;)
         apply_placement(trace, context->placements.items[i]);
     vector_for_each (binary, &context->binaries->given) {
@@ -290,7 +317,6 @@ static void place_bare(struct trace *trace)
     }
     for_each_frame (frame, trace) {
         struct binary *binary = is_open(frame) ? named_binary(trace, frame) : NULL;
-        has_nameless |= is_open(frame) && !frame->facts.module;
         if (binary && !map_get(&listed, (uintptr_t)binary)) {
             must_push(trace->arena, &candidates, binary);
             must(map_put(trace->arena, &listed, (uintptr_t)binary, trace));
@@ -304,9 +330,6 @@ static void place_bare(struct trace *trace)
             say("no match for %s: %zu address%s too few, or from another build or program",
                 binary->elf->path, left, left == 1 ? " is" : "es are");
     }
-    if (has_nameless && context->binaries->given.count == 0 && !context->asked_for_exe)
-        say("some frames are bare addresses: give the program with --exe, and they can be placed");
-    context->asked_for_exe |= has_nameless;
 }
 
 static void name_frames(struct trace *trace)
@@ -375,6 +398,7 @@ void trace_resolve(struct trace_context *context, struct arena *arena, struct lo
         return;
     place_stated(&trace);
     place_bare(&trace);
+    advise_on_bare_addresses(&trace);
     name_frames(&trace);
     if (shows_only_the_printer(&trace))
         say("these frames are the crash reporter itself; the log does not show where the program "

@@ -11,6 +11,7 @@ struct log_frame {
     struct binary *binary; // NULL until it is placed
     uint64_t address;      // the file's own
     bool is_signal_return;
+    bool was_named;                    // by an earlier pass over this log
     const struct named_address *named; // or NULL
 };
 
@@ -23,8 +24,9 @@ struct trace_context {
     struct binaries *binaries;
     VECTOR(struct placement) placements; // the latest last
     struct map numbered;                 // markup's modules
+    struct arena markup;                 // holds them
     uint64_t last_exact;                 // the JVM's faulting frame, which it prints again
-    bool asked_for_exe;
+    bool asked_for_exe, told_of_generated;
 };
 
 // Takes in a line that is about modules rather than a frame.

@@ -1,5 +1,6 @@
 #include "tool/support/folder.h"
 
+#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -24,7 +25,15 @@ bool folder_make(const char *path, struct error *err)
         if (mkdir(part, 0700) != 0 && errno != EEXIST)
             return error_set_errno(err, errno, "cannot make %s", part);
     }
-    return true;
+    return path_check_not_planted(path, err);
+}
+
+DIR *folder_open(const char *root, const char *path)
+{
+    char resolved[PATH_LIMIT];
+    if (!root || !*root)
+        return opendir(path);
+    return path_resolve_in_root(root, path, resolved) ? opendir(resolved) : NULL;
 }
 
 const char *folder_make_temporary(struct arena *arena, struct error *err)

@@ -1,10 +1,15 @@
-/* folder.h: makes and removes folders. */
+/* folder.h: opens, makes and removes folders. */
 #pragma once
 
 #include "engine/base/arena.h"
 #include "engine/base/error.h"
 
-// Makes the folder and any missing parents, for their owner alone.
+#include <dirent.h>
+
+// As opendir. With a root, the path and its symbolic links resolve inside that folder.
+DIR *folder_open(const char *root, const char *path);
+
+// Makes the folder and any missing parents, for their owner alone. It is held to create.h's rule.
 bool folder_make(const char *path, struct error *err);
 
 // A new private folder under TMPDIR, by its absolute path. NULL on failure.

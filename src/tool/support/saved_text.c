@@ -2,89 +2,46 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { ESCAPE = 0x1b, BYTE_ORDER_MARK = 0xfeff, REPLACEMENT = 0xfffd };
+enum { ESCAPE = 0x1b, BYTE_ORDER_MARK = 0xfeff };
 
-struct encoding {
-    unsigned unit_size;
-    bool big_endian;
-};
-
-static uint32_t take_unit(struct cursor *c, struct encoding encoding)
-{
-    uint32_t unit = (uint32_t)cursor_uint(c, encoding.unit_size);
-    return encoding.big_endian ? __builtin_bswap32(unit) >> (32 - 8 * encoding.unit_size) : unit;
-}
-
-// Without a mark, a wide encoding shows in that most of its units are ASCII.
-static bool is_encoded_as(struct bytes saved, struct encoding encoding)
-{
-    struct cursor c = cursor_over(bytes_clip(saved, 0, 1024));
-    size_t units = cursor_left(&c) / encoding.unit_size, ascii = 0;
-    for (size_t i = 0; i < units; i++) {
-        uint32_t unit = take_unit(&c, encoding);
-        if (i == 0 && unit == BYTE_ORDER_MARK)
-            return true;
-        ascii += unit > 0 && unit < 0x80;
-    }
-    return ascii * 2 > units;
-}
-
-static struct encoding detect_encoding(struct bytes saved)
-{
-    static const struct encoding wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-    for (size_t i = 0; i < COUNT(wide); i++)
-        if (is_encoded_as(saved, wide[i]))
-            return wide[i];
-    return (struct encoding){.unit_size = 1};
-}
-
-static uint32_t take_character(struct cursor *c, struct encoding encoding)
+static uint32_t take_character(struct cursor *c)
 {
     uint32_t character;
-    if (encoding.unit_size == 1) {
-        size_t length = text_decode_utf8((const char *)c->pos, cursor_left(c), &character);
-        return length && cursor_take(c, length) ? character : cursor_u8(c);
-    }
-    character = take_unit(c, encoding);
-    struct cursor ahead = *c;
-    uint32_t low = take_unit(&ahead, encoding);
-    if (character >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
-        *c = ahead;
-        return 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-    }
-    return character >> 11 == 0xd800 >> 11 || character > 0x10ffff ? REPLACEMENT : character;
+    size_t length = text_decode_utf8((const char *)c->pos, cursor_left(c), &character);
+    return length && cursor_take(c, length) ? character : cursor_u8(c);
 }
 
 // Takes what follows ESC, if it is "[", parameters and a final letter.
-static bool skip_control_sequence(struct cursor *c, struct encoding encoding)
+static bool skip_control_sequence(struct cursor *c)
 {
     struct cursor ahead = *c;
-    if (take_unit(&ahead, encoding) != '[')
+    if (cursor_u8(&ahead) != '[')
         return false;
-    uint32_t unit;
+    uint8_t byte;
     do
-        unit = take_unit(&ahead, encoding);
-    while (unit >= '0' && unit <= '?');
-    if (unit < '@' || unit > '~')
+        byte = cursor_u8(&ahead);
+    while (byte >= '0' && byte <= '?');
+    if (byte < '@' || byte > '~')
         return false;
     *c = ahead;
     return true;
 }
 
 // Takes what follows a carriage return. A terminal's log may have several before one line feed.
-static void skip_rest_of_line_end(struct cursor *c, struct encoding encoding)
+static void skip_rest_of_line_end(struct cursor *c)
 {
     struct cursor ahead = *c;
-    uint32_t unit = take_unit(&ahead, encoding);
-    if (unit == '\r')
-        unit = take_unit(&ahead, encoding);
-    if (unit == '\n')
+    uint8_t byte = cursor_u8(&ahead);
+    if (byte == '\r')
+        byte = cursor_u8(&ahead);
+    if (byte == '\n')
         *c = ahead;
 }
 
@@ -109,32 +66,23 @@ static uint32_t plain_form(uint32_t character)
     }
 }
 
-static char *put_utf8(char *out, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)(leads[more] | character >> 6 * more);
-    while (more--)
-        *out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-    return out;
-}
-
 char *saved_text_decode(struct arena *arena, struct bytes saved)
 {
-    struct encoding encoding = detect_encoding(saved);
+    SCRATCH_ARENA(scratch);
+    saved = encoding_to_utf8(&scratch, saved);
     char *text = must(arena_alloc_array(arena, saved.size + 1, 2)), *end = text; // Latin-1 doubles
     for (struct cursor c = cursor_over(saved); cursor_left(&c);) {
-        if (encoding.unit_size == 1 && *c.pos >= ' ' && *c.pos < 0x80) {
+        if (*c.pos >= ' ' && *c.pos < 0x80) {
             *end++ = (char)*c.pos++;
             continue;
         }
-        uint32_t character = take_character(&c, encoding);
-        if (character == ESCAPE && skip_control_sequence(&c, encoding))
+        uint32_t character = take_character(&c);
+        if (character == ESCAPE && skip_control_sequence(&c))
             continue;
         if (character == '\r')
-            skip_rest_of_line_end(&c, encoding);
+            skip_rest_of_line_end(&c);
         if (plain_form(character))
-            end = put_utf8(end, plain_form(character));
+            end = encoding_put_utf8(end, plain_form(character));
     }
     return text;
 }

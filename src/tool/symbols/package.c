@@ -4,6 +4,7 @@
 #include "engine/base/sorted.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -79,7 +80,7 @@ static bool list_holds(int fd, const char *const lines[2], char *buffer)
 static const char *search_lists(const struct query *query, const struct list_format *format)
 {
     struct arena *scratch = query->scratch;
-    DIR *folder = opendir(arena_printf(scratch, "%s%s", query->root, format->folder));
+    DIR *folder = folder_open(query->root, format->folder);
     if (!folder)
         return NULL;
     VECTOR(struct ranked_entry) entries = {0};
@@ -98,9 +99,9 @@ static const char *search_lists(const struct query *query, const struct list_for
     char *buffer = must(arena_alloc(scratch, CHUNK + 2));
     const char *owner = NULL;
     for (size_t i = 0; i < entries.count && !owner; i++) {
-        const char *list =
-            arena_printf(scratch, "%s%s", entries.items[i].name, format->list_suffix);
-        int fd = openat(dirfd(folder), list, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+        const char *list = arena_printf(scratch, "%s/%s%s", format->folder, entries.items[i].name,
+                                        format->list_suffix);
+        int fd = file_open(query->root, list, NULL);
         if (fd < 0)
             continue;
         owner = list_holds(fd, lines, buffer) ? entries.items[i].name : NULL;
@@ -215,11 +216,15 @@ static bool ask_rpm(const struct query *query, struct package *out)
     static const char *const folders[] = {"/usr/lib/sysimage/rpm", "/var/lib/rpm"};
     static const char *const files[] = {"rpmdb.sqlite", "Packages.db", "Packages"};
     for (size_t i = 0; i < COUNT(folders) * COUNT(files); i++) {
-        const char *file = arena_printf(query->scratch, "%s%s/%s", query->root,
-                                        folders[i / COUNT(files)], files[i % COUNT(files)]);
-        char database[PATH_LIMIT];
-        if (!realpath(file, database) || strchr(database, '%')) // rpm would expand it as a macro
+        const char *file = arena_printf(query->scratch, "%s/%s", folders[i / COUNT(files)],
+                                        files[i % COUNT(files)]);
+        char inside[PATH_LIMIT], database[PATH_LIMIT];
+        int fd = file_open(query->root, file, NULL);
+        if (fd < 0 || close(fd) != 0 || !path_resolve_in_root(query->root, file, inside) ||
+            !realpath(inside, database))
             continue;
+        if (strchr(database, '%') || strchr(query->path, '%')) // rpm would expand it as a macro
+            return false;
         database[path_folder_length(database)] = '\0';
         const char *const command[] = {"rpm",       "--dbpath",
                                        database,    "-qf",

@@ -4,10 +4,11 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/symbols/package.h"
 
-#include <dirent.h>
+#include <ctype.h>
 #include <fnmatch.h>
 
 enum { OS_RELEASE_LIMIT = 16 << 10, SEARCH_LIMIT = 2 << 20 };
@@ -26,6 +27,22 @@ static const char *os_release_value(struct arena *arena, const char *root, const
     value += strlen(label);
     value += strspn(value, "\"'");
     return must(arena_strndup(arena, value, strcspn(value, "\"'\r\n")));
+}
+
+// Quoting is not enough for a word from the target: apt runs what an option names, and dnf
+// installs from a URL.
+static bool is_package_word(const char *word)
+{
+    return isalnum((uint8_t)*word) && !strchr(word, '/');
+}
+
+static bool is_well_named(const struct package *package)
+{
+    const char *words[] = {package->name, package->source, package->version, package->foreign_arch};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (words[i] && !is_package_word(words[i]))
+            return false;
+    return true;
 }
 
 // The debug package of those whose symbols are in the main archive, rather than in a -dbgsym.
@@ -64,9 +81,9 @@ static const char *old_style_debug_package(struct arena *arena, const struct pac
     return text_equal(package->name, "glibc") ? "libc6-dbg" : NULL; // as a note names it
 }
 
-static bool apt_has_debug_repository(struct arena *arena, const char *root)
+static bool apt_has_debug_repository(const char *root)
 {
-    DIR *lists = opendir(arena_printf(arena, "%s/var/lib/apt/lists", root ? root : ""));
+    DIR *lists = folder_open(root, "/var/lib/apt/lists");
     bool found = false;
     for (struct dirent *entry; lists && !found && (entry = readdir(lists));)
         found = strstr(entry->d_name, "-debug_") || strstr(entry->d_name, "ddebs");
@@ -83,14 +100,14 @@ static const char *deb_remedy(struct arena *arena, const char *root, const char 
     if (package->foreign_arch)
         name = arena_printf(arena, "%s:%s", name, package->foreign_arch);
     const char *command = arena_printf(arena, "apt install %s", shell_quote(arena, name));
-    if (old_style || apt_has_debug_repository(arena, root))
+    if (old_style || apt_has_debug_repository(root))
         return command;
     bool is_ubuntu =
         text_equal(os, "ubuntu") || strstr(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
     const char *codename = os_release_value(arena, root, "VERSION_CODENAME");
     const char *repository = is_ubuntu ? "ddebs" : "debian-debug";
     if (!is_ubuntu && *codename && text_equal(os_release_value(arena, root, "ID"), "debian"))
-        repository = arena_printf(arena, "%s-debug", codename);
+        repository = shell_quote(arena, arena_printf(arena, "%s-debug", codename));
     return arena_printf(arena,
                         "%s (from the %s repository), or set DEBUGINFOD_URLS=https://debuginfod.%s",
                         command, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
@@ -126,7 +143,7 @@ static const char *install_remedy(struct arena *arena, const char *root,
                                                            : pacman_remedy(arena, package);
     if (package->named_by_source && package->format != PACKAGE_PACMAN)
         return arena_printf(arena, "%s; %s is its source package, which may have others", command,
-                            package->name);
+                            shell_quote(arena, package->name));
     return command;
 }
 
@@ -163,7 +180,7 @@ const char *debug_info_remedy(struct arena *arena, const char *root, const char 
         elf ? bytes_string(elf_section_bytes(elf, elf_find_section(elf, ".gnu_debuglink")), 0)
             : NULL;
     struct package package;
-    if (package_owning(arena, root, module_path, &package)) {
+    if (package_owning(arena, root, module_path, &package) && is_well_named(&package)) {
         // Debian's tools leave a debug link in every file whose debug info they have packaged.
         if (package.format == PACKAGE_DEB && has_sections && !debug_link &&
             !old_style_debug_package(arena, &package))
@@ -172,7 +189,7 @@ const char *debug_info_remedy(struct arena *arena, const char *root, const char 
                 package.name, rebuild_remedy(elf));
         return install_remedy(arena, root, &package);
     }
-    if (elf && package_from_note(arena, elf, &package))
+    if (elf && package_from_note(arena, elf, &package) && is_well_named(&package))
         return install_remedy(arena, root, &package);
     if (debug_link && *debug_link)
         return arena_printf(arena, "put %s beside it, or give that file's folder with --debug-dir",

@@ -1,6 +1,8 @@
 #include "tool/trial/journal.h"
 
+#include "engine/base/create.h"
 #include "engine/base/file.h"
+#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
@@ -81,9 +83,9 @@ static bool is_in_use(int fd)
 static bool open_and_lock(struct journal *journal, const char *path, struct error *err)
 {
     struct stat status;
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    int fd = file_create(path, O_RDWR | O_NONBLOCK, err);
     if (fd < 0)
-        return error_set_errno(err, errno, "cannot write %s", path);
+        return false;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
         error_set(err, "cannot keep a journal in %s, which is not a regular file", path);
     } else if (is_in_use(fd)) {
@@ -196,7 +198,7 @@ static bool set_aside(struct journal *journal, struct arena *arena, struct error
     if (rename(path, aside) != 0)
         return error_set_errno(err, errno, "cannot rename %s", path);
     say("starting afresh; to go on with the unfinished job instead, add --resume --journal %s",
-        aside);
+        shell_quote(arena, aside));
     close(journal->fd);
     journal->fd = -1;
     return open_and_lock(journal, path, err);

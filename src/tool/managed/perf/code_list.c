@@ -1,5 +1,6 @@
 #include "tool/managed/perf/code_list.h"
 
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -43,12 +44,12 @@ static bool add_line(struct code_list *list, struct cursor line, bool is_cut)
 
 size_t code_list_add_perf_map(struct code_list *list, struct bytes text)
 {
+    text = encoding_to_utf8(list->arena, text);
     struct cursor c = cursor_over(text);
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        c.pos += 3;
+    char line_end = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
     size_t bad_lines = 0;
     while (cursor_left(&c)) {
-        const uint8_t *end = memchr(c.pos, '\n', cursor_left(&c));
+        const uint8_t *end = memchr(c.pos, line_end, cursor_left(&c));
         size_t size = end ? (size_t)(end + 1 - c.pos) : cursor_left(&c);
         bad_lines += !add_line(list, cursor_slice(&c, size), !end);
     }

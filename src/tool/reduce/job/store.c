@@ -1,5 +1,6 @@
 #include "tool/reduce/job/store.h"
 
+#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
 #include "tool/reduce/job/mirror.h"
@@ -60,9 +61,9 @@ static bool write_manifest(const struct store *store, const struct file_tree *ne
 {
     SCRATCH_ARENA(scratch);
     const char *draft = store_path(store, &scratch, "manifest.new");
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = file_create(draft, O_WRONLY | O_TRUNC, err);
     if (fd < 0)
-        return error_set_errno(err, errno, "cannot write %s", draft);
+        return false;
     char buffer[8192];
     struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
     writer_put(&out, manifest_header, sizeof manifest_header);
@@ -152,7 +153,8 @@ bool store_open(struct store *store, struct arena *arena, const char *out,
     if (!store->out)
         return error_set_errno(err, errno, "cannot write %s", out);
     store->state = arena_printf(arena, "%s.inquest", store->out);
-    if (!check_place(store, arena, input, err))
+    if (!path_check_not_planted(out, err) || !path_check_not_planted(store->state, err) ||
+        !check_place(store, arena, input, err))
         return false;
     struct map ours = {0};
     bool is_ours = read_manifest(store, arena, &ours);
