@@ -5,7 +5,8 @@
 #include "tool/check/system_files.h"
 #include "tool/support/must.h"
 
-#include <glob.h>
+#include <dirent.h>
+#include <fnmatch.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -173,15 +174,19 @@ static const char *processor_flags(struct arena *arena)
     return line ? must(arena_strndup(arena, line + 1, strcspn(line + 1, "\n"))) : NULL;
 }
 
+// The pattern is of a base name. glob() would bring the user database into inquest-static.
 static void add_matches(struct arena *arena, names *paths, const char *pattern)
 {
-    glob_t matches;
-    if (glob(pattern, 0, NULL, &matches) != 0)
-        return;
-    for (size_t i = 0; i < matches.gl_pathc; i++)
-        if (access(matches.gl_pathv[i], F_OK) == 0)
-            names_push(arena, paths, matches.gl_pathv[i], SIZE_MAX);
-    globfree(&matches);
+    const char *folder = arena_printf(arena, "%.*s", path_folder_length(pattern), pattern);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        const char *path = arena_printf(arena, "%s%s", folder, entries[i]->d_name);
+        if (fnmatch(pattern, path, 0) == 0 && access(path, F_OK) == 0)
+            names_push(arena, paths, path, SIZE_MAX);
+        free(entries[i]);
+    }
+    free(entries);
 }
 
 static const char *interpreters(struct arena *arena)

@@ -5,6 +5,7 @@
 #include "tool/cli/complete.h"
 #include "tool/cli/drop_in.h"
 #include "tool/cli/manual.h"
+#include "tool/support/features.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
 
@@ -24,6 +25,12 @@ static void write_usage(struct writer *out)
         writer_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
     writer_puts(out, "\nexample: inquest run -- make\n"
                      "'inquest COMMAND --help' describes one command.\n");
+}
+
+static void write_version(struct writer *out)
+{
+    writer_puts(out, "inquest " INQUEST_VERSION "\n");
+    features_write(out);
 }
 
 static int run_command(int argc, char **argv)
@@ -60,7 +67,7 @@ int main(int argc, char **argv)
     if (argc < 2 || text_is_one_of(argv[1], help))
         write_usage(&out);
     else if (text_equal(argv[1], "--version"))
-        writer_puts(&out, "inquest " INQUEST_VERSION "\n");
+        write_version(&out);
     else if (text_equal(argv[1], "__complete"))
         write_completions(&out, commands, argc - 2, argv + 2);
     else if (text_equal(argv[1], "__manual"))

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/features.h"
 #include "tool/support/progress.h"
 #include "tool/support/say.h"
 
@@ -103,8 +104,9 @@ static const char *fetch(struct arena *arena, enum wanted_file wanted, struct by
                          const char *module_path)
 {
     if (!library.client && !load_library()) {
-        say("DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded "
-            "(on Debian: apt install libdebuginfod1)");
+        say("DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded (%s)",
+            build_is_static() ? "inquest-static loads no library; use inquest"
+                              : "on Debian: apt install libdebuginfod1");
         library.given_up = true;
         return NULL;
     }

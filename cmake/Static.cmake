@@ -1,0 +1,56 @@
+# inquest-static: the command as one file that needs nothing of the machine that it runs on.
+#
+# It links the same archives as inquest. Only the few sources that ask what the build has are
+# compiled again; they come first in the link, so their twins in the archives are never taken.
+function(add_static_command)
+  if(INQUEST_SANITIZE)
+    message(STATUS "Building without inquest-static: the sanitizers cannot be linked statically")
+    return()
+  endif()
+
+  set(archives "")
+  set(asks "INQUEST_STATIC")
+  set(flags -DINQUEST_STATIC)
+  foreach(name isal Zydis Zycore z zstd lzma lz4 jansson iberty m c)
+    string(TOUPPER "${name}" upper)
+    get_filename_component(beside "${INQUEST_${upper}_LIBRARY}" DIRECTORY)
+    find_library(INQUEST_${upper}_ARCHIVE "lib${name}.a" HINTS "${beside}"
+                 ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+    if(name MATCHES "^[mc]$" AND INQUEST_${upper}_ARCHIVE)
+      continue() # the compiler knows where these go
+    elseif(INQUEST_${upper}_ARCHIVE)
+      list(APPEND archives "${INQUEST_${upper}_ARCHIVE}")
+    elseif(name MATCHES "^(isal|Zydis|Zycore)$")
+      string(APPEND asks "|HAVE_${upper}")
+      list(APPEND flags "SHELL:-UHAVE_${upper} -DHAVE_${upper}=0")
+    else()
+      message(STATUS "Building without inquest-static: there is no lib${name}.a")
+      return()
+    endif()
+  endforeach()
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/tool/*.c)
+  set(variants src/tool/cli/main.c)
+  foreach(source IN LISTS sources)
+    file(STRINGS "${source}" asking REGEX "${asks}" LIMIT_COUNT 1)
+    if(asking)
+      list(APPEND variants "${source}")
+    endif()
+  endforeach()
+
+  add_executable(inquest-static ${variants})
+  add_dependencies(inquest-static inquest-tool)
+  target_compile_definitions(inquest-static PRIVATE $<TARGET_PROPERTY:inquest,COMPILE_DEFINITIONS>)
+  target_include_directories(inquest-static PRIVATE $<TARGET_PROPERTY:inquest,INCLUDE_DIRECTORIES>)
+  target_compile_options(inquest-static PRIVATE ${flags})
+  find_package(Threads REQUIRED)
+  target_link_libraries(inquest-static PRIVATE $<TARGET_FILE:inquest-tool>
+                        $<TARGET_FILE:inquest-engine> ${archives} Threads::Threads m)
+  # See support/features.c for what becomes of dlopen.
+  target_link_options(inquest-static PRIVATE -static LINKER:--build-id LINKER:--wrap=dlopen)
+  if(INQUEST_INSTALL)
+    install(TARGETS inquest-static)
+  endif()
+endfunction()
+
+add_static_command()

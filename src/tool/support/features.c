@@ -1,0 +1,42 @@
+#include "tool/support/features.h"
+
+#include <dlfcn.h>
+
+#ifdef INQUEST_STATIC
+// The linker sends dlopen here. A static glibc would load the libraries of whatever machine it
+// finds itself on.
+void *no_dlopen(const char *file, int flags) __asm__("__wrap_dlopen");
+
+void *no_dlopen(const char *file, int flags)
+{
+    return NULL;
+}
+#endif
+
+bool build_is_static(void)
+{
+#ifdef INQUEST_STATIC
+    return true;
+#else
+    return false;
+#endif
+}
+
+void features_write(struct writer *out)
+{
+    static const struct {
+        const char *name, *use;
+        bool is_linked;
+        const char *loaded_as; // when it is first needed
+    } libraries[] = {
+        {"Zydis", "decodes x86 instructions", HAVE_ZYDIS},
+        {"ISA-L", "inflates debug info faster than zlib", HAVE_ISAL},
+        {"libdebuginfod", "downloads debug info", false, "libdebuginfod.so.1"},
+    };
+    for (size_t i = 0; i < COUNT(libraries); i++) {
+        const char *file = libraries[i].loaded_as;
+        bool has = libraries[i].is_linked || (file && dlopen(file, RTLD_LAZY | RTLD_LOCAL));
+        writer_printf(out, "%s %s, which %s\n", has ? "has" : "lacks", libraries[i].name,
+                      libraries[i].use);
+    }
+}
