@@ -12,7 +12,7 @@ enum { EXIT_BAD_INPUT = 2, EXIT_OWN_FAILURE = 125 };
 
 struct command {
     const char *name;
-    const char *summary;     // one line
+    const char *summary;     // one line; NULL for one that only inquest itself runs
     const char *operands;    // for the usage line
     const char *description; // lines of --help, with an example
     int failure_status;      // for bad usage and its own failures

@@ -22,7 +22,8 @@ static void write_usage(struct writer *out)
     writer_puts(out, "Inquest tells you why a Linux program died, or why it won't start.\n\n"
                      "usage: inquest COMMAND [OPTION]...\n\n");
     for (const struct command *const *command = commands; *command; command++)
-        writer_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+        if ((*command)->summary)
+            writer_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
     writer_puts(out, "\nexample: inquest run -- make\n"
                      "'inquest COMMAND --help' describes one command.\n");
 }
@@ -41,7 +42,8 @@ static int run_command(int argc, char **argv)
     for (const struct command *const *command = commands; *command; command++) {
         if (text_equal(argv[0], (*command)->name))
             return command_start(*command, argc, argv);
-        suggestion_offer(&near, (*command)->name);
+        if ((*command)->summary)
+            suggestion_offer(&near, (*command)->name);
     }
     suggestion_offer(&near, "--help");
     suggestion_offer(&near, "--version");

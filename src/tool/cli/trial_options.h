@@ -6,11 +6,14 @@
 
 option_setter set_pattern; // const char *: an extended regular expression
 option_setter set_jobs;    // size_t, from 1 to 1,000
+option_setter set_slurm;   // struct slurm_options: adds words, which may be quoted as for a shell
 
 // `trial` points at a zeroed struct trial_options.
 // clang-format off
 #define TRIAL_OPTIONS(trial)                                                                       \
     {"jobs", 'j', "N", "run N tries side by side", set_jobs, &(trial)->jobs},                      \
+    {"slurm", 0, "[=OPTIONS]", "run the tries as Slurm jobs, with these options of sbatch",        \
+     set_slurm, &(trial)->slurm},                                                                  \
     {"timeout", 0, "SECONDS", "end a try that takes longer", set_seconds,                          \
      &(trial)->settings.timeout},                                                                  \
     {"max-runs", 0, "N", "stop after N tries in all", set_count, &(trial)->max_runs},              \

@@ -73,7 +73,7 @@ static bool propose(struct series *series, struct try_request *out)
 // False if a try of it is still to come.
 static bool weigh_round(struct compare *compare, uint64_t round)
 {
-    const enum try_result *results[MOST_SIDES] = {0};
+    const struct try_ending *results[MOST_SIDES] = {0};
     for (size_t i = 0; i < compare->side_count; i++) {
         results[i] = series_result(&compare->series, tag_of(compare, round, i));
         if (!results[i] && is_in_play(compare, i))
@@ -81,7 +81,8 @@ static bool weigh_round(struct compare *compare, uint64_t round)
     }
     for (size_t i = 1; i < compare->side_count; i++)
         if (results[0] && results[i])
-            duel_add(&compare->sides[i].duel, *results[0], *results[i], compare->side_count - 1);
+            duel_add_endings(&compare->sides[i].duel, *results[0], *results[i],
+                             compare->side_count - 1);
     return true;
 }
 
@@ -110,6 +111,7 @@ static void take(struct series *series, struct try_outcome *outcome)
     struct compare *compare = compare_of(series);
     size_t index = outcome->tag % compare->side_count;
     struct side *side = &compare->sides[index];
+    tally_reach(&side->tally, outcome->tag / compare->side_count);
     keep_details(side, series->arena, outcome);
     while (weigh_round(compare, compare->rounds_weighed))
         compare->rounds_weighed++;
@@ -128,7 +130,7 @@ static const char *describe(const struct series *series, struct arena *arena)
         const struct tally *tally = &compare->sides[i].tally;
         writer_printf(&line, "%s %c %'zu of %'zu", i ? "," : "", side_letter(i), tally->crashes,
                       tally_decisive(tally));
-        if (tally->crashes > 0)
+        if (tally->crashes > 0 && tally_has_rate(tally))
             writer_printf(&line, " (%s)", rate_text(arena, tally));
         set_aside -= tally_decisive(tally);
     }

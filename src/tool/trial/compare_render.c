@@ -10,14 +10,14 @@ static const char *const kind_ids[] = {"program", "library", "environment", "out
 
 static struct interval interval_of(const struct side *side)
 {
-    return interval_anytime(side->tally.crashes, tally_decisive(&side->tally));
+    return tally_interval(&side->tally, false);
 }
 
 static const char *why_undecided(const struct compare *compare, const struct duel *duel)
 {
-    if (duel->only_a + duel->only_b + duel->both + duel->neither == 0)
+    if (duel->only_a + duel->only_b + duel->both + duel->neither + duel->doubtful == 0)
         return duel->discarded ? "in every pair a try failed or timed out" : "no pair finished";
-    if (duel->only_a + duel->only_b + duel->both == 0)
+    if (duel->only_a + duel->only_b + duel->both + duel->doubtful == 0)
         return "neither crashed";
     return series_was_cut_short(&compare->series)
                ? "too few tries so far"
@@ -96,6 +96,7 @@ static void write_group(struct writer *out, const struct outcome_group *group)
     writer_puts(out, "\n");
     if (line)
         writer_printf(out, "     last line: %s\n", line);
+    group_write_nodes(out, group, "     ");
 }
 
 static void write_side(struct writer *out, const struct side *side, size_t index, bool full)
@@ -106,6 +107,7 @@ static void write_side(struct writer *out, const struct side *side, size_t index
     if (tally->crash_groups > 1)
         writer_printf(out, ", in %'zu ways", tally->crash_groups);
     writer_puts(out, "\n");
+    tally_write_caveats(out, tally, "   ");
     for (size_t i = 0; i < tally->groups.count; i++)
         if (full || (i < tally->crash_groups ? i : i - tally->crash_groups) < GROUPS_SHOWN)
             write_group(out, tally->groups.items[i]);
@@ -240,6 +242,8 @@ static void put_side(struct json *json, const struct side *side, size_t index)
         json_put_integer(json, "both_crashed", (int64_t)side->duel.both);
         json_put_integer(json, "neither_crashed", (int64_t)side->duel.neither);
         json_put_integer(json, "discarded", (int64_t)side->duel.discarded);
+        if (side->duel.doubtful > 0)
+            json_put_integer(json, "doubtful", (int64_t)side->duel.doubtful);
         json_end_object(json);
     }
     tally_put_fields(json, &side->tally, interval_of(side), false);

@@ -15,7 +15,7 @@ const char *verdict_id(enum verdict verdict)
 
 static size_t pairs_of(const struct duel *duel)
 {
-    return duel->only_a + duel->only_b + duel->both + duel->neither;
+    return duel->only_a + duel->only_b + duel->both + duel->neither + duel->doubtful;
 }
 
 // Sides that nearly always crash give too few pairs that differ for the other tests.
@@ -26,17 +26,18 @@ static bool both_nearly_always_crash(const struct duel *duel)
 
 static enum verdict weigh(struct duel *duel, size_t duels)
 {
+    size_t most_a = duel->only_a + duel->maybe_only_a, most_b = duel->only_b + duel->maybe_only_b;
     // The 5% is shared among both directions of every duel.
     double needed = log((double)(EVIDENCE_NEEDED * 2 * duels));
-    if (log_evidence_better(duel->only_a, duel->only_b) >= needed)
+    if (log_evidence_better(duel->only_a, most_b) >= needed)
         return VERDICT_BETTER;
-    if (log_evidence_better(duel->only_b, duel->only_a) >= needed)
+    if (log_evidence_better(duel->only_b, most_a) >= needed)
         return VERDICT_WORSE;
 
     // This verdict is false if either of its claims is, so each may have the whole 5%.
     needed = log(EVIDENCE_NEEDED);
-    duel->no_large_gain |= log_evidence_no_large_gain(duel->only_a, duel->only_b) >= needed;
-    duel->no_large_loss |= log_evidence_no_large_gain(duel->only_b, duel->only_a) >= needed;
+    duel->no_large_gain |= log_evidence_no_large_gain(most_a, duel->only_b) >= needed;
+    duel->no_large_loss |= log_evidence_no_large_gain(most_b, duel->only_a) >= needed;
     return duel->no_large_gain && duel->no_large_loss ? VERDICT_NO_LARGE_DIFFERENCE
                                                       : VERDICT_UNDECIDED;
 }
@@ -61,6 +62,22 @@ void duel_add(struct duel *duel, enum try_result a, enum try_result b, size_t du
         duel->both++;
         if (both_nearly_always_crash(duel))
             duel->verdict = VERDICT_NO_LARGE_DIFFERENCE;
+    }
+}
+
+static bool may_have(struct try_ending ending, enum try_result result)
+{
+    return ending.is_doubtful || ending.result == result;
+}
+
+void duel_add_endings(struct duel *duel, struct try_ending a, struct try_ending b, size_t duels)
+{
+    if (!(a.is_doubtful || b.is_doubtful) || !is_decisive(a.result) || !is_decisive(b.result)) {
+        duel_add(duel, a.result, b.result, duels);
+    } else if (!duel_is_over(duel)) {
+        duel->doubtful++;
+        duel->maybe_only_a += may_have(a, TRY_CRASHED) && may_have(b, TRY_PASSED);
+        duel->maybe_only_b += may_have(b, TRY_CRASHED) && may_have(a, TRY_PASSED);
     }
 }
 

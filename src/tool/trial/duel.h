@@ -12,11 +12,16 @@ struct duel {
     enum verdict verdict;                 // on B; once given, it stands
     size_t only_a, only_b, both, neither; // pairs, by who crashed
     size_t discarded;                     // pairs in which a try failed or timed out
+    size_t doubtful;                      // pairs with a doubtful try, which are in no count above
+    size_t maybe_only_a, maybe_only_b;    // of those: how each might have ended
     bool no_large_gain, no_large_loss;
 };
 
 // `duels` is how many sides are held against the first.
 void duel_add(struct duel *duel, enum try_result a, enum try_result b, size_t duels);
+
+// Likewise, but a doubtful try counts against whichever verdict is being weighed.
+void duel_add_endings(struct duel *duel, struct try_ending a, struct try_ending b, size_t duels);
 
 // Whether to stop: it has a verdict, or its pairs only ever get discarded.
 bool duel_is_over(const struct duel *duel);

@@ -2,11 +2,34 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
+#include "tool/trial/slurm/slurm.h"
 
 struct workers *trial_open_workers(struct arena *arena, const struct trial_options *options,
+                                   const char *journal, struct progress *progress,
                                    struct error *err)
 {
-    return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
+    if (!options->slurm.enabled)
+        return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
+    if (journal)
+        return workers_open_slurm(arena, options, journal, progress, err);
+    error_set(err, "--slurm needs a journal; give --journal a file in a folder that nodes share");
+    return NULL;
+}
+
+const char *trial_place_spell(struct arena *arena, const struct trial_options *options)
+{
+    const struct slurm_options *slurm = &options->slurm;
+    if (!slurm->enabled)
+        return "";
+    struct writer words = writer_to_arena(arena);
+    writer_puts(&words, " --slurm");
+    if (slurm->words.count > 0)
+        writer_printf(
+            &words, "=%s",
+            shell_quote(arena, shell_join(arena, slurm->words.items, slurm->words.count)));
+    if (options->jobs)
+        writer_printf(&words, " -j %zu", options->jobs);
+    return writer_text(&words);
 }
 
 const char *try_settings_spell(struct arena *arena, const struct try_settings *settings)

@@ -43,12 +43,13 @@ static void forget_old_journals(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return;
+    SCRATCH_ARENA(scratch);
     time_t oldest = time(NULL) - (time_t)DAYS_KEPT * 24 * 3600;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
         if (text_contains(entry->d_name, ".journal") &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_mtime < oldest)
-            unlinkat(dirfd(folder), entry->d_name, 0);
+            folder_remove(arena_printf(&scratch, "%s/%s", path, entry->d_name));
     }
     closedir(folder);
 }

@@ -25,6 +25,10 @@ void outcome_put_fields(struct json *json, const struct try_outcome *outcome)
     json_put_integer(json, "exit_status", outcome->exit_status);
     json_put_number(json, "seconds", outcome->seconds);
     json_put_string(json, "node", outcome->node);
+    if (outcome->whole_seconds > 0)
+        json_put_number(json, "whole_seconds", outcome->whole_seconds);
+    if (outcome->is_doubtful)
+        json_put_bool(json, "doubtful", true);
     json_put_string(json, "trouble", outcome->trouble);
     json_put_string(json, "signature", outcome->signature);
     json_put_string(json, "summary", outcome->summary);
@@ -63,6 +67,8 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
         .exit_status = (int)(field_count(object, "exit_status") & 0xff),
         .seconds = field_number(object, "seconds"),
         .node = field_text(arena, object, "node"),
+        .whole_seconds = field_number(object, "whole_seconds"),
+        .is_doubtful = field_flag(object, "doubtful"),
         .trouble = field_text(arena, object, "trouble"),
         .signature = field_text(arena, object, "signature"),
         .summary = field_text(arena, object, "summary"),

@@ -25,7 +25,7 @@ static void take(struct series *series, struct try_outcome *outcome)
 {
     struct repeat *repeat = repeat_of(series);
     const struct tally *tally = &repeat->tally;
-    repeat->tags_reached = max_u64(repeat->tags_reached, outcome->tag + 1);
+    tally_reach(&repeat->tally, outcome->tag);
     repeat->passes_print |= outcome->result == TRY_PASSED && outcome->output_size > 0;
     if (!tally_add(&repeat->tally, series->arena, outcome)) {
         outcome->report = NULL;
@@ -52,7 +52,7 @@ static const char *describe(const struct series *series, struct arena *arena)
     if (series->run_limit)
         writer_printf(&line, " of %'zu", series->run_limit);
     writer_printf(&line, " tries: %'zu crashed", tally->crashes);
-    if (tally_decisive(tally) > 0)
+    if (tally_has_rate(tally))
         writer_printf(&line, " (%s)", rate_text(arena, tally));
     tally_write_other_counts(&line, tally);
     return writer_text(&line);
@@ -83,17 +83,10 @@ bool repeat_is_exact(const struct repeat *repeat)
 {
     const struct series *series = &repeat->series;
     return !repeat->until_crash && !series->limit_changed && series->runs == series->run_limit &&
-           repeat->tags_reached == series->runs;
+           tally_overtaken(&repeat->tally) == 0;
 }
 
-// Tries that were overtaken by later ones and then cancelled are the slow ones, and so no fair
-// sample. The interval allows for their ending either way.
 struct interval repeat_interval(const struct repeat *repeat)
 {
-    size_t crashes = repeat->tally.crashes, decisive = tally_decisive(&repeat->tally);
-    if (repeat_is_exact(repeat))
-        return interval_exact(crashes, decisive);
-    size_t overtaken = repeat->tags_reached - repeat->tally.runs;
-    return (struct interval){interval_anytime(crashes, decisive + overtaken).low,
-                             interval_anytime(crashes + overtaken, decisive + overtaken).high};
+    return tally_interval(&repeat->tally, repeat_is_exact(repeat));
 }

@@ -16,7 +16,7 @@ struct repeat {
     struct tally tally;
     struct cache_watch cache_watch;
     bool passes_print;
-    uint64_t next_tag, tags_reached; // the second is one past the last try that is done
+    uint64_t next_tag;
 };
 
 // Set the first three fields and zero the rest. Then call series_run.

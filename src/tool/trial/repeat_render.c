@@ -43,8 +43,7 @@ static void write_group_heading(struct writer *out, const struct outcome_group *
     struct text_count line = most_frequent(&group->last_lines);
     if (line.text && group->result != TRY_FAILED)
         writer_printf(out, "  last line reached, by %'zu of them: %s\n", line.count, line.text);
-    vector_for_each (node, &group->nodes)
-        writer_printf(out, "  %'zu on %s\n", node->count, node->text);
+    group_write_nodes(out, group, "  ");
     if (group->core)
         writer_printf(out, "  core: %s\n", group->core);
 }
@@ -58,6 +57,9 @@ static void write_groups(struct writer *out, const struct tally *tally,
         const struct try_outcome *example =
             rank < GROUPS_IN_FULL || style->full ? group->example : NULL;
         write_group_heading(out, group);
+        if (example && group->nodes.count > 1)
+            writer_printf(out, "  what follows is from %s\n",
+                          example->node ? example->node : "here");
         if (example)
             write_output(out, example->output, style->full);
         if (example && example->report) {
@@ -90,7 +92,9 @@ static struct next_commands next_commands(struct arena *arena, const struct repe
 {
     char buffer[PATH_LIMIT];
     const char *folder = getcwd(buffer, sizeof buffer) ? buffer : ".";
-    const char *options = try_settings_spell(arena, &repeat->series.options->settings);
+    const struct trial_options *trial = repeat->series.options;
+    const char *options = arena_printf(arena, "%s%s", try_settings_spell(arena, &trial->settings),
+                                       trial_place_spell(arena, trial));
     const char *side = shell_quote(arena, repeat->command_line);
     const char *result = arena_printf(arena, "../%s-reduced", path_base_name(folder));
     return (struct next_commands){
@@ -138,6 +142,7 @@ void repeat_write_text(struct writer *out, const struct repeat *repeat,
     if (repeat->series.resumed_runs)
         writer_printf(out, " (%'zu are from the journal)", repeat->series.resumed_runs);
     writer_puts(out, "\n");
+    tally_write_caveats(out, tally, "  ");
     series_write_end(out, &repeat->series);
     write_groups(out, tally, style);
     if (tally->crashes > 0)

@@ -23,7 +23,7 @@ const char *series_end_id(enum series_end end)
     return ids[end];
 }
 
-const enum try_result *series_result(const struct series *series, uint64_t tag)
+const struct try_ending *series_result(const struct series *series, uint64_t tag)
 {
     return map_get(&series->results, tag);
 }
@@ -40,8 +40,10 @@ void series_warn(struct series *series, const char *warning)
 // Leaves `memory`, which holds the outcome, for the caller to release unless the question needs it.
 static void take(struct series *series, struct try_outcome *outcome, struct arena *memory)
 {
-    static enum try_result results[] = {TRY_PASSED, TRY_FAILED, TRY_TIMED_OUT, TRY_CRASHED};
-    must(map_put(series->arena, &series->results, outcome->tag, &results[outcome->result]));
+    static struct try_ending endings[TRY_CRASHED + 1][2]; // shared, as there may be millions
+    struct try_ending *ending = &endings[outcome->result][outcome->is_doubtful];
+    *ending = (struct try_ending){outcome->result, outcome->is_doubtful};
+    must(map_put(series->arena, &series->results, outcome->tag, ending));
     series->runs++;
     series->question->take(series, outcome);
     if (outcome->report || *outcome->output || outcome->observation)
@@ -193,10 +195,15 @@ static bool record_start(struct series *series, struct error *err)
 
 bool series_run(struct series *series, struct error *err)
 {
+    const char *journal = series->journal ? journal_path(series->journal) : NULL;
     struct workers *workers =
-        record_start(series, err) ? trial_open_workers(series->arena, series->options, err) : NULL;
+        record_start(series, err)
+            ? trial_open_workers(series->arena, series->options, journal, &series->progress, err)
+            : NULL;
     series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
     progress_clear(&series->progress);
+    if (series->end == SERIES_SETTLED)
+        workers_cancel(workers, 0, UINT64_MAX);
     if (workers)
         workers_close(workers);
     if (series->journal)

@@ -56,7 +56,7 @@ bool series_open(struct series *series, const char *command, struct error *err);
 bool series_run(struct series *series, struct error *err);
 
 // The result of a try, or NULL if it is not done.
-const enum try_result *series_result(const struct series *series, uint64_t tag);
+const struct try_ending *series_result(const struct series *series, uint64_t tag);
 
 // Says it now, and keeps it for the answer. NULL is no warning.
 void series_warn(struct series *series, const char *warning);

@@ -5,7 +5,7 @@
 #include "tool/support/must.h"
 #include "tool/trial/output_line.h"
 
-enum { MOST_EXAMPLES = 100, MOST_TEXTS = 256, STARTS_TRIED = 3 };
+enum { MOST_EXAMPLES = 100, MOST_TEXTS = 256, STARTS_TRIED = 3, TRIES_FOR_EACH_UNKNOWN = 10 };
 enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
 
 static bool same_shape(const char *a, const char *b)
@@ -101,6 +101,10 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
     tally->unstarted += outcome->result == TRY_FAILED &&
                         (outcome->trouble || outcome->exit_status == STATUS_CANNOT_EXECUTE ||
                          outcome->exit_status == STATUS_NOT_FOUND);
+    tally->doubtful_passes += outcome->is_doubtful && outcome->result == TRY_PASSED;
+    tally->doubtful_crashes += outcome->is_doubtful && outcome->result == TRY_CRASHED;
+    if (outcome->result == TRY_PASSED || outcome->result == TRY_CRASHED)
+        nodes_add(&tally->nodes, arena, outcome->node, outcome->result == TRY_CRASHED);
     if (outcome->result == TRY_PASSED)
         return false;
 
@@ -115,6 +119,21 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
         return false;
     group->example = must(arena_copy(arena, outcome, sizeof *outcome));
     return true;
+}
+
+struct interval tally_interval(const struct tally *tally, bool exact)
+{
+    struct interval (*interval)(size_t, size_t) = exact ? interval_exact : interval_anytime;
+    size_t overtaken = tally_overtaken(tally), runs = tally_decisive(tally) + overtaken;
+    return (struct interval){
+        interval(tally->crashes - tally->doubtful_crashes, runs).low,
+        interval(tally->crashes + tally->doubtful_passes + overtaken, runs).high};
+}
+
+bool tally_has_rate(const struct tally *tally)
+{
+    size_t unknown = tally_overtaken(tally) + tally_doubtful(tally);
+    return tally_decisive(tally) > 0 && unknown * TRIES_FOR_EACH_UNKNOWN <= tally_decisive(tally);
 }
 
 bool tally_is_hopeless(const struct tally *tally)

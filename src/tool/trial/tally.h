@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/base/map.h"
+#include "tool/trial/nodes.h"
 #include "tool/trial/statistics.h"
 #include "tool/trial/try.h"
 
@@ -31,6 +32,10 @@ struct tally {
     size_t unstarted;                      // failures in which the command never ran
     VECTOR(struct outcome_group *) groups; // crashes first, then the larger first
     struct map groups_by_key;
+    node_counts nodes;
+
+    size_t reached; // how many tries began no later than the last that is done
+    size_t doubtful_passes, doubtful_crashes;
 };
 
 // True if the tally now refers to the outcome's memory, which must then last.
@@ -41,6 +46,30 @@ static inline size_t tally_decisive(const struct tally *tally)
 {
     return tally->passes + tally->crashes;
 }
+
+// Says which try of this command an outcome is of, counting from 0 in the order of their start.
+static inline void tally_reach(struct tally *tally, uint64_t index)
+{
+    tally->reached = max_u64(tally->reached, index + 1);
+}
+
+// The tries that are unfinished though a later one is done. They are the slow ones, so those that
+// are done are no fair sample without them.
+static inline size_t tally_overtaken(const struct tally *tally)
+{
+    return tally->reached > tally->runs ? tally->reached - tally->runs : 0;
+}
+
+static inline size_t tally_doubtful(const struct tally *tally)
+{
+    return tally->doubtful_passes + tally->doubtful_crashes;
+}
+
+// It allows for overtaken and doubtful tries ending either way.
+struct interval tally_interval(const struct tally *tally, bool exact);
+
+// False if they are so many that the share of crashes would mislead.
+bool tally_has_rate(const struct tally *tally);
 
 // Whether more tries are pointless, as the command never starts.
 bool tally_is_hopeless(const struct tally *tally);

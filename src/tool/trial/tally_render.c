@@ -47,6 +47,8 @@ void tally_write_rate(struct writer *out, const struct tally *tally, struct inte
     writer_printf(out, "%'zu of %'zu %s crashed: ", tally->crashes, decisive, tries_word(decisive));
     if (tally->crashes == 0)
         writer_printf(out, "below %s", high);
+    else if (!tally_has_rate(tally))
+        writer_printf(out, "the rate is %s to %s", low, high);
     else
         writer_printf(out, "%s (%s to %s)", rate_text(&scratch, tally), low, high);
 }
@@ -57,6 +59,31 @@ void tally_write_other_counts(struct writer *out, const struct tally *tally)
         writer_printf(out, ", %'zu failed", tally->failures);
     if (tally->timeouts)
         writer_printf(out, ", %'zu timed out", tally->timeouts);
+}
+
+void tally_write_caveats(struct writer *out, const struct tally *tally, const char *indent)
+{
+    size_t overtaken = tally_overtaken(tally), doubtful = tally_doubtful(tally);
+    if (overtaken > 0)
+        writer_printf(out, "%sthe interval allows for %'zu slower %s that did not finish\n", indent,
+                      overtaken, tries_word(overtaken));
+    if (doubtful > 0)
+        writer_printf(out,
+                      "%sthe interval doubts %'zu %s whose second run ended sooner than the first "
+                      "was cut off\n",
+                      indent, doubtful, tries_word(doubtful));
+    nodes_write_suspect(out, &tally->nodes, indent);
+}
+
+void group_write_nodes(struct writer *out, const struct outcome_group *group, const char *indent)
+{
+    if (group->nodes.count == 0)
+        return;
+    writer_printf(out, "%son", indent);
+    vector_for_each (node, &group->nodes)
+        writer_printf(out, "%s %s (%'zu)", node == group->nodes.items ? "" : ",", node->text,
+                      node->count);
+    writer_puts(out, "\n");
 }
 
 void series_write_end(struct writer *out, const struct series *series)
@@ -97,6 +124,7 @@ static void put_group(struct json *json, const struct outcome_group *group)
     put_text_counts(json, "nodes", "node", &group->nodes);
     json_put_string(json, "core", group->core);
     if (group->example) {
+        json_put_string(json, "node", group->example->node);
         json_put_string(json, "output", group->example->output);
         if (group->example->report)
             report_put_json(json, "report", group->example->report);
@@ -121,13 +149,18 @@ void tally_put_fields(struct json *json, const struct tally *tally, struct inter
     json_put_integer(json, "passes", (int64_t)tally->passes);
     json_put_integer(json, "failures", (int64_t)tally->failures);
     json_put_integer(json, "timeouts", (int64_t)tally->timeouts);
-    if (tally_decisive(tally) > 0)
+    if (tally_overtaken(tally) > 0)
+        json_put_integer(json, "overtaken", (int64_t)tally_overtaken(tally));
+    if (tally_doubtful(tally) > 0)
+        json_put_integer(json, "doubtful", (int64_t)tally_doubtful(tally));
+    if (tally_has_rate(tally))
         json_put_number(json, "rate", (double)tally->crashes / (double)tally_decisive(tally));
     json_begin_array(json, "interval");
     json_put_number(json, NULL, interval.low);
     json_put_number(json, NULL, interval.high);
     json_end_array(json);
     json_put_string(json, "interval_method", exact ? "exact" : "anytime");
+    nodes_put_fields(json, &tally->nodes);
     put_groups(json, "groups", tally, 0, tally->crash_groups);
     put_groups(json, "other_groups", tally, tally->crash_groups, tally->groups.count);
 }

@@ -5,7 +5,7 @@
 #include "tool/trial/series.h"
 #include "tool/trial/tally.h"
 
-// "35%". The tally must have a decisive try.
+// "35%". The tally must have a rate.
 const char *rate_text(struct arena *arena, const struct tally *tally);
 
 // A bound as a percentage, rounded away from the rate so that it still holds.
@@ -17,6 +17,12 @@ void tally_write_rate(struct writer *out, const struct tally *tally, struct inte
 
 // ", 2 failed, 1 timed out", with only the counts above 0.
 void tally_write_other_counts(struct writer *out, const struct tally *tally);
+
+// Lines on what else bears on the rate: tries that were cut off, and a node that had every crash.
+void tally_write_caveats(struct writer *out, const struct tally *tally, const char *indent);
+
+// "on n1 (3), n2 (1)" as a line, if the tries ran on a cluster.
+void group_write_nodes(struct writer *out, const struct outcome_group *group, const char *indent);
 
 // A line on why the answer is partial, if it is.
 void series_write_end(struct writer *out, const struct series *series);

@@ -26,6 +26,7 @@ struct try_request {
     const char *core_prefix;    // a crash leaves a core at this plus its signature; or NULL
     bool observe;               // fill the outcome's `observation`
     bool observe_values;        // with the values of environment variables
+    const char *note;           // the caller's own, for workers_salvage; or NULL
 };
 
 enum try_result {
@@ -35,6 +36,12 @@ enum try_result {
     TRY_CRASHED,   // one of its processes crashed, or its output matched
 };
 
+// As much of an outcome as statistics need.
+struct try_ending {
+    enum try_result result;
+    bool is_doubtful;
+};
+
 struct try_outcome {
     uint64_t tag;
     enum try_result result;
@@ -42,6 +49,12 @@ struct try_outcome {
     double seconds;      // of the command, with the examining of any crash
     const char *node;    // the machine that ran it; NULL for this one
     const char *trouble; // why the command never ran, as one line; or NULL
+
+    // Of a try on another machine.
+    double whole_seconds; // with its preparation, and without its time in a queue
+    // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so
+    // to believe it would favour quick endings.
+    bool is_doubtful;
 
     // Of a crash: never NULL then. With several crashed processes, they are the first one's.
     const char *signature, *summary;

@@ -32,12 +32,23 @@ struct workers_backend {
                                struct try_outcome *out, struct error *err);
     void (*cancel)(struct workers *workers, uint64_t first_tag, uint64_t last_tag);
     void (*close)(struct workers *workers);
+    // Of remote workers only.
+    double (*seconds_run)(struct workers *workers, uint64_t tag);
+    bool (*salvage)(struct workers *workers, struct arena *arena, struct try_outcome *out,
+                    const char **note);
 };
 
 struct workers {
     const struct workers_backend *backend;
     size_t jobs;      // how many tries may be in flight
     size_t in_flight; // submitted, and neither handed back nor cancelled
+
+    // Tries run on other machines. Those may have cached a folder, and a try may linger in one
+    // after it was cancelled or lost, so a request's folder must be a new one. The owner may set
+    // `renew_folder`, which makes another for a try that has to run again, or returns NULL.
+    bool is_remote;
+    const char *(*renew_folder)(void *owner, uint64_t tag, struct error *err);
+    void *owner;
 };
 
 // Workers on this machine. They borrow the settings, and live in the arena. NULL on failure.
@@ -65,13 +76,27 @@ static inline enum workers_event workers_next(struct workers *workers, struct ar
 }
 
 // Ends the tries whose tags lie in a range, both ends included. They give no outcome, and on
-// return their folders are free for other use.
+// return their folders are free for other use, unless they are remote.
 static inline void workers_cancel(struct workers *workers, uint64_t first_tag, uint64_t last_tag)
 {
     workers->backend->cancel(workers, first_tag, last_tag);
 }
 
-// Cancels what is in flight.
+// How long a remote try has run, not counting its time in a queue.
+static inline double workers_seconds_run(struct workers *workers, uint64_t tag)
+{
+    return workers->backend->seconds_run(workers, tag);
+}
+
+// Takes the outcome of a try that an earlier sitting left running, with its request's note. False
+// if there is no other. A caller that submits the same tags again has no need of this.
+static inline bool workers_salvage(struct workers *workers, struct arena *arena,
+                                   struct try_outcome *out, const char **note)
+{
+    return workers->is_remote && workers->backend->salvage(workers, arena, out, note);
+}
+
+// Cancels what is in flight, but keeps what a later sitting should know of it.
 static inline void workers_close(struct workers *workers)
 {
     workers->backend->close(workers);

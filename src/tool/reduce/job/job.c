@@ -170,6 +170,8 @@ static void list_crashes(struct job *job, struct summary *summary)
         summary->signature = crash->signature;
         summary->report = crash->report;
     }
+    summary->node = crash ? crash->node : NULL;
+    summary->nodes = job->runner.nodes;
     summary->others = job->runner.others;
     const char *here = path_resolve(arena, ".");
     vector_for_each (other, &summary->others) {

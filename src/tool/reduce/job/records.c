@@ -52,6 +52,21 @@ static int index_of(const json_t *record, const char *key, const char *const nam
     return -1;
 }
 
+const char *run_note(struct arena *arena, const struct run *run)
+{
+    return arena_printf(arena, "{\"purpose\": \"%s\", \"tree\": \"0x%lx\", \"bytes\": %zu}",
+                        purposes[run->purpose], run->hash, run->size);
+}
+
+bool run_from_note(const char *note, struct run *out)
+{
+    json_t *record = json_loads(note ? note : "", 0, NULL);
+    int purpose = index_of(record, "purpose", purposes);
+    *out = (struct run){purpose, field_address(record, "tree"), field_count(record, "bytes")};
+    json_decref(record);
+    return purpose >= 0;
+}
+
 static void recall_run(const json_t *record, struct session *session)
 {
     int purpose = index_of(record, "purpose", purposes),

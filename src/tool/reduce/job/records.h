@@ -17,6 +17,10 @@ bool record_run(struct journal *journal, const struct run *run, double seconds, 
 bool record_best(struct journal *journal, size_t runs, size_t size, struct error *err);
 bool record_other(struct journal *journal, const struct other_crash *crash, struct error *err);
 
+// What a run is of, as text that a remote try keeps for a later sitting. The note may be NULL.
+const char *run_note(struct arena *arena, const struct run *run);
+bool run_from_note(const char *note, struct run *out);
+
 // NULL if there is none with that signature.
 struct other_crash *other_crash_find(const other_crashes *others, const char *signature);
 

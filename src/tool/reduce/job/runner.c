@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <unistd.h>
 
 enum { MAX_OTHER_CRASHES = 20, SLOWNESS_ALLOWED = 10 };
 
@@ -19,7 +20,8 @@ static const double FADING = 0.85;
 // A worker's place: its copy, and what runs there.
 struct seat {
     struct mirror mirror;
-    struct attempt *attempt; // NULL if it is free
+    struct attempt *attempt;  // NULL if it is free
+    struct file_tree written; // its tree, with bitcode assembled
     uint64_t tag;
     double started;
     bool is_unassembled; // its tree could not be written, so it has failed already
@@ -46,6 +48,33 @@ static void release_outcome(struct held_outcome *held)
     }
 }
 
+static struct seat *seat_of(const struct runner *runner, uint64_t tag)
+{
+    struct seat *seat = runner->seats;
+    while (!seat->attempt || seat->tag != tag)
+        seat++;
+    return seat;
+}
+
+// A remote try gets a folder that no machine has seen, not even in an earlier sitting.
+static bool furnish(struct runner *runner, struct seat *seat, struct error *err)
+{
+    if (runner->workers->is_remote) {
+        folder_remove(seat->mirror.folder);
+        arena_release(&seat->mirror.arena);
+        const char *name =
+            arena_printf(runner->arena, "work/%lx-%zu", runner->sitting, ++runner->folders_made);
+        seat->mirror = (struct mirror){store_path(runner->store, runner->arena, name)};
+    }
+    return mirror_update(&seat->mirror, &seat->written, err);
+}
+
+static const char *renew_folder(void *runner, uint64_t tag, struct error *err)
+{
+    struct seat *seat = seat_of(runner, tag);
+    return furnish(runner, seat, err) ? seat->mirror.folder : NULL;
+}
+
 static void start(struct oracle *oracle, struct attempt *attempt)
 {
     struct runner *runner = runner_of(oracle);
@@ -55,20 +84,20 @@ static void start(struct oracle *oracle, struct attempt *attempt)
     seat->attempt = attempt;
     seat->tag = runner->next_tag++;
     struct error err;
-    struct file_tree written;
     seat->is_unassembled =
-        !bitcode_assemble(&runner->bitcode, &attempt->arena, &attempt->tree, &written, &err);
+        !bitcode_assemble(&runner->bitcode, &attempt->arena, &attempt->tree, &seat->written, &err);
     if (seat->is_unassembled) {
         attempt->output = must(arena_strdup(&attempt->arena, err.message));
         return;
     }
-    check(runner, mirror_update(&seat->mirror, &written, &err), &err);
+    check(runner, furnish(runner, seat, &err), &err);
     if (attempt->run.purpose == PURPOSE_ORIGINAL)
         opened_watch(&runner->opened, seat->mirror.folder, &attempt->tree);
     else
         opened_stop(&runner->opened);
     seat->started = monotonic_seconds();
-    struct try_request request = {seat->tag, runner->command, seat->mirror.folder};
+    struct try_request request = {seat->tag, runner->command, seat->mirror.folder,
+                                  .note = run_note(&attempt->arena, &attempt->run)};
     if (runner->stop == RUNNER_GOING)
         check(runner, workers_submit(runner->workers, &request, &err), &err);
 }
@@ -121,13 +150,14 @@ static struct attempt *vacate(struct runner *runner, struct seat *seat, double s
 static struct attempt *take_outcome(struct runner *runner, struct held_outcome *held)
 {
     const struct try_outcome *outcome = &held->outcome;
-    struct seat *seat = runner->seats;
-    while (!seat->attempt || seat->tag != outcome->tag)
-        seat++;
+    struct seat *seat = seat_of(runner, outcome->tag);
     struct attempt *attempt = seat->attempt;
     judge(runner, outcome, &attempt->run);
+    double seconds = outcome->node ? outcome->whole_seconds : monotonic_seconds() - seat->started;
     if (attempt->run.purpose != PURPOSE_CANDIDATE || attempt->run.result == RUN_CRASHED)
-        runner->slow_run = fmax(FADING * runner->slow_run, monotonic_seconds() - seat->started);
+        runner->slow_run = fmax(FADING * runner->slow_run, seconds);
+    if (attempt->run.purpose != PURPOSE_CANDIDATE && attempt->run.result == RUN_PASSED)
+        nodes_add(&runner->nodes, runner->arena, outcome->node, false);
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
         watch_control(runner, seat, outcome);
     vacate(runner, seat, outcome->seconds);
@@ -147,6 +177,13 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
     return attempt;
 }
 
+static bool has_run_for(const struct runner *runner, const struct seat *seat, double seconds)
+{
+    return monotonic_seconds() - seat->started > seconds &&
+           (!runner->workers->is_remote ||
+            workers_seconds_run(runner->workers, seat->tag) > seconds);
+}
+
 // Ends an attempt that never started, or that has taken too long.
 static struct attempt *take_failure(struct runner *runner)
 {
@@ -156,7 +193,7 @@ static struct attempt *take_failure(struct runner *runner)
             continue;
         bool is_overdue = !runner->options->settings.timeout && runner->controls > 0 &&
                           seat->attempt->run.purpose == PURPOSE_CANDIDATE &&
-                          monotonic_seconds() - seat->started > limit;
+                          has_run_for(runner, seat, limit);
         if (!seat->is_unassembled && !is_overdue)
             continue;
         workers_cancel(runner->workers, seat->tag, seat->tag);
@@ -228,14 +265,15 @@ const char *other_crash_folder(struct arena *arena, const char *signature)
 // Many of them differ only in where they happen.
 static const char *describe_other(struct arena *arena, const struct try_outcome *outcome)
 {
+    const char *node = outcome->node ? arena_printf(arena, ", on %s", outcome->node) : "";
     const struct report *report = outcome->report;
     const struct report_process *process =
         report && report->processes.count ? report->processes.items[0] : NULL;
     if (process && process->threads.count)
         vector_for_each (frame, &process->threads.items[0].frames)
             if (frame->function && !report_frame_is_system(process, frame))
-                return arena_printf(arena, "%s, in %s", outcome->summary, frame->function);
-    return must(arena_strdup(arena, outcome->summary));
+                return arena_printf(arena, "%s, in %s%s", outcome->summary, frame->function, node);
+    return arena_printf(arena, "%s%s", outcome->summary, node);
 }
 
 static bool save_other(struct runner *runner, const struct attempt *attempt,
@@ -281,6 +319,7 @@ static void saw_crash(struct oracle *oracle, const struct attempt *attempt, bool
         link = &(*link)->next;
     *link = held->next;
     if (is_wanted) {
+        nodes_add(&runner->nodes, runner->arena, held->outcome.node, true);
         release_outcome(runner->crash);
         runner->crash = held;
         return;
@@ -307,12 +346,37 @@ const struct try_outcome *runner_keep_crash(const struct runner *runner, struct 
     return crash ? outcome_moved(arena, &crash->outcome, crash->folder, runner->store->out) : NULL;
 }
 
+// The search will not ask for the same trees again, so what still runs is of no use.
+static void take_over_earlier_runs(struct runner *runner)
+{
+    for (;;) {
+        SCRATCH_ARENA(scratch);
+        struct try_outcome outcome;
+        struct error err;
+        struct run run;
+        const char *note;
+        if (!workers_salvage(runner->workers, &scratch, &outcome, &note))
+            break;
+        if (!run_from_note(note, &run))
+            continue;
+        judge(runner, &outcome, &run);
+        session_recall(runner->session, &run);
+        check(runner, record_run(runner->journal, &run, outcome.seconds, &err), &err);
+    }
+    workers_cancel(runner->workers, 0, UINT64_MAX);
+}
+
 bool runner_open(struct runner *runner, struct error *err)
 {
     const char *work = store_path(runner->store, runner->arena, "work");
-    if (!folder_make(work, err) ||
-        !(runner->workers = trial_open_workers(runner->arena, runner->options, err)))
+    if (!folder_make(work, err) || !(runner->workers = trial_open_workers(
+                                         runner->arena, runner->options,
+                                         journal_path(runner->journal), &runner->progress, err)))
         return false;
+    runner->workers->renew_folder = renew_folder;
+    runner->workers->owner = runner;
+    runner->sitting = (uint64_t)time(NULL) << 22 | (uint64_t)getpid();
+    take_over_earlier_runs(runner);
     size_t width = runner->workers->jobs;
     runner->oracle =
         (struct oracle){width, start, finish, adopt, saw_crash, was_opened, disassemble};
@@ -324,8 +388,10 @@ bool runner_open(struct runner *runner, struct error *err)
 
 void runner_close(struct runner *runner)
 {
-    if (runner->workers)
+    if (runner->workers) {
+        workers_cancel(runner->workers, 0, UINT64_MAX);
         workers_close(runner->workers);
+    }
     progress_clear(&runner->progress);
     opened_stop(&runner->opened);
     arena_release(&runner->opened.arena);

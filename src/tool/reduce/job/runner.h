@@ -2,7 +2,7 @@
  *
  * It also keeps the job's traces: the journal, the best result, other crashes and the progress
  * line. A candidate may loop for ever, so without --timeout one is ended after ten times the
- * longest recent run that was a control or crashed. */
+ * longest recent run that was a control or crashed. Time in a cluster's queue is not counted. */
 #pragma once
 
 #include "tool/reduce/job/bitcode.h"
@@ -13,6 +13,7 @@
 #include "tool/support/progress.h"
 #include "tool/trial/cache_watch.h"
 #include "tool/trial/job.h"
+#include "tool/trial/nodes.h"
 
 enum runner_stop { RUNNER_GOING, RUNNER_INTERRUPTED, RUNNER_OUT_OF_TIME, RUNNER_BROKEN };
 
@@ -43,11 +44,13 @@ struct runner {
     double control_seconds; // their sum
     double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;
+    node_counts nodes; // of the runs of trees that are known to crash
 
     struct oracle oracle;
     struct workers *workers;
     struct seat *seats;
-    uint64_t next_tag;
+    uint64_t next_tag, sitting;
+    size_t folders_made;
     struct held_outcome *unjudged; // crashes that the session has not yet told of
     struct bitcode_tools bitcode;
     struct opened_files opened;

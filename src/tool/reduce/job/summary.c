@@ -64,6 +64,9 @@ static void write_result(struct writer *out, struct arena *arena, const struct s
     writer_printf(out, "  command: cd %s && %s\n", shell_quote(arena, summary->out),
                   shell_join(arena, summary->command, words));
     write_rate(out, arena, summary);
+    if (summary->node)
+        writer_printf(out, "  node:    the last crash was on %s\n", summary->node);
+    nodes_write_suspect(out, &summary->nodes, "  ");
     if (summary->steps_back > 0)
         writer_printf(out, "  the crash was lost %zu time%s, and found again in a larger version\n",
                       summary->steps_back, plural(summary->steps_back));
@@ -163,6 +166,8 @@ void summary_write_json(struct writer *out, const struct summary *summary)
     json_put_string(&json, "signature", summary->signature);
     put_words(&json, "signatures", &summary->signatures);
     put_rate(&json, summary);
+    json_put_string(&json, "node", summary->node);
+    nodes_put_fields(&json, &summary->nodes);
     put_findings(&json, summary);
     if (summary->report)
         report_put_json(&json, "report", summary->report);

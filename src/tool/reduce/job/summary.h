@@ -4,6 +4,7 @@
 #include "engine/report/render.h"
 #include "tool/reduce/job/records.h"
 #include "tool/reduce/text/words.h"
+#include "tool/trial/nodes.h"
 #include "tool/trial/statistics.h"
 
 enum { SUMMARY_VERSION = 1 };
@@ -32,6 +33,8 @@ struct summary {
     struct interval interval;
     bool interval_is_exact;
     const struct report *report; // or NULL
+    const char *node;            // that the report is from; NULL for this machine
+    node_counts nodes;
 
     bool anonymized;
     word_list surviving_words, surviving_keywords;

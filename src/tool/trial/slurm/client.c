@@ -1,0 +1,266 @@
+#include "tool/trial/slurm/client.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/support/clock.h"
+#include "tool/support/interrupt.h"
+#include "tool/support/must.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_OUTPUT = 64 << 20, LONGEST_COMPLAINT = 4096, LONGEST_NAP_US = 50000 };
+static const double patience = 60, patience_after_interrupt = 10;
+
+typedef VECTOR(const char *) word_vector;
+
+struct answer {
+    bool succeeded, timed_out;
+    char *output;
+    const char *complaint; // its standard error, as one line
+};
+
+// These would hide our jobs from us, ask questions, or make one submission wait or run many times.
+static char *const *quiet_environment(struct arena *arena)
+{
+    static const char *const unwanted[] = {"SQUEUE_", "SCANCEL_",
+                                           "SBATCH_WAIT=", "SBATCH_ARRAY_INX=", NULL};
+    VECTOR(char *) kept = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (!text_starts_with_any(*entry, unwanted))
+            must_push(arena, &kept, *entry);
+    must_push(arena, &kept, NULL);
+    return kept.items;
+}
+
+// In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
+static int spawn(struct arena *arena, const char *const *words, const int streams[3], pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    for (int i = 0; i < 3; i++)
+        posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+    int code = posix_spawnp(pid, words[0], &actions, &attributes, (char *const *)words,
+                            quiet_environment(arena));
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+static void await(pid_t pid, struct answer *answer)
+{
+    double deadline = monotonic_seconds() + patience;
+    int status = -1;
+    for (unsigned nap = 500; waitpid(pid, &status, WNOHANG) == 0;) {
+        if (interrupt_signal())
+            deadline = fmin(deadline, monotonic_seconds() + patience_after_interrupt);
+        if (!answer->timed_out && monotonic_seconds() > deadline) {
+            answer->timed_out = true;
+            kill(-pid, SIGKILL);
+        }
+        usleep(nap);
+        nap = min_u64(nap + nap / 4, LONGEST_NAP_US);
+    }
+    answer->succeeded = status == 0;
+}
+
+static char *contents(struct arena *arena, int fd, size_t limit)
+{
+    size_t size = min_u64((uint64_t)lseek(fd, 0, SEEK_END), limit);
+    char *text = must(arena_alloc(arena, size + 1));
+    file_read_at(fd, 0, text, size);
+    return text;
+}
+
+static const char *as_one_line(struct arena *arena, const char *program, char *text)
+{
+    const char *prefixes[] = {arena_printf(arena, "%s: ", program), "error: "};
+    struct writer out = writer_to_arena(arena);
+    for (const char *line; (line = strsep(&text, "\n"));) {
+        for (size_t i = 0; i < COUNT(prefixes); i++)
+            line += text_starts_with(line, prefixes[i]) ? strlen(prefixes[i]) : 0;
+        if (*line)
+            writer_printf(&out, "%s%s", out.length ? "; " : "", line);
+    }
+    return out.length ? writer_text(&out) : "it gave no reason";
+}
+
+// False if the program cannot be started.
+static bool ask(struct arena *arena, word_vector *words, const char *input, struct answer *out,
+                struct error *err)
+{
+    const char *program = words->items[0];
+    must_push(arena, words, NULL);
+    int streams[3], code = 0;
+    for (int i = 0; i < 3; i++)
+        if ((streams[i] = memfd_create(program, MFD_CLOEXEC)) < 0)
+            code = errno;
+    if (!code && pwrite(streams[0], input, strlen(input), 0) < 0)
+        code = errno;
+    pid_t pid = 0;
+    code = code ? code : spawn(arena, words->items, streams, &pid);
+    *out = (struct answer){0};
+    if (!code) {
+        await(pid, out);
+        out->output = contents(arena, streams[1], LONGEST_OUTPUT);
+        out->complaint =
+            as_one_line(arena, program, contents(arena, streams[2], LONGEST_COMPLAINT));
+    }
+    for (int i = 0; i < 3; i++)
+        close(streams[i]);
+    if (code == ENOENT)
+        error_set(err, "--slurm needs %s, which is not on the PATH; run inquest on a login node",
+                  program);
+    else if (code)
+        error_set_errno(err, code, "cannot run %s", program);
+    return code == 0;
+}
+
+static bool report_failure(const char *program, const struct answer *answer, struct error *err)
+{
+    return answer->timed_out ? error_set(err, "%s did not finish in time", program)
+                             : error_set(err, "%s failed: %s", program, answer->complaint);
+}
+
+static bool mentions_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strcasestr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
+static enum slurm_reply classify_refusal(const struct answer *answer, struct error *err)
+{
+    static const char *const full[] = {"MaxSubmit", "SubmitJob", "temporarily", NULL};
+    static const char *const silent[] = {
+        "Unable to contact", "timed out",     "Zero Bytes",          "Connection refused",
+        "standby mode",      "Communication", "Transport endpoint ", NULL};
+    report_failure("sbatch", answer, err);
+    if (mentions_any(answer->complaint, full))
+        return SLURM_FULL;
+    if (answer->timed_out || mentions_any(answer->complaint, silent))
+        return SLURM_NO_ANSWER;
+    error_set(err, "sbatch refused the job: %s", answer->complaint);
+    return SLURM_REFUSED;
+}
+
+// The line is "ID" or "ID;CLUSTER". A site's wrapper may print others around it.
+static bool find_id(char *output, uint64_t *id, const char **cluster)
+{
+    for (char *line, *end; (line = strsep(&output, "\n"));) {
+        *id = strtoull(line, &end, 10);
+        *cluster = end + (*end == ';');
+        if (isdigit((unsigned char)*line) && *id > 0 && (!*end || *end == ';'))
+            return true;
+    }
+    return false;
+}
+
+enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, uint64_t *id,
+                              struct error *err)
+{
+    SCRATCH_ARENA(arena);
+    word_vector words = {0};
+    must_push(&arena, &words, "sbatch");
+    for (size_t i = 0; i < client->option_count; i++)
+        must_push(&arena, &words, client->options[i]);
+    // Slurm could not say what is wrong with a node on which it cannot open a file for the output.
+    static const char *const own[] = {"--parsable", "--no-requeue", "--output=/dev/null",
+                                      "--error=/dev/null"};
+    for (size_t i = 0; i < COUNT(own); i++)
+        must_push(&arena, &words, own[i]);
+    must_push(&arena, &words, arena_printf(&arena, "--job-name=%s", client->job_name));
+    if (*client->cluster) // of several that the user allows, as ids are unique only within one
+        must_push(&arena, &words, arena_printf(&arena, "--clusters=%s", client->cluster));
+
+    struct answer answer;
+    const char *cluster;
+    if (!ask(&arena, &words, script, &answer, err))
+        return SLURM_REFUSED;
+    if (!answer.succeeded)
+        return classify_refusal(&answer, err);
+    if (!find_id(answer.output, id, &cluster)) {
+        error_set(err, "sbatch printed no job id");
+        return SLURM_NO_ANSWER;
+    }
+    buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster);
+    return SLURM_ACCEPTED;
+}
+
+static word_vector about_our_jobs(const struct slurm_client *client, struct arena *arena,
+                                  const char *program)
+{
+    word_vector words = {0};
+    must_push(arena, &words, program);
+    must_push(arena, &words, arena_printf(arena, "--name=%s", client->job_name));
+    must_push(arena, &words, arena_printf(arena, "--user=%u", getuid()));
+    if (*client->cluster)
+        must_push(arena, &words, arena_printf(arena, "--clusters=%s", client->cluster));
+    return words;
+}
+
+// squeue gives a wait status, or "STATUS:SIGNAL".
+static int exit_status_in(const char *text)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+    return (int)((*end == ':' ? number : number >> 8) & 0xff);
+}
+
+static bool parse_job(char *line, struct slurm_job *out)
+{
+    char *fields[5], *end;
+    for (size_t i = 0; i < COUNT(fields); i++)
+        if (!(fields[i] = strsep(&line, "|")))
+            return false;
+    *out = (struct slurm_job){strtoull(fields[0], &end, 10), fields[1], fields[3], fields[4],
+                              exit_status_in(fields[2])};
+    return out->id > 0 && !*end;
+}
+
+bool slurm_list(const struct slurm_client *client, struct arena *arena, slurm_jobs *out,
+                struct error *err)
+{
+    static const char *const options[] = {
+        "--noheader", "--all", "--states=all",
+        "--Format=JobID:|,State:|,exit_code:|,NodeList:|,Reason:|"};
+    word_vector words = about_our_jobs(client, arena, "squeue");
+    for (size_t i = 0; i < COUNT(options); i++)
+        must_push(arena, &words, options[i]);
+    struct answer answer;
+    if (!ask(arena, &words, "", &answer, err))
+        return false;
+    if (!answer.succeeded)
+        return report_failure("squeue", &answer, err);
+    struct slurm_job job;
+    for (char *line; (line = strsep(&answer.output, "\n"));)
+        if (parse_job(line, &job))
+            must_push(arena, out, job);
+    return true;
+}
+
+bool slurm_cancel(const struct slurm_client *client, const slurm_ids *ids, struct error *err)
+{
+    static const char *const ended[] = {"Invalid job id", "already completing", NULL};
+    if (ids->count == 0) // with no id, scancel would go by the name alone
+        return true;
+    SCRATCH_ARENA(arena);
+    word_vector words = about_our_jobs(client, &arena, "scancel");
+    vector_for_each (id, ids)
+        must_push(&arena, &words, arena_printf(&arena, "%lu", *id));
+    struct answer answer;
+    return ask(&arena, &words, "", &answer, err) &&
+           (answer.succeeded || (!answer.timed_out && mentions_any(answer.complaint, ended)) ||
+            report_failure("scancel", &answer, err));
+}

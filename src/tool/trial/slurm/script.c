@@ -1,0 +1,63 @@
+#include "tool/trial/slurm/script.h"
+
+#include "engine/base/shell.h"
+#include "engine/base/writer.h"
+#include "tool/trial/job.h"
+
+// Listing a folder makes an NFS client forget that a file was missing from it.
+static const char preamble[] = "#!/bin/sh\n"
+                               "need() {\n"
+                               "    for pause in 0 $grace $grace $grace; do\n"
+                               "        test \"$1\" \"$2\" && return\n"
+                               "        sleep $pause; ls \"${2%/*}/\" >/dev/null\n"
+                               "    done\n"
+                               "    exit $3\n"
+                               "}\n";
+
+static void put_need(struct writer *out, const char *test, const char *path, int status)
+{
+    writer_printf(out, "need %s %s %d\n", test, shell_quote(out->arena, path), status);
+}
+
+const char *script_for_slurm(struct arena *arena, const struct script_context *context,
+                             const struct try_request *request, const char *stem)
+{
+    const char *order = arena_printf(arena, "%s.order", stem);
+    const char *log = shell_quote(arena, arena_printf(arena, "%s.log", stem));
+    struct writer out = writer_to_arena(arena);
+    writer_puts(&out, preamble);
+    writer_printf(&out, "grace=%.3f\n", context->grace / 2);
+    put_need(&out, "-d", request->folder ? request->folder : context->folder, SCRIPT_NO_TRY_FOLDER);
+    put_need(&out, "-r", order, SCRIPT_NO_SPOOL);
+    put_need(&out, "-x", context->program, SCRIPT_NO_PROGRAM);
+    writer_printf(&out, "(umask 077 && : >>%s) || exit %d\n", log, SCRIPT_CANNOT_WRITE);
+    writer_printf(&out, "exec >>%s 2>&1\n", log);
+    writer_printf(&out, "cd %s\n", shell_quote(arena, context->folder));
+    writer_printf(&out, ". %s\n", shell_quote(arena, order));
+    return writer_text(&out);
+}
+
+static void put_option(struct writer *out, const char *name, const char *value)
+{
+    if (value)
+        writer_printf(out, " --%s %s", name, shell_quote(out->arena, value));
+}
+
+const char *script_order(struct arena *arena, const struct script_context *context,
+                         const struct try_request *request, const char *stem)
+{
+    struct writer out = writer_to_arena(arena);
+    writer_printf(&out, "exec %s job%s%s%s%s --tag %lu", shell_quote(arena, context->program),
+                  try_settings_spell(arena, context->settings),
+                  context->settings->examine.full ? " --full" : "",
+                  request->observe ? " --observe" : "",
+                  request->observe_values ? " --env-values" : "", request->tag);
+    put_option(&out, "stem", stem);
+    put_option(&out, "folder", request->folder);
+    put_option(&out, "core-prefix", request->core_prefix);
+    writer_puts(&out, " --");
+    for (const char *const *word = request->command; *word; word++)
+        writer_printf(&out, " %s", shell_quote(arena, *word));
+    writer_puts(&out, "\n");
+    return writer_text(&out);
+}

@@ -1,0 +1,257 @@
+#include "tool/trial/slurm/spool.h"
+
+#include "engine/base/file.h"
+#include "engine/base/json.h"
+#include "engine/base/text.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LARGEST_FILE = 64 << 20, LOG_TAIL = 300, PULSE_SIZE = 16 };
+static const double longest_run = 1e9;
+
+struct path {
+    char text[PATH_LIMIT];
+};
+
+static struct path path_of(const char *stem, const char *ending)
+{
+    struct path path;
+    if (!buffer_printf(path.text, sizeof path.text, "%s%s", stem, ending))
+        path.text[0] = '\0';
+    return path;
+}
+
+static uint64_t unique_number(void)
+{
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) == sizeof number)
+        return number;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return hash_bytes((uint64_t)getpid(), &now, sizeof now);
+}
+
+static int open_own(const char *path, int flags)
+{
+    return open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | flags, 0600);
+}
+
+// Closing is what sends a file to an NFS server, so the name comes only after that.
+bool spool_write(const char *stem, const char *ending, const char *text, struct error *err)
+{
+    struct path path = path_of(stem, ending), draft = path_of(path.text, ".part");
+    char buffer[4096];
+    int fd = open_own(draft.text, O_CREAT | O_TRUNC);
+    if (fd < 0)
+        return error_set_errno(err, errno, "cannot write %s", path.text);
+    struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
+    writer_put(&out, text, strlen(text));
+    int code = writer_flush(&out) ? 0 : out.error;
+    if (close(fd) != 0 && !code)
+        code = errno;
+    if (!code && rename(draft.text, path.text) != 0)
+        code = errno;
+    if (code)
+        unlink(draft.text);
+    return !code || error_set_errno(err, code, "cannot write %s", path.text);
+}
+
+bool spool_lacks(const char *stem, const char *ending)
+{
+    int fd = open(path_of(stem, ending).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || errno == ESTALE;
+    close(fd);
+    return false;
+}
+
+void spool_remove(const char *stem, const char *ending)
+{
+    unlink(path_of(stem, ending).text);
+}
+
+void spool_remove_all(const char *stem)
+{
+    static const char *const endings[] = {".ticket", ".order", ".pulse", ".result", ".log"};
+    for (size_t i = 0; i < COUNT(endings); i++)
+        spool_remove(stem, endings[i]);
+}
+
+// Reads the end of a file that is longer than `limit`.
+static char *read_tail(struct arena *arena, const char *path, size_t limit, size_t *size)
+{
+    int fd = file_open(NULL, path, NULL);
+    struct stat status;
+    char *text = NULL;
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        size_t wanted = min_u64((uint64_t)status.st_size, limit);
+        text = must(arena_alloc(arena, wanted + 1));
+        *size = file_read_at(fd, (uint64_t)status.st_size - wanted, text, wanted);
+    }
+    if (fd >= 0)
+        close(fd);
+    return text;
+}
+
+json_t *spool_read_json(const char *stem, const char *ending)
+{
+    SCRATCH_ARENA(scratch);
+    size_t size;
+    const char *text = read_tail(&scratch, path_of(stem, ending).text, LARGEST_FILE + 1, &size);
+    return text && size <= LARGEST_FILE ? json_loadb(text, size, 0, NULL) : NULL;
+}
+
+const char *spool_last_words(struct arena *arena, const char *stem)
+{
+    size_t size = 0;
+    char *text = read_tail(arena, path_of(stem, ".log").text, LOG_TAIL, &size);
+    while (size > 0 && text[size - 1] == '\n')
+        text[--size] = '\0';
+    const char *line_break = size ? strrchr(text, '\n') : NULL;
+    return line_break ? line_break + 1 : size ? text : NULL;
+}
+
+spool_names spool_list(struct arena *arena, const char *folder, const char *ending)
+{
+    spool_names names = {0};
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        size_t length = strlen(entry->d_name) - strlen(ending);
+        if (text_ends_with(entry->d_name, ending) && length > 0 && length < SPOOL_NAME_SIZE)
+            must_push(arena, &names, arena_printf(arena, "%.*s", (int)length, entry->d_name));
+    }
+    if (listing)
+        closedir(listing);
+    return names;
+}
+
+void spool_refresh(const char *folder)
+{
+    if (spool_write(folder, "/refresh", "", NULL))
+        spool_remove(folder, "/refresh");
+}
+
+bool spool_save_client(const char *folder, const struct slurm_client *client, struct error *err)
+{
+    SCRATCH_ARENA(scratch);
+    struct writer text = writer_to_arena(&scratch);
+    struct json json = {.out = &text};
+    json_begin_object(&json, NULL);
+    json_put_string(&json, "format", "inquest-slurm");
+    json_put_integer(&json, "version", SPOOL_VERSION);
+    json_put_string(&json, "job_name", client->job_name);
+    json_put_string(&json, "cluster", client->cluster);
+    json_end_object(&json);
+    return spool_write(folder, "/queue", writer_text(&text), err);
+}
+
+// The name selects what may be cancelled, so it must be one that we could have made.
+static bool is_job_name(const char *name)
+{
+    static const char prefix[] = "inquest-";
+    const char *digits = text_starts_with(name, prefix) ? name + strlen(prefix) : "";
+    return *digits && !digits[strspn(digits, "0123456789abcdef")];
+}
+
+static bool load_client(struct arena *arena, const char *folder, struct slurm_client *client,
+                        struct error *err)
+{
+    json_t *queue = spool_read_json(folder, "/queue");
+    const char *cluster = field_text(arena, queue, "cluster");
+    uint64_t version = field_count(queue, "version");
+    client->job_name = field_text(arena, queue, "job_name");
+    json_decref(queue);
+    buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster ? cluster : "");
+    return (version == SPOOL_VERSION && is_job_name(client->job_name)) ||
+           error_set(err, "%s is damaged, or not of this version of inquest; remove it", folder);
+}
+
+bool spool_open(struct arena *arena, const char *folder, struct slurm_client *client,
+                struct error *err)
+{
+    struct stat status;
+    if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
+        return error_set_errno(err, errno, "cannot make %s", folder);
+    // Jobs run what it holds.
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
+        return error_set(err, "%s must be a folder that only you can use", folder);
+    if (spool_list(arena, folder, "").count > 2) // more than "." and ".."
+        return load_client(arena, folder, client, err);
+    client->job_name = arena_printf(arena, "inquest-%012lx", unique_number() >> 16);
+    return spool_save_client(folder, client, err);
+}
+
+void ticket_rename(struct ticket *ticket)
+{
+    buffer_printf(ticket->name, sizeof ticket->name, "%lu-%016lx", ticket->tag, unique_number());
+}
+
+bool ticket_save(const char *stem, const struct ticket *ticket, struct error *err)
+{
+    SCRATCH_ARENA(scratch);
+    struct writer text = writer_to_arena(&scratch);
+    struct json json = {.out = &text};
+    json_begin_object(&json, NULL);
+    json_put_address(&json, "tag", ticket->tag);
+    json_put_address(&json, "id", ticket->id);
+    json_put_number(&json, "cut_off", ticket->cut_off);
+    json_put_string(&json, "note", ticket->note);
+    json_end_object(&json);
+    return spool_write(stem, ".ticket", writer_text(&text), err);
+}
+
+bool ticket_load(struct arena *arena, const char *stem, struct ticket *out)
+{
+    json_t *object = spool_read_json(stem, ".ticket");
+    bool has_tag = json_is_string(json_object_get(object, "tag"));
+    *out = (struct ticket){
+        .tag = field_address(object, "tag"),
+        .id = field_address(object, "id"),
+        .cut_off = field_number(object, "cut_off"),
+        .note = field_text(arena, object, "note"),
+    };
+    json_decref(object);
+    return has_tag && buffer_printf(out->name, sizeof out->name, "%s", path_base_name(stem));
+}
+
+bool pulse_begin(const char *stem, struct error *err)
+{
+    struct path path = path_of(stem, ".pulse");
+    int fd = open_own(path.text, O_CREAT | O_EXCL);
+    return (fd >= 0 && close(fd) == 0) || error_set_errno(err, errno, "cannot write %s", path.text);
+}
+
+// In place, as a new file would make every node read the folder again.
+void pulse_update(const char *stem, double seconds)
+{
+    char text[PULSE_SIZE + 1];
+    buffer_printf(text, sizeof text, "%15.3f\n", seconds);
+    int fd = open_own(path_of(stem, ".pulse").text, 0);
+    if (fd < 0)
+        return;
+    struct writer out = writer_to_fd(fd, (char[PULSE_SIZE]){0}, PULSE_SIZE);
+    writer_put(&out, text, strlen(text));
+    writer_flush(&out);
+    close(fd);
+}
+
+bool pulse_read(const char *stem, double *seconds)
+{
+    SCRATCH_ARENA(scratch);
+    size_t size;
+    const char *text = read_tail(&scratch, path_of(stem, ".pulse").text, PULSE_SIZE, &size);
+    double value = text ? strtod(text, NULL) : 0;
+    if (value > 0 && value < longest_run)
+        *seconds = value;
+    return text != NULL;
+}
