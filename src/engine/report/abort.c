@@ -34,7 +34,7 @@ static char *glibc_message(struct analysis *a)
     return text && *text ? text : NULL;
 }
 
-static enum crash_kind kind_of_message(const char *message)
+enum crash_kind cause_kind_of_message(const char *message)
 {
     static const struct {
         const char *words;
@@ -85,7 +85,7 @@ void cause_describe_abort(struct analysis *a, struct report_crash *crash)
         {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
     };
     if ((crash->summary = glibc_message(a))) {
-        crash->kind = kind_of_message(crash->summary);
+        crash->kind = cause_kind_of_message(crash->summary);
         return;
     }
     crash->kind = CRASH_ABORT;

@@ -14,5 +14,8 @@ bool cause_describe(struct analysis *analysis);
 // For SIGABRT: an assertion, the allocator's complaint, an exception or a panic.
 void cause_describe_abort(struct analysis *analysis, struct report_crash *crash);
 
+// The kind that glibc's last words point to; CRASH_ABORT if none.
+enum crash_kind cause_kind_of_message(const char *message);
+
 // The type and message of the C++ exception that the faulting thread is handling, or NULL.
 const char *cause_current_exception(struct analysis *analysis);

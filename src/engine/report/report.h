@@ -136,6 +136,29 @@ struct report_coverage {
 };
 typedef VECTOR(struct report_coverage) report_coverages;
 
+struct report_heap_pointer {
+    const char *expression;
+    const char *function; // in whose frame it holds; NULL for a global
+    uint64_t offset;      // into the block
+};
+
+struct report_heap_block {
+    uint64_t address;  // 0 for no block
+    uint64_t size;     // that may be used, or 0
+    const char *state; // "in-use", "freed" or "top"
+    VECTOR(struct report_heap_pointer) pointers;
+};
+
+// One finding of the walk of glibc's heap.
+struct report_heap_damage {
+    enum crash_kind kind;
+    bool uncertain;
+    uint64_t freed;    // the pointer that should not have been, or 0
+    uint64_t address;  // of the overwritten word, or 0
+    const char *bytes; // there, in hex
+    struct report_heap_block block, neighbour;
+};
+
 struct report_crash {
     const char *signal; // NULL for a hang
     bool has_address;
@@ -149,6 +172,7 @@ struct report_crash {
     int source_frame; // whose lines `source` holds
     VECTOR(struct report_source_line) source;
     struct report_block *block;
+    VECTOR(struct report_heap_damage) heap_damage;
 };
 
 struct report_advice {

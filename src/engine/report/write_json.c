@@ -154,6 +154,48 @@ static void put_coverage(struct json *json, const report_coverages *heaps)
     json_end_array(json);
 }
 
+static void put_heap_block(struct json *json, const char *key, const struct report_heap_block *block)
+{
+    if (!block->address && !block->size)
+        return;
+    json_begin_object(json, key);
+    if (block->address)
+        json_put_address(json, "address", block->address);
+    if (block->size)
+        json_put_integer(json, "size", (int64_t)block->size);
+    json_put_string(json, "state", block->state);
+    json_begin_array(json, "pointers");
+    vector_for_each (pointer, &block->pointers) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "expression", pointer->expression);
+        json_put_string(json, "function", pointer->function);
+        json_put_integer(json, "offset", (int64_t)pointer->offset);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void put_heap_damage(struct json *json, const struct report_crash *crash)
+{
+    json_begin_array(json, "heap_damage");
+    vector_for_each (damage, &crash->heap_damage) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "kind", crash_kind_id(damage->kind));
+        if (damage->uncertain)
+            json_put_bool(json, "uncertain", true);
+        if (damage->freed)
+            json_put_address(json, "freed", damage->freed);
+        if (damage->address)
+            json_put_address(json, "address", damage->address);
+        json_put_string(json, "bytes", damage->bytes);
+        put_heap_block(json, "block", &damage->block);
+        put_heap_block(json, "neighbour", &damage->neighbour);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void put_crash(struct json *json, const struct report_crash *crash)
 {
     json_begin_object(json, "crash");
@@ -173,6 +215,8 @@ static void put_crash(struct json *json, const struct report_crash *crash)
         put_source(json, crash);
     if (crash->block)
         put_block(json, crash->block);
+    if (crash->heap_damage.count)
+        put_heap_damage(json, crash);
     json_end_object(json);
 }
 

@@ -72,6 +72,28 @@ static void add_access(const struct arch *arch, const ZydisDecodedOperand *opera
     out->accesses[out->access_count++] = access;
 }
 
+static bool adds_constant(const struct arch *arch, const struct decoded *decoded,
+                          struct instruction *out)
+{
+    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+    const ZydisDecodedOperand *first = &decoded->operands[0], *second = &decoded->operands[1];
+    if (decoded->instruction.operand_count_visible != 2 ||
+        first->type != ZYDIS_OPERAND_TYPE_REGISTER || first->size != arch->word_size * 8)
+        return false;
+    if (mnemonic == ZYDIS_MNEMONIC_LEA && second->mem.index == ZYDIS_REGISTER_NONE) {
+        out->source = dwarf_number(arch, second->mem.base);
+        out->constant = (uint64_t)second->mem.disp.value;
+    } else if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+               second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        out->source = dwarf_number(arch, first->reg.value);
+        out->constant = mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.u : -second->imm.value.u;
+    } else {
+        return false;
+    }
+    out->destination = dwarf_number(arch, first->reg.value);
+    return true;
+}
+
 static void classify(const struct arch *arch, const struct decoded *decoded, uint64_t next,
                      struct instruction *out)
 {
@@ -91,6 +113,9 @@ static void classify(const struct arch *arch, const struct decoded *decoded, uin
                decoded->operands[1].mem.base == ZYDIS_REGISTER_RIP) {
         out->does = DOES_SET;
         out->constant = next + (uint64_t)decoded->operands[1].mem.disp.value;
+    } else if (adds_constant(arch, decoded, out)) {
+        out->does = DOES_ADD;
+        return;
     } else if (in->mnemonic == ZYDIS_MNEMONIC_DIV || in->mnemonic == ZYDIS_MNEMONIC_IDIV) {
         out->does = DOES_DIVIDE;
     } else if (in->mnemonic == ZYDIS_MNEMONIC_UD0 || in->mnemonic == ZYDIS_MNEMONIC_UD1 ||

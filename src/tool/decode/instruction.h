@@ -21,6 +21,7 @@ struct instruction {
         DOES_OTHER,
         DOES_COPY,   // of a whole word into `destination`, from `source` or its one access
         DOES_SET,    // the one register that it writes, to `constant`
+        DOES_ADD,    // `constant` to `source`, into `destination`
         DOES_DIVIDE, // by `source` or its one access
         DOES_BRANCH, // on a condition
         DOES_JUMP,

@@ -42,6 +42,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         explain_instruction(&analysis);
         explain_assertion(&analysis);
         explain_rust_panic(&analysis);
+        explain_heap(&analysis);
         explain_source(&analysis);
     }
     explain_locks(&analysis);

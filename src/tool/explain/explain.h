@@ -16,6 +16,13 @@ const char *explain_register(struct analysis *analysis, const struct stack_frame
 bool explain_constant_argument(struct analysis *analysis, const struct stack_frame *caller,
                                unsigned number, uint64_t *out);
 
+// The same for any value that can be worked out again from what the call has left alone.
+bool explain_argument(struct analysis *analysis, const struct stack_frame *caller,
+                      unsigned call_size, unsigned number, uint64_t *out);
+
+// For a crash in or near glibc's allocator: what is damaged in its heap, and by what.
+void explain_heap(struct analysis *analysis);
+
 // The text of an assertion that glibc did not keep.
 void explain_assertion(struct analysis *analysis);
 

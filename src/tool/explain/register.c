@@ -2,6 +2,7 @@
 #include "engine/base/writer.h"
 #include "engine/dwarf/type.h"
 #include "engine/module/names.h"
+#include "engine/unwind/calls.h"
 #include "engine/unwind/variable.h"
 #include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
@@ -209,4 +210,55 @@ bool explain_constant_argument(struct analysis *analysis, const struct stack_fra
         number = in->source;
     }
     return false;
+}
+
+static bool stores_since(const struct tracer *t, size_t index)
+{
+    for (; index < t->steps.count; index++) {
+        const struct instruction *in = &t->steps.items[index].instruction;
+        for (size_t i = 0; i < in->access_count; i++)
+            if (in->accesses[i].writes)
+                return true;
+    }
+    return false;
+}
+
+// The number that a register held just before steps[before].
+static bool value_before(const struct tracer *t, unsigned number, size_t before, uint64_t *out)
+{
+    const struct frame *frame = &t->frame->frame;
+    if (number >= MAX_REGISTERS)
+        return false;
+    if (is_unchanged_since(t, number, before) && !(frame->clobbered >> number & 1))
+        return registers_get(&frame->registers, number, out);
+    while (before > 0 && !(t->steps.items[before - 1].instruction.written >> number & 1))
+        before--;
+    if (before-- == 0)
+        return t->steps.count && t->steps.items[0].address == t->frame->place->entry &&
+               variable_evaluate(t->space, t->frame->caller,
+                                 calls_entry_value(t->space, t->frame, number, (struct die){0}),
+                                 out);
+    const struct instruction *in = &t->steps.items[before].instruction;
+    const struct access *load = &in->accesses[0];
+    uint64_t base = 0, index = 0;
+    if (in->does == DOES_SET || in->does == DOES_ADD || in->source != NO_REGISTER) {
+        bool is_known = in->does == DOES_SET || ((in->does == DOES_ADD || in->does == DOES_COPY) &&
+                                                 value_before(t, in->source, before, &base));
+        *out = base + in->constant;
+        return is_known;
+    }
+    return in->does == DOES_COPY && in->access_count == 1 && !load->is_thread_local &&
+           !stores_since(t, before) &&
+           (load->base == NO_REGISTER || value_before(t, load->base, before, &base)) &&
+           (load->index == NO_REGISTER || value_before(t, load->index, before, &index)) &&
+           space_read_word(t->space, base + index * load->scale + load->displacement, out);
+}
+
+bool explain_argument(struct analysis *analysis, const struct stack_frame *caller,
+                      unsigned call_size, unsigned number, uint64_t *out)
+{
+    struct tracer t = {.space = analysis->space, .frame = caller};
+    if (caller->place)
+        list_steps(&t, caller->frame.pc - call_size);
+    return caller->place && value_before(&t, number, t.steps.count, out);
 }

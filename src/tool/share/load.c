@@ -160,6 +160,31 @@ static report_coverages load_coverage(struct arena *arena, const json_t *object)
     return heaps;
 }
 
+static struct report_heap_block load_heap_block(struct arena *arena, const json_t *object)
+{
+    struct report_heap_block block = {field_address(object, "address"), field_count(object, "size"),
+                                      field_text(arena, object, "state")};
+    for (struct elements each = field_elements(object, "pointers"); elements_next(&each);)
+        must_push(arena, &block.pointers,
+                  (struct report_heap_pointer){field_text_or_empty(arena, each.value, "expression"),
+                                               field_text(arena, each.value, "function"),
+                                               field_count(each.value, "offset")});
+    return block;
+}
+
+static struct report_heap_damage load_heap_damage(struct arena *arena, const json_t *object)
+{
+    return (struct report_heap_damage){
+        .kind = kind_named(json_string_value(json_object_get(object, "kind"))),
+        .uncertain = field_flag(object, "uncertain"),
+        .freed = field_address(object, "freed"),
+        .address = field_address(object, "address"),
+        .bytes = field_text(arena, object, "bytes"),
+        .block = load_heap_block(arena, json_object_get(object, "block")),
+        .neighbour = load_heap_block(arena, json_object_get(object, "neighbour")),
+    };
+}
+
 static struct report_crash *load_crash(struct arena *arena, const json_t *object,
                                        size_t frame_count, size_t module_count)
 {
@@ -179,6 +204,8 @@ static struct report_crash *load_crash(struct arena *arena, const json_t *object
         .block = load_block(arena, json_object_get(object, "block"), module_count),
     };
     load_texts(arena, &crash->details, object, "details");
+    for (struct elements each = field_elements(object, "heap_damage"); elements_next(&each);)
+        must_push(arena, &crash->heap_damage, load_heap_damage(arena, each.value));
     for (struct elements each =
              field_elements(crash->source_frame == NO_FRAME ? NULL : source, "lines");
          elements_next(&each);)

@@ -30,12 +30,17 @@ static void read_variables(struct variables *variables, struct dwarf *dwarf)
     }
 }
 
-struct source_position variable_declared_at(struct variables *variables, struct module *module,
-                                            uint64_t address)
+void variables_read(struct variables *variables, struct module *module)
 {
     if (!variables->read && module_dwarf(module))
         read_variables(variables, module->dwarf);
     variables->read = true;
+}
+
+struct source_position variable_declared_at(struct variables *variables, struct module *module,
+                                            uint64_t address)
+{
+    variables_read(variables, module);
     const struct die *variable = map_get(&variables->by_address, address - module->debug_bias);
     struct attribute file =
         variable ? die_inherited(*variable, DW_AT_decl_file) : (struct attribute){0};

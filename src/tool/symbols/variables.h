@@ -14,6 +14,9 @@ struct variables {
     bool read;
 };
 
+// Fills `by_address` with each variable's struct die, by its address in the debug info.
+void variables_read(struct variables *variables, struct module *module);
+
 // `address` is where the variable starts. The file is NULL if it is not known.
 struct source_position variable_declared_at(struct variables *variables, struct module *module,
                                             uint64_t address);

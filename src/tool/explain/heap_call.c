@@ -1,0 +1,354 @@
+#include "tool/explain/heap_call.h"
+
+#include "engine/base/text.h"
+#include "engine/report/cause.h"
+#include "engine/unwind/guess.h"
+#include "engine/unwind/variable.h"
+#include "tool/decode/instruction.h"
+#include "tool/explain/explain.h"
+#include "tool/support/must.h"
+
+#include <signal.h>
+
+enum {
+    PAGE = 4096,
+    LIBC_DEPTH = 16,
+    NAMELESS_DEPTH = 8,
+    ALLOCATOR_REACH = 24 << 10, // of its code, either side of malloc
+};
+
+struct finder {
+    struct analysis *analysis;
+    struct space *space;
+    struct module *libc;
+    struct heap_call *call;
+};
+
+// "free" for "__libc_free", "__GI___libc_free" and "cfree". NULL for what is no entry point.
+static const char *entry_point(const char *name)
+{
+    static const char *const entries[] = {
+        "malloc",        "free",        "calloc",         "realloc", "memalign",
+        "aligned_alloc", "malloc_trim", "posix_memalign", "valloc",  "malloc_usable_size"};
+    static const char *const prefixes[] = {"__GI_", "__libc_", "__"};
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        name += text_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
+    for (size_t i = 0; i < COUNT(entries); i++)
+        if (text_equal(name, entries[i]))
+            return entries[i];
+    return text_equal(name, "cfree") ? "free" : NULL;
+}
+
+static bool frees_first_argument(const char *name)
+{
+    static const char *const deletes[] = {"_Zdl", "_Zda", "operator delete", NULL};
+    const char *entry = name ? entry_point(name) : NULL;
+    return text_equal(entry, "free") || text_equal(entry, "realloc") ||
+           text_starts_with_any(name, deletes);
+}
+
+static bool is_in_libc(const struct finder *f, const struct stack_frame *frame)
+{
+    return frame && frame->place && frame->place->module == f->libc && !frame->frame.trampoline;
+}
+
+static bool is_in_allocator(const struct finder *f, const struct stack_frame *frame)
+{
+    static const char *const insides[] = {
+        "_int_",         "_mid_memalign", "malloc_consolidate", "malloc_printerr",
+        "sysmalloc",     "unlink_chunk",  "munmap_chunk",       "mremap_chunk",
+        "tcache_",       "systrim",       "heap_trim",          "__libc_malloc",
+        "__libc_calloc", "arena_get",     "__malloc_arena",     NULL};
+    if (!is_in_libc(f, frame))
+        return false;
+    const char *name = stack_frame_function(frame);
+    struct symbol malloc;
+    if (name)
+        return entry_point(name) || text_starts_with_any(name, insides);
+    return module_symbol_named(f->libc, "malloc", &malloc) &&
+           frame->frame.pc - (malloc.address - ALLOCATOR_REACH) < 2 * ALLOCATOR_REACH;
+}
+
+// The first frame from this one outwards that the allocator has no part in, or NULL if it is in
+// none.
+static const struct stack_frame *allocators_caller(const struct finder *f,
+                                                   const struct stack_frame *frame, int depth)
+{
+    const struct stack_frame *caller = NULL;
+    for (; depth > 0 && is_in_libc(f, frame); depth--, frame = frame->caller) {
+        if (is_in_allocator(f, frame)) {
+            caller = frame->caller;
+            depth += depth == 1 && is_in_allocator(f, caller);
+        }
+    }
+    return caller;
+}
+
+static bool is_nameless(const struct finder *f)
+{
+    return f->call->is_static && text_equal(module_symbols_kind(f->libc), "none");
+}
+
+// Leaves out what merely belongs to `outer`, if that is not NULL.
+static void add_registers(const struct finder *f, const struct stack_frame *frame,
+                          const struct stack_frame *outer, addresses *out)
+{
+    int depth = is_nameless(f) ? NAMELESS_DEPTH : LIBC_DEPTH;
+    for (; depth > 0 && frame != outer && is_in_libc(f, frame); depth--, frame = frame->caller) {
+        for (unsigned i = 0; i < f->space->arch->register_count; i++) {
+            uint64_t value;
+            if (registers_get(&frame->frame.registers, i, &value) && value >= PAGE &&
+                !(frame->frame.clobbered >> i & 1) &&
+                (!outer || outer->frame.clobbered >> i & 1 ||
+                 outer->frame.registers.value[i] != value))
+                must_push(f->space->arena, out, value);
+        }
+    }
+}
+
+static bool is_waiting_for_lock(const struct finder *f, const struct stack *stack)
+{
+    const struct arch *arch = f->space->arch;
+    uint64_t futex = arch == &arch_x86_64 ? 202 : arch == &arch_i386 ? 240 : 98;
+    if (stack->thread->in_system_call && stack->thread->system_call == futex)
+        return true;
+    return text_contains(stack_frame_function(stack->frames.items[0]), "lll_lock_wait");
+}
+
+static void find_unfinished_calls(const struct finder *f)
+{
+    struct heap_question *question = &f->call->question;
+    for (size_t i = 0; i < f->space->snapshot->threads.count; i++) {
+        const struct stack *stack = &f->analysis->stacks[i];
+        for (size_t k = i ? 0 : f->analysis->fault_frame + 1; k < stack->frames.count; k++) {
+            const struct stack_frame *frame = stack->frames.items[k];
+            if (k ? !stack->frames.items[k - 1]->frame.trampoline : is_waiting_for_lock(f, stack))
+                continue;
+            if (!is_nameless(f) && !allocators_caller(f, frame, NAMELESS_DEPTH))
+                continue;
+            add_registers(f, frame, NULL, &question->busy);
+            question->interrupted |= i == 0;
+        }
+    }
+}
+
+static bool read_parameter(const struct finder *f, const struct stack_frame *frame,
+                           const struct source_call *call, const char *name, uint64_t *out)
+{
+    dies parameters = {0};
+    if (call->scope_count)
+        dwarf_add_parameters(f->space->arena, call->scopes[0], &parameters);
+    vector_for_each (die, &parameters) {
+        struct variable variable;
+        if (!text_equal(die_name(*die), name))
+            continue;
+        variable_locate(&variable, f->space, frame, *die);
+        return memory_read_uint(&variable.memory, 0, f->space->arch->word_size, out);
+    }
+    return false;
+}
+
+static bool freed_by_libc_debug_info(const struct finder *f, const struct stack_frame *frame,
+                                     uint64_t *out)
+{
+    // Past these checks, `p` moves to the start of a free chunk before it.
+    static const char *const early[] = {"free(): invalid", "double free", "free(): double", NULL};
+    vector_for_each (call, &frame->place->calls) {
+        if (frees_first_argument(call->function) && (read_parameter(f, frame, call, "mem", out) ||
+                                                     read_parameter(f, frame, call, "oldmem", out)))
+            return true;
+        if (text_starts_with(call->function, "_int_free") &&
+            text_starts_with_any(f->call->question.message, early) &&
+            read_parameter(f, frame, call, "p", out)) {
+            *out += 2 * (uint64_t)f->space->arch->word_size;
+            return true;
+        }
+    }
+    return false;
+}
+
+static unsigned first_argument_register(const struct arch *arch)
+{
+    return arch == &arch_x86_64 ? 5 : 0;
+}
+
+static bool freed_by_call_site(const struct finder *f, const struct stack_frame *caller,
+                               uint64_t *out)
+{
+    struct call_site site;
+    for (struct die_walk walk = {caller->place->function};
+         die_exists(caller->place->function) && dwarf_next_call_site(&walk, &site);) {
+        if (site.return_address != caller->frame.pc - caller->place->module->debug_bias ||
+            !frees_first_argument(die_name(call_site_callee(&site))))
+            continue;
+        die_for_each_child (passed, site.die) {
+            uint64_t number;
+            if (expression_is_register(die_attribute(passed, DW_AT_location).block, &number) &&
+                number == first_argument_register(f->space->arch))
+                return variable_evaluate(
+                    f->space, caller,
+                    die_either(passed, DW_AT_call_value, DW_AT_GNU_call_site_value), out);
+        }
+    }
+    return false;
+}
+
+static bool decode_at(const struct finder *f, uint64_t address, struct instruction *out)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct memory *memory = &f->space->memory;
+    return instruction_decode(
+        f->space->arch, (struct bytes){bytes, memory->read(memory, address, bytes, sizeof bytes)},
+        address, out);
+}
+
+// Whether a call or a jump goes to free or its like, perhaps through a stub of the linker's.
+static bool leads_to_free(const struct finder *f, const struct instruction *transfer, int stubs)
+{
+    enum { BRANCH_MARK_SIZE = 4 };
+    uint64_t target = transfer->target;
+    const struct access *slot = &transfer->accesses[0];
+    if (!target && (!transfer->access_count || slot->base != NO_REGISTER ||
+                    !space_read_word(f->space, slot->displacement, &target)))
+        return false;
+    struct module *module = space_module_at(f->space, target);
+    struct symbol symbol;
+    struct instruction next;
+    if (module && module_symbol_at(module, target, &symbol) && symbol.address == target &&
+        frees_first_argument(symbol.name))
+        return true;
+    if (!stubs || !decode_at(f, target, &next))
+        return false;
+    if (next.length == BRANCH_MARK_SIZE && !next.written && !next.access_count &&
+        !decode_at(f, target + BRANCH_MARK_SIZE, &next))
+        return false;
+    return next.does == DOES_JUMP && leads_to_free(f, &next, stubs - 1);
+}
+
+static bool freed_by_callers_code(const struct finder *f, const struct stack_frame *caller,
+                                  uint64_t *out)
+{
+    struct instruction call;
+    for (unsigned size = 5; size <= 6 && f->space->arch == &arch_x86_64; size++)
+        if (decode_at(f, caller->frame.pc - size, &call) && call.does == DOES_CALL &&
+            call.length == size && leads_to_free(f, &call, 2))
+            return explain_argument(f->analysis, caller, size,
+                                    first_argument_register(f->space->arch), out);
+    return false;
+}
+
+static uint64_t find_freed(const struct finder *f, const struct stack_frame *outer)
+{
+    const struct stack_frame *frame = analysis_fault_frame(f->analysis), *entry = NULL;
+    const struct fault *fault = &f->analysis->fault;
+    uint64_t word = f->space->arch->word_size, pointer;
+    for (int depth = 0; frame && frame != outer && depth < LIBC_DEPTH;
+         depth++, frame = frame->caller) {
+        const char *name = stack_frame_function(frame);
+        if (name && entry_point(name)) {
+            f->call->function = entry_point(name);
+            entry = frame;
+        }
+    }
+    bool frees = frees_first_argument(f->call->function);
+    if (entry && !frees)
+        return 0;
+    if (f->space->arch == &arch_i386)
+        return frees && space_read_word(f->space, entry->frame.cfa, &pointer) ? pointer : 0;
+    if (frees && freed_by_libc_debug_info(f, entry, &pointer))
+        return pointer;
+    const struct stack_frame *caller = entry ? entry->caller : outer;
+    if (caller && caller->place &&
+        (freed_by_call_site(f, caller, &pointer) || freed_by_callers_code(f, caller, &pointer)))
+        return pointer;
+    frame = analysis_fault_frame(f->analysis);
+    for (int depth = 0; !text_equal(f->call->function, "realloc") && frame != outer &&
+                        is_in_libc(f, frame) && depth < LIBC_DEPTH;
+         depth++, frame = frame->caller)
+        if (freed_by_libc_debug_info(f, frame, &pointer))
+            return pointer;
+    // The first thing that free reads is the size field.
+    if (frees && entry == analysis_fault_frame(f->analysis) && fault->has_address &&
+        entry->frame.pc - entry->place->entry < 64)
+        return fault->address + word;
+    return 0;
+}
+
+static struct module *find_libc(const struct space *space)
+{
+    static const char *const names[] = {"libc.so.6", "libc-2.", NULL};
+    vector_for_each (module, &space->modules)
+        if (text_starts_with_any(path_base_name((*module)->path), names))
+            return *module;
+    return NULL;
+}
+
+static bool find_data(const struct finder *f)
+{
+    const struct elf *headers = f->libc->headers ? f->libc->headers : module_file(f->libc);
+    struct heap_question *question = &f->call->question;
+    for (size_t i = 0; headers && i < headers->segment_count; i++) {
+        const struct elf_segment *segment = &headers->segments[i];
+        if (segment->type == PT_INTERP && f->call->is_static)
+            return false; // its C library is another
+        if (segment->type == PT_LOAD && segment->flags & PF_W) {
+            question->data_start = segment->address + f->libc->bias;
+            question->data_end = question->data_start + segment->memory_size;
+        }
+    }
+    return question->data_start < question->data_end;
+}
+
+static bool ran_off_a_mapping(const struct analysis *analysis)
+{
+    const struct snapshot *snapshot = analysis->space->snapshot;
+    uint64_t page = align_down(analysis->fault.address, PAGE);
+    const struct mapping *before = snapshot_mapping_at(snapshot, page - 1);
+    return analysis->fault.has_address && before && before->end == page &&
+           before->access & MAY_WRITE && (!before->path || text_equal(before->path, "[heap]"));
+}
+
+static bool is_heap_kind(enum crash_kind kind)
+{
+    return kind == CRASH_HEAP_CORRUPTION || kind == CRASH_DOUBLE_FREE || kind == CRASH_INVALID_FREE;
+}
+
+bool heap_call_find(struct analysis *analysis, struct heap_call *out)
+{
+    struct space *space = analysis->space;
+    struct report_crash *crash = analysis->process->crash;
+    const struct stack_frame *frame = analysis_fault_frame(analysis), *outer = NULL;
+    struct finder f = {analysis, space, find_libc(space), out};
+    *out = (struct heap_call){{space->snapshot, &space->memory}, .is_static = !f.libc};
+    struct heap_question *question = &out->question;
+    bool is_access = crash->kind == CRASH_BAD_ACCESS || crash->kind == CRASH_NULL_DEREFERENCE;
+    if (!is_access && analysis->fault.signal != SIGABRT)
+        return false;
+    if (!(f.libc = f.libc ? f.libc : space->program) || !find_data(&f))
+        return false;
+
+    if (is_access) {
+        outer = allocators_caller(&f, frame, 2); // it may be in realloc's memcpy
+        question->faulted = outer != NULL;
+        out->is_only_near = !outer;
+        if (!outer && !ran_off_a_mapping(analysis))
+            return false;
+    } else {
+        outer = allocators_caller(&f, frame, LIBC_DEPTH);
+        if (is_heap_kind(crash->kind) || (outer && crash->kind == CRASH_ASSERTION))
+            question->message = crash->summary;
+        else if (crash->kind == CRASH_ABORT && (outer || is_nameless(&f)))
+            question->message = heap_find_message(analysis->arena, question);
+        if (!question->message ||
+            (!outer && !is_heap_kind(cause_kind_of_message(question->message))))
+            return false;
+    }
+    struct symbol symbol; // which came with it, in 2.32
+    question->has_safe_linking = module_symbol_named(f.libc, "__libc_single_threaded", &symbol);
+    find_unfinished_calls(&f);
+    if (out->is_only_near)
+        return true;
+    add_registers(&f, frame, outer, &question->handled);
+    question->freed = zero_extend(find_freed(&f, outer), space->arch->word_size);
+    return true;
+}
