@@ -371,8 +371,11 @@ void explain_heap(struct analysis *analysis)
     if (findings.damage.count)
         tell_all(analysis, &call, &findings);
     else if (findings.arena_count && !call.question.interrupted)
-        analysis_add_detail(analysis, "a walk of %'zu chunks of the heap found no damage",
-                            findings.chunk_count);
+        analysis_add_detail(analysis, "a walk of %'zu chunks of the heap found no damage%s",
+                            findings.chunk_count,
+                            crash->kind == CRASH_INVALID_FREE && !findings.incomplete
+                                ? ", so the pointer itself is wrong"
+                                : "");
     if (call.question.interrupted)
         analysis_add_detail(analysis,
                             "a signal handler called the allocator after interrupting it, "

@@ -9,6 +9,7 @@
 #include "tool/support/must.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 enum {
     PAGE = 4096,
@@ -269,8 +270,20 @@ static uint64_t find_freed(const struct finder *f, const struct stack_frame *out
             return pointer;
     // The first thing that free reads is the size field.
     if (frees && entry == analysis_fault_frame(f->analysis) && fault->has_address &&
-        entry->frame.pc - entry->place->entry < 64)
+        (entry->frame.pc - entry->place->entry < 64 || (fault->address + word) % PAGE == 16))
         return fault->address + word;
+    return 0;
+}
+
+// Before 2.26, glibc's message ends with the block that it is about.
+static uint64_t freed_by_message(const char *message)
+{
+    static const char *const given[] = {"': free(): invalid", "': double free",
+                                        "': realloc(): invalid", "': munmap_chunk"};
+    const char *number = text_ends_with(message, " ***") ? strrchr(message, ':') : NULL;
+    for (size_t i = 0; number && i < COUNT(given); i++)
+        if (text_contains(message, given[i]))
+            return strtoull(number + 1, NULL, 16);
     return 0;
 }
 
@@ -344,11 +357,13 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
             return false;
     }
     struct symbol symbol; // which came with it, in 2.32
-    question->has_safe_linking = module_symbol_named(f.libc, "__libc_single_threaded", &symbol);
+    question->has_safe_linking = module_symbol_named(f.libc, "__libc_single_threaded", &symbol) ||
+                                 text_contains(question->message, "unaligned ");
     find_unfinished_calls(&f);
     if (out->is_only_near)
         return true;
     add_registers(&f, frame, outer, &question->handled);
     question->freed = zero_extend(find_freed(&f, outer), space->arch->word_size);
+    question->freed = question->freed ? question->freed : freed_by_message(question->message);
     return true;
 }

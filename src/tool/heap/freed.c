@@ -78,6 +78,22 @@ static struct heap_block mmapped_block_at(const struct survey *s, uint64_t addre
     return (struct heap_block){0};
 }
 
+// Likewise: a block with a mapping of its own, which the one before has run into.
+static uint64_t find_overrun_mapping(const struct survey *s)
+{
+    vector_for_each (value, &s->question->handled) {
+        uint64_t page = align_down(*value, HEAP_PAGE);
+        if (*value - page > s->alignment || survey_region_at(s, page) ||
+            survey_mmapped_length(s, page) || !survey_peek(s, page) ||
+            !survey_peek(s, page - s->word))
+            continue;
+        struct heap_block before = mmapped_block_at(s, page - 1);
+        if (before.address + before.size == page)
+            return page + s->alignment;
+    }
+    return 0;
+}
+
 static void judge_outside(struct survey *s, struct heap_damage damage)
 {
     uint64_t pointer = damage.pointer, page = align_down(pointer, HEAP_PAGE);
@@ -118,6 +134,8 @@ void survey_judge_freed(struct survey *s)
     if (!pointer && text_contains(s->question->message, "double free") &&
         (!s->findings.damage.count || text_contains(s->question->message, "detected")))
         pointer = find_freed_twice(s);
+    if (!pointer && !s->findings.damage.count)
+        pointer = find_overrun_mapping(s);
     bool is_guess = !pointer && !s->findings.damage.count &&
                     (text_contains(s->question->message, "(): invalid pointer") ||
                      text_contains(s->question->message, "free(): invalid size"));
