@@ -2,6 +2,27 @@
 #
 # It links the same archives as inquest. Only the few sources that ask what the build has are
 # compiled again; they come first in the link, so their twins in the archives are never taken.
+
+# libarchive.a has a table of all its writers, and some of those want XML and crypto libraries.
+# Adds the flags that keep them out to the named list, or empties it if that is not enough.
+function(link_tar_alone libraries)
+  set(CMAKE_REQUIRED_LIBRARIES "${${libraries}}")
+  foreach(format 7zip iso9660 mtree xar zip)
+    list(PREPEND CMAKE_REQUIRED_LIBRARIES -Wl,--defsym=archive_write_set_format_${format}=0)
+  endforeach()
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static)
+  include(CheckCSourceCompiles)
+  check_c_source_compiles(
+    "int archive_read_support_format_tar(void *), archive_write_set_format_pax(void *);
+     int main(void) { return archive_read_support_format_tar(0) +
+                             archive_write_set_format_pax(0); }"
+    INQUEST_TAR_LINKS)
+  set(${libraries} "" PARENT_SCOPE)
+  if(INQUEST_TAR_LINKS)
+    set(${libraries} ${CMAKE_REQUIRED_LIBRARIES} PARENT_SCOPE)
+  endif()
+endfunction()
+
 function(add_static_command)
   if(INQUEST_SANITIZE)
     message(STATUS "Building without inquest-static: the sanitizers cannot be linked statically")
@@ -11,16 +32,19 @@ function(add_static_command)
   set(archives "")
   set(asks "INQUEST_STATIC")
   set(flags -DINQUEST_STATIC)
-  foreach(name isal Zydis Zycore z zstd lzma lz4 jansson iberty m c)
+  foreach(name isal Zydis Zycore archive z zstd lzma lz4 jansson iberty m c)
     string(TOUPPER "${name}" upper)
     get_filename_component(beside "${INQUEST_${upper}_LIBRARY}" DIRECTORY)
     find_library(INQUEST_${upper}_ARCHIVE "lib${name}.a" HINTS "${beside}"
                  ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+    if(name STREQUAL "archive" AND INQUEST_ARCHIVE_ARCHIVE)
+      link_tar_alone(INQUEST_ARCHIVE_ARCHIVE)
+    endif()
     if(name MATCHES "^[mc]$" AND INQUEST_${upper}_ARCHIVE)
       continue() # the compiler knows where these go
     elseif(INQUEST_${upper}_ARCHIVE)
       list(APPEND archives "${INQUEST_${upper}_ARCHIVE}")
-    elseif(name MATCHES "^(isal|Zydis|Zycore)$")
+    elseif(name MATCHES "^(isal|Zydis|Zycore|archive)$")
       string(APPEND asks "|HAVE_${upper}")
       list(APPEND flags "SHELL:-UHAVE_${upper} -DHAVE_${upper}=0")
     else()

@@ -1,5 +1,6 @@
 #include "engine/base/file.h"
 
+#include "engine/base/file_view.h"
 #include "engine/base/shortage.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -93,8 +94,22 @@ static int open_regular(const char *root, const char *path, bool may_be_kernels,
     return fd;
 }
 
+int file_open_real(const char *root, const char *path, struct error *err)
+{
+    return open_regular(root, path, false, err);
+}
+
+static file_view *current_view;
+
+void file_view_set(file_view *view)
+{
+    current_view = view;
+}
+
 int file_open(const char *root, const char *path, struct error *err)
 {
+    if (current_view)
+        return current_view(root, path, err);
     return open_regular(root, path,
                         text_starts_with(path, "/proc/") || text_starts_with(path, "/sys/"), err);
 }
@@ -125,7 +140,7 @@ bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *ou
 bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
               struct error *err)
 {
-    int fd = open_regular(root, path, false, err);
+    int fd = (current_view ? current_view : file_open_real)(root, path, err);
     if (fd < 0)
         return false;
     bool mapped = file_map_fd(arena, fd, path, out, err);

@@ -2,7 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
-#include "tool/dump/core_input.h"
+#include "tool/dump/bundle.h"
 #include "tool/dump/core_parts.h"
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
@@ -136,23 +136,33 @@ static bool read_core(struct core *core, const struct core_input *input,
     return true;
 }
 
+struct snapshot *core_read(struct arena *arena, const struct core_input *input,
+                           const struct core_options *options, struct error *err)
+{
+    struct core *core = must(arena_new(arena, struct core));
+    *core = (struct core){
+        .snapshot = {.memory = &core->memory, .time = input->time},
+        .memory.read = read_memory,
+        .arena = arena,
+        .fd = input->fd,
+    };
+    return read_core(core, input, options, err) ? &core->snapshot : NULL;
+}
+
 struct snapshot *core_open(struct arena *arena, const char *path,
                            const struct core_options *options, struct error *err)
 {
     struct core_input input;
     if (!core_input_open(arena, path, &input, err))
         return NULL;
-    struct core *core = must(arena_new(arena, struct core));
-    *core = (struct core){
-        .snapshot = {.memory = &core->memory, .time = input.time},
-        .memory.read = read_memory,
-        .arena = arena,
-        .fd = input.fd,
-    };
-    if (read_core(core, &input, options, err))
-        return &core->snapshot;
-    close(input.fd);
-    return NULL;
+    if (input.bundle) {
+        bundle_close(input.bundle);
+        error_set(err, "%s is a bundle; 'inquest core' opens it", input.name);
+    }
+    struct snapshot *snapshot = input.bundle ? NULL : core_read(arena, &input, options, err);
+    if (!snapshot)
+        close(input.fd);
+    return snapshot;
 }
 
 void core_close(struct snapshot *snapshot)

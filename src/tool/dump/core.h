@@ -9,14 +9,20 @@
 
 #include "engine/base/error.h"
 #include "engine/unwind/snapshot.h"
+#include "tool/dump/core_input.h"
 
-// These are consulted only for a core that does not list its mapped files. Either may be NULL.
+// These are consulted only for a core that does not list its mapped files. Any may be NULL.
 struct core_options {
     const char *exe;
     const char *sysroot;
+    char *(*real_path)(const char *path, char *out); // stands in for realpath
 };
 
-// The path "-" is standard input. NULL on failure.
+// The snapshot borrows the input's descriptor. NULL on failure.
+struct snapshot *core_read(struct arena *arena, const struct core_input *input,
+                           const struct core_options *options, struct error *err);
+
+// The same from a path, where "-" is standard input. It refuses a bundle: see pack/core_report.h.
 struct snapshot *core_open(struct arena *arena, const char *path,
                            const struct core_options *options, struct error *err);
 

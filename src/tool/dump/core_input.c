@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/elf/elf.h"
+#include "tool/dump/bundle.h"
 #include "tool/dump/spill.h"
 
 #include <errno.h>
@@ -72,6 +73,18 @@ static bool refuse(struct stream *stream, const char *name, struct error *err)
     return error_set(err, "%s is not a core file", name);
 }
 
+static void unpack_bundle(struct arena *arena, struct stream *stream, struct core_input *input,
+                          struct error *err)
+{
+    struct error why;
+    const struct bundle *bundle = input->bundle = bundle_read(arena, stream, &why);
+    if (bundle)
+        *input = (struct core_input){bundle->core_fd, input->name, bundle->core_time,
+                                     bundle->core_damage, input->bundle};
+    else
+        error_set(err, "cannot read the bundle %s: %s", input->name, why.message);
+}
+
 // Replaces input->fd with a plain copy of what it holds.
 static bool unpack(struct arena *arena, struct core_input *input, struct error *err)
 {
@@ -81,6 +94,8 @@ static bool unpack(struct arena *arena, struct core_input *input, struct error *
     input->fd = -1;
     if (elf_has_magic(stream_peek(stream, SELFMAG)))
         input->fd = spill_stream(arena, stream, useful_size(stream), &input->damage, err);
+    else if (stream_is_bundle(stream))
+        unpack_bundle(arena, stream, input, err);
     else
         refuse(stream, input->name, err);
     if (!input->damage && stream_damage(stream))
@@ -127,17 +142,34 @@ bool core_input_open(struct arena *arena, const char *path, struct core_input *o
     return (is_file && is_plain(out->fd)) || unpack(arena, out, err);
 }
 
-bool core_input_is_core(const char *path)
+static bool stream_is_core(struct stream *stream)
+{
+    struct bytes header = stream_peek(stream, sizeof(Elf64_Ehdr));
+    const struct elf *elf = elf_parse(stream->arena, header, "", NULL);
+    return elf && elf->type == ET_CORE;
+}
+
+static bool file_passes(const char *path, bool (*test)(struct stream *stream))
 {
     SCRATCH_ARENA(scratch);
     int fd = file_open(NULL, path, NULL);
     if (fd < 0)
         return false;
     struct stream *stream = unwrap(stream_from_fd(&scratch, fd));
-    const struct elf *elf = elf_parse(&scratch, stream_peek(stream, sizeof(Elf64_Ehdr)), "", NULL);
+    bool passes = test(stream);
     stream_close(stream);
     close(fd);
-    return elf && elf->type == ET_CORE;
+    return passes;
+}
+
+bool core_input_is_core(const char *path)
+{
+    return file_passes(path, stream_is_core);
+}
+
+bool core_input_is_bundle(const char *path)
+{
+    return file_passes(path, stream_is_bundle);
 }
 
 bool core_input_is_on_stdin(void)

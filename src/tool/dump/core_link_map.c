@@ -107,7 +107,9 @@ static struct object find_file(struct search *search, const char *name)
         relative,
     };
     for (size_t i = 0; i < COUNT(others) && !file.elf && name[0] != '/'; i++) {
-        char *real = realpath(others[i], must(arena_alloc(search->scratch, PATH_LIMIT)));
+        char *real = must(arena_alloc(search->scratch, PATH_LIMIT));
+        real = search->options->real_path ? search->options->real_path(others[i], real)
+                                          : realpath(others[i], real);
         struct object other = real ? open_object(search, NULL, real) : file;
         file = other.elf ? other : file;
     }

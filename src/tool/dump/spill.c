@@ -15,14 +15,6 @@
 
 enum { BLOCK = 4096 };
 
-struct spill {
-    int fd;
-    const char *folder;
-    uint64_t size;
-    uint64_t room;       // how much more may be written, holes apart
-    uint64_t size_limit; // ulimit -f, past which a write would kill us
-};
-
 static int create_unnamed(const char *folder)
 {
     char path[PATH_LIMIT];
@@ -48,15 +40,18 @@ static bool open_in(struct spill *spill, const char *folder, bool must_be_disk)
     return spill->fd >= 0;
 }
 
-static bool open_spill(struct spill *spill)
+bool spill_open(struct spill *spill, struct error *err)
 {
+    *spill = (struct spill){0};
     const char *folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp", "."};
     struct rlimit limit;
     spill->size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
     for (size_t i = 0; i < 2 * COUNT(folders); i++)
         if (open_in(spill, folders[i % COUNT(folders)], i < COUNT(folders)))
             return true;
-    return false;
+    if (errno == EMFILE || errno == ENFILE)
+        return error_set_errno(err, errno, "cannot make a file to unpack the core in");
+    return error_set(err, "there is no folder to unpack the core in; set TMPDIR to a writable one");
 }
 
 static bool is_zero(struct bytes block)
@@ -74,8 +69,7 @@ static struct bytes leading_run(struct bytes bytes, bool *is_hole)
     return bytes_clip(bytes, 0, size);
 }
 
-// Returns 0 or an errno.
-static int append(struct spill *spill, struct bytes bytes)
+int spill_append(struct spill *spill, struct bytes bytes)
 {
     while (bytes.size) {
         bool is_hole;
@@ -99,18 +93,16 @@ static int append(struct spill *spill, struct bytes bytes)
 int spill_stream(struct arena *arena, struct stream *stream, uint64_t limit, const char **shortfall,
                  struct error *err)
 {
-    struct spill spill = {0};
-    if (!open_spill(&spill)) {
-        error_set(err, "there is no folder to unpack the core in; set TMPDIR to a writable one");
+    struct spill spill;
+    if (!spill_open(&spill, err))
         return -1;
-    }
     struct progress progress = {0};
     int failure = 0;
     while (!failure && spill.size < limit) {
         struct bytes next = stream_peek(stream, STREAM_BUFFER_SIZE);
         if (next.size == 0)
             break;
-        failure = append(&spill, next);
+        failure = spill_append(&spill, next);
         stream_skip(stream, next.size);
         progress_show(&progress, "unpacking the core: %'" PRIu64 " MiB", spill.size >> 20);
     }

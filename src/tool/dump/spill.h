@@ -7,6 +7,19 @@
 #include "engine/base/error.h"
 #include "tool/dump/stream.h"
 
+struct spill {
+    int fd;
+    const char *folder;
+    uint64_t size;       // raise it to leave a hole
+    uint64_t room;       // how much more may be written, holes apart
+    uint64_t size_limit; // ulimit -f, past which a write would kill us
+};
+
+bool spill_open(struct spill *spill, struct error *err);
+
+// Returns 0 or an errno. A hole at the end is made only by ftruncate.
+int spill_append(struct spill *spill, struct bytes bytes);
+
 // Copies until the stream ends or `limit` is passed. Returns the file's descriptor, or -1.
 // Short of room, it keeps what it has and says so in *shortfall, which it otherwise leaves alone.
 int spill_stream(struct arena *arena, struct stream *stream, uint64_t limit, const char **shortfall,

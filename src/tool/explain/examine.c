@@ -9,13 +9,16 @@
 #include "tool/symbols/remedy.h"
 #include "tool/symbols/search.h"
 
-static void name_debug_packages(struct analysis *analysis)
+static void name_debug_packages(struct analysis *analysis, const struct examine_options *options)
 {
     vector_for_each (advice, &analysis->process->advice) {
         if (text_equal(advice->id, "no-debug-info")) {
             const struct module *module = analysis->space->modules.items[advice->module_index];
-            advice->remedy = debug_info_remedy(analysis->arena, module->search->root, module->path,
-                                               module->file);
+            const char *root = module->search->root;
+            struct package_origin origin =
+                (options->find_origin ? options->find_origin
+                                      : package_origin_of)(analysis->arena, root, module->path);
+            advice->remedy = debug_info_remedy_from(analysis->arena, root, origin, module->file);
         }
     }
 }
@@ -30,6 +33,8 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         .exe = options->exe,
         .instruction = instruction_plain_size,
     };
+    if (options->fetch)
+        space_options.search.fetch = options->fetch;
     struct space *space = space_open(&work, snapshot, &space_options);
     if (space)
         managed_add_sources(space, &(struct managed_options){.perf_map = options->perf_map});
@@ -46,7 +51,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         explain_source(&analysis);
     }
     explain_locks(&analysis);
-    name_debug_packages(&analysis);
+    name_debug_packages(&analysis, options);
     return analysis.process;
 }
 

@@ -7,6 +7,7 @@
 #include "engine/base/error.h"
 #include "engine/report/report.h"
 #include "engine/unwind/snapshot.h"
+#include "tool/symbols/remedy.h"
 
 struct examine_options {
     const char *exe;      // stands in for the main program's file
@@ -15,6 +16,10 @@ struct examine_options {
     VECTOR(const char *) debug_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
+    // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.
+    const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
+                         const char *module_path);
+    struct package_origin (*find_origin)(struct arena *arena, const char *root, const char *path);
 };
 
 // Without a fault in the snapshot, the process has a crash only if its threads are deadlocked.

@@ -32,6 +32,7 @@ void features_write(struct writer *out)
         {"Zydis", "decodes x86 instructions", HAVE_ZYDIS},
         {"ISA-L", "inflates debug info faster than zlib", HAVE_ISAL},
         {"libdebuginfod", "downloads debug info", false, "libdebuginfod.so.1"},
+        {"libarchive", "reads and writes bundles", LINKS_LIBARCHIVE, "libarchive.so.13"},
     };
     for (size_t i = 0; i < COUNT(libraries); i++) {
         const char *file = libraries[i].loaded_as;

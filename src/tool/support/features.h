@@ -3,6 +3,13 @@
 
 #include "engine/base/writer.h"
 
+// inquest-static links libarchive if it can, and inquest loads it.
+#if defined(INQUEST_STATIC) && !defined(HAVE_ARCHIVE) // which is defined only as 0
+#define LINKS_LIBARCHIVE 1
+#else
+#define LINKS_LIBARCHIVE 0
+#endif
+
 // Whether this is inquest-static, which loads no library at all.
 bool build_is_static(void);
 

@@ -6,7 +6,6 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
-#include "tool/symbols/package.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -93,14 +92,15 @@ static bool apt_has_debug_repository(const char *root)
 }
 
 static const char *deb_remedy(struct arena *arena, const char *root, const char *os,
-                              const struct package *package)
+                              const struct package_origin *origin)
 {
+    const struct package *package = &origin->package;
     const char *old_style = old_style_debug_package(arena, package);
     const char *name = old_style ? old_style : arena_printf(arena, "%s-dbgsym", package->name);
     if (package->foreign_arch)
         name = arena_printf(arena, "%s:%s", name, package->foreign_arch);
     const char *command = arena_printf(arena, "apt install %s", shell_quote(arena, name));
-    if (old_style || apt_has_debug_repository(root))
+    if (old_style || origin->has_debug_repository)
         return command;
     bool is_ubuntu =
         text_equal(os, "ubuntu") || strstr(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
@@ -135,10 +135,11 @@ static const char *pacman_remedy(struct arena *arena, const struct package *pack
 }
 
 static const char *install_remedy(struct arena *arena, const char *root,
-                                  const struct package *package)
+                                  const struct package_origin *origin)
 {
+    const struct package *package = &origin->package;
     const char *os = package->os ? package->os : os_release_value(arena, root, "ID");
-    const char *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, package)
+    const char *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, origin)
                           : package->format == PACKAGE_RPM ? rpm_remedy(arena, os, package)
                                                            : pacman_remedy(arena, package);
     if (package->named_by_source && package->format != PACKAGE_PACMAN)
@@ -172,25 +173,39 @@ static const char *rebuild_remedy(const struct elf *elf)
     return stripped ? "rebuild it with -g, and do not strip it" : "rebuild it with -g";
 }
 
+struct package_origin package_origin_of(struct arena *arena, const char *root, const char *path)
+{
+    struct package_origin origin = {.has_debug_repository = apt_has_debug_repository(root)};
+    if (!package_owning(arena, root, path, &origin.package))
+        origin.package = (struct package){0};
+    return origin;
+}
+
 const char *debug_info_remedy(struct arena *arena, const char *root, const char *module_path,
                               const struct elf *elf)
+{
+    return debug_info_remedy_from(arena, root, package_origin_of(arena, root, module_path), elf);
+}
+
+const char *debug_info_remedy_from(struct arena *arena, const char *root,
+                                   struct package_origin origin, const struct elf *elf)
 {
     bool has_sections = elf && elf->section_count > 0;
     const char *debug_link =
         elf ? bytes_string(elf_section_bytes(elf, elf_find_section(elf, ".gnu_debuglink")), 0)
             : NULL;
-    struct package package;
-    if (package_owning(arena, root, module_path, &package) && is_well_named(&package)) {
+    struct package *package = &origin.package;
+    if (package->name && is_well_named(package)) {
         // Debian's tools leave a debug link in every file whose debug info they have packaged.
-        if (package.format == PACKAGE_DEB && has_sections && !debug_link &&
-            !old_style_debug_package(arena, &package))
+        if (package->format == PACKAGE_DEB && has_sections && !debug_link &&
+            !old_style_debug_package(arena, package))
             return arena_printf(
                 arena, "its package, %s, has no debug package; ask its maker for one, or %s",
-                package.name, rebuild_remedy(elf));
-        return install_remedy(arena, root, &package);
+                shell_quote(arena, package->name), rebuild_remedy(elf));
+        return install_remedy(arena, root, &origin);
     }
-    if (elf && package_from_note(arena, elf, &package) && is_well_named(&package))
-        return install_remedy(arena, root, &package);
+    if (elf && package_from_note(arena, elf, package) && is_well_named(package))
+        return install_remedy(arena, root, &origin);
     if (debug_link && *debug_link)
         return arena_printf(arena, "put %s beside it, or give that file's folder with --debug-dir",
                             shell_quote(arena, debug_link));

@@ -1,0 +1,40 @@
+#include "tool/pack/core_report.h"
+
+#include "tool/dump/bundle.h"
+#include "tool/dump/core.h"
+#include "tool/pack/replay.h"
+#include "tool/support/activity.h"
+#include "tool/support/must.h"
+
+#include <unistd.h>
+
+static struct report_process *examine_input(struct arena *arena, const struct core_input *input,
+                                            const struct examine_options *options,
+                                            struct error *err)
+{
+    if (input->bundle)
+        return replay_bundle(arena, input, options, err);
+    const struct snapshot *snapshot =
+        core_read(arena, input, &(struct core_options){options->exe, options->sysroot}, err);
+    return snapshot ? examine(arena, snapshot, options, err) : NULL;
+}
+
+bool core_report(struct arena *arena, const char *path, const struct examine_options *options,
+                 struct report *out, struct error *err)
+{
+    struct core_input input;
+    if (!core_input_open(arena, path, &input, err))
+        return false;
+    activity_begin("reading %s", input.name);
+    struct report_process *process = examine_input(arena, &input, options, err);
+    activity_end();
+    close(input.fd);
+    report_init(arena, out, input.time);
+    if (input.bundle) {
+        out->os = input.bundle->os;
+        out->kernel = input.bundle->kernel;
+        out->cpu = input.bundle->cpu;
+        bundle_close(input.bundle);
+    }
+    return process && must(vector_push(arena, &out->processes, process));
+}
