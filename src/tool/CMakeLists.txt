@@ -8,6 +8,11 @@ use_library(inquest-tool lz4 lz4frame.h liblz4-dev)
 use_library(inquest-tool jansson jansson.h libjansson-dev)
 use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
 
+include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+embed_files(embedded/page_files.h
+  share/document/page.css share/document/page.js share/document/toolbar.html)
+target_include_directories(inquest-tool SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
+
 # Each cli/command_NAME.c is a command, so adding one touches no other file.
 set(commands "")
 foreach(source IN LISTS sources)

@@ -30,3 +30,24 @@ void page_write_block(struct page *page, const struct report_block *block);
 
 // What was guarded, with a line for each program's heap.
 void page_write_coverage(struct page *page, const report_coverages *heaps);
+
+// The parts that other forms of a report have in common with the text.
+
+// Its first line names the process and what became of it.
+void page_write_headline(struct page *page);
+void page_write_source(struct page *page, const struct report_crash *crash,
+                       const struct report_thread *thread);
+void page_write_place(struct page *page, const struct report_frame *frame);
+const char *page_frame_name(struct page *page, const struct report_frame *frame);
+
+// Why a stack ends early, in words. NULL if it is whole.
+const char *page_stop_text(const char *stop_reason);
+
+// Where a thread is, in words: the system function that it called, and from where.
+const char *page_whereabouts(struct page *page, const struct report_thread *thread);
+
+// Equal for threads that have the same stack and wait for the same thing.
+uint64_t page_stack_key(const struct report_thread *thread);
+
+// In characters.
+size_t page_width_of(const char *text);

@@ -77,6 +77,24 @@ const struct report_module *report_frame_module(const struct report_process *pro
     return index < process->modules.count ? &process->modules.items[index] : NULL;
 }
 
+const struct report_frame *report_own_frame(const struct report_process *process)
+{
+    if (!process->crash || process->threads.count == 0)
+        return NULL;
+    const struct report_thread *thread = &process->threads.items[0];
+    const struct report_cycle *cycle = report_longest_cycle(thread);
+    size_t first = process->crash->frame > 0 ? (size_t)process->crash->frame : 0;
+    if (cycle && process->crash->kind == CRASH_STACK_OVERFLOW)
+        first = cycle->start;
+    for (size_t i = first; i < thread->frames.count; i++) {
+        const struct report_frame *frame = &thread->frames.items[i];
+        if (!report_frame_is_system(process, frame) &&
+            (frame->function || report_frame_module(process, frame)))
+            return frame;
+    }
+    return NULL;
+}
+
 // gmtime may take a lock. Years are counted from March, which puts the leap day last.
 static const char *utc_text(struct arena *arena, int64_t time)
 {

@@ -62,6 +62,7 @@ struct report_frame {
     uint64_t offset; // within the module's file, if module_index is not NO_MODULE
     int module_index;
     bool return_address; // so the call lies just before `address`
+    bool lacks_address;  // a redacted report has none that may be data
     bool inlined;
     bool signal_handler; // the kernel's frame between a handler and what it interrupted
     const char *function;
@@ -220,6 +221,10 @@ const struct report_module *report_frame_module(const struct report_process *pro
 
 // Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);
+
+// The crashed thread's frame that best tells where the bug is: the innermost outside the system's
+// libraries, or the recursion's if the stack overflowed. NULL if there is none.
+const struct report_frame *report_own_frame(const struct report_process *process);
 
 // Sets the crash's signature from the first thread's frames. Does nothing without a crash.
 void report_sign(struct arena *arena, struct report_process *process);

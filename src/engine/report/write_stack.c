@@ -89,12 +89,21 @@ struct frame_text {
     size_t width;
 };
 
-static size_t width_of(const char *text)
+size_t page_width_of(const char *text)
 {
     size_t width = 0;
     for (; *text; text++)
         width += (*text & 0xc0) != 0x80;
     return width;
+}
+
+const char *page_frame_name(struct page *page, const struct report_frame *frame)
+{
+    if (frame->signal_handler)
+        return "<signal handler called>";
+    if (frame->function)
+        return short_name(page, frame->function);
+    return frame->lacks_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
 }
 
 static struct frame_text text_of(struct page *page, const struct report_frame *frame)
@@ -106,18 +115,12 @@ static struct frame_text text_of(struct page *page, const struct report_frame *f
     }
     bool is_bare = !frame->function || !frame->file || frame->signal_handler;
     writer_puts(&w, w.length ? ")" : is_bare ? "" : "()");
-    struct frame_text text = {.arguments = writer_text(&w)};
-    if (frame->signal_handler)
-        text.name = "<signal handler called>";
-    else if (frame->function)
-        text.name = short_name(page, frame->function);
-    else
-        text.name = arena_printf(page->scratch, "%#lx", frame->address);
-    text.width = width_of(text.name) + width_of(text.arguments);
+    struct frame_text text = {page_frame_name(page, frame), writer_text(&w)};
+    text.width = page_width_of(text.name) + page_width_of(text.arguments);
     return text;
 }
 
-static void write_place(struct page *page, const struct report_frame *frame)
+void page_write_place(struct page *page, const struct report_frame *frame)
 {
     const struct report_module *module = report_frame_module(page->process, frame);
     if (frame->file && frame->line)
@@ -168,14 +171,14 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
     const struct report_frame *frame = &thread->frames.items[index];
     struct frame_text text = text_of(page, frame);
     const char *lead = lead_of(page, thread, index), *margin = margin_of(thread, index);
-    size_t width = width_of(lead) + text.width;
+    size_t width = page_width_of(lead) + text.width;
     page_print(page, INK_FAINT, "%s", lead);
     page_print(page, frame->function && !frame->signal_handler ? INK_FUNCTION : INK_FAINT, "%s",
                text.name);
     page_print(page, INK_PLAIN, "%s", text.arguments);
     if (!frame->signal_handler) {
         writer_repeat(page->out, ' ', (column > width ? column - width : 0) + 2);
-        write_place(page, frame);
+        page_write_place(page, frame);
     }
     page_print(page, INK_PLAIN, "\n");
     vector_for_each (local, &frame->locals)
@@ -183,7 +186,7 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
                    local->uncertain ? "~" : "", local->value ? local->value : "?");
 }
 
-static void write_stop(struct page *page, const char *reason)
+const char *page_stop_text(const char *reason)
 {
     static const char *const reasons[][2] = {
         {"unreadable-memory", "the rest of the stack could not be read"},
@@ -193,7 +196,8 @@ static void write_stop(struct page *page, const char *reason)
     };
     for (size_t i = 0; i < COUNT(reasons); i++)
         if (text_equal(reason, reasons[i][0]))
-            page_print(page, INK_FAINT, "  (%s)\n", reasons[i][1]);
+            return reasons[i][1];
+    return NULL;
 }
 
 size_t page_stack_end(struct page *page, const struct report_thread *thread, size_t first)
@@ -260,7 +264,7 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
     }
     for (size_t i = first; (i = next_shown(thread, gaps, keeps_managed, i)) < count; i++) {
         size_t width =
-            width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
+            page_width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
         column = width <= CALL_COLUMN ? max_u64(column, width) : column;
     }
 
@@ -282,6 +286,6 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
         if (i < count)
             write_frame(page, thread, i, column);
     }
-    if (count == thread->frames.count)
-        write_stop(page, thread->stop_reason);
+    if (count == thread->frames.count && page_stop_text(thread->stop_reason))
+        page_print(page, INK_FAINT, "  (%s)\n", page_stop_text(thread->stop_reason));
 }

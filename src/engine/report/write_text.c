@@ -15,7 +15,7 @@ static void new_line_if(struct page *page, bool wanted)
     writer_puts(page->out, wanted ? "\n" : "");
 }
 
-static void write_headline(struct page *page)
+void page_write_headline(struct page *page)
 {
     const struct report_process *process = page->process;
     const struct report_crash *crash = process->crash;
@@ -52,8 +52,8 @@ static void write_headline(struct page *page)
         page_print(page, INK_FAINT, "  instruction: %s\n", crash->instruction);
 }
 
-static void write_source(struct page *page, const struct report_crash *crash,
-                         const struct report_thread *thread)
+void page_write_source(struct page *page, const struct report_crash *crash,
+                       const struct report_thread *thread)
 {
     if (crash->source.count == 0 || (size_t)crash->source_frame >= thread->frames.count)
         return;
@@ -87,7 +87,7 @@ static void write_crashed_thread(struct page *page)
     const struct report_crash *crash = page->process->crash;
     const struct report_thread *thread = &page->process->threads.items[0];
     size_t first = crash->frame > 0 && !page->style->full ? (size_t)crash->frame : 0;
-    write_source(page, crash, thread);
+    page_write_source(page, crash, thread);
     page_print(page, INK_PLAIN, "\n");
     if (page->process->threads.count > 1)
         page_print(page, INK_FAINT, "  thread %d%s%s\n", thread->id, thread->name ? ", " : "",
@@ -108,8 +108,7 @@ struct group {
 };
 typedef VECTOR(struct group *) groups;
 
-// Where a thread is, in words: the system function that it called, and from where.
-static const char *whereabouts(struct page *page, const struct report_thread *thread)
+const char *page_whereabouts(struct page *page, const struct report_thread *thread)
 {
     const char *called = NULL, *caller = NULL;
     vector_for_each (frame, &thread->frames) {
@@ -126,7 +125,7 @@ static const char *whereabouts(struct page *page, const struct report_thread *th
                             : "in code without names";
 }
 
-static uint64_t stack_key(const struct report_thread *thread)
+uint64_t page_stack_key(const struct report_thread *thread)
 {
     uint64_t key = hash_text(HASH_START, thread->waits_for ? thread->waits_for : "");
     vector_for_each (frame, &thread->frames) {
@@ -147,8 +146,8 @@ static groups group_threads(struct page *page, size_t first, bool by_whereabouts
     for (size_t i = first; i < page->process->threads.count; i++) {
         const struct report_thread *thread = &page->process->threads.items[i];
         uint64_t key = page->style->full ? i
-                       : by_whereabouts  ? hash_text(HASH_START, whereabouts(page, thread))
-                                         : stack_key(thread);
+                       : by_whereabouts  ? hash_text(HASH_START, page_whereabouts(page, thread))
+                                         : page_stack_key(thread);
         struct group *group = map_get(&by_key, key);
         if (!group) {
             group = arena_new(page->scratch, struct group);
@@ -197,7 +196,7 @@ static void write_other_threads(struct page *page, size_t first, bool in_full)
             write_group(page, group);
         else
             page_print(page, INK_PLAIN, "  %'zu other thread%s %s%s\n", group->count,
-                       group->count == 1 ? " is" : "s are", whereabouts(page, group->first),
+                       group->count == 1 ? " is" : "s are", page_whereabouts(page, group->first),
                        rest ? "" : " (--all-threads shows them)");
     }
     if (rest)
@@ -239,7 +238,7 @@ static void write_process(struct page *page)
     const struct report_process *process = page->process;
     bool has_crashed_thread = !is_waiting(process->crash) && process->threads.count;
     bool all_threads = page->style->all_threads || !has_crashed_thread;
-    write_headline(page);
+    page_write_headline(page);
     if (has_crashed_thread)
         write_crashed_thread(page);
     write_other_threads(page, has_crashed_thread, all_threads);

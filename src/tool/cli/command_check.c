@@ -26,8 +26,10 @@ static int answer(struct output *output, const struct findings *findings,
     struct error err;
     vector_for_each (line, &findings->unreadable)
         say("%s", *line);
-    if (output->format == FORMAT_JSON) {
-        findings_write_json(&output->writer, findings, target);
+    output->style.full = full;
+    if (!output_is_own_text(output) && (findings->files.count || output->format == FORMAT_JSON)) {
+        findings_write_json(output_begin_json(output), findings, target);
+        output_end_json(output);
     } else if (findings->files.count) {
         findings_write_text(&output->writer, findings, target, output->style.color, full);
     } else {

@@ -31,10 +31,12 @@ static bool answer(struct compare *compare, struct output *output, struct error 
         output_abandon(output);
         return false;
     }
-    if (output->format == FORMAT_JSON)
-        compare_write_json(&output->writer, compare);
-    else
+    if (output_is_own_text(output)) {
         compare_write_text(&output->writer, compare, &output->style);
+    } else {
+        compare_write_json(output_begin_json(output), compare);
+        output_end_json(output);
+    }
     return output_close(output, err) && ran;
 }
 

@@ -57,10 +57,12 @@ static int reduce_main(struct arena *arena, int argc, char **argv)
     struct summary summary;
     bool ok = output_open(&output, arena, STDOUT_FILENO, &err) &&
               reduce_job(arena, &options, &summary, &err);
-    if (ok && output.format == FORMAT_JSON)
-        summary_write_json(&output.writer, &summary);
-    else if (ok)
+    if (ok && output_is_own_text(&output)) {
         summary_write_text(&output.writer, &summary, &output.style);
+    } else if (ok) {
+        summary_write_json(output_begin_json(&output), &summary);
+        output_end_json(&output);
+    }
     ok = ok && output_close(&output, &err) &&
          (!summary.trouble || error_set(&err, "%s", summary.trouble));
     if (!ok)

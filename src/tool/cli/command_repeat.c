@@ -28,10 +28,12 @@ static int answer(struct repeat *repeat, struct output *output)
         say("%s", run_error.message);
         return EXIT_OWN_FAILURE;
     }
-    if (output->format == FORMAT_JSON)
-        repeat_write_json(&output->writer, repeat);
-    else
+    if (output_is_own_text(output)) {
         repeat_write_text(&output->writer, repeat, &output->style);
+    } else {
+        repeat_write_json(output_begin_json(output), repeat);
+        output_end_json(output);
+    }
     bool written = output_close(output, &write_error);
     if (!ran || !written)
         say("%s", ran ? write_error.message : run_error.message);

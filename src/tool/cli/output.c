@@ -15,8 +15,22 @@ enum { BUFFER_SIZE = 64 << 10 };
 
 bool set_format(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    *(enum output_format *)target = text_equal(value, "json") ? FORMAT_JSON : FORMAT_TEXT;
-    return text_equal(value, "json") || text_equal(value, "text") || error_set(err, "text or json");
+    static const char *const names[] = {"text", "json", "markdown", "html"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (text_equal(value, names[i])) {
+            *(enum output_format *)target = (enum output_format)i;
+            return true;
+        }
+    }
+    return error_set(err, "text, json, markdown or html");
+}
+
+bool set_redaction(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    enum redaction *level = target; // a second option never undoes the first
+    *level = max_u64(*level, text_equal(value, "names") ? REDACT_NAMES : REDACT_VALUES);
+    return !value || text_equal(value, "names") || text_equal(value, "values") ||
+           error_set(err, "values or names");
 }
 
 bool set_json(struct arena *arena, void *target, const char *value, struct error *err)
@@ -68,6 +82,7 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
         if (fd < 0 && (fd = file_create(output->path, flags, err)) < 0)
             return false;
     }
+    output->arena = arena;
     output->writer = writer_to_fd(fd, must(arena_alloc(arena, BUFFER_SIZE)), BUFFER_SIZE);
     output->style.color = wants_color(output->when_color, fd);
     output->style.folder = getcwd(must(arena_alloc(arena, PATH_LIMIT)), PATH_LIMIT);
@@ -77,10 +92,12 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
 void output_report(struct output *output, const struct report *report, bool full)
 {
     output->style.full = full;
-    if (output->format == FORMAT_JSON)
-        report_write_json(&output->writer, report, false);
-    else
+    if (output_is_own_text(output)) {
         report_write_text(&output->writer, report, &output->style);
+    } else {
+        report_write_json(output_begin_json(output), report, false);
+        output_end_json(output);
+    }
 }
 
 // Cuts off what is left of a file's old contents.

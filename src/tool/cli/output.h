@@ -3,25 +3,31 @@
 
 #include "engine/report/render.h"
 #include "tool/cli/command.h"
+#include "tool/share/redact/redact.h"
 
-enum output_format { FORMAT_TEXT, FORMAT_JSON };
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
 enum output_color { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 struct output {
     enum output_format format;
     enum output_color when_color;
+    enum redaction redaction;
     const char *path;        // NULL for the command's usual stream
     struct text_style style; // output_open settles `color` and `folder`
-    struct writer writer;
+    struct writer writer, draft;
+    struct arena *arena;
     bool created;
 };
 
-option_setter set_format, set_json, set_color;
+option_setter set_format, set_json, set_color, set_redaction;
 
 // clang-format off
 #define FORMAT_OPTIONS(output)                                                                     \
-    {"format", 0, "FORMAT", "text (the default) or json", set_format, &(output)->format},          \
+    {"format", 0, "FORMAT", "text (the default), json, markdown or html", set_format,              \
+     &(output)->format},                                                                           \
     {"json", 0, NULL, "the same as --format json", set_json, &(output)->format},                   \
+    {"redact", 0, "[=names]", "leave out what is private; with names, your code's names too",      \
+     set_redaction, &(output)->redaction},                                                         \
     {"color", 0, "WHEN", "auto, always or never", set_color, &(output)->when_color}
 
 #define OUTPUT_OPTIONS(output)                                                                     \
@@ -50,6 +56,16 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
 
 // `full` is the examine_options' field.
 void output_report(struct output *output, const struct report *report, bool full);
+
+// A command has two writers for its answer. Where its text is wanted, it writes that to `writer`.
+// Otherwise it writes its JSON between these calls, from which any other form is made.
+bool output_is_own_text(const struct output *output);
+struct writer *output_begin_json(struct output *output);
+void output_end_json(struct output *output);
+
+// For a saved document, whose format and version must first be found to be known.
+bool output_can_show(const json_t *document, struct error *err);
+void output_document(struct output *output, const json_t *document);
 
 // False if anything could not be written.
 bool output_close(struct output *output, struct error *err);

@@ -29,6 +29,8 @@ option_setter set_slurm;   // struct slurm_options: adds words, which may be quo
      &(trial)->settings.terminal},                                                                 \
     {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
      &(trial)->settings.examine.debug_dirs},                                                       \
+    {"no-cache", 0, NULL, "neither read nor write inquest's own cache", set_flag,                  \
+     &(trial)->settings.examine.no_cache},                                                         \
     {"resume", 0, NULL, "go on where the same job stopped", set_flag, &(trial)->resume},           \
     {"journal", 0, "FILE", "record the results in FILE", set_text, &(trial)->journal}
 // clang-format on

@@ -50,6 +50,7 @@ static struct report_frame load_frame(struct arena *arena, const json_t *object,
         .offset = field_address(object, "offset"),
         .module_index = field_index(object, "module_index", module_count),
         .return_address = field_flag(object, "return_address"),
+        .lacks_address = !json_object_get(object, "address"),
         .inlined = field_flag(object, "inlined"),
         .signal_handler = field_flag(object, "signal_handler"),
         .function = field_text(arena, object, "function"),
@@ -81,7 +82,7 @@ static void load_cycles(struct arena *arena, const json_t *object, struct report
     }
 }
 
-static struct report_thread load_thread(struct arena *arena, const json_t *object,
+struct report_thread report_load_thread(struct arena *arena, const json_t *object,
                                         size_t module_count)
 {
     const json_t *omitted = json_object_get(object, "omitted");
@@ -100,7 +101,7 @@ static struct report_thread load_thread(struct arena *arena, const json_t *objec
     return thread;
 }
 
-static enum crash_kind kind_named(const char *id)
+enum crash_kind crash_kind_named(const char *id)
 {
 #define X(constant, name, title)                                                                   \
     if (text_equal(id, name))                                                                      \
@@ -117,7 +118,7 @@ static struct report_heap_call *load_heap_call(struct arena *arena, const json_t
         return NULL;
     struct report_heap_call *call = must(arena_new(arena, struct report_heap_call));
     call->function = field_text(arena, object, "function");
-    call->thread = load_thread(arena, object, module_count);
+    call->thread = report_load_thread(arena, object, module_count);
     call->thread.id = field_int(object, "thread");
     return call;
 }
@@ -175,7 +176,7 @@ static struct report_heap_block load_heap_block(struct arena *arena, const json_
 static struct report_heap_damage load_heap_damage(struct arena *arena, const json_t *object)
 {
     return (struct report_heap_damage){
-        .kind = kind_named(json_string_value(json_object_get(object, "kind"))),
+        .kind = crash_kind_named(json_string_value(json_object_get(object, "kind"))),
         .uncertain = field_flag(object, "uncertain"),
         .freed = field_address(object, "freed"),
         .address = field_address(object, "address"),
@@ -194,7 +195,7 @@ static struct report_crash *load_crash(struct arena *arena, const json_t *object
         .signal = field_text(arena, object, "signal"),
         .has_address = json_is_string(json_object_get(object, "address")),
         .address = field_address(object, "address"),
-        .kind = kind_named(json_string_value(json_object_get(object, "kind"))),
+        .kind = crash_kind_named(json_string_value(json_object_get(object, "kind"))),
         .frame = field_index(object, "frame", frame_count),
         .summary = field_text(arena, object, "summary"),
         .instruction = field_text(arena, object, "instruction"),
@@ -242,7 +243,7 @@ static void load_layout(struct arena *arena, const json_t *object, struct report
                       field_text(arena, each.value, "path")});
 }
 
-static struct report_process *load_process(struct arena *arena, const json_t *object)
+struct report_process *report_load_process(struct arena *arena, const json_t *object)
 {
     struct report_process *process = must(arena_new(arena, struct report_process));
     process->pid = field_int(object, "pid");
@@ -253,7 +254,8 @@ static struct report_process *load_process(struct arena *arena, const json_t *ob
     load_texts(arena, &process->incomplete, object, "incomplete");
     load_layout(arena, object, process);
     for (struct elements each = field_elements(object, "threads"); elements_next(&each);)
-        must_push(arena, &process->threads, load_thread(arena, each.value, process->modules.count));
+        must_push(arena, &process->threads,
+                  report_load_thread(arena, each.value, process->modules.count));
     for (struct elements each = field_elements(object, "advice"); elements_next(&each);)
         must_push(arena, &process->advice, load_advice(arena, each.value, process->modules.count));
     const json_t *crash = json_object_get(object, "crash");
@@ -285,7 +287,7 @@ struct report *report_load(struct arena *arena, const json_t *object, struct err
     report->cpu = field_text(arena, machine, "cpu");
     for (struct elements each = field_elements(object, "processes"); elements_next(&each);)
         if (json_is_object(each.value))
-            must_push(arena, &report->processes, load_process(arena, each.value));
+            must_push(arena, &report->processes, report_load_process(arena, each.value));
     for (struct elements each = field_elements(object, "advice"); elements_next(&each);)
         must_push(arena, &report->advice, load_advice(arena, each.value, 0));
     report->guard = load_coverage(arena, object);

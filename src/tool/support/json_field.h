@@ -12,6 +12,12 @@
 const char *field_text(struct arena *arena, const json_t *object, const char *key);
 const char *element_text(struct arena *arena, const json_t *value);
 
+// Not a copy: it lasts as long as the field.
+static inline const char *field_string(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
 // 0 for a negative number too.
 uint64_t field_count(const json_t *object, const char *key);
 double field_number(const json_t *object, const char *key);

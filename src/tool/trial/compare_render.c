@@ -71,17 +71,11 @@ static const char *place_of(const struct outcome_group *group)
     const struct report *report = group->example ? group->example->report : NULL;
     const struct report_process *process =
         report && report->processes.count ? report->processes.items[0] : NULL;
-    if (!process || !process->crash || process->threads.count == 0)
+    const struct report_frame *frame = process ? report_own_frame(process) : NULL;
+    if (!frame)
         return NULL;
-    const struct report_thread *thread = &process->threads.items[0];
-    for (size_t i = process->crash->frame > 0 ? process->crash->frame : 0; i < thread->frames.count;
-         i++) {
-        const struct report_frame *frame = &thread->frames.items[i];
-        const struct report_module *module = report_frame_module(process, frame);
-        if (!report_frame_is_system(process, frame) && (frame->function || module))
-            return frame->function ? frame->function : path_base_name(module->path);
-    }
-    return NULL;
+    return frame->function ? frame->function
+                           : path_base_name(report_frame_module(process, frame)->path);
 }
 
 static void write_group(struct writer *out, const struct outcome_group *group)

@@ -196,6 +196,7 @@ static void sum_up(struct job *job, const struct plan_result *result, struct sum
         .bytes_after = job->store.size,
         .files_before = job->input.tree.count,
         .files_after = job->store.file_count,
+        .sizes = job->runner.sizes,
         .final = result->final,
         .interval = (result->final_is_fixed ? interval_exact : interval_anytime)(
             result->final.crashes, result->final.runs),
@@ -220,7 +221,8 @@ static bool run(struct job *job, struct summary *summary, struct error *err)
     session->run_limit = trial->max_runs;
     session->deadline = job->runner.deadline = trial->max_time ? job->started + trial->max_time : 0;
     session_begin(session, &job->runner.oracle, &job->input.tree);
-    records_recall(job->runner.journal, job->arena, session, &job->runner.others);
+    records_recall(job->runner.journal, job->arena, session, &job->runner.others,
+                   &job->runner.sizes);
     if (!trial->resume)
         folder_remove(store_path(&job->store, job->arena, "other-crashes"));
     bool ok = runner_open(&job->runner, err) && calibrate(job, err);

@@ -36,6 +36,15 @@ bool record_other(struct journal *journal, const struct other_crash *crash, stru
     return journal_commit(journal, err);
 }
 
+// A resumed job goes over its old ground again.
+void size_history_add(struct arena *arena, size_history *all, size_t runs, size_t bytes)
+{
+    if (all->count == 0 || runs > all->items[all->count - 1].runs)
+        must_push(arena, all, (struct size_record){runs, bytes});
+    else if (runs == all->items[all->count - 1].runs)
+        all->items[all->count - 1].bytes = bytes;
+}
+
 struct other_crash *other_crash_find(const other_crashes *others, const char *signature)
 {
     vector_for_each (other, others)
@@ -89,7 +98,7 @@ static void recall_other(const json_t *record, struct arena *arena, other_crashe
 }
 
 void records_recall(struct journal *journal, struct arena *arena, struct session *session,
-                    other_crashes *others)
+                    other_crashes *others, size_history *sizes)
 {
     const char *type;
     for (const json_t *record; (record = journal_next(journal, &type));)
@@ -97,4 +106,7 @@ void records_recall(struct journal *journal, struct arena *arena, struct session
             recall_run(record, session);
         else if (text_equal(type, "other"))
             recall_other(record, arena, others);
+        else if (text_equal(type, "best"))
+            size_history_add(arena, sizes, field_count(record, "runs"),
+                             field_count(record, "bytes"));
 }

@@ -13,6 +13,12 @@ struct other_crash {
 };
 typedef VECTOR(struct other_crash) other_crashes;
 
+// The size of the best result after so many runs.
+struct size_record {
+    size_t runs, bytes;
+};
+typedef VECTOR(struct size_record) size_history;
+
 bool record_run(struct journal *journal, const struct run *run, double seconds, struct error *err);
 bool record_best(struct journal *journal, size_t runs, size_t size, struct error *err);
 bool record_other(struct journal *journal, const struct other_crash *crash, struct error *err);
@@ -21,9 +27,11 @@ bool record_other(struct journal *journal, const struct other_crash *crash, stru
 const char *run_note(struct arena *arena, const struct run *run);
 bool run_from_note(const char *note, struct run *out);
 
+void size_history_add(struct arena *arena, size_history *all, size_t runs, size_t bytes);
+
 // NULL if there is none with that signature.
 struct other_crash *other_crash_find(const other_crashes *others, const char *signature);
 
 // Gives the old runs to the session.
 void records_recall(struct journal *journal, struct arena *arena, struct session *session,
-                    other_crashes *others);
+                    other_crashes *others, size_history *sizes);

@@ -252,6 +252,7 @@ static void adopt(struct oracle *oracle, const struct file_tree *best)
               store_publish(runner->store, &written, &err) &&
               record_best(runner->journal, runner->session->runs, runner->store->size, &err),
           &err);
+    size_history_add(runner->arena, &runner->sizes, runner->session->runs, runner->store->size);
 }
 
 const char *other_crash_folder(struct arena *arena, const char *signature)

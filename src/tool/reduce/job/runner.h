@@ -41,6 +41,7 @@ struct runner {
     struct held_outcome *crash; // the latest of those being kept; or NULL
     struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
     other_crashes others;
+    size_history sizes;
     double control_seconds; // their sum
     double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;

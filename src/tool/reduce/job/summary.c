@@ -1,6 +1,7 @@
 #include "tool/reduce/job/summary.h"
 
 #include "engine/base/shell.h"
+#include "engine/base/text.h"
 #include "tool/support/progress.h"
 #include "tool/trial/tally_render.h"
 
@@ -17,6 +18,14 @@ static const struct {
                                    "result is the last that crashed"},
     [REDUCE_BROKEN] = {"error", "stopped by an error; add --resume to go on"},
 };
+
+const char *reduce_end_note(const char *id)
+{
+    for (size_t i = 0; i < COUNT(ends); i++)
+        if (text_equal(id, ends[i].id))
+            return ends[i].note;
+    return NULL;
+}
 
 static const char *plural(size_t count)
 {
@@ -117,6 +126,18 @@ static void put_rate(struct json *json, const struct summary *summary)
     json_put_string(json, "interval_method", summary->interval_is_exact ? "exact" : "anytime");
 }
 
+static void put_progress(struct json *json, const size_history *sizes)
+{
+    json_begin_array(json, "progress");
+    vector_for_each (record, sizes) {
+        json_begin_object(json, NULL);
+        json_put_integer(json, "runs", record->runs);
+        json_put_integer(json, "bytes", record->bytes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void put_findings(struct json *json, const struct summary *summary)
 {
     if (summary->anonymized) {
@@ -168,6 +189,8 @@ void summary_write_json(struct writer *out, const struct summary *summary)
     put_rate(&json, summary);
     json_put_string(&json, "node", summary->node);
     nodes_put_fields(&json, &summary->nodes);
+
+    put_progress(&json, &summary->sizes);
     put_findings(&json, summary);
     if (summary->report)
         report_put_json(&json, "report", summary->report);

@@ -26,6 +26,7 @@ struct summary {
     size_t runs, steps_back;
     double seconds;
     size_t bytes_before, bytes_after, files_before, files_after;
+    size_history sizes;
 
     const char *signature;
     word_list signatures; // all that the untouched input gave
@@ -42,6 +43,9 @@ struct summary {
     word_list other_folders; // one for each of the others
     VECTOR(struct report_advice) advice;
 };
+
+// Why a result is partial, given the JSON's "end". NULL if it is not.
+const char *reduce_end_note(const char *id);
 
 void summary_write_text(struct writer *out, const struct summary *summary,
                         const struct text_style *style);

@@ -1,0 +1,129 @@
+#include "engine/base/text.h"
+#include "tool/cli/output.h"
+#include "tool/dump/core_input.h"
+#include "tool/share/finish.h"
+#include "tool/share/group.h"
+#include "tool/share/inputs.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/symbols/search.h"
+
+#include <unistd.h>
+
+extern const struct command command_show;
+
+struct show {
+    struct inputs inputs;
+    struct finisher finisher;
+    struct grouping grouping;
+    bool may_be_one; // a single file was named, which may hold a single document
+    json_t *first;   // held back until it is clear whether it is the only one
+    const char *first_source;
+};
+
+static bool is_report(const json_t *document)
+{
+    return text_equal(field_string(document, "format"), "inquest-report");
+}
+
+static bool take(struct inputs *inputs, json_t *document, const char *source, struct error *err)
+{
+    struct show *show = CONTAINER_OF(inputs, struct show, inputs);
+    bool may_be_alone = show->may_be_one && !inputs->saw_folder && inputs->documents == 0;
+    bool is_of_use = output_can_show(document, err) &&
+                     (may_be_alone || is_report(document) ||
+                      error_set(err, "it is an %s document, which can only be shown alone",
+                                field_string(document, "format")));
+    if (is_of_use)
+        finish_document(&show->finisher, document);
+    if (is_of_use && show->first) {
+        grouping_add(&show->grouping, show->first, show->first_source);
+        json_decref(show->first);
+        show->first = NULL;
+    }
+    if (is_of_use && may_be_alone) {
+        show->first = json_incref(document);
+        show->first_source = must(arena_strdup(inputs->arena, source));
+    } else if (is_of_use) {
+        grouping_add(&show->grouping, document, source);
+    }
+    json_decref(document);
+    return is_of_use;
+}
+
+static json_t *groups_of(struct show *show, bool full)
+{
+    json_t *groups = grouping_end(&show->grouping, full), *incomplete = must(json_array());
+    vector_for_each (line, &show->inputs.incomplete)
+        tree_append(incomplete, tree_text(*line));
+    tree_set(groups, "other_files", json_integer(show->inputs.other_files));
+    tree_set(groups, "incomplete", incomplete);
+    return groups;
+}
+
+static int answer(struct show *show, struct output *output, char **paths)
+{
+    bool read_all = true;
+    for (; *paths; paths++)
+        read_all &= inputs_read(&show->inputs, *paths);
+    if (show->inputs.documents == 0) {
+        output_abandon(output);
+        return EXIT_BAD_INPUT;
+    }
+    json_t *document = show->first ? show->first : groups_of(show, output->style.full);
+    output_document(output, document);
+    json_decref(document);
+    struct error err;
+    if (output_close(output, &err))
+        return read_all ? 0 : EXIT_BAD_INPUT;
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+static int show_main(struct arena *arena, int argc, char **argv)
+{
+    struct output output = {0};
+    struct examine_options examine = {0};
+    const struct command_option options[] = {
+        {"exe", 0, "FILE", "the program of the cores, if it has moved", set_text, &examine.exe},
+        {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
+         &examine.sysroot},
+        REPORT_OPTIONS(&output, &examine),
+    };
+    int first = command_parse(&command_show, arena, options, COUNT(options), argc, argv);
+    if (first == argc && !core_input_is_on_stdin())
+        command_usage_error(&command_show, "name a report, a core or a folder");
+    char **paths = first < argc ? argv + first : (char *[]){(char[]){"-"}, NULL};
+    output.style.full = examine.full;
+
+    struct error err;
+    bool is_ready = true;
+    for (char **path = paths; *path && is_ready; path++)
+        is_ready = output_check_is_not(&output, *path, &err);
+    if (!is_ready || !output_open(&output, arena, STDOUT_FILENO, &err)) {
+        say("%s", err.message);
+        return EXIT_BAD_INPUT;
+    }
+    struct show show = {
+        .inputs = {arena, &examine, take},
+        .finisher = {arena, report_search(examine.sysroot, examine.debug_dirs.items,
+                                          examine.debug_dirs.count, examine.no_cache)},
+        .grouping = {arena},
+        .may_be_one = !paths[1],
+    };
+    return answer(&show, &output, paths);
+}
+
+const struct command command_show = {
+    .name = "show",
+    .summary = "show saved reports, and say which are the same bug",
+    .operands = "REPORT|CORE|FOLDER...",
+    .description =
+        "Shows a report, or any other answer, that was saved with --json. Frames that had no\n"
+        "names get them from --debug-dir or debuginfod, by build ID. Many reports or cores, or\n"
+        "a folder of them, are grouped by signature, the most frequent first.\n\n"
+        "examples: inquest show crash.json --redact --format markdown\n"
+        "          inquest show --debug-dir symbols/ inbox/\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = show_main,
+};

@@ -1,0 +1,230 @@
+#include "tool/share/group.h"
+
+#include "engine/base/text.h"
+#include "tool/share/load.h"
+#include "tool/support/must.h"
+
+#include <stdlib.h>
+
+enum { GROUPS_WITH_REPORT = 100, COMPARED_FRAMES = 32 };
+
+struct sighting {
+    const char *source;
+    uint64_t stack; // or 0
+};
+
+struct crash_group {
+    size_t order;  // of its first sighting
+    int knowledge; // how much its best signature was made from
+    const char *signature, *kind, *summary, *program, *function, *first_seen, *last_seen;
+    long example; // its place in the file of examples, or -1
+    VECTOR(struct sighting) sightings;
+};
+
+// The group that knows the most among those with one stack.
+struct stack_owner {
+    struct crash_group *group;
+    int knowledge;
+    bool is_disputed;
+};
+
+static const char *copy(struct grouping *g, const char *text)
+{
+    return text ? must(arena_strdup(g->arena, text)) : NULL;
+}
+
+// Made only of what is the same with or without symbols, and after redaction.
+static uint64_t stack_key(const struct report_process *process)
+{
+    const struct report_thread *thread = process->threads.items;
+    uint64_t key = hash_text(HASH_START, process->crash->signal ? process->crash->signal : "");
+    size_t taken = 0;
+    for (size_t i = 0; thread && i < thread->frames.count && taken < COMPARED_FRAMES; i++) {
+        const struct report_frame *frame = &thread->frames.items[i];
+        const struct report_module *module = report_frame_module(process, frame);
+        if (frame->runtime && !frame->function) // code that may be any at all
+            return 0;
+        if (frame->runtime)
+            key = hash_text(key, frame->function);
+        if (frame->inlined || text_equal(frame->trust, "call-site") || !module || !module->build_id)
+            continue;
+        key = hash_bytes(hash_text(key, module->build_id), &frame->offset, sizeof frame->offset);
+        taken++;
+    }
+    return taken ? key : 0;
+}
+
+// Redaction takes the condition that tells one function's assertions apart, so their places must.
+static uint64_t group_key(const struct report_process *process, bool is_redacted)
+{
+    const struct report_crash *crash = process->crash;
+    const struct report_frame *own = report_own_frame(process);
+    uint64_t key = hash_text(HASH_START, crash->signature ? crash->signature : "");
+    if (is_redacted && own && crash->kind == CRASH_ASSERTION)
+        key = hash_bytes(key, &own->line, sizeof own->line);
+    return key;
+}
+
+static long keep_example(struct grouping *g, const json_t *report, const json_t *process)
+{
+    g->examples = g->examples ? g->examples : tmpfile();
+    if (!g->examples)
+        return -1;
+    SCRATCH_ARENA(scratch);
+    struct writer text = writer_to_arena(&scratch);
+    json_t *alone = must(json_copy((json_t *)report));
+    tree_set(alone, "processes", must(json_pack("[O]", process)));
+    tree_write(&text, alone, 0);
+    json_decref(alone);
+    long place = ftell(g->examples);
+    return fwrite(text.data, text.length, 1, g->examples) == 1 ? place : -1;
+}
+
+static void describe(struct grouping *g, struct crash_group *group,
+                     const struct report_process *process)
+{
+    const struct report_frame *own = report_own_frame(process);
+    group->signature = copy(g, process->crash->signature);
+    group->kind = crash_kind_id(process->crash->kind);
+    group->summary = copy(g, process->crash->summary);
+    group->program = copy(g, process->name);
+    group->function = own ? copy(g, own->function) : NULL;
+}
+
+// Times in UTC sort as text.
+static void note_time(struct crash_group *group, const char *time)
+{
+    if (time && (!group->first_seen || strcmp(time, group->first_seen) < 0))
+        group->first_seen = time;
+    if (time && (!group->last_seen || strcmp(time, group->last_seen) > 0))
+        group->last_seen = time;
+}
+
+static void claim_stack(struct grouping *g, uint64_t stack, struct crash_group *group,
+                        int knowledge)
+{
+    struct stack_owner *owner = map_get(&g->by_stack, stack);
+    if (!owner) {
+        owner = must(arena_new(g->arena, struct stack_owner));
+        must(map_put(g->arena, &g->by_stack, stack, owner));
+    }
+    if (knowledge > owner->knowledge)
+        *owner = (struct stack_owner){group, knowledge};
+    else if (knowledge == owner->knowledge && group != owner->group)
+        owner->is_disputed = true;
+}
+
+static void add_crash(struct grouping *g, const json_t *report, const json_t *saved,
+                      const char *source)
+{
+    SCRATCH_ARENA(scratch);
+    const struct report_process *process = report_load_process(&scratch, saved);
+    bool is_redacted = json_object_get(report, "redacted");
+    int knowledge = 1 + !is_redacted + 2 * !text_equal(process->crash->signature_basis, "offsets");
+    uint64_t key = group_key(process, is_redacted), stack = stack_key(process);
+    struct crash_group *group = map_get(&g->by_signature, key);
+    if (!group) {
+        group = must(arena_new(g->arena, struct crash_group));
+        group->order = g->groups.count;
+        must(map_put(g->arena, &g->by_signature, key, group));
+        must_push(g->arena, &g->groups, group);
+    }
+    if (knowledge > group->knowledge) {
+        group->knowledge = knowledge;
+        group->example = keep_example(g, report, saved);
+        describe(g, group, process);
+    }
+    note_time(group, field_text(g->arena, report, "time"));
+    must_push(g->arena, &group->sightings, (struct sighting){source, stack});
+    if (stack)
+        claim_stack(g, stack, group, knowledge);
+    g->crashes++;
+}
+
+void grouping_add(struct grouping *g, const json_t *report, const char *source)
+{
+    size_t before = g->crashes;
+    source = copy(g, source);
+    for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
+        if (json_is_object(json_object_get(each.value, "crash")))
+            add_crash(g, report, each.value, source);
+    g->reports++;
+    g->without_crash += g->crashes == before;
+}
+
+static struct crash_group *better_twin(const struct grouping *g, const struct crash_group *group)
+{
+    vector_for_each (sighting, &group->sightings) {
+        const struct stack_owner *owner = map_get(&g->by_stack, sighting->stack);
+        if (owner && !owner->is_disputed && owner->knowledge > group->knowledge)
+            return owner->group;
+    }
+    return NULL;
+}
+
+// Those that know the least go first, as a group that takes others in may then join one itself.
+static void join_twins(struct grouping *g)
+{
+    for (int knowledge = 1; knowledge < 4; knowledge++) {
+        vector_for_each (each, &g->groups) {
+            struct crash_group *group = *each;
+            struct crash_group *twin = group->knowledge == knowledge ? better_twin(g, group) : NULL;
+            if (!twin)
+                continue;
+            vector_for_each (sighting, &group->sightings)
+                must_push(g->arena, &twin->sightings, *sighting);
+            note_time(twin, group->first_seen);
+            note_time(twin, group->last_seen);
+            group->sightings.count = 0;
+        }
+    }
+}
+
+static int most_frequent_first(const void *left, const void *right)
+{
+    const struct crash_group *a = *(struct crash_group *const *)left;
+    const struct crash_group *b = *(struct crash_group *const *)right;
+    if (a->sightings.count != b->sightings.count)
+        return a->sightings.count > b->sightings.count ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static json_t *tree_of_group(const struct grouping *g, const struct crash_group *group,
+                             bool with_report)
+{
+    json_t *tree = must(json_object()), *sources = must(json_array());
+    tree_set(tree, "signature", tree_text(group->signature));
+    tree_set(tree, "count", json_integer(group->sightings.count));
+    tree_set(tree, "kind", tree_text(group->kind));
+    tree_set(tree, "summary", tree_text(group->summary));
+    tree_set(tree, "program", tree_text(group->program));
+    tree_set(tree, "function", tree_text(group->function));
+    tree_set(tree, "first_seen", tree_text(group->first_seen));
+    tree_set(tree, "last_seen", tree_text(group->last_seen));
+    vector_for_each (sighting, &group->sightings)
+        tree_append(sources, tree_text(sighting->source));
+    tree_set(tree, "sources", sources);
+    if (with_report && group->example >= 0 && fseek(g->examples, group->example, SEEK_SET) == 0)
+        tree_set(tree, "report", json_loadf(g->examples, JSON_DISABLE_EOF_CHECK, NULL));
+    return tree;
+}
+
+json_t *grouping_end(struct grouping *g, bool full)
+{
+    join_twins(g);
+    if (g->groups.count)
+        qsort(g->groups.items, g->groups.count, sizeof *g->groups.items, most_frequent_first);
+    json_t *tree = must(json_object()), *groups = must(json_array());
+    for (size_t i = 0; i < g->groups.count && g->groups.items[i]->sightings.count; i++)
+        tree_append(groups, tree_of_group(g, g->groups.items[i], full || i < GROUPS_WITH_REPORT));
+    tree_set(tree, "format", tree_text("inquest-groups"));
+    tree_set(tree, "version", json_integer(GROUPS_VERSION));
+    tree_set(tree, "tool_version", tree_text(INQUEST_VERSION));
+    tree_set(tree, "reports", json_integer(g->reports));
+    tree_set(tree, "crashes", json_integer(g->crashes));
+    tree_set(tree, "without_crash", json_integer(g->without_crash));
+    tree_set(tree, "groups", groups);
+    if (g->examples)
+        fclose(g->examples);
+    return tree;
+}

@@ -1,0 +1,108 @@
+#include "tool/share/redact/clauses.h"
+
+#include <stddef.h>
+
+// The first that fits is taken, so a longer one comes before any that it starts with.
+const char *const known_clauses[] = {
+    // A bad access or jump.
+    "{read|write|update} of %n byte{s|} at %a",
+    "{access at|call to|a function returned to} %a",
+    "%s at %a",
+    ", through a {NULL pointer|pointer that is nearly NULL}",
+    ", {where nothing is mapped|which is no valid address}",
+    ", which must be aligned to %n bytes",
+    ", in memory that {allows no access|is read-only|is not executable}",
+    ", in memory of %f that {allows no access|is read-only|is not executable}",
+    ": `%v` is NULL",
+    ": `%v` is %a",
+    ": its return address was overwritten",
+    "the return address of %f was overwritten with %a",
+    "the stack is damaged: %f would return to %a",
+    "nil pointer dereference, which became a panic",
+    "an access failed; this core does not record the address",
+    "access through an invalid {or misaligned |}address",
+    "misaligned access",
+    "the machine's memory failed at %a",
+    "byte %* of the mapped file %* is not there: the file is shorter, or its disk is full or "
+    "failing",
+
+    // The stack ran out.
+    "a cycle of %n frame{s|} in %f repeats %n times",
+    "the stack ran out at a depth of %n frames",
+    ", in a recursion through %f",
+
+    // Signals.
+    "integer division {by zero, or with a result that is too large|by zero|whose result is too "
+    "large for its type}",
+    "{integer overflow|inexact floating-point result|invalid floating-point operation}",
+    "floating-point {division by zero|overflow|underflow}",
+    "division by zero, or a floating-point trap",
+    "the processor refused an instruction",
+    "`%*` needs %s, which the processor lacks",
+    "`%*` is for the kernel only",
+    "it reached a trap, which the compiler puts at __builtin_trap(), at a failed check and in code "
+    "that should never run",
+    "it hit a breakpoint or a trap instruction",
+    "it made a system call that its seccomp filter forbids",
+    "it passed its limit on {CPU time (ulimit -t)|file size (ulimit -f)}",
+    "SIGKILL, which comes from another process, a resource limit or the kernel's out-of-memory "
+    "killer",
+    "the kernel has just killed a process for lack of memory, most likely this one",
+    "it was calling kill, so it most likely sent the signal itself",
+    "%s was sent by process %n (user %*)",
+    "it sent %s to itself",
+    "it {got|was handling this when it died of} %s",
+    "it caught the signal and ran another program in its place",
+    "it caught the %s",
+    ", and its handler crashed too",
+    " and exited with status %n",
+    " and then died of %s",
+
+    // Aborts, and glibc's complaints.
+    "it called {abort()|a pure virtual function}",
+    "{Go's runtime met a fatal error|the stack protector found its canary overwritten}",
+    "*** {stack smashing|buffer overflow} detected ***: terminated",
+    "{free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk}(): ",
+    "double free {detected in tcache 2|or corruption (top)|or corruption (out)|or corruption "
+    "(!prev)|or corruption (fasttop)}",
+    "invalid {pointer|size|old size|chunk size|next size}{ (fast)| (normal)| (unsorted)|}",
+    "corrupted {top size|size vs. prev_size|double-linked list|unsorted chunks}",
+    "unaligned {tcache chunk|fastbin chunk|chunk} detected",
+
+    // Hangs.
+    "it had not ended after %n s",
+    "it was deadlocked: ",
+    "%n threads wait for each other",
+    "a thread waits for a mutex that it holds itself",
+    "thread %n {waits for |to end}",
+    "mutex `%v`+%n",
+    "mutex `%v`",
+    "mutex %a",
+    ", held by thread %n",
+    ", which {it holds itself|is not in the process now}",
+
+    // Advice and gaps.
+    "no debug info for %f",
+    "{apt install|dnf debuginfo-install} %p",
+    "install its debug package, or build it with -g",
+    "rebuild it with -g{, and do not strip it|}",
+    "no {names|code} from %f: %*",
+    "the debug info of %f is damaged: %*",
+    "the process could not be examined",
+
+    // Tries that did not crash, and the target of a check.
+    "{exit status|--prepare failed with status} %n",
+    "timed out",
+    "this machine",
+
+    // These begin with a name, so they must be tried last.
+    "%f called through a NULL function pointer",
+    "%f jumped to %a",
+    "%f calls itself %n times",
+    "%f call each other %n times",
+    "%f needs %n bytes of stack, more than is left",
+    "%f is not at fault: the stack only happened to run out there",
+    "%f is not the build that ran",
+    "%f cannot be read",
+    NULL,
+};
