@@ -1,3 +1,4 @@
+#include "tool/cli/guard_option.h"
 #include "tool/cli/output.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/suspension.h"
@@ -40,8 +41,10 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
         must_push(arena, &report.processes, *process);
     vector_for_each (advice, &result->advice)
         must_push(arena, &report.advice, *advice);
+    report.guard = result->guard;
     output->style.all_threads |= result->timed_out;
-    if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count)
+    if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
+        report.guard.count)
         output_report(output, &report, full);
     struct error err;
     if (output_close(output, &err))
@@ -117,6 +120,7 @@ static int run_main(struct arena *arena, int argc, char **argv)
     const struct command_option table[] = {
         {"timeout", 0, "SECONDS", "then report where every thread is, and end the command",
          set_seconds, &options.timeout},
+        GUARD_OPTION(&options.guard),
         {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
          &options.suspend},
         REPORT_OPTIONS(&output, &options.examine),

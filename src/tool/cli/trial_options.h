@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tool/cli/command.h"
+#include "tool/cli/guard_option.h"
 #include "tool/trial/job.h"
 
 option_setter set_pattern; // const char *: an extended regular expression
@@ -21,6 +22,7 @@ option_setter set_slurm;   // struct slurm_options: adds words, which may be quo
      &(trial)->max_time},                                                                          \
     {"match", 0, "REGEX", "count a try that prints such a line as a crash", set_pattern,           \
      &(trial)->settings.match},                                                                    \
+    GUARD_OPTION(&(trial)->settings.guard),                                                        \
     {"prepare", 0, "COMMAND", "run this shell command before each try", set_text,                  \
      &(trial)->settings.prepare},                                                                  \
     {"fresh-cache", 0, NULL, "give each try an empty XDG_CACHE_HOME", set_flag,                    \

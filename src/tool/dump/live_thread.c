@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -206,6 +207,16 @@ size_t live_read(int tid, uint64_t address, void *out, size_t size)
     struct iovec local = {out, size}, remote = {(void *)(uintptr_t)address, size};
     ssize_t got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
     return got > 0 ? (size_t)got : 0;
+}
+
+bool live_write(int tid, uint64_t address, const void *bytes, size_t size)
+{
+    int fd = open(proc_path(tid, "mem").text, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool written = pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
+    close(fd);
+    return written;
 }
 
 uint64_t live_read_word(const struct live_registers *registers, uint64_t address)

@@ -56,5 +56,8 @@ void live_thread_state(const struct live_registers *registers, struct vectors *v
 // Reads what the thread itself could, and returns how much of it was there.
 size_t live_read(int tid, uint64_t address, void *out, size_t size);
 
+// Writes even where the thread itself could not.
+bool live_write(int tid, uint64_t address, const void *bytes, size_t size);
+
 // A word of the thread's own size; 0 if it cannot be read.
 uint64_t live_read_word(const struct live_registers *registers, uint64_t address);

@@ -47,7 +47,8 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         explain_instruction(&analysis);
         explain_assertion(&analysis);
         explain_rust_panic(&analysis);
-        explain_heap(&analysis);
+        if (!explain_guard(&analysis))
+            explain_heap(&analysis);
         explain_source(&analysis);
     }
     explain_locks(&analysis);

@@ -1,6 +1,7 @@
 /* explain.h: what the command adds to the engine's analysis.
  *
- * Each step may sharpen the kind and the summary or add details. None changes a signature. */
+ * Each step may sharpen the kind and the summary or add details. Only the guard heap's, whose
+ * findings are another crash than the signal alone, changes a signature. */
 #pragma once
 
 #include "engine/report/analysis.h"
@@ -27,6 +28,9 @@ void explain_heap(struct analysis *analysis);
 void explain_assertion(struct analysis *analysis);
 
 void explain_rust_panic(struct analysis *analysis);
+
+// The block of the guard heap that was misused. Returns whether the process has that heap.
+bool explain_guard(struct analysis *analysis);
 
 // The lines around the innermost frame whose source is on this machine.
 void explain_source(struct analysis *analysis);

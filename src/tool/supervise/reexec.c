@@ -7,9 +7,7 @@
 #include "tool/dump/live_thread.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { PATH_ARGUMENT = 3 }; // not the first, which exec's own result is about to overwrite
 
@@ -25,16 +23,6 @@ static bool still_names_program(struct arena *arena, int pid, const char *path)
            named.st_dev == program.st_dev && named.st_ino == program.st_ino;
 }
 
-static bool write_memory(int pid, uint64_t address, const void *bytes, size_t size)
-{
-    int fd = open(proc_path(pid, "mem").text, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool written = pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
-    close(fd);
-    return written;
-}
-
 // The address of a path to the program in the process's memory, or 0.
 static uint64_t place_path(int pid, uint64_t sp)
 {
@@ -48,7 +36,7 @@ static uint64_t place_path(int pid, uint64_t sp)
     live_close(&live);
     if (still_names_program(&scratch, pid, path))
         return address;
-    return write_memory(pid, sp - sizeof self, self, sizeof self) ? sp - sizeof self : 0;
+    return live_write(pid, sp - sizeof self, self, sizeof self) ? sp - sizeof self : 0;
 }
 
 bool reexec_prepare(int pid)
@@ -60,7 +48,7 @@ bool reexec_prepare(int pid)
     unsigned word = abi->arch->word_size;
     uint64_t sp = live_sp(&registers), argc = 0; // the stack holds argc, argv and the environment
     uint64_t path = live_read(pid, sp, &argc, word) == word ? place_path(pid, sp) : 0;
-    if (!path || !write_memory(pid, live_pc(&registers), abi->exec_code.data, abi->exec_code.size))
+    if (!path || !live_write(pid, live_pc(&registers), abi->exec_code.data, abi->exec_code.size))
         return false;
     live_set_slot(&registers, abi->argument_slots[PATH_ARGUMENT], path);
     live_set_slot(&registers, abi->argument_slots[1], sp + word);

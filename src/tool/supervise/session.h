@@ -4,6 +4,7 @@
  * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
 #pragma once
 
+#include "tool/supervise/guarding.h"
 #include "tool/supervise/launch.h"
 #include "tool/supervise/oom.h"
 #include "tool/supervise/pace.h"
@@ -32,6 +33,7 @@ struct session {
     struct traits_cache traits;
     struct oom_watch oom;
     struct pace pace;
+    struct guarding *guarding; // or NULL
 
     VECTOR(struct held_report) findings;
     size_t crash_count, kill_count;

@@ -79,6 +79,7 @@ static int at_exec(struct session *session, struct task *task)
     task = start_afresh(session, task);
     task->process->traits = traits_of(&session->scratch, &session->traits, task->tid);
     task->calls_to_follow = task->process->traits & TRAIT_TRACER ? TRACER_START_STOPS : 0;
+    guarding_at_exec(session->guarding, task->tid, task->process->traits & TRAIT_PRIVILEGED);
     if (hooks->after_exec)
         hooks->after_exec(hooks->context, task->tid);
     return task->process->traits & TRAIT_PRIVILEGED ? give_privilege_back(session, task) : RESUME;
@@ -108,6 +109,7 @@ static int at_exit(struct session *session, struct task *task)
         process->ending = true;
         verdict_at_end(session, task, status);
         refusal_at_exit(session, task, status);
+        guarding_at_exit(session->guarding, process->pid, tid);
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
     }

@@ -165,6 +165,11 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     *result = (struct supervise_result){0};
     if (!proc_check_mounted(err))
         return false;
+    if (options->guard &&
+        !(session.guarding = guarding_open(&session.scratch, options->guard, err))) {
+        arena_release(&session.scratch);
+        return false;
+    }
     oom_watch_start(&session.oom);
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     bool started = launch_start(&session.command, options, &session.relay, err);
@@ -176,6 +181,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         started = check_start(&session, err);
         findings_conclude(&session);
     }
+    result->guard = guarding_close(session.guarding, arena);
     relay_end(&session.relay);
     tree_clear(&session.tree);
     arena_release(&session.scratch);

@@ -40,6 +40,7 @@ struct supervise_options {
     bool has_core_limit;
     uint64_t core_limit; // RLIMIT_CORE for the command, in bytes
     bool suspend;        // leave the first crashed process stopped for a debugger, and return
+    const char *guard;   // the words of --guard, which may be ""; NULL for no guard heap
     struct examine_options examine;
     struct supervise_hooks hooks;
 };
@@ -60,6 +61,7 @@ struct supervise_result {
     // In order of time: those that crashed or, after a time-out, hung.
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run
+    report_coverages guard;
 };
 
 // False for a failure of its own, such as ptrace being denied; the command has then not run.

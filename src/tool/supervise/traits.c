@@ -31,7 +31,7 @@ static bool names_leak_checker(struct bytes names)
            HOLDS(names, "libclang_rt.asan") || HOLDS(names, "__lsan_do_leak_check");
 }
 
-static struct bytes dynamic_names(const struct elf *elf)
+struct bytes elf_dynamic_names(const struct elf *elf)
 {
     uint64_t address, size;
     if (!elf_dynamic_value(elf, DT_STRTAB, &address) || !elf_dynamic_value(elf, DT_STRSZ, &size))
@@ -48,7 +48,7 @@ static unsigned traits_of_code(int pid)
     const struct elf *elf = elf_open(&scratch, NULL, proc_path(pid, "exe").text, NULL);
     if (!elf)
         return traits;
-    struct bytes names = dynamic_names(elf);
+    struct bytes names = elf_dynamic_names(elf);
     if (HOLDS(names, "ptrace\0"))
         traits |= TRAIT_TRACER;
     // A sanitizer that is linked in whole exports only the functions that it wraps.

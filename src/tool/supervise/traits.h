@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/base/map.h"
+#include "engine/elf/elf.h"
 
 enum trait {
     TRAIT_TRACER = 1,     // it may call ptrace, as a debugger does
@@ -21,3 +22,6 @@ struct traits_cache {
 
 // Of the program that `pid` has just exec'd.
 unsigned traits_of(struct arena *arena, struct traits_cache *cache, int pid);
+
+// The names of the symbols and libraries that a program is linked to, even without sections.
+struct bytes elf_dynamic_names(const struct elf *elf);

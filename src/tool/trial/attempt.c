@@ -142,6 +142,7 @@ static bool run_command(struct attempt *attempt, struct try_outcome *out, struct
     struct supervise_options options = {
         .argv = (char *const *)request->command,
         .timeout = attempt->settings->timeout,
+        .guard = attempt->settings->guard,
         .hooks = {.context = attempt, .after_crash = after_crash},
     };
     if (request->observe) {

@@ -101,6 +101,7 @@ static struct report *make_report(struct arena *arena, const struct supervise_re
             must_push(arena, &report->processes, *process);
     vector_for_each (advice, &end->advice)
         must_push(arena, &report->advice, *advice);
+    report->guard = end->guard;
     return report;
 }
 
@@ -127,10 +128,20 @@ static const char *why_unstarted(struct arena *arena, const char *program, int c
                         is_for_a_shell ? " (a shell command needs sh -c '...')" : "");
 }
 
+static const char *first_unguarded(struct arena *arena, const struct supervise_result *end)
+{
+    vector_for_each (heap, &end->guard)
+        if (!heap->method)
+            return arena_printf(arena, "the %s heap of %s is not guarded: %s", heap->allocator,
+                                heap->name ? heap->name : "a process", heap->reason);
+    return NULL;
+}
+
 struct try_outcome judge_command(struct arena *arena, const struct execution *execution)
 {
     const struct supervise_result *end = &execution->end;
     struct try_outcome outcome = plain_outcome(execution);
+    outcome.unguarded = first_unguarded(arena, end);
     struct report_process *crashed = first_crash(end);
     if (!crashed && outcome.matched)
         crashed = matched_output(arena, execution);

@@ -30,6 +30,7 @@ void outcome_put_fields(struct json *json, const struct try_outcome *outcome)
     if (outcome->is_doubtful)
         json_put_bool(json, "doubtful", true);
     json_put_string(json, "trouble", outcome->trouble);
+    json_put_string(json, "unguarded", outcome->unguarded);
     json_put_string(json, "signature", outcome->signature);
     json_put_string(json, "summary", outcome->summary);
     if (outcome->matched)
@@ -70,6 +71,7 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
         .whole_seconds = field_number(object, "whole_seconds"),
         .is_doubtful = field_flag(object, "doubtful"),
         .trouble = field_text(arena, object, "trouble"),
+        .unguarded = field_text(arena, object, "unguarded"),
         .signature = field_text(arena, object, "signature"),
         .summary = field_text(arena, object, "summary"),
         .matched = field_flag(object, "matched"),

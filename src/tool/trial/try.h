@@ -45,10 +45,11 @@ struct try_ending {
 struct try_outcome {
     uint64_t tag;
     enum try_result result;
-    int exit_status;     // as a shell gives it: 128 + N after signal N
-    double seconds;      // of the command, with the examining of any crash
-    const char *node;    // the machine that ran it; NULL for this one
-    const char *trouble; // why the command never ran, as one line; or NULL
+    int exit_status;       // as a shell gives it: 128 + N after signal N
+    double seconds;        // of the command, with the examining of any crash
+    const char *node;      // the machine that ran it; NULL for this one
+    const char *trouble;   // why the command never ran, as one line; or NULL
+    const char *unguarded; // with --guard: a heap that it left out, as one line; or NULL
 
     // Of a try on another machine.
     double whole_seconds; // with its preparation, and without its time in a queue

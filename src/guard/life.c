@@ -1,0 +1,108 @@
+#include "guard/life.h"
+
+#include "guard/cells.h"
+#include "guard/pages.h"
+#include "guard/settings.h"
+#include "guard/slots.h"
+#include "guard/stop.h"
+#include "guard/tally.h"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum { TALLY_PATH_LIMIT = 64 };
+
+// What pthread_atfork calls, which itself is not in the shared libc.
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                      void *owner);
+extern const char GC_malloc[] __attribute__((weak, visibility("default")));
+
+bool life_has_started;
+static bool is_configured;
+
+static const char *value_of(const char *entry, const char *name)
+{
+    return strncmp(entry, name, strlen(name)) == 0 ? entry + strlen(name) : NULL;
+}
+
+// Returns the words that follow the row and the path.
+static const char *meet_supervisor(const char *value)
+{
+    char path[TALLY_PATH_LIMIT] = "";
+    uint64_t row = guard_take_number(&value);
+    value += *value == ':';
+    size_t length = strcspn(value, ":");
+    memcpy(path, value, min_u64(length, sizeof path - 1));
+    tally_share(path, row);
+    stop_silently();
+    return value + length + (value[length] == ':');
+}
+
+static const char *take_words(char **environment)
+{
+    const char *words = "";
+    for (char **entry = environment; *entry; entry++) {
+        const char *value = value_of(*entry, GUARD_SUPERVISED_VARIABLE);
+        if (value && entry > environment && !entry[1]) {
+            // Go finds the auxiliary vector by walking on past the end, and skips this pair.
+            entry[-1] = NULL;
+            entry[0] = (char *)AT_IGNORE;
+            return meet_supervisor(value);
+        }
+        if ((value = value_of(*entry, GUARD_VARIABLE)))
+            words = value;
+    }
+    return words;
+}
+
+// Like secure_getenv, it ignores the environment of a privileged program. getenv itself would not
+// do: a shell may have its own.
+static void configure(char **environment)
+{
+    struct guard_settings settings;
+    is_configured = environment != NULL;
+    if (!environment || getauxval(AT_SECURE) ||
+        !guard_parse_settings(take_words(environment), &settings))
+        guard_parse_settings("", &settings);
+    heap.page_size = getauxval(AT_PAGESZ);
+    heap.modes = settings.modes;
+    heap.budget = settings.budget;
+    sampling_is_on = settings.modes & GUARD_SAMPLE;
+    pages_start();
+    tally_note(GC_malloc ? EVENT_STARTED | EVENT_SAW_BOEHM : EVENT_STARTED);
+}
+
+static void after_fork_in_child(void)
+{
+    cells_after_fork();
+    tally_after_fork();
+    heap_unlock_after_fork();
+}
+
+// No second thread exists yet, since making one allocates.
+void life_start(void)
+{
+    life_has_started = true;
+    configure(__environ);
+    cells_start();
+    __register_atfork(heap_lock_for_fork, heap_unlock_after_fork, after_fork_in_child, NULL);
+}
+
+__attribute__((constructor)) static void at_load(void)
+{
+    KEEP_ERRNO;
+    if (!life_has_started)
+        life_start();
+    else if (!is_configured) // the first call came even before libc had the environment
+        configure(__environ);
+}
+
+__attribute__((destructor)) static void check_at_exit(void)
+{
+    if (heap_is_interrupted())
+        return;
+    cells_tally_at_exit();
+    for (const struct guard_span *span = __atomic_load_n(&heap.spans, __ATOMIC_ACQUIRE); span;
+         span = span->next)
+        (span->blocks ? slots_check_at_exit : cells_check_at_exit)(span);
+}

@@ -1,0 +1,10 @@
+/* life.h: the guard heap's start, its forks and its last check.
+ *
+ * Other libraries allocate before this one's constructor runs, so the first call starts it. */
+#pragma once
+
+#include <stdbool.h>
+
+extern __attribute__((visibility("hidden"))) bool life_has_started;
+
+void life_start(void);

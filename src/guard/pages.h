@@ -1,0 +1,30 @@
+/* pages.h: opens and closes the pages of slots.
+ *
+ * Where the kernel has MADV_GUARD_INSTALL (Linux 6.13), a closed page is a marker in the page
+ * table. Elsewhere it is a mapping of its own, and a process can have only so many. A page that has
+ * been closed reads as zeros when it is opened again. */
+#pragma once
+
+#include "guard/heap.h"
+
+enum { PAGE_BATCH = 64 };
+
+// Finds out what the kernel offers.
+void pages_start(void);
+
+// How many blocks may be guarded at a time without using up the process's mappings.
+uint64_t pages_block_limit(void);
+
+// Maps granules that are all closed. 0 if the kernel refuses.
+uintptr_t pages_map_closed(size_t size, bool *has_markers);
+
+// Closes one page of an ordinary mapping, if that is cheap.
+void pages_mark(uintptr_t page);
+
+bool pages_open(const struct guard_span *span, uintptr_t start, uintptr_t end);
+void pages_close(const struct guard_span *span, uintptr_t start, uintptr_t end);
+
+// Opens and fills up to PAGE_BATCH single pages that have markers, at a third of the cost.
+// False, with none sure to be open, if the kernel cannot.
+bool pages_open_batch(const uintptr_t *pages, size_t count);
+bool pages_can_batch(void);

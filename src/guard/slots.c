@@ -1,0 +1,362 @@
+#include "guard/slots.h"
+
+#include "guard/pages.h"
+#include "guard/sampling.h"
+#include "guard/stacks.h"
+#include "guard/stop.h"
+#include "guard/tally.h"
+#include "library/host.h"
+#include "library/peek.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    CLASS_BITS = 2,
+    CLASS_COUNT = 160,
+    ADDRESS_BITS = 47,
+    // Freed slots cost only addresses and page tables.
+    SMALL_QUARANTINE = 512 << 20,
+    OTHER_QUARANTINE = 64 << 20,
+    LEAST_QUARANTINED = 4,
+    BATCH_RAMP = 32, // a batch is this much smaller than all that was allocated before it
+    DOUBTFUL_SIZE = 1 << 30,
+    // A block counts as creeping after this many growths of less than half, from this size on.
+    CREEPING_GROWTHS = 8,
+    CREEPING_SIZE = 16 << 10,
+};
+
+static struct slot_class {
+    struct guard_span *newest;
+    struct guard_block *oldest_freed, *newest_freed;
+    uint64_t freed_count, quarantine;
+} classes[CLASS_COUNT];
+
+// Slots of one page that have been opened ahead of need.
+static struct {
+    struct guard_block *blocks[PAGE_BATCH];
+    size_t next, count;
+} ready;
+
+struct wish {
+    size_t size, alignment;
+    uint8_t growths;
+};
+
+static uintptr_t open_start(const struct guard_block *block)
+{
+    return align_down(block->address - (block->size == 0), heap.page_size);
+}
+
+static uintptr_t open_end(const struct guard_block *block)
+{
+    return align_up(block->address + block->size, heap.page_size);
+}
+
+static int64_t cost_of(const struct guard_block *block)
+{
+    return (int64_t)(open_end(block) - open_start(block) - block->size + 2 * sizeof *block);
+}
+
+// A slot's record keeps an address within it, even while it holds no block.
+static uintptr_t slot_start(const struct guard_span *span, const struct guard_block *block)
+{
+    return span->first + (uint64_t)(block - span->blocks) * span->stride;
+}
+
+static struct guard_block *record_at(const struct guard_span *span, const void *address)
+{
+    uint64_t offset = (uintptr_t)address - span->first;
+    return offset < span->used ? &span->blocks[offset / span->stride] : NULL;
+}
+
+// Closed pages cost nothing, so the kernel would let a program have any number.
+static bool kernel_would_grant(size_t size)
+{
+    void *trial = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, size) == 0;
+}
+
+static struct guard_span *new_span(unsigned size_class)
+{
+    uint64_t page = heap.page_size, stride = (size_class_limit(size_class, CLASS_BITS) + 1) * page;
+    uint64_t size = align_up(page + stride, GRANULE), count = (size - page) / stride;
+    bool has_markers;
+    uintptr_t base = pages_map_closed(size, &has_markers);
+    if (!base)
+        return NULL;
+    struct guard_span draft = {
+        .first = base + page,
+        .stride = stride,
+        .capacity = count * stride,
+        .blocks = heap_new_record(count * sizeof(struct guard_block)),
+        .size_class = size_class,
+        .has_markers = has_markers,
+    };
+    struct guard_span *span = draft.blocks ? heap_add_span(&draft, base, size) : NULL;
+    if (!span)
+        munmap((void *)base, size);
+    return span;
+}
+
+static uint64_t quarantine_for(const struct guard_span *span)
+{
+    uint64_t bytes = span->size_class == 0 ? SMALL_QUARANTINE : OTHER_QUARANTINE;
+    struct rlimit addresses;
+    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
+        return min_u64(bytes, addresses.rlim_cur / (span->size_class == 0 ? 16 : 256)) /
+               span->stride;
+    return max_u64(bytes / span->stride, LEAST_QUARANTINED);
+}
+
+static struct guard_block *take_unused(unsigned size_class)
+{
+    struct guard_span *span = classes[size_class].newest;
+    if (!span || span->used == span->capacity) {
+        if (!(span = new_span(size_class)))
+            return NULL;
+        classes[size_class].newest = span;
+        classes[size_class].quarantine = quarantine_for(span);
+    }
+    struct guard_block *block = &span->blocks[span->used / span->stride];
+    block->address = span->first + span->used;
+    span->used += span->stride;
+    return block;
+}
+
+static struct guard_block *take_closed(unsigned size_class)
+{
+    struct slot_class *queue = &classes[size_class];
+    struct guard_block *block =
+        queue->freed_count > queue->quarantine ? NULL : take_unused(size_class);
+    if (!block && (block = queue->oldest_freed)) {
+        queue->oldest_freed = block->next;
+        queue->freed_count--;
+        block->state = BLOCK_NONE;
+    }
+    return block;
+}
+
+static void enqueue(const struct guard_span *span, struct guard_block *block)
+{
+    struct slot_class *queue = &classes[span->size_class];
+    block->next = NULL;
+    *(queue->freed_count++ ? &queue->newest_freed->next : &queue->oldest_freed) = block;
+    queue->newest_freed = block;
+}
+
+static void prepare_batch(void)
+{
+    uintptr_t pages[PAGE_BATCH];
+    size_t wanted = min_u64(heap.tally.guarded / BATCH_RAMP, PAGE_BATCH), count = 0;
+    ready.next = ready.count = 0;
+    for (struct guard_block *block; count < wanted && (block = take_closed(0)); count++) {
+        ready.blocks[count] = block;
+        pages[count] = slot_start(heap_span_at(block->address), block);
+    }
+    if (count && pages_can_batch() && pages_open_batch(pages, count))
+        ready.count = count;
+    for (size_t i = ready.count; i < count; i++)
+        enqueue(heap_span_at(pages[i]), ready.blocks[i]);
+}
+
+static struct guard_block *take_ready(void)
+{
+    if (ready.next == ready.count && pages_can_batch() && heap.tally.guarded >= 4 * BATCH_RAMP)
+        prepare_batch();
+    return ready.next < ready.count ? ready.blocks[ready.next++] : NULL;
+}
+
+// No object needs more alignment than its size.
+static size_t alignment_for(struct wish wish)
+{
+    size_t natural = wish.size == 0 || wish.size >= MALLOC_ALIGNMENT
+                         ? MALLOC_ALIGNMENT
+                         : (size_t)1 << (63 - __builtin_clzl(wish.size));
+    return max_u64(wish.alignment, heap.modes & GUARD_EXACT ? 1 : natural);
+}
+
+static bool is_creeping(struct wish wish)
+{
+    return wish.growths >= CREEPING_GROWTHS && wish.size >= CREEPING_SIZE &&
+           !(heap.modes & GUARD_EXACT);
+}
+
+static uintptr_t place(const struct guard_span *span, uintptr_t start, struct wish wish)
+{
+    size_t alignment = alignment_for(wish);
+    if (wish.size && (heap.modes & GUARD_BEFORE || is_creeping(wish)))
+        return align_up(start, alignment);
+    return align_down(start + span->stride - heap.page_size - wish.size, alignment);
+}
+
+static void fill_canaries(const struct guard_block *block)
+{
+    uintptr_t start = open_start(block), end = block->address + block->size;
+    memset((void *)start, GUARD_CANARY, block->address - start);
+    memset((void *)end, GUARD_CANARY, open_end(block) - end);
+}
+
+static void note_allocation(struct guard_block *block, const struct captured_stack *stack)
+{
+    block->allocated = stack_keep(stack);
+    block->allocating_thread = thread_id();
+    fill_canaries(block);
+    block->state = BLOCK_LIVE;
+    sampling_charge(cost_of(block), 1);
+    tally_guarded_block();
+}
+
+static void *allocate(struct wish wish, const struct captured_stack *stack)
+{
+    uint64_t room = wish.size + (wish.alignment > heap.page_size ? wish.alignment : 0);
+    if (wish.size >> ADDRESS_BITS || wish.alignment >> ADDRESS_BITS ||
+        (room >= DOUBTFUL_SIZE && !kernel_would_grant(room)))
+        return NULL;
+    uint64_t pages = align_up(max_u64(room, 1), heap.page_size) / heap.page_size;
+    struct guard_block *block = pages == 1 ? take_ready() : NULL;
+    bool is_open = block != NULL;
+    if (!block && !(block = take_closed(size_class_of(pages, CLASS_BITS))))
+        return NULL;
+    struct guard_span *span = heap_span_at(block->address);
+    *block = (struct guard_block){.address = place(span, slot_start(span, block), wish),
+                                  .size = wish.size,
+                                  .growths = wish.growths};
+    if (!is_open && !pages_open(span, open_start(block), open_end(block))) {
+        enqueue(span, block);
+        return NULL;
+    }
+    note_allocation(block, stack);
+    return (void *)block->address;
+}
+
+void *slot_allocate(size_t size, size_t alignment, struct heap_call call)
+{
+    struct captured_stack stack;
+    stack_capture(call, &stack);
+    heap_lock(LOCK_SLOTS);
+    void *block = allocate((struct wish){size, alignment}, &stack);
+    heap_unlock(LOCK_SLOTS);
+    return block;
+}
+
+static bool is_canary(const uint8_t *start, const uint8_t *end)
+{
+    return start == end ||
+           (*start == GUARD_CANARY && memcmp(start, start + 1, (size_t)(end - start) - 1) == 0);
+}
+
+static _Noreturn void stop_locked(enum guard_misuse misuse, const void *address,
+                                  const struct guard_block *block, enum guard_moment moment)
+{
+    struct guard_finding finding = {.misuse = misuse, .address = (uintptr_t)address};
+    if (block)
+        finding.block = *block;
+    heap_unlock(LOCK_SLOTS);
+    stop_at(&finding, moment);
+}
+
+static void check_canaries(const struct guard_block *block, enum guard_moment moment)
+{
+    const uint8_t *start = (const uint8_t *)block->address, *end = start + block->size;
+    if (!is_canary(end, (const uint8_t *)open_end(block))) {
+        while (*end == GUARD_CANARY)
+            end++;
+        stop_locked(MISUSE_OVERFLOW, end, block, moment);
+    }
+    if (!is_canary((const uint8_t *)open_start(block), start)) {
+        while (*--start == GUARD_CANARY) {
+        }
+        stop_locked(MISUSE_UNDERFLOW, start, block, moment);
+    }
+}
+
+// A program may protect the pages of a block that it has aligned to them.
+static bool may_be_protected(const struct guard_block *block)
+{
+    return block->address % heap.page_size == 0 && block->size % heap.page_size;
+}
+
+static struct guard_block *checked_record(const struct guard_span *span, void *address)
+{
+    struct guard_block *block = record_at(span, address);
+    if (!block || block->state == BLOCK_NONE || block->address != (uintptr_t)address)
+        stop_locked(MISUSE_INVALID_FREE, address, block, MOMENT_FREE);
+    if (block->state == BLOCK_FREED)
+        stop_locked(MISUSE_DOUBLE_FREE, address, block, MOMENT_FREE);
+    check_canaries(block, MOMENT_FREE);
+    return block;
+}
+
+static void release(const struct guard_span *span, struct guard_block *block,
+                    const struct captured_stack *stack)
+{
+    block->freed = stack_keep(stack);
+    block->freeing_thread = thread_id();
+    block->state = BLOCK_FREED;
+    pages_close(span, open_start(block), open_end(block));
+    sampling_charge(-cost_of(block), -1);
+    enqueue(span, block);
+}
+
+void slot_free(struct guard_span *span, void *block, struct heap_call call)
+{
+    struct captured_stack stack;
+    stack_capture(call, &stack);
+    heap_lock(LOCK_SLOTS);
+    release(span, checked_record(span, block), &stack);
+    heap_unlock(LOCK_SLOTS);
+}
+
+static bool grow_in_place(const struct guard_span *span, struct guard_block *block, size_t size,
+                          const struct captured_stack *stack)
+{
+    uintptr_t slot_end = slot_start(span, block) + span->stride - heap.page_size;
+    if (size > slot_end - block->address)
+        return false;
+    uintptr_t end = align_up(block->address + size, heap.page_size);
+    if (end > open_end(block) && !pages_open(span, open_end(block), end))
+        return false;
+    sampling_charge(-cost_of(block), -1);
+    block->size = size;
+    note_allocation(block, stack);
+    return true;
+}
+
+void *slot_resize(struct guard_span *span, void *block, size_t size, struct heap_call call)
+{
+    struct captured_stack stack;
+    stack_capture(call, &stack);
+    heap_lock(LOCK_SLOTS);
+    struct guard_block *old = checked_record(span, block);
+    bool creeps = size >= old->size && size - old->size < old->size / 2;
+    struct wish wish = {size, 0, creeps ? min_u64(old->growths + 1, CREEPING_GROWTHS) : 0};
+    void *result = block;
+    if (!(is_creeping(wish) && grow_in_place(span, old, size, &stack)) &&
+        (result = allocate(wish, &stack))) {
+        memcpy(result, block, min_u64(size, old->size));
+        release(span, old, &stack);
+    }
+    heap_unlock(LOCK_SLOTS);
+    return result;
+}
+
+bool slot_block_size(const struct guard_span *span, const void *block, size_t *out)
+{
+    const struct guard_block *record = record_at(span, block);
+    bool is_live = record && record->state == BLOCK_LIVE && record->address == (uintptr_t)block;
+    *out = is_live ? record->size : 0;
+    return is_live;
+}
+
+void slots_check_at_exit(const struct guard_span *span)
+{
+    heap_lock(LOCK_SLOTS);
+    for (const struct guard_block *block = span->blocks;
+         block < span->blocks + span->used / span->stride; block++)
+        if (block->state == BLOCK_LIVE &&
+            (!may_be_protected(block) || peek_is_readable(block->address + block->size)))
+            check_canaries(block, MOMENT_EXIT);
+    heap_unlock(LOCK_SLOTS);
+}

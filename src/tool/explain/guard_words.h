@@ -1,0 +1,7 @@
+/* guard_words.h: says in one line how a guarded block was misused. */
+#pragma once
+
+#include "engine/report/report.h"
+
+const char *guard_summary(struct arena *arena, enum crash_kind kind,
+                          const struct report_block *block);
