@@ -188,6 +188,9 @@ static void advise_on_canary(struct inquiry *q, const struct guard_finding *find
                    : "raise the limit that was reached, or use a smaller input");
     else if (finding->misuse == MISUSE_UNDERFLOW && !(q->heap.modes & GUARD_BEFORE))
         advise(q, "guard-before", late, "run it with --guard=before to stop at the write itself");
+    else if (finding->misuse == MISUSE_OVERFLOW && q->heap.modes & GUARD_BEFORE)
+        advise(q, "guard-exact", late,
+               "run it with --guard=exact, without before, to stop at the write itself");
     else if (finding->misuse == MISUSE_OVERFLOW && !is_aligned)
         advise(q, "guard-exact", late,
                "run it with --guard=exact, which gives up alignment to stop at the write itself");

@@ -45,6 +45,10 @@ static void take(struct series *series, struct try_outcome *outcome, struct aren
     *ending = (struct try_ending){outcome->result, outcome->is_doubtful};
     must(map_put(series->arena, &series->results, outcome->tag, ending));
     series->runs++;
+    if (outcome->unguarded && !series->told_of_unguarded) {
+        series->told_of_unguarded = true;
+        series_warn(series, must(arena_strdup(series->arena, outcome->unguarded)));
+    }
     series->question->take(series, outcome);
     if (outcome->report || *outcome->output || outcome->observation)
         *memory = (struct arena){0};

@@ -43,6 +43,7 @@ struct series {
     uint64_t started;   // when that was, in seconds since 1970
     double seconds;     // of this sitting
     VECTOR(const char *) warnings;
+    bool told_of_unguarded;
 
     struct map results; // by tag
     struct journal *journal;

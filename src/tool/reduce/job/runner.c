@@ -132,6 +132,8 @@ static void watch_control(struct runner *runner, struct seat *seat,
     opened_collect(&runner->opened, seat->mirror.folder, &seat->attempt->tree);
     const char *warning =
         runner->is_test ? NULL : cache_watch_add(&runner->cache_watch, runner->arena, outcome);
+    if (!warning && runner->controls == 1)
+        warning = outcome->unguarded;
     if (warning) {
         progress_clear(&runner->progress);
         say("%s", warning);
