@@ -20,6 +20,7 @@ class Cost:
     seconds: float  # the median wall time
     mebibytes: float  # the greatest peak resident size
     status: int
+    cpu_seconds: float = 0  # of one run
 
     def __str__(self) -> str:
         time = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1e3:.1f} ms"
@@ -46,8 +47,8 @@ def measure_once(command: Command, cwd: Path = WORK, cpu_limit: int = 120) -> Co
         subprocess.run([_meter(), str(cpu_limit), result.name, "-", *command], cwd=cwd,
                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                        stderr=subprocess.DEVNULL)
-        _, wall, _, mebibytes, status = result.read().split()
-    return Cost(float(wall), float(mebibytes), int(status))
+        _, wall, cpu, mebibytes, status = result.read().split()
+    return Cost(float(wall), float(mebibytes), int(status), float(cpu))
 
 
 def side_by_side(commands: Mapping[str, Command], runs: int = 15, budget: float = 10,

@@ -24,6 +24,8 @@ static struct dwarf *open_sections(struct arena *arena, const struct elf *elf, b
         buffer_printf(name, sizeof name, ".debug_%s%s", section_names[i],
                       is_split && i < DEBUG_CU_INDEX ? ".dwo" : "");
         dwarf->sections[i] = content_of_section(arena, elf, name);
+        if (dwarf->sections[i].is_too_large)
+            dwarf_damaged(dwarf, "a section would inflate past the limit");
         if (dwarf->sections[i].damaged)
             dwarf_damaged(
                 dwarf,

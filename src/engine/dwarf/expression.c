@@ -399,7 +399,7 @@ static void run(struct machine *m, struct location *out)
             if (cursor_uleb(&m->code) != 0 || bits % 8) // the rest would not be whole bytes
                 cursor_fail(&m->code);
             end_piece(m, bits / 8, out);
-        } else if (steps >= EXPRESSION_STEP_LIMIT ||
+        } else if (steps >= (m->context->unit ? EXPRESSION_STEP_LIMIT : RULE_STEP_LIMIT) ||
                    !(run_naming(m, opcode) || run_input(m, opcode) || run_constant(m, opcode) ||
                      run_arithmetic(m, opcode) || run_stack_and_flow(m, opcode) ||
                      run_typed(m, opcode))) {

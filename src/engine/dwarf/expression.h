@@ -8,7 +8,12 @@
 
 #include "engine/dwarf/die.h"
 
-enum { MAX_PIECES = 16, EXPRESSION_STEP_LIMIT = 4096, EXPRESSION_STACK_LIMIT = 64 };
+enum {
+    MAX_PIECES = 16,
+    EXPRESSION_STEP_LIMIT = 16384,
+    RULE_STEP_LIMIT = 64, // a call-frame rule runs for every frame
+    EXPRESSION_STACK_LIMIT = 64,
+};
 
 enum expression_input {
     INPUT_REGISTER,    // the argument is its number

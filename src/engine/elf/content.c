@@ -19,6 +19,9 @@ enum {
     LONGEST_RUN = 1 << 12,
     INPUT_RELEASE = 2 << 20, // packed bytes are given back in pieces of this size
     STRING_LIMIT = 1 << 20,
+    // A few kilobytes of zstd can fill the memory, and debug info is never that repetitive.
+    RATIO_LIMIT = 200,
+    SIZE_OF_ANY_RATIO = 64 << 20,
 };
 static const uint64_t inflated_size_limit = UINT64_C(16) << 30;
 
@@ -42,8 +45,11 @@ static struct content start_stream(struct arena *arena, const struct elf *elf, e
                                    struct cursor packed, uint64_t size)
 {
     struct content damaged = {.damaged = true};
-    if (packed.failed || size > inflated_size_limit)
+    if (packed.failed)
         return damaged;
+    if (size > inflated_size_limit ||
+        (size > SIZE_OF_ANY_RATIO && size / RATIO_LIMIT > cursor_left(&packed)))
+        return (struct content){.damaged = true, .is_too_large = true};
     size_t blocks = align_up(size, BLOCK) / BLOCK;
     struct lazy_stream *stream = arena_new(arena, struct lazy_stream);
     uint8_t *plain = arena_alloc(arena, size);

@@ -12,7 +12,7 @@
 struct content {
     struct bytes whole;
     struct lazy_stream *stream; // NULL when every byte is there
-    bool damaged;
+    bool damaged, is_too_large;
 };
 
 // Finds ".debug_x" also as ".zdebug_x". A section that is absent is empty.

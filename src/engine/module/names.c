@@ -7,11 +7,20 @@ enum { MAX_NESTING = 32, DEMANGLED_LIMIT = 64 << 10 };
 
 #if HAVE_IBERTY
 #include <demangle.h>
+#include <setjmp.h>
 
-static void append(const char *text, size_t size, void *writer)
+struct demangling {
+    struct writer text;
+    jmp_buf too_long;
+};
+
+// Back-references let a short name stand for terabytes, and a jump is the only way to stop.
+static void append(const char *text, size_t size, void *context)
 {
-    struct writer *w = writer;
-    writer_put(w, text, min_u64(size, DEMANGLED_LIMIT - w->length));
+    struct demangling *demangling = context;
+    if (size > DEMANGLED_LIMIT - demangling->text.length || demangling->text.error)
+        _longjmp(demangling->too_long, 1);
+    writer_put(&demangling->text, text, size);
 }
 
 typedef int demangler(const char *, int, demangle_callbackref, void *);
@@ -19,8 +28,11 @@ typedef int demangler(const char *, int, demangle_callbackref, void *);
 static const char *demangled(struct arena *arena, demangler *demangle, const char *name,
                              int options)
 {
-    struct writer w = writer_to_arena(arena);
-    return demangle(name, options, append, &w) && w.length ? writer_text(&w) : NULL;
+    struct demangling demangling = {writer_to_arena(arena)};
+    if (_setjmp(demangling.too_long))
+        return NULL;
+    bool is_done = demangle(name, options, append, &demangling) && demangling.text.length;
+    return is_done ? writer_text(&demangling.text) : NULL;
 }
 #else
 #define demangled(arena, demangle, name, options) NULL

@@ -263,9 +263,9 @@ bool analysis_begin(struct analysis *out, struct arena *report_arena, struct spa
     return true;
 }
 
-static bool unwind(struct analysis *a, const struct thread_state *thread, struct stack *out)
+static bool unwind(struct analysis *a, const struct thread_state *thread, size_t *effort, struct stack *out)
 {
-    if (!stack_unwind(a->space, thread, out))
+    if (!stack_unwind(a->space, thread, effort, out))
         return false;
     vector_for_each (frame, &out->frames)
         jit_find_place(a->jit, *frame);
@@ -278,8 +278,8 @@ bool analysis_gather(struct analysis *out, struct arena *report_arena, struct sp
     const struct snapshot *snapshot = space->snapshot;
     if (!analysis_begin(out, report_arena, space, full))
         return false;
-    for (size_t i = 0; i < snapshot->threads.count; i++)
-        if (!unwind(out, &snapshot->threads.items[i], &out->stacks[i]))
+    for (size_t i = 0, effort = 0; i < snapshot->threads.count; i++)
+        if (!unwind(out, &snapshot->threads.items[i], &effort, &out->stacks[i]))
             return false;
     cause_find_first_fault(out);
     for (size_t i = 0; i < snapshot->threads.count; i++)

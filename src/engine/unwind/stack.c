@@ -4,6 +4,8 @@
 
 // Entry values are found in callers, so a few are kept beyond those that are shown.
 enum { HIDDEN_CALLERS = 8 };
+// One that is kept also gets its names and arguments.
+enum { KEPT_FRAME_EFFORT = 8 };
 
 struct unwinding {
     struct space *space;
@@ -142,12 +144,13 @@ static bool list_frames(struct unwinding *u, struct stack_frame **shown)
     return true;
 }
 
-bool stack_unwind(struct space *space, const struct thread_state *thread, struct stack *out)
+bool stack_unwind(struct space *space, const struct thread_state *thread, size_t *effort, struct stack *out)
 {
     struct unwinding u = {.space = space, .stack = out};
     struct walk walk;
     *out = (struct stack){.thread = thread};
     walk_start(&walk, space, thread);
+    walk.limit = *effort < FRAME_LIMIT ? FRAME_LIMIT : LATE_FRAME_LIMIT;
     for (const struct frame *frame; (frame = walk_next(&walk));)
         if (!vector_push(space->arena, &u.identities, identity(&u, frame)))
             return false;
@@ -158,6 +161,7 @@ bool stack_unwind(struct space *space, const struct thread_state *thread, struct
     if (!fold_find_cycles(space->arena, u.identities.items, u.identities.count, &u.cycles) ||
         !choose_frames(&u) || !(shown = collect_frames(&u)))
         return false;
+    *effort += walk.effort + u.kept.count * KEPT_FRAME_EFFORT;
     // Outermost first: which of two merged functions a caller is decides what it called.
     for (size_t i = u.kept.count; i-- > 0;)
         calls_link_to_caller(space, u.kept.items[i]);

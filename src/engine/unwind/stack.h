@@ -30,8 +30,13 @@ struct stack {
     enum stop_reason stop;
 };
 
-// False when out of memory.
-bool stack_unwind(struct space *space, const struct thread_state *thread, struct stack *out);
+// Threads can share one endless stack, so once a process's threads have together used FRAME_LIMIT,
+// each of the rest gets only this many frames.
+enum { LATE_FRAME_LIMIT = 2000 };
+
+// Adds to `effort`, which is the whole process's. False when out of memory.
+bool stack_unwind(struct space *space, const struct thread_state *thread, size_t *effort,
+                  struct stack *out);
 
 // The name of the frame's own function, not of one inlined into it. NULL if it has none.
 const char *stack_frame_function(const struct stack_frame *frame);

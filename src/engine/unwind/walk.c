@@ -19,7 +19,7 @@ struct step_plan {
     struct code_source *source;
     uint64_t bias;
     struct cfi_rule cfa;
-    uint8_t return_register, rule_count;
+    uint8_t return_register, rule_count, expression_count;
     struct cfi_rule rules[MAX_REGISTERS];
 };
 
@@ -74,6 +74,10 @@ static void plan_row(const struct cfi_row *row, struct step_plan *plan)
     for (unsigned i = 0; i < MAX_REGISTERS; i++)
         if (row->registers[i].kind != RULE_UNSTATED)
             plan->rules[plan->rule_count++] = row->registers[i];
+    plan->expression_count = plan->cfa.kind == RULE_IS_EXPRESSION;
+    for (unsigned i = 0; i < plan->rule_count; i++)
+        plan->expression_count +=
+            plan->rules[i].kind == RULE_IS_EXPRESSION || plan->rules[i].kind == RULE_AT_EXPRESSION;
 }
 
 static void plan_cfi(struct module *module, uint64_t address, uint64_t program_entry,
@@ -253,6 +257,7 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
 {
     struct space *space = walk->space;
     const struct step_plan *plan = plan_for(space, frame);
+    walk->effort += 1 + (size_t)plan->expression_count * FRAMES_PER_EXPRESSION;
     frame->trampoline = plan->trampoline;
     frame->is_broken = !plan->is_code && frame->is_return_address;
     frame->is_return_address &= !plan->trampoline && !plan->is_entry;
@@ -275,7 +280,7 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
 
 void walk_start(struct walk *walk, struct space *space, const struct thread_state *thread)
 {
-    *walk = (struct walk){.space = space, .thread = thread};
+    *walk = (struct walk){.space = space, .thread = thread, .limit = FRAME_LIMIT};
     struct frame *first = &walk->frames[0];
     *first = (struct frame){.registers = thread->registers, .vectors = thread->vectors};
     if (!registers_get(&first->registers, space->arch->pc, &first->pc))
@@ -295,7 +300,7 @@ static enum stop_reason check_caller(struct walk *walk, const struct frame *fram
     if (caller_sp <= sp &&
         (++walk->switches > MAX_STACK_SWITCHES || (caller_sp == sp && caller->pc == frame->pc)))
         return STOP_CORRUPT;
-    return walk->count < FRAME_LIMIT ? STOP_NOT_YET : STOP_LIMIT;
+    return walk->effort < walk->limit ? STOP_NOT_YET : STOP_LIMIT;
 }
 
 const struct frame *walk_next(struct walk *walk)

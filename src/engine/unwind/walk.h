@@ -10,7 +10,8 @@
 #include "engine/unwind/frame.h"
 #include "engine/unwind/space.h"
 
-enum { FRAME_LIMIT = 10000000 };
+// A frame counts once against the limit, and more for each expression in its rules.
+enum { FRAME_LIMIT = 10000000, FRAMES_PER_EXPRESSION = 4 };
 
 struct walk {
     struct space *space;
@@ -18,6 +19,7 @@ struct walk {
     enum stop_reason stop;
     struct frame frames[2]; // the one last returned, and its caller
     size_t count, switches;
+    size_t effort, limit; // in frames; the limit may be lowered before the first step
 };
 
 void walk_start(struct walk *walk, struct space *space, const struct thread_state *thread);

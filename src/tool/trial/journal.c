@@ -1,5 +1,6 @@
 #include "tool/trial/journal.h"
 
+#include "tool/support/saved_text.h"
 #include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/shell.h"
@@ -10,6 +11,7 @@
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +22,7 @@
 
 enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, DAYS_KEPT = 30, RESERVE_STEP = 4096 };
 static const double seconds_between_syncs = 5, lock_patience = 1;
+enum { LARGEST_RESTORED = 256 << 20 };
 static const char opening[] = "{\"format\": \"inquest-journal\"";
 static const char ending[] = "{\"type\": \"finished\"}\n";
 
@@ -205,14 +208,36 @@ static bool set_aside(struct journal *journal, struct arena *arena, struct error
     return open_and_lock(journal, path, err);
 }
 
+static bool starts_as_journal(struct bytes contents)
+{
+    struct bytes start = bytes_clip(contents, 0, strlen(opening));
+    return bytes_equal(start, (struct bytes){(const uint8_t *)opening, start.size});
+}
+
+// One that was mailed or edited is put back as it was written, so that more can be added to it.
+// Any other file is left alone.
+static bool restore_saved(struct journal *journal, struct bytes *contents, struct error *err)
+{
+    if (!contents->size || contents->size > LARGEST_RESTORED ||
+        (starts_as_journal(*contents) && !memchr(contents->data, '\r', contents->size)))
+        return true;
+    const char *text = saved_text_decode(&journal->old, *contents);
+    text += strspn(text, " \t\n");
+    if (!text_starts_with(text, opening))
+        return true;
+    *contents = (struct bytes){(const uint8_t *)text, strlen(text)};
+    return (pwrite(journal->fd, text, contents->size, 0) == (ssize_t)contents->size ||
+            error_set_errno(err, errno, "cannot write %s", journal->path)) &&
+           cut_at(journal, contents->size, err);
+}
+
 static bool take_over_contents(struct journal *journal, struct arena *arena,
                                const struct journal_job *job, struct error *err)
 {
     struct bytes contents;
-    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err))
+    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err) || !restore_saved(journal, &contents, err))
         return false;
-    struct bytes start = bytes_clip(contents, 0, strlen(opening));
-    if (!bytes_equal(start, (struct bytes){(const uint8_t *)opening, start.size}))
+    if (!starts_as_journal(contents))
         return error_set(err, "%s is not a journal, so it is left alone", journal->path);
 
     struct bytes lines = whole_lines(contents);
@@ -248,6 +273,8 @@ const json_t *journal_next(struct journal *journal, const char **type)
     for (;;) {
         json_decref(journal->current);
         journal->current = NULL;
+        while (journal->unread.size && isspace(*journal->unread.data))
+            journal->unread = bytes_clip(journal->unread, 1, UINT64_MAX);
         if (journal->unread.size == 0)
             return NULL;
         journal->current = take_line(&journal->unread);

@@ -1,0 +1,93 @@
+"""Each text input gives the same answer however an editor, a mail or Windows saved it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, build, core_report, dump_core, inquest, run
+
+ENCODED = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be, no mark": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+}
+INDENTED = ENCODED | {"indented": lambda text: re.sub("(?m)^(?=.)", "    ", text).encode()}
+PASTED = INDENTED | {"blank lines": lambda text: f"\n{text}".replace("\n", "\n \n").encode()}
+NAME = "größe_𝛑"
+
+
+def assert_alike(path, text, forms, answer):
+    """Returns the answer for the text as it was first written."""
+    Path(path).write_text(text)
+    expected = answer()
+    for form, save in forms.items():
+        Path(path).write_bytes(save(text))
+        assert answer() == expected, form
+    return expected
+
+
+def test_a_log():
+    log = run(build("logs/printer.c", output=NAME), status=None).stdout
+    # Enough of it for a character to be cut in two by a read.
+    names = assert_alike("log", f"{NAME * 999}\n" * 9 + log, PASTED, lambda: re.findall(
+        f"(?:{NAME})+$|=> .*", inquest("symbolize", "log").stdout, re.M))
+    assert names[:9] == [NAME * 999] * 9 and "print_here" in names[9]
+
+
+def test_a_profile():
+    profile = inquest("profile").stdout
+    assert "server" in assert_alike("server", profile, PASTED, lambda: inquest(
+        "check", "--on", "server", "/bin/ls").stdout)
+
+
+def test_a_perf_map():
+    Path("maps").mkdir()
+    core = dump_core(build("runtimes/jit.c"), "map", "maps")
+    [path] = Path("maps").iterdir()
+    text = path.read_text().rpartition("\n")[0].replace("sum of", NAME) + "\n"
+    assert NAME in assert_alike("map", text, PASTED, lambda: inquest(
+        "core", "--perf-map", "map", core).stdout)
+
+
+@pytest.mark.parametrize("tool", ["addr2line", "llvm-symbolizer"])
+def test_a_drop_ins_input(tool):
+    program = build("logs/printer.c")
+    addresses = re.findall(r"(\w+) T (?:main|exported)", run("nm", program).stdout)
+    assert "exported" in assert_alike(
+        "input", "".join(f"0x{address}\n" for address in addresses), INDENTED,
+        lambda: run(BUILD / "compat" / tool, "-f", "-e", program, text=False,
+                    input=Path("input").read_bytes()).stdout.decode())
+
+
+def test_a_source_file():
+    lines = [f"// {NAME}", "int main(void)", "{ return *(volatile int *)8; }"]
+    Path("a.c").write_text("\n".join(lines) + "\n")
+    core = dump_core(build(Path.cwd() / "a.c"))
+    assert lines == assert_alike("a.c", Path("a.c").read_text(), ENCODED, lambda: [
+        line["text"] for line in core_report(core)["crash"]["source"]["lines"]])
+
+
+def test_a_journal():
+    def repeat(*options):
+        Path("tries").write_text("")
+        result = inquest("repeat", "--json", "-n", "5", "--journal", "journal", *options, "--",
+                         "sh", "-c", "echo >>tries")
+        return json.loads(result.stdout)["runs"], Path("tries").read_text(), result.stderr
+
+    def resume_twice():
+        return repeat("--resume"), repeat("--resume")
+
+    repeat()
+    lines = Path("journal").read_text().splitlines(keepends=True)
+    first, second = assert_alike("journal", "".join(lines[:-3]), PASTED, resume_twice)
+    assert first[:2] == (5, "\n\n") and second[:2] == (5, "")
+
+
+def test_a_core_that_went_through_powershell():
+    Path("core").write_bytes("\x7fELF".encode("utf-16"))
+    assert "UTF-16" in inquest("core", "core", status=2).stderr
