@@ -263,7 +263,8 @@ bool analysis_begin(struct analysis *out, struct arena *report_arena, struct spa
     return true;
 }
 
-static bool unwind(struct analysis *a, const struct thread_state *thread, size_t *effort, struct stack *out)
+static bool unwind(struct analysis *a, const struct thread_state *thread, size_t *effort,
+                   struct stack *out)
 {
     if (!stack_unwind(a->space, thread, effort, out))
         return false;

@@ -144,7 +144,8 @@ static bool list_frames(struct unwinding *u, struct stack_frame **shown)
     return true;
 }
 
-bool stack_unwind(struct space *space, const struct thread_state *thread, size_t *effort, struct stack *out)
+bool stack_unwind(struct space *space, const struct thread_state *thread, size_t *effort,
+                  struct stack *out)
 {
     struct unwinding u = {.space = space, .stack = out};
     struct walk walk;

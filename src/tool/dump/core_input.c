@@ -58,7 +58,8 @@ static bool refuse(struct stream *stream, const char *name, struct error *err)
         {0, "\x02\x21\x4c\x18", "is in lz4's legacy format; try: lz4cat FILE | inquest core -"},
         {0, "PK\x03\x04", "is a zip archive; unpack the core from it first"},
         {257, "ustar", "is a tar archive; unpack the core from it first"},
-        {0, "\xff\xfe", "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte"},
+        {0, "\xff\xfe",
+         "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte"},
         {0, "MDMP", "is a minidump, not a core; minidump-2-core converts one"},
     };
     struct bytes start = stream_peek(stream, 512);

@@ -22,7 +22,7 @@ static bool is_encoded_as(struct bytes saved, struct text_encoding encoding)
             return true;
         ascii += unit > 0 && unit < 0x80;
     }
-    return ascii * 2 > units;
+    return ascii * 4 > units;
 }
 
 static struct text_encoding detect(struct bytes saved)

@@ -1,6 +1,5 @@
 #include "tool/trial/journal.h"
 
-#include "tool/support/saved_text.h"
 #include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/shell.h"
@@ -9,6 +8,7 @@
 #include "tool/support/folder.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
+#include "tool/support/saved_text.h"
 #include "tool/support/say.h"
 
 #include <ctype.h>
@@ -235,7 +235,8 @@ static bool take_over_contents(struct journal *journal, struct arena *arena,
                                const struct journal_job *job, struct error *err)
 {
     struct bytes contents;
-    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err) || !restore_saved(journal, &contents, err))
+    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err) ||
+        !restore_saved(journal, &contents, err))
         return false;
     if (!starts_as_journal(contents))
         return error_set(err, "%s is not a journal, so it is left alone", journal->path);
