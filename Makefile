@@ -1,6 +1,6 @@
 # The short way in. Each target first installs the Debian packages that it lacks, and says so.
 # Plain cmake builds the same and installs nothing.
-.PHONY: all demo test lint bench clean
+.PHONY: all demo deb test lint bench clean
 
 all:
 	@scripts/install-packages build
@@ -8,6 +8,10 @@ all:
 
 demo: all
 	@examples/demo/run build
+
+deb: all
+	@scripts/install-packages deb
+	@cd build && cpack
 
 test:
 	@scripts/install-packages build 'test*'

@@ -29,6 +29,11 @@ foreach(function IN LISTS functions)
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${alias}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man3")
 endforeach()
 
+if(TARGET inquest-static)
+  file(CONFIGURE OUTPUT inquest-static.1 CONTENT ".so man1/inquest.1\n")
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/inquest-static.1"
+          DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+endif()
 if(INQUEST_TOOL AND CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   message(STATUS "inquest(1) will not list the options: set CMAKE_CROSSCOMPILING_EMULATOR")
   add_man_page(1 -DTOOL=)

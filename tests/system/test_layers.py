@@ -23,6 +23,12 @@ def test_a_folder_uses_only_those_before_it():
             for used in re.findall(r'#include "(\w+/.*)"', text) if rank(used) > rank(name)] == []
 
 
+def test_the_library_includes_no_kernel_header_since_musl_may_have_none():
+    assert [path.name for folder in ("engine", "library")
+            for path in (ROOT / "src" / folder).rglob("*.[ch]")
+            if re.search("#include <(linux|asm)/", path.read_text())] == []
+
+
 def test_the_engine_uses_no_allocator_stdio_or_lock():
     listing = run("nm", "--undefined-only", ROOT / "build/src/engine/libinquest-engine.a").stdout
     needed = set(re.findall(r" U (\w+)", listing))

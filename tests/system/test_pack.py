@@ -102,6 +102,7 @@ def test_a_bundle_is_a_private_tar_zst_with_a_warning(core):
     assert "dispatch" in gdb.stdout
     run("tar", "-czf", "again.tgz", f"./{FOLDER}")  # in another order, and with folders
     assert functions(core_report("again.tgz"))[:4] == STACK
+    assert "dispatch(n=41)" in inquest("show", bundle).stdout
     assert "is a bundle already" in refusal("pack", bundle, "-o", "twice")
 
 

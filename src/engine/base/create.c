@@ -1,12 +1,12 @@
 #include "engine/base/create.h"
 
 #include "engine/base/file.h"
+#include "engine/base/file_systems.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>

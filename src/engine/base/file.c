@@ -1,5 +1,6 @@
 #include "engine/base/file.h"
 
+#include "engine/base/file_systems.h"
 #include "engine/base/file_view.h"
 #include "engine/base/shortage.h"
 #include "engine/base/text.h"
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>

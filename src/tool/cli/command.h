@@ -12,8 +12,9 @@ enum { EXIT_BAD_INPUT = 2, EXIT_OWN_FAILURE = 125 };
 
 struct command {
     const char *name;
-    const char *summary;     // one line; NULL for one that only inquest itself runs
-    const char *operands;    // for the usage line
+    const char *summary;  // one line; NULL for a command that is only for inquest itself; NULL for
+                          // one that only inquest itself runs
+    const char *operands; // for the usage line
     const char *description; // lines of --help, with an example
     int failure_status;      // for bad usage and its own failures
     bool wraps_command;      // its options end at the first operand

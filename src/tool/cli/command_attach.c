@@ -25,16 +25,18 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
                       struct output *output, struct error *err)
 {
     struct live_process live;
-    if (!live_attach(arena, &live, pid, managed_read_frames, err))
-        return error_set(err, "cannot attach to %d: %s", pid, err->message);
     activity_begin("reading the stacks of %d", pid);
+    if (!live_attach(arena, &live, pid, managed_read_frames, err)) {
+        activity_end();
+        return error_set(err, "cannot attach to %d: %s", pid, err->message);
+    }
     struct report_process *process = examine(arena, &live.snapshot, options, err);
-    activity_end();
     if (process && live_is_gone(&live))
         must_push(arena, &process->incomplete,
                   "it exited or started another program just after its stacks were copied, so "
                   "values that lie elsewhere may be missing");
     live_close(&live);
+    activity_end();
     if (!process)
         return false;
     struct report report;

@@ -4,6 +4,7 @@
 #include "tool/share/finish.h"
 #include "tool/share/group.h"
 #include "tool/share/inputs.h"
+#include "tool/support/activity.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 #include "tool/symbols/search.h"
@@ -64,8 +65,14 @@ static json_t *groups_of(struct show *show, bool full)
 static int answer(struct show *show, struct output *output, char **paths)
 {
     bool read_all = true;
-    for (; *paths; paths++)
+    for (; *paths; paths++) {
+        bool is_pasted = text_equal(*paths, "-") && isatty(STDIN_FILENO);
+        if (!is_pasted)
+            activity_begin("reading %s", *paths);
         read_all &= inputs_read(&show->inputs, *paths);
+        if (!is_pasted)
+            activity_end();
+    }
     if (show->inputs.documents == 0) {
         output_abandon(output);
         return EXIT_BAD_INPUT;

@@ -100,6 +100,7 @@ void write_completions(struct writer *out, const struct command *const *commands
         offer(&line, "--version", "print the version");
     } else if (count == 1 || (count == 2 && text_equal(words[0], "help"))) {
         for (size_t i = 0; commands[i]; i++)
-            offer(&line, commands[i]->name, commands[i]->summary);
+            if (commands[i]->summary)
+                offer(&line, commands[i]->name, commands[i]->summary);
     }
 }

@@ -43,7 +43,8 @@ static int run_command(int argc, char **argv)
         if (text_equal(argv[0], (*command)->name))
             return command_start(*command, argc, argv);
         if ((*command)->summary)
-            suggestion_offer(&near, (*command)->name);
+            if ((*command)->summary)
+                suggestion_offer(&near, (*command)->name);
     }
     suggestion_offer(&near, "--help");
     suggestion_offer(&near, "--version");

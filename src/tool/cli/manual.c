@@ -59,6 +59,8 @@ void write_manual(struct writer *out, const struct command *const *commands)
 {
     for (size_t i = 0; commands[i]; i++) {
         const struct command *command = commands[i];
+        if (!command->summary)
+            continue;
         writer_printf(out, "## %s\n\n*inquest %s* [_OPTION_]... ", command->name, command->name);
         write_prose(out, command->operands, strlen(command->operands));
         writer_puts(out, "\n\n");

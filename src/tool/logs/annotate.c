@@ -121,7 +121,7 @@ static cycles find_cycles(struct annotator *a)
 
 static void end_trace(struct annotator *a)
 {
-    activity_begin("naming %'zu frames", a->frames.count);
+    activity_begin("naming the frames of a trace");
     trace_resolve(&a->context, &a->held, a->frames.items, a->frames.count);
     activity_end();
     a->names = writer_to_arena(&a->held);

@@ -1,5 +1,6 @@
 #include "tool/pack/core_report.h"
 
+#include "engine/base/text.h"
 #include "tool/dump/bundle.h"
 #include "tool/dump/core.h"
 #include "tool/pack/replay.h"
@@ -23,11 +24,12 @@ bool core_report(struct arena *arena, const char *path, const struct examine_opt
                  struct report *out, struct error *err)
 {
     struct core_input input;
-    if (!core_input_open(arena, path, &input, err))
-        return false;
-    activity_begin("reading %s", input.name);
-    struct report_process *process = examine_input(arena, &input, options, err);
+    activity_begin("reading %s", text_equal(path, "-") ? "standard input" : path);
+    bool is_open = core_input_open(arena, path, &input, err);
+    struct report_process *process = is_open ? examine_input(arena, &input, options, err) : NULL;
     activity_end();
+    if (!is_open)
+        return false;
     close(input.fd);
     report_init(arena, out, input.time);
     if (input.bundle) {

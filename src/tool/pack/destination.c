@@ -1,5 +1,6 @@
 #include "tool/pack/destination.h"
 
+#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -15,8 +16,11 @@
 
 static void open_draft(struct arena *arena, const char *path, struct destination *out)
 {
-    const char *real = realpath(path, must(arena_alloc(arena, PATH_LIMIT)));
-    out->path = real ? real : path; // a link stays one
+    struct stat link; // the user's own link stays one
+    bool is_followed = lstat(path, &link) == 0 && S_ISLNK(link.st_mode) &&
+                       (link.st_uid == geteuid() || link.st_uid == 0);
+    const char *real = is_followed ? realpath(path, must(arena_alloc(arena, PATH_LIMIT))) : NULL;
+    out->path = real ? real : path;
     const char *folder = arena_printf(arena, "%.*s.", path_folder_length(out->path), out->path);
     out->draft = arena_printf(arena, "%sinquest-%d-%ld.part", folder, getpid(), time(NULL));
     if (access("/proc/self/fd", X_OK) == 0) // the only way to give it a name later
@@ -33,6 +37,8 @@ bool destination_open(struct arena *arena, const char *path, struct destination 
     *out = (struct destination){.fd = -1};
     if (text_equal(path, "-") || text_equal(path, "/dev/stdout"))
         out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    else if (!path_check_not_planted(path, err))
+        return false;
     else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         out->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     else

@@ -2,8 +2,8 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-#include "tool/dump/core.h"
 #include "tool/dump/core_input.h"
+#include "tool/pack/core_report.h"
 #include "tool/share/saved.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
@@ -46,20 +46,11 @@ static void read_core(struct inputs *inputs, const char *path, const char *name)
 {
     SCRATCH_ARENA(scratch);
     struct error err;
-    struct core_options options = {inputs->examine->exe, inputs->examine->sysroot};
-    struct snapshot *snapshot = core_open(&scratch, path, &options, &err);
-    struct report_process *process =
-        snapshot ? examine(&scratch, snapshot, inputs->examine, &err) : NULL;
-    if (process) {
-        struct report report;
-        report_init(&scratch, &report, snapshot->time);
-        must_push(&scratch, &report.processes, process);
+    struct report report;
+    if (core_report(&scratch, path, inputs->examine, &report, &err))
         hand_over(inputs, tree_from_report(&report), name);
-    } else {
+    else
         complain(inputs, NULL, err.message);
-    }
-    if (snapshot)
-        core_close(snapshot);
 }
 
 // False if it holds nothing of ours.
@@ -90,7 +81,7 @@ static bool read_file(struct inputs *inputs, int fd, const char *path, const cha
 {
     char head[SELFMAG] = {0};
     file_read_at(fd, 0, head, sizeof head);
-    if (head[0] != '{' && core_input_is_core(path)) {
+    if (head[0] != '{' && (core_input_is_core(path) || core_input_is_bundle(path))) {
         read_core(inputs, path, name);
         return true;
     }
