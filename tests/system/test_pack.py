@@ -164,6 +164,16 @@ def test_only_the_quoted_lines_of_a_source_are_packed(core):
     assert "*(volatile int *)p = v;" in source and "dispatch" not in source
 
 
+def test_a_source_behind_a_link_and_in_utf_16_travels(bare):
+    Path("real").mkdir()
+    Path("link").symlink_to("real")
+    text = (harness.PROGRAMS / "cases/chain.c").read_text().replace("= v;", "= v;\t//" + "é" * 99)
+    Path("real/chain.c").write_text(text)
+    program = build(Path("link/chain.c").absolute())
+    Path("real/chain.c").write_text(text, encoding="utf-16", newline="\r\n")
+    assert "é…" in str(assert_travels(bare, dump_core(program))["crash"]["source"])
+
+
 def test_this_machines_files_are_not_mixed_in(core):
     Path("chain.c").rename("moved.c")
     expected = inquest("core", *WHOLE, core).stdout

@@ -42,7 +42,7 @@ static bool read_source(struct arena *arena, const char *root, const struct repo
     struct bytes saved;
     if (!is_source_name(frame->file, frame) || !path_resolve_in_root(root, frame->file, real) ||
         !is_source_name(real + (root ? strlen(root) : 0), frame) ||
-        !file_read(arena, NULL, real, SOURCE_LIMIT, &saved, NULL))
+        !file_read(arena, root, frame->file, SOURCE_LIMIT, &saved, NULL))
         return false;
     *out = encoding_to_utf8(arena, saved);
     return out->size && !memchr(out->data, '\0', out->size);

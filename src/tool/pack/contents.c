@@ -25,22 +25,17 @@ bool path_is_description(const char *path)
            text_equal(path, "/etc/os-release") || text_equal(path, "/usr/lib/os-release");
 }
 
-int source_excerpt(int source_fd, const struct report_crash *crash)
+int source_excerpt(const struct report_crash *crash)
 {
-    SCRATCH_ARENA(scratch);
-    struct bytes text;
-    int fd = file_map_fd(&scratch, source_fd, "", &text, NULL)
-                 ? memfd_create("excerpt", MFD_CLOEXEC)
-                 : -1;
+    int fd = memfd_create("excerpt", MFD_CLOEXEC);
     if (fd < 0)
         return -1;
     char buffer[4096];
     struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
-    uint64_t first = crash->source.items[0].number, end = first + crash->source.count, line = 1;
-    for (size_t i = 0; i < text.size && line < end; i++) {
-        if (line >= first || text.data[i] == '\n')
-            writer_put(&out, (const char *)text.data + i, 1);
-        line += text.data[i] == '\n';
+    writer_repeat(&out, '\n', crash->source.items[0].number - 1);
+    vector_for_each (line, &crash->source) {
+        writer_puts(&out, line->text);
+        writer_puts(&out, "\n");
     }
     if (writer_flush(&out))
         return fd;

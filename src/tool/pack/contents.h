@@ -14,4 +14,4 @@ bool path_is_description(const char *path);
 
 // A new file with the crash's quoted lines at their own numbers, and every other line left empty.
 // Returns its descriptor or -1.
-int source_excerpt(int source_fd, const struct report_crash *crash);
+int source_excerpt(const struct report_crash *crash);

@@ -157,7 +157,7 @@ static void add_quoted_source(const struct report_process *process)
     vector_for_each (lookup, &recording.bundle->lookups) {
         int fd = text_equal(lookup->path, path) ? file_open_real(lookup->root, path, NULL) : -1;
         struct stat status;
-        int excerpt = fd >= 0 && fstat(fd, &status) == 0 ? source_excerpt(fd, crash) : -1;
+        int excerpt = fd >= 0 && fstat(fd, &status) == 0 ? source_excerpt(crash) : -1;
         if (excerpt >= 0)
             *lookup = (struct bundle_lookup){lookup->root, path, keep(path, excerpt, &status)};
         if (fd >= 0)
