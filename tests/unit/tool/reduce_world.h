@@ -22,6 +22,7 @@ struct world {
     double rate, small_rate; // of the whole project, and of a few lines; 0 for the same
     size_t cliff;            // below this size the crash all but stops; or 0
     size_t places;           // how many signatures the bug has; 0 for one
+    double queueing;         // the mean of a random wait before each run; or 0
     size_t max_runs;
 
     struct oracle oracle;
@@ -123,6 +124,8 @@ static inline void world_start(struct oracle *oracle, struct attempt *attempt)
     assert_true(worker < oracle->width);
     world->running[worker] = attempt;
     world->ends[worker] = world->now + 0.8 + 0.4 * random_fraction(&world->seed);
+    if (world->queueing > 0)
+        world->ends[worker] -= world->queueing * log(1 - random_fraction(&world->seed));
     world->started++;
 }
 
