@@ -48,10 +48,7 @@ def cluster(daemons, monkeypatch):
     monkeypatch.setenv("INQUEST_SLURM_POLL", "2")
     wait_until(daemons.is_idle)
     yield daemons
-    left = daemons.jobs()
-    if left:
-        harness.run("scancel", *left)
-    assert not left
+    wait_until(lambda: not daemons.jobs())
 
 
 @pytest.fixture(scope="module")

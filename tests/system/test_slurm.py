@@ -72,11 +72,15 @@ def refusal(*arguments, **options):
 
 def start(*words):
     return subprocess.Popen([harness.INQUEST, *words], text=True, stdin=subprocess.DEVNULL,
-                            stdout=subprocess.PIPE, stderr=Path("said").open("w"))
+                            stdout=subprocess.PIPE, stderr=Path("said").open("w"),
+                            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
 
 
 def finish(process, status):
-    output = process.communicate(timeout=harness.PATIENCE)[0]
+    try:
+        output = process.communicate(timeout=harness.PATIENCE)[0]
+    finally:
+        process.kill()
     assert process.returncode == status, Path("said").read_text()
     assert not harness.SANITIZER_REPORT.search(Path("said").read_text())
     return output
@@ -274,8 +278,21 @@ def test_resuming_takes_finished_results_and_adopts_running_jobs(slurm):
     assert len(slurm.calls("sbatch")) == 3 and not slurm.cancelled()
 
 
+def test_resuming_runs_again_what_slurm_has_forgotten(slurm, monkeypatch):
+    slurm.plan("never")
+    monkeypatch.setenv("INQUEST_SLURM_POLL", "3600")
+    process = start(*repeat_line("-n", 1, "true"))
+    wait_until(lambda: any('"0x1"' in path.read_text() for path in SPOOL.glob("*.ticket")))
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    (SPOOL / "junk.ticket").write_text("[")
+    assert counts(repeat("--resume", "true")[0]) == [1, 1, 0, 0, 0]
+
+
 def test_starting_afresh_cancels_old_jobs_but_not_one_that_took_over_an_id(slurm):
     kill_part_way(*repeat_line("-n", 3, *shell(GATED)))
+    here = harness.inquest("repeat", "--journal", "journal", "-n", 1, "true")
+    assert "left jobs on the cluster" in here.stderr
     (slurm.folder / "3.name").write_text("thesis\n")
     assert repeat("-n", 1, "true")[0]["runs"] == 1
     assert slurm.cancelled() == [2]
@@ -303,6 +320,16 @@ def test_a_quick_crash_in_the_stead_of_a_slow_try_is_doubted(slurm, scripted):
     Path("again").touch()
     answer, _ = repeat("--resume", *shell(script))
     assert (answer["crashes"], answer["doubtful"], answer["interval"]) == (1, 1, [0, 1])
+
+
+def test_a_side_whose_passes_are_slow_does_not_seem_worse(slurm, scripted):
+    process = start("compare", "--slurm", "--json", "--journal", "journal", "--max-runs", "32",
+                    "-j", "32", f"{scripted} ppnn", f"{scripted} hhnn")
+    wait_until(lambda: journaled_tries() == 24)
+    process.send_signal(signal.SIGINT)
+    second = json.loads(finish(process, 0))["sides"][1]
+    assert (second["verdict"], second["crashes"], second["runs"]) == ("undecided", 8, 8)
+    assert "rate" not in second and second["interval"][0] < 0.25
 
 
 def test_compare(slurm, scripted):
@@ -341,6 +368,18 @@ def test_reduce_ends_a_candidate_that_hangs(slurm, scripted, monkeypatch):
     script = f"grep -q bug a.txt && exec {scripted} n; mkdir {Path.cwd()}/hung && exec sleep 999"
     harness.inquest(*reduce_line(script))
     assert Path("out/a.txt").read_text().strip() == "bug" and slurm.cancelled()
+
+
+def test_reduce_allows_for_slow_runs_that_ctrl_c_cut_off(slurm, scripted):
+    words = reduce_line(f"test $INQUEST_TRY -lt 3 && exec {scripted} n; exec sleep 999")
+    words = [*words[:4], "--keep=a.txt", "-j8", *words[4:]]
+    process = start(*words)
+    journal = Path("out.inquest/journal")
+    wait_until(lambda: journal.exists() and journal.read_text().count('"type": "run"') == 3)
+    process.send_signal(signal.SIGINT)
+    answer = json.loads(finish(process, -signal.SIGINT))
+    assert (answer["final_crashes"], answer["final_runs"]) == (3, 3)
+    assert answer["interval"][0] < 0.1
 
 
 def test_reduce_resumes_with_finished_runs_and_cancels_the_rest(slurm, scripted):

@@ -2,12 +2,15 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
+#include "tool/support/say.h"
 #include "tool/trial/slurm/slurm.h"
 
 struct workers *trial_open_workers(struct arena *arena, const struct trial_options *options,
                                    const char *journal, struct progress *progress,
                                    struct error *err)
 {
+    if (!options->slurm.enabled && journal && slurm_has_jobs_left(journal))
+        say("an earlier run left jobs on the cluster, which only --slurm collects or cancels");
     if (!options->slurm.enabled)
         return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
     if (journal)

@@ -79,6 +79,35 @@ static void steady_sides_stop_when_they_should(void **state)
     }
 }
 
+// Both crash in one try of five, and at once. Each of B's passes is slow, and is cut off and run
+// again three times in four. Returns how many of 200 such duels call B worse.
+static size_t false_verdicts_under_preemption(bool doubts)
+{
+    size_t count = 0;
+    for (uint64_t round = 0; round < 200; round++) {
+        uint64_t seed = round;
+        struct duel duel = {0};
+        for (size_t pairs = 0; pairs < 100; pairs++) {
+            struct try_ending a = {next_random(&seed) % 5 ? TRY_PASSED : TRY_CRASHED}, b = {0};
+            size_t runs = 0;
+            do {
+                b.result = next_random(&seed) % 5 ? TRY_PASSED : TRY_CRASHED;
+                runs++;
+            } while (b.result == TRY_PASSED && next_random(&seed) % 4);
+            b.is_doubtful = doubts && runs > 1 && b.result == TRY_CRASHED;
+            duel_add_endings(&duel, a, b, 1);
+        }
+        count += duel.verdict == VERDICT_WORSE;
+    }
+    return count;
+}
+
+static void cutting_off_slow_tries_makes_no_side_worse(void **state)
+{
+    assert_in_range(false_verdicts_under_preemption(false), 100, 200);
+    assert_in_range(false_verdicts_under_preemption(true), 0, 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +115,7 @@ int main(void)
         cmocka_unit_test(equal_sides_are_seldom_told_apart),
         cmocka_unit_test(threefold_odds_are_seldom_called_small),
         cmocka_unit_test(steady_sides_stop_when_they_should),
+        cmocka_unit_test(cutting_off_slow_tries_makes_no_side_worse),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -185,6 +185,7 @@ static void list_crashes(struct job *job, struct summary *summary)
 static void sum_up(struct job *job, const struct plan_result *result, struct summary *summary)
 {
     const struct file_tree *best = &session_best(&job->session)->tree;
+    struct tally final = runner_tally(&job->runner, result->final);
     *summary = (struct summary){
         .end = end_of(job, result),
         .out = job->options.out,
@@ -198,8 +199,8 @@ static void sum_up(struct job *job, const struct plan_result *result, struct sum
         .files_after = job->store.file_count,
         .sizes = job->runner.sizes,
         .final = result->final,
-        .interval = (result->final_is_fixed ? interval_exact : interval_anytime)(
-            result->final.crashes, result->final.runs),
+        .interval = tally_interval(&final, result->final_is_fixed),
+        .has_rate = tally_has_rate(&final),
         .interval_is_exact = result->final_is_fixed,
         .anonymized = job->options.anonymize,
     };

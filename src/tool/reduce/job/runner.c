@@ -75,6 +75,21 @@ static const char *renew_folder(void *runner, uint64_t tag, struct error *err)
     return furnish(runner, seat, err) ? seat->mirror.folder : NULL;
 }
 
+static void open_control(struct open_controls *open, const struct run *run)
+{
+    if (open->hash != run->hash)
+        *open = (struct open_controls){run->hash};
+    open->under_way++;
+}
+
+static void close_control(struct open_controls *open, const struct run *run, bool is_doubtful)
+{
+    if (open->hash != run->hash || open->under_way == 0)
+        return;
+    open->under_way--;
+    *(run->result == RUN_CRASHED ? &open->doubtful_crashes : &open->doubtful_others) += is_doubtful;
+}
+
 static void start(struct oracle *oracle, struct attempt *attempt)
 {
     struct runner *runner = runner_of(oracle);
@@ -95,6 +110,8 @@ static void start(struct oracle *oracle, struct attempt *attempt)
         opened_watch(&runner->opened, seat->mirror.folder, &attempt->tree);
     else
         opened_stop(&runner->opened);
+    if (attempt->run.purpose != PURPOSE_CANDIDATE)
+        open_control(&runner->open, &attempt->run);
     seat->started = monotonic_seconds();
     struct try_request request = {seat->tag, runner->command, seat->mirror.folder,
                                   .note = run_note(&attempt->arena, &attempt->run)};
@@ -127,6 +144,9 @@ static void watch_control(struct runner *runner, struct seat *seat,
 {
     runner->control_seconds += outcome->seconds;
     runner->controls++;
+    close_control(&runner->open, &seat->attempt->run, outcome->is_doubtful);
+    if (seat->attempt->run.result == RUN_PASSED)
+        nodes_add(&runner->nodes, runner->arena, outcome->node, false);
     if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
         return;
     opened_collect(&runner->opened, seat->mirror.folder, &seat->attempt->tree);
@@ -158,8 +178,6 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
     double seconds = outcome->node ? outcome->whole_seconds : monotonic_seconds() - seat->started;
     if (attempt->run.purpose != PURPOSE_CANDIDATE || attempt->run.result == RUN_CRASHED)
         runner->slow_run = fmax(FADING * runner->slow_run, seconds);
-    if (attempt->run.purpose != PURPOSE_CANDIDATE && attempt->run.result == RUN_PASSED)
-        nodes_add(&runner->nodes, runner->arena, outcome->node, false);
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
         watch_control(runner, seat, outcome);
     vacate(runner, seat, outcome->seconds);
@@ -347,6 +365,21 @@ const struct try_outcome *runner_keep_crash(const struct runner *runner, struct 
 {
     const struct held_outcome *crash = runner->crash;
     return crash ? outcome_moved(arena, &crash->outcome, crash->folder, runner->store->out) : NULL;
+}
+
+struct tally runner_tally(const struct runner *runner, struct sample sample)
+{
+    struct open_controls open = {0};
+    if (runner->open.hash == session_best(runner->session)->hash)
+        open = runner->open;
+    return (struct tally){
+        .runs = sample.runs,
+        .crashes = sample.crashes,
+        .passes = sample.runs - sample.crashes,
+        .reached = sample.runs + open.under_way,
+        .doubtful_crashes = min_u64(open.doubtful_crashes, sample.crashes),
+        .doubtful_passes = min_u64(open.doubtful_others, sample.runs - sample.crashes),
+    };
 }
 
 // The search will not ask for the same trees again, so what still runs is of no use.

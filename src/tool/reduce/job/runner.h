@@ -13,7 +13,7 @@
 #include "tool/support/progress.h"
 #include "tool/trial/cache_watch.h"
 #include "tool/trial/job.h"
-#include "tool/trial/nodes.h"
+#include "tool/trial/tally.h"
 
 enum runner_stop { RUNNER_GOING, RUNNER_INTERRUPTED, RUNNER_OUT_OF_TIME, RUNNER_BROKEN };
 
@@ -23,6 +23,12 @@ struct held_outcome {
     struct try_outcome outcome;
     const char *folder; // in which a crash happened
     struct held_outcome *next;
+};
+
+// The controls of one tree whose result is not known for sure. They tend to be the slow ones.
+struct open_controls {
+    uint64_t hash;
+    size_t under_way, doubtful_crashes, doubtful_others;
 };
 
 struct runner {
@@ -45,7 +51,8 @@ struct runner {
     double control_seconds; // their sum
     double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;
-    node_counts nodes; // of the runs of trees that are known to crash
+    struct open_controls open; // of the tree that had the latest
+    node_counts nodes;         // of the runs of trees that are known to crash
 
     struct oracle oracle;
     struct workers *workers;
@@ -66,6 +73,9 @@ void runner_close(struct runner *runner);
 
 // A copy of the latest crash of those being kept, as if it had happened in OUT; or NULL.
 const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena);
+
+// The best tree's sample, with the controls that its rate must allow for.
+struct tally runner_tally(const struct runner *runner, struct sample sample);
 
 // Where another crash is saved, within OUT.inquest.
 const char *other_crash_folder(struct arena *arena, const char *signature);

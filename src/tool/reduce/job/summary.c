@@ -54,10 +54,15 @@ static void write_rate(struct writer *out, struct arena *arena, const struct sum
         writer_puts(out, "  rate:    it crashed when it was found, and was not run again\n");
         return;
     }
-    writer_printf(out, "  rate:    %zu of %zu run%s crashed: %.0f%% (%s to %s)\n", final->crashes,
-                  final->runs, plural(final->runs), 100.0 * final->crashes / final->runs,
-                  lower_bound_text(arena, summary->interval.low),
-                  upper_bound_text(arena, summary->interval.high));
+    const char *range =
+        arena_printf(arena, "%s to %s", lower_bound_text(arena, summary->interval.low),
+                     upper_bound_text(arena, summary->interval.high));
+    writer_printf(out, "  rate:    %zu of %zu run%s crashed: ", final->crashes, final->runs,
+                  plural(final->runs));
+    if (summary->has_rate)
+        writer_printf(out, "%.0f%% (%s)\n", 100.0 * final->crashes / final->runs, range);
+    else
+        writer_printf(out, "%s, as slower runs were cut off\n", range);
 }
 
 static void write_result(struct writer *out, struct arena *arena, const struct summary *summary)

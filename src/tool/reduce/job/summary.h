@@ -33,6 +33,7 @@ struct summary {
     struct sample final;
     struct interval interval;
     bool interval_is_exact;
+    bool has_rate; // else too many slow runs were cut off for the share of crashes to tell it
     const struct report *report; // or NULL
     const char *node;            // that the report is from; NULL for this machine
     node_counts nodes;

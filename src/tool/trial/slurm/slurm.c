@@ -226,6 +226,17 @@ static bool read_poll(double *out, struct error *err)
            error_set(err, "INQUEST_SLURM_POLL must be a number of seconds, at most an hour");
 }
 
+static const char *spool_beside(struct arena *arena, const char *journal)
+{
+    return arena_printf(arena, "%s.slurm", journal);
+}
+
+bool slurm_has_jobs_left(const char *journal)
+{
+    SCRATCH_ARENA(scratch);
+    return spool_list(&scratch, spool_beside(&scratch, journal), ".order").count > 0;
+}
+
 struct workers *workers_open_slurm(struct arena *arena, const struct trial_options *options,
                                    const char *journal, struct progress *progress,
                                    struct error *err)
@@ -243,7 +254,7 @@ struct workers *workers_open_slurm(struct arena *arena, const struct trial_optio
         .next_asking = INFINITY,
     };
     struct script_context *context = &fleet->context;
-    const char *spool = arena_printf(arena, "%s.slurm", journal);
+    const char *spool = spool_beside(arena, journal);
     if (!read_poll(&fleet->poll, err) ||
         !(context->program = real_path(arena, "/proc/self/exe", err)) ||
         !(context->folder = real_path(arena, ".", err)) ||

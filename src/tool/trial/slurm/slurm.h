@@ -10,6 +10,9 @@
 
 #include "tool/trial/job.h"
 
+// Whether an earlier sitting with this journal left jobs that it neither collected nor cancelled.
+bool slurm_has_jobs_left(const char *journal);
+
 // The shared folder is `journal` with ".slurm" added. They borrow the options. NULL on failure.
 struct workers *workers_open_slurm(struct arena *arena, const struct trial_options *options,
                                    const char *journal, struct progress *progress,

@@ -79,8 +79,10 @@ static void follow(struct fleet *fleet, struct batch_job *job, const struct slur
 {
     SCRATCH_ARENA(scratch);
     struct loss loss;
-    if (!listed && job->sent.result) {
-        fleet_lose(fleet, job, &loss_unconfirmed, "");
+    // An earlier sitting's job that Slurm has forgotten ended too long ago for its result to be
+    // late.
+    if (!listed && (job->sent.result || !job->is_claimed)) {
+        fleet_lose(fleet, job, job->sent.result ? &loss_unconfirmed : &loss_without_result, "");
         return;
     }
     if (!listed) {
