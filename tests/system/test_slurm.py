@@ -379,7 +379,7 @@ def test_reduce_allows_for_slow_runs_that_ctrl_c_cut_off(slurm, scripted):
     process.send_signal(signal.SIGINT)
     answer = json.loads(finish(process, -signal.SIGINT))
     assert (answer["final_crashes"], answer["final_runs"]) == (3, 3)
-    assert answer["interval"][0] < 0.1
+    assert answer["interval"][0] < 0.2  # three of three alone give 0.23
 
 
 def test_reduce_resumes_with_finished_runs_and_cancels_the_rest(slurm, scripted):
