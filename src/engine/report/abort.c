@@ -21,7 +21,7 @@ static bool was_aborted_by_libc(const struct stack_frame *frame)
 // glibc keeps its last words for debuggers, behind a 32-bit size.
 static char *glibc_message(struct analysis *a)
 {
-    const struct stack_frame *frame = analysis_fault_frame(a);
+    const struct stack_frame *frame = analysis_past_vdso(analysis_fault_frame(a));
     struct symbol symbol;
     uint64_t address;
     if (!frame || !frame->place || !was_aborted_by_libc(frame) ||

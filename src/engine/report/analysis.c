@@ -302,6 +302,12 @@ const struct stack_frame *analysis_fault_frame(const struct analysis *analysis)
                                                        : NULL;
 }
 
+const struct stack_frame *analysis_past_vdso(const struct stack_frame *frame)
+{
+    return frame && frame->place && text_equal(frame->place->module->path, "[vdso]") ? frame->caller
+                                                                                     : frame;
+}
+
 bool analysis_pass_through(const struct analysis *analysis, const char *const *prefixes)
 {
     const struct stack_frame *frame = analysis_fault_frame(analysis);

@@ -14,9 +14,22 @@ static int signal_of_x86_trap(uint64_t trap)
     return trap < COUNT(signals) ? signals[trap] : 0;
 }
 
+// Trap 0 is also what a thread has that never trapped, and a signal that arrives while the kernel
+// fetches a page finds the resume flag set.
+static bool is_x86_division(struct space *space, uint64_t pc)
+{
+    uint8_t code[8] = {0};
+    size_t at = 0;
+    if (space->memory.read(&space->memory, pc, code, sizeof code) == 0)
+        return true; // there is no telling
+    while (at < sizeof code - 2 && ((code[at] & 0xfc) == 0x64 || (code[at] & 0xf0) == 0x40))
+        at++;
+    return (code[at] & 0xfe) == 0xf6 && (code[at + 1] & 0x30) == 0x30;
+}
+
 // The kernel writes a siginfo only for a handler that asks for one, so that part of its frame may
 // be old junk. The saved context is always there, and on x86 its resume flag marks a real fault.
-static struct fault fault_under(struct space *space, const struct frame *kernel_frame)
+static struct fault fault_under(struct space *space, const struct frame *kernel_frame, uint64_t pc)
 {
     const struct arch *arch = space->arch;
     const struct signal_layout *layout = &arch->signals;
@@ -41,6 +54,8 @@ static struct fault fault_under(struct space *space, const struct frame *kernel_
         return agrees ? told : (struct fault){0};
     arch_read_slot(arch, context, layout->flags_slot, &flags);
     int signal = flags & X86_RESUME_FLAG ? signal_of_x86_trap(trap) : 0;
+    if (signal && trap == 0 && !is_x86_division(space, pc))
+        signal = 0;
     if (signal && agrees &&
         (told.signal == signal || (trap == X86_PAGE_FAULT && told.signal == SIGBUS)))
         return told;
@@ -115,7 +130,7 @@ void cause_find_first_fault(struct analysis *analysis)
         const struct frame *frame = &stack->frames.items[i]->frame;
         struct fault earlier = {.signal = signal_behind_go_panic(stack, i)};
         if (frame->trampoline && !snapshot->is_first_fault)
-            earlier = fault_under(analysis->space, frame);
+            earlier = fault_under(analysis->space, frame, stack->frames.items[i + 1]->frame.pc);
         const struct fault *hidden = stack->frames.items[i + 1]->frame.fault;
         if (hidden && !snapshot->is_first_fault)
             earlier = *hidden;

@@ -144,10 +144,9 @@ static const char *summarize(const struct story *s)
                             named(s, plain, s->block));
     default:
         return arena_printf(
-            s->arena, "%s was written to while it was free; malloc has since given it out again",
-            d->block.address ? block
-            : d->block.size  ? arena_printf(s->arena, "a block of %'lu bytes", d->block.size)
-                             : "a block");
+            s->arena, "a freed %sblock was written to, and malloc has since reused it%s%s",
+            d->block.size ? arena_printf(s->arena, "%'lu-byte ", d->block.size) : "",
+            d->block.address ? "; it may be " : "", d->block.address ? block : "");
     }
 }
 
@@ -370,12 +369,10 @@ void explain_heap(struct analysis *analysis)
     }
     if (findings.damage.count)
         tell_all(analysis, &call, &findings);
-    else if (findings.arena_count && !call.question.interrupted)
-        analysis_add_detail(analysis, "a walk of %'zu chunks of the heap found no damage%s",
-                            findings.chunk_count,
-                            crash->kind == CRASH_INVALID_FREE && !findings.incomplete
-                                ? ", so the pointer itself is wrong"
-                                : "");
+    else if (findings.chunk_count && !findings.incomplete && !call.question.interrupted)
+        analysis_add_detail(
+            analysis, "a walk of %'zu chunks of the heap found no damage%s", findings.chunk_count,
+            crash->kind == CRASH_INVALID_FREE ? ", so the pointer is probably wrong" : "");
     if (call.question.interrupted)
         analysis_add_detail(analysis,
                             "a signal handler called the allocator after interrupting it, "

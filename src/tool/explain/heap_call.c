@@ -23,6 +23,7 @@ struct finder {
     struct space *space;
     struct module *libc;
     struct heap_call *call;
+    const struct stack_frame *innermost; // of the failing call
 };
 
 // "free" for "__libc_free", "__GI___libc_free" and "cfree". NULL for what is no entry point.
@@ -125,6 +126,7 @@ static void find_unfinished_calls(const struct finder *f)
             const struct stack_frame *frame = stack->frames.items[k];
             if (k ? !stack->frames.items[k - 1]->frame.trampoline : is_waiting_for_lock(f, stack))
                 continue;
+            frame = analysis_past_vdso(frame);
             if (!is_nameless(f) && !allocators_caller(f, frame, NAMELESS_DEPTH))
                 continue;
             add_registers(f, frame, NULL, &question->busy);
@@ -240,7 +242,7 @@ static bool freed_by_callers_code(const struct finder *f, const struct stack_fra
 
 static uint64_t find_freed(const struct finder *f, const struct stack_frame *outer)
 {
-    const struct stack_frame *frame = analysis_fault_frame(f->analysis), *entry = NULL;
+    const struct stack_frame *frame = f->innermost, *entry = NULL;
     const struct fault *fault = &f->analysis->fault;
     uint64_t word = f->space->arch->word_size, pointer;
     for (int depth = 0; frame && frame != outer && depth < LIBC_DEPTH;
@@ -262,14 +264,14 @@ static uint64_t find_freed(const struct finder *f, const struct stack_frame *out
     if (caller && caller->place &&
         (freed_by_call_site(f, caller, &pointer) || freed_by_callers_code(f, caller, &pointer)))
         return pointer;
-    frame = analysis_fault_frame(f->analysis);
+    frame = f->innermost;
     for (int depth = 0; !text_equal(f->call->function, "realloc") && frame != outer &&
                         is_in_libc(f, frame) && depth < LIBC_DEPTH;
          depth++, frame = frame->caller)
         if (freed_by_libc_debug_info(f, frame, &pointer))
             return pointer;
     // The first thing that free reads is the size field.
-    if (frees && entry == analysis_fault_frame(f->analysis) && fault->has_address &&
+    if (frees && entry == f->innermost && fault->has_address &&
         (entry->frame.pc - entry->place->entry < 64 || (fault->address + word) % PAGE == 16))
         return fault->address + word;
     return 0;
@@ -330,8 +332,9 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
 {
     struct space *space = analysis->space;
     struct report_crash *crash = analysis->process->crash;
-    const struct stack_frame *frame = analysis_fault_frame(analysis), *outer = NULL;
-    struct finder f = {analysis, space, find_libc(space), out};
+    const struct stack_frame *frame = analysis_past_vdso(analysis_fault_frame(analysis)),
+                             *outer = NULL;
+    struct finder f = {analysis, space, find_libc(space), out, frame};
     *out = (struct heap_call){{space->snapshot, &space->memory}, .is_static = !f.libc};
     struct heap_question *question = &out->question;
     bool is_access = crash->kind == CRASH_BAD_ACCESS || crash->kind == CRASH_NULL_DEREFERENCE;
@@ -364,6 +367,8 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
         return true;
     add_registers(&f, frame, outer, &question->handled);
     question->freed = zero_extend(find_freed(&f, outer), space->arch->word_size);
+    if (!out->function && text_contains(question->message, "realloc(): "))
+        out->function = "realloc";
     question->freed = question->freed ? question->freed : freed_by_message(question->message);
     return true;
 }

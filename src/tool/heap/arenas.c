@@ -163,6 +163,8 @@ static uint64_t find_first_chunk(struct survey *s, uint64_t page, const addresse
             start = *base;
     uint64_t chunk = chunk_of(s, align_up(block_of(s, start), s->alignment));
     uint64_t field = size_field(s, chunk);
+    if (chunk == s->arenas.items[0]->top)
+        return start;
     return survey_peek(s, chunk) == 0 && (field & (s->alignment - 1)) == PREV_IN_USE &&
                    field > s->least_size &&
                    snapshot_mapping_at(s->question->snapshot, chunk + size_in(field) - 1)

@@ -148,7 +148,7 @@ static bool shows_safe_linking(const struct survey *s, const struct lists *lists
 }
 
 // malloc took the block off its list and kept the bad link as the new head. The block still has
-// that link, unless its new owner has written there.
+// that link and a cleared key, unless its new owner has written there; so this is only a guess.
 static uint64_t find_last_taken(struct survey *s, const struct list *list, bool is_safe_linked)
 {
     uint64_t found = 0, field;
@@ -159,6 +159,9 @@ static uint64_t find_last_taken(struct survey *s, const struct list *list, bool 
              chunk += size_in(field), s->steps_left--) {
             if (size_in(field) != list->chunk_size ||
                 next_in(s, list, is_safe_linked, chunk) != list->head)
+                continue;
+            uint64_t block = block_of(s, chunk);
+            if (!survey_peek(s, block) || (list->tcache && survey_peek(s, block + s->word)))
                 continue;
             if (found)
                 return 0;
@@ -181,6 +184,7 @@ static void blame_link(struct survey *s, const struct list *list, bool is_safe_l
             return;
         damage.block.size = list->chunk_size ? list->chunk_size - s->word : 0;
         holder = list->head ? find_last_taken(s, list, is_safe_linked) : 0;
+        damage.uncertain = holder != 0;
     }
     if (holder) {
         damage.block = survey_block(s, holder);

@@ -115,6 +115,11 @@ struct heap_findings heap_examine(struct arena *arena, const struct heap_questio
     survey_check_bins(s);
     if (s->arenas.count || question->message)
         survey_judge_freed(s);
+    // malloc_consolidate empties a fastbin before it follows the links, so only its word is left.
+    if (!s->findings.damage.count && !s->findings.incomplete && s->arenas.count &&
+        text_contains(question->message, "unaligned fastbin chunk"))
+        survey_add_damage(s,
+                          (struct heap_damage){DAMAGE_LOST_LINK, .list = "fastbin", .met = true});
     if (!s->steps_left)
         survey_lacks(s, "it is too large");
     choose_findings(s);

@@ -43,7 +43,7 @@ enum damage_kind {
     DAMAGE_SIZE,           // it was written from one side or the other
     DAMAGE_LISTED_TWICE,   // the free lists hold `block` twice
     DAMAGE_AFTER_FREE,     // what malloc keeps in the freed `block` was overwritten
-    DAMAGE_LOST_LINK,      // the same, and malloc has given the block out again
+    DAMAGE_LOST_LINK,      // the same, and malloc has reused the block, so it is at best a guess
 };
 
 struct heap_damage {

@@ -69,6 +69,36 @@ const char *const known_clauses[] = {
     "corrupted {top size|size vs. prev_size|double-linked list|unsorted chunks}",
     "unaligned {tcache chunk|fastbin chunk|chunk} detected",
 
+    // The walk of glibc's heap. What a block holds is never kept.
+    "the {freed |}%n-byte block at %a",
+    "the {freed block|block|heap's unused top} at %a",
+    "a freed %n-byte block",
+    "a freed block",
+    " (`%v`)",
+    " {probably |}overflowed into ",
+    "{free|realloc}() was {probably |}given %a",
+    "{free|realloc}() was {probably |}given ",
+    ", which was already free",
+    ", probably a large block that was already freed: it would start a mapping, and none is there",
+    ", which is %n byte{s|} {into|before} ",
+    ", which {is on the stack|points at nothing|is in a mapping that is not malloc's}",
+    ", which is in the {global|function} `%v`",
+    ", in the frame of %f",
+    "something {probably |}wrote {just before the start of|between two blocks: past the end of} ",
+    ", or before the start of ",
+    " was {probably |}freed twice: malloc has it in two places",
+    " was written to after it was freed",
+    " was written to, and malloc has since reused it{; it may be |}",
+    "{free()|malloc()|calloc()|realloc()|the allocator} is the victim, not the cause; it only met "
+    "the damage: ",
+    "{glibc said:|the fault:|it ran on to the end of the heap:|also,} ",
+    "the heap is damaged in at least %n more place{s|}",
+    "a walk of %n chunks of the heap found no damage{, so the pointer is probably wrong|}",
+    "a signal handler called the allocator after interrupting it, which malloc and free do not "
+    "allow",
+    "not all of the heap was checked",
+    "to {stop at the bad write itself|see where it was first freed}",
+
     // Hangs.
     "it had not ended after %n s",
     "it was deadlocked: ",

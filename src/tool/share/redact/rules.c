@@ -71,6 +71,13 @@ static const struct rule block[] = {
     {0},
 };
 
+static const struct rule heap_damage[] = {
+    {"kind", keep_one_of, kinds},
+    {"uncertain", keep_number},
+    OBJECT("block neighbour", {"size", keep_number}, {"state", keep_one_of, "in-use freed top"}),
+    {0},
+};
+
 static const struct rule coverage[] = {
     {"pid blocks guarded_blocks", keep_number},
     {"allocator", keep_name, "malloc"},
@@ -87,6 +94,7 @@ static const struct rule crash[] = {
     {"summary", keep_crash_summary},
     {"details", keep_sentence},
     {"block", keep_object, NULL, block},
+    {"heap_damage", keep_object, NULL, heap_damage},
     {0},
 };
 

@@ -1,0 +1,217 @@
+"""The walk of glibc's heap: what it blames, and that it never blames a healthy one."""
+
+import json
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import INQUEST, PROGRAMS, build, core_report, dump_core, inquest, run, run_report
+from heap_bugs import BUGS, check, crash_of, pointers
+
+WITHOUT_DEBUG_INFO = ["unshare", "-rm", "sh", "-c",
+                      'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
+ONE_OF_EACH = ["overflow_text", "overflow_top", "overflow_to_larger_size", "double_free_binned",
+               "write_after_free_cached", "write_after_free_unsorted"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("heap")
+
+    def build_once(name, source, *flags, compiler="gcc"):
+        if not (folder / name).exists():
+            build(source, "-w", *flags, compiler=compiler, output=folder / name)
+        return folder / name
+    return build_once
+
+
+@pytest.fixture
+def bugs(built):
+    return built("bugs", "heap/bugs.c", "-O1", "-pthread")
+
+
+@pytest.fixture
+def ministat(built):
+    return built("ministat", "repeat-overflow/ministat.c", "-O1", "-DBUG")
+
+
+def by_neighbour(crash):
+    return {name: damage for damage in crash["heap_damage"]
+            for name in pointers(damage["neighbour"])}
+
+
+def size_field(damage):
+    return int.from_bytes(bytes.fromhex(damage["bytes"]), "little")
+
+
+@pytest.mark.parametrize("mode", ["core", "run"])
+def test_the_story(ministat, mode):
+    process = (core_report(dump_core(ministat, 4)) if mode == "core"
+               else run_report(ministat, 4)["processes"][0])
+    crash, text = process["crash"], "\n".join(process["crash"]["details"])
+    assert crash["kind"] == "heap-overflow"
+    assert re.search(r"free\(\) is the victim.*munmap_chunk\(\): invalid pointer", text)
+    found = by_neighbour(crash)
+    assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (1006, 1007)
+    assert "the block being freed holds 1007" in text and "holds {1000, 1002, 1004}" in text
+    assert re.search(r'c\[0\] = \{name = \S+ "cycles", id = \S+, nids = 4,', text)
+    assert {"expression": "c->id", "function": "counter_close", "offset": 0} in (
+        found["c[0].id"]["neighbour"]["pointers"])
+    [advice] = [advice for advice in process["advice"] if advice["id"] == "use-guard"]
+    assert advice["remedy"] == f"inquest run --guard -- {ministat} 4"
+
+
+def test_a_size_that_looks_valid_does_not_shift_the_blame():
+    crash = crash_of(build("repeat-overflow/ministat.c", "-O1", "-DFIRST_ID=59"), 4)
+    found = by_neighbour(crash)
+    assert len(crash["heap_damage"]) == 2
+    assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (0x41, 0x42)
+    assert any("only looks valid" in line for line in crash["details"])
+
+
+def test_a_redacted_report_keeps_the_verdict_and_none_of_the_heap(ministat):
+    text = inquest("core", "--redact", "--json", dump_core(ministat, 4)).stdout
+    crash = json.loads(text)["processes"][0]["crash"]
+    assert re.fullmatch("the 24-byte block at .* overflowed into the block at .*", crash["summary"])
+    assert crash["heap_damage"][0]["neighbour"] == {"size": 24, "state": "in-use"}
+    assert not re.search(r"\b100[2467]\b|ef03|\"cycles\\\"|0x[57]\w{11}", json.dumps(crash))
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_each_bug_without_libcs_debug_info(bugs, bug):
+    said = run(*WITHOUT_DEBUG_INFO, INQUEST, "core", "--json", dump_core(bugs, bug)).stdout
+    [process] = json.loads(said)["processes"]
+    assert [module["symbols"] for module in process["modules"]
+            if "libc.so" in module["path"]] == ["dynsym"]
+    check(bug, process["crash"])
+
+
+@pytest.mark.parametrize("setting", ["thread", "second-heap", "own-sbrk", "no-sbrk"])
+def test_other_arenas_and_broken_up_heaps(bugs, setting):
+    for bug in ONE_OF_EACH:
+        check(bug, run_report(bugs, bug, setting)["processes"][0]["crash"])
+
+
+def test_i386(built):
+    Path("gnu").mkdir()
+    Path("gnu/stubs-32.h").touch()
+    program = built("i386", "heap/bugs.c", "-m32", "-O1", "-fno-pie", "-no-pie", "-nostdlib", "-I.",
+                    "-I/usr/include/x86_64-linux-gnu", PROGRAMS / "heap/start32.c",
+                    "/usr/lib32/libc.so.6")
+    for bug in [*ONE_OF_EACH, "free_inside", "overflow_mmapped"]:
+        check(bug, crash_of(program, bug))
+    check("overflow_text", crash_of(program, "overflow_text", "second-heap"))
+
+
+def test_aarch64(built):
+    program = built("aarch64", "heap/bugs.c", "-O1", "-static", compiler="aarch64-linux-gnu-gcc")
+    for bug in ["overflow_text", "double_free_cached", "write_after_free_unsorted"]:
+        # The filter keeps qemu's own core small.
+        run("sh", "-c", 'echo 0 >/proc/self/coredump_filter; exec "$@"', "sh", "qemu-aarch64",
+            "-s", 262144, program, bug, status=None, cores=True)
+        [core] = Path.cwd().glob("qemu_*.core")
+        check(bug, core_report(core, "--exe", program)["crash"])
+        core.unlink()
+
+
+def test_a_static_program_even_stripped(built):
+    program = built("static", "heap/bugs.c", "-O1", "-static")
+    for bug in ONE_OF_EACH:
+        check(bug, crash_of(program, bug))
+    run("strip", program, "-o", "stripped")
+    process = core_report(dump_core("./stripped", "overflow_text"))
+    [damage] = process["crash"]["heap_damage"]
+    assert (damage["kind"], damage["bytes"], damage["neighbour"]["size"]) == (
+        "heap-overflow", "41" * 8, 40)
+    assert any("without -static" in advice["remedy"] for advice in process["advice"])
+
+
+def test_a_global_is_named_without_debug_info(bugs):
+    run("strip", "-g", bugs, "-o", "plain")
+    check("overflow_text", crash_of("./plain", "overflow_text"))
+
+
+def test_cxx_containers_go_by_their_own_names():
+    crash = crash_of(build("heap/containers.cc", compiler="g++"))
+    assert crash["kind"] == "heap-overflow"
+    assert "image.pixels" in pointers(crash["heap_damage"][0]["neighbour"])
+
+
+def test_random_bugs_in_random_heaps_are_not_misjudged(built):
+    program, judged = built("roulette", "heap/roulette.c", "-O1"), 0
+    for seed in range(24):
+        result = inquest("run", "--json", "-o", "report", "--timeout", 20, "--", program, seed,
+                         status=None)
+        kind, block = result.stdout.split()
+        for process in json.loads(Path("report").read_text())["processes"]:
+            for damage in process["crash"].get("heap_damage", [])[:1]:
+                blamed = damage.get("neighbour" if kind == "heap-overflow" else "block", {})
+                if not damage.get("uncertain"):
+                    assert damage["kind"] in (kind, "heap-corruption"), process["crash"]
+                    assert blamed.get("address", block) == block, process["crash"]
+                    judged += damage["kind"] == kind
+    assert judged >= 12
+
+
+@pytest.mark.parametrize("by_signal", [[], ["BY_SIGNAL=1"]])
+@pytest.mark.parametrize("workload", ["threads", "alone", "python", "perl"])
+def test_a_healthy_heap_is_never_called_damaged(built, workload, by_signal):
+    churn = built("churn", "heap/churn.c", "-O1", "-pthread")
+    saboteur = built("saboteur.so", "heap/saboteur.c", "-shared", "-fPIC")
+    command = {
+        "threads": [churn, 3], "alone": [churn, 0],
+        "python": ["PYTHONMALLOC=malloc", "python3", "-c",
+                   "while 1: x = [str(i) * (i % 300) for i in range(9000)]"],
+        "perl": ["perl", "-e", 'while (1) { my %h; $h{$_} = "x" x ($_ % 900) for 1..9000 }'],
+    }[workload]
+    for fuse in random.Random(workload).sample(range(5000, 40000), 3):
+        report = run_report("env", f"LD_PRELOAD={saboteur}", f"FUSE={fuse}", *by_signal, *command)
+        crash = report["processes"][0]["crash"]
+        assert [damage["kind"] for damage in crash["heap_damage"]] == ["invalid-free"], crash
+        assert crash["summary"].endswith("is in the global `decoy`")
+
+
+def test_a_timers_handler_that_aborts_is_no_arithmetic_error():
+    crash = crash_of(build("heap/paging.c", "-O1"))
+    assert crash["kind"] == "abort"
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_musls_heap_is_left_alone(flags):
+    program = build("heap/bugs.c", "-w", *flags, compiler="musl-gcc")
+    for bug in ["free_global", "double_free_top"]:
+        process = core_report(core := dump_core(program, bug))
+        core.unlink()
+        assert not re.search("heap|glibc|guard", str([process["crash"].get("details"),
+                                                      process["incomplete"], process["advice"]])
+                             .replace(str(Path.cwd()), ""))
+        assert "heap_damage" not in process["crash"]
+
+
+def test_an_unrelated_crash_walks_nothing():
+    process = core_report(dump_core(build("causes/causes.c", "-w"), "abort"))
+    assert "details" not in process["crash"]
+
+
+def segment_holding(core, address):
+    """The offset in the file of the program header for an address, and its fields."""
+    table, = struct.unpack_from("<Q", core, 32)
+    for at in range(table, table + 56 * struct.unpack_from("<H", core, 56)[0], 56):
+        kind, _, offset, start, _, size = struct.unpack_from("<IIQQQQ", core, at)
+        if kind == 1 and start <= address < start + size:
+            return at, offset, start
+    raise AssertionError(f"{address:#x} is not in the core")
+
+
+def test_a_heap_that_is_cut_short_gives_a_partial_answer(bugs):
+    path = dump_core(bugs, "overflow_top")
+    address = int(core_report(path)["crash"]["heap_damage"][0]["address"], 16)
+    core = bytearray(path.read_bytes())
+    struct.pack_into("<Q", core, segment_holding(core, address)[0] + 32, 4096)
+    path.write_bytes(core)
+    process = core_report(path)
+    assert "heap_damage" not in process["crash"]
+    assert "not all of the heap was checked: part of it is not in the core" in process["incomplete"]
