@@ -177,6 +177,13 @@ def test_a_log_with_a_line_of_a_gigabyte():
     assert child.returncode == 0
 
 
+@pytest.mark.parametrize("rest", ["[" * 10**6, '{"a": ' * 10**5, '{"format": "inquest-' * 10**5],
+                         ids=["arrays", "objects", "beginnings"])
+def test_a_saved_report_that_nests_without_end(rest):
+    Path("saved").write_text('{"format": "inquest-report", "version": 1, "processes": ' + rest)
+    assert "damaged" in run(*CAPPED, RELEASE_INQUEST, "show", "saved", status=2).stderr
+
+
 @pytest.mark.parametrize("words, message", [
     (["check", "--on", "-", "/bin/sh"], "larger than the limit"),
     (["core", "-"], "not a core"),

@@ -72,6 +72,11 @@ def test_a_source_file():
         line["text"] for line in core_report(core)["crash"]["source"]["lines"]])
 
 
+def test_a_saved_report():
+    report = inquest("core", "--json", dump_core(build("cases/chain.c", output=NAME))).stdout
+    assert NAME in assert_alike("saved", report, PASTED, lambda: inquest("show", "saved").stdout)
+
+
 def test_a_journal():
     def repeat(*options):
         Path("tries").write_text("")

@@ -71,10 +71,14 @@ def test_only_regular_files_are_opened(kind):
         traps.extend(more_traps)
         return assert_no_trap_is_opened(traps, *arguments)
 
+    Path("saved").write_text(inquest("core", "--json", core).stdout)
     assert "b.c:1" in output_with(["a.c", "b.c", "a.dwo", "app.dwp", "shared.dwz"], "core", core)
+    output_with([], "pack", "-o", "bundle", core)
     assert "part" in output_with(["libb.debug"], "core", "--full", core)
     assert "libb.so" in output_with(["libb.so"], "check", "app")
     assert "SIGSEGV" in output_with(["app"], "core", core)
+    assert "SIGSEGV" in output_with([], "show", "--debug-dir", ".", "saved")
+    assert "null" in output_with([], "show", ".")
     Path("log").write_text("./app(+0x1139)[0x55d0c2a41139]\n")
     assert output_with([], "symbolize", "log") == Path("log").read_text()
 
@@ -100,6 +104,16 @@ def test_only_a_units_own_kind_of_source_is_quoted():
     assert quoted_source(here / "fair.c") == ["hunter2"] * 5
     for name in ("shadow", "settings.py", "binary.c", "link.c", "environment.c"):
         assert quoted_source(here / name) == [], name
+
+
+def test_a_bundle_holds_a_source_that_was_reached_by_a_detour():
+    Path("build").mkdir()
+    Path("a.c").write_bytes(("// private\r" + "\r" * 5 + CRASH.replace("\n", "\r")).encode())
+    run("gcc", "-g", "../a.c", "-o", "../app", cwd="build")
+    inquest("pack", "-o", "bundle", dump_core("./app"))
+    Path("a.c").unlink()
+    assert CRASH in inquest("core", "bundle").stdout
+    assert "// private" not in run("zstd", "-dc", "bundle").stdout
 
 
 def test_nothing_climbs_out_of_a_sysroot():
@@ -165,13 +179,15 @@ def test_all_that_is_written_is_private():
     open_to_all = {"umask": 0, "status": None, "env": {"TMPDIR": str(Path("tmp").absolute())}}
     for words in (["core", "-o", "report", core], ["run", "-o", "run", "--", program],
                   ["symbolize", "-o", "log", PROGRAMS / "cases/chain.c"], ["index", program],
+                  ["pack", "-o", "bundle", core], ["show", "--format=html", "-o", "page", core],
                   ["repeat", "-n", "2", "--", program],
                   ["repeat", "-n", "2", "--journal", "journal", "--", program],
                   ["reduce", "project", "-o", "out", "--max-runs", "9", "--", program]):
         inquest(*words, **open_to_all)
     run(program, status=None, umask=0, env={"LD_PRELOAD": str(PRELOAD), "INQUEST_OUTPUT": "own"})
     made = set(Path.cwd().rglob("*")) - before
-    assert {"report", "run", "log", "journal", "own", "journals"} <= {path.name for path in made}
+    assert {"report", "run", "log", "bundle", "page", "journal", "own", "journals"} <= {
+        path.name for path in made}
     assert ".index" in {path.suffix for path in made}
     # A reduced project is the user's work, with the modes that its files had.
     assert [path for path in made if stat.S_IMODE(path.stat().st_mode) & 0o077
@@ -199,6 +215,7 @@ def test_nothing_is_written_through_another_users_link():
     os.symlink("planted", "mine")
     for link in ("planted", "dangling", "mine"):
         for words in (["core", "-o", link, core], ["run", "-o", link, "--", program],
+                      ["pack", "-o", link, core], ["show", "-o", link, core],
                       ["repeat", "-n", "1", "--journal", link, "--", program]):
             assert "another user's symbolic link" in inquest(*words, status=None).stderr, words
         told = run(program, status=None, env={"LD_PRELOAD": str(PRELOAD), "INQUEST_OUTPUT": link})

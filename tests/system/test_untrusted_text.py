@@ -83,6 +83,15 @@ def test_a_core(program, how):
     assert_harmless(on_terminal(INQUEST, "core", core))
 
 
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+def test_saved_reports_and_bundles(program, form):
+    core = dump_core(program, "assert", BAD)
+    inquest("core", "--json", "--full", "-o", f"{BAD}.json", core)
+    inquest("pack", "-o", "bundle", core)
+    for inputs in ([f"{BAD}.json"], ["bundle"], [f"{BAD}.json", core]):
+        assert_harmless(on_terminal(INQUEST, "show", "--full", "--format", form, *inputs))
+
+
 def test_a_running_program(program):
     assert_shown_safely("run", "--", *quietly(program))
     with started(program, "wait") as process:
@@ -143,6 +152,7 @@ def test_what_a_file_needs():
     ["symbolize", BAD], ["check", BAD], ["check", "--on", BAD, "/bin/sh"], ["index", BAD],
     ["check", "--cpu", BAD, "/bin/sh"], ["run", "--", BAD], ["repeat", "--", BAD],
     ["reduce", BAD, "-o", "out", "--", "true"], ["profile", "-o", f"{BAD}/x"],
+    ["show", BAD], ["pack", BAD],
 ], ids=lambda words: " ".join(words).replace(BAD, "BAD"))
 def test_error_messages(words):
     assert_harmless(on_terminal(INQUEST, *words))

@@ -55,6 +55,15 @@ static bool was_planted(const struct destination *to, const struct stat *file)
                                        folder.st_mode & S_IWOTH && folder.st_uid != file->st_uid));
 }
 
+static bool follow_link(struct destination *to)
+{
+    char target[PATH_LIMIT] = "";
+    if (readlinkat(to->folder, to->name, target, sizeof target - 1) < 0)
+        return false;
+    memcpy(to->text, target, sizeof target);
+    return true;
+}
+
 // Sets errno on failure, and `planted` to the file's type if that is the reason.
 static int open_destination(struct destination *to, int flags, mode_t *planted)
 {
@@ -73,10 +82,8 @@ static int open_destination(struct destination *to, int flags, mode_t *planted)
         }
         if (!S_ISLNK(status.st_mode))
             return openat(to->folder, to->name, flags | O_NOFOLLOW);
-        char target[PATH_LIMIT] = "";
-        if (readlinkat(to->folder, to->name, target, sizeof target - 1) < 0)
+        if (!follow_link(to))
             return -1;
-        memcpy(to->text, target, sizeof target);
         errno = ELOOP;
     }
     return -1;
@@ -97,13 +104,17 @@ bool path_check_not_planted(const char *path, struct error *err)
     buffer_printf(to.text, sizeof to.text, "%s", path);
     for (size_t end = strlen(to.text); end > 1 && to.text[end - 1] == '/';)
         to.text[--end] = '\0';
-    if (!enter_folder(&to))
-        return true;
     struct stat status;
-    bool planted =
-        fstatat(to.folder, to.name, &status, AT_SYMLINK_NOFOLLOW) == 0 && was_planted(&to, &status);
-    close(to.folder);
-    return !planted || refuse(path, status.st_mode, err);
+    mode_t planted = 0;
+    for (int links = 0; links <= MAX_LINKS && enter_folder(&to) && !is_in_proc(&to) &&
+                        fstatat(to.folder, to.name, &status, AT_SYMLINK_NOFOLLOW) == 0; links++) {
+        planted = was_planted(&to, &status) ? status.st_mode : 0;
+        if (planted || !follow_link(&to))
+            break;
+    }
+    if (to.folder >= 0)
+        close(to.folder);
+    return !planted || refuse(path, planted, err);
 }
 
 int file_create(const char *path, int flags, struct error *err)

@@ -12,5 +12,5 @@
 // `flags` are open(2)'s; O_CREAT and O_CLOEXEC are implied. Returns a descriptor or -1.
 int file_create(const char *path, int flags, struct error *err);
 
-// Holds a folder that will be written in to the same rule. It need not exist.
+// Holds a folder, or a file that a rename will replace, to the same rule. It need not exist.
 bool path_check_not_planted(const char *path, struct error *err);

@@ -1,4 +1,5 @@
 #include "engine/base/text.h"
+#include "engine/base/create.h"
 #include "tool/cli/core_request.h"
 #include "tool/cli/output.h"
 #include "tool/dump/libarchive.h"
@@ -64,6 +65,8 @@ static bool pack(struct arena *arena, const char *core, struct output *output,
         return false;
     const char *name = text_equal(output->path, "-") ? "standard output" : output->path;
     struct destination destination;
+    if (!path_check_not_planted(output->path, err))
+        return false;
     if (!destination_open(arena, output->path, &destination, err))
         return error_set(err, "cannot write %s: %s", name, err->message);
     activity_begin("packing %s", name);

@@ -55,7 +55,7 @@ static char *trimmed(char *start, char *end)
 static struct request_batch split_lines(struct arena *arena, char *text, size_t size)
 {
     VECTOR(char *) lines = {0};
-    char line_end = memchr(text, '\n', size) ? '\n' : '\r';
+    char line_end = encoding_line_end((struct bytes){(const uint8_t *)text, size});
     for (char *end = text + size, *newline; text < end; text = newline + 1) {
         newline = memchr(text, line_end, (size_t)(end - text));
         newline = newline ? newline : end;

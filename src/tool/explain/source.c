@@ -28,9 +28,22 @@ static bool is_source_name(const char *path, const struct report_frame *frame)
     };
     static const char *const scripts[] = {"py", "js", NULL};
     const char *dot = strrchr(path_base_name(path), '.');
-    return path[0] == '/' && dot &&
+    return dot &&
            (text_is_one_of(dot + 1, compiled) ||
             (frame->runtime && text_is_one_of(dot + 1, scripts)));
+}
+
+// An open file tells its own name, unless it came out of a bundle or there is no /proc.
+static bool find_real_name(int fd, const char *root, const char *path, char out[PATH_LIMIT])
+{
+    char link[32];
+    struct stat status;
+    buffer_printf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t size = fstat(fd, &status) == 0 && status.st_nlink ? readlink(link, out, PATH_LIMIT - 1) : 0;
+    if (size <= 0)
+        return path_resolve_in_root(root, path, out);
+    out[size] = '\0';
+    return true;
 }
 
 // The path comes from the target, which must not be able to have any file put in a report: not
@@ -38,13 +51,17 @@ static bool is_source_name(const char *path, const struct report_frame *frame)
 static bool read_source(struct arena *arena, const char *root, const struct report_frame *frame,
                         struct bytes *out)
 {
+    int fd = frame->file[0] == '/' && is_source_name(frame->file, frame) ? file_open(root, frame->file, NULL) : -1;
+    if (fd < 0)
+        return false;
     char real[PATH_LIMIT];
     struct bytes saved;
-    if (!is_source_name(frame->file, frame) || !path_resolve_in_root(root, frame->file, real) ||
-        !is_source_name(real + (root ? strlen(root) : 0), frame) ||
-        !file_read(arena, root, frame->file, SOURCE_LIMIT, &saved, NULL))
+    bool is_source = find_real_name(fd, root, frame->file, real) && is_source_name(real, frame) &&
+                     file_map_fd(arena, fd, real, &saved, NULL);
+    close(fd);
+    if (!is_source)
         return false;
-    *out = encoding_to_utf8(arena, saved);
+    *out = encoding_to_utf8(arena, bytes_clip(saved, 0, SOURCE_LIMIT));
     return out->size && !memchr(out->data, '\0', out->size);
 }
 
@@ -67,7 +84,7 @@ static bool take_lines(struct arena *arena, struct bytes file, unsigned wanted,
                        struct report_crash *crash)
 {
     const char *text = (const char *)file.data, *end = text + file.size;
-    char line_end = memchr(text, '\n', file.size) ? '\n' : '\r';
+    char line_end = encoding_line_end(file);
     uint64_t number = 1;
     for (; text < end && number <= (uint64_t)wanted + CONTEXT_LINES; number++) {
         const char *stop = memchr(text, line_end, (size_t)(end - text));

@@ -82,6 +82,11 @@ struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved)
     return (struct bytes){(const uint8_t *)text, convert(&wide, encoding, true, text)};
 }
 
+char encoding_line_end(struct bytes text)
+{
+    return text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
+}
+
 // A short line must be answered at once, and no wide text begins like one.
 static bool shows_its_encoding(struct bytes start)
 {

@@ -17,6 +17,9 @@ struct text_encoding {
 // The whole of a file, without its byte-order mark. It may borrow `saved`.
 struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved);
 
+// The byte that ends its lines: a carriage return only if it has no line feed.
+char encoding_line_end(struct bytes text);
+
 // Returns the end of what it wrote, which is at most 4 bytes.
 char *encoding_put_utf8(char *out, uint32_t character);
 

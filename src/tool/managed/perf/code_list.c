@@ -46,7 +46,7 @@ size_t code_list_add_perf_map(struct code_list *list, struct bytes text)
 {
     text = encoding_to_utf8(list->arena, text);
     struct cursor c = cursor_over(text);
-    char line_end = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
+    char line_end = encoding_line_end(text);
     size_t bad_lines = 0;
     while (cursor_left(&c)) {
         const uint8_t *end = memchr(c.pos, line_end, cursor_left(&c));
