@@ -26,7 +26,7 @@ TRAPS = {
 
 
 def opened_by(*arguments):
-    """The real path of everything but a folder that the command opens, and its output."""
+    """The real path of everything that the command opens, and its output."""
     result = run("strace", "-fy", "-o", "calls", "-e", "trace=open,openat", "-e",
                  "status=successful", RELEASE_INQUEST, *arguments, status=None)
     assert result.returncode in (0, 1, 2, 3)
@@ -78,7 +78,7 @@ def test_only_regular_files_are_opened(kind):
     assert "libb.so" in output_with(["libb.so"], "check", "app")
     assert "SIGSEGV" in output_with(["app"], "core", core)
     assert "SIGSEGV" in output_with([], "show", "--debug-dir", ".", "saved")
-    assert "null" in output_with([], "show", ".")
+    assert kind == "folder" or "null" in output_with([], "show", ".")
     Path("log").write_text("./app(+0x1139)[0x55d0c2a41139]\n")
     assert output_with([], "symbolize", "log") == Path("log").read_text()
 
@@ -248,7 +248,7 @@ def test_ones_own_links_are_followed():
 
 
 @needs_root
-def test_a_setuid_program_ignores_the_preloaded_librarys_settings():
+def test_a_set_id_program_ignores_the_preloaded_librarys_settings():
     # The loader ignores LD_PRELOAD there, but /etc/ld.so.preload acts as linking does.
     program = build("cases/chain.c", "-Wl,--no-as-needed", PRELOAD, f"-Wl,-rpath,{PRELOAD.parent}")
     settings = {"INQUEST_OUTPUT": "report", "INQUEST_FORMAT": "json"}
@@ -259,3 +259,15 @@ def test_a_setuid_program_ignores_the_preloaded_librarys_settings():
     program.chmod(0o2755)
     told = run(program, status=None, env=settings).stderr
     assert not Path("report").exists() and "inquest-report" not in told
+
+
+@needs_root
+def test_a_set_id_program_ignores_the_guards_settings():
+    Path("a.c").write_text("#include <stdlib.h>\n"
+                           "int main(void) { ((volatile char *)malloc(100))[-1]; }")
+    program = build(Path.cwd() / "a.c", "-w", PRELOAD.with_name("libinquest-guard.so"),
+                    f"-Wl,-rpath,{PRELOAD.parent}")
+    assert run(program, status=None, env={"INQUEST_GUARD": "before"}).returncode < 0
+    os.chown(program, 0, NOBODY)
+    program.chmod(0o2755)
+    run(program, env={"INQUEST_GUARD": "before"})

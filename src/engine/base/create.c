@@ -107,7 +107,8 @@ bool path_check_not_planted(const char *path, struct error *err)
     struct stat status;
     mode_t planted = 0;
     for (int links = 0; links <= MAX_LINKS && enter_folder(&to) && !is_in_proc(&to) &&
-                        fstatat(to.folder, to.name, &status, AT_SYMLINK_NOFOLLOW) == 0; links++) {
+                        fstatat(to.folder, to.name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+         links++) {
         planted = was_planted(&to, &status) ? status.st_mode : 0;
         if (planted || !follow_link(&to))
             break;

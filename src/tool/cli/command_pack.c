@@ -1,5 +1,5 @@
-#include "engine/base/text.h"
 #include "engine/base/create.h"
+#include "engine/base/text.h"
 #include "tool/cli/core_request.h"
 #include "tool/cli/output.h"
 #include "tool/dump/libarchive.h"

@@ -28,9 +28,8 @@ static bool is_source_name(const char *path, const struct report_frame *frame)
     };
     static const char *const scripts[] = {"py", "js", NULL};
     const char *dot = strrchr(path_base_name(path), '.');
-    return dot &&
-           (text_is_one_of(dot + 1, compiled) ||
-            (frame->runtime && text_is_one_of(dot + 1, scripts)));
+    return dot && (text_is_one_of(dot + 1, compiled) ||
+                   (frame->runtime && text_is_one_of(dot + 1, scripts)));
 }
 
 // An open file tells its own name, unless it came out of a bundle or there is no /proc.
@@ -39,7 +38,8 @@ static bool find_real_name(int fd, const char *root, const char *path, char out[
     char link[32];
     struct stat status;
     buffer_printf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t size = fstat(fd, &status) == 0 && status.st_nlink ? readlink(link, out, PATH_LIMIT - 1) : 0;
+    ssize_t size =
+        fstat(fd, &status) == 0 && status.st_nlink ? readlink(link, out, PATH_LIMIT - 1) : 0;
     if (size <= 0)
         return path_resolve_in_root(root, path, out);
     out[size] = '\0';
@@ -51,7 +51,9 @@ static bool find_real_name(int fd, const char *root, const char *path, char out[
 static bool read_source(struct arena *arena, const char *root, const struct report_frame *frame,
                         struct bytes *out)
 {
-    int fd = frame->file[0] == '/' && is_source_name(frame->file, frame) ? file_open(root, frame->file, NULL) : -1;
+    int fd = frame->file[0] == '/' && is_source_name(frame->file, frame)
+                 ? file_open(root, frame->file, NULL)
+                 : -1;
     if (fd < 0)
         return false;
     char real[PATH_LIMIT];
