@@ -27,6 +27,7 @@ def crash(*command: str | Path) -> Path:
 def threads(count: int) -> Jobs:
     program = measure.compile_workload("threads", "-pthread")
     yield "`core --json`", ["core", "--json", crash(program, str(count), "30")]
+    yield "`run`", ["run", "--", "sh", "-c", f"{program} {count} 30; true"]
     with subprocess.Popen([program, str(count), "30", "live"], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as live:
         assert live.stdout and live.stdout.readline() == b"ready\n"
