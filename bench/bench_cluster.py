@@ -55,8 +55,8 @@ def table(program: Path, queueing: float) -> float:
     size = statistics.mean(each.bytes_before for each in results[1])
     print(f"{len(SEEDS)} projects of {size:,.0f} bytes that crash {RATE:.0%} of the time; "
           f"a run takes 1 and first waits {queueing} on average\n")
-    print_table(["workers", "mean time", "speed-up", "by project", "mean runs", "median bytes left"],
-                rows)
+    print_table(["workers", "mean time", "speed-up", "by project", "mean runs",
+                 "median bytes left"], rows)
     return times[1] / times[16]
 
 

@@ -130,6 +130,14 @@ def test_a_job_carries_every_setting_and_any_bytes(slurm, scripted):
     assert counts(repeat("-n", 1, "--timeout", 0.1, scripted, "h")[0]) == [1, 0, 0, 1, 0]
 
 
+def test_a_job_carries_the_guard(slurm):
+    Path("late.c").write_text("#include <stdlib.h>\n"
+                              "int main() { char *p = malloc(8); free(p); return *p; }")
+    program = harness.build(Path("late.c").absolute(), "-w")
+    [group] = repeat("-n", 1, "--guard", program, status=1)[0]["groups"]
+    assert group["report"]["processes"][0]["crash"]["kind"] == "use-after-free"
+
+
 @pytest.mark.parametrize("fate, story", [
     ("never NODE_FAIL", "job 1 on n1 was lost with its node"),
     ("never PREEMPTED", "job 1 on n1 was pre-empted"),

@@ -15,4 +15,8 @@ endfunction()
 add_unit_tests(engine)
 if(INQUEST_TOOL)
   add_unit_tests(tool)
+  add_executable(simulate_cluster EXCLUDE_FROM_ALL tool/simulate_cluster.c) # of bench/run cluster
+  target_include_directories(simulate_cluster PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(simulate_cluster PRIVATE inquest-tool)
+  use_library(simulate_cluster cmocka cmocka.h libcmocka-dev)
 endif()

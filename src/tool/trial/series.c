@@ -206,7 +206,7 @@ bool series_run(struct series *series, struct error *err)
             : NULL;
     series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
     progress_clear(&series->progress);
-    if (series->end == SERIES_SETTLED)
+    if (workers && series->end == SERIES_SETTLED) // nothing is worth keeping for --resume
         workers_cancel(workers, 0, UINT64_MAX);
     if (workers)
         workers_close(workers);
