@@ -6,8 +6,8 @@ from harness import ROOT, run
 
 ORDER = """engine/base engine/arch engine/elf engine/dwarf engine/module engine/unwind engine/jit
 engine/report library guard tool/support tool/symbols tool/dump tool/managed tool/decode tool/heap
-tool/check tool/logs tool/explain tool/pack tool/share tool/supervise tool/link tool/trial
-tool/reduce tool/compat tool/cli""".split()
+tool/check tool/logs tool/explain tool/pack tool/share tool/supervise tool/container tool/link
+tool/trial tool/reduce tool/compat tool/cli""".split()
 
 
 def rank(path):

@@ -1,10 +1,13 @@
+#include "engine/base/text.h"
 #include "tool/cli/guard_option.h"
 #include "tool/cli/output.h"
+#include "tool/container/client.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/suspension.h"
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/trial/in_container.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -37,6 +40,7 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
 {
     struct report report;
     report_init(arena, &report, 0);
+    report.os = result->os ? result->os : report.os;
     vector_for_each (process, &result->processes)
         must_push(arena, &report.processes, *process);
     vector_for_each (advice, &result->advice)
@@ -89,7 +93,7 @@ static int run(struct arena *arena, const struct supervise_options *options, str
     struct supervise_result result;
     struct error err;
     mishaps_tolerate(); // the command's own run matters more than its report
-    if (!supervise(arena, options, &result, &err)) {
+    if (!supervise_with_containers(arena, options, NULL, &result, &err)) {
         output_abandon(output);
         say("%s", err.message);
         return EXIT_OWN_FAILURE;
@@ -115,6 +119,10 @@ static int run(struct arena *arena, const struct supervise_options *options, str
 
 static int run_main(struct arena *arena, int argc, char **argv)
 {
+    if (text_equal(argv[1], ROLE_CLIENT))
+        return container_client(arena, argc - 2, argv + 2);
+    if (text_equal(argv[1], ROLE_INSIDE))
+        return in_container_main(arena, argc - 2, argv + 2);
     struct output output = {0};
     struct supervise_options options = {.mode = SUPERVISE_FOREGROUND};
     const struct command_option table[] = {

@@ -1,5 +1,8 @@
 #include "tool/decode/instruction.h"
 
+#include "engine/base/writer.h"
+#include "tool/decode/borrowed.h"
+
 bool access_address(const struct arch *arch, const struct access *access,
                     const struct registers *registers, uint64_t *out)
 {
@@ -175,6 +178,26 @@ bool instruction_format(const struct arch *arch, struct bytes code, uint64_t add
                decoded.instruction.operand_count_visible, out, size, address, NULL));
 }
 
+#else
+
+bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
+                        struct instruction *out)
+{
+    const struct decoding *decoding = decoding_borrowed(arch, code, address);
+    if (decoding)
+        *out = decoding->instruction;
+    return decoding != NULL;
+}
+
+bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
+                        size_t size)
+{
+    const struct decoding *decoding = decoding_borrowed(arch, code, address);
+    return decoding && buffer_printf(out, size, "%s", decoding->text);
+}
+
+#endif
+
 static size_t plain_size(struct bytes code, unsigned word_size)
 {
     const struct arch *arch = word_size == 8 ? &arch_x86_64 : &arch_i386;
@@ -187,22 +210,7 @@ static size_t plain_size(struct bytes code, unsigned word_size)
     return goes_on && !(in.written >> arch->sp & 1) ? in.length : 0;
 }
 
-plain_instruction_size *const instruction_plain_size = plain_size;
-
-#else
-
-bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
-                        struct instruction *out)
+plain_instruction_size *instruction_plain_size(void)
 {
-    return false;
+    return HAVE_ZYDIS || decoding_is_borrowed() ? plain_size : NULL;
 }
-
-bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
-                        size_t size)
-{
-    return false;
-}
-
-plain_instruction_size *const instruction_plain_size = NULL;
-
-#endif

@@ -1,6 +1,7 @@
 /* instruction.h: one x86 instruction, in the terms that explain a fault.
  *
- * Registers go by their DWARF numbers. In a build without Zydis nothing decodes. */
+ * Registers go by their DWARF numbers. In a build without Zydis nothing decodes, but see
+ * borrowed.h. */
 #pragma once
 
 #include "engine/arch/arch.h"
@@ -51,5 +52,5 @@ bool instruction_format(const struct arch *arch, struct bytes code, uint64_t add
 bool access_address(const struct arch *arch, const struct access *access,
                     const struct registers *registers, uint64_t *out);
 
-// For struct space_options; NULL without Zydis.
-extern plain_instruction_size *const instruction_plain_size;
+// For struct space_options; NULL where nothing decodes.
+plain_instruction_size *instruction_plain_size(void);

@@ -1,6 +1,7 @@
 #include "tool/decode/isa_sweep.h"
 
 #include "engine/base/text.h"
+#include "tool/decode/borrowed.h"
 #include "tool/support/must.h"
 
 bool isa_can_sweep(void)
@@ -305,7 +306,9 @@ void isa_sweep(struct isa_sweeper *sweeper, struct bytes code, uint64_t address,
 #else
 const char *isa_extension_needed(struct bytes code, unsigned word_size)
 {
-    return NULL;
+    const struct decoding *decoding =
+        decoding_borrowed(word_size == 8 ? &arch_x86_64 : &arch_i386, code, 0);
+    return decoding && decoding->extension[0] ? decoding->extension : NULL;
 }
 
 struct isa_sweeper *isa_sweeper_new(struct arena *arena, unsigned word_size)

@@ -31,7 +31,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         .search = report_search(options->sysroot, options->debug_dirs.items,
                                 options->debug_dirs.count, options->no_cache),
         .exe = options->exe,
-        .instruction = instruction_plain_size,
+        .instruction = instruction_plain_size(),
     };
     if (options->fetch)
         space_options.search.fetch = options->fetch;

@@ -35,5 +35,9 @@ bool explain_guard(struct analysis *analysis);
 // The lines around the innermost frame whose source is on this machine.
 void explain_source(struct analysis *analysis);
 
+// The same for a crash that was examined elsewhere and has none. Its report is untrusted, so only
+// files under `folder` (NULL for the current one) are read.
+void explain_source_under(struct arena *arena, struct report_process *process, const char *folder);
+
 // Who waits for which mutex. A deadlock becomes the crash of a process that has none.
 void explain_locks(struct analysis *analysis);

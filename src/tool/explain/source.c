@@ -5,6 +5,7 @@
 #include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -112,8 +113,9 @@ static time_t modified_at(const char *root, const char *path)
     return is_known ? status.st_mtime : 0;
 }
 
-static bool show_frame(struct analysis *analysis, size_t index)
+static bool show_frame(void *context, size_t index)
 {
+    struct analysis *analysis = context;
     struct report_process *process = analysis->process;
     const struct report_frame *frame = &process->threads.items[0].frames.items[index];
     const char *root = analysis->space->options.search.root;
@@ -143,9 +145,10 @@ static bool show_frame(struct analysis *analysis, size_t index)
     return true;
 }
 
-void explain_source(struct analysis *analysis)
+typedef bool frame_shower(void *context, size_t index);
+
+static void show_best_frame(const struct report_process *process, frame_shower *show, void *context)
 {
-    const struct report_process *process = analysis->process;
     const struct report_thread *thread = &process->threads.items[0];
     size_t first = (size_t)process->crash->frame;
     const struct report_cycle *cycle = report_longest_cycle(thread);
@@ -159,8 +162,44 @@ void explain_source(struct analysis *analysis)
                               text_starts_with(frame->file, "/usr/lib/") ||
                               text_starts_with(frame->file, "/usr/src/rustc") ||
                               report_frame_is_system(process, frame);
-            if (is_library == pass && show_frame(analysis, i))
+            if (is_library == pass && show(context, i))
                 return;
         }
     }
+}
+
+void explain_source(struct analysis *analysis)
+{
+    show_best_frame(analysis->process, show_frame, analysis);
+}
+
+struct project {
+    struct arena *arena;
+    struct report_process *process;
+    char folder[PATH_LIMIT];
+};
+
+static bool show_frame_in_project(void *context, size_t index)
+{
+    struct project *project = context;
+    const struct report_frame *frame = &project->process->threads.items[0].frames.items[index];
+    SCRATCH_ARENA(scratch);
+    char real[PATH_LIMIT];
+    struct bytes file;
+    if (!frame->file || !frame->line || !realpath(frame->file, real) ||
+        !text_starts_with(real, arena_printf(&scratch, "%s/", project->folder)) ||
+        !read_source(&scratch, NULL, frame, &file) ||
+        !take_lines(project->arena, file, frame->line, project->process->crash))
+        return false;
+    project->process->crash->source_frame = (int)index;
+    return true;
+}
+
+void explain_source_under(struct arena *arena, struct report_process *process, const char *folder)
+{
+    struct project project = {arena, process};
+    const struct report_crash *crash = process->crash;
+    if (crash->frame != NO_FRAME && crash->signal && crash->source.count == 0 &&
+        realpath(folder ? folder : ".", project.folder))
+        show_best_frame(process, show_frame_in_project, &project);
 }

@@ -194,6 +194,9 @@ void findings_add(struct session *session, struct report_process *process, bool 
     session->command_judged |= process->pid == session->command.pid;
     if (hooks->after_crash)
         hooks->after_crash(hooks->context, process->pid, process);
+    struct supervise_delegate *delegate = session->options->delegate;
+    if (delegate && delegate->after_finding)
+        delegate->after_finding(delegate, process);
 }
 
 void findings_add_detail(struct session *session, struct report_process *process,

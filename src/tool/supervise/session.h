@@ -28,6 +28,9 @@ struct session {
     int command_stop;    // the signal that holds it in a job-control stop, or 0
     bool killing;        // we are ending the tree, so that deaths are no news
 
+    enum supervise_request request;
+    double next_request_time;
+
     struct tree tree;
     struct relay relay;
     struct traits_cache traits;

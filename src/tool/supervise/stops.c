@@ -76,7 +76,12 @@ static struct task *start_afresh(struct session *session, struct task *task)
 static int at_exec(struct session *session, struct task *task)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
+    struct supervise_delegate *delegate = session->options->delegate;
     task = start_afresh(session, task);
+    if (delegate && delegate->take_over && delegate->take_over(delegate, task->tid)) {
+        release_process(session, task->process, task);
+        return LEAVE_ALONE;
+    }
     task->process->traits = traits_of(&session->scratch, &session->traits, task->tid);
     task->calls_to_follow = task->process->traits & TRAIT_TRACER ? TRACER_START_STOPS : 0;
     guarding_at_exec(session->guarding, task->tid, task->process->traits & TRAIT_PRIVILEGED);
@@ -209,7 +214,7 @@ static int at_spin(struct session *session, struct task *task, int signal)
     faults_clear(&task->faults);
     if (session->options->suspend)
         return suspend(session, task, SIGKILL);
-    if (session->options->mode == SUPERVISE_CONTAINED)
+    if (session->options->mode == SUPERVISE_CONTAINED || session->options->is_unattended)
         kill(task->process->pid, SIGKILL);
     else
         say("%s takes the same fault for ever; the report follows when the command ends (Ctrl-C)",
@@ -244,6 +249,13 @@ static int at_fault(struct session *session, struct task *task,
     return signal;
 }
 
+// The kernel drops such a signal for process 1. One that tells of a crash is still given.
+static bool init_would_be_spared(const struct session *session, int tid, int signal)
+{
+    return session->options->stands_for_init && signal != SIGSTOP && !is_fault_signal(signal) &&
+           !proc_status_has_signal(tid, "SigCgt", signal);
+}
+
 static int at_signal(struct session *session, struct task *task, int signal)
 {
     struct live_registers registers;
@@ -252,7 +264,8 @@ static int at_signal(struct session *session, struct task *task, int signal)
     restart_after_wake(&task->wait, &registers);
     int pid = task->process->pid;
     if (pid == session->command.pid &&
-        !relay_should_deliver(&session->relay, pid, task->tid, signal))
+        (!relay_should_deliver(&session->relay, pid, task->tid, signal) ||
+         init_would_be_spared(session, task->tid, signal)))
         return RESUME;
     if (is_fault_signal(signal) && !task->process->reported)
         return at_fault(session, task, &registers, signal);

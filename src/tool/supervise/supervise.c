@@ -52,10 +52,24 @@ static void at_own_signal(struct session *session, const siginfo_t *info)
     if (session->options->mode == SUPERVISE_CONTAINED) {
         session->result->interrupted_by = info->si_signo;
     } else if (!session->command_ended) {
-        bool from_within = info->si_code <= 0 && info->si_pid > 0 &&
-                           tree_find_process(&session->tree, info->si_pid);
+        bool from_within = !session->options->stands_for_init && info->si_code <= 0 &&
+                           info->si_pid > 0 && tree_find_process(&session->tree, info->si_pid);
         relay_pass_on(&session->relay, info, session->command.pid, from_within);
     }
+}
+
+// Returns how long it is until the next time to ask.
+static double take_request(struct session *session)
+{
+    struct supervise_delegate *delegate = session->options->delegate;
+    if (!delegate || !delegate->request || session->request)
+        return INFINITY;
+    double now = monotonic_seconds();
+    if (now >= session->next_request_time) {
+        session->request = delegate->request(delegate);
+        session->next_request_time = now + SUPERVISE_REQUEST_INTERVAL;
+    }
+    return SUPERVISE_REQUEST_INTERVAL;
 }
 
 // Serves the tree until `is_done`, or false once the deadline has passed.
@@ -63,11 +77,13 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
 {
     for (;;) {
         bool busy = answer_events(session);
+        double pause = take_request(session);
         if (is_done(session))
             return true;
         double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
         if (left <= 0)
             return false;
+        left = fmin(left, pause);
         bool stopping = session->command_stop && session->relay.stop_wanted && !busy;
         siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
         if (info.si_signo && info.si_signo != SIGCHLD)
@@ -80,7 +96,7 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
 static bool run_is_over(const struct session *session)
 {
     return session->command_ended || session->result->interrupted_by ||
-           session->result->suspended_pid;
+           session->result->suspended_pid || session->request;
 }
 
 static bool no_crash_is_under_way(const struct session *session)
@@ -129,12 +145,18 @@ static void watch(struct session *session)
 {
     const struct supervise_options *options = session->options;
     double deadline = options->timeout > 0 ? monotonic_seconds() + options->timeout : INFINITY;
-    if (!serve(session, run_is_over, deadline))
+    if (!serve(session, run_is_over, deadline) ||
+        (session->request == REQUEST_TIME_UP && !session->command_ended))
         report_hangs(session);
     else if (session->command_ended)
         await_crashes_under_way(session);
     verdict_on_command(session);
-    if (session->result->timed_out || options->mode == SUPERVISE_CONTAINED)
+    if (options->delegate && options->delegate->before_end)
+        options->delegate->before_end(options->delegate);
+    bool is_cut_short = session->request == REQUEST_END && !session->command_ended;
+    if (is_cut_short)
+        session->result->interrupted_by = SIGTERM;
+    if (session->result->timed_out || options->mode == SUPERVISE_CONTAINED || is_cut_short)
         kill_all(session);
     else
         release_all(session);

@@ -30,6 +30,24 @@ struct supervise_hooks {
     void (*after_crash)(void *context, int pid, struct report_process *process);
 };
 
+enum supervise_request {
+    REQUEST_NONE,
+    REQUEST_TIME_UP, // act as at a time-out
+    REQUEST_END,     // kill the tree
+    REQUEST_LET_GO,  // stop tracing, and return while the command still runs
+};
+#define SUPERVISE_REQUEST_INTERVAL 0.05 // seconds
+
+// For a supervisor that shares its work with another, across a container's wall. Each is optional.
+struct supervise_delegate {
+    // After each exec. True to let the process go, and all that it starts.
+    bool (*take_over)(struct supervise_delegate *self, int pid);
+    void (*after_finding)(struct supervise_delegate *self, struct report_process *process);
+    // When the run is over, before what is left of it is killed or let go.
+    void (*before_end)(struct supervise_delegate *self);
+    enum supervise_request (*request)(struct supervise_delegate *self);
+};
+
 struct supervise_options {
     char *const *argv;        // argv[0] is looked up in the PATH of `environment`
     char *const *environment; // NULL for ours
@@ -43,6 +61,12 @@ struct supervise_options {
     const char *guard;   // the words of --guard, which may be ""; NULL for no guard heap
     struct examine_options examine;
     struct supervise_hooks hooks;
+
+    struct supervise_delegate *delegate; // or NULL
+    bool is_unattended;                  // nobody is there to end a process that faults for ever
+    // The caller is process 1 in the command's stead. So the command gets the signals that its own
+    // processes send to the caller, and is spared those for which it has no handler.
+    bool stands_for_init;
 };
 
 struct supervise_result {
@@ -61,6 +85,7 @@ struct supervise_result {
     // In order of time: those that crashed or, after a time-out, hung.
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run
+    const char *os; // where the first process ran, if that was a container; or NULL
     report_coverages guard;
 };
 

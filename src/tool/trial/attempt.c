@@ -7,6 +7,7 @@
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
 #include "tool/trial/capture.h"
+#include "tool/trial/in_container.h"
 #include "tool/trial/judge.h"
 #include "tool/trial/kept_core.h"
 #include "tool/trial/observation.h"
@@ -128,7 +129,11 @@ static bool execute(struct attempt *attempt, struct supervise_options options, c
 
     *out = (struct execution){.command = (const char *const *)options.argv};
     double start = monotonic_seconds();
-    bool ran = interrupt_signal() || supervise(attempt->arena, &options, &out->end, err);
+    struct try_containers containers = {attempt->arena, attempt->request,
+                                        attempt->observer.observation, &attempt->core};
+    struct container_hooks hooks = try_containers_hooks(&containers, attempt->folder);
+    bool ran = interrupt_signal() ||
+               supervise_with_containers(attempt->arena, &options, &hooks, &out->end, err);
     out->seconds = monotonic_seconds() - start - attempt->seconds_observing;
     out->output = capture_finish(attempt->capture);
     if (interrupt_signal() || out->end.interrupted_by)
@@ -160,6 +165,7 @@ static bool run_command(struct attempt *attempt, struct try_outcome *out, struct
         return false;
     *out = judge_command(attempt->arena, &execution);
     out->observation = attempt->observer.observation;
+    out->notice = try_containers_notice(attempt->arena, &execution.end);
     return true;
 }
 

@@ -94,6 +94,7 @@ static struct report *make_report(struct arena *arena, const struct supervise_re
 {
     struct report *report = must(arena_new(arena, struct report));
     report_init(arena, report, 0);
+    report->os = end->os ? end->os : report->os;
     if (first)
         must_push(arena, &report->processes, first);
     vector_for_each (process, &end->processes)

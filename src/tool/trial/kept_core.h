@@ -16,6 +16,13 @@ struct kept_core {
 void kept_core_draft(struct kept_core *core, struct arena *arena, const char *prefix,
                      struct report_process *process);
 
+// Likewise from `source`, a core that was written inside a container.
+void kept_core_copy(struct kept_core *core, struct arena *arena, const char *prefix,
+                    struct report_process *process, const char *source);
+
+// What follows the prefix. It is a plain name whatever the signature holds.
+const char *kept_core_name(struct arena *arena, const char *signature);
+
 // Keeps the draft if it is of the crash that the try was judged by, and returns its path;
 // otherwise removes it and returns NULL. `signature` may be NULL.
 const char *kept_core_settle(struct kept_core *core, const char *signature);

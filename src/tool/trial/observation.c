@@ -115,6 +115,34 @@ void observer_before_exit(struct observer *observer, int pid)
     }
 }
 
+static uint64_t file_key(const struct seen_file *file)
+{
+    return hash_text(hash_text(file->content_hash, file->path),
+                     file->build_id ? file->build_id : "");
+}
+
+static uint64_t variable_key(const struct seen_variable *variable)
+{
+    return hash_text(variable->value_hash, variable->name);
+}
+
+void observation_add(struct arena *arena, struct observation *observation,
+                     const struct observation *more)
+{
+    SCRATCH_ARENA(scratch);
+    struct observer known = {.arena = &scratch};
+    vector_for_each (file, &observation->files)
+        is_new(&known, file_key(file));
+    vector_for_each (variable, &observation->variables)
+        is_new(&known, variable_key(variable));
+    vector_for_each (file, &more->files)
+        if (observation->files.count < MOST_KEPT && is_new(&known, file_key(file)))
+            must_push(arena, &observation->files, *file);
+    vector_for_each (variable, &more->variables)
+        if (observation->variables.count < MOST_KEPT && is_new(&known, variable_key(variable)))
+            must_push(arena, &observation->variables, *variable);
+}
+
 static void put_file(struct json *json, const struct seen_file *file)
 {
     json_begin_object(json, NULL);

@@ -44,5 +44,9 @@ struct observer {
 void observer_after_exec(struct observer *observer, int pid);
 void observer_before_exit(struct observer *observer, int pid);
 
+// Adds what `more` has and the observation lacks. Both live in the arena.
+void observation_add(struct arena *arena, struct observation *observation,
+                     const struct observation *more);
+
 void observation_put(struct json *json, const char *key, const struct observation *observation);
 struct observation *observation_load(struct arena *arena, const json_t *object);

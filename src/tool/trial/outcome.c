@@ -31,6 +31,7 @@ void outcome_put_fields(struct json *json, const struct try_outcome *outcome)
         json_put_bool(json, "doubtful", true);
     json_put_string(json, "trouble", outcome->trouble);
     json_put_string(json, "unguarded", outcome->unguarded);
+    json_put_string(json, "notice", outcome->notice);
     json_put_string(json, "signature", outcome->signature);
     json_put_string(json, "summary", outcome->summary);
     if (outcome->matched)
@@ -72,6 +73,7 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
         .is_doubtful = field_flag(object, "doubtful"),
         .trouble = field_text(arena, object, "trouble"),
         .unguarded = field_text(arena, object, "unguarded"),
+        .notice = field_text(arena, object, "notice"),
         .signature = field_text(arena, object, "signature"),
         .summary = field_text(arena, object, "summary"),
         .matched = field_flag(object, "matched"),

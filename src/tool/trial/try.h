@@ -49,6 +49,7 @@ struct try_outcome {
     double seconds;        // of the command, with the examining of any crash
     const char *node;      // the machine that ran it; NULL for this one
     const char *trouble;   // why the command never ran, as one line; or NULL
+    const char *notice;    // what could not be watched, and the remedy; or NULL
     const char *unguarded; // with --guard: a heap that it left out, as one line; or NULL
 
     // Of a try on another machine.

@@ -49,6 +49,8 @@ struct workers {
     bool is_remote;
     const char *(*renew_folder)(void *owner, uint64_t tag, struct error *err);
     void *owner;
+
+    uint64_t notices_said[4]; // their hashes
 };
 
 // Workers on this machine. They borrow the settings, and live in the arena. NULL on failure.
@@ -67,12 +69,18 @@ static inline bool workers_submit(struct workers *workers, const struct try_requ
     return workers->backend->submit(workers, request, err);
 }
 
+// Says an outcome's notice, unless it has been said.
+void workers_say_notice(struct workers *workers, const char *notice);
+
 // Waits up to `patience` seconds for a try to end. Its outcome lives in `arena`.
 static inline enum workers_event workers_next(struct workers *workers, struct arena *arena,
                                               double patience, struct try_outcome *out,
                                               struct error *err)
 {
-    return workers->backend->next(workers, arena, patience, out, err);
+    enum workers_event event = workers->backend->next(workers, arena, patience, out, err);
+    if (event == WORKERS_OUTCOME && out->notice)
+        workers_say_notice(workers, out->notice);
+    return event;
 }
 
 // Ends the tries whose tags lie in a range, both ends included. They give no outcome, and on

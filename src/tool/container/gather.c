@@ -1,0 +1,157 @@
+#include "tool/container/outside.h"
+
+#include "engine/base/text.h"
+#include "tool/explain/explain.h"
+#include "tool/support/must.h"
+
+enum { MOST_ADVICE = 20, MOST_PROCESSES = 200 };
+
+struct gathering {
+    struct outside *outside;
+    timeline inner;
+    const char *os_of_first; // of the image in which the earliest of them ran
+    const struct container *unwatched;
+};
+
+void advice_add(struct arena *arena, advice_list *list, struct report_advice advice)
+{
+    vector_for_each (said, list)
+        if (text_equal(said->problem, advice.problem))
+            return;
+    if (list->count < MOST_ADVICE)
+        must_push(arena, list, advice);
+}
+
+bool advice_is_on_container(const struct report_advice *advice)
+{
+    return text_starts_with(advice->id, "container-");
+}
+
+// Keeps the order of time. Returns the place that it got.
+static size_t insert(struct arena *arena, timeline *all, struct timed_process timed)
+{
+    must_push(arena, all, timed);
+    size_t at = all->count - 1;
+    for (; at > 0 && all->items[at - 1].time > timed.time; at--)
+        all->items[at] = all->items[at - 1];
+    all->items[at] = timed;
+    return at;
+}
+
+static void take_processes(struct gathering *gathering, const struct container *container,
+                           const struct container_answer *answer)
+{
+    struct arena *arena = gathering->outside->arena;
+    vector_for_each (timed, &answer->processes) {
+        struct report_crash *crash = timed->process->crash;
+        if (gathering->inner.count == MOST_PROCESSES) {
+            advice_add(arena, &gathering->outside->advice,
+                       (struct report_advice){
+                           "too-many-crashes", "not all of the containers' crashes are shown",
+                           "fix these, or run a smaller part of the command", NO_MODULE});
+            return;
+        }
+        if (crash->kind != CRASH_KILLED || crash->details.count) // a kill's details tell its cause
+            must_push(arena, &crash->details,
+                      arena_printf(arena, "it ran in a container of %s", container->line.image));
+        explain_source_under(arena, timed->process, gathering->outside->options->folder);
+        if (insert(arena, &gathering->inner, *timed) == 0)
+            gathering->os_of_first = answer->report.os;
+    }
+}
+
+static void note_gaps(struct outside *outside, const struct container *container,
+                      const struct container_answer *answer)
+{
+    struct arena *arena = outside->arena;
+    struct report_advice advice = {"container-not-watched", .module_index = NO_MODULE};
+    const char *name = arena_printf(arena, "the container of %s", container->line.image);
+    if (answer->is_damaged) {
+        advice.problem = arena_printf(
+            arena, "the answer from %s is damaged or over %d MiB, so crashes may be missing", name,
+            ANSWER_LIMIT >> 20);
+        advice_add(arena, &outside->advice, advice);
+    } else if (answer->last_event == CONTAINER_LAUNCHED && !outside->result->timed_out) {
+        advice.problem = arena_printf(arena, "%s did not start", name);
+        advice.remedy = "if the engine's message is about inquest's files, set TMPDIR to a folder "
+                        "that it can mount, or set INQUEST_CONTAINERS=off";
+        advice_add(arena, &outside->doubts, advice);
+    } else if (answer->last_event == CONTAINER_STARTED) {
+        advice.problem = arena_printf(arena, "%s was killed, with the inquest in it", name);
+        advice.remedy = "look for a 'kill', a 'stop' that ran out of time, or a memory limit";
+        advice_add(arena, &outside->doubts, advice);
+    }
+}
+
+static void take_answer(struct gathering *gathering, size_t number)
+{
+    struct outside *outside = gathering->outside;
+    struct arena *arena = outside->arena;
+    const struct container *container = &outside->containers.items[number];
+    struct container_answer answer =
+        answer_read(arena, exchange_path(arena, outside->folder, number, "answer"));
+    take_processes(gathering, container, &answer);
+    vector_for_each (advice, &answer.report.advice)
+        advice_add(arena, &outside->advice, *advice);
+    vector_for_each (heap, &answer.report.guard)
+        if (outside->options->guard)
+            must_push(arena, &outside->result->guard, *heap);
+    note_gaps(outside, container, &answer);
+    if (answer.last_event == CONTAINER_SKIPPED || answer.is_damaged)
+        gathering->unwatched = container;
+    if (answer.ending && outside->hooks.after_answer)
+        outside->hooks.after_answer(outside->hooks.context, &answer,
+                                    outside->order.wants_core
+                                        ? exchange_path(arena, outside->folder, number, "core")
+                                        : NULL);
+    json_decref(answer.ending);
+}
+
+static bool hangs(const struct report_process *process)
+{
+    return process->crash && process->crash->kind == CRASH_HANG;
+}
+
+// What merely waits for a container is no news, once it is known what hangs inside.
+static void merge(struct gathering *gathering)
+{
+    struct outside *outside = gathering->outside;
+    struct supervise_result *result = outside->result;
+    const struct report_process *first_inner = gathering->inner.items[0].process;
+    timeline all = gathering->inner;
+    timeline outer = timeline_of(outside->arena, &outside->findings, result);
+    vector_for_each (timed, &outer)
+        if (!hangs(timed->process))
+            insert(outside->arena, &all, *timed);
+    vector_for_each (timed, &outer)
+        if (hangs(timed->process) && !map_get(&outside->waiters, (uint64_t)timed->process->pid))
+            must_push(outside->arena, &all, *timed);
+    result->processes.count = 0;
+    vector_for_each (timed, &all)
+        must_push(outside->arena, &result->processes, timed->process);
+    if (all.items[0].process == first_inner)
+        result->os = gathering->os_of_first;
+}
+
+void outside_gather(struct outside *outside)
+{
+    struct arena *arena = outside->arena;
+    struct supervise_result *result = outside->result;
+    struct gathering gathering = {.outside = outside};
+    for (size_t i = 0; i < outside->containers.count; i++)
+        take_answer(&gathering, i);
+    if (gathering.inner.count)
+        merge(&gathering);
+    if (gathering.unwatched && !result->processes.count) {
+        struct report_process *crash =
+            crash_by_status(arena, gathering.unwatched->line.words, gathering.unwatched->client,
+                            result->wait_status);
+        if (crash)
+            must_push(arena, &result->processes, crash);
+    }
+    vector_for_each (advice, &outside->advice)
+        must_push(arena, &result->advice, *advice);
+    vector_for_each (doubt, &outside->doubts)
+        if (result->wait_status != 0 && !result->processes.count)
+            must_push(arena, &result->advice, *doubt);
+}

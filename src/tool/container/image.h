@@ -1,0 +1,15 @@
+/* image.h: asks the engine what an image would run, and pulls the image if `run` would have. */
+#pragma once
+
+#include "tool/container/command_line.h"
+#include "tool/container/exchange.h"
+
+struct image {
+    text_list command;        // its entry point and arguments, with the line's own in their place
+    const char *architecture; // as engines spell it, or NULL
+};
+
+// `program` is the file to execute for the line's first word. False if the engine has no such
+// image.
+bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
+                   struct image *out);

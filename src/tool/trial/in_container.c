@@ -1,0 +1,166 @@
+#include "tool/trial/in_container.h"
+
+#include "engine/base/text.h"
+#include "tool/container/inside.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+#include "tool/trial/core_writer.h"
+#include "tool/trial/judge.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { EXIT_BAD_USAGE = 125 };
+
+static void complete_order(void *context, struct container_order *order)
+{
+    const struct try_containers *containers = context;
+    const struct try_request *request = containers->request;
+    struct arena *arena = containers->arena;
+    order->try_tag = arena_printf(arena, "%lu", request->tag);
+    order->observe = containers->observation != NULL;
+    order->observe_values = request->observe_values;
+    const char *prefix = request->core_prefix;
+    order->wants_core = prefix != NULL;
+    DIR *cores =
+        prefix ? opendir(arena_printf(arena, "%.*s.", path_folder_length(prefix), prefix)) : NULL;
+    if (!cores)
+        return;
+    const char *start = path_base_name(prefix);
+    for (const struct dirent *entry; (entry = readdir(cores));)
+        if (text_starts_with(entry->d_name, start) && text_ends_with(entry->d_name, ".core"))
+            must_push(arena, &order->kept_cores,
+                      arena_printf(arena, "%s", entry->d_name + strlen(start)));
+    closedir(cores);
+}
+
+// A shell that only starts the engine is no part of what is compared, and its C library would hide
+// an image's copy of the same.
+static bool ran_only_shells(const struct observation *observation)
+{
+    static const char *const shells[] = {"sh", "dash", "bash", "env", "busybox", NULL};
+    vector_for_each (file, &observation->files)
+        if (file->is_program && !text_is_one_of(path_base_name(file->path), shells))
+            return false;
+    return true;
+}
+
+static void take_observation(struct try_containers *containers, const json_t *object)
+{
+    const struct observation *inner = observation_load(containers->arena, object);
+    if (inner->files.count == 0)
+        return;
+    if (!containers->has_observed && ran_only_shells(containers->observation))
+        containers->observation->files.count = 0;
+    containers->has_observed = true;
+    observation_add(containers->arena, containers->observation, inner);
+}
+
+static bool leaves_core(const struct report_process *process)
+{
+    return process_crashed(process) && process->crash->kind != CRASH_KILLED;
+}
+
+static void after_answer(void *context, const struct container_answer *answer, const char *core)
+{
+    struct try_containers *containers = context;
+    if (containers->observation)
+        take_observation(containers, json_object_get(answer->ending, "observation"));
+    const char *signature = field_text(containers->arena, answer->ending, "core_of");
+    vector_for_each (timed, &answer->processes)
+        if (core && text_equal(timed->process->crash->signature, signature))
+            kept_core_copy(containers->core, containers->arena, containers->request->core_prefix,
+                           timed->process, core);
+}
+
+struct container_hooks try_containers_hooks(struct try_containers *containers, const char *folder)
+{
+    return (struct container_hooks){containers, complete_order, after_answer, folder};
+}
+
+const char *try_containers_notice(struct arena *arena, const struct supervise_result *result)
+{
+    vector_for_each (advice, &result->advice)
+        if (advice_is_on_container(advice))
+            return arena_printf(arena, "%.400s%s%.400s", advice->problem,
+                                advice->remedy ? ": " : "", advice->remedy ? advice->remedy : "");
+    return NULL;
+}
+
+struct inner_try {
+    struct inside inside;
+    struct observer observer;
+    const char *core_of; // a signature
+};
+
+static void after_exec(void *context, int pid)
+{
+    observer_after_exec(&((struct inner_try *)context)->observer, pid);
+}
+
+static void before_exit(void *context, int pid, int wait_status)
+{
+    observer_before_exit(&((struct inner_try *)context)->observer, pid);
+}
+
+static bool has_core(struct inside *inside, struct report_process *process)
+{
+    const char *name = kept_core_name(inside->arena, process->crash->signature);
+    vector_for_each (kept, &inside->order.kept_cores)
+        if (text_equal(*kept, name))
+            return true;
+    struct error err;
+    int fd = open(INSIDE_FOLDER "/core", O_WRONLY | O_TRUNC | O_CLOEXEC);
+    bool written = fd >= 0 ? core_write(fd, process, &err)
+                           : error_set_errno(&err, errno, "cannot open its file");
+    close(fd);
+    if (!written)
+        must_push(inside->arena, &process->incomplete,
+                  arena_printf(inside->arena, "no core was kept: %s", err.message));
+    return written;
+}
+
+static void after_crash(void *context, int pid, struct report_process *process)
+{
+    struct inner_try *inner = context;
+    if (inner->observer.observation) // one that hangs is killed with no last look at it
+        observer_before_exit(&inner->observer, pid);
+    if (inner->inside.order.wants_core && !inner->core_of && leaves_core(process) &&
+        process->crash->signature && has_core(&inner->inside, process))
+        inner->core_of = process->crash->signature;
+}
+
+static void put_more(void *context, struct json *json)
+{
+    const struct inner_try *inner = context;
+    json_put_string(json, "core_of", inner->core_of);
+    if (inner->observer.observation)
+        observation_put(json, "observation", inner->observer.observation);
+}
+
+int in_container_main(struct arena *arena, int argc, char **argv)
+{
+    struct inner_try inner = {0};
+    if (!inside_open(&inner.inside, arena, argc, argv))
+        return EXIT_BAD_USAGE;
+    const struct container_order *order = &inner.inside.order;
+    struct supervise_hooks *hooks = &inner.inside.options.hooks;
+    *hooks = (struct supervise_hooks){.context = &inner, .after_crash = after_crash};
+    inner.inside.put_more = put_more;
+    // All the rest of its environment comes from the image or the line, and so may differ.
+    const char *const inherited[] = {
+        arena_printf(arena, "INQUEST_TRY=%s", order->try_tag ? order->try_tag : ""), NULL};
+    if (order->observe) {
+        inner.observer = (struct observer){
+            .arena = arena,
+            .environment = (char *const *)inherited,
+            .keeps_values = order->observe_values,
+            .observation = must(arena_new(arena, struct observation)),
+        };
+        hooks->after_exec = after_exec;
+        hooks->before_exit = before_exit;
+    }
+    return inside_run(&inner.inside);
+}

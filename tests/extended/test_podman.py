@@ -1,0 +1,150 @@
+"""Supervision inside real containers, on images that are imported into a private store."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from container_cases import Cases, is_running, unique_seconds, wait_for
+from harness import INQUEST, functions, inquest, run, run_report
+from images import make_root
+
+ISOLATION = ["--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
+
+
+class Podman:
+    def __init__(self, roots):
+        self.roots = roots
+        self.podman = ["podman", "--root", f"{roots}/store", "--runroot", f"{roots}/state",
+                       "--runtime", "runc", "--storage-driver", "vfs",
+                       "--cgroup-manager", "cgroupfs", "--events-backend", "none"]
+
+    def add_image(self, name, root, *changes):
+        run("tar", "-C", root, "--exclude=./.inquest", "-cf", self.roots / "image.tar", ".")
+        run(*self.podman, "import", *[f"--change={change}" for change in changes],
+            self.roots / "image.tar", name)
+
+    def run(self, image, *command, options=()):
+        return [*self.podman, "run", "--rm", *ISOLATION, *options, image, *command]
+
+    def containers(self):
+        return run(*self.podman, "ps", "--all", "--quiet").stdout.split()
+
+
+@pytest.fixture(scope="module")
+def engine():
+    podman = Podman(Path(tempfile.mkdtemp(prefix="podman")))  # its paths must be short
+    for name, libc in {"glibc": "glibc", "fixed": "glibc", "musl": "musl"}.items():
+        podman.add_image(name, make_root(podman.roots / name, libc, fixed=name == "fixed"))
+    podman.add_image("entry", podman.roots / "musl", 'ENTRYPOINT ["/bin/echo", "a b"]',
+                     'CMD ["c"]')
+    yield podman
+    run(*podman.podman, "rm", "--all", "--force", "--time", "0")
+    shutil.rmtree(podman.roots)
+
+
+def forbidding_ptrace(action):
+    Path("seccomp.json").write_text(json.dumps({
+        "defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["ptrace"], "action": action}]}))
+    return ["--security-opt", f"seccomp={Path.cwd()}/seccomp.json"]
+
+
+class TestPodman(Cases):
+    @pytest.mark.parametrize("options, command", [
+        ([], []), ([], ["d", "--rm"]), (["--entrypoint", "echo"], []), (["-t"], []),
+        (["--entrypoint", '["echo", "x"]'], ["y"]), (["--entrypoint="], ["echo", "z"]),
+        (["--entrypoint", "id", "--user", "12:34"], []),
+        (["--entrypoint", "env", "-e", "A=b c", "--hostname", "h"], []),
+    ])
+    def test_it_runs_what_podman_alone_would(self, engine, options, command):
+        line = engine.run("entry", *command, options=options)
+        result = inquest("run", *line)
+        assert sorted(result.stdout.splitlines()) == sorted(run(*line).stdout.splitlines())
+        assert result.stderr == ""
+
+    @pytest.mark.parametrize("options", [
+        ["--user", "1000", "--read-only", "--cap-drop=all", "--security-opt=no-new-privileges"],
+        ["--init"], ["--pid=host"], ["-it"]])
+    def test_stacks_come_from_every_kind_of_container(self, engine, options):
+        [process] = run_report(*engine.run("musl", "app", options=options), status=139)["processes"]
+        assert functions(process)[:2] == ["shape_area", "main"]
+        assert "instruction" in process["crash"]
+
+    @pytest.mark.parametrize("action", ["SCMP_ACT_ERRNO", "SCMP_ACT_KILL"])
+    def test_without_ptrace_it_names_the_option_and_goes_by_status(self, engine, action):
+        line = engine.run("musl", "sh", "-c", "echo out; app; exit $?",
+                          options=forbidding_ptrace(action))
+        result = inquest("run", *line, status=139)
+        assert result.stdout == "out\n"
+        assert "--cap-add=SYS_PTRACE" in result.stderr and "SIGSEGV" in result.stderr
+        result = inquest("repeat", "-n", "2", "--json", *line, status=1)
+        assert json.loads(result.stdout)["crashes"] == 2
+        assert result.stderr.count("only its exit status and output count") == 1
+
+    def test_without_ptrace_a_timed_out_try_still_ends(self, engine):
+        marker = unique_seconds()
+        line = engine.run("musl", "sleep", marker, options=forbidding_ptrace("SCMP_ACT_ERRNO"))
+        inquest("repeat", "-n", "1", "--timeout", "5", *line, status=125)
+        assert not is_running(marker) and engine.containers() == []
+
+    def test_podman_stop_reaches_the_commands_handler(self, engine):
+        marker = unique_seconds()
+        line = engine.run("musl", "sh", "-c", f"trap 'exit 5' TERM; sleep {marker} & wait",
+                          options=["--name", "stopped"])
+        with subprocess.Popen([INQUEST, "run", *line]) as job:
+            wait_for(lambda: is_running(marker))
+            run(*engine.podman, "stop", "--time", "60", "stopped")
+        assert job.returncode == 5
+
+    def test_a_detached_container_reports_and_is_let_go(self, engine):
+        marker = unique_seconds()
+        line = engine.run("musl", "sh", "-c", f"app; touch /out/done; sleep {marker}; :",
+                          options=["-d", "--name", "server", "-v", f"{Path.cwd()}:/out"])
+        script = f"{shlex.join(line)}; until [ -e done ]; do sleep 0.1; done"
+        try:
+            [process] = run_report("sh", "-c", script, status=0)["processes"]
+            assert functions(process)[0] == "shape_area"
+            wait_for(lambda: is_running(marker))
+        finally:
+            run(*engine.podman, "rm", "--force", "--time", "0", "server")
+
+    def test_a_try_ends_its_detached_container(self, engine):
+        marker = unique_seconds()
+        inquest("repeat", "-n", "2", *engine.run("musl", "sleep", marker, options=["-d"]))
+        wait_for(lambda: not is_running(marker) and engine.containers() == [])
+
+    def test_a_crash_is_kept_though_the_container_is_killed(self, engine):
+        line = engine.run("musl", "sh", "-c", "app; touch /out/done; sleep 900",
+                          options=["--name", "killed", "-v", f"{Path.cwd()}:/out"])
+        kill = shlex.join([*engine.podman, "kill", "killed"])
+        script = f"{shlex.join(line)} & until [ -e done ]; do sleep 0.1; done; {kill}; wait"
+        [process] = run_report("sh", "-c", script, status=0)["processes"]
+        assert functions(process)[0] == "shape_area"
+
+    def test_compare_tells_glibc_from_musl(self, engine):
+        sides = [shlex.join(engine.run(image, "app")) for image in ("musl", "fixed")]
+        answer = json.loads(inquest("compare", "--json", "-j", "2", *sides).stdout)
+        assert answer["sides"][1]["verdict"] == "better"
+        names = {each["name"] for each in answer["differences"]}
+        assert {"libshape.so.1", "libc.so.6", "ld-musl-x86_64.so.1"} <= names
+
+    def test_the_run_line_for_a_build_works(self, engine):
+        build = [*engine.podman, "build", "--pull-never", *ISOLATION]
+        Path("Dockerfile").write_text("FROM musl\nRUN app\n")
+        [advice] = run_report(*build, ".")["advice"]
+        context, step = re.search(r"--build-context (\S+), .*: (RUN .*)", advice["remedy"]).groups()
+        Path("Dockerfile").write_text(f"FROM musl\n{step.replace('COMMAND', 'app')}\n")
+        result = run(*build, "--build-context", context, ".", status=None)
+        assert "shape_area" in result.stdout + result.stderr
+
+    def test_a_temporary_folder_may_have_an_odd_name(self, engine):
+        os.mkdir("a,b: c")
+        report = run_report(*engine.run("musl", "app"), env={"TMPDIR": f"{Path.cwd()}/a,b: c"})
+        assert functions(report["processes"][0])[0] == "shape_area"
+        assert os.listdir("a,b: c") == []

@@ -1,0 +1,47 @@
+"""Root folders for containers, made from this machine's files."""
+
+import re
+import shutil
+from pathlib import Path
+
+from harness import PROGRAMS, build, run
+
+APPLETS = "sh cat echo sleep kill true ps grep env id touch".split()
+MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
+
+
+def copy_in(root, path):
+    target = root / str(path).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(path, target)
+
+
+def make_root(root, libc, fixed=False, sources=PROGRAMS / "container"):
+    """Busybox, and /bin/app with its libshape, which crashes unless it is `fixed`."""
+    for folder in ("bin", "lib", "etc", "proc", "tmp", "dev", ".inquest"):
+        (root / folder).mkdir(parents=True)
+    (root / "dev/null").touch()
+    (root / "etc/os-release").write_text(f'PRETTY_NAME="Test {libc}"\n')
+    copy_in(root, "/bin/busybox")
+    for applet in APPLETS:
+        (root / "bin" / applet).symlink_to("busybox")
+    compiler = "musl-gcc" if libc == "musl" else "gcc"
+    library = build(sources / "shape.c", "-shared", "-fPIC", "-Wl,-soname,libshape.so.1",
+                    "-Wl,--build-id", f"-DCHECKS={int(fixed)}", f'-DVERSION="1.{int(fixed)}.0"',
+                    compiler=compiler, output=root / "lib/libshape.so.1")
+    build(sources / "app.c", library, "-Wl,-rpath,$ORIGIN/../lib", "-Wl,--build-id=0x0123456789",
+          compiler=compiler, output=root / "bin/app")
+    build(sources / "overflow.c", compiler=compiler, output=root / "bin/overflow")
+    needed = [MUSL_LOADER] if libc == "musl" else re.findall(r"/\S+", run("ldd", "/bin/true").stdout)
+    for path in needed:
+        copy_in(root, path)
+    return root
+
+
+def without_addresses(process):
+    """What two reports of one crash should have in common."""
+    crash = dict(process["crash"])
+    crash["details"] = [line for line in crash.get("details", []) if "in a container" not in line]
+    frames = [(frame.get("function"), frame.get("file"), frame.get("line"), frame.get("offset"))
+              for frame in process["threads"][0]["frames"]]
+    return crash, frames, sorted(process)
