@@ -58,6 +58,18 @@ void heap_unlock_after_fork(void)
         heap_unlock(lock);
 }
 
+static THREAD_LOCAL int known_thread;
+
+int heap_thread(void)
+{
+    return known_thread ? known_thread : (known_thread = thread_id());
+}
+
+void heap_forget_thread(void)
+{
+    known_thread = 0;
+}
+
 static uintptr_t map(size_t size, int protection)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (protection == PROT_NONE ? 0 : MAP_NORESERVE);

@@ -34,6 +34,10 @@ bool heap_is_interrupted(void);
 void heap_lock_for_fork(void);
 void heap_unlock_after_fork(void);
 
+// The calling thread's ID. A forked child must forget its parent's.
+int heap_thread(void);
+void heap_forget_thread(void);
+
 // Zeroed memory that lasts, or NULL.
 void *heap_new_record(size_t size);
 

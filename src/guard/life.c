@@ -74,6 +74,7 @@ static void configure(char **environment)
 
 static void after_fork_in_child(void)
 {
+    heap_forget_thread();
     cells_after_fork();
     tally_after_fork();
     heap_unlock_after_fork();

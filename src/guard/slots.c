@@ -5,7 +5,6 @@
 #include "guard/stacks.h"
 #include "guard/stop.h"
 #include "guard/tally.h"
-#include "library/host.h"
 #include "library/peek.h"
 
 #include <string.h>
@@ -16,6 +15,7 @@ enum {
     CLASS_BITS = 2,
     CLASS_COUNT = 160,
     ADDRESS_BITS = 47,
+    CANARY_REACH = 256,
     // Freed slots cost only addresses and page tables.
     SMALL_QUARANTINE = 512 << 20,
     OTHER_QUARANTINE = 64 << 20,
@@ -59,7 +59,6 @@ static int64_t cost_of(const struct guard_block *block)
     return (int64_t)(open_end(block) - open_start(block) - block->size + 2 * sizeof *block);
 }
 
-// A slot's record keeps an address within it, even while it holds no block.
 static uintptr_t slot_start(const struct guard_span *span, const struct guard_block *block)
 {
     return span->first + (uint64_t)(block - span->blocks) * span->stride;
@@ -120,7 +119,7 @@ static struct guard_block *take_unused(unsigned size_class)
         classes[size_class].quarantine = quarantine_for(span);
     }
     struct guard_block *block = &span->blocks[span->used / span->stride];
-    block->address = span->first + span->used;
+    block->address = span->first + span->used; // by which its span is found
     span->used += span->stride;
     return block;
 }
@@ -191,17 +190,27 @@ static uintptr_t place(const struct guard_span *span, uintptr_t start, struct wi
     return align_down(start + span->stride - heap.page_size - wish.size, alignment);
 }
 
+static uintptr_t canaries_start(const struct guard_block *block)
+{
+    return max_u64(open_start(block), block->address - CANARY_REACH);
+}
+
+static uintptr_t canaries_end(const struct guard_block *block)
+{
+    return min_u64(open_end(block), block->address + block->size + CANARY_REACH);
+}
+
 static void fill_canaries(const struct guard_block *block)
 {
-    uintptr_t start = open_start(block), end = block->address + block->size;
+    uintptr_t start = canaries_start(block), end = block->address + block->size;
     memset((void *)start, GUARD_CANARY, block->address - start);
-    memset((void *)end, GUARD_CANARY, open_end(block) - end);
+    memset((void *)end, GUARD_CANARY, canaries_end(block) - end);
 }
 
 static void note_allocation(struct guard_block *block, const struct captured_stack *stack)
 {
     block->allocated = stack_keep(stack);
-    block->allocating_thread = thread_id();
+    block->allocating_thread = heap_thread();
     fill_canaries(block);
     block->state = BLOCK_LIVE;
     sampling_charge(cost_of(block), 1);
@@ -260,12 +269,12 @@ static _Noreturn void stop_locked(enum guard_misuse misuse, const void *address,
 static void check_canaries(const struct guard_block *block, enum guard_moment moment)
 {
     const uint8_t *start = (const uint8_t *)block->address, *end = start + block->size;
-    if (!is_canary(end, (const uint8_t *)open_end(block))) {
+    if (!is_canary(end, (const uint8_t *)canaries_end(block))) {
         while (*end == GUARD_CANARY)
             end++;
         stop_locked(MISUSE_OVERFLOW, end, block, moment);
     }
-    if (!is_canary((const uint8_t *)open_start(block), start)) {
+    if (!is_canary((const uint8_t *)canaries_start(block), start)) {
         while (*--start == GUARD_CANARY) {
         }
         stop_locked(MISUSE_UNDERFLOW, start, block, moment);
@@ -293,7 +302,7 @@ static void release(const struct guard_span *span, struct guard_block *block,
                     const struct captured_stack *stack)
 {
     block->freed = stack_keep(stack);
-    block->freeing_thread = thread_id();
+    block->freeing_thread = heap_thread();
     block->state = BLOCK_FREED;
     pages_close(span, open_start(block), open_end(block));
     sampling_charge(-cost_of(block), -1);

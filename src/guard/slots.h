@@ -1,6 +1,6 @@
 /* slots.h: guarded blocks.
  *
- * Only the pages that a live block touches are open, and what it leaves of them is canary. A freed
+ * Only the pages that a live block touches are open, and canaries lie on both sides of it. A freed
  * slot is closed at once, and waits in a long queue before it is used again. */
 #pragma once
 
