@@ -1,24 +1,11 @@
 #include "engine/base/arena.h"
 
+#include "engine/base/poison.h"
 #include "engine/base/shortage.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define ARENA_SANITIZED
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(ARENA_SANITIZED)
-#include <sanitizer/asan_interface.h>
-enum { RED_ZONE = 16 }; // lets ASan see an overrun from one allocation into the next
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
-enum { RED_ZONE = 0 };
-#endif
 
 enum {
     ALIGNMENT = 16,
@@ -87,11 +74,14 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     if (size < OWN_MAPPING)
         return take_from_block(arena, size);
-    void *start = size <= allocation_limit ? map_zeroed(size) : NULL;
-    if (start && !arena_adopt_mapping(arena, start, size)) {
-        munmap(start, size);
+    void *start = size <= allocation_limit ? map_zeroed(size + RED_ZONE) : NULL;
+    if (!start)
+        return NULL;
+    if (!arena_adopt_mapping(arena, start, size + RED_ZONE)) {
+        munmap(start, size + RED_ZONE);
         return NULL;
     }
+    ASAN_POISON_MEMORY_REGION((uint8_t *)start + size, RED_ZONE);
     return start;
 }
 
@@ -101,18 +91,27 @@ void *arena_alloc_array(struct arena *arena, size_t count, size_t size)
     return __builtin_mul_overflow(count, size, &total) ? NULL : arena_alloc(arena, total);
 }
 
+// ASan would take the poison for that of whatever is mapped there next.
+static void clear_poison(const struct arena_block *block, bool is_shared_out)
+{
+    size_t size = is_shared_out ? block->size : min_u64(block->size, RED_ZONE);
+    ASAN_UNPOISON_MEMORY_REGION((uint8_t *)block->start + block->size - size, size);
+}
+
 static void *grow_mapping(struct arena *arena, void *old, size_t new_size)
 {
     for (struct arena_block *block = arena->blocks; block; block = block->older) {
         if (block->start != old)
             continue;
-        void *moved = mremap(old, block->size, new_size, MREMAP_MAYMOVE);
+        clear_poison(block, false);
+        void *moved = mremap(old, block->size, new_size + RED_ZONE, MREMAP_MAYMOVE);
         if (moved == MAP_FAILED) {
             shortage_note(ENOMEM);
             return NULL;
         }
         block->start = moved;
-        block->size = new_size;
+        block->size = new_size + RED_ZONE;
+        ASAN_POISON_MEMORY_REGION((uint8_t *)moved + new_size, RED_ZONE);
         return moved;
     }
     return NULL;
@@ -150,8 +149,7 @@ void arena_release(struct arena *arena)
 {
     for (struct arena_block *next = arena->blocks; next;) {
         struct arena_block block = *next;
-        if (block.start == next)
-            ASAN_UNPOISON_MEMORY_REGION(block.start, block.size);
+        clear_poison(&block, block.start == next);
         munmap(block.start, block.size);
         next = block.older;
     }
