@@ -5,7 +5,8 @@
 #include "engine/module/go.h"
 #include "engine/unwind/guess.h"
 
-enum { MAX_STACK_SWITCHES = 256, LONGEST_TRAMPOLINE = 16, SIGCONTEXT_WORDS = 36 };
+enum { MAX_STACK_SWITCHES = 256, FRAMES_BETWEEN_PROBES = 1024 };
+enum { LONGEST_TRAMPOLINE = 16, SIGCONTEXT_WORDS = 36 };
 
 // How to step from one address. Only the rules that say something are kept.
 struct step_plan {
@@ -297,8 +298,12 @@ static enum stop_reason check_caller(struct walk *walk, const struct frame *fram
     if (caller->pc == 0 && caller->is_return_address)
         return STOP_OUTERMOST;
     uint64_t sp = frame->registers.value[arch->sp], caller_sp = caller->registers.value[arch->sp];
-    if (caller_sp <= sp &&
+    if ((caller_sp <= sp || caller_sp - sp < arch->word_size) &&
         (++walk->switches > MAX_STACK_SWITCHES || (caller_sp == sp && caller->pc == frame->pc)))
+        return STOP_CORRUPT;
+    // Damaged rules can give caller after caller without reading the stack, far past its end.
+    if (walk->count % FRAMES_BETWEEN_PROBES == 0 &&
+        !memory_read(&walk->space->memory, caller_sp - 1, &(uint8_t){0}, 1))
         return STOP_CORRUPT;
     return walk->effort < walk->limit ? STOP_NOT_YET : STOP_LIMIT;
 }

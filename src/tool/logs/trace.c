@@ -393,9 +393,9 @@ static bool shows_only_the_printer(const struct trace *trace)
 void trace_resolve(struct trace_context *context, struct arena *arena, struct log_frame *frames,
                    size_t count)
 {
-    struct trace trace = {context, arena, frames, frames + count};
     if (count == 0)
         return;
+    struct trace trace = {context, arena, frames, frames + count};
     place_stated(&trace);
     place_bare(&trace);
     advise_on_bare_addresses(&trace);
