@@ -1,0 +1,128 @@
+"""Seeds that are recordings of crashed processes. Each function yields (name, parts)."""
+
+import json
+from pathlib import Path
+
+import libinquest
+import mono_cases
+from building import DWARF_BUILDS, dwarf_build, tiny
+from harness import PROGRAMS, RELEASE_INQUEST, ROOT, build, dump_core, run
+from parts import Elf, file_part, section_parts
+from recording import Recording
+from runtimes import NODE_TIERS, RUNTIMES, SMALL_JVM, CoreMemory
+
+SMALL = "-Wl,-z,noseparate-code"
+
+
+def recorded(*command, **options):
+    core = dump_core(*command, **options)
+    recording = Recording(core)
+    core.unlink()
+    return recording
+
+
+def stack():
+    for name in DWARF_BUILDS:
+        paths = dwarf_build(name)
+        files = [part for path in paths for part in section_parts(
+            path, ".debug_info", ".debug_types", ".debug_abbrev", ".debug_loc", ".debug_addr",
+            ".eh_frame")]
+        yield name, recorded(paths[0]).parts("main", files)
+    program = tiny("cases/chain.c", "-O1", "-g0", "-fno-asynchronous-unwind-tables")
+    yield "no-tables", recorded(program).parts("main", section_parts(program, ".text"))
+    causes = build("causes/causes.c", "-g0", "-O2", "-w", "-pthread", SMALL)
+    for way in "double_free", "raised_again", "null_hook":
+        yield way, recorded(causes, way).parts("main")
+    program = build("../cases/cxx-uncaught/ledger.cc", "-g0", SMALL, compiler="g++")
+    yield "exception", recorded(program).parts("main")
+    program = build("../cases/realigned-stack/aligned.c", "-g0", "-O2", SMALL)
+    yield "realigned", recorded(program).parts("main", section_parts(program, ".eh_frame"))
+
+
+def jit():
+    program = build("runtimes/jit.c", "-g0")
+    for form, name in ("map", "sum of (two)"), ("jitdump", "sum"):
+        recording = recorded(program, form, ".")
+        [path] = Path().glob("perf-*.map" if form == "map" else "jit-*.dump")
+        yield form, recording.parts(name, file_part(path))
+
+    lisp = ROOT / "examples/lisp"
+    program = build(lisp / "collector_moving.c", *(
+        lisp / f"{name}.c" for name in ("eval", "read", "compile", "backtrace")), "-g0", "-O2",
+        *libinquest.LINK, output="lisp")
+    Path("a.lisp").write_text((lisp / "wreck.lisp").read_text().replace("(wreck)", "(abort)"))
+    yield "registry", recorded(program, "a.lisp").parts("count-down")
+
+    sources = [PROGRAMS / f"library/stackmaps/{name}.ll" for name in ("lisp", "main")]
+    run("llvm-link-19", *sources, "-o", "all.bc")
+    for linker in "rtdyld", "jitlink":
+        yield linker, recorded("lli-19", "-jit-kind=orc", f"-jit-linker={linker}", "all.bc", env={
+            "LLVM_DISABLE_SYMBOLIZATION": "1"}).parts("TOPLEVEL^CL-USER")
+
+
+def mono():
+    def files(*names):
+        return [part for name in names for part in file_part(name, scenery=name.endswith("mdb"))]
+
+    def seed(name, expected, *command, more=()):
+        recording = recorded("mono", *command, env=mono_cases.QUIET_DEATH)
+        return name, recording.parts(expected, [*files(command[0], f"{command[0]}.mdb"), *more])
+
+    mono_cases.build_app()
+    library, main = files("Lib.dll", "Lib.dll.mdb"), "Contoso.Printing.Program:Main"
+    yield seed("jit", main, "App.exe", "segv", more=library)
+    mono_cases.compile_ahead(["mono"], "Lib.dll")
+    yield seed("aot", main, "App.exe", "abort",
+               more=library + section_parts("Lib.dll.so", ".rodata", ".data"))
+    mono_cases.compile_assembly("Arguments.exe")
+    yield seed("arguments", "Arguments:Integers", "Arguments.exe")
+
+
+def python():
+    yield "crash", recorded("/usr/bin/python3", RUNTIMES / "crash.py").parts("middle")
+    yield "values", recorded("/usr/bin/python3", RUNTIMES / "calls.py", "abort").parts("größe")
+
+
+def v8():
+    yield "crash", recorded("node", RUNTIMES / "crash.js").parts("middle")
+    for tier in "baseline", "optimized":
+        yield tier, recorded("node", "--allow-natives-syntax", *NODE_TIERS[tier],
+                             RUNTIMES / "calls.js", tier).parts("outer")
+
+
+def shorten_vm_tables(core):
+    """Leaves in HotSpot's description of itself only the names that our sources have."""
+    sources = "".join(path.read_text() for path in (ROOT / "src/tool/managed/hotspot").iterdir())
+    [process] = json.loads(run(RELEASE_INQUEST, "core", "--json", core).stdout)["processes"]
+    [module] = [each for each in process["modules"] if each["path"].endswith("libjvm.so")]
+    memory, libjvm, base = CoreMemory(core), Elf(module["path"]), int(module["base"], 16)
+    symbols = {line.split()[2].split("@")[0]: base + int(line.split()[0], 16) for line in run(
+        "nm", "-D", "--defined-only", module["path"]).stdout.splitlines() if "gHotSpotVM" in line}
+
+    def name(pointer):
+        return libjvm.bytes_at(pointer - base, 128).split(b"\0")[0].decode()
+
+    for table, name_count in ("Struct", 2), ("Type", 1), ("IntConstant", 1):
+        kept = at = memory.word(symbols[f"gHotSpotVM{table}s"])
+        stride = memory.word(symbols[f"gHotSpotVM{table}EntryArrayStride"])
+        while memory.word(at):
+            entry = [memory.word(at + offset) for offset in range(0, stride, 8)]
+            if "::".join(map(name, entry[:name_count])) in sources:
+                for word in entry:
+                    memory.write(kept, word)
+                    kept += 8
+            at += stride
+        memory.write(kept, 0)
+
+
+def hotspot():
+    run("/usr/bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", *RUNTIMES.glob("*.java"))
+    for name, expected, arguments in [
+        ("crash", "Crash.middle", ["-XX:CompileCommand=dontinline,Crash::*", "Crash"]),
+        ("inlined", "Calls.main", ["-XX:CompileCommand=exclude,Calls::finish",
+                                   "-XX:CompileCommand=exclude,Calls::main", "Calls", "compiled"]),
+    ]:
+        core = dump_core("java", *SMALL_JVM, *arguments)
+        shorten_vm_tables(core)
+        yield name, Recording(core).parts(expected)
+        core.unlink()

@@ -1,0 +1,41 @@
+/* target.h: a fuzz target gives one input to a family of parsers, as a command would.
+ *
+ * It must not crash, leak, break a `require`, or pass the limits on time and memory. */
+#pragma once
+
+#include "engine/module/module.h"
+#include "engine/report/report.h"
+#include "engine/unwind/snapshot.h"
+#include "fuzz/input.h"
+#include "fuzz/wrapper.h"
+
+// `subject` names the input's first file. Returns whether it got to the deepest of its answers,
+// as it must for a seed.
+typedef bool fuzz_target(const struct input *input, const char *subject);
+
+fuzz_target fuzz_elf, fuzz_dwarf, fuzz_index, fuzz_check, fuzz_core, fuzz_metadata, fuzz_log,
+    fuzz_saved, fuzz_process;
+
+// NULL if there is none of that name.
+fuzz_target *target_named(const char *name);
+bool target_run(fuzz_target *target, struct bytes whole);
+
+// Ends the process as a finding unless it holds.
+void require(bool holds, const char *otherwise);
+
+// Reads all of it, so that ASan sees a string that does not end. It may be NULL.
+void use_text(const char *text);
+void use_bytes(struct bytes bytes);
+
+// Writes it in each form, and requires that nothing in it could act on a terminal.
+void use_report(struct arena *arena, const struct report *report, bool full);
+void require_harmless(const char *text, size_t length);
+
+// Examines it as `core` does. NULL on failure.
+const struct report_process *use_snapshot(struct arena *arena, const struct snapshot *snapshot,
+                                          bool full);
+
+enum { SAMPLE_COUNT = 40 };
+
+// Addresses spread over a file's code.
+void sample_addresses(const struct elf *elf, uint64_t out[SAMPLE_COUNT]);

@@ -1,0 +1,89 @@
+// DWARF's units, lines, ranges and scopes, through both of their readers: a report's, which takes
+// one address at a time, and the symbolizer's. And the index, which is what the symbolizer saves.
+#include "engine/dwarf/scope.h"
+#include "engine/elf/inflate.h"
+#include "engine/module/place.h"
+#include "fuzz/files.h"
+#include "fuzz/target.h"
+#include "tool/support/must.h"
+#include "tool/symbols/index.h"
+#include "tool/symbols/symbolizer.h"
+
+// Each returns whether any address has a line.
+static bool name_in_batch(struct arena *arena, struct symbolizer *symbolizer)
+{
+    uint64_t addresses[SAMPLE_COUNT];
+    sample_addresses(symbolizer_module(symbolizer)->file, addresses);
+    const struct named_address *named =
+        symbolizer_name_all(symbolizer, arena, addresses, SAMPLE_COUNT);
+    bool has_line = false;
+    for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+        use_text(named[i].symbol);
+        for (size_t j = 0; j < named[i].call_count; j++) {
+            const struct named_call *call = &named[i].calls[j];
+            use_text(call->function);
+            use_text(call->position.file);
+            use_text(call->declared_file);
+            has_line |= call->position.line;
+        }
+    }
+    use_text(symbolizer_problem(symbolizer));
+    return has_line;
+}
+
+static bool name_one_by_one(struct module *module)
+{
+    uint64_t addresses[SAMPLE_COUNT];
+    sample_addresses(module->file, addresses);
+    bool has_line = false;
+    for (size_t i = 0; i < SAMPLE_COUNT; i += 3) {
+        const struct place *place = must(module_place(module, addresses[i]));
+        vector_for_each (call, &place->calls) {
+            use_text(call->function);
+            use_text(call->position.file);
+            has_line |= call->position.line;
+        }
+    }
+    if (module->dwarf)
+        dwarf_find_definition(module->dwarf, "absent");
+    return has_line;
+}
+
+bool fuzz_dwarf(const struct input *input, const char *subject)
+{
+    struct symbolizer_options options = {
+        .names = input_choice(input, 0, NAMES_SHORT + 1), .no_cache = true, .threads = 1};
+    struct symbolizer *symbolizer = symbolizer_open(input->arena, subject, &options, NULL);
+    if (!symbolizer)
+        return false;
+    return input_choice(input, 1, 2) ? name_in_batch(input->arena, symbolizer)
+                                     : name_one_by_one(symbolizer_module(symbolizer));
+}
+
+// Gives a payload the checksums that let it be believed.
+static struct bytes with_checksums(struct arena *arena, struct bytes payload)
+{
+    uint64_t size = payload.size, pages = align_up(size, CHECKED_PAGE) / CHECKED_PAGE;
+    size_t whole = pages * (CHECKED_PAGE + sizeof(uint32_t)) + sizeof size;
+    uint8_t *file = memcpy(must(arena_alloc(arena, whole)), payload.data, size);
+    uint32_t *checksums = (uint32_t *)(file + pages * CHECKED_PAGE);
+    for (size_t i = 0; i < pages; i++)
+        checksums[i] = checksum_crc32((struct bytes){file + i * CHECKED_PAGE, CHECKED_PAGE});
+    memcpy(checksums + pages, &size, sizeof size);
+    return (struct bytes){file, whole};
+}
+
+bool fuzz_index(const struct input *input, const char *subject)
+{
+    vector_for_each (part, &input->parts)
+        if (part_detail(part, "payload"))
+            files_add(part_detail(part, "payload"), with_checksums(input->arena, part->bytes));
+    struct symbolizer_options options = {.names = input_choice(input, 0, NAMES_SHORT),
+                                         .threads = 1};
+    struct symbolizer *symbolizer = symbolizer_open(input->arena, subject, &options, NULL);
+    struct index *index = symbolizer ? index_open(symbolizer_module(symbolizer)) : NULL;
+    if (!index)
+        return false;
+    index_lend_checkpoints(symbolizer_module(symbolizer));
+    return name_in_batch(input->arena, symbolizer) && index_is_sound(index);
+}

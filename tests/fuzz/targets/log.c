@@ -1,0 +1,22 @@
+// A log in any encoding, beside the program that wrote it.
+#include "engine/base/file.h"
+#include "fuzz/target.h"
+#include "tool/logs/annotate.h"
+
+#include <unistd.h>
+
+bool fuzz_log(const struct input *input, const char *subject)
+{
+    struct binaries binaries = {input->arena, {.no_cache = true, .threads = 1}};
+    struct writer out = writer_to_arena(input->arena);
+    struct error err;
+    if (input_choice(input, 0, 4) != 1 && binaries_add_given(&binaries, "printer", &err))
+        binaries_add_needed(&binaries);
+    int fd = file_open(NULL, subject, NULL);
+    if (fd < 0)
+        return false;
+    struct annotate_options options = {.folds = input_choice(input, 1, 2)};
+    log_annotate(fd, subject, &binaries, &options, &out, &err);
+    close(fd);
+    return out.length && memmem(out.data, out.length, "  => ", 5);
+}
