@@ -70,8 +70,9 @@ function(add_static_command)
   find_package(Threads REQUIRED)
   target_link_libraries(inquest-static PRIVATE $<TARGET_FILE:inquest-tool>
                         $<TARGET_FILE:inquest-engine> ${archives} Threads::Threads m)
-  # See support/features.c for what becomes of dlopen.
-  target_link_options(inquest-static PRIVATE -static LINKER:--build-id LINKER:--wrap=dlopen)
+  # See support/features.c for what becomes of the two functions.
+  target_link_options(inquest-static PRIVATE -static LINKER:--build-id LINKER:--wrap=dlopen
+                      LINKER:--wrap=iconv_open)
   if(INQUEST_INSTALL)
     install(TARGETS inquest-static)
   endif()

@@ -137,7 +137,8 @@ class TestPodman(Cases):
     def test_the_run_line_for_a_build_works(self, engine):
         build = [*engine.podman, "build", "--pull-never", *ISOLATION]
         Path("Dockerfile").write_text("FROM musl\nRUN app\n")
-        [advice] = run_report(*build, ".")["advice"]
+        [advice] = [each for each in run_report(*build, ".")["advice"]
+                    if each["id"] == "container-build"]
         context, step = re.search(r"--build-context (\S+), .*: (RUN .*)", advice["remedy"]).groups()
         Path("Dockerfile").write_text(f"FROM musl\n{step.replace('COMMAND', 'app')}\n")
         result = run(*build, "--build-context", context, ".", status=None)

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from container_cases import Cases
-from harness import PROGRAMS, run_report
+from harness import PROGRAMS, functions, run_report
 from images import make_root
 
 
@@ -43,3 +43,9 @@ class TestInside(Cases):
         report = run_report(*line, status=139)
         assert "the image is for s390x" in report["advice"][0]["problem"]
         assert report["processes"][0]["crash"]["signal"] == "SIGSEGV"
+
+
+def test_a_traced_process_1_still_dies_of_its_fault(roots):
+    report = run_report("unshare", "-rpf", roots / "glibc/bin/app", status=-11)
+    [process] = report["processes"]
+    assert functions(process)[0] == "shape_area" and "details" not in process["crash"]

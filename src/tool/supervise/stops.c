@@ -228,6 +228,28 @@ static bool will_be_fatal(int tid, int signal)
            !proc_status_has_signal(tid, "SigIgn", signal);
 }
 
+// Whether the newest fault is abort's, or that of an instruction which will be tried again.
+static bool leads_to_death(const struct task *task, int signal)
+{
+    const struct fault_history *faults = &task->faults;
+    if (!faults->open_count || signal == SIGTRAP || signal == SIGSYS)
+        return false;
+    const struct fault *fault = &faults->open[faults->open_count - 1]->fault;
+    return !fault->has_sender || (signal == SIGABRT && fault->code == SI_TKILL);
+}
+
+// The kernel lets no fault kill a namespace's process 1 while it is traced.
+static int let_init_die(struct session *session, struct task *task, int signal)
+{
+    task->given_signal = signal;
+    if (verdict_before_end(session, task, signal) && session->options->suspend)
+        return suspend(session, task, signal);
+    const struct supervise_hooks *hooks = &session->options->hooks;
+    if (hooks->before_exit)
+        hooks->before_exit(hooks->context, task->tid, signal);
+    return hand_over(session, task->process, task);
+}
+
 static int at_fault(struct session *session, struct task *task,
                     const struct live_registers *registers, int signal)
 {
@@ -236,6 +258,10 @@ static int at_fault(struct session *session, struct task *task,
     faults_at_signal(&task->faults, registers);
     if (faults_are_spinning(&task->faults))
         return at_spin(session, task, signal);
+    if (is_first)
+        task->process->is_init = proc_inner_id(task->process->pid) == 1;
+    if (task->process->is_init && leads_to_death(task, signal) && will_be_fatal(task->tid, signal))
+        return let_init_die(session, task, signal);
     if (session->options->suspend && will_be_fatal(task->tid, signal)) {
         task->given_signal = signal;
         if (verdict_before_end(session, task, signal))

@@ -31,6 +31,7 @@ struct process {
     int child_signal; // that its latest child to die of one died of; or ANY_SIGNAL, if we let one
                       // go
     bool has_faulted; // at all
+    bool is_init;     // of a pid namespace; known once it has faulted
     bool reported, ending;              // each happens once
     struct report_process *before_exec; // its crash, should the handler's exec succeed
     LIST_ENTRY(process) in_tree;

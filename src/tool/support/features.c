@@ -1,15 +1,24 @@
 #include "tool/support/features.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <iconv.h>
 
 #ifdef INQUEST_STATIC
-// The linker sends dlopen here. A static glibc would load the libraries of whatever machine it
-// finds itself on.
+// The linker sends dlopen and iconv_open here. For either, a static glibc would load the libraries
+// of whatever machine it finds itself on.
+iconv_t no_iconv_open(const char *to, const char *from) __asm__("__wrap_iconv_open");
 void *no_dlopen(const char *file, int flags) __asm__("__wrap_dlopen");
 
 void *no_dlopen(const char *file, int flags)
 {
     return NULL;
+}
+
+iconv_t no_iconv_open(const char *to, const char *from)
+{
+    errno = EINVAL;
+    return (iconv_t)-1;
 }
 #endif
 
