@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import arguments, build, core_report, dump_core, frame_of, run_report
+from harness import PROGRAMS, arguments, build, core_report, dump_core, frame_of, run, run_report
 
 
 @pytest.fixture(scope="module", params=["-O0", "-O2"])
@@ -100,6 +100,20 @@ def test_cpp_exceptions(flags):
         core.unlink()
         assert crash["summary"].startswith(summary), way
         assert crash["kind"] == ("abort" if way == "none" else "uncaught-exception")
+
+
+def test_go_panics():
+    run("go", "build", "-o", "panics", PROGRAMS / "causes/panics.go", env={"CGO_ENABLED": "0"})
+    for way, message in {
+        "text": "no such text",
+        "error": "disk on fire",
+        "index": "runtime error: index out of range [5] with length 2",
+        "number": "-2",
+        "record": "it panicked; the message went to its standard error",
+        "fatal": "Go's runtime met a fatal error: sync: unlock of unlocked mutex",
+    }.items():
+        report = run_report("./panics", way, env={"GOTRACEBACK": "crash"})
+        assert report["processes"][0]["crash"]["summary"] == message
 
 
 def test_rust_panics():

@@ -159,3 +159,18 @@ def test_a_long_stack_is_shortened_around_its_managed_frames():
     program = calls + "def f9(x): __import__('ctypes').string_at(16)\nf0(0)"
     text = inquest("core", dump_core("/usr/bin/python3", "-c", program)).stdout
     assert "more frames" in text and all(f" f{n}(x=" in text for n in range(10))
+
+
+@pytest.mark.parametrize("start, length", [(38, 4), (86, 4), (30, 30), (70, 20), (30, 65)])
+def test_a_long_stack_is_not_cut_across_the_edge_of_a_cycle(start, length):
+    frames = [{"address": "0x1", "function": f"f{number}"} for number in range(100)]
+    thread = {"id": 1, "frames": frames, "cycles": [{"start": start, "length": length, "count": 9}]}
+    Path("saved.json").write_text(json.dumps({
+        "format": "inquest-report", "version": 1,
+        "processes": [{"pid": 1, "crash": {"kind": "abort"}, "threads": [thread]}]}))
+    text = inquest("show", "saved.json").stdout
+    box = re.search("┌ repeated 9 times\n(.*)└", text, re.S)[1]
+    shown = [int(number) for number in re.findall(r" f(\d+)", box)]
+    assert (shown[0], shown[-1]) == (start, start + length - 1)
+    assert len(shown) + sum(map(int, re.findall(r"│ … (\d+) more", box))) == length
+    assert len(re.findall(r" f\d+", text)) + sum(map(int, re.findall(r"(\d+) more", text))) == 100

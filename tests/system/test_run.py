@@ -104,6 +104,18 @@ def test_a_descendant_that_the_loader_refuses_is_diagnosed():
     assert "libgone.so" in process["crash"]["summary"] and process["command"][1:] == ["ids", "x"]
 
 
+def test_a_function_that_is_missing_at_its_first_call_is_no_failure_to_start():
+    Path("late.c").write_text("void late(void) {}")
+    Path("main.c").write_text("void late(void); void work(void) { late(); } int main() { work(); }")
+    build(Path("late.c").absolute(), "-shared", output="liblate.so")
+    program = build(Path("main.c").absolute(), "-L.", "-llate", "-Wl,-z,lazy,-rpath,$ORIGIN")
+    build(Path("late.c").absolute(), "-shared", "-Dlate=other", output="liblate.so")
+    text = inquest("run", "--", program, status=127).stderr
+    assert "crashed: it called a function that is missing" in text and " work()" in text
+    assert "did not start" in inquest("run", "--", program, status=127,
+                                      env={"LD_BIND_NOW": "1"}).stderr
+
+
 def test_a_missing_loader_is_diagnosed():
     program = build("run/effects.c", "-Wl,--dynamic-linker=/no/such/ld.so")
     [process] = run_report(program, status=127)["processes"]

@@ -166,6 +166,7 @@ struct report_crash {
     uint64_t address;
     enum crash_kind kind;
     int frame;                    // of the first thread: the one that faulted, or NO_FRAME
+    bool after_start;             // a load failure that came at a function's first call
     const char *summary;          // the cause in one line
     VECTOR(const char *) details; // further analysis, a line each
     const char *instruction;

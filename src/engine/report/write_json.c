@@ -205,6 +205,8 @@ static void put_crash(struct json *json, const struct report_crash *crash)
     json_put_string(json, "kind", crash_kind_id(crash->kind));
     if (crash->frame != NO_FRAME)
         json_put_integer(json, "frame", crash->frame);
+    if (crash->after_start)
+        json_put_bool(json, "after_start", true);
     json_put_string(json, "summary", crash->summary);
     if (crash->details.count)
         put_texts(json, "details", crash->details.items, crash->details.count);

@@ -229,10 +229,31 @@ static bool is_in_gap(const struct gap gaps[2], size_t index)
            (index >= gaps[1].start && index < gaps[1].end);
 }
 
+static bool is_cut(const struct report_thread *thread, const struct gap gaps[2], bool keeps_managed,
+                   size_t index)
+{
+    return is_in_gap(gaps, index) && !(keeps_managed && thread->frames.items[index].runtime);
+}
+
+// A cycle is left out whole or not at all. Of a long one, the two ends stand for the whole.
+static bool completes_cycle(const struct report_thread *thread, const struct gap gaps[2],
+                            bool keeps_managed, size_t index)
+{
+    const struct report_cycle *cycle = cycle_holding(thread, index);
+    if (!cycle || (cycle->length > OUTER_SHOWN && index != cycle->start &&
+                   index != cycle->start + cycle->length - 1))
+        return false;
+    for (size_t i = cycle->start; i < cycle->start + cycle->length; i++)
+        if (!is_cut(thread, gaps, keeps_managed, i))
+            return true;
+    return false;
+}
+
 static size_t next_shown(const struct report_thread *thread, const struct gap gaps[2],
                          bool keeps_managed, size_t index)
 {
-    while (is_in_gap(gaps, index) && !(keeps_managed && thread->frames.items[index].runtime))
+    while (is_cut(thread, gaps, keeps_managed, index) &&
+           !completes_cycle(thread, gaps, keeps_managed, index))
         index++;
     return index;
 }
@@ -278,7 +299,8 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
         if (open && cycle != open)
             page_print(page, INK_FAINT, "  └\n");
         if (left_out)
-            page_print(page, INK_FAINT, "  … %'zu more frames%s\n", left_out,
+            page_print(page, INK_FAINT, "  %s… %'zu more frames%s\n",
+                       cycle && cycle == open ? "│ " : "", left_out,
                        page->style->full ? "" : " (--full shows more)");
         if (cycle && cycle != open)
             page_print(page, INK_STRONG, "  ┌ repeated %'zu times\n", cycle->count);

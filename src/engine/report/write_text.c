@@ -35,7 +35,9 @@ void page_write_headline(struct page *page)
         [CRASH_LOAD_FAILURE] = "did not start",
         [CRASH_MATCHED_OUTPUT] = "failed: its output matched",
     };
-    if (crash->kind < COUNT(verbs) && verbs[crash->kind])
+    if (crash->kind == CRASH_LOAD_FAILURE && crash->after_start)
+        page_print(page, INK_ALARM, " crashed: it called a function that is missing");
+    else if (crash->kind < COUNT(verbs) && verbs[crash->kind])
         page_print(page, INK_ALARM, " %s", verbs[crash->kind]);
     else
         page_print(page, INK_ALARM, " crashed: %s", crash_kind_title(crash->kind));

@@ -66,12 +66,17 @@ static bool stops_loading(const struct problem *problem)
            !text_equal(problem->id, "kernel-too-old");
 }
 
+// What keeps it from starting comes before what waits for a call.
 static const struct problem *first_refusal(const struct finding *finding)
 {
-    for (size_t i = 0; finding && finding->kind == KIND_PROGRAM && i < finding->problems.count; i++)
-        if (stops_loading(finding->problems.items[i]))
-            return finding->problems.items[i];
-    return NULL;
+    const struct problem *first = NULL;
+    for (size_t i = 0; finding && finding->kind == KIND_PROGRAM && i < finding->problems.count;
+         i++) {
+        const struct problem *problem = finding->problems.items[i];
+        if (stops_loading(problem) && (!first || (first->starts_anyway && !problem->starts_anyway)))
+            first = problem;
+    }
+    return first;
 }
 
 struct report_process *check_explain_refusal(struct arena *arena, int pid, const char *program,
@@ -96,6 +101,7 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
                                        .crash = must(report_crash_new(arena, CRASH_LOAD_FAILURE))};
     must_push(arena, &process->command, program);
     process->crash->summary = first->summary;
+    process->crash->after_start = first->starts_anyway;
     add_problem_to(arena, process, first);
     vector_for_each (problem, &finding->problems) {
         if (*problem != first && (*problem)->verdict == VERDICT_FAILS) {

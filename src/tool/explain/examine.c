@@ -47,6 +47,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         explain_instruction(&analysis);
         explain_assertion(&analysis);
         explain_rust_panic(&analysis);
+        explain_go_panic(&analysis);
         if (!explain_guard(&analysis))
             explain_heap(&analysis);
         explain_source(&analysis);

@@ -28,6 +28,12 @@ void explain_heap(struct analysis *analysis);
 void explain_assertion(struct analysis *analysis);
 
 void explain_rust_panic(struct analysis *analysis);
+void explain_go_panic(struct analysis *analysis);
+
+// The UTF-8 that a pointer and a length stand for, in read-only or else in writable memory; or
+// NULL.
+const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
+                            bool is_constant);
 
 // The block of the guard heap that was misused. Returns whether the process has that heap.
 bool explain_guard(struct analysis *analysis);

@@ -6,7 +6,8 @@
 
 enum { PAYLOAD_WORDS = 6, MESSAGE_LIMIT = 2048, SEARCHED_FRAMES = 32 };
 
-static const char *text_at(struct space *space, uint64_t address, uint64_t length, bool is_constant)
+const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
+                            bool is_constant)
 {
     const struct mapping *mapping = snapshot_mapping_at(space->snapshot, address);
     if (!mapping || length == 0 || length > mapping->end - address ||
@@ -32,12 +33,12 @@ static const char *read_payload(struct space *space, const struct frame *frame)
 
     const char *text = NULL;
     for (const uint64_t *w = words; !text && w < words + PAYLOAD_WORDS; w++) {
-        text = text_at(space, w[0], w[1], true);
+        text = explain_text_at(space, w[0], w[1], true);
         // A String is a pointer, a capacity and a length, in an order that has changed.
         if (!text && w[1] >= w[2] && w[1] <= 2 * w[2] + 1024)
-            text = text_at(space, w[0], w[2], false);
+            text = explain_text_at(space, w[0], w[2], false);
         if (!text && w[0] >= w[2] && w[0] <= 2 * w[2] + 1024)
-            text = text_at(space, w[1], w[2], false);
+            text = explain_text_at(space, w[1], w[2], false);
     }
     return text;
 }

@@ -56,7 +56,8 @@ static uint64_t find_footing(struct survey *s, const struct region *region, uint
         s->steps_left--;
         if ((chunk == region->arena->top && (!after_damage || top_fits(s, region, field))) ||
             (size_fits(s, region, chunk, field) &&
-             (survey_leads_on(s, region, chunk) || (after_damage && survey_is_referenced(s, chunk)))))
+             (survey_leads_on(s, region, chunk) ||
+              (after_damage && survey_is_referenced(s, chunk)))))
             return chunk;
     }
     return region->end;

@@ -197,6 +197,7 @@ static struct report_crash *load_crash(struct arena *arena, const json_t *object
         .address = field_address(object, "address"),
         .kind = crash_kind_named(json_string_value(json_object_get(object, "kind"))),
         .frame = field_index(object, "frame", frame_count),
+        .after_start = field_flag(object, "after_start"),
         .summary = field_text(arena, object, "summary"),
         .instruction = field_text(arena, object, "instruction"),
         .signature = field_text(arena, object, "signature"),

@@ -60,6 +60,12 @@ void refusal_at_exit(struct session *session, const struct task *task, int statu
     struct report_process *report = check_explain_refusal(
         session->arena, task->process->pid, program,
         proc_words(session->arena, tid, "environ").items, proc_link(session->arena, tid, "cwd"));
+    if (report && report->crash->after_start) { // so there is a caller to show
+        const struct report_process *seen = findings_as_is(session, task, 0);
+        report->threads = seen->threads;
+        report->modules = seen->modules;
+        report->crash->frame = seen->crash->frame;
+    }
     add_refusal(session, report, proc_words(&scratch, tid, "cmdline").items);
 }
 

@@ -22,6 +22,7 @@ static const char whole_report[] =
     "    'address': '0x28', 'bytes': '41', 'block': {'size': 8, 'pointers': []},"
     "    'neighbour': {'address': '0x10', 'size': 24, 'state': 'freed',"
     "     'pointers': [{'expression': 'c->id', 'function': 'f', 'offset': 8}]}}],"
+    "   'after_start': true,"
     "   'summary': 's', 'details': ['d'], 'instruction': 'call', 'signature': '1:2',"
     "   'signature_basis': 'names', 'source': {'frame': 1, 'lines': [{'line': 3, 'text': 't'}]}},"
     "  'threads': [{'id': 7, 'name': 'main', 'stop_reason': 'frame-limit', 'waits_for': 'lock',"

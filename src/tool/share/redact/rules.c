@@ -90,7 +90,7 @@ static const struct rule crash[] = {
     {"signal", keep_like, "SIG+([A-Z0-9])"},
     {"address", keep_fault_address},
     {"kind", keep_one_of, kinds},
-    {"frame", keep_number},
+    {"frame after_start", keep_number},
     {"summary", keep_crash_summary},
     {"details", keep_sentence},
     {"block", keep_object, NULL, block},
