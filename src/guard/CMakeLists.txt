@@ -21,6 +21,7 @@ if(INQUEST_SANITIZE)
   set(engine inquest-guard-engine)
   add_library(${engine} STATIC $<TARGET_PROPERTY:inquest-engine,SOURCES>)
   target_include_directories(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,COMPILE_DEFINITIONS>)
 endif()
 # By its file, so that what the rest of the engine needs is not linked.
 target_link_libraries(inquest-guard PRIVATE $<TARGET_FILE:${engine}>)

@@ -1,6 +1,5 @@
 #include "tool/pack/destination.h"
 
-#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -37,8 +36,6 @@ bool destination_open(struct arena *arena, const char *path, struct destination 
     *out = (struct destination){.fd = -1};
     if (text_equal(path, "-") || text_equal(path, "/dev/stdout"))
         out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    else if (!path_check_not_planted(path, err))
-        return false;
     else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         out->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     else
