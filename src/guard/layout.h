@@ -92,7 +92,7 @@ enum guard_event {
     EVENT_USED_MPROTECT = 2,
     EVENT_PASSED_BUDGET = 4,
     EVENT_PASSED_MAP_LIMIT = 8,
-    EVENT_WAS_REFUSED = 16, // by the kernel, when it asked for a slot
+    EVENT_WAS_INTERRUPTED = 16, // by a signal handler that allocated
     EVENT_SAW_BOEHM = 32,
 };
 

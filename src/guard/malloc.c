@@ -1,11 +1,10 @@
 // The functions that take the place of glibc's. C++'s operators call them.
 #include "guard/cells.h"
+#include "guard/glibc.h"
 #include "guard/life.h"
 #include "guard/slots.h"
 #include "guard/stop.h"
 #include "guard/tally.h"
-#include "library/loaded.h"
-#include "library/peek.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -16,25 +15,24 @@
 #define THIS_CALL(name) ((struct heap_call){CALLER, ENTRY_##name})
 #define THIS_SITE site_of(CALLER, (uintptr_t)__builtin_dwarf_cfa())
 
-void *__libc_memalign(size_t alignment, size_t size);
-void __libc_free(void *block);
-void *__libc_realloc(void *block, size_t size);
-
-static void *allocate_in_handler(size_t size, size_t alignment)
+// For a block that no cell can hold.
+static void *allocate_outsized(size_t size, size_t alignment, struct heap_call call)
 {
-    void *block = __libc_memalign(alignment, size);
-    return block ? memset(block, 0, size) : NULL;
+    void *block = sampling_has_no_room() ? NULL : slot_allocate(size, alignment, call);
+    return block ? block : glibc_allocate(size, alignment, call.entry);
 }
 
 static void *allocate_somewhere(size_t size, size_t alignment, struct heap_call call, unsigned site)
 {
-    bool fits_cell = cell_fits(size, alignment);
-    void *block = NULL;
-    if (!(sampling_is_on && fits_cell) &&
-        ((block = slot_allocate(size, alignment, call)) || !fits_cell))
+    if (heap_is_interrupted()) {
+        tally_note(EVENT_WAS_INTERRUPTED);
+        return glibc_allocate(size, alignment, call.entry);
+    }
+    if (!cell_fits(size, alignment))
+        return allocate_outsized(size, alignment, call);
+    void *block = sampling_is_on ? NULL : slot_allocate(size, alignment, call);
+    if (block)
         return block;
-    if (!sampling_is_on)
-        tally_note(EVENT_WAS_REFUSED);
     struct cell_cache *cache = cell_cache_borrow();
     if (cache && sampling_is_on && sampling_chooses(&cache->sites, site))
         block = slot_allocate(size, alignment, call);
@@ -51,32 +49,16 @@ __attribute__((noinline)) static void *allocate(size_t size, size_t alignment,
     int callers_errno = errno;
     if (!life_has_started)
         life_start();
-    void *block = heap_is_interrupted() ? allocate_in_handler(size, alignment)
-                                        : allocate_somewhere(size, alignment, call, site);
+    void *block = allocate_somewhere(size, alignment, call, site);
     errno = block ? callers_errno : ENOMEM;
     return block;
-}
-
-// A library that was opened with RTLD_DEEPBIND allocates from glibc, and may hand a block over.
-static bool may_be_from_glibc(const void *block)
-{
-    uintptr_t address = (uintptr_t)block;
-    struct stack_bounds stack = peek_known_stack((uintptr_t)__builtin_frame_address(0));
-    if ((address >= stack.low && address < stack.high) ||
-        loaded_object_at(address, &(struct loaded_object){0}))
-        return false;
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // mallinfo2 needs glibc 2.33
-    struct mallinfo use = mallinfo();
-#pragma GCC diagnostic pop
-    return use.arena || use.hblks;
 }
 
 // NULL for a block of glibc's.
 static struct guard_span *span_to_free(void *block)
 {
     struct guard_span *span = heap_span_at((uintptr_t)block);
-    if (!span && !may_be_from_glibc(block))
+    if (!span && !glibc_may_own(block))
         stop_at(&(struct guard_finding){.misuse = MISUSE_INVALID_FREE, .address = (uintptr_t)block},
                 MOMENT_FREE);
     return span;
@@ -87,7 +69,7 @@ __attribute__((noinline)) static void release(void *block, struct heap_call call
     KEEP_ERRNO;
     struct guard_span *span = span_to_free(block);
     if (!span)
-        __libc_free(block);
+        glibc_free(block);
     else if (heap_is_interrupted())
         return; // the block is lost
     else if (span->blocks)
@@ -115,7 +97,7 @@ static void *resize(void *block, size_t size, struct heap_call call, unsigned si
     size_t old_size = 0;
     void *result;
     if (block && !span)
-        return __libc_realloc(block, size);
+        return glibc_resize(block, size);
     if (span && span->blocks) {
         if ((result = resize_slot(span, block, size, call)))
             return result;
@@ -223,5 +205,7 @@ EXPORTED size_t malloc_usable_size(void *block)
         slot_block_size(span, block, &size);
     else if (span)
         size = cell_usable_size(span, block);
+    else if (block && glibc_may_own(block))
+        size = glibc_usable_size(block);
     return size;
 }

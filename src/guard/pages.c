@@ -21,7 +21,7 @@ enum {
 enum { USUAL_MAP_LIMIT = 65530, OPEN = PROT_READ | PROT_WRITE };
 
 static bool has_markers_at_all, can_batch;
-static uint64_t block_limit = UINT64_MAX;
+static uint64_t mapping_limit;
 
 // An emulator may accept advice that it does not know.
 static bool markers_work(void)
@@ -47,24 +47,23 @@ static uint64_t map_limit(void)
     return limit ? limit : USUAL_MAP_LIMIT;
 }
 
-// A block costs two mappings, and the program keeps a quarter of them for itself.
 static void do_without_markers(void)
 {
     has_markers_at_all = can_batch = false;
-    block_limit = map_limit() * 3 / 8;
     tally_note(EVENT_USED_MPROTECT);
 }
 
 void pages_start(void)
 {
+    mapping_limit = max_u64(map_limit() * 3 / 4, 1);
     has_markers_at_all = can_batch = !(heap.modes & GUARD_MPROTECT) && markers_work();
     if (!has_markers_at_all)
         do_without_markers();
 }
 
-uint64_t pages_block_limit(void)
+uint64_t pages_mapping_limit(void)
 {
-    return block_limit;
+    return mapping_limit;
 }
 
 uintptr_t pages_map_closed(size_t size, bool *has_markers)

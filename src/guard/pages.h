@@ -12,8 +12,8 @@ enum { PAGE_BATCH = 64 };
 // Finds out what the kernel offers.
 void pages_start(void);
 
-// How many blocks may be guarded at a time without using up the process's mappings.
-uint64_t pages_block_limit(void);
+// How many of the mappings that a process may have are for guards.
+uint64_t pages_mapping_limit(void);
 
 // Maps granules that are all closed. 0 if the kernel refuses.
 uintptr_t pages_map_closed(size_t size, bool *has_markers);

@@ -17,15 +17,15 @@ enum {
 };
 
 bool sampling_is_on;
-static uint64_t spent_bytes, live_blocks, percent_used;
+static uint64_t spent_bytes, spent_mappings, percent_used;
 static uint64_t samples;
 
-void sampling_charge(int64_t bytes, int blocks)
+void sampling_charge(int64_t bytes, int mappings)
 {
     spent_bytes += (uint64_t)bytes;
-    live_blocks += (uint64_t)blocks;
+    spent_mappings += (uint64_t)mappings;
     uint64_t of_budget = (spent_bytes + stacks_size()) * 100 / heap.budget;
-    uint64_t of_mappings = live_blocks * 100 / pages_block_limit();
+    uint64_t of_mappings = spent_mappings * 100 / pages_mapping_limit();
     percent_used = max_u64(of_budget, of_mappings);
     if (!sampling_is_on && percent_used >= SAMPLE_FROM) {
         tally_note(of_budget >= of_mappings ? EVENT_PASSED_BUDGET : EVENT_PASSED_MAP_LIMIT);
@@ -33,6 +33,11 @@ void sampling_charge(int64_t bytes, int blocks)
     } else if (sampling_is_on && percent_used < RESUME_ALL_BELOW && !(heap.modes & GUARD_SAMPLE)) {
         sampling_is_on = false;
     }
+}
+
+bool sampling_has_no_room(void)
+{
+    return percent_used >= 100;
 }
 
 // Irregular, so as not to fall into step with a loop, but the same in every run.

@@ -26,5 +26,8 @@ ALWAYS_INLINE unsigned site_of(uintptr_t caller, uintptr_t sp)
 // Counts a call, and says whether it gets a guard.
 bool sampling_chooses(struct sites *sites, unsigned site);
 
-// Accounts for guarded blocks that come or go. Needs LOCK_SLOTS.
-void sampling_charge(int64_t bytes, int blocks);
+// Whether the budget or the mappings are quite used up.
+bool sampling_has_no_room(void);
+
+// Accounts for a guarded block that comes or goes. Needs LOCK_SLOTS.
+void sampling_charge(int64_t bytes, int mappings);

@@ -54,9 +54,11 @@ static uintptr_t open_end(const struct guard_block *block)
     return align_up(block->address + block->size, heap.page_size);
 }
 
-static int64_t cost_of(const struct guard_block *block)
+// `sign` is 1 for a block that comes, and -1 for one that goes.
+static void charge(const struct guard_span *span, const struct guard_block *block, int sign)
 {
-    return (int64_t)(open_end(block) - open_start(block) - block->size + 2 * sizeof *block);
+    uint64_t bytes = open_end(block) - open_start(block) - block->size + 2 * sizeof *block;
+    sampling_charge(sign * (int64_t)bytes, span->has_markers ? 0 : 2 * sign);
 }
 
 static uintptr_t slot_start(const struct guard_span *span, const struct guard_block *block)
@@ -207,13 +209,14 @@ static void fill_canaries(const struct guard_block *block)
     memset((void *)end, GUARD_CANARY, canaries_end(block) - end);
 }
 
-static void note_allocation(struct guard_block *block, const struct captured_stack *stack)
+static void note_allocation(const struct guard_span *span, struct guard_block *block,
+                            const struct captured_stack *stack)
 {
     block->allocated = stack_keep(stack);
     block->allocating_thread = heap_thread();
     fill_canaries(block);
     block->state = BLOCK_LIVE;
-    sampling_charge(cost_of(block), 1);
+    charge(span, block, 1);
     tally_guarded_block();
 }
 
@@ -236,7 +239,7 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
         enqueue(span, block);
         return NULL;
     }
-    note_allocation(block, stack);
+    note_allocation(span, block, stack);
     return (void *)block->address;
 }
 
@@ -305,7 +308,7 @@ static void release(const struct guard_span *span, struct guard_block *block,
     block->freeing_thread = heap_thread();
     block->state = BLOCK_FREED;
     pages_close(span, open_start(block), open_end(block));
-    sampling_charge(-cost_of(block), -1);
+    charge(span, block, -1);
     enqueue(span, block);
 }
 
@@ -327,9 +330,9 @@ static bool grow_in_place(const struct guard_span *span, struct guard_block *blo
     uintptr_t end = align_up(block->address + size, heap.page_size);
     if (end > open_end(block) && !pages_open(span, open_end(block), end))
         return false;
-    sampling_charge(-cost_of(block), -1);
+    charge(span, block, -1);
     block->size = size;
-    note_allocation(block, stack);
+    note_allocation(span, block, stack);
     return true;
 }
 

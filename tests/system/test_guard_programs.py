@@ -62,9 +62,10 @@ def test_past_the_budget_it_samples_and_says_so(uses):
     assert "budget of 32 MiB" in heap["reason"]
 
 
-def test_mprotect_leaves_the_program_its_mappings(uses):
+@pytest.mark.parametrize("use", ["many", "many_pages"])
+def test_mprotect_leaves_the_program_its_mappings(uses, use):
     limit = int(Path("/proc/sys/vm/max_map_count").read_text())
-    [heap] = coverage(uses, "many", 40000, modes="mprotect")
+    [heap] = coverage(uses, use, 40000, modes="mprotect")
     assert heap["method"] == "mprotect" and heap["blocks"] > 40000
     assert "max_map_count" in heap["reason"] if limit < 100000 else heap["guarded_blocks"] > 20000
 

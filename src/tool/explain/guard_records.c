@@ -163,6 +163,8 @@ static const char *why_not_all(struct arena *arena, const struct guard_tally *ta
                             settings->budget >> 20);
     if (tally->events & EVENT_PASSED_MAP_LIMIT)
         return "with mprotect, vm.max_map_count limits the guards";
+    if (tally->events & EVENT_WAS_INTERRUPTED)
+        return "a signal handler interrupted malloc and called it again";
     return "the kernel refused more guards";
 }
 

@@ -13,6 +13,7 @@ const struct other_heap boehm_heap = {"Boehm GC", "its collector does not use ma
 static const struct other_heap python_heap = {"Python", "set PYTHONMALLOC=malloc to guard it"};
 static const struct other_heap go_heap = {"Go", "its collector does not use malloc"};
 static const struct other_heap java_heap = {"Java", "its collector does not use malloc"};
+static const struct other_heap mono_heap = {"Mono", "its collector does not use malloc"};
 static const struct other_heap v8_heap = {"V8", "its collector does not use malloc"};
 static const struct other_heap jemalloc_heap = {"jemalloc", "the program calls it directly"};
 static const struct other_heap mimalloc_heap = {"mimalloc", "the program calls it directly"};
@@ -22,15 +23,11 @@ static const struct {
     const char *name;
     const struct other_heap *heap;
 } signs_of_heaps[] = {
-    {"GC_malloc", &boehm_heap},
-    {"libgc.so.1", &boehm_heap},
-    {"PyObject_Malloc", &python_heap},
-    {"Py_BytesMain", &python_heap},
-    {"_cgo_topofstack", &go_heap},
-    {"JLI_Launch", &java_heap},
-    {"_ZN4node5StartEiPPc", &v8_heap},
-    {"_rjem_malloc", &jemalloc_heap},
-    {"mi_malloc_aligned", &mimalloc_heap},
+    {"GC_malloc", &boehm_heap},        {"libgc.so.1", &boehm_heap},
+    {"PyObject_Malloc", &python_heap}, {"Py_BytesMain", &python_heap},
+    {"_cgo_topofstack", &go_heap},     {"JLI_Launch", &java_heap},
+    {"mono_jit_init", &mono_heap},     {"_ZN4node5StartEiPPc", &v8_heap},
+    {"_rjem_malloc", &jemalloc_heap},  {"mi_malloc_aligned", &mimalloc_heap},
 };
 
 // Whose other functions would be handed blocks that are not theirs.

@@ -171,16 +171,21 @@ static void add_process(struct guarding *guarding, struct arena *arena, uint64_t
                                            .reason = boehm_heap.reason});
 }
 
-report_coverages guarding_close(struct guarding *guarding, struct arena *arena)
+void guarding_close(struct guarding *guarding, struct arena *arena, struct supervise_result *result)
 {
-    report_coverages all = {0};
     if (!guarding)
-        return all;
-    uint64_t rows = min_u64(guarding->tallies->taken, GUARD_TALLY_ROWS);
-    for (uint64_t row = 0; row < rows; row++)
-        add_process(guarding, arena, row, &all);
+        return;
+    uint64_t taken = guarding->tallies->taken;
+    for (uint64_t row = 0; row < min_u64(taken, GUARD_TALLY_ROWS); row++)
+        add_process(guarding, arena, row, &result->guard);
+    if (taken > GUARD_TALLY_ROWS)
+        must_push(arena, &result->advice,
+                  (struct report_advice){
+                      "too-many-processes",
+                      arena_printf(arena, "the guard's counts are of the first %'d processes",
+                                   GUARD_TALLY_ROWS),
+                      NULL, NO_MODULE});
     munmap(guarding->tallies, sizeof *guarding->tallies);
     close(guarding->tallies_fd);
     guard_library_close(&guarding->library);
-    return all;
 }

@@ -6,8 +6,7 @@
  * Every function takes NULL for a run without --guard. */
 #pragma once
 
-#include "engine/base/error.h"
-#include "engine/report/report.h"
+#include "tool/supervise/supervise.h"
 
 struct guarding;
 
@@ -18,5 +17,6 @@ struct guarding *guarding_open(struct arena *arena, const char *words, struct er
 void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged);
 void guarding_at_exit(struct guarding *guarding, int pid, int tid);
 
-// Tells what was guarded, in `arena`, and ends the guarding.
-report_coverages guarding_close(struct guarding *guarding, struct arena *arena);
+// Tells the result what was guarded, in `arena`, and ends the guarding.
+void guarding_close(struct guarding *guarding, struct arena *arena,
+                    struct supervise_result *result);

@@ -203,7 +203,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         started = check_start(&session, err);
         findings_conclude(&session);
     }
-    result->guard = guarding_close(session.guarding, arena);
+    guarding_close(session.guarding, arena, result);
     relay_end(&session.relay);
     tree_clear(&session.tree);
     arena_release(&session.scratch);

@@ -89,6 +89,19 @@ static void many(void)
         assert(is_all(blocks[i], 24, (char)i));
 }
 
+// No cell takes a block that is aligned to a page.
+static void many_pages(void)
+{
+    void **blocks = malloc(count * sizeof *blocks);
+    for (long i = 0; i < count; i++)
+        assert((blocks[i] = valloc(4096)) && malloc_usable_size(blocks[i]) >= 4096);
+    for (int i = 0; i < 1000; i++)
+        assert(mmap(NULL, 1, i % 2, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    assert(malloc_usable_size(blocks[count - 1]) < 8192);
+    free(realloc(blocks[count - 1], 10));
+    free(blocks[count - 2]);
+}
+
 static void churn(void)
 {
     for (long i = 0; i < count; i++) {
@@ -267,6 +280,7 @@ int main(int argc, char **argv)
     } uses[] = {
         USE(family),
         USE(many),
+        USE(many_pages),
         USE(churn),
         USE(creep),
         USE(threads),

@@ -1,0 +1,48 @@
+#include "guard/glibc.h"
+
+#include "guard/tally.h"
+#include "library/loaded.h"
+#include "library/peek.h"
+
+#include <malloc.h>
+
+enum { CHUNK_FLAGS = 7, CHUNK_IS_MAPPED = 2 };
+
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+
+void *glibc_allocate(size_t size, size_t alignment, enum guard_entry entry)
+{
+    void *block = entry == ENTRY_calloc ? __libc_calloc(size, 1) : __libc_memalign(alignment, size);
+    if (block)
+        tally_unguarded_blocks(1);
+    return block;
+}
+
+static bool has_been_used(void)
+{
+    static bool is_known;
+    if (!is_known) {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // mallinfo2 needs glibc 2.33
+        struct mallinfo use = mallinfo();
+#pragma GCC diagnostic pop
+        is_known = use.arena || use.hblks;
+    }
+    return is_known;
+}
+
+bool glibc_may_own(const void *block)
+{
+    uintptr_t address = (uintptr_t)block;
+    struct stack_bounds stack = peek_known_stack((uintptr_t)__builtin_frame_address(0));
+    return (address < stack.low || address >= stack.high) &&
+           !loaded_object_at(address, &(struct loaded_object){0}) && has_been_used();
+}
+
+// Its own function has no second name to call it by.
+size_t glibc_usable_size(const void *block)
+{
+    size_t field = ((const size_t *)block)[-1];
+    return (field & ~(size_t)CHUNK_FLAGS) - (field & CHUNK_IS_MAPPED ? 2 : 1) * sizeof field;
+}
