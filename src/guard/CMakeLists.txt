@@ -22,6 +22,7 @@ if(INQUEST_SANITIZE)
   add_library(${engine} STATIC $<TARGET_PROPERTY:inquest-engine,SOURCES>)
   target_include_directories(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,INCLUDE_DIRECTORIES>)
   target_compile_definitions(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,COMPILE_DEFINITIONS>)
+  target_include_directories(${engine} SYSTEM PRIVATE "${IBERTY_INCLUDE_DIR}")
 endif()
 # By its file, so that what the rest of the engine needs is not linked.
 target_link_libraries(inquest-guard PRIVATE $<TARGET_FILE:${engine}>)
