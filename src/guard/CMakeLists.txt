@@ -20,8 +20,10 @@ set(engine inquest-engine)
 if(INQUEST_SANITIZE)
   set(engine inquest-guard-engine)
   add_library(${engine} STATIC $<TARGET_PROPERTY:inquest-engine,SOURCES>)
-  target_include_directories(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,INCLUDE_DIRECTORIES>)
-  target_compile_definitions(${engine} PRIVATE $<TARGET_PROPERTY:inquest-engine,COMPILE_DEFINITIONS>)
+  target_include_directories(${engine} SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:inquest-engine,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${engine} PRIVATE
+                             $<TARGET_PROPERTY:inquest-engine,COMPILE_DEFINITIONS>)
   target_include_directories(${engine} SYSTEM PRIVATE "${IBERTY_INCLUDE_DIR}")
 endif()
 # By its file, so that what the rest of the engine needs is not linked.
