@@ -32,7 +32,9 @@ bool output_can_show(const json_t *document, struct error *err)
         return error_set(err, "it is a journal; its command with --resume gives the answer");
     if (!kind)
         return error_set(err, "its format, %.40s, is not one that this inquest knows", format);
-    return (version > 0 && version <= kind->version) ||
+    if (version == 0)
+        return error_set(err, "its version is missing, or is not a whole number");
+    return version <= kind->version ||
            error_set(err, "it is an %s of version %lu, and this inquest reads up to %lu", format,
                      version, kind->version);
 }

@@ -142,6 +142,18 @@ static bool matches(struct match *match, const char *pattern, const char *text)
     return true;
 }
 
+// Trying a pattern at every word is slow, and most lines lack one of its fixed parts.
+static bool has_fixed_parts(const char *pattern, const char *line)
+{
+    const char *end = line + strlen(line);
+    while (*pattern && line) {
+        size_t size = strcspn(pattern, "% $");
+        line = size ? memmem(line, (size_t)(end - line), pattern, size) : line;
+        pattern += size ? size : *pattern == '%' ? 2 : 1;
+    }
+    return line != NULL;
+}
+
 static bool matches_somewhere(struct match *match, const char *pattern, const char *line)
 {
     for (const char *at = line; *at; at++) {
@@ -209,7 +221,7 @@ struct log_facts log_read_facts(struct arena *arena, const char *plain_line)
         !may_match(plain_line))
         return (struct log_facts){0};
     for (const struct format *format = formats; format < formats + COUNT(formats); format++) {
-        if (!strstr(plain_line, format->clue))
+        if (!strstr(plain_line, format->clue) || !has_fixed_parts(format->pattern, plain_line))
             continue;
         struct match match = {0};
         if (matches_somewhere(&match, format->pattern, plain_line))
