@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import struct
 import subprocess
 import threading
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RELEASE_INQUEST, ROOT, arguments, build, dump_core, functions, run
+from harness import RELEASE_INQUEST, ROOT, arguments, build, dump_core, functions, run, run_report
 
 # The sanitizers reserve terabytes, so this is the release build.
 CAPPED = ["prlimit", f"--as={512 << 20}", "--cpu=20"]
@@ -44,6 +45,12 @@ def test_stacks_without_end(loops, how, count):
     threads = capped_report(dump_core(loops, how))["threads"]
     endless = [thread for thread in threads if thread["stop_reason"] == "frame-limit"]
     assert len(endless) == count and all(len(thread["frames"]) < 5 for thread in endless)
+
+
+def test_no_event_is_lost_in_a_crowd_of_threads():
+    program = build(ROOT / "bench/workloads/threads.c", "-pthread")
+    [process] = run_report(program, "700", "2", status=-signal.SIGSEGV)["processes"]
+    assert len(process["threads"]) == 701 and functions(process)[0] == "main"
 
 
 def test_an_expression_without_end(loops):

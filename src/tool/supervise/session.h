@@ -4,6 +4,7 @@
  * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
 #pragma once
 
+#include "tool/supervise/crowd.h"
 #include "tool/supervise/guarding.h"
 #include "tool/supervise/launch.h"
 #include "tool/supervise/oom.h"
@@ -36,6 +37,7 @@ struct session {
     struct traits_cache traits;
     struct oom_watch oom;
     struct pace pace;
+    struct crowd crowd;
     struct guarding *guarding; // or NULL
 
     VECTOR(struct held_report) findings;

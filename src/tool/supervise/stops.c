@@ -31,7 +31,9 @@ static int suspend(struct session *session, struct task *task, int signal)
 
 static int at_birth(struct session *session, struct task *parent)
 {
-    tree_add_child(&session->tree, parent);
+    const struct task *child = tree_add_child(&session->tree, parent);
+    session->crowd.likely[HINT_PARENT] = parent->tid;
+    session->crowd.likely[HINT_CHILD] = child ? child->tid : 0;
     if (parent->process->traits & TRAIT_TRACER)
         parent->calls_to_follow = (unsigned)max_u64(parent->calls_to_follow, TRACER_FORK_STOPS);
     return RESUME;

@@ -24,6 +24,7 @@ static void at_death(struct session *session, int tid, int status)
         tree_remove(task);
     if (tid == session->command.pid) {
         session->command_ended = true;
+        session->crowd.next_search = 0; // another may have crashed just before
         session->result->wait_status = status;
     }
 }
@@ -32,7 +33,7 @@ static void at_death(struct session *session, int tid, int status)
 static bool answer_events(struct session *session)
 {
     for (int i = 0; i < EVENT_BATCH; i++) {
-        int status, tid = waitpid(-1, &status, __WALL | WNOHANG);
+        int status, tid = crowd_next_event(&session->crowd, &session->tree, &status);
         if (tid <= 0)
             return session->options->mode == SUPERVISE_FOREGROUND &&
                    pace_should_poll(&session->pace);
@@ -83,12 +84,15 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
         double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
         if (left <= 0)
             return false;
-        left = fmin(left, pause);
-        bool stopping = session->command_stop && session->relay.stop_wanted && !busy;
+        left = fmin(fmin(left, pause), crowd_patience(&session->crowd));
+        bool stopping = session->command_stop && session->relay.stop_wanted && !busy &&
+                        !session->crowd.owes_search;
         siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
-        if (info.si_signo && info.si_signo != SIGCHLD)
+        if (info.si_signo == SIGCHLD)
+            session->crowd.likely[HINT_SIGNALLED] = info.si_pid;
+        else if (info.si_signo)
             at_own_signal(session, &info);
-        else if (!info.si_signo && stopping)
+        else if (stopping)
             relay_stop_too(&session->relay, session->command_stop);
     }
 }
