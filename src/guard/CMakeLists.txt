@@ -1,5 +1,10 @@
-# The guard heap is loaded into other people's programs, so it is never sanitized, and of the library
-# it takes only the capture of stacks, which needs no decompressor.
+# The guard heap is loaded into other people's programs, so it is never sanitized, and of the
+# library it takes only the capture of stacks, which needs no decompressor.
+get_directory_property(options COMPILE_OPTIONS)
+string(REGEX MATCH "-fsanitize" others_are_sanitized "${options} ${CMAKE_C_FLAGS}")
+foreach(flags CMAKE_C_FLAGS CMAKE_SHARED_LINKER_FLAGS)
+  string(REGEX REPLACE "-fsanitize[^ ]*" "" ${flags} "${${flags}}")
+endforeach()
 foreach(property COMPILE_OPTIONS LINK_OPTIONS)
   get_directory_property(options ${property})
   list(FILTER options EXCLUDE REGEX "sanitize|^-O1$|frame-pointer")
@@ -17,14 +22,13 @@ target_compile_options(inquest-guard PRIVATE -fno-plt -fno-builtin-malloc -fno-b
                        -fno-builtin-realloc -fno-builtin-free -fno-optimize-sibling-calls)
 
 set(engine inquest-engine)
-if(INQUEST_SANITIZE)
+if(others_are_sanitized)
   set(engine inquest-guard-engine)
   add_library(${engine} STATIC $<TARGET_PROPERTY:inquest-engine,SOURCES>)
   target_include_directories(${engine} SYSTEM PRIVATE
                              $<TARGET_PROPERTY:inquest-engine,INCLUDE_DIRECTORIES>)
   target_compile_definitions(${engine} PRIVATE
                              $<TARGET_PROPERTY:inquest-engine,COMPILE_DEFINITIONS>)
-  target_include_directories(${engine} SYSTEM PRIVATE "${IBERTY_INCLUDE_DIR}")
 endif()
 # By its file, so that what the rest of the engine needs is not linked.
 target_link_libraries(inquest-guard PRIVATE $<TARGET_FILE:${engine}>)
