@@ -1,4 +1,7 @@
-"""What `inquest run --guard` costs and catches, beside valgrind and Electric Fence."""
+"""What `inquest run --guard` costs and catches, beside valgrind and Electric Fence.
+
+usage: bench_guard.py [WORKLOAD | suite]...
+"""
 
 import importlib
 import json
@@ -122,11 +125,10 @@ def main() -> None:
     os.environ["PYTHONMALLOC"] = "malloc"
     (WORK / "records.json").write_text(json.dumps(
         [{"id": i, "name": f"user{i}", "tags": [str(i), i / 2]} for i in range(100000)]))
-    parts = sys.argv[1:] or ["speed", "suite"]
-    if "speed" in parts:
+    parts = sys.argv[1:] or [*WORKLOADS, "suite"]
+    if rows := [time_workload(name, WORKLOADS[name]) for name in parts if name != "suite"]:
         print_table(["work", "bare", "`--guard=sample`", "`--guard`", "valgrind", "sample / bare",
-                     "valgrind / `--guard`"],
-                    [time_workload(name, command) for name, command in WORKLOADS.items()])
+                     "valgrind / `--guard`"], rows)
     if "suite" in parts:
         score_suite()
 
