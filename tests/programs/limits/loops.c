@@ -19,12 +19,14 @@ __asm__(".text\n.type costly, @function\ncostly: .cfi_startproc\n"
         /* r12 is: count down from 900 */
         ".cfi_escape 0x16, 12, 9, 0x0a, 0x84, 3, 0x31, 0x1c, 0x12, 0x28, 0xfa, 0xff\n"
         "lea 1f(%rip), %rbx\n"
+        "lea vast_stack(%rip), %rsp\n"
         "movl $0, 0\n"
         "1: ret\n"
         ".cfi_endproc\n.size costly, . - costly\n"
         ".type waiting, @function\nwaiting: .cfi_startproc\n"
         ".cfi_register rip, rbx\n"
         "lea 1f(%rip), %rbx\n"
+        "lea vast_stack(%rip), %rsp\n"
         "lock incl arrived(%rip)\n"
         "2: mov $34, %eax\n" /* pause */
         "syscall\n"
@@ -36,6 +38,7 @@ __asm__(".text\n.type costly, @function\ncostly: .cfi_startproc\n"
         ".cfi_endproc\n.size spin, . - spin\n");
 
 volatile int arrived;
+char vast_stack[96 << 20]; // room for more frames than the limit
 static int *volatile null;
 
 static void *join_crowd(void *unused)
@@ -74,6 +77,8 @@ static int outer(int tie)
 int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
+    if (strcmp(how, "costly") == 0 || strcmp(how, "crowd") == 0)
+        vast_stack[sizeof vast_stack / 2] = 1; // or a core would leave it out
     if (strcmp(how, "costly") == 0)
         costly();
     if (strcmp(how, "crowd") == 0)
