@@ -47,6 +47,9 @@ the rest
 
 # ENVIRONMENT
 
+*INQUEST_CONTAINERS*
+	If it is *off*, a *docker run* or *podman run* under the command is left as it is.
+
 *DEBUGINFOD_URLS*
 	Servers to ask for missing debug info. Without it, nothing is asked.
 

@@ -88,7 +88,8 @@ class Cases:
         marker = unique_seconds()
         line = shlex.join(engine.run("musl", "sleep", marker))
         for seconds in ("1", "4", "30"):  # a busy machine may not start it in time
-            report = run_report("sh", "-c", f"{line}; :", options=["--timeout", seconds], status=124)
+            report = run_report("sh", "-c", f"{line}; :", options=["--timeout", seconds],
+                                status=124)
             if report["processes"][0]["command"][0] == "sleep":
                 break
         [process] = report["processes"]
@@ -135,5 +136,4 @@ class Cases:
         line = engine.run("musl", "sh", "/.inquest/src/steps.sh",
                           options=["-v", f"{Path.cwd()}/project:/.inquest/src"])
         inquest("reduce", "project", "-o", "small", "--max-runs", "30", "--", *line)
-        [left] = [path for path in Path("small").rglob("steps.sh") if "original" not in str(path)][:1]
-        assert left.read_text().split() == ["app"]
+        assert Path("small/result/steps.sh").read_text().split() == ["app"]

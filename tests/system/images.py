@@ -32,8 +32,8 @@ def make_root(root, libc, fixed=False, sources=PROGRAMS / "container"):
     build(sources / "app.c", library, "-Wl,-rpath,$ORIGIN/../lib", "-Wl,--build-id=0x0123456789",
           compiler=compiler, output=root / "bin/app")
     build(sources / "overflow.c", compiler=compiler, output=root / "bin/overflow")
-    needed = [MUSL_LOADER] if libc == "musl" else re.findall(r"/\S+", run("ldd", "/bin/true").stdout)
-    for path in needed:
+    glibc = re.findall(r"/\S+", run("ldd", "/bin/true").stdout)
+    for path in [MUSL_LOADER] if libc == "musl" else glibc:
         copy_in(root, path)
     return root
 

@@ -107,10 +107,15 @@ def test_a_line_that_cannot_be_followed_runs_unchanged_and_counts_by_status(line
     assert process["crash"]["signal"] == "SIGSEGV"
 
 
-@pytest.mark.parametrize("line", ["docker ps run", "docker run --help img", "docker run -e", "docker"])
+@pytest.mark.parametrize("line", ["docker ps run", "docker run --help img", "docker run -e",
+                                  "docker"])
 def test_other_lines_are_left_alone(line):
     assert advice(run_report(*line.split(), status=0)) == []
     assert calls() == [line.split()[1:]]
+
+
+def test_an_engines_own_refusal_needs_no_advice():
+    assert advice(run_report("docker", "run", "--typo", "img", env={"STATUS": "125"})) == []
 
 
 def test_it_can_be_turned_off():

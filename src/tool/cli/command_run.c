@@ -154,7 +154,8 @@ const struct command command_run = {
         "Runs the command as it is and follows every process that it starts. The report\n"
         "goes to standard error when the command ends; with no crash there is none.\n"
         "The exit status is the command's own, or 124 after a time-out, 125 if inquest\n"
-        "itself fails, and 126 or 127 if the command cannot start.\n\n"
+        "itself fails, and 126 or 127 if the command cannot start.\n"
+        "It follows 'docker run' and 'podman run' into their containers.\n\n"
         "example: inquest run -- make test\n",
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,

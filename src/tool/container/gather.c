@@ -4,7 +4,9 @@
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
 
-enum { MOST_ADVICE = 20, MOST_PROCESSES = 200 };
+#include <sys/wait.h>
+
+enum { ENGINE_FAILURE = 125, MOST_ADVICE = 20, MOST_PROCESSES = 200 };
 
 struct gathering {
     struct outside *outside;
@@ -91,8 +93,12 @@ static void take_answer(struct gathering *gathering, size_t number)
     struct container_answer answer =
         answer_read(arena, exchange_path(arena, outside->folder, number, "answer"));
     take_processes(gathering, container, &answer);
+    // An engine that refuses the user's own line has said why.
+    bool was_refused = answer.last_event == CONTAINER_SKIPPED &&
+                       outside->result->wait_status == W_EXITCODE(ENGINE_FAILURE, 0);
     vector_for_each (advice, &answer.report.advice)
-        advice_add(arena, &outside->advice, *advice);
+        if (!was_refused)
+            advice_add(arena, &outside->advice, *advice);
     vector_for_each (heap, &answer.report.guard)
         if (outside->options->guard)
             must_push(arena, &outside->result->guard, *heap);

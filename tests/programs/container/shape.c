@@ -1,5 +1,10 @@
 #include <stddef.h>
 
+#ifndef VERSION
+#define VERSION "1.0.0"
+#define CHECKS 0
+#endif
+
 struct shape {
     int width, height;
 };
