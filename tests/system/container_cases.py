@@ -136,4 +136,4 @@ class Cases:
         line = engine.run("musl", "sh", "/.inquest/src/steps.sh",
                           options=["-v", f"{Path.cwd()}/project:/.inquest/src"])
         inquest("reduce", "project", "-o", "small", "--max-runs", "30", "--", *line)
-        assert Path("small/result/steps.sh").read_text().split() == ["app"]
+        assert Path("small/steps.sh").read_text().split() == ["app"]
