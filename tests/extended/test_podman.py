@@ -13,7 +13,7 @@ import pytest
 
 from container_cases import Cases, is_running, unique_seconds, wait_for
 from harness import INQUEST, functions, inquest, run, run_report
-from images import make_root
+from images import make_root, provide_static_tool
 
 ISOLATION = ["--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
 
@@ -39,6 +39,7 @@ class Podman:
 
 @pytest.fixture(scope="module")
 def engine():
+    provide_static_tool()
     podman = Podman(Path(tempfile.mkdtemp(prefix="podman")))  # its paths must be short
     for name, libc in {"glibc": "glibc", "fixed": "glibc", "musl": "musl"}.items():
         podman.add_image(name, make_root(podman.roots / name, libc, fixed=name == "fixed"))

@@ -1,13 +1,21 @@
 """Root folders for containers, made from this machine's files."""
 
+import contextlib
 import re
 import shutil
 from pathlib import Path
 
-from harness import PROGRAMS, build, run
+from harness import INQUEST, PROGRAMS, RELEASE_INQUEST, build, run
 
 APPLETS = "sh cat echo sleep kill true ps grep env id touch".split()
 MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
+
+
+def provide_static_tool():
+    """A sanitized build has no inquest-static, so it borrows the release build's."""
+    with contextlib.suppress(FileExistsError):
+        if INQUEST != RELEASE_INQUEST:
+            INQUEST.with_name("inquest-static").symlink_to("../build/inquest-static")
 
 
 def copy_in(root, path):

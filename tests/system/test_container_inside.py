@@ -7,7 +7,7 @@ import pytest
 
 from container_cases import Cases
 from harness import PROGRAMS, functions, run_report
-from images import make_root
+from images import make_root, provide_static_tool
 
 
 class StandIn:
@@ -23,6 +23,7 @@ class StandIn:
 
 @pytest.fixture(scope="module")
 def roots(tmp_path_factory):
+    provide_static_tool()
     folder = tmp_path_factory.mktemp("images")
     for name, libc in {"glibc": "glibc", "fixed": "glibc", "musl": "musl"}.items():
         make_root(folder / name, libc, fixed=name == "fixed")

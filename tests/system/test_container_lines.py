@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, INQUEST, PROGRAMS, ROOT, inquest, run, run_report
+from images import provide_static_tool
 
 ENTRY = "--entrypoint=/.inquest/inquest"
 
 
 @pytest.fixture(autouse=True)
 def engine(monkeypatch, tmp_path):
+    provide_static_tool()
     for name in ("docker", "podman"):
         (tmp_path / name).symlink_to(PROGRAMS / "container/docker")
     Path("sudo").write_text('#!/bin/sh\nshift\nexec "$@"\n')
