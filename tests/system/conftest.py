@@ -1,6 +1,7 @@
 import pytest
 
 import harness
+import sharing
 
 
 @pytest.fixture(autouse=True)
@@ -12,3 +13,8 @@ def private_world(tmp_path, monkeypatch):
     for name in ("DEBUGINFOD_URLS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", harness.DEBIAN_PATH)
+
+
+@pytest.fixture(scope="session")
+def vault(tmp_path_factory):
+    return sharing.Vault(tmp_path_factory.mktemp("ZqFolder"))

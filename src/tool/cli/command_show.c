@@ -27,29 +27,33 @@ static bool is_report(const json_t *document)
     return text_equal(field_string(document, "format"), "inquest-report");
 }
 
+static void group_the_first(struct show *show)
+{
+    if (!is_report(show->first))
+        return;
+    grouping_add(&show->grouping, show->first, show->first_source);
+    json_decref(show->first);
+    show->first = NULL;
+}
+
 static bool take(struct inputs *inputs, json_t *document, const char *source, struct error *err)
 {
     struct show *show = CONTAINER_OF(inputs, struct show, inputs);
     bool may_be_alone = show->may_be_one && !inputs->saw_folder && inputs->documents == 0;
-    bool is_of_use = output_can_show(document, err) &&
-                     (may_be_alone || is_report(document) ||
-                      error_set(err, "it is an %s document, which can only be shown alone",
-                                field_string(document, "format")));
-    if (is_of_use)
-        finish_document(&show->finisher, document);
-    if (is_of_use && show->first) {
-        grouping_add(&show->grouping, show->first, show->first_source);
-        json_decref(show->first);
-        show->first = NULL;
-    }
-    if (is_of_use && may_be_alone) {
+    if (!output_can_show(document, err))
+        return false;
+    group_the_first(show);
+    if (!may_be_alone && (show->first || !is_report(document)))
+        return error_set(err, "an %s document can only be shown alone",
+                         field_string(show->first ? show->first : document, "format"));
+    finish_document(&show->finisher, document);
+    if (may_be_alone) {
         show->first = json_incref(document);
         show->first_source = must(arena_strdup(inputs->arena, source));
-    } else if (is_of_use) {
+    } else {
         grouping_add(&show->grouping, document, source);
     }
-    json_decref(document);
-    return is_of_use;
+    return true;
 }
 
 static json_t *groups_of(struct show *show, bool full)
@@ -77,6 +81,8 @@ static int answer(struct show *show, struct output *output, char **paths)
         output_abandon(output);
         return EXIT_BAD_INPUT;
     }
+    if (show->inputs.incomplete.count) // which only the groups have a place for
+        group_the_first(show);
     json_t *document = show->first ? show->first : groups_of(show, output->style.full);
     output_document(output, document);
     json_decref(document);

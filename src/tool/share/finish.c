@@ -91,6 +91,7 @@ static struct module *module_for(struct finisher *f, const json_t *saved)
 // One process in the course of being finished.
 struct finishing {
     struct finisher *finisher;
+    struct arena *scratch;
     json_t *process, *modules;
 };
 
@@ -176,9 +177,8 @@ static void move_indices(const struct finishing *job, json_t *stack, struct move
 // One machine frame becomes a frame for each inlined call, in the stead of any that it had.
 static void finish_stack(const struct finishing *job, json_t *stack, json_t *old)
 {
-    SCRATCH_ARENA(scratch);
     size_t count = json_array_size(old);
-    struct moves moves = {must(arena_array(&scratch, size_t, count + 1)), count};
+    struct moves moves = {must(arena_array(job->scratch, size_t, count + 1)), count};
     json_t *frames = must(json_array());
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && field_flag(json_array_get(old, last), "inlined");)
@@ -226,12 +226,13 @@ static void finish_report(struct finisher *finisher, json_t *report)
 {
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);) {
         json_t *process = (json_t *)each.value;
-        struct finishing job = {finisher, process, json_object_get(process, "modules")};
+        struct finishing job = {finisher, reused_arena_begin(&finisher->scratch), process,
+                                json_object_get(process, "modules")};
         if (!json_is_object(process))
             continue;
         finish_stacks(&job, process);
         drop_followed_advice(&job);
-        tree_sign(process);
+        tree_sign(job.scratch, process);
     }
 }
 

@@ -8,12 +8,14 @@
 #include "engine/base/map.h"
 #include "engine/module/module.h"
 #include "tool/share/tree.h"
+#include "tool/support/reused_arena.h"
 
 // Set the first two fields and zero the rest. Each build is looked for once.
 struct finisher {
     struct arena *arena;
     struct file_search search;
     struct map modules, debug_dir_files; // by build ID
+    struct reused_arena scratch;
     bool has_listed_debug_dirs;
 };
 

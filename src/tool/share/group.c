@@ -1,10 +1,13 @@
 #include "tool/share/group.h"
 
+#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/share/load.h"
 #include "tool/support/must.h"
 
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 enum { GROUPS_WITH_REPORT = 100, COMPARED_FRAMES = 32 };
 
@@ -13,11 +16,16 @@ struct sighting {
     uint64_t stack; // or 0
 };
 
+struct example {
+    uint64_t place, size; // in the file of examples
+};
+
 struct crash_group {
     size_t order;  // of its first sighting
     int knowledge; // how much its best signature was made from
-    const char *signature, *kind, *summary, *program, *function, *first_seen, *last_seen;
-    long example; // its place in the file of examples, or -1
+    const char *signature, *kind, *summary, *program, *function;
+    time_t first_seen, last_seen;
+    struct example example;
     VECTOR(struct sighting) sightings;
 };
 
@@ -65,19 +73,28 @@ static uint64_t group_key(const struct report_process *process, bool is_redacted
     return key;
 }
 
-static long keep_example(struct grouping *g, const json_t *report, const json_t *process)
+// Without room for it, a group goes without.
+static struct example keep_example(struct grouping *g, struct arena *scratch, const json_t *report,
+                                   const json_t *process)
 {
-    g->examples = g->examples ? g->examples : tmpfile();
-    if (!g->examples)
-        return -1;
-    SCRATCH_ARENA(scratch);
-    struct writer text = writer_to_arena(&scratch);
+    g->has_examples = g->has_examples || spill_open(&g->examples, NULL);
+    struct writer text = writer_to_arena(scratch);
     json_t *alone = must(json_copy((json_t *)report));
     tree_set(alone, "processes", must(json_pack("[O]", process)));
     tree_write(&text, alone, 0);
     json_decref(alone);
-    long place = ftell(g->examples);
-    return fwrite(text.data, text.length, 1, g->examples) == 1 ? place : -1;
+    struct example example = {g->examples.size, text.length};
+    struct bytes bytes = {(const uint8_t *)text.data, text.length};
+    return g->has_examples && spill_append(&g->examples, bytes) == 0 ? example
+                                                                     : (struct example){0};
+}
+
+static json_t *read_example(const struct grouping *g, struct example example)
+{
+    SCRATCH_ARENA(scratch);
+    char *text = must(arena_alloc(&scratch, example.size));
+    return json_loadb(text, file_read_at(g->examples.fd, example.place, text, example.size), 0,
+                      NULL);
 }
 
 static void describe(struct grouping *g, struct crash_group *group,
@@ -91,12 +108,33 @@ static void describe(struct grouping *g, struct crash_group *group,
     group->function = own ? copy(g, own->function) : NULL;
 }
 
-// Times in UTC sort as text.
-static void note_time(struct crash_group *group, const char *time)
+// Inquest writes UTC, but a store of logs may give a time back in another zone. 0 if unknown.
+static time_t parse_time(const char *text)
 {
-    if (time && (!group->first_seen || strcmp(time, group->first_seen) < 0))
+    struct tm parts = {0};
+    const char *rest = text ? strptime(text, "%F", &parts) : NULL;
+    rest = rest && *rest ? strptime(rest + 1, "%T", &parts) : NULL;
+    if (rest && *rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (!rest || !strptime(rest, "%z", &parts))
+        return 0;
+    long offset = parts.tm_gmtoff;
+    return timegm(&parts) - offset;
+}
+
+static json_t *tree_of_time(time_t time)
+{
+    char text[64];
+    struct tm parts;
+    bool is_known = time > 0 && strftime(text, sizeof text, "%FT%TZ", gmtime_r(&time, &parts));
+    return is_known ? tree_text(text) : NULL;
+}
+
+static void note_time(struct crash_group *group, time_t time)
+{
+    if (time > 0 && (!group->first_seen || time < group->first_seen))
         group->first_seen = time;
-    if (time && (!group->last_seen || strcmp(time, group->last_seen) > 0))
+    if (time > group->last_seen)
         group->last_seen = time;
 }
 
@@ -117,8 +155,8 @@ static void claim_stack(struct grouping *g, uint64_t stack, struct crash_group *
 static void add_crash(struct grouping *g, const json_t *report, const json_t *saved,
                       const char *source)
 {
-    SCRATCH_ARENA(scratch);
-    const struct report_process *process = report_load_process(&scratch, saved);
+    struct arena *scratch = reused_arena_begin(&g->scratch);
+    const struct report_process *process = report_load_process(scratch, saved);
     bool is_redacted = json_object_get(report, "redacted");
     int knowledge = 1 + !is_redacted + 2 * !text_equal(process->crash->signature_basis, "offsets");
     uint64_t key = group_key(process, is_redacted), stack = stack_key(process);
@@ -131,10 +169,10 @@ static void add_crash(struct grouping *g, const json_t *report, const json_t *sa
     }
     if (knowledge > group->knowledge) {
         group->knowledge = knowledge;
-        group->example = keep_example(g, report, saved);
+        group->example = keep_example(g, scratch, report, saved);
         describe(g, group, process);
     }
-    note_time(group, field_text(g->arena, report, "time"));
+    note_time(group, parse_time(field_string(report, "time")));
     must_push(g->arena, &group->sightings, (struct sighting){source, stack});
     if (stack)
         claim_stack(g, stack, group, knowledge);
@@ -199,13 +237,13 @@ static json_t *tree_of_group(const struct grouping *g, const struct crash_group 
     tree_set(tree, "summary", tree_text(group->summary));
     tree_set(tree, "program", tree_text(group->program));
     tree_set(tree, "function", tree_text(group->function));
-    tree_set(tree, "first_seen", tree_text(group->first_seen));
-    tree_set(tree, "last_seen", tree_text(group->last_seen));
+    tree_set(tree, "first_seen", tree_of_time(group->first_seen));
+    tree_set(tree, "last_seen", tree_of_time(group->last_seen));
     vector_for_each (sighting, &group->sightings)
         tree_append(sources, tree_text(sighting->source));
     tree_set(tree, "sources", sources);
-    if (with_report && group->example >= 0 && fseek(g->examples, group->example, SEEK_SET) == 0)
-        tree_set(tree, "report", json_loadf(g->examples, JSON_DISABLE_EOF_CHECK, NULL));
+    if (with_report && group->example.size)
+        tree_set(tree, "report", read_example(g, group->example));
     return tree;
 }
 
@@ -224,7 +262,8 @@ json_t *grouping_end(struct grouping *g, bool full)
     tree_set(tree, "crashes", json_integer(g->crashes));
     tree_set(tree, "without_crash", json_integer(g->without_crash));
     tree_set(tree, "groups", groups);
-    if (g->examples)
-        fclose(g->examples);
+    if (g->has_examples)
+        close(g->examples.fd);
+    reused_arena_release(&g->scratch);
     return tree;
 }

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "engine/base/map.h"
+#include "tool/dump/spill.h"
 #include "tool/share/tree.h"
-
-#include <stdio.h>
+#include "tool/support/reused_arena.h"
 
 enum { GROUPS_VERSION = 1 };
 
@@ -19,7 +19,9 @@ struct grouping {
     size_t reports, crashes, without_crash;
     VECTOR(struct crash_group *) groups;
     struct map by_signature, by_stack;
-    FILE *examples;
+    struct spill examples;
+    bool has_examples;
+    struct reused_arena scratch;
 };
 
 // The report must be signed, as finishing leaves it. `source` is copied.

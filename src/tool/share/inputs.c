@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/dump/core_input.h"
+#include "tool/dump/spill.h"
 #include "tool/pack/core_report.h"
 #include "tool/share/saved.h"
 #include "tool/support/must.h"
@@ -12,7 +13,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,6 +39,7 @@ static void hand_over(struct inputs *inputs, json_t *document, const char *sourc
         inputs->documents++;
     else
         complain(inputs, source, err.message);
+    json_decref(document);
     progress_show(&inputs->progress, "%'zu reports read", inputs->documents);
 }
 
@@ -88,25 +89,37 @@ static bool read_file(struct inputs *inputs, int fd, const char *path, const cha
     return memcmp(head, ELFMAG, SELFMAG) != 0 && read_saved(inputs, fd, name);
 }
 
+// Returns 0 or an errno.
+static int copy_stream(int fd, struct spill *copy)
+{
+    uint8_t part[1 << 16];
+    for (ssize_t size; (size = read(fd, part, sizeof part)) != 0;) {
+        int code = size < 0 ? errno : spill_append(copy, (struct bytes){part, (size_t)size});
+        if (code && code != EINTR)
+            return code;
+        if (copy->size > STREAM_LIMIT)
+            return EFBIG;
+    }
+    return ftruncate(copy->fd, (off_t)copy->size) == 0 ? 0 : errno;
+}
+
 static void read_stream(struct inputs *inputs, int fd, const char *name)
 {
-    FILE *copy = tmpfile();
-    char part[1 << 16], path[32];
-    size_t total = 0;
-    ssize_t size = copy ? 0 : -1;
-    while (copy && total <= STREAM_LIMIT && (size = read(fd, part, sizeof part)) > 0 &&
-           fwrite(part, (size_t)size, 1, copy) == 1)
-        total += (size_t)size;
-    bool is_whole = size == 0 && fflush(copy) == 0;
-    if (!is_whole)
-        complain(inputs, name,
-                 total > STREAM_LIMIT ? "it is longer than the limit of 1 GiB for a pipe"
-                                      : strerror(errno));
-    buffer_printf(path, sizeof path, "/proc/self/fd/%d", copy ? fileno(copy) : -1);
-    if (is_whole)
-        read_file(inputs, fileno(copy), path, name);
-    if (copy)
-        fclose(copy);
+    struct spill copy;
+    char path[32];
+    if (!spill_open(&copy, NULL)) {
+        complain(inputs, name, "there is no folder to copy it to; set TMPDIR to a writable one");
+        return;
+    }
+    int code = copy_stream(fd, &copy);
+    buffer_printf(path, sizeof path, "/proc/self/fd/%d", copy.fd);
+    if (copy.size > STREAM_LIMIT)
+        complain(inputs, name, "it is longer than the limit of 1 GiB for a pipe; give a file");
+    else if (code)
+        complain(inputs, name, strerror(code));
+    else
+        read_file(inputs, copy.fd, path, name);
+    close(copy.fd);
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

@@ -8,7 +8,7 @@
 struct inputs {
     struct arena *arena;
     const struct examine_options *examine; // for cores
-    // Owns the document. `source` is its file, and its line if it is not the file's first.
+    // Borrows the document. `source` is its file, and its line if it is not the file's first.
     // False, with the reason, if it is of no use.
     bool (*take)(struct inputs *inputs, json_t *document, const char *source, struct error *err);
 

@@ -66,8 +66,16 @@ static bool is_ours(const json_t *value)
     return text_starts_with(field_string(value, "format"), format_prefix);
 }
 
+// The report inside a damaged document must not pass for the whole.
+static bool is_a_field(const char *start, const char *brace)
+{
+    while (brace > start && brace[-1] == ' ')
+        brace--;
+    return brace - start >= 2 && brace[-1] == ':' && (brace[-2] == '"' || brace[-2] & 0x80);
+}
+
 struct search {
-    const char *position, *end;
+    const char *start, *position, *end;
     const char *found;  // where the document or the damage begins
     json_error_t error; // of the damage
 };
@@ -78,7 +86,7 @@ static enum saved_result search_stretch(struct search *s, json_t **document)
     while ((s->found = memchr(s->position, '{', (size_t)(s->end - s->position)))) {
         s->position = s->found + 1;
         size_t size = min_u64((size_t)(s->end - s->found), DOCUMENT_LIMIT);
-        if (!is_followed_by(s->found, s->end, "\""))
+        if (!is_followed_by(s->found, s->end, "\"") || is_a_field(s->start, s->found))
             continue;
         *document = json_loadb(s->found, size, JSON_DISABLE_EOF_CHECK, &s->error);
         s->position = s->found + max_u64(min_u64((size_t)s->error.position, size), 1);
@@ -118,7 +126,7 @@ static const char *mend(struct arena *arena, const char *start, const char *end)
 static enum saved_result search_mended(struct saved_file *file, json_t **document,
                                        struct error *err)
 {
-    struct search s = {file->mended, file->mended_end};
+    struct search s = {file->mended, file->mended, file->mended_end};
     enum saved_result result = search_stretch(&s, document);
     file->mended = result == SAVED_END ? NULL : s.position;
     if (result != SAVED_DAMAGE)
@@ -127,8 +135,6 @@ static enum saved_result search_mended(struct saved_file *file, json_t **documen
         error_set(err, "the document is cut short");
     else
         error_set(err, "the document is damaged in its line %d: %s", s.error.line, s.error.text);
-    // Its remains may hold reports, which must not pass for documents of their own.
-    file->mended = find(s.position, s.end, "\n{\"");
     return result;
 }
 
@@ -141,7 +147,7 @@ enum saved_result saved_next(struct saved_file *file, json_t **document, struct 
         if (file->position == file->stretch_end)
             file->stretch_end = next_certain_start(file->position, file->end);
         const char *start = file->position, *end = file->stretch_end;
-        struct search s = {start, end};
+        struct search s = {start, start, end};
         bool may_hold_one = find(start, end, format_prefix);
         result = may_hold_one ? search_stretch(&s, document) : SAVED_END;
         count_lines_to(file, result == SAVED_END ? start : s.found);

@@ -67,14 +67,13 @@ const json_t *tree_first_crash(const json_t *report)
     return json_object_get(json_array_get(json_object_get(report, "processes"), 0), "crash");
 }
 
-void tree_sign(json_t *process)
+void tree_sign(struct arena *scratch, json_t *process)
 {
     json_t *crash = json_object_get(process, "crash");
     if (!json_is_object(crash))
         return;
-    SCRATCH_ARENA(scratch);
-    struct report_process *loaded = report_load_process(&scratch, process);
-    report_sign(&scratch, loaded);
+    struct report_process *loaded = report_load_process(scratch, process);
+    report_sign(scratch, loaded);
     tree_set(crash, "signature", tree_text(loaded->crash->signature));
     tree_set(crash, "signature_basis", tree_text(loaded->crash->signature_basis));
 }

@@ -23,7 +23,7 @@ json_t *tree_text(const char *text);
 const json_t *tree_first_crash(const json_t *report);
 
 // Signs the process's crash afresh, from what the tree now holds.
-void tree_sign(json_t *process);
+void tree_sign(struct arena *scratch, json_t *process);
 
 // Whether `word` is among the words of `list`, which has a space between each two.
 bool word_is_listed(const char *word, const char *list);

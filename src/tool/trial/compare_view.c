@@ -31,6 +31,28 @@ static double share_that_failed(const json_t *side)
     return failed > 0 ? failed / (double)max_u64(field_count(side, "runs"), 1) : 0;
 }
 
+// What the verdict's own sentence leaves out.
+static void view_caveats(struct document *d, const json_t *sides, size_t index)
+{
+    const json_t *side = json_array_get(sides, index), *first = json_array_get(sides, 0);
+    const char *verdict = field_string(side, "verdict");
+    uint64_t discarded = field_count(json_object_get(side, "pairs"), "discarded");
+    if (text_equal(verdict, "undecided"))
+        document_paragraph(d, !view_decisive(side) || !view_decisive(first) ? "no pair finished"
+                              : field_count(side, "crashes") || field_count(first, "crashes")
+                                  ? "too few tries; --resume with a larger --max-runs adds more"
+                                  : "neither crashed");
+    if (discarded)
+        document_paragraph(d, document_printf(d, "%s left out, as a try failed or timed out",
+                                              view_count(d, discarded, "pair is", "pairs are")));
+    if (text_equal(verdict, "better") && share_that_failed(side) > share_that_failed(first))
+        document_note(d, "Warning",
+                      document_printf(d,
+                                      "%c failed or timed out more often than A: the crash may "
+                                      "only have changed its form",
+                                      side_letter(index)));
+}
+
 static void view_verdicts(struct document *d, const json_t *sides, size_t count)
 {
     if (count != 2)
@@ -48,12 +70,7 @@ static void view_verdicts(struct document *d, const json_t *sides, size_t count)
                               verdict);
         else
             document_lead(d, verdict);
-        if (is_better && share_that_failed(side) > share_that_failed(json_array_get(sides, 0)))
-            document_note(d, "Warning",
-                          document_printf(d,
-                                          "%c failed or timed out more often than A: the crash "
-                                          "may only have changed its form",
-                                          side_letter(i)));
+        view_caveats(d, sides, i);
     }
 }
 
@@ -102,9 +119,15 @@ static void add_difference(struct document *d, struct table *table, const json_t
 {
     const char *kind = text_or(field_string(difference, "kind"), "");
     const char *name = text_equal(kind, "output") ? NULL : field_string(difference, "name");
+    bool hides_values = text_equal(kind, "environment");
+    for (struct elements each = field_elements(difference, "sides"); elements_next(&each);)
+        hides_values &= text_equal(field_string(each.value, "state"), "set") &&
+                        !json_object_get(each.value, "values");
     const char *what =
         document_printf(d, "%s%s%s%s", kind, name ? " " : "", text_or(name, ""),
-                        field_flag(difference, "on_crashing_stack") ? ", on a crashing stack" : "");
+                        field_flag(difference, "on_crashing_stack") ? ", on a crashing stack"
+                        : hides_values                              ? ", set to different values"
+                                                                    : "");
     for (struct elements each = field_elements(difference, "sides"); elements_next(&each);) {
         char letter = side_letter(min_u64(field_count(each.value, "side"), MOST_SIDES - 1));
         table_add(d, table, each.taken == 1 ? what : NULL);

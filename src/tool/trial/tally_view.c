@@ -1,5 +1,6 @@
 // What the documents of repeat and compare share.
 #include "engine/base/text.h"
+#include "tool/share/load.h"
 #include "tool/support/must.h"
 #include "tool/trial/output_line.h"
 #include "tool/trial/tally_render.h"
@@ -82,17 +83,26 @@ static void view_output(struct document *d, const char *output)
     document_end_fold(d);
 }
 
+static const char *function_of(struct document *d, const json_t *report)
+{
+    SCRATCH_ARENA(scratch);
+    const json_t *first = json_array_get(json_object_get(report, "processes"), 0);
+    const struct report_frame *own = report_own_frame(report_load_process(&scratch, first));
+    return own && own->function ? document_printf(d, "%s", own->function) : NULL;
+}
+
 static void view_outcome(struct document *d, const json_t *group, bool open, bool in_full)
 {
     const char *result = text_or(field_string(group, "result"), "crashed");
     const char *tries = view_count(d, field_count(group, "count"), "try", "tries");
     const char *summary = field_string(group, "summary");
-    document_fold(d,
-                  text_equal(result, "timed-out")
-                      ? document_printf(d, "%s timed out", tries)
-                      : document_printf(d, "%s %s%s%s", tries, result, summary ? ": " : "",
-                                        text_or(summary, "")),
-                  open || d->form == &text_form);
+    const char *function = function_of(d, json_object_get(group, "report"));
+    const char *title =
+        text_equal(result, "timed-out")
+            ? document_printf(d, "%s timed out", tries)
+            : document_printf(d, "%s %s%s%s: %s", tries, result, function ? " in " : "",
+                              text_or(function, ""), text_or(summary, ""));
+    document_fold(d, title, open || d->form == &text_form);
     if (in_full) {
         view_inner_report(d, json_object_get(group, "report"));
         view_output(d, field_string(group, "output"));

@@ -21,12 +21,10 @@ struct XjRefusal : std::runtime_error {
 };
 
 pthread_mutex_t XjLock = PTHREAD_MUTEX_INITIALIZER;
-pthread_barrier_t XjReady;
 
 static void *XjWait(void *text)
 {
     prctl(PR_SET_NAME, "ZqThread");
-    pthread_barrier_wait(&XjReady);
     pthread_mutex_lock(&XjLock);
     return text;
 }
@@ -68,10 +66,10 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, "ZqProcess");
     printf("ZqOutput %s\n", getenv("ZqVariable"));
     fflush(stdout);
-    pthread_barrier_init(&XjReady, nullptr, 2);
     pthread_mutex_lock(&XjLock);
     pthread_create(&waiter, nullptr, XjWait, (void *)password);
-    pthread_barrier_wait(&XjReady);
+    while (__atomic_load_n(&XjLock.__data.__lock, __ATOMIC_RELAXED) != 2) // until it waits
+        usleep(1000);
 
     XjAccount *wild = nullptr;
     memcpy(&wild, "ZqWild", 6);
@@ -95,6 +93,12 @@ int main(int argc, char **argv)
         wild = new XjAccount{987654321};
         delete wild;
         return XjAudit(wild, password, 987654321);
+    }
+    if (is("overflow")) {
+        char *XjName = (char *)malloc(24), *XjOther = (char *)malloc(24);
+        for (int i = 0; i < 32; i++)
+            XjName[i] = "ZqWild\0"[i % 8];
+        free(XjOther);
     }
     if (is("hang"))
         pthread_join(waiter, nullptr);

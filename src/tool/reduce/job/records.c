@@ -36,7 +36,7 @@ bool record_other(struct journal *journal, const struct other_crash *crash, stru
     return journal_commit(journal, err);
 }
 
-// A resumed job goes over its old ground again.
+// One record for each count of runs.
 void size_history_add(struct arena *arena, size_history *all, size_t runs, size_t bytes)
 {
     if (all->count == 0 || runs > all->items[all->count - 1].runs)

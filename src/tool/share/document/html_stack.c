@@ -47,13 +47,14 @@ static void write_remark(struct page *page, const char *text)
 
 void html_stack(struct page *page, const struct report_thread *thread, int fault)
 {
+    size_t count = page_stack_end(page, thread, 0);
     struct text_style whole = *page->style;
     whole.full = true;
     page->style = &whole;
     const struct report_cycle *cycle = thread->cycles.items;
     size_t cycles_left = thread->cycles.count;
     writer_puts(page->out, "<table class=\"stack\"><tbody>\n");
-    for (size_t i = 0; i <= thread->frames.count; i++) {
+    for (size_t i = 0; i <= count; i++) {
         if (cycles_left && i == cycle->start + cycle->length) {
             writer_puts(page->out, "</tbody><tbody>\n");
             cycle++;
@@ -66,10 +67,10 @@ void html_stack(struct page *page, const struct report_thread *thread, int fault
             writer_puts(page->out, "</tbody><tbody class=\"cycle\">\n");
             write_remark(page, arena_printf(page->scratch, "repeated %'zu times", cycle->count));
         }
-        if (i < thread->frames.count)
+        if (i < count)
             write_frame(page, thread, i, (int)i == fault);
     }
-    if (page_stop_text(thread->stop_reason))
+    if (count == thread->frames.count && page_stop_text(thread->stop_reason))
         write_remark(page, page_stop_text(thread->stop_reason));
     writer_puts(page->out, "</tbody></table>\n");
 }

@@ -2,10 +2,10 @@
 //
 // A backslash stops neither an @mention, a #reference nor a bare link, and only code is left wholly
 // alone. So each word that could mean anything is set as code.
-#include "engine/base/text.h"
 #include "tool/share/document/form.h"
 
 #include <ctype.h>
+#include <string.h>
 
 enum setting { IN_PARAGRAPH, IN_TABLE, IN_HTML };
 
@@ -45,17 +45,23 @@ static bool can_start_block(const char *word, size_t size)
     return strspn(word, "-+=") >= size || (digits + 1 == size && strchr(".)", word[digits]));
 }
 
+static bool is_plain_character(char before, char c, char after)
+{
+    if (c == ':') // as in a time, and not in a link or an :emoji:
+        return !after || (isdigit(before) && isdigit(after));
+    if (c == '.') // nor www.example
+        return !isalpha(after);
+    if (c == '-') // nor GH-12, nor an option
+        return !(isalpha(before) && isdigit(after)) && after != '-';
+    return c & 0x80 || isalnum(c) || strchr(",;()'\"%+=?", c);
+}
+
 static bool is_plain(const char *word, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        bool joins = i + 1 < size && isalpha(word[i + 1]); // a link or an :emoji:
-        if (word[i] == ':' ? i + 1 < size && !(i && isdigit(word[i - 1]) && isdigit(word[i + 1]))
-            : word[i] == '.'
-                ? joins
-                : !(word[i] & 0x80) && !isalnum(word[i]) && !strchr(",;()'\"%+-=?", word[i]))
+    for (size_t i = 0; i < size; i++)
+        if (!is_plain_character(i ? word[i - 1] : 0, word[i], i + 1 < size ? word[i + 1] : 0))
             return false;
-    }
-    return !text_starts_with(word, "--"); // an option
+    return true;
 }
 
 struct prose {

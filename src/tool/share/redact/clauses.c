@@ -99,6 +99,22 @@ const char *const known_clauses[] = {
     "not all of the heap was checked",
     "to {stop at the bad write itself|see where it was first freed}",
 
+    // The guard heap.
+    "%n-byte {read|write|access}, ",
+    "{read, |write, |access, |second free of |free of a pointer |reaching }",
+    "free of %a",
+    "%n byte{s|} {before the start of|past the end of|into|before} ",
+    "{an|a} {freed |}%n-byte block",
+    "a {freed |}block",
+    ", which {lies on the stack|malloc never returned}",
+    "the heap was damaged before that: ",
+    ", found {at exit|by a later free|by a later allocation}",
+    "the {malloc|Boehm} heap of %* is not guarded: ",
+    "a canary tells of the write only afterwards",
+    "run it with {--guard=before|--guard, without sample,} to stop at the write itself",
+    "{a sample was asked for|the kernel refused more guards}",
+    "with mprotect, vm.max_map_count limits the guards",
+
     // Hangs.
     "it had not ended after %n s",
     "it was deadlocked: ",
@@ -134,5 +150,6 @@ const char *const known_clauses[] = {
     "%f is not at fault: the stack only happened to run out there",
     "%f is not the build that ran",
     "%f cannot be read",
+    "%a",
     NULL,
 };

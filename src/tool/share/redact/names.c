@@ -75,7 +75,20 @@ json_t *keep_command(struct redactor *r, const json_t *value, const struct rule 
     bool is_a_file = program && !strpbrk(program, " \t\n=;&|"); // and no line for a shell
     json_t *words = must(json_array());
     tree_append(words, tree_text(is_a_file ? file_name_of(r, program) : HIDDEN));
+    if (json_array_size(value) > 1)
+        tree_append(words, tree_text(HIDDEN));
     return words;
+}
+
+json_t *keep_shell_command(struct redactor *r, const json_t *value, const struct rule *rule)
+{
+    const char *line = json_is_string(value) ? json_string_value(value) : "";
+    size_t size = strcspn(line, " ");
+    const char *program = must(arena_strndup(r->arena, line, size));
+    if (r->level == REDACT_NAMES || !text_is_like(program, "+([A-Za-z0-9_./+-])"))
+        return tree_text(HIDDEN);
+    return tree_text(
+        arena_printf(r->arena, "%s%s", path_base_name(program), line[size] ? " " HIDDEN : ""));
 }
 
 // Even a variable's name tells what is in the environment.

@@ -62,7 +62,7 @@ json_t *keep_process(struct redactor *r, const json_t *value, const struct rule 
             tree_set(r->visible, path_base_name(path), tree_text(module_name(r, each.value)));
     }
     json_t *kept = keep_object(r, value, rule);
-    tree_sign(kept);
+    tree_sign(r->arena, kept);
     json_decref(r->visible);
     r->process = r->visible = NULL;
     return kept;
@@ -92,7 +92,10 @@ json_t *keep_program_name(struct redactor *r, const json_t *value, const struct 
 json_t *keep_program_command(struct redactor *r, const json_t *value, const struct rule *rule)
 {
     json_t *words = must(json_array());
-    tree_append(words, tree_text(program_name(r)));
+    const char *program = program_name(r);
+    tree_append(words, tree_text(program));
+    if (program && json_array_size(value) > 1)
+        tree_append(words, tree_text(HIDDEN));
     return words;
 }
 

@@ -48,11 +48,6 @@ json_t *keep_hex(struct redactor *r, const json_t *value, const struct rule *rul
     return keep_if(text && !text[strspn(text, "0123456789abcdef")], value);
 }
 
-json_t *keep_nothing(struct redactor *r, const json_t *value, const struct rule *rule)
-{
-    return tree_text(HIDDEN);
-}
-
 static json_t *keep_value(struct redactor *r, const json_t *value, const struct rule *rule)
 {
     bool takes_arrays = rule->keep == keep_command || rule->keep == keep_program_command ||

@@ -8,6 +8,8 @@
 
 #include "tool/share/tree.h"
 
+#define HIDDEN "…" // stands for what was removed
+
 enum redaction {
     REDACT_NOTHING,
     REDACT_VALUES, // and messages, source text, arguments, the environment and folders

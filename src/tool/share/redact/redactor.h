@@ -7,8 +7,6 @@
 #include "engine/base/map.h"
 #include "tool/share/redact/redact.h"
 
-#define HIDDEN "…"
-
 struct redactor {
     struct arena *arena;
     enum redaction level;
@@ -45,7 +43,6 @@ keeper keep_group;     // the same, for an object whose "report" stands for it
 keeper keep_example;   // that report
 keeper keep_signature; // the one that stands for it now
 keeper keep_node;      // a number in the stead of a host's name
-keeper keep_nothing;   // HIDDEN, for a field that must be there
 
 // process.c
 keeper keep_process;
@@ -58,7 +55,7 @@ keeper keep_group_summary, keep_group_program, keep_group_function;
 keeper keep_name;      // of something in the user's code
 keeper keep_file_name; // without its folder
 keeper keep_command;   // the program, without its arguments
-keeper keep_difference_name, keep_release, keep_system_name;
+keeper keep_shell_command, keep_difference_name, keep_release, keep_system_name;
 
 // Whether the file is one of a system package's, whose names are public.
 bool file_is_public(struct redactor *r, const char *path);

@@ -18,7 +18,7 @@ static const char version[] = "+([0-9.])";
 static const char time_in_utc[] = "+([0-9-])T+([0-9:])Z";
 static const char kinds[] = CRASH_KINDS(KIND_ID);
 static const char architectures[] = "x86_64 i386 aarch64 x86-64 x86-64-v[2-4]";
-static const char stable_id[] = "+([a-z])+(-+([a-z0-9])) undumpable";
+static const char stable_id[] = "+([a-z])+(-+([a-z0-9])) undumpable instructions";
 static const char runtimes[] = "mono python node jvm dotnet jit";
 static const char a_gap[] = "something that is redacted";
 
@@ -71,15 +71,15 @@ static const struct rule block[] = {
     {0},
 };
 
-static const struct rule heap_damage[] = {
-    {"kind", keep_one_of, kinds},
-    {"uncertain", keep_number},
-    OBJECT("block neighbour", {"size", keep_number}, {"state", keep_one_of, "in-use freed top"}),
+static const struct rule heap_block[] = {
+    {"size", keep_number},
+    {"state", keep_one_of, "in-use freed top"},
+    OBJECT("pointers", {"expression function", keep_name}, {"offset", keep_number}),
     {0},
 };
 
 static const struct rule coverage[] = {
-    {"pid blocks guarded_blocks", keep_number},
+    {"pid guarded blocks guarded_blocks", keep_number},
     {"allocator", keep_name, "malloc"},
     {"method", keep_one_of, "madvise mprotect"},
     {"reason", keep_sentence},
@@ -94,7 +94,8 @@ static const struct rule crash[] = {
     {"summary", keep_crash_summary},
     {"details", keep_sentence},
     {"block", keep_object, NULL, block},
-    {"heap_damage", keep_object, NULL, heap_damage},
+    OBJECT("heap_damage", {"kind", keep_one_of, kinds}, {"uncertain", keep_number},
+           {"block neighbour", keep_object, NULL, heap_block}),
     {0},
 };
 
@@ -172,7 +173,7 @@ static const struct rule repeat[] = {
     HEAD("inquest-repeat"), SERIES, {"command", keep_command}, TALLY, {0}};
 
 static const struct rule side[] = {
-    {"command", keep_nothing},
+    {"command", keep_shell_command},
     {"verdict", keep_one_of, "better worse no-large-difference undecided"},
     OBJECT("pairs",
            {"only_first_crashed only_this_crashed both_crashed neither_crashed discarded doubtful",

@@ -2,6 +2,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/share/load.h"
+#include "tool/share/redact/redact.h"
 #include "tool/share/view/view.h"
 #include "tool/support/must.h"
 
@@ -30,10 +31,13 @@ const char *view_text(struct document *d, const json_t *value, const char *joint
 
 const char *view_command(struct document *d, const json_t *words)
 {
-    VECTOR(const char *) all = {0};
-    for (struct elements each = {words}; elements_next(&each);)
-        must_push(d->arena, &all, text_or(json_string_value(each.value), ""));
-    return all.count ? shell_join(d->arena, all.items, all.count) : NULL;
+    struct writer line = writer_to_arena(d->arena);
+    for (struct elements each = {words}; elements_next(&each);) {
+        const char *word = text_or(json_string_value(each.value), "");
+        writer_printf(&line, "%s%s", line.length ? " " : "",
+                      text_equal(word, HIDDEN) ? word : shell_quote(d->arena, word));
+    }
+    return line.length ? writer_text(&line) : NULL;
 }
 
 const char *view_count(struct document *d, uint64_t count, const char *one, const char *many)

@@ -140,9 +140,14 @@ static void view_evidence(struct subject *s)
         view_other_fields(s->d, json_object_get(saved, "block"), "allocated freed", s->process);
         document_end_fold(s->d);
     }
+    for (struct elements each = field_elements(saved, "heap_damage"); elements_next(&each);) {
+        document_fold(s->d, "Damage in the heap", false);
+        view_other_fields(s->d, each.value, "", s->process);
+        document_end_fold(s->d);
+    }
     view_other_fields(s->d, saved,
-                      "signal address kind frame summary details instruction signature "
-                      "signature_basis source block",
+                      "signal address kind frame after_start summary details instruction signature "
+                      "signature_basis source block heap_damage",
                       s->process);
 }
 

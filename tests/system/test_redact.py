@@ -1,0 +1,167 @@
+"""--redact: secrets are planted in every place, and looked for in every format and spelling."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import harness
+import schemas
+from sharing import (ANSWERS, FORMATS, objects_in, save, show, show_json, with_texts)
+
+PIN = 987654321
+WILD = int.from_bytes(b"ZqWild", "little")
+VALUES = re.compile(f"Zq|{PIN}|{PIN:x}|{PIN:,}|{WILD}|{WILD:x}|5a ?71 ?57|57 ?71 ?5a|/usr/|/tmp/")
+NAMES = re.compile(VALUES.pattern + "|Xj")
+LEVELS = {"--redact": VALUES, "--redact=names": NAMES}
+
+
+def assert_keeps_secrets(path):
+    for level, secret in LEVELS.items():
+        for form in FORMATS:
+            text = show(path, level, "--full", "--format", form)
+            assert len(text) > 100 and not secret.search(text), (level, form)
+
+
+def test_the_secrets_are_there_to_be_found(vault):
+    everything = "".join(vault.saved(name).read_text() for name in ANSWERS)
+    planted = """ZqArgument ZqLocal ZqSource ZqThread ZqProcess ZqAssertion ZqException ZqMapped
+        ZqFolder ZqOutput ZqEnvironment ZqOne ZqVariable ZqResult ZqMissing ZqWild XjLock XjRefusal
+        XjAudit XjPassword XjVault.cc""".split() + [str(PIN), f"{WILD:x}", "heap_damage", "freed"]
+    assert [secret for secret in planted if secret not in everything] == []
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_no_secret_is_left_in_any_format(vault, name):
+    assert_keeps_secrets(vault.saved(name))
+    for level in LEVELS:
+        assert schemas.problems(show_json(vault.saved(name), level)) == []
+
+
+@pytest.mark.parametrize("name", ["null", "repeat", "compare", "reduce", "check"])
+def test_each_command_redacts_its_own_answer(vault, name):
+    no_cache = [] if name == "check" else ["--no-cache"]
+    text = vault.answer(name, "--redact=names", *no_cache)
+    assert "redacted:" in text and not NAMES.search(text)
+
+
+def test_core_and_attach_redact(vault):
+    core = harness.dump_core(vault.program, "null", "ZqArgument")
+    text = harness.inquest("core", core, "--redact", "--full", "--format", "markdown").stdout
+    assert "XjAudit" in text and not VALUES.search(text)
+    with subprocess.Popen([vault.program, "hang"], stdout=subprocess.PIPE) as hung:
+        try:
+            hung.stdout.readline()
+            text = harness.inquest("attach", hung.pid, "--redact", "--format", "html").stdout
+        finally:
+            hung.kill()
+    assert "XjVault.cc:" in text and not VALUES.search(text)
+
+
+@pytest.mark.parametrize("name", ["freed", "heap", "hang", "repeat", "compare", "reduce", "check"])
+def test_only_what_is_known_to_be_safe_is_copied(vault, name):
+    """Every string holds a secret, and every object has fields of a later version."""
+    document = with_texts(vault.document(name), lambda key, text: f"{text} ZqAfter")
+    for each in list(objects_in(document)):
+        each |= {"later": "ZqText", "ZqKey": PIN, "nested": {"function": "ZqName"}}
+    for form in FORMATS:
+        assert not NAMES.search(show(save("all.json", document), "--redact=names", "--format", form))
+    assert "later" not in show("all.json", "--redact", "--json")
+
+
+@pytest.mark.parametrize("name, summary, without_names", [
+    ("null", "read of 8 bytes at 0x0: `XjWho` is NULL", "read of 8 bytes at 0x0: `…` is NULL"),
+    ("wild", "read of 8 bytes at …, where nothing is mapped: `XjWho` is …", "read of 8 bytes at …"),
+    ("jump", "main jumped to …, where nothing is mapped", "… jumped to …"),
+    ("deep", "XjDescend and XjAgain call each other", "… and … call each other"),
+    ("assert", "an assertion failed", "an assertion failed"),
+    ("throw", "XjRefusal: …", "uncaught exception"),
+    ("freed", "8-byte read, 0 bytes into a freed 16-byte block", "8-byte read, 0 bytes into"),
+    ("heap", "the 24-byte block at … (`XjName`) overflowed into", "the 24-byte block at … (`…`)"),
+])
+def test_the_cause_is_still_told(vault, name, summary, without_names):
+    for level, wanted in zip(LEVELS, (summary, without_names)):
+        [process] = show_json(vault.saved(name), level)["processes"]
+        assert process["crash"]["summary"].startswith(wanted)
+
+
+def test_names_of_system_packages_stay(vault):
+    document = vault.document("throw")
+    zlib = Path("/usr/lib/x86_64-linux-gnu/libz.so.1").resolve()
+    paths = [str(zlib), "/usr/lib/x86_64-linux-gnu/libXjOurs.so", "/opt/libc.so.Xj"]
+    document["processes"][0]["modules"] += [{"path": path, "base": "0x0"} for path in paths]
+    [process] = show_json(save("report.json", document), "--redact=names")["processes"]
+    assert {"abort", "__cxxabiv1::__cxa_throw"} & set(harness.functions(process))
+    assert [module["path"] for module in process["modules"][-3:]] == [zlib.name, "module", "module"]
+
+
+@pytest.mark.parametrize("name, kept", [
+    ("f()::(lambda at /home/Zq/my code/a.cc:3:4)::operator()", "f()::(lambda at a.cc:3:4)::operator()"),
+    ("~procProc(Nil)@Zq/main.cr:3", "~procProc(Nil)@main.cr:3"),
+    ("RegExp:^Zq$", "RegExp"),
+    ("Money::operator/=", "Money::operator/="),
+    ("net/http.(*conn).serve", "net/http.(*conn).serve"),
+])
+def test_folders_are_taken_out_of_functions_names(vault, name, kept):
+    document = vault.document("null")
+    document["processes"][0]["threads"][0]["frames"][0]["function"] = name
+    [process] = show_json(save("report.json", document), "--redact")["processes"]
+    assert harness.functions(process)[0] == kept
+
+
+def test_a_signature_confirms_no_guess_at_what_was_removed(vault):
+    def signature(document, level):
+        return show_json(save("r.json", document), level)["processes"][0]["crash"]["signature"]
+
+    original = vault.document("assert")
+    for level, secret in (("--redact", "ZqAssertion"), ("--redact=names", "XjCheck")):
+        guess = json.loads(json.dumps(original).replace(secret, "Guess"))
+        assert signature(guess, "--full") != signature(original, "--full")
+        assert signature(guess, level) == signature(original, level)
+    assert signature(vault.document("null"), "--redact") == signature(vault.document("null"), "--full")
+
+
+@pytest.mark.parametrize("name", ["null", "deep", "jump", "freed"])
+def test_whoever_has_the_symbols_gets_the_names_back(vault, name):
+    def stacks(document):
+        return [([(frame.get("function"), frame.get("line")) for frame in each["frames"]],
+                 each.get("cycles")) for each in objects_in(document) if "frames" in each]
+
+    Path("sent.json").write_text(show(vault.saved(name), "--redact=names", "--json"))
+    assert "Xj" not in show("sent.json")
+    Path("symbols/1.0").mkdir(parents=True)
+    shutil.copy(vault.program, "symbols/1.0/any-name")
+    finished, original = show_json("sent.json", "--debug-dir", "symbols"), vault.document(name)
+    assert stacks(finished) == stacks(original)
+    assert (finished["processes"][0]["crash"]["signature"]
+            == original["processes"][0]["crash"]["signature"])
+
+
+def test_a_redacted_report_groups_with_its_twin(vault):
+    names = ("null", "deep", "assert", "assert-other")
+    for name in names:
+        shutil.copy(vault.saved(name), f"{name}.json")
+        for level in LEVELS:
+            Path(f"{name}.{level[2:]}.json").write_text(show(f"{name}.json", level, "--json"))
+    groups = show_json(*sorted(Path().glob("*.json"), reverse=True))["groups"]
+    assert sorted([source.split(".")[0] for source in group["sources"]] for group in groups) == [
+        [name] * 3 for name in sorted(names)]
+    assert all("redacted" not in group["report"] for group in groups)
+
+
+def test_redacting_twice_changes_nothing(vault):
+    for level in LEVELS:
+        once = show_json(vault.saved("freed"), level)
+        assert show_json(save("once.json", once), level) == once
+
+
+def test_nodes_are_numbered(vault):
+    document = vault.document("repeat") | {
+        "nodes": [{"node": f"Zq{n}", "runs": 5, "crashes": n} for n in range(2)],
+        "only_crashing_node": "Zq1"}
+    redacted = show_json(save("nodes.json", document), "--redact")
+    assert [each["node"] for each in redacted["nodes"]] == ["node-1", "node-2"]
+    assert redacted["only_crashing_node"] == "node-2"
