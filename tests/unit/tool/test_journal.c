@@ -5,6 +5,7 @@
 #include "tool/trial/journal.h"
 #include "unit.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -84,6 +85,7 @@ static void a_write_that_does_not_fit_leaves_whole_records(void **state)
 {
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN); // the command catches it as it starts
     struct journal *journal = open_job("job", false);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, usual.rlim_max});
     bool reserved_little = journal_reserve(journal, 100, &err);
