@@ -26,7 +26,8 @@ WORKLOADS: dict[str, Command] = {
 }
 VALGRIND: Command = ["valgrind", "-q"]
 FENCE: Command = ["env", "LD_PRELOAD=libefence.so.0", "EF_ALLOW_MALLOC_0=1", "EF_PROTECT_FREE=1"]
-FENCE_MODES = {"": [], "none": [], "exact": ["EF_ALIGNMENT=1"], "before": ["EF_PROTECT_BELOW=1"]}
+FENCE_MODES: dict[str, list[str]] = {
+    "": [], "none": [], "exact": ["EF_ALIGNMENT=1"], "before": ["EF_PROTECT_BELOW=1"]}
 QUICK_ROUNDS, SLOW_ROUNDS = 11, int(os.environ.get("SLOW_ROUNDS", "3"))
 
 

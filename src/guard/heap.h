@@ -67,5 +67,5 @@ ALWAYS_INLINE unsigned size_class_of(uint64_t count, unsigned bits)
 ALWAYS_INLINE uint64_t size_class_limit(unsigned size_class, unsigned bits)
 {
     unsigned shift = size_class < 2U << bits ? 0 : (size_class >> bits) - 1;
-    return (uint64_t)(size_class - (shift << bits) + 1) << shift;
+    return (uint64_t)(size_class - (shift << bits) + 1) << shift % 64;
 }

@@ -6,9 +6,10 @@
 #include "guard/stop.h"
 #include "guard/tally.h"
 
-#include <malloc.h>
-#include <stdlib.h>
 #include <unistd.h>
+
+// libc's headers declare them with other names for the parameters.
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define CALLER ((uintptr_t)__builtin_return_address(0))

@@ -1,5 +1,6 @@
 #include "guard/slots.h"
 
+#include "guard/cell.h"
 #include "guard/pages.h"
 #include "guard/sampling.h"
 #include "guard/stacks.h"
@@ -253,10 +254,14 @@ void *slot_allocate(size_t size, size_t alignment, struct heap_call call)
     return block;
 }
 
+// memcmp is slow this near a closed page.
 static bool is_canary(const uint8_t *start, const uint8_t *end)
 {
-    return start == end ||
-           (*start == GUARD_CANARY && memcmp(start, start + 1, (size_t)(end - start) - 1) == 0);
+    while (end - start >= (ptrdiff_t)sizeof(uint64_t) && cell_has_canary(start))
+        start += sizeof(uint64_t);
+    while (start < end && *start == GUARD_CANARY)
+        start++;
+    return start == end;
 }
 
 static _Noreturn void stop_locked(enum guard_misuse misuse, const void *address,
