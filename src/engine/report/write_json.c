@@ -154,7 +154,8 @@ static void put_coverage(struct json *json, const report_coverages *heaps)
     json_end_array(json);
 }
 
-static void put_heap_block(struct json *json, const char *key, const struct report_heap_block *block)
+static void put_heap_block(struct json *json, const char *key,
+                           const struct report_heap_block *block)
 {
     if (!block->address && !block->size)
         return;

@@ -240,6 +240,31 @@ static bool freed_by_callers_code(const struct finder *f, const struct stack_fra
     return false;
 }
 
+// Which may pass on another pointer than it was given, and leave no frame.
+static bool has_own_free(const struct finder *f)
+{
+    static const char *const names[] = {"free", "_ZdlPv", "_ZdlPvm"};
+    struct module *program = f->space->program;
+    struct symbol symbol;
+    for (size_t i = 0; program && program != f->libc && i < COUNT(names); i++)
+        if (module_symbol_named(program, names[i], &symbol))
+            return true;
+    return false;
+}
+
+static bool is_variable(const struct finder *f, uint64_t address)
+{
+    for (size_t i = 0; i < f->space->snapshot->threads.count; i++) {
+        vector_for_each (each, &f->analysis->stacks[i].frames) {
+            const struct frame *frame = &(*each)->frame;
+            if (!frame->trampoline && address >= frame->registers.value[f->space->arch->sp] &&
+                address < frame->cfa)
+                return true;
+        }
+    }
+    return space_module_at(f->space, address) != NULL;
+}
+
 static uint64_t find_freed(const struct finder *f, const struct stack_frame *outer)
 {
     const struct stack_frame *frame = f->innermost, *entry = NULL;
@@ -253,7 +278,7 @@ static uint64_t find_freed(const struct finder *f, const struct stack_frame *out
             entry = frame;
         }
     }
-    bool frees = frees_first_argument(f->call->function);
+    bool frees = entry && entry->place && frees_first_argument(f->call->function);
     if (entry && !frees)
         return 0;
     if (f->space->arch == &arch_i386)
@@ -261,7 +286,7 @@ static uint64_t find_freed(const struct finder *f, const struct stack_frame *out
     if (frees && freed_by_libc_debug_info(f, entry, &pointer))
         return pointer;
     const struct stack_frame *caller = entry ? entry->caller : outer;
-    if (caller && caller->place &&
+    if (caller && caller->place && !has_own_free(f) &&
         (freed_by_call_site(f, caller, &pointer) || freed_by_callers_code(f, caller, &pointer)))
         return pointer;
     frame = f->innermost;
@@ -370,5 +395,6 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
     if (!out->function && text_contains(question->message, "realloc(): "))
         out->function = "realloc";
     question->freed = question->freed ? question->freed : freed_by_message(question->message);
+    question->freed_is_variable = is_variable(&f, question->freed);
     return true;
 }

@@ -240,7 +240,7 @@ static void add_main_regions(struct finder *f, struct malloc_arena *arena)
 {
     struct survey *s = f->s;
     uint64_t total = survey_peek(s, arena->address + f->memory_offset), base;
-    if (total == 0)
+    if (total == 0 && survey_can_read(s, arena->address + f->memory_offset))
         return;
     if (survey_peek(s, arena->address + 4) & NON_CONTIGUOUS)
         search_main_regions(f, arena, total);

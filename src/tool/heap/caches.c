@@ -184,6 +184,8 @@ static void blame_link(struct survey *s, const struct list *list, bool is_safe_l
             return;
         damage.block.size = list->chunk_size ? list->chunk_size - s->word : 0;
         holder = list->head ? find_last_taken(s, list, is_safe_linked) : 0;
+        if (!holder && list->head && !is_safe_linked) // no whole list may be left to show it
+            holder = find_last_taken(s, list, true);
         damage.uncertain = holder != 0;
     }
     if (holder) {
@@ -227,6 +229,7 @@ static void follow(struct survey *s, const struct list *list, bool is_safe_linke
         if (!survey_can_read(s, block_of(s, chunk)))
             return;
         if (survey_has_mark(s, MARK_CACHED, chunk) || survey_binned(s, chunk)) {
+            mark_set(s, region, MARK_CACHED, chunk);
             survey_add_damage(s, (struct heap_damage){DAMAGE_LISTED_TWICE, survey_block(s, chunk),
                                                       .list = list->name});
             return;

@@ -99,10 +99,12 @@ static void judge_outside(struct survey *s, struct heap_damage damage)
     uint64_t pointer = damage.pointer, page = align_down(pointer, HEAP_PAGE);
     const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, pointer);
     bool is_anonymous =
-        mapping && !mapping->path && mapping->access & MAY_WRITE &&
-        pointer - s->question->data_start >= s->question->data_end - s->question->data_start;
+        mapping && !mapping->path && mapping->access & MAY_WRITE && !s->question->freed_is_variable;
     bool starts_mapping = pointer - page == s->alignment && page;
-    damage.block = mmapped_block_at(s, pointer);
+    // memalign puts a header of its own inside a mapping.
+    bool may_be_aligned = pointer % s->alignment == 0 &&
+                          (size_field(s, chunk_of(s, pointer)) & SIZE_FLAGS) == IS_MMAPPED;
+    damage.block = is_anonymous ? mmapped_block_at(s, pointer) : (struct heap_block){0};
     if (damage.block.address == pointer)
         return;
     if (damage.block.address) {
@@ -110,7 +112,7 @@ static void judge_outside(struct survey *s, struct heap_damage damage)
     } else if (starts_mapping && !mapping) {
         damage.kind = DAMAGE_FREED_UNMAPPED;
         damage.uncertain = true;
-    } else if (is_anonymous && s->lacks_regions) {
+    } else if (is_anonymous && (s->lacks_regions || (!starts_mapping && may_be_aligned))) {
         return;
     } else if (is_anonymous && starts_mapping) {
         damage.block = (struct heap_block){pointer, 0, BLOCK_IN_USE};
@@ -121,9 +123,6 @@ static void judge_outside(struct survey *s, struct heap_damage damage)
         damage.kind = ran_here ? DAMAGE_OVERFLOW : DAMAGE_SIZE;
         damage.uncertain = !ran_here;
         damage.pointer = 0;
-    } else if (is_anonymous && (size_field(s, chunk_of(s, pointer)) & SIZE_FLAGS) == IS_MMAPPED &&
-               pointer % s->alignment == 0) {
-        return; // it may be an aligned block with a mapping of its own
     }
     survey_add_damage(s, damage);
 }

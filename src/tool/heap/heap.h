@@ -17,12 +17,13 @@ struct heap_question {
     uint64_t data_start, data_end; // the writable segment of the module that holds malloc
     bool has_safe_linking;         // for sure; if false, the data decides
 
-    const char *message; // glibc's, or NULL
-    bool faulted;        // malloc's own code made a bad access
-    uint64_t freed;      // what the failing free or realloc was given, or 0
-    addresses handled;   // what the failing call had in its registers
-    addresses busy;      // the same for calls into libc that were running elsewhere
-    bool interrupted;    // it was made by a signal handler that had interrupted another
+    const char *message;    // glibc's, or NULL
+    bool faulted;           // malloc's own code made a bad access
+    uint64_t freed;         // what the failing free or realloc was given, or 0
+    bool freed_is_variable; // it lies in a module or in a stack's frames
+    addresses handled;      // what the failing call had in its registers
+    addresses busy;         // the same for calls into libc that were running elsewhere
+    bool interrupted;       // it was made by a signal handler that had interrupted another
 };
 
 enum block_state { BLOCK_UNKNOWN, BLOCK_IN_USE, BLOCK_FREED, BLOCK_TOP, BLOCK_TCACHE };

@@ -2,7 +2,7 @@
 
 #include "tool/support/must.h"
 
-enum { MAX_REFERENCE_BYTES = 1 << 30 };
+enum { MAX_REFERENCE_BYTES = 1 << 30, MAX_SLOTS_BACK = 1 << 22 };
 
 uint64_t survey_peek(const struct survey *s, uint64_t address)
 {
@@ -58,7 +58,7 @@ uint64_t survey_chunk_before(const struct survey *s, uint64_t address)
         return 0;
     uint64_t index = mark_index(s, region, address - 1), slot = index / 64;
     uint64_t bits = region->marks[MARK_START][slot] & UINT64_MAX >> (63 - index % 64);
-    while (!bits && slot > 0)
+    for (size_t left = MAX_SLOTS_BACK; !bits && slot > 0 && left > 0; left--)
         bits = region->marks[MARK_START][--slot];
     return bits ? region->start + (slot * 64 + 63 - __builtin_clzll(bits)) * s->alignment : 0;
 }

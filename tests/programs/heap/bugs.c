@@ -284,9 +284,9 @@ BUG(free_misaligned)
 
 BUG(free_stack)
 {
-    char local[64] __attribute__((aligned(16))) = {0};
+    char local[3 * 4096] = {0};
     take(1);
-    drop(local + 32);
+    drop(local + 4096 - (uintptr_t)local % 4096 + 16); // where a block with its own mapping starts
 }
 
 BUG(free_global)

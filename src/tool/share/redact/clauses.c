@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long clauses are split
 // The first that fits is taken, so a longer one comes before any that it starts with.
 const char *const known_clauses[] = {
     // A bad access or jump.
@@ -153,3 +154,4 @@ const char *const known_clauses[] = {
     "%a",
     NULL,
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
