@@ -76,7 +76,8 @@ def test_a_redacted_report_keeps_the_verdict_and_none_of_the_heap(ministat):
     text = inquest("core", "--redact", "--json", dump_core(ministat, 4)).stdout
     crash = json.loads(text)["processes"][0]["crash"]
     assert re.fullmatch("the 24-byte block at .* overflowed into the block at .*", crash["summary"])
-    assert crash["heap_damage"][0]["neighbour"] == {"size": 24, "state": "in-use"}
+    neighbour = crash["heap_damage"][0]["neighbour"]
+    assert (neighbour["size"], neighbour["state"], "address" in neighbour) == (24, "in-use", False)
     assert not re.search(r"\b100[2467]\b|ef03|\"cycles\\\"|0x[57]\w{11}", json.dumps(crash))
 
 
