@@ -76,7 +76,15 @@ def test_debuginfod_supplies_debug_info_and_lost_programs(request):
         Path("chain").rename("away")
         process, _ = fetch_report(core, url, "second-cache")
         assert frame_of(process, "dispatch")["line"] == 17
+        inquest("pack", core, "-o", "bundle", env={
+            "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": "second-cache",
+            "no_proxy": "127.0.0.1"})
+        shutil.rmtree("second-cache")
+        assert core_report("bundle") == process
         Path("away").rename("chain")
+
+        inquest("pack", core, "-o", "stripped-bundle")
+        assert frame_of(fetch_report("stripped-bundle", url, "cache")[0], "dispatch")["line"] == 17
 
     process, said = fetch_report(core, url, "cache")
     assert frame_of(process, "dispatch")["line"] == 17 and "of chain" not in said
