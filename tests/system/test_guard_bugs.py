@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from guard_bugs import BUGS, build_bugs
 from harness import (BUILD, arguments, build, core_report, dump_core, frame_of, inquest,
                      run_report)
-from guard_bugs import BUGS, build_bugs
+from schemas import problems
 
 CATCHABLE = [bug for bug in BUGS if bug.mode != "none"]
 BY_NAME = {bug.name: bug for bug in BUGS}
@@ -103,6 +104,19 @@ def test_the_text_names_both_calls_and_the_other_thread(programs):
     assert "crashed: use after free" in text
     assert "freed by free_it with free, in thread " in text
     assert "allocated by use_after_free_in_thread with malloc\n" in text
+
+
+def test_every_format_has_the_block_and_redaction_reaches_it(programs):
+    report = run_report(programs["bugs.c"], "stale_after_realloc", options=["--guard"])
+    assert problems(report) == []
+    for form in ["markdown", "html"]:
+        page = inquest("show", "--format", form, "report.json").stdout
+        assert "Freed with realloc" in page and "Allocated with malloc" in page
+        assert "malloc blocks guarded" in page
+    redacted = inquest("show", "--json", "--redact", "report.json").stdout
+    assert "tests/programs" in json.dumps(report) and "tests/programs" not in redacted
+    block = json.loads(redacted)["processes"][0]["crash"]["block"]
+    assert block["freed"]["frames"][0]["function"] == "stale_after_realloc"
 
 
 def test_the_story_is_caught_where_it_would_exit_0(programs):
