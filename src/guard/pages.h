@@ -7,7 +7,7 @@
 
 #include "guard/heap.h"
 
-enum { PAGE_BATCH = 64 };
+enum { PAGE_BATCH = 16 };
 
 // Finds out what the kernel offers.
 void pages_start(void);
@@ -24,7 +24,7 @@ void pages_mark(uintptr_t page);
 bool pages_open(const struct guard_span *span, uintptr_t start, uintptr_t end);
 void pages_close(const struct guard_span *span, uintptr_t start, uintptr_t end);
 
-// Opens and fills up to PAGE_BATCH single pages that have markers, at a third of the cost.
-// False, with none sure to be open, if the kernel cannot.
+// Opens and fills up to PAGE_BATCH single pages that have markers, which is cheaper than one by
+// one. False, with none sure to be open, if the kernel cannot.
 bool pages_open_batch(const uintptr_t *pages, size_t count);
 bool pages_can_batch(void);
