@@ -28,7 +28,8 @@ def main() -> None:
     rows = []
     for count, bugs in ((1_000, 20), (10_000, 20), (10_000, 10_000)):
         lines, folder = write_reports(count, bugs)
-        costs = side_by_side({"lines": [INQUEST, "show", lines], "folder": [INQUEST, "show", folder],
+        costs = side_by_side({"lines": [INQUEST, "show", lines],
+                              "folder": [INQUEST, "show", folder],
                               "jq": ["jq", "-n", COUNT_WITH_JQ, lines]}, runs=3)
         rows.append([f"{count:,} ({lines.stat().st_size / 1e6:.0f} MB)", f"{bugs:,}",
                      *costs.values()])

@@ -52,7 +52,8 @@ class Page:
             self.receive()
 
     def value(self, script):
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
+        reply = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        return reply["result"].get("value")
 
     def press(self, *keys):
         for key in keys:

@@ -52,7 +52,8 @@ class Vault:
     def answer(self, name, *options):
         command, *rest = self.arguments(name)
         shutil.rmtree(self.folder / "ZqResult", ignore_errors=True)
-        return self.inquest(command, *options, *rest).stdout.removeprefix("ZqOutput ZqEnvironment\n")
+        printed = self.inquest(command, *options, *rest).stdout
+        return printed.removeprefix("ZqOutput ZqEnvironment\n")
 
     @functools.cache
     def saved(self, name):

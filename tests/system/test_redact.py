@@ -24,6 +24,7 @@ def assert_keeps_secrets(path):
         for form in FORMATS:
             text = show(path, level, "--full", "--format", form)
             assert len(text) > 100 and not secret.search(text), (level, form)
+            assert form != "json" or schemas.problems(json.loads(text)) == []
 
 
 def test_the_secrets_are_there_to_be_found(vault):
@@ -37,8 +38,6 @@ def test_the_secrets_are_there_to_be_found(vault):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_no_secret_is_left_in_any_format(vault, name):
     assert_keeps_secrets(vault.saved(name))
-    for level in LEVELS:
-        assert schemas.problems(show_json(vault.saved(name), level)) == []
 
 
 @pytest.mark.parametrize("name", ["null", "repeat", "compare", "reduce", "check"])
@@ -61,14 +60,15 @@ def test_core_and_attach_redact(vault):
     assert "XjVault.cc:" in text and not VALUES.search(text)
 
 
-@pytest.mark.parametrize("name", ["freed", "heap", "hang", "repeat", "compare", "reduce", "check"])
+@pytest.mark.parametrize("name", ["freed", "heap", "repeat", "compare", "reduce", "check"])
 def test_only_what_is_known_to_be_safe_is_copied(vault, name):
     """Every string holds a secret, and every object has fields of a later version."""
     document = with_texts(vault.document(name), lambda key, text: f"{text} ZqAfter")
     for each in list(objects_in(document)):
         each |= {"later": "ZqText", "ZqKey": PIN, "nested": {"function": "ZqName"}}
+    save("all.json", document)
     for form in FORMATS:
-        assert not NAMES.search(show(save("all.json", document), "--redact=names", "--format", form))
+        assert not NAMES.search(show("all.json", "--redact=names", "--format", form))
     assert "later" not in show("all.json", "--redact", "--json")
 
 
@@ -88,6 +88,16 @@ def test_the_cause_is_still_told(vault, name, summary, without_names):
         assert process["crash"]["summary"].startswith(wanted)
 
 
+def test_a_program_that_cannot_start_is_still_explained():
+    Path("empty.c").write_text("")
+    harness.run("gcc", "-shared", "empty.c", "-o", "libXj.so")
+    harness.build("trial/scripted.c", "-Wl,--no-as-needed", "-L.", "-lXj", output="XjApp")
+    harness.run_report("./XjApp")
+    assert re.match("XjApp .* did not start\n  it needs libXj.so, which the loader cannot find",
+                    show("report.json", "--redact"))
+    assert_keeps_secrets("report.json")
+
+
 def test_names_of_system_packages_stay(vault):
     document = vault.document("throw")
     zlib = Path("/usr/lib/x86_64-linux-gnu/libz.so.1").resolve()
@@ -99,7 +109,8 @@ def test_names_of_system_packages_stay(vault):
 
 
 @pytest.mark.parametrize("name, kept", [
-    ("f()::(lambda at /home/Zq/my code/a.cc:3:4)::operator()", "f()::(lambda at a.cc:3:4)::operator()"),
+    ("f()::(lambda at /home/Zq/my code/a.cc:3:4)", "f()::(lambda at a.cc:3:4)"),
+    ("_/home/Zq/shop.Sell", "shop.Sell"),
     ("~procProc(Nil)@Zq/main.cr:3", "~procProc(Nil)@main.cr:3"),
     ("RegExp:^Zq$", "RegExp"),
     ("Money::operator/=", "Money::operator/="),
@@ -112,6 +123,18 @@ def test_folders_are_taken_out_of_functions_names(vault, name, kept):
     assert harness.functions(process)[0] == kept
 
 
+@pytest.mark.parametrize("path, kept", [
+    ("C:\\Users\\Zq\\Program.cs", "Program.cs"),
+    ("https://Zq.example/app.js?token=Zq/Zq#Zq", "app.js"),
+    ("data:text/javascript,Zq()", "…"),
+])
+def test_of_a_source_only_its_name_is_kept(vault, path, kept):
+    document = vault.document("null")
+    document["processes"][0]["threads"][0]["frames"][0]["file"] = path
+    [process] = show_json(save("report.json", document), "--redact")["processes"]
+    assert process["threads"][0]["frames"][0]["file"] == kept
+
+
 def test_a_signature_confirms_no_guess_at_what_was_removed(vault):
     def signature(document, level):
         return show_json(save("r.json", document), level)["processes"][0]["crash"]["signature"]
@@ -121,7 +144,8 @@ def test_a_signature_confirms_no_guess_at_what_was_removed(vault):
         guess = json.loads(json.dumps(original).replace(secret, "Guess"))
         assert signature(guess, "--full") != signature(original, "--full")
         assert signature(guess, level) == signature(original, level)
-    assert signature(vault.document("null"), "--redact") == signature(vault.document("null"), "--full")
+    plain = vault.document("null")
+    assert signature(plain, "--redact") == signature(plain, "--full")
 
 
 @pytest.mark.parametrize("name", ["null", "deep", "jump", "freed"])

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import jsonschema
@@ -11,7 +10,7 @@ import pytest
 import harness
 import schemas
 from harness import ROOT, inquest, run
-from sharing import ANSWERS, SAMPLES, objects_in, show, show_json
+from sharing import ANSWERS, objects_in
 
 
 def lines_of(path):

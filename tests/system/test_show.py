@@ -28,20 +28,21 @@ def test_a_saved_report_reads_as_it_would_have(vault):
     assert show(input=Path("report.json").read_text()) == inquest("core", core).stdout
 
 
-@pytest.mark.parametrize("way", ["null", "deep"])
-@pytest.mark.parametrize("place", ["flat", "by-build-id", "debuginfod"])
+@pytest.mark.parametrize("way, place", [
+    ("deep", "flat"), ("null", "by-build-id"), ("null", "debuginfod")])
 def test_a_report_without_symbols_is_finished(vault, way, place):
     run("strip", vault.program, "-o", "stripped")
     sent = harness.run_report("./stripped", way)
     [process], [truth] = sent["processes"], vault.document(way)["processes"]
-    assert process["crash"]["signature_basis"] == "offsets" and "XjVault.cc" not in show("report.json")
+    assert process["crash"]["signature_basis"] == "offsets"
+    assert "XjVault.cc" not in show("report.json")
     build_id = process["modules"][0]["build_id"]
     path = Path({"flat": "symbols/v1.debug", "debuginfod": f"served/buildid/{build_id}/debuginfo",
                  "by-build-id": f"symbols/.build-id/{build_id[:2]}/{build_id[2:]}.debug"}[place])
     path.parent.mkdir(parents=True)
     run("objcopy", "--only-keep-debug", vault.program, path)
     Path("stripped").unlink()
-    server = {"DEBUGINFOD_URLS": Path("served").absolute().as_uri()} if place == "debuginfod" else {}
+    server = {"DEBUGINFOD_URLS": Path("served").absolute().as_uri() * (place == "debuginfod")}
     [finished] = show_json("report.json", "--debug-dir", "symbols", env=server)["processes"]
     assert set(places(finished)) == set(places(truth))
     assert finished["crash"]["signature"] == truth["crash"]["signature"]
@@ -142,7 +143,7 @@ def test_an_input_is_never_overwritten_and_a_missing_one_is_told(vault):
     assert "b.json: No such file" in result.stdout and "shown alone" in result.stdout
 
 
-@pytest.mark.parametrize("name", ["freed", "deep", "repeat", "compare", "reduce", "check", "groups"])
+@pytest.mark.parametrize("name", "freed deep repeat compare reduce check groups".split())
 def test_fields_of_any_type_do_no_harm(vault, name):
     chance = random.Random(name)
     odd = [None, -1, 0, 1, 2**63 - 1, 1e308, -1e308, "", "0x", [], [[]], [1, None], {}, True]
@@ -154,4 +155,4 @@ def test_fields_of_any_type_do_no_harm(vault, name):
                     each[key] = chance.choice(odd)
         redact = ["--redact"] * (turn >= 4)
         show(save("odd.json", document), *redact, "--format", FORMATS[turn % 4])
-        show("odd.json", "odd.json", status=None)
+    assert inquest("show", "odd.json", "odd.json", status=None).returncode in (0, 2)

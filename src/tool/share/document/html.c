@@ -133,15 +133,17 @@ static void write_table(struct document *d, const struct table *table)
         html_printf(d->out, "<th class=\"%s\">%s</th>", classes[table->columns[i].kind],
                     table->columns[i].title);
     writer_puts(d->out, is_facts ? "" : "</tr>\n");
-    for (size_t i = 0; i < table->cells.count; i++) {
-        enum cell_kind kind = table->columns[i % count].kind;
-        writer_puts(d->out, i % count ? "" : "<tr>");
-        html_printf(d->out, "<td class=\"%s\">", classes[kind]);
-        if (kind == CELL_CODE)
-            html_printf(d->out, "%s", table->cells.items[i]);
-        else
-            write_prose(d, table->cells.items[i]);
-        writer_puts(d->out, (i + 1) % count ? "</td>" : "</td></tr>\n");
+    for (size_t row = 0; row < table->cells.count; row += count) {
+        writer_puts(d->out, "<tr>");
+        for (size_t i = 0; i < count; i++) {
+            html_printf(d->out, "<td class=\"%s\">", classes[table->columns[i].kind]);
+            if (table->columns[i].kind == CELL_CODE)
+                html_printf(d->out, "%s", table->cells.items[row + i]);
+            else
+                write_prose(d, table->cells.items[row + i]);
+            writer_puts(d->out, "</td>");
+        }
+        writer_puts(d->out, "</tr>\n");
     }
     writer_puts(d->out, "</table>\n");
 }

@@ -176,9 +176,10 @@ static void write_table(struct document *d, const struct table *table)
     for (size_t i = 0; i < count; i++)
         writer_puts(d->out, table->columns[i].kind == CELL_NUMBER ? "|--:" : "|---");
     writer_puts(d->out, "|\n");
-    for (size_t i = 0; i < table->cells.count; i++) {
-        write_cell(d, table->cells.items[i], table->columns[i % count].kind);
-        writer_puts(d->out, (i + 1) % count ? "" : "|\n");
+    for (size_t row = 0; row < table->cells.count; row += count) {
+        for (size_t i = 0; i < count; i++)
+            write_cell(d, table->cells.items[row + i], table->columns[i].kind);
+        writer_puts(d->out, "|\n");
     }
     writer_puts(d->out, "\n");
 }

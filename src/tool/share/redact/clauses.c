@@ -4,6 +4,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): long clauses are split
 // The first that fits is taken, so a longer one comes before any that it starts with.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long ones are cut in two
 const char *const known_clauses[] = {
     // A bad access or jump.
     "{read|write|update} of %n byte{s|} at %a",
@@ -115,6 +116,11 @@ const char *const known_clauses[] = {
     "run it with {--guard=before|--guard, without sample,} to stop at the write itself",
     "{a sample was asked for|the kernel refused more guards}",
     "with mprotect, vm.max_map_count limits the guards",
+
+    // It did not start.
+    "it needs {GLIBC|GLIBCXX|CXXABI|GCC}_%n",
+    ", and {this machine|the target} has glibc %n",
+    "it needs %v, which the loader cannot find on {this machine|the target}",
 
     // Hangs.
     "it had not ended after %n s",

@@ -29,6 +29,15 @@ bool file_is_public(struct redactor *r, const char *path)
     return *answer;
 }
 
+const char *source_name(struct arena *arena, const char *path)
+{
+    if (text_starts_with(path, "data:"))
+        return HIDDEN;
+    size_t size = text_contains(path, "://") ? strcspn(path, "?#") : strlen(path);
+    const char *name = path_base_name(must(arena_strndup(arena, path, size)));
+    return strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
+}
+
 const char *function_without_folders(struct arena *arena, const char *name)
 {
     if (text_starts_with(name, "RegExp:") || text_starts_with(name, "RegExp "))
@@ -44,7 +53,7 @@ const char *function_without_folders(struct arena *arena, const char *name)
     while (start > name && !strchr(" @(<[\"'*~,", start[-1]))
         start--;
     // Go's names begin with their package, which is a name rather than a folder.
-    if (start == name && first > name && name[0] != '.' && !strpbrk(name, " :@"))
+    if (start == name && first > name && !strchr("._", name[0]) && !strpbrk(name, " :@"))
         return name;
     return arena_printf(arena, "%.*s%s", (int)(start - name), name, strrchr(first, '/') + 1);
 }

@@ -81,7 +81,11 @@ static const char *program_name(struct redactor *r)
         if (!program && file[0] != '[' && !strstr(file, ".so"))
             program = each.value;
     }
-    return program ? module_name(r, program) : NULL;
+    if (program)
+        return module_name(r, program);
+    const char *kind = field_string(json_object_get(r->process, "crash"), "kind");
+    bool never_ran = crash_kind_named(kind) == CRASH_LOAD_FAILURE;
+    return name && never_ran && r->level != REDACT_NAMES ? path_base_name(name) : NULL;
 }
 
 json_t *keep_program_name(struct redactor *r, const json_t *value, const struct rule *rule)
@@ -150,7 +154,7 @@ json_t *keep_frame_function(struct redactor *r, const json_t *value, const struc
 json_t *keep_frame_file(struct redactor *r, const json_t *value, const struct rule *rule)
 {
     const char *path = json_string_value(value);
-    return path && frame_is_visible(r, r->object) ? tree_text(path_base_name(path)) : NULL;
+    return path && frame_is_visible(r, r->object) ? tree_text(source_name(r->arena, path)) : NULL;
 }
 
 json_t *keep_frame_number(struct redactor *r, const json_t *value, const struct rule *rule)

@@ -60,6 +60,9 @@ keeper keep_shell_command, keep_difference_name, keep_release, keep_system_name;
 // Whether the file is one of a system package's, whose names are public.
 bool file_is_public(struct redactor *r, const char *path);
 
+// The last part of a path, of one from Windows, or of a URL.
+const char *source_name(struct arena *arena, const char *path);
+
 // Compilers put paths in the names of lambdas, and V8 a pattern in that of its code.
 const char *function_without_folders(struct arena *arena, const char *name);
 

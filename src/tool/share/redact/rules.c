@@ -236,6 +236,7 @@ static const struct rule problem[] = {
     {"verdict", keep_one_of, verdicts},
     {"file culprit", keep_file_name},
     {"inferred", keep_number},
+    {"detail", keep_sentence},
     {"symbols", keep_name},
     {"extensions", keep_like, extensions},
     {0},
