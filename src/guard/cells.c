@@ -85,9 +85,11 @@ struct cell_cache *cell_cache_borrow(void)
     return cache;
 }
 
+// At most CELL_BATCH.
 static uint32_t batch_size(unsigned size_class)
 {
-    return (uint32_t)min_u64(max_u64(BATCH_BYTES / cell_stride_of(size_class), 1), CELL_BATCH);
+    uint64_t stride = max_u64(cell_stride_of(size_class), BATCH_BYTES / CELL_BATCH);
+    return (uint32_t)max_u64(BATCH_BYTES / stride, 1);
 }
 
 // The first block starts a page, so that each is as aligned as the stride is. The last page stops
@@ -98,6 +100,8 @@ static struct guard_span *new_span(unsigned size_class)
     uintptr_t base = heap_map_granules(GRANULE, PROT_READ | PROT_WRITE);
     if (!base)
         return NULL;
+    if (classes[size_class].newest && stride < page) // a size that has filled one will fill more
+        pages_fill(base, GRANULE - page);
     pages_mark(base + GRANULE - page);
     struct guard_span draft = {.first = base + page,
                                .stride = stride,

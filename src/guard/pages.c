@@ -83,6 +83,11 @@ void pages_mark(uintptr_t page)
         madvise((void *)page, heap.page_size, GUARD_INSTALL);
 }
 
+void pages_fill(uintptr_t start, size_t size)
+{
+    madvise((void *)start, size, POPULATE_WRITE);
+}
+
 bool pages_open(const struct guard_span *span, uintptr_t start, uintptr_t end)
 {
     return (span->has_markers ? madvise((void *)start, end - start, GUARD_REMOVE)

@@ -7,7 +7,7 @@
 
 #include "guard/heap.h"
 
-enum { PAGE_BATCH = 16 };
+enum { PAGE_BATCH = 64 };
 
 // Finds out what the kernel offers.
 void pages_start(void);
@@ -20,6 +20,9 @@ uintptr_t pages_map_closed(size_t size, bool *has_markers);
 
 // Closes one page of an ordinary mapping, if that is cheap.
 void pages_mark(uintptr_t page);
+
+// Has the kernel provide these pages now, which is cheaper than a fault for each.
+void pages_fill(uintptr_t start, size_t size);
 
 bool pages_open(const struct guard_span *span, uintptr_t start, uintptr_t end);
 void pages_close(const struct guard_span *span, uintptr_t start, uintptr_t end);
