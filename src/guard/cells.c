@@ -14,6 +14,7 @@
 
 enum {
     BATCH_BYTES = 16 << 10,
+    TALLY_LAG = 1024,
     CONFIRMATIONS = 64, // that a cell is damaged, and not just changing in another thread's hands
 };
 
@@ -186,8 +187,8 @@ void *cell_allocate(struct cell_cache *cache, size_t size, size_t alignment, uin
         stop_at(&finding, MOMENT_REUSE);
     }
     cell_mark_live(block, size, cell_stride_of(size_class), caller_index(caller));
-    cache->untallied++;
-    tally_cache(cache);
+    if (++cache->untallied >= TALLY_LAG || heap.tally.unguarded < TALLY_LAG)
+        tally_cache(cache);
     return block;
 }
 
