@@ -48,6 +48,10 @@ static void write_remark(struct page *page, const char *text)
 void html_stack(struct page *page, const struct report_thread *thread, int fault)
 {
     size_t count = page_stack_end(page, thread, 0);
+    // After an abort, the frame to look at lies under the C library's.
+    const struct report_frame *own = fault == NO_FRAME ? NULL : report_own_frame(page->process);
+    if (own && report_frame_is_system(page->process, &thread->frames.items[fault]))
+        fault = (int)(own - thread->frames.items);
     struct text_style whole = *page->style;
     whole.full = true;
     page->style = &whole;

@@ -4,7 +4,6 @@
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): long clauses are split
 // The first that fits is taken, so a longer one comes before any that it starts with.
-// NOLINTBEGIN(bugprone-suspicious-missing-comma): long ones are cut in two
 const char *const known_clauses[] = {
     // A bad access or jump.
     "{read|write|update} of %n byte{s|} at %a",
