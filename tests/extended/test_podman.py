@@ -115,6 +115,17 @@ class TestPodman(Cases):
         finally:
             run(*engine.podman, "rm", "--force", "--time", "0", "server")
 
+    def test_a_kept_container_starts_again_as_it_would_alone(self, engine):
+        line = engine.run("musl", "sh", "-c", "echo $$; exit 3",
+                          options=["--name", "kept", "--user", "12"])
+        line.remove("--rm")
+        try:
+            inquest("run", *line, env={"TMPDIR": Path.cwd()}, status=3)
+            again = run(*engine.podman, "start", "--attach", "kept", status=3)
+            assert (again.stdout, again.stderr) == ("1\n", "")
+        finally:
+            run(*engine.podman, "rm", "--force", "--time", "0", "kept")
+
     def test_a_try_ends_its_detached_container(self, engine):
         marker = unique_seconds()
         inquest("repeat", "-n", "2", *engine.run("musl", "sleep", marker, options=["-d"]))

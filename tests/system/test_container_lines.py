@@ -165,9 +165,34 @@ def test_a_damaged_answer_is_said_to_be(text):
     assert "is damaged" in problem
 
 
+def test_a_container_that_is_started_again_keeps_its_first_crash():
+    started = answer({}, event=3, report={"format": "inquest-report", "version": 1,
+                                          "processes": []})
+    text = started + answer({}) + started + answer({"signal": "SIGBUS"})
+    report = run_report("docker", "run", "--rm", "img", env={"ANSWER": text}, status=0)
+    assert [each["crash"]["signal"] for each in report["processes"]] == ["SIGSEGV", "SIGBUS"]
+
+
+def test_a_kept_container_keeps_its_mounts_and_its_commit_is_warned_of():
+    report = run_report("sh", "-c", "docker run img; env -u ANSWER docker commit x",
+                        env={"ANSWER": answer({}), "TMPDIR": Path.cwd()}, status=0)
+    assert [name for name, _, _ in advice(report)] == ["container-committed"]
+    [folder] = Path().glob("inquest-*")
+    assert sorted(path.name for path in folder.rglob("*")) == ["0.answer", "shared"]
+    assert (folder / "0.answer").read_text() == ""
+
+
+def test_the_next_command_is_one_that_works_outside():
+    inner = json.loads(answer({}))
+    inner["report"]["processes"][0]["advice"] = [
+        {"id": "use-guard", "problem": "to see more", "remedy": "inquest run --guard -- app -- x"}]
+    report = run_report("docker", "run", "--rm", "img", env={"ANSWER": json.dumps(inner)}, status=0)
+    assert "inquest run --guard -- docker run --rm img\"" in json.dumps(report)
+
+
 def test_an_answer_stays_text_and_reads_no_file_outside_the_project():
     frames = [{"function": "f\x1b[2J", "file": str(ROOT / "src/tool/cli/main.c"), "line": 1}]
-    result = inquest("run", "docker", "run", "img", env={"ANSWER": answer({}, frames)})
+    result = inquest("run", "docker", "run", "--rm", "img", env={"ANSWER": answer({}, frames)})
     assert "f\\x1b[2J" in result.stderr and "#include" not in result.stderr
 
 

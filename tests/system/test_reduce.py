@@ -100,6 +100,22 @@ def test_the_report_names_the_results_files_and_no_scratch_copy(picky):
     assert "/work/1" not in json.dumps(answer) + contents(other["path"])["report.txt"]
 
 
+def test_the_command_for_a_result_of_the_guard_heap_crashes():
+    project({"a.txt": "alpha\n"})
+    overflow = harness.build("container/overflow.c")
+    command = reduce("--guard", "--max-runs", 5, "--", overflow)["command"]
+    assert command[0] == "inquest"
+    harness.inquest(*command[1:], cwd="out", status=-signal.SIGSEGV)
+
+
+def test_the_estimate_counts_the_preparation():
+    project({"a.txt": "alpha\n"})
+    said = harness.inquest("reduce", "in", "-o", "out", "--max-runs", 4, "--prepare", "sleep 0.4",
+                           "--", "sh", "-c", "kill -SEGV $$").stderr
+    runs, amount, unit = re.search(r"about (\d+) runs, or ([\d.]+) (\w+)", said).groups()
+    assert unit != "ms" and (unit != "s" or float(amount) > 0.35 * int(runs))
+
+
 def test_any_crash_follows_it(picky):
     project({"a.txt": BOTH})
     assert crashed_in(reduce("--any-crash", "--", picky, "a.txt")) == "crash_with_alpha"

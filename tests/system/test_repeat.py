@@ -259,6 +259,28 @@ def test_resuming_loses_no_finished_try(scripted, tmp_path, ending):
     assert harness.functions(answer["groups"][0]["report"]["processes"][0])[0] == "emit_code"
 
 
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_slow_try_that_is_quick_after_resuming_is_doubted(ending):
+    job = ["-n", "4", "-j", "2", "--journal", "journal",
+           *shell("[ $INQUEST_TRY != 1 -o -e slow ] || { sleep 1; : >slow; exec sleep 999; }")]
+    first = start(*job)
+    wait_until(lambda: Path("slow").exists() and Path("journal").read_text().count('"try"') == 3)
+    alone = '[{"tag": 1, '
+    wait_until(lambda: ending != signal.SIGKILL or any(
+        alone in line and line.count("tag") == 1 for line in open("journal")))
+    first.send_signal(ending)
+    first.communicate()
+    # However busy the machine is, the second run must be the shorter.
+    records = [json.loads(line) for line in Path("journal").read_text().splitlines()]
+    [cut_off] = [each for each in records if each.get("type") == "running"][-1]["tries"]
+    assert cut_off["tag"] == 1 and cut_off["seconds"] >= 1
+    with open("journal", "a") as journal:
+        print(json.dumps({"type": "running", "tries": [cut_off | {"seconds": 999}]}), file=journal)
+    answer = repeat("--resume", *job)
+    assert (answer["passes"], answer["doubtful"]) == (4, 1) and "rate" not in answer
+    assert answer["interval"][1] > repeat("-n", 4, "true")["interval"][1]
+
+
 def test_a_journal_serves_one_job_at_a_time():
     job = shell("[ -e busy ] || { : >busy; sleep 999; }")
     first = start(*job)

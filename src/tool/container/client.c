@@ -8,6 +8,7 @@
 #include "tool/support/features.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +17,6 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { EXIT_CANNOT_RUN = 126 };
 
 struct client {
     struct arena *arena;

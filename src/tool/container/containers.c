@@ -100,6 +100,24 @@ static bool open_exchange(struct outside *outside, struct error *err)
     return true;
 }
 
+// A container that was kept cannot start again without the sources of its mounts, so they stay,
+// empty. Those of tries are too many to keep.
+static void close_exchange(struct outside *outside)
+{
+    decoder_stop_lending(&outside->decoder);
+    if (!outside->has_kept_container || outside->order.try_tag) {
+        folder_remove(outside->folder);
+    } else {
+        const char *shared = arena_printf(outside->arena, "%s/shared", outside->folder);
+        folder_empty(shared);
+        chmod(shared, 0755);
+        for (size_t i = 0; i < outside->containers.count; i++)
+            close(open(exchange_path(outside->arena, outside->folder, i, "answer"),
+                       O_WRONLY | O_TRUNC | O_CLOEXEC));
+    }
+    close(outside->request);
+}
+
 static bool make_answer_file(const struct outside *outside, const char *kind, struct error *err)
 {
     const char *path =
@@ -188,6 +206,7 @@ static bool take_over(struct supervise_delegate *delegate, int pid)
         first = !first && text_equal(words.items[i], program) ? i : first;
     struct engine_line line = engine_line_read(arena, program, words.items + first);
 
+    outside->saw_commit |= text_equal(line.verb, "commit");
     struct error err;
     if (line.action == ENGINE_RUNS && divert(outside, pid, program, first, &err)) {
         add_container(outside, pid, &line);
@@ -286,10 +305,7 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
     bool ran = supervise(arena, &delegating, result, err);
     if (ran)
         outside_gather(&outside);
-    if (outside.folder) {
-        decoder_stop_lending(&outside.decoder);
-        folder_remove(outside.folder);
-        close(outside.request);
-    }
+    if (outside.folder)
+        close_exchange(&outside);
     return ran;
 }

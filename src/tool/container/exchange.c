@@ -7,6 +7,7 @@
 #include "tool/supervise/faults.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { VERSION = 1, ORDER_LIMIT = 1 << 20, MOST_EVENTS = 1000, MOST_PROCESSES = 200 };
-enum { SHELL_SIGNAL_BASE = 128, BUFFER_SIZE = 16 << 10 };
+enum { VERSION = 1, ORDER_LIMIT = 1 << 20, MOST_EVENTS = 1000 };
+enum { BUFFER_SIZE = 16 << 10 };
 
 static void put_texts(struct json *json, const char *key, const text_list *texts)
 {
@@ -143,7 +144,9 @@ void answer_append(int fd, const struct container_message *message)
     writer_flush(&out);
 }
 
-static bool take_event(struct arena *arena, struct container_answer *answer, json_t *object)
+// `earlier` counts the processes from before the container was last started.
+static bool take_event(struct arena *arena, struct container_answer *answer, size_t *earlier,
+                       json_t *object)
 {
     uint64_t event = field_count(object, "event");
     const struct report *report = report_load(arena, json_object_get(object, "report"), NULL);
@@ -151,8 +154,10 @@ static bool take_event(struct arena *arena, struct container_answer *answer, jso
         return false;
     answer->last_event = (enum container_event)event;
     answer->report = *report;
+    if (event == CONTAINER_STARTED)
+        *earlier = answer->processes.count;
     if (event == CONTAINER_ENDED) {
-        answer->processes.count = 0;
+        answer->processes.count = *earlier;
         json_decref(answer->ending);
         answer->ending = json_incref(object);
     }
@@ -160,7 +165,7 @@ static bool take_event(struct arena *arena, struct container_answer *answer, jso
     for (size_t i = 0; i < report->processes.count; i++) {
         struct timed_process timed = {report->processes.items[i],
                                       json_number_value(json_array_get(times, i)) / 1e6};
-        if (!timed.process->crash || answer->processes.count == MOST_PROCESSES)
+        if (!timed.process->crash || answer->processes.count == MOST_CONTAINER_CRASHES)
             return false;
         must_push(arena, &answer->processes, timed);
     }
@@ -173,11 +178,11 @@ struct container_answer answer_read(struct arena *arena, const char *path)
     struct container_answer answer = {0};
     struct bytes rest = {0};
     answer.is_damaged = !file_read(&scratch, NULL, path, ANSWER_LIMIT, &rest, NULL);
-    for (size_t events = 0; rest.size > 0 && events < MOST_EVENTS; events++) {
+    for (size_t events = 0, earlier = 0; rest.size > 0 && events < MOST_EVENTS; events++) {
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
         size_t length = end ? (size_t)(end - rest.data) + 1 : rest.size;
         json_t *object = json_loadb((const char *)rest.data, length, 0, NULL);
-        answer.is_damaged |= !take_event(arena, &answer, object);
+        answer.is_damaged |= !take_event(arena, &answer, &earlier, object);
         json_decref(object);
         rest = bytes_clip(rest, length, UINT64_MAX);
     }

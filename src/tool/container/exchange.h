@@ -20,7 +20,7 @@
 #define ROLE_CLIENT "--start-container"
 #define ROLE_INSIDE "--in-container"
 
-enum { ANSWER_LIMIT = 64 << 20 };
+enum { ANSWER_LIMIT = 64 << 20, MOST_CONTAINER_CRASHES = 200 };
 
 typedef VECTOR(const char *) text_list;
 

@@ -1,12 +1,13 @@
 #include "tool/container/outside.h"
 
+#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
 
 #include <sys/wait.h>
 
-enum { ENGINE_FAILURE = 125, MOST_ADVICE = 20, MOST_PROCESSES = 200 };
+enum { ENGINE_FAILURE = 125, MOST_ADVICE = 20 };
 
 struct gathering {
     struct outside *outside;
@@ -40,13 +41,30 @@ static size_t insert(struct arena *arena, timeline *all, struct timed_process ti
     return at;
 }
 
+// A command that is advised inside names the image's program, which is not here to run.
+static void advise_from_outside(const struct outside *outside, struct report_process *process)
+{
+    const char *const *command = (const char *const *)outside->options->argv;
+    size_t words = 0;
+    while (command[words])
+        words++;
+    vector_for_each (advice, &process->advice) {
+        bool has_command = text_equal(advice->id, "use-guard") && advice->remedy;
+        const char *dashes = has_command ? strstr(advice->remedy, " -- ") : NULL;
+        if (dashes)
+            advice->remedy =
+                arena_printf(outside->arena, "%.*s -- %s", (int)(dashes - advice->remedy),
+                             advice->remedy, shell_join(outside->arena, command, words));
+    }
+}
+
 static void take_processes(struct gathering *gathering, const struct container *container,
                            const struct container_answer *answer)
 {
     struct arena *arena = gathering->outside->arena;
     vector_for_each (timed, &answer->processes) {
         struct report_crash *crash = timed->process->crash;
-        if (gathering->inner.count == MOST_PROCESSES) {
+        if (gathering->inner.count == MOST_CONTAINER_CRASHES) {
             advice_add(arena, &gathering->outside->advice,
                        (struct report_advice){
                            "too-many-crashes", "not all of the containers' crashes are shown",
@@ -56,6 +74,7 @@ static void take_processes(struct gathering *gathering, const struct container *
         if (crash->kind != CRASH_KILLED || crash->details.count) // a kill's details tell its cause
             must_push(arena, &crash->details,
                       arena_printf(arena, "it ran in a container of %s", container->line.image));
+        advise_from_outside(gathering->outside, timed->process);
         explain_source_under(arena, timed->process, gathering->outside->options->folder);
         if (insert(arena, &gathering->inner, *timed) == 0)
             gathering->os_of_first = answer->report.os;
@@ -103,6 +122,8 @@ static void take_answer(struct gathering *gathering, size_t number)
         if (outside->options->guard)
             must_push(arena, &outside->result->guard, *heap);
     note_gaps(outside, container, &answer);
+    outside->has_kept_container |=
+        answer.last_event >= CONTAINER_STARTED && !engine_line_flag(&container->line, "rm");
     if (answer.last_event == CONTAINER_SKIPPED || answer.is_damaged)
         gathering->unwatched = container;
     if (answer.ending && outside->hooks.after_answer)
@@ -146,6 +167,15 @@ void outside_gather(struct outside *outside)
     struct gathering gathering = {.outside = outside};
     for (size_t i = 0; i < outside->containers.count; i++)
         take_answer(&gathering, i);
+    if (outside->has_kept_container && outside->saw_commit)
+        advice_add(arena, &outside->advice,
+                   (struct report_advice){
+                       "container-committed",
+                       "an image that is committed from a watched container has inquest as its "
+                       "entry point",
+                       "give 'commit' a --change for ENTRYPOINT and for CMD, or set "
+                       "INQUEST_CONTAINERS=off",
+                       NO_MODULE});
     if (gathering.inner.count)
         merge(&gathering);
     if (gathering.unwatched && !result->processes.count) {

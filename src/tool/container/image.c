@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DESCRIPTION_LIMIT = 16 << 20, EXIT_CANNOT_RUN = 126 };
+enum { DESCRIPTION_LIMIT = 16 << 20 };
 
 struct asking {
     struct arena *arena;

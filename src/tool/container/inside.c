@@ -6,6 +6,7 @@
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_TIMED_OUT = 124, EXIT_STOPPED = 125, SHELL_SIGNAL_BASE = 128 };
+enum { EXIT_TIMED_OUT = 124, EXIT_STOPPED = 125 };
 
 // The outside holds a lock for as long as it lives. It does not show through a virtual machine's
 // shared folder, so only one that was once seen counts.
@@ -85,9 +86,6 @@ bool inside_open(struct inside *inside, struct arena *arena, int argc, char **ar
                   arena_printf(arena, INSIDE_FOLDER "/debug-%zu", i));
     if (inside->order.try_tag)
         setenv("INQUEST_TRY", inside->order.try_tag, true);
-    // Or else it complains that it is not process 1.
-    if (inside->options.stands_for_init && text_starts_with(path_base_name(argv[2]), "tini"))
-        setenv("TINI_SUBREAPER", "1", false);
     return true;
 }
 
@@ -148,9 +146,15 @@ static void answer(struct inside *inside, const struct supervise_result *result)
 
 int inside_run(struct inside *inside)
 {
+    if (inside->request < 0 && !inside->is_try) // started again, after the outside has gone
+        become_command(&inside->options);
     enum supervise_request early = read_request(&inside->delegate);
     if (early == REQUEST_END || early == REQUEST_TIME_UP)
         return EXIT_STOPPED;
+    // Or else it complains that it is not process 1.
+    if (inside->options.stands_for_init &&
+        text_starts_with(path_base_name(inside->options.argv[0]), "tini"))
+        setenv("TINI_SUBREAPER", "1", false);
     mishaps_tolerate();
     flock(inside->answer, LOCK_SH | LOCK_NB);
     answer_append(inside->answer, &(struct container_message){CONTAINER_STARTED});
@@ -168,6 +172,5 @@ int inside_run(struct inside *inside)
         return EXIT_TIMED_OUT;
     if (result.still_running)
         untraced_await(&result);
-    return WIFSIGNALED(result.wait_status) ? SHELL_SIGNAL_BASE + WTERMSIG(result.wait_status)
-                                           : WEXITSTATUS(result.wait_status);
+    return shell_status(result.wait_status);
 }

@@ -28,7 +28,9 @@ struct outside {
     struct container_order order;
     struct decoder_service decoder;
     VECTOR(struct container) containers; // by number
-    struct map waiters;                  // by pid: the clients and their ancestors
+    bool has_kept_container;             // one ran with our mounts, and without --rm
+    bool saw_commit;
+    struct map waiters; // by pid: the clients and their ancestors
 
     timeline findings;  // of the processes outside
     advice_list advice; // to give in any case

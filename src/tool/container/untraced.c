@@ -4,6 +4,7 @@
 #include "tool/dump/live_thread.h"
 #include "tool/supervise/relay.h"
 #include "tool/support/say.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,8 +12,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 bool ptrace_is_fatal(void)
 {
@@ -55,7 +54,7 @@ static void serve(struct relay *relay, struct supervise_delegate *delegate,
     }
 }
 
-static _Noreturn void become_command(const struct supervise_options *options)
+void become_command(const struct supervise_options *options)
 {
     struct rlimit core;
     if (options->has_core_limit && getrlimit(RLIMIT_CORE, &core) == 0) {

@@ -7,6 +7,9 @@
 // Whether a seccomp filter kills whoever calls ptrace, rather than refuse the call.
 bool ptrace_is_fatal(void);
 
+// Puts the command in the place of this process.
+_Noreturn void become_command(const struct supervise_options *options);
+
 // Runs the command until it ends, or the options' delegate has a request.
 void untraced_run(const struct supervise_options *options, struct supervise_result *result);
 

@@ -5,6 +5,7 @@
 #include "tool/dump/live_proc.h"
 #include "tool/dump/live_thread.h"
 #include "tool/support/must.h"
+#include "tool/support/shell_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { STREAMS = 3 };
 
 struct failure_message {
     int code;

@@ -5,10 +5,11 @@
 #include "tool/dump/live.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
+#include "tool/support/shell_status.h"
 
 #include <sys/wait.h>
 
-enum { SHELL_SIGNAL_BASE = 128, KILL_LIMIT = 8 };
+enum { KILL_LIMIT = 8 };
 
 static bool is_crash_signal(int signal)
 {

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum { TIMES_FASTER = 3, FAST_PASSES_NEEDED = 2 };
-static const double least_saving = 0.2;  // seconds; a cold page cache alone explains less
+static const double least_saving = 0.5;  // seconds; a cold disk or a busy machine explains less
 static const double time_to_examine = 2; // at most, as a rule; a crashed try's time includes it
 
 const char *cache_watch_add(struct cache_watch *watch, struct arena *arena,

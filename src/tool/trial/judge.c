@@ -3,19 +3,14 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/shell_status.h"
 #include "tool/trial/output_line.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 
-enum { LONGEST_SUMMARY = 300, SHELL_SIGNAL_BASE = 128 };
-
-static int shell_status(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? SHELL_SIGNAL_BASE + WTERMSIG(wait_status)
-                                    : WEXITSTATUS(wait_status);
-}
+enum { LONGEST_SUMMARY = 300 };
 
 bool process_crashed(const struct report_process *process)
 {

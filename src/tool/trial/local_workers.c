@@ -250,8 +250,8 @@ struct workers *workers_open_local(struct arena *arena, const struct try_setting
     };
     for (size_t i = 0; i < jobs; i++)
         local->answers[i].fd = -1;
-    signal(SIGCHLD,
-           SIG_DFL); // if ignored, a dead worker's pid could be another's before we kill it
+    // If it is ignored, a dead worker's pid could be another's before we kill it.
+    signal(SIGCHLD, SIG_DFL);
     interrupt_catch();
     return &local->workers;
 }

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum { BRIEF_RECORD_SIZE = 4096 }; // holds any outcome that has no details
-static const double seconds_between_looks = 0.25;
+static const double seconds_between_looks = 0.25, seconds_between_cut_off_records = 5;
 
 const char *series_end_id(enum series_end end)
 {
@@ -69,6 +69,8 @@ static void replay(struct series *series)
         } else if (text_equal(type, "try") && outcome_load(&memory, record, &outcome) &&
                    !series_result(series, outcome.tag)) {
             take(series, &outcome, &memory);
+        } else if (text_equal(type, CUT_OFFS_RECORD)) {
+            cut_offs_load(&series->cut_offs, series->arena, record);
         }
     }
     series->resumed_runs = series->runs;
@@ -120,6 +122,19 @@ static bool record(struct journal *journal, struct try_outcome outcome, size_t i
     return journal_commit(journal, err);
 }
 
+// It never takes the room that is set aside for results.
+static void record_cut_offs(struct series *series)
+{
+    size_t running = series->cut_offs.running.count;
+    if (!series->journal || running == 0)
+        return;
+    struct error err;
+    cut_offs_draft(&series->cut_offs, series->journal);
+    size_t needed = journal_draft_size(series->journal) + running * BRIEF_RECORD_SIZE;
+    if (journal_reserve(series->journal, needed, &err))
+        journal_commit(series->journal, &err);
+}
+
 static bool start_tries(struct series *series, struct workers *workers, struct error *err)
 {
     struct try_request request;
@@ -132,6 +147,8 @@ static bool start_tries(struct series *series, struct workers *workers, struct e
         if ((series->journal && !journal_reserve(series->journal, needed, err)) ||
             !workers_submit(workers, &request, err))
             return false;
+        if (!workers->is_remote)
+            cut_offs_note_start(&series->cut_offs, series->arena, request.tag);
     }
     return true;
 }
@@ -157,7 +174,7 @@ static void show_progress(struct series *series, double last_arrival)
 // After trouble of our own no try starts, but those in flight still finish and count.
 static enum series_end drive(struct series *series, struct workers *workers, struct error *err)
 {
-    double start = monotonic_seconds(), last_arrival = 0;
+    double start = monotonic_seconds(), last_arrival = 0, last_cut_off_record = 0;
     double max_time = series->options->max_time ? series->options->max_time : INFINITY;
     for (bool sound = true;;) {
         if (series->question->is_settled(series))
@@ -179,8 +196,13 @@ static enum series_end drive(struct series *series, struct workers *workers, str
         sound &= event != WORKERS_BROKEN;
         if (event == WORKERS_OUTCOME) {
             last_arrival = series->seconds;
+            cut_offs_note_end(&series->cut_offs, &outcome);
             take(series, &outcome, &memory);
             sound &= !series->journal || record(series->journal, outcome, workers->in_flight, err);
+        }
+        if (series->seconds > last_cut_off_record + seconds_between_cut_off_records) {
+            last_cut_off_record = series->seconds;
+            record_cut_offs(series);
         }
         if (progress_is_due(&series->progress))
             show_progress(series, last_arrival);
@@ -206,6 +228,8 @@ bool series_run(struct series *series, struct error *err)
             : NULL;
     series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
     progress_clear(&series->progress);
+    if (series->end != SERIES_SETTLED)
+        record_cut_offs(series);
     if (workers && series->end == SERIES_SETTLED) // nothing is worth keeping for --resume
         workers_cancel(workers, 0, UINT64_MAX);
     if (workers)

@@ -7,6 +7,7 @@
 
 #include "engine/base/map.h"
 #include "tool/support/progress.h"
+#include "tool/trial/cut_offs.h"
 #include "tool/trial/job.h"
 
 struct series;
@@ -46,6 +47,7 @@ struct series {
     bool told_of_unguarded;
 
     struct map results; // by tag
+    struct cut_offs cut_offs;
     struct journal *journal;
     struct progress progress;
 };

@@ -3,10 +3,10 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/shell_status.h"
 #include "tool/trial/output_line.h"
 
 enum { MOST_EXAMPLES = 100, MOST_TEXTS = 256, STARTS_TRIED = 3, TRIES_FOR_EACH_UNKNOWN = 10 };
-enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
 
 static bool same_shape(const char *a, const char *b)
 {
@@ -99,8 +99,8 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
     tally->timeouts += outcome->result == TRY_TIMED_OUT;
     tally->crashes += outcome->result == TRY_CRASHED;
     tally->unstarted += outcome->result == TRY_FAILED &&
-                        (outcome->trouble || outcome->exit_status == STATUS_CANNOT_EXECUTE ||
-                         outcome->exit_status == STATUS_NOT_FOUND);
+                        (outcome->trouble || outcome->exit_status == EXIT_CANNOT_RUN ||
+                         outcome->exit_status == EXIT_NOT_FOUND);
     tally->doubtful_passes += outcome->is_doubtful && outcome->result == TRY_PASSED;
     tally->doubtful_crashes += outcome->is_doubtful && outcome->result == TRY_CRASHED;
     if (outcome->result == TRY_PASSED || outcome->result == TRY_CRASHED)

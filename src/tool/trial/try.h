@@ -52,8 +52,7 @@ struct try_outcome {
     const char *notice;    // what could not be watched, and the remedy; or NULL
     const char *unguarded; // with --guard: a heap that it left out, as one line; or NULL
 
-    // Of a try on another machine.
-    double whole_seconds; // with its preparation, and without its time in a queue
+    double whole_seconds; // on another machine: with its preparation, and without its time queued
     // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so
     // to believe it would favour quick endings.
     bool is_doubtful;

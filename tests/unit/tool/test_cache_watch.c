@@ -15,6 +15,7 @@ static void only_passes_that_skip_work_bring_a_warning(void **state)
         {"a crash that was slow to examine", "cppp", {0.9, 0.01, 0.01, 0.01}, 0},
         {"quick failures", "pfff", {300, 9, 9, 9}, 0},
         {"a cold disk", "pppp", {0.1, 0.01, 0.01, 0.01}, 0},
+        {"a busy moment", "pppp", {0.37, 0.06, 0.06, 0.06}, 0},
         {"times that scatter", "pppppp", {30, 28, 5, 31, 40, 6}, 0},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -142,7 +142,7 @@ static void judge(const struct runner *runner, const struct try_outcome *outcome
 static void watch_control(struct runner *runner, struct seat *seat,
                           const struct try_outcome *outcome)
 {
-    runner->control_seconds += outcome->seconds;
+    runner->control_seconds += monotonic_seconds() - seat->started;
     runner->controls++;
     close_control(&runner->open, &seat->attempt->run, outcome->is_doubtful);
     if (seat->attempt->run.result == RUN_PASSED)

@@ -48,7 +48,7 @@ struct runner {
     struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
     other_crashes others;
     size_history sizes;
-    double control_seconds; // their sum
+    double control_seconds; // their sum, with preparation and any time in a queue
     double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;
     struct open_controls open; // of the tree that had the latest

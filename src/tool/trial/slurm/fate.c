@@ -2,10 +2,10 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/shell_status.h"
 
 // What the try may bring on itself gets few chances, and what only befalls it gets many.
 enum { FEW = 3, MANY = 10 };
-enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
 
 const struct loss loss_without_result = {"ended and left no result", FEW};
 const struct loss loss_damaged_result = {"left a damaged result", FEW};
@@ -82,8 +82,8 @@ bool fate_blames_setup(const struct slurm_job *job, const struct script_context 
         return last_words
                    ? !error_set(out, "on %s: %s", node, last_words)
                    : !error_set(out, "%s cannot write to %s; %s", node, context->spool, moving);
-    case STATUS_CANNOT_EXECUTE:
-    case STATUS_NOT_FOUND:
+    case EXIT_CANNOT_RUN:
+    case EXIT_NOT_FOUND:
         return !error_set(out, "%s cannot run inquest (%s); inquest-static needs no libraries",
                           node, last_words ? last_words : "it gave no reason");
     default:

@@ -5,6 +5,7 @@
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/support/shell_status.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/slurm/script.h"
 #include "tool/trial/slurm/spool.h"
@@ -17,7 +18,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SHELL_SIGNAL_BASE = 128 };
 static const double shortest_beat = 0.25, longest_beat = 30;
 
 // Slurm sends SIGCONT to every process before it sends SIGTERM to any, and after a suspension.
