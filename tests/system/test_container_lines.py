@@ -140,10 +140,22 @@ def test_a_build_gets_its_run_line():
 
 def test_a_try_gets_no_terminal_input_and_whole_paths():
     inquest("repeat", "-n", "1", "--", "docker", "run", "-it", "-v", "./a:/b:ro", "-vname:/c",
-            "--mount", "type=bind,src=a/b,dst=/d", "img")
+            "--mount", "type=bind,src=a/b,dst=/d", "-w", "sub", "img")
     here = Path.cwd()
-    assert last_run()[0] == ["run", "-it", "-v", f"{here}/./a:/b:ro", "-vname:/c", "--mount",
-                             f"type=bind,src={here}/a/b,dst=/d", "--interactive=false"]
+    assert last_run()[0] == ["run", "-it", "-v", f"{here}/a:/b:ro", "-vname:/c", "--mount",
+                             f"type=bind,src={here}/a/b,dst=/d", "-w", f"{here}/sub",
+                             "--interactive=false"]
+
+
+def test_reduce_prints_a_line_that_an_engine_takes():
+    Path("in/sub").mkdir(parents=True)
+    Path("in/sub/a").write_text("a\n")
+    top, out = Path.cwd() / "in", Path.cwd() / "out"
+    result = inquest("reduce", "in", "-o", "out", "--json", "--max-runs", "5", "--", "docker",
+                     "run", "-v", f"{top}:{top}", "-w", top / "sub", "img",
+                     env={"ANSWER": answer({"signature": "1:a"})})
+    assert json.loads(result.stdout)["command"] == [
+        "docker", "run", "-v", f"{out}:{out}", "-w", f"{out}/sub", "img"]
 
 
 def test_tries_say_once_what_they_cannot_watch():

@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "guard/layout.h"
 #include "tool/container/image.h"
+#include "tool/container/whole_paths.h"
 #include "tool/dump/live_proc.h"
 #include "tool/support/features.h"
 #include "tool/support/must.h"
@@ -177,51 +178,14 @@ static void add_mounts(struct client *client)
                   false);
 }
 
-// `reduce` makes paths into its input relative, so that they lead into the copy that a try runs in.
-// Engines want them whole. A bare name is a volume's.
-static void put_whole_path(struct writer *out, const char *path, size_t length)
-{
-    char here[PATH_LIMIT];
-    bool is_relative =
-        length > 0 && path[0] != '/' && (path[0] == '.' || memchr(path, '/', length));
-    if (is_relative && getcwd(here, sizeof here))
-        writer_printf(out, "%s/", here);
-    writer_put(out, path, length);
-}
-
-static const char *with_whole_paths(struct arena *arena, const struct engine_option *option)
-{
-    static const char *const path_keys[] = {
-        "source=", "src=", "target=", "dst=", "destination=", NULL};
-    bool is_mount = text_equal(option->name, "mount");
-    struct writer out = writer_to_arena(arena);
-    for (const char *at = option->value; *at;) {
-        size_t length = strcspn(at, is_mount ? "," : ":");
-        size_t key = 0;
-        if (is_mount)
-            key = text_starts_with_any(at, path_keys) ? strcspn(at, "=") + 1 : length;
-        writer_put(&out, at, key);
-        put_whole_path(&out, at + key, length - key);
-        at += length;
-        if (*at)
-            writer_put(&out, at++, 1);
-    }
-    return writer_text(&out);
-}
-
 static void add_users_options(struct client *client)
 {
-    static const char *const with_paths[] = {"volume", "mount", "workdir", NULL};
     const struct engine_line *line = &client->line;
     for (size_t i = 0; i < line->options_end; i++)
         add(client, line->words[i]);
-    vector_for_each (option, &line->options) {
-        const char *word = line->words[option->word];
-        if (client->order.try_tag && text_is_one_of(option->name, with_paths))
-            client->words.items[option->word] =
-                arena_printf(client->arena, "%.*s%s", (int)(option->value - word), word,
-                             with_whole_paths(client->arena, option));
-    }
+    char here[PATH_LIMIT];
+    if (client->order.try_tag && getcwd(here, sizeof here))
+        make_paths_whole(client->arena, line, here, client->words.items);
     // A try has no input, and Docker refuses -it without a terminal.
     if (client->order.try_tag && engine_line_flag(line, "tty") &&
         engine_line_flag(line, "interactive"))

@@ -21,8 +21,10 @@ static void run_pass(struct session *session, const char *stage, void (*pass)(st
 
 static void run_anonymize(const struct plan *plan, struct session *session, bool thorough)
 {
+    if (!plan->private_words)
+        return;
     session->stage = "anonymizing";
-    if (plan->private_words && session_may_run(session))
+    if (session_may_run(session))
         anonymize(session, plan->private_words, thorough);
 }
 

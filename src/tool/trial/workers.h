@@ -50,6 +50,7 @@ struct workers {
     const char *(*renew_folder)(void *owner, uint64_t tag, struct error *err);
     void *owner;
 
+    bool withholds_notices;   // the owner may set it
     uint64_t notices_said[4]; // their hashes
 };
 
@@ -78,7 +79,7 @@ static inline enum workers_event workers_next(struct workers *workers, struct ar
                                               struct error *err)
 {
     enum workers_event event = workers->backend->next(workers, arena, patience, out, err);
-    if (event == WORKERS_OUTCOME && out->notice)
+    if (event == WORKERS_OUTCOME && out->notice && !workers->withholds_notices)
         workers_say_notice(workers, out->notice);
     return event;
 }

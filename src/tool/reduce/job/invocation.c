@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
+#include "tool/container/whole_paths.h"
 #include "tool/reduce/job/mirror.h"
 #include "tool/support/must.h"
 
@@ -76,6 +77,25 @@ const char **invocation_fit(struct arena *arena, const struct input *input,
         must_push(arena, &words, word);
     }
     must_push(arena, &words, NULL);
+    return words.items;
+}
+
+const char **invocation_for_result(struct arena *arena, const char *const *command,
+                                   const char *folder, const char *guard)
+{
+    VECTOR(const char *) words = {0};
+    if (guard) { // what crashes on the guard heap may well pass without it
+        must_push(arena, &words, "inquest");
+        must_push(arena, &words, "run");
+        must_push(arena, &words, arena_printf(arena, "--guard%s%s", *guard ? "=" : "", guard));
+        must_push(arena, &words, "--");
+    }
+    size_t first = words.count;
+    for (const char *const *word = command; *word; word++)
+        must_push(arena, &words, *word);
+    must_push(arena, &words, NULL);
+    struct engine_line line = engine_line_read(arena, command[0], (char *const *)command);
+    make_paths_whole(arena, &line, folder, words.items + first);
     return words.items;
 }
 

@@ -19,3 +19,7 @@ void invocation_mark(struct arena *arena, struct file_tree *tree, const char *co
 // Marks the files that a pattern matches as kept: by their path, their name, or a folder above
 // them. False if it matches none.
 bool keep_matching(struct file_tree *tree, const char *pattern);
+
+// A fitted command as the user can run it in the result's folder. `guard` is as in try_settings.
+const char **invocation_for_result(struct arena *arena, const char *const *command,
+                                   const char *folder, const char *guard);

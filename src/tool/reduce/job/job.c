@@ -1,7 +1,6 @@
 #include "tool/reduce/job/job.h"
 
 #include "engine/base/shell.h"
-#include "engine/base/writer.h"
 #include "tool/reduce/job/advice.h"
 #include "tool/reduce/job/invocation.h"
 #include "tool/reduce/job/runner.h"
@@ -183,24 +182,6 @@ static void list_crashes(struct job *job, struct summary *summary)
     }
 }
 
-// What crashes on the guard heap may well pass without it.
-static const char *const *command_to_reproduce(const struct job *job)
-{
-    struct arena *arena = job->runner.arena;
-    const char *guard = job->options.trial.settings.guard;
-    if (!guard)
-        return job->options.command;
-    word_list words = {0};
-    must_push(arena, &words, "inquest");
-    must_push(arena, &words, "run");
-    must_push(arena, &words, arena_printf(arena, "--guard%s%s", *guard ? "=" : "", guard));
-    must_push(arena, &words, "--");
-    for (const char *const *word = job->options.command; *word; word++)
-        must_push(arena, &words, *word);
-    must_push(arena, &words, NULL);
-    return words.items;
-}
-
 static void sum_up(struct job *job, const struct plan_result *result, struct summary *summary)
 {
     const struct file_tree *best = &session_best(&job->session)->tree;
@@ -208,7 +189,8 @@ static void sum_up(struct job *job, const struct plan_result *result, struct sum
     *summary = (struct summary){
         .end = end_of(job, result),
         .out = job->options.out,
-        .command = command_to_reproduce(job),
+        .command = invocation_for_result(job->arena, job->options.command, job->store.out,
+                                         job->options.trial.settings.guard),
         .runs = job->session.runs,
         .steps_back = job->session.steps_back,
         .seconds = monotonic_seconds() - job->started,

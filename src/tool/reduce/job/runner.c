@@ -144,6 +144,7 @@ static void watch_control(struct runner *runner, struct seat *seat,
 {
     runner->control_seconds += monotonic_seconds() - seat->started;
     runner->controls++;
+    runner->workers->withholds_notices = true; // a candidate may lack the very folder to mount
     close_control(&runner->open, &seat->attempt->run, outcome->is_doubtful);
     if (seat->attempt->run.result == RUN_PASSED)
         nodes_add(&runner->nodes, runner->arena, outcome->node, false);
@@ -230,9 +231,9 @@ static void show_progress(struct runner *runner)
     if (session->original.crashes == 0)
         progress_show(&runner->progress, "no crash yet in %'zu runs", session->runs);
     else
-        progress_show(&runner->progress, "%'zu bytes in %'zu files, %'zu runs, crashes %.0f%%: %s",
-                      best->size, best->tree.count, session->runs, 100 * session->rate,
-                      session->stage);
+        progress_show(&runner->progress, "%'zu bytes in %'zu file%s, %'zu runs, crashes %.0f%%: %s",
+                      best->size, best->tree.count, best->tree.count == 1 ? "" : "s", session->runs,
+                      100 * session->rate, session->stage);
 }
 
 static struct attempt *finish(struct oracle *oracle)
