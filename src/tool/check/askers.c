@@ -1,5 +1,6 @@
 #include "tool/check/askers.h"
 
+#include "engine/base/text.h"
 #include "tool/support/must.h"
 
 enum {
@@ -65,7 +66,7 @@ static void read_dynamic_symbols(struct arena *arena, struct askers *askers)
         else if (symbol.section != SHN_UNDEF && symbol.type == STT_GNU_IFUNC)
             set_role(askers, code_map_find(askers->map, symbol.address), ROLE_RESOLVES);
         else if (symbol.type == STT_OBJECT && symbol.address >= askers->map->writable_start &&
-                 symbol.name[1] != 'Z' && symbol_tells_of_processor(symbol.name))
+                 !text_starts_with(symbol.name, "_Z") && symbol_tells_of_processor(symbol.name))
             must(range_table_add(arena, &askers->answers, symbol.address,
                                  symbol.address + symbol.size, 0));
     }
