@@ -5,6 +5,9 @@ from pathlib import Path
 
 from harness import PROGRAMS, ROOT, build, run
 
+# Installs a runtime from conda-forge once, and returns its folder.
+from_conda = runpy.run_path(str(ROOT / "tests/extended/conftest.py"))["install"]
+
 TINY = ["-nostdlib", "-fno-stack-protector", "-ffile-prefix-map=" + str(ROOT) + "=.",
         "-Wl,--build-id,--eh-frame-hdr,-z,noseparate-code,-z,norelro,-z,max-page-size=4096"]
 
@@ -48,8 +51,3 @@ def dwarf_build(name):
         run("dwz", "-m", "common", "-M", "common", program, sibling, cwd=folder)
         return [program, folder / "common"]
     return [program, *folder.glob("*.dwo")]
-
-
-def conda_mono():
-    """Debian has no compiler that writes a portable PDB."""
-    return runpy.run_path(str(ROOT / "tests/extended/conftest.py"))["install"]("mono=6.12.0.199")

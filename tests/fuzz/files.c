@@ -1,6 +1,7 @@
 #include "fuzz/files.h"
 
 #include "engine/base/file.h"
+#include "engine/base/file_view.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "fuzz/target.h"
@@ -152,8 +153,24 @@ static struct file *find_or_fail(const char *path, struct error *err)
     return file;
 }
 
+static bool has_view; // a bundle's, which answers from its own files
+
+WRAPPER(void, file_view_set, file_view *view)
+{
+    has_view = view;
+    real_file_view_set(view);
+}
+
+WRAPPER(int, file_open_real, const char *root, const char *path, struct error *err)
+{
+    error_set_errno(err, ENOENT, "cannot open %s", path);
+    return -1;
+}
+
 WRAPPER(int, file_open, const char *root, const char *path, struct error *err)
 {
+    if (has_view)
+        return real_file_open(root, path, err);
     struct file *file = find_or_fail(path, err);
     int fd = file ? dup(twin_of(file)->fd) : -1;
     if (fd >= 0)
@@ -164,6 +181,8 @@ WRAPPER(int, file_open, const char *root, const char *path, struct error *err)
 WRAPPER(bool, file_map, struct arena *arena, const char *root, const char *path, struct bytes *out,
         struct error *err)
 {
+    if (has_view)
+        return real_file_map(arena, root, path, out, err);
     struct file *file = find_or_fail(path, err);
     if (file)
         *out = contents_of(file);
@@ -187,6 +206,8 @@ WRAPPER(bool, file_map_fd, struct arena *arena, int fd, const char *path, struct
 WRAPPER(bool, file_read, struct arena *arena, const char *root, const char *path, size_t limit,
         struct bytes *out, struct error *err)
 {
+    if (has_view)
+        return real_file_read(arena, root, path, limit, out, err);
     struct file *file = find_or_fail(path, err);
     if (!file)
         return false;

@@ -19,13 +19,16 @@ static uint64_t weight_of(const struct part *part)
 {
     if (part->is_scenery)
         return 0;
+    if (text_equal(part->name, "choices"))
+        return 100;
     if (part_detail(part, "memory"))
         return min_u64(part->bytes.size, HEAVIEST);
     if (part_detail(part, "section"))
         return 16 +
                min_u64(part->bytes.size, HEAVIEST) / (text_ends_with(part->name, "str") ? 8 : 1);
-    return part_detail(part, "file") ? 16 + min_u64(part->bytes.size, 2 * HEAVIEST)
-                                     : 16 + min_u64(part->bytes.size, HEAVIEST) / 4;
+    return part_detail(part, "file") || part_detail(part, "entry")
+               ? 16 + min_u64(part->bytes.size, 2 * HEAVIEST)
+               : 16 + min_u64(part->bytes.size, HEAVIEST) / 4;
 }
 
 static const struct part *choose_part(const struct input *input)

@@ -42,7 +42,8 @@ static json_t *replacement(const json_t *old, const json_t *other)
 {
     static const json_int_t numbers[] = {-1,        -2,         INT32_MAX, INT32_MAX + 1LL, 100000,
                                          INT32_MIN, UINT32_MAX, INT64_MAX, INT64_MIN};
-    static const char *const texts[] = {"", "\033[2J\r", "0xffffffffffffffff", "/", "é😀", "`<&|\n"};
+    static const char *const texts[] = {"",  "\033[2J\r", "0xffffffffffffffff",
+                                        "/", "é😀",        "`<fuzz>&|\n"};
     uint64_t way = mutation_choice(10);
     if (way < 2)
         return NULL;

@@ -103,6 +103,7 @@ WRAPPER(bool, module_cfi_row, struct module *module, uint64_t address, struct cf
 {
     if (!real_module_cfi_row(module, address, out, bias))
         return false;
+    wrapped_module_symbol_at(module, address, &(struct symbol){0}); // a stand-in has no DWARF
     printf("row %s %lu", module->path, address - module->bias);
     print_rule(&out->cfa);
     for (size_t i = 0; i < MAX_REGISTERS; i++)
@@ -133,10 +134,8 @@ static void print_snapshot(const struct snapshot *snapshot)
         printf("mapping %lu %lu %lu %u %s\n", mapping->start, mapping->end, mapping->file_offset,
                mapping->access, mapping->path ? mapping->path : "");
     vector_for_each (thread, &snapshot->threads) {
-        uint64_t words[] = {(uint64_t)thread->id, thread->thread_pointer,
-                            thread->in_system_call ? thread->system_call : UINT64_MAX};
-        printf("thread ");
-        print_hex(words, sizeof words);
+        printf("thread %d %lu %lu ", thread->id, thread->thread_pointer,
+               thread->in_system_call ? thread->system_call : UINT64_MAX);
         print_hex(thread->registers.value, snapshot->arch->register_count * sizeof(uint64_t));
         print_hex(thread->vectors, thread->vectors ? sizeof *thread->vectors : 0);
         puts("");

@@ -87,16 +87,16 @@ def trimmed(parts, memory):
         Path("trial").write_bytes(join([*parts, *memory_parts(pieces), ("tell", b"1")]))
         told = harness.run(harness.BUILD / "tests/fuzz/inquest-replay", "stack", "trial").stdout
         return [[line.split()[1:] for line in told.splitlines() if line.startswith(kind)]
-                for kind in ("frame ", "read ")]
+                for kind in ("said ", "read ")]
 
-    frames, _ = replay(memory)
+    said, _ = replay(memory)
     for block, large in (16384, 16384), (4096, 4096), (1024, 2048):
         for start, data in [piece for piece in memory if len(piece[1]) >= large]:
             memory.remove((start, data))
             blocks = [(start + at, data[at:at + block]) for at in range(0, len(data), block)]
             memory += blocks
             for each in reversed(blocks):
-                if replay([piece for piece in memory if piece != each])[0] == frames:
+                if replay([piece for piece in memory if piece != each])[0] == said:
                     memory.remove(each)
     runs = runs_of(memory)
     starts = [start for start, _ in runs]
@@ -135,14 +135,17 @@ class Recording:
 
     def memory(self, whole):
         """A stand-in has no first page to match, and nothing to read, which a whole file has."""
-        def is_kept(address, source):
-            start, _, offset, _, path = next(
-                (each for each in self.mappings if each[0] <= address < each[1]), (0, 0, 1, 0, ""))
-            if Path(path).name in whole:
-                return source == "core"
-            return address != start or offset or not path and source == "space"
-        return runs_of((address, data) for source in ("core", "space")
-                       for address, data in self.reads(source) if is_kept(address, source))
+        first_pages = [start for start, _, offset, _, path in self.mappings if not offset
+                       and path.startswith(("/", "[vdso]")) and Path(path).name not in whole]
+
+        def kept_size(address, size, source):
+            path = next((each[4] for each in self.mappings if each[0] <= address < each[1]), "")
+            if Path(path).name in whole and source == "space":
+                return 0
+            return min([size, *(start - address for start in first_pages if start >= address)])
+        return runs_of((address, data[:size]) for source in ("core", "space")
+                       for address, data in self.reads(source)
+                       if (size := kept_size(address, len(data), source)))
 
     def maps(self, files, memory):
         """Leaves out the files that nothing came from."""
@@ -173,7 +176,8 @@ class Recording:
             *choices(1, 0, 0), ("=expected", expected.encode() + b"\0"),
             ("=process", struct.pack("<HHI", machine, word, pid)), ("siginfo", siginfo),
             ("=auxv", bytes.fromhex(self.lines["auxv"][0])), ("=maps", self.maps(names, memory)),
-            *((f"thread:{i}", bytes.fromhex(data)) for i, data in enumerate(self.lines["thread"])),
+            *((f"thread:{numbers[0]}", struct.pack("<3Q", *map(int, numbers)) + bytes.fromhex(rest))
+              for *numbers, rest in map(str.split, self.lines["thread"])),
             *files], memory)
 
     def small_core(self):
@@ -183,12 +187,14 @@ class Recording:
         for segment in core.segments:
             ends = [address + len(data) - segment.address for address, data in reads
                     if 0 <= address - segment.address < segment.size]
-            pieces = [(0, segment.size, segment.file_size if segment.type == PT_NOTE else 0)]
-            if ends and segment.type == PT_LOAD:
+            is_whole = segment.type == PT_NOTE or segment.flags & 2 and segment.size <= 8192
+            pieces = [(0, segment.size, segment.file_size * is_whole)]
+            if ends and not is_whole:
                 first = min(address - segment.address for address, _ in reads
                             if 0 <= address - segment.address < segment.size) // 4096 * 4096
                 pieces = [(0, first, 0)] * bool(first) + [
-                    (first, segment.size - first, min(max(ends) - first, 3 * 4096))]
+                    (first, segment.size - first, min(segment.file_size - first, 4 * 4096)
+                     if segment.flags & 2 else min(max(ends) - first, 4096))]
             for skipped, size, stored in pieces:
                 data = core.data[segment.offset + skipped:][:stored]
                 segments.append(segment._replace(offset=len(body), file_size=len(data), size=size,

@@ -19,13 +19,12 @@ def main(folder, target):
     folder = Path(folder).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     make = getattr(seeds_processes, target, None) or getattr(seeds_files, target)
-    if target != "metadata":  # a core holds the environment, and a seed may be published
-        kept = {"PATH": os.environ["PATH"] if target == "v8" else harness.DEBIAN_PATH}
-        os.environ.clear()
-        os.environ.update(kept, HOME=str(folder.parent / "home"), LANG="C.UTF-8")
+    path = f"{harness.DEBIAN_PATH}:{os.environ['PATH']}" if target == "v8" else harness.DEBIAN_PATH
     root = bytes(harness.ROOT)
     with tempfile.TemporaryDirectory(prefix="seed") as work:
         os.chdir(work)
+        os.environ.clear()  # a core holds it, and a seed may be published
+        os.environ.update(PATH=path, HOME=work, LANG="C.UTF-8")
         for name, seed in make():
             (folder / f"seed-{name}").write_bytes(
                 parts.join(seed).replace(root, b"/src".ljust(len(root), b"_")))

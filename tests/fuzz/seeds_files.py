@@ -4,11 +4,13 @@ import base64
 import gzip
 import json
 import os
+import re
 import shutil
 import struct
+import tarfile
 from pathlib import Path
 
-from building import DWARF_BUILDS, TINY, conda_mono, dwarf_build, tiny
+from building import DWARF_BUILDS, TINY, dwarf_build, from_conda, tiny
 from harness import PROGRAMS, RELEASE_INQUEST, build, dump_core, run
 from mono_cases import compile_assembly
 from parts import PT_LOAD, Elf, Segment, choices, file_part, make_elf, section_parts
@@ -82,6 +84,17 @@ def dwarf():
             path, ".debug_", ".gnu_debugaltlink")]
         yield name, parts + choices(0, 0)
         yield f"{name}-batch", parts + choices(0, 1)
+    program = tiny("oracle/values.c", "-O2")
+    dump = run("readelf", "-wi", program).stdout
+    base = bytes.fromhex(re.search(r"<1><([0-9a-f]{2})>.*DW_TAG_base_type", dump)[1])
+    for name, expression in {
+        "arithmetic": b"\x35" + b"".join(b"\x09\xff" + bytes([code]) for code in (
+            *range(0x1a, 0x1f), 0x21, 0x22, *range(0x24, 0x28), *range(0x29, 0x2f))) + b"\x9f",
+        "stack": bytes.fromhex("31 32 33 12 14 1501 16 17 13 19 1f 20 280100 96 2f0000 06 9402"),
+        "typed": b"".join([b"\xa4", base, b"\x08", bytes(8), b"\xa5\x01", base, b"\x1b\xa8", base,
+                           b"\xa9\0\xa6\x08", base, b"\x9f\x93\x04\x9e\x02ab\x9d\x10\0"]),
+    }.items():
+        yield name, section_parts(program) + [("file:expression", expression)]
 
 
 def index():
@@ -121,9 +134,12 @@ def check():
     yield "libraries", file_part(uses) + system + choices(0, 0, 1)
     hello = build("check/hello.c", "-g0", "-s", *small)
     yield "versions", file_part(hello) + system + choices(2, 1, 0)
-    for name in "choose", "sum":
-        program = build(f"check/{name}.c", "-O2", "-g1", "-mavx2", *small)
-        yield name, file_part(program) + choices(0, 0, 0)
+    for number, flags in enumerate([
+        "sum.c -g1 -march=x86-64-v3", "sum.c -s -march=x86-64-v3 -DSUPPORTS", "sum.c -s -DIFUNC",
+        "choose.c -g0 -DUNGUARDED", "choose.c -g0 -DPOINTER", "sum.c -s -mavx2 -shared -fPIC",
+    ]):
+        program = build(*f"check/{flags}".split(), "-O3", *small)
+        yield f"code-{number}", file_part(program) + choices(0, 0, 0)
     objects = [build(f"check/{name}.c", "-g0", "-c", "-O2", "-march=haswell", "-mneeded",
                      output=f"{name}-with-a-long-name.o") for name in ("twice", "exotic")]
     yield "object", file_part(objects[1]) + choices(0, 0, 0)
@@ -156,6 +172,16 @@ def core():
     lines = b"".join(b" " + base64.b64encode(part) + b"\n" for part in (packed[:10], packed[10:]))
     yield "apport", [("file:core", b"ProblemType: Crash\nCoreDump: base64\n" + lines + b"Z: z\n")]
 
+    Path("core").write_bytes(small)
+    run(RELEASE_INQUEST, "pack", "core", "-o", "bundle.tar.zst")
+    Path("bundle.tar").write_bytes(run("zstd", "-dc", "bundle.tar.zst", text=False).stdout)
+    with tarfile.open("bundle.tar") as tar:
+        entries = {each.name: tar.extractfile(each).read() for each in tar if each.isfile()}
+    yield "bundle", [(f"entry:{name}", json.dumps(json.loads(data)).encode())
+                     if name.endswith(".json") else (f"=entry:{name}", data)
+                     for name, data in entries.items()]
+    yield "bundle-packed", file_part("bundle.tar.zst")
+
     Path("core").unlink()
     program = tiny("cases/chain.c", "-O2", "-m32", output="chain32")
     yield "i386", [("file:core", Recording(dump_core(program)).small_core()),
@@ -172,15 +198,16 @@ def core():
 
 
 def metadata():
+    csc = from_conda("mono=6.12.0.199") / "bin/csc"  # Debian has none that writes a portable PDB
     for compiler, symbols in (["mcs", "-debug"], "{}.mdb"), (
-            [conda_mono() / "bin/csc", "-debug:portable"], "{stem}.pdb"):
+            [csc, "-debug:portable"], "{stem}.pdb"):
         for name, flags in ("Lib.dll", ["-target:library"]), ("Arguments.exe", []):
             compile_assembly(name, *flags, compiler=compiler)
             lines = symbols.format(name, stem=Path(name).stem)
             yield f"{name}-{Path(compiler[0]).name}", file_part(name)
             yield lines, file_part(lines)
     compile_assembly("Lib.dll", "-target:library",
-                     compiler=[conda_mono() / "bin/csc", "-debug:embedded"])
+                     compiler=[csc, "-debug:embedded"])
     yield "embedded-pdb", file_part("Lib.dll")
 
 
@@ -204,7 +231,9 @@ def log():
     scenery = file_part(program, scenery=True) + choices(0, 1)
     printed = run(program, status=None).stdout
     yield "glibc", [("file:log.txt", printed.encode()), *scenery]
-    yield "utf-16", [("file:log.txt", printed[:400].replace("\n", "\r\n").encode("utf-16")), *scenery]
+    for encoding in "utf-16", "utf-16-be":
+        text = "😀 é\r\n" + printed[:400].replace("\n", "\r\n")
+        yield encoding, [("file:log.txt", text.encode(encoding)), *scenery]
     [process] = json.loads(run(RELEASE_INQUEST, "core", "--json",
                                dump_core(program)).stdout)["processes"]
     frames = [(int(frame["address"], 16), int(frame["offset"], 16))
@@ -223,17 +252,39 @@ def log():
         yield f"style-{number}", [("file:log.txt", text.encode()), *scenery]
 
 
+def answer_of(command, *arguments):
+    """On one line, which is the unit that mutate_json.c changes."""
+    run(RELEASE_INQUEST, command, "--json", "-o", "answer", *arguments, status=None)
+    answer = json.loads(Path("answer").read_text())
+    for process in answer.get("processes", []):
+        del process.get("mappings", [])[3:]
+    return json.dumps(answer) + "\n"
+
+
 def saved():
-    causes = build("causes/causes.c", "-O2", "-w", "-pthread")
-    for way, flags in ("null_read", ["--full"]), ("recursion", []), ("double_free", []):
-        run(RELEASE_INQUEST, "run", "--json", *flags, "-o", "report", "--", 
-            *([build("cases/deep.c", "-pthread")] if way == "recursion" else [causes, way]), status=None)
-        report = json.loads(Path("report").read_text())
-        for process in report["processes"]:
-            del process.get("mappings", [])[3:]
-        yield way, [("file:report.json", json.dumps(report).encode()), *choices(1)]
-    run(RELEASE_INQUEST, "compare", "--journal", "journal", "--max-runs", "2", "true",
-        tiny("cases/chain.c"), status=None)
+    chain, bugs = tiny("cases/chain.c"), build("heap/bugs.c", "-w", "-O1", "-pthread")
+    guarded = build("guard/bugs.c", "-w", "-fno-builtin", "-pthread", output="guarded")
+    report = answer_of("run", "--full", "--", chain)
+    documents = {
+        "report": report,
+        "recursion": answer_of("run", "--", build("cases/deep.c", "-pthread")),
+        "heap": answer_of("run", "--", bugs, "overflow_text"),
+        "guard": answer_of("run", "--guard", "--", guarded, "free_twice"),
+        "check": answer_of("check", "--glibc", "2.17", bugs),
+        "repeat": answer_of("repeat", "--max-runs", "2", "--", chain),
+        "compare": answer_of("compare", "--journal", "journal", "--max-runs", "2", "true", chain),
+        "many": answer_of("run", "--", chain) * 3,
+    }
+    Path("many.json").write_text(documents["many"])
+    documents["groups"] = answer_of("show", "many.json")
+    for number, (name, text) in enumerate(documents.items()):
+        for form in 0, 2, 3:
+            yield f"{name}-{form}", [("file:saved.json", text.encode()),
+                                     *choices(number % 2, form, (number + form) % 3)]
+    quoted = "> " + json.dumps(json.loads(report), indent=1).replace("\n", "\r\n> ")
+    yield "pasted", [("file:saved.txt", quoted.encode("utf-16")), *choices(0, 1, 0)]
+    event = {"version": 1, "event": 5, "microseconds": [15], "report": json.loads(report)}
+    yield "container", [("file:answer.json", json.dumps(event).encode() + b"\n")]
     header, rest = Path("journal").read_text().split("\n", 1)
     header = json.loads(header) | {"job_hash": hex(job_hash("repeat", "job"))}
     yield "journal", [("file:journal.json", f"{json.dumps(header)}\n{rest}".encode())]

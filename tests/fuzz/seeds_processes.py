@@ -1,11 +1,12 @@
 """Seeds that are recordings of crashed processes. Each function yields (name, parts)."""
 
 import json
+import re
 from pathlib import Path
 
 import libinquest
 import mono_cases
-from building import DWARF_BUILDS, dwarf_build, tiny
+from building import DWARF_BUILDS, dwarf_build, from_conda, tiny
 from harness import PROGRAMS, RELEASE_INQUEST, ROOT, build, dump_core, run
 from parts import Elf, file_part, section_parts
 from recording import Recording
@@ -45,6 +46,10 @@ def jit():
         recording = recorded(program, form, ".")
         [path] = Path().glob("perf-*.map" if form == "map" else "jit-*.dump")
         yield form, recording.parts(name, file_part(path))
+        labels = {"dotnet": "int32 [App] A.B::sum(int32)[Tier0]", "v8": "JS:*sum /app/a.js:1:2"}
+        for runtime, label in labels.items() if form == "map" else ():
+            path.write_text(re.sub(r" b .*", f" b {label}", path.read_text()))
+            yield runtime, recording.parts("main", file_part(path))
 
     lisp = ROOT / "examples/lisp"
     program = build(lisp / "collector_moving.c", *(
@@ -71,9 +76,10 @@ def mono():
     mono_cases.build_app()
     library, main = files("Lib.dll", "Lib.dll.mdb"), "Contoso.Printing.Program:Main"
     yield seed("jit", main, "App.exe", "segv", more=library)
-    mono_cases.compile_ahead(["mono"], "Lib.dll")
+    mono_cases.compile_ahead(["mono"], "Lib.dll", "App.exe")
     yield seed("aot", main, "App.exe", "abort",
-               more=library + section_parts("Lib.dll.so", ".rodata", ".data"))
+               more=library + [part for name in ("Lib.dll.so", "App.exe.so")
+                               for part in section_parts(name, ".rodata", ".data")])
     mono_cases.compile_assembly("Arguments.exe")
     yield seed("arguments", "Arguments:Integers", "Arguments.exe")
 
@@ -81,6 +87,8 @@ def mono():
 def python():
     yield "crash", recorded("/usr/bin/python3", RUNTIMES / "crash.py").parts("middle")
     yield "values", recorded("/usr/bin/python3", RUNTIMES / "calls.py", "abort").parts("größe")
+    newest = from_conda("python=3.14") / "bin/python3"  # which publishes its own layout
+    yield "published", recorded(newest, RUNTIMES / "crash.py").parts("middle")
 
 
 def v8():
@@ -126,3 +134,20 @@ def hotspot():
         shorten_vm_tables(core)
         yield name, Recording(core).parts(expected)
         core.unlink()
+
+
+def heap():
+    program = build("heap/bugs.c", "-w", "-g0", "-O1", "-pthread")
+    for bug in ("overflow_text overflow_to_larger_size overflow_mmapped double_free_binned "
+                "double_free_in_fastbin free_inside write_after_free_cached "
+                "write_after_free_large").split():
+        yield bug, recorded(program, bug).parts("(heap)")
+    program = build("repeat-overflow/ministat.c", "-O1", "-DBUG", SMALL)
+    yield "holders", recorded(program, 4).parts("(heap)", section_parts(program, ".debug_info"))
+
+    program = build("guard/bugs.c", "-w", "-g0", "-fno-builtin", "-pthread", output="guarded")
+    guard = f"LD_PRELOAD={RELEASE_INQUEST.parent}/libinquest-guard.so"
+    for bug in "stale_after_realloc", "free_twice", "write_into_padding", "write_past_a_page":
+        yield f"guard-{bug}", recorded("env", guard, program, bug).parts("(heap)")
+    yield "guard-cell", recorded("env", guard, "INQUEST_GUARD=sample", program,
+                                 "free_twice").parts("(heap)")

@@ -3,8 +3,6 @@
 #include "engine/base/text.h"
 #include "engine/report/render.h"
 #include "fuzz/files.h"
-#include "tool/explain/examine.h"
-#include "tool/support/must.h"
 
 #include <jansson.h>
 #include <sanitizer/asan_interface.h>
@@ -25,7 +23,7 @@ static const struct {
     {"check", fuzz_check},    {"core", fuzz_core},    {"stack", fuzz_process},
     {"jit", fuzz_process},    {"mono", fuzz_process}, {"metadata", fuzz_metadata},
     {"python", fuzz_process}, {"v8", fuzz_process},   {"hotspot", fuzz_process},
-    {"log", fuzz_log},        {"saved", fuzz_saved},
+    {"heap", fuzz_process},   {"log", fuzz_log},      {"saved", fuzz_saved},
 };
 
 fuzz_target *target_named(const char *name)
@@ -36,18 +34,16 @@ fuzz_target *target_named(const char *name)
     return NULL;
 }
 
-void require(bool holds, const char *otherwise)
+void end_as_finding(const char *what)
 {
-    if (holds)
-        return;
-    __sanitizer_report_error_summary(otherwise); // stderr may be closed
+    __sanitizer_report_error_summary(what); // stderr may be closed
     __sanitizer_print_stack_trace();
     abort();
 }
 
 static void time_out(int signal)
 {
-    require(false, "SUMMARY: the input takes too long");
+    end_as_finding("SUMMARY: the input takes too long");
 }
 
 static void set_up(void)
@@ -125,22 +121,14 @@ void use_report(struct arena *arena, const struct report *report, bool full)
     }
 }
 
-const struct report_process *use_snapshot(struct arena *arena, const struct snapshot *snapshot,
-                                          bool full)
+// Done once, since CPUID is slow in a virtual machine.
+WRAPPER(void, report_init, struct arena *arena, struct report *report, int64_t time)
 {
     static struct arena lasting;
-    static struct report blank; // made once, since CPUID is slow in a virtual machine
+    static struct report blank;
     if (!lasting.blocks)
-        report_init(&lasting, &blank, 1);
-
-    struct report report = blank;
-    struct report_process *process =
-        examine(arena, snapshot, &(struct examine_options){.full = full, .no_cache = true}, NULL);
-    if (process) {
-        must_push(arena, &report.processes, process);
-        use_report(arena, &report, full);
-    }
-    return process;
+        real_report_init(&lasting, &blank, 1);
+    *report = blank;
 }
 
 void sample_addresses(const struct elf *elf, uint64_t out[SAMPLE_COUNT])

@@ -5,7 +5,6 @@
 
 #include "engine/module/module.h"
 #include "engine/report/report.h"
-#include "engine/unwind/snapshot.h"
 #include "fuzz/input.h"
 #include "fuzz/wrapper.h"
 
@@ -20,8 +19,13 @@ fuzz_target fuzz_elf, fuzz_dwarf, fuzz_index, fuzz_check, fuzz_core, fuzz_metada
 fuzz_target *target_named(const char *name);
 bool target_run(fuzz_target *target, struct bytes whole);
 
-// Ends the process as a finding unless it holds.
-void require(bool holds, const char *otherwise);
+_Noreturn void end_as_finding(const char *what);
+
+static inline void require(bool holds, const char *otherwise)
+{
+    if (!holds)
+        end_as_finding(otherwise);
+}
 
 // Reads all of it, so that ASan sees a string that does not end. It may be NULL.
 void use_text(const char *text);
@@ -30,10 +34,6 @@ void use_bytes(struct bytes bytes);
 // Writes it in each form, and requires that nothing in it could act on a terminal.
 void use_report(struct arena *arena, const struct report *report, bool full);
 void require_harmless(const char *text, size_t length);
-
-// Examines it as `core` does. NULL on failure.
-const struct report_process *use_snapshot(struct arena *arena, const struct snapshot *snapshot,
-                                          bool full);
 
 enum { SAMPLE_COUNT = 40 };
 

@@ -1,15 +1,50 @@
-// A core: how it is packed, its segments and notes, its link map, and the report on it.
-#include "tool/dump/core.h"
+// A core or a bundle: how it is packed, its segments, notes and link map, and the report on it.
+#include "engine/base/writer.h"
+#include "fuzz/files.h"
 #include "fuzz/target.h"
+#include "tool/pack/core_report.h"
+
+#include <stdio.h>
+
+enum {
+    TAR_BLOCK = 512,
+    SIZE_FIELD = 124,
+    CHECKSUM_FIELD = 148,
+    TYPE_FIELD = 156,
+    MAGIC_FIELD = 257
+};
+
+// Makes a tar of the parts "entry:NAME", so that their sizes and checksums are always right.
+static struct bytes tar_of(const struct input *input)
+{
+    struct writer tar = writer_to_arena(input->arena);
+    vector_for_each (part, &input->parts) {
+        if (!part_detail(part, "entry"))
+            continue;
+        char header[TAR_BLOCK] = {[TYPE_FIELD] = '0'};
+        snprintf(header, SIZE_FIELD, "%s", part_detail(part, "entry"));
+        snprintf(header + SIZE_FIELD, CHECKSUM_FIELD - SIZE_FIELD, "%011zo", part->bytes.size);
+        memcpy(header + MAGIC_FIELD, "ustar\00000", sizeof "ustar\00000");
+        unsigned sum = ' ' * (TYPE_FIELD - CHECKSUM_FIELD);
+        for (size_t i = 0; i < TAR_BLOCK; i++)
+            sum += (uint8_t)header[i];
+        snprintf(header + CHECKSUM_FIELD, TYPE_FIELD - CHECKSUM_FIELD, "%06o", sum);
+        writer_put(&tar, header, TAR_BLOCK);
+        writer_put(&tar, (const char *)part->bytes.data, part->bytes.size);
+        writer_repeat(&tar, 0, align_up(tar.length, TAR_BLOCK) - tar.length);
+    }
+    return (struct bytes){(const uint8_t *)tar.data, tar.length};
+}
 
 bool fuzz_core(const struct input *input, const char *subject)
 {
+    if (!*subject)
+        files_add(subject = "bundle", tar_of(input));
+    struct examine_options options = {.full = input_choice(input, 0, 2), .no_cache = true};
+    struct report report;
     struct error err;
-    struct snapshot *snapshot = core_open(input->arena, subject, NULL, &err);
-    if (!snapshot)
+    if (!core_report(input->arena, subject, &options, &report, &err))
         return false;
-    const struct report_process *process =
-        use_snapshot(input->arena, snapshot, input_choice(input, 0, 2));
-    core_close(snapshot);
-    return process && process->crash;
+    use_report(input->arena, &report, options.full);
+    return report.processes.items[0]->crash;
 }

@@ -1,5 +1,6 @@
 // DWARF's units, lines, ranges and scopes, through both of their readers: a report's, which takes
 // one address at a time, and the symbolizer's. And the index, which is what the symbolizer saves.
+#include "engine/dwarf/expression.h"
 #include "engine/dwarf/scope.h"
 #include "engine/elf/inflate.h"
 #include "engine/module/place.h"
@@ -49,6 +50,35 @@ static bool name_one_by_one(struct module *module)
     return has_line;
 }
 
+static bool fetch_anything(struct expression_context *self, enum expression_input input,
+                           uint64_t argument, uint64_t *out)
+{
+    *out = argument * 8;
+    return argument != 3;
+}
+
+static size_t read_ones(struct memory *self, uint64_t address, void *out, size_t size)
+{
+    memset(out, 0xff, size);
+    return address ? size : 0;
+}
+
+// Compilers use few of the operations, so a mutated unit would seldom come upon the rest.
+static bool run_expression(struct module *module, struct bytes expression)
+{
+    struct dwarf *dwarf = module_dwarf(module);
+    struct expression_context context = {fetch_anything, &(struct memory){read_ones},
+                                         dwarf ? dwarf_next_unit(dwarf, NULL) : NULL, 0, 8};
+    struct location location;
+    expression_locate(&context, expression, &location);
+    for (size_t i = 0; i < location.count; i++)
+        use_bytes(location.pieces[i].bytes);
+    context.unit = NULL;
+    context.address_size = 4;
+    expression_evaluate(&context, expression, &(uint64_t){1}, &(uint64_t){0});
+    return location.count;
+}
+
 bool fuzz_dwarf(const struct input *input, const char *subject)
 {
     struct symbolizer_options options = {
@@ -56,6 +86,8 @@ bool fuzz_dwarf(const struct input *input, const char *subject)
     struct symbolizer *symbolizer = symbolizer_open(input->arena, subject, &options, NULL);
     if (!symbolizer)
         return false;
+    if (files_bytes("expression").size)
+        return run_expression(symbolizer_module(symbolizer), files_bytes("expression"));
     return input_choice(input, 1, 2) ? name_in_batch(input->arena, symbolizer)
                                      : name_one_by_one(symbolizer_module(symbolizer));
 }

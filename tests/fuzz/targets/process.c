@@ -4,6 +4,7 @@
 #include "engine/base/sorted.h"
 #include "engine/base/text.h"
 #include "fuzz/target.h"
+#include "tool/explain/examine.h"
 #include "tool/managed/managed.h"
 #include "tool/support/must.h"
 
@@ -22,7 +23,7 @@ struct recording {
     bool fills_gaps; // with zeros, so that a size or a pointer that has grown still leads somewhere
 };
 
-static bool is_telling; // what is read and what is named, so that recording.py can drop the rest
+static bool is_telling; // what is read and what is said, so that recording.py can drop the rest
 
 static size_t read_piece(const struct recording *recording, uint64_t address, uint8_t *out,
                          size_t size)
@@ -118,10 +119,16 @@ static const struct report_process *use_recording(const struct input *input)
         return NULL;
     if (input_choice(input, 2, 8) == 1)
         managed_read_frames(snapshot);
-    return use_snapshot(arena, snapshot, input_choice(input, 0, 2));
+    struct examine_options options = {.full = input_choice(input, 0, 2), .no_cache = true};
+    struct report_process *process = must(examine(arena, snapshot, &options, NULL));
+    struct report report;
+    report_init(arena, &report, 1);
+    must_push(arena, &report.processes, process);
+    use_report(arena, &report, options.full);
+    return process;
 }
 
-// Whether there is the frame that the recording's maker said there must be.
+// Whether there is the function, or the "(heap)" finding, that the recording's maker expected.
 bool fuzz_process(const struct input *input, const char *subject)
 {
     is_telling = input_bytes(input, "tell").size;
@@ -129,12 +136,16 @@ bool fuzz_process(const struct input *input, const char *subject)
     const char *expected = bytes_string(input_bytes(input, "expected"), 0);
     if (!process)
         return false;
-    bool is_there = false;
+    const struct report_crash *crash = process->crash;
+    bool is_there =
+        crash && (crash->heap_damage.count || crash->block) && text_equal(expected, "(heap)");
+    if (is_telling && crash)
+        printf("said %s %zu\n", crash->summary, crash->heap_damage.count);
     vector_for_each (thread, &process->threads) {
         vector_for_each (frame, &thread->frames) {
             is_there |= text_equal(frame->function, expected);
             if (is_telling && frame->function)
-                printf("frame %s\n", frame->function);
+                printf("said %s\n", frame->function);
         }
     }
     return is_there;

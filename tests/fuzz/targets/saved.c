@@ -1,10 +1,20 @@
-// What Inquest saves as JSON and reads back: reports, and the journals of repeat and compare.
+// What Inquest saves as JSON and reads back: documents through `show`'s redactor and forms, the
+// journals of repeat and compare, and what a container answers.
+#include "tool/share/saved.h"
+#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/share/load.h"
+#include "tool/cli/output.h"
+#include "tool/container/exchange.h"
+#include "tool/share/finish.h"
+#include "tool/share/group.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
 #include "tool/trial/journal.h"
 #include "tool/trial/outcome.h"
+
+#include <unistd.h>
 
 static bool use_journal(const struct input *input, const char *path)
 {
@@ -29,16 +39,71 @@ static bool use_journal(const struct input *input, const char *path)
     return has_outcome;
 }
 
+static void show(const struct input *input, const json_t *document)
+{
+    struct output output = {
+        .format = input_choice(input, 1, FORMAT_HTML + 1),
+        .redaction = input_choice(input, 2, REDACT_NAMES + 1),
+        .style.full = input_choice(input, 0, 2),
+        .writer = writer_to_arena(input->arena),
+        .arena = input->arena,
+    };
+    output.writer.escapes = true;
+    output_document(&output, document);
+    require_harmless(output.writer.data, output.writer.length);
+    require(output.format != FORMAT_HTML || !strstr(writer_text(&output.writer), "<fuzz"),
+            "SUMMARY: a document's text becomes HTML");
+}
+
+// As `show` does: the first document by itself, and any later reports in groups.
+static bool use_documents(const struct input *input, struct saved_file *file)
+{
+    struct finisher finisher = {input->arena};
+    struct grouping grouping = {input->arena};
+    struct error err;
+    json_t *document;
+    bool is_shown = false;
+    for (enum saved_result result; (result = saved_next(file, &document, &err)) != SAVED_END;) {
+        if (result != SAVED_DOCUMENT)
+            continue;
+        if (output_can_show(document, &err)) {
+            finish_document(&finisher, document);
+            if (!is_shown)
+                show(input, document);
+            else if (text_equal(field_string(document, "format"), "inquest-report"))
+                grouping_add(&grouping, document, "saved");
+            is_shown = true;
+        }
+        json_decref(document);
+    }
+    if (grouping.reports) {
+        document = grouping_end(&grouping, false);
+        show(input, document);
+        json_decref(document);
+    }
+    return is_shown;
+}
+
 bool fuzz_saved(const struct input *input, const char *subject)
 {
+    struct error err;
     if (text_equal(subject, "journal.json"))
         return use_journal(input, files_real_path(subject));
-    struct error err;
-    struct bytes text = files_bytes(subject);
-    json_t *object = json_loadb((const char *)text.data, text.size, 0, NULL);
-    const struct report *report = object ? report_load(input->arena, object, &err) : NULL;
-    json_decref(object);
-    if (report)
-        use_report(input->arena, report, input_choice(input, 0, 2));
-    return report && report->processes.count;
+    if (text_equal(subject, "answer.json")) {
+        struct container_answer answer = answer_read(input->arena, subject);
+        vector_for_each (each, &answer.processes)
+            must_push(input->arena, &answer.report.processes, each->process);
+        json_decref(answer.ending);
+        if (answer.processes.count)
+            use_report(input->arena, &answer.report, false);
+        return answer.processes.count;
+    }
+    struct saved_file file;
+    int fd = file_open(NULL, subject, &err);
+    if (fd < 0)
+        return false;
+    bool is_shown = saved_open(&file, fd, subject, &err) && use_documents(input, &file);
+    saved_close(&file);
+    close(fd);
+    return is_shown;
 }

@@ -1,0 +1,82 @@
+"""usage: reach.py [--files]
+
+Replays what scripts/fuzz has gathered, on a build that counts lines, and prints how much of each
+parser the targets reach between them."""
+
+import json
+import subprocess
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build-fuzz/coverage"
+REPLAY = BUILD / "tests/fuzz/inquest-replay"
+PARSERS = {
+    "ELF": "engine/elf/* engine/module/*",
+    "DWARF units, entries and lines": "engine/dwarf/[dfstu]* engine/dwarf/line*",
+    "DWARF locations, expressions and values":
+        "engine/dwarf/lists.c engine/dwarf/expression.c engine/unwind/va* engine/unwind/calls.c",
+    "CFI and unwinding": "engine/dwarf/cfi.c engine/unwind/walk.c engine/unwind/guess.c",
+    "the batch symbolizer": " ".join(f"tool/symbols/{name}.c" for name in (
+        "canvas", "draft", "survey", "symbolizer", "unit_stream", "spelling", "owners")),
+    "the cache's index, with its writer": "tool/symbols/index.c tool/symbols/ch*",
+    "`check`'s binaries, archives and system files": " ".join(f"tool/check/{name}.c" for name in (
+        "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),
+    "profiles": "tool/check/profile_read.c tool/support/saved_text.c",
+    "cores": "tool/dump/core.c tool/dump/core_[cilmn]* tool/dump/stream*",
+    "bundles": "tool/dump/bundle_[rm]* tool/pack/replay.c",
+    "JIT registries and stack maps": "engine/jit/*",
+    "perf maps and jitdump": "tool/managed/perf/*",
+    "ECMA-335, PDB and MDB": " ".join(
+        f"tool/managed/mono/{name}.c" for name in ("metadata", "lines", "signature")),
+    "Mono": "tool/managed/mono/*",
+    "CPython": "tool/managed/python/*",
+    "V8": "tool/managed/v8/*",
+    "HotSpot": "tool/managed/hotspot/*",
+    "glibc's heap": "tool/heap/*",
+    "the guard's records": "tool/explain/guard*",
+    "logs": "tool/logs/*",
+    "journals, with their writer": "tool/trial/journal.c tool/trial/outcome.c",
+    "saved reports": "tool/share/load* tool/share/saved.c tool/share/group.c",
+    "`show`'s redactor and forms": "tool/share/*/*",
+}
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def count_lines():
+    """For each source, how many lines ran and how many it has."""
+    run("cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", "-DCMAKE_C_COMPILER=clang",
+        "-DINQUEST_TESTS=ON", "-DCMAKE_BUILD_TYPE=None",
+        "-DCMAKE_EXE_LINKER_FLAGS=-fsanitize=address",
+        "-DCMAKE_C_FLAGS=-fprofile-instr-generate -fcoverage-mapping")
+    run("ninja", "-C", BUILD, "inquest-replay")
+    for folder in (ROOT / "build-fuzz/work").iterdir():
+        inputs = [path.relative_to(folder) for path in folder.glob("*/*")
+                  if path.parent.name in ("seeds", "corpus")]
+        subprocess.run([REPLAY, folder.name, *inputs], cwd=folder, capture_output=True,
+                       env={"LLVM_PROFILE_FILE": str(BUILD / f"{folder.name}.profraw")})
+    run("llvm-profdata", "merge", "-o", BUILD / "all.profdata", *BUILD.glob("*.profraw"))
+    [data] = json.loads(run("llvm-cov", "export", "-summary-only", REPLAY,
+                            f"-instr-profile={BUILD}/all.profdata"))["data"]
+    return {file["filename"].rpartition("/src/")[2]: file["summary"]["lines"]
+            for file in data["files"] if file["filename"].endswith(".c")}
+
+
+def main():
+    files = count_lines()
+    print("| parser | lines | reached |\n|---|--:|--:|")
+    for parser, patterns in PARSERS.items():
+        own = {name: files.pop(name) for name in list(files)
+               if any(fnmatch(name, pattern) for pattern in patterns.split())}
+        count, covered = (sum(each[key] for each in own.values()) for key in ("count", "covered"))
+        print(f"| {parser} | {count:,} | {covered / count:.0%} |")
+        for name, lines in own.items() if "--files" in sys.argv else ():
+            print(f"| - {name} | {lines['count']:,} | {lines['percent']:.0f}% |")
+
+
+if __name__ == "__main__":
+    main()
