@@ -228,10 +228,15 @@ static void write_nameless_modules(struct page *page, size_t shown_threads)
 
 static void write_advice(struct page *page, const struct report_advice *all, size_t count)
 {
+    const struct report_crash *crash = page->process ? page->process->crash : NULL;
     for (size_t i = 0; i < count; i++) {
-        page_print(page, INK_STRONG, all[i].remedy ? "next:" : "note:");
-        page_print(page, INK_PLAIN, " %s%s%s\n", all[i].problem ? all[i].problem : "",
-                   all[i].problem && all[i].remedy ? ": " : "", all[i].remedy ? all[i].remedy : "");
+        bool is_said = crash && text_equal(all[i].problem, crash->summary);
+        const char *problem = is_said ? NULL : all[i].problem, *remedy = all[i].remedy;
+        if (!problem && !remedy)
+            continue;
+        page_print(page, INK_STRONG, remedy ? "next:" : "note:");
+        page_print(page, INK_PLAIN, " %s%s%s\n", problem ? problem : "",
+                   problem && remedy ? ": " : "", remedy ? remedy : "");
     }
 }
 

@@ -13,7 +13,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FIRST_LONG_CODE = 256 };
+enum { FIRST_LONG_CODE = 256, LARGEST_TARGET = 1024 };
+
+static const char **typed_words; // argv, before getopt moved the operands to its end
+
+static bool typed_dashes(void)
+{
+    return text_is_one_of("--", typed_words);
+}
 
 bool set_flag(struct arena *arena, void *target, const char *value, struct error *err)
 {
@@ -73,7 +80,8 @@ static _Noreturn void show_help(const struct command *command, struct arena *are
 {
     char buffer[4096];
     struct writer out = writer_to_fd(STDOUT_FILENO, buffer, sizeof buffer);
-    writer_printf(&out, "usage: inquest %s [OPTION]... %s\n\n", command->name, command->operands);
+    writer_printf(&out, "usage: inquest %s [OPTION]...%s%s\n\n", command->name,
+                  *command->operands ? " " : "", command->operands);
     writer_puts(&out, command->description);
     writer_puts(&out, "\noptions:\n");
     for (const struct command_option *option = options; option < options + count; option++) {
@@ -84,6 +92,20 @@ static _Noreturn void show_help(const struct command *command, struct arena *are
         writer_printf(&out, "  %-3s %-20s %s\n", letter, spelling, option->help);
     }
     exit(writer_flush(&out) ? 0 : command->failure_status);
+}
+
+// What another command, or another tool, calls an option of this one. NULL for none.
+static const char *option_of_synonym(const struct option_table *table, const char *typed)
+{
+    static const char *const synonyms[][2] = {
+        {"root", "sysroot"}, {"sysroot", "root"},      {"runs", "max-runs"},  {"n", "max-runs"},
+        {"e", "exe"},        {"obj", "exe"},           {"program", "exe"},    {"binary", "exe"},
+        {"verbose", "full"}, {"symbols", "debug-dir"}, {"all", "all-threads"}};
+    for (size_t i = 0; i < COUNT(synonyms); i++)
+        for (size_t j = 0; j < table->count && text_equal(typed, synonyms[i][0]); j++)
+            if (text_equal(table->options[j].name, synonyms[i][1]))
+                return synonyms[i][1];
+    return NULL;
 }
 
 // The long option that a word is nearly, or starts. NULL for none.
@@ -109,13 +131,17 @@ static _Noreturn void reject_option(const struct option_table *table, char **arg
                             table->options[optopt - FIRST_LONG_CODE].name);
     // getopt stays on a word such as -format, since it has more letters to read.
     const char *word = argv[optind - !optopt];
-    if (optopt && !(word && word[0] == '-' && word[1] == optopt && word[2]))
-        command_usage_error(command, "unknown option -%c", optopt);
-    word = must(arena_strndup(table->arena, word, strcspn(word, "=")));
-    const char *guess = guess_option(table, word + strspn(word, "-"));
+    bool is_letter = optopt && !(word && word[0] == '-' && word[1] == optopt && word[2]);
+    word = is_letter ? arena_printf(table->arena, "-%c", optopt)
+                     : must(arena_strndup(table->arena, word, strcspn(word, "=")));
+    const char *name = word + strspn(word, "-"), *guess = option_of_synonym(table, name);
+    if (!guess && !is_letter)
+        guess = guess_option(table, name);
     if (guess)
         command_usage_error(command, "unknown option %s; did you mean --%s?", word, guess);
-    command_usage_error(command, "unknown option %s", word);
+    bool may_be_anothers = strstr(command->operands, " -- ") && !typed_dashes();
+    command_usage_error(command, "unknown option %s%s", word,
+                        may_be_anothers ? "; a command with options must follow --" : "");
 }
 
 // In a list with commas, it guesses at the first word that is not known.
@@ -145,6 +171,52 @@ static void set_option(const struct option_table *table, const struct command_op
                         guess ? arena_printf(table->arena, "; did you mean '%s'?", guess) : "");
 }
 
+// "--redact names" would otherwise hide less than was meant, and "--guard before" run `before`.
+static void reject_detached_value(const struct option_table *table,
+                                  const struct command_option *option, const char *next)
+{
+    void *spare = must(arena_alloc(table->arena, LARGEST_TARGET));
+    struct error err;
+    if (next && *next && *next != '-' && option->set(table->arena, spare, next, &err) &&
+        !option->set(table->arena, spare, "no-such-choice", &err))
+        command_usage_error(table->command, "write --%s=%s, with no space", option->name, next);
+}
+
+// Such a word is the wrapped command's, which is seldom what someone who left out -- has meant.
+static void mention_late_option(const struct option_table *table, char **wrapped)
+{
+    static const char *const common[] = {"output", "jobs", "color", NULL};
+    for (char **word = wrapped + 1; *word && !text_equal(*word, "--"); word++) {
+        for (const struct command_option *each = table->options;
+             each < table->options + table->count; each++) {
+            const char *spelling = arena_printf(table->arena, "--%s", each->name);
+            bool is_same =
+                (text_starts_with(*word, spelling) && strcspn(*word, "=") == strlen(spelling)) ||
+                (each->letter && text_equal(*word, (char[]){'-', each->letter, 0}));
+            if (is_same && !text_is_one_of(each->name, common)) {
+                say("%s goes to %s, as it comes after it; put inquest's options first, or -- "
+                    "before the command to say that you mean it",
+                    *word, wrapped[0]);
+                return;
+            }
+        }
+    }
+}
+
+void command_require_dashes(const struct command *command, char **wrapped)
+{
+    const char **word = typed_words;
+    while (*word && *word != *wrapped)
+        word++;
+    while (*word && *word == *wrapped) {
+        word++;
+        wrapped++;
+    }
+    if (*word && !typed_dashes())
+        command_usage_error(command, "put -- before the command, or it is unclear whose %s is",
+                            *word);
+}
+
 static struct {
     void (*visit)(const struct option_table *table, void *data); // NULL in a real run
     void *data;
@@ -171,6 +243,8 @@ int command_parse(const struct command *command, struct arena *arena,
         visitor.visit(&table, visitor.data);
         longjmp(visitor.done, 1);
     }
+    typed_words = must(arena_array(arena, const char *, (size_t)argc + 1));
+    memcpy(typed_words, argv, (size_t)argc * sizeof *argv);
     struct option *names = must(arena_array(arena, struct option, count + 2));
     struct writer letters = writer_to_arena(arena);
     writer_puts(&letters, command->wraps_command ? "+:h" : ":h");
@@ -193,7 +267,13 @@ int command_parse(const struct command *command, struct arena *arena,
         const struct command_option *option = options;
         while (option->letter != code && option - options != code - FIRST_LONG_CODE)
             option++;
+        if (option_value_is_optional(option) && !optarg)
+            reject_detached_value(&table, option, argv[optind]);
         set_option(&table, option, optarg);
+        if (text_equal(option->name, "debug-dir") && access(optarg, F_OK) != 0)
+            say("warning: --debug-dir %s: %s", optarg, strerror(errno));
     }
+    if (command->wraps_command && optind < argc && !text_equal(argv[optind - 1], "--"))
+        mention_late_option(&table, argv + optind);
     return optind;
 }

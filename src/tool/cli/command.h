@@ -12,9 +12,8 @@ enum { EXIT_BAD_INPUT = 2, EXIT_OWN_FAILURE = 125 };
 
 struct command {
     const char *name;
-    const char *summary;  // one line; NULL for a command that is only for inquest itself; NULL for
-                          // one that only inquest itself runs
-    const char *operands; // for the usage line
+    const char *summary;     // one line; NULL for a command that only inquest itself runs
+    const char *operands;    // for the usage line
     const char *description; // lines of --help, with an example
     int failure_status;      // for bad usage and its own failures
     bool wraps_command;      // its options end at the first operand
@@ -48,6 +47,10 @@ option_setter set_seconds; // double, above 0; takes 90, 1.5, 5m and 2h
 // Returns the index of the first operand. Exits after --help, or on bad usage.
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv);
+
+// For a command to run that ends argv, where options may also follow operands. Exits if one was
+// taken from among its words.
+void command_require_dashes(const struct command *command, char **wrapped);
 
 struct option_table {
     const struct command *command;

@@ -1,3 +1,4 @@
+#include "engine/base/shell.h"
 #include "tool/cli/output.h"
 #include "tool/dump/live.h"
 #include "tool/explain/examine.h"
@@ -12,10 +13,13 @@
 
 extern const struct command command_attach;
 
-static int parse_pid(const char *text)
+static int parse_pid(struct arena *arena, const char *text)
 {
     char *end;
     long pid = strtol(text, &end, 10);
+    if (end == text && *text)
+        command_usage_error(&command_attach, "'%s' is not a process id; 'pidof %s' may find it",
+                            text, shell_quote_path(arena, text));
     if (*end || pid <= 0 || pid > INT_MAX)
         command_usage_error(&command_attach, "'%s' is not a process id", text);
     return (int)pid;
@@ -50,13 +54,15 @@ static int attach_main(struct arena *arena, int argc, char **argv)
 {
     struct output output = {.style.all_threads = true};
     struct examine_options options = {0};
+    const char *process = NULL;
     const struct command_option table[] = {
+        {"pid", 'p', "PID", "the process, as gdb and strace take it", set_text, &process},
         REPORT_OPTIONS(&output, &options),
     };
     int first = command_parse(&command_attach, arena, table, COUNT(table), argc, argv);
-    if (argc - first != 1)
+    if (argc - first != !process)
         command_usage_error(&command_attach, "name one process id");
-    int pid = parse_pid(argv[first]);
+    int pid = parse_pid(arena, process ? process : argv[first]);
 
     struct error err;
     if (output_open(&output, arena, STDOUT_FILENO, &err)) {

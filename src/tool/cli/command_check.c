@@ -1,4 +1,5 @@
 #include "tool/check/render.h"
+#include "tool/cli/mistakes.h"
 #include "tool/cli/output.h"
 #include "tool/link/build.h"
 #include "tool/support/activity.h"
@@ -55,6 +56,7 @@ static int check_main(struct arena *arena, int argc, char **argv)
         {"cpu", 0, "NAME", "its processor: x86-64-v2, haswell, znver3...", set_text, &wanted.cpu},
         {"glibc", 0, "VERSION", "its glibc, such as 2.31", set_text, &wanted.glibc},
         {"root", 0, "DIR", "its files, such as an unpacked container", set_text, &wanted.root},
+        {"sysroot", 0, "DIR", "the same as --root", set_text, &wanted.root},
         {"link", 0, NULL, "run a build, and blame the inputs of its link", set_flag, &link},
         {"no-scan", 0, NULL, "do not read the instructions", set_flag, &checker.skip_instructions},
         {"full", 0, NULL, "among many files, also list those that start", set_flag, &full},
@@ -64,7 +66,9 @@ static int check_main(struct arena *arena, int argc, char **argv)
     int first = command_parse(&command_check, arena, options, COUNT(options), argc, argv);
     if (first == argc)
         command_usage_error(&command_check,
-                            link ? "give the build command after --" : "give a file or a folder");
+                            link ? "give the build command after --" : "name a file or a folder");
+    if (link)
+        command_require_dashes(&command_check, argv + first);
 
     struct error err;
     if (!target_from_options(arena, &wanted, &target, &err) ||
@@ -77,7 +81,12 @@ static int check_main(struct arena *arena, int argc, char **argv)
         check_build(&checker, argv + first, &findings);
     for (int i = first; i < argc && !link; i++) {
         activity_begin("checking %s", argv[i]);
+        size_t known = findings.unreadable.count;
         check_path(&checker, argv[i], &findings);
+        if (findings.unreadable.count > known)
+            findings.unreadable.items[known] =
+                arena_printf(arena, "%s%s", findings.unreadable.items[known],
+                             hint_for_missing_file(arena, argv[i]));
         activity_end();
     }
     return answer(&output, &findings, &target, full);

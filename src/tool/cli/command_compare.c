@@ -1,3 +1,4 @@
+#include "engine/base/text.h"
 #include "tool/cli/output.h"
 #include "tool/cli/trial_options.h"
 #include "tool/support/must.h"
@@ -47,6 +48,9 @@ static void take_sides(struct compare *compare, char **commands, size_t count)
                             MOST_SIDES);
     compare->side_count = count;
     for (size_t i = 0; i < count; i++) {
+        if (text_equal(commands[i], "--"))
+            command_usage_error(&command_compare, "give each command as one quoted word, with no "
+                                                  "-- between them");
         if (!*commands[i])
             command_usage_error(&command_compare, "command %c is empty", side_letter(i));
         compare->sides[i].command = commands[i];
@@ -65,6 +69,8 @@ static int compare_main(struct arena *arena, int argc, char **argv)
         {"seed", 0, "N", "fix the order in which the sides run", set_count, &seed},
         TRIAL_OPTIONS(&trial),
         OUTPUT_OPTIONS(&output),
+        {"all-threads", 0, NULL, "show every thread's stack in Markdown", set_flag,
+         &output.style.all_threads},
         {"full", 0, NULL, "shorten nothing", set_flag, &output.style.full},
     };
     int first = command_parse(&command_compare, arena, options, COUNT(options), argc, argv);

@@ -1,5 +1,6 @@
 #include "engine/base/writer.h"
 #include "tool/cli/command.h"
+#include "tool/cli/mistakes.h"
 #include "tool/support/activity.h"
 #include "tool/support/say.h"
 #include "tool/symbols/cache.h"
@@ -38,8 +39,9 @@ static bool index_file(const char *path, const struct file_search *search, size_
     if (!is_current && !(index = index_open(module)))
         return error_set(err, "the index of %s was replaced or removed at once; try again", path);
     activity_make_way();
-    writer_printf(out, "%s: %s %s (%.1f MiB)\n", path, is_current ? "already in" : "indexed in",
-                  index->path, (double)index->file.payload.size / (1 << 20));
+    double kib = (double)index->file.payload.size / 1024;
+    writer_printf(out, "%s: %s %s (%.1f %s)\n", path, is_current ? "already in" : "indexed in",
+                  index->path, kib < 1024 ? kib : kib / 1024, kib < 1024 ? "KiB" : "MiB");
     return writer_flush(out) || error_set_errno(err, out->error, "cannot write the answer");
 }
 
@@ -68,7 +70,7 @@ static int index_main(struct arena *arena, int argc, char **argv)
     for (int i = first; i < argc; i++) {
         activity_begin("indexing %s", argv[i]);
         if (!index_file(argv[i], &search, threads, &out, &err)) {
-            say("%s", err.message);
+            say("%s%s", err.message, hint_for_missing_file(arena, argv[i]));
             status = EXIT_BAD_INPUT;
         }
         activity_end();

@@ -21,14 +21,17 @@ static void take_operands(struct arena *arena, struct reduce_options *options, c
                           char **operands)
 {
     if (!operands[0])
-        command_usage_error(&command_reduce, "which folder or file?");
+        command_usage_error(&command_reduce, "name the folder or file to reduce");
     if (!options->out || !*options->out)
         command_usage_error(&command_reduce, "give a folder for the result with -o");
     if (test && (operands[1] || options->trial.settings.match || options->any_crash))
         command_usage_error(&command_reduce,
                             "--test takes the place of a command, --match and --any-crash");
     if (!test && !operands[1])
-        command_usage_error(&command_reduce, "give the command that crashes after --");
+        command_usage_error(&command_reduce,
+                            "give both DIR and, after --, the command that crashes");
+    if (!test)
+        command_require_dashes(&command_reduce, operands + 1);
     options->input = operands[0];
     options->is_test = test != NULL;
     options->command = test ? test_command(arena, test) : (const char *const *)operands + 1;
@@ -46,9 +49,12 @@ static int reduce_main(struct arena *arena, int argc, char **argv)
         {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text, &options.keep},
         {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
          &options.any_crash},
-        {"test", 0, "SCRIPT", "ask SCRIPT, which exits with 0 for the bug", set_text, &test},
+        {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug", set_text,
+         &test},
         TRIAL_OPTIONS(&options.trial),
         FORMAT_OPTIONS(&output),
+        {"all-threads", 0, NULL, "show every thread's stack", set_flag, &output.style.all_threads},
+        {"full", 0, NULL, "shorten nothing", set_flag, &output.style.full},
     };
     int first = command_parse(&command_reduce, arena, table, COUNT(table), argc, argv);
     take_operands(arena, &options, test, argv + first);

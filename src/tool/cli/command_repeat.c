@@ -1,3 +1,4 @@
+#include "engine/base/text.h"
 #include "tool/cli/output.h"
 #include "tool/cli/trial_options.h"
 #include "tool/support/interrupt.h"
@@ -61,7 +62,10 @@ static int repeat_main(struct arena *arena, int argc, char **argv)
     };
     int first = command_parse(&command_repeat, arena, options, COUNT(options), argc, argv);
     if (first == argc)
-        command_usage_error(&command_repeat, "no command to repeat");
+        command_usage_error(&command_repeat, "name a command to repeat");
+    if (argv[first + 1] && *argv[first] && !argv[first][strspn(argv[first], "0123456789")] &&
+        !text_equal(argv[first - 1], "--"))
+        command_usage_error(&command_repeat, "for %s tries, write -n %s", argv[first], argv[first]);
     repeat.command = (const char *const *)argv + first;
     trial.settings.examine.full = output.style.full;
     if (runs && (!trial.max_runs || runs < trial.max_runs))

@@ -1,5 +1,6 @@
 #include "engine/base/text.h"
 #include "tool/cli/guard_option.h"
+#include "tool/cli/mistakes.h"
 #include "tool/cli/output.h"
 #include "tool/container/client.h"
 #include "tool/dump/live_proc.h"
@@ -19,12 +20,13 @@ enum { EXIT_TIMED_OUT = 124, SHELL_SIGNAL_BASE = 128 };
 
 extern const struct command command_run;
 
-static void say_why_it_cannot_start(const char *name, const struct supervise_result *result)
+static void say_why_it_cannot_start(struct arena *arena, const char *name,
+                                    const struct supervise_result *result)
 {
     const char *file = result->refused_file;
     struct stat status;
     if (!file && !strchr(name, '/'))
-        say("%s: command not found", name);
+        say("%s: command not found%s", name, hint_for_missing_program(arena, name));
     else if (file && stat(file, &status) == 0 && S_ISDIR(status.st_mode))
         say("cannot run %s: it is a folder", file);
     else if (file && result->start_error == ENOENT)
@@ -32,7 +34,8 @@ static void say_why_it_cannot_start(const char *name, const struct supervise_res
     else if (file && result->start_error == ENOEXEC)
         say("cannot run %s: it is not a program for this machine", file);
     else
-        say("cannot run %s: %s", file ? file : name, strerror(result->start_error));
+        say("cannot run %s: %s%s", file ? file : name, strerror(result->start_error),
+            file ? "" : hint_for_missing_program(arena, name));
 }
 
 static bool write_report(struct arena *arena, struct output *output, bool full,
@@ -101,7 +104,7 @@ static int run(struct arena *arena, const struct supervise_options *options, str
     signal(SIGPIPE, SIG_IGN); // a reader that has gone must not change the status
     if (result.start_error && !result.processes.count) {
         output_abandon(output);
-        say_why_it_cannot_start(options->argv[0], &result);
+        say_why_it_cannot_start(arena, options->argv[0], &result);
         return WEXITSTATUS(result.wait_status);
     }
     struct suspension suspension;
@@ -126,7 +129,7 @@ static int run_main(struct arena *arena, int argc, char **argv)
     struct output output = {0};
     struct supervise_options options = {.mode = SUPERVISE_FOREGROUND};
     const struct command_option table[] = {
-        {"timeout", 0, "SECONDS", "then report where every thread is, and end the command",
+        {"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
          set_seconds, &options.timeout},
         GUARD_OPTION(&options.guard),
         {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,

@@ -1,4 +1,5 @@
 #include "engine/base/text.h"
+#include "tool/cli/mistakes.h"
 #include "tool/cli/output.h"
 #include "tool/dump/core_input.h"
 #include "tool/share/finish.h"
@@ -73,9 +74,13 @@ static int answer(struct show *show, struct output *output, char **paths)
         bool is_pasted = text_equal(*paths, "-") && isatty(STDIN_FILENO);
         if (!is_pasted)
             activity_begin("reading %s", *paths);
-        read_all &= inputs_read(&show->inputs, *paths);
+        bool is_read = inputs_read(&show->inputs, *paths);
         if (!is_pasted)
             activity_end();
+        const char *hint = is_read ? "" : hint_for_file(show->inputs.arena, "show", *paths);
+        if (*hint && read_all && operand_kind(*paths) != OPERAND_CORE)
+            say("%s", hint + strlen("; "));
+        read_all &= is_read;
     }
     if (show->inputs.documents == 0) {
         output_abandon(output);
@@ -98,7 +103,8 @@ static int show_main(struct arena *arena, int argc, char **argv)
     struct output output = {0};
     struct examine_options examine = {0};
     const struct command_option options[] = {
-        {"exe", 0, "FILE", "the program of the cores, if it has moved", set_text, &examine.exe},
+        {"exe", 0, "FILE", "the program of the cores, if it has moved or was stripped", set_text,
+         &examine.exe},
         {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
          &examine.sysroot},
         REPORT_OPTIONS(&output, &examine),

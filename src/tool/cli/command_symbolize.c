@@ -1,5 +1,6 @@
 #include "engine/base/text.h"
 #include "tool/cli/command.h"
+#include "tool/cli/mistakes.h"
 #include "tool/cli/output.h"
 #include "tool/logs/annotate.h"
 #include "tool/support/activity.h"
@@ -40,8 +41,26 @@ static void parse_request(struct arena *arena, int argc, char **argv, struct req
     request->log = first < argc && !text_equal(argv[first], "-") ? argv[first] : NULL;
 }
 
+// A log may hold any bytes, so only what is certainly something else is refused.
+static bool check_is_log(struct arena *arena, const char *log, struct error *err)
+{
+    enum operand_kind kind = operand_kind(log);
+    if (kind == OPERAND_REPORT)
+        say("%s is no log%s", log, hint_for_file(arena, NULL, log));
+    if (kind == OPERAND_CORE)
+        return error_set(err, "%s is a core, not a log%s", log, hint_for_file(arena, NULL, log));
+    if (kind == OPERAND_ELF)
+        return error_set(err, "%s is an ELF file, not a log; give it with --exe", log);
+    if (text_starts_with(log, "0x") && access(log, F_OK) != 0)
+        return error_set(
+            err, "%s is no file; to name one address: inquest addr2line -fie PROGRAM %s", log, log);
+    return true;
+}
+
 static bool symbolize(struct arena *arena, struct request *request, struct error *err)
 {
+    if (!check_is_log(arena, request->log, err))
+        return false;
     struct binaries binaries = {
         .arena = arena,
         .options.search = usual_search(NULL, request->debug_dirs.items, request->debug_dirs.count),

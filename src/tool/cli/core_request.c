@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/elf.h"
+#include "tool/cli/mistakes.h"
 #include "tool/dump/core_find.h"
 #include "tool/dump/core_input.h"
 #include "tool/support/progress.h"
@@ -58,6 +59,15 @@ const char *choose_core(const struct command *command, struct arena *arena, int 
     }
     if (!check_named_files(examine, err))
         return NULL;
+    enum operand_kind kind = operand_kind(core);
+    if (kind == OPERAND_FOLDER || kind == OPERAND_REPORT || kind == OPERAND_SCRIPT) {
+        error_set(err, "%s is %s, not a core file%s", core,
+                  kind == OPERAND_FOLDER   ? "a directory"
+                  : kind == OPERAND_REPORT ? "JSON"
+                                           : "a script",
+                  hint_for_file(arena, command->name, core));
+        return NULL;
+    }
     if (core)
         return core;
     return core_input_is_on_stdin() ? "-" : find_newest(arena, examine->sysroot, err);

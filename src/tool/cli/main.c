@@ -5,6 +5,7 @@
 #include "tool/cli/complete.h"
 #include "tool/cli/drop_in.h"
 #include "tool/cli/manual.h"
+#include "tool/cli/mistakes.h"
 #include "tool/support/features.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
@@ -43,14 +44,22 @@ static int run_command(int argc, char **argv)
         if (text_equal(argv[0], (*command)->name))
             return command_start(*command, argc, argv);
         if ((*command)->summary)
-            if ((*command)->summary)
-                suggestion_offer(&near, (*command)->name);
+            suggestion_offer(&near, (*command)->name);
     }
     suggestion_offer(&near, "--help");
     suggestion_offer(&near, "--version");
     suggestion_offer(&near, "help");
-    if (near.best)
+    SCRATCH_ARENA(scratch);
+    const char *hint = hint_for_file(&scratch, NULL, argv[0]);
+    if (near.best && !*hint)
         say("unknown command '%s'; did you mean '%s'?", argv[0], near.best);
+    else if (*hint)
+        say("unknown command '%s'%s", argv[0], hint);
+    else if (argv[0][0] == '-')
+        say("the command comes before its options: inquest COMMAND %s (see 'inquest --help')",
+            argv[0]);
+    else if (*hint_for_missing_file(&scratch, argv[0]))
+        say("unknown command '%s'; to see a program crash: inquest run -- %s", argv[0], argv[0]);
     else
         say("unknown command '%s' (see 'inquest --help')", argv[0]);
     return EXIT_BAD_INPUT;
@@ -69,7 +78,7 @@ int main(int argc, char **argv)
         return run_command(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
     if (argc < 2 || text_is_one_of(argv[1], help))
         write_usage(&out);
-    else if (text_equal(argv[1], "--version"))
+    else if (text_equal(argv[1], "--version") || text_equal(argv[1], "-V"))
         write_version(&out);
     else if (text_equal(argv[1], "__complete"))
         write_completions(&out, commands, argc - 2, argv + 2);

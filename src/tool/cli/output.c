@@ -16,6 +16,7 @@ enum { BUFFER_SIZE = 64 << 10 };
 bool set_format(struct arena *arena, void *target, const char *value, struct error *err)
 {
     static const char *const names[] = {"text", "json", "markdown", "html"};
+    value = text_equal(value, "md") ? "markdown" : value;
     for (size_t i = 0; i < COUNT(names); i++) {
         if (text_equal(value, names[i])) {
             *(enum output_format *)target = (enum output_format)i;

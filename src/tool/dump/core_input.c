@@ -72,7 +72,9 @@ static bool refuse(struct stream *stream, const char *name, struct error *err)
         if (bytes_equal(bytes_clip(start, others[i].offset, magic.size), magic))
             return error_set(err, "%s %s", name, others[i].what);
     }
-    return error_set(err, "%s is not a core file", name);
+    bool is_text = !memchr(start.data, 0, start.size);
+    return error_set(err, "%s is not a core file%s", name,
+                     is_text ? "; to name the frames in a log: inquest symbolize LOG" : "");
 }
 
 static void unpack_bundle(struct arena *arena, struct stream *stream, struct core_input *input,

@@ -1,6 +1,7 @@
 #include "tool/explain/examine.h"
 
 #include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/managed/managed.h"
@@ -21,6 +22,22 @@ static void name_debug_packages(struct analysis *analysis, const struct examine_
             advice->remedy = debug_info_remedy_from(analysis->arena, root, origin, module->file);
         }
     }
+}
+
+// The right program was found without it, so nothing else would say that it was passed over.
+static void mention_wrong_exe(struct analysis *a, const char *exe)
+{
+    const struct module *program = a->space->program;
+    if (!exe || !program || program->file_state != FILE_FOUND || !program->build_id.size)
+        return;
+    const struct elf *given = elf_open(a->space->arena, NULL, exe, NULL);
+    if (given && !bytes_equal(elf_build_id(given), program->build_id))
+        must_push(
+            a->arena, &a->process->advice,
+            (struct report_advice){
+                "exe-not-used",
+                arena_printf(a->arena, "%s is not the build that ran, so it was not used", exe),
+                NULL, NO_MODULE});
 }
 
 static struct report_process *make_report(struct arena *arena, const struct snapshot *snapshot,
@@ -54,6 +71,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
     }
     explain_locks(&analysis);
     name_debug_packages(&analysis, options);
+    mention_wrong_exe(&analysis, options->exe);
     return analysis.process;
 }
 

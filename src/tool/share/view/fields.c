@@ -184,9 +184,12 @@ void view_advice(struct document *d, const json_t *object)
     for (struct elements each = field_elements(object, "advice"); elements_next(&each);) {
         const char *problem = field_string(each.value, "problem");
         const char *remedy = field_string(each.value, "remedy");
-        document_note(d, remedy ? "Next" : "Note",
-                      problem && remedy ? document_printf(d, "%s: %s", problem, remedy)
-                                        : text_or(problem, remedy));
+        if (text_equal(problem, field_string(json_object_get(object, "crash"), "summary")))
+            problem = NULL;
+        if (problem || remedy)
+            document_note(d, remedy ? "Next" : "Note",
+                          problem && remedy ? document_printf(d, "%s: %s", problem, remedy)
+                                            : text_or(problem, remedy));
     }
     view_other_fields_of_each(d, object, "advice", "id problem remedy module_index");
 }

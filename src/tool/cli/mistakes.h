@@ -1,0 +1,28 @@
+/* mistakes.h: what the user probably meant, for an operand that a command cannot use.
+ *
+ * Each hint is a clause that ends a message, with its leading "; ", or "" if there is nothing to
+ * add. Only regular files are looked into, so no pipe loses bytes. */
+#pragma once
+
+#include "engine/base/arena.h"
+
+enum operand_kind {
+    OPERAND_UNKNOWN,
+    OPERAND_FOLDER,
+    OPERAND_CORE, // however stored, or a bundle
+    OPERAND_ELF,
+    OPERAND_SCRIPT,
+    OPERAND_REPORT, // any answer that was saved as JSON
+    OPERAND_TEXT,
+};
+
+enum operand_kind operand_kind(const char *path);
+
+// Names the command that takes such a file, unless that is `command`, which may be NULL.
+const char *hint_for_file(struct arena *arena, const char *command, const char *path);
+
+// For a file that does not exist, but is a program on the PATH.
+const char *hint_for_missing_file(struct arena *arena, const char *name);
+
+// For the first word of a command that was not found.
+const char *hint_for_missing_program(struct arena *arena, const char *word);
