@@ -146,7 +146,7 @@ def test_source_that_changed_since_the_build_is_pointed_out():
 
 def test_the_demo_is_what_the_readme_shows():
     output = run(ROOT / "examples/demo/run", INQUEST.parent).stdout
-    shown = (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0]
+    shown = (ROOT / "README.md").read_text().split("```console\n")[1].split("```")[0]
 
     def steady(text):
         return [re.sub(r"0x[0-9a-f]{4,}|pid \d+| +", "", line) for line in text.splitlines()]

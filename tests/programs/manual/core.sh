@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+demo_compiler
+dump_core ./compiler count cuont
+zstd --rm core

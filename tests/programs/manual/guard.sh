@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+compile manual/poll.c
+compile manual/greet.c

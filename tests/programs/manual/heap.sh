@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+compile manual/poll.c

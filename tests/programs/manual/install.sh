@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+ln -s "$ROOT/build" .

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+demo_compiler
+dump_core ./compiler count cuont

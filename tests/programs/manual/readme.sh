@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+demo_compiler
+cp "$ROOT/examples/demo/build.sh" .

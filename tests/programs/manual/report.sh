@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+compile manual/tree.c
+dump_core ./tree

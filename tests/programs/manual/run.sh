@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+compile manual/ledger.c
+printf 'check:\n\t@./ledger\n' >Makefile
+unset MAKEFLAGS MAKELEVEL

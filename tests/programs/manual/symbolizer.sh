@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+demo_compiler
+ln -s "$ROOT/build" .
