@@ -13,8 +13,6 @@
 // For code that reads other functions' frames.
 #define UNSANITIZED __attribute__((no_sanitize("address", "undefined")))
 
-enum { PAGE = 4096 }; // the smallest that a host has
-
 static inline void restore_errno(const int *saved)
 {
     errno = *saved;

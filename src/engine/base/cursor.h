@@ -164,3 +164,10 @@ static inline const char *cursor_string(struct cursor *c)
     const char *text = (const char *)cursor_take(c, (uint64_t)length + 1);
     return text ? text : "";
 }
+
+// An element of an array of 32-bit words; 0 past its end.
+static inline uint32_t table_u32(struct bytes table, uint64_t index)
+{
+    struct cursor c = cursor_at(table, index * 4);
+    return cursor_u32(&c);
+}

@@ -93,6 +93,14 @@ void json_put_string(struct json *json, const char *key, const char *value)
     put_quoted(json->out, value);
 }
 
+void json_put_strings(struct json *json, const char *key, const char *const *values, size_t count)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_put_string(json, NULL, values[i]);
+    json_end_array(json);
+}
+
 void json_put_integer(struct json *json, const char *key, int64_t value)
 {
     begin_value(json, key);

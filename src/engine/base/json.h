@@ -22,6 +22,7 @@ void json_end_array(struct json *json);
 
 // A NULL value is unknown, and is left out.
 void json_put_string(struct json *json, const char *key, const char *value);
+void json_put_strings(struct json *json, const char *key, const char *const *values, size_t count);
 void json_put_integer(struct json *json, const char *key, int64_t value);
 // Infinities and NaN are left out.
 void json_put_number(struct json *json, const char *key, double value);

@@ -10,6 +10,11 @@
     __attribute__((format(printf, format_index, first_value)))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+enum {
+    PAGE = 4096,           // the smallest that any architecture has
+    NULL_PAGES = 64 << 10, // Linux maps nothing below this
+};
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -3,7 +3,7 @@
 #include "engine/base/writer.h"
 
 // A prime, since the threads' stacks lie a round number of pages apart.
-enum { PAGE = 4096, CACHED_PAGES = 509 };
+enum { CACHED_PAGES = 509 };
 
 struct cached_page {
     uint64_t number_plus_one;

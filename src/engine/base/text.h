@@ -24,7 +24,17 @@ static inline bool text_contains(const char *text, const char *part)
 
 bool text_ends_with(const char *text, const char *suffix);
 
+// "s", unless the count is 1.
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+// For qsort, over an array of strings.
+int text_compare_elements(const void *a, const void *b);
+
 // The lists end with NULL.
+size_t texts_count(const char *const *texts);
 bool text_is_one_of(const char *text, const char *const *choices);
 bool text_starts_with_any(const char *text, const char *const *prefixes);
 

@@ -13,6 +13,8 @@
         size_t count, capacity;                                                                    \
     }
 
+typedef VECTOR(const char *) text_list;
+
 // Returns the moved items, or NULL with *capacity unchanged.
 void *vector_enlarge(struct arena *arena, void *items, size_t *capacity, size_t item_size);
 

@@ -247,6 +247,12 @@ bool elf_dynamic_value(const struct elf *elf, int64_t tag, uint64_t *out)
     }
 }
 
+struct bytes elf_dynamic_bytes(const struct elf *elf, int64_t tag)
+{
+    uint64_t address;
+    return elf_dynamic_value(elf, tag, &address) ? elf_bytes_at(elf, address) : (struct bytes){0};
+}
+
 bool elf_next_note(struct cursor *notes, uint64_t alignment, struct elf_note *out)
 {
     enum { HEADER = 12 };

@@ -72,6 +72,8 @@ void elf_code_extent(const struct elf *elf, uint64_t *start, uint64_t *end);
 
 // The value of the first dynamic entry with this tag.
 bool elf_dynamic_value(const struct elf *elf, int64_t tag, uint64_t *out);
+// The bytes from the address that such an entry holds; empty if there is none.
+struct bytes elf_dynamic_bytes(const struct elf *elf, int64_t tag);
 
 struct elf_note {
     const char *owner;

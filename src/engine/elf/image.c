@@ -1,7 +1,7 @@
 // ELF objects read back from a target's memory.
 #include "engine/elf/elf.h"
 
-enum { PAGE = 4096, IMAGE_LIMIT = 1 << 30 };
+enum { IMAGE_LIMIT = 1 << 30 };
 
 struct elf *elf_headers_from_memory(struct arena *arena, struct memory *memory, uint64_t base,
                                     const char *path)

@@ -7,20 +7,14 @@ static size_t entry_size(unsigned word_size)
     return word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static struct bytes dynamic_table(const struct elf *elf, int64_t tag)
-{
-    uint64_t address;
-    return elf_dynamic_value(elf, tag, &address) ? elf_bytes_at(elf, address) : (struct bytes){0};
-}
-
 // Without section headers, only a hash table tells how many dynamic symbols there are.
 static size_t count_dynamic_symbols(const struct elf *elf)
 {
-    struct cursor c = cursor_at(dynamic_table(elf, DT_HASH), 4);
+    struct cursor c = cursor_at(elf_dynamic_bytes(elf, DT_HASH), 4);
     if (cursor_left(&c))
         return cursor_u32(&c);
 
-    c = cursor_over(dynamic_table(elf, DT_GNU_HASH));
+    c = cursor_over(elf_dynamic_bytes(elf, DT_GNU_HASH));
     uint64_t bucket_count = cursor_u32(&c), first_hashed = cursor_u32(&c);
     uint64_t bloom_words = cursor_u32(&c), last = 0;
     cursor_take(&c, 4 + bloom_words * elf->word_size);
@@ -47,9 +41,9 @@ struct elf_symbols elf_symbols_of(const struct elf *elf, uint32_t type)
     uint64_t names_size;
     if (elf->section_count == 0 && type == SHT_DYNSYM &&
         elf_dynamic_value(elf, DT_STRSZ, &names_size)) {
-        table.entries = bytes_clip(dynamic_table(elf, DT_SYMTAB), 0,
+        table.entries = bytes_clip(elf_dynamic_bytes(elf, DT_SYMTAB), 0,
                                    count_dynamic_symbols(elf) * entry_size(elf->word_size));
-        table.names = bytes_clip(dynamic_table(elf, DT_STRTAB), 0, names_size);
+        table.names = bytes_clip(elf_dynamic_bytes(elf, DT_STRTAB), 0, names_size);
     }
     while (table.names.size && table.names.data[table.names.size - 1])
         table.names.size--; // now every offset within the names starts a string that ends

@@ -16,12 +16,6 @@ struct go_table {
     uint64_t function_data; // the address that records' data offsets count from, or 0
 };
 
-static uint32_t u32_at(struct bytes table, uint64_t index)
-{
-    struct cursor c = cursor_at(table, index * 4);
-    return cursor_u32(&c);
-}
-
 // The runtime's moduledata begins with the table's address, and holds the one that we lack.
 static uint64_t find_function_data(const struct go_table *table, uint64_t table_address)
 {
@@ -98,16 +92,16 @@ bool go_function_at(struct module *module, uint64_t address, struct go_function 
     uint64_t offset = address - table->text_start, low = 0, high = table->function_count;
     while (high - low > 1) {
         uint64_t middle = low + (high - low) / 2;
-        *(u32_at(table->functions, middle * 2) <= offset ? &low : &high) = middle;
+        *(table_u32(table->functions, middle * 2) <= offset ? &low : &high) = middle;
     }
     struct bytes record =
-        bytes_clip(table->functions, u32_at(table->functions, low * 2 + 1), UINT64_MAX);
-    uint32_t flags = u32_at(record, flags_field(table)) >> 8;
+        bytes_clip(table->functions, table_u32(table->functions, low * 2 + 1), UINT64_MAX);
+    uint32_t flags = table_u32(record, flags_field(table)) >> 8;
     *out = (struct go_function){
         .table = table,
-        .name = bytes_string(table->names, u32_at(record, FIELD_NAME)),
-        .start = table->text_start + u32_at(table->functions, low * 2),
-        .end = table->text_start + u32_at(table->functions, low * 2 + 2),
+        .name = bytes_string(table->names, table_u32(record, FIELD_NAME)),
+        .start = table->text_start + table_u32(table->functions, low * 2),
+        .end = table->text_start + table_u32(table->functions, low * 2 + 2),
         .record = record,
         .is_outermost = flags & FLAG_TOP_FRAME,
         .moves_stack = flags & FLAG_WRITES_SP,
@@ -118,7 +112,7 @@ bool go_function_at(struct module *module, uint64_t address, struct go_function 
 // A table of values is a run of (change of value, length of code) pairs. -1 if it has none there.
 static int64_t value_at(const struct go_function *function, unsigned field, uint64_t address)
 {
-    uint32_t offset = u32_at(function->record, field), value = UINT32_MAX;
+    uint32_t offset = table_u32(function->record, field), value = UINT32_MAX;
     struct cursor c = cursor_at(function->table->values, offset);
     for (uint64_t pc = function->start; offset && cursor_left(&c);) {
         uint32_t change = (uint32_t)cursor_uleb(&c);
@@ -146,7 +140,8 @@ struct source_position go_position(const struct go_function *function, uint64_t 
     int64_t line = value_at(function, FIELD_LINE, address);
     if (file < 0 || line < 0)
         return (struct source_position){0};
-    uint32_t name = u32_at(table->units, u32_at(function->record, FIELD_UNIT) + (uint64_t)file);
+    uint32_t name =
+        table_u32(table->units, table_u32(function->record, FIELD_UNIT) + (uint64_t)file);
     return (struct source_position){.file = bytes_string(table->files, name),
                                     .line = (unsigned)line};
 }
@@ -155,19 +150,20 @@ const char *go_leave_inlined(const struct go_function *function, uint64_t *addre
 {
     const struct go_table *table = function->table;
     unsigned first_table = flags_field(table) + 1;
-    uint64_t table_count = u32_at(function->record, FIELD_TABLE_COUNT);
-    unsigned data_count = u32_at(function->record, flags_field(table)) >> 24;
+    uint64_t table_count = table_u32(function->record, FIELD_TABLE_COUNT);
+    unsigned data_count = table_u32(function->record, flags_field(table)) >> 24;
     if (!table->function_data || table_count <= INLINE_INDEX_TABLE ||
         data_count <= INLINE_TREE_DATA)
         return NULL;
     int64_t index = value_at(function, first_table + INLINE_INDEX_TABLE, *address);
-    uint32_t tree_offset = u32_at(function->record, first_table + table_count + INLINE_TREE_DATA);
+    uint32_t tree_offset =
+        table_u32(function->record, first_table + table_count + INLINE_TREE_DATA);
     if (index < 0 || tree_offset == UINT32_MAX)
         return NULL;
     struct bytes tree = elf_bytes_at(table->file, table->function_data + tree_offset);
     uint64_t name_field = table->is_1_20 ? (uint64_t)index * 4 + 1 : (uint64_t)index * 5 + 3;
     if ((name_field + 2) * 4 > tree.size)
         return NULL;
-    *address = function->start + u32_at(tree, name_field + 1);
-    return bytes_string(table->names, u32_at(tree, name_field));
+    *address = function->start + table_u32(tree, name_field + 1);
+    return bytes_string(table->names, table_u32(tree, name_field));
 }

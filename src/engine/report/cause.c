@@ -7,8 +7,6 @@
 #include <signal.h>
 
 enum {
-    PAGE = 4096,
-    NULL_PAGES = 64 << 10,  // Linux maps nothing below this
     STACK_PROBE = 64 << 10, // runtimes touch the stack this far ahead
     STACK_GAP = 1 << 20,
     RED_ZONE = 128,
@@ -77,7 +75,7 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
         const struct report_module *module =
             report_frame_module(a->process, &thread->frames.items[cycle->start]);
         writer_printf(&w, "a cycle of %zu frame%s in %s repeats", cycle->length,
-                      cycle->length == 1 ? "" : "s",
+                      plural(cycle->length),
                       module ? path_base_name(module->path) : "generated code");
     }
     conclude(a, CRASH_STACK_OVERFLOW, "%s %'zu times", writer_text(&w), cycle->count);

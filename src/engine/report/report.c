@@ -1,6 +1,6 @@
 #include "engine/report/report.h"
 
-#include "engine/base/file.h"
+#include "engine/base/os_release.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
@@ -110,20 +110,6 @@ static const char *utc_text(struct arena *arena, int64_t time)
                         day + 1, seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-static const char *os_name(struct arena *arena)
-{
-    static const char key[] = "PRETTY_NAME=";
-    struct bytes text;
-    if (!file_read(arena, NULL, "/etc/os-release", 4096, &text, NULL))
-        return NULL;
-    const char *value = strstr((const char *)text.data, key);
-    if (!value)
-        return NULL;
-    value += strlen(key);
-    value += *value == '"';
-    return arena_strndup(arena, value, strcspn(value, "\"\n"));
-}
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 
@@ -156,7 +142,7 @@ void report_init(struct arena *arena, struct report *report, int64_t when)
     *report = (struct report){
         .tool_version = INQUEST_VERSION,
         .time = utc_text(arena, when > 0 ? when : time(NULL)),
-        .os = os_name(arena),
+        .os = os_release_value(arena, NULL, "PRETTY_NAME"),
         .kernel = uname(&system) == 0 ? arena_strdup(arena, system.release) : NULL,
         .cpu = cpu_level(),
     };

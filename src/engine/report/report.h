@@ -165,10 +165,10 @@ struct report_crash {
     bool has_address;
     uint64_t address;
     enum crash_kind kind;
-    int frame;                    // of the first thread: the one that faulted, or NO_FRAME
-    bool after_start;             // a load failure that came at a function's first call
-    const char *summary;          // the cause in one line
-    VECTOR(const char *) details; // further analysis, a line each
+    int frame;           // of the first thread: the one that faulted, or NO_FRAME
+    bool after_start;    // a load failure that came at a function's first call
+    const char *summary; // the cause in one line
+    text_list details;   // further analysis, a line each
     const char *instruction;
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
@@ -187,13 +187,13 @@ struct report_process {
     int pid;
     const char *name;       // what to call it in a sentence
     const char *started_by; // its parent's name
-    VECTOR(const char *) command;
+    text_list command;
     const char *arch;
     struct report_crash *crash; // NULL for a process that is merely looked at
     VECTOR(struct report_thread) threads;
     VECTOR(struct report_module) modules;
     VECTOR(struct report_mapping) mappings;
-    VECTOR(const char *) incomplete;
+    text_list incomplete;
     VECTOR(struct report_advice) advice;
     report_coverages guard;
 };

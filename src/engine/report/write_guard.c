@@ -106,6 +106,6 @@ void page_write_coverage(struct page *page, const report_coverages *heaps)
     if (left_out) {
         page_print(page, INK_STRONG, "guard:");
         page_print(page, INK_PLAIN, " every block of %'zu more program%s (--full lists them)\n",
-                   left_out, left_out == 1 ? "" : "s");
+                   left_out, plural(left_out));
     }
 }

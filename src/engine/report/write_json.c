@@ -2,14 +2,6 @@
 
 enum { LEVELS_DOWN_TO_FRAMES = 6 };
 
-static void put_texts(struct json *json, const char *key, const char *const *texts, size_t count)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        json_put_string(json, NULL, texts[i]);
-    json_end_array(json);
-}
-
 static void put_values(struct json *json, const char *key, const report_values *values)
 {
     if (values->count == 0)
@@ -210,7 +202,7 @@ static void put_crash(struct json *json, const struct report_crash *crash)
         json_put_bool(json, "after_start", true);
     json_put_string(json, "summary", crash->summary);
     if (crash->details.count)
-        put_texts(json, "details", crash->details.items, crash->details.count);
+        json_put_strings(json, "details", crash->details.items, crash->details.count);
     json_put_string(json, "instruction", crash->instruction);
     json_put_string(json, "signature", crash->signature);
     json_put_string(json, "signature_basis", crash->signature_basis);
@@ -273,7 +265,7 @@ static void put_process(struct json *json, const struct report_process *process)
     json_put_integer(json, "pid", process->pid);
     json_put_string(json, "name", process->name);
     json_put_string(json, "started_by", process->started_by);
-    put_texts(json, "command", process->command.items, process->command.count);
+    json_put_strings(json, "command", process->command.items, process->command.count);
     json_put_string(json, "arch", process->arch);
     if (process->crash)
         put_crash(json, process->crash);
@@ -284,7 +276,7 @@ static void put_process(struct json *json, const struct report_process *process)
     put_modules(json, process);
     if (process->mappings.count)
         put_mappings(json, process);
-    put_texts(json, "incomplete", process->incomplete.items, process->incomplete.count);
+    json_put_strings(json, "incomplete", process->incomplete.items, process->incomplete.count);
     put_advice(json, process->advice.items, process->advice.count);
     put_coverage(json, &process->guard);
     json_end_object(json);

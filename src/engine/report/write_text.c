@@ -25,7 +25,7 @@ void page_write_headline(struct page *page)
                process->started_by ? process->started_by : "");
     if (!crash) {
         page_print(page, INK_PLAIN, " has %'zu thread%s\n", process->threads.count,
-                   process->threads.count == 1 ? "" : "s");
+                   plural(process->threads.count));
         return;
     }
     static const char *const verbs[] = {

@@ -48,7 +48,7 @@ struct snapshot {
     int pid;
     int inner_pid;    // in its own PID namespace, if that is not ours; else 0
     const char *name; // the kernel's short name for it, or NULL
-    VECTOR(const char *) command;
+    text_list command;
     int64_t time; // seconds since 1970, or 0 for now
 
     struct memory *memory;
@@ -66,7 +66,7 @@ struct snapshot {
     // Optional. Whether memory there is read later than the instant, from a process that ran on.
     bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
 
-    VECTOR(const char *) incomplete; // what its maker could not read, and why, for the report
+    text_list incomplete; // what its maker could not read, and why, for the report
 };
 
 const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-enum { PAGE = 4096, MAX_NOTES = 64 };
+enum { MAX_NOTES = 64 };
 
 struct mapped_module {
     struct module module;

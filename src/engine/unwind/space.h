@@ -31,7 +31,7 @@ struct space {
     VECTOR(struct module *) modules; // in order of address
     struct module *program;          // or NULL
     VECTOR(struct code_source *) sources;
-    VECTOR(const char *) notes; // for the report's `incomplete`
+    text_list notes; // for the report's `incomplete`
     VECTOR(struct space_advice) advice;
     bool read_stale; // set whenever a read may be newer than the snapshot
 

@@ -16,12 +16,6 @@ static uint64_t dynamic_number(const struct elf *elf, int64_t tag)
     return elf_dynamic_value(elf, tag, &value) ? value : 0;
 }
 
-static struct bytes dynamic_bytes(const struct elf *elf, int64_t tag)
-{
-    uint64_t address;
-    return elf_dynamic_value(elf, tag, &address) ? elf_bytes_at(elf, address) : (struct bytes){0};
-}
-
 static const char *name_at(struct bytes strings, uint64_t offset)
 {
     const char *name = bytes_string(bytes_clip(strings, offset, 16 * PATH_LIMIT), 0);
@@ -64,7 +58,7 @@ static void read_versions(struct arena *arena, struct binary *binary, struct byt
 {
     Elf64_Verneed need; // these records are the same in 32-bit files
     Elf64_Vernaux item;
-    for (struct bytes record = dynamic_bytes(binary->elf, DT_VERNEED);
+    for (struct bytes record = elf_dynamic_bytes(binary->elf, DT_VERNEED);
          read_record(record, &need, sizeof need); record = follow(record, need.vn_next))
         for (struct bytes aux = follow(record, need.vn_aux);
              read_record(aux, &item, sizeof item) && binary->versions.count < LIST_LIMIT;
@@ -76,7 +70,7 @@ static void read_versions(struct arena *arena, struct binary *binary, struct byt
                                        .weak = item.vna_flags & VER_FLG_WEAK});
     Elf64_Verdef definition;
     Elf64_Verdaux name;
-    for (struct bytes record = dynamic_bytes(binary->elf, DT_VERDEF);
+    for (struct bytes record = elf_dynamic_bytes(binary->elf, DT_VERDEF);
          read_record(record, &definition, sizeof definition) &&
          binary->versions.count < 2 * (size_t)LIST_LIMIT;
          record = follow(record, definition.vd_next))
@@ -103,12 +97,12 @@ static struct binary *binary_from_fd(struct arena *arena, int fd, const char *ro
         .identity = hash_bytes(HASH_START + status.st_dev, &status.st_ino, sizeof status.st_ino),
         .interpreter = bytes_string(elf_segment_bytes(elf, elf_find_segment(elf, PT_INTERP)), 0),
         .symbols = elf_symbols_of(elf, SHT_DYNSYM),
-        .symbol_versions = dynamic_bytes(elf, DT_VERSYM),
-        .gnu_hash = dynamic_bytes(elf, DT_GNU_HASH),
-        .hash = dynamic_bytes(elf, DT_HASH),
+        .symbol_versions = elf_dynamic_bytes(elf, DT_VERSYM),
+        .gnu_hash = elf_dynamic_bytes(elf, DT_GNU_HASH),
+        .hash = elf_dynamic_bytes(elf, DT_HASH),
     };
-    read_dynamic(arena, binary, dynamic_bytes(elf, DT_STRTAB));
-    read_versions(arena, binary, dynamic_bytes(elf, DT_STRTAB));
+    read_dynamic(arena, binary, elf_dynamic_bytes(elf, DT_STRTAB));
+    read_versions(arena, binary, elf_dynamic_bytes(elf, DT_STRTAB));
     vector_for_each (version, &binary->versions)
         must(map_put(arena, &binary->versions_by_index, version->index, version));
     return binary;
@@ -173,25 +167,19 @@ static bool answers(const struct binary *binary, size_t index, const struct symb
     return !version || cursor_u16(&c) <= VERSION_INDEX_MASK || version->index == VER_NDX_GLOBAL + 1;
 }
 
-static uint32_t word_at(struct bytes table, uint64_t index)
-{
-    struct cursor c = cursor_at(table, index * 4);
-    return cursor_u32(&c);
-}
-
 static bool find_by_gnu_hash(const struct binary *binary, const struct symbol_query *query)
 {
     struct bytes table = binary->gnu_hash;
-    uint64_t bucket_count = word_at(table, 0), first = word_at(table, 1);
-    uint64_t bloom_count = word_at(table, 2), word_size = binary->elf->word_size;
+    uint64_t bucket_count = table_u32(table, 0), first = table_u32(table, 1);
+    uint64_t bloom_count = table_u32(table, 2), word_size = binary->elf->word_size;
     struct cursor bloom =
         cursor_at(table, 16 + (query->hash / (word_size * 8) & (bloom_count - 1)) * word_size);
     if (!bucket_count || !(cursor_uint(&bloom, word_size) >> query->hash % (word_size * 8) & 1))
         return false;
     uint64_t buckets = 4 + bloom_count * word_size / 4;
-    uint64_t index = word_at(table, buckets + query->hash % bucket_count);
+    uint64_t index = table_u32(table, buckets + query->hash % bucket_count);
     for (uint64_t steps = 0; index && index >= first && steps < LIST_LIMIT; index++, steps++) {
-        uint32_t hash = word_at(table, buckets + bucket_count + index - first);
+        uint32_t hash = table_u32(table, buckets + bucket_count + index - first);
         if ((hash ^ query->hash) <= 1 && answers(binary, index, query))
             return true;
         if (hash & 1) // the end of a chain
@@ -202,16 +190,16 @@ static bool find_by_gnu_hash(const struct binary *binary, const struct symbol_qu
 
 static bool find_by_sysv_hash(const struct binary *binary, const struct symbol_query *query)
 {
-    uint32_t hash = 0, bucket_count = word_at(binary->hash, 0);
+    uint32_t hash = 0, bucket_count = table_u32(binary->hash, 0);
     for (const char *c = query->name; *c; c++) {
         hash = (hash << 4) + (uint8_t)*c;
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
-    uint64_t index = bucket_count ? word_at(binary->hash, 2 + hash % bucket_count) : 0;
+    uint64_t index = bucket_count ? table_u32(binary->hash, 2 + hash % bucket_count) : 0;
     for (uint64_t steps = 0; index && steps < LIST_LIMIT; steps++) {
         if (answers(binary, index, query))
             return true;
-        index = word_at(binary->hash, 2 + bucket_count + index);
+        index = table_u32(binary->hash, 2 + bucket_count + index);
     }
     return false;
 }
@@ -225,7 +213,8 @@ bool binary_defines_symbol(const struct binary *binary, const struct symbol_quer
 static struct relocation_table table_of(const struct elf *elf, int64_t start_tag, int64_t size_tag,
                                         bool has_addends, uint64_t skipped)
 {
-    struct bytes all = bytes_clip(dynamic_bytes(elf, start_tag), 0, dynamic_number(elf, size_tag));
+    struct bytes all =
+        bytes_clip(elf_dynamic_bytes(elf, start_tag), 0, dynamic_number(elf, size_tag));
     return (struct relocation_table){
         .entries = cursor_at(all, skipped * elf->word_size * (has_addends ? 3 : 2)),
         .has_addends = has_addends,

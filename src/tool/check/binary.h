@@ -19,7 +19,7 @@ struct binary {
     const char *root;  // under which elf->path was opened
     uint64_t identity; // the same for every path to one file
     const char *interpreter, *soname, *rpath, *runpath;
-    names needed;
+    text_list needed;
     VECTOR(struct version) versions;
     struct map versions_by_index;
     uint64_t flags; // DF_1_

@@ -181,7 +181,7 @@ static void check_folder(struct checker *checker, const char *folder, int depth,
 {
     SCRATCH_ARENA(scratch);
     struct error err;
-    names entries;
+    text_list entries;
     if (depth > DEPTH_LIMIT || !list_folder(&scratch, NULL, folder, &entries)) {
         error_set_errno(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot read %s", folder);
         names_add(checker->arena, &out->unreadable, err.message);

@@ -38,7 +38,7 @@ enum verdict finding_verdict(const struct finding *finding)
     return finding->problems.count ? finding->problems.items[0]->verdict : VERDICT_RUNS;
 }
 
-bool names_contain(const names *list, const char *name)
+bool names_contain(const text_list *list, const char *name)
 {
     vector_for_each (known, list)
         if (text_equal(*known, name))
@@ -46,19 +46,19 @@ bool names_contain(const names *list, const char *name)
     return false;
 }
 
-void names_push(struct arena *arena, names *list, const char *name, size_t length)
+void names_push(struct arena *arena, text_list *list, const char *name, size_t length)
 {
     const char *copy = must(arena_strndup(arena, name, length));
     must_push(arena, list, copy);
 }
 
-void names_add(struct arena *arena, names *list, const char *name)
+void names_add(struct arena *arena, text_list *list, const char *name)
 {
     if (!names_contain(list, name))
         names_push(arena, list, name, SIZE_MAX);
 }
 
-const char *names_text(struct arena *arena, const names *list, size_t total)
+const char *names_text(struct arena *arena, const text_list *list, size_t total)
 {
     struct writer text = writer_to_arena(arena);
     size_t shown = min_u64(list->count, NAMES_SHOWN);
@@ -69,9 +69,9 @@ const char *names_text(struct arena *arena, const names *list, size_t total)
     return writer_text(&text);
 }
 
-const char *symbols_text(struct arena *arena, const names *symbols, size_t total)
+const char *symbols_text(struct arena *arena, const text_list *symbols, size_t total)
 {
-    names shown = {0};
+    text_list shown = {0};
     for (size_t i = 0; i < min_u64(symbols->count, NAMES_SHOWN); i++)
         must_push(arena, &shown, name_of_symbol(arena, symbols->items[i]));
     return names_text(arena, &shown, total);

@@ -6,8 +6,6 @@
 #include "engine/base/vector.h"
 #include "tool/decode/isa.h"
 
-typedef VECTOR(const char *) names;
-
 enum verdict { VERDICT_RUNS, VERDICT_UNSURE, VERDICT_FAILS }; // from best to worst
 enum file_kind { KIND_PROGRAM, KIND_LIBRARY, KIND_OBJECT, KIND_ARCHIVE, KIND_LINK };
 
@@ -18,10 +16,10 @@ struct problem {
     const char *culprit; // where it comes from; the same, unless more is known
     bool inferred;       // the culprit is a guess from this machine's toolchain
     const char *summary; // completes "FILE will not start: "
-    names evidence;      // a line each
+    text_list evidence;  // a line each
     const char *remedy;
 
-    names symbols;        // the symbols or functions concerned, as the file spells them
+    text_list symbols;    // the symbols or functions concerned, as the file spells them
     isa_set lacking;      // of a problem with instructions
     unsigned level;       // of a problem with a mark
     bool mark_is_false;   // no instruction bears it out
@@ -37,21 +35,21 @@ struct least_machine {
     isa_set features;
     isa_set optional; // used only where the processor has them
     const char *glibc, *kernel, *interpreter;
-    names versions;  // the newest of each family other than glibc's
-    names libraries; // those that the machine must supply
+    text_list versions;  // the newest of each family other than glibc's
+    text_list libraries; // those that the machine must supply
 };
 
 struct finding {
     const char *path;
     enum file_kind kind;
     VECTOR(struct problem *) problems;
-    names notes; // what was assumed or could not be checked
+    text_list notes; // what was assumed or could not be checked
     struct least_machine least;
 };
 
 struct findings {
     VECTOR(struct finding *) files;
-    names unreadable; // a line for each input that could not be checked
+    text_list unreadable; // a line for each input that could not be checked
 };
 
 struct problem *finding_add_problem(struct arena *arena, struct finding *finding, const char *id,
@@ -61,12 +59,12 @@ void problem_add_evidence(struct arena *arena, struct problem *problem, const ch
     PRINTF_LIKE(3, 4);
 enum verdict finding_verdict(const struct finding *finding);
 
-bool names_contain(const names *list, const char *name);
+bool names_contain(const text_list *list, const char *name);
 // Adds a copy of the first `length` bytes.
-void names_push(struct arena *arena, names *list, const char *name, size_t length);
+void names_push(struct arena *arena, text_list *list, const char *name, size_t length);
 // Adds a copy, unless the list has the name.
-void names_add(struct arena *arena, names *list, const char *name);
+void names_add(struct arena *arena, text_list *list, const char *name);
 // "a, b, c and 7 more", where the list is the first of `total` names.
-const char *names_text(struct arena *arena, const names *list, size_t total);
+const char *names_text(struct arena *arena, const text_list *list, size_t total);
 // The same for symbols, which it demangles.
-const char *symbols_text(struct arena *arena, const names *symbols, size_t total);
+const char *symbols_text(struct arena *arena, const text_list *symbols, size_t total);

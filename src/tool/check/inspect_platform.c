@@ -146,7 +146,7 @@ static const char *find_nearby(struct inspection *in, const char *name)
     static const char *const around[] = {"", "/..", "/../lib", "/../lib64"};
     const struct place *origin = &in->load.objects.items[0]->origin;
     const char *root = origin->travels ? NULL : in->target->root, *home = origin->path;
-    names folders = {0}, inside;
+    text_list folders = {0}, inside;
     for (size_t i = 0; i < COUNT(around); i++)
         must_push(in->scratch, &folders, around[i]);
     list_folder(in->scratch, root, home, &inside);

@@ -39,7 +39,7 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
     problem->passes_loader = true;
 
     size_t total = 0;
-    names members = {0};
+    text_list members = {0};
     vector_for_each (holder, &code->holders) {
         if (!((holder->needed | (sure ? 0 : holder->doubtful)) & lacking))
             continue;

@@ -37,7 +37,7 @@ static bool is_unresolved(struct inspection *in, const struct loaded *object,
 }
 
 struct unresolved {
-    names symbols;
+    text_list symbols;
     size_t total;
     bool at_start, versioned;
 };
@@ -84,7 +84,7 @@ static void report_unresolved(struct inspection *in, const struct loaded *object
         problem_add_evidence(in->arena, problem,
                              "it dies with \"symbol lookup error\" at the first call");
 
-    names suspects = {0};
+    text_list suspects = {0};
     vector_for_each (name, &object->binary->needed) {
         const struct loaded *library = load_find(&in->load, *name);
         if (library && !library->system)

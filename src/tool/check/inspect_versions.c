@@ -99,7 +99,7 @@ static void note_least_version(struct inspection *in, const char *version)
 static void explain_version(struct inspection *in, struct problem *problem,
                             const struct binary *binary, const struct version *need)
 {
-    names symbols = {0};
+    text_list symbols = {0};
     size_t total = 0, weak = 0;
     for (size_t i = 0; i < binary->symbols.count; i++) {
         if (binary_symbol_version(binary, i) != need)
@@ -135,7 +135,7 @@ static const char *what_target_has(struct inspection *in, const struct version *
     const char *glibc = in->load.glibc, *newest = NULL;
     if (glibc && library->system && text_starts_with(need->name, "GLIBC_"))
         return arena_printf(in->scratch, "%s has glibc %s", in->target->noun, glibc);
-    names defined = library->listed ? library->listed->versions : (names){0};
+    text_list defined = library->listed ? library->listed->versions : (text_list){0};
     if (!library->listed && library->binary)
         vector_for_each (version, &library->binary->versions)
             if (!version->library)

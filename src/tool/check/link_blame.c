@@ -13,7 +13,7 @@ static void blame_mark(struct checker *checker, const struct link_command *comma
 {
     SCRATCH_ARENA(scratch);
     unsigned allowed = isa_level_reached(checker->target->processor.features);
-    names marked = {0};
+    text_list marked = {0};
     size_t first = 0; // a start file, if one is marked, since no rebuilding gets around that
     vector_for_each (input, inputs) {
         if (elf_marked_level(input->elf) <= allowed)
@@ -65,7 +65,7 @@ static void blame_symbols(struct checker *checker, const object_files *inputs,
                           struct problem *problem)
 {
     SCRATCH_ARENA(scratch);
-    names guilty = {0};
+    text_list guilty = {0};
     vector_for_each (input, inputs)
         if (is_at_fault(input, problem))
             must_push(&scratch, &guilty, input->member);
@@ -105,11 +105,11 @@ struct sighting {
     const char *archive, *shared, *runtime, *foreign;
 };
 
-static names search_folders(struct arena *arena, const struct link_command *command,
-                            const struct architecture *architecture)
+static text_list search_folders(struct arena *arena, const struct link_command *command,
+                                const struct architecture *architecture)
 {
     const char *sysroot = command->sysroot ? command->sysroot : "";
-    names folders = {0};
+    text_list folders = {0};
     vector_for_each (folder, &command->search_folders)
         must_push(arena, &folders,
                   link_command_path(arena, command,
@@ -120,7 +120,7 @@ static names search_folders(struct arena *arena, const struct link_command *comm
     if (!architecture || text_contains(linker, "lld") || text_contains(linker, "mold") ||
         names_contain(&command->words, "-nostdlib"))
         return folders; // only GNU's linkers have folders of their own
-    names own = glibc_default_folders(arena, NULL, architecture);
+    text_list own = glibc_default_folders(arena, NULL, architecture);
     must_push(arena, &own, "/usr/local/lib");
     must_push(arena, &own, arena_printf(arena, "/usr/local/lib/%s", architecture->triplet));
     vector_for_each (folder, &own)
@@ -145,7 +145,7 @@ static void look_at(struct arena *arena, const char *path, const struct architec
         *place = path;
 }
 
-static struct sighting look_for(struct arena *arena, const names *folders, const char *name,
+static struct sighting look_for(struct arena *arena, const text_list *folders, const char *name,
                                 const struct architecture *architecture)
 {
     struct sighting seen = {0};
@@ -162,7 +162,7 @@ static struct sighting look_for(struct arena *arena, const names *folders, const
     }
     const char *start = arena_printf(arena, "lib%s.so.", name);
     for (size_t i = 0; i < folders->count && !seen.archive && !seen.shared; i++) {
-        names files;
+        text_list files;
         list_folder(arena, NULL, folders->items[i], &files);
         vector_for_each (file, &files)
             if (text_starts_with(*file, start))
@@ -217,7 +217,7 @@ struct finding *link_find_missing_libraries(struct arena *arena, const struct li
     const struct elf *object =
         command->first_object ? elf_open(&scratch, NULL, command->first_object, NULL) : NULL;
     const struct architecture *architecture = object ? architecture_of(object) : NULL;
-    names folders = search_folders(&scratch, command, architecture), reported = {0};
+    text_list folders = search_folders(&scratch, command, architecture), reported = {0};
     struct finding *finding = must(arena_new(arena, struct finding));
     *finding = (struct finding){must(arena_strdup(arena, command->output)), KIND_LINK};
     vector_for_each (library, &command->libraries) {

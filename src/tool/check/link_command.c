@@ -69,7 +69,7 @@ static const char *take_word(char **text)
 }
 
 static void expand_word(struct arena *arena, const struct link_command *command, const char *word,
-                        int depth, names *out)
+                        int depth, text_list *out)
 {
     struct bytes file;
     if (word[0] != '@' || depth == RESPONSE_DEPTH || out->count > WORD_LIMIT ||
@@ -84,7 +84,8 @@ static void expand_word(struct arena *arena, const struct link_command *command,
 }
 
 // The value of "-Lx", "-L x", "--library-path=x" or "--library-path x" at words[*i]; or NULL.
-static const char *option_value(const names *words, size_t *i, const char *letter, const char *name)
+static const char *option_value(const text_list *words, size_t *i, const char *letter,
+                                const char *name)
 {
     const char *word = words->items[*i];
     if (text_equal(word, letter) || text_equal(word, name))
@@ -113,7 +114,7 @@ void link_command_parse(struct arena *arena, struct link_command *command)
 {
     static const char *const other_work[] = {
         "-r", "-Ur", "--relocatable", "--version", "--help", "-V=full", NULL};
-    names words = {0};
+    text_list words = {0};
     for (size_t i = 1; i < command->words.count; i++)
         expand_word(arena, command, command->words.items[i], 0, &words);
     bool other = false, go = is_go_linker(command->linker);
@@ -152,7 +153,7 @@ static char *link_again(struct arena *arena, const struct link_command *command)
     const char *folder = is_go_linker(command->linker) ? NULL : folder_make_temporary(arena, NULL);
     if (!folder)
         return NULL;
-    names words = {0};
+    text_list words = {0};
     for (size_t i = 0; i < command->words.count;
          i++) // less those that would rewrite the build's files
         if (!option_value(&command->words, &i, NULL, "--dependency-file") &&

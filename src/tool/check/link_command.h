@@ -13,14 +13,14 @@ struct link_library {
 
 struct link_command {
     const char *linker; // its executable
-    names words;        // as it was given them
+    text_list words;    // as it was given them
     const char *const *environment;
     const char *folder;
 
     const char *output;
     const char *level_option; // "-z x86-64-v3", or NULL
     const char *sysroot, *first_object;
-    names search_folders;
+    text_list search_folders;
     VECTOR(struct link_library) libraries;
     bool makes_loadable; // as opposed to an object, or a version text
 };

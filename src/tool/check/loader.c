@@ -16,7 +16,7 @@ struct loader {
     const struct target *target;
     struct load load;
     struct ld_cache cache;
-    names default_folders, subfolders;
+    text_list default_folders, subfolders;
     struct loaded *itself;
     size_t effort;        // in bytes of the paths and lists gone through
     bool profile_applies; // it lists the libraries for this kind of loader
@@ -167,7 +167,7 @@ static void try_list(struct loader *loader, struct search *search, const struct 
 {
     if (!list || is_over(search) || !spend(loader, strlen(list) * 16))
         return;
-    names folders = split_folders(loader->arena, list, separators);
+    text_list folders = split_folders(loader->arena, list, separators);
     for (size_t i = 0; i < folders.count && !is_over(search) && !loader->load.gave_up; i++) {
         struct place folder = expand(loader, owner, folders.items[i]);
         if (spend(loader, (256 + strlen(folder.path) + strlen(search->name)) * 4))
@@ -371,7 +371,7 @@ static void load_preloads(struct loader *loader, const struct loaded *file)
         file_read(loader->arena, target->root, "/etc/ld.so.preload", PATH_LIMIT, &listed, NULL);
     const char *all = arena_printf(loader->arena, "%s %s", target->preload ? target->preload : "",
                                    (const char *)listed.data);
-    names preloads = split_folders(loader->arena, all, ": \t\n");
+    text_list preloads = split_folders(loader->arena, all, ": \t\n");
     vector_for_each (name, &preloads)
         if (strcmp(*name, ".") != 0)
             load_library(loader, file, *name, true);

@@ -19,7 +19,7 @@ struct place {
 struct loaded {
     const struct binary *binary; // NULL for a library that only a profile tells of
     const char *path;            // to show
-    names aliases;               // the names under which it was asked for
+    text_list aliases;           // the names under which it was asked for
     struct place origin;
     const struct loaded *needed_by; // NULL for the file itself
     bool system;                    // the target's distribution supplies it

@@ -14,7 +14,7 @@ enum { PROFILE_VERSION = 1, PROFILE_SIZE_LIMIT = 16 << 20 };
 struct profile_library {
     const char *name;
     const char *release; // "1.2.13" where libz.so.1 is libz.so.1.2.13; or NULL
-    names versions;      // those that it defines, for a few well-known libraries
+    text_list versions;  // those that it defines, for a few well-known libraries
 };
 
 struct profile {
@@ -23,7 +23,7 @@ struct profile {
     const char *host, *os, *image, *kernel, *glibc;
     struct processor processor;
     uint64_t page_size; // or 0
-    names interpreters;
+    text_list interpreters;
     VECTOR(struct profile_library) libraries; // for glibc's loader if there is one, else musl's
 };
 

@@ -13,9 +13,9 @@ struct words {
     size_t count;
 };
 
-static names split_words(struct arena *arena, char *text)
+static text_list split_words(struct arena *arena, char *text)
 {
-    names words = {0};
+    text_list words = {0};
     for (char *word; (word = strsep(&text, " \t\n\v\f"));) {
         word += strspn(word, ">|`"); // quoting in mail and in Markdown
         word[strcspn(word, "`")] = '\0';
@@ -165,7 +165,7 @@ static bool read_profile(struct arena *arena, struct profile *profile, struct wo
 
 static bool has_word(struct words words, const char *word)
 {
-    return names_contain(&(names){words.items, words.count}, word);
+    return names_contain(&(text_list){words.items, words.count}, word);
 }
 
 static bool has_any_word(struct words words, const char *const *wanted)
@@ -221,7 +221,7 @@ struct profile *profile_parse(struct arena *arena, char *text, const char *name,
         error_set(err, "%s is the script that writes a profile; run it there with sh", name);
         return NULL;
     }
-    names all = split_words(arena, text);
+    text_list all = split_words(arena, text);
     size_t start = all.count; // the last, since a terminal may have echoed the script before it
     while (start > 0 && !text_equal(all.items[start - 1], "inquest-profile:"))
         start--;

@@ -1,6 +1,7 @@
 #include "tool/check/profile.h"
 
 #include "engine/base/file.h"
+#include "engine/base/os_release.h"
 #include "engine/base/text.h"
 #include "tool/check/system_files.h"
 #include "tool/support/must.h"
@@ -175,7 +176,7 @@ static const char *processor_flags(struct arena *arena)
 }
 
 // The pattern is of a base name. glob() would bring the user database into inquest-static.
-static void add_matches(struct arena *arena, names *paths, const char *pattern)
+static void add_matches(struct arena *arena, text_list *paths, const char *pattern)
 {
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(pattern), pattern);
     struct dirent **entries = NULL;
@@ -191,7 +192,7 @@ static void add_matches(struct arena *arena, names *paths, const char *pattern)
 
 static const char *interpreters(struct arena *arena)
 {
-    names paths = {0}, patterns = split_folders(arena, LOADERS, " ");
+    text_list paths = {0}, patterns = split_folders(arena, LOADERS, " ");
     vector_for_each (pattern, &patterns)
         add_matches(arena, &paths, *pattern);
     struct writer text = writer_to_arena(arena);
@@ -200,7 +201,7 @@ static const char *interpreters(struct arena *arena)
     return writer_text(&text);
 }
 
-static void add_folders(struct arena *arena, names *paths, names folders)
+static void add_folders(struct arena *arena, text_list *paths, text_list folders)
 {
     vector_for_each (folder, &folders) {
         add_matches(arena, paths, arena_printf(arena, "%s/*.so", *folder));
@@ -209,10 +210,10 @@ static void add_folders(struct arena *arena, names *paths, names folders)
 }
 
 // In the order in which the loader would find them, each name once.
-static names library_paths(struct arena *arena, const struct architecture *architecture,
-                           bool has_glibc)
+static text_list library_paths(struct arena *arena, const struct architecture *architecture,
+                               bool has_glibc)
 {
-    names all = {0}, first = {0}, seen = {0};
+    text_list all = {0}, first = {0}, seen = {0};
     add_folders(arena, &all, split_folders(arena, getenv("LD_LIBRARY_PATH"), ":"));
     struct ld_cache cache = has_glibc ? ld_cache_open(arena, NULL) : (struct ld_cache){0};
     struct cached_library library;
@@ -241,7 +242,7 @@ static void put_versions(struct arena *arena, struct writer *out, const char *pa
         return;
     struct writer text = writer_to_arena(arena);
     writer_puts(&text, path_base_name(path));
-    names found = {0}; // with those that it needs of its sister library, as the script has them
+    text_list found = {0}; // with those that it needs of its sister library, as the script has them
     vector_for_each (version, &library->versions)
         if (regexec(&wanted, version->name, 0, NULL, 0) == 0)
             names_add(arena, &found, version->name);
@@ -251,7 +252,7 @@ static void put_versions(struct arena *arena, struct writer *out, const char *pa
     put_fact(out, "versions:", writer_text(&text));
 }
 
-static void put_libraries(struct arena *arena, struct writer *out, names paths)
+static void put_libraries(struct arena *arena, struct writer *out, text_list paths)
 {
 #define TABLE_ROW(library, pattern) {library, pattern},
     static const char *const versioned[][2] = {VERSIONED_LIBRARIES(TABLE_ROW)};

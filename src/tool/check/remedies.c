@@ -1,6 +1,7 @@
 #include "tool/check/remedies.h"
 
 #include "engine/base/file.h"
+#include "engine/base/os_release.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/check/archive.h"

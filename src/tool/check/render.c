@@ -103,14 +103,6 @@ void findings_write_text(struct writer *out, const struct findings *findings,
         writer_printf(out, "note: %s\n", target->assumption);
 }
 
-static void put_names(struct json *json, const char *key, const names *list)
-{
-    json_begin_array(json, key);
-    vector_for_each (name, list)
-        json_put_string(json, NULL, *name);
-    json_end_array(json);
-}
-
 static void put_features(struct json *json, const char *key, isa_set features)
 {
     json_begin_array(json, key);
@@ -136,7 +128,7 @@ static void put_problem(struct json *json, const struct problem *problem)
     json_put_string(json, "detail", writer_text(&detail));
     json_put_string(json, "remedy", problem->remedy);
     if (problem->symbols.count)
-        put_names(json, "symbols", &problem->symbols);
+        json_put_strings(json, "symbols", problem->symbols.items, problem->symbols.count);
     if (problem->lacking)
         put_features(json, "extensions", problem->lacking);
     json_end_object(json);
@@ -152,8 +144,8 @@ static void put_least(struct json *json, const struct least_machine *least)
     json_put_string(json, "glibc", least->glibc);
     json_put_string(json, "kernel", least->kernel);
     json_put_string(json, "interpreter", least->interpreter);
-    put_names(json, "versions", &least->versions);
-    put_names(json, "libraries", &least->libraries);
+    json_put_strings(json, "versions", least->versions.items, least->versions.count);
+    json_put_strings(json, "libraries", least->libraries.items, least->libraries.count);
     json_end_object(json);
 }
 
@@ -192,11 +184,11 @@ void findings_write_json(struct writer *out, const struct findings *findings,
         json_end_array(&json);
         if (finding->least.arch)
             put_least(&json, &finding->least);
-        put_names(&json, "notes", &finding->notes);
+        json_put_strings(&json, "notes", finding->notes.items, finding->notes.count);
         json_end_object(&json);
     }
     json_end_array(&json);
-    put_names(&json, "unreadable", &findings->unreadable);
+    json_put_strings(&json, "unreadable", findings->unreadable.items, findings->unreadable.count);
     json_end_object(&json);
     writer_puts(out, "\n");
 }

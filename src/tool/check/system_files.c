@@ -105,9 +105,9 @@ static bool is_library_folder(const char *text)
 }
 
 // They are the only run of strings in it that look like "/usr/lib64/".
-static names folders_built_into(struct arena *arena, struct bytes loader)
+static text_list folders_built_into(struct arena *arena, struct bytes loader)
 {
-    names folders = {0};
+    text_list folders = {0};
     const uint8_t *end = loader.data + loader.size;
     for (const uint8_t *at = loader.data;
          !folders.count && (at = memmem(at, (size_t)(end - at), "\0/", 2)); at++) {
@@ -127,10 +127,10 @@ static struct bytes constants_of(const struct binary *binary)
     return section && section->size ? elf_section_bytes(binary->elf, section) : binary->elf->bytes;
 }
 
-names glibc_default_folders(struct arena *arena, const struct binary *loader,
-                            const struct architecture *architecture)
+text_list glibc_default_folders(struct arena *arena, const struct binary *loader,
+                                const struct architecture *architecture)
 {
-    names folders = {0};
+    text_list folders = {0};
     if (loader && constants_of(loader).size)
         folders = folders_built_into(arena, constants_of(loader));
     if (folders.count)
@@ -142,14 +142,14 @@ names glibc_default_folders(struct arena *arena, const struct binary *loader,
                          ":");
 }
 
-names musl_default_folders(struct arena *arena, const char *root,
-                           const struct architecture *architecture)
+text_list musl_default_folders(struct arena *arena, const char *root,
+                               const struct architecture *architecture)
 {
     const char *path = arena_printf(arena, "/etc/ld-musl-%s.path", architecture->musl_name);
     struct bytes list;
     if (!file_read(arena, root, path, SMALL_FILE, &list, NULL))
         return split_folders(arena, "/lib:/usr/local/lib:/usr/lib", ":");
-    names folders = {0}, parts = split_folders(arena, (const char *)list.data, ":\n");
+    text_list folders = {0}, parts = split_folders(arena, (const char *)list.data, ":\n");
     vector_for_each (part, &parts)
         if (**part == '/')
             must_push(arena, &folders, *part);
@@ -178,7 +178,7 @@ const char *glibc_version_of(struct arena *arena, const char *root, const struct
     const char *version = version_in_banner(arena, loader); // there since 2.33
     if (version || !loader)
         return version;
-    names folders = glibc_default_folders(arena, loader, architecture);
+    text_list folders = glibc_default_folders(arena, loader, architecture);
     for (size_t i = 0; i < folders.count && !version; i++)
         version = version_in_banner(
             arena,
@@ -201,23 +201,9 @@ const char *library_release(struct arena *arena, const char *path)
                : NULL;
 }
 
-const char *os_release_value(struct arena *arena, const char *root, const char *key)
+text_list split_folders(struct arena *arena, const char *list, const char *separators)
 {
-    struct bytes file;
-    if (!file_read(arena, root, "/etc/os-release", SMALL_FILE, &file, NULL))
-        return NULL;
-    const char *start = arena_printf(arena, "\n%s=", key);
-    const char *line = strstr(arena_printf(arena, "\n%s", (const char *)file.data), start);
-    if (!line)
-        return NULL;
-    line += strlen(start);
-    line += strspn(line, "\"'");
-    return must(arena_strndup(arena, line, strcspn(line, "\"'\n")));
-}
-
-names split_folders(struct arena *arena, const char *list, const char *separators)
-{
-    names folders = {0};
+    text_list folders = {0};
     for (char *rest = list && *list ? must(arena_strdup(arena, list)) : NULL; rest;) {
         const char *folder = strsep(&rest, separators);
         must_push(arena, &folders, *folder ? folder : ".");
@@ -225,14 +211,9 @@ names split_folders(struct arena *arena, const char *list, const char *separator
     return folders;
 }
 
-static int by_name(const void *a, const void *b)
+bool list_folder(struct arena *arena, const char *root, const char *folder, text_list *out)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-bool list_folder(struct arena *arena, const char *root, const char *folder, names *out)
-{
-    *out = (names){0};
+    *out = (text_list){0};
     DIR *listing = folder_open(root, folder);
     if (!listing)
         return false;
@@ -241,6 +222,6 @@ bool list_folder(struct arena *arena, const char *root, const char *folder, name
             names_push(arena, out, entry->d_name, SIZE_MAX);
     closedir(listing);
     if (out->count)
-        qsort(out->items, out->count, sizeof *out->items, by_name);
+        qsort(out->items, out->count, sizeof *out->items, text_compare_elements);
     return true;
 }

@@ -25,10 +25,10 @@ bool ld_cache_entry(const struct ld_cache *cache, size_t index,
 size_t ld_cache_find(const struct ld_cache *cache, const char *name, size_t start);
 
 // The folders that are built into glibc's loader; the usual ones if `loader` is NULL.
-names glibc_default_folders(struct arena *arena, const struct binary *loader,
-                            const struct architecture *architecture);
-names musl_default_folders(struct arena *arena, const char *root,
-                           const struct architecture *architecture);
+text_list glibc_default_folders(struct arena *arena, const struct binary *loader,
+                                const struct architecture *architecture);
+text_list musl_default_folders(struct arena *arena, const char *root,
+                               const struct architecture *architecture);
 const char *musl_loader_path(struct arena *arena, const struct architecture *architecture);
 
 // "2.36", or NULL if there is no glibc.
@@ -38,10 +38,7 @@ const char *glibc_version_of(struct arena *arena, const char *root, const struct
 // The "1.2.13" of libz.so.1.2.13, if that is what libz.so.1 at `path` stands for; or NULL.
 const char *library_release(struct arena *arena, const char *path);
 
-// A value from /etc/os-release, or NULL.
-const char *os_release_value(struct arena *arena, const char *root, const char *key);
-
 // Splits a search path. An empty part is the current folder.
-names split_folders(struct arena *arena, const char *list, const char *separators);
+text_list split_folders(struct arena *arena, const char *list, const char *separators);
 // The sorted names in a folder, without "." and "..". False if it cannot be read.
-bool list_folder(struct arena *arena, const char *root, const char *folder, names *out);
+bool list_folder(struct arena *arena, const char *root, const char *folder, text_list *out);

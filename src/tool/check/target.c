@@ -1,6 +1,7 @@
 #include "tool/check/target.h"
 
 #include "engine/base/file.h"
+#include "engine/base/os_release.h"
 #include "engine/base/text.h"
 #include "tool/check/system_files.h"
 #include "tool/support/must.h"

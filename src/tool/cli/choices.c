@@ -8,7 +8,7 @@
 
 const char *const *option_choices(struct arena *arena, const struct command_option *option)
 {
-    VECTOR(const char *) choices = {0};
+    text_list choices = {0};
     must_push(arena, &choices, NULL);
     struct error expected;
     if (!option->value || option->set(arena, option->target, "no-such-choice", &expected))

@@ -36,10 +36,7 @@ bool set_text(struct arena *arena, void *target, const char *value, struct error
 
 bool add_text(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    VECTOR(const char *) texts;
-    memcpy(&texts, target, sizeof texts); // each VECTOR is a type of its own
-    must_push(arena, &texts, value);
-    memcpy(target, &texts, sizeof texts);
+    must_push(arena, (text_list *)target, value);
     return *value || error_set(err, "a value");
 }
 

@@ -47,7 +47,7 @@ static bool index_file(const char *path, const struct file_search *search, size_
 
 static int index_main(struct arena *arena, int argc, char **argv)
 {
-    VECTOR(const char *) debug_dirs = {0};
+    text_list debug_dirs = {0};
     size_t threads = 0;
     const struct command_option options[] = {
         {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,

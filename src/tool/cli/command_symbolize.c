@@ -15,8 +15,8 @@ extern const struct command command_symbolize;
 
 struct request {
     const char *log; // NULL for standard input
-    VECTOR(const char *) programs;
-    VECTOR(const char *) debug_dirs;
+    text_list programs;
+    text_list debug_dirs;
     bool no_cache;
     struct annotate_options annotate;
     struct output output;

@@ -7,7 +7,7 @@
 struct request {
     const char *file, *section;
     bool demangles;
-    VECTOR(const char *) debug_dirs;
+    text_list debug_dirs;
     struct addr2line_style style;
     struct symbolizer_options options;
 };

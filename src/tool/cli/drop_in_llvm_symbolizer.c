@@ -9,7 +9,7 @@
 
 struct request {
     struct llvm_options options;
-    VECTOR(const char *) debug_dirs;
+    text_list debug_dirs;
     bool demangles, short_names, uses_debuginfod;
 };
 

@@ -19,14 +19,6 @@
 enum { VERSION = 1, ORDER_LIMIT = 1 << 20, MOST_EVENTS = 1000 };
 enum { BUFFER_SIZE = 16 << 10 };
 
-static void put_texts(struct json *json, const char *key, const text_list *texts)
-{
-    json_begin_array(json, key);
-    vector_for_each (text, texts)
-        json_put_string(json, NULL, *text);
-    json_end_array(json);
-}
-
 static text_list load_texts(struct arena *arena, const json_t *object, const char *key)
 {
     text_list texts = {0};
@@ -52,13 +44,13 @@ bool order_write(const char *shared, const struct container_order *order, struct
     json_put_string(&json, "try", order->try_tag);
     json_put_number(&json, "timeout", order->timeout);
     json_put_bool(&json, "full", order->full);
-    put_texts(&json, "debug_dirs", &order->debug_dirs);
+    json_put_strings(&json, "debug_dirs", order->debug_dirs.items, order->debug_dirs.count);
     json_put_string(&json, "guard", order->guard);
     json_put_string(&json, "guard_library", order->guard_library);
     json_put_bool(&json, "observe", order->observe);
     json_put_bool(&json, "observe_values", order->observe_values);
     json_put_bool(&json, "core", order->wants_core);
-    put_texts(&json, "kept_cores", &order->kept_cores);
+    json_put_strings(&json, "kept_cores", order->kept_cores.items, order->kept_cores.count);
     json_end_object(&json);
     bool written = writer_flush(&out);
     close(fd);

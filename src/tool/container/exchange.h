@@ -22,8 +22,6 @@
 
 enum { ANSWER_LIMIT = 64 << 20, MOST_CONTAINER_CRASHES = 200 };
 
-typedef VECTOR(const char *) text_list;
-
 // What holds for every container of one supervised command.
 struct container_order {
     const char *try_tag; // INQUEST_TRY; NULL if the command is no try

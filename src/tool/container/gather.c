@@ -45,9 +45,7 @@ static size_t insert(struct arena *arena, timeline *all, struct timed_process ti
 static void advise_from_outside(const struct outside *outside, struct report_process *process)
 {
     const char *const *command = (const char *const *)outside->options->argv;
-    size_t words = 0;
-    while (command[words])
-        words++;
+    size_t words = texts_count(command);
     vector_for_each (advice, &process->advice) {
         bool has_command = text_equal(advice->id, "use-guard") && advice->remedy;
         const char *dashes = has_command ? strstr(advice->remedy, " -- ") : NULL;

@@ -30,7 +30,7 @@ const char *isa_level_name(unsigned level)
     return level > ISA_TOP_LEVEL ? "a level above x86-64-v4" : names[level ? level - 1 : 0];
 }
 
-isa_set isa_level_features(unsigned level)
+static isa_set isa_level_features(unsigned level)
 {
     return level >= 4 ? ISA_V4 : level == 3 ? ISA_V3 : level == 2 ? ISA_V2 : 0;
 }

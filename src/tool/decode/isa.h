@@ -79,7 +79,6 @@ enum { ISA_TOP_LEVEL = 4 };
 
 // Levels are 1 (the baseline, "x86-64") to 4 ("x86-64-v4").
 const char *isa_level_name(unsigned level);
-isa_set isa_level_features(unsigned level);
 // The highest level that a processor with these features reaches.
 unsigned isa_level_reached(isa_set features);
 // The highest level that any of these features belongs to.

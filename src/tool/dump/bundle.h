@@ -49,7 +49,7 @@ struct bundle {
     int64_t core_time;
     const char *os, *kernel, *cpu;        // of the machine that packed it
     const char *exe, *sysroot, *perf_map; // the options that it was examined with
-    VECTOR(const char *) debug_dirs;
+    text_list debug_dirs;
 
     VECTOR(struct bundle_file) files;
     VECTOR(struct bundle_lookup) lookups;

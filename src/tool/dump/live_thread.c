@@ -137,7 +137,7 @@ uint64_t live_argument(const struct live_registers *registers, unsigned index)
     return live_slot(registers, registers->abi->argument_slots[index]);
 }
 
-int64_t live_result(const struct live_registers *registers)
+static int64_t live_result(const struct live_registers *registers)
 {
     return signed_slot(registers, registers->abi->result_slot);
 }

@@ -37,7 +37,6 @@ uint64_t live_sp(const struct live_registers *registers);
 
 enum call_kind live_call(const struct live_registers *registers);
 uint64_t live_argument(const struct live_registers *registers, unsigned index);
-int64_t live_result(const struct live_registers *registers);
 
 // At a STOP_AT_CALL: whether the call is yet to be made.
 bool live_call_is_ahead(const struct live_registers *registers);

@@ -13,7 +13,7 @@ struct examine_options {
     const char *exe;      // stands in for the main program's file
     const char *sysroot;  // holds the files of the machine that the snapshot came from
     const char *perf_map; // names JIT code, in the stead of the map named after the pid
-    VECTOR(const char *) debug_dirs;
+    text_list debug_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
     // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.

@@ -15,7 +15,7 @@ static const char *article_for(uint64_t number)
 
 static const char *bytes(struct arena *arena, uint64_t count)
 {
-    return arena_printf(arena, "%'lu byte%s", count, count == 1 ? "" : "s");
+    return arena_printf(arena, "%'lu byte%s", count, plural(count));
 }
 
 static const char *name_block(struct arena *arena, const struct report_block *block)

@@ -9,7 +9,7 @@
 #include "tool/heap/holders.h"
 #include "tool/support/must.h"
 
-enum { DESCRIBED = 3, SHOWN_BYTES = 32, PAGE = 4096 };
+enum { DESCRIBED = 3, SHOWN_BYTES = 32 };
 
 struct story {
     struct analysis *analysis;
@@ -95,7 +95,7 @@ static const char *what_is_at(const struct story *s, uint64_t address)
 static const char *offset_words(const struct story *s, int64_t offset)
 {
     int64_t distance = offset < 0 ? -offset : offset;
-    return arena_printf(s->arena, "%'ld byte%s %s", distance, distance == 1 ? "" : "s",
+    return arena_printf(s->arena, "%'ld byte%s %s", distance, plural(distance),
                         offset < 0 ? "before" : "into");
 }
 
@@ -312,8 +312,7 @@ static void tell_all(struct analysis *analysis, const struct heap_call *call,
              i == 0);
     if (findings->damage.count > count)
         analysis_add_detail(analysis, "the heap is damaged in at least %zu more place%s",
-                            findings->damage.count - count,
-                            findings->damage.count - count == 1 ? "" : "s");
+                            findings->damage.count - count, plural(findings->damage.count - count));
 }
 
 static void advise_guard(struct analysis *analysis, const struct heap_call *call)

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 enum {
-    PAGE = 4096,
     LIBC_DEPTH = 16,
     NAMELESS_DEPTH = 8,
     ALLOCATOR_REACH = 24 << 10, // of its code, either side of malloc

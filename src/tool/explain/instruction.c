@@ -1,11 +1,10 @@
 #include "tool/decode/instruction.h"
 
+#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/check/diagnose.h"
 #include "tool/decode/isa.h"
 #include "tool/explain/explain.h"
-
-enum { NULL_PAGES = 64 << 10 };
 
 struct faulting {
     struct analysis *analysis;
@@ -67,7 +66,7 @@ static void explain_access(struct faulting *f)
                   writes           ? "write"
                   : access->writes ? "update"
                                    : "read",
-                  access->size, access->size == 1 ? "" : "s", address);
+                  access->size, plural(access->size), address);
 
     if (address < NULL_PAGES || (name && base == 0))
         crash->kind = CRASH_NULL_DEREFERENCE;

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { PAGE = 4096, DENSITY_SAMPLES = 1 << 14 };
+enum { DENSITY_SAMPLES = 1 << 14 };
 static const double accepted_chance = 1e-3;
 static const double least_lead = 100; // over the next best base
 static const double neighbour_link_chance = 0.05, least_link_chance = 1e-3;

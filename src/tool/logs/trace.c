@@ -6,7 +6,7 @@
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
-enum { PAGE = 4096, MAX_PLACEMENTS = 1024, MAX_PROCESSES = 64, PRINTER_FRAMES = 4 };
+enum { MAX_PLACEMENTS = 1024, MAX_PROCESSES = 64, PRINTER_FRAMES = 4 };
 
 struct trace {
     struct trace_context *context;

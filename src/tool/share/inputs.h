@@ -13,8 +13,8 @@ struct inputs {
     bool (*take)(struct inputs *inputs, json_t *document, const char *source, struct error *err);
 
     bool saw_folder;
-    size_t documents, other_files;   // the second are in folders, and hold nothing of ours
-    VECTOR(const char *) incomplete; // what could not be read, and why; also said at once
+    size_t documents, other_files; // the second are in folders, and hold nothing of ours
+    text_list incomplete;          // what could not be read, and why; also said at once
     struct progress progress;
 };
 

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    PAGE = 4096,
     RED_ZONE = 128,
     CALL_STOP_LIMIT = 2000, // a handler that prints a long trace then runs at full speed
     HANDLER_STACK = 1 << 20,

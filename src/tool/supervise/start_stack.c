@@ -5,7 +5,7 @@
 
 #include <elf.h>
 
-enum { WORD = 8, STACK_ALIGNMENT = 16, PAGE = 4096 };
+enum { WORD = 8, STACK_ALIGNMENT = 16 };
 
 struct words {
     int pid;

@@ -6,6 +6,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/spawn.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -13,9 +14,7 @@
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define NT_PACKAGE 0xcafe1a7eU
@@ -189,26 +188,19 @@ static char *first_line_of(struct arena *arena, const char *const *command)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t child;
-    int status = posix_spawnp(&child, command[0], &actions, NULL, (char *const *)command, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    bool is_started =
+        spawn_start(&(struct spawn){command, {NO_STREAM, ends[1], NO_STREAM}}, &child) == 0;
     close(ends[1]);
     char *line = must(arena_alloc(arena, PATH_LIMIT));
     struct pollfd output = {.fd = ends[0], .events = POLLIN};
-    bool answered = status == 0 && poll(&output, 1, RPM_PATIENCE_MS) == 1 &&
+    bool answered = is_started && poll(&output, 1, RPM_PATIENCE_MS) == 1 &&
                     read(ends[0], line, PATH_LIMIT - 1) > 0;
-    if (status == 0 && !answered) // it may be waiting for an installation's lock
+    if (is_started && !answered) // it may be waiting for an installation's lock
         kill(child, SIGKILL);
     close(ends[0]);
-    if (status == 0)
-        waitpid(child, &status, 0);
     line[strcspn(line, "\n")] = '\0';
-    return answered && status == 0 ? line : NULL;
+    return is_started && spawn_wait(child) && answered ? line : NULL;
 }
 
 static bool ask_rpm(const struct query *query, struct package *out)

@@ -1,6 +1,7 @@
 #include "tool/symbols/remedy.h"
 
 #include "engine/base/file.h"
+#include "engine/base/os_release.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -10,23 +11,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-enum { OS_RELEASE_LIMIT = 16 << 10, SEARCH_LIMIT = 2 << 20 };
-
-// A value in the machine's os-release, without its quotes; "" if there is none.
-static const char *os_release_value(struct arena *arena, const char *root, const char *key)
-{
-    struct bytes text;
-    if (!file_read(arena, root, "/etc/os-release", OS_RELEASE_LIMIT, &text, NULL) &&
-        !file_read(arena, root, "/usr/lib/os-release", OS_RELEASE_LIMIT, &text, NULL))
-        return "";
-    const char *label = arena_printf(arena, "\n%s=", key);
-    const char *value = strstr(arena_printf(arena, "\n%s", (const char *)text.data), label);
-    if (!value)
-        return "";
-    value += strlen(label);
-    value += strspn(value, "\"'");
-    return must(arena_strndup(arena, value, strcspn(value, "\"'\r\n")));
-}
+enum { SEARCH_LIMIT = 2 << 20 };
 
 // Quoting is not enough for a word from the target: apt runs what an option names, and dnf
 // installs from a URL.
@@ -102,11 +87,12 @@ static const char *deb_remedy(struct arena *arena, const char *root, const char 
     const char *command = arena_printf(arena, "apt install %s", shell_quote(arena, name));
     if (old_style || origin->has_debug_repository)
         return command;
-    bool is_ubuntu =
-        text_equal(os, "ubuntu") || strstr(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
+    bool is_ubuntu = text_equal(os, "ubuntu") ||
+                     text_contains(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
     const char *codename = os_release_value(arena, root, "VERSION_CODENAME");
     const char *repository = is_ubuntu ? "ddebs" : "debian-debug";
-    if (!is_ubuntu && *codename && text_equal(os_release_value(arena, root, "ID"), "debian"))
+    if (!is_ubuntu && codename && *codename &&
+        text_equal(os_release_value(arena, root, "ID"), "debian"))
         repository = shell_quote(arena, arena_printf(arena, "%s-debug", codename));
     return arena_printf(arena,
                         "%s (from the %s repository), or set DEBUGINFOD_URLS=https://debuginfod.%s",

@@ -53,11 +53,5 @@ struct module *symbolizer_module(struct symbolizer *symbolizer);
 const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, struct arena *arena,
                                                 const uint64_t *addresses, size_t count);
 
-static inline struct named_address symbolizer_name(struct symbolizer *symbolizer,
-                                                   struct arena *arena, uint64_t address)
-{
-    return *symbolizer_name_all(symbolizer, arena, &address, 1);
-}
-
 // Why the answers so far may be partial, as one line: damage, or a missing file. Else NULL.
 const char *symbolizer_problem(struct symbolizer *symbolizer);

@@ -260,10 +260,8 @@ static void put_difference(struct json *json, const struct difference *differenc
         json_put_string(json, "build_id", part->file ? part->file->build_id : NULL);
         json_put_string(json, "state", part->state);
         if (part->texts.count > 0) {
-            json_begin_array(json, text_keys[difference->kind]);
-            vector_for_each (text, &part->texts)
-                json_put_string(json, NULL, *text);
-            json_end_array(json);
+            json_put_strings(json, text_keys[difference->kind], part->texts.items,
+                             part->texts.count);
         }
         json_end_object(json);
     }
@@ -289,9 +287,6 @@ void compare_write_json(struct writer *out, const struct compare *compare)
     vector_for_each (difference, &found.list)
         put_difference(&json, difference);
     json_end_array(&json);
-    json_begin_array(&json, "incomplete");
-    vector_for_each (gap, &found.unknown)
-        json_put_string(&json, NULL, *gap);
-    json_end_array(&json);
+    json_put_strings(&json, "incomplete", found.unknown.items, found.unknown.count);
     json_end_object(&json);
 }

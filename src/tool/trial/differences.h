@@ -21,7 +21,7 @@ struct difference_part {
     const char *state;            // of a variable: "inherited", "set" or "unset"
     // The file's version strings that another side lacks, the likeliest first; the variable's
     // values, if they are known; or lines of output.
-    VECTOR(const char *) texts;
+    text_list texts;
 };
 
 struct difference {
@@ -32,7 +32,7 @@ struct difference {
 
 struct differences {
     VECTOR(struct difference) list; // the most telling first
-    VECTOR(const char *) unknown;   // what could not be compared, and why
+    text_list unknown;              // what could not be compared, and why
 };
 
 struct differences differences_find(struct arena *arena, const struct side *sides, size_t count);

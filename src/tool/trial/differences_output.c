@@ -10,7 +10,7 @@ enum { FEWEST_OUTPUTS = 2, OUTPUTS_TO_PROVE_STEADY = 3, MOST_LINES = 50 };
 
 struct line {
     uint64_t key;
-    VECTOR(const char *) samples; // one from each output that has it
+    text_list samples; // one from each output that has it
 };
 
 struct transcript {

@@ -7,7 +7,7 @@
 
 struct slurm_options {
     bool enabled;
-    VECTOR(const char *) words; // for sbatch
+    text_list words; // for sbatch
 };
 
 struct trial_options {

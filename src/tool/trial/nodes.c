@@ -44,7 +44,7 @@ void nodes_write_suspect(struct writer *out, const node_counts *nodes, const cha
                   "%severy crash was on %s: %'zu of %'zu tries there, and 0 of %'zu on %'zu other "
                   "node%s\n",
                   indent, suspect->name, suspect->crashes, suspect->runs, elsewhere, others,
-                  others == 1 ? "" : "s");
+                  plural(others));
 }
 
 void nodes_put_fields(struct json *json, const node_counts *nodes)

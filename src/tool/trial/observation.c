@@ -150,10 +150,7 @@ static void put_file(struct json *json, const struct seen_file *file)
     json_put_bool(json, "program", file->is_program);
     json_put_string(json, "build_id", file->build_id);
     json_put_address(json, "content_hash", file->content_hash);
-    json_begin_array(json, "versions");
-    vector_for_each (version, &file->versions)
-        json_put_string(json, NULL, *version);
-    json_end_array(json);
+    json_put_strings(json, "versions", file->versions.items, file->versions.count);
     json_end_object(json);
 }
 

@@ -16,7 +16,7 @@ struct seen_file {
     bool is_program;
     const char *build_id;  // or NULL
     uint64_t content_hash; // of a file that has no build ID
-    version_strings versions;
+    text_list versions;
 };
 
 // A variable that some program got otherwise than the command itself did.

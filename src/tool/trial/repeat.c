@@ -1,6 +1,7 @@
 #include "tool/trial/repeat.h"
 
 #include "engine/base/shell.h"
+#include "engine/base/text.h"
 #include "tool/trial/tally_render.h"
 
 enum { USUAL_RUNS = 20, FAILURES_BEFORE_WARNING = 10 };
@@ -62,9 +63,7 @@ bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_
                  struct error *err)
 {
     static const struct question question = {"repeat", propose, take, is_settled, describe};
-    size_t words = 0;
-    while (repeat->command[words])
-        words++;
+    size_t words = texts_count(repeat->command);
     repeat->command_line = shell_join(arena, repeat->command, words);
     repeat->series = (struct series){.question = &question, .arena = arena, .options = options};
     if (!series_open(&repeat->series, arena_printf(arena, "-- %s", repeat->command_line), err))

@@ -157,10 +157,7 @@ void repeat_write_json(struct writer *out, const struct repeat *repeat)
     json_put_string(&json, "format", "inquest-repeat");
     json_put_integer(&json, "version", REPEAT_VERSION);
     series_put_fields(&json, &repeat->series);
-    json_begin_array(&json, "command");
-    for (const char *const *word = repeat->command; *word; word++)
-        json_put_string(&json, NULL, *word);
-    json_end_array(&json);
+    json_put_strings(&json, "command", repeat->command, texts_count(repeat->command));
     tally_put_fields(&json, &repeat->tally, repeat_interval(repeat), repeat_is_exact(repeat));
     if (repeat->tally.crashes > 0) {
         struct next_commands next = next_commands(&scratch, repeat);

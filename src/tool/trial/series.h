@@ -43,7 +43,7 @@ struct series {
     bool limit_changed; // since the job first started
     uint64_t started;   // when that was, in seconds since 1970
     double seconds;     // of this sitting
-    VECTOR(const char *) warnings;
+    text_list warnings;
     bool told_of_unguarded;
 
     struct map results; // by tag

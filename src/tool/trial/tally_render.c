@@ -173,8 +173,5 @@ void series_put_fields(struct json *json, const struct series *series)
     json_put_number(json, "seconds", series->seconds);
     json_put_integer(json, "resumed_runs", (int64_t)series->resumed_runs);
     json_put_string(json, "journal", series->journal ? journal_path(series->journal) : NULL);
-    json_begin_array(json, "warnings");
-    vector_for_each (warning, &series->warnings)
-        json_put_string(json, NULL, *warning);
-    json_end_array(json);
+    json_put_strings(json, "warnings", series->warnings.items, series->warnings.count);
 }

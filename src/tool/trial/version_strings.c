@@ -15,7 +15,7 @@ struct search {
     struct arena *arena, *scratch;
     struct symbol_table symbols;
     struct map seen;
-    version_strings found;
+    text_list found;
 };
 
 // Whether a name comes just before: "zlib 1.2", "curl/7.88", "gcc-12.2" or "v1.2".
@@ -102,7 +102,7 @@ static bool holds_strings(const struct elf_section *section)
             text_equal(section->name, ".comment"));
 }
 
-version_strings version_strings_find(struct arena *arena, const struct elf *elf)
+text_list version_strings_find(struct arena *arena, const struct elf *elf)
 {
     SCRATCH_ARENA(scratch);
     struct search search = {.arena = arena, .scratch = &scratch, .symbols = {.arena = &scratch}};

@@ -7,10 +7,8 @@
 #include "engine/base/vector.h"
 #include "engine/elf/elf.h"
 
-typedef VECTOR(const char *) version_strings;
-
 // Each once, in the file's order, and at most 2,000. They are copies in the arena.
-version_strings version_strings_find(struct arena *arena, const struct elf *elf);
+text_list version_strings_find(struct arena *arena, const struct elf *elf);
 
 // How surely a line of text gives a version: 0 for not at all, and more is surer.
 int version_likeness(const char *text);

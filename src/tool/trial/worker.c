@@ -71,7 +71,7 @@ static bool receive_order(struct arena *arena, int socket, struct try_request *o
         .tag = header.tag, .observe = header.observe, .observe_values = header.observe_values};
     out->folder = take_path(&strings);
     out->core_prefix = take_path(&strings);
-    VECTOR(const char *) command = {0};
+    text_list command = {0};
     while (cursor_left(&strings))
         must_push(arena, &command, cursor_string(&strings));
     must_push(arena, &command, NULL);

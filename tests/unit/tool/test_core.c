@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, MAX_LOADS = 16 };
+enum { MAX_LOADS = 16 };
 
 struct load {
     uint64_t address, size;

@@ -16,7 +16,6 @@ enum {
     JIT_DATA_WORDS = 16,
     SIGNAL_STACK_LIMIT = 1 << 20,
     SIGNAL_FRAME_LIMIT = 16 << 10, // the processor's state takes most of it
-    PAGE = 4096,
 };
 
 // The kernel's frame for the thread's last fault, if it lies in this alternate stack.

@@ -5,7 +5,7 @@
 #include "tool/managed/v8/v8.h"
 #include "tool/support/must.h"
 
-enum { STACK_WORDS = 16 << 10, PAGE = 4096, OBJECT_HEAD = 64 };
+enum { STACK_WORDS = 16 << 10, OBJECT_HEAD = 64 };
 
 struct reading {
     struct arena *arena;

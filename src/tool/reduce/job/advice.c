@@ -1,5 +1,6 @@
 #include "tool/reduce/job/advice.h"
 
+#include "engine/base/text.h"
 #include "tool/reduce/text/language.h"
 #include "tool/support/must.h"
 #include "tool/trial/tally_render.h"
@@ -10,7 +11,7 @@ bool explain_no_crash(const struct runner *runner, struct error *err)
 {
     SCRATCH_ARENA(arena);
     size_t runs = runner->session->original.runs;
-    const char *times = arena_printf(&arena, "%zu run%s", runs, runs == 1 ? "" : "s");
+    const char *times = arena_printf(&arena, "%zu run%s", runs, plural(runs));
     if (!runner->miss || runner->stop != RUNNER_GOING)
         return error_set(err, "stopped after %s, before the command had crashed", times);
     const struct try_outcome *miss = &runner->miss->outcome;

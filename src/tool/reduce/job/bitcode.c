@@ -3,11 +3,9 @@
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/spawn.h"
 
-#include <errno.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { OLDEST_LLVM = 7, NEWEST_LLVM = 40, MOST_DISASSEMBLED = 64 };
@@ -15,22 +13,10 @@ enum { OLDEST_LLVM = 7, NEWEST_LLVM = 40, MOST_DISASSEMBLED = 64 };
 // It has a process group of its own, so that Ctrl-C is not taken for a broken file.
 static bool run_with_streams(const char *program, const int streams[3])
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    for (int i = 0; i < 3; i++)
-        posix_spawn_file_actions_adddup2(&actions, streams[i], i);
     const char *words[] = {program, "-o", "-", "-", NULL};
+    struct spawn tool = {words, {streams[0], streams[1], streams[2]}, .has_own_group = true};
     pid_t pid;
-    int status = -1;
-    if (posix_spawnp(&pid, program, &actions, &attributes, (char **)words, environ) == 0)
-        while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-            continue;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return status == 0;
+    return spawn_start(&tool, &pid) == 0 && spawn_wait(pid);
 }
 
 static bool filter(struct arena *arena, const char *program, struct bytes in, struct bytes *out,

@@ -15,17 +15,8 @@ struct input {
     const char *root; // the real path of the folder, or of the one that holds the file
     const char *file; // the name of the file; NULL for a folder
     struct file_tree
-        tree; // sorted by path within each folder; its contents last as long as the arena
-    VECTOR(const char *) left_out; // a path and why, for each
+        tree;           // sorted by path within each folder; its contents last as long as the arena
+    text_list left_out; // a path and why, for each
 };
 
 bool input_read(struct arena *arena, const char *path, struct input *input, struct error *err);
-
-// What follows `folder` and its slash in the path: "" for the folder itself, NULL if it is outside.
-const char *path_within(const char *folder, const char *path);
-
-// Absolute, and without links, "." or "..". Its last parts need not exist. NULL on failure.
-const char *path_resolve(struct arena *arena, const char *path);
-
-// One of the two may be "".
-const char *path_join(struct arena *arena, const char *folder, const char *name);

@@ -5,6 +5,7 @@
 #include "tool/container/whole_paths.h"
 #include "tool/reduce/job/mirror.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
@@ -69,7 +70,7 @@ const char *invocation_fit_text(struct arena *arena, const struct input *input, 
 const char **invocation_fit(struct arena *arena, const struct input *input,
                             const char *const *command)
 {
-    VECTOR(const char *) words = {0};
+    text_list words = {0};
     for (; *command; command++) {
         const char *word = invocation_fit_text(arena, input, *command);
         if (words.count == 0 && strchr(*command, '/') && !strchr(word, '/'))

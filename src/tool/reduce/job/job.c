@@ -1,6 +1,7 @@
 #include "tool/reduce/job/job.h"
 
 #include "engine/base/shell.h"
+#include "engine/base/text.h"
 #include "tool/reduce/job/advice.h"
 #include "tool/reduce/job/invocation.h"
 #include "tool/reduce/job/runner.h"
@@ -8,6 +9,7 @@
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/say.h"
 
 // Sixty runs miss a crash that comes 10% of the time once in 500. A command that only fails is
@@ -63,9 +65,7 @@ static struct journal *open_journal(struct job *job, struct error *err)
     const struct reduce_options *options = &job->options;
     struct try_settings settings = options->trial.settings;
     settings.timeout = 0;
-    size_t words = 0;
-    while (options->command[words])
-        words++;
+    size_t words = texts_count(options->command);
     const char *path = options->trial.journal;
     const char *real = path ? path_resolve(job->arena, path) : NULL;
     if (real && ((!job->input.file && path_within(job->input.root, real)) ||

@@ -9,7 +9,7 @@ struct reduce_options {
     const char *const *command; // ends with NULL
     bool is_test;               // the command is a script that exits with 0 for a crash
     bool anonymize, any_crash;
-    VECTOR(const char *) keep; // patterns
+    text_list keep; // patterns
     struct trial_options trial;
 };
 

@@ -4,6 +4,7 @@
 #include "tool/reduce/job/input.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
 #include <dirent.h>
 #include <errno.h>

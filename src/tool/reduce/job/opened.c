@@ -3,6 +3,7 @@
 #include "tool/reduce/job/input.h"
 #include "tool/reduce/job/mirror.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
 #include <sys/inotify.h>
 #include <sys/stat.h>

@@ -5,6 +5,7 @@
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/say.h"
 
 #include <ctype.h>

@@ -8,11 +8,11 @@
 #include "tool/reduce/job/input.h"
 
 struct store {
-    const char *shown;         // OUT as the user wrote it
-    const char *out, *state;   // real paths
-    struct file_tree result;   // what OUT held at the start, if the job is resumed
-    struct arena arena;        // of the rest
-    VECTOR(const char *) ours; // the paths that OUT holds now
+    const char *shown;       // OUT as the user wrote it
+    const char *out, *state; // real paths
+    struct file_tree result; // what OUT held at the start, if the job is resumed
+    struct arena arena;      // of the rest
+    text_list ours;          // the paths that OUT holds now
     size_t size, file_count;
 };
 

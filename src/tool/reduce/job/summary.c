@@ -27,12 +27,7 @@ const char *reduce_end_note(const char *id)
     return NULL;
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void write_words(struct writer *out, const char *title, const word_list *words)
+static void write_words(struct writer *out, const char *title, const text_list *words)
 {
     writer_printf(out, "%s:%s", title, words->count ? "" : " none");
     size_t column = strlen(title);
@@ -72,9 +67,7 @@ static void write_result(struct writer *out, struct arena *arena, const struct s
                   summary->bytes_after, summary->files_after, plural(summary->files_after));
     writer_printf(out, ", in %'zu run%s and %s\n", summary->runs, plural(summary->runs),
                   duration_text(arena, summary->seconds));
-    size_t words = 0;
-    while (summary->command[words])
-        words++;
+    size_t words = texts_count(summary->command);
     writer_printf(out, "  command: cd %s && %s\n", shell_quote(arena, summary->out),
                   shell_join(arena, summary->command, words));
     write_rate(out, arena, summary);
@@ -112,14 +105,6 @@ void summary_write_text(struct writer *out, const struct summary *summary,
         writer_printf(out, "\nnext: %s: %s\n", advice->problem, advice->remedy);
 }
 
-static void put_words(struct json *json, const char *key, const word_list *words)
-{
-    json_begin_array(json, key);
-    vector_for_each (word, words)
-        json_put_string(json, NULL, *word);
-    json_end_array(json);
-}
-
 static void put_rate(struct json *json, const struct summary *summary)
 {
     json_put_integer(json, "final_runs", summary->final.runs);
@@ -146,8 +131,10 @@ static void put_progress(struct json *json, const size_history *sizes)
 static void put_findings(struct json *json, const struct summary *summary)
 {
     if (summary->anonymized) {
-        put_words(json, "surviving_words", &summary->surviving_words);
-        put_words(json, "surviving_keywords", &summary->surviving_keywords);
+        json_put_strings(json, "surviving_words", summary->surviving_words.items,
+                         summary->surviving_words.count);
+        json_put_strings(json, "surviving_keywords", summary->surviving_keywords.items,
+                         summary->surviving_keywords.count);
     }
     json_begin_array(json, "other_crashes");
     for (size_t i = 0; i < summary->others.count; i++) {
@@ -178,10 +165,7 @@ void summary_write_json(struct writer *out, const struct summary *summary)
     json_put_string(&json, "end", ends[summary->end].id);
     json_put_string(&json, "error", summary->trouble);
     json_put_string(&json, "output", summary->out);
-    json_begin_array(&json, "command");
-    for (const char *const *word = summary->command; *word; word++)
-        json_put_string(&json, NULL, *word);
-    json_end_array(&json);
+    json_put_strings(&json, "command", summary->command, texts_count(summary->command));
     json_put_integer(&json, "runs", summary->runs);
     json_put_number(&json, "seconds", summary->seconds);
     json_put_integer(&json, "bytes_before", summary->bytes_before);
@@ -190,7 +174,7 @@ void summary_write_json(struct writer *out, const struct summary *summary)
     json_put_integer(&json, "files_after", summary->files_after);
     json_put_integer(&json, "steps_back", summary->steps_back);
     json_put_string(&json, "signature", summary->signature);
-    put_words(&json, "signatures", &summary->signatures);
+    json_put_strings(&json, "signatures", summary->signatures.items, summary->signatures.count);
     put_rate(&json, summary);
     json_put_string(&json, "node", summary->node);
     nodes_put_fields(&json, &summary->nodes);

@@ -29,7 +29,7 @@ struct summary {
     size_history sizes;
 
     const char *signature;
-    word_list signatures; // all that the untouched input gave
+    text_list signatures; // all that the untouched input gave
     struct sample final;
     struct interval interval;
     bool interval_is_exact;
@@ -39,9 +39,9 @@ struct summary {
     node_counts nodes;
 
     bool anonymized;
-    word_list surviving_words, surviving_keywords;
+    text_list surviving_words, surviving_keywords;
     other_crashes others;
-    word_list other_folders; // one for each of the others
+    text_list other_folders; // one for each of the others
     VECTOR(struct report_advice) advice;
 };
 

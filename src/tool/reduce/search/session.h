@@ -38,8 +38,8 @@ struct session {
     size_t steps_back;
     bool lost; // neither the best tree nor any earlier one crashes any more
 
-    VECTOR(const char *) signatures; // that the untouched input gave
-    VECTOR(const char *) strangers;  // that only candidates gave
+    text_list signatures; // that the untouched input gave
+    text_list strangers;  // that only candidates gave
     struct sample original;
     size_t crashes_since_news; // of the untouched input, since it gave a new signature
     double rate, failure_rate;

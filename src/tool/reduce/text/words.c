@@ -1,5 +1,6 @@
 #include "tool/reduce/text/words.h"
 
+#include "engine/base/text.h"
 #include "tool/reduce/text/names.h"
 #include "tool/support/must.h"
 
@@ -73,21 +74,16 @@ bool keywords_hold(const struct keywords *keywords, struct bytes word)
     return false;
 }
 
-static int compare_words(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
-                     word_list *words, word_list *keywords)
+                     text_list *words, text_list *keywords)
 {
     struct map present = words_of_tree(arena, tree);
-    word_list all = {0};
+    text_list all = {0};
     for (size_t i = 0; i < present.capacity; i++)
         if (present.slots[i].value && map_get(original, present.slots[i].key))
             must_push(arena, &all, present.slots[i].value);
     if (all.count > 0)
-        qsort(all.items, all.count, sizeof *all.items, compare_words);
+        qsort(all.items, all.count, sizeof *all.items, text_compare_elements);
     struct keywords known = keywords_of_tree(tree);
     vector_for_each (word, &all)
         must_push(arena, keywords_hold(&known, bytes_of_text(*word)) ? keywords : words, *word);

@@ -7,8 +7,6 @@
 #include "engine/base/map.h"
 #include "tool/reduce/text/file_tree.h"
 
-typedef VECTOR(const char *) word_list;
-
 // A set of words, keyed by word_key.
 struct map words_of_tree(struct arena *arena, const struct file_tree *tree);
 
@@ -17,7 +15,7 @@ bool words_hold(const struct map *words, struct bytes word);
 // Those of the `original` words that the tree still has, in the order of the alphabet. Keywords
 // of the languages of its files go to their own list.
 void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
-                     word_list *words, word_list *keywords);
+                     text_list *words, text_list *keywords);
 
 // The keywords of the languages of a tree's files.
 struct keywords {

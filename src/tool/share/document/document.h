@@ -19,7 +19,7 @@ struct column {
 struct table {
     const struct column *columns;
     size_t column_count;
-    VECTOR(const char *) cells; // row by row; NULL is an empty one
+    text_list cells; // row by row; NULL is an empty one
 };
 
 // A rate with its interval, as fractions. The rate is NAN if only the interval is known.

@@ -6,12 +6,12 @@
 #include "tool/support/clock.h"
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
+#include "tool/support/spawn.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -20,8 +20,6 @@
 enum { LONGEST_OUTPUT = 64 << 20, LONGEST_COMPLAINT = 4096, LONGEST_NAP_US = 50000 };
 static const double patience = 60, patience_after_interrupt = 10;
 
-typedef VECTOR(const char *) word_vector;
-
 struct answer {
     bool succeeded, timed_out;
     char *output;
@@ -29,11 +27,11 @@ struct answer {
 };
 
 // These would hide our jobs from us, ask questions, or make one submission wait or run many times.
-static char *const *quiet_environment(struct arena *arena)
+static const char *const *quiet_environment(struct arena *arena)
 {
     static const char *const unwanted[] = {"SQUEUE_", "SCANCEL_",
                                            "SBATCH_WAIT=", "SBATCH_ARRAY_INX=", NULL};
-    VECTOR(char *) kept = {0};
+    text_list kept = {0};
     for (char **entry = environ; *entry; entry++)
         if (!text_starts_with_any(*entry, unwanted))
             must_push(arena, &kept, *entry);
@@ -44,18 +42,11 @@ static char *const *quiet_environment(struct arena *arena)
 // In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
 static int spawn(struct arena *arena, const char *const *words, const int streams[3], pid_t *pid)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    for (int i = 0; i < 3; i++)
-        posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-    int code = posix_spawnp(pid, words[0], &actions, &attributes, (char *const *)words,
-                            quiet_environment(arena));
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return code;
+    struct spawn tool = {words,
+                         {streams[0], streams[1], streams[2]},
+                         .environment = quiet_environment(arena),
+                         .has_own_group = true};
+    return spawn_start(&tool, pid);
 }
 
 static void await(pid_t pid, struct answer *answer)
@@ -97,7 +88,7 @@ static const char *as_one_line(struct arena *arena, const char *program, char *t
 }
 
 // False if the program cannot be started.
-static bool ask(struct arena *arena, word_vector *words, const char *input, struct answer *out,
+static bool ask(struct arena *arena, text_list *words, const char *input, struct answer *out,
                 struct error *err)
 {
     const char *program = words->items[0];
@@ -171,7 +162,7 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
                               struct error *err)
 {
     SCRATCH_ARENA(arena);
-    word_vector words = {0};
+    text_list words = {0};
     must_push(&arena, &words, "sbatch");
     for (size_t i = 0; i < client->option_count; i++)
         must_push(&arena, &words, client->options[i]);
@@ -198,10 +189,10 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
     return SLURM_ACCEPTED;
 }
 
-static word_vector about_our_jobs(const struct slurm_client *client, struct arena *arena,
-                                  const char *program)
+static text_list about_our_jobs(const struct slurm_client *client, struct arena *arena,
+                                const char *program)
 {
-    word_vector words = {0};
+    text_list words = {0};
     must_push(arena, &words, program);
     must_push(arena, &words, arena_printf(arena, "--name=%s", client->job_name));
     must_push(arena, &words, arena_printf(arena, "--user=%u", getuid()));
@@ -235,7 +226,7 @@ bool slurm_list(const struct slurm_client *client, struct arena *arena, slurm_jo
     static const char *const options[] = {
         "--noheader", "--all", "--states=all",
         "--Format=JobID:|,State:|,exit_code:|,NodeList:|,Reason:|"};
-    word_vector words = about_our_jobs(client, arena, "squeue");
+    text_list words = about_our_jobs(client, arena, "squeue");
     for (size_t i = 0; i < COUNT(options); i++)
         must_push(arena, &words, options[i]);
     struct answer answer;
@@ -256,7 +247,7 @@ bool slurm_cancel(const struct slurm_client *client, const slurm_ids *ids, struc
     if (ids->count == 0) // with no id, scancel would go by the name alone
         return true;
     SCRATCH_ARENA(arena);
-    word_vector words = about_our_jobs(client, &arena, "scancel");
+    text_list words = about_our_jobs(client, &arena, "scancel");
     vector_for_each (id, ids)
         must_push(&arena, &words, arena_printf(&arena, "%lu", *id));
     struct answer answer;

@@ -40,7 +40,7 @@ static const char *copy_text(struct arena *arena, const char *text)
 
 static struct try_request copy_request(struct arena *arena, struct try_request request)
 {
-    VECTOR(const char *) command = {0};
+    text_list command = {0};
     for (const char *const *word = request.command; *word; word++)
         must_push(arena, &command, copy_text(arena, *word));
     must_push(arena, &command, NULL);
@@ -191,7 +191,7 @@ static bool salvage(struct workers *workers, struct arena *arena, struct try_out
 static void load_earlier_jobs(struct fleet *fleet)
 {
     SCRATCH_ARENA(scratch);
-    spool_names names = spool_list(&scratch, fleet->context.spool, ".ticket");
+    text_list names = spool_list(&scratch, fleet->context.spool, ".ticket");
     vector_for_each (name, &names) {
         struct batch_job *job = fleet_add(fleet);
         job->sent.stem = arena_printf(&job->arena, "%s/%s", fleet->context.spool, *name);

@@ -121,9 +121,9 @@ const char *spool_last_words(struct arena *arena, const char *stem)
     return line_break ? line_break + 1 : size ? text : NULL;
 }
 
-spool_names spool_list(struct arena *arena, const char *folder, const char *ending)
+text_list spool_list(struct arena *arena, const char *folder, const char *ending)
 {
-    spool_names names = {0};
+    text_list names = {0};
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         size_t length = strlen(entry->d_name) - strlen(ending);

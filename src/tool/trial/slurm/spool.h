@@ -26,15 +26,13 @@ struct ticket {
     const char *note; // the request's
 };
 
-typedef VECTOR(const char *) spool_names;
-
 // Makes the folder or checks the one that is there, and fills in the client's name and cluster.
 bool spool_open(struct arena *arena, const char *folder, struct slurm_client *client,
                 struct error *err);
 bool spool_save_client(const char *folder, const struct slurm_client *client, struct error *err);
 
 // The names of the submissions that have a file with this ending, such as ".result".
-spool_names spool_list(struct arena *arena, const char *folder, const char *ending);
+text_list spool_list(struct arena *arena, const char *folder, const char *ending);
 
 // Makes an NFS client drop what it remembers of the folder.
 void spool_refresh(const char *folder);

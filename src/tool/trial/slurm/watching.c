@@ -43,7 +43,7 @@ static void read_result(struct fleet *fleet, struct batch_job *job)
 void fleet_collect(struct fleet *fleet)
 {
     SCRATCH_ARENA(scratch);
-    spool_names names = spool_list(&scratch, fleet->context.spool, ".result");
+    text_list names = spool_list(&scratch, fleet->context.spool, ".result");
     vector_for_each (name, &names)
         vector_for_each (job, &fleet->jobs)
             if ((*job)->sent.stem && !(*job)->sent.result && text_equal((*job)->ticket.name, *name))

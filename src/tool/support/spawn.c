@@ -1,0 +1,48 @@
+#include "tool/support/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int spawn_start(const struct spawn *spawn, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (spawn->streams[fd] == NO_STREAM)
+            posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+        else
+            posix_spawn_file_actions_adddup2(&actions, spawn->streams[fd], fd);
+    }
+    if (spawn->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spawn->folder);
+
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, spawn->has_own_group
+                                              ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP
+                                              : POSIX_SPAWN_SETSIGMASK);
+
+    char *const *argv = (char *const *)spawn->argv;
+    char *const *environment = spawn->environment ? (char *const *)spawn->environment : environ;
+    int code = spawn->program
+                   ? posix_spawn(pid, spawn->program, &actions, &attributes, argv, environment)
+                   : posix_spawnp(pid, argv[0], &actions, &attributes, argv, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+bool spawn_wait(pid_t pid)
+{
+    int status = -1;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
