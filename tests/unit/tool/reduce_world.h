@@ -7,7 +7,6 @@
 
 #include "unit.h"
 
-#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/reduce/plan.h"
 #include "tool/reduce/text/names.h"
@@ -119,7 +118,9 @@ static inline double rate_at(const struct world *world, size_t size)
 static inline void world_start(struct oracle *oracle, struct attempt *attempt)
 {
     struct world *world = CONTAINER_OF(oracle, struct world, oracle);
-    size_t worker = texts_count(world->running);
+    size_t worker = 0;
+    while (world->running[worker])
+        worker++;
     assert_true(worker < oracle->width);
     world->running[worker] = attempt;
     world->ends[worker] = world->now + 0.8 + 0.4 * random_fraction(&world->seed);
