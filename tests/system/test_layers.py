@@ -29,6 +29,13 @@ def test_the_library_includes_no_kernel_header_since_musl_may_have_none():
             if re.search("#include <(linux|asm)/", path.read_text())] == []
 
 
+def test_every_header_opens_with_its_name_and_idea():
+    headers = list((ROOT / "src").rglob("*.h"))
+    assert len(headers) > 100
+    assert [path for path in headers
+            if not re.match(rf"/\* {re.escape(path.name)}: \S+ \S", path.read_text())] == []
+
+
 def test_the_engine_uses_no_allocator_stdio_or_lock():
     listing = run("nm", "--undefined-only", ROOT / "build/src/engine/libinquest-engine.a").stdout
     needed = set(re.findall(r" U (\w+)", listing))

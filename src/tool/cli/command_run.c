@@ -8,6 +8,7 @@
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/support/shell_status.h"
 #include "tool/trial/in_container.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_TIMED_OUT = 124, SHELL_SIGNAL_BASE = 128 };
+enum { EXIT_TIMED_OUT = 124 };
 
 extern const struct command command_run;
 

@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "tool/reduce/job/advice.h"
 #include "tool/reduce/job/invocation.h"
+#include "tool/reduce/job/other_crashes.h"
 #include "tool/reduce/job/runner.h"
 #include "tool/reduce/plan.h"
 #include "tool/support/clock.h"

@@ -76,6 +76,3 @@ const struct try_outcome *runner_keep_crash(const struct runner *runner, struct 
 
 // The best tree's sample, with the controls that its rate must allow for.
 struct tally runner_tally(const struct runner *runner, struct sample sample);
-
-// Where another crash is saved, within OUT.inquest.
-const char *other_crash_folder(struct arena *arena, const char *signature);
