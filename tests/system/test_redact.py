@@ -189,3 +189,76 @@ def test_nodes_are_numbered(vault):
     redacted = show_json(save("nodes.json", document), "--redact")
     assert [each["node"] for each in redacted["nodes"]] == ["node-1", "node-2"]
     assert redacted["only_crashing_node"] == "node-2"
+
+
+@pytest.mark.parametrize("name, kept", [
+    ("key<S<3>{char [3]{(char)90, (char)113}}, 987654321l>",
+     "key<S<3>{char [3]{(char)…, (char)…}}, …l>"),
+    ('shop::key<"Zq \\" /Zq", 4096>', "shop::key<…, 4096>"),
+    ("key<'Z', 'q', '\\''>", "key<…, …, …>"),
+    ('main.f[go.shape.struct { A int "Zq" }]', "main.f[go.shape.struct { A int … }]"),
+    ('A<int>::operator""_km', 'A<int>::operator""_km'),
+    ("f<&'a T, Sha256123456>::'lambda'(char)", "f<&'a T, Sha256123456>::'lambda'(char)"),
+])
+def test_values_are_taken_out_of_templates_arguments(vault, name, kept):
+    test_folders_are_taken_out_of_functions_names(vault, name, kept)
+
+
+@pytest.mark.parametrize("path, kept", [
+    ("<SELECT Zq FROM x>", "…"), ("select Zq from x", "…"), ("<string>", "<string>"),
+    ("<frozen importlib._bootstrap>", "<frozen importlib._bootstrap>"), ("/Zq/my app.c", "my app.c"),
+])
+def test_the_label_of_code_from_a_string_is_no_files_name(vault, path, kept):
+    test_of_a_source_only_its_name_is_kept(vault, path, kept)
+
+
+def test_a_name_that_only_looks_like_the_systems_is_private(vault):
+    document = vault.document("throw")
+    [process] = document["processes"]
+    process["crash"]["summary"] = "std::our_error: text"
+    for module in process["modules"]:
+        module["path"] = module["path"].replace("XjVault", "librt.so")
+    text = show(save("report.json", document), "--redact=names", "--full")
+    assert "our_error" not in text and not NAMES.search(text)
+    process["crash"]["summary"] = "std::out_of_range: text"
+    assert "std::out_of_range: …" in show(save("report.json", document), "--redact=names")
+
+
+def test_messages_are_not_mixed_into_a_redacted_answer(vault):
+    def mixed(*arguments):
+        return harness.run("sh", "-c", '"$@" 2>&1', "sh", harness.INQUEST, *arguments,
+                           status=2).stdout
+
+    text = mixed("show", "--redact", vault.saved("null"), "ZqMissing")
+    assert "is NULL" in text and "messages are left out" in text and not VALUES.search(text)
+    assert "ZqMissing" in mixed("show", "--redact", "ZqMissing")
+    assert "ZqMissing" in mixed("show", "--redact", "-o", "apart", vault.saved("null"), "ZqMissing")
+
+
+def test_run_says_that_the_commands_own_output_is_not_redacted(vault):
+    harness.run("sh", "-c", '"$@" 2>log', "sh", harness.INQUEST, "run", "--redact", "--",
+                vault.program, "throw", status=None)
+    own, line, report = Path("log").read_text().partition("only what follows is redacted")
+    assert "ZqException" in own and line and not VALUES.search(report)
+
+
+def test_next_steps_and_gaps_are_still_told(vault):
+    assert "was not seen to pass" in show(vault.saved("compare"), "--redact=names")
+    assert "next: no debug info for libstdc++" in show(vault.saved("throw"), "--redact=names")
+    text = show(vault.saved("check"), "--redact=names")
+    assert "file-1 will not run" in text and "build on the target" in text
+
+
+@pytest.mark.parametrize("sentence, kept", [
+    ("Zq (pid 7) handled a SIGSEGV in Zq (/Zq/a.go:4), carried on, and exited with status 2",
+     "… handled a SIGSEGV…, carried on, and exited with status 2"),
+    ("the core is truncated: it has only Zq", "the core is truncated: …"),
+    ("it ran in a container of Zq.example/Zq:1", "it ran in a container of …"),
+    ("/Zq/a.c is newer than Zq, so its lines may have moved",
+     "… is newer than …, so its lines may have moved"),
+])
+def test_of_a_remark_only_our_own_words_are_kept(vault, sentence, kept):
+    document = vault.document("null")
+    document["processes"][0]["incomplete"] = [sentence]
+    [process] = show_json(save("report.json", document), "--redact")["processes"]
+    assert process["incomplete"] == [kept]

@@ -263,6 +263,14 @@ def test_a_stopped_job_leaves_a_whole_result_and_resumes(programs, stop):
     assert answer["bytes_after"] < size and crashed_in(answer) == "emit_spill_slot"
 
 
+def test_a_job_that_ended_with_nothing_does_not_start_again_when_resumed():
+    project({"a.txt": BOTH})
+    command = ["--", "sh", "-c", "kill -SEGV $$"]
+    first = reduce(*command)
+    assert first["files_after"] == 0
+    assert reduce("--resume", *command)["progress"] == first["progress"]
+
+
 def test_others_files_in_out_are_never_touched(picky):
     project({"a.txt": BOTH})
     Path("out").mkdir()

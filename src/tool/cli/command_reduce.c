@@ -28,8 +28,7 @@ static void take_operands(struct arena *arena, struct reduce_options *options, c
         command_usage_error(&command_reduce,
                             "--test takes the place of a command, --match and --any-crash");
     if (!test && !operands[1])
-        command_usage_error(&command_reduce,
-                            "give both DIR and, after --, the command that crashes");
+        command_usage_error(&command_reduce, "give the command that crashes after DIR and --");
     if (!test)
         command_require_dashes(&command_reduce, operands + 1);
     options->input = operands[0];

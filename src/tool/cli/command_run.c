@@ -39,6 +39,14 @@ static void say_why_it_cannot_start(struct arena *arena, const char *name,
             file ? "" : hint_for_missing_program(arena, name));
 }
 
+// A message that the report hides often stands just above it, in the command's own words.
+static void warn_of_own_output(const struct output *output)
+{
+    int fd = output->writer.fd;
+    if (output->redaction && !output->path && (isatty(fd) || lseek(fd, 0, SEEK_CUR) > 0))
+        say("only what follows is redacted; -o FILE keeps it apart from the command's output");
+}
+
 static bool write_report(struct arena *arena, struct output *output, bool full,
                          const struct supervise_result *result)
 {
@@ -52,8 +60,10 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
     report.guard = result->guard;
     output->style.all_threads |= result->timed_out;
     if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
-        report.guard.count)
+        report.guard.count) {
+        warn_of_own_output(output);
         output_report(output, &report, full);
+    }
     struct error err;
     if (output_close(output, &err))
         return true;

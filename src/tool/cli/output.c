@@ -4,6 +4,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
+#include "tool/support/say.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,9 +27,19 @@ bool set_format(struct arena *arena, void *target, const char *value, struct err
     return error_set(err, "text, json, markdown or html");
 }
 
+// As after 2>&1. On a terminal, people see what they copy.
+static bool is_mixed_with_messages(int fd)
+{
+    struct stat answer, messages;
+    return !isatty(fd) && fstat(fd, &answer) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
+           answer.st_dev == messages.st_dev && answer.st_ino == messages.st_ino;
+}
+
 bool set_redaction(struct arena *arena, void *target, const char *value, struct error *err)
 {
     enum redaction *level = target; // a second option never undoes the first
+    if (is_mixed_with_messages(STDOUT_FILENO))
+        say_hold();
     *level = max_u64(*level, text_equal(value, "names") ? REDACT_NAMES : REDACT_VALUES);
     return !value || text_equal(value, "names") || text_equal(value, "values") ||
            error_set(err, "values or names");
@@ -83,6 +94,9 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
         if (fd < 0 && (fd = file_create(output->path, flags, err)) < 0)
             return false;
     }
+    // What run's command prints shares the stream in any case.
+    if (usual_fd == STDERR_FILENO || !is_mixed_with_messages(fd))
+        say_release();
     output->arena = arena;
     output->writer = writer_to_fd(fd, must(arena_alloc(arena, BUFFER_SIZE)), BUFFER_SIZE);
     output->style.color = wants_color(output->when_color, fd);
@@ -114,6 +128,7 @@ bool output_close(struct output *output, struct error *err)
 {
     struct writer *w = &output->writer;
     writer_flush(w);
+    say_censor();
     if (output->path && (!end_file_here(w->fd) || close(w->fd) != 0) && !w->error)
         w->error = errno;
     if (w->error && output->path && output->created)

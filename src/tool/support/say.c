@@ -3,12 +3,52 @@
 #include "engine/base/writer.h"
 #include "tool/support/activity.h"
 
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+static struct {
+    int fd; // a file, so that threads and forked workers need no lock
+    pid_t owner;
+    bool is_censored;
+} held = {STDERR_FILENO};
+
+void say_release(void)
+{
+    if (held.fd == STDERR_FILENO || held.owner != getpid())
+        return;
+    int fd = held.fd;
+    held.fd = STDERR_FILENO;
+    char part[4096];
+    off_t offset = 0;
+    if (held.is_censored && lseek(fd, 0, SEEK_END) > 0)
+        say("its messages are left out, as they are not redacted; without 2>&1 you see them");
+    ssize_t size;
+    while (!held.is_censored && (size = pread(fd, part, sizeof part, offset)) > 0 &&
+           (size = write(STDERR_FILENO, part, (size_t)size)) > 0)
+        offset += size;
+    close(fd);
+}
+
+void say_hold(void)
+{
+    int fd = held.owner ? -1 : memfd_create("messages", MFD_CLOEXEC);
+    if (fd <= STDERR_FILENO)
+        return;
+    held.fd = fd;
+    held.owner = getpid();
+    atexit(say_release);
+}
+
+void say_censor(void)
+{
+    held.is_censored = true;
+}
 
 void say(const char *format, ...)
 {
     char buffer[4096];
-    struct writer w = writer_to_fd(STDERR_FILENO, buffer, sizeof buffer);
+    struct writer w = writer_to_fd(held.fd, buffer, sizeof buffer);
     va_list values;
     va_start(values, format);
     writer_puts(&w, "inquest: ");

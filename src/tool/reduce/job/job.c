@@ -129,7 +129,9 @@ static struct plan_result reduce(struct job *job)
 {
     struct session *session = &job->session;
     struct plan plan = {.max_runs = session->run_limit, .deadline = session->deadline};
-    if (job->store.result.count > 0) {
+    const size_history *sizes = &job->runner.sizes;
+    bool ended_with_nothing = sizes->count > 0 && sizes->items[sizes->count - 1].bytes == 0;
+    if (job->store.result.count > 0 || ended_with_nothing) {
         mark_files(job, &job->store.result);
         history_push(&session->history, &job->store.result);
         session->stage = "checking the result so far";

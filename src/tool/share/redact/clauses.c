@@ -2,6 +2,10 @@
 
 #include <stddef.h>
 
+#define SIDE "{A|B|C|D|E|F|G|H|I|J|K|L|M|N|O|P|Q|R|S|T|U|V|W|X|Y|Z}"
+#define TARGET "{this machine|the target}"
+#define ARCH "{x86-64-v2|x86-64-v3|x86-64-v4|x86-64|x86_64|i386|aarch64|AArch64}"
+
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): long clauses are split
 // The first that fits is taken, so a longer one comes before any that it starts with.
 const char *const known_clauses[] = {
@@ -118,8 +122,22 @@ const char *const known_clauses[] = {
 
     // It did not start.
     "it needs {GLIBC|GLIBCXX|CXXABI|GCC}_%n",
-    ", and {this machine|the target} has glibc %n",
-    "it needs %v, which the loader cannot find on {this machine|the target}",
+    ", and " TARGET " has {glibc |}%n",
+    ", and " TARGET " {is|has} {musl|glibc}",
+    ", and " TARGET " is " ARCH,
+    "it needs Linux %n",
+    "it needs %v, which the loader cannot find on " TARGET,
+    "it needs %v, which {no library that it loads defines|the profile does not list|cannot be "
+    "loaded}",
+    "it {is for|is marked} " ARCH,
+    "it is linked with {musl|glibc}",
+    "it was built with GOAMD64=v%n, for " ARCH,
+    "its interpreter %* is missing",
+    "you have no permission to execute it",
+    "it is close by: patchelf ",
+    "build on the target, or in a container of its distribution",
+    "it has Windows line ends",
+    "install it, or correct the script's first line",
 
     // Hangs.
     "it had not ended after %n s",
@@ -137,7 +155,37 @@ const char *const known_clauses[] = {
     "no debug info for %f",
     "{apt install|dnf debuginfo-install} %p",
     "install its debug package, or build it with -g",
-    "rebuild it with -g{, and do not strip it|}",
+    " (from the %* repository), or set DEBUGINFOD_URLS=https://debuginfod.{debian.net|ubuntu.com}",
+    "rebuild it with {-g|crystal build --debug|go build, without -ldflags='-s -w'}",
+    ", {and do not strip it|or give its debug file's folder with --debug-dir}",
+    "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc -g",
+    "give {the one that did|it|its folder} with {--exe FILE|--debug-dir DIR}",
+    ", or its machine's files with --sysroot DIR",
+    "part of the debug info of %f is in %*, which is missing or from another build",
+    "no lines {for|from} %*",
+    "put its .mdb or portable .pdb beside it (mcs -debug or csc -debug:portable writes one)",
+    "some programs fault on purpose; look there only if its own output does not explain the "
+    "failure",
+    "only the first %n of %n processes are shown",
+    "fix these, or run a smaller part of the command",
+    "it crashes with nothing left of the input",
+    "check that the command reads its files from the current folder",
+    "the fault is inside LLVM",
+    "it ran in a container of %*",
+    "only its exit status could be seen, so there is no stack",
+    "the core {is truncated|is damaged|may be damaged}: %*",
+    "the core keeps only the first %n characters of the command line",
+    "the core's notes are cut short or damaged, so threads may be missing",
+    "the core does not list its files",
+    "the dynamic linker's list is missing from the core or damaged, so some libraries may have no "
+    "names",
+    "thread %n is in a wait that cannot be interrupted, so only some of its registers are known",
+    "{Python frames are not shown|Python frames may be missing|some Python frames are missing|Java "
+    "frames have no names|Mono's managed frames are not shown|JIT code may lack names}: %*",
+    "no core was kept: %*",
+    "the output of " SIDE " is not compared: it passed {only once|in no try}",
+    SIDE " was not seen to pass, so it may have more to run",
+    "none of the first %n tries passed or crashed",
     "no {names|code} from %f: %*",
     "the debug info of %f is damaged: %*",
     "the process could not be examined",
@@ -145,6 +193,7 @@ const char *const known_clauses[] = {
     // Tries that did not crash, and the target of a check.
     "{exit status|--prepare failed with status} %n",
     "timed out",
+    "cannot run %*: {No such file or directory|Permission denied|Exec format error}",
     "this machine",
 
     // These begin with a name, so they must be tried last.
@@ -154,8 +203,13 @@ const char *const known_clauses[] = {
     "%f call each other %n times",
     "%f needs %n bytes of stack, more than is left",
     "%f is not at fault: the stack only happened to run out there",
-    "%f is not the build that ran",
+    "%f is not the build that ran{, so it was not used|}",
     "%f cannot be read",
+    "%f was read from memory: %*",
+    "%* is newer than %*, so its lines may have moved",
+    "%* handled a %s%*, carried on, and exited with status %n",
+    "%v needs %v, which the loader cannot find on " TARGET,
+    "%v needs {GLIBC|GLIBCXX|CXXABI|GCC}_%n",
     "%a",
     NULL,
 };

@@ -34,7 +34,7 @@ static bool frame_is_visible(struct redactor *r, const json_t *frame)
 
 static const char *frame_function(struct redactor *r, const json_t *frame, const char *name)
 {
-    return name && frame_is_visible(r, frame) ? function_without_folders(r->arena, name) : NULL;
+    return name && frame_is_visible(r, frame) ? bare_name(r->arena, name) : NULL;
 }
 
 static void list_visible(struct redactor *r, const json_t *value)
@@ -115,8 +115,15 @@ static const char *exception_type(struct redactor *r, const char *summary)
     const char *end = colon && (!text || colon < text) ? colon : text;
     const char *type =
         must(arena_strndup(r->arena, summary, end ? (size_t)(end - summary) : SIZE_MAX));
-    bool is_name = !strpbrk(type, " \"'/") &&
-                   (r->level != REDACT_NAMES || text_is_like(type, "std::+([a-z_])"));
+    static const char standard[] =
+        "std::@(logic|domain|length|runtime|range|overflow|underflow|system|future|regex|format)_"
+        "error "
+        "std::@(exception|invalid_argument|out_of_range|filesystem::__cxx11::filesystem_error)"
+        " std::bad_@(alloc|array_new_length|cast|typeid|exception|function_call|weak_ptr|any_cast|"
+        "optional_access|variant_access)";
+    type = strchr(type, '/') ? type : bare_name(r->arena, type);
+    bool is_name =
+        !strpbrk(type, " \"'/") && (r->level != REDACT_NAMES || text_is_like(type, standard));
     return !is_name ? NULL : end ? arena_printf(r->arena, "%s: " HIDDEN, type) : type;
 }
 
@@ -132,6 +139,14 @@ json_t *keep_crash_summary(struct redactor *r, const json_t *value, const struct
                        : kind == CRASH_UNCAUGHT_EXCEPTION ? exception_type(r, summary)
                                                           : safe_sentence(r, summary);
     return tree_text(safe ? safe : crash_kind_title(kind));
+}
+
+json_t *keep_remedy(struct redactor *r, const json_t *value, const struct rule *rule)
+{
+    r->may_name_package = file_is_public(r, field_string(module_of(r, r->object), "path"));
+    json_t *kept = keep_sentence(r, value, rule);
+    r->may_name_package = false;
+    return kept;
 }
 
 json_t *keep_module_path(struct redactor *r, const json_t *value, const struct rule *rule)

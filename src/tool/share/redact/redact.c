@@ -110,8 +110,7 @@ json_t *keep_example(struct redactor *r, const json_t *value, const struct rule 
     return json_incref(r->example);
 }
 
-// A number at least tells one from another within the document.
-static json_t *stand_in(struct redactor *r, json_t *known, const char *prefix, const json_t *value)
+json_t *stand_in(struct redactor *r, json_t *known, const char *prefix, const json_t *value)
 {
     const char *old = json_string_value(value);
     if (old && !json_object_get(known, old))
@@ -136,10 +135,12 @@ json_t *redact_document(const json_t *document, enum redaction level)
     struct redactor r = {.arena = &scratch,
                          .level = level,
                          .signatures = must(json_object()),
-                         .nodes = must(json_object())};
+                         .nodes = must(json_object()),
+                         .files = must(json_object())};
     const struct rule *rule = rule_for_format(field_string(document, "format"));
     json_t *kept = rule ? keep_document(&r, document, rule) : must(json_object());
     json_decref(r.signatures);
     json_decref(r.nodes);
+    json_decref(r.files);
     return kept;
 }

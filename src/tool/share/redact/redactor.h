@@ -15,7 +15,8 @@ struct redactor {
     json_t *visible;       // its functions and modules as keys, with what each may be called
     json_t *example;       // the redacted report of the group that it lies in, or NULL
     json_t *signatures;    // the new for each old
-    json_t *nodes;         // likewise
+    json_t *nodes, *files; // likewise
+    bool may_name_package; // the sentence is about a public module
     struct map system_files;
 };
 
@@ -44,11 +45,15 @@ keeper keep_example;   // that report
 keeper keep_signature; // the one that stands for it now
 keeper keep_node;      // a number in the stead of a host's name
 
+// A number at least tells one from another within the document.
+json_t *stand_in(struct redactor *r, json_t *known, const char *prefix, const json_t *value);
+
 // process.c
 keeper keep_process;
 keeper keep_program_name, keep_program_command, keep_fault_address, keep_crash_summary;
 keeper keep_module_path, keep_frame_address, keep_frame_function, keep_frame_file;
 keeper keep_frame_number, keep_frame_arguments;
+keeper keep_remedy;
 keeper keep_group_summary, keep_group_program, keep_group_function;
 
 // names.c
@@ -63,8 +68,9 @@ bool file_is_public(struct redactor *r, const char *path);
 // The last part of a path, of one from Windows, or of a URL.
 const char *source_name(struct arena *arena, const char *path);
 
-// Compilers put paths in the names of lambdas, and V8 a pattern in that of its code.
-const char *function_without_folders(struct arena *arena, const char *name);
+// Compilers put paths in the names of lambdas and values in those of templates, and V8 a pattern in
+// that of its code.
+const char *bare_name(struct arena *arena, const char *name);
 
 // sentences.c
 keeper keep_sentence; // or else the rule's words, if it has any

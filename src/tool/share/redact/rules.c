@@ -20,7 +20,7 @@ static const char kinds[] = CRASH_KINDS(KIND_ID);
 static const char architectures[] = "x86_64 i386 aarch64 x86-64 x86-64-v[2-4]";
 static const char stable_id[] = "+([a-z])+(-+([a-z0-9])) undumpable instructions";
 static const char runtimes[] = "mono python node jvm dotnet jit";
-static const char a_gap[] = "something that is redacted";
+static const char a_gap[] = "the reason is redacted";
 
 #define HEAD(format)                                                                               \
     {"format", keep_one_of, format}, {"version", keep_number},                                     \
@@ -31,7 +31,7 @@ static const char a_gap[] = "something that is redacted";
 static const struct rule advice[] = {
     {"id", keep_like, stable_id},
     {"problem", keep_problem, stable_id},
-    {"remedy", keep_sentence},
+    {"remedy", keep_remedy},
     {"module_index", keep_number},
     {0},
 };
@@ -232,14 +232,10 @@ static const struct rule machine_needs[] = {
 };
 
 static const struct rule problem[] = {
-    {"id", keep_like, stable_id},
-    {"verdict", keep_one_of, verdicts},
-    {"file culprit", keep_file_name},
-    {"inferred", keep_number},
-    {"detail", keep_sentence},
-    {"symbols", keep_name},
-    {"extensions", keep_like, extensions},
-    {0},
+    {"id", keep_like, stable_id},          {"verdict", keep_one_of, verdicts},
+    {"file culprit", keep_file_name},      {"inferred", keep_number},
+    {"detail remedy", keep_sentence},      {"symbols", keep_name},
+    {"extensions", keep_like, extensions}, {0},
 };
 
 static const struct rule check[] = {

@@ -95,9 +95,9 @@ static bool match_stretch(struct match *m, char kind)
     if (kind == 'f')
         return size && take_functions(m, text);
     if (kind == 'p')
-        return keeps_names && take(m, size);
-    return kind == 'v' && keeps_names && !strpbrk(text, "[ \"/") ? take(m, size)
-                                                                 : take_as(m, size, HIDDEN);
+        return (keeps_names || m->r->may_name_package) && take(m, size);
+    bool is_kept = keeps_names && !strpbrk(text, "[ \"/");
+    return kind == 'v' && is_kept ? take(m, size) : take_as(m, size, HIDDEN);
 }
 
 static bool match_part(struct match *m)
