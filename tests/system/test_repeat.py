@@ -99,7 +99,7 @@ def test_the_text_ends_with_commands_that_work(scripted):
     (["-n", 0, "true"], "above 0"),
     (["--match", "(", "true"], "regular expression"),
     (["--journal", "no/such", "true"], "cannot write no/such"),
-    ([], "no command"),
+    ([], "name a command"),
 ])
 def test_status_125_when_it_cannot_tell(arguments, complaint):
     result = harness.inquest("repeat", *arguments, status=125)
