@@ -70,10 +70,10 @@ void heap_forget_thread(void)
     known_thread = 0;
 }
 
-static uintptr_t map(size_t size, int protection)
+static uintptr_t map(uintptr_t hint, size_t size, int protection)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (protection == PROT_NONE ? 0 : MAP_NORESERVE);
-    void *start = mmap(NULL, size, protection, flags, -1, 0);
+    void *start = mmap((void *)hint, size, protection, flags, -1, 0);
     return start == MAP_FAILED ? 0 : (uintptr_t)start;
 }
 
@@ -84,7 +84,7 @@ static void *take_record(size_t size)
     static size_t chunk = FIRST_RECORD_CHUNK;
     size = align_up(size, MALLOC_ALIGNMENT);
     if (size > end - next) {
-        uintptr_t start = map(chunk + 2 * heap.page_size, PROT_NONE);
+        uintptr_t start = map(0, chunk + 2 * heap.page_size, PROT_NONE);
         if (!start || mprotect((void *)(start + heap.page_size), chunk, PROT_READ | PROT_WRITE))
             return NULL;
         next = start + heap.page_size;
@@ -103,18 +103,28 @@ void *heap_new_record(size_t size)
     return record;
 }
 
-uintptr_t heap_map_granules(size_t size, int protection)
+static uintptr_t map_aligned(uintptr_t hint, size_t size, int protection)
 {
-    uintptr_t start = map(size, protection);
-    if (start % GRANULE == 0) // as it is just below the last one
+    uintptr_t start = map(hint, size, protection);
+    if (start % GRANULE == 0)
         return start;
     munmap((void *)start, size);
-    if (!(start = map(size + GRANULE, protection)))
+    if (!(start = map(0, size + GRANULE, protection)))
         return 0;
     uintptr_t base = align_down(start + GRANULE, GRANULE);
     munmap((void *)start, base - start);
     if (base < start + GRANULE)
         munmap((void *)(base + size), start + GRANULE - base);
+    return base;
+}
+
+// Spans that touch share a mapping and its page tables, which the kernel then finds sooner.
+uintptr_t heap_map_granules(size_t size, int protection)
+{
+    static uintptr_t newest;
+    uintptr_t last = __atomic_load_n(&newest, __ATOMIC_RELAXED);
+    uintptr_t base = map_aligned(last > size ? last - size : 0, size, protection);
+    __atomic_store_n(&newest, base, __ATOMIC_RELAXED);
     return base;
 }
 

@@ -1,6 +1,7 @@
 #include "guard/life.h"
 
 #include "guard/cells.h"
+#include "guard/mover.h"
 #include "guard/pages.h"
 #include "guard/settings.h"
 #include "guard/slots.h"
@@ -76,6 +77,7 @@ static void after_fork_in_child(void)
 {
     heap_forget_thread();
     cells_after_fork();
+    mover_after_fork();
     tally_after_fork();
     heap_unlock_after_fork();
 }

@@ -114,14 +114,14 @@ bool pages_can_batch(void)
     return can_batch;
 }
 
-bool pages_open_batch(const uintptr_t *pages, size_t count)
+bool pages_open_batch(const uintptr_t *pages, size_t count, bool fills)
 {
     struct iovec ranges[PAGE_BATCH];
     for (size_t i = 0; i < count; i++)
         ranges[i] = (struct iovec){(void *)pages[i], heap.page_size};
     can_batch = syscall(CALL_PROCESS_MADVISE, THIS_THREAD, ranges, count, GUARD_REMOVE, 0) ==
                 (long)(count * heap.page_size);
-    if (can_batch)
+    if (can_batch && fills)
         syscall(CALL_PROCESS_MADVISE, THIS_THREAD, ranges, count, POPULATE_WRITE, 0);
     return can_batch;
 }

@@ -27,7 +27,7 @@ void pages_fill(uintptr_t start, size_t size);
 bool pages_open(const struct guard_span *span, uintptr_t start, uintptr_t end);
 void pages_close(const struct guard_span *span, uintptr_t start, uintptr_t end);
 
-// Opens and fills up to PAGE_BATCH single pages that have markers, which is cheaper than one by
-// one. False, with none sure to be open, if the kernel cannot.
-bool pages_open_batch(const uintptr_t *pages, size_t count);
+// Opens up to PAGE_BATCH single pages that have markers, and may fill them, which is cheaper than
+// one by one. False, with none sure to be open, if the kernel cannot.
+bool pages_open_batch(const uintptr_t *pages, size_t count, bool fills);
 bool pages_can_batch(void);

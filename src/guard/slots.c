@@ -1,6 +1,7 @@
 #include "guard/slots.h"
 
 #include "guard/cell.h"
+#include "guard/mover.h"
 #include "guard/pages.h"
 #include "guard/sampling.h"
 #include "guard/stacks.h"
@@ -22,6 +23,9 @@ enum {
     OTHER_QUARANTINE = 64 << 20,
     LEAST_QUARANTINED = 4,
     BATCH_RAMP = 32, // a batch is this much smaller than all that was allocated before it
+    LEAST_BATCH = 4,
+    MOST_READY = 32 << 20,
+    READY_SHARE = 32, // of the budget
     DOUBTFUL_SIZE = 1 << 30,
     // A block counts as creeping after this many growths of less than half, from this size on.
     CREEPING_GROWTHS = 8,
@@ -34,11 +38,12 @@ static struct slot_class {
     uint64_t freed_count, quarantine;
 } classes[CLASS_COUNT];
 
-// Slots of one page that have been opened ahead of need.
-static struct {
-    struct guard_block *blocks[PAGE_BATCH];
-    size_t next, count;
-} ready;
+// Slots of one page that have been opened ahead of need. The ready ones have their page, and the
+// vacant ones wait for that of a freed block. A record's address is then that of the page.
+static struct pile {
+    struct guard_block *top;
+    uint64_t count;
+} ready, vacant;
 
 struct wish {
     size_t size, alignment;
@@ -135,6 +140,7 @@ static struct guard_block *take_closed(unsigned size_class)
     if (!block && (block = queue->oldest_freed)) {
         queue->oldest_freed = block->next;
         queue->freed_count--;
+        __builtin_prefetch(block->next, 1);
         block->state = BLOCK_NONE;
     }
     return block;
@@ -148,26 +154,61 @@ static void enqueue(const struct guard_span *span, struct guard_block *block)
     queue->newest_freed = block;
 }
 
-static void prepare_batch(void)
+static void push(struct pile *pile, struct guard_block *block)
 {
+    block->next = pile->top;
+    pile->top = block;
+    pile->count++;
+}
+
+static struct guard_block *pop(struct pile *pile)
+{
+    struct guard_block *block = pile->top;
+    if (block) {
+        pile->top = block->next;
+        pile->count--;
+        __builtin_prefetch(pile->top, 1);
+    }
+    return block;
+}
+
+static void open_batch(struct pile *pile)
+{
+    struct guard_block *blocks[PAGE_BATCH];
     uintptr_t pages[PAGE_BATCH];
     size_t wanted = min_u64(heap.tally.guarded / BATCH_RAMP, PAGE_BATCH), count = 0;
-    ready.next = ready.count = 0;
-    for (struct guard_block *block; count < wanted && (block = take_closed(0)); count++) {
-        ready.blocks[count] = block;
-        pages[count] = slot_start(heap_span_at(block->address), block);
+    if (!pages_can_batch() || wanted < LEAST_BATCH)
+        return;
+    for (; count < wanted && (blocks[count] = take_closed(0)); count++) {
+        struct guard_block *block = blocks[count];
+        pages[count] = block->address = slot_start(heap_span_at(block->address), block);
     }
-    if (count && pages_can_batch() && pages_open_batch(pages, count))
-        ready.count = count;
-    for (size_t i = ready.count; i < count; i++)
-        enqueue(heap_span_at(pages[i]), ready.blocks[i]);
+    bool is_open = count && pages_open_batch(pages, count, pile == &ready);
+    while (count--) {
+        if (is_open)
+            push(pile, blocks[count]);
+        else
+            enqueue(heap_span_at(pages[count]), blocks[count]);
+    }
 }
 
 static struct guard_block *take_ready(void)
 {
-    if (ready.next == ready.count && pages_can_batch() && heap.tally.guarded >= 4 * BATCH_RAMP)
-        prepare_batch();
-    return ready.next < ready.count ? ready.blocks[ready.next++] : NULL;
+    if (!ready.top)
+        open_batch(&ready);
+    return pop(&ready);
+}
+
+// Hands the page of a block that is being freed on to a slot that will soon be used.
+static void pass_on(uintptr_t page)
+{
+    if (ready.count * heap.page_size >= min_u64(heap.budget / READY_SHARE, MOST_READY) ||
+        !pages_can_batch() || !mover_is_worthwhile())
+        return;
+    if (!vacant.top)
+        open_batch(&vacant);
+    if (vacant.top && mover_move(page, vacant.top->address))
+        push(&ready, pop(&vacant));
 }
 
 // No object needs more alignment than its size.
@@ -240,6 +281,8 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
         enqueue(span, block);
         return NULL;
     }
+    if (is_open)
+        memset((void *)block->address, 0, wish.size);
     note_allocation(span, block, stack);
     return (void *)block->address;
 }
@@ -312,6 +355,8 @@ static void release(const struct guard_span *span, struct guard_block *block,
     block->freed = stack_keep(stack);
     block->freeing_thread = heap_thread();
     block->state = BLOCK_FREED;
+    if (span->size_class == 0)
+        pass_on(open_start(block));
     pages_close(span, open_start(block), open_end(block));
     charge(span, block, -1);
     enqueue(span, block);
@@ -320,6 +365,8 @@ static void release(const struct guard_span *span, struct guard_block *block,
 void slot_free(struct guard_span *span, void *block, struct heap_call call)
 {
     struct captured_stack stack;
+    __builtin_prefetch(record_at(span, block), 1); // both arrive while the stack is walked
+    __builtin_prefetch((char *)block - CANARY_REACH);
     stack_capture(call, &stack);
     heap_lock(LOCK_SLOTS);
     release(span, checked_record(span, block), &stack);
