@@ -14,7 +14,7 @@
 #define GUARD_MAGIC UINT64_C(0x6472617567716e69) // "inqguard"
 
 enum {
-    GUARD_VERSION = 1,
+    GUARD_VERSION = 2,
     GUARD_HEAP_ALIGNMENT = 64, // of struct guard_heap, which lies in the library's data
     GUARD_CANARY = 0xca,
     GUARD_STACK_DEPTH = 24,
@@ -39,6 +39,8 @@ enum guard_entry {
 #undef X
 };
 
+// After the addresses comes a uint32_t for each, which tells its library from one that takes its
+// place later: the start of its build ID plus its address, or 0 if that is not known.
 struct guard_stack {
     struct guard_stack *next; // with the same hash
     uint32_t hash;

@@ -2,6 +2,7 @@
 
 #include "library/capture.h"
 #include "library/host.h"
+#include "library/loaded.h"
 
 #include <string.h>
 
@@ -51,6 +52,21 @@ static uint32_t hash_of(const struct captured_stack *stack, size_t depth)
     return (uint32_t)(hash >> 32);
 }
 
+static void stamp_libraries(struct guard_stack *stack)
+{
+    uint32_t *stamps = (uint32_t *)(stack->addresses + stack->depth), stamp = 0;
+    struct loaded_object object = {0};
+    for (size_t i = 0; i < stack->depth; i++) {
+        uintptr_t call = stack->addresses[i] - 1;
+        if (call < object.start || call >= object.end) {
+            if (!loaded_object_at(call, &object))
+                object = (struct loaded_object){0};
+            stamp = object.end ? (uint32_t)loaded_stamp(&object) : 0;
+        }
+        stamps[i] = stamp;
+    }
+}
+
 static const struct guard_stack *keep(const struct captured_stack *stack, size_t depth)
 {
     uint32_t hash = hash_of(stack, depth);
@@ -66,11 +82,13 @@ static const struct guard_stack *keep(const struct captured_stack *stack, size_t
     if (!kept) {
         if (depth > SHORT_DEPTH && kept_bytes > heap.budget / BUDGET_SHARE)
             return keep(stack, SHORT_DEPTH);
-        if (!(kept = heap_new_record(sizeof *kept + size)))
+        size_t whole_size = sizeof *kept + size + depth * sizeof(uint32_t);
+        if (!(kept = heap_new_record(whole_size)))
             return NULL;
         *kept = (struct guard_stack){.hash = hash, .entry = stack->entry, .depth = depth};
         memcpy(kept->addresses, stack->addresses, size);
-        kept_bytes += sizeof *kept + size;
+        stamp_libraries(kept);
+        kept_bytes += whole_size;
     }
     kept->next = *bucket;
     return *bucket = kept;

@@ -91,6 +91,40 @@ def test_a_canary_tells_the_block_and_the_mode_to_try(programs, name, found_at, 
     assert advice(process) == [remedy]
 
 
+def test_a_block_whose_page_has_moved_on_is_closed(programs):
+    crash = guarded(programs["uses"], "churn_and_use_freed", 70000)["crash"]
+    assert crash["summary"] == "1-byte write, 1 byte into a freed 48-byte block"
+
+
+@pytest.mark.parametrize("index, is_a_guess", [(400, False), (4400, True)])
+def test_a_far_leap_is_not_laid_on_a_freed_neighbour(programs, index, is_a_guess):
+    crash = guarded(programs["uses"], "leap_towards_freed", index)["crash"]
+    assert (crash["kind"], crash["block"]["size"]) == ("heap-overflow", 400)
+    assert ("only the nearest block" in str(crash.get("details"))) == is_a_guess
+
+
+def test_a_call_is_not_laid_on_a_library_that_came_later(programs):
+    for name in ["first", "second"]:
+        source = Path(f"{name}.c").absolute()
+        source.write_text(f"#include <stdlib.h>\nchar *{name}(void) {{ return malloc(32); }}")
+        build(source, "-O0", "-shared", "-fPIC", output=f"{name}.so")
+    for swaps, function in enumerate(["first", None]):
+        block = guarded(programs["uses"], "swap_libraries", swaps)["crash"]["block"]
+        assert [frame.get("function") for frame in block["allocated"]["frames"][:2]] == [
+            function, "swap_libraries"]
+
+
+def test_a_guard_page_of_the_programs_own_is_not_called_read_only(programs):
+    crash = guarded(programs["uses"], "own_guard_page")["crash"]
+    assert crash["kind"] == "bad-access" and "that allows no access" in crash["summary"]
+
+
+def test_a_containers_block_is_laid_on_its_user(programs):
+    text = inquest("run", "--guard", "--", programs["bugs.cpp"], "reference_into_grown_vector",
+                   status=-signal.SIGSEGV).stderr
+    assert "allocated by reference_into_grown_vector with" in text
+
+
 def test_the_check_at_exit_loses_no_output(programs):
     result = inquest("run", "--guard", "--", programs["bugs.c"], "write_into_padding_and_keep",
                      status=-signal.SIGABRT)

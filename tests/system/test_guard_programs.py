@@ -42,8 +42,8 @@ def test_threads_trade_blocks_while_the_process_forks(uses, modes, turns):
     assert [child["blocks"] for child in children] == [100] * 3
 
 
-def test_a_slot_is_clean_when_it_comes_round_again(uses):
-    [heap] = coverage(uses, "churn", 70000)
+def test_slots_and_pages_are_clean_when_they_come_round_again(uses):
+    heap, _ = coverage(uses, "churn_and_take_descriptors", 70000)
     assert heap["guarded_blocks"] == heap["blocks"] > 70000
 
 

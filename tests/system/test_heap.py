@@ -139,6 +139,7 @@ def test_cxx_containers_go_by_their_own_names():
     crash = crash_of(build("heap/containers.cc", compiler="g++"))
     assert crash["kind"] == "heap-overflow"
     assert "image.pixels" in pointers(crash["heap_damage"][0]["neighbour"])
+    assert " in std::" not in str(crash["details"]) and "`__" not in crash["summary"]
 
 
 def test_random_bugs_in_random_heaps_are_not_misjudged(built):

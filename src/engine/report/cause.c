@@ -126,8 +126,11 @@ static const char *describe_address(struct analysis *a, uint64_t address, const 
     if (!mapping)
         return "where nothing is mapped";
     const char *owner = mapping->path ? path_base_name(mapping->path) : NULL;
+    // A page that MADV_GUARD_INSTALL has closed keeps the permissions of its mapping.
+    bool is_closed = mapping->access == 0 || (a->fault.signal == SIGSEGV && a->fault.has_code &&
+                                              a->fault.code == SEGV_MAPERR);
     return arena_printf(a->arena, "in memory%s%s that %s", owner ? " of " : "", owner ? owner : "",
-                        mapping->access == 0 ? "allows no access" : forbidden);
+                        is_closed ? "allows no access" : forbidden);
 }
 
 // The frame's caller, unless that made a direct call to a function which then jumped away.

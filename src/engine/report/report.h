@@ -223,6 +223,10 @@ const struct report_module *report_frame_module(const struct report_process *pro
 // Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);
 
+// Whether it is that, or code from a library's headers, such as a container's.
+bool report_frame_is_library(const struct report_process *process,
+                             const struct report_frame *frame);
+
 // The crashed thread's frame that best tells where the bug is: the innermost outside the system's
 // libraries, or the recursion's if the stack overflowed. NULL if there is none.
 const struct report_frame *report_own_frame(const struct report_process *process);

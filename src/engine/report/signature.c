@@ -71,6 +71,12 @@ bool report_frame_is_system(const struct report_process *process, const struct r
            text_starts_with_any(frame->function, families);
 }
 
+bool report_frame_is_library(const struct report_process *process, const struct report_frame *frame)
+{
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", NULL};
+    return text_starts_with_any(frame->file, folders) || report_frame_is_system(process, frame);
+}
+
 static bool is_lower(char c)
 {
     return c >= 'a' && c <= 'z';

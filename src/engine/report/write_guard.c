@@ -12,7 +12,7 @@ static void write_call(struct page *page, const char *verb, const struct report_
     const struct report_thread *thread = &call->thread;
     const struct report_frame *own = NULL;
     vector_for_each (frame, &thread->frames)
-        if (!own && !report_frame_is_system(page->process, frame))
+        if (!own && !report_frame_is_library(page->process, frame))
             own = frame;
     const char *by = own ? own->function : NULL;
     page_print(page, INK_PLAIN, "\n  ");

@@ -29,6 +29,18 @@ static bool is_guards(const struct report_process *process, int module_index)
                             GUARD_LIBRARY);
 }
 
+// NULL if the library that made the call is gone, and another has taken its place.
+static const struct place *place_of_call(struct space *space, uint64_t address, uint32_t stamp)
+{
+    const struct module *module = space_module_at(space, address);
+    if (stamp && module && module->build_id.size >= sizeof(uint64_t)) {
+        struct cursor id = cursor_over(module->build_id);
+        if (stamp != (uint32_t)(cursor_u64(&id) + module->start))
+            return NULL;
+    }
+    return space_place(space, address);
+}
+
 static struct report_heap_call *name_call(struct inquiry *q, struct guard_call call, int thread)
 {
     struct analysis *a = q->analysis;
@@ -43,7 +55,7 @@ static struct report_heap_call *name_call(struct inquiry *q, struct guard_call c
     for (size_t i = 0; i < call.depth; i++) {
         struct stack_frame frame = {
             .frame = {.pc = call.addresses[i], .is_return_address = true, .trust = TRUST_CFI},
-            .place = space_place(a->space, call.addresses[i] - 1),
+            .place = place_of_call(a->space, call.addresses[i] - 1, call.stamps[i]),
         };
         must(analysis_add_frames(a, &frame, &named->thread));
         int index = frame.place ? space_module_index(a->space, frame.place->address) : NO_MODULE;
@@ -159,6 +171,9 @@ static bool explain_closed_page(struct inquiry *q)
              : address < found->address ? CRASH_HEAP_UNDERFLOW
                                         : CRASH_HEAP_OVERFLOW,
              block);
+    if (span.blocks && !guard_block_is_plainly_meant(&q->heap, found, address, base))
+        analysis_add_detail(q->analysis, "that is only the nearest block: an access this far out "
+                                         "may have been meant for another");
     return true;
 }
 

@@ -9,6 +9,7 @@ enum {
     SEARCHED_DATA = 64 << 10,
     GRANULE = 1 << GUARD_GRANULE_BITS,
     CELL_ALIGNMENT = 16,
+    NEAR = 128, // bytes, by which a string function may round an address
     VISITED_SPANS = 1 << 16,
     SCANNED_SPANS = 1 << 10,
 };
@@ -76,13 +77,26 @@ bool guard_read_nearest_block(struct memory *memory, const struct guard_span *sp
         struct guard_block block;
         if (!read_block(memory, span, i, &block))
             continue;
-        uint64_t gap = gap_to(&block, pointer) == 0 ? 0 : gap_to(&block, address) + 1;
+        uint64_t gap = gap_to(&block, address) + 1;
+        if (gap_to(&block, pointer) == 0)
+            gap = 0;
+        else if (block.state == BLOCK_FREED && gap > NEAR) // to miss it as well takes two bugs
+            gap += 2 * span->stride;
         if (gap < least) {
             least = gap;
             *out = block;
         }
     }
     return least != UINT64_MAX;
+}
+
+bool guard_block_is_plainly_meant(const struct guard_heap *heap, const struct guard_block *block,
+                                  uint64_t address, uint64_t pointer)
+{
+    uint64_t page = max_u64(heap->page_size, 1), start = align_down(block->address, page);
+    struct guard_block pages = {start, align_up(block->address + block->size, page) - start};
+    return gap_to(block, pointer) == 0 ||
+           gap_to(block->state == BLOCK_LIVE ? &pages : block, address) <= NEAR;
 }
 
 // As cell.h wants it, in room for a granule. NULL if it cannot be read.
@@ -137,7 +151,9 @@ struct guard_call guard_read_stack(struct memory *memory, const struct guard_sta
     if (stack && READ_ITEM(memory, stack, 0, &head) && head.depth <= GUARD_STACK_DEPTH &&
         head.entry < COUNT(functions) &&
         memory_read(memory, (uintptr_t)stack + sizeof head, call.addresses,
-                    head.depth * sizeof *call.addresses)) {
+                    head.depth * sizeof *call.addresses) &&
+        memory_read(memory, (uintptr_t)stack + sizeof head + head.depth * sizeof *call.addresses,
+                    call.stamps, head.depth * sizeof *call.stamps)) {
         call.function = functions[head.entry];
         call.depth = head.depth;
     }

@@ -20,6 +20,10 @@ bool guard_read_span(struct memory *memory, const struct guard_heap *heap, uint6
 bool guard_read_nearest_block(struct memory *memory, const struct guard_span *span,
                               uint64_t address, uint64_t pointer, struct guard_block *out);
 
+// False if the access leapt so far that the block is only a guess.
+bool guard_block_is_plainly_meant(const struct guard_heap *heap, const struct guard_block *block,
+                                  uint64_t address, uint64_t pointer);
+
 // What damaged the last cell of a span; and the first damaged cell of any span.
 bool guard_diagnose_last_cell(struct memory *memory, const struct guard_span *span,
                               struct guard_finding *out);
@@ -30,6 +34,7 @@ struct guard_call {
     const char *function; // or NULL
     size_t depth;
     uint64_t addresses[GUARD_STACK_DEPTH];
+    uint32_t stamps[GUARD_STACK_DEPTH]; // see struct guard_stack
 };
 
 // The depth is 0 if it was not recorded.

@@ -158,11 +158,7 @@ static void show_best_frame(const struct report_process *process, frame_shower *
     for (int pass = 0; pass < 2; pass++) { // the user's own code before a library's headers
         for (size_t i = first; i < end; i++) {
             const struct report_frame *frame = &thread->frames.items[i];
-            bool is_library = text_starts_with(frame->file, "/usr/include/") ||
-                              text_starts_with(frame->file, "/usr/lib/") ||
-                              text_starts_with(frame->file, "/usr/src/rustc") ||
-                              report_frame_is_system(process, frame);
-            if (is_library == pass && show(context, i))
+            if (report_frame_is_library(process, frame) == pass && show(context, i))
                 return;
         }
     }

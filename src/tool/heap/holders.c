@@ -243,9 +243,12 @@ static bool is_c_library(const struct module *module)
 
 static void add_frame(struct search *s, const struct stack_frame *frame)
 {
+    static const char *const containers[] = {"std::", "__gnu_cxx::", NULL};
     struct arena *arena = s->space->arena;
     s->any_frame = s->any_frame ? s->any_frame : frame;
     vector_for_each (call, &frame->place->calls) {
+        if (text_starts_with_any(call->function, containers))
+            continue; // their variables mean nothing to the program's author
         dies variables = {0};
         if (call->scope_count)
             dwarf_add_parameters(arena, call->scopes[0], &variables);

@@ -1,7 +1,9 @@
 // Correct uses of the heap, then bugs that hide among many blocks.     uses NAME [COUNT]
 #define _GNU_SOURCE
 #include <assert.h>
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREADS = 4, SHARED = 64 };
+enum { THREADS = 4, SHARED = 64, GUARD_INSTALL = 102 };
 
 static long count;
 static volatile size_t too_much = SIZE_MAX / 2 + 2;
@@ -109,6 +111,59 @@ static void churn(void)
         assert(is_all(p, 40, 0));
         free(memset(p, 1, 40));
     }
+}
+
+// Once very many blocks have been freed, the guard has a descriptor, which is the program's to
+// take.
+static void churn_and_take_descriptors(void)
+{
+    int status, ends[2];
+    char *kept = memset(malloc(100), 5, 100), byte;
+    churn();
+    count = 500;
+    if (fork() == 0) {
+        assert(fcntl(1023, F_GETFD) < 0);
+        churn();
+        _exit(0);
+    }
+    churn(); // its pages are shared with the child now
+    assert(wait(&status) > 0 && status == 0 && pipe(ends) == 0 && dup2(ends[1], 1023) == 1023);
+    churn();
+    assert(write(1023, "x", 1) == 1 && read(ends[0], &byte, 1) == 1 && is_all(kept, 100, 5));
+}
+
+static void churn_and_use_freed(void)
+{
+    churn();
+    char *p = malloc(48);
+    free(p);
+    count = 1000;
+    churn();
+    p[1] = 1;
+}
+
+static void leap_towards_freed(void)
+{
+    char *p = malloc(400);
+    free(malloc(4000));
+    p[count] = 1;
+}
+
+// The second library takes the addresses of the first.
+static void swap_libraries(void)
+{
+    void *first = dlopen("./first.so", RTLD_NOW);
+    char *p = ((char *(*)(void))dlsym(first, "first"))();
+    dlclose(first);
+    assert(dlopen(count ? "./second.so" : "./first.so", RTLD_NOW));
+    p[32] = 1;
+}
+
+static void own_guard_page(void)
+{
+    char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert(madvise(page, 1, GUARD_INSTALL) == 0 || mprotect(page, 1, PROT_NONE) == 0);
+    *page = 1;
 }
 
 static void creep(void)
@@ -282,6 +337,11 @@ int main(int argc, char **argv)
         USE(many),
         USE(many_pages),
         USE(churn),
+        USE(churn_and_take_descriptors),
+        USE(churn_and_use_freed),
+        USE(leap_towards_freed),
+        USE(swap_libraries),
+        USE(own_guard_page),
         USE(creep),
         USE(threads),
         USE(handler),

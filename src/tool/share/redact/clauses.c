@@ -113,6 +113,7 @@ const char *const known_clauses[] = {
     "a {freed |}block",
     ", which {lies on the stack|malloc never returned}",
     "the heap was damaged before that: ",
+    "that is only the nearest block: an access this far out may have been meant for another",
     ", found {at exit|by a later free|by a later allocation}",
     "the {malloc|Boehm} heap of %* is not guarded: ",
     "a canary tells of the write only afterwards",
