@@ -153,6 +153,25 @@ def check_is_inert(page):
     assert page.value("!document.querySelector('header').hidden")
 
 
+def check_lines_stay_whole(page, document):
+    [thread, *_] = document["processes"][0]["threads"]
+    thread["frames"] = [thread["frames"][0] | {"file": f"/{'x' * n}/a.c", "line": 1234}
+                        for n in range(1, 100)]
+    show(save("long.json", document), "--format", "html", "-o", "long.html")
+    page.open("long.html")
+    heights = page.value("[...document.querySelector('.stack').querySelectorAll('.file')]"
+                         ".map(file => file.getBoundingClientRect().height)")
+    assert len(heights) == 99 and max(heights) < 1.5 * min(heights)
+
+
+def test_a_group_is_listed_by_its_functions_short_name(vault):
+    document = vault.document("null")
+    name = f"sort<{'std::vector<int>, ' * 10}int>"
+    document["processes"][0]["threads"][0]["frames"][0]["function"] = name
+    both = [save("one.json", document), save("two.json", document)]
+    assert " in sort<…>\n" in show(*both) and f" in {name}\n" in show(*both, "--full")
+
+
 def test_the_page_in_a_browser(vault, tmp_path):
     """One test, as a browser is slow to start."""
     with chromium(tmp_path / "profile") as page:
@@ -161,6 +180,8 @@ def test_the_page_in_a_browser(vault, tmp_path):
         check_is_inert(page)
         check_the_keyboard(page)
         check_the_themes(page)
+
+        check_lines_stay_whole(page, vault.document("null"))
 
         for name in ("freed", "compare", "reduce", "check", "groups"):
             show(baited(vault.document(name)), "--format", "html", "-o", f"{name}.html")

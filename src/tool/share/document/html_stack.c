@@ -37,7 +37,10 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
                 report_frame_is_system(page->process, frame) ? "system" : "own",
                 is_fault ? " fault" : "", report_frame_number(thread, index));
     write_call(page, frame);
-    html_printf(page->out, "</td><td class=\"place\">%s</td></tr>\n", writer_text(&place));
+    // A line number that is broken across two rows reads as another.
+    const char *whole = writer_text(&place), *file = path_base_name(whole);
+    html_printf(page->out, "</td><td class=\"place\">%s<span class=\"file\">%s</span></td></tr>\n",
+                arena_printf(page->scratch, "%.*s", (int)(file - whole), whole), file);
 }
 
 static void write_remark(struct page *page, const char *text)

@@ -32,7 +32,7 @@ static void view_problem(struct document *d, const json_t *problem, bool is_firs
     view_other_fields(d, problem, "verdict detail remedy", NULL);
 }
 
-static void view_file(struct document *d, const json_t *file, const char *target)
+static void view_file(struct document *d, const json_t *file, const char *target, bool is_alone)
 {
     document_headline(d, tone_of(file), sentence_of(d, file, target));
     for (struct elements each = field_elements(file, "problems"); elements_next(&each);)
@@ -40,7 +40,7 @@ static void view_file(struct document *d, const json_t *file, const char *target
     view_notes(d, "Note", file, "notes");
     view_other_fields(d, file, "path kind verdict problems needs notes", NULL);
     if (json_object_get(file, "needs")) {
-        document_fold(d, "It needs at least", true);
+        document_fold(d, "It needs at least", is_alone);
         view_other_fields(d, json_object_get(file, "needs"), "", NULL);
         document_end_fold(d);
     }
@@ -73,7 +73,7 @@ void view_check(struct document *d, const json_t *document)
         for (struct elements each = {files}; elements_next(&each);)
             if (tone_of(each.value) == tone &&
                 (tone != TONE_GOOD || count <= LISTED_IN_FULL || d->style.full))
-                view_file(d, each.value, name);
+                view_file(d, each.value, name, count == 1 || d->form == &text_form);
     document_fold(d, "The target", true);
     view_other_fields(d, target, "assumption", NULL);
     document_end_fold(d);

@@ -1,5 +1,6 @@
 // Many reports: which are the same bug, and which bug to mend first.
 #include "engine/base/text.h"
+#include "engine/report/page.h"
 #include "tool/share/load.h"
 #include "tool/share/view/view.h"
 
@@ -17,6 +18,9 @@ static const char *crash_of(struct document *d, const json_t *group)
 {
     const char *function = field_string(group, "function"),
                *program = field_string(group, "program");
+    struct page page = {.style = &d->style, .scratch = d->arena};
+    if (function)
+        function = page_frame_name(&page, &(struct report_frame){.function = function});
     return document_printf(d, "%s%s%s%s%s", text_or(program, ""), program ? ": " : "",
                            crash_kind_title(crash_kind_named(field_string(group, "kind"))),
                            function ? " in " : "", text_or(function, ""));
