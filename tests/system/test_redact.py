@@ -206,7 +206,8 @@ def test_values_are_taken_out_of_templates_arguments(vault, name, kept):
 
 @pytest.mark.parametrize("path, kept", [
     ("<SELECT Zq FROM x>", "…"), ("select Zq from x", "…"), ("<string>", "<string>"),
-    ("<frozen importlib._bootstrap>", "<frozen importlib._bootstrap>"), ("/Zq/my app.c", "my app.c"),
+    ("<frozen importlib._bootstrap>", "<frozen importlib._bootstrap>"),
+    ("/Zq/my app.c", "my app.c"),
 ])
 def test_the_label_of_code_from_a_string_is_no_files_name(vault, path, kept):
     test_of_a_source_only_its_name_is_kept(vault, path, kept)
