@@ -10,7 +10,7 @@ target_include_directories(fuzz-targets PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz-targets PUBLIC inquest-tool)
 wrap_functions(fuzz-targets INTERFACE file_open file_map file_map_fd file_read file_view_set
                file_open_real opendir posix_spawn posix_spawnp arena_grow page_cache_init
-               isa_of_host report_init)
+               isa_of_host report_init aot_method)
 
 add_executable(inquest-replay EXCLUDE_FROM_ALL replay.c)
 target_link_libraries(inquest-replay PRIVATE fuzz-targets)

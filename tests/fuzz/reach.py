@@ -25,7 +25,7 @@ PARSERS = {
         "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),
     "profiles": "tool/check/profile_read.c tool/support/saved_text.c",
     "cores": "tool/dump/core.c tool/dump/core_[cilmn]* tool/dump/stream*",
-    "bundles": "tool/dump/bundle_[rm]* tool/pack/replay.c",
+    "bundles, with the manifest's writer": "tool/dump/bundle_[rm]* tool/pack/replay.c",
     "JIT registries and stack maps": "engine/jit/*",
     "perf maps and jitdump": "tool/managed/perf/*",
     "ECMA-335, PDB and MDB": " ".join(
