@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import transcripts
 from container_cases import Cases, is_running, unique_seconds, wait_for
 from harness import INQUEST, functions, inquest, run, run_report
 from images import make_root, provide_static_tool
@@ -161,3 +162,9 @@ class TestPodman(Cases):
         report = run_report(*engine.run("musl", "app"), env={"TMPDIR": f"{Path.cwd()}/a,b: c"})
         assert functions(report["processes"][0])[0] == "shape_area"
         assert os.listdir("a,b: c") == []
+
+
+@pytest.mark.parametrize("page", transcripts.pages_that_need("podman"))
+def test_the_manual(engine, page, monkeypatch):
+    monkeypatch.setenv("ROOTS", str(engine.roots))
+    transcripts.assert_true(page, "podman")

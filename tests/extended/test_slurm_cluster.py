@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import transcripts
 from test_repeat import counts, numbers_in, wait_until
 from test_slurm import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
 
@@ -190,3 +191,8 @@ def test_trouble_with_the_setup_is_named(cluster):
     assert "sbatch refused the job: invalid partition specified: x" in refusal("--slurm=-p x")
     assert "unrecognized option '--bogus'" in refusal("--slurm=--bogus")
     assert "wait for their partition, which is down" in refusal("--slurm=-p closed", "--max-time=5")
+
+
+@pytest.mark.parametrize("page", transcripts.pages_that_need("slurm"))
+def test_the_manual(cluster, page):
+    transcripts.assert_true(page, "slurm")

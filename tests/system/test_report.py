@@ -144,16 +144,6 @@ def test_source_that_changed_since_the_build_is_pointed_out():
         "causes.c is newer than causes, so its lines may have moved"]
 
 
-def test_the_demo_is_what_the_readme_shows():
-    output = run(ROOT / "examples/demo/run", INQUEST.parent).stdout
-    shown = (ROOT / "README.md").read_text().split("```console\n")[1].split("```")[0]
-
-    def steady(text):
-        return [re.sub(r"0x[0-9a-f]{4,}|pid \d+| +", "", line) for line in text.splitlines()]
-
-    assert set(steady(shown)) <= set(steady(output))
-
-
 def test_a_long_stack_is_shortened_around_its_managed_frames():
     calls = "".join(f"def f{n}(x): sorted([1], key=f{n + 1})\n" for n in range(9))
     program = calls + "def f9(x): __import__('ctypes').string_at(16)\nf0(0)"
