@@ -12,7 +12,8 @@ import pytest
 
 SYSTEM_TESTS = Path(__file__).resolve().parents[1] / "system"
 sys.path.append(str(SYSTEM_TESTS))
-private_world = runpy.run_path(str(SYSTEM_TESTS / "conftest.py"))["private_world"]
+SHARED_FIXTURES = runpy.run_path(str(SYSTEM_TESTS / "conftest.py"))
+plain_start, private_world = SHARED_FIXTURES["plain_start"], SHARED_FIXTURES["private_world"]
 
 # Taken now, since each test gets a PATH and a cache of its own.
 MICROMAMBA = shutil.which("micromamba")

@@ -1,7 +1,19 @@
+import os
+import signal
+
 import pytest
 
 import harness
 import sharing
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plain_start():
+    """Neither a user's own PATH nor the signals that a background job ignores reach any test."""
+    os.environ["PATH"] = harness.DEBIAN_PATH
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +24,6 @@ def private_world(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
     for name in ("DEBUGINFOD_URLS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PATH", harness.DEBIAN_PATH)
 
 
 @pytest.fixture(scope="session")

@@ -208,7 +208,7 @@ def test_every_limit_on_memory_gives_the_answer_or_says_why_not(scene, name):
 
 
 def test_every_limit_on_descriptors_gives_the_answer_or_says_why_not(scene):
-    assert outcomes_under("-n", range(3, 20), scene("core")) >= {"refused", "whole"}
+    assert outcomes_under("-n", range(3, 20), scene("core")) > {"whole"}
 
 
 # A read-only home

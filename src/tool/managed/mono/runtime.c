@@ -69,16 +69,20 @@ uint64_t mono_table_find(struct mono *mono, uint64_t table, uint64_t address)
             high = middle;
     }
     // While an entry is being added, its neighbour may already be in the next chunk.
+    uint64_t found = 0;
     for (uint64_t i = low; i < min_u64(count, low + 2); i++) {
         uint64_t chunk = chunk_at(mono, table, i);
         for (uint64_t j = 0, length = chunk_length(mono, chunk); j < length; j++) {
             uint64_t info = info_at(mono, chunk, j);
-            if (address - mono_word(mono, info + mono->layout.info_code) <
-                mono_uint(mono, info + mono->layout.info_code_size, 4))
-                return info;
+            uint64_t start = mono_word(mono, info + mono->layout.info_code);
+            if (found && start > address)
+                return found;
+            // A later entry wins, since a damaged size may reach over the methods that follow.
+            if (address - start < mono_uint(mono, info + mono->layout.info_code_size, 4))
+                found = info;
         }
     }
-    return 0;
+    return found;
 }
 
 // The flag for this moves between versions, but a MonoTrampInfo always starts with the code.
