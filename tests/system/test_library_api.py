@@ -74,7 +74,8 @@ def test_it_needs_only_libc_and_the_decompressors_and_nothing_that_allocates():
         |__(cxa_finalize|errno_location|gmon_start__|register_atfork|sigsetjmp|stack_chk_fail)
         |_dl_find_object|clock_gettime|clone|close|[fl]?stat|getauxval|getpid|getrlimit|madvise
         |mincore|mmap|mprotect|mremap|munmap|open|poll|prctl|pread|raise|read|readlink|syscall
-        |time|uname|write|bcmp|fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp""", re.VERBOSE)
+        |time|uname|write|bcmp
+        |fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp""", re.VERBOSE)
     assert {name for name in symbols(SHARED, "-D", "-u") if not allowed.fullmatch(name)} == set()
     needed = set(re.findall(r"NEEDED.*\[lib(\w+)\.so", harness.run("readelf", "-d", SHARED).stdout))
     assert needed <= {"c", "isal", "z", "zstd", "lzma"}

@@ -81,6 +81,7 @@ static bool use_documents(const struct input *input, struct saved_file *file)
         show(input, document);
         json_decref(document);
     }
+    reused_arena_release(&finisher.scratch);
     return is_shown;
 }
 
