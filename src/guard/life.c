@@ -9,6 +9,7 @@
 #include "guard/tally.h"
 
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { TALLY_PATH_LIMIT = 64 };
@@ -20,6 +21,7 @@ extern const char GC_malloc[] __attribute__((weak, visibility("default")));
 
 bool life_has_started;
 static bool is_configured;
+static pid_t owner; // of the heap; a child of vfork has only borrowed it
 
 static const char *value_of(const char *entry, const char *name)
 {
@@ -75,6 +77,7 @@ static void configure(char **environment)
 
 static void after_fork_in_child(void)
 {
+    owner = getpid();
     heap_forget_thread();
     cells_after_fork();
     mover_after_fork();
@@ -86,6 +89,7 @@ static void after_fork_in_child(void)
 void life_start(void)
 {
     life_has_started = true;
+    owner = getpid();
     configure(__environ);
     cells_start();
     __register_atfork(heap_lock_for_fork, heap_unlock_after_fork, after_fork_in_child, NULL);
@@ -108,4 +112,25 @@ __attribute__((destructor)) static void check_at_exit(void)
     for (const struct guard_span *span = __atomic_load_n(&heap.spans, __ATOMIC_ACQUIRE); span;
          span = span->next)
         (span->blocks ? slots_check_at_exit : cells_check_at_exit)(span);
+}
+
+// Forked children and some shells end with _exit. So may a handler of our own abort.
+static _Noreturn void leave(int status)
+{
+    if (!heap.finding.misuse && getpid() == owner) {
+        stop_without_flushing();
+        check_at_exit();
+    }
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORTED void _exit(int status)
+{
+    leave(status);
+}
+
+EXPORTED void _Exit(int status)
+{
+    leave(status);
 }

@@ -11,7 +11,6 @@
 // libc's headers declare them with other names for the parameters.
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-#define EXPORTED __attribute__((visibility("default")))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 #define THIS_CALL(name) ((struct heap_call){CALLER, ENTRY_##name})
 #define THIS_SITE site_of(CALLER, (uintptr_t)__builtin_dwarf_cfa())

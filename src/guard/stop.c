@@ -11,11 +11,16 @@
 
 enum { PATIENCE = 2 }; // seconds for the first thread that stopped to end the process
 
-static bool is_silent;
+static bool is_silent, drops_output;
 
 void stop_silently(void)
 {
     is_silent = true;
+}
+
+void stop_without_flushing(void)
+{
+    drops_output = true;
 }
 
 static void say(enum guard_misuse misuse)
@@ -41,7 +46,7 @@ void stop_at(const struct guard_finding *finding, enum guard_moment moment)
                                     __ATOMIC_RELAXED)) {
         heap.finding = *finding;
         heap.finding.moment = moment;
-        if (moment == MOMENT_EXIT)
+        if (moment == MOMENT_EXIT && !drops_output)
             fcloseall(); // in glibc, just the flushing that exit had still to do
         if (!is_silent)
             say(finding->misuse);

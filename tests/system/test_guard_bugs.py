@@ -132,6 +132,17 @@ def test_the_check_at_exit_loses_no_output(programs):
     assert "write, 0 bytes past the end of a 24-byte block, found at exit" in result.stderr
 
 
+@pytest.mark.parametrize("has_handler, ending", [(0, "0, signal 6"), (1, "6, signal 0")])
+def test_a_child_that_skips_its_destructors_is_checked_too(programs, has_handler, ending):
+    result = inquest("run", "--guard", "--json", "-o", "report.json", "--", programs["uses"],
+                     "padding_then_leave", has_handler)
+    assert result.stdout == f"status {ending}\nok\n"
+    [process] = json.loads(Path("report.json").read_text())["processes"]
+    crash = process["crash"]
+    assert crash["summary"] == "write, 0 bytes past the end of a 20-byte block, found at exit"
+    assert process["threads"][0]["frames"][crash["frame"]]["function"] == "padding_then_leave"
+
+
 def test_the_text_names_both_calls_and_the_other_thread(programs):
     text = inquest("run", "--guard", "--", programs["bugs.c"], "use_after_free_in_thread",
                    status=-signal.SIGSEGV).stderr

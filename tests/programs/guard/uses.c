@@ -242,6 +242,27 @@ static void endings(void)
     }
 }
 
+static void leave_at_once(int status)
+{
+    _Exit(status);
+}
+
+// The child damages a canary, lends its heap to a child of its own, and runs no destructor.
+static void padding_then_leave(void)
+{
+    int status;
+    if (fork() == 0) {
+        signal(SIGABRT, count ? leave_at_once : SIG_DFL);
+        ((char *)malloc(20))[20] = 1;
+        printf("never flushed");
+        if (vfork() == 0)
+            _exit(0);
+        _exit(wait(&status) < 0);
+    }
+    wait(&status);
+    printf("status %d, signal %d\n", WEXITSTATUS(status), WTERMSIG(status));
+}
+
 static void rare_site(void)
 {
     many();
@@ -346,6 +367,7 @@ int main(int argc, char **argv)
         USE(threads),
         USE(handler),
         USE(endings),
+        USE(padding_then_leave),
         USE(rare_site),
         USE(crowd_overflow),
         USE(crowd_underflow),
