@@ -42,7 +42,8 @@ else()
 endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(INQUEST_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1
+  # GCC takes half as long over -Og -g1 as over -O1 -g, and a report needs only the lines.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -Og
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -7,7 +7,7 @@ foreach(flags CMAKE_C_FLAGS CMAKE_SHARED_LINKER_FLAGS)
 endforeach()
 foreach(property COMPILE_OPTIONS LINK_OPTIONS)
   get_directory_property(options ${property})
-  list(FILTER options EXCLUDE REGEX "sanitize|^-O1$|frame-pointer")
+  list(FILTER options EXCLUDE REGEX "sanitize|^-Og$|frame-pointer")
   set_directory_properties(PROPERTIES ${property} "${options}")
 endforeach()
 

@@ -27,6 +27,11 @@ target_include_directories(inquest PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
+# The tests start it thousands of times, and a sanitized build has 200,000 relocations.
+if(INQUEST_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  target_link_options(inquest PRIVATE -no-pie -static-libasan -static-libubsan)
+endif()
+
 # The drop-ins alone load fewer libraries, and loading is most of what an indexed answer costs.
 add_executable(inquest-drop-ins cli/drop_in_main.c)
 target_link_libraries(inquest-drop-ins PRIVATE inquest-tool)

@@ -1,5 +1,6 @@
 """What the system tests share: running inquest, building programs, and getting their cores."""
 
+import contextlib
 import json
 import os
 import re
@@ -17,19 +18,25 @@ SANITIZER_REPORT = re.compile(r"src/(engine|tool)/\S+:\d+(:\d+: runtime error| i
 PATIENCE = 120  # seconds; only to turn a hang into a failure
 
 
-def _limit_cores(allowed):
-    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    return lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard if allowed else 0, hard))
+@contextlib.contextmanager
+def _core_limit(allowed):
+    """Set here and inherited, since a preexec_fn would cost each command a whole fork."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_CORE)
+    resource.setrlimit(resource.RLIMIT_CORE, (hard if allowed else 0, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_CORE, (soft, hard))
 
 
 def run(*command, status=0, cores=False, env=None, text=True, **options):
     """Runs a command, and fails unless it ends with `status` (None for any, -N for a signal)."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    result = subprocess.run(
-        [str(word) for word in command], capture_output=True, timeout=PATIENCE,
-        errors="replace" if text else None, env=os.environ | (env or {}),
-        preexec_fn=_limit_cores(cores), **options)
+    with _core_limit(cores):
+        result = subprocess.run(
+            [str(word) for word in command], capture_output=True, timeout=PATIENCE,
+            errors="replace" if text else None, env=os.environ | (env or {}), **options)
     assert status is None or result.returncode == status, (
         f"{command} ended with {result.returncode}:\n{result.stdout}\n{result.stderr}")
     return result
