@@ -35,5 +35,6 @@ int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++)
         emit_load(argv[i], INTEGER);
+    fprintf(stderr, "%s: compiled %d names\n", argv[0], argc - 1);
     return 0;
 }

@@ -14,6 +14,8 @@ INQUEST = BUILD / "inquest"
 RELEASE_INQUEST = ROOT / "build/inquest"
 PROGRAMS = ROOT / "tests/programs"
 DEBIAN_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"  # the packaged tools, not a user's own versions
+WITHOUT_DEBUG_INFO = ["unshare", "-rm", "sh", "-c",
+                      'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
 SANITIZER_REPORT = re.compile(r"src/(engine|tool)/\S+:\d+(:\d+: runtime error| in )")
 PATIENCE = 120  # seconds; only to turn a hang into a failure
 

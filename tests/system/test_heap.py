@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, PROGRAMS, build, core_report, dump_core, inquest, run, run_report
+from harness import (INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, build, core_report, dump_core, inquest,
+                     run, run_report)
 from heap_bugs import BUGS, check, crash_of, pointers
 
-WITHOUT_DEBUG_INFO = ["unshare", "-rm", "sh", "-c",
-                      'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
 ONE_OF_EACH = ["overflow_text", "overflow_top", "overflow_to_larger_size", "double_free_binned",
                "write_after_free_cached", "write_after_free_unsorted"]
 

@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import build, core_report, dump_core, frame_of, inquest, run
+from harness import (INQUEST, WITHOUT_DEBUG_INFO, build, core_report, dump_core, frame_of, inquest,
+                     run)
 
 ZLIB = Path("/usr/lib/x86_64-linux-gnu/libz.so.1").resolve()
 
@@ -24,6 +25,16 @@ def remedy_for(process, module):
     [remedy] = [advice["remedy"] for advice in process["advice"]
                 if advice["id"] == "no-debug-info" and module in advice["problem"]]
     return remedy
+
+
+@pytest.mark.parametrize("ending, is_advised", [("argc + **argv", False), ("1", True)])
+def test_libcs_debug_info_is_advised_for_start_up_only_if_it_would_help(ending, is_advised):
+    Path("p.c").write_text("__attribute__((noipa)) void poke(int *p) { *p = 1; }\n"
+                           f"int main(int argc, char **argv) {{ poke(0); return {ending}; }}")
+    core = dump_core(build(Path("p.c").absolute(), "-O2"))
+    text = run(*WITHOUT_DEBUG_INFO, INQUEST, "core", core).stdout
+    assert ("argc=?" in text, "apt install libc6-dbg" in text) == (is_advised, is_advised)
+    assert "argc=1" in inquest("core", core).stdout
 
 
 @contextlib.contextmanager

@@ -55,6 +55,27 @@ static void describe_debug_info(struct analysis *a, int index, bool is_needed)
                "install its debug package, or build it with -g");
 }
 
+// The start-up code matters only if main has lost an argument, which its caller may still know.
+static size_t frames_that_matter(const struct report_thread *thread)
+{
+    const struct report_frame *main = report_main_frame(thread);
+    if (!main)
+        return thread->frames.count;
+    vector_for_each (argument, &main->args)
+        if (!argument->value)
+            return thread->frames.count;
+    return (size_t)(main - thread->frames.items) + 1;
+}
+
+static void mark_needed(const struct report_thread *thread, bool *is_needed)
+{
+    for (size_t i = frames_that_matter(thread); i > 0; i--) {
+        const struct report_frame *frame = &thread->frames.items[i - 1];
+        if (frame->module_index != NO_MODULE && !frame->runtime)
+            is_needed[frame->module_index] = true;
+    }
+}
+
 void gaps_describe(struct analysis *a)
 {
     const struct report_process *process = a->process;
@@ -70,9 +91,7 @@ void gaps_describe(struct analysis *a)
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);
     for (size_t i = 0; is_needed && i < process->threads.count && (i == 0 || !process->crash); i++)
-        vector_for_each (frame, &process->threads.items[i].frames)
-            if (frame->module_index != NO_MODULE && !frame->runtime)
-                is_needed[frame->module_index] = true;
+        mark_needed(&process->threads.items[i], is_needed);
 
     for (int i = 0; is_needed && (size_t)i < process->modules.count; i++) {
         const struct module *module = a->space->modules.items[i];

@@ -70,6 +70,26 @@ const struct report_cycle *report_longest_cycle(const struct report_thread *thre
     return longest;
 }
 
+const struct report_cycle *report_cycle_holding(const struct report_thread *thread, size_t index)
+{
+    vector_for_each (cycle, &thread->cycles)
+        if (index - cycle->start < cycle->length)
+            return cycle;
+    return NULL;
+}
+
+const struct report_frame *report_main_frame(const struct report_thread *thread)
+{
+    enum { START_FRAMES = 4 };
+    for (size_t i = thread->frames.count; i > 0 && thread->frames.count - i <= START_FRAMES; i--) {
+        const struct report_frame *frame = &thread->frames.items[i - 1];
+        if (text_equal(frame->function, "main") && !frame->runtime && !frame->inlined &&
+            !report_cycle_holding(thread, i - 1))
+            return frame;
+    }
+    return NULL;
+}
+
 const struct report_module *report_frame_module(const struct report_process *process,
                                                 const struct report_frame *frame)
 {

@@ -217,8 +217,12 @@ size_t report_frame_number(const struct report_thread *thread, size_t index);
 
 // Each gives NULL if there is none.
 const struct report_cycle *report_longest_cycle(const struct report_thread *thread);
+const struct report_cycle *report_cycle_holding(const struct report_thread *thread, size_t index);
 const struct report_module *report_frame_module(const struct report_process *process,
                                                 const struct report_frame *frame);
+
+// The frame of main, outside which there is only start-up code; or NULL.
+const struct report_frame *report_main_frame(const struct report_thread *thread);
 
 // Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);

@@ -146,17 +146,9 @@ void page_write_place(struct page *page, const struct report_frame *frame)
         page_print(page, INK_FAINT, " (same code as %s)", frame->merged_with);
 }
 
-static const struct report_cycle *cycle_holding(const struct report_thread *thread, size_t index)
-{
-    vector_for_each (cycle, &thread->cycles)
-        if (index - cycle->start < cycle->length)
-            return cycle;
-    return NULL;
-}
-
 static const char *margin_of(const struct report_thread *thread, size_t index)
 {
-    return cycle_holding(thread, index) ? "│ " : "";
+    return report_cycle_holding(thread, index) ? "│ " : "";
 }
 
 static const char *lead_of(struct page *page, const struct report_thread *thread, size_t index)
@@ -202,14 +194,9 @@ const char *page_stop_text(const char *reason)
 
 size_t page_stack_end(struct page *page, const struct report_thread *thread, size_t first)
 {
-    enum { START_FRAMES = 4 };
-    size_t count = thread->frames.count;
-    for (size_t i = count; !page->style->full && i > first && count - i <= START_FRAMES; i--)
-        if (text_equal(thread->frames.items[i - 1].function, "main") &&
-            !thread->frames.items[i - 1].runtime && !thread->frames.items[i - 1].inlined &&
-            !cycle_holding(thread, i - 1))
-            return i;
-    return count;
+    const struct report_frame *main = page->style->full ? NULL : report_main_frame(thread);
+    size_t end = main ? (size_t)(main - thread->frames.items) + 1 : 0;
+    return end > first ? end : thread->frames.count;
 }
 
 // The frames [start, end) are left out, unless there are too few for that to pay.
@@ -239,7 +226,7 @@ static bool is_cut(const struct report_thread *thread, const struct gap gaps[2],
 static bool completes_cycle(const struct report_thread *thread, const struct gap gaps[2],
                             bool keeps_managed, size_t index)
 {
-    const struct report_cycle *cycle = cycle_holding(thread, index);
+    const struct report_cycle *cycle = report_cycle_holding(thread, index);
     if (!cycle || (cycle->length > OUTER_SHOWN && index != cycle->start &&
                    index != cycle->start + cycle->length - 1))
         return false;
@@ -295,7 +282,7 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
                shown = next_shown(thread, gaps, keeps_managed, i);
         left_out += report_frame_number(thread, shown) - report_frame_number(thread, i);
         i = shown;
-        const struct report_cycle *cycle = cycle_holding(thread, i);
+        const struct report_cycle *cycle = report_cycle_holding(thread, i);
         if (open && cycle != open)
             page_print(page, INK_FAINT, "  └\n");
         if (left_out)
