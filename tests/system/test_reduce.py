@@ -310,3 +310,50 @@ def test_the_command_is_fitted_to_the_copy(picky):
         "reduce", "--json", ".", "-o", "../out", "--max-runs", 3, "--", "sh", "-c",
         script.format(Path("in/src/a.txt").absolute()), cwd="in").stdout)
     assert answer["command"] == ["sh", "-c", script.format("src/a.txt")]
+
+
+@pytest.mark.parametrize("spelling", ["'{}/made'", '"{}"/made', "{escaped}/made", "../log"])
+def test_a_path_with_separators_is_fitted_whole(picky, spelling):
+    top = Path("job@2 (old)").absolute()
+    source = top / "my büg"
+    source.mkdir(parents=True)
+    (source / "a.txt").write_text(BOTH)
+    (top / "log").touch()
+    path = spelling.format(source, escaped=re.sub(r"([ ()])", r"\\\1", str(source)))
+    answer = reduce("--max-runs", 3, "--", "sh", "-c", f"echo x >{path} && exec {picky} a.txt",
+                    "sh", source / "new", f"--to={source}/a b", "-I../log", source=source)
+    assert answer["command"][4:] == ["new", "--to=./a b", f"-I{top}/log"]
+    assert os.listdir(source) == ["a.txt"]
+    assert (top / "log").read_text() == ("x\n" if spelling == "../log" else "")
+
+
+@pytest.mark.parametrize("build, product", [
+    ("cp bug.sh a.out", "a.out"), ("cp bug.sh bug", "bug"), ("sort -o ./made bug.sh", "made")])
+def test_what_the_command_builds_is_not_taken_from_an_earlier_build(build, product):
+    for name in ("bug.sh", product):
+        Path(name).write_text("echo\nkill -SEGV $$\n")
+    reduce("--max-runs", 20, "--prepare", build, "--", "sh", f"./{product}", source="bug.sh")
+    assert "kill -SEGV" in Path("out/bug.sh").read_text()
+    assert Path(product).read_text() == "echo\nkill -SEGV $$\n"
+
+
+def test_a_file_that_the_copy_lacks_is_named():
+    Path("data").write_text("1\n")
+    Path("load.sh").write_text("kill -SEGV $$\n")
+    assert "write ./load.sh" in refusal(*"data -o out --max-runs 2 -- sh load.sh data".split())
+
+
+def test_a_file_that_leads_to_the_original_draws_a_warning(picky):
+    top = Path("in").absolute()
+    project({"a.txt": BOTH, "a.log": f"{top}\n", "b.sh": f"# {top}-old\n. ./c.sh\n",
+             "c.sh": f"{picky} {top}/a.txt\n"})
+    said = harness.inquest("reduce", "in", "-o", "out", "--max-runs", 3, "--", "sh", "b.sh").stderr
+    assert re.findall(r"warning: (\S+) names (\S+),", said) == [("c.sh", str(top))]
+
+
+def test_a_binary_file_is_said_not_to_be_anonymous(picky):
+    project({"a.bin": b"\0 alpha \0 payroll"})
+    answer = reduce("--anonymize", "--max-runs", 5, "--", picky, "a.bin")
+    assert "payroll" in answer["surviving_words"]
+    assert [one["problem"] for one in answer["advice"]] == [
+        "a.bin is binary, so it is not anonymized"]

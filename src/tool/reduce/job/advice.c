@@ -1,13 +1,34 @@
 #include "tool/reduce/job/advice.h"
 
 #include "engine/base/text.h"
+#include "tool/reduce/job/invocation.h"
 #include "tool/reduce/text/language.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
+#include "tool/support/say.h"
 #include "tool/trial/tally_render.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { FRAMES_NEAR_FAULT = 8 };
 
-bool explain_no_crash(const struct runner *runner, struct error *err)
+// A word of the command that names a file in the current folder, which the copy lacks. Or NULL.
+static const char *file_left_behind(const struct runner *runner, const struct input *input)
+{
+    SCRATCH_ARENA(arena);
+    for (const char *const *word = runner->command + 1; *word; word++) {
+        struct stat status;
+        bool is_copied = input->file ? text_equal(*word, input->file)
+                                     : access(path_join(&arena, input->root, *word), F_OK) == 0;
+        if (!is_copied && !strchr(*word, '/') && stat(*word, &status) == 0 &&
+            text_contains(runner->miss->outcome.output, *word))
+            return *word;
+    }
+    return NULL;
+}
+
+bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err)
 {
     SCRATCH_ARENA(arena);
     size_t runs = runner->session->original.runs;
@@ -21,6 +42,12 @@ bool explain_no_crash(const struct runner *runner, struct error *err)
         return error_set(err, "%s%s", miss->trouble, said);
     if (miss->result == TRY_TIMED_OUT)
         return error_set(err, "the command did not crash in %s, but ran past --timeout", times);
+    const char *lacking = miss->result == TRY_FAILED ? file_left_behind(runner, input) : NULL;
+    if (lacking)
+        return error_set(err,
+                         "the command fails in a copy of the input, which lacks %s%s; write ./%s "
+                         "to use it where it is",
+                         lacking, said, lacking);
     if (runner->is_test)
         return error_set(err,
                          "the test must exit with 0 in a copy of the untouched input, but in "
@@ -40,6 +67,33 @@ bool explain_no_crash(const struct runner *runner, struct error *err)
                      "the command did not crash in %s, so it does so less than %s of the "
                      "time. If a cache hides the crash, try --fresh-cache or --prepare",
                      times, upper_bound_text(&arena, interval_exact(0, runs).high));
+}
+
+static bool holds_path(struct bytes content, const char *path)
+{
+    const char *at = (const char *)content.data, *end = at + content.size;
+    while (at < end && (at = memmem(at, (size_t)(end - at), path, strlen(path)))) {
+        at += strlen(path);
+        if (at == end || *at == '/' || strchr(word_separators, *at))
+            return true;
+    }
+    return false;
+}
+
+void warn_of_paths_to_original(struct runner *runner, const struct input *input)
+{
+    if (input->file || runner->opened.paths.count == 0)
+        return;
+    vector_for_each (file, &input->tree) {
+        if (file_is_text(file) && opened_holds(&runner->opened, file->path) &&
+            holds_path(file->content, input->root)) {
+            progress_clear(&runner->progress);
+            say("warning: %s names %s, so the command may read or write the original and not its "
+                "copy; make that path relative, or have the command generate the file",
+                file->path, input->root);
+            return;
+        }
+    }
 }
 
 // By the first frame near the fault that is neither libc's nor without a name.
@@ -74,12 +128,22 @@ static void advise(struct arena *arena, struct summary *summary, const char *id,
 void advise_on_result(struct arena *arena, const struct file_tree *result, struct summary *summary)
 {
     bool has_ir = false, has_bitcode = false;
-    size_t reducible = 0;
+    size_t reducible = 0, binaries = 0;
+    const char *binary = NULL;
     vector_for_each (file, result) {
         has_ir |= language_of(file) == &language_llvm;
         has_bitcode |= file_is_bitcode(file) && !file->kept;
         reducible += file->kept ? 0 : file->content.size;
+        if (file->kind == FILE_BINARY && binaries++ == 0)
+            binary = file->path;
     }
+    if (binary && summary->anonymized)
+        advise(arena, summary, "binary-not-anonymized",
+               binaries == 1
+                   ? arena_printf(arena, "%s is binary, so it is not anonymized", binary)
+                   : arena_printf(arena, "%s and %'zu more are binary, so they are not anonymized",
+                                  binary, binaries - 1),
+               "to reduce the source instead, have the command build from it");
     if (has_bitcode && summary->end == REDUCE_FINISHED)
         advise(arena, summary, "bitcode-not-reduced", "the bitcode could not be reduced as text",
                "put the llvm-dis and llvm-as of its LLVM version on the PATH, and add --resume");

@@ -5,7 +5,10 @@
 #include "tool/reduce/job/summary.h"
 
 // Says what the untouched input did instead of crashing. Returns false.
-bool explain_no_crash(const struct runner *runner, struct error *err);
+bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err);
+
+// Only the command's words are fitted to the copy, and not the paths in the files that it reads.
+void warn_of_paths_to_original(struct runner *runner, const struct input *input);
 
 // Adds to the summary's advice.
 void advise_on_result(struct arena *arena, const struct file_tree *result, struct summary *summary);

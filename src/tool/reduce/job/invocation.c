@@ -5,81 +5,12 @@
 #include "tool/container/whole_paths.h"
 #include "tool/reduce/job/mirror.h"
 #include "tool/support/must.h"
-#include "tool/support/path.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
 
 enum { MAX_SCRIPT_SIZE = 64 << 10 };
 
-static const char separators[] = " \t\r\n\"'=,:;()<>|&@";
-
-// The path in the tree of a real path, or NULL.
-static const char *path_in_input(const struct input *input, const char *real)
-{
-    const char *rest = real ? path_within(input->root, real) : NULL;
-    if (input->file)
-        return text_equal(rest, input->file) ? rest : NULL;
-    return rest && !*rest ? "." : rest;
-}
-
-static const char *fit_path(struct arena *arena, const struct input *input, const char *path)
-{
-    if (!strchr(path, '/') || strlen(path) >= PATH_LIMIT)
-        return path;
-    const char *from_root = path_join(arena, input->root, path);
-    bool is_from_root = path[0] != '/' && !input->file && access(from_root, F_OK) == 0;
-    if (is_from_root && !text_contains(path, ".."))
-        return path;
-    const char *real = path_resolve(arena, is_from_root ? from_root : path);
-    const char *inside = path_in_input(input, real);
-    bool exists = real && access(real, F_OK) == 0;
-    // Seen from within the input, any word with a slash would pass for a path into it.
-    if (inside && (exists || path[0] == '/' || !path_in_input(input, path_resolve(arena, "."))))
-        return inside;
-    if (path[0] == '/' || !exists)
-        return path;
-    // Not the real path: a program may go by the name of the link through which it is run.
-    const char *whole = is_from_root ? from_root : path;
-    const char *folder =
-        path_resolve(arena, arena_printf(arena, "%.*s", path_folder_length(whole), whole));
-    return folder ? path_join(arena, folder, path_base_name(whole)) : real;
-}
-
-const char *invocation_fit_text(struct arena *arena, const struct input *input, const char *text)
-{
-    const char *whole = fit_path(arena, input, text);
-    if (whole != text && (access(text, F_OK) == 0 || !strpbrk(text, separators)))
-        return whole;
-    struct writer out = writer_to_arena(arena);
-    while (*text) {
-        size_t option = text[0] == '-' && text[1] && text[2] == '/' ? 2 : 0; // as in -I/path
-        size_t length = strcspn(text, separators);
-        const char *path =
-            must(arena_strndup(arena, text + option, length - min_u64(option, length)));
-        const char *fitted = fit_path(arena, input, path);
-        bool needs_slash = fitted != path && !strchr(fitted, '/'); // it may be a program
-        size_t gap = strspn(text + length, separators);
-        writer_printf(&out, "%.*s%s%s%.*s", (int)min_u64(option, length), text,
-                      needs_slash ? "./" : "", fitted, (int)gap, text + length);
-        text += length + gap;
-    }
-    return writer_text(&out);
-}
-
-const char **invocation_fit(struct arena *arena, const struct input *input,
-                            const char *const *command)
-{
-    text_list words = {0};
-    for (; *command; command++) {
-        const char *word = invocation_fit_text(arena, input, *command);
-        if (words.count == 0 && strchr(*command, '/') && !strchr(word, '/'))
-            word = arena_printf(arena, "./%s", word);
-        must_push(arena, &words, word);
-    }
-    must_push(arena, &words, NULL);
-    return words.items;
-}
+const char word_separators[] = " \t\r\n\"'=,:;()<>|&@";
 
 const char **invocation_for_result(struct arena *arena, const char *const *command,
                                    const char *folder, const char *guard)
@@ -112,8 +43,8 @@ static void mark_named(struct arena *arena, const struct map *files, const char 
     struct tree_file *file = find(files, text);
     if (file)
         file->named = true;
-    for (size_t length; *text; text += length + strspn(text + length, separators)) {
-        length = strcspn(text, separators);
+    for (size_t length; *text; text += length + strspn(text + length, word_separators)) {
+        length = strcspn(text, word_separators);
         if ((file = find(files, must(arena_strndup(arena, text, length)))))
             file->named = true;
     }

@@ -1,15 +1,10 @@
-/* invocation.h: fits the user's command to a copy of the input, and finds the files it names. */
+/* invocation.h: finds the files that the user's command names, and spells it for the result. */
 #pragma once
 
 #include "tool/reduce/job/input.h"
 
-// Paths into the input become relative to its top, so that the command reads and writes the copy.
-// Relative paths to things outside it become absolute. The result ends with NULL.
-const char **invocation_fit(struct arena *arena, const struct input *input,
-                            const char *const *command);
-
-// Likewise for the paths in a line of shell.
-const char *invocation_fit_text(struct arena *arena, const struct input *input, const char *text);
+// What may part two paths within one word of a command.
+extern const char word_separators[];
 
 // Marks the files that the command names, so that they keep their paths. A program that lies in
 // the tree is kept as it is. With `reads_script`, the files that the program's text names count.

@@ -3,6 +3,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/reduce/job/advice.h"
+#include "tool/reduce/job/fit.h"
 #include "tool/reduce/job/invocation.h"
 #include "tool/reduce/job/other_crashes.h"
 #include "tool/reduce/job/runner.h"
@@ -52,10 +53,8 @@ static bool read_input(struct job *job, struct error *err)
     vector_for_each (pattern, &options->keep)
         if (!keep_matching(&input->tree, *pattern))
             return error_set(err, "--keep %s matches no file in %s", *pattern, options->input);
-    options->command = invocation_fit(job->arena, input, options->command);
-    const char **prepare = &options->trial.settings.prepare;
-    if (*prepare)
-        *prepare = invocation_fit_text(job->arena, input, *prepare);
+    options->command =
+        fit_command(job->arena, input, options->command, &options->trial.settings.prepare);
     mark_files(job, &input->tree);
     return true;
 }
@@ -106,7 +105,7 @@ static bool calibrate(struct job *job, struct error *err)
         *err = job->runner.error;
         return false;
     }
-    return explain_no_crash(&job->runner, err);
+    return explain_no_crash(&job->runner, &job->input, err);
 }
 
 static void announce(struct job *job)
@@ -140,6 +139,7 @@ static struct plan_result reduce(struct job *job)
         job->runner.oracle.adopt(&job->runner.oracle, &job->input.tree);
     }
     announce(job);
+    warn_of_paths_to_original(&job->runner, &job->input);
     if (job->options.anonymize) {
         job->private_words = words_of_tree(job->arena, &job->input.tree);
         plan.private_words = &job->private_words;
