@@ -87,6 +87,17 @@ def test_a_folder_is_grouped_with_first_and_last_seen(vault):
     assert f"4  2026-03-03 10:00  2026-03-09 10:00  {null['signature']}" in show("inbox")
 
 
+@pytest.mark.parametrize("options", [[], ["--redact"]])
+def test_a_group_is_named_after_the_caller_of_a_container(vault, options):
+    report = vault.document("null")
+    frames = report["processes"][0]["threads"][0]["frames"]
+    frames.insert(0, frames[0] | {"function": "std::vector<int>::at",
+                                  "file": "/usr/include/c++/12/bits/stl_vector.h"})
+    Path("inbox").mkdir()
+    save("inbox/a.json", report)
+    assert [group["function"] for group in show_json("inbox", *options)["groups"]] == ["XjPeek"]
+
+
 def test_the_librarys_lines_are_grouped_and_a_cut_one_is_named(vault):
     preload = {"LD_PRELOAD": str(harness.ROOT / "build/libinquest-preload.so"),
                "INQUEST_FORMAT": "json", "INQUEST_OUTPUT": "log"}

@@ -106,13 +106,17 @@ const struct report_frame *report_own_frame(const struct report_process *process
     size_t first = process->crash->frame > 0 ? (size_t)process->crash->frame : 0;
     if (cycle && process->crash->kind == CRASH_STACK_OVERFLOW)
         first = cycle->start;
+    const struct report_frame *next_best = NULL;
     for (size_t i = first; i < thread->frames.count; i++) {
         const struct report_frame *frame = &thread->frames.items[i];
-        if (!report_frame_is_system(process, frame) &&
-            (frame->function || report_frame_module(process, frame)))
+        if (report_frame_is_system(process, frame) ||
+            !(frame->function || report_frame_module(process, frame)))
+            continue;
+        if (!report_frame_is_library(process, frame))
             return frame;
+        next_best = next_best ? next_best : frame;
     }
-    return NULL;
+    return next_best;
 }
 
 // gmtime may take a lock. Years are counted from March, which puts the leap day last.

@@ -231,8 +231,8 @@ bool report_frame_is_system(const struct report_process *process, const struct r
 bool report_frame_is_library(const struct report_process *process,
                              const struct report_frame *frame);
 
-// The crashed thread's frame that best tells where the bug is: the innermost outside the system's
-// libraries, or the recursion's if the stack overflowed. NULL if there is none.
+// The crashed thread's frame that best tells where the bug is: the innermost that is no
+// library's, or the recursion's if the stack overflowed. NULL if there is none.
 const struct report_frame *report_own_frame(const struct report_process *process);
 
 // Sets the crash's signature from the first thread's frames. Does nothing without a crash.

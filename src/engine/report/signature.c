@@ -73,8 +73,13 @@ bool report_frame_is_system(const struct report_process *process, const struct r
 
 bool report_frame_is_library(const struct report_process *process, const struct report_frame *frame)
 {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", NULL};
-    return text_starts_with_any(frame->file, folders) || report_frame_is_system(process, frame);
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", "/rustc/",
+                                          NULL};
+    // For a frame without its folder. A program may well have a `core` or `alloc` of its own.
+    static const char *const families[] = {"std::", "__gnu_cxx::", NULL};
+    return text_starts_with_any(frame->file, folders) ||
+           text_starts_with_any(frame->function, families) ||
+           report_frame_is_system(process, frame);
 }
 
 static bool is_lower(char c)
