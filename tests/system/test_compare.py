@@ -42,6 +42,12 @@ def test_better_is_never_called_fixed():
     assert "fixed" not in text and "changed its form" not in text
 
 
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_each_format_gives_the_same_reason_for_no_verdict(form):
+    text = harness.inquest("compare", "--format", form, "--max-runs", 4, "true", "false").stdout
+    assert "in every pair a try failed or timed out" in text
+
+
 def test_a_crash_that_became_a_failure_is_pointed_out():
     text = harness.inquest("compare", "--match=BUG$", CRASH, "exit $((INQUEST_TRY / 2 % 2))").stdout
     assert "B failed or timed out in 5 of 11 tries and A in 0 of 11" in text

@@ -76,6 +76,17 @@ def test_crashes_are_counted_and_grouped(scripted, jobs):
         (2, "exit status 3")]
 
 
+def test_several_ways_to_crash_are_listed_first(scripted):
+    lines = harness.inquest("repeat", "-n", 3, scripted, "ann", status=1).stdout.splitlines()
+    assert lines[2].startswith("    2 crashed in emit_code: ")
+    assert lines[3].startswith("    1 crashed in ") and lines[4] == ""
+
+
+def test_a_program_in_this_folder_is_pointed_out():
+    Path("tool").touch(0o755)
+    assert "did you mean ./tool?" in harness.inquest("repeat", "tool", status=125).stdout
+
+
 def test_no_crash_says_what_that_proves():
     text = harness.inquest("repeat", "-n", 15, "true").stdout
     assert text.startswith("0 of 15 tries crashed: below 22%")
@@ -98,6 +109,9 @@ def test_the_text_ends_with_commands_that_work(scripted):
     (["--until-crash", "--prepare", "echo no rule; exit 2", "true"], "--prepare failed"),
     (["-n", 0, "true"], "above 0"),
     (["--match", "(", "true"], "regular expression"),
+    (["--match", r"node \d+", "true"], r"no \d; write [0-9]"),
+    (["-n", 1, "--match", r"\w\\d", "false"], "1 try failed"),
+    (["-n", 1, "false"], "count it as a crash with --match"),
     (["--journal", "no/such", "true"], "cannot write no/such"),
     ([], "name a command"),
 ])

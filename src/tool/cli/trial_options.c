@@ -9,8 +9,21 @@
 
 enum { MOST_JOBS = 1000 };
 
+// regcomp takes Perl's \d for a plain d, so that no crash would ever be seen. 0 if there is none.
+static char foreign_escape(const char *pattern)
+{
+    for (; (pattern = strchr(pattern, '\\')) && pattern[1]; pattern += 2)
+        if (isalpha((unsigned char)pattern[1]) && !strchr("wWsSbB", pattern[1]))
+            return pattern[1];
+    return 0;
+}
+
 bool set_pattern(struct arena *arena, void *target, const char *value, struct error *err)
 {
+    char letter = foreign_escape(value);
+    if (letter)
+        return error_set(err, "an extended regular expression (which has no \\%c%s)", letter,
+                         letter == 'd' ? "; write [0-9]" : "");
     regex_t pattern;
     int code = regcomp(&pattern, value, REG_EXTENDED | REG_NOSUB);
     if (code != 0) {

@@ -13,17 +13,6 @@ static struct interval interval_of(const struct side *side)
     return tally_interval(&side->tally, false);
 }
 
-static const char *why_undecided(const struct compare *compare, const struct duel *duel)
-{
-    if (duel->only_a + duel->only_b + duel->both + duel->neither + duel->doubtful == 0)
-        return duel->discarded ? "in every pair a try failed or timed out" : "no pair finished";
-    if (duel->only_a + duel->only_b + duel->both + duel->doubtful == 0)
-        return "neither crashed";
-    return series_was_cut_short(&compare->series)
-               ? "too few tries so far"
-               : "too few tries; --resume with a larger --max-runs adds more";
-}
-
 // A handler or a retry loop can turn a crash into a failure or a hang, which no verdict counts.
 static void write_new_failures(struct writer *out, const struct compare *compare, size_t index)
 {
@@ -56,7 +45,7 @@ static void write_verdict(struct writer *out, const struct compare *compare, siz
         break;
     case VERDICT_UNDECIDED:
         writer_printf(out, "undecided between %c and A: %s\n", letter,
-                      why_undecided(compare, &side->duel));
+                      duel_why_undecided(&side->duel, series_was_cut_short(&compare->series)));
         break;
     }
     size_t discarded = side->duel.discarded;
@@ -65,29 +54,10 @@ static void write_verdict(struct writer *out, const struct compare *compare, siz
                       discarded == 1 ? "pair is" : "pairs are");
 }
 
-// The innermost function outside the system's libraries says more than the summary does.
-static const char *place_of(const struct outcome_group *group)
-{
-    const struct report *report = group->example ? group->example->report : NULL;
-    const struct report_process *process =
-        report && report->processes.count ? report->processes.items[0] : NULL;
-    const struct report_frame *frame = process ? report_own_frame(process) : NULL;
-    if (!frame)
-        return NULL;
-    return frame->function ? frame->function
-                           : path_base_name(report_frame_module(process, frame)->path);
-}
-
 static void write_group(struct writer *out, const struct outcome_group *group)
 {
-    const char *place = place_of(group), *line = most_frequent(&group->last_lines).text;
-    writer_printf(out, "   %'zu %s", group->count,
-                  group->result == TRY_TIMED_OUT ? "timed out" : try_result_id(group->result));
-    if (place)
-        writer_printf(out, " in %s", place);
-    if (group->result != TRY_TIMED_OUT)
-        writer_printf(out, ": %s", group->summary);
-    writer_puts(out, "\n");
+    const char *line = most_frequent(&group->last_lines).text;
+    group_write_brief(out, group, "   ");
     if (line)
         writer_printf(out, "     last line: %s\n", line);
     group_write_nodes(out, group, "     ");

@@ -32,16 +32,20 @@ static double share_that_failed(const json_t *side)
 }
 
 // What the verdict's own sentence leaves out.
-static void view_caveats(struct document *d, const json_t *sides, size_t index)
+static void view_caveats(struct document *d, const json_t *sides, size_t index, bool is_partial)
 {
     const json_t *side = json_array_get(sides, index), *first = json_array_get(sides, 0);
     const char *verdict = field_string(side, "verdict");
-    uint64_t discarded = field_count(json_object_get(side, "pairs"), "discarded");
+    const json_t *pairs = json_object_get(side, "pairs");
+    uint64_t discarded = field_count(pairs, "discarded");
+    struct duel duel = {.only_a = field_count(pairs, "only_first_crashed"),
+                        .only_b = field_count(pairs, "only_this_crashed"),
+                        .both = field_count(pairs, "both_crashed"),
+                        .neither = field_count(pairs, "neither_crashed"),
+                        .doubtful = field_count(pairs, "doubtful"),
+                        .discarded = discarded};
     if (text_equal(verdict, "undecided"))
-        document_paragraph(d, !view_decisive(side) || !view_decisive(first) ? "no pair finished"
-                              : field_count(side, "crashes") || field_count(first, "crashes")
-                                  ? "too few tries; --resume with a larger --max-runs adds more"
-                                  : "neither crashed");
+        document_paragraph(d, duel_why_undecided(&duel, is_partial));
     if (discarded)
         document_paragraph(d, document_printf(d, "%s left out, as a try failed or timed out",
                                               view_count(d, discarded, "pair is", "pairs are")));
@@ -53,7 +57,7 @@ static void view_caveats(struct document *d, const json_t *sides, size_t index)
                                       side_letter(index)));
 }
 
-static void view_verdicts(struct document *d, const json_t *sides, size_t count)
+static void view_verdicts(struct document *d, const json_t *sides, size_t count, bool is_partial)
 {
     if (count != 2)
         document_headline(d, TONE_PLAIN, view_count(d, count, "command", "commands compared"));
@@ -70,7 +74,7 @@ static void view_verdicts(struct document *d, const json_t *sides, size_t count)
                               verdict);
         else
             document_lead(d, verdict);
-        view_caveats(d, sides, i);
+        view_caveats(d, sides, i, is_partial);
     }
 }
 
@@ -159,7 +163,7 @@ void view_compare(struct document *d, const json_t *document)
 {
     const json_t *sides = json_object_get(document, "sides");
     size_t count = min_u64(json_array_size(sides), MOST_SIDES);
-    view_verdicts(d, sides, count);
+    view_verdicts(d, sides, count, field_flag(document, "partial"));
     document_paragraph(d,
                        document_printf(d, "%s in %s; verdicts and intervals are at 95%% confidence",
                                        view_count(d, field_count(document, "runs"), "try", "tries"),

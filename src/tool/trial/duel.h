@@ -28,3 +28,5 @@ bool duel_is_over(const struct duel *duel);
 
 // "undecided", "better", "worse" or "no-large-difference".
 const char *verdict_id(enum verdict verdict);
+
+const char *duel_why_undecided(const struct duel *duel, bool was_cut_short);

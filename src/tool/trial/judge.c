@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { LONGEST_SUMMARY = 300 };
 
@@ -120,6 +121,9 @@ static struct try_outcome plain_outcome(const struct execution *execution)
 static const char *why_unstarted(struct arena *arena, const char *program, int code)
 {
     bool is_for_a_shell = code == ENOENT && strpbrk(program, " =;&|");
+    if (code == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
+        return arena_printf(arena, "cannot run %s: it is not on the PATH; did you mean ./%s?",
+                            program, program);
     return arena_printf(arena, "cannot run %.200s: %s%s", program, strerror(code),
                         is_for_a_shell ? " (a shell command needs sh -c '...')" : "");
 }

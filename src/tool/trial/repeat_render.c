@@ -144,9 +144,16 @@ void repeat_write_text(struct writer *out, const struct repeat *repeat,
     writer_puts(out, "\n");
     tally_write_caveats(out, tally, "  ");
     series_write_end(out, &repeat->series);
+    for (size_t i = 0; tally->crash_groups > 1 && i < min_u64(tally->crash_groups, GROUPS_IN_FULL);
+         i++)
+        group_write_brief(out, tally->groups.items[i], "    ");
     write_groups(out, tally, style);
     if (tally->crashes > 0)
         write_next_steps(out, repeat);
+    else if (tally->failures > tally->unstarted && !repeat->series.options->settings.match)
+        writer_puts(out,
+                    "\nnext: if the failure is the bug, count it as a crash with --match REGEX, "
+                    "for a line of its output\n");
 }
 
 void repeat_write_json(struct writer *out, const struct repeat *repeat)

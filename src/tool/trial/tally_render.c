@@ -1,5 +1,6 @@
 #include "tool/trial/tally_render.h"
 
+#include "engine/base/text.h"
 #include "tool/trial/journal.h"
 
 #include <math.h>
@@ -73,6 +74,31 @@ void tally_write_caveats(struct writer *out, const struct tally *tally, const ch
                       "was cut off\n",
                       indent, doubtful, tries_word(doubtful));
     nodes_write_suspect(out, &tally->nodes, indent);
+}
+
+// The innermost function outside the system's libraries says more than the summary does.
+static const char *place_of(const struct outcome_group *group)
+{
+    const struct report *report = group->example ? group->example->report : NULL;
+    const struct report_process *process =
+        report && report->processes.count ? report->processes.items[0] : NULL;
+    const struct report_frame *frame = process ? report_own_frame(process) : NULL;
+    if (!frame)
+        return NULL;
+    return frame->function ? frame->function
+                           : path_base_name(report_frame_module(process, frame)->path);
+}
+
+void group_write_brief(struct writer *out, const struct outcome_group *group, const char *indent)
+{
+    const char *place = place_of(group);
+    writer_printf(out, "%s%'zu %s", indent, group->count,
+                  group->result == TRY_TIMED_OUT ? "timed out" : try_result_id(group->result));
+    if (place)
+        writer_printf(out, " in %s", place);
+    if (group->result != TRY_TIMED_OUT)
+        writer_printf(out, ": %s", group->summary);
+    writer_puts(out, "\n");
 }
 
 void group_write_nodes(struct writer *out, const struct outcome_group *group, const char *indent)

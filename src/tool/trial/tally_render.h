@@ -21,6 +21,9 @@ void tally_write_other_counts(struct writer *out, const struct tally *tally);
 // Lines on what else bears on the rate: tries that were cut off, and a node that had every crash.
 void tally_write_caveats(struct writer *out, const struct tally *tally, const char *indent);
 
+// "6 crashed in fold: `terms` is NULL" as a line.
+void group_write_brief(struct writer *out, const struct outcome_group *group, const char *indent);
+
 // "on n1 (3), n2 (1)" as a line, if the tries ran on a cluster.
 void group_write_nodes(struct writer *out, const struct outcome_group *group, const char *indent);
 
