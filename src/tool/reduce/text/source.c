@@ -101,10 +101,24 @@ static bool opens_block(const struct source *source, uint32_t line, uint32_t end
     return false;
 }
 
-// Indentation finds most blocks; this finds those whose body is not indented.
+// Takes in the brackets from `first` up to `end`, and returns the innermost that is open, or NONE.
+static uint32_t pass_brackets(const struct source *source, struct openers *open, uint32_t first,
+                              uint32_t end)
+{
+    for (uint32_t i = first; i < end; i++)
+        if (token_kind(source, i) == TOKEN_OPEN)
+            push(open, i);
+        else if (token_kind(source, i) == TOKEN_CLOSE)
+            open->depth--;
+    return open->depth ? open->tokens[open->depth - 1] : NONE;
+}
+
+// Indentation finds most blocks; this finds those whose body is not indented. A block that starts
+// and ends in different brackets stays unpaired, since units must nest.
 static void pair_closing_words(struct source *source)
 {
-    struct openers open = {0};
+    struct openers open = {0}, brackets = {0};
+    uint32_t inside = NONE, opened_inside[MAX_NESTING + 1] = {0};
     for (uint32_t line = 0, end; line < source->count; line = end) {
         end = next_line(source, line);
         uint16_t indent = source->tokens[line].indent;
@@ -112,11 +126,13 @@ static void pair_closing_words(struct source *source)
             open.depth--;
         struct token *top = open.depth ? &source->tokens[open.tokens[open.depth - 1]] : NULL;
         if (top && top->indent == indent && closes_block(source, line)) {
-            top->partner = line;
-            open.depth--;
+            if (opened_inside[--open.depth] == inside)
+                top->partner = line;
         } else if (opens_block(source, line, end)) {
+            opened_inside[open.depth] = inside;
             push(&open, line);
         }
+        inside = pass_brackets(source, &brackets, line, end);
     }
 }
 
