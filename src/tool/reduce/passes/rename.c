@@ -19,6 +19,7 @@ struct word {
     uint32_t thing;
     const char *new_name;
     bool names_fixed_path; // so it stays in strings, which may spell that path
+    bool is_in_clue;       // to a file's language, which its new name must not change
 };
 
 struct renamer {
@@ -86,15 +87,18 @@ static void walk_prose(struct walk *walk, size_t start, size_t end, enum origin 
     }
 }
 
-// Extensions tell the language, and stay.
+// Extensions stay, as do names such as Makefile: the language says whether a file may be edited.
+static const char *fixed_ending(const char *path)
+{
+    const char *clue = language_clue(path);
+    return clue > path_base_name(path) + 1 || clue_tells_language(clue) ? clue : "";
+}
+
 static void walk_path(struct walk *walk)
 {
-    const uint8_t *path = walk->text.data;
-    size_t end = walk->text.size;
-    for (size_t i = end; i > 1 && path[i - 1] != '/' && end == walk->text.size; i--)
-        if (path[i - 1] == '.' && path[i - 2] != '/')
-            end = i - 1;
-    walk_prose(walk, 0, end, ORIGIN_OWN);
+    const char *path =
+        must(arena_strndup(walk->out.arena, (const char *)walk->text.data, walk->text.size));
+    walk_prose(walk, 0, walk->text.size - strlen(fixed_ending(path)), ORIGIN_OWN);
 }
 
 static void walk_source(struct walk *walk, const struct source *source)
@@ -165,19 +169,24 @@ static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const 
     return tree;
 }
 
+static struct word *next_known_word(const struct renamer *renamer, const char *text, size_t *offset)
+{
+    struct word *word = NULL;
+    for (struct bytes next; !word && next_plain_word(bytes_of_text(text), offset, &next);)
+        word = map_get(&renamer->by_key, word_key(next));
+    return word;
+}
+
 static void mark_fixed_paths(struct renamer *renamer)
 {
     vector_for_each (file, &renamer->tree) {
-        const char *dot = strrchr(path_base_name(file->path), '.');
-        struct bytes fixed = bytes_of_text(file_must_stay(file) ? file->path
-                                           : dot                ? dot
-                                                                : ""),
-                     text;
-        for (size_t offset = 0; next_plain_word(fixed, &offset, &text);) {
-            struct word *word = map_get(&renamer->by_key, word_key(text));
-            if (word)
-                word->names_fixed_path = true;
-        }
+        const char *fixed = file_must_stay(file) ? file->path : fixed_ending(file->path);
+        struct word *word;
+        for (size_t offset = 0; (word = next_known_word(renamer, fixed, &offset));)
+            word->names_fixed_path = true;
+        const char *clue = *fixed ? "" : language_clue(file->path);
+        for (size_t offset = 0; (word = next_known_word(renamer, clue, &offset));)
+            word->is_in_clue = true;
     }
 }
 
@@ -196,7 +205,8 @@ static void choose_names(struct renamer *renamer)
                                        : arena_printf(renamer->arena, "%c%zu", letter, next / 26);
                 struct bytes text = bytes_of_text(name);
                 if (!words_hold(renamer->original, text) && !words_hold(&present, text) &&
-                    !keywords_hold(&renamer->keywords, text))
+                    !keywords_hold(&renamer->keywords, text) &&
+                    !(word->is_in_clue && clue_tells_language(name)))
                     word->new_name = name;
                 next++;
             }

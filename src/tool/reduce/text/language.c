@@ -177,12 +177,22 @@ static const struct language *language_by_interpreter(struct bytes content)
     return found;
 }
 
+const char *language_clue(const char *path)
+{
+    const char *name = path_base_name(path), *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+bool clue_tells_language(const char *clue)
+{
+    return language_by_extension(bytes_of_text(clue));
+}
+
 const struct language *language_of(const struct tree_file *file)
 {
     if (file->kind == FILE_BITCODE)
         return &language_llvm;
-    const char *name = path_base_name(file->path), *dot = strrchr(name, '.');
-    const struct language *found = language_by_extension(bytes_of_text(dot ? dot + 1 : name));
+    const struct language *found = language_by_extension(bytes_of_text(language_clue(file->path)));
     if (!found)
         found = language_by_interpreter(file->content);
     return found ? found : &other;

@@ -48,6 +48,10 @@ extern const struct language language_llvm, language_rust;
 // By the file's name, or else its #! line. Never NULL.
 const struct language *language_of(const struct tree_file *file);
 
+// The end of a path that may tell the language: the extension, or a whole name such as Makefile.
+const char *language_clue(const char *path);
+bool clue_tells_language(const char *clue);
+
 static inline bool language_has(const struct language *language, enum trait trait)
 {
     return language->traits & trait;
