@@ -90,10 +90,12 @@ static void recall_other(const json_t *record, struct arena *arena, other_crashe
 {
     struct other_crash crash = {field_text(arena, record, "signature"),
                                 field_text(arena, record, "summary"), field_count(record, "bytes")};
+    if (!crash.signature || !crash.summary)
+        return;
     struct other_crash *known = other_crash_find(others, crash.signature);
     if (known)
         *known = crash;
-    else if (crash.signature && crash.summary)
+    else
         must_push(arena, others, crash);
 }
 
