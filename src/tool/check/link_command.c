@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { RESPONSE_DEPTH = 8, WORD_LIMIT = 1 << 20, RESPONSE_SIZE = 64 << 20 };
+enum { RESPONSE_FILES = 100, RESPONSE_SIZE = 64 << 20 };
 
 static bool is_go_linker(const char *executable)
 {
@@ -68,19 +68,27 @@ static const char *take_word(char **text)
     return word;
 }
 
+// The limits are on all files together, since a few that name each other can multiply.
+struct expansion {
+    text_list words;
+    size_t files, size;
+};
+
 static void expand_word(struct arena *arena, const struct link_command *command, const char *word,
-                        int depth, text_list *out)
+                        struct expansion *out)
 {
     struct bytes file;
-    if (word[0] != '@' || depth == RESPONSE_DEPTH || out->count > WORD_LIMIT ||
-        !file_read(arena, NULL, link_command_path(arena, command, word + 1), RESPONSE_SIZE, &file,
-                   NULL)) {
-        must_push(arena, out, word);
+    if (word[0] != '@' || out->files == RESPONSE_FILES || out->size >= RESPONSE_SIZE ||
+        !file_read(arena, NULL, link_command_path(arena, command, word + 1),
+                   RESPONSE_SIZE - out->size, &file, NULL)) {
+        must_push(arena, &out->words, word);
         return;
     }
+    out->files++;
+    out->size += file.size;
     char *text = must(arena_strdup(arena, (const char *)file.data));
     while ((word = take_word(&text)))
-        expand_word(arena, command, word, depth + 1, out);
+        expand_word(arena, command, word, out);
 }
 
 // The value of "-Lx", "-L x", "--library-path=x" or "--library-path x" at words[*i]; or NULL.
@@ -114,9 +122,10 @@ void link_command_parse(struct arena *arena, struct link_command *command)
 {
     static const char *const other_work[] = {
         "-r", "-Ur", "--relocatable", "--version", "--help", "-V=full", NULL};
-    text_list words = {0};
+    struct expansion expansion = {0};
     for (size_t i = 1; i < command->words.count; i++)
-        expand_word(arena, command, command->words.items[i], 0, &words);
+        expand_word(arena, command, command->words.items[i], &expansion);
+    text_list words = expansion.words;
     bool other = false, go = is_go_linker(command->linker);
     uint64_t states = 0;
     for (size_t i = 0; i < words.count; i++) {

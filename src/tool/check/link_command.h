@@ -1,7 +1,7 @@
 /* link_command.h: one run of a linker, read from its command line.
  *
- * It knows GNU ld, gold, lld, mold and Go's linker. Limits: response files nest 8 deep and have
- * 64 MiB each. */
+ * It knows GNU ld, gold, lld, mold and Go's linker. It reads up to 100 response files, of
+ * 64 MiB in all. */
 #pragma once
 
 #include "tool/check/code_needs.h"
