@@ -5,12 +5,13 @@ function(wrap_functions target scope)
 endfunction()
 
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
-add_library(fuzz-targets OBJECT EXCLUDE_FROM_ALL input.c files.c target.c ${targets})
+add_library(fuzz-targets OBJECT EXCLUDE_FROM_ALL input.c files.c helpers.c project.c target.c
+            ${targets})
 target_include_directories(fuzz-targets PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz-targets PUBLIC inquest-tool)
 wrap_functions(fuzz-targets INTERFACE file_open file_map file_map_fd file_read file_view_set
-               file_open_real opendir posix_spawn posix_spawnp arena_grow page_cache_init
-               isa_of_host report_init aot_method)
+               file_open_real opendir posix_spawn posix_spawnp spawn_start waitpid arena_grow
+               page_cache_init isa_of_host report_init aot_method)
 
 add_executable(inquest-replay EXCLUDE_FROM_ALL replay.c)
 target_link_libraries(inquest-replay PRIVATE fuzz-targets)

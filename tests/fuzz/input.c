@@ -31,3 +31,16 @@ struct bytes input_bytes(const struct input *input, const char *name)
             return part->bytes;
     return (struct bytes){0};
 }
+
+text_list input_lines(const struct input *input, const char *name)
+{
+    text_list lines = {0};
+    for (struct bytes left = input_bytes(input, name); left.size;) {
+        const uint8_t *newline = memchr(left.data, '\n', left.size);
+        size_t length = newline ? (size_t)(newline - left.data) : left.size;
+        const char *line = must(arena_strndup(input->arena, (const char *)left.data, length));
+        must_push(input->arena, &lines, line);
+        left = bytes_clip(left, length + 1, SIZE_MAX);
+    }
+    return lines;
+}

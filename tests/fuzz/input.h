@@ -27,6 +27,9 @@ const char *part_detail(const struct part *part, const char *kind);
 // The bytes of the first part with just that name; empty if there is none.
 struct bytes input_bytes(const struct input *input, const char *name);
 
+// The lines of that part, as copies. Each ends at its first NUL, and an unended last one counts.
+text_list input_lines(const struct input *input, const char *name);
+
 // A number among the settings in the part "choices", which are a byte each.
 static inline unsigned input_choice(const struct input *input, size_t index, unsigned count)
 {

@@ -26,7 +26,7 @@ static uint64_t weight_of(const struct part *part)
     if (part_detail(part, "section"))
         return 16 +
                min_u64(part->bytes.size, HEAVIEST) / (text_ends_with(part->name, "str") ? 8 : 1);
-    return part_detail(part, "file") || part_detail(part, "entry")
+    return part_detail(part, "file") || part_detail(part, "entry") || part_detail(part, "text")
                ? 16 + min_u64(part->bytes.size, 2 * HEAVIEST)
                : 16 + min_u64(part->bytes.size, HEAVIEST) / 4;
 }
@@ -109,6 +109,28 @@ static void put_long_number(uint8_t *at, size_t room)
     at[size - 1] = (uint8_t)(mutation_choice(2) ? mutation_choice(2) : 0x7f);
 }
 
+// The start of some line, or with `in_words` of some word.
+static size_t choose_break(struct bytes text, bool in_words)
+{
+    size_t at = mutation_choice(text.size + 1);
+    while (at > 0 && text.data[at - 1] != '\n' && !(in_words && text.data[at - 1] == ' '))
+        at--;
+    return at;
+}
+
+// Repeats a line or a word elsewhere, which makes nestings that no change of bytes would.
+static struct bytes repeat_piece(struct bytes text, uint8_t *copy)
+{
+    bool in_words = mutation_choice(2);
+    size_t from = choose_break(text, in_words), to = choose_break(text, in_words), size = 0;
+    for (uint8_t last = 0;
+         from + size < text.size && size < GROWTH && last != '\n' && !(in_words && last == ' ');)
+        last = text.data[from + size++];
+    memcpy(copy + to, text.data + from, size);
+    memcpy(copy + to + size, text.data + to, text.size - to);
+    return (struct bytes){copy, text.size + size};
+}
+
 static struct bytes mutate_part(const struct input *input, const struct part *part)
 {
     size_t size = part->bytes.size;
@@ -119,9 +141,11 @@ static struct bytes mutate_part(const struct input *input, const struct part *pa
         return json;
 
     uint8_t *copy = memcpy(must(arena_alloc(input->arena, size + GROWTH)), part->bytes.data, size);
-    bool is_text = is_json || text_ends_with(part->name, ".txt") ||
+    bool is_text = is_json || part_detail(part, "text") || text_ends_with(part->name, ".txt") ||
                    text_ends_with(part->name, ".map") || text_equal(part->name, "maps");
     uint64_t way = mutation_choice(20);
+    if (size && way < 6 && part_detail(part, "text"))
+        return repeat_piece(part->bytes, copy);
     if (!size || is_text || (way == 0 && !part_detail(part, "memory")))
         return (struct bytes){copy, LLVMFuzzerMutate(copy, size, size + GROWTH)};
 

@@ -40,6 +40,15 @@ PARSERS = {
     "journals, with their writer": "tool/trial/journal.c tool/trial/outcome.c",
     "saved reports": "tool/share/load* tool/share/saved.c tool/share/group.c",
     "`show`'s redactor and forms": "tool/share/*/*",
+    "`reduce`'s lexer, outline, names and needs": "tool/reduce/text/*",
+    "`reduce`'s passes and search": "tool/reduce/passes/* tool/reduce/search/* tool/reduce/plan.c",
+    "`reduce`'s records, with their writer": "tool/reduce/job/records.c",
+    "Slurm's answers": "tool/trial/slurm/client.c tool/trial/slurm/fate.c",
+    "Slurm's shared folder, with its writer": "tool/trial/slurm/spool.c",
+    "Docker's and Podman's lines": " ".join(
+        f"tool/container/{name}.c" for name in ("command_line", "image", "whole_paths")),
+    "linkers' lines and traces": "tool/check/link_command.c",
+    "the drop-ins' requests and replies": "tool/compat/*",
 }
 
 

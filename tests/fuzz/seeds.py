@@ -13,12 +13,14 @@ import harness  # noqa: E402
 import parts  # noqa: E402
 import seeds_files  # noqa: E402
 import seeds_processes  # noqa: E402
+import seeds_texts  # noqa: E402
 
 
 def main(folder, target):
     folder = Path(folder).absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    make = getattr(seeds_processes, target, None) or getattr(seeds_files, target)
+    make = next(getattr(module, target) for module in (seeds_processes, seeds_files, seeds_texts)
+                if hasattr(module, target))
     path = f"{harness.DEBIAN_PATH}:{os.environ['PATH']}" if target == "v8" else harness.DEBIAN_PATH
     root = bytes(harness.ROOT)
     with tempfile.TemporaryDirectory(prefix="seed") as work:

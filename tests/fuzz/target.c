@@ -1,6 +1,7 @@
 #include "fuzz/target.h"
 
 #include "engine/base/text.h"
+#include "engine/elf/elf.h"
 #include "engine/report/render.h"
 #include "fuzz/files.h"
 
@@ -24,6 +25,7 @@ static const struct {
     {"jit", fuzz_process},    {"mono", fuzz_process}, {"metadata", fuzz_metadata},
     {"python", fuzz_process}, {"v8", fuzz_process},   {"hotspot", fuzz_process},
     {"heap", fuzz_process},   {"log", fuzz_log},      {"saved", fuzz_saved},
+    {"reduce", fuzz_reduce},  {"jobs", fuzz_jobs},    {"commands", fuzz_commands},
 };
 
 fuzz_target *target_named(const char *name)

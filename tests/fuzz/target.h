@@ -3,17 +3,18 @@
  * It must not crash, leak, break a `require`, or pass the limits on time and memory. */
 #pragma once
 
-#include "engine/module/module.h"
-#include "engine/report/report.h"
 #include "fuzz/input.h"
 #include "fuzz/wrapper.h"
+
+struct elf;
+struct report;
 
 // `subject` names the input's first file. Returns whether it got to the deepest of its answers,
 // as it must for a seed.
 typedef bool fuzz_target(const struct input *input, const char *subject);
 
 fuzz_target fuzz_elf, fuzz_dwarf, fuzz_index, fuzz_check, fuzz_core, fuzz_metadata, fuzz_log,
-    fuzz_saved, fuzz_process;
+    fuzz_saved, fuzz_process, fuzz_reduce, fuzz_jobs, fuzz_commands, fuzz_drop_ins;
 
 // NULL if there is none of that name.
 fuzz_target *target_named(const char *name);

@@ -116,14 +116,9 @@ static const char *asked_architecture(struct arena *arena, const struct engine_l
     return must(arena_strndup(arena, platform, strcspn(platform, "/")));
 }
 
-bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
-                   struct image *out)
+void image_read(struct arena *arena, const struct engine_line *line, const json_t *description,
+                struct image *out)
 {
-    bool is_folder = engine_line_flag(line, "rootfs");
-    json_t *list = is_folder ? NULL : fetch(&(struct asking){arena, program, line});
-    if (!list && !is_folder)
-        return false;
-    const json_t *description = json_array_get(list, 0);
     const json_t *config = json_object_get(description, "Config");
     *out = (struct image){.architecture = asked_architecture(arena, line)};
     if (!out->architecture)
@@ -138,6 +133,16 @@ bool image_inspect(struct arena *arena, const char *program, const struct engine
         add_words(arena, &out->command, json_object_get(config, "Cmd"));
     for (char *const *word = line->command; *word; word++)
         must_push(arena, &out->command, *word);
+}
+
+bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
+                   struct image *out)
+{
+    bool is_folder = engine_line_flag(line, "rootfs");
+    json_t *list = is_folder ? NULL : fetch(&(struct asking){arena, program, line});
+    if (!list && !is_folder)
+        return false;
+    image_read(arena, line, json_array_get(list, 0), out);
     json_decref(list);
     return true;
 }

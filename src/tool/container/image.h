@@ -9,6 +9,10 @@ struct image {
     const char *architecture; // as engines spell it, or NULL
 };
 
+// From the engine's description of the image, which may be NULL.
+void image_read(struct arena *arena, const struct engine_line *line, const json_t *description,
+                struct image *out);
+
 // `program` is the file to execute for the line's first word. False if the engine has no such
 // image.
 bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,

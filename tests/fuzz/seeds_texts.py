@@ -1,0 +1,191 @@
+"""Seeds for the targets that read source text, command lines and other programs' answers."""
+
+import ast
+import json
+import re
+import shlex
+from pathlib import Path
+
+from building import tiny
+from harness import DEBIAN_PATH, PROGRAMS, RELEASE_INQUEST, ROOT, build, run
+from live import wait_until
+from parts import choices, file_part, section_parts
+from seeds_files import job_hash
+
+C_STRING = r'"(?:[^"\\\n]|\\.)*"'
+PASSES = "units singly lines polish tidy merge llvm entry unopened anonymize plan".split()
+SOURCES = """programs/cases/shapes.cc programs/cases/entry.c programs/run/Nulls.java
+    programs/runtimes/Crash.cs programs/causes/panics.rs programs/causes/panics.go
+    programs/runtimes/logged.js programs/crystal/app.cr programs/library/stackmaps/lisp.ll
+    programs/cases/prelude.sh cases/tail-calls/expect.json ../bench/workloads/reduce/main.py
+    ../bench/workloads/reduce/main.js ../examples/lisp/wreck.lisp""".split()
+
+
+def project(files, answers=b"\1\2\0\2\5\0"):
+    """Each path follows a letter, as project.h has it."""
+    return [("paths.txt", "\n".join(files).encode()),
+            *((f"text:{n}", text) for n, text in enumerate(files.values())), ("answers", answers),
+            ("output.txt", "a.c:1: error: ‘f’ is not in 'b'\nundefined x\n".encode())]
+
+
+def c_strings(text):
+    """Adjacent ones are joined."""
+    return [ast.literal_eval("(b" + re.sub(r'"\s*\n\s*"', "", each) + ")")
+            for each in re.findall(rf"{C_STRING}(?:\s*\n\s*{C_STRING})*", text)]
+
+
+def unit_test_projects():
+    text = (ROOT / "tests/unit/tool/test_reduce_text.c").read_text()
+    rows = re.findall(rf'^ {{8}}\{{((?:{C_STRING},?\s*)+)\}},$', text, re.M)
+    alone, paired = {}, []
+    for name, first, second, *_ in map(c_strings, rows):
+        name = name.decode()
+        if "." in name:
+            alone[name] = alone.get(name, b"") + first
+        else:
+            paired.append({f"Na.{name}": first, f"-b.{name}": second})
+    pieces = c_strings(re.search(r"pieces\[\] = \{(.*?)\n    \};", text, re.S)[1])
+    jumbles = [{f"Na.{extension}": b"".join(pieces[n:] + pieces[:n]),
+                f"-b.{extension}": b" ".join(pieces[n % 2::2])}
+               for n, extension in enumerate("cc java rs js go py cr lua lisp ll sh txt".split())]
+    return [*({f"N{name}": text} for name, text in alone.items()), *paired, *jumbles]
+
+
+def reduce():
+    def seed(files, name, number=0):
+        return project(files) + choices(PASSES.index(name), number, number)
+
+    sources = [{f"N{Path(path).name}": (ROOT / "tests" / path).read_bytes()[:1400]}
+               for path in SOURCES]
+    for number, files in enumerate(unit_test_projects() + sources):
+        for name in "units", "polish", ("plan", "lines", "singly")[number % 3]:
+            yield f"{number}-{name}", seed(files, name, number)
+    small = PROGRAMS / "check"
+    run("clang-19", "-g1", "-S", "-emit-llvm", "-fdebug-compilation-dir=.", "-xc", "-", "-o", "a.ll",
+        input=(small / "twice.c").read_text())
+    yield "llvm", seed({"Ba.bc": Path("a.ll").read_bytes()}, "llvm")
+    mixed = {
+        "Nsrc/main.c": b'#include "../lib/twice.h" // why\n' + (small / "uses.c").read_bytes(),
+        "-lib/twice.h": (small / "twice.c").read_bytes(),
+        "-Makefile": b"all: src/main\nclean:\n\trm -f src/main\n",
+        "Nsrc/main.rs": b"mod hello;\n" + (small / "hello.rs").read_bytes(),
+        "-src/hello/mod.rs": (small / "hello.rs").read_bytes(),
+        "Khello.cr": (small / "hello.cr").read_bytes(),
+        "Llink": b"lib/twice.h", "-data": b"\0twice\0",
+        "-run": (ROOT / "examples/demo/build.sh").read_bytes(),
+    }
+    for name in PASSES:
+        if name != "llvm":
+            yield f"mixed-{name}", seed(mixed, name)
+
+
+def journals():
+    notes = b"one\ntwo\nthree\nfour\n"
+    Path("in/notes").write_bytes(notes)
+    run(RELEASE_INQUEST, "reduce", "in", "-o", "out", "--", "sh", "-c",
+        "grep -q two notes && kill -SEGV $$; kill -ABRT $$")
+    header, *records = Path("out.inquest/journal").read_text().splitlines()
+    header = json.loads(header) | {"job_hash": hex(job_hash("reduce", "job"))}
+    others = [line for line in records if '"other"' in line]
+    for count in 4, 12:
+        text = "\n".join([json.dumps(header), *records[:count], *others, ""])
+        yield f"journal-{count}", [
+            ("file:journal.json", text.encode()), *choices(0, 0),
+            *project({"Nnotes": notes + b"five\n" * (count > 4)}, b"\0\1\0")]
+
+
+def slurm_answers(environment):
+    fates = ["never NODE_FAIL", "never PENDING", "never COMPLETED", "never REQUEUE_HOLD", "run",
+             "refuse QOSMaxSubmitJobPerUserLimit", "refuse invalid partition specified: x"]
+    Path("slurm/plan").write_text("\n".join(fates))
+    for number in range(len(fates)):
+        result = run("sbatch", input="exit 93", env=environment, status=None)
+        if number == 0 or result.returncode:
+            yield f"sbatch-{number}", [
+                ("text:stdout", result.stdout.encode()), ("text:stderr", result.stderr.encode()),
+                *choices(result.returncode, 0)]
+    wait_until(lambda: "FAILED" in run("squeue", env=environment).stdout)
+    listing = run("squeue", env=environment).stdout
+    yield "squeue", [("text:stdout", listing.replace("None", "Priority").encode()),
+                     ("text:log", b"inquest: cannot write\n"), *choices(0, 0)]
+
+
+def spools(environment):
+    here = Path.cwd()
+    run(RELEASE_INQUEST, "reduce", "in", "-o", "spread", "--slurm", "-j1", "--max-runs", "1", "--",
+        "sh", "-c", f"cat {here}/spread.inquest/journal.slurm/*.ticket >{here}/ticket",
+        env=environment, status=None)
+    for name, command in ("passed", "true"), ("crashed", tiny("cases/chain.c", "-O2")):
+        Path(f"{name}.order").touch()
+        run(RELEASE_INQUEST, "job", "--tag", "1", "--stem", here / name, "--observe", "--", command,
+            env={"SLURMD_NODENAME": "n1"})
+        result = json.dumps(json.loads(Path(f"{name}.result").read_text()))
+        yield name, [("ticket.json", Path("ticket").read_bytes()), ("result.json", result.encode()),
+                     ("text:pulse", b"%15.3f\n" % 0.25)]
+
+
+def jobs():
+    Path("in").mkdir()
+    yield from journals()
+    folder = Path("slurm").absolute()
+    folder.mkdir()
+    for tool in "sbatch", "squeue", "scancel":
+        (folder / tool).symlink_to(PROGRAMS / "slurm/stand-in")
+    environment = {"PATH": f"{folder}:{DEBIAN_PATH}", "STAND_IN": str(folder), "name": "",
+                   "INQUEST_SLURM_POLL": "0.1"}
+    yield from slurm_answers(environment)
+    yield from spools(environment)
+
+
+def word_lines(name, words):
+    return [(f"text:{name}", "\n".join(map(str, words)).encode())]
+
+
+def engine_lines():
+    image = [{"Architecture": "amd64", "Config": {"Entrypoint": ["/entry"], "Cmd": ["a b"]}}]
+    tests = ast.parse((ROOT / "tests/system/test_container_lines.py").read_text())
+    lines = [node.value for node in ast.walk(tests) if isinstance(node, ast.Constant)
+             and re.fullmatch(r"(sudo -E )?(docker|podman) .*(run|build|exec)\b.*", str(node.value))
+             and not re.search(" (ps|--help) ", node.value)]
+    lines.append("doas -u root A=1 podman run -v ./a:b/c -w . --mount type=bind,src=./a,dst=b")
+    for number, line in enumerate(lines):
+        yield f"engine-{number}", [*word_lines("engine", [*shlex.split(line), "img", "x"]),
+                                   ("image.json", json.dumps(image).encode())]
+
+
+def links():
+    start = build("cases/start.c", "-g0", "-c", output="start.o")
+    build("cases/chain.c", "-g0", "-O2", "-c", output="chain.o")
+    run("ar", "rcD", "libchain.a", "chain.o")
+    files = file_part(start, scenery=True) + file_part("libchain.a", scenery=True)
+    line = run("gcc", "-###", "-static", "-fno-use-linker-plugin", "start.o", "-lchain", "-o", "app",
+               "-Wl,-z,x86-64-v3,--sysroot=/r,-L=/lib,--push-state,-Bdynamic,-l:x.so,--pop-state")
+    [words] = [shlex.split(each)[1:] for each in line.stderr.splitlines() if "collect2" in each]
+    yield "link-failed", files + word_lines("linker", ["/bin/ld", *words]) + choices(1)
+    Path("inputs.txt").write_text("'start.o' @more.txt\n")
+    Path("more.txt").write_text('-L. "-lchain" -o a\\ b -Map map\n')
+    files += file_part("inputs.txt") + file_part("more.txt")
+    for linker, option in ("ld.bfd", "--trace"), ("ld.lld", "--trace"), ("mold", "--print-map"):
+        listing = run(linker, "start.o", "-L.", "-lchain", option, option).stdout
+        yield linker, [*files, *word_lines("linker", [f"/bin/{linker}", "@inputs.txt", "-Map=map"]),
+                       ("text:stdout", listing.encode()), *choices(0)]
+
+
+def requests():
+    program = tiny("cases/chain.c", "-O2", output="program")
+    symbols = [line.split() for line in run("nm", program).stdout.splitlines()]
+    words = [word for address, _, name in symbols[-6:] for word in (hex(int(address, 16)),
+                                                                     f"{name}+1")]
+    lines = [f"{kind} {file} {word}" for word, (kind, file) in zip(words, 3 * [
+        ("CODE", '"program"'), ("DATA", "program"), ("CODE", "program:x86_64"), ("FRAME", "gone")])]
+    for tool in range(4):
+        for way, encoding in (0, "utf-8"), (1, "utf-8"), (0, "utf-16"):
+            text = "\r\n"[way:].join(words if tool == 3 else lines).encode(encoding)
+            yield f"requests-{tool}-{way}-{encoding}", [
+                *section_parts(program), ("text:requests", text), *choices(tool, way, 1, 3)]
+
+
+def commands():
+    yield from engine_lines()
+    yield from links()
+    yield from requests()
