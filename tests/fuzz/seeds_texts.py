@@ -61,8 +61,8 @@ def reduce():
         for name in "units", "polish", ("plan", "lines", "singly")[number % 3]:
             yield f"{number}-{name}", seed(files, name, number)
     small = PROGRAMS / "check"
-    run("clang-19", "-g1", "-S", "-emit-llvm", "-fdebug-compilation-dir=.", "-xc", "-", "-o", "a.ll",
-        input=(small / "twice.c").read_text())
+    run("clang-19", "-g1", "-S", "-emit-llvm", "-fdebug-compilation-dir=.", "-xc", "-",
+        "-o", "a.ll", input=(small / "twice.c").read_text())
     yield "llvm", seed({"Ba.bc": Path("a.ll").read_bytes()}, "llvm")
     mixed = {
         "Nsrc/main.c": b'#include "../lib/twice.h" // why\n' + (small / "uses.c").read_bytes(),
@@ -158,7 +158,7 @@ def links():
     build("cases/chain.c", "-g0", "-O2", "-c", output="chain.o")
     run("ar", "rcD", "libchain.a", "chain.o")
     files = file_part(start, scenery=True) + file_part("libchain.a", scenery=True)
-    line = run("gcc", "-###", "-static", "-fno-use-linker-plugin", "start.o", "-lchain", "-o", "app",
+    line = run("gcc", "-###", "-static", "-fno-use-linker-plugin", "start.o", "-lchain", "-oapp",
                "-Wl,-z,x86-64-v3,--sysroot=/r,-L=/lib,--push-state,-Bdynamic,-l:x.so,--pop-state")
     [words] = [shlex.split(each)[1:] for each in line.stderr.splitlines() if "collect2" in each]
     yield "link-failed", files + word_lines("linker", ["/bin/ld", *words]) + choices(1)
@@ -174,8 +174,8 @@ def links():
 def requests():
     program = tiny("cases/chain.c", "-O2", output="program")
     symbols = [line.split() for line in run("nm", program).stdout.splitlines()]
-    words = [word for address, _, name in symbols[-6:] for word in (hex(int(address, 16)),
-                                                                     f"{name}+1")]
+    words = [word for address, _, name in symbols[-6:]
+             for word in (hex(int(address, 16)), f"{name}+1")]
     lines = [f"{kind} {file} {word}" for word, (kind, file) in zip(words, 3 * [
         ("CODE", '"program"'), ("DATA", "program"), ("CODE", "program:x86_64"), ("FRAME", "gone")])]
     for tool in range(4):
