@@ -148,6 +148,12 @@ def test_unopened_binary_and_kept_files(picky):
     assert crashed_in(answer) == "crash_with_both"
 
 
+def test_two_stars_may_stand_for_no_folder(picky):
+    project({"a.txt": "alpha\n", "doc/top.md": NOISE, "doc/deep/low.md": NOISE, "b.md": NOISE})
+    reduce("--keep", "doc/**/*.md", "--max-runs", 8, "--", picky, "a.txt")
+    assert set(contents("out")) == {"a.txt", "doc/top.md", "doc/deep/low.md"}
+
+
 def test_the_input_is_never_written_to(picky):
     project({"src/a.txt": BOTH, "log": "untouched\n"})
     Path("outside").write_text("untouched\n")

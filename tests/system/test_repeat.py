@@ -164,6 +164,13 @@ def test_a_matching_line_is_a_crash_even_amid_a_flood():
     assert group["output"].startswith("1\n2\n") and group["output"].endswith("the end\n")
 
 
+@pytest.mark.parametrize("pattern, line, status", [
+    ("in .main.$", "in ‘main’", 1), (r"^gr\w[ßs]e", "größe", 1), ("[ö]", "ä", 0),
+    ("a.b", r"a\377b ö", 1)])
+def test_a_pattern_matches_characters(pattern, line, status):
+    assert repeat("-n", 1, "--match", pattern, "printf", line)["crashes"] == status
+
+
 def test_output_stays_text():
     script = r"printf '\033]0;title\007\377 BUG\n'"
     text = harness.inquest("repeat", "-n", 1, "--match", "BUG", *shell(script), status=1).stdout

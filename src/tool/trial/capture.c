@@ -4,13 +4,13 @@
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
+#include "tool/trial/line_pattern.h"
 #include "tool/trial/output_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <regex.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -38,7 +38,7 @@ struct capture {
     size_t line_length;
     bool has_pattern, has_match, crashed, in_last_words;
     double last_read_time;
-    regex_t pattern;
+    struct line_pattern pattern;
     regmatch_t match;
 
     char last_line[LONGEST_SHOWN + 1];
@@ -55,7 +55,7 @@ static void end_line(struct capture *capture)
     if (length == 0)
         return;
     if (capture->has_pattern && !capture->has_match &&
-        regexec(&capture->pattern, line, 1, &capture->match, 0) == 0) {
+        line_pattern_finds(&capture->pattern, line, &capture->match)) {
         memcpy(capture->matched_line, line, length + 1);
         capture->has_match = capture->crashed = true;
     }
@@ -157,7 +157,7 @@ static void release(struct capture *capture)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
     if (capture->has_pattern)
-        regfree(&capture->pattern);
+        line_pattern_close(&capture->pattern);
 }
 
 struct capture *capture_start(struct arena *arena, const char *pattern, bool terminal,
@@ -168,7 +168,7 @@ struct capture *capture_start(struct arena *arena, const char *pattern, bool ter
     capture->input = capture->output = capture->stop = -1;
     capture->hash = HASH_START;
     pthread_mutex_init(&capture->lock, NULL);
-    capture->has_pattern = pattern && regcomp(&capture->pattern, pattern, REG_EXTENDED) == 0;
+    capture->has_pattern = pattern && line_pattern_open(&capture->pattern, pattern);
     if (pattern && !capture->has_pattern) {
         error_set(err, "'%s' is not a regular expression", pattern);
     } else if (terminal ? open_terminal(capture, err) : open_pipe(capture, err)) {

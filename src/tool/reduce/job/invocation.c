@@ -82,5 +82,9 @@ bool keep_matching(struct file_tree *tree, const char *pattern)
         if (fnmatch(pattern, file->path, 0) == 0 || fnmatch(inside, file->path, 0) == 0 ||
             fnmatch(pattern, path_base_name(file->path), 0) == 0)
             any = file->kept = true;
+    const char *stars = strstr(pattern, "**/"); // which may stand for no folder at all
+    if (stars)
+        any |= keep_matching(
+            tree, arena_printf(&scratch, "%.*s%s", (int)(stars - pattern), pattern, stars + 3));
     return any;
 }

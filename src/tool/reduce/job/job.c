@@ -52,7 +52,9 @@ static bool read_input(struct job *job, struct error *err)
         say("left out %'zu more", input->left_out.count - MOST_LEFT_OUT);
     vector_for_each (pattern, &options->keep)
         if (!keep_matching(&input->tree, *pattern))
-            return error_set(err, "--keep %s matches no file in %s", *pattern, options->input);
+            return error_set(err,
+                             "--keep %s matches no file in %s; write it from that folder's top",
+                             *pattern, options->input);
     options->command =
         fit_command(job->arena, input, options->command, &options->trial.settings.prepare);
     mark_files(job, &input->tree);
@@ -118,7 +120,8 @@ static void announce(struct job *job)
     size_t runs = plan_estimate_runs(session), kinds = session->signatures.count;
     double seconds = runs * runner->control_seconds / runner->controls / runner->oracle.width;
     progress_clear(&runner->progress);
-    say("%zu of %zu runs crashed%s: %s", session->original.crashes, session->original.runs,
+    say("%zu of %zu run%s crashed%s: %s", session->original.crashes, session->original.runs,
+        plural(session->original.runs),
         kinds > 1 ? arena_printf(job->arena, ", in %zu places", kinds) : "", summary);
     say("expect most of the gain within about %'zu runs, or %s at the present speed", runs,
         duration_text(job->arena, seconds));
