@@ -149,19 +149,24 @@ static bool shows_safe_linking(const struct survey *s, const struct lists *lists
 
 // malloc took the block off its list and kept the bad link as the new head. The block still has
 // that link and a cleared key, unless its new owner has written there; so this is only a guess.
+// Scrambling depends on the page, so where many blocks hold like values, one matches by chance.
 static uint64_t find_last_taken(struct survey *s, const struct list *list, bool is_safe_linked)
 {
-    uint64_t found = 0, field;
+    enum { LIKENESS = 1 << 16, FEW = 4 };
+    uint64_t found = 0, alike = 0, field;
     vector_for_each (region, &s->regions) {
         for (uint64_t chunk = region->start;
              s->steps_left && survey_scan(s, chunk + s->word, &field) &&
              size_fits(s, region, chunk, field);
              chunk += size_in(field), s->steps_left--) {
-            if (size_in(field) != list->chunk_size ||
-                next_in(s, list, is_safe_linked, chunk) != list->head)
-                continue;
             uint64_t block = block_of(s, chunk);
-            if (!survey_peek(s, block) || (list->tcache && survey_peek(s, block + s->word)))
+            uint64_t difference = next_in(s, list, is_safe_linked, chunk) ^ list->head;
+            if (difference >= LIKENESS || !survey_peek(s, block))
+                continue;
+            if (is_safe_linked && ++alike > FEW)
+                return 0;
+            if (difference || size_in(field) != list->chunk_size ||
+                (list->tcache && survey_peek(s, block + s->word)))
                 continue;
             if (found)
                 return 0;

@@ -61,6 +61,14 @@ static bool is_half_freed(const struct survey *s, const struct heap_damage *dama
            text_contains(s->question->message, "chunks in smallbin");
 }
 
+// Nor has it linked that chunk in yet, so its links are still the program's data.
+static bool is_not_linked_yet(const struct survey *s, const struct heap_damage *damage)
+{
+    return damage->kind == DAMAGE_AFTER_FREE && text_equal(damage->list, "bin") &&
+           text_contains(s->question->message, "free(): corrupted unsorted chunks") &&
+           !survey_has_mark(s, MARK_LINKED, chunk_of(s, damage->block.address));
+}
+
 // An overflow that goes on past a size field spoils the link behind it too.
 static bool is_part_of_overflow(const struct survey *s, const struct heap_damage *damage)
 {
@@ -89,7 +97,7 @@ static void choose_findings(struct survey *s)
         vector_for_each (damage, &s->findings.damage) {
             const struct region *region = survey_region_at(s, damage->block.address);
             if (rank(s, damage) != wanted || is_part_of_overflow(s, damage) ||
-                is_half_freed(s, damage))
+                is_half_freed(s, damage) || is_not_linked_yet(s, damage))
                 continue;
             if (s->question->interrupted ? !damage->pointer
                                          : region && region->arena->is_unsettled && !damage->met)

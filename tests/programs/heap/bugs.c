@@ -330,6 +330,20 @@ BUG(write_after_free_unsorted)
     drop(fence);
 }
 
+// The block that free is given is whole, though it holds no links yet.
+BUG(write_after_free_unsorted_then_free)
+{
+    char *innocent = take(BIG);
+    take(BIG);
+    drop(innocent); // which leaves its size at its end, as in a free chunk
+    innocent = take(BIG);
+    take_three(BIG, BIG);
+    memset(innocent, 'B', BIG);
+    drop(victim);
+    memset(hide(victim), 'A', 2 * (size_t)WORD);
+    drop(innocent);
+}
+
 BUG(write_after_free_small)
 {
     char *blocks[TCACHE_DEPTH];
@@ -388,6 +402,7 @@ static const struct {
     ROW(write_after_free_cached),
     ROW(write_after_free_fastbin),
     ROW(write_after_free_unsorted),
+    ROW(write_after_free_unsorted_then_free),
     ROW(write_after_free_small),
     ROW(write_after_free_large),
 };
