@@ -64,9 +64,11 @@ static bool is_half_freed(const struct survey *s, const struct heap_damage *dama
 // Nor has it linked that chunk in yet, so its links are still the program's data.
 static bool is_not_linked_yet(const struct survey *s, const struct heap_damage *damage)
 {
-    return damage->kind == DAMAGE_AFTER_FREE && text_equal(damage->list, "bin") &&
+    uint64_t chunk = chunk_of(s, damage->block.address);
+    return (damage->kind == DAMAGE_FREED_TWICE || damage->kind == DAMAGE_AFTER_FREE) &&
            text_contains(s->question->message, "free(): corrupted unsorted chunks") &&
-           !survey_has_mark(s, MARK_LINKED, chunk_of(s, damage->block.address));
+           survey_binned(s, chunk) && !survey_has_mark(s, MARK_LINKED, chunk) &&
+           !survey_has_mark(s, MARK_CACHED, chunk);
 }
 
 // An overflow that goes on past a size field spoils the link behind it too.
