@@ -100,6 +100,7 @@ def test_cpp_exceptions(flags):
         core.unlink()
         assert crash["summary"].startswith(summary), way
         assert crash["kind"] == ("abort" if way == "none" else "uncaught-exception")
+    assert core_report(dump_core(program, "memory"))["crash"]["summary"] == "std::bad_alloc"
 
 
 def test_go_panics():

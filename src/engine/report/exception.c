@@ -200,6 +200,8 @@ const char *cause_current_exception(struct analysis *analysis)
         return NULL;
     name = name_of_mangled_type(space->arena, name);
     const char *message = read_message(space, object, type);
+    if (text_equal(message, name)) // as that of std::bad_alloc is
+        return arena_strdup(analysis->arena, name);
     if (message)
         return arena_printf(analysis->arena, "%s: %s", name, message);
     if ((message = first_string_member(space, object)))

@@ -40,6 +40,8 @@ int main(int, char **argv)
         throw Kept();
     if (way == "index")
         return std::vector<int>(way.size())[9];
+    if (way == "memory")
+        throw std::bad_alloc();
     if (way == "number")
         throw 42;
     if (way == "text")
