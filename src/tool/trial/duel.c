@@ -89,9 +89,9 @@ bool duel_is_over(const struct duel *duel)
 
 const char *duel_why_undecided(const struct duel *duel, bool was_cut_short)
 {
-    if (duel->only_a + duel->only_b + duel->both + duel->neither + duel->doubtful == 0)
+    if (pairs_of(duel) == 0)
         return duel->discarded ? "in every pair a try failed or timed out" : "no pair finished";
-    if (duel->only_a + duel->only_b + duel->both + duel->doubtful == 0)
+    if (pairs_of(duel) == duel->neither)
         return "neither crashed";
     return was_cut_short ? "too few tries so far"
                          : "too few tries; --resume with a larger --max-runs adds more";
