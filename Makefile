@@ -4,7 +4,7 @@
 
 all:
 	@scripts/install-packages build
-	@scripts/build build
+	@scripts/build build -DINQUEST_WERROR=OFF
 
 demo: all
 	@examples/demo/run build

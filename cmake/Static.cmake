@@ -3,6 +3,8 @@
 # It links the same archives as inquest. Only the few sources that ask what the build has are
 # compiled again; they come first in the link, so their twins in the archives are never taken.
 
+include(CheckCSourceCompiles)
+
 # libarchive.a has a table of all its writers, and some of those want XML and crypto libraries.
 # Adds the flags that keep them out to the named list, or empties it if that is not enough.
 function(link_tar_alone libraries)
@@ -11,7 +13,6 @@ function(link_tar_alone libraries)
     list(PREPEND CMAKE_REQUIRED_LIBRARIES -Wl,--defsym=archive_write_set_format_${format}=0)
   endforeach()
   set(CMAKE_REQUIRED_LINK_OPTIONS -static)
-  include(CheckCSourceCompiles)
   check_c_source_compiles(
     "int archive_read_support_format_tar(void *), archive_write_set_format_pax(void *);
      int main(void) { return archive_read_support_format_tar(0) +
@@ -23,6 +24,22 @@ function(link_tar_alone libraries)
   endif()
 endfunction()
 
+# An archive does not say what it needs in turn, and that differs between distributions.
+function(check_archives_link archives)
+  set(CMAKE_REQUIRED_LIBRARIES ${archives} m)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static -pthread)
+  foreach(symbol inflate ZSTD_compress ZSTD_decompressStream lzma_stream_decoder LZ4F_decompress
+                 json_loadb cplus_demangle_v3_callback)
+    list(APPEND CMAKE_REQUIRED_LINK_OPTIONS -Wl,-u,${symbol})
+  endforeach()
+  check_c_source_compiles("int main(void) { return 0; }" INQUEST_ARCHIVES_LINK)
+endfunction()
+
+function(do_without_static_command reason)
+  message(WARNING "Building without inquest-static, so crashes inside containers will not be "
+                  "seen: ${reason}")
+endfunction()
+
 function(add_static_command)
   if(INQUEST_SANITIZE)
     message(STATUS "Building without inquest-static: the sanitizers cannot be linked statically")
@@ -32,7 +49,7 @@ function(add_static_command)
   set(archives "")
   set(asks "INQUEST_STATIC")
   set(flags -DINQUEST_STATIC)
-  foreach(name isal Zydis Zycore archive z zstd lzma lz4 jansson iberty m c)
+  foreach(name isal Zydis Zycore archive z zstd lzma lz4 xxhash jansson iberty m c)
     string(TOUPPER "${name}" upper)
     get_filename_component(beside "${INQUEST_${upper}_LIBRARY}" DIRECTORY)
     find_library(INQUEST_${upper}_ARCHIVE "lib${name}.a" HINTS "${beside}"
@@ -47,11 +64,17 @@ function(add_static_command)
     elseif(name MATCHES "^(isal|Zydis|Zycore|archive)$")
       string(APPEND asks "|HAVE_${upper}")
       list(APPEND flags "SHELL:-UHAVE_${upper} -DHAVE_${upper}=0")
-    else()
-      message(STATUS "Building without inquest-static: there is no lib${name}.a")
+    elseif(NOT name STREQUAL "xxhash") # only some builds of liblz4.a need it
+      do_without_static_command("there is no lib${name}.a")
       return()
     endif()
   endforeach()
+  check_archives_link("${archives}")
+  if(NOT INQUEST_ARCHIVES_LINK)
+    unset(INQUEST_ARCHIVES_LINK CACHE) # so that it is tried again
+    do_without_static_command("its libraries need others, such as libxxhash.a")
+    return()
+  endif()
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/tool/*.c)
   set(variants src/tool/cli/main.c)

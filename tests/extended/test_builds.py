@@ -19,7 +19,7 @@ def time_to_build(monkeypatch):
 
 def configure_and_build(compiler, *options):
     run("cmake", "-S", ROOT, "-B", "built", "-G", "Ninja", f"-DCMAKE_C_COMPILER={compiler}",
-        *options)
+        "-DINQUEST_WERROR=ON", *options)
     run("cmake", "--build", "built", "-j", os.cpu_count())
 
 

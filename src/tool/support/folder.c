@@ -72,7 +72,7 @@ static bool remove_at(int parent, const char *name, unsigned depth)
         return unlinkat(parent, name, 0) == 0;
     if ((errno != ENOTEMPTY && errno != EEXIST) || depth > DEEPEST) // a mount point is EBUSY
         return false;
-    fchmodat(parent, name, 0700, 0); // so that it can be opened
+    (void)!fchmodat(parent, name, 0700, 0); // so that it can be opened
     empty_at(parent, name, depth);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }

@@ -51,7 +51,7 @@ static int own_pid(struct space *space)
         !file_read(space->arena, NULL, arena_printf(space->arena, "/proc/%d/status", pid),
                    STATUS_LIMIT, &status, NULL))
         return pid;
-    char *rest = strstr((const char *)status.data, "\nNSpid:");
+    char *rest = strstr((char *)status.data, "\nNSpid:");
     for (rest = rest ? rest + strlen("\nNSpid:") : NULL; rest && *rest == '\t';)
         pid = (int)strtol(rest, &rest, 10);
     return pid;
