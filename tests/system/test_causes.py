@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import libinquest
 from harness import PROGRAMS, arguments, build, core_report, dump_core, frame_of, run, run_report
 
 
@@ -130,3 +131,47 @@ def test_rust_panics():
         assert (process["crash"]["kind"], process["crash"]["summary"]) == ("panic", message)
     values = arguments(frame_of(process, "panics::pick"))
     assert (values["index"], values["label"], values["limit"]) == ("5", '"tea"', "Some(3)")
+
+
+@pytest.fixture(scope="module")
+def in_main(tmp_path_factory):
+    return build("causes/in_main.cc", "-w", compiler="clang++-19",
+                 output=tmp_path_factory.mktemp("in_main") / "in_main")
+
+
+@pytest.mark.parametrize("way, kind, summary", [
+    ("abort", "abort", r"it called abort\(\)"),
+    ("raise", "abort", "it sent SIGABRT to itself"),
+    ("kill", "abort", "it sent SIGABRT to itself"),
+    ("pthread_kill", "abort", "it sent SIGABRT to itself"),
+    ("trap", "illegal-instruction", "it reached a trap: ZqLicence: ZqCustomer has no seat"),
+    ("code 4", "bad-access", r"access at 0x\w+, which a protection key forbids"),
+    ("code 8", "bad-access", "an earlier access had the wrong memory tag.*"),
+    ("code 9", "bad-access", r"access at 0x\w+, through a pointer with the wrong memory tag"),
+    ("code 10", "bad-jump", "control-flow protection refused a return or a jump"),
+    ("code 77", "other", "it got SIGSEGV with the code 77, which is not known"),
+    ("code 2", "bad-access", r"access at 0x\w+, in memory .*that refused it, although its .*"),
+])
+def test_nothing_is_claimed_that_the_stack_and_the_signal_do_not_show(in_main, way, kind, summary):
+    command = [in_main, *way.split()]
+    for process in (run_report(*command)["processes"][0], core_report(dump_core(*command)),
+                    libinquest.only_process(libinquest.preloaded_report(*command, status=None))):
+        crash = process["crash"]
+        assert crash["kind"] == kind and re.fullmatch(summary, crash["summary"]), crash
+
+
+def test_an_assertion_that_was_survived_is_not_blamed_for_a_raise(in_main):
+    crash = core_report(dump_core(in_main, "raise-after-assertion"))["crash"]
+    assert (crash["kind"], crash["summary"]) == ("abort", "it sent SIGABRT to itself")
+
+
+def test_without_symbols_an_abort_is_not_told_from_a_raise():
+    program = build("causes/in_main.cc", "-w", "-static", "-s", compiler="g++")
+    for way in ("raise", "abort"):
+        [process] = run_report(program, way)["processes"]
+        assert process["crash"]["summary"] == "it sent SIGABRT to itself"
+
+
+def test_the_kernels_signal_is_not_taken_for_the_programs_own(in_main):
+    [process] = run_report(in_main, "file-size")["processes"]
+    assert "limit on file size" in process["crash"]["summary"]

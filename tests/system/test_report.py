@@ -37,7 +37,7 @@ def test_the_json_has_the_promised_fields(program):
     assert (process["command"], process["arch"]) == ([str(program), "null_read"], "x86_64")
     crash, [thread] = process["crash"], process["threads"]
     assert (crash["signal"], crash["address"], crash["frame"]) == ("SIGSEGV", "0x0", 0)
-    assert re.fullmatch("1:[0-9a-f]{16}", crash["signature"])
+    assert re.fullmatch("2:[0-9a-f]{16}", crash["signature"])
     assert thread["stop_reason"] == "outermost"
     top, caller = thread["frames"][:2]
     assert (top["trust"], top["return_address"]) == ("context", False)

@@ -3,7 +3,11 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import harness
+import libinquest
+from sharing import SAMPLES, save, show, show_json
 
 BUGS = ["die_in_parser", "die_in_linker", "assert_size", "assert_owner", "lower_call", "lower_load",
         "free_twice", "free_twice_elsewhere", "malloc_in_parser", "malloc_in_linker",
@@ -50,3 +54,73 @@ def test_awkward_crashes_keep_their_signatures_apart():
         harness.run("sh", harness.ROOT / "tests/cases" / case / "build.sh", Path(case).absolute())
         found.add(signature("env", "-C", case, "./crash", tries=2))
     assert len(found) == len(CASES)
+
+
+KINDS = ["double-free", "invalid-free", "overflow", "fortify", "exception", "assertion", "abort",
+         "null", "wild", "lambda", "trap", "hardened"]
+
+
+@pytest.fixture(scope="module")
+def in_main(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("in_main")
+    return [harness.build("causes/in_main.cc", *flags, "-w", compiler="clang++-19",
+                          output=folder / name)
+            for name, flags in (("first", []), ("second", ["-DMOVED"]))]
+
+
+def signed(report):
+    return report["processes"][0]["crash"]["signature"]
+
+
+def test_bugs_of_different_kinds_in_main_differ_and_each_is_the_same_everywhere(in_main):
+    first, second = in_main
+    found = {}
+    for way in KINDS:
+        found[way] = signed(harness.run_report(first, way))
+        core = harness.dump_core(second, way)
+        others = [signed(show_json("report.json")), harness.core_report(core)["crash"]["signature"],
+                  signed(json.loads(libinquest.preloaded_report(first, way, status=None)))]
+        core.unlink()
+        assert others == [found[way]] * 3, way
+    assert len(set(found.values())) == len(KINDS), found
+    assert signed(harness.run_report(first, "overflow-of-zeros")) == found["overflow"]
+
+
+def test_show_joins_the_librarys_report_of_a_bug_whose_kind_it_could_not_tell(in_main):
+    harness.run_report(in_main[0], "overflow-of-zeros")
+    libinquest.preloaded_report(in_main[0], "overflow-of-zeros", status=None)
+    [group] = show_json("report", "report.json")["groups"]
+    assert (group["count"], group["kind"]) == (2, "heap-overflow")
+
+
+def test_a_group_says_when_it_may_be_several_bugs(in_main):
+    for way in ("abort", "raise"):
+        save(f"{way}.json", harness.run_report(in_main[0], way))
+    assert "at 2 different lines, so may be several bugs" in show("abort.json", "raise.json")
+    assert "several bugs" not in show("abort.json", "abort.json")
+
+
+def test_an_earlier_versions_reports_are_grouped_as_todays(in_main):
+    for way in KINDS[:3]:
+        report = harness.run_report(in_main[0], way)
+        save(f"new-{way}.json", report)
+        report["processes"][0]["crash"]["signature"] = "1:c59627f3e0aaeaaa"
+        save(f"old-{way}.json", report)
+    groups = show_json(*Path().glob("*-*.json"))["groups"]
+    assert [(group["count"], group["signature"][:2]) for group in groups] == [(2, "2:")] * 3
+
+
+@pytest.mark.parametrize("exited, aborted", [
+    (["rust_panic", "std::panicking::rust_panic_with_hook", "core::option::unwrap_failed"],
+     ["abort", "panic_abort::__rust_start_panic", "rust_panic", "core::option::Option<T>::unwrap"]),
+    (["runtime.fatalpanic", "runtime.gopanic"], ["runtime.raise", "runtime.fatalthrow"]),
+])
+def test_a_panic_is_signed_by_the_programs_own_frames(exited, aborted):
+    def sign(functions, **crash):
+        report = json.loads((SAMPLES / "report-v1.json").read_text())
+        report["processes"][0] |= {"crash": {"kind": "panic", "frame": 0, **crash}, "threads": [
+            {"id": 1, "frames": [{"function": name} for name in functions]}]}
+        return signed(show_json(save("report.json", report)))
+
+    assert sign([*exited, "load", "main"]) == sign([*aborted, "load", "main"], signal="SIGABRT")
+    assert sign([*exited, "load", "main"]) != sign([*exited, "store", "main"])

@@ -2,20 +2,33 @@
 #include "engine/base/text.h"
 #include "engine/report/cause.h"
 
-enum { MESSAGE_LIMIT = 2048, ABORT_FRAMES = 8 };
+enum { MESSAGE_LIMIT = 2048, ABORT_FRAMES = 64 };
 
-// A program may survive an assertion, and abort later for a reason of its own.
-static bool was_aborted_by_libc(const struct stack_frame *frame)
+// It may lie under the frames of a handler that raised the signal again.
+static const struct stack_frame *find_abort(const struct stack_frame *frame)
 {
-    for (int depth = 0; frame && frame->caller && depth < ABORT_FRAMES;
-         depth++, frame = frame->caller) {
-        if (text_equal(stack_frame_function(frame), "abort")) {
-            const char *caller = stack_frame_function(frame->caller);
-            return frame->caller->place && frame->caller->place->module == frame->place->module &&
-                   (!caller || text_starts_with(caller, "__"));
-        }
+    for (int depth = 0; frame && depth < ABORT_FRAMES; depth++, frame = frame->caller)
+        if (text_equal(stack_frame_function(frame), "abort"))
+            return frame;
+    return NULL;
+}
+
+// A program may survive an assertion, and abort or raise the signal later for a reason of its own.
+static bool was_aborted_by_libc(const struct analysis *a, const struct stack_frame *top)
+{
+    const struct stack_frame *frame = find_abort(top);
+    if (!frame) { // unless the stack was lost before it could show that
+        for (frame = top; frame->caller && frame->caller->place;)
+            if ((frame = frame->caller)->place->module != top->place->module)
+                return false;
+        return a->stacks[0].stop != STOP_OUTERMOST;
     }
-    return true;
+    if (!frame->caller)
+        return true;
+    const char *caller = stack_frame_function(frame->caller);
+    return frame->place && frame->caller->place &&
+           frame->caller->place->module == frame->place->module &&
+           (!caller || text_starts_with(caller, "__"));
 }
 
 // glibc keeps its last words for debuggers, behind a 32-bit size.
@@ -24,7 +37,7 @@ static char *glibc_message(struct analysis *a)
     const struct stack_frame *frame = analysis_past_vdso(analysis_fault_frame(a));
     struct symbol symbol;
     uint64_t address;
-    if (!frame || !frame->place || !was_aborted_by_libc(frame) ||
+    if (!frame || !frame->place || !was_aborted_by_libc(a, frame) ||
         !module_symbol_named(frame->place->module, "__abort_msg", &symbol) ||
         !space_read_word(a->space, symbol.address, &address) || !address)
         return NULL;
@@ -62,6 +75,16 @@ enum crash_kind cause_kind_of_message(const char *message)
     return CRASH_ABORT;
 }
 
+enum crash_kind cause_likely_heap_bug(const char *message)
+{
+    static const char *const of_free_lists[] = {"unaligned", "linked list", "unsorted chunks",
+                                                "fastbin", "tcache"};
+    for (size_t i = 0; i < COUNT(of_free_lists); i++)
+        if (text_contains(message, of_free_lists[i]))
+            return CRASH_USE_AFTER_FREE;
+    return text_contains(message, "(!prev)") ? CRASH_DOUBLE_FREE : CRASH_HEAP_OVERFLOW;
+}
+
 void cause_describe_abort(struct analysis *a, struct report_crash *crash)
 {
     static const struct {
@@ -85,11 +108,17 @@ void cause_describe_abort(struct analysis *a, struct report_crash *crash)
         {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
     };
     if ((crash->summary = glibc_message(a))) {
-        crash->kind = cause_kind_of_message(crash->summary);
+        // A translated assertion has none of the known words, but its condition may have some.
+        bool is_assertion = analysis_pass_through(a, ways[0].functions);
+        crash->kind = is_assertion && !text_contains(crash->summary, "Assertion `")
+                          ? CRASH_ASSERTION
+                          : cause_kind_of_message(crash->summary);
         return;
     }
     crash->kind = CRASH_ABORT;
-    crash->summary = "it called abort()";
+    crash->summary = find_abort(analysis_fault_frame(a)) ? "it called abort()"
+                     : a->fault.has_sender               ? "it sent SIGABRT to itself"
+                                                         : "it got SIGABRT";
     for (size_t i = 0; i < COUNT(ways); i++) {
         if (analysis_pass_through(a, ways[i].functions)) {
             crash->kind = ways[i].kind;

@@ -13,6 +13,15 @@ enum {
     NAMED_IN_CYCLE = 4,
 };
 
+// Values of si_code that not every C library's headers have.
+enum {
+    CODE_PROTECTION_KEY = 4, // SEGV_PKUERR
+    CODE_EARLIER_TAG = 8,    // SEGV_MTEAERR
+    CODE_TAG = 9,            // SEGV_MTESERR
+    CODE_CONTROL_FLOW = 10,  // SEGV_CPERR
+    CODE_SECCOMP = 1,        // SYS_SECCOMP
+};
+
 PRINTF_LIKE(3, 4)
 static void conclude(struct analysis *a, enum crash_kind kind, const char *format, ...)
 {
@@ -120,7 +129,8 @@ static void describe_stack_overflow(struct analysis *a, const struct stack_frame
                  commonest_function(a, thread));
 }
 
-static const char *describe_address(struct analysis *a, uint64_t address, const char *forbidden)
+// `needed` is MAY_WRITE or MAY_EXECUTE.
+static const char *describe_address(struct analysis *a, uint64_t address, unsigned needed)
 {
     const struct mapping *mapping = snapshot_mapping_at(a->space->snapshot, address);
     if (!mapping)
@@ -129,8 +139,13 @@ static const char *describe_address(struct analysis *a, uint64_t address, const 
     // A page that MADV_GUARD_INSTALL has closed keeps the permissions of its mapping.
     bool is_closed = mapping->access == 0 || (a->fault.signal == SIGSEGV && a->fault.has_code &&
                                               a->fault.code == SEGV_MAPERR);
+    const char *why = is_closed                           ? "allows no access"
+                      : mapping->access == ACCESS_UNKNOWN ? "refused it"
+                      : mapping->access & needed ? "refused it, although its permissions allow it"
+                      : needed == MAY_WRITE      ? "is read-only"
+                                                 : "is not executable";
     return arena_printf(a->arena, "in memory%s%s that %s", owner ? " of " : "", owner ? owner : "",
-                        is_closed ? "allows no access" : forbidden);
+                        why);
 }
 
 // The frame's caller, unless that made a direct call to a function which then jumped away.
@@ -159,7 +174,7 @@ static void describe_bad_jump(struct analysis *a, const struct stack_frame *fram
         conclude(a, CRASH_BAD_JUMP, "%s called through a NULL function pointer", jumper(a, frame));
     else
         conclude(a, CRASH_BAD_JUMP, "%s jumped to %#lx, %s", jumper(a, frame), pc,
-                 describe_address(a, pc, "is not executable"));
+                 describe_address(a, pc, MAY_EXECUTE));
 }
 
 static bool is_at_return(struct space *space, uint64_t pc)
@@ -185,13 +200,37 @@ static void describe_access(struct analysis *a, const struct stack_frame *frame)
         conclude(a, CRASH_NULL_DEREFERENCE, "access at %#lx, through a NULL pointer", address);
     else if (a->fault.has_address)
         conclude(a, CRASH_BAD_ACCESS, "access at %#lx, %s", address,
-                 describe_address(a, address, "is read-only"));
+                 describe_address(a, address, MAY_WRITE));
     else if (a->fault_frame && !a->stacks[0].frames.items[a->fault_frame - 1]->frame.trampoline)
         conclude(a, CRASH_NULL_DEREFERENCE, "nil pointer dereference, which became a panic");
     else if (!a->fault.has_code && !a->fault_frame)
         conclude(a, CRASH_BAD_ACCESS, "an access failed; this core does not record the address");
     else
         conclude(a, CRASH_BAD_ACCESS, "access through an invalid or misaligned address");
+}
+
+// The mappings do not explain these. False for a fault that they may explain.
+static bool describe_protection(struct analysis *a, struct report_crash *crash)
+{
+    int code = a->fault.has_code ? a->fault.code : SEGV_MAPERR;
+    if (code == SEGV_MAPERR || code == SEGV_ACCERR || code == SI_KERNEL)
+        return false;
+    if (code == CODE_PROTECTION_KEY)
+        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, which a protection key forbids",
+                 crash->address);
+    else if (code == CODE_TAG)
+        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, through a pointer with the wrong memory tag",
+                 crash->address);
+    else if (code == CODE_EARLIER_TAG)
+        conclude(a, CRASH_BAD_ACCESS,
+                 "an earlier access had the wrong memory tag; the stack shows only where that was "
+                 "noticed");
+    else if (code == CODE_CONTROL_FLOW)
+        conclude(a, CRASH_BAD_JUMP, "control-flow protection refused a return or a jump");
+    else
+        conclude(a, CRASH_OTHER, "it got SIGSEGV with the code %d, which is not known", code);
+    crash->has_address = code == CODE_PROTECTION_KEY || code == CODE_TAG;
+    return true;
 }
 
 static void describe_bus_error(struct analysis *a)
@@ -228,11 +267,46 @@ static const char *arithmetic_problem(const struct fault *fault)
     return is_known ? problems[fault->code] : "division by zero, or a floating-point trap";
 }
 
+const char *cause_trap_message(struct analysis *a)
+{
+    const struct stack_frame *frame = analysis_fault_frame(a);
+    const char *name = frame && frame->place ? frame->place->calls.items[0].function : NULL;
+    if (!text_starts_with(name, TRAP_MESSAGE_PREFIX))
+        return NULL;
+    const char *category = name + strlen(TRAP_MESSAGE_PREFIX), *end = strchr(category, '$');
+    return end && end > category
+               ? arena_printf(a->arena, "%.*s: %s", (int)(end - category), category, end + 1)
+               : category + (end != NULL);
+}
+
+// SIGILL or SIGTRAP: which of them a trap gives depends on the architecture.
+static void describe_instruction(struct analysis *a)
+{
+    const struct fault *fault = &a->fault;
+    enum crash_kind kind = fault->signal == SIGILL ? CRASH_ILLEGAL_INSTRUCTION : CRASH_OTHER;
+    const char *message = cause_trap_message(a);
+    if (message)
+        conclude(a, kind, "it reached a trap: %s", message);
+    else if (fault->signal == SIGILL && a->space->arch == &arch_aarch64 && fault->has_code &&
+             fault->code == ILL_ILLOPN)
+        conclude(a, kind,
+                 "the processor refused an operand, most likely a pointer or return address that "
+                 "failed authentication");
+    else if (fault->signal == SIGILL)
+        conclude(a, kind, "the processor refused an instruction");
+    else if (!fault->has_code || fault->code == TRAP_BRKPT || fault->code == SI_KERNEL)
+        conclude(a, kind, "it hit a breakpoint or a trap instruction");
+    else // a single step, a watchpoint or a performance counter
+        conclude(a, kind, "it got SIGTRAP");
+}
+
 static void describe_signal(struct analysis *a, struct report_crash *crash)
 {
     const struct fault *fault = &a->fault;
     bool was_raised = snapshot_is_sender(a->space->snapshot, fault);
     bool was_sent = fault->has_sender && !was_raised;
+    // The kernel sends these two in the process's own name, just as kill() would.
+    bool may_be_kernels = was_raised && fault->code == SI_USER;
     if (fault->signal == SIGKILL)
         conclude(a, CRASH_KILLED,
                  "SIGKILL, which comes from another process, a resource limit or "
@@ -242,19 +316,27 @@ static void describe_signal(struct analysis *a, struct report_crash *crash)
                  fault->sender_pid, fault->sender_uid);
     else if (fault->signal == SIGABRT)
         cause_describe_abort(a, crash);
+    else if (may_be_kernels && fault->signal == SIGXFSZ)
+        conclude(a, CRASH_KILLED,
+                 "SIGXFSZ, which comes from passing the limit on file size (ulimit -f)");
+    else if (may_be_kernels && fault->signal == SIGPIPE)
+        conclude(a, CRASH_OTHER,
+                 "SIGPIPE, which comes from a write to a pipe or socket that nobody reads");
     else if (was_raised)
         conclude(a, CRASH_OTHER, "it sent %s to itself", crash->signal);
+    else if (fault->has_code && fault->code < 0) // from a timer or a queue, and so no fault
+        conclude(a, CRASH_OTHER, "it got %s", crash->signal);
+    else if (fault->signal == SIGSEGV && describe_protection(a, crash))
+        return;
     else if (fault->signal == SIGSEGV)
         describe_access(a, analysis_fault_frame(a));
     else if (fault->signal == SIGBUS)
         describe_bus_error(a);
     else if (fault->signal == SIGFPE)
         conclude(a, CRASH_ARITHMETIC, "%s", arithmetic_problem(fault));
-    else if (fault->signal == SIGILL)
-        conclude(a, CRASH_ILLEGAL_INSTRUCTION, "the processor refused an instruction");
-    else if (fault->signal == SIGTRAP)
-        conclude(a, CRASH_OTHER, "it hit a breakpoint or a trap instruction");
-    else if (fault->signal == SIGSYS)
+    else if (fault->signal == SIGILL || fault->signal == SIGTRAP)
+        describe_instruction(a);
+    else if (fault->signal == SIGSYS && (!fault->has_code || fault->code == CODE_SECCOMP))
         conclude(a, CRASH_OTHER, "it made a system call that its seccomp filter forbids");
     else if (fault->signal == SIGXCPU || fault->signal == SIGXFSZ)
         conclude(a, CRASH_KILLED, "it passed its limit on %s",

@@ -17,5 +17,11 @@ void cause_describe_abort(struct analysis *analysis, struct report_crash *crash)
 // The kind that glibc's last words point to; CRASH_ABORT if none.
 enum crash_kind cause_kind_of_message(const char *message);
 
+// For heap corruption: the bug that most often lies behind those words.
+enum crash_kind cause_likely_heap_bug(const char *message);
+
+// The message of the __builtin_verbose_trap that the faulting thread stopped at, or NULL.
+const char *cause_trap_message(struct analysis *analysis);
+
 // The type and message of the C++ exception that the faulting thread is handling, or NULL.
 const char *cause_current_exception(struct analysis *analysis);

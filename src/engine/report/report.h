@@ -224,6 +224,9 @@ const struct report_module *report_frame_module(const struct report_process *pro
 // The frame of main, outside which there is only start-up code; or NULL.
 const struct report_frame *report_main_frame(const struct report_thread *thread);
 
+// Clang names an inlined call after the message of __builtin_verbose_trap: PREFIX CATEGORY$TEXT.
+#define TRAP_MESSAGE_PREFIX "__clang_trap_msg$"
+
 // Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);
 
@@ -237,3 +240,6 @@ const struct report_frame *report_own_frame(const struct report_process *process
 
 // Sets the crash's signature from the first thread's frames. Does nothing without a crash.
 void report_sign(struct arena *arena, struct report_process *process);
+
+// Whether an earlier release made it, so that it equals none of today's.
+bool signature_is_outdated(const char *signature);

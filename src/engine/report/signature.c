@@ -2,9 +2,11 @@
 #include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "engine/report/report.h"
+#include "engine/report/cause.h"
 
-enum { SCHEME = 1, SIGNED_FUNCTIONS = 4, FRAMES_TO_ABORT = 8, BAND_START = 1000, BAND_END = 4000 };
+enum { SIGNED_FUNCTIONS = 4, FRAMES_TO_ABORT = 8, BAND_START = 1000, BAND_END = 4000 };
+
+static const char scheme[] = "2:";
 
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
 {
@@ -56,6 +58,7 @@ bool report_frame_is_system(const struct report_process *process, const struct r
         "std::sys_common::",
         "std::process::abort",
         "panic_abort::",
+        "panic_unwind::",
         "__rust_",
         "__rustc::",
         "runtime.",
@@ -76,7 +79,7 @@ bool report_frame_is_library(const struct report_process *process, const struct 
     static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", "/rustc/",
                                           NULL};
     // For a frame without its folder. A program may well have a `core` or `alloc` of its own.
-    static const char *const families[] = {"std::", "__gnu_cxx::", NULL};
+    static const char *const families[] = {"std::", "__gnu_cxx::", TRAP_MESSAGE_PREFIX, NULL};
     return text_starts_with_any(frame->file, folders) ||
            text_starts_with_any(frame->function, families) ||
            report_frame_is_system(process, frame);
@@ -127,12 +130,31 @@ static bool is_plumbing(const char *function)
            text_starts_with_any(function, families);
 }
 
+// Clang puts FILE:LINE in the names of lambdas and traps, and V8 in those of its code. That would
+// not outlast a rebuild.
+static uint64_t hash_name(const char *name)
+{
+    uint64_t hash = HASH_START;
+    for (const char *colon = name; (colon = strchr(colon, ':'));) {
+        const char *start = colon++;
+        if (*colon < '0' || *colon > '9')
+            continue;
+        while (start > name && !strchr(" $@(", start[-1]))
+            start--;
+        if (start == name)
+            continue;
+        hash = hash_bytes(hash, name, (size_t)(start - name));
+        name = colon += strspn(colon, "0123456789:");
+    }
+    return hash_text(hash, name);
+}
+
 // A function by its name, or else a place in one build. 0 for what lies elsewhere each time.
 static uint64_t identity_of(const struct report_process *process, const struct report_frame *frame)
 {
     const struct report_module *module = report_frame_module(process, frame);
     if (frame->function)
-        return hash_text(HASH_START, frame->function);
+        return hash_name(frame->function);
     if (!module || (!module->build_id && !module->path))
         return 0;
     const char *build = module->build_id ? module->build_id : path_base_name(module->path);
@@ -227,10 +249,25 @@ static bool hides_its_abort(const struct signer *signer, const struct report_cra
     return text_equal(crash->signal, "SIGABRT") && top && !top->function && is_own(signer, top);
 }
 
-static void add_stack(struct signer *signer, const struct report_crash *crash)
+// How much of a panic's way through the standard library is seen depends on where it was stopped.
+static size_t past_panic(const struct signer *signer, size_t first)
+{
+    static const char *const standard[] = {
+        "core::", "<core::", "<std::", "alloc::", "<alloc::", "internal/", "sync.", NULL};
+    for (size_t i = first; i < signer->thread->frames.count; i++) {
+        const struct report_frame *frame = &signer->thread->frames.items[i];
+        if (!report_frame_is_library(signer->process, frame) &&
+            !text_starts_with_any(frame->function, standard))
+            return i;
+    }
+    return first;
+}
+
+static void add_stack(struct signer *signer, const struct report_crash *crash, bool is_panic)
 {
     SCRATCH_ARENA(scratch);
     size_t first = crash->frame > 0 ? (size_t)crash->frame : 0;
+    first = is_panic ? past_panic(signer, first) : first;
     size_t wanted = SIGNED_FUNCTIONS + (hides_its_abort(signer, crash) ? FRAMES_TO_ABORT : 0);
     index_frames(signer, &scratch);
     if (crash->kind == CRASH_STACK_OVERFLOW)
@@ -247,7 +284,6 @@ static bool add_block(struct signer *signer, const struct report_crash *crash)
 {
     const struct report_block *block = crash->block;
     bool is_canary = !text_equal(block->found_at, "access");
-    signer->hash = hash_text(signer->hash, crash_kind_id(crash->kind));
     signer->hash = hash_text(signer->hash, block->access ? block->access : "");
     if (!block->allocated)
         return false;
@@ -262,12 +298,45 @@ static bool add_block(struct signer *signer, const struct report_crash *crash)
     return is_enough;
 }
 
-// Tells two assertions of one function apart. The message's file and line would not last.
+// Tells two assertions of one function apart. The message's file and line would not last. Only
+// glibc's own message counts, as the library finds no other.
 static uint64_t hash_failed_condition(uint64_t hash, const struct report_crash *crash)
 {
     bool has_message = crash->kind == CRASH_ASSERTION && crash->summary;
-    const char *condition = has_message ? strstr(crash->summary, "Assertion ") : NULL;
+    const char *condition = has_message ? strstr(crash->summary, ": Assertion ") : NULL;
     return condition ? hash_text(hash, condition) : hash;
+}
+
+// An abort has several causes that have no kind of their own, and a stripped program's panic is
+// known only once its report has been finished.
+static const char *way_to_abort(const struct report_thread *thread)
+{
+    enum { SEARCHED_FRAMES = 24 };
+    static const struct {
+        const char *functions[6], *way;
+    } ways[] = {
+        {{"__fortify_fail", "__chk_fail"}, "fortify"},
+        {{"__cxa_pure_virtual"}, "pure-virtual"},
+        {{"std::terminate"}, "terminate"},
+        {{"rust_panic", "__rustc::rust_panic", "std::panicking::rust_panic", "core::panicking::"},
+         "panic"},
+    };
+    for (size_t way = 0; thread && way < COUNT(ways); way++)
+        for (size_t i = 0; i < min_u64(thread->frames.count, SEARCHED_FRAMES); i++)
+            if (text_starts_with_any(thread->frames.items[i].function, ways[way].functions))
+                return ways[way].way;
+    return "abort";
+}
+
+static const char *signed_kind(const struct report_process *process)
+{
+    const struct report_crash *crash = process->crash;
+    if (crash->kind == CRASH_ABORT)
+        return way_to_abort(process->threads.items);
+    // The library does not walk the heap, so it signs as the walk most likely would.
+    if (crash->kind == CRASH_HEAP_CORRUPTION)
+        return crash_kind_id(cause_likely_heap_bug(crash->summary));
+    return crash_kind_id(crash->kind);
 }
 
 void report_sign(struct arena *arena, struct report_process *process)
@@ -275,18 +344,25 @@ void report_sign(struct arena *arena, struct report_process *process)
     struct report_crash *crash = process->crash;
     if (!crash || crash->kind == CRASH_MATCHED_OUTPUT) // whoever matched the output signs it
         return;
+    const char *kind = signed_kind(process);
+    bool is_panic = text_equal(kind, "panic"); // the same one may end in an abort or in an exit
+    uint64_t hash = hash_text(HASH_START, crash->signal && !is_panic ? crash->signal : "");
     struct signer signer = {
         .process = process,
         .thread = process->threads.items,
-        .hash =
-            hash_failed_condition(hash_text(HASH_START, crash->signal ? crash->signal : ""), crash),
+        .hash = hash_failed_condition(hash_text(hash, kind), crash),
     };
     bool is_told = crash->block && add_block(&signer, crash);
     if (!is_told && process->threads.count > 0 &&
         crash->kind != CRASH_KILLED) // it strikes anywhere
-        add_stack(&signer, crash);
+        add_stack(&signer, crash, is_panic);
     if (signer.parts == 0 && process->name)
         signer.hash = hash_text(signer.hash, process->name);
-    crash->signature = arena_printf(arena, "%d:%016lx", SCHEME, signer.hash);
+    crash->signature = arena_printf(arena, "%s%016lx", scheme, signer.hash);
     crash->signature_basis = signer.has_offsets ? "offsets" : "names";
+}
+
+bool signature_is_outdated(const char *signature)
+{
+    return signature && signature[0] >= '1' && signature[0] < scheme[0] && signature[1] == ':';
 }

@@ -1,7 +1,7 @@
 /* explain.h: what the command adds to the engine's analysis.
  *
- * Each step may sharpen the kind and the summary or add details. Only the guard heap's, whose
- * findings are another crash than the signal alone, changes a signature. */
+ * Each step may sharpen the kind and the summary or add details. The kind is part of the
+ * signature, so the crash is signed again after the last. */
 #pragma once
 
 #include "engine/report/analysis.h"

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "engine/report/cause.h"
 #include "tool/check/diagnose.h"
 #include "tool/decode/isa.h"
 #include "tool/explain/explain.h"
@@ -128,6 +129,8 @@ static void explain_illegal(struct faulting *f, struct bytes code)
     struct arena *arena = f->analysis->arena;
     const char *extension = isa_extension_needed(code, f->arch->word_size);
     const struct place *place = f->frame->place;
+    if (cause_trap_message(f->analysis))
+        return;
     if (f->instruction.does == DOES_TRAP) {
         f->crash->summary = "it reached a trap, which the compiler puts at __builtin_trap(), at "
                             "a failed check and in code that should never run";
@@ -149,6 +152,8 @@ void explain_instruction(struct analysis *analysis)
     bool is_access = kind == CRASH_NULL_DEREFERENCE || kind == CRASH_BAD_ACCESS;
     if (!is_access && kind != CRASH_ARITHMETIC && kind != CRASH_ILLEGAL_INSTRUCTION &&
         kind != CRASH_BUS_ERROR)
+        return;
+    if (analysis->fault.has_address && !f.crash->has_address) // it was an earlier instruction
         return;
     uint8_t bytes[LONGEST_INSTRUCTION];
     char text[160];

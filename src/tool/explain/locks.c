@@ -135,7 +135,6 @@ static void describe_deadlock(struct analysis *a, struct wait *waits, struct wai
         struct report_thread *threads = process->threads.items, locked = threads[first - waits];
         memmove(threads + 1, threads, (size_t)(first - waits) * sizeof *threads);
         threads[0] = locked;
-        report_sign(a->arena, process);
     }
 }
 
@@ -155,4 +154,5 @@ void explain_locks(struct analysis *a)
     struct wait *cycle = find_cycle(waits, count);
     if (cycle)
         describe_deadlock(a, waits, cycle);
+    report_sign(a->arena, a->process); // as the last step, which the kind is final after
 }

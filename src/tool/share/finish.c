@@ -93,6 +93,7 @@ struct finishing {
     struct finisher *finisher;
     struct arena *scratch;
     json_t *process, *modules;
+    bool has_gained; // a name or a line
 };
 
 static json_t *module_of(const struct finishing *job, const json_t *object)
@@ -175,7 +176,7 @@ static void move_indices(const struct finishing *job, json_t *stack, struct move
 }
 
 // One machine frame becomes a frame for each inlined call, in the stead of any that it had.
-static void finish_stack(const struct finishing *job, json_t *stack, json_t *old)
+static void finish_stack(struct finishing *job, json_t *stack, json_t *old)
 {
     size_t count = json_array_size(old);
     struct moves moves = {must(arena_array(job->scratch, size_t, count + 1)), count};
@@ -189,6 +190,7 @@ static void finish_stack(const struct finishing *job, json_t *stack, json_t *old
             if (!place)
                 tree_append(frames, json_incref(json_array_get(old, i)));
         }
+        job->has_gained |= place != NULL;
         if (place)
             append_calls(frames, json_array_get(old, last), place);
     }
@@ -198,7 +200,7 @@ static void finish_stack(const struct finishing *job, json_t *stack, json_t *old
 }
 
 // Threads have stacks, and so has a guarded block.
-static void finish_stacks(const struct finishing *job, json_t *value)
+static void finish_stacks(struct finishing *job, json_t *value)
 {
     if (json_is_array(json_object_get(value, "frames"))) {
         finish_stack(job, value, json_object_get(value, "frames"));
@@ -232,7 +234,10 @@ static void finish_report(struct finisher *finisher, json_t *report)
             continue;
         finish_stacks(&job, process);
         drop_followed_advice(&job);
-        tree_sign(job.scratch, process);
+        // An earlier release's signature stays while it is true, as its owner may have filed it.
+        const char *signature = field_string(json_object_get(process, "crash"), "signature");
+        if (job.has_gained || !signature_is_outdated(signature))
+            tree_sign(job.scratch, process);
     }
 }
 

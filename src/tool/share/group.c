@@ -9,11 +9,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { GROUPS_WITH_REPORT = 100, COMPARED_FRAMES = 32 };
+enum { GROUPS_WITH_REPORT = 100, COMPARED_FRAMES = 32, MOST_KNOWLEDGE = 8 };
 
 struct sighting {
     const char *source;
     uint64_t stack; // or 0
+    uint64_t place; // in the source of its program, or 0
 };
 
 struct example {
@@ -71,6 +72,15 @@ static uint64_t group_key(const struct report_process *process, bool is_redacted
     if (is_redacted && own && crash->kind == CRASH_ASSERTION)
         key = hash_bytes(key, &own->line, sizeof own->line);
     return key;
+}
+
+static uint64_t place_key(const struct report_process *process)
+{
+    const struct report_frame *own = report_own_frame(process);
+    if (!own || !own->file || !own->line || process->crash->kind == CRASH_STACK_OVERFLOW)
+        return 0;
+    return hash_bytes(hash_text(HASH_START, path_base_name(own->file)), &own->line,
+                      sizeof own->line);
 }
 
 // Without room for it, a group goes without.
@@ -152,13 +162,23 @@ static void claim_stack(struct grouping *g, uint64_t stack, struct crash_group *
         owner->is_disputed = true;
 }
 
+// The command, unlike the library, decodes the instruction and walks the heap, and so it may find
+// a better kind.
+static int knowledge_of(const struct report_crash *crash, bool is_redacted)
+{
+    return 1 + (crash->instruction || crash->heap_damage.count) + 2 * !is_redacted +
+           4 * !text_equal(crash->signature_basis, "offsets");
+}
+
 static void add_crash(struct grouping *g, const json_t *report, const json_t *saved,
                       const char *source)
 {
     struct arena *scratch = reused_arena_begin(&g->scratch);
+    if (signature_is_outdated(field_string(json_object_get(saved, "crash"), "signature")))
+        tree_sign(scratch, (json_t *)saved);
     const struct report_process *process = report_load_process(scratch, saved);
     bool is_redacted = json_object_get(report, "redacted");
-    int knowledge = 1 + !is_redacted + 2 * !text_equal(process->crash->signature_basis, "offsets");
+    int knowledge = knowledge_of(process->crash, is_redacted);
     uint64_t key = group_key(process, is_redacted), stack = stack_key(process);
     struct crash_group *group = map_get(&g->by_signature, key);
     if (!group) {
@@ -173,7 +193,7 @@ static void add_crash(struct grouping *g, const json_t *report, const json_t *sa
         describe(g, group, process);
     }
     note_time(group, parse_time(field_string(report, "time")));
-    must_push(g->arena, &group->sightings, (struct sighting){source, stack});
+    must_push(g->arena, &group->sightings, (struct sighting){source, stack, place_key(process)});
     if (stack)
         claim_stack(g, stack, group, knowledge);
     g->crashes++;
@@ -203,7 +223,7 @@ static struct crash_group *better_twin(const struct grouping *g, const struct cr
 // Those that know the least go first, as a group that takes others in may then join one itself.
 static void join_twins(struct grouping *g)
 {
-    for (int knowledge = 1; knowledge < 4; knowledge++) {
+    for (int knowledge = 1; knowledge < MOST_KNOWLEDGE; knowledge++) {
         vector_for_each (each, &g->groups) {
             struct crash_group *group = *each;
             struct crash_group *twin = group->knowledge == knowledge ? better_twin(g, group) : NULL;
@@ -227,6 +247,16 @@ static int most_frequent_first(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+static size_t count_places(const struct crash_group *group)
+{
+    SCRATCH_ARENA(scratch);
+    struct map places = {0};
+    vector_for_each (sighting, &group->sightings)
+        if (sighting->place)
+            must(map_put(&scratch, &places, sighting->place, sighting));
+    return places.count;
+}
+
 static json_t *tree_of_group(const struct grouping *g, const struct crash_group *group,
                              bool with_report)
 {
@@ -237,6 +267,7 @@ static json_t *tree_of_group(const struct grouping *g, const struct crash_group 
     tree_set(tree, "summary", tree_text(group->summary));
     tree_set(tree, "program", tree_text(group->program));
     tree_set(tree, "function", tree_text(group->function));
+    tree_set(tree, "places", json_integer(count_places(group)));
     tree_set(tree, "first_seen", tree_of_time(group->first_seen));
     tree_set(tree, "last_seen", tree_of_time(group->last_seen));
     vector_for_each (sighting, &group->sightings)

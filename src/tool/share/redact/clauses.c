@@ -4,6 +4,9 @@
 
 #define SIDE "{A|B|C|D|E|F|G|H|I|J|K|L|M|N|O|P|Q|R|S|T|U|V|W|X|Y|Z}"
 #define TARGET "{this machine|the target}"
+#define REFUSAL                                                                                    \
+    "{allows no access|is read-only|is not executable|refused it, although its permissions allow " \
+    "it|refused it}"
 #define ARCH "{x86-64-v2|x86-64-v3|x86-64-v4|x86-64|x86_64|i386|aarch64|AArch64}"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): long clauses are split
@@ -16,8 +19,11 @@ const char *const known_clauses[] = {
     ", through a {NULL pointer|pointer that is nearly NULL}",
     ", {where nothing is mapped|which is no valid address}",
     ", which must be aligned to %n bytes",
-    ", in memory that {allows no access|is read-only|is not executable}",
-    ", in memory of %f that {allows no access|is read-only|is not executable}",
+    ", in memory that " REFUSAL,
+    ", in memory of %f that " REFUSAL,
+    ", {which a protection key forbids|through a pointer with the wrong memory tag}",
+    "an earlier access had the wrong memory tag; the stack shows only where that was noticed",
+    "control-flow protection refused a return or a jump",
     ": `%v` is NULL",
     ": `%v` is %a",
     ": its return address was overwritten",
@@ -47,6 +53,12 @@ const char *const known_clauses[] = {
     "`%*` is for the kernel only",
     "it reached a trap, which the compiler puts at __builtin_trap(), at a failed check and in code "
     "that should never run",
+    "it reached a trap: %*",
+    "the processor refused an operand, most likely a pointer or return address that failed "
+    "authentication",
+    "it got SIGSEGV with the code %n, which is not known",
+    "SIGXFSZ, which comes from passing the limit on file size (ulimit -f)",
+    "SIGPIPE, which comes from a write to a pipe or socket that nobody reads",
     "it hit a breakpoint or a trap instruction",
     "it made a system call that its seccomp filter forbids",
     "it passed its limit on {CPU time (ulimit -t)|file size (ulimit -f)}",

@@ -105,6 +105,8 @@ static const char *without_folders(struct arena *arena, const char *name)
 
 const char *bare_name(struct arena *arena, const char *name)
 {
+    if (text_starts_with(name, TRAP_MESSAGE_PREFIX))
+        return TRAP_MESSAGE_PREFIX HIDDEN;
     return without_folders(arena, without_literals(arena, name));
 }
 

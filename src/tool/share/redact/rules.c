@@ -137,7 +137,7 @@ static const struct rule node[] = {{"node", keep_node}, {"count runs crashes", k
 static const struct rule group[] = {
     {"signature", keep_signature},
     {"result", keep_one_of, "failed timed-out"},
-    {"count", keep_number},
+    {"count places", keep_number},
     {"kind", keep_one_of, kinds},
     {"summary", keep_group_summary},
     {"program", keep_group_program},

@@ -69,9 +69,14 @@ static void view_group(struct document *d, const json_t *group, bool is_first)
     if (is_brief || !report)
         document_paragraph(d, field_string(group, "summary"));
     document_paragraph(d, sources_of(d, group));
+    if (field_count(group, "places") > 1)
+        document_paragraph(
+            d, document_printf(d, "they stopped at %'lu different lines, so may be several bugs",
+                               field_count(group, "places")));
     view_other_fields(
         d, group,
-        "signature count kind summary program function first_seen last_seen sources report", NULL);
+        "signature count places kind summary program function first_seen last_seen sources report",
+        NULL);
     if (!is_brief)
         view_inner_report(d, report);
     document_end_fold(d);
