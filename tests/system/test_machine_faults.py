@@ -207,6 +207,12 @@ def test_every_limit_on_memory_gives_the_answer_or_says_why_not(scene, name):
     assert outcomes == {"refused", "whole", *["partial"] * (name == "core")}
 
 
+def test_a_core_that_is_larger_than_the_limit_on_memory_names_the_limit(scene):
+    os.truncate("core", 1 << 30)
+    result = shell('ulimit -v 524288; exec "$@"', *scene("core"), program=RELEASE_INQUEST, status=2)
+    assert result.stderr == "inquest: out of memory; ulimit -v is 524288\n"
+
+
 def test_every_limit_on_descriptors_gives_the_answer_or_says_why_not(scene):
     assert outcomes_under("-n", range(3, 20), scene("core")) > {"whole"}
 

@@ -11,13 +11,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-// A path's last name and the folder that holds it, as links are followed one by one.
-struct destination {
-    int folder;
-    const char *name;
-    char text[PATH_LIMIT];
-};
-
 // In a user namespace root has another number, but still owns "/".
 static bool user_is_trusted(unsigned user)
 {
@@ -25,7 +18,7 @@ static bool user_is_trusted(unsigned user)
     return user == geteuid() || user == 0 || (stat("/", &top) == 0 && user == top.st_uid);
 }
 
-static bool enter_folder(struct destination *to)
+static bool enter_folder(struct file_place *to)
 {
     char *name = to->text + path_folder_length(to->text), first = *name;
     *name = '\0';
@@ -41,13 +34,13 @@ static bool enter_folder(struct destination *to)
 }
 
 // The kernel's links, such as /proc/self/fd/1, lead to open files rather than to paths.
-static bool is_in_proc(const struct destination *to)
+static bool is_in_proc(const struct file_place *to)
 {
     struct statfs system;
     return fstatfs(to->folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-static bool was_planted(const struct destination *to, const struct stat *file)
+static bool was_planted(const struct file_place *to, const struct stat *file)
 {
     struct stat folder;
     return !user_is_trusted(file->st_uid) &&
@@ -55,7 +48,7 @@ static bool was_planted(const struct destination *to, const struct stat *file)
                                        folder.st_mode & S_IWOTH && folder.st_uid != file->st_uid));
 }
 
-static bool follow_link(struct destination *to)
+static bool follow_link(struct file_place *to)
 {
     char target[PATH_LIMIT] = "";
     if (readlinkat(to->folder, to->name, target, sizeof target - 1) < 0)
@@ -65,7 +58,7 @@ static bool follow_link(struct destination *to)
 }
 
 // Sets errno on failure, and `planted` to the file's type if that is the reason.
-static int open_destination(struct destination *to, int flags, mode_t *planted)
+static int open_place(struct file_place *to, int flags, mode_t *planted)
 {
     for (int links = 0; links <= MAX_LINKS && enter_folder(to); links++) {
         if (is_in_proc(to))
@@ -98,21 +91,48 @@ static bool refuse(const char *path, mode_t planted, struct error *err)
                                         : "file in a shared folder");
 }
 
+// Sets errno on failure, and `planted` as open_place does.
+static bool find_place(struct file_place *to, mode_t *planted)
+{
+    for (int links = 0; links <= MAX_LINKS && enter_folder(to); links++) {
+        struct stat status;
+        to->is_descriptor = is_in_proc(to);
+        if (to->is_descriptor || fstatat(to->folder, to->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            return true;
+        *planted = was_planted(to, &status) ? status.st_mode : 0;
+        if (*planted || !S_ISLNK(status.st_mode))
+            return !*planted;
+        if (!follow_link(to))
+            return false;
+        errno = ELOOP;
+    }
+    return false;
+}
+
+bool file_place_find(const char *path, struct file_place *out, struct error *err)
+{
+    mode_t planted = 0;
+    out->folder = AT_FDCWD;
+    errno = *path ? ENAMETOOLONG : ENOENT;
+    if (*path && buffer_printf(out->text, sizeof out->text, "%s", path) &&
+        find_place(out, &planted))
+        return true;
+    int code = errno;
+    if (out->folder >= 0)
+        close(out->folder);
+    out->folder = -1;
+    return planted ? refuse(path, planted, err)
+                   : error_set_errno(err, code, "cannot write %s", path);
+}
+
 bool path_check_not_planted(const char *path, struct error *err)
 {
-    struct destination to = {.folder = AT_FDCWD};
+    struct file_place to = {.folder = AT_FDCWD};
     buffer_printf(to.text, sizeof to.text, "%s", path);
     for (size_t end = strlen(to.text); end > 1 && to.text[end - 1] == '/';)
         to.text[--end] = '\0';
-    struct stat status;
     mode_t planted = 0;
-    for (int links = 0; links <= MAX_LINKS && enter_folder(&to) && !is_in_proc(&to) &&
-                        fstatat(to.folder, to.name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-         links++) {
-        planted = was_planted(&to, &status) ? status.st_mode : 0;
-        if (planted || !follow_link(&to))
-            break;
-    }
+    find_place(&to, &planted);
     if (to.folder >= 0)
         close(to.folder);
     return !planted || refuse(path, planted, err);
@@ -120,11 +140,11 @@ bool path_check_not_planted(const char *path, struct error *err)
 
 int file_create(const char *path, int flags, struct error *err)
 {
-    struct destination to = {.folder = AT_FDCWD};
+    struct file_place to = {.folder = AT_FDCWD};
     mode_t planted = 0;
     errno = *path ? ENAMETOOLONG : ENOENT;
     int fd = *path && buffer_printf(to.text, sizeof to.text, "%s", path)
-                 ? open_destination(&to, flags | O_CLOEXEC | O_NOCTTY, &planted)
+                 ? open_place(&to, flags | O_CLOEXEC | O_NOCTTY, &planted)
                  : -1;
     if (planted)
         refuse(path, planted, err);

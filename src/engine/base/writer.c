@@ -9,6 +9,14 @@ struct writer writer_to_fd(int fd, char *buffer, size_t size)
     return (struct writer){.data = buffer, .capacity = size, .fd = fd, .escapes = true};
 }
 
+struct writer writer_to_sink(writer_sink *sink, void *self, char *buffer, size_t size)
+{
+    struct writer w = writer_to_fd(-1, buffer, size);
+    w.sink = sink;
+    w.sink_self = self;
+    return w;
+}
+
 struct writer writer_to_arena(struct arena *arena)
 {
     return (struct writer){.arena = arena, .fd = -1};
@@ -21,6 +29,11 @@ struct writer writer_to_buffer(char *buffer, size_t size)
 
 bool writer_flush(struct writer *w)
 {
+    if (w->sink) {
+        if (w->length && !w->error)
+            w->error = w->sink(w->sink_self, w->data, w->length);
+        w->length = 0;
+    }
     if (w->fd < 0)
         return !w->error;
     for (size_t done = 0; done < w->length && !w->error;) {
@@ -41,7 +54,7 @@ bool writer_flush(struct writer *w)
 // An arena's and a buffer's writer keep one byte past their capacity for the terminator.
 static bool make_room(struct writer *w, size_t wanted)
 {
-    if (w->fd >= 0)
+    if (w->fd >= 0 || w->sink)
         return writer_flush(w);
     if (!w->arena) {
         w->error = ENOSPC;

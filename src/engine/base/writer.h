@@ -12,16 +12,22 @@
 
 #include <stdarg.h>
 
+// Takes all the bytes, and returns 0 or an errno.
+typedef int writer_sink(void *self, const char *bytes, size_t size);
+
 struct writer {
     char *data;
     size_t length, capacity;
     struct arena *arena; // grows here, or
     int fd;              // drains here, unless -1
     bool escapes;
-    int error; // the errno of the first loss; ENOSPC when a fixed buffer is full
+    int error;         // the errno of the first loss; ENOSPC when a fixed buffer is full
+    writer_sink *sink; // if set, it drains here instead
+    void *sink_self;
 };
 
 struct writer writer_to_fd(int fd, char *buffer, size_t size);
+struct writer writer_to_sink(writer_sink *sink, void *self, char *buffer, size_t size);
 struct writer writer_to_arena(struct arena *arena);
 struct writer writer_to_buffer(char *buffer, size_t size);
 
@@ -35,7 +41,7 @@ void writer_hex(struct writer *w, struct bytes bytes);
 void writer_printf(struct writer *w, const char *format, ...) PRINTF_LIKE(2, 3);
 void writer_vprintf(struct writer *w, const char *format, va_list values) PRINTF_LIKE(2, 0);
 
-// Drains a descriptor's writer. False if anything was lost, now or earlier.
+// Drains a descriptor's or a sink's writer. False if anything was lost, now or earlier.
 bool writer_flush(struct writer *w);
 
 // What an arena's or a buffer's writer holds, as a string. Never NULL.

@@ -17,6 +17,11 @@ enum { FIRST_LONG_CODE = 256, LARGEST_TARGET = 1024 };
 
 static const char **typed_words; // argv, before getopt moved the operands to its end
 
+const char *const *command_arguments(void)
+{
+    return typed_words + 1;
+}
+
 static bool typed_dashes(void)
 {
     return text_is_one_of("--", typed_words);

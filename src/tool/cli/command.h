@@ -48,6 +48,9 @@ option_setter set_seconds; // double, above 0; takes 90, 1.5, 5m and 2h
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv);
 
+// The words after the command's name, as command_parse got them. A NULL ends them.
+const char *const *command_arguments(void);
+
 // For a command to run that ends argv, where options may also follow operands. Exits if one was
 // taken from among its words.
 void command_require_dashes(const struct command *command, char **wrapped);

@@ -71,7 +71,8 @@ static int check_main(struct arena *arena, int argc, char **argv)
         command_require_dashes(&command_check, argv + first);
 
     struct error err;
-    if (!target_from_options(arena, &wanted, &target, &err) ||
+    if (!output_check_is_not(&output, wanted.profile, &err) ||
+        !target_from_options(arena, &wanted, &target, &err) ||
         !output_open(&output, arena, STDOUT_FILENO, &err)) {
         say("%s", err.message);
         return EXIT_BAD_INPUT;

@@ -1,13 +1,14 @@
-#include "engine/base/create.h"
 #include "engine/base/text.h"
 #include "tool/cli/core_request.h"
+#include "tool/cli/destination.h"
+#include "tool/cli/old_file.h"
 #include "tool/cli/output.h"
 #include "tool/dump/libarchive.h"
-#include "tool/pack/destination.h"
 #include "tool/pack/record.h"
 #include "tool/support/activity.h"
 #include "tool/support/say.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 extern const struct command command_pack;
@@ -33,7 +34,7 @@ static void say_what_is_lacking(const struct report_process *process)
 
 static bool write_bundle(struct arena *arena, const char *core, const char *path,
                          const struct examine_options *examine, struct destination *destination,
-                         struct error *err)
+                         const struct old_file *old, struct error *err)
 {
     const struct report_process *process;
     struct bundle *bundle = record_core(arena, core, examine, &process, err);
@@ -42,12 +43,18 @@ static bool write_bundle(struct arena *arena, const char *core, const char *path
     say_what_is_lacking(process);
     uint64_t size;
     size_t count = bundle->files.count;
-    bool is_written =
-        bundle_write(bundle, destination->fd, &size, err) && destination_finish(destination, err);
+    bool is_written = bundle_write(bundle, destination->fd, &size, err) &&
+                      (destination->is_direct || fsync(destination->fd) == 0 ||
+                       error_set(err, "%s", strerror(errno)));
     bundle_close(bundle);
     close(bundle->core_fd);
     if (!is_written)
         return error_set(err, "cannot write %s: %s", path, err->message);
+    if ((!destination->is_direct && !old_file_check_unused(old, path, err)) ||
+        !destination_commit(destination, err))
+        return false;
+    if (!destination->is_direct)
+        old_file_mark_as_answer(path);
     say("packed the core and %'zu %s into %s (%.1f MiB); 'inquest core' opens it on any machine",
         count, count == 1 ? "file" : "files", path, (double)size / (1 << 20));
     say("warning: a core holds the program's memory, with its secrets: passwords, keys and users' "
@@ -64,16 +71,18 @@ static bool pack(struct arena *arena, const char *core, struct output *output,
         !output_check_is_not(output, examine->exe, err) || !libarchive_load(err))
         return false;
     const char *name = text_equal(output->path, "-") ? "standard output" : output->path;
-    struct destination destination;
-    if (!path_check_not_planted(output->path, err))
+    struct destination destination = {.path = output->path, .is_secret = true};
+    struct old_file old = {.watch = -1};
+    if (!destination_open(&destination, err))
         return false;
-    if (!destination_open(arena, output->path, &destination, err))
-        return error_set(err, "cannot write %s: %s", name, err->message);
     activity_begin("packing %s", name);
-    bool is_written = write_bundle(arena, core, name, examine, &destination, err);
+    bool is_written =
+        (!isatty(destination.fd) || error_set(err, "cannot write %s: it is a terminal", name)) &&
+        (destination.is_direct || old_file_watch(&old, output->path, err)) &&
+        write_bundle(arena, core, name, examine, &destination, &old, err);
     activity_end();
-    if (!is_written)
-        destination_abandon(&destination);
+    destination_close(&destination);
+    old_file_release(&old);
     return is_written;
 }
 

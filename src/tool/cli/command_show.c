@@ -21,6 +21,9 @@ struct show {
     bool may_be_one; // a single file was named, which may hold a single document
     json_t *first;   // held back until it is clear whether it is the only one
     const char *first_source;
+    const struct output *output;
+    bool reads_output; // a folder holds the file that -o names
+    struct error refusal;
 };
 
 static bool is_report(const json_t *document)
@@ -47,6 +50,7 @@ static bool take(struct inputs *inputs, json_t *document, const char *source, st
     if (!may_be_alone && (show->first || !is_report(document)))
         return error_set(err, "an %s document can only be shown alone",
                          field_string(show->first ? show->first : document, "format"));
+    show->reads_output |= !output_check_is_not(show->output, source, &show->refusal);
     finish_document(&show->finisher, document);
     if (may_be_alone) {
         show->first = json_incref(document);
@@ -82,7 +86,10 @@ static int answer(struct show *show, struct output *output, char **paths)
             say("%s", hint + strlen("; "));
         read_all &= is_read;
     }
-    if (show->inputs.documents == 0) {
+    if (show->reads_output)
+        say("%s", show->refusal.message);
+    if (show->inputs.documents == 0 || show->reads_output) {
+        json_decref(show->first ? show->first : groups_of(show, false));
         output_abandon(output);
         return EXIT_BAD_INPUT;
     }
@@ -129,6 +136,7 @@ static int show_main(struct arena *arena, int argc, char **argv)
                                           examine.debug_dirs.count, examine.no_cache)},
         .grouping = {arena},
         .may_be_one = !paths[1],
+        .output = &output,
     };
     return answer(&show, &output, paths);
 }

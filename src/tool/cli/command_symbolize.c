@@ -75,12 +75,13 @@ static bool symbolize(struct arena *arena, struct request *request, struct error
     if (fd < 0)
         return error_set_errno(err, errno, "cannot open %s", request->log);
     struct output *output = &request->output;
+    output->grows = lseek(fd, 0, SEEK_CUR) < 0;
     if (!output_check_is_not(output, request->log ? request->log : "-", err) ||
         !output_open(output, arena, STDOUT_FILENO, err))
         return false;
     // Waiting for a pipe is no work, and on a terminal the answer itself shows the progress.
     const char *name = request->log ? request->log : "the log";
-    bool is_silent = lseek(fd, 0, SEEK_CUR) >= 0 && lseek(output->writer.fd, 0, SEEK_CUR) >= 0;
+    bool is_silent = !output->grows && output_is_stored(output);
     if (is_silent)
         activity_begin("reading %s", name);
     bool is_done = log_annotate(fd, name, &binaries, &request->annotate, &output->writer, err);

@@ -1,13 +1,11 @@
 #include "tool/cli/output.h"
 
-#include "engine/base/create.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "tool/cli/answer_file.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -82,23 +80,27 @@ bool output_check_is_not(const struct output *output, const char *input, struct 
 
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
 {
+    if (output->file) // its answer has been given
+        return false;
     int fd = usual_fd;
+    char *buffer = must(arena_alloc(arena, BUFFER_SIZE));
     if (text_equal(output->path, "-")) {
         output->path = NULL;
         fd = STDOUT_FILENO;
     } else if (output->path) {
-        fd = file_create(output->path, O_WRONLY | O_EXCL, NULL);
-        output->created = fd >= 0;
-        // /dev/stdout may be a file that others have written to.
-        int flags = O_WRONLY | (text_starts_with(output->path, "/dev/") ? O_APPEND : 0);
-        if (fd < 0 && (fd = file_create(output->path, flags, err)) < 0)
+        output->file = answer_file_open(arena, output->path, output->grows, err);
+        if (!output->file)
             return false;
+        fd = answer_file_direct_fd(output->file);
     }
     // What run's command prints shares the stream in any case.
     if (usual_fd == STDERR_FILENO || !is_mixed_with_messages(fd))
         say_release();
     output->arena = arena;
-    output->writer = writer_to_fd(fd, must(arena_alloc(arena, BUFFER_SIZE)), BUFFER_SIZE);
+    output->writer = output->file
+                         ? writer_to_sink(answer_file_take, output->file, buffer, BUFFER_SIZE)
+                         : writer_to_fd(fd, buffer, BUFFER_SIZE);
+    output->writer.fd = fd; // for those who ask whether it is a terminal
     output->style.color = wants_color(output->when_color, fd);
     output->style.folder = getcwd(must(arena_alloc(arena, PATH_LIMIT)), PATH_LIMIT);
     return true;
@@ -115,13 +117,9 @@ void output_report(struct output *output, const struct report *report, bool full
     }
 }
 
-// Cuts off what is left of a file's old contents.
-static bool end_file_here(int fd)
+bool output_is_stored(const struct output *output)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || fcntl(fd, F_GETFL) & O_APPEND)
-        return true;
-    return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0;
+    return output->writer.fd < 0 || lseek(output->writer.fd, 0, SEEK_CUR) >= 0;
 }
 
 bool output_close(struct output *output, struct error *err)
@@ -129,18 +127,13 @@ bool output_close(struct output *output, struct error *err)
     struct writer *w = &output->writer;
     writer_flush(w);
     say_censor();
-    if (output->path && (!end_file_here(w->fd) || close(w->fd) != 0) && !w->error)
-        w->error = errno;
-    if (w->error && output->path && output->created)
-        unlink(output->path);
-    return !w->error || error_set_errno(err, w->error, "cannot write %s",
-                                        output->path ? output->path : "the answer");
+    if (output->file)
+        return answer_file_close(output->file, err);
+    return !w->error || error_set_errno(err, w->error, "cannot write the answer");
 }
 
 void output_abandon(struct output *output)
 {
-    if (output->created)
-        unlink(output->path);
-    if (output->path)
-        close(output->writer.fd);
+    if (output->file)
+        answer_file_abandon(output->file);
 }

@@ -16,7 +16,9 @@ struct output {
     struct text_style style; // output_open settles `color` and `folder`
     struct writer writer, draft;
     struct arena *arena;
-    bool created;
+    bool grows; // the answer may never end, so a new file shows it as it comes
+    struct answer_file *file;
+    bool created; // unused; command_run.c still clears it
 };
 
 option_setter set_format, set_json, set_color, set_redaction;
@@ -47,12 +49,16 @@ option_setter set_format, set_json, set_color, set_redaction;
      &(examine)->perf_map}
 // clang-format on
 
-// Fails if -o names the input, which may be NULL, or "-" for standard input.
+// Fails if -o names the input, which may be NULL, or "-" for standard input. It is for inputs that
+// may be earlier answers; output_open guards the rest.
 bool output_check_is_not(const struct output *output, const char *input, struct error *err);
 
-// Opens the file, for its owner alone, or takes `usual_fd`. Call it before any long work, so that
+// Takes the file, as answer_file.h says, or else `usual_fd`. Call it before any long work, so that
 // a bad path costs nothing. A file keeps its old contents until output_close.
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err);
+
+// Whether it goes to a file, rather than to someone who reads it as it comes.
+bool output_is_stored(const struct output *output);
 
 // `full` is the examine_options' field.
 void output_report(struct output *output, const struct report *report, bool full);

@@ -22,10 +22,8 @@ static char shrunk_path[PATH_LIMIT];
 static void at_shortage(void)
 {
     const char *lacking = tolerance ? NULL : shortage_take();
-    if (lacking) {
-        say("out of %s", lacking);
-        exit_with_own_failure();
-    }
+    if (lacking)
+        die_out_of(lacking);
 }
 
 void mishap_file_shrank(const char *path)
