@@ -1,6 +1,7 @@
 """`inquest compare`: its verdicts, and what it says differs."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,9 @@ import harness
 CRASH = "echo BUG"  # far cheaper to report than a signal
 
 
-def compare(*arguments):
-    return json.loads(harness.inquest("compare", "--json", "--match=BUG$", *arguments).stdout)
+def compare(*arguments, status=0):
+    return json.loads(harness.inquest("compare", "--json", "--match=BUG$", *arguments,
+                                      status=status).stdout)
 
 
 def verdicts(answer):
@@ -44,13 +46,37 @@ def test_better_is_never_called_fixed():
 
 @pytest.mark.parametrize("form", ["text", "markdown"])
 def test_each_format_gives_the_same_reason_for_no_verdict(form):
-    text = harness.inquest("compare", "--format", form, "--max-runs", 4, "true", "false").stdout
+    text = harness.inquest("compare", "--format", form, "--max-runs", 4, "true", "false",
+                           status=125).stdout
     assert "in every pair a try failed or timed out" in text
 
 
-def test_a_crash_that_became_a_failure_is_pointed_out():
-    text = harness.inquest("compare", "--match=BUG$", CRASH, "exit $((INQUEST_TRY / 2 % 2))").stdout
-    assert "B failed or timed out in 5 of 11 tries and A in 0 of 11" in text
+@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize("ending, headline", [
+    ("$((INQUEST_TRY / 2 % 2))", "undecided between B and A.*; in B, 10 of 20 tries failed"),
+    ("$((INQUEST_TRY == 1))", r"B is better than A.*; in B, 1 of \d+ tries failed")])
+def test_a_crash_that_became_a_failure_is_no_success(form, ending, headline):
+    text = harness.inquest("compare", "--format", form, "--max-runs", 40, "--match=BUG$", CRASH,
+                           f"exit {ending}", status=125).stdout
+    assert re.search(headline, text.splitlines()[0], re.IGNORECASE)
+    assert "the crash may only have changed its form" in text
+
+
+def test_failures_that_both_sides_have_do_not_hide_a_gain():
+    both = "[ $((INQUEST_TRY / 2 % 2)) = 0 ] || exit 1"
+    answer = compare(f"{both}; {CRASH}", both)
+    assert verdicts(answer) == [None, "better"] and answer["sides"][1]["failures"] == 5
+
+
+def test_sides_may_put_their_builds_at_one_path_but_may_not_change():
+    for name in ("a", "b"):
+        Path(name).write_text(f"echo {name}\n")
+    sides = [f"cmp -s {name} s || cp {name} s; sh s; sh {name}" for name in ("a", "b")]
+    assert compare("--max-runs", 8, *sides)["warnings"] == []
+    assert compare("--resume", "--max-runs", 12, *sides)["runs"] == 12
+    Path("b").write_text("echo c\n")
+    said = harness.inquest("compare", "--match=BUG$", "--resume", *sides, status=2).stderr
+    assert f"{Path.cwd()}/b has changed" in said
 
 
 @pytest.mark.parametrize("sides, expected, runs", [
@@ -61,7 +87,7 @@ def test_a_crash_that_became_a_failure_is_pointed_out():
     ([CRASH, "true", CRASH], ["better", "no-large-difference"], [15, 8, 15]),
 ])
 def test_it_stops_as_soon_as_it_can(sides, expected, runs):
-    answer = compare("--max-runs", 40, *sides)
+    answer = compare("--max-runs", 40, *sides, status=125 if "exit 1" in sides else 0)
     assert verdicts(answer)[1:] == expected
     assert [side["runs"] for side in answer["sides"]] == runs
 
@@ -128,7 +154,7 @@ def test_a_copy_of_a_program_is_no_difference():
 
 
 def test_a_side_that_hangs_has_its_libraries_seen():
-    answer = compare("--max-runs", 2, "--timeout", 1, "/bin/true", "sleep 99")
+    answer = compare("--max-runs", 2, "--timeout", 1, "/bin/true", "sleep 99", status=125)
     assert answer["sides"][1]["timeouts"] == 1
     assert differences(answer, "library") == []
 

@@ -120,6 +120,21 @@ def test_status_125_when_it_cannot_tell(arguments, complaint):
     assert complaint in result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize("options, ending, headline", [
+    ([], "/usr/bin/python3 -Sc 'raise KeyError'", "1 of 3 tries failed; none crashed"),
+    (["--timeout", 1], "sleep 999", "1 of 3 tries timed out; none crashed")])
+def test_a_failure_among_passes_is_not_good(form, options, ending, headline):
+    text = harness.inquest("repeat", "-n", 3, "--format", form, *options,
+                           *shell(f"[ $INQUEST_TRY != 1 ] || {ending}"), status=125).stdout
+    assert headline in text.splitlines()[0]
+
+
+def test_a_hang_that_max_time_cuts_off_is_not_good():
+    answer = repeat("--max-time", 3, *shell("[ $INQUEST_TRY = 0 ] || sleep 999"), status=125)
+    assert answer["passes"] == 1 and "may hang" in answer["warnings"][0]
+
+
 def test_until_crash_stops_there_with_an_anytime_interval(scripted):
     assert repeat(scripted, "p" * 24 + "a", status=0)["runs"] == 20
     answer = repeat("--resume", "--until-crash", scripted, "p" * 24 + "a", status=1)
@@ -300,6 +315,106 @@ def test_a_slow_try_that_is_quick_after_resuming_is_doubted(ending):
     answer = repeat("--resume", *job)
     assert (answer["passes"], answer["doubtful"]) == (4, 1) and "rate" not in answer
     assert answer["interval"][1] > repeat("-n", 4, "true")["interval"][1]
+
+
+def compile_text(text, output, *flags):
+    Path("source.c").write_text(text)
+    harness.run("cc", "source.c", "-o", output, *flags)
+
+
+def build_app(version, output="app", *flags):
+    compile_text(f"int version = {version}; int main(void) {{ return 0; }}", output, *flags)
+
+
+def build_unmarked_app(version):
+    build_app(version, "app", "-Wl,--build-id=none")
+
+
+def build_library(version):
+    compile_text(f"int part(void) {{ return {version}; }}", "libpart.so", "-shared", "-fPIC")
+    if version == 1:
+        compile_text("int part(void); int main(void) { return !part(); }", "app", "-L.", "-lpart",
+                     f"-Wl,-rpath,{Path.cwd()}")
+
+
+def write_script(version):
+    Path("app").write_text(f"#!/bin/sh\n# {version}\n")
+    Path("app").chmod(0o755)
+
+
+def move_link(version):
+    build_app(version, f"app-{version}")
+    Path("app").unlink(missing_ok=True)
+    Path("app").symlink_to(f"app-{version}")
+
+
+@pytest.mark.parametrize("make, command, changed", [
+    (build_app, ["./app"], "app"), (build_unmarked_app, shell("./app; true"), "app"),
+    (build_library, ["./app"], "libpart.so"), (write_script, ["./app"], "app"),
+    (write_script, ["sh", "-e", "app"], "app"), (move_link, ["./app"], "app")])
+def test_resuming_refuses_another_build_and_takes_the_same_again(make, command, changed):
+    make(1)
+    repeat("-n", 2, *command, status=0)
+    make(2)
+    said = harness.inquest("repeat", "--resume", "-n", 4, *command, status=125)
+    assert f"{Path.cwd()}/{changed} has changed" in said.stderr and said.stdout == ""
+    make(1)
+    answer = repeat("--resume", "-n", 4, *command, status=0)
+    assert (answer["runs"], answer["resumed_runs"], answer["warnings"]) == (4, 2, [])
+
+
+def test_resuming_stops_at_a_build_that_the_path_now_finds():
+    for version in (1, 2):
+        Path(f"v{version}").mkdir()
+        build_app(version, f"v{version}/app")
+    repeat("-n", 2, "app", env={"PATH": "v1"}, status=0)
+    answer = repeat("--resume", "-n", 4, "app", env={"PATH": "v2"}, status=125)
+    assert answer["runs"] == 2 and answer["warnings"][0].endswith("/v2/app")
+
+
+def test_resuming_stops_at_a_new_build_that_the_try_makes():
+    job = shell("cp made app; ./app")
+    build_app(1, "made")
+    repeat("-n", 2, *job, status=0)
+    assert repeat("--resume", "-n", 3, *job, status=0)["warnings"] == []
+    build_app(2, "made")
+    answer = repeat("--resume", "-n", 5, *job, status=125)
+    assert answer["runs"] == 3 and answer["warnings"][0].endswith("/app")
+
+
+def test_a_rebuild_between_tries_stops_the_job():
+    build_app(1)
+    build_app(2, "new")
+    answer = repeat("-n", 6, *shell("./app; [ $INQUEST_TRY != 2 ] || { cp new app; sleep 0.05; }"),
+                    status=125)
+    assert (answer["runs"], answer["partial"]) == (3, True)
+    assert answer["warnings"][0].endswith(f"has changed: {Path.cwd()}/app")
+
+
+def test_a_rebuild_within_a_try_is_said_also_after_resuming():
+    build_app(1)
+    build_app(2, "new")
+    job = shell("[ $INQUEST_TRY != 2 ] || cp new app; ./app")
+    [warning] = repeat("-n", 4, *job, status=0)["warnings"]
+    assert "more than one build" in warning and warning.endswith("/app")
+    assert repeat("--resume", "-n", 5, *job, status=0)["warnings"] == [warning]
+
+
+def test_tries_may_each_make_a_program_of_their_own():
+    job = shell('echo ": $INQUEST_TRY" | tee s >$TMPDIR/s; sh s; sh $TMPDIR/s')
+    assert repeat("-n", 4, *job, status=0)["warnings"] == []
+    assert repeat("--resume", "-n", 6, *job, status=0)["warnings"] == []
+
+
+def test_a_journal_that_names_no_builds_resumes_and_says_so():
+    repeat("-n", 2, "--journal", "journal", "true")
+    records = [json.loads(line) for line in Path("journal").read_text().splitlines()]
+    Path("journal").write_text("".join(
+        json.dumps({key: each[key] for key in each if key != "records_builds"}) + "\n"
+        for each in records if each.get("type") != "builds"))
+    for runs in (3, 4):
+        answer = repeat("--resume", "-n", runs, "--journal", "journal", "true", status=0)
+        assert answer["runs"] == runs and "not verified" in answer["warnings"][0]
 
 
 def test_a_journal_serves_one_job_at_a_time():

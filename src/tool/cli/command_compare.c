@@ -41,6 +41,15 @@ static bool answer(struct compare *compare, struct output *output, struct error 
     return output_close(output, err) && ran;
 }
 
+// Verdicts are on crashes, so they are no answer where failures or hangs took their place.
+static int exit_status(const struct compare *compare)
+{
+    for (size_t i = 1; i < compare->side_count; i++)
+        if (compare_fails_more(compare, i) || tally_decisive(&compare->sides[i].tally) == 0)
+            return EXIT_OWN_FAILURE;
+    return compare->series.may_hang ? EXIT_OWN_FAILURE : 0;
+}
+
 static void take_sides(struct compare *compare, char **commands, size_t count)
 {
     if (count < 2 || count > MOST_SIDES)
@@ -84,7 +93,7 @@ static int compare_main(struct arena *arena, int argc, char **argv)
         if (!compare_open(compare, arena, &trial, &err))
             output_abandon(&output);
         else if (answer(compare, &output, &err))
-            return 0;
+            return exit_status(compare);
     }
     say("%s", err.message);
     return EXIT_BAD_INPUT;
@@ -97,7 +106,8 @@ const struct command command_compare = {
     .description =
         "Runs the shell commands in turn, in random order, until it can say whether each is\n"
         "better or worse than the first, or for 100 tries each. Then it lists the programs,\n"
-        "libraries, environment variables and output that differ.\n\n"
+        "libraries, environment variables and output that differ. It exits with 125 if a command\n"
+        "failed or timed out more often than the first, or always.\n\n"
         "example: inquest compare --fresh-cache 'make' 'make CC=clang-19'\n",
     .failure_status = EXIT_BAD_INPUT,
     .main = compare_main,

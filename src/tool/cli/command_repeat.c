@@ -14,10 +14,15 @@ static bool set_core_folder(struct arena *arena, void *target, const char *value
     return set_text(arena, target, value ? value : "inquest-cores", err);
 }
 
-// What `git bisect run` takes for bad, good and "cannot tell".
-static int exit_status(const struct tally *tally)
+// What `git bisect run` takes for bad, good and "cannot tell". A failure may be the bug or a broken
+// build, so it is neither of the first two.
+static int exit_status(const struct repeat *repeat)
 {
-    return tally->crashes ? 1 : tally->passes ? 0 : EXIT_OWN_FAILURE;
+    const struct tally *tally = &repeat->tally;
+    if (tally->crashes > 0)
+        return 1;
+    bool all_passed = tally->runs > 0 && tally->passes == tally->runs && !repeat->series.may_hang;
+    return all_passed ? 0 : EXIT_OWN_FAILURE;
 }
 
 static int answer(struct repeat *repeat, struct output *output)
@@ -39,7 +44,7 @@ static int answer(struct repeat *repeat, struct output *output)
     if (!ran || !written)
         say("%s", ran ? write_error.message : run_error.message);
     interrupt_pass_on();
-    return ran && written ? exit_status(&repeat->tally) : EXIT_OWN_FAILURE;
+    return ran && written ? exit_status(repeat) : EXIT_OWN_FAILURE;
 }
 
 static int repeat_main(struct arena *arena, int argc, char **argv)
@@ -87,8 +92,8 @@ const struct command command_repeat = {
     .operands = "[--] COMMAND...",
     .description =
         "Runs COMMAND again and again, and gives its crash rate with a 95% interval, and one\n"
-        "report for each different crash. It exits with 0 if no try crashed, 1 if one did, and\n"
-        "125 if none either passed or crashed, as 'git bisect run' expects.\n\n"
+        "report for each different crash. It exits with 0 if every try passed, 1 if one crashed,\n"
+        "and otherwise 125, as 'git bisect run' expects.\n\n"
         "example: inquest repeat -n 30 --prepare 'make clean' -- make\n",
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,

@@ -48,6 +48,7 @@ bool order_write(const char *shared, const struct container_order *order, struct
     json_put_string(&json, "guard", order->guard);
     json_put_string(&json, "guard_library", order->guard_library);
     json_put_bool(&json, "observe", order->observe);
+    json_put_bool(&json, "observe_details", order->observe_details);
     json_put_bool(&json, "observe_values", order->observe_values);
     json_put_bool(&json, "core", order->wants_core);
     json_put_strings(&json, "kept_cores", order->kept_cores.items, order->kept_cores.count);
@@ -73,6 +74,7 @@ bool order_read(struct arena *arena, const char *shared, struct container_order 
         .guard = field_text(arena, object, "guard"),
         .guard_library = field_text(arena, object, "guard_library"),
         .observe = field_flag(object, "observe"),
+        .observe_details = field_flag(object, "observe_details"),
         .observe_values = field_flag(object, "observe_values"),
         .wants_core = field_flag(object, "core"),
         .kept_cores = load_texts(arena, object, "kept_cores"),

@@ -29,7 +29,7 @@ struct container_order {
     bool full;
     text_list debug_dirs;              // outside; mounted as /.inquest/debug-0 and so on
     const char *guard, *guard_library; // the words of --guard and the file outside; or NULL
-    bool observe, observe_values;
+    bool observe, observe_details, observe_values;
     bool wants_core;
     text_list kept_cores; // the base names of those that need not be written again
 };
@@ -75,6 +75,7 @@ void answer_append(int fd, const struct container_message *message);
 struct container_answer {
     enum container_event last_event;
     bool is_damaged;
+    const char *image; // as the engine's line names it
     timeline processes;
     struct report report; // but for its processes
     json_t *ending;       // that event, for what put_more added; or NULL. The caller releases it

@@ -109,6 +109,7 @@ static void take_answer(struct gathering *gathering, size_t number)
     const struct container *container = &outside->containers.items[number];
     struct container_answer answer =
         answer_read(arena, exchange_path(arena, outside->folder, number, "answer"));
+    answer.image = container->line.image;
     take_processes(gathering, container, &answer);
     // An engine that refuses the user's own line has said why.
     bool was_refused = answer.last_event == CONTAINER_SKIPPED &&

@@ -64,7 +64,6 @@ static bool propose(struct series *series, struct try_request *out)
     *out = (struct try_request){
         .tag = tag_of(compare, compare->rounds_begun - 1, index),
         .command = compare->sides[index].argv,
-        .observe = wants_observing(&compare->sides[index]),
         .observe_values = compare->show_values,
     };
     return true;
@@ -150,10 +149,18 @@ bool compare_open(struct compare *compare, struct arena *arena, const struct tri
         side->argv[1] = "-c";
         side->argv[2] = commands[i] = side->command;
     }
-    compare->series = (struct series){.question = &question, .arena = arena, .options = options};
+    compare->series = (struct series){
+        .question = &question, .arena = arena, .options = options, .sides = compare->side_count};
+    observers_add_details();
     if (!series_open(&compare->series, shell_join(arena, commands, compare->side_count), err))
         return false;
     if (!compare->series.run_limit && !options->max_time)
         compare->series.run_limit = USUAL_ROUNDS * compare->side_count;
     return true;
+}
+
+bool compare_fails_more(const struct compare *compare, size_t index)
+{
+    const struct tally *first = &compare->sides[0].tally, *own = &compare->sides[index].tally;
+    return tally_indecisive(own) * first->runs > tally_indecisive(first) * own->runs;
 }

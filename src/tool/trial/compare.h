@@ -23,6 +23,9 @@ struct compare {
 bool compare_open(struct compare *compare, struct arena *arena, const struct trial_options *options,
                   struct error *err);
 
+// Whether a larger share of the side's tries failed or timed out than of the first side's.
+bool compare_fails_more(const struct compare *compare, size_t index);
+
 void compare_write_text(struct writer *out, const struct compare *compare,
                         const struct text_style *style);
 void compare_write_json(struct writer *out, const struct compare *compare);

@@ -13,16 +13,21 @@ static struct interval interval_of(const struct side *side)
     return tally_interval(&side->tally, false);
 }
 
-// A handler or a retry loop can turn a crash into a failure or a hang, which no verdict counts.
-static void write_new_failures(struct writer *out, const struct compare *compare, size_t index)
+// Ends the line of a verdict, which is on crashes alone and must not be read for more.
+static void write_failures(struct writer *out, const struct compare *compare, size_t index)
 {
+    SCRATCH_ARENA(scratch);
     const struct tally *first = &compare->sides[0].tally, *own = &compare->sides[index].tally;
-    size_t before = first->failures + first->timeouts, after = own->failures + own->timeouts;
-    if (after * first->runs > before * own->runs)
+    if (tally_indecisive(own) > 0)
+        writer_printf(out, "; in %c, %s", side_letter(index),
+                      indecisive_text(&scratch, own->failures, own->timeouts, own->runs));
+    writer_puts(out, "\n");
+    if (first->crashes > 0 && compare_fails_more(compare, index))
         writer_printf(out,
                       "  %c failed or timed out in %'zu of %'zu tries and A in %'zu of %'zu: "
                       "the crash may only have changed its form\n",
-                      side_letter(index), after, own->runs, before, first->runs);
+                      side_letter(index), tally_indecisive(own), own->runs, tally_indecisive(first),
+                      first->runs);
 }
 
 static void write_verdict(struct writer *out, const struct compare *compare, size_t index)
@@ -32,22 +37,22 @@ static void write_verdict(struct writer *out, const struct compare *compare, siz
     char letter = side_letter(index);
     switch (side->duel.verdict) {
     case VERDICT_BETTER:
-        writer_printf(out, "%c is better than A, but %s crash in up to %s of tries\n", letter,
+        writer_printf(out, "%c is better than A, but %s crash in up to %s of tries", letter,
                       side->tally.crashes ? "does still" : "may still",
                       upper_bound_text(&scratch, interval_of(side).high));
-        write_new_failures(out, compare, index);
         break;
     case VERDICT_WORSE:
-        writer_printf(out, "%c is worse than A\n", letter);
+        writer_printf(out, "%c is worse than A", letter);
         break;
     case VERDICT_NO_LARGE_DIFFERENCE:
-        writer_printf(out, "no large difference between %c and A\n", letter);
+        writer_printf(out, "no large difference between %c and A", letter);
         break;
     case VERDICT_UNDECIDED:
-        writer_printf(out, "undecided between %c and A: %s\n", letter,
+        writer_printf(out, "undecided between %c and A: %s", letter,
                       duel_why_undecided(&side->duel, series_was_cut_short(&compare->series)));
         break;
     }
+    write_failures(out, compare, index);
     size_t discarded = side->duel.discarded;
     if (discarded > 0)
         writer_printf(out, "  %'zu %s left out, as a try failed or timed out\n", discarded,

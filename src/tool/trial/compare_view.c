@@ -49,7 +49,7 @@ static void view_caveats(struct document *d, const json_t *sides, size_t index, 
     if (discarded)
         document_paragraph(d, document_printf(d, "%s left out, as a try failed or timed out",
                                               view_count(d, discarded, "pair is", "pairs are")));
-    if (text_equal(verdict, "better") && share_that_failed(side) > share_that_failed(first))
+    if (field_count(first, "crashes") && share_that_failed(side) > share_that_failed(first))
         document_note(d, "Warning",
                       document_printf(d,
                                       "%c failed or timed out more often than A: the crash may "
@@ -66,11 +66,16 @@ static void view_verdicts(struct document *d, const json_t *sides, size_t count,
         bool is_better = text_equal(field_string(side, "verdict"), "better");
         bool is_worse = text_equal(field_string(side, "verdict"), "worse");
         const char *verdict = verdict_of(d, side, side_letter(i));
+        uint64_t failures = field_count(side, "failures"), timeouts = field_count(side, "timeouts");
+        if (failures + timeouts > 0)
+            verdict = document_printf(
+                d, "%s; in %c, %s", verdict, side_letter(i),
+                indecisive_text(d->arena, failures, timeouts, field_count(side, "runs")));
         if (count == 2)
             document_headline(d,
-                              is_better  ? TONE_GOOD
-                              : is_worse ? TONE_BAD
-                                         : TONE_UNSURE,
+                              is_better && failures + timeouts == 0 ? TONE_GOOD
+                              : is_worse                            ? TONE_BAD
+                                                                    : TONE_UNSURE,
                               verdict);
         else
             document_lead(d, verdict);

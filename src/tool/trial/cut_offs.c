@@ -9,7 +9,7 @@ void cut_offs_note_start(struct cut_offs *cut_offs, struct arena *arena, uint64_
     must_push(arena, &cut_offs->running, (struct running_try){tag, monotonic_seconds()});
 }
 
-void cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome)
+double cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome)
 {
     double seconds = outcome->whole_seconds;
     vector_for_each (running, &cut_offs->running) {
@@ -21,6 +21,7 @@ void cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome)
     }
     const double *earlier = map_get(&cut_offs->seconds, outcome->tag);
     outcome->is_doubtful |= earlier && seconds < *earlier;
+    return seconds;
 }
 
 void cut_offs_draft(const struct cut_offs *cut_offs, struct journal *journal)

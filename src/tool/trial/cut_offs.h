@@ -25,7 +25,8 @@ struct cut_offs {
 void cut_offs_note_start(struct cut_offs *cut_offs, struct arena *arena, uint64_t tag);
 
 // Marks the outcome as doubtful if it is.
-void cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome);
+// Returns the seconds that the try took in all.
+double cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome);
 
 // Begins a record of the tries that are running, for the caller to commit.
 void cut_offs_draft(const struct cut_offs *cut_offs, struct journal *journal);

@@ -26,7 +26,9 @@ static bool both_nearly_always_crash(const struct duel *duel)
 
 static enum verdict weigh(struct duel *duel, size_t duels)
 {
-    size_t most_a = duel->only_a + duel->maybe_only_a, most_b = duel->only_b + duel->maybe_only_b;
+    size_t failed_alike = min_u64(duel->only_a_failed, duel->only_b_failed);
+    size_t most_a = duel->only_a + duel->maybe_only_a + duel->only_a_failed - failed_alike;
+    size_t most_b = duel->only_b + duel->maybe_only_b + duel->only_b_failed - failed_alike;
     // The 5% is shared among both directions of every duel.
     double needed = log((double)(EVIDENCE_NEEDED * 2 * duels));
     if (log_evidence_better(duel->only_a, most_b) >= needed)
@@ -53,6 +55,8 @@ void duel_add(struct duel *duel, enum try_result a, enum try_result b, size_t du
         return;
     if (!is_decisive(a) || !is_decisive(b)) {
         duel->discarded++;
+        duel->only_a_failed += is_decisive(b);
+        duel->only_b_failed += is_decisive(a);
     } else if (a != b) {
         ++*(a == TRY_CRASHED ? &duel->only_a : &duel->only_b);
         duel->verdict = weigh(duel, duels);

@@ -1,7 +1,10 @@
 /* duel.h: decides from pairs of tries whether a side crashes less than the first, or more.
  *
  * The verdict may be read after every pair. Where no side differs from the first, the chance that
- * any is ever called better or worse is at most 5%. A zeroed duel is undecided. */
+ * any is ever called better or worse is at most 5%. A zeroed duel is undecided.
+ *
+ * A handler or a retry loop can turn a crash into a failure or a hang. So whatever a side has more
+ * of those than the other counts as crashes against any verdict in its favour. */
 #pragma once
 
 #include "tool/trial/try.h"
@@ -12,6 +15,7 @@ struct duel {
     enum verdict verdict;                 // on B; once given, it stands
     size_t only_a, only_b, both, neither; // pairs, by who crashed
     size_t discarded;                     // pairs in which a try failed or timed out
+    size_t only_a_failed, only_b_failed;  // of those
     size_t doubtful;                      // pairs with a doubtful try, which are in no count above
     size_t maybe_only_a, maybe_only_b;    // of those: how each might have ended
     bool no_large_gain, no_large_loss;

@@ -21,6 +21,7 @@ static void complete_order(void *context, struct container_order *order)
     struct arena *arena = containers->arena;
     order->try_tag = arena_printf(arena, "%lu", request->tag);
     order->observe = containers->observation != NULL;
+    order->observe_details = observers_have_details();
     order->observe_values = request->observe_values;
     const char *prefix = request->core_prefix;
     order->wants_core = prefix != NULL;
@@ -47,9 +48,15 @@ static bool ran_only_shells(const struct observation *observation)
     return true;
 }
 
-static void take_observation(struct try_containers *containers, const json_t *object)
+static void take_observation(struct try_containers *containers,
+                             const struct container_answer *answer)
 {
-    const struct observation *inner = observation_load(containers->arena, object);
+    struct observation *inner =
+        observation_load(containers->arena, json_object_get(answer->ending, "observation"));
+    vector_for_each (file, &inner->files)
+        file->image = answer->image;
+    vector_for_each (file, &inner->named)
+        file->image = answer->image;
     if (inner->files.count == 0)
         return;
     if (!containers->has_observed && ran_only_shells(containers->observation))
@@ -67,7 +74,7 @@ static void after_answer(void *context, const struct container_answer *answer, c
 {
     struct try_containers *containers = context;
     if (containers->observation)
-        take_observation(containers, json_object_get(answer->ending, "observation"));
+        take_observation(containers, answer);
     const char *signature = field_text(containers->arena, answer->ending, "core_of");
     vector_for_each (timed, &answer->processes)
         if (core && text_equal(timed->process->crash->signature, signature))
@@ -152,6 +159,8 @@ int in_container_main(struct arena *arena, int argc, char **argv)
     // All the rest of its environment comes from the image or the line, and so may differ.
     const char *const inherited[] = {
         arena_printf(arena, "INQUEST_TRY=%s", order->try_tag ? order->try_tag : ""), NULL};
+    if (order->observe_details)
+        observers_add_details();
     if (order->observe) {
         inner.observer = (struct observer){
             .arena = arena,

@@ -4,12 +4,14 @@
 #include "engine/base/text.h"
 #include "engine/unwind/snapshot.h"
 #include "tool/dump/live_proc.h"
+#include "tool/supervise/reexec.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_KEPT = 2000 };
+enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20 };
 
 static bool is_new(struct observer *observer, uint64_t hash)
 {
@@ -17,28 +19,136 @@ static bool is_new(struct observer *observer, uint64_t hash)
            must(map_put(observer->arena, &observer->seen, hash, observer));
 }
 
-// `source` is the path by which we can open what the process calls `path`.
-static void add_file(struct observer *observer, const char *path, const char *source,
-                     bool is_program)
+// A worker sees the same files in try after try, and reads each once.
+static struct {
+    struct arena arena;
+    struct map files; // by stamp
+    size_t count;
+    bool has_details;
+} known;
+
+void observers_add_details(void)
 {
-    struct arena *arena = observer->arena;
-    if (observer->observation->files.count == MOST_KEPT ||
-        !is_new(observer, hash_text(HASH_START, path)))
-        return;
+    known.has_details = true;
+}
+
+bool observers_have_details(void)
+{
+    return known.has_details;
+}
+
+struct contents {
+    struct seen_file file;
+    bool is_elf;
+};
+
+// Of the other files with code in them, only a script matters: the rest are a JIT's.
+static struct contents read_contents(struct arena *arena, const char *source, bool may_be_script)
+{
     SCRATCH_ARENA(scratch);
-    struct seen_file file = {.path = must(arena_strdup(arena, path)), .is_program = is_program};
     const struct elf *elf = elf_open(&scratch, NULL, source, NULL);
-    if (elf) {
+    struct contents found = {.is_elf = elf != NULL};
+    struct bytes bytes = elf ? elf->bytes : (struct bytes){0};
+    if (elf && elf_build_id(elf).size) {
         struct writer id = writer_to_arena(arena);
         writer_hex(&id, elf_build_id(elf));
-        if (id.length)
-            file.build_id = writer_text(&id);
-        else
-            file.content_hash = hash_bytes(HASH_START, elf->bytes.data, elf->bytes.size);
-        file.versions = version_strings_find(arena, elf);
+        found.file.build_id = writer_text(&id);
+    } else if (elf ||
+               (may_be_script && file_read(&scratch, NULL, source, SCRIPT_LIMIT, &bytes, NULL))) {
+        found.file.content_hash = hash_bytes(HASH_START, bytes.data, bytes.size);
     }
-    if (elf || is_program) // other files with code in them are a JIT's
-        must_push(arena, &observer->observation->files, file);
+    if (elf && known.has_details)
+        found.file.versions = version_strings_find(arena, elf);
+    return found;
+}
+
+static struct contents contents_of(struct arena *arena, const char *source, bool may_be_script)
+{
+    struct stat status;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (stat(source, &status) != 0 || !S_ISREG(status.st_mode))
+        return (struct contents){0};
+    uint64_t changed = timespec_nanoseconds(status.st_ctim);
+    const uint64_t stamp[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size, changed,
+                              may_be_script};
+    uint64_t key = hash_bytes(HASH_START, stamp, sizeof stamp);
+    const struct contents *cached = map_get(&known.files, key);
+    if (cached)
+        return *cached;
+    // A file that was written in this tick can be written again and keep its stamp.
+    bool keeps = known.count < MOST_CACHED && changed < timespec_nanoseconds(now);
+    struct contents found = read_contents(keeps ? &known.arena : arena, source, may_be_script);
+    found.file.changed = changed;
+    if (keeps) {
+        known.count++;
+        struct contents *kept = must(arena_copy(&known.arena, &found, sizeof found));
+        must(map_put(&known.arena, &known.files, key, kept));
+    }
+    return found;
+}
+
+uint64_t seen_file_identity(const struct seen_file *file)
+{
+    return file->build_id ? hash_text(HASH_START, file->build_id) : file->content_hash;
+}
+
+uint64_t file_identity(const char *path)
+{
+    SCRATCH_ARENA(scratch);
+    struct contents found = contents_of(&scratch, path, true);
+    return seen_file_identity(&found.file);
+}
+
+enum file_role { AS_PROGRAM, AS_LIBRARY, AS_NAMED };
+
+// `source` is the path by which we can open what the process calls `path`.
+static void add_file(struct observer *observer, const char *path, const char *source,
+                     enum file_role role)
+{
+    struct observation *observation = observer->observation;
+    seen_files *files = role == AS_NAMED ? &observation->named : &observation->files;
+    if (files->count == MOST_KEPT || !is_new(observer, hash_text(HASH_START, path)))
+        return;
+    struct contents found = contents_of(observer->arena, source, role == AS_NAMED);
+    found.file.path = must(arena_strdup(observer->arena, path));
+    found.file.is_program = role == AS_PROGRAM;
+    if (found.is_elf || role == AS_PROGRAM || found.file.content_hash)
+        must_push(observer->arena, files, found.file);
+}
+
+// `name` is as the process gave it.
+static void add_named(struct observer *observer, struct arena *scratch, int pid, const char *name)
+{
+    static const char *const streams[] = {"/dev/fd/", "/dev/std", "/proc/", NULL};
+    if (!name || text_starts_with_any(name, streams))
+        return;
+    const char *folder = name[0] == '/' ? NULL : proc_link(scratch, pid, "cwd");
+    while (text_starts_with(name, "./"))
+        name += strlen("./");
+    const char *path = folder ? arena_printf(scratch, "%s/%s", folder, name) : name;
+    if (path[0] == '/')
+        add_file(observer, path, arena_printf(scratch, "/proc/%d/root%s", pid, path), AS_NAMED);
+}
+
+// The file that an interpreter was given to run, or NULL.
+static const char *script_of(struct arena *arena, int pid, const char *program)
+{
+    static const char *const interpreters[] = {
+        "sh",  "dash", "bash",   "zsh",   "ksh",  "python", "pypy",      "perl",   "ruby",  "node",
+        "php", "lua",  "luajit", "tclsh", "java", "mono",   "mono-sgen", "dotnet", "julia", NULL};
+    static const char *const with_value[] = {"-o", "-W", "-X", "-cp", "-classpath", NULL};
+    static const char *const without_file[] = {"-", "-c", "-m", "-s", NULL};
+    const char *name = path_base_name(program);
+    if (!text_is_one_of(arena_strndup(arena, name, strcspn(name, "0123456789")), interpreters))
+        return NULL;
+    word_list words = proc_words(arena, pid, "cmdline");
+    for (size_t i = 1; i < words.count && !text_is_one_of(words.items[i], without_file); i++) {
+        if (words.items[i][0] != '-')
+            return words.items[i];
+        i += text_is_one_of(words.items[i], with_value);
+    }
+    return NULL;
 }
 
 // `entry` is NAME=VALUE.
@@ -90,11 +200,13 @@ void observer_after_exec(struct observer *observer, int pid)
     struct mapping program = {0};
     const char *link = arena_printf(&scratch, "/proc/%d/exe", pid);
     ssize_t length = readlink(link, path, sizeof path);
-    if (length > 0 && mapping_set_path(&scratch, &program, path, (size_t)length))
-        add_file(observer, program.path, link, true);
-    struct bytes environment = proc_read(&scratch, pid, "environ");
-    if (length > 0) // or else we may not look, and it only seems empty
-        add_environment_changes(observer, &scratch, environment);
+    if (length <= 0 || !mapping_set_path(&scratch, &program, path, (size_t)length))
+        return; // we may not look, and its environment would only seem empty
+    add_file(observer, program.path, link, AS_PROGRAM);
+    add_named(observer, &scratch, pid, exec_path_of(&scratch, pid));
+    add_named(observer, &scratch, pid, script_of(&scratch, pid, program.path));
+    if (known.has_details)
+        add_environment_changes(observer, &scratch, proc_read(&scratch, pid, "environ"));
 }
 
 void observer_before_exit(struct observer *observer, int pid)
@@ -111,7 +223,7 @@ void observer_before_exit(struct observer *observer, int pid)
                                  ? arena_printf(&scratch, "/proc/%d/map_files/%lx-%lx", pid,
                                                 mapping->start, mapping->end)
                                  : arena_printf(&scratch, "/proc/%d/root%s", pid, mapping->path);
-        add_file(observer, mapping->path, source, false);
+        add_file(observer, mapping->path, source, AS_LIBRARY);
     }
 }
 
@@ -130,16 +242,19 @@ void observation_add(struct arena *arena, struct observation *observation,
                      const struct observation *more)
 {
     SCRATCH_ARENA(scratch);
-    struct observer known = {.arena = &scratch};
+    struct observer had = {.arena = &scratch};
     vector_for_each (file, &observation->files)
-        is_new(&known, file_key(file));
+        is_new(&had, file_key(file));
     vector_for_each (variable, &observation->variables)
-        is_new(&known, variable_key(variable));
+        is_new(&had, variable_key(variable));
     vector_for_each (file, &more->files)
-        if (observation->files.count < MOST_KEPT && is_new(&known, file_key(file)))
+        if (observation->files.count < MOST_KEPT && is_new(&had, file_key(file)))
             must_push(arena, &observation->files, *file);
+    vector_for_each (file, &more->named)
+        if (observation->named.count < MOST_KEPT)
+            must_push(arena, &observation->named, *file);
     vector_for_each (variable, &more->variables)
-        if (observation->variables.count < MOST_KEPT && is_new(&known, variable_key(variable)))
+        if (observation->variables.count < MOST_KEPT && is_new(&had, variable_key(variable)))
             must_push(arena, &observation->variables, *variable);
 }
 
@@ -151,16 +266,24 @@ static void put_file(struct json *json, const struct seen_file *file)
     json_put_string(json, "build_id", file->build_id);
     json_put_address(json, "content_hash", file->content_hash);
     json_put_strings(json, "versions", file->versions.items, file->versions.count);
+    json_put_address(json, "changed", file->changed);
+    json_put_string(json, "image", file->image);
     json_end_object(json);
+}
+
+static void put_files(struct json *json, const char *key, const seen_files *files)
+{
+    json_begin_array(json, key);
+    vector_for_each (file, files)
+        put_file(json, file);
+    json_end_array(json);
 }
 
 void observation_put(struct json *json, const char *key, const struct observation *observation)
 {
     json_begin_object(json, key);
-    json_begin_array(json, "files");
-    vector_for_each (file, &observation->files)
-        put_file(json, file);
-    json_end_array(json);
+    put_files(json, "files", &observation->files);
+    put_files(json, "named", &observation->named);
     json_begin_array(json, "variables");
     vector_for_each (variable, &observation->variables) {
         json_begin_object(json, NULL);
@@ -181,6 +304,8 @@ static struct seen_file load_file(struct arena *arena, const json_t *object)
         .is_program = field_flag(object, "program"),
         .build_id = field_text(arena, object, "build_id"),
         .content_hash = field_address(object, "content_hash"),
+        .changed = field_address(object, "changed"),
+        .image = field_text(arena, object, "image"),
     };
     for (struct elements each = field_elements(object, "versions"); elements_next(&each);)
         if (json_is_string(each.value))
@@ -188,14 +313,22 @@ static struct seen_file load_file(struct arena *arena, const json_t *object)
     return file;
 }
 
+static seen_files load_files(struct arena *arena, const json_t *object, const char *key)
+{
+    seen_files files = {0};
+    for (struct elements each = field_elements(object, key); elements_next(&each);) {
+        struct seen_file file = load_file(arena, each.value);
+        if (file.path)
+            must_push(arena, &files, file);
+    }
+    return files;
+}
+
 struct observation *observation_load(struct arena *arena, const json_t *object)
 {
     struct observation *observation = must(arena_new(arena, struct observation));
-    for (struct elements each = field_elements(object, "files"); elements_next(&each);) {
-        struct seen_file file = load_file(arena, each.value);
-        if (file.path)
-            must_push(arena, &observation->files, file);
-    }
+    observation->files = load_files(arena, object, "files");
+    observation->named = load_files(arena, object, "named");
     for (struct elements each = field_elements(object, "variables"); elements_next(&each);) {
         struct seen_variable variable = {
             .name = field_text(arena, each.value, "name"),

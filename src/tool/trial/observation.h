@@ -10,6 +10,7 @@
 #include "tool/trial/version_strings.h"
 
 #include <jansson.h>
+#include <time.h>
 
 struct seen_file {
     const char *path;
@@ -17,7 +18,19 @@ struct seen_file {
     const char *build_id;  // or NULL
     uint64_t content_hash; // of a file that has no build ID
     text_list versions;
+    uint64_t changed;  // its ctime, in nanoseconds
+    const char *image; // of the container that had it; or NULL
 };
+typedef VECTOR(struct seen_file) seen_files;
+
+static inline uint64_t timespec_nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+// A hash of the build ID, or else of the contents. 0 for a file that cannot be read.
+uint64_t seen_file_identity(const struct seen_file *file);
+uint64_t file_identity(const char *path);
 
 // A variable that some program got otherwise than the command itself did.
 struct seen_variable {
@@ -28,7 +41,8 @@ struct seen_variable {
 };
 
 struct observation {
-    VECTOR(struct seen_file) files;
+    seen_files files;
+    seen_files named; // scripts, and the links by which programs were started
     VECTOR(struct seen_variable) variables;
 };
 
@@ -40,6 +54,11 @@ struct observer {
     struct observation *observation;
     struct map seen; // hashes of what is in the observation
 };
+
+// Observers find only what tells builds apart, until this makes them add version strings and
+// variables. It holds for this process and the workers that it then starts.
+void observers_add_details(void);
+bool observers_have_details(void);
 
 void observer_after_exec(struct observer *observer, int pid);
 void observer_before_exit(struct observer *observer, int pid);

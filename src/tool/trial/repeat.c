@@ -26,6 +26,7 @@ static void take(struct series *series, struct try_outcome *outcome)
 {
     struct repeat *repeat = repeat_of(series);
     const struct tally *tally = &repeat->tally;
+    outcome->observation = NULL;
     tally_reach(&repeat->tally, outcome->tag);
     repeat->passes_print |= outcome->result == TRY_PASSED && outcome->output_size > 0;
     if (!tally_add(&repeat->tally, series->arena, outcome)) {
@@ -65,7 +66,8 @@ bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_
     static const struct question question = {"repeat", propose, take, is_settled, describe};
     size_t words = texts_count(repeat->command);
     repeat->command_line = shell_join(arena, repeat->command, words);
-    repeat->series = (struct series){.question = &question, .arena = arena, .options = options};
+    repeat->series =
+        (struct series){.question = &question, .arena = arena, .options = options, .sides = 1};
     if (!series_open(&repeat->series, arena_printf(arena, "-- %s", repeat->command_line), err))
         return false;
     if (repeat->until_crash) // whatever limit the resumed job had

@@ -12,9 +12,9 @@ void view_repeat(struct document *d, const json_t *document)
     uint64_t crashes = field_count(document, "crashes"), decisive = view_decisive(document);
     size_t ways = json_array_size(json_object_get(document, "groups"));
     document_headline(d,
-                      crashes    ? TONE_BAD
-                      : decisive ? TONE_GOOD
-                                 : TONE_UNSURE,
+                      crashes                                                 ? TONE_BAD
+                      : decisive && decisive == field_count(document, "runs") ? TONE_GOOD
+                                                                              : TONE_UNSURE,
                       document_printf(d, "%s%s%s",
                                       view_rate_sentence(d, document, crashes, decisive),
                                       decisive ? " at 95% confidence" : "",

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { BRIEF_RECORD_SIZE = 4096 }; // holds any outcome that has no details
+enum { HANG_FACTOR = 10 };
 static const double seconds_between_looks = 0.25, seconds_between_cut_off_records = 5;
 
 const char *series_end_id(enum series_end end)
@@ -45,6 +46,7 @@ static void take(struct series *series, struct try_outcome *outcome, struct aren
     *ending = (struct try_ending){outcome->result, outcome->is_doubtful};
     must(map_put(series->arena, &series->results, outcome->tag, ending));
     series->runs++;
+    series->longest_try = fmax(series->longest_try, outcome->seconds);
     if (outcome->unguarded && !series->told_of_unguarded) {
         series->told_of_unguarded = true;
         series_warn(series, must(arena_strdup(series->arena, outcome->unguarded)));
@@ -54,9 +56,22 @@ static void take(struct series *series, struct try_outcome *outcome, struct aren
         *memory = (struct arena){0};
 }
 
-static void replay(struct series *series)
+static void warn_of_varying(struct series *series, const char *path)
+{
+    if (!path || series->told_of_varying)
+        return;
+    series->told_of_varying = true;
+    series_warn(series, arena_printf(series->arena,
+                                     "the counts are of more than one build, as a file was "
+                                     "rebuilt during a try: %s",
+                                     path));
+}
+
+static bool replay(struct series *series, struct error *err)
 {
     const char *type;
+    bool knows_builds = false;
+    size_t unverified = 0;
     for (const json_t *record; (record = journal_next(series->journal, &type));) {
         SCRATCH_ARENA(memory);
         struct try_outcome outcome;
@@ -65,19 +80,33 @@ static void replay(struct series *series)
             if (!series->options->max_runs && !series->options->max_time)
                 series->run_limit = old_limit;
             series->started = field_count(record, "started");
+            knows_builds = field_flag(record, "records_builds");
             series->limit_changed |= series->run_limit != old_limit;
         } else if (text_equal(type, "try") && outcome_load(&memory, record, &outcome) &&
                    !series_result(series, outcome.tag)) {
             take(series, &outcome, &memory);
+            unverified += !knows_builds;
+        } else if (text_equal(type, BUILDS_RECORD)) {
+            warn_of_varying(series, builds_load(&series->builds, record));
         } else if (text_equal(type, CUT_OFFS_RECORD)) {
             cut_offs_load(&series->cut_offs, series->arena, record);
         }
     }
+    const char *changed = builds_find_change(&series->builds);
+    if (changed)
+        return error_set(err,
+                         "cannot resume, as %s has changed since the earlier tries ran it; leave "
+                         "out --resume to start afresh",
+                         changed);
     series->resumed_runs = series->runs;
     if (series->runs > 0)
         say("resuming after %'zu %s", series->runs, series->runs == 1 ? "try" : "tries");
     else
         say("this job has no tries to resume from, so it starts afresh");
+    if (unverified > 0)
+        series_warn(series, "the journal does not say which build its tries ran, so it is not "
+                            "verified that the programs and libraries are still the same");
+    return true;
 }
 
 bool series_open(struct series *series, const char *command, struct error *err)
@@ -99,12 +128,14 @@ bool series_open(struct series *series, const char *command, struct error *err)
     series->journal = journal_open(arena, &job, err);
     if (!series->journal && (job.path || job.resume))
         return false;
+    series->builds.arena = arena;
     if (!series->journal)
         say("%s; going on without a journal, so --resume will not work (--journal FILE keeps one)",
             err->message);
-    else if (job.resume)
-        replay(series);
-    return true;
+    if (!series->journal || !job.resume || replay(series, err))
+        return true;
+    journal_close(series->journal, false);
+    return false;
 }
 
 // On a disk that is nearly full, the result matters more than its details.
@@ -135,6 +166,66 @@ static void record_cut_offs(struct series *series)
         journal_commit(series->journal, &err);
 }
 
+// Nor does this. What does not fit is offered again after the next try.
+static void record_builds(struct series *series, size_t in_flight)
+{
+    if (!series->journal || !series->builds.has_news)
+        return;
+    builds_draft(&series->builds, series->journal);
+    size_t needed = journal_draft_size(series->journal) + (in_flight + 1) * BRIEF_RECORD_SIZE;
+    struct error err;
+    if (journal_reserve(series->journal, needed, &err) && journal_commit(series->journal, &err))
+        builds_note_saved(&series->builds);
+}
+
+static uint64_t take_submission_time(struct series *series, uint64_t tag)
+{
+    vector_for_each (each, &series->submitted) {
+        if (each->tag == tag) {
+            uint64_t time = each->time;
+            *each = series->submitted.items[--series->submitted.count];
+            return time;
+        }
+    }
+    return 0;
+}
+
+static bool ran_same_build(struct series *series, const struct try_outcome *outcome,
+                           struct error *err)
+{
+    struct try_builds ran = {
+        .observation = outcome->observation,
+        .side = outcome->tag % series->sides,
+        .node = outcome->node,
+        .began = take_submission_time(series, outcome->tag),
+    };
+    if (!ran.observation)
+        return true;
+    struct build_news news = builds_add(&series->builds, &ran);
+    warn_of_varying(series, news.varied);
+    if (!news.changed)
+        return true;
+    if (!series->was_rebuilt)
+        series_warn(
+            series,
+            arena_printf(series->arena,
+                         "only the tries of the earlier build count, as a file has changed: %s",
+                         news.changed));
+    series->was_rebuilt = true;
+    return error_set(err, "stopped, as the build has changed; start afresh to try the new one");
+}
+
+static bool count_outcome(struct series *series, struct try_outcome *outcome, struct arena *memory,
+                          size_t in_flight, struct error *err)
+{
+    series->longest_try = fmax(series->longest_try, cut_offs_note_end(&series->cut_offs, outcome));
+    if (!ran_same_build(series, outcome, err))
+        return false;
+    record_builds(series, in_flight);
+    take(series, outcome, memory);
+    return !series->journal || record(series->journal, *outcome, in_flight, err);
+}
+
 static bool start_tries(struct series *series, struct workers *workers, struct error *err)
 {
     struct try_request request;
@@ -143,6 +234,9 @@ static bool start_tries(struct series *series, struct workers *workers, struct e
            series->question->propose(series, &request)) {
         if (series_result(series, request.tag))
             continue;
+        request.observe = true;
+        must_push(series->arena, &series->submitted,
+                  (struct submitted_try){request.tag, builds_clock()});
         size_t needed = (workers->in_flight + 1) * BRIEF_RECORD_SIZE;
         if ((series->journal && !journal_reserve(series->journal, needed, err)) ||
             !workers_submit(workers, &request, err))
@@ -196,9 +290,7 @@ static enum series_end drive(struct series *series, struct workers *workers, str
         sound &= event != WORKERS_BROKEN;
         if (event == WORKERS_OUTCOME) {
             last_arrival = series->seconds;
-            cut_offs_note_end(&series->cut_offs, &outcome);
-            take(series, &outcome, &memory);
-            sound &= !series->journal || record(series->journal, outcome, workers->in_flight, err);
+            sound &= count_outcome(series, &outcome, &memory, workers->in_flight, err);
         }
         if (series->seconds > last_cut_off_record + seconds_between_cut_off_records) {
             last_cut_off_record = series->seconds;
@@ -216,7 +308,21 @@ static bool record_start(struct series *series, struct error *err)
     struct json *json = journal_begin(series->journal, "start");
     json_put_integer(json, "started", (int64_t)series->started);
     json_put_integer(json, "run_limit", (int64_t)series->run_limit);
+    json_put_bool(json, "records_builds", true);
     return journal_commit(series->journal, err);
+}
+
+// Without --timeout a try that hangs never gets a result, and those before it would seem to be all.
+static void look_for_hang(struct series *series, struct workers *workers)
+{
+    double longest = 0;
+    vector_for_each (each, &series->submitted)
+        longest = fmax(longest, workers->is_remote ? workers_seconds_run(workers, each->tag)
+                                                   : (double)(builds_clock() - each->time) / 1e9);
+    series->may_hang = series->runs > 0 && longest > series->longest_try * HANG_FACTOR + 1;
+    if (series->may_hang)
+        series_warn(series, "--max-time cut off a try that had run far longer than any other, and "
+                            "may hang; --timeout shows where");
 }
 
 bool series_run(struct series *series, struct error *err)
@@ -226,8 +332,11 @@ bool series_run(struct series *series, struct error *err)
         record_start(series, err)
             ? trial_open_workers(series->arena, series->options, journal, &series->progress, err)
             : NULL;
+    builds_await_tick();
     series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
     progress_clear(&series->progress);
+    if (series->end == SERIES_OUT_OF_TIME)
+        look_for_hang(series, workers);
     if (series->end != SERIES_SETTLED)
         record_cut_offs(series);
     if (workers && series->end == SERIES_SETTLED) // nothing is worth keeping for --resume

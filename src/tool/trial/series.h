@@ -2,11 +2,12 @@
  *
  * The question proposes tries and takes their outcomes. The series keeps the workers busy, writes
  * the journal and shows progress. On resuming, the question takes the journal's outcomes as if they
- * had just arrived. */
+ * had just arrived. It stops rather than count the tries of two builds together. */
 #pragma once
 
 #include "engine/base/map.h"
 #include "tool/support/progress.h"
+#include "tool/trial/builds.h"
 #include "tool/trial/cut_offs.h"
 #include "tool/trial/job.h"
 
@@ -32,10 +33,15 @@ enum series_end {
     SERIES_BROKEN,
 };
 
+struct submitted_try {
+    uint64_t tag, time; // by builds_clock
+};
+
 struct series {
     const struct question *question;
     struct arena *arena;
     const struct trial_options *options;
+    size_t sides;     // the commands, whose tries take the tags in turn
     size_t run_limit; // or 0. Opening sets it to the options', or else to the resumed job's
 
     enum series_end end;
@@ -44,15 +50,20 @@ struct series {
     uint64_t started;   // when that was, in seconds since 1970
     double seconds;     // of this sitting
     text_list warnings;
-    bool told_of_unguarded;
+    bool told_of_unguarded, told_of_varying;
+    double longest_try; // in seconds, with its preparation
+    bool may_hang;      // --max-time cut off a try that had run far longer
+    bool was_rebuilt;   // which stopped it
 
     struct map results; // by tag
     struct cut_offs cut_offs;
+    struct builds builds;
+    VECTOR(struct submitted_try) submitted;
     struct journal *journal;
     struct progress progress;
 };
 
-// Set `question`, `arena` and `options` first. `command` is the job's, as a shell would take it.
+// Set the first four fields first. `command` is the job's, as a shell would take it.
 bool series_open(struct series *series, const char *command, struct error *err);
 
 // Runs to the end, and closes the series. False if it broke; what was taken still holds.

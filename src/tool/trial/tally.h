@@ -47,6 +47,12 @@ static inline size_t tally_decisive(const struct tally *tally)
     return tally->passes + tally->crashes;
 }
 
+// The tries that neither passed nor crashed.
+static inline size_t tally_indecisive(const struct tally *tally)
+{
+    return tally->failures + tally->timeouts;
+}
+
 // Says which try of this command an outcome is of, counting from 0 in the order of their start.
 static inline void tally_reach(struct tally *tally, uint64_t index)
 {

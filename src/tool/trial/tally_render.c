@@ -35,6 +35,14 @@ const char *upper_bound_text(struct arena *arena, double bound)
     return percent_text(arena, bound, ceil);
 }
 
+const char *indecisive_text(struct arena *arena, size_t failures, size_t timeouts, size_t runs)
+{
+    return arena_printf(arena, "%'zu of %'zu %s %s", failures + timeouts, runs, tries_word(runs),
+                        !timeouts   ? "failed"
+                        : !failures ? "timed out"
+                                    : "failed or timed out");
+}
+
 void tally_write_rate(struct writer *out, const struct tally *tally, struct interval interval)
 {
     SCRATCH_ARENA(scratch);
@@ -45,7 +53,12 @@ void tally_write_rate(struct writer *out, const struct tally *tally, struct inte
     }
     const char *low = lower_bound_text(&scratch, interval.low);
     const char *high = upper_bound_text(&scratch, interval.high);
-    writer_printf(out, "%'zu of %'zu %s crashed: ", tally->crashes, decisive, tries_word(decisive));
+    if (tally->crashes == 0 && tally_indecisive(tally) > 0)
+        writer_printf(out, "%s; none crashed, and the rate of crashes is ",
+                      indecisive_text(&scratch, tally->failures, tally->timeouts, tally->runs));
+    else
+        writer_printf(out, "%'zu of %'zu %s crashed: ", tally->crashes, decisive,
+                      tries_word(decisive));
     if (tally->crashes == 0)
         writer_printf(out, "below %s", high);
     else if (!tally_has_rate(tally))
@@ -117,7 +130,9 @@ void series_write_end(struct writer *out, const struct series *series)
     if (series_was_cut_short(series))
         writer_printf(out, "  partial: %s%s\n",
                       series->end == SERIES_INTERRUPTED ? "interrupted" : "stopped by an error",
-                      series->journal ? "; the same command with --resume goes on from here" : "");
+                      series->journal && !series->was_rebuilt
+                          ? "; the same command with --resume goes on from here"
+                          : "");
     vector_for_each (warning, &series->warnings)
         writer_printf(out, "  warning: %s\n", *warning);
 }

@@ -12,7 +12,11 @@ const char *rate_text(struct arena *arena, const struct tally *tally);
 const char *lower_bound_text(struct arena *arena, double bound);
 const char *upper_bound_text(struct arena *arena, double bound);
 
-// "7 of 20 tries crashed: 35% (15% to 60%)", or "0 of 15 tries crashed: below 22%".
+// "5 of 10 tries failed", "... timed out" or "... failed or timed out".
+const char *indecisive_text(struct arena *arena, size_t failures, size_t timeouts, size_t runs);
+
+// "7 of 20 tries crashed: 35% (15% to 60%)", or "0 of 15 tries crashed: below 22%". Tries
+// that failed or timed out come first, unless one crashed.
 void tally_write_rate(struct writer *out, const struct tally *tally, struct interval interval);
 
 // ", 2 failed, 1 timed out", with only the counts above 0.

@@ -41,6 +41,12 @@ const char *view_rate_sentence(struct document *d, const json_t *object, uint64_
 {
     if (decisive == 0)
         return "no try passed or crashed";
+    uint64_t failures = field_count(object, "failures"), timeouts = field_count(object, "timeouts");
+    if (crashes == 0 && failures + timeouts > 0 && json_object_get(object, "passes"))
+        return document_printf(
+            d, "%s; none crashed, and the rate of crashes is %s",
+            indecisive_text(d->arena, failures, timeouts, field_count(object, "runs")),
+            view_rate(d, object, crashes, decisive).text);
     return document_printf(d, "%'lu of %s crashed: %s", crashes,
                            view_count(d, decisive, "try", "tries"),
                            view_rate(d, object, crashes, decisive).text);

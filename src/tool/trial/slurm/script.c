@@ -3,6 +3,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
 #include "tool/trial/job.h"
+#include "tool/trial/observation.h"
 
 // Listing a folder makes an NFS client forget that a file was missing from it.
 static const char preamble[] = "#!/bin/sh\n"
@@ -47,10 +48,11 @@ const char *script_order(struct arena *arena, const struct script_context *conte
                          const struct try_request *request, const char *stem)
 {
     struct writer out = writer_to_arena(arena);
-    writer_printf(&out, "exec %s job%s%s%s%s --tag %lu", shell_quote(arena, context->program),
+    writer_printf(&out, "exec %s job%s%s%s%s%s --tag %lu", shell_quote(arena, context->program),
                   try_settings_spell(arena, context->settings),
                   context->settings->examine.full ? " --full" : "",
                   request->observe ? " --observe" : "",
+                  observers_have_details() ? " --details" : "",
                   request->observe_values ? " --env-values" : "", request->tag);
     put_option(&out, "stem", stem);
     put_option(&out, "folder", request->folder);

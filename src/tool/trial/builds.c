@@ -1,0 +1,228 @@
+#include "tool/trial/builds.h"
+
+#include "engine/base/text.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+
+#include <time.h>
+#include <unistd.h>
+
+// Each try may make its programs under new names.
+enum { MOST_KNOWN = 100000, MOST_MADE = 500, TICK_NAP_US = 250 };
+
+struct known_build {
+    const char *path;
+    uint64_t scope; // a hash of the side, the node and the image
+    uint64_t identity;
+    bool is_here;    // this machine has the same file at that path
+    bool is_made;    // some try wrote it
+    bool is_settled; // it was there before a try, or two tries made the same
+    bool varies;
+
+    bool has_namesake, is_unsaved;
+    size_t last_try; // counting from 1 in this sitting; 0 if only the journal knows it
+};
+
+uint64_t builds_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return timespec_nanoseconds(now);
+}
+
+void builds_await_tick(void)
+{
+    for (uint64_t start = builds_clock(); builds_clock() == start;)
+        usleep(TICK_NAP_US);
+}
+
+// Every version of a library has one name.
+static uint64_t name_key(const struct known_build *build)
+{
+    const char *name = path_base_name(build->path), *suffix = strstr(name, ".so");
+    return hash_bytes(build->scope, name, suffix ? (size_t)(suffix - name) + 1 : strlen(name));
+}
+
+static struct known_build *find(const struct builds *builds, const struct known_build *build)
+{
+    return map_get(&builds->by_key, hash_text(build->scope, build->path));
+}
+
+static struct known_build *insert(struct builds *builds, struct known_build build)
+{
+    struct arena *arena = builds->arena;
+    build.path = must(arena_strdup(arena, build.path));
+    struct known_build *known = must(arena_copy(arena, &build, sizeof build));
+    must_push(arena, &builds->all, known);
+    must(map_put(arena, &builds->by_key, hash_text(build.scope, build.path), known));
+    if (build.is_here)
+        must(map_put(arena, &builds->here_by_path, hash_text(HASH_START, build.path), known));
+    struct known_build *namesake = map_get(&builds->by_name, name_key(known));
+    if (namesake)
+        namesake->has_namesake |= namesake->identity != build.identity;
+    else
+        must(map_put(arena, &builds->by_name, name_key(known), known));
+    builds->made_count += build.is_made;
+    return known;
+}
+
+static bool has_changed_here(const struct known_build *known)
+{
+    return known && known->is_here && !known->is_made && !known->varies &&
+           file_identity(known->path) != known->identity;
+}
+
+static void note_news(struct builds *builds, struct known_build *known)
+{
+    builds->has_news = known->is_unsaved = true;
+}
+
+// Whether the journal's tries all ran one build of it, and no try has run that since.
+static bool is_awaited(const struct known_build *known)
+{
+    return known->last_try == 0 && known->is_settled && !known->varies;
+}
+
+static bool contradicts(const struct builds *builds, const struct known_build *seen)
+{
+    const struct known_build *known = find(builds, seen);
+    if (known)
+        return known->identity != seen->identity && !known->varies &&
+               (is_awaited(known) || (!seen->is_made && known->is_settled));
+    if (seen->is_made)
+        return false;
+    // Another PATH, or a link that leads elsewhere, brings a new build under a new path.
+    const struct known_build *namesake = map_get(&builds->by_name, name_key(seen));
+    if (namesake && is_awaited(namesake) && !namesake->has_namesake &&
+        namesake->identity != seen->identity)
+        return true;
+    // A node that is new to the job may be the first to run a new build.
+    const struct known_build *here =
+        map_get(&builds->here_by_path, hash_text(HASH_START, seen->path));
+    return here && here->identity != seen->identity && has_changed_here(here);
+}
+
+// True if it differs from what earlier tries agreed on.
+static bool learn(struct builds *builds, struct known_build seen)
+{
+    struct known_build *known = find(builds, &seen);
+    if (!known) {
+        seen.is_here = !seen.is_made && file_identity(seen.path) == seen.identity;
+        if (builds->all.count < MOST_KNOWN && (!seen.is_made || builds->made_count < MOST_MADE))
+            note_news(builds, insert(builds, seen));
+        return false;
+    }
+    if (known->varies)
+        return false;
+    if (known->identity != seen.identity) {
+        known->varies = true;
+        known->is_settled |= !seen.is_made || known->last_try == 0;
+        note_news(builds, known);
+        return known->is_settled;
+    }
+    if (!known->is_settled || (seen.is_made && !known->is_made))
+        note_news(builds, known);
+    known->is_settled = true;
+    known->is_made |= seen.is_made;
+    return false;
+}
+
+typedef VECTOR(struct known_build) sightings;
+
+static void add_sightings(struct arena *arena, sightings *out, const seen_files *files,
+                          const struct try_builds *ran, size_t number)
+{
+    uint64_t scope = hash_text(HASH_START + ran->side, ran->node ? ran->node : "");
+    vector_for_each (file, files) {
+        struct known_build seen = {
+            .path = file->path,
+            .scope = hash_text(scope + 1, file->image ? file->image : ""),
+            .identity = seen_file_identity(file),
+            .is_made = file->changed >= ran->began,
+            .is_settled = file->changed < ran->began,
+            .last_try = number,
+        };
+        if (seen.identity)
+            must_push(arena, out, seen);
+    }
+}
+
+struct build_news builds_add(struct builds *builds, const struct try_builds *ran)
+{
+    SCRATCH_ARENA(scratch);
+    sightings all = {0};
+    size_t number = ++builds->tries;
+    add_sightings(&scratch, &all, &ran->observation->named, ran, number);
+    add_sightings(&scratch, &all, &ran->observation->files, ran, number);
+    vector_for_each (seen, &all) {
+        struct known_build *known = find(builds, seen);
+        if (known && known->identity == seen->identity)
+            known->last_try = number;
+    }
+    vector_for_each (seen, &all)
+        if (contradicts(builds, seen))
+            return (struct build_news){.changed = seen->path};
+    struct build_news news = {0};
+    vector_for_each (seen, &all)
+        if (learn(builds, *seen))
+            news.varied = seen->path;
+    return news;
+}
+
+const char *builds_find_change(const struct builds *builds)
+{
+    vector_for_each (known, &builds->all)
+        if (has_changed_here(*known))
+            return (*known)->path;
+    return NULL;
+}
+
+void builds_draft(const struct builds *builds, struct journal *journal)
+{
+    struct json *json = journal_begin(journal, BUILDS_RECORD);
+    json_begin_array(json, "files");
+    vector_for_each (each, &builds->all) {
+        const struct known_build *known = *each;
+        if (!known->is_unsaved)
+            continue;
+        json_begin_object(json, NULL);
+        json_put_string(json, "path", known->path);
+        json_put_address(json, "scope", known->scope);
+        json_put_address(json, "identity", known->identity);
+        json_put_bool(json, "here", known->is_here);
+        json_put_bool(json, "made", known->is_made);
+        json_put_bool(json, "settled", known->is_settled);
+        json_put_bool(json, "varies", known->varies);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void builds_note_saved(struct builds *builds)
+{
+    vector_for_each (known, &builds->all)
+        (*known)->is_unsaved = false;
+    builds->has_news = false;
+}
+
+const char *builds_load(struct builds *builds, const json_t *record)
+{
+    const char *varied = NULL;
+    for (struct elements each = field_elements(record, "files"); elements_next(&each);) {
+        struct known_build saved = {
+            .path = field_string(each.value, "path"),
+            .scope = field_address(each.value, "scope"),
+            .identity = field_address(each.value, "identity"),
+            .is_here = field_flag(each.value, "here"),
+        };
+        if (!saved.path)
+            continue;
+        struct known_build *known = find(builds, &saved);
+        known = known ? known : insert(builds, saved);
+        known->is_made = field_flag(each.value, "made");
+        known->is_settled = field_flag(each.value, "settled");
+        known->varies = field_flag(each.value, "varies");
+        varied = known->varies && known->is_settled ? known->path : varied;
+    }
+    return varied;
+}
