@@ -20,6 +20,9 @@ target_include_directories(inquest-guard PRIVATE "${PROJECT_SOURCE_DIR}/src"
 # The compiler must not turn the heap's code into calls of itself, nor take `free` off a stack.
 target_compile_options(inquest-guard PRIVATE -fno-plt -fno-builtin-malloc -fno-builtin-calloc
                        -fno-builtin-realloc -fno-builtin-free -fno-optimize-sibling-calls)
+# A wrapper that only passes its call on should leave no frame.
+set_source_files_properties(wrap_io.c wrap_process.c PROPERTIES COMPILE_OPTIONS
+                            "-O2;-foptimize-sibling-calls")
 
 set(engine inquest-engine)
 if(others_are_sanitized)
@@ -41,7 +44,8 @@ set_target_properties(inquest-empty-libc PROPERTIES OUTPUT_NAME c SUFFIX .so.6)
 target_link_options(inquest-empty-libc PRIVATE -nostdlib)
 target_link_libraries(inquest-guard PRIVATE inquest-empty-libc gcc)
 target_link_options(inquest-guard PRIVATE -nostdlib LINKER:--no-as-needed LINKER:-z,now
-                    LINKER:-z,nodelete LINKER:--wrap=_dl_find_object
+                    LINKER:-z,nodelete LINKER:--wrap=_dl_find_object LINKER:--wrap=syscall
+                    LINKER:--wrap=getpid LINKER:--hash-style=both
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(inquest-guard PROPERTIES SKIP_BUILD_RPATH ON
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,12 +1,12 @@
 #include "guard/cells.h"
 
+#include "guard/addresses.h"
+#include "guard/kernel.h"
 #include "guard/pages.h"
 #include "guard/stop.h"
 #include "guard/tally.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <sys/mman.h>
 
 // Before glibc 2.34, a program without threads does not have these.
 #pragma weak pthread_key_create
@@ -108,7 +108,10 @@ static struct guard_span *new_span(unsigned size_class)
                                .stride = stride,
                                .capacity = (GRANULE - 2 * page) / stride * stride,
                                .size_class = size_class};
-    return heap_add_span(&draft, base, GRANULE);
+    struct guard_span *span = heap_add_span(&draft, base, GRANULE);
+    if (!span)
+        addresses_unmap(base, GRANULE);
+    return span;
 }
 
 static void carve(struct cell_bin *bin, unsigned size_class)
@@ -261,15 +264,15 @@ void cells_tally_at_exit(void)
     heap_unlock(LOCK_CELLS);
 }
 
-void cells_check_at_exit(const struct guard_span *span)
+void cells_check_all(const struct guard_span *span, enum guard_moment moment)
 {
     uint64_t used = __atomic_load_n(&span->used, __ATOMIC_ACQUIRE);
     for (uint64_t offset = 0; offset < used; offset += span->stride) {
         for (int i = 0; !cell_is_sound((const uint8_t *)span->first + offset, span->stride); i++) {
             struct guard_finding finding = diagnose(span, offset);
             if (i >= CONFIRMATIONS && finding.misuse)
-                stop_at(&finding, MOMENT_EXIT);
-            sched_yield();
+                stop_at(&finding, moment);
+            KERNEL_CALL(SYS_sched_yield, 0);
         }
     }
 }

@@ -55,7 +55,7 @@ size_t cell_usable_size(const struct guard_span *span, const uint8_t *block);
 void cells_start(void);
 void cells_after_fork(void);
 void cells_tally_at_exit(void);
-void cells_check_at_exit(const struct guard_span *span);
+void cells_check_all(const struct guard_span *span, enum guard_moment moment);
 
 // The rest is the quick path, which declines whatever is not routine.
 

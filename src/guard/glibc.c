@@ -1,12 +1,14 @@
 #include "guard/glibc.h"
 
+#include "guard/namespaces.h"
 #include "guard/tally.h"
+#include "library/host.h"
 #include "library/loaded.h"
 #include "library/peek.h"
 
 #include <malloc.h>
 
-enum { CHUNK_FLAGS = 7, CHUNK_IS_MAPPED = 2 };
+enum { SPARE_BLOCKS = 8, SPARE_SIZE = 64 << 10 };
 
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
@@ -17,6 +19,20 @@ void *glibc_allocate(size_t size, size_t alignment, enum guard_entry entry)
     if (block)
         tally_unguarded_blocks(1);
     return block;
+}
+
+// The last block stays, so that free does not give the others' memory back.
+void glibc_prepare(void)
+{
+    static THREAD_LOCAL void *last;
+    void *spare[SPARE_BLOCKS];
+    if (last || heap_is_interrupted())
+        return;
+    for (size_t i = 0; i < SPARE_BLOCKS; i++)
+        spare[i] = __libc_memalign(0, SPARE_SIZE);
+    last = __libc_memalign(0, SPARE_SIZE);
+    for (size_t i = 0; i < SPARE_BLOCKS; i++)
+        glibc_free(spare[i]);
 }
 
 static bool has_been_used(void)
@@ -37,12 +53,6 @@ bool glibc_may_own(const void *block)
     uintptr_t address = (uintptr_t)block;
     struct stack_bounds stack = peek_known_stack((uintptr_t)__builtin_frame_address(0));
     return (address < stack.low || address >= stack.high) &&
-           !loaded_object_at(address, &(struct loaded_object){0}) && has_been_used();
-}
-
-// Its own function has no second name to call it by.
-size_t glibc_usable_size(const void *block)
-{
-    size_t field = ((const size_t *)block)[-1];
-    return (field & ~(size_t)CHUNK_FLAGS) - (field & CHUNK_IS_MAPPED ? 2 : 1) * sizeof field;
+           !loaded_object_at(address, &(struct loaded_object){0}) &&
+           (namespaces_exist() || has_been_used());
 }

@@ -1,11 +1,18 @@
 #include "guard/heap.h"
 
+#include "guard/addresses.h"
+#include "guard/kernel.h"
+#include "guard/locking.h"
 #include "library/host.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 
-enum { FIRST_RECORD_CHUNK = 1 << 20, LARGEST_RECORD_CHUNK = 16 << 20 };
+enum {
+    LEAST_RECORD_CHUNK = 256 << 10,
+    FIRST_RECORD_CHUNK = 1 << 20,
+    LARGEST_RECORD_CHUNK = 16 << 20,
+    RECORD_SHARE = 32, // of all that the guard may map, for one chunk
+};
 
 struct guard_span **heap_map[1 << GUARD_MAP_BITS];
 uintptr_t heap_callers[1 << GUARD_CALLER_BITS];
@@ -20,12 +27,12 @@ __attribute__((aligned(GUARD_HEAP_ALIGNMENT))) struct guard_heap heap = {
 static struct {
     _Alignas(64) pthread_mutex_t mutex;
 } locks[LOCK_COUNT];
-static THREAD_LOCAL bool is_forking;
+static THREAD_LOCAL unsigned holds_all;
 static THREAD_LOCAL volatile unsigned held; // a bit for each lock, from just before it is taken
 
 void heap_lock(enum heap_lock lock)
 {
-    if (is_forking)
+    if (holds_all)
         return;
     held |= 1U << lock;
     pthread_mutex_lock(&locks[lock].mutex);
@@ -33,7 +40,7 @@ void heap_lock(enum heap_lock lock)
 
 void heap_unlock(enum heap_lock lock)
 {
-    if (is_forking)
+    if (holds_all)
         return;
     pthread_mutex_unlock(&locks[lock].mutex);
     held &= ~(1U << lock);
@@ -41,19 +48,30 @@ void heap_unlock(enum heap_lock lock)
 
 bool heap_is_interrupted(void)
 {
-    return held && !is_forking;
+    return held && !holds_all;
 }
 
-void heap_lock_for_fork(void)
+// A signal handler cannot have the locks, and does without.
+static THREAD_LOCAL unsigned went_without;
+
+void heap_lock_all(void)
 {
+    if (heap_is_interrupted()) {
+        went_without++;
+        return;
+    }
     for (int lock = 0; lock < LOCK_COUNT; lock++)
         heap_lock(lock);
-    is_forking = true;
+    holds_all++;
 }
 
-void heap_unlock_after_fork(void)
+void heap_unlock_all(void)
 {
-    is_forking = false;
+    if (went_without) {
+        went_without--;
+        return;
+    }
+    holds_all--;
     for (int lock = 0; lock < LOCK_COUNT; lock++)
         heap_unlock(lock);
 }
@@ -70,13 +88,6 @@ void heap_forget_thread(void)
     known_thread = 0;
 }
 
-static uintptr_t map(uintptr_t hint, size_t size, int protection)
-{
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (protection == PROT_NONE ? 0 : MAP_NORESERVE);
-    void *start = mmap((void *)hint, size, protection, flags, -1, 0);
-    return start == MAP_FAILED ? 0 : (uintptr_t)start;
-}
-
 // A chunk lies between two closed pages, so that nothing runs into it.
 static void *take_record(size_t size)
 {
@@ -84,9 +95,17 @@ static void *take_record(size_t size)
     static size_t chunk = FIRST_RECORD_CHUNK;
     size = align_up(size, MALLOC_ALIGNMENT);
     if (size > end - next) {
-        uintptr_t start = map(0, chunk + 2 * heap.page_size, PROT_NONE);
-        if (!start || mprotect((void *)(start + heap.page_size), chunk, PROT_READ | PROT_WRITE))
+        chunk = max_u64(min_u64(chunk, align_down(addresses_share() / RECORD_SHARE, GRANULE / 4)),
+                        LEAST_RECORD_CHUNK);
+        size_t whole = chunk + 2 * heap.page_size;
+        uintptr_t start = addresses_map(0, whole, PROT_NONE);
+        if (!start)
             return NULL;
+        if (!kernel_protect(start + heap.page_size, chunk, PROT_READ | PROT_WRITE)) {
+            addresses_unmap(start, whole);
+            return NULL;
+        }
+        locking_exempt(start, whole);
         next = start + heap.page_size;
         end = next + chunk;
         chunk = min_u64(2 * chunk, LARGEST_RECORD_CHUNK);
@@ -105,16 +124,15 @@ void *heap_new_record(size_t size)
 
 static uintptr_t map_aligned(uintptr_t hint, size_t size, int protection)
 {
-    uintptr_t start = map(hint, size, protection);
+    uintptr_t start = addresses_map(hint, size, protection);
     if (start % GRANULE == 0)
         return start;
-    munmap((void *)start, size);
-    if (!(start = map(0, size + GRANULE, protection)))
+    addresses_unmap(start, size);
+    if (!(start = addresses_map(0, size + GRANULE, protection)))
         return 0;
     uintptr_t base = align_down(start + GRANULE, GRANULE);
-    munmap((void *)start, base - start);
-    if (base < start + GRANULE)
-        munmap((void *)(base + size), start + GRANULE - base);
+    addresses_unmap(start, base - start);
+    addresses_unmap(base + size, start + GRANULE - base);
     return base;
 }
 

@@ -31,9 +31,9 @@ void heap_unlock(enum heap_lock lock);
 // glibc takes none in a program with one thread, so many such programs get away with it.
 bool heap_is_interrupted(void);
 
-// Between the two, the forking thread may still allocate, as other handlers of fork do.
-void heap_lock_for_fork(void);
-void heap_unlock_after_fork(void);
+// Between the two, the thread may still allocate, as other handlers of fork do. They may nest.
+void heap_lock_all(void);
+void heap_unlock_all(void);
 
 // The calling thread's ID. A forked child must forget its parent's.
 int heap_thread(void);

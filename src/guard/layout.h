@@ -5,7 +5,7 @@
  * canaries. The records lie apart from the blocks, out of an overflow's reach.
  *
  * To the command every pointer here is an address in another process, and nothing can be trusted.
- * Any change to these structures needs a new GUARD_VERSION. */
+ * Any change to these structures that moves a field needs a new GUARD_VERSION. */
 #pragma once
 
 #include "engine/base/macros.h"
@@ -17,6 +17,9 @@ enum {
     GUARD_VERSION = 2,
     GUARD_HEAP_ALIGNMENT = 64, // of struct guard_heap, which lies in the library's data
     GUARD_CANARY = 0xca,
+    GUARD_UNSET = 0xbe,  // fills a new block
+    GUARD_UNLOADED = 1,  // the stamp, or the entry among the callers, of code that is gone
+    GUARD_UNSTAMPED = 2, // the stamp of a library that has no build ID
     GUARD_STACK_DEPTH = 24,
     GUARD_GRANULE_BITS = 20, // spans are whole granules
     GUARD_MAP_BITS = 14,     // for each of the two levels of the map from granules to spans
@@ -56,6 +59,7 @@ struct guard_block {
     int32_t allocating_thread, freeing_thread;
     uint8_t state;
     uint8_t growths;          // how often in a row realloc has added a little to it
+    uint8_t changes;          // that the program has made to its pages
     struct guard_block *next; // in the queue of its size
 };
 
@@ -78,7 +82,7 @@ enum guard_misuse {
     MISUSE_INVALID_FREE,
 };
 
-enum guard_moment { MOMENT_FREE, MOMENT_REUSE, MOMENT_EXIT };
+enum guard_moment { MOMENT_FREE, MOMENT_REUSE, MOMENT_EXIT, MOMENT_EXEC };
 
 // A misuse that no guard page stopped.
 struct guard_finding {
@@ -96,6 +100,11 @@ enum guard_event {
     EVENT_PASSED_MAP_LIMIT = 8,
     EVENT_WAS_INTERRUPTED = 16, // by a signal handler that allocated
     EVENT_SAW_BOEHM = 32,
+    EVENT_PASSED_SHARE = 64, // of RLIMIT_AS or RLIMIT_DATA
+    EVENT_MET_FILTER = 128,  // which forbids a call that guards need
+    EVENT_LEFT_UNLOCKED = 256,
+    EVENT_SAW_NAMESPACE = 512, // of dlmopen's, with a libc of its own
+    EVENT_RAN_OUT = 1024,      // under a limit of which the guard had a share
 };
 
 // One process's counts. Those of the blocks without guards lag a little until it exits.

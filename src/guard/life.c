@@ -1,6 +1,10 @@
 #include "guard/life.h"
 
+#include "guard/addresses.h"
+#include "guard/bindings.h"
 #include "guard/cells.h"
+#include "guard/filters.h"
+#include "guard/locking.h"
 #include "guard/mover.h"
 #include "guard/pages.h"
 #include "guard/settings.h"
@@ -17,11 +21,13 @@ enum { TALLY_PATH_LIMIT = 64 };
 // What pthread_atfork calls, which itself is not in the shared libc.
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                       void *owner);
+int __cxa_at_quick_exit(void (*function)(void), void *owner);
+extern HIDDEN const char __ehdr_start[], _end[];
 extern const char GC_malloc[] __attribute__((weak, visibility("default")));
 
 bool life_has_started;
-static bool is_configured;
-static pid_t owner; // of the heap; a child of vfork has only borrowed it
+static bool is_configured, is_supervised;
+static pid_t owner; // of the heap
 
 static const char *value_of(const char *entry, const char *name)
 {
@@ -34,8 +40,12 @@ static const char *meet_supervisor(const char *value)
     char path[TALLY_PATH_LIMIT] = "";
     uint64_t row = guard_take_number(&value);
     value += *value == ':';
+    filters_start(min_u64(guard_take_number(&value), FILTER_UNKNOWN));
+    value += *value == ':';
+    is_supervised = true;
     size_t length = strcspn(value, ":");
     memcpy(path, value, min_u64(length, sizeof path - 1));
+    addresses_start();
     tally_share(path, row);
     stop_silently();
     return value + length + (value[length] == ':');
@@ -67,7 +77,10 @@ static void configure(char **environment)
     if (!environment || getauxval(AT_SECURE) ||
         !guard_parse_settings(take_words(environment), &settings))
         guard_parse_settings("", &settings);
-    heap.page_size = getauxval(AT_PAGESZ);
+    if (!is_supervised) {
+        filters_start(filters_find_inherited());
+        addresses_start();
+    }
     heap.modes = settings.modes;
     heap.budget = settings.budget;
     sampling_is_on = settings.modes & GUARD_SAMPLE;
@@ -77,22 +90,60 @@ static void configure(char **environment)
 
 static void after_fork_in_child(void)
 {
+    kernel_note_process();
     owner = getpid();
     heap_forget_thread();
     cells_after_fork();
     mover_after_fork();
     tally_after_fork();
-    heap_unlock_after_fork();
+    heap_unlock_all();
+}
+
+bool life_owns_heap(void)
+{
+    KEEP_ERRNO;
+    return getpid() == owner;
+}
+
+static void check_all(enum guard_moment moment)
+{
+    if (heap_is_interrupted())
+        return;
+    cells_tally_at_exit();
+    for (const struct guard_span *span = __atomic_load_n(&heap.spans, __ATOMIC_ACQUIRE); span;
+         span = span->next)
+        (span->blocks ? slots_check_all : cells_check_all)(span, moment);
+}
+
+// Forked children and some shells end with _exit. So may a handler of our own abort.
+static void check_at_quick_exit(void)
+{
+    if (!heap.finding.misuse && life_owns_heap()) {
+        stop_without_flushing();
+        check_all(MOMENT_EXIT);
+    }
+}
+
+void life_before_exec(void)
+{
+    if (!heap.finding.misuse && life_owns_heap())
+        check_all(MOMENT_EXEC);
+    addresses_before_exec();
 }
 
 // No second thread exists yet, since making one allocates.
 void life_start(void)
 {
     life_has_started = true;
-    owner = getpid();
+    heap.page_size = getauxval(AT_PAGESZ);
+    bindings_find();
+    locking_exempt((uintptr_t)__ehdr_start, (size_t)(_end - __ehdr_start));
     configure(__environ);
+    kernel_note_process();
+    owner = getpid();
+    bindings_redirect_libc();
     cells_start();
-    __register_atfork(heap_lock_for_fork, heap_unlock_after_fork, after_fork_in_child, NULL);
+    __register_atfork(heap_lock_all, heap_unlock_all, after_fork_in_child, NULL);
 }
 
 __attribute__((constructor)) static void at_load(void)
@@ -102,27 +153,21 @@ __attribute__((constructor)) static void at_load(void)
         life_start();
     else if (!is_configured) // the first call came even before libc had the environment
         configure(__environ);
+    __cxa_at_quick_exit(check_at_quick_exit, NULL);
 }
 
 __attribute__((destructor)) static void check_at_exit(void)
 {
-    if (heap_is_interrupted())
-        return;
-    cells_tally_at_exit();
-    for (const struct guard_span *span = __atomic_load_n(&heap.spans, __ATOMIC_ACQUIRE); span;
-         span = span->next)
-        (span->blocks ? slots_check_at_exit : cells_check_at_exit)(span);
+    check_all(MOMENT_EXIT);
 }
 
-// Forked children and some shells end with _exit. So may a handler of our own abort.
 static _Noreturn void leave(int status)
 {
-    if (!heap.finding.misuse && getpid() == owner) {
-        stop_without_flushing();
-        check_at_exit();
-    }
+    long (*real)(long, ...) = (long (*)(long, ...))next_definition(WRAPPED_syscall);
+    check_at_quick_exit();
+    real(SYS_exit_group, (long)status);
     for (;;)
-        syscall(SYS_exit_group, status);
+        real(SYS_exit, (long)status);
 }
 
 EXPORTED void _exit(int status)

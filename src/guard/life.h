@@ -8,3 +8,8 @@
 extern __attribute__((visibility("hidden"))) bool life_has_started;
 
 void life_start(void);
+
+// False in a child of vfork, which has only borrowed the heap.
+bool life_owns_heap(void);
+
+void life_before_exec(void);

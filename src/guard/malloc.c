@@ -1,7 +1,10 @@
 // The functions that take the place of glibc's. C++'s operators call them.
+#include "guard/addresses.h"
+#include "guard/bindings.h"
 #include "guard/cells.h"
 #include "guard/glibc.h"
 #include "guard/life.h"
+#include "guard/namespaces.h"
 #include "guard/slots.h"
 #include "guard/stop.h"
 #include "guard/tally.h"
@@ -40,7 +43,7 @@ static void *allocate_somewhere(size_t size, size_t alignment, struct heap_call 
         call.entry == ENTRY_calloc)
         memset(block, 0, size);
     cell_cache_return(cache);
-    return block;
+    return block ? block : glibc_allocate(size, alignment, call.entry);
 }
 
 __attribute__((noinline)) static void *allocate(size_t size, size_t alignment,
@@ -50,6 +53,9 @@ __attribute__((noinline)) static void *allocate(size_t size, size_t alignment,
     if (!life_has_started)
         life_start();
     void *block = allocate_somewhere(size, alignment, call, site);
+    // A request for more than the whole limit would have failed in any case.
+    if (!block && addresses_share() != UINT64_MAX && size < addresses_limit_now())
+        tally_note(EVENT_RAN_OUT);
     errno = block ? callers_errno : ENOMEM;
     return block;
 }
@@ -133,6 +139,8 @@ EXPORTED void *malloc(size_t size)
 EXPORTED void *calloc(size_t count, size_t size)
 {
     size_t total = product(count, size);
+    if (!LIKELY(!namespaces_exist()))
+        namespaces_adopt(CALLER);
     void *block = cell_allocate_quickly(total, CALLER, THIS_SITE);
     return block ? memset(block, 0, total) : allocate(total, 0, THIS_CALL(calloc), THIS_SITE);
 }
@@ -206,6 +214,6 @@ EXPORTED size_t malloc_usable_size(void *block)
     else if (span)
         size = cell_usable_size(span, block);
     else if (block && glibc_may_own(block))
-        size = glibc_usable_size(block);
+        size = libc_usable_size(block);
     return size;
 }

@@ -1,13 +1,15 @@
 #include "guard/mover.h"
 
-#include <errno.h>
+#include "guard/filters.h"
+#include "guard/life.h"
+#include "library/host.h"
+
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 // Newer than many systems' headers.
 struct move {
@@ -19,45 +21,66 @@ enum { FEATURE_MOVE = 1 << 16, MOVE_WAKES_NOBODY = 1, USER_MODE_ONLY = 1, WRITE_
 
 enum {
     PAGES_BEFORE_OPENING = 1 << 16,
-    LEAST_DESCRIPTOR = 1023, // out of the way of those that the program expects to get
+    LEAST_SPARE_DESCRIPTOR = 4095,
+    HIGHEST_DESCRIPTOR = 1 << 15, // the kernel keeps a table of all numbers up to it
 };
 
 static int descriptor = -1;
 static struct stat identity;
 static long owner;
 static uint64_t pages_given_up;
+static bool is_stopped;
 
-// The calls are bare, since another preloaded library may wrap them and allocate.
 static bool request(unsigned long number, void *argument)
 {
-    return syscall(SYS_ioctl, descriptor, number, argument) == 0;
+    return KERNEL_CALL(SYS_ioctl, descriptor, number, (long)argument) == 0;
 }
 
 static bool is_still_ours(void)
 {
     struct stat now;
-    return descriptor >= 0 && syscall(SYS_fstat, descriptor, &now) == 0 &&
+    return descriptor >= 0 && KERNEL_CALL(SYS_fstat, descriptor, (long)&now) == 0 &&
            now.st_ino == identity.st_ino && now.st_dev == identity.st_dev;
 }
 
 static void give_up(void)
 {
     if (is_still_ours())
-        syscall(SYS_close, descriptor);
+        KERNEL_CALL(SYS_close, descriptor);
     descriptor = -1;
+}
+
+// Beyond the limit if that can be lifted for a moment, and else the last of very many.
+static int copy_out_of_the_way(long fd)
+{
+    struct rlimit limit;
+    if (KERNEL_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, (long)&limit) != 0)
+        return -1;
+    if (limit.rlim_cur >= min_u64(limit.rlim_max, HIGHEST_DESCRIPTOR)) {
+        long last = (long)min_u64(limit.rlim_cur, HIGHEST_DESCRIPTOR) - 1;
+        return last < LEAST_SPARE_DESCRIPTOR
+                   ? -1
+                   : (int)KERNEL_CALL(SYS_fcntl, fd, F_DUPFD_CLOEXEC, last);
+    }
+    struct rlimit wider = {limit.rlim_cur + 1, limit.rlim_max};
+    KERNEL_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (long)&wider);
+    long copy = KERNEL_CALL(SYS_fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
+    KERNEL_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (long)&limit);
+    return (int)copy;
 }
 
 static void open_descriptor(void)
 {
-    if (prctl(PR_GET_SECCOMP) != 0) // a filter may kill for a call as rare as this
+    // A filter may kill for a call as rare as this.
+    if (is_stopped || filters_exist() || KERNEL_CALL(SYS_prctl, PR_GET_SECCOMP) != 0)
         return;
-    long first = syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
+    long first = KERNEL_CALL(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
     if (first < 0)
         return;
-    syscall(SYS_fstat, first, &identity);
-    descriptor = (int)syscall(SYS_fcntl, first, F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR);
-    syscall(SYS_close, first);
-    owner = syscall(SYS_getpid);
+    KERNEL_CALL(SYS_fstat, first, (long)&identity);
+    descriptor = copy_out_of_the_way(first);
+    KERNEL_CALL(SYS_close, first);
+    owner = KERNEL_CALL(SYS_getpid, 0);
     if (!request(UFFDIO_API, &(struct uffdio_api){.api = UFFD_API, .features = FEATURE_MOVE}))
         give_up();
 }
@@ -80,7 +103,8 @@ static bool admit(uintptr_t page)
 {
     struct uffdio_register span = {{align_down(page, GRANULE), GRANULE}, WRITE_PROTECTION, 0};
     // A child of a bare clone has its parent's descriptor.
-    return owner == syscall(SYS_getpid) && is_still_ours() && request(UFFDIO_REGISTER, &span);
+    return owner == KERNEL_CALL(SYS_getpid, 0) && is_still_ours() &&
+           request(UFFDIO_REGISTER, &span);
 }
 
 bool mover_move(uintptr_t from, uintptr_t to)
@@ -93,6 +117,28 @@ bool mover_move(uintptr_t from, uintptr_t to)
         return move(from, to);
     give_up();
     return false;
+}
+
+void mover_hide(void)
+{
+    if (descriptor < 0 || !life_owns_heap() || heap_is_interrupted())
+        return;
+    KEEP_ERRNO;
+    heap_lock(LOCK_SLOTS);
+    mover_after_fork();
+    heap_unlock(LOCK_SLOTS);
+}
+
+void mover_hide_from(int fd)
+{
+    if (fd == descriptor)
+        mover_hide();
+}
+
+void mover_stop(void)
+{
+    is_stopped = true;
+    mover_hide();
 }
 
 void mover_after_fork(void)

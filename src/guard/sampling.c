@@ -1,5 +1,6 @@
 #include "guard/sampling.h"
 
+#include "guard/addresses.h"
 #include "guard/pages.h"
 #include "guard/stacks.h"
 #include "guard/tally.h"
@@ -10,25 +11,30 @@ enum {
     // How many blocks earn one guard: when speed was asked for, and when only memory is short.
     SAMPLE_PRICE = 1024,
     BUDGET_PRICE = 32,
-    // Percentages of the budget or of the mappings, whichever is scarcer.
+    // Percentages of the budget, the addresses or the mappings, whichever is scarcest.
     RESUME_ALL_BELOW = 25,
     SAMPLE_FROM = 70,
     FULL = 90,
 };
 
 bool sampling_is_on;
-static uint64_t spent_bytes, spent_mappings, percent_used;
+static uint64_t spent_bytes, spent_addresses, spent_mappings, percent_used;
 static uint64_t samples;
 
-void sampling_charge(int64_t bytes, int mappings)
+void sampling_charge(int64_t bytes, int64_t addresses, int mappings)
 {
     spent_bytes += (uint64_t)bytes;
+    spent_addresses += (uint64_t)addresses;
     spent_mappings += (uint64_t)mappings;
     uint64_t of_budget = (spent_bytes + stacks_size()) * 100 / heap.budget;
-    uint64_t of_mappings = spent_mappings * 100 / pages_mapping_limit();
-    percent_used = max_u64(of_budget, of_mappings);
+    uint64_t of_mappings = spent_mappings * 100 / pages_mapping_limit(spent_mappings);
+    // The other half is for freed blocks, cells and records.
+    uint64_t of_addresses = spent_addresses * 200 / max_u64(addresses_share(), 1);
+    percent_used = max_u64(max_u64(of_budget, of_mappings), of_addresses);
     if (!sampling_is_on && percent_used >= SAMPLE_FROM) {
-        tally_note(of_budget >= of_mappings ? EVENT_PASSED_BUDGET : EVENT_PASSED_MAP_LIMIT);
+        tally_note(percent_used == of_budget     ? EVENT_PASSED_BUDGET
+                   : percent_used == of_mappings ? EVENT_PASSED_MAP_LIMIT
+                                                 : EVENT_PASSED_SHARE);
         sampling_is_on = true;
     } else if (sampling_is_on && percent_used < RESUME_ALL_BELOW && !(heap.modes & GUARD_SAMPLE)) {
         sampling_is_on = false;

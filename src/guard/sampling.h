@@ -30,4 +30,4 @@ bool sampling_chooses(struct sites *sites, unsigned site);
 bool sampling_has_no_room(void);
 
 // Accounts for a guarded block that comes or goes. Needs LOCK_SLOTS.
-void sampling_charge(int64_t bytes, int mappings);
+void sampling_charge(int64_t bytes, int64_t addresses, int mappings);

@@ -8,10 +8,18 @@
 #define GUARD_VARIABLE "INQUEST_GUARD="
 
 // The supervisor ends the environment with an LD_PRELOAD and with this variable, which the library
-// takes away again. Its value is "ROW:PATH:WORDS": the process's row in the file of tallies.
+// takes away again. Its value is "ROW:FILTER:PATH:WORDS": the process's row in the file of tallies,
+// and an enum guard_inherited_filter.
 #define GUARD_SUPERVISED_VARIABLE "INQUEST_GUARD_SUPERVISED="
 
 #define GUARD_DEFAULT_BUDGET (UINT64_C(1) << 30)
+
+// The seccomp filters that a program starts under.
+enum guard_inherited_filter {
+    FILTER_NONE,
+    FILTER_TRIED, // the supervisor has the same, and has lived through the guard's calls
+    FILTER_UNKNOWN,
+};
 
 struct guard_settings {
     unsigned modes;

@@ -1,6 +1,9 @@
 #include "guard/slots.h"
 
+#include "guard/addresses.h"
 #include "guard/cell.h"
+#include "guard/kernel.h"
+#include "guard/locking.h"
 #include "guard/mover.h"
 #include "guard/pages.h"
 #include "guard/sampling.h"
@@ -10,8 +13,6 @@
 #include "library/peek.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 enum {
     CLASS_BITS = 2,
@@ -25,7 +26,8 @@ enum {
     BATCH_RAMP = 32, // a batch is this much smaller than all that was allocated before it
     LEAST_BATCH = 4,
     MOST_READY = 32 << 20,
-    READY_SHARE = 32, // of the budget
+    READY_SHARE = 32,        // of the budget
+    MAPPED_SIZE = 128 << 10, // from which glibc gives a block a new mapping of its own
     DOUBTFUL_SIZE = 1 << 30,
     // A block counts as creeping after this many growths of less than half, from this size on.
     CREEPING_GROWTHS = 8,
@@ -64,7 +66,8 @@ static uintptr_t open_end(const struct guard_block *block)
 static void charge(const struct guard_span *span, const struct guard_block *block, int sign)
 {
     uint64_t bytes = open_end(block) - open_start(block) - block->size + 2 * sizeof *block;
-    sampling_charge(sign * (int64_t)bytes, span->has_markers ? 0 : 2 * sign);
+    sampling_charge(sign * (int64_t)bytes, sign * (int64_t)span->stride,
+                    span->has_markers ? 0 : 2 * sign);
 }
 
 static uintptr_t slot_start(const struct guard_span *span, const struct guard_block *block)
@@ -81,8 +84,8 @@ static struct guard_block *record_at(const struct guard_span *span, const void *
 // Closed pages cost nothing, so the kernel would let a program have any number.
 static bool kernel_would_grant(size_t size)
 {
-    void *trial = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return trial != MAP_FAILED && munmap(trial, size) == 0;
+    uintptr_t trial = locking_map(0, size, PROT_READ | PROT_WRITE, 0);
+    return trial && kernel_unmap(trial, size);
 }
 
 static struct guard_span *new_span(unsigned size_class)
@@ -103,24 +106,21 @@ static struct guard_span *new_span(unsigned size_class)
     };
     struct guard_span *span = draft.blocks ? heap_add_span(&draft, base, size) : NULL;
     if (!span)
-        munmap((void *)base, size);
+        addresses_unmap(base, size);
     return span;
 }
 
 static uint64_t quarantine_for(const struct guard_span *span)
 {
     uint64_t bytes = span->size_class == 0 ? SMALL_QUARANTINE : OTHER_QUARANTINE;
-    struct rlimit addresses;
-    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
-        return min_u64(bytes, addresses.rlim_cur / (span->size_class == 0 ? 16 : 256)) /
-               span->stride;
-    return max_u64(bytes / span->stride, LEAST_QUARANTINED);
+    uint64_t most = addresses_share() / (span->size_class == 0 ? 4 : 64);
+    return min_u64(max_u64(bytes / span->stride, LEAST_QUARANTINED), most / span->stride);
 }
 
 static struct guard_block *take_unused(unsigned size_class)
 {
     struct guard_span *span = classes[size_class].newest;
-    if (!span || span->used == span->capacity) {
+    if (!span || span->used == span->capacity || !pages_can_change(span)) {
         if (!(span = new_span(size_class)))
             return NULL;
         classes[size_class].newest = span;
@@ -135,6 +135,9 @@ static struct guard_block *take_unused(unsigned size_class)
 static struct guard_block *take_closed(unsigned size_class)
 {
     struct slot_class *queue = &classes[size_class];
+    for (; queue->freed_count && !pages_can_change(heap_span_at(queue->oldest_freed->address));
+         queue->freed_count--)
+        queue->oldest_freed = queue->oldest_freed->next;
     struct guard_block *block =
         queue->freed_count > queue->quarantine ? NULL : take_unused(size_class);
     if (!block && (block = queue->oldest_freed)) {
@@ -251,6 +254,17 @@ static void fill_canaries(const struct guard_block *block)
     memset((void *)end, GUARD_CANARY, canaries_end(block) - end);
 }
 
+// So that a read of what was never set does not pass for one of zeros. A block that may come
+// untouched from glibc stays so here.
+static void fill_unset(const struct guard_block *block, size_t from)
+{
+    if (block->size >= MAPPED_SIZE)
+        return;
+    if (block->size - from > 2 * heap.page_size)
+        pages_fill(open_start(block), open_end(block) - open_start(block));
+    memset((void *)(block->address + from), GUARD_UNSET, block->size - from);
+}
+
 static void note_allocation(const struct guard_span *span, struct guard_block *block,
                             const struct captured_stack *stack)
 {
@@ -269,7 +283,8 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
         (room >= DOUBTFUL_SIZE && !kernel_would_grant(room)))
         return NULL;
     uint64_t pages = align_up(max_u64(room, 1), heap.page_size) / heap.page_size;
-    struct guard_block *block = pages == 1 ? take_ready() : NULL;
+    bool is_pages = wish.alignment >= heap.page_size;
+    struct guard_block *block = pages == 1 && !is_pages ? take_ready() : NULL;
     bool is_open = block != NULL;
     if (!block && !(block = take_closed(size_class_of(pages, CLASS_BITS))))
         return NULL;
@@ -281,7 +296,9 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
         enqueue(span, block);
         return NULL;
     }
-    if (is_open)
+    if (stack->entry != ENTRY_calloc && !is_pages)
+        fill_unset(block, 0);
+    else if (is_open)
         memset((void *)block->address, 0, wish.size);
     note_allocation(span, block, stack);
     return (void *)block->address;
@@ -317,25 +334,32 @@ static _Noreturn void stop_locked(enum guard_misuse misuse, const void *address,
     stop_at(&finding, moment);
 }
 
+// By a call that went unseen, a program may have protected the pages of a block that it has aligned
+// to them.
+static bool may_be_protected(const struct guard_block *block, enum guard_moment moment)
+{
+    return block->changes || (moment != MOMENT_FREE && block->address % heap.page_size == 0 &&
+                              block->size % heap.page_size);
+}
+
 static void check_canaries(const struct guard_block *block, enum guard_moment moment)
 {
     const uint8_t *start = (const uint8_t *)block->address, *end = start + block->size;
-    if (!is_canary(end, (const uint8_t *)canaries_end(block))) {
+    if (block->changes & CHANGED_CONTENTS)
+        return;
+    bool probes = may_be_protected(block, moment);
+    if ((!probes || peek_is_readable((uintptr_t)end)) &&
+        !is_canary(end, (const uint8_t *)canaries_end(block))) {
         while (*end == GUARD_CANARY)
             end++;
         stop_locked(MISUSE_OVERFLOW, end, block, moment);
     }
-    if (!is_canary((const uint8_t *)canaries_start(block), start)) {
+    if ((!probes || peek_is_readable(canaries_start(block))) &&
+        !is_canary((const uint8_t *)canaries_start(block), start)) {
         while (*--start == GUARD_CANARY) {
         }
         stop_locked(MISUSE_UNDERFLOW, start, block, moment);
     }
-}
-
-// A program may protect the pages of a block that it has aligned to them.
-static bool may_be_protected(const struct guard_block *block)
-{
-    return block->address % heap.page_size == 0 && block->size % heap.page_size;
 }
 
 static struct guard_block *checked_record(const struct guard_span *span, void *address)
@@ -355,9 +379,14 @@ static void release(const struct guard_span *span, struct guard_block *block,
     block->freed = stack_keep(stack);
     block->freeing_thread = heap_thread();
     block->state = BLOCK_FREED;
-    if (span->size_class == 0)
+    bool renews = block->changes || block->size >= MAPPED_SIZE;
+    if (span->size_class == 0 && !renews)
         pass_on(open_start(block));
-    pages_close(span, open_start(block), open_end(block));
+    // A slot that stays open is given up, and goes on counting against the budget.
+    if (!(renews ? pages_renew : pages_close)(span, open_start(block), open_end(block))) {
+        sampling_charge((int64_t)block->size, 0, 0);
+        return;
+    }
     charge(span, block, -1);
     enqueue(span, block);
 }
@@ -377,13 +406,15 @@ static bool grow_in_place(const struct guard_span *span, struct guard_block *blo
                           const struct captured_stack *stack)
 {
     uintptr_t slot_end = slot_start(span, block) + span->stride - heap.page_size;
-    if (size > slot_end - block->address)
+    if (size > slot_end - block->address || block->changes)
         return false;
     uintptr_t end = align_up(block->address + size, heap.page_size);
     if (end > open_end(block) && !pages_open(span, open_end(block), end))
         return false;
     charge(span, block, -1);
+    size_t old_size = block->size;
     block->size = size;
+    fill_unset(block, old_size);
     note_allocation(span, block, stack);
     return true;
 }
@@ -414,13 +445,37 @@ bool slot_block_size(const struct guard_span *span, const void *block, size_t *o
     return is_live;
 }
 
-void slots_check_at_exit(const struct guard_span *span)
+size_t slot_reach(const void *address)
+{
+    const struct guard_span *span = heap_span_at((uintptr_t)address);
+    const struct guard_block *block = span && span->blocks ? record_at(span, address) : NULL;
+    if (!block || block->state == BLOCK_NONE)
+        return SIZE_MAX;
+    uintptr_t at = (uintptr_t)address;
+    return block->state == BLOCK_LIVE && at >= open_start(block) && at < open_end(block)
+               ? open_end(block) - at
+               : 0;
+}
+
+void slot_note_change(const void *start, size_t size, enum slot_change change)
+{
+    const struct guard_span *span = heap_span_at((uintptr_t)start);
+    struct guard_block *block = span && span->blocks ? record_at(span, start) : NULL;
+    if (!block || block->state != BLOCK_LIVE)
+        return;
+    bool spares_canaries =
+        (uintptr_t)start >= block->address &&
+        align_up((uintptr_t)start + size, heap.page_size) <= block->address + block->size;
+    __atomic_fetch_or(&block->changes, spares_canaries ? CHANGED_MAPPING : change,
+                      __ATOMIC_RELAXED);
+}
+
+void slots_check_all(const struct guard_span *span, enum guard_moment moment)
 {
     heap_lock(LOCK_SLOTS);
     for (const struct guard_block *block = span->blocks;
          block < span->blocks + span->used / span->stride; block++)
-        if (block->state == BLOCK_LIVE &&
-            (!may_be_protected(block) || peek_is_readable(block->address + block->size)))
-            check_canaries(block, MOMENT_EXIT);
+        if (block->state == BLOCK_LIVE)
+            check_canaries(block, moment);
     heap_unlock(LOCK_SLOTS);
 }

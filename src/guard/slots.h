@@ -6,7 +6,8 @@
 
 #include "guard/heap.h"
 
-// The block is zeroed. `alignment` is one that was asked for, or 0. NULL if the kernel refuses.
+// The block is zeroed for calloc. `alignment` is one that was asked for, or 0. NULL if the kernel
+// refuses.
 void *slot_allocate(size_t size, size_t alignment, struct heap_call call);
 
 // These stop the process unless `block` is live and its canaries are whole.
@@ -18,4 +19,12 @@ void *slot_resize(struct guard_span *span, void *block, size_t size, struct heap
 // False if no live block starts there.
 bool slot_block_size(const struct guard_span *span, const void *block, size_t *out);
 
-void slots_check_at_exit(const struct guard_span *span);
+// How many bytes from there on are open. SIZE_MAX for an address in no block's slot.
+size_t slot_reach(const void *address);
+
+enum slot_change { CHANGED_MAPPING = 1, CHANGED_CONTENTS = 2 };
+
+// The program is about to protect, or give advice on, the pages of what may be a block.
+void slot_note_change(const void *start, size_t size, enum slot_change change);
+
+void slots_check_all(const struct guard_span *span, enum guard_moment moment);

@@ -19,6 +19,7 @@ extern const char operator_new[] __asm__("_Znwm") __attribute__((weak, visibilit
 
 static struct guard_stack *buckets[BUCKETS];
 static uint64_t kept_bytes;
+static bool has_unstamped; // a frame in a library that may go, and has no build ID
 
 static void capture(uintptr_t caller, size_t depth, struct captured_stack *out)
 {
@@ -62,6 +63,10 @@ static void stamp_libraries(struct guard_stack *stack)
             if (!loaded_object_at(call, &object))
                 object = (struct loaded_object){0};
             stamp = object.end ? (uint32_t)loaded_stamp(&object) : 0;
+            if (object.end && !stamp && !loaded_is_permanent(&object)) {
+                stamp = GUARD_UNSTAMPED;
+                has_unstamped = true;
+            }
         }
         stamps[i] = stamp;
     }
@@ -97,6 +102,38 @@ static const struct guard_stack *keep(const struct captured_stack *stack, size_t
 const struct guard_stack *stack_keep(const struct captured_stack *stack)
 {
     return keep(stack, stack->depth);
+}
+
+static bool is_loaded(uintptr_t return_address)
+{
+    return loaded_object_at(return_address - 1, &(struct loaded_object){0});
+}
+
+// With another hash, the stack is never taken for a new one that has the same addresses.
+static void forget_unloaded_frames(struct guard_stack *stack)
+{
+    uint32_t *stamps = (uint32_t *)(stack->addresses + stack->depth);
+    for (size_t i = 0; i < stack->depth; i++) {
+        if (stamps[i] == GUARD_UNSTAMPED && !is_loaded(stack->addresses[i])) {
+            stamps[i] = GUARD_UNLOADED;
+            stack->hash++;
+        }
+    }
+}
+
+void stacks_forget_unloaded(void)
+{
+    KEEP_ERRNO;
+    for (size_t i = 0; heap.tally.unguarded && i < COUNT(heap_callers); i++)
+        if (heap_callers[i] > GUARD_UNLOADED && !is_loaded(heap_callers[i]))
+            __atomic_store_n(&heap_callers[i], GUARD_UNLOADED, __ATOMIC_RELAXED);
+    if (!has_unstamped || heap_is_interrupted())
+        return;
+    heap_lock(LOCK_SLOTS);
+    for (size_t i = 0; i < BUCKETS; i++)
+        for (struct guard_stack *stack = buckets[i]; stack; stack = stack->next)
+            forget_unloaded_frames(stack);
+    heap_unlock(LOCK_SLOTS);
 }
 
 uint64_t stacks_size(void)

@@ -18,6 +18,9 @@ void stack_capture(struct heap_call call, struct captured_stack *out);
 // Needs LOCK_SLOTS. NULL when out of memory.
 const struct guard_stack *stack_keep(const struct captured_stack *stack);
 
+// After dlclose, so that no call is laid on a library that takes the place of its own.
+void stacks_forget_unloaded(void);
+
 // What the kept stacks take, in bytes.
 uint64_t stacks_size(void);
 

@@ -1,6 +1,6 @@
 #include "guard/stop.h"
 
-#include "guard/heap.h"
+#include "guard/kernel.h"
 #include "library/host.h"
 
 #include <stdio.h>
@@ -35,7 +35,7 @@ static void say(enum guard_misuse misuse)
     struct iovec parts[COUNT(words)];
     for (size_t i = 0; i < COUNT(words); i++)
         parts[i] = (struct iovec){(void *)words[i], strlen(words[i])};
-    (void)!writev(STDERR_FILENO, parts, COUNT(parts));
+    KERNEL_CALL(SYS_writev, STDERR_FILENO, (long)parts, COUNT(parts));
 }
 
 void stop_at(const struct guard_finding *finding, enum guard_moment moment)

@@ -6,6 +6,9 @@
 // From now on the counts also go to this row of the supervisor's file, if that can be opened.
 void tally_share(const char *path, uint64_t row);
 
+// Unmaps the rows that a smaller share of the addresses has no room for.
+void tally_fit(uint64_t share);
+
 // In the child: it counts from zero, in a row of its own.
 void tally_after_fork(void);
 

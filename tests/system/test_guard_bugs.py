@@ -20,6 +20,7 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guard")
     return build_bugs(folder) | {
         "uses": build("guard/uses.c", "-w", "-fno-builtin", "-pthread", output=folder / "uses"),
+        "hidden": build("guard/hidden.c", "-w", "-fno-builtin", output=folder / "hidden"),
         "ministat": build("repeat-overflow/ministat.c", "-O1", output=folder / "ministat")}
 
 
@@ -103,11 +104,57 @@ def test_a_far_leap_is_not_laid_on_a_freed_neighbour(programs, index, is_a_guess
     assert ("only the nearest block" in str(crash.get("details"))) == is_a_guess
 
 
-def test_a_call_is_not_laid_on_a_library_that_came_later(programs):
+@pytest.mark.parametrize("call", ["read", "pread", "fread", "recv", "readv", "recvmsg"])
+def test_input_that_overflows_a_block_is_stopped_and_less_arrives_whole(programs, call):
+    assert run_report(programs["hidden"], call, 48, options=["--guard"],
+                      status=0)["processes"] == []
+    for count in [49, 9000]:
+        process = guarded(programs["hidden"], call, count)
+        assert process["crash"]["summary"] == "write, 0 bytes past the end of a 48-byte block"
+        assert frame_of(process, "transfer")
+
+
+@pytest.mark.parametrize("call", ["write", "fwrite", "writev", "send"])
+def test_output_from_beyond_a_block_is_stopped(programs, call):
+    crash = guarded(programs["hidden"], call, 9000)["crash"]
+    assert crash["summary"] == "read, 0 bytes past the end of a 48-byte block"
+
+
+@pytest.mark.parametrize("way, size", [("unset", 16), ("unset", 100000), ("grown", 64)])
+def test_a_pointer_that_was_never_set_is_not_null(programs, way, size):
+    crash = guarded(programs["hidden"], way, size)["crash"]
+    assert crash["kind"] == "bad-access" and "never set" in str(crash["details"])
+
+
+@pytest.mark.parametrize("way, found_at", [("exec", "exec"), ("quick_exit", "exit")])
+def test_canaries_are_checked_however_the_program_leaves(programs, way, found_at):
+    crash = guarded(programs["hidden"], way)["crash"]
+    assert crash["summary"] == (
+        f"write, 0 bytes past the end of a 20-byte block, found at {found_at}")
+
+
+def test_exec_passes_a_list_and_an_environment_on(programs):
+    assert inquest("run", "--guard", "--", programs["hidden"], "execle").stdout == "a b\n"
+
+
+def build_twins(*flags):
     for name in ["first", "second"]:
         source = Path(f"{name}.c").absolute()
         source.write_text(f"#include <stdlib.h>\nchar *{name}(void) {{ return malloc(32); }}")
-        build(source, "-O0", "-shared", "-fPIC", output=f"{name}.so")
+        build(source, "-O0", "-shared", "-fPIC", *flags, output=f"{name}.so")
+
+
+def test_a_call_without_a_build_id_or_a_stack_is_not_laid_on_a_later_library(programs):
+    build_twins("-Wl,--build-id=none")
+    block = guarded(programs["uses"], "swap_libraries", 1)["crash"]["block"]
+    assert [frame.get("function") for frame in block["allocated"]["frames"][:2]] == [
+        None, "swap_libraries"]
+    block = guarded(programs["uses"], "swap_libraries", 5000, modes="sample")["crash"]["block"]
+    assert block["found_at"] == "exit" and not block["allocated"].get("frames")
+
+
+def test_a_call_is_not_laid_on_a_library_that_came_later(programs):
+    build_twins()
     for swaps, function in enumerate(["first", None]):
         block = guarded(programs["uses"], "swap_libraries", swaps)["crash"]["block"]
         assert [frame.get("function") for frame in block["allocated"]["frames"][:2]] == [

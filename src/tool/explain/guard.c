@@ -9,6 +9,8 @@
 
 #include <signal.h>
 
+enum { LOW_ADDRESS_BITS = 24 }; // which an offset from a pointer may change
+
 struct inquiry {
     struct analysis *analysis;
     struct report_crash *crash;
@@ -33,9 +35,11 @@ static bool is_guards(const struct report_process *process, int module_index)
 static const struct place *place_of_call(struct space *space, uint64_t address, uint32_t stamp)
 {
     const struct module *module = space_module_at(space, address);
-    if (stamp && module && module->build_id.size >= sizeof(uint64_t)) {
+    if (stamp == GUARD_UNLOADED)
+        return NULL;
+    if (stamp && stamp != GUARD_UNSTAMPED && module) {
         struct cursor id = cursor_over(module->build_id);
-        if (stamp != (uint32_t)(cursor_u64(&id) + module->start))
+        if (stamp != (uint32_t)(cursor_u64(&id) + module->start) || id.failed)
             return NULL;
     }
     return space_place(space, address);
@@ -110,15 +114,21 @@ static enum crash_kind kind_of(enum guard_misuse misuse)
     return (size_t)misuse < COUNT(kinds) ? kinds[misuse] : CRASH_OTHER;
 }
 
+static bool decode(struct inquiry *q, struct instruction *out)
+{
+    uint64_t pc = analysis_fault_frame(q->analysis)->frame.pc;
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct bytes code = {bytes, q->memory->read(q->memory, pc, bytes, sizeof bytes)};
+    return instruction_decode(q->analysis->space->arch, code, pc, out);
+}
+
 // The access of the faulting instruction that covers the address, and where that one starts.
 static bool decode_access(struct inquiry *q, struct access *out, uint64_t *start)
 {
     const struct frame *frame = &analysis_fault_frame(q->analysis)->frame;
     const struct arch *arch = q->analysis->space->arch;
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    struct bytes code = {bytes, q->memory->read(q->memory, frame->pc, bytes, sizeof bytes)};
     struct instruction instruction;
-    if (!instruction_decode(arch, code, frame->pc, &instruction))
+    if (!decode(q, &instruction))
         return false;
     for (size_t i = 0; i < instruction.access_count; i++) {
         *out = instruction.accesses[i];
@@ -227,15 +237,17 @@ static const char *whose_address(struct inquiry *q, uint64_t address)
 
 static bool explain_finding(struct inquiry *q)
 {
-    static const char *const moments[] = {
-        [MOMENT_FREE] = "free", [MOMENT_REUSE] = "reuse", [MOMENT_EXIT] = "exit"};
+    static const char *const moments[] = {[MOMENT_FREE] = "free",
+                                          [MOMENT_REUSE] = "reuse",
+                                          [MOMENT_EXIT] = "exit",
+                                          [MOMENT_EXEC] = "exec"};
     const struct guard_finding *finding = &q->heap.finding;
     enum crash_kind kind = kind_of(finding->misuse);
     int entry = guard_entry_frame(q);
     if (kind == CRASH_OTHER || finding->moment >= COUNT(moments) || entry == NO_FRAME)
         return false;
     q->crash->frame =
-        entry + (finding->moment == MOMENT_EXIT &&
+        entry + (finding->moment >= MOMENT_EXIT &&
                  (size_t)entry + 1 < q->analysis->process->threads.items->frames.count);
     if (finding->block.state == BLOCK_NONE) {
         q->crash->kind = kind;
@@ -272,13 +284,53 @@ static void mention_damaged_cell(struct inquiry *q)
     advise_on_canary(q, &finding, block);
 }
 
+// Whether the address of a bad access was made from a word that was filled with this byte. No
+// such word is a valid address.
+static bool went_through(struct inquiry *q, uint8_t byte)
+{
+    const uint64_t filled = UINT64_C(0x0101010101010101) * byte >> LOW_ADDRESS_BITS;
+    if (q->crash->kind != CRASH_BAD_ACCESS)
+        return false;
+    const struct frame *frame = &analysis_fault_frame(q->analysis)->frame;
+    struct instruction instruction;
+    uint64_t address = q->crash->address;
+    if (q->crash->has_address) // AArch64 drops the top byte
+        return (address << 8 >> 8 | (uint64_t)byte << 56) >> LOW_ADDRESS_BITS == filled;
+    if (!decode(q, &instruction))
+        return false;
+    for (size_t i = 0; i < instruction.access_count; i++)
+        if (access_address(q->analysis->space->arch, &instruction.accesses[i], &frame->registers,
+                           &address) &&
+            address >> LOW_ADDRESS_BITS == filled)
+            return true;
+    return false;
+}
+
+static bool died_of_the_guards_call(struct inquiry *q)
+{
+    const struct report_process *process = q->analysis->process;
+    const struct report_thread *thread = process->threads.items;
+    size_t caller = (size_t)q->crash->frame + 1; // of libc's syscall
+    return q->analysis->fault.signal == SIGSYS && caller < thread->frames.count &&
+           text_equal(thread->frames.items[caller - 1].function, "syscall") &&
+           is_guards(process, thread->frames.items[caller].module_index);
+}
+
 // For a crash that the guard did not stop, but may explain or have caused.
 static void add_hints(struct inquiry *q)
 {
     mention_damaged_cell(q);
-    if (text_contains(q->crash->summary, "0xcacacacaca"))
+    if (died_of_the_guards_call(q))
+        advise(q, "guard-seccomp",
+               "the guard made that call, not the program: it cannot see a filter that is "
+               "installed without libc",
+               "install the filter with prctl() or syscall(), or run it without --guard");
+    else if (went_through(q, GUARD_CANARY))
         analysis_add_detail(q->analysis, "0xca is the guard's canary: that value was read from a "
                                          "freed block, or from just outside a block");
+    else if (went_through(q, GUARD_UNSET))
+        analysis_add_detail(q->analysis, "0xbe is what the guard fills a new block with: that "
+                                         "value was read from memory that was never set");
     else if (q->heap.modes & GUARD_EXACT && q->crash->kind == CRASH_BAD_ACCESS &&
              !q->crash->has_address)
         advise(q, "guard-alignment",

@@ -165,13 +165,18 @@ struct guard_call guard_read_caller(struct memory *memory, const struct guard_he
 {
     struct guard_call call = {0};
     call.depth = index < 1U << GUARD_CALLER_BITS &&
-                 READ_ITEM(memory, heap->callers, index, call.addresses) && call.addresses[0];
+                 READ_ITEM(memory, heap->callers, index, call.addresses) &&
+                 call.addresses[0] > GUARD_UNLOADED;
     return call;
 }
 
 static const char *why_not_all(struct arena *arena, const struct guard_tally *tally,
                                const struct guard_settings *settings)
 {
+    if (tally->events & EVENT_MET_FILTER)
+        return "its seccomp filter forbids the calls that make a guard";
+    if (tally->events & EVENT_PASSED_SHARE)
+        return "the guard takes only a small part of ulimit -v or ulimit -d";
     if (settings->modes & GUARD_SAMPLE)
         return "a sample was asked for";
     if (tally->events & EVENT_PASSED_BUDGET)

@@ -54,6 +54,7 @@ const char *guard_summary(struct arena *arena, enum crash_kind kind,
     if (!text_equal(block->found_at, "access"))
         return arena_printf(arena, "write, %s, found %s", locate(arena, block),
                             text_equal(block->found_at, "exit")   ? "at exit"
+                            : text_equal(block->found_at, "exec") ? "at exec"
                             : text_equal(block->found_at, "free") ? "by a later free"
                                                                   : "by a later allocation");
     const char *size =

@@ -5,6 +5,7 @@
 #include "tool/dump/live.h"
 #include "tool/explain/guard_records.h"
 #include "tool/supervise/allocators.h"
+#include "tool/supervise/guard_filter.h"
 #include "tool/supervise/guard_library.h"
 #include "tool/supervise/start_stack.h"
 #include "tool/support/must.h"
@@ -27,6 +28,7 @@ struct guarding {
     const char *words;
     struct guard_settings settings;
     struct guard_library library;
+    enum guard_inherited_filter own_filter;
     int tallies_fd;
     struct guard_tallies *tallies; // which any of the processes may have written over
     VECTOR(struct program *) programs;
@@ -50,7 +52,7 @@ static bool make_tallies(struct guarding *guarding)
 struct guarding *guarding_open(struct arena *arena, const char *words, struct error *err)
 {
     struct guarding *guarding = must(arena_new(arena, struct guarding));
-    *guarding = (struct guarding){.arena = arena, .words = words};
+    *guarding = (struct guarding){.arena = arena, .words = words, .own_filter = own_filter_try()};
     if (!guard_parse_settings(words, &guarding->settings)) {
         error_set(err, "--guard does not know '%s'", words);
         return NULL;
@@ -84,8 +86,9 @@ static const char *preload(struct guarding *guarding, int pid, uint64_t row, con
     const char *const entries[] = {
         arena_printf(&scratch, "LD_PRELOAD=%s %s", theirs ? theirs : "",
                      guarding->library.preload_name),
-        arena_printf(&scratch, GUARD_SUPERVISED_VARIABLE "%lu:/proc/%d/fd/%d:%s", row, getpid(),
-                     guarding->tallies_fd, guarding->words),
+        arena_printf(&scratch, GUARD_SUPERVISED_VARIABLE "%lu:%d:/proc/%d/fd/%d:%s", row,
+                     inherited_filter_of(pid, guarding->own_filter), getpid(), guarding->tallies_fd,
+                     guarding->words),
     };
     return start_stack_extend_environment(pid, entries, COUNT(entries))
                ? NULL
@@ -158,6 +161,10 @@ static void add_process(struct guarding *guarding, struct arena *arena, uint64_t
     own.name = name;
     must_push(arena, out, own);
 
+    if (tally.events & EVENT_SAW_NAMESPACE)
+        must_push(arena, out,
+                  (struct report_coverage){tally.pid, name, "dlmopen",
+                                           .reason = "each namespace has a malloc of its own"});
     bool tells_of_boehm = tally.events & EVENT_SAW_BOEHM;
     vector_for_each (other, &program->allocators.others) {
         tells_of_boehm &= *other != &boehm_heap;
@@ -171,13 +178,35 @@ static void add_process(struct guarding *guarding, struct arena *arena, uint64_t
                                            .reason = boehm_heap.reason});
 }
 
+// Where a program may not have run quite as it does by itself.
+static const struct {
+    enum guard_event event;
+    struct report_advice advice;
+} side_effects[] = {
+    {EVENT_LEFT_UNLOCKED,
+     {.id = "guard-unlocked",
+      .problem = "a program locked its memory, but guarded blocks may still have been swapped out",
+      .module_index = NO_MODULE}},
+    {EVENT_RAN_OUT,
+     {.id = "guard-address-limit",
+      .problem = "malloc failed under a limit on addresses, of which the guard had taken a part",
+      .remedy = "raise ulimit -v or ulimit -d a little, if it does not fail without --guard",
+      .module_index = NO_MODULE}},
+};
+
 void guarding_close(struct guarding *guarding, struct arena *arena, struct supervise_result *result)
 {
     if (!guarding)
         return;
     uint64_t taken = guarding->tallies->taken;
-    for (uint64_t row = 0; row < min_u64(taken, GUARD_TALLY_ROWS); row++)
+    uint32_t events = 0;
+    for (uint64_t row = 0; row < min_u64(taken, GUARD_TALLY_ROWS); row++) {
         add_process(guarding, arena, row, &result->guard);
+        events |= guarding->tallies->rows[row].events;
+    }
+    for (size_t i = 0; i < COUNT(side_effects); i++)
+        if (events & side_effects[i].event)
+            must_push(arena, &result->advice, side_effects[i].advice);
     if (taken > GUARD_TALLY_ROWS)
         must_push(arena, &result->advice,
                   (struct report_advice){

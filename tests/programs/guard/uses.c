@@ -113,23 +113,23 @@ static void churn(void)
     }
 }
 
-// Once very many blocks have been freed, the guard has a descriptor, which is the program's to
-// take.
+// Once very many blocks have been freed, the guard may have the last descriptor, which is the
+// program's to take.
 static void churn_and_take_descriptors(void)
 {
-    int status, ends[2];
+    int status, ends[2], last = sysconf(_SC_OPEN_MAX) < 1 << 15 ? sysconf(_SC_OPEN_MAX) - 1 : 32767;
     char *kept = memset(malloc(100), 5, 100), byte;
     churn();
     count = 500;
     if (fork() == 0) {
-        assert(fcntl(1023, F_GETFD) < 0);
+        assert(fcntl(last, F_GETFD) < 0);
         churn();
         _exit(0);
     }
     churn(); // its pages are shared with the child now
-    assert(wait(&status) > 0 && status == 0 && pipe(ends) == 0 && dup2(ends[1], 1023) == 1023);
+    assert(wait(&status) > 0 && status == 0 && pipe(ends) == 0 && dup2(ends[1], last) == last);
     churn();
-    assert(write(1023, "x", 1) == 1 && read(ends[0], &byte, 1) == 1 && is_all(kept, 100, 5));
+    assert(write(last, "x", 1) == 1 && read(ends[0], &byte, 1) == 1 && is_all(kept, 100, 5));
 }
 
 static void churn_and_use_freed(void)
@@ -153,7 +153,9 @@ static void leap_towards_freed(void)
 static void swap_libraries(void)
 {
     void *first = dlopen("./first.so", RTLD_NOW);
-    char *p = ((char *(*)(void))dlsym(first, "first"))();
+    char *p = NULL;
+    for (long i = 0; i <= count; i++)
+        p = ((char *(*)(void))dlsym(first, "first"))();
     dlclose(first);
     assert(dlopen(count ? "./second.so" : "./first.so", RTLD_NOW));
     p[32] = 1;
