@@ -33,6 +33,11 @@ def is_gone(pid):
     return status_of(pid, "State") in (None, "Z", "X")
 
 
+def children_of(pid):
+    return [int(entry.name) for entry in Path("/proc").glob("[0-9]*")
+            if status_of(entry.name, "PPid") == str(pid)]
+
+
 def read_until(fd, text):
     """All that a descriptor gives, up to and including `text`."""
     seen = b""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import INQUEST, PATIENCE, arguments, build, frame_of, functions, inquest
-from live import read_line, started, status_of, wait_until
+from live import children_of, read_line, started, status_of, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +112,7 @@ def test_a_thread_that_cannot_be_stopped_is_no_reason_to_hang(waiters):
 
 def test_a_process_that_another_traces_is_read_without_stopping_it(waiters):
     with waiting(INQUEST, "run", waiters, "serve") as supervisor:
-        [pid] = [int(entry.name) for entry in Path("/proc").glob("[0-9]*")
-                 if status_of(entry.name, "PPid") == str(supervisor.pid)]
+        [pid] = [pid for pid in children_of(supervisor.pid) if status_of(pid, "Name") == "waiters"]
         wait_until_asleep(pid)
         process = attach(pid)
         assert "serve" in functions(process)

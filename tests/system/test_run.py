@@ -138,6 +138,27 @@ def test_a_timeout_shows_who_hangs_and_ends_the_tree():
     assert is_gone(process["pid"])
 
 
+# Under strace it is let go. One sleeper stays, and one leaves its parent, group and session.
+STRAYS = ["strace", "-o", "trace", "sh", "-c",
+          "(setsid sleep 1000 & echo $! >>pids); sleep 1000 & echo $! >>pids; echo >up; wait"]
+
+
+@pytest.mark.parametrize("how, status", [
+    (["run", "--timeout", "2", "--"], 124),
+    (["repeat", "-n", "1", "--", "sh", "-c", 'mkfifo up; "$@" & read a <up', "sh"], 0)])
+def test_the_end_of_a_run_kills_what_was_let_go(how, status):
+    inquest(*how, *STRAYS, status=status)
+    assert [is_gone(pid) for pid in Path("pids").read_text().split()] == [True, True]
+
+
+def test_a_timeout_spares_a_child_that_inquest_was_born_with():
+    script = 'sleep 1000 >&- 2>&- & echo $!; exec "$@"'
+    pid = int(run("sh", "-c", script, "sh", INQUEST, "run", "--timeout", "0.5", *STRAYS,
+                  status=124).stdout)
+    assert not is_gone(pid)
+    os.kill(pid, signal.SIGKILL)
+
+
 def test_a_timeout_names_a_deadlock():
     program = build("attach/waiters.c", "-pthread")
     report = run_report(program, "deadlock", options=["--timeout", "2"], status=124)

@@ -50,12 +50,32 @@ def type_and_read(master, keys, until="<>"):
     return read_until(master, until)
 
 
-@pytest.mark.parametrize("flags", [
-    ["-fsanitize=address"], ["-fsanitize=leak"], ["-fsanitize=address", "-static-libasan"]])
-def test_leak_sanitizer_still_works(flags):
-    program = build("run/effects.c", *flags)
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-fsanitize=address"), ("gcc", "-fsanitize=leak"),
+    ("gcc", "-fsanitize=address -static-libasan"),
+    ("gcc", "-fsanitize=address -static-libasan -s"),
+    ("clang", "-fsanitize=address")])
+def test_leak_sanitizer_still_works_and_costs_no_stops(compiler, flags):
+    program = build("run/effects.c", *flags.split(), compiler=compiler)
     assert inquest("run", program, "ids", "x").stderr == ""
-    assert "detected memory leaks" in inquest("run", program, "leak", status=None).stderr
+    result = inquest("run", program, "count-stops", status=None)
+    assert int(result.stdout) < 100 and "detected memory leaks" in result.stderr
+
+
+def test_leak_sanitizer_works_after_inquest_is_killed():
+    program = build("run/effects.c", "-fsanitize=address")
+    with started(INQUEST, "run", program, "count-stops") as supervisor:
+        read_line(supervisor.stdout)
+        supervisor.kill()
+        supervisor.wait()
+        assert b"detected memory leaks" in supervisor.communicate(timeout=PATIENCE)[1]
+
+
+def test_a_tracer_with_a_sanitizer_linked_in_can_trace():
+    Path("tracer.c").write_text("#include <sys/ptrace.h>\n"
+                                "int main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }")
+    program = build(Path("tracer.c").absolute(), "-fsanitize=address", compiler="clang")
+    inquest("run", "sh", "-c", f"{program}; exit $?", env={"ASAN_OPTIONS": "detect_leaks=0"})
 
 
 def test_a_preloaded_leak_sanitizer_still_works(effects):
@@ -164,7 +184,7 @@ def test_a_stopped_process_stays_stopped_until_it_is_continued():
     with started(INQUEST, "run", "sh", "-c", "echo $$; kill -STOP $$; echo on") as supervisor:
         pid = int(read_line(supervisor.stdout))
         wait_until(lambda: status_of(pid, "State") == "t" and status_of(
-            supervisor.pid, "State") == "S")
+            supervisor.pid, "State") == "T")
         os.kill(pid, signal.SIGCONT)
         assert read_line(supervisor.stdout) == "on"
         assert supervisor.wait(PATIENCE) == 0

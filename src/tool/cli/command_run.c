@@ -4,6 +4,7 @@
 #include "tool/cli/output.h"
 #include "tool/container/client.h"
 #include "tool/dump/live_proc.h"
+#include "tool/supervise/streams.h"
 #include "tool/supervise/suspension.h"
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
@@ -157,6 +158,10 @@ static int run_main(struct arena *arena, int argc, char **argv)
         say("%s", err.message);
         return EXIT_OWN_FAILURE;
     }
+    const char *const read_later[] = {options.examine.perf_map, NULL};
+    struct inherited_streams inherited = streams_list(arena, output.writer.fd, read_later);
+    inherited.error_is_spare &= !options.suspend; // which has more to say
+    options.inherited = &inherited;
     return run(arena, &options, &output);
 }
 

@@ -111,17 +111,38 @@ bool proc_has_exited(int id)
     return !state || state == 'Z' || state == 'X';
 }
 
+bool proc_is_stopped(int id)
+{
+    char text[STATUS_LIMIT];
+    return *status_field(id, "State", text) == 'T';
+}
+
+static id_list numbers_in(struct arena *arena, const char *path)
+{
+    id_list numbers = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return numbers;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            must_push(arena, &numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    return numbers;
+}
+
 id_list proc_threads(struct arena *arena, int pid)
 {
-    id_list threads = {0};
-    DIR *folder = opendir(proc_path(pid, "task").text);
-    if (!folder)
-        return threads;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            must_push(arena, &threads, (int)strtol(entry->d_name, NULL, 10));
-    closedir(folder);
-    return threads;
+    return numbers_in(arena, proc_path(pid, "task").text);
+}
+
+id_list proc_descriptors(struct arena *arena, int id)
+{
+    return numbers_in(arena, proc_path(id, "fd").text);
+}
+
+id_list proc_processes(struct arena *arena)
+{
+    return numbers_in(arena, "/proc");
 }
 
 bool proc_may_trace_all(void)

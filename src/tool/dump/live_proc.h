@@ -41,8 +41,14 @@ bool proc_status_has_signal(int id, const char *field, int signal);
 // Whether the thread is a zombie, or gone.
 bool proc_has_exited(int id);
 
+// Whether a signal has stopped it, with no tracer.
+bool proc_is_stopped(int id);
+
 // The main thread comes first.
 id_list proc_threads(struct arena *arena, int pid);
+
+id_list proc_descriptors(struct arena *arena, int id);
+id_list proc_processes(struct arena *arena);
 
 // Whether this process may trace any other.
 bool proc_may_trace_all(void);

@@ -1,20 +1,65 @@
 #include "tool/supervise/relay.h"
 
 #include "engine/base/macros.h"
-#include "tool/support/clock.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <sys/ptrace.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static const double same_sending = 1; // seconds within which two copies count as one
 static const double longest_wait = 1e6;
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-static const int passed_signals[] = {SIGUSR1, SIGUSR2,  SIGALRM, SIGVTALRM, SIGPROF,
-                                     SIGPWR,  SIGWINCH, SIGTSTP, SIGTTIN,   SIGTTOU,
-                                     SIGCONT, SIGABRT,  SIGXCPU};
+
+// SIGBUS alone is never blocked, so that mishap.h can still mend the read of a file that shrank.
+static struct {
+    struct sigaction callers_action;
+    siginfo_t sent;
+    atomic_bool was_sent;
+} bus;
+
+signal_mask signal_mask_change(int how, signal_mask mask)
+{
+    signal_mask old = 0;
+    syscall(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
+    return old;
+}
+
+siginfo_t signal_take(signal_mask mask, double seconds)
+{
+    struct timespec limit = {0};
+    if (seconds > 0) {
+        seconds = seconds < longest_wait ? seconds : longest_wait;
+        limit.tv_sec = (time_t)seconds;
+        limit.tv_nsec = (long)((seconds - (double)limit.tv_sec) * 1e9);
+    }
+    siginfo_t info = {0};
+    if (syscall(SYS_rt_sigtimedwait, &mask, &info, isinf(seconds) ? NULL : &limit, sizeof mask) < 0)
+        return (siginfo_t){0};
+    return info;
+}
+
+bool signal_is_pending(int signal)
+{
+    signal_mask pending = 0;
+    syscall(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending & SIGNAL_BIT(signal);
+}
+
+bool signal_stops(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+bool signal_is_from_terminal(const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    if (info->si_code != SI_KERNEL)
+        return false;
+    if (signal == SIGHUP || signal == SIGCONT) // a hang-up goes to the session's leader alone
+        return getsid(0) != getpid();
+    return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || signal_stops(signal);
+}
 
 static bool is_ignored(int signal)
 {
@@ -22,25 +67,38 @@ static bool is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static void at_bus_error(int number, siginfo_t *info, void *context)
+{
+    if (info->si_code <= 0) {
+        bus.sent = *info;
+        bus.was_sent = true;
+        kill(getpid(), SIGCHLD); // ends a wait that is about to begin
+    } else if (bus.callers_action.sa_flags & SA_SIGINFO) {
+        bus.callers_action.sa_sigaction(number, info, context);
+    } else {
+        signal(number, SIG_DFL); // the instruction faults again
+    }
+}
+
 void relay_begin(struct relay *relay, bool foreground)
 {
-    sigemptyset(&relay->taken);
-    sigaddset(&relay->taken, SIGCHLD);
-    for (size_t i = 0; i < COUNT(ending_signals); i++)
-        if (foreground || !is_ignored(ending_signals[i]))
-            sigaddset(&relay->taken, ending_signals[i]);
-    for (size_t i = 0; foreground && i < COUNT(passed_signals); i++)
-        sigaddset(&relay->taken, passed_signals[i]);
-    for (int signal = SIGRTMIN; foreground && signal <= SIGRTMAX; signal++)
-        sigaddset(&relay->taken, signal);
-    sigprocmask(SIG_BLOCK, &relay->taken, &relay->callers_mask);
+    relay->taken = foreground ? EVERY_SIGNAL : SIGNAL_BIT(SIGCHLD);
+    for (size_t i = 0; !foreground && i < COUNT(ending_signals); i++)
+        if (!is_ignored(ending_signals[i]))
+            relay->taken |= SIGNAL_BIT(ending_signals[i]);
+    relay->callers_mask = signal_mask_change(SIG_BLOCK, relay->taken & ~SIGNAL_BIT(SIGBUS));
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->callers_child_action);
+    struct sigaction action = {.sa_sigaction = at_bus_error, .sa_flags = SA_SIGINFO | SA_RESTART};
+    if (foreground)
+        sigaction(SIGBUS, &action, &bus.callers_action);
 }
 
 void relay_restore(const struct relay *relay)
 {
+    if (relay->taken & SIGNAL_BIT(SIGBUS))
+        sigaction(SIGBUS, &bus.callers_action, NULL);
     sigaction(SIGCHLD, &relay->callers_child_action, NULL);
-    sigprocmask(SIG_SETMASK, &relay->callers_mask, NULL);
+    signal_mask_change(SIG_SETMASK, relay->callers_mask);
 }
 
 void relay_end(const struct relay *relay)
@@ -52,83 +110,31 @@ void relay_end(const struct relay *relay)
 
 siginfo_t relay_wait(const struct relay *relay, double seconds)
 {
-    struct timespec limit = {0};
-    if (seconds > 0) {
-        seconds = seconds < longest_wait ? seconds : longest_wait;
-        limit.tv_sec = (time_t)seconds;
-        limit.tv_nsec = (long)((seconds - (double)limit.tv_sec) * 1e9);
-    }
-    siginfo_t info;
-    if (sigtimedwait(&relay->taken, &info, isinf(seconds) ? NULL : &limit) < 0)
-        return (siginfo_t){0};
-    return info;
+    return atomic_exchange(&bus.was_sent, false) ? bus.sent : signal_take(relay->taken, seconds);
 }
 
-static bool is_stop_signal(int signal)
+void relay_send(const siginfo_t *info, int target)
 {
-    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
-
-static bool comes_from_terminal(const siginfo_t *info)
-{
-    int signal = info->si_signo;
-    if (info->si_code != SI_KERNEL)
-        return false;
-    if (signal == SIGHUP || signal == SIGCONT) // a hang-up goes to the session's leader alone
-        return getsid(0) != getpid();
-    return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || is_stop_signal(signal);
+    bool has_value = info->si_code < 0 && info->si_code != SI_TKILL;
+    // A full queue is the only reason to fail, and kill still gets the signal there.
+    if (!has_value || syscall(SYS_rt_sigqueueinfo, target, info->si_signo, info) != 0)
+        kill(target, info->si_signo);
 }
 
 void relay_pass_on(struct relay *relay, const siginfo_t *info, int command, bool from_within)
 {
-    int signal = info->si_signo;
-    if (is_stop_signal(signal) || signal == SIGCONT)
-        relay->stop_wanted = signal != SIGCONT;
-    if (from_within || comes_from_terminal(info))
-        return;
-    relay->passed_on_from[signal] = info->si_pid;
-    if (info->si_code == SI_QUEUE)
-        sigqueue(command, signal, info->si_value);
-    else
-        kill(command, signal);
+    bool is_own = info->si_code <= 0 && info->si_pid == getpid();
+    if (!from_within && !is_own && !signal_is_from_terminal(info))
+        relay_send(info, command);
 }
 
-static bool owns_terminal(void)
+bool relay_stop(int signal)
 {
-    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (terminal < 0)
-        return false;
-    bool owns = tcgetpgrp(terminal) == getpgrp();
-    close(terminal);
-    return owns;
-}
-
-bool relay_should_deliver(struct relay *relay, int command, int tid, int signal)
-{
-    siginfo_t info;
-    if (signal == SIGCHLD || signal >= NSIG || ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) != 0 ||
-        info.si_code > 0)
-        return true;
-    if (is_stop_signal(signal) && info.si_pid == command && owns_terminal())
-        relay->stop_wanted = true;
-    struct relay_delivery *direct = &relay->direct[signal];
-    if (info.si_pid != getpid()) {
-        *direct = (struct relay_delivery){info.si_pid, monotonic_seconds()};
-        return true;
-    }
-    bool is_copy = direct->time > 0 && direct->sender == relay->passed_on_from[signal] &&
-                   monotonic_seconds() - direct->time < same_sending;
-    *direct = (struct relay_delivery){0};
-    return !is_copy;
-}
-
-void relay_stop_too(struct relay *relay, int signal)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, signal);
-    relay->stop_wanted = false;
+    struct sigaction old;
+    bool is_changed = sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, &old) == 0;
     raise(signal);
-    sigprocmask(SIG_UNBLOCK, &one, NULL); // stops here
-    sigprocmask(SIG_BLOCK, &one, NULL);
+    signal_mask_change(SIG_SETMASK, signal_mask_change(SIG_UNBLOCK, SIGNAL_BIT(signal)));
+    if (is_changed)
+        sigaction(signal, &old, NULL);
+    return signal_is_pending(SIGCONT);
 }

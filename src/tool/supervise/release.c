@@ -40,6 +40,7 @@ static void interrupt_others(struct process *process, const struct task *current
 
 void release_process(struct session *session, struct process *process, struct task *current)
 {
+    strays_expect(&session->strays);
     interrupt_others(process, current);
     release_others(session, process->pid, current, monotonic_seconds() + stop_patience);
     if (current) { // last, since it may be about to trace the others

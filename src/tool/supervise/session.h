@@ -6,9 +6,11 @@
 
 #include "tool/supervise/crowd.h"
 #include "tool/supervise/guarding.h"
+#include "tool/supervise/job_control.h"
 #include "tool/supervise/launch.h"
 #include "tool/supervise/oom.h"
 #include "tool/supervise/pace.h"
+#include "tool/supervise/strays.h"
 #include "tool/supervise/traits.h"
 #include "tool/supervise/tree.h"
 
@@ -26,14 +28,17 @@ struct session {
     struct launch command;
     bool command_ended;
     bool command_judged; // or else it ended unseen
-    int command_stop;    // the signal that holds it in a job-control stop, or 0
     bool killing;        // we are ending the tree, so that deaths are no news
 
     enum supervise_request request;
     double next_request_time;
+    double start_time, next_look_time; // at what no event tells of
+    bool holds_spare_error;
 
     struct tree tree;
     struct relay relay;
+    struct job_control job;
+    struct strays strays;
     struct traits_cache traits;
     struct oom_watch oom;
     struct pace pace;

@@ -2,6 +2,7 @@
 #include "engine/base/writer.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
+#include "tool/supervise/leak_check.h"
 #include "tool/supervise/reexec.h"
 #include "tool/supervise/refusal.h"
 #include "tool/supervise/release.h"
@@ -29,9 +30,24 @@ static int suspend(struct session *session, struct task *task, int signal)
     return LEAVE_ALONE;
 }
 
+static int hand_over(struct session *session, struct process *process, struct task *current);
+
+static bool starts_leak_check(const struct task *task)
+{
+    struct live_registers registers;
+    return task->process->traits & TRAIT_LEAK_CHECK_STOPS &&
+           live_registers_read(task->tid, &registers) && leak_check_is_starting(&registers);
+}
+
 static int at_birth(struct session *session, struct task *parent)
 {
     const struct task *child = tree_add_child(&session->tree, parent);
+    if (child && child->process != parent->process && starts_leak_check(parent)) {
+        release_process(session, child->process, NULL);
+        return hand_over(session, parent->process, parent);
+    }
+    if (parent->process->pid == session->command.pid && !session->job.is_split)
+        job_control_look(&session->job);
     session->crowd.likely[HINT_PARENT] = parent->tid;
     session->crowd.likely[HINT_CHILD] = child ? child->tid : 0;
     if (parent->process->traits & TRAIT_TRACER)
@@ -80,12 +96,15 @@ static int at_exec(struct session *session, struct task *task)
     const struct supervise_hooks *hooks = &session->options->hooks;
     struct supervise_delegate *delegate = session->options->delegate;
     task = start_afresh(session, task);
+    if (task->tid == session->command.pid)
+        job_control_look(&session->job);
     if (delegate && delegate->take_over && delegate->take_over(delegate, task->tid)) {
+        session->strays.spares_sessions = true;
         release_process(session, task->process, task);
         return LEAVE_ALONE;
     }
     task->process->traits = traits_of(&session->scratch, &session->traits, task->tid);
-    task->calls_to_follow = task->process->traits & TRAIT_TRACER ? TRACER_START_STOPS : 0;
+    task->calls_to_follow = traits_start_stops(task->process->traits);
     guarding_at_exec(session->guarding, task->tid, task->process->traits & TRAIT_PRIVILEGED);
     if (hooks->after_exec)
         hooks->after_exec(hooks->context, task->tid);
@@ -134,7 +153,7 @@ static int at_trap(struct session *session, struct task *task, int signal)
     if (task->interrupted && live_registers_read(task->tid, &registers))
         restart_after_wake(&task->wait, &registers);
     if (task->process->pid == session->command.pid)
-        session->command_stop = signal == SIGTRAP ? 0 : signal;
+        job_control_note_stop(&session->job, signal == SIGTRAP ? 0 : signal);
     if (signal == SIGTRAP)
         return RESUME;
     live_request(PTRACE_LISTEN, task->tid, 0);
@@ -179,6 +198,11 @@ static int before_call(struct session *session, struct task *task,
         return live_argument(registers, 0) & CLONE_UNTRACED
                    ? hand_over(session, task->process, task)
                    : RESUME;
+    case CALL_CLOSE:
+        task->process->traits =
+            traits_at_close(&session->scratch, &session->traits, task->process->traits, task->tid,
+                            (int)live_argument(registers, 0));
+        return RESUME;
     case CALL_EXEC:
         if (task->faults.open_count)
             verdict_before_exec(session, task);
@@ -291,9 +315,8 @@ static int at_signal(struct session *session, struct task *task, int signal)
         return signal;
     restart_after_wake(&task->wait, &registers);
     int pid = task->process->pid;
-    if (pid == session->command.pid &&
-        (!relay_should_deliver(&session->relay, pid, task->tid, signal) ||
-         init_would_be_spared(session, task->tid, signal)))
+    if (!job_control_should_deliver(&session->job, pid, task->tid, signal) ||
+        (pid == session->command.pid && init_would_be_spared(session, task->tid, signal)))
         return RESUME;
     if (is_fault_signal(signal) && !task->process->reported)
         return at_fault(session, task, &registers, signal);

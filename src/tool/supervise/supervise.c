@@ -1,9 +1,11 @@
 #include "tool/supervise/supervise.h"
 
+#include "engine/base/writer.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
 #include "tool/supervise/refusal.h"
 #include "tool/supervise/release.h"
+#include "tool/supervise/streams.h"
 #include "tool/supervise/verdict.h"
 #include "tool/support/clock.h"
 
@@ -16,6 +18,8 @@ enum { EVENT_BATCH = 64 }; // between looks at the clock and at our own signals
 static const double handler_patience = 2; // for a crash under way when the command ends
 static const double kill_patience = 5;
 static const double stop_quiet = 0.05; // for others to act on Ctrl-Z before we stop serving them
+static const double first_look_interval = 0.01, last_look_interval = 0.2;
+static const double stray_interval = 0.002;
 
 static void at_death(struct session *session, int tid, int status)
 {
@@ -24,6 +28,7 @@ static void at_death(struct session *session, int tid, int status)
         tree_remove(task);
     if (tid == session->command.pid) {
         session->command_ended = true;
+        job_control_note_stop(&session->job, 0);
         session->crowd.next_search = 0; // another may have crashed just before
         session->result->wait_status = status;
     }
@@ -54,9 +59,39 @@ static void at_own_signal(struct session *session, const siginfo_t *info)
         session->result->interrupted_by = info->si_signo;
     } else if (!session->command_ended) {
         bool from_within = !session->options->stands_for_init && info->si_code <= 0 &&
-                           info->si_pid > 0 && tree_find_process(&session->tree, info->si_pid);
-        relay_pass_on(&session->relay, info, session->command.pid, from_within);
+                           info->si_pid > 0 &&
+                           (info->si_pid == session->command.pid ||
+                            tree_find_process(&session->tree, info->si_pid));
+        job_control_at_signal(&session->job, info, from_within);
     }
+}
+
+static void at_child_signal(struct session *session, const siginfo_t *info)
+{
+    int command = session->command.pid;
+    session->crowd.likely[HINT_SIGNALLED] = info->si_pid;
+    if (!session->job.command || session->command_ended ||
+        tree_find_process(&session->tree, command))
+        return;
+    siginfo_t change = {0}; // of a command that was let go
+    if (waitid(P_PID, command, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 && change.si_pid)
+        job_control_note_stop(&session->job, change.si_code == CLD_STOPPED ? change.si_status : 0);
+}
+
+// Returns how long it is until the next look.
+static double look_at_command(struct session *session)
+{
+    if (!session->job.command || session->command_ended)
+        return INFINITY;
+    double now = monotonic_seconds();
+    if (now >= session->next_look_time) {
+        job_control_look(&session->job);
+        if (session->holds_spare_error)
+            session->holds_spare_error = streams_follow_error(&session->tree, session->command.pid);
+        session->next_look_time =
+            now + fmin(first_look_interval + (now - session->start_time) / 8, last_look_interval);
+    }
+    return session->next_look_time - now;
 }
 
 // Returns how long it is until the next time to ask.
@@ -78,22 +113,24 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
 {
     for (;;) {
         bool busy = answer_events(session);
-        double pause = take_request(session);
+        double pause = fmin(take_request(session), look_at_command(session));
         if (is_done(session))
             return true;
         double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
         if (left <= 0)
             return false;
         left = fmin(fmin(left, pause), crowd_patience(&session->crowd));
-        bool stopping = session->command_stop && session->relay.stop_wanted && !busy &&
-                        !session->crowd.owes_search;
+        bool stopping = session->job.stop && !session->killing && !session->crowd.owes_search;
         siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
-        if (info.si_signo == SIGCHLD)
-            session->crowd.likely[HINT_SIGNALLED] = info.si_pid;
+        if (info.si_signo == SIGCHLD && info.si_code > 0)
+            at_child_signal(session, &info);
         else if (info.si_signo)
             at_own_signal(session, &info);
-        else if (stopping)
-            relay_stop_too(&session->relay, session->command_stop);
+        bool is_quiet = !busy && !info.si_signo;
+        if (stopping && session->job.stop &&
+            (is_quiet ||
+             (monotonic_seconds() > session->job.stop_due && !signal_is_pending(SIGCONT))))
+            job_control_stop_too(&session->job, deadline);
     }
 }
 
@@ -133,9 +170,28 @@ static void await_crashes_under_way(struct session *session)
             verdict_on_leftover(session, process);
 }
 
+static bool never(const struct session *session)
+{
+    return false;
+}
+
+static void kill_strays(struct session *session, double deadline)
+{
+    int refused = 0;
+    while (strays_kill(&session->strays, &refused) && monotonic_seconds() < deadline)
+        serve(session, never, monotonic_seconds() + stray_interval);
+    if (refused)
+        findings_advise(session, "left-running",
+                        arena_printf(session->arena,
+                                     "%s has become another user's, and could not be killed",
+                                     findings_name(session, refused)),
+                        "kill it as that user, or run inquest as root");
+}
+
 static void kill_all(struct session *session)
 {
     session->killing = true;
+    job_control_end(&session->job, true);
     if (session->options->mode == SUPERVISE_CONTAINED) // for those that were let go
         kill(-session->command.pid, SIGKILL);
     if (!session->command_ended)
@@ -143,6 +199,7 @@ static void kill_all(struct session *session)
     tree_for_each_process (process, &session->tree)
         kill(process->pid, SIGKILL);
     serve(session, all_are_gone, monotonic_seconds() + kill_patience);
+    kill_strays(session, monotonic_seconds() + kill_patience);
 }
 
 static void watch(struct session *session)
@@ -164,6 +221,28 @@ static void watch(struct session *session)
         kill_all(session);
     else
         release_all(session);
+}
+
+// Leaves the command's signals and streams to the command.
+static void step_aside(struct session *session)
+{
+    const struct inherited_streams *inherited = session->options->inherited;
+    session->start_time = monotonic_seconds();
+    session->next_look_time = session->start_time + first_look_interval;
+    if (session->options->mode == SUPERVISE_FOREGROUND)
+        job_control_begin(&session->job, session->command.pid);
+    if (inherited) {
+        streams_let_go(inherited);
+        session->holds_spare_error = inherited->error_is_spare;
+    }
+}
+
+static void step_back(struct session *session)
+{
+    const struct inherited_streams *inherited = session->options->inherited;
+    job_control_end(&session->job, session->command_ended);
+    if (inherited && inherited->error_is_spare && !session->holds_spare_error)
+        streams_reopen_error();
 }
 
 static bool check_start(struct session *session, struct error *err)
@@ -198,16 +277,21 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     }
     oom_watch_start(&session.oom);
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
+    if (options->timeout > 0 || options->mode == SUPERVISE_CONTAINED)
+        strays_begin(&session.strays, &session.scratch);
     bool started = launch_start(&session.command, options, &session.relay, err);
     if (started) {
         result->pid = session.command.pid;
         tree_add(&session.tree, NULL, session.command.pid);
+        step_aside(&session);
         watch(&session);
+        step_back(&session);
         result->still_running = !session.command_ended;
         started = check_start(&session, err);
         findings_conclude(&session);
     }
     guarding_close(session.guarding, arena, result);
+    strays_end(&session.strays);
     relay_end(&session.relay);
     tree_clear(&session.tree);
     arena_release(&session.scratch);

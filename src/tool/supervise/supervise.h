@@ -4,10 +4,12 @@
  * handles and survives is no crash; one that it catches only to die is, at the original fault.
  *
  * Threads: one call at a time in a process. While it runs it collects every child of the caller and
- * blocks SIGCHLD and the signals that end a process; all are put back when it returns. */
+ * blocks the signals that relay.h takes; they are put back when it returns. */
 #pragma once
 
 #include "tool/explain/examine.h"
+
+struct inherited_streams;
 
 enum supervise_mode {
     // The command has the caller's terminal and process group, and behaves as it does alone.
@@ -53,6 +55,7 @@ struct supervise_options {
     char *const *environment; // NULL for ours
     const char *folder;       // to run in; NULL for ours
     const int *streams;       // the three standard descriptors, -1 for ours; NULL for all ours
+    const struct inherited_streams *inherited; // to close once the command has them; or NULL
     enum supervise_mode mode;
     double timeout; // seconds until the tree is examined and killed; 0 for none
     bool has_core_limit;

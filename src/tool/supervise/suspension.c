@@ -88,7 +88,7 @@ void suspension_wait(struct suspension *suspension, struct supervise_result *res
         siginfo_t info = relay_wait(&suspension->relay, poll_seconds);
         int signal = info.si_signo;
         if (signal == SIGTSTP) {
-            relay_stop_too(&suspension->relay, signal);
+            relay_stop(signal);
         } else if (held && (signal == SIGINT || signal == SIGTERM || signal == SIGHUP ||
                             signal == SIGQUIT)) {
             kill(result->suspended_pid, result->suspended_signal);

@@ -7,9 +7,11 @@
 #include "engine/elf/elf.h"
 
 enum trait {
-    TRAIT_TRACER = 1,     // it may call ptrace, as a debugger does
-    TRAIT_LEAK_CHECK = 2, // LeakSanitizer will trace its threads as it exits
-    TRAIT_PRIVILEGED = 4, // setuid, setgid or capabilities, which it has been denied
+    TRAIT_TRACER = 1,           // it may call ptrace, as a debugger does
+    TRAIT_LEAK_CHECK = 2,       // LeakSanitizer will trace its threads, so every call is followed
+    TRAIT_PRIVILEGED = 4,       // setuid, setgid or capabilities, which it has been denied
+    TRAIT_LEAK_CHECK_STOPS = 8, // instead of TRAIT_LEAK_CHECK: see leak_check.h
+    TRAIT_MAY_LOAD_LEAK_CHECK = 16, // it names a function of LeakSanitizer, but no library
 };
 
 // How many stops at system calls to spend on a tracer: as it starts, and around each fork.
@@ -22,6 +24,14 @@ struct traits_cache {
 
 // Of the program that `pid` has just exec'd.
 unsigned traits_of(struct arena *arena, struct traits_cache *cache, int pid);
+
+// How many stops at system calls to spend on such a program as it starts.
+unsigned traits_start_stops(unsigned traits);
+
+// The traits anew, when `fd` is about to be closed, as the loader does with a library it has
+// mapped.
+unsigned traits_at_close(struct arena *arena, struct traits_cache *cache, unsigned traits, int tid,
+                         int fd);
 
 // The names of the symbols and libraries that a program is linked to, even without sections.
 struct bytes elf_dynamic_names(const struct elf *elf);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,6 +29,18 @@ static int leak(char **arguments)
     for (int i = 0; i < 10; i++)
         kept = malloc(100);
     return 0;
+}
+
+// Prints how often it had to wait in 10,000 calls that never do, as it would for a tracer.
+static int count_stops(char **arguments)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    long before = usage.ru_nvcsw;
+    for (int i = 0; i < 10000; i++)
+        getrusage(RUSAGE_SELF, &usage);
+    dprintf(STDOUT_FILENO, "%ld\n", usage.ru_nvcsw - before);
+    return getchar() == EOF && leak(arguments);
 }
 
 static void nothing(int signal)
@@ -102,6 +115,7 @@ int main(int argc, char **argv)
     } programs[] = {
         {"ids", ids},
         {"leak", leak},
+        {"count-stops", count_stops},
         {"wait", wait_through_signals},
         {"tell", tell_signals},
         {"without-ptrace", without_ptrace},
