@@ -142,7 +142,7 @@ def run_inquest(workload: Workload, seed: int, scratch: Path) -> Trial:
     command = [f"{word}-static" if word == str(FAKECC) else word for word in workload.command]
     summary = json.loads(subprocess.run(
         [str(INQUEST), "reduce", "--json", str(scratch / "in"), "-o", str(out), *workload.options,
-         *(f"--keep={name}" for name in workload.kept), "--", *command],
+         *(f"--keep={name}" for name in workload.kept), f"--writable={scratch}", "--", *command],
         env=environment(scratch, draws(workload, seed, scratch)),
         check=True, capture_output=True).stdout)
     with open(scratch / "out.inquest/journal") as journal:

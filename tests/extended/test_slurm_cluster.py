@@ -106,7 +106,8 @@ def test_reduce_finishes_when_a_node_dies(cluster, scripted):
     Path("in/a.txt").write_text("one\ntwo\nbug\nthree\n")
     Path("in/b.txt").write_text("four\n")
     script = holding(f"grep -q bug a.txt && exec {scripted} n", after=2)
-    words = ["reduce", "in", "-o", "out", "--slurm", "-j6", "--json", *shell(script)]
+    words = ["reduce", "in", "-o", "out", "--slurm", "-j6", "--json", "--writable=.",
+             *shell(script)]
     answer = run_and_kill_a_node(cluster, words, 0)
     assert [path.read_text().strip() for path in Path("out").iterdir()] == ["bug"]
     assert answer["final_crashes"] == answer["final_runs"] > 0

@@ -43,25 +43,6 @@ static void add_file(struct arena *arena, struct file_tree *tree, const char *li
     file_tree_add(arena, tree, &file);
 }
 
-static struct bytes next_whole_line(struct bytes text, uint32_t *offset)
-{
-    struct span line = whole_lines(text, (struct span){*offset, *offset});
-    *offset = line.end;
-    return bytes_clip(text, line.start, line.end - line.start);
-}
-
-static bool has_only_lines_of(struct bytes fewer, struct bytes all)
-{
-    for (uint32_t at = 0, in_all = 0; at < fewer.size;) {
-        struct bytes line = next_whole_line(fewer, &at);
-        do {
-            if (in_all == all.size)
-                return false;
-        } while (!bytes_equal(next_whole_line(all, &in_all), line));
-    }
-    return true;
-}
-
 static void check_file(const struct tree_file *file, const struct tree_file *original)
 {
     use_text(file->path);
@@ -74,14 +55,12 @@ static void check_file(const struct tree_file *file, const struct tree_file *ori
             "SUMMARY: a file's hash is stale");
     require((!file->kept && file->kind != FILE_BINARY) || file->hash == original->hash,
             "SUMMARY: a kept or binary file has changed");
-    if (!file_is_text(file) || file_is_editable(original))
-        return;
-    struct tree_file under_old_name = *file;
-    under_old_name.path = original->path;
-    if (file_is_editable(&under_old_name)) // its removals have gone
-        return;
-    require(has_only_lines_of(file->content, original->content) && !file_is_editable(file),
-            "SUMMARY: a script that removes files is open to edits");
+}
+
+// A binary file that the command names may be one that it builds.
+static bool always_stays(const struct tree_file *file)
+{
+    return file->kept || (file->named && file->kind != FILE_BINARY);
 }
 
 static void check_candidate(const struct file_tree *tree, const struct file_tree *original)
@@ -91,10 +70,10 @@ static void check_candidate(const struct file_tree *tree, const struct file_tree
         check_file(file, &original->items[file->mode]);
         require(is_free_path(tree, (size_t)(file - tree->items), file->path),
                 "SUMMARY: a candidate's path is taken, or leads out of its folder");
-        staying += file_must_stay(file);
+        staying += always_stays(file);
     }
     vector_for_each (file, original)
-        staying -= file_must_stay(file);
+        staying -= always_stays(file);
     require(staying == 0, "SUMMARY: a file that must stay has gone");
 }
 

@@ -135,5 +135,6 @@ class Cases:
         Path("project/steps.sh").write_text("echo one\napp\n")
         line = engine.run("musl", "sh", "/.inquest/src/steps.sh",
                           options=["-v", f"{Path.cwd()}/project:/.inquest/src"])
-        inquest("reduce", "project", "-o", "small", "--max-runs", "30", "--", *line)
+        inquest("reduce", "project", "-o", "small", "--max-runs", "30", "--unconfined", "--",
+                *line)
         assert Path("small/steps.sh").read_text().split() == ["app"]

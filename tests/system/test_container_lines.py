@@ -151,8 +151,8 @@ def test_reduce_prints_a_line_that_an_engine_takes():
     Path("in/sub").mkdir(parents=True)
     Path("in/sub/a").write_text("a\n")
     top, out = Path.cwd() / "in", Path.cwd() / "out"
-    result = inquest("reduce", "in", "-o", "out", "--json", "--max-runs", "5", "--", "docker",
-                     "run", "-v", f"{top}:{top}", "-w", top / "sub", "img",
+    result = inquest("reduce", "in", "-o", "out", "--json", "--max-runs", "5", "--unconfined", "--",
+                     "docker", "run", "-v", f"{top}:{top}", "-w", top / "sub", "img",
                      env={"ANSWER": answer({"signature": "1:a"})})
     assert json.loads(result.stdout)["command"] == [
         "docker", "run", "-v", f"{out}:{out}", "-w", f"{out}/sub", "img"]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -63,7 +64,8 @@ def crashed_in(answer):
 def test_a_flaky_project_becomes_small_and_anonymous(programs):
     generate("fakecc")
     before = contents("in")
-    answer = reduce("--anonymize", "--max-runs", 250, "--", programs / "fakecc", "main.cr",
+    answer = reduce("--anonymize", "--max-runs", 250, "--writable", ".", "--",
+                    programs / "fakecc", "main.cr",
                     env={"FAKECC_P": "0.7", "FAKECC_SEED": "1",
                          "FAKECC_COUNTER": str(Path("counter").absolute())})
     assert contents("in") == before
@@ -124,7 +126,8 @@ def test_any_crash_follows_it(picky):
 
 def test_every_signature_of_the_input_counts(picky):
     project({"a.txt": BOTH})
-    answer = reduce("--", picky, "a.txt", env={"PICKY_TURNS": str(Path("turns").absolute())})
+    answer = reduce("--writable", ".", "--", picky, "a.txt",
+                    env={"PICKY_TURNS": str(Path("turns").absolute())})
     assert len(answer["signatures"]) == 2
     assert answer["final_crashes"] == answer["final_runs"]
     assert contents("out") == {"a.txt": "alpha\nomega\n"}
@@ -194,20 +197,6 @@ def test_advice_for_a_fault_in_llvm_that_needs_no_input():
     assert [one["id"] for one in answer["advice"]] == ["reduce-llvm-ir", "crash-needs-no-input"]
 
 
-def test_a_script_loses_its_rm_before_anything_else(picky):
-    project({"build.sh": f"top=.\necho $top/x >>$SEEN\nrm -f $top/x\nexec {picky} a.txt\n",
-             "a.txt": BOTH})
-    Path("bin").mkdir()
-    Path("bin/rm").write_text('#!/bin/sh\necho "$@" >>$REMOVED\n')
-    Path("bin/rm").chmod(0o755)
-    here = Path.cwd()
-    reduce("--max-runs", 25, "--", "sh", "build.sh", env={
-        "PATH": f"{here}/bin:{harness.DEBIAN_PATH}", "SEEN": f"{here}/seen",
-        "REMOVED": f"{here}/removed"})
-    assert set(Path("removed").read_text().splitlines()) == {"-f ./x"}
-    assert "rm" not in Path("out/build.sh").read_text().split()
-
-
 def test_python_with_a_cycle_of_imports_and_private_file_names():
     project({"main.py": "import payroll\nprint('hello')\npayroll.run([])\n",
              "payroll.py": "import taxes\n\n\ndef unused():\n    return 1\n\n\n"
@@ -253,7 +242,7 @@ def test_a_stopped_job_leaves_a_whole_result_and_resumes(programs, stop):
     here = Path.cwd()
     script = (f"until [ -e {here}/go ] || [ $(grep -c '\"best\"' {here}/out.inquest/journal) -lt 4 "
               f"]; do sleep 0.05; done; exec {programs}/fakecc main.cr")
-    arguments = ["--timeout", harness.PATIENCE, "--", "sh", "-c", script]
+    arguments = ["--timeout", harness.PATIENCE, "--writable", ".", "--", "sh", "-c", script]
     with subprocess.Popen([harness.INQUEST, "reduce", "in", "-o", "out", *map(str, arguments)],
                           stdout=subprocess.PIPE, text=True,
                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as job:
@@ -285,7 +274,8 @@ def test_others_files_in_out_are_never_touched(picky):
         assert "thesis.tex" in refusal("in", "-o", "out", *more, "--", picky, "a.txt")
     Path("out/thesis.tex").unlink()
     out = Path("out").absolute()
-    command = ["--", "sh", "-c", f"[ -e {out}/a.txt ] && echo late >{out}/note; exec {picky} a.txt"]
+    command = ["--writable", ".", "--", "sh", "-c",
+               f"[ -e {out}/a.txt ] && echo late >{out}/note; exec {picky} a.txt"]
     reduce(*command)
     assert contents("out") == {"a.txt": "alpha\nomega\n", "note": "late\n"}
     assert "holds note" in refusal("in", "-o", "out", "--resume", *command)
@@ -300,6 +290,9 @@ def test_others_files_in_out_are_never_touched(picky):
     ("in -o . -- true", "the input lies in"),
     ("missing -o out -- true", "cannot read missing"),
     ("in -o out --keep *.rs -- true", "matches no file"),
+    ("in -o out --writable missing -- true", "cannot make missing writable"),
+    ("in -o out --writable in/a.txt -- true", "lies in the input"),
+    ("in -o out -- podman run img", "add --unconfined"),
     ("in -- true", "with -o"),
     ("in -o out", "give the command"),
 ])
@@ -326,7 +319,8 @@ def test_a_path_with_separators_is_fitted_whole(picky, spelling):
     (source / "a.txt").write_text(BOTH)
     (top / "log").touch()
     path = spelling.format(source, escaped=re.sub(r"([ ()])", r"\\\1", str(source)))
-    answer = reduce("--max-runs", 3, "--", "sh", "-c", f"echo x >{path} && exec {picky} a.txt",
+    answer = reduce("--max-runs", 3, "--writable", top, "--",
+                    "sh", "-c", f"echo x >{path} && exec {picky} a.txt",
                     "sh", source / "new", f"--to={source}/a b", "-I../log", source=source)
     assert answer["command"][4:] == ["new", "--to=./a b", f"-I{top}/log"]
     assert os.listdir(source) == ["a.txt"]
@@ -349,11 +343,12 @@ def test_a_file_that_the_copy_lacks_is_named():
     assert "write ./load.sh" in refusal(*"data -o out --max-runs 2 -- sh load.sh data".split())
 
 
-def test_a_file_that_leads_to_the_original_draws_a_warning(picky):
+def test_unconfined_a_file_that_leads_to_the_original_draws_a_warning(picky):
     top = Path("in").absolute()
     project({"a.txt": BOTH, "a.log": f"{top}\n", "b.sh": f"# {top}-old\n. ./c.sh\n",
              "c.sh": f"{picky} {top}/a.txt\n"})
-    said = harness.inquest("reduce", "in", "-o", "out", "--max-runs", 3, "--", "sh", "b.sh").stderr
+    said = harness.inquest("reduce", "in", "-o", "out", "--max-runs", 3, "--unconfined", "--",
+                           "sh", "b.sh").stderr
     assert re.findall(r"warning: (\S+) names (\S+),", said) == [("c.sh", str(top))]
 
 
@@ -363,3 +358,69 @@ def test_a_binary_file_is_said_not_to_be_anonymous(picky):
     assert "payroll" in answer["surviving_words"]
     assert [one["problem"] for one in answer["advice"]] == [
         "a.bin is binary, so it is not anonymized"]
+
+
+def advice(answer):
+    return {one["id"]: one["problem"] for one in answer["advice"]}
+
+
+def test_the_result_holds_no_copy_of_a_file_from_outside(picky):
+    project({"a.txt": NOISE})
+    Path("secret.env").write_text("alpha hunter2\n")
+    Path("vault").mkdir()
+    Path("vault/key").write_text("omega hunter2\n")
+    os.symlink("../secret.env", "in/.env")
+    os.symlink("../vault", "in/keys")
+    answer = reduce("--anonymize", "--", "sh", "-c", f"exec {picky} .env keys/key")
+    here = Path.cwd()
+    assert contents("out") == {".env": f"{here}/secret.env", "keys": f"{here}/vault"}
+    assert [one["problem"].split()[0] for one in answer["advice"]
+            if one["id"] == "link-leads-outside"] == [".env", "keys"]
+    assert crashed_in(answer) == "crash_with_both"
+
+
+def test_every_number_that_survives_is_listed_and_so_is_a_piece_of_a_word():
+    project({"a.c": "long card = 4111111111111111;\nint key = 0xfeedbeef;\n",
+             "b.txt": "x" * 150 + "payroll" + "y" * 150 + "\n"})
+    answer = reduce("--anonymize", "--", "sh", "-c", "grep -qE '41{15}' a.c && "
+                    "grep -q 0xfeedbeef a.c && grep -q payroll b.txt && kill -SEGV $$")
+    assert answer["surviving_numbers"] == ["0xfeedbeef", "4111111111111111"]
+    piece = Path("out/b.txt").read_text().strip()
+    assert len(piece) < 300 and piece in answer["surviving_words"]
+
+
+def test_a_result_of_match_says_that_it_may_be_another_bug():
+    project({"a.txt": "IndexError: in the parser, far from here\nIndexError: x\n"})
+    problem = advice(reduce("--match", "IndexError: [ix]", "--", "cat", "a.txt"))[
+        "match-may-be-another-bug"]
+    assert "IndexError: in the parser" in problem and Path("out/a.txt").read_text()[:13] in problem
+
+
+@pytest.mark.parametrize("rebuilt", ["tool", "tool.sh"])
+def test_the_runs_of_two_builds_are_never_mixed(picky, rebuilt):
+    project({"a.txt": BOTH})
+    shutil.copy(picky, "tool")
+    Path("tool.sh").write_text(f"exec {Path.cwd()}/tool a.txt\n")
+    command = ["--", "sh", "./tool.sh"]
+    reduce("--max-runs", 5, *command)
+    os.utime(rebuilt)
+    assert reduce("--resume", "--max-runs", 6, *command)["runs"] == 6
+    before = contents("out")
+    Path(rebuilt).write_bytes(Path("/bin/true").read_bytes())
+    for _ in range(2):
+        assert f"/{rebuilt} has changed" in refusal("in", "-o", "out", "--resume", *command)
+    assert contents("out") == before
+
+
+@pytest.mark.parametrize("room", [0, 8, 200, 400])
+def test_a_full_disk_gives_no_result_and_the_job_can_go_on(picky, room):
+    project({"a.txt": BOTH} | {f"f{n}": "x\n" * 8000 for n in range(16)})
+    Path("disk").mkdir()
+    script = f"""mount -t tmpfs -o size=1m none disk && head -c {1024 - room}k /dev/zero >disk/fill
+        "$@" -- {picky} a.txt >first 2>&1; echo $? >>first
+        unlink disk/fill && "$@" --resume -- {picky} a.txt && cp -r disk/out out"""
+    harness.run("unshare", "-rm", "sh", "-c", script, "sh", harness.INQUEST, "reduce", "in", "-o",
+                "disk/out")
+    first = Path("first").read_text()
+    assert "no space left" in first and first.endswith("\n2\n") and "reduced" not in first
+    assert contents("out") == {"a.txt": "alpha\nomega\n"}

@@ -350,7 +350,7 @@ def test_compare(slurm, scripted):
 def reduce_line(script):
     Path("in").mkdir(exist_ok=True)
     Path("in/a.txt").write_text("one\nbug\n")
-    return ["reduce", "in", "-o", "out", "--slurm", "--json", *shell(script)]
+    return ["reduce", "in", "-o", "out", "--slurm", "--json", "--writable=.", *shell(script)]
 
 
 def test_reduce_runs_a_lost_try_in_a_clean_folder_and_counts_no_queueing(slurm, scripted):

@@ -50,6 +50,12 @@ static int reduce_main(struct arena *arena, int argc, char **argv)
          &options.any_crash},
         {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug", set_text,
          &test},
+        {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
+         &options.permissions.writable},
+        {"network", 0, NULL, "let the runs use the network", set_flag,
+         &options.permissions.network},
+        {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
+         &options.permissions.unconfined},
         TRIAL_OPTIONS(&options.trial),
         FORMAT_OPTIONS(&output),
         {"all-threads", 0, NULL, "show every thread's stack", set_flag, &output.style.all_threads},
@@ -82,8 +88,8 @@ const struct command command_reduce = {
     .operands = "DIR -o OUT -- COMMAND...",
     .description =
         "Runs COMMAND in copies of DIR, a folder or one file, and removes whatever the\n"
-        "crash does not need. The crash may come only some of the time. DIR is never\n"
-        "written to, and OUT always holds the best result so far.\n"
+        "crash does not need. The crash may come only some of the time. A run can change\n"
+        "nothing outside its copy, and OUT always holds the best result so far.\n"
         "\n"
         "example: inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
     .failure_status = EXIT_BAD_INPUT,

@@ -55,6 +55,7 @@ static void delete_in_bulk(struct session *session)
 
 static void shrink(const struct plan *plan, struct session *session)
 {
+    run_pass(session, "dropping built files", drop_built_files);
     run_pass(session, "dropping unused files", drop_unopened_files);
     run_pass(session, "disassembling bitcode", disassemble_bitcode);
     run_pass(session, "stripping comments", tidy_files);

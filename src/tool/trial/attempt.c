@@ -11,6 +11,7 @@
 #include "tool/trial/judge.h"
 #include "tool/trial/kept_core.h"
 #include "tool/trial/observation.h"
+#include "tool/trial/outcome.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,6 +78,8 @@ static bool make_environment(struct attempt *attempt, struct error *err)
     if (!lend_folder(attempt, "TMPDIR", err) ||
         (attempt->settings->fresh_cache && !lend_folder(attempt, "XDG_CACHE_HOME", err)))
         return false;
+    if (attempt->request->folder)
+        set_variable(attempt, "PWD", attempt->request->folder);
     set_variable(attempt, "INQUEST_TRY", arena_printf(arena, "%lu", attempt->request->tag));
     must_push(arena, &attempt->environment, NULL);
     return true;
@@ -204,4 +207,18 @@ bool attempt_run(struct arena *arena, const struct try_settings *settings,
     out->tag = request->tag;
     out->core = kept_core_settle(&attempt.core, ran ? out->signature : NULL);
     return ran;
+}
+
+bool attempt_answer(int fd, const struct try_outcome *outcome, const struct error *err)
+{
+    char buffer[16 << 10];
+    struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
+    struct json json = {.out = &out};
+    json_begin_object(&json, NULL);
+    if (outcome)
+        outcome_put_fields(&json, outcome);
+    else
+        json_put_string(&json, "error", err->message);
+    json_end_object(&json);
+    return writer_flush(&out);
 }

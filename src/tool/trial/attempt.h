@@ -7,8 +7,10 @@
 #include "tool/trial/try.h"
 
 // `folder` holds the temporary files of one try after another; the caller removes it at the end.
-// False for a
-// failure of our own, or with err->code as EINTR if a signal told this process to end.
+// False for a failure of our own, or with err->code as EINTR if a signal told this process to end.
 bool attempt_run(struct arena *arena, const struct try_settings *settings,
                  const struct try_request *request, const char *folder, struct try_outcome *out,
                  struct error *err);
+
+// Writes one line of JSON: the outcome's fields or, without one, an "error".
+bool attempt_answer(int fd, const struct try_outcome *outcome, const struct error *err);

@@ -4,7 +4,7 @@
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/trial/attempt.h"
-#include "tool/trial/outcome.h"
+#include "tool/trial/confine/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,20 +87,13 @@ static bool serve_one(const struct try_settings *settings, const char *folder, i
         return false;
     struct try_outcome outcome;
     struct error err;
-    bool ran = attempt_run(&arena, settings, &request, folder, &outcome, &err);
-    if (!ran && err.code == EINTR)
-        return false;
-
-    char buffer[16 << 10];
-    struct writer out = writer_to_fd(socket, buffer, sizeof buffer);
-    struct json json = {.out = &out};
-    json_begin_object(&json, NULL);
-    if (ran)
-        outcome_put_fields(&json, &outcome);
-    else
-        json_put_string(&json, "error", err.message);
-    json_end_object(&json);
-    return writer_flush(&out);
+    struct confinement confinement;
+    const char *const *confined = confinement_unwrap(&arena, request.command, &confinement);
+    request.command = confined ? confined : request.command;
+    bool ran = confined
+                   ? sandbox_run(&arena, &confinement, settings, &request, folder, &outcome, &err)
+                   : attempt_run(&arena, settings, &request, folder, &outcome, &err);
+    return (ran || err.code != EINTR) && attempt_answer(socket, ran ? &outcome : NULL, &err);
 }
 
 // Ctrl-C is for the parent, which must not mistake its effects for outcomes, and a try that asked

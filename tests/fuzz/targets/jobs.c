@@ -40,7 +40,8 @@ static bool resume(const struct input *input, const char *path)
     other_crashes others = {0};
     size_history sizes = {0};
     session->any_crash = input_choice(input, 1, 2);
-    records_recall(journal, input->arena, session, &others, &sizes);
+    records_recall(journal, input->arena, session, &others, &sizes,
+                   &(struct builds){.arena = input->arena});
     journal_close(journal, false);
     check_recalled(session, &others, &sizes);
 

@@ -148,7 +148,7 @@ static void check_text(const struct input *input, const struct file_tree *tree)
 static void check_survivors(struct arena *arena, const struct map *original,
                             const struct file_tree *tree)
 {
-    text_list listed = {0};
+    text_list listed = numbers_of_tree(arena, tree);
     words_surviving(arena, original, tree, &listed, &listed);
     struct map survivors = {0};
     vector_for_each (word, &listed)
@@ -156,8 +156,9 @@ static void check_survivors(struct arena *arena, const struct map *original,
     struct bytes word;
     vector_for_each (file, tree)
         for (size_t at = 0; file_is_text(file) && next_plain_word(file->content, &at, &word);)
-            require(words_hold(original, word) == words_hold(&survivors, word),
-                    "SUMMARY: the list of surviving words is wrong");
+            require(words_hold(&survivors, word) ||
+                        (!words_hold(original, word) && word.size <= sizeof "a999" - 1),
+                    "SUMMARY: a surviving word is not listed");
 }
 
 static void run_chosen_pass(const struct input *input, struct project *project)

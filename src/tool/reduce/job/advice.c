@@ -28,7 +28,7 @@ static const char *file_left_behind(const struct runner *runner, const struct in
     return NULL;
 }
 
-bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err)
+static bool explain_miss(const struct runner *runner, const struct input *input, struct error *err)
 {
     SCRATCH_ARENA(arena);
     size_t runs = runner->session->original.runs;
@@ -67,6 +67,16 @@ bool explain_no_crash(const struct runner *runner, const struct input *input, st
                      "the command did not crash in %s, so it does so less than %s of the "
                      "time. If a cache hides the crash, try --fresh-cache or --prepare",
                      times, upper_bound_text(&arena, interval_exact(0, runs).high));
+}
+
+bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err)
+{
+    explain_miss(runner, input, err);
+    const struct try_outcome *miss = runner->miss ? &runner->miss->outcome : NULL;
+    if (runner->confining.is_on && miss && miss->result != TRY_PASSED && miss->last_line)
+        error_set(err, "%s. It ran confined; see --network, --writable and --unconfined",
+                  err->message);
+    return false;
 }
 
 static bool holds_path(struct bytes content, const char *path)
@@ -125,8 +135,51 @@ static void advise(struct arena *arena, struct summary *summary, const char *id,
     must_push(arena, &summary->advice, (struct report_advice){id, problem, remedy, NO_MODULE});
 }
 
-void advise_on_result(struct arena *arena, const struct file_tree *result, struct summary *summary)
+// What the result still takes from this machine.
+static void advise_on_ties(struct arena *arena, const struct file_tree *result,
+                           const struct input *input, struct summary *summary)
 {
+    const char *naming = NULL;
+    vector_for_each (file, result) {
+        if (file_leads_outside(file))
+            advise(arena, summary, "link-leads-outside",
+                   arena_printf(arena, "%s is a link to %.*s, which is not part of the result",
+                                file->path, (int)file->content.size, file->content.data),
+                   "to share that too, put a copy in the link's place");
+        else if (!naming && !input->file && file_is_text(file) &&
+                 holds_path(file->content, input->root))
+            naming = file->path;
+    }
+    if (naming)
+        advise(arena, summary, "result-names-input",
+               arena_printf(arena, "%s names %s, so in the result the command reaches the original",
+                            naming, input->root),
+               "change that path first, or configure the build again");
+}
+
+// Even the same line can come from another place.
+static void advise_on_match(const struct runner *runner, struct summary *summary)
+{
+    const char *first = runner->first_summary;
+    const char *last = runner->crash ? runner->crash->outcome.summary : NULL;
+    advise(runner->arena, summary, "match-may-be-another-bug",
+           first && last && !text_equal(first, last)
+               ? arena_printf(runner->arena,
+                              "this may be another bug, as the input gave \"%s\" and the result "
+                              "gives \"%s\"",
+                              first, last)
+               : "this may be another bug, as only a line of output was compared",
+           "check the result's output, and make --match stricter if need be");
+}
+
+void advise_on_result(const struct runner *runner, const struct input *input,
+                      struct summary *summary)
+{
+    struct arena *arena = runner->arena;
+    const struct file_tree *result = &session_best(runner->session)->tree;
+    advise_on_ties(arena, result, input, summary);
+    if (runner->options->settings.match)
+        advise_on_match(runner, summary);
     bool has_ir = false, has_bitcode = false;
     size_t reducible = 0, binaries = 0;
     const char *binary = NULL;

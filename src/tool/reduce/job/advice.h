@@ -7,8 +7,10 @@
 // Says what the untouched input did instead of crashing. Returns false.
 bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err);
 
-// Only the command's words are fitted to the copy, and not the paths in the files that it reads.
+// Unconfined, only the command's words are fitted to the copy, and not the paths in the files that
+// it reads.
 void warn_of_paths_to_original(struct runner *runner, const struct input *input);
 
 // Adds to the summary's advice.
-void advise_on_result(struct arena *arena, const struct file_tree *result, struct summary *summary);
+void advise_on_result(const struct runner *runner, const struct input *input,
+                      struct summary *summary);

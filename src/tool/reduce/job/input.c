@@ -24,7 +24,6 @@ struct reader {
 // A folder being read: its real path, and its path in the tree.
 struct place {
     const char *real, *path;
-    const struct place *parent;
     unsigned depth;
 };
 
@@ -84,34 +83,22 @@ static const char *relative_link(struct arena *arena, const char *path, const ch
     return way.length ? writer_text(&way) : ".";
 }
 
-static bool read_entry(struct reader *reader, const struct place *place, const char *real,
-                       const char *path);
-
-__attribute__((nonnull)) static bool read_link(struct reader *reader, const struct place *place,
-                                               const char *link, const char *path)
+static bool read_link(struct reader *reader, const char *link, const char *path)
 {
-    struct arena *arena = reader->arena;
-    const char *real = path_resolve(arena, link);
+    const char *root = reader->input->root, *real = path_resolve(reader->arena, link);
     if (!real)
         return leave_out(reader, path, "it is a link that cannot be followed");
-    struct tree_file file = {.path = path, .kind = FILE_LINK};
-    for (const struct place *above = place; above; above = above->parent) {
-        const char *rest = path_within(above->real, real);
-        if (rest) {
-            const char *target = path_join(arena, above->path, rest);
-            return add(reader, file, bytes_of_text(relative_link(arena, path, target)));
-        }
-    }
-    struct stat status;
-    if (stat(real, &status) != 0)
+    const char *inside = path_within(root, real);
+    if (!inside && access(real, F_OK) != 0)
         return leave_out(reader, path, "it is a link to nothing");
-    if (S_ISCHR(status.st_mode))
-        return add(reader, file, bytes_of_text(real));
-    for (const struct place *above = place; above; above = above->parent)
-        if (path_within(real, above->real))
-            return leave_out(reader, path, "it is a link to a folder that holds the project");
-    return read_entry(reader, place, real, path);
+    if (!inside && path_within(real, root))
+        return leave_out(reader, path, "it is a link to a folder that holds the project");
+    return add(reader, (struct tree_file){.path = path, .kind = FILE_LINK},
+               bytes_of_text(inside ? relative_link(reader->arena, path, inside) : real));
 }
+
+static bool read_entry(struct reader *reader, const struct place *place, const char *real,
+                       const char *path);
 
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
@@ -126,8 +113,8 @@ static bool read_folder(struct reader *reader, const struct place *place)
     struct dirent **entries;
     int count = scandir(place->real, &entries, NULL, by_name);
     if (count < 0)
-        return place->parent ? leave_out(reader, place->path, "it cannot be read")
-                             : error_set_errno(reader->err, errno, "cannot read %s", place->real);
+        return place->depth ? leave_out(reader, place->path, "it cannot be read")
+                            : error_set_errno(reader->err, errno, "cannot read %s", place->real);
     size_t before = reader->input->tree.count;
     bool ok = true;
     for (int i = 0; i < count; i++) {
@@ -138,7 +125,7 @@ static bool read_folder(struct reader *reader, const struct place *place)
         free(entries[i]);
     }
     free(entries);
-    if (ok && place->parent && reader->input->tree.count == before)
+    if (ok && place->depth && reader->input->tree.count == before)
         return add(reader, (struct tree_file){.path = place->path, .kind = FILE_FOLDER},
                    (struct bytes){0});
     return ok;
@@ -151,9 +138,9 @@ static bool read_entry(struct reader *reader, const struct place *place, const c
     if (lstat(real, &status) != 0)
         return leave_out(reader, path, "it cannot be read");
     if (S_ISLNK(status.st_mode))
-        return read_link(reader, place, real, path);
+        return read_link(reader, real, path);
     if (S_ISDIR(status.st_mode))
-        return read_folder(reader, &(struct place){real, path, place, place->depth + 1});
+        return read_folder(reader, &(struct place){real, path, place->depth + 1});
     if (S_ISREG(status.st_mode))
         return read_file(reader, real, path, &status);
     return leave_out(reader, path, "it is no regular file");

@@ -1,8 +1,7 @@
 /* input.h: reads a folder, or one file, into memory. Nothing there is ever written to.
  *
- * No symbolic link in the tree leads out of it, so a command that writes through one stays in its
- * copy. A link to something inside is made relative, and one to something outside is replaced by
- * what it leads to. Links to devices stay. */
+ * A symbolic link to something inside is made relative. One to something outside is made absolute,
+ * and what it leads to is not read, so that no result can hold a copy of it. */
 #pragma once
 
 #include "engine/base/error.h"

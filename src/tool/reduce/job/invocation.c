@@ -58,7 +58,9 @@ void invocation_mark(struct arena *arena, struct file_tree *tree, const char *co
         must(map_put(arena, &files, path_key(file->path), file));
     struct tree_file *program = strchr(command[0], '/') ? find(&files, command[0]) : NULL;
     struct bytes script = program ? program->content : (struct bytes){0};
-    if (program)
+    if (program && program->kind == FILE_BINARY) // --prepare may build it
+        program->named = true;
+    else if (program)
         program->kept = true;
     else if (reads_script)
         file_read(arena, NULL, command[0], MAX_SCRIPT_SIZE, &script, NULL);

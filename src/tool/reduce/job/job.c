@@ -3,6 +3,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/reduce/job/advice.h"
+#include "tool/reduce/job/build_folders.h"
 #include "tool/reduce/job/fit.h"
 #include "tool/reduce/job/invocation.h"
 #include "tool/reduce/job/other_crashes.h"
@@ -34,6 +35,10 @@ static void mark_files(struct job *job, struct file_tree *tree)
     invocation_mark(job->arena, tree, job->options.command, job->options.is_test);
     vector_for_each (pattern, &job->options.keep)
         keep_matching(tree, *pattern);
+    const char *prepare = job->options.trial.settings.prepare;
+    build_folders_mark(tree, job->options.command);
+    if (prepare)
+        build_folders_mark(tree, (const char *const[]){prepare, NULL});
     if (job->input.file && tree->count == 1)
         tree->items[0].named = true;
 }
@@ -142,7 +147,8 @@ static struct plan_result reduce(struct job *job)
         job->runner.oracle.adopt(&job->runner.oracle, &job->input.tree);
     }
     announce(job);
-    warn_of_paths_to_original(&job->runner, &job->input);
+    if (!job->runner.confining.is_on)
+        warn_of_paths_to_original(&job->runner, &job->input);
     if (job->options.anonymize) {
         job->private_words = words_of_tree(job->arena, &job->input.tree);
         plan.private_words = &job->private_words;
@@ -213,11 +219,21 @@ static void sum_up(struct job *job, const struct plan_result *result, struct sum
     };
     if (summary->end == REDUCE_BROKEN)
         summary->trouble = must(arena_strdup(job->arena, job->runner.error.message));
-    if (summary->anonymized)
+    if (summary->anonymized) {
         words_surviving(job->arena, &job->private_words, best, &summary->surviving_words,
                         &summary->surviving_keywords);
+        summary->surviving_numbers = numbers_of_tree(job->arena, best);
+    }
     list_crashes(job, summary);
-    advise_on_result(job->arena, best, summary);
+    advise_on_result(&job->runner, &job->input, summary);
+}
+
+// A summary would describe a tree that OUT does not hold.
+static bool check_stored(const struct job *job, struct error *err)
+{
+    return !job->runner.is_store_behind ||
+           error_set(err, "%s; once that is mended, add --resume to go on",
+                     job->runner.error.message);
 }
 
 static bool run(struct job *job, struct summary *summary, struct error *err)
@@ -230,13 +246,15 @@ static bool run(struct job *job, struct summary *summary, struct error *err)
     session->deadline = job->runner.deadline = trial->max_time ? job->started + trial->max_time : 0;
     session_begin(session, &job->runner.oracle, &job->input.tree);
     records_recall(job->runner.journal, job->arena, session, &job->runner.others,
-                   &job->runner.sizes);
+                   &job->runner.sizes, &job->runner.tools.builds);
     if (!trial->resume)
         folder_remove(store_path(&job->store, job->arena, "other-crashes"));
-    bool ok = runner_open(&job->runner, err) && calibrate(job, err);
+    bool ok = tools_check(&job->runner.tools, err) && runner_open(&job->runner, err) &&
+              calibrate(job, err);
     if (ok) {
         struct plan_result result = reduce(job);
         sum_up(job, &result, summary);
+        ok = check_stored(job, err);
     }
     runner_close(&job->runner);
     session_end(session);
@@ -250,9 +268,14 @@ bool reduce_job(struct arena *arena, const struct reduce_options *options, struc
     job->arena = arena;
     job->options = *options;
     job->started = monotonic_seconds();
+    struct confining confining;
     if (!read_input(job, err) ||
+        !confining_begin(&confining, arena, &options->permissions, &job->input,
+                         job->options.command, err) ||
         !store_open(&job->store, arena, options->out, &job->input, options->trial.resume, err))
         return false;
+    if (options->trial.settings.fresh_cache)
+        confining.state = LAYER_NONE;
     job->runner = (struct runner){
         .arena = arena,
         .options = &job->options.trial,
@@ -261,11 +284,22 @@ bool reduce_job(struct arena *arena, const struct reduce_options *options, struc
         .session = &job->session,
         .store = &job->store,
         .journal = open_journal(job, err),
+        .confining = confining,
     };
     if (!job->runner.journal)
         return false;
+    bool may_write = !confining.is_on || confining.confinement.writable.count > 0;
+    if (may_write)
+        builds_await_tick();
+    job->runner.tools = (struct tools){
+        .builds.arena = arena,
+        .input = path_join(arena, job->input.root, job->input.file ? job->input.file : ""),
+        .state = job->store.state,
+        .writable_since = may_write ? builds_clock() : UINT64_MAX,
+    };
     bool ok = run(job, summary, err);
-    store_close(&job->store, !ok && job->store.result.count == 0);
-    journal_close(job->runner.journal, !ok || summary->end == REDUCE_FINISHED);
+    bool has_result = job->store.file_count > 0;
+    store_close(&job->store, !ok && !has_result);
+    journal_close(job->runner.journal, ok ? summary->end == REDUCE_FINISHED : !has_result);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* job.h: `inquest reduce` from start to end: reads the input, reduces it, and sums up. */
 #pragma once
 
+#include "tool/reduce/job/confining.h"
 #include "tool/reduce/job/summary.h"
 #include "tool/trial/job.h"
 
@@ -10,6 +11,7 @@ struct reduce_options {
     bool is_test;               // the command is a script that exits with 0 for a crash
     bool anonymize, any_crash;
     text_list keep; // patterns
+    struct permissions permissions;
     struct trial_options trial;
 };
 

@@ -100,7 +100,7 @@ static void recall_other(const json_t *record, struct arena *arena, other_crashe
 }
 
 void records_recall(struct journal *journal, struct arena *arena, struct session *session,
-                    other_crashes *others, size_history *sizes)
+                    other_crashes *others, size_history *sizes, struct builds *builds)
 {
     const char *type;
     for (const json_t *record; (record = journal_next(journal, &type));)
@@ -108,6 +108,8 @@ void records_recall(struct journal *journal, struct arena *arena, struct session
             recall_run(record, session);
         else if (text_equal(type, "other"))
             recall_other(record, arena, others);
+        else if (text_equal(type, BUILDS_RECORD))
+            builds_load(builds, record);
         else if (text_equal(type, "best"))
             size_history_add(arena, sizes, field_count(record, "runs"),
                              field_count(record, "bytes"));

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tool/reduce/search/session.h"
-#include "tool/trial/journal.h"
+#include "tool/trial/builds.h"
 
 struct other_crash {
     const char *signature, *summary;
@@ -34,4 +34,4 @@ struct other_crash *other_crash_find(const other_crashes *others, const char *si
 
 // Gives the old runs to the session.
 void records_recall(struct journal *journal, struct arena *arena, struct session *session,
-                    other_crashes *others, size_history *sizes);
+                    other_crashes *others, size_history *sizes, struct builds *builds);

@@ -8,10 +8,12 @@
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
+#include <errno.h>
 #include <math.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { SLOWNESS_ALLOWED = 10 };
+enum { SLOWNESS_ALLOWED = 10, ROOM_FOR_ANY_RUN = 64 << 20 };
 
 static const double SHORTEST_TIMEOUT = 3, POLL_SECONDS = 0.1;
 // Runs get faster as the project shrinks, so one slow run is not remembered for long.
@@ -22,6 +24,7 @@ struct seat {
     struct mirror mirror;
     struct attempt *attempt;  // NULL if it is free
     struct file_tree written; // its tree, with bitcode assembled
+    struct confinement confinement;
     uint64_t tag;
     double started;
     bool is_unassembled; // its tree could not be written, so it has failed already
@@ -90,6 +93,25 @@ static void close_control(struct open_controls *open, const struct run *run, boo
     *(run->result == RUN_CRASHED ? &open->doubtful_crashes : &open->doubtful_others) += is_doubtful;
 }
 
+static const char *const *confine(struct runner *runner, struct seat *seat, struct attempt *attempt)
+{
+    if (!runner->confining.is_on)
+        return runner->command;
+    struct arena *arena = &attempt->arena;
+    const char *spare = arena_printf(arena, "work/caches-%lx-%lu", runner->sitting, seat->tag);
+    seat->confinement = confining_choose(&runner->confining, attempt->run.purpose,
+                                         store_path(runner->store, arena, spare));
+    return confinement_wrap(arena, &seat->confinement, runner->command);
+}
+
+// Where a run finds its copy.
+static const char *apparent_folder(const struct runner *runner, const struct seat *seat)
+{
+    const struct confinement *confinement = &runner->confining.confinement;
+    return runner->confining.is_on && !confinement->file ? confinement->original
+                                                         : seat->mirror.folder;
+}
+
 static void start(struct oracle *oracle, struct attempt *attempt)
 {
     struct runner *runner = runner_of(oracle);
@@ -113,8 +135,13 @@ static void start(struct oracle *oracle, struct attempt *attempt)
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
         open_control(&runner->open, &attempt->run);
     seat->started = monotonic_seconds();
-    struct try_request request = {seat->tag, runner->command, seat->mirror.folder,
-                                  .note = run_note(&attempt->arena, &attempt->run)};
+    struct try_request request = {
+        .tag = seat->tag,
+        .command = confine(runner, seat, attempt),
+        .folder = seat->mirror.folder,
+        .observe = attempt->run.purpose != PURPOSE_CANDIDATE,
+        .note = run_note(&attempt->arena, &attempt->run),
+    };
     if (runner->stop == RUNNER_GOING)
         check(runner, workers_submit(runner->workers, &request, &err), &err);
 }
@@ -148,8 +175,11 @@ static void watch_control(struct runner *runner, struct seat *seat,
     close_control(&runner->open, &seat->attempt->run, outcome->is_doubtful);
     if (seat->attempt->run.result == RUN_PASSED)
         nodes_add(&runner->nodes, runner->arena, outcome->node, false);
+    confining_learn(&runner->confining, runner->arena, &seat->confinement, &seat->attempt->run);
     if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
         return;
+    if (!runner->first_summary && seat->attempt->run.result == RUN_CRASHED && outcome->summary)
+        runner->first_summary = must(arena_strdup(runner->arena, outcome->summary));
     opened_collect(&runner->opened, seat->mirror.folder, &seat->attempt->tree);
     const char *warning =
         runner->is_test ? NULL : cache_watch_add(&runner->cache_watch, runner->arena, outcome);
@@ -185,7 +215,7 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
     if (attempt->run.result == RUN_CRASHED) {
         attempt->run.signature = must(arena_strdup(&attempt->arena, attempt->run.signature));
         attempt->details = held;
-        held->folder = seat->mirror.folder;
+        held->folder = apparent_folder(runner, seat);
         held->next = runner->unjudged;
         runner->unjudged = held;
     } else if (attempt->run.purpose == PURPOSE_ORIGINAL) {
@@ -213,6 +243,7 @@ static struct attempt *take_failure(struct runner *runner)
         if (!seat->attempt)
             continue;
         bool is_overdue = !runner->options->settings.timeout && runner->controls > 0 &&
+                          !runner->session->is_rebuilding &&
                           seat->attempt->run.purpose == PURPOSE_CANDIDATE &&
                           has_run_for(runner, seat, limit);
         if (!seat->is_unassembled && !is_overdue)
@@ -236,6 +267,20 @@ static void show_progress(struct runner *runner)
                       100 * session->rate, session->stage);
 }
 
+// A run that found no room says nothing of its tree, unless it filled the disk itself.
+static bool had_room(struct seat *seat, struct error *err)
+{
+    struct statvfs disk;
+    if (statvfs(seat->mirror.folder, &disk) != 0 || disk.f_blocks == 0 || disk.f_bavail > 0)
+        return true;
+    if (!mirror_update(&seat->mirror, &seat->written, err))
+        return false;
+    bool is_known = seat->attempt->run.purpose != PURPOSE_CANDIDATE;
+    return (!is_known && statvfs(seat->mirror.folder, &disk) == 0 &&
+            disk.f_bavail * disk.f_frsize >= ROOM_FOR_ANY_RUN) ||
+           error_set_errno(err, ENOSPC, "a run cannot write in %s", seat->mirror.folder);
+}
+
 static struct attempt *finish(struct oracle *oracle)
 {
     struct runner *runner = runner_of(oracle);
@@ -247,6 +292,10 @@ static struct attempt *finish(struct oracle *oracle)
         enum workers_event event =
             workers_next(runner->workers, &arena, POLL_SECONDS, &held->outcome, &err);
         held->arena = arena;
+        if (event == WORKERS_OUTCOME &&
+            (!had_room(seat_of(runner, held->outcome.tag), &err) ||
+             !tools_add(&runner->tools, &held->outcome, runner->journal, &err)))
+            event = WORKERS_BROKEN;
         if (event == WORKERS_OUTCOME)
             return take_outcome(runner, held);
         release_outcome(held);
@@ -268,9 +317,10 @@ static void adopt(struct oracle *oracle, const struct file_tree *best)
     SCRATCH_ARENA(scratch);
     struct file_tree written;
     struct error err;
+    runner->is_store_behind = !bitcode_assemble(&runner->bitcode, &scratch, best, &written, &err) ||
+                              !store_publish(runner->store, &written, &err);
     check(runner,
-          bitcode_assemble(&runner->bitcode, &scratch, best, &written, &err) &&
-              store_publish(runner->store, &written, &err) &&
+          !runner->is_store_behind &&
               record_best(runner->journal, runner->session->runs, runner->store->size, &err),
           &err);
     size_history_add(runner->arena, &runner->sizes, runner->session->runs, runner->store->size);

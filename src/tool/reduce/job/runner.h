@@ -6,10 +6,12 @@
 #pragma once
 
 #include "tool/reduce/job/bitcode.h"
+#include "tool/reduce/job/confining.h"
 #include "tool/reduce/job/mirror.h"
 #include "tool/reduce/job/opened.h"
 #include "tool/reduce/job/records.h"
 #include "tool/reduce/job/store.h"
+#include "tool/reduce/job/tools.h"
 #include "tool/support/progress.h"
 #include "tool/trial/cache_watch.h"
 #include "tool/trial/job.h"
@@ -41,11 +43,15 @@ struct runner {
     struct session *session;
     struct store *store;
     struct journal *journal;
+    struct confining confining;
+    struct tools tools;
 
     enum runner_stop stop;
     struct error error;         // why it is broken
     struct held_outcome *crash; // the latest of those being kept; or NULL
     struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
+    const char *first_summary;  // of the untouched input's first crash in this sitting; or NULL
+    bool is_store_behind;       // the best tree could not be put in OUT
     other_crashes others;
     size_history sizes;
     double control_seconds; // their sum, with preparation and any time in a queue

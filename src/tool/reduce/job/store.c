@@ -20,7 +20,7 @@
 // After this come the paths, and a NUL after each.
 static const char manifest_header[] = "inquest-reduce-manifest 1";
 
-static const char draft_name[] = ".inquest-next";
+static const char draft_name[] = ".inquest-next", manifest_draft[] = "manifest.new";
 
 enum { MAX_MANIFEST_SIZE = 256 << 20 };
 
@@ -29,12 +29,13 @@ const char *store_path(const struct store *store, struct arena *arena, const cha
     return path_join(arena, store->state, name);
 }
 
-static const char *first_entry(struct arena *arena, const char *path)
+static const char *first_entry(struct arena *arena, const char *path, const char *ignored)
 {
     DIR *folder = opendir(path);
     const char *name = NULL;
     for (const struct dirent *entry; folder && !name && (entry = readdir(folder));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
+            !text_equal(entry->d_name, ignored))
             name = must(arena_strdup(arena, entry->d_name));
     if (folder)
         closedir(folder);
@@ -61,7 +62,7 @@ static bool write_manifest(const struct store *store, const struct file_tree *ne
                            struct error *err)
 {
     SCRATCH_ARENA(scratch);
-    const char *draft = store_path(store, &scratch, "manifest.new");
+    const char *draft = store_path(store, &scratch, manifest_draft);
     int fd = file_create(draft, O_WRONLY | O_TRUNC, err);
     if (fd < 0)
         return false;
@@ -74,8 +75,11 @@ static bool write_manifest(const struct store *store, const struct file_tree *ne
         writer_put(&out, file->path, strlen(file->path) + 1);
     bool ok = writer_flush(&out);
     ok &= close(fd) == 0;
-    return (ok && rename(draft, store_path(store, &scratch, "manifest")) == 0) ||
-           error_set_errno(err, out.error ? out.error : errno, "cannot write %s", draft);
+    if (ok && rename(draft, store_path(store, &scratch, "manifest")) == 0)
+        return true;
+    error_set_errno(err, out.error ? out.error : errno, "cannot write %s", draft);
+    unlink(draft);
+    return false;
 }
 
 static void remember(struct store *store, const struct file_tree *tree)
@@ -159,7 +163,7 @@ bool store_open(struct store *store, struct arena *arena, const char *out,
         return false;
     struct map ours = {0};
     bool is_ours = read_manifest(store, arena, &ours);
-    const char *found = first_entry(arena, store->out);
+    const char *found = first_entry(arena, store->out, draft_name);
     if (found && (!is_ours || ours.count == 0))
         return error_set(err,
                          "%s holds files that are not a reduction's, such as %s; give -o a "
@@ -172,7 +176,7 @@ bool store_open(struct store *store, struct arena *arena, const char *out,
                          out);
     if (found)
         return take_result(store, arena, &ours, err);
-    if (!is_ours && first_entry(arena, store->state))
+    if (!is_ours && first_entry(arena, store->state, manifest_draft))
         return error_set(err, "%s holds files that are not a reduction's; give -o another folder",
                          store->state);
     return folder_make(store->state, err) &&
@@ -192,8 +196,10 @@ static bool publish_in_place(struct store *store, struct arena *arena, const str
                              struct error *err)
 {
     const char *draft = path_join(arena, store->out, draft_name);
-    if (!file_tree_write(tree, draft, err))
+    if (!file_tree_write(tree, draft, err)) {
+        folder_remove(draft);
         return false;
+    }
     struct map wanted = {0};
     vector_for_each (file, tree) {
         const char *target = path_join(arena, store->out, file->path);

@@ -95,6 +95,8 @@ void summary_write_text(struct writer *out, const struct summary *summary,
         write_words(out, "original words that survive", &summary->surviving_words);
         if (summary->surviving_keywords.count > 0)
             write_words(out, "and the keywords", &summary->surviving_keywords);
+        if (summary->surviving_numbers.count > 0)
+            write_words(out, "and the numbers", &summary->surviving_numbers);
     }
     for (size_t i = 0; i < summary->others.count; i++)
         writer_printf(out, "\nanother crash, not followed: %s\n  saved%s in %s\n",
@@ -135,6 +137,8 @@ static void put_findings(struct json *json, const struct summary *summary)
                          summary->surviving_words.count);
         json_put_strings(json, "surviving_keywords", summary->surviving_keywords.items,
                          summary->surviving_keywords.count);
+        json_put_strings(json, "surviving_numbers", summary->surviving_numbers.items,
+                         summary->surviving_numbers.count);
     }
     json_begin_array(json, "other_crashes");
     for (size_t i = 0; i < summary->others.count; i++) {

@@ -39,7 +39,7 @@ struct summary {
     node_counts nodes;
 
     bool anonymized;
-    text_list surviving_words, surviving_keywords;
+    text_list surviving_words, surviving_keywords, surviving_numbers;
     other_crashes others;
     text_list other_folders; // one for each of the others
     VECTOR(struct report_advice) advice;

@@ -1,8 +1,12 @@
 /* The passes that treat files as wholes. */
 #include "tool/reduce/passes/passes.h"
 
+#include "engine/base/text.h"
 #include "tool/reduce/search/search.h"
+#include "tool/reduce/text/language.h"
 #include "tool/support/must.h"
+
+#include <elf.h>
 
 struct file_puzzle {
     struct puzzle puzzle;
@@ -43,6 +47,31 @@ void drop_unopened_files(struct session *session)
         .build = build_without,
     };
     search_solve(session, &self.puzzle);
+}
+
+static bool may_be_built(const struct tree_file *file)
+{
+    struct bytes magic = bytes_clip(file->content, 0, SELFMAG);
+    return file->kind == FILE_BINARY && !file->kept &&
+           (bytes_equal(magic, bytes_of_text(ELFMAG)) || text_ends_with(file->path, ".a"));
+}
+
+void drop_built_files(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct file_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    for (uint32_t i = 0; i < self.tree.count; i++)
+        if (may_be_built(&self.tree.items[i]))
+            must_push(&arena, &self.files, i);
+    self.puzzle = (struct puzzle){
+        .count = self.files.count,
+        .odds = even_odds(&arena, self.files.count, 0.1),
+        .doubt = DOUBT_THOROUGH,
+        .build = build_without,
+    };
+    session->is_rebuilding = true;
+    search_solve(session, &self.puzzle);
+    session->is_rebuilding = false;
 }
 
 static struct file_tree build_whole(struct puzzle *puzzle, struct arena *arena, const bool *gone)

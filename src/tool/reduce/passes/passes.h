@@ -6,6 +6,10 @@
 
 #include "tool/reduce/search/session.h"
 
+// The programs and objects that the command builds anew, even those that it names. If one stayed,
+// it would go on crashing once the rule that builds it had gone, and then its source would go too.
+void drop_built_files(struct session *session);
+
 // Files and whole trees.
 void drop_unopened_files(struct session *session);
 void disassemble_bitcode(struct session *session);

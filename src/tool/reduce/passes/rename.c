@@ -87,7 +87,7 @@ static void walk_prose(struct walk *walk, size_t start, size_t end, enum origin 
     }
 }
 
-// Extensions stay, as do names such as Makefile: the language says whether a file may be edited.
+// Extensions stay, as do names such as Makefile, since they tell the language.
 static const char *fixed_ending(const char *path)
 {
     const char *clue = language_clue(path);
@@ -144,9 +144,9 @@ static struct tree_file walk_file(struct renamer *renamer, struct arena *arena, 
     if (file.kept)
         return file;
     struct walk walk = begin_walk(renamer, arena, renamed, file.content);
-    if (file.kind == FILE_LINK)
+    if (file.kind == FILE_LINK && !file_leads_outside(&file))
         walk_path(&walk);
-    else
+    else if (file.kind != FILE_LINK)
         walk_source(&walk, &renamer->outline.sources[index]);
     if (walk.copied > 0)
         file = file_with_content(&file, end_walk(&walk));

@@ -1,4 +1,4 @@
-/* Strips comments and blank lines, and the lines of scripts that remove files. */
+/* Strips comments and blank lines. */
 #include "tool/reduce/passes/edits.h"
 #include "tool/reduce/passes/passes.h"
 
@@ -30,30 +30,15 @@ static void tidy_gap(struct edits *edits, uint32_t file, const struct source *so
     }
 }
 
-static void drop_removals(struct edits *edits, uint32_t file)
-{
-    struct bytes text = edits->tree.items[file].content, word;
-    for (size_t offset = 0; next_plain_word(text, &offset, &word);)
-        if (word_is_in(word, REMOVING_WORDS)) {
-            struct span line = whole_lines(text, (struct span){offset - word.size, offset});
-            edits_splice(edits, file, line, "");
-            offset = line.end;
-        }
-}
-
 void tidy_files(struct session *session)
 {
     SCRATCH_ARENA(arena);
     struct edits edits = edits_begin(&arena, session);
     for (uint32_t i = 0; i < edits.tree.count; i++) {
         const struct tree_file *file = &edits.tree.items[i];
-        if (!file_is_text(file) || file->kept || file->content.size > MAX_SOURCE_SIZE)
+        if (!file_is_editable(file))
             continue;
         edits_add(&edits, 0);
-        if (!file_is_editable(file)) {
-            drop_removals(&edits, i);
-            continue;
-        }
         SCRATCH_ARENA(scratch);
         struct source source = source_read(&scratch, file);
         for (uint32_t token = 0; token <= source.count; token++)

@@ -26,6 +26,7 @@ struct session {
     struct oracle *oracle;
     bool any_crash;
     bool signature_is_given; // by the user, so the untouched input has no others to show
+    bool is_rebuilding;      // candidates only lack built files, so they may rightly take long
     const char *stage;       // for the progress line
 
     // No attempt starts past either; the caller may move them. 0 is no limit.

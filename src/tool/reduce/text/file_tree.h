@@ -27,6 +27,7 @@ struct tree_file {
     struct timespec modified; // of the original; zero once the content has changed
     bool named;               // by the command, so the path stays
     bool kept;                // stays as it is
+    bool generated;           // by a build system, so it stays or goes whole
     bool lasting;             // the content outlives every tree, so copies share it
 };
 
@@ -50,6 +51,11 @@ uint64_t file_tree_hash(const struct file_tree *tree);
 static inline bool file_is_text(const struct tree_file *file)
 {
     return file->kind == FILE_TEXT || file->kind == FILE_BITCODE;
+}
+
+static inline bool file_leads_outside(const struct tree_file *file)
+{
+    return file->kind == FILE_LINK && file->content.size > 0 && file->content.data[0] == '/';
 }
 
 static inline bool file_must_stay(const struct tree_file *file)

@@ -148,20 +148,10 @@ struct source source_read(struct arena *arena, const struct tree_file *file)
     return source;
 }
 
-// With a line or a word missing, `rm -rf "$build"/x` could remove anything.
-static bool removes_files(const struct tree_file *file)
-{
-    struct bytes word;
-    for (size_t offset = 0; next_plain_word(file->content, &offset, &word);)
-        if (word_is_in(word, REMOVING_WORDS))
-            return true;
-    return false;
-}
-
 bool file_is_editable(const struct tree_file *file)
 {
-    return file_is_text(file) && !file->kept && file->content.size <= MAX_SOURCE_SIZE &&
-           !(language_has(language_of(file), COMMANDS) && removes_files(file));
+    return file_is_text(file) && !file->kept && !file->generated &&
+           file->content.size <= MAX_SOURCE_SIZE;
 }
 
 struct source *sources_read(struct arena *arena, const struct file_tree *tree)

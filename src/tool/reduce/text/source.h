@@ -8,9 +8,6 @@
 
 #define NONE UINT32_MAX
 
-// A script or makefile with one of these words is never edited, except to drop their lines.
-#define REMOVING_WORDS " rm RM "
-
 enum { MAX_SOURCE_SIZE = 256 << 20, MAX_NESTING = 200 };
 
 enum token_kind {

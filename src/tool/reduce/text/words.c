@@ -11,7 +11,7 @@ enum { SHORTEST_BINARY_WORD = 4 };
 
 static void add_word(struct arena *arena, struct map *words, struct bytes word)
 {
-    if (isdigit(word.data[0]) || words_hold(words, word))
+    if (words_hold(words, word))
         return;
     char *copy = must(arena_strndup(arena, (const char *)word.data, word.size));
     must(map_put(arena, words, word_key(word), copy));
@@ -74,17 +74,42 @@ bool keywords_hold(const struct keywords *keywords, struct bytes word)
     return false;
 }
 
-void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
-                     text_list *words, text_list *keywords)
+static text_list sorted_words(struct arena *arena, const struct file_tree *tree)
 {
     struct map present = words_of_tree(arena, tree);
     text_list all = {0};
     for (size_t i = 0; i < present.capacity; i++)
-        if (present.slots[i].value && map_get(original, present.slots[i].key))
+        if (present.slots[i].value)
             must_push(arena, &all, present.slots[i].value);
     if (all.count > 0)
         qsort(all.items, all.count, sizeof *all.items, text_compare_elements);
+    return all;
+}
+
+// As rename.c makes them: a letter, and a short count.
+static bool is_new_name(const struct map *original, const char *word)
+{
+    enum { MOST_DIGITS = 3 };
+    size_t digits = strspn(word + 1, "0123456789");
+    return isalpha((unsigned char)*word) && !word[1 + digits] && digits <= MOST_DIGITS &&
+           !words_hold(original, bytes_of_text(word));
+}
+
+text_list numbers_of_tree(struct arena *arena, const struct file_tree *tree)
+{
+    text_list all = sorted_words(arena, tree), numbers = {0};
+    vector_for_each (word, &all)
+        if (isdigit((unsigned char)**word))
+            must_push(arena, &numbers, *word);
+    return numbers;
+}
+
+void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
+                     text_list *words, text_list *keywords)
+{
+    text_list all = sorted_words(arena, tree);
     struct keywords known = keywords_of_tree(tree);
     vector_for_each (word, &all)
-        must_push(arena, keywords_hold(&known, bytes_of_text(*word)) ? keywords : words, *word);
+        if (!isdigit((unsigned char)**word) && !is_new_name(original, *word))
+            must_push(arena, keywords_hold(&known, bytes_of_text(*word)) ? keywords : words, *word);
 }

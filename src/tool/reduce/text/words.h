@@ -1,7 +1,7 @@
 /* words.h: the words of a tree, wherever they are: in code, strings, binary files and paths.
  *
- * A word is a run of letters, digits and underscores that starts with no digit. In a binary file,
- * only ASCII words of four bytes or more count. */
+ * A word is a run of letters, digits and underscores; a number is one that starts with a digit. In
+ * a binary file, only ASCII words of four bytes or more count. */
 #pragma once
 
 #include "engine/base/map.h"
@@ -12,10 +12,13 @@ struct map words_of_tree(struct arena *arena, const struct file_tree *tree);
 
 bool words_hold(const struct map *words, struct bytes word);
 
-// Those of the `original` words that the tree still has, in the order of the alphabet. Keywords
-// of the languages of its files go to their own list.
+// The tree's words that are neither numbers nor names given in place of the `original` words, in
+// the order of the alphabet. So what is left of a word that was cut counts too. Keywords of the
+// languages of its files go to their own list.
 void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
                      text_list *words, text_list *keywords);
+
+text_list numbers_of_tree(struct arena *arena, const struct file_tree *tree);
 
 // The keywords of the languages of a tree's files.
 struct keywords {
