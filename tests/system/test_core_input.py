@@ -178,3 +178,15 @@ def test_bad_input_gets_one_line(core):
     ]:
         assert words in refusal(*arguments).lower(), arguments
     assert core.read_bytes() == plain
+
+
+def test_without_a_build_id_the_names_from_a_core_are_marked():
+    program = harness.build("causes/causes.c", "-w", "-Wl,--build-id=none")
+    core = harness.dump_core(program, "abort")
+    process = harness.core_report(core)
+    assert harness.frame_of(process, "main")["unverified"]
+    assert "unverified" not in harness.frame_of(process, "abort")
+    text = harness.inquest("core", core, "--redact").stdout
+    assert "(unverified)" in text and "the core has no build ID for causes, so" in text
+    [live] = harness.run_report(program, "abort")["processes"]
+    assert "unverified" not in harness.frame_of(live, "main") and not live["incomplete"]

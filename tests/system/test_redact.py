@@ -112,6 +112,8 @@ def test_names_of_system_packages_stay(vault):
     ("f()::(lambda at /home/Zq/my code/a.cc:3:4)", "f()::(lambda at a.cc:3:4)"),
     ("_/home/Zq/shop.Sell", "shop.Sell"),
     ("~procProc(Nil)@Zq/main.cr:3", "~procProc(Nil)@main.cr:3"),
+    ("f<(unnamed struct at Zq dir/a.cc:3:4)>", "f<(unnamed struct at a.cc:3:4)>"),
+    ("__clang_trap_msg$libc++$/Zq/vector:1: Zq failed", "__clang_trap_msg$…"),
     ("RegExp:^Zq$", "RegExp"),
     ("Money::operator/=", "Money::operator/="),
     ("net/http.(*conn).serve", "net/http.(*conn).serve"),
@@ -197,6 +199,10 @@ def test_nodes_are_numbered(vault):
     ('shop::key<"Zq \\" /Zq", 4096>', "shop::key<…, 4096>"),
     ("key<'Z', 'q', '\\''>", "key<…, …, …>"),
     ('main.f[go.shape.struct { A int "Zq" }]', "main.f[go.shape.struct { A int … }]"),
+    ('key<S<4>{"\\x80""Zq"}>', "key<S<4>{……}>"),
+    ("key<S<3>{{90, 113, 0}}, 3.14159, 'é'>", "key<S<3>{{…, …, …}}, …, …>"),
+    ('shop.key!("Zq").key', "shop.key!(…).key"),
+    ("_Z3keyIXtl1SILm3EEtlA3_cLc90ELc113EEEEEvv", "_Z3keyIXtl1SI…"),
     ('A<int>::operator""_km', 'A<int>::operator""_km'),
     ("f<&'a T, Sha256123456>::'lambda'(char)", "f<&'a T, Sha256123456>::'lambda'(char)"),
 ])
@@ -263,3 +269,47 @@ def test_of_a_remark_only_our_own_words_are_kept(vault, sentence, kept):
     document["processes"][0]["incomplete"] = [sentence]
     [process] = show_json(save("report.json", document), "--redact")["processes"]
     assert process["incomplete"] == [kept]
+
+
+@pytest.mark.parametrize("label, kept", [
+    ("py::sell:/home/Zq/shop.py", "shop.py"),
+    ("sell C:\\Zq\\shop.lua:3", "sell shop.lua:3"),
+    ("sell https://Zq.example/app.js?key=Zq", "…"),
+    ("SELECT count(Zq) FROM Zq", "…"),
+    ("(wrapper managed-to-native) Shop:Sell (int, string)",) * 2,
+    ("get price",) * 2,
+])
+def test_a_jits_label_is_kept_only_as_far_as_it_is_a_name(vault, label, kept):
+    document = vault.document("null")
+    document["processes"][0]["threads"][0]["frames"][0] |= {"function": label, "runtime": "jit"}
+    [process] = show_json(save("report.json", document), "--redact")["processes"]
+    assert harness.functions(process)[0] == kept
+
+
+def test_a_traps_message_is_removed():
+    program = harness.build("causes/in_main.cc", "-w", compiler="clang++-19")
+    assert "ZqCustomer" in harness.run_report(program, "trap")["processes"][0]["crash"]["summary"]
+    assert_keeps_secrets("report.json")
+    assert "it reached a trap: …" in show("report.json", "--redact")
+
+
+def test_no_load_address_is_left(vault):
+    [process] = vault.document("freed")["processes"]
+    pages = {module["base"][:-5] for module in process["modules"]}
+    for form in FORMATS:
+        text = show(vault.saved("freed"), "--redact=names", "--full", "--format", form)
+        assert [page for page in pages if page in text] == []
+
+
+@pytest.mark.parametrize("maintainer, is_public", [
+    ("Debian QA Group <packages@qa.debian.org>", True), ("Xj <build@xj.example>", False),
+    ("Xj <build@notdebian.org>", False)])
+def test_a_package_of_your_own_is_private_even_in_usr(vault, maintainer, is_public):
+    Path("dpkg/info").mkdir(parents=True)
+    Path("dpkg/info/shop.list").write_text("/usr/bin/XjVault\n")
+    Path("dpkg/status").write_text(f"Package: shop\nMaintainer: {maintainer}\n\n")
+    save("report.json", with_texts(vault.document("null"), lambda key, text: (
+        "/usr/bin/XjVault" if text == str(vault.program) else text)))
+    text = harness.run("unshare", "-rm", "sh", "-c", 'mount --bind dpkg /var/lib/dpkg && exec "$@"',
+                       "sh", harness.INQUEST, "show", "--redact=names", "report.json").stdout
+    assert ("XjAudit" in text, "Xj" in text) == (is_public, is_public)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import runtimes
-from harness import build, core_report, dump_core, frame_of, functions, run, run_report
+from harness import build, core_report, dump_core, frame_of, functions, inquest, run, run_report
 from live import read_line, started
 from runtimes import (RUNTIMES, CoreMemory, assert_in_order, crash_report, managed_frames,
                       symbol_address)
@@ -228,3 +228,32 @@ def test_a_damaged_jitdump_costs_only_its_own_frames(jit):
             damaged[at] = chance.choice([0, 0xff, chance.randrange(256)])
         path.write_bytes(damaged)
         assert_in_order(core_report(core), "abort", "die")
+
+
+def test_a_perf_map_is_believed_only_if_it_is_known_to_be_the_processs_own(jit):
+    [fresh] = run_report(jit, "map", ".")["processes"]
+    assert "unverified" not in frame_of(fresh, "sum of (two)")
+    [stale] = run_report(jit, "map", ".", "old")["processes"]
+    assert "sum of (two)" not in functions(stale) and "older than the process" in notes(stale)
+    core = dump_core(jit, "map", ".")
+    assert frame_of(core_report(core), "sum of (two)")["unverified"]
+    assert "[jit] (unverified)" in inquest("core", core).stdout
+
+
+def test_a_jitdump_is_held_to_the_processs_code(jit):
+    core = dump_core(jit, "jitdump", ".")
+    assert "unverified" not in frame_of(core_report(core), "sum")
+    [dump] = Path().glob("jit-*.dump")
+    own, code = dump.read_bytes(), bytes.fromhex("eb00 4883ec28 4887fe ffd6 0f0b")
+    dump.write_bytes(own.replace(code, code[:-1] + b"\x90"))
+    assert frame_of(core_report(core), "sum")["unverified"]
+    dump.write_bytes(own.replace(code, b"\x90" * len(code)))
+    assert "sum" not in functions(core_report(core))
+
+
+def test_node_marks_the_line_at_which_optimized_code_ran_out_of_heap():
+    [process] = run_report(NODE, "--max-old-space-size=8", "--max-semi-space-size=1",
+                           RUNTIMES / "fill.js")["processes"]
+    fill, caller, *_ = managed_frames(process, "node")
+    assert (fill["function"], fill["mode"], fill["line_uncertain"]) == ("fill", "compiled", True)
+    assert "line_uncertain" not in caller

@@ -12,6 +12,7 @@ from harness import INQUEST, PROGRAMS, build, core_report, dump_core, inquest, r
 
 SOURCE = (PROGRAMS / "logs/printer.c").read_text().splitlines()
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
+UNVERIFIED = " (unverified build)"
 
 
 def at(function, mark=None):
@@ -27,7 +28,8 @@ def symbolize(log, *options):
     """What was added to the lines, and the notes. All else must be untouched."""
     result = inquest("symbolize", *options, input=log)
     assert re.sub("  => .*", "", result.stdout) == log
-    return re.findall("  => (.*)", result.stdout), result.stderr
+    names = re.findall("  => (.*)", result.stdout)
+    return [name.removesuffix(UNVERIFIED) for name in names], result.stderr
 
 
 def output_of(*command, **options):
@@ -141,7 +143,8 @@ def test_logs_as_people_paste_them(save):
     saved = save(output_of(build("logs/printer.c")))
     Path("log").write_bytes(saved)
     output = inquest("symbolize", "log", text=False).stdout
-    assert [name.decode() for name in re.findall(b"  => ([^\r\n]*)", output)][:3] == STACK
+    assert [name.decode() for name in re.findall(b"  => ([^\r\n]*)", output)][:3] == [
+        name + UNVERIFIED for name in STACK]
     if b"\0" not in saved:
         assert re.sub(b"  => [^\r\n]*", b"", output) == saved
 
@@ -169,7 +172,7 @@ def test_a_second_pass_adds_only_what_is_new(flags):
     run("strip", "-g", program)
     assert inquest("symbolize", input=named).stdout == named
     partly = inquest("symbolize", input=log).stdout
-    assert "=> main\n" in partly
+    assert f"=> main{UNVERIFIED}\n" in partly
     os.replace("whole", program)
     assert inquest("symbolize", input=partly).stdout == named
 
@@ -249,3 +252,23 @@ def test_a_thousand_trials_recover_most_and_never_err():
 
     os.symlink("/bin/bash", "other")
     assert "other was loaded" not in symbolize(log, "--exe", "other")[1]
+
+
+@pytest.mark.parametrize("module", ["Module printer, build-id={}",
+                                    "Module /opt/printer from deb shop, build-id={}"])
+def test_names_are_sure_only_where_the_log_gives_the_build_id(module):
+    program = build("logs/printer.c")
+    [offset] = re.findall(r"^0*(\w+) T main$", run("nm", program).stdout, re.M)
+    [build_id] = re.findall(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)
+
+    def entry(line):
+        return ("Process 7 (printer) of user 0 dumped core.\n\n" + line + "\n"
+                f"#0  0x{0x555500000000 + int(offset, 16):016x} n/a (printer + 0x{offset})\n")
+
+    log = "".join(map(entry, [module.format(build_id), "Module printer from deb shop-1.amd64",
+                              module.format(build_id[::-1])]))
+    result = inquest("symbolize", input=log)
+    sure, unsure = re.findall("  => (.*)", result.stdout)
+    assert sure.startswith("main at ") and unsure == sure + UNVERIFIED
+    assert "the log is from another build" in result.stderr
+    assert inquest("symbolize", input=result.stdout).stdout == result.stdout

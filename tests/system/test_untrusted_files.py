@@ -83,6 +83,9 @@ def test_only_regular_files_are_opened(kind):
     assert output_with([], "symbolize", "log") == Path("log").read_text()
 
 
+FITTING_SECRET = f"hunter2\nhunter2\n{CRASH.strip()}\nhunter2\nhunter2\n"
+
+
 def quoted_source(path, *options):
     """What a report shows of the file, when a program claims it for its source."""
     Path("liar.c").write_text(f'#line 3 "{path}"\n{CRASH}')
@@ -96,14 +99,27 @@ def quoted_source(path, *options):
 def test_only_a_units_own_kind_of_source_is_quoted():
     here = Path.cwd()
     for name in ("shadow", "settings.py", "true.c"):
-        Path(name).write_text(SECRET)
-    Path("binary.c").write_text(SECRET + "\0")
+        Path(name).write_text(FITTING_SECRET)
+    Path("binary.c").write_text(FITTING_SECRET + "\0")
     os.symlink("shadow", "link.c")
     os.symlink("true.c", "fair.c")
     os.symlink("/proc/self/environ", "environment.c")
-    assert quoted_source(here / "fair.c") == ["hunter2"] * 5
+    assert quoted_source(here / "fair.c") == FITTING_SECRET.splitlines()
     for name in ("shadow", "settings.py", "binary.c", "link.c", "environment.c"):
         assert quoted_source(here / name) == [], name
+
+
+def test_a_program_cannot_have_another_projects_source_quoted(tmp_path_factory):
+    theirs = tmp_path_factory.mktemp("project") / "keys.c"
+    for text in (SECRET, "int main(void)\n{\n" + SECRET, "\n\n    main(hunter2);\n"):
+        theirs.write_text(text)
+        assert quoted_source(theirs) == [], text
+    assert "keys.c is not shown" in inquest("core", core := dump_core("./liar")).stdout
+    core.unlink()
+    theirs.write_text(SECRET)
+    assert "hunter2" not in inquest("run", "--", "./liar", status=None).stderr
+    theirs.write_text(FITTING_SECRET)
+    assert quoted_source(theirs) == FITTING_SECRET.splitlines()
 
 
 def test_a_bundle_holds_a_source_that_was_reached_by_a_detour():
@@ -120,7 +136,7 @@ def test_nothing_climbs_out_of_a_sysroot():
     here, root = Path.cwd(), Path("root").absolute()
     inside = root / here.relative_to("/")
     inside.mkdir(parents=True)
-    Path("secret.c").write_text(SECRET)
+    Path("secret.c").write_text(FITTING_SECRET)
     os.symlink(here / "secret.c", root / "absolute.c")
     os.symlink("../secret.c", root / "relative.c")
     for path in ("/../secret.c", "/absolute.c", "/relative.c", here / "secret.c"):

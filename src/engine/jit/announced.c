@@ -122,7 +122,9 @@ static bool read_object(struct space *space, struct registry_span span, struct a
     elf_code_extent(elf, &module->start, &module->end);
     code->object = module;
     read_stack_maps(space, elf_section_bytes(elf, elf_find_section(elf, ".llvm_stackmaps")), code);
-    return module_offer_file(module, elf, NULL);
+    bool is_taken = module_offer_file(module, elf, NULL);
+    module->lacks_proof = false; // it came from the process's own memory
+    return is_taken;
 }
 
 static const char *read_text(struct space *space, struct registry_span span)

@@ -64,6 +64,9 @@ bool module_offer_file(struct module *module, const struct elf *file, const char
     module->file_state = FILE_FOUND;
     module->file = file;
     module->file_root = root;
+    // Go's own build ID lies in the first page, which has been compared.
+    module->lacks_proof =
+        !module->build_id.size && !(module->headers && elf_find_section(file, ".note.go.buildid"));
     module->build_id = elf_build_id(file);
     return true;
 }

@@ -49,6 +49,7 @@ struct module {
     enum file_state file_state;
     const char *file_problem; // why it is missing, or how it differs
     const struct elf *file;
+    bool lacks_proof;      // the process had no build ID to hold that file to
     const char *file_root; // under which file->path was opened
 
     const struct elf *debug_file; // `file` itself if that has the debug info

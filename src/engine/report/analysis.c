@@ -105,6 +105,8 @@ static bool add_source_frames(struct analysis *a, struct report_frame machine,
         out.line = call->line;
         out.column = call->column;
         out.inlined = call->inlined;
+        out.unverified = call->unverified;
+        out.line_uncertain = call->line && call->line_uncertain;
         add_source_arguments(a, call, &out.args);
         if (!vector_push(a->arena, &thread->frames, out))
             return false;
@@ -131,6 +133,7 @@ bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
             out.file = copy(a, call->position.file);
             out.line = call->position.line;
             out.column = out.line ? call->position.column : 0;
+            out.unverified = (out.function || out.file) && analysis_doubts(a, frame->place->module);
             out.runtime = copy(a, jit_runtime_of(a->jit, &frame->frame));
             add_variables(a, frame, call, &out);
             if (!out.inlined && !out.args.count)
@@ -300,6 +303,11 @@ const struct stack_frame *analysis_fault_frame(const struct analysis *analysis)
     const struct stack *stack = &analysis->stacks[0];
     return analysis->fault_frame < stack->frames.count ? stack->frames.items[analysis->fault_frame]
                                                        : NULL;
+}
+
+bool analysis_doubts(const struct analysis *analysis, const struct module *module)
+{
+    return analysis->space->snapshot->is_saved && module->lacks_proof;
 }
 
 const struct stack_frame *analysis_past_vdso(const struct stack_frame *frame)

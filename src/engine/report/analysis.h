@@ -40,6 +40,9 @@ bool analysis_add_frames(struct analysis *analysis, const struct stack_frame *fr
 // The frame of the fault, or NULL if the thread has none.
 const struct stack_frame *analysis_fault_frame(const struct analysis *analysis);
 
+// Whether the module's file may be another build than the one that ran.
+bool analysis_doubts(const struct analysis *analysis, const struct module *module);
+
 // The frame itself, or its caller if it is in the vDSO, through which i386 makes system calls.
 const struct stack_frame *analysis_past_vdso(const struct stack_frame *frame);
 

@@ -102,6 +102,11 @@ void gaps_describe(struct analysis *a)
         else if (module->file_state == FILE_IN_MEMORY)
             note(a, arena_printf(a->arena, "%s was read from memory: %s",
                                  path_base_name(module->path), module->file_problem));
+        else if (analysis_doubts(a, module))
+            note(a, arena_printf(a->arena,
+                                 "the core has no build ID for %s, so its frames are right only if "
+                                 "that is the build that ran",
+                                 path_base_name(module->path)));
         describe_debug_info(a, i, is_needed[i]);
     }
 }

@@ -65,6 +65,8 @@ struct report_frame {
     bool lacks_address;  // a redacted report has none that may be data
     bool inlined;
     bool signal_handler; // the kernel's frame between a handler and what it interrupted
+    bool unverified;     // its names come from a file that may be another build's or process's
+    bool line_uncertain; // it may be that of a statement nearby
     const char *function;
     const char *merged_with; // the linker made these functions one, and any may have run
     const char *runtime;     // of a managed frame

@@ -39,6 +39,10 @@ static void put_frame(struct json *json, const struct report_frame *frame)
     json_put_bool(json, "inlined", frame->inlined);
     if (frame->signal_handler)
         json_put_bool(json, "signal_handler", true);
+    if (frame->unverified)
+        json_put_bool(json, "unverified", true);
+    if (frame->line_uncertain)
+        json_put_bool(json, "line_uncertain", true);
     json_put_string(json, "trust", frame->trust);
     put_values(json, "args", &frame->args);
     put_values(json, "locals", &frame->locals);

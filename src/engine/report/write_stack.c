@@ -142,6 +142,10 @@ void page_write_place(struct page *page, const struct report_frame *frame)
         page_print(page, INK_FAINT, " (tail call)");
     if (text_equal(frame->trust, "scan"))
         page_print(page, INK_ALARM, " (a guess)");
+    if (frame->unverified)
+        page_print(page, INK_ALARM, " (unverified)");
+    if (frame->line_uncertain && frame->line)
+        page_print(page, INK_FAINT, " (line uncertain)");
     if (frame->merged_with)
         page_print(page, INK_FAINT, " (same code as %s)", frame->merged_with);
 }

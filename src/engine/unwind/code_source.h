@@ -24,6 +24,7 @@ struct source_frame {
     const char *mode;                      // "interpreted" or "compiled"; or NULL
     unsigned line, column;
     bool inlined;
+    bool unverified, line_uncertain; // as in a report's frame
     VECTOR(struct source_argument) args;
 };
 typedef VECTOR(struct source_frame) source_frames;

@@ -49,7 +49,8 @@ struct snapshot {
     int inner_pid;    // in its own PID namespace, if that is not ours; else 0
     const char *name; // the kernel's short name for it, or NULL
     text_list command;
-    int64_t time; // seconds since 1970, or 0 for now
+    int64_t time;  // seconds since 1970, or 0 for now
+    bool is_saved; // as a core is, so that its paths may since have come to name other files
 
     struct memory *memory;
     VECTOR(struct mapping) mappings;     // sorted by start, and not overlapping

@@ -141,7 +141,7 @@ struct snapshot *core_read(struct arena *arena, const struct core_input *input,
 {
     struct core *core = must(arena_new(arena, struct core));
     *core = (struct core){
-        .snapshot = {.memory = &core->memory, .time = input->time},
+        .snapshot = {.memory = &core->memory, .time = input->time, .is_saved = true},
         .memory.read = read_memory,
         .arena = arena,
         .fd = input->fd,

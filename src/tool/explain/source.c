@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/explain/explain.h"
+#include "tool/explain/source_fit.h"
 #include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
@@ -14,7 +15,8 @@ enum {
     LINE_WIDTH = 160,
     TAB_WIDTH = 4,
     SOURCE_LIMIT = 64 << 20,
-    SEARCHED_FRAMES = 64
+    SEARCHED_FRAMES = 64,
+    MOST_MISFITS = 3, // so that a program cannot guess its way into a file, frame by frame
 };
 
 // A compiler reads no scripts, and it is in those that people keep their settings and secrets.
@@ -33,6 +35,12 @@ static bool is_source_name(const char *path, const struct report_frame *frame)
                    (frame->runtime && text_is_one_of(dot + 1, scripts)));
 }
 
+struct source_file {
+    struct bytes text;
+    char real_name[PATH_LIMIT];
+    bool is_packed; // in a bundle
+};
+
 // An open file tells its own name, unless it came out of a bundle or there is no /proc.
 static bool find_real_name(int fd, const char *root, const char *path, char out[PATH_LIMIT])
 {
@@ -50,22 +58,24 @@ static bool find_real_name(int fd, const char *root, const char *path, char out[
 // The path comes from the target, which must not be able to have any file put in a report: not
 // by a symbolic link either.
 static bool read_source(struct arena *arena, const char *root, const struct report_frame *frame,
-                        struct bytes *out)
+                        struct source_file *out)
 {
     int fd = frame->file[0] == '/' && is_source_name(frame->file, frame)
                  ? file_open(root, frame->file, NULL)
                  : -1;
     if (fd < 0)
         return false;
-    char real[PATH_LIMIT];
+    char *real = out->real_name;
+    struct stat status;
+    out->is_packed = fstat(fd, &status) == 0 && status.st_nlink == 0;
     struct bytes saved;
     bool is_source = find_real_name(fd, root, frame->file, real) && is_source_name(real, frame) &&
                      file_map_fd(arena, fd, real, &saved, NULL);
     close(fd);
     if (!is_source)
         return false;
-    *out = encoding_to_utf8(arena, bytes_clip(saved, 0, SOURCE_LIMIT));
-    return out->size && !memchr(out->data, '\0', out->size);
+    out->text = encoding_to_utf8(arena, bytes_clip(saved, 0, SOURCE_LIMIT));
+    return out->text.size && !memchr(out->text.data, '\0', out->text.size);
 }
 
 static const char *shown_line(struct arena *arena, const char *text, size_t length)
@@ -113,9 +123,78 @@ static time_t modified_at(const char *root, const char *path)
     return is_known ? status.st_mtime : 0;
 }
 
+// A process of the user's own could have read the file and printed it.
+static bool runs_as_user(const struct snapshot *snapshot)
+{
+    char folder[32];
+    struct stat status;
+    buffer_printf(folder, sizeof folder, "/proc/%d", snapshot->pid);
+    return !snapshot->is_saved && stat(folder, &status) == 0 && status.st_uid == geteuid();
+}
+
+// What lies under a program's own folder came with it, unless that folder holds everything.
+static bool came_with(const struct module *module, const char *source)
+{
+    static const char *const shared[] = {"/",     "/tmp/", "/var/tmp/", "/home/",
+                                         "/opt/", "/srv/", NULL};
+    char folder[PATH_LIMIT], home[PATH_LIMIT];
+    if (!module || !module->file || !realpath(module->file->path, folder))
+        return false;
+    folder[path_folder_length(folder)] = '\0';
+    bool holds_home = realpath(getenv("HOME") ?: "/", home) &&
+                      strncmp(home, folder, strlen(folder) - 1) == 0 &&
+                      strchr("/", home[strlen(folder) - 1]);
+    return !holds_home && !text_is_one_of(folder, shared) && text_starts_with(source, folder);
+}
+
+// NULL for a runtime's frame.
+static const struct source_call *call_of(const struct stack *stack, size_t index)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct stack_frame *frame = stack->frames.items[i];
+        size_t end = analysis_report_index(stack, i + 1);
+        if (index >= end)
+            continue;
+        size_t count = frame->place && !frame->named.count ? frame->place->calls.count : 0;
+        return end - index <= count ? &frame->place->calls.items[count - (end - index)] : NULL;
+    }
+    return NULL;
+}
+
+struct showing {
+    struct analysis *analysis;
+    int misfits;
+    const char *withheld; // the first file that did not fit
+};
+
+// A stranger's program must not get lines of the user's own files into a report that goes back.
+static bool may_quote(struct showing *s, const struct source_file *file, size_t index,
+                      const struct module *module)
+{
+    static const char *const public[] = {"/usr/include/", "/usr/src/debug/", "/usr/src/rustc",
+                                         NULL};
+    const struct analysis *a = s->analysis;
+    const struct report_frame *frame = &a->process->threads.items[0].frames.items[index];
+    SCRATCH_ARENA(scratch);
+    if (file->is_packed || text_starts_with_any(file->real_name, public))
+        return true;
+    // Such a core needs only the path of a program of the user's to point into its source.
+    bool is_claimed = frame->unverified && module && !module->headers && !a->space->options.exe &&
+                      !a->space->snapshot->open_mapping;
+    if (!is_claimed && s->misfits < MOST_MISFITS &&
+        source_defines(&scratch, file->text, frame, call_of(&a->stacks[0], index)))
+        return true;
+    if (!is_claimed && (runs_as_user(a->space->snapshot) || came_with(module, file->real_name)) &&
+        source_mentions(&scratch, file->text, frame))
+        return true;
+    s->withheld = s->misfits++ ? s->withheld : frame->file;
+    return false;
+}
+
 static bool show_frame(void *context, size_t index)
 {
-    struct analysis *analysis = context;
+    struct showing *showing = context;
+    struct analysis *analysis = showing->analysis;
     struct report_process *process = analysis->process;
     const struct report_frame *frame = &process->threads.items[0].frames.items[index];
     const char *root = analysis->space->options.search.root;
@@ -123,7 +202,7 @@ static bool show_frame(void *context, size_t index)
                                       ? NULL
                                       : analysis->space->modules.items[frame->module_index];
     SCRATCH_ARENA(scratch);
-    struct bytes file;
+    struct source_file file;
     if (!frame->file || !frame->line)
         return false;
     if (!read_source(&scratch, root, frame, &file)) {
@@ -133,7 +212,9 @@ static bool show_frame(void *context, size_t index)
         if (!may_leave || !read_source(&scratch, root, frame, &file))
             return false;
     }
-    if (!take_lines(analysis->arena, file, frame->line, process->crash))
+    bool is_targets = root && analysis->space->snapshot->is_saved; // and so none of the user's
+    if ((!is_targets && !may_quote(showing, &file, index, module)) ||
+        !take_lines(analysis->arena, file.text, frame->line, process->crash))
         return false;
     process->crash->source_frame = (int)index;
 
@@ -166,7 +247,15 @@ static void show_best_frame(const struct report_process *process, frame_shower *
 
 void explain_source(struct analysis *analysis)
 {
-    show_best_frame(analysis->process, show_frame, analysis);
+    struct showing showing = {.analysis = analysis};
+    struct report_process *process = analysis->process;
+    show_best_frame(process, show_frame, &showing);
+    if (showing.withheld && process->crash->source.count == 0)
+        must_push(analysis->arena, &process->incomplete,
+                  arena_printf(
+                      analysis->arena,
+                      "%s is not shown: nothing in it proves that it is the source of this program",
+                      path_base_name(showing.withheld)));
 }
 
 struct project {
@@ -181,11 +270,11 @@ static bool show_frame_in_project(void *context, size_t index)
     const struct report_frame *frame = &project->process->threads.items[0].frames.items[index];
     SCRATCH_ARENA(scratch);
     char real[PATH_LIMIT];
-    struct bytes file;
+    struct source_file file;
     if (!frame->file || !frame->line || !realpath(frame->file, real) ||
         !text_starts_with(real, arena_printf(&scratch, "%s/", project->folder)) ||
         !read_source(&scratch, NULL, frame, &file) ||
-        !take_lines(project->arena, file, frame->line, project->process->crash))
+        !take_lines(project->arena, file.text, frame->line, project->process->crash))
         return false;
     project->process->crash->source_frame = (int)index;
     return true;

@@ -18,6 +18,7 @@ enum {
 };
 
 #define MARK "  => "
+#define UNVERIFIED " (unverified build)"
 
 struct held_line {
     struct log_line line;
@@ -79,8 +80,10 @@ static void write_frame(struct annotator *a, const struct log_frame *frame, stru
     write_names(&a->names, frame, (struct log_line){line.text, own});
     const char *names = writer_text(&a->names);
     if (mark) {
-        const char *old =
+        char *old =
             must(arena_strndup(&a->held, mark + strlen(MARK), line.length - own - strlen(MARK)));
+        if (text_ends_with(old, UNVERIFIED))
+            old[strlen(old) - strlen(UNVERIFIED)] = '\0';
         if (strstr(old, names))
             names = "";
         else if (strstr(names, old) ||
@@ -91,6 +94,8 @@ static void write_frame(struct annotator *a, const struct log_frame *frame, stru
     copy_text(a, line.text, kept);
     writer_puts(a->out, *names ? MARK : "");
     writer_puts(a->out, names);
+    writer_puts(a->out,
+                *names && !frame->is_verified && !frame->is_signal_return ? UNVERIFIED : "");
 }
 
 static void write_line(struct annotator *a, const struct held_line *held)

@@ -20,18 +20,13 @@ static struct binary *open_binary(struct binaries *binaries, const char *path, s
     binary->module = symbolizer_module(symbolizer);
     binary->elf = module_file(binary->module);
     binary->name = path_base_name(binary->elf->path);
+    binary->build_id = arena_hex(binaries->arena, binary->module->build_id);
     binary->arch = arch_for_elf(binary->elf->machine, binary->elf->word_size);
     elf_code_extent(binary->elf, &binary->code_start, &binary->code_end);
     if (binary->arch && (binary->elf->type == ET_EXEC || binary->elf->type == ET_DYN))
         return binary;
     error_set(err, "%s is not a program or library for x86 or AArch64", path);
     return NULL;
-}
-
-static bool has_build_id(struct binaries *binaries, const struct binary *binary,
-                         const char *build_id)
-{
-    return text_equal(arena_hex(binaries->arena, binary->module->build_id), build_id);
 }
 
 static struct binary *search_folders(struct binaries *binaries, const char *name)
@@ -115,11 +110,25 @@ void binaries_learn(struct binaries *binaries, const char *path, const char *bui
     keep_text(binaries->arena, &binaries->build_ids, key, build_id);
 }
 
+void binaries_forget_build_ids(struct binaries *binaries)
+{
+    for (size_t i = 0; i < binaries->build_ids.capacity; i++)
+        binaries->build_ids.slots[i].value = NULL;
+    binaries->build_ids.count = 0;
+}
+
+bool binaries_vouch_for(const struct binaries *binaries, const struct binary *binary,
+                        const char *name)
+{
+    uint64_t key = hash_text(HASH_START, name ? path_base_name(name) : binary->name);
+    return binary->build_id && text_equal(map_get(&binaries->build_ids, key), binary->build_id);
+}
+
 static struct binary *search(struct binaries *binaries, const char *name, const char *build_id)
 {
     const char *base = path_base_name(name);
     vector_for_each (binary, &binaries->given)
-        if (build_id && has_build_id(binaries, *binary, build_id))
+        if (build_id && text_equal((*binary)->build_id, build_id))
             return *binary;
     struct binary *given = given_named(binaries, base),
                   *binary = given && given->was_given ? given : NULL;
@@ -131,7 +140,7 @@ static struct binary *search(struct binaries *binaries, const char *name, const 
         binary = given ? given : search_folders(binaries, base);
     if (!binary) {
         say("no names for %s, which is not here: give it with --exe", name);
-    } else if (build_id && !has_build_id(binaries, binary, build_id)) {
+    } else if (build_id && !text_equal(binary->build_id, build_id)) {
         say("no names from %s: the log is from another build, with ID %s", binary->elf->path,
             build_id);
         return NULL;

@@ -9,6 +9,7 @@
 
 struct binary {
     const char *name;
+    const char *build_id; // or NULL
     struct symbolizer *symbolizer;
     struct module *module;
     const struct elf *elf;
@@ -31,6 +32,13 @@ void binaries_add_needed(struct binaries *binaries);
 
 // Remembers a path or a build ID, which may be NULL, for the module of that base name.
 void binaries_learn(struct binaries *binaries, const char *path, const char *build_id);
+
+// Another process's log begins, which may be from other builds.
+void binaries_forget_build_ids(struct binaries *binaries);
+
+// Whether the log has given this file's build ID for `name`, or if that is NULL for its own name.
+bool binaries_vouch_for(const struct binaries *binaries, const struct binary *binary,
+                        const char *name);
 
 // NULL, with a word to the user the first time, if there is no such file with that build ID.
 struct binary *binaries_find(struct binaries *binaries, const char *name, const char *build_id);

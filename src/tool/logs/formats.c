@@ -42,6 +42,9 @@ static const struct format formats[] = {
     FRAME(" ip", "ip:%a sp:%* in %M[%o,%f+%z]", OFFSET_IN_FILE, EXACT_ALWAYS),
     FRAME(" ip", "ip:%a sp:%* in %M[%f+%z]", OFFSET_FROM_MAPPING, EXACT_ALWAYS),
     // systemd-coredump.
+    {"dumped core", "Process %w %* dumped core", MEANS_RESET},
+    {"build-id", "Module %M from %*, build-id=%b", MEANS_MODULE},
+    {"build-id", "Module %M, build-id=%b", MEANS_MODULE},
     {"build-id", "Module %M with build-id %b", MEANS_MODULE},
     {"(n/a + 0x", "(n/a + 0x", MEANS_NOTHING}, // in no file
     FRAME(" + 0x", "#%n 0x%a %* (%M + 0x%o)", OFFSET_FROM_START, EXACT_IF_FIRST),
@@ -208,7 +211,7 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
 // Most lines of a log hold none of these, and every pattern holds one.
 static bool may_match(const char *line)
 {
-    static const char *const signs[] = {"0x", "{{{", " ip", "build-id", " r-xp "};
+    static const char *const signs[] = {"0x", "{{{", " ip", "build-id", " r-xp ", "dumped core"};
     for (size_t i = 0; i < COUNT(signs); i++)
         if (strstr(line, signs[i]))
             return true;

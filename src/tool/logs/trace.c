@@ -43,6 +43,7 @@ void trace_learn(struct trace_context *context, const struct log_facts *facts)
     if (facts->meaning == MEANS_RESET) {
         context->placements.count = 0;
         context->numbered = (struct map){0};
+        binaries_forget_build_ids(context->binaries);
         arena_release(arena);
     } else if (facts->meaning == MEANS_MODULE && !facts->has_number) {
         binaries_learn(context->binaries, facts->module, facts->build_id);
@@ -359,6 +360,11 @@ static void name_frames(struct trace *trace)
             if (frame->binary == first->binary)
                 frame->named = named++;
     }
+    for_each_frame (frame, trace)
+        frame->is_verified =
+            frame->binary &&
+            (frame->facts.build_id ||
+             binaries_vouch_for(trace->context->binaries, frame->binary, frame->facts.module));
 }
 
 // One address cannot place a library, but its offset in the page can tell this much.

@@ -11,6 +11,7 @@ struct log_frame {
     struct binary *binary; // NULL until it is placed
     uint64_t address;      // the file's own
     bool is_signal_return;
+    bool is_verified;                  // the log gives the file's build ID
     bool was_named;                    // by an earlier pass over this log
     const struct named_address *named; // or NULL
 };

@@ -5,11 +5,13 @@
 #include "tool/support/features.h"
 #include "tool/support/progress.h"
 #include "tool/support/say.h"
+#include "tool/symbols/package.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 // libdebuginfod brings some thirty libraries with it, so it is loaded only when it is needed.
@@ -36,6 +38,56 @@ static const char *server_urls(void)
 {
     const char *urls = getenv("DEBUGINFOD_URLS");
     return urls && urls[strspn(urls, " ")] ? urls : NULL;
+}
+
+// The servers of distributions, which a login script often names without the user's knowing.
+static bool is_public_server(const char *url, size_t size)
+{
+    static const char *const domains[] = {
+        "debian.net",   "ubuntu.com",    "fedoraproject.org", "centos.org",
+        "opensuse.org", "archlinux.org", "artixlinux.org",    "cachyos.org",
+        "altlinux.org", "voidlinux.org", "alpinelinux.org",   "gentoo.org",
+        "nixos.org",    "kde.org",       "elfutils.org",      "systemtap.org",
+    };
+    const char *end = url + size, *scheme = memmem(url, size, "://", 3);
+    const char *host = scheme ? scheme + 3 : url;
+    end = memchr(host, '/', (size_t)(end - host)) ?: end;
+    const char *at_sign = memrchr(host, '@', (size_t)(end - host));
+    host = at_sign ? at_sign + 1 : host;
+    end = memchr(host, ':', (size_t)(end - host)) ?: end;
+    for (size_t i = 0; i < COUNT(domains); i++) {
+        size_t length = strlen(domains[i]);
+        if ((size_t)(end - host) > length && *(end - length - 1) == '.' &&
+            strncasecmp(end - length, domains[i], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+// Another machine's file is not in the package database, and is judged by where it lay.
+static bool may_be_distributions(const char *path)
+{
+    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
+                                          "/bin/",    "/sbin/",    NULL};
+    SCRATCH_ARENA(scratch);
+    struct package package;
+    return text_starts_with_any(path, folders) &&
+           (!package_owning(&scratch, NULL, path, &package) || package.is_distributions);
+}
+
+const char *debuginfod_servers_for(struct arena *arena, const char *urls, const char *module_path)
+{
+    struct writer own = writer_to_arena(arena);
+    bool has_public = false;
+    for (const char *url = urls; *(url += strspn(url, " \t\n"));) {
+        size_t size = strcspn(url, " \t\n");
+        if (is_public_server(url, size))
+            has_public = true;
+        else
+            writer_printf(&own, "%s%.*s", own.length ? " " : "", (int)size, url);
+        url += size;
+    }
+    return !has_public || may_be_distributions(module_path) ? urls : writer_text(&own);
 }
 
 // Names the servers without any user name or password that their URLs hold.
@@ -131,10 +183,20 @@ const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struc
                              const char *module_path)
 {
     enum { BUILD_ID_LIMIT = 64 };
-    if (!server_urls() || build_id.size == 0 || build_id.size > BUILD_ID_LIMIT)
+    if (build_id.size == 0 || build_id.size > BUILD_ID_LIMIT)
         return NULL;
     pthread_mutex_lock(&library.lock);
-    const char *path = library.given_up ? NULL : fetch(arena, wanted, build_id, module_path);
+    SCRATCH_ARENA(scratch);
+    const char *all = library.given_up ? NULL : server_urls(), *path = NULL;
+    const char *chosen = all ? debuginfod_servers_for(&scratch, all, module_path) : "";
+    if (chosen == all) {
+        path = fetch(arena, wanted, build_id, module_path);
+    } else if (*chosen && (all = arena_strdup(&scratch, all)) &&
+               setenv("DEBUGINFOD_URLS", chosen, true) ==
+                   0) { // which is all that the library reads
+        path = fetch(arena, wanted, build_id, module_path);
+        setenv("DEBUGINFOD_URLS", all, true);
+    }
     pthread_mutex_unlock(&library.lock);
     return path;
 }

@@ -1,7 +1,8 @@
 /* debuginfod.h: files by build ID, from the servers in $DEBUGINFOD_URLS.
  *
  * Without that variable nothing is loaded and nothing is sent. A login script may have set it
- * unknown to the user, so every request that leaves the machine's cache is announced.
+ * unknown to the user, so every request that leaves the machine's cache is announced. The
+ * public servers hold only what distributions built, so they are told of nothing else.
  *
  * Threads: safe; they take turns. */
 #pragma once
@@ -11,6 +12,9 @@
 
 enum wanted_file { WANTED_DEBUG_INFO, WANTED_EXECUTABLE };
 
-// The path of the file in libdebuginfod's cache, or NULL. `module_path` is for messages.
+// Those of `urls` that may be told of the module, which may be none. `module_path` may be NULL.
+const char *debuginfod_servers_for(struct arena *arena, const char *urls, const char *module_path);
+
+// The path of the file in libdebuginfod's cache, or NULL.
 const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
                              const char *module_path);

@@ -110,9 +110,9 @@ static const char *search_lists(const struct query *query, const struct list_for
     return owner;
 }
 
-// The first word of a field in a package's paragraph of dpkg's status file, or NULL.
-static const char *status_field(struct arena *arena, struct bytes status, const char *package,
-                                const char *field)
+// A field in a package's paragraph of dpkg's status file, or NULL.
+static char *status_line(struct arena *arena, struct bytes status, const char *package,
+                         const char *field)
 {
     const char *heading = arena_printf(arena, "\nPackage: %s\n", package);
     const char *label = arena_printf(arena, "\n%s: ", field);
@@ -132,8 +132,32 @@ static const char *status_field(struct arena *arena, struct bytes status, const 
         return NULL;
     value += strlen(label);
     char *word = must(arena_strndup(arena, (const char *)value, min_u64(end - value, NAME_LIMIT)));
-    word[strcspn(word, " \n")] = '\0';
+    word[strcspn(word, "\n")] = '\0';
     return word;
+}
+
+// Its first word.
+static const char *status_field(struct arena *arena, struct bytes status, const char *package,
+                                const char *field)
+{
+    char *line = status_line(arena, status, package, field);
+    return strsep(&line, " ");
+}
+
+// `maker` is a maintainer's name and address, or an rpm's vendor.
+static bool is_a_distribution(const char *maker)
+{
+    static const char *const domains[] = {"debian.org>", "debian.net>", "ubuntu.com>",
+                                          "archlinux.org>", "manjaro.org>"};
+    static const char *const vendors[] = {
+        "Fedora Project", "Red Hat, Inc.",  "CentOS",   "Rocky",    "AlmaLinux",
+        "Amazon Linux",   "Oracle America", "SUSE LLC", "openSUSE", NULL};
+    for (size_t i = 0; maker && i < COUNT(domains); i++) {
+        const char *domain = strstr(maker, domains[i]);
+        if (domain && domain > maker && strchr("@.", domain[-1]))
+            return true;
+    }
+    return text_starts_with_any(maker, vendors) && !strchr(maker, '@');
 }
 
 static bool ask_dpkg(const struct query *query, struct package *out)
@@ -154,9 +178,18 @@ static bool ask_dpkg(const struct query *query, struct package *out)
         .format = PACKAGE_DEB,
         .name = name,
         .source = source ? source : name,
+        .is_distributions =
+            is_a_distribution(status_line(query->scratch, status, name, "Maintainer")),
         .foreign_arch = own_arch && !text_equal(arch, own_arch) ? arch : NULL,
     };
     return true;
+}
+
+static const char *pacman_field(struct arena *arena, struct bytes description, const char *heading)
+{
+    const char *value = strstr((const char *)description.data, heading);
+    value = value ? value + strlen(heading) : NULL;
+    return value ? must(arena_strndup(arena, value, strcspn(value, "\n"))) : NULL;
 }
 
 static bool ask_pacman(const struct query *query, struct package *out)
@@ -172,12 +205,10 @@ static bool ask_pacman(const struct query *query, struct package *out)
 
     struct bytes description;
     const char *path = arena_printf(query->scratch, "%s/%s/desc", pacman.folder, entry);
-    const char *base = file_read(query->scratch, query->root, path, CHUNK, &description, NULL)
-                           ? strstr((const char *)description.data, "%BASE%\n")
-                           : NULL;
-    if (base) {
-        base += strlen("%BASE%\n");
-        out->source = must(arena_strndup(query->arena, base, strcspn(base, "\n")));
+    if (file_read(query->scratch, query->root, path, CHUNK, &description, NULL)) {
+        out->source = pacman_field(query->arena, description, "%BASE%\n");
+        out->is_distributions =
+            is_a_distribution(pacman_field(query->scratch, description, "%PACKAGER%\n"));
     }
     return true;
 }
@@ -218,16 +249,21 @@ static bool ask_rpm(const struct query *query, struct package *out)
         if (strchr(database, '%') || strchr(query->path, '%')) // rpm would expand it as a macro
             return false;
         database[path_folder_length(database)] = '\0';
-        const char *const command[] = {"rpm",       "--dbpath",
-                                       database,    "-qf",
-                                       "--qf",      "%{NAME} %{VERSION}-%{RELEASE}.%{ARCH}\\n",
-                                       query->path, NULL};
+        const char *const command[] = {
+            "rpm",       "--dbpath", database,
+            "-qf",       "--qf",     "%{NAME} %{VERSION}-%{RELEASE}.%{ARCH} %{VENDOR}\\n",
+            query->path, NULL};
         char *name = first_line_of(query->arena, command);
         char *version = name ? strchr(name, ' ') : NULL;
         if (!version)
             return false;
         *version++ = '\0';
-        *out = (struct package){.format = PACKAGE_RPM, .name = name, .version = version};
+        char *vendor = version;
+        strsep(&vendor, " ");
+        *out = (struct package){.format = PACKAGE_RPM,
+                                .name = name,
+                                .version = version,
+                                .is_distributions = is_a_distribution(vendor)};
         return true;
     }
     return false;

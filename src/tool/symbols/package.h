@@ -16,6 +16,7 @@ struct package {
     const char *version;      // of an rpm, with its release and architecture
     const char *foreign_arch; // of a deb that is not for the machine's own architecture
     const char *os;           // as ID in os-release, where a note gives it
+    bool is_distributions;    // by its maintainer or vendor; otherwise it may be a firm's own
     bool named_by_source;     // `name` is the source's, which may have built many packages
 };
 

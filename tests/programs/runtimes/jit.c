@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Calls its first argument. It grows its frame after a jump, where
@@ -96,6 +97,8 @@ int main(int count, char **arguments)
         fprintf(file, "%lx 20 freed\n%lx b sum of (two)\n%lx", (long)code, (long)code, (long)code);
     }
     fflush(file);
+    if (count > 3 && strcmp(arguments[3], "old") == 0) // as if an earlier process had left it
+        futimens(fileno(file), (struct timespec[]){{.tv_sec = 1}, {.tv_sec = 1}});
     ((void (*)(void (*)(void), void *))code)(die, NULL);
     return 0;
 }

@@ -10,6 +10,8 @@ static uint32_t read_zigzag(struct cursor *c)
     return value >> 1 ^ (0 - (value & 1));
 }
 
+enum { METHOD_EXIT = 0xffffff }; // and the entry is -1
+
 struct point {
     uint32_t il, native;
 };
@@ -29,7 +31,6 @@ static bool next_point(struct cursor *c, bool has_successors, struct point *poin
 
 bool sequence_points_find(struct sequence_points points, uint64_t code_offset, uint32_t *il_offset)
 {
-    enum { METHOD_EXIT = 0xffffff }; // and the entry is -1
     struct cursor c = cursor_over(points.bytes);
     struct point point = {0};
     bool found = false;
@@ -40,6 +41,17 @@ bool sequence_points_find(struct sequence_points points, uint64_t code_offset, u
         }
     }
     return found;
+}
+
+uint32_t sequence_points_last_covered(struct sequence_points points, uint32_t il_offset)
+{
+    uint32_t next = METHOD_EXIT;
+    struct point point = {0};
+    for (struct cursor c = cursor_over(points.bytes);
+         next_point(&c, points.have_successors, &point);)
+        if (point.il > il_offset && point.il < next)
+            next = point.il;
+    return next - 1;
 }
 
 bool sequence_points_fit(struct sequence_points points, uint64_t code_size)

@@ -18,6 +18,8 @@ struct source_line {
 };
 
 bool sequence_points_find(struct sequence_points points, uint64_t code_offset, uint32_t *il_offset);
+// The last IL offset before the next point. The code between the two may be any of that IL's.
+uint32_t sequence_points_last_covered(struct sequence_points points, uint32_t il_offset);
 // Whether they decode, and all lie within so much code.
 bool sequence_points_fit(struct sequence_points points, uint64_t code_size);
 

@@ -153,6 +153,9 @@ static void describe(struct mono *mono, struct site *site, uint64_t address)
         site->call.file = line.file;
         site->call.line = line.line;
         site->call.column = line.column;
+        uint32_t last = sequence_points_last_covered(site->code.points, il_offset);
+        site->call.line_uncertain =
+            assembly_line(mono, method->assembly, method->row, last).line != line.line;
     }
     if (!site->call.function && method->assembly && !method->assembly->bytes.size)
         site->call.file = method->assembly->path;

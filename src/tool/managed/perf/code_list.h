@@ -18,6 +18,8 @@ struct jit_code {
     struct bytes lines;   // a jitdump's entries, as stored
     uint64_t lines_start; // what they call `start`
     struct bytes eh_frame;
+    struct bytes code; // a jitdump's copy
+    bool is_fresh;     // its file is known to have been made by this process
 };
 
 struct code_list {

@@ -30,6 +30,7 @@ static void read_load(struct reading *r, struct cursor *c)
     uint64_t index = cursor_u64(c);
     const char *name = cursor_string(c);
     code.name = (struct bytes){(const uint8_t *)name, strlen(name)};
+    code.code = bytes_clip((struct bytes){c->pos, cursor_left(c)}, 0, code.size);
     if (code.lines_start != code.start)
         code.lines = (struct bytes){0};
     r->next = (struct jit_code){0};

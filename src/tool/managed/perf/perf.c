@@ -9,16 +9,62 @@
 #include "tool/support/must.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
-enum { LABEL_LIMIT = 4096, STATUS_LIMIT = 64 << 10 };
+enum { LABEL_LIMIT = 4096, STATUS_LIMIT = 64 << 10, COMPARED_BYTES = 256 };
 
 struct perf {
     struct code_source source;
     struct space *space;
     struct code_list list;
     bool is_loaded, is_dotnet;
+    double started; // the process, in seconds since 1970; 0 if that is not known
 };
+
+static double seconds_of(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+// A core does not record it.
+static double start_time(struct space *space)
+{
+    enum { FIELDS_AFTER_NAME = 20 };
+    struct bytes status;
+    if (space->snapshot->is_saved ||
+        !file_read(space->arena, NULL,
+                   arena_printf(space->arena, "/proc/%d/stat", space->snapshot->pid), STATUS_LIMIT,
+                   &status, NULL))
+        return 0;
+    const char *field = strrchr((const char *)status.data, ')');
+    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? seconds_of(CLOCK_REALTIME) - seconds_of(CLOCK_BOOTTIME) +
+                       strtod(field, NULL) / (double)sysconf(_SC_CLK_TCK)
+                 : 0;
+}
+
+enum age { AGE_UNKNOWN, AGE_STALE, AGE_FRESH };
+
+// Only its pid ties a file to a process, and pids come round again. A file that was made earlier
+// and written since may still hold an earlier process's entries.
+static enum age age_of(const struct perf *perf, int fd)
+{
+    const double tick = 0.02, coarsest_stamp = 2;
+    struct statx status;
+    if (!perf->started || statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) != 0)
+        return AGE_UNKNOWN;
+    if ((double)status.stx_mtime.tv_sec + coarsest_stamp < perf->started)
+        return AGE_STALE;
+    double born = (double)status.stx_btime.tv_sec + status.stx_btime.tv_nsec / 1e9;
+    return status.stx_mask & STATX_BTIME && born + tick >= perf->started ? AGE_FRESH : AGE_UNKNOWN;
+}
 
 // A file that is merely absent is noted only if it `must_exist`.
 static bool add_file(struct perf *perf, const char *root, const char *path, bool must_exist)
@@ -26,16 +72,28 @@ static bool add_file(struct perf *perf, const char *root, const char *path, bool
     struct space *space = perf->space;
     struct bytes file;
     struct error err;
-    if (!file_map(space->arena, root, path, &file, &err)) {
+    int fd = file_open(root, path, &err);
+    bool is_mapped = fd >= 0 && file_map_fd(space->arena, fd, path, &file, &err);
+    enum age age = is_mapped ? age_of(perf, fd) : AGE_UNKNOWN;
+    if (fd >= 0)
+        close(fd);
+    if (!is_mapped) {
         if (must_exist || (err.code != ENOENT && err.code != ENOTDIR))
             space_note(space, "JIT code may lack names: %s", err.message);
         return false;
     }
+    if (age == AGE_STALE && !must_exist) {
+        space_note(space, "no names from %s: it is older than the process", path);
+        return false;
+    }
+    size_t first = perf->list.codes.count;
     size_t bad_lines = 0;
     if (!is_jitdump(file))
         bad_lines = code_list_add_perf_map(&perf->list, file);
     else if (!code_list_add_jitdump(&perf->list, file, space->arch, &err))
         space_note(space, "JIT code may lack the names in %s: %s", path, err.message);
+    for (size_t i = first; i < perf->list.codes.count; i++)
+        perf->list.codes.items[i].is_fresh = age == AGE_FRESH;
     if (bad_lines)
         space_note(space, "%s has %'zu %s not of the form \"ADDRESS SIZE NAME\"", path, bad_lines,
                    bad_lines == 1 ? "line" : "lines");
@@ -81,6 +139,7 @@ static void add_file_named(struct perf *perf, const char *name)
 static void load(struct perf *perf, const char *given)
 {
     struct arena *arena = perf->space->arena;
+    perf->started = start_time(perf->space);
     if (given) {
         add_file(perf, NULL, given, true);
     } else {
@@ -119,6 +178,28 @@ static void explain_unnamed(const struct perf *perf, bool is_precompiled)
                                 "its perf map or jitdump");
 }
 
+// How many in 100 of the bytes that a jitdump has for the code are the process's; -1 if there is
+// nothing to compare. A JIT patches its code, so they need not all be.
+static int likeness(const struct perf *perf, const struct jit_code *code)
+{
+    uint8_t loaded[COMPARED_BYTES];
+    struct memory *memory = &perf->space->memory;
+    size_t size =
+        memory->read(memory, code->start, loaded, min_u64(code->code.size, sizeof loaded));
+    size_t same = 0;
+    for (size_t i = 0; i < size; i++)
+        same += loaded[i] == code->code.data[i];
+    return size ? (int)(100 * same / size) : -1;
+}
+
+// NULL also if the entry is for other code than lies there.
+static const struct jit_code *code_at(const struct perf *perf, uint64_t address)
+{
+    const struct jit_code *code = code_list_find(&perf->list, address);
+    int percent = code ? likeness(perf, code) : -1;
+    return percent < 0 || percent >= 50 ? code : NULL;
+}
+
 static bool find(struct code_source *self, uint64_t address)
 {
     struct perf *perf = CONTAINER_OF(self, struct perf, source);
@@ -127,7 +208,7 @@ static bool find(struct code_source *self, uint64_t address)
         return false;
     if (!perf->is_loaded)
         load(perf, NULL);
-    if (code_list_find(&perf->list, address))
+    if (code_at(perf, address))
         return true;
     bool is_precompiled = perf->is_dotnet && module && text_ends_with(module->path, ".dll");
     explain_unnamed(perf, is_precompiled);
@@ -140,7 +221,7 @@ static enum stop_reason step(struct code_source *self, const struct thread_state
     struct perf *perf = CONTAINER_OF(self, struct perf, source);
     struct space *space = perf->space;
     uint64_t address = frame_lookup_address(frame);
-    const struct jit_code *code = code_list_find(&perf->list, address);
+    const struct jit_code *code = code_at(perf, address);
     struct cfi_row row;
     if (!code)
         return STOP_NO_RULES;
@@ -157,7 +238,7 @@ static void name(struct code_source *self, const struct thread_state *thread,
     struct perf *perf = CONTAINER_OF(self, struct perf, source);
     struct arena *arena = perf->space->arena;
     uint64_t address = frame_lookup_address(frame);
-    const struct jit_code *code = code_list_find(&perf->list, address);
+    const struct jit_code *code = code_at(perf, address);
     if (!code) {
         must_push(arena, out, (struct source_frame){.runtime = "dotnet"});
         return;
@@ -168,6 +249,8 @@ static void name(struct code_source *self, const struct thread_state *thread,
     struct source_frame call = label_parse(arena, label);
     if (!label_has_false_lines(label))
         call.line = jit_code_line(code, address, &call.file);
+    call.unverified = !code->is_fresh && likeness(perf, code) < 100;
+    call.line_uncertain = text_equal(call.runtime, "node"); // it may be an inlined function's
     must_push(arena, out, call);
 }
 

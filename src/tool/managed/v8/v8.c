@@ -11,7 +11,8 @@ enum { WORD = 8, FRAME_TYPE_LIMIT = 64 };
 struct v8 {
     struct code_source source;
     struct v8_heap heap;
-    struct map codes; // by address
+    struct map codes;                      // by address
+    const struct thread_state *allocating; // for the next JavaScript frame that is named
 };
 
 // What a frame pointer points at.
@@ -117,8 +118,12 @@ static void name(struct code_source *self, const struct thread_state *thread,
     struct space *space = v8->heap.space;
     struct frame_header header = header_of(&v8->heap, frame);
     if (header.kind == FRAME_FUNCTION && !size_without_frame(&v8->heap, frame)) {
+        size_t innermost = out->count;
         code_add_calls(&v8->heap, code_of(v8, frame_lookup_address(frame)), header.shared, frame,
                        out);
+        out->items[innermost].line_uncertain =
+            v8->allocating == thread && text_equal(out->items[innermost].mode, "compiled");
+        v8->allocating = NULL;
         const struct source_frame *call = &out->items[out->count - 1];
         if (!call->file && text_equal(call->function, ANONYMOUS)) // a builtin, which has a symbol
             out->count--;
@@ -133,6 +138,20 @@ static void name(struct code_source *self, const struct thread_state *thread,
         next->name(next, thread, frame, out);
     else if (header.kind == FRAME_TYPED && header.type == v8->heap.layout.wasm_frame)
         space_note(space, "WebAssembly frames have names only if node ran with --perf-basic-prof");
+}
+
+// Optimized code records no position where it allocates, so that of an earlier statement is found.
+static void note_allocation(struct code_source *self, const struct thread_state *thread,
+                            const struct frame *frame, source_frames *out)
+{
+    struct v8 *v8 = CONTAINER_OF(self, struct v8, source);
+    uint64_t address = frame_lookup_address(frame);
+    struct symbol symbol;
+    if (space_module_at(v8->heap.space, address) == v8->heap.module &&
+        module_symbol_at(v8->heap.module, address, &symbol) &&
+        (text_contains(symbol.name, "Runtime_Allocate") ||
+         text_contains(symbol.name, "FatalProcessOutOfMemory")))
+        v8->allocating = thread;
 }
 
 static uint64_t identify(struct code_source *self, const struct thread_state *thread,
@@ -153,8 +172,8 @@ static uint64_t identify(struct code_source *self, const struct thread_state *th
 void v8_add_source(struct space *space, const struct managed_options *options)
 {
     struct v8 *v8 = must(arena_new(space->arena, struct v8));
-    v8->source =
-        (struct code_source){.find = find, .step = step, .name = name, .identify = identify};
+    v8->source = (struct code_source){
+        .find = find, .step = step, .name = name, .expand = note_allocation, .identify = identify};
     if (heap_open(&v8->heap, space))
         must_push(space->arena, &space->sources, &v8->source);
 }

@@ -189,6 +189,8 @@ const char *const known_clauses[] = {
     "the core {is truncated|is damaged|may be damaged}: %*",
     "the core keeps only the first %n characters of the command line",
     "the core's notes are cut short or damaged, so threads may be missing",
+    "the core has no build ID for %f, so its frames are right only if that is the build that ran",
+    "no names from %*: it is older than the process",
     "the core does not list its files",
     "the dynamic linker's list is missing from the core or damaged, so some libraries may have no "
     "names",
@@ -219,6 +221,7 @@ const char *const known_clauses[] = {
     "%f is not the build that ran{, so it was not used|}",
     "%f cannot be read",
     "%f was read from memory: %*",
+    "%* is not shown: nothing in it proves that it is the source of this program",
     "%* is newer than %*, so its lines may have moved",
     "%* handled a %s%*, carried on, and exited with status %n",
     "%v needs %v, which the loader cannot find on " TARGET,

@@ -24,9 +24,10 @@ bool file_is_public(struct redactor *r, const char *path)
     bool *answer = map_get(&r->system_files, key);
     if (!answer) {
         struct package package;
-        answer = &answers[text_is_like(path_base_name(path), runtime_libraries) ||
-                          (text_starts_with_any(path, folders) &&
-                           package_owning(r->arena, NULL, path, &package))];
+        answer =
+            &answers[text_is_like(path_base_name(path), runtime_libraries) ||
+                     (text_starts_with_any(path, folders) &&
+                      package_owning(r->arena, NULL, path, &package) && package.is_distributions)];
         must(map_put(r->arena, &r->system_files, key, answer));
     }
     return *answer;
@@ -46,11 +47,20 @@ const char *source_name(struct arena *arena, const char *path)
     return is_prose || strpbrk(name, "\n\"=;") ? HIDDEN : name;
 }
 
+// Whether the quotation mark at `at` is one of those in operator"".
+static bool ends_with_operator(const char *name, const char *at)
+{
+    at -= at > name && at[-1] == '"';
+    at -= at > name && at[-1] == ' ';
+    return at - name >= 8 && text_starts_with(at - 8, "operator") &&
+           text_starts_with(at + (*at == ' '), "\"\"");
+}
+
 // The length of the string, character or long number at `at`, or 0.
-static size_t literal_length(const char *name, const char *at)
+static size_t literal_length(const char *name, const char *at, bool in_braces)
 {
     static const char digits[] = "0123456789";
-    if (at[0] == '"' && at[1] != '"' && (at == name || at[-1] != '"')) {
+    if (at[0] == '"' && !ends_with_operator(name, at)) {
         const char *end = at + 1;
         while (*end && *end != '"')
             end += end[0] == '\\' && end[1] ? 2 : 1;
@@ -58,7 +68,7 @@ static size_t literal_length(const char *name, const char *at)
     }
     if (at[0] == '\'' && at[1] && at[1] != '\\' && at[2] == '\'')
         return 3;
-    if (at[0] == '\'' && at[1] == '\\' && at[2] && strchr(at + 3, '\''))
+    if (at[0] == '\'' && (at[1] == '\\' || at[1] & 0x80) && at[2] && strchr(at + 3, '\''))
         return (size_t)(strchr(at + 3, '\'') + 1 - at);
     static const char *const casts[] = {"char)", "char8_t)", "char16_t)", "char32_t)", "wchar_t)"};
     for (size_t i = 0; i < COUNT(casts); i++)
@@ -66,21 +76,43 @@ static size_t literal_length(const char *name, const char *at)
             text_starts_with(at - strlen(casts[i]), casts[i]))
             return strspn(at, "-0123456789");
     bool starts_word = at > name && strchr("<{[(), =-", at[-1]);
-    return starts_word && strspn(at, digits) >= LONG_NUMBER ? strspn(at, digits) : 0;
+    size_t size = starts_word && strspn(at, digits) ? strspn(at, "0123456789abcdefABCDEFx.") : 0;
+    return (in_braces && size && at[-1] != '[') || size >= LONG_NUMBER ? size : 0;
 }
 
-// A template's argument may be a key or a text, which is a value rather than a name.
+// A template's argument may be a key or a text, which is a value rather than a name. Older
+// compilers spell a text as the numbers of its characters, in braces.
 static const char *without_literals(struct arena *arena, const char *name)
 {
-    const char *at = name + strcspn(name, "<[");
     struct writer kept = writer_to_arena(arena);
-    writer_put(&kept, name, (size_t)(at - name));
-    while (*at) {
-        size_t length = literal_length(name, at);
+    size_t depth = 0;
+    for (const char *at = name; *at;) {
+        depth += *at == '{';
+        depth -= *at == '}' && depth;
+        size_t length = literal_length(name, at, depth > 0);
         writer_put(&kept, length ? HIDDEN : at, length ? strlen(HIDDEN) : 1);
         at += length ? length : 1;
     }
     return writer_text(&kept);
+}
+
+// A name that could not be demangled is cut where its first literal may start.
+static const char *without_mangled_literals(struct arena *arena, const char *name)
+{
+    const char *at = text_starts_with(name, "_R") ? strstr(name, "KRe") : NULL;
+    for (const char *c = name; !at && text_starts_with(name, "_Z") && (c = strchr(c, 'L')); c++) {
+        size_t type = c[1] == 'D' && c[2] ? 2 : c[1] >= 'a' && c[1] <= 'z';
+        at = type && strspn(c + 1 + type, "n0123456789") ? c : NULL;
+    }
+    return at ? arena_printf(arena, "%.*s" HIDDEN, (int)(at - name), name) : name;
+}
+
+// What follows a URL's path, and what a data: URL holds, goes with the rest of its word.
+static const char *without_queries(struct arena *arena, const char *name)
+{
+    const char *url = strstr(name, "://"), *data = strstr(name, " data:");
+    const char *cut = data ? data + 1 : url ? strpbrk(url, "?#") : NULL;
+    return cut ? arena_printf(arena, "%.*s" HIDDEN, (int)(cut - name), name) : name;
 }
 
 static const char *without_folders(struct arena *arena, const char *name)
@@ -88,26 +120,51 @@ static const char *without_folders(struct arena *arena, const char *name)
     if (text_starts_with(name, "RegExp:") || text_starts_with(name, "RegExp "))
         return "RegExp";
     const char *first = name; // slash, other than an operator's
-    while (
-        (first = strchr(first, '/')) &&
-        (strchr("(=[", first[1]) || (first - name >= 8 && text_starts_with(first - 8, "operator"))))
+    while ((first = strpbrk(first, "/\\")) &&
+           ((strchr("(=[", first[1]) && first > name && first[-1] != ' ') ||
+            (first - name >= 8 && text_starts_with(first - 8, "operator"))))
         first++;
     if (!first)
         return name;
-    const char *start = first;
+    const char *start = first, *last = first;
+    for (const char *c = first; (c = strpbrk(c, "/\\")); c++)
+        last = c;
     while (start > name && !strchr(" @(<[\"'*~,", start[-1]))
         start--;
+    const char *at = memmem(name, (size_t)(first - name), " at ", 4); // a folder may hold spaces
+    start = at ? at + 4 : start;
     // Go's names begin with their package, which is a name rather than a folder.
-    if (start == name && first > name && !strchr("._", name[0]) && !strpbrk(name, " :@"))
+    if (start == name && first > name && !strchr("._", name[0]) && !strpbrk(name, " :@\\"))
         return name;
-    return arena_printf(arena, "%.*s%s", (int)(start - name), name, strrchr(first, '/') + 1);
+    return arena_printf(arena, "%.*s%s", (int)(start - name), name, last + 1);
 }
 
 const char *bare_name(struct arena *arena, const char *name)
 {
     if (text_starts_with(name, TRAP_MESSAGE_PREFIX))
         return TRAP_MESSAGE_PREFIX HIDDEN;
+    name = without_queries(arena, without_mangled_literals(arena, name));
     return without_folders(arena, without_literals(arena, name));
+}
+
+const char *bare_label(struct arena *arena, const char *label)
+{
+    // A name is one word, perhaps after one of the runtime's own, and before parameters or a file.
+    static const char *const prefixes[] = {"get ", "set ", "new ", "async ", "bound ", NULL};
+    const char *name = bare_name(arena, label), *word = name;
+    const char *kind_end = name[0] == '(' ? strstr(name, ") ") : NULL; // "(wrapper ...) "
+    word = kind_end                               ? kind_end + 2
+           : text_starts_with_any(name, prefixes) ? strchr(name, ' ') + 1
+                                                  : name;
+    size_t depth = 0;
+    for (const char *c = word; *c; c++) {
+        depth += strchr("(<[", *c) != NULL;
+        depth -= strchr(")>]", *c) && depth;
+        if (depth == 0 && *c == ' ' && c[1] != '(' &&
+            !text_is_like(c + 1, "+([A-Za-z0-9_-]).+([a-z])*(:+([0-9]))"))
+            return HIDDEN;
+    }
+    return name;
 }
 
 json_t *keep_name(struct redactor *r, const json_t *value, const struct rule *rule)

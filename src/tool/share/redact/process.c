@@ -34,7 +34,9 @@ static bool frame_is_visible(struct redactor *r, const json_t *frame)
 
 static const char *frame_function(struct redactor *r, const json_t *frame, const char *name)
 {
-    return name && frame_is_visible(r, frame) ? bare_name(r->arena, name) : NULL;
+    if (!name || !frame_is_visible(r, frame))
+        return NULL;
+    return (json_object_get(frame, "runtime") ? bare_label : bare_name)(r->arena, name);
 }
 
 static void list_visible(struct redactor *r, const json_t *value)
@@ -154,11 +156,18 @@ json_t *keep_module_path(struct redactor *r, const json_t *value, const struct r
     return tree_text(module_name(r, r->object));
 }
 
-// Outside any module, it may be what overwrote a return address.
+// Where a module was loaded tells the layout of a process that may still run, and of its siblings.
+json_t *keep_module_base(struct redactor *r, const json_t *value, const struct rule *rule)
+{
+    return tree_text("0x0");
+}
+
+// So it is the offset. Outside any module, it may be what overwrote a return address.
 json_t *keep_frame_address(struct redactor *r, const json_t *value, const struct rule *rule)
 {
-    bool is_null = text_equal(json_string_value(value), "0x0");
-    return is_null || module_of(r, r->object) ? keep_hex(r, value, rule) : NULL;
+    if (text_equal(json_string_value(value), "0x0"))
+        return keep_hex(r, value, rule);
+    return module_of(r, r->object) ? keep_hex(r, json_object_get(r->object, "offset"), rule) : NULL;
 }
 
 json_t *keep_frame_function(struct redactor *r, const json_t *value, const struct rule *rule)

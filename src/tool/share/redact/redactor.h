@@ -51,7 +51,7 @@ json_t *stand_in(struct redactor *r, json_t *known, const char *prefix, const js
 // process.c
 keeper keep_process;
 keeper keep_program_name, keep_program_command, keep_fault_address, keep_crash_summary;
-keeper keep_module_path, keep_frame_address, keep_frame_function, keep_frame_file;
+keeper keep_module_base, keep_module_path, keep_frame_address, keep_frame_function, keep_frame_file;
 keeper keep_frame_number, keep_frame_arguments;
 keeper keep_remedy;
 keeper keep_group_summary, keep_group_program, keep_group_function;
@@ -62,7 +62,7 @@ keeper keep_file_name; // without its folder
 keeper keep_command;   // the program, without its arguments
 keeper keep_shell_command, keep_difference_name, keep_release, keep_system_name;
 
-// Whether the file is one of a system package's, whose names are public.
+// Whether the file is one of the distribution's, whose names are public.
 bool file_is_public(struct redactor *r, const char *path);
 
 // The last part of a path, of one from Windows, or of a URL.
@@ -71,6 +71,9 @@ const char *source_name(struct arena *arena, const char *path);
 // Compilers put paths in the names of lambdas and values in those of templates, and V8 a pattern in
 // that of its code.
 const char *bare_name(struct arena *arena, const char *name);
+
+// The same for a runtime's frame. A JIT may label its code with any text, such as a query.
+const char *bare_label(struct arena *arena, const char *label);
 
 // sentences.c
 keeper keep_sentence; // or else the rule's words, if it has any

@@ -107,10 +107,10 @@ static void view_crowd(struct subject *s, struct crowd *crowd, bool has_crashed,
     view_registers(d, thread);
     view_other_fields(d, saved, "id name stop_reason waits_for frames cycles omitted registers",
                       s->process);
-    view_other_fields_of_each(
-        d, saved, "frames",
-        "address return_address module_index offset function merged_with "
-        "runtime mode file line column inlined signal_handler trust args locals");
+    view_other_fields_of_each(d, saved, "frames",
+                              "address return_address module_index offset function merged_with "
+                              "runtime mode file line column inlined signal_handler unverified "
+                              "line_uncertain trust args locals");
     document_end_fold(d);
 }
 
