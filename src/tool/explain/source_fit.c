@@ -1,6 +1,7 @@
 #include "tool/explain/source_fit.h"
 
 #include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "engine/dwarf/constants.h"
 #include "tool/support/encoding.h"
 #include "tool/support/must.h"
@@ -106,6 +107,19 @@ static text_list lines_above(struct arena *arena, struct bytes file, unsigned la
     return lines;
 }
 
+// Whether the file has the class that a method's name begins with.
+static bool has_class_of(struct arena *arena, struct bytes file, const char *function,
+                         const char *name)
+{
+    size_t size = text_ends_with(function, name) ? strlen(function) - strlen(name) : 0;
+    const char *class = simple_name(arena, must(arena_strndup(arena, function, size)));
+    const char *heading = arena_printf(arena, "class %s", class);
+    const uint8_t *found = memmem(file.data, file.size, heading, strlen(heading));
+    const uint8_t *after = found ? found + strlen(heading) : NULL;
+    return *class && !text_equal(class, "Program") && found && after < file.data + file.size &&
+           !is_word_part((char)*after);
+}
+
 bool source_defines(struct arena *scratch, struct bytes file, const struct report_frame *frame,
                     const struct source_call *call)
 {
@@ -121,7 +135,8 @@ bool source_defines(struct arena *scratch, struct bytes file, const struct repor
         name = own_name && !strstr(own_name, "__") ? simple_name(scratch, own_name) : name;
         attribute_constant(die_inherited(call->scopes[0], DW_AT_decl_line), &declared);
     }
-    if (!declared && text_is_one_of(name, common))
+    if (!declared && text_is_one_of(name, common) &&
+        !has_class_of(scratch, file, frame->function, name))
         return false;
     bool needs_keyword = text_ends_with(frame->file, ".py");
     text_list lines = lines_above(scratch, file, frame->line);
