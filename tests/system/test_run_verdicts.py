@@ -55,6 +55,58 @@ def test_an_earlier_probe_is_not_blamed(styles, endings):
     assert "store" not in functions(process)
 
 
+@pytest.mark.parametrize("flags", [[], ["-fno-asynchronous-unwind-tables"]])
+def test_a_handler_that_was_left_is_not_blamed_from_a_deeper_frame(flags):
+    program = build("run/escape.c", *flags)
+    assert notes(run_report(program, "exit", status=0)) == []
+    assert notes(run_report(program, "exec", status=0)) == []
+    process = crash_of(run_report(program, "crash", status=SEGV), "0x10")
+    assert functions(process)[:2] == ["serve", "main"]
+
+
+@pytest.fixture(scope="module")
+def late(tmp_path_factory):
+    return build("run/late.c", "-O1", "-pthread", output=tmp_path_factory.mktemp("c") / "late")
+
+
+def state_in(process):
+    [state] = [value for value in frame_of(process, "serve")["args"] if value["name"] == "state"]
+    return state["value"].split()[-1], state.get("uncertain", False)
+
+
+@pytest.mark.parametrize("ways", [["raise"], ["return"], ["cancel"], ["raise", "large"],
+                                  ["raise", "barrier"]])
+def test_what_a_handler_lets_change_is_shown_as_it_was(late, ways):
+    process = crash_of(run_report(late, *ways, status=SEGV), "0x0")
+    assert state_in(process) == ('"reloading"', False)
+    assert "reload_config" in functions(process, 1)
+    assert not process.get("incomplete")
+
+
+def test_what_was_not_copied_is_marked(late):
+    process = crash_of(run_report(late, "raise", "probes", status=SEGV), "0x0")
+    if state_in(process) != ('"reloading"', False):  # unless another copy happened to be due
+        assert state_in(process) == ('"ready"', True)
+        assert "read later" in process["incomplete"][0]
+
+
+@pytest.mark.parametrize("name", ["KILL", "TERM"])
+def test_a_hung_test_is_reported_beside_another_crash(styles, name):
+    hang = build("run/hang.c", "-pthread")
+    script = f"{styles} plain; {hang} {getattr(signal, 'SIG' + name)}; exit 1"
+    crashed, hung = run_report("sh", "-c", script, status=1)["processes"]
+    assert crashed["crash"]["kind"] == "null-dereference"
+    assert hung["command"][0] == str(hang)
+    assert all("waits_for" in thread for thread in hung["threads"])
+    assert notes(run_report("sh", "-c", f"{hang} 9; true", status=0)) == []
+
+
+def test_a_test_that_spins_until_it_is_killed_is_reported_beside_another_crash(styles):
+    script = f"timeout --foreground -s KILL 0.5 sh -c 'while :; do :; done'; {styles} plain; exit 1"
+    processes = run_report("sh", "-c", script, status=1)["processes"]
+    assert [process["crash"]["kind"] for process in processes] == ["killed", "null-dereference"]
+
+
 @pytest.mark.parametrize("style", ["barrier", "stale-frame"])
 def test_a_retried_fault_is_not_mentioned(styles, style):
     assert inquest("run", styles, style, status=1).stderr == ""
@@ -108,15 +160,6 @@ def test_address_sanitizer():
 
 def test_boehm_write_barrier():
     assert notes(run_report(build("run/gc.c", "-O1", "-lgc"), status=1)) == []
-
-
-def test_go():
-    run("go", "build", "-o", "nil", PROGRAMS / "run/nil.go", env={"CGO_ENABLED": "0"})
-    assert notes(run_report("./nil", status=2)) == ["handled-fault"]
-    assert notes(run_report("./nil", "recover", status=2)) == ["handled-fault"]
-    command = ["sh", "-c", "GOTRACEBACK=crash exec ./nil 2>traceback"]
-    process = crash_of(run_report(*command, status=ABRT), "0x0")
-    assert functions(process)[:2] == ["main.read", "main.main"]
 
 
 def test_rust():

@@ -154,7 +154,9 @@ static void sort_by_address(struct symbol_table *table)
     vector_for_each (source, &table->sources) {
         for (size_t i = 0; i < source->count; i++, number++) {
             struct symbol symbol = elf_symbol_at(source, i);
-            if (!is_defined(&symbol) || symbol.type == STT_TLS)
+            // Data at 0 is in a section that is not loaded, as Rust's metadata is.
+            if (!is_defined(&symbol) || symbol.type == STT_TLS ||
+                (symbol.type == STT_OBJECT && symbol.address == 0))
                 continue;
             uint64_t sized_end = symbol.size ? symbol.address + symbol.size : 0;
             uint64_t end = symbol.size ? sized_end : end_of_unsized(table->layout, &symbol);

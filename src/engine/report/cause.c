@@ -348,17 +348,21 @@ static void describe_signal(struct analysis *a, struct report_crash *crash)
 bool cause_describe(struct analysis *a)
 {
     // A core that a debugger took of a running process has no fault, or only the debugger's stop.
-    if (!a->fault.signal || a->fault.signal == SIGSTOP)
+    bool is_panicking = a->space->snapshot->is_panicking;
+    if ((!a->fault.signal && !is_panicking) || a->fault.signal == SIGSTOP)
         return true;
     struct report_crash *crash = a->process->crash = report_crash_new(a->arena, CRASH_OTHER);
     if (!crash)
         return false;
-    crash->signal = signal_name(a->arena, a->fault.signal);
+    crash->signal = is_panicking ? NULL : signal_name(a->arena, a->fault.signal);
     crash->has_address = a->fault.has_address;
     crash->address = a->fault.address;
     if (analysis_fault_frame(a))
         crash->frame = (int)analysis_report_index(&a->stacks[0], a->fault_frame);
-    describe_signal(a, crash);
+    if (is_panicking)
+        conclude(a, CRASH_PANIC, "it panicked");
+    else
+        describe_signal(a, crash);
 
     if (a->fault_frame && a->fault.signal != a->space->snapshot->fault.signal)
         analysis_add_detail(a, "it was handling this when it died of %s",

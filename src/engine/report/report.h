@@ -163,7 +163,7 @@ struct report_heap_damage {
 };
 
 struct report_crash {
-    const char *signal; // NULL for a hang
+    const char *signal; // NULL for a hang, or a panic that ended in an exit
     bool has_address;
     uint64_t address;
     enum crash_kind kind;

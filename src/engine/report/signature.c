@@ -11,8 +11,9 @@ static const char scheme[] = "2:";
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
 {
     static const char *const libraries[] = {
-        "libc.so",      "libc-2.", "ld-linux",  "ld-musl", "libpthread",       "libm.so",
-        "libstdc++.so", "libc++",  "libgcc_s.", "[vdso]",  "libinquest-guard", NULL,
+        "libc.so",          "libc-2.",      "ld-linux", "ld-musl",   "libpthread",
+        "libm.so",          "libstdc++.so", "libc++",   "libgcc_s.", "[vdso]",
+        "libinquest-guard", "libstd-",      NULL,
     };
     // The same code in a static program, and Rust's and Go's ways to stop.
     static const char *const functions[] = {
@@ -246,7 +247,8 @@ static void add_recursion(struct signer *signer, struct arena *scratch)
 static bool hides_its_abort(const struct signer *signer, const struct report_crash *crash)
 {
     const struct report_frame *top = signer->thread->frames.items;
-    return text_equal(crash->signal, "SIGABRT") && top && !top->function && is_own(signer, top);
+    return (text_equal(crash->signal, "SIGABRT") || crash->kind == CRASH_PANIC) && top &&
+           !top->function && is_own(signer, top);
 }
 
 // How much of a panic's way through the standard library is seen depends on where it was stopped.

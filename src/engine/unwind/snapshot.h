@@ -59,6 +59,8 @@ struct snapshot {
 
     struct fault fault;
     bool is_first_fault; // no earlier one need be looked for under a handler's frames
+    bool is_panicking;   // with no fault: the first thread is in a panic that ends the process
+    const char *panic_message; // of a Rust panic whose payload has left the stack; or NULL
 
     // The folder that was the process's "/", such as /proc/PID/root; NULL for ours.
     const char *root;

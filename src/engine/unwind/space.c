@@ -230,7 +230,9 @@ static size_t read_whole(struct memory *self, uint64_t address, void *out, size_
     for (size_t part = 1; done < size && part; done += part) {
         uint8_t *rest = (uint8_t *)out + done;
         part = space->cache.memory.read(&space->cache.memory, address + done, rest, size - done);
-        if (part && snapshot->may_be_stale && snapshot->may_be_stale(snapshot, address + done)) {
+        if (part && snapshot->may_be_stale &&
+            (snapshot->may_be_stale(snapshot, address + done) ||
+             snapshot->may_be_stale(snapshot, address + done + part - 1))) {
             const struct mapping *mapping = snapshot_mapping_at(snapshot, address + done);
             space->read_stale |= !mapping || mapping->access & MAY_WRITE;
         }

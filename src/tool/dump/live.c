@@ -3,14 +3,20 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/dump/live_abi.h"
 #include "tool/dump/live_proc.h"
+#include "tool/dump/live_thread.h"
 #include "tool/support/must.h"
 
 #include <elf.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    RED_ZONE = 128,
+    THREAD_BLOCK_SIZE = 1024,     // what follows the thread pointer, with the thread's id
+    OPEN_STACK_LIMIT = 256 << 10, // for a stack inside a larger mapping
+};
 
 static size_t read_uncached(struct memory *self, uint64_t address, void *out, size_t size)
 {
@@ -212,4 +218,45 @@ void live_name_threads(struct arena *arena, struct live_process *live)
         thread->name = proc_name(arena, thread->id);
         thread->inner_id = live->snapshot.inner_pid ? proc_inner_id(thread->id) : 0;
     }
+}
+
+static void add_thread(struct arena *arena, struct live_process *live, int tid)
+{
+    struct live_registers registers;
+    if (live_registers_read(tid, &registers)) {
+        struct thread_state thread;
+        live_thread_state(&registers, must(arena_new(arena, struct vectors)), &thread);
+        must_push(arena, &live->snapshot.threads, thread);
+        live->snapshot.arch = registers.abi->arch;
+    } else if (!proc_has_exited(tid)) {
+        live_add_unstopped_thread(arena, live, tid);
+    }
+}
+
+void live_add_threads(struct arena *arena, struct live_process *live, int first)
+{
+    if (!live->snapshot.threads.count)
+        add_thread(arena, live, first);
+    id_list all = proc_threads(arena, live->snapshot.pid);
+    vector_for_each (tid, &all)
+        if (*tid != first)
+            add_thread(arena, live, *tid);
+    live_name_threads(arena, live);
+}
+
+struct live_stack live_stack_of(const struct snapshot *snapshot, const struct thread_state *thread)
+{
+    uint64_t sp = thread->registers.value[snapshot->arch->sp];
+    const struct mapping *mapping = snapshot_mapping_at(snapshot, sp);
+    if (!mapping)
+        return (struct live_stack){0};
+    struct live_stack stack = {
+        .start = sp - min_u64(RED_ZONE, sp - mapping->start), .end = mapping->end, .is_own = true};
+    if (thread->thread_pointer > sp && thread->thread_pointer < stack.end) { // it tops a pthread's
+        stack.end = min_u64(stack.end, thread->thread_pointer + THREAD_BLOCK_SIZE);
+    } else if (!text_equal(mapping->path, "[stack]")) {
+        stack.end = min_u64(stack.end, sp + OPEN_STACK_LIMIT);
+        stack.is_own = false;
+    }
+    return stack;
 }

@@ -40,6 +40,16 @@ void live_seal(struct live_process *live);
 // Says that the process has run on since the copies were made, so that the rest may have changed.
 void live_mark_stale(struct live_process *live);
 
+// Adds all the threads, with `first` first unless it is there already, and names them.
+void live_add_threads(struct arena *arena, struct live_process *live, int first);
+
+// The part of a thread's stack that is in use; empty if its pointer is in no mapping.
+struct live_stack {
+    uint64_t start, end;
+    bool is_own; // its end is known; otherwise it lies in a larger mapping, as a fiber's does
+};
+struct live_stack live_stack_of(const struct snapshot *snapshot, const struct thread_state *thread);
+
 // Adds a thread that could not be stopped, with the few registers that /proc shows of a sleeper.
 void live_add_unstopped_thread(struct arena *arena, struct live_process *live, int tid);
 

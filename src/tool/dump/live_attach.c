@@ -13,15 +13,12 @@
 #include <unistd.h>
 
 enum {
-    RED_ZONE = 128,
     LOCK_SIZE = 64,
-    THREAD_BLOCK_SIZE = 1024,     // what follows the thread pointer, with the thread's id
-    STACK_LIMIT = 16 << 20,       // for one stack whose end is known
-    OPEN_STACK_LIMIT = 256 << 10, // for one inside a larger mapping, as a fiber's is
-    COPY_LIMIT = 256 << 20,       // for all together
-    EXPECTED_STACK = 8 << 10,     // set aside for each thread ahead of the stop
-    LISTING_LIMIT = 64,           // times to look for threads that began meanwhile
-    ATTEMPT_LIMIT = 20,           // since an exec at the wrong moment spoils one
+    STACK_LIMIT = 16 << 20,   // for one stack
+    COPY_LIMIT = 256 << 20,   // for all together
+    EXPECTED_STACK = 8 << 10, // set aside for each thread ahead of the stop
+    LISTING_LIMIT = 64,       // times to look for threads that began meanwhile
+    ATTEMPT_LIMIT = 20,       // since an exec at the wrong moment spoils one
     REAPING_INTERVAL_NS = 50 * 1000 * 1000,
 };
 static const double stop_patience = 0.5; // seconds; a thread in a disk wait cannot be stopped
@@ -130,17 +127,8 @@ static void copy_more(struct attachment *a)
 
 static void copy_stack(struct attachment *a, const struct thread_state *thread)
 {
-    const struct snapshot *snapshot = &a->live->snapshot;
-    uint64_t sp = thread->registers.value[snapshot->arch->sp];
-    const struct mapping *mapping = snapshot_mapping_at(snapshot, sp);
-    if (!mapping)
-        return;
-    uint64_t start = sp - min_u64(RED_ZONE, sp - mapping->start), end = mapping->end;
-    if (thread->thread_pointer > sp && thread->thread_pointer < end) // it tops a pthread's stack
-        end = min_u64(end, thread->thread_pointer + THREAD_BLOCK_SIZE);
-    else if (!mapping->path || strcmp(mapping->path, "[stack]") != 0)
-        end = min_u64(end, sp + OPEN_STACK_LIMIT);
-    copy_memory(a, start, min_u64(end - start, STACK_LIMIT));
+    struct live_stack stack = live_stack_of(&a->live->snapshot, thread);
+    copy_memory(a, stack.start, min_u64(stack.end - stack.start, STACK_LIMIT));
 }
 
 static void copy_thread(struct attachment *a, struct seized *thread)

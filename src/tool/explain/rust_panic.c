@@ -1,10 +1,10 @@
 // A Rust panic's message. The standard library has no types in its debug info, but the frame that
-// calls the panic hook holds little else than the payload: a &str, or a String that was formatted.
+// calls the panic hook begins with the payload: a &str, or a String that was formatted.
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/explain/explain.h"
 
-enum { PAYLOAD_WORDS = 6, MESSAGE_LIMIT = 2048, SEARCHED_FRAMES = 32 };
+enum { PAYLOAD_WORDS = 3, MESSAGE_LIMIT = 2048, SEARCHED_FRAMES = 32 };
 
 const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
                             bool is_constant)
@@ -24,39 +24,64 @@ const char *explain_text_at(struct space *space, uint64_t address, uint64_t leng
     return text;
 }
 
-static const char *read_payload(struct space *space, const struct frame *frame)
+enum payload { PAYLOAD_UNKNOWN, PAYLOAD_STR, PAYLOAD_TEXT, PAYLOAD_OTHER };
+
+// From the function that calls the hook. panic! leads to the panic handler, with text. Any other
+// payload comes through begin_panic, whose name has its type only in debug info or a v0 symbol.
+static enum payload payload_of(const struct stack_frame *frame)
 {
-    uint64_t words[PAYLOAD_WORDS + 2] = {0}, size = space->arch->word_size;
+    const char *name = frame->place ? frame->place->calls.items[0].function : NULL;
+    if (text_contains(name, "panic_handler") || text_contains(name, "<alloc::string::String>"))
+        return PAYLOAD_TEXT;
+    if (text_contains(name, "<&str>"))
+        return PAYLOAD_STR;
+    return text_contains(name, "<") ? PAYLOAD_OTHER : PAYLOAD_UNKNOWN;
+}
+
+// The payload may follow one word of padding. The frame holds nothing else that is text.
+static const char *read_payload(struct space *space, const struct frame *frame, bool may_be_string)
+{
+    uint64_t words[PAYLOAD_WORDS + 1] = {0}, size = space->arch->word_size;
     uint64_t at = frame->registers.value[space->arch->sp];
     for (size_t i = 0; i < COUNT(words) && at + size < frame->cfa; i++, at += size)
         space_read_word(space, at, &words[i]);
 
     const char *text = NULL;
-    for (const uint64_t *w = words; !text && w < words + PAYLOAD_WORDS; w++) {
-        text = explain_text_at(space, w[0], w[1], true);
-        // A String is a pointer, a capacity and a length, in an order that has changed.
-        if (!text && w[1] >= w[2] && w[1] <= 2 * w[2] + 1024)
-            text = explain_text_at(space, w[0], w[2], false);
-        if (!text && w[0] >= w[2] && w[0] <= 2 * w[2] + 1024)
-            text = explain_text_at(space, w[1], w[2], false);
+    // A String is a pointer, a capacity and a length, in an order that has changed.
+    for (const uint64_t *w = words; may_be_string && !text && w <= words + 1; w++) {
+        uint64_t address = max_u64(w[0], w[1]), capacity = min_u64(w[0], w[1]);
+        if (capacity >= w[2] && capacity <= 2 * w[2] + 1024)
+            text = explain_text_at(space, address, w[2], false);
     }
+    for (const uint64_t *w = words; !text && w <= words + 1; w++)
+        text = explain_text_at(space, w[0], w[1], true);
     return text;
 }
 
 void explain_rust_panic(struct analysis *analysis)
 {
+    const struct snapshot *snapshot = analysis->space->snapshot;
     struct report_crash *crash = analysis->process->crash;
     const struct stack_frame *frame = analysis_fault_frame(analysis);
-    const char *message = NULL;
+    const char *message = snapshot->panic_message;
+    bool is_panic = message != NULL;
     // A panic that may not unwind raises a second one; the outermost is the cause.
-    for (int depth = 0; frame && frame->caller && depth < SEARCHED_FRAMES; depth++) {
-        if (text_ends_with(stack_frame_function(frame), "panic_with_hook") &&
-            text_starts_with(stack_frame_function(frame), "std::panicking::")) {
-            const char *found = read_payload(analysis->space, &frame->caller->frame);
-            message = found ? found : message;
-            crash->kind = CRASH_PANIC;
-            crash->summary = message ? arena_strdup(analysis->arena, message) : "it panicked";
-        }
-        frame = frame->caller;
+    for (int depth = 0; frame && frame->caller && depth < SEARCHED_FRAMES;
+         depth++, frame = frame->caller) {
+        if (!text_ends_with(stack_frame_function(frame), "panic_with_hook") ||
+            !text_starts_with(stack_frame_function(frame), "std::panicking::"))
+            continue;
+        enum payload payload = payload_of(frame->caller);
+        is_panic = true;
+        if (payload == PAYLOAD_OTHER)
+            message = NULL;
+        else if (!snapshot->panic_message)
+            message = read_payload(analysis->space, &frame->caller->frame, payload == PAYLOAD_TEXT);
+        if (snapshot->is_panicking)
+            break;
+    }
+    if (is_panic) {
+        crash->kind = CRASH_PANIC;
+        crash->summary = message ? arena_strdup(analysis->arena, message) : "it panicked";
     }
 }

@@ -4,7 +4,6 @@
 #include "engine/base/writer.h"
 #include "tool/dump/live.h"
 #include "tool/dump/live_proc.h"
-#include "tool/support/clock.h"
 #include "tool/support/must.h"
 
 enum { REPORT_LIMIT = 100, DOUBT_LIMIT = 3, RED_ZONE = 128 };
@@ -12,26 +11,7 @@ static const double stop_patience = 1; // seconds
 
 void findings_stop_threads(struct process *process, const struct task *current)
 {
-    process_for_each_task (task, process)
-        if (task != current)
-            task_interrupt(task);
-    double deadline = monotonic_seconds() + stop_patience;
-    process_for_each_task (task, process)
-        if (task != current)
-            live_await_stop(task->tid, deadline);
-}
-
-static void add_thread(struct arena *arena, struct live_process *live, int tid)
-{
-    struct live_registers registers;
-    if (live_registers_read(tid, &registers)) {
-        struct thread_state thread;
-        live_thread_state(&registers, must(arena_new(arena, struct vectors)), &thread);
-        must_push(arena, &live->snapshot.threads, thread);
-        live->snapshot.arch = registers.abi->arch;
-    } else if (!proc_has_exited(tid)) {
-        live_add_unstopped_thread(arena, live, tid);
-    }
+    process_stop_threads(process, current, stop_patience);
 }
 
 // A handler may have written over the stack. Stacks that adjoin, as fibers' do, are left as they
@@ -50,26 +30,30 @@ static void put_stack_back(struct arena *arena, struct live_process *live,
     }
     live_keep(arena, live, record->stack_address,
               (struct bytes){record->stack, end - record->stack_address});
-    live_seal(live);
-    if (record->fate != FAULT_OPEN)
-        live_mark_stale(live);
 }
 
-static void add_threads(struct arena *arena, struct live_process *live, const struct task *task,
-                        const struct fault_record *record)
+// Puts back what was saved at the fault. Whatever else is read is marked as it may have changed.
+static void restore(struct arena *arena, struct live_process *live,
+                    const struct fault_record *record, bool with_data)
 {
-    int first = record ? record->thread.id : task->tid;
-    if (record)
+    if (record->image) {
+        live_image_restore(arena, record->image, with_data, live);
+    } else {
+        live_read_mappings(arena, live);
         must_push(arena, &live->snapshot.threads, record->thread);
-    else
-        add_thread(arena, live, first);
-    id_list all = proc_threads(arena, task->process->pid);
-    vector_for_each (tid, &all)
-        if (*tid != first)
-            add_thread(arena, live, *tid);
-    live_name_threads(arena, live);
-    if (record)
-        put_stack_back(arena, live, record);
+        live_add_threads(arena, live, record->thread.id);
+    }
+    put_stack_back(arena, live, record);
+    live_seal(live);
+    if (record->has_run_on)
+        live_mark_stale(live);
+    if (record->has_run_on && !record->image)
+        must_push(arena, &live->snapshot.incomplete,
+                  "the process ran on after this moment: all but this thread's stack was read "
+                  "later, the other threads too");
+    else if (!with_data)
+        must_push(arena, &live->snapshot.incomplete,
+                  "the process ran on after this moment: its heap was read later");
 }
 
 static enum crash_kind kind_without_stack(struct fault fault)
@@ -134,15 +118,24 @@ struct report_process *findings_unseen(struct session *session, int pid, struct 
     return process;
 }
 
+// What to examine: a recorded moment, or else the present.
+struct occasion {
+    const struct fault_record *record;
+    bool without_data; // of the record's image
+    struct fault fault;
+    bool is_panic;
+    const char *panic_message;
+};
+
 static struct report_process *examine_task(struct session *session, const struct task *task,
-                                           const struct fault_record *record, struct fault fault)
+                                           struct occasion occasion)
 {
     SCRATCH_ARENA(scratch);
     struct live_process live;
     int pid = task->process->pid;
     if (!live_open(&scratch, &live, pid, task->tid)) {
-        struct report_process *process =
-            findings_unseen(session, pid, fault, "its memory cannot be read, so there is no stack");
+        struct report_process *process = findings_unseen(
+            session, pid, occasion.fault, "its memory cannot be read, so there is no stack");
         if (!proc_has_exited(task->tid))
             must_push(
                 session->arena, &process->advice,
@@ -151,31 +144,61 @@ static struct report_process *examine_task(struct session *session, const struct
                                        "run inquest as root to see inside it", NO_MODULE});
         return process;
     }
-    live_read_mappings(&scratch, &live);
-    add_threads(&scratch, &live, task, record);
-    live.snapshot.fault = fault;
-    live.snapshot.is_first_fault = record != NULL;
+    if (occasion.record) {
+        restore(&scratch, &live, occasion.record, !occasion.without_data);
+    } else {
+        live_read_mappings(&scratch, &live);
+        live_add_threads(&scratch, &live, task->tid);
+    }
+    live.snapshot.fault = occasion.fault;
+    live.snapshot.is_first_fault = occasion.record != NULL;
+    live.snapshot.is_panicking = occasion.is_panic;
+    live.snapshot.panic_message = occasion.panic_message;
 
     struct error err;
     struct report_process *process =
         examine(session->arena, &live.snapshot, &session->options->examine, &err);
     live_close(&live);
     if (!process)
-        return findings_unseen(session, pid, fault, err.message);
+        return findings_unseen(session, pid, occasion.fault, err.message);
     if (!process->crash)
-        give_plain_crash(session, process, fault);
+        give_plain_crash(session, process, occasion.fault);
     return process;
 }
 
 struct report_process *findings_at_fault(struct session *session, const struct task *task,
                                          const struct fault_record *record)
 {
-    return examine_task(session, task, record, record->fault);
+    struct occasion occasion = {.record = record, .fault = record->fault};
+    struct report_process *process = examine_task(session, task, occasion);
+    if (!process->crash->heap_damage.count || !record->image || live_image_is_whole(record->image))
+        return process;
+    // A heap that is part old and part new may look damaged where it is not.
+    occasion.without_data = true;
+    return examine_task(session, task, occasion);
 }
 
 struct report_process *findings_as_is(struct session *session, const struct task *task, int signal)
 {
-    return examine_task(session, task, NULL, (struct fault){.signal = signal});
+    return examine_task(session, task, (struct occasion){.fault.signal = signal});
+}
+
+struct report_process *findings_at_panic(struct session *session, const struct task *task,
+                                         const struct panic *panic)
+{
+    return examine_task(session, task,
+                        (struct occasion){.record = panic ? panic->record : NULL,
+                                          .is_panic = true,
+                                          .panic_message = panic ? panic->message : NULL});
+}
+
+const char *findings_place(struct session *session, const struct report_frame *frame)
+{
+    if (!frame || !frame->function)
+        return "";
+    return frame->file ? arena_printf(session->arena, " in %s (%s:%u)", frame->function,
+                                      frame->file, frame->line)
+                       : arena_printf(session->arena, " in %s", frame->function);
 }
 
 bool findings_have_room(struct session *session)
@@ -183,14 +206,14 @@ bool findings_have_room(struct session *session)
     return ++session->crash_count <= REPORT_LIMIT;
 }
 
-void findings_add(struct session *session, struct report_process *process, bool only_on_failure)
+void findings_add(struct session *session, struct report_process *process, enum relevance relevance)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
     const struct process *parent = tree_parent(&session->tree, process->pid);
     if (parent)
         process->started_by = proc_name(session->arena, parent->pid);
     must_push(&session->scratch, &session->findings,
-              (struct held_report){process, only_on_failure});
+              (struct held_report){.process = process, .relevance = relevance});
     session->command_judged |= process->pid == session->command.pid;
     if (hooks->after_crash)
         hooks->after_crash(hooks->context, process->pid, process);
@@ -242,15 +265,22 @@ const char *findings_name(struct session *session, int pid)
 void findings_conclude(struct session *session)
 {
     struct supervise_result *result = session->result;
-    bool unexplained = result->wait_status != 0 && !result->interrupted_by;
+    bool failed = result->wait_status != 0 && !result->interrupted_by, unexplained = failed;
     vector_for_each (finding, &session->findings)
-        unexplained &= finding->only_on_failure;
+        unexplained &= finding->relevance != ALWAYS_SHOWN;
     vector_for_each (finding, &session->findings)
-        if (unexplained || !finding->only_on_failure)
+        if (finding->relevance == ALWAYS_SHOWN || unexplained ||
+            (failed && finding->relevance == SHOWN_ON_FAILURE))
             must_push(session->arena, &result->processes, finding->process);
     vector_for_each (doubt, &session->doubts)
         if (unexplained)
             findings_advise(session, doubt->id, doubt->problem, doubt->remedy);
+    if (failed && session->unreported_kills)
+        findings_advise(session, "too-many-kills",
+                        arena_printf(session->arena, "%'zu more killed process%s not shown",
+                                     session->unreported_kills,
+                                     session->unreported_kills == 1 ? " is" : "es are"),
+                        "run a smaller part of the command");
     if (session->crash_count > REPORT_LIMIT)
         findings_advise(session, "too-many-crashes",
                         arena_printf(session->arena,

@@ -12,6 +12,9 @@ struct report_process *findings_at_fault(struct session *session, const struct t
                                          const struct fault_record *record);
 // As it is now, dying of `signal`, or hanging if that is 0:
 struct report_process *findings_as_is(struct session *session, const struct task *task, int signal);
+// As it was when a panic began to unwind, or with NULL, as it is now in one that does not:
+struct report_process *findings_at_panic(struct session *session, const struct task *task,
+                                         const struct panic *panic);
 
 // For a process that can no longer be looked at. `why` says so.
 struct report_process *findings_unseen(struct session *session, int pid, struct fault fault,
@@ -20,7 +23,8 @@ struct report_process *findings_unseen(struct session *session, int pid, struct 
 // Counts a crash, and says whether there is room to report it.
 bool findings_have_room(struct session *session);
 
-void findings_add(struct session *session, struct report_process *process, bool only_on_failure);
+void findings_add(struct session *session, struct report_process *process,
+                  enum relevance relevance);
 void findings_add_detail(struct session *session, struct report_process *process,
                          const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -29,6 +33,9 @@ void findings_advise(struct session *session, const char *id, const char *proble
 bool findings_want_doubt(const struct session *session);
 void findings_doubt(struct session *session, const char *id, const char *problem,
                     const char *remedy);
+
+// " in parse (parse.c:7)", or as much of that as is known. The frame may be NULL.
+const char *findings_place(struct session *session, const struct report_frame *frame);
 
 // "make (pid 41)".
 const char *findings_name(struct session *session, int pid);

@@ -9,7 +9,11 @@ static const double stop_patience = 1; // seconds; the kernel lets go of the res
 
 static void release_task(struct session *session, struct task *task, double deadline)
 {
-    int stop = live_await_stop(task->tid, deadline), event = stop >> 8;
+    int stop = live_await_stop(task->tid, deadline);
+    if (task->process->panics.breakpoints.sites)
+        stop = breakpoints_before_detach(&task->process->panics.breakpoints, task->tid, stop,
+                                         deadline);
+    int event = stop >> 8;
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         tree_add_child(&session->tree, task);
     struct live_registers registers;
@@ -44,6 +48,7 @@ void release_process(struct session *session, struct process *process, struct ta
     interrupt_others(process, current);
     release_others(session, process->pid, current, monotonic_seconds() + stop_patience);
     if (current) { // last, since it may be about to trace the others
+        breakpoints_remove(&process->panics.breakpoints, current->tid);
         live_detach(current->tid, 0);
         tree_remove(current);
     }
@@ -78,6 +83,7 @@ void release_stopped(struct session *session, struct task *current)
     if (live_registers_read(current->tid, &registers) && live_call(&registers) == CALL_EXIT_GROUP)
         put_off_call(&registers);
     interrupt_others(current->process, current);
+    breakpoints_remove(&current->process->panics.breakpoints, current->tid);
     syscall(SYS_tgkill, pid, current->tid, SIGSTOP);
     live_detach(current->tid, 0); // first, so that it stops the others before they run
     tree_remove(current);

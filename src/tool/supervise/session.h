@@ -6,6 +6,7 @@
 
 #include "tool/supervise/crowd.h"
 #include "tool/supervise/guarding.h"
+#include "tool/supervise/janitor.h"
 #include "tool/supervise/job_control.h"
 #include "tool/supervise/launch.h"
 #include "tool/supervise/oom.h"
@@ -14,9 +15,12 @@
 #include "tool/supervise/traits.h"
 #include "tool/supervise/tree.h"
 
+// When a report is shown, by how the whole command ends.
+enum relevance { ALWAYS_SHOWN, SHOWN_ON_FAILURE, SHOWN_IF_UNEXPLAINED };
+
 struct held_report {
     struct report_process *process;
-    bool only_on_failure; // of the whole command
+    enum relevance relevance;
 };
 
 struct session {
@@ -44,9 +48,11 @@ struct session {
     struct pace pace;
     struct crowd crowd;
     struct guarding *guarding; // or NULL
+    struct breakpoint_files breakpoint_files;
+    struct janitor janitor;
 
     VECTOR(struct held_report) findings;
-    size_t crash_count, kill_count;
+    size_t crash_count, kill_count, quick_kill_count, unreported_kills, deadlock_searches;
     VECTOR(struct report_advice) doubts; // said only if the command fails with no crash to show
 };
 

@@ -50,6 +50,8 @@ static int at_birth(struct session *session, struct task *parent)
         job_control_look(&session->job);
     session->crowd.likely[HINT_PARENT] = parent->tid;
     session->crowd.likely[HINT_CHILD] = child ? child->tid : 0;
+    if (child && child->process != parent->process)
+        panics_at_fork(session, parent, child);
     if (parent->process->traits & TRAIT_TRACER)
         parent->calls_to_follow = (unsigned)max_u64(parent->calls_to_follow, TRACER_FORK_STOPS);
     return RESUME;
@@ -106,6 +108,8 @@ static int at_exec(struct session *session, struct task *task)
     task->process->traits = traits_of(&session->scratch, &session->traits, task->tid);
     task->calls_to_follow = traits_start_stops(task->process->traits);
     guarding_at_exec(session->guarding, task->tid, task->process->traits & TRAIT_PRIVILEGED);
+    if (task->process->traits & TRAIT_UNWINDS)
+        panics_at_exec(session, task);
     if (hooks->after_exec)
         hooks->after_exec(hooks->context, task->tid);
     return task->process->traits & TRAIT_PRIVILEGED ? give_privilege_back(session, task) : RESUME;
@@ -199,11 +203,13 @@ static int before_call(struct session *session, struct task *task,
                    ? hand_over(session, task->process, task)
                    : RESUME;
     case CALL_CLOSE:
+        panics_at_close(session, task);
         task->process->traits =
             traits_at_close(&session->scratch, &session->traits, task->process->traits, task->tid,
                             (int)live_argument(registers, 0));
         return RESUME;
     case CALL_EXEC:
+        faults_settle(&task->faults, registers);
         if (task->faults.open_count)
             verdict_before_exec(session, task);
         return RESUME;
@@ -281,9 +287,14 @@ static int at_fault(struct session *session, struct task *task,
 {
     bool is_first = !task->process->has_faulted;
     task->process->has_faulted = true;
-    faults_at_signal(&task->faults, registers);
+    struct fault_record *record = faults_at_signal(&task->faults, registers);
     if (faults_are_spinning(&task->faults))
         return at_spin(session, task, signal);
+    if (record && task->faults.open_count == 1 && !record->is_retry &&
+        imaging_is_due(&task->process->images, &record->fault, record->pc)) {
+        record->has_no_handler = will_be_fatal(task->tid, signal);
+        record->image = record->has_no_handler ? NULL : imaging_take(task);
+    }
     if (is_first)
         task->process->is_init = proc_inner_id(task->process->pid) == 1;
     if (task->process->is_init && leads_to_death(task, signal) && will_be_fatal(task->tid, signal))
@@ -313,6 +324,8 @@ static int at_signal(struct session *session, struct task *task, int signal)
     struct live_registers registers;
     if (!live_registers_read(task->tid, &registers))
         return signal;
+    if (signal == SIGTRAP && panics_at_trap(task, &registers))
+        return RESUME;
     restart_after_wake(&task->wait, &registers);
     int pid = task->process->pid;
     if (!job_control_should_deliver(&session->job, pid, task->tid, signal) ||
@@ -326,7 +339,7 @@ static int at_signal(struct session *session, struct task *task, int signal)
 static bool follows_calls(const struct session *session, const struct task *task)
 {
     return task->calls_to_follow || task->wait.deadline > 0 || faults_need_calls(&task->faults) ||
-           task->process->traits & TRAIT_LEAK_CHECK ||
+           task->process->panics.closes_to_follow || task->process->traits & TRAIT_LEAK_CHECK ||
            (session->options->suspend && task->process->has_faulted);
 }
 

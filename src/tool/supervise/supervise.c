@@ -291,6 +291,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         findings_conclude(&session);
     }
     guarding_close(session.guarding, arena, result);
+    janitor_end(&session.janitor);
     strays_end(&session.strays);
     relay_end(&session.relay);
     tree_clear(&session.tree);

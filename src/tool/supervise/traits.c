@@ -80,6 +80,10 @@ static struct file_traits traits_of_code(int pid)
     if (!elf)
         return file;
     struct bytes names = elf_dynamic_names(elf);
+    // C++ leaves the unwinder to libstdc++; Rust calls it itself.
+    if (HOLDS(names, "_Unwind_GetIP") || HOLDS(names, "libstd-") ||
+        (!elf_find_segment(elf, PT_INTERP) && elf_find_section(elf, ".gcc_except_table")))
+        file.traits |= TRAIT_UNWINDS;
     // A sanitizer that is linked in whole exports only the functions that it wraps.
     bool holds_checker =
         HOLDS(names, "malloc_usable_size\0") && HOLDS(names, "mallinfo\0") && leak_check_is_in(elf);
@@ -116,7 +120,7 @@ static bool preloads_leak_checker(int pid)
            leak_check_names_library((struct bytes){(const uint8_t *)entry + 1, strlen(entry + 1)});
 }
 
-static uint64_t key_of(const struct stat *file)
+uint64_t traits_file_key(const struct stat *file)
 {
     uint64_t identity[] = {file->st_dev, file->st_ino, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
     return hash_bytes(HASH_START, identity, sizeof identity);
@@ -138,13 +142,13 @@ unsigned traits_of(struct arena *arena, struct traits_cache *cache, int pid)
     struct stat status;
     if (stat(path.text, &status) != 0) // one that we may run but not read is most often setuid
         return cache->may_trace_all ? 0 : TRAIT_PRIVILEGED;
-    struct file_traits *file = map_get(&cache->by_file, key_of(&status));
+    struct file_traits *file = map_get(&cache->by_file, traits_file_key(&status));
     if (!file) {
         file = must(arena_new(arena, struct file_traits));
         *file = traits_of_code(pid);
         if (!cache->may_trace_all && grants_privilege(path.text, &status))
             file->traits |= TRAIT_PRIVILEGED;
-        must(map_put(arena, &cache->by_file, key_of(&status), file));
+        must(map_put(arena, &cache->by_file, traits_file_key(&status), file));
     }
     if (file->leak_flag)
         return spare_calls(file->traits, file, pid, "exe");
@@ -170,12 +174,12 @@ unsigned traits_at_close(struct arena *arena, struct traits_cache *cache, unsign
     if (!name || !leak_check_names_library((struct bytes){(const uint8_t *)name, strlen(name)}) ||
         stat(path.text, &status) != 0)
         return traits;
-    struct file_traits *file = map_get(&cache->by_file, key_of(&status));
+    struct file_traits *file = map_get(&cache->by_file, traits_file_key(&status));
     if (!file) {
         const struct elf *elf = elf_open(&scratch, NULL, path.text, NULL);
         file = must(arena_new(arena, struct file_traits));
         file->leak_flag = elf && leak_check_is_in(elf) ? leak_check_find_flag(elf) : 0;
-        must(map_put(arena, &cache->by_file, key_of(&status), file));
+        must(map_put(arena, &cache->by_file, traits_file_key(&status), file));
     }
     return spare_calls(traits, file, tid, link);
 }

@@ -6,12 +6,15 @@
 #include "engine/base/map.h"
 #include "engine/elf/elf.h"
 
+#include <sys/stat.h>
+
 enum trait {
     TRAIT_TRACER = 1,           // it may call ptrace, as a debugger does
     TRAIT_LEAK_CHECK = 2,       // LeakSanitizer will trace its threads, so every call is followed
     TRAIT_PRIVILEGED = 4,       // setuid, setgid or capabilities, which it has been denied
     TRAIT_LEAK_CHECK_STOPS = 8, // instead of TRAIT_LEAK_CHECK: see leak_check.h
     TRAIT_MAY_LOAD_LEAK_CHECK = 16, // it names a function of LeakSanitizer, but no library
+    TRAIT_UNWINDS = 32,             // it may hold or load Rust's standard library
 };
 
 // How many stops at system calls to spend on a tracer: as it starts, and around each fork.
@@ -32,6 +35,9 @@ unsigned traits_start_stops(unsigned traits);
 // mapped.
 unsigned traits_at_close(struct arena *arena, struct traits_cache *cache, unsigned traits, int tid,
                          int fd);
+
+// Differs between files, and between versions of one.
+uint64_t traits_file_key(const struct stat *file);
 
 // The names of the symbols and libraries that a program is linked to, even without sections.
 struct bytes elf_dynamic_names(const struct elf *elf);

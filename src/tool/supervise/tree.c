@@ -2,6 +2,7 @@
 
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/traits.h"
+#include "tool/support/clock.h"
 #include "tool/support/must.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ struct task *tree_add(struct tree *tree, struct process *process, int tid)
     if (!process) {
         process = must(calloc(1, sizeof *process));
         process->pid = tid;
+        process->start_time = monotonic_seconds();
         LIST_INSERT_HEAD(&tree->processes, process, in_tree);
     }
     struct task *task = must(calloc(1, sizeof *task));
@@ -55,6 +57,8 @@ static struct task *add_descendant(struct tree *tree, struct process *maker, int
 {
     struct task *task = tree_add(tree, is_thread ? maker : NULL, tid);
     task->process->traits = maker ? maker->traits : 0;
+    if (maker && !is_thread)
+        task->process->panics.breakpoints = maker->panics.breakpoints;
     task->calls_to_follow = task->process->traits & TRAIT_TRACER ? TRACER_FORK_STOPS : 0;
     return task;
 }
@@ -102,6 +106,7 @@ void tree_remove(struct task *task)
     free(task);
     if (--process->task_count == 0) {
         LIST_REMOVE(process, in_tree);
+        panics_clear(&process->panics);
         free(process);
     }
 }
@@ -120,4 +125,15 @@ void task_interrupt(struct task *task)
 {
     task->interrupted = true;
     live_request(PTRACE_INTERRUPT, task->tid, 0);
+}
+
+void process_stop_threads(struct process *process, const struct task *current, double timeout)
+{
+    process_for_each_task (task, process)
+        if (task != current)
+            task_interrupt(task);
+    double deadline = monotonic_seconds() + timeout;
+    process_for_each_task (task, process)
+        if (task != current)
+            live_await_stop(task->tid, deadline);
 }

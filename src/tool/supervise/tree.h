@@ -5,6 +5,8 @@
 
 #include "engine/report/report.h"
 #include "tool/supervise/faults.h"
+#include "tool/supervise/imaging.h"
+#include "tool/supervise/panics.h"
 #include "tool/supervise/restart.h"
 
 #include <sys/queue.h>
@@ -26,6 +28,7 @@ struct process {
     int pid;
     LIST_HEAD(, task) tasks; // those that have not begun to exit, newest first
     size_t task_count;
+    double start_time;      // of its program, or of the fork
     unsigned traits;        // of its program
     size_t survived_faults; // by threads that are gone
     int child_signal; // that its latest child to die of one died of; or ANY_SIGNAL, if we let one
@@ -34,6 +37,8 @@ struct process {
     bool is_init;     // of a pid namespace; known once it has faulted
     bool reported, ending;              // each happens once
     struct report_process *before_exec; // its crash, should the handler's exec succeed
+    struct image_budget images;
+    struct panic_watch panics;
     LIST_ENTRY(process) in_tree;
 };
 
@@ -69,3 +74,7 @@ void tree_clear(struct tree *tree);
 
 // Asks a task to stop soon.
 void task_interrupt(struct task *task);
+
+// Brings all its threads to a stop, or gives up on some after `timeout` seconds. `current` is the
+// task whose stop has been taken, or NULL.
+void process_stop_threads(struct process *process, const struct task *current, double timeout);

@@ -5,11 +5,14 @@
 #include "tool/dump/live.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/findings.h"
+#include "tool/supervise/verdict_panic.h"
+#include "tool/support/clock.h"
 #include "tool/support/shell_status.h"
 
 #include <sys/wait.h>
 
-enum { KILL_LIMIT = 8 };
+enum { KILL_LIMIT = 32, QUICK_KILL_LIMIT = 8, DEADLOCK_SEARCH_LIMIT = 32 };
+static const double shortest_hang = 0.25; // seconds; runners give a test more time than this
 
 static bool is_crash_signal(int signal)
 {
@@ -35,7 +38,7 @@ static bool open_fault_is_fatal(const struct task *task, const struct live_regis
 {
     int signal = fatal_signal(status);
     enum call_kind call = live_call(registers);
-    if (call == CALL_EXIT_GROUP || call == CALL_EXIT ||
+    if (call == CALL_EXIT_GROUP || call == CALL_EXIT || task->faults.open[0]->has_no_handler ||
         (is_crash_signal(signal) && task->given_signal == signal))
         return true;
     int signs = live_was_waiting(registers) + (status != 0) + !survives_faults(task->process);
@@ -127,16 +130,6 @@ static bool is_in_generated_code(const struct task *task, const struct fault_rec
     return mapping && !mapping->path && mapping->access & MAY_EXECUTE;
 }
 
-static const char *place_of_crash(struct arena *arena, const struct report_process *report)
-{
-    if (!report->threads.count || !report->threads.items[0].frames.count)
-        return "";
-    const struct report_frame *frame = report->threads.items[0].frames.items;
-    if (frame->function && frame->file)
-        return arena_printf(arena, " in %s (%s:%u)", frame->function, frame->file, frame->line);
-    return frame->function ? arena_printf(arena, " in %s", frame->function) : "";
-}
-
 static void doubt_survived_fault(struct session *session, struct task *task,
                                  const struct fault_record *record, int status)
 {
@@ -144,10 +137,13 @@ static void doubt_survived_fault(struct session *session, struct task *task,
         (record->fate == FAULT_REDIRECTED && is_in_generated_code(task, record)))
         return;
     struct arena *arena = session->arena;
+    const struct report_process *report = findings_at_fault(session, task, record);
+    const struct report_frame *frame =
+        report->threads.count ? report->threads.items[0].frames.items : NULL;
     const char *problem = arena_printf(
         arena, "%s handled a %s%s, carried on, and exited with status %d",
         findings_name(session, task->process->pid), signal_name(arena, record->fault.signal),
-        place_of_crash(arena, findings_at_fault(session, task, record)), WEXITSTATUS(status));
+        findings_place(session, frame), WEXITSTATUS(status));
     findings_doubt(session, "handled-fault", problem,
                    "some programs fault on purpose; look there only if its own output does not "
                    "explain the failure");
@@ -178,6 +174,27 @@ static bool killed_itself(const struct process *process)
     return false;
 }
 
+// A test that has hung is ended by its runner, or by its own alarm. Returns whether it had.
+static bool report_deadlock(struct session *session, struct task *task, int signal)
+{
+    findings_stop_threads(task->process, task);
+    process_for_each_task (each, task->process) {
+        struct live_registers registers;
+        if (live_registers_read(each->tid, &registers) && live_call(&registers) == CALL_FUTEX) {
+            if (++session->deadlock_searches > DEADLOCK_SEARCH_LIMIT)
+                return false;
+            struct report_process *report = findings_as_is(session, task, 0);
+            if (report->crash->kind != CRASH_DEADLOCK)
+                return false;
+            findings_add_detail(session, report, "then it died of %s",
+                                signal_name(session->arena, signal));
+            findings_add(session, report, SHOWN_ON_FAILURE);
+            return true;
+        }
+    }
+    return false;
+}
+
 // Who sent a SIGKILL cannot be known, and parents often kill their children on purpose.
 static void report_kill(struct session *session, struct task *task)
 {
@@ -185,8 +202,14 @@ static void report_kill(struct session *session, struct task *task)
     bool for_memory = oom_watch_fired(&session->oom);
     bool by_itself = killed_itself(task->process);
     bool is_news = for_memory || by_itself || task->process->pid == session->command.pid;
-    if (is_news ? !findings_have_room(session) : ++session->kill_count > KILL_LIMIT)
+    if (is_news && !findings_have_room(session))
         return;
+    bool may_have_hung = monotonic_seconds() - task->process->start_time >= shortest_hang;
+    if (!is_news && (may_have_hung ? ++session->kill_count > KILL_LIMIT
+                                   : ++session->quick_kill_count > QUICK_KILL_LIMIT)) {
+        session->unreported_kills += !report_deadlock(session, task, SIGKILL) && may_have_hung;
+        return;
+    }
     struct report_process *report = findings_as_is(session, struck_thread(task, SIGKILL), SIGKILL);
     if (by_itself)
         findings_add_detail(session, report,
@@ -195,14 +218,19 @@ static void report_kill(struct session *session, struct task *task)
         findings_add_detail(
             session, report,
             "the kernel has just killed a process for lack of memory, most likely this one");
-    findings_add(session, report, !is_news);
+    vector_for_each (thread, &report->threads)
+        may_have_hung |= thread->waits_for != NULL;
+    findings_add(session, report,
+                 is_news         ? ALWAYS_SHOWN
+                 : may_have_hung ? SHOWN_ON_FAILURE
+                                 : SHOWN_IF_UNEXPLAINED);
 }
 
 static void add_crash(struct session *session, struct process *process,
                       struct report_process *report)
 {
     process->reported = true;
-    findings_add(session, report, false);
+    findings_add(session, report, ALWAYS_SHOWN);
 }
 
 // A wrapper often kills itself with its child's signal, to pass the status on. abort() is no echo.
@@ -234,6 +262,21 @@ bool verdict_before_end(struct session *session, struct task *task, int status)
     return true;
 }
 
+// Go turns a fault into a panic, and leaves the faulting frame on the stack.
+static bool report_panic(struct session *session, struct task *task, int exit_status)
+{
+    struct report_process *report = verdict_on_panics(session, task, exit_status);
+    if (!report)
+        return false;
+    const struct fault_record *diverted = latest_diverted_fault(task->process);
+    if (diverted && diverted->fate == FAULT_REDIRECTED && is_still_on_stack(report, diverted)) {
+        report = findings_at_fault(session, task, diverted);
+        describe_ending(session, report, diverted, W_EXITCODE(exit_status, 0));
+    }
+    add_crash(session, task->process, report);
+    return true;
+}
+
 void verdict_at_end(struct session *session, struct task *task, int status)
 {
     struct process *parent =
@@ -246,6 +289,10 @@ void verdict_at_end(struct session *session, struct task *task, int status)
     const struct fault_record *diverted = latest_diverted_fault(task->process);
     if (fatal_signal(status) == SIGKILL)
         report_kill(session, task);
+    else if (fatal_signal(status) == SIGTERM || fatal_signal(status) == SIGALRM)
+        report_deadlock(session, task, fatal_signal(status));
+    else if (WIFEXITED(status) && status != 0 && report_panic(session, task, WEXITSTATUS(status)))
+        return;
     else if (diverted && WIFEXITED(status) && status != 0)
         doubt_survived_fault(session, task, diverted, status);
 }
@@ -368,5 +415,5 @@ void verdict_on_command(struct session *session)
                      findings_unseen(session, session->command.pid,
                                      (struct fault){.signal = hung ? 0 : signal},
                                      "it was not being traced at the end, so there is no stack"),
-                     false);
+                     ALWAYS_SHOWN);
 }
