@@ -99,7 +99,7 @@ def test_a_rust_panic_without_text_is_given_none(rust, name, way):
 def test_repeat_counts_rust_panics(rust):
     script = f"[ $((INQUEST_TRY % 2)) = 0 ] && way=plain || way=survived; exec {rust('debug')} $way"
     answer = json.loads(inquest("repeat", "--json", "-n", "6", "sh", "-c", script, status=1).stdout)
-    assert (answer["crashed"], answer["passed"]) == (3, 3)
+    assert (answer["crashes"], answer["passes"]) == (3, 3)
 
 
 def test_reduce_keeps_a_rust_panic(rust):

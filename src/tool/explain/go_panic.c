@@ -7,6 +7,7 @@
 enum {
     SEARCHED_FRAMES = 32,
     SEARCHED_WORDS = 32,
+    FATALPANIC_WORDS = 10,
     SPILLED_WORDS = 3, // of arguments, above a frame
     KIND_MASK = 31,
     KIND_INT = 2,
@@ -55,6 +56,8 @@ static const char *read_text(struct space *space, const struct stack_frame *fram
     uint64_t word = space->arch->word_size, cfa = frame->frame.cfa;
     uint64_t at = frame->frame.registers.value[space->arch->sp];
     const char *text = NULL;
+    if (cfa - at > SEARCHED_WORDS * word) // it has switched stacks
+        at = cfa - FATALPANIC_WORDS * word;
     for (int i = 0; !text && i < SEARCHED_WORDS && at < cfa + SPILLED_WORDS * word;
          i++, at += word) {
         uint64_t record = word_at(space, at);
@@ -76,7 +79,10 @@ void explain_go_panic(struct analysis *analysis)
         return;
     for (int depth = 0; frame && frame->caller && depth < SEARCHED_FRAMES;
          depth++, frame = frame->caller) {
-        bool is_panic = text_equal(stack_frame_function(frame), "runtime.fatalpanic");
+        // Older versions of systemstack have no frame, and take the place of their caller's.
+        bool is_panic = text_equal(stack_frame_function(frame), "runtime.fatalpanic") ||
+                        (text_equal(stack_frame_function(frame), "runtime.systemstack") &&
+                         text_equal(stack_frame_function(frame->caller), "runtime.gopanic"));
         if (!is_panic && !text_is_one_of(stack_frame_function(frame), throwers))
             continue;
         const char *text = read_text(analysis->space, frame, is_panic);
