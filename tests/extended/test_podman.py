@@ -116,16 +116,51 @@ class TestPodman(Cases):
         finally:
             run(*engine.podman, "rm", "--force", "--time", "0", "server")
 
-    def test_a_kept_container_starts_again_as_it_would_alone(self, engine):
-        line = engine.run("musl", "sh", "-c", "echo $$; exit 3",
-                          options=["--name", "kept", "--user", "12"])
+    @pytest.mark.parametrize("command", [["run"], ["repeat", "-n", "1"]])
+    def test_a_kept_container_needs_nothing_of_inquest(self, engine, command):
+        line = engine.run("entry", "d", options=["--name", "kept", "--user", "12"])
         line.remove("--rm")
+        os.mkdir("tmp")
+        tool = [shutil.copy(path, "tmp") for path in (INQUEST, f"{INQUEST}-static")][0]
         try:
-            inquest("run", *line, env={"TMPDIR": Path.cwd()}, status=3)
-            again = run(*engine.podman, "start", "--attach", "kept", status=3)
-            assert (again.stdout, again.stderr) == ("1\n", "")
+            run(tool, *command, "--", *line, env={"TMPDIR": f"{Path.cwd()}/tmp"})
+            shutil.rmtree("tmp")
+            again = run(*engine.podman, "start", "--attach", "kept")
+            assert (again.stdout, again.stderr) == ("a b d\n", "")
+            run(*engine.podman, "commit", "kept", "committed")
+            [image] = json.loads(run(*engine.podman, "image", "inspect", "committed").stdout)
+            config = image["Config"]
+            assert (config["Entrypoint"], config["Cmd"]) == (["/bin/echo", "a b"], ["d"])
         finally:
             run(*engine.podman, "rm", "--force", "--time", "0", "kept")
+
+    @pytest.mark.parametrize("options", [[], ["--name", "kept"]])
+    def test_a_kept_container_ends_when_its_time_is_up(self, engine, options):
+        marker = unique_seconds()
+        line = engine.run("musl", "sleep", marker, options=options)
+        line.remove("--rm")
+        try:
+            inquest("run", "--timeout", "5", *line, status=124)
+            assert not is_running(marker) and len(engine.containers()) == 1
+        finally:
+            run(*engine.podman, "rm", "--all", "--force", "--time", "0")
+
+    def test_a_commit_of_a_running_container_is_warned_of(self, engine):
+        line = engine.run("musl", "sh", "-c", "touch /out/up; sleep 900",
+                          options=["-d", "--name", "live", "-v", f"{Path.cwd()}:/out"])
+        commit = shlex.join([*engine.podman, "commit", "live", "of-live"])
+        try:
+            report = run_report("sh", "-c", f"{shlex.join(line)}; "
+                                f"until [ -e up ]; do sleep 0.1; done; {commit}", status=0)
+            assert [each["id"] for each in report["advice"]] == ["container-committed"]
+        finally:
+            run(*engine.podman, "rm", "--force", "--time", "0", "live")
+
+    def test_an_engine_that_may_be_elsewhere_is_watched_if_it_is_here(self, engine):
+        Path("conf").write_text('[containers]\nenv = ["remote=true"]\n')
+        report = run_report(*engine.run("musl", "app"), status=139,
+                            env={"CONTAINERS_CONF_OVERRIDE": f"{Path.cwd()}/conf"})
+        assert functions(report["processes"][0])[0] == "shape_area" and engine.containers() == []
 
     def test_a_try_ends_its_detached_container(self, engine):
         marker = unique_seconds()

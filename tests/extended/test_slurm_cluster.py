@@ -178,6 +178,14 @@ def test_resuming_after_a_kill(cluster):
     assert sorted(numbers_in("runs")) == [0, 1, 2, 3]
 
 
+def test_a_kill_leaves_no_job_behind(cluster):
+    process = start(*repeat_line("-n", 6, "--slurm=--quiet --exclusive", *shell(GATED)))
+    wait_until(lambda: numbers_in("pids") and len(cluster.jobs()) == 6)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    wait_until(lambda: not cluster.jobs())
+
+
 def test_trouble_with_the_setup_is_named(cluster):
     def refusal(*options, program=harness.INQUEST, **more):
         return harness.run(program, "repeat", "--slurm", "-n2", *options, "true", status=125,

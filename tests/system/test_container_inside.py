@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
 from container_cases import Cases
-from harness import PROGRAMS, functions, run_report
-from images import make_root, provide_static_tool
+from harness import PROGRAMS, functions, inquest, run, run_report
+from images import make_root, provide_static_tool, without_addresses
 
 
 class StandIn:
@@ -44,6 +45,33 @@ class TestInside(Cases):
         report = run_report(*line, status=139)
         assert "the image is for s390x" in report["advice"][0]["problem"]
         assert report["processes"][0]["crash"]["signal"] == "SIGSEGV"
+
+
+def test_a_chosen_engine_that_is_here_is_watched(engine):
+    report = run_report(*engine.run("musl", "app"), env={"DOCKER_CONTEXT": "rootless"}, status=139)
+    assert functions(report["processes"][0])[0] == "shape_area"
+
+
+def test_frames_are_named_outside_from_debug_info_that_the_container_never_sees(engine):
+    root = engine.roots / "stripped"
+    shutil.copytree(engine.roots / "musl", root, symlinks=True)
+    shutil.copy(engine.roots / "musl.json", engine.roots / "stripped.json")
+    os.mkdir("debug")
+    for path in (root / "bin/app", root / "lib/libshape.so.1"):
+        run("objcopy", "--only-keep-debug", path, f"debug/{path.name}.debug")
+        run("strip", path)
+    [whole] = run_report(*engine.run("musl", "app"), status=139)["processes"]
+    line = engine.run("stripped", "sh", "-c", "echo /.inquest/*; app")
+    answer = json.loads(inquest("repeat", "-n", "1", "--json", "--debug-dir", "debug",
+                                "--keep-cores", *line, status=1).stdout)
+    [group] = answer["groups"]
+    assert "/.inquest/answer" in group["output"] and "debug" not in group["output"]
+    [process] = group["report"]["processes"]
+    assert without_addresses(process)[1] == without_addresses(whole)[1]
+    assert group["signature"] == whole["crash"]["signature"] and os.path.exists(group["core"])
+    [lent] = run_report(*engine.run("stripped", "app"), options=["--debug-dir", "debug"],
+                        env={"INQUEST_CONTAINERS": "mount-debug-info"}, status=139)["processes"]
+    assert lent["crash"]["summary"] == whole["crash"]["summary"]
 
 
 def test_a_traced_process_1_still_dies_of_its_fault(roots):

@@ -25,7 +25,8 @@ def engine(monkeypatch, tmp_path):
     for name, value in {"IMAGES": tmp_path, "STATUS": 0, "TMPDIR": tmp_path / "tmp",
                         "PATH": f"{tmp_path}:{os.environ['PATH']}"}.items():
         monkeypatch.setenv(name, str(value))
-    for name in ("DOCKER_HOST", "CONTAINER_HOST"):
+    for name in ("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CONTAINER_HOST",
+                 "CONTAINER_CONNECTION"):
         monkeypatch.delenv(name, raising=False)
     describe("img.json", Entrypoint=["/entry", "-x"], Cmd=["serve", "a b"])
     yield
@@ -52,16 +53,17 @@ def advice(report):
 
 
 @pytest.mark.parametrize("before, after, command", [
-    ("docker run", "", "/entry -x serve 'a b'"),
+    ("docker run --rm", "", "/entry -x serve 'a b'"),
     ("docker run --rm -it -u 5 --read-only", "test --rm -v", "/entry -x test --rm -v"),
-    ("docker run -itv /a:/b -eA=1 -e img -w=/c --name img -d=false", "x", "/entry -x x"),
-    ("docker run --entrypoint sh", "", "sh"),
-    ("docker run --entrypoint a --entrypoint=b", "-c x", "b -c x"),
-    ("docker run --entrypoint ''", "ls", "ls"),
-    ("""podman run --entrypoint '["a", "b c"]'""", "d", "a 'b c' d"),
-    ("docker -D --context run -lerror --tls container run --init --new=1", "x", "/entry -x x"),
+    ("docker run --rm -itv /a:/b -eA=1 -e img -w=/c --name img -d=false", "x", "/entry -x x"),
+    ("docker run --rm --entrypoint sh", "", "sh"),
+    ("docker run --rm --entrypoint a --entrypoint=b", "-c x", "b -c x"),
+    ("docker run --rm --entrypoint ''", "ls", "ls"),
+    ("""podman run --rm --entrypoint '["a", "b c"]'""", "d", "a 'b c' d"),
+    ("docker -D --context run -lerror --tls container run --rm --init --new=1", "x",
+     "/entry -x x"),
     ("podman --root /r --syslog run --runroot /s --rm -d --platform linux/386", "x", "/entry -x x"),
-    ("sudo -E docker run --sig-proxy=false -P", "''", "/entry -x ''"),
+    ("sudo -E docker run --rm --sig-proxy=false -P", "''", "/entry -x ''"),
 ])
 def test_the_users_options_and_the_images_entry_point_stay(before, after, command):
     words = shlex.split(before)
@@ -72,20 +74,21 @@ def test_the_users_options_and_the_images_entry_point_stay(before, after, comman
 
 
 def test_the_image_is_looked_up_in_the_same_store():
-    run_report("podman", "--root", "/r", "run", "--runroot", "/s", "-e", "A", "--", "img", status=0)
+    run_report("podman", "--root", "/r", "run", "--runroot", "/s", "--rm", "-e", "A", "--", "img",
+               status=0)
     assert calls()[0] == ["--root", "/r", "image", "inspect", "--runroot=/s", "img"]
     assert "--" not in calls()[1]
 
 
 def test_it_is_found_under_make_and_by_its_whole_path():
-    Path("Makefile").write_text(f"all:\n\ttrue && {Path.cwd()}/docker run img x | cat\n")
+    Path("Makefile").write_text(f"all:\n\ttrue && {Path.cwd()}/docker run --rm img x | cat\n")
     run_report("make", status=0)
-    assert last_run() == (["run"], ["/entry", "-x", "x"])
+    assert last_run() == (["run", "--rm"], ["/entry", "-x", "x"])
 
 
 def test_a_missing_image_is_pulled_apart_from_the_commands_output():
     describe("new.remote", "arm64", Cmd=["sh"])
-    result = inquest("run", "docker", "run", "--platform", "linux/arm64/v8", "new")
+    result = inquest("run", "docker", "run", "--rm", "--platform", "linux/arm64/v8", "new")
     assert (result.stdout, result.stderr) == ("", "pulling\n")
     assert ["image", "pull", "--platform=linux/arm64/v8", "new"] in calls()
     assert calls()[-1][-2:] == ["arm64", "sh"]
@@ -93,11 +96,13 @@ def test_a_missing_image_is_pulled_apart_from_the_commands_output():
 
 @pytest.mark.parametrize("line, why", [
     ("docker run --brand-new img x", "whether --brand-new takes a value"),
-    ("docker run --pull never missing", "does not describe that image"),
+    ("docker run --rm --pull never missing", "does not describe that image"),
     ("docker -H ssh://far run img", "another machine"),
-    ("docker run -d img", "detached"),
+    ("docker run -d img", "it is kept"),
+    ("podman run --name db img", "it is kept"),
+    ("docker run --rm=false img", "it is kept"),
     ("docker run --restart always img", "may restart"),
-    ("docker run --entrypoint /sbin/init img", "must be process 1"),
+    ("docker run --rm --entrypoint /sbin/init img", "must be process 1"),
 ])
 def test_a_line_that_cannot_be_followed_runs_unchanged_and_counts_by_status(line, why):
     report = run_report(*line.split(), env={"STATUS": "139"}, status=139)
@@ -144,7 +149,7 @@ def test_a_try_gets_no_terminal_input_and_whole_paths():
     here = Path.cwd()
     assert last_run()[0] == ["run", "-it", "-v", f"{here}/a:/b:ro", "-vname:/c", "--mount",
                              f"type=bind,src={here}/a/b,dst=/d", "-w", f"{here}/sub",
-                             "--interactive=false"]
+                             "--interactive=false", "--rm"]
 
 
 def test_reduce_prints_a_line_that_an_engine_takes():
@@ -173,7 +178,8 @@ def answer(crash, frames=(), **more):
 @pytest.mark.parametrize("text", ["{", "[]\n", "[" * 50000, '{"version": 1, "event": 99}\n',
                                   answer({})[:-20], "\n" * 5000], ids=range(6))
 def test_a_damaged_answer_is_said_to_be(text):
-    [(_, problem, _)] = advice(run_report("docker", "run", "img", env={"ANSWER": text}, status=0))
+    [(_, problem, _)] = advice(run_report("docker", "run", "--rm", "img",
+                                          env={"ANSWER": text}, status=0))
     assert "is damaged" in problem
 
 
@@ -185,13 +191,45 @@ def test_a_container_that_is_started_again_keeps_its_first_crash():
     assert [each["crash"]["signal"] for each in report["processes"]] == ["SIGSEGV", "SIGBUS"]
 
 
-def test_a_kept_container_keeps_its_mounts_and_its_commit_is_warned_of():
-    report = run_report("sh", "-c", "docker run img; env -u ANSWER docker commit x",
-                        env={"ANSWER": answer({}), "TMPDIR": Path.cwd()}, status=0)
-    assert [name for name, _, _ in advice(report)] == ["container-committed"]
-    [folder] = Path().glob("inquest-*")
-    assert sorted(path.name for path in folder.rglob("*")) == ["0.answer", "shared"]
-    assert (folder / "0.answer").read_text() == ""
+@pytest.mark.parametrize("script, added", [
+    ("docker run img", "--rm"), ("docker run img; docker ps -l", "--name=inquest-"),
+    ("docker run --name kept img", None)])
+def test_a_try_keeps_any_container_that_it_could_use_again(script, added):
+    inquest("repeat", "-n", "1", "--", "sh", "-c", script)
+    [line] = [call for call in calls() if call[0] == "run"]
+    assert (ENTRY in line) == (added == "--rm")
+    assert line[1].startswith(added) if added else line == script.split()[1:]
+
+
+def test_no_debug_folder_is_mounted_unless_that_is_asked_for():
+    Path("secret").mkdir()
+    for setting, mounted in (("", False), ("mount-debug-info", True)):
+        run_report("docker", "run", "--rm", "img", options=["--debug-dir", "secret"],
+                   env={"INQUEST_CONTAINERS": setting}, status=0)
+        line = " ".join(calls()[-1])
+        assert ("/secret," in line, "/usr/lib/debug" in line) == (mounted, mounted)
+
+
+CHOSEN_ENGINES = [
+    ("docker --context far run", {}), ("docker -c far run", {}),
+    ("docker run", {"DOCKER_CONTEXT": "far"}), ("docker run", {"DOCKER_CONFIG": "."}),
+    ("docker run", {"DOCKER_HOST": "unix:///lent.sock"}), ("podman --remote run", {}),
+    ("podman -r run", {}), ("podman --connection=far run", {}), ("podman run --connection far", {}),
+    ("podman run", {"CONTAINER_CONNECTION": "far"}), ("podman run", {"CONTAINERS_CONF": "conf"})]
+
+
+@pytest.mark.parametrize("start, env", CHOSEN_ENGINES)
+def test_an_engine_that_cannot_mount_our_files_gets_the_users_own_line(start, env):
+    Path("config.json").write_text('{"currentContext": "far"}')
+    Path("conf").write_text("[engine]\nremote = true\n")
+    line = [*start.split(), "--rm", "img"]
+    [(_, problem, _)] = advice(run_report(*line, env=env | {"ELSEWHERE": "1"}, status=0))
+    assert "cannot mount our files" in problem and calls()[-1] == line[1:]
+
+
+def test_a_context_on_this_machine_is_tried_once_and_then_watched():
+    inquest("repeat", "-n", "3", "--", "docker", "--context", "rootless", "run", "--rm", "img")
+    assert [call[-1] for call in calls() if ENTRY in call] == ["probe", "a b", "a b", "a b"]
 
 
 def test_the_next_command_is_one_that_works_outside():

@@ -206,6 +206,20 @@ def test_limits_and_a_silent_controller_are_ridden_out(slurm):
     assert slurm.cancelled() == [4]
 
 
+def test_a_full_controller_is_waited_for(slurm):
+    slurm.plan(*["asleep"] * 5)
+    answer, said = repeat("-n", 1, "true", status=0)
+    assert answer["passes"] == 1 and len(slurm.calls("sbatch")) == 6
+    assert "job queue full" in said and "wait for room" in said
+
+
+def test_a_job_whose_id_is_not_printed_is_submitted_once(slurm):
+    slurm.plan("mute", "mute")
+    answer, _ = repeat("-n", 2, "--slurm=--quiet", *shell("echo $INQUEST_TRY >>runs"), status=0)
+    assert answer["passes"] == 2 and sorted(numbers_in("runs")) == [0, 1]
+    assert ["--quiet" in call for call in slurm.calls("sbatch")] == [False, False]
+
+
 def test_a_controller_that_stays_down_is_an_error(slurm):
     slurm.plan("wait Priority")
     slurm.set("down")
@@ -284,6 +298,32 @@ def test_resuming_takes_finished_results_and_adopts_running_jobs(slurm):
     open_gates(1, 2)
     assert counts(json.loads(finish(process, 0))) == [3, 3, 0, 0, 0]
     assert len(slurm.calls("sbatch")) == 3 and not slurm.cancelled()
+
+
+def test_jobs_are_cancelled_after_a_kill_unless_it_is_resumed(slurm):
+    slurm.plan("run", "run", "run", "wait Resources")
+    kill_part_way(*repeat_line("-n", 4, *shell(GATED)))
+    wait_until(lambda: slurm.cancelled() == [2, 3, 4] and all(map(is_gone, numbers_in("pids"))))
+    open_gates(1, 2, 3)
+    assert counts(repeat("--resume", *shell(GATED))[0]) == [4, 4, 0, 0, 0]
+    assert sorted(numbers_in("runs")) == [0, 1, 1, 2, 2, 3]
+
+
+def test_jobs_end_by_themselves_when_the_login_node_is_lost(slurm):
+    slurm.plan("run", "wait Resources")
+    process = start(*repeat_line("-n", 2, *shell(GATED)))
+    wait_until(lambda: numbers_in("pids") and len(slurm.calls("sbatch")) == 2)
+    process.send_signal(signal.SIGSTOP)
+    [keeper] = [pid for pid in numbers_in(f"/proc/{process.pid}/task/{process.pid}/children")
+                if os.getsid(pid) == pid]
+    os.kill(keeper, signal.SIGKILL)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    os.utime(SPOOL / "lease", (0, 0))
+    slurm.set("release")
+    wait_until(lambda: all("FAILED" in (slurm.folder / f"{job}.state").read_text()
+                           for job in (1, 2)))
+    assert numbers_in("runs") == [0] and is_gone(*numbers_in("pids")) and not slurm.cancelled()
 
 
 def test_resuming_runs_again_what_slurm_has_forgotten(slurm, monkeypatch):

@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "guard/layout.h"
 #include "tool/container/image.h"
+#include "tool/container/reach.h"
 #include "tool/container/whole_paths.h"
 #include "tool/dump/live_proc.h"
 #include "tool/support/features.h"
@@ -25,6 +26,7 @@ struct client {
     size_t number;
     struct container_order order;
     struct engine_line line;
+    enum engine_reach reach;
     struct image image;
     const char *tool;
     bool needs_labels; // SELinux lets a container use only files that are labelled for it
@@ -56,11 +58,14 @@ static bool skip(struct client *client, const char *why, const char *remedy)
     return false;
 }
 
-static bool is_remote(const struct engine_line *line)
+// A try's container that has no name, and after which the try ends, is of no use to anyone.
+static bool is_disposable(const struct client *client)
 {
-    const char *host =
-        getenv(text_equal(line->engine, "docker") ? "DOCKER_HOST" : "CONTAINER_HOST");
-    return line->is_remote || (host && *host && !text_starts_with(host, "unix:"));
+    static const char *const handles[] = {"rm", "name", "cidfile", "label", "label-file", "pod"};
+    for (size_t i = 0; i < COUNT(handles); i++)
+        if (engine_line_value(&client->line, handles[i]))
+            return false;
+    return client->order.is_whole_try;
 }
 
 static bool may_watch(struct client *client)
@@ -75,14 +80,13 @@ static bool may_watch(struct client *client)
     if (!client->tool)
         return skip(client, "there is no inquest-static beside inquest",
                     "install it, or build it on a machine that has the static C library");
-    if (is_remote(line))
+    if (client->reach == ENGINE_IS_ELSEWHERE)
         return skip(client, "the engine may be on another machine, which lacks our files",
                     "run inquest on the engine's machine");
     if (restart && !text_equal(restart, "no"))
         return skip(client, "it may restart after inquest has gone", "drop --restart");
-    if (engine_line_flag(line, "detach") && !engine_line_flag(line, "rm") && !client->order.try_tag)
-        return skip(client, "it is detached, and may be started again after inquest has gone",
-                    "add --rm, or drop -d");
+    if (!engine_line_flag(line, "rm") && !is_disposable(client))
+        return skip(client, "it is kept, and would depend on inquest's files for good", "add --rm");
     return true;
 }
 
@@ -151,6 +155,7 @@ static const char *mountable(const struct client *client, const char *path)
         return path;
     const char *copy =
         exchange_path(client->arena, client->folder, client->number, path_base_name(path));
+    unlink(copy); // of the probe
     int from = open(path, O_RDONLY | O_CLOEXEC);
     int to = open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
     bool copied = from >= 0 && to >= 0 && fchmod(to, 0755) == 0 &&
@@ -160,12 +165,34 @@ static const char *mountable(const struct client *client, const char *path)
     return copied ? copy : path;
 }
 
+static void add_own_mounts(struct client *client)
+{
+    add_mount(client, mountable(client, client->tool), "inquest", false);
+    add_mount(client, arena_printf(client->arena, "%s/shared", client->folder), "shared", false);
+    add(client, "--entrypoint=" INSIDE_FOLDER "/inquest");
+}
+
+// Tries share the folder above their own, and with it what one of them has found.
+static bool engine_sees_our_files(struct client *client)
+{
+    const char *mark = arena_printf(client->arena, "%s/%sengine-%016lx", client->folder,
+                                    client->order.try_tag ? "../" : "", engine_key(&client->line));
+    if (client->reach == ENGINE_IS_HERE || access(mark, F_OK) == 0)
+        return true;
+    static const char *const command[] = {"run", ROLE_INSIDE, ROLE_PROBE, NULL};
+    add_own_mounts(client);
+    bool sees = image_try(client->arena, client->program, &client->line, &client->words, command);
+    client->words.count = 0;
+    if (!sees)
+        return skip(client, "the engine cannot mount our files, so it may be on another machine",
+                    "run inquest on the engine's machine, with a TMPDIR that it can mount");
+    close(open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    return true;
+}
+
 static void add_mounts(struct client *client)
 {
     struct arena *arena = client->arena;
-    client->needs_labels = access("/sys/fs/selinux/enforce", F_OK) == 0;
-    add_mount(client, mountable(client, client->tool), "inquest", false);
-    add_mount(client, arena_printf(arena, "%s/shared", client->folder), "shared", false);
     add_mount(client, exchange_path(arena, client->folder, client->number, "answer"), "answer",
               true);
     if (client->order.guard_library) // beside the tool, where that looks for it
@@ -195,8 +222,10 @@ static void add_users_options(struct client *client)
 static void rewrite(struct client *client)
 {
     add_users_options(client);
+    if (is_disposable(client))
+        add(client, "--rm");
     add_mounts(client);
-    add(client, "--entrypoint=" INSIDE_FOLDER "/inquest");
+    add_own_mounts(client);
     add(client, client->line.image);
     add(client, "run");
     add(client, ROLE_INSIDE);
@@ -204,6 +233,29 @@ static void rewrite(struct client *client)
     add(client, is_emulated(client->image.architecture) ? client->image.architecture : "native");
     vector_for_each (word, &client->image.command)
         add(client, *word);
+    add(client, NULL);
+}
+
+const char *container_name(struct arena *arena, const struct engine_line *line, const char *folder,
+                           size_t number)
+{
+    const char *given = engine_line_value(line, "name");
+    return given ? given : arena_printf(arena, "inquest-%016lx", hash_text(number, folder));
+}
+
+// With no inquest inside, only its name can end a kept container when its time is up.
+static void name_if_kept(struct client *client)
+{
+    const struct engine_line *line = &client->line;
+    if (!line->image || engine_line_flag(line, "rm") || engine_line_value(line, "name") ||
+        !(client->order.try_tag || client->order.timeout > 0))
+        return;
+    const char *name = container_name(client->arena, line, client->folder, client->number);
+    for (size_t i = 0; line->words[i]; i++) {
+        if (i == line->options_end)
+            add(client, arena_printf(client->arena, "--name=%s", name));
+        add(client, line->words[i]);
+    }
     add(client, NULL);
 }
 
@@ -218,12 +270,14 @@ int container_client(struct arena *arena, int argc, char **argv)
         .program = argv[2],
         .line = engine_line_read(arena, argv[2], argv + 3),
         .tool = static_tool_path(arena),
+        .needs_labels = access("/sys/fs/selinux/enforce", F_OK) == 0,
     };
+    client.reach = engine_reach(client.program, &client.line);
     int answer = open(exchange_path(arena, client.folder, client.number, "answer"),
                       O_WRONLY | O_APPEND | O_CLOEXEC);
     bool watches = answer >= 0 && client.line.action == ENGINE_RUNS &&
                    order_read(arena, arena_printf(arena, "%s/shared", argv[0]), &client.order) &&
-                   may_watch(&client) && knows_command(&client);
+                   may_watch(&client) && knows_command(&client) && engine_sees_our_files(&client);
     // A command that only sent it to the background may be over by now, and our files gone.
     watches = watches && (client.order.try_tag || access(client.folder, F_OK) == 0);
     if (watches) {
@@ -231,10 +285,13 @@ int container_client(struct arena *arena, int argc, char **argv)
         // The container ends by itself when the try does, and the engine must live to remove it.
         if (client.order.try_tag)
             prctl(PR_SET_PDEATHSIG, 0);
+    } else {
+        name_if_kept(&client);
     }
     client.message.event = watches ? CONTAINER_LAUNCHED : CONTAINER_SKIPPED;
     answer_append(answer, &client.message);
-    execv(client.program, watches ? (char *const *)client.words.items : client.line.words);
+    execv(client.program,
+          client.words.count ? (char *const *)client.words.items : client.line.words);
     say("cannot run %s: %s", client.program, strerror(errno));
     return EXIT_CANNOT_RUN;
 }

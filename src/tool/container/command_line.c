@@ -89,7 +89,8 @@ static size_t skip_global_options(struct arena *arena, struct engine_line *line,
         if (!start[length] && !is_listed(global_flags, name) && line->words[at + 1])
             value = line->words[++at];
         if (is_listed(" H host url ", name))
-            line->is_remote = !text_starts_with(value, "unix:");
+            line->host = value;
+        line->chooses_engine |= is_listed(" c context config connection r remote module ", name);
     }
     return at;
 }

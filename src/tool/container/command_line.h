@@ -25,7 +25,8 @@ struct engine_line {
     enum engine_action action;
     const char *verb;
     size_t prefix_count; // the words before the verb: sudo, the engine and its own options
-    bool is_remote;      // by those options
+    const char *host;    // the address in those options, or NULL
+    bool chooses_engine; // one of them may lead to another engine than the usual
 
     // Of ENGINE_RUNS. With an unknown option, nothing after it has been read.
     const char *unknown_option;

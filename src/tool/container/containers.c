@@ -4,6 +4,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/container/client.h"
+#include "tool/container/image.h"
 #include "tool/dump/live_proc.h"
 #include "tool/supervise/guard_library.h"
 #include "tool/supervise/reexec.h"
@@ -52,14 +53,27 @@ static void add_debug_dir(struct outside *outside, const char *path)
                   arena_printf(outside->arena, "%s", real));
 }
 
-static void make_order(struct outside *outside)
+// Whether the process is all that the command has left to do.
+static bool is_whole_command(const struct outside *outside, int pid)
+{
+    char *const *argv = outside->options->argv;
+    return pid == outside->result->pid ||
+           (proc_status_number(pid, "PPid") == outside->result->pid &&
+            text_equal(path_base_name(argv[0]), "sh") && text_equal(argv[1], "-c") && argv[2] &&
+            !strpbrk(argv[2], ";&|(`\n"));
+}
+
+static void make_order(struct outside *outside, int pid)
 {
     const struct supervise_options *options = outside->options;
     outside->order =
         (struct container_order){.timeout = options->timeout, .full = options->examine.full};
-    vector_for_each (folder, &options->examine.debug_dirs)
-        add_debug_dir(outside, *folder);
-    add_debug_dir(outside, "/usr/lib/debug");
+    // Any program in the container could read them, so usually frames are named out here.
+    if (text_equal(getenv("INQUEST_CONTAINERS"), "mount-debug-info")) {
+        vector_for_each (folder, &options->examine.debug_dirs)
+            add_debug_dir(outside, *folder);
+        add_debug_dir(outside, "/usr/lib/debug");
+    }
     struct guard_library library;
     if (options->guard && guard_library_open(outside->arena, &library, NULL)) {
         outside->order.guard = options->guard;
@@ -68,6 +82,7 @@ static void make_order(struct outside *outside)
     }
     if (outside->hooks.complete_order)
         outside->hooks.complete_order(outside->hooks.context, &outside->order);
+    outside->order.is_whole_try = outside->order.try_tag && is_whole_command(outside, pid);
 }
 
 static const char *make_folder(const struct outside *outside, struct error *err)
@@ -79,9 +94,9 @@ static const char *make_folder(const struct outside *outside, struct error *err)
     return folder_make(path, err) ? path : NULL;
 }
 
-static bool open_exchange(struct outside *outside, struct error *err)
+static bool open_exchange(struct outside *outside, int pid, struct error *err)
 {
-    make_order(outside);
+    make_order(outside, pid);
     const char *folder = make_folder(outside, err);
     if (!folder)
         return false;
@@ -100,21 +115,10 @@ static bool open_exchange(struct outside *outside, struct error *err)
     return true;
 }
 
-// A container that was kept cannot start again without the sources of its mounts, so they stay,
-// empty. Those of tries are too many to keep.
 static void close_exchange(struct outside *outside)
 {
     decoder_stop_lending(&outside->decoder);
-    if (!outside->has_kept_container || outside->order.try_tag) {
-        folder_remove(outside->folder);
-    } else {
-        const char *shared = arena_printf(outside->arena, "%s/shared", outside->folder);
-        folder_empty(shared);
-        chmod(shared, 0755);
-        for (size_t i = 0; i < outside->containers.count; i++)
-            close(open(exchange_path(outside->arena, outside->folder, i, "answer"),
-                       O_WRONLY | O_TRUNC | O_CLOEXEC));
-    }
+    folder_remove(outside->folder);
     close(outside->request);
 }
 
@@ -155,7 +159,7 @@ static bool divert(struct outside *outside, int pid, const char *program, size_t
         return error_set(err, "it runs as another user");
     if (!self || !is_same_file("/proc/self/exe", arena_printf(arena, "/proc/%d/root%s", pid, self)))
         return error_set(err, "inquest's own file is not there for it");
-    if ((!outside->folder && !open_exchange(outside, err)) ||
+    if ((!outside->folder && !open_exchange(outside, pid, err)) ||
         !make_answer_file(outside, "answer", err) ||
         (outside->order.wants_core && !make_answer_file(outside, "core", err)))
         return false;
@@ -164,9 +168,11 @@ static bool divert(struct outside *outside, int pid, const char *program, size_t
     return reexec_behind(pid, words, replaced) || error_set(err, "its memory cannot be written");
 }
 
-static void add_container(struct outside *outside, int pid, const struct engine_line *line)
+static void add_container(struct outside *outside, int pid, const char *program,
+                          const struct engine_line *line)
 {
-    must_push(outside->arena, &outside->containers, (struct container){*line, pid, birth_of(pid)});
+    must_push(outside->arena, &outside->containers,
+              (struct container){*line, program, pid, birth_of(pid)});
     for (; pid > 1 && pid != getpid(); pid = proc_status_number(pid, "PPid"))
         must(map_put(outside->arena, &outside->waiters, (uint64_t)pid, outside));
     if (outside->options->suspend)
@@ -191,6 +197,25 @@ static void advise_on_build(struct outside *outside, int pid, const char *engine
                         folder, tool ? path_base_name(tool) : "inquest-static"));
 }
 
+static bool is_locked(const char *path)
+{
+    int fd = file_open(NULL, path, NULL);
+    if (fd < 0)
+        return false;
+    bool locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return locked;
+}
+
+static bool watches_any(const struct outside *outside)
+{
+    SCRATCH_ARENA(scratch);
+    for (size_t i = 0; i < outside->containers.count; i++)
+        if (is_locked(exchange_path(&scratch, outside->folder, i, "answer")))
+            return true;
+    return false;
+}
+
 static bool take_over(struct supervise_delegate *delegate, int pid)
 {
     struct outside *outside = outside_of(delegate);
@@ -206,10 +231,10 @@ static bool take_over(struct supervise_delegate *delegate, int pid)
         first = !first && text_equal(words.items[i], program) ? i : first;
     struct engine_line line = engine_line_read(arena, program, words.items + first);
 
-    outside->saw_commit |= text_equal(line.verb, "commit");
+    outside->saw_commit |= text_equal(line.verb, "commit") && watches_any(outside);
     struct error err;
     if (line.action == ENGINE_RUNS && divert(outside, pid, program, first, &err)) {
-        add_container(outside, pid, &line);
+        add_container(outside, pid, program, &line);
         return true;
     }
     if (line.action == ENGINE_RUNS)
@@ -231,19 +256,30 @@ static void after_finding(struct supervise_delegate *delegate, struct report_pro
     timeline_note(outside->arena, &outside->findings, process);
 }
 
-static bool is_locked(const char *path)
-{
-    int fd = file_open(NULL, path, NULL);
-    if (fd < 0)
-        return false;
-    bool locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(fd);
-    return locked;
-}
-
 static bool client_lives(const struct container *container)
 {
     return birth_of(container->client) == container->client_birth;
+}
+
+static bool outlives_a_second(const struct container *container)
+{
+    double deadline = monotonic_seconds() + 1;
+    while (client_lives(container) && monotonic_seconds() < deadline)
+        usleep(POLL_MICROSECONDS);
+    return client_lives(container);
+}
+
+// The client passes the signal on, but process 1 is spared one that it has no handler for.
+static void end_unwatched(const struct outside *outside, size_t number)
+{
+    SCRATCH_ARENA(scratch);
+    const struct container *container = &outside->containers.items[number];
+    if (!client_lives(container) || kill(container->client, SIGTERM) != 0 ||
+        !outlives_a_second(container))
+        return;
+    engine_kill(&scratch, container->program, &container->line,
+                container_name(&scratch, &container->line, outside->folder, number));
+    outlives_a_second(container);
 }
 
 // An engine's client removes its container, so one that is to end is given the time for that.
@@ -254,13 +290,13 @@ static void await_answer(const struct outside *outside, size_t number, bool ends
     const char *path = exchange_path(&scratch, outside->folder, number, "answer");
     enum container_event event = CONTAINER_ENDED;
     if (client_lives(container) || engine_line_flag(&container->line, "detach")) {
-        struct container_answer answer = answer_read(&scratch, path);
+        struct container_answer answer = answer_read(&scratch, path, NULL);
         json_decref(answer.ending);
         event = answer.last_event;
     }
-    if (ends && event == CONTAINER_SKIPPED && client_lives(container)) {
-        kill(container->client, SIGTERM); // which it passes on to the container
-        deadline = monotonic_seconds() + 1;
+    if (ends && event == CONTAINER_SKIPPED) {
+        end_unwatched(outside, number);
+        return;
     }
     // One that is on its way up needs its mounts, even if it is to be let go.
     struct stat first, now;

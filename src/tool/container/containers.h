@@ -3,7 +3,8 @@
  * A container's processes are no descendants of `docker run`. So wherever in the command's tree
  * that is about to start, it is made to start a client (client.h) instead, which puts a second
  * inquest inside (inside.h). What those find joins the result. A command that runs no container
- * has nothing changed, and nothing is made for it. INQUEST_CONTAINERS=off turns all this off. */
+ * has nothing changed, and nothing is made for it. INQUEST_CONTAINERS=off turns all this off,
+ * and INQUEST_CONTAINERS=mount-debug-info lets containers read this machine's debug info. */
 #pragma once
 
 #include "tool/container/exchange.h"

@@ -43,6 +43,7 @@ bool order_write(const char *shared, const struct container_order *order, struct
     json_put_integer(&json, "version", VERSION);
     json_put_string(&json, "try", order->try_tag);
     json_put_number(&json, "timeout", order->timeout);
+    json_put_bool(&json, "whole_try", order->is_whole_try);
     json_put_bool(&json, "full", order->full);
     json_put_strings(&json, "debug_dirs", order->debug_dirs.items, order->debug_dirs.count);
     json_put_string(&json, "guard", order->guard);
@@ -69,6 +70,7 @@ bool order_read(struct arena *arena, const char *shared, struct container_order 
     *out = (struct container_order){
         .try_tag = field_text(arena, object, "try"),
         .timeout = field_number(object, "timeout"),
+        .is_whole_try = field_flag(object, "whole_try"),
         .full = field_flag(object, "full"),
         .debug_dirs = load_texts(arena, object, "debug_dirs"),
         .guard = field_text(arena, object, "guard"),
@@ -166,7 +168,48 @@ static bool take_event(struct arena *arena, struct container_answer *answer, siz
     return true;
 }
 
-struct container_answer answer_read(struct arena *arena, const char *path)
+static json_t *signature_of(const json_t *process)
+{
+    return json_object_get(json_object_get(process, "crash"), "signature");
+}
+
+// Once a module has given one line, the finisher takes a frame of it that has a name for done. But
+// that name may be only an exported symbol's, so it must go.
+static void unname_frames(const json_t *process, const json_t *modules_before)
+{
+    const json_t *modules = json_object_get(process, "modules");
+    for (struct elements thread = field_elements(process, "threads"); elements_next(&thread);) {
+        for (struct elements each = field_elements(thread.value, "frames"); elements_next(&each);) {
+            size_t index = field_count(each.value, "module_index");
+            if (field_string(each.value, "offset") && !field_string(each.value, "file") &&
+                !field_string(each.value, "runtime") && !field_flag(each.value, "signal_handler") &&
+                !json_equal(json_array_get(modules, index), json_array_get(modules_before, index)))
+                json_object_del((json_t *)each.value, "function");
+        }
+    }
+}
+
+// New names bring a new signature, by which the core then goes too.
+static void finish_event(struct finisher *finisher, json_t *event)
+{
+    json_t *report = json_object_get(event, "report");
+    const json_t *dumped = NULL;
+    for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
+        if (!dumped && json_equal(signature_of(each.value), json_object_get(event, "core_of")))
+            dumped = each.value;
+    json_t *before = json_deep_copy(json_object_get(report, "processes"));
+    finish_document(finisher, report);
+    for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
+        unname_frames(each.value,
+                      json_object_get(json_array_get(before, each.taken - 1), "modules"));
+    json_decref(before);
+    finish_document(finisher, report);
+    if (signature_of(dumped))
+        json_object_set(event, "core_of", signature_of(dumped));
+}
+
+struct container_answer answer_read(struct arena *arena, const char *path,
+                                    struct finisher *finisher)
 {
     SCRATCH_ARENA(scratch);
     struct container_answer answer = {0};
@@ -176,6 +219,8 @@ struct container_answer answer_read(struct arena *arena, const char *path)
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
         size_t length = end ? (size_t)(end - rest.data) + 1 : rest.size;
         json_t *object = json_loadb((const char *)rest.data, length, 0, NULL);
+        if (finisher)
+            finish_event(finisher, object);
         answer.is_damaged |= !take_event(arena, &answer, &earlier, object);
         json_decref(object);
         rest = bytes_clip(rest, length, UINT64_MAX);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "engine/base/json.h"
+#include "tool/share/finish.h"
 #include "tool/supervise/supervise.h"
 
 #include <jansson.h>
@@ -19,6 +20,7 @@
 // After `inquest run`, these make it the one that starts a container, or the one inside.
 #define ROLE_CLIENT "--start-container"
 #define ROLE_INSIDE "--in-container"
+#define ROLE_PROBE "probe" // after ROLE_INSIDE: only see that the mounts are there
 
 enum { ANSWER_LIMIT = 64 << 20, MOST_CONTAINER_CRASHES = 200 };
 
@@ -27,7 +29,8 @@ struct container_order {
     const char *try_tag; // INQUEST_TRY; NULL if the command is no try
     double timeout;
     bool full;
-    text_list debug_dirs;              // outside; mounted as /.inquest/debug-0 and so on
+    bool is_whole_try; // the try is one engine's line, so nothing of it comes after the container
+    text_list debug_dirs; // those that the user lends; mounted as /.inquest/debug-0 and so on
     const char *guard, *guard_library; // the words of --guard and the file outside; or NULL
     bool observe, observe_details, observe_values;
     bool wants_core;
@@ -81,7 +84,9 @@ struct container_answer {
     json_t *ending;       // that event, for what put_more added; or NULL. The caller releases it
 };
 
-struct container_answer answer_read(struct arena *arena, const char *path);
+// The finisher, which may be NULL, names the frames whose debug info only this machine has.
+struct container_answer answer_read(struct arena *arena, const char *path,
+                                    struct finisher *finisher);
 
 // For a command of which nothing is known but its status: NULL unless that tells of a crash.
 struct report_process *crash_by_status(struct arena *arena, char *const *command, int pid,

@@ -14,6 +14,7 @@ struct gathering {
     timeline inner;
     const char *os_of_first; // of the image in which the earliest of them ran
     const struct container *unwatched;
+    struct finisher finisher;
 };
 
 void advice_add(struct arena *arena, advice_list *list, struct report_advice advice)
@@ -107,8 +108,8 @@ static void take_answer(struct gathering *gathering, size_t number)
     struct outside *outside = gathering->outside;
     struct arena *arena = outside->arena;
     const struct container *container = &outside->containers.items[number];
-    struct container_answer answer =
-        answer_read(arena, exchange_path(arena, outside->folder, number, "answer"));
+    struct container_answer answer = answer_read(
+        arena, exchange_path(arena, outside->folder, number, "answer"), &gathering->finisher);
     answer.image = container->line.image;
     take_processes(gathering, container, &answer);
     // An engine that refuses the user's own line has said why.
@@ -121,8 +122,6 @@ static void take_answer(struct gathering *gathering, size_t number)
         if (outside->options->guard)
             must_push(arena, &outside->result->guard, *heap);
     note_gaps(outside, container, &answer);
-    outside->has_kept_container |=
-        answer.last_event >= CONTAINER_STARTED && !engine_line_flag(&container->line, "rm");
     if (answer.last_event == CONTAINER_SKIPPED || answer.is_damaged)
         gathering->unwatched = container;
     if (answer.ending && outside->hooks.after_answer)
@@ -163,10 +162,17 @@ void outside_gather(struct outside *outside)
 {
     struct arena *arena = outside->arena;
     struct supervise_result *result = outside->result;
-    struct gathering gathering = {.outside = outside};
+    SCRATCH_ARENA(scratch);
+    const text_list *folders = &outside->options->examine.debug_dirs;
+    struct gathering gathering = {
+        .outside = outside,
+        .finisher = {.arena = &scratch,
+                     .search = {.debug_dirs = folders->items, .debug_dir_count = folders->count}},
+    };
     for (size_t i = 0; i < outside->containers.count; i++)
         take_answer(&gathering, i);
-    if (outside->has_kept_container && outside->saw_commit)
+    reused_arena_release(&gathering.finisher.scratch);
+    if (outside->saw_commit)
         advice_add(arena, &outside->advice,
                    (struct report_advice){
                        "container-committed",

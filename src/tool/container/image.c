@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DESCRIPTION_LIMIT = 16 << 20 };
+enum { DESCRIPTION_LIMIT = 16 << 20, KILL_PATIENCE = 20 };
 
 struct asking {
     struct arena *arena;
@@ -29,35 +29,79 @@ static const char *const pull_options[] = {
     "arch", "authfile", "cert-dir",   "creds",   "decryption-key", "disable-content-trust",
     "os",   "platform", "tls-verify", "variant", "quiet",          NULL};
 
-// Runs `ENGINE image VERB IMAGE`, with those of the user's options that bear on it.
-static void ask(const struct asking *asking, const char *verb, int output, int errors)
+// What a container may need in order to start at all.
+static const char *const start_options[] = {"arch",    "os",      "platform", "variant", "rootfs",
+                                            "runtime", "cgroups", "ulimit",   "module",  NULL};
+
+// `ENGINE GROUP VERB`, with those of the user's options that choose the store, and any of `more`.
+static text_list begin_line(const struct asking *asking, const char *group, const char *verb,
+                            const char *const *more)
 {
     struct arena *arena = asking->arena;
     const struct engine_line *line = asking->line;
     text_list words = {0};
     for (size_t i = 0; i < line->prefix_count; i++)
         must_push(arena, &words, line->words[i]);
-    must_push(arena, &words, "image");
+    must_push(arena, &words, group);
     must_push(arena, &words, verb);
     vector_for_each (option, &line->options)
         if (text_is_one_of(option->name, store_options) ||
-            (text_equal(verb, "pull") && text_is_one_of(option->name, pull_options)))
+            (more && text_is_one_of(option->name, more)))
             must_push(arena, &words, arena_printf(arena, "--%s=%s", option->name, option->value));
-    must_push(arena, &words, line->image);
-    must_push(arena, &words, NULL);
+    return words;
+}
 
-    int pid = fork();
+// A stream that is -1 is dropped, and 0 seconds are no limit. True if it exited with 0.
+static bool execute(const struct asking *asking, text_list words, int output, int errors,
+                    unsigned seconds)
+{
+    must_push(asking->arena, &words, NULL);
+    int pid = fork(), status = -1;
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
+        alarm(seconds);
         int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
         dup2(nothing, STDIN_FILENO);
-        dup2(output, STDOUT_FILENO);
+        dup2(output < 0 ? nothing : output, STDOUT_FILENO);
         dup2(errors < 0 ? nothing : errors, STDERR_FILENO);
         execv(asking->program, (char *const *)words.items);
         _exit(EXIT_CANNOT_RUN);
     }
-    while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
+    return status == 0;
+}
+
+static void ask(const struct asking *asking, const char *verb, int output, int errors)
+{
+    text_list words =
+        begin_line(asking, "image", verb, text_equal(verb, "pull") ? pull_options : NULL);
+    must_push(asking->arena, &words, asking->line->image);
+    execute(asking, words, output, errors, 0);
+}
+
+bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
+               const text_list *options, const char *const *command)
+{
+    const struct asking asking = {arena, program, line};
+    text_list words = begin_line(&asking, "container", "run", start_options);
+    must_push(arena, &words, "--rm");
+    must_push(arena, &words, "--network=none");
+    vector_for_each (option, options)
+        must_push(arena, &words, *option);
+    must_push(arena, &words, line->image);
+    for (; *command; command++)
+        must_push(arena, &words, *command);
+    return execute(&asking, words, -1, -1, 0);
+}
+
+void engine_kill(struct arena *arena, const char *program, const struct engine_line *line,
+                 const char *name)
+{
+    const struct asking asking = {arena, program, line};
+    text_list words = begin_line(&asking, "container", "kill", NULL);
+    must_push(arena, &words, name);
+    execute(&asking, words, -1, -1, KILL_PATIENCE);
 }
 
 // A list of one description, or NULL.

@@ -1,4 +1,5 @@
-/* image.h: asks the engine what an image would run, and pulls the image if `run` would have. */
+/* image.h: asks the engine what an image would run, and pulls the image if `run` would have.
+ * Other requests to the same engine are made here too. */
 #pragma once
 
 #include "tool/container/command_line.h"
@@ -17,3 +18,11 @@ void image_read(struct arena *arena, const struct engine_line *line, const json_
 // image.
 bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
                    struct image *out);
+
+// Runs the command, unheard, in a throw-away container of the image. True if it exited with 0.
+bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
+               const text_list *options, const char *const *command);
+
+// Kills the container of that name, by the engine that the line chooses.
+void engine_kill(struct arena *arena, const char *program, const struct engine_line *line,
+                 const char *name);

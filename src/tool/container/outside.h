@@ -10,6 +10,7 @@
 
 struct container {
     struct engine_line line;
+    const char *program; // the file to execute for the line
     int client;
     uint64_t client_birth; // since its pid may pass to another process
 };
@@ -28,9 +29,8 @@ struct outside {
     struct container_order order;
     struct decoder_service decoder;
     VECTOR(struct container) containers; // by number
-    bool has_kept_container;             // one ran with our mounts, and without --rm
-    bool saw_commit;
-    struct map waiters; // by pid: the clients and their ancestors
+    bool saw_commit;                     // while a container of ours was running
+    struct map waiters;                  // by pid: the clients and their ancestors
 
     timeline findings;  // of the processes outside
     advice_list advice; // to give in any case

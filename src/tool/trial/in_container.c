@@ -149,6 +149,8 @@ static void put_more(void *context, struct json *json)
 
 int in_container_main(struct arena *arena, int argc, char **argv)
 {
+    if (argc == 1 && text_equal(argv[0], ROLE_PROBE))
+        return access(INSIDE_FOLDER "/shared/order", R_OK) == 0 ? 0 : EXIT_BAD_USAGE;
     struct inner_try inner = {0};
     if (!inside_open(&inner.inside, arena, argc, argv))
         return EXIT_BAD_USAGE;

@@ -91,7 +91,7 @@ bool fuzz_saved(const struct input *input, const char *subject)
     if (text_equal(subject, "journal.json"))
         return use_journal(input, files_real_path(subject));
     if (text_equal(subject, "answer.json")) {
-        struct container_answer answer = answer_read(input->arena, subject);
+        struct container_answer answer = answer_read(input->arena, subject, NULL);
         vector_for_each (each, &answer.processes)
             must_push(input->arena, &answer.report.processes, each->process);
         json_decref(answer.ending);

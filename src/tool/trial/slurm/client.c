@@ -21,7 +21,7 @@ enum { LONGEST_OUTPUT = 64 << 20, LONGEST_COMPLAINT = 4096, LONGEST_NAP_US = 500
 static const double patience = 60, patience_after_interrupt = 10;
 
 struct answer {
-    bool succeeded, timed_out;
+    bool succeeded, timed_out, is_retrying;
     char *output;
     const char *complaint; // its standard error, as one line
 };
@@ -49,14 +49,24 @@ static int spawn(struct arena *arena, const char *const *words, const int stream
     return spawn_start(&tool, pid);
 }
 
-static void await(pid_t pid, struct answer *answer)
+// A full controller makes sbatch sleep and try again for minutes, in which no result would be read.
+static bool is_retrying(int errors)
+{
+    char said[LONGEST_COMPLAINT] = "";
+    file_read_at(errors, 0, said, sizeof said - 1);
+    return text_contains(said, "sleeping and retrying") ||
+           text_contains(said, "disabled, retrying");
+}
+
+static void await(pid_t pid, int errors, struct answer *answer)
 {
     double deadline = monotonic_seconds() + patience;
     int status = -1;
     for (unsigned nap = 500; waitpid(pid, &status, WNOHANG) == 0;) {
         if (interrupt_signal())
             deadline = fmin(deadline, monotonic_seconds() + patience_after_interrupt);
-        if (!answer->timed_out && monotonic_seconds() > deadline) {
+        answer->is_retrying = is_retrying(errors);
+        if (!answer->timed_out && (answer->is_retrying || monotonic_seconds() > deadline)) {
             answer->timed_out = true;
             kill(-pid, SIGKILL);
         }
@@ -103,7 +113,7 @@ static bool ask(struct arena *arena, text_list *words, const char *input, struct
     code = code ? code : spawn(arena, words->items, streams, &pid);
     *out = (struct answer){0};
     if (!code) {
-        await(pid, out);
+        await(pid, streams[2], out);
         out->output = contents(arena, streams[1], LONGEST_OUTPUT);
         out->complaint =
             as_one_line(arena, program, contents(arena, streams[2], LONGEST_COMPLAINT));
@@ -133,10 +143,14 @@ static bool mentions_any(const char *text, const char *const *parts)
 
 static enum slurm_reply classify_refusal(const struct answer *answer, struct error *err)
 {
-    static const char *const full[] = {"MaxSubmit", "SubmitJob", "temporarily", NULL};
+    static const char *const full[] = {"MaxSubmit", "SubmitJob", "temporarily", "queue full", NULL};
     static const char *const silent[] = {
         "Unable to contact", "timed out",     "Zero Bytes",          "Connection refused",
         "standby mode",      "Communication", "Transport endpoint ", NULL};
+    if (answer->is_retrying) {
+        error_set(err, "sbatch says: %s", answer->complaint);
+        return SLURM_BUSY;
+    }
     report_failure("sbatch", answer, err);
     if (mentions_any(answer->complaint, full))
         return SLURM_FULL;
@@ -158,14 +172,29 @@ static bool find_id(char *output, uint64_t *id, const char **cluster)
     return false;
 }
 
+// For a job that sbatch took without giving its id. Ids grow, and only we use this name.
+static bool find_newest(const struct slurm_client *client, uint64_t *id)
+{
+    SCRATCH_ARENA(arena);
+    slurm_jobs jobs = {0};
+    struct error err;
+    slurm_list(client, &arena, &jobs, &err);
+    *id = 0;
+    vector_for_each (job, &jobs)
+        *id = job->id > client->last_id ? max_u64(*id, job->id) : *id;
+    return *id > 0;
+}
+
 enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, uint64_t *id,
                               struct error *err)
 {
+    static const char *const hiding_the_id[] = {"--quiet", "-Q", NULL};
     SCRATCH_ARENA(arena);
     text_list words = {0};
     must_push(&arena, &words, "sbatch");
     for (size_t i = 0; i < client->option_count; i++)
-        must_push(&arena, &words, client->options[i]);
+        if (!text_is_one_of(client->options[i], hiding_the_id))
+            must_push(&arena, &words, client->options[i]);
     // Slurm could not say what is wrong with a node on which it cannot open a file for the output.
     static const char *const own[] = {"--parsable", "--no-requeue", "--output=/dev/null",
                                       "--error=/dev/null"};
@@ -181,11 +210,13 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
         return SLURM_REFUSED;
     if (!answer.succeeded)
         return classify_refusal(&answer, err);
-    if (!find_id(answer.output, id, &cluster)) {
-        error_set(err, "sbatch printed no job id");
-        return SLURM_NO_ANSWER;
+    if (find_id(answer.output, id, &cluster)) {
+        buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster);
+    } else if (!find_newest(client, id)) {
+        error_set(err, "sbatch printed no job id, and squeue does not list the job");
+        return SLURM_UNTRACEABLE;
     }
-    buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster);
+    client->last_id = *id;
     return SLURM_ACCEPTED;
 }
 

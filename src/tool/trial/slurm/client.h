@@ -11,13 +11,16 @@ struct slurm_client {
     const char *job_name;
     const char *const *options; // the user's own, for sbatch
     size_t option_count;
+    uint64_t last_id;
     char cluster[64]; // where sbatch said that the jobs went; empty for the usual one
 };
 
 enum slurm_reply {
     SLURM_ACCEPTED,
-    SLURM_FULL,      // a limit on the number of jobs is reached
-    SLURM_NO_ANSWER, // the job may have been accepted all the same
+    SLURM_FULL, // a limit on the number of jobs is reached
+    SLURM_BUSY, // the controller is full. sbatch was ended as it retried, and may have got through
+    SLURM_NO_ANSWER,   // the job may have been accepted all the same
+    SLURM_UNTRACEABLE, // it was accepted, but cannot be followed; nor could another
     SLURM_REFUSED,
 };
 

@@ -5,6 +5,7 @@
 #include "engine/base/map.h"
 #include "tool/support/progress.h"
 #include "tool/trial/slurm/fate.h"
+#include "tool/trial/slurm/lease.h"
 #include "tool/trial/slurm/spool.h"
 #include "tool/trial/workers.h"
 
@@ -35,6 +36,7 @@ struct fleet {
     struct progress *progress;
     struct slurm_client client;
     struct script_context context;
+    struct lease lease;
     double poll; // the usual seconds between two runs of squeue; all patience is a multiple
 
     VECTOR(struct batch_job *) jobs; // oldest first

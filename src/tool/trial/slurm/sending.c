@@ -29,12 +29,13 @@ static void back_off(struct fleet *fleet, enum slurm_reply reply, const struct e
     fleet->refusals++;
     double polls = fmin(exp2(fleet->refusals - 1) / SHORTEST_PAUSE_IN_POLLS, 1);
     fleet->next_sending = monotonic_seconds() + polls * fleet->poll;
-    if (reply == SLURM_FULL) {
+    if (reply == SLURM_FULL || reply == SLURM_BUSY) {
         fleet->refusals = min_u64(fleet->refusals, MOST_REFUSALS / 2);
         fleet_say(fleet, "full", "%s; further tries wait for room", why->message);
-    } else if (fleet->has_been_accepted
-                   ? fleet->refusals >= MOST_REFUSALS
-                   : reply == SLURM_REFUSED || fleet->refusals >= REFUSALS_AT_FIRST) {
+    } else if (reply == SLURM_UNTRACEABLE ||
+               (fleet->has_been_accepted
+                    ? fleet->refusals >= MOST_REFUSALS
+                    : reply == SLURM_REFUSED || fleet->refusals >= REFUSALS_AT_FIRST)) {
         fleet_break(fleet, NULL, why);
     } else {
         fleet_say(fleet, "sbatch", "%s; trying again", why->message);
@@ -62,9 +63,9 @@ static void send_one(struct fleet *fleet, struct batch_job *job)
     }
     const char *script = script_for_slurm(&scratch, &fleet->context, &job->request, job->sent.stem);
     enum slurm_reply reply = slurm_submit(&fleet->client, script, &job->ticket.id, &err);
-    job->has_used_folder = reply == SLURM_ACCEPTED || reply == SLURM_NO_ANSWER;
+    job->has_used_folder = reply != SLURM_FULL && reply != SLURM_REFUSED;
     if (reply != SLURM_ACCEPTED) {
-        fleet->may_have_strays |= reply == SLURM_NO_ANSWER;
+        fleet->may_have_strays |= job->has_used_folder;
         job_withdraw(job);
         back_off(fleet, reply, &err);
     } else if (!record_acceptance(fleet, job, &err)) {

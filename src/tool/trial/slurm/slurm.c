@@ -159,6 +159,7 @@ static void close_all(struct workers *workers)
     fleet_cancel(fleet, every_job, NULL, true);
     if (fleet->may_have_strays)
         fleet_ask(fleet);
+    lease_end(&fleet->lease);
     if (spool_list(&scratch, fleet->context.spool, ".ticket").count == 0)
         folder_remove(fleet->context.spool);
 }
@@ -259,7 +260,8 @@ struct workers *workers_open_slurm(struct arena *arena, const struct trial_optio
         !(context->program = real_path(arena, "/proc/self/exe", err)) ||
         !(context->folder = real_path(arena, ".", err)) ||
         !spool_open(arena, spool, &fleet->client, err) ||
-        !(context->spool = real_path(arena, spool, err)))
+        !(context->spool = real_path(arena, spool, err)) ||
+        !lease_take(&fleet->lease, context->spool, fleet->poll, err))
         return NULL;
     context->grace = fleet->poll / GRACES_IN_A_POLL;
     signal(SIGCHLD, SIG_DFL); // if ignored, sbatch's exit status would be lost

@@ -75,6 +75,16 @@ bool spool_lacks(const char *stem, const char *ending)
     return false;
 }
 
+bool spool_stat(const char *stem, const char *ending, struct stat *out)
+{
+    int fd = open(path_of(stem, ending).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool has_status = fstat(fd, out) == 0;
+    close(fd);
+    return has_status;
+}
+
 void spool_remove(const char *stem, const char *ending)
 {
     unlink(path_of(stem, ending).text);
@@ -163,8 +173,8 @@ static bool is_job_name(const char *name)
     return *digits && !digits[strspn(digits, "0123456789abcdef")];
 }
 
-static bool load_client(struct arena *arena, const char *folder, struct slurm_client *client,
-                        struct error *err)
+bool spool_load_client(struct arena *arena, const char *folder, struct slurm_client *client,
+                       struct error *err)
 {
     json_t *queue = spool_read_json(folder, "/queue");
     const char *cluster = field_text(arena, queue, "cluster");
@@ -186,7 +196,7 @@ bool spool_open(struct arena *arena, const char *folder, struct slurm_client *cl
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
         return error_set(err, "%s must be a folder that only you can use", folder);
     if (spool_list(arena, folder, "").count > 2) // more than "." and ".."
-        return load_client(arena, folder, client, err);
+        return spool_load_client(arena, folder, client, err);
     client->job_name = arena_printf(arena, "inquest-%012lx", unique_number() >> 16);
     return spool_save_client(folder, client, err);
 }
@@ -224,11 +234,28 @@ bool ticket_load(struct arena *arena, const char *stem, struct ticket *out)
     return has_tag && buffer_printf(out->name, sizeof out->name, "%s", path_base_name(stem));
 }
 
+// Against the pulse that was just written, so that both times are the file server's.
+static bool heed_lease(const char *stem)
+{
+    SCRATCH_ARENA(scratch);
+    const char *folder = arena_printf(&scratch, "%.*s.", path_folder_length(stem), stem);
+    size_t size;
+    const char *term = read_tail(&scratch, path_of(folder, SPOOL_LEASE).text, PULSE_SIZE, &size);
+    struct stat lease, pulse;
+    if (!term || !spool_stat(folder, SPOOL_LEASE, &lease) || !spool_stat(stem, ".pulse", &pulse) ||
+        difftime(pulse.st_mtime, lease.st_mtime) <= strtod(term, NULL))
+        return true;
+    spool_remove(stem, ".order");
+    return false;
+}
+
 bool pulse_begin(const char *stem, struct error *err)
 {
     struct path path = path_of(stem, ".pulse");
     int fd = open_own(path.text, O_CREAT | O_EXCL);
-    return (fd >= 0 && close(fd) == 0) || error_set_errno(err, errno, "cannot write %s", path.text);
+    if (fd < 0 || close(fd) != 0)
+        return error_set_errno(err, errno, "cannot write %s", path.text);
+    return heed_lease(stem) || error_set(err, "the inquest that submitted this job has gone");
 }
 
 // In place, as a new file would make every node read the folder again.
@@ -243,6 +270,7 @@ void pulse_update(const char *stem, double seconds)
     writer_put(&out, text, strlen(text));
     writer_flush(&out);
     close(fd);
+    heed_lease(stem);
 }
 
 bool pulse_read(const char *stem, double *seconds)

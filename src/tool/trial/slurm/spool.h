@@ -9,12 +9,16 @@
  *     NAME.log      what inquest itself said on the node
  *
  * The file `queue` holds the format's version, and what the client needs to find the jobs again.
+ * The file `lease` holds the seconds for which jobs may go on after it was last touched (lease.h).
  * Functions that take a `stem` take the path of a submission's files, less the ending. */
 #pragma once
 
 #include "tool/trial/slurm/client.h"
 
 #include <jansson.h>
+#include <sys/stat.h>
+
+#define SPOOL_LEASE "/lease"
 
 enum { SPOOL_VERSION = 1, SPOOL_NAME_SIZE = 48 };
 
@@ -29,6 +33,8 @@ struct ticket {
 // Makes the folder or checks the one that is there, and fills in the client's name and cluster.
 bool spool_open(struct arena *arena, const char *folder, struct slurm_client *client,
                 struct error *err);
+bool spool_load_client(struct arena *arena, const char *folder, struct slurm_client *client,
+                       struct error *err);
 bool spool_save_client(const char *folder, const struct slurm_client *client, struct error *err);
 
 // The names of the submissions that have a file with this ending, such as ".result".
@@ -44,6 +50,7 @@ bool ticket_load(struct arena *arena, const char *stem, struct ticket *out);
 
 bool spool_write(const char *stem, const char *ending, const char *text, struct error *err);
 bool spool_lacks(const char *stem, const char *ending); // false if the folder cannot be read
+bool spool_stat(const char *stem, const char *ending, struct stat *out); // as the server has it
 void spool_remove(const char *stem, const char *ending);
 void spool_remove_all(const char *stem);
 
@@ -53,7 +60,8 @@ json_t *spool_read_json(const char *stem, const char *ending);
 // The last line of the log, or NULL.
 const char *spool_last_words(struct arena *arena, const char *stem);
 
-// The first fails with EEXIST if the submission has started before.
+// The first fails with EEXIST if the submission has started before. Both withdraw the order if the
+// lease has run out, and the first then fails.
 bool pulse_begin(const char *stem, struct error *err);
 void pulse_update(const char *stem, double seconds);
 // False, and leaves `seconds` alone, if the job has not started.

@@ -67,9 +67,11 @@ static void take_loss(struct fleet *fleet, struct batch_job *job, const struct s
 {
     SCRATCH_ARENA(scratch);
     struct error why;
-    // An earlier sitting's setup may have been mended since.
-    if (job->is_claimed && fate_blames_setup(listed, &fleet->context, job->request.folder,
-                                             spool_last_words(&scratch, job->sent.stem), &why))
+    // An earlier sitting's setup may have been mended since. A job that withdrew its own order
+    // found the lease run out.
+    if (job->is_claimed && !spool_lacks(job->sent.stem, ".order") &&
+        fate_blames_setup(listed, &fleet->context, job->request.folder,
+                          spool_last_words(&scratch, job->sent.stem), &why))
         fleet_break(fleet, job, &why);
     else
         fleet_lose(fleet, job, loss, listed->node);
