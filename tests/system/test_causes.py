@@ -1,11 +1,14 @@
 """Each way to die gets its kind and its cause, from a core."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 
 import libinquest
-from harness import PROGRAMS, arguments, build, core_report, dump_core, frame_of, run, run_report
+from harness import (INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, arguments, build, core_report,
+                     dump_core, frame_of, run, run_report)
 
 
 @pytest.fixture(scope="module", params=["-O0", "-O2"])
@@ -175,3 +178,23 @@ def test_without_symbols_an_abort_is_not_told_from_a_raise():
 def test_the_kernels_signal_is_not_taken_for_the_programs_own(in_main):
     [process] = run_report(in_main, "file-size")["processes"]
     assert "limit on file size" in process["crash"]["summary"]
+
+
+def hung(*command, before=()):
+    run(*before, INQUEST, "run", "--json", "-o", "report.json", "--timeout", "1", "--", *command,
+        status=124)
+    report = json.loads(Path("report.json").read_text())
+    return next(each for each in report["processes"] if each["name"] == "join")
+
+
+def test_a_deadlock_through_a_join_is_found_without_libcs_symbols():
+    process = hung(build("causes/join.c", "-pthread"), "held", before=WITHOUT_DEBUG_INFO)
+    assert process["crash"]["kind"] == "deadlock"
+
+
+def test_the_state_that_a_join_waits_on_is_not_taken_for_a_threads_id():
+    """musl's is 2, as is glibc's since 2.43; and so is the id of this process's main thread."""
+    process = hung(*IN_PID_NAMESPACE, build("causes/join.c", "-static", compiler="musl-gcc"))
+    main, worker = sorted(process["threads"], key=lambda thread: thread["id"] != process["pid"])
+    assert (process["crash"]["kind"], main["waits_for"]) == (
+        "hang", f"thread {worker['id']} to end")

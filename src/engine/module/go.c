@@ -16,6 +16,17 @@ struct go_table {
     uint64_t function_data; // the address that records' data offsets count from, or 0
 };
 
+// The fields are types, etypes, rodata and gofunc. Go 1.27 has the same magic, but puts a length
+// after the first and two more words after the second.
+static uint64_t read_gofunc(struct cursor *fields, unsigned word)
+{
+    uint64_t types = cursor_uint(fields, word), second = cursor_uint(fields, word);
+    uint64_t third = cursor_uint(fields, word);
+    if (third > types && second <= third - types)
+        cursor_take(fields, 3 * (uint64_t)word);
+    return cursor_uint(fields, word);
+}
+
 // The runtime's moduledata begins with the table's address, and holds the one that we lack.
 static uint64_t find_function_data(const struct go_table *table, uint64_t table_address)
 {
@@ -31,8 +42,8 @@ static uint64_t find_function_data(const struct go_table *table, uint64_t table_
             bool matches = cursor_uint(&c, word) == table_address;
             struct cursor fields = c;
             if (matches && cursor_uint(&fields, word) == first_name) {
-                cursor_take(&fields, (table->is_1_20 ? 38U : 36U) * word);
-                return cursor_uint(&fields, word);
+                cursor_take(&fields, (table->is_1_20 ? 35U : 33U) * word);
+                return read_gofunc(&fields, word);
             }
         }
     }

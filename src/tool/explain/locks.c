@@ -17,19 +17,21 @@ struct wait {
 };
 
 static bool waits_in_futex(const struct arch *arch, const struct thread_state *thread,
-                           uint64_t *word)
+                           uint64_t *word, uint64_t *timeout)
 {
     static const struct {
         const struct arch *arch;
         uint64_t numbers[2];
-        unsigned first_argument;
-    } futexes[] = {
-        {&arch_x86_64, {202, 202}, 5}, {&arch_i386, {240, 422}, 3}, {&arch_aarch64, {98, 98}, 0}};
+        unsigned first_argument, fourth_argument;
+    } futexes[] = {{&arch_x86_64, {202, 202}, 5, 10},
+                   {&arch_i386, {240, 422}, 3, 6},
+                   {&arch_aarch64, {98, 98}, 0, 3}};
     for (size_t i = 0; i < COUNT(futexes); i++)
         if (futexes[i].arch == arch && thread->in_system_call &&
             (thread->system_call == futexes[i].numbers[0] ||
              thread->system_call == futexes[i].numbers[1]))
-            return registers_get(&thread->registers, futexes[i].first_argument, word);
+            return registers_get(&thread->registers, futexes[i].first_argument, word) &&
+                   registers_get(&thread->registers, futexes[i].fourth_argument, timeout);
     return false;
 }
 
@@ -65,12 +67,27 @@ static void prefer_mutex_argument(const struct report_thread *thread, uint64_t *
                 *futex = strtoull(argument->value, NULL, 16);
 }
 
-static void find_wait(struct analysis *a, size_t index, const struct map *by_id, struct wait *wait)
+// A join waits on a word in the other thread's descriptor, which lies at its thread pointer. The
+// word is that thread's id only before glibc 2.43; since then, and in musl, it is a small state.
+static struct wait *joined_thread(const struct analysis *a, struct wait *waits, uint64_t futex)
 {
+    enum { DESCRIPTOR_SIZE = 0x800 };
+    bool lies_below = a->space->arch->link_register != NO_REGISTER;
+    for (size_t i = 0; i < a->process->threads.count; i++) {
+        uint64_t pointer = a->stacks[i].thread->thread_pointer;
+        if (pointer && (lies_below ? pointer - futex - 1 : futex - pointer) < DESCRIPTOR_SIZE)
+            return &waits[i];
+    }
+    return NULL;
+}
+
+static void find_wait(struct analysis *a, size_t index, const struct map *by_id, struct wait *waits)
+{
+    struct wait *wait = &waits[index];
     const struct stack *stack = &a->stacks[index];
     struct memory *memory = &a->space->memory;
-    uint64_t futex, word, owner;
-    if (!waits_in_futex(a->space->arch, stack->thread, &futex))
+    uint64_t futex, timeout, word, owner;
+    if (!waits_in_futex(a->space->arch, stack->thread, &futex, &timeout))
         return;
     prefer_mutex_argument(&a->process->threads.items[index], &futex);
     if (!memory_read_uint(memory, futex, 4, &word) ||
@@ -92,8 +109,14 @@ static void find_wait(struct analysis *a, size_t index, const struct map *by_id,
             *text = arena_printf(a->arena, "%s, held by thread %d%s", name,
                                  wait->blocked_by ? wait->blocked_by->id : holder,
                                  wait->blocked_by ? "" : ", which is not in the process now");
-    } else if (is_within(stack, "join") && (wait->blocked_by = map_get(by_id, word))) {
-        *text = arena_printf(a->arena, "thread %d to end", wait->blocked_by->id);
+    } else if (is_within(stack, "join") || map_get(by_id, word)) { // a stripped libc has no name
+        struct wait *joined = joined_thread(a, waits, futex);
+        if (!joined || joined == wait ||
+            (!is_within(stack, "join") && joined != map_get(by_id, word)))
+            return;
+        wait->blocked_by = joined;
+        wait->is_timed |= timeout != 0;
+        *text = arena_printf(a->arena, "thread %d to end", joined->id);
     }
 }
 
@@ -150,7 +173,7 @@ void explain_locks(struct analysis *a)
                      (uint64_t)(thread->inner_id ? thread->inner_id : thread->id), &waits[i]));
     }
     for (size_t i = 0; i < count; i++)
-        find_wait(a, i, &by_id, &waits[i]);
+        find_wait(a, i, &by_id, waits);
     struct wait *cycle = find_cycle(waits, count);
     if (cycle)
         describe_deadlock(a, waits, cycle);

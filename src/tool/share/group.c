@@ -166,7 +166,7 @@ static void claim_stack(struct grouping *g, uint64_t stack, struct crash_group *
 // a better kind.
 static int knowledge_of(const struct report_crash *crash, bool is_redacted)
 {
-    return 1 + (crash->instruction || crash->heap_damage.count) + 2 * !is_redacted +
+    return 1 + (crash->instruction || crash->details.count) + 2 * !is_redacted +
            4 * !text_equal(crash->signature_basis, "offsets");
 }
 
