@@ -2,6 +2,7 @@
 
 #include "guard/bindings.h"
 #include "guard/glibc.h"
+#include "guard/life.h"
 #include "guard/mover.h"
 #include "library/host.h"
 
@@ -156,8 +157,10 @@ bool filters_allow(long number, const long arguments[SYSTEM_CALL_ARGUMENTS])
 void filters_before_install(void)
 {
     KEEP_ERRNO;
-    glibc_prepare();
     mover_stop();
+    if (!life_owns_heap()) // in a child of a bare clone, a lock may be held for ever
+        return;
+    glibc_prepare();
     heap_lock_all();
     is_installer = true;
     __atomic_store_n(&is_installing, true, __ATOMIC_SEQ_CST);
@@ -182,6 +185,8 @@ void filters_after_install(bool succeeded, const struct sock_fprog *program)
 {
     exist |= succeeded;
     refuses_all |= succeeded && !(program && keep(program));
+    if (!is_installer)
+        return;
     __atomic_store_n(&is_installing, false, __ATOMIC_RELEASE);
     is_installer = false;
     heap_unlock_all();

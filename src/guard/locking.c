@@ -31,13 +31,10 @@ bool locking_is_on(void)
     return locks_future;
 }
 
-bool locking_undo(uintptr_t start, size_t size, bool is_new)
+void locking_note_on(void)
 {
-    if (is_new) {
-        locks_future = true;
-        tally_note(EVENT_LEFT_UNLOCKED);
-    }
-    return kernel_unlock(start, size);
+    locks_future = true;
+    tally_note(EVENT_LEFT_UNLOCKED);
 }
 
 // A mapping that has been unlocked stays so as it grows.

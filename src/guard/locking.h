@@ -11,8 +11,8 @@ int locking_lock_all(int flags, int (*real)(int flags));
 // Whether new mappings are locked, as far as is known.
 bool locking_is_on(void);
 
-// Unlocks a range that turns out to be locked. If it is a new mapping, all will be.
-bool locking_undo(uintptr_t start, size_t size, bool is_new);
+// They have turned out to be, after a call that went unseen.
+void locking_note_on(void);
 
 // As kernel_map, but never locked.
 uintptr_t locking_map(uintptr_t hint, size_t size, int protection, int flags);

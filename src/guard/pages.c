@@ -74,10 +74,13 @@ uint64_t pages_mapping_limit(uint64_t spent)
 // A locked page takes no marker. Any other refusal, but for want of memory, will last.
 static bool advise_on_markers(uintptr_t start, size_t size, int advice, bool is_new)
 {
-    if (kernel_advise(start, size, advice) ||
-        (errno == EINVAL && locking_undo(start, size, is_new) &&
-         kernel_advise(start, size, advice)))
+    if (kernel_advise(start, size, advice))
         return true;
+    if (errno == EINVAL && kernel_unlock(start, size) && kernel_advise(start, size, advice)) {
+        if (is_new)
+            locking_note_on();
+        return true;
+    }
     if (errno != ENOMEM)
         do_without_markers();
     return false;

@@ -124,7 +124,7 @@ static void forget_unloaded_frames(struct guard_stack *stack)
 void stacks_forget_unloaded(void)
 {
     KEEP_ERRNO;
-    for (size_t i = 0; heap.tally.unguarded && i < COUNT(heap_callers); i++)
+    for (size_t i = 0; i < COUNT(heap_callers); i++)
         if (heap_callers[i] > GUARD_UNLOADED && !is_loaded(heap_callers[i]))
             __atomic_store_n(&heap_callers[i], GUARD_UNLOADED, __ATOMIC_RELAXED);
     if (!has_unstamped || heap_is_interrupted())

@@ -121,7 +121,9 @@ static volatile uint8_t *closed_byte(const void *buffer)
 // After output of which `size` bytes reach to the end of an overreaching `buffer`.
 RARE static ssize_t check_output(const void *buffer, size_t size, ssize_t result)
 {
-    if (result < 0 ? errno == EFAULT : (size_t)result < size)
+    // Unwinders write a byte or a word to a pipe to find out whether an address can be read.
+    bool is_probe = size <= sizeof(void *) && slot_reach(buffer) == 0;
+    if (!is_probe && (result < 0 ? errno == EFAULT : (size_t)result < size))
         (void)*closed_byte(buffer);
     return result;
 }
@@ -178,5 +180,7 @@ WRAPPER(size_t, fwrite, const void *buffer, size_t size, size_t count, FILE *str
 {
     if (LIKELY(!overreaches(buffer, size * count)))
         return NEXT(fwrite)(buffer, size, count, stream);
-    return (size_t)check_output(buffer, count, (ssize_t)NEXT(fwrite)(buffer, size, count, stream));
+    return (size_t)check_output(buffer, size * count,
+                                (ssize_t)(size * NEXT(fwrite)(buffer, size, count, stream))) /
+           size;
 }

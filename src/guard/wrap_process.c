@@ -23,8 +23,6 @@ EXPORTED long wrapper_syscall(long number, long a, long b, long c, long d, long 
 static long install_filter(long number, long a, long b, long c, long d, long e)
 {
     __auto_type real = NEXT(syscall);
-    if (!life_owns_heap())
-        return real(number, a, b, c, d, e, 0);
     bool is_prctl = number == SYS_prctl;
     bool is_strict = is_prctl ? b == SECCOMP_MODE_STRICT : (int)a == SECCOMP_SET_MODE_STRICT;
     filters_before_install();

@@ -52,7 +52,8 @@ def test_mlockall_locks_the_programs_own_memory(confined, flags, modes):
     assert [each["id"] for each in report["advice"]] == ["guard-unlocked"]
 
 
-@pytest.mark.parametrize("words", ["lock_all future barely", "lock_blocks", "change_pages"])
+@pytest.mark.parametrize("words", ["lock_all future barely", "lock_blocks", "change_pages",
+                                   "probe"])
 def test_the_guard_outlasts_what_is_done_to_its_pages(confined, words):
     assert is_whole(undisturbed(confined, words)["guard"][0])
     caught(confined, words)
@@ -80,7 +81,8 @@ def test_mprotect_counts_the_programs_own_mappings(confined):
 
 @pytest.mark.parametrize("words", ["filter rare", "filter advice", "filter advice trap",
                                    "filter advice errno", "filter advice errno barely",
-                                   "filter advice threads", "filter advice -- {} plain"])
+                                   "filter advice threads", "filter advice clone",
+                                   "filter advice -- {} plain"])
 def test_the_guard_makes_do_with_the_calls_that_a_filter_allows(confined, words):
     words = words.format(confined)
     heap = undisturbed(confined, words)["guard"][-1]

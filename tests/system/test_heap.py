@@ -157,6 +157,16 @@ def test_random_bugs_in_random_heaps_are_not_misjudged(built):
     assert judged >= 12
 
 
+@pytest.mark.parametrize("seed", [10870, 11503, 11819, 11976, 12414, 12551, 12720])
+def test_damage_that_malloc_has_spread_is_not_blamed_for_sure(built, seed):
+    program = built("roulette", "heap/roulette.c", "-O1")
+    result = inquest("run", "--json", "-o", "report", "--timeout", 20, "--", program, seed,
+                     status=None)
+    crash = json.loads(Path("report").read_text())["processes"][0]["crash"]
+    assert crash["heap_damage"][0]["uncertain"], (result.stdout, crash)
+    assert re.search("probably|may be", " ".join([crash["summary"], *crash["details"]]))
+
+
 @pytest.mark.parametrize("by_signal", [[], ["BY_SIGNAL=1"]])
 @pytest.mark.parametrize("workload", ["threads", "alone", "python", "perl"])
 def test_a_healthy_heap_is_never_called_damaged(built, workload, by_signal):

@@ -140,13 +140,14 @@ static const char *summarize(const struct story *s)
         return arena_printf(s->arena, "%s was %sfreed twice: malloc has it in two places",
                             named(s, plain, s->block), hedge);
     case DAMAGE_AFTER_FREE:
-        return arena_printf(s->arena, "%s was written to after it was freed",
-                            named(s, plain, s->block));
+        return arena_printf(s->arena, "%s was %swritten to after it was freed",
+                            named(s, plain, s->block), hedge);
     default:
         return arena_printf(
-            s->arena, "a freed %sblock was written to, and malloc has since reused it%s%s",
+            s->arena, "a freed %sblock was %swritten to, and malloc has since reused it%s%s",
             d->block.size ? arena_printf(s->arena, "%'lu-byte ", d->block.size) : "",
-            d->block.address ? "; it may be " : "", d->block.address ? block : "");
+            d->may_be_effect ? hedge : "", d->block.address ? "; it may be " : "",
+            d->block.address ? block : "");
     }
 }
 
@@ -310,6 +311,9 @@ static void tell_all(struct analysis *analysis, const struct heap_call *call,
         tell(&(struct story){analysis, analysis->arena, call, &findings->damage.items[i],
                              &held[2 * i], &held[2 * i + 1]},
              i == 0);
+    if (findings->damage.items[0].may_be_effect)
+        analysis_add_detail(analysis, "malloc spreads damage, so any of these may be the cause of "
+                                      "the others");
     if (findings->damage.count > count)
         analysis_add_detail(analysis, "the heap is damaged in at least %zu more place%s",
                             findings->damage.count - count, plural(findings->damage.count - count));

@@ -161,7 +161,9 @@ void survey_judge_freed(struct survey *s)
                !survey_is_in_gap(s, chunk)) {
         damage.kind = DAMAGE_FREED_INSIDE;
         damage.block = survey_block(s, outer);
-        damage.looks_valid = was_a_chunk(s, chunk);
+        // Merging and reuse may have wiped the header of a block that was freed before.
+        damage.looks_valid = was_a_chunk(s, chunk) ||
+                             (damage.block.state == BLOCK_FREED && is_chunk_aligned(s, chunk));
         damage.uncertain = is_guess || damage.looks_valid;
     } else {
         return;

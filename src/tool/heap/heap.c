@@ -111,6 +111,17 @@ static void choose_findings(struct survey *s)
     s->findings.damage = kept;
 }
 
+// One bug leaves one kind of damage, until malloc acts on it and makes more. Which came first is
+// then not known, unless the first finding is an overflow, which nothing else imitates.
+static void doubt_spread_damage(struct survey *s)
+{
+    struct heap_damage *first = s->findings.damage.items;
+    vector_for_each (other, &s->findings.damage)
+        if (other != first && first->kind != DAMAGE_OVERFLOW &&
+            (other->block.address != first->block.address || other->kind <= DAMAGE_SIZE))
+            first->uncertain = first->may_be_effect = true;
+}
+
 struct heap_findings heap_examine(struct arena *arena, const struct heap_question *question)
 {
     struct survey *s = survey_new(arena, question);
@@ -133,6 +144,7 @@ struct heap_findings heap_examine(struct arena *arena, const struct heap_questio
     if (!s->steps_left)
         survey_lacks(s, "it is too large");
     choose_findings(s);
+    doubt_spread_damage(s);
     return s->findings;
 }
 

@@ -57,7 +57,8 @@ struct heap_damage {
     const char *list;    // "tcache", "fastbin" or "bin"; or NULL
     bool looks_valid;    // the false size, or what lies before `pointer`, would pass for a true one
     bool uncertain;
-    bool met; // the failing call was working on it
+    bool may_be_effect; // of other damage that was found
+    bool met;           // the failing call was working on it
 };
 
 struct heap_findings {

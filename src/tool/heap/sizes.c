@@ -76,6 +76,9 @@ void survey_blame_size(struct survey *s, uint64_t chunk, uint64_t true_size, boo
     } else if (!before || survey_binned(s, before) || (is_blank && may_underflow)) {
         damage.kind = DAMAGE_SIZE;
     }
+    // An overflow would have gone over the size that malloc left at the end of the block.
+    if (damage.kind == DAMAGE_OVERFLOW && survey_peek(s, chunk) == chunk - before)
+        damage.uncertain = true;
     if (damage.kind == DAMAGE_UNDERFLOW)
         damage.neighbour = (struct heap_block){0};
     damage.block.size = damage.true_size && may_underflow ? damage.true_size - s->word : 0;

@@ -197,6 +197,9 @@ static void *allocate_for_ever(void *nothing)
 static void filter(void)
 {
     churn(500);
+    int status;
+    if (has("clone") && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) > 0)
+        _exit(wait(&status) < 0 || status != 0);
     if (has("threads"))
         assert(pthread_create(&(pthread_t){0}, NULL, allocate_for_ever, NULL) == 0 && !usleep(999));
     install_filter();
@@ -218,6 +221,14 @@ static void strict(void)
 static void plain(void)
 {
     churn(2000);
+}
+
+// As an unwinder does, for whatever address it comes across.
+static void probe(void)
+{
+    int ends[2];
+    char *p = malloc(16);
+    assert(pipe(ends) == 0 && (write(ends[1], p + 16, 1) == 1 || errno == EFAULT));
 }
 
 static void library(void)
@@ -271,6 +282,7 @@ int main(int argc, char **argv)
         {"filter", filter},
         {"strict", strict},
         {"plain", plain},
+        {"probe", probe},
         {"library", library},
         {"descriptors", descriptors},
     };
