@@ -2,14 +2,15 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 import harness
 from harness import ROOT, build, dump_core, run
-from shipping import (USER, assert_guard_works, assert_reports_its_crash, fetching_project,
-                      make_package)
+from shipping import (DISTRIBUTION_FLAGS, USER, assert_guard_works, assert_reports_its_crash,
+                      fetching_project, make_package)
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +34,45 @@ def test_everything_builds_with_clang(compiler):
     assert_guard_works("prefix/bin/inquest")
     assert_reports_its_crash(build(USER, "-Iprefix/include", "built/libinquest.so"),
                              env={"LD_LIBRARY_PATH": "built"})
+
+
+def assert_reads_a_core(command):
+    core = dump_core(build("cases/chain.c", "-O2"))
+    assert run(command, "core", core).stdout == harness.inquest("core", core).stdout
+
+
+@pytest.mark.parametrize("distribution", DISTRIBUTION_FLAGS)
+def test_everything_builds_with_a_distributions_flags(distribution):
+    configure_and_build("gcc", f"-DCMAKE_C_FLAGS={DISTRIBUTION_FLAGS[distribution]}")
+    assert_reads_a_core("built/inquest-static")
+    assert_guard_works("built/inquest")
+    assert_reports_its_crash(build(USER, f"-I{ROOT}/include", "built/libinquest.so"),
+                             env={"LD_LIBRARY_PATH": "built"})
+
+
+def test_everything_builds_with_gcc_16(conda):
+    """Against this machine's libraries, which that compiler does not look for by itself."""
+    libraries = "/usr/lib/x86_64-linux-gnu"
+    configure_and_build(
+        conda("gcc_impl_linux-64=16") / "bin/x86_64-conda-linux-gnu-gcc",
+        f"-DCMAKE_LIBRARY_PATH={libraries}",
+        f"-DCMAKE_C_FLAGS=--sysroot=/ -isystem /usr/include/x86_64-linux-gnu -B{libraries} "
+        f"-L{libraries} -Wl,-rpath-link,{libraries}")
+    assert_reads_a_core("built/inquest")
+
+
+def test_everything_builds_on_debian_13():
+    run(ROOT / "tests/extended/debian-build", "trixie", "root")
+    assert_reads_a_core("root/build/inquest-static")
+    # Its glibc refuses what check only doubts.
+    shutil.copy(ROOT / "tests/programs/check/twice.c", "root")
+    Path("root/host.c").write_text(
+        '#include <dlfcn.h>\nint main(void) { return !dlopen("/plugin.so", RTLD_NOW); }')
+    answer = run("chroot", "root", "sh", "-ec", """cc host.c -o host
+        cc -shared twice.c -o plugin.so; ./host; /build/inquest check plugin.so
+        cc -shared twice.c -o plugin.so -z execstack; ./host || /build/inquest check plugin.so""",
+                 env={"TMPDIR": "/tmp"}, status=3).stdout
+    assert "will load" in answer and "needs an executable stack" in answer
 
 
 def test_each_form_of_the_library_works_with_musl():

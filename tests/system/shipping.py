@@ -76,3 +76,15 @@ def fetching_project(*options):
     run("cmake", "--install", built, "--prefix", "nothing")
     assert not Path("nothing").exists()
     return built
+
+
+# What their compilers and package builds add by themselves, less Fedora's own spec files.
+DISTRIBUTION_FLAGS = {
+    "ubuntu": "-O2 -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection "
+              "-fcf-protection -Wformat -Werror=format-security -fno-omit-frame-pointer "
+              "-flto=auto -ffat-lto-objects",
+    "fedora": "-O2 -flto=auto -ffat-lto-objects -fexceptions -pipe -Wall -Werror=format-security "
+              "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -Wp,-D_GLIBCXX_ASSERTIONS "
+              "-fstack-protector-strong -fasynchronous-unwind-tables -fstack-clash-protection "
+              "-fcf-protection -mtls-dialect=gnu2 -fno-omit-frame-pointer",
+}

@@ -107,7 +107,8 @@ def test_libraries_come_from_the_profile_or_travel_along():
     text = profile_with()
     assert verdicts() == ["runs", "unsure", "fails"]
     Path("server.profile").write_text(text.replace("libraries:", "libraries: libtwice.so"))
-    assert verdicts() == ["runs", "runs", "runs"]
+    assert verdicts() == ["runs", "unsure", "unsure"]  # no copy here tells what that one defines
+    only_problem(check("--on", "server.profile", "plain"), "unverified-symbols")
     Path("server.profile").write_text(text[:text.index("versions:")])
     assert verdicts() == ["runs", "unsure", "unsure"]
 

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { DEPTH_LIMIT = 64 };
@@ -67,6 +68,32 @@ static void report_not_executable(struct inspection *in, const char *path)
     problem->passes_loader = true; // which never gets to see it
 }
 
+enum privileges { GAINS_NONE, GAINS_FOR_OTHERS, GAINS_FOR_US };
+
+// By set-user-ID, set-group-ID or capabilities.
+static enum privileges privileges_of(const struct target *target, struct place place)
+{
+    struct stat file = {0};
+    struct statvfs mount = {0};
+    int fd = file_open(place.travels ? NULL : target->root, place.path, NULL);
+    if (fd < 0)
+        return GAINS_NONE;
+    fstat(fd, &file);
+    fstatvfs(fd, &mount);
+    bool has_capabilities = fgetxattr(fd, "security.capability", NULL, 0) > 0;
+    close(fd);
+    bool sets_user = file.st_mode & S_ISUID;
+    bool sets_group = file.st_mode & S_ISGID && file.st_mode & S_IXGRP;
+    if (!sets_user && !sets_group && !has_capabilities)
+        return GAINS_NONE;
+    if (target->root || target_has_other_libraries(target) || mount.f_flag & ST_NOSUID)
+        return GAINS_FOR_OTHERS;
+    return (sets_user && file.st_uid != getuid()) || (sets_group && file.st_gid != getgid()) ||
+                   (has_capabilities && getuid() != 0)
+               ? GAINS_FOR_US
+               : GAINS_FOR_OTHERS;
+}
+
 static void inspect_binary(struct inspection *in, const struct binary *binary, struct place place)
 {
     struct finding *finding = in->finding;
@@ -84,10 +111,17 @@ static void inspect_binary(struct inspection *in, const struct binary *binary, s
     bool is_library = binary->soname || text_contains(path_base_name(place.path), ".so");
     if (program && !is_library && place.travels && access(place.path, X_OK) != 0)
         report_not_executable(in, place.path);
-    in->load = load_on_target(in->scratch, in->target, binary, finding->path,
-                              (struct place){real ? real : place.path, place.travels});
+    place.path = real ? real : place.path;
+    enum privileges privileges = program ? privileges_of(in->target, place) : GAINS_NONE;
+    in->load = load_on_target(in->scratch, in->target, binary, finding->path, place,
+                              privileges == GAINS_FOR_US);
     inspect_platform(in);
     inspect_libraries(in);
+    if (privileges == GAINS_FOR_OTHERS) {
+        struct load secure =
+            load_on_target(in->scratch, in->target, binary, finding->path, place, true);
+        inspect_secure_load(in, &secure);
+    }
     inspect_versions(in);
     inspect_symbols(in);
     inspect_processor(in);

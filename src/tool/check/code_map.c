@@ -138,6 +138,8 @@ static void read_function(struct code_worker *worker, struct code_function *func
                 break;
             has_ended = in.flow == FLOW_RETURN || in.flow == FLOW_JUMP || in.flow == FLOW_TRAP;
         }
+        if (read.traits & TRAIT_NONSENSE) // the sweep has lost its step
+            in.needs &= ~ISA_UNKNOWN;
         read.lone_use = in.needs ? !read.needs : read.lone_use;
         read.needs |= in.needs;
         read.traits |= in.traits;
@@ -206,6 +208,21 @@ static void sweep_in_parallel(struct code_map *map, struct sweep *sweep, size_t 
     map->sweeper = map->workers.items[0]->sweeper;
 }
 
+// Data among the code begins as a new instruction does only now and then, so where most of the
+// pieces that cannot be read do not, those that do are data too.
+static void discount_data(struct code_map *map)
+{
+    size_t unreadable = 0, unknown = 0;
+    vector_for_each (piece, &map->functions) {
+        unreadable += !piece->bounded && piece->traits & TRAIT_NONSENSE;
+        unknown += !piece->bounded && piece->needs & ISA_UNKNOWN;
+    }
+    if (!unknown || unknown * 2 > unreadable)
+        return;
+    vector_for_each (piece, &map->functions)
+        piece->needs &= piece->bounded ? UINT64_MAX : ~ISA_UNKNOWN;
+}
+
 void code_map_build(struct code_map *map, const struct binary *binary, size_t jobs,
                     bool only_unwindable)
 {
@@ -223,6 +240,7 @@ void code_map_build(struct code_map *map, const struct binary *binary, size_t jo
     vector_for_each (batch, &sweep.batches)
         vector_for_each (function, &batch->found)
             must_push(&map->arena, &map->functions, *function);
+    discount_data(map);
 }
 
 void code_map_release(struct code_map *map)

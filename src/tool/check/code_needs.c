@@ -5,6 +5,7 @@
 #include "tool/check/askers.h"
 #include "tool/check/build_info.h"
 #include "tool/check/code_flow.h"
+#include "tool/check/questions.h"
 #include "tool/support/must.h"
 
 enum { WRAPPER_SIZE = 96, ALWAYS_LIMIT = 4096 };
@@ -21,6 +22,7 @@ struct analysis {
     const struct code_map *map;
     struct askers askers;
     struct verdicts *verdicts;
+    const uint8_t *tiers; // from questions_before; or NULL
     VECTOR(const struct code_function *) pending;
     struct code_needs *result;
     struct build_info info; // opened only when there is something to name
@@ -53,7 +55,8 @@ static struct verdicts *verdicts_of(const struct analysis *a, const struct code_
 
 static isa_set needs_of(const struct code_function *function)
 {
-    return function->traits & TRAIT_NONSENSE && !function->bounded ? 0 : function->needs;
+    return function->traits & TRAIT_NONSENSE && !function->bounded ? function->needs & ISA_UNKNOWN
+                                                                   : function->needs;
 }
 
 // Compilers do not mix targets within a function.
@@ -253,7 +256,8 @@ static isa_set deliberate_features(const struct code_map *map)
     size_t users = 0;
     vector_for_each (function, &map->functions)
         users += (needs_of(function) & bit_tricks) != 0;
-    return ~(ISA_V4 | ISA_ANY_AVX) | (users * 12 < map->functions.count ? bit_tricks : 0);
+    return ~(ISA_V4 | ISA_ANY_AVX | ISA_UNKNOWN) |
+           (users * 12 < map->functions.count ? bit_tricks : 0);
 }
 
 static void judge_with_askers(struct analysis *a)
@@ -272,6 +276,8 @@ static void judge_with_askers(struct analysis *a)
     a->result->reason = "it asks the processor elsewhere, but not for this";
     a->deliberate = deliberate_features(a->map);
     judge_by_level(a);
+    if (!a->result->go_level)
+        a->tiers = questions_before(a->scratch, &a->askers);
 }
 
 static isa_set doubtful_in(const struct analysis *a, const struct code_function *function)
@@ -290,8 +296,8 @@ static void settle_by_flags(struct analysis *a, struct holder *holder, uint64_t 
     if (!a->knows_common_features)
         a->common_features = build_info_common_features(&a->info);
     a->knows_common_features = true;
-    if (holder->doubtful & ~flags->features)
-        holder->doubtful = 0;
+    if (holder->doubtful & ~ISA_UNKNOWN & ~flags->features)
+        holder->doubtful &= ISA_UNKNOWN;
     holder->needed |= holder->doubtful & a->common_features;
     holder->doubtful &= ~holder->needed;
 }
@@ -325,8 +331,13 @@ static void collect(struct arena *arena, struct analysis *a)
     vector_for_each (function, &a->map->functions) {
         struct holder holder = {.needed = verdicts_of(a, function)->needed,
                                 .doubtful = doubtful_in(a, function)};
+        if (a->tiers && !(function->traits & TRAIT_NONSENSE)) {
+            enum vector_tier tier = a->tiers[function - a->map->functions.items];
+            holder.untested = function->needs & tier_excess(tier) & ~holder.needed;
+            holder.tested = tier_features(tier);
+        }
         result->chosen |= needs_of(function);
-        if (holder.needed || holder.doubtful)
+        if (holder.needed || holder.doubtful || holder.untested)
             add_holder(arena, a, holder, function->start);
     }
     result->doubtful &= ~result->needed;

@@ -11,9 +11,10 @@
 
 // A function that holds instructions beyond the baseline.
 struct holder {
-    const char *name;   // its symbol, or where it is
-    const char *member; // of an archive; or NULL
-    isa_set needed, doubtful;
+    const char *name;         // its symbol, or where it is
+    const char *member;       // of an archive; or NULL
+    isa_set needed, doubtful; // each may have ISA_UNKNOWN
+    isa_set untested, tested; // it is chosen by a test that seems to be only for the latter
 };
 
 struct code_needs {

@@ -2,6 +2,7 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
+#include "tool/check/binfmt.h"
 #include "tool/check/remedies.h"
 #include "tool/check/system_files.h"
 #include "tool/support/must.h"
@@ -10,16 +11,29 @@
 
 enum { NEARBY_LIMIT = 128 }; // of the folders to look in, and of the libraries to look for
 
+static const char secure_search[] = "it gains privileges, so the loader ignores LD_LIBRARY_PATH, "
+                                    "and $ORIGIN outside the system's folders";
+static const char secure_remedy[] =
+    "install the library in a folder of the system's, or link with an absolute -Wl,-rpath";
+
 bool inspect_architecture(struct inspection *in, const struct elf *elf)
 {
     const struct architecture *machine = in->target->processor.architecture;
     const char *name = in->finding->least.arch = architecture_name_of(in->arena, elf);
     if (architecture_runs(machine, architecture_of(elf)))
         return true;
-    add_problem(in, "wrong-architecture", VERDICT_FAILS, in->finding->path,
-                "it is for %s, and %s is %s", name, in->target->noun, machine->name)
-        ->remedy = arena_printf(in->arena, "get its %s build, or make one with %s-gcc",
-                                machine->name, machine->triplet);
+    const struct target *target = in->target;
+    const char *emulator = target->host_processor && target->host_kernel
+                               ? binfmt_interpreter_for(in->scratch, elf->bytes)
+                               : NULL;
+    struct problem *problem = add_problem(
+        in, "wrong-architecture", emulator ? VERDICT_UNSURE : VERDICT_FAILS, in->finding->path,
+        "it is for %s, and %s is %s", name, target->noun, machine->name);
+    if (emulator)
+        problem_add_evidence(in->arena, problem, "binfmt_misc hands it to %s, which may run it",
+                             emulator);
+    problem->remedy = arena_printf(in->arena, "get its %s build, or make one with %s-gcc",
+                                   machine->name, machine->triplet);
     return false;
 }
 
@@ -124,6 +138,26 @@ static void inspect_page_size(struct inspection *in, const struct loaded *object
         ->remedy = arena_printf(in->arena, "link it with -Wl,-z,max-page-size=%llu", size);
 }
 
+// On x86 a file that does not say is taken to want it.
+static bool wants_executable_stack(const struct elf *elf)
+{
+    const struct elf_segment *stack = elf_find_segment(elf, PT_GNU_STACK);
+    return stack ? stack->flags & PF_X : architecture_is_x86(architecture_of(elf));
+}
+
+static void inspect_stack(struct inspection *in, const struct loaded *object)
+{
+    if (in->finding->kind != KIND_LIBRARY || !load_glibc_since(&in->load, "2.41") ||
+        !wants_executable_stack(object->binary->elf))
+        return;
+    struct problem *problem =
+        add_problem(in, "executable-stack", VERDICT_UNSURE, object->path,
+                    "%s needs an executable stack, which dlopen refuses from glibc 2.41 on",
+                    subject_for(object));
+    problem_add_evidence(in->arena, problem, "a program that is linked with it still starts");
+    problem->remedy = "link it with -Wl,-z,noexecstack, unless it runs code on the stack";
+}
+
 void inspect_platform(struct inspection *in)
 {
     const struct loaded *file = in->load.objects.items[0];
@@ -136,6 +170,7 @@ void inspect_platform(struct inspection *in)
             if (*object == file || !(*object)->system)
                 inspect_kernel(in, *object);
             inspect_page_size(in, *object);
+            inspect_stack(in, *object);
         }
     }
 }
@@ -181,6 +216,8 @@ static void report_missing(struct inspection *in, const struct missing_library *
                                                        in->target->noun));
     problem->culprit = must(arena_strdup(in->arena, missing->name));
     const struct binary *binary = object->binary;
+    if (in->load.is_secure)
+        problem_add_evidence(in->arena, problem, "%s", secure_search);
     if (missing->rejected)
         problem_add_evidence(in->arena, problem, "%s", missing->rejected);
     else if (binary->runpath || binary->rpath)
@@ -197,6 +234,8 @@ static void report_missing(struct inspection *in, const struct missing_library *
     if (missing->damaged)
         problem->remedy = "replace that file with the library itself, or remove it: the loader "
                           "looks no further";
+    else if (in->load.is_secure)
+        problem->remedy = secure_remedy;
     else if (nearby)
         problem->remedy =
             arena_printf(in->arena, "it is close by: patchelf --force-rpath --set-rpath %s %s",
@@ -233,5 +272,20 @@ void inspect_libraries(struct inspection *in)
             if (!library || library->system)
                 names_add(in->arena, &in->finding->least.libraries, *name);
         }
+    }
+}
+
+void inspect_secure_load(struct inspection *in, const struct load *secure)
+{
+    vector_for_each (missing, &secure->missing) {
+        if (!load_find(&in->load, missing->name))
+            continue;
+        struct problem *problem =
+            add_problem(in, "missing-library", VERDICT_UNSURE, missing->needed_by->path,
+                        "%s needs %s, which the loader may not find for other users",
+                        subject_for(missing->needed_by), missing->name);
+        problem->culprit = must(arena_strdup(in->arena, missing->name));
+        problem_add_evidence(in->arena, problem, "%s", secure_search);
+        problem->remedy = secure_remedy;
     }
 }

@@ -21,6 +21,34 @@ static unsigned level_of(const struct target *target)
     return isa_level_reached(target->processor.features);
 }
 
+// The extensions of a function that make the verdict, where the target has `has`.
+static isa_set at_issue(const struct holder *holder, enum verdict verdict, isa_set has)
+{
+    if (verdict == VERDICT_FAILS)
+        return holder->needed;
+    return holder->needed | holder->doubtful | (holder->tested & ~has ? 0 : holder->untested);
+}
+
+static void report_unknown_instructions(struct inspection *in, const struct suspect *suspect)
+{
+    text_list functions = {0};
+    size_t total = 0;
+    vector_for_each (holder, &suspect->code->holders)
+        if ((holder->needed | holder->doubtful) & ISA_UNKNOWN && total++ < SYMBOLS_KEPT)
+            must_push(in->arena, &functions, holder->name);
+    struct problem *problem = add_problem(
+        in, "unknown-instructions", VERDICT_UNSURE, suspect->path,
+        "%s has instructions that inquest does not know, as those of APX or AVX10.2 are",
+        suspect->subject);
+    problem->symbols = functions;
+    problem->passes_loader = true;
+    problem_add_evidence(in->arena, problem, "that is in %s",
+                         symbols_text(in->scratch, &functions, total));
+    problem->remedy =
+        arena_printf(in->arena, "try it there under 'inquest run', or rebuild %s with %s",
+                     suspect->subject, remedy_compile_for(in->scratch, in->target, suspect->elf));
+}
+
 static void report_instructions(struct inspection *in, const struct suspect *suspect,
                                 isa_set lacking, enum verdict verdict)
 {
@@ -40,9 +68,12 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
 
     size_t total = 0;
     text_list members = {0};
+    const char *doubt = "the test that chooses it seems to be for a lesser extension";
     vector_for_each (holder, &code->holders) {
-        if (!((holder->needed | (sure ? 0 : holder->doubtful)) & lacking))
+        if (!(at_issue(holder, verdict, in->target->processor.features) & lacking))
             continue;
+        if ((holder->needed | holder->doubtful) & lacking)
+            doubt = "whether that is chosen at run time cannot be seen";
         if (total++ < SYMBOLS_KEPT)
             must_push(in->arena, &problem->symbols, holder->name);
         if (holder->member && members.count < SYMBOLS_KEPT)
@@ -50,7 +81,7 @@ static void report_instructions(struct inspection *in, const struct suspect *sus
     }
     problem_add_evidence(in->arena, problem, "that is in %s; %s",
                          symbols_text(in->scratch, &problem->symbols, total),
-                         sure ? code->reason : "whether that is chosen at run time cannot be seen");
+                         sure ? code->reason : doubt);
     if (members.count) {
         problem->culprit = members.items[0];
         problem_add_evidence(in->arena, problem, "from %s",
@@ -82,16 +113,20 @@ static void judge_code(struct inspection *in, const struct suspect *suspect)
         problem->remedy = arena_printf(in->arena, "GOAMD64=v%u go build", level_of(in->target));
         problem->passes_loader = true;
     }
-    isa_set needed = suspect->may_be_chosen ? 0 : code->needed, all = code->needed | code->doubtful;
+    isa_set needed = suspect->may_be_chosen ? 0 : code->needed & ~ISA_UNKNOWN, all = 0;
+    vector_for_each (holder, &code->holders)
+        all |= at_issue(holder, VERDICT_UNSURE, has) & ~ISA_UNKNOWN;
     if (needed & ~has)
         report_instructions(in, suspect, needed & ~has, VERDICT_FAILS);
     else if (all & ~has && !suspect->system)
         report_instructions(in, suspect, all & ~has, VERDICT_UNSURE);
     if (suspect->system)
         return;
+    if ((code->needed | code->doubtful) & ISA_UNKNOWN)
+        report_unknown_instructions(in, suspect);
     struct least_machine *least = &in->finding->least;
     least->features |= needed;
-    least->optional = (least->optional | code->chosen | all) & ~least->features;
+    least->optional = (least->optional | code->chosen | all) & ~least->features & ~ISA_UNKNOWN;
     least->level = max_u64(least->level, max_u64(isa_level_touched(needed), code->go_level));
 }
 
@@ -164,7 +199,7 @@ static bool asks_processor(struct inspection *in, const struct binary *binary)
 static bool may_be_chosen_by_user(struct inspection *in, const struct loaded *library,
                                   const struct code_needs *code)
 {
-    if (!code->needed || code->whole)
+    if (!(code->needed & ~ISA_UNKNOWN) || code->whole)
         return false;
     vector_for_each (user, &in->load.objects) {
         const struct binary *binary = (*user)->binary;

@@ -1,5 +1,6 @@
 #include "tool/check/inspection.h"
 
+#include "engine/base/text.h"
 #include "tool/check/remedies.h"
 #include "tool/support/must.h"
 
@@ -102,12 +103,91 @@ static void report_unresolved(struct inspection *in, const struct loaded *object
         problem->remedy = remedy_build_there(in->arena, in->target, "build");
 }
 
+// A profile does not give musl's version. These came with 1.2.2 and later.
+static bool is_new_in_musl(const char *name)
+{
+    static const char *const names[] = {
+        "_Fork",   "reallocarray",       "gettid", "tcgetwinsize", "tcsetwinsize",
+        "qsort_r", "pthread_getname_np", "statx",  "preadv2",      "pwritev2",
+        NULL};
+    return text_is_one_of(name, names);
+}
+
+static bool is_musl(const struct inspection *in, const struct loaded *library)
+{
+    return in->load.musl && names_contain(&library->aliases, path_base_name(in->load.interpreter));
+}
+
+// The libraries in which a symbol without a version cannot be looked up for the server. In one that
+// has versions, such a symbol is among the oldest.
+static bool *find_unseen_libraries(struct inspection *in)
+{
+    bool *unseen = must(arena_array(in->scratch, bool, in->load.objects.count));
+    for (size_t i = 0; i < in->load.objects.count; i++) {
+        const struct loaded *library = in->load.objects.items[i];
+        unseen[i] = library->stand_in && library->listed && !is_musl(in, library) &&
+                    !(library->binary && binary_defines_any_version(library->binary)) &&
+                    !stand_in_is_faithful(in, library);
+    }
+    return unseen;
+}
+
+// The library that must be trusted for a symbol, or NULL if there is none.
+static const struct loaded *unseen_supplier(const struct inspection *in, const bool *unseen,
+                                            const char *name)
+{
+    struct symbol_query query = symbol_query_for(name, NULL);
+    const struct loaded *likely = NULL, *absent_here = NULL;
+    for (size_t i = 0; i < in->load.objects.count; i++) {
+        const struct loaded *library = in->load.objects.items[i];
+        bool defines = library->binary && binary_defines_symbol(library->binary, &query);
+        bool may_lack = unseen[i] || (is_musl(in, library) && is_new_in_musl(name));
+        if (defines && !may_lack)
+            return NULL;
+        if (defines && !likely)
+            likely = library;
+        else if (!library->binary && may_lack && !absent_here)
+            absent_here = library;
+    }
+    return likely ? likely : absent_here;
+}
+
+static void inspect_stand_ins(struct inspection *in, const struct loaded *object,
+                              const bool *unseen)
+{
+    const struct binary *binary = object->binary;
+    text_list symbols = {0}, libraries = {0};
+    size_t total = 0;
+    for (size_t i = 0; i < binary->symbols.count; i++) {
+        struct symbol symbol = elf_symbol_at(&binary->symbols, i);
+        if (symbol.section != SHN_UNDEF || symbol.binding != STB_GLOBAL ||
+            (!in->load.musl && binary_symbol_version(binary, i)))
+            continue;
+        const struct loaded *library = unseen_supplier(in, unseen, symbol.name);
+        if (library && total++ < SYMBOLS_KEPT)
+            names_add(in->arena, &symbols, symbol.name);
+        if (library)
+            names_add(in->scratch, &libraries, path_base_name(library->path));
+    }
+    if (!total)
+        return;
+    struct problem *problem =
+        add_problem(in, "unverified-symbols", VERDICT_UNSURE, object->path,
+                    "%s needs %s, and the profile does not tell whether %s has it",
+                    subject_for(object), symbols_text(in->scratch, &symbols, total),
+                    names_text(in->scratch, &libraries, libraries.count));
+    problem->symbols = symbols;
+    problem->culprit = must(arena_strdup(in->arena, libraries.items[0]));
+    problem->remedy = "check on the server itself, or on a copy of its files with --root";
+}
+
 void inspect_symbols(struct inspection *in)
 {
     // A distribution's libraries fit each other, unless another has taken the place of one.
     bool mixed = in->target->root;
     vector_for_each (object, &in->load.objects)
         mixed |= (*object)->needed_by && !(*object)->system;
+    const bool *unseen = in->target->profile ? find_unseen_libraries(in) : NULL;
     vector_for_each (object, &in->load.objects) {
         if (!in->load.dynamic || !(*object)->binary || (*object)->stand_in ||
             ((*object)->system && !mixed))
@@ -115,5 +195,7 @@ void inspect_symbols(struct inspection *in)
         struct unresolved found = find_unresolved(in, *object);
         if (found.total)
             report_unresolved(in, *object, &found);
+        if (unseen)
+            inspect_stand_ins(in, *object, unseen);
     }
 }

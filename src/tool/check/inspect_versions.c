@@ -1,5 +1,6 @@
 #include "tool/check/inspection.h"
 
+#include "engine/base/os_release.h"
 #include "engine/base/text.h"
 #include "tool/check/remedies.h"
 #include "tool/check/system_files.h"
@@ -28,7 +29,41 @@ static const char *glibc_release_of(const char *version)
         return version + strlen("GLIBC_");
     if (text_equal(version, "GLIBC_ABI_DT_RELR"))
         return "2.36";
-    return text_starts_with(version, "GLIBC_ABI_") ? "2.42" : NULL;
+    return text_starts_with(version, "GLIBC_ABI_") ? "2.43" : NULL;
+}
+
+// The marks that came after DT_RELR's stand for mended bugs. They went into the release branches
+// from 2.40 on, so a system with such a glibc has them only if it is up to date.
+static enum presence presence_in_glibc(const struct inspection *in, const struct loaded *library,
+                                       const char *version)
+{
+    static const char *const marks[] = {"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS",
+                                        "GLIBC_ABI_DT_X86_64_PLT", NULL};
+    const char *release = glibc_release_of(version), *glibc = in->target->glibc;
+    const struct profile_library *listed = library->listed;
+    if (!release || (listed && names_contain(&listed->versions, version)))
+        return PRESENT;
+    if (text_starts_with(version, "GLIBC_2.") || text_equal(version, "GLIBC_ABI_DT_RELR"))
+        return strverscmp(glibc, release) >= 0 ? PRESENT : ABSENT;
+    if (strverscmp(glibc, release) >= 0 && text_is_one_of(version, marks))
+        return PRESENT;
+    bool is_told = listed && listed->versions.count && !in->target->profile->cut_short;
+    return is_told || strverscmp(glibc, "2.40") < 0 ? ABSENT : UNKNOWN;
+}
+
+bool stand_in_is_faithful(struct inspection *in, const struct loaded *library)
+{
+    const struct profile *profile = in->target->profile;
+    if (!library->binary || !library->listed)
+        return false;
+    const char *here = library_release(in->scratch, library->path),
+               *there = library->listed->release;
+    if (here && there)
+        return strverscmp(there, here) >= 0;
+    const char *id = os_release_value(in->scratch, NULL, "ID");
+    const char *release = os_release_value(in->scratch, NULL, "VERSION_ID");
+    return !here && !there && id && release &&
+           text_equal(profile->image, arena_printf(in->scratch, "%s:%s", id, release));
 }
 
 static enum presence presence_in_profile(struct inspection *in, const struct loaded *library,
@@ -40,14 +75,9 @@ static enum presence presence_in_profile(struct inspection *in, const struct loa
     for (size_t i = 0; listed && i < listed->versions.count; i++)
         if (same_family(listed->versions.items[i], version) && !in->target->profile->cut_short)
             return ABSENT;
-    if (!listed || !library->binary || !binary_defines_version(library->binary, version))
-        return UNKNOWN;
-    // The copy here has it, so one that is no older has it too.
-    const char *here = library_release(in->scratch, library->path);
-    if (!here)
-        add_note(in, "the server's %s is taken to have the same symbol versions as the one here",
-                 listed->name);
-    return !here || (listed->release && strverscmp(listed->release, here) >= 0) ? PRESENT : UNKNOWN;
+    return stand_in_is_faithful(in, library) && binary_defines_version(library->binary, version)
+               ? PRESENT
+               : UNKNOWN;
 }
 
 // The loader only warns of a library that defines no versions. But if it uses none either, it has
@@ -65,11 +95,8 @@ enum presence presence_of_version(struct inspection *in, const struct version *n
     const struct loaded *library = load_find(&in->load, need->library);
     if (!library || need->weak || in->load.musl)
         return PRESENT;
-    const char *release = glibc_release_of(need->name), *glibc = in->target->glibc;
-    if (library->stand_in && glibc && text_starts_with(need->name, "GLIBC_")) {
-        bool backported = library->listed && names_contain(&library->listed->versions, need->name);
-        return !release || strverscmp(glibc, release) >= 0 || backported ? PRESENT : ABSENT;
-    }
+    if (library->stand_in && in->target->glibc && text_starts_with(need->name, "GLIBC_"))
+        return presence_in_glibc(in, library, need->name);
     if (library->stand_in && in->target->profile)
         return presence_in_profile(in, library, need->name);
     if (library->binary && !binary_defines_any_version(library->binary))
@@ -174,13 +201,15 @@ static void report_versions(struct inspection *in, const struct loaded *object,
                             const version_list *needs, enum presence presence)
 {
     const struct version *newest = needs->items[0];
+    const char *doubt =
+        in->target->profile
+            ? arena_printf(in->scratch, "the profile does not tell whether %s has it",
+                           newest->library)
+            : arena_printf(in->scratch, "only some builds of glibc %s have it", in->target->glibc);
     struct problem *problem =
         add_problem(in, "symbol-version", presence == ABSENT ? VERDICT_FAILS : VERDICT_UNSURE,
                     object->path, "%s needs %s, and %s", subject_for(object), newest->name,
-                    presence == ABSENT
-                        ? what_target_has(in, newest)
-                        : arena_printf(in->scratch, "the profile does not tell whether %s has it",
-                                       newest->library));
+                    presence == ABSENT ? what_target_has(in, newest) : doubt);
     for (size_t i = 0; i < min_u64(needs->count, SYMBOLS_KEPT); i++)
         explain_version(in, problem, object->binary, needs->items[i]);
     problem->remedy = presence == ABSENT

@@ -30,8 +30,10 @@ static inline const char *subject_for(const struct loaded *object)
 
 // False if it is for another architecture.
 bool inspect_architecture(struct inspection *in, const struct elf *elf);
-void inspect_platform(struct inspection *in); // interpreter, kernel and page size
+void inspect_platform(struct inspection *in); // interpreter, kernel, page size and stack
 void inspect_libraries(struct inspection *in);
+// For a program that gains privileges only when others run it, or only perhaps.
+void inspect_secure_load(struct inspection *in, const struct load *secure);
 void inspect_versions(struct inspection *in);
 void inspect_symbols(struct inspection *in);
 void inspect_processor(struct inspection *in); // marks and instructions
@@ -41,3 +43,7 @@ enum presence { PRESENT, ABSENT, UNKNOWN };
 
 // Whether the target has a version that some object needs. A library that is missing has them all.
 enum presence presence_of_version(struct inspection *in, const struct version *need);
+
+// Whether the library that a profile lists has all that this machine's copy has: by its release, or
+// since both machines run the same release of one distribution.
+bool stand_in_is_faithful(struct inspection *in, const struct loaded *library);

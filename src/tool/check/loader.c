@@ -5,6 +5,7 @@
 #include "tool/check/identify.h"
 #include "tool/check/system_files.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -155,6 +156,47 @@ static struct place expand(struct loader *loader, const struct loaded *object, c
     return (struct place){writer_text(&path), travels};
 }
 
+static bool names_origin(const char *text)
+{
+    return text_contains(text, "$ORIGIN") || text_contains(text, "${ORIGIN}");
+}
+
+// As glibc reads it, with no regard to links.
+static const char *without_dots(struct arena *arena, const char *path)
+{
+    struct writer plain = writer_to_arena(arena);
+    char *rest = must(arena_strdup(arena, path));
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (text_equal(name, ".."))
+            plain.length = max_u64(path_folder_length(writer_text(&plain)), 1) - 1;
+        else if (*name && !text_equal(name, "."))
+            writer_printf(&plain, "/%s", name);
+    }
+    return writer_text(&plain);
+}
+
+// glibc wants $ORIGIN at the start, and in the program's own paths to lead into a folder of the
+// system's. musl drops the program's whole list.
+static bool is_distrusted(struct loader *loader, const struct loaded *owner, const char *list,
+                          const char *text, struct place place)
+{
+    if (!loader->load.is_secure)
+        return false;
+    if (loader->load.musl)
+        return !owner->needed_by && names_origin(list);
+    if (!names_origin(text))
+        return false;
+    if (*text != '$' || names_origin(text + 1))
+        return true;
+    if (owner->needed_by)
+        return false;
+    const char *path = without_dots(loader->arena, place.path);
+    vector_for_each (folder, &loader->default_folders)
+        if (path_within(*folder, path))
+            return false;
+    return true;
+}
+
 static bool spend(struct loader *loader, size_t effort)
 {
     loader->effort += effort;
@@ -170,7 +212,8 @@ static void try_list(struct loader *loader, struct search *search, const struct 
     text_list folders = split_folders(loader->arena, list, separators);
     for (size_t i = 0; i < folders.count && !is_over(search) && !loader->load.gave_up; i++) {
         struct place folder = expand(loader, owner, folders.items[i]);
-        if (spend(loader, (256 + strlen(folder.path) + strlen(search->name)) * 4))
+        if (spend(loader, (256 + strlen(folder.path) + strlen(search->name)) * 4) &&
+            !is_distrusted(loader, owner, list, folders.items[i], folder))
             try_folder(loader, search, folder);
     }
 }
@@ -378,9 +421,13 @@ static void load_preloads(struct loader *loader, const struct loaded *file)
 }
 
 struct load load_on_target(struct arena *arena, const struct target *target,
-                           const struct binary *binary, const char *path, struct place real)
+                           const struct binary *binary, const char *path, struct place real,
+                           bool is_secure)
 {
-    struct loader loader = {.arena = arena, .target = target};
+    struct loader loader = {.arena = arena, .target = target, .load.is_secure = is_secure};
+    struct target distrusted = *target;
+    distrusted.library_path = distrusted.preload = NULL;
+    loader.target = is_secure ? &distrusted : target;
     struct load *load = &loader.load;
     struct loaded *file = new_object(&loader, binary, real);
     file->path = path;

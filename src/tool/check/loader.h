@@ -38,6 +38,7 @@ struct missing_library {
 struct load {
     const struct architecture *architecture;
     bool dynamic, musl;
+    bool is_secure;
     bool gave_up;                    // at a limit, so there may be more
     const char *interpreter;         // its own, or for a library the one that would load it
     const char *interpreter_fault;   // completes "its interpreter X "; NULL if it is sound
@@ -46,9 +47,11 @@ struct load {
     VECTOR(struct missing_library) missing;
 };
 
-// `real` is where the file is once links are followed; `path` is what to call it.
+// `real` is where the file is once links are followed; `path` is what to call it. `is_secure` is
+// AT_SECURE: the program gains privileges, so the loader distrusts its surroundings.
 struct load load_on_target(struct arena *arena, const struct target *target,
-                           const struct binary *binary, const char *path, struct place real);
+                           const struct binary *binary, const char *path, struct place real,
+                           bool is_secure);
 
 // NULL if no object answers to the name.
 const struct loaded *load_find(const struct load *load, const char *name);

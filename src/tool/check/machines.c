@@ -82,6 +82,7 @@ bool architecture_is_x86(const struct architecture *architecture)
 #define PILEDRIVER (BULLDOZER | ISA(BMI1) | ISA(F16C) | ISA(FMA) | ISA(TBM))
 #define ZEN (BROADWELL | ISA(SSE4A) | ISA(SHA))
 #define ZEN4 (ICELAKE | ISA(SSE4A) | ISA(BF16))
+#define ZEN5 (ZEN4 | ISA(AVX_VNNI) | ISA(VP2INTERSECT))
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // What the processors have, which is at times more than compilers assume: they leave out AES-NI
@@ -120,8 +121,10 @@ static const struct {
     {NAMES("sapphirerapids", "emeraldrapids", "graniterapids", "graniterapids-d", "diamondrapids"),
      ICELAKE | ISA(BF16) | ISA(FP16) | ISA(AVX_VNNI) | ISA_SPAN(AMX_TILE, AMX_BF16)},
     {NAMES("alderlake", "raptorlake", "meteorlake", "gracemont", "arrowlake", "arrowlake-s",
-           "lunarlake", "pantherlake", "sierraforest", "grandridge", "clearwaterforest"),
+           "lunarlake", "pantherlake", "wildcatlake", "sierraforest", "grandridge",
+           "clearwaterforest"),
      BROADWELL | WIDE_CRYPTO | ISA(GFNI) | ISA(AVX_VNNI)},
+    {NAMES("novalake"), ICELAKE | ISA(BF16) | ISA(FP16) | ISA(AVX_VNNI)},
     {NAMES("knl", "mic-avx512"), KNL},
     {NAMES("knm", "knightsmill"), KNL | ISA(4FMAPS) | ISA(4VNNIW) | ISA(VPOPCNTDQ)},
     {NAMES("k8", "opteron", "athlon64", "athlon-fx"), ISA(3DNOW)},
@@ -132,10 +135,13 @@ static const struct {
     {NAMES("bdver1"), BULLDOZER},
     {NAMES("bdver2", "bdver3"), PILEDRIVER},
     {NAMES("bdver4"), PILEDRIVER | ISA(AVX2) | ISA(BMI2) | ISA(MOVBE) | ISA(RDRAND)},
-    {NAMES("znver1", "znver2", "epyc", "epyc-rome"), ZEN},
+    {NAMES("znver1", "znver2", "epyc", "epyc-rome", "c86-4g-m4", "c86-4g-m6"), ZEN},
     {NAMES("znver3", "epyc-milan"), ZEN | ISA(VAES) | ISA(VPCLMUL)},
     {NAMES("znver4", "epyc-genoa"), ZEN4},
-    {NAMES("znver5", "epyc-turin"), ZEN4 | ISA(AVX_VNNI) | ISA(VP2INTERSECT)},
+    {NAMES("znver5", "epyc-turin", "c86-4g-m7", "c86-4g-m8"), ZEN5},
+    {NAMES("znver6"), ZEN5 | ISA(FP16)},
+    {NAMES("lujiazui"), SILVERMONT | ISA_SPAN(BMI1, LZCNT) | ISA(ADX) | ISA(RDSEED)},
+    {NAMES("yongfeng", "shijidadao"), BROADWELL | ISA(SHA)},
 };
 
 static bool arm_processor_named(const char *name, struct processor *out)

@@ -21,13 +21,14 @@ static void read_function(struct survey *survey, const struct object_file *objec
     unsigned traits = 0;
     for (struct isa_instruction in; code.size; code = bytes_clip(code, in.length, UINT64_MAX)) {
         isa_sweep(sweeper, code, 0, &in);
-        needs |= in.needs;
+        needs |= traits & TRAIT_NONSENSE ? in.needs & ~ISA_UNKNOWN : in.needs;
         traits |= in.traits;
     }
     survey->asks |= traits & TRAIT_CPUID;
     if (traits & TRAIT_NONSENSE)
-        return;
-    census_count(&survey->census, needs, traits);
+        needs &= ISA_UNKNOWN;
+    else
+        census_count(&survey->census, needs, traits);
     if (needs) {
         name = must(arena_strdup(survey->arena, name));
         must_push(survey->arena, &survey->result.holders,
@@ -77,7 +78,7 @@ struct code_needs code_needs_of_objects(struct arena *arena, const struct object
     result.reason = survey.asks ? "it was compiled so" : "nothing asks the processor first";
     vector_for_each (holder, &result.holders) {
         result.chosen |= holder->needed;
-        if (!(text_equal(holder->name, "main") && holder->needed & ISA_ANY_AVX))
+        if (!(text_equal(holder->name, "main") && holder->needed & (ISA_ANY_AVX | ISA_UNKNOWN)))
             holder->needed &= compiled_for;
         if (symbol_names_extension(holder->name)) { // another object may do the asking
             holder->doubtful = holder->needed;

@@ -74,6 +74,8 @@ typedef uint64_t isa_set; // one bit a feature
 #define ISA_V4 ISA_SPAN(SSE3, AVX512VL)
 #define ISA_ANY_AVX512 ISA_SPAN(AVX512F, VP2INTERSECT)
 #define ISA_ANY_AVX ISA_SPAN(AVX, XOP) // all that use its registers
+// Not a feature: it marks an instruction of some later extension, such as APX.
+#define ISA_UNKNOWN (UINT64_C(1) << 62)
 
 enum { ISA_TOP_LEVEL = 4 };
 

@@ -14,7 +14,7 @@ bool isa_can_sweep(void)
 
 #define SET_IS_KNOWN (UINT64_C(1) << 63)
 
-enum { NODE_LIMIT = 4096 };
+enum { NODE_LIMIT = 4096, UNKNOWN_SET = ZYDIS_ISA_SET_MAX_VALUE + 1 };
 enum memory_form { MEMORY_NONE, MEMORY_RELATIVE, MEMORY_ABSOLUTE };
 enum immediate_form { IMMEDIATE_NONE, IMMEDIATE_TARGET8, IMMEDIATE_TARGET32, IMMEDIATE_CONSTANT };
 
@@ -29,7 +29,7 @@ union slot {
 
 struct isa_sweeper {
     ZydisDecoder decoder;
-    isa_set needs[ZYDIS_ISA_SET_MAX_VALUE + 1]; // with SET_IS_KNOWN, once a set is met
+    isa_set needs[UNKNOWN_SET + 1]; // with SET_IS_KNOWN, once a set is met
     union slot (*nodes)[256];
     uint32_t node_count;
 };
@@ -103,8 +103,50 @@ static const struct extension {
 #undef ROW
 };
 
+// Later versions of Zydis decode sets that compilers use, and that no isa_set has.
+static bool is_later_set(const ZydisDecodedInstruction *in)
+{
+    static const char *const later[] = {
+        "AMX_AVX512", "AMX_COMPLEX", "AMX_FP",         "AMX_MOVRS",     "APX",
+        "AVX10",      "AVX512_BMM",  "AVX512_COM_EF",  "AVX512_MEDIAX", "AVX512_MINMAX",
+        "AVX512_SAT", "AVX_IFMA",    "AVX_NE_CONVERT", "AVX_VNNI_INT",  "CMPCCXADD",
+        "MOVRS",      "RAO_INT",     "SHA512",         "SM3",           "SM4",
+        NULL};
+    return text_starts_with_any(ZydisISASetGetString(in->meta.isa_set), later);
+}
+
+// The first byte after any legacy prefixes; or 0.
+static uint8_t lead_of(struct cursor *c)
+{
+    uint8_t byte = cursor_u8(c);
+    for (int i = 0; i < 4 && byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf2\xf3", byte); i++)
+        byte = cursor_u8(c);
+    return byte;
+}
+
+enum { REX2 = 0xd5, VEX3 = 0xc4, EVEX = 0x62 };
+
+// Extensions come with a REX2, VEX or EVEX prefix, or in the maps 0F 38 and 0F 3A.
+static bool begins_as_extension(struct bytes code, bool is_64_bit)
+{
+    struct cursor c = cursor_over(code);
+    uint8_t lead = lead_of(&c), next = cursor_u8(&c);
+    if (is_64_bit && lead >> 4 == 4 && next == 0x0f) {
+        lead = next;
+        next = cursor_u8(&c);
+    }
+    cursor_u8(&c);
+    if (c.failed || (lead != 0x0f && !is_64_bit && next < 0xc0))
+        return false;
+    return (lead == REX2 && is_64_bit) || (lead == EVEX && next & 7) ||
+           (lead == VEX3 && next & 7 && !(next & 0x18)) ||
+           (lead == 0x0f && (next == 0x38 || next == 0x3a));
+}
+
 static const struct extension *extension_of(const ZydisDecodedInstruction *in)
 {
+    if (is_later_set(in))
+        return NULL;
     if (in->meta.isa_set == ZYDIS_ISA_SET_LAHF && in->machine_mode != ZYDIS_MACHINE_MODE_LONG_64)
         return NULL;
     for (size_t i = 0; i < COUNT(extensions); i++)
@@ -117,6 +159,8 @@ static isa_set needs_of(const ZydisDecodedInstruction *in)
 {
     const struct extension *extension = extension_of(in);
     const char *set = ZydisISASetGetString(in->meta.isa_set);
+    if (is_later_set(in))
+        return ISA_UNKNOWN;
     isa_set needs = extension ? UINT64_C(1) << extension->feature | extension->also : 0;
     if (text_starts_with(set, "AVX512"))
         needs |= ISA(AVX512F) |
@@ -147,7 +191,7 @@ const char *isa_extension_needed(struct bytes code, unsigned word_size)
     const char *set = ZydisISASetGetString(in.meta.isa_set);
     if (extension)
         return isa_feature_name(extension->feature);
-    return text_is_one_of(set, others) ? set : NULL;
+    return text_is_one_of(set, others) || is_later_set(&in) ? set : NULL;
 }
 
 struct isa_sweeper *isa_sweeper_new(struct arena *arena, unsigned word_size)
@@ -156,6 +200,7 @@ struct isa_sweeper *isa_sweeper_new(struct arena *arena, unsigned word_size)
     init_decoder(&sweeper->decoder, word_size);
     sweeper->nodes = must(arena_alloc_array(arena, NODE_LIMIT, sizeof *sweeper->nodes));
     sweeper->node_count = 1;
+    sweeper->needs[UNKNOWN_SET] = ISA_UNKNOWN | SET_IS_KNOWN;
     return sweeper;
 }
 
@@ -242,9 +287,13 @@ __attribute__((noinline)) static union slot learn(struct isa_sweeper *sweeper, s
 {
     ZydisDecoderContext context;
     ZydisDecodedInstruction in;
+    bool is_64_bit = sweeper->decoder.machine_mode == ZYDIS_MACHINE_MODE_LONG_64;
     if (!ZYAN_SUCCESS(
             ZydisDecoderDecodeInstruction(&sweeper->decoder, &context, code.data, code.size, &in)))
-        return (union slot){.length = 1, .traits = TRAIT_NONSENSE, .is_shape = true};
+        return (union slot){.set = begins_as_extension(code, is_64_bit) ? UNKNOWN_SET : 0,
+                            .length = 1,
+                            .traits = TRAIT_NONSENSE,
+                            .is_shape = true};
 
     bool counts_for_nothing =
         in.mnemonic == ZYDIS_MNEMONIC_TZCNT || in.meta.isa_set == ZYDIS_ISA_SET_LAHF;
@@ -258,6 +307,9 @@ __attribute__((noinline)) static union slot learn(struct isa_sweeper *sweeper, s
         .traits = traits_of(&in),
         .is_shape = true,
     };
+    struct cursor start = cursor_over(code);
+    if (is_64_bit && lead_of(&start) == REX2) // on an instruction of any set
+        shape.set = UNKNOWN_SET;
     if (shape.memory)
         shape.access = access_of(sweeper, &context, &in);
     if (shape.set && !sweeper->needs[shape.set])

@@ -20,7 +20,8 @@ enum isa_trait {
 
 struct isa_instruction {
     // What a compiler's flags or intrinsics bring in. Compilers also emit two for the baseline,
-    // which so count as nothing: TZCNT, which runs as BSF there, and LAHF.
+    // which so count as nothing: TZCNT, which runs as BSF there, and LAHF. Nonsense that begins as
+    // new instructions do has ISA_UNKNOWN.
     isa_set needs;
     uint64_t target;   // of a direct call, jump or branch; or 0
     uint64_t memory;   // an operand's address, where the instruction alone tells it; or 0
