@@ -27,7 +27,7 @@ extern "C" {
 
 enum inquest_flag {
     INQUEST_JSON = 1 << 0,        /* one document on one line, rather than text */
-    INQUEST_ALL_THREADS = 1 << 1, /* stop the other threads and show them too */
+    INQUEST_ALL_THREADS = 1 << 1, /* show the other threads too */
     INQUEST_FULL = 1 << 2,        /* with locals, registers and mappings */
     INQUEST_SUSPEND = 1 << 3      /* after the report, wait for a debugger or SIGCONT */
 };
@@ -38,18 +38,20 @@ struct inquest_options {
     int fd;           /* 0 is standard error */
     unsigned flags;
     /* Sees each signal first, with its siginfo_t and ucontext_t. Nonzero means that the fault was
-     * the runtime's own and is dealt with: the thread goes on, and nothing is reported. */
+     * the runtime's own and is dealt with: the thread goes on, and nothing is reported. If it
+     * faults, exits or hangs, it has claimed nothing. */
     int (*claim)(int signal, void *info, void *context, void *data);
     void *data;
-    uint64_t timeout_ms; /* for the whole report; the default is 30 seconds */
+    uint64_t timeout_ms; /* for the report, and for `claim`; the default is 30 seconds */
 };
 
-/* Reports the first SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP or SIGSYS. Then the earlier
- * handler gets the signal, or the process dies of it. `options` may be NULL, and is copied. A
- * second call replaces the options. Includes inquest_thread_init(). */
+/* Reports a SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP or SIGSYS that ends the process. The
+ * program's own handler gets the signal first, and nothing is reported if it recovers. `options`
+ * may be NULL, and is copied. A second call replaces the options. Includes inquest_thread_init().
+ */
 int inquest_install(const struct inquest_options *options);
 
-/* Puts the earlier handlers back, wherever ours is still in place. */
+/* Puts the program's own handlers back, wherever ours is still in place. */
 void inquest_uninstall(void);
 
 /* Gives this thread a stack on which its overflow can be reported, until the thread ends. */

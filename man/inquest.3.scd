@@ -27,9 +27,11 @@ read that can fault, and need no warm-up call.
 
 ## Crash reports
 
-*inquest_install*() reports the first SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT,
-SIGTRAP or SIGSYS. Then the earlier handler gets the signal, or the process dies
-of it. _options_ may be NULL. Its _path_ names a file to append to, in which %p
+*inquest_install*() reports a SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP
+or SIGSYS that ends the process. The program's own handler gets the signal
+first, and nothing is reported if it recovers.
+
+_options_ may be NULL. Its _path_ names a file to append to, in which %p
 is the pid; without one the report goes to _fd_, where 0 is standard error. Its
 _flags_ are:
 
@@ -37,7 +39,7 @@ _flags_ are:
 	One JSON document on one line, rather than text.
 
 *INQUEST_ALL_THREADS*
-	Stop the other threads, and show them too.
+	Show the other threads too.
 
 *INQUEST_FULL*
 	Add locals, registers and mappings.
@@ -45,7 +47,7 @@ _flags_ are:
 *INQUEST_SUSPEND*
 	After the report, wait for a debugger or SIGCONT.
 
-*inquest_uninstall*() puts the earlier handlers back.
+*inquest_uninstall*() puts the program's own handlers back.
 
 *inquest_thread_init*() gives the calling thread a stack on which its overflow
 can be reported. Call it in each thread but the one that installed.

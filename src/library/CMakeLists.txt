@@ -18,12 +18,14 @@ list(TRANSFORM decompressors REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "-l\\1" OUTPUT_V
 set(INQUEST_PRIVATE_LIBRARIES ${by_name} -ldl -pthread PARENT_SCOPE)
 
 # Joins the library, and what it uses of the engine and of libiberty, into NAME.o. Only inquest_*
-# and EXPORT stay global, so that no name can clash with a user's. See demangler_support.c for the
-# functions that are always wrapped.
+# and EXPORT stay global, so that no name can clash with a user's. See demangler_support.c and
+# system_calls.c for the functions that are wrapped.
 function(join_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "WITH;EXPORT;WRAP")
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "WITH;EXPORT")
   list(APPEND _WITH $<TARGET_OBJECTS:inquest-library>)
-  list(APPEND _WRAP malloc realloc free sprintf snprintf __sprintf_chk __snprintf_chk)
+  set(_WRAP malloc realloc free sprintf snprintf __sprintf_chk __snprintf_chk
+            close fstat fstatat fstatfs geteuid getpid getrlimit madvise mmap mprotect mremap munmap
+            open openat poll pread read readlink readlinkat sigaltstack stat statfs syscall uname write)
   list(APPEND _EXPORT inquest_*)
   list(TRANSFORM _WRAP PREPEND --wrap=)
   list(TRANSFORM _EXPORT PREPEND --keep-global-symbol=)
@@ -38,8 +40,8 @@ function(join_library name)
 endfunction()
 
 join_library(inquest)
-join_library(inquest-preload WITH $<TARGET_OBJECTS:inquest-preload> WRAP sigaction
-             EXPORT pthread_create sigaction)
+join_library(inquest-preload WITH $<TARGET_OBJECTS:inquest-preload>
+             EXPORT pthread_create sigaction signal __sysv_signal kill _exit _Exit prctl syscall)
 add_dependencies(inquest-preload-joined inquest-preload)
 
 function(add_library_form target type name version_script)

@@ -3,6 +3,7 @@
 #include "engine/base/create.h"
 #include "engine/base/shortage.h"
 #include "engine/report/render.h"
+#include "library/backstop.h"
 #include "library/descriptors.h"
 #include "library/host.h"
 #include "library/inspection.h"
@@ -12,11 +13,20 @@
 #include "library/watchdog.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { NOTICE_TIMEOUT_MS = 1000 };
+enum {
+    NOTICE_TIMEOUT_MS = 1000,
+    POLL_SLICE_MS = 100,
+    READER_PATIENCE_MS = 2000,
+    WRITE_TIMEOUT_MS = 3000,
+    SLOW_BYTES_PER_MS = 10,
+    BACKSTOP_DELAY_MS = 2000
+};
 
 struct crash {
     struct inspection inspection;
@@ -27,9 +37,24 @@ struct crash {
     struct vectors vectors;
 };
 
+// False for a full pipe that nobody reads, or a terminal that is stopped.
+static bool is_writable(int fd, int patience_ms)
+{
+    struct pollfd output = {.fd = fd, .events = POLLOUT};
+    uint64_t since = clock_ms();
+    int ready;
+    while ((ready = poll(&output, 1, (int)min_u64(patience_ms, POLL_SLICE_MS))) == 0 ||
+           (ready < 0 && errno == EINTR))
+        if (clock_ms() - since >= (uint64_t)patience_ms)
+            return false;
+    return true;
+}
+
 PRINTF_LIKE(1, 2) static void tell(const char *format, ...)
 {
     char buffer[512];
+    if (!is_writable(STDERR_FILENO, 0))
+        return;
     struct writer out = writer_to_fd(STDERR_FILENO, buffer, sizeof buffer);
     va_list values;
     va_start(values, format);
@@ -70,6 +95,11 @@ static size_t headline_size(const struct writer *text)
     return end ? (size_t)(end + 1 - text->data) : 0;
 }
 
+static void flush(void *writer)
+{
+    writer_flush(writer);
+}
+
 void crash_report_write(int fd, struct arena *arena, struct report_process *process, unsigned flags)
 {
     struct report report;
@@ -91,7 +121,7 @@ void crash_report_write(int fd, struct arena *arena, struct report_process *proc
     size_t skipped = process->crash || flags & INQUEST_JSON ? 0 : headline_size(&text);
     struct writer out = writer_to_fd(fd, text.data + skipped, text.length - skipped);
     out.length = text.length - skipped;
-    writer_flush(&out);
+    watchdog_call(flush, &out, WRITE_TIMEOUT_MS + out.length / SLOW_BYTES_PER_MS);
 }
 
 static void prepare(struct inspection *inspection)
@@ -113,9 +143,15 @@ static bool gather(struct inspection *inspection)
         roll_call_take(&self->arena, &self->snapshot);
     bool is_gathered =
         analysis_gather(&inspection->analysis, &self->arena, self->space, flags & INQUEST_FULL);
-    if (runtime_is_described())
+    if (runtime_has_locking_hooks())
         roll_call_dismiss();
     return is_gathered;
+}
+
+static void write_markup(void *data)
+{
+    const struct crash *crash = data;
+    markup_write(crash->fd, &crash->inspection.thread.registers);
 }
 
 static void write_everything(void *data)
@@ -123,11 +159,14 @@ static void write_everything(void *data)
     struct crash *crash = data;
     struct inspection *inspection = &crash->inspection;
     unsigned flags = crash->settings->options.flags;
-    if (flags & INQUEST_JSON)
-        markup_write(STDERR_FILENO, &inspection->thread.registers);
+    crash->fd = STDERR_FILENO;
+    if (flags & INQUEST_JSON && is_writable(crash->fd, 0))
+        watchdog_call(write_markup, crash, WRITE_TIMEOUT_MS);
     crash->fd = open_output(crash->settings);
+    if (!is_writable(crash->fd, READER_PATIENCE_MS))
+        return;
     if (!(flags & INQUEST_JSON))
-        markup_write(crash->fd, &inspection->thread.registers);
+        watchdog_call(write_markup, crash, WRITE_TIMEOUT_MS);
     shortage_take();
     if (!inspection_run(inspection)) {
         crash->problem = "ran out of memory";
@@ -156,12 +195,17 @@ static void write_watched(void *data)
 {
     struct crash *crash = data;
     bool has_watchdog = watchdog_start();
+    if (runtime_is_described() || !has_watchdog || !watchdog_keeps_time())
+        backstop_start(crash->info->si_signo,
+                       min_u64(crash->settings->options.timeout_ms, UINT32_MAX) +
+                           BACKSTOP_DELAY_MS);
     enum call_outcome outcome =
         watchdog_call(write_everything, crash, crash->settings->options.timeout_ms);
     if (outcome != CALL_RETURNED)
         crash->problem = outcome == CALL_HUNG ? "took too long" : "met a second fault";
     if (crash->problem)
         watchdog_call(tell_problem, crash, NOTICE_TIMEOUT_MS);
+    backstop_stop();
     if (has_watchdog)
         watchdog_stop();
     if (crash->settings->path[0] && crash->fd > STDERR_FILENO)
@@ -172,11 +216,12 @@ static void write_watched(void *data)
 static void suspend(void)
 {
     int pid = getpid();
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // where Yama lets only a parent attach
+    syscall(SYS_prctl, (long)PR_SET_PTRACER,
+            PR_SET_PTRACER_ANY); // where Yama lets only a parent attach
     tell("process %d is suspended: `gdb -p %d` looks into it, and `kill -CONT %d` lets it go on",
          pid, pid, pid);
-    raise(SIGSTOP);
-    prctl(PR_SET_PTRACER, 0);
+    syscall(SYS_tgkill, (long)pid, (long)thread_id(), (long)SIGSTOP);
+    syscall(SYS_prctl, (long)PR_SET_PTRACER, 0L);
 }
 
 struct request {
@@ -200,11 +245,8 @@ static void report_on_side_stack(void *data)
         suspend();
 }
 
-void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context,
-                  bool will_go_on)
+void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context)
 {
     if (!side_stack_run(report_on_side_stack, &(struct request){settings, info, context}))
         tell("there is no memory for a crash report");
-    if (will_go_on)
-        roll_call_dismiss();
 }

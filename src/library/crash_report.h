@@ -1,6 +1,6 @@
 /* crash_report.h: writes the report of a crash of this process.
  *
- * Raw addresses go first. Whatever then faults or hangs, this returns.
+ * Raw addresses go first. Whatever then faults or hangs, this returns or the process dies.
  *
  * Signals: safe. */
 #pragma once
@@ -16,9 +16,9 @@ struct crash_settings {
     char path[PATH_LIMIT];          // absolute, or empty
 };
 
-// `will_go_on` says that the other threads must be let go afterwards.
-void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context,
-                  bool will_go_on);
+// Only for a process that is about to end.
+void crash_report(const struct crash_settings *settings, const siginfo_t *info,
+                  const void *context);
 
 // Renders one process in a single write, so that reports which share a file stay whole.
 void crash_report_write(int fd, struct arena *arena, struct report_process *process,

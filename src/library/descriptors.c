@@ -44,10 +44,9 @@ static int run_errand(void *data)
 
 void descriptors_run(void (*job)(void *), void *data, int kept)
 {
-    enum { AS_THREAD = CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM };
     struct errand errand = {job, data, kept};
     void *stack = (void *)align_down((uintptr_t)__builtin_frame_address(0) - CALLER_ROOM, 16);
     if (can_open(NEEDED) || sigaltstack(NULL, &errand.signal_stack) != 0 ||
-        clone(run_errand, stack, AS_THREAD | CLONE_VFORK, &errand) < 0)
+        !thread_clone(run_errand, &errand, stack, CLONE_VFORK, NULL))
         job(data);
 }

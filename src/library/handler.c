@@ -1,151 +1,211 @@
 #include "library/handler.h"
 
 #include "engine/base/writer.h"
+#include "library/actions.h"
+#include "library/callers.h"
+#include "library/claim.h"
 #include "library/crash_report.h"
+#include "library/exit_gate.h"
 #include "library/host.h"
-#include "library/loaded.h"
+#include "library/interpose.h"
 #include "library/options.h"
+#include "library/own_handler.h"
 #include "library/peek.h"
+#include "library/roll_call.h"
+#include "library/runtime.h"
 #include "library/side_stack.h"
-#include "library/signals.h"
 #include "library/watchdog.h"
 
 #include <pthread.h>
-#include <setjmp.h>
 #include <stdatomic.h>
-#include <ucontext.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DEFAULT_TIMEOUT_MS = 30000, GRACE_MS = 2000, NEAR_STACK = 64 << 10 };
+enum { DEFAULT_TIMEOUT_MS = 30000, GRACE_MS = 2000 };
 enum { ALL_FLAGS = INQUEST_JSON | INQUEST_ALL_THREADS | INQUEST_FULL | INQUEST_SUSPEND };
 
 static pthread_mutex_t installing = PTHREAD_MUTEX_INITIALIZER;
 static struct crash_settings both_settings[2]; // a new install leaves the one in use alone
 static _Atomic(const struct crash_settings *) settings;
-static struct sigaction earlier[NSIG];
-static bool is_installed;
 
-// The pid is in it, since a child may inherit it from a parent that is reporting.
-static _Atomic uint64_t reporter;
-static atomic_bool is_reported, is_ending;
+// These are pids, since a child may inherit them from a parent that is reporting.
+static atomic_int reporting, released;
+static THREAD_LOCAL int reporting_here;
+static volatile int fatal_signal; // only while its report is written
 
-static THREAD_LOCAL sigjmp_buf *claim_way_out;
-
-static uint64_t stack_pointer_of(const void *context)
+// Not 0, even where a filter denies the call.
+static int process_id(void)
 {
-    struct thread_state thread;
-    thread_from_context(context, &thread, NULL);
-    return thread.registers.value[arch_of_host()->sp];
+    int pid = getpid();
+    return pid > 0 ? pid : -1;
 }
 
-// A hook may leave by longjmp, so only the stack can tell whether it is still running.
-static bool interrupts_claim(const ucontext_t *context)
+static bool is_reporter(void)
 {
-    uint64_t sp = stack_pointer_of(context), bottom = (uintptr_t)context->uc_stack.ss_sp;
-    return claim_way_out && sp - bottom < context->uc_stack.ss_size &&
-           sp < (uintptr_t)claim_way_out &&
-           (uintptr_t)claim_way_out - bottom < context->uc_stack.ss_size;
+    return reporting_here && reporting_here == process_id();
 }
 
-static bool is_claimed(const struct inquest_options *options, siginfo_t *info, void *context)
+// The process should die of the signal that is reported, and its core show that thread.
+static void wait_for_reporter(const void *context)
 {
-    sigjmp_buf way_out;
-    if (interrupts_claim(context))
-        siglongjmp(*claim_way_out, 1);
-    volatile bool claimed = false;
-    if (sigsetjmp(way_out, 0) == 0) {
-        claim_way_out = &way_out;
-        claimed = options->claim(info->si_signo, info, context, options->data);
+    if (!reporting || reporting != process_id() || is_reporter())
+        return;
+    while (released != reporting) {
+        roll_call_answer(context);
+        nap();
     }
-    claim_way_out = NULL;
-    return claimed;
 }
 
-// A stack's guard and a file's read-only data are protected too, but by no collector.
-static bool may_be_barrier(const siginfo_t *info, const void *context)
+// A handler that is ending the process gets to choose the status.
+static void let_handler_finish(void)
 {
-    uint64_t address = (uintptr_t)info->si_addr;
-    struct loaded_object object;
-    return signal_is_protection_fault(info) && signal_has_handler(&earlier[SIGSEGV]) &&
-           !(earlier[SIGSEGV].sa_flags & SA_RESETHAND) &&
-           address - stack_pointer_of(context) + NEAR_STACK > 2 * NEAR_STACK &&
-           !loaded_object_at(address, &object);
+    if (!released || released != process_id() || is_reporter())
+        return;
+    for (uint64_t since = clock_ms(); clock_ms() - since < GRACE_MS;)
+        nap();
 }
 
-// A collector's handler lifts the protection, or sends the thread elsewhere.
-static bool earlier_handler_resolves(siginfo_t *info, ucontext_t *context)
+enum ending {
+    BY_SIGNAL,
+    BY_EXIT_CALL,  // of the program's handler
+    BY_OTHER_MEANS // of that handler, which may need the other threads
+};
+
+// Other threads run on until they are stopped, so nothing slow may come before that.
+static void report_once(struct fault_context fault, enum ending ending)
 {
-    uint64_t address = (uintptr_t)info->si_addr;
-    bool was_readable = peek_is_readable(address);
-    struct thread_state before, after;
-    thread_from_context(context, &before, NULL);
-    signal_call_handler(&earlier[SIGSEGV], info, context);
-    thread_from_context(context, &after, NULL);
-    uint64_t pc = before.registers.value[arch_of_host()->pc];
-    if (memcmp(&before.registers, &after.registers, sizeof before.registers) != 0)
+    int pid = process_id(), seen = reporting, cancel_state;
+    if (seen == pid || !atomic_compare_exchange_strong(&reporting, &seen, pid)) {
+        wait_for_reporter(fault.context);
+        return;
+    }
+    reporting_here = pid;
+    signal_mask mask = signals_mask(SIG_SETMASK, ALL_BUT_SIGSYS);
+    bool others_run_on = runtime_has_locking_hooks();
+    if (!others_run_on)
+        roll_call_stop();
+    peek_beware_of_filter();
+    if (ending == BY_SIGNAL)
+        exit_gate_close(others_run_on);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    fatal_signal = fault.info->si_signo;
+    crash_report(settings, fault.info, fault.context);
+    fatal_signal = 0;
+    if (ending == BY_OTHER_MEANS) {
+        released = pid;
+        roll_call_dismiss();
+        signals_mask(SIG_SETMASK, mask | MASK_OF(SIGPIPE)); // writing may have left one pending
+    }
+}
+
+// A handler that raises its signal again, aborts or crashes has only failed to mend its fault.
+static void die(struct fault_context fault)
+{
+    struct fault_context first = fault;
+    if (!own_handler_has_seen(fault.context))
+        own_handler_fault(fault.context, &first);
+    if (fatal_signal && is_reporter()) // a fault that the watchdog has missed
+        signal_die_now(fatal_signal);
+    report_once(first, BY_SIGNAL);
+    signal_die(fault.info, fault.context, actions_is_reset_on_delivery(fault.info->si_signo));
+}
+
+static bool take_pending(int signal)
+{
+    signal_mask only = MASK_OF(signal);
+    return syscall(SYS_rt_sigtimedwait, &only, NULL, &(struct timespec){0}, sizeof only) == signal;
+}
+
+// For a handler that has returned. Where it has only reset the action, the fault comes again.
+static bool is_doomed(struct fault_context fault)
+{
+    KEEP_ERRNO;
+    int signal = fault.info->si_signo;
+    actions_reclaim(signal);
+    if (actions_get(signal).sa_handler == SIG_DFL && take_pending(signal))
         return true;
-    return address != pc && (was_readable ? peek_is_writable(address) : peek_is_readable(address));
+    // abort() would now reset the action and raise again, past every handler.
+    return signal == SIGABRT && fault.info->si_code == SI_TKILL &&
+           callers_include_abort(fault.context);
 }
 
-static bool become_reporter(void)
+static bool is_survived(const struct sigaction *action, struct fault_context fault)
 {
-    uint64_t pid = (uint64_t)getpid(), self = pid << 32 | (uint64_t)thread_id(), seen = reporter;
-    for (;; seen = reporter) {
-        if (seen >> 32 != pid && atomic_compare_exchange_strong(&reporter, &seen, self)) {
-            is_reported = false;
-            return true;
-        }
-        if (seen == self)
-            return false;
-        if (seen >> 32 == pid && is_reported)
-            break;
-        nap();
-    }
-    // The process should die of the signal that was reported, and its core show that thread.
-    for (uint64_t since = clock_ms(); is_ending && clock_ms() - since < GRACE_MS;)
-        nap();
-    return false;
+    signal_mask found;
+    if (!own_handler_run(action, fault, &found) || is_doomed(fault))
+        return false;
+    KEEP_ERRNO;
+    if (!(found & MASK_OF(TIMER_SIGNAL))) // then our caller may be another handler
+        signals_mask(SIG_SETMASK, found);
+    return true;
+}
+
+// The kernel spares a namespace's first process a signal that it does not handle.
+static bool is_ignored(const struct sigaction *action, const siginfo_t *info)
+{
+    bool is_abort = info->si_signo == SIGABRT && info->si_code == SI_TKILL;
+    return info->si_code <= 0 &&
+           (action->sa_handler == SIG_IGN ||
+            (action->sa_handler == SIG_DFL && !is_abort && process_id() == 1));
 }
 
 static void handle(int signal, siginfo_t *info, void *context)
 {
-    KEEP_ERRNO;
-    const struct crash_settings *now = settings;
-    struct sigaction next = earlier[signal];
-    if (now->options.claim && is_claimed(&now->options, info, context))
+    const struct inquest_options *options = &settings->options;
+    struct fault_context fault = {
+        .info = info, .context = context, .return_address = __builtin_return_address(0)};
+    if (refuse_trapped_call(info, context, reporting_here) ||
+        (is_reporter() && signal_is_from_outside(info)))
         return;
-    if (may_be_barrier(info, context)) {
-        if (earlier_handler_resolves(info, context))
-            return;
-        next.sa_handler = SIG_DFL; // it has had its turn
+    if (own_handler_has_seen(context)) {
+        die(fault);
+        return;
     }
+    if (options->claim && claim_ask(options, info, context))
+        return;
+    struct sigaction action = actions_take(signal);
+    if (is_ignored(&action, info))
+        return;
+    if (signal_has_handler(&action) && is_survived(&action, fault))
+        return;
     watchdog_abandon_call();
-    if (next.sa_handler == SIG_IGN && info->si_code <= 0)
-        return;
-    if (become_reporter()) {
-        signals_block_others(NULL); // until the handler returns: a broken pipe must not kill first
-        is_ending = !signal_has_handler(&next);
-        crash_report(now, info, context, !is_ending);
-        // A program that handles a trap or a forbidden call mostly lives on, and may yet crash.
-        // After any other signal, a second one is taken to be how its handler ends the process.
-        if (!is_ending && (signal == SIGTRAP || signal == SIGSYS))
-            reporter = 0;
-        else
-            is_reported = true;
-    }
-    signal_resend(&next, info);
+    die(fault);
 }
 
-bool handler_set_earlier(int signal, const struct sigaction *action, struct sigaction *old)
+void handler_before_change(void)
 {
-    struct sigaction now, before = earlier[signal];
-    if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != handle)
-        return false;
-    if (action && action->sa_sigaction != handle)
-        earlier[signal] = *action;
-    if (old)
-        *old = before;
-    return true;
+    KEEP_ERRNO;
+    wait_for_reporter(NULL);
+}
+
+static void before_ending(enum ending ending)
+{
+    KEEP_ERRNO;
+    struct fault_context fault;
+    if (is_reporter())
+        watchdog_abandon_call();
+    wait_for_reporter(NULL);
+    let_handler_finish();
+    claim_abandon(NULL);
+    if (own_handler_fault(NULL, &fault))
+        report_once(fault, ending);
+}
+
+void handler_before_exit(void)
+{
+    before_ending(BY_EXIT_CALL);
+}
+
+// Any thread may get that signal, and would know nothing of the fault.
+void handler_before_kill(pid_t pid, int signal)
+{
+    if ((signal == SIGKILL || actions_get(signal).sa_handler == SIG_DFL) && pid == process_id())
+        before_ending(BY_OTHER_MEANS);
+}
+
+__attribute__((destructor)) static void before_exit(void)
+{
+    before_ending(BY_OTHER_MEANS);
 }
 
 static int fill_settings(struct crash_settings *out, const struct inquest_options *given)
@@ -172,23 +232,6 @@ static int fill_settings(struct crash_settings *out, const struct inquest_option
     return path.error ? ENAMETOOLONG : 0;
 }
 
-static void install_handlers(void)
-{
-    const struct sigaction ours = {.sa_sigaction = handle,
-                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
-    for (size_t i = 0; i < COUNT(fault_signals); i++) {
-        struct sigaction now;
-        int signal = fault_signals[i];
-        sigaction(signal, NULL, &now);
-        // A handler that came after ours may hand its signals on to it; that must not be a loop.
-        if (now.sa_sigaction == handle || (is_installed && signal_has_handler(&now)))
-            continue;
-        earlier[signal] = now;
-        sigaction(signal, &ours, NULL);
-    }
-    is_installed = true;
-}
-
 int inquest_install(const struct inquest_options *options)
 {
     KEEP_ERRNO;
@@ -199,11 +242,9 @@ int inquest_install(const struct inquest_options *options)
         error = side_stack_reserve() ? inquest_thread_init() : ENOMEM;
     if (!error) {
         settings = next;
-        if (is_reported && !is_ending) { // the program has survived a crash, and wants the next
-            is_installed = false;
-            reporter = 0;
-        }
-        install_handlers();
+        if (next->options.claim)
+            interpose_on((uintptr_t)next->options.claim, true);
+        actions_install(handle, next->options.claim != NULL);
     }
     pthread_mutex_unlock(&installing);
     return error;
@@ -213,11 +254,6 @@ void inquest_uninstall(void)
 {
     KEEP_ERRNO;
     pthread_mutex_lock(&installing);
-    for (size_t i = 0; i < COUNT(fault_signals); i++) {
-        struct sigaction now;
-        if (sigaction(fault_signals[i], NULL, &now) == 0 && now.sa_sigaction == handle)
-            sigaction(fault_signals[i], &earlier[fault_signals[i]], NULL);
-    }
-    is_installed = false;
+    actions_uninstall();
     pthread_mutex_unlock(&installing);
 }

@@ -1,5 +1,8 @@
 #include "library/host.h"
 
+#include "library/sandbox.h"
+
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -27,6 +30,44 @@ void thread_from_context(const void *context, struct thread_state *out, struct v
         out->vectors = vectors;
 }
 
+#if defined(__x86_64__)
+#define PC gregs[REG_RIP]
+#define SP gregs[REG_RSP]
+#define RESULT gregs[REG_RAX]
+#else
+#define PC pc
+#define SP sp
+#define RESULT regs[0]
+#endif
+
+uint64_t context_pc(const void *context)
+{
+    return (uint64_t)((const ucontext_t *)context)->uc_mcontext.PC;
+}
+
+uint64_t context_sp(const void *context)
+{
+    return (uint64_t)((const ucontext_t *)context)->uc_mcontext.SP;
+}
+
+bool refuse_trapped_call(const siginfo_t *info, void *context, bool is_ours)
+{
+    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+    if (info->si_signo != SIGSYS || info->si_code != SECCOMP_TRAPPED ||
+        !(is_ours || sandbox_is_calling(info->si_syscall)))
+        return false;
+    machine->RESULT = (__typeof__(machine->RESULT))-ENOSYS;
+    return true;
+}
+
+bool thread_clone(int (*routine)(void *), void *data, void *stack, int flags, int *id)
+{
+    flags |= CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+    return !sandbox_punishes(SYSTEM_CALL(SYS_clone, flags, (long)stack)) &&
+           !sandbox_punishes(SYSTEM_CALL(SYS_exit, 0)) &&
+           clone(routine, stack, flags, data, id, NULL, id) > 0;
+}
+
 bool current_folder(char *out, size_t size)
 {
     return syscall(SYS_getcwd, out, size) > 0 && out[0] == '/';
@@ -39,7 +80,7 @@ int thread_id(void)
 
 uint64_t clock_ms(void)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }

@@ -6,6 +6,7 @@
 #include "engine/unwind/snapshot.h"
 
 #include <errno.h>
+#include <signal.h>
 
 // The default model may allocate on a thread's first use.
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -45,6 +46,25 @@ __attribute__((always_inline)) static inline void registers_here(struct register
 
 // The calling thread, as a ucontext_t has it. `vectors` may be NULL.
 void thread_from_context(const void *context, struct thread_state *out, struct vectors *vectors);
+
+uint64_t context_pc(const void *context);
+uint64_t context_sp(const void *context);
+
+// If a seccomp filter has trapped a call of the library's, makes it fail with ENOSYS and returns
+// true. With `is_ours` every call counts as such. It makes no system call itself.
+bool refuse_trapped_call(const siginfo_t *info, void *context, bool is_ours);
+
+// A system call's result as libc gives it.
+static inline long with_errno(long result)
+{
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+// Starts a thread that libc knows nothing of, with this one's thread-local variables.
+bool thread_clone(int (*routine)(void *), void *data, void *stack, int flags, int *id);
 
 // libc's getcwd may allocate.
 bool current_folder(char *out, size_t size);

@@ -97,11 +97,6 @@ bool loaded_next(struct loaded_cursor *cursor, struct loaded_object *out)
     return false;
 }
 
-static bool holds(const struct loaded_object *object, uint64_t address)
-{
-    return address >= object->start && address < object->end;
-}
-
 // Empty unless the table lies in the first page, which is the only one sure to be mapped.
 static struct segments segments_of(const struct loaded_object *object)
 {
@@ -120,9 +115,9 @@ bool loaded_object_at(uint64_t address, struct loaded_object *out)
     *out = (struct loaded_object){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
     bool has_header = elf_has_magic((struct bytes){found.dlfo_map_start, SELFMAG});
     // For a static program, or one with gaps, that was just one segment.
-    if (!has_header || !holds(out, (uintptr_t)found.dlfo_eh_frame)) {
+    if (!has_header || !loaded_holds(out, (uintptr_t)found.dlfo_eh_frame)) {
         struct loaded_object program;
-        if (find_program(&program) && holds(&program, address)) {
+        if (find_program(&program) && loaded_holds(&program, address)) {
             *out = program;
             return true;
         }
@@ -133,7 +128,7 @@ bool loaded_object_at(uint64_t address, struct loaded_object *out)
     return first != NULL;
 #else
     for (struct loaded_cursor cursor = {0}; loaded_next(&cursor, out);)
-        if (holds(out, address))
+        if (loaded_holds(out, address))
             return true;
     return false;
 #endif
@@ -159,6 +154,12 @@ bool loaded_find_row(const struct loaded_object *object, uint64_t address, struc
     return table.search_table.size && cfi_find_row(&table, address, out);
 }
 
+const Elf64_Dyn *loaded_dynamic(const struct loaded_object *object)
+{
+    const Elf64_Phdr *dynamic = find_segment(segments_of(object), PT_DYNAMIC);
+    return dynamic ? (const Elf64_Dyn *)(object->bias + dynamic->p_vaddr) : NULL;
+}
+
 uint64_t loaded_stamp(const struct loaded_object *object)
 {
     struct segments segments = segments_of(object);
@@ -182,7 +183,7 @@ bool loaded_is_permanent(const struct loaded_object *object)
                                   getauxval(AT_SYSINFO_EHDR), (uintptr_t)getauxval,
                                   (uintptr_t)loaded_is_permanent};
     for (size_t i = 0; i < COUNT(landmarks); i++)
-        if (holds(object, landmarks[i]))
+        if (loaded_holds(object, landmarks[i]))
             return true;
     return false;
 }

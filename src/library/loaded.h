@@ -11,6 +11,11 @@ struct loaded_object {
     uint64_t name; // from loaded_next: where the loader keeps its path; empty for the program
 };
 
+static inline bool loaded_holds(const struct loaded_object *object, uint64_t address)
+{
+    return address >= object->start && address < object->end;
+}
+
 // Follows the loader's list with checked reads, so the list may be in any state. Start with a
 // zeroed cursor.
 struct loaded_cursor {
@@ -22,6 +27,9 @@ bool loaded_next(struct loaded_cursor *cursor, struct loaded_object *out);
 // These read an object directly. That is sound for one whose code is on the caller's stack.
 bool loaded_object_at(uint64_t address, struct loaded_object *out);
 bool loaded_find_row(const struct loaded_object *object, uint64_t address, struct cfi_row *out);
+
+// Its dynamic section, or NULL.
+const Elf64_Dyn *loaded_dynamic(const struct loaded_object *object);
 
 // A number that differs for another build, or another place. 0 if the object has no build ID.
 uint64_t loaded_stamp(const struct loaded_object *object);

@@ -3,6 +3,7 @@
 #include "inquest.h"
 #include "library/futex.h"
 #include "library/host.h"
+#include "library/sandbox.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -42,9 +43,18 @@ UNSANITIZED static size_t read_after_probing(uint64_t address, uint8_t *out, siz
     return done;
 }
 
+static bool is_wary;
+
+void peek_beware_of_filter(void)
+{
+    is_wary = sandbox_has_unknown_filter();
+}
+
 static size_t read_plainly(struct memory *self, uint64_t address, void *out, size_t size)
 {
     struct iovec to = {out, size}, from = {(void *)address, size};
+    if (is_wary)
+        return read_after_probing(address, out, size);
     long got = syscall(SYS_process_vm_readv, thread_id(), &to, 1, &from, 1, 0);
     if (got >= 0 || errno == EFAULT)
         return got > 0 ? (size_t)got : 0;
@@ -69,7 +79,7 @@ static size_t read_protected(const struct deep_memory *deep, uint64_t address, v
 {
     size_t page_size = getauxval(AT_PAGESZ);
     void *page = (void *)align_down(address, page_size);
-    if (mincore(page, 1, &(unsigned char){0}) != 0)
+    if (syscall(SYS_msync, page, 1L, (long)MS_ASYNC) != 0 && errno == ENOMEM)
         return 0; // nothing is mapped there
     size_t got = read_through_proc(address, out, size);
     if (!got && deep->may_unprotect && mprotect(page, page_size, PROT_READ) == 0) {

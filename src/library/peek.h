@@ -12,6 +12,9 @@ bool peek_is_writable(uint64_t address);
 // Reads whatever a plain load could.
 extern struct memory peek_memory;
 
+// For a dying process. A filter that is not known may well kill for process_vm_readv.
+void peek_beware_of_filter(void);
+
 // Also reads pages that a collector has protected, and leaves them protected.
 struct deep_memory {
     struct memory memory;

@@ -4,6 +4,7 @@
 #include "library/host.h"
 #include "library/inspection.h"
 #include "library/side_stack.h"
+#include "library/timer.h"
 #include "library/watchdog.h"
 
 #include <string.h>
@@ -110,8 +111,10 @@ static void print(struct printing *printing)
         side_stack_run(write_report, inspection);
     }
     inspection_end(inspection);
-    if (has_watchdog)
+    if (has_watchdog) {
         watchdog_stop();
+        timer_return_signal();
+    }
 }
 
 KEPT void inquest_print_backtrace(void)

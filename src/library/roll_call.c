@@ -2,8 +2,11 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
+#include "engine/unwind/parked.h"
+#include "library/backstop.h"
 #include "library/futex.h"
 #include "library/host.h"
+#include "library/signals.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,39 +16,90 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 3000, FILE_LIMIT = 8192 };
+enum { PATIENCE_MS = 3000, FILE_LIMIT = 8192, FIRST_CALLS = 8 };
 
-struct roll_entry {
+// It lies on its thread's stack until the dismissal.
+struct answer {
     int id;
-    atomic_bool is_called, has_answered;
-    struct thread_state state;
-    struct vectors vectors;
+    const void *context;
+    uint64_t thread_pointer;
+    struct answer *next;
 };
 
-static struct arena roll_arena; // never released, since an answer may come late
-static VECTOR(struct roll_entry) roll;
-static atomic_int is_open;
+typedef VECTOR(int) thread_ids;
 
-bool roll_call_answer(const void *context)
+static _Atomic(struct answer *) answers;
+static atomic_int stopped_pid; // a child may inherit it
+
+// Sandboxes often forbid kill, but only it is sure to find room in the queue.
+static void call_next(long pid)
 {
-    int id = thread_id();
-    for (size_t i = 0; is_open && i < roll.count; i++) {
-        struct roll_entry *entry = &roll.items[i];
-        if (entry->id != id || !atomic_exchange(&entry->is_called, false))
-            continue;
-        thread_from_context(context, &entry->state, &entry->vectors);
-        entry->has_answered = true;
-        while (is_open)
-            syscall(SYS_futex, &is_open, FUTEX_WAIT_PRIVATE, 1, NULL);
-        return true;
+    siginfo_t info = {.si_signo = STOP_SIGNAL, .si_code = SI_QUEUE};
+    if (syscall(SYS_rt_sigqueueinfo, pid, (long)STOP_SIGNAL, &info) != 0)
+        syscall(SYS_kill, pid, (long)STOP_SIGNAL);
+}
+
+void roll_call_answer(const void *context)
+{
+    int pid = stopped_pid;
+    if (!pid || pid != getpid())
+        return;
+    if (!context) { // the handler has one
+        signals_mask(SIG_UNBLOCK, MASK_OF(STOP_SIGNAL));
+        return;
     }
-    return false;
+    struct answer answer = {.id = thread_id(),
+                            .context = context,
+                            .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+                            .next = answers};
+    signal_mask mask = signals_mask(SIG_BLOCK, MASK_OF(STOP_SIGNAL));
+    while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer)) {
+    }
+    call_next(pid);
+    call_next(pid);
+    while (stopped_pid)
+        syscall(SYS_futex, &stopped_pid, (long)FUTEX_WAIT_PRIVATE, (long)pid, NULL,
+                &((const ucontext_t *)context)->uc_mcontext, PARKED_MARK);
+    signals_mask(SIG_SETMASK, mask);
+}
+
+static struct kernel_action displaced;
+static THREAD_LOCAL bool is_caller;
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    KEEP_ERRNO;
+    if (!stopped_pid && (uintptr_t)displaced.handler > (uintptr_t)SIG_IGN)
+        displaced.handler(signal, info, context);
+    else if (!is_caller) // whose hook has unblocked it
+        roll_call_answer(context);
+}
+
+void roll_call_stop(void)
+{
+    int pid = getpid();
+    if (pid <= 0 || stopped_pid == pid ||
+        !signal_take_reserved(STOP_SIGNAL, on_signal, ALL_BUT_SIGSYS, &displaced))
+        return;
+    is_caller = true;
+    answers = NULL;
+    stopped_pid = pid;
+    for (int i = 0; i < FIRST_CALLS; i++) // each goes to another thread
+        call_next(pid);
 }
 
 void roll_call_dismiss(void)
 {
-    if (atomic_exchange(&is_open, 0))
-        syscall(SYS_futex, &is_open, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    if (atomic_exchange(&stopped_pid, 0))
+        syscall(SYS_futex, &stopped_pid, (long)FUTEX_WAKE_PRIVATE, (long)INT32_MAX);
+}
+
+static const struct answer *answer_of(int id)
+{
+    const struct answer *answer = answers;
+    while (answer && answer->id != id)
+        answer = answer->next;
+    return answer;
 }
 
 static char *read_task_file(struct arena *arena, int id, const char *name)
@@ -62,7 +116,7 @@ const char *roll_call_name(struct arena *arena, int id)
     return name ? arena_strndup(arena, name, strlen(name) - 1) : NULL;
 }
 
-static bool list_threads(int first)
+static bool list_threads(struct arena *arena, int first, thread_ids *out)
 {
     int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), self = thread_id();
     _Alignas(struct dirent) char entries[4096];
@@ -72,8 +126,8 @@ static bool list_threads(int first)
         for (const char *at = entries; at < entries + size;) {
             const struct dirent *entry = (const struct dirent *)at;
             int id = (int)strtol(entry->d_name, NULL, 10);
-            if (id > 0 && id != first && id != self)
-                vector_push(&roll_arena, &roll, (struct roll_entry){.id = id});
+            if (id > 0 && id != first && id != self && !backstop_is_thread(id))
+                vector_push(arena, out, id);
             at += entry->d_reclen;
         }
     }
@@ -90,7 +144,7 @@ static bool blocks_the_call(const char *status)
 {
     static const char key[] = "\nSigBlk:";
     const char *blocked = strstr(status, key);
-    return blocked && strtoull(blocked + strlen(key), NULL, 16) >> (SIGURG - 1) & 1;
+    return blocked && strtoull(blocked + strlen(key), NULL, 16) >> (STOP_SIGNAL - 1) & 1;
 }
 
 // The file ends with the thread's sp and pc, or says "running".
@@ -110,40 +164,43 @@ static bool may_yet_answer(int id)
 {
     SCRATCH_ARENA(arena);
     const char *status = read_task_file(&arena, id, "status");
-    return !is_gone(status) && !(blocks_the_call(status) && strstr(status, "\nState:\tS"));
+    return stopped_pid && !is_gone(status) &&
+           !(blocks_the_call(status) && strstr(status, "\nState:\tS"));
 }
 
-static void add_thread(struct arena *arena, struct snapshot *snapshot, struct roll_entry *entry)
+static void add_thread(struct arena *arena, struct snapshot *snapshot, int id)
 {
+    const struct answer *answer = answer_of(id);
     struct thread_state state = {0};
-    if (entry->has_answered) {
-        state = entry->state;
-    } else if (!read_sleeper(arena, entry->id, &state)) {
-        if (!is_gone(read_task_file(arena, entry->id, "status")))
+    if (answer) {
+        thread_from_context(answer->context, &state, arena_new(arena, struct vectors));
+        state.thread_pointer = answer->thread_pointer;
+    } else if (!read_sleeper(arena, id, &state)) {
+        if (!is_gone(read_task_file(arena, id, "status")))
             vector_push(arena, &snapshot->incomplete,
-                        arena_printf(arena, "thread %d could not be stopped", entry->id));
+                        arena_printf(arena, "thread %d could not be stopped", id));
         return;
     }
-    state.id = entry->id;
-    state.name = roll_call_name(arena, entry->id);
+    state.id = id;
+    state.name = roll_call_name(arena, id);
     if (state.registers.value[arch_of_host()->pc])
         vector_push(arena, &snapshot->threads, state);
 }
 
 void roll_call_take(struct arena *arena, struct snapshot *snapshot)
 {
-    roll.count = 0;
-    if (!list_threads(snapshot->threads.items[0].id))
+    thread_ids ids = {0};
+    signals_mask(SIG_BLOCK, MASK_OF(STOP_SIGNAL));
+    roll_call_stop();
+    if (!list_threads(arena, snapshot->threads.items[0].id, &ids))
         vector_push(arena, &snapshot->incomplete, "the other threads are unknown without /proc");
-    is_open = 1;
-    vector_for_each (entry, &roll) {
-        entry->is_called = true;
-        syscall(SYS_tgkill, getpid(), entry->id, SIGURG);
-    }
+    vector_for_each (id, &ids)
+        if (stopped_pid && !answer_of(*id))
+            syscall(SYS_tgkill, (long)getpid(), (long)*id, (long)STOP_SIGNAL);
     uint64_t deadline = clock_ms() + PATIENCE_MS;
-    vector_for_each (entry, &roll)
-        while (!entry->has_answered && may_yet_answer(entry->id) && clock_ms() < deadline)
+    vector_for_each (id, &ids)
+        while (!answer_of(*id) && may_yet_answer(*id) && clock_ms() < deadline)
             nap();
-    vector_for_each (entry, &roll)
-        add_thread(arena, snapshot, entry);
+    vector_for_each (id, &ids)
+        add_thread(arena, snapshot, *id);
 }

@@ -85,6 +85,16 @@ void hooks_init(struct hooks *hooks, bool is_in_debugger)
     }
 }
 
+bool runtime_has_locking_hooks(void)
+{
+    struct hooks hooks;
+    const struct inquest_runtime *runtime = &hooks.runtime;
+    unsigned ticket = code_list_enter();
+    hooks_init(&hooks, false);
+    code_list_leave(ticket);
+    return runtime->freeze || runtime->thaw || runtime->hold || runtime->release || runtime->print;
+}
+
 struct hook_call {
     enum hook hook;
     const struct inquest_runtime *runtime;

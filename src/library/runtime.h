@@ -13,6 +13,9 @@ enum hook { HOOK_FREEZE, HOOK_THAW, HOOK_HOLD, HOOK_RELEASE, HOOK_EXPAND, HOOK_P
 
 bool runtime_is_described(void);
 
+// Whether a hook may wait for another thread, or for a lock that one holds.
+bool runtime_has_locking_hooks(void);
+
 // For one backtrace.
 struct hooks {
     struct inquest_runtime runtime;

@@ -19,13 +19,13 @@ struct visit {
     void (*job)(void *);
     void *data;
     char *stack;
+    stack_t signal_stack;
+    bool can_swap;
 };
 
 static _Atomic(char *) spare;
 static THREAD_LOCAL char *current;
 
-__attribute__((visibility("hidden"))) void call_on_stack(void *data, void (*job)(void *),
-                                                         void *top);
 __asm__(".pushsection .text; .globl call_on_stack; .hidden call_on_stack;"
         ".type call_on_stack, %function; .balign 16; call_on_stack: .cfi_startproc;"
 #if defined(__x86_64__)
@@ -74,14 +74,14 @@ bool side_stack_reserve(void)
 static void run_visit(void *data)
 {
     const struct visit *visit = data;
-    stack_t own = {.ss_sp = visit->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE}, old;
-    bool is_swapped = sigaltstack(&own, &old) == 0;
+    stack_t own = {.ss_sp = visit->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE};
+    bool is_swapped = visit->can_swap && sigaltstack(&own, NULL) == 0;
     char *outer = current;
     current = visit->stack;
     visit->job(visit->data);
     current = outer;
     if (is_swapped)
-        sigaltstack(&old, NULL);
+        sigaltstack(&visit->signal_stack, NULL);
 }
 
 bool side_stack_run(void (*job)(void *), void *data)
@@ -94,13 +94,16 @@ bool side_stack_run(void (*job)(void *), void *data)
     struct visit visit = {job, data, take_stack()};
     if (!visit.stack)
         return false;
-    sigset_t mask;
     int cancel_state;
-    signals_block_others(&mask);
+    signal_mask mask =
+        signals_mask(SIG_BLOCK, ~(FAULT_MASK | MASK_OF(TIMER_SIGNAL) | MASK_OF(STOP_SIGNAL)));
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    // Asked here, where a filter's trap does no harm.
+    visit.can_swap = sigaltstack(NULL, &visit.signal_stack) == 0;
+    visit.signal_stack.ss_flags &= ~SS_ONSTACK;
     call_on_stack(&visit, run_visit, visit.stack + JOB_STACK_TOP);
     return_stack(visit.stack);
     pthread_setcancelstate(cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    signals_mask(SIG_SETMASK, mask);
     return true;
 }

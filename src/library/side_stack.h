@@ -15,3 +15,7 @@ bool side_stack_run(void (*job)(void *), void *data);
 
 // Maps a stack now, for a time when that might fail.
 bool side_stack_reserve(void);
+
+// Only moves the stack pointer to `top` for the call.
+__attribute__((visibility("hidden"))) void call_on_stack(void *data, void (*job)(void *),
+                                                         void *top);

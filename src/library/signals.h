@@ -1,23 +1,69 @@
-/* signals.h: handing signals on to other handlers, and holding them off.
+/* signals.h: signal masks and actions as the kernel has them, and dying of a signal.
  *
- * Signals: safe. */
+ * Signals: safe. These may change errno. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { FAULT_SIGNAL_COUNT = 7 };
 extern const int fault_signals[FAULT_SIGNAL_COUNT];
 
-// Blocks every signal but those. `old` may be NULL.
-void signals_block_others(sigset_t *old);
+// glibc and musl keep these two for themselves: no program handles them, and sigfillset leaves
+// them out. Each libc's handler ignores one that it did not send.
+enum { TIMER_SIGNAL = 32, STOP_SIGNAL = 33 };
+
+typedef uint64_t signal_mask;
+#define MASK_OF(signal) (UINT64_C(1) << ((signal)-1))
+#define ALL_SIGNALS UINT64_MAX
+#define FAULT_MASK                                                                                 \
+    (MASK_OF(SIGSEGV) | MASK_OF(SIGBUS) | MASK_OF(SIGILL) | MASK_OF(SIGFPE) | MASK_OF(SIGABRT) |   \
+     MASK_OF(SIGTRAP) | MASK_OF(SIGSYS))
+
+// A filter's trap kills if SIGSYS is blocked, so that is held only when it is the one in hand.
+#define ALL_BUT_SIGSYS (ALL_SIGNALS & ~MASK_OF(SIGSYS))
+
+static inline signal_mask signals_to_hold(int signal)
+{
+    return ALL_BUT_SIGSYS | MASK_OF(signal);
+}
+
+static inline bool signal_is_fault(int signal)
+{
+    return signal > 0 && signal <= 64 && FAULT_MASK & MASK_OF(signal);
+}
+
+// As sigprocmask, and returns the old mask. libc's would unblock its own signals.
+signal_mask signals_mask(int how, signal_mask mask);
+signal_mask signals_from_set(const sigset_t *set);
+void signals_to_set(signal_mask mask, sigset_t *out);
+
+typedef void signal_handler(int signal, siginfo_t *info, void *context);
+
+struct kernel_action {
+    signal_handler *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    signal_mask mask;
+};
+
+// For one of libc's own signals, which its sigaction refuses. `old` is kept if it is in place.
+bool signal_take_reserved(int signal, signal_handler *handler, signal_mask blocked,
+                          struct kernel_action *old);
+void signal_return_reserved(int signal, signal_handler *handler, const struct kernel_action *old);
+
+bool signal_is_from_outside(const siginfo_t *info);
 
 bool signal_has_handler(const struct sigaction *action);
 void signal_call_handler(const struct sigaction *action, siginfo_t *info, void *context);
 
-// For a handler that is about to return: the thread then gets the same signal again, with its
-// original registers, and `action` deals with it. A fault cannot be ignored.
-void signal_resend(const struct sigaction *action, siginfo_t *info);
+// For a handler that is about to return: the thread then dies of the signal, with its original
+// registers. `is_reset` says that the kernel has already put the default action back.
+void signal_die(siginfo_t *info, void *context, bool is_reset);
+
+// Kills the process at once, from any thread.
+void signal_die_now(int signal);
 
 static inline bool signal_is_protection_fault(const siginfo_t *info)
 {

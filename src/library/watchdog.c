@@ -1,16 +1,15 @@
 #include "library/watchdog.h"
 
+#include "library/handler.h"
 #include "library/host.h"
-#include "library/roll_call.h"
+#include "library/interpose.h"
 #include "library/signals.h"
+#include "library/timer.h"
 
 #include <setjmp.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { TICK_NS = 250 * 1000 * 1000, PATIENCE_MS = 5000, NO_TIMER = -1 };
+enum { TICK_MS = 250, PATIENCE_MS = 5000 };
 
 struct watched_call {
     sigjmp_buf way_out;
@@ -20,9 +19,9 @@ struct watched_call {
 
 static atomic_int owner;
 static struct watched_call *volatile innermost;
-static struct sigaction displaced[NSIG];
-static sigset_t watched_signals;
-static int timer;
+static struct sigaction displaced[SIGSYS + 1];
+static struct timer timer;
+static bool keeps_time;
 
 void watchdog_abandon_call(void)
 {
@@ -30,7 +29,7 @@ void watchdog_abandon_call(void)
         siglongjmp(innermost->way_out, CALL_FAULTED);
 }
 
-static void abandon_late_call(void)
+static void abandon_late_call(void *context)
 {
     struct watched_call *late = NULL;
     for (struct watched_call *call = innermost; call; call = call->outer)
@@ -40,38 +39,27 @@ static void abandon_late_call(void)
         siglongjmp(late->way_out, CALL_HUNG);
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context)
+// A hook may well touch a page that its collector protects. Our own handler asks `claim`.
+static bool may_be_mended(const struct sigaction *action, const siginfo_t *info)
 {
-    KEEP_ERRNO;
-    const struct sigaction *action = &displaced[signal];
-    if (signal == SIGURG && info->si_code == SI_TIMER && info->si_value.sival_ptr == &timer) {
-        if (owner == thread_id())
-            abandon_late_call();
-        return;
-    }
-    if (signal == SIGURG && roll_call_answer(context))
-        return;
-    // A hook may well touch a page that its collector protects.
-    if (signal != SIGURG && !(signal_is_protection_fault(info) && signal_has_handler(action)))
-        watchdog_abandon_call();
-    if (signal_has_handler(action))
-        signal_call_handler(action, info, context);
-    else if (signal != SIGURG && (action->sa_handler == SIG_DFL || info->si_code > 0))
-        signal_resend(action, info);
+    return signal_is_protection_fault(info) && signal_has_handler(action);
 }
 
-// By system calls, since libc's timer_create may allocate.
-static void start_timer(void)
+static void on_signal(int signal, siginfo_t *info, void *context)
 {
-    struct sigevent event = {
-        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &timer};
-    struct itimerspec ticks = {{.tv_nsec = TICK_NS}, {.tv_nsec = TICK_NS}};
-    int thread = thread_id();
-    memcpy(&event.sigev_notify + 1, &thread, sizeof thread); // libcs differ on this field's name
-    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
-        syscall(SYS_timer_settime, timer, 0, &ticks, NULL);
-    else
-        timer = NO_TIMER;
+    const struct sigaction *action = &displaced[signal];
+    if (refuse_trapped_call(info, context, false) ||
+        refuse_trapped_call(info, context, owner == thread_id()))
+        return;
+    if (!may_be_mended(action, info) && !signal_is_from_outside(info))
+        watchdog_abandon_call();
+    if (signal_has_handler(action)) {
+        signals_mask(SIG_BLOCK, signals_from_set(&action->sa_mask));
+        signal_call_handler(action, info, context);
+    } else if (action->sa_handler == SIG_DFL || info->si_code > 0) {
+        handler_before_change();
+        signal_die(info, context, false);
+    }
 }
 
 bool watchdog_start(void)
@@ -85,28 +73,30 @@ bool watchdog_start(void)
     }
     const struct sigaction ours = {.sa_sigaction = on_signal,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
-    sigemptyset(&watched_signals);
-    sigaddset(&watched_signals, SIGURG);
-    for (size_t i = 0; i < COUNT(fault_signals); i++)
-        sigaddset(&watched_signals, fault_signals[i]);
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigismember(&watched_signals, signal) == 1 &&
-            sigaction(signal, NULL, &displaced[signal]) == 0) // first, for another thread's fault
-            sigaction(signal, &ours, NULL);
-    start_timer();
+    for (size_t i = 0; i < COUNT(fault_signals); i++) {
+        int signal = fault_signals[i];
+        if (libc_sigaction(signal, NULL, &displaced[signal]) == 0) // first, for another's fault
+            libc_sigaction(signal, &ours, NULL);
+    }
+    keeps_time = timer_start(&timer, abandon_late_call, TICK_MS);
     return true;
 }
 
 void watchdog_stop(void)
 {
     struct sigaction now;
-    if (timer != NO_TIMER)
-        syscall(SYS_timer_delete, timer);
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigismember(&watched_signals, signal) == 1 && sigaction(signal, NULL, &now) == 0 &&
-            now.sa_sigaction == on_signal)
-            sigaction(signal, &displaced[signal], NULL);
+    timer_stop(&timer);
+    for (size_t i = 0; i < COUNT(fault_signals); i++) {
+        int signal = fault_signals[i];
+        if (libc_sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_signal)
+            libc_sigaction(signal, &displaced[signal], NULL);
+    }
     owner = 0;
+}
+
+bool watchdog_keeps_time(void)
+{
+    return keeps_time;
 }
 
 enum call_outcome watchdog_call(void (*function)(void *), void *data, uint64_t timeout_ms)
@@ -118,8 +108,7 @@ enum call_outcome watchdog_call(void (*function)(void *), void *data, uint64_t t
     struct watched_call call = {.deadline = clock_ms() + min_u64(timeout_ms, UINT32_MAX),
                                 .outer = innermost};
     volatile enum call_outcome outcome = CALL_HUNG;
-    sigset_t mask;
-    pthread_sigmask(SIG_UNBLOCK, &watched_signals, &mask);
+    signal_mask mask = signals_mask(SIG_UNBLOCK, FAULT_MASK | MASK_OF(TIMER_SIGNAL));
     switch (sigsetjmp(call.way_out, 0)) {
     case 0:
         innermost = &call;
@@ -133,6 +122,6 @@ enum call_outcome watchdog_call(void (*function)(void *), void *data, uint64_t t
         break;
     }
     innermost = call.outer;
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    signals_mask(SIG_SETMASK, mask);
     return outcome;
 }

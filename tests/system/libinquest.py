@@ -10,6 +10,7 @@ FOLDER = harness.RELEASE_INQUEST.parent
 PRELOAD = {"LD_PRELOAD": str(FOLDER / "libinquest-preload.so")}
 INCLUDE = f"-I{harness.ROOT / 'include'}"
 LINK = (INCLUDE, f"-L{FOLDER}", "-linquest", f"-Wl,-rpath,{FOLDER}")
+STATIC = (FOLDER / "libinquest.a", "-lisal", "-lz", "-lzstd", "-llzma")
 
 
 def build(name, *flags, output=None):

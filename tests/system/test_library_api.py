@@ -65,15 +65,17 @@ def test_only_the_header_and_the_registry_are_exported():
     assert symbols(SHARED, "-D", "--defined-only") == promised
     assert symbols(STATIC, "-g", "--defined-only") == promised
     assert symbols(libinquest.PRELOAD["LD_PRELOAD"], "-D", "--defined-only") == promised | {
-        "pthread_create", "sigaction"}
+        "pthread_create", "sigaction", "signal", "__sysv_signal", "kill", "_exit", "_Exit", "prctl",
+        "syscall"}
 
 
 def test_it_needs_only_libc_and_the_decompressors_and_nothing_that_allocates():
     allowed = re.compile(r"""(ZSTD_|isal_|lzma_|inflate|crc32|mem|str(?!n?dup|error|ftime)|sig
-        |_ITM_|pthread_(mutex|once|key|[gs]etspecific|sigmask|setcancelstate)).*
+        |_ITM_|pthread_(mutex|once|key|[gs]etspecific|sigmask|setcancelstate
+        |self|getcpuclockid)).*
         |__(cxa_finalize|errno_location|gmon_start__|register_atfork|sigsetjmp|stack_chk_fail)
         |_dl_find_object|clock_gettime|clone|close|[fl]?stat|getauxval|getpid|getrlimit|madvise
-        |mincore|mmap|mprotect|mremap|munmap|open|poll|prctl|pread|raise|read|readlink|syscall
+        |mmap|mprotect|mremap|munmap|open|poll|pread|read|readlink|abort|dlsym
         |time|uname|write|bcmp
         |fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp""", re.VERBOSE)
     assert {name for name in symbols(SHARED, "-D", "-u") if not allowed.fullmatch(name)} == set()

@@ -73,7 +73,7 @@ def test_a_survived_trap_does_not_use_up_the_report(ordeal):
     harness.run(ordeal, "survived_trap", JSON, "report", status=SEGV)
     crashes = [libinquest.only_process(line)["crash"]
                for line in Path("report").read_text().splitlines()]
-    assert [crash["signal"] for crash in crashes] == ["SIGTRAP", "SIGSEGV"]
+    assert [crash["signal"] for crash in crashes] == ["SIGSEGV"]
 
 
 def test_uninstall(ordeal):

@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/module/debug_file.h"
+#include "engine/unwind/parked.h"
 
 #include <unistd.h>
 
@@ -276,6 +277,8 @@ struct space *space_open(struct arena *arena, const struct snapshot *snapshot,
     if (!page_cache_init(&space->cache, arena, snapshot->memory) || !find_modules(space))
         return NULL;
     find_program(space);
+    vector_for_each (thread, &snapshot->threads)
+        parked_thread_restore(space->arch, &space->memory, thread);
     return space;
 }
 

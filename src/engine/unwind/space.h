@@ -41,6 +41,7 @@ struct space {
 };
 
 // NULL when out of memory.
+// A thread that libinquest has parked gets its own registers back, in the snapshot itself.
 struct space *space_open(struct arena *arena, const struct snapshot *snapshot,
                          const struct space_options *options);
 

@@ -1,6 +1,6 @@
 // libinquest-preload.so: installs the crash handler in a program that knows nothing of it.
 #include "inquest.h"
-#include "library/handler.h"
+#include "library/interpose.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -40,33 +40,22 @@ __attribute__((constructor)) static void install(void)
         fprintf(stderr, "inquest: a crash will not be reported: %s\n", strerror(error));
 }
 
-static void *next_function(void **found, const char *name)
+bool interpose_is_preloaded(void)
 {
-    if (!__atomic_load_n(found, __ATOMIC_RELAXED))
-        __atomic_store_n(found, dlsym(RTLD_NEXT, name), __ATOMIC_RELAXED);
-    return __atomic_load_n(found, __ATOMIC_RELAXED);
+    return true;
 }
 
-// The link sends the library's own calls to sigaction here, past the one below.
-int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
-int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
-{
-    static void *found; // by the install, before any crash
-    __typeof__(sigaction) *next = next_function(&found, "sigaction");
-    return next(signal, action, old);
-}
-
-// When a program's own handler returns, as LLVM's does, abort() kills it past any earlier one. So
-// ours stays in front for that signal. The others may be a runtime's daily business.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-__attribute__((visibility("default"))) int sigaction(int signal, const struct sigaction *action,
-                                                     struct sigaction *old)
-{
-    bool is_ignored = action && action->sa_handler == SIG_IGN; // which exec must pass on
-    if (signal == SIGABRT && !is_ignored && handler_set_earlier(signal, action, old))
-        return 0;
-    return __wrap_sigaction(signal, action, old);
-}
+// A jump leaves no frame, and needs no prototype.
+#if defined(__x86_64__)
+#define JUMP "endbr64; jmp"
+#else
+#define JUMP "hint 34; b" // bti c
+#endif
+#define EXPORT(name)                                                                               \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ", %function; " #name             \
+            ": .cfi_startproc; " JUMP " interposed_" #name "; .cfi_endproc; .size " #name          \
+            ", . - " #name "; .popsection");
+INTERPOSED_FUNCTIONS(EXPORT)
 
 struct start {
     void *(*routine)(void *);
@@ -93,8 +82,10 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           const pthread_attr_t *attributes,
                                                           void *(*routine)(void *), void *argument)
 {
-    static void *found;
-    __typeof__(pthread_create) *next = next_function(&found, "pthread_create");
+    static void *_Atomic found;
+    if (!found)
+        found = dlsym(RTLD_NEXT, "pthread_create");
+    __typeof__(pthread_create) *next = found;
     struct start *start = malloc(sizeof *start);
     if (!start)
         return next(thread, attributes, routine, argument);

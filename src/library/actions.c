@@ -1,0 +1,181 @@
+#include "library/actions.h"
+
+#include "library/host.h"
+#include "library/interpose.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
+enum { VERSIONS = 4 };
+
+struct version {
+    signal_handler *handler;
+    signal_mask mask;
+    int flags;
+};
+
+// A handler may be reading one version while another thread writes the next.
+static struct kept_action {
+    struct version versions[VERSIONS];
+    atomic_uint written, current;
+    bool is_reset_on_delivery;
+} all_kept[FAULT_SIGNAL_COUNT];
+
+static signal_handler *front;
+static bool front_has_claim;
+static atomic_bool is_installed;
+
+static struct kept_action *kept(int signal)
+{
+    return &all_kept[__builtin_popcountll(FAULT_MASK & (MASK_OF(signal) - 1))];
+}
+
+struct sigaction actions_get(int signal)
+{
+    struct version version = kept(signal)->versions[kept(signal)->current];
+    struct sigaction action = {.sa_sigaction = version.handler, .sa_flags = version.flags};
+    signals_to_set(version.mask, &action.sa_mask);
+    return action;
+}
+
+static void keep(int signal, const struct sigaction *action)
+{
+    unsigned index = ++kept(signal)->written % VERSIONS;
+    kept(signal)->versions[index] = (struct version){
+        .handler = action->sa_sigaction,
+        .mask = signals_from_set(&action->sa_mask) & ~(MASK_OF(SIGKILL) | MASK_OF(SIGSTOP)),
+        .flags = action->sa_flags,
+    };
+    kept(signal)->current = index;
+}
+
+// SIGSEGV always comes on the signal stack, or an overflow could not be reported.
+static int stand_in_front(int signal)
+{
+    struct sigaction theirs = actions_get(signal);
+    struct sigaction ours = {.sa_sigaction = front, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    if (theirs.sa_handler == SIG_IGN && !front_has_claim)
+        return libc_sigaction(signal, &theirs, NULL);
+    bool has_handler = signal_has_handler(&theirs);
+    ours.sa_flags |= (has_handler ? theirs.sa_flags : ~0) & (SA_ONSTACK | SA_RESTART);
+    if (signal == SIGSEGV)
+        ours.sa_flags |= SA_ONSTACK;
+    if (kept(signal)->is_reset_on_delivery && !has_handler)
+        ours.sa_flags |= (int)SA_RESETHAND;
+    if (!front_has_claim)
+        signals_to_set(signals_to_hold(signal), &ours.sa_mask);
+    return libc_sigaction(signal, &ours, NULL);
+}
+
+// A child of vfork has actions of its own, but would write them into its parent's memory. There
+// libc's record of the thread's ID, which is in the ID of its clock, is still the parent's.
+static bool is_owner(void)
+{
+    enum { CLOCK_KIND_BITS = 3 };
+    KEEP_ERRNO;
+    clockid_t clock;
+    int id = thread_id();
+    return id <= 0 || pthread_getcpuclockid(pthread_self(), &clock) != 0 ||
+           ~(clock >> CLOCK_KIND_BITS) == id;
+}
+
+bool actions_are_kept(int signal)
+{
+    return is_installed && signal_is_fault(signal);
+}
+
+int actions_change(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction before;
+    if (libc_sigaction(signal, NULL, &before) != 0)
+        return -1;
+    // A handler that got in front of ours hands its signals on to the action that is kept.
+    bool is_displaced = before.sa_sigaction != front && signal_has_handler(&before);
+    if (before.sa_sigaction == front)
+        before = actions_get(signal);
+    int result = 0;
+    if (action && action->sa_sigaction == front) {
+        result = stand_in_front(signal);
+    } else if (action && (!is_owner() || (is_displaced && signal_has_handler(action)))) {
+        result = libc_sigaction(signal, action, NULL);
+    } else if (action) {
+        keep(signal, action);
+        result = stand_in_front(signal);
+        if (result != 0)
+            keep(signal, &before);
+    }
+    if (old && result == 0)
+        *old = before;
+    return result;
+}
+
+struct sigaction actions_take(int signal)
+{
+    struct sigaction action = actions_get(signal), reset = action;
+    reset.sa_handler = SIG_DFL;
+    if (signal_has_handler(&action) && action.sa_flags & SA_RESETHAND)
+        keep(signal, &reset);
+    return action;
+}
+
+void actions_reclaim(int signal)
+{
+    struct sigaction now;
+    if (is_installed && libc_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+        actions_change(signal, &now, NULL);
+}
+
+void actions_before_filter(const struct bpf_program *filter)
+{
+    struct sigaction now;
+    for (size_t i = 0; is_installed && !front_has_claim && i < COUNT(fault_signals); i++) {
+        int signal = fault_signals[i];
+        if (sandbox_filter_allows(filter,
+                                  SYSTEM_CALL(SYS_rt_sigaction, signal, (long)&now, 0, 8)) ||
+            libc_sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != front)
+            continue;
+        kept(signal)->is_reset_on_delivery = signal == SIGABRT || signal == SIGSYS;
+        stand_in_front(signal);
+    }
+}
+
+bool actions_is_reset_on_delivery(int signal)
+{
+    return kept(signal)->is_reset_on_delivery;
+}
+
+void actions_install(signal_handler *handler, bool has_claim)
+{
+    front = handler;
+    front_has_claim = has_claim;
+    interpose_on(getauxval(AT_PHDR), false);
+    for (size_t i = 0; i < COUNT(fault_signals); i++) {
+        struct sigaction now;
+        int signal = fault_signals[i];
+        if (libc_sigaction(signal, NULL, &now) != 0)
+            continue;
+        if (now.sa_sigaction != front) {
+            if (signal_has_handler(&now))
+                interpose_on((uintptr_t)now.sa_sigaction, false);
+            if (is_installed && signal_has_handler(&now))
+                continue; // it came after ours, and may hand its signals on
+            keep(signal, &now);
+        }
+        stand_in_front(signal);
+    }
+    is_installed = true;
+}
+
+void actions_uninstall(void)
+{
+    is_installed = false;
+    for (size_t i = 0; front && i < COUNT(fault_signals); i++) {
+        int signal = fault_signals[i];
+        struct sigaction now, theirs = actions_get(signal);
+        if (libc_sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == front)
+            libc_sigaction(signal, &theirs, NULL);
+    }
+    interpose_off();
+}

@@ -1,0 +1,58 @@
+/* sandbox.h: keeps the library from making a system call that a seccomp filter would punish.
+ *
+ * The kernel shows no process its own filters, so each is copied as the program installs it, and
+ * run here before every call. A call that would trap or kill fails with ENOSYS instead. The link
+ * sends the library's calls through system_calls.c for that.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// The kernel's numbers and layouts. A musl toolchain may have no kernel headers.
+enum { SECCOMP_SET_STRICT = 0, SECCOMP_SET_FILTER = 1, SECCOMP_TRAPPED = 1 };
+enum {
+    SECCOMP_ERRNO = 0x00050000,
+    SECCOMP_NOTIFY = 0x7fc00000,
+    SECCOMP_LOG = 0x7ffc0000,
+    SECCOMP_ALLOW = 0x7fff0000,
+};
+enum { BPF_LOAD = 0x20, BPF_IF_EQUAL = 0x15, BPF_IF_ANY_BIT = 0x45, BPF_RETURN = 0x06 };
+
+struct bpf_instruction {
+    uint16_t code;
+    uint8_t if_true, if_false;
+    uint32_t k;
+};
+
+struct bpf_program {
+    unsigned short length;
+    const struct bpf_instruction *instructions;
+};
+
+struct system_call {
+    long number, arguments[6];
+};
+
+// For a filter that the kernel has just accepted. NULL is the strict mode.
+void sandbox_add_filter(const struct bpf_program *filter);
+
+// Whether a filter, as yet unchecked by the kernel, would let the call through.
+bool sandbox_filter_allows(const struct bpf_program *filter, const struct system_call *call);
+
+bool sandbox_has_filters(void);
+bool sandbox_allows(const struct system_call *call);
+bool sandbox_punishes(const struct system_call *call); // by a trap or by death
+
+// Whether there may be a filter that was not copied, such as one from before the last exec.
+bool sandbox_has_unknown_filter(void);
+
+// These return a negative errno value on failure, and leave errno alone.
+long sandbox_call(const struct system_call *call);
+long unchecked_call(const struct system_call *call);
+
+// Whether this thread is in sandbox_call, for that call.
+bool sandbox_is_calling(long number);
+
+#define SYSTEM_CALL(nr, ...) (&(const struct system_call){.number = nr, .arguments = {__VA_ARGS__}})
