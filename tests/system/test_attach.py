@@ -62,6 +62,23 @@ def test_what_was_read_after_the_stop_is_uncertain(waiters):
     assert "uncertain" not in frame_of(process, "main")["args"][0]
 
 
+def test_frames_that_were_read_after_the_stop_are_owned_up_to(waiters):
+    with waiting("prlimit", "--stack=67108864", waiters, "deep") as target:
+        process = attach(target.pid)
+    assert "main" in functions(process)
+    assert ["read after it had run on" in line for line in process["incomplete"]] == [True]
+
+
+@pytest.mark.parametrize("mode, advice", [("timed", ["wait-disturbed"]), ("serve", [])])
+def test_a_timeout_that_starts_afresh_is_owned_up_to(waiters, mode, advice):
+    with waiting(waiters, mode) as target:
+        process = attach(target.pid)
+        finish(target)
+    assert [each["id"] for each in process.get("advice", [])
+            if each["id"].startswith("wait")] == advice
+    assert not process.get("incomplete")
+
+
 def test_a_deadlock_is_named(waiters):
     with waiting(waiters, "deadlock") as target:
         process = attach(target.pid)

@@ -89,6 +89,20 @@ def test_only_a_handled_signal_interrupts_a_wait(effects):
     assert inquest("run", effects, "wait", "handled").stdout == "Interrupted system call\n"
 
 
+def test_a_sockets_timeout_still_comes_and_its_delay_is_owned_up_to(effects):
+    result = inquest("run", effects, "read", status=1)
+    assert result.stdout == "Resource temporarily unavailable\n"
+    assert "up to twice its time-out" in result.stderr
+
+
+def test_a_tracer_that_came_too_late_is_owned_up_to():
+    Path("late.c").write_text("#include <sys/ptrace.h>\n#include <unistd.h>\n"
+                              "int main(void) { for (int i = 0; i < 11000; i++) getppid();\n"
+                              "return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }")
+    report = run_report(build(Path("late.c").absolute()), status=1)
+    assert [advice["id"] for advice in report["advice"]] == ["tracer-not-watched"]
+
+
 @needs_root
 def test_a_setuid_program_keeps_its_privilege(public, effects):
     owner = NOBODY - 1

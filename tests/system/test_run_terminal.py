@@ -94,6 +94,15 @@ def test_a_shell_can_suspend_itself(shell, inner, stop):
     assert shell.status() == 5
 
 
+def test_a_command_in_a_session_of_its_own_can_be_suspended_and_interrupted(shell):
+    pid = shell.start(f"{RUN} setsid {SLEEP}")
+    shell.ask("\x1a", "Stopped.*<>")
+    shell.screen.type("fg\n")
+    wait_until(lambda: status_of(pid, "State") == "S")
+    shell.ask("\x03", "<>")
+    assert is_gone(pid)
+
+
 def test_a_command_that_was_let_go_can_be_suspended(shell):
     Path("untraced.py").write_text(
         "import os\n"

@@ -1,4 +1,5 @@
 #include "engine/base/shell.h"
+#include "engine/base/writer.h"
 #include "tool/cli/output.h"
 #include "tool/dump/live.h"
 #include "tool/explain/examine.h"
@@ -25,6 +26,28 @@ static int parse_pid(struct arena *arena, const char *text)
     return (int)pid;
 }
 
+static void own_up(struct arena *arena, const struct live_process *live,
+                   struct report_process *process)
+{
+    vector_for_each (cut, &live->cuts)
+        if (cut->was_read)
+            must_push(arena, &process->incomplete,
+                      arena_printf(arena,
+                                   "the stack of thread %d was too large to copy, so its outer "
+                                   "frames were read after it had run on, and may be wrong",
+                                   cut->tid));
+    if (live->broke_wait || live->stretched_wait)
+        must_push(arena, &process->advice,
+                  (struct report_advice){
+                      .id = "wait-disturbed",
+                      .problem = live->broke_wait
+                                     ? "stopping it made a wait fail with EINTR"
+                                     : "stopping it woke a wait, whose time-out has started afresh",
+                      .remedy = "allow for that in what it does next",
+                      .module_index = NO_MODULE,
+                  });
+}
+
 static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
                       struct output *output, struct error *err)
 {
@@ -39,6 +62,8 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
         must_push(arena, &process->incomplete,
                   "it exited or started another program just after its stacks were copied, so "
                   "values that lie elsewhere may be missing");
+    if (process)
+        own_up(arena, &live, process);
     live_close(&live);
     activity_end();
     if (!process)

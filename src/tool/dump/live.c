@@ -51,6 +51,8 @@ static size_t read_memory(struct memory *self, uint64_t address, void *out, size
             continue;
         }
         size_t wanted = copy ? min_u64(size - done, copy->address - at) : size - done;
+        vector_for_each (cut, &live->cuts)
+            cut->was_read |= at < cut->end && at + wanted > cut->start;
         size_t got =
             live->cache.memory.read(&live->cache.memory, at, (uint8_t *)out + done, wanted);
         done += got;

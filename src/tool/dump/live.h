@@ -15,6 +15,13 @@ struct live_copy {
     struct bytes bytes;
 };
 
+// The part of a thread's stack that a copy left out.
+struct live_cut {
+    uint64_t start, end;
+    int tid;
+    bool was_read; // later, when it may have changed
+};
+
 struct live_process {
     struct snapshot snapshot;
     int tid; // of a thread that has the memory, which the main one loses when it exits
@@ -22,6 +29,8 @@ struct live_process {
     struct memory memory, uncached;
     struct page_cache cache;
     VECTOR(struct live_copy) copies; // sorted, and not overlapping, once sealed
+    VECTOR(struct live_cut) cuts;
+    bool broke_wait, stretched_wait; // by stopping it; see live_wait.h
 };
 
 // Reads all but the mappings. False if the memory cannot be read; the names are there even so.

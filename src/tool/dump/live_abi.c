@@ -13,7 +13,8 @@ static const struct call_number x86_64_calls[] = {
     {200, CALL_KILL},       {202, CALL_FUTEX},        {208, CALL_IO_GETEVENTS},
     {220, CALL_SEMTIMEDOP}, {231, CALL_EXIT_GROUP},   {232, CALL_EPOLL_WAIT},
     {234, CALL_KILL},       {247, CALL_WAIT},         {281, CALL_EPOLL_WAIT},
-    {322, CALL_EXEC},       {441, CALL_EPOLL_PWAIT2}, {0, CALL_NONE},
+    {322, CALL_EXEC},       {441, CALL_EPOLL_PWAIT2}, {42, CALL_CONNECT},
+    {0, CALL_NONE},
 };
 
 static const struct call_number i386_calls[] = {
@@ -24,7 +25,7 @@ static const struct call_number i386_calls[] = {
     {240, CALL_FUTEX},      {247, CALL_IO_GETEVENTS},  {252, CALL_EXIT_GROUP},
     {256, CALL_EPOLL_WAIT}, {270, CALL_KILL},          {284, CALL_WAIT},
     {319, CALL_EPOLL_WAIT}, {358, CALL_EXEC},          {422, CALL_FUTEX},
-    {0, CALL_NONE},
+    {362, CALL_CONNECT},    {441, CALL_EPOLL_PWAIT2},  {0, CALL_NONE},
 };
 
 static const struct call_number aarch64_calls[] = {

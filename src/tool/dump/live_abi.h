@@ -10,6 +10,7 @@ enum call_kind {
     CALL_OTHER,
     CALL_CLONE,
     CALL_CLOSE,
+    CALL_CONNECT,
     CALL_EPOLL_PWAIT2,
     CALL_EPOLL_WAIT,
     CALL_EXEC,

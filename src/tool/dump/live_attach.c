@@ -3,7 +3,7 @@
 #include "engine/base/writer.h"
 #include "tool/dump/live.h"
 #include "tool/dump/live_proc.h"
-#include "tool/dump/live_thread.h"
+#include "tool/dump/live_wait.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
 
@@ -15,6 +15,7 @@
 enum {
     LOCK_SIZE = 64,
     STACK_LIMIT = 16 << 20,   // for one stack
+    STACK_MARGIN = 32 << 10,  // past a fiber's copy, where a read is taken for one of its stack
     COPY_LIMIT = 256 << 20,   // for all together
     EXPECTED_STACK = 8 << 10, // set aside for each thread ahead of the stop
     LISTING_LIMIT = 64,       // times to look for threads that began meanwhile
@@ -128,7 +129,17 @@ static void copy_more(struct attachment *a)
 static void copy_stack(struct attachment *a, const struct thread_state *thread)
 {
     struct live_stack stack = live_stack_of(&a->live->snapshot, thread);
-    copy_memory(a, stack.start, min_u64(stack.end - stack.start, STACK_LIMIT));
+    size_t size = copy_memory(a, stack.start, min_u64(stack.end - stack.start, STACK_LIMIT)).size;
+    struct live_cut cut = {
+        .start = align_down(stack.start + size + PAGE - 1, PAGE), // reads are of whole pages
+        .end = stack.end,
+        .tid = thread->id,
+    };
+    const struct mapping *mapping = snapshot_mapping_at(&a->live->snapshot, stack.start);
+    if (mapping && !stack.is_own)
+        cut.end = min_u64(mapping->end, stack.end + STACK_MARGIN);
+    if (cut.start < cut.end)
+        must_push(a->arena, &a->live->cuts, cut);
 }
 
 static void copy_thread(struct attachment *a, struct seized *thread)
@@ -143,7 +154,10 @@ static void copy_thread(struct attachment *a, struct seized *thread)
     must_push(a->arena, &a->live->snapshot.threads, state);
     if (live_call(&registers) == CALL_FUTEX)
         copy_memory(a, live_argument(&registers, 0), LOCK_SIZE);
-    live_restart_call(&registers);
+    if (live_wait_is_broken(&registers))
+        a->live->broke_wait = true;
+    else if (live_restart_call(&registers) && !a->live->stretched_wait)
+        a->live->stretched_wait = live_wait_timeout(&registers).seconds >= NOTICEABLE_TIMEOUT;
 }
 
 static void let_go(struct attachment *a)

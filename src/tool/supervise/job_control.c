@@ -102,9 +102,14 @@ static void at_group_signal(struct job_control *job, const siginfo_t *info)
     job_control_look(job);
     if (!job->is_split)
         return;
+    // Alone, setsid would have forked, so that the shell had its terminal back and no job to hang
+    // up.
+    bool has_left = led_from_start(job) && getsid(job->command) != getsid(0);
     if (wants_terminal(info->si_signo) && info->si_code == SI_KERNEL && take_terminal_back(job))
         kill(0, SIGCONT);
-    else
+    else if (has_left && info->si_signo == SIGTSTP) // which its orphaned group would ignore
+        kill(-job->command, SIGSTOP);
+    else if (!has_left || info->si_signo != SIGHUP)
         send_on(job, info, -job->command);
 }
 

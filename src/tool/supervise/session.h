@@ -23,6 +23,8 @@ struct held_report {
     enum relevance relevance;
 };
 
+enum side_effect { EFFECT_LATE_WAIT = 1, EFFECT_BROKEN_WAIT = 2, EFFECT_LATE_TRACER = 4 };
+
 struct session {
     struct arena *arena;  // the result's
     struct arena scratch; // lasts as long as the session
@@ -38,6 +40,8 @@ struct session {
     double next_request_time;
     double start_time, next_look_time; // at what no event tells of
     bool holds_spare_error;
+    unsigned side_effects; // that have been told of
+    double wait_deadline;  // no restarted wait ends before it; 0 if there is none
 
     struct tree tree;
     struct relay relay;

@@ -6,6 +6,7 @@
 #include "tool/supervise/reexec.h"
 #include "tool/supervise/refusal.h"
 #include "tool/supervise/release.h"
+#include "tool/supervise/side_effects.h"
 #include "tool/supervise/verdict.h"
 #include "tool/support/say.h"
 
@@ -139,6 +140,7 @@ static int at_exit(struct session *session, struct task *task)
         process->ending = true;
         verdict_at_end(session, task, status);
         refusal_at_exit(session, task, status);
+        side_effects_at_end(session, task, status);
         guarding_at_exit(session->guarding, process->pid, tid);
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
@@ -327,6 +329,7 @@ static int at_signal(struct session *session, struct task *task, int signal)
     if (signal == SIGTRAP && panics_at_trap(task, &registers))
         return RESUME;
     restart_after_wake(&task->wait, &registers);
+    side_effects_at_signal(session, task, &registers, signal);
     int pid = task->process->pid;
     if (!job_control_should_deliver(&session->job, pid, task->tid, signal) ||
         (pid == session->command.pid && init_would_be_spared(session, task->tid, signal)))
@@ -374,6 +377,10 @@ void session_at_stop(struct session *session, int tid, int stop)
         return;
     task = tree_find(&session->tree, tid); // exec has replaced it
     task->given_signal = signal;
+    side_effects_after_wait(session, task);
+    if (task->wait.deadline > 0 &&
+        (session->wait_deadline == 0 || task->wait.deadline < session->wait_deadline))
+        session->wait_deadline = task->wait.deadline;
     task->interrupted &= stop >> 8 != PTRACE_EVENT_STOP;
     live_request(follows_calls(session, task) ? PTRACE_SYSCALL : PTRACE_CONT, tid, signal);
 }

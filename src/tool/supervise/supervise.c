@@ -40,7 +40,7 @@ static bool answer_events(struct session *session)
     for (int i = 0; i < EVENT_BATCH; i++) {
         int status, tid = crowd_next_event(&session->crowd, &session->tree, &status);
         if (tid <= 0)
-            return session->options->mode == SUPERVISE_FOREGROUND &&
+            return session->options->mode == SUPERVISE_FOREGROUND && !session->command_ended &&
                    pace_should_poll(&session->pace);
         pace_note_event(&session->pace);
         if (WIFSTOPPED(status))
@@ -108,6 +108,25 @@ static double take_request(struct session *session)
     return SUPERVISE_REQUEST_INTERVAL;
 }
 
+// Returns how long it is until the next is due.
+static double end_overdue_waits(struct session *session)
+{
+    double now = session->wait_deadline > 0 ? monotonic_seconds() : 0;
+    if (now > session->wait_deadline) {
+        double next = INFINITY;
+        tree_for_each_process (process, &session->tree) {
+            process_for_each_task (task, process) {
+                if (task->wait.deadline > now)
+                    next = fmin(next, task->wait.deadline);
+                else if (task->wait.deadline > 0)
+                    task_interrupt(task);
+            }
+        }
+        session->wait_deadline = isinf(next) ? 0 : next;
+    }
+    return session->wait_deadline > 0 ? session->wait_deadline - now : INFINITY;
+}
+
 // Serves the tree until `is_done`, or false once the deadline has passed.
 static bool serve(struct session *session, bool (*is_done)(const struct session *), double deadline)
 {
@@ -120,6 +139,7 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
         if (left <= 0)
             return false;
         left = fmin(fmin(left, pause), crowd_patience(&session->crowd));
+        left = fmin(left, end_overdue_waits(session));
         bool stopping = session->job.stop && !session->killing && !session->crowd.owes_search;
         siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
         if (info.si_signo == SIGCHLD && info.si_code > 0)
@@ -275,7 +295,6 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         arena_release(&session.scratch);
         return false;
     }
-    oom_watch_start(&session.oom);
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     if (options->timeout > 0 || options->mode == SUPERVISE_CONTAINED)
         strays_begin(&session.strays, &session.scratch);
@@ -283,6 +302,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     if (started) {
         result->pid = session.command.pid;
         tree_add(&session.tree, NULL, session.command.pid);
+        oom_watch_start(&session.oom); // while the command is busy with its exec
         step_aside(&session);
         watch(&session);
         step_back(&session);

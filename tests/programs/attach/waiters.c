@@ -58,14 +58,23 @@ static void *come_and_go(void *unused)
     return NULL;
 }
 
+static int timeout = -1;
+
 static int serve(const char *greeting)
 {
     struct epoll_event event = {.events = EPOLLIN};
     int events = epoll_create1(0);
     epoll_ctl(events, EPOLL_CTL_ADD, STDIN_FILENO, &event);
     say_ready();
-    puts(epoll_wait(events, &event, 1, -1) < 0 ? strerror(errno) : greeting);
+    puts(epoll_wait(events, &event, 1, timeout) < 0 ? strerror(errno) : greeting);
     return 0;
+}
+
+static int serve_deep_down(int depth, const char *greeting)
+{
+    volatile char ballast[64 << 10];
+    ballast[0] = 0;
+    return (depth ? serve_deep_down(depth - 1, greeting) : serve(greeting)) + ballast[0];
 }
 
 // The parent of a vfork is in a wait that no signal but SIGKILL interrupts.
@@ -94,6 +103,10 @@ int main(int argc, char **argv)
         return 0;
     } else if (strcmp(argv[1], "churn") == 0) {
         start(come_and_go);
+    } else if (strcmp(argv[1], "deep") == 0) {
+        return serve_deep_down(300, greeting);
+    } else if (strcmp(argv[1], "timed") == 0) {
+        timeout = 1000 * 1000;
     } else if (strcmp(argv[1], "many") == 0) {
         for (int i = 0; i < 200; i++)
             start(rest);

@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -62,6 +63,21 @@ static int wait_through_signals(char **arguments)
     int result = epoll_wait(epoll_create1(0), &event, 1, arguments[0] ? -1 : 100);
     puts(result < 0 ? strerror(errno) : "timed out");
     return 0;
+}
+
+// The same signals come during a read from a socket that has a time-out.
+static int read_through_signals(char **arguments)
+{
+    int ends[2], parent = getpid();
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){1, 0}, sizeof(struct timeval));
+    if (fork() == 0) {
+        while (getppid() == parent && kill(parent, SIGWINCH) == 0)
+            usleep(5000);
+        _exit(0);
+    }
+    puts(read(ends[0], &(char){0}, 1) < 0 ? strerror(errno) : "read");
+    return 1;
 }
 
 static void tell(int signal)
@@ -117,6 +133,7 @@ int main(int argc, char **argv)
         {"leak", leak},
         {"count-stops", count_stops},
         {"wait", wait_through_signals},
+        {"read", read_through_signals},
         {"tell", tell_signals},
         {"without-ptrace", without_ptrace},
         {"forbidden-call", forbidden_call},
