@@ -134,6 +134,12 @@ def test_debuggers_run_under_it():
     ).stdout
 
 
+def test_a_crash_that_another_tracer_hides_is_owned_up_to():
+    script = f"strace -o trace {build('run/crash.c', '-pthread')}; false"
+    report = run_report("sh", "-c", script, status=1)
+    assert [advice["id"] for advice in report["advice"]] == ["not-watched"]
+
+
 def test_inquest_runs_under_itself():
     program = build("run/crash.c", "-pthread")
     inner = [INQUEST, "run", "-o", "inner.txt", program]

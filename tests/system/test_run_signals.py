@@ -65,6 +65,14 @@ def test_a_signal_for_the_commands_parent_reaches_ours():
     assert run("sh", "-c", script).stdout == "told\n"
 
 
+def test_the_signals_that_glibc_keeps_for_itself_are_passed_on():
+    with started(INQUEST, "run", "sh", "-c", "echo $$; read line") as supervisor:
+        pid = int(read_line(supervisor.stdout))
+        supervisor.send_signal(signal.SIGRTMIN - 2)
+        supervisor.wait(PATIENCE)
+        assert is_gone(pid)
+
+
 def test_the_helper_does_not_answer_to_inquests_name():
     with started(INQUEST, "run", "sh", "-c", "echo; read line") as supervisor:
         read_line(supervisor.stdout)

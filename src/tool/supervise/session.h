@@ -23,7 +23,12 @@ struct held_report {
     enum relevance relevance;
 };
 
-enum side_effect { EFFECT_LATE_WAIT = 1, EFFECT_BROKEN_WAIT = 2, EFFECT_LATE_TRACER = 4 };
+enum side_effect {
+    EFFECT_LATE_WAIT = 1,
+    EFFECT_BROKEN_WAIT = 2,
+    EFFECT_LATE_TRACER = 4,
+    EFFECT_LET_GO = 8
+};
 
 struct session {
     struct arena *arena;  // the result's

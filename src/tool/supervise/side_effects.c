@@ -62,3 +62,15 @@ void side_effects_at_end(struct session *session, const struct task *task, int s
                                     findings_name(session, process->pid)),
                        try_alone);
 }
+
+void side_effects_at_hand_over(struct session *session, const struct process *process)
+{
+    if (is_first(session, EFFECT_LET_GO))
+        findings_doubt(
+            session, "not-watched",
+            arena_printf(
+                session->arena,
+                "%s was let go to another tracer, so a crash in it or under it would go unseen",
+                findings_name(session, process->pid)),
+            "run it without that tracer to watch it too");
+}

@@ -12,3 +12,6 @@ void side_effects_at_signal(struct session *session, const struct task *task,
 
 // The task's process ends with this wait status.
 void side_effects_at_end(struct session *session, const struct task *task, int status);
+
+// Another tracer is about to get the process.
+void side_effects_at_hand_over(struct session *session, const struct process *process);

@@ -186,12 +186,14 @@ static int before_ptrace(struct session *session, struct task *task,
 {
     uint64_t request = live_argument(registers, 0);
     int tid = (int)live_argument(registers, 1);
-    if (request == PTRACE_TRACEME)
-        return hand_over(session, task->process, task);
     bool attaches = (request == PTRACE_ATTACH || request == PTRACE_SEIZE) && tid > 0;
     struct task *target = attaches ? tree_find(&session->tree, tid) : NULL;
-    return target && target->process != task->process ? hand_over(session, target->process, task)
-                                                      : RESUME;
+    if (request == PTRACE_TRACEME)
+        target = task;
+    else if (!target || target->process == task->process)
+        return RESUME;
+    side_effects_at_hand_over(session, target->process);
+    return hand_over(session, target->process, task);
 }
 
 static int before_call(struct session *session, struct task *task,
