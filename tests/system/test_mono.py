@@ -293,3 +293,10 @@ def test_damaged_files_never_lose_a_frame():
 def test_the_interpreter_is_noted():
     process = core_report(mono_core("mono", "--interpreter", "Hard.exe", "catch"))
     assert "the methods that Mono's interpreter is running are not shown" in process["incomplete"]
+
+
+def test_a_line_is_marked_where_a_sequence_point_covers_several():
+    compile_assembly("Coarse.exe", "-optimize")
+    process = core_report(mono_core("mono", "Coarse.exe"))
+    assert frame_of(process, "Coarse:Sum")["line_uncertain"]
+    assert "line_uncertain" not in frame_of(process, "Coarse:Main")

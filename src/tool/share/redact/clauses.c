@@ -74,6 +74,14 @@ const char *const known_clauses[] = {
     ", and its handler crashed too",
     " and exited with status %n",
     " and then died of %s",
+    "then it died of %s",
+    "it was passed on, which ended the process",
+    "it was passed on%*, which ended the process",
+    "%n other panic{s|} came earlier; this one is taken as it is the latest",
+    "its memory cannot be read, so there is no stack",
+    "the process ran on after this moment: {its heap was read later|all but this thread's stack "
+    "was "
+    "read later, the other threads too}",
 
     // Aborts, and glibc's complaints.
     "it called {abort()|a pure virtual function}",
@@ -131,6 +139,10 @@ const char *const known_clauses[] = {
     "a canary tells of the write only afterwards",
     "run it with {--guard=before|--guard, without sample,} to stop at the write itself",
     "{a sample was asked for|the kernel refused more guards}",
+    "its seccomp filter forbids the calls that make a guard",
+    "the guard takes only a small part of ulimit -v or ulimit -d",
+    "0xbe is what the guard fills a new block with: that value was read from memory that was never "
+    "set",
     "with mprotect, vm.max_map_count limits the guards",
 
     // It did not start.
@@ -180,6 +192,8 @@ const char *const known_clauses[] = {
     "some programs fault on purpose; look there only if its own output does not explain the "
     "failure",
     "only the first %n of %n processes are shown",
+    "look there if its own output does not explain the failure",
+    "build it with -C panic=abort to get the stack",
     "fix these, or run a smaller part of the command",
     "it crashes with nothing left of the input",
     "check that the command reads its files from the current folder",
@@ -224,6 +238,9 @@ const char *const known_clauses[] = {
     "%* is not shown: nothing in it proves that it is the source of this program",
     "%* is newer than %*, so its lines may have moved",
     "%* handled a %s%*, carried on, and exited with status %n",
+    "%* caught a panic, carried on, and exited with status %n",
+    "%* caught a panic%*, carried on, and exited with status %n",
+    "%* exited with status %n, as after a panic, but unwinding cannot be watched in this program",
     "%v needs %v, which the loader cannot find on " TARGET,
     "%v needs {GLIBC|GLIBCXX|CXXABI|GCC}_%n",
     "%a",
