@@ -152,6 +152,7 @@ def in_main(tmp_path_factory):
     ("code 8", "bad-access", "an earlier access had the wrong memory tag.*"),
     ("code 9", "bad-access", r"access at 0x\w+, through a pointer with the wrong memory tag"),
     ("code 10", "bad-jump", "control-flow protection refused a return or a jump"),
+    ("code -2", "other", "it got SIGSEGV from a timer or another event that it had asked for"),
     ("code 77", "other", "it got SIGSEGV with the code 77, which is not known"),
     ("code 2", "bad-access", r"access at 0x\w+, in memory .*that refused it, although its .*"),
 ])

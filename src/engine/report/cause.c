@@ -324,8 +324,9 @@ static void describe_signal(struct analysis *a, struct report_crash *crash)
                  "SIGPIPE, which comes from a write to a pipe or socket that nobody reads");
     else if (was_raised)
         conclude(a, CRASH_OTHER, "it sent %s to itself", crash->signal);
-    else if (fault->has_code && fault->code < 0) // from a timer or a queue, and so no fault
-        conclude(a, CRASH_OTHER, "it got %s", crash->signal);
+    else if (fault->has_code && fault->code < 0 && fault->code >= SI_SIGIO && !fault->has_sender)
+        conclude(a, CRASH_OTHER, "it got %s from a timer or another event that it had asked for",
+                 crash->signal);
     else if (fault->signal == SIGSEGV && describe_protection(a, crash))
         return;
     else if (fault->signal == SIGSEGV)

@@ -156,7 +156,8 @@ static const struct source_call *call_of(const struct stack *stack, size_t index
         if (index >= end)
             continue;
         size_t count = frame->place && !frame->named.count ? frame->place->calls.count : 0;
-        return end - index <= count ? &frame->place->calls.items[count - (end - index)] : NULL;
+        return count && end - index <= count ? &frame->place->calls.items[count - (end - index)]
+                                             : NULL;
     }
     return NULL;
 }

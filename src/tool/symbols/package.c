@@ -157,7 +157,7 @@ static bool is_a_distribution(const char *maker)
         if (domain && domain > maker && strchr("@.", domain[-1]))
             return true;
     }
-    return text_starts_with_any(maker, vendors) && !strchr(maker, '@');
+    return maker && text_starts_with_any(maker, vendors) && !strchr(maker, '@');
 }
 
 static bool ask_dpkg(const struct query *query, struct package *out)

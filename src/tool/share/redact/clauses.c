@@ -68,6 +68,7 @@ const char *const known_clauses[] = {
     "it was calling kill, so it most likely sent the signal itself",
     "%s was sent by process %n (user %*)",
     "it sent %s to itself",
+    "it got %s from a timer or another event that it had asked for",
     "it {got|was handling this when it died of} %s",
     "it caught the signal and ran another program in its place",
     "it caught the %s",

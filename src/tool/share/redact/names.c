@@ -151,11 +151,11 @@ const char *bare_label(struct arena *arena, const char *label)
 {
     // A name is one word, perhaps after one of the runtime's own, and before parameters or a file.
     static const char *const prefixes[] = {"get ", "set ", "new ", "async ", "bound ", NULL};
-    const char *name = bare_name(arena, label), *word = name;
+    const char *name = bare_name(arena, label);
     const char *kind_end = name[0] == '(' ? strstr(name, ") ") : NULL; // "(wrapper ...) "
-    word = kind_end                               ? kind_end + 2
-           : text_starts_with_any(name, prefixes) ? strchr(name, ' ') + 1
-                                                  : name;
+    const char *word = kind_end                               ? kind_end + 2
+                       : text_starts_with_any(name, prefixes) ? strchr(name, ' ') + 1
+                                                              : name;
     size_t depth = 0;
     for (const char *c = word; *c; c++) {
         depth += strchr("(<[", *c) != NULL;
