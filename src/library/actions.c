@@ -10,15 +10,9 @@
 
 enum { VERSIONS = 4 };
 
-struct version {
-    signal_handler *handler;
-    signal_mask mask;
-    int flags;
-};
-
 // A handler may be reading one version while another thread writes the next.
 static struct kept_action {
-    struct version versions[VERSIONS];
+    struct kernel_action versions[VERSIONS];
     atomic_uint written, current;
     bool is_reset_on_delivery;
 } all_kept[FAULT_SIGNAL_COUNT];
@@ -32,40 +26,33 @@ static struct kept_action *kept(int signal)
     return &all_kept[__builtin_popcountll(FAULT_MASK & (MASK_OF(signal) - 1))];
 }
 
-struct sigaction actions_get(int signal)
+struct kernel_action actions_get(int signal)
 {
-    struct version version = kept(signal)->versions[kept(signal)->current];
-    struct sigaction action = {.sa_sigaction = version.handler, .sa_flags = version.flags};
-    signals_to_set(version.mask, &action.sa_mask);
-    return action;
+    return kept(signal)->versions[kept(signal)->current];
 }
 
-static void keep(int signal, const struct sigaction *action)
+static void keep(int signal, const struct kernel_action *action)
 {
     unsigned index = ++kept(signal)->written % VERSIONS;
-    kept(signal)->versions[index] = (struct version){
-        .handler = action->sa_sigaction,
-        .mask = signals_from_set(&action->sa_mask) & ~(MASK_OF(SIGKILL) | MASK_OF(SIGSTOP)),
-        .flags = action->sa_flags,
-    };
+    kept(signal)->versions[index] = *action;
     kept(signal)->current = index;
 }
 
 // SIGSEGV always comes on the signal stack, or an overflow could not be reported.
 static int stand_in_front(int signal)
 {
-    struct sigaction theirs = actions_get(signal);
-    struct sigaction ours = {.sa_sigaction = front, .sa_flags = SA_SIGINFO | SA_NODEFER};
-    if (theirs.sa_handler == SIG_IGN && !front_has_claim)
+    struct kernel_action theirs = actions_get(signal);
+    struct kernel_action ours = {.handler = front, .flags = SA_SIGINFO | SA_NODEFER};
+    if (action_is(theirs, SIG_IGN) && !front_has_claim)
         return libc_sigaction(signal, &theirs, NULL);
-    bool has_handler = signal_has_handler(&theirs);
-    ours.sa_flags |= (has_handler ? theirs.sa_flags : ~0) & (SA_ONSTACK | SA_RESTART);
+    bool has_handler = action_has_handler(theirs);
+    ours.flags |= (has_handler ? theirs.flags : ~0UL) & (SA_ONSTACK | SA_RESTART);
     if (signal == SIGSEGV)
-        ours.sa_flags |= SA_ONSTACK;
+        ours.flags |= SA_ONSTACK;
     if (kept(signal)->is_reset_on_delivery && !has_handler)
-        ours.sa_flags |= (int)SA_RESETHAND;
+        ours.flags |= SA_RESETHAND;
     if (!front_has_claim)
-        signals_to_set(signals_to_hold(signal), &ours.sa_mask);
+        ours.mask = signals_to_hold(signal);
     return libc_sigaction(signal, &ours, NULL);
 }
 
@@ -86,19 +73,19 @@ bool actions_are_kept(int signal)
     return is_installed && signal_is_fault(signal);
 }
 
-int actions_change(int signal, const struct sigaction *action, struct sigaction *old)
+int actions_change(int signal, const struct kernel_action *action, struct kernel_action *old)
 {
-    struct sigaction before;
+    struct kernel_action before;
     if (libc_sigaction(signal, NULL, &before) != 0)
         return -1;
     // A handler that got in front of ours hands its signals on to the action that is kept.
-    bool is_displaced = before.sa_sigaction != front && signal_has_handler(&before);
-    if (before.sa_sigaction == front)
+    bool is_displaced = before.handler != front && action_has_handler(before);
+    if (before.handler == front)
         before = actions_get(signal);
     int result = 0;
-    if (action && action->sa_sigaction == front) {
+    if (action && action->handler == front) {
         result = stand_in_front(signal);
-    } else if (action && (!is_owner() || (is_displaced && signal_has_handler(action)))) {
+    } else if (action && (!is_owner() || (is_displaced && action_has_handler(*action)))) {
         result = libc_sigaction(signal, action, NULL);
     } else if (action) {
         keep(signal, action);
@@ -111,30 +98,30 @@ int actions_change(int signal, const struct sigaction *action, struct sigaction 
     return result;
 }
 
-struct sigaction actions_take(int signal)
+struct kernel_action actions_take(int signal)
 {
-    struct sigaction action = actions_get(signal), reset = action;
-    reset.sa_handler = SIG_DFL;
-    if (signal_has_handler(&action) && action.sa_flags & SA_RESETHAND)
+    struct kernel_action action = actions_get(signal), reset = action;
+    reset.handler = NULL;
+    if (action_has_handler(action) && action.flags & SA_RESETHAND)
         keep(signal, &reset);
     return action;
 }
 
 void actions_reclaim(int signal)
 {
-    struct sigaction now;
-    if (is_installed && libc_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+    struct kernel_action now;
+    if (is_installed && libc_sigaction(signal, NULL, &now) == 0 && action_is(now, SIG_DFL))
         actions_change(signal, &now, NULL);
 }
 
 void actions_before_filter(const struct bpf_program *filter)
 {
-    struct sigaction now;
+    struct kernel_action now;
     for (size_t i = 0; is_installed && !front_has_claim && i < COUNT(fault_signals); i++) {
         int signal = fault_signals[i];
         if (sandbox_filter_allows(filter,
                                   SYSTEM_CALL(SYS_rt_sigaction, signal, (long)&now, 0, 8)) ||
-            libc_sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != front)
+            libc_sigaction(signal, NULL, &now) != 0 || now.handler != front)
             continue;
         kept(signal)->is_reset_on_delivery = signal == SIGABRT || signal == SIGSYS;
         stand_in_front(signal);
@@ -152,14 +139,14 @@ void actions_install(signal_handler *handler, bool has_claim)
     front_has_claim = has_claim;
     interpose_on(getauxval(AT_PHDR), false);
     for (size_t i = 0; i < COUNT(fault_signals); i++) {
-        struct sigaction now;
+        struct kernel_action now;
         int signal = fault_signals[i];
         if (libc_sigaction(signal, NULL, &now) != 0)
             continue;
-        if (now.sa_sigaction != front) {
-            if (signal_has_handler(&now))
-                interpose_on((uintptr_t)now.sa_sigaction, false);
-            if (is_installed && signal_has_handler(&now))
+        if (now.handler != front) {
+            if (action_has_handler(now))
+                interpose_on((uintptr_t)now.handler, false);
+            if (is_installed && action_has_handler(now))
                 continue; // it came after ours, and may hand its signals on
             keep(signal, &now);
         }
@@ -173,8 +160,8 @@ void actions_uninstall(void)
     is_installed = false;
     for (size_t i = 0; front && i < COUNT(fault_signals); i++) {
         int signal = fault_signals[i];
-        struct sigaction now, theirs = actions_get(signal);
-        if (libc_sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == front)
+        struct kernel_action now, theirs = actions_get(signal);
+        if (libc_sigaction(signal, NULL, &now) == 0 && now.handler == front)
             libc_sigaction(signal, &theirs, NULL);
     }
     interpose_off();

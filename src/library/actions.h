@@ -14,13 +14,13 @@ void actions_install(signal_handler *handler, bool has_claim);
 void actions_uninstall(void);
 
 bool actions_are_kept(int signal);
-struct sigaction actions_get(int signal);
+struct kernel_action actions_get(int signal);
 
 // As sigaction, for a signal whose action is kept.
-int actions_change(int signal, const struct sigaction *action, struct sigaction *old);
+int actions_change(int signal, const struct kernel_action *action, struct kernel_action *old);
 
 // The action for a signal that is being delivered. It honours SA_RESETHAND.
-struct sigaction actions_take(int signal);
+struct kernel_action actions_take(int signal);
 
 // Gets back in front of a default action that was set past actions_change.
 void actions_reclaim(int signal);

@@ -122,14 +122,14 @@ static bool is_doomed(struct fault_context fault)
     KEEP_ERRNO;
     int signal = fault.info->si_signo;
     actions_reclaim(signal);
-    if (actions_get(signal).sa_handler == SIG_DFL && take_pending(signal))
+    if (action_is(actions_get(signal), SIG_DFL) && take_pending(signal))
         return true;
     // abort() would now reset the action and raise again, past every handler.
     return signal == SIGABRT && fault.info->si_code == SI_TKILL &&
            callers_include_abort(fault.context);
 }
 
-static bool is_survived(const struct sigaction *action, struct fault_context fault)
+static bool is_survived(const struct kernel_action *action, struct fault_context fault)
 {
     signal_mask found;
     if (!own_handler_run(action, fault, &found) || is_doomed(fault))
@@ -141,12 +141,11 @@ static bool is_survived(const struct sigaction *action, struct fault_context fau
 }
 
 // The kernel spares a namespace's first process a signal that it does not handle.
-static bool is_ignored(const struct sigaction *action, const siginfo_t *info)
+static bool is_ignored(const struct kernel_action *action, const siginfo_t *info)
 {
     bool is_abort = info->si_signo == SIGABRT && info->si_code == SI_TKILL;
-    return info->si_code <= 0 &&
-           (action->sa_handler == SIG_IGN ||
-            (action->sa_handler == SIG_DFL && !is_abort && process_id() == 1));
+    return info->si_code <= 0 && (action_is(*action, SIG_IGN) ||
+                                  (action_is(*action, SIG_DFL) && !is_abort && process_id() == 1));
 }
 
 static void handle(int signal, siginfo_t *info, void *context)
@@ -163,10 +162,10 @@ static void handle(int signal, siginfo_t *info, void *context)
     }
     if (options->claim && claim_ask(options, info, context))
         return;
-    struct sigaction action = actions_take(signal);
+    struct kernel_action action = actions_take(signal);
     if (is_ignored(&action, info))
         return;
-    if (signal_has_handler(&action) && is_survived(&action, fault))
+    if (action_has_handler(action) && is_survived(&action, fault))
         return;
     watchdog_abandon_call();
     die(fault);
@@ -199,7 +198,7 @@ void handler_before_exit(void)
 // Any thread may get that signal, and would know nothing of the fault.
 void handler_before_kill(pid_t pid, int signal)
 {
-    if ((signal == SIGKILL || actions_get(signal).sa_handler == SIG_DFL) && pid == process_id())
+    if ((signal == SIGKILL || action_is(actions_get(signal), SIG_DFL)) && pid == process_id())
         before_ending(BY_OTHER_MEANS);
 }
 

@@ -8,7 +8,6 @@
 #include "library/loaded.h"
 #include "library/peek.h"
 #include "library/sandbox.h"
-#include "library/signals.h"
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
@@ -64,35 +63,54 @@ static void *original(enum function function)
     return interpose_is_preloaded() ? look_up(function) : originals[function];
 }
 
-int libc_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+// A filter cannot follow the pointers; it only sees whether they are null.
+static bool punishes_sigaction(int signal, const void *action, const void *old)
+{
+    return sandbox_punishes(
+        SYSTEM_CALL(SYS_rt_sigaction, signal, (long)action, (long)old, sizeof(signal_mask)));
+}
+
+int libc_sigaction(int signal, const struct kernel_action *action, struct kernel_action *old)
 {
     __typeof__(sigaction) *next = original(AT_sigaction);
-    if (sandbox_punishes(SYSTEM_CALL(SYS_rt_sigaction, signal, (long)action, (long)old, 8)))
+    struct sigaction given, found;
+    if (punishes_sigaction(signal, action, old))
         return (int)with_errno(-ENOSYS);
-    return (next ? next : sigaction)(signal, action, old);
+    if (action)
+        action_to_libc(*action, &given);
+    if ((next ? next : sigaction)(signal, action ? &given : NULL, old ? &found : NULL) != 0)
+        return -1;
+    if (old)
+        *old = action_from_libc(&found);
+    return 0;
 }
 
 int interposed_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
     __typeof__(sigaction) *next = original(AT_sigaction);
-    if (!actions_are_kept(signal) ||
-        sandbox_punishes(SYSTEM_CALL(SYS_rt_sigaction, signal, (long)action, (long)old, 8)))
+    if (!actions_are_kept(signal) || punishes_sigaction(signal, action, old))
         return next(signal, action, old);
+    struct kernel_action given = action ? action_from_libc(action) : (struct kernel_action){0},
+                         found;
     handler_before_change();
-    return actions_change(signal, action, old);
+    if (actions_change(signal, action ? &given : NULL, &found) != 0)
+        return -1;
+    if (old)
+        action_to_libc(found, old);
+    return 0;
 }
 
-static sighandler_t set_handler(enum function function, int number, sighandler_t handler, int flags)
+static sighandler_t set_handler(enum function function, int number, sighandler_t handler,
+                                unsigned long flags)
 {
     __typeof__(signal) *next = original(function);
-    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
+    struct kernel_action action = {.handler = (void *)handler, .flags = flags}, old;
     if (!actions_are_kept(number) || handler == SIG_ERR ||
-        sandbox_punishes(SYSTEM_CALL(SYS_rt_sigaction, number, (long)&action, (long)&old, 8)))
+        punishes_sigaction(number, &action, &old))
         return next(number, handler);
-    if (!(flags & SA_NODEFER))
-        sigaddset(&action.sa_mask, number);
+    action.mask = flags & SA_NODEFER ? 0 : MASK_OF(number);
     handler_before_change();
-    return actions_change(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+    return actions_change(number, &action, &old) == 0 ? (sighandler_t)(void *)old.handler : SIG_ERR;
 }
 
 sighandler_t interposed_signal(int signal, sighandler_t handler)
@@ -103,7 +121,7 @@ sighandler_t interposed_signal(int signal, sighandler_t handler)
 // This is glibc's signal() for a program that is built as strict ISO C.
 sighandler_t interposed___sysv_signal(int signal, sighandler_t handler)
 {
-    return set_handler(AT___sysv_signal, signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
+    return set_handler(AT___sysv_signal, signal, handler, SA_RESETHAND | SA_NODEFER);
 }
 
 int interposed_kill(pid_t pid, int signal)

@@ -7,9 +7,7 @@
  * Signals: safe, but for interpose_on and interpose_off. */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "library/signals.h"
 
 // The calls of each go to interposed_NAME.
 #define INTERPOSED_FUNCTIONS(X)                                                                    \
@@ -29,5 +27,5 @@ void interpose_off(void);
 // The preload library has its own.
 bool interpose_is_preloaded(void);
 
-// Past the function that stands in for it.
-int libc_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+// Through libc, so that a sanitizer sees it, but past the function that stands in for it.
+int libc_sigaction(int signal, const struct kernel_action *action, struct kernel_action *old);

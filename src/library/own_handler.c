@@ -18,7 +18,7 @@ struct handled_fault {
 static THREAD_LOCAL struct handled_fault handled;
 
 struct delivery {
-    struct sigaction action;
+    struct kernel_action action;
     struct fault_context fault;
     char *start, *copy; // of the signal stack's frames
     size_t size;
@@ -36,18 +36,19 @@ bool own_handler_has_seen(const void *context)
     return *mark_of(context) == (void *)&handled;
 }
 
-static signal_mask call(const struct sigaction *action, struct fault_context fault)
+static signal_mask call(const struct kernel_action *action, struct fault_context fault)
 {
     const ucontext_t *context = fault.context;
     struct handled_fault outer = handled;
     int saved = errno;
-    signal_mask mask = signals_from_set(&context->uc_sigmask) | signals_from_set(&action->sa_mask) |
-                       (action->sa_flags & SA_NODEFER ? 0 : MASK_OF(fault.info->si_signo));
+    signal_mask mask = signals_from_set(&context->uc_sigmask) | action->mask |
+                       (action->flags & SA_NODEFER ? 0 : MASK_OF(fault.info->si_signo));
     handled = (struct handled_fault){.fault = fault, .pid = getpid()};
     *mark_of(fault.context) = (void *)&handled;
     signal_mask found = signals_mask(SIG_SETMASK, mask);
     errno = saved;
-    signal_call_handler(action, fault.info, fault.context);
+    // The kernel passes all three arguments without SA_SIGINFO too, and some handlers count on it.
+    action->handler(fault.info->si_signo, fault.info, fault.context);
     *mark_of(fault.context) = NULL;
     handled = outer;
     return found;
@@ -121,12 +122,13 @@ static bool has_room(const struct delivery *delivery, uint64_t sp)
     return true;
 }
 
-bool own_handler_run(const struct sigaction *action, struct fault_context fault, signal_mask *found)
+bool own_handler_run(const struct kernel_action *action, struct fault_context fault,
+                     signal_mask *found)
 {
     const stack_t *stack = &((const ucontext_t *)fault.context)->uc_stack;
     uint64_t bottom = (uintptr_t)stack->ss_sp, sp = context_sp(fault.context);
     uint64_t here = (uintptr_t)__builtin_frame_address(0);
-    if (action->sa_flags & SA_ONSTACK || here - bottom >= stack->ss_size ||
+    if (action->flags & SA_ONSTACK || here - bottom >= stack->ss_size ||
         sp - bottom < stack->ss_size || (uintptr_t)fault.info - bottom >= stack->ss_size) {
         *found = call(action, fault);
         return true;

@@ -14,7 +14,7 @@ struct fault_context {
 
 // False, with nothing done, if the kernel would have found no room for it on the stack. It
 // leaves the handler's mask in place, and gives the one that it found.
-bool own_handler_run(const struct sigaction *action, struct fault_context fault,
+bool own_handler_run(const struct kernel_action *action, struct fault_context fault,
                      signal_mask *found);
 
 // Whether that handler has handed its signal back to ours.

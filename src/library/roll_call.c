@@ -69,7 +69,7 @@ static THREAD_LOCAL bool is_caller;
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     KEEP_ERRNO;
-    if (!stopped_pid && (uintptr_t)displaced.handler > (uintptr_t)SIG_IGN)
+    if (!stopped_pid && action_has_handler(displaced))
         displaced.handler(signal, info, context);
     else if (!is_caller) // whose hook has unblocked it
         roll_call_answer(context);

@@ -13,6 +13,7 @@ enum {
     JOB_STACK_TOP = GUARD + (1 << 20),
     SIZE = JOB_STACK_TOP + SIGNAL_STACK_SIZE,
     NEEDED = 768 << 10,
+    STACK_ALIGNMENT = 16,
 };
 
 struct visit {
@@ -49,10 +50,16 @@ static char *take_stack(void)
         return stack;
     stack = mmap(NULL, SIZE, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED)
-        return NULL;
-    mprotect(stack, GUARD, PROT_NONE);
-    return stack;
+    return stack == MAP_FAILED ? NULL : stack;
+}
+
+// On first use, which spares the install. A new mapping is zeroed.
+static void guard_stack(char *stack)
+{
+    char *is_guarded = stack + JOB_STACK_TOP - 1;
+    if (!*is_guarded)
+        mprotect(stack, GUARD, PROT_NONE);
+    *is_guarded = true;
 }
 
 static void return_stack(char *stack)
@@ -101,7 +108,8 @@ bool side_stack_run(void (*job)(void *), void *data)
     // Asked here, where a filter's trap does no harm.
     visit.can_swap = sigaltstack(NULL, &visit.signal_stack) == 0;
     visit.signal_stack.ss_flags &= ~SS_ONSTACK;
-    call_on_stack(&visit, run_visit, visit.stack + JOB_STACK_TOP);
+    guard_stack(visit.stack);
+    call_on_stack(&visit, run_visit, visit.stack + JOB_STACK_TOP - STACK_ALIGNMENT);
     return_stack(visit.stack);
     pthread_setcancelstate(cancel_state, NULL);
     signals_mask(SIG_SETMASK, mask);

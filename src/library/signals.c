@@ -72,15 +72,19 @@ bool signal_is_from_outside(const siginfo_t *info)
     return info->si_code <= 0 && info->si_pid != getpid();
 }
 
-bool signal_has_handler(const struct sigaction *action)
+struct kernel_action action_from_libc(const struct sigaction *action)
 {
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+    return (struct kernel_action){
+        .handler = action->sa_sigaction,
+        .flags = (unsigned)action->sa_flags,
+        .mask = signals_from_set(&action->sa_mask) & ~(MASK_OF(SIGKILL) | MASK_OF(SIGSTOP)),
+    };
 }
 
-// The kernel passes all three arguments without SA_SIGINFO too, and some handlers count on it.
-void signal_call_handler(const struct sigaction *action, siginfo_t *info, void *context)
+void action_to_libc(struct kernel_action action, struct sigaction *out)
 {
-    action->sa_sigaction(info->si_signo, info, context);
+    *out = (struct sigaction){.sa_sigaction = action.handler, .sa_flags = (int)action.flags};
+    signals_to_set(action.mask, &out->sa_mask);
 }
 
 static bool send_to_self(int signal, siginfo_t *info)

@@ -55,8 +55,19 @@ void signal_return_reserved(int signal, signal_handler *handler, const struct ke
 
 bool signal_is_from_outside(const siginfo_t *info);
 
-bool signal_has_handler(const struct sigaction *action);
-void signal_call_handler(const struct sigaction *action, siginfo_t *info, void *context);
+// The kernel's form is a fifth of the size of libc's, which counts on a small signal stack.
+struct kernel_action action_from_libc(const struct sigaction *action);
+void action_to_libc(struct kernel_action action, struct sigaction *out);
+
+static inline bool action_is(struct kernel_action action, sighandler_t disposition)
+{
+    return (uintptr_t)action.handler == (uintptr_t)disposition;
+}
+
+static inline bool action_has_handler(struct kernel_action action)
+{
+    return !action_is(action, SIG_DFL) && !action_is(action, SIG_IGN);
+}
 
 // For a handler that is about to return: the thread then dies of the signal, with its original
 // registers. `is_reset` says that the kernel has already put the default action back.

@@ -17,7 +17,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     KEEP_ERRNO;
     const struct timer *timer = info->si_value.sival_ptr;
     if (info->si_code != SI_TIMER) {
-        if ((uintptr_t)displaced.handler > (uintptr_t)SIG_IGN)
+        if (action_has_handler(displaced))
             displaced.handler(signal, info, context);
     } else if (timer && timer->tick) {
         timer->tick(context);

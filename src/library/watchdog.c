@@ -19,7 +19,7 @@ struct watched_call {
 
 static atomic_int owner;
 static struct watched_call *volatile innermost;
-static struct sigaction displaced[SIGSYS + 1];
+static struct kernel_action displaced[SIGSYS + 1];
 static struct timer timer;
 static bool keeps_time;
 
@@ -40,23 +40,23 @@ static void abandon_late_call(void *context)
 }
 
 // A hook may well touch a page that its collector protects. Our own handler asks `claim`.
-static bool may_be_mended(const struct sigaction *action, const siginfo_t *info)
+static bool may_be_mended(const struct kernel_action *action, const siginfo_t *info)
 {
-    return signal_is_protection_fault(info) && signal_has_handler(action);
+    return signal_is_protection_fault(info) && action_has_handler(*action);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
-    const struct sigaction *action = &displaced[signal];
+    const struct kernel_action *action = &displaced[signal];
     if (refuse_trapped_call(info, context, false) ||
         refuse_trapped_call(info, context, owner == thread_id()))
         return;
     if (!may_be_mended(action, info) && !signal_is_from_outside(info))
         watchdog_abandon_call();
-    if (signal_has_handler(action)) {
-        signals_mask(SIG_BLOCK, signals_from_set(&action->sa_mask));
-        signal_call_handler(action, info, context);
-    } else if (action->sa_handler == SIG_DFL || info->si_code > 0) {
+    if (action_has_handler(*action)) {
+        signals_mask(SIG_BLOCK, action->mask);
+        action->handler(signal, info, context);
+    } else if (action_is(*action, SIG_DFL) || info->si_code > 0) {
         handler_before_change();
         signal_die(info, context, false);
     }
@@ -71,8 +71,8 @@ bool watchdog_start(void)
             return false;
         nap();
     }
-    const struct sigaction ours = {.sa_sigaction = on_signal,
-                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    const struct kernel_action ours = {.handler = on_signal,
+                                       .flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
     for (size_t i = 0; i < COUNT(fault_signals); i++) {
         int signal = fault_signals[i];
         if (libc_sigaction(signal, NULL, &displaced[signal]) == 0) // first, for another's fault
@@ -84,11 +84,11 @@ bool watchdog_start(void)
 
 void watchdog_stop(void)
 {
-    struct sigaction now;
+    struct kernel_action now;
     timer_stop(&timer);
     for (size_t i = 0; i < COUNT(fault_signals); i++) {
         int signal = fault_signals[i];
-        if (libc_sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_signal)
+        if (libc_sigaction(signal, NULL, &now) == 0 && now.handler == on_signal)
             libc_sigaction(signal, &displaced[signal], NULL);
     }
     owner = 0;
