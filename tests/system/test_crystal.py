@@ -56,7 +56,8 @@ def test_the_compilers_overflow_under_a_parent_that_hides_it():
     folded = inquest("symbolize", "--fold", input=result.stderr).stdout
     assert len(folded.splitlines()) <= 200
     cycle = re.findall(r"│ .* (crystal\+0x\w+)", text)
-    assert len(cycle) == 3 and all(f"=> {offset}\n" in folded for offset in cycle)
+    assert len(cycle) == 3 and all(
+        f"=> {offset} (unverified build)\n" in folded for offset in cycle)
     printer_only = re.sub(r" \?\? .*", " ???", "\n".join(result.stderr.splitlines()[:4]))
     assert "the crash reporter itself" in inquest("symbolize", "--exe", "/usr/bin/crystal",
                                                   input=printer_only).stderr
