@@ -427,6 +427,30 @@ def test_a_journal_serves_one_job_at_a_time():
     assert json.loads(first.communicate()[0])["runs"] == 0
 
 
+def test_the_usual_journal_holds_no_argument_and_no_variable(scripted):
+    job = ["-n", 3, "--full", *shell(f'echo "$TOKEN" $0; [ $INQUEST_TRY = 0 ] && cat key || '
+                                     f'exec {scripted} n "$TOKEN" $0'), "--password=hunter2"]
+    Path("key").write_text("said-by-a-pass\n")
+    env = {"TOKEN": 'sésame "12345"'}
+    fresh = repeat(*job, env=env, status=1)
+    journal = Path(fresh["journal"])
+    assert journal.stat().st_mode & 0o077 == 0
+    assert [word for word in ("hunter2", "12345\\", "said-by") if word in journal.read_text()] == []
+    assert repeat("--resume", *job, env=env)["groups"] == fresh["groups"]
+    [group] = repeat("--resume", *job, env={"TOKEN": "another one"})["groups"]
+    assert group["output"].startswith("$TOKEN --password=hunter2\n")
+
+
+def test_a_finished_journal_is_removed_sooner_than_one_that_can_go_on():
+    paths = [Path(repeat("-n", 1, "echo", number)["journal"]) for number in range(4)]
+    for path, days, is_finished in zip(paths, (2, 4, 29, 31), (True, True, False, False)):
+        if not is_finished:
+            path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+        os.utime(path, (0, time.time() - days * 86400))
+    repeat("-n", 1, "true")
+    assert [path.exists() for path in paths] == [True, False, True, False]
+
+
 def test_messages_never_land_in_the_journal():
     for runs in (1, 2, 3):
         result = harness.run("sh", "-c", f'"$0" repeat --json --resume -n {runs} true 2>&-',

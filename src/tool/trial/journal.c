@@ -10,6 +10,7 @@
 #include "tool/support/must.h"
 #include "tool/support/saved_text.h"
 #include "tool/support/say.h"
+#include "tool/trial/secrets.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -20,7 +21,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, DAYS_KEPT = 30, RESERVE_STEP = 4096 };
+enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, RESERVE_STEP = 4096 };
+enum { DAYS_KEPT = 30, DAYS_KEPT_IF_FINISHED = 3, SECONDS_IN_A_DAY = 24 * 3600 };
 static const double seconds_between_syncs = 5, lock_patience = 1;
 enum { LARGEST_RESTORED = 256 << 20 };
 static const char opening[] = "{\"format\": \"inquest-journal\"";
@@ -39,7 +41,21 @@ struct journal {
     struct arena draft_arena;
     struct writer draft;
     struct json json;
+    bool has_text; // the draft
+    bool hides_secrets;
+    secret_list secrets;
 };
+
+static bool is_finished(const char *path, uint64_t size)
+{
+    char last[sizeof ending] = "";
+    int fd = size >= strlen(ending) ? file_open(NULL, path, NULL) : -1;
+    if (fd < 0)
+        return false;
+    file_read_at(fd, size - strlen(ending), last, strlen(ending));
+    close(fd);
+    return text_equal(last, ending);
+}
 
 static void forget_old_journals(const char *path)
 {
@@ -47,12 +63,16 @@ static void forget_old_journals(const char *path)
     if (!folder)
         return;
     SCRATCH_ARENA(scratch);
-    time_t oldest = time(NULL) - (time_t)DAYS_KEPT * 24 * 3600;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
-        if (text_contains(entry->d_name, ".journal") &&
-            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_mtime < oldest)
-            folder_remove(arena_printf(&scratch, "%s/%s", path, entry->d_name));
+        if (!text_contains(entry->d_name, ".journal") ||
+            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+            continue;
+        double days = difftime(time(NULL), status.st_mtime) / SECONDS_IN_A_DAY;
+        const char *file = arena_printf(&scratch, "%s/%s", path, entry->d_name);
+        if (days > DAYS_KEPT ||
+            (days > DAYS_KEPT_IF_FINISHED && is_finished(file, (uint64_t)status.st_size)))
+            folder_remove(file);
     }
     closedir(folder);
 }
@@ -165,6 +185,7 @@ static bool check_header(struct journal *journal, const struct journal_job *job,
 static struct json *begin_line(struct journal *journal)
 {
     journal->draft.length = 0;
+    journal->has_text = false;
     journal->json = (struct json){.out = &journal->draft};
     json_begin_object(&journal->json, NULL);
     return &journal->json;
@@ -186,6 +207,7 @@ static bool start_afresh(struct journal *journal, const struct journal_job *job,
     json_put_string(json, "kind", job->kind);
     json_put_string(json, "job", job->identity);
     json_put_address(json, "job_hash", job_hash(job));
+    journal_mark_text(journal);
     return cut_at(journal, 0, err) && journal_commit(journal, err);
 }
 
@@ -256,6 +278,8 @@ struct journal *journal_open(struct arena *arena, const struct journal_job *job,
     journal->fd = -1;
     journal->draft = writer_to_arena(&journal->draft_arena);
     journal->last_sync = monotonic_seconds();
+    journal->hides_secrets = !job->path;
+    journal->secrets = secrets_gather(arena, job->identity); // the file may have been moved
     bool opened = job->path ? open_and_lock(journal, job->path, err)
                             : open_usual_file(journal, arena, job, err);
     if (opened && take_over_contents(journal, arena, job, err))
@@ -279,6 +303,7 @@ const json_t *journal_next(struct journal *journal, const char **type)
         if (journal->unread.size == 0)
             return NULL;
         journal->current = take_line(&journal->unread);
+        secrets_restore(&journal->secrets, journal->current);
         *type = json_string_value(json_object_get(journal->current, "type"));
         if (!*type)
             say("skipping a damaged line of %s", journal->path);
@@ -330,9 +355,34 @@ static bool append(struct journal *journal, const char *line, size_t length, str
     return true;
 }
 
+void journal_mark_text(struct journal *journal)
+{
+    journal->has_text = true;
+}
+
+static int add_to_draft(const char *text, size_t size, void *draft)
+{
+    writer_put(draft, text, size);
+    return 0;
+}
+
+static void hide_secrets(struct journal *journal)
+{
+    json_t *record = json_loadb(journal->draft.data, journal->draft.length, 0, NULL);
+    if (!record) // nor could it be resumed from
+        return;
+    secrets_hide(&journal->secrets, record);
+    journal->draft.length = 0;
+    json_dump_callback(record, add_to_draft, &journal->draft, JSON_REAL_PRECISION(9));
+    writer_puts(&journal->draft, "\n");
+    json_decref(record);
+}
+
 bool journal_commit(struct journal *journal, struct error *err)
 {
     json_end_object(&journal->json);
+    if (journal->has_text && journal->hides_secrets && !journal->draft.error)
+        hide_secrets(journal);
     must(!journal->draft.error);
     if (journal->draft.length > LONGEST_LINE)
         return error_set(err, "a record is too large for %s", journal->path);

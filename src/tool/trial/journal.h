@@ -3,7 +3,10 @@
  * The file is one JSON object a line. The first names the format, its version and the job; each
  * other is a record with a "type". A record is whole or absent: a line that was cut short by
  * kill -9 or a full disk is dropped when the journal is next opened. One process holds a journal
- * at a time. A line is at most 64 MiB. */
+ * at a time. A line is at most 64 MiB.
+ *
+ * Nobody asked for a journal in the usual place, so it holds no secrets (secrets.h), and is removed
+ * once it is old. */
 #pragma once
 
 #include "engine/base/error.h"
@@ -37,6 +40,8 @@ bool journal_reserve(struct journal *journal, size_t size, struct error *err);
 struct json *journal_begin(struct journal *journal, const char *type);
 size_t journal_draft_size(const struct journal *journal); // of the record that is begun
 bool journal_commit(struct journal *journal, struct error *err);
+// Call it before the commit of a record that has free text.
+void journal_mark_text(struct journal *journal);
 
 // `finished` says that the job ran to its end, so a new one may replace it without a word.
 void journal_close(struct journal *journal, bool finished);

@@ -138,18 +138,27 @@ bool series_open(struct series *series, const char *command, struct error *err)
     return false;
 }
 
+static void draft_try(struct journal *journal, struct try_outcome outcome)
+{
+    if (outcome.result == TRY_PASSED) // no answer shows it
+        outcome.last_line = NULL;
+    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    if (outcome.result != TRY_PASSED || *outcome.output || outcome.observation || outcome.notice)
+        journal_mark_text(journal);
+}
+
 // On a disk that is nearly full, the result matters more than its details.
 static bool record(struct journal *journal, struct try_outcome outcome, size_t in_flight,
                    struct error *err)
 {
-    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    draft_try(journal, outcome);
     size_t needed = journal_draft_size(journal) + in_flight * BRIEF_RECORD_SIZE;
     if (journal_reserve(journal, needed, err) && journal_commit(journal, err))
         return true;
     outcome.report = NULL;
     outcome.output = "";
     outcome.observation = NULL;
-    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    draft_try(journal, outcome);
     return journal_commit(journal, err);
 }
 
