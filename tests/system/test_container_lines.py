@@ -166,6 +166,7 @@ def test_reduce_prints_a_line_that_an_engine_takes():
 def test_tries_say_once_what_they_cannot_watch():
     result = inquest("repeat", "-n", "3", "-j", "2", "--", "docker", "run", "--brand-new", "img")
     assert result.stderr.count("--brand-new takes a value") == 1
+    assert "warning: crashes inside 'docker run' show only in its exit status" in result.stdout
 
 
 def answer(crash, frames=(), **more):

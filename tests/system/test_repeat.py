@@ -379,7 +379,7 @@ def test_resuming_stops_at_a_new_build_that_the_try_makes():
     assert repeat("--resume", "-n", 3, *job, status=0)["warnings"] == []
     build_app(2, "made")
     answer = repeat("--resume", "-n", 5, *job, status=125)
-    assert answer["runs"] == 3 and answer["warnings"][0].endswith("/app")
+    assert answer["runs"] == 3 and answer["warnings"][-1].endswith("/app")
 
 
 def test_a_rebuild_between_tries_stops_the_job():
@@ -398,6 +398,16 @@ def test_a_rebuild_within_a_try_is_said_also_after_resuming():
     [warning] = repeat("-n", 4, *job, status=0)["warnings"]
     assert "more than one build" in warning and warning.endswith("/app")
     assert repeat("--resume", "-n", 5, *job, status=0)["warnings"] == [warning]
+
+
+def test_resuming_says_that_an_input_was_edited():
+    Path("input").write_text("old")
+    repeat("-n", 2, "cat", "input")
+    assert repeat("--resume", "-n", 3, "cat", "input")["warnings"] == []
+    time.sleep(0.02)  # a tick of the clock that dates files
+    Path("input").write_text("new")
+    [warning] = repeat("--resume", "-n", 4, "cat", "input")["warnings"]
+    assert warning.endswith(f"has changed since: {Path.cwd()}/input")
 
 
 def test_tries_may_each_make_a_program_of_their_own():

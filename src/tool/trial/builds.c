@@ -127,9 +127,7 @@ static bool learn(struct builds *builds, struct known_build seen)
     return false;
 }
 
-typedef VECTOR(struct known_build) sightings;
-
-static void add_sightings(struct arena *arena, sightings *out, const seen_files *files,
+static void add_sightings(struct builds *builds, const seen_files *files,
                           const struct try_builds *ran, size_t number)
 {
     uint64_t scope = hash_text(HASH_START + ran->side, ran->node ? ran->node : "");
@@ -143,27 +141,26 @@ static void add_sightings(struct arena *arena, sightings *out, const seen_files 
             .last_try = number,
         };
         if (seen.identity)
-            must_push(arena, out, seen);
+            must_push(builds->arena, &builds->sightings, seen);
     }
 }
 
 struct build_news builds_add(struct builds *builds, const struct try_builds *ran)
 {
-    SCRATCH_ARENA(scratch);
-    sightings all = {0};
+    builds->sightings.count = 0;
     size_t number = ++builds->tries;
-    add_sightings(&scratch, &all, &ran->observation->named, ran, number);
-    add_sightings(&scratch, &all, &ran->observation->files, ran, number);
-    vector_for_each (seen, &all) {
+    add_sightings(builds, &ran->observation->named, ran, number);
+    add_sightings(builds, &ran->observation->files, ran, number);
+    vector_for_each (seen, &builds->sightings) {
         struct known_build *known = find(builds, seen);
         if (known && known->identity == seen->identity)
             known->last_try = number;
     }
-    vector_for_each (seen, &all)
+    vector_for_each (seen, &builds->sightings)
         if (contradicts(builds, seen))
             return (struct build_news){.changed = seen->path};
     struct build_news news = {0};
-    vector_for_each (seen, &all)
+    vector_for_each (seen, &builds->sightings)
         if (learn(builds, *seen))
             news.varied = seen->path;
     return news;
@@ -175,6 +172,11 @@ const char *builds_find_change(const struct builds *builds)
         if (has_changed_here(*known))
             return (*known)->path;
     return NULL;
+}
+
+bool builds_include(const struct builds *builds, const char *path)
+{
+    return map_get(&builds->here_by_path, hash_text(HASH_START, path)) != NULL;
 }
 
 void builds_draft(const struct builds *builds, struct journal *journal)

@@ -16,6 +16,7 @@
 struct builds {
     struct arena *arena;
     VECTOR(struct known_build *) all;
+    VECTOR(struct known_build) sightings; // of the latest try
     struct map by_key, by_name, here_by_path;
     size_t made_count, tries;
     bool has_news; // for the journal
@@ -44,6 +45,9 @@ struct build_news builds_add(struct builds *builds, const struct try_builds *ran
 
 // The path of a file on this machine that has changed or gone since a try ran it; or NULL.
 const char *builds_find_change(const struct builds *builds);
+
+// Whether that would tell of a change in the file, whose path is absolute.
+bool builds_include(const struct builds *builds, const char *path);
 
 // Begins a BUILDS_RECORD with the news. Call builds_note_saved once it is committed.
 void builds_draft(const struct builds *builds, struct journal *journal);

@@ -33,6 +33,7 @@ struct journal {
     int fd;
     uint64_t size, reserved; // where the whole records end, and the space that is surely ours
     double last_sync;
+    struct timespec last_written;
 
     struct bytes unread; // old records, mapped in `old`
     struct arena old;
@@ -118,6 +119,7 @@ static bool open_and_lock(struct journal *journal, const char *path, struct erro
     } else {
         journal->fd = fd;
         journal->path = path;
+        journal->last_written = status.st_mtim;
         return true;
     }
     close(fd);
@@ -291,6 +293,11 @@ struct journal *journal_open(struct arena *arena, const struct journal_job *job,
 const char *journal_path(const struct journal *journal)
 {
     return journal->path;
+}
+
+struct timespec journal_last_written(const struct journal *journal)
+{
+    return journal->last_written;
 }
 
 const json_t *journal_next(struct journal *journal, const char **type)

@@ -13,6 +13,7 @@
 #include "engine/base/json.h"
 
 #include <jansson.h>
+#include <time.h>
 
 enum { JOURNAL_VERSION = 1 };
 
@@ -28,6 +29,9 @@ struct journal_job {
 struct journal *journal_open(struct arena *arena, const struct journal_job *job, struct error *err);
 
 const char *journal_path(const struct journal *journal);
+
+// When an earlier sitting last wrote to it.
+struct timespec journal_last_written(const struct journal *journal);
 
 // The next old record, or NULL after the last. It lasts until the next call.
 const json_t *journal_next(struct journal *journal, const char **type);

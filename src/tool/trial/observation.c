@@ -7,6 +7,7 @@
 #include "tool/supervise/reexec.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
+#include "tool/support/reused_arena.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ static struct {
     struct arena arena;
     struct map files; // by stamp
     size_t count;
+    struct reused_arena scratch;
     bool has_details;
 } known;
 
@@ -195,34 +197,34 @@ static void add_environment_changes(struct observer *observer, struct arena *scr
 
 void observer_after_exec(struct observer *observer, int pid)
 {
-    SCRATCH_ARENA(scratch);
+    struct arena *scratch = reused_arena_begin(&known.scratch);
     char path[PATH_LIMIT];
     struct mapping program = {0};
-    const char *link = arena_printf(&scratch, "/proc/%d/exe", pid);
+    const char *link = arena_printf(scratch, "/proc/%d/exe", pid);
     ssize_t length = readlink(link, path, sizeof path);
-    if (length <= 0 || !mapping_set_path(&scratch, &program, path, (size_t)length))
+    if (length <= 0 || !mapping_set_path(scratch, &program, path, (size_t)length))
         return; // we may not look, and its environment would only seem empty
     add_file(observer, program.path, link, AS_PROGRAM);
-    add_named(observer, &scratch, pid, exec_path_of(&scratch, pid));
-    add_named(observer, &scratch, pid, script_of(&scratch, pid, program.path));
+    add_named(observer, scratch, pid, exec_path_of(scratch, pid));
+    add_named(observer, scratch, pid, script_of(scratch, pid, program.path));
     if (known.has_details)
-        add_environment_changes(observer, &scratch, proc_read(&scratch, pid, "environ"));
+        add_environment_changes(observer, scratch, proc_read(scratch, pid, "environ"));
 }
 
 void observer_before_exit(struct observer *observer, int pid)
 {
-    SCRATCH_ARENA(scratch);
-    struct bytes maps = proc_read(&scratch, pid, "maps");
+    struct arena *scratch = reused_arena_begin(&known.scratch);
+    struct bytes maps = proc_read(scratch, pid, "maps");
     struct snapshot process = {0};
-    if (maps.size == 0 || !snapshot_add_proc_maps(&scratch, &process, (const char *)maps.data))
+    if (maps.size == 0 || !snapshot_add_proc_maps(scratch, &process, (const char *)maps.data))
         return;
     vector_for_each (mapping, &process.mappings) {
         if (!(mapping->access & MAY_EXECUTE) || !text_starts_with(mapping->path, "/"))
             continue;
         const char *source = mapping->deleted
-                                 ? arena_printf(&scratch, "/proc/%d/map_files/%lx-%lx", pid,
+                                 ? arena_printf(scratch, "/proc/%d/map_files/%lx-%lx", pid,
                                                 mapping->start, mapping->end)
-                                 : arena_printf(&scratch, "/proc/%d/root%s", pid, mapping->path);
+                                 : arena_printf(scratch, "/proc/%d/root%s", pid, mapping->path);
         add_file(observer, mapping->path, source, AS_LIBRARY);
     }
 }

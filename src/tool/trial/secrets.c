@@ -18,7 +18,7 @@ secret_list secrets_gather(struct arena *arena, const char *command_line)
         "HOME=", "PWD=", "OLDPWD=", "USER=", "TERM=", "LOGNAME=", "SHELL=", "_=", NULL};
     secret_list secrets = {0};
     char *rest = must(arena_strdup(arena, command_line));
-    for (const char *word; (word = strsep(&rest, " \t\n'\"\\=;&|<>()"));) {
+    for (const char *word; (word = strsep(&rest, SHELL_SEPARATORS));) {
         if (strlen(word) < SHORTEST_WORD)
             continue;
         const char *reference = arena_printf(arena, OPENING "%zu" CLOSING, secrets.count);

@@ -9,6 +9,8 @@
 
 #include <jansson.h>
 
+#define SHELL_SEPARATORS " \t\n'\"\\=;&|<>()"
+
 struct secret {
     const char *text, *reference;
 };

@@ -10,8 +10,10 @@
 #include "tool/support/say.h"
 #include "tool/trial/journal.h"
 #include "tool/trial/outcome.h"
+#include "tool/trial/secrets.h"
 
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BRIEF_RECORD_SIZE = 4096 }; // holds any outcome that has no details
@@ -51,6 +53,11 @@ static void take(struct series *series, struct try_outcome *outcome, struct aren
         series->told_of_unguarded = true;
         series_warn(series, must(arena_strdup(series->arena, outcome->unguarded)));
     }
+    if (outcome->notice && !series->has_notice) { // which the workers have said already
+        series->has_notice = true;
+        must_push(series->arena, &series->warnings,
+                  arena_printf(series->arena, "%s", outcome->notice));
+    }
     series->question->take(series, outcome);
     if (outcome->report || *outcome->output || outcome->observation)
         *memory = (struct arena){0};
@@ -65,6 +72,30 @@ static void warn_of_varying(struct series *series, const char *path)
                                      "the counts are of more than one build, as a file was "
                                      "rebuilt during a try: %s",
                                      path));
+}
+
+// A file that the command names may be its input or its output, so this is no ground to refuse.
+static void warn_of_edits(struct series *series, const char *folder, const char *command)
+{
+    SCRATCH_ARENA(scratch);
+    char *rest = must(arena_strdup(&scratch, command));
+    for (const char *word; series->runs > 0 && (word = strsep(&rest, SHELL_SEPARATORS));) {
+        word += text_starts_with(word, "./") ? strlen("./") : 0;
+        const char *path = *word == '/' ? word : arena_printf(&scratch, "%s/%s", folder, word);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            timespec_nanoseconds(status.st_ctim) >
+                timespec_nanoseconds(journal_last_written(series->journal)) &&
+            !builds_include(&series->builds, path)) {
+            series_warn(
+                series,
+                arena_printf(
+                    series->arena,
+                    "the earlier tries may have had other input, as a file has changed since: %s",
+                    path));
+            return;
+        }
+    }
 }
 
 static bool replay(struct series *series, struct error *err)
@@ -113,11 +144,11 @@ bool series_open(struct series *series, const char *command, struct error *err)
 {
     const struct trial_options *options = series->options;
     struct arena *arena = series->arena;
-    char folder[PATH_LIMIT];
+    char buffer[PATH_LIMIT];
+    const char *folder = getcwd(buffer, sizeof buffer) ? buffer : ".";
     const struct journal_job job = {
         .kind = series->question->kind,
-        .identity = arena_printf(arena, "cd %s && inquest %s%s %s",
-                                 shell_quote(arena, getcwd(folder, sizeof folder) ? folder : "."),
+        .identity = arena_printf(arena, "cd %s && inquest %s%s %s", shell_quote(arena, folder),
                                  series->question->kind,
                                  try_settings_spell(arena, &options->settings), command),
         .path = options->journal,
@@ -132,10 +163,14 @@ bool series_open(struct series *series, const char *command, struct error *err)
     if (!series->journal)
         say("%s; going on without a journal, so --resume will not work (--journal FILE keeps one)",
             err->message);
-    if (!series->journal || !job.resume || replay(series, err))
+    if (!series->journal || !job.resume)
         return true;
-    journal_close(series->journal, false);
-    return false;
+    if (!replay(series, err)) {
+        journal_close(series->journal, false);
+        return false;
+    }
+    warn_of_edits(series, folder, command);
+    return true;
 }
 
 static void draft_try(struct journal *journal, struct try_outcome outcome)

@@ -50,7 +50,7 @@ struct series {
     uint64_t started;   // when that was, in seconds since 1970
     double seconds;     // of this sitting
     text_list warnings;
-    bool told_of_unguarded, told_of_varying;
+    bool told_of_unguarded, told_of_varying, has_notice;
     double longest_try; // in seconds, with its preparation
     bool may_hang;      // --max-time cut off a try that had run far longer
     bool was_rebuilt;   // which stopped it
