@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import INQUEST, ROOT, WORK, print_table
 
-SEEDS = range(10_000, 13_000)
+SEEDS = range(40_000, 43_000)
 GRADES = ["right kind and block", "right kind, no block", "no kind", "wrong, marked as unsure",
           "wrong"]
 
