@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, PATIENCE, build, run
+from harness import INQUEST, PATIENCE, RELEASE_INQUEST, build, run
 from live import children_of, is_gone, read_line, started, status_of, wait_until
 
 LAST = signal.SIGRTMAX  # the kernel hands over lower numbers first, so it follows any second copy
@@ -123,3 +123,12 @@ def test_children_run_on_while_the_command_is_stopped():
 
 def test_a_stopped_command_still_times_out():
     run(INQUEST, "run", "--timeout", "0.3", "sh", "-c", "kill -STOP $$", status=124)
+
+
+def test_a_fault_of_inquests_own_still_kills_it():
+    with started(RELEASE_INQUEST, "run", "sh", "-c", "echo; read a; echo on") as supervisor:
+        read_line(supervisor.stdout)
+        run("gdb", "-nx", "-batch", "-readnever", "-p", supervisor.pid, "-ex", "set $pc = 16")
+        assert supervisor.wait(PATIENCE) == -signal.SIGSEGV
+        supervisor.stdin.write(b"\n")
+        assert read_line(supervisor.stdout) == "on"
