@@ -313,3 +313,9 @@ def test_a_package_of_your_own_is_private_even_in_usr(vault, maintainer, is_publ
     text = harness.run("unshare", "-rm", "sh", "-c", 'mount --bind dpkg /var/lib/dpkg && exec "$@"',
                        "sh", harness.INQUEST, "show", "--redact=names", "report.json").stdout
     assert ("XjAudit" in text, "Xj" in text) == (is_public, is_public)
+
+
+def test_run_says_so_in_a_pipe_too(vault):
+    text = harness.inquest("run", "--redact", "--", vault.program, "throw", status=None).stderr
+    own, line, report = text.partition("only what follows is redacted")
+    assert "ZqException" in own and line and not VALUES.search(report)

@@ -1,6 +1,7 @@
 """A signature is the same for one bug, and differs between bugs."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,36 @@ def test_a_panic_is_signed_by_the_programs_own_frames(exited, aborted):
 
     assert sign([*exited, "load", "main"]) == sign([*aborted, "load", "main"], signal="SIGABRT")
     assert sign([*exited, "load", "main"]) != sign([*exited, "store", "main"])
+
+
+def age(journal):
+    """Gives a journal the signatures of an earlier version."""
+    text, count = re.subn(r'"2:[0-9a-f]{16}"', '"1:c59627f3e0aaeaaa"', Path(journal).read_text())
+    assert count > 1
+    Path(journal).write_text(text)
+
+
+def test_repeat_resumes_an_earlier_versions_journal_into_the_same_group(in_main):
+    def repeat(*options):
+        return json.loads(harness.inquest("repeat", "--json", "--journal", "journal", *options,
+                                          "--", in_main[0], "null", status=1).stdout)
+
+    [before] = repeat("-n", 2)["groups"]
+    age("journal")
+    [after] = repeat("-n", 4, "--resume")["groups"]
+    assert (after["count"], after["signature"]) == (4, before["signature"])
+
+
+def test_reduce_resumes_an_earlier_versions_journal(in_main):
+    def reduce(*options):
+        return json.loads(harness.inquest(
+            "reduce", "in", "-o", "out", "--json", *options, "--", "sh", "-c",
+            f"exec {in_main[0]} $(grep null ways || echo none)", status=None).stdout)
+
+    Path("in").mkdir()
+    Path("in/ways").write_text("one\ntwo\nnull\nthree\n")
+    before = reduce("--max-runs", 5)
+    age("out.inquest/journal")
+    after = reduce("--resume")
+    assert (after["end"], after["signatures"]) == ("finished", [before["signature"]])
+    assert Path("out/ways").read_text().strip() == "null"

@@ -26,7 +26,7 @@ FENCE = re.compile(r"^(?:<!-- extended: (\w+) -->\n)?```(\w*)\n(.*?)^```$", re.M
 # What differs from run to run, or with an update of Debian's packages.
 MASKS = [(re.compile(pattern), mask) for pattern, mask in [
     (r"0x[0-9a-f]{4,}", "ADDRESS"),
-    (r"\b(\d[:-])?[0-9a-f]{12,}\b|(?<=module-)[0-9a-f]{8}", "HASH"),
+    (r"\b[0-9a-f]{12,}\b|(?<=module-)[0-9a-f]{8}", "HASH"),
     (r"\b(pid|thread) \d+", r"\1 PID"),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE"),
     (r"\b\d[\d.]* (ms|s|min)\b", "TIME"),

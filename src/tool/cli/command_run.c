@@ -44,7 +44,9 @@ static void say_why_it_cannot_start(struct arena *arena, const char *name,
 static void warn_of_own_output(const struct output *output)
 {
     int fd = output->writer.fd;
-    if (output->redaction && !output->path && (isatty(fd) || lseek(fd, 0, SEEK_CUR) > 0))
+    off_t written = lseek(fd, 0, SEEK_CUR); // a pipe does not tell, but JSON in one is for a parser
+    if (output->redaction && !output->path &&
+        (isatty(fd) || written > 0 || (written < 0 && output->format != FORMAT_JSON)))
         say("only what follows is redacted; -o FILE keeps it apart from the command's output");
 }
 

@@ -70,6 +70,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         explain_source(&analysis);
     }
     explain_locks(&analysis);
+    report_sign(arena, analysis.process);
     name_debug_packages(&analysis, options);
     mention_wrong_exe(&analysis, options->exe);
     return analysis.process;

@@ -177,5 +177,4 @@ void explain_locks(struct analysis *a)
     struct wait *cycle = find_cycle(waits, count);
     if (cycle)
         describe_deadlock(a, waits, cycle);
-    report_sign(a->arena, a->process); // as the last step, which the kind is final after
 }

@@ -98,11 +98,32 @@ static void warn_of_edits(struct series *series, const char *folder, const char 
     }
 }
 
+// An earlier release's signature would equal no new try's. Only the first try that had each kept
+// its report, so the rest follow that one.
+static void renew_signature(struct series *series, struct map *renewed, struct try_outcome *outcome)
+{
+    if (!signature_is_outdated(outcome->signature))
+        return;
+    uint64_t key = hash_text(HASH_START, outcome->signature);
+    for (size_t i = 0; outcome->report && i < outcome->report->processes.count; i++) {
+        struct report_process process = *outcome->report->processes.items[i];
+        if (!process.crash || !text_equal(process.crash->signature, outcome->signature))
+            continue;
+        struct report_crash crash = *process.crash;
+        process.crash = &crash;
+        report_sign(series->arena, &process);
+        if (crash.signature && !map_get(renewed, key))
+            must(map_put(series->arena, renewed, key, (void *)crash.signature));
+    }
+    outcome->signature = map_get(renewed, key) ?: outcome->signature;
+}
+
 static bool replay(struct series *series, struct error *err)
 {
     const char *type;
     bool knows_builds = false;
     size_t unverified = 0;
+    struct map renewed = {0};
     for (const json_t *record; (record = journal_next(series->journal, &type));) {
         SCRATCH_ARENA(memory);
         struct try_outcome outcome;
@@ -115,6 +136,7 @@ static bool replay(struct series *series, struct error *err)
             series->limit_changed |= series->run_limit != old_limit;
         } else if (text_equal(type, "try") && outcome_load(&memory, record, &outcome) &&
                    !series_result(series, outcome.tag)) {
+            renew_signature(series, &renewed, &outcome);
             take(series, &outcome, &memory);
             unverified += !knows_builds;
         } else if (text_equal(type, BUILDS_RECORD)) {

@@ -1,6 +1,7 @@
 #include "tool/reduce/job/records.h"
 
 #include "engine/base/text.h"
+#include "engine/report/report.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 
@@ -99,6 +100,18 @@ static void recall_other(const json_t *record, struct arena *arena, other_crashe
         must_push(arena, others, crash);
 }
 
+// An earlier release's signature would equal no new run's, so the crash is learnt again.
+static void forget_outdated_signatures(struct session *session)
+{
+    size_t kept = 0;
+    vector_for_each (signature, &session->signatures)
+        if (!signature_is_outdated(*signature))
+            session->signatures.items[kept++] = *signature;
+    if (kept == 0 && session->signatures.count > 0)
+        session->original = (struct sample){0};
+    session->signatures.count = kept;
+}
+
 void records_recall(struct journal *journal, struct arena *arena, struct session *session,
                     other_crashes *others, size_history *sizes, struct builds *builds)
 {
@@ -113,4 +126,5 @@ void records_recall(struct journal *journal, struct arena *arena, struct session
         else if (text_equal(type, "best"))
             size_history_add(arena, sizes, field_count(record, "runs"),
                              field_count(record, "bytes"));
+    forget_outdated_signatures(session);
 }
