@@ -25,7 +25,9 @@ function(join_library name)
   list(APPEND _WITH $<TARGET_OBJECTS:inquest-library>)
   set(_WRAP malloc realloc free sprintf snprintf __sprintf_chk __snprintf_chk
             close fstat fstatat fstatfs geteuid getpid getrlimit madvise mmap mprotect mremap munmap
-            open openat poll pread read readlink readlinkat sigaltstack stat statfs syscall uname write)
+            open openat poll pread read readlink readlinkat sigaltstack stat statfs syscall uname write
+            fstat64 fstatat64 fstatfs64 getrlimit64 mmap64 open64 openat64 pread64 stat64 statfs64
+            __openat_2 __openat64_2)
   list(APPEND _EXPORT inquest_*)
   list(TRANSFORM _WRAP PREPEND --wrap=)
   list(TRANSFORM _EXPORT PREPEND --keep-global-symbol=)
