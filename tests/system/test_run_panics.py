@@ -32,8 +32,8 @@ def rust(tmp_path_factory):
 
 
 def go_build(source, output, *flags, cgo="0"):
-    run("go", "build", *flags, "-o", output, source, cwd=output.parent,
-        env={"CGO_ENABLED": cgo, "GOFLAGS": "-buildvcs=false", "GOCACHE": str(output.parent / "go")})
+    run("go", "build", "-buildvcs=false", *flags, "-o", output, source, cwd=output.parent,
+        env={"CGO_ENABLED": cgo, "GOCACHE": str(output.parent / "go")})
     return output
 
 

@@ -21,9 +21,12 @@ enum {
 static size_t read_uncached(struct memory *self, uint64_t address, void *out, size_t size)
 {
     struct live_process *live = CONTAINER_OF(self, struct live_process, uncached);
-    // The file would give even a guard page's bytes, which the process itself cannot read.
+    // The file would give even a guard page's bytes, which the process itself cannot read. A
+    // handler may have opened a page since the mappings were listed.
     const struct mapping *mapping = snapshot_mapping_at(&live->snapshot, address);
-    return mapping && mapping->access ? file_read_at(live->memory_fd, address, out, size) : 0;
+    if (mapping && !mapping->access)
+        return live_read(live->tid, address, out, size);
+    return mapping ? file_read_at(live->memory_fd, address, out, size) : 0;
 }
 
 // The copy that holds the address, or else the next one above it, or NULL.
