@@ -162,6 +162,15 @@ class TestPodman(Cases):
                             env={"CONTAINERS_CONF_OVERRIDE": f"{Path.cwd()}/conf"})
         assert functions(report["processes"][0])[0] == "shape_area" and engine.containers() == []
 
+    def test_resuming_stops_at_a_rebuilt_image(self, engine):
+        line = engine.run("moving", "app")
+        run(*engine.podman, "tag", "glibc", "moving")
+        inquest("repeat", "-n", "2", *line, status=1)
+        run(*engine.podman, "tag", "fixed", "moving")
+        result = inquest("repeat", "--json", "--resume", "-n", "4", *line, status=125)
+        answer = json.loads(result.stdout)
+        assert answer["runs"] == 2 and answer["warnings"][0].endswith("/lib/libshape.so.1")
+
     def test_a_try_ends_its_detached_container(self, engine):
         marker = unique_seconds()
         inquest("repeat", "-n", "2", *engine.run("musl", "sleep", marker, options=["-d"]))

@@ -401,7 +401,7 @@ bool series_run(struct series *series, struct error *err)
     builds_await_tick();
     series->end = workers ? drive(series, workers, err) : SERIES_BROKEN;
     progress_clear(&series->progress);
-    if (series->end == SERIES_OUT_OF_TIME)
+    if (workers && series->end == SERIES_OUT_OF_TIME)
         look_for_hang(series, workers);
     if (series->end != SERIES_SETTLED)
         record_cut_offs(series);
