@@ -412,6 +412,14 @@ def test_the_runs_of_two_builds_are_never_mixed(picky, rebuilt):
     assert contents("out") == before
 
 
+def test_a_rebuild_stops_a_job_that_is_under_way():
+    project({"a.txt": BOTH, "b.txt": BOTH})
+    Path("tool.sh").write_text("grep -q alpha a.txt && kill -SEGV $$\n")
+    rebuild = "test $INQUEST_TRY != 4 || echo >>./tool.sh"
+    answer = reduce("--writable=tool.sh", "--prepare", rebuild, "--", "sh", "./tool.sh", status=2)
+    assert (answer["end"], answer["runs"]) == ("error", 4) and "has changed" in answer["error"]
+
+
 @pytest.mark.parametrize("room", [0, 8, 200, 400])
 def test_a_full_disk_gives_no_result_and_the_job_can_go_on(picky, room):
     project({"a.txt": BOTH} | {f"f{n}": "x\n" * 8000 for n in range(16)})

@@ -139,7 +139,7 @@ static void start(struct oracle *oracle, struct attempt *attempt)
         .tag = seat->tag,
         .command = confine(runner, seat, attempt),
         .folder = seat->mirror.folder,
-        .observe = attempt->run.purpose != PURPOSE_CANDIDATE,
+        .observe = seat->tag == 0, // a known tree; it can take a second to hash a compiler
         .note = run_note(&attempt->arena, &attempt->run),
     };
     if (runner->stop == RUNNER_GOING)

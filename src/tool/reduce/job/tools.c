@@ -33,7 +33,7 @@ bool tools_add(struct tools *tools, const struct try_outcome *outcome, struct jo
                struct error *err)
 {
     if (!outcome->observation)
-        return true;
+        return tools_check(tools, err);
     SCRATCH_ARENA(scratch);
     struct observation seen = {
         .files = only_tools(&scratch, tools, &outcome->observation->files),

@@ -18,6 +18,7 @@ struct tools {
 // False if a tool has changed since the journal's runs.
 bool tools_check(const struct tools *tools, struct error *err);
 
-// Records the tools of an observed run. False if one has changed, and the run must not count.
+// Records the tools of a run that was observed. False if one has changed, and the run must not
+// count.
 bool tools_add(struct tools *tools, const struct try_outcome *outcome, struct journal *journal,
                struct error *err);
