@@ -110,6 +110,13 @@ def test_other_mounts_and_the_folder_that_holds_them(home):
     assert contents("docs") == {"thesis": "precious\n"} and not Path("new").exists()
 
 
+def test_a_home_in_a_folder_that_cannot_be_listed(home):
+    mounting = ["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c",
+                'mount -t tmpfs -o mode=711 none docs && mkdir -m 777 docs/me docs/you && '
+                'mount -t tmpfs none docs/you && MINE=$PWD/docs/me "$@" && rmdir docs/me', "sh"]
+    home.reduce("test ! -e $MINE/new && touch $MINE/new", first=mounting, runs=2)
+
+
 def test_the_kernels_files_are_read_only_and_root_cannot_change_that(home):
     home.reduce(f"""
         for path in /dev /sys /sys/kernel /proc/sys/kernel/core_pattern /proc/sys/vm/swappiness; do
@@ -177,8 +184,20 @@ def test_a_candidate_that_signals_its_supervisor_only_fails():
     assert answer["end"] == "finished" and contents("out")["a.txt"].strip() == "bug"
 
 
-def test_one_file_is_reached_by_its_own_path_and_its_neighbours_are_spared():
-    Path("a.txt").write_text("one\nbug\n")
+def test_only_paths_into_the_input_are_moved_to_the_result():
+    project({"a.txt": "bug\n"})
+    top, out = Path("in").absolute(), Path("out").absolute()
+    words = [f"{top}-old/a", f"{top}.c", f"/srv{top}/a", f"-I{top}", f"{top}/a.txt"]
+    Path("try.sh").write_text(f"exec sh -c '{CRASH}' {' '.join(words)}")
+    [process] = reduce("--max-runs", 1, "--", "sh", "./try.sh")["report"]["processes"]
+    assert process["command"][3:] == [*words[:3], f"-I{out}", f"{out}/a.txt"]
+
+
+@pytest.mark.parametrize("real", ["a.txt", "target"])
+def test_one_file_is_reached_by_its_own_path_and_its_neighbours_are_spared(real):
+    Path(real).write_text("one\nbug\n")
+    if real != "a.txt":
+        os.symlink(real, "a.txt")
     Path("try.sh").write_text(f"cd {Path.cwd()}; grep -q bug a.txt || exit\n"
                               f"echo harm | tee a.txt try.sh; {CRASH}\n")
     reduce("--", "sh", "./try.sh", source="a.txt")
@@ -227,7 +246,7 @@ def test_a_configured_cmake_folder_builds_the_copy(build):
     harness.run("cmake", "-GNinja", "-DCMAKE_C_FLAGS=-g", "-S", "in", "-B", build)
     harness.run("ninja", "-C", build)
     before = state_of("in", build)
-    answer = reduce("--max-runs", 12, "--prepare", f"ninja -C ./{build}", "--", f"./{build}/app")
+    answer = reduce("--max-runs", 14, "--prepare", f"ninja -C ./{build}", "--", f"./{build}/app")
     assert state_of("in", build) == before and not Path("out/build/app").exists()
     lines = Path("out/main.c").read_text().splitlines()
     frame = answer["report"]["processes"][0]["threads"][0]["frames"][0]

@@ -186,7 +186,8 @@ void advise_on_result(const struct runner *runner, const struct input *input,
     vector_for_each (file, result) {
         has_ir |= language_of(file) == &language_llvm;
         has_bitcode |= file_is_bitcode(file) && !file->kept;
-        reducible += file->kept ? 0 : file->content.size;
+        bool is_program = file->named && file->kind == FILE_BINARY && file->mode & S_IXUSR;
+        reducible += file->kept || is_program ? 0 : file->content.size;
         if (file->kind == FILE_BINARY && binaries++ == 0)
             binary = file->path;
     }

@@ -13,13 +13,30 @@ static const char *json_spelling(struct arena *arena, const char *text)
     return must(arena_strndup(arena, writer_text(&out) + 1, out.length - 2));
 }
 
+static bool is_of_a_name(char c)
+{
+    return isalnum((unsigned char)c) || (unsigned char)c > 0x7f || (c && strchr("._-+~", c));
+}
+
+// Whether a path starts there, and not within another. It may follow an option, as in -I/src.
+static bool starts_path(const char *text, const char *at)
+{
+    const char *start = at;
+    while (start > text && (is_of_a_name(start[-1]) || start[-1] == '/'))
+        start--;
+    bool is_after_escape = start > text && start[-1] == '\\' && start + 1 == at;
+    return start == at || is_after_escape || (*start == '-' && !memchr(start, '/', at - start));
+}
+
 static const char *replace_folder(struct arena *arena, const char *text, const char *from,
                                   const char *to)
 {
     struct writer out = writer_to_arena(arena);
+    const char *whole = text;
     for (const char *found; (found = strstr(text, from)); text = found + strlen(from)) {
         writer_put(&out, text, (size_t)(found - text));
-        writer_puts(&out, isalnum((unsigned char)found[strlen(from)]) ? from : to);
+        bool is_it = starts_path(whole, found) && !is_of_a_name(found[strlen(from)]);
+        writer_puts(&out, is_it ? to : from);
     }
     writer_puts(&out, text);
     return writer_text(&out);

@@ -1,6 +1,7 @@
 /* moved_outcome.h: a try's outcome as it would be had the try run in another folder.
  *
- * A try runs in a scratch copy that is gone by the time anyone reads its report. */
+ * A try runs in a scratch copy, perhaps in the place of the original, that is gone by the time
+ * anyone reads its report. */
 #pragma once
 
 #include "tool/trial/try.h"

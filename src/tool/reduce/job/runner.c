@@ -15,7 +15,7 @@
 
 enum { SLOWNESS_ALLOWED = 10, ROOM_FOR_ANY_RUN = 64 << 20 };
 
-static const double SHORTEST_TIMEOUT = 3, POLL_SECONDS = 0.1;
+static const double SHORTEST_TIMEOUT = 3, TIME_TO_REBUILD = 600, POLL_SECONDS = 0.1;
 // Runs get faster as the project shrinks, so one slow run is not remembered for long.
 static const double FADING = 0.85;
 
@@ -238,12 +238,13 @@ static bool has_run_for(const struct runner *runner, const struct seat *seat, do
 // Ends an attempt that never started, or that has taken too long.
 static struct attempt *take_failure(struct runner *runner)
 {
-    double limit = fmax(SHORTEST_TIMEOUT, SLOWNESS_ALLOWED * runner->slow_run);
+    double shortest = runner->session->is_rebuilding ? TIME_TO_REBUILD : SHORTEST_TIMEOUT;
+    double limit = fmax(shortest, SLOWNESS_ALLOWED * runner->slow_run);
     for (struct seat *seat = runner->seats; seat < runner->seats + runner->oracle.width; seat++) {
         if (!seat->attempt)
             continue;
         bool is_overdue = !runner->options->settings.timeout && runner->controls > 0 &&
-                          !runner->session->is_rebuilding &&
+
                           seat->attempt->run.purpose == PURPOSE_CANDIDATE &&
                           has_run_for(runner, seat, limit);
         if (!seat->is_unassembled && !is_overdue)

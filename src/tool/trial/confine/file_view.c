@@ -171,7 +171,6 @@ static bool cover_all(struct file_view *view, struct error *err)
     if (!mount_tmpfs(view->scratch, 0700) || (overlays->store = open_folder(view->scratch)) < 0)
         return error_set_errno(err, errno, "cannot mount a tmpfs");
     overlays_cover(overlays, "/");
-    overlays_cover(overlays, "/dev/shm");
     layer_caches(view, layer);
     return true;
 }
@@ -180,6 +179,7 @@ static bool cover_all(struct file_view *view, struct error *err)
 bool file_view_enter(struct file_view *view, bool in_user_namespace, struct error *err)
 {
     const char *new_layer = view->confinement->new_cache_layer;
+    const char *here = path_resolve(view->overlays.arena, ".");
     view->overlays.in_user_namespace = in_user_namespace;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
         return error_set_errno(err, errno, "cannot make the mounts private");
@@ -198,9 +198,11 @@ bool file_view_enter(struct file_view *view, bool in_user_namespace, struct erro
     vector_for_each (graft, &grafts)
         if (!mount_attach(graft->tree, graft->path) && !text_is_one_of(graft->path, passed_through))
             return error_set_errno(err, errno, "cannot mount %s", graft->path);
-    return (folder_make(view->scratch, NULL) && mount_tmpfs(view->scratch, 0700) &&
-            chdir(view->folder) == 0) ||
-           error_set_errno(err, errno, "cannot mount %s", view->scratch);
+    if (!folder_make(view->scratch, NULL) || !mount_tmpfs(view->scratch, 0700))
+        return error_set_errno(err, errno, "cannot mount %s", view->scratch);
+    // A --debug-dir may be relative.
+    return (here && chdir(here) == 0) || chdir(view->folder) == 0 ||
+           error_set_errno(err, errno, "cannot enter %s", view->folder);
 }
 
 bool file_view_save_caches(const struct file_view *view)

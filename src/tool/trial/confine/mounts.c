@@ -61,7 +61,7 @@ bool mount_attach(int tree, const char *path)
 bool mount_tmpfs(const char *path, unsigned mode)
 {
     char options[32];
-    buffer_printf(options, sizeof options, "mode=%o", mode);
+    buffer_printf(options, sizeof options, "mode=%o,size=25%%", mode);
     return mount("inquest", path, "tmpfs", MS_NODEV, options) == 0;
 }
 

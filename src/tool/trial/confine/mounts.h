@@ -17,7 +17,7 @@ bool mount_restrict(int tree, unsigned restrictions);
 // Puts a clone at a path, which is made first if need be, and closes it. A clone of -1 fails.
 bool mount_attach(int tree, const char *path);
 
-// An empty file system in memory.
+// An empty file system, of at most a quarter of the memory.
 bool mount_tmpfs(const char *path, unsigned mode);
 
 // Of this process's namespace; empty on failure.

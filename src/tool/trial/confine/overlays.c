@@ -1,5 +1,6 @@
 #include "tool/trial/confine/overlays.h"
 
+#include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
@@ -55,7 +56,8 @@ const char *overlays_add(struct overlays *overlays, const char *path, int lower,
     const char *upper = arena_printf(arena, "upper%zu", number);
     const char *work = arena_printf(arena, "work%zu", number);
     struct stat status;
-    if (fstat(lower, &status) != 0 || fchdir(overlays->store) != 0 || mkdir(work, 0700) != 0)
+    if (any_lies_below(&overlays->mount_points, path) || fstat(lower, &status) != 0 ||
+        fchdir(overlays->store) != 0 || mkdir(work, 0700) != 0)
         return NULL;
     make_like(upper, &status);
     if (overlays->in_user_namespace)
@@ -81,13 +83,12 @@ static bool is_channel(const struct stat *status)
 }
 
 // Puts an entry of a folder into the tmpfs that now lies over it.
-static void carry_over(int folder, const char *name, const struct stat *status, const char *path)
+static bool carry_over(int folder, const char *name, const struct stat *status, const char *path)
 {
     char target[PATH_MAX] = "";
     if (S_ISDIR(status->st_mode) || S_ISREG(status->st_mode))
-        mount_attach(mount_clone(folder, name), path);
-    else if (readlinkat(folder, name, target, sizeof target - 1) > 0 && symlink(target, path) != 0)
-        return; // it is only missing from the view
+        return mount_attach(mount_clone(folder, name), path);
+    return readlinkat(folder, name, target, sizeof target - 1) > 0 && symlink(target, path) == 0;
 }
 
 // If the folder could be written to, a tmpfs with the same entries takes its place.
@@ -117,21 +118,36 @@ static void cover_entries(struct overlays *overlays, const char *path, int fd, b
     closedir(folder);
 }
 
-// To look into the folder of an automounter would mount all that it knows.
-static void cover_mounted(struct overlays *overlays, const char *path)
+// Covers the folders on the way to some paths, of those not in `done`.
+static void cover_ways(struct overlays *overlays, const char *path, const text_list *ends,
+                       struct map *done)
 {
-    vector_for_each (point, &overlays->mount_points) {
-        const char *rest = path_within(path, *point);
-        if (rest && *rest && !strchr(rest, '/'))
-            overlays_cover(overlays, *point);
+    vector_for_each (end, ends) {
+        const char *rest = path_within(path, *end);
+        if (!rest || !*rest)
+            continue;
+        size_t length = (size_t)(rest - *end) + strcspn(rest, "/");
+        uint64_t key = hash_bytes(HASH_START, *end, length);
+        if (!map_get(done, key) && must(map_put(overlays->arena, done, key, done)))
+            overlays_cover(overlays, must(arena_strndup(overlays->arena, *end, length)));
     }
+}
+
+// For a folder that cannot be listed, or an automounter's, where a look would mount all it knows.
+static void cover_unlisted(struct overlays *overlays, const char *path)
+{
+    struct map done = {0};
+    cover_ways(overlays, path, &overlays->mount_points, &done);
+    cover_ways(overlays, path, &overlays->likely, &done);
 }
 
 static bool is_left_as_it_is(const char *path)
 {
-    static const char *const kernels[] = {"/proc", "/sys", "/dev", NULL};
+    static const char *const kernels[] = {"/proc", "/sys", NULL};
     static const char *const roots[] = {"/usr", "/etc", "/boot", "/snap", NULL};
-    return text_is_one_of(path, kernels) || (geteuid() != 0 && text_is_one_of(path, roots));
+    bool is_for_devices = text_starts_with(path, "/dev/") && !path_within("/dev/shm", path);
+    return is_for_devices || text_is_one_of(path, kernels) ||
+           (geteuid() != 0 && text_is_one_of(path, roots));
 }
 
 void overlays_cover(struct overlays *overlays, const char *path)
@@ -144,11 +160,12 @@ void overlays_cover(struct overlays *overlays, const char *path)
         system.f_type = 0;
     if (system.f_type == PROC_SUPER_MAGIC) // a chroot's, which leads to the processes outside
         mount_tmpfs(path, 0555);
-    else if (system.f_type == AUTOFS_SUPER_MAGIC)
-        cover_mounted(overlays, path);
-    else if (system.f_type != SYSFS_MAGIC && any_lies_below(&overlays->mount_points, path))
-        cover_entries(overlays, path, fd, !text_equal(path, "/"));
-    else if (system.f_type != SYSFS_MAGIC)
+    else if (system.f_type != SYSFS_MAGIC && system.f_type != AUTOFS_SUPER_MAGIC &&
+             !any_lies_below(&overlays->mount_points, path))
         overlays_add(overlays, path, fd, -1);
+    else if (system.f_type == AUTOFS_SUPER_MAGIC || access(path, R_OK) != 0)
+        cover_unlisted(overlays, path);
+    else if (system.f_type != SYSFS_MAGIC)
+        cover_entries(overlays, path, fd, !text_equal(path, "/") && !text_equal(path, "/dev"));
     close(fd);
 }

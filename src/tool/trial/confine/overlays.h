@@ -21,6 +21,6 @@ struct overlays {
 // Covers a folder and all below it. It changes the current folder, as does the next.
 void overlays_cover(struct overlays *overlays, const char *path);
 
-// Covers a folder that has no mounts below it, with the files of `layer` over its own. The layer
+// Covers a folder, unless it has mounts below it, with the files of `layer` over its own. The layer
 // is a descriptor, or -1. Returns where what is written goes, as a path in the store; or NULL.
 const char *overlays_add(struct overlays *overlays, const char *path, int lower, int layer);

@@ -62,7 +62,7 @@ static bool enter_user_namespace(struct arena *arena)
            write_own("/proc/self/uid_map", users) && write_own("/proc/self/gid_map", groups);
 }
 
-// Only the first one can write a file's trusted attributes, and its number is fixed.
+// The first namespace has a fixed number.
 static bool is_in_user_namespace(void)
 {
     char name[32] = "";
@@ -89,7 +89,8 @@ static bool prepare_worker(struct arena *arena, bool has_network, struct error *
     static bool is_prepared;
     if (is_prepared)
         return true;
-    if (unshare(CLONE_NEWUTS) != 0 && !enter_user_namespace(arena))
+    bool is_privileged = unshare(CLONE_NEWUTS) == 0; // the cheapest kind
+    if (!is_privileged && !enter_user_namespace(arena))
         return error_set_errno(err, errno, "cannot make a user namespace");
     if (!has_network && !leave_network())
         return error_set_errno(err, errno, "cannot make a network namespace");
@@ -121,6 +122,7 @@ static _Noreturn void be_first_process(struct file_view *view, const struct try_
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (poll(&(struct pollfd){.fd = answer}, 1, 0) != 0) // the worker died before that
         _exit(EXIT_NO_LAYER);
+    write_own("/proc/self/oom_score_adj", "1000"); // if it fills the memory, it goes first
     request.folder = view->folder;
     bool is_confined =
         (file_view_enter(view, is_in_user_namespace(), &err) && limit_commands(&err)) ||
