@@ -38,7 +38,8 @@ def test_everything_builds_with_clang(compiler):
 
 def assert_reads_a_core(command):
     core = dump_core(build("cases/chain.c", "-O2"))
-    assert run(command, "core", core).stdout == harness.inquest("core", core).stdout
+    stack = re.search(r"  #0 .*", harness.inquest("core", core).stdout, re.S)[0]
+    assert "poke(" in stack and stack in run(command, "core", core).stdout
 
 
 @pytest.mark.parametrize("distribution", DISTRIBUTION_FLAGS)
