@@ -29,6 +29,10 @@ endif()
 # The library is joined with `ld -r`, which needs machine code.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_compile_options(-fno-lto)
+# With Fedora's and Arch's -fexceptions, cleanups would need libgcc_s, which the guard cannot load.
+if(CMAKE_C_FLAGS MATCHES "-fexceptions")
+  add_compile_options(-fno-exceptions)
+endif()
 
 add_compile_definitions(_GNU_SOURCE INQUEST_VERSION="${PROJECT_VERSION}")
 add_compile_options(
