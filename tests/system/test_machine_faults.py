@@ -207,9 +207,12 @@ def test_every_limit_on_memory_gives_the_answer_or_says_why_not(scene, name):
     assert outcomes == {"refused", "whole", *["partial"] * (name == "core")}
 
 
-def test_a_core_that_is_larger_than_the_limit_on_memory_names_the_limit(scene):
+def test_a_file_that_is_larger_than_the_limit_on_memory(scene):
+    limited = 'ulimit -v 524288; exec "$@"'
     os.truncate("core", 1 << 30)
-    result = shell('ulimit -v 524288; exec "$@"', *scene("core"), program=RELEASE_INQUEST, status=2)
+    assert "depth_of(node=0x0" in shell(limited, *scene("core"), program=RELEASE_INQUEST).stdout
+    os.truncate("victim", 1 << 30)
+    result = shell(limited, *scene("check"), program=RELEASE_INQUEST, status=2)
     assert result.stderr == "inquest: out of memory; ulimit -v is 524288\n"
 
 

@@ -117,11 +117,17 @@ int file_open(const char *root, const char *path, struct error *err)
 bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *out,
                  struct error *err)
 {
+    return file_map_start(arena, fd, path, UINT64_MAX, out, err);
+}
+
+bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limit,
+                    struct bytes *out, struct error *err)
+{
     struct stat status;
     *out = (struct bytes){0};
     if (fstat(fd, &status) != 0)
         return error_set_errno(err, errno, "cannot read %s", path);
-    size_t size = (size_t)status.st_size;
+    size_t size = min_u64((uint64_t)status.st_size, limit);
     if (size == 0)
         return true;
     void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);

@@ -24,6 +24,9 @@ int file_open(const char *root, const char *path, struct error *err);
 // Maps the whole of an open file for the life of the arena. `path` is for messages.
 bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *out,
                  struct error *err);
+// Likewise, but no more than its first `limit` bytes.
+bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limit,
+                    struct bytes *out, struct error *err);
 bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
               struct error *err);
 

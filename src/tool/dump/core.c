@@ -8,6 +8,7 @@
 #include "tool/support/must.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void core_lacks(struct core *core, const char *format, ...)
@@ -47,11 +48,12 @@ static void read_segments(struct core *core)
 {
     for (size_t i = 0; i < core->elf->segment_count; i++) {
         const struct elf_segment *load = &core->elf->segments[i];
+        uint64_t stored = min_u64(load->file_size, core->size - min_u64(load->offset, core->size));
         struct core_segment segment = {
             .start = load->address,
             .end = load->address + load->memory_size,
             .offset = load->offset,
-            .size = min_u64(elf_segment_bytes(core->elf, load).size, load->memory_size),
+            .size = min_u64(stored, load->memory_size),
             .access = load->flags & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
         };
         if (load->type == PT_LOAD && segment.start < segment.end)
@@ -77,8 +79,9 @@ static const char *describe_cut(const struct core *core)
     for (size_t i = 0; i < elf->segment_count; i++)
         if (elf->segments[i].file_size)
             whole = max_u64(whole, elf->segments[i].offset + elf->segments[i].file_size);
-    if (whole > elf->bytes.size)
-        return arena_printf(core->arena, "%'zu of its %'" PRIu64 " bytes", elf->bytes.size, whole);
+    if (whole > core->size)
+        return arena_printf(core->arena, "%'" PRIu64 " of its %'" PRIu64 " bytes", core->size,
+                            whole);
     if (elf->cut_short && elf->segment_count == 0)
         return arena_printf(core->arena, "%'zu bytes", elf->bytes.size);
     return NULL;
@@ -91,12 +94,37 @@ static const char *describe_file_type(const struct elf *elf)
     return elf->type == ET_DYN ? "a library or a program" : "an object file";
 }
 
-static bool read_headers(struct core *core, const char *name, struct error *err)
+static const struct elf *parse_start(struct core *core, const char *name, uint64_t size,
+                                     struct error *err)
 {
     struct bytes bytes;
-    if (!file_map_fd(core->arena, core->fd, name, &bytes, err))
-        return false;
-    const struct elf *elf = core->elf = elf_parse(core->arena, bytes, name, err);
+    return file_map_start(core->arena, core->fd, name, size, &bytes, err)
+               ? elf_parse(core->arena, bytes, name, err)
+               : NULL;
+}
+
+// The kernel writes the headers and notes first, and only they are read through the mapping. So a
+// core may be larger than ulimit -v.
+static const struct elf *map_headers(struct core *core, const char *name, struct error *err)
+{
+    enum { USUAL_START = 8 << 20 };
+    struct stat status;
+    core->size = fstat(core->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    const struct elf *elf = parse_start(core, name, USUAL_START, err);
+    if (!elf || elf->bytes.size >= core->size)
+        return elf;
+    uint64_t end = elf->segment_count && elf->segment_count < PN_XNUM ? 0 : UINT64_MAX;
+    if (elf->segment_table_offset > USUAL_START / 2)
+        end = UINT64_MAX;
+    for (size_t i = 0; i < elf->segment_count; i++)
+        if (elf->segments[i].type == PT_NOTE)
+            end = max_u64(end, elf->segments[i].offset + elf->segments[i].file_size);
+    return end > elf->bytes.size ? parse_start(core, name, end, err) : elf;
+}
+
+static bool read_headers(struct core *core, const char *name, struct error *err)
+{
+    const struct elf *elf = core->elf = map_headers(core, name, err);
     if (!elf)
         return false;
     if (elf->type != ET_CORE)

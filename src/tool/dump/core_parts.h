@@ -18,7 +18,8 @@ struct core {
     struct memory memory;
     struct arena *arena;
     int fd;
-    const struct elf *elf;
+    uint64_t size;                        // of the file
+    const struct elf *elf;                // its bytes may end after the notes
     VECTOR(struct core_segment) segments; // sorted, and not overlapping
     VECTOR(struct mapping) files;         // the ranges that a file is mapped at, in any order
     struct map local_paths;    // by address: those of `files` that lie outside the sysroot
