@@ -74,9 +74,8 @@ static void write_share(struct page *page, const struct report_coverage *heap)
         page_print(page, INK_PLAIN, "%'lu of %'lu %s blocks guarded (100%%)", all, all,
                    heap->allocator);
     else
-        page_print(page, INK_PLAIN, "%'lu of %'lu %s blocks guarded (%.*f%%), canaries on the rest",
-                   guarded, all, heap->allocator, percent < 1 ? 2 : 1,
-                   percent < 99.9 ? percent : 99.9);
+        page_print(page, INK_PLAIN, "%'lu of %'lu %s blocks guarded (%.*f%%)", guarded, all,
+                   heap->allocator, percent < 1 ? 2 : 1, percent < 99.9 ? percent : 99.9);
 }
 
 static void write_program(struct page *page, const struct program *program)

@@ -71,14 +71,6 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
     if (output_close(output, &err))
         return true;
     say("%s", err.message);
-    struct output fallback = *output; // the crash may not come again
-    fallback.path = NULL;
-    fallback.created = false;
-    if (output->path && report.processes.count &&
-        output_open(&fallback, arena, STDERR_FILENO, NULL)) {
-        output_report(&fallback, &report, full);
-        output_close(&fallback, NULL);
-    }
     return false;
 }
 

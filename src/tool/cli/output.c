@@ -80,8 +80,6 @@ bool output_check_is_not(const struct output *output, const char *input, struct 
 
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
 {
-    if (output->file) // its answer has been given
-        return false;
     int fd = usual_fd;
     char *buffer = must(arena_alloc(arena, BUFFER_SIZE));
     if (text_equal(output->path, "-")) {

@@ -18,7 +18,6 @@ struct output {
     struct arena *arena;
     bool grows; // the answer may never end, so a new file shows it as it comes
     struct answer_file *file;
-    bool created; // unused; command_run.c still clears it
 };
 
 option_setter set_format, set_json, set_color, set_redaction;

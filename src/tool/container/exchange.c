@@ -173,22 +173,6 @@ static json_t *signature_of(const json_t *process)
     return json_object_get(json_object_get(process, "crash"), "signature");
 }
 
-// Once a module has given one line, the finisher takes a frame of it that has a name for done. But
-// that name may be only an exported symbol's, so it must go.
-static void unname_frames(const json_t *process, const json_t *modules_before)
-{
-    const json_t *modules = json_object_get(process, "modules");
-    for (struct elements thread = field_elements(process, "threads"); elements_next(&thread);) {
-        for (struct elements each = field_elements(thread.value, "frames"); elements_next(&each);) {
-            size_t index = field_count(each.value, "module_index");
-            if (field_string(each.value, "offset") && !field_string(each.value, "file") &&
-                !field_string(each.value, "runtime") && !field_flag(each.value, "signal_handler") &&
-                !json_equal(json_array_get(modules, index), json_array_get(modules_before, index)))
-                json_object_del((json_t *)each.value, "function");
-        }
-    }
-}
-
 // New names bring a new signature, by which the core then goes too.
 static void finish_event(struct finisher *finisher, json_t *event)
 {
@@ -197,12 +181,6 @@ static void finish_event(struct finisher *finisher, json_t *event)
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
         if (!dumped && json_equal(signature_of(each.value), json_object_get(event, "core_of")))
             dumped = each.value;
-    json_t *before = json_deep_copy(json_object_get(report, "processes"));
-    finish_document(finisher, report);
-    for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
-        unname_frames(each.value,
-                      json_object_get(json_array_get(before, each.taken - 1), "modules"));
-    json_decref(before);
     finish_document(finisher, report);
     if (signature_of(dumped))
         json_object_set(event, "core_of", signature_of(dumped));

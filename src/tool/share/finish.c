@@ -93,7 +93,8 @@ struct finishing {
     struct finisher *finisher;
     struct arena *scratch;
     json_t *process, *modules;
-    bool has_gained; // a name or a line
+    struct map improved; // the modules whose "symbols" this has changed
+    bool has_gained;     // a name or a line
 };
 
 static json_t *module_of(const struct finishing *job, const json_t *object)
@@ -103,13 +104,14 @@ static json_t *module_of(const struct finishing *job, const json_t *object)
 }
 
 // NULL unless it tells more than the frame does.
-static const struct place *better_place(const struct finishing *job, const json_t *frame)
+static const struct place *better_place(struct finishing *job, const json_t *frame)
 {
     json_t *saved = module_of(job, frame);
     bool has_name = field_string(frame, "function");
     if (!saved || field_string(frame, "file") || field_string(frame, "runtime") ||
         field_flag(frame, "signal_handler") || !field_string(frame, "offset") ||
-        (has_name && text_equal(field_string(saved, "symbols"), "dwarf")))
+        (has_name && text_equal(field_string(saved, "symbols"), "dwarf") &&
+         !map_get(&job->improved, (uintptr_t)saved)))
         return NULL;
     struct module *module = module_for(job->finisher, saved);
     uint64_t address = field_address(frame, "offset") - field_flag(frame, "return_address");
@@ -117,6 +119,7 @@ static const struct place *better_place(const struct finishing *job, const json_
     const struct source_call *call = place ? place->calls.items : NULL;
     if (!call || !(call->position.file || (call->function && !has_name)))
         return NULL;
+    must(map_put(job->scratch, &job->improved, (uintptr_t)saved, saved));
     tree_set(saved, "symbols", tree_text(module_symbols_kind(module)));
     return place;
 }
