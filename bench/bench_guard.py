@@ -15,7 +15,7 @@ from typing import Any
 
 from measure import INQUEST, ROOT, WORK, Command, measure_once, print_table
 
-sys.path.append(str(ROOT / "tests/system"))
+sys.path.append(str(ROOT / "tests/system/helpers"))
 guard_bugs = importlib.import_module("guard_bugs")
 
 PYTHON: Command = ["/usr/bin/python3", "-S", ROOT / "bench/workloads/allocations.py"]

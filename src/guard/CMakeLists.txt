@@ -55,5 +55,5 @@ include(GNUInstallDirs)
 install(TARGETS inquest-guard LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/inquest")
 file(RELATIVE_PATH folder "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/inquest")
 set_source_files_properties(
-  "${PROJECT_SOURCE_DIR}/src/tool/supervise/guard_library.c" TARGET_DIRECTORY inquest-tool
+  "${PROJECT_SOURCE_DIR}/src/tool/control/supervise/guard_library.c" TARGET_DIRECTORY inquest-tool
   PROPERTIES COMPILE_DEFINITIONS "GUARD_INSTALL_FOLDER=\"${folder}\"")

@@ -34,7 +34,7 @@ enum wrapped_call {
 // The definition that the wrapper hides.
 #define NEXT(name) ((__typeof__(&wrapper_##name))next_definition(WRAPPED_##name))
 
-extern HIDDEN any_function *next_definitions[WRAPPED_COUNT];
+extern HIDDEN_SYMBOL any_function *next_definitions[WRAPPED_COUNT];
 any_function *next_definition_slowly(enum wrapped_call call);
 
 ALWAYS_INLINE any_function *next_definition(enum wrapped_call call)
@@ -43,7 +43,7 @@ ALWAYS_INLINE any_function *next_definition(enum wrapped_call call)
 }
 
 // libc's own, whatever stands between.
-extern HIDDEN size_t (*libc_usable_size)(void *block);
+extern HIDDEN_SYMBOL size_t (*libc_usable_size)(void *block);
 
 // Makes no system call.
 void bindings_find(void);

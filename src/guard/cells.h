@@ -30,7 +30,7 @@ struct cell_cache {
 };
 
 // NULL until the thread first needs one, and once it is ending.
-extern HIDDEN THREAD_LOCAL struct cell_cache *thread_cache;
+extern HIDDEN_SYMBOL THREAD_LOCAL struct cell_cache *thread_cache;
 
 // Brackets any use of a cache but the thread's own. NULL when out of memory.
 struct cell_cache *cell_cache_borrow(void);

@@ -6,7 +6,7 @@
 #include "guard/layout.h"
 
 #define EXPORTED __attribute__((visibility("default")))
-#define HIDDEN __attribute__((visibility("hidden")))
+#define HIDDEN_SYMBOL __attribute__((visibility("hidden")))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
 
@@ -18,9 +18,9 @@ struct heap_call {
     enum guard_entry entry;
 };
 
-extern HIDDEN struct guard_heap heap;
-extern HIDDEN struct guard_span **heap_map[1 << GUARD_MAP_BITS];
-extern HIDDEN uintptr_t heap_callers[1 << GUARD_CALLER_BITS];
+extern HIDDEN_SYMBOL struct guard_heap heap;
+extern HIDDEN_SYMBOL struct guard_span **heap_map[1 << GUARD_MAP_BITS];
+extern HIDDEN_SYMBOL uintptr_t heap_callers[1 << GUARD_CALLER_BITS];
 
 // In the order in which they may be taken.
 enum heap_lock { LOCK_SLOTS, LOCK_CELLS, LOCK_SPACE, LOCK_COUNT };

@@ -22,7 +22,7 @@ enum { TALLY_PATH_LIMIT = 64 };
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                       void *owner);
 int __cxa_at_quick_exit(void (*function)(void), void *owner);
-extern HIDDEN const char __ehdr_start[], _end[];
+extern HIDDEN_SYMBOL const char __ehdr_start[], _end[];
 extern const char GC_malloc[] __attribute__((weak, visibility("default")));
 
 bool life_has_started;

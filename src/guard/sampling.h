@@ -16,7 +16,7 @@ struct sites {
     uint32_t random;
 };
 
-extern HIDDEN bool sampling_is_on;
+extern HIDDEN_SYMBOL bool sampling_is_on;
 
 ALWAYS_INLINE unsigned site_of(uintptr_t caller, uintptr_t sp)
 {

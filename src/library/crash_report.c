@@ -109,7 +109,7 @@ void crash_report_write(int fd, struct arena *arena, struct report_process *proc
     vector_push(arena, &report.processes, process);
     text.escapes = true;
     if (flags & INQUEST_JSON)
-        report_write_json(&text, &report, true);
+        fields_put(&(struct json){.out = &text}, NULL, &report_shape, &report);
     else
         report_write_text(
             &text, &report,
@@ -179,7 +179,7 @@ static void write_everything(void *data)
     if (lacking)
         vector_push(
             arena, &process->incomplete,
-            arena_printf(arena, "the process was out of %s, so names may be missing", lacking));
+            message_printf(arena, "the process was out of %s, so names may be missing", lacking));
     crash_report_write(crash->fd, arena, process, flags);
     if (shortage_take())
         crash->problem = "ran out of memory";

@@ -202,7 +202,7 @@ void inspection_print_values(struct inspection *inspection)
     release(inspection);
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         if ((text = hooks_problem(&inspection->hooks, arena, hook)))
-            vector_push(arena, &inspection->analysis.process->incomplete, text);
+            vector_push(arena, &inspection->analysis.process->incomplete, OLD_SENTENCE(text));
 }
 
 void inspection_end(struct inspection *inspection)

@@ -55,13 +55,14 @@ static void mark_inferred(struct analysis *analysis)
         inlined->line = 0;
     }
     struct report_frame *frame = &thread->frames.items[first];
-    frame->trust = "scan";
+    frame->trust = TRUST_SCAN;
     frame->line = frame->column = 0;
     vector_for_each (value, &frame->args)
         value->uncertain = value->value != NULL;
-    vector_push(analysis->arena, &analysis->process->incomplete,
-                "the debugger hides where it stopped, so the innermost frames were inferred; "
-                "inquest_print_backtrace_at($pc, $sp, $rbp) is exact");
+    vector_push(
+        analysis->arena, &analysis->process->incomplete,
+        OLD_SENTENCE("the debugger hides where it stopped, so the innermost frames were inferred; "
+                     "inquest_print_backtrace_at($pc, $sp, $rbp) is exact"));
 }
 
 static void drop_own_frames(struct analysis *analysis)

@@ -178,7 +178,7 @@ static void add_thread(struct arena *arena, struct snapshot *snapshot, int id)
     } else if (!read_sleeper(arena, id, &state)) {
         if (!is_gone(read_task_file(arena, id, "status")))
             vector_push(arena, &snapshot->incomplete,
-                        arena_printf(arena, "thread %d could not be stopped", id));
+                        message_printf(arena, "thread %d could not be stopped", id));
         return;
     }
     state.id = id;
@@ -193,7 +193,8 @@ void roll_call_take(struct arena *arena, struct snapshot *snapshot)
     signals_mask(SIG_BLOCK, MASK_OF(STOP_SIGNAL));
     roll_call_stop();
     if (!list_threads(arena, snapshot->threads.items[0].id, &ids))
-        vector_push(arena, &snapshot->incomplete, "the other threads are unknown without /proc");
+        vector_push(arena, &snapshot->incomplete,
+                    OLD_SENTENCE("the other threads are unknown without /proc"));
     vector_for_each (id, &ids)
         if (stopped_pid && !answer_of(*id))
             syscall(SYS_tgkill, (long)getpid(), (long)*id, (long)STOP_SIGNAL);

@@ -73,9 +73,10 @@ static bool infer_mappings(struct self *self, uint64_t sp)
         return false;
     for (size_t i = 1; i < snapshot->mappings.count; i++)
         all[i - 1].end = min_u64(all[i - 1].end, all[i].start);
-    return vector_push(&self->arena, &snapshot->incomplete,
-                       "/proc cannot be read, so only the loaded files and the stack are known "
-                       "to be mapped");
+    return vector_push(
+        &self->arena, &snapshot->incomplete,
+        OLD_SENTENCE("/proc cannot be read, so only the loaded files and the stack are known "
+                     "to be mapped"));
 }
 
 static bool add_mappings(struct self *self, uint64_t sp)

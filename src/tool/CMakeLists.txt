@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/cli/(drop_in_)?main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/commands/[a-z_]+/main\\.c$")
 add_library(inquest-tool STATIC ${sources})
 
 find_package(Threads REQUIRED)
@@ -10,20 +10,20 @@ use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
 
 include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 embed_files(embedded/page_files.h
-  share/document/page.css share/document/page.js share/document/toolbar.html)
+  format/document/page.css format/document/page.js format/document/toolbar.html)
 target_include_directories(inquest-tool SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
 
-# Each cli/command_NAME.c is a command, so adding one touches no other file.
+# Each commands/NAME.c or commands/NAME/command.c is a command, so adding one touches no other file.
 set(commands "")
 foreach(source IN LISTS sources)
-  if(source MATCHES "/cli/command_([a-z]+)\\.c$")
-    string(APPEND commands " X(${CMAKE_MATCH_1})")
+  if(source MATCHES "/tool/commands/([a-z]+)(/command)?\\.c$" AND NOT CMAKE_MATCH_1 STREQUAL "cli")
+    list(APPEND commands "X(${CMAKE_MATCH_1})")
   endif()
 endforeach()
-file(CONFIGURE OUTPUT commands.h CONTENT "#define INQUEST_COMMANDS(X)${commands}\n")
+list(JOIN commands " " commands)
+file(CONFIGURE OUTPUT embedded/command_list.h CONTENT "#define INQUEST_COMMANDS(X) ${commands}\n")
 
-add_executable(inquest cli/main.c)
-target_include_directories(inquest PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+add_executable(inquest commands/cli/main.c)
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
@@ -33,7 +33,7 @@ if(INQUEST_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # The drop-ins alone load fewer libraries, and loading is most of what an indexed answer costs.
-add_executable(inquest-drop-ins cli/drop_in_main.c)
+add_executable(inquest-drop-ins commands/drop_ins/main.c)
 target_link_libraries(inquest-drop-ins PRIVATE inquest-tool)
 set_target_properties(inquest-drop-ins PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 add_dependencies(inquest inquest-drop-ins)

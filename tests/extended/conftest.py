@@ -5,13 +5,11 @@ import os
 import runpy
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 SYSTEM_TESTS = Path(__file__).resolve().parents[1] / "system"
-sys.path.append(str(SYSTEM_TESTS))
 SHARED_FIXTURES = runpy.run_path(str(SYSTEM_TESTS / "conftest.py"))
 plain_start, private_world = SHARED_FIXTURES["plain_start"], SHARED_FIXTURES["private_world"]
 

@@ -3,7 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "fuzz/target.h"
-#include "tool/reduce/passes/edits.h"
+#include "tool/commands/reduce/passes/edits.h"
 #include "tool/support/must.h"
 
 // Whether it could be written beside the first `count` files, and inside the project's folder.

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fuzz/input.h"
-#include "tool/reduce/search/session.h"
+#include "tool/commands/reduce/search/session.h"
 
 enum { MOST_WORKERS = 3 };
 

@@ -4,9 +4,9 @@
 #include "engine/base/file.h"
 #include "engine/unwind/space.h"
 #include "fuzz/wrapper.h"
-#include "tool/dump/core.h"
 #include "tool/explain/examine.h"
-#include "tool/managed/mono/accessor.h"
+#include "tool/target/dump/core.h"
+#include "tool/target/managed/mono/accessor.h"
 
 #include <stdio.h>
 

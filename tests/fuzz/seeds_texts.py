@@ -35,7 +35,7 @@ def c_strings(text):
 
 
 def unit_test_projects():
-    text = (ROOT / "tests/unit/tool/test_reduce_text.c").read_text()
+    text = (ROOT / "tests/unit/tool/commands/test_reduce_text.c").read_text()
     rows = re.findall(rf'^ {{8}}\{{((?:{C_STRING},?\s*)+)\}},$', text, re.M)
     alone, paired = {}, []
     for name, first, second, *_ in map(c_strings, rows):
@@ -143,7 +143,7 @@ def word_lines(name, words):
 
 def engine_lines():
     image = [{"Architecture": "amd64", "Config": {"Entrypoint": ["/entry"], "Cmd": ["a b"]}}]
-    tests = ast.parse((ROOT / "tests/system/test_container_lines.py").read_text())
+    tests = ast.parse((ROOT / "tests/system/control/test_container_lines.py").read_text())
     lines = [node.value for node in ast.walk(tests) if isinstance(node, ast.Constant)
              and re.fullmatch(r"(sudo -E )?(docker|podman) .*(run|build|exec)\b.*", str(node.value))
              and not re.search(" (ps|--help) ", node.value)]

@@ -115,7 +115,7 @@ void use_report(struct arena *arena, const struct report *report, bool full)
     text.escapes = json.escapes = true;
     report_write_text(&text, report, &(struct text_style){.all_threads = full, .full = full});
     require_harmless(text.data, text.length);
-    report_write_json(&json, report, true);
+    fields_put(&(struct json){.out = &json}, NULL, &report_shape, report);
     if (json.length % 16 == 0) { // parsing it costs more than all the rest
         json_t *parsed = json_loadb(json.data, json.length, JSON_DECODE_INT_AS_REAL, NULL);
         require(parsed, "SUMMARY: the report is not valid JSON");

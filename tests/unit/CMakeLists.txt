@@ -1,6 +1,6 @@
 # Each test_NAME.c under engine/ or tool/ is one cmocka program.
 function(add_unit_tests layer)
-  file(GLOB tests CONFIGURE_DEPENDS ${layer}/test_*.c)
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${layer}/test_*.c)
   foreach(source IN LISTS tests)
     get_filename_component(name "${source}" NAME_WE)
     add_executable(${name} "${source}")
@@ -15,7 +15,7 @@ endfunction()
 add_unit_tests(engine)
 if(INQUEST_TOOL)
   add_unit_tests(tool)
-  add_executable(simulate_cluster EXCLUDE_FROM_ALL tool/simulate_cluster.c) # of bench/run cluster
+  add_executable(simulate_cluster EXCLUDE_FROM_ALL tool/commands/simulate_cluster.c) # of bench/run cluster
   target_include_directories(simulate_cluster PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(simulate_cluster PRIVATE inquest-tool)
   use_library(simulate_cluster cmocka cmocka.h libcmocka-dev)

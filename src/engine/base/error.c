@@ -4,8 +4,7 @@
 
 #include <errno.h>
 
-// strerror may take the locale's lock and allocate.
-static const char *errno_text(int code)
+const char *errno_text(int code)
 {
     static const char *const texts[] = {
         [EPERM] = "operation not permitted",
@@ -45,18 +44,32 @@ static const char *errno_text(int code)
     return code > 0 && (size_t)code < COUNT(texts) ? texts[code] : NULL;
 }
 
+bool error_pass_on(struct error *err, int code, const struct message *cause)
+{
+    if (!err)
+        return false;
+    void *room[COUNT(err->room)]; // since the cause may lie in the error's own
+    cause = message_copy_into(room, sizeof room, cause);
+    err->cause = message_copy_into(err->room, sizeof err->room, cause);
+    err->code = code;
+    struct writer w = writer_to_buffer(err->message, sizeof err->message); // TRANSITIONAL
+    message_write(&w, err->cause);
+    writer_text(&w);
+    return false;
+}
+
 PRINTF_LIKE(3, 0) static void fill(struct error *err, int code, const char *format, va_list values)
 {
     if (!err)
         return;
-    struct error fresh = {.code = code};
-    struct writer w = writer_to_buffer(fresh.message, sizeof fresh.message);
+    char text[508];
+    struct writer w = writer_to_buffer(text, sizeof text);
     writer_vprintf(&w, format, values);
     if (errno_text(code))
         writer_printf(&w, ": %s", errno_text(code));
     else if (code)
         writer_printf(&w, ": error %d", code);
-    *err = fresh;
+    error_pass_on(err, code, &MESSAGE_VALUE("saved-text", "{text}", writer_text(&w)));
 }
 
 bool error_set(struct error *err, const char *format, ...)
@@ -79,5 +92,5 @@ bool error_set_errno(struct error *err, int code, const char *format, ...)
 
 bool error_out_of_memory(struct error *err)
 {
-    return error_set_errno(err, ENOMEM, "cannot go on");
+    return FAIL_ERRNO(err, ENOMEM, "out-of-memory", "cannot go on");
 }

@@ -83,7 +83,7 @@ struct dwarf *dwarf_view(struct arena *arena, const struct dwarf *dwarf, struct 
 bool dwarf_damaged(struct dwarf *dwarf, const char *what)
 {
     if (!dwarf->damage)
-        dwarf->damage = what;
+        dwarf->damage = OLD_SENTENCE(what);
     return false;
 }
 

@@ -47,8 +47,8 @@ struct dwarf {
     uint64_t code_start, code_end; // a range that starts elsewhere was discarded by the linker
     bool is_split;
 
-    const char *damage;       // the first that was met
-    const char *missing_file; // the first that was needed and not found
+    const struct message *damage; // the first that was met
+    const char *missing_file;     // the first that was needed and not found
 
     struct map units, abbreviations, type_units;
     VECTOR(uint64_t) unit_starts; // of .debug_info's first units, in order

@@ -23,7 +23,7 @@ struct bytes announced_bytes(struct space *space, struct registry_span span, con
     uint8_t *copy = span.size <= OBJECT_SIZE_LIMIT ? arena_alloc(space->arena, span.size) : NULL;
     if (copy && memory_read(&space->memory, span.address, copy, span.size))
         return (struct bytes){copy, span.size};
-    space_note(space, "cannot read %s at %#lx", what, span.address);
+    space_note_printf(space, "cannot read %s at %#lx", what, span.address);
     return (struct bytes){0};
 }
 
@@ -57,8 +57,9 @@ static void seek_registries(struct announcements *all)
         if (space_read_word(space, address, &version) && version == REGISTRY_VERSION)
             vector_push(space->arena, &all->registries, address);
         else
-            space_note(space, "the registry of generated code in %s is damaged or was not saved",
-                       path_base_name((*module)->path));
+            space_note_printf(space,
+                              "the registry of generated code in %s is damaged or was not saved",
+                              path_base_name((*module)->path));
     }
 }
 
@@ -83,13 +84,15 @@ static void add_gdb_objects(struct announcements *all, uint64_t descriptor_addre
     for (size_t count = 1; at; at = entry.next, count++) {
         if (at == landmark || count > MAX_GDB_OBJECTS || all->gdb_objects.count > MAX_GDB_RANGES ||
             !memory_read(&space->memory, at, &entry, sizeof entry)) {
-            space_note(space, "the list of generated code at %#lx is damaged", descriptor_address);
+            space_note_printf(space, "the list of generated code at %#lx is damaged",
+                              descriptor_address);
             return;
         }
         landmark = count & (count - 1) ? landmark : at;
         if (!object_add_code(space->arena, &space->memory, entry.object.address, at,
                              &all->gdb_objects))
-            space_note(space, "some generated code was announced in a form that cannot be read");
+            space_note_printf(space,
+                              "some generated code was announced in a form that cannot be read");
     }
 }
 
@@ -107,7 +110,7 @@ static void seek_gdb_objects(struct announcements *all)
 static void read_stack_maps(struct space *space, struct bytes section, struct announced_code *code)
 {
     if (!stack_maps_read(space->arena, section, 0, &code->stack_maps))
-        space_note(space, "a stack map of generated code is damaged, or not of version 3");
+        space_note_printf(space, "a stack map of generated code is damaged, or not of version 3");
 }
 
 static bool read_object(struct space *space, struct registry_span span, struct announced_code *code)

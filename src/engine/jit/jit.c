@@ -155,8 +155,8 @@ static const stack_maps *stack_maps_of(struct jit *jit, struct module *module)
     struct bytes bytes =
         is_loaded ? announced_bytes(space, span, "a stack map") : elf_section_bytes(file, section);
     if (!stack_maps_read(space->arena, bytes, is_loaded ? 0 : module->bias, maps))
-        space_note(space, "a stack map of %s is damaged, or not of version 3",
-                   path_base_name(module->path));
+        space_note_printf(space, "a stack map of %s is damaged, or not of version 3",
+                          path_base_name(module->path));
     return maps;
 }
 

@@ -56,8 +56,8 @@ bool module_offer_file(struct module *module, const struct elf *file, const char
     const char *difference = file ? how_it_differs(module, file) : NULL;
     if (difference && module->file_state != FILE_DIFFERS) {
         module->file_state = FILE_DIFFERS;
-        module->file_problem =
-            arena_printf(module->arena, "%s is another build: %s", file->path, difference);
+        module->file_problem = OLD_SENTENCE(
+            arena_printf(module->arena, "%s is another build: %s", file->path, difference));
     }
     if (!file || difference)
         return false;

@@ -47,14 +47,14 @@ struct module {
     void (*find_file)(struct module *module);
 
     enum file_state file_state;
-    const char *file_problem; // why it is missing, or how it differs
+    const struct message *file_problem; // why it is missing, or how it differs
     const struct elf *file;
     bool lacks_proof;      // the process had no build ID to hold that file to
     const char *file_root; // under which file->path was opened
 
     const struct elf *debug_file; // `file` itself if that has the debug info
     const char *debug_file_root;
-    const char *debug_file_problem;
+    const struct message *debug_file_problem;
     uint64_t debug_bias; // differs from `bias` where the file was prelinked after the split
     struct dwarf_files dwarf_files;
     struct dwarf *dwarf;

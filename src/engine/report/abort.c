@@ -107,28 +107,29 @@ void cause_describe_abort(struct analysis *a, struct report_crash *crash)
          "it panicked; the message went to its standard error"},
         {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
     };
-    if ((crash->summary = glibc_message(a))) {
+    if ((crash->abort_message = glibc_message(a))) {
+        crash->summary = OLD_SENTENCE(crash->abort_message);
         // A translated assertion has none of the known words, but its condition may have some.
         bool is_assertion = analysis_pass_through(a, ways[0].functions);
-        crash->kind = is_assertion && !text_contains(crash->summary, "Assertion `")
+        crash->kind = is_assertion && !text_contains(OLD_WORDS(crash->summary), "Assertion `")
                           ? CRASH_ASSERTION
-                          : cause_kind_of_message(crash->summary);
+                          : cause_kind_of_message(OLD_WORDS(crash->summary));
         return;
     }
     crash->kind = CRASH_ABORT;
-    crash->summary = find_abort(analysis_fault_frame(a)) ? "it called abort()"
-                     : a->fault.has_sender               ? "it sent SIGABRT to itself"
-                                                         : "it got SIGABRT";
+    crash->summary = OLD_SENTENCE(find_abort(analysis_fault_frame(a)) ? "it called abort()"
+                                  : a->fault.has_sender               ? "it sent SIGABRT to itself"
+                                                                      : "it got SIGABRT");
     for (size_t i = 0; i < COUNT(ways); i++) {
         if (analysis_pass_through(a, ways[i].functions)) {
             crash->kind = ways[i].kind;
-            crash->summary = ways[i].summary;
+            crash->summary = OLD_SENTENCE(ways[i].summary);
             break;
         }
     }
     if (crash->kind == CRASH_UNCAUGHT_EXCEPTION) {
         const char *exception = cause_current_exception(a);
         crash->kind = exception ? crash->kind : CRASH_ABORT;
-        crash->summary = exception ? exception : crash->summary;
+        crash->summary = exception ? OLD_SENTENCE(exception) : crash->summary;
     }
 }

@@ -73,23 +73,15 @@ static size_t native_call_count(const struct stack_frame *frame)
 // What all the calls in one machine frame have in common.
 static struct report_frame machine_frame(const struct analysis *a, const struct stack_frame *frame)
 {
-    static const char *const trust_names[] = {
-        [TRUST_CONTEXT] = "context",
-        [TRUST_CFI] = "cfi",
-        [TRUST_FRAME_POINTER] = "frame-pointer",
-        [TRUST_RUNTIME] = "runtime",
-        [TRUST_CALL_SITE] = "call-site",
-        [TRUST_PROLOGUE] = "prologue",
-        [TRUST_SCAN] = "scan",
-    };
     const struct place *place = frame->place;
     return (struct report_frame){
         .address = frame->frame.pc,
+        .has_address = true,
         .offset = place ? frame->frame.pc - place->module->bias : 0,
         .module_index = place ? space_module_index(a->space, place->address) : NO_MODULE,
         .return_address = frame->frame.is_return_address,
         .signal_handler = frame->frame.trampoline != NULL,
-        .trust = trust_names[frame->frame.trust],
+        .trust = frame->frame.trust,
     };
 }
 
@@ -119,7 +111,7 @@ bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
 {
     struct report_frame machine = machine_frame(a, frame), interpreted = machine;
     interpreted.module_index = NO_MODULE;
-    interpreted.trust = "runtime";
+    interpreted.trust = TRUST_RUNTIME;
     if (!add_source_frames(a, interpreted, &frame->interpreted, thread) ||
         !add_source_frames(a, machine, &frame->named, thread))
         return false;
@@ -333,5 +325,5 @@ void analysis_add_detail(struct analysis *analysis, const char *format, ...)
     va_start(values, format);
     const char *detail = arena_vprintf(analysis->arena, format, values);
     va_end(values);
-    vector_push(analysis->arena, &analysis->process->crash->details, detail);
+    vector_push(analysis->arena, &analysis->process->crash->details, OLD_SENTENCE(detail));
 }

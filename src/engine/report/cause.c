@@ -28,7 +28,7 @@ static void conclude(struct analysis *a, enum crash_kind kind, const char *forma
     va_list values;
     va_start(values, format);
     a->process->crash->kind = kind;
-    a->process->crash->summary = arena_vprintf(a->arena, format, values);
+    a->process->crash->summary = OLD_SENTENCE(arena_vprintf(a->arena, format, values));
     va_end(values);
 }
 

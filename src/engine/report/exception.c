@@ -207,6 +207,6 @@ const char *cause_current_exception(struct analysis *analysis)
     if ((message = first_string_member(space, object)))
         return arena_printf(analysis->arena, "%s, which holds the text \"%s\"", name, message);
     if (find_exception_base(space, type, &object, &(int){BASE_BUDGET}))
-        space_note(space, "the what() of %s is not known: it would have to be run", name);
+        space_note_printf(space, "the what() of %s is not known: it would have to be run", name);
     return arena_strdup(analysis->arena, name);
 }

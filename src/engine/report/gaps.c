@@ -5,14 +5,15 @@
 
 static void note(struct analysis *a, const char *text)
 {
-    vector_push(a->arena, &a->process->incomplete, text);
+    vector_push(a->arena, &a->process->incomplete, OLD_SENTENCE(text));
 }
 
 static void advise(struct analysis *a, int module_index, const char *id, const char *problem,
                    const char *remedy)
 {
-    vector_push(a->arena, &a->process->advice,
-                (struct report_advice){id, problem, remedy, module_index});
+    vector_push(
+        a->arena, &a->process->advice,
+        (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), module_index});
 }
 
 static void describe_file(struct analysis *a, int index, bool is_needed)
@@ -22,8 +23,9 @@ static void describe_file(struct analysis *a, int index, bool is_needed)
     const char *option = module == a->space->program ? "--exe FILE" : "--debug-dir DIR";
     const char *lost = module->debug_file ? "code" : "names";
     bool differs = module->file_state == FILE_DIFFERS;
-    note(a, arena_printf(a->arena, "no %s from %s: %s", lost, name,
-                         module->file_problem ? module->file_problem : "it has no file"));
+    note(a,
+         arena_printf(a->arena, "no %s from %s: %s", lost, name,
+                      module->file_problem ? OLD_WORDS(module->file_problem) : "it has no file"));
     if (differs)
         advise(a, index, "build-id-mismatch",
                arena_printf(a->arena, "%s is not the build that ran", name),
@@ -40,9 +42,10 @@ static void describe_debug_info(struct analysis *a, int index, bool is_needed)
     const struct dwarf *dwarf = module->dwarf;
     const char *name = path_base_name(module->path);
     if (module->debug_file_problem)
-        note(a, arena_strdup(a->arena, module->debug_file_problem));
+        note(a, arena_strdup(a->arena, OLD_WORDS(module->debug_file_problem)));
     if (dwarf && dwarf->damage)
-        note(a, arena_printf(a->arena, "the debug info of %s is damaged: %s", name, dwarf->damage));
+        note(a, arena_printf(a->arena, "the debug info of %s is damaged: %s", name,
+                             OLD_WORDS(dwarf->damage)));
     if (dwarf && dwarf->missing_file)
         advise(a, index, "missing-debug-file",
                arena_printf(a->arena,
@@ -80,13 +83,13 @@ void gaps_describe(struct analysis *a)
 {
     const struct report_process *process = a->process;
     vector_for_each (text, &a->space->snapshot->incomplete)
-        note(a, arena_strdup(a->arena, *text));
+        note(a, arena_strdup(a->arena, OLD_WORDS(*text)));
     vector_for_each (text, &a->space->notes)
-        note(a, arena_strdup(a->arena, *text));
+        note(a, arena_strdup(a->arena, OLD_WORDS(*text)));
 
     vector_for_each (advice, &a->space->advice)
-        advise(a, NO_MODULE, advice->id, arena_strdup(a->arena, advice->problem),
-               arena_strdup(a->arena, advice->remedy));
+        advise(a, NO_MODULE, advice->id, arena_strdup(a->arena, OLD_WORDS(advice->problem)),
+               arena_strdup(a->arena, OLD_WORDS(advice->remedy)));
 
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);
@@ -101,7 +104,7 @@ void gaps_describe(struct analysis *a)
             describe_file(a, i, is_needed[i]);
         else if (module->file_state == FILE_IN_MEMORY)
             note(a, arena_printf(a->arena, "%s was read from memory: %s",
-                                 path_base_name(module->path), module->file_problem));
+                                 path_base_name(module->path), OLD_WORDS(module->file_problem)));
         else if (analysis_doubts(a, module))
             note(a, arena_printf(a->arena,
                                  "the core has no build ID for %s, so its frames are right only if "

@@ -16,6 +16,11 @@ enum ink { INK_PLAIN, INK_ALARM, INK_STRONG, INK_FUNCTION, INK_PLACE, INK_FAINT 
 
 void page_print(struct page *page, enum ink ink, const char *format, ...) PRINTF_LIKE(3, 4);
 
+static inline const char *page_words(struct page *page, const struct message *message)
+{
+    return message_text(page->scratch, message);
+}
+
 // A source file's path, as short as stays clear.
 const char *page_path(struct page *page, const char *path);
 

@@ -1,10 +1,9 @@
-/* render.h: a report as text for a person, or as JSON for a program.
+/* render.h: a report as text for a person. Its JSON comes from its shape.
  *
  * Signals: safe. */
 #pragma once
 
-#include "engine/base/json.h"
-#include "engine/report/report.h"
+#include "engine/report/report_fields.h"
 
 struct text_style {
     bool color;
@@ -15,7 +14,3 @@ struct text_style {
 
 void report_write_text(struct writer *out, const struct report *report,
                        const struct text_style *style);
-void report_write_json(struct writer *out, const struct report *report, bool one_line);
-
-// Writes the report as a value inside another document.
-void report_put_json(struct json *json, const char *key, const struct report *report);

@@ -6,9 +6,10 @@
  * Memory: one arena owns it all. Signals: safe. */
 #pragma once
 
-#include "engine/base/vector.h"
+#include "engine/base/message.h"
+#include "engine/unwind/frame.h"
 
-enum { REPORT_VERSION = 1, NO_MODULE = -1, NO_FRAME = -1 };
+enum { NO_MODULE = -1, NO_FRAME = -1 };
 
 #define CRASH_KINDS(X)                                                                             \
     X(OTHER, "other", "fatal signal")                                                              \
@@ -62,7 +63,7 @@ struct report_frame {
     uint64_t offset; // within the module's file, if module_index is not NO_MODULE
     int module_index;
     bool return_address; // so the call lies just before `address`
-    bool lacks_address;  // a redacted report has none that may be data
+    bool has_address;    // a redacted report has none that may be data
     bool inlined;
     bool signal_handler; // the kernel's frame between a handler and what it interrupted
     bool unverified;     // its names come from a file that may be another build's or process's
@@ -73,7 +74,7 @@ struct report_frame {
     const char *mode;        // how its runtime ran it: "interpreted" or "compiled"
     const char *file;
     unsigned line, column; // or 0
-    const char *trust;
+    enum trust trust;
     report_values args, locals;
 };
 
@@ -85,8 +86,8 @@ struct report_cycle {
 struct report_thread {
     int id;
     const char *name;
-    const char *stop_reason; // why the stack ends where it does
-    const char *waits_for;   // a lock, and who holds it
+    const char *stop_reason;         // why the stack ends where it does
+    const struct message *waits_for; // a lock, and who holds it
     VECTOR(struct report_frame) frames;
     VECTOR(struct report_cycle) cycles;
     size_t omitted_at, omitted_count; // frames left out, past the limit, before this index
@@ -124,7 +125,7 @@ struct report_block {
     uint64_t access_size; // or 0
     int64_t offset;       // of the access, from the block's start
     uint64_t distance;    // of the access, past the block's end or before its start
-    const char *found_at; // "access"; or by a canary, at "free", "reuse" or "exit"
+    const char *found_at; // "access"; or by a canary, at "free", "reuse", "exit" or "exec"
     struct report_heap_call *allocated, *freed;
 };
 
@@ -135,7 +136,7 @@ struct report_coverage {
     const char *allocator; // "malloc", or another's name
     const char *method;    // "madvise" or "mprotect"; NULL, with no counts, if it was not guarded
     uint64_t blocks, guarded_blocks;
-    const char *reason; // why not all were
+    const struct message *reason; // why not all were
 };
 typedef VECTOR(struct report_coverage) report_coverages;
 
@@ -167,10 +168,11 @@ struct report_crash {
     bool has_address;
     uint64_t address;
     enum crash_kind kind;
-    int frame;           // of the first thread: the one that faulted, or NO_FRAME
-    bool after_start;    // a load failure that came at a function's first call
-    const char *summary; // the cause in one line
-    text_list details;   // further analysis, a line each
+    int frame;                     // of the first thread: the one that faulted, or NO_FRAME
+    bool after_start;              // a load failure that came at a function's first call
+    const struct message *summary; // the first finding: the cause in one line
+    message_list details;          // the others
+    const char *abort_message;     // glibc's last words
     const char *instruction;
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
@@ -181,7 +183,7 @@ struct report_crash {
 
 struct report_advice {
     const char *id; // stable
-    const char *problem, *remedy;
+    const struct message *problem, *remedy;
     int module_index; // the one that it is about, or NO_MODULE
 };
 
@@ -195,13 +197,13 @@ struct report_process {
     VECTOR(struct report_thread) threads;
     VECTOR(struct report_module) modules;
     VECTOR(struct report_mapping) mappings;
-    text_list incomplete;
+    message_list incomplete;
     VECTOR(struct report_advice) advice;
     report_coverages guard;
 };
 
 struct report {
-    const char *tool_version, *time;
+    const char *tool_version, *redacted, *time;
     const char *os, *kernel, *cpu;
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run rather than one process
@@ -210,6 +212,14 @@ struct report {
 
 // Starts a report with this version, this machine and a time (0 for now).
 void report_init(struct arena *arena, struct report *report, int64_t when);
+
+// Advice that is about no module, and has the id of its problem. `remedy` may be NULL.
+static inline struct report_advice advice_of(const struct message *problem,
+                                             const struct message *remedy)
+{
+    return (struct report_advice){
+        .id = problem->kind->id, .problem = problem, .remedy = remedy, .module_index = NO_MODULE};
+}
 
 // A crash that names no frame yet. NULL when out of memory.
 struct report_crash *report_crash_new(struct arena *arena, enum crash_kind kind);

@@ -187,7 +187,7 @@ static const struct report_frame *outermost_like(const struct signer *signer,
 
 static bool is_own(const struct signer *signer, const struct report_frame *frame)
 {
-    return !text_equal(frame->trust, "scan") && !report_frame_is_system(signer->process, frame);
+    return frame->trust != TRUST_SCAN && !report_frame_is_system(signer->process, frame);
 }
 
 static uint64_t take_part(struct signer *signer, const struct report_frame *frame)
@@ -304,8 +304,8 @@ static bool add_block(struct signer *signer, const struct report_crash *crash)
 // glibc's own message counts, as the library finds no other.
 static uint64_t hash_failed_condition(uint64_t hash, const struct report_crash *crash)
 {
-    bool has_message = crash->kind == CRASH_ASSERTION && crash->summary;
-    const char *condition = has_message ? strstr(crash->summary, ": Assertion ") : NULL;
+    const char *message = crash->kind == CRASH_ASSERTION ? crash->abort_message : NULL;
+    const char *condition = message ? strstr(message, ": Assertion ") : NULL;
     return condition ? hash_text(hash, condition) : hash;
 }
 
@@ -337,7 +337,7 @@ static const char *signed_kind(const struct report_process *process)
         return way_to_abort(process->threads.items);
     // The library does not walk the heap, so it signs as the walk most likely would.
     if (crash->kind == CRASH_HEAP_CORRUPTION)
-        return crash_kind_id(cause_likely_heap_bug(crash->summary));
+        return crash_kind_id(cause_likely_heap_bug(crash->abort_message));
     return crash_kind_id(crash->kind);
 }
 

@@ -46,7 +46,7 @@ static programs group_by_program(struct arena *arena, const report_coverages *he
     struct map by_key = {0};
     vector_for_each (heap, heaps) {
         uint64_t key = hash_text(HASH_START, heap->name ? heap->name : "");
-        key = hash_text(hash_text(key, heap->allocator), heap->reason ? heap->reason : "");
+        key = message_hash(hash_text(key, heap->allocator), heap->reason);
         struct program *program = map_get(&by_key, key);
         if (program) {
             program->sum.blocks += heap->blocks;
@@ -89,7 +89,7 @@ static void write_program(struct page *page, const struct program *program)
         page_print(page, INK_PLAIN, " (%'zu processes): ", program->processes);
     write_share(page, heap);
     page_print(page, INK_PLAIN, "%s%s\n", heap->reason ? ": " : "",
-               heap->reason ? heap->reason : "");
+               heap->reason ? page_words(page, heap->reason) : "");
 }
 
 void page_write_coverage(struct page *page, const report_coverages *heaps)

@@ -103,7 +103,7 @@ const char *page_frame_name(struct page *page, const struct report_frame *frame)
         return "<signal handler called>";
     if (frame->function)
         return short_name(page, frame->function);
-    return frame->lacks_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
+    return !frame->has_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
 }
 
 static struct frame_text text_of(struct page *page, const struct report_frame *frame)
@@ -138,9 +138,9 @@ void page_write_place(struct page *page, const struct report_frame *frame)
         page_print(page, INK_FAINT, " [%s]", frame->runtime);
     if (frame->inlined)
         page_print(page, INK_FAINT, " (inlined)");
-    else if (text_equal(frame->trust, "call-site"))
+    else if (frame->trust == TRUST_CALL_SITE)
         page_print(page, INK_FAINT, " (tail call)");
-    if (text_equal(frame->trust, "scan"))
+    if (frame->trust == TRUST_SCAN)
         page_print(page, INK_ALARM, " (a guess)");
     if (frame->unverified)
         page_print(page, INK_ALARM, " (unverified)");

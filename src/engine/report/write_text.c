@@ -45,11 +45,11 @@ void page_write_headline(struct page *page)
         page_print(page, INK_FAINT, " (%s)", crash->signal);
     page_print(page, INK_PLAIN, "\n");
     if (crash->summary) {
-        page_print(page, INK_STRONG, "  %s", crash->summary);
+        page_print(page, INK_STRONG, "  %s", page_words(page, crash->summary));
         page_print(page, INK_PLAIN, "\n");
     }
     vector_for_each (detail, &crash->details)
-        page_print(page, INK_PLAIN, "  %s\n", *detail);
+        page_print(page, INK_PLAIN, "  %s\n", page_words(page, *detail));
     if (crash->instruction && (page->style->full || crash->source.count == 0))
         page_print(page, INK_FAINT, "  instruction: %s\n", crash->instruction);
 }
@@ -129,7 +129,7 @@ const char *page_whereabouts(struct page *page, const struct report_thread *thre
 
 uint64_t page_stack_key(const struct report_thread *thread)
 {
-    uint64_t key = hash_text(HASH_START, thread->waits_for ? thread->waits_for : "");
+    uint64_t key = message_hash(HASH_START, thread->waits_for);
     vector_for_each (frame, &thread->frames) {
         key = hash_bytes(key, &frame->address, sizeof frame->address);
         if (frame->runtime) // an interpreter's frames share their address
@@ -180,7 +180,7 @@ static void write_group(struct page *page, const struct group *group)
                    group->count > LISTED_IDS ? ", …" : "");
     }
     if (thread->waits_for)
-        page_print(page, INK_PLAIN, ", waiting for %s", thread->waits_for);
+        page_print(page, INK_PLAIN, ", waiting for %s", page_words(page, thread->waits_for));
     page_print(page, INK_PLAIN, "\n");
     page_write_stack(page, thread, 0);
     write_registers(page, thread);
@@ -230,8 +230,9 @@ static void write_advice(struct page *page, const struct report_advice *all, siz
 {
     const struct report_crash *crash = page->process ? page->process->crash : NULL;
     for (size_t i = 0; i < count; i++) {
-        bool is_said = crash && text_equal(all[i].problem, crash->summary);
-        const char *problem = is_said ? NULL : all[i].problem, *remedy = all[i].remedy;
+        bool is_said = crash && message_equal(all[i].problem, crash->summary);
+        const char *problem = is_said ? NULL : page_words(page, all[i].problem);
+        const char *remedy = page_words(page, all[i].remedy);
         if (!problem && !remedy)
             continue;
         page_print(page, INK_STRONG, remedy ? "next:" : "note:");
@@ -259,7 +260,7 @@ static void write_process(struct page *page)
     new_line_if(page, process->incomplete.count || process->advice.count);
     vector_for_each (gap, &process->incomplete) {
         page_print(page, INK_STRONG, "incomplete:");
-        page_print(page, INK_PLAIN, " %s\n", *gap);
+        page_print(page, INK_PLAIN, " %s\n", page_words(page, *gap));
     }
     write_advice(page, process->advice.items, process->advice.count);
 }

@@ -7,7 +7,7 @@
 
 #include "engine/arch/arch.h"
 #include "engine/base/memory.h"
-#include "engine/base/vector.h"
+#include "engine/base/message.h"
 
 enum { MAY_EXECUTE = 1, MAY_WRITE = 2, MAY_READ = 4, ACCESS_UNKNOWN = 8 };
 
@@ -69,7 +69,7 @@ struct snapshot {
     // Optional. Whether memory there is read later than the instant, from a process that ran on.
     bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
 
-    text_list incomplete; // what its maker could not read, and why, for the report
+    message_list incomplete; // what its maker could not read, and why, for the report
 };
 
 const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);

@@ -39,7 +39,7 @@ static bool offer_exe(struct mapped_module *mapped)
     struct error err;
     const struct elf *file = elf_open(module->arena, NULL, exe, &err);
     if (!file)
-        module->file_problem = arena_printf(module->arena, "%s", err.message);
+        module->file_problem = OLD_SENTENCE(arena_printf(module->arena, "%s", err.message));
     return module_offer_file(module, file, NULL);
 }
 
@@ -53,7 +53,7 @@ static bool offer_path(struct module *module, const char *root)
         file = NULL;
     }
     if (!file && !module->file_problem)
-        module->file_problem = arena_printf(module->arena, "%s", err.message);
+        module->file_problem = OLD_SENTENCE(arena_printf(module->arena, "%s", err.message));
     return module_offer_file(module, file, root);
 }
 
@@ -300,17 +300,22 @@ const struct place *space_place(struct space *space, uint64_t address)
     return module ? module_place(module, address) : NULL;
 }
 
-void space_note(struct space *space, const char *format, ...)
+void space_note_printf(struct space *space, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
     const char *text = arena_vprintf(space->arena, format, values);
     va_end(values);
+    space_note(space, OLD_SENTENCE(text));
+}
+
+void space_note(struct space *space, const struct message *gap)
+{
     vector_for_each (note, &space->notes)
-        if (text_equal(*note, text))
+        if (message_equal(*note, gap))
             return;
     if (space->notes.count < MAX_NOTES)
-        vector_push(space->arena, &space->notes, text);
+        vector_push(space->arena, &space->notes, gap);
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

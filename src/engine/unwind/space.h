@@ -18,7 +18,8 @@ struct space_options {
 
 // What a code source has for the report's `advice`.
 struct space_advice {
-    const char *id, *problem, *remedy;
+    const char *id;
+    const struct message *problem, *remedy;
 };
 
 struct space {
@@ -31,7 +32,7 @@ struct space {
     VECTOR(struct module *) modules; // in order of address
     struct module *program;          // or NULL
     VECTOR(struct code_source *) sources;
-    text_list notes; // for the report's `incomplete`
+    message_list notes; // for the report's `incomplete`
     VECTOR(struct space_advice) advice;
     bool read_stale; // set whenever a read may be newer than the snapshot
 
@@ -53,7 +54,9 @@ int space_module_index(const struct space *space, uint64_t address);
 const struct place *space_place(struct space *space, uint64_t address);
 
 // Notes what could not be read, and why. A repeat is dropped.
-void space_note(struct space *space, const char *format, ...) PRINTF_LIKE(2, 3);
+void space_note(struct space *space, const struct message *gap);
+void space_note_printf(struct space *space, const char *format, ...)
+    PRINTF_LIKE(2, 3); // TRANSITIONAL
 
 bool space_is_executable(struct space *space, uint64_t address);
 

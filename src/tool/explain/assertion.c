@@ -11,7 +11,7 @@ void explain_assertion(struct analysis *analysis)
         unsigned condition_register;
     } reporters[] = {{"__assert_fail", RDI}, {"std::__glibcxx_assert_fail", RCX}};
     struct report_crash *crash = analysis->process->crash;
-    if (crash->kind != CRASH_ASSERTION || text_contains(crash->summary, "`") ||
+    if (crash->kind != CRASH_ASSERTION || text_contains(OLD_WORDS(crash->summary), "`") ||
         analysis->space->arch != &arch_x86_64)
         return;
     const struct stack_frame *frame = analysis_fault_frame(analysis);
@@ -25,7 +25,7 @@ void explain_assertion(struct analysis *analysis)
             const char *text = memory_read_string(&analysis->space->memory, analysis->space->arena,
                                                   address, TEXT_LIMIT);
             if (text)
-                crash->summary = arena_printf(analysis->arena, "Assertion `%s' failed.", text);
+                crash->summary = message_printf(analysis->arena, "Assertion `%s' failed.", text);
         }
     }
 }

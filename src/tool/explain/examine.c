@@ -2,13 +2,13 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
-#include "tool/managed/managed.h"
 #include "tool/support/mishap.h"
 #include "tool/support/must.h"
-#include "tool/symbols/remedy.h"
-#include "tool/symbols/search.h"
+#include "tool/target/decode/instruction.h"
+#include "tool/target/managed/managed.h"
+#include "tool/target/symbols/remedy.h"
+#include "tool/target/symbols/search.h"
 
 static void name_debug_packages(struct analysis *analysis, const struct examine_options *options)
 {
@@ -19,7 +19,8 @@ static void name_debug_packages(struct analysis *analysis, const struct examine_
             struct package_origin origin =
                 (options->find_origin ? options->find_origin
                                       : package_origin_of)(analysis->arena, root, module->path);
-            advice->remedy = debug_info_remedy_from(analysis->arena, root, origin, module->file);
+            advice->remedy =
+                OLD_SENTENCE(debug_info_remedy_from(analysis->arena, root, origin, module->file));
         }
     }
 }
@@ -36,7 +37,7 @@ static void mention_wrong_exe(struct analysis *a, const char *exe)
             a->arena, &a->process->advice,
             (struct report_advice){
                 "exe-not-used",
-                arena_printf(a->arena, "%s is not the build that ran, so it was not used", exe),
+                message_printf(a->arena, "%s is not the build that ran, so it was not used", exe),
                 NULL, NO_MODULE});
 }
 
@@ -79,7 +80,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
 // What seemed to be absent may only have been out of reach, so no advice is given about it.
 static void mark_partial(struct arena *arena, struct report_process *process, const char *mishap)
 {
-    must_push(arena, &process->incomplete, mishap);
+    must_push(arena, &process->incomplete, OLD_SENTENCE(mishap));
     size_t kept = 0;
     vector_for_each (advice, &process->advice)
         if (advice->module_index == NO_MODULE)

@@ -7,7 +7,7 @@
 #include "engine/base/error.h"
 #include "engine/report/report.h"
 #include "engine/unwind/snapshot.h"
-#include "tool/symbols/remedy.h"
+#include "tool/target/symbols/remedy.h"
 
 struct examine_options {
     const char *exe;      // stands in for the main program's file

@@ -87,8 +87,8 @@ void explain_go_panic(struct analysis *analysis)
             continue;
         const char *text = read_text(analysis->space, frame, is_panic);
         if (text)
-            crash->summary = arena_printf(analysis->arena, "%s%s",
-                                          is_panic ? "" : "Go's runtime met a fatal error: ", text);
+            crash->summary = message_printf(
+                analysis->arena, "%s%s", is_panic ? "" : "Go's runtime met a fatal error: ", text);
         return;
     }
 }

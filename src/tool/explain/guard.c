@@ -1,11 +1,11 @@
 // What the guard heap knows about a crash: the block, and who allocated and freed it.
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/guard_records.h"
 #include "tool/explain/guard_words.h"
 #include "tool/support/must.h"
+#include "tool/target/decode/instruction.h"
 
 #include <signal.h>
 
@@ -21,7 +21,7 @@ struct inquiry {
 static void advise(struct inquiry *q, const char *id, const char *problem, const char *remedy)
 {
     must_push(q->analysis->arena, &q->analysis->process->advice,
-              (struct report_advice){id, problem, remedy, NO_MODULE});
+              (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
 }
 
 static bool is_guards(const struct report_process *process, int module_index)
@@ -101,7 +101,7 @@ static void conclude(struct inquiry *q, enum crash_kind kind, struct report_bloc
 {
     q->crash->kind = kind;
     q->crash->block = block;
-    q->crash->summary = guard_summary(q->analysis->arena, kind, block);
+    q->crash->summary = OLD_SENTENCE(guard_summary(q->analysis->arena, kind, block));
 }
 
 static enum crash_kind kind_of(enum guard_misuse misuse)
@@ -251,8 +251,8 @@ static bool explain_finding(struct inquiry *q)
                  (size_t)entry + 1 < q->analysis->process->threads.items->frames.count);
     if (finding->block.state == BLOCK_NONE) {
         q->crash->kind = kind;
-        q->crash->summary = arena_printf(q->analysis->arena, "free of %#lx, which %s",
-                                         finding->address, whose_address(q, finding->address));
+        q->crash->summary = message_printf(q->analysis->arena, "free of %#lx, which %s",
+                                           finding->address, whose_address(q, finding->address));
         return true;
     }
     bool is_free = kind == CRASH_DOUBLE_FREE || kind == CRASH_INVALID_FREE;
@@ -354,8 +354,9 @@ bool explain_guard(struct analysis *analysis)
     struct inquiry q = {analysis, process->crash, &analysis->space->memory};
     enum guard_presence presence = guard_find_heap(analysis->space->snapshot, &q.heap);
     if (presence == GUARD_UNREADABLE)
-        must_push(analysis->arena, &process->incomplete,
-                  "the guard heap's records are missing, damaged or of another version");
+        must_push(
+            analysis->arena, &process->incomplete,
+            OLD_SENTENCE("the guard heap's records are missing, damaged or of another version"));
     if (presence != GUARD_FOUND)
         return presence != GUARD_ABSENT;
     struct report_coverage coverage = guard_coverage(

@@ -198,6 +198,6 @@ struct report_coverage guard_coverage(struct arena *arena, const struct guard_ta
         .method = tally->events & EVENT_USED_MPROTECT ? "mprotect" : "madvise",
         .blocks = guarded + min_u64(tally->unguarded, INT64_MAX / 2),
         .guarded_blocks = guarded,
-        .reason = tally->unguarded ? why_not_all(arena, tally, settings) : NULL,
+        .reason = OLD_SENTENCE(tally->unguarded ? why_not_all(arena, tally, settings) : NULL),
     };
 }

@@ -6,8 +6,8 @@
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/heap_call.h"
-#include "tool/heap/holders.h"
 #include "tool/support/must.h"
+#include "tool/target/heap/holders.h"
 
 enum { DESCRIBED = 3, SHOWN_BYTES = 32 };
 
@@ -261,7 +261,7 @@ static void tell(const struct story *s, bool is_first)
     uint8_t bytes[sizeof(uint64_t)];
     if (is_first) {
         crash->kind = kind_of(d);
-        crash->summary = summarize(s);
+        crash->summary = OLD_SENTENCE(summarize(s));
     } else {
         analysis_add_detail(s->analysis, "also, %s", summarize(s));
     }
@@ -289,8 +289,8 @@ static void tell_all(struct analysis *analysis, const struct heap_call *call,
 {
     struct held_block held[2 * DESCRIBED] = {0};
     size_t count = min_u64(findings->damage.count, DESCRIBED);
-    const char *noticed =
-        call->question.message ? call->question.message : analysis->process->crash->summary;
+    const char *noticed = call->question.message ? call->question.message
+                                                 : OLD_WORDS(analysis->process->crash->summary);
     for (size_t i = 0; i < count; i++) {
         const struct heap_damage *d = &findings->damage.items[i];
         held[2 * i] = (struct held_block){d->block.address, d->block.size};
@@ -330,15 +330,15 @@ static void advise_guard(struct analysis *analysis, const struct heap_call *call
         process->command.count
             ? shell_join(analysis->arena, process->command.items, process->command.count)
             : "COMMAND";
-    must_push(
-        analysis->arena, &process->advice,
-        (struct report_advice){"use-guard",
-                               kind == CRASH_DOUBLE_FREE ? "to see where it was first freed"
-                                                         : "to stop at the bad write itself",
-                               arena_printf(analysis->arena, "%sinquest run --guard%s -- %s",
-                                            call->is_static ? "link it without -static, then " : "",
-                                            kind == CRASH_HEAP_UNDERFLOW ? "=before" : "", command),
-                               NO_MODULE});
+    must_push(analysis->arena, &process->advice,
+              (struct report_advice){
+                  "use-guard",
+                  OLD_SENTENCE(kind == CRASH_DOUBLE_FREE ? "to see where it was first freed"
+                                                         : "to stop at the bad write itself"),
+                  message_printf(analysis->arena, "%sinquest run --guard%s -- %s",
+                                 call->is_static ? "link it without -static, then " : "",
+                                 kind == CRASH_HEAP_UNDERFLOW ? "=before" : "", command),
+                  NO_MODULE});
 }
 
 // Whether an access that ran off a mapping had come through the heap's top chunk.
@@ -367,8 +367,8 @@ void explain_heap(struct analysis *analysis)
                           : !findings.arena_count && !call.question.message)
         return;
     if (call.question.message && crash->kind == CRASH_ABORT) {
-        crash->summary = call.question.message;
-        crash->kind = cause_kind_of_message(crash->summary);
+        crash->summary = OLD_SENTENCE(call.question.message);
+        crash->kind = cause_kind_of_message(OLD_WORDS(crash->summary));
     }
     if (findings.damage.count)
         tell_all(analysis, &call, &findings);
@@ -382,8 +382,9 @@ void explain_heap(struct analysis *analysis)
                             "which malloc and free do not allow");
     const char *unchecked = findings.arena_count ? findings.incomplete : "no arena was found";
     if (unchecked && (findings.arena_count || !findings.damage.count))
-        must_push(analysis->arena, &analysis->process->incomplete,
-                  arena_printf(analysis->arena, "not all of the heap was checked: %s", unchecked));
+        must_push(
+            analysis->arena, &analysis->process->incomplete,
+            message_printf(analysis->arena, "not all of the heap was checked: %s", unchecked));
     if (crash->kind != CRASH_INVALID_FREE || !findings.damage.count)
         advise_guard(analysis, &call);
 }

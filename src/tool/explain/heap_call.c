@@ -4,9 +4,9 @@
 #include "engine/report/cause.h"
 #include "engine/unwind/guess.h"
 #include "engine/unwind/variable.h"
-#include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
+#include "tool/target/decode/instruction.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -376,7 +376,7 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
     } else {
         outer = allocators_caller(&f, frame, LIBC_DEPTH);
         if (is_heap_kind(crash->kind) || (outer && crash->kind == CRASH_ASSERTION))
-            question->message = crash->summary;
+            question->message = OLD_WORDS(crash->summary);
         else if (crash->kind == CRASH_ABORT && (outer || is_nameless(&f)))
             question->message = heap_find_message(analysis->arena, question);
         if (!question->message ||

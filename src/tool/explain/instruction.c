@@ -1,11 +1,11 @@
-#include "tool/decode/instruction.h"
+#include "tool/target/decode/instruction.h"
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/report/cause.h"
-#include "tool/check/diagnose.h"
-#include "tool/decode/isa.h"
 #include "tool/explain/explain.h"
+#include "tool/explain/load_failure.h"
+#include "tool/target/decode/isa.h"
 
 struct faulting {
     struct analysis *analysis;
@@ -40,7 +40,7 @@ static const struct access *guilty_access(const struct faulting *f, uint64_t *ad
 static const char *why_refused(const struct faulting *f, const struct access *access,
                                uint64_t address)
 {
-    const char *said = f->crash->has_address ? strstr(f->crash->summary, ", ") : NULL;
+    const char *said = f->crash->has_address ? strstr(OLD_WORDS(f->crash->summary), ", ") : NULL;
     if (said)
         return said;
     if (!is_canonical(address))
@@ -80,7 +80,7 @@ static void explain_access(struct faulting *f)
     else if (address < NULL_PAGES)
         writer_puts(&w,
                     base ? ", through a pointer that is nearly NULL" : ", through a NULL pointer");
-    crash->summary = writer_text(&w);
+    crash->summary = OLD_SENTENCE(writer_text(&w));
 }
 
 // The value of the instruction's one operand that is not implied.
@@ -105,11 +105,12 @@ static void explain_protection_fault(struct faulting *f)
     uint64_t target;
     if (transfers && read_source(f, &target) && !is_canonical(target)) {
         f->crash->kind = CRASH_BAD_JUMP;
-        f->crash->summary = arena_printf(arena, "call to %#lx, which is no valid address", target);
+        f->crash->summary =
+            message_printf(arena, "call to %#lx, which is no valid address", target);
     } else if (f->instruction.does == DOES_PRIVILEGED) {
         f->crash->kind = CRASH_ILLEGAL_INSTRUCTION;
         f->crash->summary =
-            arena_printf(arena, "`%s` is for the kernel only", f->crash->instruction);
+            message_printf(arena, "`%s` is for the kernel only", f->crash->instruction);
     } else {
         explain_access(f);
     }
@@ -120,8 +121,9 @@ static void explain_division(struct faulting *f)
     uint64_t divisor;
     if (f->instruction.does != DOES_DIVIDE || !read_source(f, &divisor))
         return;
-    f->crash->summary = divisor ? "integer division whose result is too large for its type"
-                                : "integer division by zero";
+    f->crash->summary =
+        OLD_SENTENCE(divisor ? "integer division whose result is too large for its type"
+                             : "integer division by zero");
 }
 
 static void explain_illegal(struct faulting *f, struct bytes code)
@@ -132,11 +134,12 @@ static void explain_illegal(struct faulting *f, struct bytes code)
     if (cause_trap_message(f->analysis))
         return;
     if (f->instruction.does == DOES_TRAP) {
-        f->crash->summary = "it reached a trap, which the compiler puts at __builtin_trap(), at "
-                            "a failed check and in code that should never run";
+        f->crash->summary =
+            OLD_SENTENCE("it reached a trap, which the compiler puts at __builtin_trap(), at "
+                         "a failed check and in code that should never run");
     } else if (extension) {
-        f->crash->summary = arena_printf(arena, "`%s` needs %s, which the processor lacks",
-                                         f->crash->instruction, extension);
+        f->crash->summary = message_printf(arena, "`%s` needs %s, which the processor lacks",
+                                           f->crash->instruction, extension);
         if (place && place->module->file_state == FILE_FOUND)
             check_explain_illegal_instruction(arena, f->analysis->process,
                                               place->module->file->path);

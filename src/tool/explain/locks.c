@@ -95,20 +95,21 @@ static void find_wait(struct analysis *a, size_t index, const struct map *by_id,
         return;
     wait->is_timed = is_within(stack, "pthread_mutex_timedlock") ||
                      is_within(stack, "pthread_mutex_clocklock") || is_within(stack, "timedjoin");
-    const char **text = &a->process->threads.items[index].waits_for;
+    const struct message **text = &a->process->threads.items[index].waits_for;
     if (is_within(stack, "pthread_mutex_") && word) {
         // Robust and priority-inheriting mutexes keep their owner in the lock word itself.
         int holder = (int)((word & TID_MASK) > 2 ? word & TID_MASK : owner);
         wait->blocked_by = map_get(by_id, (uint64_t)holder);
         const char *name = mutex_name(a->space, futex);
         if (holder <= 0)
-            *text = arena_strdup(a->arena, name);
+            *text = OLD_SENTENCE(arena_strdup(a->arena, name));
         else if (wait->blocked_by == wait)
-            *text = arena_printf(a->arena, "%s, which it holds itself", name);
+            *text = OLD_SENTENCE(arena_printf(a->arena, "%s, which it holds itself", name));
         else
-            *text = arena_printf(a->arena, "%s, held by thread %d%s", name,
-                                 wait->blocked_by ? wait->blocked_by->id : holder,
-                                 wait->blocked_by ? "" : ", which is not in the process now");
+            *text = OLD_SENTENCE(
+                arena_printf(a->arena, "%s, held by thread %d%s", name,
+                             wait->blocked_by ? wait->blocked_by->id : holder,
+                             wait->blocked_by ? "" : ", which is not in the process now"));
     } else if (is_within(stack, "join") || map_get(by_id, word)) { // a stripped libc has no name
         struct wait *joined = joined_thread(a, waits, futex);
         if (!joined || joined == wait ||
@@ -116,7 +117,7 @@ static void find_wait(struct analysis *a, size_t index, const struct map *by_id,
             return;
         wait->blocked_by = joined;
         wait->is_timed |= timeout != 0;
-        *text = arena_printf(a->arena, "thread %d to end", joined->id);
+        *text = OLD_SENTENCE(arena_printf(a->arena, "thread %d to end", joined->id));
     }
 }
 
@@ -145,14 +146,14 @@ static void describe_deadlock(struct analysis *a, struct wait *waits, struct wai
     bool is_the_crash = !process->crash;
     if (is_the_crash) {
         process->crash = must(report_crash_new(a->arena, CRASH_DEADLOCK));
-        process->crash->summary = summary;
+        process->crash->summary = OLD_SENTENCE(summary);
     } else {
         analysis_add_detail(a, "it was deadlocked: %s", summary);
     }
     const struct wait *at = first;
     for (size_t i = 0; i < min_u64(length, DESCRIBED_WAITS); i++, at = at->blocked_by) {
         const struct report_thread *thread = &process->threads.items[at - waits];
-        analysis_add_detail(a, "thread %d waits for %s", thread->id, thread->waits_for);
+        analysis_add_detail(a, "thread %d waits for %s", thread->id, OLD_WORDS(thread->waits_for));
     }
     if (is_the_crash) { // the first thread is the one that a signature is made from
         struct report_thread *threads = process->threads.items, locked = threads[first - waits];

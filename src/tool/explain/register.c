@@ -4,9 +4,9 @@
 #include "engine/module/names.h"
 #include "engine/unwind/calls.h"
 #include "engine/unwind/variable.h"
-#include "tool/decode/instruction.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
+#include "tool/target/decode/instruction.h"
 
 enum { LARGEST_FUNCTION = 256 << 10, MAX_STEPS_BACK = 24, MAX_MEMBER_DEPTH = 8 };
 

@@ -82,6 +82,7 @@ void explain_rust_panic(struct analysis *analysis)
     }
     if (is_panic) {
         crash->kind = CRASH_PANIC;
-        crash->summary = message ? arena_strdup(analysis->arena, message) : "it panicked";
+        crash->summary =
+            OLD_SENTENCE(message ? arena_strdup(analysis->arena, message) : "it panicked");
     }
 }

@@ -222,8 +222,9 @@ static bool show_frame(void *context, size_t index)
     time_t built = module && module->file ? modified_at(module->file_root, module->file->path) : 0;
     if (built && modified_at(root, frame->file) > built)
         must_push(analysis->arena, &process->incomplete,
-                  arena_printf(analysis->arena, "%s is newer than %s, so its lines may have moved",
-                               path_base_name(frame->file), path_base_name(module->path)));
+                  message_printf(analysis->arena,
+                                 "%s is newer than %s, so its lines may have moved",
+                                 path_base_name(frame->file), path_base_name(module->path)));
     return true;
 }
 
@@ -253,7 +254,7 @@ void explain_source(struct analysis *analysis)
     show_best_frame(process, show_frame, &showing);
     if (showing.withheld && process->crash->source.count == 0)
         must_push(analysis->arena, &process->incomplete,
-                  arena_printf(
+                  message_printf(
                       analysis->arena,
                       "%s is not shown: nothing in it proves that it is the source of this program",
                       path_base_name(showing.withheld)));

@@ -1,7 +1,7 @@
 #include "tool/trial/attempt.h"
 
 #include "engine/base/writer.h"
-#include "tool/supervise/supervise.h"
+#include "tool/control/supervise/supervise.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
@@ -168,7 +168,7 @@ static bool run_command(struct attempt *attempt, struct try_outcome *out, struct
         return false;
     *out = judge_command(attempt->arena, &execution);
     out->observation = attempt->observer.observation;
-    out->notice = try_containers_notice(attempt->arena, &execution.end);
+    out->notice = OLD_SENTENCE(try_containers_notice(attempt->arena, &execution.end));
     return true;
 }
 

@@ -1,10 +1,10 @@
 #include "tool/trial/in_container.h"
 
 #include "engine/base/text.h"
-#include "tool/container/inside.h"
+#include "tool/control/container/inside.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
-#include "tool/trial/core_writer.h"
+#include "tool/target/dump/core_writer.h"
 #include "tool/trial/judge.h"
 
 #include <dirent.h>
@@ -91,8 +91,9 @@ const char *try_containers_notice(struct arena *arena, const struct supervise_re
 {
     vector_for_each (advice, &result->advice)
         if (advice_is_on_container(advice))
-            return arena_printf(arena, "%.400s%s%.400s", advice->problem,
-                                advice->remedy ? ": " : "", advice->remedy ? advice->remedy : "");
+            return arena_printf(arena, "%.400s%s%.400s", OLD_WORDS(advice->problem),
+                                advice->remedy ? ": " : "",
+                                advice->remedy ? OLD_WORDS(advice->remedy) : "");
     return NULL;
 }
 
@@ -125,7 +126,7 @@ static bool has_core(struct inside *inside, struct report_process *process)
     close(fd);
     if (!written)
         must_push(inside->arena, &process->incomplete,
-                  arena_printf(inside->arena, "no core was kept: %s", err.message));
+                  OLD_SENTENCE(arena_printf(inside->arena, "no core was kept: %s", err.message)));
     return written;
 }
 

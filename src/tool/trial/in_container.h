@@ -2,7 +2,7 @@
  * ran, and the core of its crash. */
 #pragma once
 
-#include "tool/container/containers.h"
+#include "tool/control/container/containers.h"
 #include "tool/trial/kept_core.h"
 #include "tool/trial/observation.h"
 #include "tool/trial/try.h"

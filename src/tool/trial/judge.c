@@ -61,7 +61,8 @@ static struct report_process *matched_output(struct arena *arena, const struct e
 {
     struct report_process *process = whole_command(arena, execution, CRASH_MATCHED_OUTPUT);
     const struct captured *output = &execution->output;
-    process->crash->summary = must(arena_strndup(arena, output->matched_line, LONGEST_SUMMARY));
+    process->crash->summary =
+        OLD_SENTENCE(must(arena_strndup(arena, output->matched_line, LONGEST_SUMMARY)));
     process->crash->signature =
         arena_printf(arena, "match1:%016lx", output_line_shape(output->matched_part));
     process->crash->signature_basis = "output";
@@ -79,8 +80,8 @@ static struct report_process *unseen_crash(struct arena *arena, const struct exe
 {
     struct report_process *process = whole_command(arena, execution, CRASH_OTHER);
     process->crash->signal = signal_name(arena, WTERMSIG(execution->end.wait_status));
-    process->crash->summary = process->crash->signal;
-    must_push(arena, &process->incomplete, "the process could not be examined");
+    process->crash->summary = OLD_SENTENCE(process->crash->signal);
+    must_push(arena, &process->incomplete, OLD_SENTENCE("the process could not be examined"));
     report_sign(arena, process);
     return process;
 }
@@ -133,7 +134,7 @@ static const char *first_unguarded(struct arena *arena, const struct supervise_r
     vector_for_each (heap, &end->guard)
         if (!heap->method)
             return arena_printf(arena, "the %s heap of %s is not guarded: %s", heap->allocator,
-                                heap->name ? heap->name : "a process", heap->reason);
+                                heap->name ? heap->name : "a process", OLD_WORDS(heap->reason));
     return NULL;
 }
 
@@ -141,7 +142,7 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
 {
     const struct supervise_result *end = &execution->end;
     struct try_outcome outcome = plain_outcome(execution);
-    outcome.unguarded = first_unguarded(arena, end);
+    outcome.unguarded = OLD_SENTENCE(first_unguarded(arena, end));
     struct report_process *crashed = first_crash(end);
     if (!crashed && outcome.matched)
         crashed = matched_output(arena, execution);
@@ -152,12 +153,14 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         const struct report_crash *crash = crashed->crash;
         outcome.result = TRY_CRASHED;
         outcome.signature = crash->signature ? crash->signature : crash_kind_id(crash->kind);
-        outcome.summary = crash->summary ? crash->summary : crash_kind_title(crash->kind);
-        outcome.summary = must(arena_strndup(arena, outcome.summary, LONGEST_SUMMARY));
+        outcome.summary = OLD_SENTENCE(crash->summary ? OLD_WORDS(crash->summary)
+                                                      : crash_kind_title(crash->kind));
+
     } else if (end->timed_out) {
         outcome.result = TRY_TIMED_OUT;
     } else if (end->start_error) {
-        outcome.trouble = why_unstarted(arena, execution->command[0], end->start_error);
+        outcome.trouble =
+            OLD_SENTENCE(why_unstarted(arena, execution->command[0], end->start_error));
     }
     if (crashed || end->timed_out)
         outcome.report = make_report(arena, end, crashed);
@@ -168,6 +171,7 @@ struct try_outcome judge_failed_preparation(struct arena *arena, const struct ex
 {
     struct try_outcome outcome = plain_outcome(execution);
     outcome.seconds = 0;
-    outcome.trouble = arena_printf(arena, "--prepare failed with status %d", outcome.exit_status);
+    outcome.trouble =
+        OLD_SENTENCE(arena_printf(arena, "--prepare failed with status %d", outcome.exit_status));
     return outcome;
 }

@@ -1,7 +1,7 @@
 /* judge.h: decides what an execution was: a pass, a failure, a time-out or a crash. */
 #pragma once
 
-#include "tool/supervise/supervise.h"
+#include "tool/control/supervise/supervise.h"
 #include "tool/trial/capture.h"
 
 struct execution {

@@ -5,7 +5,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
-#include "tool/trial/core_writer.h"
+#include "tool/target/dump/core_writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,7 +80,7 @@ void kept_core_copy(struct kept_core *core, struct arena *arena, const char *pre
         core->draft = draft;
     else
         must_push(arena, &process->incomplete,
-                  arena_printf(arena, "no core was kept: %s", err.message));
+                  OLD_SENTENCE(arena_printf(arena, "no core was kept: %s", err.message)));
 }
 
 const char *kept_core_settle(struct kept_core *core, const char *signature)

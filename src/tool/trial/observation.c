@@ -3,11 +3,11 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/unwind/snapshot.h"
-#include "tool/dump/live_proc.h"
-#include "tool/supervise/reexec.h"
+#include "tool/control/supervise/reexec.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/reused_arena.h"
+#include "tool/target/dump/live_proc.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -7,7 +7,7 @@
 
 #include "engine/base/json.h"
 #include "engine/base/map.h"
-#include "tool/trial/version_strings.h"
+#include "tool/commands/compare/version_strings.h"
 
 #include <jansson.h>
 #include <time.h>

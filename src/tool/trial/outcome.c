@@ -2,7 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/report/render.h"
-#include "tool/share/load.h"
+#include "tool/format/load.h"
 #include "tool/support/json_field.h"
 #include "tool/trial/observation.h"
 
@@ -29,11 +29,11 @@ void outcome_put_fields(struct json *json, const struct try_outcome *outcome)
         json_put_number(json, "whole_seconds", outcome->whole_seconds);
     if (outcome->is_doubtful)
         json_put_bool(json, "doubtful", true);
-    json_put_string(json, "trouble", outcome->trouble);
-    json_put_string(json, "unguarded", outcome->unguarded);
-    json_put_string(json, "notice", outcome->notice);
+    json_put_string(json, "trouble", OLD_WORDS(outcome->trouble));
+    json_put_string(json, "unguarded", OLD_WORDS(outcome->unguarded));
+    json_put_string(json, "notice", OLD_WORDS(outcome->notice));
     json_put_string(json, "signature", outcome->signature);
-    json_put_string(json, "summary", outcome->summary);
+    json_put_string(json, "summary", OLD_WORDS(outcome->summary));
     if (outcome->matched)
         json_put_bool(json, "matched", true);
     json_put_string(json, "core", outcome->core);
@@ -43,7 +43,7 @@ void outcome_put_fields(struct json *json, const struct try_outcome *outcome)
     if (outcome->output && *outcome->output)
         json_put_string(json, "output", outcome->output);
     if (outcome->report)
-        report_put_json(json, "report", outcome->report);
+        fields_put(json, "report", &report_shape, outcome->report);
     if (outcome->observation)
         observation_put(json, "observation", outcome->observation);
 }
@@ -71,13 +71,13 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
         .node = field_text(arena, object, "node"),
         .whole_seconds = field_number(object, "whole_seconds"),
         .is_doubtful = field_flag(object, "doubtful"),
-        .trouble = field_text(arena, object, "trouble"),
-        .unguarded = field_text(arena, object, "unguarded"),
-        .notice = field_text(arena, object, "notice"),
+        .trouble = OLD_SENTENCE(field_text(arena, object, "trouble")),
+        .unguarded = OLD_SENTENCE(field_text(arena, object, "unguarded")),
+        .notice = OLD_SENTENCE(field_text(arena, object, "notice")),
         .signature = field_text(arena, object, "signature"),
-        .summary = field_text(arena, object, "summary"),
+        .summary = OLD_SENTENCE(field_text(arena, object, "summary")),
         .matched = field_flag(object, "matched"),
-        .report = report ? report_load(arena, report, NULL) : NULL,
+        .report = report ? document_load(arena, &report_shape, report, NULL) : NULL,
         .core = field_text(arena, object, "core"),
         .output = output ? output : "",
         .output_size = field_count(object, "output_size"),

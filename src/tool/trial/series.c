@@ -51,12 +51,12 @@ static void take(struct series *series, struct try_outcome *outcome, struct aren
     series->longest_try = fmax(series->longest_try, outcome->seconds);
     if (outcome->unguarded && !series->told_of_unguarded) {
         series->told_of_unguarded = true;
-        series_warn(series, must(arena_strdup(series->arena, outcome->unguarded)));
+        series_warn(series, must(arena_strdup(series->arena, OLD_WORDS(outcome->unguarded))));
     }
     if (outcome->notice && !series->has_notice) { // which the workers have said already
         series->has_notice = true;
         must_push(series->arena, &series->warnings,
-                  arena_printf(series->arena, "%s", outcome->notice));
+                  arena_printf(series->arena, "%s", OLD_WORDS(outcome->notice)));
     }
     series->question->take(series, outcome);
     if (outcome->report || *outcome->output || outcome->observation)

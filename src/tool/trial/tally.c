@@ -42,7 +42,8 @@ static const char *summarize(struct arena *arena, const struct try_outcome *outc
 {
     if (outcome->result == TRY_TIMED_OUT)
         return "timed out";
-    const char *text = outcome->result == TRY_CRASHED ? outcome->summary : outcome->trouble;
+    const char *text =
+        OLD_WORDS(outcome->result == TRY_CRASHED ? outcome->summary : outcome->trouble);
     return text ? must(arena_strdup(arena, text))
                 : arena_printf(arena, "exit status %d", outcome->exit_status);
 }

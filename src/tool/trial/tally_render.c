@@ -168,7 +168,7 @@ static void put_group(struct json *json, const struct outcome_group *group)
         json_put_string(json, "node", group->example->node);
         json_put_string(json, "output", group->example->output);
         if (group->example->report)
-            report_put_json(json, "report", group->example->report);
+            fields_put(json, "report", &report_shape, group->example->report);
     }
     json_end_object(json);
 }

@@ -45,12 +45,12 @@ struct try_ending {
 struct try_outcome {
     uint64_t tag;
     enum try_result result;
-    int exit_status;       // as a shell gives it: 128 + N after signal N
-    double seconds;        // of the command, with the examining of any crash
-    const char *node;      // the machine that ran it; NULL for this one
-    const char *trouble;   // why the command never ran, as one line; or NULL
-    const char *notice;    // what could not be watched, and the remedy; or NULL
-    const char *unguarded; // with --guard: a heap that it left out, as one line; or NULL
+    int exit_status;                 // as a shell gives it: 128 + N after signal N
+    double seconds;                  // of the command, with the examining of any crash
+    const char *node;                // the machine that ran it; NULL for this one
+    const struct message *trouble;   // why the command never ran, as one line; or NULL
+    const struct message *notice;    // what could not be watched, and the remedy; or NULL
+    const struct message *unguarded; // with --guard: a heap that it left out, as one line; or NULL
 
     double whole_seconds; // on another machine: with its preparation, and without its time queued
     // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so
@@ -58,7 +58,8 @@ struct try_outcome {
     bool is_doubtful;
 
     // Of a crash: never NULL then. With several crashed processes, they are the first one's.
-    const char *signature, *summary;
+    const char *signature;
+    const struct message *summary;
     bool matched;          // a line of output matched, whether or not a process crashed too
     struct report *report; // of a crash or a time-out; NULL if it was not kept
     const char *core;      // the path of a core with this signature, or NULL

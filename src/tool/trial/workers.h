@@ -80,7 +80,7 @@ static inline enum workers_event workers_next(struct workers *workers, struct ar
 {
     enum workers_event event = workers->backend->next(workers, arena, patience, out, err);
     if (event == WORKERS_OUTCOME && out->notice && !workers->withholds_notices)
-        workers_say_notice(workers, out->notice);
+        workers_say_notice(workers, OLD_WORDS(out->notice));
     return event;
 }
 

@@ -1,6 +1,6 @@
 // An AOT image describes its wrappers and generic instances in its blob, and a small image has
 // none. So whenever a report asks an image for a method, places in the blob are also read as such.
-#include "tool/managed/mono/aot.h"
+#include "tool/target/managed/mono/aot.h"
 #include "fuzz/target.h"
 
 enum { PLACES = 24, SPAN = 512 };

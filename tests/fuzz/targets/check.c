@@ -1,9 +1,9 @@
 // What `check` reads: programs, libraries, objects, archives, the system's files, and profiles.
-#include "tool/check/check.h"
+#include "tool/target/loader/check.h"
 #include "engine/base/writer.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/check/render.h"
+#include "tool/commands/check/render.h"
 #include "tool/support/must.h"
 
 // CPUID is slow in a virtual machine, and the host's answer would differ from machine to machine.

@@ -3,9 +3,9 @@
 #include "engine/base/writer.h"
 #include "fuzz/helpers.h"
 #include "fuzz/target.h"
-#include "tool/check/link_blame.h"
-#include "tool/container/image.h"
-#include "tool/container/whole_paths.h"
+#include "tool/commands/check/link_blame.h"
+#include "tool/control/container/image.h"
+#include "tool/control/container/whole_paths.h"
 #include "tool/support/must.h"
 
 // Of just that size, so that a look past the NULL is seen.

@@ -2,7 +2,7 @@
 #include "engine/base/writer.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/pack/core_report.h"
+#include "tool/explain/core_report.h"
 
 #include <stdio.h>
 

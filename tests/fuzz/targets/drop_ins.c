@@ -3,9 +3,9 @@
 #include "engine/base/text.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/compat/addr2line.h"
-#include "tool/compat/llvm_symbolizer.h"
-#include "tool/compat/requests.h"
+#include "tool/commands/drop_ins/addr2line.h"
+#include "tool/commands/drop_ins/llvm_symbolizer.h"
+#include "tool/commands/drop_ins/requests.h"
 #include "tool/support/must.h"
 
 #include <jansson.h>

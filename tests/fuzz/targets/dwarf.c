@@ -7,8 +7,8 @@
 #include "fuzz/files.h"
 #include "fuzz/target.h"
 #include "tool/support/must.h"
-#include "tool/symbols/index.h"
-#include "tool/symbols/symbolizer.h"
+#include "tool/target/symbols/index.h"
+#include "tool/target/symbols/symbolizer.h"
 
 // Each returns whether any address has a line.
 static bool name_in_batch(struct arena *arena, struct symbolizer *symbolizer)

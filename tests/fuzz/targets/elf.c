@@ -5,7 +5,7 @@
 #include "engine/module/place.h"
 #include "fuzz/target.h"
 #include "tool/support/must.h"
-#include "tool/symbols/remedy.h"
+#include "tool/target/symbols/remedy.h"
 
 enum { LONGEST_READ = 96 << 10 };
 

@@ -1,7 +1,7 @@
 // A log in any encoding, beside the program that wrote it.
 #include "engine/base/file.h"
 #include "fuzz/target.h"
-#include "tool/logs/annotate.h"
+#include "tool/commands/symbolize/annotate.h"
 
 #include <unistd.h>
 

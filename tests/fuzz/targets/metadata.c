@@ -1,11 +1,11 @@
 // Every table of an assembly, and every method of an .mdb or a portable PDB. A stack reads few.
-#include "tool/managed/mono/metadata.h"
+#include "tool/target/managed/mono/metadata.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/managed/mono/assembly.h"
-#include "tool/managed/mono/lines.h"
-#include "tool/managed/mono/signature.h"
-#include "tool/managed/mono/value.h"
+#include "tool/target/managed/mono/assembly.h"
+#include "tool/target/managed/mono/lines.h"
+#include "tool/target/managed/mono/signature.h"
+#include "tool/target/managed/mono/value.h"
 
 enum { ROW_LIMIT = 24 };
 

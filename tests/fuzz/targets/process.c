@@ -5,8 +5,8 @@
 #include "engine/base/text.h"
 #include "fuzz/target.h"
 #include "tool/explain/examine.h"
-#include "tool/managed/managed.h"
 #include "tool/support/must.h"
+#include "tool/target/managed/managed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,7 +140,7 @@ bool fuzz_process(const struct input *input, const char *subject)
     bool is_there =
         crash && (crash->heap_damage.count || crash->block) && text_equal(expected, "(heap)");
     if (is_telling && crash)
-        printf("said %s %zu\n", crash->summary, crash->heap_damage.count);
+        printf("said %s %zu\n", OLD_WORDS(crash->summary), crash->heap_damage.count);
     vector_for_each (thread, &process->threads) {
         vector_for_each (frame, &thread->frames) {
             is_there |= text_equal(frame->function, expected);

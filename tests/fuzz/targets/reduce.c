@@ -2,10 +2,10 @@
 #include "engine/base/text.h"
 #include "fuzz/project.h"
 #include "fuzz/target.h"
-#include "tool/reduce/passes/passes.h"
-#include "tool/reduce/plan.h"
-#include "tool/reduce/text/needs.h"
-#include "tool/reduce/text/words.h"
+#include "tool/commands/reduce/passes/passes.h"
+#include "tool/commands/reduce/plan.h"
+#include "tool/commands/reduce/text/needs.h"
+#include "tool/commands/reduce/text/words.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>

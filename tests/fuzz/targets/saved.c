@@ -1,14 +1,16 @@
 // What Inquest saves as JSON and reads back: documents through `show`'s redactor and forms, the
 // journals of repeat and compare, and what a container answers.
-#include "tool/share/saved.h"
+#include "tool/commands/show/saved.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/cli/output.h"
-#include "tool/container/exchange.h"
-#include "tool/share/finish.h"
-#include "tool/share/group.h"
+#include "tool/commands/cli/commands.h"
+#include "tool/commands/cli/output.h"
+#include "tool/commands/show/group.h"
+#include "tool/control/container/exchange.h"
+#include "tool/format/load.h"
+#include "tool/format/resymbolize.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/trial/journal.h"
@@ -49,7 +51,7 @@ static void show(const struct input *input, const json_t *document)
         .arena = input->arena,
     };
     output.writer.escapes = true;
-    output_document(&output, document);
+    output_saved(&output, answer_kind_for(field_string(document, "format")), document);
     require_harmless(output.writer.data, output.writer.length);
     require(output.format != FORMAT_HTML || !strstr(writer_text(&output.writer), "<fuzz"),
             "SUMMARY: a document's text becomes HTML");
@@ -66,7 +68,8 @@ static bool use_documents(const struct input *input, struct saved_file *file)
     for (enum saved_result result; (result = saved_next(file, &document, &err)) != SAVED_END;) {
         if (result != SAVED_DOCUMENT)
             continue;
-        if (output_can_show(document, &err)) {
+        const struct answer_kind *kind = answer_kind_for(field_string(document, "format"));
+        if (kind && document_check(kind->shape, document, &err)) {
             finish_document(&finisher, document);
             if (!is_shown)
                 show(input, document);
@@ -77,7 +80,8 @@ static bool use_documents(const struct input *input, struct saved_file *file)
         json_decref(document);
     }
     if (grouping.reports) {
-        document = grouping_end(&grouping, false);
+        struct groups_answer groups = grouping_end(&grouping, false);
+        document = tree_from(groups_answer.shape, &groups);
         show(input, document);
         json_decref(document);
     }

@@ -1,7 +1,7 @@
 /* A table of heap bugs, of which main runs the one that it is given.
  *
  * BUG gives the kind of crash, and the mode of --guard that stops it at the line marked "here".
- * Other marks tell where its block was allocated and freed. tests/system/guard_bugs.py reads both.
+ * Other marks tell where its block was allocated and freed. The tests' guard_bugs.py reads both.
  */
 #pragma once
 

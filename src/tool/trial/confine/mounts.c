@@ -3,9 +3,9 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/dump/live_proc.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tool/trial/slurm/node.h"
 
-#include "tool/supervise/oom.h"
+#include "tool/control/supervise/oom.h"
 #include "tool/support/clock.h"
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"

@@ -1,0 +1,116 @@
+#include "engine/base/shell.h"
+#include "engine/base/writer.h"
+#include "tool/commands/cli/output.h"
+#include "tool/explain/examine.h"
+#include "tool/support/activity.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/target/dump/live.h"
+#include "tool/target/managed/managed.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+extern const struct command command_attach;
+
+static int parse_pid(struct arena *arena, const char *text)
+{
+    char *end;
+    long pid = strtol(text, &end, 10);
+    if (end == text && *text)
+        command_usage_error(&command_attach, "'%s' is not a process id; 'pidof %s' may find it",
+                            text, shell_quote_path(arena, text));
+    if (*end || pid <= 0 || pid > INT_MAX)
+        command_usage_error(&command_attach, "'%s' is not a process id", text);
+    return (int)pid;
+}
+
+static void own_up(struct arena *arena, const struct live_process *live,
+                   struct report_process *process)
+{
+    vector_for_each (cut, &live->cuts)
+        if (cut->was_read)
+            must_push(arena, &process->incomplete,
+                      OLD_SENTENCE(
+                          arena_printf(arena,
+                                       "the stack of thread %d was too large to copy, so its outer "
+                                       "frames were read after it had run on, and may be wrong",
+                                       cut->tid)));
+    if (live->broke_wait || live->stretched_wait)
+        must_push(arena, &process->advice,
+                  (struct report_advice){
+                      .id = "wait-disturbed",
+                      .problem = OLD_SENTENCE(
+                          live->broke_wait
+                              ? "stopping it made a wait fail with EINTR"
+                              : "stopping it woke a wait, whose time-out has started afresh"),
+                      .remedy = OLD_SENTENCE("allow for that in what it does next"),
+                      .module_index = NO_MODULE,
+                  });
+}
+
+static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
+                      struct output *output, struct error *err)
+{
+    struct live_process live;
+    activity_begin("reading the stacks of %d", pid);
+    if (!live_attach(arena, &live, pid, managed_read_frames, err)) {
+        activity_end();
+        return error_set(err, "cannot attach to %d: %s", pid, err->message);
+    }
+    struct report_process *process = examine(arena, &live.snapshot, options, err);
+    if (process && live_is_gone(&live))
+        must_push(arena, &process->incomplete,
+                  OLD_SENTENCE(
+                      "it exited or started another program just after its stacks were copied, so "
+                      "values that lie elsewhere may be missing"));
+    if (process)
+        own_up(arena, &live, process);
+    live_close(&live);
+    activity_end();
+    if (!process)
+        return false;
+    struct report report;
+    report_init(arena, &report, 0);
+    must_push(arena, &report.processes, process);
+    output_report(output, &report, options->full);
+    return true;
+}
+
+static int attach_main(struct arena *arena, int argc, char **argv)
+{
+    struct output output = {.style.all_threads = true};
+    struct examine_options options = {0};
+    const char *process = NULL;
+    const struct command_option table[] = {
+        {"pid", 'p', "PID", "the process, as gdb and strace take it", set_text, &process},
+        REPORT_OPTIONS(&output, &options),
+    };
+    int first = command_parse(&command_attach, arena, table, COUNT(table), argc, argv);
+    if (argc - first != !process)
+        command_usage_error(&command_attach, "name one process id");
+    int pid = parse_pid(arena, process ? process : argv[first]);
+
+    struct error err;
+    if (output_open(&output, arena, STDOUT_FILENO, &err)) {
+        if (!report_on(arena, pid, &options, &output, &err))
+            output_abandon(&output);
+        else if (output_close(&output, &err))
+            return 0;
+    }
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+const struct command command_attach = {
+    .name = "attach",
+    .summary = "show where every thread of a running process is",
+    .operands = "PID",
+    .description =
+        "Stops the process for a moment, copies its stacks, and lets it run on. Says which\n"
+        "threads wait for a mutex and who holds it, and names a deadlock.\n\n"
+        "example: inquest attach \"$(pidof server)\"\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = attach_main,
+};

@@ -1,0 +1,18 @@
+/* core_request.h: how `core` and `pack` are told which core to read, and where its files are. */
+#pragma once
+
+#include "tool/commands/cli/command.h"
+#include "tool/explain/examine.h"
+
+// `examine` points at a struct examine_options.
+// clang-format off
+#define CORE_OPTIONS(examine)                                                                      \
+    {"exe", 0, "FILE", "the program, if it has moved or was stripped", set_text, &(examine)->exe}, \
+    {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,           \
+     &(examine)->sysroot}
+// clang-format on
+
+// Takes [[PROGRAM] CORE], in either order, and checks the files that the options name. Without
+// operands it takes standard input or finds the newest core. Returns the core's path, or NULL.
+const char *choose_core(const struct command *command, struct arena *arena, int count,
+                        char **operands, struct examine_options *examine, struct error *err);

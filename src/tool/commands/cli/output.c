@@ -1,0 +1,132 @@
+#include "tool/commands/cli/output.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "tool/commands/cli/answer_file.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BUFFER_SIZE = 64 << 10 };
+
+bool set_format(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    static const char *const names[] = {"text", "json", "markdown", "html"};
+    value = text_equal(value, "md") ? "markdown" : value;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (text_equal(value, names[i])) {
+            *(enum output_format *)target = (enum output_format)i;
+            return true;
+        }
+    }
+    return error_set(err, "text, json, markdown or html");
+}
+
+// As after 2>&1. On a terminal, people see what they copy.
+static bool is_mixed_with_messages(int fd)
+{
+    struct stat answer, messages;
+    return !isatty(fd) && fstat(fd, &answer) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
+           answer.st_dev == messages.st_dev && answer.st_ino == messages.st_ino;
+}
+
+bool set_redaction(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    enum redaction *level = target; // a second option never undoes the first
+    if (is_mixed_with_messages(STDOUT_FILENO))
+        say_hold();
+    *level = max_u64(*level, text_equal(value, "names") ? REDACT_NAMES : REDACT_VALUES);
+    return !value || text_equal(value, "names") || text_equal(value, "values") ||
+           error_set(err, "values or names");
+}
+
+bool set_json(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    return set_format(arena, target, "json", err);
+}
+
+bool set_color(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    static const char *const names[] = {"auto", "always", "never"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (text_equal(value, names[i])) {
+            *(enum output_color *)target = (enum output_color)i;
+            return true;
+        }
+    }
+    return error_set(err, "auto, always or never");
+}
+
+static bool wants_color(enum output_color when, int fd)
+{
+    const char *no_color = getenv("NO_COLOR");
+    if (when != COLOR_AUTO)
+        return when == COLOR_ALWAYS;
+    return !(no_color && *no_color) && isatty(fd) && !text_equal(getenv("TERM"), "dumb");
+}
+
+bool output_check_is_not(const struct output *output, const char *input, struct error *err)
+{
+    struct stat written, read;
+    bool same = output->path && input && stat(output->path, &written) == 0 &&
+                (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
+                S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
+                written.st_ino == read.st_ino;
+    return !same || error_set(err, "-o %s would overwrite a file that is being read", output->path);
+}
+
+bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
+{
+    int fd = usual_fd;
+    char *buffer = must(arena_alloc(arena, BUFFER_SIZE));
+    if (text_equal(output->path, "-")) {
+        output->path = NULL;
+        fd = STDOUT_FILENO;
+    } else if (output->path) {
+        output->file = answer_file_open(arena, output->path, output->grows, err);
+        if (!output->file)
+            return false;
+        fd = answer_file_direct_fd(output->file);
+    }
+    // What run's command prints shares the stream in any case.
+    if (usual_fd == STDERR_FILENO || !is_mixed_with_messages(fd))
+        say_release();
+    output->arena = arena;
+    output->writer = output->file
+                         ? writer_to_sink(answer_file_take, output->file, buffer, BUFFER_SIZE)
+                         : writer_to_fd(fd, buffer, BUFFER_SIZE);
+    output->writer.fd = fd; // for those who ask whether it is a terminal
+    output->style.color = wants_color(output->when_color, fd);
+    output->style.folder = getcwd(must(arena_alloc(arena, PATH_LIMIT)), PATH_LIMIT);
+    return true;
+}
+
+void output_report(struct output *output, const struct report *report, bool full)
+{
+    output->style.full = full;
+    output_answer(output, &report_answer, report);
+}
+
+bool output_is_stored(const struct output *output)
+{
+    return output->writer.fd < 0 || lseek(output->writer.fd, 0, SEEK_CUR) >= 0;
+}
+
+bool output_close(struct output *output, struct error *err)
+{
+    struct writer *w = &output->writer;
+    writer_flush(w);
+    say_censor();
+    if (output->file)
+        return answer_file_close(output->file, err);
+    return !w->error || error_set_errno(err, w->error, "cannot write the answer");
+}
+
+void output_abandon(struct output *output)
+{
+    if (output->file)
+        answer_file_abandon(output->file);
+}

@@ -1,0 +1,77 @@
+/* output.h: where a command's answer goes and in what form, with the options that choose it. */
+#pragma once
+
+#include "engine/report/render.h"
+#include "tool/commands/cli/command.h"
+#include "tool/format/redact/redact.h"
+#include "tool/format/view/view.h"
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
+enum output_color { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+struct output {
+    enum output_format format;
+    enum output_color when_color;
+    enum redaction redaction;
+    const char *path;        // NULL for the command's usual stream
+    struct text_style style; // output_open settles `color` and `folder`
+    struct writer writer;
+    struct arena *arena;
+    bool grows; // the answer may never end, so a new file shows it as it comes
+    struct answer_file *file;
+};
+
+option_setter set_format, set_json, set_color, set_redaction;
+
+// clang-format off
+#define FORMAT_OPTIONS(output)                                                                     \
+    {"format", 0, "FORMAT", "text (the default), json, markdown or html", set_format,              \
+     &(output)->format},                                                                           \
+    {"json", 0, NULL, "the same as --format json", set_json, &(output)->format},                   \
+    {"redact", 0, "[=names]", "leave out what is private; with names, your code's names too",      \
+     set_redaction, &(output)->redaction},                                                         \
+    {"color", 0, "WHEN", "auto, always or never", set_color, &(output)->when_color}
+
+#define OUTPUT_OPTIONS(output)                                                                     \
+    FORMAT_OPTIONS(output),                                                                        \
+    {"output", 'o', "FILE", "write the answer to FILE", set_text, &(output)->path}
+
+// For the commands that make a crash report. `examine` points at a struct examine_options.
+#define REPORT_OPTIONS(output, examine)                                                            \
+    OUTPUT_OPTIONS(output),                                                                        \
+    {"all-threads", 0, NULL, "show every thread's stack", set_flag, &(output)->style.all_threads}, \
+    {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,             \
+     &(examine)->full},                                                                            \
+    {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &(examine)->no_cache},     \
+    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
+     &(examine)->debug_dirs},                                                                      \
+    {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,                 \
+     &(examine)->perf_map}
+// clang-format on
+
+// Fails if -o names the input, which may be NULL, or "-" for standard input. It is for inputs that
+// may be earlier answers; output_open guards the rest.
+bool output_check_is_not(const struct output *output, const char *input, struct error *err);
+
+// Takes the file, as answer_file.h says, or else `usual_fd`. Call it before any long work, so that
+// a bad path costs nothing. A file keeps its old contents until output_close.
+bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err);
+
+// Whether it goes to a file, rather than to someone who reads it as it comes.
+bool output_is_stored(const struct output *output);
+
+// `full` is the examine_options' field.
+void output_report(struct output *output, const struct report *report, bool full);
+
+void output_answer(struct output *output, const struct answer_kind *kind, const void *answer);
+
+// The same for saved JSON, which has passed document_check.
+void output_saved(struct output *output, const struct answer_kind *kind, const json_t *saved);
+
+bool output_is_own_text(const struct output *output); // TRANSITIONAL
+
+// False if anything could not be written.
+bool output_close(struct output *output, struct error *err);
+
+// For a command that has no answer after all: leaves the file as output_open found it.
+void output_abandon(struct output *output);

@@ -1,0 +1,62 @@
+#include "tool/commands/cli/core_request.h"
+#include "tool/commands/cli/output.h"
+#include "tool/explain/core_report.h"
+#include "tool/support/say.h"
+
+#include <unistd.h>
+
+extern const struct command command_core;
+
+struct request {
+    const char *core;
+    struct examine_options examine;
+    struct output output;
+};
+
+static bool answer(struct arena *arena, struct request *request, struct error *err)
+{
+    struct output *output = &request->output;
+    if (!output_check_is_not(output, request->core, err) ||
+        !output_check_is_not(output, request->examine.exe, err) ||
+        !output_open(output, arena, STDOUT_FILENO, err))
+        return false;
+    struct report report;
+    if (!core_report(arena, request->core, &request->examine, &report, err)) {
+        output_abandon(output);
+        return false;
+    }
+    output_report(output, &report, request->examine.full);
+    return output_close(output, err);
+}
+
+static int core_main(struct arena *arena, int argc, char **argv)
+{
+    struct request request = {0};
+    const struct command_option options[] = {
+        CORE_OPTIONS(&request.examine),
+        REPORT_OPTIONS(&request.output, &request.examine),
+    };
+    int first = command_parse(&command_core, arena, options, COUNT(options), argc, argv);
+    struct error err;
+    request.core =
+        choose_core(&command_core, arena, argc - first, argv + first, &request.examine, &err);
+    if (request.core && answer(arena, &request, &err))
+        return 0;
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+const struct command command_core = {
+    .name = "core",
+    .summary = "explain the crash in a core file",
+    .operands = "[[PROGRAM] CORE]",
+    .description =
+        "Says why a program died, and where, from its core. CORE may be compressed with gzip, xz,\n"
+        "zstd or lz4, an apport .crash file, a bundle from 'inquest pack', or - for standard\n"
+        "input. Without one, it takes the newest in this folder, where kernel.core_pattern\n"
+        "points, or in systemd's or apport's store.\n\n"
+        "examples: inquest core\n"
+        "          inquest core core.zst --exe build/server --sysroot rootfs\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = core_main,
+};

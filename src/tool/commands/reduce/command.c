@@ -1,0 +1,96 @@
+#include "tool/commands/cli/output.h"
+#include "tool/commands/cli/trial_options.h"
+#include "tool/commands/reduce/job/job.h"
+#include "tool/support/interrupt.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+
+#include <unistd.h>
+
+extern const struct command command_reduce;
+
+// A script is a file, as for C-Reduce, and is not looked for on the PATH.
+static const char *const *test_command(struct arena *arena, const char *script)
+{
+    const char **command = must(arena_array(arena, const char *, 2));
+    command[0] = strchr(script, '/') ? script : arena_printf(arena, "./%s", script);
+    return command;
+}
+
+static void take_operands(struct arena *arena, struct reduce_options *options, const char *test,
+                          char **operands)
+{
+    if (!operands[0])
+        command_usage_error(&command_reduce, "name the folder or file to reduce");
+    if (!options->out || !*options->out)
+        command_usage_error(&command_reduce, "give a folder for the result with -o");
+    if (test && (operands[1] || options->trial.settings.match || options->any_crash))
+        command_usage_error(&command_reduce,
+                            "--test takes the place of a command, --match and --any-crash");
+    if (!test && !operands[1])
+        command_usage_error(&command_reduce, "give the command that crashes after DIR and --");
+    if (!test)
+        command_require_dashes(&command_reduce, operands + 1);
+    options->input = operands[0];
+    options->is_test = test != NULL;
+    options->command = test ? test_command(arena, test) : (const char *const *)operands + 1;
+}
+
+static int reduce_main(struct arena *arena, int argc, char **argv)
+{
+    struct reduce_options options = {0};
+    struct output output = {0};
+    const char *test = NULL;
+    const struct command_option table[] = {
+        {"output", 'o', "OUT", "keep the best result in the folder OUT", set_text, &options.out},
+        {"anonymize", 0, NULL, "rename words and files; strip comments and strings", set_flag,
+         &options.anonymize},
+        {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text, &options.keep},
+        {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
+         &options.any_crash},
+        {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug", set_text,
+         &test},
+        {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
+         &options.permissions.writable},
+        {"network", 0, NULL, "let the runs use the network", set_flag,
+         &options.permissions.network},
+        {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
+         &options.permissions.unconfined},
+        TRIAL_OPTIONS(&options.trial),
+        FORMAT_OPTIONS(&output),
+        {"all-threads", 0, NULL, "show every thread's stack", set_flag, &output.style.all_threads},
+        {"full", 0, NULL, "shorten nothing", set_flag, &output.style.full},
+    };
+    int first = command_parse(&command_reduce, arena, table, COUNT(table), argc, argv);
+    take_operands(arena, &options, test, argv + first);
+
+    struct error err;
+    struct summary summary;
+    bool ok = output_open(&output, arena, STDOUT_FILENO, &err) &&
+              reduce_job(arena, &options, &summary, &err);
+    if (ok && output_is_own_text(&output)) {
+        summary_write_text(&output.writer, &summary, &output.style);
+    } else if (ok) {
+        summary_write_json(&(&output)->writer, &summary);
+    }
+    ok = ok && output_close(&output, &err) &&
+         (!summary.trouble || error_set(&err, "%s", summary.trouble));
+    if (!ok)
+        say("%s", err.message);
+    interrupt_pass_on();
+    return ok ? 0 : EXIT_BAD_INPUT;
+}
+
+const struct command command_reduce = {
+    .name = "reduce",
+    .summary = "shrink a project to what still crashes the same way",
+    .operands = "DIR -o OUT -- COMMAND...",
+    .description =
+        "Runs COMMAND in copies of DIR, a folder or one file, and removes whatever the\n"
+        "crash does not need. The crash may come only some of the time. A run can change\n"
+        "nothing outside its copy, and OUT always holds the best result so far.\n"
+        "\n"
+        "example: inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = reduce_main,
+};

@@ -1,0 +1,16 @@
+/* advice.h: what to tell a user whose reduction could not start, or could go further. */
+#pragma once
+
+#include "tool/commands/reduce/job/runner.h"
+#include "tool/commands/reduce/job/summary.h"
+
+// Says what the untouched input did instead of crashing. Returns false.
+bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err);
+
+// Unconfined, only the command's words are fitted to the copy, and not the paths in the files that
+// it reads.
+void warn_of_paths_to_original(struct runner *runner, const struct input *input);
+
+// Adds to the summary's advice.
+void advise_on_result(const struct runner *runner, const struct input *input,
+                      struct summary *summary);

@@ -1,0 +1,168 @@
+#include "tool/commands/reduce/job/input.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/commands/reduce/text/language.h"
+#include "tool/support/must.h"
+#include "tool/support/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct reader {
+    struct arena *arena;
+    struct input *input;
+    struct error *err;
+    uint64_t size;
+};
+
+// A folder being read: its real path, and its path in the tree.
+struct place {
+    const char *real, *path;
+    unsigned depth;
+};
+
+static bool add(struct reader *reader, struct tree_file file, struct bytes content)
+{
+    if (reader->input->tree.count == MAX_INPUT_FILES)
+        return error_set(reader->err, "%s holds more than %'d files; reduce a part of it",
+                         reader->input->root, MAX_INPUT_FILES);
+    file.content = content;
+    file.hash = hash_bytes(HASH_START, content.data, content.size);
+    file.lasting = true;
+    file_tree_add(reader->arena, &reader->input->tree, &file);
+    return true;
+}
+
+static bool leave_out(struct reader *reader, const char *path, const char *why)
+{
+    must_push(reader->arena, &reader->input->left_out,
+              arena_printf(reader->arena, "%s: %s", path, why));
+    return true;
+}
+
+static bool read_file(struct reader *reader, const char *real, const char *path,
+                      const struct stat *status)
+{
+    reader->size += status->st_size;
+    if (reader->size > MAX_INPUT_SIZE)
+        return error_set(reader->err,
+                         "%s holds more than 4 GiB; move what the command does not "
+                         "need out of it",
+                         reader->input->root);
+    int fd = file_open(NULL, real, reader->err);
+    if (fd < 0)
+        return reader->input->file ? false : leave_out(reader, path, "it cannot be read");
+    uint8_t *data = must(arena_alloc(reader->arena, status->st_size + 1));
+    struct bytes content = {data, file_read_at(fd, 0, data, status->st_size)};
+    close(fd);
+    struct tree_file file = {
+        .path = path,
+        .kind = memchr(data, 0, content.size) ? FILE_BINARY : FILE_TEXT,
+        .mode = status->st_mode & 0777,
+        .modified = status->st_mtim,
+    };
+    return add(reader, file, content);
+}
+
+// The way from the folder of the link at `path` to `target`, both within the tree.
+static const char *relative_link(struct arena *arena, const char *path, const char *target)
+{
+    size_t shared = 0;
+    for (size_t i = 0; path[i] && path[i] == target[i]; i++)
+        shared = path[i] == '/' ? i + 1 : shared;
+    struct writer way = writer_to_arena(arena);
+    for (const char *slash = path + shared; (slash = strchr(slash, '/')); slash++)
+        writer_puts(&way, "../");
+    writer_puts(&way, target + shared);
+    return way.length ? writer_text(&way) : ".";
+}
+
+static bool read_link(struct reader *reader, const char *link, const char *path)
+{
+    const char *root = reader->input->root, *real = path_resolve(reader->arena, link);
+    if (!real)
+        return leave_out(reader, path, "it is a link that cannot be followed");
+    const char *inside = path_within(root, real);
+    if (!inside && access(real, F_OK) != 0)
+        return leave_out(reader, path, "it is a link to nothing");
+    if (!inside && path_within(real, root))
+        return leave_out(reader, path, "it is a link to a folder that holds the project");
+    return add(reader, (struct tree_file){.path = path, .kind = FILE_LINK},
+               bytes_of_text(inside ? relative_link(reader->arena, path, inside) : real));
+}
+
+static bool read_entry(struct reader *reader, const struct place *place, const char *real,
+                       const char *path);
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static bool read_folder(struct reader *reader, const struct place *place)
+{
+    if (place->depth > MAX_INPUT_DEPTH)
+        return error_set(reader->err, "%s has folders nested more than %d deep",
+                         reader->input->root, MAX_INPUT_DEPTH);
+    struct dirent **entries;
+    int count = scandir(place->real, &entries, NULL, by_name);
+    if (count < 0)
+        return place->depth ? leave_out(reader, place->path, "it cannot be read")
+                            : error_set_errno(reader->err, errno, "cannot read %s", place->real);
+    size_t before = reader->input->tree.count;
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (ok && !text_equal(name, ".") && !text_equal(name, ".."))
+            ok = read_entry(reader, place, path_join(reader->arena, place->real, name),
+                            path_join(reader->arena, place->path, name));
+        free(entries[i]);
+    }
+    free(entries);
+    if (ok && place->depth && reader->input->tree.count == before)
+        return add(reader, (struct tree_file){.path = place->path, .kind = FILE_FOLDER},
+                   (struct bytes){0});
+    return ok;
+}
+
+static bool read_entry(struct reader *reader, const struct place *place, const char *real,
+                       const char *path)
+{
+    struct stat status;
+    if (lstat(real, &status) != 0)
+        return leave_out(reader, path, "it cannot be read");
+    if (S_ISLNK(status.st_mode))
+        return read_link(reader, real, path);
+    if (S_ISDIR(status.st_mode))
+        return read_folder(reader, &(struct place){real, path, place->depth + 1});
+    if (S_ISREG(status.st_mode))
+        return read_file(reader, real, path, &status);
+    return leave_out(reader, path, "it is no regular file");
+}
+
+bool input_read(struct arena *arena, const char *path, struct input *input, struct error *err)
+{
+    *input = (struct input){0};
+    struct stat status;
+    const char *real = stat(path, &status) == 0 ? path_resolve(arena, path) : NULL;
+    if (!real)
+        return error_set_errno(err, errno, "cannot read %s", path);
+    struct reader reader = {arena, input, err};
+    if (S_ISDIR(status.st_mode)) {
+        input->root = real;
+        return read_folder(&reader, &(struct place){real, ""});
+    }
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, "%s is neither a folder nor a regular file", path);
+    int folder_length = path_folder_length(path);
+    input->root =
+        path_resolve(arena, folder_length ? arena_printf(arena, "%.*s", folder_length, path) : ".");
+    input->file = path_base_name(path);
+    return read_file(&reader, real, input->file, &status);
+}

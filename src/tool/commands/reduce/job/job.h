@@ -1,0 +1,21 @@
+/* job.h: `inquest reduce` from start to end: reads the input, reduces it, and sums up. */
+#pragma once
+
+#include "tool/commands/reduce/job/confining.h"
+#include "tool/commands/reduce/job/summary.h"
+#include "tool/trial/job.h"
+
+struct reduce_options {
+    const char *input, *out;
+    const char *const *command; // ends with NULL
+    bool is_test;               // the command is a script that exits with 0 for a crash
+    bool anonymize, any_crash;
+    text_list keep; // patterns
+    struct permissions permissions;
+    struct trial_options trial;
+};
+
+// False if there is no result at all, as when the command does not crash. Progress goes to
+// standard error. The summary lives in the arena.
+bool reduce_job(struct arena *arena, const struct reduce_options *options, struct summary *summary,
+                struct error *err);

@@ -1,0 +1,96 @@
+/* The passes that treat files as wholes. */
+#include "tool/commands/reduce/passes/passes.h"
+
+#include "engine/base/text.h"
+#include "tool/commands/reduce/search/search.h"
+#include "tool/commands/reduce/text/language.h"
+#include "tool/support/must.h"
+
+#include <elf.h>
+
+struct file_puzzle {
+    struct puzzle puzzle;
+    struct file_tree tree;
+    VECTOR(uint32_t) files; // for each thing
+};
+
+static struct file_tree build_without(struct puzzle *puzzle, struct arena *arena, const bool *gone)
+{
+    const struct file_puzzle *self = CONTAINER_OF(puzzle, struct file_puzzle, puzzle);
+    struct file_tree tree = {0};
+    for (uint32_t i = 0, thing = 0; i < self->tree.count; i++) {
+        bool is_thing = thing < self->files.count && self->files.items[thing] == i;
+        if (!is_thing || !gone[thing++])
+            file_tree_add(arena, &tree, &self->tree.items[i]);
+    }
+    return tree;
+}
+
+void drop_unopened_files(struct session *session)
+{
+    struct oracle *oracle = session->oracle;
+    if (!oracle->was_opened)
+        return;
+    SCRATCH_ARENA(arena);
+    struct file_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    for (uint32_t i = 0; i < self.tree.count; i++) {
+        const struct tree_file *file = &self.tree.items[i];
+        // Nothing tells when a link is followed, or a folder is looked for.
+        if (!file_must_stay(file) && file->kind != FILE_LINK && file->kind != FILE_FOLDER &&
+            !oracle->was_opened(oracle, file->path))
+            must_push(&arena, &self.files, i);
+    }
+    self.puzzle = (struct puzzle){
+        .count = self.files.count,
+        .odds = even_odds(&arena, self.files.count, 0.2),
+        .doubt = DOUBT_QUICK,
+        .build = build_without,
+    };
+    search_solve(session, &self.puzzle);
+}
+
+static bool may_be_built(const struct tree_file *file)
+{
+    struct bytes magic = bytes_clip(file->content, 0, SELFMAG);
+    return file->kind == FILE_BINARY && !file->kept &&
+           (bytes_equal(magic, bytes_of_text(ELFMAG)) || text_ends_with(file->path, ".a"));
+}
+
+void drop_built_files(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct file_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    for (uint32_t i = 0; i < self.tree.count; i++)
+        if (may_be_built(&self.tree.items[i]))
+            must_push(&arena, &self.files, i);
+    self.puzzle = (struct puzzle){
+        .count = self.files.count,
+        .odds = even_odds(&arena, self.files.count, 0.1),
+        .doubt = DOUBT_THOROUGH,
+        .build = build_without,
+    };
+    session->is_rebuilding = true;
+    search_solve(session, &self.puzzle);
+    session->is_rebuilding = false;
+}
+
+static struct file_tree build_whole(struct puzzle *puzzle, struct arena *arena, const bool *gone)
+{
+    return CONTAINER_OF(puzzle, struct file_puzzle, puzzle)->tree;
+}
+
+void disassemble_bitcode(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct oracle *oracle = session->oracle;
+    struct file_tree best = file_tree_copy(&arena, &session_best(session)->tree);
+    struct file_puzzle self = {
+        .puzzle = {.count = 1,
+                   .odds = &(double){0.1},
+                   .doubt = DOUBT_QUICK,
+                   .may_grow = true,
+                   .build = build_whole},
+    };
+    if (oracle->disassemble && oracle->disassemble(oracle, &arena, &best, &self.tree))
+        search_solve(session, &self.puzzle);
+}

@@ -1,0 +1,81 @@
+/* Deletes lines, and pieces of long lines and long tokens, with no regard for structure. */
+#include "tool/commands/reduce/passes/edits.h"
+#include "tool/commands/reduce/passes/passes.h"
+
+#include <math.h>
+
+enum { LONG_LINE = 200, LONG_TOKEN = 40, MAX_PIECES = 1 << 18, PATIENCE = 100 };
+
+typedef void piece_finder(struct edits *edits, uint32_t file, const struct source *source);
+
+static void add_piece(struct edits *edits, uint32_t file, uint32_t start, uint32_t end)
+{
+    if (edits->odds.count < MAX_PIECES) {
+        edits_add(edits, 1);
+        edits_splice(edits, file, (struct span){start, end}, "");
+    }
+}
+
+static void find_lines(struct edits *edits, uint32_t file, const struct source *source)
+{
+    for (struct span line = {0}; line.end < source->text.size;) {
+        line = whole_lines(source->text, (struct span){line.end, line.end});
+        add_piece(edits, file, line.start, line.end);
+    }
+}
+
+static void find_tokens(struct edits *edits, uint32_t file, const struct source *source)
+{
+    for (uint32_t line = 0, end; line < source->count; line = end) {
+        end = next_line(source, line);
+        if (source->tokens[end - 1].end - source->tokens[line].start > LONG_LINE)
+            for (uint32_t i = line; i < end; i++)
+                add_piece(edits, file, source->tokens[i].start,
+                          i + 1 < end ? source->tokens[i + 1].start : source->tokens[i].end);
+    }
+}
+
+// Whole characters, so that UTF-8 stays valid. A string keeps its quotes.
+static void add_characters(struct edits *edits, uint32_t file, struct bytes text, struct span span)
+{
+    if (span.end - span.start <= LONG_TOKEN)
+        return;
+    for (uint32_t at = span.start + 1, next; at + 1 < span.end; at = next) {
+        for (next = at + 1; next + 1 < span.end && (text.data[next] & 0xc0) == 0x80;)
+            next++;
+        add_piece(edits, file, at, next);
+    }
+}
+
+static void find_characters(struct edits *edits, uint32_t file, const struct source *source)
+{
+    for (uint32_t i = 0; i < source->count; i++)
+        if (token_kind(source, i) != TOKEN_WORD ||
+            source->tokens[i].end - source->tokens[i].start > LONG_LINE)
+            add_characters(edits, file, source->text,
+                           (struct span){source->tokens[i].start, source->tokens[i].end});
+    vector_for_each (comment, &source->comments)
+        add_characters(edits, file, source->text, *comment);
+}
+
+static void delete_pieces(struct session *session, piece_finder *find)
+{
+    SCRATCH_ARENA(arena);
+    struct edits edits = edits_begin(&arena, session);
+    const struct source *sources = sources_read(&arena, &edits.tree);
+    for (uint32_t file = 0; file < edits.tree.count; file++)
+        find(&edits, file, &sources[file]);
+    // Among a few pieces, each is tried alone; among many, long stretches are tried first.
+    vector_for_each (odds, &edits.odds)
+        *odds = fmin(4, 200.0 / edits.odds.count / sqrt(edits.odds.count));
+    edits.puzzle.doubt = DOUBT_QUICK;
+    edits.puzzle.patience = PATIENCE / sqrt(session->rate);
+    edits_solve(&edits, session);
+}
+
+void delete_lines_and_characters(struct session *session)
+{
+    delete_pieces(session, find_lines);
+    delete_pieces(session, find_tokens);
+    delete_pieces(session, find_characters);
+}

@@ -1,0 +1,49 @@
+/* Strips comments and blank lines. */
+#include "tool/commands/reduce/passes/edits.h"
+#include "tool/commands/reduce/passes/passes.h"
+
+#include <ctype.h>
+
+// What lies between two tokens is only space and comments. It shrinks to a line break and the
+// next line's indentation.
+static void tidy_gap(struct edits *edits, uint32_t file, const struct source *source, uint32_t i)
+{
+    const uint8_t *text = source->text.data;
+    uint32_t start = i ? source->tokens[i - 1].end : 0;
+    uint32_t end = i < source->count ? source->tokens[i].start : source->text.size;
+    if (end - start < 2 && i > 0)
+        return;
+    const uint8_t *newline = end > start ? memrchr(text + start, '\n', end - start) : NULL;
+    uint32_t indent = newline ? newline + 1 - text : start, indent_end = indent;
+    while (indent_end < end && isblank(text[indent_end]))
+        indent_end++;
+    if (newline) {
+        uint32_t kept = i == 0 ? indent : indent - 1 - (indent - 1 > start && newline[-1] == '\r');
+        if (kept > start)
+            edits_splice(edits, file, (struct span){start, kept}, "");
+    }
+    if (newline || i == 0 || i == source->count) {
+        if (indent_end < end)
+            edits_splice(edits, file, (struct span){indent_end, end}, "");
+    } else {
+        edits_splice(edits, file, (struct span){start, end}, " ");
+    }
+}
+
+void tidy_files(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct edits edits = edits_begin(&arena, session);
+    for (uint32_t i = 0; i < edits.tree.count; i++) {
+        const struct tree_file *file = &edits.tree.items[i];
+        if (!file_is_editable(file))
+            continue;
+        edits_add(&edits, 0);
+        SCRATCH_ARENA(scratch);
+        struct source source = source_read(&scratch, file);
+        for (uint32_t token = 0; token <= source.count; token++)
+            tidy_gap(&edits, i, &source, token);
+    }
+    edits.puzzle.doubt = DOUBT_QUICK;
+    edits_solve(&edits, session);
+}

@@ -1,0 +1,186 @@
+/* Deletes units: files, blocks, statements and the elements of lists. */
+#include "tool/commands/reduce/passes/passes.h"
+
+#include "engine/base/text.h"
+#include "tool/commands/reduce/search/search.h"
+#include "tool/commands/reduce/text/needs.h"
+#include "tool/support/must.h"
+
+#include <math.h>
+
+enum {
+    EXPECTED_CAUSES = 4,
+    MAX_ENTRY_STATEMENTS = 10,
+    MAX_COMPLAINTS = 4,
+    MAX_COMPLAINT_LENGTH = 400,
+    MAX_ACCUSED = 24
+};
+
+struct unit_puzzle {
+    struct puzzle puzzle;
+    struct file_tree tree;
+    struct outline outline;
+    struct imports imports;
+    struct names names;
+    struct map files_by_name;  // to their units
+    bool imports_follow_files; // one stays for just as long as both its files do
+};
+
+static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const bool *gone)
+{
+    const struct unit_puzzle *self = CONTAINER_OF(puzzle, struct unit_puzzle, puzzle);
+    bool *all = must(arena_copy(arena, gone, puzzle->count));
+    vector_for_each (import, &self->imports.all) {
+        if (import->binds)
+            continue;
+        bool target_is_gone = gone[self->outline.file_units[import->target]];
+        all[import->unit] = target_is_gone || (!self->imports_follow_files && gone[import->unit]);
+    }
+    return outline_prune(arena, &self->outline, all);
+}
+
+static void accuse_word(const struct unit_puzzle *self, struct bytes word, bool *accused)
+{
+    const struct unit *file = map_get(&self->files_by_name, word_key(word));
+    if (file)
+        accused[file - self->outline.units.items] = true;
+    const struct name *name = names_lookup(&self->names, word_key(word));
+    if (name && name->count <= MAX_ACCUSED)
+        for (const struct definition *one = name->all; one; one = one->next)
+            accused[one->unit] = true;
+}
+
+// Messages quote the name that they miss; one that quotes nothing is taken whole.
+static void accuse_line(const struct unit_puzzle *self, struct bytes line, bool *accused)
+{
+    bool any_quoted = false;
+    for (int round = 0; round < 2 && !any_quoted; round++) {
+        struct bytes word;
+        for (size_t end = 0; next_plain_word(line, &end, &word);) {
+            size_t start = end - word.size;
+            // GCC's curly quotes are bytes beyond ASCII, and so part of the word.
+            bool is_curly = word.size > 6 && memcmp(word.data, "\xe2\x80\x98", 3) == 0;
+            bool is_quoted = is_curly || (start > 0 && strchr("'`\"", line.data[start - 1])) ||
+                             (end < line.size && strchr("'`\"", line.data[end]));
+            any_quoted |= is_quoted;
+            if (is_quoted || round > 0)
+                accuse_word(self, is_curly ? bytes_clip(word, 3, word.size - 6) : word, accused);
+        }
+    }
+}
+
+static void accuse(struct puzzle *puzzle, const char *output, bool *accused)
+{
+    const struct unit_puzzle *self = CONTAINER_OF(puzzle, struct unit_puzzle, puzzle);
+    unsigned complaints = 0;
+    for (const char *line = output, *end; *line && complaints < MAX_COMPLAINTS;
+         line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        const char *mark = memmem(line, end - line, "rror", 4);
+        if (!mark)
+            mark = memmem(line, end - line, "ndefined", 8);
+        if (!mark)
+            continue;
+        struct bytes rest = {(const uint8_t *)mark, min_u64(end - mark, MAX_COMPLAINT_LENGTH)};
+        accuse_line(self, rest, accused);
+        complaints++;
+    }
+}
+
+static void read_project(struct arena *arena, struct session *session, struct unit_puzzle *self)
+{
+    self->tree = file_tree_copy(arena, &session_best(session)->tree);
+    self->outline = outline_read(arena, &self->tree);
+    self->imports = imports_find(arena, &self->outline);
+    self->names = names_find(arena, &self->outline);
+    struct needs needs = needs_find(arena, &self->names, &self->imports);
+    self->puzzle = (struct puzzle){
+        .count = needs.node_count,
+        .odds = must(arena_array(arena, double, needs.node_count + 1)),
+        .needs = needs.edges,
+        .may_grow = true,
+        .build = build,
+    };
+}
+
+static void pin_files(struct unit_puzzle *self)
+{
+    for (uint32_t file = 0; file < self->tree.count; file++)
+        if (file_must_stay(&self->tree.items[file]))
+            self->puzzle.odds[self->outline.file_units[file]] = INFINITY;
+}
+
+void delete_units(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct unit_puzzle self = {.imports_follow_files = true};
+    read_project(&arena, session, &self);
+    size_t count = self.outline.units.count;
+    for (uint32_t unit = 0; unit < count; unit++)
+        self.puzzle.odds[unit] = fmin(0.5, (double)EXPECTED_CAUSES / count);
+    vector_for_each (import, &self.imports.all)
+        if (!import->binds)
+            self.puzzle.odds[import->unit] = 0;
+    pin_files(&self);
+    for (uint32_t file = 0; file < self.tree.count; file++)
+        must(map_put(&arena, &self.files_by_name, word_key(module_name(self.tree.items[file].path)),
+                     &self.outline.units.items[self.outline.file_units[file]]));
+    self.puzzle.doubt = DOUBT_QUICK;
+    self.puzzle.accuse = accuse;
+    search_solve(session, &self.puzzle);
+}
+
+// A program that is run needs all the code that it passes through, until the statement that calls
+// that code goes. So the few statements at the top are worth trying before anything else.
+void delete_entry_statements(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct unit_puzzle self = {.imports_follow_files = true};
+    if (session_best(session)->tree.count == 1)
+        return;
+    read_project(&arena, session, &self);
+    const struct unit *units = self.outline.units.items;
+    size_t statements = 0;
+    for (uint32_t u = 0; u < self.outline.units.count; u++) {
+        bool is_statement = self.tree.items[units[u].file].named && units[u].role != UNIT_FILE &&
+                            units[units[u].parent].role == UNIT_FILE && !units[u].is_import;
+        self.puzzle.odds[u] = is_statement ? 0.5 : INFINITY;
+        statements += is_statement;
+    }
+    self.puzzle.needs = (need_list){0};
+    self.puzzle.doubt = DOUBT_QUICK;
+    if (statements <= MAX_ENTRY_STATEMENTS)
+        search_solve(session, &self.puzzle);
+}
+
+// Marks the units that something outside them needs, for themselves or for a descendant.
+static bool *find_needed(struct arena *arena, const struct unit_puzzle *self)
+{
+    const struct unit *units = self->outline.units.items;
+    size_t count = self->outline.units.count;
+    bool *needed = must(arena_array(arena, bool, count + 1));
+    vector_for_each (need, &self->puzzle.needs)
+        if (need->caution == NEED_FIRM)
+            for (uint32_t u = need->needed;
+                 u < count && (need->user < u || need->user >= units[u].after); u = units[u].parent)
+                needed[u] = true;
+    return needed;
+}
+
+void delete_units_singly(struct session *session)
+{
+    SCRATCH_ARENA(arena);
+    struct unit_puzzle self = {0};
+    read_project(&arena, session, &self);
+    const bool *needed = find_needed(&arena, &self);
+    // The largest go first, and those that seem to be needed last.
+    for (uint32_t u = 0; u < self.outline.units.count; u++) {
+        const struct unit *unit = &self.outline.units.items[u];
+        self.puzzle.odds[u] = (needed[u] ? 12 : 2) + 4 / sqrt(unit->end - unit->first + 1);
+    }
+    pin_files(&self);
+    self.puzzle.needs = (need_list){0};
+    self.puzzle.doubt = DOUBT_THOROUGH;
+    self.puzzle.may_grow = false;
+    search_solve(session, &self.puzzle);
+}

@@ -1,0 +1,176 @@
+#include "engine/base/text.h"
+#include "tool/commands/cli/guard_option.h"
+#include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/output.h"
+#include "tool/control/container/client.h"
+#include "tool/control/supervise/streams.h"
+#include "tool/control/supervise/suspension.h"
+#include "tool/support/mishap.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/support/shell_status.h"
+#include "tool/target/dump/live_proc.h"
+#include "tool/trial/in_container.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { EXIT_TIMED_OUT = 124 };
+
+extern const struct command command_run;
+
+static void say_why_it_cannot_start(struct arena *arena, const char *name,
+                                    const struct supervise_result *result)
+{
+    const char *file = result->refused_file;
+    struct stat status;
+    if (!file && !strchr(name, '/'))
+        say("%s: command not found%s", name, hint_for_missing_program(arena, name));
+    else if (file && stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+        say("cannot run %s: it is a folder", file);
+    else if (file && result->start_error == ENOENT)
+        say("cannot run %s: the interpreter that it names does not exist", file);
+    else if (file && result->start_error == ENOEXEC)
+        say("cannot run %s: it is not a program for this machine", file);
+    else
+        say("cannot run %s: %s%s", file ? file : name, strerror(result->start_error),
+            file ? "" : hint_for_missing_program(arena, name));
+}
+
+// A message that the report hides often stands just above it, in the command's own words.
+static void warn_of_own_output(const struct output *output)
+{
+    int fd = output->writer.fd;
+    off_t written = lseek(fd, 0, SEEK_CUR); // a pipe does not tell, but JSON in one is for a parser
+    if (output->redaction && !output->path &&
+        (isatty(fd) || written > 0 || (written < 0 && output->format != FORMAT_JSON)))
+        say("only what follows is redacted; -o FILE keeps it apart from the command's output");
+}
+
+static bool write_report(struct arena *arena, struct output *output, bool full,
+                         const struct supervise_result *result)
+{
+    struct report report;
+    report_init(arena, &report, 0);
+    report.os = result->os ? result->os : report.os;
+    vector_for_each (process, &result->processes)
+        must_push(arena, &report.processes, *process);
+    vector_for_each (advice, &result->advice)
+        must_push(arena, &report.advice, *advice);
+    report.guard = result->guard;
+    output->style.all_threads |= result->timed_out;
+    if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
+        report.guard.count) {
+        warn_of_own_output(output);
+        output_report(output, &report, full);
+    }
+    struct error err;
+    if (output_close(output, &err))
+        return true;
+    say("%s", err.message);
+    return false;
+}
+
+static void say_how_to_attach(int pid)
+{
+    const char *sudo = proc_ptrace_scope() > 0 && !proc_may_trace_all() ? "sudo " : "";
+    say("process %d is suspended; attach with '%sgdb -p %d' or '%sinquest attach %d'; "
+        "Ctrl-C lets it die",
+        pid, sudo, pid, sudo, pid);
+}
+
+// Dies of the command's signal, so that our parent sees what it would have seen, but for the core.
+static int pass_on_status(int status)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(status));
+    prctl(PR_SET_DUMPABLE, 0); // a core limit would not stop a core_pattern that is a pipe
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    kill(getpid(), WTERMSIG(status));
+    return SHELL_SIGNAL_BASE + WTERMSIG(status); // a container's first process cannot kill itself
+}
+
+static int run(struct arena *arena, const struct supervise_options *options, struct output *output)
+{
+    struct supervise_result result;
+    struct error err;
+    mishaps_tolerate(); // the command's own run matters more than its report
+    if (!supervise_with_containers(arena, options, NULL, &result, &err)) {
+        output_abandon(output);
+        say("%s", err.message);
+        return EXIT_OWN_FAILURE;
+    }
+    signal(SIGPIPE, SIG_IGN); // a reader that has gone must not change the status
+    if (result.start_error && !result.processes.count) {
+        output_abandon(output);
+        say_why_it_cannot_start(arena, options->argv[0], &result);
+        return WEXITSTATUS(result.wait_status);
+    }
+    struct suspension suspension;
+    if (result.suspended_pid)
+        suspension_begin(&suspension, &result);
+    bool written = write_report(arena, output, options->examine.full, &result);
+    if (result.suspended_pid) {
+        say_how_to_attach(result.suspended_pid);
+        suspension_wait(&suspension, &result);
+    }
+    if (!written && output->path)
+        return EXIT_OWN_FAILURE;
+    return result.timed_out ? EXIT_TIMED_OUT : pass_on_status(result.wait_status);
+}
+
+static int run_main(struct arena *arena, int argc, char **argv)
+{
+    if (text_equal(argv[1], ROLE_CLIENT))
+        return container_client(arena, argc - 2, argv + 2);
+    if (text_equal(argv[1], ROLE_INSIDE))
+        return in_container_main(arena, argc - 2, argv + 2);
+    struct output output = {0};
+    struct supervise_options options = {.mode = SUPERVISE_FOREGROUND};
+    const struct command_option table[] = {
+        {"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
+         set_seconds, &options.timeout},
+        GUARD_OPTION(&options.guard),
+        {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
+         &options.suspend},
+        REPORT_OPTIONS(&output, &options.examine),
+    };
+    int first = command_parse(&command_run, arena, table, COUNT(table), argc, argv);
+    if (first == argc)
+        command_usage_error(&command_run, "name a command to run");
+    options.argv = argv + first;
+
+    struct error err;
+    if (!output_open(&output, arena, STDERR_FILENO, &err)) {
+        say("%s", err.message);
+        return EXIT_OWN_FAILURE;
+    }
+    const char *const read_later[] = {options.examine.perf_map, NULL};
+    struct inherited_streams inherited = streams_list(arena, output.writer.fd, read_later);
+    inherited.error_is_spare &= !options.suspend; // which has more to say
+    options.inherited = &inherited;
+    return run(arena, &options, &output);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "run a command, and explain any crash in it or under it",
+    .operands = "[--] COMMAND...",
+    .description =
+        "Runs the command as it is and follows every process that it starts. The report\n"
+        "goes to standard error when the command ends; with no crash there is none.\n"
+        "The exit status is the command's own, or 124 after a time-out, 125 if inquest\n"
+        "itself fails, and 126 or 127 if the command cannot start.\n"
+        "It follows 'docker run' and 'podman run' into their containers.\n\n"
+        "example: inquest run -- make test\n",
+    .failure_status = EXIT_OWN_FAILURE,
+    .wraps_command = true,
+    .main = run_main,
+};

@@ -1,0 +1,172 @@
+#include "engine/base/text.h"
+#include "tool/commands/cli/commands.h"
+#include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/output.h"
+#include "tool/commands/show/group.h"
+#include "tool/commands/show/inputs.h"
+#include "tool/format/load.h"
+#include "tool/format/resymbolize.h"
+#include "tool/support/activity.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/target/dump/core_input.h"
+#include "tool/target/symbols/search.h"
+
+#include <unistd.h>
+
+extern const struct command command_show;
+
+struct show {
+    struct inputs inputs;
+    struct finisher finisher;
+    struct grouping grouping;
+    bool may_be_one; // a single file was named, which may hold a single document
+    json_t *first;   // held back until it is clear whether it is the only one
+    const char *first_source;
+    const struct output *output;
+    bool reads_output; // a folder holds the file that -o names
+    struct error refusal;
+};
+
+static bool is_report(const json_t *document)
+{
+    return text_equal(field_string(document, "format"), "inquest-report");
+}
+
+static bool can_show(const json_t *document, struct error *err)
+{
+    const char *format = field_string(document, "format");
+    const struct answer_kind *kind = answer_kind_for(format);
+    if (text_equal(format, "inquest-journal"))
+        return FAIL(err, "is-a-journal",
+                    "it is a journal; its command with --resume gives the answer");
+    if (!kind)
+        return FAIL(err, "unknown-format",
+                    "its format, {format:text}, is not one that this inquest knows", format);
+    return document_check(kind->shape, document, err);
+}
+
+static void group_the_first(struct show *show)
+{
+    if (!is_report(show->first))
+        return;
+    grouping_add(&show->grouping, show->first, show->first_source);
+    json_decref(show->first);
+    show->first = NULL;
+}
+
+static bool take(struct inputs *inputs, json_t *document, const char *source, struct error *err)
+{
+    struct show *show = CONTAINER_OF(inputs, struct show, inputs);
+    bool may_be_alone = show->may_be_one && !inputs->saw_folder && inputs->documents == 0;
+    if (!can_show(document, err))
+        return false;
+    group_the_first(show);
+    if (!may_be_alone && (show->first || !is_report(document)))
+        return FAIL(err, "only-shown-alone", "an {format:word} document can only be shown alone",
+                    field_string(show->first ? show->first : document, "format"));
+    show->reads_output |= !output_check_is_not(show->output, source, &show->refusal);
+    finish_document(&show->finisher, document);
+    if (may_be_alone) {
+        show->first = json_incref(document);
+        show->first_source = must(arena_strdup(inputs->arena, source));
+    } else {
+        grouping_add(&show->grouping, document, source);
+    }
+    return true;
+}
+
+static int answer(struct show *show, struct output *output, char **paths)
+{
+    bool read_all = true;
+    for (; *paths; paths++) {
+        bool is_pasted = text_equal(*paths, "-") && isatty(STDIN_FILENO);
+        if (!is_pasted)
+            activity_begin("reading %s", *paths);
+        bool is_read = inputs_read(&show->inputs, *paths);
+        if (!is_pasted)
+            activity_end();
+        const char *hint = is_read ? "" : hint_for_file(show->inputs.arena, "show", *paths);
+        if (*hint && read_all && operand_kind(*paths) != OPERAND_CORE)
+            say("%s", hint + strlen("; "));
+        read_all &= is_read;
+    }
+    if (show->reads_output)
+        say("%s", show->refusal.message);
+    if (show->inputs.documents == 0 || show->reads_output) {
+        json_decref(show->first);
+        grouping_end(&show->grouping, false);
+        output_abandon(output);
+        return EXIT_BAD_INPUT;
+    }
+    if (show->inputs.incomplete.count) // which only the groups have a place for
+        group_the_first(show);
+    struct groups_answer groups = grouping_end(&show->grouping, output->style.full);
+    groups.other_files = show->inputs.other_files;
+    vector_for_each (line, &show->inputs.incomplete)
+        must_push(show->inputs.arena, &groups.incomplete, OLD_SENTENCE(*line));
+    if (show->first)
+        output_saved(output, answer_kind_for(field_string(show->first, "format")), show->first);
+    else
+        output_answer(output, &groups_answer, &groups);
+    if (is_report(show->first) && output->format == FORMAT_TEXT &&
+        !json_array_size(json_object_get(show->first, "processes")))
+        say("no process crashed"); // of which the report's text says nothing
+    json_decref(show->first);
+    struct error err;
+    if (output_close(output, &err))
+        return read_all ? 0 : EXIT_BAD_INPUT;
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+static int show_main(struct arena *arena, int argc, char **argv)
+{
+    struct output output = {0};
+    struct examine_options examine = {0};
+    const struct command_option options[] = {
+        {"exe", 0, "FILE", "the program of the cores, if it has moved or was stripped", set_text,
+         &examine.exe},
+        {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
+         &examine.sysroot},
+        REPORT_OPTIONS(&output, &examine),
+    };
+    int first = command_parse(&command_show, arena, options, COUNT(options), argc, argv);
+    if (first == argc && !core_input_is_on_stdin())
+        command_usage_error(&command_show, "name a report, a core or a folder");
+    char **paths = first < argc ? argv + first : (char *[]){(char[]){"-"}, NULL};
+    output.style.full = examine.full;
+
+    struct error err;
+    bool is_ready = true;
+    for (char **path = paths; *path && is_ready; path++)
+        is_ready = output_check_is_not(&output, *path, &err);
+    if (!is_ready || !output_open(&output, arena, STDOUT_FILENO, &err)) {
+        say("%s", err.message);
+        return EXIT_BAD_INPUT;
+    }
+    struct show show = {
+        .inputs = {arena, &examine, take},
+        .finisher = {arena, report_search(examine.sysroot, examine.debug_dirs.items,
+                                          examine.debug_dirs.count, examine.no_cache)},
+        .grouping = {arena},
+        .may_be_one = !paths[1],
+        .output = &output,
+    };
+    return answer(&show, &output, paths);
+}
+
+const struct command command_show = {
+    .name = "show",
+    .summary = "show saved reports, and say which are the same bug",
+    .operands = "REPORT|CORE|FOLDER...",
+    .description =
+        "Shows a report, or any other answer, that was saved with --json. Frames that had no\n"
+        "names get them from --debug-dir or debuginfod, by build ID. Many reports or cores, or\n"
+        "a folder of them, are grouped by signature, the most frequent first.\n\n"
+        "examples: inquest show crash.json --redact --format markdown\n"
+        "          inquest show --debug-dir symbols/ inbox/\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .answer = &groups_answer,
+    .main = show_main,
+};

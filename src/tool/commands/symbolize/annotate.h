@@ -1,0 +1,16 @@
+/* annotate.h: copies a log, adding to each frame's line its names and source lines.
+ *
+ * Lines are held only while a trace lasts, so a log of any length, or a live one, passes through.
+ */
+#pragma once
+
+#include "engine/base/writer.h"
+#include "tool/commands/symbolize/binary.h"
+
+struct annotate_options {
+    bool folds; // shows one turn of each recursion
+};
+
+// `name` is for messages. False if the log cannot be read.
+bool log_annotate(int fd, const char *name, struct binaries *binaries,
+                  const struct annotate_options *options, struct writer *out, struct error *err);

@@ -1,0 +1,118 @@
+#include "tool/commands/cli/command.h"
+#include "engine/base/text.h"
+#include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/output.h"
+#include "tool/commands/symbolize/annotate.h"
+#include "tool/support/activity.h"
+#include "tool/support/say.h"
+#include "tool/target/symbols/search.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+extern const struct command command_symbolize;
+
+struct request {
+    const char *log; // NULL for standard input
+    text_list programs;
+    text_list debug_dirs;
+    bool no_cache;
+    struct annotate_options annotate;
+    struct output output;
+};
+
+static void parse_request(struct arena *arena, int argc, char **argv, struct request *request)
+{
+    const struct command_option options[] = {
+        {"exe", 0, "FILE", "a program or library that the log is from (repeatable)", add_text,
+         &request->programs},
+        {"fold", 0, NULL, "show one turn of each recursion", set_flag, &request->annotate.folds},
+        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
+         &request->debug_dirs},
+        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &request->no_cache},
+        {"output", 'o', "FILE", "write the answer to FILE", set_text, &request->output.path},
+    };
+    int first = command_parse(&command_symbolize, arena, options, COUNT(options), argc, argv);
+    if (argc - first > 1)
+        command_usage_error(&command_symbolize, "it takes one log; give programs with --exe");
+    if (first == argc && isatty(STDIN_FILENO))
+        say("paste the log, then press Ctrl-D");
+    request->log = first < argc && !text_equal(argv[first], "-") ? argv[first] : NULL;
+}
+
+// A log may hold any bytes, so only what is certainly something else is refused.
+static bool check_is_log(struct arena *arena, const char *log, struct error *err)
+{
+    enum operand_kind kind = operand_kind(log);
+    if (kind == OPERAND_REPORT)
+        say("%s is no log%s", log, hint_for_file(arena, NULL, log));
+    if (kind == OPERAND_CORE)
+        return error_set(err, "%s is a core, not a log%s", log, hint_for_file(arena, NULL, log));
+    if (kind == OPERAND_ELF)
+        return error_set(err, "%s is an ELF file, not a log; give it with --exe", log);
+    if (text_starts_with(log, "0x") && access(log, F_OK) != 0)
+        return error_set(
+            err, "%s is no file; to name one address: inquest addr2line -fie PROGRAM %s", log, log);
+    return true;
+}
+
+static bool symbolize(struct arena *arena, struct request *request, struct error *err)
+{
+    if (!check_is_log(arena, request->log, err))
+        return false;
+    struct binaries binaries = {
+        .arena = arena,
+        .options.search = usual_search(NULL, request->debug_dirs.items, request->debug_dirs.count),
+        .options.no_cache = request->no_cache,
+    };
+    vector_for_each (program, &request->programs)
+        if (!binaries_add_given(&binaries, *program, err))
+            return false;
+    binaries_add_needed(&binaries);
+
+    int fd = request->log ? open(request->log, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    if (fd < 0)
+        return error_set_errno(err, errno, "cannot open %s", request->log);
+    struct output *output = &request->output;
+    output->grows = lseek(fd, 0, SEEK_CUR) < 0;
+    if (!output_check_is_not(output, request->log ? request->log : "-", err) ||
+        !output_open(output, arena, STDOUT_FILENO, err))
+        return false;
+    // Waiting for a pipe is no work, and on a terminal the answer itself shows the progress.
+    const char *name = request->log ? request->log : "the log";
+    bool is_silent = !output->grows && output_is_stored(output);
+    if (is_silent)
+        activity_begin("reading %s", name);
+    bool is_done = log_annotate(fd, name, &binaries, &request->annotate, &output->writer, err);
+    if (is_silent)
+        activity_end();
+    if (is_done)
+        return output_close(output, err);
+    output_abandon(output);
+    return false;
+}
+
+static int symbolize_main(struct arena *arena, int argc, char **argv)
+{
+    struct request request = {0};
+    struct error err;
+    parse_request(arena, argc, argv, &request);
+    if (symbolize(arena, &request, &err))
+        return 0;
+    say("%s", err.message);
+    return EXIT_BAD_INPUT;
+}
+
+const struct command command_symbolize = {
+    .name = "symbolize",
+    .summary = "add names and lines to the stack traces in a log",
+    .operands = "[LOG]",
+    .description =
+        "Copies a log, or standard input, and adds to each frame its function, file and line.\n"
+        "For frames that are bare addresses, give the program with --exe.\n"
+        "\n"
+        "example: inquest symbolize --exe ./compiler build.log\n",
+    .failure_status = EXIT_BAD_INPUT,
+    .main = symbolize_main,
+};

@@ -1,0 +1,192 @@
+#include "tool/control/container/image.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "tool/support/json_field.h"
+#include "tool/support/must.h"
+#include "tool/support/shell_status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DESCRIPTION_LIMIT = 16 << 20, KILL_PATIENCE = 20 };
+
+struct asking {
+    struct arena *arena;
+    const char *program;
+    const struct engine_line *line;
+};
+
+static const char *const store_options[] = {
+    "cgroup-manager", "connection",     "events-backend", "identity", "imagestore", "root",
+    "runroot",        "storage-driver", "tmpdir",         "url",      NULL};
+static const char *const pull_options[] = {
+    "arch", "authfile", "cert-dir",   "creds",   "decryption-key", "disable-content-trust",
+    "os",   "platform", "tls-verify", "variant", "quiet",          NULL};
+
+// What a container may need in order to start at all.
+static const char *const start_options[] = {"arch",    "os",      "platform", "variant", "rootfs",
+                                            "runtime", "cgroups", "ulimit",   "module",  NULL};
+
+// `ENGINE GROUP VERB`, with those of the user's options that choose the store, and any of `more`.
+static text_list begin_line(const struct asking *asking, const char *group, const char *verb,
+                            const char *const *more)
+{
+    struct arena *arena = asking->arena;
+    const struct engine_line *line = asking->line;
+    text_list words = {0};
+    for (size_t i = 0; i < line->prefix_count; i++)
+        must_push(arena, &words, line->words[i]);
+    must_push(arena, &words, group);
+    must_push(arena, &words, verb);
+    vector_for_each (option, &line->options)
+        if (text_is_one_of(option->name, store_options) ||
+            (more && text_is_one_of(option->name, more)))
+            must_push(arena, &words, arena_printf(arena, "--%s=%s", option->name, option->value));
+    return words;
+}
+
+// A stream that is -1 is dropped, and 0 seconds are no limit. True if it exited with 0.
+static bool execute(const struct asking *asking, text_list words, int output, int errors,
+                    unsigned seconds)
+{
+    must_push(asking->arena, &words, NULL);
+    int pid = fork(), status = -1;
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        alarm(seconds);
+        int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+        dup2(nothing, STDIN_FILENO);
+        dup2(output < 0 ? nothing : output, STDOUT_FILENO);
+        dup2(errors < 0 ? nothing : errors, STDERR_FILENO);
+        execv(asking->program, (char *const *)words.items);
+        _exit(EXIT_CANNOT_RUN);
+    }
+    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
+
+static void ask(const struct asking *asking, const char *verb, int output, int errors)
+{
+    text_list words =
+        begin_line(asking, "image", verb, text_equal(verb, "pull") ? pull_options : NULL);
+    must_push(asking->arena, &words, asking->line->image);
+    execute(asking, words, output, errors, 0);
+}
+
+bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
+               const text_list *options, const char *const *command)
+{
+    const struct asking asking = {arena, program, line};
+    text_list words = begin_line(&asking, "container", "run", start_options);
+    must_push(arena, &words, "--rm");
+    must_push(arena, &words, "--network=none");
+    vector_for_each (option, options)
+        must_push(arena, &words, *option);
+    must_push(arena, &words, line->image);
+    for (; *command; command++)
+        must_push(arena, &words, *command);
+    return execute(&asking, words, -1, -1, 0);
+}
+
+void engine_kill(struct arena *arena, const char *program, const struct engine_line *line,
+                 const char *name)
+{
+    const struct asking asking = {arena, program, line};
+    text_list words = begin_line(&asking, "container", "kill", NULL);
+    must_push(arena, &words, name);
+    execute(&asking, words, -1, -1, KILL_PATIENCE);
+}
+
+// A list of one description, or NULL.
+static json_t *describe(const struct asking *asking)
+{
+    int output = memfd_create("image", MFD_CLOEXEC);
+    if (output < 0)
+        return NULL;
+    ask(asking, "inspect", output, -1);
+    size_t size = min_u64((uint64_t)lseek(output, 0, SEEK_END), DESCRIPTION_LIMIT);
+    char *text = must(arena_alloc(asking->arena, size + 1));
+    json_t *list = json_loadb(text, file_read_at(output, 0, text, size), 0, NULL);
+    close(output);
+    if (json_is_object(json_array_get(list, 0)))
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *fetch(const struct asking *asking)
+{
+    const char *policy = engine_line_value(asking->line, "pull");
+    bool wants_newest = text_equal(policy, "always") || text_equal(policy, "newer");
+    json_t *list = wants_newest ? NULL : describe(asking);
+    if (list || text_equal(policy, "never"))
+        return list;
+    ask(asking, "pull", STDERR_FILENO, STDERR_FILENO);
+    return describe(asking);
+}
+
+static void add_words(struct arena *arena, text_list *words, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_is_string(json_array_get(list, i)))
+            must_push(arena, words, element_text(arena, json_array_get(list, i)));
+}
+
+// Podman also takes a list in JSON.
+static void add_entry_point(struct arena *arena, text_list *words, const char *given)
+{
+    json_t *list = json_loads(given, 0, NULL);
+    if (json_is_array(list))
+        add_words(arena, words, list);
+    else if (*given)
+        must_push(arena, words, given);
+    json_decref(list);
+}
+
+// "arm64" of linux/arm64/v8.
+static const char *asked_architecture(struct arena *arena, const struct engine_line *line)
+{
+    const char *platform = engine_line_value(line, "platform");
+    if (!platform || !*platform || text_equal(platform, "linux"))
+        return engine_line_value(line, "arch");
+    platform += strchr(platform, '/') ? strcspn(platform, "/") + 1 : 0;
+    return must(arena_strndup(arena, platform, strcspn(platform, "/")));
+}
+
+void image_read(struct arena *arena, const struct engine_line *line, const json_t *description,
+                struct image *out)
+{
+    const json_t *config = json_object_get(description, "Config");
+    *out = (struct image){.architecture = asked_architecture(arena, line)};
+    if (!out->architecture)
+        out->architecture = field_text(arena, description, "Architecture");
+
+    const char *entry_point = engine_line_value(line, "entrypoint");
+    if (entry_point) // which also drops the image's arguments
+        add_entry_point(arena, &out->command, entry_point);
+    else
+        add_words(arena, &out->command, json_object_get(config, "Entrypoint"));
+    if (!entry_point && !line->command[0])
+        add_words(arena, &out->command, json_object_get(config, "Cmd"));
+    for (char *const *word = line->command; *word; word++)
+        must_push(arena, &out->command, *word);
+}
+
+bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
+                   struct image *out)
+{
+    bool is_folder = engine_line_flag(line, "rootfs");
+    json_t *list = is_folder ? NULL : fetch(&(struct asking){arena, program, line});
+    if (!list && !is_folder)
+        return false;
+    image_read(arena, line, json_array_get(list, 0), out);
+    json_decref(list);
+    return true;
+}

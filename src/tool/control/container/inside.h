@@ -1,0 +1,26 @@
+/* inside.h: the inquest that is a container's entry point.
+ *
+ * It supervises the command that the container would have run, answers the inquest outside, and
+ * stands in for the command as process 1. Where it may not trace, it only waits for the command. */
+#pragma once
+
+#include "tool/control/container/exchange.h"
+
+struct inside {
+    struct container_order order;
+    struct supervise_options options; // the caller may add hooks, and change the environment
+    void (*put_more)(void *context, struct json *json); // adds to the last event; gets the hooks'
+
+    struct arena *arena;
+    struct supervise_delegate delegate;
+    const char *emulated; // the image's architecture, if it is not the machine's
+    bool is_try, has_order, saw_lock;
+    int request, answer;
+    timeline crashes;
+};
+
+// Takes the words after ROLE_INSIDE. False if they are not those that a client gives.
+bool inside_open(struct inside *inside, struct arena *arena, int argc, char **argv);
+
+// Returns the container's exit status.
+int inside_run(struct inside *inside);

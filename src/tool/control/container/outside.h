@@ -1,0 +1,44 @@
+/* outside.h: what the files of the outer inquest share about one command's containers.
+ *
+ * containers.c notices them and tells them when to stop; gather.c reads their answers. */
+#pragma once
+
+#include "engine/base/map.h"
+#include "tool/control/container/command_line.h"
+#include "tool/control/container/containers.h"
+#include "tool/control/container/decoder.h"
+
+struct container {
+    struct engine_line line;
+    const char *program; // the file to execute for the line
+    int client;
+    uint64_t client_birth; // since its pid may pass to another process
+};
+
+typedef VECTOR(struct report_advice) advice_list;
+
+struct outside {
+    struct arena *arena;
+    const struct supervise_options *options;
+    struct container_hooks hooks;
+    struct supervise_result *result;
+    struct supervise_delegate delegate;
+
+    const char *folder; // of the exchange; NULL until the first container
+    int request;
+    struct container_order order;
+    struct decoder_service decoder;
+    VECTOR(struct container) containers; // by number
+    bool saw_commit;                     // while a container of ours was running
+    struct map waiters;                  // by pid: the clients and their ancestors
+
+    timeline findings;  // of the processes outside
+    advice_list advice; // to give in any case
+    advice_list doubts; // to give if the command fails
+};
+
+// Adds advice unless the list has it already.
+void advice_add(struct arena *arena, advice_list *list, struct report_advice advice);
+
+// Completes the result.
+void outside_gather(struct outside *outside);

@@ -1,0 +1,165 @@
+#include "tool/control/supervise/allocators.h"
+
+#include "engine/arch/arch.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/elf/symbols.h"
+#include "tool/control/supervise/traits.h"
+#include "tool/support/must.h"
+
+#include <sys/stat.h>
+
+const struct other_heap boehm_heap = {"Boehm GC", "its collector does not use malloc"};
+static const struct other_heap python_heap = {"Python", "set PYTHONMALLOC=malloc to guard it"};
+static const struct other_heap go_heap = {"Go", "its collector does not use malloc"};
+static const struct other_heap java_heap = {"Java", "its collector does not use malloc"};
+static const struct other_heap mono_heap = {"Mono", "its collector does not use malloc"};
+static const struct other_heap v8_heap = {"V8", "its collector does not use malloc"};
+static const struct other_heap jemalloc_heap = {"jemalloc", "the program calls it directly"};
+static const struct other_heap mimalloc_heap = {"mimalloc", "the program calls it directly"};
+
+// Each is told by the end of a symbol's name or of a library's.
+static const struct {
+    const char *name;
+    const struct other_heap *heap;
+} signs_of_heaps[] = {
+    {"GC_malloc", &boehm_heap},        {"libgc.so.1", &boehm_heap},
+    {"PyObject_Malloc", &python_heap}, {"Py_BytesMain", &python_heap},
+    {"_cgo_topofstack", &go_heap},     {"JLI_Launch", &java_heap},
+    {"mono_jit_init", &mono_heap},     {"_ZN4node5StartEiPPc", &v8_heap},
+    {"_rjem_malloc", &jemalloc_heap},  {"mi_malloc_aligned", &mimalloc_heap},
+};
+
+// Whose other functions would be handed blocks that are not theirs.
+static const char *const replacements[][2] = {
+    {"libasan.so", "AddressSanitizer"},
+    {"__asan_init", "AddressSanitizer"},
+    {"__tsan_init", "ThreadSanitizer"},
+    {"libtsan.so", "ThreadSanitizer"},
+    {"__msan_init", "MemorySanitizer"},
+    {"liblsan.so", "LeakSanitizer"},
+    {"libhwasan.so", "HWAddressSanitizer"},
+    {"libclang_rt.asan", "AddressSanitizer"},
+    {"libjemalloc", "jemalloc"},
+    {"libtcmalloc", "tcmalloc"},
+    {"libmimalloc", "mimalloc"},
+    {"libtbbmalloc_proxy", "TBB"},
+    {"libsnmallocshim", "snmalloc"},
+    {"libhardened_malloc", "hardened_malloc"},
+    {"libhoard", "Hoard"},
+    {"libc_malloc_debug", "glibc's debugging library"},
+    {"libefence", "Electric Fence"},
+    {"libduma", "DUMA"},
+};
+
+static bool holds(struct bytes bytes, const char *text, size_t size)
+{
+    return bytes.size && memmem(bytes.data, bytes.size, text, size);
+}
+
+static const char *replacement_in(struct arena *arena, struct bytes names)
+{
+    for (size_t i = 0; i < COUNT(replacements); i++)
+        if (holds(names, replacements[i][0], strlen(replacements[i][0])))
+            return arena_printf(arena, "its malloc is that of %s", replacements[i][1]);
+    return NULL;
+}
+
+static bool defines_malloc(const struct elf *elf)
+{
+    struct elf_symbols table = elf_symbols_of(elf, SHT_DYNSYM);
+    for (size_t i = 0; i < table.count; i++) {
+        struct symbol symbol = elf_symbol_at(&table, i);
+        if (symbol.section != SHN_UNDEF && text_equal(symbol.name, "malloc"))
+            return true;
+    }
+    return false;
+}
+
+static const char *obstacle_in(struct arena *arena, const struct elf *elf)
+{
+    const struct elf_segment *interpreter = elf_find_segment(elf, PT_INTERP);
+    const char *loader = interpreter ? bytes_string(elf_segment_bytes(elf, interpreter), 0) : NULL;
+    struct bytes names = elf_dynamic_names(elf);
+    if (elf->word_size != sizeof(void *))
+        return "it is a 32-bit program";
+    if (elf->machine != arch_of_host()->elf_machine)
+        return "it is for another processor";
+    if (!loader && holds(names, "_rtld_global", strlen("_rtld_global")))
+        return "it was started by naming the loader";
+    if (!loader)
+        return "it is linked statically";
+    if (text_starts_with(path_base_name(loader), "ld-musl"))
+        return "it uses musl, and the guard is for glibc";
+    if (!text_starts_with(path_base_name(loader), "ld-"))
+        return "its loader is not glibc's";
+    const char *replaced = replacement_in(arena, names);
+    return replaced || !defines_malloc(elf) ? replaced : "it has a malloc of its own";
+}
+
+static void add_other(struct arena *arena, struct allocators *all, const struct other_heap *heap)
+{
+    vector_for_each (other, &all->others)
+        if (*other == heap)
+            return;
+    must_push(arena, &all->others, heap);
+}
+
+static struct allocators read_program(struct arena *arena, const char *path)
+{
+    SCRATCH_ARENA(scratch);
+    const struct elf *elf = elf_open(&scratch, NULL, path, NULL);
+    if (!elf)
+        return (struct allocators){"its file cannot be read"};
+    struct allocators all = {obstacle_in(arena, elf)};
+    const struct bytes tables[] = {elf_dynamic_names(elf),
+                                   elf_section_bytes(elf, elf_find_section(elf, ".strtab"))};
+    for (size_t i = 0; i < COUNT(signs_of_heaps); i++)
+        for (size_t k = 0; k < COUNT(tables); k++)
+            if (holds(tables[k], signs_of_heaps[i].name, strlen(signs_of_heaps[i].name) + 1))
+                add_other(arena, &all, signs_of_heaps[i].heap);
+    return all;
+}
+
+const char *environment_value(const word_list *environment, const char *name)
+{
+    const char *value = NULL;
+    vector_for_each (entry, environment)
+        if (text_starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
+            value = *entry + strlen(name) + 1;
+    return value;
+}
+
+static const struct allocators *of_file(struct arena *arena, struct map *cache, int pid)
+{
+    struct proc_path path = proc_path(pid, "exe");
+    struct stat file = {0};
+    stat(path.text, &file);
+    uint64_t identity[] = {file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+    uint64_t key = hash_bytes(HASH_START, identity, sizeof identity);
+    struct allocators *known = map_get(cache, key);
+    if (!known) {
+        known = must(arena_new(arena, struct allocators));
+        *known = read_program(arena, path.text);
+        must(map_put(arena, cache, key, known));
+    }
+    return known;
+}
+
+struct allocators allocators_of(struct arena *arena, struct map *cache, int pid,
+                                const word_list *environment)
+{
+    const struct allocators *known = of_file(arena, cache, pid);
+    struct allocators all = {known->obstacle};
+    const char *preload = environment_value(environment, "LD_PRELOAD");
+    if (!all.obstacle && preload)
+        all.obstacle =
+            replacement_in(arena, (struct bytes){(const uint8_t *)preload, strlen(preload)});
+    if (!all.obstacle && environment_value(environment, "LD_TRACE_LOADED_OBJECTS"))
+        all.obstacle = "it only lists its libraries";
+    vector_for_each (other, &known->others)
+        if (*other != &python_heap ||
+            !text_starts_with(environment_value(environment, "PYTHONMALLOC"), "malloc"))
+            add_other(arena, &all, *other);
+    return all;
+}

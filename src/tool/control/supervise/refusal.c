@@ -1,0 +1,81 @@
+#include "tool/control/supervise/refusal.h"
+
+#include "tool/control/supervise/findings.h"
+#include "tool/explain/load_failure.h"
+#include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum { LOADER_SIZE_LIMIT = 1 << 20, EXIT_VERSION_MISSING = 1, EXIT_LIBRARY_MISSING = 127 };
+
+static bool is_in_loader(struct arena *arena, int tid)
+{
+    struct live_registers registers;
+    if (!live_registers_read(tid, &registers))
+        return false;
+    struct snapshot snapshot = {.arch = registers.abi->arch, .auxv = proc_read(arena, tid, "auxv")};
+    uint64_t loader = snapshot_auxv(&snapshot, AT_BASE);
+    return loader && live_pc(&registers) - loader < LOADER_SIZE_LIMIT;
+}
+
+// The diagnosis looks at our own files, which say nothing about a container's or a chroot's.
+static bool shares_our_root(int tid)
+{
+    struct stat ours, theirs;
+    return stat("/", &ours) == 0 && stat(proc_path(tid, "root").text, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+static void add_refusal(struct session *session, struct report_process *report,
+                        char *const *command)
+{
+    if (!report || !findings_have_room(session))
+        return;
+    report->command.count = 0;
+    for (; *command; command++) {
+        const char *word = must(arena_strdup(session->arena, *command));
+        must_push(session->arena, &report->command, word);
+    }
+
+    report_sign(session->arena, report);
+    findings_add(session, report, false);
+}
+
+void refusal_at_exit(struct session *session, const struct task *task, int status)
+{
+    SCRATCH_ARENA(scratch);
+    int tid = task->tid;
+    if (status != W_EXITCODE(EXIT_VERSION_MISSING, 0) &&
+        status != W_EXITCODE(EXIT_LIBRARY_MISSING, 0))
+        return;
+    if (task->process->reported || !is_in_loader(&scratch, tid) || !shares_our_root(tid))
+        return;
+    const char *program = proc_link(&scratch, tid, "exe");
+    if (!program)
+        return;
+    struct report_process *report = check_explain_refusal(
+        session->arena, task->process->pid, program,
+        proc_words(session->arena, tid, "environ").items, proc_link(session->arena, tid, "cwd"));
+    if (report && report->crash->after_start) { // so there is a caller to show
+        const struct report_process *seen = findings_as_is(session, task, 0);
+        report->threads = seen->threads;
+        report->modules = seen->modules;
+        report->crash->frame = seen->crash->frame;
+    }
+    add_refusal(session, report, proc_words(&scratch, tid, "cmdline").items);
+}
+
+void refusal_of_command(struct session *session, const struct launch_failure *failure)
+{
+    const struct supervise_options *options = session->options;
+    if (failure->program &&
+        (failure->code == ENOENT || failure->code == ENOEXEC || failure->code == ELIBBAD))
+        add_refusal(session,
+                    check_explain_refusal(session->arena, session->command.pid, failure->program,
+                                          options->environment, options->folder),
+                    options->argv);
+}

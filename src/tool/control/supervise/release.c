@@ -1,0 +1,91 @@
+#include "tool/control/supervise/release.h"
+
+#include "tool/support/clock.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const double stop_patience = 1; // seconds; the kernel lets go of the rest when we exit
+
+static void release_task(struct session *session, struct task *task, double deadline)
+{
+    int stop = live_await_stop(task->tid, deadline);
+    if (task->process->panics.breakpoints.sites)
+        stop = breakpoints_before_detach(&task->process->panics.breakpoints, task->tid, stop,
+                                         deadline);
+    int event = stop >> 8;
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        tree_add_child(&session->tree, task);
+    struct live_registers registers;
+    if (stop >= 0 && live_registers_read(task->tid, &registers))
+        live_restart_call(&registers);
+    live_detach(task->tid, stop);
+    tree_remove(task);
+}
+
+// Returns with the process freed, unless `kept` is one of its threads.
+static void release_others(struct session *session, int pid, const struct task *kept,
+                           double deadline)
+{
+    for (struct process *process; (process = tree_find_process(&session->tree, pid));) {
+        struct task *task = LIST_FIRST(&process->tasks);
+        if (task == kept && !(task = LIST_NEXT(task, in_process)))
+            return;
+        release_task(session, task, deadline);
+    }
+}
+
+static void interrupt_others(struct process *process, const struct task *current)
+{
+    process_for_each_task (task, process)
+        if (task != current)
+            task_interrupt(task);
+}
+
+void release_process(struct session *session, struct process *process, struct task *current)
+{
+    strays_expect(&session->strays);
+    interrupt_others(process, current);
+    release_others(session, process->pid, current, monotonic_seconds() + stop_patience);
+    if (current) { // last, since it may be about to trace the others
+        breakpoints_remove(&process->panics.breakpoints, current->tid);
+        live_detach(current->tid, 0);
+        tree_remove(current);
+    }
+}
+
+void release_all(struct session *session)
+{
+    tree_for_each_process (process, &session->tree)
+        interrupt_others(process, NULL);
+    // Newest first, since a parent cannot stop while its vforked child is stopped.
+    double deadline = monotonic_seconds() + stop_patience;
+    while (!LIST_EMPTY(&session->tree.processes))
+        release_others(session, LIST_FIRST(&session->tree.processes)->pid, NULL, deadline);
+}
+
+// Skips the call, and goes back to its instruction.
+static void put_off_call(struct live_registers *registers)
+{
+    const struct live_abi *abi = registers->abi;
+    uint64_t number = live_slot(registers, abi->number_slot);
+    live_set_slot(registers, abi->number_slot, UINT64_MAX);
+    live_set_slot(registers, abi->result_slot, number);
+    live_set_slot(registers, abi->arch->registers[abi->arch->pc].prstatus_slot,
+                  live_pc(registers) - abi->call_instruction.size);
+    live_registers_write(registers);
+}
+
+void release_stopped(struct session *session, struct task *current)
+{
+    int pid = current->process->pid;
+    struct live_registers registers;
+    if (live_registers_read(current->tid, &registers) && live_call(&registers) == CALL_EXIT_GROUP)
+        put_off_call(&registers);
+    interrupt_others(current->process, current);
+    breakpoints_remove(&current->process->panics.breakpoints, current->tid);
+    syscall(SYS_tgkill, pid, current->tid, SIGSTOP);
+    live_detach(current->tid, 0); // first, so that it stops the others before they run
+    tree_remove(current);
+    release_others(session, pid, NULL, monotonic_seconds() + stop_patience);
+}

@@ -1,0 +1,13 @@
+/* release.h: stops tracing a process, and leaves it as it would be had we never been there. */
+#pragma once
+
+#include "tool/control/supervise/session.h"
+
+// `current` is one of its threads whose stop has been taken, or NULL; it gets no signal.
+// The process and its tasks are freed.
+void release_process(struct session *session, struct process *process, struct task *current);
+
+void release_all(struct session *session);
+
+// Leaves the process stopped, with `current` where it is or before the exit that it is making.
+void release_stopped(struct session *session, struct task *current);

@@ -1,0 +1,69 @@
+/* session.h: the state of one supervised run, which the files of this folder share.
+ *
+ * supervise.c waits for events; stops.c answers each one; verdict.c decides whether a process
+ * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
+#pragma once
+
+#include "tool/control/supervise/crowd.h"
+#include "tool/control/supervise/guarding.h"
+#include "tool/control/supervise/janitor.h"
+#include "tool/control/supervise/job_control.h"
+#include "tool/control/supervise/launch.h"
+#include "tool/control/supervise/oom.h"
+#include "tool/control/supervise/pace.h"
+#include "tool/control/supervise/strays.h"
+#include "tool/control/supervise/traits.h"
+#include "tool/control/supervise/tree.h"
+
+// When a report is shown, by how the whole command ends.
+enum relevance { ALWAYS_SHOWN, SHOWN_ON_FAILURE, SHOWN_IF_UNEXPLAINED };
+
+struct held_report {
+    struct report_process *process;
+    enum relevance relevance;
+};
+
+enum side_effect {
+    EFFECT_LATE_WAIT = 1,
+    EFFECT_BROKEN_WAIT = 2,
+    EFFECT_LATE_TRACER = 4,
+    EFFECT_LET_GO = 8
+};
+
+struct session {
+    struct arena *arena;  // the result's
+    struct arena scratch; // lasts as long as the session
+    const struct supervise_options *options;
+    struct supervise_result *result;
+
+    struct launch command;
+    bool command_ended;
+    bool command_judged; // or else it ended unseen
+    bool killing;        // we are ending the tree, so that deaths are no news
+
+    enum supervise_request request;
+    double next_request_time;
+    double start_time, next_look_time; // at what no event tells of
+    bool holds_spare_error;
+    unsigned side_effects; // that have been told of
+    double wait_deadline;  // no restarted wait ends before it; 0 if there is none
+
+    struct tree tree;
+    struct relay relay;
+    struct job_control job;
+    struct strays strays;
+    struct traits_cache traits;
+    struct oom_watch oom;
+    struct pace pace;
+    struct crowd crowd;
+    struct guarding *guarding; // or NULL
+    struct breakpoint_files breakpoint_files;
+    struct janitor janitor;
+
+    VECTOR(struct held_report) findings;
+    size_t crash_count, kill_count, quick_kill_count, unreported_kills, deadlock_searches;
+    VECTOR(struct report_advice) doubts; // said only if the command fails with no crash to show
+};
+
+// Answers a stop that waitpid has told of, and resumes the task.
+void session_at_stop(struct session *session, int tid, int stop);

@@ -1,0 +1,76 @@
+#include "tool/control/supervise/side_effects.h"
+
+#include "engine/base/writer.h"
+#include "tool/control/supervise/findings.h"
+#include "tool/target/dump/live_proc.h"
+#include "tool/target/dump/live_wait.h"
+
+#include <sys/wait.h>
+
+static const char try_alone[] =
+    "if that could explain the failure, run the command without inquest";
+
+// One of a kind is enough, and leaves room for others.
+static bool is_first(struct session *session, enum side_effect effect)
+{
+    bool is_new = !(session->side_effects & effect);
+    session->side_effects |= effect;
+    return is_new;
+}
+
+void side_effects_after_wait(struct session *session, struct task *task)
+{
+    if (task->wait.ended_late && is_first(session, EFFECT_LATE_WAIT))
+        findings_doubt(
+            session, "wait-disturbed",
+            arena_printf(session->arena,
+                         "tracing woke %s from a wait, which then took up to twice its time-out",
+                         findings_name(session, task->process->pid)),
+            try_alone);
+    task->wait.ended_late = false;
+}
+
+static bool is_dropped_untraced(int tid, int signal)
+{
+    bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH;
+    return proc_status_has_signal(tid, "SigIgn", signal) ||
+           (by_default && !proc_status_has_signal(tid, "SigCgt", signal));
+}
+
+void side_effects_at_signal(struct session *session, const struct task *task,
+                            const struct live_registers *registers, int signal)
+{
+    if (live_wait_is_broken(registers) && is_dropped_untraced(task->tid, signal) &&
+        is_first(session, EFFECT_BROKEN_WAIT))
+        findings_doubt(session, "wait-disturbed",
+                       arena_printf(session->arena,
+                                    "tracing woke %s from a wait, which failed with EINTR",
+                                    findings_name(session, task->process->pid)),
+                       try_alone);
+}
+
+void side_effects_at_end(struct session *session, const struct task *task, int status)
+{
+    const struct process *process = task->process;
+    bool got_a_process = process->child_signal == ANY_SIGNAL;
+    if (process->traits & TRAIT_TRACER && !task->calls_to_follow && !got_a_process &&
+        WIFEXITED(status) && status != 0 && is_first(session, EFFECT_LATE_TRACER))
+        findings_doubt(session, "tracer-not-watched",
+                       arena_printf(session->arena,
+                                    "%s can call ptrace, which may have failed with EPERM because "
+                                    "inquest traces the command",
+                                    findings_name(session, process->pid)),
+                       try_alone);
+}
+
+void side_effects_at_hand_over(struct session *session, const struct process *process)
+{
+    if (is_first(session, EFFECT_LET_GO))
+        findings_doubt(
+            session, "not-watched",
+            arena_printf(
+                session->arena,
+                "%s was let go to another tracer, so a crash in it or under it would go unseen",
+                findings_name(session, process->pid)),
+            "run it without that tracer to watch it too");
+}

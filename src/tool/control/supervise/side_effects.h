@@ -1,0 +1,17 @@
+/* side_effects.h: owns up to what tracing may have changed, should the command then fail. */
+#pragma once
+
+#include "tool/control/supervise/session.h"
+
+// After any stop, for a wait that was made again and has timed out.
+void side_effects_after_wait(struct session *session, struct task *task);
+
+// At a stop for a signal, which the kernel might have dropped had the task not been traced.
+void side_effects_at_signal(struct session *session, const struct task *task,
+                            const struct live_registers *registers, int signal);
+
+// The task's process ends with this wait status.
+void side_effects_at_end(struct session *session, const struct task *task, int status);
+
+// Another tracer is about to get the process.
+void side_effects_at_hand_over(struct session *session, const struct process *process);

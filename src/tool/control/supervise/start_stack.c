@@ -1,0 +1,65 @@
+#include "tool/control/supervise/start_stack.h"
+
+#include "tool/support/must.h"
+#include "tool/target/dump/live_thread.h"
+
+#include <elf.h>
+
+enum { WORD = 8, STACK_ALIGNMENT = 16 };
+
+struct words {
+    int pid;
+    uint64_t address;
+    struct arena *arena;
+    VECTOR(uint64_t) read;
+    bool failed;
+};
+
+// 0 past the end of the stack.
+static uint64_t word_at(struct words *words, size_t index)
+{
+    while (index >= words->read.count && !words->failed) {
+        uint64_t more[PAGE / WORD], at = words->address + words->read.count * WORD;
+        size_t count = live_read(words->pid, at, more, PAGE - at % PAGE) / WORD;
+        for (size_t i = 0; i < count; i++)
+            must_push(words->arena, &words->read, more[i]);
+        words->failed = count == 0;
+    }
+    return index < words->read.count ? words->read.items[index] : 0;
+}
+
+bool start_stack_extend_environment(int pid, const char *const *entries, size_t count)
+{
+    SCRATCH_ARENA(scratch);
+    struct live_registers registers;
+    if (!live_registers_read(pid, &registers) || registers.abi->arch->word_size != WORD)
+        return false;
+    struct words old = {pid, live_sp(&registers), &scratch};
+    size_t environment_end = word_at(&old, 0) + 2;
+    while (word_at(&old, environment_end))
+        environment_end++;
+    size_t end = environment_end + 1;
+    do
+        end += 2;
+    while (word_at(&old, end - 2) != AT_NULL);
+    word_at(&old, end - 1);
+    if (old.failed)
+        return false;
+
+    // The copy lies wholly under the original, which a failure thus cannot harm.
+    size_t text_at = (end + count) * WORD, size = text_at;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(entries[i]) + 1;
+    uint64_t sp = align_down(old.address - size, STACK_ALIGNMENT);
+    uint64_t *copy = must(arena_array(&scratch, uint64_t, size / WORD + 1));
+    memcpy(copy, old.read.items, environment_end * WORD);
+    memcpy(copy + environment_end + count, old.read.items + environment_end,
+           (end - environment_end) * WORD);
+    for (size_t i = 0; i < count; text_at += strlen(entries[i++]) + 1) {
+        copy[environment_end + i] = sp + text_at;
+        memcpy((char *)copy + text_at, entries[i], strlen(entries[i]) + 1);
+    }
+    const struct arch *arch = registers.abi->arch;
+    live_set_slot(&registers, arch->registers[arch->sp].prstatus_slot, sp);
+    return live_write(pid, sp, copy, size) && live_registers_write(&registers);
+}

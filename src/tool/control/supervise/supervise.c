@@ -1,0 +1,320 @@
+#include "tool/control/supervise/supervise.h"
+
+#include "engine/base/writer.h"
+#include "tool/control/supervise/findings.h"
+#include "tool/control/supervise/refusal.h"
+#include "tool/control/supervise/release.h"
+#include "tool/control/supervise/streams.h"
+#include "tool/control/supervise/verdict.h"
+#include "tool/support/clock.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <math.h>
+#include <sys/wait.h>
+
+enum { EVENT_BATCH = 64 }; // between looks at the clock and at our own signals
+
+// In seconds.
+static const double handler_patience = 2; // for a crash under way when the command ends
+static const double kill_patience = 5;
+static const double stop_quiet = 0.05; // for others to act on Ctrl-Z before we stop serving them
+static const double first_look_interval = 0.01, last_look_interval = 0.2;
+static const double stray_interval = 0.002;
+
+static void at_death(struct session *session, int tid, int status)
+{
+    struct task *task = tree_find(&session->tree, tid);
+    if (task)
+        tree_remove(task);
+    if (tid == session->command.pid) {
+        session->command_ended = true;
+        job_control_note_stop(&session->job, 0);
+        session->crowd.next_search = 0; // another may have crashed just before
+        session->result->wait_status = status;
+    }
+}
+
+// Returns whether to look again without sleeping.
+static bool answer_events(struct session *session)
+{
+    for (int i = 0; i < EVENT_BATCH; i++) {
+        int status, tid = crowd_next_event(&session->crowd, &session->tree, &status);
+        if (tid <= 0)
+            return session->options->mode == SUPERVISE_FOREGROUND && !session->command_ended &&
+                   pace_should_poll(&session->pace);
+        pace_note_event(&session->pace);
+        if (WIFSTOPPED(status))
+            session_at_stop(session, tid, status >> 8);
+        else
+            at_death(session, tid, status);
+        if (session->result->suspended_pid)
+            break;
+    }
+    return true;
+}
+
+static void at_own_signal(struct session *session, const siginfo_t *info)
+{
+    if (session->options->mode == SUPERVISE_CONTAINED) {
+        session->result->interrupted_by = info->si_signo;
+    } else if (!session->command_ended) {
+        bool from_within = !session->options->stands_for_init && info->si_code <= 0 &&
+                           info->si_pid > 0 &&
+                           (info->si_pid == session->command.pid ||
+                            tree_find_process(&session->tree, info->si_pid));
+        job_control_at_signal(&session->job, info, from_within);
+    }
+}
+
+static void at_child_signal(struct session *session, const siginfo_t *info)
+{
+    int command = session->command.pid;
+    session->crowd.likely[HINT_SIGNALLED] = info->si_pid;
+    if (!session->job.command || session->command_ended ||
+        tree_find_process(&session->tree, command))
+        return;
+    siginfo_t change = {0}; // of a command that was let go
+    if (waitid(P_PID, command, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 && change.si_pid)
+        job_control_note_stop(&session->job, change.si_code == CLD_STOPPED ? change.si_status : 0);
+}
+
+// Returns how long it is until the next look.
+static double look_at_command(struct session *session)
+{
+    if (!session->job.command || session->command_ended)
+        return INFINITY;
+    double now = monotonic_seconds();
+    if (now >= session->next_look_time) {
+        job_control_look(&session->job);
+        if (session->holds_spare_error)
+            session->holds_spare_error = streams_follow_error(&session->tree, session->command.pid);
+        session->next_look_time =
+            now + fmin(first_look_interval + (now - session->start_time) / 8, last_look_interval);
+    }
+    return session->next_look_time - now;
+}
+
+// Returns how long it is until the next time to ask.
+static double take_request(struct session *session)
+{
+    struct supervise_delegate *delegate = session->options->delegate;
+    if (!delegate || !delegate->request || session->request)
+        return INFINITY;
+    double now = monotonic_seconds();
+    if (now >= session->next_request_time) {
+        session->request = delegate->request(delegate);
+        session->next_request_time = now + SUPERVISE_REQUEST_INTERVAL;
+    }
+    return SUPERVISE_REQUEST_INTERVAL;
+}
+
+// Returns how long it is until the next is due.
+static double end_overdue_waits(struct session *session)
+{
+    double now = session->wait_deadline > 0 ? monotonic_seconds() : 0;
+    if (now > session->wait_deadline) {
+        double next = INFINITY;
+        tree_for_each_process (process, &session->tree) {
+            process_for_each_task (task, process) {
+                if (task->wait.deadline > now)
+                    next = fmin(next, task->wait.deadline);
+                else if (task->wait.deadline > 0)
+                    task_interrupt(task);
+            }
+        }
+        session->wait_deadline = isinf(next) ? 0 : next;
+    }
+    return session->wait_deadline > 0 ? session->wait_deadline - now : INFINITY;
+}
+
+// Serves the tree until `is_done`, or false once the deadline has passed.
+static bool serve(struct session *session, bool (*is_done)(const struct session *), double deadline)
+{
+    for (;;) {
+        bool busy = answer_events(session);
+        double pause = fmin(take_request(session), look_at_command(session));
+        if (is_done(session))
+            return true;
+        double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
+        if (left <= 0)
+            return false;
+        left = fmin(fmin(left, pause), crowd_patience(&session->crowd));
+        left = fmin(left, end_overdue_waits(session));
+        bool stopping = session->job.stop && !session->killing && !session->crowd.owes_search;
+        siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
+        if (info.si_signo == SIGCHLD && info.si_code > 0)
+            at_child_signal(session, &info);
+        else if (info.si_signo)
+            at_own_signal(session, &info);
+        bool is_quiet = !busy && !info.si_signo;
+        if (stopping && session->job.stop &&
+            (is_quiet ||
+             (monotonic_seconds() > session->job.stop_due && !signal_is_pending(SIGCONT))))
+            job_control_stop_too(&session->job, deadline);
+    }
+}
+
+static bool run_is_over(const struct session *session)
+{
+    return session->command_ended || session->result->interrupted_by ||
+           session->result->suspended_pid || session->request;
+}
+
+static bool no_crash_is_under_way(const struct session *session)
+{
+    tree_for_each_process (process, &session->tree)
+        process_for_each_task (task, process)
+            if (task->faults.open_count && !process->reported && !session->result->suspended_pid)
+                return false;
+    return true;
+}
+
+static bool all_are_gone(const struct session *session)
+{
+    return session->command_ended && LIST_EMPTY(&session->tree.processes);
+}
+
+static void report_hangs(struct session *session)
+{
+    session->result->timed_out = true;
+    tree_for_each_process (process, &session->tree)
+        findings_stop_threads(process, NULL);
+    tree_for_each_process (process, &session->tree)
+        verdict_at_timeout(session, process);
+}
+
+static void await_crashes_under_way(struct session *session)
+{
+    if (!serve(session, no_crash_is_under_way, monotonic_seconds() + handler_patience))
+        tree_for_each_process (process, &session->tree)
+            verdict_on_leftover(session, process);
+}
+
+static bool never(const struct session *session)
+{
+    return false;
+}
+
+static void kill_strays(struct session *session, double deadline)
+{
+    int refused = 0;
+    while (strays_kill(&session->strays, &refused) && monotonic_seconds() < deadline)
+        serve(session, never, monotonic_seconds() + stray_interval);
+    if (refused)
+        findings_advise(session, "left-running",
+                        arena_printf(session->arena,
+                                     "%s has become another user's, and could not be killed",
+                                     findings_name(session, refused)),
+                        "kill it as that user, or run inquest as root");
+}
+
+static void kill_all(struct session *session)
+{
+    session->killing = true;
+    job_control_end(&session->job, true);
+    if (session->options->mode == SUPERVISE_CONTAINED) // for those that were let go
+        kill(-session->command.pid, SIGKILL);
+    if (!session->command_ended)
+        kill(session->command.pid, SIGKILL);
+    tree_for_each_process (process, &session->tree)
+        kill(process->pid, SIGKILL);
+    serve(session, all_are_gone, monotonic_seconds() + kill_patience);
+    kill_strays(session, monotonic_seconds() + kill_patience);
+}
+
+static void watch(struct session *session)
+{
+    const struct supervise_options *options = session->options;
+    double deadline = options->timeout > 0 ? monotonic_seconds() + options->timeout : INFINITY;
+    if (!serve(session, run_is_over, deadline) ||
+        (session->request == REQUEST_TIME_UP && !session->command_ended))
+        report_hangs(session);
+    else if (session->command_ended)
+        await_crashes_under_way(session);
+    verdict_on_command(session);
+    if (options->delegate && options->delegate->before_end)
+        options->delegate->before_end(options->delegate);
+    bool is_cut_short = session->request == REQUEST_END && !session->command_ended;
+    if (is_cut_short)
+        session->result->interrupted_by = SIGTERM;
+    if (session->result->timed_out || options->mode == SUPERVISE_CONTAINED || is_cut_short)
+        kill_all(session);
+    else
+        release_all(session);
+}
+
+// Leaves the command's signals and streams to the command.
+static void step_aside(struct session *session)
+{
+    const struct inherited_streams *inherited = session->options->inherited;
+    session->start_time = monotonic_seconds();
+    session->next_look_time = session->start_time + first_look_interval;
+    if (session->options->mode == SUPERVISE_FOREGROUND)
+        job_control_begin(&session->job, session->command.pid);
+    if (inherited) {
+        streams_let_go(inherited);
+        session->holds_spare_error = inherited->error_is_spare;
+    }
+}
+
+static void step_back(struct session *session)
+{
+    const struct inherited_streams *inherited = session->options->inherited;
+    job_control_end(&session->job, session->command_ended);
+    if (inherited && inherited->error_is_spare && !session->holds_spare_error)
+        streams_reopen_error();
+}
+
+static bool check_start(struct session *session, struct error *err)
+{
+    struct launch_failure failure = launch_finish(session->arena, &session->command);
+    const struct supervise_options *options = session->options;
+    if (failure.code && !failure.in_exec)
+        return error_set_errno(err, failure.code, "cannot start %s in %s", options->argv[0],
+                               options->folder ? options->folder : ".");
+    session->result->start_error = failure.code;
+    session->result->refused_file = failure.program;
+    refusal_of_command(session, &failure);
+    return true;
+}
+
+bool supervise(struct arena *arena, const struct supervise_options *options,
+               struct supervise_result *result, struct error *err)
+{
+    struct session session = {
+        .arena = arena,
+        .options = options,
+        .result = result,
+        .traits.may_trace_all = proc_may_trace_all(),
+    };
+    *result = (struct supervise_result){0};
+    if (!proc_check_mounted(err))
+        return false;
+    if (options->guard &&
+        !(session.guarding = guarding_open(&session.scratch, options->guard, err))) {
+        arena_release(&session.scratch);
+        return false;
+    }
+    relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
+    if (options->timeout > 0 || options->mode == SUPERVISE_CONTAINED)
+        strays_begin(&session.strays, &session.scratch);
+    bool started = launch_start(&session.command, options, &session.relay, err);
+    if (started) {
+        result->pid = session.command.pid;
+        tree_add(&session.tree, NULL, session.command.pid);
+        oom_watch_start(&session.oom); // while the command is busy with its exec
+        step_aside(&session);
+        watch(&session);
+        step_back(&session);
+        result->still_running = !session.command_ended;
+        started = check_start(&session, err);
+        findings_conclude(&session);
+    }
+    guarding_close(session.guarding, arena, result);
+    janitor_end(&session.janitor);
+    strays_end(&session.strays);
+    relay_end(&session.relay);
+    tree_clear(&session.tree);
+    arena_release(&session.scratch);
+    return started;
+}

@@ -1,0 +1,80 @@
+/* tree.h: the processes and threads that are being traced.
+ *
+ * Memory: the tree owns them, and a process goes with its last thread. A zeroed tree is empty. */
+#pragma once
+
+#include "engine/report/report.h"
+#include "tool/control/supervise/faults.h"
+#include "tool/control/supervise/imaging.h"
+#include "tool/control/supervise/panics.h"
+#include "tool/control/supervise/restart.h"
+
+#include <sys/queue.h>
+
+enum { TREE_BUCKETS = 1024, ANY_SIGNAL = -1 };
+
+struct task {
+    int tid;
+    struct process *process;
+    struct fault_history faults;
+    struct restarted_wait wait;
+    unsigned calls_to_follow; // in case it begins to trace
+    int given_signal;         // with which it was last resumed
+    bool interrupted;         // we have asked it to stop
+    LIST_ENTRY(task) in_bucket, in_process;
+};
+
+struct process {
+    int pid;
+    LIST_HEAD(, task) tasks; // those that have not begun to exit, newest first
+    size_t task_count;
+    double start_time;      // of its program, or of the fork
+    unsigned traits;        // of its program
+    size_t survived_faults; // by threads that are gone
+    int child_signal; // that its latest child to die of one died of; or ANY_SIGNAL, if we let one
+                      // go
+    bool has_faulted; // at all
+    bool is_init;     // of a pid namespace; known once it has faulted
+    bool reported, ending;              // each happens once
+    struct report_process *before_exec; // its crash, should the handler's exec succeed
+    struct image_budget images;
+    struct panic_watch panics;
+    LIST_ENTRY(process) in_tree;
+};
+
+struct tree {
+    LIST_HEAD(, task) buckets[TREE_BUCKETS];
+    LIST_HEAD(, process) processes; // newest first
+};
+
+#define tree_for_each_process(each, tree)                                                          \
+    for (struct process * (each) = LIST_FIRST(&(tree)->processes); (each);                         \
+         (each) = LIST_NEXT(each, in_tree))
+#define process_for_each_task(each, process)                                                       \
+    for (struct task * (each) = LIST_FIRST(&(process)->tasks); (each);                             \
+         (each) = LIST_NEXT(each, in_process))
+
+struct task *tree_find(const struct tree *tree, int tid);
+struct process *tree_find_process(const struct tree *tree, int pid);
+
+// NULL if it is not in the tree.
+struct process *tree_parent(const struct tree *tree, int pid);
+
+// With a NULL `process`, it is the first thread of a new one.
+struct task *tree_add(struct tree *tree, struct process *process, int tid);
+
+// Adds what `parent`, stopped at a fork or clone, has made. NULL if that is already gone.
+struct task *tree_add_child(struct tree *tree, struct task *parent);
+
+// Adds a task whose first stop came before its parent's.
+struct task *tree_adopt(struct tree *tree, int tid);
+
+void tree_remove(struct task *task);
+void tree_clear(struct tree *tree);
+
+// Asks a task to stop soon.
+void task_interrupt(struct task *task);
+
+// Brings all its threads to a stop, or gives up on some after `timeout` seconds. `current` is the
+// task whose stop has been taken, or NULL.
+void process_stop_threads(struct process *process, const struct task *current, double timeout);

@@ -1,0 +1,184 @@
+#include "tool/control/supervise/witness.h"
+
+#include "engine/base/macros.h"
+#include "tool/control/supervise/relay.h"
+#include "tool/support/clock.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FIRST_POLL_MS = 5, LONGEST_POLL_MS = 200, ANSWER_POLL_MS = 20 };
+
+// In seconds. A service manager signals each process in turn, which is as good as the group.
+static const double sweep_patience = 0.01;
+static const double copy_lifetime = 1; // of one that we never ask about
+
+struct request {
+    enum { ASK, TIE, BEGIN_VIGIL, END_VIGIL } kind;
+    int signal, code, sender; // for ASK
+    int group;                // for TIE
+    double deadline;          // for BEGIN_VIGIL
+};
+
+struct copy {
+    siginfo_t info;
+    double time; // when it was taken; 0 for none
+};
+
+static bool asks_to_end(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
+
+// A copy from another sender is kept, since a real-time signal may be queued behind this one.
+static bool take_copy(struct copy *copy, const struct request *request)
+{
+    if (monotonic_seconds() - copy->time > copy_lifetime || request->signal < __SIGRTMIN) {
+        double patience = asks_to_end(request->signal) ? sweep_patience : 0;
+        copy->info = signal_take(SIGNAL_BIT(request->signal), patience);
+        copy->time = copy->info.si_signo ? monotonic_seconds() : 0;
+    }
+    if (!copy->time || copy->info.si_code != request->code || copy->info.si_pid != request->sender)
+        return false;
+    copy->time = 0;
+    return true;
+}
+
+// When one end of a pipe closes, the kernel signals the owner of the other.
+static void tie(int ends[2], int group)
+{
+    if (ends[0] >= 0 || pipe(ends) != 0)
+        return;
+    for (int i = 0; i < 2; i++) {
+        fcntl(ends[i], F_SETOWN, -group);
+        fcntl(ends[i], F_SETSIG, SIGKILL);
+        fcntl(ends[i], F_SETFL, O_ASYNC);
+    }
+}
+
+static void keep_vigil(int channel, int supervisor, double deadline)
+{
+    struct pollfd request = {.fd = channel, .events = POLLIN};
+    for (int pause = FIRST_POLL_MS; poll(&request, 1, pause) == 0;) {
+        if (monotonic_seconds() > deadline || proc_status_has_signal(supervisor, "ShdPnd", SIGCHLD))
+            kill(supervisor, SIGCONT);
+        pause = (int)min_u64(pause + FIRST_POLL_MS, LONGEST_POLL_MS);
+    }
+}
+
+// A signal that is aimed at inquest by its name or its arguments must miss the witness.
+static void change_name(void)
+{
+    static const char name[] = "group-witness";
+    prctl(PR_SET_NAME, name);
+    SCRATCH_ARENA(scratch);
+    struct bytes words = proc_read(&scratch, getpid(), "cmdline");
+    if (words.size < sizeof name || strcmp((const char *)words.data, program_invocation_name) != 0)
+        return;
+    memset(program_invocation_name, 0, words.size);
+    memcpy(program_invocation_name, name, sizeof name);
+}
+
+static void close_all_but(int kept)
+{
+    SCRATCH_ARENA(scratch);
+    id_list all = proc_descriptors(&scratch, getpid());
+    vector_for_each (fd, &all)
+        if (*fd != kept)
+            close(*fd);
+}
+
+static _Noreturn void serve(int channel, int supervisor)
+{
+    static struct copy copies[NSIG];
+    int ends[2] = {-1, -1};
+    signal_mask_change(SIG_SETMASK, EVERY_SIGNAL);
+    close_all_but(channel);
+    change_name();
+    for (struct request request; recv(channel, &request, sizeof request, 0) == sizeof request;) {
+        if (request.kind == ASK)
+            send(channel, &(bool){take_copy(&copies[request.signal], &request)}, 1, MSG_NOSIGNAL);
+        else if (request.kind == TIE)
+            tie(ends, request.group);
+        else if (request.kind == BEGIN_VIGIL)
+            keep_vigil(channel, supervisor, request.deadline);
+    }
+    for (int i = 0; i < 2; i++)
+        fcntl(ends[i], F_SETFL, 0);
+    _exit(0);
+}
+
+void witness_start(struct witness *witness)
+{
+    int ends[2], supervisor = getpid();
+    *witness = (struct witness){0};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    int pid = fork();
+    if (pid == 0)
+        serve(ends[1], supervisor);
+    close(ends[1]);
+    if (pid > 0)
+        *witness = (struct witness){.pid = pid, .channel = ends[0]};
+    else
+        close(ends[0]);
+}
+
+static bool tell(const struct witness *witness, struct request request)
+{
+    return witness->pid &&
+           send(witness->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}
+
+// SIGSTOP for the group stops it too, and SIGCONT may then come for us alone.
+static bool await_answer(const struct witness *witness, bool *answer)
+{
+    struct pollfd ready = {.fd = witness->channel, .events = POLLIN};
+    while (poll(&ready, 1, ANSWER_POLL_MS) <= 0)
+        if (proc_is_stopped(witness->pid))
+            kill(witness->pid, SIGCONT);
+    return recv(witness->channel, answer, 1, 0) == 1;
+}
+
+void witness_end(struct witness *witness)
+{
+    if (!witness->pid)
+        return;
+    shutdown(witness->channel, SHUT_WR);
+    await_answer(witness, &(bool){false});
+    close(witness->channel);
+    waitpid(witness->pid, NULL, 0);
+    witness->pid = 0;
+}
+
+bool witness_saw(struct witness *witness, const siginfo_t *info)
+{
+    if (info->si_code < 0) // such calls cannot name a group
+        return false;
+    struct request request = {
+        .kind = ASK, .signal = info->si_signo, .code = info->si_code, .sender = info->si_pid};
+    bool saw;
+    return tell(witness, request) && await_answer(witness, &saw) ? saw
+                                                                 : signal_is_from_terminal(info);
+}
+
+void witness_tie(struct witness *witness, int group)
+{
+    tell(witness, (struct request){.kind = TIE, .group = group});
+}
+
+void witness_begin_vigil(struct witness *witness, double deadline)
+{
+    tell(witness, (struct request){.kind = BEGIN_VIGIL, .deadline = deadline});
+}
+
+void witness_end_vigil(struct witness *witness)
+{
+    tell(witness, (struct request){.kind = END_VIGIL});
+}

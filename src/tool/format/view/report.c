@@ -1,0 +1,289 @@
+// A report: the answer, the evidence, what to do next, and then what is only for looking up.
+#include "engine/report/page.h"
+
+#include "engine/base/map.h"
+#include "engine/base/text.h"
+#include "tool/format/view/view.h"
+#include "tool/support/must.h"
+
+// Unless the document is roomy. GitHub takes 65,536 characters.
+enum { SHOWN_STACKS = 12, LISTED_IDS = 6 };
+
+struct subject {
+    struct document *d;
+    const struct report_process *process;
+    struct page page; // for the words that the text report has too
+};
+
+static const char *headline_of(struct subject *s)
+{
+    struct writer lines = writer_to_arena(s->d->arena);
+    lines.escapes = true;
+    s->page.out = &lines;
+    page_write_headline(&s->page);
+    const char *text = writer_text(&lines);
+    return must(arena_strndup(s->d->arena, text, strcspn(text, "\n")));
+}
+
+static void view_cause(struct subject *s)
+{
+    const struct report_crash *crash = s->process->crash;
+    document_lead(s->d, view_words(s->d, crash->summary));
+    vector_for_each (detail, &crash->details)
+        document_paragraph(s->d, view_words(s->d, *detail));
+    document_source(s->d, s->process);
+}
+
+static void view_registers(struct document *d, const struct report_thread *thread)
+{
+    enum { IN_A_ROW = 4 };
+    struct writer lines = writer_to_arena(d->arena);
+    lines.escapes = true;
+    for (size_t i = 0; i < thread->registers.count; i++) {
+        const struct report_value *value = &thread->registers.items[i];
+        writer_printf(&lines, (i + 1) % IN_A_ROW ? "%-3s %-19s " : "%-3s %s\n", value->name,
+                      text_or(value->value, "?"));
+    }
+    document_code(d, writer_text(&lines));
+}
+
+// Threads that have one stack.
+struct crowd {
+    size_t first, count;
+    struct writer ids;
+};
+typedef VECTOR(struct crowd *) crowds;
+
+static crowds gather_crowds(struct subject *s, bool first_is_apart)
+{
+    struct arena *arena = s->d->arena;
+    crowds all = {0};
+    struct map by_stack = {0};
+    for (size_t i = 0; i < s->process->threads.count; i++) {
+        const struct report_thread *thread = &s->process->threads.items[i];
+        uint64_t key = s->d->style.full || (i == 0 && first_is_apart) ? i : page_stack_key(thread);
+        struct crowd *crowd = map_get(&by_stack, key);
+        if (!crowd) {
+            crowd = must(arena_new(arena, struct crowd));
+            *crowd = (struct crowd){i, 0, writer_to_arena(arena)};
+            must(map_put(arena, &by_stack, key, crowd));
+            must_push(arena, &all, crowd);
+        }
+        if (crowd->count++ < LISTED_IDS || document_is_roomy(s->d))
+            writer_printf(&crowd->ids, "%s%d%s%s", crowd->ids.length ? ", " : "", thread->id,
+                          thread->name ? " " : "", text_or(thread->name, ""));
+        else if (crowd->count == LISTED_IDS + 1)
+            writer_puts(&crowd->ids, ", …");
+    }
+    return all;
+}
+
+static const char *title_of(struct subject *s, const struct crowd *crowd, bool has_crashed)
+{
+    const struct report_thread *thread = &s->process->threads.items[crowd->first];
+    const char *who = crowd->count > 1 ? view_count(s->d, crowd->count, "", "threads")
+                      : thread->name
+                          ? document_printf(s->d, "Thread %d, %s,", thread->id, thread->name)
+                          : document_printf(s->d, "Thread %d", thread->id);
+    if (has_crashed)
+        return document_printf(s->d, "%s crashed", who);
+    return document_printf(s->d, "%s %s%s%s", who, page_whereabouts(&s->page, thread),
+                           thread->waits_for ? ", waiting for " : "",
+                           text_or(view_words(s->d, thread->waits_for), ""));
+}
+
+static void view_crowd(struct subject *s, struct crowd *crowd, bool has_crashed, bool open)
+{
+    struct document *d = s->d;
+    const struct report_thread *thread = &s->process->threads.items[crowd->first];
+    document_fold(d, title_of(s, crowd, has_crashed), open);
+    if (crowd->count > 1)
+        document_paragraph(d, document_printf(d, "%s; the arguments are the first one's",
+                                              writer_text(&crowd->ids)));
+    document_stack(d, s->process, thread, has_crashed ? s->process->crash->frame : NO_FRAME);
+    view_registers(d, thread);
+    view_listed_fields(d, &report_thread_shape, thread, s->process);
+    document_end_fold(d);
+}
+
+static void view_heap_call(struct subject *s, const char *verb, const struct report_heap_call *call)
+{
+    if (!call || !call->thread.frames.count)
+        return;
+    struct writer title = writer_to_arena(s->d->arena);
+    writer_printf(&title, "%s%s%s", verb, call->function ? " with " : "",
+                  text_or(call->function, ""));
+    if (call->thread.id)
+        writer_printf(&title, " in thread %d", call->thread.id);
+    document_fold(s->d, writer_text(&title), true);
+    document_stack(s->d, s->process, &call->thread, NO_FRAME);
+    document_end_fold(s->d);
+}
+
+// What is known of the crash besides the stack that it happened on.
+static void view_evidence(struct subject *s)
+{
+    const struct report_block *block = s->process->crash->block;
+    if (block) {
+        view_heap_call(s, "Freed", block->freed);
+        view_heap_call(s, "Allocated", block->allocated);
+        document_fold(s->d, "The block", false);
+        view_listed_fields(s->d, &report_block_shape, block, s->process);
+        document_end_fold(s->d);
+    }
+    vector_for_each (damage, &s->process->crash->heap_damage) {
+        document_fold(s->d, "Damage in the heap", false);
+        view_listed_fields(s->d, &report_heap_damage_shape, damage, s->process);
+        document_end_fold(s->d);
+    }
+    view_listed_fields(s->d, &report_crash_shape, s->process->crash, s->process);
+}
+
+static void view_threads(struct subject *s)
+{
+    const struct report_crash *crash = s->process->crash;
+    bool has_crashed = crash && crash->kind != CRASH_HANG && crash->kind != CRASH_DEADLOCK &&
+                       s->process->threads.count;
+    crowds all = gather_crowds(s, has_crashed);
+    size_t left_out = 0;
+    if (has_crashed)
+        view_crowd(s, all.items[0], true, true);
+    if (crash)
+        view_evidence(s);
+    for (size_t i = has_crashed; i < all.count; i++) {
+        const struct report_thread *thread = &s->process->threads.items[all.items[i]->first];
+        if (i < SHOWN_STACKS || s->d->style.all_threads || document_is_roomy(s->d))
+            view_crowd(s, all.items[i], false, !has_crashed && (i == 0 || thread->waits_for));
+        else
+            left_out += all.items[i]->count;
+    }
+    if (left_out)
+        document_paragraph(s->d, document_printf(s->d, "%s elsewhere (--all-threads shows them)",
+                                                 view_count(s->d, left_out, "more thread is",
+                                                            "more threads are")));
+}
+
+static void view_modules(struct subject *s)
+{
+    static const struct column columns[] = {
+        {"File", CELL_CODE}, {"Build ID", CELL_CODE}, {"Symbols", CELL_PROSE}};
+    struct table table = {columns, COUNT(columns)};
+    for (int on_stack = 1; on_stack >= !document_is_roomy(s->d); on_stack--) {
+        vector_for_each (module, &s->process->modules) {
+            if (!!module->symbols != on_stack)
+                continue;
+            table_add(s->d, &table, module->path);
+            table_add(s->d, &table, module->build_id);
+            table_add(s->d, &table, module->symbols);
+        }
+    }
+    document_table(s->d, &table);
+}
+
+static void view_mappings(struct subject *s)
+{
+    struct writer lines = writer_to_arena(s->d->arena);
+    lines.escapes = true;
+    vector_for_each (mapping, &s->process->mappings)
+        writer_printf(&lines, "%012lx-%012lx %-3s %8lx  %s\n", mapping->start, mapping->end,
+                      text_or(mapping->access, ""), mapping->offset, text_or(mapping->path, ""));
+    if (!lines.length)
+        return;
+    document_fold(s->d, "Mappings", false);
+    document_code(s->d, writer_text(&lines));
+    document_end_fold(s->d);
+}
+
+static void view_coverage(struct document *d, const report_coverages *heaps)
+{
+    struct writer lines = writer_to_arena(d->arena);
+    lines.escapes = true;
+    struct text_style style = {.full = document_is_roomy(d)};
+    page_write_coverage(&(struct page){&lines, &style, NULL, d->arena}, heaps);
+    char *rest = must(arena_strdup(d->arena, writer_text(&lines)));
+    for (char *line; (line = strsep(&rest, "\n"));)
+        if (text_starts_with(line, "guard: "))
+            document_note(d, "Guard", line + strlen("guard: "));
+}
+
+static void add_origin(struct document *d, struct table *facts, const struct report *report)
+{
+    table_add_fact(d, facts, "Time", report->time);
+    table_add_fact(d, facts, "System", report->os);
+    table_add_fact(d, facts, "Kernel", report->kernel);
+    table_add_fact(d, facts, "Processor", report->cpu);
+    table_add_fact(d, facts, "Inquest", report->tool_version);
+}
+
+static void view_particulars(struct subject *s, const struct report *report)
+{
+    struct document *d = s->d;
+    const struct report_crash *crash = s->process->crash;
+    struct table facts = table_of_facts();
+    table_add_fact(d, &facts, "Command", view_command(d, &s->process->command));
+    table_add_fact(d, &facts, "Signature", crash ? crash->signature : NULL);
+    table_add_fact(d, &facts, "Instruction", crash ? crash->instruction : NULL);
+    table_add_fact(d, &facts, "Architecture", s->process->arch);
+    add_origin(d, &facts, report);
+    document_fold(d, "Machine, versions and build IDs", false);
+    document_table(d, &facts);
+    view_modules(s);
+    document_end_fold(d);
+    view_mappings(s);
+}
+
+static void view_process(struct document *d, const struct report *report,
+                         const struct report_process *process)
+{
+    struct subject s = {
+        .d = d,
+        .process = process,
+        .page = {.style = &(struct text_style){0}, .process = process, .scratch = d->arena},
+    };
+    document_headline(d, process->crash ? TONE_BAD : TONE_PLAIN, headline_of(&s));
+    if (process->crash)
+        view_cause(&s);
+    view_threads(&s);
+    view_listed_fields(d, &report_process_shape, process, process);
+    view_notes(d, "Incomplete", &process->incomplete);
+    view_advice(d, process->advice.items, process->advice.count,
+                process->crash ? process->crash->summary : NULL);
+    if (!report->guard.count)
+        view_coverage(d, &process->guard);
+    view_particulars(&s, report);
+}
+
+void view_inner_report(struct document *d, const struct report *report)
+{
+    if (!report || d->hidden_in)
+        return;
+    if (d->form == &text_form) {
+        writer_puts(d->out, d->headlines ? "\n" : "");
+        report_write_text(d->out, report, &d->style);
+        d->ends_in_note = false;
+        return;
+    }
+    vector_for_each (process, &report->processes)
+        view_process(d, report, *process);
+    if (!report->processes.count) {
+        struct table facts = table_of_facts();
+        document_headline(d, TONE_GOOD, "No process crashed");
+        add_origin(d, &facts, report);
+        document_table(d, &facts);
+    }
+    view_coverage(d, &report->guard);
+    view_advice(d, report->advice.items, report->advice.count, NULL);
+    view_listed_fields(d, &report_shape, report, NULL);
+}
+
+static void view_report(struct document *d, const void *report)
+{
+    view_inner_report(d, report);
+}
+
+const struct answer_kind report_answer = {
+    .shape = &report_shape,
+    .title = "A report of run, core, attach, show or the library",
+    .indented_levels = REPORT_INDENTED_LEVELS,
+    .view = view_report,
+};

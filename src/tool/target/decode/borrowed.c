@@ -1,0 +1,34 @@
+#include "tool/target/decode/borrowed.h"
+
+#include "engine/base/writer.h"
+#include "tool/target/decode/isa.h"
+
+static decoding_source *lender;
+
+bool decoding_make(unsigned word_size, struct bytes code, uint64_t address, struct decoding *out)
+{
+    const struct arch *arch = word_size == 8 ? &arch_x86_64 : &arch_i386;
+    out->is_valid = instruction_decode(arch, code, address, &out->instruction) &&
+                    instruction_format(arch, code, address, out->text, sizeof out->text);
+    const char *extension = out->is_valid ? isa_extension_needed(code, arch->word_size) : NULL;
+    if (extension)
+        buffer_printf(out->extension, sizeof out->extension, "%s", extension);
+    return out->is_valid;
+}
+
+void decoding_borrow(decoding_source *source)
+{
+    lender = source;
+}
+
+bool decoding_is_borrowed(void)
+{
+    return lender != NULL;
+}
+
+const struct decoding *decoding_borrowed(const struct arch *arch, struct bytes code,
+                                         uint64_t address)
+{
+    bool is_x86 = arch == &arch_x86_64 || arch == &arch_i386;
+    return lender && is_x86 ? lender(arch->word_size, code, address) : NULL;
+}

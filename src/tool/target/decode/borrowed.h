@@ -1,0 +1,25 @@
+/* borrowed.h: lets a build without Zydis explain a fault with the decoder of one that has it. */
+#pragma once
+
+#include "tool/target/decode/instruction.h"
+
+// All that is asked about one instruction, with no pointer in it.
+struct decoding {
+    bool is_valid;
+    struct instruction instruction;
+    char text[160];
+    char extension[32]; // as isa_extension_needed names it, or empty
+};
+
+// For the lender. `out` must be zeroed.
+bool decoding_make(unsigned word_size, struct bytes code, uint64_t address, struct decoding *out);
+
+// NULL if the code is no instruction. The result lasts until the next call.
+typedef const struct decoding *decoding_source(unsigned word_size, struct bytes code,
+                                               uint64_t address);
+
+// From now on, a build without Zydis asks `source`. Threads: only one may then decode.
+void decoding_borrow(decoding_source *source);
+bool decoding_is_borrowed(void);
+const struct decoding *decoding_borrowed(const struct arch *arch, struct bytes code,
+                                         uint64_t address);

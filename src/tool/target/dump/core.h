@@ -1,0 +1,29 @@
+/* core.h: a core file as a snapshot.
+ *
+ * It reads the cores of the kernel, gcore and qemu-user, for any supported architecture and
+ * however they were stored (core_input.h). The snapshot's memory is what the core itself holds,
+ * read on demand. What a cut or sparse core lacks is told in snapshot.incomplete.
+ *
+ * Memory: the snapshot lives in the arena, and keeps one descriptor until core_close. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "engine/unwind/snapshot.h"
+#include "tool/target/dump/core_input.h"
+
+// These are consulted only for a core that does not list its mapped files. Any may be NULL.
+struct core_options {
+    const char *exe;
+    const char *sysroot;
+    char *(*real_path)(const char *path, char *out); // stands in for realpath
+};
+
+// The snapshot borrows the input's descriptor. NULL on failure.
+struct snapshot *core_read(struct arena *arena, const struct core_input *input,
+                           const struct core_options *options, struct error *err);
+
+// The same from a path, where "-" is standard input. It refuses a bundle: see pack/core_report.h.
+struct snapshot *core_open(struct arena *arena, const char *path,
+                           const struct core_options *options, struct error *err);
+
+void core_close(struct snapshot *snapshot);

@@ -1,0 +1,191 @@
+#include "tool/target/dump/core_input.h"
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/elf/elf.h"
+#include "tool/support/spill.h"
+#include "tool/target/dump/bundle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LAYER_LIMIT = 4, // a gzipped apport report has three
+    TRAILER_LIMIT = 16 << 20,
+    PIPE_PATIENCE_MS = 2000,
+};
+
+static struct stream *unwrap(struct stream *stream)
+{
+    for (int layers = 0; layers < LAYER_LIMIT; layers++) {
+        struct stream *inner = stream_decompress(stream);
+        if (!inner)
+            inner = stream_from_apport(stream);
+        if (!inner)
+            break;
+        stream = inner;
+    }
+    return stream;
+}
+
+// How much is worth unpacking: a small file can unpack to far more than its headers account for.
+static uint64_t useful_size(struct stream *stream)
+{
+    struct bytes start = stream_peek(stream, STREAM_BUFFER_SIZE);
+    const struct elf *elf = elf_parse(stream->arena, start, "", NULL);
+    if (!elf || elf->type != ET_CORE)
+        return start.size; // enough to say what it is instead
+    size_t entry_size = elf->word_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+    if (elf->segment_table_offset + (elf->segment_count + 1) * entry_size > start.size)
+        return UINT64_MAX; // the table goes on past what has been seen
+    uint64_t end = 0;
+    for (size_t i = 0; i < elf->segment_count; i++)
+        end = max_u64(end, elf->segments[i].offset + elf->segments[i].file_size);
+    return min_u64(end, INT64_MAX) + TRAILER_LIMIT;
+}
+
+static bool refuse(struct stream *stream, const char *name, struct error *err)
+{
+    static const struct {
+        size_t offset;
+        const char *magic, *what;
+    } others[] = {
+        {0, "BZh", "is compressed with bzip2; try: bzcat FILE | inquest core -"},
+        {0, "\x02\x21\x4c\x18", "is in lz4's legacy format; try: lz4cat FILE | inquest core -"},
+        {0, "PK\x03\x04", "is a zip archive; unpack the core from it first"},
+        {257, "ustar", "is a tar archive; unpack the core from it first"},
+        {0, "\xff\xfe",
+         "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte"},
+        {0, "MDMP", "is a minidump, not a core; minidump-2-core converts one"},
+    };
+    struct bytes start = stream_peek(stream, 512);
+    if (stream_damage(stream))
+        return error_set(err, "%s holds no core that can be read: %s", name, stream_damage(stream));
+    if (start.size == 0)
+        return error_set(err, "%s is empty%s", name, stream->source ? " once unpacked" : "");
+    for (size_t i = 0; i < COUNT(others); i++) {
+        struct bytes magic = {(const uint8_t *)others[i].magic, strlen(others[i].magic)};
+        if (bytes_equal(bytes_clip(start, others[i].offset, magic.size), magic))
+            return error_set(err, "%s %s", name, others[i].what);
+    }
+    bool is_text = !memchr(start.data, 0, start.size);
+    return error_set(err, "%s is not a core file%s", name,
+                     is_text ? "; to name the frames in a log: inquest symbolize LOG" : "");
+}
+
+static void unpack_bundle(struct arena *arena, struct stream *stream, struct core_input *input,
+                          struct error *err)
+{
+    struct error why;
+    const struct bundle *bundle = input->bundle = bundle_read(arena, stream, &why);
+    if (bundle)
+        *input = (struct core_input){bundle->core_fd, input->name, bundle->core_time,
+                                     bundle->core_damage, input->bundle};
+    else
+        error_set(err, "cannot read the bundle %s: %s", input->name, why.message);
+}
+
+// Replaces input->fd with a plain copy of what it holds.
+static bool unpack(struct arena *arena, struct core_input *input, struct error *err)
+{
+    SCRATCH_ARENA(scratch);
+    int stored = input->fd;
+    struct stream *stream = unwrap(stream_from_fd(&scratch, stored));
+    input->fd = -1;
+    if (elf_has_magic(stream_peek(stream, SELFMAG)))
+        input->fd = spill_stream(arena, stream, useful_size(stream), &input->damage, err);
+    else if (stream_is_bundle(stream))
+        unpack_bundle(arena, stream, input, err);
+    else
+        refuse(stream, input->name, err);
+    if (!input->damage && stream_damage(stream))
+        input->damage = arena_strdup(arena, stream_damage(stream));
+    stream_close(stream);
+    close(stored);
+    return input->fd >= 0;
+}
+
+static bool is_plain(int fd)
+{
+    uint8_t magic[SELFMAG];
+    return lseek(fd, 0, SEEK_CUR) == 0 &&
+           elf_has_magic((struct bytes){magic, file_read_at(fd, 0, magic, sizeof magic)});
+}
+
+// Unlike a path from a target, the user's own may be a pipe, as <(zcat core.gz) is.
+static int open_stored(const char *path, const char *name, struct error *err)
+{
+    struct stat status;
+    bool is_stdin = text_equal(path, "-");
+    if (!is_stdin && (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode)))
+        return file_open(NULL, path, err);
+    if (is_stdin && isatty(STDIN_FILENO)) {
+        error_set(err, "standard input is a terminal; pipe a core in, or name its file");
+        return -1;
+    }
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(err, errno, "cannot open %s", name);
+    return fd;
+}
+
+bool core_input_open(struct arena *arena, const char *path, struct core_input *out,
+                     struct error *err)
+{
+    *out = (struct core_input){.name = text_equal(path, "-") ? "standard input" : path};
+    out->fd = open_stored(path, out->name, err);
+    if (out->fd < 0)
+        return false;
+    struct stat status;
+    bool is_file = fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode);
+    out->time = is_file ? status.st_mtime : 0;
+    return (is_file && is_plain(out->fd)) || unpack(arena, out, err);
+}
+
+static bool stream_is_core(struct stream *stream)
+{
+    struct bytes header = stream_peek(stream, sizeof(Elf64_Ehdr));
+    const struct elf *elf = elf_parse(stream->arena, header, "", NULL);
+    return elf && elf->type == ET_CORE;
+}
+
+static bool file_passes(const char *path, bool (*test)(struct stream *stream))
+{
+    SCRATCH_ARENA(scratch);
+    int fd = file_open(NULL, path, NULL);
+    if (fd < 0)
+        return false;
+    struct stream *stream = unwrap(stream_from_fd(&scratch, fd));
+    bool passes = test(stream);
+    stream_close(stream);
+    close(fd);
+    return passes;
+}
+
+bool core_input_is_core(const char *path)
+{
+    return file_passes(path, stream_is_core);
+}
+
+bool core_input_is_bundle(const char *path)
+{
+    return file_passes(path, stream_is_bundle);
+}
+
+bool core_input_is_on_stdin(void)
+{
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) != 0)
+        return false;
+    if (S_ISREG(status.st_mode))
+        return status.st_size > lseek(STDIN_FILENO, 0, SEEK_CUR);
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    int waiting = 0;
+    return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
+           poll(&input, 1, PIPE_PATIENCE_MS) == 1 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
+           waiting > 0;
+}

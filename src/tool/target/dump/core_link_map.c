@@ -1,0 +1,293 @@
+// The mapped files of a core that does not list them: qemu's, or a kernel's before 3.7.
+//
+// auxv places the program, whose DT_DEBUG leads to the dynamic linker's list of libraries. Each
+// object's layout comes from its first page, or from its file where the core lacks that page. No
+// build ID vouches for such a file, so it is first held against what the core does have.
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/elf/symbols.h"
+#include "tool/support/must.h"
+#include "tool/target/dump/core_parts.h"
+
+#include <stdlib.h>
+
+enum {
+    SMALLEST_PAGE = 4096,
+    OBJECT_LIMIT = 8192,
+    LOAD_LIMIT = 16, // segments of one object
+    DYNAMIC_LIMIT = 512,
+    COMPLAINT_LIMIT = 8,
+};
+
+struct object {
+    const char *path;
+    const struct elf *elf; // its file, or its headers alone
+    uint64_t bias;
+    bool is_local; // the file was found on this machine, not in a sysroot
+};
+
+struct search {
+    struct core *core;
+    const struct core_options *options;
+    struct arena *scratch;
+    uint64_t page_size;
+    struct object program;
+    size_t complaints;
+};
+
+static int open_local_file(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct core *core = CONTAINER_OF(snapshot, struct core, snapshot);
+    bool is_local = map_get(&core->local_paths, (uintptr_t)mapping->path);
+    return is_local ? file_open(NULL, mapping->path, NULL) : -1;
+}
+
+static void add_object(struct search *search, const struct object *object)
+{
+    struct core *core = search->core;
+    const char *path = must(arena_strdup(core->arena, object->path));
+    if (object->is_local && search->options->sysroot) {
+        must(map_put(core->arena, &core->local_paths, (uintptr_t)path, core));
+        core->snapshot.open_mapping = open_local_file;
+    }
+    for (size_t i = 0, loads = 0; i < object->elf->segment_count && loads < LOAD_LIMIT; i++) {
+        const struct elf_segment *load = &object->elf->segments[i];
+        if (load->type != PT_LOAD || load->file_size == 0)
+            continue;
+        uint64_t start = zero_extend(load->address + object->bias, core->elf->word_size);
+        struct mapping file = {
+            .start = align_down(start, search->page_size),
+            .end = align_up(start + load->file_size, search->page_size),
+            .file_offset = align_down(load->offset, search->page_size),
+            .path = path,
+        };
+        must_push(core->arena, &core->files, file);
+        loads++;
+    }
+}
+
+// The headers of the object that `address` lies in, if the core has them. Sets the bias.
+static const struct elf *headers_around(struct search *search, uint64_t address, uint64_t *bias)
+{
+    struct core *core = search->core;
+    size_t before = core_segments_up_to(core, address);
+    for (size_t i = before; i > 0 && before - i < LOAD_LIMIT; i--) {
+        uint64_t base = core->segments.items[i - 1].start, start, end;
+        const struct elf *elf = elf_headers_from_memory(search->scratch, &core->memory, base, "");
+        if (!elf)
+            continue;
+        elf_load_extent(elf, &start, &end);
+        *bias = base - align_down(start, search->page_size);
+        return address - *bias < end ? elf : NULL;
+    }
+    return NULL;
+}
+
+static struct object open_object(struct search *search, const char *root, const char *path)
+{
+    const struct elf *elf = elf_open(search->scratch, root, path, NULL);
+    bool usable = elf && elf->machine == search->core->elf->machine && elf->type != ET_CORE;
+    return (struct object){path, usable ? elf : NULL, .is_local = usable && !root};
+}
+
+// Opens what the process called `name`. Like qemu, it looks in the sysroot and then outside. A
+// relative name is tried from the process's own folder, then from the core's, then from ours.
+static struct object find_file(struct search *search, const char *name)
+{
+    const char *folder = search->core->folder, *core_path = search->core->elf->path;
+    const char *relative = name + (text_starts_with(name, "./") ? 2 : 0);
+    const char *path =
+        name[0] != '/' && folder ? arena_printf(search->scratch, "%s/%s", folder, relative) : name;
+    struct object file = open_object(search, search->options->sysroot, path);
+    if (!file.elf && search->options->sysroot)
+        file = open_object(search, NULL, path);
+    const char *others[] = {
+        arena_printf(search->scratch, "%.*s%s", path_folder_length(core_path), core_path, relative),
+        relative,
+    };
+    for (size_t i = 0; i < COUNT(others) && !file.elf && name[0] != '/'; i++) {
+        char *real = must(arena_alloc(search->scratch, PATH_LIMIT));
+        real = search->options->real_path ? search->options->real_path(others[i], real)
+                                          : realpath(others[i], real);
+        struct object other = real ? open_object(search, NULL, real) : file;
+        file = other.elf ? other : file;
+    }
+    return file;
+}
+
+// Whether the file's dynamic section is the one in memory, in all that loading leaves alone.
+static bool dynamic_section_matches(struct core *core, const struct object *object)
+{
+    const struct elf_segment *dynamic = elf_find_segment(object->elf, PT_DYNAMIC);
+    unsigned word = core->elf->word_size;
+    struct cursor c = cursor_over(elf_segment_bytes(object->elf, dynamic));
+    for (uint64_t i = 0; i < DYNAMIC_LIMIT && cursor_left(&c); i++) {
+        uint64_t tag = cursor_uint(&c, word), value = cursor_uint(&c, word), loaded_tag;
+        uint64_t at = dynamic->address + object->bias + 2 * i * word;
+        if (tag == DT_NULL || !memory_read_uint(&core->memory, at, word, &loaded_tag))
+            break;
+        bool is_constant = tag == DT_NEEDED || tag == DT_SONAME || tag == DT_STRSZ ||
+                           tag == DT_PLTRELSZ || tag == DT_RELASZ || tag == DT_RELSZ;
+        bool is_code = tag == DT_INIT || tag == DT_FINI;
+        uint64_t difference = core_word(core, at + word) - value;
+        if (loaded_tag != tag || (is_constant && difference) ||
+            (is_code && difference % SMALLEST_PAGE)) // prelinking moves it by whole pages
+            return false;
+    }
+    return true;
+}
+
+// Whether the file is laid out as auxv says that the program was. Sets the bias.
+static bool fits_as_program(struct search *search, struct object *file)
+{
+    const struct snapshot *snapshot = &search->core->snapshot;
+    if (!file->elf)
+        return false;
+    file->bias = snapshot_auxv(snapshot, AT_ENTRY) - file->elf->entry;
+    const struct elf_segment *load =
+        elf_load_segment_at(file->elf, snapshot_auxv(snapshot, AT_PHDR) - file->bias);
+    return load &&
+           snapshot_auxv(snapshot, AT_PHDR) - file->bias - load->address + load->offset ==
+               file->elf->segment_table_offset &&
+           snapshot_auxv(snapshot, AT_PHNUM) == file->elf->segment_count &&
+           dynamic_section_matches(search->core, file);
+}
+
+// The file that best stands for the program; its `elf` is NULL if it does not fit.
+static struct object find_program_file(struct search *search)
+{
+    struct core *core = search->core;
+    struct object file = {search->options->exe};
+    if (file.path) {
+        file = open_object(search, NULL, file.path);
+        file.elf = fits_as_program(search, &file) ? file.elf : NULL;
+        return file;
+    }
+    const char *names[] = {
+        // For a script, the first is the script and the second its interpreter.
+        memory_read_string(&core->memory, search->scratch,
+                           snapshot_auxv(&core->snapshot, AT_EXECFN), PATH_LIMIT),
+        core->snapshot.command.count ? core->snapshot.command.items[0] : NULL,
+    };
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (!names[i] || !*names[i])
+            continue;
+        struct object candidate = find_file(search, names[i]);
+        if (fits_as_program(search, &candidate))
+            return candidate;
+        file.path = file.path ? file.path : candidate.path;
+    }
+    return file;
+}
+
+static bool add_program(struct search *search)
+{
+    struct core *core = search->core;
+    struct object *program = &search->program;
+    *program = find_program_file(search);
+    program->path = program->path ? program->path : "the program";
+    if (!program->elf)
+        program->elf =
+            headers_around(search, snapshot_auxv(&core->snapshot, AT_PHDR), &program->bias);
+    if (program->elf)
+        add_object(search, program);
+    else if (search->options->exe)
+        core_lacks(core, "%s is not the program that made this core, so no names come from it",
+                   program->path);
+    else
+        core_lacks(core,
+                   "the core does not list its files, and %s is missing or has changed: "
+                   "name the program with --exe",
+                   program->path);
+    return program->elf != NULL;
+}
+
+// The dynamic linker's own name lies in the program's text, which the core may lack.
+static const char *read_name(struct search *search, uint64_t address)
+{
+    const char *name =
+        memory_read_string(&search->core->memory, search->scratch, address, PATH_LIMIT);
+    return name
+               ? name
+               : bytes_string(elf_bytes_at(search->program.elf, address - search->program.bias), 0);
+}
+
+static void add_library(struct search *search, const char *name, uint64_t dynamic_address)
+{
+    struct object library = find_file(search, name);
+    const struct elf *headers = headers_around(search, dynamic_address, &library.bias);
+    const struct elf_segment *dynamic =
+        library.elf ? elf_find_segment(library.elf, PT_DYNAMIC) : NULL;
+    if (headers) {
+        library.elf = headers;
+        add_object(search, &library);
+        return;
+    }
+    // Not l_addr, which is wrong for a file that has been prelinked since, or no longer is.
+    library.bias = dynamic ? dynamic_address - dynamic->address : 0;
+    if (dynamic && library.bias % SMALLEST_PAGE == 0 &&
+        dynamic_section_matches(search->core, &library))
+        add_object(search, &library);
+    else if (search->complaints++ < COMPLAINT_LIMIT)
+        core_lacks(search->core, "%s is %s: give the crashed machine's files with --sysroot",
+                   library.path, library.elf ? "not the file that was loaded" : "missing");
+}
+
+// The address of r_debug, or 0.
+static uint64_t find_debug_record(struct search *search, const struct elf_segment *dynamic)
+{
+    unsigned word = search->core->elf->word_size;
+    uint64_t at = dynamic->address + search->program.bias;
+    for (uint64_t i = 0, tag; i < DYNAMIC_LIMIT && (tag = core_word(search->core, at)); i++) {
+        if (tag == DT_DEBUG)
+            return core_word(search->core, at + word);
+        at += 2 * word;
+    }
+    // After `ld.so PROGRAM`, the program that auxv describes is the dynamic linker itself.
+    struct symbol_table symbols = {.arena = search->scratch, .layout = search->program.elf};
+    struct symbol record;
+    bool found = symbol_table_add(&symbols, search->program.elf, SHT_DYNSYM) &&
+                 symbol_table_find_name(&symbols, "_r_debug", &record);
+    return found ? record.address + search->program.bias : 0;
+}
+
+// False if the list cannot be followed to its end.
+static bool add_libraries(struct search *search, const struct elf_segment *program_dynamic)
+{
+    struct core *core = search->core;
+    unsigned word = core->elf->word_size;
+    uint64_t record = find_debug_record(search, program_dynamic);
+    uint64_t link = record ? core_word(core, record + word) : 0; // r_map
+    struct map seen = {0};
+    while (link && seen.count < OBJECT_LIMIT && !map_get(&seen, link)) {
+        must(map_put(search->scratch, &seen, link, search));
+        uint64_t next; // a link is l_addr, l_name, l_ld, l_next
+        if (!memory_read_uint(&core->memory, link + 3 * word, word, &next))
+            return false;
+        const char *name = read_name(search, core_word(core, link + word));
+        uint64_t dynamic = core_word(core, link + 2 * word);
+        bool is_program = dynamic == program_dynamic->address + search->program.bias;
+        if (!is_program && text_equal(name, "") && seen.count == 1 && core->snapshot.command.count)
+            name = core->snapshot.command.items[0];  // what `ld.so PROGRAM` ran
+        if (!is_program && text_contains(name, "/")) // the vDSO has a bare name
+            add_library(search, name, dynamic);
+        link = next;
+    }
+    return link == 0 && seen.count > 0;
+}
+
+void core_read_link_map(struct core *core, const struct core_options *options)
+{
+    SCRATCH_ARENA(scratch);
+    struct search search = {core, options, &scratch, snapshot_auxv(&core->snapshot, AT_PAGESZ)};
+    if (search.page_size < SMALLEST_PAGE || search.page_size & (search.page_size - 1))
+        search.page_size = SMALLEST_PAGE;
+    if (!add_program(&search))
+        return;
+    const struct elf_segment *dynamic = elf_find_segment(search.program.elf, PT_DYNAMIC);
+    if (dynamic && !add_libraries(&search, dynamic) &&
+        elf_find_segment(search.program.elf, PT_INTERP))
+        core_lacks(core, "the dynamic linker's list is missing from the core or damaged, so some "
+                         "libraries may have no names");
+}

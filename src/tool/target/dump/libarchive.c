@@ -1,0 +1,36 @@
+#include "tool/target/dump/libarchive.h"
+
+#include "tool/support/features.h"
+
+#include <dlfcn.h>
+
+#if LINKS_LIBARCHIVE // INQUEST_STATIC compiles this file again
+#define DECLARE(name, result, ...) result archive_##name(__VA_ARGS__);
+#define ADDRESS(name, ...) archive_##name,
+LIBARCHIVE_CALLS(DECLARE)
+
+const struct libarchive *libarchive_load(struct error *err)
+{
+    static const struct libarchive calls = {LIBARCHIVE_CALLS(ADDRESS)};
+    return &calls;
+}
+
+#else
+#define FIND(name, ...) missing += !(calls.name = dlsym(handle, "archive_" #name));
+
+const struct libarchive *libarchive_load(struct error *err)
+{
+    static struct libarchive calls;
+    void *handle = dlopen("libarchive.so.13", RTLD_LAZY | RTLD_LOCAL);
+    size_t missing = !handle;
+    if (handle) {
+        LIBARCHIVE_CALLS(FIND)
+    }
+    if (!missing)
+        return &calls;
+    error_set(err, "bundles need libarchive, which cannot be loaded (%s)",
+              build_is_static() ? "this inquest-static was built without it; use inquest"
+                                : "on Debian: apt install libarchive13");
+    return NULL;
+}
+#endif

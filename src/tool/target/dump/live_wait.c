@@ -1,0 +1,82 @@
+#include "tool/target/dump/live_wait.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const struct timed_call {
+    enum call_kind kind;
+    unsigned argument;
+    bool in_milliseconds; // or else the argument points at a timespec
+    int timed_out;        // the result then
+} timed_calls[] = {
+    {CALL_EPOLL_WAIT, 3, true, 0},        {CALL_EPOLL_PWAIT2, 3, false, 0},
+    {CALL_IO_GETEVENTS, 4, false, 0},     {CALL_SIGTIMEDWAIT, 2, false, -EAGAIN},
+    {CALL_SEMTIMEDOP, 3, false, -EAGAIN},
+};
+
+static double seconds_in_argument(const struct timed_call *call,
+                                  const struct live_registers *registers)
+{
+    uint64_t argument = live_argument(registers, call->argument);
+    if (call->in_milliseconds)
+        return fmax(0, (double)sign_extend(argument, 4) / 1e3);
+    if (!argument)
+        return 0;
+    uint64_t nanoseconds = live_read_word(registers, argument + registers->abi->arch->word_size);
+    return (double)live_read_word(registers, argument) + (double)nanoseconds / 1e9;
+}
+
+static double seconds_in_option(int socket, int option)
+{
+    struct timeval time = {0};
+    getsockopt(socket, SOL_SOCKET, option, &time, &(socklen_t){sizeof time});
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+// Any call on a socket may have a time-out. The longer of its two is never too short.
+static double seconds_of_socket(const struct live_registers *registers)
+{
+    SCRATCH_ARENA(scratch);
+    int fd = (int)live_argument(registers, 0);
+    const char *file = proc_link(&scratch, registers->tid, arena_printf(&scratch, "fd/%d", fd));
+    if (!file || !text_starts_with(file, "socket:"))
+        return 0;
+    int process = (int)syscall(SYS_pidfd_open, proc_status_number(registers->tid, "Tgid"), 0);
+    if (process < 0)
+        return 0;
+    int socket = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    close(process);
+    if (socket < 0)
+        return 0;
+    double seconds =
+        fmax(seconds_in_option(socket, SO_RCVTIMEO), seconds_in_option(socket, SO_SNDTIMEO));
+    close(socket);
+    return seconds;
+}
+
+struct wait_timeout live_wait_timeout(const struct live_registers *registers)
+{
+    enum call_kind kind = live_call(registers);
+    for (const struct timed_call *call = timed_calls; call < timed_calls + COUNT(timed_calls);
+         call++)
+        if (call->kind == kind)
+            return (struct wait_timeout){seconds_in_argument(call, registers), call->timed_out};
+    if (kind != CALL_OTHER && kind != CALL_CONNECT)
+        return (struct wait_timeout){0};
+    return (struct wait_timeout){seconds_of_socket(registers),
+                                 kind == CALL_CONNECT ? -EINPROGRESS : -EAGAIN};
+}
+
+bool live_wait_is_broken(const struct live_registers *registers)
+{
+    const struct live_abi *abi = registers->abi;
+    return !abi->can_restart && live_call(registers) != CALL_NONE &&
+           live_slot(registers, abi->result_slot) == (uint64_t)-EINTR;
+}

@@ -1,0 +1,19 @@
+/* live_wait.h: the time-out of a system call that a stopped thread was waiting in.
+ *
+ * Some waits fail with EINTR whenever a tracer wakes them. live_restart_call has them made again,
+ * but the kernel does not tell how long they had lasted, so their time-outs start afresh. */
+#pragma once
+
+#include "tool/target/dump/live_thread.h"
+
+enum { NOTICEABLE_TIMEOUT = 1 }; // in seconds; a busy machine may stretch a shorter one as much
+
+struct wait_timeout {
+    double seconds; // 0 for none, or none that is known
+    int result;     // of the call, when it times out
+};
+
+struct wait_timeout live_wait_timeout(const struct live_registers *registers);
+
+// Whether the wait has failed with EINTR and cannot be made again, as on AArch64.
+bool live_wait_is_broken(const struct live_registers *registers);

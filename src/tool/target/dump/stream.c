@@ -1,0 +1,75 @@
+#include "tool/target/dump/stream.h"
+
+#include "engine/base/writer.h"
+#include "tool/support/must.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+struct fd_stream {
+    struct stream stream;
+    int fd;
+};
+
+static size_t produce_from_fd(struct stream *self, uint8_t *out, size_t size)
+{
+    int fd = CONTAINER_OF(self, struct fd_stream, stream)->fd;
+    for (;;) {
+        ssize_t got = read(fd, out, size);
+        if (got >= 0)
+            return (size_t)got;
+        if (errno == EAGAIN) { // whoever made the pipe left it non-blocking
+            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+        } else if (errno != EINTR) {
+            self->damage = arena_printf(self->arena, "reading it failed: %s", strerror(errno));
+            return 0;
+        }
+    }
+}
+
+struct stream *stream_from_fd(struct arena *arena, int fd)
+{
+    struct fd_stream *self = must(arena_new(arena, struct fd_stream));
+    self->stream.produce = produce_from_fd;
+    self->stream.arena = arena;
+    self->fd = fd;
+    return &self->stream;
+}
+
+struct bytes stream_peek(struct stream *stream, size_t least)
+{
+    if (stream->end - stream->start < least && !stream->ended) {
+        stream->end -= stream->start;
+        memmove(stream->buffer, stream->buffer + stream->start, stream->end);
+        stream->start = 0;
+        while (stream->end < min_u64(least, STREAM_BUFFER_SIZE) && !stream->ended) {
+            size_t room = STREAM_BUFFER_SIZE - stream->end;
+            size_t size = stream->produce(stream, stream->buffer + stream->end, room);
+            stream->end += size;
+            stream->ended = size == 0 || stream->damage;
+        }
+    }
+    return (struct bytes){stream->buffer + stream->start, stream->end - stream->start};
+}
+
+bool stream_starts_with(struct stream *stream, const char *prefix, size_t size)
+{
+    struct bytes next = stream_peek(stream, size);
+    return next.size >= size && memcmp(next.data, prefix, size) == 0;
+}
+
+const char *stream_damage(const struct stream *stream)
+{
+    const char *damage = NULL;
+    for (; stream; stream = stream->source)
+        damage = stream->damage ? stream->damage : damage;
+    return damage;
+}
+
+void stream_close(struct stream *stream)
+{
+    for (; stream; stream = stream->source)
+        if (stream->release)
+            stream->release(stream);
+}

@@ -1,0 +1,195 @@
+/* survey.h: the map of a heap that the steps of heap_examine draw and share.
+ *
+ * In order: find the arenas and their regions, walk each region from chunk to chunk, follow the
+ * free lists, then judge each place where the walk stumbled and the pointer that was being freed.
+ */
+#pragma once
+
+#include "engine/base/sorted.h"
+#include "tool/target/heap/heap.h"
+
+enum {
+    HEAP_PAGE = 4096,
+    PREV_IN_USE = 1,
+    IS_MMAPPED = 2,
+    NON_MAIN_ARENA = 4,
+    SIZE_FLAGS = 7,
+    BIN_COUNT = 127,
+    MAX_DAMAGE = 64,
+    WINDOW_SIZE = 32 << 10,
+};
+
+struct malloc_arena {
+    uint64_t address, top, bins;
+    bool is_main, is_locked;
+    bool is_unsettled; // a thread may have been halfway through changing it
+};
+
+enum mark {
+    MARK_START,      // the walk came here
+    MARK_CACHED,     // in a tcache or a fastbin
+    MARK_LINKED,     // a bin or a chunk in one links here
+    MARK_REFERENCED, // some word of the process points at its block
+    MARK_COUNT,
+};
+
+// A run of chunks, which ends with the arena's top chunk or with fenceposts.
+struct region {
+    uint64_t start, end;
+    struct malloc_arena *arena;
+    uint64_t *marks[MARK_COUNT]; // a bit for each address that a chunk could have
+};
+
+// A chunk that the next one calls free.
+struct binned_chunk {
+    uint64_t address, size, links[4];
+};
+
+// Where a walk met a size field that cannot be right.
+struct stumble {
+    uint64_t chunk, resumed_at;
+    bool only_flag; // its size would do, but it wrongly calls the chunk before it free
+};
+
+struct missized {
+    uint64_t address, true_size;
+};
+
+struct survey {
+    struct arena *arena;
+    const struct heap_question *question;
+    struct heap_findings findings;
+
+    uint64_t word, alignment, least_size;
+    uint64_t fastbins_offset, fastbin_count;
+    VECTOR(struct malloc_arena *) arenas;
+    VECTOR(struct region) regions; // sorted
+    bool lacks_regions;
+
+    VECTOR(struct binned_chunk) binned;
+    VECTOR(struct stumble) stumbles;
+    addresses tcache_candidates, tcaches; // chunks
+    addresses swallowed;                  // on a free list, yet passed over by the walk
+    addresses misfiled;                   // in a bin, yet the next chunk does not call it free
+    VECTOR(struct missized) missized;     // on the list for another size
+    range_table gaps;                     // that the walk skipped; never sealed
+    bool has_references;
+    uint64_t steps_left;
+
+    uint64_t window_start, window_size;
+    uint8_t window[WINDOW_SIZE];
+};
+
+// The steps.
+void survey_find_arenas(struct survey *s);
+void survey_walk(struct survey *s);
+void survey_mark_bins(struct survey *s);
+void survey_follow_caches(struct survey *s);
+void survey_judge_sizes(struct survey *s);
+void survey_check_bins(struct survey *s);
+void survey_judge_freed(struct survey *s);
+
+// Reads a word anywhere. 0 if it is not there.
+uint64_t survey_peek(const struct survey *s, uint64_t address);
+bool survey_can_read(const struct survey *s, uint64_t address);
+
+bool survey_fill_window(struct survey *s, uint64_t address);
+
+// Reads a word on the way up through memory.
+static inline bool survey_scan(struct survey *s, uint64_t address, uint64_t *out)
+{
+    uint64_t offset = address - s->window_start;
+    if (offset >= s->window_size || s->window_size - offset < s->word) {
+        if (!survey_fill_window(s, address))
+            return false;
+        offset = 0;
+    }
+    *out = 0;
+    if (s->word == 8)
+        memcpy(out, s->window + offset, 8);
+    else
+        memcpy(out, s->window + offset, 4);
+    return true;
+}
+
+static inline uint64_t block_of(const struct survey *s, uint64_t chunk)
+{
+    return chunk + 2 * s->word;
+}
+
+static inline uint64_t chunk_of(const struct survey *s, uint64_t block)
+{
+    return block - 2 * s->word;
+}
+
+static inline uint64_t size_field(const struct survey *s, uint64_t chunk)
+{
+    return survey_peek(s, chunk + s->word);
+}
+
+static inline uint64_t size_in(uint64_t field)
+{
+    return field & ~(uint64_t)SIZE_FLAGS;
+}
+
+static inline bool is_chunk_aligned(const struct survey *s, uint64_t chunk)
+{
+    return (block_of(s, chunk) & (s->alignment - 1)) == 0;
+}
+
+static inline bool region_has_top(const struct region *region)
+{
+    return region->arena->top >= region->start && region->arena->top < region->end;
+}
+
+// Whether a chunk there, other than the top, could have that size field.
+static inline bool size_fits(const struct survey *s, const struct region *region, uint64_t chunk,
+                             uint64_t field)
+{
+    uint64_t size = size_in(field);
+    uint64_t limit = region_has_top(region) ? region->arena->top : region->end - 2 * s->word;
+    return !(field & (IS_MMAPPED | (region->arena->is_main ? NON_MAIN_ARENA : 0))) &&
+           size >= s->least_size && !(size & (s->alignment - 1)) && chunk < limit &&
+           size <= limit - chunk;
+}
+
+static inline uint64_t mark_index(const struct survey *s, const struct region *region,
+                                  uint64_t chunk)
+{
+    return (chunk - region->start) >> __builtin_ctzll(s->alignment);
+}
+
+// The chunk must be in the region, and aligned.
+static inline void mark_set(const struct survey *s, const struct region *region, enum mark mark,
+                            uint64_t chunk)
+{
+    uint64_t index = mark_index(s, region, chunk);
+    region->marks[mark][index / 64] |= UINT64_C(1) << index % 64;
+}
+
+// False for any address that is no chunk's.
+bool survey_has_mark(const struct survey *s, enum mark mark, uint64_t chunk);
+
+// Each gives NULL or 0 if there is none.
+const struct region *survey_region_at(const struct survey *s, uint64_t address);
+const struct region *survey_region_of_chunk(const struct survey *s, uint64_t chunk); // if aligned
+uint64_t survey_chunk_before(const struct survey *s, uint64_t address); // strictly, as walked
+const struct binned_chunk *survey_binned(const struct survey *s, uint64_t chunk);
+
+// The length of the mapping that a chunk at the start of this page has to itself, or 0.
+uint64_t survey_mmapped_length(const struct survey *s, uint64_t page);
+
+bool survey_is_in_gap(const struct survey *s, uint64_t address);
+bool survey_is_referenced(struct survey *s, uint64_t chunk);
+// Whether sizes lead from here to the region's end, or far enough to rule out chance.
+bool survey_leads_on(struct survey *s, const struct region *region, uint64_t chunk);
+bool survey_may_be_tcache(const struct survey *s, uint64_t size);
+
+struct heap_block survey_block(const struct survey *s, uint64_t chunk);
+void survey_add_damage(struct survey *s, struct heap_damage damage);
+// Blames a chunk's size field, and works out from which side it was written.
+void survey_blame_size(struct survey *s, uint64_t chunk, uint64_t true_size, bool uncertain);
+bool survey_size_is_blamed(const struct survey *s, uint64_t chunk);
+void survey_lacks(struct survey *s, const char *why);
+
+bool addresses_within(const addresses *all, uint64_t start, uint64_t end);

@@ -1,0 +1,36 @@
+/* askers.h: which functions ask the processor what it has, and so may choose code at run time.
+ *
+ * One asks by CPUID, by reading what such a function stored, by calling it, or by using a
+ * library's function or variable whose name says as much. */
+#pragma once
+
+#include "tool/target/loader/code_map.h"
+
+enum role {
+    ROLE_PLAIN,
+    ROLE_ASKS,
+    ROLE_TELLS, // it asks, and calling it is asking too
+    // An ifunc resolver, or the start-up of a static C library. Its choice goes no further than
+    // the addresses that it takes.
+    ROLE_RESOLVES,
+};
+
+struct askers {
+    const struct code_map *map;
+    uint8_t *roles;      // by function
+    range_table answers; // the variables that hold what the processor said
+    struct map imports;  // the names of the symbols that tell it, by their address
+    bool any;            // other than those that resolve
+};
+
+struct askers askers_find(struct arena *arena, const struct code_map *map);
+
+bool link_asks(const struct askers *askers, struct code_link link);
+bool symbol_tells_of_processor(const char *name);
+// As "sum_avx2" does, which suggests that it is one variant among several. False for NULL.
+bool symbol_names_extension(const char *name);
+
+static inline enum role role_of(const struct askers *askers, const struct code_function *function)
+{
+    return askers->roles[function - askers->map->functions.items];
+}

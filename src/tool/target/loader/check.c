@@ -1,0 +1,248 @@
+#include "tool/target/loader/check.h"
+
+#include "engine/base/file.h"
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "tool/support/must.h"
+#include "tool/target/loader/archive.h"
+#include "tool/target/loader/identify.h"
+#include "tool/target/loader/inspection.h"
+#include "tool/target/loader/system_files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { DEPTH_LIMIT = 64 };
+
+static const char *real_path(struct arena *arena, const char *path)
+{
+    return realpath(path, must(arena_alloc(arena, PATH_LIMIT)));
+}
+
+// The part of a real path that lies within the root, or NULL.
+static const char *within(const char *root, const char *path)
+{
+    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
+                                                                             : NULL;
+}
+
+// A file under the root is the target's own, and its links lead within the root. So is one that
+// exists only there. Any other travels to the target.
+static struct place locate(struct arena *arena, const char *root, const char *path)
+{
+    const char *folder =
+        root ? real_path(arena, arena_printf(arena, "%.*s.", path_folder_length(path), path))
+             : NULL;
+    const char *inside =
+        folder ? within(root, arena_printf(arena, "%s/%s", folder, path_base_name(path))) : NULL;
+    if (root && !inside && access(path, F_OK) != 0)
+        inside = path;
+    int fd = inside ? file_open(root, inside, NULL) : -1;
+    if (fd < 0)
+        return (struct place){path, true};
+    const char *real = within(root, real_path(arena, arena_printf(arena, "/proc/self/fd/%d", fd)));
+    close(fd);
+    return (struct place){real ? real : inside};
+}
+
+// A copy on another machine may well have another mode.
+static void report_not_executable(struct inspection *in, const char *path)
+{
+    const struct target *target = in->target;
+    struct statvfs mount;
+    bool by_mount = statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
+    const char *remedy =
+        by_mount ? "move it to a file system that is not mounted noexec"
+                 : arena_printf(in->arena, "chmod +x %s", shell_quote_path(in->scratch, path));
+    if (!target->host_processor || target->root || target->glibc) {
+        add_note(in, "it may not be executed as it is: %s", remedy);
+        return;
+    }
+    struct problem *problem = add_problem(in, "not-executable", VERDICT_FAILS, in->finding->path,
+                                          "you have no permission to execute it");
+    problem->remedy = remedy;
+    problem->passes_loader = true; // which never gets to see it
+}
+
+enum privileges { GAINS_NONE, GAINS_FOR_OTHERS, GAINS_FOR_US };
+
+// By set-user-ID, set-group-ID or capabilities.
+static enum privileges privileges_of(const struct target *target, struct place place)
+{
+    struct stat file = {0};
+    struct statvfs mount = {0};
+    int fd = file_open(place.travels ? NULL : target->root, place.path, NULL);
+    if (fd < 0)
+        return GAINS_NONE;
+    fstat(fd, &file);
+    fstatvfs(fd, &mount);
+    bool has_capabilities = fgetxattr(fd, "security.capability", NULL, 0) > 0;
+    close(fd);
+    bool sets_user = file.st_mode & S_ISUID;
+    bool sets_group = file.st_mode & S_ISGID && file.st_mode & S_IXGRP;
+    if (!sets_user && !sets_group && !has_capabilities)
+        return GAINS_NONE;
+    if (target->root || target_has_other_libraries(target) || mount.f_flag & ST_NOSUID)
+        return GAINS_FOR_OTHERS;
+    return (sets_user && file.st_uid != getuid()) || (sets_group && file.st_gid != getgid()) ||
+                   (has_capabilities && getuid() != 0)
+               ? GAINS_FOR_US
+               : GAINS_FOR_OTHERS;
+}
+
+static void inspect_binary(struct inspection *in, const struct binary *binary, struct place place)
+{
+    struct finding *finding = in->finding;
+    bool program = binary_is_program(binary);
+    const char *real = place.travels && program ? real_path(in->scratch, place.path) : NULL;
+    finding->kind = program ? KIND_PROGRAM : KIND_LIBRARY;
+    if (binary->elf->cut_short)
+        add_problem(in, "cut-short", VERDICT_UNSURE, finding->path,
+                    "it is cut short after %'zu bytes, though all that gets loaded is there",
+                    binary->elf->bytes.size)
+            ->remedy = "copy it again";
+    if (!inspect_architecture(in, binary->elf))
+        return;
+    // Some libraries can also be run, and are installed without the right to be.
+    bool is_library = binary->soname || text_contains(path_base_name(place.path), ".so");
+    if (program && !is_library && place.travels && access(place.path, X_OK) != 0)
+        report_not_executable(in, place.path);
+    place.path = real ? real : place.path;
+    enum privileges privileges = program ? privileges_of(in->target, place) : GAINS_NONE;
+    in->load = load_on_target(in->scratch, in->target, binary, finding->path, place,
+                              privileges == GAINS_FOR_US);
+    inspect_platform(in);
+    inspect_libraries(in);
+    if (privileges == GAINS_FOR_OTHERS) {
+        struct load secure =
+            load_on_target(in->scratch, in->target, binary, finding->path, place, true);
+        inspect_secure_load(in, &secure);
+    }
+    inspect_versions(in);
+    inspect_symbols(in);
+    inspect_processor(in);
+}
+
+// These return NULL, or why the file cannot be checked.
+static const char *inspect_archive(struct inspection *in, struct bytes file)
+{
+    const char *path = in->finding->path;
+    struct error err;
+    archive_members members;
+    if (!archive_read(in->scratch, file, path, &members, &err))
+        return must(arena_strdup(in->arena, err.message));
+    VECTOR(struct object_file) objects = {0};
+    vector_for_each (member, &members) {
+        const char *name = arena_printf(in->scratch, "%s(%s)", path, member->name);
+        const struct elf *elf = elf_parse(in->scratch, member->bytes, name, NULL);
+        if (elf)
+            must_push(in->scratch, &objects, (struct object_file){elf, name});
+    }
+    if (members.count && !objects.count)
+        return arena_printf(in->arena, "%s is an archive that holds no ELF object", path);
+    if (objects.count < members.count)
+        add_note(in, "%zu of its members are not ELF objects, and were not checked",
+                 members.count - objects.count);
+    in->finding->kind = KIND_ARCHIVE;
+    inspect_objects(in, objects.items, objects.count);
+    return NULL;
+}
+
+static const char *inspect_file(struct inspection *in, struct place place)
+{
+    const char *root = place.travels ? NULL : in->target->root;
+    const struct binary *binary = binary_open(in->scratch, root, place.path, NULL);
+    struct bytes file;
+    if (!binary && file_map(in->scratch, root, place.path, &file, NULL) && archive_has_magic(file))
+        return inspect_archive(in, file);
+    if (!binary)
+        return identify_file(in->arena, root, place.path);
+    const char *fault = identify_unsound_elf(in->arena, binary->elf);
+    if (fault)
+        return fault;
+    if (binary->elf->type == ET_REL) {
+        in->finding->kind = KIND_OBJECT;
+        inspect_objects(in, &(struct object_file){binary->elf}, 1);
+    } else {
+        inspect_binary(in, binary, place);
+    }
+    return NULL;
+}
+
+struct finding *check_file(struct checker *checker, const char *path, const char **why)
+{
+    SCRATCH_ARENA(scratch);
+    struct finding *finding = must(arena_new(checker->arena, struct finding));
+    finding->path = must(arena_strdup(checker->arena, path));
+    struct inspection in = {checker, checker->target, checker->arena, &scratch, finding};
+    *why = inspect_file(&in, locate(&scratch, checker->target->root, path));
+    return *why ? NULL : finding;
+}
+
+static void check_one(struct checker *checker, const char *path, struct findings *out)
+{
+    const char *why;
+    struct finding *finding = check_file(checker, path, &why);
+    if (finding)
+        must_push(checker->arena, &out->files, finding);
+    else
+        must_push(checker->arena, &out->unreadable, why);
+}
+
+// A folder holds much else, which is passed over in silence; a damaged binary is not.
+static bool is_meant_to_run(const char *path)
+{
+    SCRATCH_ARENA(scratch);
+    struct bytes file;
+    if (!file_map(&scratch, NULL, path, &file, NULL))
+        return true;
+    archive_members members = {0};
+    if (archive_has_magic(file) && !archive_read(&scratch, file, path, &members, NULL))
+        return true;
+    vector_for_each (member, &members)
+        if (elf_has_magic(member->bytes))
+            return true;
+    const struct elf *elf = elf_has_magic(file) ? elf_parse(&scratch, file, path, NULL) : NULL;
+    return elf ? elf->type != ET_CORE && !elf_is_debug_file(elf) : elf_has_magic(file);
+}
+
+static void check_folder(struct checker *checker, const char *folder, int depth,
+                         struct findings *out)
+{
+    SCRATCH_ARENA(scratch);
+    struct error err;
+    text_list entries;
+    if (depth > DEPTH_LIMIT || !list_folder(&scratch, NULL, folder, &entries)) {
+        error_set_errno(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot read %s", folder);
+        names_add(checker->arena, &out->unreadable, err.message);
+        return;
+    }
+    vector_for_each (name, &entries) {
+        const char *path =
+            arena_printf(&scratch, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", *name);
+        struct stat status;
+        if (lstat(path, &status) != 0)
+            continue;
+        if (S_ISDIR(status.st_mode))
+            check_folder(checker, path, depth + 1, out);
+        else if (S_ISREG(status.st_mode) && is_meant_to_run(path))
+            check_one(checker, path, out);
+    }
+}
+
+void check_path(struct checker *checker, const char *path, struct findings *out)
+{
+    struct stat status;
+    size_t before = out->files.count + out->unreadable.count;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        check_folder(checker, path, 0, out);
+    else
+        check_one(checker, path, out);
+    if (out->files.count + out->unreadable.count == before)
+        must_push(checker->arena, &out->unreadable,
+                  arena_printf(checker->arena, "%s holds no program, library or object", path));
+}

@@ -1,0 +1,60 @@
+/* loader.h: which files the dynamic loader would load, worked out by its rules without running it.
+ *
+ * For glibc the order is RPATH (up the chain of loaders, unless there is a RUNPATH),
+ * LD_LIBRARY_PATH, RUNPATH, ld.so.cache and the built-in folders, each with its glibc-hwcaps.
+ * For musl it is LD_LIBRARY_PATH, both kinds of path up the chain, and its path file.
+ *
+ * Limits: 2,048 objects, and some 30,000 folders tried in all. */
+#pragma once
+
+#include "tool/target/loader/binary.h"
+#include "tool/target/loader/target.h"
+
+// A path on the target, or one here whose file is to be copied there along with the program.
+struct place {
+    const char *path;
+    bool travels;
+};
+
+struct loaded {
+    const struct binary *binary; // NULL for a library that only a profile tells of
+    const char *path;            // to show
+    text_list aliases;           // the names under which it was asked for
+    struct place origin;
+    const struct loaded *needed_by; // NULL for the file itself
+    bool system;                    // the target's distribution supplies it
+    bool stand_in;                  // `binary` is this machine's copy, not the target's
+    const struct profile_library *listed;
+};
+
+struct missing_library {
+    const char *name;
+    const struct loaded *needed_by;
+    const char *rejected; // why a file of that name would not do; or NULL
+    bool may_be_there;    // the profile does not cover all the places searched
+    bool damaged;         // the rejected file ended the search
+};
+
+struct load {
+    const struct architecture *architecture;
+    bool dynamic, musl;
+    bool is_secure;
+    bool gave_up;                    // at a limit, so there may be more
+    const char *interpreter;         // its own, or for a library the one that would load it
+    const char *interpreter_fault;   // completes "its interpreter X "; NULL if it is sound
+    const char *glibc;               // the loader's version; NULL if unknown or not glibc
+    VECTOR(struct loaded *) objects; // the file itself first
+    VECTOR(struct missing_library) missing;
+};
+
+// `real` is where the file is once links are followed; `path` is what to call it. `is_secure` is
+// AT_SECURE: the program gains privileges, so the loader distrusts its surroundings.
+struct load load_on_target(struct arena *arena, const struct target *target,
+                           const struct binary *binary, const char *path, struct place real,
+                           bool is_secure);
+
+// NULL if no object answers to the name.
+const struct loaded *load_find(const struct load *load, const char *name);
+
+// Whether the loader is glibc's, and of this version or (perhaps) later.
+bool load_glibc_since(const struct load *load, const char *version);

@@ -1,0 +1,171 @@
+#include "tool/target/loader/remedies.h"
+
+#include "engine/base/file.h"
+#include "engine/base/os_release.h"
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "tool/commands/check/ask_tool.h"
+#include "tool/support/must.h"
+#include "tool/support/saved_text.h"
+#include "tool/target/loader/archive.h"
+#include "tool/target/loader/system_files.h"
+
+#include <stdlib.h>
+
+// The newest common image whose glibc is no newer than the target's.
+static const char *image_with_glibc(const char *version)
+{
+    static const char *const images[][2] = {
+        {"2.41", "debian:13"},    {"2.39", "ubuntu:24.04"}, {"2.36", "debian:12"},
+        {"2.35", "ubuntu:22.04"}, {"2.34", "rockylinux:9"}, {"2.31", "debian:11"},
+        {"2.28", "rockylinux:8"}, {"2.27", "ubuntu:18.04"}, {"2.17", "centos:7"}};
+    for (size_t i = 0; version && i < COUNT(images); i++)
+        if (strverscmp(version, images[i][0]) >= 0)
+            return images[i][1];
+    return NULL;
+}
+
+const char *remedy_build_there(struct arena *arena, const struct target *target, const char *verb)
+{
+    const char *image = target->image ? target->image : image_with_glibc(target->glibc);
+    const char *advice =
+        arena_printf(arena, "%s on %s, or in a container of its distribution", verb, target->noun);
+    if (!image)
+        return advice;
+    return arena_printf(arena, "%s: docker run -it --rm -v \"$PWD:/src\" -w /src %s", advice,
+                        shell_quote(arena, image));
+}
+
+const char *remedy_find_package(struct arena *arena, const struct target *target, const char *file)
+{
+    static const char *const with_dnf[] = {"fedora", "centos", "rocky",  "rhel", "alma",
+                                           "amazon", "amzn",   "oracle", NULL};
+    const char *id = target->image || target->profile ? target->image
+                                                      : os_release_value(arena, target->root, "ID");
+    if (text_starts_with_any(id, with_dnf))
+        return arena_printf(arena, "dnf provides %s",
+                            shell_quote(arena, arena_printf(arena, "*/%s", file)));
+    if (text_starts_with(id, "alpine"))
+        return arena_printf(arena, "apk search %s",
+                            shell_quote(arena, arena_printf(arena, "so:%s", file)));
+    return arena_printf(arena, "%s %s%s", text_equal(id, "arch") ? "pacman -F" : "apt-file search",
+                        file[0] == '-' ? "-- " : "", shell_quote(arena, file));
+}
+
+static bool mentions(const struct elf *elf, const char *section, const char *text)
+{
+    struct bytes bytes = elf_section_bytes(elf, elf_find_section(elf, section));
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+const char *remedy_compile_for(struct arena *arena, const struct target *target,
+                               const struct elf *elf)
+{
+    const char *level = isa_level_name(isa_level_reached(target->processor.features));
+    if (elf && (mentions(elf, ".comment", "rustc") || mentions(elf, ".rodata", "/rustc/") ||
+                mentions(elf, ".rodata", "RUST_BACKTRACE")))
+        return arena_printf(arena, "RUSTFLAGS=-Ctarget-cpu=%s", level);
+    if (elf && mentions(elf, ".rodata", "Crystal::"))
+        return arena_printf(arena, "crystal build --mcpu %s", level);
+    return arena_printf(arena, "-march=%s", level);
+}
+
+bool belongs_to_toolchain(const char *path)
+{
+    static const char *const starts[] = {"crt",    "Scrt",   "gcrt",      "rcrt",
+                                         "grcrt",  "Mcrt",   "clang_rt.", "libc_nonshared.a",
+                                         "libc.a", "libgcc", NULL};
+    return text_starts_with_any(path_base_name(path), starts);
+}
+
+static const char *state_of_code(struct arena *arena, const struct problem *problem)
+{
+    if (!problem->mark_is_false)
+        return "";
+    if (problem->level > ISA_TOP_LEVEL)
+        return "its code needs nothing that is lacking; ";
+    return arena_printf(arena, "its code %s no v%u instruction; ",
+                        problem->has_chosen_code ? "needs" : "has", problem->level);
+}
+
+static const char *or_drop_mark(struct arena *arena, const struct problem *problem,
+                                const char *remedy)
+{
+    if (!problem->mark_is_false)
+        return remedy;
+    return arena_printf(arena, "%s; or drop the mark: objcopy -R .note.gnu.property %s", remedy,
+                        shell_quote_path(arena, problem->file));
+}
+
+void blame_mark_on(struct arena *arena, const struct target *target, struct problem *problem,
+                   const char *culprit)
+{
+    bool option = culprit[0] == '-', toolchain = belongs_to_toolchain(culprit);
+    problem->culprit = must(arena_strdup(arena, culprit));
+    problem_add_evidence(arena, problem, "%sthe mark comes from %s%s",
+                         state_of_code(arena, problem), culprit,
+                         toolchain || option ? ", so -march and --mcpu cannot help" : "");
+    const char *remedy = option      ? arena_printf(arena, "link without %s", culprit)
+                         : toolchain ? remedy_build_there(arena, target, "link")
+                                     : arena_printf(arena, "rebuild %s with %s", culprit,
+                                                    remedy_compile_for(arena, target, NULL));
+    problem->remedy = or_drop_mark(arena, problem, remedy);
+}
+
+static void note_start_file(struct checker *checker, const char *path)
+{
+    SCRATCH_ARENA(scratch);
+    char *real = path[0] == '/' || strchr(path, '/')
+                     ? realpath(path, must(arena_alloc(&scratch, PATH_LIMIT)))
+                     : NULL;
+    struct bytes file;
+    archive_members members = {0};
+    if (!real || !file_map(&scratch, NULL, real, &file, NULL))
+        return;
+    if (!archive_has_magic(file) || !archive_read(&scratch, file, real, &members, NULL))
+        must_push(&scratch, &members, (struct archive_member){NULL, file});
+    vector_for_each (member, &members) {
+        const struct elf *elf = elf_parse(&scratch, member->bytes, real, NULL);
+        const char **known = &checker->marked_start_files[elf ? elf_marked_level(elf) : 0];
+        *known = *known ? *known : must(arena_strdup(checker->arena, real));
+    }
+}
+
+static void learn_toolchain(struct checker *checker)
+{
+    static const char script[] =
+        "for file in Scrt1.o crt1.o crti.o crtn.o crtbeginS.o crtendS.o libc_nonshared.a; "
+        "do ${CC:-cc} -print-file-name=$file; done";
+    SCRATCH_ARENA(scratch);
+    checker->knows_toolchain = true;
+    text_lines paths = saved_text_lines(
+        &scratch,
+        ask_tool(&scratch, "/bin/sh", (const char *[]){"sh", "-c", script, NULL}, NULL, NULL));
+    vector_for_each (path, &paths)
+        note_start_file(checker, *path);
+}
+
+void infer_culprit_of_mark(struct checker *checker, struct problem *problem)
+{
+    struct arena *arena = checker->arena;
+    if (!checker->knows_toolchain)
+        learn_toolchain(checker);
+    const char *start_file = checker->marked_start_files[problem->level];
+    if (start_file) {
+        blame_mark_on(arena, checker->target, problem, start_file);
+        problem->inferred = true;
+        problem_add_evidence(arena, problem,
+                             "that is an inference from this machine's toolchain; "
+                             "'inquest check --link -- BUILD-COMMAND' makes sure");
+        return;
+    }
+    problem_add_evidence(arena, problem,
+                         "%sthe mark comes from an input or an option of its link, and "
+                         "this machine's start files do not have it",
+                         state_of_code(arena, problem));
+    problem->remedy = or_drop_mark(
+        arena, problem,
+        checker->link_is_known
+            ? remedy_build_there(arena, checker->target, "build")
+            : "where it was built, name that input: inquest check --link -- BUILD-COMMAND");
+}

@@ -1,0 +1,82 @@
+#include "tool/target/managed/runtime.h"
+
+#include "engine/base/text.h"
+#include "engine/unwind/guess.h"
+
+enum { WORD = 8, LARGEST_FRAME = 64 << 20 };
+
+// Looks at the bare names first, since an index of a large program's symbols is dear.
+static bool exports(struct module *module, const char *symbol)
+{
+    const struct elf *file = module_file(module);
+    struct bytes names = file ? elf_symbols_of(file, SHT_DYNSYM).names : (struct bytes){0};
+    return names.size && memmem(names.data, names.size, symbol, strlen(symbol) + 1) &&
+           runtime_symbol(module, symbol);
+}
+
+struct module *runtime_find(struct space *space, const char *library_prefix, const char *symbol)
+{
+    vector_for_each (module, &space->modules)
+        if (text_starts_with(path_base_name((*module)->path), library_prefix) &&
+            exports(*module, symbol))
+            return *module;
+    return space->program && exports(space->program, symbol) ? space->program : NULL;
+}
+
+bool runtime_is_likely(const struct snapshot *snapshot, const char *word)
+{
+    vector_for_each (mapping, &snapshot->mappings)
+        if (mapping->access & MAY_EXECUTE && text_contains(mapping->path, word))
+            return true;
+    return false;
+}
+
+uint64_t runtime_symbol(struct module *module, const char *name)
+{
+    struct symbol symbol;
+    return module_symbol_named(module, name, &symbol) ? symbol.address : 0;
+}
+
+bool runtime_step(struct space *space, struct frame *frame, uint64_t cfa, bool saved_fp,
+                  struct frame *caller)
+{
+    const struct arch *arch = space->arch;
+    uint64_t pc, fp;
+    if (cfa - frame->registers.value[arch->sp] - 1 >= LARGEST_FRAME ||
+        !space_read_word(space, cfa - WORD, &pc) || !space_is_executable(space, pc) ||
+        (saved_fp && !space_read_word(space, cfa - WORD - WORD, &fp)))
+        return false;
+    frame->cfa = cfa;
+    frame_begin_caller(arch, frame, TRUST_RUNTIME, caller);
+    caller->registers.known &= UINT64_C(1) << arch->sp | UINT64_C(1) << arch->fp;
+    if (saved_fp)
+        registers_set(&caller->registers, arch->fp, fp);
+    caller->pc = pc;
+    return true;
+}
+
+bool runtime_step_by_fp(struct space *space, struct frame *frame, struct frame *caller)
+{
+    uint64_t fp;
+    return registers_get(&frame->registers, space->arch->fp, &fp) &&
+           runtime_step(space, frame, fp + WORD + WORD, true, caller);
+}
+
+bool runtime_holds_return_address(struct space *space, uint64_t slot)
+{
+    uint64_t address;
+    return space_read_word(space, slot, &address) &&
+           call_before(space, address, &(struct call){0}) == CALL_PRESENT;
+}
+
+void runtime_write_character(struct writer *w, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    if (character == 0 || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
+        character = 0xfffd;
+    int tail = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    char bytes[4] = {(char)(leads[tail] | character >> 6 * tail)};
+    for (int i = 1; i <= tail; i++)
+        bytes[i] = (char)(0x80 | (character >> 6 * (tail - i) & 0x3f));
+    writer_put(w, bytes, (size_t)tail + 1);
+}

@@ -1,0 +1,56 @@
+#include "tool/target/symbols/owners.h"
+
+#include "tool/support/must.h"
+
+enum { MAX_RIVALS = 64 };
+
+// The claims that cover the address that the sweep has reached.
+struct rivals {
+    const struct range *claims[MAX_RIVALS];
+    size_t count;
+};
+
+static void add_rival(struct rivals *rivals, const struct range *claim)
+{
+    for (size_t i = 0; i < rivals->count; i++)
+        if (rivals->claims[i]->value <= claim->value && rivals->claims[i]->end >= claim->end)
+            return; // it could never win
+    if (rivals->count < MAX_RIVALS)
+        rivals->claims[rivals->count++] = claim;
+}
+
+// Drops those that have ended, and returns the winner among the rest, or NULL.
+static const struct range *winner_at(struct rivals *rivals, uint64_t address)
+{
+    const struct range *winner = NULL;
+    for (size_t i = rivals->count; i-- > 0;) {
+        const struct range *claim = rivals->claims[i];
+        if (claim->end <= address)
+            rivals->claims[i] = rivals->claims[--rivals->count];
+        else if (!winner || claim->value < winner->value)
+            winner = claim;
+    }
+    return winner;
+}
+
+owner_table owners_from_claims(struct arena *arena, const range_table *claims, uint64_t limit)
+{
+    owner_table owners = {0};
+    struct rivals rivals = {0};
+    size_t next = 0;
+    for (uint64_t address = 0, end; address < limit; address = end) {
+        while (next < claims->count && claims->items[next].start <= address)
+            add_rival(&rivals, &claims->items[next++]);
+        end = next < claims->count ? min_u64(claims->items[next].start, limit) : limit;
+        const struct range *winner = winner_at(&rivals, address);
+        if (!winner)
+            continue;
+        end = min_u64(end, winner->end);
+        struct owner *last = owners.count ? &owners.items[owners.count - 1] : NULL;
+        if (last && last->end == address && last->value == winner->value)
+            last->end = end;
+        else
+            must_push(arena, &owners, (struct owner){address, end, winner->value});
+    }
+    return owners;
+}

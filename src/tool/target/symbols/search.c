@@ -1,0 +1,23 @@
+#include "tool/target/symbols/search.h"
+
+#include "tool/target/symbols/debuginfod.h"
+#include "tool/target/symbols/index.h"
+
+static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
+                         const char *module_path)
+{
+    return debuginfod_fetch(arena, debug_info ? WANTED_DEBUG_INFO : WANTED_EXECUTABLE, build_id,
+                            module_path);
+}
+
+struct file_search usual_search(const char *root, const char *const *debug_dirs, size_t count)
+{
+    return (struct file_search){root, debug_dirs, count, fetch};
+}
+
+struct file_search report_search(const char *root, const char *const *debug_dirs, size_t count,
+                                 bool no_cache)
+{
+    return (struct file_search){root, debug_dirs, count, fetch,
+                                no_cache ? NULL : index_lend_checkpoints};
+}

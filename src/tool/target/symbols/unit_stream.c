@@ -1,0 +1,160 @@
+#include "tool/target/symbols/unit_stream.h"
+
+#include "tool/support/must.h"
+
+enum { PARCEL_SIZE = 128 << 10, PARCEL_UNITS = 64, SPARE_PARCELS = 3 };
+
+// Small units travel together, so that threads seldom meet at the lock.
+struct parcel {
+    struct parcel *next;
+    struct arena arena;
+    uint8_t *buffer;
+    size_t capacity, count;
+    struct unit_task units[PARCEL_UNITS];
+};
+
+void unit_stream_start(struct unit_stream *stream, struct arena *arena, size_t threads)
+{
+    pthread_mutex_init(&stream->lock, NULL);
+    pthread_cond_init(&stream->changed, NULL);
+    stream->parcel_count = threads > 1 ? threads + SPARE_PARCELS : 1;
+    stream->free = stream->parcels = must(arena_array(arena, struct parcel, stream->parcel_count));
+    for (size_t i = 1; i < stream->parcel_count; i++)
+        stream->parcels[i - 1].next = &stream->parcels[i];
+}
+
+void unit_stream_end(struct unit_stream *stream)
+{
+    for (size_t i = 0; i < stream->parcel_count; i++)
+        arena_release(&stream->parcels[i].arena);
+    pthread_cond_destroy(&stream->changed);
+    pthread_mutex_destroy(&stream->lock);
+}
+
+// 0 if no unit fits there.
+static uint64_t unit_size(struct unit_stream *stream, uint64_t offset)
+{
+    uint8_t buffer[12], offset_size;
+    struct cursor c = cursor_over(content_read(&stream->info, offset, sizeof buffer, buffer));
+    uint64_t length = dwarf_read_length(&c, &offset_size), prefix = offset_size == 8 ? 12 : 4;
+    bool fits = !c.failed && length && length <= stream->info.whole.size - offset - prefix;
+    stream->damaged |= !fits;
+    return fits ? prefix + length : 0;
+}
+
+// Moves next_offset to a wanted unit and returns its size, or 0 at the end.
+static uint64_t seek_wanted(struct unit_stream *stream)
+{
+    while (stream->next_offset < stream->info.whole.size) {
+        while (stream->next_known < stream->known_count &&
+               stream->known[stream->next_known].offset < stream->next_offset)
+            stream->next_known++;
+        struct known_unit known = stream->next_known < stream->known_count
+                                      ? stream->known[stream->next_known]
+                                      : (struct known_unit){UINT64_MAX};
+        bool is_known = known.offset == stream->next_offset;
+        bool wanted = is_known ? known.wanted : stream->wants_unknown;
+        uint64_t size =
+            wanted || stream->wants_unknown ? unit_size(stream, stream->next_offset) : 0;
+        if (size && wanted)
+            return size;
+        if (size) {
+            stream->next_offset += size;
+        } else { // only the list can say where the next one starts
+            stream->next_known += is_known;
+            stream->next_offset = stream->next_known < stream->known_count
+                                      ? stream->known[stream->next_known].offset
+                                      : UINT64_MAX;
+        }
+    }
+    return 0;
+}
+
+static bool make_room(struct parcel *parcel, uint64_t size)
+{
+    if (size <= parcel->capacity)
+        return true;
+    size_t capacity = max_u64(size, PARCEL_SIZE) * 2;
+    arena_release(&parcel->arena);
+    parcel->buffer = arena_alloc(&parcel->arena, capacity);
+    parcel->capacity = parcel->buffer ? capacity : 0;
+    return parcel->buffer != NULL;
+}
+
+// False once the last unit is in it.
+static bool fill(struct unit_stream *stream, struct parcel *parcel)
+{
+    parcel->count = 0;
+    for (size_t used = 0; used < PARCEL_SIZE && parcel->count < PARCEL_UNITS;) {
+        uint64_t size = seek_wanted(stream), offset = stream->next_offset;
+        if (!size)
+            return false;
+        if (used && used + size > parcel->capacity)
+            break;
+        stream->next_offset += size;
+        if (!make_room(parcel, size)) {
+            stream->damaged = true;
+            continue;
+        }
+        struct bytes bytes = content_read(&stream->info, offset, size, parcel->buffer + used);
+        parcel->units[parcel->count++] = (struct unit_task){TASK_UNIT, 0, offset, bytes};
+        used += size;
+    }
+    return true;
+}
+
+static void give_back(struct unit_stream *stream, struct parcel *parcel)
+{
+    parcel->next = stream->free;
+    stream->free = parcel;
+}
+
+// Called with the lock, which it lets go of meanwhile.
+static void fill_free_parcel(struct unit_stream *stream)
+{
+    struct parcel *parcel = stream->free;
+    stream->free = parcel->next;
+    stream->filling = true;
+    pthread_mutex_unlock(&stream->lock);
+    bool more = fill(stream, parcel);
+    pthread_mutex_lock(&stream->lock);
+    stream->filling = false;
+    stream->ended = !more;
+    if (parcel->count) {
+        parcel->next = NULL;
+        *(stream->first_full ? &stream->last_full->next : &stream->first_full) = parcel;
+        stream->last_full = parcel;
+    } else {
+        give_back(stream, parcel);
+    }
+    pthread_cond_broadcast(&stream->changed);
+}
+
+struct unit_task unit_stream_next(struct unit_stream *stream, struct unit_reader *reader)
+{
+    if (reader->parcel && reader->next < reader->parcel->count)
+        return reader->parcel->units[reader->next++];
+
+    struct unit_task task = {TASK_NONE};
+    pthread_mutex_lock(&stream->lock);
+    if (reader->parcel)
+        give_back(stream, reader->parcel);
+    reader->parcel = NULL;
+    while (task.kind == TASK_NONE) {
+        if (stream->free && !stream->filling && !stream->ended) {
+            fill_free_parcel(stream);
+        } else if (stream->next_chore < stream->chore_count) {
+            task = (struct unit_task){TASK_CHORE, stream->next_chore++};
+        } else if (stream->first_full) {
+            *reader = (struct unit_reader){stream->first_full, 1};
+            stream->first_full = stream->first_full->next;
+            task = reader->parcel->units[0];
+        } else if (stream->ended) {
+            break;
+        } else {
+            pthread_cond_wait(&stream->changed, &stream->lock);
+        }
+    }
+    pthread_mutex_unlock(&stream->lock);
+    return task;
+}
