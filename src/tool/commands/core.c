@@ -32,17 +32,13 @@ static bool answer(struct arena *arena, struct request *request, struct error *e
 static int core_main(struct arena *arena, int argc, char **argv)
 {
     struct request request = {0};
-    const struct command_option options[] = {
-        CORE_OPTIONS(&request.examine),
-        REPORT_OPTIONS(&request.output, &request.examine),
-    };
-    int first = command_parse(&command_core, arena, options, COUNT(options), argc, argv);
+    int first = command_parse_options(&command_core, arena, &request, argc, argv);
     struct error err;
     request.core =
         choose_core(&command_core, arena, argc - first, argv + first, &request.examine, &err);
     if (request.core && answer(arena, &request, &err))
         return 0;
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_BAD_INPUT;
 }
 
@@ -58,5 +54,8 @@ const struct command command_core = {
         "examples: inquest core\n"
         "          inquest core core.zst --exe build/server --sysroot rootfs\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS(GROUP_OF(core_options, struct request, examine),
+                       GROUP_OF(report_output_options, struct request, output),
+                       GROUP_OF(examine_options, struct request, examine)),
     .main = core_main,
 };

@@ -58,3 +58,11 @@ void say(const char *format, ...)
     activity_make_way();
     writer_flush(&w);
 }
+
+void say_message(const struct message *message)
+{
+    char buffer[4096];
+    struct writer words = writer_to_buffer(buffer, sizeof buffer);
+    message_write(&words, message);
+    say("%s", writer_text(&words));
+}

@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/commands/cli/choices.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
@@ -13,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FIRST_LONG_CODE = 256, LARGEST_TARGET = 1024 };
+enum { FIRST_LONG_CODE = 256 };
 
 static const char **typed_words; // argv, before getopt moved the operands to its end
 
@@ -36,13 +35,20 @@ bool set_flag(struct arena *arena, void *target, const char *value, struct error
 bool set_text(struct arena *arena, void *target, const char *value, struct error *err)
 {
     *(const char **)target = value;
-    return *value || error_set(err, "a value");
+    return *value || FAIL(err, "expects-value", "a value");
 }
 
 bool add_text(struct arena *arena, void *target, const char *value, struct error *err)
 {
     must_push(arena, (text_list *)target, value);
-    return *value || error_set(err, "a value");
+    return *value || FAIL(err, "expects-value", "a value");
+}
+
+bool add_folder(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    if (*value && access(value, F_OK) != 0)
+        say("warning: there is no folder %s: %s", value, strerror(errno));
+    return add_text(arena, target, value, err);
 }
 
 bool set_count(struct arena *arena, void *target, const char *value, struct error *err)
@@ -51,7 +57,7 @@ bool set_count(struct arena *arena, void *target, const char *value, struct erro
     errno = 0;
     long count = strtol(value, &end, 10);
     *(size_t *)target = (size_t)count;
-    return (!*end && !errno && count > 0) || error_set(err, "a whole number above 0");
+    return (!*end && !errno && count > 0) || FAIL(err, "expects-count", "a whole number above 0");
 }
 
 bool set_seconds(struct arena *arena, void *target, const char *value, struct error *err)
@@ -62,7 +68,7 @@ bool set_seconds(struct arena *arena, void *target, const char *value, struct er
     end += *end && strchr("smh", *end);
     *(double *)target = seconds;
     return (!*end && seconds > 0 && seconds < 1e9) ||
-           error_set(err, "a time above 0, such as 90, 1.5, 5m or 2h");
+           FAIL(err, "expects-time", "a time above 0, such as 90, 1.5, 5m or 2h");
 }
 
 void command_usage_error(const struct command *command, const char *format, ...)
@@ -150,7 +156,9 @@ static _Noreturn void reject_option(const struct option_table *table, char **arg
 static const char *guess_value(struct arena *arena, const struct command_option *option,
                                const char *value)
 {
-    const char *const *choices = option_choices(arena, option);
+    const char *const *choices = option->choices;
+    if (!choices)
+        return NULL;
     char *rest = value ? must(arena_strdup(arena, value)) : NULL;
     struct suggestion near = {0};
     do
@@ -162,14 +170,15 @@ static const char *guess_value(struct arena *arena, const struct command_option 
 }
 
 static void set_option(const struct option_table *table, const struct command_option *option,
-                       const char *value)
+                       char *request, const char *value)
 {
     struct error expected;
-    if (option->set(table->arena, option->target, value, &expected))
+    if (option->set(table->arena, request ? request + option->offset : option->target, value,
+                    &expected))
         return;
     const char *guess = guess_value(table->arena, option, value);
     command_usage_error(table->command, "--%s expects %s, not '%s'%s", option->name,
-                        expected.message, value,
+                        message_text(table->arena, expected.cause), value,
                         guess ? arena_printf(table->arena, "; did you mean '%s'?", guess) : "");
 }
 
@@ -177,10 +186,8 @@ static void set_option(const struct option_table *table, const struct command_op
 static void reject_detached_value(const struct option_table *table,
                                   const struct command_option *option, const char *next)
 {
-    void *spare = must(arena_alloc(table->arena, LARGEST_TARGET));
-    struct error err;
-    if (next && *next && *next != '-' && option->set(table->arena, spare, next, &err) &&
-        !option->set(table->arena, spare, "no-such-choice", &err))
+    const char *first = next ? must(arena_strndup(table->arena, next, strcspn(next, ",="))) : NULL;
+    if (option->choices && text_is_one_of(first, option->choices))
         command_usage_error(table->command, "write --%s=%s, with no space", option->name, next);
 }
 
@@ -229,6 +236,11 @@ void command_visit_options(const struct command *command,
                            void (*visit)(const struct option_table *table, void *data), void *data)
 {
     static struct arena arena;
+    if (command->options) {
+        struct option_table table = command_options(command, &arena);
+        visit(&table, data);
+        return;
+    }
     visitor.visit = visit;
     visitor.data = data;
     if (!setjmp(visitor.done))
@@ -236,6 +248,31 @@ void command_visit_options(const struct command *command,
     visitor.visit = NULL;
     arena_release(&arena);
 }
+
+typedef VECTOR(struct command_option) option_list;
+
+static void add_options(struct arena *arena, option_list *all, const struct command_option *table,
+                        size_t offset)
+{
+    for (; table && (table->name || table->group); table++) {
+        struct command_option option = *table;
+        option.offset += offset;
+        if (option.group)
+            add_options(arena, all, option.group, option.offset);
+        else
+            must_push(arena, all, option);
+    }
+}
+
+struct option_table command_options(const struct command *command, struct arena *arena)
+{
+    option_list all = {0};
+    add_options(arena, &all, command->options, 0);
+    return (struct option_table){
+        .command = command, .arena = arena, .options = all.items, .count = all.count};
+}
+
+static int parse(struct option_table table, void *request, int argc, char **argv);
 
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv)
@@ -245,6 +282,21 @@ int command_parse(const struct command *command, struct arena *arena,
         visitor.visit(&table, visitor.data);
         longjmp(visitor.done, 1);
     }
+    return parse(table, NULL, argc, argv);
+}
+
+int command_parse_options(const struct command *command, struct arena *arena, void *request,
+                          int argc, char **argv)
+{
+    return parse(command_options(command, arena), request, argc, argv);
+}
+
+static int parse(struct option_table table, void *request, int argc, char **argv)
+{
+    const struct command *command = table.command;
+    struct arena *arena = table.arena;
+    const struct command_option *options = table.options;
+    size_t count = table.count;
     typed_words = must(arena_array(arena, const char *, (size_t)argc + 1));
     memcpy(typed_words, argv, (size_t)argc * sizeof *argv);
     struct option *names = must(arena_array(arena, struct option, count + 2));
@@ -271,9 +323,7 @@ int command_parse(const struct command *command, struct arena *arena,
             option++;
         if (option_value_is_optional(option) && !optarg)
             reject_detached_value(&table, option, argv[optind]);
-        set_option(&table, option, optarg);
-        if (text_equal(option->name, "debug-dir") && access(optarg, F_OK) != 0)
-            say("warning: --debug-dir %s: %s", optarg, strerror(errno));
+        set_option(&table, option, request, optarg);
     }
     if (command->wraps_command && optind < argc && !text_equal(argv[optind - 1], "--"))
         mention_late_option(&table, argv + optind);

@@ -1,8 +1,10 @@
 /* command.h: one of inquest's commands, and the parsing of its options.
  *
- * A command lists its options as a table that points at its own variables. The same table gives
- * the parser, --help, the man page and the shells' completions, so they cannot disagree. For that,
- * a command's main must do nothing that shows before it calls command_parse. */
+ * A command's options are a static table of places in a struct of its own. The same table gives the
+ * parser, --help, the man page and the shells' completions, so they cannot disagree:
+ *
+ *     .options = OPTIONS({"pid", 'p', "PID", "the process", set_text, IN(struct request, pid)},
+ *                        GROUP_OF(output_options, struct request, output)), */
 #pragma once
 
 #include "engine/base/error.h"
@@ -18,6 +20,7 @@ struct command {
     int failure_status;               // for bad usage and its own failures
     bool wraps_command;               // its options end at the first operand
     const struct answer_kind *answer; // if it has a kind of its own, which `show` then reads too
+    const struct command_option *options;
     // argv[0] is the command's name. The arena lasts as long as the process.
     int (*main)(struct arena *arena, int argc, char **argv);
 };
@@ -31,8 +34,18 @@ struct command_option {
     const char *value; // its name in --help; NULL for a flag; "[=NAME]" if optional
     const char *help;
     option_setter *set;
-    void *target;
+    void *target; // TRANSITIONAL
+    size_t offset;
+    const char *const *choices;         // for completion and "did you mean"; ends with NULL
+    const struct command_option *group; // in the stead of all that: a table for a member's struct
 };
+
+// clang-format off
+#define OPTIONS(...) (const struct command_option[]){__VA_ARGS__, {0}}
+#define IN(record, member) .offset = offsetof(record, member)
+#define GROUP_OF(table, record, member) {.group = (table), IN(record, member)}
+#define WORDS(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+// clang-format on
 
 static inline bool option_value_is_optional(const struct command_option *option)
 {
@@ -42,10 +55,16 @@ static inline bool option_value_is_optional(const struct command_option *option)
 option_setter set_flag;    // bool
 option_setter set_text;    // const char *
 option_setter add_text;    // VECTOR(const char *)
+option_setter add_folder;  // the same; it warns of one that is not there
 option_setter set_count;   // size_t, at least 1
 option_setter set_seconds; // double, above 0; takes 90, 1.5, 5m and 2h
 
-// Returns the index of the first operand. Exits after --help, or on bad usage.
+// Fills in `request`, and returns the index of the first operand. Exits after --help, or on bad
+// usage.
+int command_parse_options(const struct command *command, struct arena *arena, void *request,
+                          int argc, char **argv);
+
+// TRANSITIONAL, as are command_visit_options and the macros X_OPTIONS(pointer)
 int command_parse(const struct command *command, struct arena *arena,
                   const struct command_option *options, size_t count, int argc, char **argv);
 
@@ -62,6 +81,9 @@ struct option_table {
     const struct command_option *options;
     size_t count;
 };
+
+// With the groups laid out.
+struct option_table command_options(const struct command *command, struct arena *arena);
 
 // Runs the command as far as command_parse, and shows its table to `visit`.
 void command_visit_options(const struct command *command,

@@ -1,7 +1,6 @@
 #include "tool/commands/cli/complete.h"
 
 #include "engine/base/text.h"
-#include "tool/commands/cli/choices.h"
 
 struct line {
     struct writer *out;
@@ -26,7 +25,7 @@ static void complete_value(const struct line *line, struct arena *arena,
                                                                     : "words\n");
     const char *word = line->words[line->last], *comma = strrchr(word, ',');
     kept = comma ? (size_t)(comma - word) + 1 : kept;
-    for (const char *const *choice = option_choices(arena, option); *choice; choice++)
+    for (const char *const *choice = option->choices; choice && *choice; choice++)
         offer(line, arena_printf(arena, "%.*s%s", (int)kept, word, *choice), "");
 }
 

@@ -12,21 +12,29 @@
 #include <errno.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
+
+const struct command_option core_options[] = {
+    {"exe", 0, "FILE", "the program, if it has moved or was stripped", set_text,
+     IN(struct examine_options, exe)},
+    {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
+     IN(struct examine_options, sysroot)},
+    {0},
+};
 
 static bool check_named_files(const struct examine_options *examine, struct error *err)
 {
     SCRATCH_ARENA(scratch);
     struct stat status;
-    if (examine->sysroot && stat(examine->sysroot, &status) != 0)
-        return error_set_errno(err, errno, "cannot use --sysroot %s", examine->sysroot);
-    if (examine->sysroot && !S_ISDIR(status.st_mode))
-        return error_set_errno(err, ENOTDIR, "cannot use --sysroot %s", examine->sysroot);
+    if (examine->sysroot && (stat(examine->sysroot, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return FAIL_ERRNO(err, access(examine->sysroot, F_OK) == 0 ? ENOTDIR : errno, "bad-sysroot",
+                          "cannot use --sysroot {text}", examine->sysroot);
     if (!examine->exe)
         return true;
     const struct elf *exe = elf_open(&scratch, NULL, examine->exe, err);
-    return exe &&
-           (exe->type != ET_CORE ||
-            error_set(err, "%s is a core, not a program; give one core at a time", exe->path));
+    return exe && (exe->type != ET_CORE ||
+                   FAIL(err, "core-for-program",
+                        "{file} is a core, not a program; give one core at a time", exe->path));
 }
 
 static const char *find_newest(struct arena *arena, const char *root, struct error *err)

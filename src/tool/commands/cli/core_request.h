@@ -4,7 +4,10 @@
 #include "tool/commands/cli/command.h"
 #include "tool/explain/examine.h"
 
-// `examine` points at a struct examine_options.
+// For a struct examine_options: --exe and --sysroot.
+extern const struct command_option core_options[];
+
+// TRANSITIONAL. `examine` points at a struct examine_options.
 // clang-format off
 #define CORE_OPTIONS(examine)                                                                      \
     {"exe", 0, "FILE", "the program, if it has moved or was stripped", set_text, &(examine)->exe}, \

@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/commands/cli/answer_file.h"
+#include "tool/explain/examine.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
@@ -12,17 +13,20 @@
 
 enum { BUFFER_SIZE = 64 << 10 };
 
+static const char *const formats[] = {"text", "json", "markdown", "html", NULL};
+static const char *const color_times[] = {"auto", "always", "never", NULL};
+
+static bool set_choice(unsigned *target, const char *const *choices, const char *value)
+{
+    for (*target = 0; choices[*target] && !text_equal(value, choices[*target]);)
+        ++*target;
+    return choices[*target];
+}
+
 bool set_format(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    static const char *const names[] = {"text", "json", "markdown", "html"};
-    value = text_equal(value, "md") ? "markdown" : value;
-    for (size_t i = 0; i < COUNT(names); i++) {
-        if (text_equal(value, names[i])) {
-            *(enum output_format *)target = (enum output_format)i;
-            return true;
-        }
-    }
-    return error_set(err, "text, json, markdown or html");
+    return set_choice(target, formats, text_equal(value, "md") ? "markdown" : value) ||
+           FAIL(err, "expects-format", "text, json, markdown or html");
 }
 
 // As after 2>&1. On a terminal, people see what they copy.
@@ -40,7 +44,7 @@ bool set_redaction(struct arena *arena, void *target, const char *value, struct 
         say_hold();
     *level = max_u64(*level, text_equal(value, "names") ? REDACT_NAMES : REDACT_VALUES);
     return !value || text_equal(value, "names") || text_equal(value, "values") ||
-           error_set(err, "values or names");
+           FAIL(err, "expects-level", "values or names");
 }
 
 bool set_json(struct arena *arena, void *target, const char *value, struct error *err)
@@ -50,15 +54,50 @@ bool set_json(struct arena *arena, void *target, const char *value, struct error
 
 bool set_color(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    static const char *const names[] = {"auto", "always", "never"};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        if (text_equal(value, names[i])) {
-            *(enum output_color *)target = (enum output_color)i;
-            return true;
-        }
-    }
-    return error_set(err, "auto, always or never");
+    return set_choice(target, color_times, value) ||
+           FAIL(err, "expects-when", "auto, always or never");
 }
+
+const struct command_option format_options[] = {
+    {"format", 0, "FORMAT", "text (the default), json, markdown or html", set_format,
+     IN(struct output, format), .choices = formats},
+    {"json", 0, NULL, "the same as --format json", set_json, IN(struct output, format)},
+    {"redact", 0, "[=names]", "leave out what is private; with names, your code's names too",
+     set_redaction, IN(struct output, redaction), WORDS("values", "names")},
+    {"color", 0, "WHEN", "auto, always or never", set_color, IN(struct output, when_color),
+     .choices = color_times},
+    {0},
+};
+
+const struct command_option output_options[] = {
+    {.group = format_options},
+    {"output", 'o', "FILE", "write the answer to FILE", set_text, IN(struct output, path)},
+    {0},
+};
+
+const struct command_option report_output_options[] = {
+    {.group = output_options},
+    {"all-threads", 0, NULL, "show every thread's stack", set_flag,
+     IN(struct output, style.all_threads)},
+    {0},
+};
+
+const struct command_option debug_info_options[] = {
+    {"no-cache", 0, NULL, "neither read nor write inquest's cache", set_flag,
+     IN(struct examine_options, no_cache)},
+    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
+     IN(struct examine_options, debug_dirs)},
+    {0},
+};
+
+const struct command_option examine_options[] = {
+    {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,
+     IN(struct examine_options, full)},
+    {.group = debug_info_options},
+    {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,
+     IN(struct examine_options, perf_map)},
+    {0},
+};
 
 static bool wants_color(enum output_color when, int fd)
 {
@@ -75,7 +114,8 @@ bool output_check_is_not(const struct output *output, const char *input, struct 
                 (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
                 S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
                 written.st_ino == read.st_ino;
-    return !same || error_set(err, "-o %s would overwrite a file that is being read", output->path);
+    return !same || FAIL(err, "output-is-input",
+                         "-o {text} would overwrite a file that is being read", output->path);
 }
 
 bool output_open(struct output *output, struct arena *arena, int usual_fd, struct error *err)
@@ -122,7 +162,7 @@ bool output_close(struct output *output, struct error *err)
     say_censor();
     if (output->file)
         return answer_file_close(output->file, err);
-    return !w->error || error_set_errno(err, w->error, "cannot write the answer");
+    return !w->error || FAIL_ERRNO(err, w->error, "answer-not-written", "cannot write the answer");
 }
 
 void output_abandon(struct output *output)

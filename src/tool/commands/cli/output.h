@@ -23,6 +23,12 @@ struct output {
 
 option_setter set_format, set_json, set_color, set_redaction;
 
+// For a struct output: its form; the same and -o; and those and --all-threads.
+extern const struct command_option format_options[], output_options[], report_output_options[];
+// For a struct examine_options: where debug info is; and that, --full and --perf-map.
+extern const struct command_option debug_info_options[], examine_options[];
+
+// TRANSITIONAL
 // clang-format off
 #define FORMAT_OPTIONS(output)                                                                     \
     {"format", 0, "FORMAT", "text (the default), json, markdown or html", set_format,              \
