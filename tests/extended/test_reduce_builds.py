@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from test_reduce import contents, project, reduce
+from reducing import contents, project, reduce
 from test_slurm_cluster import cluster, daemons  # noqa: F401
 
 BUILDS = {

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from reducing import advice, contents, crashed_in, project, reduce
 
 NOISE = "".join(f"line {number}\n" for number in range(6))
 BOTH = f"{NOISE}alpha\n{NOISE}omega\n"
@@ -31,34 +32,12 @@ def picky(programs):
     return programs / "picky"
 
 
-def project(files):
-    for name, content in files.items():
-        path = Path("in", name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-
-
 def generate(kind):
     harness.run("python3", harness.PROGRAMS / "fakecc/gen.py", kind, "in", "--files", 12)
 
 
-def contents(folder):
-    return {str(path.relative_to(folder)):
-            os.readlink(path) if path.is_symlink() else path.read_text(errors="replace")
-            for path in Path(folder).rglob("*") if path.is_symlink() or path.is_file()}
-
-
-def reduce(*arguments, source="in", **options):
-    return json.loads(harness.inquest("reduce", "--json", source, "-o", "out", *arguments,
-                                      **options).stdout)
-
-
 def refusal(*arguments):
     return harness.inquest("reduce", *arguments, status=2).stderr
-
-
-def crashed_in(answer):
-    return harness.functions(answer["report"]["processes"][0])[0]
 
 
 def test_a_flaky_project_becomes_small_and_anonymous(programs):
@@ -358,10 +337,6 @@ def test_a_binary_file_is_said_not_to_be_anonymous(picky):
     assert "payroll" in answer["surviving_words"]
     assert [one["problem"] for one in answer["advice"]] == [
         "a.bin is binary, so it is not anonymized"]
-
-
-def advice(answer):
-    return {one["id"]: one["problem"] for one in answer["advice"]}
 
 
 def test_the_result_holds_no_copy_of_a_file_from_outside(picky):

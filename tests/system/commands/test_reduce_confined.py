@@ -14,7 +14,7 @@ import pytest
 
 import harness
 from live import NOBODY
-from test_reduce import advice, contents, crashed_in, project, reduce
+from reducing import advice, contents, crashed_in, project, reduce
 
 CRASH = "kill -SEGV $$"
 USERS = {

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from repeating import counts, is_gone, numbers_in, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -29,28 +30,6 @@ def repeat(*arguments, status=None, **options):
 
 def shell(script):
     return ["--", "sh", "-c", script]
-
-
-def counts(answer):
-    return [answer[name] for name in ("runs", "passes", "failures", "timeouts", "crashes")]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + harness.PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def numbers_in(path):
-    return [int(word) for word in Path(path).read_text().split()] if Path(path).exists() else []
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    except OSError:
-        return True
 
 
 def start(*arguments, **options):

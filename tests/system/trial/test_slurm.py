@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from test_repeat import counts, is_gone, numbers_in, wait_until
+from repeating import counts, is_gone, numbers_in, wait_until
 
 SPOOL = Path("journal.slurm")
 
