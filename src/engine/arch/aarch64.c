@@ -108,6 +108,13 @@ static const struct register_info registers[] = {
     GENERAL(28), GENERAL(29), GENERAL(30), {"sp", 31, 32}, {"pc", 32, 33},
 };
 
+static const struct syscall_number aarch64_calls[] = {
+    {57, CALL_CLOSE}, {93, CALL_EXIT},       {94, CALL_EXIT_GROUP}, {95, CALL_WAIT},
+    {98, CALL_FUTEX}, {117, CALL_PTRACE},    {129, CALL_KILL},      {130, CALL_KILL},
+    {131, CALL_KILL}, {139, CALL_SIGRETURN}, {220, CALL_CLONE},     {221, CALL_EXEC},
+    {260, CALL_WAIT}, {281, CALL_EXEC},      {0, CALL_NONE},
+};
+
 const struct arch arch_aarch64 = {
     .name = "aarch64",
     .elf_machine = EM_AARCH64,
@@ -133,6 +140,25 @@ const struct arch arch_aarch64 = {
     .signals.address_slot = 0,
     .signals.vectors_pointer_slot = NO_SLOT,
     .signals.vectors_offset = 304,
+    .syscalls =
+        {
+            .arch = &arch_aarch64,
+            .user_regs_size = 272,
+            .number_slot = 8,
+            .result_slot = 0,
+            .argument_slots = {0, 1, 2, 3, 4, 5},
+            .entry_slot = 7,
+            .entry_mark = 0,
+            .call_instruction = CODE_BYTES("\x01\0\0\xd4"),
+            .can_restart = false, // the result has overwritten the first argument
+            .tls_selector_slot = NO_SLOT,
+            .alternate_stack_offset = 144,
+            .numbers = aarch64_calls,
+            .exec_code = CODE_BYTES("\xe0\x03\x03\xaa"             // mov x0, x3
+                                    "\xa8\x1b\x80\xd2\x01\0\0\xd4" // execve
+                                    "\xc0\x0f\x80\xd2"             // mov x0, #126
+                                    "\xa8\x0b\x80\xd2\x01\0\0\xd4" /* exit */),
+        },
     .ends_with_call = ends_with_call,
     .read_prologue = read_prologue,
     .is_return = is_return,

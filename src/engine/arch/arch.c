@@ -11,6 +11,14 @@ const struct arch *arch_for_elf(unsigned elf_machine, unsigned word_size)
     return NULL;
 }
 
+const struct arch *arch_for_user_regs(size_t size)
+{
+    for (size_t i = 0; i < COUNT(architectures); i++)
+        if (architectures[i]->syscalls.user_regs_size == size)
+            return architectures[i];
+    return NULL;
+}
+
 const struct arch *arch_of_host(void)
 {
 #if defined(__x86_64__)
@@ -20,6 +28,24 @@ const struct arch *arch_of_host(void)
 #else
 #error "Inquest runs on x86-64 and AArch64"
 #endif
+}
+
+enum call_kind arch_call_kind(const struct arch *arch, uint64_t number)
+{
+    for (const struct syscall_number *call = arch->syscalls.numbers; call->kind != CALL_NONE;
+         call++)
+        if (call->number == number)
+            return call->kind;
+    return CALL_OTHER;
+}
+
+bool arch_call_argument(const struct arch *arch, const struct registers *registers, unsigned index,
+                        uint64_t *out)
+{
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (arch->registers[i].prstatus_slot == arch->syscalls.argument_slots[index])
+            return registers_get(registers, i, out);
+    return false;
 }
 
 const struct signal_trampoline *arch_trampoline_in(const struct arch *arch, struct bytes code)

@@ -62,6 +62,56 @@ struct signal_layout {
     int vectors_offset;       // NO_SLOT: they are not read
 };
 
+enum call_kind {
+    CALL_NONE, // the thread is in no system call
+    CALL_OTHER,
+    CALL_CLONE,
+    CALL_CLOSE,
+    CALL_CONNECT,
+    CALL_EPOLL_PWAIT2,
+    CALL_EPOLL_WAIT,
+    CALL_EXEC,
+    CALL_EXIT,
+    CALL_EXIT_GROUP,
+    CALL_FUTEX,
+    CALL_IO_GETEVENTS,
+    CALL_KILL,
+    CALL_OLD_SIGRETURN,
+    CALL_PTRACE,
+    CALL_SEMTIMEDOP,
+    CALL_SIGRETURN,
+    CALL_SIGTIMEDWAIT,
+    CALL_WAIT,
+};
+
+enum { CALL_ARGUMENTS = 6, LARGEST_USER_REGS = 272 };
+
+struct syscall_number {
+    uint16_t number;
+    enum call_kind kind;
+};
+
+// clang-format off
+#define CODE_BYTES(text) {(const uint8_t *)(text), sizeof(text) - 1}
+// clang-format on
+
+// How system calls are made, as far as a tracer needs to know. Slots are in user_regs_struct.
+struct syscall_abi {
+    const struct arch *arch; // TRANSITIONAL
+    size_t user_regs_size;
+    int number_slot, result_slot, argument_slots[CALL_ARGUMENTS];
+    int entry_slot; // holds entry_mark at the stop before a call, and not at the one after
+    int64_t entry_mark;
+    struct bytes call_instruction;
+    bool can_restart;                // a tracer can have a call made again
+    int tls_selector_slot;           // where the thread pointer lies behind a segment; or NO_SLOT
+    unsigned alternate_stack_offset; // of uc_stack, from sp at a handler's first instruction
+    const struct syscall_number *numbers; // ends at CALL_NONE
+
+    // Code that calls execve with the path in argument 3, and exits with 126 if that fails.
+    struct bytes exec_code;
+};
+
 struct call {
     bool direct;
     uint64_t target; // of a direct call
@@ -97,6 +147,7 @@ struct arch {
     int syscall_number_slot;     // in user_regs_struct, or NO_SLOT
     int fpregset_vectors_offset; // in NT_FPREGSET, or NO_SLOT
     struct signal_layout signals;
+    struct syscall_abi syscalls;
 
     // Whether `code`, which ends at return_address, ends with a call.
     bool (*ends_with_call)(struct bytes code, uint64_t return_address, struct call *out);
@@ -114,7 +165,14 @@ extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
 
 // NULL for one that is not supported.
 const struct arch *arch_for_elf(unsigned elf_machine, unsigned word_size);
+const struct arch *arch_for_user_regs(size_t size);
 const struct arch *arch_of_host(void);
+
+// CALL_OTHER for a system call that the table does not list.
+enum call_kind arch_call_kind(const struct arch *arch, uint64_t number);
+// A system call's argument, counted from 0. False if its register is not known.
+bool arch_call_argument(const struct arch *arch, const struct registers *registers, unsigned index,
+                        uint64_t *out);
 
 // Each leaves unknown the registers that its bytes are too short for.
 void registers_from_prstatus(const struct arch *arch, struct bytes user_regs,

@@ -2,6 +2,7 @@
 #include "engine/arch/arch.h"
 
 #include <elf.h>
+#include <errno.h>
 
 #define BIT(number) (UINT64_C(1) << (number))
 #define CODE(text) text, sizeof(text) - 1
@@ -150,6 +151,17 @@ static const struct register_info x86_64_registers[] = {
     {"r15", 0, 7},   {"rip", 16, 16},
 };
 
+static const struct syscall_number x86_64_calls[] = {
+    {3, CALL_CLOSE},        {15, CALL_SIGRETURN},     {56, CALL_CLONE},
+    {59, CALL_EXEC},        {60, CALL_EXIT},          {61, CALL_WAIT},
+    {62, CALL_KILL},        {101, CALL_PTRACE},       {128, CALL_SIGTIMEDWAIT},
+    {200, CALL_KILL},       {202, CALL_FUTEX},        {208, CALL_IO_GETEVENTS},
+    {220, CALL_SEMTIMEDOP}, {231, CALL_EXIT_GROUP},   {232, CALL_EPOLL_WAIT},
+    {234, CALL_KILL},       {247, CALL_WAIT},         {281, CALL_EPOLL_WAIT},
+    {322, CALL_EXEC},       {441, CALL_EPOLL_PWAIT2}, {42, CALL_CONNECT},
+    {0, CALL_NONE},
+};
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -176,6 +188,25 @@ const struct arch arch_x86_64 = {
     .signals.address_slot = 22,
     .signals.vectors_pointer_slot = 23,
     .signals.vectors_offset = 160,
+    .syscalls =
+        {
+            .arch = &arch_x86_64,
+            .user_regs_size = 216,
+            .number_slot = 15,
+            .result_slot = 10,
+            .argument_slots = {14, 13, 12, 7, 9, 8},
+            .entry_slot = 10,
+            .entry_mark = -ENOSYS,
+            .call_instruction = CODE_BYTES("\x0f\x05"),
+            .can_restart = true,
+            .tls_selector_slot = NO_SLOT,
+            .alternate_stack_offset = 24,
+            .numbers = x86_64_calls,
+            .exec_code = CODE_BYTES("\x4c\x89\xd7"           // mov %r10, %rdi
+                                    "\xb8\x3b\0\0\0\x0f\x05" // execve
+                                    "\xbf\x7e\0\0\0"         // mov $126, %edi
+                                    "\xb8\x3c\0\0\0\x0f\x05" /* exit */),
+        },
     .ends_with_call = ends_with_call,
     .read_prologue = read_prologue,
     .is_return = is_return,
@@ -184,6 +215,17 @@ const struct arch arch_x86_64 = {
 static const struct register_info i386_registers[] = {
     {"eax", 6, 11}, {"ecx", 1, 10}, {"edx", 2, 9}, {"ebx", 0, 8},   {"esp", 15, 7},
     {"ebp", 5, 6},  {"esi", 3, 5},  {"edi", 4, 4}, {"eip", 12, 14},
+};
+
+static const struct syscall_number i386_calls[] = {
+    {1, CALL_EXIT},         {6, CALL_CLOSE},           {7, CALL_WAIT},
+    {11, CALL_EXEC},        {26, CALL_PTRACE},         {37, CALL_KILL},
+    {114, CALL_WAIT},       {119, CALL_OLD_SIGRETURN}, {120, CALL_CLONE},
+    {173, CALL_SIGRETURN},  {177, CALL_SIGTIMEDWAIT},  {238, CALL_KILL},
+    {240, CALL_FUTEX},      {247, CALL_IO_GETEVENTS},  {252, CALL_EXIT_GROUP},
+    {256, CALL_EPOLL_WAIT}, {270, CALL_KILL},          {284, CALL_WAIT},
+    {319, CALL_EPOLL_WAIT}, {358, CALL_EXEC},          {422, CALL_FUTEX},
+    {362, CALL_CONNECT},    {441, CALL_EPOLL_PWAIT2},  {0, CALL_NONE},
 };
 
 const struct arch arch_i386 = {
@@ -210,6 +252,25 @@ const struct arch arch_i386 = {
     .signals.address_slot = 21,
     .signals.vectors_pointer_slot = NO_SLOT,
     .signals.vectors_offset = NO_SLOT,
+    .syscalls =
+        {
+            .arch = &arch_i386,
+            .user_regs_size = 68,
+            .number_slot = 11,
+            .result_slot = 6,
+            .argument_slots = {0, 1, 2, 3, 4, 5},
+            .entry_slot = 6,
+            .entry_mark = -ENOSYS,
+            .call_instruction = CODE_BYTES("\xcd\x80"),
+            .can_restart = true,
+            .tls_selector_slot = 10,
+            .alternate_stack_offset = 152,
+            .numbers = i386_calls,
+            .exec_code = CODE_BYTES("\x89\xf3"               // mov %esi, %ebx
+                                    "\xb8\x0b\0\0\0\xcd\x80" // execve
+                                    "\xbb\x7e\0\0\0"         // mov $126, %ebx
+                                    "\xb8\x01\0\0\0\xcd\x80" /* exit */),
+        },
     .ends_with_call = ends_with_call,
     .read_prologue = read_prologue,
     .is_return = is_return,
