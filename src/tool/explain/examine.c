@@ -20,7 +20,7 @@ static void name_debug_packages(struct analysis *analysis, const struct examine_
                 (options->find_origin ? options->find_origin
                                       : package_origin_of)(analysis->arena, root, module->path);
             advice->remedy =
-                OLD_SENTENCE(debug_info_remedy_from(analysis->arena, root, origin, module->file));
+                debug_info_remedy_from(analysis->arena, root, origin, module->file);
         }
     }
 }

@@ -66,7 +66,8 @@ bool fuzz_elf(const struct input *input, const char *subject)
         is_named |= look_up(module, addresses[i]);
     cfi_functions(&module->eh_frame);
     module_may_merge_functions(module);
-    use_text(debug_info_remedy(input->arena, NULL, subject, elf));
+    struct package_origin origin = package_origin_of(input->arena, NULL, subject);
+    use_text(message_text(input->arena, debug_info_remedy_from(input->arena, NULL, origin, elf)));
     if (elf_find_section(elf, ".debug_long"))
         read_section(input->arena, elf, ".debug_long");
     return is_named;

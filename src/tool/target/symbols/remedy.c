@@ -76,7 +76,7 @@ static bool apt_has_debug_repository(const char *root)
     return found;
 }
 
-static const char *deb_remedy(struct arena *arena, const char *root, const char *os,
+static const struct message *deb_remedy(struct arena *arena, const char *root, const char *os,
                               const struct package_origin *origin)
 {
     const struct package *package = &origin->package;
@@ -84,9 +84,9 @@ static const char *deb_remedy(struct arena *arena, const char *root, const char 
     const char *name = old_style ? old_style : arena_printf(arena, "%s-dbgsym", package->name);
     if (package->foreign_arch)
         name = arena_printf(arena, "%s:%s", name, package->foreign_arch);
-    const char *command = arena_printf(arena, "apt install %s", shell_quote(arena, name));
+    name = shell_quote(arena, name);
     if (old_style || origin->has_debug_repository)
-        return command;
+        return MESSAGE(arena, "apt-install-debug", "apt install {package}", name);
     bool is_ubuntu = text_equal(os, "ubuntu") ||
                      text_contains(os_release_value(arena, root, "ID_LIKE"), "ubuntu");
     const char *codename = os_release_value(arena, root, "VERSION_CODENAME");
@@ -94,42 +94,42 @@ static const char *deb_remedy(struct arena *arena, const char *root, const char 
     if (!is_ubuntu && codename && *codename &&
         text_equal(os_release_value(arena, root, "ID"), "debian"))
         repository = shell_quote(arena, arena_printf(arena, "%s-debug", codename));
-    return arena_printf(arena,
-                        "%s (from the %s repository), or set DEBUGINFOD_URLS=https://debuginfod.%s",
-                        command, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
+    return MESSAGE(arena, "apt-add-debug-repository",
+        "apt install {package} (from the {repository:package} repository), or set DEBUGINFOD_URLS=https://debuginfod.{domain:word}",
+        name, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
 }
 
-static const char *rpm_remedy(struct arena *arena, const char *os, const struct package *package)
+static const struct message *rpm_remedy(struct arena *arena, const char *os, const struct package *package)
 {
     if (text_contains(os, "suse") || text_equal(os, "sles"))
-        return arena_printf(arena, "zypper --plus-content debug install %s",
+        return MESSAGE(arena, "zypper-install-debug", "zypper --plus-content debug install {package}",
                             shell_quote(arena, arena_printf(arena, "%s-debuginfo", package->name)));
     const char *name = package->version
                            ? arena_printf(arena, "%s-%s", package->name, package->version)
                            : package->name;
-    return arena_printf(arena, "dnf debuginfo-install %s", shell_quote(arena, name));
+    return MESSAGE(arena, "dnf-install-debug", "dnf debuginfo-install {package}", shell_quote(arena, name));
 }
 
 // Arch builds one debug package for all the packages of one source.
-static const char *pacman_remedy(struct arena *arena, const struct package *package)
+static const struct message *pacman_remedy(struct arena *arena, const struct package *package)
 {
     const char *base = package->source ? package->source : package->name;
-    return arena_printf(arena,
-                        "pacman -S %s (from core-debug or extra-debug), or set "
+    return MESSAGE(arena, "pacman-install-debug",
+ "pacman -S {package} (from core-debug or extra-debug), or set "
                         "DEBUGINFOD_URLS=https://debuginfod.archlinux.org",
                         shell_quote(arena, arena_printf(arena, "%s-debug", base)));
 }
 
-static const char *install_remedy(struct arena *arena, const char *root,
+static const struct message *install_remedy(struct arena *arena, const char *root,
                                   const struct package_origin *origin)
 {
     const struct package *package = &origin->package;
     const char *os = package->os ? package->os : os_release_value(arena, root, "ID");
-    const char *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, origin)
+    const struct message *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, origin)
                           : package->format == PACKAGE_RPM ? rpm_remedy(arena, os, package)
                                                            : pacman_remedy(arena, package);
     if (package->named_by_source && package->format != PACKAGE_PACMAN)
-        return arena_printf(arena, "%s; %s is its source package, which may have others", command,
+        return MESSAGE(arena, "debug-package-by-source", "{command:message}; {package} is its source package, which may have others", command,
                             shell_quote(arena, package->name));
     return command;
 }
@@ -141,22 +141,19 @@ static bool section_holds(const struct elf *elf, const char *section, const char
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
 }
 
-static const char *rebuild_remedy(const struct elf *elf)
+static const struct message *rebuild_remedy(struct arena *arena, const struct elf *elf)
 {
     if (!elf)
-        return "rebuild it with -g, or give its debug file's folder with --debug-dir";
+        return PHRASE("rebuild-or-give-debug-file", "rebuild it with -g, or give its debug file's folder with --debug-dir");
     bool stripped = !elf_find_section(elf, ".symtab");
     if (elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".gopclntab"))
-        return "rebuild it with go build, without -ldflags='-s -w', and do not strip it";
+        return PHRASE("rebuild-go-unstripped", "rebuild it with go build, without -ldflags='-s -w', and do not strip it");
     if (section_holds(elf, ".comment", "rustc version") ||
         section_holds(elf, ".rodata", "RUST_BACKTRACE"))
-        return "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc "
-               "-g";
-    if (section_holds(elf, ".strtab", "__crystal_main") ||
-        section_holds(elf, ".rodata", "CRYSTAL_LOAD_"))
-        return stripped ? "rebuild it with crystal build --debug, and do not strip it"
-                        : "rebuild it with crystal build --debug";
-    return stripped ? "rebuild it with -g, and do not strip it" : "rebuild it with -g";
+        return PHRASE("rebuild-rust-with-debug-info", "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc -g");
+    bool is_crystal = section_holds(elf, ".strtab", "__crystal_main") || section_holds(elf, ".rodata", "CRYSTAL_LOAD_");
+    return MESSAGE(arena, "rebuild-with-debug-info", "rebuild it with {how:message}{?{stripped:flag}, and do not strip it}",
+        is_crystal ? PHRASE("crystal-debug-option", "crystal build --debug") : PHRASE("debug-option", "-g"), stripped);
 }
 
 struct package_origin package_origin_of(struct arena *arena, const char *root, const char *path)
@@ -167,13 +164,7 @@ struct package_origin package_origin_of(struct arena *arena, const char *root, c
     return origin;
 }
 
-const char *debug_info_remedy(struct arena *arena, const char *root, const char *module_path,
-                              const struct elf *elf)
-{
-    return debug_info_remedy_from(arena, root, package_origin_of(arena, root, module_path), elf);
-}
-
-const char *debug_info_remedy_from(struct arena *arena, const char *root,
+const struct message *debug_info_remedy_from(struct arena *arena, const char *root,
                                    struct package_origin origin, const struct elf *elf)
 {
     bool has_sections = elf && elf->section_count > 0;
@@ -185,15 +176,14 @@ const char *debug_info_remedy_from(struct arena *arena, const char *root,
         // Debian's tools leave a debug link in every file whose debug info they have packaged.
         if (package->format == PACKAGE_DEB && has_sections && !debug_link &&
             !old_style_debug_package(arena, package))
-            return arena_printf(
-                arena, "its package, %s, has no debug package; ask its maker for one, or %s",
-                shell_quote(arena, package->name), rebuild_remedy(elf));
+            return MESSAGE(arena, "no-debug-package", "its package, {package}, has no debug package; ask its maker for one, or {rebuild:message}",
+                shell_quote(arena, package->name), rebuild_remedy(arena, elf));
         return install_remedy(arena, root, &origin);
     }
     if (elf && package_from_note(arena, elf, package) && is_well_named(package))
         return install_remedy(arena, root, &origin);
     if (debug_link && *debug_link)
-        return arena_printf(arena, "put %s beside it, or give that file's folder with --debug-dir",
+        return MESSAGE(arena, "give-linked-debug-file", "put {file} beside it, or give that file's folder with --debug-dir",
                             shell_quote(arena, debug_link));
-    return rebuild_remedy(has_sections ? elf : NULL);
+    return rebuild_remedy(arena, has_sections ? elf : NULL);
 }

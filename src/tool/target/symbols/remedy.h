@@ -4,6 +4,7 @@
  * it is how to rebuild it, in the words of the compiler that made it. */
 #pragma once
 
+#include "engine/base/message.h"
 #include "tool/support/package.h"
 
 // What a machine's package manager says of a file.
@@ -15,8 +16,8 @@ struct package_origin {
 struct package_origin package_origin_of(struct arena *arena, const char *root, const char *path);
 
 // `root` holds the machine's files, or is NULL for this one's. `elf` may be NULL. Never NULL.
-const char *debug_info_remedy(struct arena *arena, const char *root, const char *module_path,
-                              const struct elf *elf);
-// The same for a file whose origin is known.
-const char *debug_info_remedy_from(struct arena *arena, const char *root,
-                                   struct package_origin origin, const struct elf *elf);
+const struct message *debug_info_remedy_from(struct arena *arena, const char *root,
+                                             struct package_origin origin, const struct elf *elf);
+
+// TRANSITIONAL: call the above with package_origin_of().
+#define debug_info_remedy(arena, root, path, elf) message_text(arena, debug_info_remedy_from(arena, root, package_origin_of(arena, root, path), elf))
