@@ -8,9 +8,12 @@
 static enum crash_kind kind_of(const struct fault *fault)
 {
     static const enum crash_kind by_signal[] = {
-        [0] = CRASH_HANG,           [SIGKILL] = CRASH_KILLED,
-        [SIGABRT] = CRASH_ABORT,    [SIGBUS] = CRASH_BUS_ERROR,
-        [SIGFPE] = CRASH_ARITHMETIC, [SIGILL] = CRASH_ILLEGAL_INSTRUCTION,
+        [0] = CRASH_HANG,
+        [SIGKILL] = CRASH_KILLED,
+        [SIGABRT] = CRASH_ABORT,
+        [SIGBUS] = CRASH_BUS_ERROR,
+        [SIGFPE] = CRASH_ARITHMETIC,
+        [SIGILL] = CRASH_ILLEGAL_INSTRUCTION,
     };
     if (fault->signal == SIGSEGV && fault->has_address)
         return CRASH_BAD_ACCESS;
@@ -45,7 +48,7 @@ struct report_process *bare_crash_report(struct arena *arena, const struct bare_
     process->pid = bare->pid;
     process->name = bare->name;
     for (const char *const *word = bare->command; *word; word++)
-        must_push(arena, &process->command, must(arena_strdup(arena, *word)));
+        must_push(arena, &process->command, arena_printf(arena, "%s", *word));
     if (!process->name && process->command.count)
         process->name = path_base_name(process->command.items[0]);
     bare_crash_add(arena, process, bare);

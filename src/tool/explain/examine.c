@@ -19,8 +19,7 @@ static void name_debug_packages(struct analysis *analysis, const struct examine_
             struct package_origin origin =
                 (options->find_origin ? options->find_origin
                                       : package_origin_of)(analysis->arena, root, module->path);
-            advice->remedy =
-                debug_info_remedy_from(analysis->arena, root, origin, module->file);
+            advice->remedy = debug_info_remedy_from(analysis->arena, root, origin, module->file);
         }
     }
 }

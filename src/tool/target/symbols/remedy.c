@@ -77,7 +77,7 @@ static bool apt_has_debug_repository(const char *root)
 }
 
 static const struct message *deb_remedy(struct arena *arena, const char *root, const char *os,
-                              const struct package_origin *origin)
+                                        const struct package_origin *origin)
 {
     const struct package *package = &origin->package;
     const char *old_style = old_style_debug_package(arena, package);
@@ -95,19 +95,23 @@ static const struct message *deb_remedy(struct arena *arena, const char *root, c
         text_equal(os_release_value(arena, root, "ID"), "debian"))
         repository = shell_quote(arena, arena_printf(arena, "%s-debug", codename));
     return MESSAGE(arena, "apt-add-debug-repository",
-        "apt install {package} (from the {repository:package} repository), or set DEBUGINFOD_URLS=https://debuginfod.{domain:word}",
-        name, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
+                   "apt install {package} (from the {repository:package} repository), or set "
+                   "DEBUGINFOD_URLS=https://debuginfod.{domain:word}",
+                   name, repository, is_ubuntu ? "ubuntu.com" : "debian.net");
 }
 
-static const struct message *rpm_remedy(struct arena *arena, const char *os, const struct package *package)
+static const struct message *rpm_remedy(struct arena *arena, const char *os,
+                                        const struct package *package)
 {
     if (text_contains(os, "suse") || text_equal(os, "sles"))
-        return MESSAGE(arena, "zypper-install-debug", "zypper --plus-content debug install {package}",
-                            shell_quote(arena, arena_printf(arena, "%s-debuginfo", package->name)));
+        return MESSAGE(arena, "zypper-install-debug",
+                       "zypper --plus-content debug install {package}",
+                       shell_quote(arena, arena_printf(arena, "%s-debuginfo", package->name)));
     const char *name = package->version
                            ? arena_printf(arena, "%s-%s", package->name, package->version)
                            : package->name;
-    return MESSAGE(arena, "dnf-install-debug", "dnf debuginfo-install {package}", shell_quote(arena, name));
+    return MESSAGE(arena, "dnf-install-debug", "dnf debuginfo-install {package}",
+                   shell_quote(arena, name));
 }
 
 // Arch builds one debug package for all the packages of one source.
@@ -115,22 +119,24 @@ static const struct message *pacman_remedy(struct arena *arena, const struct pac
 {
     const char *base = package->source ? package->source : package->name;
     return MESSAGE(arena, "pacman-install-debug",
- "pacman -S {package} (from core-debug or extra-debug), or set "
-                        "DEBUGINFOD_URLS=https://debuginfod.archlinux.org",
-                        shell_quote(arena, arena_printf(arena, "%s-debug", base)));
+                   "pacman -S {package} (from core-debug or extra-debug), or set "
+                   "DEBUGINFOD_URLS=https://debuginfod.archlinux.org",
+                   shell_quote(arena, arena_printf(arena, "%s-debug", base)));
 }
 
 static const struct message *install_remedy(struct arena *arena, const char *root,
-                                  const struct package_origin *origin)
+                                            const struct package_origin *origin)
 {
     const struct package *package = &origin->package;
     const char *os = package->os ? package->os : os_release_value(arena, root, "ID");
-    const struct message *command = package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, origin)
-                          : package->format == PACKAGE_RPM ? rpm_remedy(arena, os, package)
-                                                           : pacman_remedy(arena, package);
+    const struct message *command =
+        package->format == PACKAGE_DEB   ? deb_remedy(arena, root, os, origin)
+        : package->format == PACKAGE_RPM ? rpm_remedy(arena, os, package)
+                                         : pacman_remedy(arena, package);
     if (package->named_by_source && package->format != PACKAGE_PACMAN)
-        return MESSAGE(arena, "debug-package-by-source", "{command:message}; {package} is its source package, which may have others", command,
-                            shell_quote(arena, package->name));
+        return MESSAGE(arena, "debug-package-by-source",
+                       "{command:message}; {package} is its source package, which may have others",
+                       command, shell_quote(arena, package->name));
     return command;
 }
 
@@ -144,16 +150,24 @@ static bool section_holds(const struct elf *elf, const char *section, const char
 static const struct message *rebuild_remedy(struct arena *arena, const struct elf *elf)
 {
     if (!elf)
-        return PHRASE("rebuild-or-give-debug-file", "rebuild it with -g, or give its debug file's folder with --debug-dir");
+        return PHRASE("rebuild-or-give-debug-file",
+                      "rebuild it with -g, or give its debug file's folder with --debug-dir");
     bool stripped = !elf_find_section(elf, ".symtab");
     if (elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".gopclntab"))
-        return PHRASE("rebuild-go-unstripped", "rebuild it with go build, without -ldflags='-s -w', and do not strip it");
+        return PHRASE("rebuild-go-unstripped",
+                      "rebuild it with go build, without -ldflags='-s -w', and do not strip it");
     if (section_holds(elf, ".comment", "rustc version") ||
         section_holds(elf, ".rodata", "RUST_BACKTRACE"))
-        return PHRASE("rebuild-rust-with-debug-info", "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc -g");
-    bool is_crystal = section_holds(elf, ".strtab", "__crystal_main") || section_holds(elf, ".rodata", "CRYSTAL_LOAD_");
-    return MESSAGE(arena, "rebuild-with-debug-info", "rebuild it with {how:message}{?{stripped:flag}, and do not strip it}",
-        is_crystal ? PHRASE("crystal-debug-option", "crystal build --debug") : PHRASE("debug-option", "-g"), stripped);
+        return PHRASE(
+            "rebuild-rust-with-debug-info",
+            "rebuild it with debug = true and strip = false in Cargo.toml's profile, or rustc -g");
+    bool is_crystal = section_holds(elf, ".strtab", "__crystal_main") ||
+                      section_holds(elf, ".rodata", "CRYSTAL_LOAD_");
+    return MESSAGE(arena, "rebuild-with-debug-info",
+                   "rebuild it with {how:message}{?{stripped:flag}, and do not strip it}",
+                   is_crystal ? PHRASE("crystal-debug-option", "crystal build --debug")
+                              : PHRASE("debug-option", "-g"),
+                   stripped);
 }
 
 struct package_origin package_origin_of(struct arena *arena, const char *root, const char *path)
@@ -165,7 +179,7 @@ struct package_origin package_origin_of(struct arena *arena, const char *root, c
 }
 
 const struct message *debug_info_remedy_from(struct arena *arena, const char *root,
-                                   struct package_origin origin, const struct elf *elf)
+                                             struct package_origin origin, const struct elf *elf)
 {
     bool has_sections = elf && elf->section_count > 0;
     const char *debug_link =
@@ -176,14 +190,17 @@ const struct message *debug_info_remedy_from(struct arena *arena, const char *ro
         // Debian's tools leave a debug link in every file whose debug info they have packaged.
         if (package->format == PACKAGE_DEB && has_sections && !debug_link &&
             !old_style_debug_package(arena, package))
-            return MESSAGE(arena, "no-debug-package", "its package, {package}, has no debug package; ask its maker for one, or {rebuild:message}",
-                shell_quote(arena, package->name), rebuild_remedy(arena, elf));
+            return MESSAGE(arena, "no-debug-package",
+                           "its package, {package}, has no debug package; ask its maker for one, "
+                           "or {rebuild:message}",
+                           shell_quote(arena, package->name), rebuild_remedy(arena, elf));
         return install_remedy(arena, root, &origin);
     }
     if (elf && package_from_note(arena, elf, package) && is_well_named(package))
         return install_remedy(arena, root, &origin);
     if (debug_link && *debug_link)
-        return MESSAGE(arena, "give-linked-debug-file", "put {file} beside it, or give that file's folder with --debug-dir",
-                            shell_quote(arena, debug_link));
+        return MESSAGE(arena, "give-linked-debug-file",
+                       "put {file} beside it, or give that file's folder with --debug-dir",
+                       shell_quote(arena, debug_link));
     return rebuild_remedy(arena, has_sections ? elf : NULL);
 }

@@ -20,4 +20,6 @@ const struct message *debug_info_remedy_from(struct arena *arena, const char *ro
                                              struct package_origin origin, const struct elf *elf);
 
 // TRANSITIONAL: call the above with package_origin_of().
-#define debug_info_remedy(arena, root, path, elf) message_text(arena, debug_info_remedy_from(arena, root, package_origin_of(arena, root, path), elf))
+#define debug_info_remedy(arena, root, path, elf)                                                  \
+    message_text(arena,                                                                            \
+                 debug_info_remedy_from(arena, root, package_origin_of(arena, root, path), elf))
