@@ -1,7 +1,7 @@
 #include "engine/base/arena.h"
 
 #include "engine/base/poison.h"
-#include "engine/base/shortage.h"
+#include "engine/base/exhaustion.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,7 +28,7 @@ static void *map_zeroed(size_t size)
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (start != MAP_FAILED)
         return start;
-    shortage_note(ENOMEM);
+    exhaustion_note(ENOMEM);
     return NULL;
 }
 
@@ -106,7 +106,7 @@ static void *grow_mapping(struct arena *arena, void *old, size_t new_size)
         clear_poison(block, false);
         void *moved = mremap(old, block->size, new_size + RED_ZONE, MREMAP_MAYMOVE);
         if (moved == MAP_FAILED) {
-            shortage_note(ENOMEM);
+            exhaustion_note(ENOMEM);
             return NULL;
         }
         block->start = moved;

@@ -2,7 +2,7 @@
 
 #include "engine/base/file_systems.h"
 #include "engine/base/file_view.h"
-#include "engine/base/shortage.h"
+#include "engine/base/exhaustion.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
@@ -85,7 +85,7 @@ static int open_regular(const char *root, const char *path, bool may_be_kernels,
     }
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
-        shortage_note(errno);
+        exhaustion_note(errno);
         error_set_errno(err, errno, "cannot open %s", path);
     } else if (fstat(fd, &status) == 0 && !check_regular(&status, path, err)) {
         close(fd);
@@ -132,7 +132,7 @@ bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limi
         return true;
     void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (start == MAP_FAILED) {
-        shortage_note(errno);
+        exhaustion_note(errno);
         return error_set_errno(err, errno, "cannot map %s", path);
     }
     if (!arena_adopt_mapping(arena, start, size)) {

@@ -7,20 +7,7 @@
 #include "engine/base/error.h"
 #include "engine/report/report.h"
 #include "engine/unwind/snapshot.h"
-#include "tool/target/symbols/remedy.h"
-
-struct examine_options {
-    const char *exe;      // stands in for the main program's file
-    const char *sysroot;  // holds the files of the machine that the snapshot came from
-    const char *perf_map; // names JIT code, in the stead of the map named after the pid
-    text_list debug_dirs;
-    bool full; // adds locals, registers and mappings
-    bool no_cache;
-    // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.
-    const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
-                         const char *module_path);
-    struct package_origin (*find_origin)(struct arena *arena, const char *root, const char *path);
-};
+#include "tool/target/bundle/examine_options.h"
 
 // Without a fault in the snapshot, the process has a crash only if its threads are deadlocked.
 // The result lives in `arena` and does not refer to the snapshot. NULL on failure.

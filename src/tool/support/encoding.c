@@ -1,122 +1,191 @@
 #include "tool/support/encoding.h"
 
+#include "tool/support/features.h"
 #include "tool/support/must.h"
 
+#include <errno.h>
+#include <iconv.h>
+#include <poll.h>
 #include <unistd.h>
 
-enum { BYTE_ORDER_MARK = 0xfeff, REPLACEMENT = 0xfffd, WIDEST_UNIT = 4 };
+enum { LONGEST_MARK = 4, WIDE_STREAM_LIMIT = 1 << 30, ESCAPE = 0x1b, REPLACEMENT = 0xfffd };
 
-static uint32_t take_unit(struct cursor *c, struct text_encoding encoding)
+// UTF-32LE's begins with UTF-16LE's, so it comes first.
+static const struct mark {
+    char bytes[LONGEST_MARK + 1];
+    size_t size;
+    const char *wide_encoding;
+} marks[] = {
+    {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
+    {"\xfe\xff", 2, "UTF-16BE"},     {"\xef\xbb\xbf", 3, NULL},       {"", 0, NULL},
+};
+
+// With `may_grow`, the text may be the start of the mark.
+static const struct mark *find_mark(struct bytes text, bool may_grow)
 {
-    uint32_t unit = (uint32_t)cursor_uint(c, encoding.unit_size);
-    return encoding.big_endian ? __builtin_bswap32(unit) >> (32 - 8 * encoding.unit_size) : unit;
+    const struct mark *mark = marks;
+    while ((text.size < mark->size && !may_grow) ||
+           (text.size && memcmp(text.data, mark->bytes, min_u64(text.size, mark->size)) != 0))
+        mark++;
+    return mark;
 }
 
-static bool is_encoded_as(struct bytes saved, struct text_encoding encoding)
+// Only to name the cause of a refusal: it begins with ASCII in units of 2 or 4 bytes.
+static bool is_wide_without_mark(struct bytes text)
 {
-    struct cursor c = cursor_over(bytes_clip(saved, 0, 1024));
-    size_t units = cursor_left(&c) / encoding.unit_size, ascii = 0;
-    for (size_t i = 0; i < units; i++) {
-        uint32_t unit = take_unit(&c, encoding);
-        if (i == 0 && unit == BYTE_ORDER_MARK)
+    for (size_t unit = 2; unit <= 4 && text.size >= 2 * unit; unit *= 2) {
+        size_t low = text.data[0] ? 0 : unit - 1, size = min_u64(text.size, 4 * unit), i = 0;
+        while (i < size && text.data[i] < 0x80 && (text.data[i] != 0) == (i % unit == low))
+            i++;
+        if (i == size)
             return true;
-        ascii += unit > 0 && unit < 0x80;
     }
-    return ascii * 4 > units;
+    return false;
 }
 
-static struct text_encoding detect(struct bytes saved)
+bool encoding_decode(struct arena *arena, struct bytes saved, struct bytes *text, struct error *err)
 {
-    static const struct text_encoding wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-    for (size_t i = 0; i < COUNT(wide); i++)
-        if (is_encoded_as(saved, wide[i]))
-            return wide[i];
-    return (struct text_encoding){.unit_size = 1};
+    const struct mark *mark = find_mark(saved, false);
+    const char *encoding = mark->wide_encoding;
+    *text = bytes_clip(saved, mark->size, UINT64_MAX);
+    if (is_wide_without_mark(saved))
+        return FAIL(err, "text-without-mark",
+                    "it looks like UTF-16 or UTF-32, but has no byte-order mark; save it as UTF-8");
+    if (!encoding)
+        return true;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (converter == (iconv_t)-1)
+        return FAIL(err, "text-needs-iconv",
+                    "it is in {encoding:word}, which {converter:word} cannot convert; save it as "
+                    "UTF-8",
+                    encoding, build_is_static() ? "inquest-static" : "iconv");
+    size_t left = text->size, room = left / 2 * 3;
+    char *in = (char *)text->data, *start = must(arena_alloc(arena, room + 1)), *out = start;
+    // EINVAL is a last character that was cut short.
+    bool ok = iconv(converter, &in, &left, &out, &room) != (size_t)-1 || errno == EINVAL;
+    iconv_close(converter);
+    *text = (struct bytes){(const uint8_t *)start, (size_t)(out - start)};
+    return ok || FAIL(err, "text-ill-encoded",
+                      "it is marked as {encoding:word}, but is not from byte {offset:count} on",
+                      encoding, saved.size - left);
 }
 
-char *encoding_put_utf8(char *out, uint32_t character)
+struct bytes text_take_line(struct cursor *text)
+{
+    // By pieces, so that a text with one kind of line end is not searched to its end for the other.
+    enum { PIECE = 256 };
+    const uint8_t *end = NULL;
+    for (const uint8_t *at = text->pos; !end && at < text->end;) {
+        size_t size = min_u64((size_t)(text->end - at), PIECE);
+        const uint8_t *feed = memchr(at, '\n', size);
+        end = memchr(at, '\r', feed ? (size_t)(feed - at) : size);
+        end = end ? end : feed;
+        at += size;
+    }
+    struct bytes line = cursor_bytes(text, end ? (size_t)(end - text->pos) : cursor_left(text));
+    if (end && cursor_u8(text) == '\r' && cursor_left(text) && *text->pos == '\n')
+        text->pos++;
+    return line;
+}
+
+static ssize_t read_some(struct text_input *input, char *out, size_t room)
+{
+    ssize_t got;
+    while ((got = read(input->fd, out, room)) < 0 && (errno == EINTR || errno == EAGAIN))
+        poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, -1);
+    if (got < 0)
+        error_pass_on(&input->problem, errno, &MESSAGE_VALUE("read-failed", "{errno}", errno));
+    return got;
+}
+
+// Reads until the mark is known, and no further unless it declares a wide encoding.
+static bool begin(struct text_input *input, char *buffer, size_t room)
+{
+    struct writer saved = writer_to_arena(&input->arena);
+    for (;;) {
+        ssize_t got = read_some(input, buffer, room);
+        if (got < 0)
+            return false;
+        writer_put(&saved, buffer, (size_t)got);
+        must(!saved.error);
+        struct bytes start = {(const uint8_t *)saved.data, saved.length};
+        const struct mark *mark = find_mark(start, true);
+        if (got == 0 || (!mark->wide_encoding && start.size > mark->size))
+            return encoding_decode(&input->arena, start, &input->pending, &input->problem);
+        if (start.size > WIDE_STREAM_LIMIT)
+            return FAIL(&input->problem, "wide-text-too-large",
+                        "it is in {encoding:word} and larger than 1 GiB; save it as UTF-8",
+                        mark->wide_encoding);
+    }
+}
+
+ssize_t text_input_read(struct text_input *input, char *out, size_t room)
+{
+    if (!input->has_begun) {
+        bool ok = begin(input, out, room);
+        input->has_begun = true;
+        if (!ok || !input->pending.size) {
+            arena_release(&input->arena);
+            input->pending = (struct bytes){0};
+            errno = input->problem.code ? input->problem.code : EILSEQ;
+            return ok ? 0 : -1;
+        }
+    }
+    if (!input->pending.size)
+        return read_some(input, out, room);
+    size_t size = min_u64(input->pending.size, room);
+    memcpy(out, input->pending.data, size);
+    input->pending = bytes_clip(input->pending, size, UINT64_MAX);
+    if (!input->pending.size)
+        arena_release(&input->arena);
+    return (ssize_t)size;
+}
+
+size_t control_sequence_size(const char *text, size_t size, bool *is_colour)
+{
+    if (size < 3 || text[0] != ESCAPE || text[1] != '[')
+        return 0;
+    size_t last = 2;
+    bool is_private = false;
+    for (; last + 1 < size && text[last] >= '0' && text[last] <= '?'; last++)
+        is_private |= text[last] > ';';
+    if (text[last] < '@' || text[last] > '~')
+        return 0;
+    if (is_colour) // compilers erase the rest of the line after each colour
+        *is_colour = (text[last] == 'm' && !is_private) || (text[last] == 'K' && last == 2);
+    return last + 1;
+}
+
+// These are by hand since the static build has no iconv, and c16rtomb depends on the locale.
+void utf8_write_character(struct writer *out, uint32_t character)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)(leads[more] | character >> 6 * more);
-    while (more--)
-        *out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-    return out;
+    if (character == 0 || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
+        character = REPLACEMENT;
+    int tail = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    char bytes[4] = {(char)(leads[tail] | character >> 6 * tail)};
+    for (int i = 1; i <= tail; i++)
+        bytes[i] = (char)(0x80 | (character >> 6 * (tail - i) & 0x3f));
+    writer_put(out, bytes, (size_t)tail + 1);
 }
 
-// Writes at most 3 bytes for each 2. Unless the text has ended, half a character stays in `wide`.
-static size_t convert(struct cursor *wide, struct text_encoding encoding, bool ended, char *out)
+void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count)
 {
-    char *end = out;
-    while (cursor_left(wide) >= encoding.unit_size) {
-        struct cursor after = *wide;
-        uint32_t character = take_unit(&after, encoding);
-        if (character >> 10 == 0xd800 >> 10) {
-            struct cursor pair = after;
-            uint32_t low = take_unit(&pair, encoding);
-            if (pair.failed && !ended)
-                break;
-            if (low >> 10 == 0xdc00 >> 10) {
-                after = pair;
-                character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-            }
-        }
-        *wide = after;
-        bool is_broken = character >> 11 == 0xd800 >> 11 || character > 0x10ffff;
-        if (character != BYTE_ORDER_MARK)
-            end = encoding_put_utf8(end, is_broken ? REPLACEMENT : character);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t high = units[i] - 0xd800U, low = (i + 1 < count ? units[i + 1] : 0) - 0xdc00U;
+        bool is_pair = high < 0x400 && low < 0x400;
+        utf8_write_character(out, is_pair ? 0x10000 + (high << 10 | low) : units[i]);
+        i += is_pair;
     }
-    return (size_t)(end - out);
 }
 
 struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved)
 {
-    static const struct bytes mark = {(const uint8_t *)"\xef\xbb\xbf", 3};
-    struct text_encoding encoding = detect(saved);
-    if (bytes_equal(bytes_clip(saved, 0, mark.size), mark))
-        return bytes_clip(saved, mark.size, UINT64_MAX);
-    if (encoding.unit_size == 1)
-        return saved;
-    char *text = must(arena_alloc_array(arena, saved.size / 2, 3));
-    struct cursor wide = cursor_over(saved);
-    return (struct bytes){(const uint8_t *)text, convert(&wide, encoding, true, text)};
+    struct bytes text;
+    return encoding_decode(arena, saved, &text, NULL) ? text : saved;
 }
 
 char encoding_line_end(struct bytes text)
 {
     return text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
-}
-
-// A short line must be answered at once, and no wide text begins like one.
-static bool shows_its_encoding(struct bytes start)
-{
-    return start.size >= WIDEST_UNIT ||
-           (start.data[start.size - 1] == '\n' && !memchr(start.data, 0, start.size) &&
-            start.data[0] < 0x80);
-}
-
-ssize_t text_input_read(struct text_input *input, char *out, size_t room)
-{
-    if (input->encoding.unit_size == 1)
-        return read(input->fd, out, room);
-    for (;;) {
-        size_t wanted = min_u64(sizeof input->raw, room / 3 * 2) - input->held;
-        ssize_t got = read(input->fd, input->raw + input->held, wanted);
-        if (got < 0)
-            return got;
-        struct bytes raw = {input->raw, input->held += (size_t)got};
-        if (!input->encoding.unit_size && got && !shows_its_encoding(raw))
-            continue;
-        if (!input->encoding.unit_size)
-            input->encoding = detect(raw);
-        if (input->encoding.unit_size == 1) {
-            memcpy(out, raw.data, raw.size);
-            return (ssize_t)raw.size;
-        }
-        struct cursor wide = cursor_over(raw);
-        size_t size = convert(&wide, input->encoding, got == 0, out);
-        memmove(input->raw, wide.pos, input->held = cursor_left(&wide));
-        if (size || !got)
-            return (ssize_t)size;
-    }
 }

@@ -1,37 +1,44 @@
-/* encoding.h: UTF-16 and UTF-32, as Windows tools save text, turned into UTF-8.
+/* encoding.h: text that users bring, and the writing of UTF-8.
  *
- * Either byte order is known by its byte-order mark, or else by the zeros in its ASCII. Any other
- * text is left byte for byte as it is. */
+ * Such text is UTF-8 or plain bytes, with any line ends, with or without a byte-order mark. It is
+ * UTF-16 or UTF-32 only if its mark says so. Nothing is guessed or mended. */
 #pragma once
 
-#include "engine/base/arena.h"
-#include "engine/base/cursor.h"
+#include "engine/base/error.h"
+#include "engine/base/writer.h"
 
 #include <sys/types.h>
 
-struct text_encoding {
-    unsigned unit_size; // 0 until it is known
-    bool big_endian;
-};
+// The whole of a file, without its mark and converted if the mark asks for it. `*text` may borrow
+// `saved`. The error does not name the file, and reads well after "cannot read FILE: ".
+bool encoding_decode(struct arena *arena, struct bytes saved, struct bytes *text,
+                     struct error *err);
 
-// The whole of a file, without its byte-order mark. It may borrow `saved`.
-struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved);
-
-// The byte that ends its lines: a carriage return only if it has no line feed.
-char encoding_line_end(struct bytes text);
-
-// Returns the end of what it wrote, which is at most 4 bytes.
-char *encoding_put_utf8(char *out, uint32_t character);
+// Takes a line and its end, which is LF, CRLF, CR or the end of the text. Gives it without the end.
+struct bytes text_take_line(struct cursor *text);
 
 // A stream, which may be interactive. Start it as {.fd = fd}.
 struct text_input {
     int fd;
-    struct text_encoding encoding;
-    size_t held; // bytes of `raw` that are not yet a whole character
-    uint8_t raw[16 << 10];
+    bool has_begun;
+    struct bytes pending; // decoded, and not yet read
+    struct arena arena;   // is released at the end of the stream
+    struct error problem; // why a read failed
 };
 
-enum { TEXT_INPUT_LEAST_ROOM = 16 };
-
-// As read(2), but it gives UTF-8.
+// As read(2), less the mark. It retries after EINTR and EAGAIN. A stream in UTF-16 or UTF-32 is
+// read to its end first.
 ssize_t text_input_read(struct text_input *input, char *out, size_t room);
+
+// The size of the terminal's control sequence (ESC, "[", parameters, a letter) that starts the
+// text, or 0. `is_colour`, which may be NULL, tells whether it does no more than colour.
+size_t control_sequence_size(const char *text, size_t size, bool *is_colour);
+
+// NUL, half a surrogate pair and what is no character are written as U+FFFD.
+void utf8_write_character(struct writer *out, uint32_t character);
+void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count);
+
+// TRANSITIONAL: use encoding_decode and text_take_line; any room will do.
+struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved);
+char encoding_line_end(struct bytes text);
+enum { TEXT_INPUT_LEAST_ROOM = 16 };

@@ -1,22 +1,9 @@
-/* mishap.h: what the command does when the machine fails it in the middle of its work.
- *
- * Memory or descriptors run out, or a mapped file shrinks and reading it raises SIGBUS. Going on
- * would give a wrong answer, so the command says what happened and exits. Work that can mark its
- * answer as partial tolerates mishaps instead; a shrunken file then reads as zeros. */
+/* mishap.h: TRANSITIONAL; use resource_error.h. */
 #pragma once
 
-#include "engine/base/arena.h"
+#include "tool/support/resource_error.h"
 
-// Call it first. It also makes a write past RLIMIT_FSIZE fail rather than kill, and keeps our own
-// files out of the places of standard streams that are closed.
-void mishaps_watch(void);
-
-// They nest.
-void mishaps_tolerate(void);
-void mishaps_stop_tolerating(void);
-
-// What has been tolerated since the last call, as a line for a report; or NULL.
-const char *mishap_take(struct arena *arena);
-
-// For a reader that finds the file shorter than it was.
-void mishap_file_shrank(const char *path);
+#define mishaps_watch resource_errors_watch
+#define mishaps_tolerate resource_errors_defer
+#define mishaps_stop_tolerating resource_errors_stop_deferring
+#define mishap_take(arena) message_text(arena, resource_error_take(arena))

@@ -1,9 +1,10 @@
 #include "tool/support/must.h"
 
-#include "engine/base/text.h"
+#include "engine/base/exhaustion.h"
 #include "engine/base/writer.h"
 #include "tool/support/say.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -19,30 +20,32 @@ void exit_with_own_failure(void)
     exit(own_failure_status);
 }
 
-void die_out_of(const char *lacking)
+void die_out_of(int code)
 {
     static const struct {
-        const char *lacking, *option;
+        int code;
+        const char *option;
         int resource;
         rlim_t unit;
     } limits[] = {
-        {"memory", "-v", RLIMIT_AS, 1024},
-        {"memory", "-d", RLIMIT_DATA, 1024},
-        {"file descriptors", "-n", RLIMIT_NOFILE, 1},
+        {ENOMEM, "-v", RLIMIT_AS, 1024},
+        {ENOMEM, "-d", RLIMIT_DATA, 1024},
+        {EMFILE, "-n", RLIMIT_NOFILE, 1},
     };
     char text[128];
     struct writer named = writer_to_buffer(text, sizeof text);
+    message_write(&named, exhausted_resource(code));
     struct rlimit limit;
     for (size_t i = 0; i < COUNT(limits); i++)
-        if (text_equal(lacking, limits[i].lacking) && getrlimit(limits[i].resource, &limit) == 0 &&
+        if (code == limits[i].code && getrlimit(limits[i].resource, &limit) == 0 &&
             limit.rlim_cur != RLIM_INFINITY)
             writer_printf(&named, "; ulimit %s is %llu", limits[i].option,
                           (unsigned long long)(limit.rlim_cur / limits[i].unit));
-    say("out of %s%s", lacking, writer_text(&named));
+    say("out of %s", writer_text(&named));
     exit_with_own_failure();
 }
 
 void die_out_of_memory(void)
 {
-    die_out_of("memory");
+    die_out_of(ENOMEM);
 }

@@ -5,8 +5,8 @@
 
 #include "engine/base/vector.h"
 
-// Takes a word of shortage.h, and names the limits on it that are set.
-_Noreturn void die_out_of(const char *lacking);
+// Takes an errno of exhaustion.h, and names the limits on that resource which are set.
+_Noreturn void die_out_of(int code);
 _Noreturn void die_out_of_memory(void);
 _Noreturn void exit_with_own_failure(void);
 

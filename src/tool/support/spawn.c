@@ -1,14 +1,36 @@
 #include "tool/support/spawn.h"
 
+#include "tool/support/shell_status.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+// posix_spawn cannot ask for a signal at the parent's death.
+static int start_tied(const struct spawn *spawn, const sigset_t *mask, pid_t *pid)
+{
+    if ((*pid = fork()) != 0)
+        return *pid < 0 ? errno : 0;
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(spawn->streams[fd] == NO_STREAM ? nothing : spawn->streams[fd], fd);
+    execvp(spawn->program ? spawn->program : spawn->argv[0], (char *const *)spawn->argv);
+    _exit(EXIT_CANNOT_RUN);
+}
+
 int spawn_start(const struct spawn *spawn, pid_t *pid)
 {
+    sigset_t none;
+    sigemptyset(&none);
+    if (spawn->ends_with_us)
+        return start_tied(spawn, &none, pid);
+
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -21,8 +43,6 @@ int spawn_start(const struct spawn *spawn, pid_t *pid)
         posix_spawn_file_actions_addchdir_np(&actions, spawn->folder);
 
     posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, spawn->has_own_group

@@ -2,7 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
-#include "tool/support/mishap.h"
+#include "tool/support/resource_error.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/bundle.h"
 #include "tool/target/dump/core_parts.h"
@@ -37,7 +37,7 @@ static size_t read_memory(struct memory *self, uint64_t address, void *out, size
         size_t got = file_read_at(core->fd, segment->offset + skipped, (char *)out + done, wanted);
         done += got;
         if (got < wanted) {
-            mishap_file_shrank(core->elf->path);
+            resource_error_file_shrank(core->elf->path);
             break;
         }
     }

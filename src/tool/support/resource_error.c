@@ -1,7 +1,7 @@
-#include "tool/support/mishap.h"
+#include "tool/support/resource_error.h"
 
+#include "engine/base/exhaustion.h"
 #include "engine/base/file.h"
-#include "engine/base/shortage.h"
 #include "engine/base/writer.h"
 #include "engine/unwind/snapshot.h"
 #include "tool/support/must.h"
@@ -15,48 +15,48 @@
 
 enum { MAPS_LIMIT = 64 << 20 };
 
-static atomic_int tolerance;
+static atomic_int deferrals;
 static atomic_bool has_shrunk;
 static char shrunk_path[PATH_LIMIT];
 
-static void at_shortage(void)
+static void at_exhaustion(void)
 {
-    const char *lacking = tolerance ? NULL : shortage_take();
-    if (lacking)
-        die_out_of(lacking);
+    int code = deferrals ? 0 : exhaustion_take();
+    if (code)
+        die_out_of(code);
 }
 
-void mishap_file_shrank(const char *path)
+void resource_error_file_shrank(const char *path)
 {
     if (atomic_exchange(&has_shrunk, true)) {
-        while (!tolerance) // another thread is about to exit
+        while (!deferrals) // another thread is about to exit
             pause();
         return;
     }
     buffer_printf(shrunk_path, sizeof shrunk_path, "%s", path);
-    if (!tolerance) {
+    if (!deferrals) {
         say("%s shrank, or its disk failed, while it was being read; try again", path);
         exit_with_own_failure();
     }
 }
 
 // Returns whether the read can be made again.
-static bool mend_mapping(uintptr_t address)
+static bool replace_with_zeros(uintptr_t address)
 {
     SCRATCH_ARENA(scratch);
     struct snapshot self = {0};
     struct bytes maps;
     if (!file_read(&scratch, NULL, "/proc/self/maps", MAPS_LIMIT, &maps, NULL) ||
         !snapshot_add_proc_maps(&scratch, &self, (const char *)maps.data)) {
-        tolerance = 0;
-        mishap_file_shrank("a file");
+        deferrals = 0;
+        resource_error_file_shrank("a file");
     }
     const struct mapping *mapping = snapshot_mapping_at(&self, address);
     if (!mapping || mapping->access != MAY_READ)
         return false;
     if (!mapping->path) // another thread has been here
         return true;
-    mishap_file_shrank(mapping->path);
+    resource_error_file_shrank(mapping->path);
     uintptr_t page = address - address % (uintptr_t)getpagesize();
     return mmap((void *)page, mapping->end - page, PROT_READ,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
@@ -64,7 +64,7 @@ static bool mend_mapping(uintptr_t address)
 
 static void at_bus_error(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code == BUS_ADRERR && mend_mapping((uintptr_t)info->si_addr))
+    if (info->si_code == BUS_ADRERR && replace_with_zeros((uintptr_t)info->si_addr))
         return;
     signal(number, SIG_DFL);
     raise(number);
@@ -91,35 +91,36 @@ static void hold_standard_streams(void)
             (void)!open("/", O_PATH | O_CLOEXEC);
 }
 
-void mishaps_watch(void)
+void resource_errors_watch(void)
 {
     hold_standard_streams();
     catch_unless_ignored(SIGBUS, at_bus_error);
     catch_unless_ignored(SIGXFSZ, let_the_write_fail);
-    shortage_set_listener(at_shortage);
+    exhaustion_set_listener(at_exhaustion);
 }
 
-void mishaps_tolerate(void)
+void resource_errors_defer(void)
 {
-    tolerance++;
+    deferrals++;
 }
 
-void mishaps_stop_tolerating(void)
+void resource_errors_stop_deferring(void)
 {
-    tolerance--;
+    deferrals--;
 }
 
-const char *mishap_take(struct arena *arena)
+const struct message *resource_error_take(struct arena *arena)
 {
-    const char *lacking = shortage_take();
+    const struct message *resource = exhausted_resource(exhaustion_take());
     if (atomic_exchange(&has_shrunk, false))
-        return arena_printf(arena,
-                            "%s shrank, or its disk failed, while it was being read, so what "
-                            "comes from it may be missing or wrong: try again",
-                            shrunk_path);
-    return lacking ? arena_printf(arena,
-                                  "inquest ran out of %s, so frames, names or values may be "
-                                  "missing: try again with more (see ulimit -a)",
-                                  lacking)
-                   : NULL;
+        return MESSAGE(arena, "file-shrank",
+                       "{file} shrank, or its disk failed, while it was being read, so what comes "
+                       "from it may be missing or wrong: try again",
+                       shrunk_path);
+    if (!resource)
+        return NULL;
+    return MESSAGE(arena, "resource-exhausted",
+                   "inquest ran out of {resource:message}, so frames, names or values may be "
+                   "missing: try again with more (see ulimit -a)",
+                   resource);
 }
