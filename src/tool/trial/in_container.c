@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "tool/control/container/inside.h"
+#include "tool/format/load.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_writer.h"
@@ -51,8 +52,8 @@ static bool ran_only_shells(const struct observation *observation)
 static void take_observation(struct try_containers *containers,
                              const struct container_answer *answer)
 {
-    struct observation *inner =
-        observation_load(containers->arena, json_object_get(answer->ending, "observation"));
+    struct observation *inner = fields_load(containers->arena, &observation_shape,
+                                            json_object_get(answer->ending, "observation"));
     vector_for_each (file, &inner->files)
         file->image = answer->image;
     vector_for_each (file, &inner->named)
@@ -145,7 +146,7 @@ static void put_more(void *context, struct json *json)
     const struct inner_try *inner = context;
     json_put_string(json, "core_of", inner->core_of);
     if (inner->observer.observation)
-        observation_put(json, "observation", inner->observer.observation);
+        fields_put(json, "observation", &observation_shape, inner->observer.observation);
 }
 
 int in_container_main(struct arena *arena, int argc, char **argv)

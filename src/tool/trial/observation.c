@@ -4,7 +4,6 @@
 #include "engine/base/text.h"
 #include "engine/unwind/snapshot.h"
 #include "tool/control/supervise/reexec.h"
-#include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/reused_arena.h"
 #include "tool/target/dump/live_proc.h"
@@ -260,86 +259,29 @@ void observation_add(struct arena *arena, struct observation *observation,
             must_push(arena, &observation->variables, *variable);
 }
 
-static void put_file(struct json *json, const struct seen_file *file)
-{
-    json_begin_object(json, NULL);
-    json_put_string(json, "path", file->path);
-    json_put_bool(json, "program", file->is_program);
-    json_put_string(json, "build_id", file->build_id);
-    json_put_address(json, "content_hash", file->content_hash);
-    json_put_strings(json, "versions", file->versions.items, file->versions.count);
-    json_put_address(json, "changed", file->changed);
-    json_put_string(json, "image", file->image);
-    json_end_object(json);
-}
+// clang-format off
+#define R struct seen_file
+static const struct shape file_shape = SHAPE("seen_file", R,
+    {"path", AT(R, path), .presence = REQUIRED},
+    {"program", AT(R, is_program)},
+    {"build_id", AT(R, build_id)},
+    {"content_hash", AS(R, content_hash, FIELD_ADDRESS)},
+    {"soname", AT(R, soname)},
+    {"versions", LIST(R, versions)},
+    {"changed", AS(R, changed, FIELD_ADDRESS)},
+    {"image", AT(R, image)});
+#undef R
 
-static void put_files(struct json *json, const char *key, const seen_files *files)
-{
-    json_begin_array(json, key);
-    vector_for_each (file, files)
-        put_file(json, file);
-    json_end_array(json);
-}
+#define R struct seen_variable
+static const struct shape variable_shape = SHAPE("seen_variable", R,
+    {"name", AT(R, name), .presence = REQUIRED},
+    {"unset", AT(R, unset)},
+    {"value_hash", AS(R, value_hash, FIELD_ADDRESS)},
+    {"value", AT(R, value)});
+#undef R
 
-void observation_put(struct json *json, const char *key, const struct observation *observation)
-{
-    json_begin_object(json, key);
-    put_files(json, "files", &observation->files);
-    put_files(json, "named", &observation->named);
-    json_begin_array(json, "variables");
-    vector_for_each (variable, &observation->variables) {
-        json_begin_object(json, NULL);
-        json_put_string(json, "name", variable->name);
-        json_put_bool(json, "unset", variable->unset);
-        json_put_address(json, "value_hash", variable->value_hash);
-        json_put_string(json, "value", variable->value);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
-}
-
-static struct seen_file load_file(struct arena *arena, const json_t *object)
-{
-    struct seen_file file = {
-        .path = field_text(arena, object, "path"),
-        .is_program = field_flag(object, "program"),
-        .build_id = field_text(arena, object, "build_id"),
-        .content_hash = field_address(object, "content_hash"),
-        .changed = field_address(object, "changed"),
-        .image = field_text(arena, object, "image"),
-    };
-    for (struct elements each = field_elements(object, "versions"); elements_next(&each);)
-        if (json_is_string(each.value))
-            must_push(arena, &file.versions, element_text(arena, each.value));
-    return file;
-}
-
-static seen_files load_files(struct arena *arena, const json_t *object, const char *key)
-{
-    seen_files files = {0};
-    for (struct elements each = field_elements(object, key); elements_next(&each);) {
-        struct seen_file file = load_file(arena, each.value);
-        if (file.path)
-            must_push(arena, &files, file);
-    }
-    return files;
-}
-
-struct observation *observation_load(struct arena *arena, const json_t *object)
-{
-    struct observation *observation = must(arena_new(arena, struct observation));
-    observation->files = load_files(arena, object, "files");
-    observation->named = load_files(arena, object, "named");
-    for (struct elements each = field_elements(object, "variables"); elements_next(&each);) {
-        struct seen_variable variable = {
-            .name = field_text(arena, each.value, "name"),
-            .unset = field_flag(each.value, "unset"),
-            .value_hash = field_address(each.value, "value_hash"),
-            .value = field_text(arena, each.value, "value"),
-        };
-        if (variable.name)
-            must_push(arena, &observation->variables, variable);
-    }
-    return observation;
-}
+#define R struct observation
+const struct shape observation_shape = SHAPE("observation", R,
+    {"files", OBJECTS(R, files, file_shape)},
+    {"named", OBJECTS(R, named, file_shape)},
+    {"variables", OBJECTS(R, variables, variable_shape)});

@@ -5,11 +5,10 @@
  * kept. */
 #pragma once
 
-#include "engine/base/json.h"
+#include "engine/base/fields.h"
 #include "engine/base/map.h"
 #include "tool/commands/compare/version_strings.h"
 
-#include <jansson.h>
 #include <time.h>
 
 struct seen_file {
@@ -17,6 +16,7 @@ struct seen_file {
     bool is_program;
     const char *build_id;  // or NULL
     uint64_t content_hash; // of a file that has no build ID
+    const char *soname;    // or NULL
     text_list versions;
     uint64_t changed;  // its ctime, in nanoseconds
     const char *image; // of the container that had it; or NULL
@@ -67,5 +67,4 @@ void observer_before_exit(struct observer *observer, int pid);
 void observation_add(struct arena *arena, struct observation *observation,
                      const struct observation *more);
 
-void observation_put(struct json *json, const char *key, const struct observation *observation);
-struct observation *observation_load(struct arena *arena, const json_t *object);
+extern const struct shape observation_shape;

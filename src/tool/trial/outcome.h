@@ -1,14 +1,30 @@
 /* outcome.h: a try's outcome as JSON, which is how it leaves a worker and enters a journal. */
 #pragma once
 
-#include "engine/base/json.h"
 #include "tool/trial/try.h"
 
 #include <jansson.h>
 
-// Adds the outcome's fields to the open object. To save space, pass a copy without its report,
-// output or observation.
-void outcome_put_fields(struct json *json, const struct try_outcome *outcome);
+// To save space, write a copy without its report, output or observation.
+extern const struct shape try_outcome_shape;
+
+// TRANSITIONAL
+#define outcome_put_fields(json, outcome) fields_put_members(json, &try_outcome_shape, outcome)
 
 // Copies what it needs into the arena. False if the object is no outcome.
 bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome *out);
+
+// What a worker or a batch job sends back.
+struct try_reply {
+    const struct message *failure; // of our own; or else there is an outcome
+    struct try_outcome outcome;
+    // Of a batch job.
+    unsigned version;
+    bool is_unconfirmed; // Slurm may have caused it
+};
+
+// One line of JSON.
+const char *try_reply_text(struct arena *arena, const struct try_reply *reply);
+
+// True if it has an outcome. Otherwise it has a failure, or is damaged.
+bool try_reply_load(struct arena *arena, const json_t *object, struct try_reply *out);

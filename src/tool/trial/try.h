@@ -6,18 +6,9 @@
 #pragma once
 
 #include "engine/report/report.h"
-#include "tool/explain/examine.h"
+#include "tool/control/supervise/settings.h"
 
-// What holds for every try of a job.
-struct try_settings {
-    double timeout;      // seconds for one try, or 0
-    const char *prepare; // a shell command run before each try, in its folder; or NULL
-    bool fresh_cache;    // each try gets an empty XDG_CACHE_HOME
-    bool terminal;       // its output goes to a terminal, so stdio holds no line back
-    const char *match;   // an extended regular expression: a line of output that means a crash
-    const char *guard;   // the modes of the guard heap, which may be ""; NULL for no guard
-    struct examine_options examine;
-};
+#define try_settings run_settings // TRANSITIONAL
 
 struct try_request {
     uint64_t tag;               // the caller's own, below 2^63; it comes back in the outcome
@@ -28,6 +19,9 @@ struct try_request {
     bool observe_values;        // with the values of environment variables
     const char *note;           // the caller's own, for workers_salvage; or NULL
 };
+
+// Its members but the command and the note, for option_words.h.
+extern const struct shape try_request_shape;
 
 enum try_result {
     TRY_PASSED,    // it exited with 0
@@ -51,6 +45,10 @@ struct try_outcome {
     const struct message *trouble;   // why the command never ran, as one line; or NULL
     const struct message *notice;    // what could not be watched, and the remedy; or NULL
     const struct message *unguarded; // with --guard: a heap that it left out, as one line; or NULL
+
+    // It was not seen to crash, but ran a container in which a crash would be hidden. The notice
+    // says why.
+    bool is_unwatched;
 
     double whole_seconds; // on another machine: with its preparation, and without its time queued
     // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so

@@ -8,8 +8,15 @@ bool set_guard(struct arena *arena, void *target, const char *value, struct erro
     const char **words = target, *earlier = *words ? *words : "";
     value = value ? value : "";
     if (!guard_parse_settings(value, &(struct guard_settings){0}))
-        return error_set(err, "before, exact, sample, mprotect or budget=SIZE (as 512M or 4G), "
-                              "with commas between them");
+        return FAIL(err, "wants-guard-modes",
+                    "before, exact, sample, mprotect or budget=SIZE (as 512M or 4G), "
+                    "with commas between them");
     *words = arena_printf(arena, "%s%s%s", earlier, *earlier && *value ? "," : "", value);
     return true;
 }
+
+const struct command_option guard_option[] = {
+    {"guard", 0, "[=MODES]", "stop at heap bugs; modes: before, exact, sample, budget=SIZE",
+     set_guard, WORDS("before", "exact", "sample")},
+    {0},
+};

@@ -5,6 +5,9 @@
 
 option_setter set_guard; // const char *: its words, which add up if it is given again
 
+extern const struct command_option guard_option[]; // for such a text
+
+// TRANSITIONAL
 // clang-format off
 #define GUARD_OPTION(words)                                                                        \
     {"guard", 0, "[=MODES]", "stop at heap bugs; modes: before, exact, sample, budget=SIZE",       \

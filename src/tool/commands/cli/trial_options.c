@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/commands/cli/output.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -22,14 +23,16 @@ bool set_pattern(struct arena *arena, void *target, const char *value, struct er
 {
     char letter = foreign_escape(value);
     if (letter)
-        return error_set(err, "an extended regular expression (which has no \\%c%s)", letter,
-                         letter == 'd' ? "; write [0-9]" : "");
+        return FAIL(err, "wants-posix-escape",
+                    "an extended regular expression (which has no \\{letter:text}{?{digit:flag}; "
+                    "write [0-9]})",
+                    arena_printf(arena, "%c", letter), letter == 'd');
     regex_t pattern;
     int code = regcomp(&pattern, value, REG_EXTENDED | REG_NOSUB);
     if (code != 0) {
         char reason[128];
         regerror(code, &pattern, reason, sizeof reason);
-        return error_set(err, "an extended regular expression (%s)", reason);
+        return FAIL(err, "wants-pattern", "an extended regular expression ({reason:text})", reason);
     }
     regfree(&pattern);
     return set_text(arena, target, value, err);
@@ -38,7 +41,7 @@ bool set_pattern(struct arena *arena, void *target, const char *value, struct er
 bool set_jobs(struct arena *arena, void *target, const char *value, struct error *err)
 {
     return (set_count(arena, target, value, err) && *(size_t *)target <= MOST_JOBS) ||
-           error_set(err, "a number from 1 to %'d", MOST_JOBS);
+           FAIL(err, "wants-jobs", "a number from 1 to {most:count}", MOST_JOBS);
 }
 
 // Undoes quotes and backslashes, and expands nothing. NULL if a quote is left open.
@@ -71,12 +74,38 @@ bool set_slurm(struct arena *arena, void *target, const char *value, struct erro
     while (value && *(value += strspn(value, " \t\n\v\f\r"))) {
         const char *word = take_word(arena, &value);
         if (!word)
-            return error_set(err, "options of sbatch, with every quote closed");
+            return FAIL(err, "wants-closed-quotes", "options of sbatch, with every quote closed");
         if (slurm->words.count == 0 && *word != '-')
-            return error_set(err, "options of sbatch, as in --slurm='-p short --mem 4G'");
+            return FAIL(err, "wants-sbatch-options",
+                        "options of sbatch, as in --slurm='-p short --mem 4G'");
         if (runs_other_than_one_try(word))
-            return error_set(err, "options that queue one job and return, which %s does not", word);
+            return FAIL(err, "wants-one-job",
+                        "options that queue one job and return, which {option:text} does not",
+                        word);
         must_push(arena, &slurm->words, word);
     }
     return true;
 }
+
+#define R struct trial_options
+const struct command_option trial_options[] = {
+    {"jobs", 'j', "N", "run N tries side by side", set_jobs, IN(R, jobs)},
+    {"slurm", 0, "[=OPTIONS]", "run the tries as Slurm jobs, with these options of sbatch",
+     set_slurm, IN(R, slurm)},
+    {"timeout", 0, "SECONDS", "end a try that takes longer", set_seconds, IN(R, settings.timeout)},
+    {"max-runs", 0, "N", "stop after N tries in all", set_count, IN(R, max_runs)},
+    {"max-time", 0, "SECONDS", "stop after this long (also 5m, 2h)", set_seconds, IN(R, max_time)},
+    {"match", 0, "REGEX", "count a try that prints such a line as a crash", set_pattern,
+     IN(R, settings.match)},
+    GROUP_OF(guard_option, R, settings.guard),
+    {"prepare", 0, "COMMAND", "run this shell command before each try", set_text,
+     IN(R, settings.prepare)},
+    {"fresh-cache", 0, NULL, "give each try an empty XDG_CACHE_HOME", set_flag,
+     IN(R, settings.fresh_cache)},
+    {"terminal", 0, NULL, "give each try a terminal, so a crash loses no output", set_flag,
+     IN(R, settings.terminal)},
+    GROUP_OF(debug_info_options, R, settings.examine),
+    {"resume", 0, NULL, "go on where the same job stopped", set_flag, IN(R, resume)},
+    {"journal", 0, "FILE", "record the results in FILE", set_text, IN(R, journal)},
+    {0},
+};

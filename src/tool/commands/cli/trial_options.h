@@ -9,7 +9,9 @@ option_setter set_pattern; // const char *: an extended regular expression
 option_setter set_jobs;    // size_t, from 1 to 1,000
 option_setter set_slurm;   // struct slurm_options: adds words, which may be quoted as for a shell
 
-// `trial` points at a zeroed struct trial_options.
+extern const struct command_option trial_options[]; // for a struct trial_options
+
+// TRANSITIONAL
 // clang-format off
 #define TRIAL_OPTIONS(trial)                                                                       \
     {"jobs", 'j', "N", "run N tries side by side", set_jobs, &(trial)->jobs},                      \

@@ -1,0 +1,17 @@
+#include "tool/control/supervise/settings.h"
+
+// clang-format off
+#define R struct run_settings
+const struct shape run_identity_shape = SHAPE(NULL, R,
+    {"timeout", AT(R, timeout)},
+    {"match", AT(R, match)},
+    {"prepare", AT(R, prepare)},
+    {"fresh-cache", AT(R, fresh_cache)},
+    {"terminal", AT(R, terminal)},
+    {"guard", AT(R, guard), CHOICES("before", "exact", "sample")},
+    {"debug-dir", LIST(R, examine.debug_dirs)});
+
+const struct shape run_settings_shape = SHAPE(NULL, R,
+    {.type = FIELD_OBJECT, .shape = &run_identity_shape},
+    {"full", AT(R, examine.full)},
+    {"no-cache", AT(R, examine.no_cache)});
