@@ -15,7 +15,8 @@ from live import read_line, started
 
 OUT_OF_BOUNDS = "index out of bounds: the len is 3 but the index is 6"
 RUST_BUILDS = {
-    "debug": ["-g"], "lto": ["-O", "-C", "lto"], "stripped": ["-O", "-C", "strip=symbols"],
+    "debug": ["-g"], "lto": ["-O", "-C", "lto", "-C", "strip=symbols"],
+    "stripped": ["-O", "-C", "strip=symbols"],
     "shared": ["-g", "-C", "prefer-dynamic"], "abort": ["-g", "-C", "panic=abort"],
 }
 
@@ -72,19 +73,22 @@ def test_a_rust_panic_has_one_signature_however_it_ends(rust):
 
 
 @pytest.mark.parametrize("way, status", [
-    ("joined", 101), ("resumed", 101), ("poisoned", 101), ("hook-exits", 3), ("forked", 0)])
+    ("joined", 101), ("joined-late", 101), ("resumed", 101), ("poisoned", 101), ("hook-exits", 3),
+    ("forked", 0)])
 def test_a_rust_panic_is_reported_where_it_began(rust, way, status):
     process = only_crash(run_report(rust("debug"), way, status=status))
     assert process["crash"]["summary"] == OUT_OF_BOUNDS
     assert "panics::pick" in functions(process)
 
 
-def test_an_earlier_rust_panic_is_not_blamed(rust):
-    process = only_crash(run_report(rust("debug"), "survived-then-literal", status=101))
+@pytest.mark.parametrize("name", ["debug", "lto"])
+def test_an_earlier_rust_panic_is_not_blamed(rust, name):
+    process = only_crash(run_report(rust(name), "survived-then-literal", status=101))
     assert process["crash"]["summary"] == "out of cheese"
 
 
-@pytest.mark.parametrize("way, status", [("survived", 0), ("survived-in-thread", 0), ("none", 101)])
+@pytest.mark.parametrize("way, status", [
+    ("survived", 0), ("survived-in-thread", 0), ("trap-handler", 0), ("none", 101)])
 def test_no_rust_panic_ended_these(rust, way, status):
     assert notes(run_report(rust("debug"), way, status=status)) == []
 
@@ -159,6 +163,10 @@ def test_a_stripped_go_panic(go):
 
 def test_a_fatal_error_of_go(go):
     assert "deadlock" in only_crash(run_report(go, "deadlock", status=2))["crash"]["summary"]
+
+
+def test_a_go_stack_overflow_has_the_goroutines_frames(go):
+    assert "main.descend" in functions(only_crash(run_report(go, "overflow"), "stack-overflow"))
 
 
 def test_a_go_panic_that_is_recovered(go):

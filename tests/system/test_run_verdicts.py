@@ -130,7 +130,8 @@ def test_a_spinning_handler_is_announced_and_left_running(styles):
 
 
 @pytest.mark.parametrize("ending, status", [
-    ("same-fault", 0), ("exit-during-barrier", 1), ("exec-from-thread", 0)])
+    ("same-fault", 0), ("exit-during-barrier", 1), ("exit-during-first-mend", 0),
+    ("fault-beside-write", 0), ("exec-from-thread", 0)])
 def test_endings_that_are_no_crash(endings, ending, status):
     assert notes(run_report(endings, ending, status=status)) == []
 

@@ -10,7 +10,14 @@ enum { LONGEST_TRAMPOLINE = 16, SIGCONTEXT_WORDS = 36 };
 
 // How to step from one address. Only the rules that say something are kept.
 struct step_plan {
-    enum { PLAN_GUESS, PLAN_RULES, PLAN_SIGNAL, PLAN_OUTERMOST, PLAN_FRAME_POINTER } kind;
+    enum {
+        PLAN_GUESS,
+        PLAN_RULES,
+        PLAN_SIGNAL,
+        PLAN_OUTERMOST,
+        PLAN_FRAME_POINTER,
+        PLAN_GOROUTINE
+    } kind;
     enum trust trust;
     bool is_code;
     bool is_entry;            // a return address that no call left: a coroutine starts here
@@ -48,6 +55,8 @@ static void plan_go(const struct arch *arch, const struct go_function *go, uint6
     plan->trust = TRUST_RUNTIME;
     if (go->moves_stack && text_is_one_of(go->name, goes_back)) {
         plan->kind = PLAN_FRAME_POINTER;
+    } else if (text_equal(go->name, "runtime.morestack")) {
+        plan->kind = PLAN_GOROUTINE;
     } else if (!is_handler && (go->is_outermost || go->moves_stack)) {
         plan->kind = PLAN_OUTERMOST;
     } else if (go_frame_size(go, address, &size)) {
@@ -254,6 +263,31 @@ static enum stop_reason step_over_signal(struct space *space, struct frame *fram
     return STOP_NOT_YET;
 }
 
+// morestack has left the goroutine that needs more stack for the thread's own. A register holds the
+// thread's g, whose m points to that goroutine, at a place that varies.
+static enum stop_reason step_to_goroutine(struct space *space, const struct thread_state *thread,
+                                          struct frame *frame, struct frame *caller)
+{
+    enum { G_M = 6, G_SP, G_PC, M_WORDS = 48, X86_64_G = 14, AARCH64_G = 28 };
+    const struct arch *arch = space->arch;
+    uint64_t word = arch->word_size, g0, m, g[G_PC + 1];
+    if (word != sizeof *g ||
+        !registers_get(&thread->registers, arch == &arch_aarch64 ? AARCH64_G : X86_64_G, &g0) ||
+        !space_read_word(space, g0 + G_M * word, &m))
+        return STOP_OUTERMOST;
+    for (uint64_t i = 1, address; i < M_WORDS && space_read_word(space, m + i * word, &address);
+         i++) {
+        if (address == g0 || !memory_read(&space->memory, address, g, sizeof g) || g[G_M] != m ||
+            !g[G_PC] || g[G_SP] < g[0] || g[G_SP] > g[1]) // the first two are its stack's bounds
+            continue;
+        frame->cfa = g[G_SP];
+        frame_begin_caller(arch, frame, TRUST_RUNTIME, caller);
+        caller->pc = g[G_PC];
+        return STOP_NOT_YET;
+    }
+    return STOP_OUTERMOST;
+}
+
 static enum stop_reason step(struct walk *walk, struct frame *frame, struct frame *caller)
 {
     struct space *space = walk->space;
@@ -274,6 +308,8 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
         return step_over_signal(space, frame, caller);
     if (plan->kind == PLAN_FRAME_POINTER)
         return guess_by_frame_pointer(space, frame, caller) ? STOP_NOT_YET : STOP_OUTERMOST;
+    if (plan->kind == PLAN_GOROUTINE)
+        return step_to_goroutine(space, walk->thread, frame, caller);
     if (plan->kind == PLAN_RULES)
         stop = step_by_rules(space->arch, &space->memory, plan, frame, caller);
     return stop == STOP_NO_RULES ? guess_caller(space, frame, caller) : stop;

@@ -3,6 +3,8 @@
 #include "engine/base/file.h"
 #include "engine/base/map.h"
 #include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "tool/dump/live_thread.h"
 #include "tool/support/must.h"
 
 #include <stdlib.h>
@@ -192,6 +194,30 @@ bool live_image_is_whole(const struct live_image *image)
     return image->is_whole;
 }
 
+// Of a thread that was not stopped, /proc gave a sleeper's few registers and a runner's none.
+static struct thread_state completed(struct arena *arena, struct live_process *live,
+                                     const struct thread_state *then)
+{
+    const struct arch *arch = live->snapshot.arch;
+    struct live_registers registers;
+    uint64_t ignored;
+    if (registers_get(&then->registers, arch->fp, &ignored) ||
+        !live_registers_read(then->id, &registers))
+        return *then;
+    struct thread_state now;
+    live_thread_state(&registers, must(arena_new(arena, struct vectors)), &now);
+    now.name = then->name;
+    now.inner_id = then->inner_id;
+    if (!then->registers.known) {
+        must_push(arena, &live->snapshot.incomplete,
+                  arena_printf(arena, "thread %d was running, and was read only later", then->id));
+        return now;
+    }
+    bool sleeps_still = now.registers.value[arch->pc] == then->registers.value[arch->pc] &&
+                        now.registers.value[arch->sp] == then->registers.value[arch->sp];
+    return sleeps_still ? now : *then;
+}
+
 void live_image_restore(struct arena *arena, const struct live_image *image, bool with_data,
                         struct live_process *live)
 {
@@ -199,7 +225,7 @@ void live_image_restore(struct arena *arena, const struct live_image *image, boo
     live->snapshot.arch = then->arch;
     live->snapshot.mappings = then->mappings;
     vector_for_each (thread, &then->threads)
-        must_push(arena, &live->snapshot.threads, *thread);
+        must_push(arena, &live->snapshot.threads, completed(arena, live, thread));
     const struct live_copy *copies = image->live.copies.items;
     for (size_t i = 0; i < (with_data ? image->live.copies.count : then->threads.count); i++)
         live_keep(arena, live, copies[i].address, copies[i].bytes);

@@ -86,6 +86,8 @@ void explain_go_panic(struct analysis *analysis)
         if (!is_panic && !text_is_one_of(stack_frame_function(frame), throwers))
             continue;
         const char *text = read_text(analysis->space, frame, is_panic);
+        if (!is_panic && text_equal(text, "stack overflow"))
+            crash->kind = CRASH_STACK_OVERFLOW;
         if (text)
             crash->summary = arena_printf(analysis->arena, "%s%s",
                                           is_panic ? "" : "Go's runtime met a fatal error: ", text);

@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "tool/dump/live.h"
 #include "tool/dump/live_proc.h"
+#include "tool/support/clock.h"
 #include "tool/support/must.h"
 
 enum { REPORT_LIMIT = 100, DOUBT_LIMIT = 3, RED_ZONE = 128 };
@@ -11,7 +12,13 @@ static const double stop_patience = 1; // seconds
 
 void findings_stop_threads(struct process *process, const struct task *current)
 {
-    process_stop_threads(process, current, stop_patience);
+    process_for_each_task (task, process)
+        if (task != current)
+            task_interrupt(task);
+    double deadline = monotonic_seconds() + stop_patience;
+    process_for_each_task (task, process)
+        if (task != current)
+            live_await_stop(task->tid, deadline);
 }
 
 // A handler may have written over the stack. Stacks that adjoin, as fibers' do, are left as they

@@ -21,5 +21,6 @@ struct task;
 // the code. A panic has a zeroed fault.
 bool imaging_is_due(struct image_budget *budget, const struct fault *fault, uint64_t pc);
 
-// Stops the task's other threads, which then wait for the main loop. NULL if it cannot be read.
-struct live_image *imaging_take(struct task *task);
+// Stops some of the task's other threads, which then wait for the main loop. NULL if it cannot be
+// read.
+struct live_image *imaging_take(struct task *task, const struct fault *fault);

@@ -7,6 +7,7 @@
 #include "tool/supervise/session.h"
 #include "tool/support/must.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -87,6 +88,19 @@ void panics_at_close(struct session *session, struct task *task)
     }
 }
 
+// A trap in a thread that blocks SIGTRAP, or in a process that ignores it, makes the kernel reset
+// the signal's action. A program that has set one has done so before it starts its threads.
+void panics_spare_sigtrap(struct task *task)
+{
+    struct panic_watch *watch = &task->process->panics;
+    if (!watch->breakpoints.sites || watch->is_unwatched ||
+        (!proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) &&
+         !proc_status_has_signal(task->tid, "SigIgn", SIGTRAP)))
+        return;
+    breakpoints_remove(&watch->breakpoints, task->tid);
+    watch->is_unwatched = true;
+}
+
 void panics_at_fork(struct session *session, const struct task *parent, const struct task *child)
 {
     const struct panic_watch *watch = &parent->process->panics;
@@ -107,13 +121,16 @@ static void at_throw(struct task *task, const struct live_registers *registers)
         forget(&watch->kept[0]);
         memmove(watch->kept, watch->kept + 1, --watch->kept_count * sizeof *watch->kept);
     }
+    for (struct panic *old = watch->kept; old < watch->kept + watch->kept_count; old++)
+        if (old->payload[0] && live_read_word(registers, old->payload[0]) != old->payload_head)
+            old->payload[0] = 0;
     struct fault_record *record = fault_record_take(
         registers, watch->count++ < EARLY_PANICS ? STACK_COPY : ROUTINE_STACK_COPY);
     record->has_run_on = true;
     // The main thread's panics are a class of their own, since one of them may be the last.
     struct fault class = {.code = task->tid == task->process->pid};
     if (imaging_is_due(&task->process->images, &class, 0))
-        record->image = imaging_take(task);
+        record->image = imaging_take(task, &class);
     watch->kept[watch->kept_count++] = (struct panic){.record = record};
 }
 
@@ -146,20 +163,20 @@ static char *read_payload(int tid, uint64_t data, uint64_t vtable)
 }
 
 // The exception ends with the payload. Older ones have six private words, and the oldest no canary.
-static char *read_cause(int tid, const uint64_t words[EXCEPTION_WORDS])
+static void read_exception(const struct live_registers *registers, struct panic *panic)
 {
     enum { CAUSE = 5, OLDEST_CAUSE = 8, OLDER_CAUSE = 9 };
-    if (words[CAUSE])
-        return read_payload(tid, words[CAUSE], words[CAUSE + 1]);
-    char *text = read_payload(tid, words[OLDEST_CAUSE], words[OLDEST_CAUSE + 1]);
-    return text ? text : read_payload(tid, words[OLDER_CAUSE], words[OLDER_CAUSE + 1]);
-}
-
-static char *read_message(const struct live_registers *registers)
-{
     uint64_t words[EXCEPTION_WORDS] = {0};
     live_read(registers->tid, breakpoint_exception(registers), words, sizeof words);
-    return breakpoint_is_rust_class(words[0]) ? read_cause(registers->tid, words) : NULL;
+    if (!breakpoint_is_rust_class(words[0]))
+        return;
+    const uint64_t *cause = words + (words[CAUSE] ? CAUSE : OLDEST_CAUSE);
+    panic->message = read_payload(registers->tid, cause[0], cause[1]);
+    if (!panic->message && !words[CAUSE] &&
+        (panic->message = read_payload(registers->tid, cause[1], cause[2])))
+        cause = words + OLDER_CAUSE;
+    memcpy(panic->payload, cause, sizeof panic->payload);
+    panic->payload_head = live_read_word(registers, cause[0]);
 }
 
 // The runtime calls the program's main through a function that is never inlined. Without names,
@@ -187,7 +204,7 @@ static void at_catch(struct task *task, const struct live_registers *registers)
             panic = &watch->kept[i];
     if (!panic)
         return;
-    panic->message = read_message(registers);
+    read_exception(registers, panic);
     panic->fate = PANIC_CAUGHT;
     if (task->tid != task->process->pid || live_sp(registers) <= watch->own_catch_sp)
         return;

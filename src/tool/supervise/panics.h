@@ -15,7 +15,9 @@ enum panic_fate { PANIC_UNWINDING, PANIC_CAUGHT, PANIC_ENDED_MAIN };
 struct panic {
     struct fault_record *record;
     enum panic_fate fate;
-    char *message; // or NULL
+    char *message;         // or NULL
+    uint64_t payload[2];   // the Box<dyn Any>; zeroed once the program has dropped it
+    uint64_t payload_head; // its first word, which the allocator overwrites then
 };
 
 struct panic_watch {
@@ -34,6 +36,9 @@ struct task;
 void panics_at_exec(struct session *session, struct task *task);
 void panics_at_close(struct session *session, struct task *task);
 void panics_at_fork(struct session *session, const struct task *parent, const struct task *child);
+
+// When it has started a thread.
+void panics_spare_sigtrap(struct task *task);
 
 // At a SIGTRAP. Returns whether it was ours, and so must be dropped.
 bool panics_at_trap(struct task *task, struct live_registers *registers);

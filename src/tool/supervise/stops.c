@@ -53,6 +53,8 @@ static int at_birth(struct session *session, struct task *parent)
     session->crowd.likely[HINT_CHILD] = child ? child->tid : 0;
     if (child && child->process != parent->process)
         panics_at_fork(session, parent, child);
+    else
+        panics_spare_sigtrap(parent);
     if (parent->process->traits & TRAIT_TRACER)
         parent->calls_to_follow = (unsigned)max_u64(parent->calls_to_follow, TRACER_FORK_STOPS);
     return RESUME;
@@ -297,7 +299,7 @@ static int at_fault(struct session *session, struct task *task,
     if (record && task->faults.open_count == 1 && !record->is_retry &&
         imaging_is_due(&task->process->images, &record->fault, record->pc)) {
         record->has_no_handler = will_be_fatal(task->tid, signal);
-        record->image = record->has_no_handler ? NULL : imaging_take(task);
+        record->image = record->has_no_handler ? NULL : imaging_take(task, &record->fault);
     }
     if (is_first)
         task->process->is_init = proc_inner_id(task->process->pid) == 1;

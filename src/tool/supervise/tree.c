@@ -126,14 +126,3 @@ void task_interrupt(struct task *task)
     task->interrupted = true;
     live_request(PTRACE_INTERRUPT, task->tid, 0);
 }
-
-void process_stop_threads(struct process *process, const struct task *current, double timeout)
-{
-    process_for_each_task (task, process)
-        if (task != current)
-            task_interrupt(task);
-    double deadline = monotonic_seconds() + timeout;
-    process_for_each_task (task, process)
-        if (task != current)
-            live_await_stop(task->tid, deadline);
-}

@@ -74,7 +74,3 @@ void tree_clear(struct tree *tree);
 
 // Asks a task to stop soon.
 void task_interrupt(struct task *task);
-
-// Brings all its threads to a stop, or gives up on some after `timeout` seconds. `current` is the
-// task whose stop has been taken, or NULL.
-void process_stop_threads(struct process *process, const struct task *current, double timeout);

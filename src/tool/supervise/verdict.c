@@ -41,7 +41,10 @@ static bool open_fault_is_fatal(const struct task *task, const struct live_regis
     if (call == CALL_EXIT_GROUP || call == CALL_EXIT || task->faults.open[0]->has_no_handler ||
         (is_crash_signal(signal) && task->given_signal == signal))
         return true;
-    int signs = live_was_waiting(registers) + (status != 0) + !survives_faults(task->process);
+    const struct fault *fault = &task->faults.open[0]->fault;
+    bool looks_mendable =
+        survives_faults(task->process) || (fault->signal == SIGSEGV && fault->code == SEGV_ACCERR);
+    int signs = live_was_waiting(registers) + (status != 0) + !looks_mendable;
     return signs >= 2;
 }
 

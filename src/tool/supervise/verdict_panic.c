@@ -6,6 +6,7 @@
 #include "tool/supervise/findings.h"
 
 enum { GO_STATUS = 2, RUST_STATUS = 101, FRAMES_TO_EXIT = 32, SEARCHED_FRAMES = 8 };
+enum { FRAMES_AFTER_MAIN = 6, ERROR_DEPTH = 4096 };
 
 static bool is_panic_frame(struct backtrace *trace, const struct frame *frame, bool is_rust)
 {
@@ -14,28 +15,29 @@ static bool is_panic_frame(struct backtrace *trace, const struct frame *frame, b
                    : text_starts_with_any(backtrace_go_function(trace, frame), go_endings);
 }
 
-// The thread that called exit, if it did so from inside a panic.
-static struct task *exits_in_panic(struct task *task, int exit_status)
+struct exit_path {
+    struct task *task; // that called exit, or NULL
+    bool is_in_panic;
+    size_t depth;
+};
+
+static struct exit_path find_exit(struct task *task, bool is_rust)
 {
-    struct process *process = task->process;
-    bool is_rust = process->panics.is_rust || process->panics.breakpoints.sites;
-    if (!is_rust && (exit_status != GO_STATUS || process->task_count == 1))
-        return NULL;
-    findings_stop_threads(process, task);
-    process_for_each_task (each, process) {
+    findings_stop_threads(task->process, task);
+    process_for_each_task (each, task->process) {
         struct live_registers registers;
         if (!live_registers_read(each->tid, &registers) || live_call(&registers) != CALL_EXIT_GROUP)
             continue;
+        struct exit_path path = {.task = each};
         struct backtrace trace;
         backtrace_open(&trace, &registers, FRAMES_TO_EXIT);
-        const struct frame *frame;
-        while ((frame = backtrace_next(&trace)) && !is_panic_frame(&trace, frame, is_rust))
-            ;
+        for (const struct frame *frame; !path.is_in_panic && (frame = backtrace_next(&trace));
+             path.depth++)
+            path.is_in_panic = is_panic_frame(&trace, frame, is_rust);
         backtrace_close(&trace);
-        if (frame)
-            return each;
+        return path;
     }
-    return NULL;
+    return (struct exit_path){0};
 }
 
 static bool has_frame_ending(const struct report_process *report, const char *ending)
@@ -47,39 +49,64 @@ static bool has_frame_ending(const struct report_process *report, const char *en
     return false;
 }
 
-// Whether a panic only passes on the one before it: with the words that the standard library and
-// Tokio have for a thread's or a task's panic, or by resume_unwind.
-static bool passes_on(const struct report_process *report, const struct panic *panic,
-                      const struct panic *before)
+// By the words that the standard library and Tokio have for another thread's or task's panic.
+static bool names_a_panic(const struct panic *panic)
 {
     static const char *const words[] = {"Any { .. }", "PoisonError {", "a scoped thread panicked",
                                         "JoinError::Panic("};
     for (size_t i = 0; i < COUNT(words); i++)
         if (text_contains(panic->message, words[i]))
             return true;
-    return (panic->message == before->message || text_equal(panic->message, before->message)) &&
-           (has_frame_ending(report, "rust_panic_without_hook") ||
-            has_frame_ending(report, "::resume_unwind"));
+    return false;
+}
+
+static bool is_resumed(const struct report_process *report)
+{
+    return has_frame_ending(report, "rust_panic_without_hook") ||
+           has_frame_ending(report, "::resume_unwind");
+}
+
+// unwrap has the error, which is the earlier panic's payload, on its stack. resume_unwind throws it
+// again.
+static bool carries_payload(const struct panic *panic, const struct panic *earlier)
+{
+    const struct fault_record *record = panic->record;
+    return earlier->payload[0] &&
+           (memcmp(panic->payload, earlier->payload, sizeof panic->payload) == 0
+                ? text_equal(panic->message ?: "", earlier->message ?: "")
+                : memmem(record->stack, min_u64(record->stack_size, ERROR_DEPTH), earlier->payload,
+                         sizeof earlier->payload) != NULL);
+}
+
+// The earlier panic that this one passes on, or NULL. Without its payload, it is the latest.
+static const struct panic *find_origin(const struct panic_watch *watch, const struct panic *panic,
+                                       bool *is_guess)
+{
+    for (const struct panic *earlier = panic; earlier-- > watch->kept;)
+        if (carries_payload(panic, earlier))
+            return earlier;
+    if (!names_a_panic(panic) || panic == watch->kept)
+        return NULL;
+    *is_guess |= panic - 1 > watch->kept || watch->count > watch->kept_count;
+    return panic - 1;
 }
 
 static struct report_process *report_origin(struct session *session, struct task *task,
                                             const struct panic *last)
 {
-    const struct panic_watch *watch = &task->process->panics;
     struct report_process *end = findings_at_panic(session, task, last), *report = end;
-    const struct panic *origin = last;
-    while (origin > watch->kept && passes_on(report, origin, origin - 1))
-        report = findings_at_panic(session, task, --origin);
-    if (report == end)
-        return end;
-    findings_add_detail(session, report, "it was passed on%s, which ended the process",
-                        findings_place(session, report_own_frame(end)));
-    size_t earlier = watch->count - watch->kept_count + (size_t)(origin - watch->kept);
-    if (earlier)
-        findings_add_detail(
-            session, report,
-            "%'zu other panic%s came earlier; this one is taken as it is the latest", earlier,
-            plural(earlier));
+    bool is_guess = false;
+    for (const struct panic *panic = last;
+         (names_a_panic(panic) || is_resumed(report)) &&
+         (panic = find_origin(&task->process->panics, panic, &is_guess));)
+        report = findings_at_panic(session, task, panic);
+    if (report != end)
+        findings_add_detail(session, report, "it was %spassed on%s, which ended the process",
+                            is_guess ? "probably " : "",
+                            findings_place(session, report_own_frame(end)));
+    if (report != end && is_guess)
+        findings_add_detail(session, report,
+                            "several panics came before that, and this one is only the latest");
     return report;
 }
 
@@ -109,16 +136,18 @@ struct report_process *verdict_on_panics(struct session *session, struct task *t
                                          int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;
-    for (size_t i = 0; i < watch->kept_count && exit_status == RUST_STATUS; i++) {
-        if (watch->kept[i].fate == PANIC_ENDED_MAIN) {
-            findings_stop_threads(task->process, task);
-            return findings_have_room(session) ? report_origin(session, task, &watch->kept[i])
-                                               : NULL;
-        }
-    }
-    struct task *exiting = exits_in_panic(task, exit_status);
-    if (exiting)
-        return findings_have_room(session) ? findings_at_panic(session, exiting, NULL) : NULL;
+    bool is_rust = watch->is_rust || watch->breakpoints.sites;
+    if (!is_rust && (exit_status != GO_STATUS || task->process->task_count == 1))
+        return NULL;
+    struct exit_path path = find_exit(task, is_rust);
+    const struct panic *last = NULL; // of the main thread
+    for (size_t i = 0; i < watch->kept_count; i++)
+        last = watch->kept[i].record->thread.id == task->process->pid ? &watch->kept[i] : last;
+    if (exit_status == RUST_STATUS && last && last->fate == PANIC_ENDED_MAIN &&
+        path.depth <= FRAMES_AFTER_MAIN)
+        return findings_have_room(session) ? report_origin(session, task, last) : NULL;
+    if (path.is_in_panic)
+        return findings_have_room(session) ? findings_at_panic(session, path.task, NULL) : NULL;
     if (watch->kept_count || watch->is_unwatched)
         doubt_survived_panics(session, task, exit_status);
     return NULL;

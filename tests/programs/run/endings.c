@@ -83,6 +83,55 @@ static int exit_during_barrier(void)
     return 1;
 }
 
+static void mend_slowly(int signal)
+{
+    sem_post(&started);
+    hang(signal);
+}
+
+static void *touch_page(void *unused)
+{
+    store((int *)page, 1);
+    return NULL;
+}
+
+static int exit_during_first_mend(void)
+{
+    pthread_t thread;
+    handle(mend_slowly);
+    sem_init(&started, 0, 0);
+    pthread_create(&thread, NULL, touch_page, NULL);
+    sem_wait(&started);
+    return 0;
+}
+
+static int ends[2];
+static char block[1 << 20];
+
+static void *write_block(void *unused)
+{
+    long written = write(ends[1], block, sizeof block);
+    close(ends[1]);
+    return (void *)written;
+}
+
+// Another thread is part of the way through a write when this one faults.
+static int fault_beside_write(void)
+{
+    pthread_t thread;
+    void *written;
+    char part[4096];
+    handle(unprotect);
+    pipe(ends);
+    pthread_create(&thread, NULL, write_block, NULL);
+    read(ends[0], part, 1);
+    store((int *)page, 1);
+    while (read(ends[0], part, sizeof part) > 0)
+        ;
+    pthread_join(thread, &written);
+    return written != (void *)sizeof block;
+}
+
 static int probe_then_abort(void)
 {
     handle(jump_back);
@@ -145,6 +194,8 @@ int main(int argc, char **argv)
     } endings[] = {
         {"same-fault", same_fault},
         {"exit-during-barrier", exit_during_barrier},
+        {"exit-during-first-mend", exit_during_first_mend},
+        {"fault-beside-write", fault_beside_write},
         {"probe-then-abort", probe_then_abort},
         {"jump-then-raise", jump_then_raise},
         {"long-handler", long_handler},

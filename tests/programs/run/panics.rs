@@ -17,7 +17,14 @@ fn survive() {
     assert!(panic::catch_unwind(fail).is_err());
 }
 
+const SIGTRAP: i32 = 5;
+
+extern "C" fn ignore(_: i32) {}
+
 extern "C" {
+    fn signal(number: i32, handler: extern "C" fn(i32));
+    fn sigblock(mask: i32);
+    fn raise(number: i32);
     fn fork() -> i32;
     fn wait(status: *mut i32) -> i32;
 }
@@ -31,6 +38,21 @@ fn main() {
         "bytes" => panic::panic_any(vec![1u8, 2, 3]),
         "empty" => panic!(""),
         "joined" => println!("{}", std::thread::spawn(fail).join().unwrap()),
+        "joined-late" => {
+            let first = std::thread::spawn(fail);
+            while !first.is_finished() {}
+            let _ = std::thread::spawn(|| panic!("ignored")).join();
+            println!("{}", first.join().unwrap());
+        }
+        "trap-handler" => unsafe {
+            signal(SIGTRAP, ignore);
+            let _ = std::thread::spawn(|| {
+                sigblock(!0);
+                fail()
+            })
+            .join();
+            raise(SIGTRAP);
+        },
         "resumed" => panic::resume_unwind(std::thread::spawn(fail).join().unwrap_err()),
         "poisoned" => {
             let shared = Arc::new(Mutex::new(0));
@@ -59,6 +81,7 @@ fn main() {
             std::process::exit(101);
         }
         "survived-then-literal" => {
+            let _ = panic::catch_unwind(|| panic!("recovered from"));
             (0..100).for_each(|_| survive());
             panic!("out of cheese");
         }
