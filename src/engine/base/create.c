@@ -84,11 +84,13 @@ static int open_place(struct file_place *to, int flags, mode_t *planted)
 
 static bool refuse(const char *path, mode_t planted, struct error *err)
 {
-    return error_set(err, "will not write to %s, which is another user's %s; choose another path",
-                     path,
-                     S_ISLNK(planted)   ? "symbolic link"
-                     : S_ISDIR(planted) ? "folder in a shared one"
-                                        : "file in a shared folder");
+    return FAIL(err, "anothers-file",
+                "will not write to {path:text}, which is another user's {what:message}; choose "
+                "another path",
+                path,
+                S_ISLNK(planted)   ? PHRASE("planted-link", "symbolic link")
+                : S_ISDIR(planted) ? PHRASE("planted-folder", "folder in a shared one")
+                                   : PHRASE("planted-file", "file in a shared folder"));
 }
 
 // Sets errno on failure, and `planted` as open_place does.
@@ -122,7 +124,7 @@ bool file_place_find(const char *path, struct file_place *out, struct error *err
         close(out->folder);
     out->folder = -1;
     return planted ? refuse(path, planted, err)
-                   : error_set_errno(err, code, "cannot write %s", path);
+                   : FAIL_ERRNO(err, code, "cannot-write", "cannot write {file}", path);
 }
 
 bool path_check_not_planted(const char *path, struct error *err)
@@ -149,7 +151,7 @@ int file_create(const char *path, int flags, struct error *err)
     if (planted)
         refuse(path, planted, err);
     else if (fd < 0)
-        error_set_errno(err, errno, "cannot write %s", path);
+        FAIL_ERRNO(err, errno, "cannot-write", "cannot write {file}", path);
     if (to.folder >= 0)
         close(to.folder);
     return fd;

@@ -1,8 +1,8 @@
 #include "engine/base/file.h"
 
+#include "engine/base/exhaustion.h"
 #include "engine/base/file_systems.h"
 #include "engine/base/file_view.h"
-#include "engine/base/exhaustion.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
@@ -52,8 +52,9 @@ bool path_resolve_in_root(const char *root, const char *path, char out[PATH_LIMI
 static bool check_regular(const struct stat *status, const char *path, struct error *err)
 {
     if (S_ISDIR(status->st_mode))
-        return error_set_errno(err, EISDIR, "cannot read %s", path);
-    return S_ISREG(status->st_mode) || error_set(err, "%s is not a regular file", path);
+        return FAIL_ERRNO(err, EISDIR, "cannot-read", "cannot read {file}", path);
+    return S_ISREG(status->st_mode) ||
+           FAIL(err, "not-a-regular-file", "{file} is not a regular file", path);
 }
 
 static bool is_kernels(const struct stat *status, const char *path)
@@ -69,7 +70,8 @@ static int open_regular(const char *root, const char *path, bool may_be_kernels,
     char resolved[PATH_LIMIT];
     if (root && *root) {
         if (!path_resolve_in_root(root, path, resolved)) {
-            error_set_errno(err, errno, "cannot open %s in %s", path, root);
+            FAIL_ERRNO(err, errno, "cannot-open-in-root", "cannot open {file} in {root:text}", path,
+                       root);
             return -1;
         }
         path = resolved;
@@ -80,13 +82,13 @@ static int open_regular(const char *root, const char *path, bool may_be_kernels,
     if (exists && !check_regular(&status, path, err))
         return -1;
     if (exists && !may_be_kernels && is_kernels(&status, path)) {
-        error_set(err, "%s is the kernel's, not a regular file", path);
+        FAIL(err, "kernels-file", "{file} is the kernel's, not a regular file", path);
         return -1;
     }
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         exhaustion_note(errno);
-        error_set_errno(err, errno, "cannot open %s", path);
+        FAIL_ERRNO(err, errno, "cannot-open", "cannot open {file}", path);
     } else if (fstat(fd, &status) == 0 && !check_regular(&status, path, err)) {
         close(fd);
         return -1;
@@ -126,14 +128,14 @@ bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limi
     struct stat status;
     *out = (struct bytes){0};
     if (fstat(fd, &status) != 0)
-        return error_set_errno(err, errno, "cannot read %s", path);
+        return FAIL_ERRNO(err, errno, "cannot-read", "cannot read {file}", path);
     size_t size = min_u64((uint64_t)status.st_size, limit);
     if (size == 0)
         return true;
     void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (start == MAP_FAILED) {
         exhaustion_note(errno);
-        return error_set_errno(err, errno, "cannot map %s", path);
+        return FAIL_ERRNO(err, errno, "cannot-map", "cannot map {file}", path);
     }
     if (!arena_adopt_mapping(arena, start, size)) {
         munmap(start, size);
@@ -173,7 +175,7 @@ bool file_read(struct arena *arena, const char *root, const char *path, size_t l
     }
     close(fd);
     *out = (struct bytes){(const uint8_t *)writer_text(&text), text.length};
-    return !text.error || error_set_errno(err, text.error, "cannot read %s", path);
+    return !text.error || FAIL_ERRNO(err, text.error, "cannot-read", "cannot read {file}", path);
 }
 
 size_t file_read_at(int fd, uint64_t offset, void *out, size_t size)

@@ -14,6 +14,12 @@
 
 extern const struct command command_attach;
 
+struct request {
+    const char *pid;
+    struct output output;
+    struct examine_options examine;
+};
+
 static int parse_pid(struct arena *arena, const char *text)
 {
     char *end;
@@ -26,28 +32,29 @@ static int parse_pid(struct arena *arena, const char *text)
     return (int)pid;
 }
 
-static void own_up(struct arena *arena, const struct live_process *live,
-                   struct report_process *process)
+static void tell_side_effects(struct arena *arena, const struct live_process *live,
+                              struct report_process *process)
 {
+    if (live_is_gone(live))
+        must_push(arena, &process->incomplete,
+                  PHRASE("gone-after-copy",
+                         "it exited or started another program just after its "
+                         "stacks were copied, so values that lie elsewhere may be missing"));
     vector_for_each (cut, &live->cuts)
         if (cut->was_read)
             must_push(arena, &process->incomplete,
-                      OLD_SENTENCE(
-                          arena_printf(arena,
-                                       "the stack of thread %d was too large to copy, so its outer "
-                                       "frames were read after it had run on, and may be wrong",
-                                       cut->tid)));
+                      MESSAGE(arena, "stack-read-later",
+                              "the stack of thread {thread:number} was too large to copy, so its "
+                              "outer frames were read after it had run on, and may be wrong",
+                              cut->tid));
+    struct report_advice advice = advice_of(
+        live->broke_wait ? PHRASE("stop-broke-wait", "stopping it made a wait fail with EINTR")
+                         : PHRASE("stop-stretched-wait",
+                                  "stopping it woke a wait, whose time-out has started afresh"),
+        PHRASE("allow-for-wait", "allow for that in what it does next"));
+    advice.id = "wait-disturbed";
     if (live->broke_wait || live->stretched_wait)
-        must_push(arena, &process->advice,
-                  (struct report_advice){
-                      .id = "wait-disturbed",
-                      .problem = OLD_SENTENCE(
-                          live->broke_wait
-                              ? "stopping it made a wait fail with EINTR"
-                              : "stopping it woke a wait, whose time-out has started afresh"),
-                      .remedy = OLD_SENTENCE("allow for that in what it does next"),
-                      .module_index = NO_MODULE,
-                  });
+        must_push(arena, &process->advice, advice);
 }
 
 static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
@@ -57,16 +64,12 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
     activity_begin("reading the stacks of %d", pid);
     if (!live_attach(arena, &live, pid, managed_read_frames, err)) {
         activity_end();
-        return error_set(err, "cannot attach to %d: %s", pid, err->message);
+        return FAIL(err, "cannot-attach", "cannot attach to {pid:number}: {cause:message}", pid,
+                    err->cause);
     }
     struct report_process *process = examine(arena, &live.snapshot, options, err);
-    if (process && live_is_gone(&live))
-        must_push(arena, &process->incomplete,
-                  OLD_SENTENCE(
-                      "it exited or started another program just after its stacks were copied, so "
-                      "values that lie elsewhere may be missing"));
     if (process)
-        own_up(arena, &live, process);
+        tell_side_effects(arena, &live, process);
     live_close(&live);
     activity_end();
     if (!process)
@@ -80,26 +83,20 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
 
 static int attach_main(struct arena *arena, int argc, char **argv)
 {
-    struct output output = {.style.all_threads = true};
-    struct examine_options options = {0};
-    const char *process = NULL;
-    const struct command_option table[] = {
-        {"pid", 'p', "PID", "the process, as gdb and strace take it", set_text, &process},
-        REPORT_OPTIONS(&output, &options),
-    };
-    int first = command_parse(&command_attach, arena, table, COUNT(table), argc, argv);
-    if (argc - first != !process)
+    struct request request = {.output.style.all_threads = true};
+    int first = command_parse_options(&command_attach, arena, &request, argc, argv);
+    if (argc - first != !request.pid)
         command_usage_error(&command_attach, "name one process id");
-    int pid = parse_pid(arena, process ? process : argv[first]);
+    int pid = parse_pid(arena, request.pid ? request.pid : argv[first]);
 
     struct error err;
-    if (output_open(&output, arena, STDOUT_FILENO, &err)) {
-        if (!report_on(arena, pid, &options, &output, &err))
-            output_abandon(&output);
-        else if (output_close(&output, &err))
+    if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
+        if (!report_on(arena, pid, &request.examine, &request.output, &err))
+            output_abandon(&request.output);
+        else if (output_close(&request.output, &err))
             return 0;
     }
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_BAD_INPUT;
 }
 
@@ -112,5 +109,9 @@ const struct command command_attach = {
         "threads wait for a mutex and who holds it, and names a deadlock.\n\n"
         "example: inquest attach \"$(pidof server)\"\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS({"pid", 'p', "PID", "the process, as gdb and strace take it", set_text,
+                        IN(struct request, pid)},
+                       GROUP_OF(report_output_options, struct request, output),
+                       GROUP_OF(examine_options, struct request, examine)),
     .main = attach_main,
 };

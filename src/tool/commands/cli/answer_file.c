@@ -86,7 +86,8 @@ static bool write_part(struct answer_file *file, const char *bytes, size_t size)
         return false;
     int code = write_all(file->to.fd, bytes, size);
     if (code)
-        return error_set_errno(&file->failure, code, "cannot write %s", file->to.path);
+        return FAIL_ERRNO(&file->failure, code, "cannot-write", "cannot write {file}",
+                          file->to.path);
     file->size += size;
     return true;
 }
@@ -124,8 +125,9 @@ bool answer_file_close(struct answer_file *file, struct error *err)
     file->is_growing &= file->has_failed; // so that only half an answer is removed
     answer_file_abandon(file);
     return !file->has_failed ||
-           error_set(err, "%s%s", file->failure.message,
-                     file->is_diverted ? "; the answer went to standard error instead" : "");
+           FAIL(err, "answer-not-stored",
+                "{cause:message}{?{diverted:flag}; the answer went to standard error instead}",
+                file->failure.cause, file->is_diverted);
 }
 
 void answer_file_abandon(struct answer_file *file)

@@ -44,10 +44,10 @@ bool add_text(struct arena *arena, void *target, const char *value, struct error
     return *value || FAIL(err, "expects-value", "a value");
 }
 
-bool add_folder(struct arena *arena, void *target, const char *value, struct error *err)
+bool add_debug_dir(struct arena *arena, void *target, const char *value, struct error *err)
 {
     if (*value && access(value, F_OK) != 0)
-        say("warning: there is no folder %s: %s", value, strerror(errno));
+        say("warning: --debug-dir %s: %s", value, strerror(errno));
     return add_text(arena, target, value, err);
 }
 

@@ -52,12 +52,12 @@ static inline bool option_value_is_optional(const struct command_option *option)
     return option->value && option->value[0] == '[';
 }
 
-option_setter set_flag;    // bool
-option_setter set_text;    // const char *
-option_setter add_text;    // VECTOR(const char *)
-option_setter add_folder;  // the same; it warns of one that is not there
-option_setter set_count;   // size_t, at least 1
-option_setter set_seconds; // double, above 0; takes 90, 1.5, 5m and 2h
+option_setter set_flag;      // bool
+option_setter set_text;      // const char *
+option_setter add_text;      // VECTOR(const char *)
+option_setter add_debug_dir; // the same; it warns of one that is not there
+option_setter set_count;     // size_t, at least 1
+option_setter set_seconds;   // double, above 0; takes 90, 1.5, 5m and 2h
 
 // Fills in `request`, and returns the index of the first operand. Exits after --help, or on bad
 // usage.
@@ -92,3 +92,4 @@ void command_visit_options(const struct command *command,
 // Says what is wrong and where the help is, and exits.
 _Noreturn void command_usage_error(const struct command *command, const char *format, ...)
     PRINTF_LIKE(2, 3);
+#define add_folder add_debug_dir // TRANSITIONAL

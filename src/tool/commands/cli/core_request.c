@@ -69,11 +69,12 @@ const char *choose_core(const struct command *command, struct arena *arena, int 
         return NULL;
     enum operand_kind kind = operand_kind(core);
     if (kind == OPERAND_FOLDER || kind == OPERAND_REPORT || kind == OPERAND_SCRIPT) {
-        error_set(err, "%s is %s, not a core file%s", core,
-                  kind == OPERAND_FOLDER   ? "a directory"
-                  : kind == OPERAND_REPORT ? "JSON"
-                                           : "a script",
-                  hint_for_file(arena, command->name, core));
+        FAIL(err, "not-a-core-file", "{file} is {what:message}, not a core file{?; {hint:message}}",
+             core,
+             kind == OPERAND_FOLDER   ? PHRASE("a-directory", "a directory")
+             : kind == OPERAND_REPORT ? PHRASE("json", "JSON")
+                                      : PHRASE("a-script", "a script"),
+             hint_at_command(arena, command->name, core));
         return NULL;
     }
     if (core)

@@ -18,8 +18,8 @@ static const char acl_attribute[] = "system.posix_acl_access";
 
 static bool fail(const struct destination *to, struct error *err)
 {
-    return error_set_errno(err, errno, "cannot write %s",
-                           text_equal(to->path, "-") ? "standard output" : to->path);
+    return FAIL_ERRNO(err, errno, "cannot-write", "cannot write {file}",
+                      text_equal(to->path, "-") ? "standard output" : to->path);
 }
 
 // Opening such a file again would write over what the stream has written; a socket cannot be.

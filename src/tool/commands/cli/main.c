@@ -44,15 +44,15 @@ static int run_command(int argc, char **argv)
     suggestion_offer(&near, "--version");
     suggestion_offer(&near, "help");
     SCRATCH_ARENA(scratch);
-    const char *hint = hint_for_file(&scratch, NULL, argv[0]);
-    if (near.best && !*hint)
+    const char *hint = message_text(&scratch, hint_at_command(&scratch, NULL, argv[0]));
+    if (near.best && !hint)
         say("unknown command '%s'; did you mean '%s'?", argv[0], near.best);
-    else if (*hint)
-        say("unknown command '%s'%s", argv[0], hint);
+    else if (hint)
+        say("unknown command '%s'; %s", argv[0], hint);
     else if (argv[0][0] == '-')
         say("the command comes before its options: inquest COMMAND %s (see 'inquest --help')",
             argv[0]);
-    else if (*hint_for_missing_file(&scratch, argv[0]))
+    else if (hint_at_path(&scratch, argv[0]))
         say("unknown command '%s'; to see a program crash: inquest run -- %s", argv[0], argv[0]);
     else
         say("unknown command '%s' (see 'inquest --help')", argv[0]);

@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/say.h"
 #include "tool/target/dump/core_input.h"
 
 #include <elf.h>
@@ -50,26 +51,33 @@ static const char *as_program(struct arena *arena, const char *path)
     return shell_quote_path(arena, strchr(path, '/') ? path : arena_printf(arena, "./%s", path));
 }
 
-const char *hint_for_file(struct arena *arena, const char *command, const char *path)
+const struct message *hint_at_command(struct arena *arena, const char *command, const char *path)
 {
-    static const struct {
-        const char *purpose, *command;
+    const struct {
+        const struct message *purpose;
+        const char *command;
     } uses[] = {
-        [OPERAND_FOLDER] = {"for the cores and reports in a folder", "show"},
-        [OPERAND_CORE] = {"to explain a core", "core"},
-        [OPERAND_ELF] = {"to see a program crash", "run"},
-        [OPERAND_SCRIPT] = {"to see what crashes under a script", "run"},
-        [OPERAND_REPORT] = {"to read a saved report", "show"},
-        [OPERAND_TEXT] = {"to name the frames in a log", "symbolize"},
+        [OPERAND_FOLDER] = {PHRASE("use-folder", "for the cores and reports in a folder"), "show"},
+        [OPERAND_CORE] = {PHRASE("use-core", "to explain a core"), "core"},
+        [OPERAND_ELF] = {PHRASE("use-program", "to see a program crash"), "run"},
+        [OPERAND_SCRIPT] = {PHRASE("use-script", "to see what crashes under a script"), "run"},
+        [OPERAND_REPORT] = {PHRASE("use-report", "to read a saved report"), "show"},
+        [OPERAND_TEXT] = {PHRASE("use-log", "to name the frames in a log"), "symbolize"},
     };
     enum operand_kind kind = operand_kind(path);
     bool is_run = text_equal(uses[kind].command, "run");
     if (kind == OPERAND_UNKNOWN || text_equal(command, uses[kind].command) ||
         (is_run && access(path, X_OK) != 0))
-        return "";
-    return arena_printf(arena, "; %s: inquest %s %s%s", uses[kind].purpose, uses[kind].command,
-                        is_run ? "-- " : "",
-                        is_run ? as_program(arena, path) : shell_quote_path(arena, path));
+        return NULL;
+    return MESSAGE(arena, "other-command",
+                   "{purpose:message}: inquest {command:word} {?{runs:flag}-- }{operand:text}",
+                   uses[kind].purpose, uses[kind].command, is_run,
+                   is_run ? as_program(arena, path) : shell_quote_path(arena, path));
+}
+
+static const struct message *did_you_mean(struct arena *arena, const char *path)
+{
+    return MESSAGE(arena, "meant-path", "did you mean {path:text}?", path);
 }
 
 static bool is_program(const char *path)
@@ -78,27 +86,51 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-const char *hint_for_missing_file(struct arena *arena, const char *name)
+const struct message *hint_at_path(struct arena *arena, const char *name)
 {
     const char *variable = getenv("PATH");
     if (!variable || strchr(name, '/') || access(name, F_OK) == 0)
-        return "";
+        return NULL;
     char *folders = must(arena_strdup(arena, variable));
     for (const char *folder; (folder = strsep(&folders, ":"));) {
         const char *path = arena_printf(arena, "%s/%s", folder, name);
         if (*folder && is_program(path))
-            return arena_printf(arena, "; did you mean %s?", shell_quote_path(arena, path));
+            return did_you_mean(arena, shell_quote_path(arena, path));
     }
-    return "";
+    return NULL;
 }
 
-const char *hint_for_missing_program(struct arena *arena, const char *word)
+const struct message *hint_at_program(struct arena *arena, const char *word)
 {
     if (!strchr(word, '/') && is_program(word))
-        return arena_printf(arena, "; did you mean %s?", as_program(arena, word));
+        return did_you_mean(arena, as_program(arena, word));
     if (strpbrk(word, " |;&<>"))
-        return "; give each word by itself, or a shell's line as sh -c '...'";
+        return PHRASE("meant-shell-line",
+                      "give each word by itself, or a shell's line as sh -c '...'");
     if (word[strcspn(word, "=/")] == '=')
-        return "; to set a variable, put env before it";
-    return "";
+        return PHRASE("meant-variable", "to set a variable, put env before it");
+    return NULL;
+}
+
+void say_with_hint(const struct message *problem, const struct message *hint)
+{
+    say_message(&MESSAGE_VALUE("hinted", "{problem:message}{?; {hint:message}}", problem, hint));
+}
+
+// TRANSITIONAL
+static const char *old_hint(struct arena *arena, const struct message *hint)
+{
+    return hint ? arena_printf(arena, "; %s", message_text(arena, hint)) : "";
+}
+const char *hint_for_file(struct arena *arena, const char *command, const char *path)
+{
+    return old_hint(arena, hint_at_command(arena, command, path));
+}
+const char *hint_for_missing_file(struct arena *arena, const char *name)
+{
+    return old_hint(arena, hint_at_path(arena, name));
+}
+const char *hint_for_missing_program(struct arena *arena, const char *word)
+{
+    return old_hint(arena, hint_at_program(arena, word));
 }

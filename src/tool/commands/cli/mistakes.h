@@ -1,10 +1,10 @@
 /* mistakes.h: what the user probably meant, for an operand that a command cannot use.
  *
- * Each hint is a clause that ends a message, with its leading "; ", or "" if there is nothing to
- * add. Only regular files are looked into, so no pipe loses bytes. */
+ * Each hint is NULL if there is nothing to add. Only regular files are looked into, so no pipe
+ * loses bytes. */
 #pragma once
 
-#include "engine/base/arena.h"
+#include "engine/base/message.h"
 
 enum operand_kind {
     OPERAND_UNKNOWN,
@@ -19,10 +19,18 @@ enum operand_kind {
 enum operand_kind operand_kind(const char *path);
 
 // Names the command that takes such a file, unless that is `command`, which may be NULL.
-const char *hint_for_file(struct arena *arena, const char *command, const char *path);
+const struct message *hint_at_command(struct arena *arena, const char *command, const char *path);
 
 // For a file that does not exist, but is a program on the PATH.
-const char *hint_for_missing_file(struct arena *arena, const char *name);
+const struct message *hint_at_path(struct arena *arena, const char *name);
 
 // For the first word of a command that was not found.
+const struct message *hint_at_program(struct arena *arena, const char *word);
+
+// Says the problem, with the hint after it.
+void say_with_hint(const struct message *problem, const struct message *hint);
+
+// TRANSITIONAL
+const char *hint_for_file(struct arena *arena, const char *command, const char *path);
+const char *hint_for_missing_file(struct arena *arena, const char *name);
 const char *hint_for_missing_program(struct arena *arena, const char *word);

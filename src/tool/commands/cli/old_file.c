@@ -94,19 +94,19 @@ static bool is_named_again(const struct old_file *file)
 }
 
 // Completes "would overwrite", or is NULL.
-static const char *reason_to_keep(const struct old_file *file)
+static const struct message *reason_to_keep(const struct old_file *file)
 {
     struct stat input;
     if (fstat(STDIN_FILENO, &input) == 0 && is_same_file(&input, &file->status))
-        return "a file that is being read";
+        return PHRASE("file-being-read", "a file that is being read");
     enum operand_kind kind = operand_kind(file->path);
     if (kind == OPERAND_CORE && core_input_is_core(file->path))
-        return "a core";
+        return PHRASE("a-core", "a core");
     if (kind == OPERAND_ELF)
-        return "a program, a library or their debug info";
+        return PHRASE("a-binary", "a program, a library or their debug info");
     if (kind == OPERAND_SCRIPT)
-        return "a script";
-    return is_named_again(file) ? "a file that the command is given" : NULL;
+        return PHRASE("a-script", "a script");
+    return is_named_again(file) ? PHRASE("file-given", "a file that the command is given") : NULL;
 }
 
 bool old_file_watch(struct old_file *file, const char *path, struct error *err)
@@ -114,17 +114,18 @@ bool old_file_watch(struct old_file *file, const char *path, struct error *err)
     *file = (struct old_file){.path = path, .watch = -1};
     if (stat(path, &file->status) != 0 || is_expendable(path, &file->status))
         return true;
-    const char *reason = reason_to_keep(file);
+    const struct message *reason = reason_to_keep(file);
     if (reason)
-        return error_set(err, "-o %s would overwrite %s", path, reason);
+        return FAIL(err, "would-overwrite", "-o {path:text} would overwrite {what:message}", path,
+                    reason);
     file->watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     // What we may not read, the command may not either.
     if (file->watch >= 0 && (inotify_add_watch(file->watch, path, IN_OPEN) >= 0 || errno == EACCES))
         return true;
-    error_set_errno(err, errno,
-                    "-o %s may overwrite a file that the command reads; remove it first, as "
-                    "inotify cannot watch it",
-                    path);
+    FAIL_ERRNO(err, errno, "may-overwrite",
+               "-o {path:text} may overwrite a file that the command reads; remove it first, as "
+               "inotify cannot watch it",
+               path);
     old_file_release(file);
     return false;
 }
@@ -138,9 +139,11 @@ bool old_file_check_unused(const struct old_file *file, const char *path, struct
         return true;
     if (!is_same_file(&now, &file->status) ||
         !text_equal(stamp_of(&now).text, stamp_of(&file->status).text))
-        return error_set(err, "-o %s would overwrite a file that was just written", file->path);
+        return FAIL(err, "would-overwrite-written",
+                    "-o {path:text} would overwrite a file that was just written", file->path);
     return !was_opened ||
-           error_set(err, "-o %s would overwrite a file that was just read", file->path);
+           FAIL(err, "would-overwrite-read",
+                "-o {path:text} would overwrite a file that was just read", file->path);
 }
 
 void old_file_release(struct old_file *file)

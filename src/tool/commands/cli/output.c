@@ -85,7 +85,7 @@ const struct command_option report_output_options[] = {
 const struct command_option debug_info_options[] = {
     {"no-cache", 0, NULL, "neither read nor write inquest's cache", set_flag,
      IN(struct examine_options, no_cache)},
-    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
+    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_debug_dir,
      IN(struct examine_options, debug_dirs)},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "engine/base/text.h"
 #include "tool/commands/cli/commands.h"
+#include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/mistakes.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/show/group.h"
@@ -15,6 +16,11 @@
 #include <unistd.h>
 
 extern const struct command command_show;
+
+struct request {
+    struct output output;
+    struct examine_options examine;
+};
 
 struct show {
     struct inputs inputs;
@@ -86,13 +92,13 @@ static int answer(struct show *show, struct output *output, char **paths)
         bool is_read = inputs_read(&show->inputs, *paths);
         if (!is_pasted)
             activity_end();
-        const char *hint = is_read ? "" : hint_for_file(show->inputs.arena, "show", *paths);
-        if (*hint && read_all && operand_kind(*paths) != OPERAND_CORE)
-            say("%s", hint + strlen("; "));
+        if (!is_read && read_all && operand_kind(*paths) != OPERAND_CORE &&
+            hint_at_command(show->inputs.arena, "show", *paths))
+            say_message(hint_at_command(show->inputs.arena, "show", *paths));
         read_all &= is_read;
     }
     if (show->reads_output)
-        say("%s", show->refusal.message);
+        say_message(show->refusal.cause);
     if (show->inputs.documents == 0 || show->reads_output) {
         json_decref(show->first);
         grouping_end(&show->grouping, false);
@@ -109,51 +115,43 @@ static int answer(struct show *show, struct output *output, char **paths)
         output_saved(output, answer_kind_for(field_string(show->first, "format")), show->first);
     else
         output_answer(output, &groups_answer, &groups);
-    if (is_report(show->first) && output->format == FORMAT_TEXT &&
-        !json_array_size(json_object_get(show->first, "processes")))
-        say("no process crashed"); // of which the report's text says nothing
     json_decref(show->first);
     struct error err;
     if (output_close(output, &err))
         return read_all ? 0 : EXIT_BAD_INPUT;
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_BAD_INPUT;
 }
 
 static int show_main(struct arena *arena, int argc, char **argv)
 {
-    struct output output = {0};
-    struct examine_options examine = {0};
-    const struct command_option options[] = {
-        {"exe", 0, "FILE", "the program of the cores, if it has moved or was stripped", set_text,
-         &examine.exe},
-        {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,
-         &examine.sysroot},
-        REPORT_OPTIONS(&output, &examine),
-    };
-    int first = command_parse(&command_show, arena, options, COUNT(options), argc, argv);
+    struct request request = {0};
+    struct output *output = &request.output;
+    const struct examine_options *examine = &request.examine;
+    int first = command_parse_options(&command_show, arena, &request, argc, argv);
     if (first == argc && !core_input_is_on_stdin())
         command_usage_error(&command_show, "name a report, a core or a folder");
     char **paths = first < argc ? argv + first : (char *[]){(char[]){"-"}, NULL};
-    output.style.full = examine.full;
+    output->style.full = examine->full;
 
     struct error err;
     bool is_ready = true;
     for (char **path = paths; *path && is_ready; path++)
-        is_ready = output_check_is_not(&output, *path, &err);
-    if (!is_ready || !output_open(&output, arena, STDOUT_FILENO, &err)) {
-        say("%s", err.message);
+        is_ready = output_check_is_not(output, *path, &err);
+    if (!is_ready || !output_open(output, arena, STDOUT_FILENO, &err)) {
+        say_message(err.cause);
         return EXIT_BAD_INPUT;
     }
     struct show show = {
-        .inputs = {arena, &examine, take},
-        .finisher = {arena, report_search(examine.sysroot, examine.debug_dirs.items,
-                                          examine.debug_dirs.count, examine.no_cache)},
-        .grouping = {arena},
+        .inputs = {.arena = arena, .examine = examine, .take = take},
+        .finisher = {.arena = arena,
+                     .search = report_search(examine->sysroot, examine->debug_dirs.items,
+                                             examine->debug_dirs.count, examine->no_cache)},
+        .grouping = {.arena = arena},
         .may_be_one = !paths[1],
-        .output = &output,
+        .output = output,
     };
-    return answer(&show, &output, paths);
+    return answer(&show, output, paths);
 }
 
 const struct command command_show = {
@@ -167,6 +165,9 @@ const struct command command_show = {
         "examples: inquest show crash.json --redact --format markdown\n"
         "          inquest show --debug-dir symbols/ inbox/\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS(GROUP_OF(core_options, struct request, examine),
+                       GROUP_OF(report_output_options, struct request, output),
+                       GROUP_OF(examine_options, struct request, examine)),
     .answer = &groups_answer,
     .main = show_main,
 };
