@@ -20,7 +20,7 @@
 enum { POLLS_IN_A_TERM = 8, RENEWALS_IN_A_TERM = 8, GRACES_IN_A_TERM = 4, NAP_US = 250000 };
 static const double shortest_term = 20; // seconds
 
-struct keeper {
+struct renewer {
     const char *spool, *path;
     struct stat own; // the lease's file, which a later sitting replaces
     double term;
@@ -40,18 +40,18 @@ static void stand_apart(int socket)
     closefrom(STDERR_FILENO + 1);
 }
 
-static bool is_superseded(const struct keeper *keeper)
+static bool is_superseded(const struct renewer *renewer)
 {
     struct stat now;
-    return spool_stat(keeper->spool, SPOOL_LEASE, &now) && now.st_ino != keeper->own.st_ino;
+    return spool_stat(renewer->spool, SPOOL_LEASE, &now) && now.st_ino != renewer->own.st_ino;
 }
 
 // True if inquest ended without a word.
-static bool renew_until_the_end(const struct keeper *keeper)
+static bool renew_until_the_end(const struct renewer *renewer)
 {
     struct pollfd owner = {.fd = STDIN_FILENO, .events = POLLIN};
-    while (poll(&owner, 1, (int)(keeper->term / RENEWALS_IN_A_TERM * 1000)) <= 0)
-        utimensat(AT_FDCWD, keeper->path, NULL, 0);
+    while (poll(&owner, 1, (int)(renewer->term / RENEWALS_IN_A_TERM * 1000)) <= 0)
+        utimensat(AT_FDCWD, renewer->path, NULL, 0);
     char word;
     return read(STDIN_FILENO, &word, 1) != 1;
 }
@@ -72,17 +72,18 @@ static void cancel_all(const struct slurm_client *client, const char *spool)
     slurm_cancel(client, &ids, &err);
 }
 
-static void keep(const struct keeper *keeper)
+static void keep(const struct renewer *renewer)
 {
     SCRATCH_ARENA(scratch);
     struct slurm_client client = {0};
     struct error err;
-    if (!renew_until_the_end(keeper) || !spool_load_client(&scratch, keeper->spool, &client, &err))
+    if (!renew_until_the_end(renewer) ||
+        !spool_load_client(&scratch, renewer->spool, &client, &err))
         return;
-    double deadline = monotonic_seconds() + keeper->term / GRACES_IN_A_TERM;
-    while (!is_superseded(keeper) && access(keeper->spool, F_OK) == 0) {
+    double deadline = monotonic_seconds() + renewer->term / GRACES_IN_A_TERM;
+    while (!is_superseded(renewer) && access(renewer->spool, F_OK) == 0) {
         if (monotonic_seconds() > deadline) {
-            cancel_all(&client, keeper->spool);
+            cancel_all(&client, renewer->spool);
             return;
         }
         usleep(NAP_US);
@@ -92,35 +93,35 @@ static void keep(const struct keeper *keeper)
 bool lease_take(struct lease *lease, const char *spool, double poll, struct error *err)
 {
     SCRATCH_ARENA(scratch);
-    struct keeper keeper = {
+    struct renewer renewer = {
         .spool = spool,
         .path = arena_printf(&scratch, "%s" SPOOL_LEASE, spool),
         .term = fmax(poll * POLLS_IN_A_TERM, shortest_term),
     };
-    if (!spool_write(spool, SPOOL_LEASE, arena_printf(&scratch, "%.0f\n", keeper.term), err))
+    if (!spool_write(spool, SPOOL_LEASE, arena_printf(&scratch, "%.0f\n", renewer.term), err))
         return false;
     int ends[2];
-    if (!spool_stat(spool, SPOOL_LEASE, &keeper.own) ||
+    if (!spool_stat(spool, SPOOL_LEASE, &renewer.own) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set_errno(err, errno, "cannot keep %s", keeper.path);
-    *lease = (struct lease){.keeper = fork(), .socket = ends[0]};
-    if (lease->keeper == 0) {
+        return error_set_errno(err, errno, "cannot keep %s", renewer.path);
+    *lease = (struct lease){.renewer = fork(), .socket = ends[0]};
+    if (lease->renewer == 0) {
         stand_apart(ends[1]);
-        keep(&keeper);
+        keep(&renewer);
         _exit(0);
     }
-    if (lease->keeper < 0) {
+    if (lease->renewer < 0) {
         error_set_errno(err, errno, "cannot start a process");
         close(ends[0]);
     }
     close(ends[1]);
-    return lease->keeper > 0;
+    return lease->renewer > 0;
 }
 
 void lease_end(struct lease *lease)
 {
     send(lease->socket, "", 1, MSG_NOSIGNAL);
     close(lease->socket);
-    while (waitpid(lease->keeper, NULL, 0) < 0 && errno == EINTR)
+    while (waitpid(lease->renewer, NULL, 0) < 0 && errno == EINTR)
         continue;
 }
