@@ -54,13 +54,13 @@ def shell(script, *words, **options):
     ("victim.c", "run -- ./victim"), ("log", "run -- ./victim log"),
     ("victim", "repeat -n 1 -- ./script"), ("victim.c", "repeat -n 1 -- ./victim"),
     ("settings", "compare --max-runs 2 ./script true"), ("log", "compare cat<log true"),
-    ("victim", f"attach {os.getpid()}"),
+    ("victim", "attach PID"),
 ])
 def test_what_the_command_needs_is_kept_under_another_name(needed, command):
     before = Path(needed).read_bytes()
     os.link(Path(needed).resolve(), "twin")
     os.symlink("twin", "alias")
-    name, *rest = command.split()
+    name, *rest = command.replace("PID", str(os.getpid())).split()
     result = inquest(name, "-o", "alias", *rest, status=125 if name in ("run", "repeat") else 2)
     assert Path(needed).read_bytes() == before and Path("alias").read_bytes() == before
     assert "-o alias would overwrite" in result.stderr
@@ -146,7 +146,7 @@ FULL = "cat /dev/zero >disk/filler 2>/dev/null || true"
     (f"ln disk/report disk/more; {FULL}", "core --full --json core", 2),
     ("ulimit -f 1", "core --json core", 2), ("ulimit -f 1", "run --json -- ./victim", 125)])
 def test_an_answer_that_does_not_fit_spares_the_old_file_and_is_told(trouble, command, status):
-    name, *rest = command.split()
+    name, *rest = command.replace("PID", str(os.getpid())).split()
     result = shell(f"""mkdir disk; mount -t tmpfs -o size=16k none disk; printf '{OLD}' >disk/report
         status=0; ({trouble}; exec "$@") || status=$?
         cat disk/report; ls -A disk | grep -v -e filler -e more; exit $status""",
