@@ -43,7 +43,8 @@ endfunction()
 
 join_library(inquest)
 join_library(inquest-preload WITH $<TARGET_OBJECTS:inquest-preload>
-             EXPORT pthread_create sigaction signal __sysv_signal kill _exit _Exit prctl syscall)
+             EXPORT pthread_create sigaction signal __sysv_signal kill _exit _Exit prctl syscall
+                    sigaltstack)
 add_dependencies(inquest-preload-joined inquest-preload)
 
 function(add_library_form target type name version_script)

@@ -38,17 +38,16 @@ static void keep(int signal, const struct kernel_action *action)
     kept(signal)->current = index;
 }
 
-// SIGSEGV always comes on the signal stack, or an overflow could not be reported.
+// Always on the signal stack: the interrupted one may have overflowed, or have room for the
+// program's handler alone.
 static int stand_in_front(int signal)
 {
     struct kernel_action theirs = actions_get(signal);
-    struct kernel_action ours = {.handler = front, .flags = SA_SIGINFO | SA_NODEFER};
+    struct kernel_action ours = {.handler = front, .flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK};
     if (action_is(theirs, SIG_IGN) && !front_has_claim)
         return libc_sigaction(signal, &theirs, NULL);
     bool has_handler = action_has_handler(theirs);
-    ours.flags |= (has_handler ? theirs.flags : ~0UL) & (SA_ONSTACK | SA_RESTART);
-    if (signal == SIGSEGV)
-        ours.flags |= SA_ONSTACK;
+    ours.flags |= (has_handler ? theirs.flags : ~0UL) & SA_RESTART;
     if (kept(signal)->is_reset_on_delivery && !has_handler)
         ours.flags |= SA_RESETHAND;
     if (!front_has_claim)

@@ -129,10 +129,18 @@ static bool is_doomed(struct fault_context fault)
            callers_include_abort(fault.context);
 }
 
+static void die_if_doomed(struct fault_context fault)
+{
+    if (!is_doomed(fault))
+        return;
+    watchdog_abandon_call();
+    die(fault);
+}
+
 static bool is_survived(const struct kernel_action *action, struct fault_context fault)
 {
-    signal_mask found;
-    if (!own_handler_run(action, fault, &found) || is_doomed(fault))
+    signal_mask found = own_handler_call(action, fault);
+    if (is_doomed(fault))
         return false;
     KEEP_ERRNO;
     if (!(found & MASK_OF(TIMER_SIGNAL))) // then our caller may be another handler
@@ -151,8 +159,8 @@ static bool is_ignored(const struct kernel_action *action, const siginfo_t *info
 static void handle(int signal, siginfo_t *info, void *context)
 {
     const struct inquest_options *options = &settings->options;
-    struct fault_context fault = {
-        .info = info, .context = context, .return_address = __builtin_return_address(0)};
+    struct fault_context fault = {.info = info, .context = context};
+    struct caller caller = {.pc = __builtin_return_address(0), .sp = __builtin_dwarf_cfa()};
     if (refuse_trapped_call(info, context, reporting_here) ||
         (is_reporter() && signal_is_from_outside(info)))
         return;
@@ -165,7 +173,8 @@ static void handle(int signal, siginfo_t *info, void *context)
     struct kernel_action action = actions_take(signal);
     if (is_ignored(&action, info))
         return;
-    if (action_has_handler(action) && is_survived(&action, fault))
+    if (action_has_handler(action) && own_handler_move(&action, fault, caller, die_if_doomed) &&
+        is_survived(&action, fault))
         return;
     watchdog_abandon_call();
     die(fault);

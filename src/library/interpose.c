@@ -8,6 +8,7 @@
 #include "library/loaded.h"
 #include "library/peek.h"
 #include "library/sandbox.h"
+#include "library/signal_stack.h"
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
@@ -31,6 +32,7 @@ typedef long word_function(long, long, long, long, long, long, long);
 int interposed_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 sighandler_t interposed_signal(int signal, sighandler_t handler);
 sighandler_t interposed___sysv_signal(int signal, sighandler_t handler);
+int interposed_sigaltstack(const stack_t *stack, stack_t *old);
 int interposed_kill(pid_t pid, int signal);
 void interposed__exit(int status);
 void interposed__Exit(int status);
@@ -122,6 +124,18 @@ sighandler_t interposed_signal(int signal, sighandler_t handler)
 sighandler_t interposed___sysv_signal(int signal, sighandler_t handler)
 {
     return set_handler(AT___sysv_signal, signal, handler, SA_RESETHAND | SA_NODEFER);
+}
+
+int interposed_sigaltstack(const stack_t *stack, stack_t *old)
+{
+    __typeof__(sigaltstack) *next = original(AT_sigaltstack);
+    if (next(stack, old) != 0)
+        return -1;
+    if (old)
+        signal_stack_show(old);
+    if (stack && actions_are_kept(SIGSEGV))
+        signal_stack_after_change();
+    return 0;
 }
 
 int interposed_kill(pid_t pid, int signal)

@@ -14,6 +14,7 @@
     X(sigaction)                                                                                   \
     X(signal)                                                                                      \
     X(__sysv_signal)                                                                               \
+    X(sigaltstack)                                                                                 \
     X(kill)                                                                                        \
     X(_exit)                                                                                       \
     X(_Exit)                                                                                       \

@@ -9,13 +9,21 @@
 struct fault_context {
     siginfo_t *info;
     void *context;
-    void *return_address; // of our handler
 };
 
-// False, with nothing done, if the kernel would have found no room for it on the stack. It
-// leaves the handler's mask in place, and gives the one that it found.
-bool own_handler_run(const struct kernel_action *action, struct fault_context fault,
-                     signal_mask *found);
+// Of our handler.
+struct caller {
+    void *pc, *sp;
+};
+
+// If the kernel chose the signal stack only for our sake, this does not return: it runs the handler
+// on the interrupted stack, calls `then`, and returns from the signal. False if there is no room
+// there, and true if the handler is to be called where we are.
+bool own_handler_move(const struct kernel_action *action, struct fault_context fault,
+                      struct caller caller, void (*then)(struct fault_context));
+
+// Leaves the handler's mask in place, and returns the one that it found.
+signal_mask own_handler_call(const struct kernel_action *action, struct fault_context fault);
 
 // Whether that handler has handed its signal back to ours.
 bool own_handler_has_seen(const void *context);

@@ -52,7 +52,6 @@ CHECKED_LARGE(pread, SYS_pread64, INT(a), b, c, d)
 CHECKED(read, SYS_read, INT(a), b, c)
 CHECKED(readlink, SYS_readlinkat, AT_FDCWD, a, b, c)
 CHECKED(readlinkat, SYS_readlinkat, INT(a), b, c, d)
-CHECKED(sigaltstack, SYS_sigaltstack, a, b)
 CHECKED_LARGE(stat, SYS_newfstatat, AT_FDCWD, a, b)
 CHECKED_LARGE(statfs, SYS_statfs, a, b)
 CHECKED(uname, SYS_uname, a)
@@ -69,6 +68,13 @@ long __wrap_getpid(void);
 long __wrap_getpid(void)
 {
     return with_errno(sandbox_call(SYSTEM_CALL(SYS_getpid, 0)));
+}
+
+// Past the preload library's own function of that name.
+long __wrap_sigaltstack(long stack, long old);
+long __wrap_sigaltstack(long stack, long old)
+{
+    return with_errno(sandbox_call(SYSTEM_CALL(SYS_sigaltstack, stack, old)));
 }
 
 long __wrap_syscall(long number, WORDS);

@@ -66,7 +66,7 @@ def test_only_the_header_and_the_registry_are_exported():
     assert symbols(STATIC, "-g", "--defined-only") == promised
     assert symbols(libinquest.PRELOAD["LD_PRELOAD"], "-D", "--defined-only") == promised | {
         "pthread_create", "sigaction", "signal", "__sysv_signal", "kill", "_exit", "_Exit", "prctl",
-        "syscall"}
+        "sigaltstack", "syscall"}
 
 
 def test_it_needs_only_libc_and_the_decompressors_and_nothing_that_allocates():

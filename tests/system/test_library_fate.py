@@ -158,7 +158,8 @@ def test_a_handler_cannot_help_abort_or_an_overflow(fate, form):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("scene", [
     "recover return", "recover jump", "recover skip", "recover nested", "recover one_shot",
-    "recover own_stack", "ignore", "interrupt_read", "vfork_resets"])
+    "recover own_stack", "ignore", "interrupt_read", "vfork_resets",
+    "least_coroutine write", "least_coroutine trap", "unused_signal_stack"])
 def test_a_survivor_sees_no_difference(fate, form, scene):
     result = fate(form, *scene.split(), status=0)
     assert (result.stdout, result.stderr) == (fate("bare", *scene.split(), status=0).stdout, "")
@@ -168,3 +169,9 @@ def test_a_survivor_sees_no_difference(fate, form, scene):
 @pytest.mark.parametrize("way", ["return", "jump"])
 def test_a_survived_signal_is_not_taken_for_the_crash(fate, form, way):
     assert_one_report(fate(form, "recover", way, status=-signal.SIGILL, THEN_CRASH="1"), "SIGILL")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("size", [2048, 4096, 5120])
+def test_an_overflow_is_reported_beside_a_small_signal_stack(fate, form, size):
+    assert_one_report(fate(form, "unused_signal_stack", size, status=SEGV), "stack overflow")

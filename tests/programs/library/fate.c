@@ -349,6 +349,71 @@ static void recover(void)
         _exit(0);
 }
 
+static void unprotect(int signal, siginfo_t *info, void *context)
+{
+    if (signal == SIGSEGV)
+        raw(SYS_mprotect, (long)page, 1, PROT_READ | PROT_WRITE, 0);
+}
+
+static void touch(void)
+{
+    if (is("trap"))
+        __asm__ volatile("int3");
+    else
+        *(volatile char *)page = 1;
+}
+
+static stack_t guarded_stack(size_t size)
+{
+    char *start =
+        mmap(NULL, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(start, 4096, PROT_NONE);
+    return (stack_t){.ss_sp = start + 4096, .ss_size = size};
+}
+
+// Prints the least stack on which a coroutine survives its fault.
+static void least_coroutine(void)
+{
+    static ucontext_t back, coroutine;
+    handle(is("trap") ? SIGTRAP : SIGSEGV, unprotect, 0);
+    ready();
+    size_t fails = 512, fits = 32 << 10;
+    while (fits - fails > 16) {
+        size_t size = (fails + fits) / 32 * 16;
+        int status;
+        if (fork() != 0) {
+            wait(&status);
+            *(status ? &fails : &fits) = size;
+            continue;
+        }
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        getcontext(&coroutine);
+        coroutine.uc_stack = guarded_stack(size);
+        coroutine.uc_link = &back;
+        makecontext(&coroutine, touch, 0);
+        _exit(swapcontext(&back, &coroutine));
+    }
+    printf("%zu\n", fits);
+}
+
+// No handler asks for these stacks. ARGUMENT is the size of one to overflow with.
+static void unused_signal_stack(void)
+{
+    handle(SIGSEGV, unprotect, 0);
+    ready();
+    for (size_t size = 2048; size <= 8192; size += 64) {
+        stack_t stack = guarded_stack(size), shown;
+        int result = sigaltstack(&stack, NULL);
+        mprotect(page, 1, PROT_NONE);
+        touch();
+        sigaltstack(NULL, &shown);
+        if (result == 0)
+            printf("%d %zu %d\n", shown.ss_sp == stack.ss_sp, shown.ss_size, shown.ss_flags);
+        if (size == (size_t)atoi(argument))
+            recurse(0);
+    }
+}
+
 static void ignore(void)
 {
     signal(SIGTRAP, SIG_IGN);
@@ -491,6 +556,8 @@ int main(int argc, char **argv)
     SCENE(handled_abort);
     SCENE(handled_overflow);
     SCENE(recover);
+    SCENE(least_coroutine);
+    SCENE(unused_signal_stack);
     SCENE(ignore);
     SCENE(interrupt_read);
     SCENE(vfork_resets);
