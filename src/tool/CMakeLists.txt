@@ -7,6 +7,7 @@ target_link_libraries(inquest-tool PUBLIC inquest-engine Threads::Threads m ${CM
 use_library(inquest-tool lz4 lz4frame.h liblz4-dev)
 use_library(inquest-tool jansson jansson.h libjansson-dev)
 use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
+use_header(inquest-tool archive archive.h libarchive-dev)
 
 include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 embed_files(embedded/page_files.h

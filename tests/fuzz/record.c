@@ -146,8 +146,11 @@ int main(int argc, char **argv)
 {
     enum { THREAD_LIMIT = 2 };
     SCRATCH_ARENA(arena);
-    struct error err = {.message = "usage: inquest-record CORE"};
-    struct snapshot *snapshot = argc == 2 ? core_open(&arena, argv[1], NULL, &err) : NULL;
+    struct error err = {.cause = PHRASE("record-usage", "usage: inquest-record CORE")};
+    struct core_input input;
+    struct snapshot *snapshot = argc == 2 && core_input_open(&arena, argv[1], &input, &err)
+                                    ? core_read(&arena, &input, NULL, &err)
+                                    : NULL;
     if (snapshot) {
         snapshot->threads.count = min_u64(snapshot->threads.count, THREAD_LIMIT);
         print_snapshot(snapshot);
@@ -157,6 +160,6 @@ int main(int argc, char **argv)
                     &err))
             return 0;
     }
-    fprintf(stderr, "%s\n", err.message);
+    fprintf(stderr, "%s\n", message_text(&arena, err.cause));
     return 1;
 }

@@ -3,6 +3,7 @@
 #include "tool/commands/cli/destination.h"
 #include "tool/commands/cli/old_file.h"
 #include "tool/commands/cli/output.h"
+#include "tool/explain/examine.h"
 #include "tool/support/activity.h"
 #include "tool/support/say.h"
 #include "tool/target/bundle/record.h"
@@ -25,31 +26,26 @@ static const char *usual_name(struct arena *arena, const char *core)
     return arena_printf(arena, "%s.tar.zst", name);
 }
 
-// Now is when the user can still put it right.
-static void say_what_is_lacking(const struct report_process *process)
-{
-    vector_for_each (advice, &process->advice)
-        say("%s: %s", OLD_WORDS(advice->problem), OLD_WORDS(advice->remedy));
-}
-
 static bool write_bundle(struct arena *arena, const char *core, const char *path,
-                         const struct examine_options *examine, struct destination *destination,
+                         const struct examine_options *options, struct destination *destination,
                          const struct old_file *old, struct error *err)
 {
     const struct report_process *process;
-    struct bundle *bundle = record_core(arena, core, examine, &process, err);
+    struct bundle *bundle = record_core(arena, core, examine, options, &process, err);
     if (!bundle)
         return false;
-    say_what_is_lacking(process);
+    vector_for_each (advice, &process->advice) // now is when the user can still put it right
+        say("%s: %s", message_text(arena, advice->problem), message_text(arena, advice->remedy));
     uint64_t size;
     size_t count = bundle->files.count;
     bool is_written = bundle_write(bundle, destination->fd, &size, err) &&
                       (destination->is_direct || fsync(destination->fd) == 0 ||
-                       error_set(err, "%s", strerror(errno)));
+                       error_pass_on(err, errno, &MESSAGE_VALUE("errno", "{errno}", errno)));
     bundle_close(bundle);
     close(bundle->core_fd);
     if (!is_written)
-        return error_set(err, "cannot write %s: %s", path, err->message);
+        return FAIL(err, "bundle-not-written", "cannot write {file}: {cause:message}", path,
+                    err->cause);
     if ((!destination->is_direct && !old_file_check_unused(old, path, err)) ||
         !destination_commit(destination, err))
         return false;
@@ -77,7 +73,8 @@ static bool pack(struct arena *arena, const char *core, struct output *output,
         return false;
     activity_begin("packing %s", name);
     bool is_written =
-        (!isatty(destination.fd) || error_set(err, "cannot write %s: it is a terminal", name)) &&
+        (!isatty(destination.fd) ||
+         FAIL(err, "bundle-to-terminal", "cannot write {file}: it is a terminal", name)) &&
         (destination.is_direct || old_file_watch(&old, output->path, err)) &&
         write_bundle(arena, core, name, examine, &destination, &old, err);
     activity_end();
@@ -86,27 +83,21 @@ static bool pack(struct arena *arena, const char *core, struct output *output,
     return is_written;
 }
 
+struct pack_request {
+    struct examine_options examine;
+    struct output output;
+};
+
 static int pack_main(struct arena *arena, int argc, char **argv)
 {
-    struct examine_options examine = {0};
-    struct output output = {0};
-    const struct command_option options[] = {
-        {"output", 'o', "FILE", "write the bundle to FILE, not to CORE.tar.zst", set_text,
-         &output.path},
-        CORE_OPTIONS(&examine),
-        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         &examine.debug_dirs},
-        {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,
-         &examine.perf_map},
-        {"no-cache", 0, NULL, "accepted; pack never uses the cache", set_flag, &examine.no_cache},
-    };
-    int first = command_parse(&command_pack, arena, options, COUNT(options), argc, argv);
+    struct pack_request request = {0};
+    int first = command_parse_options(&command_pack, arena, &request, argc, argv);
     struct error err;
     const char *core =
-        choose_core(&command_pack, arena, argc - first, argv + first, &examine, &err);
-    if (core && pack(arena, core, &output, &examine, &err))
+        choose_core(&command_pack, arena, argc - first, argv + first, &request.examine, &err);
+    if (core && pack(arena, core, &request.output, &request.examine, &err))
         return 0;
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_BAD_INPUT;
 }
 
@@ -121,5 +112,14 @@ const struct command command_pack = {
         "A core holds the program's memory, and so its secrets.\n\n"
         "example: inquest pack core -o crash.tar.zst\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS({"output", 'o', "FILE", "write the bundle to FILE, not to CORE.tar.zst",
+                        set_text, IN(struct pack_request, output.path)},
+                       GROUP_OF(core_options, struct pack_request, examine),
+                       {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
+                        add_folder, IN(struct pack_request, examine.debug_dirs)},
+                       {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump",
+                        set_text, IN(struct pack_request, examine.perf_map)},
+                       {"no-cache", 0, NULL, "accepted; pack never uses the cache", set_flag,
+                        IN(struct pack_request, examine.no_cache)}),
     .main = pack_main,
 };

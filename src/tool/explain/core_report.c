@@ -14,7 +14,7 @@ static struct report_process *examine_input(struct arena *arena, const struct co
                                             struct error *err)
 {
     if (input->bundle)
-        return replay_bundle(arena, input, options, err);
+        return replay_bundle(arena, input, examine, options, err);
     const struct snapshot *snapshot =
         core_read(arena, input, &(struct core_options){options->exe, options->sysroot}, err);
     return snapshot ? examine(arena, snapshot, options, err) : NULL;

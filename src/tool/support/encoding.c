@@ -3,12 +3,13 @@
 #include "tool/support/features.h"
 #include "tool/support/must.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <poll.h>
 #include <unistd.h>
 
-enum { LONGEST_MARK = 4, WIDE_STREAM_LIMIT = 1 << 30, ESCAPE = 0x1b, REPLACEMENT = 0xfffd };
+enum { LONGEST_MARK = 4, WIDE_TEXT_LIMIT = 1 << 30, ESCAPE = 0x1b, REPLACEMENT = 0xfffd };
 
 // UTF-32LE's begins with UTF-16LE's, so it comes first.
 static const struct mark {
@@ -16,8 +17,12 @@ static const struct mark {
     size_t size;
     const char *wide_encoding;
 } marks[] = {
-    {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
-    {"\xfe\xff", 2, "UTF-16BE"},     {"\xef\xbb\xbf", 3, NULL},       {"", 0, NULL},
+    {"\xff\xfe\0\0", 4, "UTF-32LE"},
+    {"\0\0\xfe\xff", 4, "UTF-32BE"},
+    {"\xff\xfe", 2, "UTF-16LE"},
+    {"\xfe\xff", 2, "UTF-16BE"},
+    {UTF8_MARK, 3, NULL},
+    {"", 0, NULL},
 };
 
 // With `may_grow`, the text may be the start of the mark.
@@ -35,7 +40,8 @@ static bool is_wide_without_mark(struct bytes text)
 {
     for (size_t unit = 2; unit <= 4 && text.size >= 2 * unit; unit *= 2) {
         size_t low = text.data[0] ? 0 : unit - 1, size = min_u64(text.size, 4 * unit), i = 0;
-        while (i < size && text.data[i] < 0x80 && (text.data[i] != 0) == (i % unit == low))
+        while (i < size &&
+               (i % unit == low ? isprint(text.data[i]) || isspace(text.data[i]) : !text.data[i]))
             i++;
         if (i == size)
             return true;
@@ -53,6 +59,9 @@ bool encoding_decode(struct arena *arena, struct bytes saved, struct bytes *text
                     "it looks like UTF-16 or UTF-32, but has no byte-order mark; save it as UTF-8");
     if (!encoding)
         return true;
+    if (saved.size > WIDE_TEXT_LIMIT)
+        return FAIL(err, "wide-text-too-large",
+                    "it is in {encoding:word} and larger than 1 GiB; save it as UTF-8", encoding);
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (converter == (iconv_t)-1)
         return FAIL(err, "text-needs-iconv",
@@ -94,7 +103,7 @@ static ssize_t read_some(struct text_input *input, char *out, size_t room)
     while ((got = read(input->fd, out, room)) < 0 && (errno == EINTR || errno == EAGAIN))
         poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, -1);
     if (got < 0)
-        error_pass_on(&input->problem, errno, &MESSAGE_VALUE("read-failed", "{errno}", errno));
+        error_pass_on(&input->problem, errno, &MESSAGE_VALUE("errno", "{errno}", errno));
     return got;
 }
 
@@ -110,12 +119,8 @@ static bool begin(struct text_input *input, char *buffer, size_t room)
         must(!saved.error);
         struct bytes start = {(const uint8_t *)saved.data, saved.length};
         const struct mark *mark = find_mark(start, true);
-        if (got == 0 || (!mark->wide_encoding && start.size > mark->size))
+        if (got == 0 || start.size > (mark->wide_encoding ? WIDE_TEXT_LIMIT : mark->size))
             return encoding_decode(&input->arena, start, &input->pending, &input->problem);
-        if (start.size > WIDE_STREAM_LIMIT)
-            return FAIL(&input->problem, "wide-text-too-large",
-                        "it is in {encoding:word} and larger than 1 GiB; save it as UTF-8",
-                        mark->wide_encoding);
     }
 }
 

@@ -9,6 +9,8 @@
 
 #include <sys/types.h>
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 // The whole of a file, without its mark and converted if the mark asks for it. `*text` may borrow
 // `saved`. The error does not name the file, and reads well after "cannot read FILE: ".
 bool encoding_decode(struct arena *arena, struct bytes saved, struct bytes *text,

@@ -19,11 +19,11 @@ bool folder_make(const char *path, struct error *err)
 {
     char part[PATH_LIMIT];
     if (!buffer_printf(part, sizeof part, "%s/", path))
-        return error_set_errno(err, ENAMETOOLONG, "cannot make %s", path);
+        return FAIL_ERRNO(err, ENAMETOOLONG, "folder-not-made", "cannot make {folder:text}", path);
     for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         if (mkdir(part, 0700) != 0 && errno != EEXIST)
-            return error_set_errno(err, errno, "cannot make %s", part);
+            return FAIL_ERRNO(err, errno, "folder-not-made", "cannot make {folder:text}", part);
     }
     return path_check_not_planted(path, err);
 }
@@ -42,7 +42,8 @@ const char *folder_make_temporary(struct arena *arena, struct error *err)
     const char *pattern = arena_printf(arena, "%s/inquest-%d-XXXXXX", parent, getpid());
     const char *path = mkdtemp(must(arena_strdup(arena, pattern)));
     if (!path)
-        error_set_errno(err, errno, "cannot make a temporary folder in %s", parent);
+        FAIL_ERRNO(err, errno, "temporary-folder-not-made",
+                   "cannot make a temporary folder in {folder:text}", parent);
     return path;
 }
 

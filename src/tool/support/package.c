@@ -10,18 +10,16 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
 #include <jansson.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define NT_PACKAGE 0xcafe1a7eU
 
-enum { NAME_LIMIT = 255, CHUNK = 64 << 10, LIST_LIMIT = 64 << 20, RPM_PATIENCE_MS = 10000 };
+enum { NAME_LIMIT = 255, CHUNK = 64 << 10, LIST_LIMIT = 64 << 20 };
+static const double rpm_seconds = 10; // it may wait for an installation's lock
 
-struct query {
+struct package_query {
     struct arena *arena, *scratch;
     const char *root; // "" for this machine
     const char *path;
@@ -76,7 +74,7 @@ static bool list_holds(int fd, const char *const lines[2], char *buffer)
 }
 
 // The entry of the package that lists the path, or NULL.
-static const char *search_lists(const struct query *query, const struct list_format *format)
+static const char *search_lists(const struct package_query *query, const struct list_format *format)
 {
     struct arena *scratch = query->scratch;
     DIR *folder = folder_open(query->root, format->folder);
@@ -160,9 +158,12 @@ static bool is_a_distribution(const char *maker)
     return maker && text_starts_with_any(maker, vendors) && !strchr(maker, '@');
 }
 
-static bool ask_dpkg(const struct query *query, struct package *out)
+static bool ask_dpkg(const struct package_query *query, struct package *out)
 {
-    static const struct list_format dpkg = {"/var/lib/dpkg/info", ".list", "", "/"};
+    static const struct list_format dpkg = {.folder = "/var/lib/dpkg/info",
+                                            .entry_suffix = ".list",
+                                            .list_suffix = "",
+                                            .line_start = "/"};
     const char *entry = search_lists(query, &dpkg); // NAME.list or NAME:ARCH.list
     if (!entry)
         return false;
@@ -192,9 +193,12 @@ static const char *pacman_field(struct arena *arena, struct bytes description, c
     return value ? must(arena_strndup(arena, value, strcspn(value, "\n"))) : NULL;
 }
 
-static bool ask_pacman(const struct query *query, struct package *out)
+static bool ask_pacman(const struct package_query *query, struct package *out)
 {
-    static const struct list_format pacman = {"/var/lib/pacman/local", "", "/files", ""};
+    static const struct list_format pacman = {.folder = "/var/lib/pacman/local",
+                                              .entry_suffix = "",
+                                              .list_suffix = "/files",
+                                              .line_start = ""};
     const char *entry = search_lists(query, &pacman); // NAME-VERSION-RELEASE
     if (!entry)
         return false;
@@ -213,28 +217,7 @@ static bool ask_pacman(const struct query *query, struct package *out)
     return true;
 }
 
-// The first line that a command prints, if it succeeds; otherwise NULL.
-static char *first_line_of(struct arena *arena, const char *const *command)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
-    pid_t child;
-    bool is_started =
-        spawn_start(&(struct spawn){command, {NO_STREAM, ends[1], NO_STREAM}}, &child) == 0;
-    close(ends[1]);
-    char *line = must(arena_alloc(arena, PATH_LIMIT));
-    struct pollfd output = {.fd = ends[0], .events = POLLIN};
-    bool answered = is_started && poll(&output, 1, RPM_PATIENCE_MS) == 1 &&
-                    read(ends[0], line, PATH_LIMIT - 1) > 0;
-    if (is_started && !answered) // it may be waiting for an installation's lock
-        kill(child, SIGKILL);
-    close(ends[0]);
-    line[strcspn(line, "\n")] = '\0';
-    return is_started && spawn_wait(child) && answered ? line : NULL;
-}
-
-static bool ask_rpm(const struct query *query, struct package *out)
+static bool ask_rpm(const struct package_query *query, struct package *out)
 {
     static const char *const folders[] = {"/usr/lib/sysimage/rpm", "/var/lib/rpm"};
     static const char *const files[] = {"rpmdb.sqlite", "Packages.db", "Packages"};
@@ -253,8 +236,10 @@ static bool ask_rpm(const struct query *query, struct package *out)
             "rpm",       "--dbpath", database,
             "-qf",       "--qf",     "%{NAME} %{VERSION}-%{RELEASE}.%{ARCH} %{VENDOR}\\n",
             query->path, NULL};
-        char *name = first_line_of(query->arena, command);
-        char *version = name ? strchr(name, ' ') : NULL;
+        struct captured rpm = spawn_capture(query->arena, (struct spawn){.argv = command},
+                                            (struct capture){.seconds = rpm_seconds});
+        char *name = strsep(&rpm.output, "\n");
+        char *version = rpm.succeeded ? strchr(name, ' ') : NULL;
         if (!version)
             return false;
         *version++ = '\0';
@@ -276,7 +261,8 @@ bool package_owning(struct arena *arena, const char *root, const char *path, str
         strlen(path) >= PATH_LIMIT)
         return false;
     SCRATCH_ARENA(scratch);
-    struct query query = {arena, &scratch, root ? root : "", path};
+    struct package_query query = {
+        .arena = arena, .scratch = &scratch, .root = root ? root : "", .path = path};
     return ask_dpkg(&query, out) || ask_pacman(&query, out) || ask_rpm(&query, out);
 }
 

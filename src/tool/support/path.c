@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *path_within(const char *folder, const char *path)
@@ -52,4 +53,10 @@ static const char *resolve(struct arena *arena, const char *path, unsigned hops)
 const char *path_resolve(struct arena *arena, const char *path)
 {
     return resolve(arena, path, 0);
+}
+
+uint64_t file_size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }

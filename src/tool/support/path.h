@@ -13,3 +13,6 @@ const char *path_resolve(struct arena *arena, const char *path);
 
 // One of the two may be "".
 const char *path_join(struct arena *arena, const char *folder, const char *name);
+
+// Of an open file; 0 if it cannot be told.
+uint64_t file_size_of(int fd);

@@ -22,11 +22,6 @@ static char *plain_lines(struct arena *arena, struct bytes saved)
     return text;
 }
 
-char *saved_text_decode(struct arena *arena, struct bytes saved)
-{
-    return plain_lines(arena, encoding_to_utf8(arena, saved));
-}
-
 static bool read_all(int fd, size_t limit, struct writer *out, struct error *err)
 {
     struct text_input input = {.fd = fd};
@@ -50,7 +45,7 @@ char *saved_text_read(struct arena *arena, const char *path, size_t limit, struc
     bool standard_input = text_equal(path, "-");
     int fd = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0) {
-        FAIL_ERRNO(err, errno, "cannot-open-text", "cannot open {file}", path);
+        FAIL_ERRNO(err, errno, "cannot-open", "cannot open {file}", path);
         return NULL;
     }
     SCRATCH_ARENA(scratch);

@@ -11,6 +11,3 @@ char *saved_text_read(struct arena *arena, const char *path, size_t limit, struc
 
 // Cuts the text, in place, into lines without their ends.
 text_lines saved_text_lines(struct arena *arena, char *text);
-
-// TRANSITIONAL
-char *saved_text_decode(struct arena *arena, struct bytes saved);

@@ -3,24 +3,18 @@
 #include "engine/base/file.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/spawn.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { OUTPUT_LIMIT = 256 << 20, ERRORS_LIMIT = 4096, LONGEST_WAIT_MS = 50 };
-
-static uint64_t size_of(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
 
 static void await(pid_t pid, const struct spawn *spawn, const struct capture *capture,
                   const int files[3], struct captured *out)
@@ -32,7 +26,8 @@ static void await(pid_t pid, const struct spawn *spawn, const struct capture *ca
     for (int ms = 1; waitpid(pid, &status, WNOHANG) == 0; ms += ms < LONGEST_WAIT_MS) {
         file_read_at(files[STDERR_FILENO], 0, out->errors, ERRORS_LIMIT);
         if ((capture->seconds > 0 && monotonic_seconds() - start > capture->seconds) ||
-            size_of(files[STDOUT_FILENO]) + size_of(files[STDERR_FILENO]) > OUTPUT_LIMIT ||
+            file_size_of(files[STDOUT_FILENO]) + file_size_of(files[STDERR_FILENO]) >
+                OUTPUT_LIMIT ||
             (capture->should_stop && capture->should_stop(capture->context, out->errors))) {
             out->was_stopped = true;
             kill(spawn->has_own_group ? -pid : pid, SIGKILL);
@@ -60,7 +55,7 @@ struct captured spawn_capture(struct arena *arena, struct spawn spawn, struct ca
     if (!out.start_error && !(out.start_error = spawn_start(&spawn, &pid)))
         await(pid, &spawn, &capture, files, &out);
 
-    size_t size = min_u64(size_of(files[STDOUT_FILENO]), OUTPUT_LIMIT);
+    size_t size = min_u64(file_size_of(files[STDOUT_FILENO]), OUTPUT_LIMIT);
     out.output = must(arena_alloc(arena, size + 1));
     file_read_at(files[STDOUT_FILENO], 0, out.output, size);
     file_read_at(files[STDERR_FILENO], 0, out.errors, ERRORS_LIMIT);

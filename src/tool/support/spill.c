@@ -2,11 +2,9 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
-#include "tool/support/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -50,8 +48,9 @@ bool spill_open(struct spill *spill, struct error *err)
         if (open_in(spill, folders[i % COUNT(folders)], i < COUNT(folders)))
             return true;
     if (errno == EMFILE || errno == ENFILE)
-        return error_set_errno(err, errno, "cannot make a file to unpack the core in");
-    return error_set(err, "there is no folder to unpack the core in; set TMPDIR to a writable one");
+        return FAIL_ERRNO(err, errno, "spill-no-descriptor", "cannot make a file to unpack it in");
+    return FAIL(err, "spill-no-folder",
+                "there is no folder to unpack it in; set TMPDIR to a writable one");
 }
 
 static bool is_zero(struct bytes block)
@@ -90,28 +89,9 @@ int spill_append(struct spill *spill, struct bytes bytes)
     return 0;
 }
 
-int spill_stream(struct arena *arena, struct stream *stream, uint64_t limit, const char **shortfall,
-                 struct error *err)
+const struct message *spill_problem(struct arena *arena, const struct spill *spill, int code)
 {
-    struct spill spill;
-    if (!spill_open(&spill, err))
-        return -1;
-    struct progress progress = {0};
-    int failure = 0;
-    while (!failure && spill.size < limit) {
-        struct bytes next = stream_peek(stream, STREAM_BUFFER_SIZE);
-        if (next.size == 0)
-            break;
-        failure = spill_append(&spill, next);
-        stream_skip(stream, next.size);
-        progress_show(&progress, "unpacking the core: %'" PRIu64 " MiB", spill.size >> 20);
-    }
-    progress_clear(&progress);
-    if (ftruncate(spill.fd, (off_t)spill.size) != 0 && !failure) // it may end with a hole
-        failure = errno;
-    if (failure)
-        *shortfall =
-            arena_printf(arena, "unpacking it in %s stopped: %s; TMPDIR names another folder",
-                         spill.folder, strerror(failure));
-    return spill.fd;
+    return MESSAGE(arena, "spill-stopped",
+                   "unpacking it in {folder:text} stopped: {errno}; TMPDIR names another folder",
+                   spill->folder, code);
 }

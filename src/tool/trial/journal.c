@@ -5,10 +5,10 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/support/clock.h"
+#include "tool/support/encoding.h"
 #include "tool/support/folder.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
-#include "tool/support/saved_text.h"
 #include "tool/support/say.h"
 #include "tool/trial/secrets.h"
 
@@ -21,10 +21,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 64 << 20, MOST_TWINS = 100, RESERVE_STEP = 4096 };
+enum { LONGEST_LINE = 64 << 20, MOST_COPIES = 100, RESERVE_STEP = 4096 };
 enum { DAYS_KEPT = 30, DAYS_KEPT_IF_FINISHED = 3, SECONDS_IN_A_DAY = 24 * 3600 };
-static const double seconds_between_syncs = 5, lock_patience = 1;
-enum { LARGEST_RESTORED = 256 << 20 };
+static const double seconds_between_syncs = 5, lock_timeout = 1;
 static const char opening[] = "{\"format\": \"inquest-journal\"";
 static const char ending[] = "{\"type\": \"finished\"}\n";
 
@@ -82,7 +81,7 @@ static const char *usual_folder(struct arena *arena, struct error *err)
 {
     const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
     if (!text_starts_with(state, "/") && !text_starts_with(home, "/")) {
-        error_set(err, "HOME is not set, so the journal has no place");
+        FAIL(err, "journal-no-home", "HOME is not set, so the journal has no place");
         return NULL;
     }
     const char *folder = text_starts_with(state, "/")
@@ -95,7 +94,7 @@ static const char *usual_folder(struct arena *arena, struct error *err)
 // A job that was just killed may take a moment to let go.
 static bool is_in_use(int fd)
 {
-    double deadline = monotonic_seconds() + lock_patience;
+    double deadline = monotonic_seconds() + lock_timeout;
     while (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
            (errno == EAGAIN || errno == EACCES)) {
         if (monotonic_seconds() > deadline)
@@ -112,9 +111,10 @@ static bool open_and_lock(struct journal *journal, const char *path, struct erro
     if (fd < 0)
         return false;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
-        error_set(err, "cannot keep a journal in %s, which is not a regular file", path);
+        FAIL(err, "journal-not-a-file",
+             "cannot keep a journal in {file}, which is not a regular file", path);
     } else if (is_in_use(fd)) {
-        error_set(err, "another inquest is using the journal %s", path);
+        FAIL(err, "journal-in-use", "another inquest is using the journal {file}", path);
         err->code = EBUSY;
     } else {
         journal->fd = fd;
@@ -135,30 +135,38 @@ static bool open_usual_file(struct journal *journal, struct arena *arena,
         return false;
     if (!job->resume)
         forget_old_journals(folder);
-    for (int twin = 1;; twin++) {
+    for (int copy = 1;; copy++) {
         const char *path = arena_printf(arena, "%s/%s-%016lx%s.journal", folder, job->kind,
                                         hash_text(HASH_START, job->identity),
-                                        twin > 1 ? arena_printf(arena, "-%d", twin) : "");
+                                        copy > 1 ? arena_printf(arena, "-%d", copy) : "");
         if (open_and_lock(journal, path, err))
             return true;
-        if (err->code != EBUSY || job->resume || twin == MOST_TWINS)
+        if (err->code != EBUSY || job->resume || copy == MOST_COPIES)
             return false;
     }
+}
+
+static struct bytes trim_start(struct bytes text)
+{
+    while (text.size && isspace(*text.data))
+        text = bytes_clip(text, 1, UINT64_MAX);
+    return text;
 }
 
 // Takes a line, and gives its object, or NULL if it holds none.
 static json_t *take_line(struct bytes *unread)
 {
-    const uint8_t *end = memchr(unread->data, '\n', unread->size);
-    struct bytes line = {unread->data, end ? (size_t)(end - unread->data) : unread->size};
-    *unread = bytes_clip(*unread, line.size + 1, UINT64_MAX);
+    struct cursor rest = cursor_over(*unread);
+    struct bytes line = text_take_line(&rest);
+    *unread = trim_start(cursor_bytes(&rest, cursor_left(&rest)));
     return line.size > LONGEST_LINE ? NULL
                                     : json_loadb((const char *)line.data, line.size, 0, NULL);
 }
 
 static struct bytes whole_lines(struct bytes bytes)
 {
-    while (bytes.size > 0 && bytes.data[bytes.size - 1] != '\n')
+    while (bytes.size > 0 && bytes.data[bytes.size - 1] != '\n' &&
+           bytes.data[bytes.size - 1] != '\r')
         bytes.size--;
     return bytes;
 }
@@ -174,14 +182,15 @@ static bool check_header(struct journal *journal, const struct journal_job *job,
     uint64_t version = field_count(header, "version"), hash = field_address(header, "job_hash");
     json_decref(header);
     if (version != JOURNAL_VERSION)
-        return error_set(err,
-                         "cannot resume from %s: it has version %lu, and this inquest reads %d",
-                         journal->path, version, JOURNAL_VERSION);
+        return FAIL(err, "journal-version",
+                    "cannot resume from {file}: it has version {version:number}, and this inquest "
+                    "reads {known:number}",
+                    journal->path, version, JOURNAL_VERSION);
     return hash == job_hash(job) ||
-           error_set(err,
-                     "cannot resume from %s: it is for another command, folder or options, which "
-                     "its first line names",
-                     journal->path);
+           FAIL(err, "journal-of-other-job",
+                "cannot resume from {file}: it is for another command, folder or options, which "
+                "its first line names",
+                journal->path);
 }
 
 static struct json *begin_line(struct journal *journal)
@@ -193,11 +202,15 @@ static struct json *begin_line(struct journal *journal)
     return &journal->json;
 }
 
+static bool write_failed(const struct journal *journal, int code, struct error *err)
+{
+    return FAIL_ERRNO(err, code, "cannot-write", "cannot write {file}", journal->path);
+}
+
 static bool cut_at(struct journal *journal, uint64_t size, struct error *err)
 {
     journal->size = journal->reserved = size;
-    return ftruncate(journal->fd, (off_t)size) == 0 ||
-           error_set_errno(err, errno, "cannot write %s", journal->path);
+    return ftruncate(journal->fd, (off_t)size) == 0 || write_failed(journal, errno, err);
 }
 
 static bool start_afresh(struct journal *journal, const struct journal_job *job, struct error *err)
@@ -215,16 +228,21 @@ static bool start_afresh(struct journal *journal, const struct journal_job *job,
 
 static bool has_unfinished_work(struct bytes lines)
 {
-    struct bytes end = {(const uint8_t *)ending, strlen(ending)};
-    return lines.size > 0 && memchr(lines.data, '\n', lines.size - 1) && // more than the first line
-           !bytes_equal(bytes_clip(lines, lines.size - end.size, end.size), end);
+    struct bytes last = {0}, end = {(const uint8_t *)ending, strlen(ending) - strlen("\n")};
+    size_t count = 0;
+    for (struct cursor rest = cursor_over(lines); cursor_left(&rest);) {
+        struct bytes line = trim_start(text_take_line(&rest));
+        last = line.size ? line : last;
+        count += line.size > 0;
+    }
+    return count > 1 && !bytes_equal(last, end);
 }
 
 static bool set_aside(struct journal *journal, struct arena *arena, struct error *err)
 {
     const char *path = journal->path, *aside = arena_printf(arena, "%s.old", path);
     if (rename(path, aside) != 0)
-        return error_set_errno(err, errno, "cannot rename %s", path);
+        return FAIL_ERRNO(err, errno, "journal-not-renamed", "cannot rename {file}", path);
     say("starting afresh; to go on with the unfinished job instead, add --resume --journal %s",
         shell_quote(arena, aside));
     close(journal->fd);
@@ -238,37 +256,30 @@ static bool starts_as_journal(struct bytes contents)
     return bytes_equal(start, (struct bytes){(const uint8_t *)opening, start.size});
 }
 
-// One that was mailed or edited is put back as it was written, so that more can be added to it.
-// Any other file is left alone.
-static bool restore_saved(struct journal *journal, struct bytes *contents, struct error *err)
-{
-    if (!contents->size || contents->size > LARGEST_RESTORED ||
-        (starts_as_journal(*contents) && !memchr(contents->data, '\r', contents->size)))
-        return true;
-    const char *text = saved_text_decode(&journal->old, *contents);
-    text += strspn(text, " \t\n");
-    if (!text_starts_with(text, opening))
-        return true;
-    *contents = (struct bytes){(const uint8_t *)text, strlen(text)};
-    return (pwrite(journal->fd, text, contents->size, 0) == (ssize_t)contents->size ||
-            error_set_errno(err, errno, "cannot write %s", journal->path)) &&
-           cut_at(journal, contents->size, err);
-}
-
 static bool take_over_contents(struct journal *journal, struct arena *arena,
                                const struct journal_job *job, struct error *err)
 {
-    struct bytes contents;
-    if (!file_map_fd(&journal->old, journal->fd, journal->path, &contents, err) ||
-        !restore_saved(journal, &contents, err))
+    struct bytes saved, text;
+    if (!file_map_fd(&journal->old, journal->fd, journal->path, &saved, err))
         return false;
-    if (!starts_as_journal(contents))
-        return error_set(err, "%s is not a journal, so it is left alone", journal->path);
+    if (!encoding_decode(&journal->old, saved, &text, err))
+        return FAIL(err, "text-unreadable", "cannot read {file}: {cause:message}", journal->path,
+                    err->cause);
+    text = trim_start(text);
+    if (saved.size && !(text.size && starts_as_journal(text)))
+        return FAIL(err, "not-a-journal", "{file} is not a journal, so it is left alone",
+                    journal->path);
+    if (saved.size && text.data + text.size != saved.data + saved.size) // it had to be converted
+        return FAIL(
+            err, "journal-not-utf8",
+            "cannot add to the journal {file}, which is in UTF-16 or UTF-32; save it as UTF-8",
+            journal->path);
 
-    struct bytes lines = whole_lines(contents);
+    struct bytes lines = whole_lines(text);
     if (job->resume && lines.size > 0) {
         journal->unread = lines;
-        return check_header(journal, job, err) && cut_at(journal, lines.size, err);
+        return check_header(journal, job, err) &&
+               cut_at(journal, saved.size - (text.size - lines.size), err);
     }
     return (!has_unfinished_work(lines) || set_aside(journal, arena, err)) &&
            start_afresh(journal, job, err);
@@ -305,8 +316,7 @@ const json_t *journal_next(struct journal *journal, const char **type)
     for (;;) {
         json_decref(journal->current);
         journal->current = NULL;
-        while (journal->unread.size && isspace(*journal->unread.data))
-            journal->unread = bytes_clip(journal->unread, 1, UINT64_MAX);
+
         if (journal->unread.size == 0)
             return NULL;
         journal->current = take_line(&journal->unread);
@@ -325,12 +335,12 @@ bool journal_reserve(struct journal *journal, size_t size, struct error *err)
         return true;
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && journal->size + size > limit.rlim_cur)
-        return error_set_errno(err, EFBIG, "cannot write %s", journal->path);
+        return write_failed(journal, EFBIG, err);
     uint64_t end = min_u64(align_up(journal->size + size, RESERVE_STEP), limit.rlim_cur);
     off_t length = (off_t)(end - journal->size);
     if (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, (off_t)journal->size, length) != 0 &&
         (errno == ENOSPC || errno == EDQUOT))
-        return error_set_errno(err, errno, "cannot write %s", journal->path);
+        return write_failed(journal, errno, err);
     journal->reserved = end;
     return true;
 }
@@ -354,7 +364,7 @@ static bool append(struct journal *journal, const char *line, size_t length, str
         if (part <= 0) {
             int code = part < 0 ? errno : EIO;
             cut_at(journal, journal->size, err);
-            return error_set_errno(err, code, "cannot write %s", journal->path);
+            return write_failed(journal, code, err);
         }
         done += (size_t)part;
     }
@@ -392,10 +402,11 @@ bool journal_commit(struct journal *journal, struct error *err)
         hide_secrets(journal);
     must(!journal->draft.error);
     if (journal->draft.length > LONGEST_LINE)
-        return error_set(err, "a record is too large for %s", journal->path);
+        return FAIL(err, "journal-record-too-large", "a record is too large for {file}",
+                    journal->path);
     if (!append(journal, journal->draft.data, journal->draft.length, err))
         return false;
-    // A write outlives its process; only a power cut needs the disk's slow word on it.
+    // A write outlives its process; only a power cut needs a sync, which is slow.
     if (monotonic_seconds() - journal->last_sync > seconds_between_syncs) {
         fdatasync(journal->fd);
         journal->last_sync = monotonic_seconds();

@@ -3,7 +3,7 @@
  * The file is one JSON object a line. The first names the format, its version and the job; each
  * other is a record with a "type". A record is whole or absent: a line that was cut short by
  * kill -9 or a full disk is dropped when the journal is next opened. One process holds a journal
- * at a time. A line is at most 64 MiB.
+ * at a time. A line is at most 64 MiB. It is only ever added to, so it must be UTF-8.
  *
  * Nobody asked for a journal in the usual place, so it holds no secrets (secrets.h), and is removed
  * once it is old. */
@@ -30,7 +30,7 @@ struct journal *journal_open(struct arena *arena, const struct journal_job *job,
 
 const char *journal_path(const struct journal *journal);
 
-// When an earlier sitting last wrote to it.
+// When an earlier invocation last wrote to it.
 struct timespec journal_last_written(const struct journal *journal);
 
 // The next old record, or NULL after the last. It lasts until the next call.

@@ -109,8 +109,7 @@ static int answer(struct show *show, struct output *output, char **paths)
         group_the_first(show);
     struct groups_answer groups = grouping_end(&show->grouping, output->style.full);
     groups.other_files = show->inputs.other_files;
-    vector_for_each (line, &show->inputs.incomplete)
-        must_push(show->inputs.arena, &groups.incomplete, OLD_SENTENCE(*line));
+    groups.incomplete = show->inputs.incomplete;
     if (show->first)
         output_saved(output, answer_kind_for(field_string(show->first, "format")), show->first);
     else

@@ -5,9 +5,10 @@
 #include "tool/commands/show/saved.h"
 #include "tool/explain/core_report.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/say.h"
-#include "tool/support/spill.h"
 #include "tool/target/dump/core_input.h"
+#include "tool/target/dump/stream.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -18,18 +19,22 @@
 
 enum { SAID_PROBLEMS = 10, KEPT_PROBLEMS = 1000, STREAM_LIMIT = 1 << 30 };
 
-static void complain(struct inputs *inputs, const char *source, const char *problem)
+// `source` is NULL if the problem names it.
+static void note_problem(struct inputs *inputs, const char *source, const struct message *problem)
 {
     size_t count = inputs->incomplete.count;
     if (count > KEPT_PROBLEMS)
         return;
-    const char *line = count == KEPT_PROBLEMS ? "and more, which are not listed"
-                       : source ? arena_printf(inputs->arena, "%s: %s", source, problem)
-                                : must(arena_strdup(inputs->arena, problem));
-    must_push(inputs->arena, &inputs->incomplete, line);
+    problem = count == KEPT_PROBLEMS
+                  ? PHRASE("more-inputs-unread", "and more, which are not listed")
+                  : MESSAGE(inputs->arena, "input-unread", "{?{source:text}: }{cause:message}",
+                            source, problem);
+    must_push(inputs->arena, &inputs->incomplete, problem);
     progress_clear(&inputs->progress);
-    if (count <= SAID_PROBLEMS)
-        say("%s", count < SAID_PROBLEMS ? line : "and more that cannot be read");
+    if (count < SAID_PROBLEMS)
+        say_message(problem);
+    else if (count == SAID_PROBLEMS)
+        say("and more that cannot be read");
 }
 
 static void hand_over(struct inputs *inputs, json_t *document, const char *source)
@@ -38,7 +43,7 @@ static void hand_over(struct inputs *inputs, json_t *document, const char *sourc
     if (inputs->take(inputs, document, source, &err))
         inputs->documents++;
     else
-        complain(inputs, source, err.message);
+        note_problem(inputs, source, err.cause);
     json_decref(document);
     progress_show(&inputs->progress, "%'zu reports read", inputs->documents);
 }
@@ -51,7 +56,7 @@ static void read_core(struct inputs *inputs, const char *path, const char *name)
     if (core_report(&scratch, path, inputs->examine, &report, &err))
         hand_over(inputs, tree_from(&report_shape, &report), name);
     else
-        complain(inputs, NULL, err.message);
+        note_problem(inputs, NULL, err.cause);
 }
 
 // False if it holds nothing of ours.
@@ -62,7 +67,7 @@ static bool read_saved(struct inputs *inputs, int fd, const char *name)
     size_t count = 0;
     json_t *document;
     if (!saved_open(&file, fd, name, &err)) {
-        complain(inputs, NULL, err.message);
+        note_problem(inputs, NULL, err.cause);
         return true;
     }
     for (enum saved_result result; (result = saved_next(&file, &document, &err)) != SAVED_END;) {
@@ -71,7 +76,7 @@ static bool read_saved(struct inputs *inputs, int fd, const char *name)
         if (result == SAVED_DOCUMENT)
             hand_over(inputs, document, source);
         else
-            complain(inputs, source, err.message);
+            note_problem(inputs, source, err.cause);
     }
     saved_close(&file);
     return count > 0;
@@ -89,37 +94,23 @@ static bool read_file(struct inputs *inputs, int fd, const char *path, const cha
     return memcmp(head, ELFMAG, SELFMAG) != 0 && read_saved(inputs, fd, name);
 }
 
-// Returns 0 or an errno.
-static int copy_stream(int fd, struct spill *copy)
-{
-    uint8_t part[1 << 16];
-    for (ssize_t size; (size = read(fd, part, sizeof part)) != 0;) {
-        int code = size < 0 ? errno : spill_append(copy, (struct bytes){part, (size_t)size});
-        if (code && code != EINTR)
-            return code;
-        if (copy->size > STREAM_LIMIT)
-            return EFBIG;
-    }
-    return ftruncate(copy->fd, (off_t)copy->size) == 0 ? 0 : errno;
-}
-
 static void read_stream(struct inputs *inputs, int fd, const char *name)
 {
-    struct spill copy;
-    char path[32];
-    if (!spill_open(&copy, NULL)) {
-        complain(inputs, name, "there is no folder to copy it to; set TMPDIR to a writable one");
-        return;
-    }
-    int code = copy_stream(fd, &copy);
-    buffer_printf(path, sizeof path, "/proc/self/fd/%d", copy.fd);
-    if (copy.size > STREAM_LIMIT)
-        complain(inputs, name, "it is longer than the limit of 1 GiB for a pipe; give a file");
-    else if (code)
-        complain(inputs, name, strerror(code));
+    SCRATCH_ARENA(scratch);
+    struct error err;
+    struct stream *stream = stream_from_fd(&scratch, fd);
+    int copy = stream_spill(&scratch, stream, STREAM_LIMIT + 1, &stream->damage, &err);
+    if (copy < 0)
+        return note_problem(inputs, name, err.cause);
+    if (file_size_of(copy) > STREAM_LIMIT)
+        note_problem(inputs, name,
+                     PHRASE("pipe-too-long",
+                            "it is longer than the limit of 1 GiB for a pipe; give a file"));
+    else if (stream->damage)
+        note_problem(inputs, name, stream->damage);
     else
-        read_file(inputs, copy.fd, path, name);
-    close(copy.fd);
+        read_file(inputs, copy, arena_printf(&scratch, "/proc/self/fd/%d", copy), name);
+    close(copy);
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -132,7 +123,7 @@ static void read_entry(struct inputs *inputs, const FTSENT *entry)
     struct error err;
     int fd = file_open(NULL, entry->fts_path, &err);
     if (fd < 0 && entry->fts_info == FTS_F)
-        complain(inputs, NULL, err.message);
+        note_problem(inputs, NULL, err.cause);
     else if (fd < 0 || !read_file(inputs, fd, entry->fts_path, entry->fts_path))
         inputs->other_files++;
     if (fd >= 0)
@@ -148,7 +139,8 @@ static void read_folder(struct inputs *inputs, const char *path)
         if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
             read_entry(inputs, entry);
         else if (entry->fts_errno)
-            complain(inputs, entry->fts_path, strerror(entry->fts_errno));
+            note_problem(inputs, entry->fts_path,
+                         MESSAGE(inputs->arena, "errno", "{errno}", entry->fts_errno));
         else if (entry->fts_info == FTS_D && entry->fts_level > 0 && entry->fts_name[0] == '.')
             fts_set(walk, entry, FTS_SKIP);
     }
@@ -163,7 +155,7 @@ bool inputs_read(struct inputs *inputs, const char *path)
     int fd = is_standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat status = {0};
     if (fd < 0 || fstat(fd, &status) != 0)
-        complain(inputs, name, strerror(errno));
+        note_problem(inputs, name, MESSAGE(inputs->arena, "errno", "{errno}", errno));
     else if (S_ISDIR(status.st_mode) && !is_standard)
         read_folder(inputs, path);
     else if (S_ISREG(status.st_mode) && !is_standard)
@@ -173,7 +165,9 @@ bool inputs_read(struct inputs *inputs, const char *path)
     if (fd >= 0)
         close(fd);
     if (inputs->documents == documents && inputs->incomplete.count == problems)
-        complain(inputs, name, "it holds no core, and no report that was saved with --json");
+        note_problem(inputs, name,
+                     PHRASE("nothing-to-show",
+                            "it holds no core, and no report that was saved with --json"));
     progress_clear(&inputs->progress);
     return inputs->documents > documents;
 }

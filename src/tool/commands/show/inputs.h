@@ -14,7 +14,7 @@ struct inputs {
 
     bool saw_folder;
     size_t documents, other_files; // the second are in folders, and hold nothing of ours
-    text_list incomplete;          // what could not be read, and why; also said at once
+    message_list incomplete;       // what could not be read, and why; also said at once
     struct progress progress;
 };
 

@@ -2,29 +2,32 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-#include "tool/support/saved_text.h"
+#include "tool/support/encoding.h"
+#include "tool/support/path.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
-enum { DOCUMENT_LIMIT = 64 << 20, KEPT_BEHIND = 1 << 20, ENCODING_SAMPLE = 8 };
+enum { DOCUMENT_LIMIT = 64 << 20, KEPT_BEHIND = 1 << 20 };
 
 static const char format_prefix[] = "inquest-";
 
 bool saved_open(struct saved_file *file, int fd, const char *name, struct error *err)
 {
-    struct bytes bytes;
+    struct bytes saved, text;
     *file = (struct saved_file){.line = 1};
-    if (lseek(fd, 0, SEEK_END) == 0)
+    if (file_size_of(fd) == 0)
         return true;
-    if (!file_map_fd(&file->arena, fd, name, &bytes, err))
+    if (!file_map_fd(&file->arena, fd, name, &saved, err))
         return false;
-    file->is_mapped =
-        bytes.size > DOCUMENT_LIMIT || !memchr(bytes.data, 0, min_u64(bytes.size, ENCODING_SAMPLE));
-    file->start =
-        file->is_mapped ? (const char *)bytes.data : saved_text_decode(&file->arena, bytes);
-    file->end = file->start + (file->is_mapped ? bytes.size : strlen(file->start));
-    file->position = file->stretch_end = file->counted = file->start;
+    if (!encoding_decode(&file->arena, saved, &text, err)) {
+        saved_close(file);
+        return FAIL(err, "text-unreadable", "cannot read {file}: {cause:message}", name,
+                    err->cause);
+    }
+    file->position = file->stretch_end = file->counted = (const char *)text.data;
+    file->end = file->position + text.size;
+    file->mapping =
+        file->end == (const char *)saved.data + saved.size ? (const char *)saved.data : NULL;
     return true;
 }
 
@@ -44,19 +47,30 @@ static bool is_followed_by(const char *brace, const char *end, const char *text)
 // So that a document which was cut short does not swallow the next.
 static const char *next_certain_start(const char *start, const char *end)
 {
-    while ((start = find(start, end, "\n{")) && !is_followed_by(++start, end, "\"format\"")) {
+    while ((start = memchr(start + 1, '{', (size_t)(end - start - 1))))
+        if ((start[-1] == '\n' || start[-1] == '\r') && is_followed_by(start, end, "\"format\""))
+            return start;
+    return end;
+}
+
+static size_t count_line_ends(const char *start, const char *end)
+{
+    size_t count = 0;
+    for (struct cursor c = {.pos = (const uint8_t *)start, .end = (const uint8_t *)end};
+         cursor_left(&c);) {
+        struct bytes line = text_take_line(&c);
+        count += line.data + line.size < c.pos;
     }
-    return start ? start : end;
+    return count;
 }
 
 static void count_lines_to(struct saved_file *file, const char *place)
 {
-    for (const char *c = file->counted; (c = memchr(c, '\n', (size_t)(place - c))); c++)
-        file->line++;
-    size_t from = align_down((size_t)(file->counted - file->start), KEPT_BEHIND);
-    size_t to = align_down((size_t)(place - file->start), KEPT_BEHIND);
-    if (file->is_mapped && to > from)
-        madvise((void *)(file->start + from), to - from, MADV_DONTNEED);
+    file->line += count_line_ends(file->counted, place);
+    size_t from = align_down((uintptr_t)file->counted - (uintptr_t)file->mapping, KEPT_BEHIND);
+    size_t to = align_down((uintptr_t)place - (uintptr_t)file->mapping, KEPT_BEHIND);
+    if (file->mapping && to > from)
+        madvise((void *)(file->mapping + from), to - from, MADV_DONTNEED);
     file->counted = place;
 }
 
@@ -71,17 +85,17 @@ static bool is_a_field(const char *start, const char *brace)
 {
     while (brace > start && brace[-1] == ' ')
         brace--;
-    return brace - start >= 2 && brace[-1] == ':' && (brace[-2] == '"' || brace[-2] & 0x80);
+    return brace - start >= 2 && brace[-1] == ':' && brace[-2] == '"';
 }
 
-struct search {
+struct document_search {
     const char *start, *position, *end;
     const char *found;  // where the document or the damage begins
     json_error_t error; // of the damage
 };
 
 // Each byte is parsed once, as the search goes on from where a parse ended.
-static enum saved_result search_stretch(struct search *s, json_t **document)
+static enum saved_result search_stretch(struct document_search *s, json_t **document)
 {
     while ((s->found = memchr(s->position, '{', (size_t)(s->end - s->position)))) {
         s->position = s->found + 1;
@@ -100,68 +114,70 @@ static enum saved_result search_stretch(struct search *s, json_t **document)
     return SAVED_END;
 }
 
-static bool is_curly_quote(const char *text)
+// What a mail, a web page or a terminal did to the text just before a document's format.
+static const struct message *describe_alteration(const char *start, const char *end)
 {
-    return text_starts_with(text, "“") || text_starts_with(text, "”");
+    if (find(start, end, "format”") || find(start, end, "format“"))
+        return PHRASE("curly-quotes", "curly quotes");
+    if (!find(start, end, "format\""))
+        return NULL;
+    if (find(start, end, "\xa0"))
+        return PHRASE("no-break-spaces", "no-break spaces");
+    if (find(start, end, "\033["))
+        return PHRASE("colour-codes", "colour codes");
+    return find(start, end, "> ") ? PHRASE("mail-quoting", "'> ' before its lines") : NULL;
 }
 
-// Undoes what mail and editors do: other encodings and spaces, and marks of quotation.
-static const char *mend(struct arena *arena, const char *start, const char *end)
+// In text that was passed over, where a document lies that is no longer JSON; or NULL.
+static const char *find_altered(const char *start, const char *end, struct error *err)
 {
-    char *text = saved_text_decode(arena, (struct bytes){(const uint8_t *)start, end - start});
-    bool has_curly_quotes = text_contains(text, "“format”") || text_contains(text, "”format”");
-    char *out = text;
-    for (const char *in = text; *in;) {
-        if (has_curly_quotes && is_curly_quote(in)) {
-            *out++ = '"';
-            in += strlen("“");
-        } else if ((*out++ = *in++) == '\n') {
-            in += strspn(in, "> \t");
+    enum { LOOK_BACK = 48 };
+    for (const char *at = start; (at = find(at, end, format_prefix)); at++) {
+        const struct message *what = describe_alteration(at - min_u64(at - start, LOOK_BACK), at);
+        if (what) {
+            FAIL(err, "document-altered",
+                 "the document has {what:message}, so it is no longer JSON; use the file as "
+                 "inquest wrote it",
+                 what);
+            return at;
         }
     }
-    *out = '\0';
-    return text;
+    return NULL;
 }
 
-static enum saved_result search_mended(struct saved_file *file, json_t **document,
-                                       struct error *err)
+static void describe_damage(const struct document_search *s, struct error *err)
 {
-    struct search s = {file->mended, file->mended, file->mended_end};
-    enum saved_result result = search_stretch(&s, document);
-    file->mended = result == SAVED_END ? NULL : s.position;
-    if (result != SAVED_DAMAGE)
-        return result;
-    if (json_error_code(&s.error) == json_error_premature_end_of_input)
-        error_set(err, "the document is cut short");
+    if (s->position - s->found >= DOCUMENT_LIMIT)
+        FAIL(err, "document-too-large", "the document is larger than the limit of 64 MiB");
+    else if (json_error_code(&s->error) == json_error_premature_end_of_input)
+        FAIL(err, "document-cut-short", "the document is cut short");
     else
-        error_set(err, "the document is damaged in its line %d: %s", s.error.line, s.error.text);
-    return result;
+        FAIL(err, "document-damaged",
+             "the document is damaged in its line {line:number}: {jansson:text}",
+             1 + count_line_ends(s->found, s->position - 1), (const char *)s->error.text);
 }
 
 enum saved_result saved_next(struct saved_file *file, json_t **document, struct error *err)
 {
-    while (file->mended || file->position < file->end) {
-        enum saved_result result = file->mended ? search_mended(file, document, err) : SAVED_END;
-        if (result != SAVED_END)
-            return result;
+    while (file->position < file->end) {
         if (file->position == file->stretch_end)
             file->stretch_end = next_certain_start(file->position, file->end);
         const char *start = file->position, *end = file->stretch_end;
-        struct search s = {start, start, end};
-        bool may_hold_one = find(start, end, format_prefix);
-        result = may_hold_one ? search_stretch(&s, document) : SAVED_END;
-        count_lines_to(file, result == SAVED_END ? start : s.found);
-        file->position = result == SAVED_DOCUMENT ? s.position : end;
-        if (result == SAVED_DOCUMENT)
+        struct document_search s = {.start = start, .position = start, .end = end};
+        enum saved_result result =
+            find(start, end, format_prefix) ? search_stretch(&s, document) : SAVED_END;
+        const char *passed = result == SAVED_END ? end : s.found;
+        const char *altered = find_altered(start, passed, err);
+        count_lines_to(file, altered ? altered : passed);
+        file->position = altered || result == SAVED_END ? passed : s.position;
+        if (altered && result == SAVED_DOCUMENT) // the next call finds it again
+            json_decref(*document);
+        if (altered)
+            return SAVED_DAMAGE;
+        if (result == SAVED_DAMAGE)
+            describe_damage(&s, err);
+        if (result != SAVED_END)
             return result;
-        if (may_hold_one && end - start <= DOCUMENT_LIMIT) {
-            arena_release(&file->mended_arena);
-            file->mended = mend(&file->mended_arena, start, end);
-            file->mended_end = file->mended + strlen(file->mended);
-        } else if (result == SAVED_DAMAGE) {
-            error_set(err, "the document is damaged, or larger than the limit of 64 MiB");
-            return result;
-        }
     }
     return SAVED_END;
 }
@@ -169,5 +185,4 @@ enum saved_result saved_next(struct saved_file *file, json_t **document, struct 
 void saved_close(struct saved_file *file)
 {
     arena_release(&file->arena);
-    arena_release(&file->mended_arena);
 }

@@ -1,7 +1,7 @@
-/* saved.h: finds Inquest's JSON documents in a file, as programs write them and people paste them.
+/* saved.h: finds Inquest's JSON documents in a file.
  *
  * A file may hold any number, with other text around them. It is read once, in order, and only one
- * document is in memory at a time. A document is at most 64 MiB, and so is a file in UTF-16. */
+ * document is in memory at a time. A document is at most 64 MiB. */
 #pragma once
 
 #include "engine/base/cursor.h"
@@ -9,13 +9,12 @@
 #include "tool/format/tree.h"
 
 struct saved_file {
-    const char *start, *position, *end;
+    const char *position, *end;
     const char *stretch_end; // where the next document certainly begins
     const char *counted;     // lines are counted, and pages given back, up to here
     size_t line;             // of the last document or damage, from 1
-    bool is_mapped;
-    struct arena arena, mended_arena;
-    const char *mended, *mended_end; // what is left of a stretch that had to be mended; or NULL
+    const char *mapping;     // of the file; NULL if the text had to be converted
+    struct arena arena;
 };
 
 enum saved_result { SAVED_END, SAVED_DOCUMENT, SAVED_DAMAGE };

@@ -3,7 +3,6 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/support/encoding.h"
 
 #include <fnmatch.h>
 #include <sys/mman.h>

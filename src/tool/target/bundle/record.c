@@ -22,7 +22,7 @@ static struct {
     struct arena *arena;
     struct bundle *bundle;
     struct map asked, names_by_inode, names;
-    int shortage; // the errno of a file that is there but could not be kept
+    int resource_error; // the errno of a file that is there but could not be kept
 } recording;
 
 // Its own path, without the parts that would lead out of a folder that it is unpacked in.
@@ -54,29 +54,29 @@ static const char *keep(const char *path, int fd, const struct stat *status)
     name = entry_name(path);
     must(map_put(recording.arena, &recording.names_by_inode, key, (void *)name));
     must_push(recording.arena, &recording.bundle->files,
-              (struct bundle_file){name, fd, status->st_mtime});
+              (struct bundle_file){.name = name, .fd = fd, .time = status->st_mtime});
     return name;
 }
 
 static void note_lookup(const char *root, const char *path, int fd, const struct error *failure)
 {
     struct arena *arena = recording.arena;
-    struct bundle_lookup lookup = {root ? must(arena_strdup(arena, root)) : NULL,
-                                   must(arena_strdup(arena, path))};
+    struct bundle_lookup lookup = {.root = root ? must(arena_strdup(arena, root)) : NULL,
+                                   .path = must(arena_strdup(arena, path))};
     struct stat status;
     if (fd < 0) {
         if (failure->code == EMFILE || failure->code == ENFILE || failure->code == ENOMEM)
-            recording.shortage = failure->code;
+            recording.resource_error = failure->code;
         if (failure->code == ENOENT && !root)
             return;
-        lookup.problem = must(arena_strdup(arena, failure->message));
+        lookup.problem = message_copy(arena, failure->cause);
         lookup.code = failure->code;
     } else if (!contents_are_code_or_symbols(fd) && !path_is_description(path) &&
                !text_equal(path, recording.bundle->perf_map)) {
-        lookup.problem =
-            arena_printf(arena, "%s is neither code nor symbols, so was not packed", path);
+        lookup.problem = MESSAGE(arena, "file-not-packed",
+                                 "{file} is neither code nor symbols, so was not packed", path);
     } else if (fstat(fd, &status) != 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        recording.shortage = errno;
+        recording.resource_error = errno;
         return;
     } else {
         lookup.name = keep(path, fd, &status);
@@ -92,8 +92,8 @@ static int open_and_note(const char *root, const char *path, struct error *err)
         must(map_put(recording.arena, &recording.asked, lookup_key(root, path), &recording));
         note_lookup(root, path, fd, &failure);
     }
-    if (fd < 0 && err)
-        *err = failure;
+    if (fd < 0)
+        error_pass_on(err, failure.code, failure.cause);
     return fd;
 }
 
@@ -124,8 +124,10 @@ static struct package_origin find_origin_and_note(struct arena *arena, const cha
                                                   const char *path)
 {
     file_view_set(NULL);
-    struct bundle_origin module = {must(arena_strdup(recording.arena, path)),
-                                   package_origin_of(recording.arena, root, path)};
+    struct bundle_origin module = {.path = must(arena_strdup(recording.arena, path)),
+                                   .origin = package_origin_of(recording.arena, root, path)};
+    if (module.origin.package.name)
+        module.format = manifest_package_formats[module.origin.package.format];
     file_view_set(open_and_note);
     must_push(recording.arena, &recording.bundle->origins, module);
     return module.origin;
@@ -159,7 +161,8 @@ static void add_quoted_source(const struct report_process *process)
         struct stat status;
         int excerpt = fd >= 0 && fstat(fd, &status) == 0 ? source_excerpt(crash) : -1;
         if (excerpt >= 0)
-            *lookup = (struct bundle_lookup){lookup->root, path, keep(path, excerpt, &status)};
+            *lookup = (struct bundle_lookup){
+                .root = lookup->root, .path = path, .name = keep(path, excerpt, &status)};
         if (fd >= 0)
             close(fd);
     }
@@ -176,6 +179,7 @@ static struct bundle *start_bundle(struct arena *arena, const struct core_input 
         .core_name = input->name,
         .core_damage = input->damage,
         .core_time = input->time ? input->time : time(NULL),
+        .tool_version = INQUEST_VERSION,
         .os = machine.os,
         .kernel = machine.kernel,
         .cpu = machine.cpu,
@@ -188,17 +192,19 @@ static struct bundle *start_bundle(struct arena *arena, const struct core_input 
     return bundle;
 }
 
-static const struct report_process *watch_examination(struct arena *arena,
-                                                      const struct core_input *input,
-                                                      struct examine_options options,
-                                                      struct error *err)
+static const struct report_process *
+watch_examination(struct arena *arena, const struct core_input *input, examiner *examine,
+                  struct examine_options options, struct error *err)
 {
     options.full = options.no_cache = true; // the most that can be asked of the bundle
     options.fetch = fetch_and_note;
     options.find_origin = find_origin_and_note;
     file_view_set(open_and_note);
     const struct snapshot *snapshot = core_read(
-        arena, input, &(struct core_options){options.exe, options.sysroot, resolve_and_note}, err);
+        arena, input,
+        &(struct core_options){
+            .exe = options.exe, .sysroot = options.sysroot, .real_path = resolve_and_note},
+        err);
     const struct report_process *process =
         snapshot ? examine(arena, snapshot, &options, err) : NULL;
     if (process) {
@@ -211,13 +217,15 @@ static const struct report_process *watch_examination(struct arena *arena,
 
 static bool check_recording(const char *name, struct error *err)
 {
-    if (recording.shortage)
-        return error_set_errno(err, recording.shortage, "cannot open all the files of %s", name);
+    if (recording.resource_error)
+        return FAIL_ERRNO(err, recording.resource_error, "pack-files-not-opened",
+                          "cannot open all the files of {file}", name);
     return recording.bundle->files.count <= BUNDLE_FILE_LIMIT ||
-           error_set(err, "%s needs over %'d files", name, BUNDLE_FILE_LIMIT);
+           FAIL(err, "pack-too-many-files", "{file} needs over {limit:count} files", name,
+                BUNDLE_FILE_LIMIT);
 }
 
-struct bundle *record_core(struct arena *arena, const char *path,
+struct bundle *record_core(struct arena *arena, const char *path, examiner *examine,
                            const struct examine_options *options,
                            const struct report_process **process, struct error *err)
 {
@@ -225,10 +233,11 @@ struct bundle *record_core(struct arena *arena, const char *path,
     if (!core_input_open(arena, path, &input, err))
         return NULL;
     bundle_allow_many_files();
-    recording = (__typeof__(recording)){arena, start_bundle(arena, &input, options)};
+    recording =
+        (__typeof__(recording)){.arena = arena, .bundle = start_bundle(arena, &input, options)};
     if (input.bundle)
-        error_set(err, "%s is a bundle already", input.name);
-    else if ((*process = watch_examination(arena, &input, *options, err)) &&
+        FAIL(err, "pack-of-bundle", "{file} is a bundle already", input.name);
+    else if ((*process = watch_examination(arena, &input, examine, *options, err)) &&
              check_recording(input.name, err))
         return recording.bundle;
     bundle_close(input.bundle ? input.bundle : recording.bundle);

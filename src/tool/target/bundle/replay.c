@@ -67,13 +67,11 @@ static int open_packed(const char *root, const char *path, struct error *err)
     if (fd >= 0)
         lseek(fd, 0, SEEK_SET); // copies of a descriptor share their position
     else if (file || !lookup)
-        error_set_errno(err, file ? errno : ENOENT, "cannot open %s", path);
+        FAIL_ERRNO(err, file ? errno : ENOENT, "cannot-open", "cannot open {file}", path);
     else if (lookup->name)
-        error_set(err, "%s is missing from the bundle", path);
+        FAIL(err, "missing-from-bundle", "{file} is missing from the bundle", path);
     else
-        error_set(err, "%s", lookup->problem);
-    if (fd < 0 && lookup && !lookup->name && err)
-        err->code = lookup->code;
+        error_pass_on(err, lookup->code, lookup->problem);
     return fd;
 }
 
@@ -131,11 +129,12 @@ static struct examine_options join_options(struct arena *arena, const struct bun
 }
 
 struct report_process *replay_bundle(struct arena *arena, const struct core_input *input,
-                                     const struct examine_options *options, struct error *err)
+                                     examiner *examine, const struct examine_options *options,
+                                     struct error *err)
 {
     SCRATCH_ARENA(scratch);
     const struct bundle *bundle = input->bundle;
-    replay = (__typeof__(replay)){&scratch, bundle, options};
+    replay = (__typeof__(replay)){.arena = &scratch, .bundle = bundle, .user = options};
     vector_for_each (file, &bundle->files)
         must(map_put(&scratch, &replay.files, hash_text(HASH_START, file->name), file));
     vector_for_each (lookup, &bundle->lookups)
@@ -145,12 +144,15 @@ struct report_process *replay_bundle(struct arena *arena, const struct core_inpu
     core.name = bundle->core_name ? bundle->core_name : BUNDLE_CORE;
 
     file_view_set(open_packed);
-    const struct snapshot *snapshot = core_read(
-        arena, &core, &(struct core_options){joined.exe, joined.sysroot, resolve_packed}, err);
+    const struct snapshot *snapshot =
+        core_read(arena, &core,
+                  &(struct core_options){
+                      .exe = joined.exe, .sysroot = joined.sysroot, .real_path = resolve_packed},
+                  err);
     struct report_process *process = snapshot ? examine(arena, snapshot, &joined, err) : NULL;
     file_view_set(NULL);
     replay = (__typeof__(replay)){0};
     if (!process && err)
-        error_set(err, "in %s: %s", input->name, err->message);
+        FAIL(err, "in-bundle", "in {file}: {cause:message}", input->name, err->cause);
     return process;
 }

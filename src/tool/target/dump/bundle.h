@@ -7,7 +7,7 @@
  * Memory: lives in the arena, and keeps a descriptor for each file until bundle_close. */
 #pragma once
 
-#include "engine/base/vector.h"
+#include "engine/base/fields.h"
 #include "engine/base/writer.h"
 #include "tool/target/dump/stream.h"
 #include "tool/target/symbols/remedy.h"
@@ -28,8 +28,8 @@ struct bundle_file {
 // One call of file_open. A file that was simply not there is not listed.
 struct bundle_lookup {
     const char *root, *path;
-    const char *name;    // of the bundle_file, or NULL
-    const char *problem; // otherwise
+    const char *name;              // of the bundle_file, or NULL
+    const struct message *problem; // otherwise
     int code;
 };
 
@@ -40,13 +40,16 @@ typedef VECTOR(struct bundle_answer) bundle_answers;
 
 struct bundle_origin {
     const char *path;
+    const char *format; // of the package, by its name
     struct package_origin origin;
 };
 
 struct bundle {
     int core_fd; // borrowed from the core_input
-    const char *core_name, *core_damage;
+    const char *core_name;
+    const struct message *core_damage;
     int64_t core_time;
+    const char *tool_version;
     const char *os, *kernel, *cpu;        // of the machine that packed it
     const char *exe, *sysroot, *perf_map; // the options that it was examined with
     text_list debug_dirs;
@@ -75,6 +78,9 @@ void bundle_allow_many_files(void);
 
 // Any bytes as printable ASCII, with %XX for the others. NULL stays NULL.
 const char *bundle_escape(struct arena *arena, const char *text);
+
+extern const struct shape manifest_shape;
+extern const char *const manifest_package_formats[]; // by enum package_format
 
 void manifest_write(struct writer *out, const struct bundle *bundle);
 // Fills in all but the files and `core_fd`.

@@ -24,7 +24,7 @@ struct unpacking {
     uint64_t taken, allowed; // bytes of the stream
     uint64_t room;           // on the disk
     bool has_manifest;
-    const char *cut; // why the core ends early
+    const struct message *cut; // why the core ends early
     struct progress progress;
 };
 
@@ -41,12 +41,14 @@ static ssize_t feed(struct archive *archive, void *data, const void **bytes)
     return (ssize_t)next.size;
 }
 
-static const char *why_unreadable(const struct unpacking *u)
+static const struct message *why_unreadable(const struct unpacking *u)
 {
-    const char *why = u->taken > u->allowed      ? "an entry's header is over 16 MiB"
-                      : stream_damage(u->stream) ? stream_damage(u->stream)
-                                                 : u->lib->error_string(u->archive);
-    return arena_printf(u->arena, "%s", why ? why : "it is cut short");
+    if (u->taken > u->allowed)
+        return PHRASE("bundle-header-too-large", "an entry's header is over 16 MiB");
+    if (stream_damage(u->stream))
+        return stream_damage(u->stream);
+    return MESSAGE(u->arena, "bundle-bad-tar", "{libarchive:text=it is cut short}",
+                   u->lib->error_string(u->archive));
 }
 
 // Only a core may have holes, since nothing reads the whole of one. One that is cut short is kept.
@@ -60,20 +62,19 @@ static bool copy_entry(struct unpacking *u, struct spill *spill, uint64_t size, 
                                                          &block.size, &offset)) == ARCHIVE_OK) {
         if ((uint64_t)offset < spill->size || (uint64_t)offset + block.size > size ||
             (!is_core && (uint64_t)offset != spill->size))
-            return error_set(err, "an entry's parts do not fit together");
+            return FAIL(err, "bundle-entry-misfit", "an entry's parts do not fit together");
         spill->size = (uint64_t)offset;
         failure = spill_append(spill, block);
     }
     if (!failure && status != ARCHIVE_EOF) {
         if (!is_core)
-            return error_set(err, "%s", why_unreadable(u));
+            return error_pass_on(err, 0, why_unreadable(u));
         u->cut = why_unreadable(u);
     }
     size = is_core && !u->cut ? size : spill->size;
     if (!failure && (size > spill->size_limit || ftruncate(spill->fd, (off_t)size) != 0))
         failure = size > spill->size_limit ? EFBIG : errno;
-    return !failure || error_set(err, "unpacking it in %s stopped: %s; TMPDIR names another folder",
-                                 spill->folder, strerror(failure));
+    return !failure || error_pass_on(err, failure, spill_problem(u->arena, spill, failure));
 }
 
 // Returns a descriptor or -1.
@@ -120,23 +121,26 @@ static bool take_entry(struct unpacking *u, struct archive_entry *entry, struct 
     struct bundle *bundle = u->bundle;
     const char *whole_name = u->lib->entry_pathname(entry), *name = inner_name(whole_name);
     if (!name)
-        return error_set(err, "its entry '%.200s' lies outside " BUNDLE_FOLDER "/",
-                         whole_name ? whole_name : "");
+        return FAIL(err, "bundle-entry-outside",
+                    "its entry '{entry:text}' lies outside " BUNDLE_FOLDER "/", whole_name);
     if (u->lib->entry_filetype(entry) == S_IFDIR)
         return true;
     if (u->lib->entry_filetype(entry) != S_IFREG || u->lib->entry_hardlink(entry))
-        return error_set(err, "its entry '%.200s' is a link or a device, not a file", name);
+        return FAIL(err, "bundle-entry-not-a-file",
+                    "its entry '{entry:text}' is a link or a device, not a file", name);
 
     bool is_core = text_equal(name, BUNDLE_CORE), is_manifest = text_equal(name, BUNDLE_MANIFEST);
     uint64_t limit = is_core       ? INT64_MAX
                      : is_manifest ? BUNDLE_MANIFEST_LIMIT
                                    : BUNDLE_FILE_SIZE_LIMIT;
     if ((uint64_t)u->lib->entry_size(entry) > limit)
-        return error_set(err, "its entry '%.200s' is over %'lu MiB", name, limit >> 20);
+        return FAIL(err, "bundle-entry-too-large",
+                    "its entry '{entry:text}' is over {limit:count} MiB", name, limit >> 20);
     if ((is_core && bundle->core_fd >= 0) || (is_manifest && u->has_manifest))
-        return error_set(err, "it has '%s' twice", name);
+        return FAIL(err, "bundle-entry-twice", "it has '{entry:text}' twice", name);
     if (!is_core && !is_manifest && bundle->files.count == BUNDLE_FILE_LIMIT)
-        return error_set(err, "it has over %'d files", BUNDLE_FILE_LIMIT);
+        return FAIL(err, "bundle-too-many-files", "it has over {limit:count} files",
+                    BUNDLE_FILE_LIMIT);
 
     struct bundle_file file = {.name = must(arena_strdup(u->arena, name))};
     if ((file.fd = unpack_entry(u, entry, is_core, err)) < 0)
@@ -159,9 +163,10 @@ static bool take_entries(struct unpacking *u, struct error *err)
         if (status == ARCHIVE_EOF)
             break;
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            return error_set(err, "%s", why_unreadable(u));
+            return error_pass_on(err, 0, why_unreadable(u));
         if (count == ENTRY_LIMIT)
-            return error_set(err, "it has over %'d entries", ENTRY_LIMIT);
+            return FAIL(err, "bundle-too-many-entries", "it has over {limit:count} entries",
+                        ENTRY_LIMIT);
         if (!take_entry(u, entry, err))
             return false;
     }
@@ -174,12 +179,14 @@ static bool check_whole(struct unpacking *u, struct error *err)
     const void *rest; // the checksum comes last
     while (!u->cut && feed(u->archive, u, &rest) > 0)
         continue;
-    const char *damage = u->cut ? u->cut : stream_damage(u->stream);
-    if (!u->has_manifest || bundle->core_fd < 0)
-        return error_set(err, "it has no %s%s%s", u->has_manifest ? "core" : "manifest",
-                         damage ? ": " : "", damage ? damage : "");
+    const struct message *damage = u->cut ? u->cut : stream_damage(u->stream);
+    if (!u->has_manifest)
+        return FAIL(err, "bundle-no-manifest", "it has no manifest{?: {cause:message}}", damage);
+    if (bundle->core_fd < 0)
+        return FAIL(err, "bundle-no-core", "it has no core{?: {cause:message}}", damage);
     if (damage)
-        bundle->core_damage = arena_printf(u->arena, "its bundle is not whole: %s", damage);
+        bundle->core_damage = MESSAGE(u->arena, "bundle-not-whole",
+                                      "its bundle is not whole: {cause:message}", damage);
     return true;
 }
 
@@ -202,7 +209,7 @@ struct bundle *bundle_read(struct arena *arena, struct stream *stream, struct er
     bool is_read = lib->read_support_format_tar(u.archive) == ARCHIVE_OK &&
                            lib->read_open(u.archive, &u, NULL, feed, NULL) == ARCHIVE_OK
                        ? take_entries(&u, err) && check_whole(&u, err)
-                       : error_set(err, "%s", why_unreadable(&u));
+                       : error_pass_on(err, 0, why_unreadable(&u));
     progress_clear(&u.progress);
     lib->free(u.archive);
     if (is_read)

@@ -1,6 +1,7 @@
 // libarchive writes the tar. Its own zstd filter adds no checksum, so libzstd is called directly.
 #include "engine/base/file.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/progress.h"
 #include "tool/target/dump/bundle.h"
 #include "tool/target/dump/libarchive.h"
@@ -30,9 +31,9 @@ struct packing {
 
 static bool compress(struct packing *p, const void *bytes, size_t size, ZSTD_EndDirective mode)
 {
-    ZSTD_inBuffer input = {bytes, size, 0};
+    ZSTD_inBuffer input = {.src = bytes, .size = size};
     for (size_t left = 1; !p->out.error && (mode == ZSTD_e_end ? left : input.pos < size);) {
-        ZSTD_outBuffer output = {p->packed, CHUNK, 0};
+        ZSTD_outBuffer output = {.dst = p->packed, .size = CHUNK};
         left = ZSTD_compressStream2(p->zstd, &output, &input, mode);
         if (ZSTD_isError(left))
             p->out.error = ENOMEM;
@@ -49,21 +50,17 @@ static ssize_t drain(struct archive *archive, void *data, const void *bytes, siz
 
 static bool fail(const struct packing *p, struct error *err)
 {
-    const char *why = p->out.error ? strerror(p->out.error) : p->lib->error_string(p->archive);
-    return error_set(err, "%s", why ? why : "libarchive failed");
-}
-
-static uint64_t size_of(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (p->out.error)
+        return error_pass_on(err, p->out.error, &MESSAGE_VALUE("errno", "{errno}", p->out.error));
+    return FAIL(err, "libarchive-failed", "{libarchive:text=libarchive failed}",
+                p->lib->error_string(p->archive));
 }
 
 // The parts that are not holes. The last one ends where the file does, even if it is empty.
 static extents find_data(struct arena *arena, int fd, bool skips_holes)
 {
     extents found = {0};
-    uint64_t size = size_of(fd), at = 0;
+    uint64_t size = file_size_of(fd), at = 0;
     do {
         struct extent next = {at, size};
         if (skips_holes && found.count < BUNDLE_HOLE_LIMIT) {
@@ -106,7 +103,8 @@ static bool add_file(struct packing *p, const struct bundle_file *file, const ex
             bool is_hole = at < extent->start && data->count > 1;
             size_t size = min_u64(CHUNK, (is_hole ? extent->start : extent->end) - at);
             if (!is_hole && file_read_at(file->fd, at, p->plain, size) != size)
-                return error_set(err, "%s shrank, or could not be read", file->name);
+                return FAIL(err, "bundle-file-shrank", "{file} shrank, or could not be read",
+                            file->name);
             if (p->lib->write_data(p->archive, p->plain, size) != (ssize_t)size)
                 return fail(p, err);
             at += size;
@@ -124,9 +122,11 @@ static bool add_manifest(struct packing *p, const struct bundle *bundle, struct 
     manifest_write(&text, bundle);
     must(!text.error);
     if (text.length > BUNDLE_MANIFEST_LIMIT)
-        return error_set(err, "the list of its files is over %d MiB", BUNDLE_MANIFEST_LIMIT >> 20);
-    struct bundle_file file = {BUNDLE_MANIFEST, -1, bundle->core_time};
-    return (start_entry(p, &file, &(extents){&(struct extent){0, text.length}, 1}) &&
+        return FAIL(err, "bundle-manifest-too-large",
+                    "the list of its files is over {limit:count} MiB", BUNDLE_MANIFEST_LIMIT >> 20);
+    struct bundle_file file = {.name = BUNDLE_MANIFEST, .fd = -1, .time = bundle->core_time};
+    return (start_entry(p, &file,
+                        &(extents){.items = &(struct extent){.end = text.length}, .count = 1}) &&
             p->lib->write_data(p->archive, text.data, text.length) == (ssize_t)text.length) ||
            fail(p, err);
 }
@@ -138,17 +138,20 @@ static bool add_all(struct packing *p, const struct bundle *bundle, struct error
     vector_for_each (extent, &core)
         p->total += extent->end - extent->start;
     vector_for_each (file, &bundle->files)
-        p->total += size_of(file->fd);
+        p->total += file_size_of(file->fd);
     if (!add_manifest(p, bundle, err))
         return false;
     vector_for_each (file, &bundle->files) {
         extents whole = find_data(p->arena, file->fd, false);
         if (whole.items[0].end > BUNDLE_FILE_SIZE_LIMIT)
-            return error_set(err, "%s is over %lu GiB", file->name, BUNDLE_FILE_SIZE_LIMIT >> 30);
+            return FAIL(err, "bundle-file-too-large", "{file} is over {limit:count} GiB",
+                        file->name, BUNDLE_FILE_SIZE_LIMIT >> 30);
         if (!add_file(p, file, &whole, err))
             return false;
     }
-    return add_file(p, &(struct bundle_file){BUNDLE_CORE, bundle->core_fd, bundle->core_time},
+    return add_file(p,
+                    &(struct bundle_file){
+                        .name = BUNDLE_CORE, .fd = bundle->core_fd, .time = bundle->core_time},
                     &core, err) &&
            ((p->lib->write_close(p->archive) == ARCHIVE_OK && compress(p, NULL, 0, ZSTD_e_end) &&
              writer_flush(&p->out)) ||

@@ -1,24 +1,9 @@
 #include "tool/target/dump/core.h"
 
 #include "engine/base/file.h"
-#include "engine/base/writer.h"
+#include "tool/support/path.h"
 #include "tool/support/resource_error.h"
-#include "tool/support/must.h"
-#include "tool/target/dump/bundle.h"
 #include "tool/target/dump/core_parts.h"
-
-#include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-void core_lacks(struct core *core, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    const char *line = arena_vprintf(core->arena, format, values);
-    va_end(values);
-    must_push(core->arena, &core->snapshot.incomplete, OLD_SENTENCE(line));
-}
 
 // Not through the file's mapping: a thousand stacks would each pull their neighbours into memory.
 static size_t read_memory(struct memory *self, uint64_t address, void *out, size_t size)
@@ -66,32 +51,34 @@ static void read_segments(struct core *core)
         if (kept == 0 || all[i].start >= all[kept - 1].end)
             all[kept++] = all[i];
     if (kept < core->segments.count)
-        core_lacks(core, "the core is damaged: %zu of its segments overlap others and were ignored",
-                   core->segments.count - kept);
+        core_lacks(
+            core,
+            MESSAGE(core->arena, "core-segments-overlap",
+                    "the core is damaged: {count} of its segments overlap others and were ignored",
+                    core->segments.count - kept));
     core->segments.count = kept;
 }
 
 // "4,096 of its 8,192 bytes", or NULL for a whole core.
-static const char *describe_cut(const struct core *core)
+static const struct message *describe_cut(const struct core *core)
 {
     const struct elf *elf = core->elf;
     uint64_t whole = 0;
     for (size_t i = 0; i < elf->segment_count; i++)
         if (elf->segments[i].file_size)
             whole = max_u64(whole, elf->segments[i].offset + elf->segments[i].file_size);
-    if (whole > core->size)
-        return arena_printf(core->arena, "%'" PRIu64 " of its %'" PRIu64 " bytes", core->size,
-                            whole);
-    if (elf->cut_short && elf->segment_count == 0)
-        return arena_printf(core->arena, "%'zu bytes", elf->bytes.size);
-    return NULL;
+    if (whole <= core->size && !(elf->cut_short && elf->segment_count == 0))
+        return NULL;
+    return MESSAGE(core->arena, "core-size", "{size:count}{? of its {whole:count}} bytes",
+                   core->size, whole);
 }
 
-static const char *describe_file_type(const struct elf *elf)
+static const struct message *describe_file_type(const struct elf *elf)
 {
     if (elf->type == ET_EXEC || elf_find_segment(elf, PT_INTERP))
-        return "a program";
-    return elf->type == ET_DYN ? "a library or a program" : "an object file";
+        return PHRASE("elf-is-program", "a program");
+    return elf->type == ET_DYN ? PHRASE("elf-is-shared", "a library or a program")
+                               : PHRASE("elf-is-object", "an object file");
 }
 
 static const struct elf *parse_start(struct core *core, const char *name, uint64_t size,
@@ -108,8 +95,7 @@ static const struct elf *parse_start(struct core *core, const char *name, uint64
 static const struct elf *map_headers(struct core *core, const char *name, struct error *err)
 {
     enum { USUAL_START = 8 << 20 };
-    struct stat status;
-    core->size = fstat(core->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    core->size = file_size_of(core->fd);
     const struct elf *elf = parse_start(core, name, USUAL_START, err);
     if (!elf || elf->bytes.size >= core->size)
         return elf;
@@ -128,15 +114,16 @@ static bool read_headers(struct core *core, const char *name, struct error *err)
     if (!elf)
         return false;
     if (elf->type != ET_CORE)
-        return error_set(err,
-                         "%s is %s, not a core; to see a program crash: inquest run -- PROGRAM",
-                         name, describe_file_type(elf));
+        return FAIL(
+            err, "elf-not-a-core",
+            "{file} is {what:message}, not a core; to see a program crash: inquest run -- PROGRAM",
+            name, describe_file_type(elf));
     core->snapshot.arch = arch_for_elf(elf->machine, elf->word_size);
-    return core->snapshot.arch ||
-           error_set(err,
-                     "%s is a core of an unsupported architecture (%d-bit ELF machine %d); "
-                     "x86-64, i386 and AArch64 are supported",
-                     name, elf->word_size * 8, elf->machine);
+    return core->snapshot.arch || FAIL(err, "core-architecture",
+                                       "{file} is a core of an unsupported architecture "
+                                       "({bits:number}-bit ELF machine {machine:number}); "
+                                       "x86-64, i386 and AArch64 are supported",
+                                       name, elf->word_size * 8, elf->machine);
 }
 
 static bool read_core(struct core *core, const struct core_input *input,
@@ -144,19 +131,24 @@ static bool read_core(struct core *core, const struct core_input *input,
 {
     if (!read_headers(core, input->name, err))
         return false;
-    const char *cut = describe_cut(core);
+    const struct message *cut = describe_cut(core);
     if (cut)
-        core_lacks(core, "the core is truncated: it has only %s (%s)", cut,
-                   input->damage ? input->damage : "check ulimit -c and the free disk space");
+        core_lacks(core, MESSAGE(core->arena, "core-truncated",
+                                 "the core is truncated: it has only {size:message} "
+                                 "({cause:message=check ulimit -c and the free disk space})",
+                                 cut, input->damage));
     else if (input->damage)
-        core_lacks(core, "the core may be damaged: %s", input->damage);
+        core_lacks(core, MESSAGE(core->arena, "core-may-be-damaged",
+                                 "the core may be damaged: {cause:message}", input->damage));
     read_segments(core);
     core_read_notes(core);
     if (core->snapshot.threads.count == 0 && cut)
-        return error_set(err, "%s is truncated before any thread's registers: it has only %s",
-                         input->name, cut);
+        return FAIL(err, "core-cut-before-threads",
+                    "{file} is truncated before any thread's registers: it has only {size:message}",
+                    input->name, cut);
     if (core->snapshot.threads.count == 0)
-        return error_set(err, "%s is a damaged core: it holds no thread's registers", input->name);
+        return FAIL(err, "core-without-threads",
+                    "{file} is a damaged core: it holds no thread's registers", input->name);
     core_read_command(core);
     if (core->files.count == 0)
         core_read_link_map(core, options ? options : &(struct core_options){0});
@@ -175,27 +167,4 @@ struct snapshot *core_read(struct arena *arena, const struct core_input *input,
         .fd = input->fd,
     };
     return read_core(core, input, options, err) ? &core->snapshot : NULL;
-}
-
-struct snapshot *core_open(struct arena *arena, const char *path,
-                           const struct core_options *options, struct error *err)
-{
-    struct core_input input;
-    if (!core_input_open(arena, path, &input, err))
-        return NULL;
-    if (input.bundle) {
-        bundle_close(input.bundle);
-        error_set(err, "%s is a bundle; 'inquest core' opens it", input.name);
-    }
-    struct snapshot *snapshot = input.bundle ? NULL : core_read(arena, &input, options, err);
-    if (!snapshot)
-        close(input.fd);
-    return snapshot;
-}
-
-void core_close(struct snapshot *snapshot)
-{
-    struct core *core = CONTAINER_OF(snapshot, struct core, snapshot);
-    close(core->fd);
-    core->fd = -1;
 }

@@ -4,7 +4,7 @@
  * however they were stored (core_input.h). The snapshot's memory is what the core itself holds,
  * read on demand. What a cut or sparse core lacks is told in snapshot.incomplete.
  *
- * Memory: the snapshot lives in the arena, and keeps one descriptor until core_close. */
+ * Memory: the snapshot lives in the arena. */
 #pragma once
 
 #include "engine/base/error.h"
@@ -21,9 +21,3 @@ struct core_options {
 // The snapshot borrows the input's descriptor. NULL on failure.
 struct snapshot *core_read(struct arena *arena, const struct core_input *input,
                            const struct core_options *options, struct error *err);
-
-// The same from a path, where "-" is standard input. It refuses a bundle: see pack/core_report.h.
-struct snapshot *core_open(struct arena *arena, const char *path,
-                           const struct core_options *options, struct error *err);
-
-void core_close(struct snapshot *snapshot);

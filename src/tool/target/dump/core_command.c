@@ -126,8 +126,10 @@ void core_read_command(struct core *core)
     core->snapshot.command.count = 0;
     const char *text = core->short_command ? core->short_command : "";
     if (strlen(text) >= SHORT_COMMAND_LIMIT)
-        core_lacks(core, "the core keeps only the first %d characters of the command line",
-                   SHORT_COMMAND_LIMIT);
+        core_lacks(core,
+                   MESSAGE(core->arena, "core-command-cut",
+                           "the core keeps only the first {count} characters of the command line",
+                           SHORT_COMMAND_LIMIT));
     while (*(text += strspn(text, " "))) {
         size_t length = strcspn(text, " ");
         add_argument(core, text, length);

@@ -3,7 +3,6 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/elf/elf.h"
-#include "tool/support/spill.h"
 #include "tool/target/dump/bundle.h"
 
 #include <errno.h>
@@ -16,7 +15,7 @@
 enum {
     LAYER_LIMIT = 4, // a gzipped apport report has three
     TRAILER_LIMIT = 16 << 20,
-    PIPE_PATIENCE_MS = 2000,
+    PIPE_TIMEOUT_MS = 2000,
 };
 
 static struct stream *unwrap(struct stream *stream)
@@ -48,33 +47,50 @@ static uint64_t useful_size(struct stream *stream)
     return min_u64(end, INT64_MAX) + TRAILER_LIMIT;
 }
 
+static bool has_magic(struct bytes start, size_t offset, const char *magic)
+{
+    return bytes_equal(bytes_clip(start, offset, strlen(magic)),
+                       (struct bytes){(const uint8_t *)magic, strlen(magic)});
+}
+
+// What the file is instead of a core, to follow its name.
+static const struct message *describe_other_format(struct bytes start)
+{
+    if (has_magic(start, 0, "BZh"))
+        return PHRASE("core-bzip2", "is compressed with bzip2; try: bzcat FILE | inquest core -");
+    if (has_magic(start, 0, "\x02\x21\x4c\x18"))
+        return PHRASE("core-legacy-lz4",
+                      "is in lz4's legacy format; try: lz4cat FILE | inquest core -");
+    if (has_magic(start, 0, "PK\x03\x04"))
+        return PHRASE("core-in-zip", "is a zip archive; unpack the core from it first");
+    if (has_magic(start, 257, "ustar"))
+        return PHRASE("core-in-tar", "is a tar archive; unpack the core from it first");
+    if (has_magic(start, 0, "\xff\xfe"))
+        return PHRASE(
+            "core-as-utf16",
+            "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte");
+    if (has_magic(start, 0, "MDMP"))
+        return PHRASE("core-minidump", "is a minidump, not a core; minidump-2-core converts one");
+    return NULL;
+}
+
 static bool refuse(struct stream *stream, const char *name, struct error *err)
 {
-    static const struct {
-        size_t offset;
-        const char *magic, *what;
-    } others[] = {
-        {0, "BZh", "is compressed with bzip2; try: bzcat FILE | inquest core -"},
-        {0, "\x02\x21\x4c\x18", "is in lz4's legacy format; try: lz4cat FILE | inquest core -"},
-        {0, "PK\x03\x04", "is a zip archive; unpack the core from it first"},
-        {257, "ustar", "is a tar archive; unpack the core from it first"},
-        {0, "\xff\xfe",
-         "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte"},
-        {0, "MDMP", "is a minidump, not a core; minidump-2-core converts one"},
-    };
     struct bytes start = stream_peek(stream, 512);
     if (stream_damage(stream))
-        return error_set(err, "%s holds no core that can be read: %s", name, stream_damage(stream));
+        return FAIL(err, "core-unreadable",
+                    "{file} holds no core that can be read: {cause:message}", name,
+                    stream_damage(stream));
     if (start.size == 0)
-        return error_set(err, "%s is empty%s", name, stream->source ? " once unpacked" : "");
-    for (size_t i = 0; i < COUNT(others); i++) {
-        struct bytes magic = {(const uint8_t *)others[i].magic, strlen(others[i].magic)};
-        if (bytes_equal(bytes_clip(start, others[i].offset, magic.size), magic))
-            return error_set(err, "%s %s", name, others[i].what);
-    }
-    bool is_text = !memchr(start.data, 0, start.size);
-    return error_set(err, "%s is not a core file%s", name,
-                     is_text ? "; to name the frames in a log: inquest symbolize LOG" : "");
+        return FAIL(err, "core-empty", "{file} is empty{? once unpacked{packed:flag}}", name,
+                    stream->source != NULL);
+    const struct message *other = describe_other_format(start);
+    if (other)
+        return FAIL(err, "core-other-format", "{file} {what:message}", name, other);
+    return FAIL(err, "not-a-core",
+                "{file} is not a core file{?; to name the frames in a log: inquest symbolize "
+                "LOG{is_text:flag}}",
+                name, !memchr(start.data, 0, start.size));
 }
 
 static void unpack_bundle(struct arena *arena, struct stream *stream, struct core_input *input,
@@ -83,10 +99,14 @@ static void unpack_bundle(struct arena *arena, struct stream *stream, struct cor
     struct error why;
     const struct bundle *bundle = input->bundle = bundle_read(arena, stream, &why);
     if (bundle)
-        *input = (struct core_input){bundle->core_fd, input->name, bundle->core_time,
-                                     bundle->core_damage, input->bundle};
+        *input = (struct core_input){.fd = bundle->core_fd,
+                                     .name = input->name,
+                                     .time = bundle->core_time,
+                                     .damage = bundle->core_damage,
+                                     .bundle = input->bundle};
     else
-        error_set(err, "cannot read the bundle %s: %s", input->name, why.message);
+        FAIL(err, "bundle-unreadable", "cannot read the bundle {file}: {cause:message}",
+             input->name, why.cause);
 }
 
 // Replaces input->fd with a plain copy of what it holds.
@@ -97,13 +117,13 @@ static bool unpack(struct arena *arena, struct core_input *input, struct error *
     struct stream *stream = unwrap(stream_from_fd(&scratch, stored));
     input->fd = -1;
     if (elf_has_magic(stream_peek(stream, SELFMAG)))
-        input->fd = spill_stream(arena, stream, useful_size(stream), &input->damage, err);
+        input->fd = stream_spill(arena, stream, useful_size(stream), &input->damage, err);
     else if (stream_is_bundle(stream))
         unpack_bundle(arena, stream, input, err);
     else
         refuse(stream, input->name, err);
-    if (!input->damage && stream_damage(stream))
-        input->damage = arena_strdup(arena, stream_damage(stream));
+    if (!input->damage)
+        input->damage = message_copy(arena, stream_damage(stream));
     stream_close(stream);
     close(stored);
     return input->fd >= 0;
@@ -124,12 +144,13 @@ static int open_stored(const char *path, const char *name, struct error *err)
     if (!is_stdin && (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode)))
         return file_open(NULL, path, err);
     if (is_stdin && isatty(STDIN_FILENO)) {
-        error_set(err, "standard input is a terminal; pipe a core in, or name its file");
+        FAIL(err, "core-from-terminal",
+             "standard input is a terminal; pipe a core in, or name its file");
         return -1;
     }
     int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        error_set_errno(err, errno, "cannot open %s", name);
+        FAIL_ERRNO(err, errno, "cannot-open", "cannot open {file}", name);
     return fd;
 }
 
@@ -186,6 +207,6 @@ bool core_input_is_on_stdin(void)
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     int waiting = 0;
     return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
-           poll(&input, 1, PIPE_PATIENCE_MS) == 1 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
+           poll(&input, 1, PIPE_TIMEOUT_MS) == 1 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
            waiting > 0;
 }

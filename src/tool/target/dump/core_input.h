@@ -8,11 +8,11 @@
 #include "engine/base/error.h"
 
 struct core_input {
-    int fd;                // the caller's to close; its contents begin with ELF's magic
-    const char *name;      // for messages
-    int64_t time;          // when it was written, or 0
-    const char *damage;    // why the contents stop early, or NULL
-    struct bundle *bundle; // that it came in, or NULL; the caller's to close
+    int fd;                       // the caller's to close; its contents begin with ELF's magic
+    const char *name;             // for messages
+    int64_t time;                 // when it was written, or 0
+    const struct message *damage; // why the contents stop early, or NULL
+    struct bundle *bundle;        // that it came in, or NULL; the caller's to close
 };
 
 // The path "-" is standard input.

@@ -17,7 +17,7 @@ enum {
     OBJECT_LIMIT = 8192,
     LOAD_LIMIT = 16, // segments of one object
     DYNAMIC_LIMIT = 512,
-    COMPLAINT_LIMIT = 8,
+    MISSING_LIMIT = 8,
 };
 
 struct object {
@@ -33,7 +33,7 @@ struct search {
     struct arena *scratch;
     uint64_t page_size;
     struct object program;
-    size_t complaints;
+    size_t missing_count;
 };
 
 static int open_local_file(const struct snapshot *snapshot, const struct mapping *mapping)
@@ -193,13 +193,15 @@ static bool add_program(struct search *search)
     if (program->elf)
         add_object(search, program);
     else if (search->options->exe)
-        core_lacks(core, "%s is not the program that made this core, so no names come from it",
-                   program->path);
+        core_lacks(
+            core, MESSAGE(core->arena, "core-of-other-program",
+                          "{file} is not the program that made this core, so no names come from it",
+                          program->path));
     else
-        core_lacks(core,
-                   "the core does not list its files, and %s is missing or has changed: "
-                   "name the program with --exe",
-                   program->path);
+        core_lacks(core, MESSAGE(core->arena, "core-program-missing",
+                                 "the core does not list its files, and {file} is missing or has "
+                                 "changed: name the program with --exe",
+                                 program->path));
     return program->elf != NULL;
 }
 
@@ -229,9 +231,14 @@ static void add_library(struct search *search, const char *name, uint64_t dynami
     if (dynamic && library.bias % SMALLEST_PAGE == 0 &&
         dynamic_section_matches(search->core, &library))
         add_object(search, &library);
-    else if (search->complaints++ < COMPLAINT_LIMIT)
-        core_lacks(search->core, "%s is %s: give the crashed machine's files with --sysroot",
-                   library.path, library.elf ? "not the file that was loaded" : "missing");
+    else if (search->missing_count++ < MISSING_LIMIT)
+        core_lacks(search->core, MESSAGE(search->core->arena, "core-library-missing",
+                                         "{file} is {state:message=missing}: give the crashed "
+                                         "machine's files with --sysroot",
+                                         library.path,
+                                         library.elf ? PHRASE("core-library-changed",
+                                                              "not the file that was loaded")
+                                                     : NULL));
 }
 
 // The address of r_debug, or 0.
@@ -288,6 +295,7 @@ void core_read_link_map(struct core *core, const struct core_options *options)
     const struct elf_segment *dynamic = elf_find_segment(search.program.elf, PT_DYNAMIC);
     if (dynamic && !add_libraries(&search, dynamic) &&
         elf_find_segment(search.program.elf, PT_INTERP))
-        core_lacks(core, "the dynamic linker's list is missing from the core or damaged, so some "
-                         "libraries may have no names");
+        core_lacks(core, PHRASE("core-link-map-damaged",
+                                "the dynamic linker's list is missing from the core or damaged, so "
+                                "some libraries may have no names"));
 }

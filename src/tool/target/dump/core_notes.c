@@ -188,7 +188,9 @@ void core_read_notes(struct core *core)
         whole &= read_note_segment(&reader, bytes) && bytes.size == segment->file_size;
     }
     if (!whole || snapshot->threads.count == THREAD_LIMIT)
-        core_lacks(core, "the core's notes are cut short or damaged, so threads may be missing");
+        core_lacks(core,
+                   PHRASE("core-notes-damaged",
+                          "the core's notes are cut short or damaged, so threads may be missing"));
     settle_fault(&snapshot->fault, reader.signal);
     if (snapshot->pid == 0 && snapshot->threads.count == 1)
         snapshot->pid = snapshot->threads.items[0].id;

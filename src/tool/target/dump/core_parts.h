@@ -4,6 +4,7 @@
 #include "engine/base/map.h"
 #include "engine/base/sorted.h"
 #include "engine/elf/elf.h"
+#include "tool/support/must.h"
 #include "tool/target/dump/core.h"
 
 // A PT_LOAD: of [start, end), the first `size` bytes lie in the core at `offset`.
@@ -41,8 +42,10 @@ static inline size_t core_segments_up_to(const struct core *core, uint64_t addre
                             address);
 }
 
-// Adds a line to snapshot.incomplete.
-void core_lacks(struct core *core, const char *format, ...) PRINTF_LIKE(2, 3);
+static inline void core_lacks(struct core *core, const struct message *gap)
+{
+    must_push(core->arena, &core->snapshot.incomplete, gap);
+}
 
 // Fills in the threads, the fault, the pid, the name, auxv, `files` and `short_command`.
 void core_read_notes(struct core *core);

@@ -198,7 +198,8 @@ static bool choose_segments(struct dump *dump, struct error *err)
                       (struct segment){mapping, .size = size_to_dump(dump, mapping, entry)});
         entry = next;
     }
-    return dump->segments.count + 1 < PN_XNUM || error_set(err, "it has too many mappings");
+    return dump->segments.count + 1 < PN_XNUM ||
+           FAIL(err, "dump-too-many-mappings", "it has too many mappings");
 }
 
 static void put_segment_header(struct writer *out, unsigned word, struct elf_segment segment)
@@ -295,7 +296,7 @@ static bool write_all(struct dump *dump, int fd, struct error *err)
     vector_for_each (segment, &dump->segments)
         written = written && copy_segment(dump, fd, page_map, segment, buffer);
     if (!written)
-        error_set_errno(err, errno, "cannot write it");
+        FAIL_ERRNO(err, errno, "dump-not-written", "cannot write it");
     if (page_map >= 0)
         close(page_map);
     return written;
@@ -321,9 +322,9 @@ bool core_write(int fd, const struct report_process *process, struct error *err)
     struct live_registers registers;
     if (process->threads.count == 0 ||
         !live_registers_read(process->threads.items[0].id, &registers))
-        return error_set(err, "the thread that crashed was already gone");
+        return FAIL(err, "dump-thread-gone", "the thread that crashed was already gone");
     if (!live_open(&arena, &dump.live, process->pid, registers.tid))
-        return error_set(err, "its memory cannot be read");
+        return FAIL(err, "dump-memory-unreadable", "its memory cannot be read");
     live_read_mappings(&arena, &dump.live);
     dump.live.snapshot.arch = registers.abi->arch;
     dump.word = registers.abi->arch->word_size;

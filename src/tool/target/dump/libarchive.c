@@ -5,9 +5,7 @@
 #include <dlfcn.h>
 
 #if LINKS_LIBARCHIVE // INQUEST_STATIC compiles this file again
-#define DECLARE(name, result, ...) result archive_##name(__VA_ARGS__);
-#define ADDRESS(name, ...) archive_##name,
-LIBARCHIVE_CALLS(DECLARE)
+#define ADDRESS(name) .name = archive_##name,
 
 const struct libarchive *libarchive_load(struct error *err)
 {
@@ -16,7 +14,7 @@ const struct libarchive *libarchive_load(struct error *err)
 }
 
 #else
-#define FIND(name, ...) missing += !(calls.name = dlsym(handle, "archive_" #name));
+#define FIND(name) missing += !(calls.name = dlsym(handle, "archive_" #name));
 
 const struct libarchive *libarchive_load(struct error *err)
 {
@@ -28,9 +26,10 @@ const struct libarchive *libarchive_load(struct error *err)
     }
     if (!missing)
         return &calls;
-    error_set(err, "bundles need libarchive, which cannot be loaded (%s)",
-              build_is_static() ? "this inquest-static was built without it; use inquest"
-                                : "on Debian: apt install libarchive13");
+    FAIL(err, "no-libarchive", "bundles need libarchive, which cannot be loaded ({remedy:message})",
+         build_is_static() ? PHRASE("libarchive-not-linked",
+                                    "this inquest-static was built without it; use inquest")
+                           : PHRASE("install-libarchive", "on Debian: apt install libarchive13"));
     return NULL;
 }
 #endif

@@ -22,7 +22,7 @@ enum {
     ATTEMPT_LIMIT = 20,       // since an exec at the wrong moment spoils one
     REAPING_INTERVAL_NS = 50 * 1000 * 1000,
 };
-static const double stop_patience = 0.5; // seconds; a thread in a disk wait cannot be stopped
+static const double stop_timeout = 0.5; // seconds; a thread in a disk wait cannot be stopped
 
 struct seized {
     int tid;
@@ -38,8 +38,8 @@ struct attachment {
     VECTOR(struct seized *) threads;
     struct map known; // every tid that was tried
     id_list refused;
-    int refusal;     // the errno
-    bool was_outrun; // by an exec or an exit, so that the copies do not belong together
+    int refusal;       // the errno
+    bool was_replaced; // by an exec or an exit, so that the copies do not belong together
     uint8_t *spare;
     size_t spare_size, copied;
     void (*read_more)(const struct snapshot *snapshot);
@@ -73,7 +73,7 @@ static bool seize_new_threads(struct attachment *a)
 static void stop_all(struct attachment *a)
 {
     size_t stopped = 0;
-    double deadline = monotonic_seconds() + stop_patience;
+    double deadline = monotonic_seconds() + stop_timeout;
     for (int listings = 1;; listings++) {
         for (size_t i = stopped; i < a->threads.count; i++)
             live_request(PTRACE_INTERRUPT, a->threads.items[i]->tid, 0);
@@ -87,7 +87,7 @@ static void stop_all(struct attachment *a)
 }
 
 // Touches the pages now, so that the process does not wait for our page faults.
-static void set_memory_aside(struct attachment *a)
+static void prefault_buffer(struct attachment *a)
 {
     a->spare_size = min_u64(a->threads.count * EXPECTED_STACK + 1, COPY_LIMIT);
     a->spare = memset(must(arena_alloc(a->arena, a->spare_size)), 0, a->spare_size);
@@ -160,7 +160,7 @@ static void copy_thread(struct attachment *a, struct seized *thread)
         a->live->stretched_wait = live_wait_timeout(&registers).seconds >= NOTICEABLE_TIMEOUT;
 }
 
-static void let_go(struct attachment *a)
+static void detach_all(struct attachment *a)
 {
     for (size_t i = a->threads.count; i-- > 0;) {
         struct seized *thread = a->threads.items[i];
@@ -172,7 +172,7 @@ static void let_go(struct attachment *a)
 
 static void take_snapshot(struct attachment *a)
 {
-    set_memory_aside(a);
+    prefault_buffer(a);
     stop_all(a);
     live_read_mappings(a->arena, a->live);
     vector_for_each (thread, &a->threads)
@@ -182,58 +182,63 @@ static void take_snapshot(struct attachment *a)
     vector_for_each (thread, &a->live->snapshot.threads)
         copy_stack(a, thread);
     copy_more(a);
-    a->was_outrun = live_is_gone(a->live) || !a->live->snapshot.threads.count;
-    let_go(a);
+    a->was_replaced = live_is_gone(a->live) || !a->live->snapshot.threads.count;
+    detach_all(a);
 }
 
-static void say_what_is_missing(struct attachment *a)
+static void note_gaps(struct attachment *a)
 {
     struct snapshot *snapshot = &a->live->snapshot;
     vector_for_each (thread, &a->threads)
         if ((*thread)->stop == STOP_LATE)
-            must_push(a->arena, &snapshot->incomplete,
-                      message_printf(a->arena,
-                                     "thread %d is in a wait that cannot be interrupted, so only "
-                                     "some of its registers are known",
-                                     (*thread)->tid));
+            must_push(
+                a->arena, &snapshot->incomplete,
+                MESSAGE(a->arena, "thread-not-stopped",
+                        "thread {tid:number} is in a wait that cannot be interrupted, so only "
+                        "some of its registers are known",
+                        (*thread)->tid));
     if (!a->refused.count)
         return;
     int tracer = proc_status_number(a->refused.items[0], "TracerPid");
     const char *name = proc_name(a->arena, tracer);
     must_push(a->arena, &snapshot->incomplete,
-              message_printf(a->arena,
-                             "%s (pid %d) traces this process, so it was read without stopping it: "
-                             "stacks may end early, and a running thread has none",
-                             name ? name : "another program", tracer));
+              MESSAGE(a->arena, "read-without-stopping",
+                      "{tracer:text=another program} (pid {pid:number}) traces this process, so it "
+                      "was read without stopping it: "
+                      "stacks may end early, and a running thread has none",
+                      name, tracer));
 }
 
 static bool check_target(int pid, struct error *err)
 {
     if (!pid)
-        return error_set(err, "there is no such process");
+        return FAIL(err, "no-such-process", "there is no such process");
     if (pid == getpid())
-        return error_set(err, "that is inquest itself");
-    return !proc_status_number(pid, "Kthread") || error_set(err, "it is a kernel thread");
+        return FAIL(err, "attach-to-self", "that is inquest itself");
+    return !proc_status_number(pid, "Kthread") ||
+           FAIL(err, "attach-to-kernel-thread", "it is a kernel thread");
 }
 
 static bool attach(struct attachment *a)
 {
     seize_new_threads(a);
     if (!a->threads.count && !a->refused.count)
-        return error_set(a->err, "it has exited%s",
-                         a->known.count ? ", and only waits for its parent to notice" : "");
+        return FAIL(a->err, "attach-after-exit",
+                    "it has exited{?, and only waits for its parent to notice{is_zombie:flag}}",
+                    a->known.count > 0);
     int tid = a->threads.count ? a->threads.items[0]->tid : a->refused.items[0];
     if (!a->threads.count && !proc_status_number(tid, "TracerPid"))
         return proc_explain_denial(tid, a->refusal, a->err);
 
     bool readable = live_open(a->arena, a->live, a->pid, tid);
     take_snapshot(a);
-    if (readable && !a->was_outrun)
+    if (readable && !a->was_replaced)
         return true;
     live_close(a->live);
-    if (!a->was_outrun)
+    if (!a->was_replaced)
         return proc_explain_denial(tid, proc_has_exited(tid) ? ESRCH : EPERM, a->err);
-    return error_set(a->err, "it starts one program after another, too quickly to be read");
+    return FAIL(a->err, "attach-exec-race",
+                "it starts one program after another, too quickly to be read");
 }
 
 // A thread that never stopped cannot be detached, but the kernel lets it go when its tracer ends.
@@ -281,12 +286,13 @@ bool live_attach(struct arena *arena, struct live_process *live, int pid,
     if (!proc_check_mounted(err) || !check_target(pid, err))
         return false;
     for (int i = 0; i < ATTEMPT_LIMIT; i++) {
-        struct attachment a = {arena, live, err, pid, .read_more = read_more};
+        struct attachment a = {
+            .arena = arena, .live = live, .err = err, .pid = pid, .read_more = read_more};
         if (attempt(&a)) {
             live_seal(live);
             live_mark_stale(live);
             live_name_threads(arena, live);
-            say_what_is_missing(&a);
+            note_gaps(&a);
             return true;
         }
     }

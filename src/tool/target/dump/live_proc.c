@@ -19,8 +19,9 @@ bool proc_check_mounted(struct error *err)
     char self[NAME_LIMIT] = "";
     return (readlink("/proc/self", self, sizeof self - 1) > 0 &&
             strtol(self, NULL, 10) == getpid()) ||
-           error_set(err, "/proc is missing, or is that of another pid namespace; mount it with "
-                          "'mount -t proc proc /proc'");
+           FAIL(err, "proc-not-mounted",
+                "/proc is missing, or is that of another pid namespace; mount it with "
+                "'mount -t proc proc /proc'");
 }
 
 struct proc_path proc_path(int id, const char *name)
@@ -160,28 +161,34 @@ int proc_ptrace_scope(void)
 }
 
 // The reason for a denial that no other tracer explains, with the remedy.
-static const char *denial_reason(int pid)
+static const struct message *denial_reason(int pid)
 {
     int scope = proc_ptrace_scope();
     bool is_child = proc_status_number(pid, "PPid") == getpid();
     struct stat owner; // of a process that is not dumpable, root owns the files
     if (scope >= 3)
-        return "kernel.yama.ptrace_scope is 3, which forbids it until the next boot; "
-               "get a core (ulimit -c unlimited) and use 'inquest core'";
+        return PHRASE("ptrace-scope-3",
+                      "kernel.yama.ptrace_scope is 3, which forbids it until the next boot; "
+                      "get a core (ulimit -c unlimited) and use 'inquest core'");
     if (!proc_may_trace_all()) {
         if (proc_status_number(pid, "Uid") != (int)geteuid())
-            return "it belongs to another user; run inquest as that user, or with sudo";
+            return PHRASE("ptrace-other-user",
+                          "it belongs to another user; run inquest as that user, or with sudo");
         if (stat(proc_path(pid, "mem").text, &owner) == 0 && owner.st_uid != geteuid())
-            return "it is setuid or has made itself undumpable; run inquest with sudo";
+            return PHRASE("ptrace-undumpable",
+                          "it is setuid or has made itself undumpable; run inquest with sudo");
         if (scope == 2 || (scope == 1 && !is_child))
-            return "kernel.yama.ptrace_scope forbids it; run inquest with sudo, "
-                   "or 'sudo sysctl kernel.yama.ptrace_scope=0'";
+            return PHRASE("ptrace-scope",
+                          "kernel.yama.ptrace_scope forbids it; run inquest with sudo, "
+                          "or 'sudo sysctl kernel.yama.ptrace_scope=0'");
     }
     if (proc_status_number(getpid(), "Seccomp"))
-        return "a seccomp filter forbids ptrace; start the container with --cap-add=SYS_PTRACE, "
-               "or get a core (ulimit -c unlimited) and use 'inquest core'";
-    return "a security policy, sandbox or emulator forbids ptrace; "
-           "get a core (ulimit -c unlimited) and use 'inquest core'";
+        return PHRASE(
+            "ptrace-seccomp",
+            "a seccomp filter forbids ptrace; start the container with --cap-add=SYS_PTRACE, "
+            "or get a core (ulimit -c unlimited) and use 'inquest core'");
+    return PHRASE("ptrace-forbidden", "a security policy, sandbox or emulator forbids ptrace; "
+                                      "get a core (ulimit -c unlimited) and use 'inquest core'");
 }
 
 bool proc_explain_denial(int pid, int code, struct error *err)
@@ -190,11 +197,12 @@ bool proc_explain_denial(int pid, int code, struct error *err)
     int tracer = proc_status_number(pid, "TracerPid");
     const char *name = tracer ? proc_name(&scratch, tracer) : NULL;
     if (code == ESRCH)
-        return error_set(err, "it has exited");
+        return FAIL(err, "process-exited", "it has exited");
     if (name && proc_status_number(tracer, "Tgid") != getpid())
-        return error_set(err,
-                         "%s (pid %d) already traces it, and there can be only one tracer; "
-                         "run inquest outside %s",
-                         name, tracer, name);
-    return error_set(err, "%s", denial_reason(pid));
+        return FAIL(
+            err, "already-traced",
+            "{tracer:text} (pid {pid:number}) already traces it, and there can be only one tracer; "
+            "run inquest outside {tracer:text}",
+            name, tracer);
+    return error_pass_on(err, 0, denial_reason(pid));
 }

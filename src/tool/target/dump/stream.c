@@ -1,7 +1,8 @@
 #include "tool/target/dump/stream.h"
 
-#include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/progress.h"
+#include "tool/support/spill.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -22,7 +23,8 @@ static size_t produce_from_fd(struct stream *self, uint8_t *out, size_t size)
         if (errno == EAGAIN) { // whoever made the pipe left it non-blocking
             poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
         } else if (errno != EINTR) {
-            self->damage = arena_printf(self->arena, "reading it failed: %s", strerror(errno));
+            self->damage =
+                MESSAGE(self->arena, "stream-read-failed", "reading it failed: {errno}", errno);
             return 0;
         }
     }
@@ -59,12 +61,36 @@ bool stream_starts_with(struct stream *stream, const char *prefix, size_t size)
     return next.size >= size && memcmp(next.data, prefix, size) == 0;
 }
 
-const char *stream_damage(const struct stream *stream)
+const struct message *stream_damage(const struct stream *stream)
 {
-    const char *damage = NULL;
+    const struct message *damage = NULL;
     for (; stream; stream = stream->source)
         damage = stream->damage ? stream->damage : damage;
     return damage;
+}
+
+int stream_spill(struct arena *arena, struct stream *stream, uint64_t limit,
+                 const struct message **shortfall, struct error *err)
+{
+    struct spill spill;
+    if (!spill_open(&spill, err))
+        return -1;
+    struct progress progress = {0};
+    int failure = 0;
+    while (!failure && spill.size < limit) {
+        struct bytes next = stream_peek(stream, STREAM_BUFFER_SIZE);
+        if (next.size == 0)
+            break;
+        failure = spill_append(&spill, next);
+        stream_skip(stream, next.size);
+        progress_show(&progress, "unpacking: %'lu MiB", spill.size >> 20);
+    }
+    progress_clear(&progress);
+    if (ftruncate(spill.fd, (off_t)spill.size) != 0 && !failure) // it may end with a hole
+        failure = errno;
+    if (failure)
+        *shortfall = spill_problem(arena, &spill, failure);
+    return spill.fd;
 }
 
 void stream_close(struct stream *stream)

@@ -6,8 +6,8 @@
  * Memory: lives in the arena; stream_close frees what the decoders hold. */
 #pragma once
 
-#include "engine/base/arena.h"
 #include "engine/base/cursor.h"
+#include "engine/base/error.h"
 
 enum { STREAM_BUFFER_SIZE = 256 << 10 };
 
@@ -17,7 +17,7 @@ struct stream {
     void (*release)(struct stream *self); // or NULL
     struct stream *source;                // the layer below, or NULL
     struct arena *arena;
-    const char *damage;
+    const struct message *damage;
     bool ended;
     size_t start, end;
     uint8_t buffer[STREAM_BUFFER_SIZE];
@@ -43,7 +43,13 @@ static inline void stream_skip(struct stream *stream, size_t size)
 }
 
 // The lowest layer's damage, since that causes the others'. NULL if there is none.
-const char *stream_damage(const struct stream *stream);
+const struct message *stream_damage(const struct stream *stream);
+
+// Copies it into a spill (spill.h) until it ends or `limit` is passed. Returns the descriptor, or
+// -1. Short of room, it keeps what it has and says so in *shortfall, which it otherwise leaves
+// alone.
+int stream_spill(struct arena *arena, struct stream *stream, uint64_t limit,
+                 const struct message **shortfall, struct error *err);
 
 // Closes every layer.
 void stream_close(struct stream *stream);

@@ -1,5 +1,6 @@
 // An apport report is lines of "Key: value", each continued by lines that begin with a space.
 // The core follows "CoreDump: base64". Every line of it is encoded, and padded, on its own.
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/stream.h"
 
@@ -44,7 +45,8 @@ static bool take_character(struct apport_reader *self, uint8_t c, uint8_t *out)
         return false;
     if (self->digit_values[c] == NOT_A_DIGIT) {
         self->finished = c != '=' && c != ' ' && !is_line_end;
-        self->stream.damage = self->finished ? "its CoreDump field is not base64" : NULL;
+        if (self->finished)
+            self->stream.damage = PHRASE("apport-not-base64", "its CoreDump field is not base64");
         self->bit_count = 0;
         return false;
     }
@@ -76,7 +78,7 @@ struct stream *stream_from_apport(struct stream *source)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     if (!stream_starts_with(source, TEXT("ProblemType:")) &&
-        !stream_starts_with(source, TEXT("\xef\xbb\xbfProblemType:")))
+        !stream_starts_with(source, TEXT(UTF8_MARK "ProblemType:")))
         return NULL;
     struct apport_reader *self = must(arena_new(source->arena, struct apport_reader));
     self->stream.produce = produce;
@@ -87,6 +89,7 @@ struct stream *stream_from_apport(struct stream *source)
         self->digit_values[(uint8_t)digits[i]] = (uint8_t)i;
     self->finished = !find_core_field(source);
     if (self->finished)
-        self->stream.damage = "it is an apport report with no CoreDump field";
+        self->stream.damage =
+            PHRASE("apport-no-core", "it is an apport report with no CoreDump field");
     return &self->stream;
 }

@@ -1,5 +1,7 @@
 // Each compression library behind the same three calls. A file may hold several streams in a row.
-#include "engine/base/writer.h"
+//
+// libarchive's raw reader would not do: it drops the last block of a cut file, checks no gzip
+// checksum, puts no limit on xz's memory and does not know bare zlib.
 #include "tool/support/must.h"
 #include "tool/target/dump/stream.h"
 
@@ -11,13 +13,18 @@
 #include <zstd_errors.h>
 
 #define MAGIC(text) text, sizeof(text) - 1
+#define CODEC(its_name, library)                                                                   \
+    {                                                                                              \
+        .name = (its_name), .begin = library##_begin, .decode = library##_decode,                  \
+        .end = library##_end                                                                       \
+    }
 
 enum { XZ_MEMORY_LIMIT = 128 << 20 }; // zstd's own default limit is the same
 
-enum outcome { WANTS_MORE, FINISHED, CORRUPT, WINDOW_TOO_LARGE };
+enum decoded { WANTS_MORE, FINISHED, CORRUPT, WINDOW_TOO_LARGE };
 
 // One call's buffers. The call sets each size to how much it used.
-struct step {
+struct codec_step {
     struct bytes in;
     uint8_t *out;
     size_t out_size;
@@ -33,7 +40,7 @@ union decoder_state {
 struct codec {
     const char *name;
     bool (*begin)(union decoder_state *state);
-    enum outcome (*decode)(union decoder_state *state, struct step *step);
+    enum decoded (*decode)(union decoder_state *state, struct codec_step *step);
     void (*end)(union decoder_state *state);
 };
 
@@ -50,7 +57,7 @@ static bool zlib_begin(union decoder_state *state)
     return inflateInit2(&state->zlib, MAX_WBITS + EITHER_HEADER) == Z_OK;
 }
 
-static enum outcome zlib_decode(union decoder_state *state, struct step *step)
+static enum decoded zlib_decode(union decoder_state *state, struct codec_step *step)
 {
     z_stream *z = &state->zlib;
     z->next_in = step->in.data;
@@ -76,7 +83,7 @@ static bool xz_begin(union decoder_state *state)
     return lzma_stream_decoder(&state->xz, XZ_MEMORY_LIMIT, 0) == LZMA_OK;
 }
 
-static enum outcome xz_decode(union decoder_state *state, struct step *step)
+static enum decoded xz_decode(union decoder_state *state, struct codec_step *step)
 {
     lzma_stream *xz = &state->xz;
     xz->next_in = step->in.data;
@@ -104,10 +111,10 @@ static bool zstd_begin(union decoder_state *state)
     return state->zstd != NULL;
 }
 
-static enum outcome zstd_decode(union decoder_state *state, struct step *step)
+static enum decoded zstd_decode(union decoder_state *state, struct codec_step *step)
 {
-    ZSTD_inBuffer in = {step->in.data, step->in.size, 0};
-    ZSTD_outBuffer out = {step->out, step->out_size, 0};
+    ZSTD_inBuffer in = {.src = step->in.data, .size = step->in.size};
+    ZSTD_outBuffer out = {.dst = step->out, .size = step->out_size};
     size_t result = ZSTD_decompressStream(state->zstd, &out, &in);
     step->in.size = in.pos;
     step->out_size = out.pos;
@@ -126,7 +133,7 @@ static bool lz4_begin(union decoder_state *state)
     return !LZ4F_isError(LZ4F_createDecompressionContext(&state->lz4, LZ4F_VERSION));
 }
 
-static enum outcome lz4_decode(union decoder_state *state, struct step *step)
+static enum decoded lz4_decode(union decoder_state *state, struct codec_step *step)
 {
     size_t result = LZ4F_decompress(state->lz4, step->out, &step->out_size, step->in.data,
                                     &step->in.size, NULL);
@@ -140,10 +147,8 @@ static void lz4_end(union decoder_state *state)
 
 static const struct codec *codec_by_magic(struct stream *source)
 {
-    static const struct codec gzip = {"gzip", zlib_begin, zlib_decode, zlib_end};
-    static const struct codec xz = {"xz", xz_begin, xz_decode, xz_end};
-    static const struct codec zstd = {"zstd", zstd_begin, zstd_decode, zstd_end};
-    static const struct codec lz4 = {"lz4", lz4_begin, lz4_decode, lz4_end};
+    static const struct codec gzip = CODEC("gzip", zlib), xz = CODEC("xz", xz);
+    static const struct codec zstd = CODEC("zstd", zstd), lz4 = CODEC("lz4", lz4);
     static const struct {
         const struct codec *codec;
         const char *magic;
@@ -176,23 +181,29 @@ static void end_stream(struct stream *stream)
     self->codec = NULL;
 }
 
+static const struct message *describe_damage(struct arena *arena, const char *codec,
+                                             enum decoded outcome)
+{
+    if (outcome == WANTS_MORE)
+        return MESSAGE(arena, "packed-data-truncated", "its {codec:word} data is truncated", codec);
+    if (outcome == CORRUPT)
+        return MESSAGE(arena, "packed-data-corrupt", "its {codec:word} data is corrupt", codec);
+    return MESSAGE(arena, "packed-window-too-large",
+                   "its {codec:word} data needs over 128 MiB to unpack; unpack it first", codec);
+}
+
 static size_t produce(struct stream *stream, uint8_t *out, size_t size)
 {
-    static const char *const troubles[] = {
-        [WANTS_MORE] = "is truncated",
-        [CORRUPT] = "is corrupt",
-        [WINDOW_TOO_LARGE] = "needs over 128 MiB to unpack; unpack it first",
-    };
     struct decompressor *self = CONTAINER_OF(stream, struct decompressor, stream);
     while (!stream->damage && (self->codec || begin_next_stream(self))) {
-        struct step step = {stream_peek(stream->source, 1), out, size};
-        enum outcome outcome = self->codec->decode(&self->state, &step);
+        struct codec_step step = {
+            .in = stream_peek(stream->source, 1), .out = out, .out_size = size};
+        enum decoded outcome = self->codec->decode(&self->state, &step);
         stream_skip(stream->source, step.in.size);
         if (outcome == FINISHED)
             end_stream(stream);
         else if (outcome != WANTS_MORE || (step.in.size == 0 && step.out_size == 0))
-            stream->damage =
-                arena_printf(stream->arena, "its %s data %s", self->codec->name, troubles[outcome]);
+            stream->damage = describe_damage(stream->arena, self->codec->name, outcome);
         if (step.out_size)
             return step.out_size;
     }

@@ -111,16 +111,15 @@ static struct writer finish_core(struct maker *m)
     return w;
 }
 
+static int core_fd = -1; // of the last core; a snapshot borrows it
+
 static struct snapshot *open_bytes(struct arena *arena, const char *bytes, size_t size,
                                    struct error *err)
 {
-    int fd = memfd_create("core", MFD_CLOEXEC);
-    assert_int_equal(write(fd, bytes, size), size);
-    assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
-    struct snapshot *snapshot =
-        core_open(arena, arena_printf(arena, "/proc/self/fd/%d", fd), NULL, err);
-    close(fd);
-    return snapshot;
+    close(core_fd);
+    core_fd = memfd_create("core", MFD_CLOEXEC);
+    assert_int_equal(write(core_fd, bytes, size), size);
+    return core_read(arena, &(struct core_input){.fd = core_fd, .name = "core"}, NULL, err);
 }
 
 static struct snapshot *open_core(struct maker *m)
@@ -129,14 +128,8 @@ static struct snapshot *open_core(struct maker *m)
     struct error err;
     struct snapshot *snapshot = open_bytes(&m->arena, file.data, file.length, &err);
     if (!snapshot)
-        fail_msg("%s", err.message);
+        fail_msg("%s", message_text(&m->arena, err.cause));
     return snapshot;
-}
-
-static void end_core(struct maker *m, struct snapshot *snapshot)
-{
-    core_close(snapshot);
-    arena_release(&m->arena);
 }
 
 static bool lacks(const struct snapshot *snapshot, const char *words)
@@ -184,7 +177,7 @@ static void register_sets_belong_to_the_thread_before_them(void **state)
         assert_int_equal(second->system_call, cases[i].system_call);
         assert_int_equal(second->vectors ? second->vectors->value[0][0] : -1,
                          cases[i].first_vector_byte);
-        end_core(&m, snapshot);
+        arena_release(&m.arena);
     }
 }
 
@@ -203,7 +196,7 @@ static void memory_spans_segments_and_stops_where_the_core_does(void **state)
     assert_int_equal(memory->read(memory, 0x2ffd, text, 8), 3);
     assert_int_equal(memory->read(memory, 0xfff, text, 8), 0);
     assert_int_equal(memory->read(memory, UINT64_MAX, text, 8), 0);
-    end_core(&m, snapshot);
+    arena_release(&m.arena);
 }
 
 // Each page must have the access of its segment, and the path and offset of its file.
@@ -250,7 +243,7 @@ static void mappings_are_the_union_of_segments_and_files(void **state)
                 assert_int_equal(found->file_offset + page * PAGE - found->start,
                                  offset[page] * PAGE);
         }
-        end_core(&m, snapshot);
+        arena_release(&m.arena);
     }
 }
 
@@ -314,7 +307,7 @@ static void the_link_map_names_the_mappings_even_if_it_loops(void **state)
         assert_string_equal(snapshot_mapping_at(snapshot, LIBRARY)->path, "/old/libp.so");
         assert_string_equal(snapshot_mapping_at(snapshot, STACK)->path, "[stack]");
         assert_int_equal(lacks(snapshot, "dynamic linker's list"), loops);
-        end_core(&m, snapshot);
+        arena_release(&m.arena);
     }
 }
 
@@ -326,7 +319,7 @@ static void the_command_is_as_it_was_typed(void **state)
     assert_int_equal(snapshot->command.count, 3);
     assert_string_equal(snapshot->command.items[1], "a file");
     assert_string_equal(snapshot->command.items[2], "-v");
-    end_core(&m, snapshot);
+    arena_release(&m.arena);
 }
 
 static void every_cut_is_called_one(void **state)
@@ -338,10 +331,9 @@ static void every_cut_is_called_one(void **state)
         SCRATCH_ARENA(arena);
         struct error err;
         struct snapshot *snapshot = open_bytes(&arena, file.data, size, &err);
-        if (!(snapshot ? lacks(snapshot, "truncated") : text_contains(err.message, "truncated")))
+        if (!(snapshot ? lacks(snapshot, "truncated")
+                       : message_is(err.cause, "core-cut-before-threads")))
             fail_msg("at %zu bytes", size);
-        if (snapshot)
-            core_close(snapshot);
     }
     arena_release(&m.arena);
 }
@@ -369,7 +361,6 @@ static void damage_leaves_the_mappings_in_order(void **state)
             assert_true(end <= mapping->start && mapping->start < mapping->end);
             end = mapping->end;
         }
-        core_close(snapshot);
         opened++;
     }
     assert_in_range(opened, 500, 1499);
