@@ -1,4 +1,4 @@
-"""Each text input gives the same answer however an editor, a mail or Windows saved it."""
+"""Each text input is read with any line ends and byte-order mark; nothing is guessed or mended."""
 
 import json
 import re
@@ -6,19 +6,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, build, core_report, dump_core, inquest, run
+from harness import BUILD, ROOT, build, core_report, dump_core, inquest, run
 
 ENCODED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be, no mark": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
 }
 INDENTED = ENCODED | {"indented": lambda text: re.sub("(?m)^(?=.)", "    ", text).encode()}
 PASTED = INDENTED | {"blank lines": lambda text: f"\n{text}".replace("\n", "\n \n").encode()}
 NAME = "größe_𝛑"
+SAMPLE = ROOT / "tests/samples/report-v1.json"
 
 
 def assert_alike(path, text, forms, answer):
@@ -77,20 +78,57 @@ def test_a_saved_report():
     assert NAME in assert_alike("saved", report, PASTED, lambda: inquest("show", "saved").stdout)
 
 
-def test_a_journal():
+@pytest.mark.parametrize("cause, save", [
+    ("text-without-mark", lambda text: text.encode("utf-16-le")),
+    ("text-ill-encoded", lambda text: b"\xff\xfe\0\xd8" + text.encode("utf-16-le")),
+    ("curly-quotes", lambda text: re.sub('"(.*?)"', r"“\1”", text).encode()),
+    ("mail-quoting", lambda text: re.sub("(?m)^", "> ", text).encode()),
+    ("no-break-spaces", lambda text: text.replace(" ", "\xa0").encode()),
+    ("colour-codes", lambda text: re.sub('".*?"', "\x1b[34m\\g<0>\x1b[0m", text).encode()),
+    ("document-damaged", lambda text: text.replace("tool", "t\xf6\xf6l").encode("latin-1")),
+])
+def test_a_report_that_cannot_be_read_gets_one_message_with_the_cause(cause, save):
+    Path("saved").write_bytes(save(SAMPLE.read_text()))
+    answer = json.loads(inquest("show", "--json", SAMPLE, "saved", status=None).stdout)
+    [problem] = answer["incomplete_messages"]
+    assert f'"id": "{cause}"' in json.dumps(problem)
+
+
+def test_an_altered_report_hides_no_whole_one_and_lines_count_by_any_end():
+    quoted = re.sub("(?m)^", "> ", SAMPLE.read_text())
+    Path("mail").write_bytes(f"Hi,\n{quoted}\nAgain: {SAMPLE.read_text()}".replace(
+        "\n", "\r").encode())
+    answer = json.loads(inquest("show", "--json", "mail", status=None).stdout)
+    assert [group["sources"] for group in answer["groups"]] == [
+        [f"mail:{len(quoted.splitlines()) + 2}"]]
+    assert len(answer["incomplete"]) == 1
+
+
+def test_the_static_command_names_the_encoding_that_it_cannot_convert():
+    Path("saved").write_bytes(SAMPLE.read_text().encode("utf-16"))
+    assert "UTF-16LE, which inquest-static cannot convert" in run(
+        ROOT / "build/inquest-static", "show", "saved", status=2).stderr
+
+
+def test_a_journal_is_added_to_and_never_rewritten():
     def repeat(*options):
         Path("tries").write_text("")
         result = inquest("repeat", "--json", "-n", "5", "--journal", "journal", *options, "--",
                          "sh", "-c", "echo >>tries")
-        return json.loads(result.stdout)["runs"], Path("tries").read_text(), result.stderr
-
-    def resume_twice():
-        return repeat("--resume"), repeat("--resume")
+        return json.loads(result.stdout)["runs"], Path("tries").read_text()
 
     repeat()
-    lines = Path("journal").read_text().splitlines(keepends=True)
-    first, second = assert_alike("journal", "".join(lines[:-3]), PASTED, resume_twice)
-    assert first[:2] == (5, "\n\n") and second[:2] == (5, "")
+    text = "".join(Path("journal").read_text().splitlines(keepends=True)[:-3])
+    for form, save in PASTED.items():
+        Path("journal").write_bytes(save(text))
+        if form.startswith("utf-"):
+            assert "save it as UTF-8" in inquest(
+                "repeat", "-n", "5", "--journal", "journal", "--resume", "--", "sh", "-c",
+                "echo >>tries", status=125).stderr
+            assert Path("journal").read_bytes() == save(text)
+        else:
+            assert [repeat("--resume") for _ in range(2)] == [(5, "\n\n"), (5, "")], form
+            assert Path("journal").read_bytes().startswith(save(text)), form
 
 
 def test_a_core_that_went_through_powershell():

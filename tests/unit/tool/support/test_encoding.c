@@ -7,6 +7,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+static struct bytes bytes_of_text(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
 // Each byte comes in a read of its own, so a mark is cut in every place.
 static bool decode_as_stream(struct bytes saved, struct writer *out, struct error *err)
 {

@@ -132,10 +132,10 @@ static struct snapshot *open_core(struct maker *m)
     return snapshot;
 }
 
-static bool lacks(const struct snapshot *snapshot, const char *words)
+static bool lacks(const struct snapshot *snapshot, const char *id)
 {
     vector_for_each (line, &snapshot->incomplete)
-        if (text_contains(OLD_WORDS(*line), words))
+        if (message_is(*line, id))
             return true;
     return false;
 }
@@ -306,7 +306,7 @@ static void the_link_map_names_the_mappings_even_if_it_loops(void **state)
         assert_string_equal(snapshot_mapping_at(snapshot, PROGRAM)->path, "/old/tool");
         assert_string_equal(snapshot_mapping_at(snapshot, LIBRARY)->path, "/old/libp.so");
         assert_string_equal(snapshot_mapping_at(snapshot, STACK)->path, "[stack]");
-        assert_int_equal(lacks(snapshot, "dynamic linker's list"), loops);
+        assert_int_equal(lacks(snapshot, "core-link-map-damaged"), loops);
         arena_release(&m.arena);
     }
 }
@@ -331,7 +331,7 @@ static void every_cut_is_called_one(void **state)
         SCRATCH_ARENA(arena);
         struct error err;
         struct snapshot *snapshot = open_bytes(&arena, file.data, size, &err);
-        if (!(snapshot ? lacks(snapshot, "truncated")
+        if (!(snapshot ? lacks(snapshot, "core-truncated")
                        : message_is(err.cause, "core-cut-before-threads")))
             fail_msg("at %zu bytes", size);
     }

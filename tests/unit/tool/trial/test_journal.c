@@ -105,16 +105,16 @@ static void what_is_not_this_jobs_is_refused_and_kept(void **state)
     const struct {
         struct bytes contents;
         bool resume;
-        const char *complaint;
+        const char *id;
     } cases[] = {
-        {read_file(path), true, "another command"},
-        {BYTES("my thesis"), false, "not a journal"},
-        {BYTES("{\"format\": \"inquest-journal\", \"version\": 2}\n"), true, "version 2"},
+        {read_file(path), true, "journal-of-other-job"},
+        {BYTES("my thesis"), false, "not-a-journal"},
+        {BYTES("{\"format\": \"inquest-journal\", \"version\": 2}\n"), true, "journal-version"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         write_file(cases[i].contents);
         assert_null(open_job("other job", cases[i].resume));
-        assert_true(text_contains(err.message, cases[i].complaint));
+        assert_true(message_is(err.cause, cases[i].id));
         assert_true(bytes_equal(read_file(path), cases[i].contents));
     }
 }
