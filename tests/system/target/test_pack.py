@@ -224,7 +224,7 @@ def test_a_failure_leaves_the_old_bundle_and_nothing_else(core):
     before = set(Path().iterdir())
     assert "is not a core" in refusal("pack", "chain.c", "-o", "bundle")
     assert "would overwrite" in refusal("pack", core, "-o", core)
-    assert "cannot write /dev/full: No space" in refusal("pack", core, "-o", "/dev/full")
+    assert "cannot write /dev/full: no space" in refusal("pack", core, "-o", "/dev/full")
     assert "cannot write no/where" in refusal("pack", core, "-o", "no/where")
     limited = subprocess.run(
         [harness.INQUEST, "pack", core, "-o", "bundle"], capture_output=True, text=True,
