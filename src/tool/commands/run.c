@@ -5,8 +5,7 @@
 #include "tool/control/container/client.h"
 #include "tool/control/supervise/streams.h"
 #include "tool/control/supervise/suspension.h"
-#include "tool/support/mishap.h"
-#include "tool/support/must.h"
+#include "tool/support/resource_error.h"
 #include "tool/support/say.h"
 #include "tool/support/shell_status.h"
 #include "tool/target/dump/live_proc.h"
@@ -21,6 +20,11 @@
 enum { EXIT_TIMED_OUT = 124 };
 
 extern const struct command command_run;
+
+struct run_request {
+    struct supervise_options options;
+    struct output output;
+};
 
 static void say_why_it_cannot_start(struct arena *arena, const char *name,
                                     const struct supervise_result *result)
@@ -53,14 +57,7 @@ static void warn_of_own_output(const struct output *output)
 static bool write_report(struct arena *arena, struct output *output, bool full,
                          const struct supervise_result *result)
 {
-    struct report report;
-    report_init(arena, &report, 0);
-    report.os = result->os ? result->os : report.os;
-    vector_for_each (process, &result->processes)
-        must_push(arena, &report.processes, *process);
-    vector_for_each (advice, &result->advice)
-        must_push(arena, &report.advice, *advice);
-    report.guard = result->guard;
+    struct report report = *supervise_report(arena, result, NULL);
     output->style.all_threads |= result->timed_out;
     if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
         report.guard.count) {
@@ -70,7 +67,7 @@ static bool write_report(struct arena *arena, struct output *output, bool full,
     struct error err;
     if (output_close(output, &err))
         return true;
-    say("%s", err.message);
+    say_message(err.cause);
     return false;
 }
 
@@ -101,10 +98,10 @@ static int run(struct arena *arena, const struct supervise_options *options, str
 {
     struct supervise_result result;
     struct error err;
-    mishaps_tolerate(); // the command's own run matters more than its report
+    resource_errors_defer(); // the command's own run matters more than its report
     if (!supervise_with_containers(arena, options, NULL, &result, &err)) {
         output_abandon(output);
-        say("%s", err.message);
+        say_message(err.cause);
         return EXIT_OWN_FAILURE;
     }
     signal(SIGPIPE, SIG_IGN); // a reader that has gone must not change the status
@@ -116,7 +113,7 @@ static int run(struct arena *arena, const struct supervise_options *options, str
     struct suspension suspension;
     if (result.suspended_pid)
         suspension_begin(&suspension, &result);
-    bool written = write_report(arena, output, options->examine.full, &result);
+    bool written = write_report(arena, output, options->settings.examine.full, &result);
     if (result.suspended_pid) {
         say_how_to_attach(result.suspended_pid);
         suspension_wait(&suspension, &result);
@@ -132,31 +129,23 @@ static int run_main(struct arena *arena, int argc, char **argv)
         return container_client(arena, argc - 2, argv + 2);
     if (text_equal(argv[1], ROLE_INSIDE))
         return in_container_main(arena, argc - 2, argv + 2);
-    struct output output = {0};
-    struct supervise_options options = {.mode = SUPERVISE_FOREGROUND};
-    const struct command_option table[] = {
-        {"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
-         set_seconds, &options.timeout},
-        GUARD_OPTION(&options.guard),
-        {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
-         &options.suspend},
-        REPORT_OPTIONS(&output, &options.examine),
-    };
-    int first = command_parse(&command_run, arena, table, COUNT(table), argc, argv);
+    struct run_request request = {.options.mode = SUPERVISE_FOREGROUND};
+    int first = command_parse_options(&command_run, arena, &request, argc, argv);
+    struct supervise_options options = request.options;
     if (first == argc)
         command_usage_error(&command_run, "name a command to run");
     options.argv = argv + first;
 
     struct error err;
-    if (!output_open(&output, arena, STDERR_FILENO, &err)) {
-        say("%s", err.message);
+    if (!output_open(&request.output, arena, STDERR_FILENO, &err)) {
+        say_message(err.cause);
         return EXIT_OWN_FAILURE;
     }
-    const char *const read_later[] = {options.examine.perf_map, NULL};
-    struct inherited_streams inherited = streams_list(arena, output.writer.fd, read_later);
+    const char *const read_later[] = {options.settings.examine.perf_map, NULL};
+    struct inherited_streams inherited = streams_list(arena, request.output.writer.fd, read_later);
     inherited.error_is_spare &= !options.suspend; // which has more to say
     options.inherited = &inherited;
-    return run(arena, &options, &output);
+    return run(arena, &options, &request.output);
 }
 
 const struct command command_run = {
@@ -172,5 +161,13 @@ const struct command command_run = {
         "example: inquest run -- make test\n",
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,
+    .options =
+        OPTIONS({"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
+                 set_seconds, IN(struct run_request, options.settings.timeout)},
+                GROUP_OF(guard_option, struct run_request, options.settings.guard),
+                {"suspend", 0, NULL, "keep the first crashed process alive for a debugger",
+                 set_flag, IN(struct run_request, options.suspend)},
+                GROUP_OF(report_output_options, struct run_request, output),
+                GROUP_OF(examine_options, struct run_request, options.settings.examine)),
     .main = run_main,
 };

@@ -18,21 +18,21 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct attempt {
+struct running_try {
     struct arena *arena;
-    const struct try_settings *settings;
+    const struct run_settings *settings;
     const struct try_request *request;
     const char *folder;
     VECTOR(char *) environment; // ends with NULL
     int no_input;
 
-    struct capture *capture;
+    struct output_reader *capture;
     struct observer observer;
     double seconds_observing; // which would make the first tries seem slow
     struct kept_core core;
 };
 
-static void set_variable(struct attempt *attempt, const char *name, const char *value)
+static void set_variable(struct running_try *attempt, const char *name, const char *value)
 {
     char *entry = (char *)arena_printf(attempt->arena, "%s=%s", name, value);
     vector_for_each (old, &attempt->environment) {
@@ -44,33 +44,33 @@ static void set_variable(struct attempt *attempt, const char *name, const char *
     must_push(attempt->arena, &attempt->environment, entry);
 }
 
-static const char *spare_path(const struct attempt *attempt, const char *variable)
+static const char *spare_path(const struct running_try *attempt, const char *variable)
 {
     return arena_printf(attempt->arena, "%s/%s", attempt->folder, variable);
 }
 
-static const char *lent_path(const struct attempt *attempt, const char *variable)
+static const char *lent_path(const struct running_try *attempt, const char *variable)
 {
     return arena_printf(attempt->arena, "%s/%s-%lu", attempt->folder, variable,
                         attempt->request->tag);
 }
 
 // Removing a folder can wait for the disk, so an emptied one is renamed for the next try.
-static bool lend_folder(struct attempt *attempt, const char *variable, struct error *err)
+static bool lend_folder(struct running_try *attempt, const char *variable, struct error *err)
 {
     const char *path = lent_path(attempt, variable);
     set_variable(attempt, variable, path);
     return rename(spare_path(attempt, variable), path) == 0 || folder_make(path, err);
 }
 
-static void take_folder_back(const struct attempt *attempt, const char *variable)
+static void take_folder_back(const struct running_try *attempt, const char *variable)
 {
     const char *path = lent_path(attempt, variable);
     if (!folder_empty(path) || rename(path, spare_path(attempt, variable)) != 0)
         folder_remove(path);
 }
 
-static bool make_environment(struct attempt *attempt, struct error *err)
+static bool make_environment(struct running_try *attempt, struct error *err)
 {
     struct arena *arena = attempt->arena;
     for (char **entry = environ; *entry; entry++)
@@ -85,7 +85,7 @@ static bool make_environment(struct attempt *attempt, struct error *err)
     return true;
 }
 
-static void observe(struct attempt *attempt, void (*look)(struct observer *, int), int pid)
+static void observe(struct running_try *attempt, void (*look)(struct observer *, int), int pid)
 {
     double start = monotonic_seconds();
     look(&attempt->observer, pid);
@@ -104,19 +104,25 @@ static void before_exit(void *context, int pid, int wait_status)
 
 static void after_crash(void *context, int pid, struct report_process *process)
 {
-    struct attempt *attempt = context;
+    struct running_try *attempt = context;
     if (attempt->observer.observation) // one that hangs is killed with no last look at it
         observe(attempt, observer_before_exit, pid);
     if (!process_crashed(process) || process->crash->kind == CRASH_KILLED)
         return;
     capture_note_crash(attempt->capture);
     if (attempt->request->core_prefix)
-        kept_core_draft(&attempt->core, attempt->arena, attempt->request->core_prefix, process);
+        kept_core_draft(&attempt->core, attempt->arena, attempt->request->core_prefix, process,
+                        NULL);
+}
+
+bool attempt_stopped(struct error *err)
+{
+    return error_pass_on(err, EINTR, PHRASE("try-stopped", "the try was stopped"));
 }
 
 // Fills in what the preparation and the command have in common, and runs one of them.
-static bool execute(struct attempt *attempt, struct supervise_options options, const char *pattern,
-                    struct execution *out, struct error *err)
+static bool execute(struct running_try *attempt, struct supervise_options options,
+                    const char *pattern, struct execution *out, struct error *err)
 {
     attempt->capture = capture_start(attempt->arena, pattern, attempt->settings->terminal, err);
     if (!attempt->capture)
@@ -127,30 +133,31 @@ static bool execute(struct attempt *attempt, struct supervise_options options, c
     options.folder = attempt->request->folder;
     options.streams = streams;
     options.mode = SUPERVISE_CONTAINED;
-    options.has_core_limit = true;
-    options.examine = attempt->settings->examine;
+    options.forbids_cores = true;
+    options.settings.examine = attempt->settings->examine;
 
     *out = (struct execution){.command = (const char *const *)options.argv};
     double start = monotonic_seconds();
-    struct try_containers containers = {attempt->arena, attempt->request,
-                                        attempt->observer.observation, &attempt->core};
+    struct try_containers containers = {.arena = attempt->arena,
+                                        .request = attempt->request,
+                                        .observation = attempt->observer.observation,
+                                        .core = &attempt->core};
     struct container_hooks hooks = try_containers_hooks(&containers, attempt->folder);
     bool ran = interrupt_signal() ||
                supervise_with_containers(attempt->arena, &options, &hooks, &out->end, err);
     out->seconds = monotonic_seconds() - start - attempt->seconds_observing;
     out->output = capture_finish(attempt->capture);
     if (interrupt_signal() || out->end.interrupted_by)
-        return error_set_errno(err, EINTR, "the try was stopped");
+        return attempt_stopped(err);
     return ran;
 }
 
-static bool run_command(struct attempt *attempt, struct try_outcome *out, struct error *err)
+static bool run_command(struct running_try *attempt, struct try_outcome *out, struct error *err)
 {
     const struct try_request *request = attempt->request;
     struct supervise_options options = {
         .argv = (char *const *)request->command,
-        .timeout = attempt->settings->timeout,
-        .guard = attempt->settings->guard,
+        .settings = *attempt->settings,
         .hooks = {.context = attempt, .after_crash = after_crash},
     };
     if (request->observe) {
@@ -168,11 +175,10 @@ static bool run_command(struct attempt *attempt, struct try_outcome *out, struct
         return false;
     *out = judge_command(attempt->arena, &execution);
     out->observation = attempt->observer.observation;
-    out->notice = OLD_SENTENCE(try_containers_notice(attempt->arena, &execution.end));
     return true;
 }
 
-static bool prepare_and_run(struct attempt *attempt, struct try_outcome *out, struct error *err)
+static bool prepare_and_run(struct running_try *attempt, struct try_outcome *out, struct error *err)
 {
     if (attempt->settings->prepare) {
         const char *const shell[] = {"/bin/sh", "-c", attempt->settings->prepare, NULL};
@@ -188,17 +194,17 @@ static bool prepare_and_run(struct attempt *attempt, struct try_outcome *out, st
     return run_command(attempt, out, err);
 }
 
-bool attempt_run(struct arena *arena, const struct try_settings *settings,
+bool attempt_run(struct arena *arena, const struct run_settings *settings,
                  const struct try_request *request, const char *folder, struct try_outcome *out,
                  struct error *err)
 {
-    struct attempt attempt = {
+    struct running_try attempt = {
         .arena = arena, .settings = settings, .request = request, .folder = folder};
     if (!make_environment(&attempt, err))
         return false;
     attempt.no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (attempt.no_input < 0)
-        return error_set_errno(err, errno, "cannot open /dev/null");
+        return FAIL_ERRNO(err, errno, "cannot-open-null", "cannot open /dev/null");
     bool ran = prepare_and_run(&attempt, out, err);
     close(attempt.no_input);
     take_folder_back(&attempt, "TMPDIR");
@@ -213,12 +219,8 @@ bool attempt_answer(int fd, const struct try_outcome *outcome, const struct erro
 {
     char buffer[16 << 10];
     struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
-    struct json json = {.out = &out};
-    json_begin_object(&json, NULL);
-    if (outcome)
-        outcome_put_fields(&json, outcome);
-    else
-        json_put_string(&json, "error", err->message);
-    json_end_object(&json);
+    struct try_reply reply = outcome ? (struct try_reply){.outcome = *outcome}
+                                     : (struct try_reply){.failure = err->cause};
+    fields_put(&(struct json){.out = &out}, NULL, &try_reply_shape, &reply);
     return writer_flush(&out);
 }

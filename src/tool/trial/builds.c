@@ -1,7 +1,7 @@
 #include "tool/trial/builds.h"
 
 #include "engine/base/text.h"
-#include "tool/support/json_field.h"
+#include "tool/format/load.h"
 #include "tool/support/must.h"
 
 #include <time.h>
@@ -11,7 +11,7 @@
 enum { MOST_KNOWN = 100000, MOST_MADE = 500, TICK_NAP_US = 250 };
 
 struct known_build {
-    const char *path;
+    const char *path, *soname;
     uint64_t scope; // a hash of the side, the node and the image
     uint64_t identity;
     bool is_here;    // this machine has the same file at that path
@@ -20,8 +20,29 @@ struct known_build {
     bool varies;
 
     bool has_namesake, is_unsaved;
-    size_t last_try; // counting from 1 in this sitting; 0 if only the journal knows it
+    bool has_moved;  // another try made the same at another path
+    size_t last_try; // counting from 1 in this invocation; 0 if only the journal knows it
 };
+
+struct builds_record {
+    VECTOR(struct known_build) files;
+};
+
+// clang-format off
+#define R struct known_build
+static const struct shape build_shape = SHAPE(NULL, R,
+    {"path", AT(R, path)},
+    {"soname", AT(R, soname)},
+    {"scope", AS(R, scope, FIELD_ADDRESS)},
+    {"identity", AS(R, identity, FIELD_ADDRESS)},
+    {"here", AT(R, is_here)},
+    {"made", AT(R, is_made)},
+    {"settled", AT(R, is_settled)},
+    {"varies", AT(R, varies)});
+
+static const struct shape record_shape = SHAPE(NULL, struct builds_record,
+    {"files", OBJECTS(struct builds_record, files, build_shape)});
+// clang-format on
 
 uint64_t builds_clock(void)
 {
@@ -36,11 +57,22 @@ void builds_await_tick(void)
         usleep(TICK_NAP_US);
 }
 
-// Every version of a library has one name.
+// Every version of a library has one name: libf.so.2 and libf-1.1.so are both "libf".
 static uint64_t name_key(const struct known_build *build)
 {
-    const char *name = path_base_name(build->path), *suffix = strstr(name, ".so");
-    return hash_bytes(build->scope, name, suffix ? (size_t)(suffix - name) + 1 : strlen(name));
+    const char *name = build->soname ?: path_base_name(build->path), *end = strstr(name, ".so");
+    if (!end)
+        return hash_text(build->scope, name);
+    const char *dash = memrchr(name, '-', (size_t)(end - name));
+    if (dash && dash + 1 + strspn(dash + 1, "0123456789.") > end)
+        end = dash;
+    return hash_bytes(build->scope + 1, name, (size_t)(end - name));
+}
+
+// The first file that a try made with the same contents, at whatever path.
+static struct known_build *first_made(const struct builds *builds, const struct known_build *build)
+{
+    return map_get(&builds->made_by_identity, build->scope ^ build->identity);
 }
 
 static struct known_build *find(const struct builds *builds, const struct known_build *build)
@@ -52,6 +84,7 @@ static struct known_build *insert(struct builds *builds, struct known_build buil
 {
     struct arena *arena = builds->arena;
     build.path = must(arena_strdup(arena, build.path));
+    build.soname = build.soname ? must(arena_strdup(arena, build.soname)) : NULL;
     struct known_build *known = must(arena_copy(arena, &build, sizeof build));
     must_push(arena, &builds->all, known);
     must(map_put(arena, &builds->by_key, hash_text(build.scope, build.path), known));
@@ -62,6 +95,8 @@ static struct known_build *insert(struct builds *builds, struct known_build buil
         namesake->has_namesake |= namesake->identity != build.identity;
     else
         must(map_put(arena, &builds->by_name, name_key(known), known));
+    if (build.is_made && !first_made(builds, known))
+        must(map_put(arena, &builds->made_by_identity, build.scope ^ build.identity, known));
     builds->made_count += build.is_made;
     return known;
 }
@@ -89,9 +124,7 @@ static bool contradicts(const struct builds *builds, const struct known_build *s
     if (known)
         return known->identity != seen->identity && !known->varies &&
                (is_awaited(known) || (!seen->is_made && known->is_settled));
-    if (seen->is_made)
-        return false;
-    // Another PATH, or a link that leads elsewhere, brings a new build under a new path.
+    // Another PATH, a link that leads elsewhere or `go run` brings a new build under a new path.
     const struct known_build *namesake = map_get(&builds->by_name, name_key(seen));
     if (namesake && is_awaited(namesake) && !namesake->has_namesake &&
         namesake->identity != seen->identity)
@@ -99,7 +132,21 @@ static bool contradicts(const struct builds *builds, const struct known_build *s
     // A node that is new to the job may be the first to run a new build.
     const struct known_build *here =
         map_get(&builds->here_by_path, hash_text(HASH_START, seen->path));
-    return here && here->identity != seen->identity && has_changed_here(here);
+    return !seen->is_made && here && here->identity != seen->identity && has_changed_here(here);
+}
+
+// Whether a file that is new in path and contents stands where earlier tries made another.
+static bool replaces_made(const struct builds *builds, const struct known_build *seen)
+{
+    if (!seen->is_made || first_made(builds, seen))
+        return false;
+    vector_for_each (each, &builds->all) {
+        const struct known_build *known = *each;
+        if (known->scope == seen->scope && known->last_try != seen->last_try && !known->varies &&
+            (known->has_moved || known->last_try == 0) && first_made(builds, known) == known)
+            return true;
+    }
+    return false;
 }
 
 // True if it differs from what earlier tries agreed on.
@@ -107,10 +154,11 @@ static bool learn(struct builds *builds, struct known_build seen)
 {
     struct known_build *known = find(builds, &seen);
     if (!known) {
+        bool replaces = replaces_made(builds, &seen);
         seen.is_here = !seen.is_made && file_identity(seen.path) == seen.identity;
         if (builds->all.count < MOST_KNOWN && (!seen.is_made || builds->made_count < MOST_MADE))
             note_news(builds, insert(builds, seen));
-        return false;
+        return replaces;
     }
     if (known->varies)
         return false;
@@ -134,6 +182,7 @@ static void add_sightings(struct builds *builds, const seen_files *files,
     vector_for_each (file, files) {
         struct known_build seen = {
             .path = file->path,
+            .soname = file->soname,
             .scope = hash_text(scope + 1, file->image ? file->image : ""),
             .identity = seen_file_identity(file),
             .is_made = file->changed >= ran->began,
@@ -155,6 +204,13 @@ struct build_news builds_add(struct builds *builds, const struct try_builds *ran
         struct known_build *known = find(builds, seen);
         if (known && known->identity == seen->identity)
             known->last_try = number;
+        struct known_build *twin = !known && seen->is_made ? first_made(builds, seen) : NULL;
+        if (twin && !twin->is_settled)
+            note_news(builds, twin);
+        if (twin) {
+            twin->last_try = number;
+            twin->is_settled = twin->has_moved = true;
+        }
     }
     vector_for_each (seen, &builds->sightings)
         if (contradicts(builds, seen))
@@ -181,23 +237,12 @@ bool builds_include(const struct builds *builds, const char *path)
 
 void builds_draft(const struct builds *builds, struct journal *journal)
 {
-    struct json *json = journal_begin(journal, BUILDS_RECORD);
-    json_begin_array(json, "files");
-    vector_for_each (each, &builds->all) {
-        const struct known_build *known = *each;
-        if (!known->is_unsaved)
-            continue;
-        json_begin_object(json, NULL);
-        json_put_string(json, "path", known->path);
-        json_put_address(json, "scope", known->scope);
-        json_put_address(json, "identity", known->identity);
-        json_put_bool(json, "here", known->is_here);
-        json_put_bool(json, "made", known->is_made);
-        json_put_bool(json, "settled", known->is_settled);
-        json_put_bool(json, "varies", known->varies);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    SCRATCH_ARENA(scratch);
+    struct builds_record record = {0};
+    vector_for_each (known, &builds->all)
+        if ((*known)->is_unsaved)
+            must_push(&scratch, &record.files, **known);
+    fields_put_members(journal_begin(journal, BUILDS_RECORD), &record_shape, &record);
 }
 
 void builds_note_saved(struct builds *builds)
@@ -210,20 +255,15 @@ void builds_note_saved(struct builds *builds)
 const char *builds_load(struct builds *builds, const json_t *record)
 {
     const char *varied = NULL;
-    for (struct elements each = field_elements(record, "files"); elements_next(&each);) {
-        struct known_build saved = {
-            .path = field_string(each.value, "path"),
-            .scope = field_address(each.value, "scope"),
-            .identity = field_address(each.value, "identity"),
-            .is_here = field_flag(each.value, "here"),
-        };
-        if (!saved.path)
+    SCRATCH_ARENA(scratch);
+    const struct builds_record *loaded = fields_load(&scratch, &record_shape, record);
+    vector_for_each (saved, &loaded->files) {
+        if (!saved->path)
             continue;
-        struct known_build *known = find(builds, &saved);
-        known = known ? known : insert(builds, saved);
-        known->is_made = field_flag(each.value, "made");
-        known->is_settled = field_flag(each.value, "settled");
-        known->varies = field_flag(each.value, "varies");
+        struct known_build *known = find(builds, saved) ?: insert(builds, *saved);
+        known->is_made = saved->is_made;
+        known->is_settled = saved->is_settled;
+        known->varies = saved->varies;
         varied = known->varies && known->is_settled ? known->path : varied;
     }
     return varied;

@@ -5,7 +5,8 @@
  *
  * A try may make its own programs, as `make && ./app` does, and not the same each time. So a file
  * that was written after its try began only brings a warning when it differs, unless it had always
- * been the same until the job was resumed. A zeroed struct with an arena is empty. */
+ * been the same until the job was resumed. One that is made at a new path each time, as by `go
+ * run`, is known by its identity. A zeroed struct with an arena is empty. */
 #pragma once
 
 #include "tool/trial/journal.h"
@@ -17,7 +18,7 @@ struct builds {
     struct arena *arena;
     VECTOR(struct known_build *) all;
     VECTOR(struct known_build) sightings; // of the latest try
-    struct map by_key, by_name, here_by_path;
+    struct map by_key, by_name, made_by_identity, here_by_path;
     size_t made_count, tries;
     bool has_news; // for the journal
 };

@@ -28,7 +28,7 @@ enum {
 // A program that prints after so long a silence has outlived what looked like its last words.
 static const double longest_pause_in_last_words = 2;
 
-struct capture {
+struct output_reader {
     struct arena *arena;
     int input, output, stop;
     pthread_t reader;
@@ -46,7 +46,7 @@ struct capture {
     char head[KEPT_AT_EACH_END], tail[KEPT_AT_EACH_END]; // the tail is a ring
 };
 
-static void end_line(struct capture *capture)
+static void end_line(struct output_reader *capture)
 {
     char *line = capture->line;
     line[capture->line_length] = '\0';
@@ -69,7 +69,7 @@ static void end_line(struct capture *capture)
     }
 }
 
-static void take(struct capture *capture, const char *bytes, size_t size)
+static void take(struct output_reader *capture, const char *bytes, size_t size)
 {
     double now = monotonic_seconds();
     capture->in_last_words &= now - capture->last_read_time < longest_pause_in_last_words;
@@ -87,7 +87,7 @@ static void take(struct capture *capture, const char *bytes, size_t size)
     }
 }
 
-static void read_what_waits(struct capture *capture)
+static void read_what_waits(struct output_reader *capture)
 {
     char bytes[READ_SIZE];
     for (int reads = 0; reads < READS_TO_EMPTY_A_PIPE; reads++) {
@@ -100,7 +100,7 @@ static void read_what_waits(struct capture *capture)
 
 static void *read_until_stopped(void *argument)
 {
-    struct capture *capture = argument;
+    struct output_reader *capture = argument;
     struct pollfd sources[] = {{capture->output, POLLIN}, {capture->stop, POLLIN}};
     while (poll(sources, COUNT(sources), -1) < 0 || !sources[1].revents) {
         pthread_mutex_lock(&capture->lock);
@@ -110,7 +110,7 @@ static void *read_until_stopped(void *argument)
     return NULL;
 }
 
-static bool open_terminal(struct capture *capture, struct error *err)
+static bool open_terminal(struct output_reader *capture, struct error *err)
 {
     char name[64];
     struct termios modes;
@@ -119,25 +119,26 @@ static bool open_terminal(struct capture *capture, struct error *err)
         ptsname_r(capture->output, name, sizeof name) != 0 ||
         (capture->input = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
         tcgetattr(capture->input, &modes) != 0)
-        return error_set_errno(err, errno, "cannot open a terminal for the command");
+        return FAIL_ERRNO(err, errno, "no-terminal-for-try",
+                          "cannot open a terminal for the command");
     cfmakeraw(&modes);
     tcsetattr(capture->input, TCSANOW, &modes);
     ioctl(capture->input, TIOCSWINSZ, &(struct winsize){.ws_row = 50, .ws_col = 200});
     return true;
 }
 
-static bool open_pipe(struct capture *capture, struct error *err)
+static bool open_pipe(struct output_reader *capture, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set_errno(err, errno, "cannot make a pipe for the command");
+        return FAIL_ERRNO(err, errno, "no-pipe-for-try", "cannot make a pipe for the command");
     capture->output = ends[0];
     capture->input = ends[1];
     return true;
 }
 
 // Signals are for the supervisor's thread.
-static bool start_reader(struct capture *capture, struct error *err)
+static bool start_reader(struct output_reader *capture, struct error *err)
 {
     sigset_t all, old;
     sigfillset(&all);
@@ -147,10 +148,11 @@ static bool start_reader(struct capture *capture, struct error *err)
                    ? errno
                    : pthread_create(&capture->reader, NULL, read_until_stopped, capture);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return code == 0 || error_set_errno(err, code, "cannot read the command's output");
+    return code == 0 ||
+           FAIL_ERRNO(err, code, "cannot-read-try-output", "cannot read the command's output");
 }
 
-static void release(struct capture *capture)
+static void release(struct output_reader *capture)
 {
     const int descriptors[] = {capture->input, capture->output, capture->stop};
     for (size_t i = 0; i < COUNT(descriptors); i++)
@@ -160,17 +162,17 @@ static void release(struct capture *capture)
         line_pattern_close(&capture->pattern);
 }
 
-struct capture *capture_start(struct arena *arena, const char *pattern, bool terminal,
-                              struct error *err)
+struct output_reader *capture_start(struct arena *arena, const char *pattern, bool terminal,
+                                    struct error *err)
 {
-    struct capture *capture = must(arena_new(arena, struct capture));
+    struct output_reader *capture = must(arena_new(arena, struct output_reader));
     capture->arena = arena;
     capture->input = capture->output = capture->stop = -1;
     capture->hash = HASH_START;
     pthread_mutex_init(&capture->lock, NULL);
     capture->has_pattern = pattern && line_pattern_open(&capture->pattern, pattern);
     if (pattern && !capture->has_pattern) {
-        error_set(err, "'%s' is not a regular expression", pattern);
+        FAIL(err, "bad-match-pattern", "'{pattern:text}' is not a regular expression", pattern);
     } else if (terminal ? open_terminal(capture, err) : open_pipe(capture, err)) {
         fcntl(capture->output, F_SETFL, O_NONBLOCK);
         if (start_reader(capture, err))
@@ -180,12 +182,12 @@ struct capture *capture_start(struct arena *arena, const char *pattern, bool ter
     return NULL;
 }
 
-int capture_input(const struct capture *capture)
+int capture_input(const struct output_reader *capture)
 {
     return capture->input;
 }
 
-void capture_note_crash(struct capture *capture)
+void capture_note_crash(struct output_reader *capture)
 {
     pthread_mutex_lock(&capture->lock);
     read_what_waits(capture);
@@ -194,7 +196,7 @@ void capture_note_crash(struct capture *capture)
     pthread_mutex_unlock(&capture->lock);
 }
 
-static const char *kept_text(const struct capture *capture)
+static const char *kept_text(const struct output_reader *capture)
 {
     struct writer text = writer_to_arena(capture->arena);
     uint64_t head_size = min_u64(capture->size, KEPT_AT_EACH_END);
@@ -207,7 +209,7 @@ static const char *kept_text(const struct capture *capture)
     return writer_text(&text);
 }
 
-struct captured capture_finish(struct capture *capture)
+struct try_output capture_finish(struct output_reader *capture)
 {
     eventfd_write(capture->stop, 1);
     pthread_join(capture->reader, NULL);
@@ -215,7 +217,7 @@ struct captured capture_finish(struct capture *capture)
     end_line(capture);
     release(capture);
 
-    struct captured captured = {
+    struct try_output captured = {
         .text = kept_text(capture),
         .size = capture->size,
         .hash = capture->hash,

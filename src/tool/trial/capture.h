@@ -7,7 +7,7 @@
 #include "engine/base/error.h"
 #include "tool/trial/try.h"
 
-struct captured {
+struct try_output {
     const char *text; // as for a try_outcome's `output`
     uint64_t size, hash;
     const char *last_line;                   // or NULL
@@ -15,14 +15,14 @@ struct captured {
 };
 
 // `pattern` may be NULL. The capture lives in the arena. NULL on failure.
-struct capture *capture_start(struct arena *arena, const char *pattern, bool terminal,
-                              struct error *err);
+struct output_reader *capture_start(struct arena *arena, const char *pattern, bool terminal,
+                                    struct error *err);
 
 // Where the command should write.
-int capture_input(const struct capture *capture);
+int capture_input(const struct output_reader *capture);
 
 // Says that a process has crashed, so nothing printed from now on is the last line that it reached.
-void capture_note_crash(struct capture *capture);
+void capture_note_crash(struct output_reader *capture);
 
 // Call it when the writers have ended.
-struct captured capture_finish(struct capture *capture);
+struct try_output capture_finish(struct output_reader *capture);

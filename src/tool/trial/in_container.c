@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 #include "tool/control/container/inside.h"
 #include "tool/format/load.h"
-#include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_writer.h"
 #include "tool/trial/judge.h"
@@ -14,6 +13,17 @@
 #include <unistd.h>
 
 enum { EXIT_BAD_USAGE = 125 };
+
+struct inner_try {
+    struct inside inside;
+    struct observer observer;
+    const char *core_of; // a signature
+};
+
+// What the inside adds to its last event.
+static const struct shape inner_try_shape =
+    SHAPE(NULL, struct inner_try, {"core_of", AT(struct inner_try, core_of)},
+          {"observation", POINTER(struct inner_try, observer.observation, observation_shape)});
 
 static void complete_order(void *context, struct container_order *order)
 {
@@ -50,10 +60,8 @@ static bool ran_only_shells(const struct observation *observation)
 }
 
 static void take_observation(struct try_containers *containers,
-                             const struct container_answer *answer)
+                             const struct container_answer *answer, struct observation *inner)
 {
-    struct observation *inner = fields_load(containers->arena, &observation_shape,
-                                            json_object_get(answer->ending, "observation"));
     vector_for_each (file, &inner->files)
         file->image = answer->image;
     vector_for_each (file, &inner->named)
@@ -74,35 +82,23 @@ static bool leaves_core(const struct report_process *process)
 static void after_answer(void *context, const struct container_answer *answer, const char *core)
 {
     struct try_containers *containers = context;
-    if (containers->observation)
-        take_observation(containers, answer);
-    const char *signature = field_text(containers->arena, answer->ending, "core_of");
+    const struct inner_try *inner =
+        fields_load(containers->arena, &inner_try_shape, answer->ending);
+    if (containers->observation && inner->observer.observation)
+        take_observation(containers, answer, inner->observer.observation);
     vector_for_each (timed, &answer->processes)
-        if (core && text_equal(timed->process->crash->signature, signature))
-            kept_core_copy(containers->core, containers->arena, containers->request->core_prefix,
-                           timed->process, core);
+        if (core && text_equal(timed->process->crash->signature, inner->core_of))
+            kept_core_draft(containers->core, containers->arena, containers->request->core_prefix,
+                            timed->process, core);
 }
 
 struct container_hooks try_containers_hooks(struct try_containers *containers, const char *folder)
 {
-    return (struct container_hooks){containers, complete_order, after_answer, folder};
+    return (struct container_hooks){.context = containers,
+                                    .complete_order = complete_order,
+                                    .after_answer = after_answer,
+                                    .folder = folder};
 }
-
-const char *try_containers_notice(struct arena *arena, const struct supervise_result *result)
-{
-    vector_for_each (advice, &result->advice)
-        if (advice_is_on_container(advice))
-            return arena_printf(arena, "%.400s%s%.400s", OLD_WORDS(advice->problem),
-                                advice->remedy ? ": " : "",
-                                advice->remedy ? OLD_WORDS(advice->remedy) : "");
-    return NULL;
-}
-
-struct inner_try {
-    struct inside inside;
-    struct observer observer;
-    const char *core_of; // a signature
-};
 
 static void after_exec(void *context, int pid)
 {
@@ -122,12 +118,12 @@ static bool has_core(struct inside *inside, struct report_process *process)
             return true;
     struct error err;
     int fd = open(INSIDE_FOLDER "/core", O_WRONLY | O_TRUNC | O_CLOEXEC);
-    bool written = fd >= 0 ? core_write(fd, process, &err)
-                           : error_set_errno(&err, errno, "cannot open its file");
+    bool written = fd >= 0
+                       ? core_write(fd, process, &err)
+                       : FAIL_ERRNO(&err, errno, "cannot-open-inner-core", "cannot open its file");
     close(fd);
     if (!written)
-        must_push(inside->arena, &process->incomplete,
-                  OLD_SENTENCE(arena_printf(inside->arena, "no core was kept: %s", err.message)));
+        kept_core_note_failure(inside->arena, process, &err);
     return written;
 }
 
@@ -141,14 +137,6 @@ static void after_crash(void *context, int pid, struct report_process *process)
         inner->core_of = process->crash->signature;
 }
 
-static void put_more(void *context, struct json *json)
-{
-    const struct inner_try *inner = context;
-    json_put_string(json, "core_of", inner->core_of);
-    if (inner->observer.observation)
-        fields_put(json, "observation", &observation_shape, inner->observer.observation);
-}
-
 int in_container_main(struct arena *arena, int argc, char **argv)
 {
     if (argc == 1 && text_equal(argv[0], ROLE_PROBE))
@@ -159,7 +147,7 @@ int in_container_main(struct arena *arena, int argc, char **argv)
     const struct container_order *order = &inner.inside.order;
     struct supervise_hooks *hooks = &inner.inside.options.hooks;
     *hooks = (struct supervise_hooks){.context = &inner, .after_crash = after_crash};
-    inner.inside.put_more = put_more;
+    inner.inside.more_shape = &inner_try_shape;
     // All the rest of its environment comes from the image or the line, and so may differ.
     const char *const inherited[] = {
         arena_printf(arena, "INQUEST_TRY=%s", order->try_tag ? order->try_tag : ""), NULL};

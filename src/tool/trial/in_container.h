@@ -18,8 +18,5 @@ struct try_containers {
 // `folder` is for temporary files.
 struct container_hooks try_containers_hooks(struct try_containers *containers, const char *folder);
 
-// What to tell the user about containers that could not be looked into; or NULL.
-const char *try_containers_notice(struct arena *arena, const struct supervise_result *result);
-
 // The main function of the inquest inside, for a try or a run. Takes the words after ROLE_INSIDE.
 int in_container_main(struct arena *arena, int argc, char **argv);

@@ -2,6 +2,7 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
+#include "tool/support/option_words.h"
 #include "tool/support/say.h"
 #include "tool/trial/slurm/slurm.h"
 
@@ -15,7 +16,8 @@ struct workers *trial_open_workers(struct arena *arena, const struct trial_optio
         return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
     if (journal)
         return workers_open_slurm(arena, options, journal, progress, err);
-    error_set(err, "--slurm needs a journal; give --journal a file in a folder that nodes share");
+    FAIL(err, "slurm-needs-journal",
+         "--slurm needs a journal; give --journal a file in a folder that nodes share");
     return NULL;
 }
 
@@ -35,22 +37,9 @@ const char *trial_place_spell(struct arena *arena, const struct trial_options *o
     return writer_text(&words);
 }
 
-const char *try_settings_spell(struct arena *arena, const struct try_settings *settings)
+const char *try_settings_spell(struct arena *arena, const struct run_settings *settings)
 {
-    struct writer words = writer_to_arena(arena);
-    if (settings->timeout > 0)
-        writer_printf(&words, " --timeout %g", settings->timeout);
-    if (settings->match)
-        writer_printf(&words, " --match %s", shell_quote(arena, settings->match));
-    if (settings->prepare)
-        writer_printf(&words, " --prepare %s", shell_quote(arena, settings->prepare));
-    if (settings->fresh_cache)
-        writer_puts(&words, " --fresh-cache");
-    if (settings->terminal)
-        writer_puts(&words, " --terminal");
-    if (settings->guard)
-        writer_printf(&words, " --guard%s%s", *settings->guard ? "=" : "", settings->guard);
-    vector_for_each (folder, &settings->examine.debug_dirs)
-        writer_printf(&words, " --debug-dir %s", shell_quote(arena, *folder));
-    return writer_text(&words);
+    text_list words = option_words(arena, &run_identity_shape, settings, NULL);
+    return words.count ? arena_printf(arena, " %s", shell_join(arena, words.items, words.count))
+                       : "";
 }

@@ -11,7 +11,7 @@ struct slurm_options {
 };
 
 struct trial_options {
-    struct try_settings settings;
+    struct run_settings settings;
     size_t jobs;         // tries side by side; 0 for the usual number
     size_t max_runs;     // for the whole job, or 0
     double max_time;     // seconds for the whole job, or 0
@@ -30,5 +30,5 @@ struct workers *trial_open_workers(struct arena *arena, const struct trial_optio
 const char *trial_place_spell(struct arena *arena, const struct trial_options *options);
 
 // The options that change what a try does, as words for a shell, each after a space. They belong
-// in a journal's identity, in a batch job's order, and in any command that is suggested next.
-const char *try_settings_spell(struct arena *arena, const struct try_settings *settings);
+// in a journal's identity, and in any command that is suggested next.
+const char *try_settings_spell(struct arena *arena, const struct run_settings *settings);

@@ -2,6 +2,8 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/control/container/containers.h"
+#include "tool/explain/bare_crash.h"
 #include "tool/support/must.h"
 #include "tool/support/shell_status.h"
 #include "tool/trial/output_line.h"
@@ -21,11 +23,13 @@ bool process_crashed(const struct report_process *process)
 }
 
 // Scripts kill their helpers, also after a failed test. So a SIGKILL is the cause of a failure only
-// if the command's status shows it, or the supervisor has a detail on why it came: lack of memory,
-// or the process's own call.
+// if the command's status shows it, or the supervisor has found why it came.
 static bool may_be_clean_up(const struct report_crash *crash, int wait_status)
 {
-    return text_equal(crash->signal, "SIGKILL") && crash->details.count == 0 &&
+    vector_for_each (detail, &crash->details)
+        if (message_is(*detail, "killed-itself") || message_is(*detail, "killed-for-memory"))
+            return false;
+    return text_equal(crash->signal, "SIGKILL") &&
            shell_status(wait_status) != SHELL_SIGNAL_BASE + SIGKILL;
 }
 
@@ -43,26 +47,18 @@ static struct report_process *first_crash(const struct supervise_result *end)
     return end->wait_status != 0 && !end->timed_out ? killed : NULL;
 }
 
-// For a crash of which the supervisor has no report.
-static struct report_process *whole_command(struct arena *arena, const struct execution *execution,
-                                            enum crash_kind kind)
-{
-    struct report_process *process = must(arena_new(arena, struct report_process));
-    process->pid = execution->end.pid;
-    process->name = path_base_name(execution->command[0]);
-    for (const char *const *word = execution->command; *word; word++)
-        must_push(arena, &process->command, *word);
-    process->crash = must(report_crash_new(arena, kind));
-    return process;
-}
-
 // Only the part that matched tells errors apart, so the pattern sets how finely they are grouped.
 static struct report_process *matched_output(struct arena *arena, const struct execution *execution)
 {
-    struct report_process *process = whole_command(arena, execution, CRASH_MATCHED_OUTPUT);
-    const struct captured *output = &execution->output;
-    process->crash->summary =
-        OLD_SENTENCE(must(arena_strndup(arena, output->matched_line, LONGEST_SUMMARY)));
+    const struct try_output *output = &execution->output;
+    const struct bare_crash bare = {
+        .pid = execution->end.pid,
+        .command = execution->command,
+        .kind = CRASH_MATCHED_OUTPUT,
+        .summary = MESSAGE(arena, "matched-line", "{line:text}",
+                           must(arena_strndup(arena, output->matched_line, LONGEST_SUMMARY))),
+    };
+    struct report_process *process = bare_crash_report(arena, &bare);
     process->crash->signature =
         arena_printf(arena, "match1:%016lx", output_line_shape(output->matched_part));
     process->crash->signature_basis = "output";
@@ -78,29 +74,13 @@ static bool ended_by_fault(int wait_status)
 
 static struct report_process *unseen_crash(struct arena *arena, const struct execution *execution)
 {
-    struct report_process *process = whole_command(arena, execution, CRASH_OTHER);
-    process->crash->signal = signal_name(arena, WTERMSIG(execution->end.wait_status));
-    process->crash->summary = OLD_SENTENCE(process->crash->signal);
-    must_push(arena, &process->incomplete, OLD_SENTENCE("the process could not be examined"));
-    report_sign(arena, process);
-    return process;
-}
-
-static struct report *make_report(struct arena *arena, const struct supervise_result *end,
-                                  struct report_process *first)
-{
-    struct report *report = must(arena_new(arena, struct report));
-    report_init(arena, report, 0);
-    report->os = end->os ? end->os : report->os;
-    if (first)
-        must_push(arena, &report->processes, first);
-    vector_for_each (process, &end->processes)
-        if (*process != first)
-            must_push(arena, &report->processes, *process);
-    vector_for_each (advice, &end->advice)
-        must_push(arena, &report->advice, *advice);
-    report->guard = end->guard;
-    return report;
+    const struct bare_crash bare = {
+        .pid = execution->end.pid,
+        .command = execution->command,
+        .fault.signal = WTERMSIG(execution->end.wait_status),
+        .gap = PHRASE("not-examined", "the process could not be examined"),
+    };
+    return bare_crash_report(arena, &bare);
 }
 
 static struct try_outcome plain_outcome(const struct execution *execution)
@@ -119,22 +99,28 @@ static struct try_outcome plain_outcome(const struct execution *execution)
 }
 
 // compare takes shell commands, so one is easily given where a program belongs.
-static const char *why_unstarted(struct arena *arena, const char *program, int code)
+static const struct message *why_unstarted(struct arena *arena, const char *program, int code)
 {
     bool is_for_a_shell = code == ENOENT && strpbrk(program, " =;&|");
     if (code == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-        return arena_printf(arena, "cannot run %s: it is not on the PATH; did you mean ./%s?",
-                            program, program);
-    return arena_printf(arena, "cannot run %.200s: %s%s", program, strerror(code),
-                        is_for_a_shell ? " (a shell command needs sh -c '...')" : "");
+        return MESSAGE(
+            arena, "try-not-on-path",
+            "cannot run {program:text}: it is not on the PATH; did you mean ./{program}?", program);
+    return MESSAGE(
+        arena, "try-cannot-run",
+        "cannot run {program:text}: {errno}{?{for_shell:flag} (a shell command needs sh -c '...')}",
+        arena_printf(arena, "%.200s", program), code, is_for_a_shell);
 }
 
-static const char *first_unguarded(struct arena *arena, const struct supervise_result *end)
+static const struct message *first_unguarded(struct arena *arena,
+                                             const struct supervise_result *end)
 {
     vector_for_each (heap, &end->guard)
         if (!heap->method)
-            return arena_printf(arena, "the %s heap of %s is not guarded: %s", heap->allocator,
-                                heap->name ? heap->name : "a process", OLD_WORDS(heap->reason));
+            return MESSAGE(arena, "try-heap-unguarded",
+                           "the {allocator:name} heap of {process:text=a process} is not guarded: "
+                           "{reason:message}",
+                           heap->allocator, heap->name, heap->reason);
     return NULL;
 }
 
@@ -142,7 +128,11 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
 {
     const struct supervise_result *end = &execution->end;
     struct try_outcome outcome = plain_outcome(execution);
-    outcome.unguarded = OLD_SENTENCE(first_unguarded(arena, end));
+    outcome.unguarded = first_unguarded(arena, end);
+    const struct report_advice *advice = containers_advice(end);
+    if (advice)
+        outcome.notice = MESSAGE(arena, "try-notice", "{problem:message}{?: {remedy:message}}",
+                                 advice->problem, advice->remedy);
     struct report_process *crashed = first_crash(end);
     if (!crashed && outcome.matched)
         crashed = matched_output(arena, execution);
@@ -153,17 +143,17 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         const struct report_crash *crash = crashed->crash;
         outcome.result = TRY_CRASHED;
         outcome.signature = crash->signature ? crash->signature : crash_kind_id(crash->kind);
-        outcome.summary = OLD_SENTENCE(crash->summary ? OLD_WORDS(crash->summary)
-                                                      : crash_kind_title(crash->kind));
-
+        outcome.summary =
+            crash->summary
+                ?: MESSAGE(arena, "crash-of-kind", "{kind:word}", crash_kind_id(crash->kind));
     } else if (end->timed_out) {
         outcome.result = TRY_TIMED_OUT;
     } else if (end->start_error) {
-        outcome.trouble =
-            OLD_SENTENCE(why_unstarted(arena, execution->command[0], end->start_error));
+        outcome.trouble = why_unstarted(arena, execution->command[0], end->start_error);
     }
+    outcome.is_unwatched = end->is_unwatched && !crashed;
     if (crashed || end->timed_out)
-        outcome.report = make_report(arena, end, crashed);
+        outcome.report = supervise_report(arena, end, crashed);
     return outcome;
 }
 
@@ -171,7 +161,7 @@ struct try_outcome judge_failed_preparation(struct arena *arena, const struct ex
 {
     struct try_outcome outcome = plain_outcome(execution);
     outcome.seconds = 0;
-    outcome.trouble =
-        OLD_SENTENCE(arena_printf(arena, "--prepare failed with status %d", outcome.exit_status));
+    outcome.trouble = MESSAGE(arena, "prepare-failed",
+                              "--prepare failed with status {status:number}", outcome.exit_status);
     return outcome;
 }

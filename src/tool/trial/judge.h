@@ -7,7 +7,7 @@
 struct execution {
     const char *const *command;
     struct supervise_result end;
-    struct captured output;
+    struct try_output output;
     double seconds;
 };
 

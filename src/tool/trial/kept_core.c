@@ -30,7 +30,8 @@ static bool copy_core(int fd, const char *source, struct error *err)
         at += (off_t)length;
     }
     if (!copied)
-        error_set_errno(err, size > 0 ? errno : ENODATA, "cannot copy it out of the container");
+        FAIL_ERRNO(err, size > 0 ? errno : ENODATA, "cannot-copy-core",
+                   "cannot copy it out of the container");
     close(from);
     return copied;
 }
@@ -42,10 +43,11 @@ static bool write_draft(const char *draft, struct arena *arena,
         return false;
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return error_set_errno(err, errno, "cannot write %s", draft);
+        return FAIL_ERRNO(err, errno, "cannot-write-kept-core", "cannot write {path:text}", draft);
     bool written = source ? copy_core(fd, source, err) : core_write(fd, process, err);
     if (close(fd) != 0 && written)
-        written = error_set_errno(err, errno, "cannot write %s", draft);
+        written =
+            FAIL_ERRNO(err, errno, "cannot-write-kept-core", "cannot write {path:text}", draft);
     if (!written)
         unlink(draft);
     return written;
@@ -58,14 +60,15 @@ const char *kept_core_name(struct arena *arena, const char *signature)
     return arena_printf(arena, "%.*s.core", (int)strspn(name, "0123456789abcdef"), name);
 }
 
-void kept_core_draft(struct kept_core *core, struct arena *arena, const char *prefix,
-                     struct report_process *process)
+void kept_core_note_failure(struct arena *arena, struct report_process *process,
+                            const struct error *err)
 {
-    kept_core_copy(core, arena, prefix, process, NULL);
+    must_push(arena, &process->incomplete,
+              MESSAGE(arena, "core-not-kept", "no core was kept: {cause:message}", err->cause));
 }
 
-void kept_core_copy(struct kept_core *core, struct arena *arena, const char *prefix,
-                    struct report_process *process, const char *source)
+void kept_core_draft(struct kept_core *core, struct arena *arena, const char *prefix,
+                     struct report_process *process, const char *source)
 {
     const char *signature = process->crash->signature;
     if (core->signature || !signature)
@@ -79,8 +82,7 @@ void kept_core_copy(struct kept_core *core, struct arena *arena, const char *pre
     if (write_draft(draft, arena, process, source, &err))
         core->draft = draft;
     else
-        must_push(arena, &process->incomplete,
-                  OLD_SENTENCE(arena_printf(arena, "no core was kept: %s", err.message)));
+        kept_core_note_failure(arena, process, &err);
 }
 
 const char *kept_core_settle(struct kept_core *core, const char *signature)

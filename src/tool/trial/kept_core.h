@@ -5,6 +5,7 @@
  * one. A zeroed struct has none. */
 #pragma once
 
+#include "engine/base/error.h"
 #include "engine/report/report.h"
 
 struct kept_core {
@@ -12,13 +13,12 @@ struct kept_core {
     const char *draft, *path; // it is written under the first name, and kept under the second
 };
 
-// Call it while the process is stopped. If the core cannot be written, the report says why.
+// Call it while the process is stopped; or with `source`, a core that was written inside a
+// container. If the core cannot be written, the report says why.
 void kept_core_draft(struct kept_core *core, struct arena *arena, const char *prefix,
-                     struct report_process *process);
-
-// Likewise from `source`, a core that was written inside a container.
-void kept_core_copy(struct kept_core *core, struct arena *arena, const char *prefix,
-                    struct report_process *process, const char *source);
+                     struct report_process *process, const char *source);
+void kept_core_note_failure(struct arena *arena, struct report_process *process,
+                            const struct error *err);
 
 // What follows the prefix. It is a plain name whatever the signature holds.
 const char *kept_core_name(struct arena *arena, const char *signature);

@@ -4,7 +4,6 @@
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
-#include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/worker.h"
@@ -34,7 +33,7 @@ struct slot {
 
 struct local_workers {
     struct workers workers;
-    const struct try_settings *settings;
+    const struct run_settings *settings;
     struct slot *slots;
     struct pollfd *answers; // for each slot its socket, or -1 while it is free
     size_t last_served;
@@ -49,7 +48,7 @@ static bool fork_worker(struct local_workers *local, struct slot *slot, struct e
 {
     int ends[2], parent = getpid();
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set_errno(err, errno, "cannot start a worker");
+        return FAIL_ERRNO(err, errno, "cannot-start-worker", "cannot start a worker");
     slot->socket = ends[0];
     slot->pid = fork();
     if (slot->pid == 0) {
@@ -60,7 +59,7 @@ static bool fork_worker(struct local_workers *local, struct slot *slot, struct e
         worker_serve(local->settings, slot->folder, parent, ends[1]);
     }
     if (slot->pid < 0) {
-        error_set_errno(err, errno, "cannot start a worker");
+        FAIL_ERRNO(err, errno, "cannot-start-worker", "cannot start a worker");
         close(ends[0]);
         slot->pid = 0;
     }
@@ -117,7 +116,7 @@ static bool submit(struct workers *workers, const struct try_request *request, s
 {
     struct local_workers *local = local_of(workers);
     if (!workers_have_room(workers))
-        return error_set(err, "no worker is free");
+        return FAIL(err, "no-free-worker", "no worker is free");
     size_t index = 0;
     while (local->answers[index].fd >= 0)
         index++;
@@ -151,7 +150,8 @@ static enum workers_event try_again(struct local_workers *local, size_t index, s
     if (interrupt_signal())
         return WORKERS_WAITING;
     if (slot->starts == MOST_STARTS) {
-        error_set(err, "the process that supervises a try died %d times in a row", MOST_STARTS);
+        FAIL(err, "worker-keeps-dying",
+             "the process that supervises a try died {count} times in a row", MOST_STARTS);
         return WORKERS_BROKEN;
     }
     return start_try(local, index, err) ? WORKERS_WAITING : WORKERS_BROKEN;
@@ -162,22 +162,23 @@ static enum workers_event receive(struct local_workers *local, size_t index, str
 {
     json_t *answer = read_answer(&local->slots[index]);
     free_slot(local, index);
-    bool loaded = outcome_load(arena, answer, out);
-    const char *failure = field_text(arena, answer, "error");
+    struct try_reply reply;
+    bool loaded = try_reply_load(arena, answer, &reply);
+    *out = reply.outcome;
     json_decref(answer);
     if (loaded)
         return WORKERS_OUTCOME;
-    if (!failure)
+    if (!reply.failure)
         return try_again(local, index, err);
-    error_set(err, "%s", failure);
+    error_pass_on(err, 0, reply.failure);
     return WORKERS_BROKEN;
 }
 
-static enum workers_event next(struct workers *workers, struct arena *arena, double patience,
+static enum workers_event next(struct workers *workers, struct arena *arena, double timeout,
                                struct try_outcome *out, struct error *err)
 {
     struct local_workers *local = local_of(workers);
-    double deadline = monotonic_seconds() + patience;
+    double deadline = monotonic_seconds() + timeout;
     while (workers->in_flight > 0) {
         double left = interrupt_signal() ? 0 : fmax(deadline - monotonic_seconds(), 0);
         int milliseconds = (int)fmin(ceil(left * 1e3), LONGEST_POLL_MS);
@@ -237,10 +238,11 @@ static void close_all(struct workers *workers)
     }
 }
 
-struct workers *workers_open_local(struct arena *arena, const struct try_settings *settings,
+struct workers *workers_open_local(struct arena *arena, const struct run_settings *settings,
                                    size_t jobs, struct error *err)
 {
-    static const struct workers_backend backend = {submit, next, cancel, close_all};
+    static const struct workers_backend backend = {
+        .submit = submit, .next = next, .cancel = cancel, .close = close_all};
     struct local_workers *local = must(arena_new(arena, struct local_workers));
     *local = (struct local_workers){
         .workers = {.backend = &backend, .jobs = jobs},

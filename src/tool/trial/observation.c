@@ -8,10 +8,11 @@
 #include "tool/support/reused_arena.h"
 #include "tool/target/dump/live_proc.h"
 
+#include <elf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20 };
+enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20, MOST_LINKS = 40 };
 
 static bool is_new(struct observer *observer, uint64_t hash)
 {
@@ -58,6 +59,10 @@ static struct contents read_contents(struct arena *arena, const char *source, bo
                (may_be_script && file_read(&scratch, NULL, source, SCRIPT_LIMIT, &bytes, NULL))) {
         found.file.content_hash = hash_bytes(HASH_START, bytes.data, bytes.size);
     }
+    uint64_t soname;
+    if (elf && elf_dynamic_value(elf, DT_SONAME, &soname))
+        found.file.soname = arena_printf(
+            arena, "%.255s", bytes_string(elf_dynamic_bytes(elf, DT_STRTAB), soname) ?: "");
     if (elf && known.has_details)
         found.file.versions = version_strings_find(arena, elf);
     return found;
@@ -118,6 +123,29 @@ static void add_file(struct observer *observer, const char *path, const char *so
         must_push(observer->arena, files, found.file);
 }
 
+// The latest ctime of the symbolic links that an absolute path under `root` leads through.
+static uint64_t links_changed(struct arena *scratch, const char *root, const char *path)
+{
+    uint64_t latest = 0;
+    for (size_t start = 1, links = 0; path[start - 1] && links < MOST_LINKS;) {
+        size_t end = start + strcspn(path + start, "/");
+        const char *part = arena_printf(scratch, "%s%.*s", root, (int)end, path);
+        char target[PATH_LIMIT];
+        struct stat status;
+        ssize_t size = readlink(part, target, sizeof target);
+        if (size <= 0 || lstat(part, &status) != 0) {
+            start = end + 1;
+            continue;
+        }
+        latest = max_u64(latest, timespec_nanoseconds(status.st_ctim));
+        int kept = target[0] == '/' ? 0 : (int)start;
+        path = arena_printf(scratch, "%.*s%.*s%s", kept, path, (int)size, target, path + end);
+        start = kept ? start : 1;
+        links++;
+    }
+    return latest;
+}
+
 // `name` is as the process gave it.
 static void add_named(struct observer *observer, struct arena *scratch, int pid, const char *name)
 {
@@ -128,8 +156,14 @@ static void add_named(struct observer *observer, struct arena *scratch, int pid,
     while (text_starts_with(name, "./"))
         name += strlen("./");
     const char *path = folder ? arena_printf(scratch, "%s/%s", folder, name) : name;
+    const char *root = arena_printf(scratch, "/proc/%d/root", pid);
+    seen_files *named = &observer->observation->named;
+    size_t at = named->count;
     if (path[0] == '/')
-        add_file(observer, path, arena_printf(scratch, "/proc/%d/root%s", pid, path), AS_NAMED);
+        add_file(observer, path, arena_printf(scratch, "%s%s", root, path), AS_NAMED);
+    if (named->count > at)
+        named->items[at].changed =
+            max_u64(named->items[at].changed, links_changed(scratch, root, path));
 }
 
 // The file that an interpreter was given to run, or NULL.

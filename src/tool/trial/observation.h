@@ -18,7 +18,7 @@ struct seen_file {
     uint64_t content_hash; // of a file that has no build ID
     const char *soname;    // or NULL
     text_list versions;
-    uint64_t changed;  // its ctime, in nanoseconds
+    uint64_t changed;  // its ctime, or that of a link to it if later; in nanoseconds
     const char *image; // of the container that had it; or NULL
 };
 typedef VECTOR(struct seen_file) seen_files;

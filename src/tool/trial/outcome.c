@@ -4,7 +4,6 @@
 #include "engine/report/report_fields.h"
 #include "tool/format/load.h"
 #include "tool/support/json_field.h"
-#include "tool/support/must.h"
 #include "tool/trial/observation.h"
 
 static const char *const result_ids[] = {"passed", "failed", "timed-out", "crashed", NULL};
@@ -72,7 +71,7 @@ const struct shape try_outcome_shape = {
 #undef R
 
 #define R struct try_reply
-static const struct shape reply_shape = SHAPE(NULL, R,
+const struct shape try_reply_shape = SHAPE(NULL, R,
     {"version", AT(R, version)},
     {"unconfirmed", AT(R, is_unconfirmed)},
     {"error", AT(R, failure)},
@@ -92,16 +91,8 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
     return is_whole(out, object);
 }
 
-const char *try_reply_text(struct arena *arena, const struct try_reply *reply)
-{
-    struct writer text = writer_to_arena(arena);
-    fields_put(&(struct json){.out = &text}, NULL, &reply_shape, reply);
-    must(!text.error);
-    return writer_text(&text);
-}
-
 bool try_reply_load(struct arena *arena, const json_t *object, struct try_reply *out)
 {
-    *out = *(struct try_reply *)fields_load(arena, &reply_shape, object);
+    *out = *(struct try_reply *)fields_load(arena, &try_reply_shape, object);
     return is_whole(&out->outcome, object);
 }

@@ -23,8 +23,7 @@ struct try_reply {
     bool is_unconfirmed; // Slurm may have caused it
 };
 
-// One line of JSON.
-const char *try_reply_text(struct arena *arena, const struct try_reply *reply);
+extern const struct shape try_reply_shape;
 
 // True if it has an outcome. Otherwise it has a failure, or is damaged.
 bool try_reply_load(struct arena *arena, const json_t *object, struct try_reply *out);

@@ -1,8 +1,8 @@
 #include "tool/trial/worker.h"
 
-#include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/option_words.h"
 #include "tool/trial/attempt.h"
 #include "tool/trial/confine/sandbox.h"
 
@@ -13,31 +13,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-// Strings follow it: two paths, each empty if absent, and then the command. They may hold any
-// bytes, which is why an order is not JSON.
-struct order_header {
-    uint64_t tag, strings_size, observe, observe_values;
-};
-
-static void put_string(struct writer *out, const char *text)
-{
-    writer_puts(out, text ? text : "");
-    writer_put(out, "", 1);
-}
-
+// An order is its size, and then the request as words.
 struct bytes worker_order(struct arena *arena, const struct try_request *request)
 {
-    struct writer out = writer_to_arena(arena);
-    struct order_header header = {request->tag, 0, request->observe, request->observe_values};
-    writer_repeat(&out, '\0', sizeof header);
-    put_string(&out, request->folder);
-    put_string(&out, request->core_prefix);
-    for (const char *const *word = request->command; *word; word++)
-        put_string(&out, *word);
-    must(!out.error);
-    header.strings_size = out.length - sizeof header;
-    memcpy(out.data, &header, sizeof header);
-    return (struct bytes){(const uint8_t *)out.data, out.length};
+    struct bytes words =
+        words_pack(arena, option_words(arena, &try_request_shape, request, request->command));
+    uint8_t *order = must(arena_alloc(arena, sizeof words.size + words.size));
+    memcpy(mempcpy(order, &words.size, sizeof words.size), words.data, words.size);
+    return (struct bytes){order, sizeof words.size + words.size};
 }
 
 static bool receive(int socket, void *out, size_t size)
@@ -51,35 +34,22 @@ static bool receive(int socket, void *out, size_t size)
     return true;
 }
 
-static const char *take_path(struct cursor *strings)
-{
-    const char *path = cursor_string(strings);
-    return *path ? path : NULL;
-}
-
 // False if there are no more orders.
 static bool receive_order(struct arena *arena, int socket, struct try_request *out)
 {
-    struct order_header header;
-    if (!receive(socket, &header, sizeof header))
+    size_t size;
+    if (!receive(socket, &size, sizeof size))
         return false;
-    uint8_t *bytes = must(arena_alloc(arena, header.strings_size));
-    if (!receive(socket, bytes, header.strings_size))
+    uint8_t *bytes = must(arena_alloc(arena, size));
+    if (!receive(socket, bytes, size))
         return false;
-    struct cursor strings = cursor_over((struct bytes){bytes, header.strings_size});
-    *out = (struct try_request){
-        .tag = header.tag, .observe = header.observe, .observe_values = header.observe_values};
-    out->folder = take_path(&strings);
-    out->core_prefix = take_path(&strings);
-    text_list command = {0};
-    while (cursor_left(&strings))
-        must_push(arena, &command, cursor_string(&strings));
-    must_push(arena, &command, NULL);
-    out->command = command.items;
+    *out = (struct try_request){0};
+    out->command = option_words_load(arena, &try_request_shape,
+                                     words_unpack(arena, (struct bytes){bytes, size}), out);
     return true;
 }
 
-static bool serve_one(const struct try_settings *settings, const char *folder, int socket)
+static bool serve_one(const struct run_settings *settings, const char *folder, int socket)
 {
     SCRATCH_ARENA(arena);
     struct try_request request;
@@ -114,7 +84,7 @@ static void outlive_the_reader(int signal)
 {
 }
 
-void worker_serve(const struct try_settings *settings, const char *folder, int parent, int socket)
+void worker_serve(const struct run_settings *settings, const char *folder, int parent, int socket)
 {
     leave_terminal();
     signal(SIGPIPE, outlive_the_reader);

@@ -12,5 +12,5 @@ struct bytes worker_order(struct arena *arena, const struct try_request *request
 
 // Call it in a new child of `parent`. It serves until the socket closes, and then removes `folder`,
 // which is for its tries' temporary files.
-_Noreturn void worker_serve(const struct try_settings *settings, const char *folder, int parent,
+_Noreturn void worker_serve(const struct run_settings *settings, const char *folder, int parent,
                             int socket);

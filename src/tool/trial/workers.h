@@ -28,7 +28,7 @@ struct workers;
 // What a back end implements. The functions below describe each.
 struct workers_backend {
     bool (*submit)(struct workers *workers, const struct try_request *request, struct error *err);
-    enum workers_event (*next)(struct workers *workers, struct arena *arena, double patience,
+    enum workers_event (*next)(struct workers *workers, struct arena *arena, double timeout,
                                struct try_outcome *out, struct error *err);
     void (*cancel)(struct workers *workers, uint64_t first_tag, uint64_t last_tag);
     void (*close)(struct workers *workers);
@@ -55,7 +55,7 @@ struct workers {
 };
 
 // Workers on this machine. They borrow the settings, and live in the arena. NULL on failure.
-struct workers *workers_open_local(struct arena *arena, const struct try_settings *settings,
+struct workers *workers_open_local(struct arena *arena, const struct run_settings *settings,
                                    size_t jobs, struct error *err);
 
 static inline bool workers_have_room(const struct workers *workers)
@@ -71,16 +71,16 @@ static inline bool workers_submit(struct workers *workers, const struct try_requ
 }
 
 // Says an outcome's notice, unless it has been said.
-void workers_say_notice(struct workers *workers, const char *notice);
+void workers_say_notice(struct workers *workers, const struct message *notice);
 
-// Waits up to `patience` seconds for a try to end. Its outcome lives in `arena`.
+// Waits up to `timeout` seconds for a try to end. Its outcome lives in `arena`.
 static inline enum workers_event workers_next(struct workers *workers, struct arena *arena,
-                                              double patience, struct try_outcome *out,
+                                              double timeout, struct try_outcome *out,
                                               struct error *err)
 {
-    enum workers_event event = workers->backend->next(workers, arena, patience, out, err);
+    enum workers_event event = workers->backend->next(workers, arena, timeout, out, err);
     if (event == WORKERS_OUTCOME && out->notice && !workers->withholds_notices)
-        workers_say_notice(workers, OLD_WORDS(out->notice));
+        workers_say_notice(workers, out->notice);
     return event;
 }
 
@@ -97,15 +97,15 @@ static inline double workers_seconds_run(struct workers *workers, uint64_t tag)
     return workers->backend->seconds_run(workers, tag);
 }
 
-// Takes the outcome of a try that an earlier sitting left running, with its request's note. False
-// if there is no other. A caller that submits the same tags again has no need of this.
+// Takes the outcome of a try that an earlier invocation left running, with its request's note.
+// False if there is no other. A caller that submits the same tags again has no need of this.
 static inline bool workers_salvage(struct workers *workers, struct arena *arena,
                                    struct try_outcome *out, const char **note)
 {
     return workers->is_remote && workers->backend->salvage(workers, arena, out, note);
 }
 
-// Cancels what is in flight, but keeps what a later sitting should know of it.
+// Cancels what is in flight, but keeps what a later invocation should know of it.
 static inline void workers_close(struct workers *workers)
 {
     workers->backend->close(workers);

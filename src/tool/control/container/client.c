@@ -34,10 +34,6 @@ struct client {
     struct container_message message;
 };
 
-static const char mount_it_yourself[] =
-    "put inquest-static in the image or mount it, and start the command with "
-    "'inquest-static run --'";
-
 const char *static_tool_path(struct arena *arena)
 {
     const char *self = proc_link(arena, getpid(), "exe");
@@ -47,26 +43,39 @@ const char *static_tool_path(struct arena *arena)
     return access(path, X_OK) == 0 ? path : NULL;
 }
 
-static bool skip(struct client *client, const char *why, const char *remedy)
+static bool skip(struct client *client, const struct message *why, const struct message *remedy)
 {
-    const char *problem =
-        arena_printf(client->arena, "crashes inside '%s run%s%s' show only in its exit status: %s",
-                     client->line.engine, client->line.image ? " " : "",
-                     client->line.image ? client->line.image : "", why);
-    must_push(client->arena, &client->message.report.advice,
-              (struct report_advice){"container-not-watched", OLD_SENTENCE(problem),
-                                     OLD_SENTENCE(remedy), NO_MODULE});
+    struct arena *arena = client->arena;
+    why = MESSAGE(arena, "container-skipped",
+                  "crashes inside '{engine:word} run{? {image:text}}' show only in its exit "
+                  "status: {why:message}",
+                  client->line.engine, client->line.image, why);
+    must_push(arena, &client->message.report.advice, advice_not_watched(arena, why, remedy));
+    return false;
+}
+
+// Whether the line says what is to become of the container, or how to find it again.
+static bool has_handle(const struct engine_line *line)
+{
+    static const char *const handles[] = {"rm",         "name", "cidfile",    "label",
+                                          "label-file", "pod",  "pod-id-file"};
+    for (size_t i = 0; i < COUNT(handles); i++)
+        if (engine_line_value(line, handles[i]))
+            return true;
     return false;
 }
 
 // A try's container that has no name, and after which the try ends, is of no use to anyone.
 static bool is_disposable(const struct client *client)
 {
-    static const char *const handles[] = {"rm", "name", "cidfile", "label", "label-file", "pod"};
-    for (size_t i = 0; i < COUNT(handles); i++)
-        if (engine_line_value(&client->line, handles[i]))
-            return false;
-    return client->order.is_whole_try;
+    return client->order.is_whole_try && !has_handle(&client->line);
+}
+
+// The rest of the try may still ask for the latest container. --detach prints an ID to keep.
+bool container_is_removed_later(const struct container_order *order, const struct engine_line *line)
+{
+    return order->try_tag && !order->is_whole_try && !has_handle(line) &&
+           !engine_line_flag(line, "detach");
 }
 
 static bool may_watch(struct client *client)
@@ -75,19 +84,29 @@ static bool may_watch(struct client *client)
     const char *restart = engine_line_value(line, "restart");
     if (line->unknown_option)
         return skip(client,
-                    arena_printf(client->arena, "inquest does not know whether %s takes a value",
-                                 line->unknown_option),
-                    "write it as --OPTION=VALUE, or as --OPTION=true");
+                    MESSAGE(client->arena, "unknown-engine-option",
+                            "inquest does not know whether {option:text} takes a value",
+                            line->unknown_option),
+                    PHRASE("join-option-value", "write it as --OPTION=VALUE, or as --OPTION=true"));
     if (!client->tool)
-        return skip(client, "there is no inquest-static beside inquest",
-                    "install it, or build it on a machine that has the static C library");
+        return skip(client, PHRASE("no-static-tool", "there is no inquest-static beside inquest"),
+                    PHRASE("install-static-tool",
+                           "install it, or build it on a machine that has the static C library"));
     if (client->reach == ENGINE_IS_ELSEWHERE)
-        return skip(client, "the engine may be on another machine, which lacks our files",
-                    "run inquest on the engine's machine");
+        return skip(client,
+                    PHRASE("engine-elsewhere",
+                           "the engine may be on another machine, which lacks our files"),
+                    PHRASE("run-beside-engine", "run inquest on the engine's machine"));
     if (restart && !text_equal(restart, "no"))
-        return skip(client, "it may restart after inquest has gone", "drop --restart");
-    if (!engine_line_flag(line, "rm") && !is_disposable(client))
-        return skip(client, "it is kept, and would depend on inquest's files for good", "add --rm");
+        return skip(client,
+                    PHRASE("container-may-restart", "it may restart after inquest has gone"),
+                    PHRASE("drop-restart", "drop --restart"));
+    if (!engine_line_flag(line, "rm") && !is_disposable(client) &&
+        !container_is_removed_later(&client->order, line))
+        return skip(
+            client,
+            PHRASE("container-kept", "it is kept, and would depend on inquest's files for good"),
+            PHRASE("add-rm", "add --rm"));
     return true;
 }
 
@@ -96,14 +115,17 @@ static bool knows_command(struct client *client)
     static const char *const inits[] = {"/init", "/sbin/init", "/usr/sbin/init",
                                         "/usr/local/sbin/init", NULL};
     if (!image_inspect(client->arena, client->program, &client->line, &client->image))
-        return skip(client, "the engine does not describe that image",
-                    "check its name, and that the engine is running");
+        return skip(client, PHRASE("image-unknown", "the engine does not describe that image"),
+                    PHRASE("check-image-name", "check its name, and that the engine is running"));
     if (client->image.command.count == 0)
         return false; // as the engine will say
     const char *first = client->image.command.items[0];
     if (text_is_one_of(first, inits) || text_equal(path_base_name(first), "systemd"))
-        return skip(client, arena_printf(client->arena, "%s must be process 1", first),
-                    mount_it_yourself);
+        return skip(
+            client,
+            MESSAGE(client->arena, "must-be-init", "{program:text} must be process 1", first),
+            PHRASE("mount-static-tool", "put inquest-static in the image or mount it, and start "
+                                        "the command with 'inquest-static run --'"));
     return true;
 }
 
@@ -185,8 +207,11 @@ static bool engine_sees_our_files(struct client *client)
     bool sees = image_try(client->arena, client->program, &client->line, &client->words, command);
     client->words.count = 0;
     if (!sees)
-        return skip(client, "the engine cannot mount our files, so it may be on another machine",
-                    "run inquest on the engine's machine, with a TMPDIR that it can mount");
+        return skip(client,
+                    PHRASE("engine-cannot-mount",
+                           "the engine cannot mount our files, so it may be on another machine"),
+                    PHRASE("run-beside-engine-with-tmpdir",
+                           "run inquest on the engine's machine, with a TMPDIR that it can mount"));
     close(open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     return true;
 }
@@ -201,9 +226,9 @@ static void add_mounts(struct client *client)
     if (client->order.wants_core)
         add_mount(client, exchange_path(arena, client->folder, client->number, "core"), "core",
                   true);
-    for (size_t i = 0; i < client->order.debug_dirs.count; i++)
-        add_mount(client, client->order.debug_dirs.items[i], arena_printf(arena, "debug-%zu", i),
-                  false);
+    const text_list *folders = &client->order.settings.examine.debug_dirs;
+    for (size_t i = 0; i < folders->count; i++)
+        add_mount(client, folders->items[i], arena_printf(arena, "debug-%zu", i), false);
 }
 
 static void add_users_options(struct client *client)
@@ -220,11 +245,19 @@ static void add_users_options(struct client *client)
         add(client, "--interactive=false");
 }
 
+static void add_name(struct client *client)
+{
+    const char *name = container_name(client->arena, &client->line, client->folder, client->number);
+    add(client, arena_printf(client->arena, "--name=%s", name));
+}
+
 static void rewrite(struct client *client)
 {
     add_users_options(client);
     if (is_disposable(client))
         add(client, "--rm");
+    else if (container_is_removed_later(&client->order, &client->line))
+        add_name(client);
     add_mounts(client);
     add_own_mounts(client);
     add(client, client->line.image);
@@ -249,12 +282,11 @@ static void name_if_kept(struct client *client)
 {
     const struct engine_line *line = &client->line;
     if (!line->image || engine_line_flag(line, "rm") || engine_line_value(line, "name") ||
-        !(client->order.try_tag || client->order.timeout > 0))
+        !(client->order.try_tag || client->order.settings.timeout > 0))
         return;
-    const char *name = container_name(client->arena, line, client->folder, client->number);
     for (size_t i = 0; line->words[i]; i++) {
         if (i == line->options_end)
-            add(client, arena_printf(client->arena, "--name=%s", name));
+            add_name(client);
         add(client, line->words[i]);
     }
     add(client, NULL);
@@ -290,7 +322,7 @@ int container_client(struct arena *arena, int argc, char **argv)
         name_if_kept(&client);
     }
     client.message.event = watches ? CONTAINER_LAUNCHED : CONTAINER_SKIPPED;
-    answer_append(answer, &client.message);
+    answer_append(answer, client.message, (timeline){0});
     execv(client.program,
           client.words.count ? (char *const *)client.words.items : client.line.words);
     say("cannot run %s: %s", client.program, strerror(errno));

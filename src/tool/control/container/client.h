@@ -6,11 +6,16 @@
 #pragma once
 
 #include "tool/control/container/command_line.h"
+#include "tool/control/container/exchange.h"
 
 // The path of inquest-static, which lies beside this program; or NULL.
 const char *static_tool_path(struct arena *arena);
 
-// The line's own, or else the one that the client gives to a container that it cannot watch.
+// Whether a container, if it is watched, is removed by its name when its try ends.
+bool container_is_removed_later(const struct container_order *order,
+                                const struct engine_line *line);
+
+// The line's own, or else the one that the client gives to a container that has no --rm.
 const char *container_name(struct arena *arena, const struct engine_line *line, const char *folder,
                            size_t number);
 

@@ -21,36 +21,18 @@
 #include <unistd.h>
 
 enum { LONGEST_INTERPRETER = 2, BIRTH_FIELD = 20, POLL_MICROSECONDS = 5000 };
-static const double answer_patience = 20; // seconds
+static const double answer_timeout = 20; // seconds
 
 static struct outside *outside_of(struct supervise_delegate *delegate)
 {
     return CONTAINER_OF(delegate, struct outside, delegate);
 }
 
-static void advise(struct outside *outside, advice_list *list, const char *id, const char *problem,
-                   const char *remedy)
-{
-    advice_add(outside->arena, list,
-               (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
-}
-
-// Returns a descriptor, or -1. The mode is for whichever user the container runs as.
-static int make_file(const char *path, mode_t mode, struct error *err)
-{
-    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        error_set_errno(err, errno, "cannot write %s", path);
-    else
-        fchmod(fd, mode);
-    return fd;
-}
-
 static void add_debug_dir(struct outside *outside, const char *path)
 {
     char real[PATH_LIMIT];
     if (realpath(path, real))
-        must_push(outside->arena, &outside->order.debug_dirs,
+        must_push(outside->arena, &outside->order.settings.examine.debug_dirs,
                   arena_printf(outside->arena, "%s", real));
 }
 
@@ -66,20 +48,25 @@ static bool is_whole_command(const struct outside *outside, int pid)
 
 static void make_order(struct outside *outside, int pid)
 {
-    const struct supervise_options *options = outside->options;
-    outside->order =
-        (struct container_order){.timeout = options->timeout, .full = options->examine.full};
+    const struct run_settings *settings = &outside->options->settings;
+    struct run_settings *inner = &outside->order.settings;
+    // What names this machine's files, or is done out here, stays out here.
+    *inner = *settings;
+    inner->prepare = inner->match = NULL;
+    inner->examine.debug_dirs = (text_list){0};
+    inner->examine.no_cache = true;
     // Any program in the container could read them, so usually frames are named out here.
     if (text_equal(getenv("INQUEST_CONTAINERS"), "mount-debug-info")) {
-        vector_for_each (folder, &options->examine.debug_dirs)
+        vector_for_each (folder, &settings->examine.debug_dirs)
             add_debug_dir(outside, *folder);
         add_debug_dir(outside, "/usr/lib/debug");
     }
     struct guard_library library;
-    if (options->guard && guard_library_open(outside->arena, &library, NULL)) {
-        outside->order.guard = options->guard;
+    if (inner->guard && guard_library_open(outside->arena, &library, NULL)) {
         outside->order.guard_library = library.path;
         guard_library_close(&library);
+    } else {
+        inner->guard = NULL;
     }
     if (outside->hooks.complete_order)
         outside->hooks.complete_order(outside->hooks.context, &outside->order);
@@ -102,9 +89,9 @@ static bool open_exchange(struct outside *outside, int pid, struct error *err)
     if (!folder)
         return false;
     const char *shared = arena_printf(outside->arena, "%s/shared", folder);
-    bool has_order = folder_make(shared, err) && order_write(shared, &outside->order, err);
-    outside->request =
-        has_order ? make_file(arena_printf(outside->arena, "%s/request", shared), 0644, err) : -1;
+    const char *request = arena_printf(outside->arena, "%s/request", shared);
+    bool has_order = folder_make(shared, err) && order_write(shared, outside->order, err);
+    outside->request = has_order ? exchange_make_file(request, 0644, (struct bytes){0}, err) : -1;
     if (outside->request < 0) {
         folder_remove(folder);
         return false;
@@ -128,7 +115,7 @@ static bool make_answer_file(const struct outside *outside, const char *kind, st
     const char *path =
         exchange_path(outside->arena, outside->folder, outside->containers.count, kind);
     unlink(path); // of a process that could not be diverted
-    int fd = make_file(path, 0666, err);
+    int fd = exchange_make_file(path, 0666, (struct bytes){0}, err);
     return fd >= 0 && close(fd) == 0;
 }
 
@@ -157,29 +144,41 @@ static bool divert(struct outside *outside, int pid, const char *program, size_t
     const char *self = proc_link(arena, getpid(), "exe");
     int user = proc_status_number(pid, "Uid");
     if (user != 0 && user != (int)geteuid())
-        return error_set(err, "it runs as another user");
+        return FAIL(err, "engine-of-another-user", "it runs as another user");
     if (!self || !is_same_file("/proc/self/exe", arena_printf(arena, "/proc/%d/root%s", pid, self)))
-        return error_set(err, "inquest's own file is not there for it");
+        return FAIL(err, "engine-lacks-inquest", "inquest's own file is not there for it");
     if ((!outside->folder && !open_exchange(outside, pid, err)) ||
         !make_answer_file(outside, "answer", err) ||
         (outside->order.wants_core && !make_answer_file(outside, "core", err)))
         return false;
     const char *number = arena_printf(arena, "%zu", outside->containers.count);
     const char *const words[] = {self, "run", ROLE_CLIENT, outside->folder, number, program, NULL};
-    return reexec_behind(pid, words, replaced) || error_set(err, "its memory cannot be written");
+    return reexec_behind(pid, words, replaced) ||
+           FAIL(err, "engine-unwritable", "its memory cannot be written");
 }
 
 static void add_container(struct outside *outside, int pid, const char *program,
                           const struct engine_line *line)
 {
     must_push(outside->arena, &outside->containers,
-              (struct container){*line, program, pid, birth_of(pid)});
+              (struct container){
+                  .line = *line, .program = program, .client = pid, .client_birth = birth_of(pid)});
     for (; pid > 1 && pid != getpid(); pid = proc_status_number(pid, "PPid"))
         must(map_put(outside->arena, &outside->waiters, (uint64_t)pid, outside));
     if (outside->options->suspend)
-        advise(outside, &outside->advice, "container-not-suspended",
-               "--suspend does not reach into a container",
-               "mount inquest-static, and make 'inquest-static run --suspend --' its entry point");
+        advice_add(
+            outside->arena, &outside->advice,
+            advice_of(
+                PHRASE("container-not-suspended", "--suspend does not reach into a container"),
+                PHRASE("suspend-inside-container", "mount inquest-static, and make 'inquest-static "
+                                                   "run --suspend --' its entry point")));
+}
+
+// A try must not pass in silence where a crash would be hidden.
+static advice_list *list_for(struct outside *outside, bool was_asked)
+{
+    return was_asked || outside->options->mode == SUPERVISE_CONTAINED ? &outside->advice
+                                                                      : &outside->advice_on_failure;
 }
 
 static void advise_on_build(struct outside *outside, int pid, const char *engine)
@@ -189,13 +188,16 @@ static void advise_on_build(struct outside *outside, int pid, const char *engine
     const char *folder =
         tool ? shell_quote(arena, arena_printf(arena, "%.*s", path_folder_length(tool) - 1, tool))
              : "FOLDER";
-    bool was_asked = pid == outside->result->pid || outside->options->mode == SUPERVISE_CONTAINED;
-    advise(outside, was_asked ? &outside->advice : &outside->doubts, "container-build",
-           arena_printf(arena, "inquest cannot put itself into the steps of '%s build'", engine),
-           arena_printf(arena,
-                        "build with --build-context inquest=%s, and write the step as: RUN "
-                        "--mount=from=inquest,source=%s,target=/inquest /inquest run -- COMMAND",
-                        folder, tool ? path_base_name(tool) : "inquest-static"));
+    advice_add(
+        arena, list_for(outside, pid == outside->result->pid),
+        advice_of(
+            MESSAGE(arena, "container-build",
+                    "inquest cannot put itself into the steps of '{engine:word} build'", engine),
+            MESSAGE(
+                arena, "mount-inquest-in-build",
+                "build with --build-context inquest={folder:text}, and write the step as: RUN "
+                "--mount=from=inquest,source={tool:file},target=/inquest /inquest run -- COMMAND",
+                folder, tool ? path_base_name(tool) : "inquest-static")));
 }
 
 static bool is_locked(const char *path)
@@ -212,7 +214,8 @@ static bool watches_any(const struct outside *outside)
 {
     SCRATCH_ARENA(scratch);
     for (size_t i = 0; i < outside->containers.count; i++)
-        if (is_locked(exchange_path(&scratch, outside->folder, i, "answer")))
+        if (is_locked(exchange_path(&scratch, outside->folder, i, "answer")) ||
+            container_is_removed_later(&outside->order, &outside->containers.items[i].line))
             return true;
     return false;
 }
@@ -239,15 +242,24 @@ static bool take_over(struct supervise_delegate *delegate, int pid)
         return true;
     }
     if (line.action == ENGINE_RUNS)
-        advise(outside, &outside->advice, "container-not-watched",
-               arena_printf(arena, "cannot follow '%s run' inside: %s", line.engine, err.message),
-               NULL);
+        advice_add(
+            arena, &outside->advice,
+            advice_not_watched(arena,
+                               MESSAGE(arena, "cannot-follow-engine",
+                                       "cannot follow '{engine:word} run' inside: {cause:message}",
+                                       line.engine, err.cause),
+                               NULL));
     else if (line.action == ENGINE_BUILDS)
         advise_on_build(outside, pid, line.engine);
     else if (line.action == ENGINE_STARTS_ELSEWHERE)
-        advise(outside, &outside->doubts, "container-not-watched",
-               arena_printf(arena, "a crash under '%s %s' may go unseen", line.engine, line.verb),
-               "use 'run', or mount inquest-static and start the command with it");
+        advice_add(arena, list_for(outside, false),
+                   advice_not_watched(
+                       arena,
+                       MESSAGE(arena, "engine-verb-not-followed",
+                               "a crash under '{engine:word} {verb:word}' may go unseen",
+                               line.engine, line.verb),
+                       PHRASE("use-engine-run",
+                              "use 'run', or mount inquest-static and start the command with it")));
     return false;
 }
 
@@ -278,8 +290,8 @@ static void end_unwatched(const struct outside *outside, size_t number)
     if (!client_lives(container) || kill(container->client, SIGTERM) != 0 ||
         !outlives_a_second(container))
         return;
-    engine_kill(&scratch, container->program, &container->line,
-                container_name(&scratch, &container->line, outside->folder, number));
+    engine_end(&scratch, ENGINE_KILL, container->program, &container->line,
+               container_name(&scratch, &container->line, outside->folder, number));
     outlives_a_second(container);
 }
 
@@ -319,7 +331,7 @@ static void before_end(struct supervise_delegate *delegate)
                                                                       : REQUEST_LET_GO;
     if (!outside->folder || pwrite(outside->request, &request, 1, 0) != 1)
         return;
-    double deadline = monotonic_seconds() + answer_patience;
+    double deadline = monotonic_seconds() + answer_timeout;
     for (size_t i = 0; i < outside->containers.count; i++)
         await_answer(outside, i, request != REQUEST_LET_GO, deadline);
 }
@@ -335,7 +347,9 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
         .options = options,
         .hooks = hooks ? *hooks : (struct container_hooks){0},
         .result = result,
-        .delegate = {take_over, after_finding, before_end},
+        .delegate = {.take_over = take_over,
+                     .after_finding = after_finding,
+                     .before_end = before_end},
     };
     struct supervise_options delegating = *options;
     delegating.delegate = &outside.delegate;

@@ -25,5 +25,5 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
                                const struct container_hooks *hooks, struct supervise_result *result,
                                struct error *err);
 
-// Whether the advice is about a container that could not be looked into.
-bool advice_is_on_container(const struct report_advice *advice);
+// The result's advice about containers, or NULL. That on one which is not watched comes first.
+const struct report_advice *containers_advice(const struct supervise_result *result);

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 // Whole functions get read, so an answer runs on past the instruction that was asked for.
-enum { CODE_SIZE = 512, RUN_LENGTH = 64, SERVER_PATIENCE = 1, ASKER_PATIENCE = 10 };
+enum { CODE_SIZE = 512, RUN_LENGTH = 64, SERVER_TIMEOUT = 1, ASKER_TIMEOUT = 10 };
 
 struct question {
     uint64_t address;
@@ -37,7 +37,7 @@ static void serve_one(int asker)
 {
     struct question question;
     struct answer answer;
-    be_patient(asker, SERVER_PATIENCE);
+    be_patient(asker, SERVER_TIMEOUT);
     if (recv(asker, &question, sizeof question, 0) != sizeof question)
         return;
     memset(&answer, 0, sizeof answer);
@@ -116,7 +116,7 @@ static bool ask(void)
     int server = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (server < 0)
         return false;
-    be_patient(server, ASKER_PATIENCE);
+    be_patient(server, ASKER_TIMEOUT);
     bool answered = connect(server, (const struct sockaddr *)&address, sizeof address) == 0 &&
                     send(server, &last.question, sizeof last.question, MSG_NOSIGNAL) > 0 &&
                     recv(server, &last.answer, sizeof last.answer, MSG_TRUNC) == sizeof last.answer;

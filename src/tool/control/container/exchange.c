@@ -2,11 +2,13 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-#include "engine/report/render.h"
+#include "engine/report/report_fields.h"
 #include "tool/control/supervise/faults.h"
+#include "tool/explain/bare_crash.h"
 #include "tool/format/load.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
+#include "tool/support/option_words.h"
 #include "tool/support/shell_status.h"
 
 #include <errno.h>
@@ -19,70 +21,59 @@
 enum { VERSION = 1, ORDER_LIMIT = 1 << 20, MOST_EVENTS = 1000 };
 enum { BUFFER_SIZE = 16 << 10 };
 
-static text_list load_texts(struct arena *arena, const json_t *object, const char *key)
+// clang-format off
+#define R struct container_order
+static const struct shape order_shape = SHAPE(NULL, R,
+    {"version", AT(R, version)},
+    {"try", AT(R, try_tag)},
+    {OBJECT(R, settings, run_settings_shape)},
+    {"whole-try", AT(R, is_whole_try)},
+    {"guard-library", AT(R, guard_library)},
+    {"observe", AT(R, observe)},
+    {"details", AT(R, observe_details)},
+    {"env-values", AT(R, observe_values)},
+    {"core", AT(R, wants_core)},
+    {"kept-core", LIST(R, kept_cores)});
+#undef R
+
+#define R struct container_message
+static const struct shape message_shape = SHAPE(NULL, R,
+    {"version", AT(R, version)},
+    {"event", AT(R, event)},
+    {"microseconds", LIST(R, microseconds)},
+    {"report", OBJECT(R, report, report_shape)});
+// clang-format on
+
+int exchange_make_file(const char *path, mode_t mode, struct bytes contents, struct error *err)
 {
-    text_list texts = {0};
-    for (struct elements each = field_elements(object, key); elements_next(&each);)
-        if (json_is_string(each.value))
-            must_push(arena, &texts, element_text(arena, each.value));
-    return texts;
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd >= 0)
+        fchmod(fd, mode);
+    if (fd >= 0 &&
+        (!contents.size || write(fd, contents.data, contents.size) == (ssize_t)contents.size))
+        return fd;
+    FAIL_ERRNO(err, errno, "cannot-write-exchange", "cannot write {path:text}", path);
+    close(fd);
+    return -1;
 }
 
-bool order_write(const char *shared, const struct container_order *order, struct error *err)
+bool order_write(const char *shared, struct container_order order, struct error *err)
 {
     SCRATCH_ARENA(scratch);
-    const char *path = arena_printf(&scratch, "%s/order", shared);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (fd < 0)
-        return error_set_errno(err, errno, "cannot write %s", path);
-    fchmod(fd, 0644); // whatever the umask, for whichever user the container runs as
-    char buffer[BUFFER_SIZE];
-    struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
-    struct json json = {.out = &out};
-    json_begin_object(&json, NULL);
-    json_put_integer(&json, "version", VERSION);
-    json_put_string(&json, "try", order->try_tag);
-    json_put_number(&json, "timeout", order->timeout);
-    json_put_bool(&json, "whole_try", order->is_whole_try);
-    json_put_bool(&json, "full", order->full);
-    json_put_strings(&json, "debug_dirs", order->debug_dirs.items, order->debug_dirs.count);
-    json_put_string(&json, "guard", order->guard);
-    json_put_string(&json, "guard_library", order->guard_library);
-    json_put_bool(&json, "observe", order->observe);
-    json_put_bool(&json, "observe_details", order->observe_details);
-    json_put_bool(&json, "observe_values", order->observe_values);
-    json_put_bool(&json, "core", order->wants_core);
-    json_put_strings(&json, "kept_cores", order->kept_cores.items, order->kept_cores.count);
-    json_end_object(&json);
-    bool written = writer_flush(&out);
-    close(fd);
-    return written || error_set_errno(err, out.error, "cannot write %s", path);
+    order.version = VERSION;
+    struct bytes words = words_pack(&scratch, option_words(&scratch, &order_shape, &order, NULL));
+    int fd = exchange_make_file(arena_printf(&scratch, "%s/order", shared), 0644, words, err);
+    return fd >= 0 && close(fd) == 0;
 }
 
 bool order_read(struct arena *arena, const char *shared, struct container_order *out)
 {
     struct bytes text;
     *out = (struct container_order){0};
-    if (!file_read(arena, NULL, arena_printf(arena, "%s/order", shared), ORDER_LIMIT, &text, NULL))
-        return false;
-    json_t *object = json_loadb((const char *)text.data, text.size, 0, NULL);
-    bool is_ours = field_count(object, "version") == VERSION;
-    *out = (struct container_order){
-        .try_tag = field_text(arena, object, "try"),
-        .timeout = field_number(object, "timeout"),
-        .is_whole_try = field_flag(object, "whole_try"),
-        .full = field_flag(object, "full"),
-        .debug_dirs = load_texts(arena, object, "debug_dirs"),
-        .guard = field_text(arena, object, "guard"),
-        .guard_library = field_text(arena, object, "guard_library"),
-        .observe = field_flag(object, "observe"),
-        .observe_details = field_flag(object, "observe_details"),
-        .observe_values = field_flag(object, "observe_values"),
-        .wants_core = field_flag(object, "core"),
-        .kept_cores = load_texts(arena, object, "kept_cores"),
-    };
-    json_decref(object);
-    return is_ours;
+    return file_read(arena, NULL, arena_printf(arena, "%s/order", shared), ORDER_LIMIT, &text,
+                     NULL) &&
+           option_words_load(arena, &order_shape, words_unpack(arena, text), out) &&
+           out->version == VERSION;
 }
 
 const char *exchange_path(struct arena *arena, const char *folder, size_t number, const char *kind)
@@ -117,25 +108,22 @@ timeline timeline_of(struct arena *arena, const timeline *noted,
     return all;
 }
 
-void answer_append(int fd, const struct container_message *message)
+void answer_append(int fd, struct container_message message, timeline processes)
 {
     SCRATCH_ARENA(scratch);
+    message.version = VERSION;
+    message.report.processes.count = 0;
+    vector_for_each (timed, &processes) {
+        must_push(&scratch, &message.microseconds, (int64_t)(timed->time * 1e6));
+        must_push(&scratch, &message.report.processes, timed->process);
+    }
     char buffer[BUFFER_SIZE];
     struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
     struct json json = {.out = &out};
-    struct report report = message->report;
     json_begin_object(&json, NULL);
-    json_put_integer(&json, "version", VERSION);
-    json_put_integer(&json, "event", message->event);
-    json_begin_array(&json, "microseconds");
-    vector_for_each (timed, &message->processes) {
-        json_put_integer(&json, NULL, (int64_t)(timed->time * 1e6));
-        must_push(&scratch, &report.processes, timed->process);
-    }
-    json_end_array(&json);
-    fields_put(&json, "report", &report_shape, &report);
-    if (message->put_more)
-        message->put_more(message->context, &json);
+    fields_put_members(&json, &message_shape, &message);
+    if (message.more)
+        fields_put_members(&json, message.more_shape, message.more);
     json_end_object(&json);
     writer_flush(&out);
 }
@@ -144,12 +132,13 @@ void answer_append(int fd, const struct container_message *message)
 static bool take_event(struct arena *arena, struct container_answer *answer, size_t *earlier,
                        json_t *object)
 {
-    uint64_t event = field_count(object, "event");
-    const struct report *report =
-        document_load(arena, &report_shape, json_object_get(object, "report"), NULL);
-    if (!report || field_count(object, "version") != VERSION || event > CONTAINER_ENDED)
+    const struct container_message *message = fields_load(arena, &message_shape, object);
+    const struct report *report = &message->report;
+    enum container_event event = message->event;
+    if (message->version != VERSION || event > CONTAINER_ENDED ||
+        !document_check(&report_shape, json_object_get(object, "report"), NULL))
         return false;
-    answer->last_event = (enum container_event)event;
+    answer->last_event = event;
     answer->report = *report;
     if (event == CONTAINER_STARTED)
         *earlier = answer->processes.count;
@@ -158,10 +147,9 @@ static bool take_event(struct arena *arena, struct container_answer *answer, siz
         json_decref(answer->ending);
         answer->ending = json_incref(object);
     }
-    const json_t *times = json_object_get(object, "microseconds");
     for (size_t i = 0; i < report->processes.count; i++) {
-        struct timed_process timed = {report->processes.items[i],
-                                      json_number_value(json_array_get(times, i)) / 1e6};
+        int64_t time = i < message->microseconds.count ? message->microseconds.items[i] : 0;
+        struct timed_process timed = {report->processes.items[i], (double)time / 1e6};
         if (!timed.process->crash || answer->processes.count == MOST_CONTAINER_CRASHES)
             return false;
         must_push(arena, &answer->processes, timed);
@@ -208,6 +196,12 @@ struct container_answer answer_read(struct arena *arena, const char *path,
     return answer;
 }
 
+struct report_advice advice_not_watched(struct arena *arena, const struct message *why,
+                                        const struct message *remedy)
+{
+    return advice_of(MESSAGE(arena, "container-not-watched", "{why:message}", why), remedy);
+}
+
 struct report_process *crash_by_status(struct arena *arena, char *const *command, int pid,
                                        int wait_status)
 {
@@ -215,16 +209,12 @@ struct report_process *crash_by_status(struct arena *arena, char *const *command
                                           : WEXITSTATUS(wait_status) - SHELL_SIGNAL_BASE;
     if (!is_fault_signal(signal))
         return NULL;
-    struct report_process *process = must(arena_new(arena, struct report_process));
-    process->pid = pid;
-    process->name = path_base_name(command[0]);
-    for (; *command; command++)
-        must_push(arena, &process->command, *command);
-    process->crash = must(report_crash_new(arena, signal == SIGABRT ? CRASH_ABORT : CRASH_OTHER));
-    process->crash->signal = signal_name(arena, signal);
-    process->crash->summary = OLD_SENTENCE(process->crash->signal);
-    must_push(arena, &process->incomplete,
-              OLD_SENTENCE("only its exit status could be seen, so there is no stack"));
-    report_sign(arena, process);
-    return process;
+    const struct bare_crash bare = {
+        .pid = pid,
+        .command = (const char *const *)command,
+        .fault.signal = signal,
+        .gap =
+            PHRASE("only-exit-status", "only its exit status could be seen, so there is no stack"),
+    };
+    return bare_crash_report(arena, &bare);
 }

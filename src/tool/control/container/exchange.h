@@ -9,11 +9,11 @@
  * their place. Whatever it writes is untrusted; no more than ANSWER_LIMIT bytes of it are read. */
 #pragma once
 
-#include "engine/base/json.h"
 #include "tool/control/supervise/supervise.h"
 #include "tool/format/resymbolize.h"
 
 #include <jansson.h>
+#include <sys/types.h>
 
 #define INSIDE_FOLDER "/.inquest"
 
@@ -26,19 +26,23 @@ enum { ANSWER_LIMIT = 64 << 20, MOST_CONTAINER_CRASHES = 200 };
 
 // What holds for every container of one supervised command.
 struct container_order {
+    uint64_t version;
     const char *try_tag; // INQUEST_TRY; NULL if the command is no try
-    double timeout;
-    bool full;
+    // Its debug folders are those that the user lends, mounted as /.inquest/debug-0 and so on.
+    struct run_settings settings;
     bool is_whole_try; // the try is one engine's line, so nothing of it comes after the container
-    text_list debug_dirs; // those that the user lends; mounted as /.inquest/debug-0 and so on
-    const char *guard, *guard_library; // the words of --guard and the file outside; or NULL
+    const char *guard_library; // the file outside; or NULL
     bool observe, observe_details, observe_values;
     bool wants_core;
     text_list kept_cores; // the base names of those that need not be written again
 };
 
+// Returns a descriptor, or -1. The mode is for whichever user the container runs as, so the umask
+// does not count.
+int exchange_make_file(const char *path, mode_t mode, struct bytes contents, struct error *err);
+
 // `shared` is that folder's path, on either side.
-bool order_write(const char *shared, const struct container_order *order, struct error *err);
+bool order_write(const char *shared, struct container_order order, struct error *err);
 bool order_read(struct arena *arena, const char *shared, struct container_order *out);
 
 // FOLDER/N.KIND
@@ -65,15 +69,19 @@ enum container_event {
     CONTAINER_ENDED,    // with all that was found
 };
 
+// One line of an answer.
 struct container_message {
+    unsigned version;
     enum container_event event;
-    timeline processes;
-    struct report report; // but for its processes
-    void (*put_more)(void *context, struct json *json);
-    void *context;
+    struct report report;
+    VECTOR(int64_t) microseconds; // when each of its processes was reported
+    // More to write in the same object; or NULL.
+    const struct shape *more_shape;
+    const void *more;
 };
 
-void answer_append(int fd, const struct container_message *message);
+// The processes replace those of the message's report.
+void answer_append(int fd, struct container_message message, timeline processes);
 
 struct container_answer {
     enum container_event last_event;
@@ -81,12 +89,16 @@ struct container_answer {
     const char *image; // as the engine's line names it
     timeline processes;
     struct report report; // but for its processes
-    json_t *ending;       // that event, for what put_more added; or NULL. The caller releases it
+    json_t *ending;       // that event, for its `more`; or NULL. The caller releases it
 };
 
 // The finisher, which may be NULL, names the frames whose debug info only this machine has.
 struct container_answer answer_read(struct arena *arena, const char *path,
                                     struct finisher *finisher);
+
+// For the advice about a container that cannot be looked into. `remedy` may be NULL.
+struct report_advice advice_not_watched(struct arena *arena, const struct message *why,
+                                        const struct message *remedy);
 
 // For a command of which nothing is known but its status: NULL unless that tells of a crash.
 struct report_process *crash_by_status(struct arena *arena, char *const *command, int pid,

@@ -2,6 +2,8 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
+#include "tool/control/container/client.h"
+#include "tool/control/container/image.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
 
@@ -17,18 +19,22 @@ struct gathering {
     struct finisher finisher;
 };
 
-void advice_add(struct arena *arena, advice_list *list, struct report_advice advice)
+static bool hides_crashes(const struct report_advice *advice)
 {
-    vector_for_each (said, list)
-        if (text_equal(OLD_WORDS(said->problem), OLD_WORDS(advice.problem)))
-            return;
-    if (list->count < MOST_ADVICE)
-        must_push(arena, list, advice);
+    static const char *const ids[] = {"container-not-watched", "container-forbids-ptrace",
+                                      "container-build", NULL};
+    return text_is_one_of(advice->id, ids);
 }
 
-bool advice_is_on_container(const struct report_advice *advice)
+const struct report_advice *containers_advice(const struct supervise_result *result)
 {
-    return text_starts_with(advice->id, "container-");
+    const struct report_advice *other = NULL;
+    vector_for_each (advice, &result->advice) {
+        if (hides_crashes(advice))
+            return advice;
+        other = !other && text_starts_with(advice->id, "container-") ? advice : other;
+    }
+    return other;
 }
 
 // Keeps the order of time. Returns the place that it got.
@@ -43,18 +49,18 @@ static size_t insert(struct arena *arena, timeline *all, struct timed_process ti
 }
 
 // A command that is advised inside names the image's program, which is not here to run.
-static void advise_from_outside(const struct outside *outside, struct report_process *process)
+static const struct message *with_outer_command(const struct outside *outside,
+                                                const struct message *remedy)
 {
     const char *const *command = (const char *const *)outside->options->argv;
-    size_t words = texts_count(command);
-    vector_for_each (advice, &process->advice) {
-        bool has_command = text_equal(advice->id, "use-guard") && advice->remedy;
-        const char *dashes = has_command ? strstr(OLD_WORDS(advice->remedy), " -- ") : NULL;
-        if (dashes)
-            advice->remedy = message_printf(
-                outside->arena, "%.*s -- %s", (int)strcspn(OLD_WORDS(advice->remedy), "-"),
-                OLD_WORDS(advice->remedy), shell_join(outside->arena, command, words));
-    }
+    struct message_parameter parameters[MESSAGE_ARG_LIMIT];
+    struct message_arg args[MESSAGE_ARG_LIMIT];
+    int count = message_parameters(remedy->kind, parameters);
+    for (int i = 0; i < count; i++)
+        args[i] = text_equal(parameters[i].name, "command")
+                      ? arg_text(shell_join(outside->arena, command, texts_count(command)))
+                      : remedy->args[i];
+    return message_copy(outside->arena, &(struct message){.kind = remedy->kind, .args = args});
 }
 
 static void take_processes(struct gathering *gathering, const struct container *container,
@@ -62,20 +68,19 @@ static void take_processes(struct gathering *gathering, const struct container *
 {
     struct arena *arena = gathering->outside->arena;
     vector_for_each (timed, &answer->processes) {
-        struct report_crash *crash = timed->process->crash;
         if (gathering->inner.count == MOST_CONTAINER_CRASHES) {
-            advice_add(arena, &gathering->outside->advice,
-                       (struct report_advice){
-                           "too-many-crashes",
-                           OLD_SENTENCE("not all of the containers' crashes are shown"),
-                           OLD_SENTENCE("fix these, or run a smaller part of the command"),
-                           NO_MODULE});
+            advice_add(
+                arena, &gathering->outside->advice,
+                advice_on_too_many_crashes(
+                    arena, PHRASE("some-container-crashes", "not all of the containers' crashes")));
             return;
         }
-        if (crash->kind != CRASH_KILLED || crash->details.count) // a kill's details tell its cause
-            must_push(arena, &crash->details,
-                      message_printf(arena, "it ran in a container of %s", container->line.image));
-        advise_from_outside(gathering->outside, timed->process);
+        must_push(arena, &timed->process->crash->details,
+                  MESSAGE(arena, "ran-in-container", "it ran in a container of {image:text}",
+                          container->line.image));
+        vector_for_each (advice, &timed->process->advice)
+            if (text_equal(advice->id, "use-guard") && advice->remedy)
+                advice->remedy = with_outer_command(gathering->outside, advice->remedy);
         explain_source_under(arena, timed->process, gathering->outside->options->folder);
         if (insert(arena, &gathering->inner, *timed) == 0)
             gathering->os_of_first = answer->report.os;
@@ -86,25 +91,29 @@ static void note_gaps(struct outside *outside, const struct container *container
                       const struct container_answer *answer)
 {
     struct arena *arena = outside->arena;
-    struct report_advice advice = {"container-not-watched", .module_index = NO_MODULE};
-    const char *name = arena_printf(arena, "the container of %s", container->line.image);
+    const char *image = container->line.image;
+    const struct message *why, *remedy = NULL;
     if (answer->is_damaged) {
-        advice.problem = message_printf(
-            arena, "the answer from %s is damaged or over %d MiB, so crashes may be missing", name,
-            ANSWER_LIMIT >> 20);
-        advice_add(arena, &outside->advice, advice);
+        why = MESSAGE(arena, "container-answer-damaged",
+                      "the answer from the container of {image:text} is damaged or over "
+                      "{limit:number} MiB, so crashes may be missing",
+                      image, ANSWER_LIMIT >> 20);
     } else if (answer->last_event == CONTAINER_LAUNCHED && !outside->result->timed_out) {
-        advice.problem = message_printf(arena, "%s did not start", name);
-        advice.remedy =
-            OLD_SENTENCE("if the engine's message is about inquest's files, set TMPDIR to a folder "
-                         "that it can mount, or set INQUEST_CONTAINERS=off");
-        advice_add(arena, &outside->doubts, advice);
+        why = MESSAGE(arena, "container-not-started", "the container of {image:text} did not start",
+                      image);
+        remedy = PHRASE("set-mountable-tmpdir",
+                        "if the engine's message is about inquest's files, set TMPDIR to a folder "
+                        "that it can mount, or set INQUEST_CONTAINERS=off");
     } else if (answer->last_event == CONTAINER_STARTED) {
-        advice.problem = message_printf(arena, "%s was killed, with the inquest in it", name);
-        advice.remedy =
-            OLD_SENTENCE("look for a 'kill', a 'stop' that ran out of time, or a memory limit");
-        advice_add(arena, &outside->doubts, advice);
+        why = MESSAGE(arena, "container-killed",
+                      "the container of {image:text} was killed, with the inquest in it", image);
+        remedy = PHRASE("look-for-container-kill",
+                        "look for a 'kill', a 'stop' that ran out of time, or a memory limit");
+    } else {
+        return;
     }
+    advice_add(arena, answer->is_damaged ? &outside->advice : &outside->advice_on_failure,
+               advice_not_watched(arena, why, remedy));
 }
 
 static void take_answer(struct gathering *gathering, size_t number)
@@ -120,10 +129,10 @@ static void take_answer(struct gathering *gathering, size_t number)
     bool was_refused = answer.last_event == CONTAINER_SKIPPED &&
                        outside->result->wait_status == W_EXITCODE(ENGINE_FAILURE, 0);
     vector_for_each (advice, &answer.report.advice)
-        if (!was_refused)
+        if (!was_refused && outside->advice.count < MOST_ADVICE)
             advice_add(arena, &outside->advice, *advice);
     vector_for_each (heap, &answer.report.guard)
-        if (outside->options->guard)
+        if (outside->options->settings.guard)
             must_push(arena, &outside->result->guard, *heap);
     note_gaps(outside, container, &answer);
     if (answer.last_event == CONTAINER_SKIPPED || answer.is_damaged)
@@ -134,6 +143,10 @@ static void take_answer(struct gathering *gathering, size_t number)
                                         ? exchange_path(arena, outside->folder, number, "core")
                                         : NULL);
     json_decref(answer.ending);
+    if (answer.last_event >= CONTAINER_LAUNCHED &&
+        container_is_removed_later(&outside->order, &container->line))
+        engine_end(arena, ENGINE_REMOVE, container->program, &container->line,
+                   container_name(arena, &container->line, outside->folder, number));
 }
 
 static bool hangs(const struct report_process *process)
@@ -167,7 +180,7 @@ void outside_gather(struct outside *outside)
     struct arena *arena = outside->arena;
     struct supervise_result *result = outside->result;
     SCRATCH_ARENA(scratch);
-    const text_list *folders = &outside->options->examine.debug_dirs;
+    const text_list *folders = &outside->options->settings.examine.debug_dirs;
     struct gathering gathering = {
         .outside = outside,
         .finisher = {.arena = &scratch,
@@ -177,15 +190,12 @@ void outside_gather(struct outside *outside)
         take_answer(&gathering, i);
     reused_arena_release(&gathering.finisher.scratch);
     if (outside->saw_commit)
-        advice_add(arena, &outside->advice,
-                   (struct report_advice){
-                       "container-committed",
-                       OLD_SENTENCE(
-                           "an image that is committed from a watched container has inquest as its "
-                           "entry point"),
-                       OLD_SENTENCE("give 'commit' a --change for ENTRYPOINT and for CMD, or set "
-                                    "INQUEST_CONTAINERS=off"),
-                       NO_MODULE});
+        advice_add(
+            arena, &outside->advice,
+            advice_of(PHRASE("container-committed", "an image that is committed from a watched "
+                                                    "container has inquest as its entry point"),
+                      PHRASE("change-entry-point", "give 'commit' a --change for ENTRYPOINT and "
+                                                   "for CMD, or set INQUEST_CONTAINERS=off")));
     if (gathering.inner.count)
         merge(&gathering);
     if (gathering.unwatched && !result->processes.count) {
@@ -195,9 +205,11 @@ void outside_gather(struct outside *outside)
         if (crash)
             must_push(arena, &result->processes, crash);
     }
-    vector_for_each (advice, &outside->advice)
+    vector_for_each (advice, &outside->advice) {
         must_push(arena, &result->advice, *advice);
-    vector_for_each (doubt, &outside->doubts)
+        result->is_unwatched |= hides_crashes(advice);
+    }
+    vector_for_each (advice, &outside->advice_on_failure)
         if (result->wait_status != 0 && !result->processes.count)
-            must_push(arena, &result->advice, *doubt);
+            must_push(arena, &result->advice, *advice);
 }

@@ -1,20 +1,11 @@
 #include "tool/control/container/image.h"
 
-#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
-#include "tool/support/shell_status.h"
+#include "tool/support/spawn.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { DESCRIPTION_LIMIT = 16 << 20, KILL_PATIENCE = 20 };
+enum { ENDING_TIMEOUT = 20 }; // seconds
 
 struct asking {
     struct arena *arena;
@@ -51,39 +42,25 @@ static text_list begin_line(const struct asking *asking, const char *group, cons
     return words;
 }
 
-// A stream that is -1 is dropped, and 0 seconds are no limit. True if it exited with 0.
-static bool execute(const struct asking *asking, text_list words, int output, int errors,
-                    unsigned seconds)
+static struct captured execute(const struct asking *asking, text_list words, struct capture capture)
 {
     must_push(asking->arena, &words, NULL);
-    int pid = fork(), status = -1;
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        alarm(seconds);
-        int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-        dup2(nothing, STDIN_FILENO);
-        dup2(output < 0 ? nothing : output, STDOUT_FILENO);
-        dup2(errors < 0 ? nothing : errors, STDERR_FILENO);
-        execv(asking->program, (char *const *)words.items);
-        _exit(EXIT_CANNOT_RUN);
-    }
-    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    return status == 0;
+    struct spawn engine = {.argv = words.items, .program = asking->program, .ends_with_us = true};
+    return spawn_capture(asking->arena, engine, capture);
 }
 
-static void ask(const struct asking *asking, const char *verb, int output, int errors)
+static const char *ask(const struct asking *asking, const char *verb)
 {
-    text_list words =
-        begin_line(asking, "image", verb, text_equal(verb, "pull") ? pull_options : NULL);
+    bool pulls = text_equal(verb, "pull");
+    text_list words = begin_line(asking, "image", verb, pulls ? pull_options : NULL);
     must_push(asking->arena, &words, asking->line->image);
-    execute(asking, words, output, errors, 0);
+    return execute(asking, words, (struct capture){.shows_output = pulls}).output;
 }
 
 bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
                const text_list *options, const char *const *command)
 {
-    const struct asking asking = {arena, program, line};
+    const struct asking asking = {.arena = arena, .program = program, .line = line};
     text_list words = begin_line(&asking, "container", "run", start_options);
     must_push(arena, &words, "--rm");
     must_push(arena, &words, "--network=none");
@@ -92,29 +69,24 @@ bool image_try(struct arena *arena, const char *program, const struct engine_lin
     must_push(arena, &words, line->image);
     for (; *command; command++)
         must_push(arena, &words, *command);
-    return execute(&asking, words, -1, -1, 0);
+    return execute(&asking, words, (struct capture){0}).succeeded;
 }
 
-void engine_kill(struct arena *arena, const char *program, const struct engine_line *line,
-                 const char *name)
+void engine_end(struct arena *arena, enum engine_ending how, const char *program,
+                const struct engine_line *line, const char *name)
 {
-    const struct asking asking = {arena, program, line};
-    text_list words = begin_line(&asking, "container", "kill", NULL);
+    const struct asking asking = {.arena = arena, .program = program, .line = line};
+    text_list words = begin_line(&asking, "container", how == ENGINE_KILL ? "kill" : "rm", NULL);
+    if (how == ENGINE_REMOVE)
+        must_push(arena, &words, "-fv"); // with its unnamed volumes, as --rm does
     must_push(arena, &words, name);
-    execute(&asking, words, -1, -1, KILL_PATIENCE);
+    execute(&asking, words, (struct capture){.seconds = ENDING_TIMEOUT});
 }
 
 // A list of one description, or NULL.
 static json_t *describe(const struct asking *asking)
 {
-    int output = memfd_create("image", MFD_CLOEXEC);
-    if (output < 0)
-        return NULL;
-    ask(asking, "inspect", output, -1);
-    size_t size = min_u64((uint64_t)lseek(output, 0, SEEK_END), DESCRIPTION_LIMIT);
-    char *text = must(arena_alloc(asking->arena, size + 1));
-    json_t *list = json_loadb(text, file_read_at(output, 0, text, size), 0, NULL);
-    close(output);
+    json_t *list = json_loads(ask(asking, "inspect"), 0, NULL);
     if (json_is_object(json_array_get(list, 0)))
         return list;
     json_decref(list);
@@ -128,7 +100,7 @@ static json_t *fetch(const struct asking *asking)
     json_t *list = wants_newest ? NULL : describe(asking);
     if (list || text_equal(policy, "never"))
         return list;
-    ask(asking, "pull", STDERR_FILENO, STDERR_FILENO);
+    ask(asking, "pull");
     return describe(asking);
 }
 
@@ -183,7 +155,9 @@ bool image_inspect(struct arena *arena, const char *program, const struct engine
                    struct image *out)
 {
     bool is_folder = engine_line_flag(line, "rootfs");
-    json_t *list = is_folder ? NULL : fetch(&(struct asking){arena, program, line});
+    json_t *list = is_folder
+                       ? NULL
+                       : fetch(&(struct asking){.arena = arena, .program = program, .line = line});
     if (!list && !is_folder)
         return false;
     image_read(arena, line, json_array_get(list, 0), out);

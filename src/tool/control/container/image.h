@@ -23,6 +23,8 @@ bool image_inspect(struct arena *arena, const char *program, const struct engine
 bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
                const text_list *options, const char *const *command);
 
-// Kills the container of that name, by the engine that the line chooses.
-void engine_kill(struct arena *arena, const char *program, const struct engine_line *line,
-                 const char *name);
+enum engine_ending { ENGINE_KILL, ENGINE_REMOVE };
+
+// Ends the container of that name, by the engine that the line chooses.
+void engine_end(struct arena *arena, enum engine_ending how, const char *program,
+                const struct engine_line *line, const char *name);

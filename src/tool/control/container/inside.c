@@ -3,8 +3,8 @@
 #include "engine/base/text.h"
 #include "tool/control/container/decoder.h"
 #include "tool/control/container/untraced.h"
-#include "tool/support/mishap.h"
 #include "tool/support/must.h"
+#include "tool/support/resource_error.h"
 #include "tool/support/say.h"
 #include "tool/support/shell_status.h"
 
@@ -50,12 +50,11 @@ static void after_finding(struct supervise_delegate *delegate, struct report_pro
     timeline_note(inside->arena, &inside->crashes, process);
     if (process->crash->kind == CRASH_KILLED) // which may prove to be no news
         return;
-    struct container_message message = {
-        .event = CONTAINER_CRASHED,
-        .processes = {inside->crashes.items + inside->crashes.count - 1, 1},
-    };
+    struct container_message message = {.event = CONTAINER_CRASHED};
     report_init(inside->arena, &message.report, 0);
-    answer_append(inside->answer, &message);
+    answer_append(
+        inside->answer, message,
+        (timeline){.items = inside->crashes.items + inside->crashes.count - 1, .count = 1});
 }
 
 bool inside_open(struct inside *inside, struct arena *arena, int argc, char **argv)
@@ -73,20 +72,29 @@ bool inside_open(struct inside *inside, struct arena *arena, int argc, char **ar
     inside->has_order = order_read(arena, INSIDE_FOLDER "/shared", &inside->order);
     inside->options = (struct supervise_options){
         .argv = argv + 2,
-        .timeout = inside->order.timeout,
-        .guard = inside->order.guard,
-        .has_core_limit = inside->is_try,
+        .settings = inside->order.settings,
+        .forbids_cores = inside->is_try,
         .is_unattended = inside->is_try,
         .stands_for_init = getpid() == 1,
-        .examine = {.full = inside->order.full, .no_cache = true},
         .delegate = &inside->delegate,
     };
-    for (size_t i = 0; i < inside->order.debug_dirs.count; i++)
-        must_push(arena, &inside->options.examine.debug_dirs,
-                  arena_printf(arena, INSIDE_FOLDER "/debug-%zu", i));
+    text_list *folders = &inside->options.settings.examine.debug_dirs;
+    for (size_t i = 0; i < folders->count; i++)
+        folders->items[i] = arena_printf(arena, INSIDE_FOLDER "/debug-%zu", i);
     if (inside->order.try_tag)
         setenv("INQUEST_TRY", inside->order.try_tag, true);
     return true;
+}
+
+static bool cannot_watch(struct arena *arena, const struct message *cause,
+                         const struct message *remedy, struct report_advice *out)
+{
+    *out = advice_not_watched(arena,
+                              MESSAGE(arena, "container-untraced",
+                                      "{cause:message}, so only its exit status and output count",
+                                      cause),
+                              remedy);
+    return false;
 }
 
 // Runs the command under ptrace, or else says why not.
@@ -94,27 +102,29 @@ static bool trace(struct inside *inside, struct supervise_result *result, struct
 {
     struct arena *arena = inside->arena;
     struct error err = {0};
-    *why = (struct report_advice){"container-not-watched", .module_index = NO_MODULE};
-    if (!inside->has_order) {
-        why->problem = OLD_SENTENCE("inquest-static is of another version than inquest");
-        why->remedy = OLD_SENTENCE("install the two together");
-    } else if (inside->emulated) {
-        why->problem =
-            message_printf(arena, "the image is for %s, and runs in an emulator", inside->emulated);
-        why->remedy = OLD_SENTENCE("run it on a machine of that architecture to get stacks");
-    } else if (!ptrace_is_fatal() && supervise(arena, &inside->options, result, &err)) {
+    if (!inside->has_order)
+        return cannot_watch(
+            arena,
+            PHRASE("static-tool-differs", "inquest-static is of another version than inquest"),
+            PHRASE("install-both-tools", "install the two together"), why);
+    if (inside->emulated)
+        return cannot_watch(
+            arena,
+            MESSAGE(arena, "image-emulated",
+                    "the image is for {architecture:text}, and runs in an emulator",
+                    inside->emulated),
+            PHRASE("run-image-natively", "run it on a machine of that architecture to get stacks"),
+            why);
+    if (!ptrace_is_fatal() && supervise(arena, &inside->options, result, &err))
         return true;
-    } else if (err.message[0] && !text_starts_with(err.message, "cannot trace")) {
-        why->problem = message_printf(arena, "%s", err.message);
-    } else {
-        why->id = "container-forbids-ptrace";
-        why->problem = OLD_SENTENCE("the container forbids ptrace");
-        why->remedy = OLD_SENTENCE(
-            "add --cap-add=SYS_PTRACE to get stacks; a seccomp profile of your own must "
-            "allow ptrace too, or give way to --security-opt seccomp=unconfined");
-    }
-    why->problem = message_printf(arena, "%s, so only its exit status and output count",
-                                  OLD_WORDS(why->problem));
+    if (err.cause && !message_is(err.cause, "cannot-trace-command"))
+        return cannot_watch(arena, err.cause, NULL, why);
+    *why = advice_of(
+        PHRASE("container-forbids-ptrace",
+               "the container forbids ptrace, so only its exit status and output count"),
+        PHRASE("allow-ptrace-in-container",
+               "add --cap-add=SYS_PTRACE to get stacks; a seccomp profile of your own must allow "
+               "ptrace too, or give way to --security-opt seccomp=unconfined"));
     return false;
 }
 
@@ -133,15 +143,11 @@ static void answer(struct inside *inside, const struct supervise_result *result)
 {
     struct container_message message = {
         .event = CONTAINER_ENDED,
-        .processes = timeline_of(inside->arena, &inside->crashes, result),
-        .put_more = inside->put_more,
-        .context = inside->options.hooks.context,
+        .report = *supervise_report(inside->arena, result, NULL),
+        .more_shape = inside->more_shape,
+        .more = inside->options.hooks.context,
     };
-    report_init(inside->arena, &message.report, 0);
-    message.report.guard = result->guard;
-    vector_for_each (advice, &result->advice)
-        must_push(inside->arena, &message.report.advice, *advice);
-    answer_append(inside->answer, &message);
+    answer_append(inside->answer, message, timeline_of(inside->arena, &inside->crashes, result));
     close(inside->answer);
 }
 
@@ -156,9 +162,10 @@ int inside_run(struct inside *inside)
     if (inside->options.stands_for_init &&
         text_starts_with(path_base_name(inside->options.argv[0]), "tini"))
         setenv("TINI_SUBREAPER", "1", false);
-    mishaps_tolerate();
+    resource_errors_defer();
     flock(inside->answer, LOCK_SH | LOCK_NB);
-    answer_append(inside->answer, &(struct container_message){CONTAINER_STARTED});
+    answer_append(inside->answer, (struct container_message){.event = CONTAINER_STARTED},
+                  (timeline){0});
     decoder_borrow();
 
     struct supervise_result result;

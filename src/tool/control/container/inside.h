@@ -9,7 +9,7 @@
 struct inside {
     struct container_order order;
     struct supervise_options options; // the caller may add hooks, and change the environment
-    void (*put_more)(void *context, struct json *json); // adds to the last event; gets the hooks'
+    const struct shape *more_shape;   // of the hooks' context, to add to the last event
 
     struct arena *arena;
     struct supervise_delegate delegate;

@@ -15,8 +15,6 @@ struct container {
     uint64_t client_birth; // since its pid may pass to another process
 };
 
-typedef VECTOR(struct report_advice) advice_list;
-
 struct outside {
     struct arena *arena;
     const struct supervise_options *options;
@@ -34,11 +32,8 @@ struct outside {
 
     timeline findings;  // of the processes outside
     advice_list advice; // to give in any case
-    advice_list doubts; // to give if the command fails
+    advice_list advice_on_failure;
 };
-
-// Adds advice unless the list has it already.
-void advice_add(struct arena *arena, advice_list *list, struct report_advice advice);
 
 // Completes the result.
 void outside_gather(struct outside *outside);

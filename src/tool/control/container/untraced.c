@@ -1,5 +1,6 @@
 #include "tool/control/container/untraced.h"
 
+#include "tool/control/supervise/launch.h"
 #include "tool/control/supervise/relay.h"
 #include "tool/support/say.h"
 #include "tool/support/shell_status.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <math.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,11 +56,8 @@ static void serve(struct relay *relay, struct supervise_delegate *delegate,
 
 void become_command(const struct supervise_options *options)
 {
-    struct rlimit core;
-    if (options->has_core_limit && getrlimit(RLIMIT_CORE, &core) == 0) {
-        core.rlim_cur = min_u64(options->core_limit, core.rlim_max);
-        setrlimit(RLIMIT_CORE, &core);
-    }
+    if (options->forbids_cores)
+        launch_forbid_cores();
     execvp(options->argv[0], options->argv);
     int code = errno;
     say("cannot run %s in the container: %s", options->argv[0], strerror(code));

@@ -9,14 +9,14 @@
 
 #include <sys/stat.h>
 
-const struct other_heap boehm_heap = {"Boehm GC", "its collector does not use malloc"};
-static const struct other_heap python_heap = {"Python", "set PYTHONMALLOC=malloc to guard it"};
-static const struct other_heap go_heap = {"Go", "its collector does not use malloc"};
-static const struct other_heap java_heap = {"Java", "its collector does not use malloc"};
-static const struct other_heap mono_heap = {"Mono", "its collector does not use malloc"};
-static const struct other_heap v8_heap = {"V8", "its collector does not use malloc"};
-static const struct other_heap jemalloc_heap = {"jemalloc", "the program calls it directly"};
-static const struct other_heap mimalloc_heap = {"mimalloc", "the program calls it directly"};
+const struct other_heap boehm_heap = {"Boehm GC", .is_collected = true};
+static const struct other_heap python_heap = {"Python"};
+static const struct other_heap go_heap = {"Go", .is_collected = true};
+static const struct other_heap java_heap = {"Java", .is_collected = true};
+static const struct other_heap mono_heap = {"Mono", .is_collected = true};
+static const struct other_heap v8_heap = {"V8", .is_collected = true};
+static const struct other_heap jemalloc_heap = {"jemalloc"};
+static const struct other_heap mimalloc_heap = {"mimalloc"};
 
 // Each is told by the end of a symbol's name or of a library's.
 static const struct {
@@ -47,21 +47,30 @@ static const char *const replacements[][2] = {
     {"libsnmallocshim", "snmalloc"},
     {"libhardened_malloc", "hardened_malloc"},
     {"libhoard", "Hoard"},
-    {"libc_malloc_debug", "glibc's debugging library"},
-    {"libefence", "Electric Fence"},
+    {"libc_malloc_debug", "libc_malloc_debug"},
+    {"libefence", "libefence"},
     {"libduma", "DUMA"},
 };
+
+const struct message *other_heap_reason(const struct other_heap *heap)
+{
+    if (heap == &python_heap)
+        return PHRASE("unguarded-pymalloc", "set PYTHONMALLOC=malloc to guard it");
+    return heap->is_collected ? PHRASE("unguarded-collector", "its collector does not use malloc")
+                              : PHRASE("unguarded-direct-calls", "the program calls it directly");
+}
 
 static bool holds(struct bytes bytes, const char *text, size_t size)
 {
     return bytes.size && memmem(bytes.data, bytes.size, text, size);
 }
 
-static const char *replacement_in(struct arena *arena, struct bytes names)
+static const struct message *replacement_in(struct arena *arena, struct bytes names)
 {
     for (size_t i = 0; i < COUNT(replacements); i++)
         if (holds(names, replacements[i][0], strlen(replacements[i][0])))
-            return arena_printf(arena, "its malloc is that of %s", replacements[i][1]);
+            return MESSAGE(arena, "unguarded-replaced-malloc",
+                           "its malloc is that of {allocator:word}", replacements[i][1]);
     return NULL;
 }
 
@@ -76,25 +85,27 @@ static bool defines_malloc(const struct elf *elf)
     return false;
 }
 
-static const char *obstacle_in(struct arena *arena, const struct elf *elf)
+static const struct message *obstacle_in(struct arena *arena, const struct elf *elf)
 {
     const struct elf_segment *interpreter = elf_find_segment(elf, PT_INTERP);
     const char *loader = interpreter ? bytes_string(elf_segment_bytes(elf, interpreter), 0) : NULL;
     struct bytes names = elf_dynamic_names(elf);
     if (elf->word_size != sizeof(void *))
-        return "it is a 32-bit program";
+        return PHRASE("unguarded-32-bit", "it is a 32-bit program");
     if (elf->machine != arch_of_host()->elf_machine)
-        return "it is for another processor";
+        return PHRASE("unguarded-other-processor", "it is for another processor");
     if (!loader && holds(names, "_rtld_global", strlen("_rtld_global")))
-        return "it was started by naming the loader";
+        return PHRASE("unguarded-run-by-loader", "it was started by naming the loader");
     if (!loader)
-        return "it is linked statically";
+        return PHRASE("unguarded-static", "it is linked statically");
     if (text_starts_with(path_base_name(loader), "ld-musl"))
-        return "it uses musl, and the guard is for glibc";
+        return PHRASE("unguarded-musl", "it uses musl, and the guard is for glibc");
     if (!text_starts_with(path_base_name(loader), "ld-"))
-        return "its loader is not glibc's";
-    const char *replaced = replacement_in(arena, names);
-    return replaced || !defines_malloc(elf) ? replaced : "it has a malloc of its own";
+        return PHRASE("unguarded-other-loader", "its loader is not glibc's");
+    const struct message *replaced = replacement_in(arena, names);
+    return replaced || !defines_malloc(elf)
+               ? replaced
+               : PHRASE("unguarded-own-malloc", "it has a malloc of its own");
 }
 
 static void add_other(struct arena *arena, struct allocators *all, const struct other_heap *heap)
@@ -110,7 +121,7 @@ static struct allocators read_program(struct arena *arena, const char *path)
     SCRATCH_ARENA(scratch);
     const struct elf *elf = elf_open(&scratch, NULL, path, NULL);
     if (!elf)
-        return (struct allocators){"its file cannot be read"};
+        return (struct allocators){PHRASE("unguarded-unreadable", "its file cannot be read")};
     struct allocators all = {obstacle_in(arena, elf)};
     const struct bytes tables[] = {elf_dynamic_names(elf),
                                    elf_section_bytes(elf, elf_find_section(elf, ".strtab"))};
@@ -156,7 +167,7 @@ struct allocators allocators_of(struct arena *arena, struct map *cache, int pid,
         all.obstacle =
             replacement_in(arena, (struct bytes){(const uint8_t *)preload, strlen(preload)});
     if (!all.obstacle && environment_value(environment, "LD_TRACE_LOADED_OBJECTS"))
-        all.obstacle = "it only lists its libraries";
+        all.obstacle = PHRASE("unguarded-lists-libraries", "it only lists its libraries");
     vector_for_each (other, &known->others)
         if (*other != &python_heap ||
             !text_starts_with(environment_value(environment, "PYTHONMALLOC"), "malloc"))

@@ -7,15 +7,19 @@
 #include "tool/target/dump/live_proc.h"
 
 struct other_heap {
-    const char *name, *reason;
+    const char *name;
+    bool is_collected;
 };
 
 struct allocators {
-    const char *obstacle; // why its malloc cannot be guarded; or NULL
+    const struct message *obstacle; // why its malloc cannot be guarded; or NULL
     VECTOR(const struct other_heap *) others;
 };
 
 extern const struct other_heap boehm_heap;
+
+// Why the guard does not see its blocks.
+const struct message *other_heap_reason(const struct other_heap *heap);
 
 // Of the program that `pid` has just exec'd. `cache` starts zeroed and lives in `arena`.
 struct allocators allocators_of(struct arena *arena, struct map *cache, int pid,

@@ -1,21 +1,21 @@
 #include "tool/control/supervise/findings.h"
 
-#include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/explain/bare_crash.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live.h"
 #include "tool/target/dump/live_proc.h"
 
-enum { REPORT_LIMIT = 100, DOUBT_LIMIT = 3, RED_ZONE = 128 };
-static const double stop_patience = 1; // seconds
+enum { REPORT_LIMIT = 100, FAILURE_ADVICE_LIMIT = 3, RED_ZONE = 128 };
+static const double stop_timeout = 1; // seconds
 
 void findings_stop_threads(struct process *process, const struct task *current)
 {
     process_for_each_task (task, process)
         if (task != current)
             task_interrupt(task);
-    double deadline = monotonic_seconds() + stop_patience;
+    double deadline = monotonic_seconds() + stop_timeout;
     process_for_each_task (task, process)
         if (task != current)
             live_await_stop(task->tid, deadline);
@@ -55,75 +55,39 @@ static void restore(struct arena *arena, struct live_process *live,
     if (record->has_run_on)
         live_mark_stale(live);
     if (record->has_run_on && !record->image)
-        must_push(arena, &live->snapshot.incomplete,
-                  OLD_SENTENCE(
-                      "the process ran on after this moment: all but this thread's stack was read "
-                      "later, the other threads too"));
+        must_push(
+            arena, &live->snapshot.incomplete,
+            PHRASE("memory-read-later",
+                   "the process ran on after this moment: all but this thread's stack was read "
+                   "later, the other threads too"));
     else if (!with_data)
         must_push(arena, &live->snapshot.incomplete,
-                  OLD_SENTENCE("the process ran on after this moment: its heap was read later"));
+                  PHRASE("heap-read-later",
+                         "the process ran on after this moment: its heap was read later"));
 }
 
-static enum crash_kind kind_without_stack(struct fault fault)
+static struct bare_crash bare_crash_of(struct session *session, struct fault fault)
 {
-    switch (fault.signal) {
-    case 0:
-        return CRASH_HANG;
-    case SIGKILL:
-        return CRASH_KILLED;
-    case SIGSEGV:
-        return fault.has_address ? CRASH_BAD_ACCESS : CRASH_OTHER;
-    case SIGABRT:
-        return CRASH_ABORT;
-    case SIGBUS:
-        return CRASH_BUS_ERROR;
-    case SIGFPE:
-        return CRASH_ARITHMETIC;
-    case SIGILL:
-        return CRASH_ILLEGAL_INSTRUCTION;
-    default:
-        return CRASH_OTHER;
-    }
-}
-
-static void give_plain_crash(struct session *session, struct report_process *process,
-                             struct fault fault)
-{
-    struct arena *arena = session->arena;
-    struct report_crash *crash = must(report_crash_new(arena, kind_without_stack(fault)));
-    crash->signal = fault.signal ? signal_name(arena, fault.signal) : NULL;
-    crash->has_address = fault.has_address;
-    crash->address = fault.address;
+    struct bare_crash bare = {.fault = fault};
     if (!fault.signal)
-        crash->summary =
-            message_printf(arena, "it had not ended after %g s", session->options->timeout);
-    else if (fault.has_address)
-        crash->summary = message_printf(arena, "%s at %#lx", crash->signal, fault.address);
-    else
-        crash->summary = OLD_SENTENCE(crash->signal);
-    if (process->threads.count && process->threads.items[0].frames.count)
-        crash->frame = 0;
-    process->crash = crash;
-    report_sign(arena, process);
+        bare.summary =
+            MESSAGE(session->arena, "not-ended-in-time", "it had not ended after {seconds:real} s",
+                    session->options->settings.timeout);
+    return bare;
 }
 
 struct report_process *findings_unseen(struct session *session, int pid, struct fault fault,
-                                       const char *why)
+                                       const struct message *why)
 {
-    struct arena *arena = session->arena;
-    struct report_process *process = must(arena_new(arena, struct report_process));
-    process->pid = pid;
-    process->name = proc_name(arena, pid);
-    word_list command = proc_words(arena, pid, "cmdline");
-    char *const *words =
-        command.count || pid != session->command.pid ? command.items : session->options->argv;
-    for (; *words; words++)
-        must_push(arena, &process->command, arena_printf(arena, "%s", *words));
-    if (!process->name && process->command.count)
-        process->name = path_base_name(process->command.items[0]);
-    must_push(arena, &process->incomplete, message_printf(arena, "%s", why));
-    give_plain_crash(session, process, fault);
-    return process;
+    word_list words = proc_words(session->arena, pid, "cmdline");
+    struct bare_crash bare = bare_crash_of(session, fault);
+    bare.pid = pid;
+    bare.name = proc_name(session->arena, pid);
+    bare.command =
+        (const char *const *)(words.count || pid != session->command.pid ? words.items
+                                                                         : session->options->argv);
+    bare.gap = why;
+    return bare_crash_report(session->arena, &bare);
 }
 
 // What to examine: a recorded moment, or else the present.
@@ -143,14 +107,14 @@ static struct report_process *examine_task(struct session *session, const struct
     int pid = task->process->pid;
     if (!live_open(&scratch, &live, pid, task->tid)) {
         struct report_process *process = findings_unseen(
-            session, pid, occasion.fault, "its memory cannot be read, so there is no stack");
+            session, pid, occasion.fault,
+            PHRASE("memory-unreadable", "its memory cannot be read, so there is no stack"));
         if (!proc_has_exited(task->tid))
             must_push(
                 session->arena, &process->advice,
-                (struct report_advice){
-                    "undumpable",
-                    OLD_SENTENCE("it has made itself undumpable, or its file is not readable"),
-                    OLD_SENTENCE("run inquest as root to see inside it"), NO_MODULE});
+                advice_of(PHRASE("undumpable",
+                                 "it has made itself undumpable, or its file is not readable"),
+                          PHRASE("examine-as-root", "run inquest as root to see inside it")));
         return process;
     }
     if (occasion.record) {
@@ -166,12 +130,14 @@ static struct report_process *examine_task(struct session *session, const struct
 
     struct error err;
     struct report_process *process =
-        examine(session->arena, &live.snapshot, &session->options->examine, &err);
+        examine(session->arena, &live.snapshot, &session->options->settings.examine, &err);
     live_close(&live);
     if (!process)
-        return findings_unseen(session, pid, occasion.fault, err.message);
-    if (!process->crash)
-        give_plain_crash(session, process, occasion.fault);
+        return findings_unseen(session, pid, occasion.fault, err.cause);
+    if (!process->crash) {
+        struct bare_crash bare = bare_crash_of(session, occasion.fault);
+        bare_crash_add(session->arena, process, &bare);
+    }
     return process;
 }
 
@@ -201,13 +167,12 @@ struct report_process *findings_at_panic(struct session *session, const struct t
                                           .panic_message = panic ? panic->message : NULL});
 }
 
-const char *findings_place(struct session *session, const struct report_frame *frame)
+const struct message *findings_place(struct session *session, const struct report_frame *frame)
 {
     if (!frame || !frame->function)
-        return "";
-    return frame->file ? arena_printf(session->arena, " in %s (%s:%u)", frame->function,
-                                      frame->file, frame->line)
-                       : arena_printf(session->arena, " in %s", frame->function);
+        return NULL;
+    return MESSAGE(session->arena, "function-and-line", "{function:name}{? ({file}:{line:number})}",
+                   frame->function, frame->file, frame->line);
 }
 
 bool findings_have_room(struct session *session)
@@ -232,48 +197,53 @@ void findings_add(struct session *session, struct report_process *process, enum 
 }
 
 void findings_add_detail(struct session *session, struct report_process *process,
-                         const char *format, ...)
+                         const struct message *detail)
 {
-    va_list values;
-    va_start(values, format);
-    const char *detail = arena_vprintf(session->arena, format, values);
-    va_end(values);
-    must_push(session->arena, &process->crash->details, OLD_SENTENCE(detail));
+    must_push(session->arena, &process->crash->details, detail);
 }
 
-void findings_advise(struct session *session, const char *id, const char *problem,
-                     const char *remedy)
+void advice_add(struct arena *arena, advice_list *list, struct report_advice advice)
 {
-    vector_for_each (said, &session->result->advice)
-        if (text_equal(OLD_WORDS(said->problem), problem))
+    vector_for_each (said, list)
+        if (message_equal(said->problem, advice.problem))
             return;
-    must_push(session->arena, &session->result->advice,
-              (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
+    must_push(arena, list, advice);
 }
 
-bool findings_want_doubt(const struct session *session)
+void findings_advise(struct session *session, const struct message *problem,
+                     const struct message *remedy)
 {
-    return session->doubts.count < DOUBT_LIMIT && !session->crash_count;
+    advice_add(session->arena, &session->result->advice, advice_of(problem, remedy));
 }
 
-void findings_doubt(struct session *session, const char *id, const char *problem,
-                    const char *remedy)
+bool findings_want_advice_on_failure(const struct session *session)
 {
-    if (findings_want_doubt(session))
-        must_push(
-            &session->scratch, &session->doubts,
-            (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
+    return session->advice_on_failure.count < FAILURE_ADVICE_LIMIT && !session->crash_count;
 }
 
-const char *findings_name(struct session *session, int pid)
+void findings_advise_on_failure(struct session *session, const struct message *problem,
+                                const struct message *remedy)
+{
+    if (findings_want_advice_on_failure(session))
+        must_push(&session->scratch, &session->advice_on_failure, advice_of(problem, remedy));
+}
+
+const struct message *findings_name(struct session *session, int pid)
 {
     SCRATCH_ARENA(scratch);
-    const char *name = proc_name(&scratch, pid);
-    return arena_printf(session->arena, "%s (pid %d)", name ? name : "a process", pid);
+    return MESSAGE(session->arena, "process-and-pid", "{name:text=a process} (pid {pid:number})",
+                   proc_name(&scratch, pid), pid);
+}
+
+struct report_advice advice_on_too_many_crashes(struct arena *arena, const struct message *which)
+{
+    return advice_of(MESSAGE(arena, "too-many-crashes", "{which:message} are shown", which),
+                     PHRASE("fix-or-run-less", "fix these, or run a smaller part of the command"));
 }
 
 void findings_conclude(struct session *session)
 {
+    struct arena *arena = session->arena;
     struct supervise_result *result = session->result;
     bool failed = result->wait_status != 0 && !result->interrupted_by, unexplained = failed;
     vector_for_each (finding, &session->findings)
@@ -281,21 +251,37 @@ void findings_conclude(struct session *session)
     vector_for_each (finding, &session->findings)
         if (finding->relevance == ALWAYS_SHOWN || unexplained ||
             (failed && finding->relevance == SHOWN_ON_FAILURE))
-            must_push(session->arena, &result->processes, finding->process);
-    vector_for_each (doubt, &session->doubts)
+            must_push(arena, &result->processes, finding->process);
+    vector_for_each (advice, &session->advice_on_failure)
         if (unexplained)
-            findings_advise(session, doubt->id, OLD_WORDS(doubt->problem),
-                            OLD_WORDS(doubt->remedy));
+            advice_add(arena, &result->advice, *advice);
     if (failed && session->unreported_kills)
-        findings_advise(session, "too-many-kills",
-                        arena_printf(session->arena, "%'zu more killed process%s not shown",
-                                     session->unreported_kills,
-                                     session->unreported_kills == 1 ? " is" : "es are"),
-                        "run a smaller part of the command");
-    if (session->crash_count > REPORT_LIMIT)
-        findings_advise(session, "too-many-crashes",
-                        arena_printf(session->arena,
-                                     "only the first %d of %'zu processes are shown", REPORT_LIMIT,
-                                     session->crash_count),
-                        "fix these, or run a smaller part of the command");
+        findings_advise(session,
+                        MESSAGE(arena, "too-many-kills",
+                                "{count} more killed process{ is|es are} not shown",
+                                session->unreported_kills),
+                        PHRASE("run-less", "run a smaller part of the command"));
+    if (session->crash_count > REPORT_LIMIT) {
+        const struct message *which =
+            MESSAGE(arena, "first-processes", "only the first {shown:count} of {count} processes",
+                    REPORT_LIMIT, session->crash_count);
+        advice_add(arena, &result->advice, advice_on_too_many_crashes(arena, which));
+    }
+}
+
+struct report *supervise_report(struct arena *arena, const struct supervise_result *result,
+                                struct report_process *first)
+{
+    struct report *report = must(arena_new(arena, struct report));
+    report_init(arena, report, 0);
+    report->os = result->os ? result->os : report->os;
+    if (first)
+        must_push(arena, &report->processes, first);
+    vector_for_each (process, &result->processes)
+        if (*process != first)
+            must_push(arena, &report->processes, *process);
+    vector_for_each (advice, &result->advice)
+        must_push(arena, &report->advice, *advice);
+    report->guard = result->guard;
+    return report;
 }

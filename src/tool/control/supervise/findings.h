@@ -18,7 +18,7 @@ struct report_process *findings_at_panic(struct session *session, const struct t
 
 // For a process that can no longer be looked at. `why` says so.
 struct report_process *findings_unseen(struct session *session, int pid, struct fault fault,
-                                       const char *why);
+                                       const struct message *why);
 
 // Counts a crash, and says whether there is room to report it.
 bool findings_have_room(struct session *session);
@@ -26,19 +26,21 @@ bool findings_have_room(struct session *session);
 void findings_add(struct session *session, struct report_process *process,
                   enum relevance relevance);
 void findings_add_detail(struct session *session, struct report_process *process,
-                         const char *format, ...) PRINTF_LIKE(3, 4);
+                         const struct message *detail);
 
-void findings_advise(struct session *session, const char *id, const char *problem,
-                     const char *remedy);
-bool findings_want_doubt(const struct session *session);
-void findings_doubt(struct session *session, const char *id, const char *problem,
-                    const char *remedy);
+void findings_advise(struct session *session, const struct message *problem,
+                     const struct message *remedy);
 
-// " in parse (parse.c:7)", or as much of that as is known. The frame may be NULL.
-const char *findings_place(struct session *session, const struct report_frame *frame);
+// This is given only if the command fails with no crash to show. There is room for a few.
+bool findings_want_advice_on_failure(const struct session *session);
+void findings_advise_on_failure(struct session *session, const struct message *problem,
+                                const struct message *remedy);
+
+// "parse (parse.c:7)", or as much of that as is known. NULL if nothing is, or there is no frame.
+const struct message *findings_place(struct session *session, const struct report_frame *frame);
 
 // "make (pid 41)".
-const char *findings_name(struct session *session, int pid);
+const struct message *findings_name(struct session *session, int pid);
 
 // Fills in the result, once the command's status is known.
 void findings_conclude(struct session *session);

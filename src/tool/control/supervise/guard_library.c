@@ -25,7 +25,7 @@ bool guard_library_open(struct arena *arena, struct guard_library *out, struct e
                                          "../lib64/inquest"};
     const char *self = proc_link(arena, getpid(), "exe");
     if (!self)
-        return error_set(err, "--guard needs /proc to find %s", GUARD_LIBRARY);
+        return FAIL(err, "guard-needs-proc", "--guard needs /proc to find " GUARD_LIBRARY);
     int length = path_folder_length(self);
     for (size_t i = 0; i < COUNT(places); i++) {
         const char *path = arena_printf(arena, "%.*s%s/%s", length, self, places[i], GUARD_LIBRARY);
@@ -39,8 +39,10 @@ bool guard_library_open(struct arena *arena, struct guard_library *out, struct e
             strpbrk(out->path, " :$") ? name_by_descriptor(arena, out->fd) : out->path;
         return true;
     }
-    return error_set(err, "--guard needs %s, which is neither in %.*s nor in %.*s%s", GUARD_LIBRARY,
-                     length, self, length, self, GUARD_INSTALL_FOLDER);
+    return FAIL(err, "guard-library-missing",
+                "--guard needs " GUARD_LIBRARY
+                ", which is neither in {folder:text} nor in {folder}{installed:text}",
+                arena_printf(arena, "%.*s", length, self), GUARD_INSTALL_FOLDER);
 }
 
 void guard_library_close(struct guard_library *library)

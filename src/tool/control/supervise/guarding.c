@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 // One exec. The processes that it forks share it.
-struct program {
+struct guarded_exec {
     const char *name;
     struct allocators allocators;
     uint64_t row;
@@ -31,7 +31,7 @@ struct guarding {
     enum guard_inherited_filter own_filter;
     int tallies_fd;
     struct guard_tallies *tallies; // which any of the processes may have written over
-    VECTOR(struct program *) programs;
+    VECTOR(struct guarded_exec *) programs;
     struct map by_pid, allocators_by_file;
 };
 
@@ -54,14 +54,14 @@ struct guarding *guarding_open(struct arena *arena, const char *words, struct er
     struct guarding *guarding = must(arena_new(arena, struct guarding));
     *guarding = (struct guarding){.arena = arena, .words = words, .own_filter = own_filter_try()};
     if (!guard_parse_settings(words, &guarding->settings)) {
-        error_set(err, "--guard does not know '%s'", words);
+        FAIL(err, "unknown-guard-mode", "--guard does not know '{modes:text}'", words);
         return NULL;
     }
     if (!guard_library_open(arena, &guarding->library, err))
         return NULL;
     if (make_tallies(guarding))
         return guarding;
-    error_set_errno(err, errno, "--guard cannot share memory with the command");
+    FAIL_ERRNO(err, errno, "guard-cannot-share", "--guard cannot share memory with the command");
     guard_library_close(&guarding->library);
     if (guarding->tallies_fd >= 0)
         close(guarding->tallies_fd);
@@ -76,13 +76,15 @@ static bool runs_securely(struct arena *arena, int pid)
 }
 
 // Ours comes last, so that a library of the user's that wraps malloc wraps the guard's.
-static const char *preload(struct guarding *guarding, int pid, uint64_t row, const char *theirs)
+static const struct message *preload(struct guarding *guarding, int pid, bool is_privileged,
+                                     uint64_t row, const char *theirs)
 {
     SCRATCH_ARENA(scratch);
-    if (runs_securely(&scratch, pid))
-        return "it is setuid or setgid";
+    if (is_privileged || runs_securely(&scratch, pid))
+        return PHRASE("unguarded-setuid", "it is setuid or setgid");
     if (!guard_library_is_within_reach(&guarding->library, pid))
-        return "it cannot reach " GUARD_LIBRARY " from its root folder or as its user";
+        return PHRASE("unguarded-out-of-reach",
+                      "it cannot reach " GUARD_LIBRARY " from its root folder or as its user");
     const char *const entries[] = {
         arena_printf(&scratch, "LD_PRELOAD=%s %s", theirs ? theirs : "",
                      guarding->library.preload_name),
@@ -92,7 +94,7 @@ static const char *preload(struct guarding *guarding, int pid, uint64_t row, con
     };
     return start_stack_extend_environment(pid, entries, COUNT(entries))
                ? NULL
-               : "its environment could not be changed";
+               : PHRASE("unguarded-environment", "its environment could not be changed");
 }
 
 void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged)
@@ -102,9 +104,9 @@ void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged)
     SCRATCH_ARENA(scratch);
     struct arena *arena = guarding->arena;
     word_list environment = proc_words(&scratch, pid, "environ");
-    struct program *program = must(arena_new(arena, struct program));
+    struct guarded_exec *program = must(arena_new(arena, struct guarded_exec));
     const char *name = proc_name(&scratch, pid);
-    *program = (struct program){
+    *program = (struct guarded_exec){
         .name = name ? must(arena_strdup(arena, name)) : NULL,
         .allocators = allocators_of(arena, &guarding->allocators_by_file, pid, &environment),
         .row = __atomic_fetch_add(&guarding->tallies->taken, 1, __ATOMIC_RELAXED),
@@ -113,17 +115,16 @@ void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged)
     must(map_put(arena, &guarding->by_pid, (uint64_t)pid, program));
     if (program->row < GUARD_TALLY_ROWS)
         guarding->tallies->rows[program->row] = (struct guard_tally){pid, guarding->programs.count};
-    if (is_privileged)
-        program->allocators.obstacle = "it is setuid or setgid";
-    if (!program->allocators.obstacle)
-        program->allocators.obstacle =
-            preload(guarding, pid, program->row, environment_value(&environment, "LD_PRELOAD"));
+    if (is_privileged || !program->allocators.obstacle)
+        program->allocators.obstacle = preload(guarding, pid, is_privileged, program->row,
+                                               environment_value(&environment, "LD_PRELOAD"));
 }
 
 // A process of another user, or without our /proc, could not open the tallies.
 void guarding_at_exit(struct guarding *guarding, int pid, int tid)
 {
-    const struct program *program = guarding ? map_get(&guarding->by_pid, (uint64_t)pid) : NULL;
+    const struct guarded_exec *program =
+        guarding ? map_get(&guarding->by_pid, (uint64_t)pid) : NULL;
     if (!program || program->allocators.obstacle || program->row >= GUARD_TALLY_ROWS)
         return;
     struct guard_tally *row = &guarding->tallies->rows[program->row];
@@ -141,43 +142,45 @@ void guarding_at_exit(struct guarding *guarding, int pid, int tid)
     live_close(&live);
 }
 
+static struct report_coverage unguarded(const struct report_coverage *process,
+                                        const char *allocator, const struct message *reason)
+{
+    return (struct report_coverage){
+        .pid = process->pid, .name = process->name, .allocator = allocator, .reason = reason};
+}
+
 static void add_process(struct guarding *guarding, struct arena *arena, uint64_t row,
                         report_coverages *out)
 {
     struct guard_tally tally = guarding->tallies->rows[row];
     if (tally.program == 0 || tally.program > guarding->programs.count)
         return;
-    const struct program *program = guarding->programs.items[tally.program - 1];
+    const struct guarded_exec *program = guarding->programs.items[tally.program - 1];
     if (program->row != row && !tally.guarded && !tally.unguarded) // a fork on its way to exec
         return;
     const char *name = program->name ? must(arena_strdup(arena, program->name)) : NULL;
-    const char *obstacle = program->allocators.obstacle;
+    const struct message *obstacle = message_copy(arena, program->allocators.obstacle);
     struct report_coverage own = guard_coverage(arena, &tally, &guarding->settings);
     if (obstacle || !(tally.events & EVENT_STARTED))
         own = (struct report_coverage){
             .allocator = "malloc",
-            .reason = OLD_SENTENCE(obstacle ? must(arena_strdup(arena, obstacle))
-                                            : "the guard did not start")};
+            .reason = obstacle ?: PHRASE("unguarded-not-started", "the guard did not start")};
     own.pid = tally.pid;
     own.name = name;
     must_push(arena, out, own);
 
     if (tally.events & EVENT_SAW_NAMESPACE)
-        must_push(arena, out,
-                  (struct report_coverage){
-                      tally.pid, name, "dlmopen",
-                      .reason = OLD_SENTENCE("each namespace has a malloc of its own")});
+        must_push(
+            arena, out,
+            unguarded(&own, "dlmopen",
+                      PHRASE("unguarded-namespace", "each namespace has a malloc of its own")));
     bool tells_of_boehm = tally.events & EVENT_SAW_BOEHM;
     vector_for_each (other, &program->allocators.others) {
         tells_of_boehm &= *other != &boehm_heap;
-        must_push(arena, out,
-                  (struct report_coverage){tally.pid, name, (*other)->name,
-                                           .reason = OLD_SENTENCE((*other)->reason)});
+        must_push(arena, out, unguarded(&own, (*other)->name, other_heap_reason(*other)));
     }
     if (tells_of_boehm)
-        must_push(arena, out,
-                  (struct report_coverage){tally.pid, name, boehm_heap.name,
-                                           .reason = OLD_SENTENCE(boehm_heap.reason)});
+        must_push(arena, out, unguarded(&own, boehm_heap.name, other_heap_reason(&boehm_heap)));
 }
 
 // Where a program may not have run quite as it does by itself.

@@ -52,16 +52,16 @@ void job_control_begin(struct job_control *job, int command)
         .first_group = getpgrp(),
         .in_pipeline = is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO),
     };
-    witness_start(&job->witness);
+    signal_monitor_start(&job->signal_monitor);
     if (led_from_start(job))
-        witness_tie(&job->witness, command);
+        signal_monitor_tie(&job->signal_monitor, command);
 }
 
 void job_control_end(struct job_control *job, bool command_ended)
 {
     if (!job->command)
         return;
-    witness_end(&job->witness);
+    signal_monitor_end(&job->signal_monitor);
     if (job->lent_terminal || command_ended)
         take_terminal_back(job);
     if (getpgrp() != job->first_group) // the report may go to the terminal
@@ -75,9 +75,9 @@ void job_control_look(struct job_control *job)
     if (group < 0)
         return;
     job->is_split = group == job->command;
-    if (job->is_split && getpgrp() != getpid() && setpgid(0, 0) == 0 && job->witness.pid) {
-        setpgid(job->witness.pid, getpid());
-        witness_tie(&job->witness, job->command);
+    if (job->is_split && getpgrp() != getpid() && setpgid(0, 0) == 0 && job->signal_monitor.pid) {
+        setpgid(job->signal_monitor.pid, getpid());
+        signal_monitor_tie(&job->signal_monitor, job->command);
     }
     if (!job->in_pipeline)
         lend_terminal(job);
@@ -113,13 +113,14 @@ static void at_group_signal(struct job_control *job, const siginfo_t *info)
         send_on(job, info, -job->command);
 }
 
-// Two of a kind may have merged in the witness and not here. Alone, they could have merged too.
+// Two of a kind may have merged in the monitor and not here. Alone, they could have merged too.
 static void drop_repeat(struct job_control *job, const siginfo_t *info)
 {
     if (info->si_signo >= __SIGRTMIN || info->si_signo == SIGCHLD)
         return;
     siginfo_t next = signal_take(SIGNAL_BIT(info->si_signo), 0);
-    if (next.si_signo && !witness_saw(&job->witness, &next) && next.si_pid != info->si_pid)
+    if (next.si_signo && !signal_monitor_saw(&job->signal_monitor, &next) &&
+        next.si_pid != info->si_pid)
         send_on(job, &next, job->command);
 }
 
@@ -128,8 +129,8 @@ void job_control_at_signal(struct job_control *job, const siginfo_t *info, bool 
     if (!job->command)
         return;
     int signal = info->si_signo, sender = info->si_code <= 0 ? info->si_pid : 0;
-    bool to_group = witness_saw(&job->witness, info);
-    if (sender == getpid() || (sender && sender == job->witness.pid) ||
+    bool to_group = signal_monitor_saw(&job->signal_monitor, info);
+    if (sender == getpid() || (sender && sender == job->signal_monitor.pid) ||
         (signal == SIGXCPU && info->si_code == SI_KERNEL)) // the command has a limit of its own
         return;
     if (signal == SIGCONT)
@@ -197,9 +198,9 @@ void job_control_stop_too(struct job_control *job, double deadline)
     if (job->is_split && job->in_pipeline && !job->stop_is_shared && signal != SIGSTOP)
         kill(0, signal);
     job->stop_is_shared = true;
-    witness_begin_vigil(&job->witness, deadline);
+    signal_monitor_begin_watch(&job->signal_monitor, deadline);
     bool stopped = relay_stop(signal);
-    witness_end_vigil(&job->witness);
+    signal_monitor_end_watch(&job->signal_monitor);
     job->stop_due = monotonic_seconds() + stop_delay;
     if (stopped)
         return;

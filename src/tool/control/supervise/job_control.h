@@ -11,7 +11,7 @@
 #pragma once
 
 #include "tool/control/supervise/relay.h"
-#include "tool/control/supervise/witness.h"
+#include "tool/control/supervise/signal_monitor.h"
 
 struct job_sender {
     int pid;
@@ -20,7 +20,7 @@ struct job_sender {
 
 struct job_control {
     int command;
-    struct witness witness;
+    struct signal_monitor signal_monitor;
     int first_group;  // ours, at the start
     bool in_pipeline; // so that others in our group may want the terminal and its signals
     bool is_split;    // the command leads a group
@@ -50,5 +50,6 @@ bool job_control_should_deliver(struct job_control *job, int pid, int tid, int s
 // The command has stopped, or with 0, has gone on or ended.
 void job_control_note_stop(struct job_control *job, int signal);
 
-// Stops us as the command has stopped. Returns when we are continued, or needed; see witness.h.
+// Stops us as the command has stopped. Returns when we are continued, or needed; see
+// signal_monitor.h.
 void job_control_stop_too(struct job_control *job, double deadline);

@@ -36,15 +36,19 @@ static bool take_streams(const int *streams)
     return true;
 }
 
+void launch_forbid_cores(void)
+{
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){.rlim_max = core.rlim_max});
+}
+
 static bool set_up(const struct supervise_options *options)
 {
     if (options->mode == SUPERVISE_CONTAINED) // it may be let go, and must still not outlive us
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-    struct rlimit core;
-    if (options->has_core_limit && getrlimit(RLIMIT_CORE, &core) == 0) {
-        core.rlim_cur = min_u64(options->core_limit, core.rlim_max);
-        setrlimit(RLIMIT_CORE, &core);
-    }
+    if (options->forbids_cores)
+        launch_forbid_cores();
     if (options->environment)
         environ = (char **)options->environment;
     return (!options->folder || chdir(options->folder) == 0) &&
@@ -136,14 +140,16 @@ static bool seize(int pid, const struct supervise_options *options, struct error
         return true;
     struct error reason;
     proc_explain_denial(pid, errno, &reason);
-    return error_set(err, "cannot trace %s: %s", options->argv[0], reason.message);
+    return FAIL(err, "cannot-trace-command", "cannot trace {program:file}: {cause:message}",
+                options->argv[0], reason.cause);
 }
 
-static bool explain_no_fork(const char *name, struct error *err)
+static bool fail_to_start(const char *name, struct error *err)
 {
     if (errno != EAGAIN)
-        return error_set_errno(err, errno, "cannot start %s", name);
-    return error_set(err, "cannot start %s: there are too many processes (see ulimit -u)", name);
+        return FAIL_ERRNO(err, errno, "cannot-start-command", "cannot start {program:file}", name);
+    return FAIL(err, "process-limit-reached",
+                "cannot start {program:file}: there are too many processes (see ulimit -u)", name);
 }
 
 bool launch_start(struct launch *launch, const struct supervise_options *options,
@@ -151,14 +157,14 @@ bool launch_start(struct launch *launch, const struct supervise_options *options
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set_errno(err, errno, "cannot start %s", options->argv[0]);
+        return fail_to_start(options->argv[0], err);
     *launch = (struct launch){.pid = fork(), .channel = ends[0]};
     if (launch->pid == 0) {
         close(ends[0]);
         become_command(options, relay, ends[1]);
     }
     bool traced =
-        launch->pid > 0 ? seize(launch->pid, options, err) : explain_no_fork(options->argv[0], err);
+        launch->pid > 0 ? seize(launch->pid, options, err) : fail_to_start(options->argv[0], err);
     close(ends[1]);
     if (traced) {
         send(launch->channel, "", 1, MSG_NOSIGNAL);

@@ -20,3 +20,6 @@ bool launch_start(struct launch *launch, const struct supervise_options *options
 
 // Call it once, when the command has ended or been let go.
 struct launch_failure launch_finish(struct arena *arena, struct launch *launch);
+
+// Lowers the soft limit of this process and its children to 0.
+void launch_forbid_cores(void);

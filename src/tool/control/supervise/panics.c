@@ -21,7 +21,7 @@ enum {
     RUNTIME_CATCH_DEPTH = 7,
 };
 
-static bool needs_janitor(const struct session *session)
+static bool needs_trap_remover(const struct session *session)
 {
     return session->options->mode == SUPERVISE_FOREGROUND && !session->options->stands_for_init;
 }
@@ -34,7 +34,8 @@ static bool watch_in(struct session *session, struct task *task,
     if (!sites->count || into >= mapping->end - mapping->start)
         return false;
     struct breakpoints breakpoints = {.sites = sites, .text = mapping->start + into};
-    if (!needs_janitor(session) || janitor_add(&session->janitor, &breakpoints, task->tid)) {
+    if (!needs_trap_remover(session) ||
+        trap_remover_add(&session->trap_remover, &breakpoints, task->tid)) {
         task->process->panics.breakpoints = breakpoints;
         breakpoints_insert(&breakpoints, task->tid);
     }
@@ -104,8 +105,8 @@ void panics_spare_sigtrap(struct task *task)
 void panics_at_fork(struct session *session, const struct task *parent, const struct task *child)
 {
     const struct panic_watch *watch = &parent->process->panics;
-    if (watch->breakpoints.sites && needs_janitor(session))
-        janitor_add(&session->janitor, &watch->breakpoints, child->tid);
+    if (watch->breakpoints.sites && needs_trap_remover(session))
+        trap_remover_add(&session->trap_remover, &watch->breakpoints, child->tid);
 }
 
 static void forget(struct panic *panic)

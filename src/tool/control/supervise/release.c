@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const double stop_patience = 1; // seconds; the kernel lets go of the rest when we exit
+static const double stop_timeout = 1; // seconds; the kernel lets go of the rest when we exit
 
 static void release_task(struct session *session, struct task *task, double deadline)
 {
@@ -46,7 +46,7 @@ void release_process(struct session *session, struct process *process, struct ta
 {
     strays_expect(&session->strays);
     interrupt_others(process, current);
-    release_others(session, process->pid, current, monotonic_seconds() + stop_patience);
+    release_others(session, process->pid, current, monotonic_seconds() + stop_timeout);
     if (current) { // last, since it may be about to trace the others
         breakpoints_remove(&process->panics.breakpoints, current->tid);
         live_detach(current->tid, 0);
@@ -59,7 +59,7 @@ void release_all(struct session *session)
     tree_for_each_process (process, &session->tree)
         interrupt_others(process, NULL);
     // Newest first, since a parent cannot stop while its vforked child is stopped.
-    double deadline = monotonic_seconds() + stop_patience;
+    double deadline = monotonic_seconds() + stop_timeout;
     while (!LIST_EMPTY(&session->tree.processes))
         release_others(session, LIST_FIRST(&session->tree.processes)->pid, NULL, deadline);
 }
@@ -87,5 +87,5 @@ void release_stopped(struct session *session, struct task *current)
     syscall(SYS_tgkill, pid, current->tid, SIGSTOP);
     live_detach(current->tid, 0); // first, so that it stops the others before they run
     tree_remove(current);
-    release_others(session, pid, NULL, monotonic_seconds() + stop_patience);
+    release_others(session, pid, NULL, monotonic_seconds() + stop_timeout);
 }

@@ -4,16 +4,16 @@
  * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
 #pragma once
 
-#include "tool/control/supervise/crowd.h"
 #include "tool/control/supervise/guarding.h"
-#include "tool/control/supervise/janitor.h"
 #include "tool/control/supervise/job_control.h"
 #include "tool/control/supervise/launch.h"
 #include "tool/control/supervise/oom.h"
 #include "tool/control/supervise/pace.h"
 #include "tool/control/supervise/strays.h"
 #include "tool/control/supervise/traits.h"
+#include "tool/control/supervise/trap_remover.h"
 #include "tool/control/supervise/tree.h"
+#include "tool/control/supervise/wait_hints.h"
 
 // When a report is shown, by how the whole command ends.
 enum relevance { ALWAYS_SHOWN, SHOWN_ON_FAILURE, SHOWN_IF_UNEXPLAINED };
@@ -55,14 +55,14 @@ struct session {
     struct traits_cache traits;
     struct oom_watch oom;
     struct pace pace;
-    struct crowd crowd;
+    struct wait_hints hints;
     struct guarding *guarding; // or NULL
     struct breakpoint_files breakpoint_files;
-    struct janitor janitor;
+    struct trap_remover trap_remover;
 
     VECTOR(struct held_report) findings;
     size_t crash_count, kill_count, quick_kill_count, unreported_kills, deadlock_searches;
-    VECTOR(struct report_advice) doubts; // said only if the command fails with no crash to show
+    advice_list advice_on_failure; // said only if the command fails with no crash to show
 };
 
 // Answers a stop that waitpid has told of, and resumes the task.

@@ -1,14 +1,27 @@
 #include "tool/control/supervise/side_effects.h"
 
-#include "engine/base/writer.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/target/dump/live_proc.h"
 #include "tool/target/dump/live_wait.h"
 
 #include <sys/wait.h>
 
-static const char try_alone[] =
-    "if that could explain the failure, run the command without inquest";
+static void advise_running_alone(struct session *session, const struct message *problem)
+{
+    findings_advise_on_failure(
+        session, problem,
+        PHRASE("run-without-inquest",
+               "if that could explain the failure, run the command without inquest"));
+}
+
+static void advise_on_wait(struct session *session, const struct task *task,
+                           const struct message *effect)
+{
+    advise_running_alone(
+        session, MESSAGE(session->arena, "wait-disturbed",
+                         "tracing woke {process:message} from a wait, which {effect:message}",
+                         findings_name(session, task->process->pid), effect));
+}
 
 // One of a kind is enough, and leaves room for others.
 static bool is_first(struct session *session, enum side_effect effect)
@@ -21,12 +34,8 @@ static bool is_first(struct session *session, enum side_effect effect)
 void side_effects_after_wait(struct session *session, struct task *task)
 {
     if (task->wait.ended_late && is_first(session, EFFECT_LATE_WAIT))
-        findings_doubt(
-            session, "wait-disturbed",
-            arena_printf(session->arena,
-                         "tracing woke %s from a wait, which then took up to twice its time-out",
-                         findings_name(session, task->process->pid)),
-            try_alone);
+        advise_on_wait(session, task,
+                       PHRASE("wait-ended-late", "then took up to twice its time-out"));
     task->wait.ended_late = false;
 }
 
@@ -42,11 +51,7 @@ void side_effects_at_signal(struct session *session, const struct task *task,
 {
     if (live_wait_is_broken(registers) && is_dropped_untraced(task->tid, signal) &&
         is_first(session, EFFECT_BROKEN_WAIT))
-        findings_doubt(session, "wait-disturbed",
-                       arena_printf(session->arena,
-                                    "tracing woke %s from a wait, which failed with EINTR",
-                                    findings_name(session, task->process->pid)),
-                       try_alone);
+        advise_on_wait(session, task, PHRASE("wait-interrupted", "failed with EINTR"));
 }
 
 void side_effects_at_end(struct session *session, const struct task *task, int status)
@@ -55,22 +60,30 @@ void side_effects_at_end(struct session *session, const struct task *task, int s
     bool got_a_process = process->child_signal == ANY_SIGNAL;
     if (process->traits & TRAIT_TRACER && !task->calls_to_follow && !got_a_process &&
         WIFEXITED(status) && status != 0 && is_first(session, EFFECT_LATE_TRACER))
-        findings_doubt(session, "tracer-not-watched",
-                       arena_printf(session->arena,
-                                    "%s can call ptrace, which may have failed with EPERM because "
-                                    "inquest traces the command",
-                                    findings_name(session, process->pid)),
-                       try_alone);
+        advise_running_alone(session,
+                             MESSAGE(session->arena, "tracer-not-watched",
+                                     "{process:message} can call ptrace, which may have failed "
+                                     "with EPERM because inquest traces the command",
+                                     findings_name(session, process->pid)));
+}
+
+void side_effects_at_let_go(struct session *session, const struct message *how,
+                            const struct message *remedy)
+{
+    findings_advise_on_failure(
+        session,
+        MESSAGE(session->arena, "not-watched",
+                "{how:message}, so a crash in it or under it would go unseen", how),
+        remedy);
 }
 
 void side_effects_at_hand_over(struct session *session, const struct process *process)
 {
     if (is_first(session, EFFECT_LET_GO))
-        findings_doubt(
-            session, "not-watched",
-            arena_printf(
-                session->arena,
-                "%s was let go to another tracer, so a crash in it or under it would go unseen",
-                findings_name(session, process->pid)),
-            "run it without that tracer to watch it too");
+        side_effects_at_let_go(
+            session,
+            MESSAGE(session->arena, "let-go-to-tracer",
+                    "{process:message} was let go to another tracer",
+                    findings_name(session, process->pid)),
+            PHRASE("run-without-tracer", "run it without that tracer to watch it too"));
 }

@@ -15,3 +15,7 @@ void side_effects_at_end(struct session *session, const struct task *task, int s
 
 // Another tracer is about to get the process.
 void side_effects_at_hand_over(struct session *session, const struct process *process);
+
+// `how` says which process is no longer traced, and why.
+void side_effects_at_let_go(struct session *session, const struct message *how,
+                            const struct message *remedy);

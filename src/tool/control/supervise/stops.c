@@ -49,8 +49,8 @@ static int at_birth(struct session *session, struct task *parent)
     }
     if (parent->process->pid == session->command.pid && !session->job.is_split)
         job_control_look(&session->job);
-    session->crowd.likely[HINT_PARENT] = parent->tid;
-    session->crowd.likely[HINT_CHILD] = child ? child->tid : 0;
+    session->hints.likely[HINT_PARENT] = parent->tid;
+    session->hints.likely[HINT_CHILD] = child ? child->tid : 0;
     if (child && child->process != parent->process)
         panics_at_fork(session, parent, child);
     else
@@ -64,23 +64,19 @@ static int give_privilege_back(struct session *session, struct task *task)
 {
     SCRATCH_ARENA(scratch);
     const char *name = proc_name(&scratch, task->tid);
-    name = name ? name : "a program";
     if (!reexec_prepare(task->tid)) {
-        findings_advise(
-            session, "privilege-lost",
-            arena_printf(
-                session->arena,
-                "%s cannot be read; if it is setuid, tracing has taken its privileges away", name),
-            "run inquest as root");
+        findings_advise(session,
+                        MESSAGE(session->arena, "privilege-lost",
+                                "{name:text=a program} cannot be read; if it is setuid, tracing "
+                                "has taken its privileges away",
+                                name),
+                        PHRASE("trace-as-root", "run inquest as root"));
         return RESUME;
     }
-    findings_doubt(
-        session, "not-watched",
-        arena_printf(
-            session->arena,
-            "%s was let go to keep its privileges, so a crash in it or under it would go unseen",
-            name),
-        "run inquest as root to watch it too");
+    side_effects_at_let_go(session,
+                           MESSAGE(session->arena, "let-go-for-privileges",
+                                   "{name:text=a program} was let go to keep its privileges", name),
+                           PHRASE("watch-as-root", "run inquest as root to watch it too"));
     release_process(session, task->process, task);
     return LEAVE_ALONE;
 }
@@ -256,7 +252,7 @@ static int at_spin(struct session *session, struct task *task, int signal)
         kill(task->process->pid, SIGKILL);
     else
         say("%s takes the same fault for ever; the report follows when the command ends (Ctrl-C)",
-            findings_name(session, task->process->pid));
+            message_text(session->arena, findings_name(session, task->process->pid)));
     return signal;
 }
 

@@ -15,8 +15,8 @@
 enum { EVENT_BATCH = 64 }; // between looks at the clock and at our own signals
 
 // In seconds.
-static const double handler_patience = 2; // for a crash under way when the command ends
-static const double kill_patience = 5;
+static const double handler_timeout = 2; // for a crash under way when the command ends
+static const double kill_timeout = 5;
 static const double stop_quiet = 0.05; // for others to act on Ctrl-Z before we stop serving them
 static const double first_look_interval = 0.01, last_look_interval = 0.2;
 static const double stray_interval = 0.002;
@@ -29,7 +29,7 @@ static void at_death(struct session *session, int tid, int status)
     if (tid == session->command.pid) {
         session->command_ended = true;
         job_control_note_stop(&session->job, 0);
-        session->crowd.next_search = 0; // another may have crashed just before
+        session->hints.next_search = 0; // another may have crashed just before
         session->result->wait_status = status;
     }
 }
@@ -38,7 +38,7 @@ static void at_death(struct session *session, int tid, int status)
 static bool answer_events(struct session *session)
 {
     for (int i = 0; i < EVENT_BATCH; i++) {
-        int status, tid = crowd_next_event(&session->crowd, &session->tree, &status);
+        int status, tid = wait_hints_next_event(&session->hints, &session->tree, &status);
         if (tid <= 0)
             return session->options->mode == SUPERVISE_FOREGROUND && !session->command_ended &&
                    pace_should_poll(&session->pace);
@@ -69,7 +69,7 @@ static void at_own_signal(struct session *session, const siginfo_t *info)
 static void at_child_signal(struct session *session, const siginfo_t *info)
 {
     int command = session->command.pid;
-    session->crowd.likely[HINT_SIGNALLED] = info->si_pid;
+    session->hints.likely[HINT_SIGNALLED] = info->si_pid;
     if (!session->job.command || session->command_ended ||
         tree_find_process(&session->tree, command))
         return;
@@ -138,9 +138,9 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
         double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
         if (left <= 0)
             return false;
-        left = fmin(fmin(left, pause), crowd_patience(&session->crowd));
+        left = fmin(fmin(left, pause), wait_hints_delay(&session->hints));
         left = fmin(left, end_overdue_waits(session));
-        bool stopping = session->job.stop && !session->killing && !session->crowd.owes_search;
+        bool stopping = session->job.stop && !session->killing && !session->hints.owes_search;
         siginfo_t info = relay_wait(&session->relay, busy ? 0 : stopping ? stop_quiet : left);
         if (info.si_signo == SIGCHLD && info.si_code > 0)
             at_child_signal(session, &info);
@@ -185,7 +185,7 @@ static void report_hangs(struct session *session)
 
 static void await_crashes_under_way(struct session *session)
 {
-    if (!serve(session, no_crash_is_under_way, monotonic_seconds() + handler_patience))
+    if (!serve(session, no_crash_is_under_way, monotonic_seconds() + handler_timeout))
         tree_for_each_process (process, &session->tree)
             verdict_on_leftover(session, process);
 }
@@ -201,11 +201,12 @@ static void kill_strays(struct session *session, double deadline)
     while (strays_kill(&session->strays, &refused) && monotonic_seconds() < deadline)
         serve(session, never, monotonic_seconds() + stray_interval);
     if (refused)
-        findings_advise(session, "left-running",
-                        arena_printf(session->arena,
-                                     "%s has become another user's, and could not be killed",
-                                     findings_name(session, refused)),
-                        "kill it as that user, or run inquest as root");
+        findings_advise(
+            session,
+            MESSAGE(session->arena, "left-running",
+                    "{process:message} has become another user's, and could not be killed",
+                    findings_name(session, refused)),
+            PHRASE("kill-as-its-user", "kill it as that user, or run inquest as root"));
 }
 
 static void kill_all(struct session *session)
@@ -218,14 +219,15 @@ static void kill_all(struct session *session)
         kill(session->command.pid, SIGKILL);
     tree_for_each_process (process, &session->tree)
         kill(process->pid, SIGKILL);
-    serve(session, all_are_gone, monotonic_seconds() + kill_patience);
-    kill_strays(session, monotonic_seconds() + kill_patience);
+    serve(session, all_are_gone, monotonic_seconds() + kill_timeout);
+    kill_strays(session, monotonic_seconds() + kill_timeout);
 }
 
 static void watch(struct session *session)
 {
     const struct supervise_options *options = session->options;
-    double deadline = options->timeout > 0 ? monotonic_seconds() + options->timeout : INFINITY;
+    double deadline =
+        options->settings.timeout > 0 ? monotonic_seconds() + options->settings.timeout : INFINITY;
     if (!serve(session, run_is_over, deadline) ||
         (session->request == REQUEST_TIME_UP && !session->command_ended))
         report_hangs(session);
@@ -270,8 +272,9 @@ static bool check_start(struct session *session, struct error *err)
     struct launch_failure failure = launch_finish(session->arena, &session->command);
     const struct supervise_options *options = session->options;
     if (failure.code && !failure.in_exec)
-        return error_set_errno(err, failure.code, "cannot start %s in %s", options->argv[0],
-                               options->folder ? options->folder : ".");
+        return FAIL_ERRNO(err, failure.code, "cannot-start-in-folder",
+                          "cannot start {program:file} in {folder:text=.}", options->argv[0],
+                          options->folder);
     session->result->start_error = failure.code;
     session->result->refused_file = failure.program;
     refusal_of_command(session, &failure);
@@ -290,13 +293,13 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     *result = (struct supervise_result){0};
     if (!proc_check_mounted(err))
         return false;
-    if (options->guard &&
-        !(session.guarding = guarding_open(&session.scratch, options->guard, err))) {
+    if (options->settings.guard &&
+        !(session.guarding = guarding_open(&session.scratch, options->settings.guard, err))) {
         arena_release(&session.scratch);
         return false;
     }
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
-    if (options->timeout > 0 || options->mode == SUPERVISE_CONTAINED)
+    if (options->settings.timeout > 0 || options->mode == SUPERVISE_CONTAINED)
         strays_begin(&session.strays, &session.scratch);
     bool started = launch_start(&session.command, options, &session.relay, err);
     if (started) {
@@ -311,7 +314,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         findings_conclude(&session);
     }
     guarding_close(session.guarding, arena, result);
-    janitor_end(&session.janitor);
+    trap_remover_end(&session.trap_remover);
     strays_end(&session.strays);
     relay_end(&session.relay);
     tree_clear(&session.tree);

@@ -7,7 +7,7 @@
  * blocks the signals that relay.h takes; they are put back when it returns. */
 #pragma once
 
-#include "tool/explain/examine.h"
+#include "tool/control/supervise/settings.h"
 
 struct inherited_streams;
 
@@ -57,12 +57,9 @@ struct supervise_options {
     const int *streams;       // the three standard descriptors, -1 for ours; NULL for all ours
     const struct inherited_streams *inherited; // to close once the command has them; or NULL
     enum supervise_mode mode;
-    double timeout; // seconds until the tree is examined and killed; 0 for none
-    bool has_core_limit;
-    uint64_t core_limit; // RLIMIT_CORE for the command, in bytes
-    bool suspend;        // leave the first crashed process stopped for a debugger, and return
-    const char *guard;   // the words of --guard, which may be ""; NULL for no guard heap
-    struct examine_options examine;
+    struct run_settings settings;
+    bool forbids_cores; // the kernel is to write none
+    bool suspend;       // leave the first crashed process stopped for a debugger, and return
     struct supervise_hooks hooks;
 
     struct supervise_delegate *delegate; // or NULL
@@ -71,6 +68,8 @@ struct supervise_options {
     // processes send to the caller, and is spared those for which it has no handler.
     bool stands_for_init;
 };
+
+typedef VECTOR(struct report_advice) advice_list;
 
 struct supervise_result {
     int pid;
@@ -87,8 +86,9 @@ struct supervise_result {
 
     // In order of time: those that crashed or, after a time-out, hung.
     VECTOR(struct report_process *) processes;
-    VECTOR(struct report_advice) advice; // about the whole run
-    const char *os; // where the first process ran, if that was a container; or NULL
+    advice_list advice; // about the whole run
+    const char *os;     // where the first process ran, if that was a container; or NULL
+    bool is_unwatched;  // it ran a container in which a crash would be hidden
     report_coverages guard;
 };
 
@@ -96,3 +96,13 @@ struct supervise_result {
 // A command that cannot start is a result, not a failure. The result lives in `arena`.
 bool supervise(struct arena *arena, const struct supervise_options *options,
                struct supervise_result *result, struct error *err);
+
+// The report of a run. `first`, which may be NULL, goes before the result's processes.
+struct report *supervise_report(struct arena *arena, const struct supervise_result *result,
+                                struct report_process *first);
+
+// Adds advice unless the list has it already.
+void advice_add(struct arena *arena, advice_list *list, struct report_advice advice);
+
+// `which` says how many are shown.
+struct report_advice advice_on_too_many_crashes(struct arena *arena, const struct message *which);

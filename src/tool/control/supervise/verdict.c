@@ -1,7 +1,6 @@
 #include "tool/control/supervise/verdict.h"
 
 #include "engine/base/file.h"
-#include "engine/base/writer.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/verdict_panic.h"
 #include "tool/support/clock.h"
@@ -90,19 +89,30 @@ static bool handler_crashed(const struct session *session, const struct fault_re
            task->faults.open[1]->fault.has_address;
 }
 
+static void add_caught(struct session *session, struct report_process *report,
+                       const struct fault_record *record, const struct message *then)
+{
+    findings_add_detail(session, report,
+                        MESSAGE(session->arena, "caught-signal",
+                                "it caught the {signal:word}{then:message}",
+                                signal_name(session->arena, record->fault.signal), then));
+}
+
 static void describe_ending(struct session *session, struct report_process *report,
                             const struct fault_record *record, int status)
 {
-    const char *caught = signal_name(session->arena, record->fault.signal);
+    struct arena *arena = session->arena;
     if (handler_crashed(session, record))
-        findings_add_detail(session, report, "it caught the %s, and its handler crashed too",
-                            caught);
+        add_caught(session, report, record,
+                   PHRASE("handler-crashed", ", and its handler crashed too"));
     else if (WIFEXITED(status))
-        findings_add_detail(session, report, "it caught the %s and exited with status %d", caught,
-                            WEXITSTATUS(status));
+        add_caught(session, report, record,
+                   MESSAGE(arena, "handler-exited", " and exited with status {status:number}",
+                           WEXITSTATUS(status)));
     else if (WTERMSIG(status) != record->fault.signal)
-        findings_add_detail(session, report, "it caught the %s and then died of %s", caught,
-                            signal_name(session->arena, WTERMSIG(status)));
+        add_caught(session, report, record,
+                   MESSAGE(arena, "handler-died", " and then died of {signal:word}",
+                           signal_name(arena, WTERMSIG(status))));
 }
 
 // A signal that the process sent itself may only be its way to end after an earlier fault.
@@ -133,23 +143,26 @@ static bool is_in_generated_code(const struct task *task, const struct fault_rec
     return mapping && !mapping->path && mapping->access & MAY_EXECUTE;
 }
 
-static void doubt_survived_fault(struct session *session, struct task *task,
-                                 const struct fault_record *record, int status)
+static void advise_on_survived_fault(struct session *session, struct task *task,
+                                     const struct fault_record *record, int status)
 {
-    if (!findings_want_doubt(session) ||
+    if (!findings_want_advice_on_failure(session) ||
         (record->fate == FAULT_REDIRECTED && is_in_generated_code(task, record)))
         return;
     struct arena *arena = session->arena;
     const struct report_process *report = findings_at_fault(session, task, record);
     const struct report_frame *frame =
         report->threads.count ? report->threads.items[0].frames.items : NULL;
-    const char *problem = arena_printf(
-        arena, "%s handled a %s%s, carried on, and exited with status %d",
+    const struct message *problem = MESSAGE(
+        arena, "handled-fault",
+        "{process:message} handled a {signal:word}{? in {place:message}}, carried on, and exited "
+        "with status {status:number}",
         findings_name(session, task->process->pid), signal_name(arena, record->fault.signal),
         findings_place(session, frame), WEXITSTATUS(status));
-    findings_doubt(session, "handled-fault", problem,
-                   "some programs fault on purpose; look there only if its own output does not "
-                   "explain the failure");
+    findings_advise_on_failure(session, problem,
+                               PHRASE("fault-may-be-meant",
+                                      "some programs fault on purpose; look there only if its own "
+                                      "output does not explain the failure"));
 }
 
 // The thread that a signal which we never saw, such as seccomp's SIGSYS, most likely struck.
@@ -189,8 +202,10 @@ static bool report_deadlock(struct session *session, struct task *task, int sign
             struct report_process *report = findings_as_is(session, task, 0);
             if (report->crash->kind != CRASH_DEADLOCK)
                 return false;
-            findings_add_detail(session, report, "then it died of %s",
-                                signal_name(session->arena, signal));
+            findings_add_detail(session, report,
+                                MESSAGE(session->arena, "died-after-deadlock",
+                                        "then it died of {signal:word}",
+                                        signal_name(session->arena, signal)));
             findings_add(session, report, SHOWN_ON_FAILURE);
             return true;
         }
@@ -214,13 +229,14 @@ static void report_kill(struct session *session, struct task *task)
         return;
     }
     struct report_process *report = findings_as_is(session, struck_thread(task, SIGKILL), SIGKILL);
-    if (by_itself)
-        findings_add_detail(session, report,
-                            "it was calling kill, so it most likely sent the signal itself");
-    else if (for_memory)
-        findings_add_detail(
-            session, report,
-            "the kernel has just killed a process for lack of memory, most likely this one");
+    if (by_itself || for_memory) {
+        const struct message *cause =
+            by_itself ? PHRASE("killed-itself",
+                               "it was calling kill, so it most likely sent the signal itself")
+                      : PHRASE("killed-for-memory", "the kernel has just killed a process for lack "
+                                                    "of memory, most likely this one");
+        findings_add_detail(session, report, message_uncertain_if(session->arena, cause, true));
+    }
     vector_for_each (thread, &report->threads)
         may_have_hung |= thread->waits_for != NULL;
     findings_add(session, report,
@@ -297,26 +313,27 @@ void verdict_at_end(struct session *session, struct task *task, int status)
     else if (WIFEXITED(status) && status != 0 && report_panic(session, task, WEXITSTATUS(status)))
         return;
     else if (diverted && WIFEXITED(status) && status != 0)
-        doubt_survived_fault(session, task, diverted, status);
+        advise_on_survived_fault(session, task, diverted, status);
 }
 
 // For a process that lives on.
 static void report_caught_fault(struct session *session, struct task *task,
-                                const struct fault_record *record, const char *what_followed)
+                                const struct fault_record *record,
+                                const struct message *what_followed)
 {
     if (task->process->reported || !findings_have_room(session))
         return;
     struct report_process *report = findings_at_fault(session, task, record);
-    findings_add_detail(session, report, "it caught the %s, %s",
-                        signal_name(session->arena, record->fault.signal), what_followed);
+    add_caught(session, report, record, what_followed);
     add_crash(session, task->process, report);
 }
 
 void verdict_at_spin(struct session *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
-    report_caught_fault(session, task, task->faults.open[0],
-                        "but its handler returns to the same fault again and again");
+    report_caught_fault(
+        session, task, task->faults.open[0],
+        PHRASE("handler-spins", ", but its handler returns to the same fault again and again"));
 }
 
 void verdict_before_exec(struct session *session, struct task *task)
@@ -336,10 +353,12 @@ void verdict_after_exec(struct session *session, struct task *task)
     if (process->reported || !task->faults.open_count || !findings_have_room(session))
         return;
     if (!report)
-        report = findings_unseen(session, process->pid, task->faults.open[0]->fault,
-                                 "the exec wiped its memory, so there is no stack");
-    findings_add_detail(session, report,
-                        "it caught the signal and ran another program in its place");
+        report = findings_unseen(
+            session, process->pid, task->faults.open[0]->fault,
+            PHRASE("memory-lost-to-exec", "the exec wiped its memory, so there is no stack"));
+    findings_add_detail(
+        session, report,
+        PHRASE("handler-ran-program", "it caught the signal and ran another program in its place"));
     add_crash(session, process, report);
 }
 
@@ -364,7 +383,7 @@ static const struct fault_record *unfinished_fault(struct session *session, stru
 }
 
 static void report_unfinished_fault(struct session *session, struct process *process,
-                                    const char *what_followed)
+                                    const struct message *what_followed)
 {
     const struct fault_record *record =
         process->reported ? NULL : unfinished_fault(session, process);
@@ -374,7 +393,8 @@ static void report_unfinished_fault(struct session *session, struct process *pro
 
 void verdict_before_release(struct session *session, struct process *process)
 {
-    report_unfinished_fault(session, process, "and called in a debugger");
+    report_unfinished_fault(session, process,
+                            PHRASE("handler-called-debugger", ", and called in a debugger"));
 }
 
 static bool only_waits_for_child(const struct session *session, const struct process *process)
@@ -392,7 +412,9 @@ static bool only_waits_for_child(const struct session *session, const struct pro
 
 void verdict_at_timeout(struct session *session, struct process *process)
 {
-    report_unfinished_fault(session, process, "and was still handling it when time ran out");
+    report_unfinished_fault(
+        session, process,
+        PHRASE("handling-at-timeout", ", and was still handling it when time ran out"));
     const struct task *first = tree_find(&session->tree, process->pid);
     if (!process->reported && !only_waits_for_child(session, process) &&
         findings_have_room(session))
@@ -405,7 +427,9 @@ void verdict_on_leftover(struct session *session, struct process *process)
     if (!process->has_faulted)
         return;
     findings_stop_threads(process, NULL);
-    report_unfinished_fault(session, process, "and was still handling it when the command ended");
+    report_unfinished_fault(
+        session, process,
+        PHRASE("handling-at-end", ", and was still handling it when the command ended"));
 }
 
 void verdict_on_command(struct session *session)
@@ -415,8 +439,9 @@ void verdict_on_command(struct session *session)
     bool died = !session->killing && (signal == SIGKILL || is_crash_signal(signal));
     if ((hung || (died && !session->command_judged)) && findings_have_room(session))
         findings_add(session,
-                     findings_unseen(session, session->command.pid,
-                                     (struct fault){.signal = hung ? 0 : signal},
-                                     "it was not being traced at the end, so there is no stack"),
+                     findings_unseen(
+                         session, session->command.pid, (struct fault){.signal = hung ? 0 : signal},
+                         PHRASE("untraced-at-end",
+                                "it was not being traced at the end, so there is no stack")),
                      ALWAYS_SHOWN);
 }

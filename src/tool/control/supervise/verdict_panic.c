@@ -1,7 +1,6 @@
 #include "tool/control/supervise/verdict_panic.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/control/supervise/backtrace.h"
 #include "tool/control/supervise/findings.h"
 
@@ -100,36 +99,43 @@ static struct report_process *report_origin(struct session *session, struct task
          (names_a_panic(panic) || is_resumed(report)) &&
          (panic = find_origin(&task->process->panics, panic, &is_guess));)
         report = findings_at_panic(session, task, panic);
-    if (report != end)
-        findings_add_detail(session, report, "it was %spassed on%s, which ended the process",
-                            is_guess ? "probably " : "",
-                            findings_place(session, report_own_frame(end)));
-    if (report != end && is_guess)
-        findings_add_detail(session, report,
-                            "several panics came before that, and this one is only the latest");
+    if (report == end)
+        return end;
+    const struct message *passed = MESSAGE(
+        session->arena, "panic-passed-on",
+        "it was {?{guess:flag}probably }passed on{? in {place:message}}, which ended the process",
+        is_guess, findings_place(session, report_own_frame(end)));
+    findings_add_detail(session, report, message_uncertain_if(session->arena, passed, is_guess));
+    if (is_guess)
+        findings_add_detail(
+            session, report,
+            PHRASE("earlier-panics",
+                   "several panics came before that, and this one is only the latest"));
     return report;
 }
 
-static void doubt_survived_panics(struct session *session, struct task *task, int exit_status)
+static void advise_on_survived_panics(struct session *session, struct task *task, int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;
-    const char *name = findings_name(session, task->process->pid);
-    for (size_t i = watch->kept_count; i-- > 0 && findings_want_doubt(session);) {
+    const struct message *name = findings_name(session, task->process->pid);
+    for (size_t i = watch->kept_count; i-- > 0 && findings_want_advice_on_failure(session);) {
         const struct report_process *report = findings_at_panic(session, task, &watch->kept[i]);
-        findings_doubt(session, "caught-panic",
-                       arena_printf(session->arena,
-                                    "%s caught a panic%s, carried on, and exited with status %d",
-                                    name, findings_place(session, report_own_frame(report)),
-                                    exit_status),
-                       "look there if its own output does not explain the failure");
+        findings_advise_on_failure(
+            session,
+            MESSAGE(session->arena, "caught-panic",
+                    "{process:message} caught a panic{? in {place:message}}, carried on, and "
+                    "exited with status {status:number}",
+                    name, findings_place(session, report_own_frame(report)), exit_status),
+            PHRASE("look-at-panic", "look there if its own output does not explain the failure"));
     }
     if (exit_status == RUST_STATUS && watch->is_unwatched)
-        findings_doubt(session, "panic-not-watched",
-                       arena_printf(session->arena,
-                                    "%s exited with status %d, as after a panic, but unwinding "
-                                    "cannot be watched in this program",
-                                    name, exit_status),
-                       "build it with -C panic=abort to get the stack");
+        findings_advise_on_failure(
+            session,
+            MESSAGE(session->arena, "panic-not-watched",
+                    "{process:message} exited with status {status:number}, as after a panic, but "
+                    "unwinding cannot be watched in this program",
+                    name, exit_status),
+            PHRASE("build-with-panic-abort", "build it with -C panic=abort to get the stack"));
 }
 
 struct report_process *verdict_on_panics(struct session *session, struct task *task,
@@ -149,6 +155,6 @@ struct report_process *verdict_on_panics(struct session *session, struct task *t
     if (path.is_in_panic)
         return findings_have_room(session) ? findings_at_panic(session, path.task, NULL) : NULL;
     if (watch->kept_count || watch->is_unwatched)
-        doubt_survived_panics(session, task, exit_status);
+        advise_on_survived_panics(session, task, exit_status);
     return NULL;
 }

@@ -85,9 +85,9 @@ static bool take_grafts(const struct file_view *view, graft_list *grafts, struct
         take_graft(arena, grafts, *path, *path, MOUNT_READ_ONLY);
     vector_for_each (path, &confinement->writable)
         if (!take_graft(arena, grafts, *path, *path, 0))
-            return error_set_errno(err, errno, "cannot share %s", *path);
+            return FAIL_ERRNO(err, errno, "cannot-share-path", "cannot share {path:text}", *path);
     if (!take_graft(arena, grafts, view->copy, view->folder, MOUNT_NO_DEVICES))
-        return error_set_errno(err, errno, "cannot mount %s", view->copy);
+        return FAIL_ERRNO(err, errno, "cannot-mount", "cannot mount {path:text}", view->copy);
     if (confinement->file)
         take_graft(arena, grafts, path_join(arena, view->copy, confinement->file),
                    path_join(arena, confinement->original, confinement->file), MOUNT_NO_DEVICES);
@@ -128,7 +128,7 @@ static void vary_pids(void)
 static bool mount_own_proc(struct error *err)
 {
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0)
-        return error_set_errno(err, errno, "cannot mount /proc");
+        return FAIL_ERRNO(err, errno, "cannot-mount-proc", "cannot mount /proc");
     vary_pids();
     return true;
 }
@@ -164,12 +164,12 @@ static bool cover_all(struct file_view *view, struct error *err)
     struct overlays *overlays = &view->overlays;
     overlays->mount_points = mount_points(overlays->arena);
     if (overlays->mount_points.count == 0)
-        return error_set(err, "cannot list the mounts");
+        return FAIL(err, "cannot-list-mounts", "cannot list the mounts");
     int layer = open_folder(view->confinement->cache_layer);
     vector_for_each (cache, &view->caches)
         cache->lower = open_folder(cache->path);
     if (!mount_tmpfs(view->scratch, 0700) || (overlays->store = open_folder(view->scratch)) < 0)
-        return error_set_errno(err, errno, "cannot mount a tmpfs");
+        return FAIL_ERRNO(err, errno, "cannot-mount-tmpfs", "cannot mount a tmpfs");
     overlays_cover(overlays, "/");
     layer_caches(view, layer);
     return true;
@@ -182,27 +182,27 @@ bool file_view_enter(struct file_view *view, bool in_user_namespace, struct erro
     const char *here = path_resolve(view->overlays.arena, ".");
     view->overlays.in_user_namespace = in_user_namespace;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
-        return error_set_errno(err, errno, "cannot make the mounts private");
+        return FAIL_ERRNO(err, errno, "mounts-not-private", "cannot make the mounts private");
     graft_list grafts = {0};
     if (!take_grafts(view, &grafts, err))
         return false;
     if (new_layer && mkdir(new_layer, 0700) == 0)
         view->new_layer = mount_clone(AT_FDCWD, new_layer);
     if (!mount_restrict(open_folder("/"), MOUNT_READ_ONLY | MOUNT_NO_DEVICES))
-        return error_set_errno(err, errno, "cannot make the mounts read-only");
+        return FAIL_ERRNO(err, errno, "mounts-not-read-only", "cannot make the mounts read-only");
     if (!mount_own_proc(err) || !cover_all(view, err))
         return false;
     if (geteuid() == 0 && !protect_proc())
-        return error_set_errno(err, errno, "cannot make /proc read-only");
+        return FAIL_ERRNO(err, errno, "proc-not-read-only", "cannot make /proc read-only");
     mount_own_terminals();
     vector_for_each (graft, &grafts)
         if (!mount_attach(graft->tree, graft->path) && !text_is_one_of(graft->path, passed_through))
-            return error_set_errno(err, errno, "cannot mount %s", graft->path);
+            return FAIL_ERRNO(err, errno, "cannot-mount", "cannot mount {path:text}", graft->path);
     if (!folder_make(view->scratch, NULL) || !mount_tmpfs(view->scratch, 0700))
-        return error_set_errno(err, errno, "cannot mount %s", view->scratch);
+        return FAIL_ERRNO(err, errno, "cannot-mount", "cannot mount {path:text}", view->scratch);
     // A --debug-dir may be relative.
     return (here && chdir(here) == 0) || chdir(view->folder) == 0 ||
-           error_set_errno(err, errno, "cannot enter %s", view->folder);
+           FAIL_ERRNO(err, errno, "cannot-enter-copy", "cannot enter {path:text}", view->folder);
 }
 
 bool file_view_save_caches(const struct file_view *view)

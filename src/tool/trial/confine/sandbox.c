@@ -4,7 +4,6 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
-#include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/shell_status.h"
 #include "tool/trial/attempt.h"
@@ -39,10 +38,11 @@ static const uint64_t harmless_capabilities =
 
 static bool refuse(struct error *err)
 {
-    return error_set(err,
-                     "cannot confine the command here (%s). That takes Linux 5.12, and root or "
-                     "user namespaces. --unconfined runs changed code with all your rights",
-                     err->message);
+    return FAIL(
+        err, "cannot-confine",
+        "cannot confine the command here ({cause:message}). That takes Linux 5.12, and root or "
+        "user namespaces. --unconfined runs changed code with all your rights",
+        err->cause);
 }
 
 static bool write_own(const char *path, const char *text)
@@ -91,9 +91,9 @@ static bool prepare_worker(struct arena *arena, bool has_network, struct error *
         return true;
     bool is_privileged = unshare(CLONE_NEWUTS) == 0; // the cheapest kind
     if (!is_privileged && !enter_user_namespace(arena))
-        return error_set_errno(err, errno, "cannot make a user namespace");
+        return FAIL_ERRNO(err, errno, "no-user-namespace", "cannot make a user namespace");
     if (!has_network && !leave_network())
-        return error_set_errno(err, errno, "cannot make a network namespace");
+        return FAIL_ERRNO(err, errno, "no-network-namespace", "cannot make a network namespace");
     is_prepared = true;
     return true;
 }
@@ -103,18 +103,18 @@ static bool limit_commands(struct error *err)
 {
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
         if (!(harmless_capabilities >> capability & 1) && prctl(PR_CAPBSET_DROP, capability) != 0)
-            return error_set_errno(err, errno, "cannot drop capabilities");
+            return FAIL_ERRNO(err, errno, "cannot-drop-capabilities", "cannot drop capabilities");
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     bool has_sets = syscall(SYS_capget, &header, sets) == 0;
     sets[0].inheritable = sets[1].inheritable = 0; // and with them the ambient ones
     if (!has_sets || syscall(SYS_capset, &header, sets) != 0)
-        return error_set_errno(err, errno, "cannot drop capabilities");
+        return FAIL_ERRNO(err, errno, "cannot-drop-capabilities", "cannot drop capabilities");
     return syscall(CALL_CLOSE_RANGE, STDERR_FILENO + 1, ~0U, RANGE_ON_EXEC) == 0 ||
-           error_set_errno(err, errno, "cannot close descriptors");
+           FAIL_ERRNO(err, errno, "cannot-close-descriptors", "cannot close descriptors");
 }
 
-static _Noreturn void be_first_process(struct file_view *view, const struct try_settings *settings,
+static _Noreturn void be_first_process(struct file_view *view, const struct run_settings *settings,
                                        struct try_request request, int answer)
 {
     struct try_outcome outcome;
@@ -163,16 +163,17 @@ static bool load_answer(struct arena *arena, const char *text, struct try_outcom
                         struct error *err)
 {
     json_t *answer = json_loads(text, 0, NULL);
-    bool loaded = outcome_load(arena, answer, out);
-    const char *failure = field_text(arena, answer, "error");
+    struct try_reply reply;
+    bool loaded = try_reply_load(arena, answer, &reply);
     json_decref(answer);
-    if (failure)
-        return error_set(err, "%s", failure);
-    return (loaded && !interrupt_signal()) || error_set_errno(err, EINTR, "the try was stopped");
+    *out = reply.outcome;
+    if (reply.failure)
+        return error_pass_on(err, 0, reply.failure);
+    return (loaded && !interrupt_signal()) || attempt_stopped(err);
 }
 
 bool sandbox_run(struct arena *arena, const struct confinement *confinement,
-                 const struct try_settings *settings, const struct try_request *request,
+                 const struct run_settings *settings, const struct try_request *request,
                  const char *folder, struct try_outcome *out, struct error *err)
 {
     if (!prepare_worker(arena, confinement->has_network, err))
@@ -180,7 +181,7 @@ bool sandbox_run(struct arena *arena, const struct confinement *confinement,
     struct file_view view = file_view_plan(arena, confinement, request, folder);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set_errno(err, errno, "cannot start a try");
+        return FAIL_ERRNO(err, errno, "cannot-start-try", "cannot start a try");
     // As fork does. With unshare, a process could make only one pid namespace in its life.
     int pid = (int)syscall(SYS_clone, CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | SIGCHLD, NULL,
                            NULL, NULL, NULL);
@@ -189,7 +190,7 @@ bool sandbox_run(struct arena *arena, const struct confinement *confinement,
         be_first_process(&view, settings, *request, ends[1]);
     }
     if (pid < 0)
-        error_set_errno(err, errno, "cannot make namespaces");
+        FAIL_ERRNO(err, errno, "no-namespaces", "cannot make namespaces");
     close(ends[1]);
     const char *text = pid > 0 ? read_answer(arena, pid, ends[0]) : "";
     close(ends[0]);

@@ -13,5 +13,5 @@
 // As attempt_run. The caller has one thread. It stays in any user or network namespace that the
 // first try needed, and later tries share those.
 bool sandbox_run(struct arena *arena, const struct confinement *confinement,
-                 const struct try_settings *settings, const struct try_request *request,
+                 const struct run_settings *settings, const struct try_request *request,
                  const char *folder, struct try_outcome *out, struct error *err);

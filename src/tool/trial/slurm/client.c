@@ -1,6 +1,5 @@
 #include "tool/trial/slurm/client.h"
 
-#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
@@ -11,19 +10,16 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_OUTPUT = 64 << 20, LONGEST_COMPLAINT = 4096, LONGEST_NAP_US = 50000 };
-static const double patience = 60, patience_after_interrupt = 10;
+static const double usual_timeout = 60, timeout_after_interrupt = 10; // seconds
 
-struct answer {
+struct tool_answer {
     bool succeeded, timed_out, is_retrying;
     char *output;
     const char *complaint; // its standard error, as one line
+    double deadline;       // after Ctrl-C
 };
 
 // These would hide our jobs from us, ask questions, or make one submission wait or run many times.
@@ -39,49 +35,15 @@ static const char *const *quiet_environment(struct arena *arena)
     return kept.items;
 }
 
-// In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
-static int spawn(struct arena *arena, const char *const *words, const int streams[3], pid_t *pid)
-{
-    struct spawn tool = {words,
-                         {streams[0], streams[1], streams[2]},
-                         .environment = quiet_environment(arena),
-                         .has_own_group = true};
-    return spawn_start(&tool, pid);
-}
-
 // A full controller makes sbatch sleep and try again for minutes, in which no result would be read.
-static bool is_retrying(int errors)
+static bool should_stop(void *context, const char *errors)
 {
-    char said[LONGEST_COMPLAINT] = "";
-    file_read_at(errors, 0, said, sizeof said - 1);
-    return text_contains(said, "sleeping and retrying") ||
-           text_contains(said, "disabled, retrying");
-}
-
-static void await(pid_t pid, int errors, struct answer *answer)
-{
-    double deadline = monotonic_seconds() + patience;
-    int status = -1;
-    for (unsigned nap = 500; waitpid(pid, &status, WNOHANG) == 0;) {
-        if (interrupt_signal())
-            deadline = fmin(deadline, monotonic_seconds() + patience_after_interrupt);
-        answer->is_retrying = is_retrying(errors);
-        if (!answer->timed_out && (answer->is_retrying || monotonic_seconds() > deadline)) {
-            answer->timed_out = true;
-            kill(-pid, SIGKILL);
-        }
-        usleep(nap);
-        nap = min_u64(nap + nap / 4, LONGEST_NAP_US);
-    }
-    answer->succeeded = status == 0;
-}
-
-static char *contents(struct arena *arena, int fd, size_t limit)
-{
-    size_t size = min_u64((uint64_t)lseek(fd, 0, SEEK_END), limit);
-    char *text = must(arena_alloc(arena, size + 1));
-    file_read_at(fd, 0, text, size);
-    return text;
+    struct tool_answer *answer = context;
+    if (interrupt_signal())
+        answer->deadline = fmin(answer->deadline, monotonic_seconds() + timeout_after_interrupt);
+    answer->is_retrying = text_contains(errors, "sleeping and retrying") ||
+                          text_contains(errors, "disabled, retrying");
+    return answer->is_retrying || monotonic_seconds() > answer->deadline;
 }
 
 static const char *as_one_line(struct arena *arena, const char *program, char *text)
@@ -98,40 +60,38 @@ static const char *as_one_line(struct arena *arena, const char *program, char *t
 }
 
 // False if the program cannot be started.
-static bool ask(struct arena *arena, text_list *words, const char *input, struct answer *out,
+static bool ask(struct arena *arena, text_list *words, const char *input, struct tool_answer *out,
                 struct error *err)
 {
     const char *program = words->items[0];
     must_push(arena, words, NULL);
-    int streams[3], code = 0;
-    for (int i = 0; i < 3; i++)
-        if ((streams[i] = memfd_create(program, MFD_CLOEXEC)) < 0)
-            code = errno;
-    if (!code && pwrite(streams[0], input, strlen(input), 0) < 0)
-        code = errno;
-    pid_t pid = 0;
-    code = code ? code : spawn(arena, words->items, streams, &pid);
-    *out = (struct answer){0};
-    if (!code) {
-        await(pid, streams[2], out);
-        out->output = contents(arena, streams[1], LONGEST_OUTPUT);
-        out->complaint =
-            as_one_line(arena, program, contents(arena, streams[2], LONGEST_COMPLAINT));
-    }
-    for (int i = 0; i < 3; i++)
-        close(streams[i]);
-    if (code == ENOENT)
-        error_set(err, "--slurm needs %s, which is not on the PATH; run inquest on a login node",
-                  program);
-    else if (code)
-        error_set_errno(err, code, "cannot run %s", program);
-    return code == 0;
+    *out = (struct tool_answer){.deadline = INFINITY};
+    // In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
+    struct spawn tool = {
+        .argv = words->items, .environment = quiet_environment(arena), .has_own_group = true};
+    struct captured ran = spawn_capture(
+        arena, tool,
+        (struct capture){
+            .input = input, .seconds = usual_timeout, .should_stop = should_stop, .context = out});
+    out->succeeded = ran.succeeded;
+    out->timed_out = ran.was_stopped;
+    out->output = ran.output;
+    out->complaint = as_one_line(arena, program, ran.errors);
+    if (ran.start_error == ENOENT)
+        return FAIL(
+            err, "slurm-tool-missing",
+            "--slurm needs {tool:word}, which is not on the PATH; run inquest on a login node",
+            program);
+    return !ran.start_error || FAIL_ERRNO(err, ran.start_error, "cannot-run-slurm-tool",
+                                          "cannot run {tool:word}", program);
 }
 
-static bool report_failure(const char *program, const struct answer *answer, struct error *err)
+static bool report_failure(const char *program, const struct tool_answer *answer, struct error *err)
 {
-    return answer->timed_out ? error_set(err, "%s did not finish in time", program)
-                             : error_set(err, "%s failed: %s", program, answer->complaint);
+    if (answer->timed_out)
+        return FAIL(err, "slurm-tool-timed-out", "{tool:word} did not finish in time", program);
+    return FAIL(err, "slurm-tool-failed", "{tool:word} failed: {complaint:text}", program,
+                answer->complaint);
 }
 
 static bool mentions_any(const char *text, const char *const *parts)
@@ -141,14 +101,14 @@ static bool mentions_any(const char *text, const char *const *parts)
     return *parts != NULL;
 }
 
-static enum slurm_reply classify_refusal(const struct answer *answer, struct error *err)
+static enum slurm_reply classify_refusal(const struct tool_answer *answer, struct error *err)
 {
     static const char *const full[] = {"MaxSubmit", "SubmitJob", "temporarily", "queue full", NULL};
     static const char *const silent[] = {
         "Unable to contact", "timed out",     "Zero Bytes",          "Connection refused",
         "standby mode",      "Communication", "Transport endpoint ", NULL};
     if (answer->is_retrying) {
-        error_set(err, "sbatch says: %s", answer->complaint);
+        FAIL(err, "sbatch-busy", "sbatch says: {complaint:text}", answer->complaint);
         return SLURM_BUSY;
     }
     report_failure("sbatch", answer, err);
@@ -156,7 +116,7 @@ static enum slurm_reply classify_refusal(const struct answer *answer, struct err
         return SLURM_FULL;
     if (answer->timed_out || mentions_any(answer->complaint, silent))
         return SLURM_NO_ANSWER;
-    error_set(err, "sbatch refused the job: %s", answer->complaint);
+    FAIL(err, "sbatch-refused", "sbatch refused the job: {complaint:text}", answer->complaint);
     return SLURM_REFUSED;
 }
 
@@ -204,7 +164,7 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
     if (*client->cluster) // of several that the user allows, as ids are unique only within one
         must_push(&arena, &words, arena_printf(&arena, "--clusters=%s", client->cluster));
 
-    struct answer answer;
+    struct tool_answer answer;
     const char *cluster;
     if (!ask(&arena, &words, script, &answer, err))
         return SLURM_REFUSED;
@@ -213,7 +173,8 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
     if (find_id(answer.output, id, &cluster)) {
         buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster);
     } else if (!find_newest(client, id)) {
-        error_set(err, "sbatch printed no job id, and squeue does not list the job");
+        FAIL(err, "sbatch-gave-no-id",
+             "sbatch printed no job id, and squeue does not list the job");
         return SLURM_UNTRACEABLE;
     }
     client->last_id = *id;
@@ -246,8 +207,11 @@ static bool parse_job(char *line, struct slurm_job *out)
     for (size_t i = 0; i < COUNT(fields); i++)
         if (!(fields[i] = strsep(&line, "|")))
             return false;
-    *out = (struct slurm_job){strtoull(fields[0], &end, 10), fields[1], fields[3], fields[4],
-                              exit_status_in(fields[2])};
+    *out = (struct slurm_job){.id = strtoull(fields[0], &end, 10),
+                              .state = fields[1],
+                              .node = fields[3],
+                              .reason = fields[4],
+                              .exit_status = exit_status_in(fields[2])};
     return out->id > 0 && !*end;
 }
 
@@ -260,7 +224,7 @@ bool slurm_list(const struct slurm_client *client, struct arena *arena, slurm_jo
     text_list words = about_our_jobs(client, arena, "squeue");
     for (size_t i = 0; i < COUNT(options); i++)
         must_push(arena, &words, options[i]);
-    struct answer answer;
+    struct tool_answer answer;
     if (!ask(arena, &words, "", &answer, err))
         return false;
     if (!answer.succeeded)
@@ -281,7 +245,7 @@ bool slurm_cancel(const struct slurm_client *client, const slurm_ids *ids, struc
     text_list words = about_our_jobs(client, &arena, "scancel");
     vector_for_each (id, ids)
         must_push(&arena, &words, arena_printf(&arena, "%lu", *id));
-    struct answer answer;
+    struct tool_answer answer;
     return ask(&arena, &words, "", &answer, err) &&
            (answer.succeeded || (!answer.timed_out && mentions_any(answer.complaint, ended)) ||
             report_failure("scancel", &answer, err));

@@ -7,56 +7,64 @@
 // What the try may bring on itself gets few chances, and what only befalls it gets many.
 enum { FEW = 3, MANY = 10 };
 
-const struct loss loss_without_result = {"ended and left no result", FEW};
-const struct loss loss_damaged_result = {"left a damaged result", FEW};
-const struct loss loss_unconfirmed = {"was killed, and Slurm no longer knows why", FEW};
-static const struct loss requeued = {"was requeued", MANY};
-static const struct loss stopped = {"was stopped by a signal", MANY};
-
-static const struct {
-    const char *state;
-    struct loss loss;
-} endings[] = {
-    {"CANCELLED", {"was cancelled", MANY}},
-    {"PREEMPTED", {"was pre-empted", MANY, "choose a partition or QOS that is not pre-empted"}},
-    {"NODE_FAIL", {"was lost with its node", MANY}},
-    {"BOOT_FAIL", {"was lost with its node", MANY}},
-    {"REVOKED", {"was revoked", MANY}},
-    {"TIMEOUT",
-     {"reached Slurm's time limit", FEW,
-      "raise it with --slurm=--time=MINUTES, or end slow tries sooner with --timeout"}},
-    {"DEADLINE", {"missed its deadline", FEW}},
-    {"OUT_OF_MEMORY", {"ran out of memory", FEW, "ask for more with --slurm=--mem=SIZE"}},
-    {"FAILED", {"failed", FEW}},
-};
-
-static const struct loss *ending_of(const struct slurm_job *job)
+struct loss loss_of(enum loss_kind kind)
 {
+    const struct message *const whats[] = {
+        [LOSS_NO_RESULT] = PHRASE("job-left-no-result", "ended and left no result"),
+        [LOSS_DAMAGED_RESULT] = PHRASE("job-result-damaged", "left a damaged result"),
+        [LOSS_UNCONFIRMED] = PHRASE("job-killed", "was killed, and Slurm no longer knows why"),
+    };
+    return (struct loss){whats[kind], FEW};
+}
+
+// Its `what` is NULL for a state that is no loss.
+static struct loss ending_of(const struct slurm_job *job)
+{
+    const struct message *node_lost = PHRASE("job-node-lost", "was lost with its node");
+    const struct {
+        const char *state;
+        struct loss loss;
+    } endings[] = {
+        {"CANCELLED", {PHRASE("job-cancelled", "was cancelled"), MANY}},
+        {"PREEMPTED",
+         {PHRASE("job-preempted", "was pre-empted"), MANY,
+          PHRASE("avoid-preemption", "choose a partition or QOS that is not pre-empted")}},
+        {"NODE_FAIL", {node_lost, MANY}},
+        {"BOOT_FAIL", {node_lost, MANY}},
+        {"REVOKED", {PHRASE("job-revoked", "was revoked"), MANY}},
+        {"TIMEOUT",
+         {PHRASE("job-time-limit", "reached Slurm's time limit"), FEW,
+          PHRASE("raise-job-time",
+                 "raise it with --slurm=--time=MINUTES, or end slow tries sooner with --timeout")}},
+        {"DEADLINE", {PHRASE("job-missed-deadline", "missed its deadline"), FEW}},
+        {"OUT_OF_MEMORY",
+         {PHRASE("job-out-of-memory", "ran out of memory"), FEW,
+          PHRASE("raise-job-memory", "ask for more with --slurm=--mem=SIZE")}},
+        {"FAILED", {PHRASE("job-failed", "failed"), FEW}},
+    };
     for (size_t i = 0; i < COUNT(endings); i++)
         if (text_equal(job->state, endings[i].state))
-            return &endings[i].loss;
-    return NULL;
+            return endings[i].loss;
+    return (struct loss){0};
 }
 
 bool fate_is_final(const struct slurm_job *job)
 {
-    return ending_of(job) || text_starts_with(job->state, "COMPLET");
+    return ending_of(job).what || text_starts_with(job->state, "COMPLET");
 }
 
 enum fate fate_of(const struct slurm_job *job, bool has_started, struct loss *loss)
 {
     bool is_pending = text_equal(job->state, "PENDING"), failed = text_equal(job->state, "FAILED");
-    const struct loss *ending = ending_of(job);
+    *loss = ending_of(job);
     if (text_starts_with(job->state, "REQUEUE") || text_equal(job->state, "SPECIAL_EXIT") ||
         (is_pending && (has_started || text_contains(job->reason, "requeued"))) ||
         (failed && job->exit_status == SCRIPT_RAN_BEFORE))
-        ending = &requeued;
+        *loss = (struct loss){PHRASE("job-requeued", "was requeued"), MANY};
     else if (failed && job->exit_status == SCRIPT_STOPPED)
-        ending = &stopped;
-    if (ending) {
-        *loss = *ending;
+        *loss = (struct loss){PHRASE("job-stopped", "was stopped by a signal"), MANY};
+    if (loss->what)
         return FATE_LOST;
-    }
     if (text_equal(job->state, "COMPLETED"))
         return FATE_COMPLETED;
     return is_pending ? FATE_QUEUED : FATE_RUNNING;
@@ -65,27 +73,38 @@ enum fate fate_of(const struct slurm_job *job, bool has_started, struct loss *lo
 bool fate_blames_setup(const struct slurm_job *job, const struct script_context *context,
                        const char *try_folder, const char *last_words, struct error *out)
 {
-    static const char moving[] = "it lies beside the journal, which --journal FILE moves";
+    const struct message *moving =
+        PHRASE("move-spool", "it lies beside the journal, which --journal FILE moves");
     const char *node = *job->node ? job->node : "a node";
     switch (text_equal(job->state, "FAILED") ? job->exit_status : 0) {
     case SCRIPT_NO_TRY_FOLDER:
-        return !error_set(out, "%s cannot see %s; %s a folder that all nodes share", node,
-                          try_folder ? try_folder : context->folder,
-                          try_folder ? "give -o" : "run inquest in");
+        return !FAIL(
+            out, "node-lacks-folder",
+            "{node:text} cannot see {folder:text}; {how:message} a folder that all nodes share",
+            node, try_folder ?: context->folder,
+            try_folder ? PHRASE("give-output-folder", "give -o")
+                       : PHRASE("run-in-folder", "run inquest in"));
     case SCRIPT_NO_SPOOL:
-        return !error_set(out, "%s cannot see %s, which all nodes must share; %s", node,
-                          context->spool, moving);
+        return !FAIL(
+            out, "node-lacks-spool",
+            "{node:text} cannot see {folder:text}, which all nodes must share; {remedy:message}",
+            node, context->spool, moving);
     case SCRIPT_NO_PROGRAM:
-        return !error_set(out, "%s cannot see %s; run an inquest that all nodes share", node,
-                          context->program);
+        return !FAIL(out, "node-lacks-inquest",
+                     "{node:text} cannot see {program:text}; run an inquest that all nodes share",
+                     node, context->program);
     case SCRIPT_CANNOT_WRITE:
-        return last_words
-                   ? !error_set(out, "on %s: %s", node, last_words)
-                   : !error_set(out, "%s cannot write to %s; %s", node, context->spool, moving);
+        if (last_words)
+            return !FAIL(out, "node-said", "on {node:text}: {words:text}", node, last_words);
+        return !FAIL(out, "node-cannot-write",
+                     "{node:text} cannot write to {folder:text}; {remedy:message}", node,
+                     context->spool, moving);
     case EXIT_CANNOT_RUN:
     case EXIT_NOT_FOUND:
-        return !error_set(out, "%s cannot run inquest (%s); inquest-static needs no libraries",
-                          node, last_words ? last_words : "it gave no reason");
+        return !FAIL(out, "node-cannot-run-inquest",
+                     "{node:text} cannot run inquest ({words:text=it gave no reason}); "
+                     "inquest-static needs no libraries",
+                     node, last_words);
     default:
         return false;
     }

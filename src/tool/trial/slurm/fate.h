@@ -8,12 +8,14 @@ enum fate { FATE_QUEUED, FATE_RUNNING, FATE_COMPLETED, FATE_LOST };
 
 // Why a submission gave no outcome.
 struct loss {
-    const char *what;     // follows "job 12 on n1"
-    unsigned submissions; // after so many of one try, it is no use going on
-    const char *remedy;   // or NULL
+    const struct message *what;   // follows "job 12 on n1"
+    unsigned submissions;         // after so many of one try, it is no use going on
+    const struct message *remedy; // or NULL
 };
 
-extern const struct loss loss_without_result, loss_damaged_result, loss_unconfirmed;
+// Those that Slurm does not tell of.
+enum loss_kind { LOSS_NO_RESULT, LOSS_DAMAGED_RESULT, LOSS_UNCONFIRMED };
+struct loss loss_of(enum loss_kind kind);
 
 // `has_started` must have been known before Slurm was asked. Fills in `loss` for FATE_LOST.
 enum fate fate_of(const struct slurm_job *job, bool has_started, struct loss *loss);

@@ -62,7 +62,8 @@ bool every_job(const struct batch_job *job, const void *context)
     return true;
 }
 
-// Keeps how long the try ran, by which a later sitting tells whether its second run was a fair one.
+// Keeps how long the try ran, by which a later invocation tells whether its second run was a fair
+// one.
 static bool keep_for_resume(const struct fleet *fleet, struct batch_job *job)
 {
     if (job->sent.stem) {
@@ -93,35 +94,33 @@ void fleet_cancel(struct fleet *fleet, job_filter *is_chosen, const void *contex
     if (slurm_cancel(&fleet->client, &ids, &err))
         return;
     fleet->may_have_strays = true;
-    fleet_say(fleet, "scancel", "%s; the jobs named %s will end by themselves", err.message,
-              fleet->client.job_name);
+    fleet_say(fleet, "scancel", "%s; the jobs named %s will end by themselves",
+              message_text(&scratch, err.cause), fleet->client.job_name);
 }
 
-void fleet_break(struct fleet *fleet, struct batch_job *job, const struct error *why)
+void fleet_break(struct fleet *fleet, struct batch_job *job, const struct message *why)
 {
-    if (!fleet->is_broken)
-        fleet->error = *why;
-    fleet->is_broken = true;
+    if (!fleet->failure)
+        fleet->failure = message_copy(fleet->arena, why);
     if (job)
         job_withdraw(job);
 }
 
-void fleet_lose(struct fleet *fleet, struct batch_job *job, const struct loss *loss,
-                const char *node)
+void fleet_lose(struct fleet *fleet, struct batch_job *job, struct loss loss, const char *node)
 {
     SCRATCH_ARENA(scratch);
-    const char *words = spool_last_words(&scratch, job->sent.stem);
-    const char *story =
-        arena_printf(&scratch, "job %lu%s%s %s%s%s", job->ticket.id, *node ? " on " : "", node,
-                     loss->what, words ? ": " : "", words ? words : "");
+    const struct message *story = MESSAGE(
+        &scratch, "job-lost",
+        "job {id:number}{? on {node:text}} {what:message}{?: {last_words:text}}", job->ticket.id,
+        *node ? node : NULL, loss.what, spool_last_words(&scratch, job->sent.stem));
     job_withdraw(job);
-    if (++job->losses < loss->submissions) {
-        if (!fleet->is_broken)
-            fleet_say(fleet, NULL, "%s; try %lu will run again", story, job->ticket.tag);
-        return;
-    }
-    struct error why;
-    error_set(&why, "gave up on try %lu after %u jobs: %s%s%s", job->ticket.tag, job->losses, story,
-              loss->remedy ? "; " : "", loss->remedy ? loss->remedy : "");
-    fleet_break(fleet, job, &why);
+    if (++job->losses >= loss.submissions)
+        fleet_break(fleet, job,
+                    MESSAGE(&scratch, "gave-up-on-try",
+                            "gave up on try {tag:number} after {count} jobs: {story:message}{?; "
+                            "{remedy:message}}",
+                            job->ticket.tag, job->losses, story, loss.remedy));
+    else if (!fleet->failure)
+        fleet_say(fleet, NULL, "%s; try %lu will run again", message_text(&scratch, story),
+                  job->ticket.tag);
 }

@@ -23,7 +23,7 @@ struct submission {
 struct batch_job {
     struct arena arena;
     struct ticket ticket;
-    bool is_claimed; // else it is an earlier sitting's, and has no request yet
+    bool is_claimed; // else it is an earlier invocation's, and has no request yet
     struct try_request request;
     bool has_used_folder;
     unsigned losses;
@@ -37,15 +37,15 @@ struct fleet {
     struct slurm_client client;
     struct script_context context;
     struct lease lease;
-    double poll; // the usual seconds between two runs of squeue; all patience is a multiple
+    double poll; // the usual seconds between two runs of squeue; all timeout is a multiple
 
     VECTOR(struct batch_job *) jobs; // oldest first
     struct map spared;               // ids of jobs that gave their outcome and end by themselves
     bool may_have_strays;            // jobs that Slurm runs, and the list lacks
     struct map said;                 // hashes of the notices that are given once
 
-    bool is_broken, has_told_error; // once it is broken, nothing more is submitted
-    struct error error;
+    const struct message *failure; // once there is one, nothing more is submitted
+    bool has_told_error;
 
     bool has_been_accepted;
     unsigned refusals, silences; // of sbatch and of squeue, in a row
@@ -60,14 +60,13 @@ void fleet_drop(struct fleet *fleet, struct batch_job *job, bool kept);
 void job_withdraw(struct batch_job *job);
 
 // Withdraws it with a word on why, or breaks if the try has no chances left. `node` may be empty.
-void fleet_lose(struct fleet *fleet, struct batch_job *job, const struct loss *loss,
-                const char *node);
+void fleet_lose(struct fleet *fleet, struct batch_job *job, struct loss loss, const char *node);
 
 // Submits nothing more, and withdraws the job, which may be NULL. Those that run may still finish.
-void fleet_break(struct fleet *fleet, struct batch_job *job, const struct error *why);
+void fleet_break(struct fleet *fleet, struct batch_job *job, const struct message *why);
 
 // Cancels the jobs for which `is_chosen` holds, and drops them. With `for_resume`, it keeps the
-// files of those from which a later sitting can learn.
+// files of those from which a later invocation can learn.
 typedef bool job_filter(const struct batch_job *job, const void *context);
 void fleet_cancel(struct fleet *fleet, job_filter *is_chosen, const void *context, bool for_resume);
 job_filter every_job;

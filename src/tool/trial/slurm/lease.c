@@ -22,7 +22,7 @@ static const double shortest_term = 20; // seconds
 
 struct renewer {
     const char *spool, *path;
-    struct stat own; // the lease's file, which a later sitting replaces
+    struct stat own; // the lease's file, which a later invocation replaces
     double term;
 };
 
@@ -103,7 +103,7 @@ bool lease_take(struct lease *lease, const char *spool, double poll, struct erro
     int ends[2];
     if (!spool_stat(spool, SPOOL_LEASE, &renewer.own) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set_errno(err, errno, "cannot keep %s", renewer.path);
+        return FAIL_ERRNO(err, errno, "cannot-keep-lease", "cannot keep {path:text}", renewer.path);
     *lease = (struct lease){.renewer = fork(), .socket = ends[0]};
     if (lease->renewer == 0) {
         stand_apart(ends[1]);
@@ -111,7 +111,7 @@ bool lease_take(struct lease *lease, const char *spool, double poll, struct erro
         _exit(0);
     }
     if (lease->renewer < 0) {
-        error_set_errno(err, errno, "cannot start a process");
+        FAIL_ERRNO(err, errno, "cannot-start-lease-keeper", "cannot start a process");
         close(ends[0]);
     }
     close(ends[1]);

@@ -6,8 +6,8 @@
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 #include "tool/support/shell_status.h"
+#include "tool/trial/observation.h"
 #include "tool/trial/outcome.h"
-#include "tool/trial/slurm/script.h"
 #include "tool/trial/slurm/spool.h"
 #include "tool/trial/workers.h"
 
@@ -64,32 +64,17 @@ static enum workers_event run_with_pulse(struct arena *arena, struct workers *wo
     }
 }
 
-static const char *result_text(struct arena *arena, const struct try_outcome *outcome,
-                               const char *failure, bool is_unconfirmed)
-{
-    struct writer text = writer_to_arena(arena);
-    struct json json = {.out = &text};
-    json_begin_object(&json, NULL);
-    json_put_integer(&json, "version", SPOOL_VERSION);
-    json_put_bool(&json, "unconfirmed", is_unconfirmed);
-    if (failure)
-        json_put_string(&json, "error", arena_printf(arena, "on %s: %s", outcome->node, failure));
-    else
-        outcome_put_fields(&json, outcome);
-    json_end_object(&json);
-    must(!text.error);
-    return writer_text(&text);
-}
-
 static int fail_to_write(const struct error *err)
 {
-    say("%s", err->message);
+    say_message(err->cause);
     return SCRIPT_CANNOT_WRITE;
 }
 
-int node_run(struct arena *arena, const struct try_settings *settings,
-             const struct try_request *request, const char *stem)
+int node_run(struct arena *arena, const struct batch_order *order)
 {
+    const char *stem = order->stem;
+    if (order->observe_details)
+        observers_add_details();
     struct error err;
     if (!pulse_begin(stem, &err))
         return err.code == EEXIST ? SCRIPT_RAN_BEFORE : fail_to_write(&err);
@@ -98,8 +83,8 @@ int node_run(struct arena *arena, const struct try_settings *settings,
     oom_watch_start(&oom);
 
     struct try_outcome outcome = {0};
-    struct workers *workers = must(workers_open_local(arena, settings, 1, &err));
-    enum workers_event event = workers_submit(workers, request, &err)
+    struct workers *workers = must(workers_open_local(arena, &order->settings, 1, &err));
+    enum workers_event event = workers_submit(workers, &order->request, &err)
                                    ? run_with_pulse(arena, workers, stem, &outcome, &err)
                                    : WORKERS_BROKEN;
     workers_close(workers);
@@ -108,10 +93,12 @@ int node_run(struct arena *arena, const struct try_settings *settings,
         return SCRIPT_STOPPED;
 
     outcome.node = node_name(arena);
-    const char *failure = event == WORKERS_OUTCOME ? NULL : err.message;
-    bool is_unconfirmed =
-        failure || was_continued || oom_watch_fired(&oom) || ended_by_a_kill(&outcome);
-    return spool_write(stem, ".result", result_text(arena, &outcome, failure, is_unconfirmed), &err)
-               ? 0
-               : fail_to_write(&err);
+    struct try_reply reply = {.outcome = outcome, .version = SPOOL_VERSION};
+    if (event != WORKERS_OUTCOME)
+        reply.failure = MESSAGE(arena, "failure-on-node", "on {node:text}: {cause:message}",
+                                outcome.node, err.cause);
+    reply.is_unconfirmed =
+        reply.failure || was_continued || oom_watch_fired(&oom) || ended_by_a_kill(&outcome);
+    return spool_write_json(stem, ".result", &try_reply_shape, &reply, &err) ? 0
+                                                                             : fail_to_write(&err);
 }

@@ -5,8 +5,7 @@
  * holds only if Slurm goes on to call the job completed. */
 #pragma once
 
-#include "tool/trial/try.h"
+#include "tool/trial/slurm/script.h"
 
 // Returns the job's exit status: 0 if there is a result, and otherwise an enum script_status.
-int node_run(struct arena *arena, const struct try_settings *settings,
-             const struct try_request *request, const char *stem);
+int node_run(struct arena *arena, const struct batch_order *order);

@@ -2,7 +2,7 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
-#include "tool/trial/job.h"
+#include "tool/support/option_words.h"
 #include "tool/trial/observation.h"
 
 // Listing a folder makes an NFS client forget that a file was missing from it.
@@ -38,28 +38,22 @@ const char *script_for_slurm(struct arena *arena, const struct script_context *c
     return writer_text(&out);
 }
 
-static void put_option(struct writer *out, const char *name, const char *value)
-{
-    if (value)
-        writer_printf(out, " --%s %s", name, shell_quote(out->arena, value));
-}
+// clang-format off
+const struct shape batch_order_shape = SHAPE(NULL, struct batch_order,
+    {OBJECT(struct batch_order, settings, run_settings_shape)},
+    {OBJECT(struct batch_order, request, try_request_shape)},
+    {"stem", AT(struct batch_order, stem)},
+    {"details", AT(struct batch_order, observe_details)});
+// clang-format on
 
 const char *script_order(struct arena *arena, const struct script_context *context,
                          const struct try_request *request, const char *stem)
 {
-    struct writer out = writer_to_arena(arena);
-    writer_printf(&out, "exec %s job%s%s%s%s%s --tag %lu", shell_quote(arena, context->program),
-                  try_settings_spell(arena, context->settings),
-                  context->settings->examine.full ? " --full" : "",
-                  request->observe ? " --observe" : "",
-                  observers_have_details() ? " --details" : "",
-                  request->observe_values ? " --env-values" : "", request->tag);
-    put_option(&out, "stem", stem);
-    put_option(&out, "folder", request->folder);
-    put_option(&out, "core-prefix", request->core_prefix);
-    writer_puts(&out, " --");
-    for (const char *const *word = request->command; *word; word++)
-        writer_printf(&out, " %s", shell_quote(arena, *word));
-    writer_puts(&out, "\n");
-    return writer_text(&out);
+    const struct batch_order order = {.settings = *context->settings,
+                                      .request = *request,
+                                      .stem = stem,
+                                      .observe_details = observers_have_details()};
+    text_list words = option_words(arena, &batch_order_shape, &order, request->command);
+    return arena_printf(arena, "exec %s job %s\n", shell_quote(arena, context->program),
+                        shell_join(arena, words.items, words.count));
 }

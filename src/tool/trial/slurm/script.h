@@ -16,12 +16,21 @@ enum script_status {
     SCRIPT_STOPPED,    // by a signal, or as its order was withdrawn
 };
 
+// What `inquest job` is told, as its options and operands.
+struct batch_order {
+    struct run_settings settings;
+    struct try_request request;
+    const char *stem;
+    bool observe_details;
+};
+extern const struct shape batch_order_shape;
+
 // What is the same for every job. Paths are absolute.
 struct script_context {
     const char *program; // this inquest
     const char *folder;  // the current one
     const char *spool;
-    const struct try_settings *settings;
+    const struct run_settings *settings;
     double grace; // seconds that a file may take to show on a node
 };
 

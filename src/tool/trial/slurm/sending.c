@@ -24,21 +24,22 @@ static bool write_order(struct fleet *fleet, struct batch_job *job, struct error
     return spool_write(stem, ".order", script_order(&scratch, &fleet->context, request, stem), err);
 }
 
-static void back_off(struct fleet *fleet, enum slurm_reply reply, const struct error *why)
+static void back_off(struct fleet *fleet, enum slurm_reply reply, const struct message *why)
 {
+    SCRATCH_ARENA(scratch);
     fleet->refusals++;
     double polls = fmin(exp2(fleet->refusals - 1) / SHORTEST_PAUSE_IN_POLLS, 1);
     fleet->next_sending = monotonic_seconds() + polls * fleet->poll;
     if (reply == SLURM_FULL || reply == SLURM_BUSY) {
         fleet->refusals = min_u64(fleet->refusals, MOST_REFUSALS / 2);
-        fleet_say(fleet, "full", "%s; further tries wait for room", why->message);
+        fleet_say(fleet, "full", "%s; further tries wait for room", message_text(&scratch, why));
     } else if (reply == SLURM_UNTRACEABLE ||
                (fleet->has_been_accepted
                     ? fleet->refusals >= MOST_REFUSALS
                     : reply == SLURM_REFUSED || fleet->refusals >= REFUSALS_AT_FIRST)) {
         fleet_break(fleet, NULL, why);
     } else {
-        fleet_say(fleet, "sbatch", "%s; trying again", why->message);
+        fleet_say(fleet, "sbatch", "%s; trying again", message_text(&scratch, why));
     }
 }
 
@@ -58,7 +59,7 @@ static void send_one(struct fleet *fleet, struct batch_job *job)
     SCRATCH_ARENA(scratch);
     struct error err;
     if (!write_order(fleet, job, &err) || !ticket_save(job->sent.stem, &job->ticket, &err)) {
-        fleet_break(fleet, job, &err);
+        fleet_break(fleet, job, err.cause);
         return;
     }
     const char *script = script_for_slurm(&scratch, &fleet->context, &job->request, job->sent.stem);
@@ -67,16 +68,16 @@ static void send_one(struct fleet *fleet, struct batch_job *job)
     if (reply != SLURM_ACCEPTED) {
         fleet->may_have_strays |= job->has_used_folder;
         job_withdraw(job);
-        back_off(fleet, reply, &err);
+        back_off(fleet, reply, err.cause);
     } else if (!record_acceptance(fleet, job, &err)) {
-        fleet_break(fleet, NULL, &err);
+        fleet_break(fleet, NULL, err.cause);
     }
 }
 
 void fleet_send(struct fleet *fleet, double deadline)
 {
     vector_for_each (job, &fleet->jobs) {
-        if (fleet->is_broken || interrupt_signal() || monotonic_seconds() < fleet->next_sending)
+        if (fleet->failure || interrupt_signal() || monotonic_seconds() < fleet->next_sending)
             return;
         if ((*job)->sent.stem || !(*job)->is_claimed)
             continue;

@@ -5,7 +5,6 @@
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
-#include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/slurm/fleet.h"
@@ -54,8 +53,8 @@ static struct try_request copy_request(struct arena *arena, struct try_request r
 static bool submit(struct workers *workers, const struct try_request *request, struct error *err)
 {
     struct fleet *fleet = fleet_of(workers);
-    if (fleet->is_broken)
-        return error_set(err, "%s", fleet->error.message);
+    if (fleet->failure)
+        return error_pass_on(err, 0, fleet->failure);
     struct batch_job *job = find_job(fleet, request->tag, false);
     job = job ? job : fleet_add(fleet);
     job->is_claimed = true;
@@ -70,20 +69,19 @@ static bool submit(struct workers *workers, const struct try_request *request, s
 static bool load_answer(struct fleet *fleet, struct batch_job *job, struct arena *arena,
                         struct try_outcome *out)
 {
-    const json_t *result = job->sent.result;
-    const char *failure = json_string_value(json_object_get(result, "error"));
-    if (field_count(result, "version") == SPOOL_VERSION && outcome_load(arena, result, out) &&
-        out->tag == job->ticket.tag && out->node) {
+    struct try_reply reply;
+    if (try_reply_load(arena, job->sent.result, &reply) && reply.version == SPOOL_VERSION &&
+        reply.outcome.tag == job->ticket.tag && reply.outcome.node) {
+        *out = reply.outcome;
         out->is_doubtful = out->whole_seconds < job->ticket.cut_off;
         must(map_put(fleet->arena, &fleet->spared, job->ticket.id, fleet));
         fleet->next_sending = 0; // there may be room now
         return true;
     }
-    struct error why;
-    if (failure && job->is_claimed && !error_set(&why, "%s", failure))
-        fleet_break(fleet, job, &why);
+    if (reply.failure && job->is_claimed)
+        fleet_break(fleet, job, reply.failure);
     else
-        fleet_lose(fleet, job, &loss_damaged_result, "");
+        fleet_lose(fleet, job, loss_of(LOSS_DAMAGED_RESULT), "");
     return false;
 }
 
@@ -111,11 +109,11 @@ static void wind_down(struct fleet *fleet)
     fleet_cancel(fleet, is_not_under_way, NULL, true);
 }
 
-static enum workers_event next(struct workers *workers, struct arena *arena, double patience,
+static enum workers_event next(struct workers *workers, struct arena *arena, double timeout,
                                struct try_outcome *out, struct error *err)
 {
     struct fleet *fleet = fleet_of(workers);
-    for (double deadline = monotonic_seconds() + patience;;) {
+    for (double deadline = monotonic_seconds() + timeout;;) {
         fleet_send(fleet, deadline);
         fleet_collect(fleet);
         if (workers->in_flight && !interrupt_signal() && monotonic_seconds() >= fleet->next_asking)
@@ -127,11 +125,11 @@ static enum workers_event next(struct workers *workers, struct arena *arena, dou
         }
         if (interrupt_signal())
             return WORKERS_INTERRUPTED;
-        if (fleet->is_broken)
+        if (fleet->failure)
             wind_down(fleet);
-        if (fleet->is_broken && !fleet->has_told_error) {
+        if (fleet->failure && !fleet->has_told_error) {
             fleet->has_told_error = true;
-            *err = fleet->error;
+            error_pass_on(err, 0, fleet->failure);
             return WORKERS_BROKEN;
         }
         double left = deadline - monotonic_seconds();
@@ -213,7 +211,7 @@ static const char *real_path(struct arena *arena, const char *path, struct error
     char *real = realpath(path, NULL);
     const char *copy = copy_text(arena, real);
     if (!real)
-        error_set_errno(err, errno, "cannot find %s", path);
+        FAIL_ERRNO(err, errno, "cannot-resolve-for-nodes", "cannot find {path:text}", path);
     free(real);
     return copy;
 }
@@ -224,7 +222,8 @@ static bool read_poll(double *out, struct error *err)
     char *end = NULL;
     *out = text && *text ? strtod(text, &end) : usual_poll;
     return (*out > 0 && *out <= longest_poll && !(end && *end)) ||
-           error_set(err, "INQUEST_SLURM_POLL must be a number of seconds, at most an hour");
+           FAIL(err, "bad-slurm-poll",
+                "INQUEST_SLURM_POLL must be a number of seconds, at most an hour");
 }
 
 static const char *spool_beside(struct arena *arena, const char *journal)
@@ -242,11 +241,15 @@ struct workers *workers_open_slurm(struct arena *arena, const struct trial_optio
                                    const char *journal, struct progress *progress,
                                    struct error *err)
 {
-    static const struct workers_backend backend = {submit,    next,        cancel,
-                                                   close_all, seconds_run, salvage};
+    static const struct workers_backend backend = {.submit = submit,
+                                                   .next = next,
+                                                   .cancel = cancel,
+                                                   .close = close_all,
+                                                   .seconds_run = seconds_run,
+                                                   .salvage = salvage};
     struct fleet *fleet = must(arena_new(arena, struct fleet));
     *fleet = (struct fleet){
-        .workers = {&backend, options->jobs ? options->jobs : USUAL_JOBS, .is_remote = true},
+        .workers = {.backend = &backend, .jobs = options->jobs ?: USUAL_JOBS, .is_remote = true},
         .arena = arena,
         .progress = progress,
         .client = {.options = options->slurm.words.items,

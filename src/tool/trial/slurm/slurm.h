@@ -5,12 +5,13 @@
  * submitted anew under another name, so nothing that the old one still does can count.
  *
  * Jobs outlive this process. Workers opened with `resume` adopt them: a request whose tag an
- * earlier sitting submitted gets that job's outcome. */
+ * earlier invocation submitted gets that job's outcome. */
 #pragma once
 
 #include "tool/trial/job.h"
 
-// Whether an earlier sitting with this journal left jobs that it neither collected nor cancelled.
+// Whether an earlier invocation with this journal left jobs that it neither collected nor
+// cancelled.
 bool slurm_has_jobs_left(const char *journal);
 
 // The shared folder is `journal` with ".slurm" added. They borrow the options. NULL on failure.

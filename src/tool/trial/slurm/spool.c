@@ -1,9 +1,8 @@
 #include "tool/trial/slurm/spool.h"
 
 #include "engine/base/file.h"
-#include "engine/base/json.h"
 #include "engine/base/text.h"
-#include "tool/support/json_field.h"
+#include "tool/format/load.h"
 #include "tool/support/must.h"
 
 #include <dirent.h>
@@ -19,13 +18,31 @@
 enum { LARGEST_FILE = 64 << 20, LOG_TAIL = 300, PULSE_SIZE = 16 };
 static const double longest_run = 1e9;
 
-struct path {
+struct spool_path {
     char text[PATH_LIMIT];
 };
 
-static struct path path_of(const char *stem, const char *ending)
+struct queue_file {
+    const char *job_name, *cluster;
+};
+
+// clang-format off
+static const struct shape queue_shape = {
+    .size = sizeof(struct queue_file), .format = "inquest-slurm", .version = SPOOL_VERSION,
+    .fields = FIELDS(
+    {"job_name", AT(struct queue_file, job_name)},
+    {"cluster", AT(struct queue_file, cluster), .presence = REQUIRED})};
+
+static const struct shape ticket_shape = SHAPE(NULL, struct ticket,
+    {"tag", AS(struct ticket, tag, FIELD_ADDRESS), .presence = ALWAYS},
+    {"id", AS(struct ticket, id, FIELD_ADDRESS), .presence = ALWAYS},
+    {"cut_off", AT(struct ticket, cut_off), .presence = REQUIRED},
+    {"note", AT(struct ticket, note)});
+// clang-format on
+
+static struct spool_path path_of(const char *stem, const char *ending)
 {
-    struct path path;
+    struct spool_path path;
     if (!buffer_printf(path.text, sizeof path.text, "%s%s", stem, ending))
         path.text[0] = '\0';
     return path;
@@ -49,11 +66,11 @@ static int open_own(const char *path, int flags)
 // Closing is what sends a file to an NFS server, so the name comes only after that.
 bool spool_write(const char *stem, const char *ending, const char *text, struct error *err)
 {
-    struct path path = path_of(stem, ending), draft = path_of(path.text, ".part");
+    struct spool_path path = path_of(stem, ending), draft = path_of(path.text, ".part");
     char buffer[4096];
     int fd = open_own(draft.text, O_CREAT | O_TRUNC);
     if (fd < 0)
-        return error_set_errno(err, errno, "cannot write %s", path.text);
+        return FAIL_ERRNO(err, errno, "cannot-write-spool", "cannot write {path:text}", path.text);
     struct writer out = writer_to_fd(fd, buffer, sizeof buffer);
     writer_put(&out, text, strlen(text));
     int code = writer_flush(&out) ? 0 : out.error;
@@ -63,7 +80,18 @@ bool spool_write(const char *stem, const char *ending, const char *text, struct 
         code = errno;
     if (code)
         unlink(draft.text);
-    return !code || error_set_errno(err, code, "cannot write %s", path.text);
+    return !code ||
+           FAIL_ERRNO(err, code, "cannot-write-spool", "cannot write {path:text}", path.text);
+}
+
+bool spool_write_json(const char *stem, const char *ending, const struct shape *shape,
+                      const void *object, struct error *err)
+{
+    SCRATCH_ARENA(scratch);
+    struct writer text = writer_to_arena(&scratch);
+    fields_put(&(struct json){.out = &text}, NULL, shape, object);
+    must(!text.error);
+    return spool_write(stem, ending, writer_text(&text), err);
 }
 
 bool spool_lacks(const char *stem, const char *ending)
@@ -153,16 +181,8 @@ void spool_refresh(const char *folder)
 
 bool spool_save_client(const char *folder, const struct slurm_client *client, struct error *err)
 {
-    SCRATCH_ARENA(scratch);
-    struct writer text = writer_to_arena(&scratch);
-    struct json json = {.out = &text};
-    json_begin_object(&json, NULL);
-    json_put_string(&json, "format", "inquest-slurm");
-    json_put_integer(&json, "version", SPOOL_VERSION);
-    json_put_string(&json, "job_name", client->job_name);
-    json_put_string(&json, "cluster", client->cluster);
-    json_end_object(&json);
-    return spool_write(folder, "/queue", writer_text(&text), err);
+    struct queue_file queue = {client->job_name, client->cluster};
+    return spool_write_json(folder, "/queue", &queue_shape, &queue, err);
 }
 
 // The name selects what may be cancelled, so it must be one that we could have made.
@@ -176,14 +196,14 @@ static bool is_job_name(const char *name)
 bool spool_load_client(struct arena *arena, const char *folder, struct slurm_client *client,
                        struct error *err)
 {
-    json_t *queue = spool_read_json(folder, "/queue");
-    const char *cluster = field_text(arena, queue, "cluster");
-    uint64_t version = field_count(queue, "version");
-    client->job_name = field_text(arena, queue, "job_name");
-    json_decref(queue);
-    buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster ? cluster : "");
-    return (version == SPOOL_VERSION && is_job_name(client->job_name)) ||
-           error_set(err, "%s is damaged, or not of this version of inquest; remove it", folder);
+    json_t *saved = spool_read_json(folder, "/queue");
+    const struct queue_file *queue = document_load(arena, &queue_shape, saved, NULL);
+    json_decref(saved);
+    client->job_name = queue ? queue->job_name : NULL;
+    buffer_printf(client->cluster, sizeof client->cluster, "%s", queue ? queue->cluster : "");
+    return is_job_name(client->job_name) ||
+           FAIL(err, "spool-damaged",
+                "{path:text} is damaged, or not of this version of inquest; remove it", folder);
 }
 
 bool spool_open(struct arena *arena, const char *folder, struct slurm_client *client,
@@ -191,10 +211,11 @@ bool spool_open(struct arena *arena, const char *folder, struct slurm_client *cl
 {
     struct stat status;
     if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
-        return error_set_errno(err, errno, "cannot make %s", folder);
+        return FAIL_ERRNO(err, errno, "cannot-make-spool", "cannot make {path:text}", folder);
     // Jobs run what it holds.
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
-        return error_set(err, "%s must be a folder that only you can use", folder);
+        return FAIL(err, "spool-not-private", "{path:text} must be a folder that only you can use",
+                    folder);
     if (spool_list(arena, folder, "").count > 2) // more than "." and ".."
         return spool_load_client(arena, folder, client, err);
     client->job_name = arena_printf(arena, "inquest-%012lx", unique_number() >> 16);
@@ -208,28 +229,14 @@ void ticket_rename(struct ticket *ticket)
 
 bool ticket_save(const char *stem, const struct ticket *ticket, struct error *err)
 {
-    SCRATCH_ARENA(scratch);
-    struct writer text = writer_to_arena(&scratch);
-    struct json json = {.out = &text};
-    json_begin_object(&json, NULL);
-    json_put_address(&json, "tag", ticket->tag);
-    json_put_address(&json, "id", ticket->id);
-    json_put_number(&json, "cut_off", ticket->cut_off);
-    json_put_string(&json, "note", ticket->note);
-    json_end_object(&json);
-    return spool_write(stem, ".ticket", writer_text(&text), err);
+    return spool_write_json(stem, ".ticket", &ticket_shape, ticket, err);
 }
 
 bool ticket_load(struct arena *arena, const char *stem, struct ticket *out)
 {
     json_t *object = spool_read_json(stem, ".ticket");
     bool has_tag = json_is_string(json_object_get(object, "tag"));
-    *out = (struct ticket){
-        .tag = field_address(object, "tag"),
-        .id = field_address(object, "id"),
-        .cut_off = field_number(object, "cut_off"),
-        .note = field_text(arena, object, "note"),
-    };
+    *out = *(struct ticket *)fields_load(arena, &ticket_shape, object);
     json_decref(object);
     return has_tag && buffer_printf(out->name, sizeof out->name, "%s", path_base_name(stem));
 }
@@ -251,11 +258,12 @@ static bool heed_lease(const char *stem)
 
 bool pulse_begin(const char *stem, struct error *err)
 {
-    struct path path = path_of(stem, ".pulse");
+    struct spool_path path = path_of(stem, ".pulse");
     int fd = open_own(path.text, O_CREAT | O_EXCL);
     if (fd < 0 || close(fd) != 0)
-        return error_set_errno(err, errno, "cannot write %s", path.text);
-    return heed_lease(stem) || error_set(err, "the inquest that submitted this job has gone");
+        return FAIL_ERRNO(err, errno, "cannot-write-spool", "cannot write {path:text}", path.text);
+    return heed_lease(stem) ||
+           FAIL(err, "lease-expired", "the inquest that submitted this job has gone");
 }
 
 // In place, as a new file would make every node read the folder again.

@@ -2,7 +2,7 @@
  *
  * Each submission has a name that is never used again, so no cache can hold an old file of it:
  *
- *     NAME.ticket   which try it is, and Slurm's id for it; for a later sitting
+ *     NAME.ticket   which try it is, and Slurm's id for it; for a later invocation
  *     NAME.order    the shell command that runs the try. The job ends itself once this is gone
  *     NAME.pulse    made when the job starts; the seconds that it has run so far
  *     NAME.result   the outcome. It appears whole
@@ -13,6 +13,7 @@
  * Functions that take a `stem` take the path of a submission's files, less the ending. */
 #pragma once
 
+#include "engine/base/fields.h"
 #include "tool/trial/slurm/client.h"
 
 #include <jansson.h>
@@ -49,6 +50,8 @@ bool ticket_save(const char *stem, const struct ticket *ticket, struct error *er
 bool ticket_load(struct arena *arena, const char *stem, struct ticket *out);
 
 bool spool_write(const char *stem, const char *ending, const char *text, struct error *err);
+bool spool_write_json(const char *stem, const char *ending, const struct shape *shape,
+                      const void *object, struct error *err);
 bool spool_lacks(const char *stem, const char *ending); // false if the folder cannot be read
 bool spool_stat(const char *stem, const char *ending, struct stat *out); // as the server has it
 void spool_remove(const char *stem, const char *ending);

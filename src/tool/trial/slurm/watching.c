@@ -57,22 +57,23 @@ static void await_result(struct fleet *fleet, struct batch_job *job, const char 
         sent->end_time = monotonic_seconds();
     if (sent->looks_since_end > POLLS_FOR_A_RESULT &&
         monotonic_seconds() > sent->end_time + POLLS_FOR_A_RESULT * fleet->poll)
-        fleet_lose(fleet, job,
-                   spool_lacks(sent->stem, ".result") ? &loss_without_result : &loss_damaged_result,
-                   node);
+        fleet_lose(
+            fleet, job,
+            loss_of(spool_lacks(sent->stem, ".result") ? LOSS_NO_RESULT : LOSS_DAMAGED_RESULT),
+            node);
 }
 
 static void take_loss(struct fleet *fleet, struct batch_job *job, const struct slurm_job *listed,
-                      const struct loss *loss)
+                      struct loss loss)
 {
     SCRATCH_ARENA(scratch);
     struct error why;
-    // An earlier sitting's setup may have been mended since. A job that withdrew its own order
+    // An earlier invocation's setup may have been mended since. A job that withdrew its own order
     // found the lease run out.
     if (job->is_claimed && !spool_lacks(job->sent.stem, ".order") &&
         fate_blames_setup(listed, &fleet->context, job->request.folder,
                           spool_last_words(&scratch, job->sent.stem), &why))
-        fleet_break(fleet, job, &why);
+        fleet_break(fleet, job, why.cause);
     else
         fleet_lose(fleet, job, loss, listed->node);
 }
@@ -81,10 +82,10 @@ static void follow(struct fleet *fleet, struct batch_job *job, const struct slur
 {
     SCRATCH_ARENA(scratch);
     struct loss loss;
-    // An earlier sitting's job that Slurm has forgotten ended too long ago for its result to be
+    // An earlier invocation's job that Slurm has forgotten ended too long ago for its result to be
     // late.
     if (!listed && (job->sent.result || !job->is_claimed)) {
-        fleet_lose(fleet, job, job->sent.result ? &loss_unconfirmed : &loss_without_result, "");
+        fleet_lose(fleet, job, loss_of(job->sent.result ? LOSS_UNCONFIRMED : LOSS_NO_RESULT), "");
         return;
     }
     if (!listed) {
@@ -106,7 +107,7 @@ static void follow(struct fleet *fleet, struct batch_job *job, const struct slur
             await_result(fleet, job, listed->node);
         break;
     case FATE_LOST:
-        take_loss(fleet, job, listed, &loss);
+        take_loss(fleet, job, listed, loss);
         break;
     }
 }
@@ -129,10 +130,11 @@ static void cancel_strays(struct fleet *fleet, const slurm_jobs *listing)
 }
 
 // Jobs run on without a controller, so there is hope for as long as one shows a pulse.
-static void endure_silence(struct fleet *fleet, const struct error *why)
+static void endure_silence(struct fleet *fleet, const struct message *why)
 {
+    SCRATCH_ARENA(scratch);
     if (++fleet->silences < MOST_SILENCES) {
-        fleet_say(fleet, "squeue", "%s; trying again", why->message);
+        fleet_say(fleet, "squeue", "%s; trying again", message_text(&scratch, why));
         return;
     }
     fleet_break(fleet, NULL, why);
@@ -152,7 +154,7 @@ void fleet_ask(struct fleet *fleet)
     fleet->next_asking = monotonic_seconds() + fleet->asking_gap;
     if (!answered) {
         if (fleet->jobs.count > 0)
-            endure_silence(fleet, &err);
+            endure_silence(fleet, err.cause);
         return;
     }
     fleet->silences = 0;

@@ -1,4 +1,4 @@
-#include "tool/control/supervise/witness.h"
+#include "tool/control/supervise/signal_monitor.h"
 
 #include "engine/base/macros.h"
 #include "tool/control/supervise/relay.h"
@@ -16,7 +16,7 @@
 enum { FIRST_POLL_MS = 5, LONGEST_POLL_MS = 200, ANSWER_POLL_MS = 20 };
 
 // In seconds. A service manager signals each process in turn, which is as good as the group.
-static const double sweep_patience = 0.01;
+static const double sweep_timeout = 0.01;
 static const double copy_lifetime = 1; // of one that we never ask about
 
 struct request {
@@ -40,8 +40,8 @@ static bool asks_to_end(int signal)
 static bool take_copy(struct copy *copy, const struct request *request)
 {
     if (monotonic_seconds() - copy->time > copy_lifetime || request->signal < __SIGRTMIN) {
-        double patience = asks_to_end(request->signal) ? sweep_patience : 0;
-        copy->info = signal_take(SIGNAL_BIT(request->signal), patience);
+        double timeout = asks_to_end(request->signal) ? sweep_timeout : 0;
+        copy->info = signal_take(SIGNAL_BIT(request->signal), timeout);
         copy->time = copy->info.si_signo ? monotonic_seconds() : 0;
     }
     if (!copy->time || copy->info.si_code != request->code || copy->info.si_pid != request->sender)
@@ -62,7 +62,7 @@ static void tie(int ends[2], int group)
     }
 }
 
-static void keep_vigil(int channel, int supervisor, double deadline)
+static void keep_watch(int channel, int supervisor, double deadline)
 {
     struct pollfd request = {.fd = channel, .events = POLLIN};
     for (int pause = FIRST_POLL_MS; poll(&request, 1, pause) == 0;) {
@@ -72,7 +72,7 @@ static void keep_vigil(int channel, int supervisor, double deadline)
     }
 }
 
-// A signal that is aimed at inquest by its name or its arguments must miss the witness.
+// A signal that is aimed at inquest by its name or its arguments must miss the monitor.
 static void change_name(void)
 {
     static const char name[] = "group-witness";
@@ -107,17 +107,17 @@ static _Noreturn void serve(int channel, int supervisor)
         else if (request.kind == TIE)
             tie(ends, request.group);
         else if (request.kind == BEGIN_VIGIL)
-            keep_vigil(channel, supervisor, request.deadline);
+            keep_watch(channel, supervisor, request.deadline);
     }
     for (int i = 0; i < 2; i++)
         fcntl(ends[i], F_SETFL, 0);
     _exit(0);
 }
 
-void witness_start(struct witness *witness)
+void signal_monitor_start(struct signal_monitor *signal_monitor)
 {
     int ends[2], supervisor = getpid();
-    *witness = (struct witness){0};
+    *signal_monitor = (struct signal_monitor){0};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
     int pid = fork();
@@ -125,60 +125,61 @@ void witness_start(struct witness *witness)
         serve(ends[1], supervisor);
     close(ends[1]);
     if (pid > 0)
-        *witness = (struct witness){.pid = pid, .channel = ends[0]};
+        *signal_monitor = (struct signal_monitor){.pid = pid, .channel = ends[0]};
     else
         close(ends[0]);
 }
 
-static bool tell(const struct witness *witness, struct request request)
+static bool tell(const struct signal_monitor *signal_monitor, struct request request)
 {
-    return witness->pid &&
-           send(witness->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+    return signal_monitor->pid &&
+           send(signal_monitor->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
 // SIGSTOP for the group stops it too, and SIGCONT may then come for us alone.
-static bool await_answer(const struct witness *witness, bool *answer)
+static bool await_answer(const struct signal_monitor *signal_monitor, bool *answer)
 {
-    struct pollfd ready = {.fd = witness->channel, .events = POLLIN};
+    struct pollfd ready = {.fd = signal_monitor->channel, .events = POLLIN};
     while (poll(&ready, 1, ANSWER_POLL_MS) <= 0)
-        if (proc_is_stopped(witness->pid))
-            kill(witness->pid, SIGCONT);
-    return recv(witness->channel, answer, 1, 0) == 1;
+        if (proc_is_stopped(signal_monitor->pid))
+            kill(signal_monitor->pid, SIGCONT);
+    return recv(signal_monitor->channel, answer, 1, 0) == 1;
 }
 
-void witness_end(struct witness *witness)
+void signal_monitor_end(struct signal_monitor *signal_monitor)
 {
-    if (!witness->pid)
+    if (!signal_monitor->pid)
         return;
-    shutdown(witness->channel, SHUT_WR);
-    await_answer(witness, &(bool){false});
-    close(witness->channel);
-    waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    shutdown(signal_monitor->channel, SHUT_WR);
+    await_answer(signal_monitor, &(bool){false});
+    close(signal_monitor->channel);
+    waitpid(signal_monitor->pid, NULL, 0);
+    signal_monitor->pid = 0;
 }
 
-bool witness_saw(struct witness *witness, const siginfo_t *info)
+bool signal_monitor_saw(struct signal_monitor *signal_monitor, const siginfo_t *info)
 {
     if (info->si_code < 0) // such calls cannot name a group
         return false;
     struct request request = {
         .kind = ASK, .signal = info->si_signo, .code = info->si_code, .sender = info->si_pid};
     bool saw;
-    return tell(witness, request) && await_answer(witness, &saw) ? saw
-                                                                 : signal_is_from_terminal(info);
+    return tell(signal_monitor, request) && await_answer(signal_monitor, &saw)
+               ? saw
+               : signal_is_from_terminal(info);
 }
 
-void witness_tie(struct witness *witness, int group)
+void signal_monitor_tie(struct signal_monitor *signal_monitor, int group)
 {
-    tell(witness, (struct request){.kind = TIE, .group = group});
+    tell(signal_monitor, (struct request){.kind = TIE, .group = group});
 }
 
-void witness_begin_vigil(struct witness *witness, double deadline)
+void signal_monitor_begin_watch(struct signal_monitor *signal_monitor, double deadline)
 {
-    tell(witness, (struct request){.kind = BEGIN_VIGIL, .deadline = deadline});
+    tell(signal_monitor, (struct request){.kind = BEGIN_VIGIL, .deadline = deadline});
 }
 
-void witness_end_vigil(struct witness *witness)
+void signal_monitor_end_watch(struct signal_monitor *signal_monitor)
 {
-    tell(witness, (struct request){.kind = END_VIGIL});
+    tell(signal_monitor, (struct request){.kind = END_VIGIL});
 }

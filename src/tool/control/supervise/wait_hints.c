@@ -1,4 +1,4 @@
-#include "tool/control/supervise/crowd.h"
+#include "tool/control/supervise/wait_hints.h"
 
 #include "tool/support/clock.h"
 
@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-enum { LEAST_CROWD = 512 };
+enum { MANY_TASKS = 512 };
 static const double pause_per_task = 1e-6; // some twenty times what the search takes
 
 // Before Linux 5.14, asking for one task is a search of them all too.
@@ -21,26 +21,26 @@ static double time_of_next_search(const struct tree *tree)
     size_t count = 0;
     tree_for_each_process (process, tree)
         count += process->task_count;
-    return count >= LEAST_CROWD && kernel_finds_tasks_by_id()
+    return count >= MANY_TASKS && kernel_finds_tasks_by_id()
                ? monotonic_seconds() + (double)count * pause_per_task
                : 0;
 }
 
-int crowd_next_event(struct crowd *crowd, const struct tree *tree, int *status)
+int wait_hints_next_event(struct wait_hints *hints, const struct tree *tree, int *status)
 {
-    crowd->owes_search = crowd->next_search > 0 && monotonic_seconds() < crowd->next_search;
-    if (crowd->owes_search) {
+    hints->owes_search = hints->next_search > 0 && monotonic_seconds() < hints->next_search;
+    if (hints->owes_search) {
         for (int i = 0; i < HINT_COUNT; i++)
-            if (crowd->likely[i] > 0 && waitpid(crowd->likely[i], status, __WALL | WNOHANG) > 0)
-                return crowd->likely[i];
+            if (hints->likely[i] > 0 && waitpid(hints->likely[i], status, __WALL | WNOHANG) > 0)
+                return hints->likely[i];
         return 0;
     }
     int tid = waitpid(-1, status, __WALL | WNOHANG);
-    crowd->next_search = tid > 0 ? 0 : time_of_next_search(tree);
+    hints->next_search = tid > 0 ? 0 : time_of_next_search(tree);
     return tid;
 }
 
-double crowd_patience(const struct crowd *crowd)
+double wait_hints_delay(const struct wait_hints *hints)
 {
-    return crowd->owes_search ? fmax(0, crowd->next_search - monotonic_seconds()) : INFINITY;
+    return hints->owes_search ? fmax(0, hints->next_search - monotonic_seconds()) : INFINITY;
 }

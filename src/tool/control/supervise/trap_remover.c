@@ -1,4 +1,4 @@
-#include "tool/control/supervise/janitor.h"
+#include "tool/control/supervise/trap_remover.h"
 
 #include "tool/support/spawn.h"
 #include "tool/target/dump/live_proc.h"
@@ -55,14 +55,14 @@ static void prune(charges *all)
     all->count = kept;
 }
 
-// Whatever kills inquest by its name, its group or its terminal must miss the janitor.
+// Whatever kills inquest by its name, its group or its terminal must miss the remover.
 static _Noreturn void serve(int socket)
 {
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     setsid();
-    prctl(PR_SET_NAME, "janitor");
+    prctl(PR_SET_NAME, "trap_remover");
     dup2(socket, 0);
     closefrom(1);
     struct rlimit limit;
@@ -87,7 +87,7 @@ static _Noreturn void serve(int socket)
     _exit(0);
 }
 
-static bool start(struct janitor *janitor)
+static bool start(struct trap_remover *trap_remover)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -99,29 +99,30 @@ static bool start(struct janitor *janitor)
     if (pid < 0)
         close(ends[0]);
     else
-        *janitor = (struct janitor){.pid = pid, .socket = ends[0]};
+        *trap_remover = (struct trap_remover){.pid = pid, .socket = ends[0]};
     return pid > 0;
 }
 
-bool janitor_add(struct janitor *janitor, const struct breakpoints *breakpoints, int tid)
+bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *breakpoints,
+                      int tid)
 {
-    if (!janitor->pid && !start(janitor))
+    if (!trap_remover->pid && !start(trap_remover))
         return false;
     struct charge charge = {.sites = *breakpoints->sites,
                             .text = breakpoints->text,
                             .memory_fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC)};
     if (charge.memory_fd < 0)
         return false;
-    bool is_told = transfer(janitor->socket, &charge, true);
+    bool is_told = transfer(trap_remover->socket, &charge, true);
     close(charge.memory_fd);
     return is_told;
 }
 
-void janitor_end(struct janitor *janitor)
+void trap_remover_end(struct trap_remover *trap_remover)
 {
-    if (!janitor->pid)
+    if (!trap_remover->pid)
         return;
-    close(janitor->socket);
-    spawn_wait(janitor->pid);
-    *janitor = (struct janitor){0};
+    close(trap_remover->socket);
+    spawn_wait(trap_remover->pid);
+    *trap_remover = (struct trap_remover){0};
 }

@@ -1,0 +1,18 @@
+/* trap_remover.h: takes our breakpoints out of the command's processes if we are killed.
+ *
+ * They run on without us, and a trap that no tracer answers would kill them. The remover is a child
+ * of ours that holds each one's memory open and waits for us to end. A zeroed one is not started.
+ */
+#pragma once
+
+#include "tool/control/supervise/breakpoints.h"
+
+struct trap_remover {
+    int pid, socket;
+};
+
+// False if the remover cannot be told, and the breakpoints are then not safe to insert.
+bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *breakpoints,
+                      int tid);
+
+void trap_remover_end(struct trap_remover *trap_remover);
