@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 import transcripts
-from container_cases import Cases, is_running, unique_seconds, wait_for
+from container_cases import Cases, is_running, unique_seconds
 from harness import INQUEST, functions, inquest, run, run_report
 from images import make_root, provide_static_tool
+from repeating import wait_until
 
 ISOLATION = ["--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
 
@@ -100,7 +101,7 @@ class TestPodman(Cases):
         line = engine.run("musl", "sh", "-c", f"trap 'exit 5' TERM; sleep {marker} & wait",
                           options=["--name", "stopped"])
         with subprocess.Popen([INQUEST, "run", *line]) as job:
-            wait_for(lambda: is_running(marker))
+            wait_until(lambda: is_running(marker))
             run(*engine.podman, "stop", "--time", "60", "stopped")
         assert job.returncode == 5
 
@@ -112,7 +113,7 @@ class TestPodman(Cases):
         try:
             [process] = run_report("sh", "-c", script, status=0)["processes"]
             assert functions(process)[0] == "shape_area"
-            wait_for(lambda: is_running(marker))
+            wait_until(lambda: is_running(marker))
         finally:
             run(*engine.podman, "rm", "--force", "--time", "0", "server")
 
@@ -123,7 +124,8 @@ class TestPodman(Cases):
         os.mkdir("tmp")
         tool = [shutil.copy(path, "tmp") for path in (INQUEST, f"{INQUEST}-static")][0]
         try:
-            run(tool, *command, "--", *line, env={"TMPDIR": f"{Path.cwd()}/tmp"})
+            run(tool, *command, "--", *line, env={"TMPDIR": f"{Path.cwd()}/tmp"},
+                status=0 if command == ["run"] else 125)
             shutil.rmtree("tmp")
             again = run(*engine.podman, "start", "--attach", "kept")
             assert (again.stdout, again.stderr) == ("a b d\n", "")
@@ -171,10 +173,18 @@ class TestPodman(Cases):
         answer = json.loads(result.stdout)
         assert answer["runs"] == 2 and answer["warnings"][0].endswith("/lib/libshape.so.1")
 
+    def test_a_try_watches_and_removes_a_container_that_nobody_keeps(self, engine):
+        line = engine.run("musl", "sh", "-c", "app; true")
+        line.remove("--rm")
+        script = f"{shlex.join(line)}; {shlex.join(engine.podman)} ps -lq >>seen"
+        result = inquest("repeat", "-n", "2", "--json", "--", "sh", "-c", script, status=1)
+        assert json.loads(result.stdout)["crashes"] == 2
+        assert len(Path("seen").read_text().split()) == 2 and engine.containers() == []
+
     def test_a_try_ends_its_detached_container(self, engine):
         marker = unique_seconds()
         inquest("repeat", "-n", "2", *engine.run("musl", "sleep", marker, options=["-d"]))
-        wait_for(lambda: not is_running(marker) and engine.containers() == [])
+        wait_until(lambda: not is_running(marker) and engine.containers() == [])
 
     def test_a_crash_is_kept_though_the_container_is_killed(self, engine):
         line = engine.run("musl", "sh", "-c", "app; touch /out/done; sleep 900",

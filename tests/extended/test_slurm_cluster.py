@@ -12,7 +12,7 @@ import pytest
 import harness
 import transcripts
 from repeating import counts, numbers_in, wait_until
-from test_slurm import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
+from slurm_runs import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
 
 SCRIPT = Path(__file__).with_name("slurm-cluster")
 

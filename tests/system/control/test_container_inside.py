@@ -43,7 +43,8 @@ class TestInside(Cases):
     def test_an_emulated_image_counts_by_its_status(self, engine):
         line = engine.run("musl", "app", options=["--platform", "linux/s390x"])
         report = run_report(*line, status=139)
-        assert "the image is for s390x" in report["advice"][0]["problem"]
+        cause = report["advice"][0]["problem_message"]["args"]["why"]["args"]["cause"]
+        assert cause == {"id": "image-emulated", "args": {"architecture": "s390x"}}
         assert report["processes"][0]["crash"]["signal"] == "SIGSEGV"
 
 

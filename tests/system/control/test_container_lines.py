@@ -49,7 +49,13 @@ def last_run():
 
 
 def advice(report):
-    return [(each["id"], each["problem"], each.get("remedy")) for each in report.get("advice", [])]
+    return [(each["id"], cause_of(each["problem_message"]), each.get("remedy"))
+            for each in report.get("advice", [])]
+
+
+def cause_of(message):
+    """The id of the innermost reason."""
+    return cause_of(message["args"]["why"]) if "why" in message["args"] else message["id"]
 
 
 @pytest.mark.parametrize("before, after, command", [
@@ -95,21 +101,21 @@ def test_a_missing_image_is_pulled_apart_from_the_commands_output():
 
 
 @pytest.mark.parametrize("line, why", [
-    ("docker run --brand-new img x", "whether --brand-new takes a value"),
-    ("docker run --rm --pull never missing", "does not describe that image"),
-    ("docker -H ssh://far run img", "another machine"),
-    ("docker run -d img", "it is kept"),
-    ("podman run --name db img", "it is kept"),
-    ("docker run --rm=false img", "it is kept"),
-    ("docker run --restart always img", "may restart"),
-    ("docker run --rm --entrypoint /sbin/init img", "must be process 1"),
+    ("docker run --brand-new img x", "unknown-engine-option"),
+    ("docker run --rm --pull never missing", "image-unknown"),
+    ("docker -H ssh://far run img", "engine-elsewhere"),
+    ("docker run -d img", "container-kept"),
+    ("podman run --name db img", "container-kept"),
+    ("docker run --rm=false img", "container-kept"),
+    ("docker run --restart always img", "container-may-restart"),
+    ("docker run --rm --entrypoint /sbin/init img", "must-be-init"),
 ])
 def test_a_line_that_cannot_be_followed_runs_unchanged_and_counts_by_status(line, why):
     report = run_report(*line.split(), env={"STATUS": "139"}, status=139)
     assert calls()[-1] == line.split()[1:]
     assert not any("pull" in call for call in calls())
     [(name, problem, _)] = advice(report)
-    assert name == "container-not-watched" and why in problem
+    assert name == "container-not-watched" and problem == why
     [process] = report["processes"]
     assert process["crash"]["signal"] == "SIGSEGV"
 
@@ -164,7 +170,8 @@ def test_reduce_prints_a_line_that_an_engine_takes():
 
 
 def test_tries_say_once_what_they_cannot_watch():
-    result = inquest("repeat", "-n", "3", "-j", "2", "--", "docker", "run", "--brand-new", "img")
+    result = inquest("repeat", "-n", "3", "-j", "2", "--", "docker", "run", "--brand-new", "img",
+                     status=125)
     assert result.stderr.count("--brand-new takes a value") == 1
     assert "warning: crashes inside 'docker run' show only in its exit status" in result.stdout
 
@@ -181,7 +188,7 @@ def answer(crash, frames=(), **more):
 def test_a_damaged_answer_is_said_to_be(text):
     [(_, problem, _)] = advice(run_report("docker", "run", "--rm", "img",
                                           env={"ANSWER": text}, status=0))
-    assert "is damaged" in problem
+    assert problem == "container-answer-damaged"
 
 
 def test_a_container_that_is_started_again_keeps_its_first_crash():
@@ -192,14 +199,27 @@ def test_a_container_that_is_started_again_keeps_its_first_crash():
     assert [each["crash"]["signal"] for each in report["processes"]] == ["SIGSEGV", "SIGBUS"]
 
 
-@pytest.mark.parametrize("script, added", [
-    ("docker run img", "--rm"), ("docker run img; docker ps -l", "--name=inquest-"),
-    ("docker run --name kept img", None)])
-def test_a_try_keeps_any_container_that_it_could_use_again(script, added):
-    inquest("repeat", "-n", "1", "--", "sh", "-c", script)
+@pytest.mark.parametrize("script, added, is_watched", [
+    ("docker run img", "--rm", True), ("docker run img; docker ps -l", "--name=inquest-", True),
+    ("docker run -d img; docker ps -l", "-d", False), ("docker run --name kept img", None, False)])
+def test_a_try_keeps_any_container_that_it_could_use_again(script, added, is_watched):
+    inquest("repeat", "-n", "1", "--", "sh", "-c", script, status=0 if is_watched else 125)
     [line] = [call for call in calls() if call[0] == "run"]
-    assert (ENTRY in line) == (added == "--rm")
+    assert (ENTRY in line) == is_watched
     assert line[1].startswith(added) if added else line == script.split()[1:]
+    removals = [call for call in calls() if "rm" in call]
+    if added == "--name=inquest-":
+        assert removals == calls()[-1:] == [["container", "rm", "-fv", line[1].partition("=")[2]]]
+    else:
+        assert removals == []
+
+
+@pytest.mark.parametrize("line", ["docker run --label a=b img", "docker exec db app",
+                                  "docker compose up", "docker build ."])
+def test_tries_that_would_hide_a_crash_do_not_pass_as_sure(line):
+    inquest("repeat", "-n", "2", "--journal", "journal", "--", *line.split(), status=125)
+    records = [json.loads(each) for each in Path("journal").read_text().splitlines()]
+    assert [each["unwatched"] for each in records if each.get("type") == "try"] == [True, True]
 
 
 def test_no_debug_folder_is_mounted_unless_that_is_asked_for():
@@ -225,7 +245,7 @@ def test_an_engine_that_cannot_mount_our_files_gets_the_users_own_line(start, en
     Path("conf").write_text("[engine]\nremote = true\n")
     line = [*start.split(), "--rm", "img"]
     [(_, problem, _)] = advice(run_report(*line, env=env | {"ELSEWHERE": "1"}, status=0))
-    assert "cannot mount our files" in problem and calls()[-1] == line[1:]
+    assert problem == "engine-cannot-mount" and calls()[-1] == line[1:]
 
 
 def test_a_context_on_this_machine_is_tried_once_and_then_watched():
@@ -234,11 +254,23 @@ def test_a_context_on_this_machine_is_tried_once_and_then_watched():
 
 
 def test_the_next_command_is_one_that_works_outside():
-    inner = json.loads(answer({}))
-    inner["report"]["processes"][0]["advice"] = [
-        {"id": "use-guard", "problem": "to see more", "remedy": "inquest run --guard -- app -- x"}]
-    report = run_report("docker", "run", "--rm", "img", env={"ANSWER": json.dumps(inner)}, status=0)
-    assert "inquest run --guard -- docker run --rm img\"" in json.dumps(report)
+    Path("twice.c").write_text("#include <stdlib.h>\n"
+                               "int main(void) { char *p = malloc(9); free(p); free(p); }\n")
+    run("cc", "-w", "twice.c", "-o", "twice")
+    inner = json.dumps({"version": 1, "event": 5, "report": run_report("./twice", "--", "x")})
+    report = run_report("docker", "run", "--rm", "img", env={"ANSWER": inner}, status=0)
+    [remedy] = [each["remedy"] for each in report["processes"][0]["advice"]
+                if each["id"] == "use-guard"]
+    assert remedy == "inquest run --guard -- docker run --rm img"
+
+
+@pytest.mark.parametrize("finding, crashes", [("killed-for-memory", 1), ("earlier-panics", 0)])
+def test_a_kill_counts_by_its_cause_and_not_by_any_remark(finding, crashes):
+    crash = {"kind": "killed", "signal": "SIGKILL", "summary": "killed", "details": ["a remark"],
+             "findings": [{"id": "signal-only", "args": {"signal": "SIGKILL"}}, {"id": finding}]}
+    result = inquest("repeat", "-n", "1", "--json", "--", "docker", "run", "img", status=None,
+                     env={"ANSWER": answer(crash), "STATUS": "1"})
+    assert json.loads(result.stdout)["crashes"] == crashes
 
 
 def test_an_answer_stays_text_and_reads_no_file_outside_the_project():

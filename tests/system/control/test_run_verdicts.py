@@ -87,7 +87,7 @@ def test_what_was_not_copied_is_marked(late):
     process = crash_of(run_report(late, "raise", "probes", status=SEGV), "0x0")
     if state_in(process) != ('"reloading"', False):  # unless another copy happened to be due
         assert state_in(process) == ('"ready"', True)
-        assert "read later" in process["incomplete"][0]
+        assert process["incomplete_messages"][0]["id"] in ("memory-read-later", "heap-read-later")
 
 
 @pytest.mark.parametrize("name", ["KILL", "TERM"])
@@ -116,7 +116,8 @@ def test_a_retried_fault_is_not_mentioned(styles, style):
 def test_an_escaped_fault_before_a_failure_is_only_a_note(styles, style):
     report = run_report(styles, style, status=1)
     assert notes(report) == ["handled-fault"]
-    assert "in original_fault" in report["advice"][0]["problem"]
+    place = report["advice"][0]["problem_message"]["args"]["place"]
+    assert place["args"]["function"] == "original_fault"
     assert notes(run_report("sh", "-c", f"{styles} {style}; true", status=0)) == []
 
 

@@ -12,15 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, PATIENCE, PROGRAMS, functions, inquest, run_report
+from harness import INQUEST, PROGRAMS, functions, inquest, run_report
 from images import without_addresses
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+from repeating import wait_until
 
 
 def is_running(marker):
@@ -46,7 +40,8 @@ class Cases:
         [process] = inside["processes"]
         assert functions(process)[:2] == ["shape_area", "main"]
         assert process["crash"]["summary"] == "read of 4 bytes at 0x4: `shape` is NULL"
-        assert f"it ran in a container of {image}" in process["crash"]["details"]
+        last = process["crash"]["findings"][-1]
+        assert (last["id"], last["args"]) == ("ran-in-container", {"image": image})
         assert inside["machine"]["os"] == f"Test {image}"
         del outside["processes"][0]["crash"]["source"]  # which is not under this folder
         assert without_addresses(process) == without_addresses(outside["processes"][0])
@@ -95,7 +90,7 @@ class Cases:
         [process] = report["processes"]
         assert process["command"] == ["sleep", marker] and process["crash"]["kind"] == "hang"
         assert not is_running(marker)
-        wait_for(lambda: engine.containers() == [])
+        wait_until(lambda: engine.containers() == [])
 
     @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
     def test_a_cancelled_try_ends_its_container_and_no_other(self, engine, ending):
@@ -103,15 +98,15 @@ class Cases:
         jobs = [subprocess.Popen([INQUEST, "repeat", *engine.run("musl", "sleep", marker)],
                                  stdout=subprocess.DEVNULL) for marker in markers]
         try:
-            wait_for(lambda: all(is_running(marker) for marker in markers))
+            wait_until(lambda: all(is_running(marker) for marker in markers))
             jobs[0].send_signal(ending)
-            wait_for(lambda: not is_running(markers[0]))
+            wait_until(lambda: not is_running(markers[0]))
             assert is_running(markers[1])
         finally:
             for job in jobs:
                 job.terminate()
                 job.wait()
-        wait_for(lambda: not is_running(markers[1]) and engine.containers() == [])
+        wait_until(lambda: not is_running(markers[1]) and engine.containers() == [])
 
     def test_repeat_counts_crashes_and_keeps_a_core(self, engine):
         line = engine.run("glibc", "sh", "-c", "[ $((INQUEST_TRY % 2)) = 0 ] || app; true")

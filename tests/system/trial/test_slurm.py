@@ -13,6 +13,7 @@ import pytest
 
 import harness
 from repeating import counts, is_gone, numbers_in, wait_until
+from slurm_runs import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
 
 SPOOL = Path("journal.slurm")
 
@@ -57,41 +58,8 @@ def scripted(tmp_path_factory):
                          output=tmp_path_factory.mktemp("slurm") / "scripted")
 
 
-def repeat_line(*arguments):
-    return ["repeat", "--slurm", "--journal", "journal", *map(str, arguments)]
-
-
-def repeat(*arguments, status=None):
-    result = harness.inquest(*repeat_line("--json", *arguments), status=status)
-    return json.loads(result.stdout), result.stderr
-
-
 def refusal(*arguments, **options):
     return harness.inquest(*repeat_line(*arguments), status=125, **options).stderr
-
-
-def start(*words):
-    return subprocess.Popen([harness.INQUEST, *words], text=True, stdin=subprocess.DEVNULL,
-                            stdout=subprocess.PIPE, stderr=Path("said").open("w"),
-                            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-
-
-def finish(process, status):
-    try:
-        output = process.communicate(timeout=harness.PATIENCE)[0]
-    finally:
-        process.kill()
-    assert process.returncode == status, Path("said").read_text()
-    assert not harness.SANITIZER_REPORT.search(Path("said").read_text())
-    return output
-
-
-def shell(script):
-    return ["--", "sh", "-c", script]
-
-
-def journaled_tries():
-    return Path("journal").exists() and Path("journal").read_text().count('"type": "try"')
 
 
 def test_crashes_are_counted_with_their_nodes(slurm, scripted):
@@ -253,14 +221,6 @@ def test_trouble_with_the_setup_is_named(slurm):
     SPOOL.chmod(0o700)
     (SPOOL / "thesis").touch()
     assert "is damaged" in refusal("true") and (SPOOL / "thesis").exists()
-
-
-GATED = "echo $$ >>pids; echo $INQUEST_TRY >>runs; until test -e go$INQUEST_TRY; do sleep .05; done"
-
-
-def open_gates(*tries):
-    for number in tries:
-        Path(f"go{number}").touch()
 
 
 def test_ctrl_c_cancels_by_id_and_says_what_jobs_waited_for(slurm):
@@ -435,3 +395,9 @@ def test_reduce_resumes_with_finished_runs_and_cancels_the_rest(slurm, scripted)
     kill_part_way(*words[:4], "-j3", *words[4:])
     answer = json.loads(harness.inquest(*words[:4], "--resume", "--max-runs=1", *words[4:]).stdout)
     assert (answer["runs"], len(slurm.calls("sbatch")), slurm.cancelled()) == (1, 3, [2, 3])
+
+
+def test_any_bytes_reach_a_job_as_they_are(slurm):
+    odd = os.fsdecode(b"caf\xe9 '--x=\n")
+    answer, _ = repeat("-n", 1, "--prepare", f"touch {shlex.quote(odd)}", "--", "test", "-e", odd)
+    assert counts(answer) == [1, 1, 0, 0, 0] and Path(odd).exists()

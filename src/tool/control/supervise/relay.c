@@ -11,7 +11,7 @@ static const double longest_wait = 1e6;
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-// SIGBUS alone is never blocked, so that mishap.h can still mend the read of a file that shrank.
+// SIGBUS alone is never blocked, so that resource_error.h can mend the read of a file that shrank.
 static struct {
     struct sigaction callers_action;
     siginfo_t sent;

@@ -62,7 +62,7 @@ static _Noreturn void serve(int socket)
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     setsid();
-    prctl(PR_SET_NAME, "trap_remover");
+    prctl(PR_SET_NAME, "trap-remover");
     dup2(socket, 0);
     closefrom(1);
     struct rlimit limit;
