@@ -49,7 +49,8 @@ def make_root(root, libc, fixed=False, sources=PROGRAMS / "container"):
 def without_addresses(process):
     """What two reports of one crash should have in common."""
     crash = dict(process["crash"])
-    crash["details"] = [line for line in crash.get("details", []) if "in a container" not in line]
+    crash["findings"] = [each for each in crash["findings"] if each["id"] != "ran-in-container"]
+    crash["details"] = crash.get("details", [])[:len(crash["findings"]) - 1]
     frames = [(frame.get("function"), frame.get("file"), frame.get("line"), frame.get("offset"))
               for frame in process["threads"][0]["frames"]]
     return crash, frames, sorted(process)

@@ -46,6 +46,15 @@ const struct shape batch_order_shape = SHAPE(NULL, struct batch_order,
     {"details", AT(struct batch_order, observe_details)});
 // clang-format on
 
+// shell_quote spells a last newline as $'\n', which not every /bin/sh knows.
+static void put_exactly(struct writer *out, const char *word)
+{
+    writer_puts(out, " '");
+    for (; *word; word++)
+        writer_put(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    writer_puts(out, "'");
+}
+
 const char *script_order(struct arena *arena, const struct script_context *context,
                          const struct try_request *request, const char *stem)
 {
@@ -54,6 +63,10 @@ const char *script_order(struct arena *arena, const struct script_context *conte
                                       .stem = stem,
                                       .observe_details = observers_have_details()};
     text_list words = option_words(arena, &batch_order_shape, &order, request->command);
-    return arena_printf(arena, "exec %s job %s\n", shell_quote(arena, context->program),
-                        shell_join(arena, words.items, words.count));
+    struct writer out = writer_to_arena(arena);
+    writer_printf(&out, "exec %s job", shell_quote(arena, context->program));
+    vector_for_each (word, &words)
+        put_exactly(&out, *word);
+    writer_puts(&out, "\n");
+    return writer_text(&out);
 }
