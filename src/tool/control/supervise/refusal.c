@@ -40,9 +40,7 @@ static void add_refusal(struct session *session, struct report_process *report,
         const char *word = must(arena_strdup(session->arena, *command));
         must_push(session->arena, &report->command, word);
     }
-
-    report_sign(session->arena, report);
-    findings_add(session, report, false);
+    findings_add(session, report, ALWAYS_SHOWN);
 }
 
 void refusal_at_exit(struct session *session, const struct task *task, int status)
