@@ -4,7 +4,7 @@
  * too late for that is raised by what the guard holds, and reads back as it was set. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 #include <sys/resource.h>
 

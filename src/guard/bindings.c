@@ -1,6 +1,6 @@
 #include "guard/bindings.h"
 
-#include "guard/life.h"
+#include "guard/init.h"
 #include "library/host.h"
 
 any_function *next_definitions[WRAPPED_COUNT];
@@ -47,10 +47,10 @@ void bindings_find(void)
 any_function *next_definition_slowly(enum wrapped_call call)
 {
     KEEP_ERRNO;
-    if (life_has_started)
+    if (guard_has_started)
         bindings_find();
     else
-        life_start();
+        guard_start();
     return next_definitions[call];
 }
 

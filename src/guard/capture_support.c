@@ -7,7 +7,7 @@
 
 // Nobody can register code with this copy of the library.
 enum stop_reason generated_step(struct memory *memory, struct frame *frame, struct frame *caller,
-                                union shortcut *shortcut)
+                                union packed_rule *rule)
 {
     return STOP_NO_RULES;
 }

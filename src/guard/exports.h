@@ -1,7 +1,7 @@
 /* exports.h: reads and changes the dynamic symbols of a loaded object. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 #include <link.h>
 

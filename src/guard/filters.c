@@ -2,8 +2,8 @@
 
 #include "guard/bindings.h"
 #include "guard/glibc.h"
-#include "guard/life.h"
-#include "guard/mover.h"
+#include "guard/init.h"
+#include "guard/page_move.h"
 #include "library/host.h"
 
 #include <linux/audit.h>
@@ -157,8 +157,8 @@ bool filters_allow(long number, const long arguments[SYSTEM_CALL_ARGUMENTS])
 void filters_before_install(void)
 {
     KEEP_ERRNO;
-    mover_stop();
-    if (!life_owns_heap()) // in a child of a bare clone, a lock may be held for ever
+    page_move_stop();
+    if (!guard_owns_heap()) // in a child of a bare clone, a lock may be held for ever
         return;
     glibc_prepare();
     heap_lock_all();

@@ -3,7 +3,7 @@
  * They are the last resort. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 void *glibc_allocate(size_t size, size_t alignment, enum guard_entry entry);
 

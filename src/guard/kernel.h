@@ -4,7 +4,7 @@
  * linker sends the borrowed code's calls of syscall and getpid here too. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -3,7 +3,7 @@
  * A locked page cannot take a marker, and a page for each block would use up RLIMIT_MEMLOCK. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 // Does the program's mlockall by way of `real`.
 int locking_lock_all(int flags, int (*real)(int flags));

@@ -3,7 +3,7 @@
 #include "guard/bindings.h"
 #include "guard/cells.h"
 #include "guard/glibc.h"
-#include "guard/life.h"
+#include "guard/init.h"
 #include "guard/namespaces.h"
 #include "guard/slots.h"
 #include "guard/stop.h"
@@ -15,17 +15,18 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
-#define THIS_CALL(name) ((struct heap_call){CALLER, ENTRY_##name})
+#define THIS_CALL(name) ((struct entry_call){CALLER, ENTRY_##name})
 #define THIS_SITE site_of(CALLER, (uintptr_t)__builtin_dwarf_cfa())
 
 // For a block that no cell can hold.
-static void *allocate_outsized(size_t size, size_t alignment, struct heap_call call)
+static void *allocate_outsized(size_t size, size_t alignment, struct entry_call call)
 {
     void *block = sampling_has_no_room() ? NULL : slot_allocate(size, alignment, call);
     return block ? block : glibc_allocate(size, alignment, call.entry);
 }
 
-static void *allocate_somewhere(size_t size, size_t alignment, struct heap_call call, unsigned site)
+static void *allocate_somewhere(size_t size, size_t alignment, struct entry_call call,
+                                unsigned site)
 {
     if (heap_is_interrupted()) {
         tally_note(EVENT_WAS_INTERRUPTED);
@@ -47,11 +48,11 @@ static void *allocate_somewhere(size_t size, size_t alignment, struct heap_call 
 }
 
 __attribute__((noinline)) static void *allocate(size_t size, size_t alignment,
-                                                struct heap_call call, unsigned site)
+                                                struct entry_call call, unsigned site)
 {
     int callers_errno = errno;
-    if (!life_has_started)
-        life_start();
+    if (!guard_has_started)
+        guard_start();
     void *block = allocate_somewhere(size, alignment, call, site);
     // A request for more than the whole limit would have failed in any case.
     if (!block && addresses_share() != UINT64_MAX && size < addresses_limit_now())
@@ -70,7 +71,7 @@ static struct guard_span *span_to_free(void *block)
     return span;
 }
 
-__attribute__((noinline)) static void release(void *block, struct heap_call call)
+__attribute__((noinline)) static void release(void *block, struct entry_call call)
 {
     KEEP_ERRNO;
     struct guard_span *span = span_to_free(block);
@@ -85,7 +86,7 @@ __attribute__((noinline)) static void release(void *block, struct heap_call call
 }
 
 // While sampling, a small block need not keep its guard.
-static void *resize_slot(struct guard_span *span, void *block, size_t size, struct heap_call call)
+static void *resize_slot(struct guard_span *span, void *block, size_t size, struct entry_call call)
 {
     KEEP_ERRNO;
     size_t old_size;
@@ -93,7 +94,7 @@ static void *resize_slot(struct guard_span *span, void *block, size_t size, stru
     return stays && !heap_is_interrupted() ? slot_resize(span, block, size, call) : NULL;
 }
 
-static void *resize(void *block, size_t size, struct heap_call call, unsigned site)
+static void *resize(void *block, size_t size, struct entry_call call, unsigned site)
 {
     if (block && size == 0) {
         release(block, call);
@@ -162,7 +163,7 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t size)
 }
 
 // As glibc does, it rounds an alignment up to a power of two.
-static void *allocate_aligned(size_t alignment, size_t size, struct heap_call call, unsigned site)
+static void *allocate_aligned(size_t alignment, size_t size, struct entry_call call, unsigned site)
 {
     if (alignment > SIZE_MAX / 2 + 1) {
         errno = EINVAL;

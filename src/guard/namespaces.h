@@ -4,7 +4,7 @@
  * own too. The loader lists namespaces from glibc 2.35 on. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 #include <link.h>
 

@@ -5,7 +5,7 @@
  * been closed reads as zeros when it is opened again. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 enum { PAGE_BATCH = 64 };
 

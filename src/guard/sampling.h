@@ -5,7 +5,7 @@
  * that allocations earn, and the more often a site has been seen, the more of it it must leave. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 enum { SITE_BITS = 13 };
 

@@ -4,7 +4,7 @@
 #include "guard/cell.h"
 #include "guard/kernel.h"
 #include "guard/locking.h"
-#include "guard/mover.h"
+#include "guard/page_move.h"
 #include "guard/pages.h"
 #include "guard/sampling.h"
 #include "guard/stacks.h"
@@ -206,11 +206,11 @@ static struct guard_block *take_ready(void)
 static void pass_on(uintptr_t page)
 {
     if (ready.count * heap.page_size >= min_u64(heap.budget / READY_SHARE, MOST_READY) ||
-        !pages_can_batch() || !mover_is_worthwhile())
+        !pages_can_batch() || !page_move_is_worthwhile())
         return;
     if (!vacant.top)
         open_batch(&vacant);
-    if (vacant.top && mover_move(page, vacant.top->address))
+    if (vacant.top && page_move(page, vacant.top->address))
         push(&ready, pop(&vacant));
 }
 
@@ -304,7 +304,7 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
     return (void *)block->address;
 }
 
-void *slot_allocate(size_t size, size_t alignment, struct heap_call call)
+void *slot_allocate(size_t size, size_t alignment, struct entry_call call)
 {
     struct captured_stack stack;
     stack_capture(call, &stack);
@@ -391,7 +391,7 @@ static void release(const struct guard_span *span, struct guard_block *block,
     enqueue(span, block);
 }
 
-void slot_free(struct guard_span *span, void *block, struct heap_call call)
+void slot_free(struct guard_span *span, void *block, struct entry_call call)
 {
     struct captured_stack stack;
     __builtin_prefetch(record_at(span, block), 1); // both arrive while the stack is walked
@@ -419,7 +419,7 @@ static bool grow_in_place(const struct guard_span *span, struct guard_block *blo
     return true;
 }
 
-void *slot_resize(struct guard_span *span, void *block, size_t size, struct heap_call call)
+void *slot_resize(struct guard_span *span, void *block, size_t size, struct entry_call call)
 {
     struct captured_stack stack;
     stack_capture(call, &stack);

@@ -4,17 +4,17 @@
  * slot is closed at once, and waits in a long queue before it is used again. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 // The block is zeroed for calloc. `alignment` is one that was asked for, or 0. NULL if the kernel
 // refuses.
-void *slot_allocate(size_t size, size_t alignment, struct heap_call call);
+void *slot_allocate(size_t size, size_t alignment, struct entry_call call);
 
 // These stop the process unless `block` is live and its canaries are whole.
-void slot_free(struct guard_span *span, void *block, struct heap_call call);
+void slot_free(struct guard_span *span, void *block, struct entry_call call);
 // Moves the block to another slot, except one that keeps growing a little, which would take for
 // ever. NULL if the kernel refuses.
-void *slot_resize(struct guard_span *span, void *block, size_t size, struct heap_call call);
+void *slot_resize(struct guard_span *span, void *block, size_t size, struct entry_call call);
 
 // False if no live block starts there.
 bool slot_block_size(const struct guard_span *span, const void *block, size_t *out);

@@ -39,7 +39,7 @@ static void capture(uintptr_t caller, size_t depth, struct captured_stack *out)
     out->depth = min_u64(count - own, depth);
 }
 
-void stack_capture(struct heap_call call, struct captured_stack *out)
+void stack_capture(struct entry_call call, struct captured_stack *out)
 {
     out->entry = call.entry;
     capture(call.caller, GUARD_STACK_DEPTH, out);

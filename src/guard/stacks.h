@@ -4,7 +4,7 @@
  * index of one return address. */
 #pragma once
 
-#include "guard/heap.h"
+#include "guard/state.h"
 
 struct captured_stack {
     enum guard_entry entry;
@@ -13,7 +13,7 @@ struct captured_stack {
     uintptr_t room[GUARD_STACK_DEPTH + 8]; // the heap's own frames come first
 };
 
-void stack_capture(struct heap_call call, struct captured_stack *out);
+void stack_capture(struct entry_call call, struct captured_stack *out);
 
 // Needs LOCK_SLOTS. NULL when out of memory.
 const struct guard_stack *stack_keep(const struct captured_stack *stack);

@@ -1,6 +1,6 @@
 // The exec family, whose members do not call each other by their public names.
 #include "guard/bindings.h"
-#include "guard/life.h"
+#include "guard/init.h"
 
 #include <stdarg.h>
 
@@ -8,31 +8,31 @@ typedef char *const *words;
 
 WRAPPER(int, execve, const char *path, words arguments, words environment)
 {
-    life_before_exec();
+    guard_before_exec();
     return NEXT(execve)(path, arguments, environment);
 }
 
 WRAPPER(int, execvpe, const char *name, words arguments, words environment)
 {
-    life_before_exec();
+    guard_before_exec();
     return NEXT(execvpe)(name, arguments, environment);
 }
 
 WRAPPER(int, fexecve, int fd, words arguments, words environment)
 {
-    life_before_exec();
+    guard_before_exec();
     return NEXT(fexecve)(fd, arguments, environment);
 }
 
 WRAPPER(int, execv, const char *path, words arguments)
 {
-    life_before_exec();
+    guard_before_exec();
     return NEXT(execv)(path, arguments);
 }
 
 WRAPPER(int, execvp, const char *name, words arguments)
 {
-    life_before_exec();
+    guard_before_exec();
     return NEXT(execvp)(name, arguments);
 }
 
@@ -48,7 +48,7 @@ static int exec_list(enum wrapped_call call, const char *path, char *first, va_l
     arguments[0] = first;
     for (size_t i = 1; i < count; i++)
         arguments[i] = va_arg(rest, char *);
-    life_before_exec();
+    guard_before_exec();
     if (call == WRAPPED_execve)
         return NEXT(execve)(path, arguments, va_arg(rest, words));
     return (call == WRAPPED_execv ? NEXT(execv) : NEXT(execvp))(path, arguments);

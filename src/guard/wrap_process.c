@@ -2,9 +2,9 @@
 #include "guard/addresses.h"
 #include "guard/bindings.h"
 #include "guard/filters.h"
-#include "guard/life.h"
+#include "guard/init.h"
 #include "guard/locking.h"
-#include "guard/mover.h"
+#include "guard/page_move.h"
 #include "guard/slots.h"
 #include "guard/stacks.h"
 #include "guard/tally.h"
@@ -84,7 +84,7 @@ WRAPPER(int, madvise, void *start, size_t size, int advice)
 static void note_request(unsigned request, const struct uffdio_register *argument)
 {
     if (request == (unsigned)UFFDIO_API)
-        mover_stop();
+        page_move_stop();
     else if (request == (unsigned)UFFDIO_REGISTER && argument)
         slot_note_change((const void *)argument->range.start, argument->range.len, CHANGED_MAPPING);
 }
@@ -98,7 +98,7 @@ WRAPPER(int, ioctl, int fd, unsigned long request, void *argument)
 static bool is_address_limit(int pid, int resource, const struct rlimit *wanted)
 {
     if (wanted && resource == RLIMIT_NOFILE)
-        mover_hide();
+        page_move_hide();
     return (resource == RLIMIT_AS || resource == RLIMIT_DATA) &&
            (pid == 0 || pid == KERNEL_CALL(SYS_getpid, 0));
 }
@@ -126,7 +126,7 @@ LIMIT_WRAPPERS(getrlimit64, setrlimit64, prlimit64)
 #define LISTING_WRAPPER(type, name, arguments, ...)                                                \
     WRAPPER(type, name, __VA_ARGS__)                                                               \
     {                                                                                              \
-        mover_hide();                                                                              \
+        page_move_hide();                                                                          \
         return NEXT(name) arguments;                                                               \
     }
 LISTING_WRAPPER(void *, opendir, (path), const char *path)
@@ -137,7 +137,7 @@ LISTING_WRAPPER(int, scandir64, (path, out, f, g), const char *path, void *out, 
 #define FCNTL_WRAPPER(name)                                                                        \
     WRAPPER(int, name, int fd, int command, void *argument)                                        \
     {                                                                                              \
-        mover_hide_from(fd);                                                                       \
+        page_move_hide_from(fd);                                                                   \
         return NEXT(name)(fd, command, argument);                                                  \
     }
 FCNTL_WRAPPER(fcntl)
@@ -166,6 +166,6 @@ long wrapper_syscall(long number, long a, long b, long c, long d, long e, long f
     else if (number == SYS_ioctl)
         note_request((unsigned)b, (const struct uffdio_register *)c);
     else if (number == SYS_getdents64)
-        mover_hide();
+        page_move_hide();
     return NEXT(syscall)(number, a, b, c, d, e, f);
 }

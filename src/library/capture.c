@@ -81,13 +81,13 @@ static enum progress step_over_signal(struct capture *c, uint64_t context)
     return arrive(c, caller);
 }
 
-static enum progress step_by_shortcut(struct capture *c, union shortcut step)
+static enum progress step_by_packed_rule(struct capture *c, union packed_rule step)
 {
-    if (step.kind == SHORTCUT_END)
+    if (step.kind == PACKED_END)
         return ENDED;
-    if (step.kind == SHORTCUT_SIGNAL)
+    if (step.kind == PACKED_SIGNAL)
         return step_over_signal(c, c->at.sp + step.cfa_offset);
-    uint64_t cfa = (step.kind == SHORTCUT_FROM_SP ? c->at.sp : c->at.fp) + step.cfa_offset;
+    uint64_t cfa = (step.kind == PACKED_FROM_SP ? c->at.sp : c->at.fp) + step.cfa_offset;
     struct position caller = {.sp = cfa, .fp = c->at.fp, .is_return_address = true};
     if (!memory_read(&c->memory, cfa + (uint64_t)step.pc_at, &caller.pc, WORD) ||
         (step.fp_at && !memory_read(&c->memory, cfa + (uint64_t)step.fp_at, &caller.fp, WORD)))
@@ -105,7 +105,7 @@ static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
     registers_set(&frame.registers, arch->pc, c->at.pc);
     registers_set(&frame.registers, arch->sp, c->at.sp);
     registers_set(&frame.registers, arch->fp, c->at.fp);
-    union shortcut step = {0};
+    union packed_rule step = {0};
     enum stop_reason stop = row ? walk_step_by_row(arch, &c->memory, row, &frame, &caller)
                                 : generated_step(&c->memory, &frame, &caller, &step);
     if (!row && !c->region.object.end)
@@ -119,15 +119,15 @@ static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
 }
 
 // The kernel and makecontext plant return addresses that no call left.
-static union shortcut planted_shortcut(struct capture *c)
+static union packed_rule planted_packed_rule(struct capture *c)
 {
     const struct arch *arch = arch_of_host();
     uint8_t code[16];
     size_t size = c->memory.read(&c->memory, c->at.pc, code, sizeof code);
     for (const struct signal_trampoline *t = arch->signals.trampolines; t->code; t++)
         if (size >= t->code_size && memcmp(code, t->code, t->code_size) == 0)
-            return (union shortcut){.kind = SHORTCUT_SIGNAL,
-                                    .cfa_offset = (uint32_t)t->context_offset};
+            return (union packed_rule){.kind = PACKED_SIGNAL,
+                                       .cfa_offset = (uint32_t)t->context_offset};
     bool follows_no_call =
         c->at.is_return_address &&
         memory_read(&c->memory, c->at.pc - LONGEST_CALL, code, LONGEST_CALL) &&
@@ -135,20 +135,20 @@ static union shortcut planted_shortcut(struct capture *c)
     struct cfi_row row;
     bool is_entry = follows_no_call && loaded_find_row(&c->region.object, c->at.pc, &row) &&
                     row.function_start == c->at.pc;
-    return (union shortcut){.kind = is_entry ? SHORTCUT_END : SHORTCUT_NONE};
+    return (union packed_rule){.kind = is_entry ? PACKED_END : PACKED_NONE};
 }
 
 static enum progress step_in_object(struct capture *c)
 {
     struct cfi_row row;
-    union shortcut step = planted_shortcut(c);
-    if (step.kind == SHORTCUT_NONE) {
+    union packed_rule step = planted_packed_rule(c);
+    if (step.kind == PACKED_NONE) {
         if (!loaded_find_row(&c->region.object, c->at.pc - c->at.is_return_address, &row))
             return step_by_rules(c, NULL);
-        step = shortcut_from_row(&row);
+        step = packed_rule_from_row(&row);
     }
     region_remember(&c->region, c->at.pc, c->at.is_return_address, step);
-    return step.kind == SHORTCUT_NONE ? step_by_rules(c, &row) : step_by_shortcut(c, step);
+    return step.kind == PACKED_NONE ? step_by_rules(c, &row) : step_by_packed_rule(c, step);
 }
 
 static enum progress step_in_generated_code(struct capture *c)
@@ -159,19 +159,20 @@ static enum progress step_in_generated_code(struct capture *c)
     uint64_t stamp;
     if (!stamp_of_generated_code(&c->memory, c->at.pc, &stamp))
         return c->at.is_return_address ? ENDED : STUCK;
-    union shortcut step = shortcut_recall(shortcut_key(c->at.pc, c->at.is_return_address, stamp));
-    return step.kind == SHORTCUT_NONE ? STUCK : step_by_shortcut(c, step);
+    union packed_rule step =
+        unwind_cache_get(unwind_cache_key(c->at.pc, c->at.is_return_address, stamp));
+    return step.kind == PACKED_NONE ? STUCK : step_by_packed_rule(c, step);
 }
 
 __attribute__((noinline)) static enum progress step_carefully(struct capture *c,
-                                                              union shortcut step)
+                                                              union packed_rule step)
 {
-    if (step.kind != SHORTCUT_NONE)
-        return step_by_shortcut(c, step);
+    if (step.kind != PACKED_NONE)
+        return step_by_packed_rule(c, step);
     return c->region.object.end ? step_in_object(c) : step_in_generated_code(c);
 }
 
-// The inner loop keeps to shortcuts within the known stack, and to the processor's registers.
+// The inner loop keeps to packed rules within the known stack, and to the processor's registers.
 UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_output out,
                                              size_t *stored)
 {
@@ -182,7 +183,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_o
         uint64_t pc = c->at.pc, sp = c->at.sp, fp = c->at.fp;
         uint64_t high = sp >= c->stack.low ? c->stack.high : 0;
         bool is_return_address = c->at.is_return_address;
-        union shortcut step;
+        union packed_rule step;
         if (out.is_interrupted && index < out.capacity)
             out.is_interrupted[index] = !is_return_address;
         for (;; is_return_address = true) {
@@ -194,8 +195,8 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_o
             }
             step = region_recall(&c->region, pc, is_return_address);
             uint64_t cfa = sp + step.cfa_offset;
-            if (__builtin_expect(step.kind != SHORTCUT_FROM_SP, false)) {
-                if (step.kind != SHORTCUT_FROM_FP)
+            if (__builtin_expect(step.kind != PACKED_FROM_SP, false)) {
+                if (step.kind != PACKED_FROM_FP)
                     break;
                 cfa = fp + step.cfa_offset;
             }
@@ -211,7 +212,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_o
             sp = cfa;
         }
         c->at = (struct position){pc, sp, fp, is_return_address};
-        progress = step.kind == SHORTCUT_END ? ENDED : step_carefully(c, step);
+        progress = step.kind == PACKED_END ? ENDED : step_carefully(c, step);
     }
     *stored = index <= out.capacity ? index : 0;
     return progress;

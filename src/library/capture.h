@@ -1,8 +1,8 @@
 /* capture.h: a thread's return addresses, in a few nanoseconds each.
  *
- * Each frame takes the cheapest of three ways that works: a cached shortcut; the call-frame
+ * Each frame takes the cheapest of three ways that works: a cached packed rule; the call-frame
  * information of the loaded object or the registered code, read in place; or, where there is none,
- * the engine's whole walker, whose steps then become shortcuts.
+ * the engine's whole walker, whose steps then become packed rules.
  *
  * Signals: safe. */
 #pragma once

@@ -1,15 +1,15 @@
 #include "library/crash_report.h"
 
 #include "engine/base/create.h"
-#include "engine/base/shortage.h"
+#include "engine/base/exhaustion.h"
 #include "engine/report/render.h"
 #include "library/backstop.h"
 #include "library/descriptors.h"
 #include "library/host.h"
 #include "library/inspection.h"
 #include "library/markup.h"
-#include "library/roll_call.h"
 #include "library/side_stack.h"
+#include "library/stop_threads.h"
 #include "library/watchdog.h"
 
 #include <fcntl.h>
@@ -83,8 +83,11 @@ static int open_output(const struct crash_settings *settings)
     if (fd >= 0)
         return fd;
     if (err.code)
-        error_set_errno(&err, err.code, "cannot write the report to %s", buffer);
-    tell("%s", err.message);
+        FAIL_ERRNO(&err, err.code, "library-report-unwritable",
+                   "cannot write the report to {path:text}", buffer);
+    struct writer cause = writer_to_buffer(buffer, sizeof buffer);
+    message_write(&cause, err.cause);
+    tell("%s", writer_text(&cause));
     return STDERR_FILENO;
 }
 
@@ -105,6 +108,7 @@ void crash_report_write(int fd, struct arena *arena, struct report_process *proc
     struct report report;
     struct writer text = writer_to_arena(arena);
     char *folder = arena_alloc(arena, PATH_LIMIT);
+    report_sign(arena, process);
     report_init(arena, &report, 0);
     vector_push(arena, &report.processes, process);
     text.escapes = true;
@@ -140,11 +144,11 @@ static bool gather(struct inspection *inspection)
     unsigned flags = crash->settings->options.flags;
     // The threads wait only between the runtime's hooks, which may need a lock that one holds.
     if (flags & INQUEST_ALL_THREADS)
-        roll_call_take(&self->arena, &self->snapshot);
+        stop_threads_collect(&self->arena, &self->snapshot);
     bool is_gathered =
         analysis_gather(&inspection->analysis, &self->arena, self->space, flags & INQUEST_FULL);
     if (runtime_has_locking_hooks())
-        roll_call_dismiss();
+        stop_threads_resume();
     return is_gathered;
 }
 
@@ -167,7 +171,7 @@ static void write_everything(void *data)
         return;
     if (!(flags & INQUEST_JSON))
         watchdog_call(write_markup, crash, WRITE_TIMEOUT_MS);
-    shortage_take();
+    exhaustion_take();
     if (!inspection_run(inspection)) {
         crash->problem = "ran out of memory";
         return;
@@ -175,13 +179,12 @@ static void write_everything(void *data)
     inspection_print_values(inspection);
     struct arena *arena = &inspection->self.arena;
     struct report_process *process = inspection->analysis.process;
-    const char *lacking = shortage_take();
+    const struct message *lacking = exhausted_resource(exhaustion_take());
     if (lacking)
-        vector_push(
-            arena, &process->incomplete,
-            message_printf(arena, "the process was out of %s, so names may be missing", lacking));
+        ADD_GAP(&inspection->analysis, "process-out-of-resource",
+                "the process was out of {resource:message}, so names may be missing", lacking);
     crash_report_write(crash->fd, arena, process, flags);
-    if (shortage_take())
+    if (exhaustion_take())
         crash->problem = "ran out of memory";
 }
 

@@ -218,7 +218,7 @@ static bool find_row(const struct registry_node *node, struct memory *memory,
 }
 
 enum stop_reason generated_step(struct memory *memory, struct frame *frame, struct frame *caller,
-                                union shortcut *shortcut)
+                                union packed_rule *rule)
 {
     struct cfi_row row;
     enum stop_reason stop = STOP_NO_RULES;
@@ -226,7 +226,7 @@ enum stop_reason generated_step(struct memory *memory, struct frame *frame, stru
     const struct registry_node *node = code_list_find(frame_lookup_address(frame));
     if (node && find_row(node, memory, frame, &row)) {
         stop = walk_step_by_row(arch_of_host(), memory, &row, frame, caller);
-        *shortcut = shortcut_from_row(&row);
+        *rule = packed_rule_from_row(&row);
     }
     code_list_leave(ticket);
     return stop;

@@ -11,9 +11,9 @@
 #include "library/options.h"
 #include "library/own_handler.h"
 #include "library/peek.h"
-#include "library/roll_call.h"
 #include "library/runtime.h"
 #include "library/side_stack.h"
+#include "library/stop_threads.h"
 #include "library/watchdog.h"
 
 #include <pthread.h>
@@ -51,7 +51,7 @@ static void wait_for_reporter(const void *context)
     if (!reporting || reporting != process_id() || is_reporter())
         return;
     while (released != reporting) {
-        roll_call_answer(context);
+        stop_threads_wait(context);
         nap();
     }
 }
@@ -83,7 +83,7 @@ static void report_once(struct fault_context fault, enum ending ending)
     signal_mask mask = signals_mask(SIG_SETMASK, ALL_BUT_SIGSYS);
     bool others_run_on = runtime_has_locking_hooks();
     if (!others_run_on)
-        roll_call_stop();
+        stop_threads_begin();
     peek_beware_of_filter();
     if (ending == BY_SIGNAL)
         exit_gate_close(others_run_on);
@@ -93,7 +93,7 @@ static void report_once(struct fault_context fault, enum ending ending)
     fatal_signal = 0;
     if (ending == BY_OTHER_MEANS) {
         released = pid;
-        roll_call_dismiss();
+        stop_threads_resume();
         signals_mask(SIG_SETMASK, mask | MASK_OF(SIGPIPE)); // writing may have left one pending
     }
 }

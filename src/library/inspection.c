@@ -196,13 +196,14 @@ void inspection_print_values(struct inspection *inspection)
 {
     struct arena *arena = &inspection->self.arena;
     const char *text;
+    const struct message *problem;
     for (size_t i = 0; i < inspection->values.count; i++)
         if ((text = hooks_print(&inspection->hooks, arena, &inspection->words[i])))
             inspection->values.items[i]->value = text;
     release(inspection);
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
-        if ((text = hooks_problem(&inspection->hooks, arena, hook)))
-            vector_push(arena, &inspection->analysis.process->incomplete, OLD_SENTENCE(text));
+        if ((problem = hooks_problem(&inspection->hooks, arena, hook)))
+            analysis_add_gap(&inspection->analysis, problem);
 }
 
 void inspection_end(struct inspection *inspection)

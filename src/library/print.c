@@ -59,10 +59,9 @@ static void mark_inferred(struct analysis *analysis)
     frame->line = frame->column = 0;
     vector_for_each (value, &frame->args)
         value->uncertain = value->value != NULL;
-    vector_push(
-        analysis->arena, &analysis->process->incomplete,
-        OLD_SENTENCE("the debugger hides where it stopped, so the innermost frames were inferred; "
-                     "inquest_print_backtrace_at($pc, $sp, $rbp) is exact"));
+    ADD_GAP(analysis, "debugger-hides-frames",
+            "the debugger hides where it stopped, so the innermost frames were inferred; "
+            "inquest_print_backtrace_at($pc, $sp, $rbp) is exact");
 }
 
 static void drop_own_frames(struct analysis *analysis)

@@ -18,13 +18,13 @@ void region_enter(struct region *region, uint64_t address)
 }
 
 void region_remember(const struct region *region, uint64_t pc, bool is_return_address,
-                     union shortcut shortcut)
+                     union packed_rule rule)
 {
     KEEP_ERRNO;
     bool is_permanent = loaded_is_permanent(&region->object);
-    if (shortcut.kind != SHORTCUT_NONE && (is_permanent || region->stamp))
-        shortcut_remember(shortcut_key(pc, is_return_address, is_permanent ? 0 : region->stamp),
-                          shortcut);
+    if (rule.kind != PACKED_NONE && (is_permanent || region->stamp))
+        unwind_cache_put(unwind_cache_key(pc, is_return_address, is_permanent ? 0 : region->stamp),
+                         rule);
 }
 
 bool stamp_of_generated_code(struct memory *memory, uint64_t pc, uint64_t *stamp)

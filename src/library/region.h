@@ -1,4 +1,4 @@
-/* region.h: keeps cached shortcuts true while code comes and goes.
+/* region.h: keeps cached packed rules true while code comes and goes.
  *
  * Code that stays for good is cached under its address alone. Other code is cached under a stamp
  * too, which differs for whatever is later put in its place, so nothing need ever be flushed.
@@ -7,7 +7,7 @@
 #pragma once
 
 #include "library/loaded.h"
-#include "library/shortcut.h"
+#include "library/unwind_cache.h"
 
 // The loaded object that a walk was last in. Outside them all, the object is zero and the stamp
 // is that of registered code.
@@ -16,26 +16,26 @@ struct region {
     uint64_t stamp; // 0 if it cannot be told from another
 };
 
-static inline uint64_t shortcut_key(uint64_t pc, bool is_return_address, uint64_t stamp)
+static inline uint64_t unwind_cache_key(uint64_t pc, bool is_return_address, uint64_t stamp)
 {
     return pc ^ (uint64_t)!is_return_address << 63 ^ stamp;
 }
 
 void region_enter(struct region *region, uint64_t address);
 void region_remember(const struct region *region, uint64_t pc, bool is_return_address,
-                     union shortcut shortcut);
+                     union packed_rule rule);
 
 // After a miss, the region is the one that holds the code.
-static inline union shortcut region_recall(struct region *region, uint64_t pc,
-                                           bool is_return_address)
+static inline union packed_rule region_recall(struct region *region, uint64_t pc,
+                                              bool is_return_address)
 {
-    union shortcut step = shortcut_recall(shortcut_key(pc, is_return_address, 0));
-    if (__builtin_expect(step.kind != SHORTCUT_NONE, true))
+    union packed_rule step = unwind_cache_get(unwind_cache_key(pc, is_return_address, 0));
+    if (__builtin_expect(step.kind != PACKED_NONE, true))
         return step;
     uint64_t address = pc - is_return_address;
     if (address < region->object.start || address >= region->object.end)
         region_enter(region, address);
-    return shortcut_recall(shortcut_key(pc, is_return_address, region->stamp));
+    return unwind_cache_get(unwind_cache_key(pc, is_return_address, region->stamp));
 }
 
 // Generated code that nobody registered can be told only by its bytes.

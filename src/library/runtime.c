@@ -169,11 +169,11 @@ const char *hooks_print(struct hooks *hooks, struct arena *arena, const uintptr_
     return arena_strndup(arena, buffer, min_u64(call.count, sizeof buffer));
 }
 
-const char *hooks_problem(const struct hooks *hooks, struct arena *arena, enum hook hook)
+const struct message *hooks_problem(const struct hooks *hooks, struct arena *arena, enum hook hook)
 {
     static const char *const names[] = {"freeze", "thaw", "hold", "release", "expand", "print"};
     if (!hooks->has_hung[hook] && !hooks->has_faulted[hook])
         return NULL;
-    return arena_printf(arena, "the runtime's %s hook %s", names[hook],
-                        hooks->has_hung[hook] ? "hung" : "faulted");
+    return MESSAGE(arena, "runtime-hook-failed", "the runtime's {hook:word} hook {how:word}",
+                   names[hook], hooks->has_hung[hook] ? "hung" : "faulted");
 }

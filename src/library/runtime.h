@@ -38,4 +38,4 @@ bool hooks_expand(struct hooks *hooks, const struct inquest_frame *frame,
 const char *hooks_print(struct hooks *hooks, struct arena *arena, const uintptr_t *word);
 
 // Says which hook went wrong and how, or NULL.
-const char *hooks_problem(const struct hooks *hooks, struct arena *arena, enum hook hook);
+const struct message *hooks_problem(const struct hooks *hooks, struct arena *arena, enum hook hook);

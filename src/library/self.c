@@ -5,7 +5,7 @@
 #include "library/code_list.h"
 #include "library/host.h"
 #include "library/loaded.h"
-#include "library/roll_call.h"
+#include "library/stop_threads.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -75,8 +75,9 @@ static bool infer_mappings(struct self *self, uint64_t sp)
         all[i - 1].end = min_u64(all[i - 1].end, all[i].start);
     return vector_push(
         &self->arena, &snapshot->incomplete,
-        OLD_SENTENCE("/proc cannot be read, so only the loaded files and the stack are known "
-                     "to be mapped"));
+        PHRASE("mappings-unknown-without-proc",
+               "/proc cannot be read, so only the loaded files and the stack are known "
+               "to be mapped"));
 }
 
 static bool add_mappings(struct self *self, uint64_t sp)
@@ -135,8 +136,8 @@ void self_add_names(struct self *self)
 {
     struct snapshot *snapshot = &self->snapshot;
     struct bytes words;
-    snapshot->name = roll_call_name(&self->arena, snapshot->pid);
-    snapshot->threads.items[0].name = roll_call_name(&self->arena, snapshot->threads.items[0].id);
+    snapshot->name = read_thread_name(&self->arena, snapshot->pid);
+    snapshot->threads.items[0].name = read_thread_name(&self->arena, snapshot->threads.items[0].id);
     if (!file_read(&self->arena, NULL, "/proc/thread-self/cmdline", COMMAND_LIMIT, &words, NULL))
         return;
     const char *word = (const char *)words.data, *end = word + words.size;

@@ -12,19 +12,19 @@ struct job {
     size_t *stored;
 };
 
-// Code with rules of its own is quick already, or fits no shortcut.
-static void learn(const struct self *self, const struct frame *frame, union shortcut step)
+// Code with rules of its own is quick already, or fits no packed rule.
+static void learn(const struct self *self, const struct frame *frame, union packed_rule step)
 {
     struct region region;
     struct cfi_row row;
     uint64_t address = frame_lookup_address(frame), stamp;
-    if (step.kind == SHORTCUT_NONE || frame->trampoline || code_list_find(address))
+    if (step.kind == PACKED_NONE || frame->trampoline || code_list_find(address))
         return;
     region_enter(&region, address);
     if (region.object.end && !loaded_find_row(&region.object, address, &row))
         region_remember(&region, frame->pc, frame->is_return_address, step);
     else if (!region.object.end && stamp_of_generated_code(&self->space->memory, frame->pc, &stamp))
-        shortcut_remember(shortcut_key(frame->pc, frame->is_return_address, stamp), step);
+        unwind_cache_put(unwind_cache_key(frame->pc, frame->is_return_address, stamp), step);
 }
 
 // Nothing marks an address as a guess, so the stack is scanned only from an interrupted frame.
@@ -40,11 +40,11 @@ static size_t walk_and_learn(struct self *self, struct capture_output out)
         if (index < out.capacity)
             out.addresses[index] = frame->pc;
         if (walk.count > 1 && !frame->is_broken)
-            learn(self, &inner, shortcut_from_step(&inner, frame));
+            learn(self, &inner, packed_rule_from_step(&inner, frame));
         inner = *frame;
     }
     if (index != out.capacity && inner.is_return_address)
-        learn(self, &inner, (union shortcut){.kind = SHORTCUT_END});
+        learn(self, &inner, (union packed_rule){.kind = PACKED_END});
     return index <= out.capacity ? index : 0;
 }
 

@@ -1,6 +1,6 @@
 /* slow_capture.h: a capture by the engine's whole walker, for a stack with code that has no rules.
  *
- * What it finds out becomes shortcuts, so the same stack is quick the next time.
+ * What it finds out becomes packed rules, so the same stack is quick the next time.
  *
  * Signals: safe. */
 #pragma once

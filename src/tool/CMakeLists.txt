@@ -24,6 +24,13 @@ endforeach()
 list(JOIN commands " " commands)
 file(CONFIGURE OUTPUT embedded/command_list.h CONTENT "#define INQUEST_COMMANDS(X) ${commands}\n")
 
+# In the same way, each explain/findings/NAME.c is an explainer.
+file(GLOB explainers CONFIGURE_DEPENDS explain/findings/*.c)
+list(TRANSFORM explainers REPLACE "^.*/([a-z0-9_]+)\\.c$" "X(\\1)")
+list(JOIN explainers " " explainers)
+file(CONFIGURE OUTPUT embedded/explainer_list.h
+     CONTENT "#define INQUEST_EXPLAINERS(X) ${explainers}\n")
+
 add_executable(inquest commands/cli/main.c)
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

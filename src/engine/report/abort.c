@@ -85,51 +85,66 @@ enum crash_kind cause_likely_heap_bug(const char *message)
     return text_contains(message, "(!prev)") ? CRASH_DOUBLE_FREE : CRASH_HEAP_OVERFLOW;
 }
 
+const struct message *cause_failed_assertion(struct arena *arena, const char *place,
+                                             const char *condition)
+{
+    return MESSAGE(arena, "assertion-failed",
+                   "{?{place:text}: }Assertion `{condition:text}' failed.", place, condition);
+}
+
+const struct message *cause_of_last_words(struct arena *arena, const char *words)
+{
+    static const char before[] = ": Assertion `", after[] = "' failed.";
+    const char *at = strstr(words, before), *condition = at ? at + strlen(before) : NULL;
+    if (!text_ends_with(condition, after))
+        return MESSAGE(arena, "glibc-abort", "{words:glibc}", words);
+    return cause_failed_assertion(
+        arena, arena_strndup(arena, words, (size_t)(at - words)),
+        arena_strndup(arena, condition, strlen(condition) - strlen(after)));
+}
+
+static void describe_terminate(struct analysis *a)
+{
+    const struct message *exception = cause_current_exception(a);
+    analysis_conclude(a, exception ? CRASH_UNCAUGHT_EXCEPTION : CRASH_ABORT,
+                      exception ?: PHRASE("terminate-called", "std::terminate was called"));
+}
+
+#define CAME_THROUGH(a, ...) analysis_pass_through(a, (const char *const[]){__VA_ARGS__, NULL})
+
 void cause_describe_abort(struct analysis *a, struct report_crash *crash)
 {
-    static const struct {
-        const char *functions[8];
-        enum crash_kind kind;
-        const char *summary;
-    } ways[] = {
-        {{"__assert_fail", "std::__glibcxx_assert_fail"}, CRASH_ASSERTION, "an assertion failed"},
-        {{"__stack_chk_fail"},
-         CRASH_STACK_SMASH,
-         "the stack protector found its canary overwritten"},
-        {{"__cxa_pure_virtual"}, CRASH_ABORT, "it called a pure virtual function"},
-        {{"std::terminate", "__cxxabiv1::__terminate", "std::__terminate", "__cxa_throw",
-          "__gxx_personality_v0"},
-         CRASH_UNCAUGHT_EXCEPTION,
-         "std::terminate was called"},
-        {{"rust_panic", "std::panicking::rust_panic", "std::panicking::panic_with_hook",
-          "core::panicking::", "rust_begin_unwind", "runtime.fatalpanic", "runtime.gopanic"},
-         CRASH_PANIC,
-         "it panicked; the message went to its standard error"},
-        {{"runtime.fatalthrow"}, CRASH_ABORT, "Go's runtime met a fatal error"},
-    };
-    if ((crash->abort_message = glibc_message(a))) {
-        crash->summary = OLD_SENTENCE(crash->abort_message);
-        // A translated assertion has none of the known words, but its condition may have some.
-        bool is_assertion = analysis_pass_through(a, ways[0].functions);
-        crash->kind = is_assertion && !text_contains(OLD_WORDS(crash->summary), "Assertion `")
-                          ? CRASH_ASSERTION
-                          : cause_kind_of_message(OLD_WORDS(crash->summary));
-        return;
-    }
-    crash->kind = CRASH_ABORT;
-    crash->summary = OLD_SENTENCE(find_abort(analysis_fault_frame(a)) ? "it called abort()"
-                                  : a->fault.has_sender               ? "it sent SIGABRT to itself"
-                                                                      : "it got SIGABRT");
-    for (size_t i = 0; i < COUNT(ways); i++) {
-        if (analysis_pass_through(a, ways[i].functions)) {
-            crash->kind = ways[i].kind;
-            crash->summary = OLD_SENTENCE(ways[i].summary);
-            break;
-        }
-    }
-    if (crash->kind == CRASH_UNCAUGHT_EXCEPTION) {
-        const char *exception = cause_current_exception(a);
-        crash->kind = exception ? crash->kind : CRASH_ABORT;
-        crash->summary = exception ? OLD_SENTENCE(exception) : crash->summary;
-    }
+    const char *words = crash->abort_message = glibc_message(a);
+    bool is_assertion = CAME_THROUGH(a, "__assert_fail", "std::__glibcxx_assert_fail");
+    // A translated assertion has none of the known words, but its condition may have some.
+    if (words)
+        analysis_conclude(a,
+                          is_assertion && !text_contains(words, "Assertion `")
+                              ? CRASH_ASSERTION
+                              : cause_kind_of_message(words),
+                          cause_of_last_words(a->arena, words));
+    else if (is_assertion)
+        CONCLUDE(a, CRASH_ASSERTION, "unknown-assertion-failed", "an assertion failed");
+    else if (CAME_THROUGH(a, "__stack_chk_fail"))
+        CONCLUDE(a, CRASH_STACK_SMASH, "stack-canary-overwritten",
+                 "the stack protector found its canary overwritten");
+    else if (CAME_THROUGH(a, "__cxa_pure_virtual"))
+        CONCLUDE(a, CRASH_ABORT, "pure-virtual-call", "it called a pure virtual function");
+    else if (CAME_THROUGH(a, "std::terminate", "__cxxabiv1::__terminate", "std::__terminate",
+                          "__cxa_throw", "__gxx_personality_v0"))
+        describe_terminate(a);
+    else if (CAME_THROUGH(
+                 a, "rust_panic", "std::panicking::rust_panic", "std::panicking::panic_with_hook",
+                 "core::panicking::", "rust_begin_unwind", "runtime.fatalpanic", "runtime.gopanic"))
+        CONCLUDE(a, CRASH_PANIC, "panic-message-unread",
+                 "it panicked; the message went to its standard error");
+    else if (CAME_THROUGH(a, "runtime.fatalthrow"))
+        CONCLUDE(a, CRASH_ABORT, "go-fatal-error",
+                 "Go's runtime met a fatal error{?: {error:text}}", NULL);
+    else if (find_abort(analysis_fault_frame(a)))
+        CONCLUDE(a, CRASH_ABORT, "abort-called", "it called abort()");
+    else if (a->fault.has_sender)
+        CONCLUDE(a, CRASH_ABORT, "signal-raised", "it sent {signal:word} to itself", crash->signal);
+    else
+        CONCLUDE(a, CRASH_ABORT, "signal-received", "it got {signal:word}", crash->signal);
 }

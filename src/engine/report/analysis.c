@@ -37,8 +37,11 @@ static void add_source_arguments(struct analysis *a, const struct source_frame *
 {
     vector_for_each (argument, &call->args)
         vector_push(a->arena, out,
-                    (struct report_value){copy(a, argument->name), copy(a, argument->value),
-                                          argument->uncertain, argument->has_word, argument->word});
+                    (struct report_value){.name = copy(a, argument->name),
+                                          .value = copy(a, argument->value),
+                                          .uncertain = argument->uncertain,
+                                          .has_word = argument->has_word,
+                                          .word = argument->word});
 }
 
 // Where DWARF tells of no arguments, a stack map may.
@@ -125,7 +128,8 @@ bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
             out.file = copy(a, call->position.file);
             out.line = call->position.line;
             out.column = out.line ? call->position.column : 0;
-            out.unverified = (out.function || out.file) && analysis_doubts(a, frame->place->module);
+            out.unverified =
+                (out.function || out.file) && analysis_is_unverified(a, frame->place->module);
             out.runtime = copy(a, jit_runtime_of(a->jit, &frame->frame));
             add_variables(a, frame, call, &out);
             if (!out.inlined && !out.args.count)
@@ -189,7 +193,8 @@ static bool add_thread(struct analysis *a, const struct stack *stack)
         start += call_count(stack, counted, cycle->start);
         counted = cycle->start;
         size_t length = call_count(stack, cycle->start, cycle->start + cycle->length);
-        vector_push(a->arena, &thread.cycles, (struct report_cycle){start, length, cycle->count});
+        vector_push(a->arena, &thread.cycles,
+                    (struct report_cycle){.start = start, .length = length, .count = cycle->count});
     }
     const struct stack_frame *faulting = stack == a->stacks ? analysis_fault_frame(a) : NULL;
     if (a->full)
@@ -218,10 +223,12 @@ static void add_mappings(struct analysis *a)
 {
     static const char *const access[] = {"---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx"};
     vector_for_each (mapping, &a->space->snapshot->mappings) {
-        struct report_mapping out = {mapping->start, mapping->end, mapping->file_offset,
-                                     mapping->access < COUNT(access) ? access[mapping->access]
-                                                                     : NULL,
-                                     copy(a, mapping->path)};
+        struct report_mapping out = {
+            .start = mapping->start,
+            .end = mapping->end,
+            .offset = mapping->file_offset,
+            .access = mapping->access < COUNT(access) ? access[mapping->access] : NULL,
+            .path = copy(a, mapping->path)};
         vector_push(a->arena, &a->process->mappings, out);
     }
 }
@@ -286,7 +293,6 @@ bool analysis_gather(struct analysis *out, struct arena *report_arena, struct sp
     if (full)
         add_mappings(out);
     gaps_describe(out);
-    report_sign(report_arena, out->process);
     return true;
 }
 
@@ -297,7 +303,7 @@ const struct stack_frame *analysis_fault_frame(const struct analysis *analysis)
                                                        : NULL;
 }
 
-bool analysis_doubts(const struct analysis *analysis, const struct module *module)
+bool analysis_is_unverified(const struct analysis *analysis, const struct module *module)
 {
     return analysis->space->snapshot->is_saved && module->lacks_proof;
 }
@@ -319,11 +325,26 @@ bool analysis_pass_through(const struct analysis *analysis, const char *const *p
     return false;
 }
 
-void analysis_add_detail(struct analysis *analysis, const char *format, ...)
+void analysis_conclude(struct analysis *a, enum crash_kind kind, const struct message *summary)
 {
-    va_list values;
-    va_start(values, format);
-    const char *detail = arena_vprintf(analysis->arena, format, values);
-    va_end(values);
-    vector_push(analysis->arena, &analysis->process->crash->details, OLD_SENTENCE(detail));
+    a->process->crash->kind = kind;
+    a->process->crash->summary = summary;
+}
+
+void analysis_add_detail(struct analysis *a, const struct message *detail)
+{
+    vector_push(a->arena, &a->process->crash->details, detail);
+}
+
+void analysis_add_gap(struct analysis *a, const struct message *gap)
+{
+    vector_push(a->arena, &a->process->incomplete, gap);
+}
+
+void analysis_advise(struct analysis *a, int module_index, const struct message *problem,
+                     const struct message *remedy)
+{
+    struct report_advice advice = advice_of(problem, remedy);
+    advice.module_index = module_index;
+    vector_push(a->arena, &a->process->advice, advice);
 }

@@ -6,6 +6,7 @@
  * Signals: safe. */
 #pragma once
 
+#include "engine/base/error.h"
 #include "engine/jit/jit.h"
 #include "engine/report/report.h"
 #include "engine/unwind/stack.h"
@@ -26,7 +27,7 @@ struct analysis {
     struct map copies; // of the modules' strings, in the report's arena
 };
 
-// False when out of memory.
+// Leaves the crash unsigned, for findings may follow. False when out of memory.
 bool analysis_gather(struct analysis *out, struct arena *report_arena, struct space *space,
                      bool full);
 
@@ -41,7 +42,7 @@ bool analysis_add_frames(struct analysis *analysis, const struct stack_frame *fr
 const struct stack_frame *analysis_fault_frame(const struct analysis *analysis);
 
 // Whether the module's file may be another build than the one that ran.
-bool analysis_doubts(const struct analysis *analysis, const struct module *module);
+bool analysis_is_unverified(const struct analysis *analysis, const struct module *module);
 
 // The frame itself, or its caller if it is in the vDSO, through which i386 makes system calls.
 const struct stack_frame *analysis_past_vdso(const struct stack_frame *frame);
@@ -53,4 +54,20 @@ size_t analysis_report_index(const struct stack *stack, size_t stack_index);
 // these. It looks no further than the ways to abort reach.
 bool analysis_pass_through(const struct analysis *analysis, const char *const *prefixes);
 
-void analysis_add_detail(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
+// Sets the crash's kind and its first finding.
+void analysis_conclude(struct analysis *analysis, enum crash_kind kind,
+                       const struct message *summary);
+void analysis_add_detail(struct analysis *analysis, const struct message *detail);
+void analysis_add_gap(struct analysis *analysis, const struct message *gap);
+
+// The same from an id, a template and any arguments.
+#define CONCLUDE(analysis, kind, ...)                                                              \
+    analysis_conclude(analysis, kind, FINDING_(analysis, __VA_ARGS__))
+#define ADD_DETAIL(analysis, ...) analysis_add_detail(analysis, FINDING_(analysis, __VA_ARGS__))
+#define ADD_GAP(analysis, ...) analysis_add_gap(analysis, FINDING_(analysis, __VA_ARGS__))
+#define FINDING_(analysis, id, template, ...)                                                      \
+    message_copy((analysis)->arena, CAUSE_MAKER_(0, ##__VA_ARGS__)(id, template, ##__VA_ARGS__))
+
+// The messages live in the report's arena. `remedy` may be NULL.
+void analysis_advise(struct analysis *analysis, int module_index, const struct message *problem,
+                     const struct message *remedy);

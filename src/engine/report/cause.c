@@ -22,22 +22,6 @@ enum {
     CODE_SECCOMP = 1,        // SYS_SECCOMP
 };
 
-PRINTF_LIKE(3, 4)
-static void conclude(struct analysis *a, enum crash_kind kind, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    a->process->crash->kind = kind;
-    a->process->crash->summary = OLD_SENTENCE(arena_vprintf(a->arena, format, values));
-    va_end(values);
-}
-
-static const char *function_or(const struct stack_frame *frame, const char *unknown)
-{
-    const char *name = stack_frame_function(frame);
-    return name ? name : unknown;
-}
-
 // The fault is at the foot of the frame being built, in no usable memory, just under the stack.
 static bool is_stack_overflow(const struct analysis *a, const struct frame *frame)
 {
@@ -75,28 +59,28 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
         if (name && seen == count)
             names[count++] = name;
     }
-    struct writer w = writer_to_arena(a->arena);
-    if (all_named && count <= NAMED_IN_CYCLE) {
-        for (size_t i = 0; i < count; i++)
-            writer_printf(&w, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " and ", names[i]);
-        writer_puts(&w, count == 1 ? " calls itself" : " call each other");
-    } else {
-        const struct report_module *module =
-            report_frame_module(a->process, &thread->frames.items[cycle->start]);
-        writer_printf(&w, "a cycle of %zu frame%s in %s repeats", cycle->length,
-                      plural(cycle->length),
-                      module ? path_base_name(module->path) : "generated code");
-    }
-    conclude(a, CRASH_STACK_OVERFLOW, "%s %'zu times", writer_text(&w), cycle->count);
+    const struct report_module *module =
+        report_frame_module(a->process, &thread->frames.items[cycle->start]);
+    const text_list functions = {.items = names, .count = count};
+    if (all_named && count <= NAMED_IN_CYCLE)
+        CONCLUDE(a, CRASH_STACK_OVERFLOW, "recursion",
+                 "{functions:name} {calls itself|call each other} {times:count} times", &functions,
+                 cycle->count);
+    else
+        CONCLUDE(a, CRASH_STACK_OVERFLOW, "recursion-in-module",
+                 "a cycle of {frames:count} frame{|s} in {file=generated code} repeats "
+                 "{times:count} times",
+                 cycle->length, module ? path_base_name(module->path) : NULL, cycle->count);
 
     const struct report_frame *top = &thread->frames.items[a->process->crash->frame];
     const struct report_module *last = report_frame_module(a->process, top);
     if (last && top->module_index != thread->frames.items[cycle->start].module_index)
-        analysis_add_detail(a, "%s is not at fault: the stack only happened to run out there",
-                            path_base_name(last->path));
+        ADD_DETAIL(a, "stack-ran-out-in-library",
+                   "{file} is not at fault: the stack only happened to run out there",
+                   path_base_name(last->path));
 }
 
-// For a recursion that has no period: a clause that names it, or "".
+// For a recursion that has no period: the function that recurs most, or NULL.
 static const char *commonest_function(struct analysis *a, const struct report_thread *thread)
 {
     struct map counts = {0};
@@ -110,7 +94,7 @@ static const char *commonest_function(struct analysis *a, const struct report_th
             commonest = frame->function;
         }
     }
-    return commonest ? arena_printf(a->arena, ", in a recursion through %s", commonest) : "";
+    return commonest;
 }
 
 static void describe_stack_overflow(struct analysis *a, const struct stack_frame *frame)
@@ -122,59 +106,82 @@ static void describe_stack_overflow(struct analysis *a, const struct stack_frame
     if (cycle && cycle->length * cycle->count * 4 >= depth)
         describe_recursion(a, thread, cycle);
     else if (frame->frame.cfa && size >= STACK_PROBE)
-        conclude(a, CRASH_STACK_OVERFLOW, "%s needs %'lu bytes of stack, more than is left",
-                 function_or(frame, "one function"), size);
+        CONCLUDE(
+            a, CRASH_STACK_OVERFLOW, "frame-too-large",
+            "{function:name=one function} needs {size:count} bytes of stack, more than is left",
+            stack_frame_function(frame), size);
     else
-        conclude(a, CRASH_STACK_OVERFLOW, "the stack ran out at a depth of %'zu frames%s", depth,
-                 commonest_function(a, thread));
+        CONCLUDE(a, CRASH_STACK_OVERFLOW, "stack-exhausted",
+                 "the stack ran out at a depth of {depth:count} frames{?, in a recursion through "
+                 "{function:name}}",
+                 depth, commonest_function(a, thread));
 }
 
 // `needed` is MAY_WRITE or MAY_EXECUTE.
-static const char *describe_address(struct analysis *a, uint64_t address, unsigned needed)
+static const struct message *describe_address(struct analysis *a, uint64_t address, unsigned needed)
 {
     const struct mapping *mapping = snapshot_mapping_at(a->space->snapshot, address);
     if (!mapping)
-        return "where nothing is mapped";
+        return PHRASE("address-unmapped", "where nothing is mapped");
     const char *owner = mapping->path ? path_base_name(mapping->path) : NULL;
     // A page that MADV_GUARD_INSTALL has closed keeps the permissions of its mapping.
     bool is_closed = mapping->access == 0 || (a->fault.signal == SIGSEGV && a->fault.has_code &&
                                               a->fault.code == SEGV_MAPERR);
-    const char *why = is_closed                           ? "allows no access"
-                      : mapping->access == ACCESS_UNKNOWN ? "refused it"
-                      : mapping->access & needed ? "refused it, although its permissions allow it"
-                      : needed == MAY_WRITE      ? "is read-only"
-                                                 : "is not executable";
-    return arena_printf(a->arena, "in memory%s%s that %s", owner ? " of " : "", owner ? owner : "",
-                        why);
+    const struct message *why =
+        is_closed                           ? PHRASE("memory-inaccessible", "allows no access")
+        : mapping->access == ACCESS_UNKNOWN ? PHRASE("memory-refused", "refused it")
+        : mapping->access & needed          ? PHRASE("memory-refused-though-allowed",
+                                                     "refused it, although its permissions allow it")
+        : needed == MAY_WRITE               ? PHRASE("memory-read-only", "is read-only")
+                                            : PHRASE("memory-not-executable", "is not executable");
+    return MESSAGE(a->arena, "address-protected", "in memory{? of {file}} that {why:message}",
+                   owner, why);
+}
+
+const struct message *cause_why_refused(struct analysis *a)
+{
+    int code = a->fault.has_code ? a->fault.code : SEGV_MAPERR;
+    return code == CODE_PROTECTION_KEY ? PHRASE("protection-key", "which a protection key forbids")
+           : code == CODE_TAG
+               ? PHRASE("wrong-memory-tag", "through a pointer with the wrong memory tag")
+               : describe_address(a, a->fault.address, MAY_WRITE);
+}
+
+static void describe_bad_address(struct analysis *a)
+{
+    CONCLUDE(a, CRASH_BAD_ACCESS, "bad-address", "access at {address}, {why:message}",
+             a->fault.address, cause_why_refused(a));
 }
 
 // The frame's caller, unless that made a direct call to a function which then jumped away.
-static const char *jumper(struct analysis *a, const struct stack_frame *frame)
+static const struct message *jumper(struct analysis *a, const struct stack_frame *frame)
 {
     struct call call;
-    if (!frame->caller || call_before(a->space, frame->caller->frame.pc, &call) != CALL_PRESENT ||
-        !call.direct || call.target == frame->frame.pc)
-        return function_or(frame->caller, "it");
-    const struct place *called = space_place(a->space, call.target);
-    const char *name = called ? called->calls.items[called->calls.count - 1].function : NULL;
-    return name ? name
-                : arena_printf(a->arena, "a function that %s called",
-                               function_or(frame->caller, "it"));
+    const char *name = stack_frame_function(frame->caller);
+    if (frame->caller && call_before(a->space, frame->caller->frame.pc, &call) == CALL_PRESENT &&
+        call.direct && call.target != frame->frame.pc) {
+        const struct place *called = space_place(a->space, call.target);
+        const char *callee = called ? called->calls.items[called->calls.count - 1].function : NULL;
+        if (!callee)
+            return MESSAGE(a->arena, "unnamed-callee", "a function that {caller:name=it} called",
+                           name);
+        name = callee;
+    }
+    return MESSAGE(a->arena, "jumping-function", "{function:name=it}", name);
 }
 
 static void describe_bad_jump(struct analysis *a, const struct stack_frame *frame)
 {
     uint64_t pc = frame->frame.pc;
     if (frame_was_returned_to(a->space, &frame->frame))
-        conclude(a, CRASH_STACK_SMASH,
-                 "a function returned to %#lx: its return address was "
-                 "overwritten",
-                 pc);
+        CONCLUDE(a, CRASH_STACK_SMASH, "bad-return",
+                 "a function returned to {address}: its return address was overwritten", pc);
     else if (pc == 0)
-        conclude(a, CRASH_BAD_JUMP, "%s called through a NULL function pointer", jumper(a, frame));
+        CONCLUDE(a, CRASH_BAD_JUMP, "null-call",
+                 "{who:message} called through a NULL function pointer", jumper(a, frame));
     else
-        conclude(a, CRASH_BAD_JUMP, "%s jumped to %#lx, %s", jumper(a, frame), pc,
-                 describe_address(a, pc, MAY_EXECUTE));
+        CONCLUDE(a, CRASH_BAD_JUMP, "bad-jump", "{who:message} jumped to {address}, {why:message}",
+                 jumper(a, frame), pc, describe_address(a, pc, MAY_EXECUTE));
 }
 
 static bool is_at_return(struct space *space, uint64_t pc)
@@ -192,21 +199,25 @@ static void describe_access(struct analysis *a, const struct stack_frame *frame)
         describe_bad_jump(a, frame);
     else if (frame && frame->caller && frame->caller->frame.is_broken &&
              is_at_return(a->space, frame->frame.pc))
-        conclude(a, CRASH_STACK_SMASH, "the return address of %s was overwritten with %#lx",
-                 function_or(frame, "a function"), frame->caller->frame.pc);
+        CONCLUDE(a, CRASH_STACK_SMASH, "return-address-overwritten",
+                 "the return address of {function:name=a function} was overwritten with {address}",
+                 stack_frame_function(frame), frame->caller->frame.pc);
     else if (frame && is_stack_overflow(a, &frame->frame))
         describe_stack_overflow(a, frame);
     else if (a->fault.has_address && address < NULL_PAGES)
-        conclude(a, CRASH_NULL_DEREFERENCE, "access at %#lx, through a NULL pointer", address);
+        CONCLUDE(a, CRASH_NULL_DEREFERENCE, "null-address",
+                 "access at {address}, through a NULL pointer", address);
     else if (a->fault.has_address)
-        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, %s", address,
-                 describe_address(a, address, MAY_WRITE));
+        describe_bad_address(a);
     else if (a->fault_frame && !a->stacks[0].frames.items[a->fault_frame - 1]->frame.trampoline)
-        conclude(a, CRASH_NULL_DEREFERENCE, "nil pointer dereference, which became a panic");
+        CONCLUDE(a, CRASH_NULL_DEREFERENCE, "go-nil-dereference",
+                 "nil pointer dereference, which became a panic");
     else if (!a->fault.has_code && !a->fault_frame)
-        conclude(a, CRASH_BAD_ACCESS, "an access failed; this core does not record the address");
+        CONCLUDE(a, CRASH_BAD_ACCESS, "access-address-unrecorded",
+                 "an access failed; this core does not record the address");
     else
-        conclude(a, CRASH_BAD_ACCESS, "access through an invalid or misaligned address");
+        CONCLUDE(a, CRASH_BAD_ACCESS, "invalid-or-misaligned-address",
+                 "access through an invalid or misaligned address");
 }
 
 // The mappings do not explain these. False for a fault that they may explain.
@@ -215,20 +226,18 @@ static bool describe_protection(struct analysis *a, struct report_crash *crash)
     int code = a->fault.has_code ? a->fault.code : SEGV_MAPERR;
     if (code == SEGV_MAPERR || code == SEGV_ACCERR || code == SI_KERNEL)
         return false;
-    if (code == CODE_PROTECTION_KEY)
-        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, which a protection key forbids",
-                 crash->address);
-    else if (code == CODE_TAG)
-        conclude(a, CRASH_BAD_ACCESS, "access at %#lx, through a pointer with the wrong memory tag",
-                 crash->address);
+    if (code == CODE_PROTECTION_KEY || code == CODE_TAG)
+        describe_bad_address(a);
     else if (code == CODE_EARLIER_TAG)
-        conclude(a, CRASH_BAD_ACCESS,
+        CONCLUDE(a, CRASH_BAD_ACCESS, "earlier-wrong-memory-tag",
                  "an earlier access had the wrong memory tag; the stack shows only where that was "
                  "noticed");
     else if (code == CODE_CONTROL_FLOW)
-        conclude(a, CRASH_BAD_JUMP, "control-flow protection refused a return or a jump");
+        CONCLUDE(a, CRASH_BAD_JUMP, "control-flow-protection",
+                 "control-flow protection refused a return or a jump");
     else
-        conclude(a, CRASH_OTHER, "it got SIGSEGV with the code %d, which is not known", code);
+        CONCLUDE(a, CRASH_OTHER, "unknown-segv-code",
+                 "it got SIGSEGV with the code {code:number}, which is not known", code);
     crash->has_address = code == CODE_PROTECTION_KEY || code == CODE_TAG;
     return true;
 }
@@ -239,32 +248,36 @@ static void describe_bus_error(struct analysis *a)
     const struct mapping *mapping =
         a->fault.has_address ? snapshot_mapping_at(a->space->snapshot, address) : NULL;
     if (a->fault.has_code && a->fault.code == BUS_ADRALN)
-        conclude(a, CRASH_BUS_ERROR, "misaligned access");
+        CONCLUDE(a, CRASH_BUS_ERROR, "misaligned-access", "misaligned access");
     else if (a->fault.has_code &&
              (a->fault.code == BUS_MCEERR_AR || a->fault.code == BUS_MCEERR_AO))
-        conclude(a, CRASH_BUS_ERROR, "the machine's memory failed at %#lx", address);
+        CONCLUDE(a, CRASH_BUS_ERROR, "memory-failure", "the machine's memory failed at {address}",
+                 address);
     else if (mapping && mapping->path)
-        conclude(a, CRASH_BUS_ERROR,
-                 "byte %'lu of the mapped file %s is not there: the file is shorter, or its disk "
+        CONCLUDE(a, CRASH_BUS_ERROR, "mapped-file-too-short",
+                 "byte {offset:count} of the mapped file {path:text} is not there: the file is "
+                 "shorter, or its disk "
                  "is full or failing",
                  mapping->file_offset + (address - mapping->start), mapping->path);
     else
-        conclude(a, CRASH_BUS_ERROR, "access through an invalid address");
+        CONCLUDE(a, CRASH_BUS_ERROR, "invalid-address", "access through an invalid address");
 }
 
-static const char *arithmetic_problem(const struct fault *fault)
+static const struct message *arithmetic_problem(const struct fault *fault)
 {
-    static const char *const problems[] = {
-        [FPE_INTDIV] = "integer division by zero, or with a result that is too large",
-        [FPE_INTOVF] = "integer overflow",
-        [FPE_FLTDIV] = "floating-point division by zero",
-        [FPE_FLTOVF] = "floating-point overflow",
-        [FPE_FLTUND] = "floating-point underflow",
-        [FPE_FLTRES] = "inexact floating-point result",
-        [FPE_FLTINV] = "invalid floating-point operation",
+    const struct message *const problems[] = {
+        [FPE_INTDIV] = PHRASE("bad-integer-division",
+                              "integer division by zero, or with a result that is too large"),
+        [FPE_INTOVF] = PHRASE("integer-overflow", "integer overflow"),
+        [FPE_FLTDIV] = PHRASE("float-division-by-zero", "floating-point division by zero"),
+        [FPE_FLTOVF] = PHRASE("float-overflow", "floating-point overflow"),
+        [FPE_FLTUND] = PHRASE("float-underflow", "floating-point underflow"),
+        [FPE_FLTRES] = PHRASE("float-inexact", "inexact floating-point result"),
+        [FPE_FLTINV] = PHRASE("float-invalid", "invalid floating-point operation"),
     };
     bool is_known = fault->has_code && fault->code > 0 && (size_t)fault->code < COUNT(problems);
-    return is_known ? problems[fault->code] : "division by zero, or a floating-point trap";
+    return is_known ? problems[fault->code]
+                    : PHRASE("arithmetic-trap", "division by zero, or a floating-point trap");
 }
 
 const char *cause_trap_message(struct analysis *a)
@@ -286,18 +299,18 @@ static void describe_instruction(struct analysis *a)
     enum crash_kind kind = fault->signal == SIGILL ? CRASH_ILLEGAL_INSTRUCTION : CRASH_OTHER;
     const char *message = cause_trap_message(a);
     if (message)
-        conclude(a, kind, "it reached a trap: %s", message);
+        CONCLUDE(a, kind, "verbose-trap", "it reached a trap: {text}", message);
     else if (fault->signal == SIGILL && a->space->arch == &arch_aarch64 && fault->has_code &&
              fault->code == ILL_ILLOPN)
-        conclude(a, kind,
+        CONCLUDE(a, kind, "pointer-authentication",
                  "the processor refused an operand, most likely a pointer or return address that "
                  "failed authentication");
     else if (fault->signal == SIGILL)
-        conclude(a, kind, "the processor refused an instruction");
+        CONCLUDE(a, kind, "instruction-refused", "the processor refused an instruction");
     else if (!fault->has_code || fault->code == TRAP_BRKPT || fault->code == SI_KERNEL)
-        conclude(a, kind, "it hit a breakpoint or a trap instruction");
+        CONCLUDE(a, kind, "breakpoint", "it hit a breakpoint or a trap instruction");
     else // a single step, a watchpoint or a performance counter
-        conclude(a, kind, "it got SIGTRAP");
+        CONCLUDE(a, kind, "signal-received", "it got {signal:word}", "SIGTRAP");
 }
 
 static void describe_signal(struct analysis *a, struct report_crash *crash)
@@ -308,24 +321,26 @@ static void describe_signal(struct analysis *a, struct report_crash *crash)
     // The kernel sends these two in the process's own name, just as kill() would.
     bool may_be_kernels = was_raised && fault->code == SI_USER;
     if (fault->signal == SIGKILL)
-        conclude(a, CRASH_KILLED,
+        CONCLUDE(a, CRASH_KILLED, "sigkill",
                  "SIGKILL, which comes from another process, a resource limit or "
                  "the kernel's out-of-memory killer");
     else if (was_sent)
-        conclude(a, CRASH_KILLED, "%s was sent by process %d (user %u)", crash->signal,
+        CONCLUDE(a, CRASH_KILLED, "signal-sent",
+                 "{signal:word} was sent by process {pid:number} (user {user:text})", crash->signal,
                  fault->sender_pid, fault->sender_uid);
     else if (fault->signal == SIGABRT)
         cause_describe_abort(a, crash);
     else if (may_be_kernels && fault->signal == SIGXFSZ)
-        conclude(a, CRASH_KILLED,
+        CONCLUDE(a, CRASH_KILLED, "sigxfsz",
                  "SIGXFSZ, which comes from passing the limit on file size (ulimit -f)");
     else if (may_be_kernels && fault->signal == SIGPIPE)
-        conclude(a, CRASH_OTHER,
+        CONCLUDE(a, CRASH_OTHER, "sigpipe",
                  "SIGPIPE, which comes from a write to a pipe or socket that nobody reads");
     else if (was_raised)
-        conclude(a, CRASH_OTHER, "it sent %s to itself", crash->signal);
+        CONCLUDE(a, CRASH_OTHER, "signal-raised", "it sent {signal:word} to itself", crash->signal);
     else if (fault->has_code && fault->code < 0 && fault->code >= SI_SIGIO && !fault->has_sender)
-        conclude(a, CRASH_OTHER, "it got %s from a timer or another event that it had asked for",
+        CONCLUDE(a, CRASH_OTHER, "signal-from-event",
+                 "it got {signal:word} from a timer or another event that it had asked for",
                  crash->signal);
     else if (fault->signal == SIGSEGV && describe_protection(a, crash))
         return;
@@ -334,16 +349,19 @@ static void describe_signal(struct analysis *a, struct report_crash *crash)
     else if (fault->signal == SIGBUS)
         describe_bus_error(a);
     else if (fault->signal == SIGFPE)
-        conclude(a, CRASH_ARITHMETIC, "%s", arithmetic_problem(fault));
+        analysis_conclude(a, CRASH_ARITHMETIC, arithmetic_problem(fault));
     else if (fault->signal == SIGILL || fault->signal == SIGTRAP)
         describe_instruction(a);
     else if (fault->signal == SIGSYS && (!fault->has_code || fault->code == CODE_SECCOMP))
-        conclude(a, CRASH_OTHER, "it made a system call that its seccomp filter forbids");
-    else if (fault->signal == SIGXCPU || fault->signal == SIGXFSZ)
-        conclude(a, CRASH_KILLED, "it passed its limit on %s",
-                 fault->signal == SIGXCPU ? "CPU time (ulimit -t)" : "file size (ulimit -f)");
+        CONCLUDE(a, CRASH_OTHER, "seccomp-violation",
+                 "it made a system call that its seccomp filter forbids");
+    else if (fault->signal == SIGXCPU)
+        CONCLUDE(a, CRASH_KILLED, "cpu-time-limit", "it passed its limit on CPU time (ulimit -t)");
+    else if (fault->signal == SIGXFSZ)
+        CONCLUDE(a, CRASH_KILLED, "file-size-limit",
+                 "it passed its limit on file size (ulimit -f)");
     else
-        conclude(a, CRASH_OTHER, "it got %s", crash->signal);
+        CONCLUDE(a, CRASH_OTHER, "signal-received", "it got {signal:word}", crash->signal);
 }
 
 bool cause_describe(struct analysis *a)
@@ -361,18 +379,19 @@ bool cause_describe(struct analysis *a)
     if (analysis_fault_frame(a))
         crash->frame = (int)analysis_report_index(&a->stacks[0], a->fault_frame);
     if (is_panicking)
-        conclude(a, CRASH_PANIC, "it panicked");
+        CONCLUDE(a, CRASH_PANIC, "panicked", "it panicked");
     else
         describe_signal(a, crash);
 
     if (a->fault_frame && a->fault.signal != a->space->snapshot->fault.signal)
-        analysis_add_detail(a, "it was handling this when it died of %s",
-                            signal_name(a->arena, a->space->snapshot->fault.signal));
+        ADD_DETAIL(a, "died-in-handler", "it was handling this when it died of {signal:word}",
+                   signal_name(a->arena, a->space->snapshot->fault.signal));
     for (const struct stack_frame *frame = analysis_fault_frame(a);
          frame && frame->caller && crash->kind != CRASH_STACK_SMASH; frame = frame->caller) {
         if (frame->caller->frame.is_broken) {
-            analysis_add_detail(a, "the stack is damaged: %s would return to %#lx",
-                                function_or(frame, "a function"), frame->caller->frame.pc);
+            ADD_DETAIL(a, "stack-damaged",
+                       "the stack is damaged: {function:name=a function} would return to {address}",
+                       stack_frame_function(frame), frame->caller->frame.pc);
             break;
         }
     }

@@ -23,5 +23,15 @@ enum crash_kind cause_likely_heap_bug(const char *message);
 // The message of the __builtin_verbose_trap that the faulting thread stopped at, or NULL.
 const char *cause_trap_message(struct analysis *analysis);
 
+// Why the access at the fault's address was refused, as a clause.
+const struct message *cause_why_refused(struct analysis *analysis);
+
+// The finding that glibc's last words make.
+const struct message *cause_of_last_words(struct arena *arena, const char *words);
+
+// `place` is glibc's "PROGRAM: FILE:LINE: FUNCTION", or NULL.
+const struct message *cause_failed_assertion(struct arena *arena, const char *place,
+                                             const char *condition);
+
 // The type and message of the C++ exception that the faulting thread is handling, or NULL.
-const char *cause_current_exception(struct analysis *analysis);
+const struct message *cause_current_exception(struct analysis *analysis);

@@ -187,7 +187,7 @@ static const char *first_string_member(struct space *space, uint64_t object)
     return NULL;
 }
 
-const char *cause_current_exception(struct analysis *analysis)
+const struct message *cause_current_exception(struct analysis *analysis)
 {
     struct space *space = analysis->space;
     uint64_t object = find_in_thread_storage(space, analysis->stacks[0].thread->thread_pointer),
@@ -200,13 +200,13 @@ const char *cause_current_exception(struct analysis *analysis)
         return NULL;
     name = name_of_mangled_type(space->arena, name);
     const char *message = read_message(space, object, type);
+    const char *member = message ? NULL : first_string_member(space, object);
+    if (!message && !member && find_exception_base(space, type, &object, &(int){BASE_BUDGET}))
+        ADD_GAP(analysis, "exception-what-unknown",
+                "the what() of {type:name} is not known: it would have to be run", name);
     if (text_equal(message, name)) // as that of std::bad_alloc is
-        return arena_strdup(analysis->arena, name);
-    if (message)
-        return arena_printf(analysis->arena, "%s: %s", name, message);
-    if ((message = first_string_member(space, object)))
-        return arena_printf(analysis->arena, "%s, which holds the text \"%s\"", name, message);
-    if (find_exception_base(space, type, &object, &(int){BASE_BUDGET}))
-        space_note_printf(space, "the what() of %s is not known: it would have to be run", name);
-    return arena_strdup(analysis->arena, name);
+        message = NULL;
+    return MESSAGE(analysis->arena, "uncaught-exception",
+                   "{type:name}{?: {what:text}}{?, which holds the text \"{member:text}\"}", name,
+                   message, member);
 }

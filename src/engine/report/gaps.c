@@ -1,39 +1,28 @@
 #include "engine/report/gaps.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
-
-static void note(struct analysis *a, const char *text)
-{
-    vector_push(a->arena, &a->process->incomplete, OLD_SENTENCE(text));
-}
-
-static void advise(struct analysis *a, int module_index, const char *id, const char *problem,
-                   const char *remedy)
-{
-    vector_push(
-        a->arena, &a->process->advice,
-        (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), module_index});
-}
 
 static void describe_file(struct analysis *a, int index, bool is_needed)
 {
     struct module *module = a->space->modules.items[index];
     const char *name = path_base_name(module->path);
-    const char *option = module == a->space->program ? "--exe FILE" : "--debug-dir DIR";
-    const char *lost = module->debug_file ? "code" : "names";
-    bool differs = module->file_state == FILE_DIFFERS;
-    note(a,
-         arena_printf(a->arena, "no %s from %s: %s", lost, name,
-                      module->file_problem ? OLD_WORDS(module->file_problem) : "it has no file"));
-    if (differs)
-        advise(a, index, "build-id-mismatch",
-               arena_printf(a->arena, "%s is not the build that ran", name),
-               arena_printf(a->arena, "give the one that did with %s", option));
+    const struct message *option = module == a->space->program
+                                       ? PHRASE("exe-option", "--exe FILE")
+                                       : PHRASE("debug-dir-option", "--debug-dir DIR");
+    ADD_GAP(a, "module-file-unusable", "no {lost:word} from {file}: {why:message=it has no file}",
+            module->debug_file ? "code" : "names", name, module->file_problem);
+    if (module->file_state == FILE_DIFFERS)
+        analysis_advise(
+            a, index,
+            MESSAGE(a->arena, "build-id-mismatch", "{file} is not the build that ran", name),
+            MESSAGE(a->arena, "give-build-that-ran", "give the one that did with {option:message}",
+                    option));
     else if (is_needed)
-        advise(a, index, "missing-file", arena_printf(a->arena, "%s cannot be read", name),
-               arena_printf(a->arena, "give it with %s, or its machine's files with --sysroot DIR",
-                            option));
+        analysis_advise(
+            a, index, MESSAGE(a->arena, "missing-file", "{file} cannot be read", name),
+            MESSAGE(a->arena, "give-missing-file",
+                    "give it with {option:message}, or its machine's files with --sysroot DIR",
+                    option));
 }
 
 static void describe_debug_info(struct analysis *a, int index, bool is_needed)
@@ -42,20 +31,21 @@ static void describe_debug_info(struct analysis *a, int index, bool is_needed)
     const struct dwarf *dwarf = module->dwarf;
     const char *name = path_base_name(module->path);
     if (module->debug_file_problem)
-        note(a, arena_strdup(a->arena, OLD_WORDS(module->debug_file_problem)));
+        analysis_add_gap(a, message_copy(a->arena, module->debug_file_problem));
     if (dwarf && dwarf->damage)
-        note(a, arena_printf(a->arena, "the debug info of %s is damaged: %s", name,
-                             OLD_WORDS(dwarf->damage)));
+        ADD_GAP(a, "debug-info-damaged", "the debug info of {file} is damaged: {why:message}", name,
+                dwarf->damage);
     if (dwarf && dwarf->missing_file)
-        advise(a, index, "missing-debug-file",
-               arena_printf(a->arena,
-                            "part of the debug info of %s is in %s, which is missing or "
-                            "from another build",
-                            name, dwarf->missing_file),
-               "give its folder with --debug-dir DIR");
+        analysis_advise(a, index,
+                        MESSAGE(a->arena, "missing-debug-file",
+                                "part of the debug info of {file} is in {path:text}, which is "
+                                "missing or from another build",
+                                name, dwarf->missing_file),
+                        PHRASE("give-debug-folder", "give its folder with --debug-dir DIR"));
     if (!dwarf && is_needed && module->file_state == FILE_FOUND && !module->go)
-        advise(a, index, "no-debug-info", arena_printf(a->arena, "no debug info for %s", name),
-               "install its debug package, or build it with -g");
+        analysis_advise(a, index,
+                        MESSAGE(a->arena, "no-debug-info", "no debug info for {file}", name),
+                        PHRASE("get-debug-info", "install its debug package, or build it with -g"));
 }
 
 // The start-up code matters only if main has lost an argument, which its caller may still know.
@@ -82,14 +72,14 @@ static void mark_needed(const struct report_thread *thread, bool *is_needed)
 void gaps_describe(struct analysis *a)
 {
     const struct report_process *process = a->process;
-    vector_for_each (text, &a->space->snapshot->incomplete)
-        note(a, arena_strdup(a->arena, OLD_WORDS(*text)));
-    vector_for_each (text, &a->space->notes)
-        note(a, arena_strdup(a->arena, OLD_WORDS(*text)));
+    vector_for_each (gap, &a->space->snapshot->incomplete)
+        analysis_add_gap(a, message_copy(a->arena, *gap));
+    vector_for_each (gap, &a->space->notes)
+        analysis_add_gap(a, message_copy(a->arena, *gap));
 
     vector_for_each (advice, &a->space->advice)
-        advise(a, NO_MODULE, advice->id, arena_strdup(a->arena, OLD_WORDS(advice->problem)),
-               arena_strdup(a->arena, OLD_WORDS(advice->remedy)));
+        analysis_advise(a, NO_MODULE, message_copy(a->arena, advice->problem),
+                        message_copy(a->arena, advice->remedy));
 
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);
@@ -103,13 +93,13 @@ void gaps_describe(struct analysis *a)
         if (module->file_state == FILE_MISSING || module->file_state == FILE_DIFFERS)
             describe_file(a, i, is_needed[i]);
         else if (module->file_state == FILE_IN_MEMORY)
-            note(a, arena_printf(a->arena, "%s was read from memory: %s",
-                                 path_base_name(module->path), OLD_WORDS(module->file_problem)));
-        else if (analysis_doubts(a, module))
-            note(a, arena_printf(a->arena,
-                                 "the core has no build ID for %s, so its frames are right only if "
-                                 "that is the build that ran",
-                                 path_base_name(module->path)));
+            ADD_GAP(a, "module-read-from-memory", "{file} was read from memory: {why:message}",
+                    path_base_name(module->path), module->file_problem);
+        else if (analysis_is_unverified(a, module))
+            ADD_GAP(a, "core-lacks-build-id",
+                    "the core has no build ID for {file}, so its frames are right only if that is "
+                    "the build that ran",
+                    path_base_name(module->path));
         describe_debug_info(a, i, is_needed[i]);
     }
 }

@@ -33,12 +33,20 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
 // The stacks that allocated and freed a guarded block, which may be NULL.
 void page_write_block(struct page *page, const struct report_block *block);
 
-// What was guarded, with a line for each program's heap.
 void page_write_coverage(struct page *page, const report_coverages *heaps);
 
 // The parts that other forms of a report have in common with the text.
 
-// Its first line names the process and what became of it.
+struct coverage_line {
+    const char *text;
+    bool is_unguarded;
+};
+typedef VECTOR(struct coverage_line) coverage_lines;
+
+// What was guarded, with a line for each program's heap.
+coverage_lines page_coverage_lines(struct arena *arena, const report_coverages *heaps, bool full);
+
+// Names the process and what became of it, and leaves the line open.
 void page_write_headline(struct page *page);
 void page_write_source(struct page *page, const struct report_crash *crash,
                        const struct report_thread *thread);
@@ -51,8 +59,15 @@ const char *page_stop_text(const char *stop_reason);
 // Where a thread is, in words: the system function that it called, and from where.
 const char *page_whereabouts(struct page *page, const struct report_thread *thread);
 
-// Equal for threads that have the same stack and wait for the same thing.
-uint64_t page_stack_key(const struct report_thread *thread);
+// Whether its first thread crashed, rather than waits as the others do.
+bool page_has_crashed_thread(const struct report_process *process);
+
+typedef VECTOR(const struct report_thread *) thread_group;
+typedef VECTOR(thread_group *) thread_groups;
+
+// The threads from `first` on, by their stacks and what they wait for, or only by their
+// whereabouts. In a full report each is alone.
+thread_groups page_group_threads(struct page *page, size_t first, bool by_whereabouts);
 
 // In characters.
 size_t page_width_of(const char *text);

@@ -250,7 +250,9 @@ bool report_frame_is_library(const struct report_process *process,
 // library's, or the recursion's if the stack overflowed. NULL if there is none.
 const struct report_frame *report_own_frame(const struct report_process *process);
 
-// Sets the crash's signature from the first thread's frames. Does nothing without a crash.
+// The last step in making a process's report, taken once by its maker. The signature comes from the
+// crash's fields and the first thread's frames, never from a finding's words, so a saved report
+// signs alike. Does nothing without a crash.
 void report_sign(struct arena *arena, struct report_process *process);
 
 // Whether an earlier release made it, so that it equals none of today's.

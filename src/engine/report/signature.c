@@ -265,11 +265,45 @@ static size_t past_panic(const struct signer *signer, size_t first)
     return first;
 }
 
+// What entered the code that all panics share, such as unwrap_failed or runtime.goPanicIndex, tells
+// one kind from another. Go's map functions raise both panics and fatal errors.
+static void add_kind_of_panic(struct signer *signer, size_t first, size_t own)
+{
+    static const char *const shared[] = {"std::panicking::",
+                                         "rust_panic",
+                                         "rust_begin_unwind",
+                                         "__rustc::",
+                                         "core::panicking::panic_fmt",
+                                         "core::panicking::panic_display",
+                                         "core::panicking::panic_str",
+                                         "core::panicking::panic_nounwind",
+                                         "runtime.gopanic",
+                                         "runtime.throw",
+                                         "runtime.fatal",
+                                         NULL};
+    static const char *const throwers[] = {"runtime.throw", "runtime.fatal", NULL};
+    const struct report_frame *frames = signer->thread->frames.items;
+    for (size_t i = own; i > first; i--) {
+        const char *name = frames[i - 1].function, *entry = i < own ? frames[i].function : NULL;
+        if (!text_starts_with_any(name, shared) && !text_equal(name, "core::panicking::panic"))
+            continue;
+        if (text_is_one_of(name, throwers))
+            signer->hash = hash_text(signer->hash, "fatal");
+        if (entry && *entry) // less its generic arguments
+            signer->hash = hash_bytes(signer->hash, entry, 1 + strcspn(entry + 1, "<"));
+        return;
+    }
+}
+
 static void add_stack(struct signer *signer, const struct report_crash *crash, bool is_panic)
 {
     SCRATCH_ARENA(scratch);
     size_t first = crash->frame > 0 ? (size_t)crash->frame : 0;
-    first = is_panic ? past_panic(signer, first) : first;
+    if (is_panic) {
+        size_t own = past_panic(signer, first);
+        add_kind_of_panic(signer, first, own);
+        first = own;
+    }
     size_t wanted = SIGNED_FUNCTIONS + (hides_its_abort(signer, crash) ? FRAMES_TO_ABORT : 0);
     index_frames(signer, &scratch);
     if (crash->kind == CRASH_STACK_OVERFLOW)
@@ -290,7 +324,8 @@ static bool add_block(struct signer *signer, const struct report_crash *crash)
     if (!block->allocated)
         return false;
     SCRATCH_ARENA(scratch);
-    struct signer site = {signer->process, &block->allocated->thread, .hash = signer->hash};
+    struct signer site = {
+        .process = signer->process, .thread = &block->allocated->thread, .hash = signer->hash};
     index_frames(&site, &scratch);
     add_innermost(&site, 0, is_canary ? SIGNED_FUNCTIONS : 1, true);
     signer->hash = site.hash;
@@ -320,7 +355,8 @@ static const char *way_to_abort(const struct report_thread *thread)
         {{"__fortify_fail", "__chk_fail"}, "fortify"},
         {{"__cxa_pure_virtual"}, "pure-virtual"},
         {{"std::terminate"}, "terminate"},
-        {{"rust_panic", "__rustc::rust_panic", "std::panicking::rust_panic", "core::panicking::"},
+        {{"rust_panic", "__rustc::rust_panic", "std::panicking::rust_panic",
+          "core::panicking::", "runtime.fatalthrow"},
          "panic"},
     };
     for (size_t way = 0; thread && way < COUNT(ways); way++)

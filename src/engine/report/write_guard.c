@@ -34,11 +34,11 @@ void page_write_block(struct page *page, const struct report_block *block)
 }
 
 // The processes of one program that fared alike.
-struct program {
+struct guarded_program {
     struct report_coverage sum;
     size_t processes;
 };
-typedef VECTOR(struct program *) programs;
+typedef VECTOR(struct guarded_program *) programs;
 
 static programs group_by_program(struct arena *arena, const report_coverages *heaps)
 {
@@ -47,11 +47,11 @@ static programs group_by_program(struct arena *arena, const report_coverages *he
     vector_for_each (heap, heaps) {
         uint64_t key = hash_text(HASH_START, heap->name ? heap->name : "");
         key = message_hash(hash_text(key, heap->allocator), heap->reason);
-        struct program *program = map_get(&by_key, key);
+        struct guarded_program *program = map_get(&by_key, key);
         if (program) {
             program->sum.blocks += heap->blocks;
             program->sum.guarded_blocks += heap->guarded_blocks;
-        } else if ((program = arena_new(arena, struct program)) &&
+        } else if ((program = arena_new(arena, struct guarded_program)) &&
                    map_put(arena, &by_key, key, program) && vector_push(arena, &all, program)) {
             program->sum = *heap;
         } else {
@@ -62,49 +62,56 @@ static programs group_by_program(struct arena *arena, const report_coverages *he
     return all;
 }
 
-static void write_share(struct page *page, const struct report_coverage *heap)
+static const char *share_of(struct arena *arena, const struct report_coverage *heap)
 {
     uint64_t all = heap->blocks, guarded = heap->guarded_blocks;
     double percent = all ? 100 * (double)guarded / (double)all : 0;
     if (!heap->method)
-        page_print(page, INK_ALARM, "the %s heap is not guarded", heap->allocator);
-    else if (all == 0)
-        page_print(page, INK_PLAIN, "it took no block from %s", heap->allocator);
-    else if (guarded >= all)
-        page_print(page, INK_PLAIN, "%'lu of %'lu %s blocks guarded (100%%)", all, all,
-                   heap->allocator);
-    else
-        page_print(page, INK_PLAIN, "%'lu of %'lu %s blocks guarded (%.*f%%)", guarded, all,
-                   heap->allocator, percent < 1 ? 2 : 1, percent < 99.9 ? percent : 99.9);
+        return arena_printf(arena, "the %s heap is not guarded", heap->allocator);
+    if (all == 0)
+        return arena_printf(arena, "it took no block from %s", heap->allocator);
+    if (guarded >= all)
+        return arena_printf(arena, "%'lu of %'lu %s blocks guarded (100%%)", all, all,
+                            heap->allocator);
+    return arena_printf(arena, "%'lu of %'lu %s blocks guarded (%.*f%%)", guarded, all,
+                        heap->allocator, percent < 1 ? 2 : 1, percent < 99.9 ? percent : 99.9);
 }
 
-static void write_program(struct page *page, const struct program *program)
+static struct coverage_line line_of(struct arena *arena, const struct guarded_program *program)
 {
     const struct report_coverage *heap = &program->sum;
-    page_print(page, INK_STRONG, "guard:");
-    page_print(page, INK_PLAIN, " %s", heap->name ? heap->name : "a process");
-    if (program->processes == 1)
-        page_print(page, INK_PLAIN, " (pid %d): ", heap->pid);
-    else
-        page_print(page, INK_PLAIN, " (%'zu processes): ", program->processes);
-    write_share(page, heap);
-    page_print(page, INK_PLAIN, "%s%s\n", heap->reason ? ": " : "",
-               heap->reason ? page_words(page, heap->reason) : "");
+    const char *who = program->processes == 1
+                          ? arena_printf(arena, "pid %d", heap->pid)
+                          : arena_printf(arena, "%'zu processes", program->processes);
+    const char *text = arena_printf(arena, "%s (%s): %s%s%s", heap->name ?: "a process", who,
+                                    share_of(arena, heap), heap->reason ? ": " : "",
+                                    message_text(arena, heap->reason) ?: "");
+    return (struct coverage_line){.text = text, .is_unguarded = !heap->method};
+}
+
+coverage_lines page_coverage_lines(struct arena *arena, const report_coverages *heaps, bool full)
+{
+    programs all = group_by_program(arena, heaps);
+    coverage_lines lines = {0};
+    size_t listed = 0;
+    vector_for_each (program, &all)
+        if (full || (*program)->sum.reason || listed++ < LISTED_PROGRAMS)
+            vector_push(arena, &lines, line_of(arena, *program));
+    size_t left_out = all.count - lines.count;
+    if (left_out)
+        vector_push(arena, &lines,
+                    (struct coverage_line){arena_printf(
+                        arena, "every block of %'zu more program%s (--full lists them)", left_out,
+                        plural(left_out))});
+    return lines;
 }
 
 void page_write_coverage(struct page *page, const report_coverages *heaps)
 {
-    programs all = group_by_program(page->scratch, heaps);
-    size_t listed = 0, left_out = 0;
-    vector_for_each (program, &all) {
-        if (page->style->full || (*program)->sum.reason || listed++ < LISTED_PROGRAMS)
-            write_program(page, *program);
-        else
-            left_out++;
-    }
-    if (left_out) {
+    coverage_lines lines = page_coverage_lines(page->scratch, heaps, page->style->full);
+    vector_for_each (line, &lines) {
         page_print(page, INK_STRONG, "guard:");
-        page_print(page, INK_PLAIN, " every block of %'zu more program%s (--full lists them)\n",
-                   left_out, plural(left_out));
+        page_print(page, line->is_unguarded ? INK_ALARM : INK_PLAIN, " %s", line->text);
+        page_print(page, INK_PLAIN, "\n");
     }
 }

@@ -5,9 +5,11 @@
 
 enum { LISTED_IDS = 6, SUMMARISED_GROUPS = 8, REGISTERS_IN_A_ROW = 4 };
 
-static bool is_waiting(const struct report_crash *crash)
+bool page_has_crashed_thread(const struct report_process *process)
 {
-    return !crash || crash->kind == CRASH_HANG || crash->kind == CRASH_DEADLOCK;
+    const struct report_crash *crash = process->crash;
+    return crash && crash->kind != CRASH_HANG && crash->kind != CRASH_DEADLOCK &&
+           process->threads.count;
 }
 
 static void new_line_if(struct page *page, bool wanted)
@@ -24,7 +26,7 @@ void page_write_headline(struct page *page)
                process->started_by ? ", started by " : "",
                process->started_by ? process->started_by : "");
     if (!crash) {
-        page_print(page, INK_PLAIN, " has %'zu thread%s\n", process->threads.count,
+        page_print(page, INK_PLAIN, " has %'zu thread%s", process->threads.count,
                    plural(process->threads.count));
         return;
     }
@@ -43,7 +45,10 @@ void page_write_headline(struct page *page)
         page_print(page, INK_ALARM, " crashed: %s", crash_kind_title(crash->kind));
     if (crash->signal)
         page_print(page, INK_FAINT, " (%s)", crash->signal);
-    page_print(page, INK_PLAIN, "\n");
+}
+
+static void write_findings(struct page *page, const struct report_crash *crash)
+{
     if (crash->summary) {
         page_print(page, INK_STRONG, "  %s", page_words(page, crash->summary));
         page_print(page, INK_PLAIN, "\n");
@@ -103,13 +108,6 @@ static void write_crashed_thread(struct page *page)
     page_write_block(page, crash->block);
 }
 
-struct group {
-    const struct report_thread *first;
-    size_t count;
-    int ids[LISTED_IDS];
-};
-typedef VECTOR(struct group *) groups;
-
 const char *page_whereabouts(struct page *page, const struct report_thread *thread)
 {
     const char *called = NULL, *caller = NULL;
@@ -127,7 +125,7 @@ const char *page_whereabouts(struct page *page, const struct report_thread *thre
                             : "in code without names";
 }
 
-uint64_t page_stack_key(const struct report_thread *thread)
+static uint64_t stack_key(const struct report_thread *thread)
 {
     uint64_t key = message_hash(HASH_START, thread->waits_for);
     vector_for_each (frame, &thread->frames) {
@@ -141,33 +139,32 @@ uint64_t page_stack_key(const struct report_thread *thread)
     return key;
 }
 
-static groups group_threads(struct page *page, size_t first, bool by_whereabouts)
+thread_groups page_group_threads(struct page *page, size_t first, bool by_whereabouts)
 {
-    groups all = {0};
+    thread_groups all = {0};
     struct map by_key = {0};
     for (size_t i = first; i < page->process->threads.count; i++) {
         const struct report_thread *thread = &page->process->threads.items[i];
         uint64_t key = page->style->full ? i
                        : by_whereabouts  ? hash_text(HASH_START, page_whereabouts(page, thread))
-                                         : page_stack_key(thread);
-        struct group *group = map_get(&by_key, key);
+                                         : stack_key(thread);
+        thread_group *group = map_get(&by_key, key);
         if (!group) {
-            group = arena_new(page->scratch, struct group);
-            if (!group || !map_put(page->scratch, &by_key, key, group) ||
+            group = arena_new(page->scratch, thread_group);
+            if (!group || !vector_push(page->scratch, group, thread) ||
+                !map_put(page->scratch, &by_key, key, group) ||
                 !vector_push(page->scratch, &all, group))
                 break;
-            group->first = thread;
+        } else {
+            vector_push(page->scratch, group, thread);
         }
-        if (group->count < LISTED_IDS)
-            group->ids[group->count] = thread->id;
-        group->count++;
     }
     return all;
 }
 
-static void write_group(struct page *page, const struct group *group)
+static void write_group(struct page *page, const thread_group *group)
 {
-    const struct report_thread *thread = group->first;
+    const struct report_thread *thread = group->items[0];
     page_print(page, INK_PLAIN, "  ");
     if (group->count == 1) {
         page_print(page, INK_STRONG, "thread %d%s%s", thread->id, thread->name ? ", " : "",
@@ -175,7 +172,7 @@ static void write_group(struct page *page, const struct group *group)
     } else {
         page_print(page, INK_STRONG, "%'zu threads", group->count);
         for (size_t i = 0; i < min_u64(group->count, LISTED_IDS); i++)
-            page_print(page, INK_FAINT, "%s%d", i ? ", " : " (", group->ids[i]);
+            page_print(page, INK_FAINT, "%s%d", i ? ", " : " (", group->items[i]->id);
         page_print(page, INK_FAINT, "%s; the arguments are the first one's)",
                    group->count > LISTED_IDS ? ", …" : "");
     }
@@ -188,17 +185,17 @@ static void write_group(struct page *page, const struct group *group)
 
 static void write_other_threads(struct page *page, size_t first, bool in_full)
 {
-    groups all = group_threads(page, first, !in_full);
+    thread_groups all = page_group_threads(page, first, !in_full);
     size_t rest = page->process->threads.count - first;
     for (size_t i = 0; i < all.count && (in_full || i < SUMMARISED_GROUPS); i++) {
-        const struct group *group = all.items[i];
+        const thread_group *group = all.items[i];
         rest -= group->count;
         new_line_if(page, in_full || i == 0);
         if (in_full)
             write_group(page, group);
         else
             page_print(page, INK_PLAIN, "  %'zu other thread%s %s%s\n", group->count,
-                       group->count == 1 ? " is" : "s are", page_whereabouts(page, group->first),
+                       group->count == 1 ? " is" : "s are", page_whereabouts(page, group->items[0]),
                        rest ? "" : " (--all-threads shows them)");
     }
     if (rest)
@@ -244,9 +241,12 @@ static void write_advice(struct page *page, const struct report_advice *all, siz
 static void write_process(struct page *page)
 {
     const struct report_process *process = page->process;
-    bool has_crashed_thread = !is_waiting(process->crash) && process->threads.count;
+    bool has_crashed_thread = page_has_crashed_thread(process);
     bool all_threads = page->style->all_threads || !has_crashed_thread;
     page_write_headline(page);
+    new_line_if(page, true);
+    if (process->crash)
+        write_findings(page, process->crash);
     if (has_crashed_thread)
         write_crashed_thread(page);
     write_other_threads(page, has_crashed_thread, all_threads);

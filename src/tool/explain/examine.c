@@ -1,14 +1,36 @@
 #include "tool/explain/examine.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/explain/explain.h"
-#include "tool/support/mishap.h"
+#include "tool/support/resource_error.h"
 #include "tool/support/must.h"
-#include "tool/target/decode/instruction.h"
 #include "tool/target/managed/managed.h"
 #include "tool/target/symbols/remedy.h"
 #include "tool/target/symbols/search.h"
+
+#include <explainer_list.h>
+#include <stdlib.h>
+
+#define X(name) extern const struct explainer name##_explainer;
+INQUEST_EXPLAINERS(X)
+#undef X
+
+static int compare_orders(const void *a, const void *b)
+{
+    return ((const struct explainer *)a)->order - ((const struct explainer *)b)->order;
+}
+
+static void run_explainers(struct analysis *analysis)
+{
+#define X(name) name##_explainer,
+    struct explainer all[] = {INQUEST_EXPLAINERS(X)};
+#undef X
+    bool has_fault = analysis->process->crash && analysis_fault_frame(analysis);
+    qsort(all, COUNT(all), sizeof *all, compare_orders);
+    for (size_t i = 0; i < COUNT(all); i++)
+        if (has_fault || all[i].needs_no_fault)
+            all[i].explain(analysis);
+}
 
 static void name_debug_packages(struct analysis *analysis, const struct examine_options *options)
 {
@@ -32,12 +54,10 @@ static void mention_wrong_exe(struct analysis *a, const char *exe)
         return;
     const struct elf *given = elf_open(a->space->arena, NULL, exe, NULL);
     if (given && !bytes_equal(elf_build_id(given), program->build_id))
-        must_push(
-            a->arena, &a->process->advice,
-            (struct report_advice){
-                "exe-not-used",
-                message_printf(a->arena, "%s is not the build that ran, so it was not used", exe),
-                NULL, NO_MODULE});
+        analysis_advise(a, NO_MODULE,
+                        MESSAGE(a->arena, "exe-not-used",
+                                "{file} is not the build that ran, so it was not used", exe),
+                        NULL);
 }
 
 static struct report_process *make_report(struct arena *arena, const struct snapshot *snapshot,
@@ -60,26 +80,17 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         error_out_of_memory(err);
         return NULL;
     }
-    if (analysis.process->crash && analysis_fault_frame(&analysis)) {
-        explain_instruction(&analysis);
-        explain_assertion(&analysis);
-        explain_rust_panic(&analysis);
-        explain_go_panic(&analysis);
-        if (!explain_guard(&analysis))
-            explain_heap(&analysis);
-        explain_source(&analysis);
-    }
-    explain_locks(&analysis);
-    report_sign(arena, analysis.process);
+    run_explainers(&analysis);
     name_debug_packages(&analysis, options);
     mention_wrong_exe(&analysis, options->exe);
+    report_sign(arena, analysis.process);
     return analysis.process;
 }
 
-// What seemed to be absent may only have been out of reach, so no advice is given about it.
-static void mark_partial(struct arena *arena, struct report_process *process, const char *mishap)
+// After ENOMEM or EMFILE a file may only look missing: drop the advice about modules.
+static void mark_partial(struct arena *arena, struct report_process *process, const struct message *gap)
 {
-    must_push(arena, &process->incomplete, OLD_SENTENCE(mishap));
+    must_push(arena, &process->incomplete, gap);
     size_t kept = 0;
     vector_for_each (advice, &process->advice)
         if (advice->module_index == NO_MODULE)
@@ -90,11 +101,11 @@ static void mark_partial(struct arena *arena, struct report_process *process, co
 struct report_process *examine(struct arena *arena, const struct snapshot *snapshot,
                                const struct examine_options *options, struct error *err)
 {
-    mishaps_tolerate();
+    resource_errors_defer();
     struct report_process *process = make_report(arena, snapshot, options, err);
-    mishaps_stop_tolerating();
-    const char *mishap = mishap_take(arena);
-    if (process && mishap)
-        mark_partial(arena, process, mishap);
+    resource_errors_stop_deferring();
+    const struct message *gap = resource_error_take(arena);
+    if (process && gap)
+        mark_partial(arena, process, gap);
     return process;
 }

@@ -1,4 +1,4 @@
-/* examine.h: from a snapshot to its part of a report. Every command comes through here.
+/* examine.h: from a snapshot to its part of a report.
  *
  * It finds the files and their debug info, runs the engine, and adds the cause and the advice that
  * only the command can work out. */

@@ -170,23 +170,27 @@ struct guard_call guard_read_caller(struct memory *memory, const struct guard_he
     return call;
 }
 
-static const char *why_not_all(struct arena *arena, const struct guard_tally *tally,
-                               const struct guard_settings *settings)
+static const struct message *why_not_all(struct arena *arena, const struct guard_tally *tally,
+                                         const struct guard_settings *settings)
 {
     if (tally->events & EVENT_MET_FILTER)
-        return "its seccomp filter forbids the calls that make a guard";
+        return PHRASE("guard-forbidden-by-seccomp",
+                      "its seccomp filter forbids the calls that make a guard");
     if (tally->events & EVENT_PASSED_SHARE)
-        return "the guard takes only a small part of ulimit -v or ulimit -d";
+        return PHRASE("guard-share-reached",
+                      "the guard takes only a small part of ulimit -v or ulimit -d");
     if (settings->modes & GUARD_SAMPLE)
-        return "a sample was asked for";
+        return PHRASE("guard-sampled", "a sample was asked for");
     if (tally->events & EVENT_PASSED_BUDGET)
-        return arena_printf(arena, "it reached the budget of %'lu MiB (--guard=budget=SIZE)",
-                            settings->budget >> 20);
+        return MESSAGE(arena, "guard-budget-reached",
+                       "it reached the budget of {mebibytes:count} MiB (--guard=budget=SIZE)",
+                       settings->budget >> 20);
     if (tally->events & EVENT_PASSED_MAP_LIMIT)
-        return "with mprotect, vm.max_map_count limits the guards";
+        return PHRASE("guard-map-count-reached",
+                      "with mprotect, vm.max_map_count limits the guards");
     if (tally->events & EVENT_WAS_INTERRUPTED)
-        return "a signal handler interrupted malloc and called it again";
-    return "the kernel refused more guards";
+        return PHRASE("guard-reentered", "a signal handler interrupted malloc and called it again");
+    return PHRASE("guard-refused-by-kernel", "the kernel refused more guards");
 }
 
 struct report_coverage guard_coverage(struct arena *arena, const struct guard_tally *tally,
@@ -198,6 +202,6 @@ struct report_coverage guard_coverage(struct arena *arena, const struct guard_ta
         .method = tally->events & EVENT_USED_MPROTECT ? "mprotect" : "madvise",
         .blocks = guarded + min_u64(tally->unguarded, INT64_MAX / 2),
         .guarded_blocks = guarded,
-        .reason = OLD_SENTENCE(tally->unguarded ? why_not_all(arena, tally, settings) : NULL),
+        .reason = tally->unguarded ? why_not_all(arena, tally, settings) : NULL,
     };
 }

@@ -1,7 +1,6 @@
 #include "tool/explain/guard_words.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 
 // As the number is spoken: eight, eleven, eighteen, eighty, eight hundred.
 static const char *article_for(uint64_t number)
@@ -13,52 +12,55 @@ static const char *article_for(uint64_t number)
     return starts_with_vowel ? "an" : "a";
 }
 
-static const char *bytes(struct arena *arena, uint64_t count)
+static const struct message *name_block(struct arena *arena, const struct report_block *block,
+                                        bool is_freed)
 {
-    return arena_printf(arena, "%'lu byte%s", count, plural(count));
-}
-
-static const char *name_block(struct arena *arena, const struct report_block *block)
-{
-    const char *freed = block->freed ? "freed " : "";
     if (!block->has_size)
-        return arena_printf(arena, "a %sblock", freed);
-    return arena_printf(arena, "%s %s%'lu-byte block", *freed ? "a" : article_for(block->size),
-                        freed, block->size);
+        return MESSAGE(arena, "guarded-block-of-unknown-size", "a {?{freed:flag}freed }block",
+                       is_freed);
+    return MESSAGE(arena, "guarded-block",
+                   "{article:word} {?{freed:flag}freed }{size:count}-byte block",
+                   is_freed ? "a" : article_for(block->size), is_freed, block->size);
 }
 
-static const char *locate(struct arena *arena, const struct report_block *block)
+static const struct message *locate(struct arena *arena, const struct report_block *block)
 {
-    const char *name = name_block(arena, block);
+    const struct message *name = name_block(arena, block, block->freed);
     uint64_t offset = (uint64_t)block->offset;
     if (block->offset < 0)
-        return arena_printf(arena, "%s before the start of %s", bytes(arena, block->distance),
-                            name);
+        return MESSAGE(arena, "before-block",
+                       "{distance:count} byte{|s} before the start of {block:message}",
+                       block->distance, name);
     if (block->has_size && offset >= block->size)
-        return arena_printf(arena, "%s past the end of %s", bytes(arena, block->distance), name);
+        return MESSAGE(arena, "past-block",
+                       "{distance:count} byte{|s} past the end of {block:message}", block->distance,
+                       name);
     if (block->has_size && offset + block->access_size > block->size)
-        return arena_printf(arena, "reaching %s past the end of %s",
-                            bytes(arena, offset + block->access_size - block->size), name);
-    return arena_printf(arena, "%s into %s", bytes(arena, offset), name);
+        return MESSAGE(arena, "reaching-past-block",
+                       "reaching {distance:count} byte{|s} past the end of {block:message}",
+                       offset + block->access_size - block->size, name);
+    return MESSAGE(arena, "into-block", "{offset:count} byte{|s} into {block:message}", offset,
+                   name);
 }
 
-const char *guard_summary(struct arena *arena, enum crash_kind kind,
-                          const struct report_block *block)
+const struct message *guard_summary(struct arena *arena, enum crash_kind kind,
+                                    const struct report_block *block)
 {
+    const char *found_at = block->found_at;
     if (kind == CRASH_DOUBLE_FREE)
-        return arena_printf(arena, "second free of %s",
-                            name_block(arena, &(struct report_block){.size = block->size,
-                                                                     .has_size = block->has_size}));
+        return MESSAGE(arena, "guard-second-free", "second free of {block:message}",
+                       name_block(arena, block, false));
+    const struct message *where = locate(arena, block);
     if (kind == CRASH_INVALID_FREE)
-        return arena_printf(arena, "free of a pointer %s", locate(arena, block));
-    if (!text_equal(block->found_at, "access"))
-        return arena_printf(arena, "write, %s, found %s", locate(arena, block),
-                            text_equal(block->found_at, "exit")   ? "at exit"
-                            : text_equal(block->found_at, "exec") ? "at exec"
-                            : text_equal(block->found_at, "free") ? "by a later free"
-                                                                  : "by a later allocation");
-    const char *size =
-        block->access_size ? arena_printf(arena, "%lu-byte ", block->access_size) : "";
-    return arena_printf(arena, "%s%s, %s", size, block->access ? block->access : "access",
-                        locate(arena, block));
+        return MESSAGE(arena, "guard-bad-free", "free of a pointer {where:message}", where);
+    if (text_equal(found_at, "access"))
+        return MESSAGE(arena, "guard-access",
+                       "{?{size:number}-byte }{access:word=access}, {where:message}",
+                       block->access_size, block->access, where);
+    if (text_equal(found_at, "exit") || text_equal(found_at, "exec"))
+        return MESSAGE(arena, "guard-write-found-at-end",
+                       "write, {where:message}, found at {moment:word}", where, found_at);
+    return MESSAGE(arena, "guard-write-found-later",
+                   "write, {where:message}, found by a later {call:word}", where,
+                   text_equal(found_at, "free") ? "free" : "allocation");
 }

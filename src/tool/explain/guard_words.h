@@ -3,5 +3,5 @@
 
 #include "engine/report/report.h"
 
-const char *guard_summary(struct arena *arena, enum crash_kind kind,
-                          const struct report_block *block);
+const struct message *guard_summary(struct arena *arena, enum crash_kind kind,
+                                    const struct report_block *block);

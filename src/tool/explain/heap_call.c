@@ -6,7 +6,6 @@
 #include "engine/unwind/variable.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
-#include "tool/target/decode/instruction.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@ enum {
     ALLOCATOR_REACH = 24 << 10, // of its code, either side of malloc
 };
 
-struct finder {
+struct call_finder {
     struct analysis *analysis;
     struct space *space;
     struct module *libc;
@@ -48,12 +47,12 @@ static bool frees_first_argument(const char *name)
            text_starts_with_any(name, deletes);
 }
 
-static bool is_in_libc(const struct finder *f, const struct stack_frame *frame)
+static bool is_in_libc(const struct call_finder *f, const struct stack_frame *frame)
 {
     return frame && frame->place && frame->place->module == f->libc && !frame->frame.trampoline;
 }
 
-static bool is_in_allocator(const struct finder *f, const struct stack_frame *frame)
+static bool is_in_allocator(const struct call_finder *f, const struct stack_frame *frame)
 {
     static const char *const insides[] = {
         "_int_",         "_mid_memalign", "malloc_consolidate", "malloc_printerr",
@@ -72,7 +71,7 @@ static bool is_in_allocator(const struct finder *f, const struct stack_frame *fr
 
 // The first frame from this one outwards that the allocator has no part in, or NULL if it is in
 // none.
-static const struct stack_frame *allocators_caller(const struct finder *f,
+static const struct stack_frame *allocators_caller(const struct call_finder *f,
                                                    const struct stack_frame *frame, int depth)
 {
     const struct stack_frame *caller = NULL;
@@ -85,13 +84,13 @@ static const struct stack_frame *allocators_caller(const struct finder *f,
     return caller;
 }
 
-static bool is_nameless(const struct finder *f)
+static bool is_nameless(const struct call_finder *f)
 {
     return f->call->is_static && text_equal(module_symbols_kind(f->libc), "none");
 }
 
 // Leaves out what merely belongs to `outer`, if that is not NULL.
-static void add_registers(const struct finder *f, const struct stack_frame *frame,
+static void add_registers(const struct call_finder *f, const struct stack_frame *frame,
                           const struct stack_frame *outer, addresses *out)
 {
     int depth = is_nameless(f) ? NAMELESS_DEPTH : LIBC_DEPTH;
@@ -107,16 +106,15 @@ static void add_registers(const struct finder *f, const struct stack_frame *fram
     }
 }
 
-static bool is_waiting_for_lock(const struct finder *f, const struct stack *stack)
+static bool is_waiting_for_lock(const struct call_finder *f, const struct stack *stack)
 {
-    const struct arch *arch = f->space->arch;
-    uint64_t futex = arch == &arch_x86_64 ? 202 : arch == &arch_i386 ? 240 : 98;
-    if (stack->thread->in_system_call && stack->thread->system_call == futex)
+    const struct thread_state *thread = stack->thread;
+    if (thread->in_system_call && arch_call_kind(f->space->arch, thread->system_call) == CALL_FUTEX)
         return true;
     return text_contains(stack_frame_function(stack->frames.items[0]), "lll_lock_wait");
 }
 
-static void find_unfinished_calls(const struct finder *f)
+static void find_unfinished_calls(const struct call_finder *f)
 {
     struct heap_question *question = &f->call->question;
     for (size_t i = 0; i < f->space->snapshot->threads.count; i++) {
@@ -134,34 +132,19 @@ static void find_unfinished_calls(const struct finder *f)
     }
 }
 
-static bool read_parameter(const struct finder *f, const struct stack_frame *frame,
-                           const struct source_call *call, const char *name, uint64_t *out)
-{
-    dies parameters = {0};
-    if (call->scope_count)
-        dwarf_add_parameters(f->space->arena, call->scopes[0], &parameters);
-    vector_for_each (die, &parameters) {
-        struct variable variable;
-        if (!text_equal(die_name(*die), name))
-            continue;
-        variable_locate(&variable, f->space, frame, *die);
-        return memory_read_uint(&variable.memory, 0, f->space->arch->word_size, out);
-    }
-    return false;
-}
-
-static bool freed_by_libc_debug_info(const struct finder *f, const struct stack_frame *frame,
+static bool freed_by_libc_debug_info(const struct call_finder *f, const struct stack_frame *frame,
                                      uint64_t *out)
 {
     // Past these checks, `p` moves to the start of a free chunk before it.
     static const char *const early[] = {"free(): invalid", "double free", "free(): double", NULL};
     vector_for_each (call, &frame->place->calls) {
-        if (frees_first_argument(call->function) && (read_parameter(f, frame, call, "mem", out) ||
-                                                     read_parameter(f, frame, call, "oldmem", out)))
+        if (frees_first_argument(call->function) &&
+            (explain_parameter(f->space, frame, call, "mem", out) ||
+             explain_parameter(f->space, frame, call, "oldmem", out)))
             return true;
         if (text_starts_with(call->function, "_int_free") &&
             text_starts_with_any(f->call->question.message, early) &&
-            read_parameter(f, frame, call, "p", out)) {
+            explain_parameter(f->space, frame, call, "p", out)) {
             *out += 2 * (uint64_t)f->space->arch->word_size;
             return true;
         }
@@ -174,7 +157,7 @@ static unsigned first_argument_register(const struct arch *arch)
     return arch == &arch_x86_64 ? 5 : 0;
 }
 
-static bool freed_by_call_site(const struct finder *f, const struct stack_frame *caller,
+static bool freed_by_call_site(const struct call_finder *f, const struct stack_frame *caller,
                                uint64_t *out)
 {
     struct call_site site;
@@ -195,17 +178,9 @@ static bool freed_by_call_site(const struct finder *f, const struct stack_frame 
     return false;
 }
 
-static bool decode_at(const struct finder *f, uint64_t address, struct instruction *out)
-{
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    struct memory *memory = &f->space->memory;
-    return instruction_decode(
-        f->space->arch, (struct bytes){bytes, memory->read(memory, address, bytes, sizeof bytes)},
-        address, out);
-}
-
 // Whether a call or a jump goes to free or its like, perhaps through a stub of the linker's.
-static bool leads_to_free(const struct finder *f, const struct instruction *transfer, int stubs)
+static bool leads_to_free(const struct call_finder *f, const struct instruction *transfer,
+                          int stubs)
 {
     enum { BRANCH_MARK_SIZE = 4 };
     uint64_t target = transfer->target;
@@ -219,20 +194,20 @@ static bool leads_to_free(const struct finder *f, const struct instruction *tran
     if (module && module_symbol_at(module, target, &symbol) && symbol.address == target &&
         frees_first_argument(symbol.name))
         return true;
-    if (!stubs || !decode_at(f, target, &next))
+    if (!stubs || !explain_decode(f->space, target, &next))
         return false;
     if (next.length == BRANCH_MARK_SIZE && !next.written && !next.access_count &&
-        !decode_at(f, target + BRANCH_MARK_SIZE, &next))
+        !explain_decode(f->space, target + BRANCH_MARK_SIZE, &next))
         return false;
     return next.does == DOES_JUMP && leads_to_free(f, &next, stubs - 1);
 }
 
-static bool freed_by_callers_code(const struct finder *f, const struct stack_frame *caller,
+static bool freed_by_callers_code(const struct call_finder *f, const struct stack_frame *caller,
                                   uint64_t *out)
 {
     struct instruction call;
     for (unsigned size = 5; size <= 6 && f->space->arch == &arch_x86_64; size++)
-        if (decode_at(f, caller->frame.pc - size, &call) && call.does == DOES_CALL &&
+        if (explain_decode(f->space, caller->frame.pc - size, &call) && call.does == DOES_CALL &&
             call.length == size && leads_to_free(f, &call, 2))
             return explain_argument(f->analysis, caller, size,
                                     first_argument_register(f->space->arch), out);
@@ -240,7 +215,7 @@ static bool freed_by_callers_code(const struct finder *f, const struct stack_fra
 }
 
 // Which may pass on another pointer than it was given, and leave no frame.
-static bool has_own_free(const struct finder *f)
+static bool has_own_free(const struct call_finder *f)
 {
     static const char *const names[] = {"free", "_ZdlPv", "_ZdlPvm"};
     struct module *program = f->space->program;
@@ -251,7 +226,7 @@ static bool has_own_free(const struct finder *f)
     return false;
 }
 
-static bool is_variable(const struct finder *f, uint64_t address)
+static bool is_variable(const struct call_finder *f, uint64_t address)
 {
     for (size_t i = 0; i < f->space->snapshot->threads.count; i++) {
         vector_for_each (each, &f->analysis->stacks[i].frames) {
@@ -264,7 +239,7 @@ static bool is_variable(const struct finder *f, uint64_t address)
     return space_module_at(f->space, address) != NULL;
 }
 
-static uint64_t find_freed(const struct finder *f, const struct stack_frame *outer)
+static uint64_t find_freed(const struct call_finder *f, const struct stack_frame *outer)
 {
     const struct stack_frame *frame = f->innermost, *entry = NULL;
     const struct fault *fault = &f->analysis->fault;
@@ -322,7 +297,7 @@ static struct module *find_libc(const struct space *space)
     return NULL;
 }
 
-static bool find_data(const struct finder *f)
+static bool find_data(const struct call_finder *f)
 {
     const struct elf *headers = f->libc->headers ? f->libc->headers : module_file(f->libc);
     struct heap_question *question = &f->call->question;
@@ -358,8 +333,13 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
     struct report_crash *crash = analysis->process->crash;
     const struct stack_frame *frame = analysis_past_vdso(analysis_fault_frame(analysis)),
                              *outer = NULL;
-    struct finder f = {analysis, space, find_libc(space), out, frame};
-    *out = (struct heap_call){{space->snapshot, &space->memory}, .is_static = !f.libc};
+    struct call_finder f = {.analysis = analysis,
+                            .space = space,
+                            .libc = find_libc(space),
+                            .call = out,
+                            .innermost = frame};
+    *out = (struct heap_call){.question = {.snapshot = space->snapshot, .memory = &space->memory},
+                              .is_static = !f.libc};
     struct heap_question *question = &out->question;
     bool is_access = crash->kind == CRASH_BAD_ACCESS || crash->kind == CRASH_NULL_DEREFERENCE;
     if (!is_access && analysis->fault.signal != SIGABRT)
@@ -375,9 +355,10 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
             return false;
     } else {
         outer = allocators_caller(&f, frame, LIBC_DEPTH);
-        if (is_heap_kind(crash->kind) || (outer && crash->kind == CRASH_ASSERTION))
-            question->message = OLD_WORDS(crash->summary);
-        else if (crash->kind == CRASH_ABORT && (outer || is_nameless(&f)))
+        bool is_allocators = is_heap_kind(crash->kind) || (outer && crash->kind == CRASH_ASSERTION);
+        if (is_allocators && crash->abort_message)
+            question->message = crash->abort_message;
+        else if (is_allocators || (crash->kind == CRASH_ABORT && (outer || is_nameless(&f))))
             question->message = heap_find_message(analysis->arena, question);
         if (!question->message ||
             (!outer && !is_heap_kind(cause_kind_of_message(question->message))))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/report/analysis.h"
-#include "tool/target/heap/heap.h"
+#include "tool/target/heap/damage.h"
 
 struct heap_call {
     struct heap_question question;

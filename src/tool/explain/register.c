@@ -1,4 +1,6 @@
-// Traces a register back to a variable, through the copies and loads that surely led to the fault.
+// What explainers read of a frame. A register is traced back to a variable through the copies and
+// loads that surely led to the fault.
+#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/dwarf/type.h"
 #include "engine/module/names.h"
@@ -6,9 +8,13 @@
 #include "engine/unwind/variable.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
-#include "tool/target/decode/instruction.h"
 
-enum { LARGEST_FUNCTION = 256 << 10, MAX_STEPS_BACK = 24, MAX_MEMBER_DEPTH = 8 };
+enum {
+    LARGEST_FUNCTION = 256 << 10,
+    MAX_STEPS_BACK = 24,
+    MAX_MEMBER_DEPTH = 8,
+    MESSAGE_LIMIT = 2048
+};
 
 struct step {
     uint64_t address;
@@ -261,4 +267,45 @@ bool explain_argument(struct analysis *analysis, const struct stack_frame *calle
     if (caller->place)
         list_steps(&t, caller->frame.pc - call_size);
     return caller->place && value_before(&t, number, t.steps.count, out);
+}
+
+bool explain_decode(struct space *space, uint64_t address, struct instruction *out)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct bytes code = {bytes, space->memory.read(&space->memory, address, bytes, sizeof bytes)};
+    return instruction_decode(space->arch, code, address, out);
+}
+
+bool explain_parameter(struct space *space, const struct stack_frame *frame,
+                       const struct source_call *call, const char *name, uint64_t *out)
+{
+    dies parameters = {0};
+    if (call->scope_count)
+        dwarf_add_parameters(space->arena, call->scopes[0], &parameters);
+    vector_for_each (die, &parameters) {
+        struct variable variable;
+        if (!text_equal(die_name(*die), name))
+            continue;
+        variable_locate(&variable, space, frame, *die);
+        return memory_read_uint(&variable.memory, 0, space->arch->word_size, out);
+    }
+    return false;
+}
+
+const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
+                            bool is_constant)
+{
+    const struct mapping *mapping = snapshot_mapping_at(space->snapshot, address);
+    if (!mapping || length == 0 || length > mapping->end - address ||
+        is_constant == (bool)(mapping->access & MAY_WRITE))
+        return NULL;
+    size_t wanted = min_u64(length, MESSAGE_LIMIT);
+    const char *text = memory_read_string(&space->memory, space->arena, address, wanted);
+    if (!text || strlen(text) != wanted)
+        return NULL;
+    uint32_t character;
+    for (size_t i = 0, width; i + 4 < wanted; i += width)
+        if (!(width = text_decode_utf8(text + i, wanted - i, &character)))
+            return NULL;
+    return text;
 }

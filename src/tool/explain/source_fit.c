@@ -94,15 +94,12 @@ static text_list lines_above(struct arena *arena, struct bytes file, unsigned la
 {
     size_t count = min_u64(last, LONGEST_FUNCTION);
     text_list lines = {.items = must(arena_array(arena, const char *, count))};
-    const char *text = (const char *)file.data, *end = text + file.size;
-    char line_end = encoding_line_end(file);
-    for (unsigned left = last; left-- > 0 && text < end;) {
-        const char *stop = memchr(text, line_end, (size_t)(end - text)) ?: end;
+    struct cursor rest = cursor_over(file);
+    for (unsigned left = last; left-- > 0 && cursor_left(&rest);) {
+        struct bytes line = text_take_line(&rest);
         if (left < count)
-            lines.items[left] =
-                must(arena_strndup(arena, text, min_u64(stop - text, LONGEST_LINE)));
+            lines.items[left] = must(arena_strndup(arena, (const char *)line.data, min_u64(line.size, LONGEST_LINE)));
         lines.count = left == 0 ? count : 0;
-        text = stop + (stop < end);
     }
     return lines;
 }

@@ -113,7 +113,8 @@ def test_an_earlier_versions_reports_are_grouped_as_todays(in_main):
 
 @pytest.mark.parametrize("exited, aborted", [
     (["rust_panic", "std::panicking::rust_panic_with_hook", "core::option::unwrap_failed"],
-     ["abort", "panic_abort::__rust_start_panic", "rust_panic", "core::option::Option<T>::unwrap"]),
+     ["abort", "panic_abort::__rust_start_panic", "rust_panic", "core::panicking::panic",
+      "core::option::unwrap_failed", "core::option::Option<T>::unwrap"]),
     (["runtime.fatalpanic", "runtime.gopanic"], ["runtime.raise", "runtime.fatalthrow"]),
 ])
 def test_a_panic_is_signed_by_the_programs_own_frames(exited, aborted):
@@ -125,6 +126,24 @@ def test_a_panic_is_signed_by_the_programs_own_frames(exited, aborted):
 
     assert sign([*exited, "load", "main"]) == sign([*aborted, "load", "main"], signal="SIGABRT")
     assert sign([*exited, "load", "main"]) != sign([*exited, "store", "main"])
+
+
+@pytest.mark.parametrize("language, ways", [
+    ("rust", ["divide", "index", "unwrap", "expect", "overflow", "explicit"]),
+    ("go", ["nil-map", "index", "assertion", "divide", "unlock", "explicit"]),
+])
+def test_each_kind_of_panic_in_one_function_has_one_signature_of_its_own(language, ways):
+    source = harness.ROOT / "tests/programs/causes/panic_kinds"
+    if language == "rust":
+        harness.run("rustc", "-g", f"{source}.rs", "-o", "exits")
+        harness.run("rustc", "-g", "-C", "panic=abort", f"{source}.rs", "-o", "aborts")
+        aborts = ["./aborts"]
+    else:
+        harness.run("go", "build", "-o", "exits", f"{source}.go")
+        aborts = ["env", "GOTRACEBACK=crash", "./exits"]
+    found = {way: signed(harness.run_report("./exits", way)) for way in ways}
+    assert len(set(found.values())) == len(ways), found
+    assert {way: signed(harness.run_report(*aborts, way)) for way in ways} == found
 
 
 def age(journal):

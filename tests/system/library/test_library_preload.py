@@ -14,6 +14,7 @@ import test_cases
 def expectation(case):
     """Less the names of debug packages, which only the command looks up."""
     expect = json.loads((case / "expect.json").read_text())
+    expect["kind"] = expect.get("kind_in_library", expect["kind"])
     mentions = [words for words in expect.pop("mentions", []) if not words.endswith("-dbgsym")]
     return expect | ({"mentions": mentions} if mentions else {})
 

@@ -6,13 +6,15 @@ core or the files. A `//@` comment in a source marks the line of a frame. expect
   signal        what ./crash dies of; `first_signal` is the original fault, where that differs
   frames        each must appear, in order, on the crashing thread
   modes         those that apply, if not all
-  kind, advice  the crash's kind, and an id among the advice
+  kind          the crash's; `kind_in_library` where it takes a walk of the heap to tell
+  advice        an id among the advice
   mentions      words that the text report must have
   max_frames    more than this, and the walk went past the end of the stack
   scan_allowed  whether a guessed frame counts
   exe, options  for `inquest core`; with `piped`, the core comes on standard input
 
-No frame may name a function called wrong_*: those are decoys that never ran.
+No frame may name a function called wrong_*: those are decoys that never ran. Each saved report must
+also give `show` the same text and signature, and keep every finding under --redact.
 """
 
 import json
@@ -68,13 +70,36 @@ def matches(wanted, frame, scan_allowed):
             and all(seen[field] == value for field, value in wanted.items()))
 
 
+def ids_within(value):
+    """Of every message in some JSON, those that are arguments too."""
+    if isinstance(value, dict):
+        own = [value["id"]] if "args" in value and "id" in value else []
+        return own + ids_within(list(value.values()))
+    return [found for item in value for found in ids_within(item)] if isinstance(value, list) else []
+
+
+def shown(*options):
+    return harness.inquest("show", *options, "saved.json").stdout
+
+
+def judge_saved(crash):
+    ids = ids_within(crash["findings"])
+    assert len(crash["findings"]) == 1 + len(crash.get("details", [])) and "saved-text" not in ids
+    [process] = json.loads(shown("--json"))["processes"]
+    assert process["crash"]["signature"] == crash["signature"]
+    for option in ("--redact", "--redact=names"):
+        [process] = json.loads(shown("--json", option))["processes"]
+        assert ids_within(process["crash"]["findings"]) == ids, option
+
+
 def judge(expect, report):
-    [process] = json.loads(report(expect, "json"))["processes"]
+    Path("saved.json").write_text(report(expect, "json"))
+    [process] = json.loads(Path("saved.json").read_text())["processes"]
     crash, frames = process["crash"], unfolded(process["threads"][0])
     stack = "".join(f"\n  {frame.get('function')} {harness.arguments(frame)} {frame.get('file')}:"
                     f"{frame.get('line')} {frame.get('trust')}" for frame in frames)
     assert crash["signal"] == expect.get("first_signal", expect["signal"])
-    assert crash["kind"] == expect.get("kind", crash["kind"])
+    assert crash["kind"] == expect["kind"]
     assert len(frames) <= expect.get("max_frames", len(frames)), f"too many frames:{stack}"
     assert not any(frame.get("function", "").startswith("wrong_") for frame in frames), stack
     rest = iter(frames)
@@ -83,6 +108,7 @@ def judge(expect, report):
         assert found, f"{report.__name__} has no {wanted} in:{stack}"
     if "advice" in expect:
         assert expect["advice"] in [advice["id"] for advice in process["advice"]]
+    judge_saved(crash)
     if "mentions" in expect:  # a path must not pass for a mention
         text = report(expect, "text").replace(str(Path.cwd()), "")
         text = re.sub(r"\S*tests/(programs/)?cases/[^/\s]*", "", text)
@@ -102,3 +128,4 @@ def test_case(case):
         if (case / "after.sh").exists():
             harness.run("sh", case / "after.sh", Path.cwd())
         judge(expect, report_by_core)
+        assert shown() == report_by_core(expect, "text")

@@ -1,31 +1,28 @@
 // A report: the answer, the evidence, what to do next, and then what is only for looking up.
 #include "engine/report/page.h"
 
-#include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "tool/format/view/view.h"
-#include "tool/support/must.h"
 
 // Unless the document is roomy. GitHub takes 65,536 characters.
 enum { SHOWN_STACKS = 12, LISTED_IDS = 6 };
 
-struct subject {
+struct process_view {
     struct document *d;
     const struct report_process *process;
     struct page page; // for the words that the text report has too
 };
 
-static const char *headline_of(struct subject *s)
+static const char *headline_of(struct process_view *s)
 {
     struct writer lines = writer_to_arena(s->d->arena);
     lines.escapes = true;
     s->page.out = &lines;
     page_write_headline(&s->page);
-    const char *text = writer_text(&lines);
-    return must(arena_strndup(s->d->arena, text, strcspn(text, "\n")));
+    return writer_text(&lines);
 }
 
-static void view_cause(struct subject *s)
+static void view_cause(struct process_view *s)
 {
     const struct report_crash *crash = s->process->crash;
     document_lead(s->d, view_words(s->d, crash->summary));
@@ -47,41 +44,21 @@ static void view_registers(struct document *d, const struct report_thread *threa
     document_code(d, writer_text(&lines));
 }
 
-// Threads that have one stack.
-struct crowd {
-    size_t first, count;
-    struct writer ids;
-};
-typedef VECTOR(struct crowd *) crowds;
-
-static crowds gather_crowds(struct subject *s, bool first_is_apart)
+static const char *thread_ids(struct document *d, const thread_group *group)
 {
-    struct arena *arena = s->d->arena;
-    crowds all = {0};
-    struct map by_stack = {0};
-    for (size_t i = 0; i < s->process->threads.count; i++) {
-        const struct report_thread *thread = &s->process->threads.items[i];
-        uint64_t key = s->d->style.full || (i == 0 && first_is_apart) ? i : page_stack_key(thread);
-        struct crowd *crowd = map_get(&by_stack, key);
-        if (!crowd) {
-            crowd = must(arena_new(arena, struct crowd));
-            *crowd = (struct crowd){i, 0, writer_to_arena(arena)};
-            must(map_put(arena, &by_stack, key, crowd));
-            must_push(arena, &all, crowd);
-        }
-        if (crowd->count++ < LISTED_IDS || document_is_roomy(s->d))
-            writer_printf(&crowd->ids, "%s%d%s%s", crowd->ids.length ? ", " : "", thread->id,
-                          thread->name ? " " : "", text_or(thread->name, ""));
-        else if (crowd->count == LISTED_IDS + 1)
-            writer_puts(&crowd->ids, ", …");
-    }
-    return all;
+    struct writer ids = writer_to_arena(d->arena);
+    size_t count = document_is_roomy(d) ? group->count : min_u64(group->count, LISTED_IDS);
+    for (size_t i = 0; i < count; i++)
+        writer_printf(&ids, "%s%d%s%s", i ? ", " : "", group->items[i]->id,
+                      group->items[i]->name ? " " : "", text_or(group->items[i]->name, ""));
+    writer_puts(&ids, count < group->count ? ", …" : "");
+    return writer_text(&ids);
 }
 
-static const char *title_of(struct subject *s, const struct crowd *crowd, bool has_crashed)
+static const char *title_of(struct process_view *s, const thread_group *group, bool has_crashed)
 {
-    const struct report_thread *thread = &s->process->threads.items[crowd->first];
-    const char *who = crowd->count > 1 ? view_count(s->d, crowd->count, "", "threads")
+    const struct report_thread *thread = group->items[0];
+    const char *who = group->count > 1 ? view_count(s->d, group->count, "", "threads")
                       : thread->name
                           ? document_printf(s->d, "Thread %d, %s,", thread->id, thread->name)
                           : document_printf(s->d, "Thread %d", thread->id);
@@ -92,21 +69,23 @@ static const char *title_of(struct subject *s, const struct crowd *crowd, bool h
                            text_or(view_words(s->d, thread->waits_for), ""));
 }
 
-static void view_crowd(struct subject *s, struct crowd *crowd, bool has_crashed, bool open)
+static void view_thread_group(struct process_view *s, const thread_group *group, bool has_crashed,
+                              bool open)
 {
     struct document *d = s->d;
-    const struct report_thread *thread = &s->process->threads.items[crowd->first];
-    document_fold(d, title_of(s, crowd, has_crashed), open);
-    if (crowd->count > 1)
-        document_paragraph(d, document_printf(d, "%s; the arguments are the first one's",
-                                              writer_text(&crowd->ids)));
+    const struct report_thread *thread = group->items[0];
+    document_fold(d, title_of(s, group, has_crashed), open);
+    if (group->count > 1)
+        document_paragraph(
+            d, document_printf(d, "%s; the arguments are the first one's", thread_ids(d, group)));
     document_stack(d, s->process, thread, has_crashed ? s->process->crash->frame : NO_FRAME);
     view_registers(d, thread);
     view_listed_fields(d, &report_thread_shape, thread, s->process);
     document_end_fold(d);
 }
 
-static void view_heap_call(struct subject *s, const char *verb, const struct report_heap_call *call)
+static void view_heap_call(struct process_view *s, const char *verb,
+                           const struct report_heap_call *call)
 {
     if (!call || !call->thread.frames.count)
         return;
@@ -121,7 +100,7 @@ static void view_heap_call(struct subject *s, const char *verb, const struct rep
 }
 
 // What is known of the crash besides the stack that it happened on.
-static void view_evidence(struct subject *s)
+static void view_evidence(struct process_view *s)
 {
     const struct report_block *block = s->process->crash->block;
     if (block) {
@@ -139,23 +118,22 @@ static void view_evidence(struct subject *s)
     view_listed_fields(s->d, &report_crash_shape, s->process->crash, s->process);
 }
 
-static void view_threads(struct subject *s)
+static void view_threads(struct process_view *s)
 {
-    const struct report_crash *crash = s->process->crash;
-    bool has_crashed = crash && crash->kind != CRASH_HANG && crash->kind != CRASH_DEADLOCK &&
-                       s->process->threads.count;
-    crowds all = gather_crowds(s, has_crashed);
-    size_t left_out = 0;
+    const struct report_thread *crashed = s->process->threads.items;
+    bool has_crashed = page_has_crashed_thread(s->process);
+    thread_groups others = page_group_threads(&s->page, has_crashed, false);
+    size_t left_out = 0, shown = has_crashed;
     if (has_crashed)
-        view_crowd(s, all.items[0], true, true);
-    if (crash)
+        view_thread_group(s, &(thread_group){.items = &crashed, .count = 1}, true, true);
+    if (s->process->crash)
         view_evidence(s);
-    for (size_t i = has_crashed; i < all.count; i++) {
-        const struct report_thread *thread = &s->process->threads.items[all.items[i]->first];
-        if (i < SHOWN_STACKS || s->d->style.all_threads || document_is_roomy(s->d))
-            view_crowd(s, all.items[i], false, !has_crashed && (i == 0 || thread->waits_for));
+    vector_for_each (group, &others) {
+        bool is_open = !has_crashed && (shown == 0 || (*group)->items[0]->waits_for);
+        if (shown++ < SHOWN_STACKS || s->d->style.all_threads || document_is_roomy(s->d))
+            view_thread_group(s, *group, false, is_open);
         else
-            left_out += all.items[i]->count;
+            left_out += (*group)->count;
     }
     if (left_out)
         document_paragraph(s->d, document_printf(s->d, "%s elsewhere (--all-threads shows them)",
@@ -163,7 +141,7 @@ static void view_threads(struct subject *s)
                                                             "more threads are")));
 }
 
-static void view_modules(struct subject *s)
+static void view_modules(struct process_view *s)
 {
     static const struct column columns[] = {
         {"File", CELL_CODE}, {"Build ID", CELL_CODE}, {"Symbols", CELL_PROSE}};
@@ -180,7 +158,7 @@ static void view_modules(struct subject *s)
     document_table(s->d, &table);
 }
 
-static void view_mappings(struct subject *s)
+static void view_mappings(struct process_view *s)
 {
     struct writer lines = writer_to_arena(s->d->arena);
     lines.escapes = true;
@@ -196,14 +174,9 @@ static void view_mappings(struct subject *s)
 
 static void view_coverage(struct document *d, const report_coverages *heaps)
 {
-    struct writer lines = writer_to_arena(d->arena);
-    lines.escapes = true;
-    struct text_style style = {.full = document_is_roomy(d)};
-    page_write_coverage(&(struct page){&lines, &style, NULL, d->arena}, heaps);
-    char *rest = must(arena_strdup(d->arena, writer_text(&lines)));
-    for (char *line; (line = strsep(&rest, "\n"));)
-        if (text_starts_with(line, "guard: "))
-            document_note(d, "Guard", line + strlen("guard: "));
+    coverage_lines lines = page_coverage_lines(d->arena, heaps, document_is_roomy(d));
+    vector_for_each (line, &lines)
+        document_note(d, "Guard", line->text);
 }
 
 static void add_origin(struct document *d, struct table *facts, const struct report *report)
@@ -215,7 +188,7 @@ static void add_origin(struct document *d, struct table *facts, const struct rep
     table_add_fact(d, facts, "Inquest", report->tool_version);
 }
 
-static void view_particulars(struct subject *s, const struct report *report)
+static void view_particulars(struct process_view *s, const struct report *report)
 {
     struct document *d = s->d;
     const struct report_crash *crash = s->process->crash;
@@ -235,10 +208,12 @@ static void view_particulars(struct subject *s, const struct report *report)
 static void view_process(struct document *d, const struct report *report,
                          const struct report_process *process)
 {
-    struct subject s = {
+    struct process_view s = {
         .d = d,
         .process = process,
-        .page = {.style = &(struct text_style){0}, .process = process, .scratch = d->arena},
+        .page = {.style = &(struct text_style){.full = d->style.full},
+                 .process = process,
+                 .scratch = d->arena},
     };
     document_headline(d, process->crash ? TONE_BAD : TONE_PLAIN, headline_of(&s));
     if (process->crash)

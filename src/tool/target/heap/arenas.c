@@ -4,7 +4,7 @@
 // bins of two links, a bitmap, the next arena, the next free one, perhaps a count of threads, and
 // the bytes that it has from the system. An empty bin links to itself, and the last is never used.
 #include "tool/support/must.h"
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 enum {
     MAX_DATA_BYTES = 64 << 20,
@@ -27,37 +27,37 @@ static const struct layout {
 };
 
 struct finder {
-    struct survey *s;
+    struct chunk_map *s;
     uint64_t top_offset, next_offset, memory_offset;
     uint64_t region_bytes;
 };
 
-static uint64_t data_limit(const struct survey *s)
+static uint64_t data_limit(const struct chunk_map *s)
 {
     return min_u64(s->question->data_end, s->question->data_start + MAX_DATA_BYTES);
 }
 
-static bool is_empty_bin(const struct survey *s, uint64_t bin)
+static bool is_empty_bin(const struct chunk_map *s, uint64_t bin)
 {
-    return survey_peek(s, bin) == chunk_of(s, bin) &&
-           survey_peek(s, bin + s->word) == chunk_of(s, bin);
+    return chunks_peek(s, bin) == chunk_of(s, bin) &&
+           chunks_peek(s, bin + s->word) == chunk_of(s, bin);
 }
 
 // Only the right layout makes `next` lead to the start of an arena.
 static uint64_t try_last_bin(struct finder *f, uint64_t bin)
 {
-    struct survey *s = f->s;
-    uint64_t next_at = bin + 2 * s->word + BITMAP_SIZE, next = survey_peek(s, next_at);
+    struct chunk_map *s = f->s;
+    uint64_t next_at = bin + 2 * s->word + BITMAP_SIZE, next = chunks_peek(s, next_at);
     for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {
         uint64_t bin_offset = layout->top_offset + 2 * s->word * BIN_COUNT;
         uint64_t arena = bin - bin_offset;
-        bool heads_a_heap = next % HEAP_PAGE && survey_peek(s, align_down(next, HEAP_PAGE)) == next;
+        bool heads_a_heap = next % HEAP_PAGE && chunks_peek(s, align_down(next, HEAP_PAGE)) == next;
         if (layout->word != s->word || (next != arena && !heads_a_heap) ||
             !is_empty_bin(s, next + bin_offset) || is_empty_bin(s, next + bin_offset + 2 * s->word))
             continue;
         f->top_offset = layout->top_offset;
         f->next_offset = next_at - arena;
-        bool counts_threads = survey_peek(s, next_at + 2 * s->word) < HEAP_PAGE;
+        bool counts_threads = chunks_peek(s, next_at + 2 * s->word) < HEAP_PAGE;
         f->memory_offset = f->next_offset + (2 + counts_threads) * s->word;
         s->alignment = layout->alignment;
         s->fastbin_count = layout->fastbin_count;
@@ -69,24 +69,24 @@ static uint64_t try_last_bin(struct finder *f, uint64_t bin)
 
 static uint64_t find_main_arena(struct finder *f)
 {
-    struct survey *s = f->s;
+    struct chunk_map *s = f->s;
     uint64_t value, arena = 0;
     for (uint64_t at = align_up(s->question->data_start, s->word);
-         !arena && at < data_limit(s) && survey_scan(s, at, &value); at += s->word)
+         !arena && at < data_limit(s) && chunks_scan(s, at, &value); at += s->word)
         if (value == chunk_of(s, at) && is_empty_bin(s, at))
             arena = try_last_bin(f, at);
     return arena;
 }
 
-static void lose_region(struct survey *s)
+static void lose_region(struct chunk_map *s)
 {
     s->lacks_regions = true;
-    survey_lacks(s, "part of it could not be found");
+    chunks_note_gap(s, PHRASE("heap-part-not-found", "part of it could not be found"));
 }
 
 static void add_region(struct finder *f, struct malloc_arena *arena, uint64_t start, uint64_t end)
 {
-    struct survey *s = f->s;
+    struct chunk_map *s = f->s;
     struct region region = {chunk_of(s, align_up(block_of(s, start), s->alignment)), end, arena};
     bool is_sane = region.start >= HEAP_PAGE && region.start < end &&
                    end - region.start >= s->least_size &&
@@ -109,45 +109,45 @@ static void add_region(struct finder *f, struct malloc_arena *arena, uint64_t st
 // heap before it and its size. The arena itself follows that header in the first.
 static void add_heaps(struct finder *f, struct malloc_arena *arena)
 {
-    struct survey *s = f->s;
+    struct chunk_map *s = f->s;
     uint64_t first = align_down(arena->address, HEAP_PAGE), heap = 0;
     for (uint64_t size = LEAST_HEAP_ALIGNMENT; !heap && size <= UINT64_C(1) << 32; size *= 2) {
         uint64_t at = align_down(arena->top, size);
-        if (survey_peek(s, at) == arena->address &&
-            arena->top - at < survey_peek(s, at + 2 * s->word))
+        if (chunks_peek(s, at) == arena->address &&
+            arena->top - at < chunks_peek(s, at + 2 * s->word))
             heap = at;
     }
     for (uint64_t left = MAX_REGIONS - s->regions.count;
-         left && s->steps_left && survey_peek(s, heap) == arena->address; left--) {
+         left && s->steps_left && chunks_peek(s, heap) == arena->address; left--) {
         uint64_t start = heap == first ? arena->address + f->memory_offset + 2 * s->word
                                        : heap + (arena->address - first);
         s->steps_left -= min_u64(s->steps_left, HEAP_PAGE);
-        add_region(f, arena, start, heap + survey_peek(s, heap + 2 * s->word));
+        add_region(f, arena, start, heap + chunks_peek(s, heap + 2 * s->word));
         if (heap == first)
             return;
-        heap = survey_peek(s, heap + s->word);
+        heap = chunks_peek(s, heap + s->word);
     }
     lose_region(s);
 }
 
 // Where the main arena began. malloc's parameters keep it, after two counts of mapped bytes.
-static uint64_t find_base(struct survey *s, const struct malloc_arena *arena, uint64_t total)
+static uint64_t find_base(struct chunk_map *s, const struct malloc_arena *arena, uint64_t total)
 {
     uint64_t by_top = arena->top + size_in(size_field(s, arena->top)) - total, found = 0, value;
     for (uint64_t at = align_up(s->question->data_start, s->word);
-         at < data_limit(s) && survey_scan(s, at, &value); at += s->word) {
+         at < data_limit(s) && chunks_scan(s, at, &value); at += s->word) {
         if (value > arena->top || arena->top - value >= total || (value + total) % HEAP_PAGE)
             continue;
         if (value - by_top < s->alignment)
             return value;
-        if (survey_peek(s, at - s->word) % HEAP_PAGE == 0 &&
-            survey_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 && (!found || value < found))
+        if (chunks_peek(s, at - s->word) % HEAP_PAGE == 0 &&
+            chunks_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 && (!found || value < found))
             found = value;
     }
     return found;
 }
 
-static bool ends_with_fenceposts(const struct survey *s, uint64_t end)
+static bool ends_with_fenceposts(const struct chunk_map *s, uint64_t end)
 {
     uint64_t last = chunk_of(s, align_down(end - 2 * s->word, s->alignment));
     return size_in(size_field(s, last)) == 2 * s->word &&
@@ -155,7 +155,7 @@ static bool ends_with_fenceposts(const struct survey *s, uint64_t end)
 }
 
 // The first chunk of a page, or of what is left of it after a static program's own use of sbrk.
-static uint64_t find_first_chunk(struct survey *s, uint64_t page, const addresses *bases)
+static uint64_t find_first_chunk(struct chunk_map *s, uint64_t page, const addresses *bases)
 {
     uint64_t start = page;
     vector_for_each (base, bases)
@@ -165,25 +165,25 @@ static uint64_t find_first_chunk(struct survey *s, uint64_t page, const addresse
     uint64_t field = size_field(s, chunk);
     if (chunk == s->arenas.items[0]->top)
         return start;
-    return survey_peek(s, chunk) == 0 && (field & (s->alignment - 1)) == PREV_IN_USE &&
+    return chunks_peek(s, chunk) == 0 && (field & (s->alignment - 1)) == PREV_IN_USE &&
                    field > s->least_size &&
                    snapshot_mapping_at(s->question->snapshot, chunk + size_in(field) - 1)
                ? start
                : 0;
 }
 
-static addresses list_possible_bases(struct survey *s)
+static addresses list_possible_bases(struct chunk_map *s)
 {
     addresses bases = {0};
     uint64_t value;
     for (uint64_t at = align_up(s->question->data_start, s->word);
-         at < data_limit(s) && bases.count < 64 && survey_scan(s, at, &value); at += s->word) {
+         at < data_limit(s) && bases.count < 64 && chunks_scan(s, at, &value); at += s->word) {
         const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, value);
         if (mapping && value % HEAP_PAGE && value - mapping->start < 4 * HEAP_PAGE &&
             (!mapping->path || mapping->path[0] == '[') &&
-            survey_peek(s, at - s->word) % HEAP_PAGE == 0 &&
-            survey_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 &&
-            survey_peek(s, at + s->word) - 1 < 128) // the count of tcache bins comes next
+            chunks_peek(s, at - s->word) % HEAP_PAGE == 0 &&
+            chunks_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 &&
+            chunks_peek(s, at + s->word) - 1 < 128) // the count of tcache bins comes next
             must_push(s->arena, &bases, value);
     }
     return bases;
@@ -193,7 +193,7 @@ static addresses list_possible_bases(struct survey *s)
 // them is believed only if it adds up to the bytes that the arena has.
 static void search_main_regions(struct finder *f, struct malloc_arena *arena, uint64_t total)
 {
-    struct survey *s = f->s;
+    struct chunk_map *s = f->s;
     range_table found = {0};
     addresses bases = list_possible_bases(s);
     uint64_t pages_left = MAX_SEARCHED_PAGES, sum = 0, top_start = 0, top_limit = 0;
@@ -203,7 +203,7 @@ static void search_main_regions(struct finder *f, struct malloc_arena *arena, ui
         uint64_t start = 0, length;
         for (uint64_t page = mapping->start; page < mapping->end && pages_left;
              page += HEAP_PAGE, pages_left--) {
-            if (!start && (length = survey_mmapped_length(s, page))) {
+            if (!start && (length = chunks_mmapped_length(s, page))) {
                 page += length - HEAP_PAGE;
                 continue;
             }
@@ -238,11 +238,11 @@ static void search_main_regions(struct finder *f, struct malloc_arena *arena, ui
 
 static void add_main_regions(struct finder *f, struct malloc_arena *arena)
 {
-    struct survey *s = f->s;
-    uint64_t total = survey_peek(s, arena->address + f->memory_offset), base;
-    if (total == 0 && survey_can_read(s, arena->address + f->memory_offset))
+    struct chunk_map *s = f->s;
+    uint64_t total = chunks_peek(s, arena->address + f->memory_offset), base;
+    if (total == 0 && chunks_can_read(s, arena->address + f->memory_offset))
         return;
-    if (survey_peek(s, arena->address + 4) & NON_CONTIGUOUS)
+    if (chunks_peek(s, arena->address + 4) & NON_CONTIGUOUS)
         search_main_regions(f, arena, total);
     else if ((base = find_base(s, arena, total)))
         add_region(f, arena, base, base + total);
@@ -250,7 +250,7 @@ static void add_main_regions(struct finder *f, struct malloc_arena *arena)
         lose_region(s);
 }
 
-static void sort_regions(struct survey *s)
+static void sort_regions(struct chunk_map *s)
 {
     struct region *all = s->regions.items;
     must(sort_by_key(all, s->regions.count, sizeof *all));
@@ -263,7 +263,7 @@ static void sort_regions(struct survey *s)
     s->regions.count = kept;
 }
 
-static bool is_listed(const struct survey *s, uint64_t address)
+static bool is_listed(const struct chunk_map *s, uint64_t address)
 {
     vector_for_each (arena, &s->arenas)
         if ((*arena)->address == address)
@@ -271,7 +271,7 @@ static bool is_listed(const struct survey *s, uint64_t address)
     return false;
 }
 
-void survey_find_arenas(struct survey *s)
+void chunks_find_arenas(struct chunk_map *s)
 {
     struct finder f = {s};
     uint64_t main_arena = find_main_arena(&f), address = main_arena;
@@ -281,16 +281,16 @@ void survey_find_arenas(struct survey *s)
         struct malloc_arena *arena = must(arena_new(s->arena, struct malloc_arena));
         *arena = (struct malloc_arena){
             .address = address,
-            .top = survey_peek(s, address + f.top_offset),
+            .top = chunks_peek(s, address + f.top_offset),
             .bins = address + f.top_offset + 2 * s->word,
             .is_main = address == main_arena,
-            .is_locked = (uint32_t)survey_peek(s, address) != 0,
+            .is_locked = (uint32_t)chunks_peek(s, address) != 0,
         };
         if (!is_empty_bin(s, arena->bins + 2 * s->word * (BIN_COUNT - 1)))
             break;
         must_push(s->arena, &s->arenas, arena);
         (arena->is_main ? add_main_regions : add_heaps)(&f, arena);
-        address = survey_peek(s, address + f.next_offset);
+        address = chunks_peek(s, address + f.next_offset);
     } while (s->arenas.count < MAX_ARENAS && !is_listed(s, address));
     if (address != main_arena)
         lose_region(s);

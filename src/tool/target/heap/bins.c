@@ -3,66 +3,67 @@
 // A link is blamed for where it points, not for whether that points back: its neighbour in the
 // list fails that test too, and so does a chunk that the failing call had already taken out.
 #include "tool/support/must.h"
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 enum { LEAST_LARGE_SIZE = 1024, LARGE_LINKS = 4 };
 
-static bool is_bin(const struct survey *s, const struct malloc_arena *arena, uint64_t link)
+static bool is_bin(const struct chunk_map *s, const struct malloc_arena *arena, uint64_t link)
 {
     uint64_t offset = block_of(s, link) - arena->bins;
     return offset < 2 * s->word * BIN_COUNT && offset % (2 * s->word) == 0;
 }
 
 // `back` is the index of the link that should lead back to `from`.
-static void mark_link(struct survey *s, uint64_t from, uint64_t chunk, unsigned back)
+static void mark_link(struct chunk_map *s, uint64_t from, uint64_t chunk, unsigned back)
 {
-    const struct region *region = survey_region_of_chunk(s, chunk);
-    if (!region || survey_has_mark(s, MARK_LINKED, chunk))
+    const struct region *region = chunks_region_of_chunk(s, chunk);
+    if (!region || chunks_has_mark(s, MARK_LINKED, chunk))
         return;
-    if (survey_has_mark(s, MARK_START, chunk)) {
+    if (chunks_has_mark(s, MARK_START, chunk)) {
         mark_set(s, region, MARK_LINKED, chunk);
-        if (s->misfiled.count < MAX_DAMAGE && !survey_binned(s, chunk))
-            must_push(s->arena, &s->misfiled, chunk);
-    } else if (s->swallowed.count < MAX_DAMAGE && !survey_is_in_gap(s, chunk) &&
-               survey_peek(s, block_of(s, chunk) + back * s->word) == from) {
+        if (s->binned_in_use.count < MAX_DAMAGE && !chunks_binned(s, chunk))
+            must_push(s->arena, &s->binned_in_use, chunk);
+    } else if (s->skipped_free.count < MAX_DAMAGE && !chunks_is_in_gap(s, chunk) &&
+               chunks_peek(s, block_of(s, chunk) + back * s->word) == from) {
         mark_set(s, region, MARK_LINKED, chunk);
-        must_push(s->arena, &s->swallowed, chunk);
+        must_push(s->arena, &s->skipped_free, chunk);
     }
 }
 
-void survey_mark_bins(struct survey *s)
+void chunks_mark_bins(struct chunk_map *s)
 {
     vector_for_each (arena, &s->arenas)
         for (uint64_t i = 0; i < 2 * BIN_COUNT; i++)
             mark_link(s, chunk_of(s, (*arena)->bins + i / 2 * 2 * s->word),
-                      survey_peek(s, (*arena)->bins + i * s->word), !(i % 2));
+                      chunks_peek(s, (*arena)->bins + i * s->word), !(i % 2));
     vector_for_each (chunk, &s->binned)
         for (unsigned i = 0; i < 2; i++)
             mark_link(s, chunk->address, chunk->links[i], !i);
 }
 
-static bool is_sound_link(const struct survey *s, const struct malloc_arena *arena, uint64_t link)
+static bool is_sound_link(const struct chunk_map *s, const struct malloc_arena *arena,
+                          uint64_t link)
 {
-    const struct region *region = survey_region_of_chunk(s, link);
+    const struct region *region = chunks_region_of_chunk(s, link);
     if (!region)
         return is_bin(s, arena, link) || (s->lacks_regions && is_chunk_aligned(s, link) &&
                                           snapshot_mapping_at(s->question->snapshot, link));
-    return survey_has_mark(s, MARK_START, link) || survey_has_mark(s, MARK_LINKED, link) ||
-           survey_is_in_gap(s, link);
+    return chunks_has_mark(s, MARK_START, link) || chunks_has_mark(s, MARK_LINKED, link) ||
+           chunks_is_in_gap(s, link);
 }
 
-static void check_links(struct survey *s, const struct binned_chunk *chunk)
+static void check_links(struct chunk_map *s, const struct binned_chunk *chunk)
 {
-    const struct malloc_arena *arena = survey_region_at(s, chunk->address)->arena;
+    const struct malloc_arena *arena = chunks_region_at(s, chunk->address)->arena;
     for (unsigned i = 0; i < (chunk->size >= LEAST_LARGE_SIZE ? LARGE_LINKS : 2); i++) {
         if ((i >= 2 && !chunk->links[i]) || is_sound_link(s, arena, chunk->links[i]))
             continue;
         // Unless it is cached too, or its size is false and these are no links at all.
-        if (!survey_has_mark(s, MARK_CACHED, chunk->address) &&
-            !survey_size_is_blamed(s, chunk->address) && !survey_is_in_gap(s, chunk->address))
-            survey_add_damage(s, (struct heap_damage){
+        if (!chunks_has_mark(s, MARK_CACHED, chunk->address) &&
+            !chunks_size_is_blamed(s, chunk->address) && !chunks_is_in_gap(s, chunk->address))
+            chunks_add_damage(s, (struct heap_damage){
                                      DAMAGE_AFTER_FREE,
-                                     survey_block(s, chunk->address),
+                                     chunks_block(s, chunk->address),
                                      .at = block_of(s, chunk->address) + i * s->word,
                                      .found = chunk->links[i],
                                      .list = "bin",
@@ -71,17 +72,17 @@ static void check_links(struct survey *s, const struct binned_chunk *chunk)
     }
 }
 
-void survey_check_bins(struct survey *s)
+void chunks_check_bins(struct chunk_map *s)
 {
     vector_for_each (chunk, &s->binned)
         if (s->findings.damage.count < MAX_DAMAGE)
             check_links(s, chunk);
     // malloc marks a chunk as used before it follows its links, so the failing call's is here.
-    vector_for_each (address, &s->misfiled) {
+    vector_for_each (address, &s->binned_in_use) {
         struct binned_chunk chunk = {*address, size_in(size_field(s, *address))};
         for (unsigned i = 0; i < LARGE_LINKS; i++)
-            chunk.links[i] = survey_peek(s, block_of(s, *address) + i * s->word);
-        if (chunk.size && survey_peek(s, *address + chunk.size) == chunk.size)
+            chunk.links[i] = chunks_peek(s, block_of(s, *address) + i * s->word);
+        if (chunk.size && chunks_peek(s, *address + chunk.size) == chunk.size)
             check_links(s, &chunk);
     }
 }

@@ -1,7 +1,7 @@
 // The lists with one link: each thread's tcache, and each arena's fastbins.
 #include "engine/base/text.h"
 #include "tool/support/must.h"
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 enum {
     SMALL_TCACHE_BINS = 64,
@@ -36,7 +36,7 @@ struct lists {
     bool is_safe_linked;
 };
 
-static const struct tcache_layout *tcache_layout_for(const struct survey *s, uint64_t size)
+static const struct tcache_layout *tcache_layout_for(const struct chunk_map *s, uint64_t size)
 {
     for (size_t i = 0; i < COUNT(tcache_layouts); i++) {
         const struct tcache_layout *layout = &tcache_layouts[i];
@@ -47,35 +47,35 @@ static const struct tcache_layout *tcache_layout_for(const struct survey *s, uin
     return NULL;
 }
 
-bool survey_may_be_tcache(const struct survey *s, uint64_t size)
+bool chunks_may_be_tcache(const struct chunk_map *s, uint64_t size)
 {
     return tcache_layout_for(s, size) != NULL;
 }
 
-static bool is_in_thread_storage(const struct survey *s, uint64_t block)
+static bool is_in_thread_storage(const struct chunk_map *s, uint64_t block)
 {
     const struct snapshot *snapshot = s->question->snapshot;
     uint64_t pointer = snapshot->threads.count ? snapshot->threads.items[0].thread_pointer : 0;
     for (uint64_t i = 0; pointer && i < 2 * STATIC_TLS_REACH; i += s->word)
-        if (survey_peek(s, pointer - STATIC_TLS_REACH + i) == block)
+        if (chunks_peek(s, pointer - STATIC_TLS_REACH + i) == block)
             return true;
     return false;
 }
 
-static uint64_t tcache_bin_size(const struct survey *s, unsigned bin)
+static uint64_t tcache_bin_size(const struct chunk_map *s, unsigned bin)
 {
     return bin < SMALL_TCACHE_BINS ? s->least_size + bin * s->alignment : 0;
 }
 
 // It is one if its counts agree with its heads, and those lead to chunks of their bins' sizes.
-static void try_tcache(struct survey *s, uint64_t chunk, struct lists *lists)
+static void try_tcache(struct chunk_map *s, uint64_t chunk, struct lists *lists)
 {
     const struct tcache_layout *layout = tcache_layout_for(s, size_in(size_field(s, chunk)));
     uint8_t bytes[MOST_TCACHE_BINS * 10];
     uint64_t block = block_of(s, chunk), counts[MOST_TCACHE_BINS] = {0};
     uint64_t heads[MOST_TCACHE_BINS] = {0}, empty = 0;
     size_t size = layout ? layout->bin_count * (layout->count_size + s->word) : 0;
-    if (!layout || survey_binned(s, chunk) || !memory_read(s->question->memory, block, bytes, size))
+    if (!layout || chunks_binned(s, chunk) || !memory_read(s->question->memory, block, bytes, size))
         return;
     struct cursor c = cursor_over((struct bytes){bytes, size});
     for (unsigned i = 0; i < layout->bin_count; i++)
@@ -86,16 +86,16 @@ static void try_tcache(struct survey *s, uint64_t chunk, struct lists *lists)
     unsigned odd = 0, sound = 0;
     for (unsigned i = 0; i < layout->bin_count && odd <= MAX_ODD_BINS; i++) {
         uint64_t head = chunk_of(s, heads[i]);
-        if (!heads[i] || counts[i] == empty || !survey_region_of_chunk(s, head))
+        if (!heads[i] || counts[i] == empty || !chunks_region_of_chunk(s, head))
             odd += heads[i] || counts[i] != empty;
         else
             sound += size_in(size_field(s, head)) == tcache_bin_size(s, i);
     }
     if (odd > MAX_ODD_BINS || (layout->counts_room && !empty && !sound))
         return;
-    bool is_first = survey_region_at(s, chunk)->start == chunk;
+    bool is_first = chunks_region_at(s, chunk)->start == chunk;
     bool is_trusted = empty || sound > 1 || ((is_first || odd) && is_in_thread_storage(s, block)) ||
-                      (is_first && survey_region_at(s, chunk)->arena->is_main);
+                      (is_first && chunks_region_at(s, chunk)->arena->is_main);
     if (!is_trusted && !sound && !(is_first && odd))
         return;
     must_push(s->arena, &s->tcaches, chunk);
@@ -110,10 +110,10 @@ static void try_tcache(struct survey *s, uint64_t chunk, struct lists *lists)
                                     is_trusted || is_first});
 }
 
-static void add_fastbins(struct survey *s, const struct malloc_arena *arena, struct lists *lists)
+static void add_fastbins(struct chunk_map *s, const struct malloc_arena *arena, struct lists *lists)
 {
     for (uint64_t i = 0; i < s->fastbin_count; i++) {
-        uint64_t head = survey_peek(s, arena->address + s->fastbins_offset + i * s->word);
+        uint64_t head = chunks_peek(s, arena->address + s->fastbins_offset + i * s->word);
         if (head)
             must_push(s->arena, &lists->all,
                       (struct list){"fastbin", head, (i + 2) * 2 * s->word, .is_trusted = true});
@@ -121,26 +121,26 @@ static void add_fastbins(struct survey *s, const struct malloc_arena *arena, str
 }
 
 // The chunk after this one, or 0. From 2.32 on, a link is scrambled with its own address.
-static uint64_t next_in(const struct survey *s, const struct list *list, bool is_safe_linked,
+static uint64_t next_in(const struct chunk_map *s, const struct list *list, bool is_safe_linked,
                         uint64_t chunk)
 {
-    uint64_t at = block_of(s, chunk), link = survey_peek(s, at) ^ (is_safe_linked ? at >> 12 : 0);
+    uint64_t at = block_of(s, chunk), link = chunks_peek(s, at) ^ (is_safe_linked ? at >> 12 : 0);
     return link ? link - list->link_bias : 0;
 }
 
-static bool has_sound_link(const struct survey *s, const struct list *list, bool is_safe_linked,
+static bool has_sound_link(const struct chunk_map *s, const struct list *list, bool is_safe_linked,
                            uint64_t chunk)
 {
     uint64_t next = next_in(s, list, is_safe_linked, chunk);
-    return !next || survey_region_of_chunk(s, next);
+    return !next || chunks_region_of_chunk(s, next);
 }
 
 // A plain link that is unscrambled may still land in the heap, so only a list's end is proof.
-static bool shows_safe_linking(const struct survey *s, const struct lists *lists)
+static bool shows_safe_linking(const struct chunk_map *s, const struct lists *lists)
 {
     vector_for_each (list, &lists->all) {
         uint64_t chunk = list->head;
-        for (int step = 0; step < 64 && survey_region_of_chunk(s, chunk); step++)
+        for (int step = 0; step < 64 && chunks_region_of_chunk(s, chunk); step++)
             if (!(chunk = next_in(s, list, true, chunk)))
                 return true;
     }
@@ -150,23 +150,23 @@ static bool shows_safe_linking(const struct survey *s, const struct lists *lists
 // malloc took the block off its list and kept the bad link as the new head. The block still has
 // that link and a cleared key, unless its new owner has written there; so this is only a guess.
 // Scrambling depends on the page, so where many blocks hold like values, one matches by chance.
-static uint64_t find_last_taken(struct survey *s, const struct list *list, bool is_safe_linked)
+static uint64_t find_last_taken(struct chunk_map *s, const struct list *list, bool is_safe_linked)
 {
     enum { LIKENESS = 1 << 16, FEW = 4 };
     uint64_t found = 0, alike = 0, field;
     vector_for_each (region, &s->regions) {
         for (uint64_t chunk = region->start;
-             s->steps_left && survey_scan(s, chunk + s->word, &field) &&
+             s->steps_left && chunks_scan(s, chunk + s->word, &field) &&
              size_fits(s, region, chunk, field);
              chunk += size_in(field), s->steps_left--) {
             uint64_t block = block_of(s, chunk);
             uint64_t difference = next_in(s, list, is_safe_linked, chunk) ^ list->head;
-            if (difference >= LIKENESS || !survey_peek(s, block))
+            if (difference >= LIKENESS || !chunks_peek(s, block))
                 continue;
             if (is_safe_linked && ++alike > FEW)
                 return 0;
             if (difference || size_in(field) != list->chunk_size ||
-                (list->tcache && survey_peek(s, block + s->word)))
+                (list->tcache && chunks_peek(s, block + s->word)))
                 continue;
             if (found)
                 return 0;
@@ -176,7 +176,7 @@ static uint64_t find_last_taken(struct survey *s, const struct list *list, bool 
     return found;
 }
 
-static void blame_link(struct survey *s, const struct list *list, bool is_safe_linked,
+static void blame_link(struct chunk_map *s, const struct list *list, bool is_safe_linked,
                        uint64_t holder)
 {
     const struct heap_question *question = s->question;
@@ -194,29 +194,29 @@ static void blame_link(struct survey *s, const struct list *list, bool is_safe_l
         damage.uncertain = holder != 0;
     }
     if (holder) {
-        damage.block = survey_block(s, holder);
+        damage.block = chunks_block(s, holder);
         damage.at = block_of(s, holder);
-        damage.found = survey_peek(s, damage.at);
+        damage.found = chunks_peek(s, damage.at);
     }
-    survey_add_damage(s, damage);
+    chunks_add_damage(s, damage);
 }
 
 // For a chunk whose size is not its list's: is that size wrong, or the link that led here?
-static bool belongs_in(struct survey *s, const struct list *list, bool is_safe_linked,
+static bool belongs_in(struct chunk_map *s, const struct list *list, bool is_safe_linked,
                        uint64_t chunk)
 {
-    if (!survey_has_mark(s, MARK_START, chunk))
+    if (!chunks_has_mark(s, MARK_START, chunk))
         return false;
     if (!is_safe_linked && list->tcache &&
-        survey_peek(s, block_of(s, chunk) + s->word) == list->tcache)
+        chunks_peek(s, block_of(s, chunk) + s->word) == list->tcache)
         return true; // its key
     bool ends_plainly = !is_safe_linked && !next_in(s, list, false, chunk);
     return has_sound_link(s, list, is_safe_linked, chunk) &&
            (!ends_plainly ||
-            survey_leads_on(s, survey_region_at(s, chunk), chunk + list->chunk_size));
+            chunks_leads_on(s, chunks_region_at(s, chunk), chunk + list->chunk_size));
 }
 
-static void follow(struct survey *s, const struct list *list, bool is_safe_linked)
+static void follow(struct chunk_map *s, const struct list *list, bool is_safe_linked)
 {
     uint64_t holder = 0, chunk = list->head;
     if (!chunk && s->question->faulted && !is_safe_linked) // its count promises more
@@ -224,24 +224,24 @@ static void follow(struct survey *s, const struct list *list, bool is_safe_linke
     for (; chunk && s->steps_left;
          holder = chunk, chunk = next_in(s, list, is_safe_linked, chunk)) {
         s->steps_left -= min_u64(s->steps_left, LIST_STEP_COST);
-        const struct region *region = survey_region_of_chunk(s, chunk);
+        const struct region *region = chunks_region_of_chunk(s, chunk);
         if (!region) {
             if (!s->lacks_regions || !is_chunk_aligned(s, chunk) ||
                 !snapshot_mapping_at(s->question->snapshot, chunk))
                 blame_link(s, list, is_safe_linked, holder);
             return;
         }
-        if (!survey_can_read(s, block_of(s, chunk)))
+        if (!chunks_can_read(s, block_of(s, chunk)))
             return;
-        if (survey_has_mark(s, MARK_CACHED, chunk) || survey_binned(s, chunk)) {
+        if (chunks_has_mark(s, MARK_CACHED, chunk) || chunks_binned(s, chunk)) {
             mark_set(s, region, MARK_CACHED, chunk);
-            survey_add_damage(s, (struct heap_damage){DAMAGE_LISTED_TWICE, survey_block(s, chunk),
+            chunks_add_damage(s, (struct heap_damage){DAMAGE_LISTED_TWICE, chunks_block(s, chunk),
                                                       .list = list->name});
             return;
         }
-        bool was_walked = survey_has_mark(s, MARK_START, chunk);
+        bool was_walked = chunks_has_mark(s, MARK_START, chunk);
         if (list->chunk_size && size_in(size_field(s, chunk)) != list->chunk_size) {
-            bool is_in_gap = survey_is_in_gap(s, chunk);
+            bool is_in_gap = chunks_is_in_gap(s, chunk);
             if (!is_in_gap && !belongs_in(s, list, is_safe_linked, chunk)) {
                 blame_link(s, list, is_safe_linked, holder);
                 return;
@@ -251,14 +251,15 @@ static void follow(struct survey *s, const struct list *list, bool is_safe_linke
                 must_push(s->arena, &s->missized, (struct missized){chunk, list->chunk_size});
             if (!has_sound_link(s, list, is_safe_linked, chunk)) // the same write reached it
                 return;
-        } else if (!was_walked && s->swallowed.count < MAX_DAMAGE && !survey_is_in_gap(s, chunk)) {
-            must_push(s->arena, &s->swallowed, chunk);
+        } else if (!was_walked && s->skipped_free.count < MAX_DAMAGE &&
+                   !chunks_is_in_gap(s, chunk)) {
+            must_push(s->arena, &s->skipped_free, chunk);
         }
         mark_set(s, region, MARK_CACHED, chunk);
     }
 }
 
-void survey_follow_caches(struct survey *s)
+void chunks_follow_caches(struct chunk_map *s)
 {
     struct lists lists = {0};
     vector_for_each (chunk, &s->tcache_candidates)

@@ -1,34 +1,34 @@
 // Judges the pointer that the failing free or realloc was given.
 #include "engine/base/text.h"
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 enum { MAX_PAGES_BACK = 1 << 16 };
 
 // Whether a header that was once there has survived a merge.
-static bool was_a_chunk(const struct survey *s, uint64_t chunk)
+static bool was_a_chunk(const struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = survey_region_of_chunk(s, chunk);
+    const struct region *region = chunks_region_of_chunk(s, chunk);
     uint64_t field = size_field(s, chunk), size = size_in(field);
     return region && !(field & IS_MMAPPED) && size >= s->least_size && size % s->word == 0 &&
            size <= UINT32_MAX;
 }
 
-static bool is_free(const struct survey *s, uint64_t chunk)
+static bool is_free(const struct chunk_map *s, uint64_t chunk)
 {
-    if (!survey_region_of_chunk(s, chunk))
+    if (!chunks_region_of_chunk(s, chunk))
         return false;
-    if (survey_has_mark(s, MARK_CACHED, chunk))
+    if (chunks_has_mark(s, MARK_CACHED, chunk))
         return true;
-    if (survey_is_in_gap(s, chunk))
+    if (chunks_is_in_gap(s, chunk))
         return false;
-    bool was_walked = survey_has_mark(s, MARK_START, chunk);
-    uint64_t outer = was_walked ? chunk : survey_chunk_before(s, chunk);
-    return (survey_binned(s, outer) || outer == survey_region_at(s, chunk)->arena->top) &&
+    bool was_walked = chunks_has_mark(s, MARK_START, chunk);
+    uint64_t outer = was_walked ? chunk : chunks_chunk_before(s, chunk);
+    return (chunks_binned(s, outer) || outer == chunks_region_at(s, chunk)->arena->top) &&
            (was_walked || was_a_chunk(s, chunk));
 }
 
 // Without the argument itself: the one free chunk among those that the call had in hand.
-static uint64_t find_freed_twice(const struct survey *s)
+static uint64_t find_freed_twice(const struct chunk_map *s)
 {
     bool is_top = text_contains(s->question->message, "(top)");
     bool is_cached = text_contains(s->question->message, "tcache") ||
@@ -36,8 +36,8 @@ static uint64_t find_freed_twice(const struct survey *s)
     uint64_t found = 0;
     vector_for_each (value, &s->question->handled) {
         uint64_t chunk = is_free(s, *value) ? *value : chunk_of(s, *value);
-        if (!is_free(s, chunk) || survey_has_mark(s, MARK_CACHED, chunk) != is_cached ||
-            (chunk == survey_region_at(s, chunk)->arena->top) != is_top)
+        if (!is_free(s, chunk) || chunks_has_mark(s, MARK_CACHED, chunk) != is_cached ||
+            (chunk == chunks_region_at(s, chunk)->arena->top) != is_top)
             continue;
         // A call that has found the next chunk holds that too.
         if (found && found != chunk && is_cached)
@@ -49,12 +49,12 @@ static uint64_t find_freed_twice(const struct survey *s)
 
 // Likewise: the one address in hand that is in the heap and starts neither a chunk nor a block. The
 // call holds it as a chunk, and perhaps as a block too.
-static uint64_t find_stray(const struct survey *s)
+static uint64_t find_stray(const struct chunk_map *s)
 {
     uint64_t low = UINT64_MAX, high = 0;
     vector_for_each (value, &s->question->handled) {
-        if (!survey_region_at(s, *value) || survey_has_mark(s, MARK_START, *value) ||
-            survey_has_mark(s, MARK_START, chunk_of(s, *value)))
+        if (!chunks_region_at(s, *value) || chunks_has_mark(s, MARK_START, *value) ||
+            chunks_has_mark(s, MARK_START, chunk_of(s, *value)))
             continue;
         low = min_u64(low, *value);
         high = max_u64(high, *value);
@@ -63,15 +63,15 @@ static uint64_t find_stray(const struct survey *s)
 }
 
 // The block that has its own mapping and holds an address, if any.
-static struct heap_block mmapped_block_at(const struct survey *s, uint64_t address)
+static struct heap_block mmapped_block_at(const struct chunk_map *s, uint64_t address)
 {
     const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, address);
     uint64_t page = align_down(address, HEAP_PAGE);
     for (int i = 0; mapping && !mapping->path && page >= mapping->start && i < MAX_PAGES_BACK;
          i++, page -= HEAP_PAGE) {
-        uint64_t length = survey_mmapped_length(s, page);
+        uint64_t length = chunks_mmapped_length(s, page);
         if (length > address - page)
-            return (struct heap_block){page + s->alignment, length - s->alignment, BLOCK_IN_USE};
+            return (struct heap_block){page + s->alignment, length - s->alignment, CHUNK_IN_USE};
         if (length)
             break;
     }
@@ -79,13 +79,13 @@ static struct heap_block mmapped_block_at(const struct survey *s, uint64_t addre
 }
 
 // Likewise: a block with a mapping of its own, which the one before has run into.
-static uint64_t find_overrun_mapping(const struct survey *s)
+static uint64_t find_overrun_mapping(const struct chunk_map *s)
 {
     vector_for_each (value, &s->question->handled) {
         uint64_t page = align_down(*value, HEAP_PAGE);
-        if (*value - page > s->alignment || survey_region_at(s, page) ||
-            survey_mmapped_length(s, page) || !survey_peek(s, page) ||
-            !survey_peek(s, page - s->word))
+        if (*value - page > s->alignment || chunks_region_at(s, page) ||
+            chunks_mmapped_length(s, page) || !chunks_peek(s, page) ||
+            !chunks_peek(s, page - s->word))
             continue;
         struct heap_block before = mmapped_block_at(s, page - 1);
         if (before.address + before.size == page)
@@ -94,7 +94,7 @@ static uint64_t find_overrun_mapping(const struct survey *s)
     return 0;
 }
 
-static void judge_outside(struct survey *s, struct heap_damage damage)
+static void judge_outside(struct chunk_map *s, struct heap_damage damage)
 {
     uint64_t pointer = damage.pointer, page = align_down(pointer, HEAP_PAGE);
     const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, pointer);
@@ -115,19 +115,19 @@ static void judge_outside(struct survey *s, struct heap_damage damage)
     } else if (is_anonymous && (s->lacks_regions || (!starts_mapping && may_be_aligned))) {
         return;
     } else if (is_anonymous && starts_mapping) {
-        damage.block = (struct heap_block){pointer, 0, BLOCK_IN_USE};
+        damage.block = (struct heap_block){pointer, 0, CHUNK_IN_USE};
         damage.neighbour = mmapped_block_at(s, page - 1);
         damage.at = pointer - s->word;
-        damage.found = survey_peek(s, damage.at);
-        bool ran_here = damage.neighbour.address && survey_peek(s, page - s->word);
+        damage.found = chunks_peek(s, damage.at);
+        bool ran_here = damage.neighbour.address && chunks_peek(s, page - s->word);
         damage.kind = ran_here ? DAMAGE_OVERFLOW : DAMAGE_SIZE;
         damage.uncertain = !ran_here;
         damage.pointer = 0;
     }
-    survey_add_damage(s, damage);
+    chunks_add_damage(s, damage);
 }
 
-void survey_judge_freed(struct survey *s)
+void chunks_judge_freed(struct chunk_map *s)
 {
     uint64_t pointer = s->question->freed;
     if (!pointer && text_contains(s->question->message, "double free") &&
@@ -142,31 +142,31 @@ void survey_judge_freed(struct survey *s)
         return;
     uint64_t chunk = chunk_of(s, pointer);
     struct heap_damage damage = {DAMAGE_FREED_FOREIGN, .pointer = pointer, .met = true};
-    if (!survey_region_at(s, pointer)) {
+    if (!chunks_region_at(s, pointer)) {
         judge_outside(s, damage);
         return;
     }
-    bool was_walked = survey_has_mark(s, MARK_START, chunk);
-    uint64_t outer = was_walked ? chunk : survey_chunk_before(s, pointer - s->word + 1);
-    if (survey_size_is_blamed(s, outer))
+    bool was_walked = chunks_has_mark(s, MARK_START, chunk);
+    uint64_t outer = was_walked ? chunk : chunks_chunk_before(s, pointer - s->word + 1);
+    if (chunks_size_is_blamed(s, outer))
         return;
     if (is_free(s, chunk)) {
         damage.kind = DAMAGE_FREED_TWICE;
-        damage.block = survey_block(s, chunk);
-        damage.block.state = BLOCK_FREED;
+        damage.block = chunks_block(s, chunk);
+        damage.block.state = CHUNK_FREED;
         damage.uncertain = is_guess;
-        if (!survey_has_mark(s, MARK_CACHED, chunk)) // merging has changed it
+        if (!chunks_has_mark(s, MARK_CACHED, chunk)) // merging has changed it
             damage.block.size = 0;
-    } else if (!was_walked && outer && !survey_is_in_gap(s, pointer) &&
-               !survey_is_in_gap(s, chunk)) {
+    } else if (!was_walked && outer && !chunks_is_in_gap(s, pointer) &&
+               !chunks_is_in_gap(s, chunk)) {
         damage.kind = DAMAGE_FREED_INSIDE;
-        damage.block = survey_block(s, outer);
+        damage.block = chunks_block(s, outer);
         // Merging and reuse may have wiped the header of a block that was freed before.
         damage.looks_valid = was_a_chunk(s, chunk) ||
-                             (damage.block.state == BLOCK_FREED && is_chunk_aligned(s, chunk));
+                             (damage.block.state == CHUNK_FREED && is_chunk_aligned(s, chunk));
         damage.uncertain = is_guess || damage.looks_valid;
     } else {
         return;
     }
-    survey_add_damage(s, damage);
+    chunks_add_damage(s, damage);
 }

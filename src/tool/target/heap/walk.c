@@ -1,6 +1,6 @@
 // Steps from chunk to chunk by their sizes, and finds its feet again after a size that is wrong.
 #include "tool/support/must.h"
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 enum {
     CONVINCING_STEPS = 8,
@@ -11,7 +11,7 @@ enum {
 };
 
 // A region that cannot grow ends in two chunks that are only headers; a thread's, in one of size 0.
-static bool is_fence(const struct survey *s, const struct region *region, uint64_t chunk,
+static bool is_fence(const struct chunk_map *s, const struct region *region, uint64_t chunk,
                      uint64_t field)
 {
     uint64_t size = size_in(field), header = 2 * s->word;
@@ -23,7 +23,7 @@ static bool is_fence(const struct survey *s, const struct region *region, uint64
     return size == header && size_in(size_field(s, chunk + size)) == header;
 }
 
-bool survey_leads_on(struct survey *s, const struct region *region, uint64_t chunk)
+bool chunks_leads_on(struct chunk_map *s, const struct region *region, uint64_t chunk)
 {
     for (int step = 0; step < CONVINCING_STEPS; step++) {
         uint64_t field = size_field(s, chunk);
@@ -33,37 +33,37 @@ bool survey_leads_on(struct survey *s, const struct region *region, uint64_t chu
         if (!size_fits(s, region, chunk, field))
             return false;
         chunk += size_in(field);
-        if (!(size_field(s, chunk) & PREV_IN_USE) && survey_peek(s, chunk) != size_in(field) &&
+        if (!(size_field(s, chunk) & PREV_IN_USE) && chunks_peek(s, chunk) != size_in(field) &&
             chunk != region->arena->top)
             return false;
     }
     return true;
 }
 
-static bool top_fits(const struct survey *s, const struct region *region, uint64_t field)
+static bool top_fits(const struct chunk_map *s, const struct region *region, uint64_t field)
 {
     return field & PREV_IN_USE && !(field & IS_MMAPPED) &&
            region->end - region->arena->top - size_in(field) < s->alignment;
 }
 
 // The next true chunk, or the region's end. After damage, a pointer to a chunk vouches for it.
-static uint64_t find_footing(struct survey *s, const struct region *region, uint64_t chunk,
+static uint64_t find_footing(struct chunk_map *s, const struct region *region, uint64_t chunk,
                              bool after_damage)
 {
     uint64_t field;
     while ((chunk += s->alignment) < region->end && s->steps_left &&
-           survey_scan(s, chunk + s->word, &field)) {
+           chunks_scan(s, chunk + s->word, &field)) {
         s->steps_left--;
         if ((chunk == region->arena->top && (!after_damage || top_fits(s, region, field))) ||
             (size_fits(s, region, chunk, field) &&
-             (survey_leads_on(s, region, chunk) ||
-              (after_damage && survey_is_referenced(s, chunk)))))
+             (chunks_leads_on(s, region, chunk) ||
+              (after_damage && chunks_is_referenced(s, chunk)))))
             return chunk;
     }
     return region->end;
 }
 
-static void note_binned(struct survey *s, uint64_t chunk, uint64_t size, const uint64_t links[4])
+static void note_binned(struct chunk_map *s, uint64_t chunk, uint64_t size, const uint64_t links[4])
 {
     struct binned_chunk binned = {chunk, size};
     memcpy(binned.links, links, sizeof binned.links);
@@ -74,32 +74,32 @@ static void note_binned(struct survey *s, uint64_t chunk, uint64_t size, const u
 }
 
 // Reads the links of the chunk just passed, from the window if it still has them.
-static void read_links(struct survey *s, uint64_t chunk, uint64_t links[4])
+static void read_links(struct chunk_map *s, uint64_t chunk, uint64_t links[4])
 {
     uint64_t at = block_of(s, chunk);
     for (int i = 0; i < 4; i++, at += s->word)
-        if (at < s->window_start || !survey_scan(s, at, &links[i]))
-            links[i] = survey_peek(s, at);
+        if (at < s->window_start || !chunks_scan(s, at, &links[i]))
+            links[i] = chunks_peek(s, at);
 }
 
-static void stumble(struct survey *s, uint64_t chunk, uint64_t resumed_at, bool only_flag)
+static void bad_size(struct chunk_map *s, uint64_t chunk, uint64_t resumed_at, bool only_flag)
 {
-    must_push(s->arena, &s->stumbles, (struct stumble){chunk, resumed_at, only_flag});
+    must_push(s->arena, &s->bad_sizes, (struct bad_size_field){chunk, resumed_at, only_flag});
 }
 
 // Walks for as long as the sizes hold. Returns where to go on from.
-static uint64_t walk_run(struct survey *s, const struct region *region, uint64_t chunk)
+static uint64_t walk_run(struct chunk_map *s, const struct region *region, uint64_t chunk)
 {
     uint64_t before = 0, size_before = 0, footer, field, links[4];
     for (; s->steps_left; s->steps_left--) {
-        if (!survey_scan(s, chunk, &footer) || !survey_scan(s, chunk + s->word, &field)) {
-            survey_lacks(s, "part of it is not in the core");
+        if (!chunks_scan(s, chunk, &footer) || !chunks_scan(s, chunk + s->word, &field)) {
+            chunks_note_gap(s, PHRASE("heap-part-not-in-core", "part of it is not in the core"));
             break;
         }
         mark_set(s, region, MARK_START, chunk);
         if (chunk == region->arena->top) {
             if (!top_fits(s, region, field))
-                stumble(s, chunk, region->end, false);
+                bad_size(s, chunk, region->end, false);
             return region->end;
         }
         bool fits = size_fits(s, region, chunk, field);
@@ -108,7 +108,7 @@ static uint64_t walk_run(struct survey *s, const struct region *region, uint64_t
             read_links(s, before, links);
             note_binned(s, before, size_before, links);
         } else if (fits && !(field & PREV_IN_USE) && (before || chunk == region->start)) {
-            stumble(s, chunk, chunk + size_in(field), true);
+            bad_size(s, chunk, chunk + size_in(field), true);
         }
         if (fences && region->end - chunk <= FENCE_REACH)
             return region->end;
@@ -116,33 +116,33 @@ static uint64_t walk_run(struct survey *s, const struct region *region, uint64_t
             uint64_t next = find_footing(s, region, chunk, !fences);
             must(range_table_add(s->arena, &s->gaps, chunk, next, 0));
             if (!fences)
-                stumble(s, chunk, next, false);
+                bad_size(s, chunk, next, false);
             return next;
         }
         before = chunk;
         size_before = size_in(field);
         if (size_before < HEAP_PAGE / 4 && size_before > 256 &&
-            survey_may_be_tcache(s, size_before) &&
+            chunks_may_be_tcache(s, size_before) &&
             s->tcache_candidates.count < MAX_TCACHE_CANDIDATES)
             must_push(s->arena, &s->tcache_candidates, chunk);
         s->findings.chunk_count++;
         chunk += size_before;
-        if (s->stumbles.count >= MAX_DAMAGE)
+        if (s->bad_sizes.count >= MAX_DAMAGE)
             break;
     }
     must(range_table_add(s->arena, &s->gaps, chunk, region->end, 0));
     return region->end;
 }
 
-void survey_walk(struct survey *s)
+void chunks_walk(struct chunk_map *s)
 {
     vector_for_each (region, &s->regions) {
         uint64_t chunk = region->start;
-        while (chunk < region->end && s->gaps.count < MAX_GAPS && s->stumbles.count < MAX_DAMAGE)
+        while (chunk < region->end && s->gaps.count < MAX_GAPS && s->bad_sizes.count < MAX_DAMAGE)
             chunk = walk_run(s, region, chunk);
         if (chunk < region->end) {
             must(range_table_add(s->arena, &s->gaps, chunk, UINT64_MAX, 0));
-            survey_lacks(s, "it is broken in too many places");
+            chunks_note_gap(s, PHRASE("heap-too-broken", "it is broken in too many places"));
             return;
         }
     }

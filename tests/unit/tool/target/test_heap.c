@@ -1,5 +1,5 @@
 // The heap walk on a small heap that is laid out here, then spoiled.
-#include "tool/target/heap/heap.h"
+#include "tool/target/heap/damage.h"
 #include "unit.h"
 
 enum {

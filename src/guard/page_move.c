@@ -1,7 +1,7 @@
-#include "guard/mover.h"
+#include "guard/page_move.h"
 
 #include "guard/filters.h"
-#include "guard/life.h"
+#include "guard/init.h"
 #include "library/host.h"
 
 #include <fcntl.h>
@@ -85,7 +85,7 @@ static void open_descriptor(void)
         give_up();
 }
 
-bool mover_is_worthwhile(void)
+bool page_move_is_worthwhile(void)
 {
     if (++pages_given_up == PAGES_BEFORE_OPENING)
         open_descriptor();
@@ -107,7 +107,7 @@ static bool admit(uintptr_t page)
            request(UFFDIO_REGISTER, &span);
 }
 
-bool mover_move(uintptr_t from, uintptr_t to)
+bool page_move(uintptr_t from, uintptr_t to)
 {
     if (move(from, to))
         return true;
@@ -119,29 +119,29 @@ bool mover_move(uintptr_t from, uintptr_t to)
     return false;
 }
 
-void mover_hide(void)
+void page_move_hide(void)
 {
-    if (descriptor < 0 || !life_owns_heap() || heap_is_interrupted())
+    if (descriptor < 0 || !guard_owns_heap() || heap_is_interrupted())
         return;
     KEEP_ERRNO;
     heap_lock(LOCK_SLOTS);
-    mover_after_fork();
+    page_move_after_fork();
     heap_unlock(LOCK_SLOTS);
 }
 
-void mover_hide_from(int fd)
+void page_move_hide_from(int fd)
 {
     if (fd == descriptor)
-        mover_hide();
+        page_move_hide();
 }
 
-void mover_stop(void)
+void page_move_stop(void)
 {
     is_stopped = true;
-    mover_hide();
+    page_move_hide();
 }
 
-void mover_after_fork(void)
+void page_move_after_fork(void)
 {
     give_up();
     pages_given_up = 0;

@@ -1,21 +1,21 @@
-#include "tool/target/heap/survey.h"
+#include "tool/target/heap/chunk_map.h"
 
 #include "tool/support/must.h"
 
 enum { MAX_REFERENCE_BYTES = 1 << 30, MAX_SLOTS_BACK = 1 << 22 };
 
-uint64_t survey_peek(const struct survey *s, uint64_t address)
+uint64_t chunks_peek(const struct chunk_map *s, uint64_t address)
 {
     uint64_t value;
     return memory_read_uint(s->question->memory, address, s->word, &value) ? value : 0;
 }
 
-bool survey_can_read(const struct survey *s, uint64_t address)
+bool chunks_can_read(const struct chunk_map *s, uint64_t address)
 {
     return memory_read_uint(s->question->memory, address, s->word, &(uint64_t){0});
 }
 
-bool survey_fill_window(struct survey *s, uint64_t address)
+bool chunks_fill_window(struct chunk_map *s, uint64_t address)
 {
     struct memory *memory = s->question->snapshot->memory;
     s->window_start = address;
@@ -32,28 +32,28 @@ bool addresses_within(const addresses *all, uint64_t start, uint64_t end)
     return false;
 }
 
-const struct region *survey_region_at(const struct survey *s, uint64_t address)
+const struct region *chunks_region_at(const struct chunk_map *s, uint64_t address)
 {
     const struct region *all = s->regions.items;
     size_t count = count_keys_up_to(all, s->regions.count, sizeof *all, address);
     return count && address < all[count - 1].end ? &all[count - 1] : NULL;
 }
 
-const struct region *survey_region_of_chunk(const struct survey *s, uint64_t chunk)
+const struct region *chunks_region_of_chunk(const struct chunk_map *s, uint64_t chunk)
 {
-    return is_chunk_aligned(s, chunk) ? survey_region_at(s, chunk) : NULL;
+    return is_chunk_aligned(s, chunk) ? chunks_region_at(s, chunk) : NULL;
 }
 
-bool survey_has_mark(const struct survey *s, enum mark mark, uint64_t chunk)
+bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk)
 {
-    const struct region *region = survey_region_of_chunk(s, chunk);
+    const struct region *region = chunks_region_of_chunk(s, chunk);
     uint64_t index = region ? mark_index(s, region, chunk) : 0;
     return region && region->marks[mark][index / 64] >> index % 64 & 1;
 }
 
-uint64_t survey_chunk_before(const struct survey *s, uint64_t address)
+uint64_t chunks_chunk_before(const struct chunk_map *s, uint64_t address)
 {
-    const struct region *region = survey_region_at(s, address);
+    const struct region *region = chunks_region_at(s, address);
     if (!region || address == region->start)
         return 0;
     uint64_t index = mark_index(s, region, address - 1), slot = index / 64;
@@ -63,27 +63,27 @@ uint64_t survey_chunk_before(const struct survey *s, uint64_t address)
     return bits ? region->start + (slot * 64 + 63 - __builtin_clzll(bits)) * s->alignment : 0;
 }
 
-const struct binned_chunk *survey_binned(const struct survey *s, uint64_t chunk)
+const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chunk)
 {
     const struct binned_chunk *all = s->binned.items;
     size_t count = count_keys_up_to(all, s->binned.count, sizeof *all, chunk);
     return count && all[count - 1].address == chunk ? &all[count - 1] : NULL;
 }
 
-uint64_t survey_mmapped_length(const struct survey *s, uint64_t page)
+uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page)
 {
     uint64_t padding = s->alignment - 2 * s->word, field = size_field(s, page + padding);
     uint64_t length = align_up(size_in(field) + padding, HEAP_PAGE);
     // From 2.43 on, the size leaves out a header's worth at the end.
     bool is_whole = length - (size_in(field) + padding) <= 2 * s->word;
     return (field & SIZE_FLAGS) == IS_MMAPPED && is_whole &&
-                   survey_peek(s, page + padding) == padding &&
+                   chunks_peek(s, page + padding) == padding &&
                    snapshot_mapping_at(s->question->snapshot, page + length - 1)
                ? length
                : 0;
 }
 
-bool survey_is_in_gap(const struct survey *s, uint64_t address)
+bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address)
 {
     vector_for_each (gap, &s->gaps)
         if (address >= gap->start && address < gap->end)
@@ -91,14 +91,14 @@ bool survey_is_in_gap(const struct survey *s, uint64_t address)
     return false;
 }
 
-static void mark_reference(struct survey *s, uint64_t block)
+static void mark_reference(struct chunk_map *s, uint64_t block)
 {
-    const struct region *region = survey_region_of_chunk(s, chunk_of(s, block));
+    const struct region *region = chunks_region_of_chunk(s, chunk_of(s, block));
     if (region)
         mark_set(s, region, MARK_REFERENCED, chunk_of(s, block));
 }
 
-static void mark_references(struct survey *s)
+static void mark_references(struct chunk_map *s)
 {
     const struct snapshot *snapshot = s->question->snapshot;
     uint64_t low = s->regions.items[0].start;
@@ -112,47 +112,47 @@ static void mark_references(struct survey *s)
         const struct mapping *mapping = &snapshot->mappings.items[i];
         if (!(mapping->access & (MAY_WRITE | ACCESS_UNKNOWN)))
             continue;
-        for (uint64_t at = mapping->start; at < mapping->end && left && survey_scan(s, at, &value);
+        for (uint64_t at = mapping->start; at < mapping->end && left && chunks_scan(s, at, &value);
              at += s->word, left--)
             if (value - low < span)
                 mark_reference(s, value);
     }
 }
 
-bool survey_is_referenced(struct survey *s, uint64_t chunk)
+bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk)
 {
     if (!s->has_references)
         mark_references(s);
     s->has_references = true;
-    return survey_has_mark(s, MARK_REFERENCED, chunk);
+    return chunks_has_mark(s, MARK_REFERENCED, chunk);
 }
 
-struct heap_block survey_block(const struct survey *s, uint64_t chunk)
+struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = survey_region_of_chunk(s, chunk);
-    struct heap_block block = {block_of(s, chunk), 0, BLOCK_IN_USE};
+    const struct region *region = chunks_region_of_chunk(s, chunk);
+    struct heap_block block = {block_of(s, chunk), 0, CHUNK_IN_USE};
     if (!region)
         return (struct heap_block){0};
     uint64_t field = size_field(s, chunk);
     if (chunk == region->arena->top)
-        block.state = BLOCK_TOP;
-    else if (survey_has_mark(s, MARK_CACHED, chunk) || survey_has_mark(s, MARK_LINKED, chunk) ||
-             survey_binned(s, chunk))
-        block.state = BLOCK_FREED;
+        block.state = CHUNK_TOP;
+    else if (chunks_has_mark(s, MARK_CACHED, chunk) || chunks_has_mark(s, MARK_LINKED, chunk) ||
+             chunks_binned(s, chunk))
+        block.state = CHUNK_FREED;
     else if (addresses_within(&s->tcaches, chunk, chunk + 1))
-        block.state = BLOCK_TCACHE;
-    if (size_fits(s, region, chunk, field) && !survey_size_is_blamed(s, chunk))
+        block.state = CHUNK_TCACHE;
+    if (size_fits(s, region, chunk, field) && !chunks_size_is_blamed(s, chunk))
         block.size = size_in(field) - s->word;
     return block;
 }
 
-void survey_add_damage(struct survey *s, struct heap_damage damage)
+void chunks_add_damage(struct chunk_map *s, struct heap_damage damage)
 {
     if (s->findings.damage.count < MAX_DAMAGE)
         must_push(s->arena, &s->findings.damage, damage);
 }
 
-bool survey_size_is_blamed(const struct survey *s, uint64_t chunk)
+bool chunks_size_is_blamed(const struct chunk_map *s, uint64_t chunk)
 {
     vector_for_each (damage, &s->findings.damage)
         if (damage->at == chunk + s->word)
@@ -160,7 +160,7 @@ bool survey_size_is_blamed(const struct survey *s, uint64_t chunk)
     return false;
 }
 
-void survey_lacks(struct survey *s, const char *why)
+void chunks_note_gap(struct chunk_map *s, const struct message *why)
 {
     if (!s->findings.incomplete)
         s->findings.incomplete = why;

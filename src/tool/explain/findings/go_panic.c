@@ -70,7 +70,7 @@ static const char *read_text(struct space *space, const struct stack_frame *fram
     return text;
 }
 
-void explain_go_panic(struct analysis *analysis)
+static void explain_go_panic(struct analysis *analysis)
 {
     static const char *const throwers[] = {"runtime.throw", "runtime.fatal", NULL};
     struct report_crash *crash = analysis->process->crash;
@@ -88,9 +88,13 @@ void explain_go_panic(struct analysis *analysis)
         const char *text = read_text(analysis->space, frame, is_panic);
         if (!is_panic && text_equal(text, "stack overflow"))
             crash->kind = CRASH_STACK_OVERFLOW;
-        if (text)
-            crash->summary = message_printf(
-                analysis->arena, "%s%s", is_panic ? "" : "Go's runtime met a fatal error: ", text);
+        if (text && is_panic)
+            CONCLUDE(analysis, crash->kind, "go-panic", "{text}", text);
+        else if (text)
+            CONCLUDE(analysis, crash->kind, "go-fatal-error",
+                     "Go's runtime met a fatal error{?: {error:text}}", text);
         return;
     }
 }
+
+const struct explainer go_panic_explainer = {.order = 40, .explain = explain_go_panic};

@@ -1,28 +1,9 @@
 // A Rust panic's message. The standard library has no types in its debug info, but the frame that
 // calls the panic hook begins with the payload: a &str, or a String that was formatted.
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/explain/explain.h"
 
-enum { PAYLOAD_WORDS = 3, MESSAGE_LIMIT = 2048, SEARCHED_FRAMES = 32 };
-
-const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
-                            bool is_constant)
-{
-    const struct mapping *mapping = snapshot_mapping_at(space->snapshot, address);
-    if (!mapping || length == 0 || length > mapping->end - address ||
-        is_constant == (bool)(mapping->access & MAY_WRITE))
-        return NULL;
-    size_t wanted = min_u64(length, MESSAGE_LIMIT);
-    const char *text = memory_read_string(&space->memory, space->arena, address, wanted);
-    if (!text || strlen(text) != wanted)
-        return NULL;
-    uint32_t character;
-    for (size_t i = 0, width; i + 4 < wanted; i += width)
-        if (!(width = text_decode_utf8(text + i, wanted - i, &character)))
-            return NULL;
-    return text;
-}
+enum { PAYLOAD_WORDS = 3, SEARCHED_FRAMES = 32 };
 
 enum payload { PAYLOAD_UNKNOWN, PAYLOAD_STR, PAYLOAD_TEXT, PAYLOAD_OTHER };
 
@@ -58,10 +39,9 @@ static const char *read_payload(struct space *space, const struct frame *frame, 
     return text;
 }
 
-void explain_rust_panic(struct analysis *analysis)
+static void explain_rust_panic(struct analysis *analysis)
 {
     const struct snapshot *snapshot = analysis->space->snapshot;
-    struct report_crash *crash = analysis->process->crash;
     const struct stack_frame *frame = analysis_fault_frame(analysis);
     const char *message = snapshot->panic_message;
     bool is_panic = message != NULL;
@@ -80,9 +60,10 @@ void explain_rust_panic(struct analysis *analysis)
         if (snapshot->is_panicking)
             break;
     }
-    if (is_panic) {
-        crash->kind = CRASH_PANIC;
-        crash->summary =
-            OLD_SENTENCE(message ? arena_strdup(analysis->arena, message) : "it panicked");
-    }
+    if (is_panic && message)
+        CONCLUDE(analysis, CRASH_PANIC, "rust-panic", "{text}", message);
+    else if (is_panic)
+        CONCLUDE(analysis, CRASH_PANIC, "panicked", "it panicked");
 }
+
+const struct explainer rust_panic_explainer = {.order = 30, .explain = explain_rust_panic};

@@ -1,11 +1,11 @@
-#include "guard/life.h"
+#include "guard/init.h"
 
 #include "guard/addresses.h"
 #include "guard/bindings.h"
 #include "guard/cells.h"
 #include "guard/filters.h"
 #include "guard/locking.h"
-#include "guard/mover.h"
+#include "guard/page_move.h"
 #include "guard/pages.h"
 #include "guard/settings.h"
 #include "guard/slots.h"
@@ -25,7 +25,7 @@ int __cxa_at_quick_exit(void (*function)(void), void *owner);
 extern HIDDEN_SYMBOL const char __ehdr_start[], _end[];
 extern const char GC_malloc[] __attribute__((weak, visibility("default")));
 
-bool life_has_started;
+bool guard_has_started;
 static bool is_configured, is_supervised;
 static pid_t owner; // of the heap
 
@@ -94,12 +94,12 @@ static void after_fork_in_child(void)
     owner = getpid();
     heap_forget_thread();
     cells_after_fork();
-    mover_after_fork();
+    page_move_after_fork();
     tally_after_fork();
     heap_unlock_all();
 }
 
-bool life_owns_heap(void)
+bool guard_owns_heap(void)
 {
     KEEP_ERRNO;
     return getpid() == owner;
@@ -118,23 +118,23 @@ static void check_all(enum guard_moment moment)
 // Forked children and some shells end with _exit. So may a handler of our own abort.
 static void check_at_quick_exit(void)
 {
-    if (!heap.finding.misuse && life_owns_heap()) {
+    if (!heap.finding.misuse && guard_owns_heap()) {
         stop_without_flushing();
         check_all(MOMENT_EXIT);
     }
 }
 
-void life_before_exec(void)
+void guard_before_exec(void)
 {
-    if (!heap.finding.misuse && life_owns_heap())
+    if (!heap.finding.misuse && guard_owns_heap())
         check_all(MOMENT_EXEC);
     addresses_before_exec();
 }
 
 // No second thread exists yet, since making one allocates.
-void life_start(void)
+void guard_start(void)
 {
-    life_has_started = true;
+    guard_has_started = true;
     heap.page_size = getauxval(AT_PAGESZ);
     bindings_find();
     locking_exempt((uintptr_t)__ehdr_start, (size_t)(_end - __ehdr_start));
@@ -149,8 +149,8 @@ void life_start(void)
 __attribute__((constructor)) static void at_load(void)
 {
     KEEP_ERRNO;
-    if (!life_has_started)
-        life_start();
+    if (!guard_has_started)
+        guard_start();
     else if (!is_configured) // the first call came even before libc had the environment
         configure(__environ);
     __cxa_at_quick_exit(check_at_quick_exit, NULL);

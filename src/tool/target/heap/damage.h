@@ -1,4 +1,4 @@
-/* heap.h: what is wrong with glibc's heap in a dead process.
+/* damage.h: what is wrong with glibc's heap in a dead process.
  *
  * The layout is worked out from the data, so it needs neither symbols nor a version. A `chunk` is
  * malloc's unit, which begins two words before the `block` that the program gets; the second of
@@ -26,12 +26,12 @@ struct heap_question {
     bool interrupted;       // it was made by a signal handler that had interrupted another
 };
 
-enum block_state { BLOCK_UNKNOWN, BLOCK_IN_USE, BLOCK_FREED, BLOCK_TOP, BLOCK_TCACHE };
+enum chunk_state { CHUNK_UNKNOWN, CHUNK_IN_USE, CHUNK_FREED, CHUNK_TOP, CHUNK_TCACHE };
 
 struct heap_block {
     uint64_t address; // 0 for no block
     uint64_t size;    // that may be used, which is at least what was asked for; 0 if not known
-    enum block_state state;
+    enum chunk_state state;
 };
 
 enum damage_kind {
@@ -64,7 +64,8 @@ struct heap_damage {
 struct heap_findings {
     VECTOR(struct heap_damage) damage; // the likeliest cause of the crash first
     size_t arena_count, chunk_count;
-    const char *incomplete; // the first reason that some of the heap went unchecked, or NULL
+    const struct message
+        *incomplete; // the first reason that some of the heap went unchecked, or NULL
 };
 
 // With no arena found, the process does not use glibc's malloc, or the snapshot lacks its data.

@@ -1,12 +1,13 @@
-/* survey.h: the map of a heap that the steps of heap_examine draw and share.
+/* chunk_map.h: the map of a heap that the steps of heap_examine draw and share.
  *
  * In order: find the arenas and their regions, walk each region from chunk to chunk, follow the
- * free lists, then judge each place where the walk stumbled and the pointer that was being freed.
+ * free lists, then judge each place where the walk met a bad size and the pointer that was being
+ * freed.
  */
 #pragma once
 
 #include "engine/base/sorted.h"
-#include "tool/target/heap/heap.h"
+#include "tool/target/heap/damage.h"
 
 enum {
     HEAP_PAGE = 4096,
@@ -46,7 +47,7 @@ struct binned_chunk {
 };
 
 // Where a walk met a size field that cannot be right.
-struct stumble {
+struct bad_size_field {
     uint64_t chunk, resumed_at;
     bool only_flag; // its size would do, but it wrongly calls the chunk before it free
 };
@@ -55,7 +56,7 @@ struct missized {
     uint64_t address, true_size;
 };
 
-struct survey {
+struct chunk_map {
     struct arena *arena;
     const struct heap_question *question;
     struct heap_findings findings;
@@ -67,10 +68,10 @@ struct survey {
     bool lacks_regions;
 
     VECTOR(struct binned_chunk) binned;
-    VECTOR(struct stumble) stumbles;
+    VECTOR(struct bad_size_field) bad_sizes;
     addresses tcache_candidates, tcaches; // chunks
-    addresses swallowed;                  // on a free list, yet passed over by the walk
-    addresses misfiled;                   // in a bin, yet the next chunk does not call it free
+    addresses skipped_free;               // on a free list, yet passed over by the walk
+    addresses binned_in_use;              // in a bin, yet the next chunk does not call it free
     VECTOR(struct missized) missized;     // on the list for another size
     range_table gaps;                     // that the walk skipped; never sealed
     bool has_references;
@@ -81,26 +82,26 @@ struct survey {
 };
 
 // The steps.
-void survey_find_arenas(struct survey *s);
-void survey_walk(struct survey *s);
-void survey_mark_bins(struct survey *s);
-void survey_follow_caches(struct survey *s);
-void survey_judge_sizes(struct survey *s);
-void survey_check_bins(struct survey *s);
-void survey_judge_freed(struct survey *s);
+void chunks_find_arenas(struct chunk_map *s);
+void chunks_walk(struct chunk_map *s);
+void chunks_mark_bins(struct chunk_map *s);
+void chunks_follow_caches(struct chunk_map *s);
+void chunks_judge_sizes(struct chunk_map *s);
+void chunks_check_bins(struct chunk_map *s);
+void chunks_judge_freed(struct chunk_map *s);
 
 // Reads a word anywhere. 0 if it is not there.
-uint64_t survey_peek(const struct survey *s, uint64_t address);
-bool survey_can_read(const struct survey *s, uint64_t address);
+uint64_t chunks_peek(const struct chunk_map *s, uint64_t address);
+bool chunks_can_read(const struct chunk_map *s, uint64_t address);
 
-bool survey_fill_window(struct survey *s, uint64_t address);
+bool chunks_fill_window(struct chunk_map *s, uint64_t address);
 
 // Reads a word on the way up through memory.
-static inline bool survey_scan(struct survey *s, uint64_t address, uint64_t *out)
+static inline bool chunks_scan(struct chunk_map *s, uint64_t address, uint64_t *out)
 {
     uint64_t offset = address - s->window_start;
     if (offset >= s->window_size || s->window_size - offset < s->word) {
-        if (!survey_fill_window(s, address))
+        if (!chunks_fill_window(s, address))
             return false;
         offset = 0;
     }
@@ -112,19 +113,19 @@ static inline bool survey_scan(struct survey *s, uint64_t address, uint64_t *out
     return true;
 }
 
-static inline uint64_t block_of(const struct survey *s, uint64_t chunk)
+static inline uint64_t block_of(const struct chunk_map *s, uint64_t chunk)
 {
     return chunk + 2 * s->word;
 }
 
-static inline uint64_t chunk_of(const struct survey *s, uint64_t block)
+static inline uint64_t chunk_of(const struct chunk_map *s, uint64_t block)
 {
     return block - 2 * s->word;
 }
 
-static inline uint64_t size_field(const struct survey *s, uint64_t chunk)
+static inline uint64_t size_field(const struct chunk_map *s, uint64_t chunk)
 {
-    return survey_peek(s, chunk + s->word);
+    return chunks_peek(s, chunk + s->word);
 }
 
 static inline uint64_t size_in(uint64_t field)
@@ -132,7 +133,7 @@ static inline uint64_t size_in(uint64_t field)
     return field & ~(uint64_t)SIZE_FLAGS;
 }
 
-static inline bool is_chunk_aligned(const struct survey *s, uint64_t chunk)
+static inline bool is_chunk_aligned(const struct chunk_map *s, uint64_t chunk)
 {
     return (block_of(s, chunk) & (s->alignment - 1)) == 0;
 }
@@ -143,7 +144,7 @@ static inline bool region_has_top(const struct region *region)
 }
 
 // Whether a chunk there, other than the top, could have that size field.
-static inline bool size_fits(const struct survey *s, const struct region *region, uint64_t chunk,
+static inline bool size_fits(const struct chunk_map *s, const struct region *region, uint64_t chunk,
                              uint64_t field)
 {
     uint64_t size = size_in(field);
@@ -153,14 +154,14 @@ static inline bool size_fits(const struct survey *s, const struct region *region
            size <= limit - chunk;
 }
 
-static inline uint64_t mark_index(const struct survey *s, const struct region *region,
+static inline uint64_t mark_index(const struct chunk_map *s, const struct region *region,
                                   uint64_t chunk)
 {
     return (chunk - region->start) >> __builtin_ctzll(s->alignment);
 }
 
 // The chunk must be in the region, and aligned.
-static inline void mark_set(const struct survey *s, const struct region *region, enum mark mark,
+static inline void mark_set(const struct chunk_map *s, const struct region *region, enum mark mark,
                             uint64_t chunk)
 {
     uint64_t index = mark_index(s, region, chunk);
@@ -168,28 +169,29 @@ static inline void mark_set(const struct survey *s, const struct region *region,
 }
 
 // False for any address that is no chunk's.
-bool survey_has_mark(const struct survey *s, enum mark mark, uint64_t chunk);
+bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk);
 
 // Each gives NULL or 0 if there is none.
-const struct region *survey_region_at(const struct survey *s, uint64_t address);
-const struct region *survey_region_of_chunk(const struct survey *s, uint64_t chunk); // if aligned
-uint64_t survey_chunk_before(const struct survey *s, uint64_t address); // strictly, as walked
-const struct binned_chunk *survey_binned(const struct survey *s, uint64_t chunk);
+const struct region *chunks_region_at(const struct chunk_map *s, uint64_t address);
+const struct region *chunks_region_of_chunk(const struct chunk_map *s,
+                                            uint64_t chunk);               // if aligned
+uint64_t chunks_chunk_before(const struct chunk_map *s, uint64_t address); // strictly, as walked
+const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chunk);
 
 // The length of the mapping that a chunk at the start of this page has to itself, or 0.
-uint64_t survey_mmapped_length(const struct survey *s, uint64_t page);
+uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page);
 
-bool survey_is_in_gap(const struct survey *s, uint64_t address);
-bool survey_is_referenced(struct survey *s, uint64_t chunk);
+bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address);
+bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk);
 // Whether sizes lead from here to the region's end, or far enough to rule out chance.
-bool survey_leads_on(struct survey *s, const struct region *region, uint64_t chunk);
-bool survey_may_be_tcache(const struct survey *s, uint64_t size);
+bool chunks_leads_on(struct chunk_map *s, const struct region *region, uint64_t chunk);
+bool chunks_may_be_tcache(const struct chunk_map *s, uint64_t size);
 
-struct heap_block survey_block(const struct survey *s, uint64_t chunk);
-void survey_add_damage(struct survey *s, struct heap_damage damage);
+struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk);
+void chunks_add_damage(struct chunk_map *s, struct heap_damage damage);
 // Blames a chunk's size field, and works out from which side it was written.
-void survey_blame_size(struct survey *s, uint64_t chunk, uint64_t true_size, bool uncertain);
-bool survey_size_is_blamed(const struct survey *s, uint64_t chunk);
-void survey_lacks(struct survey *s, const char *why);
+void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, bool uncertain);
+bool chunks_size_is_blamed(const struct chunk_map *s, uint64_t chunk);
+void chunks_note_gap(struct chunk_map *s, const struct message *why);
 
 bool addresses_within(const addresses *all, uint64_t start, uint64_t end);

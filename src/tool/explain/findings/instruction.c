@@ -1,7 +1,5 @@
-#include "tool/target/decode/instruction.h"
-
+// The faulting instruction: what it read or wrote, and through which variable.
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/load_failure.h"
@@ -37,17 +35,17 @@ static const struct access *guilty_access(const struct faulting *f, uint64_t *ad
     return NULL;
 }
 
-static const char *why_refused(const struct faulting *f, const struct access *access,
-                               uint64_t address)
+static const struct message *why_refused(const struct faulting *f, const struct access *access,
+                                         uint64_t address)
 {
-    const char *said = f->crash->has_address ? strstr(OLD_WORDS(f->crash->summary), ", ") : NULL;
-    if (said)
-        return said;
+    if (f->crash->has_address)
+        return cause_why_refused(f->analysis);
     if (!is_canonical(address))
-        return ", which is no valid address";
+        return PHRASE("address-not-canonical", "which is no valid address");
     if (!snapshot_mapping_at(f->analysis->space->snapshot, address))
-        return ", where nothing is mapped";
-    return arena_printf(f->analysis->arena, ", which must be aligned to %u bytes", access->size);
+        return PHRASE("address-unmapped", "where nothing is mapped");
+    return MESSAGE(f->analysis->arena, "address-misaligned",
+                   "which must be aligned to {alignment:count} bytes", access->size);
 }
 
 static void explain_access(struct faulting *f)
@@ -56,31 +54,29 @@ static void explain_access(struct faulting *f)
     const struct access *access = guilty_access(f, &address);
     if (!access)
         return;
-    struct report_crash *crash = f->crash;
     bool has_base = registers_get(&f->frame->frame.registers, access->base, &base);
     const char *name = has_base ? explain_register(f->analysis, f->frame, access->base) : NULL;
     // An instruction that does both is refused at its read, unless the memory may be read.
     const struct mapping *mapping = snapshot_mapping_at(f->analysis->space->snapshot, address);
     bool writes = access->writes && (!access->reads || mapping);
-    struct writer w = writer_to_arena(f->analysis->arena);
-    writer_printf(&w, "%s of %u byte%s at %#lx",
-                  writes           ? "write"
-                  : access->writes ? "update"
-                                   : "read",
-                  access->size, plural(access->size), address);
-
-    if (address < NULL_PAGES || (name && base == 0))
-        crash->kind = CRASH_NULL_DEREFERENCE;
-    else
-        writer_puts(&w, why_refused(f, access, address));
-    if (name && base == 0)
-        writer_printf(&w, ": `%s` is NULL", name);
-    else if (name)
-        writer_printf(&w, ": `%s` is %#lx", name, base);
+    const char *verb = writes ? "write" : access->writes ? "update" : "read";
+    if (name && (address < NULL_PAGES || base == 0))
+        CONCLUDE(f->analysis, CRASH_NULL_DEREFERENCE, "null-access",
+                 "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is "
+                 "{value:address=NULL}",
+                 verb, access->size, address, name, base);
     else if (address < NULL_PAGES)
-        writer_puts(&w,
-                    base ? ", through a pointer that is nearly NULL" : ", through a NULL pointer");
-    crash->summary = OLD_SENTENCE(writer_text(&w));
+        CONCLUDE(f->analysis, CRASH_NULL_DEREFERENCE, "unnamed-null-access",
+                 "{access:word} of {size:count} byte{|s} at {address}, through a "
+                 "{pointer:message=NULL pointer}",
+                 verb, access->size, address,
+                 base ? PHRASE("nearly-null", "pointer that is nearly NULL") : NULL);
+    else
+        CONCLUDE(f->analysis, f->crash->kind, "bad-access",
+                 "{access:word} of {size:count} byte{|s} at {address}, {why:message}{?: "
+                 "`{pointer:variable}` is {value:address}}",
+                 verb, access->size, address, why_refused(f, access, address), name,
+                 name ? base : 0);
 }
 
 // The value of the instruction's one operand that is not implied.
@@ -100,20 +96,16 @@ static bool read_source(const struct faulting *f, uint64_t *out)
 
 static void explain_protection_fault(struct faulting *f)
 {
-    struct arena *arena = f->analysis->arena;
     bool transfers = f->instruction.does == DOES_CALL || f->instruction.does == DOES_JUMP;
     uint64_t target;
-    if (transfers && read_source(f, &target) && !is_canonical(target)) {
-        f->crash->kind = CRASH_BAD_JUMP;
-        f->crash->summary =
-            message_printf(arena, "call to %#lx, which is no valid address", target);
-    } else if (f->instruction.does == DOES_PRIVILEGED) {
-        f->crash->kind = CRASH_ILLEGAL_INSTRUCTION;
-        f->crash->summary =
-            message_printf(arena, "`%s` is for the kernel only", f->crash->instruction);
-    } else {
+    if (transfers && read_source(f, &target) && !is_canonical(target))
+        CONCLUDE(f->analysis, CRASH_BAD_JUMP, "call-to-invalid-address",
+                 "call to {address}, which is no valid address", target);
+    else if (f->instruction.does == DOES_PRIVILEGED)
+        CONCLUDE(f->analysis, CRASH_ILLEGAL_INSTRUCTION, "privileged-instruction",
+                 "`{instruction:text}` is for the kernel only", f->crash->instruction);
+    else
         explain_access(f);
-    }
 }
 
 static void explain_division(struct faulting *f)
@@ -121,9 +113,9 @@ static void explain_division(struct faulting *f)
     uint64_t divisor;
     if (f->instruction.does != DOES_DIVIDE || !read_source(f, &divisor))
         return;
-    f->crash->summary =
-        OLD_SENTENCE(divisor ? "integer division whose result is too large for its type"
-                             : "integer division by zero");
+    f->crash->summary = divisor ? PHRASE("integer-division-overflow",
+                                         "integer division whose result is too large for its type")
+                                : PHRASE("integer-division-by-zero", "integer division by zero");
 }
 
 static void explain_illegal(struct faulting *f, struct bytes code)
@@ -134,23 +126,27 @@ static void explain_illegal(struct faulting *f, struct bytes code)
     if (cause_trap_message(f->analysis))
         return;
     if (f->instruction.does == DOES_TRAP) {
-        f->crash->summary =
-            OLD_SENTENCE("it reached a trap, which the compiler puts at __builtin_trap(), at "
-                         "a failed check and in code that should never run");
+        f->crash->summary = PHRASE(
+            "compiler-trap", "it reached a trap, which the compiler puts at __builtin_trap(), at "
+                             "a failed check and in code that should never run");
     } else if (extension) {
-        f->crash->summary = message_printf(arena, "`%s` needs %s, which the processor lacks",
-                                           f->crash->instruction, extension);
+        f->crash->summary =
+            MESSAGE(arena, "instruction-needs-extension",
+                    "`{instruction:text}` needs {extension:word}, which the processor lacks",
+                    f->crash->instruction, extension);
         if (place && place->module->file_state == FILE_FOUND)
             check_explain_illegal_instruction(arena, f->analysis->process,
                                               place->module->file->path);
     }
 }
 
-void explain_instruction(struct analysis *analysis)
+static void explain_instruction(struct analysis *analysis)
 {
     struct space *space = analysis->space;
-    struct faulting f = {analysis, analysis->process->crash, space->arch,
-                         analysis_fault_frame(analysis)};
+    struct faulting f = {.analysis = analysis,
+                         .crash = analysis->process->crash,
+                         .arch = space->arch,
+                         .frame = analysis_fault_frame(analysis)};
     enum crash_kind kind = f.crash->kind;
     bool is_access = kind == CRASH_NULL_DEREFERENCE || kind == CRASH_BAD_ACCESS;
     if (!is_access && kind != CRASH_ARITHMETIC && kind != CRASH_ILLEGAL_INSTRUCTION &&
@@ -176,3 +172,5 @@ void explain_instruction(struct analysis *analysis)
     else if (is_access)
         explain_access(&f);
 }
+
+const struct explainer instruction_explainer = {.order = 10, .explain = explain_instruction};

@@ -1,28 +1,20 @@
 // What the guard heap knows about a crash: the block, and who allocated and freed it.
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/guard_records.h"
 #include "tool/explain/guard_words.h"
 #include "tool/support/must.h"
-#include "tool/target/decode/instruction.h"
 
 #include <signal.h>
 
 enum { LOW_ADDRESS_BITS = 24 }; // which an offset from a pointer may change
 
-struct inquiry {
+struct guard_crash {
     struct analysis *analysis;
     struct report_crash *crash;
     struct memory *memory;
     struct guard_heap heap;
 };
-
-static void advise(struct inquiry *q, const char *id, const char *problem, const char *remedy)
-{
-    must_push(q->analysis->arena, &q->analysis->process->advice,
-              (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
-}
 
 static bool is_guards(const struct report_process *process, int module_index)
 {
@@ -45,7 +37,7 @@ static const struct place *place_of_call(struct space *space, uint64_t address, 
     return space_place(space, address);
 }
 
-static struct report_heap_call *name_call(struct inquiry *q, struct guard_call call, int thread)
+static struct report_heap_call *name_call(struct guard_crash *q, struct guard_call call, int thread)
 {
     struct analysis *a = q->analysis;
     struct report_heap_call *named = must(arena_new(a->arena, struct report_heap_call));
@@ -70,7 +62,7 @@ static struct report_heap_call *name_call(struct inquiry *q, struct guard_call c
     return named;
 }
 
-static struct report_block *describe(struct inquiry *q, const struct guard_finding *finding)
+static struct report_block *describe(struct guard_crash *q, const struct guard_finding *finding)
 {
     const struct guard_block *found = &finding->block;
     struct report_block *block = must(arena_new(q->analysis->arena, struct report_block));
@@ -97,11 +89,10 @@ static struct report_block *describe(struct inquiry *q, const struct guard_findi
     return block;
 }
 
-static void conclude(struct inquiry *q, enum crash_kind kind, struct report_block *block)
+static void conclude(struct guard_crash *q, enum crash_kind kind, struct report_block *block)
 {
-    q->crash->kind = kind;
     q->crash->block = block;
-    q->crash->summary = OLD_SENTENCE(guard_summary(q->analysis->arena, kind, block));
+    analysis_conclude(q->analysis, kind, guard_summary(q->analysis->arena, kind, block));
 }
 
 static enum crash_kind kind_of(enum guard_misuse misuse)
@@ -114,21 +105,13 @@ static enum crash_kind kind_of(enum guard_misuse misuse)
     return (size_t)misuse < COUNT(kinds) ? kinds[misuse] : CRASH_OTHER;
 }
 
-static bool decode(struct inquiry *q, struct instruction *out)
-{
-    uint64_t pc = analysis_fault_frame(q->analysis)->frame.pc;
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    struct bytes code = {bytes, q->memory->read(q->memory, pc, bytes, sizeof bytes)};
-    return instruction_decode(q->analysis->space->arch, code, pc, out);
-}
-
 // The access of the faulting instruction that covers the address, and where that one starts.
-static bool decode_access(struct inquiry *q, struct access *out, uint64_t *start)
+static bool decode_access(struct guard_crash *q, struct access *out, uint64_t *start)
 {
     const struct frame *frame = &analysis_fault_frame(q->analysis)->frame;
     const struct arch *arch = q->analysis->space->arch;
     struct instruction instruction;
-    if (!decode(q, &instruction))
+    if (!explain_decode(q->analysis->space, frame->pc, &instruction))
         return false;
     for (size_t i = 0; i < instruction.access_count; i++) {
         *out = instruction.accesses[i];
@@ -139,7 +122,7 @@ static bool decode_access(struct inquiry *q, struct access *out, uint64_t *start
     return false;
 }
 
-static bool faulted_in_system_code(const struct inquiry *q)
+static bool faulted_in_system_code(const struct guard_crash *q)
 {
     const struct report_process *process = q->analysis->process;
     const struct report_thread *thread = process->threads.items;
@@ -147,7 +130,7 @@ static bool faulted_in_system_code(const struct inquiry *q)
            report_frame_is_system(process, &thread->frames.items[q->crash->frame]);
 }
 
-static bool explain_closed_page(struct inquiry *q)
+static bool explain_closed_page(struct guard_crash *q)
 {
     struct guard_span span;
     struct guard_finding finding = {0};
@@ -182,13 +165,14 @@ static bool explain_closed_page(struct inquiry *q)
                                         : CRASH_HEAP_OVERFLOW,
              block);
     if (span.blocks && !guard_block_is_plainly_meant(&q->heap, found, address, base))
-        analysis_add_detail(q->analysis, "that is only the nearest block: an access this far out "
-                                         "may have been meant for another");
+        ADD_DETAIL(q->analysis, "guard-nearest-block",
+                   "that is only the nearest block: an access this far out "
+                   "may have been meant for another");
     return true;
 }
 
 // The frame of the function that the program called, such as free; or NO_FRAME.
-static int guard_entry_frame(const struct inquiry *q)
+static int guard_entry_frame(const struct guard_crash *q)
 {
     const struct report_process *process = q->analysis->process;
     const struct report_thread *thread = process->threads.items;
@@ -200,42 +184,54 @@ static int guard_entry_frame(const struct inquiry *q)
     return entry;
 }
 
-static void advise_on_canary(struct inquiry *q, const struct guard_finding *finding,
+static void advise_on_canary(struct guard_crash *q, const struct guard_finding *finding,
                              const struct report_block *block)
 {
     const char *function = block->allocated->function;
     bool is_aligned = function && (strstr(function, "align") || strstr(function, "valloc"));
-    const char *late = "a canary tells of the write only afterwards";
-    if (finding->is_cell)
-        advise(q, "guard-all", "this block had only canaries, which tell of a write afterwards",
-               q->heap.modes & GUARD_SAMPLE
-                   ? "run it with --guard, without sample, to stop at the write itself"
-                   : "raise the limit that was reached, or use a smaller input");
-    else if (finding->misuse == MISUSE_UNDERFLOW && !(q->heap.modes & GUARD_BEFORE))
-        advise(q, "guard-before", late, "run it with --guard=before to stop at the write itself");
-    else if (finding->misuse == MISUSE_OVERFLOW && q->heap.modes & GUARD_BEFORE)
-        advise(q, "guard-exact", late,
-               "run it with --guard=exact, without before, to stop at the write itself");
-    else if (finding->misuse == MISUSE_OVERFLOW && !is_aligned)
-        advise(q, "guard-exact", late,
-               "run it with --guard=exact, which gives up alignment to stop at the write itself");
+    const struct message *problem = NULL, *remedy = NULL;
+    if (finding->is_cell) {
+        problem =
+            PHRASE("guard-all", "this block had only canaries, which tell of a write afterwards");
+        remedy = q->heap.modes & GUARD_SAMPLE
+                     ? PHRASE("run-without-sample",
+                              "run it with --guard, without sample, to stop at the write itself")
+                     : PHRASE("raise-guard-limit",
+                              "raise the limit that was reached, or use a smaller input");
+    } else if (finding->misuse == MISUSE_UNDERFLOW && !(q->heap.modes & GUARD_BEFORE)) {
+        problem = PHRASE("guard-before", "a canary tells of the write only afterwards");
+        remedy =
+            PHRASE("run-guard-before", "run it with --guard=before to stop at the write itself");
+    } else if (finding->misuse == MISUSE_OVERFLOW &&
+               (q->heap.modes & GUARD_BEFORE || !is_aligned)) {
+        problem = PHRASE("guard-exact", "a canary tells of the write only afterwards");
+        remedy =
+            q->heap.modes & GUARD_BEFORE
+                ? PHRASE("run-guard-exact-without-before",
+                         "run it with --guard=exact, without before, to stop at the write itself")
+                : PHRASE("run-guard-exact", "run it with --guard=exact, which gives up alignment "
+                                            "to stop at the write itself");
+    }
+    if (problem)
+        analysis_advise(q->analysis, NO_MODULE, problem, remedy);
 }
 
-static const char *whose_address(struct inquiry *q, uint64_t address)
+static const struct message *whose_address(struct guard_crash *q, uint64_t address)
 {
     struct space *space = q->analysis->space;
     const struct module *module = space_module_at(space, address);
     const struct mapping *mapping = snapshot_mapping_at(space->snapshot, address);
     const struct thread_state *thread = space->snapshot->threads.items;
     if (module)
-        return arena_printf(q->analysis->arena, "lies in %s", path_base_name(module->path));
+        return MESSAGE(q->analysis->arena, "lies-in-module", "lies in {file}",
+                       path_base_name(module->path));
     if (mapping &&
         mapping == snapshot_mapping_at(space->snapshot, thread->registers.value[space->arch->sp]))
-        return "lies on the stack";
-    return "malloc never returned";
+        return PHRASE("lies-on-stack", "lies on the stack");
+    return PHRASE("never-allocated", "malloc never returned");
 }
 
-static bool explain_finding(struct inquiry *q)
+static bool explain_finding(struct guard_crash *q)
 {
     static const char *const moments[] = {[MOMENT_FREE] = "free",
                                           [MOMENT_REUSE] = "reuse",
@@ -250,9 +246,9 @@ static bool explain_finding(struct inquiry *q)
         entry + (finding->moment >= MOMENT_EXIT &&
                  (size_t)entry + 1 < q->analysis->process->threads.items->frames.count);
     if (finding->block.state == BLOCK_NONE) {
-        q->crash->kind = kind;
-        q->crash->summary = message_printf(q->analysis->arena, "free of %#lx, which %s",
-                                           finding->address, whose_address(q, finding->address));
+        CONCLUDE(q->analysis, kind, "guard-foreign-free",
+                 "free of {address}, which {where:message}", finding->address,
+                 whose_address(q, finding->address));
         return true;
     }
     bool is_free = kind == CRASH_DOUBLE_FREE || kind == CRASH_INVALID_FREE;
@@ -265,28 +261,27 @@ static bool explain_finding(struct inquiry *q)
     return true;
 }
 
-static void mention_damaged_cell(struct inquiry *q)
+static void mention_damaged_cell(struct guard_crash *q)
 {
     struct guard_finding finding;
     if (!guard_find_damaged_cell(q->memory, &q->heap, &finding))
         return;
-    struct arena *arena = q->analysis->arena;
     struct report_block *block = describe(q, &finding);
     block->access = "write";
     block->found_at = "access";
     const struct report_frame *site = block->allocated->thread.frames.items;
-    const char *by = !site || !site->function ? ""
-                     : !site->file            ? arena_printf(arena, " from %s", site->function)
-                                   : arena_printf(arena, " from %s (%s:%u)", site->function,
-                                                  path_base_name(site->file), site->line);
-    analysis_add_detail(q->analysis, "the heap was damaged before that: %s%s",
-                        guard_summary(arena, kind_of(finding.misuse), block), by);
+    site = site && site->function ? site : &(const struct report_frame){0};
+    ADD_DETAIL(q->analysis, "guard-earlier-damage",
+               "the heap was damaged before that: {damage:message}{? from {function:name}}{? "
+               "({file}:{line:number})}",
+               guard_summary(q->analysis->arena, kind_of(finding.misuse), block), site->function,
+               site->file ? path_base_name(site->file) : NULL, site->line);
     advise_on_canary(q, &finding, block);
 }
 
 // Whether the address of a bad access was made from a word that was filled with this byte. No
 // such word is a valid address.
-static bool went_through(struct inquiry *q, uint8_t byte)
+static bool went_through(struct guard_crash *q, uint8_t byte)
 {
     const uint64_t filled = UINT64_C(0x0101010101010101) * byte >> LOW_ADDRESS_BITS;
     if (q->crash->kind != CRASH_BAD_ACCESS)
@@ -296,7 +291,7 @@ static bool went_through(struct inquiry *q, uint8_t byte)
     uint64_t address = q->crash->address;
     if (q->crash->has_address) // AArch64 drops the top byte
         return (address << 8 >> 8 | (uint64_t)byte << 56) >> LOW_ADDRESS_BITS == filled;
-    if (!decode(q, &instruction))
+    if (!explain_decode(q->analysis->space, frame->pc, &instruction))
         return false;
     for (size_t i = 0; i < instruction.access_count; i++)
         if (access_address(q->analysis->space->arch, &instruction.accesses[i], &frame->registers,
@@ -306,7 +301,7 @@ static bool went_through(struct inquiry *q, uint8_t byte)
     return false;
 }
 
-static bool died_of_the_guards_call(struct inquiry *q)
+static bool died_of_the_guards_call(struct guard_crash *q)
 {
     const struct report_process *process = q->analysis->process;
     const struct report_thread *thread = process->threads.items;
@@ -317,25 +312,30 @@ static bool died_of_the_guards_call(struct inquiry *q)
 }
 
 // For a crash that the guard did not stop, but may explain or have caused.
-static void add_hints(struct inquiry *q)
+static void add_hints(struct guard_crash *q)
 {
     mention_damaged_cell(q);
     if (died_of_the_guards_call(q))
-        advise(q, "guard-seccomp",
-               "the guard made that call, not the program: it cannot see a filter that is "
-               "installed without libc",
-               "install the filter with prctl() or syscall(), or run it without --guard");
+        analysis_advise(
+            q->analysis, NO_MODULE,
+            PHRASE("guard-seccomp", "the guard made that call, not the program: it cannot see a "
+                                    "filter that is installed without libc"),
+            PHRASE("install-filter-through-libc",
+                   "install the filter with prctl() or syscall(), or run it without --guard"));
     else if (went_through(q, GUARD_CANARY))
-        analysis_add_detail(q->analysis, "0xca is the guard's canary: that value was read from a "
-                                         "freed block, or from just outside a block");
+        ADD_DETAIL(q->analysis, "guard-canary-read",
+                   "0xca is the guard's canary: that value was read from a "
+                   "freed block, or from just outside a block");
     else if (went_through(q, GUARD_UNSET))
-        analysis_add_detail(q->analysis, "0xbe is what the guard fills a new block with: that "
-                                         "value was read from memory that was never set");
+        ADD_DETAIL(q->analysis, "guard-unset-read",
+                   "0xbe is what the guard fills a new block with: that "
+                   "value was read from memory that was never set");
     else if (q->heap.modes & GUARD_EXACT && q->crash->kind == CRASH_BAD_ACCESS &&
              !q->crash->has_address)
-        advise(q, "guard-alignment",
-               "--guard=exact misaligns blocks, which may be all that is wrong",
-               "run it with plain --guard");
+        analysis_advise(q->analysis, NO_MODULE,
+                        PHRASE("guard-alignment",
+                               "--guard=exact misaligns blocks, which may be all that is wrong"),
+                        PHRASE("run-plain-guard", "run it with plain --guard"));
 }
 
 // Nobody needs the guard's own debug info.
@@ -348,17 +348,17 @@ static void drop_advice_on_guard(struct report_process *process)
     process->advice.count = kept;
 }
 
-bool explain_guard(struct analysis *analysis)
+static void explain_guard(struct analysis *analysis)
 {
     struct report_process *process = analysis->process;
-    struct inquiry q = {analysis, process->crash, &analysis->space->memory};
+    struct guard_crash q = {
+        .analysis = analysis, .crash = process->crash, .memory = &analysis->space->memory};
     enum guard_presence presence = guard_find_heap(analysis->space->snapshot, &q.heap);
     if (presence == GUARD_UNREADABLE)
-        must_push(
-            analysis->arena, &process->incomplete,
-            OLD_SENTENCE("the guard heap's records are missing, damaged or of another version"));
+        ADD_GAP(analysis, "guard-records-unreadable",
+                "the guard heap's records are missing, damaged or of another version");
     if (presence != GUARD_FOUND)
-        return presence != GUARD_ABSENT;
+        return;
     struct report_coverage coverage = guard_coverage(
         analysis->arena, &q.heap.tally, &(struct guard_settings){q.heap.modes, q.heap.budget});
     coverage.pid = process->pid;
@@ -367,10 +367,10 @@ bool explain_guard(struct analysis *analysis)
     drop_advice_on_guard(process);
 
     bool is_access = q.crash->kind == CRASH_BAD_ACCESS && q.crash->has_address;
-    if (analysis->fault.signal == SIGABRT ? explain_finding(&q)
-                                          : is_access && explain_closed_page(&q))
-        report_sign(analysis->arena, process);
-    else
+    bool is_explained = analysis->fault.signal == SIGABRT ? explain_finding(&q)
+                                                          : is_access && explain_closed_page(&q);
+    if (!is_explained)
         add_hints(&q);
-    return true;
 }
+
+const struct explainer guard_explainer = {.order = 50, .explain = explain_guard};

@@ -1,3 +1,4 @@
+// The lines around the innermost frame whose source is on this machine.
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
@@ -72,10 +73,7 @@ static bool read_source(struct arena *arena, const char *root, const struct repo
     bool is_source = find_real_name(fd, root, frame->file, real) && is_source_name(real, frame) &&
                      file_map_fd(arena, fd, real, &saved, NULL);
     close(fd);
-    if (!is_source)
-        return false;
-    out->text = encoding_to_utf8(arena, bytes_clip(saved, 0, SOURCE_LIMIT));
-    return out->text.size && !memchr(out->text.data, '\0', out->text.size);
+    return is_source && encoding_decode(arena, bytes_clip(saved, 0, SOURCE_LIMIT), &out->text, NULL) && out->text.size && !memchr(out->text.data, '\0', out->text.size);
 }
 
 static const char *shown_line(struct arena *arena, const char *text, size_t length)
@@ -96,17 +94,13 @@ static const char *shown_line(struct arena *arena, const char *text, size_t leng
 static bool take_lines(struct arena *arena, struct bytes file, unsigned wanted,
                        struct report_crash *crash)
 {
-    const char *text = (const char *)file.data, *end = text + file.size;
-    char line_end = encoding_line_end(file);
+    struct cursor rest = cursor_over(file);
     uint64_t number = 1;
-    for (; text < end && number <= (uint64_t)wanted + CONTEXT_LINES; number++) {
-        const char *stop = memchr(text, line_end, (size_t)(end - text));
-        size_t length = (size_t)((stop ? stop : end) - text);
+    for (; cursor_left(&rest) && number <= (uint64_t)wanted + CONTEXT_LINES; number++) {
+        struct bytes line = text_take_line(&rest);
+        const char *text = (const char *)line.data;
         if (number + CONTEXT_LINES >= wanted)
-            must_push(
-                arena, &crash->source,
-                (struct report_source_line){(unsigned)number, shown_line(arena, text, length)});
-        text += length + (stop != NULL);
+            must_push(arena, &crash->source, (struct report_source_line){(unsigned)number, shown_line(arena, text, line.size)});
     }
     if (number <= wanted) // too short to be the file that was compiled
         crash->source.count = 0;
@@ -162,14 +156,14 @@ static const struct source_call *call_of(const struct stack *stack, size_t index
     return NULL;
 }
 
-struct showing {
+struct source_search {
     struct analysis *analysis;
     int misfits;
     const char *withheld; // the first file that did not fit
 };
 
 // A stranger's program must not get lines of the user's own files into a report that goes back.
-static bool may_quote(struct showing *s, const struct source_file *file, size_t index,
+static bool may_quote(struct source_search *s, const struct source_file *file, size_t index,
                       const struct module *module)
 {
     static const char *const public[] = {"/usr/include/", "/usr/src/debug/", "/usr/src/rustc",
@@ -194,8 +188,8 @@ static bool may_quote(struct showing *s, const struct source_file *file, size_t 
 
 static bool show_frame(void *context, size_t index)
 {
-    struct showing *showing = context;
-    struct analysis *analysis = showing->analysis;
+    struct source_search *search = context;
+    struct analysis *analysis = search->analysis;
     struct report_process *process = analysis->process;
     const struct report_frame *frame = &process->threads.items[0].frames.items[index];
     const char *root = analysis->space->options.search.root;
@@ -214,17 +208,16 @@ static bool show_frame(void *context, size_t index)
             return false;
     }
     bool is_targets = root && analysis->space->snapshot->is_saved; // and so none of the user's
-    if ((!is_targets && !may_quote(showing, &file, index, module)) ||
+    if ((!is_targets && !may_quote(search, &file, index, module)) ||
         !take_lines(analysis->arena, file.text, frame->line, process->crash))
         return false;
     process->crash->source_frame = (int)index;
 
     time_t built = module && module->file ? modified_at(module->file_root, module->file->path) : 0;
     if (built && modified_at(root, frame->file) > built)
-        must_push(analysis->arena, &process->incomplete,
-                  message_printf(analysis->arena,
-                                 "%s is newer than %s, so its lines may have moved",
-                                 path_base_name(frame->file), path_base_name(module->path)));
+        ADD_GAP(analysis, "source-newer",
+                "{source:file} is newer than {module:file}, so its lines may have moved",
+                path_base_name(frame->file), path_base_name(module->path));
     return true;
 }
 
@@ -247,20 +240,18 @@ static void show_best_frame(const struct report_process *process, frame_shower *
     }
 }
 
-void explain_source(struct analysis *analysis)
+static void explain_source(struct analysis *analysis)
 {
-    struct showing showing = {.analysis = analysis};
+    struct source_search search = {.analysis = analysis};
     struct report_process *process = analysis->process;
-    show_best_frame(process, show_frame, &showing);
-    if (showing.withheld && process->crash->source.count == 0)
-        must_push(analysis->arena, &process->incomplete,
-                  message_printf(
-                      analysis->arena,
-                      "%s is not shown: nothing in it proves that it is the source of this program",
-                      path_base_name(showing.withheld)));
+    show_best_frame(process, show_frame, &search);
+    if (search.withheld && process->crash->source.count == 0)
+        ADD_GAP(analysis, "source-unproven",
+                "{file} is not shown: nothing in it proves that it is the source of this program",
+                path_base_name(search.withheld));
 }
 
-struct project {
+struct source_folder {
     struct arena *arena;
     struct report_process *process;
     char folder[PATH_LIMIT];
@@ -268,7 +259,7 @@ struct project {
 
 static bool show_frame_in_project(void *context, size_t index)
 {
-    struct project *project = context;
+    struct source_folder *project = context;
     const struct report_frame *frame = &project->process->threads.items[0].frames.items[index];
     SCRATCH_ARENA(scratch);
     char real[PATH_LIMIT];
@@ -284,9 +275,11 @@ static bool show_frame_in_project(void *context, size_t index)
 
 void explain_source_under(struct arena *arena, struct report_process *process, const char *folder)
 {
-    struct project project = {arena, process};
+    struct source_folder project = {arena, process};
     const struct report_crash *crash = process->crash;
     if (crash->frame != NO_FRAME && crash->signal && crash->source.count == 0 &&
         realpath(folder ? folder : ".", project.folder))
         show_best_frame(process, show_frame_in_project, &project);
 }
+
+const struct explainer source_explainer = {.order = 70, .explain = explain_source};

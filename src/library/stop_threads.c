@@ -1,4 +1,4 @@
-#include "library/roll_call.h"
+#include "library/stop_threads.h"
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
@@ -39,7 +39,7 @@ static void call_next(long pid)
         syscall(SYS_kill, pid, (long)STOP_SIGNAL);
 }
 
-void roll_call_answer(const void *context)
+void stop_threads_wait(const void *context)
 {
     int pid = stopped_pid;
     if (!pid || pid != getpid())
@@ -72,10 +72,10 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     if (!stopped_pid && action_has_handler(displaced))
         displaced.handler(signal, info, context);
     else if (!is_caller) // whose hook has unblocked it
-        roll_call_answer(context);
+        stop_threads_wait(context);
 }
 
-void roll_call_stop(void)
+void stop_threads_begin(void)
 {
     int pid = getpid();
     if (pid <= 0 || stopped_pid == pid ||
@@ -88,7 +88,7 @@ void roll_call_stop(void)
         call_next(pid);
 }
 
-void roll_call_dismiss(void)
+void stop_threads_resume(void)
 {
     if (atomic_exchange(&stopped_pid, 0))
         syscall(SYS_futex, &stopped_pid, (long)FUTEX_WAKE_PRIVATE, (long)INT32_MAX);
@@ -110,7 +110,7 @@ static char *read_task_file(struct arena *arena, int id, const char *name)
     return is_read ? (char *)text.data : NULL;
 }
 
-const char *roll_call_name(struct arena *arena, int id)
+const char *read_thread_name(struct arena *arena, int id)
 {
     const char *name = read_task_file(arena, id, "comm");
     return name ? arena_strndup(arena, name, strlen(name) - 1) : NULL;
@@ -178,23 +178,25 @@ static void add_thread(struct arena *arena, struct snapshot *snapshot, int id)
     } else if (!read_sleeper(arena, id, &state)) {
         if (!is_gone(read_task_file(arena, id, "status")))
             vector_push(arena, &snapshot->incomplete,
-                        message_printf(arena, "thread %d could not be stopped", id));
+                        MESSAGE(arena, "thread-not-stopped",
+                                "thread {thread:number} could not be stopped", id));
         return;
     }
     state.id = id;
-    state.name = roll_call_name(arena, id);
+    state.name = read_thread_name(arena, id);
     if (state.registers.value[arch_of_host()->pc])
         vector_push(arena, &snapshot->threads, state);
 }
 
-void roll_call_take(struct arena *arena, struct snapshot *snapshot)
+void stop_threads_collect(struct arena *arena, struct snapshot *snapshot)
 {
     thread_ids ids = {0};
     signals_mask(SIG_BLOCK, MASK_OF(STOP_SIGNAL));
-    roll_call_stop();
+    stop_threads_begin();
     if (!list_threads(arena, snapshot->threads.items[0].id, &ids))
-        vector_push(arena, &snapshot->incomplete,
-                    OLD_SENTENCE("the other threads are unknown without /proc"));
+        vector_push(
+            arena, &snapshot->incomplete,
+            PHRASE("threads-unknown-without-proc", "the other threads are unknown without /proc"));
     vector_for_each (id, &ids)
         if (stopped_pid && !answer_of(*id))
             syscall(SYS_tgkill, (long)getpid(), (long)*id, (long)STOP_SIGNAL);

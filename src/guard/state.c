@@ -1,4 +1,4 @@
-#include "guard/heap.h"
+#include "guard/state.h"
 
 #include "guard/addresses.h"
 #include "guard/kernel.h"

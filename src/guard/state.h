@@ -1,4 +1,4 @@
-/* heap.h: what the parts of the guard heap share: its state, its locks, its spans and records.
+/* state.h: what the parts of the guard heap share: its state, its locks, its spans and records.
  *
  * Nothing here calls malloc. Memory is never unmapped, so an address keeps its meaning. */
 #pragma once
@@ -13,7 +13,7 @@
 enum { GRANULE = 1 << GUARD_GRANULE_BITS, MALLOC_ALIGNMENT = 16 };
 
 // A call of the program's into the heap.
-struct heap_call {
+struct entry_call {
     uintptr_t caller; // its return address
     enum guard_entry entry;
 };
