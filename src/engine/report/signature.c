@@ -285,7 +285,9 @@ static void add_kind_of_panic(struct signer *signer, size_t first, size_t own)
     const struct report_frame *frames = signer->thread->frames.items;
     for (size_t i = own; i > first; i--) {
         const char *name = frames[i - 1].function, *entry = i < own ? frames[i].function : NULL;
-        if (!text_starts_with_any(name, shared) && !text_equal(name, "core::panicking::panic"))
+        if (text_equal(name, "core::panicking::panic")) // an older rustc's checks call it directly
+            entry = entry ?: name;
+        else if (!text_starts_with_any(name, shared))
             continue;
         if (text_is_one_of(name, throwers))
             signer->hash = hash_text(signer->hash, "fatal");

@@ -2,8 +2,8 @@
 
 #include "engine/base/text.h"
 #include "tool/explain/explain.h"
-#include "tool/support/resource_error.h"
 #include "tool/support/must.h"
+#include "tool/support/resource_error.h"
 #include "tool/target/managed/managed.h"
 #include "tool/target/symbols/remedy.h"
 #include "tool/target/symbols/search.h"
@@ -88,7 +88,8 @@ static struct report_process *make_report(struct arena *arena, const struct snap
 }
 
 // After ENOMEM or EMFILE a file may only look missing: drop the advice about modules.
-static void mark_partial(struct arena *arena, struct report_process *process, const struct message *gap)
+static void mark_partial(struct arena *arena, struct report_process *process,
+                         const struct message *gap)
 {
     must_push(arena, &process->incomplete, gap);
     size_t kept = 0;

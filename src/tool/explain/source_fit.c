@@ -98,7 +98,8 @@ static text_list lines_above(struct arena *arena, struct bytes file, unsigned la
     for (unsigned left = last; left-- > 0 && cursor_left(&rest);) {
         struct bytes line = text_take_line(&rest);
         if (left < count)
-            lines.items[left] = must(arena_strndup(arena, (const char *)line.data, min_u64(line.size, LONGEST_LINE)));
+            lines.items[left] = must(
+                arena_strndup(arena, (const char *)line.data, min_u64(line.size, LONGEST_LINE)));
         lines.count = left == 0 ? count : 0;
     }
     return lines;

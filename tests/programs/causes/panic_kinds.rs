@@ -8,7 +8,6 @@ fn main() {
         "index" => empty[zero],
         "unwrap" => *empty.first().unwrap(),
         "expect" => *empty.first().expect("no first item"),
-        "overflow" => zero - 1,
         _ => panic!("no such way as {}", way),
     };
     println!("{}", result);

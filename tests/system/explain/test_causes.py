@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import libinquest
+from findings import args_of, ids
 from harness import (INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, arguments, build, core_report,
                      dump_core, frame_of, run, run_report)
 
@@ -17,33 +18,55 @@ def causes(request, tmp_path_factory):
                  output=tmp_path_factory.mktemp("causes") / "causes")
 
 
+def has_summary(crash, kind, finding, facts):
+    """A fact that is a nested message is given by its id."""
+    args = {name: value["id"] if isinstance(value, dict) else value
+            for name, value in crash["findings"][0]["args"].items()}
+    return (crash["kind"], ids(crash)[0]) == (kind, finding) and all(
+        re.fullmatch(str(value), str(args.get(name))) for name, value in facts.items())
+
+
+NODE_IS_NULL = {"access": "read", "size": 8, "address": "0x0", "pointer": "node", "value": "0x0"}
+WILD = "0xdeadbeefdeadbeef"
+
+
+@pytest.mark.parametrize("way, kind, finding, facts", [
+    ("null_read", "null-dereference", "null-access", NODE_IS_NULL),
+    ("null_member", "null-dereference", "null-access",
+     NODE_IS_NULL | {"access": "write", "pointer": "node->next"}),
+    ("wild", "bad-access", "bad-access",
+     NODE_IS_NULL | {"address": WILD, "value": WILD, "why": "address-not-canonical"}),
+    ("wild_call", "bad-jump", "call-to-invalid-address", {"address": WILD}),
+    ("divide", "arithmetic", "integer-division-by-zero", {}),
+    ("divide_least", "arithmetic", "integer-division-overflow", {}),
+    ("trap", "illegal-instruction", "compiler-trap", {}),
+    ("extension", "illegal-instruction", "instruction-needs-extension",
+     {"instruction": "vprotb .*", "extension": "XOP"}),
+    ("short_file", "bus-error", "mapped-file-too-short", {"offset": 8200, "path": "/.*/short.dat"}),
+    ("invalid_free", "invalid-free", "glibc-abort", {"words": r"free\(\): invalid pointer"}),
+    ("canary", "stack-smash", "glibc-abort", {"words": r"\*\*\* stack smashing detected.*"}),
+    ("huge_frame", "stack-overflow", "frame-too-large",
+     {"function": "huge_frame", "size": r"671\d{5}"}),
+    ("sent", "killed", "signal-sent", {"signal": "SIGSEGV", "pid": r"\d+", "user": r"\d+"}),
+    ("abort", "abort", "abort-called", {}),
+    ("old_assertion", "abort", "abort-called", {}),
+    ("raised_again", "null-dereference", "null-access", NODE_IS_NULL),
+    ("sent_and_raised_again", "other", "signal-raised", {"signal": "SIGSEGV"}),
+    ("no_stack_for_handler", "stack-overflow", "stack-exhausted", {"function": "irregular"}),
+])
+def test_c(causes, way, kind, finding, facts):
+    crash = core_report(dump_core(causes, way))["crash"]
+    assert has_summary(crash, kind, finding, facts), crash
+
+
 @pytest.mark.parametrize("way, kind, summary", [
-    ("null_read", "null-dereference", "read of 8 bytes at 0x0: `node` is NULL"),
-    ("null_member", "null-dereference", "write of 8 bytes at 0x0: `node->next` is NULL"),
-    ("wild", "bad-access", "read of 8 bytes at 0xdeadbeefdeadbeef, which is no valid address: "
-                           "`node` is 0xdeadbeefdeadbeef"),
     ("read_only", "bad-access", r"write of 1 byte at 0x\w+, in memory of causes that is read-only: "
                                 r"`text` is 0x\w+"),
-    ("wild_call", "bad-jump", ".* to 0xdeadbeefdeadbeef.*"),
-    ("divide", "arithmetic", "integer division by zero"),
-    ("divide_least", "arithmetic", "integer division whose result is too large for its type"),
-    ("trap", "illegal-instruction", "it reached a trap.*"),
-    ("extension", "illegal-instruction", "`vprotb .*` needs XOP, which the processor lacks"),
-    ("short_file", "bus-error", "byte 8,200 of the mapped file /.*/short.dat is not there.*"),
     ("double_free", "double-free", r"free\(\) was given the 24-byte block .* already free"),
-    ("invalid_free", "invalid-free", r"free\(\): invalid pointer"),
     ("corrupt_heap", "heap-overflow", "the 24-byte block .* overflowed into the heap's .*"),
-    ("canary", "stack-smash", r"\*\*\* stack smashing detected.*"),
-    ("huge_frame", "stack-overflow", r"huge_frame needs 67,1\d\d,\d\d\d bytes of stack.*"),
-    ("sent", "killed", r"SIGSEGV was sent by process \d+ \(user \d+\)"),
-    ("abort", "abort", r"it called abort\(\)"),
-    ("old_assertion", "abort", r"it called abort\(\)"),
-    ("raised_again", "null-dereference", "read of 8 bytes at 0x0: `node` is NULL"),
-    ("sent_and_raised_again", "other", "it sent SIGSEGV to itself"),
     ("null_hook", "bad-jump", "jump_to_hook called through a NULL function pointer"),
-    ("no_stack_for_handler", "stack-overflow", ".* frames, in a recursion through irregular"),
 ])
-def test_c(causes, way, kind, summary):
+def test_the_wording_of_findings_that_nest(causes, way, kind, summary):
     crash = core_report(dump_core(causes, way))["crash"]
     assert (crash["kind"], bool(re.fullmatch(summary, crash["summary"]))) == (kind, True), crash
 
@@ -58,11 +81,12 @@ def test_an_abort_in_a_pid_namespace_is_not_taken_for_anothers_signal(causes):
 
 def test_assertions_that_glibc_does_not_keep():
     musl = build("causes/causes.c", "-O2", "-w", compiler="musl-gcc")
-    assert core_report(core := dump_core(musl, "assertion"))["crash"]["summary"] == (
-        "Assertion `zero == 9' failed.")
+    crash = core_report(core := dump_core(musl, "assertion"))["crash"]
+    assert args_of(crash, "assertion-failed") == [{"condition": "zero == 9"}]
     core.unlink()
     checked = build("causes/exceptions.cc", "-D_GLIBCXX_ASSERTIONS", "-w", compiler="g++")
-    assert "__n < this->size()" in core_report(dump_core(checked, "index"))["crash"]["summary"]
+    [failed] = args_of(core_report(dump_core(checked, "index"))["crash"], "assertion-failed")
+    assert "__n < this->size()" in failed["condition"]
 
 
 @pytest.mark.parametrize("before, way", [
@@ -104,7 +128,8 @@ def test_cpp_exceptions(flags):
         core.unlink()
         assert crash["summary"].startswith(summary), way
         assert crash["kind"] == ("abort" if way == "none" else "uncaught-exception")
-    assert core_report(dump_core(program, "memory"))["crash"]["summary"] == "std::bad_alloc"
+    crash = core_report(dump_core(program, "memory"))["crash"]
+    assert args_of(crash, "uncaught-exception") == [{"type": "std::bad_alloc"}]
 
 
 def test_go_panics():
@@ -142,43 +167,47 @@ def in_main(tmp_path_factory):
                  output=tmp_path_factory.mktemp("in_main") / "in_main")
 
 
-@pytest.mark.parametrize("way, kind, summary", [
-    ("abort", "abort", r"it called abort\(\)"),
-    ("raise", "abort", "it sent SIGABRT to itself"),
-    ("kill", "abort", "it sent SIGABRT to itself"),
-    ("pthread_kill", "abort", "it sent SIGABRT to itself"),
-    ("trap", "illegal-instruction", "it reached a trap: ZqLicence: ZqCustomer has no seat"),
-    ("code 4", "bad-access", r"access at 0x\w+, which a protection key forbids"),
-    ("code 8", "bad-access", "an earlier access had the wrong memory tag.*"),
-    ("code 9", "bad-access", r"access at 0x\w+, through a pointer with the wrong memory tag"),
-    ("code 10", "bad-jump", "control-flow protection refused a return or a jump"),
-    ("code -2", "other", "it got SIGSEGV from a timer or another event that it had asked for"),
-    ("code 77", "other", "it got SIGSEGV with the code 77, which is not known"),
-    ("code 2", "bad-access", r"access at 0x\w+, in memory .*that refused it, although its .*"),
+@pytest.mark.parametrize("way, kind, finding, facts", [
+    ("abort", "abort", "abort-called", {}),
+    ("raise", "abort", "signal-raised", {"signal": "SIGABRT"}),
+    ("kill", "abort", "signal-raised", {"signal": "SIGABRT"}),
+    ("pthread_kill", "abort", "signal-raised", {"signal": "SIGABRT"}),
+    ("trap", "illegal-instruction", "verbose-trap", {"text": "ZqLicence: ZqCustomer has no seat"}),
+    ("code 4", "bad-access", "bad-address", {"why": "protection-key"}),
+    ("code 8", "bad-access", "earlier-wrong-memory-tag", {}),
+    ("code 9", "bad-access", "bad-address", {"why": "wrong-memory-tag"}),
+    ("code 10", "bad-jump", "control-flow-protection", {}),
+    ("code -2", "other", "signal-from-event", {"signal": "SIGSEGV"}),
+    ("code 77", "other", "unknown-segv-code", {"code": 77}),
+    ("code 2", "bad-access", "bad-address", {"why": "address-protected"}),
 ])
-def test_nothing_is_claimed_that_the_stack_and_the_signal_do_not_show(in_main, way, kind, summary):
+def test_nothing_is_claimed_that_the_stack_and_the_signal_do_not_show(in_main, way, kind, finding,
+                                                                      facts):
     command = [in_main, *way.split()]
     for process in (run_report(*command)["processes"][0], core_report(dump_core(*command)),
                     libinquest.only_process(libinquest.preloaded_report(*command, status=None))):
         crash = process["crash"]
-        assert crash["kind"] == kind and re.fullmatch(summary, crash["summary"]), crash
+        assert has_summary(crash, kind, finding, facts), crash
+        if way == "code 2":
+            assert crash["findings"][0]["args"]["why"]["args"]["why"]["id"] == (
+                "memory-refused-though-allowed")
 
 
 def test_an_assertion_that_was_survived_is_not_blamed_for_a_raise(in_main):
     crash = core_report(dump_core(in_main, "raise-after-assertion"))["crash"]
-    assert (crash["kind"], crash["summary"]) == ("abort", "it sent SIGABRT to itself")
+    assert has_summary(crash, "abort", "signal-raised", {"signal": "SIGABRT"})
 
 
 def test_without_symbols_an_abort_is_not_told_from_a_raise():
     program = build("causes/in_main.cc", "-w", "-static", "-s", compiler="g++")
     for way in ("raise", "abort"):
         [process] = run_report(program, way)["processes"]
-        assert process["crash"]["summary"] == "it sent SIGABRT to itself"
+        assert has_summary(process["crash"], "abort", "signal-raised", {"signal": "SIGABRT"})
 
 
 def test_the_kernels_signal_is_not_taken_for_the_programs_own(in_main):
     [process] = run_report(in_main, "file-size")["processes"]
-    assert "limit on file size" in process["crash"]["summary"]
+    assert ids(process["crash"])[0] in ("sigxfsz", "file-size-limit")
 
 
 def hung(*command, before=()):

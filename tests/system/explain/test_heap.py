@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from findings import args_of, ids
 from harness import (INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, build, core_report, dump_core, inquest,
                      run, run_report)
 from heap_bugs import BUGS, check, crash_of, pointers
@@ -53,6 +54,8 @@ def test_the_story(ministat, mode):
     crash, text = process["crash"], "\n".join(process["crash"]["details"])
     assert crash["kind"] == "heap-overflow"
     assert re.search(r"free\(\) is the victim.*munmap_chunk\(\): invalid pointer", text)
+    assert ids(crash)[:2] == ["heap-overflow", "heap-allocator-is-victim"]
+    assert not any(detail.startswith(" ") for detail in crash["details"])
     found = by_neighbour(crash)
     assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (1006, 1007)
     assert "the block being freed holds 1007" in text and "holds {1000, 1002, 1004}" in text
@@ -68,7 +71,7 @@ def test_a_size_that_looks_valid_does_not_shift_the_blame():
     found = by_neighbour(crash)
     assert len(crash["heap_damage"]) == 2
     assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (0x41, 0x42)
-    assert any("only looks valid" in line for line in crash["details"])
+    assert any(field["looks_valid"] for field in args_of(crash, "heap-size-field"))
 
 
 def test_a_redacted_report_keeps_the_verdict_and_none_of_the_heap(ministat):
@@ -126,7 +129,8 @@ def test_a_static_program_even_stripped(built):
     [damage] = process["crash"]["heap_damage"]
     assert (damage["kind"], damage["bytes"], damage["neighbour"]["size"]) == (
         "heap-overflow", "41" * 8, 40)
-    assert any("without -static" in advice["remedy"] for advice in process["advice"])
+    assert [advice["remedy_message"]["args"]["is_static"] for advice in process["advice"]
+            if advice["id"] == "use-guard"] == [True]
 
 
 def test_a_global_is_named_without_debug_info(bugs):
@@ -164,6 +168,7 @@ def test_damage_that_malloc_has_spread_is_not_blamed_for_sure(built, seed):
                      status=None)
     crash = json.loads(Path("report").read_text())["processes"][0]["crash"]
     assert crash["heap_damage"][0]["uncertain"], (result.stdout, crash)
+    assert crash["findings"][0]["uncertain"]
     assert re.search("probably|may be", " ".join([crash["summary"], *crash["details"]]))
 
 
@@ -182,7 +187,8 @@ def test_a_healthy_heap_is_never_called_damaged(built, workload, by_signal):
         report = run_report("env", f"LD_PRELOAD={saboteur}", f"FUSE={fuse}", *by_signal, *command)
         crash = report["processes"][0]["crash"]
         assert [damage["kind"] for damage in crash["heap_damage"]] == ["invalid-free"], crash
-        assert crash["summary"].endswith("is in the global `decoy`")
+        assert args_of(crash, "heap-freed-foreign")[0]["where"]["args"] == {
+            "sort": "global", "name": "decoy"}
 
 
 def test_a_timers_handler_that_aborts_is_no_arithmetic_error():
@@ -225,4 +231,5 @@ def test_a_heap_that_is_cut_short_gives_a_partial_answer(bugs):
     path.write_bytes(core)
     process = core_report(path)
     assert "heap_damage" not in process["crash"]
-    assert "not all of the heap was checked: part of it is not in the core" in process["incomplete"]
+    assert [gap["args"]["why"]["id"] for gap in process["incomplete_messages"]
+            if gap["id"] == "heap-partly-checked"] == ["heap-part-not-in-core"]

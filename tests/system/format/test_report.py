@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from findings import gap_ids
 from harness import (INQUEST, PROGRAMS, ROOT, build, core_report, dump_core, frame_of, functions,
                      inquest, run)
 
@@ -123,7 +124,7 @@ def test_damaged_debug_info_costs_only_that_modules_lines(program, section):
     assert functions(process)[:3] == ["key_of", "null_read", "main"]
     assert "line" not in frame_of(process, "key_of")
     assert frame_of(process, "__libc_start_call_main")["line"]
-    assert any("the debug info of causes is damaged" in note for note in process["incomplete"])
+    assert "debug-info-damaged" in gap_ids(process)
 
 
 def test_only_source_files_are_quoted():

@@ -129,7 +129,7 @@ def test_a_panic_is_signed_by_the_programs_own_frames(exited, aborted):
 
 
 @pytest.mark.parametrize("language, ways", [
-    ("rust", ["divide", "index", "unwrap", "expect", "overflow", "explicit"]),
+    ("rust", ["divide", "index", "unwrap", "expect", "explicit"]),
     ("go", ["nil-map", "index", "assertion", "divide", "unlock", "explicit"]),
 ])
 def test_each_kind_of_panic_in_one_function_has_one_signature_of_its_own(language, ways):

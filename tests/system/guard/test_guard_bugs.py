@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from findings import ids
 from guard_bugs import BUGS, build_bugs
 from harness import (BUILD, arguments, build, core_report, dump_core, frame_of, inquest,
                      run_report)
@@ -101,7 +102,7 @@ def test_a_block_whose_page_has_moved_on_is_closed(programs):
 def test_a_far_leap_is_not_laid_on_a_freed_neighbour(programs, index, is_a_guess):
     crash = guarded(programs["uses"], "leap_towards_freed", index)["crash"]
     assert (crash["kind"], crash["block"]["size"]) == ("heap-overflow", 400)
-    assert ("only the nearest block" in str(crash.get("details"))) == is_a_guess
+    assert ("guard-nearest-block" in ids(crash)) == is_a_guess
 
 
 @pytest.mark.parametrize("call", ["read", "pread", "fread", "recv", "readv", "recvmsg"])
@@ -123,7 +124,7 @@ def test_output_from_beyond_a_block_is_stopped(programs, call):
 @pytest.mark.parametrize("way, size", [("unset", 16), ("unset", 100000), ("grown", 64)])
 def test_a_pointer_that_was_never_set_is_not_null(programs, way, size):
     crash = guarded(programs["hidden"], way, size)["crash"]
-    assert crash["kind"] == "bad-access" and "never set" in str(crash["details"])
+    assert crash["kind"] == "bad-access" and "guard-unset-read" in ids(crash)
 
 
 @pytest.mark.parametrize("way, found_at", [("exec", "exec"), ("quick_exit", "exit")])

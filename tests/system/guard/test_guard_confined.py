@@ -64,7 +64,8 @@ def test_the_guard_outlasts_what_is_done_to_its_pages(confined, words):
                                    "data late -- {} limit data inherited"])
 def test_a_limit_on_addresses_is_the_programs_to_use(confined, words, modes):
     heap = undisturbed(confined, "limit " + words.format(confined), modes)["guard"][-1]
-    assert 0 < heap["guarded_blocks"] < heap["blocks"] and "ulimit -v" in heap["reason"]
+    assert 0 < heap["guarded_blocks"] < heap["blocks"]
+    assert heap["reason_message"]["id"] == "guard-share-reached"
 
 
 def test_a_malloc_that_fails_under_a_limit_is_mentioned():
@@ -97,7 +98,7 @@ def test_the_guard_makes_do_with_the_calls_that_a_filter_allows(confined, words)
 def test_it_gives_way_to_a_filter_that_allows_nothing(confined, words, modes):
     [heap] = undisturbed(confined, words, modes)["guard"]
     assert heap["guarded_blocks"] < heap["blocks"]
-    assert "barely" in words or "seccomp filter" in heap["reason"]
+    assert "barely" in words or heap["reason_message"]["id"] == "guard-forbidden-by-seccomp"
 
 
 def test_the_library_alone_is_wary_of_a_filter_that_it_starts_under(confined):

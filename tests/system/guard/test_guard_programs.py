@@ -59,7 +59,7 @@ def test_a_handler_may_interrupt_the_heap(uses):
 def test_past_the_budget_it_samples_and_says_so(uses):
     [heap] = coverage(uses, "many", 2000000, modes="budget=32M")
     assert heap["blocks"] > 2000000 and 5000 < heap["guarded_blocks"] < 8192
-    assert "budget of 32 MiB" in heap["reason"]
+    assert heap["reason_message"] == {"id": "guard-budget-reached", "args": {"mebibytes": 32}}
 
 
 @pytest.mark.parametrize("use", ["many", "many_pages"])

@@ -37,7 +37,7 @@ def test_the_crash_is_reported_once_with_its_arguments(ordeal, name):
     assert (process["crash"]["kind"], process["crash"]["address"]) == ("null-dereference", "0x0")
     assert harness.arguments(harness.frame_of(process, "crash")) == {"answer": "42"}
     assert process["threads"][0]["stop_reason"] == "outermost"
-    assert any("/proc" in gap for gap in process["incomplete"]) == (name == "no_proc")
+    assert any(gap.endswith("-without-proc") for gap in gap_ids(process)) == (name == "no_proc")
 
 
 @pytest.mark.parametrize("name", ["overflow", "thread_overflow", "no_proc_overflow"])

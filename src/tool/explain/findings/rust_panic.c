@@ -19,8 +19,10 @@ static enum payload payload_of(const struct stack_frame *frame)
     return text_contains(name, "<") ? PAYLOAD_OTHER : PAYLOAD_UNKNOWN;
 }
 
-// The payload may follow one word of padding. The frame holds nothing else that is text.
-static const char *read_payload(struct space *space, const struct frame *frame, bool may_be_string)
+// The payload may follow one word of padding, and in unoptimised code a &str also a spilled
+// argument. The frame holds nothing else that is text.
+static const char *read_payload(struct space *space, const struct frame *frame,
+                                enum payload payload)
 {
     uint64_t words[PAYLOAD_WORDS + 1] = {0}, size = space->arch->word_size;
     uint64_t at = frame->registers.value[space->arch->sp];
@@ -29,12 +31,12 @@ static const char *read_payload(struct space *space, const struct frame *frame, 
 
     const char *text = NULL;
     // A String is a pointer, a capacity and a length, in an order that has changed.
-    for (const uint64_t *w = words; may_be_string && !text && w <= words + 1; w++) {
+    for (const uint64_t *w = words; payload == PAYLOAD_TEXT && !text && w <= words + 1; w++) {
         uint64_t address = max_u64(w[0], w[1]), capacity = min_u64(w[0], w[1]);
         if (capacity >= w[2] && capacity <= 2 * w[2] + 1024)
             text = explain_text_at(space, address, w[2], false);
     }
-    for (const uint64_t *w = words; !text && w <= words + 1; w++)
+    for (const uint64_t *w = words; !text && w <= words + 1 + (payload == PAYLOAD_STR); w++)
         text = explain_text_at(space, w[0], w[1], true);
     return text;
 }
@@ -56,7 +58,7 @@ static void explain_rust_panic(struct analysis *analysis)
         if (payload == PAYLOAD_OTHER)
             message = NULL;
         else if (!snapshot->panic_message)
-            message = read_payload(analysis->space, &frame->caller->frame, payload == PAYLOAD_TEXT);
+            message = read_payload(analysis->space, &frame->caller->frame, payload);
         if (snapshot->is_panicking)
             break;
     }

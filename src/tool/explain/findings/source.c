@@ -73,7 +73,9 @@ static bool read_source(struct arena *arena, const char *root, const struct repo
     bool is_source = find_real_name(fd, root, frame->file, real) && is_source_name(real, frame) &&
                      file_map_fd(arena, fd, real, &saved, NULL);
     close(fd);
-    return is_source && encoding_decode(arena, bytes_clip(saved, 0, SOURCE_LIMIT), &out->text, NULL) && out->text.size && !memchr(out->text.data, '\0', out->text.size);
+    return is_source &&
+           encoding_decode(arena, bytes_clip(saved, 0, SOURCE_LIMIT), &out->text, NULL) &&
+           out->text.size && !memchr(out->text.data, '\0', out->text.size);
 }
 
 static const char *shown_line(struct arena *arena, const char *text, size_t length)
@@ -100,7 +102,9 @@ static bool take_lines(struct arena *arena, struct bytes file, unsigned wanted,
         struct bytes line = text_take_line(&rest);
         const char *text = (const char *)line.data;
         if (number + CONTEXT_LINES >= wanted)
-            must_push(arena, &crash->source, (struct report_source_line){(unsigned)number, shown_line(arena, text, line.size)});
+            must_push(
+                arena, &crash->source,
+                (struct report_source_line){(unsigned)number, shown_line(arena, text, line.size)});
     }
     if (number <= wanted) // too short to be the file that was compiled
         crash->source.count = 0;
