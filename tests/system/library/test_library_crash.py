@@ -10,6 +10,7 @@ import pytest
 
 import harness
 import libinquest
+from findings import gap_ids
 
 JSON, ALL_THREADS, FULL, SUSPEND = 1, 2, 4, 8
 SEGV = -signal.SIGSEGV
