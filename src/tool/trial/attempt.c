@@ -18,7 +18,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct running_try {
+struct try_state {
     struct arena *arena;
     const struct run_settings *settings;
     const struct try_request *request;
@@ -32,7 +32,7 @@ struct running_try {
     struct kept_core core;
 };
 
-static void set_variable(struct running_try *attempt, const char *name, const char *value)
+static void set_variable(struct try_state *attempt, const char *name, const char *value)
 {
     char *entry = (char *)arena_printf(attempt->arena, "%s=%s", name, value);
     vector_for_each (old, &attempt->environment) {
@@ -44,33 +44,33 @@ static void set_variable(struct running_try *attempt, const char *name, const ch
     must_push(attempt->arena, &attempt->environment, entry);
 }
 
-static const char *spare_path(const struct running_try *attempt, const char *variable)
+static const char *spare_path(const struct try_state *attempt, const char *variable)
 {
     return arena_printf(attempt->arena, "%s/%s", attempt->folder, variable);
 }
 
-static const char *lent_path(const struct running_try *attempt, const char *variable)
+static const char *lent_path(const struct try_state *attempt, const char *variable)
 {
     return arena_printf(attempt->arena, "%s/%s-%lu", attempt->folder, variable,
                         attempt->request->tag);
 }
 
 // Removing a folder can wait for the disk, so an emptied one is renamed for the next try.
-static bool lend_folder(struct running_try *attempt, const char *variable, struct error *err)
+static bool lend_folder(struct try_state *attempt, const char *variable, struct error *err)
 {
     const char *path = lent_path(attempt, variable);
     set_variable(attempt, variable, path);
     return rename(spare_path(attempt, variable), path) == 0 || folder_make(path, err);
 }
 
-static void take_folder_back(const struct running_try *attempt, const char *variable)
+static void take_folder_back(const struct try_state *attempt, const char *variable)
 {
     const char *path = lent_path(attempt, variable);
     if (!folder_empty(path) || rename(path, spare_path(attempt, variable)) != 0)
         folder_remove(path);
 }
 
-static bool make_environment(struct running_try *attempt, struct error *err)
+static bool make_environment(struct try_state *attempt, struct error *err)
 {
     struct arena *arena = attempt->arena;
     for (char **entry = environ; *entry; entry++)
@@ -85,7 +85,7 @@ static bool make_environment(struct running_try *attempt, struct error *err)
     return true;
 }
 
-static void observe(struct running_try *attempt, void (*look)(struct observer *, int), int pid)
+static void observe(struct try_state *attempt, void (*look)(struct observer *, int), int pid)
 {
     double start = monotonic_seconds();
     look(&attempt->observer, pid);
@@ -104,10 +104,10 @@ static void before_exit(void *context, int pid, int wait_status)
 
 static void after_crash(void *context, int pid, struct report_process *process)
 {
-    struct running_try *attempt = context;
+    struct try_state *attempt = context;
     if (attempt->observer.observation) // one that hangs is killed with no last look at it
         observe(attempt, observer_before_exit, pid);
-    if (!process_crashed(process) || process->crash->kind == CRASH_KILLED)
+    if (!process_leaves_core(process))
         return;
     capture_note_crash(attempt->capture);
     if (attempt->request->core_prefix)
@@ -121,7 +121,7 @@ bool attempt_stopped(struct error *err)
 }
 
 // Fills in what the preparation and the command have in common, and runs one of them.
-static bool execute(struct running_try *attempt, struct supervise_options options,
+static bool execute(struct try_state *attempt, struct supervise_options options,
                     const char *pattern, struct execution *out, struct error *err)
 {
     attempt->capture = capture_start(attempt->arena, pattern, attempt->settings->terminal, err);
@@ -152,7 +152,7 @@ static bool execute(struct running_try *attempt, struct supervise_options option
     return ran;
 }
 
-static bool run_command(struct running_try *attempt, struct try_outcome *out, struct error *err)
+static bool run_command(struct try_state *attempt, struct try_outcome *out, struct error *err)
 {
     const struct try_request *request = attempt->request;
     struct supervise_options options = {
@@ -178,7 +178,7 @@ static bool run_command(struct running_try *attempt, struct try_outcome *out, st
     return true;
 }
 
-static bool prepare_and_run(struct running_try *attempt, struct try_outcome *out, struct error *err)
+static bool prepare_and_run(struct try_state *attempt, struct try_outcome *out, struct error *err)
 {
     if (attempt->settings->prepare) {
         const char *const shell[] = {"/bin/sh", "-c", attempt->settings->prepare, NULL};
@@ -198,7 +198,7 @@ bool attempt_run(struct arena *arena, const struct run_settings *settings,
                  const struct try_request *request, const char *folder, struct try_outcome *out,
                  struct error *err)
 {
-    struct running_try attempt = {
+    struct try_state attempt = {
         .arena = arena, .settings = settings, .request = request, .folder = folder};
     if (!make_environment(&attempt, err))
         return false;

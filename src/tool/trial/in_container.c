@@ -74,11 +74,6 @@ static void take_observation(struct try_containers *containers,
     observation_add(containers->arena, containers->observation, inner);
 }
 
-static bool leaves_core(const struct report_process *process)
-{
-    return process_crashed(process) && process->crash->kind != CRASH_KILLED;
-}
-
 static void after_answer(void *context, const struct container_answer *answer, const char *core)
 {
     struct try_containers *containers = context;
@@ -132,7 +127,7 @@ static void after_crash(void *context, int pid, struct report_process *process)
     struct inner_try *inner = context;
     if (inner->observer.observation) // one that hangs is killed with no last look at it
         observer_before_exit(&inner->observer, pid);
-    if (inner->inside.order.wants_core && !inner->core_of && leaves_core(process) &&
+    if (inner->inside.order.wants_core && !inner->core_of && process_leaves_core(process) &&
         process->crash->signature && has_core(&inner->inside, process))
         inner->core_of = process->crash->signature;
 }

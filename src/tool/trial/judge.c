@@ -15,11 +15,17 @@
 
 enum { LONGEST_SUMMARY = 300 };
 
-bool process_crashed(const struct report_process *process)
+// False for a process that hung, or could not be loaded.
+static bool process_crashed(const struct report_process *process)
 {
     const struct report_crash *crash = process->crash;
     return crash && crash->kind != CRASH_HANG && crash->kind != CRASH_DEADLOCK &&
            crash->kind != CRASH_LOAD_FAILURE;
+}
+
+bool process_leaves_core(const struct report_process *process)
+{
+    return process_crashed(process) && process->crash->kind != CRASH_KILLED;
 }
 
 // Scripts kill their helpers, also after a failed test. So a SIGKILL is the cause of a failure only
@@ -38,7 +44,7 @@ static struct report_process *first_crash(const struct supervise_result *end)
 {
     struct report_process *killed = NULL;
     vector_for_each (process, &end->processes) {
-        if (process_crashed(*process) && (*process)->crash->kind != CRASH_KILLED)
+        if (process_leaves_core(*process))
             return *process;
         if (process_crashed(*process) && !killed &&
             !may_be_clean_up((*process)->crash, end->wait_status))

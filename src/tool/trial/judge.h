@@ -11,8 +11,8 @@ struct execution {
     double seconds;
 };
 
-// False for a process that hung, or could not be loaded.
-bool process_crashed(const struct report_process *process);
+// Whether it crashed, other than by being killed.
+bool process_leaves_core(const struct report_process *process);
 
 // Both leave the tag to the caller.
 struct try_outcome judge_command(struct arena *arena, const struct execution *execution);

@@ -131,7 +131,7 @@ static bool read_spool(const struct input *input)
     struct writer text = writer_to_arena(arena);
     struct json json = {.out = &text};
     json_begin_object(&json, NULL);
-    outcome_put_fields(&json, &outcome);
+    fields_put_members(&json, &try_outcome_shape, &outcome);
     json_end_object(&json);
     result = json_loadb(text.data, text.length, 0, NULL);
     struct try_outcome again;

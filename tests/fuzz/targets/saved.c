@@ -34,7 +34,7 @@ static bool use_journal(const struct input *input, const char *path)
         struct writer text = writer_to_arena(input->arena);
         struct json json = {.out = &text};
         json_begin_object(&json, NULL);
-        outcome_put_fields(&json, &outcome);
+        fields_put_members(&json, &try_outcome_shape, &outcome);
         has_outcome = true;
     }
     journal_close(journal, false);

@@ -105,7 +105,8 @@ static size_t take_option(struct arena *arena, struct engine_line *line, size_t 
     const char *value = needs_word ? line->words[at + 1] : attached ? attached : "true";
     if (!value)
         return 1;
-    must_push(arena, &line->options, (struct engine_option){name, value, at + needs_word});
+    must_push(arena, &line->options,
+              (struct engine_option){.name = name, .value = value, .word = at + needs_word});
     return 1 + needs_word;
 }
 

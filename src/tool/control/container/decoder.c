@@ -16,17 +16,17 @@
 // Whole functions get read, so an answer runs on past the instruction that was asked for.
 enum { CODE_SIZE = 512, RUN_LENGTH = 64, SERVER_TIMEOUT = 1, ASKER_TIMEOUT = 10 };
 
-struct question {
+struct decoder_question {
     uint64_t address;
     uint32_t word_size, size;
     uint8_t code[CODE_SIZE];
 };
 
-struct answer {
+struct decoder_answer {
     struct decoding run[RUN_LENGTH]; // up to the first that is not valid
 };
 
-static void be_patient(int socket, int seconds)
+static void set_timeouts(int socket, int seconds)
 {
     struct timeval limit = {.tv_sec = seconds};
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
@@ -35,9 +35,9 @@ static void be_patient(int socket, int seconds)
 
 static void serve_one(int asker)
 {
-    struct question question;
-    struct answer answer;
-    be_patient(asker, SERVER_TIMEOUT);
+    struct decoder_question question;
+    struct decoder_answer answer;
+    set_timeouts(asker, SERVER_TIMEOUT);
     if (recv(asker, &question, sizeof question, 0) != sizeof question)
         return;
     memset(&answer, 0, sizeof answer);
@@ -105,8 +105,8 @@ void decoder_stop_lending(struct decoder_service *service)
 }
 
 static struct {
-    struct question question;
-    struct answer answer;
+    struct decoder_question question;
+    struct decoder_answer answer;
     bool given_up;
 } last;
 
@@ -116,7 +116,7 @@ static bool ask(void)
     int server = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (server < 0)
         return false;
-    be_patient(server, ASKER_TIMEOUT);
+    set_timeouts(server, ASKER_TIMEOUT);
     bool answered = connect(server, (const struct sockaddr *)&address, sizeof address) == 0 &&
                     send(server, &last.question, sizeof last.question, MSG_NOSIGNAL) > 0 &&
                     recv(server, &last.answer, sizeof last.answer, MSG_TRUNC) == sizeof last.answer;
@@ -145,7 +145,9 @@ static const struct decoding *decode_outside(unsigned word_size, struct bytes co
     const struct decoding *known = recall(word_size, code, address);
     if (known)
         return known;
-    last.question = (struct question){address, word_size, (uint32_t)min_u64(code.size, CODE_SIZE)};
+    last.question = (struct decoder_question){.address = address,
+                                              .word_size = word_size,
+                                              .size = (uint32_t)min_u64(code.size, CODE_SIZE)};
     memcpy(last.question.code, code.data, last.question.size);
     last.given_up = !ask();
     return last.given_up ? NULL : recall(word_size, code, address);

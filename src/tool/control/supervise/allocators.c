@@ -60,15 +60,10 @@ const struct message *other_heap_reason(const struct other_heap *heap)
                               : PHRASE("unguarded-direct-calls", "the program calls it directly");
 }
 
-static bool holds(struct bytes bytes, const char *text, size_t size)
-{
-    return bytes.size && memmem(bytes.data, bytes.size, text, size);
-}
-
 static const struct message *replacement_in(struct arena *arena, struct bytes names)
 {
     for (size_t i = 0; i < COUNT(replacements); i++)
-        if (holds(names, replacements[i][0], strlen(replacements[i][0])))
+        if (bytes_hold(names, replacements[i][0], strlen(replacements[i][0])))
             return MESSAGE(arena, "unguarded-replaced-malloc",
                            "its malloc is that of {allocator:word}", replacements[i][1]);
     return NULL;
@@ -94,7 +89,7 @@ static const struct message *obstacle_in(struct arena *arena, const struct elf *
         return PHRASE("unguarded-32-bit", "it is a 32-bit program");
     if (elf->machine != arch_of_host()->elf_machine)
         return PHRASE("unguarded-other-processor", "it is for another processor");
-    if (!loader && holds(names, "_rtld_global", strlen("_rtld_global")))
+    if (!loader && bytes_hold(names, "_rtld_global", strlen("_rtld_global")))
         return PHRASE("unguarded-run-by-loader", "it was started by naming the loader");
     if (!loader)
         return PHRASE("unguarded-static", "it is linked statically");
@@ -127,7 +122,7 @@ static struct allocators read_program(struct arena *arena, const char *path)
                                    elf_section_bytes(elf, elf_find_section(elf, ".strtab"))};
     for (size_t i = 0; i < COUNT(signs_of_heaps); i++)
         for (size_t k = 0; k < COUNT(tables); k++)
-            if (holds(tables[k], signs_of_heaps[i].name, strlen(signs_of_heaps[i].name) + 1))
+            if (bytes_hold(tables[k], signs_of_heaps[i].name, strlen(signs_of_heaps[i].name) + 1))
                 add_other(arena, &all, signs_of_heaps[i].heap);
     return all;
 }
@@ -146,8 +141,7 @@ static const struct allocators *of_file(struct arena *arena, struct map *cache, 
     struct proc_path path = proc_path(pid, "exe");
     struct stat file = {0};
     stat(path.text, &file);
-    uint64_t identity[] = {file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
-    uint64_t key = hash_bytes(HASH_START, identity, sizeof identity);
+    uint64_t key = traits_file_key(&file);
     struct allocators *known = map_get(cache, key);
     if (!known) {
         known = must(arena_new(arena, struct allocators));

@@ -66,7 +66,7 @@ static void restore(struct arena *arena, struct live_process *live,
                          "the process ran on after this moment: its heap was read later"));
 }
 
-static struct bare_crash bare_crash_of(struct session *session, struct fault fault)
+static struct bare_crash bare_crash_of(struct tracing *session, struct fault fault)
 {
     struct bare_crash bare = {.fault = fault};
     if (!fault.signal)
@@ -76,7 +76,7 @@ static struct bare_crash bare_crash_of(struct session *session, struct fault fau
     return bare;
 }
 
-struct report_process *findings_unseen(struct session *session, int pid, struct fault fault,
+struct report_process *findings_unseen(struct tracing *session, int pid, struct fault fault,
                                        const struct message *why)
 {
     word_list words = proc_words(session->arena, pid, "cmdline");
@@ -99,7 +99,7 @@ struct occasion {
     const char *panic_message;
 };
 
-static struct report_process *examine_task(struct session *session, const struct task *task,
+static struct report_process *examine_task(struct tracing *session, const struct task *task,
                                            struct occasion occasion)
 {
     SCRATCH_ARENA(scratch);
@@ -141,7 +141,7 @@ static struct report_process *examine_task(struct session *session, const struct
     return process;
 }
 
-struct report_process *findings_at_fault(struct session *session, const struct task *task,
+struct report_process *findings_at_fault(struct tracing *session, const struct task *task,
                                          const struct fault_record *record)
 {
     struct occasion occasion = {.record = record, .fault = record->fault};
@@ -153,12 +153,12 @@ struct report_process *findings_at_fault(struct session *session, const struct t
     return examine_task(session, task, occasion);
 }
 
-struct report_process *findings_as_is(struct session *session, const struct task *task, int signal)
+struct report_process *findings_as_is(struct tracing *session, const struct task *task, int signal)
 {
     return examine_task(session, task, (struct occasion){.fault.signal = signal});
 }
 
-struct report_process *findings_at_panic(struct session *session, const struct task *task,
+struct report_process *findings_at_panic(struct tracing *session, const struct task *task,
                                          const struct panic *panic)
 {
     return examine_task(session, task,
@@ -167,7 +167,7 @@ struct report_process *findings_at_panic(struct session *session, const struct t
                                           .panic_message = panic ? panic->message : NULL});
 }
 
-const struct message *findings_place(struct session *session, const struct report_frame *frame)
+const struct message *findings_place(struct tracing *session, const struct report_frame *frame)
 {
     if (!frame || !frame->function)
         return NULL;
@@ -175,12 +175,12 @@ const struct message *findings_place(struct session *session, const struct repor
                    frame->function, frame->file, frame->line);
 }
 
-bool findings_have_room(struct session *session)
+bool findings_have_room(struct tracing *session)
 {
     return ++session->crash_count <= REPORT_LIMIT;
 }
 
-void findings_add(struct session *session, struct report_process *process, enum relevance relevance)
+void findings_add(struct tracing *session, struct report_process *process, enum relevance relevance)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
     const struct process *parent = tree_parent(&session->tree, process->pid);
@@ -196,7 +196,7 @@ void findings_add(struct session *session, struct report_process *process, enum 
         delegate->after_finding(delegate, process);
 }
 
-void findings_add_detail(struct session *session, struct report_process *process,
+void findings_add_detail(struct tracing *session, struct report_process *process,
                          const struct message *detail)
 {
     must_push(session->arena, &process->crash->details, detail);
@@ -210,25 +210,25 @@ void advice_add(struct arena *arena, advice_list *list, struct report_advice adv
     must_push(arena, list, advice);
 }
 
-void findings_advise(struct session *session, const struct message *problem,
+void findings_advise(struct tracing *session, const struct message *problem,
                      const struct message *remedy)
 {
     advice_add(session->arena, &session->result->advice, advice_of(problem, remedy));
 }
 
-bool findings_want_advice_on_failure(const struct session *session)
+bool findings_want_advice_on_failure(const struct tracing *session)
 {
     return session->advice_on_failure.count < FAILURE_ADVICE_LIMIT && !session->crash_count;
 }
 
-void findings_advise_on_failure(struct session *session, const struct message *problem,
+void findings_advise_on_failure(struct tracing *session, const struct message *problem,
                                 const struct message *remedy)
 {
     if (findings_want_advice_on_failure(session))
         must_push(&session->scratch, &session->advice_on_failure, advice_of(problem, remedy));
 }
 
-const struct message *findings_name(struct session *session, int pid)
+const struct message *findings_name(struct tracing *session, int pid)
 {
     SCRATCH_ARENA(scratch);
     return MESSAGE(session->arena, "process-and-pid", "{name:text=a process} (pid {pid:number})",
@@ -241,7 +241,7 @@ struct report_advice advice_on_too_many_crashes(struct arena *arena, const struc
                      PHRASE("fix-or-run-less", "fix these, or run a smaller part of the command"));
 }
 
-void findings_conclude(struct session *session)
+void findings_conclude(struct tracing *session)
 {
     struct arena *arena = session->arena;
     struct supervise_result *result = session->result;

@@ -8,39 +8,39 @@ void findings_stop_threads(struct process *process, const struct task *current);
 
 // These examine the stopped process of `task`. They never fail: at worst there is no stack.
 // As it was at a recorded fault:
-struct report_process *findings_at_fault(struct session *session, const struct task *task,
+struct report_process *findings_at_fault(struct tracing *session, const struct task *task,
                                          const struct fault_record *record);
 // As it is now, dying of `signal`, or hanging if that is 0:
-struct report_process *findings_as_is(struct session *session, const struct task *task, int signal);
+struct report_process *findings_as_is(struct tracing *session, const struct task *task, int signal);
 // As it was when a panic began to unwind, or with NULL, as it is now in one that does not:
-struct report_process *findings_at_panic(struct session *session, const struct task *task,
+struct report_process *findings_at_panic(struct tracing *session, const struct task *task,
                                          const struct panic *panic);
 
 // For a process that can no longer be looked at. `why` says so.
-struct report_process *findings_unseen(struct session *session, int pid, struct fault fault,
+struct report_process *findings_unseen(struct tracing *session, int pid, struct fault fault,
                                        const struct message *why);
 
 // Counts a crash, and says whether there is room to report it.
-bool findings_have_room(struct session *session);
+bool findings_have_room(struct tracing *session);
 
-void findings_add(struct session *session, struct report_process *process,
+void findings_add(struct tracing *session, struct report_process *process,
                   enum relevance relevance);
-void findings_add_detail(struct session *session, struct report_process *process,
+void findings_add_detail(struct tracing *session, struct report_process *process,
                          const struct message *detail);
 
-void findings_advise(struct session *session, const struct message *problem,
+void findings_advise(struct tracing *session, const struct message *problem,
                      const struct message *remedy);
 
 // This is given only if the command fails with no crash to show. There is room for a few.
-bool findings_want_advice_on_failure(const struct session *session);
-void findings_advise_on_failure(struct session *session, const struct message *problem,
+bool findings_want_advice_on_failure(const struct tracing *session);
+void findings_advise_on_failure(struct tracing *session, const struct message *problem,
                                 const struct message *remedy);
 
 // "parse (parse.c:7)", or as much of that as is known. NULL if nothing is, or there is no frame.
-const struct message *findings_place(struct session *session, const struct report_frame *frame);
+const struct message *findings_place(struct tracing *session, const struct report_frame *frame);
 
 // "make (pid 41)".
-const struct message *findings_name(struct session *session, int pid);
+const struct message *findings_name(struct tracing *session, int pid);
 
 // Fills in the result, once the command's status is known.
-void findings_conclude(struct session *session);
+void findings_conclude(struct tracing *session);

@@ -21,13 +21,13 @@ enum {
     RUNTIME_CATCH_DEPTH = 7,
 };
 
-static bool needs_trap_remover(const struct session *session)
+static bool needs_trap_remover(const struct tracing *session)
 {
     return session->options->mode == SUPERVISE_FOREGROUND && !session->options->stands_for_init;
 }
 
 // `mapping` may be the one that holds the sites.
-static bool watch_in(struct session *session, struct task *task,
+static bool watch_in(struct tracing *session, struct task *task,
                      const struct breakpoint_sites *sites, const struct mapping *mapping)
 {
     uint64_t into = sites->text_offset - mapping->file_offset;
@@ -50,7 +50,7 @@ static const struct snapshot *read_mappings(struct arena *arena, int tid)
     return &live->snapshot;
 }
 
-void panics_at_exec(struct session *session, struct task *task)
+void panics_at_exec(struct tracing *session, struct task *task)
 {
     SCRATCH_ARENA(scratch);
     const struct breakpoint_sites *sites = breakpoint_sites_of(
@@ -69,7 +69,7 @@ void panics_at_exec(struct session *session, struct task *task)
 }
 
 // The loader closes a library once it has mapped it.
-void panics_at_close(struct session *session, struct task *task)
+void panics_at_close(struct tracing *session, struct task *task)
 {
     struct panic_watch *watch = &task->process->panics;
     if (!watch->closes_to_follow)
@@ -102,7 +102,7 @@ void panics_spare_sigtrap(struct task *task)
     watch->is_unwatched = true;
 }
 
-void panics_at_fork(struct session *session, const struct task *parent, const struct task *child)
+void panics_at_fork(struct tracing *session, const struct task *parent, const struct task *child)
 {
     const struct panic_watch *watch = &parent->process->panics;
     if (watch->breakpoints.sites && needs_trap_remover(session))

@@ -29,13 +29,13 @@ struct panic_watch {
     uint64_t own_catch_sp; // the outermost at which the main thread is known to catch its own
 };
 
-struct session;
+struct tracing;
 struct task;
 
 // Each is for one kind of stop.
-void panics_at_exec(struct session *session, struct task *task);
-void panics_at_close(struct session *session, struct task *task);
-void panics_at_fork(struct session *session, const struct task *parent, const struct task *child);
+void panics_at_exec(struct tracing *session, struct task *task);
+void panics_at_close(struct tracing *session, struct task *task);
+void panics_at_fork(struct tracing *session, const struct task *parent, const struct task *child);
 
 // When it has started a thread.
 void panics_spare_sigtrap(struct task *task);

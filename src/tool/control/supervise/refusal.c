@@ -30,7 +30,7 @@ static bool shares_our_root(int tid)
            ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-static void add_refusal(struct session *session, struct report_process *report,
+static void add_refusal(struct tracing *session, struct report_process *report,
                         char *const *command)
 {
     if (!report || !findings_have_room(session))
@@ -43,7 +43,7 @@ static void add_refusal(struct session *session, struct report_process *report,
     findings_add(session, report, ALWAYS_SHOWN);
 }
 
-void refusal_at_exit(struct session *session, const struct task *task, int status)
+void refusal_at_exit(struct tracing *session, const struct task *task, int status)
 {
     SCRATCH_ARENA(scratch);
     int tid = task->tid;
@@ -67,7 +67,7 @@ void refusal_at_exit(struct session *session, const struct task *task, int statu
     add_refusal(session, report, proc_words(&scratch, tid, "cmdline").items);
 }
 
-void refusal_of_command(struct session *session, const struct launch_failure *failure)
+void refusal_of_command(struct tracing *session, const struct launch_failure *failure)
 {
     const struct supervise_options *options = session->options;
     if (failure->program &&

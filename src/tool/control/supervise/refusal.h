@@ -4,7 +4,7 @@
 #include "tool/control/supervise/session.h"
 
 // The process of this stopped task is exiting with `status`, perhaps from inside the loader.
-void refusal_at_exit(struct session *session, const struct task *task, int status);
+void refusal_at_exit(struct tracing *session, const struct task *task, int status);
 
 // The command's own exec has failed.
-void refusal_of_command(struct session *session, const struct launch_failure *failure);
+void refusal_of_command(struct tracing *session, const struct launch_failure *failure);

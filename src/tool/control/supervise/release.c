@@ -7,7 +7,7 @@
 
 static const double stop_timeout = 1; // seconds; the kernel lets go of the rest when we exit
 
-static void release_task(struct session *session, struct task *task, double deadline)
+static void release_task(struct tracing *session, struct task *task, double deadline)
 {
     int stop = live_await_stop(task->tid, deadline);
     if (task->process->panics.breakpoints.sites)
@@ -24,7 +24,7 @@ static void release_task(struct session *session, struct task *task, double dead
 }
 
 // Returns with the process freed, unless `kept` is one of its threads.
-static void release_others(struct session *session, int pid, const struct task *kept,
+static void release_others(struct tracing *session, int pid, const struct task *kept,
                            double deadline)
 {
     for (struct process *process; (process = tree_find_process(&session->tree, pid));) {
@@ -42,7 +42,7 @@ static void interrupt_others(struct process *process, const struct task *current
             task_interrupt(task);
 }
 
-void release_process(struct session *session, struct process *process, struct task *current)
+void release_process(struct tracing *session, struct process *process, struct task *current)
 {
     strays_expect(&session->strays);
     interrupt_others(process, current);
@@ -54,7 +54,7 @@ void release_process(struct session *session, struct process *process, struct ta
     }
 }
 
-void release_all(struct session *session)
+void release_all(struct tracing *session)
 {
     tree_for_each_process (process, &session->tree)
         interrupt_others(process, NULL);
@@ -76,7 +76,7 @@ static void put_off_call(struct live_registers *registers)
     live_registers_write(registers);
 }
 
-void release_stopped(struct session *session, struct task *current)
+void release_stopped(struct tracing *session, struct task *current)
 {
     int pid = current->process->pid;
     struct live_registers registers;

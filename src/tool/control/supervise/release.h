@@ -5,9 +5,9 @@
 
 // `current` is one of its threads whose stop has been taken, or NULL; it gets no signal.
 // The process and its tasks are freed.
-void release_process(struct session *session, struct process *process, struct task *current);
+void release_process(struct tracing *session, struct process *process, struct task *current);
 
-void release_all(struct session *session);
+void release_all(struct tracing *session);
 
 // Leaves the process stopped, with `current` where it is or before the exit that it is making.
-void release_stopped(struct session *session, struct task *current);
+void release_stopped(struct tracing *session, struct task *current);

@@ -30,7 +30,7 @@ enum side_effect {
     EFFECT_LET_GO = 8
 };
 
-struct session {
+struct tracing {
     struct arena *arena;  // the result's
     struct arena scratch; // lasts as long as the session
     const struct supervise_options *options;
@@ -66,4 +66,4 @@ struct session {
 };
 
 // Answers a stop that waitpid has told of, and resumes the task.
-void session_at_stop(struct session *session, int tid, int stop);
+void session_at_stop(struct tracing *session, int tid, int stop);

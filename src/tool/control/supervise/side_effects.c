@@ -6,7 +6,7 @@
 
 #include <sys/wait.h>
 
-static void advise_running_alone(struct session *session, const struct message *problem)
+static void advise_running_alone(struct tracing *session, const struct message *problem)
 {
     findings_advise_on_failure(
         session, problem,
@@ -14,7 +14,7 @@ static void advise_running_alone(struct session *session, const struct message *
                "if that could explain the failure, run the command without inquest"));
 }
 
-static void advise_on_wait(struct session *session, const struct task *task,
+static void advise_on_wait(struct tracing *session, const struct task *task,
                            const struct message *effect)
 {
     advise_running_alone(
@@ -24,14 +24,14 @@ static void advise_on_wait(struct session *session, const struct task *task,
 }
 
 // One of a kind is enough, and leaves room for others.
-static bool is_first(struct session *session, enum side_effect effect)
+static bool is_first(struct tracing *session, enum side_effect effect)
 {
     bool is_new = !(session->side_effects & effect);
     session->side_effects |= effect;
     return is_new;
 }
 
-void side_effects_after_wait(struct session *session, struct task *task)
+void side_effects_after_wait(struct tracing *session, struct task *task)
 {
     if (task->wait.ended_late && is_first(session, EFFECT_LATE_WAIT))
         advise_on_wait(session, task,
@@ -46,7 +46,7 @@ static bool is_dropped_untraced(int tid, int signal)
            (by_default && !proc_status_has_signal(tid, "SigCgt", signal));
 }
 
-void side_effects_at_signal(struct session *session, const struct task *task,
+void side_effects_at_signal(struct tracing *session, const struct task *task,
                             const struct live_registers *registers, int signal)
 {
     if (live_wait_is_broken(registers) && is_dropped_untraced(task->tid, signal) &&
@@ -54,7 +54,7 @@ void side_effects_at_signal(struct session *session, const struct task *task,
         advise_on_wait(session, task, PHRASE("wait-interrupted", "failed with EINTR"));
 }
 
-void side_effects_at_end(struct session *session, const struct task *task, int status)
+void side_effects_at_end(struct tracing *session, const struct task *task, int status)
 {
     const struct process *process = task->process;
     bool got_a_process = process->child_signal == ANY_SIGNAL;
@@ -67,7 +67,7 @@ void side_effects_at_end(struct session *session, const struct task *task, int s
                                      findings_name(session, process->pid)));
 }
 
-void side_effects_at_let_go(struct session *session, const struct message *how,
+void side_effects_at_let_go(struct tracing *session, const struct message *how,
                             const struct message *remedy)
 {
     findings_advise_on_failure(
@@ -77,7 +77,7 @@ void side_effects_at_let_go(struct session *session, const struct message *how,
         remedy);
 }
 
-void side_effects_at_hand_over(struct session *session, const struct process *process)
+void side_effects_at_hand_over(struct tracing *session, const struct process *process)
 {
     if (is_first(session, EFFECT_LET_GO))
         side_effects_at_let_go(

@@ -4,18 +4,18 @@
 #include "tool/control/supervise/session.h"
 
 // After any stop, for a wait that was made again and has timed out.
-void side_effects_after_wait(struct session *session, struct task *task);
+void side_effects_after_wait(struct tracing *session, struct task *task);
 
 // At a stop for a signal, which the kernel might have dropped had the task not been traced.
-void side_effects_at_signal(struct session *session, const struct task *task,
+void side_effects_at_signal(struct tracing *session, const struct task *task,
                             const struct live_registers *registers, int signal);
 
 // The task's process ends with this wait status.
-void side_effects_at_end(struct session *session, const struct task *task, int status);
+void side_effects_at_end(struct tracing *session, const struct task *task, int status);
 
 // Another tracer is about to get the process.
-void side_effects_at_hand_over(struct session *session, const struct process *process);
+void side_effects_at_hand_over(struct tracing *session, const struct process *process);
 
 // `how` says which process is no longer traced, and why.
-void side_effects_at_let_go(struct session *session, const struct message *how,
+void side_effects_at_let_go(struct tracing *session, const struct message *how,
                             const struct message *remedy);

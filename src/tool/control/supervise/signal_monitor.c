@@ -19,7 +19,7 @@ enum { FIRST_POLL_MS = 5, LONGEST_POLL_MS = 200, ANSWER_POLL_MS = 20 };
 static const double sweep_timeout = 0.01;
 static const double copy_lifetime = 1; // of one that we never ask about
 
-struct request {
+struct monitor_request {
     enum { ASK, TIE, BEGIN_VIGIL, END_VIGIL } kind;
     int signal, code, sender; // for ASK
     int group;                // for TIE
@@ -37,7 +37,7 @@ static bool asks_to_end(int signal)
 }
 
 // A copy from another sender is kept, since a real-time signal may be queued behind this one.
-static bool take_copy(struct copy *copy, const struct request *request)
+static bool take_copy(struct copy *copy, const struct monitor_request *request)
 {
     if (monotonic_seconds() - copy->time > copy_lifetime || request->signal < __SIGRTMIN) {
         double timeout = asks_to_end(request->signal) ? sweep_timeout : 0;
@@ -101,7 +101,8 @@ static _Noreturn void serve(int channel, int supervisor)
     signal_mask_change(SIG_SETMASK, EVERY_SIGNAL);
     close_all_but(channel);
     change_name();
-    for (struct request request; recv(channel, &request, sizeof request, 0) == sizeof request;) {
+    for (struct monitor_request request;
+         recv(channel, &request, sizeof request, 0) == sizeof request;) {
         if (request.kind == ASK)
             send(channel, &(bool){take_copy(&copies[request.signal], &request)}, 1, MSG_NOSIGNAL);
         else if (request.kind == TIE)
@@ -130,7 +131,7 @@ void signal_monitor_start(struct signal_monitor *signal_monitor)
         close(ends[0]);
 }
 
-static bool tell(const struct signal_monitor *signal_monitor, struct request request)
+static bool tell(const struct signal_monitor *signal_monitor, struct monitor_request request)
 {
     return signal_monitor->pid &&
            send(signal_monitor->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
@@ -161,7 +162,7 @@ bool signal_monitor_saw(struct signal_monitor *signal_monitor, const siginfo_t *
 {
     if (info->si_code < 0) // such calls cannot name a group
         return false;
-    struct request request = {
+    struct monitor_request request = {
         .kind = ASK, .signal = info->si_signo, .code = info->si_code, .sender = info->si_pid};
     bool saw;
     return tell(signal_monitor, request) && await_answer(signal_monitor, &saw)
@@ -171,15 +172,15 @@ bool signal_monitor_saw(struct signal_monitor *signal_monitor, const siginfo_t *
 
 void signal_monitor_tie(struct signal_monitor *signal_monitor, int group)
 {
-    tell(signal_monitor, (struct request){.kind = TIE, .group = group});
+    tell(signal_monitor, (struct monitor_request){.kind = TIE, .group = group});
 }
 
 void signal_monitor_begin_watch(struct signal_monitor *signal_monitor, double deadline)
 {
-    tell(signal_monitor, (struct request){.kind = BEGIN_VIGIL, .deadline = deadline});
+    tell(signal_monitor, (struct monitor_request){.kind = BEGIN_VIGIL, .deadline = deadline});
 }
 
 void signal_monitor_end_watch(struct signal_monitor *signal_monitor)
 {
-    tell(signal_monitor, (struct request){.kind = END_VIGIL});
+    tell(signal_monitor, (struct monitor_request){.kind = END_VIGIL});
 }

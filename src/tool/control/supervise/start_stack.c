@@ -7,7 +7,7 @@
 
 enum { WORD = 8, STACK_ALIGNMENT = 16 };
 
-struct words {
+struct stack_words {
     int pid;
     uint64_t address;
     struct arena *arena;
@@ -16,7 +16,7 @@ struct words {
 };
 
 // 0 past the end of the stack.
-static uint64_t word_at(struct words *words, size_t index)
+static uint64_t word_at(struct stack_words *words, size_t index)
 {
     while (index >= words->read.count && !words->failed) {
         uint64_t more[PAGE / WORD], at = words->address + words->read.count * WORD;
@@ -34,7 +34,7 @@ bool start_stack_extend_environment(int pid, const char *const *entries, size_t 
     struct live_registers registers;
     if (!live_registers_read(pid, &registers) || registers.abi->arch->word_size != WORD)
         return false;
-    struct words old = {pid, live_sp(&registers), &scratch};
+    struct stack_words old = {.pid = pid, .address = live_sp(&registers), .arena = &scratch};
     size_t environment_end = word_at(&old, 0) + 2;
     while (word_at(&old, environment_end))
         environment_end++;

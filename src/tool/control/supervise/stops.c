@@ -23,7 +23,7 @@ static unsigned long event_message(int tid)
     return message;
 }
 
-static int suspend(struct session *session, struct task *task, int signal)
+static int suspend(struct tracing *session, struct task *task, int signal)
 {
     session->result->suspended_pid = task->process->pid;
     session->result->suspended_signal = signal;
@@ -31,7 +31,7 @@ static int suspend(struct session *session, struct task *task, int signal)
     return LEAVE_ALONE;
 }
 
-static int hand_over(struct session *session, struct process *process, struct task *current);
+static int hand_over(struct tracing *session, struct process *process, struct task *current);
 
 static bool starts_leak_check(const struct task *task)
 {
@@ -40,7 +40,7 @@ static bool starts_leak_check(const struct task *task)
            live_registers_read(task->tid, &registers) && leak_check_is_starting(&registers);
 }
 
-static int at_birth(struct session *session, struct task *parent)
+static int at_birth(struct tracing *session, struct task *parent)
 {
     const struct task *child = tree_add_child(&session->tree, parent);
     if (child && child->process != parent->process && starts_leak_check(parent)) {
@@ -60,7 +60,7 @@ static int at_birth(struct session *session, struct task *parent)
     return RESUME;
 }
 
-static int give_privilege_back(struct session *session, struct task *task)
+static int give_privilege_back(struct tracing *session, struct task *task)
 {
     SCRATCH_ARENA(scratch);
     const char *name = proc_name(&scratch, task->tid);
@@ -82,7 +82,7 @@ static int give_privilege_back(struct session *session, struct task *task)
 }
 
 // Exec has ended the other threads, and given the one that called it the process's own id.
-static struct task *start_afresh(struct session *session, struct task *task)
+static struct task *start_afresh(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
     int pid = process->pid;
@@ -92,7 +92,7 @@ static struct task *start_afresh(struct session *session, struct task *task)
     return tree_add(&session->tree, NULL, pid);
 }
 
-static int at_exec(struct session *session, struct task *task)
+static int at_exec(struct tracing *session, struct task *task)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
     struct supervise_delegate *delegate = session->options->delegate;
@@ -127,7 +127,7 @@ static bool ends_process(const struct task *task, int status)
            (call != CALL_EXIT && (status != 0 || task->faults.open_count));
 }
 
-static int at_exit(struct session *session, struct task *task)
+static int at_exit(struct tracing *session, struct task *task)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
     struct process *process = task->process;
@@ -149,7 +149,7 @@ static int at_exit(struct session *session, struct task *task)
 }
 
 // A new task's first stop, one that we asked for, or a job-control stop.
-static int at_trap(struct session *session, struct task *task, int signal)
+static int at_trap(struct tracing *session, struct task *task, int signal)
 {
     struct live_registers registers;
     if (task->faults.entering_handler && live_registers_read(task->tid, &registers))
@@ -165,7 +165,7 @@ static int at_trap(struct session *session, struct task *task, int signal)
 }
 
 // Lets a process go to another tracer. `current` is the task at whose stop we are.
-static int hand_over(struct session *session, struct process *process, struct task *current)
+static int hand_over(struct tracing *session, struct process *process, struct task *current)
 {
     bool is_own = current->process == process;
     struct process *parent = tree_parent(&session->tree, process->pid);
@@ -179,7 +179,7 @@ static int hand_over(struct session *session, struct process *process, struct ta
     return is_own ? LEAVE_ALONE : RESUME;
 }
 
-static int before_ptrace(struct session *session, struct task *task,
+static int before_ptrace(struct tracing *session, struct task *task,
                          const struct live_registers *registers)
 {
     uint64_t request = live_argument(registers, 0);
@@ -194,7 +194,7 @@ static int before_ptrace(struct session *session, struct task *task,
     return hand_over(session, target->process, task);
 }
 
-static int before_call(struct session *session, struct task *task,
+static int before_call(struct tracing *session, struct task *task,
                        const struct live_registers *registers)
 {
     switch (live_call(registers)) {
@@ -226,7 +226,7 @@ static int before_call(struct session *session, struct task *task,
     }
 }
 
-static int at_call(struct session *session, struct task *task)
+static int at_call(struct tracing *session, struct task *task)
 {
     struct live_registers registers;
     task->calls_to_follow -= task->calls_to_follow > 0;
@@ -241,7 +241,7 @@ static int at_call(struct session *session, struct task *task)
     return RESUME;
 }
 
-static int at_spin(struct session *session, struct task *task, int signal)
+static int at_spin(struct tracing *session, struct task *task, int signal)
 {
     verdict_at_spin(session, task);
     task->process->reported = true;
@@ -273,7 +273,7 @@ static bool leads_to_death(const struct task *task, int signal)
 }
 
 // The kernel lets no fault kill a namespace's process 1 while it is traced.
-static int let_init_die(struct session *session, struct task *task, int signal)
+static int let_init_die(struct tracing *session, struct task *task, int signal)
 {
     task->given_signal = signal;
     if (verdict_before_end(session, task, signal) && session->options->suspend)
@@ -284,7 +284,7 @@ static int let_init_die(struct session *session, struct task *task, int signal)
     return hand_over(session, task->process, task);
 }
 
-static int at_fault(struct session *session, struct task *task,
+static int at_fault(struct tracing *session, struct task *task,
                     const struct live_registers *registers, int signal)
 {
     bool is_first = !task->process->has_faulted;
@@ -315,13 +315,13 @@ static int at_fault(struct session *session, struct task *task,
 }
 
 // The kernel drops such a signal for process 1. One that tells of a crash is still given.
-static bool init_would_be_spared(const struct session *session, int tid, int signal)
+static bool init_would_be_spared(const struct tracing *session, int tid, int signal)
 {
     return session->options->stands_for_init && signal != SIGSTOP && !is_fault_signal(signal) &&
            !proc_status_has_signal(tid, "SigCgt", signal);
 }
 
-static int at_signal(struct session *session, struct task *task, int signal)
+static int at_signal(struct tracing *session, struct task *task, int signal)
 {
     struct live_registers registers;
     if (!live_registers_read(task->tid, &registers))
@@ -339,14 +339,14 @@ static int at_signal(struct session *session, struct task *task, int signal)
     return signal;
 }
 
-static bool follows_calls(const struct session *session, const struct task *task)
+static bool follows_calls(const struct tracing *session, const struct task *task)
 {
     return task->calls_to_follow || task->wait.deadline > 0 || faults_need_calls(&task->faults) ||
            task->process->panics.closes_to_follow || task->process->traits & TRAIT_LEAK_CHECK ||
            (session->options->suspend && task->process->has_faulted);
 }
 
-static int answer(struct session *session, struct task *task, int stop)
+static int answer(struct tracing *session, struct task *task, int stop)
 {
     switch (stop >> 8) {
     case PTRACE_EVENT_FORK:
@@ -364,7 +364,7 @@ static int answer(struct session *session, struct task *task, int stop)
     }
 }
 
-void session_at_stop(struct session *session, int tid, int stop)
+void session_at_stop(struct tracing *session, int tid, int stop)
 {
     int known_as = stop >> 8 == PTRACE_EVENT_EXEC ? (int)event_message(tid) : tid;
     struct task *task = tree_find(&session->tree, known_as ? known_as : tid);

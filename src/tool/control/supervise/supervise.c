@@ -21,7 +21,7 @@ static const double stop_quiet = 0.05; // for others to act on Ctrl-Z before we 
 static const double first_look_interval = 0.01, last_look_interval = 0.2;
 static const double stray_interval = 0.002;
 
-static void at_death(struct session *session, int tid, int status)
+static void at_death(struct tracing *session, int tid, int status)
 {
     struct task *task = tree_find(&session->tree, tid);
     if (task)
@@ -35,7 +35,7 @@ static void at_death(struct session *session, int tid, int status)
 }
 
 // Returns whether to look again without sleeping.
-static bool answer_events(struct session *session)
+static bool answer_events(struct tracing *session)
 {
     for (int i = 0; i < EVENT_BATCH; i++) {
         int status, tid = wait_hints_next_event(&session->hints, &session->tree, &status);
@@ -53,7 +53,7 @@ static bool answer_events(struct session *session)
     return true;
 }
 
-static void at_own_signal(struct session *session, const siginfo_t *info)
+static void at_own_signal(struct tracing *session, const siginfo_t *info)
 {
     if (session->options->mode == SUPERVISE_CONTAINED) {
         session->result->interrupted_by = info->si_signo;
@@ -66,7 +66,7 @@ static void at_own_signal(struct session *session, const siginfo_t *info)
     }
 }
 
-static void at_child_signal(struct session *session, const siginfo_t *info)
+static void at_child_signal(struct tracing *session, const siginfo_t *info)
 {
     int command = session->command.pid;
     session->hints.likely[HINT_SIGNALLED] = info->si_pid;
@@ -79,7 +79,7 @@ static void at_child_signal(struct session *session, const siginfo_t *info)
 }
 
 // Returns how long it is until the next look.
-static double look_at_command(struct session *session)
+static double look_at_command(struct tracing *session)
 {
     if (!session->job.command || session->command_ended)
         return INFINITY;
@@ -95,7 +95,7 @@ static double look_at_command(struct session *session)
 }
 
 // Returns how long it is until the next time to ask.
-static double take_request(struct session *session)
+static double take_request(struct tracing *session)
 {
     struct supervise_delegate *delegate = session->options->delegate;
     if (!delegate || !delegate->request || session->request)
@@ -109,7 +109,7 @@ static double take_request(struct session *session)
 }
 
 // Returns how long it is until the next is due.
-static double end_overdue_waits(struct session *session)
+static double end_overdue_waits(struct tracing *session)
 {
     double now = session->wait_deadline > 0 ? monotonic_seconds() : 0;
     if (now > session->wait_deadline) {
@@ -128,7 +128,7 @@ static double end_overdue_waits(struct session *session)
 }
 
 // Serves the tree until `is_done`, or false once the deadline has passed.
-static bool serve(struct session *session, bool (*is_done)(const struct session *), double deadline)
+static bool serve(struct tracing *session, bool (*is_done)(const struct tracing *), double deadline)
 {
     for (;;) {
         bool busy = answer_events(session);
@@ -154,13 +154,13 @@ static bool serve(struct session *session, bool (*is_done)(const struct session 
     }
 }
 
-static bool run_is_over(const struct session *session)
+static bool run_is_over(const struct tracing *session)
 {
     return session->command_ended || session->result->interrupted_by ||
            session->result->suspended_pid || session->request;
 }
 
-static bool no_crash_is_under_way(const struct session *session)
+static bool no_crash_is_under_way(const struct tracing *session)
 {
     tree_for_each_process (process, &session->tree)
         process_for_each_task (task, process)
@@ -169,12 +169,12 @@ static bool no_crash_is_under_way(const struct session *session)
     return true;
 }
 
-static bool all_are_gone(const struct session *session)
+static bool all_are_gone(const struct tracing *session)
 {
     return session->command_ended && LIST_EMPTY(&session->tree.processes);
 }
 
-static void report_hangs(struct session *session)
+static void report_hangs(struct tracing *session)
 {
     session->result->timed_out = true;
     tree_for_each_process (process, &session->tree)
@@ -183,19 +183,19 @@ static void report_hangs(struct session *session)
         verdict_at_timeout(session, process);
 }
 
-static void await_crashes_under_way(struct session *session)
+static void await_crashes_under_way(struct tracing *session)
 {
     if (!serve(session, no_crash_is_under_way, monotonic_seconds() + handler_timeout))
         tree_for_each_process (process, &session->tree)
             verdict_on_leftover(session, process);
 }
 
-static bool never(const struct session *session)
+static bool never(const struct tracing *session)
 {
     return false;
 }
 
-static void kill_strays(struct session *session, double deadline)
+static void kill_strays(struct tracing *session, double deadline)
 {
     int refused = 0;
     while (strays_kill(&session->strays, &refused) && monotonic_seconds() < deadline)
@@ -209,7 +209,7 @@ static void kill_strays(struct session *session, double deadline)
             PHRASE("kill-as-its-user", "kill it as that user, or run inquest as root"));
 }
 
-static void kill_all(struct session *session)
+static void kill_all(struct tracing *session)
 {
     session->killing = true;
     job_control_end(&session->job, true);
@@ -223,7 +223,7 @@ static void kill_all(struct session *session)
     kill_strays(session, monotonic_seconds() + kill_timeout);
 }
 
-static void watch(struct session *session)
+static void watch(struct tracing *session)
 {
     const struct supervise_options *options = session->options;
     double deadline =
@@ -246,7 +246,7 @@ static void watch(struct session *session)
 }
 
 // Leaves the command's signals and streams to the command.
-static void step_aside(struct session *session)
+static void step_aside(struct tracing *session)
 {
     const struct inherited_streams *inherited = session->options->inherited;
     session->start_time = monotonic_seconds();
@@ -259,7 +259,7 @@ static void step_aside(struct session *session)
     }
 }
 
-static void step_back(struct session *session)
+static void step_back(struct tracing *session)
 {
     const struct inherited_streams *inherited = session->options->inherited;
     job_control_end(&session->job, session->command_ended);
@@ -267,7 +267,7 @@ static void step_back(struct session *session)
         streams_reopen_error();
 }
 
-static bool check_start(struct session *session, struct error *err)
+static bool check_start(struct tracing *session, struct error *err)
 {
     struct launch_failure failure = launch_finish(session->arena, &session->command);
     const struct supervise_options *options = session->options;
@@ -284,7 +284,7 @@ static bool check_start(struct session *session, struct error *err)
 bool supervise(struct arena *arena, const struct supervise_options *options,
                struct supervise_result *result, struct error *err)
 {
-    struct session session = {
+    struct tracing session = {
         .arena = arena,
         .options = options,
         .result = result,

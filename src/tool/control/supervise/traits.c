@@ -21,11 +21,11 @@ static const char *const known_tracers[] = {
     "dlv",   "eu-stack", "gdb",    "gdbserver", "inquest", "inquest-static",
     "proot", "rr",       "strace", NULL};
 
-static bool holds(struct bytes bytes, const char *text, size_t size)
+bool bytes_hold(struct bytes bytes, const char *text, size_t size)
 {
     return bytes.size && memmem(bytes.data, bytes.size, text, size);
 }
-#define HOLDS(bytes, text) holds(bytes, text, sizeof(text) - 1)
+#define HOLDS(bytes, text) bytes_hold(bytes, text, sizeof(text) - 1)
 
 struct file_traits {
     unsigned traits;

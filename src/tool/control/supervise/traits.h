@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-enum trait {
+enum program_trait {
     TRAIT_TRACER = 1,           // it may call ptrace, as a debugger does
     TRAIT_LEAK_CHECK = 2,       // LeakSanitizer will trace its threads, so every call is followed
     TRAIT_PRIVILEGED = 4,       // setuid, setgid or capabilities, which it has been denied
@@ -41,3 +41,5 @@ uint64_t traits_file_key(const struct stat *file);
 
 // The names of the symbols and libraries that a program is linked to, even without sections.
 struct bytes elf_dynamic_names(const struct elf *elf);
+
+bool bytes_hold(struct bytes bytes, const char *text, size_t size);

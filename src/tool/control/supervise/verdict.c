@@ -82,14 +82,14 @@ static bool is_still_on_stack(const struct report_process *report,
     return false;
 }
 
-static bool handler_crashed(const struct session *session, const struct fault_record *record)
+static bool handler_crashed(const struct tracing *session, const struct fault_record *record)
 {
     const struct task *task = tree_find(&session->tree, record->thread.id);
     return task && task->faults.open_count > 1 && task->faults.open[0] == record &&
            task->faults.open[1]->fault.has_address;
 }
 
-static void add_caught(struct session *session, struct report_process *report,
+static void add_caught(struct tracing *session, struct report_process *report,
                        const struct fault_record *record, const struct message *then)
 {
     findings_add_detail(session, report,
@@ -98,7 +98,7 @@ static void add_caught(struct session *session, struct report_process *report,
                                 signal_name(session->arena, record->fault.signal), then));
 }
 
-static void describe_ending(struct session *session, struct report_process *report,
+static void describe_ending(struct tracing *session, struct report_process *report,
                             const struct fault_record *record, int status)
 {
     struct arena *arena = session->arena;
@@ -116,7 +116,7 @@ static void describe_ending(struct session *session, struct report_process *repo
 }
 
 // A signal that the process sent itself may only be its way to end after an earlier fault.
-static struct report_process *report_first_cause(struct session *session, struct task *task,
+static struct report_process *report_first_cause(struct tracing *session, struct task *task,
                                                  const struct fault_record *record, int status)
 {
     const struct fault_record *earlier = latest_diverted_fault(task->process);
@@ -143,7 +143,7 @@ static bool is_in_generated_code(const struct task *task, const struct fault_rec
     return mapping && !mapping->path && mapping->access & MAY_EXECUTE;
 }
 
-static void advise_on_survived_fault(struct session *session, struct task *task,
+static void advise_on_survived_fault(struct tracing *session, struct task *task,
                                      const struct fault_record *record, int status)
 {
     if (!findings_want_advice_on_failure(session) ||
@@ -191,7 +191,7 @@ static bool killed_itself(const struct process *process)
 }
 
 // A test that has hung is ended by its runner, or by its own alarm. Returns whether it had.
-static bool report_deadlock(struct session *session, struct task *task, int signal)
+static bool report_deadlock(struct tracing *session, struct task *task, int signal)
 {
     findings_stop_threads(task->process, task);
     process_for_each_task (each, task->process) {
@@ -214,7 +214,7 @@ static bool report_deadlock(struct session *session, struct task *task, int sign
 }
 
 // Who sent a SIGKILL cannot be known, and parents often kill their children on purpose.
-static void report_kill(struct session *session, struct task *task)
+static void report_kill(struct tracing *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
     bool for_memory = oom_watch_fired(&session->oom);
@@ -245,7 +245,7 @@ static void report_kill(struct session *session, struct task *task)
                                  : SHOWN_IF_UNEXPLAINED);
 }
 
-static void add_crash(struct session *session, struct process *process,
+static void add_crash(struct tracing *session, struct process *process,
                       struct report_process *report)
 {
     process->reported = true;
@@ -260,7 +260,7 @@ static bool echoes_child(const struct process *process, const struct fault *faul
            (fault->signal != SIGABRT || fault->code == SI_USER);
 }
 
-bool verdict_before_end(struct session *session, struct task *task, int status)
+bool verdict_before_end(struct tracing *session, struct task *task, int status)
 {
     struct process *process = task->process;
     int signal = fatal_signal(status);
@@ -282,7 +282,7 @@ bool verdict_before_end(struct session *session, struct task *task, int status)
 }
 
 // Go turns a fault into a panic, and leaves the faulting frame on the stack.
-static bool report_panic(struct session *session, struct task *task, int exit_status)
+static bool report_panic(struct tracing *session, struct task *task, int exit_status)
 {
     struct report_process *report = verdict_on_panics(session, task, exit_status);
     if (!report)
@@ -296,7 +296,7 @@ static bool report_panic(struct session *session, struct task *task, int exit_st
     return true;
 }
 
-void verdict_at_end(struct session *session, struct task *task, int status)
+void verdict_at_end(struct tracing *session, struct task *task, int status)
 {
     struct process *parent =
         fatal_signal(status) ? tree_parent(&session->tree, task->process->pid) : NULL;
@@ -317,7 +317,7 @@ void verdict_at_end(struct session *session, struct task *task, int status)
 }
 
 // For a process that lives on.
-static void report_caught_fault(struct session *session, struct task *task,
+static void report_caught_fault(struct tracing *session, struct task *task,
                                 const struct fault_record *record,
                                 const struct message *what_followed)
 {
@@ -328,7 +328,7 @@ static void report_caught_fault(struct session *session, struct task *task,
     add_crash(session, task->process, report);
 }
 
-void verdict_at_spin(struct session *session, struct task *task)
+void verdict_at_spin(struct tracing *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
     report_caught_fault(
@@ -336,7 +336,7 @@ void verdict_at_spin(struct session *session, struct task *task)
         PHRASE("handler-spins", ", but its handler returns to the same fault again and again"));
 }
 
-void verdict_before_exec(struct session *session, struct task *task)
+void verdict_before_exec(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
     if (process->reported || process->before_exec)
@@ -345,7 +345,7 @@ void verdict_before_exec(struct session *session, struct task *task)
     process->before_exec = findings_at_fault(session, task, task->faults.open[0]);
 }
 
-void verdict_after_exec(struct session *session, struct task *task)
+void verdict_after_exec(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
     struct report_process *report = process->before_exec;
@@ -364,7 +364,7 @@ void verdict_after_exec(struct session *session, struct task *task)
 
 // The fault that a process is still dealing with, in a handler or on top of the faulting frame.
 // All its threads are stopped.
-static const struct fault_record *unfinished_fault(struct session *session, struct process *process)
+static const struct fault_record *unfinished_fault(struct tracing *session, struct process *process)
 {
     process_for_each_task (task, process) {
         struct live_registers registers;
@@ -382,7 +382,7 @@ static const struct fault_record *unfinished_fault(struct session *session, stru
     return is_still_on_stack(now, diverted) ? diverted : NULL;
 }
 
-static void report_unfinished_fault(struct session *session, struct process *process,
+static void report_unfinished_fault(struct tracing *session, struct process *process,
                                     const struct message *what_followed)
 {
     const struct fault_record *record =
@@ -391,13 +391,13 @@ static void report_unfinished_fault(struct session *session, struct process *pro
         report_caught_fault(session, LIST_FIRST(&process->tasks), record, what_followed);
 }
 
-void verdict_before_release(struct session *session, struct process *process)
+void verdict_before_release(struct tracing *session, struct process *process)
 {
     report_unfinished_fault(session, process,
                             PHRASE("handler-called-debugger", ", and called in a debugger"));
 }
 
-static bool only_waits_for_child(const struct session *session, const struct process *process)
+static bool only_waits_for_child(const struct tracing *session, const struct process *process)
 {
     struct live_registers registers;
     if (process->task_count > 1 ||
@@ -410,7 +410,7 @@ static bool only_waits_for_child(const struct session *session, const struct pro
     return false;
 }
 
-void verdict_at_timeout(struct session *session, struct process *process)
+void verdict_at_timeout(struct tracing *session, struct process *process)
 {
     report_unfinished_fault(
         session, process,
@@ -422,7 +422,7 @@ void verdict_at_timeout(struct session *session, struct process *process)
                   findings_as_is(session, first ? first : LIST_FIRST(&process->tasks), 0));
 }
 
-void verdict_on_leftover(struct session *session, struct process *process)
+void verdict_on_leftover(struct tracing *session, struct process *process)
 {
     if (!process->has_faulted)
         return;
@@ -432,7 +432,7 @@ void verdict_on_leftover(struct session *session, struct process *process)
         PHRASE("handling-at-end", ", and was still handling it when the command ended"));
 }
 
-void verdict_on_command(struct session *session)
+void verdict_on_command(struct tracing *session)
 {
     int signal = fatal_signal(session->result->wait_status);
     bool hung = session->result->timed_out && !session->findings.count;

@@ -10,26 +10,26 @@
 
 // The process is about to end with this wait status, and could still be kept from it.
 // Returns whether that is a crash, which has now been reported.
-bool verdict_before_end(struct session *session, struct task *task, int status);
+bool verdict_before_end(struct tracing *session, struct task *task, int status);
 
 // The process is ending, of a crash or of anything else.
-void verdict_at_end(struct session *session, struct task *task, int status);
+void verdict_at_end(struct tracing *session, struct task *task, int status);
 
 // The task keeps taking one fault.
-void verdict_at_spin(struct session *session, struct task *task);
+void verdict_at_spin(struct tracing *session, struct task *task);
 
 // A handler is about to exec, which will wipe the evidence; and then the exec has succeeded.
-void verdict_before_exec(struct session *session, struct task *task);
-void verdict_after_exec(struct session *session, struct task *task);
+void verdict_before_exec(struct tracing *session, struct task *task);
+void verdict_after_exec(struct tracing *session, struct task *task);
 
 // A tracer wants the process, as when a crash handler calls in a debugger. Its tasks are stopped.
-void verdict_before_release(struct session *session, struct process *process);
+void verdict_before_release(struct tracing *session, struct process *process);
 
 // Time is up, and all tasks have been stopped.
-void verdict_at_timeout(struct session *session, struct process *process);
+void verdict_at_timeout(struct tracing *session, struct process *process);
 
 // The command has ended, and this process lives on.
-void verdict_on_leftover(struct session *session, struct process *process);
+void verdict_on_leftover(struct tracing *session, struct process *process);
 
 // The command has ended, perhaps without our seeing it die.
-void verdict_on_command(struct session *session);
+void verdict_on_command(struct tracing *session);

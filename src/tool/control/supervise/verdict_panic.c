@@ -90,7 +90,7 @@ static const struct panic *find_origin(const struct panic_watch *watch, const st
     return panic - 1;
 }
 
-static struct report_process *report_origin(struct session *session, struct task *task,
+static struct report_process *report_origin(struct tracing *session, struct task *task,
                                             const struct panic *last)
 {
     struct report_process *end = findings_at_panic(session, task, last), *report = end;
@@ -114,7 +114,7 @@ static struct report_process *report_origin(struct session *session, struct task
     return report;
 }
 
-static void advise_on_survived_panics(struct session *session, struct task *task, int exit_status)
+static void advise_on_survived_panics(struct tracing *session, struct task *task, int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;
     const struct message *name = findings_name(session, task->process->pid);
@@ -138,7 +138,7 @@ static void advise_on_survived_panics(struct session *session, struct task *task
             PHRASE("build-with-panic-abort", "build it with -C panic=abort to get the stack"));
 }
 
-struct report_process *verdict_on_panics(struct session *session, struct task *task,
+struct report_process *verdict_on_panics(struct tracing *session, struct task *task,
                                          int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;

@@ -7,5 +7,5 @@
 #include "tool/control/supervise/session.h"
 
 // The crash, or NULL. A panic that the process survived only leaves a note.
-struct report_process *verdict_on_panics(struct session *session, struct task *task,
+struct report_process *verdict_on_panics(struct tracing *session, struct task *task,
                                          int exit_status);

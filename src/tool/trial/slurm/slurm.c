@@ -6,6 +6,7 @@
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
+#include "tool/support/option_words.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/slurm/fleet.h"
 
@@ -37,17 +38,13 @@ static const char *copy_text(struct arena *arena, const char *text)
     return text ? must(arena_strdup(arena, text)) : NULL;
 }
 
-static struct try_request copy_request(struct arena *arena, struct try_request request)
+static struct try_request copy_request(struct arena *arena, const struct try_request *request)
 {
-    text_list command = {0};
-    for (const char *const *word = request.command; *word; word++)
-        must_push(arena, &command, copy_text(arena, *word));
-    must_push(arena, &command, NULL);
-    request.command = command.items;
-    request.folder = copy_text(arena, request.folder);
-    request.core_prefix = copy_text(arena, request.core_prefix);
-    request.note = copy_text(arena, request.note);
-    return request;
+    struct bytes words =
+        words_pack(arena, option_words(arena, &try_request_shape, request, request->command));
+    struct try_request copy = {.note = copy_text(arena, request->note)};
+    copy.command = option_words_load(arena, &try_request_shape, words_unpack(arena, words), &copy);
+    return copy;
 }
 
 static bool submit(struct workers *workers, const struct try_request *request, struct error *err)
@@ -58,7 +55,7 @@ static bool submit(struct workers *workers, const struct try_request *request, s
     struct batch_job *job = find_job(fleet, request->tag, false);
     job = job ? job : fleet_add(fleet);
     job->is_claimed = true;
-    job->request = copy_request(&job->arena, *request);
+    job->request = copy_request(&job->arena, request);
     job->ticket.tag = request->tag;
     job->ticket.note = job->request.note;
     workers->in_flight++;

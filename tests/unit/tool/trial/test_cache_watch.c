@@ -30,7 +30,7 @@ static void only_passes_that_skip_work_bring_a_warning(void **state)
                                           : TRY_FAILED,
                 .seconds = cases[i].seconds[at],
             };
-            warnings += cache_watch_add(&watch, &arena, &outcome) != NULL;
+            warnings += cache_watch_warning(&watch, &arena, &outcome) != NULL;
         }
         if (warnings != cases[i].warnings)
             fail_msg("%s: %d warnings", cases[i].name, warnings);
