@@ -12,6 +12,7 @@ use_header(inquest-tool archive archive.h libarchive-dev)
 include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 embed_files(embedded/page_files.h
   format/document/page.css format/document/page.js format/document/toolbar.html)
+embed_files(embedded/profile_script.h commands/profile/profile.sh)
 target_include_directories(inquest-tool SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
 
 # Each commands/NAME.c or commands/NAME/command.c is a command, so adding one touches no other file.

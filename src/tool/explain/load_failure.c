@@ -3,7 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
-#include "tool/commands/check/render.h"
+#include "tool/explain/bare_crash.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/check.h"
 #include "tool/target/loader/identify.h"
@@ -17,10 +17,12 @@ static void add_problem_to(struct arena *arena, struct report_process *process,
                            const struct problem *problem)
 {
     vector_for_each (line, &problem->evidence)
-        must_push(arena, &process->crash->details, OLD_SENTENCE(*line));
+        must_push(arena, &process->crash->details, *line);
     must_push(arena, &process->advice,
-              (struct report_advice){problem->id, OLD_SENTENCE(problem->summary),
-                                     OLD_SENTENCE(problem->remedy), NO_MODULE});
+              (struct report_advice){.id = problem->id,
+                                     .problem = problem->summary,
+                                     .remedy = problem->remedy,
+                                     .module_index = NO_MODULE});
 }
 
 static const char *in_folder(struct arena *arena, const char *folder, const char *path)
@@ -28,24 +30,27 @@ static const char *in_folder(struct arena *arena, const char *folder, const char
     return folder && path[0] != '/' ? arena_printf(arena, "%s/%s", folder, path) : path;
 }
 
-static struct finding *missing_script_interpreter(struct arena *arena, const char *script,
-                                                  const char *interpreter)
+static struct checked_file *missing_script_interpreter(struct arena *arena, const char *script,
+                                                       const char *interpreter)
 {
-    struct finding *finding = must(arena_new(arena, struct finding));
+    struct checked_file *checked = checked_file_new(arena, script);
     struct problem *problem =
-        finding_add_problem(arena, finding, "missing-interpreter", VERDICT_FAILS, script,
-                            "its interpreter %s is missing", interpreter);
+        checked_file_add_problem(arena, checked, "missing-interpreter", VERDICT_FAILS, script,
+                                 identify_missing_interpreter(arena, interpreter));
     problem->remedy = text_ends_with(interpreter, "\r")
-                          ? arena_printf(arena, "it has Windows line ends: sed -i 's/\\r$//' %s",
-                                         shell_quote_path(arena, script))
-                          : "install it, or correct the script's first line";
-    return finding;
+                          ? MESSAGE(arena, "script-has-crlf",
+                                    "it has Windows line ends: sed -i 's/\\r$//' {path:text}",
+                                    shell_quote_path(arena, script))
+                          : PHRASE("install-script-interpreter",
+                                   "install it, or correct the script's first line");
+    return checked;
 }
 
 // Follows "#!" lines to the file that the kernel would load.
-static struct finding *check_program(struct checker *checker, const char *program)
+static struct checked_file *check_program(struct checker *checker, const char *program)
 {
-    const char *why, *folder = checker->target->folder;
+    const struct message *why;
+    const char *folder = checker->target->folder;
     program = in_folder(checker->arena, folder, program);
     for (int depth = 0; depth < SCRIPT_DEPTH; depth++) {
         SCRATCH_ARENA(scratch);
@@ -68,13 +73,13 @@ static bool stops_loading(const struct problem *problem)
 }
 
 // What keeps it from starting comes before what waits for a call.
-static const struct problem *first_refusal(const struct finding *finding)
+static const struct problem *first_refusal(const struct checked_file *checked)
 {
     const struct problem *first = NULL;
-    for (size_t i = 0; finding && finding->kind == KIND_PROGRAM && i < finding->problems.count;
+    for (size_t i = 0; checked && checked->kind == KIND_PROGRAM && i < checked->problems.count;
          i++) {
-        const struct problem *problem = finding->problems.items[i];
-        if (stops_loading(problem) && (!first || (first->starts_anyway && !problem->starts_anyway)))
+        const struct problem *problem = checked->problems.items[i];
+        if (stops_loading(problem) && (!first || (first->after_start && !problem->after_start)))
             first = problem;
     }
     return first;
@@ -84,41 +89,39 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
                                              char *const *environment, const char *folder)
 {
     SCRATCH_ARENA(scratch); // most programs that are asked about load well, and must cost little
-    struct target target = target_of_host(&scratch, environment, folder);
-    struct checker quick = {&scratch, &target, .skip_instructions = true, .link_is_known = true};
+    struct target_machine target = target_of_host(&scratch, environment, folder);
+    struct checker quick = {
+        .arena = &scratch, .target = &target, .skip_instructions = true, .link_is_known = true};
     if (!target.processor.architecture || !first_refusal(check_program(&quick, program)))
         return NULL;
-    struct checker thorough = {arena, &target, .jobs = 1};
-    const struct finding *finding = check_program(&thorough, program);
-    const struct problem *first = first_refusal(finding);
+    struct checker thorough = {.arena = arena, .target = &target, .jobs = 1};
+    const struct checked_file *checked = check_program(&thorough, program);
+    const struct problem *first = first_refusal(checked);
     if (!first)
         return NULL;
 
-    struct report_process *process = must(arena_new(arena, struct report_process));
-    program = must(arena_strdup(arena, program));
-    *process = (struct report_process){.pid = pid,
-                                       .name = path_base_name(program),
-                                       .arch = finding->least.arch,
-                                       .crash = must(report_crash_new(arena, CRASH_LOAD_FAILURE))};
-    must_push(arena, &process->command, program);
-    process->crash->summary = OLD_SENTENCE(first->summary);
-    process->crash->after_start = first->starts_anyway;
+    struct report_process *process =
+        bare_crash_report(arena, &(struct bare_crash){.pid = pid,
+                                                      .command = (const char *[]){program, NULL},
+                                                      .kind = CRASH_LOAD_FAILURE,
+                                                      .summary = first->summary});
+    process->arch = checked->least.arch;
+    process->crash->after_start = first->after_start;
     add_problem_to(arena, process, first);
-    vector_for_each (problem, &finding->problems) {
+    vector_for_each (problem, &checked->problems) {
         if (*problem != first && (*problem)->verdict == VERDICT_FAILS) {
-            must_push(arena, &process->crash->details,
-                      OLD_SENTENCE(arena_printf(arena, "also: %s", (*problem)->summary)));
+            must_push(arena, &process->crash->details, (*problem)->summary);
             add_problem_to(arena, process, *problem);
         }
     }
     return process;
 }
 
-static const struct problem *instruction_problem(const struct finding *finding)
+static const struct problem *instruction_problem(const struct checked_file *checked)
 {
-    for (size_t i = 0; finding && i < finding->problems.count; i++) {
-        const struct problem *problem = finding->problems.items[i];
-        if (problem->lacking && text_equal(problem->file, finding->path))
+    for (size_t i = 0; checked && i < checked->problems.count; i++) {
+        const struct problem *problem = checked->problems.items[i];
+        if (problem->lacking && text_equal(problem->file, checked->path))
             return problem;
     }
     return NULL;
@@ -127,24 +130,22 @@ static const struct problem *instruction_problem(const struct finding *finding)
 void check_explain_illegal_instruction(struct arena *arena, struct report_process *process,
                                        const char *module_path)
 {
-    const char *why;
-    struct target target = target_of_host(arena, (char *[]){NULL}, NULL);
-    struct checker checker = {arena, &target, .jobs = 1, .link_is_known = true};
+    const struct message *why;
+    struct target_machine target = target_of_host(arena, (char *[]){NULL}, NULL);
+    struct checker checker = {.arena = arena, .target = &target, .jobs = 1, .link_is_known = true};
     if (!process->crash || !module_path || !architecture_is_x86(target.processor.architecture))
         return;
-    const struct finding *finding = check_file(&checker, module_path, &why);
-    if (!instruction_problem(finding)) { // so it crashed on some lesser processor
+    checker.file_name = path_base_name(module_path);
+    const struct checked_file *checked = check_file(&checker, module_path, &why);
+    if (!instruction_problem(checked)) { // so it crashed on some lesser processor
         target.processor.features = 0;
-        target.noun = "plain x86-64";
-        finding = check_file(&checker, module_path, &why);
+        target.noun = PHRASE("target-is-baseline", "plain x86-64");
+        checked = check_file(&checker, module_path, &why);
     }
-    if (!instruction_problem(finding))
+    if (!instruction_problem(checked))
         return;
-    struct problem problem = *instruction_problem(finding);
-    const char *name = path_base_name(finding->path);
-    problem.summary = arena_printf(arena, "%s%s", name, problem.summary + strlen("it"));
     must_push(arena, &process->crash->details,
-              OLD_SENTENCE(arena_printf(arena, "%s needs at least %s", name,
-                                        least_machine_text(arena, &finding->least))));
-    add_problem_to(arena, process, &problem);
+              MESSAGE(arena, "module-needs-at-least", "{file} needs at least {machine:message}",
+                      checker.file_name, least_machine_message(arena, &checked->least)));
+    add_problem_to(arena, process, instruction_problem(checked));
 }

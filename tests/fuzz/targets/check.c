@@ -3,7 +3,7 @@
 #include "engine/base/writer.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
-#include "tool/commands/check/render.h"
+#include "tool/commands/check/answer.h"
 #include "tool/support/must.h"
 
 // CPUID is slow in a virtual machine, and the host's answer would differ from machine to machine.
@@ -23,23 +23,24 @@ bool fuzz_check(const struct input *input, const char *subject)
         .glibc = glibcs[input_choice(input, 1, COUNT(glibcs))],
         .root = input_choice(input, 2, 2) ? "/proc/self/fdinfo" : NULL, // any folder will do
     };
-    struct target target;
+    struct target_machine target;
     struct error err;
     if (!target_from_options(arena, &options, &target, &err))
         return false;
 
-    const char *why;
-    struct finding *finding =
-        check_file(&(struct checker){arena, &target, .jobs = 1}, subject, &why);
-    use_text(why);
-    if (!finding)
+    const struct message *why;
+    struct checked_file *checked =
+        check_file(&(struct checker){.arena = arena, .target = &target, .jobs = 1}, subject, &why);
+    use_text(message_text(arena, why));
+    if (!checked)
         return false;
-    struct findings findings = {0};
-    must_push(arena, &findings.files, finding);
+    struct check_results results = {0};
+    must_push(arena, &results.files, checked);
     struct writer out = writer_to_arena(arena);
     out.escapes = true;
-    findings_write_text(&out, &findings, &target, false, true);
-    findings_write_json(&out, &findings, &target);
+    struct check_answer answer = check_answer_of(arena, &target, results);
+    check_answer.view(&(struct document){.form = &text_form, .out = &out, .arena = arena}, &answer);
+    fields_put(&(struct json){.out = &out}, NULL, check_answer.shape, &answer);
     require_harmless(out.data, out.length);
     return true;
 }

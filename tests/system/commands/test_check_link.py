@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from checking import (SOURCES, cc, check, emulate, ids, marked_archive, newer_libc, only_problem,
-                      stamped_start_files)
+                      said, stamped_start_files)
 from harness import inquest, run
 
 V3 = ("--cpu", "x86-64-v3", "--link", "--")
@@ -58,7 +58,9 @@ def test_an_option_can_be_the_culprit():
 def test_instructions_are_traced_to_their_object(option):
     cc("sum.o", "-c", "-O3", "-march=x86-64-v4", "sum.c")
     file = check(*V3, "cc", option, "sum.o", SOURCES / "twice.c")
-    assert only_problem(file, "instructions")["culprit"] == "sum.o"
+    problem = only_problem(file, "instructions")
+    assert (problem["culprit"], problem["remedy"]) == (
+        "sum.o", "rebuild sum.o with -march=x86-64-v3")
 
 
 def test_a_version_is_traced_to_its_source():
@@ -72,9 +74,9 @@ def test_a_static_library_that_is_missing_is_told_from_one_that_is_not_installed
     cc("lib/libruntime.so.1", "-shared", "-fPIC", "twice.c")
     link = ["--link", "--", "cc", SOURCES / "uses.c", "-Llib", "-ltwice", "-lnowhere"]
     static, absent, runtime = check(*link, "-static", "-lruntime", "-lm")["problems"]
-    assert "only the shared library is here, and -static needs libtwice.a" in static["detail"]
-    assert "development" not in static["remedy"]
-    assert "-lnowhere: it is not installed" in absent["detail"]
+    assert said(static, "only-shared-library") == {"name": "twice", "wanted": "libtwice.a"}
+    assert static["remedy_message"]["id"] == "link-without-static"
+    assert said(absent, "link-library-absent") == {"name": "nowhere"}
     assert runtime["id"] == "development-files-missing"
     assert ids(check(*link)) == ["library-not-installed"]
 

@@ -3,14 +3,17 @@
 import json
 import os
 import random
+import re
 import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
-from checking import cc, check, held_to_truth_here, ids, newer_libc, only_problem
+from checking import (cc, check, held_to_truth_here, holds_when_saved, ids, message_ids, newer_libc,
+                      only_problem, said)
 from harness import inquest, run, run_report
+from sharing import SAMPLES
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
@@ -32,14 +35,15 @@ def test_a_newer_glibc_is_blamed_on_its_symbols():
 
 def test_a_weak_symbol_still_needs_its_version():
     cc("app", "-nodefaultlibs", "-DWEAK", "new_glibc.c", newer_libc())
-    assert "weak" in only_problem(held_to_truth_here("app", "fails"), "symbol-version")["detail"]
+    assert said(only_problem(held_to_truth_here("app", "fails"), "symbol-version"),
+                "version-is-for")["weak"]
 
 
 def test_packed_relocations():
     cc("app", "hello.c", "-Wl,-z,pack-relative-relocs")
     assert held_to_truth_here("app", "runs")["needs"]["glibc"] == "2.36"
-    assert "GLIBC_ABI_DT_RELR" in only_problem(check("--glibc", "2.35", "app"),
-                                               "symbol-version")["detail"]
+    assert "relr-version" in message_ids(only_problem(check("--glibc", "2.35", "app"),
+                                                      "symbol-version"))
     cc("app", "hello.c", "-fuse-ld=lld", "-Wl,--pack-dyn-relocs=relr")
     only_problem(check("--glibc", "2.35", "app"), "packed-relocations")
 
@@ -79,12 +83,12 @@ def test_a_library_of_another_architecture_is_skipped_and_a_damaged_one_is_not()
     cc("app", "uses.c", "-Lright", "-ltwice")
     held_to_truth_here("app", "runs", env={"LD_LIBRARY_PATH": "wrong:right"})
     file = held_to_truth_here("app", "fails", env={"LD_LIBRARY_PATH": "wrong"})
-    assert "is for aarch64" in only_problem(file, "missing-library")["detail"]
+    assert said(only_problem(file, "missing-library"), "known-elf-machine") == {"arch": "aarch64"}
     only_problem(check("wrong/libtwice.so"), "wrong-architecture")
     Path("wrong/libtwice.so").write_text("version https://git-lfs.github.com/spec/v1\n" * 9)
     file = held_to_truth_here("app", "fails", env={"LD_LIBRARY_PATH": "wrong:right"})
     problem = only_problem(file, "missing-library")
-    assert "Git LFS" in problem["detail"] and "replace that file" in problem["remedy"]
+    assert {"is-git-lfs-pointer", "replace-damaged-library"} <= set(message_ids(problem))
 
 
 @pytest.mark.parametrize("hashes", ["gnu", "sysv"])
@@ -250,9 +254,9 @@ def test_a_library_that_has_lost_its_versions():
     cc("app", "uses.c", "-L.", "-lx", "-Wl,-rpath,$ORIGIN")
     library("libx.so", "int twice(int x) { return 2 * x; }")
     problem = only_problem(held_to_truth_here("app", "fails"), "symbol-version")
-    assert "needs V1" in problem["detail"]
+    assert said(problem["summary_message"], "library-version") == {"version": "V1"}
     library("libx.so", "int getpid(void); int twice(int x) { getpid(); return 2 * x; }")
-    assert "no version information" in held_to_truth_here("app", "runs")["notes"][0]
+    assert message_ids(held_to_truth_here("app", "runs")) == ["no-version-information"]
 
 
 @pytest.mark.parametrize("binding, verb", [("lazy", "work"), ("now", "start")])
@@ -263,6 +267,8 @@ def test_a_missing_function_stops_the_start_only_if_it_is_bound_then(binding, ve
     library("libx.so", "int other;")
     assert (run("./app", status=None).returncode == 0) == (binding == "lazy")
     assert inquest("check", "app", status=1).stdout.startswith(f"app will not {verb} ")
+    assert only_problem(check("app"), "missing-symbol").get("after_start", False) == (
+        binding == "lazy")
 
 
 def test_a_program_without_permission_to_run():
@@ -278,3 +284,53 @@ def test_this_machines_files_say_nothing_of_another_architectures():
     cc("arm", "hello.c", "-Wl,--no-as-needed", "-lm", compiler="aarch64-linux-gnu-gcc")
     assert check("--cpu", "neoverse-n1", "arm")["verdict"] == "runs"
     only_problem(check("--cpu", "neoverse-n1", "--glibc", "2.31", "arm"), "symbol-version")
+
+
+def test_a_refusal_has_a_finding_for_each_problem():
+    library("libx.so", "int x;")
+    cc("app", "-nodefaultlibs", "new_glibc.c", newer_libc(), "-L.", "-Wl,--no-as-needed", "-lx")
+    process = refusal("./app", status=127)
+    found = [finding["id"] for finding in process["crash"]["findings"]]
+    assert found[:2] == ["needs-library", "needs-version"] and "version-is-for" in found
+    assert [advice["id"] for advice in process["advice"]] == ["missing-library", "symbol-version"]
+
+
+def test_redaction_keeps_the_words_of_a_problem():
+    library("Zq/libXj.so", "int x;")
+    cc("Zq/XjApp", "hello.c", "-LZq", "-Wl,--no-as-needed,-rpath,/ZqHome", "-lXj")
+    Path("ZqNotes.Xj").write_text("text")
+    for level, name, private in (("values", "libXj.so", ["Zq/", "ZqHome"]),
+                                 ("names", "…", ["Zq", "Xj"])):
+        for form in ("text", "json", "markdown", "html"):
+            answer = inquest("check", f"--redact={level}", "--format", form, "Zq/XjApp",
+                             "ZqNotes.Xj", status=2).stdout
+            answer = re.sub("`|</?code>", "", answer)
+            assert f"it needs {name}, which the loader cannot find on this machine" in answer
+            assert "its RUNPATH is …" in answer and "is text, not an ELF file" in answer
+            assert [word for word in private if word in answer] == []
+
+
+def test_many_files_and_an_unreadable_one_are_saved_whole():
+    arguments = ["--glibc", "2.17", cc("app", "hello.c"), cc("twice.o", "-c", "twice.c"), "nothing"]
+    printed = inquest("check", *arguments, status=2)
+    assert "nothing" in printed.stderr and "\nincomplete: " in printed.stdout
+    holds_when_saved(inquest("check", "--json", *arguments, status=2).stdout, printed.stdout)
+
+
+def test_the_answer_of_an_earlier_release_shows_whole():
+    path = SAMPLES / "check-v1.json"
+    answer = json.loads(path.read_text())
+    problems = [problem for file in answer["files"] for problem in file["problems"]]
+    parts = [problem[key] for problem in problems for key in ("detail", "remedy")]
+    parts += [answer["target"]["assumption"], *answer["unreadable"], *answer["files"][0]["notes"]]
+    text = inquest("show", path).stdout
+    assert len(parts) == 7 and [part for part in parts if part not in text] == []
+    assert "sum will not run on x86-64-v2 with glibc 2.28: " in text
+    redacted = inquest("show", "--redact=names", path).stdout
+    assert all(problem["id"] in redacted for problem in problems) and "squares" not in redacted
+
+
+def test_a_verdict_of_a_later_version_is_not_taken_for_a_pass():
+    later = {"format": "inquest-check", "version": 1,
+             "files": [{"path": "app", "verdict": "slow", "problems": []}]}
+    assert inquest("show", "-", input=json.dumps(later)).stdout.startswith("app may not start")

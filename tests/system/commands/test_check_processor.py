@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from checking import (SOURCES, cc, check, emulate, held_to_truth, ids, marked_archive,
-                      only_problem, stamped_start_files)
+                      message_ids, only_problem, said, stamped_start_files)
 from harness import inquest, run, run_report
 
 
@@ -18,7 +18,8 @@ def test_a_mark_counts_where_the_loader_reads_it(option, verdict):
        "hello.c")
     file = held_to_truth("app", "x86-64-v3", verdict)
     if verdict == "fails":
-        assert "its code has no v4 instruction" in only_problem(file, "isa-level")["detail"]
+        assert said(only_problem(file, "isa-level"), "code-below-mark") == {
+            "verb": "has", "level": 4}
         assert file["needs"]["level"] == "x86-64-v4"
         assert check("--cpu", "x86-64-v3", "--glibc", "2.34", "app")["verdict"] == "fails"
         assert "isa-level" not in ids(check("--cpu", "x86-64-v3", "--glibc", "2.31", "app"))
@@ -30,7 +31,7 @@ def test_without_a_link_the_start_file_is_an_inference_and_the_remedy_works():
     problem = only_problem(check("--cpu", "znver3", "app", env={"CC": f"gcc {option}"}),
                            "isa-level")
     assert problem["culprit"].endswith("crt/Scrt1.o") and problem["inferred"]
-    assert "inference" in problem["detail"]
+    assert "culprit-inferred" in message_ids(problem)
     assert only_problem(check("--cpu", "znver3", "app"), "isa-level")["culprit"] == "app"
     run("sh", "-c", problem["remedy"].partition("drop the mark: ")[2])
     held_to_truth("app", "x86-64-v3", "runs")
@@ -78,8 +79,9 @@ def test_instructions_that_the_target_lacks(flags, function):
 
 def test_debug_info_names_the_option():
     cc("app", "-O3", "-g", "-march=skylake-avx512", "-static", "sum.c")
-    detail = only_problem(check("--cpu", "znver3", "app"), "instructions")["detail"]
-    assert "sum.c was compiled with -march=skylake-avx512" in detail
+    problem = only_problem(check("--cpu", "znver3", "app"), "instructions")
+    assert said(problem, "compiled-with-flags") == {"source": str(SOURCES / "sum.c"),
+                                                    "flags": "-march=skylake-avx512"}
 
 
 def test_instructions_in_a_library():
@@ -164,8 +166,9 @@ def test_run_explains_an_illegal_instruction():
     [process] = run_report("./app")["processes"]
     assert process["crash"]["kind"] == "illegal-instruction"
     [advice] = [advice for advice in process["advice"] if advice["id"] == "instructions"]
-    assert "which this machine lacks" in advice["problem"] and "-march=" in advice["remedy"]
-    assert any("is in exotic" in line for line in process["crash"]["details"])
+    assert said(advice, "uses-lacking-extensions")["file"] == "app"
+    assert {"target-is-host", "march-option"} <= set(message_ids(advice))
+    assert said(said(process["crash"], "instructions-are-in"), "listed-symbol")["name"] == "exotic"
 
 
 def test_an_object_of_bytecode_is_not_said_to_run():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from checking import cc, check, ids, only_problem
+from checking import cc, check, ids, only_problem, said
 from harness import RELEASE_INQUEST, inquest, run
 
 V2_FLAGS = "fpu sse sse2 lm pni ssse3 cx16 sse4_1 sse4_2 popcnt lahf_lm aes"
@@ -116,8 +116,9 @@ def test_libraries_come_from_the_profile_or_travel_along():
 def test_kernel_page_size_and_architecture():
     cc("app", "hello.c")
     profile_with(kernel="2.6.32-754.el6.x86_64")
-    assert "needs Linux 3.2" in only_problem(check("--on", "server.profile", "app"),
-                                             "kernel-too-old")["detail"]
+    problem = only_problem(check("--on", "server.profile", "app"), "kernel-too-old")
+    assert problem["summary"] == "it needs Linux 3.2, and the server has 2.6.32-754.el6.x86_64"
+    assert said(problem, "needs-later-kernel")["build"] == "-754.el6.x86_64"  # which is private
     profile_with(arch="aarch64", level="", page_size=65536)
     only_problem(check("--on", "server.profile", "app"), "wrong-architecture")
     for size, problems in ((4096, ["page-size"]), (65536, [])):

@@ -1,12 +1,15 @@
 """What the tests of `inquest check` share: its verdicts, and the truth to hold them against."""
 
 import json
+import re
 from pathlib import Path
 
+import schemas
 from harness import PROGRAMS, inquest, run
 
 SOURCES = PROGRAMS / "check"
 STATUS = {"runs": 0, "fails": 1, "unsure": 3}
+TEMPORARY = re.compile(r"\bcc\w{6}\.o")  # GCC names its objects anew for each link
 EMULATED = {"x86-64": "qemu64", "x86-64-v2": "Nehalem", "x86-64-v3": "EPYC-Milan"}
 
 
@@ -19,10 +22,36 @@ def cc(output, *arguments, compiler="gcc"):
     return output
 
 
+def message_ids(answer):
+    """Every id in an answer: those of problems, and of messages however deep."""
+    return sorted(each["id"] for each in schemas.objects_in(answer) if "id" in each)
+
+
+def said(answer, id):
+    """The arguments of the first message with this id, in any part of an answer."""
+    found = [each["args"] for each in schemas.objects_in(answer)
+             if each.get("id") == id and "args" in each]
+    assert found, (id, answer)
+    return found[0]
+
+
+def holds_when_saved(saved, printed):
+    """`show` prints what the command did, and redaction keeps every id but no folder."""
+    shown = inquest("show", "-", input=saved).stdout
+    assert TEMPORARY.sub("", shown) == TEMPORARY.sub("", printed), (shown, printed)
+    for level in ("values", "names"):
+        redacted = inquest("show", "--json", f"--redact={level}", "-", input=saved).stdout
+        assert message_ids(json.loads(redacted)) == message_ids(json.loads(saved))
+        assert str(Path.cwd()) not in redacted
+
+
 def check(*arguments, **options):
     """The one file in the JSON answer, whose verdict must match the exit status."""
     result = inquest("check", "--json", *arguments, status=None, **options)
+    text = inquest("check", *arguments, status=result.returncode, **options)
+    holds_when_saved(result.stdout, text.stdout)
     document = json.loads(result.stdout)
+    assert schemas.problems(document) == []
     assert (document["format"], document["unreadable"]) == ("inquest-check", [])
     [file] = document["files"]
     assert result.returncode == STATUS[file["verdict"]]

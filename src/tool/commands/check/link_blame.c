@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/archive.h"
+#include "tool/target/loader/identify.h"
 #include "tool/target/loader/remedies.h"
 #include "tool/target/loader/system_files.h"
 
@@ -33,8 +34,9 @@ static void blame_mark(struct checker *checker, const struct link_command *comma
     blame_mark_on(checker->arena, checker->target, problem, marked.items[first]);
     marked.items[first] = marked.items[--marked.count];
     if (marked.count)
-        problem_add_evidence(checker->arena, problem, "too high a mark also comes from %s",
-                             names_text(&scratch, &marked, marked.count));
+        ADD_EVIDENCE(checker->arena, problem, "mark-also-comes-from",
+                     "too high a mark also comes from {inputs:message}",
+                     list_files(&scratch, &marked));
 }
 
 static bool has_symbol_of(const struct elf *elf, const struct problem *problem, bool defined)
@@ -58,7 +60,7 @@ static bool is_at_fault(const struct object_file *input, const struct problem *p
         return false;
     SCRATCH_ARENA(scratch);
     struct code_needs code = code_needs_of_objects(&scratch, input, 1);
-    return (code.needed | code.doubtful | (stripped ? 0 : code.chosen)) & problem->lacking;
+    return (code.needed | code.maybe_needed | (stripped ? 0 : code.chosen)) & problem->lacking;
 }
 
 static void blame_symbols(struct checker *checker, const object_files *inputs,
@@ -72,17 +74,17 @@ static void blame_symbols(struct checker *checker, const object_files *inputs,
     if (!guilty.count)
         return;
     problem->culprit = must(arena_strdup(checker->arena, guilty.items[0]));
-    problem_add_evidence(checker->arena, problem, "that comes from %s",
-                         names_text(&scratch, &guilty, guilty.count));
-    if (problem->lacking && problem->verdict == VERDICT_FAILS &&
-        text_starts_with(problem->remedy, "rebuild it with -march"))
-        problem->remedy = arena_printf(checker->arena, "rebuild %s%s",
-                                       guilty.count == 1 ? problem->culprit : "those",
-                                       problem->remedy + strlen("rebuild it"));
+    ADD_EVIDENCE(checker->arena, problem, "comes-from-inputs", "that comes from {inputs:message}",
+                 list_files(&scratch, &guilty));
+    // Rust and Crystal are built as a whole.
+    if (problem->verdict == VERDICT_FAILS && message_is(problem->compile_option, "march-option"))
+        problem->remedy =
+            MESSAGE(checker->arena, "rebuild-inputs", "rebuild {file=those} with {option:message}",
+                    guilty.count == 1 ? problem->culprit : NULL, problem->compile_option);
 }
 
 void link_blame_inputs(struct checker *checker, const struct link_command *command,
-                       struct finding *output)
+                       struct checked_file *output)
 {
     SCRATCH_ARENA(scratch);
     object_files inputs = {0};
@@ -101,8 +103,9 @@ void link_blame_inputs(struct checker *checker, const struct link_command *comma
 }
 
 // What the search folders hold of one library.
-struct sighting {
-    const char *archive, *shared, *runtime, *foreign;
+struct library_files {
+    const char *archive, *shared, *runtime;
+    const struct message *foreign;
 };
 
 static text_list search_folders(struct arena *arena, const struct link_command *command,
@@ -130,7 +133,7 @@ static text_list search_folders(struct arena *arena, const struct link_command *
 
 // Notes the file in *place if it is there and would do for this architecture.
 static void look_at(struct arena *arena, const char *path, const struct architecture *architecture,
-                    struct sighting *seen, const char **place)
+                    struct library_files *seen, const char **place)
 {
     struct bytes file;
     archive_members members;
@@ -140,15 +143,15 @@ static void look_at(struct arena *arena, const char *path, const struct architec
         file = members.items[0].bytes;
     const struct elf *elf = elf_parse(arena, file, path, NULL);
     if (elf && architecture && architecture_of(elf) != architecture)
-        seen->foreign = arena_printf(arena, "%s is for %s", path, architecture_name_of(arena, elf));
+        seen->foreign = identify_architecture(arena, path, elf);
     else
         *place = path;
 }
 
-static struct sighting look_for(struct arena *arena, const text_list *folders, const char *name,
-                                const struct architecture *architecture)
+static struct library_files look_for(struct arena *arena, const text_list *folders,
+                                     const char *name, const struct architecture *architecture)
 {
-    struct sighting seen = {0};
+    struct library_files seen = {0};
     vector_for_each (folder, folders) {
         if (name[0] == ':') {
             look_at(arena, arena_printf(arena, "%s/%s", *folder, name + 1), architecture, &seen,
@@ -172,61 +175,73 @@ static struct sighting look_for(struct arena *arena, const text_list *folders, c
     return seen;
 }
 
-static void report_library(struct arena *arena, struct finding *finding,
-                           const struct link_library *library, const struct sighting *seen)
+static void report_library(struct arena *arena, struct checked_file *checked,
+                           const struct link_library *library, const struct library_files *seen)
 {
     const char *name = library->name;
     const char *wanted =
         name[0] == ':' ? name + 1
                        : arena_printf(arena, "lib%s.%s", name, library->is_static ? "a" : "so");
-    const char *search = remedy_find_package(arena, &(struct target){0}, wanted);
+    const struct message *search = remedy_find_package(arena, &(struct target_machine){0}, wanted);
     struct problem *problem;
     if (seen->shared) {
-        problem = finding_add_problem(
-            arena, finding, "static-library-missing", VERDICT_FAILS, finding->path,
-            "cannot find -l%s: only the shared library is here, and -static needs %s", name,
-            wanted);
-        problem_add_evidence(arena, problem, "%s cannot go into a static link", seen->shared);
-        problem->remedy = arena_printf(
-            arena,
-            "link without -static, or build %s from its source (%s tells if a package has it)",
-            wanted, search);
+        problem = checked_file_add_problem(
+            arena, checked, "static-library-missing", VERDICT_FAILS, checked->path,
+            MESSAGE(arena, "only-shared-library",
+                    "cannot find -l{name:file}: only the shared library is here, and -static needs "
+                    "{wanted:file}",
+                    name, wanted));
+        ADD_EVIDENCE(arena, problem, "shared-in-static-link", "{file} cannot go into a static link",
+                     seen->shared);
+        problem->remedy = MESSAGE(arena, "link-without-static",
+                                  "link without -static, or build {file} from its source "
+                                  "({search:message} tells if a package has it)",
+                                  wanted, search);
     } else if (seen->runtime) {
-        problem = finding_add_problem(
-            arena, finding, "development-files-missing", VERDICT_FAILS, finding->path,
-            "cannot find -l%s: only the run-time library is here, and linking needs %s", name,
-            wanted);
-        problem_add_evidence(arena, problem, "%s serves programs that are linked already",
-                             seen->runtime);
-        problem->remedy = arena_printf(arena, "install its development package: %s", search);
+        problem = checked_file_add_problem(
+            arena, checked, "development-files-missing", VERDICT_FAILS, checked->path,
+            MESSAGE(arena, "only-runtime-library",
+                    "cannot find -l{name:file}: only the run-time library is here, and linking "
+                    "needs {wanted:file}",
+                    name, wanted));
+        ADD_EVIDENCE(arena, problem, "runtime-library-use",
+                     "{file} serves programs that are linked already", seen->runtime);
+        problem->remedy = MESSAGE(arena, "install-development-package",
+                                  "install its development package: {search:message}", search);
     } else {
-        problem =
-            finding_add_problem(arena, finding, "library-not-installed", VERDICT_FAILS,
-                                finding->path, "cannot find -l%s: it is not installed %s", name,
-                                seen->foreign ? "for this architecture" : "in any form");
+        problem = checked_file_add_problem(
+            arena, checked, "library-not-installed", VERDICT_FAILS, checked->path,
+            MESSAGE(arena, "link-library-absent",
+                    "cannot find -l{name:file}: it is not installed {how:message=in any form}",
+                    name,
+                    seen->foreign ? PHRASE("not-for-this-architecture", "for this architecture")
+                                  : NULL));
         if (seen->foreign)
-            problem_add_evidence(arena, problem, "%s", seen->foreign);
-        problem->remedy = arena_printf(arena, "install it (%s), or add its folder with -L", search);
+            problem_add_evidence(arena, problem, message_copy(arena, seen->foreign));
+        problem->remedy =
+            MESSAGE(arena, "install-or-add-folder",
+                    "install it ({search:message}), or add its folder with -L", search);
     }
     problem->culprit = must(arena_strdup(arena, wanted));
 }
 
-struct finding *link_find_missing_libraries(struct arena *arena, const struct link_command *command)
+struct checked_file *link_find_missing_libraries(struct arena *arena,
+                                                 const struct link_command *command)
 {
     SCRATCH_ARENA(scratch);
     const struct elf *object =
         command->first_object ? elf_open(&scratch, NULL, command->first_object, NULL) : NULL;
     const struct architecture *architecture = object ? architecture_of(object) : NULL;
     text_list folders = search_folders(&scratch, command, architecture), reported = {0};
-    struct finding *finding = must(arena_new(arena, struct finding));
-    *finding = (struct finding){must(arena_strdup(arena, command->output)), KIND_LINK};
+    struct checked_file *checked = checked_file_new(arena, command->output);
+    checked->kind = KIND_LINK;
     vector_for_each (library, &command->libraries) {
-        struct sighting seen = look_for(&scratch, &folders, library->name, architecture);
+        struct library_files seen = look_for(&scratch, &folders, library->name, architecture);
         if (seen.archive || (seen.shared && !library->is_static) ||
             names_contain(&reported, library->name))
             continue;
         names_add(&scratch, &reported, library->name);
-        report_library(arena, finding, library, &seen);
+        report_library(arena, checked, library, &seen);
     }
-    return finding->problems.count ? finding : NULL;
+    return checked->problems.count ? checked : NULL;
 }

@@ -18,7 +18,7 @@ struct build {
     struct checker *checker;
     struct arena scratch;
     VECTOR(struct running_link) running;
-    VECTOR(struct finding *) made; // the last word on each output
+    VECTOR(struct checked_file *) made; // the last word on each output
 };
 
 static struct link_command *take_running(struct build *build, int pid)
@@ -64,15 +64,15 @@ static void after_exec(void *context, int pid)
         must_push(arena, &build->running, (struct running_link){pid, command});
 }
 
-static void record(struct build *build, struct finding *finding)
+static void record(struct build *build, struct checked_file *checked)
 {
     vector_for_each (earlier, &build->made) {
-        if (text_equal((*earlier)->path, finding->path)) {
-            *earlier = finding;
+        if (text_equal((*earlier)->path, checked->path)) {
+            *earlier = checked;
             return;
         }
     }
-    must_push(&build->scratch, &build->made, finding);
+    must_push(&build->scratch, &build->made, checked);
 }
 
 static void before_exit(void *context, int pid, int wait_status)
@@ -82,79 +82,78 @@ static void before_exit(void *context, int pid, int wait_status)
         build->running.count ? take_running(build, proc_status_number(pid, "Tgid")) : NULL;
     if (!command)
         return;
-    const char *why;
-    struct finding *finding = wait_status == 0
-                                  ? check_file(build->checker, command->output, &why)
-                                  : link_find_missing_libraries(build->checker->arena, command);
-    if (finding && wait_status == 0)
-        link_blame_inputs(build->checker, command, finding);
-    if (finding)
-        record(build, finding);
+    const struct message *why;
+    struct checked_file *checked =
+        wait_status == 0 ? check_file(build->checker, command->output, &why)
+                         : link_find_missing_libraries(build->checker->arena, command);
+    if (checked && wait_status == 0)
+        link_blame_inputs(build->checker, command, checked);
+    if (checked)
+        record(build, checked);
 }
 
 // What is gone by the end was a trial, unless it is all there is: Go moves its one output.
-static void keep_results(const struct build *build, bool succeeded, struct findings *out)
+static void keep_results(const struct build *build, bool succeeded, struct check_results *out)
 {
     struct arena *arena = build->checker->arena;
-    struct finding *last = NULL;
-    vector_for_each (finding, &build->made) {
-        bool linked = (*finding)->kind != KIND_LINK;
-        last = linked ? *finding : last;
-        if (linked ? access((*finding)->path, F_OK) == 0 : !succeeded)
-            must_push(arena, &out->files, *finding);
+    struct checked_file *last = NULL;
+    vector_for_each (checked, &build->made) {
+        bool linked = (*checked)->kind != KIND_LINK;
+        last = linked ? *checked : last;
+        if (linked ? access((*checked)->path, F_OK) == 0 : !succeeded)
+            must_push(arena, &out->files, *checked);
     }
     if (!out->files.count && last && succeeded) {
-        names_add(arena, &last->notes, "the build has since moved or removed it");
+        checked_file_add_note(
+            arena, last, PHRASE("output-since-moved", "the build has since moved or removed it"));
         must_push(arena, &out->files, last);
     }
 }
 
-// NULL if the findings are the whole answer.
-static const char *what_went_wrong(struct arena *arena, const char *name,
-                                   const struct supervise_result *result,
-                                   const struct findings *out)
+// NULL if the results are the whole answer.
+static const struct message *what_went_wrong(struct arena *arena, const char *name,
+                                             const struct supervise_result *result,
+                                             const struct check_results *out)
 {
-    struct error err;
-    if (result->start_error) {
-        error_set_errno(&err, result->start_error, "cannot run %s", name);
-        return must(arena_strdup(arena, err.message));
-    }
-    vector_for_each (finding, &out->files)
-        if (finding_verdict(*finding) == VERDICT_FAILS)
+    if (result->start_error)
+        return MESSAGE(arena, "cannot-run-build", "cannot run {file}: {errno}", name,
+                       result->start_error);
+    vector_for_each (checked, &out->files)
+        if ((*checked)->verdict == VERDICT_FAILS)
             return NULL;
     if (WIFSIGNALED(result->wait_status))
-        return arena_printf(arena, "%s died of %s", name,
-                            signal_name(arena, WTERMSIG(result->wait_status)));
+        return MESSAGE(arena, "build-died", "{file} died of {signal:word}", name,
+                       signal_name(arena, WTERMSIG(result->wait_status)));
     if (result->wait_status != 0)
-        return arena_printf(arena, "%s failed with status %d, and not for want of a library", name,
-                            WEXITSTATUS(result->wait_status));
-    return out->files.count
-               ? NULL
-               : arena_printf(
-                     arena,
-                     "%s ran no linker; if all is up to date, remove the program and try again",
-                     name);
+        return MESSAGE(arena, "build-failed",
+                       "{file} failed with status {status:number}, and not for want of a library",
+                       name, WEXITSTATUS(result->wait_status));
+    if (out->files.count)
+        return NULL;
+    return MESSAGE(arena, "build-ran-no-linker",
+                   "{file} ran no linker; if all is up to date, remove the program and try again",
+                   name);
 }
 
-void check_build(struct checker *checker, char *const *command, struct findings *out)
+void check_build(struct checker *checker, char *const *command, struct check_results *out)
 {
     struct build build = {checker};
     struct supervise_options options = {
         .argv = command,
         .streams = (const int[]){-1, STDERR_FILENO, -1},
         .mode = SUPERVISE_FOREGROUND,
-        .hooks = {&build, after_exec, before_exit},
+        .hooks = {.context = &build, .after_exec = after_exec, .before_exit = before_exit},
     };
     struct supervise_result result;
     struct error err;
     checker->link_is_known = true;
     if (supervise(checker->arena, &options, &result, &err)) {
         keep_results(&build, result.wait_status == 0, out);
-        const char *fault = what_went_wrong(checker->arena, command[0], &result, out);
+        const struct message *fault = what_went_wrong(checker->arena, command[0], &result, out);
         if (fault)
-            names_add(checker->arena, &out->unreadable, fault);
+            must_push(checker->arena, &out->unreadable, fault);
     } else {
-        names_add(checker->arena, &out->unreadable, err.message);
+        must_push(checker->arena, &out->unreadable, message_copy(checker->arena, err.cause));
     }
     arena_release(&build.scratch);
 }

@@ -7,4 +7,4 @@
 
 // The build's output goes to standard error. Links that it merely tries, as configure does, and
 // programs that it makes for its own use are left out.
-void check_build(struct checker *checker, char *const *command, struct findings *out);
+void check_build(struct checker *checker, char *const *command, struct check_results *out);

@@ -4,10 +4,10 @@
 #include "engine/base/map.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/commands/check/ask_tool.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/saved_text.h"
+#include "tool/support/spawn.h"
 #include "tool/target/loader/archive.h"
 
 #include <ctype.h>
@@ -173,8 +173,11 @@ static char *link_again(struct arena *arena, const struct link_command *command)
     const char *more[] = {list, list, "-o", arena_printf(arena, "%s/output", folder), NULL};
     for (size_t i = 0; i < COUNT(more); i++)
         must_push(arena, &words, more[i]);
-    char *listing =
-        ask_tool(arena, command->linker, words.items, command->environment, command->folder);
+    struct spawn linker = {.argv = words.items,
+                           .program = command->linker,
+                           .environment = command->environment,
+                           .folder = command->folder};
+    char *listing = spawn_capture(arena, linker, (struct capture){0}).output; // LTO may take hours
     folder_remove(folder);
     return listing;
 }

@@ -27,7 +27,7 @@ struct link_command {
 
 bool is_linker(const char *executable, const char *first_word);
 
-// Fills in the rest from the first four fields.
+// Fills in the rest from `linker`, `words`, `environment` and `folder`.
 void link_command_parse(struct arena *arena, struct link_command *command);
 
 // A path of the command's, as this process spells it: relative, if it is under our folder.

@@ -41,9 +41,11 @@ bool archive_read(struct arena *arena, struct bytes file, const char *path, arch
     for (struct cursor c = cursor_at(file, SARMAG); cursor_left(&c);) {
         const struct ar_hdr *header = (const struct ar_hdr *)cursor_take(&c, sizeof *header);
         if (header && memcmp(header->ar_fmag, ARFMAG, sizeof header->ar_fmag) != 0)
-            return error_set(err, "%s is a static archive with a damaged header", path);
+            return FAIL(err, "archive-header-damaged",
+                        "{file} is a static archive with a damaged header", path);
         if (!header)
-            return error_set(err, "%s is a static archive that is cut short; copy it again", path);
+            return FAIL(err, "static-archive-cut-short",
+                        "{file} is a static archive that is cut short; copy it again", path);
         const char *name = name_from(
             arena, (struct bytes){(const uint8_t *)header->ar_name, sizeof header->ar_name});
         uint64_t size =
@@ -51,7 +53,8 @@ bool archive_read(struct arena *arena, struct bytes file, const char *path, arch
         bool special = name[0] == '/' && (name[1] < '0' || name[1] > '9');
         struct bytes bytes = cursor_bytes(&c, thin && !special ? 0 : size);
         if (c.failed)
-            return error_set(err, "%s is a static archive that is cut short; copy it again", path);
+            return FAIL(err, "static-archive-cut-short",
+                        "{file} is a static archive that is cut short; copy it again", path);
         cursor_take(&c, min_u64(bytes.size % 2, cursor_left(&c)));
 
         if (text_equal(name, "//"))

@@ -22,7 +22,7 @@ static const char *name_at(struct bytes strings, uint64_t offset)
     return name ? name : "";
 }
 
-static void read_dynamic(struct arena *arena, struct binary *binary, struct bytes strings)
+static void read_dynamic(struct arena *arena, struct elf_binary *binary, struct bytes strings)
 {
     const struct elf *elf = binary->elf;
     struct cursor c = cursor_over(elf_segment_bytes(elf, elf_find_segment(elf, PT_DYNAMIC)));
@@ -54,7 +54,7 @@ static bool read_record(struct bytes record, void *out, size_t size)
     return record.size >= size && memcpy(out, record.data, size);
 }
 
-static void read_versions(struct arena *arena, struct binary *binary, struct bytes strings)
+static void read_versions(struct arena *arena, struct elf_binary *binary, struct bytes strings)
 {
     Elf64_Verneed need; // these records are the same in 32-bit files
     Elf64_Vernaux item;
@@ -80,8 +80,8 @@ static void read_versions(struct arena *arena, struct binary *binary, struct byt
                                        .index = definition.vd_ndx & VERSION_INDEX_MASK});
 }
 
-static struct binary *binary_from_fd(struct arena *arena, int fd, const char *root,
-                                     const char *path, struct error *err)
+static struct elf_binary *binary_from_fd(struct arena *arena, int fd, const char *root,
+                                         const char *path, struct error *err)
 {
     struct bytes bytes;
     struct stat status = {0};
@@ -90,8 +90,8 @@ static struct binary *binary_from_fd(struct arena *arena, int fd, const char *ro
     if (!elf)
         return NULL;
     fstat(fd, &status);
-    struct binary *binary = must(arena_new(arena, struct binary));
-    *binary = (struct binary){
+    struct elf_binary *binary = must(arena_new(arena, struct elf_binary));
+    *binary = (struct elf_binary){
         .elf = elf,
         .root = root,
         .identity = hash_bytes(HASH_START + status.st_dev, &status.st_ino, sizeof status.st_ino),
@@ -108,29 +108,29 @@ static struct binary *binary_from_fd(struct arena *arena, int fd, const char *ro
     return binary;
 }
 
-struct binary *binary_open(struct arena *arena, const char *root, const char *path,
-                           struct error *err)
+struct elf_binary *binary_open(struct arena *arena, const char *root, const char *path,
+                               struct error *err)
 {
     int fd = file_open(root, path, err);
     if (fd < 0)
         return NULL;
-    struct binary *binary = binary_from_fd(arena, fd, root, path, err);
+    struct elf_binary *binary = binary_from_fd(arena, fd, root, path, err);
     close(fd);
     return binary;
 }
 
-bool binary_is_program(const struct binary *binary)
+bool binary_is_program(const struct elf_binary *binary)
 {
     return binary->elf->type == ET_EXEC || binary->flags & DF_1_PIE ||
            (binary->interpreter && !binary->soname);
 }
 
-bool binary_defines_any_version(const struct binary *binary)
+bool binary_defines_any_version(const struct elf_binary *binary)
 {
     return binary->versions.count && !binary->versions.items[binary->versions.count - 1].library;
 }
 
-bool binary_defines_version(const struct binary *binary, const char *name)
+bool binary_defines_version(const struct elf_binary *binary, const char *name)
 {
     vector_for_each (version, &binary->versions)
         if (!version->library && text_equal(version->name, name))
@@ -138,7 +138,7 @@ bool binary_defines_version(const struct binary *binary, const char *name)
     return false;
 }
 
-const struct version *binary_symbol_version(const struct binary *binary, size_t symbol)
+const struct version *binary_symbol_version(const struct elf_binary *binary, size_t symbol)
 {
     struct cursor c = cursor_at(binary->symbol_versions, symbol * 2);
     unsigned index = cursor_u16(&c) & VERSION_INDEX_MASK;
@@ -153,7 +153,7 @@ struct symbol_query symbol_query_for(const char *name, const char *version)
     return (struct symbol_query){name, version, hash};
 }
 
-static bool answers(const struct binary *binary, size_t index, const struct symbol_query *query)
+static bool answers(const struct elf_binary *binary, size_t index, const struct symbol_query *query)
 {
     struct symbol symbol = elf_symbol_at(&binary->symbols, index);
     if (symbol.section == SHN_UNDEF || symbol.binding == STB_LOCAL ||
@@ -167,7 +167,7 @@ static bool answers(const struct binary *binary, size_t index, const struct symb
     return !version || cursor_u16(&c) <= VERSION_INDEX_MASK || version->index == VER_NDX_GLOBAL + 1;
 }
 
-static bool find_by_gnu_hash(const struct binary *binary, const struct symbol_query *query)
+static bool find_by_gnu_hash(const struct elf_binary *binary, const struct symbol_query *query)
 {
     struct bytes table = binary->gnu_hash;
     uint64_t bucket_count = table_u32(table, 0), first = table_u32(table, 1);
@@ -188,7 +188,7 @@ static bool find_by_gnu_hash(const struct binary *binary, const struct symbol_qu
     return false;
 }
 
-static bool find_by_sysv_hash(const struct binary *binary, const struct symbol_query *query)
+static bool find_by_sysv_hash(const struct elf_binary *binary, const struct symbol_query *query)
 {
     uint32_t hash = 0, bucket_count = table_u32(binary->hash, 0);
     for (const char *c = query->name; *c; c++) {
@@ -204,7 +204,7 @@ static bool find_by_sysv_hash(const struct binary *binary, const struct symbol_q
     return false;
 }
 
-bool binary_defines_symbol(const struct binary *binary, const struct symbol_query *query)
+bool binary_defines_symbol(const struct elf_binary *binary, const struct symbol_query *query)
 {
     return binary->gnu_hash.size ? find_by_gnu_hash(binary, query)
                                  : find_by_sysv_hash(binary, query);
@@ -222,7 +222,7 @@ static struct relocation_table table_of(const struct elf *elf, int64_t start_tag
     };
 }
 
-struct relocations binary_relocations(const struct binary *binary, bool symbolic)
+struct relocations binary_relocations(const struct elf_binary *binary, bool symbolic)
 {
     const struct elf *elf = binary->elf;
     struct relocations all = {.elf = elf};

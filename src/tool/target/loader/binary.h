@@ -5,7 +5,7 @@
 
 #include "engine/base/map.h"
 #include "engine/elf/symbols.h"
-#include "tool/target/loader/finding.h"
+#include "tool/target/loader/checked_file.h"
 
 struct version {
     const char *name;
@@ -14,7 +14,7 @@ struct version {
     bool weak;
 };
 
-struct binary {
+struct elf_binary {
     const struct elf *elf;
     const char *root;  // under which elf->path was opened
     uint64_t identity; // the same for every path to one file
@@ -29,16 +29,16 @@ struct binary {
 };
 
 // `root` is as for file_open.
-struct binary *binary_open(struct arena *arena, const char *root, const char *path,
-                           struct error *err);
+struct elf_binary *binary_open(struct arena *arena, const char *root, const char *path,
+                               struct error *err);
 
 // As opposed to a library, even one that can also be run.
-bool binary_is_program(const struct binary *binary);
+bool binary_is_program(const struct elf_binary *binary);
 
-bool binary_defines_any_version(const struct binary *binary);
-bool binary_defines_version(const struct binary *binary, const char *name);
+bool binary_defines_any_version(const struct elf_binary *binary);
+bool binary_defines_version(const struct elf_binary *binary, const char *name);
 // NULL if the symbol has none.
-const struct version *binary_symbol_version(const struct binary *binary, size_t symbol);
+const struct version *binary_symbol_version(const struct elf_binary *binary, size_t symbol);
 
 struct symbol_query {
     const char *name;
@@ -47,7 +47,7 @@ struct symbol_query {
 };
 
 struct symbol_query symbol_query_for(const char *name, const char *version);
-bool binary_defines_symbol(const struct binary *binary, const struct symbol_query *query);
+bool binary_defines_symbol(const struct elf_binary *binary, const struct symbol_query *query);
 
 struct relocation {
     uint64_t address, addend;
@@ -67,7 +67,7 @@ struct relocations {
 };
 
 // With `symbolic`, it skips those that the linker has marked as plain pointers.
-struct relocations binary_relocations(const struct binary *binary, bool symbolic);
+struct relocations binary_relocations(const struct elf_binary *binary, bool symbolic);
 bool relocations_next(struct relocations *relocations, struct relocation *out);
 
 // The x86-64 level that the file's property note asks for: 0 without one, 5 if above all known.

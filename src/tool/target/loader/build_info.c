@@ -29,7 +29,7 @@ unsigned go_build_level(const struct elf *elf)
                : 0;
 }
 
-struct build_info build_info_open(struct arena *arena, const struct binary *binary)
+struct build_info build_info_open(struct arena *arena, const struct elf_binary *binary)
 {
     struct file_search *search = must(arena_new(arena, struct file_search));
     search->root = binary->root;

@@ -21,7 +21,7 @@ struct build_info {
 };
 
 // It also finds a separate debug file.
-struct build_info build_info_open(struct arena *arena, const struct binary *binary);
+struct build_info build_info_open(struct arena *arena, const struct elf_binary *binary);
 
 // Of the unit that holds an address. Never NULL.
 const struct compile_flags *build_info_flags_at(struct build_info *info, uint64_t address);

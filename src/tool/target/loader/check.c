@@ -4,9 +4,10 @@
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/target/loader/archive.h"
+#include "tool/target/loader/file_check.h"
 #include "tool/target/loader/identify.h"
-#include "tool/target/loader/inspection.h"
 #include "tool/target/loader/system_files.h"
 
 #include <errno.h>
@@ -23,16 +24,16 @@ static const char *real_path(struct arena *arena, const char *path)
     return realpath(path, must(arena_alloc(arena, PATH_LIMIT)));
 }
 
-// The part of a real path that lies within the root, or NULL.
+// The part of a real path that lies within the root, from its slash on; or NULL.
 static const char *within(const char *root, const char *path)
 {
-    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
-                                                                             : NULL;
+    const char *rest = root && path ? path_within(root, path) : NULL;
+    return rest && *rest ? rest - 1 : NULL;
 }
 
 // A file under the root is the target's own, and its links lead within the root. So is one that
 // exists only there. Any other travels to the target.
-static struct place locate(struct arena *arena, const char *root, const char *path)
+static struct load_path locate(struct arena *arena, const char *root, const char *path)
 {
     const char *folder =
         root ? real_path(arena, arena_printf(arena, "%.*s.", path_folder_length(path), path))
@@ -43,27 +44,30 @@ static struct place locate(struct arena *arena, const char *root, const char *pa
         inside = path;
     int fd = inside ? file_open(root, inside, NULL) : -1;
     if (fd < 0)
-        return (struct place){path, true};
+        return (struct load_path){.path = path, .travels = true};
     const char *real = within(root, real_path(arena, arena_printf(arena, "/proc/self/fd/%d", fd)));
     close(fd);
-    return (struct place){real ? real : inside};
+    return (struct load_path){real ? real : inside};
 }
 
 // A copy on another machine may well have another mode.
-static void report_not_executable(struct inspection *in, const char *path)
+static void report_not_executable(struct file_check *in, const char *path)
 {
-    const struct target *target = in->target;
+    const struct target_machine *target = in->target;
     struct statvfs mount;
     bool by_mount = statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
-    const char *remedy =
-        by_mount ? "move it to a file system that is not mounted noexec"
-                 : arena_printf(in->arena, "chmod +x %s", shell_quote_path(in->scratch, path));
+    const struct message *remedy =
+        by_mount ? PHRASE("move-off-noexec", "move it to a file system that is not mounted noexec")
+                 : MESSAGE(in->arena, "chmod-executable", "chmod +x {path:text}",
+                           shell_quote_path(in->scratch, path));
     if (!target->host_processor || target->root || target->glibc) {
-        add_note(in, "it may not be executed as it is: %s", remedy);
+        ADD_NOTE(in, "mode-forbids-execution", "it may not be executed as it is: {remedy:message}",
+                 remedy);
         return;
     }
-    struct problem *problem = add_problem(in, "not-executable", VERDICT_FAILS, in->finding->path,
-                                          "you have no permission to execute it");
+    struct problem *problem =
+        add_problem(in, "not-executable", VERDICT_FAILS,
+                    PHRASE("no-permission-to-execute", "you have no permission to execute it"));
     problem->remedy = remedy;
     problem->passes_loader = true; // which never gets to see it
 }
@@ -71,7 +75,7 @@ static void report_not_executable(struct inspection *in, const char *path)
 enum privileges { GAINS_NONE, GAINS_FOR_OTHERS, GAINS_FOR_US };
 
 // By set-user-ID, set-group-ID or capabilities.
-static enum privileges privileges_of(const struct target *target, struct place place)
+static enum privileges privileges_of(const struct target_machine *target, struct load_path place)
 {
     struct stat file = {0};
     struct statvfs mount = {0};
@@ -94,17 +98,19 @@ static enum privileges privileges_of(const struct target *target, struct place p
                : GAINS_FOR_OTHERS;
 }
 
-static void inspect_binary(struct inspection *in, const struct binary *binary, struct place place)
+static void inspect_binary(struct file_check *in, const struct elf_binary *binary,
+                           struct load_path place)
 {
-    struct finding *finding = in->finding;
+    struct checked_file *checked = in->checked;
     bool program = binary_is_program(binary);
     const char *real = place.travels && program ? real_path(in->scratch, place.path) : NULL;
-    finding->kind = program ? KIND_PROGRAM : KIND_LIBRARY;
+    checked->kind = program ? KIND_PROGRAM : KIND_LIBRARY;
     if (binary->elf->cut_short)
-        add_problem(in, "cut-short", VERDICT_UNSURE, finding->path,
-                    "it is cut short after %'zu bytes, though all that gets loaded is there",
-                    binary->elf->bytes.size)
-            ->remedy = "copy it again";
+        ADD_PROBLEM(
+            in, "cut-short", VERDICT_UNSURE, checked->path, "unloaded-part-cut-short",
+            "it is cut short after {size:count} bytes, though all that gets loaded is there",
+            binary->elf->bytes.size)
+            ->remedy = PHRASE("copy-binary-again", "copy it again");
     if (!inspect_architecture(in, binary->elf))
         return;
     // Some libraries can also be run, and are installed without the right to be.
@@ -113,13 +119,13 @@ static void inspect_binary(struct inspection *in, const struct binary *binary, s
         report_not_executable(in, place.path);
     place.path = real ? real : place.path;
     enum privileges privileges = program ? privileges_of(in->target, place) : GAINS_NONE;
-    in->load = load_on_target(in->scratch, in->target, binary, finding->path, place,
+    in->load = load_on_target(in->scratch, in->target, binary, checked->path, place,
                               privileges == GAINS_FOR_US);
     inspect_platform(in);
     inspect_libraries(in);
     if (privileges == GAINS_FOR_OTHERS) {
         struct load secure =
-            load_on_target(in->scratch, in->target, binary, finding->path, place, true);
+            load_on_target(in->scratch, in->target, binary, checked->path, place, true);
         inspect_secure_load(in, &secure);
     }
     inspect_versions(in);
@@ -128,13 +134,13 @@ static void inspect_binary(struct inspection *in, const struct binary *binary, s
 }
 
 // These return NULL, or why the file cannot be checked.
-static const char *inspect_archive(struct inspection *in, struct bytes file)
+static const struct message *inspect_archive(struct file_check *in, struct bytes file)
 {
-    const char *path = in->finding->path;
+    const char *path = in->checked->path;
     struct error err;
     archive_members members;
     if (!archive_read(in->scratch, file, path, &members, &err))
-        return must(arena_strdup(in->arena, err.message));
+        return message_copy(in->arena, err.cause);
     VECTOR(struct object_file) objects = {0};
     vector_for_each (member, &members) {
         const char *name = arena_printf(in->scratch, "%s(%s)", path, member->name);
@@ -143,29 +149,31 @@ static const char *inspect_archive(struct inspection *in, struct bytes file)
             must_push(in->scratch, &objects, (struct object_file){elf, name});
     }
     if (members.count && !objects.count)
-        return arena_printf(in->arena, "%s is an archive that holds no ELF object", path);
+        return MESSAGE(in->arena, "archive-without-elf",
+                       "{file} is an archive that holds no ELF object", path);
     if (objects.count < members.count)
-        add_note(in, "%zu of its members are not ELF objects, and were not checked",
+        ADD_NOTE(in, "members-not-elf",
+                 "{count} of its members are not ELF objects, and were not checked",
                  members.count - objects.count);
-    in->finding->kind = KIND_ARCHIVE;
+    in->checked->kind = KIND_ARCHIVE;
     inspect_objects(in, objects.items, objects.count);
     return NULL;
 }
 
-static const char *inspect_file(struct inspection *in, struct place place)
+static const struct message *inspect_file(struct file_check *in, struct load_path place)
 {
     const char *root = place.travels ? NULL : in->target->root;
-    const struct binary *binary = binary_open(in->scratch, root, place.path, NULL);
+    const struct elf_binary *binary = binary_open(in->scratch, root, place.path, NULL);
     struct bytes file;
     if (!binary && file_map(in->scratch, root, place.path, &file, NULL) && archive_has_magic(file))
         return inspect_archive(in, file);
     if (!binary)
         return identify_file(in->arena, root, place.path);
-    const char *fault = identify_unsound_elf(in->arena, binary->elf);
+    const struct message *fault = identify_unsound_elf(in->arena, binary->elf);
     if (fault)
         return fault;
     if (binary->elf->type == ET_REL) {
-        in->finding->kind = KIND_OBJECT;
+        in->checked->kind = KIND_OBJECT;
         inspect_objects(in, &(struct object_file){binary->elf}, 1);
     } else {
         inspect_binary(in, binary, place);
@@ -173,22 +181,40 @@ static const char *inspect_file(struct inspection *in, struct place place)
     return NULL;
 }
 
-struct finding *check_file(struct checker *checker, const char *path, const char **why)
+static void record_processor_needs(struct file_check *in)
 {
-    SCRATCH_ARENA(scratch);
-    struct finding *finding = must(arena_new(checker->arena, struct finding));
-    finding->path = must(arena_strdup(checker->arena, path));
-    struct inspection in = {checker, checker->target, checker->arena, &scratch, finding};
-    *why = inspect_file(&in, locate(&scratch, checker->target->root, path));
-    return *why ? NULL : finding;
+    struct least_machine *least = &in->checked->least;
+    least->level = in->level ? isa_level_name(in->level) : NULL;
+    least->extensions = extension_names(in->arena, in->needed);
+    least->optional = extension_names(in->arena, in->optional);
+    isa_set skipped = in->optional & ~in->target->processor.features;
+    if (skipped && !in->checked->problems.count)
+        ADD_NOTE(in, "optional-extensions",
+                 "it also holds {extensions:message}, in code that is chosen at run time or never "
+                 "reached",
+                 list_extensions(in->scratch, extension_names(in->scratch, skipped)));
 }
 
-static void check_one(struct checker *checker, const char *path, struct findings *out)
+struct checked_file *check_file(struct checker *checker, const char *path,
+                                const struct message **why)
 {
-    const char *why;
-    struct finding *finding = check_file(checker, path, &why);
-    if (finding)
-        must_push(checker->arena, &out->files, finding);
+    SCRATCH_ARENA(scratch);
+    struct file_check in = {.checker = checker,
+                            .target = checker->target,
+                            .arena = checker->arena,
+                            .scratch = &scratch,
+                            .checked = checked_file_new(checker->arena, path)};
+    *why = inspect_file(&in, locate(&scratch, checker->target->root, path));
+    record_processor_needs(&in);
+    return *why ? NULL : in.checked;
+}
+
+static void check_one(struct checker *checker, const char *path, struct check_results *out)
+{
+    const struct message *why;
+    struct checked_file *checked = check_file(checker, path, &why);
+    if (checked)
+        must_push(checker->arena, &out->files, checked);
     else
         must_push(checker->arena, &out->unreadable, why);
 }
@@ -211,19 +237,19 @@ static bool is_meant_to_run(const char *path)
 }
 
 static void check_folder(struct checker *checker, const char *folder, int depth,
-                         struct findings *out)
+                         struct check_results *out)
 {
     SCRATCH_ARENA(scratch);
     struct error err;
     text_list entries;
     if (depth > DEPTH_LIMIT || !list_folder(&scratch, NULL, folder, &entries)) {
-        error_set_errno(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot read %s", folder);
-        names_add(checker->arena, &out->unreadable, err.message);
+        FAIL_ERRNO(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot-list-checked-folder",
+                   "cannot read {folder:text}", folder);
+        must_push(checker->arena, &out->unreadable, message_copy(checker->arena, err.cause));
         return;
     }
     vector_for_each (name, &entries) {
-        const char *path =
-            arena_printf(&scratch, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", *name);
+        const char *path = path_join(&scratch, folder, *name);
         struct stat status;
         if (lstat(path, &status) != 0)
             continue;
@@ -234,7 +260,7 @@ static void check_folder(struct checker *checker, const char *folder, int depth,
     }
 }
 
-void check_path(struct checker *checker, const char *path, struct findings *out)
+void check_path(struct checker *checker, const char *path, struct check_results *out)
 {
     struct stat status;
     size_t before = out->files.count + out->unreadable.count;
@@ -244,5 +270,6 @@ void check_path(struct checker *checker, const char *path, struct findings *out)
         check_one(checker, path, out);
     if (out->files.count + out->unreadable.count == before)
         must_push(checker->arena, &out->unreadable,
-                  arena_printf(checker->arena, "%s holds no program, library or object", path));
+                  MESSAGE(checker->arena, "folder-without-binaries",
+                          "{folder:text} holds no program, library or object", path));
 }

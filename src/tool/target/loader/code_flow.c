@@ -6,7 +6,7 @@
 enum { SIZE_LIMIT = 1 << 20, NOWHERE = -1 };
 
 // One instruction, at the index of its offset. The node past the last byte is the way out.
-struct node {
+struct flow_node {
     int next[2];
     int came_from;
     int place; // on the path, counting from 1
@@ -15,15 +15,15 @@ struct node {
     struct code_link link;
 };
 
-struct graph {
+struct flow_graph {
     const struct code_map *map;
     const struct code_function *function;
-    struct node *nodes;
+    struct flow_node *nodes;
     int *pending;
     int way_out;
 };
 
-static int after_call(const struct graph *graph, struct code_link link, int following)
+static int after_call(const struct flow_graph *graph, struct code_link link, int following)
 {
     static const char *const leaves[] = {"exit",    "_exit",        "_Exit",       "quick_exit",
                                          "err",     "errx",         "error",       "execv",
@@ -37,10 +37,10 @@ static int after_call(const struct graph *graph, struct code_link link, int foll
     return returns ? following : graph->way_out;
 }
 
-static void read_node(struct graph *graph, int offset)
+static void read_node(struct flow_graph *graph, int offset)
 {
     const struct code_function *function = graph->function;
-    struct node *node = &graph->nodes[offset];
+    struct flow_node *node = &graph->nodes[offset];
     struct isa_instruction in;
     isa_sweep(graph->map->sweeper, bytes_clip(function->code, offset, UINT64_MAX),
               function->start + offset, &in);
@@ -60,9 +60,9 @@ static void read_node(struct graph *graph, int offset)
 }
 
 // Reads all that the entry reaches, and numbers one path from there to the way out.
-static int find_path(struct graph *graph, int *path)
+static int find_path(struct flow_graph *graph, int *path)
 {
-    struct node *nodes = graph->nodes;
+    struct flow_node *nodes = graph->nodes;
     int count = 1;
     nodes[0].seen = true;
     for (int i = 0; i < count; i++) {
@@ -72,7 +72,7 @@ static int find_path(struct graph *graph, int *path)
         for (int side = 0; side < 2 && at != graph->way_out; side++) {
             int next = nodes[at].next[side];
             if (next != NOWHERE && !nodes[next].seen) {
-                nodes[next] = (struct node){.seen = true, .came_from = at};
+                nodes[next] = (struct flow_node){.seen = true, .came_from = at};
                 graph->pending[count++] = next;
             }
         }
@@ -88,14 +88,14 @@ static int find_path(struct graph *graph, int *path)
 }
 
 // The furthest place on the path that `start` leads to by way of nodes off it.
-static int furthest_from(struct graph *graph, int start)
+static int furthest_from(struct flow_graph *graph, int start)
 {
     int furthest = 0, count = 1;
     graph->pending[0] = start;
     while (count > 0) {
-        const struct node *node = &graph->nodes[graph->pending[--count]];
+        const struct flow_node *node = &graph->nodes[graph->pending[--count]];
         for (int side = 0; side < 2; side++) {
-            struct node *next =
+            struct flow_node *next =
                 node->next[side] == NOWHERE ? NULL : &graph->nodes[node->next[side]];
             if (next && next->place > furthest)
                 furthest = next->place;
@@ -116,12 +116,13 @@ struct unavoidable code_flow_unavoidable(struct arena *arena, const struct code_
     if (size > SIZE_LIMIT)
         return result;
     SCRATCH_ARENA(scratch);
-    struct graph graph = {map, function, must(arena_array(&scratch, struct node, size + 1)),
-                          must(arena_array(&scratch, int, size + 1)), (int)size};
+    struct flow_graph graph = {map, function,
+                               must(arena_array(&scratch, struct flow_node, size + 1)),
+                               must(arena_array(&scratch, int, size + 1)), (int)size};
     int *path = must(arena_array(&scratch, int, size + 1));
     int length = find_path(&graph, path), bypassed_until = 0;
     for (int i = 0; i + 1 < length; i++) {
-        const struct node *node = &graph.nodes[path[i]];
+        const struct flow_node *node = &graph.nodes[path[i]];
         if (node->place >= bypassed_until) {
             result.needs |= node->needs;
             if (node->link.kind != LINK_NONE)

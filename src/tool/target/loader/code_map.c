@@ -11,20 +11,20 @@ enum { BATCH_SIZE = 256 << 10, PIECE_ALIGNMENT = 16, INDEX_LIMIT = 1 << 20 };
 typedef VECTOR(struct code_function) code_functions;
 
 // A run of stretches of code, and the functions that one worker found in them.
-struct batch {
+struct function_batch {
     size_t first, end;
     code_functions found;
 };
 
-struct sweep {
+struct code_sweep {
     const struct code_map *map;
     code_functions stretches;
-    VECTOR(struct batch) batches;
+    VECTOR(struct function_batch) batches;
     size_t next_batch;
 };
 
 struct code_worker {
-    struct sweep *sweep;
+    struct code_sweep *sweep;
     struct arena arena;
     struct isa_sweeper *sweeper;
     VECTOR(struct code_link) links;
@@ -167,11 +167,11 @@ static bool is_mere_padding(const struct code_function *piece)
 static void *work(void *argument)
 {
     struct code_worker *worker = argument;
-    struct sweep *sweep = worker->sweep;
+    struct code_sweep *sweep = worker->sweep;
     worker->sweeper = isa_sweeper_new(&worker->arena, sweep->map->binary->elf->word_size);
     for (size_t taken; (taken = __atomic_fetch_add(&sweep->next_batch, 1, __ATOMIC_RELAXED)) <
                        sweep->batches.count;) {
-        struct batch *batch = &sweep->batches.items[taken];
+        struct function_batch *batch = &sweep->batches.items[taken];
         for (size_t i = batch->first; i < batch->end; i++) {
             for (struct code_function rest = sweep->stretches.items[i]; rest.code.size;) {
                 struct code_function function = rest;
@@ -186,10 +186,10 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void sweep_in_parallel(struct code_map *map, struct sweep *sweep, size_t jobs)
+static void sweep_in_parallel(struct code_map *map, struct code_sweep *sweep, size_t jobs)
 {
     for (size_t i = 0; i < sweep->stretches.count;) {
-        struct batch batch = {.first = i};
+        struct function_batch batch = {.first = i};
         for (size_t size = 0; i < sweep->stretches.count && size < BATCH_SIZE; i++)
             size += sweep->stretches.items[i].code.size;
         batch.end = i;
@@ -223,7 +223,7 @@ static void discount_data(struct code_map *map)
         piece->needs &= piece->bounded ? UINT64_MAX : ~ISA_UNKNOWN;
 }
 
-void code_map_build(struct code_map *map, const struct binary *binary, size_t jobs,
+void code_map_build(struct code_map *map, const struct elf_binary *binary, size_t jobs,
                     bool only_unwindable)
 {
     const struct elf *elf = binary->elf;
@@ -235,7 +235,7 @@ void code_map_build(struct code_map *map, const struct binary *binary, size_t jo
             map->writable_start = min_u64(map->writable_start, elf->segments[i].address);
 
     SCRATCH_ARENA(scratch);
-    struct sweep sweep = {map, find_stretches(&scratch, elf, only_unwindable)};
+    struct code_sweep sweep = {map, find_stretches(&scratch, elf, only_unwindable)};
     sweep_in_parallel(map, &sweep, jobs);
     vector_for_each (batch, &sweep.batches)
         vector_for_each (function, &batch->found)
@@ -334,11 +334,11 @@ static struct link_end end_through(const struct code_map *map, uint64_t slot)
 }
 
 // The slot that a stub of the PLT jumps through, or 0.
-static uint64_t slot_of_stub(const struct code_map *map, const struct code_function *holder,
+static uint64_t slot_of_stub(const struct code_map *map, const struct code_function *use,
                              uint64_t address)
 {
     for (int i = 0; i < 3; i++) { // it may follow endbr64, and mold's number for the slot
-        struct bytes code = bytes_clip(holder->code, address - holder->start, UINT64_MAX);
+        struct bytes code = bytes_clip(use->code, address - use->start, UINT64_MAX);
         struct isa_instruction in = {.flow = FLOW_TRAP};
         if (code.size)
             isa_sweep(map->sweeper, code, address, &in);

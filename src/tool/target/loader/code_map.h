@@ -37,7 +37,7 @@ struct code_function {
 };
 
 struct code_map {
-    const struct binary *binary;
+    const struct elf_binary *binary;
     VECTOR(struct code_function) functions; // by address
     struct isa_sweeper *sweeper;
     uint64_t lowest_address, writable_start, writable_end;
@@ -58,7 +58,7 @@ struct link_end {
 };
 
 // With `only_unwindable`, it leaves out code that has no call-frame information.
-void code_map_build(struct code_map *map, const struct binary *binary, size_t jobs,
+void code_map_build(struct code_map *map, const struct elf_binary *binary, size_t jobs,
                     bool only_unwindable);
 // Must come before code_map_find and code_map_follow.
 void code_map_index(struct code_map *map);

@@ -3,10 +3,10 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
-#include "tool/target/loader/askers.h"
 #include "tool/target/loader/build_info.h"
 #include "tool/target/loader/code_flow.h"
-#include "tool/target/loader/questions.h"
+#include "tool/target/loader/cpu_probes.h"
+#include "tool/target/loader/feature_tests.h"
 
 enum { WRAPPER_SIZE = 96, ALWAYS_LIMIT = 4096 };
 
@@ -17,10 +17,10 @@ struct verdicts {
     isa_set needed;
 };
 
-struct analysis {
+struct needs_analysis {
     struct arena *scratch;
     const struct code_map *map;
-    struct askers askers;
+    struct cpu_probes probes;
     struct verdicts *verdicts;
     const uint8_t *tiers; // from questions_before; or NULL
     VECTOR(const struct code_function *) pending;
@@ -48,7 +48,8 @@ isa_set census_verdict(const struct vector_census *census)
     return census->avx512 * 8 >= census->avx ? ISA_V4 : ISA_V3;
 }
 
-static struct verdicts *verdicts_of(const struct analysis *a, const struct code_function *function)
+static struct verdicts *verdicts_of(const struct needs_analysis *a,
+                                    const struct code_function *function)
 {
     return &a->verdicts[function - a->map->functions.items];
 }
@@ -68,10 +69,10 @@ static bool is_compiled_for_avx(const struct code_function *function)
 
 // Whether a function's own instructions may run on any processor, as opposed to behind its
 // question.
-static bool is_unguarded(const struct analysis *a, const struct code_function *function)
+static bool is_unguarded(const struct needs_analysis *a, const struct code_function *function)
 {
     return verdicts_of(a, function)->reached &&
-           (role_of(&a->askers, function) == ROLE_PLAIN || is_compiled_for_avx(function));
+           (role_of(&a->probes, function) == ROLE_PLAIN || is_compiled_for_avx(function));
 }
 
 static bool is_call(struct code_link link)
@@ -79,24 +80,24 @@ static bool is_call(struct code_link link)
     return link.kind == LINK_CALL || link.kind == LINK_CALL_THROUGH;
 }
 
-static void reach(struct analysis *a, const struct code_function *function)
+static void reach(struct needs_analysis *a, const struct code_function *function)
 {
     if (function && !verdicts_of(a, function)->reached &&
-        role_of(&a->askers, function) != ROLE_RESOLVES) {
+        role_of(&a->probes, function) != ROLE_RESOLVES) {
         verdicts_of(a, function)->reached = true;
         must_push(a->scratch, &a->pending, function);
     }
 }
 
 // Of a function that asks, only the calls that come before the question are followed.
-static void reach_onwards(struct analysis *a)
+static void reach_onwards(struct needs_analysis *a)
 {
     while (a->pending.count) {
         const struct code_function *function = a->pending.items[--a->pending.count];
-        bool asks = role_of(&a->askers, function) != ROLE_PLAIN;
+        bool asks = role_of(&a->probes, function) != ROLE_PLAIN;
         for (size_t i = 0; i < function->link_count; i++) {
             struct code_link link = function->links[i];
-            if (asks && link_asks(&a->askers, link))
+            if (asks && link_asks(&a->probes, link))
                 break;
             if (!asks || is_call(link))
                 reach(a, code_map_follow(a->map, link).function);
@@ -105,7 +106,7 @@ static void reach_onwards(struct analysis *a)
 }
 
 // Any word may be a pointer: this finds tables, relocations and exported symbols alike.
-static void reach_from_data(struct analysis *a)
+static void reach_from_data(struct needs_analysis *a)
 {
     const struct elf *elf = a->map->binary->elf;
     uint64_t budget = elf->bytes.size;
@@ -135,7 +136,7 @@ static struct vector_census census_of(const struct code_map *map)
 // Reaches the exported functions that look like one variant among several: by their name, by using
 // only what no -march brings in, or by going beyond the baseline in a library that mixes AVX and
 // SSE.
-static void reach_variants(struct analysis *a)
+static void reach_variants(struct needs_analysis *a)
 {
     struct vector_census census = census_of(a->map);
     bool mixed = census.avx && census.legacy >= 4 && !census_verdict(&census);
@@ -153,21 +154,21 @@ static void reach_variants(struct analysis *a)
     }
 }
 
-static void reach_everything(struct analysis *a)
+static void reach_everything(struct needs_analysis *a)
 {
     const struct elf *elf = a->map->binary->elf;
     reach(a, code_map_find(a->map, elf->entry));
     reach_from_data(a);
     bool hides_addresses = elf->word_size == 4; // behind a register that points at the GOT
     vector_for_each (function, &a->map->functions)
-        hides_addresses &= role_of(&a->askers, function) != ROLE_RESOLVES;
+        hides_addresses &= role_of(&a->probes, function) != ROLE_RESOLVES;
     vector_for_each (function, &a->map->functions)
         if (hides_addresses)
             reach(a, function);
     reach_onwards(a);
 }
 
-static void judge_without_askers(struct analysis *a)
+static void judge_without_askers(struct needs_analysis *a)
 {
     if (!binary_is_program(a->map->binary))
         reach_variants(a);
@@ -182,19 +183,19 @@ static void judge_without_askers(struct analysis *a)
         if (verdicts->reached && !verdicts->variant && !may_be_data)
             verdicts->needed = function->needs;
     }
-    a->result->reason = "nothing asks the processor first";
+    a->result->reason = PHRASE("no-cpu-probe", "nothing asks the processor first");
 }
 
-static void run_always(struct analysis *a, const struct code_function *function)
+static void run_always(struct needs_analysis *a, const struct code_function *function)
 {
     if (function && !verdicts_of(a, function)->always &&
-        role_of(&a->askers, function) != ROLE_RESOLVES && a->pending.count < ALWAYS_LIMIT) {
+        role_of(&a->probes, function) != ROLE_RESOLVES && a->pending.count < ALWAYS_LIMIT) {
         verdicts_of(a, function)->always = true;
         must_push(a->scratch, &a->pending, function);
     }
 }
 
-static void run_constructors(struct analysis *a)
+static void run_constructors(struct needs_analysis *a)
 {
     const struct elf *elf = a->map->binary->elf;
     const struct elf_section *table = elf_find_section(elf, ".init_array");
@@ -207,12 +208,12 @@ static void run_constructors(struct analysis *a)
 }
 
 // A short function at the start hands the next one to a runtime, as _start does main.
-static void follow_what_always_runs(struct analysis *a)
+static void follow_what_always_runs(struct needs_analysis *a)
 {
     for (size_t i = 0; i < a->pending.count; i++) {
         const struct code_function *function = a->pending.items[i];
         struct unavoidable always = code_flow_unavoidable(a->scratch, a->map, function);
-        bool plain = role_of(&a->askers, function) == ROLE_PLAIN;
+        bool plain = role_of(&a->probes, function) == ROLE_PLAIN;
         bool whole = is_compiled_for_avx(function) && (plain || always.needs & ISA_ANY_AVX);
         verdicts_of(a, function)->needed = whole ? function->needs : always.needs;
         bool wrapper = plain && function->code.size <= WRAPPER_SIZE && i < 4 &&
@@ -223,7 +224,7 @@ static void follow_what_always_runs(struct analysis *a)
     }
 }
 
-static void reach_from_exports(struct analysis *a)
+static void reach_from_exports(struct needs_analysis *a)
 {
     const struct elf_symbols *symbols = &a->map->binary->symbols;
     for (size_t i = 0; i < symbols->count; i++) {
@@ -234,12 +235,12 @@ static void reach_from_exports(struct analysis *a)
 }
 
 // Where the file, or what always runs of it, was compiled for a level, so was what that calls.
-static void judge_by_level(struct analysis *a)
+static void judge_by_level(struct needs_analysis *a)
 {
     struct vector_census census = census_of(a->map);
     isa_set compiled_for = census_verdict(&census);
     if (compiled_for)
-        a->result->reason = "nearly all of it was compiled so";
+        a->result->reason = PHRASE("mostly-compiled-so", "nearly all of it was compiled so");
     vector_for_each (function, &a->map->functions) {
         isa_set needed = verdicts_of(a, function)->needed;
         compiled_for |= needed & ISA_ANY_AVX512 ? ISA_V4 : needed & ISA_ANY_AVX ? ISA_V3 : 0;
@@ -260,9 +261,9 @@ static isa_set deliberate_features(const struct code_map *map)
            (users * 12 < map->functions.count ? bit_tricks : 0);
 }
 
-static void judge_with_askers(struct analysis *a)
+static void judge_with_askers(struct needs_analysis *a)
 {
-    const struct binary *binary = a->map->binary;
+    const struct elf_binary *binary = a->map->binary;
     if (binary_is_program(binary))
         run_always(a, code_map_find(a->map, binary->elf->entry));
     follow_what_always_runs(a);
@@ -273,78 +274,79 @@ static void judge_with_askers(struct analysis *a)
     if (!binary_is_program(binary))
         reach_from_exports(a);
     reach_onwards(a);
-    a->result->reason = "it asks the processor elsewhere, but not for this";
+    a->result->reason =
+        PHRASE("cpu-probe-elsewhere", "it asks the processor elsewhere, but not for this");
     a->deliberate = deliberate_features(a->map);
     judge_by_level(a);
     if (!a->result->go_level)
-        a->tiers = questions_before(a->scratch, &a->askers);
+        a->tiers = feature_tests_before(a->scratch, &a->probes);
 }
 
-static isa_set doubtful_in(const struct analysis *a, const struct code_function *function)
+static isa_set doubtful_in(const struct needs_analysis *a, const struct code_function *function)
 {
     isa_set settled = verdicts_of(a, function)->needed | a->deliberate;
     return is_unguarded(a, function) ? needs_of(function) & ~settled : 0;
 }
 
-// The options of its unit settle a doubt: either they are those of the whole file, or the function
-// went beyond them by an attribute, as code to choose from does.
-static void settle_by_flags(struct analysis *a, struct holder *holder, uint64_t address)
+// The options of its unit settle what may be needed: either they are those of the whole file, or
+// the function went beyond them by an attribute, as code to choose from does.
+static void settle_by_flags(struct needs_analysis *a, struct extension_use *use, uint64_t address)
 {
     const struct compile_flags *flags = build_info_flags_at(&a->info, address);
-    if (!flags->recorded || !a->askers.any)
+    if (!flags->recorded || !a->probes.any)
         return;
     if (!a->knows_common_features)
         a->common_features = build_info_common_features(&a->info);
     a->knows_common_features = true;
-    if (holder->doubtful & ~ISA_UNKNOWN & ~flags->features)
-        holder->doubtful &= ISA_UNKNOWN;
-    holder->needed |= holder->doubtful & a->common_features;
-    holder->doubtful &= ~holder->needed;
+    if (use->maybe_needed & ~ISA_UNKNOWN & ~flags->features)
+        use->maybe_needed &= ISA_UNKNOWN;
+    use->needed |= use->maybe_needed & a->common_features;
+    use->maybe_needed &= ~use->needed;
 }
 
-static void add_holder(struct arena *arena, struct analysis *a, struct holder holder,
+static void add_holder(struct arena *arena, struct needs_analysis *a, struct extension_use use,
                        uint64_t address)
 {
     struct code_needs *result = a->result;
     if (!a->info.module)
         a->info = build_info_open(a->scratch, a->map->binary);
-    if (holder.doubtful)
-        settle_by_flags(a, &holder, address);
+    if (use.maybe_needed)
+        settle_by_flags(a, &use, address);
     const struct compile_flags *flags = build_info_flags_at(&a->info, address);
-    if (holder.needed & flags->features & ~result->needed && flags->text && flags->source) {
+    if (use.needed & flags->features & ~result->needed && flags->text && flags->source) {
         result->flags = must(arena_strdup(arena, flags->text));
         result->source = must(arena_strdup(arena, flags->source));
     }
     const char *name = build_info_function_at(&a->info, address);
-    if (a->askers.any && symbol_names_extension(name))
-        holder.doubtful = 0;
-    holder.name = name ? must(arena_strdup(arena, name))
-                       : arena_printf(arena, "0x%llx", (unsigned long long)address);
-    result->needed |= holder.needed;
-    result->doubtful |= holder.doubtful;
-    must_push(arena, &result->holders, holder);
+    if (a->probes.any && symbol_names_extension(name))
+        use.maybe_needed = 0;
+    use.name = name ? must(arena_strdup(arena, name))
+                    : arena_printf(arena, "0x%llx", (unsigned long long)address);
+    result->needed |= use.needed;
+    result->maybe_needed |= use.maybe_needed;
+    must_push(arena, &result->uses, use);
 }
 
-static void collect(struct arena *arena, struct analysis *a)
+static void collect(struct arena *arena, struct needs_analysis *a)
 {
     struct code_needs *result = a->result;
     vector_for_each (function, &a->map->functions) {
-        struct holder holder = {.needed = verdicts_of(a, function)->needed,
-                                .doubtful = doubtful_in(a, function)};
+        struct extension_use use = {.needed = verdicts_of(a, function)->needed,
+                                    .maybe_needed = doubtful_in(a, function)};
         if (a->tiers && !(function->traits & TRAIT_NONSENSE)) {
             enum vector_tier tier = a->tiers[function - a->map->functions.items];
-            holder.untested = function->needs & tier_excess(tier) & ~holder.needed;
-            holder.tested = tier_features(tier);
+            use.untested = function->needs & tier_excess(tier) & ~use.needed;
+            use.tested = tier_features(tier);
         }
         result->chosen |= needs_of(function);
-        if (holder.needed || holder.doubtful || holder.untested)
-            add_holder(arena, a, holder, function->start);
+        if (use.needed || use.maybe_needed || use.untested)
+            add_holder(arena, a, use, function->start);
     }
-    result->doubtful &= ~result->needed;
-    result->chosen &= ~(result->needed | result->doubtful);
+    result->maybe_needed &= ~result->needed;
+    result->chosen &= ~(result->needed | result->maybe_needed);
 }
 
-struct code_needs code_needs_of_binary(struct arena *arena, const struct binary *binary,
+struct code_needs code_needs_of_binary(struct arena *arena, const struct elf_binary *binary,
                                        size_t jobs)
 {
     struct code_needs result = {.go_level = go_build_level(binary->elf)};
@@ -359,10 +361,10 @@ struct code_needs code_needs_of_binary(struct arena *arena, const struct binary 
         return result;
 
     code_map_index(&map);
-    struct analysis a = {&map.arena, &map, askers_find(&map.arena, &map),
-                         must(arena_array(&map.arena, struct verdicts, map.functions.count)),
-                         .result = &result};
-    if (a.askers.any || result.go_level)
+    struct needs_analysis a = {&map.arena, &map, cpu_probes_find(&map.arena, &map),
+                               must(arena_array(&map.arena, struct verdicts, map.functions.count)),
+                               .result = &result};
+    if (a.probes.any || result.go_level)
         judge_with_askers(&a);
     else
         judge_without_askers(&a);

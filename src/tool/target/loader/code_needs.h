@@ -2,7 +2,7 @@
  *
  * If nothing in a file asks the processor what it has, all the code that can be reached is needed.
  * If something does, code is needed when it runs whichever way the branches go from main, or when
- * the file as a whole was compiled for it. The rest is chosen at run time, or in doubt where a
+ * the file as a whole was compiled for it. The rest is chosen at run time, or may be needed where a
  * program reaches it without passing anything that asks. So are the variants that a library exports
  * for its callers to choose from. */
 #pragma once
@@ -10,24 +10,24 @@
 #include "tool/target/loader/binary.h"
 
 // A function that holds instructions beyond the baseline.
-struct holder {
-    const char *name;         // its symbol, or where it is
-    const char *member;       // of an archive; or NULL
-    isa_set needed, doubtful; // each may have ISA_UNKNOWN
-    isa_set untested, tested; // it is chosen by a test that seems to be only for the latter
+struct extension_use {
+    const char *name;             // its symbol, or where it is
+    const char *member;           // of an archive; or NULL
+    isa_set needed, maybe_needed; // each may have ISA_UNKNOWN
+    isa_set untested, tested;     // it is chosen by a test that seems to be only for the latter
 };
 
 struct code_needs {
-    isa_set needed, doubtful, chosen;
-    VECTOR(struct holder) holders; // of what is needed or in doubt
-    const char *reason;            // why what is needed is not a choice
-    const char *flags, *source;    // from DW_AT_producer: "-march=znver3", and a file built so
-    bool asks;                     // by a CPUID of its own
-    bool whole;                    // it was compiled for what is needed from end to end
-    unsigned go_level;             // from Go's build information; or 0
+    isa_set needed, maybe_needed, chosen;
+    VECTOR(struct extension_use) uses; // of what is or may be needed
+    const struct message *reason;      // why what is needed is not a choice
+    const char *flags, *source;        // from DW_AT_producer: "-march=znver3", and a file built so
+    bool asks;                         // by a CPUID of its own
+    bool whole;                        // it was compiled for what is needed from end to end
+    unsigned go_level;                 // from Go's build information; or 0
 };
 
-struct code_needs code_needs_of_binary(struct arena *arena, const struct binary *binary,
+struct code_needs code_needs_of_binary(struct arena *arena, const struct elf_binary *binary,
                                        size_t jobs);
 
 struct object_file {

@@ -2,46 +2,10 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/target/loader/machines.h"
 
 enum { HEAD_SIZE = 512 };
-
-#define MAGIC(offset, bytes, what)                                                                 \
-    {                                                                                              \
-        offset, bytes, sizeof(bytes) - 1, what                                                     \
-    }
-
-static const struct {
-    size_t offset;
-    const char *bytes;
-    size_t size;
-    const char *what;
-} magics[] = {
-    MAGIC(0, "MZ", "a Windows program"),
-    MAGIC(0, "\xcf\xfa\xed\xfe", "a macOS program (Mach-O)"),
-    MAGIC(0, "\xce\xfa\xed\xfe", "a macOS program (Mach-O)"),
-    MAGIC(0, "\xca\xfe\xba\xbe\0\0\0\x02", "a macOS program (universal Mach-O)"),
-    MAGIC(0, "\xca\xfe\xba\xbe", "a Java class"),
-    MAGIC(0, "\0asm", "a WebAssembly module"),
-    MAGIC(0, "BC\xc0\xde", "LLVM bitcode, which becomes code only when it is linked"),
-    MAGIC(0, "PK\x03\x04", "a ZIP archive"),
-    MAGIC(0, "\x1f\x8b", "gzip-compressed data"),
-    MAGIC(0, "\x28\xb5\x2f\xfd", "zstd-compressed data"),
-    MAGIC(0, "\xfd\x37zXZ", "xz-compressed data"),
-    MAGIC(0, "BZh", "bzip2-compressed data"),
-    MAGIC(257, "ustar", "a tar archive"),
-    MAGIC(0, "!<arch>\ndebian-binary", "a Debian package"),
-    MAGIC(0, "!<arch>\n", "a static archive"),
-    MAGIC(0, "\xed\xab\xee\xdb", "an RPM package"),
-    MAGIC(0, "version https://git-lfs", "a Git LFS pointer ('git lfs pull' fetches the file)"),
-    MAGIC(0, "<!DOCTYPE", "a web page, perhaps from a failed download"),
-    MAGIC(0, "<!doctype", "a web page, perhaps from a failed download"),
-    MAGIC(0, "<html", "a web page, perhaps from a failed download"),
-    MAGIC(0, "/* GNU ld script", "a linker script"),
-    MAGIC(0, "INPUT", "a linker script"),
-    MAGIC(0, "GROUP", "a linker script"),
-};
 
 const char *script_interpreter(struct arena *arena, struct bytes file)
 {
@@ -53,20 +17,56 @@ const char *script_interpreter(struct arena *arena, struct bytes file)
     return strsep(&line, " \t\n");
 }
 
-static const char *kind_of_bytes(struct arena *arena, struct bytes file)
+static bool has_magic(struct bytes file, size_t offset, const char *magic, size_t size)
 {
+    return bytes_equal(bytes_clip(file, offset, size),
+                       (struct bytes){(const uint8_t *)magic, size});
+}
+
+#define MAGIC(offset, magic) has_magic(file, offset, magic, sizeof(magic) - 1)
+
+static const struct message *kind_of_bytes(struct arena *arena, struct bytes file)
+{
+    const struct {
+        bool matches;
+        const struct message *what;
+    } kinds[] = {
+        {MAGIC(0, "MZ"), PHRASE("is-windows-program", "a Windows program")},
+        {MAGIC(0, "\xcf\xfa\xed\xfe") || MAGIC(0, "\xce\xfa\xed\xfe"),
+         PHRASE("is-mach-o", "a macOS program (Mach-O)")},
+        {MAGIC(0, "\xca\xfe\xba\xbe\0\0\0\x02"),
+         PHRASE("is-universal-mach-o", "a macOS program (universal Mach-O)")},
+        {MAGIC(0, "\xca\xfe\xba\xbe"), PHRASE("is-java-class", "a Java class")},
+        {MAGIC(0, "\0asm"), PHRASE("is-webassembly", "a WebAssembly module")},
+        {MAGIC(0, "BC\xc0\xde"),
+         PHRASE("is-llvm-bitcode", "LLVM bitcode, which becomes code only when it is linked")},
+        {MAGIC(0, "PK\x03\x04"), PHRASE("is-zip-archive", "a ZIP archive")},
+        {MAGIC(0, "\x1f\x8b"), PHRASE("is-gzip-data", "gzip-compressed data")},
+        {MAGIC(0, "\x28\xb5\x2f\xfd"), PHRASE("is-zstd-data", "zstd-compressed data")},
+        {MAGIC(0, "\xfd\x37zXZ"), PHRASE("is-xz-data", "xz-compressed data")},
+        {MAGIC(0, "BZh"), PHRASE("is-bzip2-data", "bzip2-compressed data")},
+        {MAGIC(257, "ustar"), PHRASE("is-tar-archive", "a tar archive")},
+        {MAGIC(0, "!<arch>\ndebian-binary"), PHRASE("is-debian-package", "a Debian package")},
+        {MAGIC(0, "!<arch>\n"), PHRASE("is-static-archive", "a static archive")},
+        {MAGIC(0, "\xed\xab\xee\xdb"), PHRASE("is-rpm-package", "an RPM package")},
+        {MAGIC(0, "version https://git-lfs"),
+         PHRASE("is-git-lfs-pointer", "a Git LFS pointer ('git lfs pull' fetches the file)")},
+        {MAGIC(0, "<!DOCTYPE") || MAGIC(0, "<!doctype") || MAGIC(0, "<html"),
+         PHRASE("is-web-page", "a web page, perhaps from a failed download")},
+        {MAGIC(0, "/* GNU ld script") || MAGIC(0, "INPUT") || MAGIC(0, "GROUP"),
+         PHRASE("is-linker-script", "a linker script")},
+    };
     const char *interpreter = script_interpreter(arena, file);
     if (interpreter)
-        return arena_printf(arena, "a script for %s", interpreter);
-    for (size_t i = 0; i < COUNT(magics); i++)
-        if (bytes_equal(bytes_clip(file, magics[i].offset, magics[i].size),
-                        (struct bytes){(const uint8_t *)magics[i].bytes, magics[i].size}))
-            return magics[i].what;
+        return MESSAGE(arena, "is-script", "a script for {interpreter:file}", interpreter);
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (kinds[i].matches)
+            return kinds[i].what;
     struct bytes head = bytes_clip(file, 0, HEAD_SIZE);
     for (size_t i = 0; i < head.size; i++)
         if (head.data[i] < '\t' || head.data[i] == 0x7f)
-            return "data of an unknown kind";
-    return "text";
+            return PHRASE("is-unknown-data", "data of an unknown kind");
+    return PHRASE("is-plain-text", "text");
 }
 
 uint64_t elf_missing_code_bytes(const struct elf *elf)
@@ -86,45 +86,63 @@ bool elf_is_debug_file(const struct elf *elf)
                       !elf_find_section(elf, ".symtab");
 }
 
-const char *identify_unsound_elf(struct arena *arena, const struct elf *elf)
+const struct message *identify_unsound_elf(struct arena *arena, const struct elf *elf)
 {
     const char *path = elf->path;
     uint64_t missing = elf_missing_code_bytes(elf);
     if (elf->type == ET_CORE)
-        return arena_printf(arena, "%s is a core dump; 'inquest core' reads those", path);
+        return MESSAGE(arena, "core-not-checkable",
+                       "{file} is a core dump; 'inquest core' reads those", path);
     if (elf_is_debug_file(elf))
-        return arena_printf(arena, "%s is a separate debug file, which holds no code", path);
+        return MESSAGE(arena, "debug-file-not-checkable",
+                       "{file} is a separate debug file, which holds no code", path);
     if (missing)
-        return arena_printf(arena,
-                            "%s is an ELF file that is cut short: it has %'zu bytes of at least "
-                            "%'llu; copy it again",
-                            path, elf->bytes.size, (unsigned long long)elf->bytes.size + missing);
+        return MESSAGE(arena, "elf-segments-cut-short",
+                       "{file} is an ELF file that is cut short: it has {size:count} bytes of at "
+                       "least {least:count}; copy it again",
+                       path, elf->bytes.size, elf->bytes.size + missing);
     uint64_t start, end;
     elf_load_extent(elf, &start, &end);
     if (elf->cut_short && (elf->type == ET_REL || start == end))
-        return arena_printf(arena,
-                            "%s is an ELF file that is cut short after %'zu bytes; copy it again",
-                            path, elf->bytes.size);
+        return MESSAGE(
+            arena, "elf-tables-cut-short",
+            "{file} is an ELF file that is cut short after {size:count} bytes; copy it again", path,
+            elf->bytes.size);
     if (elf->type != ET_REL && ((elf->type != ET_EXEC && elf->type != ET_DYN) || start == end))
-        return arena_printf(arena, "%s is an ELF file with nothing to load", path);
+        return MESSAGE(arena, "elf-nothing-to-load", "{file} is an ELF file with nothing to load",
+                       path);
     return NULL;
 }
 
-const char *identify_file(struct arena *arena, const char *root, const char *path)
+const struct message *identify_file(struct arena *arena, const char *root, const char *path)
 {
     SCRATCH_ARENA(scratch);
     struct error err;
     struct bytes file;
     if (!file_map(&scratch, root, path, &file, &err))
-        return must(arena_strdup(arena, err.message));
+        return message_copy(arena, err.cause);
     if (file.size && !elf_has_magic(file))
-        return arena_printf(arena, "%s is %s, not an ELF file", path,
-                            kind_of_bytes(&scratch, file));
+        return MESSAGE(arena, "other-kind-than-elf", "{file} is {kind:message}, not an ELF file",
+                       path, kind_of_bytes(&scratch, file));
     const struct elf *elf = elf_parse(&scratch, file, path, &err);
     if (!elf)
-        return must(arena_strdup(arena, err.message));
-    const char *fault = identify_unsound_elf(arena, elf);
-    return fault ? fault
-                 : arena_printf(arena, "%s is %s, not a shared library", path,
-                                elf->type == ET_REL ? "an object file" : "a program");
+        return message_copy(arena, err.cause);
+    if (elf->type == ET_REL && !identify_unsound_elf(&scratch, elf))
+        return MESSAGE(arena, "object-not-library",
+                       "{file} is an object file, not a shared library", path);
+    return identify_unsound_elf(arena, elf)
+               ?: MESSAGE(arena, "program-not-library", "{file} is a program, not a shared library",
+                          path);
+}
+
+const struct message *identify_architecture(struct arena *arena, const char *path,
+                                            const struct elf *elf)
+{
+    return MESSAGE(arena, "built-for-architecture", "{file=it} is for {arch:message}", path,
+                   architecture_name_of(arena, elf));
+}
+
+const struct message *identify_missing_interpreter(struct arena *arena, const char *path)
+{
+    return MESSAGE(arena, "interpreter-missing", "its interpreter {file} is missing", path);
 }

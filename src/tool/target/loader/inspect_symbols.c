@@ -1,13 +1,13 @@
-#include "tool/target/loader/inspection.h"
+#include "tool/target/loader/file_check.h"
 
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/remedies.h"
 
 // What an unversioned symbol that is found nowhere means.
-static enum presence when_not_found(const struct load *load)
+static enum version_presence when_not_found(const struct load *load)
 {
-    enum presence presence =
+    enum version_presence presence =
         load->missing.count || load->gave_up ? PRESENT : ABSENT; // that explains it
     vector_for_each (object, &load->objects) {
         if (!(*object)->binary)
@@ -19,7 +19,7 @@ static enum presence when_not_found(const struct load *load)
     return presence;
 }
 
-static bool is_unresolved(struct inspection *in, const struct loaded *object,
+static bool is_unresolved(struct file_check *in, const struct loaded *object,
                           const struct relocation *relocation, const char *name)
 {
     const struct version *version =
@@ -43,9 +43,9 @@ struct unresolved {
     bool at_start, versioned;
 };
 
-static struct unresolved find_unresolved(struct inspection *in, const struct loaded *object)
+static struct unresolved find_unresolved(struct file_check *in, const struct loaded *object)
 {
-    const struct binary *binary = object->binary;
+    const struct elf_binary *binary = object->binary;
     struct unresolved found = {0};
     bool *seen = must(arena_array(in->scratch, bool, binary->symbols.count + 1));
     struct relocations all = binary_relocations(binary, true);
@@ -65,25 +65,29 @@ static struct unresolved find_unresolved(struct inspection *in, const struct loa
     return found;
 }
 
-static void report_unresolved(struct inspection *in, const struct loaded *object,
+static void report_unresolved(struct file_check *in, const struct loaded *object,
                               const struct unresolved *found)
 {
-    const char *list = symbols_text(in->scratch, &found->symbols, found->total);
-    if (in->finding->kind == KIND_LIBRARY && !found->versioned) {
-        add_note(in, "the program that loads it must define %s", list);
+    const message_list *list = list_symbols(in->scratch, &found->symbols, found->total);
+    if (in->checked->kind == KIND_LIBRARY && !found->versioned) {
+        ADD_NOTE(in, "loading-program-must-define",
+                 "the program that loads it must define {symbols:message}", list);
         return;
     }
     bool sure = (found->at_start || !object->system) &&
                 (found->versioned || when_not_found(&in->load) == ABSENT);
-    struct problem *problem = add_problem(
-        in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
-        "%s needs %s, which no library that it loads defines", subject_for(object), list);
+    struct problem *problem =
+        ADD_PROBLEM(in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
+                    "needs-undefined-symbols",
+                    "{file=it} needs {symbols:message}, which no library that it loads defines",
+                    subject_for(object), list);
     problem->symbols = found->symbols;
-    problem->starts_anyway = !found->at_start;
+    problem->after_start = !found->at_start;
 
     if (!found->at_start)
         problem_add_evidence(in->arena, problem,
-                             "it dies with \"symbol lookup error\" at the first call");
+                             PHRASE("lookup-fails-at-call",
+                                    "it dies with \"symbol lookup error\" at the first call"));
 
     text_list suspects = {0};
     vector_for_each (name, &object->binary->needed) {
@@ -94,11 +98,12 @@ static void report_unresolved(struct inspection *in, const struct loaded *object
     if (suspects.count == 1)
         problem->culprit = must(arena_strdup(in->arena, suspects.items[0]));
     if (in->load.musl && names_contain(&object->binary->needed, "libc.so.6"))
-        problem->remedy =
-            arena_printf(in->arena, "%s was linked with glibc; build it with musl", object->path);
+        problem->remedy = MESSAGE(in->arena, "relink-with-musl",
+                                  "{file} was linked with glibc; build it with musl", object->path);
     else if (suspects.count)
-        problem->remedy = arena_printf(in->arena, "see that it was linked with this very %s",
-                                       names_text(in->scratch, &suspects, suspects.count));
+        problem->remedy = MESSAGE(in->arena, "link-with-same-library",
+                                  "see that it was linked with this very {libraries:message}",
+                                  list_files(in->scratch, &suspects));
     else
         problem->remedy = remedy_build_there(in->arena, in->target, "build");
 }
@@ -113,14 +118,14 @@ static bool is_new_in_musl(const char *name)
     return text_is_one_of(name, names);
 }
 
-static bool is_musl(const struct inspection *in, const struct loaded *library)
+static bool is_musl(const struct file_check *in, const struct loaded *library)
 {
     return in->load.musl && names_contain(&library->aliases, path_base_name(in->load.interpreter));
 }
 
 // The libraries in which a symbol without a version cannot be looked up for the server. In one that
 // has versions, such a symbol is among the oldest.
-static bool *find_unseen_libraries(struct inspection *in)
+static bool *find_unseen_libraries(struct file_check *in)
 {
     bool *unseen = must(arena_array(in->scratch, bool, in->load.objects.count));
     for (size_t i = 0; i < in->load.objects.count; i++) {
@@ -133,7 +138,7 @@ static bool *find_unseen_libraries(struct inspection *in)
 }
 
 // The library that must be trusted for a symbol, or NULL if there is none.
-static const struct loaded *unseen_supplier(const struct inspection *in, const bool *unseen,
+static const struct loaded *unseen_supplier(const struct file_check *in, const bool *unseen,
                                             const char *name)
 {
     struct symbol_query query = symbol_query_for(name, NULL);
@@ -152,10 +157,10 @@ static const struct loaded *unseen_supplier(const struct inspection *in, const b
     return likely ? likely : absent_here;
 }
 
-static void inspect_stand_ins(struct inspection *in, const struct loaded *object,
+static void inspect_stand_ins(struct file_check *in, const struct loaded *object,
                               const bool *unseen)
 {
-    const struct binary *binary = object->binary;
+    const struct elf_binary *binary = object->binary;
     text_list symbols = {0}, libraries = {0};
     size_t total = 0;
     for (size_t i = 0; i < binary->symbols.count; i++) {
@@ -171,17 +176,18 @@ static void inspect_stand_ins(struct inspection *in, const struct loaded *object
     }
     if (!total)
         return;
-    struct problem *problem =
-        add_problem(in, "unverified-symbols", VERDICT_UNSURE, object->path,
-                    "%s needs %s, and the profile does not tell whether %s has it",
-                    subject_for(object), symbols_text(in->scratch, &symbols, total),
-                    names_text(in->scratch, &libraries, libraries.count));
+    struct problem *problem = ADD_PROBLEM(
+        in, "unverified-symbols", VERDICT_UNSURE, object->path, "symbols-not-in-profile",
+        "{file=it} needs {symbols:message}, and the profile does not tell whether "
+        "{libraries:message} has it",
+        subject_for(object), list_symbols(in->scratch, &symbols, total),
+        list_files(in->scratch, &libraries));
     problem->symbols = symbols;
     problem->culprit = must(arena_strdup(in->arena, libraries.items[0]));
-    problem->remedy = "check on the server itself, or on a copy of its files with --root";
+    problem->remedy = remedy_check_there();
 }
 
-void inspect_symbols(struct inspection *in)
+void inspect_symbols(struct file_check *in)
 {
     // A distribution's libraries fit each other, unless another has taken the place of one.
     bool mixed = in->target->root;

@@ -1,4 +1,4 @@
-#include "tool/target/loader/inspection.h"
+#include "tool/target/loader/file_check.h"
 
 #include "engine/base/os_release.h"
 #include "engine/base/text.h"
@@ -34,8 +34,8 @@ static const char *glibc_release_of(const char *version)
 
 // The marks that came after DT_RELR's stand for mended bugs. They went into the release branches
 // from 2.40 on, so a system with such a glibc has them only if it is up to date.
-static enum presence presence_in_glibc(const struct inspection *in, const struct loaded *library,
-                                       const char *version)
+static enum version_presence presence_in_glibc(const struct file_check *in,
+                                               const struct loaded *library, const char *version)
 {
     static const char *const marks[] = {"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS",
                                         "GLIBC_ABI_DT_X86_64_PLT", NULL};
@@ -51,7 +51,7 @@ static enum presence presence_in_glibc(const struct inspection *in, const struct
     return is_told || strverscmp(glibc, "2.40") < 0 ? ABSENT : UNKNOWN;
 }
 
-bool stand_in_is_faithful(struct inspection *in, const struct loaded *library)
+bool stand_in_is_faithful(struct file_check *in, const struct loaded *library)
 {
     const struct profile *profile = in->target->profile;
     if (!library->binary || !library->listed)
@@ -66,8 +66,8 @@ bool stand_in_is_faithful(struct inspection *in, const struct loaded *library)
            text_equal(profile->image, arena_printf(in->scratch, "%s:%s", id, release));
 }
 
-static enum presence presence_in_profile(struct inspection *in, const struct loaded *library,
-                                         const char *version)
+static enum version_presence presence_in_profile(struct file_check *in,
+                                                 const struct loaded *library, const char *version)
 {
     const struct profile_library *listed = library->listed;
     if (listed && names_contain(&listed->versions, version))
@@ -82,15 +82,17 @@ static enum presence presence_in_profile(struct inspection *in, const struct loa
 
 // The loader only warns of a library that defines no versions. But if it uses none either, it has
 // no table of them, and the lookup of a versioned symbol in it fails an assertion.
-static enum presence presence_without_versions(struct inspection *in, const struct loaded *library)
+static enum version_presence presence_without_versions(struct file_check *in,
+                                                       const struct loaded *library)
 {
     if (!library->binary->versions.count && !load_glibc_since(&in->load, "2.41"))
         return ABSENT;
-    add_note(in, "the loader will warn that %s has no version information", library->path);
+    ADD_NOTE(in, "no-version-information",
+             "the loader will warn that {file} has no version information", library->path);
     return PRESENT;
 }
 
-enum presence presence_of_version(struct inspection *in, const struct version *need)
+enum version_presence presence_of_version(struct file_check *in, const struct version *need)
 {
     const struct loaded *library = load_find(&in->load, need->library);
     if (!library || need->weak || in->load.musl)
@@ -105,9 +107,9 @@ enum presence presence_of_version(struct inspection *in, const struct version *n
                                                                                    : ABSENT;
 }
 
-static void note_least_version(struct inspection *in, const char *version)
+static void note_least_version(struct file_check *in, const char *version)
 {
-    struct least_machine *least = &in->finding->least;
+    struct least_machine *least = &in->checked->least;
     const char *release = glibc_release_of(version);
     if (release && (!least->glibc || strverscmp(release, least->glibc) > 0))
         least->glibc = must(arena_strdup(in->arena, release));
@@ -123,8 +125,8 @@ static void note_least_version(struct inspection *in, const char *version)
     names_add(in->arena, &least->versions, version);
 }
 
-static void explain_version(struct inspection *in, struct problem *problem,
-                            const struct binary *binary, const struct version *need)
+static void explain_version(struct file_check *in, struct problem *problem,
+                            const struct elf_binary *binary, const struct version *need)
 {
     text_list symbols = {0};
     size_t total = 0, weak = 0;
@@ -139,29 +141,31 @@ static void explain_version(struct inspection *in, struct problem *problem,
             names_add(in->arena, &problem->symbols, symbol.name);
     }
     if (text_equal(need->name, "GLIBC_ABI_DT_RELR")) {
-        problem_add_evidence(in->arena, problem,
-                             "%s (glibc 2.36) is for no symbol: it was linked with "
-                             "-z pack-relative-relocs",
-                             need->name);
+        problem_add_evidence(
+            in->arena, problem,
+            PHRASE("relr-version", "GLIBC_ABI_DT_RELR (glibc 2.36) is for no symbol: it was linked "
+                                   "with -z pack-relative-relocs"));
     } else if (total) {
         static const char renamed[] = "__isoc23_";
-        const char *first = symbols.items[0], *remark = "";
-        if (weak == total)
-            remark = " (weak, but the loader insists on the version all the same)";
-        else if (total == 1 && text_starts_with(first, renamed))
-            remark = arena_printf(in->scratch, " (plain %s, built with newer headers)",
-                                  first + strlen(renamed));
-        problem_add_evidence(in->arena, problem, "%s is for %s%s", need->name,
-                             symbols_text(in->scratch, &symbols, total), remark);
+        const char *first = symbols.items[0];
+        bool is_renamed = !weak && total == 1 && text_starts_with(first, renamed);
+        ADD_EVIDENCE(in->arena, problem, "version-is-for",
+                     "{version:message} is for {symbols:message}"
+                     "{?{weak:flag} (weak, but the loader insists on the version all the same)}"
+                     "{? (plain {plain:name}, built with newer headers)}",
+                     version_message(in->scratch, need->name),
+                     list_symbols(in->scratch, &symbols, total), weak == total,
+                     is_renamed ? first + strlen(renamed) : NULL);
     }
 }
 
-static const char *what_target_has(struct inspection *in, const struct version *need)
+static const struct message *what_target_has(struct file_check *in, const struct version *need)
 {
     const struct loaded *library = load_find(&in->load, need->library);
     const char *glibc = in->load.glibc, *newest = NULL;
     if (glibc && library->system && text_starts_with(need->name, "GLIBC_"))
-        return arena_printf(in->scratch, "%s has glibc %s", in->target->noun, glibc);
+        return MESSAGE(in->scratch, "target-has-glibc", "{target:message} has glibc {glibc:word}",
+                       in->target->noun, glibc);
     text_list defined = library->listed ? library->listed->versions : (text_list){0};
     if (!library->listed && library->binary)
         vector_for_each (version, &library->binary->versions)
@@ -170,51 +174,55 @@ static const char *what_target_has(struct inspection *in, const struct version *
     vector_for_each (name, &defined)
         if (same_family(*name, need->name) && (!newest || strverscmp(*name, newest) > 0))
             newest = *name;
-    const char *whose = library->listed
-                            ? arena_printf(in->scratch, "%s's %s", in->target->noun, need->library)
-                            : library->path;
-    return newest && strverscmp(newest, need->name) < 0
-               ? arena_printf(in->scratch, "%s goes up to %s", whose, newest)
-               : arena_printf(in->scratch, "%s does not have it", whose);
+    const struct message *owner = library->listed ? in->target->noun : NULL;
+    const char *name = library->listed ? need->library : library->path;
+    if (newest && strverscmp(newest, need->name) < 0)
+        return MESSAGE(in->scratch, "versions-go-up-to",
+                       "{?{target:message}'s }{library:file} goes up to {version:message}", owner,
+                       name, version_message(in->scratch, newest));
+    return MESSAGE(in->scratch, "library-lacks-version",
+                   "{?{target:message}'s }{library:file} does not have it", owner, name);
 }
 
-static const char *remedy_for_version(struct inspection *in, const struct version *need,
-                                      size_t count)
+static const struct message *remedy_for_version(struct file_check *in, const struct version *need,
+                                                size_t count)
 {
     const struct loaded *library = load_find(&in->load, need->library);
-    const char *rebuild = remedy_build_there(in->arena, in->target, "build");
+    const struct message *rebuild = remedy_build_there(in->arena, in->target, "build");
     if (!library->system)
-        return arena_printf(in->arena, "replace %s with the one that it was linked with",
-                            library->path);
+        return MESSAGE(in->arena, "restore-linked-library",
+                       "replace {file} with the one that it was linked with", library->path);
     if (count == 1 && text_equal(need->name, "GLIBC_ABI_DT_RELR"))
-        return "link it with -Wl,-z,nopack-relative-relocs";
+        return PHRASE("link-without-relr-version", "link it with -Wl,-z,nopack-relative-relocs");
     if (text_starts_with(need->library, "libstdc++") || text_starts_with(need->library, "libgcc_s"))
-        return arena_printf(in->arena, "link it with -static-libstdc++ -static-libgcc; or %s",
-                            rebuild);
+        return MESSAGE(in->arena, "link-runtime-statically",
+                       "link it with -static-libstdc++ -static-libgcc; or {remedy:message}",
+                       rebuild);
     return rebuild;
 }
 
 typedef VECTOR(const struct version *) version_list;
 
 // `needs` are of one library, the newest first.
-static void report_versions(struct inspection *in, const struct loaded *object,
-                            const version_list *needs, enum presence presence)
+static void report_versions(struct file_check *in, const struct loaded *object,
+                            const version_list *needs, enum version_presence presence)
 {
     const struct version *newest = needs->items[0];
-    const char *doubt =
-        in->target->profile
-            ? arena_printf(in->scratch, "the profile does not tell whether %s has it",
-                           newest->library)
-            : arena_printf(in->scratch, "only some builds of glibc %s have it", in->target->glibc);
-    struct problem *problem =
-        add_problem(in, "symbol-version", presence == ABSENT ? VERDICT_FAILS : VERDICT_UNSURE,
-                    object->path, "%s needs %s, and %s", subject_for(object), newest->name,
-                    presence == ABSENT ? what_target_has(in, newest) : doubt);
+    const struct message *has =
+        presence == ABSENT ? what_target_has(in, newest)
+        : in->target->profile
+            ? MESSAGE(in->scratch, "version-not-in-profile",
+                      "the profile does not tell whether {library:file} has it", newest->library)
+            : MESSAGE(in->scratch, "version-in-some-builds",
+                      "only some builds of glibc {glibc:word} have it", in->target->glibc);
+    struct problem *problem = ADD_PROBLEM(
+        in, "symbol-version", presence == ABSENT ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
+        "needs-version", "{file=it} needs {version:message}, and {has:message}",
+        subject_for(object), version_message(in->scratch, newest->name), has);
     for (size_t i = 0; i < min_u64(needs->count, SYMBOLS_KEPT); i++)
         explain_version(in, problem, object->binary, needs->items[i]);
-    problem->remedy = presence == ABSENT
-                          ? remedy_for_version(in, newest, needs->count)
-                          : "check on the server itself, or on a copy of its files with --root";
+    problem->remedy =
+        presence == ABSENT ? remedy_for_version(in, newest, needs->count) : remedy_check_there();
 }
 
 static const char *sort_key(const struct version *version)
@@ -223,7 +231,7 @@ static const char *sort_key(const struct version *version)
     return release ? release : version->name;
 }
 
-static void inspect_versions_of(struct inspection *in, const struct loaded *object)
+static void inspect_versions_of(struct file_check *in, const struct loaded *object)
 {
     const struct version *all = object->binary->versions.items;
     size_t count = object->binary->versions.count;
@@ -233,7 +241,7 @@ static void inspect_versions_of(struct inspection *in, const struct loaded *obje
             const struct loaded *supplier = load_find(&in->load, library);
             if (!object->system && !all[i].weak && (!supplier || supplier->system))
                 note_least_version(in, all[i].name);
-            enum presence presence = presence_of_version(in, &all[i]);
+            enum version_presence presence = presence_of_version(in, &all[i]);
             version_list *list = &lacking[presence];
             if (presence == PRESENT)
                 continue;
@@ -244,14 +252,14 @@ static void inspect_versions_of(struct inspection *in, const struct loaded *obje
                 list->items[place] = list->items[place - 1];
             list->items[place] = &all[i];
         }
-        for (enum presence presence = ABSENT; presence <= UNKNOWN; presence++)
+        for (enum version_presence presence = ABSENT; presence <= UNKNOWN; presence++)
             if (lacking[presence].count)
                 report_versions(in, object, &lacking[presence], presence);
     }
 }
 
 // lld packs relocations without asking for the version that guards them.
-static void inspect_packed_relocations(struct inspection *in, const struct loaded *object)
+static void inspect_packed_relocations(struct file_check *in, const struct loaded *object)
 {
     uint64_t table;
     if (in->load.musl || !elf_dynamic_value(object->binary->elf, RELR_TAG, &table) ||
@@ -262,13 +270,14 @@ static void inspect_packed_relocations(struct inspection *in, const struct loade
         if (text_equal(version->name, "GLIBC_ABI_DT_RELR"))
             return;
     if (!load_glibc_since(&in->load, "2.36"))
-        add_problem(in, "packed-relocations", VERDICT_FAILS, object->path,
-                    "%s has packed relocations (DT_RELR), which glibc %s skips, so that it crashes",
+        ADD_PROBLEM(in, "packed-relocations", VERDICT_FAILS, object->path, "glibc-skips-relr",
+                    "{file=it} has packed relocations (DT_RELR), which glibc {glibc:word} skips, "
+                    "so that it crashes",
                     subject_for(object), in->load.glibc)
-            ->remedy = "link it with -Wl,--pack-dyn-relocs=none";
+            ->remedy = PHRASE("link-without-relr", "link it with -Wl,--pack-dyn-relocs=none");
 }
 
-void inspect_versions(struct inspection *in)
+void inspect_versions(struct file_check *in)
 {
     vector_for_each (object, &in->load.objects) {
         if (in->load.dynamic && (*object)->binary && !(*object)->stand_in) {

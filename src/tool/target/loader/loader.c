@@ -14,7 +14,7 @@ enum { OBJECT_LIMIT = 2048, EFFORT_LIMIT = 32 << 20 };
 
 struct loader {
     struct arena *arena;
-    const struct target *target;
+    const struct target_machine *target;
     struct load load;
     struct ld_cache cache;
     text_list default_folders, subfolders;
@@ -24,15 +24,15 @@ struct loader {
 };
 
 // The search for one name.
-struct search {
+struct library_search {
     const char *name;
     const struct loaded *needed_by;
     struct loaded *found;
-    const char *rejected;
+    const struct message *rejected;
     bool fatal, may_be_there;
 };
 
-static bool is_over(const struct search *search)
+static bool is_over(const struct library_search *search)
 {
     return search->found || search->fatal;
 }
@@ -50,8 +50,8 @@ const struct loaded *load_find(const struct load *load, const char *name)
     return NULL;
 }
 
-static struct loaded *new_object(struct loader *loader, const struct binary *binary,
-                                 struct place place)
+static struct loaded *new_object(struct loader *loader, const struct elf_binary *binary,
+                                 struct load_path place)
 {
     struct arena *arena = loader->arena;
     const char *root = loader->target->root && !place.travels ? loader->target->root : "";
@@ -59,14 +59,14 @@ static struct loaded *new_object(struct loader *loader, const struct binary *bin
     struct loaded *object = must(arena_new(arena, struct loaded));
     object->binary = binary;
     object->path = arena_printf(arena, "%s%s", root, place.path);
-    object->origin = (struct place){
+    object->origin = (struct load_path){
         length ? arena_printf(arena, "%.*s", length - 1, place.path) : ".", place.travels};
     if (binary && binary->soname)
         must_push(arena, &object->aliases, binary->soname);
     return object;
 }
 
-static bool in_system_folder(const struct loader *loader, struct place place)
+static bool in_system_folder(const struct loader *loader, struct load_path place)
 {
     static const char *const folders[] = {"/lib/",       "/lib64/",     "/lib32/", "/usr/lib/",
                                           "/usr/lib64/", "/usr/lib32/", NULL};
@@ -78,20 +78,19 @@ static bool segments_are_whole(const struct elf *elf)
     return elf->segment_count && elf_missing_code_bytes(elf) == 0;
 }
 
-static void try_file(struct loader *loader, struct search *search, struct place place)
+static void try_file(struct loader *loader, struct library_search *search, struct load_path place)
 {
     struct arena *arena = loader->arena;
-    const struct target *target = loader->target;
+    const struct target_machine *target = loader->target;
     if (place.path[0] != '/' && target->folder)
         place.path = arena_printf(arena, "%s/%s", target->folder, place.path);
     const char *root = place.travels ? NULL : target->root;
     struct error err;
-    const struct binary *binary = binary_open(arena, root, place.path, &err);
+    const struct elf_binary *binary = binary_open(arena, root, place.path, &err);
     if (!binary && err.code && err.code != EISDIR)
         return;
     if (binary && architecture_of(binary->elf) != loader->load.architecture) {
-        search->rejected = arena_printf(arena, "%s is for %s", place.path,
-                                        architecture_name_of(arena, binary->elf));
+        search->rejected = identify_architecture(arena, place.path, binary->elf);
     } else if (!binary || binary->elf->type != ET_DYN || binary->flags & DF_1_PIE ||
                !segments_are_whole(binary->elf)) {
         search->rejected = identify_file(arena, root, place.path);
@@ -103,7 +102,7 @@ static void try_file(struct loader *loader, struct search *search, struct place 
     }
 }
 
-static void try_place(struct loader *loader, struct search *search, struct place place)
+static void try_place(struct loader *loader, struct library_search *search, struct load_path place)
 {
     if (loader->target->profile && !place.travels)
         search->may_be_there |=
@@ -115,14 +114,15 @@ static void try_place(struct loader *loader, struct search *search, struct place
         try_file(loader, search, place);
 }
 
-static void try_folder(struct loader *loader, struct search *search, struct place folder)
+static void try_folder(struct loader *loader, struct library_search *search,
+                       struct load_path folder)
 {
     for (size_t i = loader->target->profile && !folder.travels ? loader->subfolders.count - 1 : 0;
          i < loader->subfolders.count && !is_over(search); i++)
         try_place(loader, search,
-                  (struct place){arena_printf(loader->arena, "%s/%s%s", folder.path,
-                                              loader->subfolders.items[i], search->name),
-                                 folder.travels});
+                  (struct load_path){arena_printf(loader->arena, "%s/%s%s", folder.path,
+                                                  loader->subfolders.items[i], search->name),
+                                     folder.travels});
 }
 
 // Takes "$NAME" or "${NAME}".
@@ -136,7 +136,7 @@ static bool take_token(const char **text, const char *name)
     return true;
 }
 
-static struct place expand(struct loader *loader, const struct loaded *object, const char *text)
+static struct load_path expand(struct loader *loader, const struct loaded *object, const char *text)
 {
     const char *lib = loader->default_folders.count ? loader->default_folders.items[0] : "/lib";
     struct writer path = writer_to_arena(loader->arena);
@@ -153,7 +153,7 @@ static struct place expand(struct loader *loader, const struct loaded *object, c
             writer_put(&path, text++, 1);
         }
     }
-    return (struct place){writer_text(&path), travels};
+    return (struct load_path){writer_text(&path), travels};
 }
 
 static bool names_origin(const char *text)
@@ -178,7 +178,7 @@ static const char *without_dots(struct arena *arena, const char *path)
 // glibc wants $ORIGIN at the start, and in the program's own paths to lead into a folder of the
 // system's. musl drops the program's whole list.
 static bool is_distrusted(struct loader *loader, const struct loaded *owner, const char *list,
-                          const char *text, struct place place)
+                          const char *text, struct load_path place)
 {
     if (!loader->load.is_secure)
         return false;
@@ -204,21 +204,21 @@ static bool spend(struct loader *loader, size_t effort)
     return !loader->load.gave_up;
 }
 
-static void try_list(struct loader *loader, struct search *search, const struct loaded *owner,
-                     const char *list, const char *separators)
+static void try_list(struct loader *loader, struct library_search *search,
+                     const struct loaded *owner, const char *list, const char *separators)
 {
     if (!list || is_over(search) || !spend(loader, strlen(list) * 16))
         return;
     text_list folders = split_folders(loader->arena, list, separators);
     for (size_t i = 0; i < folders.count && !is_over(search) && !loader->load.gave_up; i++) {
-        struct place folder = expand(loader, owner, folders.items[i]);
+        struct load_path folder = expand(loader, owner, folders.items[i]);
         if (spend(loader, (256 + strlen(folder.path) + strlen(search->name)) * 4) &&
             !is_distrusted(loader, owner, list, folders.items[i], folder))
             try_folder(loader, search, folder);
     }
 }
 
-static void try_cache(struct loader *loader, struct search *search)
+static void try_cache(struct loader *loader, struct library_search *search)
 {
     const struct ld_cache *cache = &loader->cache;
     const char *best = NULL;
@@ -239,10 +239,10 @@ static void try_cache(struct loader *loader, struct search *search)
             break;
     }
     if (best)
-        try_file(loader, search, (struct place){best});
+        try_file(loader, search, (struct load_path){best});
 }
 
-static void try_system(struct loader *loader, struct search *search)
+static void try_system(struct loader *loader, struct library_search *search)
 {
     const struct profile *profile = loader->target->profile;
     const struct profile_library *listed =
@@ -255,20 +255,21 @@ static void try_system(struct loader *loader, struct search *search)
     for (size_t i = 0; i < loader->default_folders.count && !is_over(search); i++) {
         const char *folder = loader->default_folders.items[i];
         if (profile)
-            try_file(loader, search,
-                     (struct place){arena_printf(loader->arena, "%s/%s", folder, search->name)});
+            try_file(
+                loader, search,
+                (struct load_path){arena_printf(loader->arena, "%s/%s", folder, search->name)});
         else
-            try_folder(loader, search, (struct place){folder});
+            try_folder(loader, search, (struct load_path){folder});
     }
     if (!profile && !loader->target->foreign)
         return;
     if (!search->found)
-        search->found = new_object(loader, NULL, (struct place){search->name});
+        search->found = new_object(loader, NULL, (struct load_path){search->name});
     search->found->listed = listed;
     search->found->system = search->found->stand_in = true;
 }
 
-static void search_as_glibc(struct loader *loader, struct search *search)
+static void search_as_glibc(struct loader *loader, struct library_search *search)
 {
     const struct loaded *asker = search->needed_by;
     for (const struct loaded *owner = asker; owner && !asker->binary->runpath;
@@ -281,7 +282,7 @@ static void search_as_glibc(struct loader *loader, struct search *search)
         try_system(loader, search);
 }
 
-static void search_as_musl(struct loader *loader, struct search *search)
+static void search_as_musl(struct loader *loader, struct library_search *search)
 {
     static const char *const built_in[] = {"libc.",  "libpthread.", "librt.",   "libm.",
                                            "libdl.", "libutil.",    "libxnet.", NULL};
@@ -325,7 +326,7 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
     load->gave_up |= load->objects.count + load->missing.count >= OBJECT_LIMIT;
     if ((known && !unlisted) || is_known_missing(load, name) || load->gave_up)
         return;
-    struct search search = {.name = name, .needed_by = needed_by};
+    struct library_search search = {.name = name, .needed_by = needed_by};
     if (text_contains(name, "/"))
         try_place(loader, &search, expand(loader, needed_by, name));
     else if (names_contain(&loader->itself->aliases, name))
@@ -338,8 +339,11 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
     if (!search.found) {
         if (!optional && !needed_by->stand_in && !load->gave_up)
             must_push(loader->arena, &load->missing,
-                      (struct missing_library){name, needed_by, search.rejected,
-                                               search.may_be_there && !search.fatal, search.fatal});
+                      (struct missing_library){.name = name,
+                                               .needed_by = needed_by,
+                                               .rejected = search.rejected,
+                                               .may_be_there = search.may_be_there && !search.fatal,
+                                               .damaged = search.fatal});
         return;
     }
     struct loaded *object = same_file(load, search.found);
@@ -354,24 +358,25 @@ static void load_library(struct loader *loader, const struct loaded *needed_by, 
 static void find_interpreter(struct loader *loader)
 {
     struct arena *arena = loader->arena;
-    const struct target *target = loader->target;
+    const struct target_machine *target = loader->target;
     struct load *load = &loader->load;
     const char *path = load->interpreter;
     if (path[0] != '/' && target->folder)
         path = arena_printf(arena, "%s/%s", target->folder, path);
     struct error err;
-    const struct binary *binary = binary_open(arena, target->root, path, &err);
+    const struct elf_binary *binary = binary_open(arena, target->root, path, &err);
     bool unseen = target->profile || target->foreign;
     if (unseen ? !target_has_interpreter(target, path) : !binary && err.code)
-        load->interpreter_fault = "is missing";
+        load->interpreter_fault = identify_missing_interpreter(arena, path);
     else if (!unseen && (!binary || architecture_of(binary->elf) != load->architecture))
-        load->interpreter_fault =
-            arena_printf(arena, "is not a loader for %s", load->architecture->name);
+        load->interpreter_fault = MESSAGE(arena, "interpreter-not-a-loader",
+                                          "its interpreter {file} is not a loader for {arch:word}",
+                                          path, load->architecture->name);
 
     load->musl = text_contains(path_base_name(path), "musl");
     if (!binary && !load->musl) // go on with the usual one, to find the other problems too
         binary = binary_open(arena, target->root, load->architecture->glibc_loader, NULL);
-    loader->itself = new_object(loader, binary, (struct place){path});
+    loader->itself = new_object(loader, binary, (struct load_path){path});
     loader->itself->system = true;
     loader->itself->stand_in = target_has_other_libraries(target);
     must_push(arena, &loader->itself->aliases, path_base_name(path));
@@ -380,9 +385,9 @@ static void find_interpreter(struct loader *loader)
 static void learn_rules(struct loader *loader)
 {
     struct arena *arena = loader->arena;
-    const struct target *target = loader->target;
+    const struct target_machine *target = loader->target;
     struct load *load = &loader->load;
-    const struct binary *itself = loader->itself->binary;
+    const struct elf_binary *itself = loader->itself->binary;
     loader->profile_applies = target->profile &&
                               load->architecture == target->processor.architecture &&
                               load->musl == !target->profile->glibc;
@@ -408,7 +413,7 @@ static void learn_rules(struct loader *loader)
 
 static void load_preloads(struct loader *loader, const struct loaded *file)
 {
-    const struct target *target = loader->target;
+    const struct target_machine *target = loader->target;
     struct bytes listed = {(const uint8_t *)""};
     if (!loader->load.musl && !target->profile)
         file_read(loader->arena, target->root, "/etc/ld.so.preload", PATH_LIMIT, &listed, NULL);
@@ -420,12 +425,12 @@ static void load_preloads(struct loader *loader, const struct loaded *file)
             load_library(loader, file, *name, true);
 }
 
-struct load load_on_target(struct arena *arena, const struct target *target,
-                           const struct binary *binary, const char *path, struct place real,
+struct load load_on_target(struct arena *arena, const struct target_machine *target,
+                           const struct elf_binary *binary, const char *path, struct load_path real,
                            bool is_secure)
 {
     struct loader loader = {.arena = arena, .target = target, .load.is_secure = is_secure};
-    struct target distrusted = *target;
+    struct target_machine distrusted = *target;
     distrusted.library_path = distrusted.preload = NULL;
     loader.target = is_secure ? &distrusted : target;
     struct load *load = &loader.load;

@@ -11,16 +11,16 @@
 #include "tool/target/loader/target.h"
 
 // A path on the target, or one here whose file is to be copied there along with the program.
-struct place {
+struct load_path {
     const char *path;
     bool travels;
 };
 
 struct loaded {
-    const struct binary *binary; // NULL for a library that only a profile tells of
-    const char *path;            // to show
-    text_list aliases;           // the names under which it was asked for
-    struct place origin;
+    const struct elf_binary *binary; // NULL for a library that only a profile tells of
+    const char *path;                // to show
+    text_list aliases;               // the names under which it was asked for
+    struct load_path origin;
     const struct loaded *needed_by; // NULL for the file itself
     bool system;                    // the target's distribution supplies it
     bool stand_in;                  // `binary` is this machine's copy, not the target's
@@ -30,27 +30,27 @@ struct loaded {
 struct missing_library {
     const char *name;
     const struct loaded *needed_by;
-    const char *rejected; // why a file of that name would not do; or NULL
-    bool may_be_there;    // the profile does not cover all the places searched
-    bool damaged;         // the rejected file ended the search
+    const struct message *rejected; // why a file of that name would not do; or NULL
+    bool may_be_there;              // the profile does not cover all the places searched
+    bool damaged;                   // the rejected file ended the search
 };
 
 struct load {
     const struct architecture *architecture;
     bool dynamic, musl;
     bool is_secure;
-    bool gave_up;                    // at a limit, so there may be more
-    const char *interpreter;         // its own, or for a library the one that would load it
-    const char *interpreter_fault;   // completes "its interpreter X "; NULL if it is sound
-    const char *glibc;               // the loader's version; NULL if unknown or not glibc
-    VECTOR(struct loaded *) objects; // the file itself first
+    bool gave_up;                            // at a limit, so there may be more
+    const char *interpreter;                 // its own, or for a library the one that would load it
+    const struct message *interpreter_fault; // NULL if it is sound
+    const char *glibc;                       // the loader's version; NULL if unknown or not glibc
+    VECTOR(struct loaded *) objects;         // the file itself first
     VECTOR(struct missing_library) missing;
 };
 
 // `real` is where the file is once links are followed; `path` is what to call it. `is_secure` is
 // AT_SECURE: the program gains privileges, so the loader distrusts its surroundings.
-struct load load_on_target(struct arena *arena, const struct target *target,
-                           const struct binary *binary, const char *path, struct place real,
+struct load load_on_target(struct arena *arena, const struct target_machine *target,
+                           const struct elf_binary *binary, const char *path, struct load_path real,
                            bool is_secure);
 
 // NULL if no object answers to the name.

@@ -44,14 +44,13 @@ const struct architecture *architecture_of(const struct elf *elf)
     return NULL;
 }
 
-const char *architecture_name_of(struct arena *arena, const struct elf *elf)
+const struct message *architecture_name_of(struct arena *arena, const struct elf *elf)
 {
     const struct architecture *known = architecture_of(elf);
-    if (known)
-        return known->name;
-    return elf->machine == EM_X86_64
-               ? "x32"
-               : arena_printf(arena, "ELF machine %u (%u-bit)", elf->machine, elf->word_size * 8U);
+    if (known || elf->machine == EM_X86_64)
+        return MESSAGE(arena, "known-elf-machine", "{arch:word}", known ? known->name : "x32");
+    return MESSAGE(arena, "other-elf-machine", "ELF machine {machine:number} ({bits:number}-bit)",
+                   elf->machine, elf->word_size * 8U);
 }
 
 bool architecture_runs(const struct architecture *machine, const struct architecture *program)
@@ -170,9 +169,10 @@ bool processor_named(const char *name, struct processor *out, struct error *err)
         }
     }
     if (near.best)
-        return error_set(err, "unknown processor '%s'; did you mean %s?", name, near.best);
-    return error_set(err,
-                     "unknown processor '%s'; give a level such as x86-64-v3, or a 64-bit name "
-                     "from 'gcc -march' such as haswell or znver3",
-                     name);
+        return FAIL(err, "processor-misspelt",
+                    "unknown processor '{name:text}'; did you mean {near:word}?", name, near.best);
+    return FAIL(err, "processor-unknown",
+                "unknown processor '{name:text}'; give a level such as x86-64-v3, or a 64-bit name "
+                "from 'gcc -march' such as haswell or znver3",
+                name);
 }

@@ -17,7 +17,7 @@ struct architecture {
 const struct architecture *architecture_named(const char *name);
 const struct architecture *architecture_of(const struct elf *elf);
 // Never NULL.
-const char *architecture_name_of(struct arena *arena, const struct elf *elf);
+const struct message *architecture_name_of(struct arena *arena, const struct elf *elf);
 
 // Whether a kernel for `machine` also starts the programs of another, as x86-64 does i386's.
 bool architecture_runs(const struct architecture *machine, const struct architecture *program);

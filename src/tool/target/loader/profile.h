@@ -5,8 +5,7 @@
  * "inquest-profile: 1" to "end:", and anything around that is ignored. */
 #pragma once
 
-#include "engine/base/writer.h"
-#include "tool/target/loader/finding.h"
+#include "tool/target/loader/checked_file.h"
 #include "tool/target/loader/machines.h"
 
 enum { PROFILE_VERSION = 1, PROFILE_SIZE_LIMIT = 16 << 20 };
@@ -33,8 +32,4 @@ struct profile *profile_parse(struct arena *arena, char *text, const char *name,
 // NULL if it is not listed.
 struct profile_library *profile_find_library(const struct profile *profile, const char *name);
 
-// Describes this machine.
-void profile_write(struct writer *out);
-
-// A POSIX sh script that writes the same.
-extern const char profile_script[];
+extern const char *const profile_script; // TRANSITIONAL: cli/old_file.c can embed profile.sh

@@ -8,7 +8,7 @@
 enum { LIBRARY_LIMIT = 20000, VERSIONED_LIMIT = 256 };
 
 // The words of one fact.
-struct words {
+struct profile_words {
     const char **items;
     size_t count;
 };
@@ -16,6 +16,8 @@ struct words {
 static text_list split_words(struct arena *arena, char *text)
 {
     text_list words = {0};
+    for (char *at = text; (at = strstr(at, "\xc2\xa0"));) // a no-break space parts words too
+        memset(at, ' ', 2);
     for (char *word; (word = strsep(&text, " \t\n\v\f"));) {
         word += strspn(word, ">|`"); // quoting in mail and in Markdown
         word[strcspn(word, "`")] = '\0';
@@ -25,7 +27,7 @@ static text_list split_words(struct arena *arena, char *text)
     return words;
 }
 
-static const char *joined(struct arena *arena, struct words words)
+static const char *joined(struct arena *arena, struct profile_words words)
 {
     struct writer text = writer_to_arena(arena);
     for (size_t i = 0; i < words.count; i++)
@@ -33,7 +35,7 @@ static const char *joined(struct arena *arena, struct words words)
     return words.count ? writer_text(&text) : NULL;
 }
 
-static isa_set features_among(struct words words)
+static isa_set features_among(struct profile_words words)
 {
     isa_set features = 0;
     for (size_t i = 0; i < words.count; i++)
@@ -49,7 +51,7 @@ struct profile_library *profile_find_library(const struct profile *profile, cons
     return NULL;
 }
 
-static void add_libraries(struct arena *arena, struct profile *profile, struct words words)
+static void add_libraries(struct arena *arena, struct profile *profile, struct profile_words words)
 {
     for (size_t i = 0; i < words.count; i++) {
         char *release = must(arena_strdup(arena, words.items[i]));
@@ -61,22 +63,22 @@ static void add_libraries(struct arena *arena, struct profile *profile, struct w
     }
 }
 
-static void add_versions(struct arena *arena, struct profile *profile, struct words words)
+static void add_versions(struct arena *arena, struct profile *profile, struct profile_words words)
 {
     struct profile_library *library = profile_find_library(profile, words.items[0]);
     for (size_t i = 1; library && i < words.count; i++)
         must_push(arena, &library->versions, words.items[i]);
 }
 
-struct reading {
+struct profile_parser {
     struct profile *profile;
     const char *arch, *level;
     size_t versioned;
     bool has_flags, ended;
 };
 
-static void read_fact(struct arena *arena, struct reading *reading, const char *key,
-                      struct words words)
+static void read_fact(struct arena *arena, struct profile_parser *reading, const char *key,
+                      struct profile_words words)
 {
     struct profile *profile = reading->profile;
     const char *first = words.count ? words.items[0] : NULL;
@@ -123,70 +125,75 @@ static isa_set features_at_level(isa_set flagged, isa_set level)
     return level | (flagged & ~ISA_V4 & ~beyond);
 }
 
-static bool settle(struct reading *reading, const char *name, struct error *err)
+static bool settle(struct profile_parser *reading, const char *name, struct error *err)
 {
     struct profile *profile = reading->profile;
     struct processor *processor = &profile->processor, level;
     profile->cut_short |= !reading->ended;
     if (!reading->arch)
-        return error_set(err, "%s is a profile that is cut short: it has no 'arch:'", name);
+        return FAIL(err, "profile-lacks-arch",
+                    "{file} is a profile that is cut short: it has no 'arch:'", name);
     processor->architecture = architecture_named(reading->arch);
     if (!processor->architecture)
-        return error_set(err, "%s is for an unknown architecture, '%s'", name, reading->arch);
+        return FAIL(err, "profile-unknown-arch", "{file} is for an unknown architecture, '{text}'",
+                    name, reading->arch);
     if (profile->page_size & (profile->page_size - 1))
-        return error_set(err, "%s has a 'page-size:' that is no power of two", name);
+        return FAIL(err, "profile-bad-page-size",
+                    "{file} has a 'page-size:' that is no power of two", name);
     if (!architecture_is_x86(processor->architecture))
         return true;
     if (profile->cut_short && !profile->interpreters.count)
-        return error_set(err, "%s is a profile that is cut short; copy it as far as 'end:'", name);
+        return FAIL(err, "profile-cut-short",
+                    "{file} is a profile that is cut short; copy it as far as 'end:'", name);
     if (reading->level && !processor_named(reading->level, &level, err))
-        return error_set(err, "%s has an unknown 'level:', '%s'", name, reading->level);
+        return FAIL(err, "profile-unknown-level", "{file} has an unknown 'level:', '{text}'", name,
+                    reading->level);
     if (reading->level)
         processor->features = features_at_level(processor->features, level.features);
     return reading->level || reading->has_flags ||
-           error_set(err, "%s has neither 'flags:' nor 'level:'; was /proc mounted?", name);
+           FAIL(err, "profile-lacks-flags",
+                "{file} has neither 'flags:' nor 'level:'; was /proc mounted?", name);
 }
 
-static bool read_profile(struct arena *arena, struct profile *profile, struct words words,
+static bool read_profile(struct arena *arena, struct profile *profile, struct profile_words words,
                          const char *name, struct error *err)
 {
     if (words.count > 1 && strtol(words.items[1], NULL, 10) != PROFILE_VERSION)
-        return error_set(err, "%s is a profile of version %s, and this inquest reads version %d",
-                         name, words.items[1], PROFILE_VERSION);
-    struct reading reading = {.profile = profile};
+        return FAIL(
+            err, "profile-other-version",
+            "{file} is a profile of version {text}, and this inquest reads version {known:number}",
+            name, words.items[1], PROFILE_VERSION);
+    struct profile_parser reading = {.profile = profile};
     for (size_t key = 0, next; key < words.count && !reading.ended; key = next) {
         for (next = key + 1; next < words.count && !text_ends_with(words.items[next], ":");)
             next++;
         read_fact(arena, &reading, words.items[key],
-                  (struct words){words.items + key + 1, next - key - 1});
+                  (struct profile_words){words.items + key + 1, next - key - 1});
     }
     return settle(&reading, name, err);
 }
 
-static bool has_word(struct words words, const char *word)
+static bool has_any_word(struct profile_words words, const char *const *wanted)
 {
-    return names_contain(&(text_list){words.items, words.count}, word);
+    for (size_t i = 0; i < words.count; i++)
+        if (text_is_one_of(words.items[i], wanted))
+            return true;
+    return false;
 }
 
-static bool has_any_word(struct words words, const char *const *wanted)
-{
-    while (*wanted && !has_word(words, *wanted))
-        wanted++;
-    return *wanted;
-}
+#define has_word(words, ...) has_any_word(words, (const char *const[]){__VA_ARGS__, NULL})
 
 // As when a pager has clipped the line. The kernel lists flags in a fixed order, in which SSE3 to
 // AVX come between these two groups, and every 64-bit processor has one of the later.
-static bool flags_end_early(struct words words)
+static bool flags_end_early(struct profile_words words)
 {
-    static const char *const earlier[] = {"constant_tsc", "rep_good", "nopl", NULL};
-    static const char *const later[] = {"hypervisor", "lahf_lm", "cmp_legacy", "3dnowprefetch",
-                                        "pti",        "vmmcall", "fsgsbase",   NULL};
-    return has_any_word(words, earlier) && !has_any_word(words, later);
+    return has_word(words, "constant_tsc", "rep_good", "nopl") &&
+           !has_word(words, "hypervisor", "lahf_lm", "cmp_legacy", "3dnowprefetch", "pti",
+                     "vmmcall", "fsgsbase");
 }
 
 // Flags are known by their own names, since lscpu translates its headings and wraps its lines.
-static bool read_cpuinfo(struct profile *profile, struct words words, const char *name,
+static bool read_cpuinfo(struct profile *profile, struct profile_words words, const char *name,
                          struct error *err)
 {
     profile->only_processor = true;
@@ -194,40 +201,42 @@ static bool read_cpuinfo(struct profile *profile, struct words words, const char
         profile->processor =
             (struct processor){architecture_named("x86_64"), features_among(words)};
         if (flags_end_early(words))
-            return error_set(err, "%s has its line of flags cut short; copy all of it", name);
+            return FAIL(err, "cpuinfo-flags-cut-short",
+                        "{file} has its line of flags cut short; copy all of it", name);
         return has_word(words, "lm") ||
-               error_set(err,
-                         "%s lists no 'lm' among its flags: the line is cut short, or the "
-                         "processor is not 64-bit",
-                         name);
+               FAIL(err, "cpuinfo-lacks-lm",
+                    "{file} lists no 'lm' among its flags: the line is cut short, or the "
+                    "processor is not 64-bit",
+                    name);
     }
     profile->processor.architecture = architecture_named("aarch64");
-    if (has_word(words, "asimd") || has_word(words, "aarch64"))
+    if (has_word(words, "asimd", "aarch64"))
         return true;
-    if (has_word(words, "x86_64") || has_word(words, "GenuineIntel") ||
-        has_word(words, "AuthenticAMD"))
-        return error_set(err, "%s lacks the processor's flags; copy all of /proc/cpuinfo or lscpu",
-                         name);
-    return error_set(err,
-                     "%s is not a profile, /proc/cpuinfo or the output of lscpu; "
-                     "'inquest profile --script' makes a profile",
-                     name);
+    if (has_word(words, "x86_64", "GenuineIntel", "AuthenticAMD"))
+        return FAIL(err, "cpuinfo-lacks-flags",
+                    "{file} lacks the processor's flags; copy all of /proc/cpuinfo or lscpu", name);
+    return FAIL(err, "not-a-profile",
+                "{file} is not a profile, /proc/cpuinfo or the output of lscpu; "
+                "'inquest profile --script' makes a profile",
+                name);
 }
 
 struct profile *profile_parse(struct arena *arena, char *text, const char *name, struct error *err)
 {
     struct profile *profile = must(arena_new(arena, struct profile));
     if (text_contains(text, "put inquest-profile:") && !text_contains(text, "\ninquest-profile:")) {
-        error_set(err, "%s is the script that writes a profile; run it there with sh", name);
+        FAIL(err, "profile-script-not-run",
+             "{file} is the script that writes a profile; run it there with sh", name);
         return NULL;
     }
     text_list all = split_words(arena, text);
     size_t start = all.count; // the last, since a terminal may have echoed the script before it
     while (start > 0 && !text_equal(all.items[start - 1], "inquest-profile:"))
         start--;
-    bool read = start ? read_profile(arena, profile,
-                                     (struct words){all.items + start - 1, all.count - start + 1},
-                                     name, err)
-                      : read_cpuinfo(profile, (struct words){all.items, all.count}, name, err);
+    bool read =
+        start ? read_profile(arena, profile,
+                             (struct profile_words){all.items + start - 1, all.count - start + 1},
+                             name, err)
+              : read_cpuinfo(profile, (struct profile_words){all.items, all.count}, name, err);
     return read ? profile : NULL;
 }

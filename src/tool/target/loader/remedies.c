@@ -4,13 +4,15 @@
 #include "engine/base/os_release.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
-#include "tool/commands/check/ask_tool.h"
 #include "tool/support/must.h"
 #include "tool/support/saved_text.h"
+#include "tool/support/spawn.h"
 #include "tool/target/loader/archive.h"
 #include "tool/target/loader/system_files.h"
 
 #include <stdlib.h>
+
+enum { COMPILER_SECONDS = 60 };
 
 // The newest common image whose glibc is no newer than the target's.
 static const char *image_with_glibc(const char *version)
@@ -25,31 +27,40 @@ static const char *image_with_glibc(const char *version)
     return NULL;
 }
 
-const char *remedy_build_there(struct arena *arena, const struct target *target, const char *verb)
+const struct message *remedy_build_there(struct arena *arena, const struct target_machine *target,
+                                         const char *verb)
 {
     const char *image = target->image ? target->image : image_with_glibc(target->glibc);
-    const char *advice =
-        arena_printf(arena, "%s on %s, or in a container of its distribution", verb, target->noun);
-    if (!image)
-        return advice;
-    return arena_printf(arena, "%s: docker run -it --rm -v \"$PWD:/src\" -w /src %s", advice,
-                        shell_quote(arena, image));
+    return MESSAGE(arena, "build-on-target",
+                   "{verb:word} on {target:message}, or in a container of its distribution"
+                   "{?: docker run -it --rm -v \"$PWD:/src\" -w /src {image:text}}",
+                   verb, target->noun, image ? shell_quote(arena, image) : NULL);
 }
 
-const char *remedy_find_package(struct arena *arena, const struct target *target, const char *file)
+const struct message *remedy_check_there(void)
+{
+    return PHRASE("check-on-server",
+                  "check on the server itself, or on a copy of its files with --root");
+}
+
+const struct message *remedy_find_package(struct arena *arena, const struct target_machine *target,
+                                          const char *file)
 {
     static const char *const with_dnf[] = {"fedora", "centos", "rocky",  "rhel", "alma",
                                            "amazon", "amzn",   "oracle", NULL};
     const char *id = target->image || target->profile ? target->image
                                                       : os_release_value(arena, target->root, "ID");
     if (text_starts_with_any(id, with_dnf))
-        return arena_printf(arena, "dnf provides %s",
-                            shell_quote(arena, arena_printf(arena, "*/%s", file)));
+        return MESSAGE(arena, "dnf-provides", "dnf provides {pattern:text}",
+                       shell_quote(arena, arena_printf(arena, "*/%s", file)));
     if (text_starts_with(id, "alpine"))
-        return arena_printf(arena, "apk search %s",
-                            shell_quote(arena, arena_printf(arena, "so:%s", file)));
-    return arena_printf(arena, "%s %s%s", text_equal(id, "arch") ? "pacman -F" : "apt-file search",
-                        file[0] == '-' ? "-- " : "", shell_quote(arena, file));
+        return MESSAGE(arena, "apk-search", "apk search {pattern:text}",
+                       shell_quote(arena, arena_printf(arena, "so:%s", file)));
+    bool is_arch = text_equal(id, "arch");
+    return MESSAGE(arena, "search-package-files",
+                   "{tool:word} {verb:word} {?{dashes:flag}-- }{file:text}",
+                   is_arch ? "pacman" : "apt-file", is_arch ? "-F" : "search", file[0] == '-',
+                   shell_quote(arena, file));
 }
 
 static bool mentions(const struct elf *elf, const char *section, const char *text)
@@ -58,16 +69,23 @@ static bool mentions(const struct elf *elf, const char *section, const char *tex
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
 }
 
-const char *remedy_compile_for(struct arena *arena, const struct target *target,
-                               const struct elf *elf)
+const struct message *remedy_compile_for(struct arena *arena, const struct target_machine *target,
+                                         const struct elf *elf)
 {
     const char *level = isa_level_name(isa_level_reached(target->processor.features));
     if (elf && (mentions(elf, ".comment", "rustc") || mentions(elf, ".rodata", "/rustc/") ||
                 mentions(elf, ".rodata", "RUST_BACKTRACE")))
-        return arena_printf(arena, "RUSTFLAGS=-Ctarget-cpu=%s", level);
+        return MESSAGE(arena, "rust-target-cpu", "RUSTFLAGS=-Ctarget-cpu={level:word}", level);
     if (elf && mentions(elf, ".rodata", "Crystal::"))
-        return arena_printf(arena, "crystal build --mcpu %s", level);
-    return arena_printf(arena, "-march=%s", level);
+        return MESSAGE(arena, "crystal-mcpu", "crystal build --mcpu {level:word}", level);
+    return MESSAGE(arena, "march-option", "-march={level:word}", level);
+}
+
+const struct message *remedy_rebuild(struct arena *arena, const char *file,
+                                     const struct message *option)
+{
+    return MESSAGE(arena, "rebuild-with-option", "rebuild {file=it} with {option:message}", file,
+                   option);
 }
 
 bool belongs_to_toolchain(const char *path)
@@ -78,37 +96,42 @@ bool belongs_to_toolchain(const char *path)
     return text_starts_with_any(path_base_name(path), starts);
 }
 
-static const char *state_of_code(struct arena *arena, const struct problem *problem)
+// NULL unless the mark is false.
+static const struct message *state_of_code(struct arena *arena, const struct problem *problem)
 {
     if (!problem->mark_is_false)
-        return "";
+        return NULL;
     if (problem->level > ISA_TOP_LEVEL)
-        return "its code needs nothing that is lacking; ";
-    return arena_printf(arena, "its code %s no v%u instruction; ",
-                        problem->has_chosen_code ? "needs" : "has", problem->level);
+        return PHRASE("code-lacks-nothing", "its code needs nothing that is lacking");
+    return MESSAGE(arena, "code-below-mark", "its code {verb:word} no v{level:number} instruction",
+                   problem->has_chosen_code ? "needs" : "has", problem->level);
 }
 
-static const char *or_drop_mark(struct arena *arena, const struct problem *problem,
-                                const char *remedy)
+static const struct message *or_drop_mark(struct arena *arena, const struct problem *problem,
+                                          const struct message *remedy)
 {
     if (!problem->mark_is_false)
         return remedy;
-    return arena_printf(arena, "%s; or drop the mark: objcopy -R .note.gnu.property %s", remedy,
-                        shell_quote_path(arena, problem->file));
+    return MESSAGE(arena, "or-drop-mark",
+                   "{remedy:message}; or drop the mark: objcopy -R .note.gnu.property {path:text}",
+                   remedy, shell_quote_path(arena, problem->file));
 }
 
-void blame_mark_on(struct arena *arena, const struct target *target, struct problem *problem,
-                   const char *culprit)
+void blame_mark_on(struct arena *arena, const struct target_machine *target,
+                   struct problem *problem, const char *culprit)
 {
     bool option = culprit[0] == '-', toolchain = belongs_to_toolchain(culprit);
     problem->culprit = must(arena_strdup(arena, culprit));
-    problem_add_evidence(arena, problem, "%sthe mark comes from %s%s",
-                         state_of_code(arena, problem), culprit,
-                         toolchain || option ? ", so -march and --mcpu cannot help" : "");
-    const char *remedy = option      ? arena_printf(arena, "link without %s", culprit)
-                         : toolchain ? remedy_build_there(arena, target, "link")
-                                     : arena_printf(arena, "rebuild %s with %s", culprit,
-                                                    remedy_compile_for(arena, target, NULL));
+    const struct message *line =
+        MESSAGE(arena, "mark-comes-from",
+                "{?{code:message}; }the mark comes from {culprit:file}{?{not_compiled:flag}, so "
+                "-march and --mcpu cannot help}",
+                state_of_code(arena, problem), culprit, toolchain || option);
+    problem_add_evidence(arena, problem, message_uncertain_if(arena, line, problem->inferred));
+    const struct message *remedy =
+        option      ? MESSAGE(arena, "link-without-option", "link without {option:text}", culprit)
+        : toolchain ? remedy_build_there(arena, target, "link")
+                    : remedy_rebuild(arena, culprit, remedy_compile_for(arena, target, NULL));
     problem->remedy = or_drop_mark(arena, problem, remedy);
 }
 
@@ -138,9 +161,10 @@ static void learn_toolchain(struct checker *checker)
         "do ${CC:-cc} -print-file-name=$file; done";
     SCRATCH_ARENA(scratch);
     checker->knows_toolchain = true;
+    struct spawn shell = {.argv = (const char *[]){"sh", "-c", script, NULL}, .program = "/bin/sh"};
     text_lines paths = saved_text_lines(
         &scratch,
-        ask_tool(&scratch, "/bin/sh", (const char *[]){"sh", "-c", script, NULL}, NULL, NULL));
+        spawn_capture(&scratch, shell, (struct capture){.seconds = COMPILER_SECONDS}).output);
     vector_for_each (path, &paths)
         note_start_file(checker, *path);
 }
@@ -152,20 +176,22 @@ void infer_culprit_of_mark(struct checker *checker, struct problem *problem)
         learn_toolchain(checker);
     const char *start_file = checker->marked_start_files[problem->level];
     if (start_file) {
-        blame_mark_on(arena, checker->target, problem, start_file);
         problem->inferred = true;
+        blame_mark_on(arena, checker->target, problem, start_file);
         problem_add_evidence(arena, problem,
-                             "that is an inference from this machine's toolchain; "
-                             "'inquest check --link -- BUILD-COMMAND' makes sure");
+                             PHRASE("culprit-inferred",
+                                    "that is an inference from this machine's toolchain; "
+                                    "'inquest check --link -- BUILD-COMMAND' makes sure"));
         return;
     }
-    problem_add_evidence(arena, problem,
-                         "%sthe mark comes from an input or an option of its link, and "
-                         "this machine's start files do not have it",
-                         state_of_code(arena, problem));
+    ADD_EVIDENCE(arena, problem, "mark-of-unknown-input",
+                 "{?{code:message}; }the mark comes from an input or an option of its link, and "
+                 "this machine's start files do not have it",
+                 state_of_code(arena, problem));
     problem->remedy = or_drop_mark(
         arena, problem,
         checker->link_is_known
             ? remedy_build_there(arena, checker->target, "build")
-            : "where it was built, name that input: inquest check --link -- BUILD-COMMAND");
+            : PHRASE("check-the-link",
+                     "where it was built, name that input: inquest check --link -- BUILD-COMMAND"));
 }

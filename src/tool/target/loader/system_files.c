@@ -121,13 +121,13 @@ static text_list folders_built_into(struct arena *arena, struct bytes loader)
     return folders;
 }
 
-static struct bytes constants_of(const struct binary *binary)
+static struct bytes constants_of(const struct elf_binary *binary)
 {
     const struct elf_section *section = elf_find_section(binary->elf, ".rodata");
     return section && section->size ? elf_section_bytes(binary->elf, section) : binary->elf->bytes;
 }
 
-text_list glibc_default_folders(struct arena *arena, const struct binary *loader,
+text_list glibc_default_folders(struct arena *arena, const struct elf_binary *loader,
                                 const struct architecture *architecture)
 {
     text_list folders = {0};
@@ -161,7 +161,7 @@ const char *musl_loader_path(struct arena *arena, const struct architecture *arc
     return arena_printf(arena, "/lib/ld-musl-%s.so.1", architecture->musl_name);
 }
 
-static const char *version_in_banner(struct arena *arena, const struct binary *binary)
+static const char *version_in_banner(struct arena *arena, const struct elf_binary *binary)
 {
     static const char words[] = " release version ";
     struct bytes text = binary ? constants_of(binary) : (struct bytes){0};
@@ -172,7 +172,7 @@ static const char *version_in_banner(struct arena *arena, const struct binary *b
     return must(arena_strndup(arena, rest, 2 + strspn(rest + 2, "0123456789")));
 }
 
-const char *glibc_version_of(struct arena *arena, const char *root, const struct binary *loader,
+const char *glibc_version_of(struct arena *arena, const char *root, const struct elf_binary *loader,
                              const struct architecture *architecture)
 {
     const char *version = version_in_banner(arena, loader); // there since 2.33

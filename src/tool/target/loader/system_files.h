@@ -25,14 +25,14 @@ bool ld_cache_entry(const struct ld_cache *cache, size_t index,
 size_t ld_cache_find(const struct ld_cache *cache, const char *name, size_t start);
 
 // The folders that are built into glibc's loader; the usual ones if `loader` is NULL.
-text_list glibc_default_folders(struct arena *arena, const struct binary *loader,
+text_list glibc_default_folders(struct arena *arena, const struct elf_binary *loader,
                                 const struct architecture *architecture);
 text_list musl_default_folders(struct arena *arena, const char *root,
                                const struct architecture *architecture);
 const char *musl_loader_path(struct arena *arena, const struct architecture *architecture);
 
 // "2.36", or NULL if there is no glibc.
-const char *glibc_version_of(struct arena *arena, const char *root, const struct binary *loader,
+const char *glibc_version_of(struct arena *arena, const char *root, const struct elf_binary *loader,
                              const struct architecture *architecture);
 
 // The "1.2.13" of libz.so.1.2.13, if that is what libz.so.1 at `path` stands for; or NULL.

@@ -21,14 +21,15 @@ static const char *variable(char *const *environment, const char *assignment)
     return "";
 }
 
-struct target target_of_host(struct arena *arena, char *const *environment, const char *folder)
+struct target_machine target_of_host(struct arena *arena, char *const *environment,
+                                     const char *folder)
 {
     struct utsname system = {0};
     uname(&system);
     environment = environment ? environment : environ;
-    return (struct target){
-        .name = "this machine",
-        .noun = "this machine",
+    return (struct target_machine){
+        .name = HOST_NAME,
+        .noun = PHRASE("target-is-host", HOST_NAME),
         .processor = {architecture_named(system.machine), isa_of_host()},
         .host_processor = true,
         .kernel = must(arena_strdup(arena, system.release)),
@@ -59,7 +60,7 @@ static const char *image_for(struct arena *arena, const char *id_and_release)
     return NULL;
 }
 
-// What the user called the file is what they call the machine.
+// The target is named after the profile's file.
 static const char *name_for_profile(struct arena *arena, const char *path,
                                     const struct profile *profile)
 {
@@ -71,7 +72,7 @@ static const char *name_for_profile(struct arena *arena, const char *path,
         arena_strndup(arena, name, dot && dot > name ? (size_t)(dot - name) : strlen(name)));
 }
 
-static bool use_profile(struct arena *arena, const char *path, struct target *target,
+static bool use_profile(struct arena *arena, const char *path, struct target_machine *target,
                         struct error *err)
 {
     char *text = saved_text_read(arena, path, PROFILE_SIZE_LIMIT, err);
@@ -81,12 +82,12 @@ static bool use_profile(struct arena *arena, const char *path, struct target *ta
     if (!profile)
         return false;
     target->name = name_for_profile(arena, path, profile);
-    target->noun = "the server";
+    target->noun = PHRASE("target-is-server", "the server");
     target->processor = profile->processor;
     target->host_processor = false;
     if (profile->only_processor)
         return true;
-    *target = (struct target){
+    *target = (struct target_machine){
         .name = target->name,
         .noun = target->noun,
         .processor = profile->processor,
@@ -116,15 +117,17 @@ static const struct architecture *architecture_in(const char *root)
     return NULL;
 }
 
-static bool use_root(struct arena *arena, const char *folder, struct target *target,
+static bool use_root(struct arena *arena, const char *folder, struct target_machine *target,
                      struct error *err)
 {
     struct stat status;
     const char *root = realpath(folder, must(arena_alloc(arena, PATH_LIMIT)));
     if (!root || stat(root, &status) != 0)
-        return error_set_errno(err, errno, "cannot use %s as a root", folder);
+        return FAIL_ERRNO(err, errno, "root-unusable", "cannot use {folder:text} as a root",
+                          folder);
     if (!S_ISDIR(status.st_mode))
-        return error_set(err, "--root needs a folder, and %s is a file; unpack it first", folder);
+        return FAIL(err, "root-is-a-file",
+                    "--root needs a folder, and {file} is a file; unpack it first", folder);
     target->root = text_equal(root, "/") ? NULL : root;
     target->profile = NULL; // the files themselves say more
     target->glibc = target->library_path = target->preload = NULL;
@@ -143,17 +146,18 @@ static bool use_root(struct arena *arena, const char *folder, struct target *tar
     return true;
 }
 
-static bool use_glibc(const char *version, struct target *target, struct error *err)
+static bool use_glibc(const char *version, struct target_machine *target, struct error *err)
 {
     version += text_starts_with(version, "GLIBC_") || text_starts_with(version, "glibc-") ? 6 : 0;
     if (!text_starts_with(version, "2.") || !version[2] || version[strspn(version, "0123456789.")])
-        return error_set(err, "--glibc expects a version such as 2.31, not '%s'", version);
+        return FAIL(err, "bad-glibc-version",
+                    "--glibc expects a version such as 2.31, not '{text}'", version);
     target->glibc = version;
     target->image = NULL;
     return true;
 }
 
-static bool use_cpu(const char *name, struct target *target, struct error *err)
+static bool use_cpu(const char *name, struct target_machine *target, struct error *err)
 {
     if (text_equal(name, "native"))
         return true;
@@ -162,7 +166,7 @@ static bool use_cpu(const char *name, struct target *target, struct error *err)
 }
 
 static void describe(struct arena *arena, const struct target_options *options,
-                     struct target *target)
+                     struct target_machine *target)
 {
     const char *parts[] = {options->profile ? target->name : NULL, options->root, options->cpu,
                            options->glibc ? arena_printf(arena, "glibc %s", target->glibc) : NULL};
@@ -173,19 +177,21 @@ static void describe(struct arena *arena, const struct target_options *options,
     if (!name.length)
         return;
     target->name = writer_text(&name);
-    target->noun = options->profile ? target->noun : "the target";
+    target->noun = options->profile ? target->noun : PHRASE("target-by-options", "the target");
     if (target->foreign)
-        target->assumption = "the target is taken to have the loader and libraries that are "
-                             "needed; --on with a profile checks them too";
+        target->assumption = PHRASE("libraries-assumed-present",
+                                    "the target is taken to have the loader and libraries that are "
+                                    "needed; --on with a profile checks them too");
     else if (!target->profile && !options->root)
-        target->assumption = arena_printf(
-            arena,
-            "the target's %s taken to be this machine's; --on with a profile checks them too",
-            target->glibc ? "other libraries are" : "libraries and glibc are");
+        target->assumption =
+            MESSAGE(arena, "libraries-assumed-same",
+                    "the target's {?{glibc_given:flag}other }libraries{?{glibc_assumed:flag} and "
+                    "glibc} are taken to be this machine's; --on with a profile checks them too",
+                    target->glibc != NULL, !target->glibc);
 }
 
 bool target_from_options(struct arena *arena, const struct target_options *options,
-                         struct target *out, struct error *err)
+                         struct target_machine *out, struct error *err)
 {
     *out = target_of_host(arena, NULL, NULL);
     const struct architecture *host = out->processor.architecture;
@@ -197,10 +203,11 @@ bool target_from_options(struct arena *arena, const struct target_options *optio
     out->foreign = !out->profile && !options->root && out->processor.architecture != host;
     describe(arena, options, out);
     return out->processor.architecture ||
-           error_set(err, "this machine's architecture is not supported; name a target with --on");
+           FAIL(err, "host-not-checkable",
+                "this machine's architecture is not supported; name a target with --on");
 }
 
-bool target_has_interpreter(const struct target *target, const char *path)
+bool target_has_interpreter(const struct target_machine *target, const char *path)
 {
     if (target->foreign)
         return text_starts_with(path, "/lib");
@@ -212,8 +219,8 @@ bool target_has_interpreter(const struct target *target, const char *path)
     return fd >= 0 && close(fd) == 0;
 }
 
-const char *target_interpreter_for(struct arena *arena, const struct target *target,
-                                   const struct binary *binary,
+const char *target_interpreter_for(struct arena *arena, const struct target_machine *target,
+                                   const struct elf_binary *binary,
                                    const struct architecture *architecture)
 {
     if (binary->interpreter)

@@ -7,13 +7,15 @@
 #include "tool/target/loader/binary.h"
 #include "tool/target/loader/profile.h"
 
+#define HOST_NAME "this machine"
+
 struct target_options {
     const char *profile, *cpu, *glibc, *root; // each may be NULL
 };
 
-struct target {
-    const char *name; // follows "will not start on"
-    const char *noun; // "this machine", "the server" or "the target"
+struct target_machine {
+    const char *name;           // follows "will not start on"
+    const struct message *noun; // "this machine", "the server" or "the target"
     struct processor processor;
     bool host_processor;
     const char *kernel;
@@ -26,26 +28,27 @@ struct target {
     bool foreign; // of another architecture, with nothing to tell what files it has
     const char *library_path, *preload;
     bool bind_now;
-    const char *folder;     // that relative paths start from; NULL for ours
-    const char *assumption; // what the options leave to this machine, for a note; or NULL
+    const char *folder;               // that relative paths start from; NULL for ours
+    const struct message *assumption; // what the options leave to this machine, for a note; or NULL
 };
 
 bool target_from_options(struct arena *arena, const struct target_options *options,
-                         struct target *out, struct error *err);
+                         struct target_machine *out, struct error *err);
 
 // This machine, for a program that starts in `folder` with `environment`; NULL is ours for each.
-struct target target_of_host(struct arena *arena, char *const *environment, const char *folder);
+struct target_machine target_of_host(struct arena *arena, char *const *environment,
+                                     const char *folder);
 
 // Whether the target has a file at this path, as far as is known.
-bool target_has_interpreter(const struct target *target, const char *path);
+bool target_has_interpreter(const struct target_machine *target, const char *path);
 
 // A program's own interpreter, or the one that would load a library there.
-const char *target_interpreter_for(struct arena *arena, const struct target *target,
-                                   const struct binary *binary,
+const char *target_interpreter_for(struct arena *arena, const struct target_machine *target,
+                                   const struct elf_binary *binary,
                                    const struct architecture *architecture);
 
 // Whether this machine's system libraries merely stand in for the target's.
-static inline bool target_has_other_libraries(const struct target *target)
+static inline bool target_has_other_libraries(const struct target_machine *target)
 {
     return target->profile || target->glibc || target->foreign;
 }

@@ -1,4 +1,4 @@
-/* askers.h: which functions ask the processor what it has, and so may choose code at run time.
+/* cpu_probes.h: which functions ask the processor what it has, and so may choose code at run time.
  *
  * One asks by CPUID, by reading what such a function stored, by calling it, or by using a
  * library's function or variable whose name says as much. */
@@ -6,7 +6,7 @@
 
 #include "tool/target/loader/code_map.h"
 
-enum role {
+enum probe_role {
     ROLE_PLAIN,
     ROLE_ASKS,
     ROLE_TELLS, // it asks, and calling it is asking too
@@ -15,7 +15,7 @@ enum role {
     ROLE_RESOLVES,
 };
 
-struct askers {
+struct cpu_probes {
     const struct code_map *map;
     uint8_t *roles;      // by function
     range_table answers; // the variables that hold what the processor said
@@ -23,14 +23,15 @@ struct askers {
     bool any;            // other than those that resolve
 };
 
-struct askers askers_find(struct arena *arena, const struct code_map *map);
+struct cpu_probes cpu_probes_find(struct arena *arena, const struct code_map *map);
 
-bool link_asks(const struct askers *askers, struct code_link link);
+bool link_asks(const struct cpu_probes *probes, struct code_link link);
 bool symbol_tells_of_processor(const char *name);
 // As "sum_avx2" does, which suggests that it is one variant among several. False for NULL.
 bool symbol_names_extension(const char *name);
 
-static inline enum role role_of(const struct askers *askers, const struct code_function *function)
+static inline enum probe_role role_of(const struct cpu_probes *probes,
+                                      const struct code_function *function)
 {
-    return askers->roles[function - askers->map->functions.items];
+    return probes->roles[function - probes->map->functions.items];
 }

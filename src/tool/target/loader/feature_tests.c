@@ -1,4 +1,4 @@
-#include "tool/target/loader/questions.h"
+#include "tool/target/loader/feature_tests.h"
 
 #include "tool/support/must.h"
 #include "tool/target/decode/tested_bits.h"
@@ -7,9 +7,9 @@
 
 enum { MODEL_SIZE = 16, NEAR_MODEL = 64, TELLER_DEPTH = 4, ASKER_SIZE_LIMIT = 1 << 20 };
 
-struct survey {
+struct test_scan {
     struct arena *arena;
-    const struct askers *askers;
+    const struct cpu_probes *probes;
     const struct code_map *map;
     // libgcc and compiler-rt have one function that asks about everything, and stores the answers
     // in __cpu_model.
@@ -59,12 +59,12 @@ static enum vector_tier tier_of_cpuid_bits(uint32_t bits)
                          : TIER_AVX512;
 }
 
-static size_t index_of(const struct survey *s, const struct code_function *function)
+static size_t index_of(const struct test_scan *s, const struct code_function *function)
 {
     return (size_t)(function - s->map->functions.items);
 }
 
-static uint32_t bits_of(const struct survey *s, const struct code_function *function)
+static uint32_t bits_of(const struct test_scan *s, const struct code_function *function)
 {
     return function->code.size > ASKER_SIZE_LIMIT
                ? UINT32_MAX
@@ -78,7 +78,7 @@ static bool holds(const struct code_function *function, const char *constant)
 
 // It begins by reading the model's first field, to see whether it has run, and then compares the
 // vendors' names. Another function that does so only makes the file's questions unknown.
-static void find_model(struct survey *s)
+static void find_model(struct test_scan *s)
 {
     vector_for_each (function, &s->map->functions) {
         if (!(function->traits & TRAIT_CPUID) || !holds(function, "Genu") ||
@@ -96,7 +96,7 @@ static void find_model(struct survey *s)
 }
 
 // Only the filler calls or jumps to the functions that compilers split off it.
-static bool is_part_of_filler(const struct survey *s, const struct code_function *function)
+static bool is_part_of_filler(const struct test_scan *s, const struct code_function *function)
 {
     const struct code_function *filler = s->model_filler;
     for (size_t i = 0; filler && i < filler->link_count; i++)
@@ -107,7 +107,7 @@ static bool is_part_of_filler(const struct survey *s, const struct code_function
 }
 
 // Later extensions are in a variable of their own, __cpu_features2.
-static bool is_filled_in(const struct survey *s, uint64_t variable)
+static bool is_filled_in(const struct test_scan *s, uint64_t variable)
 {
     const struct code_function *filler = s->model_filler;
     for (size_t i = 0; filler && variable >= s->map->writable_start && i < filler->link_count; i++)
@@ -120,7 +120,7 @@ struct sources {
     bool model, tellers, stored, own_cpuid, unknown;
 };
 
-static struct sources sources_of(const struct survey *s, const struct code_function *function)
+static struct sources sources_of(const struct test_scan *s, const struct code_function *function)
 {
     struct sources from = {0};
     for (size_t i = 0; i < function->link_count; i++) {
@@ -129,7 +129,7 @@ static struct sources sources_of(const struct survey *s, const struct code_funct
         bool is_beside_model = end.variable - s->model + NEAR_MODEL < 2 * (uint64_t)NEAR_MODEL &&
                                is_filled_in(s, end.variable);
         if (!is_beside_model &&
-            (!link_asks(s->askers, link) || (end.function && end.function == s->model_filler)))
+            (!link_asks(s->probes, link) || (end.function && end.function == s->model_filler)))
             continue;
         if (is_beside_model && end.variable - s->model < MODEL_SIZE)
             from.model = true;
@@ -147,14 +147,14 @@ static struct sources sources_of(const struct survey *s, const struct code_funct
 }
 
 // Gives each function its own tier, or the file's if it asks more than the model. Returns that.
-static enum vector_tier read_questions(struct survey *s)
+static enum vector_tier read_questions(struct test_scan *s)
 {
     enum vector_tier widest = TIER_SSE;
     uint32_t cpuid_bits = 0;
     bool has_cpuid = false, has_model = false;
     VECTOR(const struct code_function *) others = {0};
     vector_for_each (function, &s->map->functions) {
-        if (role_of(s->askers, function) == ROLE_PLAIN || is_part_of_filler(s, function))
+        if (role_of(s->probes, function) == ROLE_PLAIN || is_part_of_filler(s, function))
             continue;
         struct sources from = sources_of(s, function);
         has_cpuid |= from.own_cpuid;
@@ -181,7 +181,7 @@ static enum vector_tier read_questions(struct survey *s)
     return widest;
 }
 
-static void hear_tellers(struct survey *s)
+static void hear_tellers(struct test_scan *s)
 {
     for (int round = 0; round < TELLER_DEPTH; round++) {
         vector_for_each (listener, &s->listeners) {
@@ -189,14 +189,14 @@ static void hear_tellers(struct survey *s)
             for (size_t i = 0; i < (*listener)->link_count; i++) {
                 const struct code_function *callee =
                     code_map_follow(s->map, (*listener)->links[i]).function;
-                if (callee && role_of(s->askers, callee) == ROLE_TELLS)
+                if (callee && role_of(s->probes, callee) == ROLE_TELLS)
                     *own = max_u64(*own, s->own[index_of(s, callee)]);
             }
         }
     }
 }
 
-static void grant(struct survey *s, const struct code_function *function, uint8_t tier)
+static void grant(struct test_scan *s, const struct code_function *function, uint8_t tier)
 {
     // Nothing comes before the entry, though a static C library takes its address.
     if (function && function->start != s->map->binary->elf->entry &&
@@ -206,7 +206,7 @@ static void grant(struct survey *s, const struct code_function *function, uint8_
     }
 }
 
-static void spread_grants(struct survey *s)
+static void spread_grants(struct test_scan *s)
 {
     vector_for_each (function, &s->map->functions)
         grant(s, function, s->own[index_of(s, function)]);
@@ -218,15 +218,15 @@ static void spread_grants(struct survey *s)
     }
 }
 
-const uint8_t *questions_before(struct arena *arena, const struct askers *askers)
+const uint8_t *feature_tests_before(struct arena *arena, const struct cpu_probes *probes)
 {
-    const struct code_map *map = askers->map;
+    const struct code_map *map = probes->map;
     size_t count = map->functions.count;
-    struct survey s = {.arena = arena,
-                       .askers = askers,
-                       .map = map,
-                       .own = must(arena_alloc(arena, count + 1)),
-                       .granted = must(arena_alloc(arena, count + 1))};
+    struct test_scan s = {.arena = arena,
+                          .probes = probes,
+                          .map = map,
+                          .own = must(arena_alloc(arena, count + 1)),
+                          .granted = must(arena_alloc(arena, count + 1))};
     uint8_t *tiers = memset(must(arena_alloc(arena, count + 1)), TIER_UNASKED, count);
     find_model(&s);
     enum vector_tier widest = read_questions(&s);

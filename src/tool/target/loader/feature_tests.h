@@ -1,4 +1,4 @@
-/* questions.h: finds wide code that is chosen by a test for something narrower, such as AVX-512
+/* feature_tests.h: finds wide code that is chosen by a test for something narrower, such as AVX-512
  * behind a test for AVX2.
  *
  * What a function asks about is told by the bits that it tests. That is exact enough for
@@ -6,7 +6,7 @@
  * own the file is judged as a whole, and a library's answer may be about anything. */
 #pragma once
 
-#include "tool/target/loader/askers.h"
+#include "tool/target/loader/cpu_probes.h"
 
 enum vector_tier { TIER_SSE, TIER_AVX, TIER_AVX2, TIER_AVX512, TIER_UNASKED };
 
@@ -17,4 +17,4 @@ isa_set tier_features(enum vector_tier tier);
 
 // For each function, the widest tier that may have been asked about on the way to it;
 // TIER_UNASKED where no question is known to lead.
-const uint8_t *questions_before(struct arena *arena, const struct askers *askers);
+const uint8_t *feature_tests_before(struct arena *arena, const struct cpu_probes *probes);

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from checking import cc, check, emulate, held_to_truth, held_to_truth_here, ids, only_problem
+from checking import (cc, check, emulate, held_to_truth, held_to_truth_here, ids, message_ids,
+                      only_problem)
 from harness import INQUEST, inquest, run
 from live import NOBODY
 
@@ -55,7 +56,7 @@ def test_the_processors_of_gcc_16(name, verdict):
 def test_avx512_behind_a_test_for_avx2(compiler, flags):
     cc("app", *flags.split(), "misguided.c", compiler=compiler)
     problem = only_problem(held_to_truth("app", "x86-64-v3", "unsure"), "instructions")
-    assert "AVX-512F" in problem["extensions"] and "lesser extension" in problem["detail"]
+    assert "AVX-512F" in problem["extensions"] and "chosen-by-lesser-test" in message_ids(problem)
     held_to_truth("app", "x86-64-v2", "runs")  # where the test fails
 
     right = flags.replace('"avx2"', '"avx512f"').split()
@@ -130,7 +131,8 @@ def test_the_search_of_a_set_id_program(compiler, way):
     os.chown("app", 0, NOBODY)
     os.chmod("app", 0o2755)
     file = held_to_truth_here("app", "runs" if way == "absolute" else "fails", env=env)
-    assert way == "absolute" or "privileges" in only_problem(file, "missing-library")["detail"]
+    assert way == "absolute" or "secure-library-search" in message_ids(
+        only_problem(file, "missing-library"))
 
 
 def test_origin_may_lead_a_set_id_program_into_the_systems_folders():
