@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static atomic_bool is_watched;
+static atomic_bool has_ticker;
 
 static struct {
     pthread_mutex_t lock;
@@ -26,7 +26,7 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-static void *watch(void *unused)
+static void *tick(void *unused)
 {
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
@@ -45,7 +45,7 @@ static void *watch(void *unused)
     return NULL;
 }
 
-static void start_watching(void)
+static void start_ticker(void)
 {
     if (!status_line_exists())
         return;
@@ -53,14 +53,14 @@ static void start_watching(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     pthread_t thread;
-    is_watched = pthread_create(&thread, NULL, watch, NULL) == 0 && pthread_detach(thread) == 0;
+    has_ticker = pthread_create(&thread, NULL, tick, NULL) == 0 && pthread_detach(thread) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 void activity_begin(const char *format, ...)
 {
-    pthread_once(&once, start_watching);
-    if (!is_watched)
+    pthread_once(&once, start_ticker);
+    if (!has_ticker)
         return;
     pthread_mutex_lock(&activity.lock);
     if (activity.depth++ == 0) {
@@ -85,7 +85,7 @@ static void hide(void)
 
 void activity_end(void)
 {
-    if (!is_watched)
+    if (!has_ticker)
         return;
     pthread_mutex_lock(&activity.lock);
     if (--activity.depth == 0)
@@ -95,7 +95,7 @@ void activity_end(void)
 
 void activity_make_way(void)
 {
-    if (!is_watched)
+    if (!has_ticker)
         return;
     pthread_mutex_lock(&activity.lock);
     hide();

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from gaps import gaps
 from harness import (INQUEST, PATIENCE, RELEASE_INQUEST, arguments, build, frame_of, functions,
                      inquest, run, run_report)
 from live import NOBODY, is_gone, read_line, started, status_of, wait_until
@@ -176,7 +177,7 @@ def test_a_report_survives_a_library_that_shrinks(built, scene, command, status)
         env=shrinking(built, "libvictim.so"))
     [process] = json.loads(Path("report").read_text())["processes"]
     assert process["crash"]["signal"] == "SIGSEGV" and process["advice"] == []
-    assert any("libvictim.so shrank" in line for line in process["incomplete"])
+    assert gaps(process)["file-shrank"]["file"].endswith("libvictim.so")
 
 
 # No memory, no descriptors
@@ -247,7 +248,7 @@ def test_attaching_to_a_process_that_keeps_execing(built, threads):
                 assert "starts one program after another" in result.stderr
                 continue
             [process] = json.loads(result.stdout)["processes"]
-            assert process["threads"] and not any("traces" in gap for gap in process["incomplete"])
+            assert process["threads"] and "read-without-stopping" not in gaps(process)
         assert status_of(target.pid, "TracerPid") == "0"
         assert status_of(target.pid, "State") not in ("t", "T")
 

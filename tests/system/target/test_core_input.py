@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from gaps import gaps
 from harness import build, core_report, dump_core, functions, inquest, run
 
 STACK = ["poke", "store", "dispatch", "main"]
@@ -92,14 +93,16 @@ def test_a_cut_stream_is_a_truncated_core(core):
         cut = compressed(tool, plain[:100_000]) + compressed(tool, plain[100_000:])[:12]
         process = core_report(written("cut", cut))
         assert functions(process)[:2] == ["poke", "store"]
-        [line] = [line for line in process["incomplete"] if "core is truncated" in line]
-        assert f"100,000 of its {len(plain):,} bytes" in line and tool.split()[0] in line
+        gap = gaps(process)["core-truncated"]
+        assert gap["size"]["args"] == {"size": 100_000, "whole": len(plain)}
+        assert gap["cause"] == {"id": "packed-data-truncated", "args": {"codec": tool.split()[0]}}
 
 
 def test_a_wrong_checksum_is_told(core):
     stream = bytearray(gzip.compress(core.read_bytes()))
     stream[-6] ^= 1
-    assert "gzip data is corrupt" in " ".join(core_report(written("bad", stream))["incomplete"])
+    assert gaps(core_report(written("bad", stream)))["core-may-be-damaged"]["cause"] == {
+        "id": "packed-data-corrupt", "args": {"codec": "gzip"}}
 
 
 def test_unpacking_stops_at_the_file_size_limit(core):
@@ -149,7 +152,7 @@ def test_without_build_ids_another_program_still_gives_no_names():
     other = build("cases/tail.c", "-static", compiler="aarch64-linux-gnu-gcc")
     process = core_report(core, "--exe", other)
     assert not any(functions(process))
-    assert "is not the program that made this core" in " ".join(process["incomplete"])
+    assert "core-of-other-program" in gaps(process)
 
 
 def test_bad_input_gets_one_line(core):

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from gaps import gaps
 from harness import build, core_report, dump_core, frame_of, functions, inquest, run
 from mono_cases import build_app, mono_core
 
@@ -200,7 +201,8 @@ def test_compressed_piped_and_cut_cores_are_packed(bare, core):
     report = json.loads(inquest("core", "--json", input=bundle, text=False).stdout)
     assert functions(report["processes"][0])[:4] == STACK
     Path("cut.gz").write_bytes(run("gzip", "-c", core, text=False).stdout[:-200])
-    assert "truncated" in str(assert_travels(bare, "cut.gz")["incomplete"])
+    assert gaps(assert_travels(bare, "cut.gz"))["core-truncated"]["cause"]["id"] == (
+        "packed-data-truncated")
 
 
 @pytest.mark.parametrize("ending", [b"", b"end"])
@@ -292,7 +294,7 @@ def test_a_damaged_bundle_is_refused_or_marked(core):
     assert "its zstd data is corrupt" in flipped.stdout + flipped.stderr
     plain = Path(rebuilt(contents)).read_bytes()
     Path("cut").write_bytes(plain[:-30000])
-    assert "its bundle is not whole" in str(core_report("cut")["incomplete"])
+    assert gaps(core_report("cut"))["core-truncated"]["cause"]["id"] == "bundle-not-whole"
 
     chance = random.Random(1)
     for _ in range(15):  # any field may be of any type

@@ -7,7 +7,7 @@
  * Memory: lives in the arena, and keeps a descriptor for each file until bundle_close. */
 #pragma once
 
-#include "engine/base/fields.h"
+#include "engine/base/vector.h"
 #include "engine/base/writer.h"
 #include "tool/target/dump/stream.h"
 #include "tool/target/symbols/remedy.h"
@@ -79,7 +79,6 @@ void bundle_allow_many_files(void);
 // Any bytes as printable ASCII, with %XX for the others. NULL stays NULL.
 const char *bundle_escape(struct arena *arena, const char *text);
 
-extern const struct shape manifest_shape;
 extern const char *const manifest_package_formats[]; // by enum package_format
 
 void manifest_write(struct writer *out, const struct bundle *bundle);

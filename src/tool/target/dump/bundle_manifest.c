@@ -43,7 +43,7 @@ static void validate_manifest(void *object)
 static const struct shape lookup_shape = SHAPE("lookup", R,
     {"root", AT(R, root)},
     {"path", AT(R, path), .presence = ALWAYS},
-    {"entry", AT(R, name), .about = "the file's name in the bundle, which is not escaped again"},
+    {"entry", AT(R, name)}, // the name of a file in the bundle, so it is escaped already
     {"problem", AT(R, problem)},
     {"errno", AT(R, code)});
 #undef R
@@ -67,7 +67,7 @@ static const struct shape origin_shape = {
 #undef R
 
 #define R struct bundle
-const struct shape manifest_shape = {
+static const struct shape manifest_shape = {
     .name = "bundle", .format = "inquest-bundle", .version = 1, .size = sizeof(R),
     .validate = validate_manifest, .fields = FIELDS(
     {"tool_version", AT(R, tool_version)},

@@ -13,10 +13,10 @@
 
 enum { CHUNK = 1 << 20, WORKER_LIMIT = 8 };
 
-struct extent {
+struct file_extent {
     uint64_t start, end;
 };
-typedef VECTOR(struct extent) extents;
+typedef VECTOR(struct file_extent) extents;
 
 struct packing {
     const struct libarchive *lib;
@@ -62,7 +62,7 @@ static extents find_data(struct arena *arena, int fd, bool skips_holes)
     extents found = {0};
     uint64_t size = file_size_of(fd), at = 0;
     do {
-        struct extent next = {at, size};
+        struct file_extent next = {at, size};
         if (skips_holes && found.count < BUNDLE_HOLE_LIMIT) {
             off_t start = lseek(fd, (off_t)at, SEEK_DATA);
             next.start = start >= 0 ? min_u64(start, size) : errno == ENXIO ? size : at;
@@ -125,8 +125,9 @@ static bool add_manifest(struct packing *p, const struct bundle *bundle, struct 
         return FAIL(err, "bundle-manifest-too-large",
                     "the list of its files is over {limit:count} MiB", BUNDLE_MANIFEST_LIMIT >> 20);
     struct bundle_file file = {.name = BUNDLE_MANIFEST, .fd = -1, .time = bundle->core_time};
-    return (start_entry(p, &file,
-                        &(extents){.items = &(struct extent){.end = text.length}, .count = 1}) &&
+    return (start_entry(
+                p, &file,
+                &(extents){.items = &(struct file_extent){.end = text.length}, .count = 1}) &&
             p->lib->write_data(p->archive, text.data, text.length) == (ssize_t)text.length) ||
            fail(p, err);
 }

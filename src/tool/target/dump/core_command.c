@@ -17,7 +17,7 @@ enum {
     SHORT_COMMAND_LIMIT = 79,
 };
 
-struct stack {
+struct initial_stack {
     struct page_cache cache;
     unsigned word;
     uint64_t strings;    // an address below them all
@@ -25,12 +25,12 @@ struct stack {
     uint64_t envp_end;   // the address of auxv
 };
 
-static bool read_word(struct stack *stack, uint64_t address, uint64_t *out)
+static bool read_word(struct initial_stack *stack, uint64_t address, uint64_t *out)
 {
     return memory_read_uint(&stack->cache.memory, address, stack->word, out);
 }
 
-static bool find_auxv(struct stack *stack)
+static bool find_auxv(struct initial_stack *stack)
 {
     uint64_t at = align_down(stack->strings, stack->word), type = 0, value = 0;
     for (int steps = 0; type != AT_RANDOM || value != stack->strings; steps++) {
@@ -48,7 +48,7 @@ static bool find_auxv(struct stack *stack)
 }
 
 // argc is the first word below auxv that is neither a pointer nor NULL.
-static bool find_argv(struct stack *stack)
+static bool find_argv(struct initial_stack *stack)
 {
     for (uint64_t above = 0; above < WORD_LIMIT; above++) {
         uint64_t at = stack->envp_end - (above + 1) * stack->word, terminator;
@@ -68,7 +68,7 @@ static void add_argument(struct core *core, const char *text, size_t length)
     must_push(core->arena, &core->snapshot.command, word);
 }
 
-static bool read_arguments(struct core *core, struct arena *scratch, struct stack *stack)
+static bool read_arguments(struct core *core, struct arena *scratch, struct initial_stack *stack)
 {
     uint64_t *pointers = must(arena_array(scratch, uint64_t, stack->argc));
     for (size_t i = 0; i < stack->argc; i++)
@@ -88,7 +88,7 @@ static bool read_arguments(struct core *core, struct arena *scratch, struct stac
     return true;
 }
 
-static void read_folder(struct core *core, struct stack *stack)
+static void read_folder(struct core *core, struct initial_stack *stack)
 {
     static const char prefix[] = "PWD=/";
     uint64_t at = stack->argv + (stack->argc + 1) * stack->word, entry;
@@ -107,7 +107,7 @@ static void read_folder(struct core *core, struct stack *stack)
 static bool read_from_stack(struct core *core)
 {
     SCRATCH_ARENA(scratch);
-    struct stack stack = {
+    struct initial_stack stack = {
         .word = core->elf->word_size,
         .strings = snapshot_auxv(&core->snapshot, AT_RANDOM),
     };

@@ -20,19 +20,19 @@ enum {
     MISSING_LIMIT = 8,
 };
 
-struct object {
+struct loaded_object {
     const char *path;
     const struct elf *elf; // its file, or its headers alone
     uint64_t bias;
     bool is_local; // the file was found on this machine, not in a sysroot
 };
 
-struct search {
+struct link_walk {
     struct core *core;
     const struct core_options *options;
     struct arena *scratch;
     uint64_t page_size;
-    struct object program;
+    struct loaded_object program;
     size_t missing_count;
 };
 
@@ -43,7 +43,7 @@ static int open_local_file(const struct snapshot *snapshot, const struct mapping
     return is_local ? file_open(NULL, mapping->path, NULL) : -1;
 }
 
-static void add_object(struct search *search, const struct object *object)
+static void add_object(struct link_walk *search, const struct loaded_object *object)
 {
     struct core *core = search->core;
     const char *path = must(arena_strdup(core->arena, object->path));
@@ -68,7 +68,7 @@ static void add_object(struct search *search, const struct object *object)
 }
 
 // The headers of the object that `address` lies in, if the core has them. Sets the bias.
-static const struct elf *headers_around(struct search *search, uint64_t address, uint64_t *bias)
+static const struct elf *headers_around(struct link_walk *search, uint64_t address, uint64_t *bias)
 {
     struct core *core = search->core;
     size_t before = core_segments_up_to(core, address);
@@ -84,22 +84,24 @@ static const struct elf *headers_around(struct search *search, uint64_t address,
     return NULL;
 }
 
-static struct object open_object(struct search *search, const char *root, const char *path)
+static struct loaded_object open_object(struct link_walk *search, const char *root,
+                                        const char *path)
 {
     const struct elf *elf = elf_open(search->scratch, root, path, NULL);
     bool usable = elf && elf->machine == search->core->elf->machine && elf->type != ET_CORE;
-    return (struct object){path, usable ? elf : NULL, .is_local = usable && !root};
+    return (struct loaded_object){
+        .path = path, .elf = usable ? elf : NULL, .is_local = usable && !root};
 }
 
 // Opens what the process called `name`. Like qemu, it looks in the sysroot and then outside. A
 // relative name is tried from the process's own folder, then from the core's, then from ours.
-static struct object find_file(struct search *search, const char *name)
+static struct loaded_object find_file(struct link_walk *search, const char *name)
 {
     const char *folder = search->core->folder, *core_path = search->core->elf->path;
     const char *relative = name + (text_starts_with(name, "./") ? 2 : 0);
     const char *path =
         name[0] != '/' && folder ? arena_printf(search->scratch, "%s/%s", folder, relative) : name;
-    struct object file = open_object(search, search->options->sysroot, path);
+    struct loaded_object file = open_object(search, search->options->sysroot, path);
     if (!file.elf && search->options->sysroot)
         file = open_object(search, NULL, path);
     const char *others[] = {
@@ -110,14 +112,14 @@ static struct object find_file(struct search *search, const char *name)
         char *real = must(arena_alloc(search->scratch, PATH_LIMIT));
         real = search->options->real_path ? search->options->real_path(others[i], real)
                                           : realpath(others[i], real);
-        struct object other = real ? open_object(search, NULL, real) : file;
+        struct loaded_object other = real ? open_object(search, NULL, real) : file;
         file = other.elf ? other : file;
     }
     return file;
 }
 
 // Whether the file's dynamic section is the one in memory, in all that loading leaves alone.
-static bool dynamic_section_matches(struct core *core, const struct object *object)
+static bool dynamic_section_matches(struct core *core, const struct loaded_object *object)
 {
     const struct elf_segment *dynamic = elf_find_segment(object->elf, PT_DYNAMIC);
     unsigned word = core->elf->word_size;
@@ -139,7 +141,7 @@ static bool dynamic_section_matches(struct core *core, const struct object *obje
 }
 
 // Whether the file is laid out as auxv says that the program was. Sets the bias.
-static bool fits_as_program(struct search *search, struct object *file)
+static bool fits_as_program(struct link_walk *search, struct loaded_object *file)
 {
     const struct snapshot *snapshot = &search->core->snapshot;
     if (!file->elf)
@@ -155,10 +157,10 @@ static bool fits_as_program(struct search *search, struct object *file)
 }
 
 // The file that best stands for the program; its `elf` is NULL if it does not fit.
-static struct object find_program_file(struct search *search)
+static struct loaded_object find_program_file(struct link_walk *search)
 {
     struct core *core = search->core;
-    struct object file = {search->options->exe};
+    struct loaded_object file = {search->options->exe};
     if (file.path) {
         file = open_object(search, NULL, file.path);
         file.elf = fits_as_program(search, &file) ? file.elf : NULL;
@@ -173,7 +175,7 @@ static struct object find_program_file(struct search *search)
     for (size_t i = 0; i < COUNT(names); i++) {
         if (!names[i] || !*names[i])
             continue;
-        struct object candidate = find_file(search, names[i]);
+        struct loaded_object candidate = find_file(search, names[i]);
         if (fits_as_program(search, &candidate))
             return candidate;
         file.path = file.path ? file.path : candidate.path;
@@ -181,10 +183,10 @@ static struct object find_program_file(struct search *search)
     return file;
 }
 
-static bool add_program(struct search *search)
+static bool add_program(struct link_walk *search)
 {
     struct core *core = search->core;
-    struct object *program = &search->program;
+    struct loaded_object *program = &search->program;
     *program = find_program_file(search);
     program->path = program->path ? program->path : "the program";
     if (!program->elf)
@@ -206,7 +208,7 @@ static bool add_program(struct search *search)
 }
 
 // The dynamic linker's own name lies in the program's text, which the core may lack.
-static const char *read_name(struct search *search, uint64_t address)
+static const char *read_name(struct link_walk *search, uint64_t address)
 {
     const char *name =
         memory_read_string(&search->core->memory, search->scratch, address, PATH_LIMIT);
@@ -215,9 +217,9 @@ static const char *read_name(struct search *search, uint64_t address)
                : bytes_string(elf_bytes_at(search->program.elf, address - search->program.bias), 0);
 }
 
-static void add_library(struct search *search, const char *name, uint64_t dynamic_address)
+static void add_library(struct link_walk *search, const char *name, uint64_t dynamic_address)
 {
-    struct object library = find_file(search, name);
+    struct loaded_object library = find_file(search, name);
     const struct elf *headers = headers_around(search, dynamic_address, &library.bias);
     const struct elf_segment *dynamic =
         library.elf ? elf_find_segment(library.elf, PT_DYNAMIC) : NULL;
@@ -242,7 +244,7 @@ static void add_library(struct search *search, const char *name, uint64_t dynami
 }
 
 // The address of r_debug, or 0.
-static uint64_t find_debug_record(struct search *search, const struct elf_segment *dynamic)
+static uint64_t find_debug_record(struct link_walk *search, const struct elf_segment *dynamic)
 {
     unsigned word = search->core->elf->word_size;
     uint64_t at = dynamic->address + search->program.bias;
@@ -260,7 +262,7 @@ static uint64_t find_debug_record(struct search *search, const struct elf_segmen
 }
 
 // False if the list cannot be followed to its end.
-static bool add_libraries(struct search *search, const struct elf_segment *program_dynamic)
+static bool add_libraries(struct link_walk *search, const struct elf_segment *program_dynamic)
 {
     struct core *core = search->core;
     unsigned word = core->elf->word_size;
@@ -287,7 +289,10 @@ static bool add_libraries(struct search *search, const struct elf_segment *progr
 void core_read_link_map(struct core *core, const struct core_options *options)
 {
     SCRATCH_ARENA(scratch);
-    struct search search = {core, options, &scratch, snapshot_auxv(&core->snapshot, AT_PAGESZ)};
+    struct link_walk search = {.core = core,
+                               .options = options,
+                               .scratch = &scratch,
+                               .page_size = snapshot_auxv(&core->snapshot, AT_PAGESZ)};
     if (search.page_size < SMALLEST_PAGE || search.page_size & (search.page_size - 1))
         search.page_size = SMALLEST_PAGE;
     if (!add_program(&search))

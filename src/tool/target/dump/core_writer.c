@@ -185,8 +185,8 @@ static uint64_t size_to_dump(const struct dump *dump, const struct mapping *mapp
 static bool choose_segments(struct dump *dump, struct error *err)
 {
     struct bytes smaps;
-    const char *path = arena_printf(dump->arena, "/proc/%d/smaps", dump->live.tid);
-    if (!file_read(dump->arena, NULL, path, LARGEST_SMAPS, &smaps, err))
+    if (!file_read(dump->arena, NULL, proc_path(dump->live.tid, "smaps").text, LARGEST_SMAPS,
+                   &smaps, err))
         return false;
     for (char *entry = (char *)smaps.data, *flags; (flags = strstr(entry, "\nVmFlags:"));) {
         char *end = strchrnul(flags + 1, '\n'), *next = end + (*end != '\0');
@@ -194,8 +194,9 @@ static bool choose_segments(struct dump *dump, struct error *err)
         const struct mapping *mapping =
             snapshot_mapping_at(&dump->live.snapshot, strtoull(entry, NULL, 16));
         if (mapping)
-            must_push(dump->arena, &dump->segments,
-                      (struct segment){mapping, .size = size_to_dump(dump, mapping, entry)});
+            must_push(
+                dump->arena, &dump->segments,
+                (struct segment){.mapping = mapping, .size = size_to_dump(dump, mapping, entry)});
         entry = next;
     }
     return dump->segments.count + 1 < PN_XNUM ||
@@ -237,17 +238,23 @@ static struct writer make_front(struct dump *dump, uint64_t *size)
     put_uint(&out, dump->segments.count + 1, 2);
     pad_to(&out, header);
 
-    put_segment_header(&out, word,
-                       (struct elf_segment){PT_NOTE, 0, notes_at, 0, notes.length, 0, 4});
+    put_segment_header(
+        &out, word,
+        (struct elf_segment){
+            .type = PT_NOTE, .offset = notes_at, .file_size = notes.length, .alignment = 4});
     *size = align_up(notes_at + notes.length, dump->page);
     vector_for_each (segment, &dump->segments) {
         const struct mapping *mapping = segment->mapping;
         segment->offset = *size;
         *size += segment->size;
         put_segment_header(&out, word,
-                           (struct elf_segment){PT_LOAD, mapping->access, segment->offset,
-                                                mapping->start, segment->size,
-                                                mapping->end - mapping->start, dump->page});
+                           (struct elf_segment){.type = PT_LOAD,
+                                                .flags = mapping->access,
+                                                .offset = segment->offset,
+                                                .address = mapping->start,
+                                                .file_size = segment->size,
+                                                .memory_size = mapping->end - mapping->start,
+                                                .alignment = dump->page});
     }
     writer_put(&out, notes.data, notes.length);
     must(!notes.error && !out.error);
@@ -290,8 +297,7 @@ static bool write_all(struct dump *dump, int fd, struct error *err)
     uint64_t size;
     struct writer front = make_front(dump, &size);
     uint8_t *buffer = must(arena_alloc(dump->arena, PAGES_AT_ONCE * dump->page));
-    int page_map =
-        file_open(NULL, arena_printf(dump->arena, "/proc/%d/pagemap", dump->live.tid), NULL);
+    int page_map = file_open(NULL, proc_path(dump->live.tid, "pagemap").text, NULL);
     bool written = write_at(fd, front.data, front.length, 0) && ftruncate(fd, (off_t)size) == 0;
     vector_for_each (segment, &dump->segments)
         written = written && copy_segment(dump, fd, page_map, segment, buffer);

@@ -37,7 +37,7 @@ struct extent {
 };
 typedef VECTOR(struct extent) extents;
 
-struct search {
+struct pointer_search {
     struct live_image *image;
     struct arena *scratch;
     struct map pages, objects;
@@ -95,7 +95,7 @@ static extents data_extents(const struct snapshot *snapshot, struct arena *scrat
     return all;
 }
 
-static const uint8_t *page_at(struct search *search, uint64_t page)
+static const uint8_t *page_at(struct pointer_search *search, uint64_t page)
 {
     uint8_t *bytes = map_get(&search->pages, page);
     if (bytes || search->pages.count >= search->page_limit)
@@ -105,7 +105,7 @@ static const uint8_t *page_at(struct search *search, uint64_t page)
     return copied.data;
 }
 
-static void follow(struct search *search, uint64_t address)
+static void follow(struct pointer_search *search, uint64_t address)
 {
     const struct snapshot *snapshot = &search->image->live.snapshot;
     if (address < NULL_PAGES || search->objects.count >= OBJECT_LIMIT ||
@@ -124,7 +124,7 @@ static void follow(struct search *search, uint64_t address)
     }
 }
 
-static void copy_what_thread_points_to(struct search *search, size_t index)
+static void copy_what_thread_points_to(struct pointer_search *search, size_t index)
 {
     const struct live_process *live = &search->image->live;
     const struct arch *arch = live->snapshot.arch;
@@ -155,7 +155,7 @@ static void copy_data(struct live_image *image, struct arena *scratch, const ext
             image->is_whole &= copy(image, *extent).size == extent->end - extent->start;
         return;
     }
-    struct search search = {.image = image, .scratch = scratch};
+    struct pointer_search search = {.image = image, .scratch = scratch};
     for (size_t i = 0; i < image->live.snapshot.threads.count; i++)
         copy_what_thread_points_to(&search, i);
     vector_for_each (extent, all)
