@@ -1,7 +1,7 @@
 #include "engine/base/arena.h"
 
-#include "engine/base/poison.h"
 #include "engine/base/exhaustion.h"
+#include "engine/base/poison.h"
 
 #include <errno.h>
 #include <string.h>
