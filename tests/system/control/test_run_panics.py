@@ -124,11 +124,11 @@ def test_a_rust_program_survives_its_panics_once_inquest_is_killed(rust):
         assert read_line(supervisor.stdout) == "ready"
         assert_survives_panics(supervisor)
         children = Path(f"/proc/{supervisor.pid}/task/{supervisor.pid}/children").read_text()
-        [janitor] = [os.pidfd_open(int(pid)) for pid in children.split()
-                     if Path(f"/proc/{pid}/comm").read_text() == "janitor\n"]
+        [remover] = [os.pidfd_open(int(pid)) for pid in children.split()
+                     if Path(f"/proc/{pid}/comm").read_text() == "trap-remover\n"]
         supervisor.send_signal(signal.SIGKILL)
-        assert select.select([janitor], [], [], PATIENCE)[0]
-        os.close(janitor)
+        assert select.select([remover], [], [], PATIENCE)[0]
+        os.close(remover)
         assert_survives_panics(supervisor)
 
 
