@@ -77,7 +77,7 @@ static void check_candidate(const struct file_tree *tree, const struct file_tree
     require(staying == 0, "SUMMARY: a file that must stay has gone");
 }
 
-static void start(struct oracle *oracle, struct attempt *attempt)
+static void start(struct oracle *oracle, struct tree_attempt *attempt)
 {
     struct project *project = CONTAINER_OF(oracle, struct project, oracle);
     require(project->running_count < oracle->width, "SUMMARY: a run starts with no worker free");
@@ -89,7 +89,7 @@ static void start(struct oracle *oracle, struct attempt *attempt)
 }
 
 // The low bits of an answer give the result, and the others which run has ended.
-static struct attempt *finish(struct oracle *oracle)
+static struct tree_attempt *finish(struct oracle *oracle)
 {
     static const enum run_result results[] = {RUN_CRASHED, RUN_PASSED, RUN_FAILED, RUN_CRASHED};
     struct project *project = CONTAINER_OF(oracle, struct project, oracle);
@@ -100,10 +100,10 @@ static struct attempt *finish(struct oracle *oracle)
         project->running_count = 0;
         return NULL;
     }
-    struct attempt **ended = &project->running[answer / 4 % project->running_count];
-    struct attempt *attempt = *ended;
+    struct tree_attempt **ended = &project->running[answer / 4 % project->running_count];
+    struct tree_attempt *attempt = *ended;
     *ended = project->running[--project->running_count];
-    const text_list *known = &project->session.signatures;
+    const text_list *known = &project->reduction.signatures;
     attempt->run.result = results[answer % 4];
     if (attempt->run.result == RUN_CRASHED)
         attempt->run.signature = answer % 4 ? "other" : known->count ? known->items[0] : "first";
@@ -131,6 +131,6 @@ struct project *project_open(const struct input *input, size_t workers)
         project->output = must(arena_strndup(arena, (const char *)output.data, output.size));
     project->answers = input_bytes(input, "answers");
     project->oracle = (struct oracle){workers, start, finish, .was_opened = was_opened};
-    session_begin(&project->session, &project->oracle, &project->tree);
+    reduction_begin(&project->reduction, &project->oracle, &project->tree);
     return project;
 }

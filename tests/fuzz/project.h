@@ -6,20 +6,20 @@
 #pragma once
 
 #include "fuzz/input.h"
-#include "tool/commands/reduce/search/session.h"
+#include "tool/commands/reduce/search/reduction.h"
 
 enum { MOST_WORKERS = 3 };
 
 struct project {
     struct file_tree tree; // a file's mode is its index, by which it is known under a new name
-    struct session session;
+    struct reduction reduction;
 
     struct oracle oracle;
     struct bytes answers;
     const char *output;
-    struct attempt *running[MOST_WORKERS];
+    struct tree_attempt *running[MOST_WORKERS];
     size_t running_count, answered, candidates;
 };
 
-// Begins its session, which the caller ends.
+// Begins its reduction, which the caller ends.
 struct project *project_open(const struct input *input, size_t workers);

@@ -1,27 +1,33 @@
 #include "tool/trial/nodes.h"
 
 #include "engine/base/text.h"
+#include "tool/format/redact/redactor.h"
 #include "tool/support/must.h"
 
 enum { MOST_NODES = 4096 };
 
-void nodes_add(node_counts *nodes, struct arena *arena, const char *name, bool crashed)
+// clang-format off
+#define R struct node_count
+static const struct shape node_shape = SHAPE("node", R,
+    {"node", AT(R, name), .presence = REQUIRED, .keep = keep_node},
+    {"runs", AT(R, runs), .presence = REQUIRED},
+    {"crashes", AT(R, crashes), .presence = REQUIRED});
+#undef R
+
+const struct shape nodes_shape = SHAPE(NULL, struct nodes,
+    {"nodes", OBJECTS(struct nodes, all, node_shape), .is_listed = true, .about = "Slurm's nodes"},
+    {"only_crashing_node", AT(struct nodes, only_crashing), .keep = keep_node});
+// clang-format on
+
+static struct node_count *node_named(const struct nodes *nodes, const char *name)
 {
-    if (!name)
-        return;
-    vector_for_each (node, nodes) {
-        if (text_equal(node->name, name)) {
-            node->runs++;
-            node->crashes += crashed;
-            return;
-        }
-    }
-    struct node_count first = {must(arena_strdup(arena, name)), 1, crashed};
-    if (nodes->count < MOST_NODES)
-        must_push(arena, nodes, first);
+    vector_for_each (node, &nodes->all)
+        if (text_equal(node->name, name))
+            return node;
+    return NULL;
 }
 
-static const struct node_count *only_crashing_node(const node_counts *nodes)
+static const char *only_crashing_node(const node_counts *nodes)
 {
     const struct node_count *found = NULL;
     vector_for_each (node, nodes) {
@@ -29,37 +35,34 @@ static const struct node_count *only_crashing_node(const node_counts *nodes)
             return NULL;
         found = node->crashes > 0 ? node : found;
     }
-    return found && found->crashes > 1 && nodes->count > 1 ? found : NULL;
+    return found && found->crashes > 1 && nodes->count > 1 ? found->name : NULL;
 }
 
-void nodes_write_suspect(struct writer *out, const node_counts *nodes, const char *indent)
+void nodes_add(struct nodes *nodes, struct arena *arena, const char *name, bool crashed)
 {
-    const struct node_count *suspect = only_crashing_node(nodes);
-    if (!suspect)
-        return;
-    size_t elsewhere = 0, others = nodes->count - 1;
-    vector_for_each (node, nodes)
-        elsewhere += node == suspect ? 0 : node->runs;
-    writer_printf(out,
-                  "%severy crash was on %s: %'zu of %'zu tries there, and 0 of %'zu on %'zu other "
-                  "node%s\n",
-                  indent, suspect->name, suspect->crashes, suspect->runs, elsewhere, others,
-                  plural(others));
-}
-
-void nodes_put_fields(struct json *json, const node_counts *nodes)
-{
-    if (nodes->count == 0)
-        return;
-    json_begin_array(json, "nodes");
-    vector_for_each (node, nodes) {
-        json_begin_object(json, NULL);
-        json_put_string(json, "node", node->name);
-        json_put_integer(json, "runs", (int64_t)node->runs);
-        json_put_integer(json, "crashes", (int64_t)node->crashes);
-        json_end_object(json);
+    struct node_count *node = node_named(nodes, name);
+    if (node) {
+        node->runs++;
+        node->crashes += crashed;
+    } else if (name && nodes->all.count < MOST_NODES) {
+        struct node_count first = {
+            .name = must(arena_strdup(arena, name)), .runs = 1, .crashes = crashed};
+        must_push(arena, &nodes->all, first);
     }
-    json_end_array(json);
-    const struct node_count *suspect = only_crashing_node(nodes);
-    json_put_string(json, "only_crashing_node", suspect ? suspect->name : NULL);
+    nodes->only_crashing = only_crashing_node(&nodes->all);
+}
+
+void view_nodes(struct document *d, unsigned indent, const struct nodes *nodes)
+{
+    const struct node_count *suspect = node_named(nodes, nodes->only_crashing);
+    size_t elsewhere = 0;
+    vector_for_each (node, &nodes->all)
+        elsewhere += node == suspect ? 0 : node->runs;
+    if (suspect)
+        document_linef(d, indent,
+                       "every crash was on %s: %'zu of %'zu tries there, and 0 of %'zu on %s",
+                       suspect->name, suspect->crashes, suspect->runs, elsewhere,
+                       view_count(d, nodes->all.count - 1, "other node", "other nodes"));
+    if (!document_is_terminal(d))
+        view_listed_fields(d, &nodes_shape, nodes, NULL);
 }

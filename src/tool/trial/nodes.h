@@ -3,8 +3,7 @@
  * A zeroed struct is empty, and stays so for tries on this machine. It holds 4,096 nodes. */
 #pragma once
 
-#include "engine/base/json.h"
-#include "engine/base/vector.h"
+#include "tool/format/view/view.h"
 
 struct node_count {
     const char *name;
@@ -12,11 +11,15 @@ struct node_count {
 };
 typedef VECTOR(struct node_count) node_counts;
 
+struct nodes {
+    node_counts all;
+    const char *only_crashing; // the one that had every crash, of several; or NULL
+};
+
+extern const struct shape nodes_shape; // to splice into an answer
+
 // Count only tries that could have crashed. `name` may be NULL.
-void nodes_add(node_counts *nodes, struct arena *arena, const char *name, bool crashed);
+void nodes_add(struct nodes *nodes, struct arena *arena, const char *name, bool crashed);
 
-// A line, if there were several crashes and several nodes, and one node had all the crashes.
-void nodes_write_suspect(struct writer *out, const node_counts *nodes, const char *indent);
-
-// Adds `nodes` and `only_crashing_node` to the open object, where they apply.
-void nodes_put_fields(struct json *json, const node_counts *nodes);
+// A line on the only crashing node, if there is one. Off a terminal, a table of them all too.
+void view_nodes(struct document *d, unsigned indent, const struct nodes *nodes);

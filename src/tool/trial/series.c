@@ -20,10 +20,35 @@ enum { BRIEF_RECORD_SIZE = 4096 }; // holds any outcome that has no details
 enum { HANG_FACTOR = 10 };
 static const double seconds_between_looks = 0.25, seconds_between_cut_off_records = 5;
 
-const char *series_end_id(enum series_end end)
+// clang-format off
+#define R struct series_summary
+const struct shape series_shape = SHAPE(NULL, R,
+    {"stopped_by", AT(R, end), CHOICES("settled", "max-runs", "max-time", "interrupted", "error")},
+    {"partial", AT(R, is_partial), .presence = ALWAYS},
+    {"resumable", AT(R, is_resumable), .about = "It is partial, and --resume goes on with it"},
+    {"seconds", AT(R, seconds), .presence = ALWAYS},
+    {"resumed_runs", AT(R, resumed_runs), .presence = ALWAYS},
+    {"journal", AT(R, journal)},
+    {"warnings", LIST(R, warnings), .presence = ALWAYS});
+#undef R
+// clang-format on
+
+static bool was_cut_short(const struct series *series)
 {
-    static const char *const ids[] = {"settled", "max-runs", "max-time", "interrupted", "error"};
-    return ids[end];
+    return series->end == SERIES_INTERRUPTED || series->end == SERIES_BROKEN;
+}
+
+struct series_summary series_summarize(const struct series *series)
+{
+    return (struct series_summary){
+        .end = series->end,
+        .is_partial = was_cut_short(series),
+        .is_resumable = was_cut_short(series) && series->journal && !series->was_rebuilt,
+        .seconds = series->seconds,
+        .resumed_runs = series->resumed_runs,
+        .journal = series->journal ? journal_path(series->journal) : NULL,
+        .warnings = series->warnings,
+    };
 }
 
 const struct try_ending *series_result(const struct series *series, uint64_t tag)
@@ -31,12 +56,12 @@ const struct try_ending *series_result(const struct series *series, uint64_t tag
     return map_get(&series->results, tag);
 }
 
-void series_warn(struct series *series, const char *warning)
+void series_warn(struct series *series, const struct message *warning)
 {
     if (!warning)
         return;
     progress_clear(&series->progress);
-    say("warning: %s", warning);
+    say("warning: %s", message_text(series->arena, warning));
     must_push(series->arena, &series->warnings, warning);
 }
 
@@ -44,19 +69,19 @@ void series_warn(struct series *series, const char *warning)
 static void take(struct series *series, struct try_outcome *outcome, struct arena *memory)
 {
     static struct try_ending endings[TRY_CRASHED + 1][2]; // shared, as there may be millions
-    struct try_ending *ending = &endings[outcome->result][outcome->is_doubtful];
-    *ending = (struct try_ending){outcome->result, outcome->is_doubtful};
+    bool is_uncertain = outcome->is_doubtful || outcome->is_unwatched;
+    struct try_ending *ending = &endings[outcome->result][is_uncertain];
+    *ending = (struct try_ending){outcome->result, is_uncertain};
     must(map_put(series->arena, &series->results, outcome->tag, ending));
     series->runs++;
     series->longest_try = fmax(series->longest_try, outcome->seconds);
     if (outcome->unguarded && !series->told_of_unguarded) {
         series->told_of_unguarded = true;
-        series_warn(series, must(arena_strdup(series->arena, OLD_WORDS(outcome->unguarded))));
+        series_warn(series, message_copy(series->arena, outcome->unguarded));
     }
     if (outcome->notice && !series->has_notice) { // which the workers have said already
         series->has_notice = true;
-        must_push(series->arena, &series->warnings,
-                  arena_printf(series->arena, "%s", OLD_WORDS(outcome->notice)));
+        must_push(series->arena, &series->warnings, message_copy(series->arena, outcome->notice));
     }
     series->question->take(series, outcome);
     if (outcome->report || *outcome->output || outcome->observation)
@@ -68,10 +93,10 @@ static void warn_of_varying(struct series *series, const char *path)
     if (!path || series->told_of_varying)
         return;
     series->told_of_varying = true;
-    series_warn(series, arena_printf(series->arena,
-                                     "the counts are of more than one build, as a file was "
-                                     "rebuilt during a try: %s",
-                                     path));
+    series_warn(series, MESSAGE(series->arena, "rebuilt-during-try",
+                                "the counts are of more than one build, as a file was rebuilt "
+                                "during a try: {path:text}",
+                                path));
 }
 
 // A file that the command names may be its input or its output, so this is no ground to refuse.
@@ -87,12 +112,10 @@ static void warn_of_edits(struct series *series, const char *folder, const char 
             timespec_nanoseconds(status.st_ctim) >
                 timespec_nanoseconds(journal_last_written(series->journal)) &&
             !builds_include(&series->builds, path)) {
-            series_warn(
-                series,
-                arena_printf(
-                    series->arena,
-                    "the earlier tries may have had other input, as a file has changed since: %s",
-                    path));
+            series_warn(series, MESSAGE(series->arena, "input-changed-since",
+                                        "the earlier tries may have had other input, as a file has "
+                                        "changed since: {path:text}",
+                                        path));
             return;
         }
     }
@@ -147,18 +170,20 @@ static bool replay(struct series *series, struct error *err)
     }
     const char *changed = builds_find_change(&series->builds);
     if (changed)
-        return error_set(err,
-                         "cannot resume, as %s has changed since the earlier tries ran it; leave "
-                         "out --resume to start afresh",
-                         changed);
+        return FAIL(err, "resume-other-build",
+                    "cannot resume, as {path:text} has changed since the earlier tries ran it; "
+                    "leave out --resume to start afresh",
+                    changed);
     series->resumed_runs = series->runs;
     if (series->runs > 0)
         say("resuming after %'zu %s", series->runs, series->runs == 1 ? "try" : "tries");
     else
         say("this job has no tries to resume from, so it starts afresh");
     if (unverified > 0)
-        series_warn(series, "the journal does not say which build its tries ran, so it is not "
-                            "verified that the programs and libraries are still the same");
+        series_warn(series,
+                    PHRASE("builds-unverified",
+                           "the journal does not say which build its tries ran, so it is not "
+                           "verified that the programs and libraries are still the same"));
     return true;
 }
 
@@ -184,7 +209,7 @@ bool series_open(struct series *series, const char *command, struct error *err)
     series->builds.arena = arena;
     if (!series->journal)
         say("%s; going on without a journal, so --resume will not work (--journal FILE keeps one)",
-            err->message);
+            message_text(arena, err->cause));
     if (!series->journal || !job.resume)
         return true;
     if (!replay(series, err)) {
@@ -199,7 +224,7 @@ static void draft_try(struct journal *journal, struct try_outcome outcome)
 {
     if (outcome.result == TRY_PASSED) // no answer shows it
         outcome.last_line = NULL;
-    outcome_put_fields(journal_begin(journal, "try"), &outcome);
+    fields_put_members(journal_begin(journal, "try"), &try_outcome_shape, &outcome);
     if (outcome.result != TRY_PASSED || *outcome.output || outcome.observation || outcome.notice)
         journal_mark_text(journal);
 }
@@ -274,11 +299,12 @@ static bool ran_same_build(struct series *series, const struct try_outcome *outc
     if (!series->was_rebuilt)
         series_warn(
             series,
-            arena_printf(series->arena,
-                         "only the tries of the earlier build count, as a file has changed: %s",
-                         news.changed));
+            MESSAGE(series->arena, "rebuilt-between-tries",
+                    "only the tries of the earlier build count, as a file has changed: {path:text}",
+                    news.changed));
     series->was_rebuilt = true;
-    return error_set(err, "stopped, as the build has changed; start afresh to try the new one");
+    return FAIL(err, "stopped-by-rebuild",
+                "stopped, as the build has changed; start afresh to try the new one");
 }
 
 static bool count_outcome(struct series *series, struct try_outcome *outcome, struct arena *memory,
@@ -346,8 +372,8 @@ static enum series_end drive(struct series *series, struct workers *workers, str
 
         SCRATCH_ARENA(memory);
         struct try_outcome outcome;
-        double patience = fmin(seconds_between_looks, max_time - series->seconds);
-        enum workers_event event = workers_next(workers, &memory, patience, &outcome, err);
+        double timeout = fmin(seconds_between_looks, max_time - series->seconds);
+        enum workers_event event = workers_next(workers, &memory, timeout, &outcome, err);
         series->seconds = monotonic_seconds() - start;
         if (event == WORKERS_INTERRUPTED)
             return SERIES_INTERRUPTED;
@@ -387,8 +413,9 @@ static void look_for_hang(struct series *series, struct workers *workers)
                                                    : (double)(builds_clock() - each->time) / 1e9);
     series->may_hang = series->runs > 0 && longest > series->longest_try * HANG_FACTOR + 1;
     if (series->may_hang)
-        series_warn(series, "--max-time cut off a try that had run far longer than any other, and "
-                            "may hang; --timeout shows where");
+        series_warn(series,
+                    PHRASE("try-may-hang", "--max-time cut off a try that had run far longer than "
+                                           "any other, and may hang; --timeout shows where"));
 }
 
 bool series_run(struct series *series, struct error *err)
@@ -410,6 +437,6 @@ bool series_run(struct series *series, struct error *err)
     if (workers)
         workers_close(workers);
     if (series->journal)
-        journal_close(series->journal, !series_was_cut_short(series));
+        journal_close(series->journal, !was_cut_short(series));
     return series->end != SERIES_BROKEN;
 }

@@ -5,6 +5,7 @@
  * had just arrived. It stops rather than count the tries of two builds together. */
 #pragma once
 
+#include "engine/base/fields.h"
 #include "engine/base/map.h"
 #include "tool/support/progress.h"
 #include "tool/trial/builds.h"
@@ -13,7 +14,7 @@
 
 struct series;
 
-struct question {
+struct series_question {
     const char *kind; // as for a journal
     // The next try, or false if there is none to start now. One that is already done is skipped.
     bool (*propose)(struct series *series, struct try_request *out);
@@ -33,12 +34,24 @@ enum series_end {
     SERIES_BROKEN,
 };
 
+// What an answer says of its series.
+struct series_summary {
+    enum series_end end;
+    bool is_partial, is_resumable;
+    double seconds;
+    size_t resumed_runs;
+    const char *journal;
+    message_list warnings;
+};
+
+extern const struct shape series_shape; // of that, to splice into the answer
+
 struct submitted_try {
     uint64_t tag, time; // by builds_clock
 };
 
 struct series {
-    const struct question *question;
+    const struct series_question *question;
     struct arena *arena;
     const struct trial_options *options;
     size_t sides;     // the commands, whose tries take the tags in turn
@@ -48,8 +61,8 @@ struct series {
     size_t runs, resumed_runs;
     bool limit_changed; // since the job first started
     uint64_t started;   // when that was, in seconds since 1970
-    double seconds;     // of this sitting
-    text_list warnings;
+    double seconds;     // of this invocation
+    message_list warnings;
     bool told_of_unguarded, told_of_varying, has_notice;
     double longest_try; // in seconds, with its preparation
     bool may_hang;      // --max-time cut off a try that had run far longer
@@ -73,12 +86,6 @@ bool series_run(struct series *series, struct error *err);
 const struct try_ending *series_result(const struct series *series, uint64_t tag);
 
 // Says it now, and keeps it for the answer. NULL is no warning.
-void series_warn(struct series *series, const char *warning);
+void series_warn(struct series *series, const struct message *warning);
 
-// "settled", "max-runs", "max-time", "interrupted" or "error".
-const char *series_end_id(enum series_end end);
-
-static inline bool series_was_cut_short(const struct series *series)
-{
-    return series->end == SERIES_INTERRUPTED || series->end == SERIES_BROKEN;
-}
+struct series_summary series_summarize(const struct series *series);

@@ -14,11 +14,11 @@
 
 enum { MORE_RUNS = 8 };
 
-static void check_recalled(const struct session *session, const other_crashes *others,
+static void check_recalled(const struct reduction *reduction, const other_crashes *others,
                            const size_history *sizes)
 {
-    require(session->rate > 0 && session->rate < 1, "SUMMARY: the rate is no probability");
-    require(!session->original.crashes || session->signatures.count,
+    require(reduction->rate > 0 && reduction->rate < 1, "SUMMARY: the rate is no probability");
+    require(!reduction->original.crashes || reduction->signatures.count,
             "SUMMARY: a crash has no signature");
     vector_for_each (other, others)
         require(other->summary && other_crash_find(others, other->signature) == other,
@@ -36,22 +36,22 @@ static bool resume(const struct input *input, const char *path)
     if (!journal)
         return false;
     struct project *project = project_open(input, 1 + input_choice(input, 0, MOST_WORKERS));
-    struct session *session = &project->session;
+    struct reduction *reduction = &project->reduction;
     other_crashes others = {0};
     size_history sizes = {0};
-    session->any_crash = input_choice(input, 1, 2);
-    records_recall(journal, input->arena, session, &others, &sizes,
+    reduction->any_crash = input_choice(input, 1, 2);
+    records_recall(journal, input->arena, reduction, &others, &sizes,
                    &(struct builds){.arena = input->arena});
     journal_close(journal, false);
-    check_recalled(session, &others, &sizes);
+    check_recalled(reduction, &others, &sizes);
 
-    bool has_recalled = session->original.crashes;
-    session->run_limit = session->runs + MORE_RUNS;
-    if (project->tree.count && session_calibrate(session, 1)) {
-        plan_estimate_runs(session);
-        plan_carry_out(&(struct plan){.max_runs = session->run_limit}, session);
+    bool has_recalled = reduction->original.crashes;
+    reduction->run_limit = reduction->runs + MORE_RUNS;
+    if (project->tree.count && reduction_calibrate(reduction, 1)) {
+        plan_estimate_runs(reduction);
+        plan_carry_out(&(struct plan){.max_runs = reduction->run_limit}, reduction);
     }
-    session_end(session);
+    reduction_end(reduction);
     return has_recalled && project->candidates;
 }
 

@@ -25,9 +25,9 @@ static void check_tokens(const struct source *source)
 {
     size_t done = 0, comments = 0;
     for (uint32_t i = 0; i < source->count || comments < source->comments.count;) {
-        struct span next = {UINT32_MAX};
+        struct text_range next = {UINT32_MAX};
         if (i < source->count)
-            next = (struct span){source->tokens[i].start, source->tokens[i].end};
+            next = (struct text_range){source->tokens[i].start, source->tokens[i].end};
         if (comments < source->comments.count &&
             source->comments.items[comments].start < next.start)
             next = source->comments.items[comments++];
@@ -163,7 +163,7 @@ static void check_survivors(struct arena *arena, const struct map *original,
 
 static void run_chosen_pass(const struct input *input, struct project *project)
 {
-    static void (*const passes[])(struct session *) = {
+    static void (*const passes[])(struct reduction *) = {
         delete_units,
         delete_units_singly,
         delete_lines_and_characters,
@@ -175,33 +175,33 @@ static void run_chosen_pass(const struct input *input, struct project *project)
         drop_unopened_files,
     };
     enum { ANONYMIZE = COUNT(passes), WHOLE_PLAN, CHOICES };
-    struct session *session = &project->session;
+    struct reduction *reduction = &project->reduction;
     unsigned choice = input_choice(input, 0, CHOICES);
     if (choice < COUNT(passes)) {
-        passes[choice](session);
+        passes[choice](reduction);
         return;
     }
     struct map words = words_of_tree(input->arena, &project->tree);
     if (choice == ANONYMIZE)
-        anonymize(session, &words, true);
+        anonymize(reduction, &words, true);
     else
-        plan_carry_out(&(struct plan){&words, RUNS_OF_A_PLAN}, session);
-    check_survivors(input->arena, &words, &session_best(session)->tree);
+        plan_carry_out(&(struct plan){&words, RUNS_OF_A_PLAN}, reduction);
+    check_survivors(input->arena, &words, &reduction_best(reduction)->tree);
 }
 
 bool fuzz_reduce(const struct input *input, const char *subject)
 {
     struct project *project = project_open(input, 1 + input_choice(input, 1, MOST_WORKERS));
-    struct session *session = &project->session;
-    const struct milestone *best = session_best(session);
+    struct reduction *reduction = &project->reduction;
+    const struct milestone *best = reduction_best(reduction);
     if (project->tree.count) {
         check_text(input, &project->tree);
-        session_recall(
-            session, &(struct run){PURPOSE_ORIGINAL, best->hash, best->size, RUN_CRASHED, "first"});
-        session->signature_is_given = true;
-        session->run_limit = RUNS_OF_A_PASS;
+        reduction_recall(reduction, &(struct run){PURPOSE_ORIGINAL, best->hash, best->size,
+                                                  RUN_CRASHED, "first"});
+        reduction->signature_is_given = true;
+        reduction->run_limit = RUNS_OF_A_PASS;
         run_chosen_pass(input, project);
     }
-    session_end(session);
+    reduction_end(reduction);
     return project->candidates;
 }

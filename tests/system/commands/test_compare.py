@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from answers import assert_resumed_job_is_shown_alike, ids, mark_passes_unwatched
 
 CRASH = "echo BUG"  # far cheaper to report than a signal
 
@@ -36,6 +37,29 @@ def test_the_flaky_compiler_against_one_that_never_crashes():
     assert flaky["runs"] + sound["runs"] == len(Path("count").read_text())
     assert sound["interval_method"] == "anytime" and sound["interval"][1] > 0
     assert [each["name"] for each in answer["differences"]] == ["FAKECC_P"]
+
+
+@pytest.mark.parametrize("sides, full, kinds, gaps", [
+    (["kill -ABRT $$", "true"], False, [], ["output-not-compared", "side-never-passed"]),
+    ([f"A=1 /bin/true; {CRASH}", "A=2 /bin/false", "env -u HOME true"], False,
+     ["program", "environment"], ["output-not-compared", "side-never-passed"]),
+    (["seq 9", "seq 9 | tr 1-9 a-i"], False, ["output", "program"], []),
+    (["seq 9", "seq 9 | tr 1-9 a-i"], True, ["output", "program"], [])])
+def test_show_prints_what_compare_printed(sides, full, kinds, gaps):
+    answer = assert_resumed_job_is_shown_alike("compare", "--max-runs", 12, "--match=BUG$", *sides,
+                                               full=full)
+    assert {each["kind"] for each in answer["differences"]} == set(kinds)
+    assert set(ids(answer, "incomplete")) == set(gaps)
+
+
+def test_passes_that_could_not_be_watched_give_no_verdict():
+    job = ["--max-runs", 12, "--journal", "journal", CRASH, "true"]
+    assert verdicts(compare(*job)) == [None, "better"]
+    mark_passes_unwatched("journal")
+    answer = compare("--resume", *job, status=125)
+    assert verdicts(answer) == [None, "undecided"] and answer["sides"][1]["unwatched"] == 6
+    text = harness.inquest("compare", "--match=BUG$", "--resume", *job, status=125).stdout
+    assert "could not be fully watched" in text.splitlines()[0]
 
 
 def test_better_is_never_called_fixed():

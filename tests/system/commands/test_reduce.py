@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from answers import assert_shown_alike
 from reducing import advice, contents, crashed_in, project, reduce
 
 NOISE = "".join(f"line {number}\n" for number in range(6))
@@ -72,12 +73,55 @@ def test_another_crash_is_saved_and_not_followed(picky):
     assert saved["files/a.txt"] == "alpha\n" and "crash_with_alpha" in saved["report.txt"]
 
 
+@pytest.mark.parametrize("options, script, advised", [
+    ([], "exec {} a.txt", set()),
+    (["--anonymize", "--max-runs", 9, "--prepare", "true"], "exec {} b.bin",
+     {"binary-not-anonymized"}),
+    (["--match", "alpha", "--max-runs", 12], "cat a.txt", {"match-may-be-another-bug"})])
+def test_show_prints_what_reduce_printed(picky, options, script, advised):
+    project({"a.txt": BOTH, "b.bin": b"\0 alpha"})
+    job = [*options, "--", "sh", "-c", script.format(picky)]
+    text = harness.inquest("reduce", "in", "-o", "out", *job).stdout
+    for folder in ("out", "out.inquest"):
+        shutil.rmtree(folder)
+    answer = reduce(*job)
+    assert set(advice(answer)) == advised
+    assert_shown_alike(text, answer, varying=r"(?<= and )[\d.]+ m?s\b|(pid|thread) \d+|0x\w+")
+
+
+def test_the_printed_command_includes_the_preparation():
+    project({"bug.sh": "echo\nkill -SEGV $$\n"})
+    text = harness.inquest("reduce", "in", "-o", "out", "--max-runs", 5, "--prepare",
+                           "cp bug.sh made", "--", "sh", "made").stdout
+    command = re.search("command: (.*)", text)[1]
+    assert harness.run("sh", "-c", f"{command}; echo $?").stdout.split() == ["139"]
+
+
+@pytest.mark.parametrize("tie, content, command", [
+    ("build/CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL={}/in", "sh {}/build/bin/run"),
+    ("build/Makefile", "VPATH = ../in", "sh {}/build/bin/run"),
+    ("build/test.sh", "cd {0}/in; . {0}/build/bin/run", "sh {}/build/test.sh"),
+    ("$SOURCES", "{}/in", "sh {}/build/bin/run"),
+    (None, "{}/in-old ../input", "sh {}/build/bin/run")])
+def test_what_leads_the_command_back_to_the_input_is_named(tie, content, command):
+    project({"a.txt": BOTH})
+    here = Path.cwd()
+    Path("build/bin").mkdir(parents=True)
+    Path("build/bin/run").write_text("grep -q alpha a.txt && kill -SEGV $$\n")
+    env = {"SOURCES": content.format(here)} if tie == "$SOURCES" else {}
+    if not env:
+        Path(tie or "build/Makefile").write_text(content.format(here))
+    answer = reduce("--max-runs", 6, "--", *command.format(here).split(), env=env)
+    assert [(one["id"], one["problem_message"]["args"]["path"].removeprefix(f"{here}/"))
+            for one in answer["advice"]] == ([("result-names-input", tie)] if tie else [])
+
+
 def test_the_report_names_the_results_files_and_no_scratch_copy(picky):
     project({"a.txt": BOTH})
     answer = reduce("--", "sh", "-c", f'exec {picky} "$PWD/a.txt"')
     assert answer["report"]["processes"][0]["command"][1] == str(Path("out/a.txt").absolute())
     [other] = answer["other_crashes"]
-    assert other["summary"].endswith(", in crash_with_alpha")
+    assert other["summary_message"]["args"]["function"] == "crash_with_alpha"
     assert "/work/1" not in json.dumps(answer) + contents(other["path"])["report.txt"]
 
 
@@ -349,7 +393,7 @@ def test_the_result_holds_no_copy_of_a_file_from_outside(picky):
     answer = reduce("--anonymize", "--", "sh", "-c", f"exec {picky} .env keys/key")
     here = Path.cwd()
     assert contents("out") == {".env": f"{here}/secret.env", "keys": f"{here}/vault"}
-    assert [one["problem"].split()[0] for one in answer["advice"]
+    assert [one["problem_message"]["args"]["link"] for one in answer["advice"]
             if one["id"] == "link-leads-outside"] == [".env", "keys"]
     assert crashed_in(answer) == "crash_with_both"
 
@@ -392,7 +436,8 @@ def test_a_rebuild_stops_a_job_that_is_under_way():
     Path("tool.sh").write_text("grep -q alpha a.txt && kill -SEGV $$\n")
     rebuild = "test $INQUEST_TRY != 4 || echo >>./tool.sh"
     answer = reduce("--writable=tool.sh", "--prepare", rebuild, "--", "sh", "./tool.sh", status=2)
-    assert (answer["end"], answer["runs"]) == ("error", 4) and "has changed" in answer["error"]
+    cause = answer["error_message"]["id"]
+    assert (answer["end"], answer["runs"]) == ("error", 4) and cause == "tool-changed"
 
 
 @pytest.mark.parametrize("room", [0, 8, 200, 400])

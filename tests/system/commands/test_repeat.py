@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from answers import assert_resumed_job_is_shown_alike, ids, mark_passes_unwatched
 from repeating import counts, is_gone, numbers_in, wait_until
 
 
@@ -51,8 +52,43 @@ def test_crashes_are_counted_and_grouped(scripted, jobs):
     [process] = null["report"]["processes"]
     assert harness.functions(process)[:2] == ["emit_code", "main"]
     assert process["crash"]["signature"] == null["signature"] != aborted["signature"]
-    assert [(group["count"], group["summary"]) for group in answer["other_groups"]] == [
-        (2, "exit status 3")]
+    assert [(group["count"], group["summary_message"]) for group in answer["other_groups"]] == [
+        (2, {"id": "try-exit-status", "args": {"status": 3}})]
+
+
+@pytest.mark.parametrize("options, script, full, hints", [
+    (["-n", 7], "exec {} pnfapna", False, []),
+    (["-n", 2], "seq 20; exec {} tn", True, []),
+    (["-n", 1, "--match", "BUG"], "echo BUG 7", False, []),
+    (["-n", 2, "--timeout", 0.5], "[ $INQUEST_TRY = 0 ] || exec {} h; exit 3", False,
+     ["failure-may-be-the-bug"]),
+    (["-n", 2], "[ $INQUEST_TRY = 0 ] || kill -ABRT $$; echo fine", False, ["output-may-be-lost"]),
+    (["-n", 3], "echo : $INQUEST_TRY >s; sh s", False, [])])
+def test_show_prints_what_repeat_printed(scripted, options, script, full, hints):
+    answer = assert_resumed_job_is_shown_alike("repeat", *options, *shell(script.format(scripted)),
+                                               full=full)
+    assert ids(answer, "hints") == hints
+
+
+def test_a_partial_answer_keeps_its_warning_when_shown():
+    build_app(1)
+    build_app(2, "new")
+    answer = repeat("-n", 6, *shell("./app; [ $INQUEST_TRY != 2 ] || { cp new app; sleep 0.05; }"),
+                    status=125)
+    Path("saved.json").write_text(json.dumps(answer))
+    assert harness.inquest("show", "saved.json", "--redact").stdout.splitlines()[2:4] == [
+        "  partial: stopped by an error",
+        "  warning: only the tries of the earlier build count, as a file has changed: …"]
+
+
+def test_passes_that_could_not_be_watched_are_not_good():
+    job = ["-n", 3, "--journal", "journal", "true"]
+    repeat(*job, status=0)
+    mark_passes_unwatched("journal")
+    answer = repeat("--resume", *job, status=125)
+    assert (answer["unwatched"], answer["interval"]) == (3, [0, 1]) and "rate" not in answer
+    assert harness.inquest("repeat", "--resume", *job, status=125).stdout.startswith(
+        "no crash was seen, but 3 of 3 tries could not be fully watched\n")
 
 
 def test_several_ways_to_crash_are_listed_first(scripted):
@@ -111,7 +147,7 @@ def test_a_failure_among_passes_is_not_good(form, options, ending, headline):
 
 def test_a_hang_that_max_time_cuts_off_is_not_good():
     answer = repeat("--max-time", 3, *shell("[ $INQUEST_TRY = 0 ] || sleep 999"), status=125)
-    assert answer["passes"] == 1 and "may hang" in answer["warnings"][0]
+    assert answer["passes"] == 1 and ids(answer, "warnings") == ["try-may-hang"]
 
 
 def test_until_crash_stops_there_with_an_anytime_interval(scripted):
@@ -367,16 +403,17 @@ def test_a_rebuild_between_tries_stops_the_job():
     answer = repeat("-n", 6, *shell("./app; [ $INQUEST_TRY != 2 ] || { cp new app; sleep 0.05; }"),
                     status=125)
     assert (answer["runs"], answer["partial"]) == (3, True)
-    assert answer["warnings"][0].endswith(f"has changed: {Path.cwd()}/app")
+    assert answer["warnings_messages"][0] == {"id": "rebuilt-between-tries",
+                                              "args": {"path": f"{Path.cwd()}/app"}}
 
 
 def test_a_rebuild_within_a_try_is_said_also_after_resuming():
     build_app(1)
     build_app(2, "new")
     job = shell("[ $INQUEST_TRY != 2 ] || cp new app; ./app")
-    [warning] = repeat("-n", 4, *job, status=0)["warnings"]
-    assert "more than one build" in warning and warning.endswith("/app")
-    assert repeat("--resume", "-n", 5, *job, status=0)["warnings"] == [warning]
+    [warning] = repeat("-n", 4, *job, status=0)["warnings_messages"]
+    assert warning == {"id": "rebuilt-during-try", "args": {"path": f"{Path.cwd()}/app"}}
+    assert repeat("--resume", "-n", 5, *job, status=0)["warnings_messages"] == [warning]
 
 
 def test_resuming_says_that_an_input_was_edited():
@@ -385,8 +422,8 @@ def test_resuming_says_that_an_input_was_edited():
     assert repeat("--resume", "-n", 3, "cat", "input")["warnings"] == []
     time.sleep(0.02)  # a tick of the clock that dates files
     Path("input").write_text("new")
-    [warning] = repeat("--resume", "-n", 4, "cat", "input")["warnings"]
-    assert warning.endswith(f"has changed since: {Path.cwd()}/input")
+    [warning] = repeat("--resume", "-n", 4, "cat", "input")["warnings_messages"]
+    assert warning == {"id": "input-changed-since", "args": {"path": f"{Path.cwd()}/input"}}
 
 
 def test_tries_may_each_make_a_program_of_their_own():
@@ -403,7 +440,7 @@ def test_a_journal_that_names_no_builds_resumes_and_says_so():
         for each in records if each.get("type") != "builds"))
     for runs in (3, 4):
         answer = repeat("--resume", "-n", runs, "--journal", "journal", "true", status=0)
-        assert answer["runs"] == runs and "not verified" in answer["warnings"][0]
+        assert answer["runs"] == runs and ids(answer, "warnings") == ["builds-unverified"]
 
 
 def test_a_journal_serves_one_job_at_a_time():

@@ -3,7 +3,7 @@
 #include "engine/base/shell.h"
 #include "tool/support/must.h"
 #include "tool/support/random.h"
-#include "tool/trial/tally_render.h"
+#include "tool/trial/tally_view.h"
 
 enum { USUAL_ROUNDS = 100, PASSES_OBSERVED = 2, MOST_OBSERVED = 20 };
 
@@ -12,17 +12,17 @@ static struct compare *compare_of(const struct series *series)
     return CONTAINER_OF(series, struct compare, series);
 }
 
-static bool has_open_duel(const struct compare *compare, size_t index)
+static bool has_open_test(const struct compare *compare, size_t index)
 {
     const struct side *side = &compare->sides[index];
-    return index > 0 && !duel_is_over(&side->duel) && !tally_is_hopeless(&side->tally);
+    return index > 0 && !pair_test_is_over(&side->test) && !tally_is_hopeless(&side->tally);
 }
 
 static bool is_settled(const struct series *series)
 {
     const struct compare *compare = compare_of(series);
     for (size_t i = 1; i < compare->side_count; i++)
-        if (has_open_duel(compare, i))
+        if (has_open_test(compare, i))
             return tally_is_hopeless(&compare->sides[0].tally);
     return true;
 }
@@ -34,7 +34,7 @@ static uint64_t tag_of(const struct compare *compare, uint64_t round, size_t sid
 
 static bool is_in_play(const struct compare *compare, size_t index)
 {
-    return index == 0 || has_open_duel(compare, index);
+    return index == 0 || has_open_test(compare, index);
 }
 
 static void begin_round(struct compare *compare)
@@ -80,8 +80,8 @@ static bool weigh_round(struct compare *compare, uint64_t round)
     }
     for (size_t i = 1; i < compare->side_count; i++)
         if (results[0] && results[i])
-            duel_add_endings(&compare->sides[i].duel, *results[0], *results[i],
-                             compare->side_count - 1);
+            pair_test_add_endings(&compare->sides[i].test, *results[0], *results[i],
+                                  compare->side_count - 1);
     return true;
 }
 
@@ -114,22 +114,25 @@ static void take(struct series *series, struct try_outcome *outcome)
     keep_details(side, series->arena, outcome);
     while (weigh_round(compare, compare->rounds_weighed))
         compare->rounds_weighed++;
-    const char *warning = cache_watch_add(&side->cache_watch, series->arena, outcome);
+    const struct message *warning = cache_watch_warning(&side->cache_watch, series->arena, outcome);
     if (warning)
-        series_warn(series, arena_printf(series->arena, "in %c, %s", side_letter(index), warning));
+        series_warn(series,
+                    MESSAGE(series->arena, "warning-of-side", "in {side:word}, {warning:message}",
+                            side_name(index), warning));
 }
 
 static const char *describe(const struct series *series, struct arena *arena)
 {
-    const struct compare *compare = compare_of(series);
+    struct compare *compare = compare_of(series);
     struct writer line = writer_to_arena(arena);
     size_t set_aside = series->runs;
     writer_puts(&line, "crashed:");
     for (size_t i = 0; i < compare->side_count; i++) {
-        const struct tally *tally = &compare->sides[i].tally;
-        writer_printf(&line, "%s %c %'zu of %'zu", i ? "," : "", side_letter(i), tally->crashes,
+        struct tally *tally = &compare->sides[i].tally;
+        tally_estimate(tally, INTERVAL_ANYTIME);
+        writer_printf(&line, "%s %s %'zu of %'zu", i ? "," : "", side_name(i), tally->crashes,
                       tally_decisive(tally));
-        if (tally->crashes > 0 && tally_has_rate(tally))
+        if (tally->crashes > 0 && tally->has_rate)
             writer_printf(&line, " (%s)", rate_text(arena, tally));
         set_aside -= tally_decisive(tally);
     }
@@ -141,10 +144,15 @@ static const char *describe(const struct series *series, struct arena *arena)
 bool compare_open(struct compare *compare, struct arena *arena, const struct trial_options *options,
                   struct error *err)
 {
-    static const struct question question = {"compare", propose, take, is_settled, describe};
+    static const struct series_question question = {.kind = "compare",
+                                                    .propose = propose,
+                                                    .take = take,
+                                                    .is_settled = is_settled,
+                                                    .describe = describe};
     const char *commands[MOST_SIDES];
     for (size_t i = 0; i < compare->side_count; i++) {
         struct side *side = &compare->sides[i];
+        side->has_verdict = i > 0;
         side->argv[0] = "/bin/sh";
         side->argv[1] = "-c";
         side->argv[2] = commands[i] = side->command;
@@ -159,8 +167,16 @@ bool compare_open(struct compare *compare, struct arena *arena, const struct tri
     return true;
 }
 
-bool compare_fails_more(const struct compare *compare, size_t index)
+struct compare_answer compare_sum_up(struct compare *compare)
 {
-    const struct tally *first = &compare->sides[0].tally, *own = &compare->sides[index].tally;
-    return tally_indecisive(own) * first->runs > tally_indecisive(first) * own->runs;
+    for (size_t i = 0; i < compare->side_count; i++)
+        tally_estimate(&compare->sides[i].tally, INTERVAL_ANYTIME);
+    return (struct compare_answer){
+        .tool_version = INQUEST_VERSION,
+        .series = series_summarize(&compare->series),
+        .runs = compare->series.runs,
+        .sides = {.items = compare->sides, .count = compare->side_count},
+        .differences = differences_find(compare->series.arena, compare->sides, compare->side_count),
+        .shows_values = compare->show_values,
+    };
 }

@@ -4,15 +4,13 @@
  * over time falls on all alike. Rounds are weighed in the order in which they began. */
 #pragma once
 
-#include "engine/report/render.h"
-#include "tool/commands/compare/side.h"
-#include "tool/trial/series.h"
+#include "tool/commands/compare/answer.h"
 
 struct compare {
     struct side sides[MOST_SIDES];
     size_t side_count;
     bool show_values; // of environment variables
-    uint64_t random;  // the seed, and then the generator's state
+    size_t random;    // the seed, and then the generator's state
 
     struct series series;
     uint64_t rounds_begun, rounds_weighed;
@@ -23,9 +21,5 @@ struct compare {
 bool compare_open(struct compare *compare, struct arena *arena, const struct trial_options *options,
                   struct error *err);
 
-// Whether a larger share of the side's tries failed or timed out than of the first side's.
-bool compare_fails_more(const struct compare *compare, size_t index);
-
-void compare_write_text(struct writer *out, const struct compare *compare,
-                        const struct text_style *style);
-void compare_write_json(struct writer *out, const struct compare *compare);
+// After series_run.
+struct compare_answer compare_sum_up(struct compare *compare);

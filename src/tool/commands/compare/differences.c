@@ -1,7 +1,6 @@
 #include "tool/commands/compare/differences.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/support/must.h"
 
 // What a side does to a variable in every try, however its programs differ from one another.
@@ -11,7 +10,7 @@ struct variable_use {
     bool varies;   // it is also changed in ways that differ from try to try
 };
 
-// A change that just one try made is chance, unless no other try got as far as making one.
+// Keep a change if two tries made it, or if only one set the variable and fewer than two passed.
 static bool is_steady(const struct side *side, const struct seen_variable *change)
 {
     size_t tries_with_name = 0, tries_with_value = 0;
@@ -65,7 +64,7 @@ static void add_variable(struct differences *out, struct arena *arena, const str
             is_set |= !(*change)->unset;
             part.state = is_set ? "set" : "unset";
             if ((*change)->value)
-                must_push(arena, &part.texts, (*change)->value);
+                must_push(arena, &part.values, (*change)->value);
         }
         if (difference.parts.count == 0)
             first = use;
@@ -92,26 +91,18 @@ static void add_environment(struct differences *out, struct arena *arena, const 
     }
 }
 
-bool difference_is_on_crashing_stack(const struct difference *difference)
-{
-    vector_for_each (part, &difference->parts)
-        if (part->on_crashing_stack)
-            return true;
-    return false;
-}
-
 enum { RANK_COUNT = 5 };
 
 static int rank_of(const struct difference *difference)
 {
-    if (difference_is_on_crashing_stack(difference))
+    if (difference->on_crashing_stack)
         return 0;
     if (difference->kind == DIFFERENT_OUTPUT)
         return 1;
     if (difference->kind == DIFFERENT_ENVIRONMENT)
         return 3;
     vector_for_each (part, &difference->parts)
-        if (!part->file)
+        if (!part->path)
             return 4;
     return 2;
 }
@@ -124,11 +115,12 @@ struct differences differences_find(struct arena *arena, const struct side *side
     differences_add_output(&found, arena, sides, count);
     for (size_t i = 0; i < count; i++)
         if (sides[i].observed_passes == 0)
-            must_push(arena, &found.unknown,
-                      arena_printf(arena, "%c was not seen to pass, so it may have more to run",
-                                   side_letter(i)));
+            must_push(arena, &found.incomplete,
+                      MESSAGE(arena, "side-never-passed",
+                              "{side:word} was not seen to pass, so it may have more to run",
+                              side_name(i)));
 
-    struct differences sorted = {.unknown = found.unknown};
+    struct differences sorted = {.incomplete = found.incomplete};
     for (int rank = 0; rank < RANK_COUNT; rank++)
         vector_for_each (difference, &found.list)
             if (rank_of(difference) == rank)

@@ -16,28 +16,27 @@ enum difference_kind {
 // What one side has.
 struct difference_part {
     size_t side;
-    const struct seen_file *file; // or NULL
-    bool on_crashing_stack;       // the file has a frame in one of this side's crashes
-    const char *state;            // of a variable: "inherited", "set" or "unset"
-    // The file's version strings that another side lacks, the likeliest first; the variable's
-    // values, if they are known; or lines of output.
-    text_list texts;
+    const char *path, *build_id; // of a file; NULL if the side has none
+    bool on_crashing_stack;      // the file has a frame in one of this side's crashes
+    text_list versions;          // the file's that another side lacks, the likeliest first
+    const char *state;           // of a variable: "inherited", "set" or "unset"
+    text_list values;            // of that variable, if they are known
+    text_list lines;             // of output
 };
 
 struct difference {
     enum difference_kind kind;
     const char *name;
+    bool on_crashing_stack;               // of any side
     VECTOR(struct difference_part) parts; // in order of side
 };
 
 struct differences {
     VECTOR(struct difference) list; // the most telling first
-    text_list unknown;              // what could not be compared, and why
+    message_list incomplete;        // what could not be compared, and why
 };
 
 struct differences differences_find(struct arena *arena, const struct side *sides, size_t count);
-
-bool difference_is_on_crashing_stack(const struct difference *difference);
 
 // The parts of differences_find; each adds to the list.
 void differences_add_files(struct differences *out, struct arena *arena, const struct side *sides,

@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 // One file, as one side saw it over its tries.
-struct sighting {
+struct file_use {
     const struct seen_file *file;
     uint64_t identity;
     size_t tries;
@@ -16,22 +16,22 @@ struct sighting {
 struct side_files {
     size_t index;
     const struct side *side;
-    VECTOR(struct sighting *) sightings;
+    VECTOR(struct file_use *) uses;
     struct map by_identity;
     struct map versions, version_shapes; // in its files that not every side has
 };
 
 // Files that play one part on the different sides.
-struct role {
+struct file_role {
     const char *name;
     bool is_program;
-    const struct sighting *players[MOST_SIDES];
+    const struct file_use *files[MOST_SIDES];
 };
 
 struct matching {
     struct arena *arena;
     VECTOR(struct side_files) sides; // those that were observed
-    VECTOR(struct role) roles;
+    VECTOR(struct file_role) roles;
 };
 
 static uint64_t identity_of(const struct seen_file *file)
@@ -43,13 +43,13 @@ static uint64_t identity_of(const struct seen_file *file)
 
 static void mark_unsteady(struct side_files *files)
 {
-    vector_for_each (sighting, &files->sightings) {
-        if ((*sighting)->tries > 1)
+    vector_for_each (use, &files->uses) {
+        if ((*use)->tries > 1)
             continue;
-        (*sighting)->is_unsteady = files->side->observed_passes > 1;
-        vector_for_each (other, &files->sightings)
-            (*sighting)->is_unsteady |=
-                other != sighting && text_equal((*other)->file->path, (*sighting)->file->path);
+        (*use)->is_unsteady = files->side->observed_passes > 1;
+        vector_for_each (other, &files->uses)
+            (*use)->is_unsteady |=
+                other != use && text_equal((*other)->file->path, (*use)->file->path);
     }
 }
 
@@ -59,14 +59,14 @@ static struct side_files gather(struct arena *arena, const struct side *side, si
     vector_for_each (observation, &side->observations) {
         vector_for_each (file, &(*observation)->files) {
             uint64_t identity = identity_of(file);
-            struct sighting *sighting = map_get(&files.by_identity, identity);
-            if (!sighting) {
-                sighting = must(arena_new(arena, struct sighting));
-                *sighting = (struct sighting){.file = file, .identity = identity};
-                must(map_put(arena, &files.by_identity, identity, sighting));
-                must_push(arena, &files.sightings, sighting);
+            struct file_use *use = map_get(&files.by_identity, identity);
+            if (!use) {
+                use = must(arena_new(arena, struct file_use));
+                *use = (struct file_use){.file = file, .identity = identity};
+                must(map_put(arena, &files.by_identity, identity, use));
+                must_push(arena, &files.uses, use);
             }
-            sighting->tries++;
+            use->tries++;
         }
     }
     mark_unsteady(&files);
@@ -92,29 +92,29 @@ static const char *name_without_version(struct arena *arena, const char *path)
     return must(arena_strndup(arena, name, length));
 }
 
-static void cast(struct matching *matching, size_t side, const struct sighting *sighting)
+static void assign_role(struct matching *matching, size_t side, const struct file_use *use)
 {
-    struct role fresh = {.name = name_without_version(matching->arena, sighting->file->path),
-                         .is_program = sighting->file->is_program};
+    struct file_role fresh = {.name = name_without_version(matching->arena, use->file->path),
+                              .is_program = use->file->is_program};
     vector_for_each (role, &matching->roles) {
-        if (!role->players[side] && role->is_program == fresh.is_program &&
+        if (!role->files[side] && role->is_program == fresh.is_program &&
             text_equal(role->name, fresh.name)) {
-            role->players[side] = sighting;
+            role->files[side] = use;
             return;
         }
     }
-    fresh.players[side] = sighting;
+    fresh.files[side] = use;
     must_push(matching->arena, &matching->roles, fresh);
 }
 
-static void cast_side(struct matching *matching, struct side_files *files)
+static void assign_roles(struct matching *matching, struct side_files *files)
 {
     struct arena *arena = matching->arena;
-    vector_for_each (sighting, &files->sightings) {
-        if (every_side_has(matching, (*sighting)->identity))
+    vector_for_each (use, &files->uses) {
+        if (every_side_has(matching, (*use)->identity))
             continue;
-        cast(matching, files->index, *sighting);
-        vector_for_each (version, &(*sighting)->file->versions) {
+        assign_role(matching, files->index, *use);
+        vector_for_each (version, &(*use)->file->versions) {
             must(map_put(arena, &files->versions, hash_text(HASH_START, *version), files));
             must(map_put(arena, &files->version_shapes, output_line_shape(*version), files));
         }
@@ -122,34 +122,35 @@ static void cast_side(struct matching *matching, struct side_files *files)
 }
 
 // How many sides have a steady file in the role.
-static size_t players_of(const struct role *role)
+static size_t steady_files_in(const struct file_role *role)
 {
     size_t count = 0;
     for (size_t side = 0; side < MOST_SIDES; side++)
-        count += role->players[side] && !role->players[side]->is_unsteady;
+        count += role->files[side] && !role->files[side]->is_unsteady;
     return count;
 }
 
-static bool is_unmatched_program(const struct matching *matching, const struct role *role)
+static bool is_unmatched_program(const struct matching *matching, const struct file_role *role)
 {
-    return role->is_program && players_of(role) > 0 && players_of(role) < matching->sides.count;
+    return role->is_program && steady_files_in(role) > 0 &&
+           steady_files_in(role) < matching->sides.count;
 }
 
 // ./old against ./new: where no side is left with two programs, those that are left match.
 static void match_leftover_programs(struct matching *matching)
 {
-    struct role merged = {.is_program = true};
+    struct file_role merged = {.is_program = true};
     vector_for_each (role, &matching->roles) {
         for (size_t side = 0; side < MOST_SIDES && is_unmatched_program(matching, role); side++) {
-            if (role->players[side] && merged.players[side])
+            if (role->files[side] && merged.files[side])
                 return;
-            if (role->players[side])
-                merged.players[side] = role->players[side];
+            if (role->files[side])
+                merged.files[side] = role->files[side];
         }
     }
     vector_for_each (role, &matching->roles)
         if (is_unmatched_program(matching, role))
-            *role = (struct role){0};
+            *role = (struct file_role){0};
     must_push(matching->arena, &matching->roles, merged);
 }
 
@@ -170,9 +171,8 @@ static bool has_frame_in(const struct report_process *process, const struct seen
 
 static bool is_on_crashing_stack(const struct tally *tally, const struct seen_file *file)
 {
-    for (size_t i = 0; i < tally->crash_groups; i++) {
-        const struct try_outcome *example = tally->groups.items[i]->example;
-        const struct report *report = example ? example->report : NULL;
+    vector_for_each (group, &tally->groups) {
+        const struct report *report = (*group)->report;
         if (report && report->processes.count > 0 && has_frame_in(report->processes.items[0], file))
             return true;
     }
@@ -195,26 +195,28 @@ static int version_score(const struct matching *matching, const char *version)
 }
 
 static struct difference_part part_of(const struct matching *matching,
-                                      const struct side_files *files, const struct role *role)
+                                      const struct side_files *files, const struct file_role *role)
 {
     struct difference_part part = {.side = files->index};
-    if (!role->players[part.side])
+    if (!role->files[part.side])
         return part;
-    part.file = role->players[part.side]->file;
-    part.on_crashing_stack = is_on_crashing_stack(&files->side->tally, part.file);
+    const struct seen_file *file = role->files[part.side]->file;
+    part.path = file->path;
+    part.build_id = file->build_id;
+    part.on_crashing_stack = is_on_crashing_stack(&files->side->tally, file);
     for (int score = BEST_SCORE; score > 0; score--)
-        vector_for_each (version, &part.file->versions)
+        vector_for_each (version, &file->versions)
             if (version_score(matching, *version) == score)
-                must_push(matching->arena, &part.texts, *version);
+                must_push(matching->arena, &part.versions, *version);
     return part;
 }
 
 // The files' own name if they share it, or else the first one's.
-static const char *name_of(const struct difference *difference, const struct role *role)
+static const char *name_of(const struct difference *difference, const struct file_role *role)
 {
     const char *first = NULL;
     vector_for_each (part, &difference->parts) {
-        const char *name = part->file ? path_base_name(part->file->path) : first;
+        const char *name = part->path ? path_base_name(part->path) : first;
         first = first ? first : name;
         if (role->name && name && !text_equal(name, first))
             return role->name;
@@ -230,15 +232,18 @@ void differences_add_files(struct differences *out, struct arena *arena, const s
         if (sides[i].observations.count > 0)
             must_push(arena, &matching.sides, gather(arena, &sides[i], i));
     vector_for_each (files, &matching.sides)
-        cast_side(&matching, files);
+        assign_roles(&matching, files);
     match_leftover_programs(&matching);
 
     vector_for_each (role, &matching.roles) {
-        if (players_of(role) == 0)
+        if (steady_files_in(role) == 0)
             continue;
-        struct difference difference = {role->is_program ? DIFFERENT_PROGRAM : DIFFERENT_LIBRARY};
+        struct difference difference = {.kind = role->is_program ? DIFFERENT_PROGRAM
+                                                                 : DIFFERENT_LIBRARY};
         vector_for_each (files, &matching.sides)
             must_push(arena, &difference.parts, part_of(&matching, files, role));
+        vector_for_each (part, &difference.parts)
+            difference.on_crashing_stack |= part->on_crashing_stack;
         difference.name = name_of(&difference, role);
         must_push(arena, &out->list, difference);
     }

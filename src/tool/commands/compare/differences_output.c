@@ -1,30 +1,29 @@
 /* Outputs are compared line by line. A line is known by its shape and by how many of that shape
  * came before it, so a time or an address in a line does not hide the result beside it. */
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 #include "tool/commands/compare/differences.h"
 #include "tool/support/must.h"
 #include "tool/trial/output_line.h"
 
 enum { FEWEST_OUTPUTS = 2, OUTPUTS_TO_PROVE_STEADY = 3, MOST_LINES = 50 };
 
-struct line {
+struct output_line {
     uint64_t key;
     text_list samples; // one from each output that has it
 };
 
 struct transcript {
     const struct side *side;
-    VECTOR(struct line *) lines;
+    VECTOR(struct output_line *) lines;
     struct map by_key;
 };
 
 static void add_line(struct transcript *transcript, struct arena *arena, uint64_t key,
                      const char *text)
 {
-    struct line *line = map_get(&transcript->by_key, key);
+    struct output_line *line = map_get(&transcript->by_key, key);
     if (!line) {
-        line = must(arena_new(arena, struct line));
+        line = must(arena_new(arena, struct output_line));
         line->key = key;
         must(map_put(arena, &transcript->by_key, key, line));
         must_push(arena, &transcript->lines, line);
@@ -58,20 +57,20 @@ static struct transcript transcribe(struct arena *arena, const struct side *side
 }
 
 // One field of a line, in each of its samples.
-struct column {
+struct field_samples {
     struct bytes values[MOST_OUTPUTS];
     size_t count;
 };
 
-static struct column first_column(const struct line *line)
+static struct field_samples first_column(const struct output_line *line)
 {
-    struct column column = {0};
+    struct field_samples column = {0};
     vector_for_each (sample, &line->samples)
         column.values[column.count++].data = (const uint8_t *)*sample;
     return column;
 }
 
-static bool next_column(struct column *column)
+static bool next_column(struct field_samples *column)
 {
     for (struct bytes *value = column->values; value < column->values + column->count; value++) {
         const char *rest = (const char *)value->data + value->size;
@@ -82,7 +81,7 @@ static bool next_column(struct column *column)
     return true;
 }
 
-static size_t times_in(const struct column *column, struct bytes value)
+static size_t times_in(const struct field_samples *column, struct bytes value)
 {
     size_t count = 0;
     for (size_t i = 0; i < column->count; i++)
@@ -90,28 +89,28 @@ static size_t times_in(const struct column *column, struct bytes value)
     return count;
 }
 
-static bool is_steady(const struct column *column)
+static bool is_steady(const struct field_samples *column)
 {
     return times_in(column, column->values[0]) == column->count;
 }
 
 // Whether `a` always has one value, and `b` never has it.
-static bool stands_apart(const struct column *a, const struct column *b)
+static bool stands_apart(const struct field_samples *a, const struct field_samples *b)
 {
     return is_steady(a) && (a->count >= OUTPUTS_TO_PROVE_STEADY || is_steady(b)) &&
            times_in(b, a->values[0]) == 0;
 }
 
-static bool fields_differ(const struct line *a, const struct line *b)
+static bool fields_differ(const struct output_line *a, const struct output_line *b)
 {
-    struct column of_a = first_column(a), of_b = first_column(b);
+    struct field_samples of_a = first_column(a), of_b = first_column(b);
     while (next_column(&of_a) && next_column(&of_b))
         if (stands_apart(&of_a, &of_b) || stands_apart(&of_b, &of_a))
             return true;
     return false;
 }
 
-static bool always_has(const struct transcript *transcript, const struct line *line)
+static bool always_has(const struct transcript *transcript, const struct output_line *line)
 {
     return line->samples.count == transcript->side->outputs.count;
 }
@@ -123,10 +122,10 @@ static struct difference_part lines_only_in(struct arena *arena, size_t index,
 {
     struct difference_part part = {.side = index};
     vector_for_each (line, &own->lines) {
-        const struct line *twin = map_get(&other->by_key, (*line)->key);
-        if (part.texts.count < MOST_LINES && always_has(own, *line) &&
+        const struct output_line *twin = map_get(&other->by_key, (*line)->key);
+        if (part.lines.count < MOST_LINES && always_has(own, *line) &&
             (!twin || (always_has(other, twin) && fields_differ(*line, twin))))
-            must_push(arena, &part.texts, (*line)->samples.items[0]);
+            must_push(arena, &part.lines, (*line)->samples.items[0]);
     }
     return part;
 }
@@ -147,7 +146,7 @@ static void compare_pair(struct differences *out, struct arena *arena, const str
     must_push(arena, &difference.parts, lines_only_in(arena, (size_t)(b->side - sides), b, a));
     bool bytes_differ = always_prints_the_same(a->side) && always_prints_the_same(b->side) &&
                         a->side->outputs.items[0].hash != b->side->outputs.items[0].hash;
-    if (difference.parts.items[0].texts.count || difference.parts.items[1].texts.count ||
+    if (difference.parts.items[0].lines.count || difference.parts.items[1].lines.count ||
         bytes_differ)
         must_push(arena, &out->list, difference);
 }
@@ -159,10 +158,13 @@ void differences_add_output(struct differences *out, struct arena *arena, const 
     struct transcript reference = {0};
     for (size_t i = 0; i < count; i++) {
         if (sides[i].outputs.count < FEWEST_OUTPUTS) {
-            must_push(arena, &out->unknown,
-                      arena_printf(arena, "the output of %c is not compared: it passed %s",
-                                   side_letter(i),
-                                   sides[i].outputs.count ? "only once" : "in no try"));
+            must_push(
+                arena, &out->incomplete,
+                MESSAGE(arena, "output-not-compared",
+                        "the output of {side:word} is not compared: it passed {times:message}",
+                        side_name(i),
+                        sides[i].outputs.count ? PHRASE("passed-once", "only once")
+                                               : PHRASE("passed-never", "in no try")));
             continue;
         }
         struct transcript transcript = transcribe(arena, &sides[i]);

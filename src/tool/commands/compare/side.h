@@ -1,7 +1,7 @@
 /* side.h: one of the commands that are compared, with all that its tries showed. */
 #pragma once
 
-#include "tool/commands/compare/duel.h"
+#include "tool/commands/compare/pair_test.h"
 #include "tool/trial/cache_watch.h"
 #include "tool/trial/observation.h"
 #include "tool/trial/tally.h"
@@ -17,7 +17,8 @@ struct side {
     const char *command; // for a shell
     const char *argv[4];
     struct tally tally;
-    struct duel duel; // against the first side
+    bool has_verdict;      // as every side has but the first
+    struct pair_test test; // against the first side
     struct cache_watch cache_watch;
 
     // Of its first tries only.
@@ -26,7 +27,9 @@ struct side {
     VECTOR(struct output_sample) outputs; // of passes
 };
 
-static inline char side_letter(size_t index)
+// "A" for the first.
+static inline const char *side_name(size_t index)
 {
-    return (char)('A' + index);
+    return &"A\0B\0C\0D\0E\0F\0G\0H\0I\0J\0K\0L\0M\0N\0O\0P\0Q\0R\0S\0T\0U\0V\0W\0X\0Y\0Z"[2 *
+                                                                                           index];
 }

@@ -11,7 +11,7 @@
 enum { MOST_STRINGS = 2000, LONGEST = 160, MOST_NUMBERS = 4, MOST_DIGITS = 5 };
 #define DIGITS "0123456789"
 
-struct search {
+struct version_scan {
     struct arena *arena, *scratch;
     struct symbol_table symbols;
     struct map seen;
@@ -52,7 +52,7 @@ static bool is_text(uint8_t byte)
 }
 
 // `address` is 0 for a string that is not loaded.
-static void consider(struct search *search, struct bytes bytes, uint64_t address)
+static void consider(struct version_scan *search, struct bytes bytes, uint64_t address)
 {
     char line[LONGEST + 1];
     memcpy(line, bytes.data, bytes.size);
@@ -73,7 +73,7 @@ static void consider(struct search *search, struct bytes bytes, uint64_t address
 }
 
 // Goes from dot to dot, as few strings have one between digits.
-static void search_bytes(struct search *search, struct bytes bytes, uint64_t address)
+static void search_bytes(struct version_scan *search, struct bytes bytes, uint64_t address)
 {
     const uint8_t *data = bytes.data;
     for (size_t at = 1; at + 1 < bytes.size && search->found.count < MOST_STRINGS; at++) {
@@ -105,7 +105,8 @@ static bool holds_strings(const struct elf_section *section)
 text_list version_strings_find(struct arena *arena, const struct elf *elf)
 {
     SCRATCH_ARENA(scratch);
-    struct search search = {.arena = arena, .scratch = &scratch, .symbols = {.arena = &scratch}};
+    struct version_scan search = {
+        .arena = arena, .scratch = &scratch, .symbols = {.arena = &scratch}};
     if (!symbol_table_add(&search.symbols, elf, SHT_SYMTAB))
         symbol_table_add(&search.symbols, elf, SHT_DYNSYM);
     // Overlapping headers must not multiply the work.

@@ -9,6 +9,12 @@
 
 extern const struct command command_reduce;
 
+struct reduce_request {
+    struct reduce_options job;
+    const char *test;
+    struct output output;
+};
+
 // A script is a file, as for C-Reduce, and is not looked for on the PATH.
 static const char *const *test_command(struct arena *arena, const char *script)
 {
@@ -38,45 +44,20 @@ static void take_operands(struct arena *arena, struct reduce_options *options, c
 
 static int reduce_main(struct arena *arena, int argc, char **argv)
 {
-    struct reduce_options options = {0};
-    struct output output = {0};
-    const char *test = NULL;
-    const struct command_option table[] = {
-        {"output", 'o', "OUT", "keep the best result in the folder OUT", set_text, &options.out},
-        {"anonymize", 0, NULL, "rename words and files; strip comments and strings", set_flag,
-         &options.anonymize},
-        {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text, &options.keep},
-        {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
-         &options.any_crash},
-        {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug", set_text,
-         &test},
-        {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
-         &options.permissions.writable},
-        {"network", 0, NULL, "let the runs use the network", set_flag,
-         &options.permissions.network},
-        {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
-         &options.permissions.unconfined},
-        TRIAL_OPTIONS(&options.trial),
-        FORMAT_OPTIONS(&output),
-        {"all-threads", 0, NULL, "show every thread's stack", set_flag, &output.style.all_threads},
-        {"full", 0, NULL, "shorten nothing", set_flag, &output.style.full},
-    };
-    int first = command_parse(&command_reduce, arena, table, COUNT(table), argc, argv);
-    take_operands(arena, &options, test, argv + first);
+    struct reduce_request request = {0};
+    int first = command_parse_options(&command_reduce, arena, &request, argc, argv);
+    take_operands(arena, &request.job, request.test, argv + first);
 
     struct error err;
-    struct summary summary;
-    bool ok = output_open(&output, arena, STDOUT_FILENO, &err) &&
-              reduce_job(arena, &options, &summary, &err);
-    if (ok && output_is_own_text(&output)) {
-        summary_write_text(&output.writer, &summary, &output.style);
-    } else if (ok) {
-        summary_write_json(&(&output)->writer, &summary);
-    }
-    ok = ok && output_close(&output, &err) &&
-         (!summary.trouble || error_set(&err, "%s", summary.trouble));
+    struct reduce_answer answer;
+    bool ok = output_open(&request.output, arena, STDOUT_FILENO, &err) &&
+              reduce_job(arena, &request.job, &answer, &err);
+    if (ok)
+        output_answer(&request.output, &reduce_answer, &answer);
+    ok = ok && output_close(&request.output, &err) &&
+         (!answer.error || error_pass_on(&err, 0, answer.error));
     if (!ok)
-        say("%s", err.message);
+        say_message(err.cause);
     interrupt_pass_on();
     return ok ? 0 : EXIT_BAD_INPUT;
 }
@@ -92,5 +73,29 @@ const struct command command_reduce = {
         "\n"
         "example: inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
     .failure_status = EXIT_BAD_INPUT,
+    .answer = &reduce_answer,
+    .options =
+        OPTIONS({"output", 'o', "OUT", "keep the best result in the folder OUT", set_text,
+                 IN(struct reduce_request, job.out)},
+                {"anonymize", 0, NULL, "rename words and files; strip comments and strings",
+                 set_flag, IN(struct reduce_request, job.anonymize)},
+                {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text,
+                 IN(struct reduce_request, job.keep)},
+                {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
+                 IN(struct reduce_request, job.any_crash)},
+                {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug",
+                 set_text, IN(struct reduce_request, test)},
+                {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
+                 IN(struct reduce_request, job.permissions.writable)},
+                {"network", 0, NULL, "let the runs use the network", set_flag,
+                 IN(struct reduce_request, job.permissions.network)},
+                {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
+                 IN(struct reduce_request, job.permissions.unconfined)},
+                GROUP_OF(trial_options, struct reduce_request, job.trial),
+                GROUP_OF(format_options, struct reduce_request, output),
+                {"all-threads", 0, NULL, "show every thread's stack", set_flag,
+                 IN(struct reduce_request, output.style.all_threads)},
+                {"full", 0, NULL, "shorten nothing", set_flag,
+                 IN(struct reduce_request, output.style.full)}),
     .main = reduce_main,
 };

@@ -4,7 +4,7 @@
  * what can go, passes/ turns each kind of change into a search, and job/ runs real commands. */
 #pragma once
 
-#include "tool/commands/reduce/search/session.h"
+#include "tool/commands/reduce/search/reduction.h"
 
 struct plan {
     const struct map *private_words; // of the original, if it is to be anonymized; or NULL
@@ -19,8 +19,8 @@ struct plan_result {
     bool final_is_fixed; // their number was settled beforehand
 };
 
-// The session has been calibrated.
-struct plan_result plan_carry_out(const struct plan *plan, struct session *session);
+// The reduction has been calibrated.
+struct plan_result plan_carry_out(const struct plan *plan, struct reduction *reduction);
 
 // About how many runs it will take to get most of the gain.
-size_t plan_estimate_runs(const struct session *session);
+size_t plan_estimate_runs(const struct reduction *reduction);

@@ -9,6 +9,13 @@
 
 extern const struct command command_repeat;
 
+struct repeat_request {
+    struct repeat repeat;
+    size_t runs;
+    struct trial_options trial;
+    struct output output;
+};
+
 static bool set_core_folder(struct arena *arena, void *target, const char *value, struct error *err)
 {
     return set_text(arena, target, value ? value : "inquest-cores", err);
@@ -21,8 +28,7 @@ static int exit_status(const struct repeat *repeat)
     const struct tally *tally = &repeat->tally;
     if (tally->crashes > 0)
         return 1;
-    bool all_passed = tally->runs > 0 && tally->passes == tally->runs && !repeat->series.may_hang;
-    return all_passed ? 0 : EXIT_OWN_FAILURE;
+    return tally_all_passed(tally) && !repeat->series.may_hang ? 0 : EXIT_OWN_FAILURE;
 }
 
 static int answer(struct repeat *repeat, struct output *output)
@@ -31,57 +37,40 @@ static int answer(struct repeat *repeat, struct output *output)
     bool ran = series_run(&repeat->series, &run_error);
     if (!ran && repeat->tally.runs == 0) {
         output_abandon(output);
-        say("%s", run_error.message);
+        say_message(run_error.cause);
         return EXIT_OWN_FAILURE;
     }
-    if (output_is_own_text(output)) {
-        repeat_write_text(&output->writer, repeat, &output->style);
-    } else {
-        repeat_write_json(&(output)->writer, repeat);
-    }
+    struct repeat_answer answer = repeat_sum_up(repeat);
+    output_answer(output, &repeat_answer, &answer);
     bool written = output_close(output, &write_error);
     if (!ran || !written)
-        say("%s", ran ? write_error.message : run_error.message);
+        say_message(ran ? write_error.cause : run_error.cause);
     interrupt_pass_on();
     return ran && written ? exit_status(repeat) : EXIT_OWN_FAILURE;
 }
 
 static int repeat_main(struct arena *arena, int argc, char **argv)
 {
-    struct repeat repeat = {0};
-    struct trial_options trial = {0};
-    struct output output = {0};
-    size_t runs = 0;
-    const struct command_option options[] = {
-        {"runs", 'n', "N", "how many tries (20 if nothing else says when to stop)", set_count,
-         &runs},
-        {"until-crash", 0, NULL, "stop at the first crash", set_flag, &repeat.until_crash},
-        {"keep-cores", 0, "[=DIR]", "keep one core of each crash, in DIR or inquest-cores",
-         set_core_folder, &repeat.core_folder},
-        TRIAL_OPTIONS(&trial),
-        OUTPUT_OPTIONS(&output),
-        {"all-threads", 0, NULL, "show every thread's stack", set_flag, &output.style.all_threads},
-        {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,
-         &output.style.full},
-    };
-    int first = command_parse(&command_repeat, arena, options, COUNT(options), argc, argv);
+    struct repeat_request request = {0};
+    int first = command_parse_options(&command_repeat, arena, &request, argc, argv);
     if (first == argc)
         command_usage_error(&command_repeat, "name a command to repeat");
     if (argv[first + 1] && *argv[first] && !argv[first][strspn(argv[first], "0123456789")] &&
         !text_equal(argv[first - 1], "--"))
         command_usage_error(&command_repeat, "for %s tries, write -n %s", argv[first], argv[first]);
-    repeat.command = (const char *const *)argv + first;
-    trial.settings.examine.full = output.style.full;
-    if (runs && (!trial.max_runs || runs < trial.max_runs))
-        trial.max_runs = runs;
+    request.repeat.command = (const char *const *)argv + first;
+    struct trial_options *trial = &request.trial;
+    trial->settings.examine.full = request.output.style.full;
+    if (request.runs && (!trial->max_runs || request.runs < trial->max_runs))
+        trial->max_runs = request.runs;
 
     struct error err;
-    if (output_open(&output, arena, STDOUT_FILENO, &err)) {
-        if (repeat_open(&repeat, arena, &trial, &err))
-            return answer(&repeat, &output);
-        output_abandon(&output);
+    if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
+        if (repeat_open(&request.repeat, arena, trial, &err))
+            return answer(&request.repeat, &request.output);
+        output_abandon(&request.output);
     }
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_OWN_FAILURE;
 }
 
@@ -96,5 +85,17 @@ const struct command command_repeat = {
         "example: inquest repeat -n 30 --prepare 'make clean' -- make\n",
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,
+    .answer = &repeat_answer,
+    .options =
+        OPTIONS({"runs", 'n', "N", "how many tries (20 if nothing else says when to stop)",
+                 set_count, IN(struct repeat_request, runs)},
+                {"until-crash", 0, NULL, "stop at the first crash", set_flag,
+                 IN(struct repeat_request, repeat.until_crash)},
+                {"keep-cores", 0, "[=DIR]", "keep one core of each crash, in DIR or inquest-cores",
+                 set_core_folder, IN(struct repeat_request, repeat.core_folder)},
+                GROUP_OF(trial_options, struct repeat_request, trial),
+                GROUP_OF(report_output_options, struct repeat_request, output),
+                {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,
+                 IN(struct repeat_request, output.style.full)}),
     .main = repeat_main,
 };

@@ -1,8 +1,12 @@
 #include "tool/commands/repeat/repeat.h"
 
+#include "engine/base/file.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
-#include "tool/trial/tally_render.h"
+#include "tool/support/must.h"
+#include "tool/trial/tally_view.h"
+
+#include <unistd.h>
 
 enum { USUAL_RUNS = 20, FAILURES_BEFORE_WARNING = 10 };
 
@@ -33,11 +37,13 @@ static void take(struct series *series, struct try_outcome *outcome)
         outcome->report = NULL;
         outcome->output = "";
     }
-    series_warn(series, cache_watch_add(&repeat->cache_watch, series->arena, outcome));
+    series_warn(series, cache_watch_warning(&repeat->cache_watch, series->arena, outcome));
     if (tally->runs == FAILURES_BEFORE_WARNING && tally_decisive(tally) == 0 && !series->run_limit)
-        series_warn(series,
-                    arena_printf(series->arena, "none of the first %d tries passed or crashed (%s)",
-                                 FAILURES_BEFORE_WARNING, tally->groups.items[0]->summary));
+        series_warn(
+            series,
+            MESSAGE(series->arena, "first-tries-failed",
+                    "none of the first {tries:count} tries passed or crashed ({summary:message})",
+                    FAILURES_BEFORE_WARNING, tally->other_groups.items[0]->summary));
 }
 
 static bool is_settled(const struct series *series)
@@ -48,22 +54,27 @@ static bool is_settled(const struct series *series)
 
 static const char *describe(const struct series *series, struct arena *arena)
 {
-    const struct tally *tally = &repeat_of(series)->tally;
+    struct tally *tally = &repeat_of(series)->tally;
+    tally_estimate(tally, INTERVAL_ANYTIME);
     struct writer line = writer_to_arena(arena);
     writer_printf(&line, "%'zu", tally->runs);
     if (series->run_limit)
         writer_printf(&line, " of %'zu", series->run_limit);
     writer_printf(&line, " tries: %'zu crashed", tally->crashes);
-    if (tally_has_rate(tally))
+    if (tally->has_rate)
         writer_printf(&line, " (%s)", rate_text(arena, tally));
-    tally_write_other_counts(&line, tally);
+    writer_puts(&line, other_counts_text(arena, tally));
     return writer_text(&line);
 }
 
 bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_options *options,
                  struct error *err)
 {
-    static const struct question question = {"repeat", propose, take, is_settled, describe};
+    static const struct series_question question = {.kind = "repeat",
+                                                    .propose = propose,
+                                                    .take = take,
+                                                    .is_settled = is_settled,
+                                                    .describe = describe};
     size_t words = texts_count(repeat->command);
     repeat->command_line = shell_join(arena, repeat->command, words);
     repeat->series =
@@ -80,14 +91,60 @@ bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_
     return true;
 }
 
-bool repeat_is_exact(const struct repeat *repeat)
+static void add_next_commands(const struct repeat *repeat, struct repeat_answer *answer)
 {
-    const struct series *series = &repeat->series;
-    return !repeat->until_crash && !series->limit_changed && series->runs == series->run_limit &&
-           tally_overtaken(&repeat->tally) == 0;
+    struct arena *arena = repeat->series.arena;
+    char buffer[PATH_LIMIT];
+    const char *folder = getcwd(buffer, sizeof buffer) ? buffer : ".";
+    const struct trial_options *trial = repeat->series.options;
+    const char *options = arena_printf(arena, "%s%s", try_settings_spell(arena, &trial->settings),
+                                       trial_place_spell(arena, trial));
+    const char *side = shell_quote(arena, repeat->command_line);
+    answer->next_compare = arena_printf(arena, "inquest compare%s %s %s", options, side, side);
+
+    text_list words = {0}; // reduce runs them in a copy of this folder, where ".." is another place
+    vector_for_each (word, &answer->command)
+        must_push(arena, &words,
+                  text_starts_with(*word, "../") ? arena_printf(arena, "%s/%s", folder, *word)
+                                                 : *word);
+    const char *result = arena_printf(arena, "../%s-reduced", path_base_name(folder));
+    answer->next_reduce =
+        arena_printf(arena, "inquest reduce . -o %s%s -- %s", shell_quote(arena, result), options,
+                     shell_join(arena, words.items, words.count));
 }
 
-struct interval repeat_interval(const struct repeat *repeat)
+static const struct message *hint_of(const struct repeat *repeat)
 {
-    return tally_interval(&repeat->tally, repeat_is_exact(repeat));
+    const struct tally *tally = &repeat->tally;
+    const struct run_settings *settings = &repeat->series.options->settings;
+    // stdio holds back what goes to a pipe, and a crash then loses it.
+    if (tally->crashes > 0 && !tally->groups.items[0]->last_line && repeat->passes_print &&
+        !settings->terminal)
+        return PHRASE("output-may-be-lost",
+                      "only passing tries printed; --terminal shows how far the others got");
+    if (tally->crashes == 0 && tally->failures > tally->unstarted && !settings->match)
+        return PHRASE("failure-may-be-the-bug", "if the failure is the bug, count it as a crash "
+                                                "with --match REGEX, for a line of its output");
+    return NULL;
+}
+
+struct repeat_answer repeat_sum_up(struct repeat *repeat)
+{
+    const struct series *series = &repeat->series;
+    // The exact interval holds only if the number of tries was fixed beforehand.
+    bool is_fixed = !repeat->until_crash && !series->limit_changed &&
+                    series->runs == series->run_limit && repeat->tally.reached <= series->runs;
+    tally_estimate(&repeat->tally, is_fixed ? INTERVAL_EXACT : INTERVAL_ANYTIME);
+    struct repeat_answer answer = {
+        .tool_version = INQUEST_VERSION,
+        .series = series_summarize(series),
+        .command = {.items = (const char **)repeat->command, .count = texts_count(repeat->command)},
+        .tally = repeat->tally,
+    };
+    const struct message *hint = hint_of(repeat);
+    if (hint)
+        must_push(series->arena, &answer.hints, hint);
+    if (repeat->tally.crashes > 0)
+        add_next_commands(repeat, &answer);
+    return answer;
 }

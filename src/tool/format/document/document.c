@@ -37,12 +37,13 @@ bool prose_next(const char **rest, struct stretch *out)
     if (!*text)
         return false;
     if (close && close > text + 1) {
-        *out = (struct stretch){text + 1, (size_t)(close - text - 1), true};
+        *out =
+            (struct stretch){.text = text + 1, .size = (size_t)(close - text - 1), .is_code = true};
         *rest = close + 1;
         return true;
     }
     size_t quotes = strspn(text, "`"); // which open nothing
-    *out = (struct stretch){text, quotes + strcspn(text + quotes, "`"), false};
+    *out = (struct stretch){.text = text, .size = quotes + strcspn(text + quotes, "`")};
     *rest = text + out->size;
     return true;
 }
@@ -104,8 +105,7 @@ void document_verdict(struct document *d, enum tone tone, const char *text, cons
 void document_line(struct document *d, unsigned indent, const char *label, const char *text)
 {
     if (d->form != &text_form && label) {
-        document_note(d, document_printf(d, "%c%s", toupper((unsigned char)*label), label + 1),
-                      text);
+        document_note(d, document_sentence(d, label), text);
     } else if (d->form != &text_form) {
         document_paragraph(d, text);
     } else if (begin_block(d, text)) {
@@ -116,6 +116,14 @@ void document_line(struct document *d, unsigned indent, const char *label, const
         writer_printf(d->out, "%s%s\n", label ? " " : "", text);
         d->ends_in_note = label && !indent;
     }
+}
+
+void document_command(struct document *d, const char *label, const char *command)
+{
+    if (d->form != &text_form)
+        return document_code(d, command);
+    document_line(d, 2, label, command);
+    d->ends_in_note |= command && !label; // it belongs to the note above
 }
 
 void document_gap(struct document *d)
@@ -139,10 +147,24 @@ void document_code(struct document *d, const char *lines)
     d->form->code(d, writer_text(&w));
 }
 
+static void end_row(struct document *d, struct table *table)
+{
+    while (table->cells.count % table->column_count)
+        table_add(d, table, NULL);
+}
+
 void document_table(struct document *d, const struct table *table)
 {
-    if (begin_block(d, table->cells.items))
-        d->form->table(d, table);
+    struct table whole = *table;
+    end_row(d, &whole);
+    if (begin_block(d, whole.cells.items))
+        d->form->table(d, &whole);
+}
+
+void table_begin_row(struct document *d, struct table *table, const char *cell)
+{
+    end_row(d, table);
+    table_add(d, table, cell);
 }
 
 void table_add(struct document *d, struct table *table, const char *cell)
@@ -153,7 +175,7 @@ void table_add(struct document *d, struct table *table, const char *cell)
 struct table table_of_facts(void)
 {
     static const struct column columns[] = {{NULL, CELL_PROSE}, {NULL, CELL_CODE}};
-    return (struct table){columns, COUNT(columns)};
+    return (struct table){.columns = columns, .column_count = COUNT(columns)};
 }
 
 void table_add_fact(struct document *d, struct table *facts, const char *label, const char *value)
@@ -189,7 +211,10 @@ static void write_page(struct document *d, const struct report_process *process,
     lines.escapes = true;
     struct text_style style = d->style;
     style.color = false;
-    struct page page = {d->form->stack ? d->out : &lines, &style, process, &scratch};
+    struct page page = {.out = d->form->stack ? d->out : &lines,
+                        .style = &style,
+                        .process = process,
+                        .scratch = &scratch};
     if (d->form->stack && stack)
         d->form->stack(&page, stack, fault);
     else if (d->form->stack)
@@ -229,6 +254,18 @@ void document_plot_sizes(struct document *d, const struct size_point *points, si
 bool document_is_roomy(const struct document *d)
 {
     return d->form == &html_form || d->style.full;
+}
+
+bool document_is_terminal(const struct document *d)
+{
+    return d->form == &text_form;
+}
+
+const char *document_sentence(struct document *d, const char *text)
+{
+    return d->form == &text_form
+               ? text
+               : document_printf(d, "%c%s", toupper((unsigned char)*text), text + 1);
 }
 
 void document_end(struct document *d)

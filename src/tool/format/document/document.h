@@ -61,12 +61,18 @@ void document_verdict(struct document *d, enum tone tone, const char *text, cons
 // One line, which a terminal shows as "label: text" after `indent` spaces. The label may be NULL.
 // Other forms make a note or a paragraph of it. It writes nothing for NULL.
 void document_line(struct document *d, unsigned indent, const char *label, const char *text);
+#define document_linef(d, indent, ...)                                                             \
+    document_line(d, indent, NULL, document_printf(d, __VA_ARGS__))
+
+// A command to copy: an indented line on a terminal, and elsewhere code without the label.
+void document_command(struct document *d, const char *label, const char *command);
 
 // An empty line, on a terminal.
 void document_gap(struct document *d);
 
-// Writes nothing for a table without rows.
+// Writes nothing for a table without rows. A row that is left short ends in empty cells.
 void document_table(struct document *d, const struct table *table);
+void table_begin_row(struct document *d, struct table *table, const char *cell);
 void table_add(struct document *d, struct table *table, const char *cell);
 
 // Labels and values. A NULL value is left out.
@@ -88,6 +94,11 @@ void document_plot_sizes(struct document *d, const struct size_point *points, si
 
 // Whether a long document is easy to get about in, so that nothing need be left out.
 bool document_is_roomy(const struct document *d);
+
+bool document_is_terminal(const struct document *d);
+
+// Our own words with a capital first, except on a terminal.
+const char *document_sentence(struct document *d, const char *text);
 
 void document_end(struct document *d);
 

@@ -38,7 +38,8 @@ struct axis {
 static struct axis axis_up_to(double most, double least_step, double right)
 {
     double step = fmax(round_step(fmax(most, least_step)), least_step);
-    return (struct axis){fmax(ceil(most / step - 1e-9), 1) * step, step, right};
+    return (struct axis){
+        .end = fmax(ceil(most / step - 1e-9), 1) * step, .step = step, .right = right};
 }
 
 static double x_of(struct axis axis, double value)

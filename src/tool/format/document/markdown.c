@@ -196,6 +196,11 @@ static void end_fold(struct document *d)
     writer_puts(d->out, "</details>\n\n");
 }
 
-const struct document_form markdown_form = {
-    headline, heading, paragraph, note, code, write_table, fold, end_fold,
-};
+const struct document_form markdown_form = {.headline = headline,
+                                            .heading = heading,
+                                            .paragraph = paragraph,
+                                            .note = note,
+                                            .code = code,
+                                            .table = write_table,
+                                            .fold = fold,
+                                            .end_fold = end_fold};

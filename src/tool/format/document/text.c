@@ -87,5 +87,10 @@ static void fold(struct document *d, const char *title, bool open)
     heading(d, title);
 }
 
-const struct document_form text_form = {headline, heading,     paragraph, note,
-                                        code,     write_table, fold};
+const struct document_form text_form = {.headline = headline,
+                                        .heading = heading,
+                                        .paragraph = paragraph,
+                                        .note = note,
+                                        .code = code,
+                                        .table = write_table,
+                                        .fold = fold};

@@ -26,9 +26,9 @@ struct world {
     size_t max_runs;
 
     struct oracle oracle;
-    struct session session;
+    struct reduction reduction;
     struct file_tree project;
-    struct attempt *running[MAX_WORKERS];
+    struct tree_attempt *running[MAX_WORKERS];
     double ends[MAX_WORKERS], now;
     size_t started, runs_to_small;
     double time_to_small;
@@ -115,7 +115,7 @@ static inline double rate_at(const struct world *world, size_t size)
     return world->small_rate + (world->rate - world->small_rate) * fmax(share, 0);
 }
 
-static inline void world_start(struct oracle *oracle, struct attempt *attempt)
+static inline void world_start(struct oracle *oracle, struct tree_attempt *attempt)
 {
     struct world *world = CONTAINER_OF(oracle, struct world, oracle);
     size_t worker = 0;
@@ -129,7 +129,7 @@ static inline void world_start(struct oracle *oracle, struct attempt *attempt)
     world->started++;
 }
 
-static inline struct attempt *world_finish(struct oracle *oracle)
+static inline struct tree_attempt *world_finish(struct oracle *oracle)
 {
     static const char *const places[] = {"emit", "spill", "mark", "sweep"};
     struct world *world = CONTAINER_OF(oracle, struct world, oracle);
@@ -137,7 +137,7 @@ static inline struct attempt *world_finish(struct oracle *oracle)
     for (size_t i = 1; i < oracle->width; i++)
         if (world->running[i] && (!world->running[first] || world->ends[i] < world->ends[first]))
             first = i;
-    struct attempt *attempt = world->running[first];
+    struct tree_attempt *attempt = world->running[first];
     world->running[first] = NULL;
     world->now = world->ends[first];
     struct run *run = &attempt->run;
@@ -154,19 +154,19 @@ static inline void world_adopt(struct oracle *oracle, const struct file_tree *be
     struct world *world = CONTAINER_OF(oracle, struct world, oracle);
     assert_int_equal(compile(best), RUN_CRASHED);
     if (!world->runs_to_small && file_tree_size(best) < SMALL_RESULT) {
-        world->runs_to_small = world->session.runs;
+        world->runs_to_small = world->reduction.runs;
         world->time_to_small = world->now;
     }
 }
 
-// The caller ends the session.
+// The caller ends the reduction.
 static inline struct plan_result world_reduce(struct arena *arena, struct world *world)
 {
     generate_project(arena, world);
     world->oracle =
         (struct oracle){max_u64(world->workers, 1), world_start, world_finish, world_adopt};
-    session_begin(&world->session, &world->oracle, &world->project);
-    assert_true(session_calibrate(&world->session, 200));
+    reduction_begin(&world->reduction, &world->oracle, &world->project);
+    assert_true(reduction_calibrate(&world->reduction, 200));
     struct map words = words_of_tree(arena, &world->project);
-    return plan_carry_out(&(struct plan){&words, world->max_runs}, &world->session);
+    return plan_carry_out(&(struct plan){&words, world->max_runs}, &world->reduction);
 }

@@ -25,14 +25,14 @@ static void flaky_crashes_are_reduced_within_budget(void **state)
         world.seed = i + 1;
         world.files = 8;
         struct plan_result result = world_reduce(&arena, &world);
-        size_t size = session_best(&world.session)->size;
+        size_t size = reduction_best(&world.reduction)->size;
         if (!result.is_complete || size > MINIMAL_SIZE || world.runs_to_small > cases[i].runs)
             fail_msg("%s: %zu bytes, small after %zu runs", cases[i].name, size,
                      world.runs_to_small);
-        assert_int_equal(world.session.runs, world.started);
+        assert_int_equal(world.reduction.runs, world.started);
         assert_true(result.final.crashes > 0);
-        assert_int_equal(world.session.signatures.count, max_u64(world.places, 1));
-        session_end(&world.session);
+        assert_int_equal(world.reduction.signatures.count, max_u64(world.places, 1));
+        reduction_end(&world.reduction);
     }
 }
 
@@ -44,7 +44,7 @@ static void more_workers_take_less_time(void **state)
         struct world world = {.seed = i / 2, .files = 8, .rate = 0.35, .workers = i % 2 ? 16 : 1};
         world_reduce(&arena, &world);
         times[i % 2] += world.now;
-        session_end(&world.session);
+        reduction_end(&world.reduction);
     }
     assert_true(times[0] > 6 * times[1]);
 }
@@ -55,17 +55,17 @@ static void a_lost_crash_is_found_again(void **state)
     struct world world = {.seed = 1, .files = 4, .rate = 0.8, .cliff = 600};
     generate_project(&arena, &world);
     world.oracle = (struct oracle){1, world_start, world_finish, world_adopt};
-    session_begin(&world.session, &world.oracle, &world.project);
-    assert_true(session_calibrate(&world.session, 50));
+    reduction_begin(&world.reduction, &world.oracle, &world.project);
+    assert_true(reduction_calibrate(&world.reduction, 50));
     struct file_tree fluke = {0};
     add_text_file(&arena, &fluke, "main.cr", "class A\ndef f\nfault0 fault1 fault2\nend\nend\n");
-    session_adopt(&world.session, &fluke);
+    reduction_adopt(&world.reduction, &fluke);
 
-    struct plan_result result = plan_carry_out(&(struct plan){0}, &world.session);
-    assert_int_equal(world.session.steps_back, 1);
-    assert_in_range(session_best(&world.session)->size, world.cliff, 2 * world.cliff);
+    struct plan_result result = plan_carry_out(&(struct plan){0}, &world.reduction);
+    assert_int_equal(world.reduction.steps_back, 1);
+    assert_in_range(reduction_best(&world.reduction)->size, world.cliff, 2 * world.cliff);
     assert_true(result.final.crashes * 2 > result.final.runs);
-    session_end(&world.session);
+    reduction_end(&world.reduction);
 }
 
 static void a_limit_on_runs_leaves_room_to_anonymize(void **state)
@@ -75,10 +75,10 @@ static void a_limit_on_runs_leaves_room_to_anonymize(void **state)
     struct plan_result result = world_reduce(&arena, &world);
     assert_true(result.ran_out_of_runs);
     assert_in_range(world.started, 25, 30);
-    struct map words = words_of_tree(&arena, &session_best(&world.session)->tree);
+    struct map words = words_of_tree(&arena, &reduction_best(&world.reduction)->tree);
     assert_false(words_hold(&words, BYTES("secret")));
     assert_false(words_hold(&words, BYTES("private")));
-    session_end(&world.session);
+    reduction_end(&world.reduction);
 }
 
 static void a_chosen_set_leaves_no_need_unmet(void **state)

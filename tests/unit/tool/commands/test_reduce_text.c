@@ -133,17 +133,17 @@ static void a_use_needs_its_own_definition(void **state)
 
 struct marker_oracle {
     struct oracle oracle;
-    struct attempt *attempt;
+    struct tree_attempt *attempt;
     size_t least_size;
 };
 
-static void start_marker(struct oracle *oracle, struct attempt *attempt)
+static void start_marker(struct oracle *oracle, struct tree_attempt *attempt)
 {
     CONTAINER_OF(oracle, struct marker_oracle, oracle)->attempt = attempt;
 }
 
 // Crashes while the mark is there and the tree is large enough, so that every pass has work.
-static struct attempt *finish_marker(struct oracle *oracle)
+static struct tree_attempt *finish_marker(struct oracle *oracle)
 {
     struct marker_oracle *self = CONTAINER_OF(oracle, struct marker_oracle, oracle);
     struct run *run = &self->attempt->run;
@@ -193,16 +193,16 @@ static void any_text_is_reduced_safely(void **state)
                       random_text(&arena, &seed));
         struct marker_oracle oracle = {{1, start_marker, finish_marker}};
         oracle.least_size = round % 5 == 0 ? 0 : file_tree_size(&tree) - round % 20;
-        struct session session = {0};
-        session_begin(&session, &oracle.oracle, &tree);
-        if (session_calibrate(&session, 1)) {
+        struct reduction reduction = {0};
+        reduction_begin(&reduction, &oracle.oracle, &tree);
+        if (reduction_calibrate(&reduction, 1)) {
             struct map words = words_of_tree(&arena, &tree);
-            plan_carry_out(&(struct plan){&words, 250}, &session);
-            struct bytes left = session_best(&session)->tree.items[0].content;
+            plan_carry_out(&(struct plan){&words, 250}, &reduction);
+            struct bytes left = reduction_best(&reduction)->tree.items[0].content;
             assert_non_null(memchr(left.data, '~', left.size));
-            assert_true(oracle.least_size > 0 || session_best(&session)->size < 100);
+            assert_true(oracle.least_size > 0 || reduction_best(&reduction)->size < 100);
         }
-        session_end(&session);
+        reduction_end(&reduction);
     }
 }
 

@@ -1,17 +1,21 @@
 #include "tool/commands/reduce/job/advice.h"
 
 #include "engine/base/text.h"
+#include "tool/commands/reduce/job/build_folders.h"
 #include "tool/commands/reduce/job/invocation.h"
 #include "tool/commands/reduce/text/language.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 #include "tool/support/say.h"
-#include "tool/trial/tally_render.h"
+#include "tool/trial/statistics.h"
+#include "tool/trial/tally_view.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { FRAMES_NEAR_FAULT = 8 };
+
+#define LAST_LINE "{? (\"{line:text}\")}"
 
 // A word of the command that names a file in the current folder, which the copy lacks. Or NULL.
 static const char *file_left_behind(const struct runner *runner, const struct input *input)
@@ -31,42 +35,45 @@ static const char *file_left_behind(const struct runner *runner, const struct in
 static bool explain_miss(const struct runner *runner, const struct input *input, struct error *err)
 {
     SCRATCH_ARENA(arena);
-    size_t runs = runner->session->original.runs;
-    const char *times = arena_printf(&arena, "%zu run%s", runs, plural(runs));
+    size_t runs = runner->reduction->original.runs;
     if (!runner->miss || runner->stop != RUNNER_GOING)
-        return error_set(err, "stopped after %s, before the command had crashed", times);
+        return FAIL(err, "stopped-before-crash",
+                    "stopped after {runs:count} run{|s}, before the command had crashed", runs);
     const struct try_outcome *miss = &runner->miss->outcome;
-    const char *said =
-        miss->last_line ? arena_printf(&arena, " (\"%.160s\")", miss->last_line) : "";
+    const char *said = miss->last_line ? arena_printf(&arena, "%.160s", miss->last_line) : NULL;
     if (miss->trouble)
-        return error_set(err, "%s%s", OLD_WORDS(miss->trouble), said);
+        return FAIL(err, "input-never-ran", "{cause:message}" LAST_LINE, miss->trouble, said);
     if (miss->result == TRY_TIMED_OUT)
-        return error_set(err, "the command did not crash in %s, but ran past --timeout", times);
+        return FAIL(err, "input-times-out",
+                    "the command did not crash in {runs:count} run{|s}, but ran past --timeout",
+                    runs);
     const char *lacking = miss->result == TRY_FAILED ? file_left_behind(runner, input) : NULL;
     if (lacking)
-        return error_set(err,
-                         "the command fails in a copy of the input, which lacks %s%s; write ./%s "
-                         "to use it where it is",
-                         lacking, said, lacking);
+        return FAIL(err, "copy-lacks-file",
+                    "the command fails in a copy of the input, which lacks {path:text}" LAST_LINE
+                    "; write ./{path:text} to use it where it is",
+                    lacking, said);
     if (runner->is_test)
-        return error_set(err,
-                         "the test must exit with 0 in a copy of the untouched input, but in "
-                         "%s it exited with %d%s",
-                         times, miss->exit_status, said);
+        return FAIL(err, "input-fails-test",
+                    "the test must exit with 0 in a copy of the untouched input, but in "
+                    "{runs:count} run{|s} it exited with {status:number}" LAST_LINE,
+                    runs, miss->exit_status, said);
     if (runner->options->settings.match)
-        return error_set(err,
-                         "the command did not crash as --match describes in %s; it exited "
-                         "with %d%s",
-                         times, miss->exit_status, said);
+        return FAIL(err, "input-does-not-match",
+                    "the command did not crash as --match describes in {runs:count} run{|s}; it "
+                    "exited with {status:number}" LAST_LINE,
+                    runs, miss->exit_status, said);
     if (miss->result == TRY_FAILED)
-        return error_set(err,
-                         "the command did not crash in %s: in a copy of the input it exits "
-                         "with %d%s. If that is the bug, describe it with --match REGEX",
-                         times, miss->exit_status, said);
-    return error_set(err,
-                     "the command did not crash in %s, so it does so less than %s of the "
-                     "time. If a cache hides the crash, try --fresh-cache or --prepare",
-                     times, upper_bound_text(&arena, interval_exact(0, runs).high));
+        return FAIL(err, "input-only-fails",
+                    "the command did not crash in {runs:count} run{|s}: in a copy of the input it "
+                    "exits with {status:number}" LAST_LINE
+                    ". If that is the bug, describe it with --match REGEX",
+                    runs, miss->exit_status, said);
+    return FAIL(
+        err, "input-does-not-crash",
+        "the command did not crash in {runs:count} run{|s}, so it does so less than {rate:text} of "
+        "the time. If a cache hides the crash, try --fresh-cache or --prepare",
+        runs, upper_bound_text(&arena, interval_exact(0, runs).high));
 }
 
 bool explain_no_crash(const struct runner *runner, const struct input *input, struct error *err)
@@ -74,19 +81,9 @@ bool explain_no_crash(const struct runner *runner, const struct input *input, st
     explain_miss(runner, input, err);
     const struct try_outcome *miss = runner->miss ? &runner->miss->outcome : NULL;
     if (runner->confining.is_on && miss && miss->result != TRY_PASSED && miss->last_line)
-        error_set(err, "%s. It ran confined; see --network, --writable and --unconfined",
-                  err->message);
-    return false;
-}
-
-static bool holds_path(struct bytes content, const char *path)
-{
-    const char *at = (const char *)content.data, *end = at + content.size;
-    while (at < end && (at = memmem(at, (size_t)(end - at), path, strlen(path)))) {
-        at += strlen(path);
-        if (at == end || *at == '/' || strchr(word_separators, *at))
-            return true;
-    }
+        FAIL(err, "input-ran-confined",
+             "{cause:message}. It ran confined; see --network, --writable and --unconfined",
+             err->cause);
     return false;
 }
 
@@ -129,58 +126,80 @@ static bool fault_is_in_llvm(const struct report *report)
     return in_llvm;
 }
 
-static void advise(struct arena *arena, struct summary *summary, const char *id,
-                   const char *problem, const char *remedy)
+#define ADVISE(answer, problem, remedy)                                                            \
+    must_push(arena, &(answer)->advice, advice_of(problem, remedy))
+
+// As PYTHONPATH may. The shell keeps the others up to date.
+static const char *variable_naming(struct arena *arena, const char *root)
 {
-    must_push(arena, &summary->advice,
-              (struct report_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy), NO_MODULE});
+    static const char *const transient[] = {"PWD=", "OLDPWD=", "_=", NULL};
+    for (char **each = environ; *each; each++)
+        if (!text_starts_with_any(*each, transient) &&
+            holds_path((struct bytes){(const uint8_t *)*each, strlen(*each)}, root))
+            return arena_printf(arena, "$%.*s", (int)strcspn(*each, "="), *each);
+    return NULL;
 }
 
 // What the result still takes from this machine.
-static void advise_on_ties(struct arena *arena, const struct file_tree *result,
-                           const struct input *input, struct summary *summary)
+static void advise_on_ties(const struct runner *runner, const struct file_tree *result,
+                           const struct input *input, struct reduce_answer *answer)
 {
+    struct arena *arena = runner->arena;
     const char *naming = NULL;
     vector_for_each (file, result) {
         if (file_leads_outside(file))
-            advise(arena, summary, "link-leads-outside",
-                   arena_printf(arena, "%s is a link to %.*s, which is not part of the result",
-                                file->path, (int)file->content.size, file->content.data),
-                   "to share that too, put a copy in the link's place");
-        else if (!naming && !input->file && file_is_text(file) &&
-                 holds_path(file->content, input->root))
+            ADVISE(
+                answer,
+                MESSAGE(arena, "link-leads-outside",
+                        "{link:text} is a link to {target:text}, which is not part of the result",
+                        file->path,
+                        arena_printf(arena, "%.*s", (int)file->content.size, file->content.data)),
+                PHRASE("copy-in-place-of-link",
+                       "to share that too, put a copy in the link's place"));
+        else if (!naming && file_is_text(file) && holds_path(file->content, input->root))
             naming = file->path;
     }
-    if (naming)
-        advise(arena, summary, "result-names-input",
-               arena_printf(arena, "%s names %s, so in the result the command reaches the original",
-                            naming, input->root),
-               "change that path first, or configure the build again");
+    naming = naming ?: outside_tie_to(arena, input->root, runner->command);
+    naming = naming ?: outside_tie_to(arena, input->root, (const char *[]){answer->prepare, NULL});
+    naming = naming ?: variable_naming(arena, input->root);
+    if (naming && !input->file)
+        ADVISE(
+            answer,
+            MESSAGE(
+                arena, "result-names-input",
+                "{path:text} names {input:text}, so in the result the command reaches the original",
+                naming, input->root),
+            PHRASE("change-path-to-input", "change that path first, or configure the build again"));
 }
 
 // Even the same line can come from another place.
-static void advise_on_match(const struct runner *runner, struct summary *summary)
+static void advise_on_match(const struct runner *runner, struct reduce_answer *answer)
 {
-    const char *first = runner->first_summary;
-    const char *last = OLD_WORDS(runner->crash ? runner->crash->outcome.summary : NULL);
-    advise(runner->arena, summary, "match-may-be-another-bug",
-           first && last && !text_equal(first, last)
-               ? arena_printf(runner->arena,
-                              "this may be another bug, as the input gave \"%s\" and the result "
-                              "gives \"%s\"",
-                              first, last)
-               : "this may be another bug, as only a line of output was compared",
-           "check the result's output, and make --match stricter if need be");
+    struct arena *arena = runner->arena;
+    const struct message *first = runner->first_summary;
+    const struct message *last = runner->crash ? runner->crash->outcome.summary : NULL;
+    const struct message *reason =
+        first && last && !message_equal(first, last)
+            ? MESSAGE(
+                  arena, "match-differs",
+                  "the input gave \"{input:message}\" and the result gives \"{result:message}\"",
+                  first, last)
+            : PHRASE("match-only-compared", "only a line of output was compared");
+    ADVISE(answer,
+           MESSAGE(arena, "match-may-be-another-bug",
+                   "this may be another bug, as {reason:message}", reason),
+           PHRASE("make-match-stricter",
+                  "check the result's output, and make --match stricter if need be"));
 }
 
 void advise_on_result(const struct runner *runner, const struct input *input,
-                      struct summary *summary)
+                      struct reduce_answer *answer)
 {
     struct arena *arena = runner->arena;
-    const struct file_tree *result = &session_best(runner->session)->tree;
-    advise_on_ties(arena, result, input, summary);
+    const struct file_tree *result = &reduction_best(runner->reduction)->tree;
+    advise_on_ties(runner, result, input, answer);
     if (runner->options->settings.match)
-        advise_on_match(runner, summary);
+        advise_on_match(runner, answer);
     bool has_ir = false, has_bitcode = false;
     size_t reducible = 0, binaries = 0;
     const char *binary = NULL;
@@ -192,21 +211,29 @@ void advise_on_result(const struct runner *runner, const struct input *input,
         if (file->kind == FILE_BINARY && binaries++ == 0)
             binary = file->path;
     }
-    if (binary && summary->anonymized)
-        advise(arena, summary, "binary-not-anonymized",
-               binaries == 1
-                   ? arena_printf(arena, "%s is binary, so it is not anonymized", binary)
-                   : arena_printf(arena, "%s and %'zu more are binary, so they are not anonymized",
-                                  binary, binaries - 1),
-               "to reduce the source instead, have the command build from it");
-    if (has_bitcode && summary->end == REDUCE_FINISHED)
-        advise(arena, summary, "bitcode-not-reduced", "the bitcode could not be reduced as text",
-               "put the llvm-dis and llvm-as of its LLVM version on the PATH, and add --resume");
-    if (!has_ir && fault_is_in_llvm(summary->report))
-        advise(arena, summary, "reduce-llvm-ir", "the fault is inside LLVM",
-               "have the compiler write its IR (clang -emit-llvm, rustc --emit=llvm-bc, crystal "
-               "build --emit llvm-bc), and reduce that file with opt or llc as the command");
+    if (binary && answer->anonymized)
+        ADVISE(answer,
+               MESSAGE(arena, "binary-not-anonymized",
+                       "{path:text}{? and {more:count} more are binary, so they are}{? is binary, "
+                       "so it is{alone:flag}} not anonymized",
+                       binary, binaries - 1, binaries == 1),
+               PHRASE("build-from-source",
+                      "to reduce the source instead, have the command build from it"));
+    if (has_bitcode && answer->end == REDUCE_FINISHED)
+        ADVISE(
+            answer, PHRASE("bitcode-not-reduced", "the bitcode could not be reduced as text"),
+            PHRASE(
+                "provide-llvm-dis",
+                "put the llvm-dis and llvm-as of its LLVM version on the PATH, and add --resume"));
+    if (!has_ir && fault_is_in_llvm(answer->report))
+        ADVISE(
+            answer, PHRASE("reduce-llvm-ir", "the fault is inside LLVM"),
+            PHRASE(
+                "emit-llvm-ir",
+                "have the compiler write its IR (clang -emit-llvm, rustc --emit=llvm-bc, crystal "
+                "build --emit llvm-bc), and reduce that file with opt or llc as the command"));
     if (reducible == 0)
-        advise(arena, summary, "crash-needs-no-input", "it crashes with nothing left of the input",
-               "check that the command reads its files from the current folder");
+        ADVISE(answer, PHRASE("crash-needs-no-input", "it crashes with nothing left of the input"),
+               PHRASE("read-from-current-folder",
+                      "check that the command reads its files from the current folder"));
 }

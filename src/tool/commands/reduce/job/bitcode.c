@@ -14,7 +14,8 @@ enum { OLDEST_LLVM = 7, NEWEST_LLVM = 40, MOST_DISASSEMBLED = 64 };
 static bool run_with_streams(const char *program, const int streams[3])
 {
     const char *words[] = {program, "-o", "-", "-", NULL};
-    struct spawn tool = {words, {streams[0], streams[1], streams[2]}, .has_own_group = true};
+    struct spawn tool = {
+        .argv = words, .streams = {streams[0], streams[1], streams[2]}, .has_own_group = true};
     pid_t pid;
     return spawn_start(&tool, &pid) == 0 && spawn_wait(pid);
 }
@@ -31,7 +32,8 @@ static bool filter(struct arena *arena, const char *program, struct bytes in, st
     if (!ok) {
         char complaint[400] = {0};
         file_read_at(streams[2], 0, complaint, sizeof complaint - 1);
-        error_set(err, "%s failed: %s", program, complaint);
+        FAIL(err, "bitcode-tool-failed", "{program:text} failed: {complaint:text}", program,
+             complaint);
     }
     for (int i = 0; i < 3; i++)
         close(streams[i]);

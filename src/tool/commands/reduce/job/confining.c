@@ -24,17 +24,19 @@ bool confining_begin(struct confining *confining, struct arena *arena,
         return true;
     struct engine_line line = engine_line_read(arena, command[0], (char *const *)command);
     if (line.action != ENGINE_OTHER)
-        return error_set(err,
-                         "%s cannot be confined, and changed code could write to whatever its "
-                         "container mounts; if that is safe, add --unconfined",
-                         line.engine);
+        return FAIL(err, "container-not-confinable",
+                    "{engine:text} cannot be confined, and changed code could write to whatever "
+                    "its container mounts; if that is safe, add --unconfined",
+                    line.engine);
     vector_for_each (path, &permissions->writable) {
         const char *real = access(*path, F_OK) == 0 ? path_resolve(arena, *path) : NULL;
         if (!real)
-            return error_set_errno(err, errno, "cannot make %s writable", *path);
+            return FAIL_ERRNO(err, errno, "writable-missing", "cannot make {path:text} writable",
+                              *path);
         if (!input->file && path_within(input->root, real))
-            return error_set(err, "--writable %s lies in the input, which is never written to",
-                             *path);
+            return FAIL(err, "writable-in-input",
+                        "--writable {path:text} lies in the input, which is never written to",
+                        *path);
         must_push(arena, &confining->confinement.writable, real);
     }
     return true;

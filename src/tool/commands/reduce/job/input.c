@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct reader {
+struct tree_reader {
     struct arena *arena;
     struct input *input;
     struct error *err;
@@ -22,16 +22,17 @@ struct reader {
 };
 
 // A folder being read: its real path, and its path in the tree.
-struct place {
+struct input_folder {
     const char *real, *path;
     unsigned depth;
 };
 
-static bool add(struct reader *reader, struct tree_file file, struct bytes content)
+static bool add(struct tree_reader *reader, struct tree_file file, struct bytes content)
 {
     if (reader->input->tree.count == MAX_INPUT_FILES)
-        return error_set(reader->err, "%s holds more than %'d files; reduce a part of it",
-                         reader->input->root, MAX_INPUT_FILES);
+        return FAIL(reader->err, "input-has-too-many-files",
+                    "{path:text} holds more than {limit:count} files; reduce a part of it",
+                    reader->input->root, MAX_INPUT_FILES);
     file.content = content;
     file.hash = hash_bytes(HASH_START, content.data, content.size);
     file.lasting = true;
@@ -39,22 +40,22 @@ static bool add(struct reader *reader, struct tree_file file, struct bytes conte
     return true;
 }
 
-static bool leave_out(struct reader *reader, const char *path, const char *why)
+static bool leave_out(struct tree_reader *reader, const char *path, const char *why)
 {
     must_push(reader->arena, &reader->input->left_out,
               arena_printf(reader->arena, "%s: %s", path, why));
     return true;
 }
 
-static bool read_file(struct reader *reader, const char *real, const char *path,
+static bool read_file(struct tree_reader *reader, const char *real, const char *path,
                       const struct stat *status)
 {
     reader->size += status->st_size;
     if (reader->size > MAX_INPUT_SIZE)
-        return error_set(reader->err,
-                         "%s holds more than 4 GiB; move what the command does not "
-                         "need out of it",
-                         reader->input->root);
+        return FAIL(
+            reader->err, "input-too-large",
+            "{path:text} holds more than 4 GiB; move what the command does not need out of it",
+            reader->input->root);
     int fd = file_open(NULL, real, reader->err);
     if (fd < 0)
         return reader->input->file ? false : leave_out(reader, path, "it cannot be read");
@@ -83,7 +84,7 @@ static const char *relative_link(struct arena *arena, const char *path, const ch
     return way.length ? writer_text(&way) : ".";
 }
 
-static bool read_link(struct reader *reader, const char *link, const char *path)
+static bool read_link(struct tree_reader *reader, const char *link, const char *path)
 {
     const char *root = reader->input->root, *real = path_resolve(reader->arena, link);
     if (!real)
@@ -97,24 +98,26 @@ static bool read_link(struct reader *reader, const char *link, const char *path)
                bytes_of_text(inside ? relative_link(reader->arena, path, inside) : real));
 }
 
-static bool read_entry(struct reader *reader, const struct place *place, const char *real,
-                       const char *path);
+static bool read_entry(struct tree_reader *reader, const struct input_folder *place,
+                       const char *real, const char *path);
 
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static bool read_folder(struct reader *reader, const struct place *place)
+static bool read_folder(struct tree_reader *reader, const struct input_folder *place)
 {
     if (place->depth > MAX_INPUT_DEPTH)
-        return error_set(reader->err, "%s has folders nested more than %d deep",
-                         reader->input->root, MAX_INPUT_DEPTH);
+        return FAIL(reader->err, "input-too-deep",
+                    "{path:text} has folders nested more than {limit:count} deep",
+                    reader->input->root, MAX_INPUT_DEPTH);
     struct dirent **entries;
     int count = scandir(place->real, &entries, NULL, by_name);
     if (count < 0)
         return place->depth ? leave_out(reader, place->path, "it cannot be read")
-                            : error_set_errno(reader->err, errno, "cannot read %s", place->real);
+                            : FAIL_ERRNO(reader->err, errno, "reduce-cannot-read",
+                                         "cannot read {path:text}", place->real);
     size_t before = reader->input->tree.count;
     bool ok = true;
     for (int i = 0; i < count; i++) {
@@ -131,8 +134,8 @@ static bool read_folder(struct reader *reader, const struct place *place)
     return ok;
 }
 
-static bool read_entry(struct reader *reader, const struct place *place, const char *real,
-                       const char *path)
+static bool read_entry(struct tree_reader *reader, const struct input_folder *place,
+                       const char *real, const char *path)
 {
     struct stat status;
     if (lstat(real, &status) != 0)
@@ -140,7 +143,8 @@ static bool read_entry(struct reader *reader, const struct place *place, const c
     if (S_ISLNK(status.st_mode))
         return read_link(reader, real, path);
     if (S_ISDIR(status.st_mode))
-        return read_folder(reader, &(struct place){real, path, place->depth + 1});
+        return read_folder(
+            reader, &(struct input_folder){.real = real, .path = path, .depth = place->depth + 1});
     if (S_ISREG(status.st_mode))
         return read_file(reader, real, path, &status);
     return leave_out(reader, path, "it is no regular file");
@@ -152,14 +156,15 @@ bool input_read(struct arena *arena, const char *path, struct input *input, stru
     struct stat status;
     const char *real = stat(path, &status) == 0 ? path_resolve(arena, path) : NULL;
     if (!real)
-        return error_set_errno(err, errno, "cannot read %s", path);
-    struct reader reader = {arena, input, err};
+        return FAIL_ERRNO(err, errno, "reduce-cannot-read", "cannot read {path:text}", path);
+    struct tree_reader reader = {.arena = arena, .input = input, .err = err};
     if (S_ISDIR(status.st_mode)) {
         input->root = real;
-        return read_folder(&reader, &(struct place){real, ""});
+        return read_folder(&reader, &(struct input_folder){real, ""});
     }
     if (!S_ISREG(status.st_mode))
-        return error_set(err, "%s is neither a folder nor a regular file", path);
+        return FAIL(err, "input-not-a-file", "{path:text} is neither a folder nor a regular file",
+                    path);
     int folder_length = path_folder_length(path);
     input->root =
         path_resolve(arena, folder_length ? arena_printf(arena, "%.*s", folder_length, path) : ".");

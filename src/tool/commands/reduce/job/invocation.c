@@ -12,10 +12,10 @@ enum { MAX_SCRIPT_SIZE = 64 << 10 };
 
 const char word_separators[] = " \t\r\n\"'=,:;()<>|&@";
 
-const char **invocation_for_result(struct arena *arena, const char *const *command,
-                                   const char *folder, const char *guard)
+text_list invocation_for_result(struct arena *arena, const char *const *command, const char *folder,
+                                const char *guard)
 {
-    VECTOR(const char *) words = {0};
+    text_list words = {0};
     if (guard) { // what crashes on the guard heap may well pass without it
         must_push(arena, &words, "inquest");
         must_push(arena, &words, "run");
@@ -28,7 +28,8 @@ const char **invocation_for_result(struct arena *arena, const char *const *comma
     must_push(arena, &words, NULL);
     struct engine_line line = engine_line_read(arena, command[0], (char *const *)command);
     make_paths_whole(arena, &line, folder, words.items + first);
-    return words.items;
+    words.count--;
+    return words;
 }
 
 static struct tree_file *find(const struct map *files, const char *path)

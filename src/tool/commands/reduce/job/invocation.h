@@ -15,6 +15,6 @@ void invocation_mark(struct arena *arena, struct file_tree *tree, const char *co
 // them. False if it matches none.
 bool keep_matching(struct file_tree *tree, const char *pattern);
 
-// A fitted command as the user can run it in the result's folder. `guard` is as in try_settings.
-const char **invocation_for_result(struct arena *arena, const char *const *command,
-                                   const char *folder, const char *guard);
+// A fitted command as the user can run it in the result's folder. `guard` is as in run_settings.
+text_list invocation_for_result(struct arena *arena, const char *const *command, const char *folder,
+                                const char *guard);

@@ -6,9 +6,11 @@
 #include "tool/commands/reduce/job/build_folders.h"
 #include "tool/commands/reduce/job/fit.h"
 #include "tool/commands/reduce/job/invocation.h"
+#include "tool/commands/reduce/job/moved_report.h"
 #include "tool/commands/reduce/job/other_crashes.h"
 #include "tool/commands/reduce/job/runner.h"
 #include "tool/commands/reduce/plan.h"
+#include "tool/commands/reduce/text/words.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
@@ -19,18 +21,18 @@
 // more likely wrong than flaky, so it gets less time.
 enum { FIRST_RUNS = 60, RUNS_BETWEEN_LOOKS = 5, SECONDS_FOR_FAILURES = 10, MOST_LEFT_OUT = 5 };
 
-struct job {
+struct reduce_job {
     struct arena *arena;
     struct reduce_options options;
     struct input input;
     struct store store;
-    struct session session;
+    struct reduction reduction;
     struct runner runner;
     struct map private_words;
     double started;
 };
 
-static void mark_files(struct job *job, struct file_tree *tree)
+static void mark_files(struct reduce_job *job, struct file_tree *tree)
 {
     invocation_mark(job->arena, tree, job->options.command, job->options.is_test);
     vector_for_each (pattern, &job->options.keep)
@@ -43,23 +45,24 @@ static void mark_files(struct job *job, struct file_tree *tree)
         tree->items[0].named = true;
 }
 
-static bool read_input(struct job *job, struct error *err)
+static bool read_input(struct reduce_job *job, struct error *err)
 {
     struct reduce_options *options = &job->options;
     struct input *input = &job->input;
     if (!input_read(job->arena, options->input, input, err))
         return false;
     if (input->tree.count == 0)
-        return error_set(err, "%s holds no files", options->input);
+        return FAIL(err, "input-is-empty", "{input:text} holds no files", options->input);
     for (size_t i = 0; i < min_u64(input->left_out.count, MOST_LEFT_OUT); i++)
         say("left out %s", input->left_out.items[i]);
     if (input->left_out.count > MOST_LEFT_OUT)
         say("left out %'zu more", input->left_out.count - MOST_LEFT_OUT);
     vector_for_each (pattern, &options->keep)
         if (!keep_matching(&input->tree, *pattern))
-            return error_set(err,
-                             "--keep %s matches no file in %s; write it from that folder's top",
-                             *pattern, options->input);
+            return FAIL(err, "keep-matches-nothing",
+                        "--keep {pattern:text} matches no file in {input:text}; write it from that "
+                        "folder's top",
+                        *pattern, options->input);
     options->command =
         fit_command(job->arena, input, options->command, &options->trial.settings.prepare);
     mark_files(job, &input->tree);
@@ -67,17 +70,17 @@ static bool read_input(struct job *job, struct error *err)
 }
 
 // A new time limit, or more jobs, leaves the old runs true.
-static struct journal *open_journal(struct job *job, struct error *err)
+static struct journal *open_journal(struct reduce_job *job, struct error *err)
 {
     const struct reduce_options *options = &job->options;
-    struct try_settings settings = options->trial.settings;
+    struct run_settings settings = options->trial.settings;
     settings.timeout = 0;
     size_t words = texts_count(options->command);
     const char *path = options->trial.journal;
     const char *real = path ? path_resolve(job->arena, path) : NULL;
     if (real && ((!job->input.file && path_within(job->input.root, real)) ||
                  path_within(job->store.out, real))) {
-        error_set(err, "--journal must lie outside the input and the result");
+        FAIL(err, "journal-in-input", "--journal must lie outside the input and the result");
         return NULL;
     }
     struct journal_job description = {
@@ -92,58 +95,57 @@ static struct journal *open_journal(struct job *job, struct error *err)
     return journal_open(job->arena, &description, err);
 }
 
-static bool looks_hopeless(const struct job *job)
+static bool looks_hopeless(const struct reduce_job *job)
 {
-    const struct sample *original = &job->session.original;
+    const struct sample *original = &job->reduction.original;
     const struct held_outcome *miss = job->runner.miss;
     return miss && original->failures == original->runs &&
            (miss->outcome.trouble || monotonic_seconds() - job->started > SECONDS_FOR_FAILURES);
 }
 
-static bool calibrate(struct job *job, struct error *err)
+static bool calibrate(struct reduce_job *job, struct error *err)
 {
-    struct session *session = &job->session;
-    session->stage = "learning the crash";
+    struct reduction *reduction = &job->reduction;
+    reduction->stage = "learning the crash";
     size_t batch = max_u64(RUNS_BETWEEN_LOOKS, job->runner.oracle.width);
     for (size_t runs = 0; runs < FIRST_RUNS && !looks_hopeless(job); runs += batch)
-        if (session_calibrate(session, batch))
+        if (reduction_calibrate(reduction, batch))
             return true;
-    if (job->runner.stop == RUNNER_BROKEN) {
-        *err = job->runner.error;
-        return false;
-    }
+    if (job->runner.stop == RUNNER_BROKEN)
+        return error_pass_on(err, job->runner.error.code, job->runner.error.cause);
     return explain_no_crash(&job->runner, &job->input, err);
 }
 
-static void announce(struct job *job)
+static void announce(struct reduce_job *job)
 {
-    const struct session *session = &job->session;
+    const struct reduction *reduction = &job->reduction;
     struct runner *runner = &job->runner;
     if (!runner->crash)
         return;
-    const char *summary =
-        runner->is_test ? "the test passes" : OLD_WORDS(runner->crash->outcome.summary);
-    size_t runs = plan_estimate_runs(session), kinds = session->signatures.count;
+    const char *summary = runner->is_test
+                              ? "the test passes"
+                              : message_text(job->arena, runner->crash->outcome.summary);
+    size_t runs = plan_estimate_runs(reduction), kinds = reduction->signatures.count;
     double seconds = runs * runner->control_seconds / runner->controls / runner->oracle.width;
     progress_clear(&runner->progress);
-    say("%zu of %zu run%s crashed%s: %s", session->original.crashes, session->original.runs,
-        plural(session->original.runs),
+    say("%zu of %zu run%s crashed%s: %s", reduction->original.crashes, reduction->original.runs,
+        plural(reduction->original.runs),
         kinds > 1 ? arena_printf(job->arena, ", in %zu places", kinds) : "", summary);
     say("expect most of the gain within about %'zu runs, or %s at the present speed", runs,
         duration_text(job->arena, seconds));
 }
 
-static struct plan_result reduce(struct job *job)
+static struct plan_result reduce(struct reduce_job *job)
 {
-    struct session *session = &job->session;
-    struct plan plan = {.max_runs = session->run_limit, .deadline = session->deadline};
+    struct reduction *reduction = &job->reduction;
+    struct plan plan = {.max_runs = reduction->run_limit, .deadline = reduction->deadline};
     const size_history *sizes = &job->runner.sizes;
     bool ended_with_nothing = sizes->count > 0 && sizes->items[sizes->count - 1].bytes == 0;
     if (job->store.result.count > 0 || ended_with_nothing) {
         mark_files(job, &job->store.result);
-        history_push(&session->history, &job->store.result);
-        session->stage = "checking the result so far";
-        session_control(session, 1);
+        history_push(&reduction->history, &job->store.result);
+        reduction->stage = "checking the result so far";
+        reduction_control(reduction, 1);
     } else {
         job->runner.oracle.adopt(&job->runner.oracle, &job->input.tree);
     }
@@ -154,99 +156,104 @@ static struct plan_result reduce(struct job *job)
         job->private_words = words_of_tree(job->arena, &job->input.tree);
         plan.private_words = &job->private_words;
     }
-    return plan_carry_out(&plan, session);
+    return plan_carry_out(&plan, reduction);
 }
 
-static enum reduce_end end_of(const struct job *job, const struct plan_result *result)
+static enum reduce_end end_of(const struct reduce_job *job, const struct plan_result *result)
 {
     if (job->runner.stop == RUNNER_BROKEN)
         return REDUCE_BROKEN;
     if (job->runner.stop == RUNNER_INTERRUPTED)
         return REDUCE_INTERRUPTED;
-    if (job->session.lost)
+    if (job->reduction.lost)
         return REDUCE_LOST;
     if (result->is_complete)
         return REDUCE_FINISHED;
     return result->ran_out_of_runs ? REDUCE_MAX_RUNS : REDUCE_MAX_TIME;
 }
 
-static void list_crashes(struct job *job, struct summary *summary)
+static void list_crashes(struct reduce_job *job, struct reduce_answer *answer)
 {
     struct arena *arena = job->arena;
-    vector_for_each (signature, &job->session.signatures) {
+    vector_for_each (signature, &job->reduction.signatures) {
         const char *copy = must(arena_strdup(arena, *signature));
-        must_push(arena, &summary->signatures, copy);
+        must_push(arena, &answer->signatures, copy);
     }
-    summary->signature = summary->signatures.items[0];
-    const struct try_outcome *crash = runner_keep_crash(&job->runner, arena);
-    if (crash && crash->result == TRY_CRASHED) {
-        summary->signature = crash->signature;
-        summary->report = crash->report;
+    answer->signature = answer->signatures.items[0];
+    const struct held_outcome *held = job->runner.crash;
+    if (held && held->outcome.result == TRY_CRASHED) {
+        answer->signature = must(arena_strdup(arena, held->outcome.signature));
+        answer->report = report_moved(arena, held->outcome.report, held->folder, job->store.out);
     }
-    summary->node = crash ? crash->node : NULL;
-    summary->nodes = job->runner.nodes;
-    summary->others = job->runner.others;
+    if (held && held->outcome.node)
+        answer->node = must(arena_strdup(arena, held->outcome.node));
+    answer->nodes = job->runner.nodes;
+    answer->others = job->runner.others;
     const char *here = path_resolve(arena, ".");
-    vector_for_each (other, &summary->others) {
+    vector_for_each (other, &answer->others) {
         const char *folder =
             store_path(&job->store, arena, other_crash_folder(arena, other->signature));
         const char *relative = here ? path_within(here, folder) : NULL;
-        must_push(arena, &summary->other_folders, relative ? relative : folder);
+        other->path = relative ? relative : folder;
     }
 }
 
-static void sum_up(struct job *job, const struct plan_result *result, struct summary *summary)
+static void sum_up(struct reduce_job *job, const struct plan_result *result,
+                   struct reduce_answer *answer)
 {
-    const struct file_tree *best = &session_best(&job->session)->tree;
+    const struct file_tree *best = &reduction_best(&job->reduction)->tree;
     struct tally final = runner_tally(&job->runner, result->final);
-    *summary = (struct summary){
+    tally_estimate(&final, result->final_is_fixed ? INTERVAL_EXACT : INTERVAL_ANYTIME);
+    *answer = (struct reduce_answer){
+        .tool_version = INQUEST_VERSION,
         .end = end_of(job, result),
         .out = job->options.out,
+        .prepare = job->options.trial.settings.prepare,
         .command = invocation_for_result(job->arena, job->options.command, job->store.out,
                                          job->options.trial.settings.guard),
-        .runs = job->session.runs,
-        .steps_back = job->session.steps_back,
+        .runs = job->reduction.runs,
+        .steps_back = job->reduction.steps_back,
         .seconds = monotonic_seconds() - job->started,
         .bytes_before = file_tree_size(&job->input.tree),
         .bytes_after = job->store.size,
         .files_before = job->input.tree.count,
         .files_after = job->store.file_count,
         .sizes = job->runner.sizes,
-        .final = result->final,
-        .interval = tally_interval(&final, result->final_is_fixed),
-        .has_rate = tally_has_rate(&final),
-        .interval_is_exact = result->final_is_fixed,
+        .final = final,
+        .lacks_rate = final.runs > 0 && !final.has_rate,
         .anonymized = job->options.anonymize,
     };
-    if (summary->end == REDUCE_BROKEN)
-        summary->trouble = must(arena_strdup(job->arena, job->runner.error.message));
-    if (summary->anonymized) {
-        words_surviving(job->arena, &job->private_words, best, &summary->surviving_words,
-                        &summary->surviving_keywords);
-        summary->surviving_numbers = numbers_of_tree(job->arena, best);
+    if (answer->end == REDUCE_BROKEN)
+        answer->error = message_copy(job->arena, job->runner.error.cause);
+    if (answer->anonymized) {
+        words_surviving(job->arena, &job->private_words, best, &answer->surviving_words,
+                        &answer->surviving_keywords);
+        answer->surviving_numbers = numbers_of_tree(job->arena, best);
     }
-    list_crashes(job, summary);
-    advise_on_result(&job->runner, &job->input, summary);
+    list_crashes(job, answer);
+    advise_on_result(&job->runner, &job->input, answer);
 }
 
-// A summary would describe a tree that OUT does not hold.
-static bool check_stored(const struct job *job, struct error *err)
+// An answer would describe a tree that OUT does not hold.
+static bool check_stored(const struct reduce_job *job, struct error *err)
 {
     return !job->runner.is_store_behind ||
-           error_set(err, "%s; once that is mended, add --resume to go on",
-                     job->runner.error.message);
+           FAIL(err, "result-not-stored",
+                "{cause:message}; once that is mended, add --resume to go on",
+                job->runner.error.cause);
 }
 
-static bool run(struct job *job, struct summary *summary, struct error *err)
+static bool run(struct reduce_job *job, struct reduce_answer *answer, struct error *err)
 {
     const struct trial_options *trial = &job->options.trial;
-    struct session *session = &job->session;
-    session->any_crash = job->options.any_crash;
-    session->signature_is_given = trial->settings.match != NULL;
-    session->run_limit = trial->max_runs;
-    session->deadline = job->runner.deadline = trial->max_time ? job->started + trial->max_time : 0;
-    session_begin(session, &job->runner.oracle, &job->input.tree);
-    records_recall(job->runner.journal, job->arena, session, &job->runner.others,
+    struct reduction *reduction = &job->reduction;
+    reduction->any_crash = job->options.any_crash;
+    reduction->signature_is_given = trial->settings.match != NULL;
+    reduction->run_limit = trial->max_runs;
+    reduction->deadline = job->runner.deadline =
+        trial->max_time ? job->started + trial->max_time : 0;
+    reduction_begin(reduction, &job->runner.oracle, &job->input.tree);
+    records_recall(job->runner.journal, job->arena, reduction, &job->runner.others,
                    &job->runner.sizes, &job->runner.tools.builds);
     if (!trial->resume)
         folder_remove(store_path(&job->store, job->arena, "other-crashes"));
@@ -254,18 +261,18 @@ static bool run(struct job *job, struct summary *summary, struct error *err)
               calibrate(job, err);
     if (ok) {
         struct plan_result result = reduce(job);
-        sum_up(job, &result, summary);
+        sum_up(job, &result, answer);
         ok = check_stored(job, err);
     }
     runner_close(&job->runner);
-    session_end(session);
+    reduction_end(reduction);
     return ok;
 }
 
-bool reduce_job(struct arena *arena, const struct reduce_options *options, struct summary *summary,
-                struct error *err)
+bool reduce_job(struct arena *arena, const struct reduce_options *options,
+                struct reduce_answer *answer, struct error *err)
 {
-    struct job *job = must(arena_new(arena, struct job));
+    struct reduce_job *job = must(arena_new(arena, struct reduce_job));
     job->arena = arena;
     job->options = *options;
     job->started = monotonic_seconds();
@@ -282,7 +289,7 @@ bool reduce_job(struct arena *arena, const struct reduce_options *options, struc
         .options = &job->options.trial,
         .command = job->options.command,
         .is_test = options->is_test,
-        .session = &job->session,
+        .reduction = &job->reduction,
         .store = &job->store,
         .journal = open_journal(job, err),
         .confining = confining,
@@ -298,9 +305,9 @@ bool reduce_job(struct arena *arena, const struct reduce_options *options, struc
         .state = job->store.state,
         .writable_since = may_write ? builds_clock() : UINT64_MAX,
     };
-    bool ok = run(job, summary, err);
+    bool ok = run(job, answer, err);
     bool has_result = job->store.file_count > 0;
     store_close(&job->store, !ok && !has_result);
-    journal_close(job->runner.journal, ok ? summary->end == REDUCE_FINISHED : !has_result);
+    journal_close(job->runner.journal, ok ? answer->end == REDUCE_FINISHED : !has_result);
     return ok;
 }

@@ -1,8 +1,8 @@
 /* job.h: `inquest reduce` from start to end: reads the input, reduces it, and sums up. */
 #pragma once
 
+#include "tool/commands/reduce/answer.h"
 #include "tool/commands/reduce/job/confining.h"
-#include "tool/commands/reduce/job/summary.h"
 #include "tool/trial/job.h"
 
 struct reduce_options {
@@ -16,6 +16,6 @@ struct reduce_options {
 };
 
 // False if there is no result at all, as when the command does not crash. Progress goes to
-// standard error. The summary lives in the arena.
-bool reduce_job(struct arena *arena, const struct reduce_options *options, struct summary *summary,
-                struct error *err);
+// standard error. The answer lives in the arena.
+bool reduce_job(struct arena *arena, const struct reduce_options *options,
+                struct reduce_answer *answer, struct error *err);

@@ -47,7 +47,7 @@ static bool sweep(struct update *update, const char *path, struct error *err)
         chmod(real, 0700);
     DIR *folder = opendir(real);
     if (!folder)
-        return error_set_errno(err, errno, "cannot read %s", real);
+        return FAIL_ERRNO(err, errno, "reduce-cannot-read", "cannot read {path:text}", real);
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(folder));) {
         struct stat status;
@@ -63,7 +63,8 @@ static bool sweep(struct update *update, const char *path, struct error *err)
         else if (S_ISDIR(status.st_mode)
                      ? !folder_remove(path_join(update->arena, real, entry->d_name))
                      : unlinkat(dirfd(folder), entry->d_name, 0) != 0)
-            ok = error_set_errno(err, errno, "cannot remove %s/%s", real, entry->d_name);
+            ok = FAIL_ERRNO(err, errno, "reduce-cannot-remove",
+                            "cannot remove {folder:text}/{entry:text}", real, entry->d_name);
     }
     closedir(folder);
     return ok;
@@ -118,7 +119,7 @@ static bool write_file(struct update *update, const struct tree_file *file, stru
     }
     written->hash = file->hash;
     return (ok && lstat(real, &written->status) == 0) ||
-           error_set_errno(err, errno, "cannot write %s", real);
+           FAIL_ERRNO(err, errno, "reduce-cannot-write", "cannot write {path:text}", real);
 }
 
 static void want(struct update *update, struct tree_file *file)
@@ -141,7 +142,8 @@ bool mirror_update(struct mirror *mirror, const struct file_tree *tree, struct e
     if (lstat(mirror->folder, &status) == 0 && !S_ISDIR(status.st_mode))
         unlink(mirror->folder);
     if (mkdir(mirror->folder, 0777) != 0 && errno != EEXIST)
-        return error_set_errno(err, errno, "cannot make %s", mirror->folder);
+        return FAIL_ERRNO(err, errno, "reduce-cannot-make", "cannot make {path:text}",
+                          mirror->folder);
     if (!sweep(&update, "", err))
         return false;
     vector_for_each (file, tree)

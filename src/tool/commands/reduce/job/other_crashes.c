@@ -1,7 +1,7 @@
 #include "tool/commands/reduce/job/other_crashes.h"
 
 #include "engine/report/render.h"
-#include "tool/commands/reduce/job/moved_outcome.h"
+#include "tool/commands/reduce/job/moved_report.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
@@ -19,21 +19,22 @@ const char *other_crash_folder(struct arena *arena, const char *signature)
 }
 
 // Many of them differ only in where they happen.
-static const char *describe_other(struct arena *arena, const struct try_outcome *outcome)
+static const struct message *describe_other(struct arena *arena, const struct try_outcome *outcome)
 {
-    const char *node = outcome->node ? arena_printf(arena, ", on %s", outcome->node) : "";
     const struct report *report = outcome->report;
     const struct report_process *process =
         report && report->processes.count ? report->processes.items[0] : NULL;
+    const char *function = NULL;
     if (process && process->threads.count)
         vector_for_each (frame, &process->threads.items[0].frames)
-            if (frame->function && !report_frame_is_system(process, frame))
-                return arena_printf(arena, "%s, in %s%s", OLD_WORDS(outcome->summary),
-                                    frame->function, node);
-    return arena_printf(arena, "%s%s", OLD_WORDS(outcome->summary), node);
+            if (!function && !report_frame_is_system(process, frame))
+                function = frame->function;
+    return MESSAGE(arena, "other-crash",
+                   "{summary:message}{?, in {function:name}}{?, on {node:text}}", outcome->summary,
+                   function, outcome->node);
 }
 
-bool other_crash_save(struct runner *runner, const struct attempt *attempt,
+bool other_crash_save(struct runner *runner, const struct tree_attempt *attempt,
                       const struct held_outcome *held, struct error *err)
 {
     const struct try_outcome *outcome = &held->outcome;
@@ -50,18 +51,17 @@ bool other_crash_save(struct runner *runner, const struct attempt *attempt,
     }
     struct writer text = writer_to_arena(&scratch);
     text.escapes = true;
-    const struct try_outcome *moved = outcome_moved(&scratch, outcome, held->folder, "files");
-    if (moved && moved->report)
-        report_write_text(&text, moved->report, &(struct text_style){0});
+    if (outcome->report)
+        report_write_text(&text, report_moved(&scratch, outcome->report, held->folder, "files"),
+                          &(struct text_style){0});
     struct bytes report = {(const uint8_t *)text.data, text.length};
-    file_tree_add(&scratch, &saved, &(struct tree_file){"report.txt", report, .mode = 0666});
+    file_tree_add(&scratch, &saved,
+                  &(struct tree_file){.path = "report.txt", .content = report, .mode = 0666});
 
-    struct other_crash crash = {must(arena_strdup(runner->arena, outcome->signature)),
-                                describe_other(runner->arena, outcome), attempt->run.size};
-    if (known)
-        *known = crash;
-    else
-        must_push(runner->arena, &runner->others, crash);
+    struct other_crash crash = {.signature = must(arena_strdup(runner->arena, outcome->signature)),
+                                .summary = describe_other(runner->arena, outcome),
+                                .size = attempt->run.size};
+    other_crash_put(runner->arena, &runner->others, &crash);
     const char *folder =
         store_path(runner->store, &scratch, other_crash_folder(&scratch, crash.signature));
     return folder_make(folder, err) && file_tree_write(&saved, folder, err) &&

@@ -6,7 +6,7 @@
 #include "tool/commands/reduce/job/runner.h"
 
 // Does nothing if a smaller input is known for it, or if there are too many others already.
-bool other_crash_save(struct runner *runner, const struct attempt *attempt,
+bool other_crash_save(struct runner *runner, const struct tree_attempt *attempt,
                       const struct held_outcome *held, struct error *err);
 
 // Within OUT.inquest.

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/report/report.h"
+#include "tool/format/load.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 
@@ -30,10 +31,7 @@ bool record_best(struct journal *journal, size_t runs, size_t size, struct error
 
 bool record_other(struct journal *journal, const struct other_crash *crash, struct error *err)
 {
-    struct json *json = journal_begin(journal, "other");
-    json_put_string(json, "signature", crash->signature);
-    json_put_string(json, "summary", crash->summary);
-    json_put_integer(json, "bytes", crash->size);
+    fields_put_members(journal_begin(journal, "other"), &other_crash_shape, crash);
     return journal_commit(journal, err);
 }
 
@@ -41,7 +39,7 @@ bool record_other(struct journal *journal, const struct other_crash *crash, stru
 void size_history_add(struct arena *arena, size_history *all, size_t runs, size_t bytes)
 {
     if (all->count == 0 || runs > all->items[all->count - 1].runs)
-        must_push(arena, all, (struct size_record){runs, bytes});
+        must_push(arena, all, (struct size_point){.runs = runs, .bytes = bytes});
     else if (runs == all->items[all->count - 1].runs)
         all->items[all->count - 1].bytes = bytes;
 }
@@ -72,59 +70,62 @@ bool run_from_note(const char *note, struct run *out)
 {
     json_t *record = json_loads(note ? note : "", 0, NULL);
     int purpose = index_of(record, "purpose", purposes);
-    *out = (struct run){purpose, field_address(record, "tree"), field_count(record, "bytes")};
+    *out = (struct run){.purpose = purpose,
+                        .hash = field_address(record, "tree"),
+                        .size = field_count(record, "bytes")};
     json_decref(record);
     return purpose >= 0;
 }
 
-static void recall_run(const json_t *record, struct session *session)
+static void recall_run(const json_t *record, struct reduction *reduction)
 {
     int purpose = index_of(record, "purpose", purposes),
         result = index_of(record, "result", results);
     const char *signature = json_string_value(json_object_get(record, "signature"));
     if (purpose >= 0 && result >= 0 && (result != RUN_CRASHED || signature))
-        session_recall(session, &(struct run){purpose, field_address(record, "tree"),
-                                              field_count(record, "bytes"), result, signature});
+        reduction_recall(reduction, &(struct run){.purpose = purpose,
+                                                  .hash = field_address(record, "tree"),
+                                                  .size = field_count(record, "bytes"),
+                                                  .result = result,
+                                                  .signature = signature});
 }
 
-static void recall_other(const json_t *record, struct arena *arena, other_crashes *others)
+void other_crash_put(struct arena *arena, other_crashes *others, const struct other_crash *crash)
 {
-    struct other_crash crash = {field_text(arena, record, "signature"),
-                                field_text(arena, record, "summary"), field_count(record, "bytes")};
-    if (!crash.signature || !crash.summary)
+    if (!*crash->signature || !crash->summary)
         return;
-    struct other_crash *known = other_crash_find(others, crash.signature);
+    struct other_crash *known = other_crash_find(others, crash->signature);
     if (known)
-        *known = crash;
+        *known = *crash;
     else
-        must_push(arena, others, crash);
+        must_push(arena, others, *crash);
 }
 
 // An earlier release's signature would equal no new run's, so the crash is learnt again.
-static void forget_outdated_signatures(struct session *session)
+static void forget_outdated_signatures(struct reduction *reduction)
 {
     size_t kept = 0;
-    vector_for_each (signature, &session->signatures)
+    vector_for_each (signature, &reduction->signatures)
         if (!signature_is_outdated(*signature))
-            session->signatures.items[kept++] = *signature;
-    if (kept == 0 && session->signatures.count > 0)
-        session->original = (struct sample){0};
-    session->signatures.count = kept;
+            reduction->signatures.items[kept++] = *signature;
+    if (kept == 0 && reduction->signatures.count > 0)
+        reduction->original = (struct sample){0};
+    reduction->signatures.count = kept;
 }
 
-void records_recall(struct journal *journal, struct arena *arena, struct session *session,
+void records_recall(struct journal *journal, struct arena *arena, struct reduction *reduction,
                     other_crashes *others, size_history *sizes, struct builds *builds)
 {
     const char *type;
     for (const json_t *record; (record = journal_next(journal, &type));)
         if (text_equal(type, "run"))
-            recall_run(record, session);
+            recall_run(record, reduction);
         else if (text_equal(type, "other"))
-            recall_other(record, arena, others);
+            other_crash_put(arena, others, fields_load(arena, &other_crash_shape, record));
         else if (text_equal(type, BUILDS_RECORD))
             builds_load(builds, record);
         else if (text_equal(type, "best"))
             size_history_add(arena, sizes, field_count(record, "runs"),
                              field_count(record, "bytes"));
-    forget_outdated_signatures(session);
+    forget_outdated_signatures(reduction);
 }

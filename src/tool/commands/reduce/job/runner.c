@@ -1,7 +1,6 @@
 #include "tool/commands/reduce/job/runner.h"
 
 #include "engine/base/text.h"
-#include "tool/commands/reduce/job/moved_outcome.h"
 #include "tool/commands/reduce/job/other_crashes.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
@@ -20,10 +19,10 @@ static const double SHORTEST_TIMEOUT = 3, TIME_TO_REBUILD = 600, POLL_SECONDS = 
 static const double FADING = 0.85;
 
 // A worker's place: its copy, and what runs there.
-struct seat {
+struct worker_slot {
     struct mirror mirror;
-    struct attempt *attempt;  // NULL if it is free
-    struct file_tree written; // its tree, with bitcode assembled
+    struct tree_attempt *attempt; // NULL if it is free
+    struct file_tree written;     // its tree, with bitcode assembled
     struct confinement confinement;
     uint64_t tag;
     double started;
@@ -39,7 +38,7 @@ static void check(struct runner *runner, bool ok, const struct error *err)
 {
     if (!ok && runner->stop != RUNNER_BROKEN) {
         runner->stop = RUNNER_BROKEN;
-        runner->error = *err;
+        error_pass_on(&runner->error, err->code, err->cause);
     }
 }
 
@@ -51,31 +50,31 @@ static void release_outcome(struct held_outcome *held)
     }
 }
 
-static struct seat *seat_of(const struct runner *runner, uint64_t tag)
+static struct worker_slot *slot_of(const struct runner *runner, uint64_t tag)
 {
-    struct seat *seat = runner->seats;
-    while (!seat->attempt || seat->tag != tag)
-        seat++;
-    return seat;
+    struct worker_slot *slot = runner->slots;
+    while (!slot->attempt || slot->tag != tag)
+        slot++;
+    return slot;
 }
 
-// A remote try gets a folder that no machine has seen, not even in an earlier sitting.
-static bool furnish(struct runner *runner, struct seat *seat, struct error *err)
+// A remote try gets a folder that no machine has seen, not even in an earlier invocation.
+static bool write_copy(struct runner *runner, struct worker_slot *slot, struct error *err)
 {
     if (runner->workers->is_remote) {
-        folder_remove(seat->mirror.folder);
-        arena_release(&seat->mirror.arena);
-        const char *name =
-            arena_printf(runner->arena, "work/%lx-%zu", runner->sitting, ++runner->folders_made);
-        seat->mirror = (struct mirror){store_path(runner->store, runner->arena, name)};
+        folder_remove(slot->mirror.folder);
+        arena_release(&slot->mirror.arena);
+        const char *name = arena_printf(runner->arena, "work/%lx-%zu", runner->invocation_id,
+                                        ++runner->folders_made);
+        slot->mirror = (struct mirror){store_path(runner->store, runner->arena, name)};
     }
-    return mirror_update(&seat->mirror, &seat->written, err);
+    return mirror_update(&slot->mirror, &slot->written, err);
 }
 
 static const char *renew_folder(void *runner, uint64_t tag, struct error *err)
 {
-    struct seat *seat = seat_of(runner, tag);
-    return furnish(runner, seat, err) ? seat->mirror.folder : NULL;
+    struct worker_slot *slot = slot_of(runner, tag);
+    return write_copy(runner, slot, err) ? slot->mirror.folder : NULL;
 }
 
 static void open_control(struct open_controls *open, const struct run *run)
@@ -90,56 +89,58 @@ static void close_control(struct open_controls *open, const struct run *run, boo
     if (open->hash != run->hash || open->under_way == 0)
         return;
     open->under_way--;
-    *(run->result == RUN_CRASHED ? &open->doubtful_crashes : &open->doubtful_others) += is_doubtful;
+    *(run->result == RUN_CRASHED ? &open->censored_crashes : &open->censored_others) += is_doubtful;
 }
 
-static const char *const *confine(struct runner *runner, struct seat *seat, struct attempt *attempt)
+static const char *const *confine(struct runner *runner, struct worker_slot *slot,
+                                  struct tree_attempt *attempt)
 {
     if (!runner->confining.is_on)
         return runner->command;
     struct arena *arena = &attempt->arena;
-    const char *spare = arena_printf(arena, "work/caches-%lx-%lu", runner->sitting, seat->tag);
-    seat->confinement = confining_choose(&runner->confining, attempt->run.purpose,
+    const char *spare =
+        arena_printf(arena, "work/caches-%lx-%lu", runner->invocation_id, slot->tag);
+    slot->confinement = confining_choose(&runner->confining, attempt->run.purpose,
                                          store_path(runner->store, arena, spare));
-    return confinement_wrap(arena, &seat->confinement, runner->command);
+    return confinement_wrap(arena, &slot->confinement, runner->command);
 }
 
 // Where a run finds its copy.
-static const char *apparent_folder(const struct runner *runner, const struct seat *seat)
+static const char *apparent_folder(const struct runner *runner, const struct worker_slot *slot)
 {
     const struct confinement *confinement = &runner->confining.confinement;
     return runner->confining.is_on && !confinement->file ? confinement->original
-                                                         : seat->mirror.folder;
+                                                         : slot->mirror.folder;
 }
 
-static void start(struct oracle *oracle, struct attempt *attempt)
+static void start(struct oracle *oracle, struct tree_attempt *attempt)
 {
     struct runner *runner = runner_of(oracle);
-    struct seat *seat = runner->seats;
-    while (seat->attempt)
-        seat++;
-    seat->attempt = attempt;
-    seat->tag = runner->next_tag++;
+    struct worker_slot *slot = runner->slots;
+    while (slot->attempt)
+        slot++;
+    slot->attempt = attempt;
+    slot->tag = runner->next_tag++;
     struct error err;
-    seat->is_unassembled =
-        !bitcode_assemble(&runner->bitcode, &attempt->arena, &attempt->tree, &seat->written, &err);
-    if (seat->is_unassembled) {
-        attempt->output = must(arena_strdup(&attempt->arena, err.message));
+    slot->is_unassembled =
+        !bitcode_assemble(&runner->bitcode, &attempt->arena, &attempt->tree, &slot->written, &err);
+    if (slot->is_unassembled) {
+        attempt->output = message_text(&attempt->arena, err.cause);
         return;
     }
-    check(runner, furnish(runner, seat, &err), &err);
+    check(runner, write_copy(runner, slot, &err), &err);
     if (attempt->run.purpose == PURPOSE_ORIGINAL)
-        opened_watch(&runner->opened, seat->mirror.folder, &attempt->tree);
+        opened_watch(&runner->opened, slot->mirror.folder, &attempt->tree);
     else
         opened_stop(&runner->opened);
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
         open_control(&runner->open, &attempt->run);
-    seat->started = monotonic_seconds();
+    slot->started = monotonic_seconds();
     struct try_request request = {
-        .tag = seat->tag,
-        .command = confine(runner, seat, attempt),
-        .folder = seat->mirror.folder,
-        .observe = seat->tag == 0, // a known tree; it can take a second to hash a compiler
+        .tag = slot->tag,
+        .command = confine(runner, slot, attempt),
+        .folder = slot->mirror.folder,
+        .observe = slot->tag == 0, // a known tree; it can take a second to hash a compiler
         .note = run_note(&attempt->arena, &attempt->run),
     };
     if (runner->stop == RUNNER_GOING)
@@ -166,56 +167,57 @@ static void judge(const struct runner *runner, const struct try_outcome *outcome
     }
 }
 
-static void watch_control(struct runner *runner, struct seat *seat,
+static void watch_control(struct runner *runner, struct worker_slot *slot,
                           const struct try_outcome *outcome)
 {
-    runner->control_seconds += monotonic_seconds() - seat->started;
+    runner->control_seconds += monotonic_seconds() - slot->started;
     runner->controls++;
     runner->workers->withholds_notices = true; // a candidate may lack the very folder to mount
-    close_control(&runner->open, &seat->attempt->run, outcome->is_doubtful);
-    if (seat->attempt->run.result == RUN_PASSED)
+    close_control(&runner->open, &slot->attempt->run, outcome->is_doubtful);
+    if (slot->attempt->run.result == RUN_PASSED)
         nodes_add(&runner->nodes, runner->arena, outcome->node, false);
-    confining_learn(&runner->confining, runner->arena, &seat->confinement, &seat->attempt->run);
-    if (seat->attempt->run.purpose != PURPOSE_ORIGINAL)
+    confining_learn(&runner->confining, runner->arena, &slot->confinement, &slot->attempt->run);
+    if (slot->attempt->run.purpose != PURPOSE_ORIGINAL)
         return;
-    if (!runner->first_summary && seat->attempt->run.result == RUN_CRASHED && outcome->summary)
-        runner->first_summary = must(arena_strdup(runner->arena, OLD_WORDS(outcome->summary)));
-    opened_collect(&runner->opened, seat->mirror.folder, &seat->attempt->tree);
-    const char *warning =
-        runner->is_test ? NULL : cache_watch_add(&runner->cache_watch, runner->arena, outcome);
+    if (!runner->first_summary && slot->attempt->run.result == RUN_CRASHED && outcome->summary)
+        runner->first_summary = message_copy(runner->arena, outcome->summary);
+    opened_collect(&runner->opened, slot->mirror.folder, &slot->attempt->tree);
+    const struct message *warning =
+        runner->is_test ? NULL : cache_watch_warning(&runner->cache_watch, runner->arena, outcome);
     if (!warning && runner->controls == 1)
-        warning = OLD_WORDS(outcome->unguarded);
+        warning = outcome->unguarded;
     if (warning) {
         progress_clear(&runner->progress);
-        say("%s", warning);
+        say_message(warning);
     }
 }
 
-static struct attempt *vacate(struct runner *runner, struct seat *seat, double seconds)
+static struct tree_attempt *free_slot(struct runner *runner, struct worker_slot *slot,
+                                      double seconds)
 {
-    struct attempt *attempt = seat->attempt;
+    struct tree_attempt *attempt = slot->attempt;
     struct error err;
-    seat->attempt = NULL;
+    slot->attempt = NULL;
     check(runner, record_run(runner->journal, &attempt->run, seconds, &err), &err);
     return attempt;
 }
 
-static struct attempt *take_outcome(struct runner *runner, struct held_outcome *held)
+static struct tree_attempt *take_outcome(struct runner *runner, struct held_outcome *held)
 {
     const struct try_outcome *outcome = &held->outcome;
-    struct seat *seat = seat_of(runner, outcome->tag);
-    struct attempt *attempt = seat->attempt;
+    struct worker_slot *slot = slot_of(runner, outcome->tag);
+    struct tree_attempt *attempt = slot->attempt;
     judge(runner, outcome, &attempt->run);
-    double seconds = outcome->node ? outcome->whole_seconds : monotonic_seconds() - seat->started;
+    double seconds = outcome->node ? outcome->whole_seconds : monotonic_seconds() - slot->started;
     if (attempt->run.purpose != PURPOSE_CANDIDATE || attempt->run.result == RUN_CRASHED)
         runner->slow_run = fmax(FADING * runner->slow_run, seconds);
     if (attempt->run.purpose != PURPOSE_CANDIDATE)
-        watch_control(runner, seat, outcome);
-    vacate(runner, seat, outcome->seconds);
+        watch_control(runner, slot, outcome);
+    free_slot(runner, slot, outcome->seconds);
     if (attempt->run.result == RUN_CRASHED) {
         attempt->run.signature = must(arena_strdup(&attempt->arena, attempt->run.signature));
         attempt->details = held;
-        held->folder = apparent_folder(runner, seat);
+        held->folder = apparent_folder(runner, slot);
         held->next = runner->unjudged;
         runner->unjudged = held;
     } else if (attempt->run.purpose == PURPOSE_ORIGINAL) {
@@ -228,61 +230,62 @@ static struct attempt *take_outcome(struct runner *runner, struct held_outcome *
     return attempt;
 }
 
-static bool has_run_for(const struct runner *runner, const struct seat *seat, double seconds)
+static bool has_run_for(const struct runner *runner, const struct worker_slot *slot, double seconds)
 {
-    return monotonic_seconds() - seat->started > seconds &&
+    return monotonic_seconds() - slot->started > seconds &&
            (!runner->workers->is_remote ||
-            workers_seconds_run(runner->workers, seat->tag) > seconds);
+            workers_seconds_run(runner->workers, slot->tag) > seconds);
 }
 
 // Ends an attempt that never started, or that has taken too long.
-static struct attempt *take_failure(struct runner *runner)
+static struct tree_attempt *take_failure(struct runner *runner)
 {
-    double shortest = runner->session->is_rebuilding ? TIME_TO_REBUILD : SHORTEST_TIMEOUT;
+    double shortest = runner->reduction->is_rebuilding ? TIME_TO_REBUILD : SHORTEST_TIMEOUT;
     double limit = fmax(shortest, SLOWNESS_ALLOWED * runner->slow_run);
-    for (struct seat *seat = runner->seats; seat < runner->seats + runner->oracle.width; seat++) {
-        if (!seat->attempt)
+    for (struct worker_slot *slot = runner->slots; slot < runner->slots + runner->oracle.width;
+         slot++) {
+        if (!slot->attempt)
             continue;
         bool is_overdue = !runner->options->settings.timeout && runner->controls > 0 &&
-
-                          seat->attempt->run.purpose == PURPOSE_CANDIDATE &&
-                          has_run_for(runner, seat, limit);
-        if (!seat->is_unassembled && !is_overdue)
+                          slot->attempt->run.purpose == PURPOSE_CANDIDATE &&
+                          has_run_for(runner, slot, limit);
+        if (!slot->is_unassembled && !is_overdue)
             continue;
-        workers_cancel(runner->workers, seat->tag, seat->tag);
-        seat->attempt->run.result = RUN_FAILED;
-        return vacate(runner, seat, seat->is_unassembled ? 0 : limit);
+        workers_cancel(runner->workers, slot->tag, slot->tag);
+        slot->attempt->run.result = RUN_FAILED;
+        return free_slot(runner, slot, slot->is_unassembled ? 0 : limit);
     }
     return NULL;
 }
 
 static void show_progress(struct runner *runner)
 {
-    const struct session *session = runner->session;
-    const struct milestone *best = session_best(session);
-    if (session->original.crashes == 0)
-        progress_show(&runner->progress, "no crash yet in %'zu runs", session->runs);
+    const struct reduction *reduction = runner->reduction;
+    const struct milestone *best = reduction_best(reduction);
+    if (reduction->original.crashes == 0)
+        progress_show(&runner->progress, "no crash yet in %'zu runs", reduction->runs);
     else
         progress_show(&runner->progress, "%'zu bytes in %'zu file%s, %'zu runs, crashes %.0f%%: %s",
-                      best->size, best->tree.count, plural(best->tree.count), session->runs,
-                      100 * session->rate, session->stage);
+                      best->size, best->tree.count, plural(best->tree.count), reduction->runs,
+                      100 * reduction->rate, reduction->stage);
 }
 
 // A run that found no room says nothing of its tree, unless it filled the disk itself.
-static bool had_room(struct seat *seat, struct error *err)
+static bool had_room(struct worker_slot *slot, struct error *err)
 {
     struct statvfs disk;
-    if (statvfs(seat->mirror.folder, &disk) != 0 || disk.f_blocks == 0 || disk.f_bavail > 0)
+    if (statvfs(slot->mirror.folder, &disk) != 0 || disk.f_blocks == 0 || disk.f_bavail > 0)
         return true;
-    if (!mirror_update(&seat->mirror, &seat->written, err))
+    if (!mirror_update(&slot->mirror, &slot->written, err))
         return false;
-    bool is_known = seat->attempt->run.purpose != PURPOSE_CANDIDATE;
-    return (!is_known && statvfs(seat->mirror.folder, &disk) == 0 &&
+    bool is_known = slot->attempt->run.purpose != PURPOSE_CANDIDATE;
+    return (!is_known && statvfs(slot->mirror.folder, &disk) == 0 &&
             disk.f_bavail * disk.f_frsize >= ROOM_FOR_ANY_RUN) ||
-           error_set_errno(err, ENOSPC, "a run cannot write in %s", seat->mirror.folder);
+           FAIL_ERRNO(err, ENOSPC, "run-has-no-room", "a run cannot write in {folder:text}",
+                      slot->mirror.folder);
 }
 
-static struct attempt *finish(struct oracle *oracle)
+static struct tree_attempt *finish(struct oracle *oracle)
 {
     struct runner *runner = runner_of(oracle);
     while (runner->stop == RUNNER_GOING) {
@@ -294,7 +297,7 @@ static struct attempt *finish(struct oracle *oracle)
             workers_next(runner->workers, &arena, POLL_SECONDS, &held->outcome, &err);
         held->arena = arena;
         if (event == WORKERS_OUTCOME &&
-            (!had_room(seat_of(runner, held->outcome.tag), &err) ||
+            (!had_room(slot_of(runner, held->outcome.tag), &err) ||
              !tools_add(&runner->tools, &held->outcome, runner->journal, &err)))
             event = WORKERS_BROKEN;
         if (event == WORKERS_OUTCOME)
@@ -305,7 +308,7 @@ static struct attempt *finish(struct oracle *oracle)
             runner->stop = RUNNER_INTERRUPTED;
         else if (runner->deadline && monotonic_seconds() > runner->deadline)
             runner->stop = RUNNER_OUT_OF_TIME;
-        struct attempt *failed = runner->stop == RUNNER_GOING ? take_failure(runner) : NULL;
+        struct tree_attempt *failed = runner->stop == RUNNER_GOING ? take_failure(runner) : NULL;
         if (failed)
             return failed;
     }
@@ -322,12 +325,12 @@ static void adopt(struct oracle *oracle, const struct file_tree *best)
                               !store_publish(runner->store, &written, &err);
     check(runner,
           !runner->is_store_behind &&
-              record_best(runner->journal, runner->session->runs, runner->store->size, &err),
+              record_best(runner->journal, runner->reduction->runs, runner->store->size, &err),
           &err);
-    size_history_add(runner->arena, &runner->sizes, runner->session->runs, runner->store->size);
+    size_history_add(runner->arena, &runner->sizes, runner->reduction->runs, runner->store->size);
 }
 
-static void saw_crash(struct oracle *oracle, const struct attempt *attempt, bool is_wanted)
+static void saw_crash(struct oracle *oracle, const struct tree_attempt *attempt, bool is_wanted)
 {
     struct runner *runner = runner_of(oracle);
     struct held_outcome *held = attempt->details, **link = &runner->unjudged;
@@ -356,24 +359,18 @@ static bool disassemble(struct oracle *oracle, struct arena *arena, const struct
     return bitcode_disassemble(&runner_of(oracle)->bitcode, arena, tree, out);
 }
 
-const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena)
-{
-    const struct held_outcome *crash = runner->crash;
-    return crash ? outcome_moved(arena, &crash->outcome, crash->folder, runner->store->out) : NULL;
-}
-
 struct tally runner_tally(const struct runner *runner, struct sample sample)
 {
     struct open_controls open = {0};
-    if (runner->open.hash == session_best(runner->session)->hash)
+    if (runner->open.hash == reduction_best(runner->reduction)->hash)
         open = runner->open;
     return (struct tally){
         .runs = sample.runs,
         .crashes = sample.crashes,
         .passes = sample.runs - sample.crashes,
         .reached = sample.runs + open.under_way,
-        .doubtful_crashes = min_u64(open.doubtful_crashes, sample.crashes),
-        .doubtful_passes = min_u64(open.doubtful_others, sample.runs - sample.crashes),
+        .censored_crashes = min_u64(open.censored_crashes, sample.crashes),
+        .censored_passes = min_u64(open.censored_others, sample.runs - sample.crashes),
     };
 }
 
@@ -391,7 +388,7 @@ static void take_over_earlier_runs(struct runner *runner)
         if (!run_from_note(note, &run))
             continue;
         judge(runner, &outcome, &run);
-        session_recall(runner->session, &run);
+        reduction_recall(runner->reduction, &run);
         check(runner, record_run(runner->journal, &run, outcome.seconds, &err), &err);
     }
     workers_cancel(runner->workers, 0, UINT64_MAX);
@@ -406,14 +403,19 @@ bool runner_open(struct runner *runner, struct error *err)
         return false;
     runner->workers->renew_folder = renew_folder;
     runner->workers->owner = runner;
-    runner->sitting = (uint64_t)time(NULL) << 22 | (uint64_t)getpid();
+    runner->invocation_id = (uint64_t)time(NULL) << 22 | (uint64_t)getpid();
     take_over_earlier_runs(runner);
     size_t width = runner->workers->jobs;
-    runner->oracle =
-        (struct oracle){width, start, finish, adopt, saw_crash, was_opened, disassemble};
-    runner->seats = must(arena_array(runner->arena, struct seat, width));
+    runner->oracle = (struct oracle){.width = width,
+                                     .start = start,
+                                     .finish = finish,
+                                     .adopt = adopt,
+                                     .saw_crash = saw_crash,
+                                     .was_opened = was_opened,
+                                     .disassemble = disassemble};
+    runner->slots = must(arena_array(runner->arena, struct worker_slot, width));
     for (size_t i = 0; i < width; i++)
-        runner->seats[i].mirror.folder = arena_printf(runner->arena, "%s/%zu", work, i + 1);
+        runner->slots[i].mirror.folder = arena_printf(runner->arena, "%s/%zu", work, i + 1);
     return true;
 }
 
@@ -427,7 +429,7 @@ void runner_close(struct runner *runner)
     opened_stop(&runner->opened);
     arena_release(&runner->opened.arena);
     for (size_t i = 0; i < runner->oracle.width; i++)
-        arena_release(&runner->seats[i].mirror.arena);
+        arena_release(&runner->slots[i].mirror.arena);
     release_outcome(runner->crash);
     release_outcome(runner->miss);
     while (runner->unjudged) {

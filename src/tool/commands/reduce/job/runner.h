@@ -30,7 +30,7 @@ struct held_outcome {
 // The controls of one tree whose result is not known for sure. They tend to be the slow ones.
 struct open_controls {
     uint64_t hash;
-    size_t under_way, doubtful_crashes, doubtful_others;
+    size_t under_way, censored_crashes, censored_others;
 };
 
 struct runner {
@@ -40,32 +40,32 @@ struct runner {
     const char *const *command;
     bool is_test; // the command exits with 0 for a crash, as C-Reduce's scripts do
     double deadline;
-    struct session *session;
+    struct reduction *reduction;
     struct store *store;
     struct journal *journal;
     struct confining confining;
     struct tools tools;
 
     enum runner_stop stop;
-    struct error error;         // why it is broken
-    struct held_outcome *crash; // the latest of those being kept; or NULL
-    struct held_outcome *miss;  // the untouched input's latest run without one; or NULL
-    const char *first_summary;  // of the untouched input's first crash in this sitting; or NULL
-    bool is_store_behind;       // the best tree could not be put in OUT
+    struct error error;                  // why it is broken
+    struct held_outcome *crash;          // the latest of those being kept; or NULL
+    struct held_outcome *miss;           // the untouched input's latest run without one; or NULL
+    const struct message *first_summary; // of the untouched input's first crash this time; or NULL
+    bool is_store_behind;                // the best tree could not be put in OUT
     other_crashes others;
     size_history sizes;
     double control_seconds; // their sum, with preparation and any time in a queue
     double slow_run;        // the longest of the recent controls and crashes, from start to end
     size_t controls;
     struct open_controls open; // of the tree that had the latest
-    node_counts nodes;         // of the runs of trees that are known to crash
+    struct nodes nodes;        // of the runs of trees that are known to crash
 
     struct oracle oracle;
     struct workers *workers;
-    struct seat *seats;
-    uint64_t next_tag, sitting;
+    struct worker_slot *slots;
+    uint64_t next_tag, invocation_id;
     size_t folders_made;
-    struct held_outcome *unjudged; // crashes that the session has not yet told of
+    struct held_outcome *unjudged; // crashes that the reduction has not yet told of
     struct bitcode_tools bitcode;
     struct opened_files opened;
     struct cache_watch cache_watch;
@@ -76,9 +76,6 @@ bool runner_open(struct runner *runner, struct error *err);
 
 // Ends the runs under way.
 void runner_close(struct runner *runner);
-
-// A copy of the latest crash of those being kept, as if it had happened in OUT; or NULL.
-const struct try_outcome *runner_keep_crash(const struct runner *runner, struct arena *arena);
 
 // The best tree's sample, with the controls that its rate must allow for.
 struct tally runner_tally(const struct runner *runner, struct sample sample);

@@ -77,7 +77,8 @@ static bool write_manifest(const struct store *store, const struct file_tree *ne
     ok &= close(fd) == 0;
     if (ok && rename(draft, store_path(store, &scratch, "manifest")) == 0)
         return true;
-    error_set_errno(err, out.error ? out.error : errno, "cannot write %s", draft);
+    FAIL_ERRNO(err, out.error ? out.error : errno, "reduce-cannot-write",
+               "cannot write {path:text}", draft);
     unlink(draft);
     return false;
 }
@@ -100,25 +101,27 @@ static bool check_place(const struct store *store, struct arena *arena, const st
     struct stat status;
     const char *source = path_join(arena, input->root, input->file ? input->file : "");
     if (path_within(source, store->out))
-        return error_set(err,
-                         "%s lies in the input, which is never written to; give -o a folder "
-                         "outside it",
-                         store->shown);
+        return FAIL(
+            err, "result-in-input",
+            "{path:text} lies in the input, which is never written to; give -o a folder outside it",
+            store->shown);
     if (path_within(store->out, source) || path_within(store->state, source))
-        return error_set(err, "the input lies in %s or its records; give -o another folder",
-                         store->shown);
+        return FAIL(err, "input-in-result",
+                    "the input lies in {path:text} or its records; give -o another folder",
+                    store->shown);
     if (stat(store->out, &status) == 0 && !S_ISDIR(status.st_mode))
-        return error_set(err, "%s is a file; give -o a new or empty folder", store->shown);
+        return FAIL(err, "result-is-a-file", "{path:text} is a file; give -o a new or empty folder",
+                    store->shown);
     return true;
 }
 
 // The path of something in OUT that is not among ours, or NULL.
-static const char *find_stranger(const struct store *store, struct arena *arena,
-                                 const struct map *ours, const char *path)
+static const char *find_foreign_file(const struct store *store, struct arena *arena,
+                                     const struct map *ours, const char *path)
 {
     DIR *folder = opendir(path_join(arena, store->out, path));
-    const char *stranger = NULL;
-    for (const struct dirent *entry; folder && !stranger && (entry = readdir(folder));) {
+    const char *foreign = NULL;
+    for (const struct dirent *entry; folder && !foreign && (entry = readdir(folder));) {
         const char *inner = path_join(arena, path, entry->d_name);
         struct stat status;
         if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..") ||
@@ -126,22 +129,23 @@ static const char *find_stranger(const struct store *store, struct arena *arena,
             fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (S_ISDIR(status.st_mode))
-            stranger = find_stranger(store, arena, ours, inner);
+            foreign = find_foreign_file(store, arena, ours, inner);
         else if (!map_get(ours, path_key(inner)))
-            stranger = inner;
+            foreign = inner;
     }
     if (folder)
         closedir(folder);
-    return stranger;
+    return foreign;
 }
 
 static bool take_result(struct store *store, struct arena *arena, const struct map *ours,
                         struct error *err)
 {
-    const char *stranger = find_stranger(store, arena, ours, "");
-    if (stranger)
-        return error_set(err, "%s holds %s, which is not part of the result; move it away",
-                         store->shown, stranger);
+    const char *foreign = find_foreign_file(store, arena, ours, "");
+    if (foreign)
+        return FAIL(err, "result-holds-foreign-file",
+                    "{path:text} holds {entry:text}, which is not part of the result; move it away",
+                    store->shown, foreign);
     folder_remove(path_join(arena, store->out, draft_name));
     struct input result;
     if (!input_read(arena, store->out, &result, err))
@@ -156,7 +160,7 @@ bool store_open(struct store *store, struct arena *arena, const char *out,
 {
     *store = (struct store){.shown = out, .out = path_resolve(arena, out)};
     if (!store->out)
-        return error_set_errno(err, errno, "cannot write %s", out);
+        return FAIL_ERRNO(err, errno, "reduce-cannot-write", "cannot write {path:text}", out);
     store->state = arena_printf(arena, "%s.inquest", store->out);
     if (!path_check_not_planted(out, err) || !path_check_not_planted(store->state, err) ||
         !check_place(store, arena, input, err))
@@ -165,20 +169,21 @@ bool store_open(struct store *store, struct arena *arena, const char *out,
     bool is_ours = read_manifest(store, arena, &ours);
     const char *found = first_entry(arena, store->out, draft_name);
     if (found && (!is_ours || ours.count == 0))
-        return error_set(err,
-                         "%s holds files that are not a reduction's, such as %s; give -o a "
-                         "new or empty folder",
-                         out, found);
+        return FAIL(err, "result-not-empty",
+                    "{path:text} holds files that are not a reduction's, such as {entry:text}; "
+                    "give -o a new or empty folder",
+                    out, found);
     if (found && !resume)
-        return error_set(err,
-                         "%s holds an earlier reduction; go on with --resume, or give -o "
-                         "another folder",
-                         out);
+        return FAIL(err, "result-of-earlier-job",
+                    "{path:text} holds an earlier reduction; go on with --resume, or give -o "
+                    "another folder",
+                    out);
     if (found)
         return take_result(store, arena, &ours, err);
     if (!is_ours && first_entry(arena, store->state, manifest_draft))
-        return error_set(err, "%s holds files that are not a reduction's; give -o another folder",
-                         store->state);
+        return FAIL(err, "records-not-ours",
+                    "{path:text} holds files that are not a reduction's; give -o another folder",
+                    store->state);
     return folder_make(store->state, err) &&
            (is_ours || write_manifest(store, &(struct file_tree){0}, err));
 }
@@ -206,7 +211,8 @@ static bool publish_in_place(struct store *store, struct arena *arena, const str
         if (!folder_make(arena_printf(arena, "%.*s", path_folder_length(target), target), err))
             return false;
         if (rename(path_join(arena, draft, file->path), target) != 0 && file->kind != FILE_FOLDER)
-            return error_set_errno(err, errno, "cannot write %s", target);
+            return FAIL_ERRNO(err, errno, "reduce-cannot-write", "cannot write {path:text}",
+                              target);
         must(map_put(arena, &wanted, path_key(file->path), file));
     }
     folder_remove(draft);
@@ -226,7 +232,7 @@ static bool publish_by_exchange(struct store *store, struct arena *arena,
     vector_for_each (path, &store->ours)
         must(map_put(arena, &ours, path_key(*path), store));
     bool ok = !text_equal(path_resolve(arena, "."), store->out) &&
-              file_tree_write(tree, next, NULL) && !find_stranger(store, arena, &ours, "") &&
+              file_tree_write(tree, next, NULL) && !find_foreign_file(store, arena, &ours, "") &&
               syscall(SYS_renameat2, AT_FDCWD, next, AT_FDCWD, store->out, RENAME_EXCHANGE) == 0;
     folder_remove(next);
     return ok;
@@ -238,7 +244,8 @@ bool store_publish(struct store *store, const struct file_tree *tree, struct err
     if (!write_manifest(store, tree, err))
         return false;
     if (mkdir(store->out, 0777) != 0 && errno != EEXIST)
-        return error_set_errno(err, errno, "cannot make %s", store->shown);
+        return FAIL_ERRNO(err, errno, "reduce-cannot-make", "cannot make {path:text}",
+                          store->shown);
     if (!publish_by_exchange(store, &scratch, tree) &&
         !publish_in_place(store, &scratch, tree, err))
         return false;

@@ -5,10 +5,10 @@
 
 static bool refuse(const char *changed, struct error *err)
 {
-    return error_set(err,
-                     "%s has changed, so the earlier runs no longer hold. To go on, reduce the "
-                     "result into another folder",
-                     changed);
+    return FAIL(err, "tool-changed",
+                "{path:text} has changed, so the earlier runs no longer hold. To go on, reduce the "
+                "result into another folder",
+                changed);
 }
 
 bool tools_check(const struct tools *tools, struct error *err)

@@ -16,15 +16,15 @@ static bool has_word(struct bytes text)
 static void blank_string(struct edits *edits, uint32_t file, const struct token *token,
                          struct bytes text)
 {
-    struct span inside = {token->start + 1, token->end - 1};
+    struct text_range inside = {token->start + 1, token->end - 1};
     if (text.data[0] == '\n') { // a here-document, whose last line closes it
-        inside.end =
-            whole_lines(edits->tree.items[file].content, (struct span){inside.end, inside.end})
-                .start;
+        inside.end = whole_lines(edits->tree.items[file].content,
+                                 (struct text_range){inside.end, inside.end})
+                         .start;
     } else if (!strchr("\"'`", text.data[0])) {
-        inside = (struct span){token->start, token->end};
+        inside = (struct text_range){token->start, token->end};
     } else if (text.size >= 6 && text.data[1] == text.data[0]) {
-        inside = (struct span){token->start + 3, token->end - 3};
+        inside = (struct text_range){token->start + 3, token->end - 3};
     }
     if (inside.start >= inside.end)
         return;
@@ -32,10 +32,10 @@ static void blank_string(struct edits *edits, uint32_t file, const struct token 
     edits_splice(edits, file, inside, inside.start == token->start ? "\"\"" : "");
 }
 
-static void blank_literals(struct session *session)
+static void blank_literals(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct edits edits = edits_begin(&arena, session);
+    struct edits edits = edits_begin(&arena, reduction);
     struct outline outline = outline_read(&arena, &edits.tree);
     for (uint32_t file = 0; file < edits.tree.count; file++) {
         const struct source *source = &outline.sources[file];
@@ -51,16 +51,16 @@ static void blank_literals(struct session *session)
                 blank_string(&edits, file, &source->tokens[i], text);
             } else if (token_kind(source, i) == TOKEN_NUMBER && text.size > LONGEST_PLAIN_NUMBER) {
                 edits_add(&edits, 0);
-                edits_replace_tokens(&edits, file, source, (struct span){i, i + 1}, "1");
+                edits_replace_tokens(&edits, file, source, (struct text_range){i, i + 1}, "1");
             }
         }
     }
-    edits_solve(&edits, session);
+    edits_solve(&edits, reduction);
 }
 
-void anonymize(struct session *session, const struct map *original, bool thorough)
+void anonymize(struct reduction *reduction, const struct map *original, bool thorough)
 {
     if (thorough)
-        blank_literals(session);
-    rename_words(session, original, thorough);
+        blank_literals(reduction);
+    rename_words(reduction, original, thorough);
 }

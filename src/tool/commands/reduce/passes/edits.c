@@ -10,7 +10,7 @@
 enum { CONTEXT_BYTES = 80 };
 
 static const double SHARED_ODDS = 0.1;
-static const double RETRY_ODDS = 20; // just within DOUBT_THOROUGH
+static const double RETRY_ODDS = 20; // just within MIN_CHANCE_THOROUGH
 
 // Applies the splices of one file, and returns the first of the next.
 static const struct splice *splice_file(const struct edits *edits, struct arena *arena,
@@ -50,12 +50,12 @@ static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const 
     return tree;
 }
 
-struct edits edits_begin(struct arena *arena, const struct session *session)
+struct edits edits_begin(struct arena *arena, const struct reduction *reduction)
 {
     return (struct edits){
-        .puzzle = {.doubt = DOUBT_THOROUGH, .build = build},
+        .puzzle = {.min_chance = MIN_CHANCE_THOROUGH, .build = build},
         .arena = arena,
-        .tree = file_tree_copy(arena, &session_best(session)->tree),
+        .tree = file_tree_copy(arena, &reduction_best(reduction)->tree),
     };
 }
 
@@ -65,7 +65,7 @@ void edits_add(struct edits *edits, double odds)
     must_push(edits->arena, &edits->keys, HASH_START);
 }
 
-struct span whole_lines(struct bytes text, struct span span)
+struct text_range whole_lines(struct bytes text, struct text_range span)
 {
     while (span.start > 0 && text.data[span.start - 1] != '\n')
         span.start--;
@@ -75,7 +75,7 @@ struct span whole_lines(struct bytes text, struct span span)
 }
 
 // Knows a splice again by its own text and the nearby part of its line.
-static uint64_t hash_in_context(uint64_t hash, struct bytes text, struct span span)
+static uint64_t hash_in_context(uint64_t hash, struct bytes text, struct text_range span)
 {
     uint32_t start = span.start, end = span.end;
     while (start > 0 && span.start - start < CONTEXT_BYTES && text.data[start - 1] != '\n')
@@ -88,30 +88,35 @@ static uint64_t hash_in_context(uint64_t hash, struct bytes text, struct span sp
     return hash_bytes(hash, text.data + start, min_u64(end - start, 4 * CONTEXT_BYTES));
 }
 
-void edits_splice(struct edits *edits, uint32_t file, struct span span, const char *text)
+void edits_splice(struct edits *edits, uint32_t file, struct text_range span, const char *text)
 {
     uint32_t edit = edits->odds.count - 1;
     uint64_t shortness = 0xfff - min_u64(span.end - span.start, 0xfff);
     must_push(edits->arena, &edits->splices,
-              (struct splice){(uint64_t)file << 42 | (uint64_t)span.start << 12 | shortness, edit,
-                              file, span.start, span.end, bytes_of_text(text)});
+              (struct splice){.key = (uint64_t)file << 42 | (uint64_t)span.start << 12 | shortness,
+                              .edit = edit,
+                              .file = file,
+                              .start = span.start,
+                              .end = span.end,
+                              .text = bytes_of_text(text)});
     uint64_t *key = &edits->keys.items[edit];
     if (edits->odds.items[edit] > 0)
         *key = hash_text(hash_in_context(*key, edits->tree.items[file].content, span), text);
 }
 
 void edits_replace_tokens(struct edits *edits, uint32_t file, const struct source *source,
-                          struct span tokens, const char *text)
+                          struct text_range tokens, const char *text)
 {
-    struct span span = {source->tokens[tokens.start].start, source->tokens[tokens.end - 1].end};
+    struct text_range span = {source->tokens[tokens.start].start,
+                              source->tokens[tokens.end - 1].end};
     edits_splice(edits, file, span, text);
 }
 
 void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source *source,
-                         struct span tokens)
+                         struct text_range tokens)
 {
     const struct token *first = &source->tokens[tokens.start];
-    struct span span = {first->start, source->tokens[tokens.end - 1].end};
+    struct text_range span = {first->start, source->tokens[tokens.end - 1].end};
     bool ends_line = token_starts_line(source, tokens.end);
     uint32_t next = ends_line ? span.end : source->tokens[tokens.end].start;
     if (first->starts_line && ends_line)
@@ -123,7 +128,7 @@ void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source
     edits_splice(edits, file, span, "");
 }
 
-bool edits_solve(struct edits *edits, struct session *session)
+bool edits_solve(struct edits *edits, struct reduction *reduction)
 {
     size_t count = edits->odds.count, sharing = 0;
     double *odds = edits->odds.items;
@@ -134,14 +139,15 @@ bool edits_solve(struct edits *edits, struct session *session)
     for (size_t i = 0; i < count; i++)
         if (odds[i] == 0)
             odds[i] = SHARED_ODDS / sharing;
-        else if (map_get(&session->failed_edits, edits->keys.items[i]))
+        else if (map_get(&reduction->failed_edits, edits->keys.items[i]))
             odds[i] = RETRY_ODDS;
     must(sort_by_key(edits->splices.items, edits->splices.count, sizeof(struct splice)));
     edits->puzzle.count = count;
     edits->puzzle.odds = odds;
-    bool finished = search_solve(session, &edits->puzzle);
+    bool finished = search_solve(reduction, &edits->puzzle);
     for (size_t i = 0; i < count; i++)
         if (odds[i] > RETRY_ODDS)
-            must(map_put(&session->arena, &session->failed_edits, edits->keys.items[i], session));
+            must(map_put(&reduction->arena, &reduction->failed_edits, edits->keys.items[i],
+                         reduction));
     return finished;
 }

@@ -22,23 +22,23 @@ struct edits {
     VECTOR(uint64_t) keys;
 };
 
-struct edits edits_begin(struct arena *arena, const struct session *session);
+struct edits edits_begin(struct arena *arena, const struct reduction *reduction);
 
 // Starts an edit, with the odds that it loses the crash. With odds of 0, it shares with the other
 // such edits a small chance that one of them does.
 void edits_add(struct edits *edits, double odds);
 
 // Adds to the latest edit. The text must outlive the list.
-void edits_splice(struct edits *edits, uint32_t file, struct span span, const char *text);
+void edits_splice(struct edits *edits, uint32_t file, struct text_range span, const char *text);
 
 // Likewise for the tokens from `first` up to `end`. Deleting them takes the space around them.
 void edits_replace_tokens(struct edits *edits, uint32_t file, const struct source *source,
-                          struct span tokens, const char *text);
+                          struct text_range tokens, const char *text);
 void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source *source,
-                         struct span tokens);
+                         struct text_range tokens);
 
 // An edit that an earlier list failed to make on the same line is tried last.
-bool edits_solve(struct edits *edits, struct session *session);
+bool edits_solve(struct edits *edits, struct reduction *reduction);
 
 // The lines that a span of bytes touches, with the last one's newline.
-struct span whole_lines(struct bytes text, struct span span);
+struct text_range whole_lines(struct bytes text, struct text_range span);

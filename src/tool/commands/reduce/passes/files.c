@@ -26,13 +26,13 @@ static struct file_tree build_without(struct puzzle *puzzle, struct arena *arena
     return tree;
 }
 
-void drop_unopened_files(struct session *session)
+void drop_unopened_files(struct reduction *reduction)
 {
-    struct oracle *oracle = session->oracle;
+    struct oracle *oracle = reduction->oracle;
     if (!oracle->was_opened)
         return;
     SCRATCH_ARENA(arena);
-    struct file_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    struct file_puzzle self = {.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree)};
     for (uint32_t i = 0; i < self.tree.count; i++) {
         const struct tree_file *file = &self.tree.items[i];
         // Nothing tells when a link is followed, or a folder is looked for.
@@ -43,10 +43,10 @@ void drop_unopened_files(struct session *session)
     self.puzzle = (struct puzzle){
         .count = self.files.count,
         .odds = even_odds(&arena, self.files.count, 0.2),
-        .doubt = DOUBT_QUICK,
+        .min_chance = MIN_CHANCE_QUICK,
         .build = build_without,
     };
-    search_solve(session, &self.puzzle);
+    search_solve(reduction, &self.puzzle);
 }
 
 static bool may_be_built(const struct tree_file *file)
@@ -56,22 +56,22 @@ static bool may_be_built(const struct tree_file *file)
            (bytes_equal(magic, bytes_of_text(ELFMAG)) || text_ends_with(file->path, ".a"));
 }
 
-void drop_built_files(struct session *session)
+void drop_built_files(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct file_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    struct file_puzzle self = {.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree)};
     for (uint32_t i = 0; i < self.tree.count; i++)
         if (may_be_built(&self.tree.items[i]))
             must_push(&arena, &self.files, i);
     self.puzzle = (struct puzzle){
         .count = self.files.count,
         .odds = even_odds(&arena, self.files.count, 0.1),
-        .doubt = DOUBT_THOROUGH,
+        .min_chance = MIN_CHANCE_THOROUGH,
         .build = build_without,
     };
-    session->is_rebuilding = true;
-    search_solve(session, &self.puzzle);
-    session->is_rebuilding = false;
+    reduction->is_rebuilding = true;
+    search_solve(reduction, &self.puzzle);
+    reduction->is_rebuilding = false;
 }
 
 static struct file_tree build_whole(struct puzzle *puzzle, struct arena *arena, const bool *gone)
@@ -79,18 +79,18 @@ static struct file_tree build_whole(struct puzzle *puzzle, struct arena *arena, 
     return CONTAINER_OF(puzzle, struct file_puzzle, puzzle)->tree;
 }
 
-void disassemble_bitcode(struct session *session)
+void disassemble_bitcode(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct oracle *oracle = session->oracle;
-    struct file_tree best = file_tree_copy(&arena, &session_best(session)->tree);
+    struct oracle *oracle = reduction->oracle;
+    struct file_tree best = file_tree_copy(&arena, &reduction_best(reduction)->tree);
     struct file_puzzle self = {
         .puzzle = {.count = 1,
                    .odds = &(double){0.1},
-                   .doubt = DOUBT_QUICK,
+                   .min_chance = MIN_CHANCE_QUICK,
                    .may_grow = true,
                    .build = build_whole},
     };
     if (oracle->disassemble && oracle->disassemble(oracle, &arena, &best, &self.tree))
-        search_solve(session, &self.puzzle);
+        search_solve(reduction, &self.puzzle);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LONG_LINE = 200, LONG_TOKEN = 40, MAX_PIECES = 1 << 18, PATIENCE = 100 };
+enum { LONG_LINE = 200, LONG_TOKEN = 40, MAX_PIECES = 1 << 18, MAX_MISSES = 100 };
 
 typedef void piece_finder(struct edits *edits, uint32_t file, const struct source *source);
 
@@ -12,14 +12,14 @@ static void add_piece(struct edits *edits, uint32_t file, uint32_t start, uint32
 {
     if (edits->odds.count < MAX_PIECES) {
         edits_add(edits, 1);
-        edits_splice(edits, file, (struct span){start, end}, "");
+        edits_splice(edits, file, (struct text_range){start, end}, "");
     }
 }
 
 static void find_lines(struct edits *edits, uint32_t file, const struct source *source)
 {
-    for (struct span line = {0}; line.end < source->text.size;) {
-        line = whole_lines(source->text, (struct span){line.end, line.end});
+    for (struct text_range line = {0}; line.end < source->text.size;) {
+        line = whole_lines(source->text, (struct text_range){line.end, line.end});
         add_piece(edits, file, line.start, line.end);
     }
 }
@@ -36,7 +36,8 @@ static void find_tokens(struct edits *edits, uint32_t file, const struct source 
 }
 
 // Whole characters, so that UTF-8 stays valid. A string keeps its quotes.
-static void add_characters(struct edits *edits, uint32_t file, struct bytes text, struct span span)
+static void add_characters(struct edits *edits, uint32_t file, struct bytes text,
+                           struct text_range span)
 {
     if (span.end - span.start <= LONG_TOKEN)
         return;
@@ -53,29 +54,29 @@ static void find_characters(struct edits *edits, uint32_t file, const struct sou
         if (token_kind(source, i) != TOKEN_WORD ||
             source->tokens[i].end - source->tokens[i].start > LONG_LINE)
             add_characters(edits, file, source->text,
-                           (struct span){source->tokens[i].start, source->tokens[i].end});
+                           (struct text_range){source->tokens[i].start, source->tokens[i].end});
     vector_for_each (comment, &source->comments)
         add_characters(edits, file, source->text, *comment);
 }
 
-static void delete_pieces(struct session *session, piece_finder *find)
+static void delete_pieces(struct reduction *reduction, piece_finder *find)
 {
     SCRATCH_ARENA(arena);
-    struct edits edits = edits_begin(&arena, session);
+    struct edits edits = edits_begin(&arena, reduction);
     const struct source *sources = sources_read(&arena, &edits.tree);
     for (uint32_t file = 0; file < edits.tree.count; file++)
         find(&edits, file, &sources[file]);
     // Among a few pieces, each is tried alone; among many, long stretches are tried first.
     vector_for_each (odds, &edits.odds)
         *odds = fmin(4, 200.0 / edits.odds.count / sqrt(edits.odds.count));
-    edits.puzzle.doubt = DOUBT_QUICK;
-    edits.puzzle.patience = PATIENCE / sqrt(session->rate);
-    edits_solve(&edits, session);
+    edits.puzzle.min_chance = MIN_CHANCE_QUICK;
+    edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits_solve(&edits, reduction);
 }
 
-void delete_lines_and_characters(struct session *session)
+void delete_lines_and_characters(struct reduction *reduction)
 {
-    delete_pieces(session, find_lines);
-    delete_pieces(session, find_tokens);
-    delete_pieces(session, find_characters);
+    delete_pieces(reduction, find_lines);
+    delete_pieces(reduction, find_tokens);
+    delete_pieces(reduction, find_characters);
 }

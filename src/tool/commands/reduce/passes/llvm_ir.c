@@ -29,7 +29,7 @@ static uint32_t function_body(const struct source *source, uint32_t line)
 
 static void insert(struct edits *edits, uint32_t file, uint32_t offset, const char *text)
 {
-    edits_splice(edits, file, (struct span){offset, offset}, text);
+    edits_splice(edits, file, (struct text_range){offset, offset}, text);
 }
 
 // Numbered values must count up without a gap, so none could go. An entry block with no label
@@ -62,7 +62,7 @@ static void strip_attachments(struct edits *edits, uint32_t file, const struct s
         if (has_sigil(source, i, '!') && !is_numbered(source, i, '!') &&
             is_numbered(source, i + 1, '!') && !token_starts_line(source, i + 1))
             edits_delete_tokens(edits, file, source,
-                                (struct span){i - token_is(source, i - 1, ","), i + 2});
+                                (struct text_range){i - token_is(source, i - 1, ","), i + 2});
     for (uint32_t line = 0; line < source->count; line = next_line(source, line))
         for (uint32_t i = line; i < line + 5; i++)
             if (token_is_in(source, i,
@@ -70,7 +70,7 @@ static void strip_attachments(struct edits *edits, uint32_t file, const struct s
                             "#dbg_value #dbg_declare #dbg_label #dbg_assign !llvm.dbg.cu ") &&
                 i < next_line(source, line))
                 edits_delete_tokens(edits, file, source,
-                                    (struct span){line, next_line(source, line)});
+                                    (struct text_range){line, next_line(source, line)});
 }
 
 static void declare_functions(struct edits *edits, uint32_t file, const struct source *source)
@@ -87,18 +87,18 @@ static void declare_functions(struct edits *edits, uint32_t file, const struct s
                                        " internal private linkonce linkonce_odr weak weak_odr "
                                        "available_externally ");
         edits_add(edits, 0);
-        edits_replace_tokens(edits, file, source, (struct span){line, line + 1 + linkage},
+        edits_replace_tokens(edits, file, source, (struct text_range){line, line + 1 + linkage},
                              "declare");
         edits_delete_tokens(
             edits, file, source,
-            (struct span){token_after(source, name + 1), token_after(source, body)});
+            (struct text_range){token_after(source, name + 1), token_after(source, body)});
     }
 }
 
-static void apply(struct session *session, edit_finder *find)
+static void apply(struct reduction *reduction, edit_finder *find)
 {
     SCRATCH_ARENA(arena);
-    struct edits edits = edits_begin(&arena, session);
+    struct edits edits = edits_begin(&arena, reduction);
     for (uint32_t i = 0; i < edits.tree.count; i++) {
         const struct tree_file *file = &edits.tree.items[i];
         if (language_of(file) == &language_llvm && file_is_editable(file)) {
@@ -106,14 +106,14 @@ static void apply(struct session *session, edit_finder *find)
             find(&edits, i, &source);
         }
     }
-    edits.puzzle.doubt = DOUBT_QUICK;
+    edits.puzzle.min_chance = MIN_CHANCE_QUICK;
     edits.puzzle.may_grow = true;
-    edits_solve(&edits, session);
+    edits_solve(&edits, reduction);
 }
 
-void simplify_llvm(struct session *session)
+void simplify_llvm(struct reduction *reduction)
 {
-    apply(session, strip_attachments);
-    apply(session, declare_functions);
-    apply(session, name_values);
+    apply(reduction, strip_attachments);
+    apply(reduction, declare_functions);
+    apply(reduction, name_values);
 }

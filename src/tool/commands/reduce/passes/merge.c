@@ -88,7 +88,8 @@ static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const 
         if (merged[i])
             continue;
         if (self->imports.first[i] < self->imports.first[i + 1]) {
-            struct merger merger = {self, merged, written, writer_to_arena(arena)};
+            struct merger merger = {
+                .self = self, .merged = merged, .written = written, .out = writer_to_arena(arena)};
             write_file(&merger, i);
             must(merger.out.error == 0);
             struct bytes content = {(const uint8_t *)merger.out.data, merger.out.length};
@@ -99,10 +100,10 @@ static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const 
     return tree;
 }
 
-void merge_files(struct session *session)
+void merge_files(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct merge_puzzle self = {.tree = file_tree_copy(&arena, &session_best(session)->tree)};
+    struct merge_puzzle self = {.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree)};
     self.outline = outline_read(&arena, &self.tree);
     self.imports = imports_find(&arena, &self.outline);
     double *odds = must(arena_array(&arena, double, self.tree.count + 1));
@@ -115,8 +116,8 @@ void merge_files(struct session *session)
     self.puzzle = (struct puzzle){
         .count = self.tree.count,
         .odds = odds,
-        .doubt = DOUBT_QUICK,
+        .min_chance = MIN_CHANCE_QUICK,
         .build = build,
     };
-    search_solve(session, &self.puzzle);
+    search_solve(reduction, &self.puzzle);
 }

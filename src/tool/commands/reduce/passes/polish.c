@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { MAX_EDITS = 20000, SMALL_TREE = 80000, PATIENCE = 60 };
+enum { MAX_EDITS = 20000, SMALL_TREE = 80000, MAX_MISSES = 60 };
 
 // How unlikely a kind of edit is to work.
 enum risk { RISK_LOW = 6, RISK_MEDIUM = 12, RISK_HIGH = 24 };
@@ -34,7 +34,7 @@ static void delete_also(const struct polisher *polisher, uint32_t first, uint32_
 {
     if (first < end)
         edits_delete_tokens(polisher->edits, polisher->file, polisher->source,
-                            (struct span){first, end});
+                            (struct text_range){first, end});
 }
 
 static void offer_deletion(const struct polisher *polisher, enum risk risk, uint32_t first,
@@ -53,7 +53,7 @@ static void offer_replacement(const struct polisher *polisher, enum risk risk, u
         return;
     add_edit(polisher, risk, size_of(polisher, first, end) - strlen(text));
     edits_replace_tokens(polisher->edits, polisher->file, polisher->source,
-                         (struct span){first, end}, text);
+                         (struct text_range){first, end}, text);
 }
 
 static const char *literal(const struct source *source)
@@ -193,7 +193,7 @@ static void unwrap(const struct polisher *polisher, const struct unit *unit)
     const struct token *header = &source->tokens[unit->first];
     add_edit(polisher, RISK_LOW, size_of(polisher, unit->first, first) + 4);
     edits_splice(polisher->edits, polisher->file,
-                 (struct span){header->start, source->tokens[first].start}, "");
+                 (struct text_range){header->start, source->tokens[first].start}, "");
     int shift = source->tokens[first].indent - header->indent;
     for (uint32_t i = first + 1; i < end && shift > 0; i++) {
         const struct token *token = &source->tokens[i];
@@ -202,7 +202,7 @@ static void unwrap(const struct polisher *polisher, const struct unit *unit)
                              : (uint32_t)shift;
         if (token->starts_line && token->indent >= shift && width < token->start - token[-1].end)
             edits_splice(polisher->edits, polisher->file,
-                         (struct span){token->start - width, token->start}, "");
+                         (struct text_range){token->start - width, token->start}, "");
     }
     delete_also(polisher, end, unit->end);
 }
@@ -245,17 +245,18 @@ static void drop_arguments(struct polisher polisher, uint64_t name)
     }
 }
 
-void polish(struct session *session)
+void polish(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct edits edits = edits_begin(&arena, session);
+    struct edits edits = edits_begin(&arena, reduction);
     struct outline outline = outline_read(&arena, &edits.tree);
     struct names names = names_find(&arena, &outline);
     bool is_small = file_tree_size(&edits.tree) < SMALL_TREE;
     for (uint32_t u = 0; u < outline.units.count && edits.odds.count < MAX_EDITS; u++) {
         const struct unit *unit = &outline.units.items[u];
         const struct source *source = unit_source(&outline, u);
-        struct polisher polisher = {&edits, &names, source, unit->file};
+        struct polisher polisher = {
+            .edits = &edits, .names = &names, .source = source, .file = unit->file};
         if (unit->role != UNIT_FILE && unit->last_child != NONE && !unit->is_import)
             unwrap(&polisher, unit);
         if (names.shapes[u] == SHAPE_FUNCTION && is_small)
@@ -269,6 +270,6 @@ void polish(struct session *session)
                 polish_token(&polisher, i);
         }
     }
-    edits.puzzle.patience = PATIENCE / sqrt(session->rate);
-    edits_solve(&edits, session);
+    edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits_solve(&edits, reduction);
 }

@@ -11,11 +11,11 @@
 #include <math.h>
 
 // From the likeliest to be the project's own to the least.
-enum origin { ORIGIN_OWN, ORIGIN_PROSE, ORIGIN_UNDEFINED };
+enum word_origin { ORIGIN_OWN, ORIGIN_PROSE, ORIGIN_UNDEFINED };
 
 struct word {
     struct bytes text;
-    enum origin origin;
+    enum word_origin origin;
     uint32_t thing;
     const char *new_name;
     bool names_fixed_path; // so it stays in strings, which may spell that path
@@ -35,7 +35,7 @@ struct renamer {
 };
 
 // One walk over some text, which either collects its words or rewrites them.
-struct walk {
+struct word_walk {
     struct renamer *renamer;
     const bool *renamed; // NULL while collecting
     struct writer out;
@@ -54,7 +54,7 @@ static bool is_private(const struct renamer *renamer, struct bytes text)
     return false;
 }
 
-static void visit(struct walk *walk, struct bytes text, enum origin origin, bool in_code)
+static void visit(struct word_walk *walk, struct bytes text, enum word_origin origin, bool in_code)
 {
     struct renamer *renamer = walk->renamer;
     struct word *word = map_get(&renamer->by_key, word_key(text));
@@ -71,13 +71,13 @@ static void visit(struct walk *walk, struct bytes text, enum origin origin, bool
             word->origin = origin;
     } else if (is_private(renamer, text)) {
         word = must(arena_new(renamer->arena, struct word));
-        *word = (struct word){text, origin, renamer->words.count};
+        *word = (struct word){.text = text, .origin = origin, .thing = renamer->words.count};
         must(map_put(renamer->arena, &renamer->by_key, word_key(text), word));
         must_push(renamer->arena, &renamer->words, word);
     }
 }
 
-static void walk_prose(struct walk *walk, size_t start, size_t end, enum origin origin)
+static void walk_prose(struct word_walk *walk, size_t start, size_t end, enum word_origin origin)
 {
     struct bytes text = {walk->text.data, end}, word;
     for (size_t offset = start; next_plain_word(text, &offset, &word);) {
@@ -94,14 +94,14 @@ static const char *fixed_ending(const char *path)
     return clue > path_base_name(path) + 1 || clue_tells_language(clue) ? clue : "";
 }
 
-static void walk_path(struct walk *walk)
+static void walk_path(struct word_walk *walk)
 {
     const char *path =
         must(arena_strndup(walk->out.arena, (const char *)walk->text.data, walk->text.size));
     walk_prose(walk, 0, walk->text.size - strlen(fixed_ending(path)), ORIGIN_OWN);
 }
 
-static void walk_source(struct walk *walk, const struct source *source)
+static void walk_source(struct word_walk *walk, const struct source *source)
 {
     size_t done = 0;
     for (uint32_t i = 0; i < source->count; i++) {
@@ -119,14 +119,15 @@ static void walk_source(struct walk *walk, const struct source *source)
     walk_prose(walk, done, source->text.size, ORIGIN_PROSE);
 }
 
-static struct walk begin_walk(struct renamer *renamer, struct arena *arena, const bool *renamed,
-                              struct bytes text)
+static struct word_walk begin_walk(struct renamer *renamer, struct arena *arena,
+                                   const bool *renamed, struct bytes text)
 {
-    return (struct walk){renamer, renamed, writer_to_arena(arena), text};
+    return (struct word_walk){
+        .renamer = renamer, .renamed = renamed, .out = writer_to_arena(arena), .text = text};
 }
 
 // The text as rewritten; it ends with a NUL if anything changed.
-static struct bytes end_walk(struct walk *walk)
+static struct bytes end_walk(struct word_walk *walk)
 {
     if (walk->copied == 0)
         return walk->text;
@@ -143,7 +144,7 @@ static struct tree_file walk_file(struct renamer *renamer, struct arena *arena, 
     struct tree_file file = renamer->tree.items[index];
     if (file.kept)
         return file;
-    struct walk walk = begin_walk(renamer, arena, renamed, file.content);
+    struct word_walk walk = begin_walk(renamer, arena, renamed, file.content);
     if (file.kind == FILE_LINK && !file_leads_outside(&file))
         walk_path(&walk);
     else if (file.kind != FILE_LINK)
@@ -195,7 +196,7 @@ static void choose_names(struct renamer *renamer)
 {
     struct map present = words_of_tree(renamer->arena, &renamer->tree);
     size_t next = 0;
-    for (enum origin origin = ORIGIN_OWN; origin <= ORIGIN_UNDEFINED; origin++)
+    for (enum word_origin origin = ORIGIN_OWN; origin <= ORIGIN_UNDEFINED; origin++)
         vector_for_each (entry, &renamer->words) {
             struct word *word = *entry;
             while (word->origin == origin && !word->new_name) {
@@ -213,22 +214,22 @@ static void choose_names(struct renamer *renamer)
         }
 }
 
-static void accuse(struct puzzle *puzzle, const char *output, bool *accused)
+static void blame_from_output(struct puzzle *puzzle, const char *output, bool *blamed)
 {
     const struct renamer *renamer = CONTAINER_OF(puzzle, struct renamer, puzzle);
     SCRATCH_ARENA(arena);
     struct tree_file first_lines = {"", bytes_clip(bytes_of_text(output), 0, 1024)};
     struct map said = words_of_tree(&arena, &(struct file_tree){&first_lines, 1});
     vector_for_each (word, &renamer->words)
-        accused[(*word)->thing] =
+        blamed[(*word)->thing] =
             words_hold(&said, (*word)->text) || words_hold(&said, bytes_of_text((*word)->new_name));
 }
 
-void rename_words(struct session *session, const struct map *original, bool thorough)
+void rename_words(struct reduction *reduction, const struct map *original, bool thorough)
 {
     SCRATCH_ARENA(arena);
     struct renamer self = {.arena = &arena, .original = original};
-    self.tree = file_tree_copy(&arena, &session_best(session)->tree);
+    self.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree);
     self.outline = outline_read(&arena, &self.tree);
     self.names = names_find(&arena, &self.outline);
     self.keywords = keywords_of_tree(&self.tree);
@@ -244,10 +245,10 @@ void rename_words(struct session *session, const struct map *original, bool thor
     self.puzzle = (struct puzzle){
         .count = self.words.count,
         .odds = odds,
-        .doubt = thorough ? DOUBT_THOROUGH / 2 : DOUBT_QUICK,
+        .min_chance = thorough ? MIN_CHANCE_THOROUGH / 2 : MIN_CHANCE_QUICK,
         .may_grow = true,
         .build = build,
-        .accuse = accuse,
+        .blame_from_output = blame_from_output,
     };
-    search_solve(session, &self.puzzle);
+    search_solve(reduction, &self.puzzle);
 }

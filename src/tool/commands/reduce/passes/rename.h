@@ -4,7 +4,7 @@
  * A new name is never one of the original words, so whatever is left of those can be listed. */
 #pragma once
 
-#include "tool/commands/reduce/search/session.h"
+#include "tool/commands/reduce/search/reduction.h"
 
 // Unless it is `thorough`, only the names of files and those that the tree defines are tried.
-void rename_words(struct session *session, const struct map *original, bool thorough);
+void rename_words(struct reduction *reduction, const struct map *original, bool thorough);

@@ -20,20 +20,20 @@ static void tidy_gap(struct edits *edits, uint32_t file, const struct source *so
     if (newline) {
         uint32_t kept = i == 0 ? indent : indent - 1 - (indent - 1 > start && newline[-1] == '\r');
         if (kept > start)
-            edits_splice(edits, file, (struct span){start, kept}, "");
+            edits_splice(edits, file, (struct text_range){start, kept}, "");
     }
     if (newline || i == 0 || i == source->count) {
         if (indent_end < end)
-            edits_splice(edits, file, (struct span){indent_end, end}, "");
+            edits_splice(edits, file, (struct text_range){indent_end, end}, "");
     } else {
-        edits_splice(edits, file, (struct span){start, end}, " ");
+        edits_splice(edits, file, (struct text_range){start, end}, " ");
     }
 }
 
-void tidy_files(struct session *session)
+void tidy_files(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
-    struct edits edits = edits_begin(&arena, session);
+    struct edits edits = edits_begin(&arena, reduction);
     for (uint32_t i = 0; i < edits.tree.count; i++) {
         const struct tree_file *file = &edits.tree.items[i];
         if (!file_is_editable(file))
@@ -44,6 +44,6 @@ void tidy_files(struct session *session)
         for (uint32_t token = 0; token <= source.count; token++)
             tidy_gap(&edits, i, &source, token);
     }
-    edits.puzzle.doubt = DOUBT_QUICK;
-    edits_solve(&edits, session);
+    edits.puzzle.min_chance = MIN_CHANCE_QUICK;
+    edits_solve(&edits, reduction);
 }

@@ -13,7 +13,7 @@ enum {
     MAX_ENTRY_STATEMENTS = 10,
     MAX_COMPLAINTS = 4,
     MAX_COMPLAINT_LENGTH = 400,
-    MAX_ACCUSED = 24
+    MAX_BLAMED = 24
 };
 
 struct unit_puzzle {
@@ -39,19 +39,19 @@ static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const 
     return outline_prune(arena, &self->outline, all);
 }
 
-static void accuse_word(const struct unit_puzzle *self, struct bytes word, bool *accused)
+static void blame_word(const struct unit_puzzle *self, struct bytes word, bool *blamed)
 {
     const struct unit *file = map_get(&self->files_by_name, word_key(word));
     if (file)
-        accused[file - self->outline.units.items] = true;
+        blamed[file - self->outline.units.items] = true;
     const struct name *name = names_lookup(&self->names, word_key(word));
-    if (name && name->count <= MAX_ACCUSED)
+    if (name && name->count <= MAX_BLAMED)
         for (const struct definition *one = name->all; one; one = one->next)
-            accused[one->unit] = true;
+            blamed[one->unit] = true;
 }
 
 // Messages quote the name that they miss; one that quotes nothing is taken whole.
-static void accuse_line(const struct unit_puzzle *self, struct bytes line, bool *accused)
+static void blame_line(const struct unit_puzzle *self, struct bytes line, bool *blamed)
 {
     bool any_quoted = false;
     for (int round = 0; round < 2 && !any_quoted; round++) {
@@ -64,12 +64,12 @@ static void accuse_line(const struct unit_puzzle *self, struct bytes line, bool 
                              (end < line.size && strchr("'`\"", line.data[end]));
             any_quoted |= is_quoted;
             if (is_quoted || round > 0)
-                accuse_word(self, is_curly ? bytes_clip(word, 3, word.size - 6) : word, accused);
+                blame_word(self, is_curly ? bytes_clip(word, 3, word.size - 6) : word, blamed);
         }
     }
 }
 
-static void accuse(struct puzzle *puzzle, const char *output, bool *accused)
+static void blame_from_output(struct puzzle *puzzle, const char *output, bool *blamed)
 {
     const struct unit_puzzle *self = CONTAINER_OF(puzzle, struct unit_puzzle, puzzle);
     unsigned complaints = 0;
@@ -82,14 +82,14 @@ static void accuse(struct puzzle *puzzle, const char *output, bool *accused)
         if (!mark)
             continue;
         struct bytes rest = {(const uint8_t *)mark, min_u64(end - mark, MAX_COMPLAINT_LENGTH)};
-        accuse_line(self, rest, accused);
+        blame_line(self, rest, blamed);
         complaints++;
     }
 }
 
-static void read_project(struct arena *arena, struct session *session, struct unit_puzzle *self)
+static void read_project(struct arena *arena, struct reduction *reduction, struct unit_puzzle *self)
 {
-    self->tree = file_tree_copy(arena, &session_best(session)->tree);
+    self->tree = file_tree_copy(arena, &reduction_best(reduction)->tree);
     self->outline = outline_read(arena, &self->tree);
     self->imports = imports_find(arena, &self->outline);
     self->names = names_find(arena, &self->outline);
@@ -110,11 +110,11 @@ static void pin_files(struct unit_puzzle *self)
             self->puzzle.odds[self->outline.file_units[file]] = INFINITY;
 }
 
-void delete_units(struct session *session)
+void delete_units(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
     struct unit_puzzle self = {.imports_follow_files = true};
-    read_project(&arena, session, &self);
+    read_project(&arena, reduction, &self);
     size_t count = self.outline.units.count;
     for (uint32_t unit = 0; unit < count; unit++)
         self.puzzle.odds[unit] = fmin(0.5, (double)EXPECTED_CAUSES / count);
@@ -125,20 +125,20 @@ void delete_units(struct session *session)
     for (uint32_t file = 0; file < self.tree.count; file++)
         must(map_put(&arena, &self.files_by_name, word_key(module_name(self.tree.items[file].path)),
                      &self.outline.units.items[self.outline.file_units[file]]));
-    self.puzzle.doubt = DOUBT_QUICK;
-    self.puzzle.accuse = accuse;
-    search_solve(session, &self.puzzle);
+    self.puzzle.min_chance = MIN_CHANCE_QUICK;
+    self.puzzle.blame_from_output = blame_from_output;
+    search_solve(reduction, &self.puzzle);
 }
 
 // A program that is run needs all the code that it passes through, until the statement that calls
 // that code goes. So the few statements at the top are worth trying before anything else.
-void delete_entry_statements(struct session *session)
+void delete_entry_statements(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
     struct unit_puzzle self = {.imports_follow_files = true};
-    if (session_best(session)->tree.count == 1)
+    if (reduction_best(reduction)->tree.count == 1)
         return;
-    read_project(&arena, session, &self);
+    read_project(&arena, reduction, &self);
     const struct unit *units = self.outline.units.items;
     size_t statements = 0;
     for (uint32_t u = 0; u < self.outline.units.count; u++) {
@@ -148,9 +148,9 @@ void delete_entry_statements(struct session *session)
         statements += is_statement;
     }
     self.puzzle.needs = (need_list){0};
-    self.puzzle.doubt = DOUBT_QUICK;
+    self.puzzle.min_chance = MIN_CHANCE_QUICK;
     if (statements <= MAX_ENTRY_STATEMENTS)
-        search_solve(session, &self.puzzle);
+        search_solve(reduction, &self.puzzle);
 }
 
 // Marks the units that something outside them needs, for themselves or for a descendant.
@@ -167,11 +167,11 @@ static bool *find_needed(struct arena *arena, const struct unit_puzzle *self)
     return needed;
 }
 
-void delete_units_singly(struct session *session)
+void delete_units_singly(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
     struct unit_puzzle self = {0};
-    read_project(&arena, session, &self);
+    read_project(&arena, reduction, &self);
     const bool *needed = find_needed(&arena, &self);
     // The largest go first, and those that seem to be needed last.
     for (uint32_t u = 0; u < self.outline.units.count; u++) {
@@ -180,7 +180,7 @@ void delete_units_singly(struct session *session)
     }
     pin_files(&self);
     self.puzzle.needs = (need_list){0};
-    self.puzzle.doubt = DOUBT_THOROUGH;
+    self.puzzle.min_chance = MIN_CHANCE_THOROUGH;
     self.puzzle.may_grow = false;
-    search_solve(session, &self.puzzle);
+    search_solve(reduction, &self.puzzle);
 }

@@ -10,7 +10,7 @@
 static const double BEST_CHANCE = 0.45;
 
 // The edges from node n are targets[first[n]] up to targets[first[n + 1]].
-struct graph {
+struct need_graph {
     uint32_t *first, *targets;
 };
 
@@ -20,7 +20,7 @@ struct ranked {
 
 struct chooser {
     uint32_t *alive, alive_count;
-    struct graph needs;
+    struct need_graph needs;
     uint32_t *cycle; // for each thing: one of those that need it and that it needs; or itself
     uint32_t *cycle_size;
     double *cycle_chance;
@@ -36,10 +36,10 @@ static uint32_t *numbers(struct arena *arena, size_t count)
     return must(arena_array(arena, uint32_t, count + 2));
 }
 
-static struct graph make_graph(struct arena *arena, uint32_t count, const need_list *needs,
-                               enum caution caution, bool reversed)
+static struct need_graph make_graph(struct arena *arena, uint32_t count, const need_list *needs,
+                                    enum caution caution, bool reversed)
 {
-    struct graph graph = {numbers(arena, count), numbers(arena, needs->count)};
+    struct need_graph graph = {numbers(arena, count), numbers(arena, needs->count)};
     vector_for_each (need, needs)
         graph.first[(reversed ? need->needed : need->user) + 2] += need->caution <= caution;
     for (uint32_t i = 0; i < count; i++)
@@ -58,7 +58,7 @@ static void begin_walks(struct chooser *chooser)
 }
 
 // Appends a thing to the line, after all that it leads to. Returns the line's new length.
-static uint32_t walk(struct chooser *chooser, const struct graph *graph, uint32_t thing,
+static uint32_t walk(struct chooser *chooser, const struct need_graph *graph, uint32_t thing,
                      uint32_t length)
 {
     for (uint32_t depth = 0;;) {
@@ -80,7 +80,8 @@ static uint32_t walk(struct chooser *chooser, const struct graph *graph, uint32_
 }
 
 // Kosaraju's algorithm: one walk along the needs, and one against them.
-static void find_cycles(struct chooser *chooser, struct arena *scratch, const struct graph *users)
+static void find_cycles(struct chooser *chooser, struct arena *scratch,
+                        const struct need_graph *users)
 {
     uint32_t count = chooser->alive_count, *order = numbers(scratch, count);
     begin_walks(chooser);
@@ -115,7 +116,7 @@ struct chooser *chooser_new(struct arena *arena, uint32_t count, const need_list
         if (!gone[i])
             chooser->alive[chooser->alive_count++] = i;
     SCRATCH_ARENA(scratch);
-    struct graph users = make_graph(&scratch, count, needs, caution, true);
+    struct need_graph users = make_graph(&scratch, count, needs, caution, true);
     find_cycles(chooser, &scratch, &users);
     return chooser;
 }
@@ -166,7 +167,7 @@ static void line_up(struct chooser *chooser, const double *odds)
         length = walk(chooser, &chooser->needs, chooser->ranking[i].thing, length);
 }
 
-uint32_t chooser_choose(struct chooser *chooser, const double *odds, double doubt,
+uint32_t chooser_choose(struct chooser *chooser, const double *odds, double min_chance,
                         const uint32_t **chosen)
 {
     line_up(chooser, odds);
@@ -178,7 +179,7 @@ uint32_t chooser_choose(struct chooser *chooser, const double *odds, double doub
     double chance = 1, chance_at_cut = INFINITY;
     for (uint32_t i = count; i-- > 0 && chance_at_cut > BEST_CHANCE;) {
         chance /= 1 + odds[chooser->line[i]];
-        if (chance < doubt)
+        if (chance < min_chance)
             break;
         cycles_start = min_u64(cycles_start, first_place[chooser->cycle[chooser->line[i]]]);
         if (cycles_start == i && BEST_CHANCE - chance <= chance_at_cut - BEST_CHANCE) {

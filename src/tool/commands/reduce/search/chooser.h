@@ -19,6 +19,6 @@ uint32_t chooser_count(const struct chooser *chooser);
 uint32_t chooser_cycle_size(const struct chooser *chooser, uint32_t thing);
 
 // Returns how many it chose, and points at them until the next call. It chooses no set whose
-// chance of being removable is below `doubt`.
-uint32_t chooser_choose(struct chooser *chooser, const double *odds, double doubt,
+// chance of being removable is below `min_chance`.
+uint32_t chooser_choose(struct chooser *chooser, const double *odds, double min_chance,
                         const uint32_t **chosen);

@@ -23,36 +23,36 @@ struct run {
     const char *signature; // of a crash
 };
 
-enum verdict {
+enum attempt_verdict {
     VERDICT_CRASH, // the same crash: proof that the tree holds the bug
     VERDICT_PASS,  // weak evidence that it does not
     VERDICT_ERROR, // the tree is broken, or crashes in another way
 };
 
-struct attempt {
+struct tree_attempt {
     struct arena arena; // holds the attempt, its tree and whatever the oracle adds
     struct file_tree tree;
     struct run run;
     const char *output; // of the command; may be NULL
     void *details;      // the oracle's own
     bool has_ended;
-    enum verdict verdict;
+    enum attempt_verdict verdict;
     void *context; // of whoever started it
-    struct attempt *next;
+    struct tree_attempt *next;
 };
 
 struct oracle {
     size_t width; // how many attempts may be under way
 
-    void (*start)(struct oracle *oracle, struct attempt *attempt);
+    void (*start)(struct oracle *oracle, struct tree_attempt *attempt);
     // Waits for an attempt to end, and fills in its result. NULL means that the work must stop;
     // the attempts still under way are then forgotten.
-    struct attempt *(*finish)(struct oracle *oracle);
+    struct tree_attempt *(*finish)(struct oracle *oracle);
 
     // The rest may be NULL.
     void (*adopt)(struct oracle *oracle, const struct file_tree *best);
     // Tells of each crash, and whether it is one of those being kept.
-    void (*saw_crash)(struct oracle *oracle, const struct attempt *attempt, bool is_wanted);
+    void (*saw_crash)(struct oracle *oracle, const struct tree_attempt *attempt, bool is_wanted);
     // False if no run of the untouched input opened the file.
     bool (*was_opened)(struct oracle *oracle, const char *path);
     // Makes the same tree with its bitcode as text. False if it has none that can be read.

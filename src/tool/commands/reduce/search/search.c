@@ -9,7 +9,7 @@
 enum { ERRORS_BEFORE_CAUTION = 3 };
 
 static const double CERTAIN = 0.999;
-static const double ACCUSATION_STRENGTH = 0.99;
+static const double BLAME_STRENGTH = 0.99;
 static const double SHARING = 0.75;
 // An error may have been about something else that has gone since.
 static const double ERROR_LIFE = 1.5;
@@ -18,16 +18,16 @@ static const double CLEARED_ODDS = 1e-3;
 // The rate is checked once the passes in a row would have held this many crashes.
 static const double DROUGHT = 8;
 
-struct search {
+struct puzzle_search {
     struct arena arena;
-    struct session *session;
+    struct reduction *reduction;
     struct puzzle *puzzle;
     struct beliefs beliefs;
     struct chooser *chooser;
     enum caution caution;
     bool has_been_cautious;
     bool *gone, *marks;
-    uint32_t *accused;
+    uint32_t *blamed;
     struct map passes_used; // by the hash of a tree: how many of its passes the beliefs hold
     size_t adoptions, errors, under_way, runs_at_gain, steps_back;
     double drought;
@@ -47,7 +47,7 @@ double *even_odds(struct arena *arena, size_t count, double expected)
     return odds;
 }
 
-static void remove_things(struct search *search, const uint32_t *things, uint32_t count)
+static void remove_things(struct puzzle_search *search, const uint32_t *things, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
         search->gone[things[i]] = true;
@@ -55,7 +55,7 @@ static void remove_things(struct search *search, const uint32_t *things, uint32_
     beliefs_propagate(&search->beliefs, search->gone, chooser_count(search->chooser));
 }
 
-static size_t *passes_used(struct search *search, uint64_t hash)
+static size_t *passes_used(struct puzzle_search *search, uint64_t hash)
 {
     size_t *used = map_get(&search->passes_used, hash);
     if (!used) {
@@ -65,25 +65,25 @@ static size_t *passes_used(struct search *search, uint64_t hash)
     return used;
 }
 
-static void make_error(struct search *search, struct miss *miss, double strength)
+static void make_error(struct puzzle_search *search, struct miss *miss, double strength)
 {
-    miss->strength = fmin(strength, 1 - search->session->failure_rate);
+    miss->strength = fmin(strength, 1 - search->reduction->failure_rate);
     miss->expiry = chooser_count(search->chooser) / ERROR_LIFE;
     beliefs_update(&search->beliefs, miss);
 }
 
 // Whether earlier runs, or the tree itself, already tell how it would fare.
-static bool settle_without_run(struct search *search, const struct file_tree *tree,
+static bool settle_without_run(struct puzzle_search *search, const struct file_tree *tree,
                                const uint32_t *chosen, uint32_t count)
 {
-    struct session *session = search->session;
+    struct reduction *reduction = search->reduction;
     uint64_t hash = file_tree_hash(tree);
-    if (hash == session_best(session)->hash) {
+    if (hash == reduction_best(reduction)->hash) {
         remove_things(search, chosen, count);
         return true;
     }
-    const struct record *record = session_record(session, hash);
-    const struct milestone *best = session_best(session);
+    const struct record *record = reduction_record(reduction, hash);
+    const struct milestone *best = reduction_best(reduction);
     bool is_no_gain = !search->puzzle->may_grow && file_tree_size(tree) >= best->size &&
                       tree->count >= best->tree.count;
     if (record->broken || is_no_gain) {
@@ -93,45 +93,45 @@ static bool settle_without_run(struct search *search, const struct file_tree *tr
     if (*passes_used(search, hash) >= record->passes)
         return false;
     ++*passes_used(search, hash);
-    beliefs_add(&search->beliefs, chosen, count, session->rate);
+    beliefs_add(&search->beliefs, chosen, count, reduction->rate);
     return true;
 }
 
 // False if there is nothing worth trying.
-static bool try_next(struct search *search)
+static bool try_next(struct puzzle_search *search)
 {
     struct puzzle *puzzle = search->puzzle;
     const uint32_t *chosen;
-    uint32_t count = chooser_choose(search->chooser, puzzle->odds, puzzle->doubt, &chosen);
+    uint32_t count = chooser_choose(search->chooser, puzzle->odds, puzzle->min_chance, &chosen);
     if (count == 0)
         return false;
     memcpy(search->marks, search->gone, puzzle->count);
     for (uint32_t i = 0; i < count; i++)
         search->marks[chosen[i]] = true;
-    struct attempt *attempt = attempt_new();
+    struct tree_attempt *attempt = attempt_new();
     attempt->tree = puzzle->build(puzzle, &attempt->arena, search->marks);
     if (settle_without_run(search, &attempt->tree, chosen, count)) {
         attempt_release(attempt);
         return true;
     }
     struct guess *guess = attempt->context = must(arena_new(&attempt->arena, struct guess));
-    guess->miss = beliefs_add(&search->beliefs, chosen, count, search->session->rate);
+    guess->miss = beliefs_add(&search->beliefs, chosen, count, search->reduction->rate);
     guess->adoptions = search->adoptions;
     search->under_way++;
-    session_start(search->session, attempt);
+    reduction_start(search->reduction, attempt);
     return true;
 }
 
-static void take_crash(struct search *search, const struct attempt *attempt)
+static void take_crash(struct puzzle_search *search, const struct tree_attempt *attempt)
 {
     const struct guess *guess = attempt->context;
     struct miss *miss = guess->miss;
     beliefs_retract(&search->beliefs, miss);
     search->drought = 0;
     if (guess->adoptions == search->adoptions) {
-        session_adopt(search->session, &attempt->tree);
+        reduction_adopt(search->reduction, &attempt->tree);
         search->adoptions++;
-        search->runs_at_gain = search->session->runs;
+        search->runs_at_gain = search->reduction->runs;
         remove_things(search, miss->members, miss->count);
         return;
     }
@@ -142,26 +142,26 @@ static void take_crash(struct search *search, const struct attempt *attempt)
     beliefs_propagate(&search->beliefs, search->gone, chooser_count(search->chooser));
 }
 
-static void take_error(struct search *search, const struct attempt *attempt, struct miss *miss)
+static void take_error(struct puzzle_search *search, const struct tree_attempt *attempt,
+                       struct miss *miss)
 {
     struct puzzle *puzzle = search->puzzle;
     uint32_t count = 0;
-    if (puzzle->accuse && attempt->output && miss->count > 1) {
+    if (puzzle->blame_from_output && attempt->output && miss->count > 1) {
         memset(search->marks, false, puzzle->count);
-        puzzle->accuse(puzzle, attempt->output, search->marks);
+        puzzle->blame_from_output(puzzle, attempt->output, search->marks);
         for (uint32_t i = 0; i < miss->count; i++)
             if (search->marks[miss->members[i]])
-                search->accused[count++] = miss->members[i];
+                search->blamed[count++] = miss->members[i];
     }
     if (count > 0 && count < miss->count)
-        make_error(search, beliefs_add(&search->beliefs, search->accused, count, 0),
-                   ACCUSATION_STRENGTH);
+        make_error(search, beliefs_add(&search->beliefs, search->blamed, count, 0), BLAME_STRENGTH);
     make_error(search, miss, CERTAIN);
 }
 
 // Taken whole, a class is hardly likelier to be needed for being large. Its parts share its odds,
 // which also makes the largest go first.
-static void share_odds(struct search *search, double power)
+static void share_odds(struct puzzle_search *search, double power)
 {
     if (search->caution <= NEED_HUNCH)
         return;
@@ -170,7 +170,7 @@ static void share_odds(struct search *search, double power)
             search->puzzle->odds[i] *= pow(chooser_cycle_size(search->chooser, i), power);
 }
 
-static void set_caution(struct search *search, enum caution caution)
+static void set_caution(struct puzzle_search *search, enum caution caution)
 {
     const struct puzzle *puzzle = search->puzzle;
     share_odds(search, SHARING);
@@ -182,10 +182,10 @@ static void set_caution(struct search *search, enum caution caution)
 }
 
 // Where much breaks, the fault lies with cutting things in half, and not with the things cut.
-static void beware_of_errors(struct search *search)
+static void beware_of_errors(struct puzzle_search *search)
 {
     search->errors++;
-    if (search->has_been_cautious || search->session->failure_rate > 0 ||
+    if (search->has_been_cautious || search->reduction->failure_rate > 0 ||
         search->caution != NEED_HUNCH || search->puzzle->needs.count == 0 ||
         search->errors < ERRORS_BEFORE_CAUTION || search->errors * 2 < search->adoptions)
         return;
@@ -196,12 +196,12 @@ static void beware_of_errors(struct search *search)
             beliefs_retract(&search->beliefs, *miss);
 }
 
-static bool is_current(const struct search *search)
+static bool is_current(const struct puzzle_search *search)
 {
-    return search->session->steps_back == search->steps_back;
+    return search->reduction->steps_back == search->steps_back;
 }
 
-static void take_result(struct search *search, struct attempt *attempt)
+static void take_result(struct puzzle_search *search, struct tree_attempt *attempt)
 {
     const struct guess *guess = attempt->context;
     if (attempt->verdict == VERDICT_CRASH) {
@@ -211,35 +211,35 @@ static void take_result(struct search *search, struct attempt *attempt)
         beware_of_errors(search);
     } else {
         ++*passes_used(search, attempt->run.hash);
-        search->drought += search->session->rate;
+        search->drought += search->reduction->rate;
     }
     // Passes that were under way together are no sign of a drought.
-    if (search->drought > DROUGHT + search->under_way * search->session->rate) {
+    if (search->drought > DROUGHT + search->under_way * search->reduction->rate) {
         search->drought = 0;
-        session_control(search->session, 1);
+        reduction_control(search->reduction, 1);
     }
 }
 
-static bool may_go_on(const struct search *search)
+static bool may_go_on(const struct puzzle_search *search)
 {
-    size_t patience = search->puzzle->patience;
-    return session_may_run(search->session) && is_current(search) &&
-           (!patience || search->session->runs < search->runs_at_gain + patience);
+    size_t max_misses = search->puzzle->max_misses;
+    return reduction_may_run(search->reduction) && is_current(search) &&
+           (!max_misses || search->reduction->runs < search->runs_at_gain + max_misses);
 }
 
-static bool run(struct search *search)
+static bool run(struct puzzle_search *search)
 {
     for (;;) {
         bool exhausted = false;
-        while (!exhausted && may_go_on(search) && session_has_room(search->session))
+        while (!exhausted && may_go_on(search) && reduction_has_room(search->reduction))
             exhausted = !try_next(search);
         if (exhausted && search->caution > NEED_FIRM && search->under_way == 0) {
             set_caution(search, search->caution - 1);
             continue;
         }
-        struct attempt *attempt = session_wait(search->session);
+        struct tree_attempt *attempt = reduction_wait(search->reduction);
         if (!attempt)
-            return exhausted && !search->session->stopped;
+            return exhausted && !search->reduction->stopped;
         search->under_way--;
         if (is_current(search))
             take_result(search, attempt);
@@ -247,18 +247,18 @@ static bool run(struct search *search)
     }
 }
 
-bool search_solve(struct session *session, struct puzzle *puzzle)
+bool search_solve(struct reduction *reduction, struct puzzle *puzzle)
 {
-    struct search search = {
-        .session = session,
+    struct puzzle_search search = {
+        .reduction = reduction,
         .puzzle = puzzle,
         .beliefs = {.odds = puzzle->odds},
-        .runs_at_gain = session->runs,
-        .steps_back = session->steps_back,
+        .runs_at_gain = reduction->runs,
+        .steps_back = reduction->steps_back,
     };
     search.gone = must(arena_array(&search.arena, bool, puzzle->count + 1));
     search.marks = must(arena_array(&search.arena, bool, puzzle->count + 1));
-    search.accused = must(arena_array(&search.arena, uint32_t, puzzle->count + 1));
+    search.blamed = must(arena_array(&search.arena, uint32_t, puzzle->count + 1));
     set_caution(&search, NEED_HUNCH);
     bool finished = run(&search);
     arena_release(&search.beliefs.arena);

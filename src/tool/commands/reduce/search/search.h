@@ -10,27 +10,27 @@
 #pragma once
 
 #include "tool/commands/reduce/search/need.h"
-#include "tool/commands/reduce/search/session.h"
+#include "tool/commands/reduce/search/reduction.h"
 
 // How far a search goes: until nothing has even this chance of being removable.
-#define DOUBT_QUICK 0.15
-#define DOUBT_THOROUGH 0.04
+#define MIN_CHANCE_QUICK 0.15
+#define MIN_CHANCE_THOROUGH 0.04
 
 struct puzzle {
     uint32_t count;
     double *odds; // that each must stay: the prior, and afterwards the result; may be 0 or INFINITY
     need_list needs;
-    double doubt;
-    bool may_grow;   // else a tree that is no smaller is not tried
-    size_t patience; // gives up after so many runs in a row without a gain; or 0
+    double min_chance;
+    bool may_grow;     // else a tree that is no smaller is not tried
+    size_t max_misses; // gives up after so many runs in a row without a gain; or 0
 
     struct file_tree (*build)(struct puzzle *puzzle, struct arena *arena, const bool *gone);
     // Optional. Marks the things that the command's complaint about a broken tree seems to miss.
-    void (*accuse)(struct puzzle *puzzle, const char *output, bool *accused);
+    void (*blame_from_output)(struct puzzle *puzzle, const char *output, bool *blamed);
 };
 
-// False if it gave up, or the session stopped or stepped back. Nothing is under way afterwards.
-bool search_solve(struct session *session, struct puzzle *puzzle);
+// False if it gave up, or the reduction stopped or stepped back. Nothing is under way afterwards.
+bool search_solve(struct reduction *reduction, struct puzzle *puzzle);
 
 // Odds for `count` things, of which `expected` must stay.
 double *even_odds(struct arena *arena, size_t count, double expected);

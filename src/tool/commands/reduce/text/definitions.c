@@ -5,7 +5,7 @@
 #include "tool/support/must.h"
 
 static const char type_words[] =
-    " class struct union enum trait interface protocol module lib annotation impl ";
+    " class struct union enum syntax_trait interface protocol module lib annotation impl ";
 static const char function_words[] = " def fn fun func function macro macro_rules sub proc ";
 static const char value_words[] = " let var val const static local type alias concept mut ";
 
@@ -348,8 +348,13 @@ struct names names_find(struct arena *arena, const struct outline *outline)
         if (units[u].role == UNIT_FILE)
             names.defining[units[u].file] = must(arena_array(arena, bool, source->count + 1));
         else
-            read_unit(
-                &(struct definer){arena, &names, units, source, u, units[u].first, header_end});
+            read_unit(&(struct definer){.arena = arena,
+                                        .names = &names,
+                                        .units = units,
+                                        .source = source,
+                                        .unit = u,
+                                        .first = units[u].first,
+                                        .end = header_end});
     }
     return names;
 }

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-enum file_kind {
+enum tree_file_kind {
     FILE_TEXT,
     FILE_BITCODE, // held as its disassembly, and assembled when it is written
     FILE_BINARY,
@@ -22,7 +22,7 @@ struct tree_file {
     const char *path;
     struct bytes content;
     uint64_t hash; // of the content
-    enum file_kind kind;
+    enum tree_file_kind kind;
     mode_t mode;
     struct timespec modified; // of the original; zero once the content has changed
     bool named;               // by the command, so the path stays

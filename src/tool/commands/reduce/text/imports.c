@@ -11,7 +11,7 @@ struct namesake {
     struct namesake *next;
 };
 
-struct finder {
+struct import_finder {
     struct arena *arena;
     const struct outline *outline;
     struct map files_by_name;
@@ -43,7 +43,7 @@ static uint64_t name_key(struct bytes name)
     return hash_bytes(HASH_START, name.data, name.size);
 }
 
-static void index_file(struct finder *finder, struct bytes name, uint32_t file)
+static void index_file(struct import_finder *finder, struct bytes name, uint32_t file)
 {
     struct namesake *entry = must(arena_new(finder->arena, struct namesake));
     *entry = (struct namesake){file, map_get(&finder->files_by_name, name_key(name))};
@@ -68,7 +68,7 @@ static long likeness(const struct tree_file *importer, struct bytes spelled,
     return score - (long)path.size;
 }
 
-static uint32_t find_file(struct finder *finder, uint32_t importer, struct bytes spelled,
+static uint32_t find_file(struct import_finder *finder, uint32_t importer, struct bytes spelled,
                           struct bytes name)
 {
     const struct tree_file *files = finder->outline->tree->items;
@@ -112,12 +112,12 @@ static bool binds_names(const struct outline *outline, uint32_t index)
            !token_is(source, unit->first, "require");
 }
 
-static void resolve(struct finder *finder, struct imports *imports, uint32_t index)
+static void resolve(struct import_finder *finder, struct imports *imports, uint32_t index)
 {
     const struct outline *outline = finder->outline;
     const struct unit *unit = &outline->units.items[index];
     const struct source *source = unit_source(outline, index);
-    struct import import = {index, NONE, binds_names(outline, index)};
+    struct import import = {.unit = index, .target = NONE, .binds = binds_names(outline, index)};
     struct bytes path = quoted_path(outline, index);
     if (path.size > 0) {
         import.target = find_file(finder, unit->file, path, stem(last_component(path)));
@@ -142,7 +142,7 @@ static void resolve(struct finder *finder, struct imports *imports, uint32_t ind
 }
 
 // A `require("path")` within an expression.
-static void resolve_calls(struct finder *finder, struct imports *imports, uint32_t unit)
+static void resolve_calls(struct import_finder *finder, struct imports *imports, uint32_t unit)
 {
     const struct source *source = unit_source(finder->outline, unit);
     for_each_own_token(i, finder->outline, unit)
@@ -156,7 +156,8 @@ static void resolve_calls(struct finder *finder, struct imports *imports, uint32
         uint32_t target = find_file(finder, finder->outline->units.items[unit].file, path,
                                     stem(last_component(path)));
         if (target != NONE)
-            must_push(finder->arena, &imports->all, (struct import){unit, target, true});
+            must_push(finder->arena, &imports->all,
+                      (struct import){.unit = unit, .target = target, .binds = true});
     }
 }
 
@@ -220,7 +221,7 @@ static void find_importers(struct arena *arena, struct imports *imports)
 struct imports imports_find(struct arena *arena, const struct outline *outline)
 {
     const struct file_tree *tree = outline->tree;
-    struct finder finder = {arena, outline};
+    struct import_finder finder = {arena, outline};
     for (uint32_t file = 0; file < tree->count; file++) {
         const char *path = tree->items[file].path;
         struct bytes own = stem(bytes_of_text(path_base_name(path)));

@@ -5,7 +5,7 @@
 #define COMMON_KEYWORDS                                                                            \
     " if else while for do break continue return case true false class struct enum new in "
 
-static const struct language c_family = {
+static const struct syntax c_family = {
     .extensions = " c h i cc cpp cxx c++ hh hpp hxx ii inc inl def tcc m mm cu cl glsl hlsl ",
     .layout = LAYOUT_SEMICOLONS,
     .traits = SLASH_COMMENTS | PREPROCESSOR | TYPE_FIRST,
@@ -19,7 +19,7 @@ static const struct language c_family = {
     .import_words = " include import ",
 };
 
-static const struct language java_family = {
+static const struct syntax java_family = {
     .extensions = " java cs d dart vala ",
     .layout = LAYOUT_SEMICOLONS,
     .traits = SLASH_COMMENTS | TYPE_FIRST | BINDING_IMPORTS,
@@ -31,7 +31,7 @@ static const struct language java_family = {
     .import_words = " import ",
 };
 
-const struct language language_rust = {
+const struct syntax language_rust = {
     .extensions = " rs ",
     .layout = LAYOUT_SEMICOLONS,
     .traits = SLASH_COMMENTS | LONG_STRINGS | BINDING_IMPORTS,
@@ -44,7 +44,7 @@ const struct language language_rust = {
     .missing_value = "todo!()",
 };
 
-static const struct language javascript = {
+static const struct syntax javascript = {
     .extensions = " js mjs cjs jsx ts mts cts tsx ",
     .layout = LAYOUT_LINES,
     .traits = SLASH_COMMENTS | SINGLE_QUOTES | BACK_QUOTES | REGEX_LITERALS | DECORATORS |
@@ -57,7 +57,7 @@ static const struct language javascript = {
     .import_words = " import require from ",
 };
 
-static const struct language braces = {
+static const struct syntax braces = {
     .extensions = " go swift kt kts scala groovy zig v odin php css scss proto hcl tf ",
     .layout = LAYOUT_LINES,
     .traits = SLASH_COMMENTS | SINGLE_QUOTES | BACK_QUOTES | DECORATORS | BINDING_IMPORTS,
@@ -67,7 +67,7 @@ static const struct language braces = {
     .import_words = " import require include ",
 };
 
-static const struct language json = {
+static const struct syntax json = {
     .extensions = " json jsonc json5 jsonl ndjson geojson ipynb ",
     .layout = LAYOUT_LINES,
     .traits = SLASH_COMMENTS | DATA,
@@ -75,7 +75,7 @@ static const struct language json = {
     .keywords = " true false null ",
 };
 
-static const struct language python = {
+static const struct syntax python = {
     .extensions = " py pyi pyx pxd python python3 ",
     .layout = LAYOUT_INDENTED,
     .traits = HASH_COMMENTS | SINGLE_QUOTES | DECORATORS | BINDING_IMPORTS,
@@ -87,7 +87,7 @@ static const struct language python = {
     .empty_block = "pass",
 };
 
-static const struct language ruby_family = {
+static const struct syntax ruby_family = {
     .extensions = " cr rb rake gemspec ruby ex exs jl ",
     .layout = LAYOUT_INDENTED,
     .traits = HASH_COMMENTS | SINGLE_QUOTES | LONG_STRINGS | HERE_DOCUMENTS | REGEX_LITERALS |
@@ -100,7 +100,7 @@ static const struct language ruby_family = {
     .import_words = " require require_relative load include ",
 };
 
-static const struct language dashed_comments = {
+static const struct syntax dashed_comments = {
     .extensions = " lua hs elm sql adb ads vhd ",
     .layout = LAYOUT_INDENTED,
     .traits = SINGLE_QUOTES | CLOSING_WORDS | BINDING_IMPORTS,
@@ -111,7 +111,7 @@ static const struct language dashed_comments = {
     .import_words = " require import ",
 };
 
-static const struct language lisp = {
+static const struct syntax lisp = {
     .extensions = " lisp lsp asd el scm ss sld rkt clj cljs cljc edn smt2 wat sexp fnl ",
     .layout = LAYOUT_LISTS,
     .traits = LONG_STRINGS,
@@ -122,7 +122,7 @@ static const struct language lisp = {
     .import_words = " load require include ",
 };
 
-const struct language language_llvm = {
+const struct syntax language_llvm = {
     .extensions = " ll bc ",
     .layout = LAYOUT_INDENTED,
     .traits = SIGILS,
@@ -134,7 +134,7 @@ const struct language language_llvm = {
     .missing_value = "unreachable",
 };
 
-static const struct language shell = {
+static const struct syntax shell = {
     .extensions = " sh bash dash zsh mk mak Makefile makefile GNUmakefile ",
     .layout = LAYOUT_INDENTED,
     .traits =
@@ -144,7 +144,7 @@ static const struct language shell = {
     .import_words = " source include ",
 };
 
-static const struct language other = {
+static const struct syntax other = {
     .layout = LAYOUT_INDENTED,
     .traits = SLASH_COMMENTS | HASH_COMMENTS | CLOSING_WORDS,
     .word_marks = "",
@@ -152,9 +152,9 @@ static const struct language other = {
     .import_words = " import include require ",
 };
 
-static const struct language *language_by_extension(struct bytes extension)
+static const struct syntax *language_by_extension(struct bytes extension)
 {
-    static const struct language *const known[] = {
+    static const struct syntax *const known[] = {
         &c_family, &java_family, &language_rust,   &javascript, &braces,        &json,
         &python,   &ruby_family, &dashed_comments, &lisp,       &language_llvm, &shell,
     };
@@ -164,13 +164,13 @@ static const struct language *language_by_extension(struct bytes extension)
     return NULL;
 }
 
-static const struct language *language_by_interpreter(struct bytes content)
+static const struct syntax *language_by_interpreter(struct bytes content)
 {
     if (content.size < 2 || memcmp(content.data, "#!", 2) != 0)
         return NULL;
     const uint8_t *newline = memchr(content.data, '\n', content.size);
     struct bytes line = {content.data, newline ? (size_t)(newline - content.data) : content.size};
-    const struct language *found = NULL;
+    const struct syntax *found = NULL;
     struct bytes word;
     for (size_t offset = 0; !found && next_plain_word(line, &offset, &word);)
         found = word_is_in(word, " node ") ? &javascript : language_by_extension(word);
@@ -188,11 +188,11 @@ bool clue_tells_language(const char *clue)
     return language_by_extension(bytes_of_text(clue));
 }
 
-const struct language *language_of(const struct tree_file *file)
+const struct syntax *language_of(const struct tree_file *file)
 {
     if (file->kind == FILE_BITCODE)
         return &language_llvm;
-    const struct language *found = language_by_extension(bytes_of_text(language_clue(file->path)));
+    const struct syntax *found = language_by_extension(bytes_of_text(language_clue(file->path)));
     if (!found)
         found = language_by_interpreter(file->content);
     return found ? found : &other;

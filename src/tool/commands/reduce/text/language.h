@@ -6,14 +6,14 @@
 
 #include "tool/commands/reduce/text/file_tree.h"
 
-enum layout {
+enum code_layout {
     LAYOUT_INDENTED,   // a line ends a statement, and deeper lines are its block
     LAYOUT_LINES,      // a line or a semicolon ends it, and braces hold its block
     LAYOUT_SEMICOLONS, // only a semicolon or a block ends it
     LAYOUT_LISTS,      // Lisp
 };
 
-enum trait {
+enum syntax_trait {
     SLASH_COMMENTS = 1 << 0,
     HASH_COMMENTS = 1 << 1,
     SINGLE_QUOTES = 1 << 2, // hold strings, not just characters
@@ -31,9 +31,9 @@ enum trait {
     SIGILS = 1 << 14,   // LLVM's %, @, ! and # are part of a name
 };
 
-struct language {
+struct syntax {
     const char *extensions;
-    enum layout layout;
+    enum code_layout layout;
     unsigned traits;
     const char *line_comment;  // beside those in the traits; or NULL
     const char *word_marks;    // what a word may hold beside letters, digits and _
@@ -43,16 +43,16 @@ struct language {
     const char *missing_value; // stands in for a block's deleted result; or NULL
 };
 
-extern const struct language language_llvm, language_rust;
+extern const struct syntax language_llvm, language_rust;
 
 // By the file's name, or else its #! line. Never NULL.
-const struct language *language_of(const struct tree_file *file);
+const struct syntax *language_of(const struct tree_file *file);
 
 // The end of a path that may tell the language: the extension, or a whole name such as Makefile.
 const char *language_clue(const char *path);
 bool clue_tells_language(const char *clue);
 
-static inline bool language_has(const struct language *language, enum trait trait)
+static inline bool language_has(const struct syntax *language, enum syntax_trait trait)
 {
     return language->traits & trait;
 }

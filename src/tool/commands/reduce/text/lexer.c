@@ -1,5 +1,6 @@
 #include "tool/commands/reduce/text/lexer.h"
 
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@ enum { MAX_FAILED_SEARCHES = 64, MAX_DELIMITER = 32, MAX_REGEX = 400 };
 
 struct lexer {
     struct source *source;
-    const struct language *language;
+    const struct syntax *language;
     const uint8_t *text;
     size_t size;
     unsigned failed_searches;
@@ -45,7 +46,7 @@ static size_t scan_past(struct lexer *lexer, size_t at, const char *closer, size
 
 static size_t scan_comment(struct lexer *lexer, size_t at)
 {
-    const struct language *language = lexer->language;
+    const struct syntax *language = lexer->language;
     uint8_t before = at ? lexer->text[at - 1] : '\n';
     if (language_has(language, SLASH_COMMENTS) && looking_at(lexer, at, "/*"))
         return scan_past(lexer, at + 2, "*/", 2);
@@ -144,7 +145,7 @@ static size_t scan_regex(struct lexer *lexer, size_t at)
 
 static size_t scan_string(struct lexer *lexer, size_t at)
 {
-    const struct language *language = lexer->language;
+    const struct syntax *language = lexer->language;
     bool is_lisp = language->layout == LAYOUT_LISTS;
     switch (lexer->text[at]) {
     case '"':
@@ -238,9 +239,15 @@ static uint16_t indent_at(const struct lexer *lexer, size_t line)
 
 void lex(struct arena *arena, struct source *source)
 {
-    struct lexer lexer = {source, source->language, source->text.data, source->text.size};
+    struct lexer lexer = {.source = source,
+                          .language = source->language,
+                          .text = source->text.data,
+                          .size = source->text.size};
     VECTOR(struct token) tokens = {0};
-    size_t at = looking_at(&lexer, 0, "\xef\xbb\xbf") ? 3 : 0;
+    struct bytes body; // it ends where the text does, unless it was converted
+    bool is_in_place = encoding_decode(arena, source->text, &body, NULL) &&
+                       body.data + body.size == lexer.text + lexer.size;
+    size_t at = is_in_place ? lexer.size - body.size : 0;
     struct token next = {.partner = NONE, .starts_line = true, .indent = indent_at(&lexer, at)};
     while (at < lexer.size) {
         uint8_t c = lexer.text[at];
@@ -259,7 +266,7 @@ void lex(struct arena *arena, struct source *source)
             continue;
         }
         if (!end && !(at == 0 && looking_at(&lexer, 0, "#!")) && (end = scan_comment(&lexer, at))) {
-            must_push(arena, &source->comments, (struct span){at, end});
+            must_push(arena, &source->comments, (struct text_range){at, end});
         } else {
             next.start = at;
             next.end = end = end ? end : scan_token(&lexer, at, &kind);

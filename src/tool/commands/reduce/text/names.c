@@ -40,8 +40,12 @@ void define_in(struct definer *definer, uint32_t token, uint32_t scope, bool is_
         must(map_put(definer->arena, &names->by_key, key, name));
     }
     struct definition *definition = must(arena_new(definer->arena, struct definition));
-    *definition = (struct definition){definer->unit, token, scope, name->all,
-                                      map_get(&names->by_scope, scoped_key(key, scope))};
+    *definition =
+        (struct definition){.unit = definer->unit,
+                            .token = token,
+                            .scope = scope,
+                            .next = name->all,
+                            .next_in_scope = map_get(&names->by_scope, scoped_key(key, scope))};
     name->all = definition;
     name->count++;
     must(map_put(definer->arena, &names->by_scope, scoped_key(key, scope), definition));

@@ -23,7 +23,8 @@ struct use {
 static void add_edge(struct linker *linker, uint32_t user, uint32_t needed, enum caution caution)
 {
     if (user != needed)
-        must_push(linker->arena, &linker->needs.edges, (struct need){user, needed, caution});
+        must_push(linker->arena, &linker->needs.edges,
+                  (struct need){.user = user, .needed = needed, .caution = caution});
 }
 
 static void need_route(struct linker *linker, uint32_t user, uint32_t to)
@@ -48,7 +49,7 @@ static bool is_constructor(const struct linker *linker, uint32_t unit)
 static void need_contents(struct linker *linker, uint32_t user, uint32_t definer)
 {
     const struct unit *unit = &linker->units[definer];
-    const struct language *language = unit_source(linker->outline, definer)->language;
+    const struct syntax *language = unit_source(linker->outline, definer)->language;
     if (unit->last_child == NONE || language->missing_value || language_has(language, TYPE_FIRST))
         return;
     if (linker->names->shapes[definer] == SHAPE_FUNCTION)
@@ -266,10 +267,14 @@ static void link_unit(struct linker *linker, uint32_t index)
     for_each_own_token(i, linker->outline, index)
     {
         if (token_kind(source, i) == TOKEN_WORD)
-            link_use(linker, &(struct use){index, i, word_key(token_text(source, i)), source});
+            link_use(linker, &(struct use){.unit = index,
+                                           .token = i,
+                                           .key = word_key(token_text(source, i)),
+                                           .source = source});
         else if (token_kind(source, i) == TOKEN_STRING &&
                  !language_has(source->language, TYPE_FIRST | SIGILS))
-            link_interpolations(linker, (struct use){index, i, 0, source});
+            link_interpolations(
+                linker, (struct use){.unit = index, .token = i, .key = 0, .source = source});
     }
     // A file's own tokens are its conditionals, which may well test a macro that is not there.
     for (size_t i = first_edge; unit->role == UNIT_FILE && i < linker->needs.edges.count; i++)
@@ -315,9 +320,12 @@ static void link_imports(struct linker *linker)
 struct needs needs_find(struct arena *arena, const struct names *names, struct imports *imports)
 {
     const struct outline *outline = names->outline;
-    struct linker linker = {
-        arena, names, outline, outline->units.items, imports, {.node_count = outline->units.count},
-    };
+    struct linker linker = {.arena = arena,
+                            .names = names,
+                            .outline = outline,
+                            .units = outline->units.items,
+                            .imports = imports,
+                            .needs = {.node_count = outline->units.count}};
     for (uint32_t unit = 0; unit < outline->units.count; unit++)
         link_unit(&linker, unit);
     link_imports(&linker);

@@ -71,8 +71,9 @@ static bool is_result(const struct source *source, const struct unit *last)
     if (language_has(source->language, SIGILS))
         return token_is_in(source, last->first, " ret br switch resume indirectbr ");
     return !token_is(source, last->end - 1, ";") &&
-           !token_is_in(source, last->first,
-                        " fn pub impl struct enum trait mod for while const unsafe macro_rules # ");
+           !token_is_in(
+               source, last->first,
+               " fn pub impl struct enum syntax_trait mod for while const unsafe macro_rules # ");
 }
 
 static void parse_items(struct parser *parser, enum unit_role role, uint32_t parent, uint32_t first,
@@ -220,7 +221,11 @@ static void parse_file(struct parser *parser)
     outline->owners[parser->file] = owners;
     outline->file_units[parser->file] = unit;
     must_push(parser->arena, &outline->units,
-              (struct unit){UNIT_FILE, parser->file, NONE, NONE, .end = source->count});
+              (struct unit){.role = UNIT_FILE,
+                            .file = parser->file,
+                            .parent = NONE,
+                            .last_child = NONE,
+                            .end = source->count});
     parse_items(parser, UNIT_STATEMENT, unit, 0, source->count);
     unit_at(parser, unit)->after = outline->units.count;
     // An #if need not nest with the brackets, so it is the file's, and goes when it is empty.
@@ -238,6 +243,7 @@ struct outline outline_read(struct arena *arena, const struct file_tree *tree)
         .file_units = must(arena_array(arena, uint32_t, tree->count + 1)),
     };
     for (uint32_t file = 0; file < tree->count; file++)
-        parse_file(&(struct parser){arena, &outline, &outline.sources[file], file});
+        parse_file(&(struct parser){
+            .arena = arena, .outline = &outline, .source = &outline.sources[file], .file = file});
     return outline;
 }

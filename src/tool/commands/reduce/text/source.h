@@ -32,16 +32,16 @@ struct token {
     bool in_conditional : 1; // a directive from #if to #endif
 };
 
-struct span {
+struct text_range {
     uint32_t start, end;
 };
 
 struct source {
-    const struct language *language;
+    const struct syntax *language;
     struct bytes text;
     struct token *tokens;
     uint32_t count;
-    VECTOR(struct span) comments;
+    VECTOR(struct text_range) comments;
 };
 
 // Whether the file may be changed, rather than only stay or go whole.

@@ -1,8 +1,9 @@
-/* session.h: what a reduction knows of its crash: the signatures, the rate and the best tree.
+/* reduction.h: what a reduction knows of its crash: the signatures, the rate and the best tree.
  *
  * The rate comes only from control runs, which repeat a tree that is known to crash. Candidates
  * cannot give it: nobody knows how many of them could have crashed. When the controls stop
- * crashing, the session steps back to an earlier tree, and from then on wants each crash twice. */
+ * crashing, the reduction steps back to an earlier tree, and from then on wants each crash twice.
+ */
 #pragma once
 
 #include "engine/base/map.h"
@@ -21,7 +22,7 @@ struct record {
     size_t size;
 };
 
-struct session {
+struct reduction {
     struct arena arena;
     struct oracle *oracle;
     bool any_crash;
@@ -39,8 +40,8 @@ struct session {
     size_t steps_back;
     bool lost; // neither the best tree nor any earlier one crashes any more
 
-    text_list signatures; // that the untouched input gave
-    text_list strangers;  // that only candidates gave
+    text_list signatures;       // that the untouched input gave
+    text_list other_signatures; // that only candidates gave
     struct sample original;
     size_t crashes_since_news; // of the untouched input, since it gave a new signature
     double rate, failure_rate;
@@ -50,47 +51,47 @@ struct session {
     struct map failed_edits; // a set, for the passes
 
     size_t running;
-    struct attempt *live; // started and not yet handed back, in order
+    struct tree_attempt *live; // started and not yet handed back, in order
 };
 
-void session_begin(struct session *session, struct oracle *oracle,
-                   const struct file_tree *original);
-void session_end(struct session *session);
+void reduction_begin(struct reduction *reduction, struct oracle *oracle,
+                     const struct file_tree *original);
+void reduction_end(struct reduction *reduction);
 
 // Takes in a run from an earlier life of the same job.
-void session_recall(struct session *session, const struct run *run);
+void reduction_recall(struct reduction *reduction, const struct run *run);
 
-static inline const struct milestone *session_best(const struct session *session)
+static inline const struct milestone *reduction_best(const struct reduction *reduction)
 {
-    return &session->history.steps[session->history.count - 1];
+    return &reduction->history.steps[reduction->history.count - 1];
 }
 
-void session_adopt(struct session *session, const struct file_tree *tree);
+void reduction_adopt(struct reduction *reduction, const struct file_tree *tree);
 
-struct record *session_record(struct session *session, uint64_t hash);
+struct record *reduction_record(struct reduction *reduction, uint64_t hash);
 
-bool session_may_run(const struct session *session);
+bool reduction_may_run(const struct reduction *reduction);
 
-static inline bool session_has_room(const struct session *session)
+static inline bool reduction_has_room(const struct reduction *reduction)
 {
-    return session_may_run(session) && session->running < session->oracle->width;
+    return reduction_may_run(reduction) && reduction->running < reduction->oracle->width;
 }
 
 // An attempt whose tree the caller fills in. It is freed by attempt_release.
-struct attempt *attempt_new(void);
-void attempt_release(struct attempt *attempt);
+struct tree_attempt *attempt_new(void);
+void attempt_release(struct tree_attempt *attempt);
 
 // Starts a candidate. There must be room.
-void session_start(struct session *session, struct attempt *attempt);
+void reduction_start(struct reduction *reduction, struct tree_attempt *attempt);
 
 // The next candidate to end, with its verdict. NULL if none is under way, or on a stop.
-struct attempt *session_wait(struct session *session);
+struct tree_attempt *reduction_wait(struct reduction *reduction);
 
 // Runs the untouched input until its signatures and rate are known. False if it never crashed.
-bool session_calibrate(struct session *session, size_t patience);
+bool reduction_calibrate(struct reduction *reduction, size_t max_misses);
 
 // Runs the best tree until it has crashed so often. It may step back instead.
-void session_control(struct session *session, size_t crashes);
+void reduction_control(struct reduction *reduction, size_t crashes);
 
 // Runs the best tree exactly so often, if the limits allow.
-struct sample session_measure(struct session *session, size_t runs);
+struct sample reduction_measure(struct reduction *reduction, size_t runs);

@@ -1,4 +1,4 @@
-#include "tool/commands/compare/duel.h"
+#include "tool/commands/compare/pair_test.h"
 #include "unit.h"
 
 enum { TRIALS = 1000, MOST_PAIRS = 100 };
@@ -18,13 +18,13 @@ static struct simulation simulate(double rate_a, double rate_b)
     struct simulation result = {0};
     uint64_t seed = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct duel duel = {0};
-        for (int pair = 0; pair < MOST_PAIRS && !duel_is_over(&duel); pair++) {
+        struct pair_test test = {0};
+        for (int pair = 0; pair < MOST_PAIRS && !pair_test_is_over(&test); pair++) {
             enum try_result a = draw(&seed, rate_a), b = draw(&seed, rate_b);
-            duel_add(&duel, a, b, 1);
+            pair_test_add(&test, a, b, 1);
             result.mean_runs += 2.0 / TRIALS;
         }
-        result.verdicts[duel.verdict]++;
+        result.verdicts[test.verdict]++;
     }
     return result;
 }
@@ -58,8 +58,8 @@ static void steady_sides_stop_when_they_should(void **state)
 {
     static const struct {
         enum try_result a, b;
-        size_t duels, pairs;
-        enum verdict verdict;
+        size_t comparisons, pairs;
+        enum pair_test_verdict verdict;
     } cases[] = {
         {TRY_CRASHED, TRY_PASSED, 1, 6, VERDICT_BETTER},
         {TRY_CRASHED, TRY_PASSED, 3, 8, VERDICT_BETTER},
@@ -70,23 +70,23 @@ static void steady_sides_stop_when_they_should(void **state)
         {TRY_CRASHED, TRY_TIMED_OUT, 1, 15, VERDICT_UNDECIDED},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        struct duel duel = {0};
+        struct pair_test test = {0};
         size_t pairs = 0;
-        for (; pairs < MOST_PAIRS && !duel_is_over(&duel); pairs++)
-            duel_add(&duel, cases[i].a, cases[i].b, cases[i].duels);
-        if (pairs != cases[i].pairs || duel.verdict != cases[i].verdict)
-            fail_msg("case %zu: %s after %zu pairs", i, verdict_id(duel.verdict), pairs);
+        for (; pairs < MOST_PAIRS && !pair_test_is_over(&test); pairs++)
+            pair_test_add(&test, cases[i].a, cases[i].b, cases[i].comparisons);
+        if (pairs != cases[i].pairs || test.verdict != cases[i].verdict)
+            fail_msg("case %zu: verdict %d after %zu pairs", i, test.verdict, pairs);
     }
 }
 
 // Both crash in one try of five, and at once. Each of B's passes is slow, and is cut off and run
-// again three times in four. Returns how many of 200 such duels call B worse.
+// again three times in four. Returns how many of 200 such comparisons call B worse.
 static size_t false_verdicts_under_preemption(bool doubts)
 {
     size_t count = 0;
     for (uint64_t round = 0; round < 200; round++) {
         uint64_t seed = round;
-        struct duel duel = {0};
+        struct pair_test test = {0};
         for (size_t pairs = 0; pairs < 100; pairs++) {
             struct try_ending a = {next_random(&seed) % 5 ? TRY_PASSED : TRY_CRASHED}, b = {0};
             size_t runs = 0;
@@ -95,9 +95,9 @@ static size_t false_verdicts_under_preemption(bool doubts)
                 runs++;
             } while (b.result == TRY_PASSED && next_random(&seed) % 4);
             b.is_doubtful = doubts && runs > 1 && b.result == TRY_CRASHED;
-            duel_add_endings(&duel, a, b, 1);
+            pair_test_add_endings(&test, a, b, 1);
         }
-        count += duel.verdict == VERDICT_WORSE;
+        count += test.verdict == VERDICT_WORSE;
     }
     return count;
 }
