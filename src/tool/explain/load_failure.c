@@ -30,24 +30,24 @@ static const char *in_folder(struct arena *arena, const char *folder, const char
     return folder && path[0] != '/' ? arena_printf(arena, "%s/%s", folder, path) : path;
 }
 
-static struct checked_file *missing_script_interpreter(struct arena *arena, const char *script,
-                                                       const char *interpreter)
+static struct diagnosis *missing_script_interpreter(struct arena *arena, const char *script,
+                                                    const char *interpreter)
 {
-    struct checked_file *checked = checked_file_new(arena, script);
+    struct diagnosis *diagnosis = diagnosis_new(arena, script);
     struct problem *problem =
-        checked_file_add_problem(arena, checked, "missing-interpreter", VERDICT_FAILS, script,
-                                 identify_missing_interpreter(arena, interpreter));
+        diagnosis_add_problem(arena, diagnosis, "missing-interpreter", VERDICT_FAILS, script,
+                              identify_missing_interpreter(arena, interpreter));
     problem->remedy = text_ends_with(interpreter, "\r")
                           ? MESSAGE(arena, "script-has-crlf",
                                     "it has Windows line ends: sed -i 's/\\r$//' {path:text}",
                                     shell_quote_path(arena, script))
                           : PHRASE("install-script-interpreter",
                                    "install it, or correct the script's first line");
-    return checked;
+    return diagnosis;
 }
 
 // Follows "#!" lines to the file that the kernel would load.
-static struct checked_file *check_program(struct checker *checker, const char *program)
+static struct diagnosis *check_program(struct checker *checker, const char *program)
 {
     const struct message *why;
     const char *folder = checker->target->folder;
@@ -73,12 +73,12 @@ static bool stops_loading(const struct problem *problem)
 }
 
 // What keeps it from starting comes before what waits for a call.
-static const struct problem *first_refusal(const struct checked_file *checked)
+static const struct problem *first_refusal(const struct diagnosis *diagnosis)
 {
     const struct problem *first = NULL;
-    for (size_t i = 0; checked && checked->kind == KIND_PROGRAM && i < checked->problems.count;
-         i++) {
-        const struct problem *problem = checked->problems.items[i];
+    for (size_t i = 0;
+         diagnosis && diagnosis->kind == KIND_PROGRAM && i < diagnosis->problems.count; i++) {
+        const struct problem *problem = diagnosis->problems.items[i];
         if (stops_loading(problem) && (!first || (first->after_start && !problem->after_start)))
             first = problem;
     }
@@ -95,8 +95,8 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
     if (!target.processor.architecture || !first_refusal(check_program(&quick, program)))
         return NULL;
     struct checker thorough = {.arena = arena, .target = &target, .jobs = 1};
-    const struct checked_file *checked = check_program(&thorough, program);
-    const struct problem *first = first_refusal(checked);
+    const struct diagnosis *diagnosis = check_program(&thorough, program);
+    const struct problem *first = first_refusal(diagnosis);
     if (!first)
         return NULL;
 
@@ -105,10 +105,10 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
                                                       .command = (const char *[]){program, NULL},
                                                       .kind = CRASH_LOAD_FAILURE,
                                                       .summary = first->summary});
-    process->arch = checked->least.arch;
+    process->arch = diagnosis->least.arch;
     process->crash->after_start = first->after_start;
     add_problem_to(arena, process, first);
-    vector_for_each (problem, &checked->problems) {
+    vector_for_each (problem, &diagnosis->problems) {
         if (*problem != first && (*problem)->verdict == VERDICT_FAILS) {
             must_push(arena, &process->crash->details, (*problem)->summary);
             add_problem_to(arena, process, *problem);
@@ -117,11 +117,11 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
     return process;
 }
 
-static const struct problem *instruction_problem(const struct checked_file *checked)
+static const struct problem *instruction_problem(const struct diagnosis *diagnosis)
 {
-    for (size_t i = 0; checked && i < checked->problems.count; i++) {
-        const struct problem *problem = checked->problems.items[i];
-        if (problem->lacking && text_equal(problem->file, checked->path))
+    for (size_t i = 0; diagnosis && i < diagnosis->problems.count; i++) {
+        const struct problem *problem = diagnosis->problems.items[i];
+        if (problem->lacking && text_equal(problem->file, diagnosis->path))
             return problem;
     }
     return NULL;
@@ -136,16 +136,16 @@ void check_explain_illegal_instruction(struct arena *arena, struct report_proces
     if (!process->crash || !module_path || !architecture_is_x86(target.processor.architecture))
         return;
     checker.file_name = path_base_name(module_path);
-    const struct checked_file *checked = check_file(&checker, module_path, &why);
-    if (!instruction_problem(checked)) { // so it crashed on some lesser processor
+    const struct diagnosis *diagnosis = check_file(&checker, module_path, &why);
+    if (!instruction_problem(diagnosis)) { // so it crashed on some lesser processor
         target.processor.features = 0;
         target.noun = PHRASE("target-is-baseline", "plain x86-64");
-        checked = check_file(&checker, module_path, &why);
+        diagnosis = check_file(&checker, module_path, &why);
     }
-    if (!instruction_problem(checked))
+    if (!instruction_problem(diagnosis))
         return;
     must_push(arena, &process->crash->details,
               MESSAGE(arena, "module-needs-at-least", "{file} needs at least {machine:message}",
-                      checker.file_name, least_machine_message(arena, &checked->least)));
-    add_problem_to(arena, process, instruction_problem(checked));
+                      checker.file_name, least_machine_message(arena, &diagnosis->least)));
+    add_problem_to(arena, process, instruction_problem(diagnosis));
 }

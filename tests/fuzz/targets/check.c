@@ -29,13 +29,13 @@ bool fuzz_check(const struct input *input, const char *subject)
         return false;
 
     const struct message *why;
-    struct checked_file *checked =
+    struct diagnosis *diagnosis =
         check_file(&(struct checker){.arena = arena, .target = &target, .jobs = 1}, subject, &why);
     use_text(message_text(arena, why));
-    if (!checked)
+    if (!diagnosis)
         return false;
     struct check_results results = {0};
-    must_push(arena, &results.files, checked);
+    must_push(arena, &results.files, diagnosis);
     struct writer out = writer_to_arena(arena);
     out.escapes = true;
     struct check_answer answer = check_answer_of(arena, &target, results);

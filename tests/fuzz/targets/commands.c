@@ -75,7 +75,7 @@ static bool read_link(const struct input *input, text_list words)
     if (!command.makes_loadable)
         return false;
     if (input_choice(input, 0, 2)) {
-        const struct checked_file *finding = link_find_missing_libraries(arena, &command);
+        const struct diagnosis *finding = link_find_missing_libraries(arena, &command);
         require(!finding || finding->problems.count <= command.libraries.count,
                 "SUMMARY: more libraries are missing than were asked for");
         return finding;

@@ -293,17 +293,20 @@ def test_a_refusal_has_a_finding_for_each_problem():
     found = [finding["id"] for finding in process["crash"]["findings"]]
     assert found[:2] == ["needs-library", "needs-version"] and "version-is-for" in found
     assert [advice["id"] for advice in process["advice"]] == ["missing-library", "symbol-version"]
+    saved = json.dumps(run_report("./app", status=127))
+    [shown] = json.loads(inquest("show", "--json", "-", input=saved).stdout)["processes"]
+    assert shown["crash"]["signature"] == process["crash"]["signature"]
 
 
 def test_redaction_keeps_the_words_of_a_problem():
     library("Zq/libXj.so", "int x;")
     cc("Zq/XjApp", "hello.c", "-LZq", "-Wl,--no-as-needed,-rpath,/ZqHome", "-lXj")
     Path("ZqNotes.Xj").write_text("text")
-    for level, name, private in (("values", "libXj.so", ["Zq/", "ZqHome"]),
+    for level, name, private in (("values", "libXj.so", ["Zq"]),
                                  ("names", "…", ["Zq", "Xj"])):
         for form in ("text", "json", "markdown", "html"):
             answer = inquest("check", f"--redact={level}", "--format", form, "Zq/XjApp",
-                             "ZqNotes.Xj", status=2).stdout
+                             "ZqNotes.Xj", "ZqMissing", status=2).stdout
             answer = re.sub("`|</?code>", "", answer)
             assert f"it needs {name}, which the loader cannot find on this machine" in answer
             assert "its RUNPATH is …" in answer and "is text, not an ELF file" in answer

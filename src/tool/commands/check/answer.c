@@ -50,10 +50,10 @@ static const struct shape needs_shape = SHAPE("needs", R,
 
 static bool has_needs(const void *file)
 {
-    return ((const struct checked_file *)file)->least.arch;
+    return ((const struct diagnosis *)file)->least.arch;
 }
 
-#define R struct checked_file
+#define R struct diagnosis
 static const struct shape file_shape = SHAPE("file", R,
     {"path", AT(R, path), .presence = REQUIRED, .privacy = KEEP_FILE_NAME},
     {"kind", AT(R, kind), CHOICES("program", "library", "object", "archive", "link")},
@@ -128,7 +128,7 @@ struct check_answer check_answer_of(struct arena *arena, const struct target_mac
 static const enum tone tones[] = {
     [VERDICT_UNSURE] = TONE_UNSURE, [VERDICT_RUNS] = TONE_GOOD, [VERDICT_FAILS] = TONE_BAD};
 
-static const char *verb_for(const struct checked_file *file)
+static const char *verb_for(const struct diagnosis *file)
 {
     static const char *const verbs[] = {"start", "load", "run", "run", "link"};
     vector_for_each (problem, &file->problems) {
@@ -145,7 +145,7 @@ static const char *cause_of(struct document *d, const struct problem *problem)
     return text_or(view_words(d, problem->summary), text_or(problem->detail, problem->id));
 }
 
-static void view_file(struct document *d, const struct checked_file *file, const char *target)
+static void view_file(struct document *d, const struct diagnosis *file, const char *target)
 {
     static const char *const modals[] = {"may not", "will", "will not"};
     const char *where = file->kind == KIND_LINK ? "" : document_printf(d, " on %s", target);

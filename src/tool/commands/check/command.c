@@ -21,9 +21,9 @@ struct check_request {
 static int status_of(const struct check_results *results)
 {
     int status = 0;
-    vector_for_each (checked, &results->files)
-        if (status != EXIT_FAILS && (*checked)->verdict != VERDICT_RUNS)
-            status = (*checked)->verdict == VERDICT_FAILS ? EXIT_FAILS : EXIT_UNSURE;
+    vector_for_each (diagnosis, &results->files)
+        if (status != EXIT_FAILS && (*diagnosis)->verdict != VERDICT_RUNS)
+            status = (*diagnosis)->verdict == VERDICT_FAILS ? EXIT_FAILS : EXIT_UNSURE;
     return results->unreadable.count ? EXIT_BAD_INPUT : status;
 }
 

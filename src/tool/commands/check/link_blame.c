@@ -84,7 +84,7 @@ static void blame_symbols(struct checker *checker, const object_files *inputs,
 }
 
 void link_blame_inputs(struct checker *checker, const struct link_command *command,
-                       struct checked_file *output)
+                       struct diagnosis *output)
 {
     SCRATCH_ARENA(scratch);
     object_files inputs = {0};
@@ -175,7 +175,7 @@ static struct library_files look_for(struct arena *arena, const text_list *folde
     return seen;
 }
 
-static void report_library(struct arena *arena, struct checked_file *checked,
+static void report_library(struct arena *arena, struct diagnosis *diagnosis,
                            const struct link_library *library, const struct library_files *seen)
 {
     const char *name = library->name;
@@ -185,8 +185,8 @@ static void report_library(struct arena *arena, struct checked_file *checked,
     const struct message *search = remedy_find_package(arena, &(struct target_machine){0}, wanted);
     struct problem *problem;
     if (seen->shared) {
-        problem = checked_file_add_problem(
-            arena, checked, "static-library-missing", VERDICT_FAILS, checked->path,
+        problem = diagnosis_add_problem(
+            arena, diagnosis, "static-library-missing", VERDICT_FAILS, diagnosis->path,
             MESSAGE(arena, "only-shared-library",
                     "cannot find -l{name:file}: only the shared library is here, and -static needs "
                     "{wanted:file}",
@@ -198,8 +198,8 @@ static void report_library(struct arena *arena, struct checked_file *checked,
                                   "({search:message} tells if a package has it)",
                                   wanted, search);
     } else if (seen->runtime) {
-        problem = checked_file_add_problem(
-            arena, checked, "development-files-missing", VERDICT_FAILS, checked->path,
+        problem = diagnosis_add_problem(
+            arena, diagnosis, "development-files-missing", VERDICT_FAILS, diagnosis->path,
             MESSAGE(arena, "only-runtime-library",
                     "cannot find -l{name:file}: only the run-time library is here, and linking "
                     "needs {wanted:file}",
@@ -209,8 +209,8 @@ static void report_library(struct arena *arena, struct checked_file *checked,
         problem->remedy = MESSAGE(arena, "install-development-package",
                                   "install its development package: {search:message}", search);
     } else {
-        problem = checked_file_add_problem(
-            arena, checked, "library-not-installed", VERDICT_FAILS, checked->path,
+        problem = diagnosis_add_problem(
+            arena, diagnosis, "library-not-installed", VERDICT_FAILS, diagnosis->path,
             MESSAGE(arena, "link-library-absent",
                     "cannot find -l{name:file}: it is not installed {how:message=in any form}",
                     name,
@@ -225,23 +225,23 @@ static void report_library(struct arena *arena, struct checked_file *checked,
     problem->culprit = must(arena_strdup(arena, wanted));
 }
 
-struct checked_file *link_find_missing_libraries(struct arena *arena,
-                                                 const struct link_command *command)
+struct diagnosis *link_find_missing_libraries(struct arena *arena,
+                                              const struct link_command *command)
 {
     SCRATCH_ARENA(scratch);
     const struct elf *object =
         command->first_object ? elf_open(&scratch, NULL, command->first_object, NULL) : NULL;
     const struct architecture *architecture = object ? architecture_of(object) : NULL;
     text_list folders = search_folders(&scratch, command, architecture), reported = {0};
-    struct checked_file *checked = checked_file_new(arena, command->output);
-    checked->kind = KIND_LINK;
+    struct diagnosis *diagnosis = diagnosis_new(arena, command->output);
+    diagnosis->kind = KIND_LINK;
     vector_for_each (library, &command->libraries) {
         struct library_files seen = look_for(&scratch, &folders, library->name, architecture);
         if (seen.archive || (seen.shared && !library->is_static) ||
             names_contain(&reported, library->name))
             continue;
         names_add(&scratch, &reported, library->name);
-        report_library(arena, checked, library, &seen);
+        report_library(arena, diagnosis, library, &seen);
     }
-    return checked->problems.count ? checked : NULL;
+    return diagnosis->problems.count ? diagnosis : NULL;
 }

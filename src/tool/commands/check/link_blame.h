@@ -6,8 +6,8 @@
 
 // Names the culprits of the output's problems. The link's inputs must still be there.
 void link_blame_inputs(struct checker *checker, const struct link_command *command,
-                       struct checked_file *output);
+                       struct diagnosis *output);
 
 // For a link that failed: a problem for each -l that it cannot have found. NULL if there is none.
-struct checked_file *link_find_missing_libraries(struct arena *arena,
-                                                 const struct link_command *command);
+struct diagnosis *link_find_missing_libraries(struct arena *arena,
+                                              const struct link_command *command);

@@ -18,7 +18,7 @@ struct build {
     struct checker *checker;
     struct arena scratch;
     VECTOR(struct running_link) running;
-    VECTOR(struct checked_file *) made; // the last word on each output
+    VECTOR(struct diagnosis *) made; // the last word on each output
 };
 
 static struct link_command *take_running(struct build *build, int pid)
@@ -64,15 +64,15 @@ static void after_exec(void *context, int pid)
         must_push(arena, &build->running, (struct running_link){pid, command});
 }
 
-static void record(struct build *build, struct checked_file *checked)
+static void record(struct build *build, struct diagnosis *diagnosis)
 {
     vector_for_each (earlier, &build->made) {
-        if (text_equal((*earlier)->path, checked->path)) {
-            *earlier = checked;
+        if (text_equal((*earlier)->path, diagnosis->path)) {
+            *earlier = diagnosis;
             return;
         }
     }
-    must_push(&build->scratch, &build->made, checked);
+    must_push(&build->scratch, &build->made, diagnosis);
 }
 
 static void before_exit(void *context, int pid, int wait_status)
@@ -83,29 +83,29 @@ static void before_exit(void *context, int pid, int wait_status)
     if (!command)
         return;
     const struct message *why;
-    struct checked_file *checked =
-        wait_status == 0 ? check_file(build->checker, command->output, &why)
-                         : link_find_missing_libraries(build->checker->arena, command);
-    if (checked && wait_status == 0)
-        link_blame_inputs(build->checker, command, checked);
-    if (checked)
-        record(build, checked);
+    struct diagnosis *diagnosis = wait_status == 0
+                                      ? check_file(build->checker, command->output, &why)
+                                      : link_find_missing_libraries(build->checker->arena, command);
+    if (diagnosis && wait_status == 0)
+        link_blame_inputs(build->checker, command, diagnosis);
+    if (diagnosis)
+        record(build, diagnosis);
 }
 
 // What is gone by the end was a trial, unless it is all there is: Go moves its one output.
 static void keep_results(const struct build *build, bool succeeded, struct check_results *out)
 {
     struct arena *arena = build->checker->arena;
-    struct checked_file *last = NULL;
-    vector_for_each (checked, &build->made) {
-        bool linked = (*checked)->kind != KIND_LINK;
-        last = linked ? *checked : last;
-        if (linked ? access((*checked)->path, F_OK) == 0 : !succeeded)
-            must_push(arena, &out->files, *checked);
+    struct diagnosis *last = NULL;
+    vector_for_each (diagnosis, &build->made) {
+        bool linked = (*diagnosis)->kind != KIND_LINK;
+        last = linked ? *diagnosis : last;
+        if (linked ? access((*diagnosis)->path, F_OK) == 0 : !succeeded)
+            must_push(arena, &out->files, *diagnosis);
     }
     if (!out->files.count && last && succeeded) {
-        checked_file_add_note(
-            arena, last, PHRASE("output-since-moved", "the build has since moved or removed it"));
+        diagnosis_add_note(arena, last,
+                           PHRASE("output-since-moved", "the build has since moved or removed it"));
         must_push(arena, &out->files, last);
     }
 }
@@ -118,8 +118,8 @@ static const struct message *what_went_wrong(struct arena *arena, const char *na
     if (result->start_error)
         return MESSAGE(arena, "cannot-run-build", "cannot run {file}: {errno}", name,
                        result->start_error);
-    vector_for_each (checked, &out->files)
-        if ((*checked)->verdict == VERDICT_FAILS)
+    vector_for_each (diagnosis, &out->files)
+        if ((*diagnosis)->verdict == VERDICT_FAILS)
             return NULL;
     if (WIFSIGNALED(result->wait_status))
         return MESSAGE(arena, "build-died", "{file} died of {signal:word}", name,

@@ -5,7 +5,7 @@
 
 #include "engine/base/map.h"
 #include "engine/elf/symbols.h"
-#include "tool/target/loader/checked_file.h"
+#include "tool/target/loader/diagnosis.h"
 
 struct version {
     const char *name;

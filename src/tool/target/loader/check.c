@@ -101,13 +101,13 @@ static enum privileges privileges_of(const struct target_machine *target, struct
 static void inspect_binary(struct file_check *in, const struct elf_binary *binary,
                            struct load_path place)
 {
-    struct checked_file *checked = in->checked;
+    struct diagnosis *diagnosis = in->diagnosis;
     bool program = binary_is_program(binary);
     const char *real = place.travels && program ? real_path(in->scratch, place.path) : NULL;
-    checked->kind = program ? KIND_PROGRAM : KIND_LIBRARY;
+    diagnosis->kind = program ? KIND_PROGRAM : KIND_LIBRARY;
     if (binary->elf->cut_short)
         ADD_PROBLEM(
-            in, "cut-short", VERDICT_UNSURE, checked->path, "unloaded-part-cut-short",
+            in, "cut-short", VERDICT_UNSURE, diagnosis->path, "unloaded-part-cut-short",
             "it is cut short after {size:count} bytes, though all that gets loaded is there",
             binary->elf->bytes.size)
             ->remedy = PHRASE("copy-binary-again", "copy it again");
@@ -119,13 +119,13 @@ static void inspect_binary(struct file_check *in, const struct elf_binary *binar
         report_not_executable(in, place.path);
     place.path = real ? real : place.path;
     enum privileges privileges = program ? privileges_of(in->target, place) : GAINS_NONE;
-    in->load = load_on_target(in->scratch, in->target, binary, checked->path, place,
+    in->load = load_on_target(in->scratch, in->target, binary, diagnosis->path, place,
                               privileges == GAINS_FOR_US);
     inspect_platform(in);
     inspect_libraries(in);
     if (privileges == GAINS_FOR_OTHERS) {
         struct load secure =
-            load_on_target(in->scratch, in->target, binary, checked->path, place, true);
+            load_on_target(in->scratch, in->target, binary, diagnosis->path, place, true);
         inspect_secure_load(in, &secure);
     }
     inspect_versions(in);
@@ -136,7 +136,7 @@ static void inspect_binary(struct file_check *in, const struct elf_binary *binar
 // These return NULL, or why the file cannot be checked.
 static const struct message *inspect_archive(struct file_check *in, struct bytes file)
 {
-    const char *path = in->checked->path;
+    const char *path = in->diagnosis->path;
     struct error err;
     archive_members members;
     if (!archive_read(in->scratch, file, path, &members, &err))
@@ -155,7 +155,7 @@ static const struct message *inspect_archive(struct file_check *in, struct bytes
         ADD_NOTE(in, "members-not-elf",
                  "{count} of its members are not ELF objects, and were not checked",
                  members.count - objects.count);
-    in->checked->kind = KIND_ARCHIVE;
+    in->diagnosis->kind = KIND_ARCHIVE;
     inspect_objects(in, objects.items, objects.count);
     return NULL;
 }
@@ -173,7 +173,7 @@ static const struct message *inspect_file(struct file_check *in, struct load_pat
     if (fault)
         return fault;
     if (binary->elf->type == ET_REL) {
-        in->checked->kind = KIND_OBJECT;
+        in->diagnosis->kind = KIND_OBJECT;
         inspect_objects(in, &(struct object_file){binary->elf}, 1);
     } else {
         inspect_binary(in, binary, place);
@@ -183,38 +183,37 @@ static const struct message *inspect_file(struct file_check *in, struct load_pat
 
 static void record_processor_needs(struct file_check *in)
 {
-    struct least_machine *least = &in->checked->least;
+    struct least_machine *least = &in->diagnosis->least;
     least->level = in->level ? isa_level_name(in->level) : NULL;
     least->extensions = extension_names(in->arena, in->needed);
     least->optional = extension_names(in->arena, in->optional);
     isa_set skipped = in->optional & ~in->target->processor.features;
-    if (skipped && !in->checked->problems.count)
+    if (skipped && !in->diagnosis->problems.count)
         ADD_NOTE(in, "optional-extensions",
                  "it also holds {extensions:message}, in code that is chosen at run time or never "
                  "reached",
                  list_extensions(in->scratch, extension_names(in->scratch, skipped)));
 }
 
-struct checked_file *check_file(struct checker *checker, const char *path,
-                                const struct message **why)
+struct diagnosis *check_file(struct checker *checker, const char *path, const struct message **why)
 {
     SCRATCH_ARENA(scratch);
     struct file_check in = {.checker = checker,
                             .target = checker->target,
                             .arena = checker->arena,
                             .scratch = &scratch,
-                            .checked = checked_file_new(checker->arena, path)};
+                            .diagnosis = diagnosis_new(checker->arena, path)};
     *why = inspect_file(&in, locate(&scratch, checker->target->root, path));
     record_processor_needs(&in);
-    return *why ? NULL : in.checked;
+    return *why ? NULL : in.diagnosis;
 }
 
 static void check_one(struct checker *checker, const char *path, struct check_results *out)
 {
     const struct message *why;
-    struct checked_file *checked = check_file(checker, path, &why);
-    if (checked)
-        must_push(checker->arena, &out->files, checked);
+    struct diagnosis *diagnosis = check_file(checker, path, &why);
+    if (diagnosis)
+        must_push(checker->arena, &out->files, diagnosis);
     else
         must_push(checker->arena, &out->unreadable, why);
 }

@@ -24,5 +24,4 @@ struct checker {
 void check_path(struct checker *checker, const char *path, struct check_results *out);
 
 // NULL if it is not such a file, with the line that says what it is instead in *why.
-struct checked_file *check_file(struct checker *checker, const char *path,
-                                const struct message **why);
+struct diagnosis *check_file(struct checker *checker, const char *path, const struct message **why);

@@ -282,7 +282,7 @@ static void judge_with_askers(struct needs_analysis *a)
         a->tiers = feature_tests_before(a->scratch, &a->probes);
 }
 
-static isa_set doubtful_in(const struct needs_analysis *a, const struct code_function *function)
+static isa_set maybe_needed_in(const struct needs_analysis *a, const struct code_function *function)
 {
     isa_set settled = verdicts_of(a, function)->needed | a->deliberate;
     return is_unguarded(a, function) ? needs_of(function) & ~settled : 0;
@@ -332,7 +332,7 @@ static void collect(struct arena *arena, struct needs_analysis *a)
     struct code_needs *result = a->result;
     vector_for_each (function, &a->map->functions) {
         struct extension_use use = {.needed = verdicts_of(a, function)->needed,
-                                    .maybe_needed = doubtful_in(a, function)};
+                                    .maybe_needed = maybe_needed_in(a, function)};
         if (a->tiers && !(function->traits & TRAIT_NONSENSE)) {
             enum vector_tier tier = a->tiers[function - a->map->functions.items];
             use.untested = function->needs & tier_excess(tier) & ~use.needed;

@@ -12,7 +12,7 @@ struct file_check {
     const struct target_machine *target;
     struct arena *arena;   // the result's
     struct arena *scratch; // the files', which go when the check ends
-    struct checked_file *checked;
+    struct diagnosis *diagnosis;
     struct load load; // of a program or a library
     unsigned level;   // what the file needs, so far
     isa_set needed, optional;
@@ -20,21 +20,21 @@ struct file_check {
 
 // Each ends with a message's id, template and arguments.
 #define ADD_PROBLEM(in, id, verdict, file, ...)                                                    \
-    checked_file_add_problem((in)->arena, (in)->checked, id, verdict, file,                        \
-                             MESSAGE((in)->arena, __VA_ARGS__))
+    diagnosis_add_problem((in)->arena, (in)->diagnosis, id, verdict, file,                         \
+                          MESSAGE((in)->arena, __VA_ARGS__))
 #define ADD_NOTE(in, ...) add_note(in, MESSAGE((in)->scratch, __VA_ARGS__))
 
 static inline void add_note(struct file_check *in, const struct message *note)
 {
-    checked_file_add_note(in->arena, in->checked, note);
+    diagnosis_add_note(in->arena, in->diagnosis, note);
 }
 
 // A problem of the file itself.
 static inline struct problem *add_problem(struct file_check *in, const char *id,
                                           enum check_verdict verdict, const struct message *summary)
 {
-    return checked_file_add_problem(in->arena, in->checked, id, verdict, in->checked->path,
-                                    summary);
+    return diagnosis_add_problem(in->arena, in->diagnosis, id, verdict, in->diagnosis->path,
+                                 summary);
 }
 
 // For "{file=it}": NULL for the file itself, else the path of its library.

@@ -119,11 +119,19 @@ const struct message *identify_file(struct arena *arena, const char *root, const
     SCRATCH_ARENA(scratch);
     struct error err;
     struct bytes file;
+    // What is no binary may be anyone's data, so even its name is private.
     if (!file_map(&scratch, root, path, &file, &err))
-        return message_copy(arena, err.cause);
-    if (file.size && !elf_has_magic(file))
-        return MESSAGE(arena, "other-kind-than-elf", "{file} is {kind:message}, not an ELF file",
-                       path, kind_of_bytes(&scratch, file));
+        return err.code
+                   ? MESSAGE(arena, "cannot-open-input",
+                             "cannot open {path:text}{? in {root:text}}: {errno}", path, root,
+                             err.code)
+                   : MESSAGE(arena, "input-not-regular", "{path:text} is not a regular file", path);
+    if (!file.size)
+        return MESSAGE(arena, "input-empty", "{path:text} is empty", path);
+    if (!elf_has_magic(file))
+        return MESSAGE(arena, "other-kind-than-elf",
+                       "{path:text} is {kind:message}, not an ELF file", path,
+                       kind_of_bytes(&scratch, file));
     const struct elf *elf = elf_parse(&scratch, file, path, &err);
     if (!elf)
         return message_copy(arena, err.cause);

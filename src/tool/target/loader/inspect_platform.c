@@ -26,7 +26,7 @@ static void explain_secure_search(struct file_check *in, struct problem *problem
 bool inspect_architecture(struct file_check *in, const struct elf *elf)
 {
     const struct architecture *machine = in->target->processor.architecture;
-    in->checked->least.arch = message_text(in->arena, architecture_name_of(in->scratch, elf));
+    in->diagnosis->least.arch = message_text(in->arena, architecture_name_of(in->scratch, elf));
     if (architecture_runs(machine, architecture_of(elf)))
         return true;
     const struct target_machine *target = in->target;
@@ -34,7 +34,7 @@ bool inspect_architecture(struct file_check *in, const struct elf *elf)
                                ? binfmt_interpreter_for(in->scratch, elf->bytes)
                                : NULL;
     struct problem *problem = ADD_PROBLEM(
-        in, "wrong-architecture", emulator ? VERDICT_UNSURE : VERDICT_FAILS, in->checked->path,
+        in, "wrong-architecture", emulator ? VERDICT_UNSURE : VERDICT_FAILS, in->diagnosis->path,
         "target-of-other-architecture", "{built_for:message}, and {target:message} is {arch:word}",
         identify_architecture(in->scratch, NULL, elf), target->noun, machine->name);
     if (emulator)
@@ -50,7 +50,7 @@ static void report_other_libc(struct file_check *in)
 {
     bool musl = in->load.musl;
     struct problem *problem =
-        ADD_PROBLEM(in, "wrong-libc", VERDICT_FAILS, in->checked->path, "target-of-other-libc",
+        ADD_PROBLEM(in, "wrong-libc", VERDICT_FAILS, in->diagnosis->path, "target-of-other-libc",
                     "it is linked with {libc:word}, and {target:message} has {other:word}",
                     musl ? "musl" : "glibc", in->target->noun, musl ? "glibc" : "musl");
     ADD_EVIDENCE(in->arena, problem, "other-libc-interpreter",
@@ -75,7 +75,7 @@ static void inspect_interpreter(struct file_check *in, const struct loaded *file
         report_other_libc(in);
         return;
     }
-    if (in->checked->kind == KIND_LIBRARY && (has_usual || !file->binary->needed.count))
+    if (in->diagnosis->kind == KIND_LIBRARY && (has_usual || !file->binary->needed.count))
         return;
     bool unseen = target->profile &&
                   (target->profile->cut_short || !text_starts_with(load->interpreter, "/lib"));
@@ -108,7 +108,7 @@ static void inspect_kernel(struct file_check *in, const struct loaded *object)
 {
     const struct target_machine *target = in->target;
     const char *least = elf_least_kernel(in->arena, object->binary->elf),
-               **known = &in->checked->least.kernel;
+               **known = &in->diagnosis->least.kernel;
     if (least && !object->system && (!*known || strverscmp(least, *known) > 0))
         *known = least;
     if (!least || !target->kernel || strverscmp(target->kernel, least) >= 0)
@@ -173,7 +173,7 @@ static bool wants_executable_stack(const struct elf *elf)
 
 static void inspect_stack(struct file_check *in, const struct loaded *object)
 {
-    if (in->checked->kind != KIND_LIBRARY || !load_glibc_since(&in->load, "2.41") ||
+    if (in->diagnosis->kind != KIND_LIBRARY || !load_glibc_since(&in->load, "2.41") ||
         !wants_executable_stack(object->binary->elf))
         return;
     struct problem *problem =
@@ -190,8 +190,8 @@ static void inspect_stack(struct file_check *in, const struct loaded *object)
 void inspect_platform(struct file_check *in)
 {
     const struct loaded *file = in->load.objects.items[0];
-    if (file->binary->interpreter && in->checked->kind == KIND_PROGRAM)
-        in->checked->least.interpreter = must(arena_strdup(in->arena, file->binary->interpreter));
+    if (file->binary->interpreter && in->diagnosis->kind == KIND_PROGRAM)
+        in->diagnosis->least.interpreter = must(arena_strdup(in->arena, file->binary->interpreter));
     if (in->load.interpreter_fault)
         inspect_interpreter(in, file);
     vector_for_each (object, &in->load.objects) {
@@ -230,7 +230,7 @@ static void report_missing(struct file_check *in, const struct missing_library *
     const char *nearby = missing->rejected || missing - in->load.missing.items >= NEARBY_LIMIT
                              ? NULL
                              : find_nearby(in, missing->name);
-    if (nearby && in->checked->kind == KIND_LIBRARY) {
+    if (nearby && in->diagnosis->kind == KIND_LIBRARY) {
         ADD_NOTE(
             in, "loading-program-must-find",
             "the program that loads it must find {library:file}, which is in $ORIGIN{folder:text}",
@@ -306,7 +306,7 @@ void inspect_libraries(struct file_check *in)
         vector_for_each (name, &(*object)->binary->needed) {
             const struct loaded *library = load_find(&in->load, *name);
             if (!library || library->system)
-                names_add(in->arena, &in->checked->least.libraries, *name);
+                names_add(in->arena, &in->diagnosis->least.libraries, *name);
         }
     }
 }

@@ -310,7 +310,7 @@ static void report_bytecode(struct file_check *in, const struct object_file *obj
     for (const struct object_file *object = objects; object < objects + count; object++) {
         if (!holds_only_bytecode(object->elf))
             continue;
-        ADD_PROBLEM(in, "not-examined", VERDICT_UNSURE, in->checked->path, "only-lto-bytecode",
+        ADD_PROBLEM(in, "not-examined", VERDICT_UNSURE, in->diagnosis->path, "only-lto-bytecode",
                     "{file=it} was compiled with -flto, and has no instructions until it is linked",
                     object->member)
             ->remedy = PHRASE("check-linked-program",
@@ -326,7 +326,7 @@ void inspect_objects(struct file_check *in, const struct object_file *objects, s
         return;
     in->level = 1;
     for (const struct object_file *object = objects; object < objects + count; object++) {
-        struct suspect member = {.path = in->checked->path, .subject = object->member};
+        struct suspect member = {.path = in->diagnosis->path, .subject = object->member};
         struct problem *problem = judge_mark(in, &member, elf_marked_level(object->elf));
         if (problem) {
             problem->culprit = must(arena_strdup(in->arena, object->elf->path));
@@ -339,8 +339,8 @@ void inspect_objects(struct file_check *in, const struct object_file *objects, s
     }
     if (reads_code(in)) {
         struct code_needs code = code_needs_of_objects(in->arena, objects, count);
-        judge_code(
-            in, &(struct suspect){.path = in->checked->path, .elf = objects[0].elf, .code = &code});
+        judge_code(in, &(struct suspect){
+                           .path = in->diagnosis->path, .elf = objects[0].elf, .code = &code});
         report_bytecode(in, objects, count);
     }
 }

@@ -69,7 +69,7 @@ static void report_unresolved(struct file_check *in, const struct loaded *object
                               const struct unresolved *found)
 {
     const message_list *list = list_symbols(in->scratch, &found->symbols, found->total);
-    if (in->checked->kind == KIND_LIBRARY && !found->versioned) {
+    if (in->diagnosis->kind == KIND_LIBRARY && !found->versioned) {
         ADD_NOTE(in, "loading-program-must-define",
                  "the program that loads it must define {symbols:message}", list);
         return;

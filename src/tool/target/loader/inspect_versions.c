@@ -109,7 +109,7 @@ enum version_presence presence_of_version(struct file_check *in, const struct ve
 
 static void note_least_version(struct file_check *in, const char *version)
 {
-    struct least_machine *least = &in->checked->least;
+    struct least_machine *least = &in->diagnosis->least;
     const char *release = glibc_release_of(version);
     if (release && (!least->glibc || strverscmp(release, least->glibc) > 0))
         least->glibc = must(arena_strdup(in->arena, release));

@@ -5,7 +5,7 @@
  * "inquest-profile: 1" to "end:", and anything around that is ignored. */
 #pragma once
 
-#include "tool/target/loader/checked_file.h"
+#include "tool/target/loader/diagnosis.h"
 #include "tool/target/loader/machines.h"
 
 enum { PROFILE_VERSION = 1, PROFILE_SIZE_LIMIT = 16 << 20 };

@@ -1,4 +1,4 @@
-#include "tool/target/loader/checked_file.h"
+#include "tool/target/loader/diagnosis.h"
 
 #include "engine/base/text.h"
 #include "engine/module/names.h"
@@ -6,26 +6,26 @@
 
 enum { NAMES_SHOWN = 6 };
 
-struct checked_file *checked_file_new(struct arena *arena, const char *path)
+struct diagnosis *diagnosis_new(struct arena *arena, const char *path)
 {
-    struct checked_file file = {.path = must(arena_strdup(arena, path)), .verdict = VERDICT_RUNS};
+    struct diagnosis file = {.path = must(arena_strdup(arena, path)), .verdict = VERDICT_RUNS};
     return must(arena_copy(arena, &file, sizeof file));
 }
 
-struct problem *checked_file_add_problem(struct arena *arena, struct checked_file *checked,
-                                         const char *id, enum check_verdict verdict,
-                                         const char *file, const struct message *summary)
+struct problem *diagnosis_add_problem(struct arena *arena, struct diagnosis *diagnosis,
+                                      const char *id, enum check_verdict verdict, const char *file,
+                                      const struct message *summary)
 {
     struct problem *problem = must(arena_new(arena, struct problem));
     *problem = (struct problem){.id = id, .verdict = verdict};
     problem->file = problem->culprit = must(arena_strdup(arena, file));
     problem->summary = message_uncertain_if(arena, summary, verdict == VERDICT_UNSURE);
-    if (checked->verdict != VERDICT_FAILS)
-        checked->verdict = verdict;
+    if (diagnosis->verdict != VERDICT_FAILS)
+        diagnosis->verdict = verdict;
 
-    must_push(arena, &checked->problems, problem);
-    struct problem **place = &checked->problems.items[checked->problems.count - 1];
-    for (; place > checked->problems.items && place[-1]->verdict < verdict; place--)
+    must_push(arena, &diagnosis->problems, problem);
+    struct problem **place = &diagnosis->problems.items[diagnosis->problems.count - 1];
+    for (; place > diagnosis->problems.items && place[-1]->verdict < verdict; place--)
         place[0] = place[-1];
     return *place = problem;
 }
@@ -35,13 +35,13 @@ void problem_add_evidence(struct arena *arena, struct problem *problem, const st
     must_push(arena, &problem->evidence, line);
 }
 
-void checked_file_add_note(struct arena *arena, struct checked_file *checked,
-                           const struct message *note)
+void diagnosis_add_note(struct arena *arena, struct diagnosis *diagnosis,
+                        const struct message *note)
 {
-    vector_for_each (known, &checked->notes)
+    vector_for_each (known, &diagnosis->notes)
         if (message_equal(*known, note))
             return;
-    must_push(arena, &checked->notes, message_copy(arena, note));
+    must_push(arena, &diagnosis->notes, message_copy(arena, note));
 }
 
 bool names_contain(const text_list *list, const char *name)

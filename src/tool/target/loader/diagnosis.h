@@ -1,4 +1,4 @@
-/* checked_file.h: what a check found out about a file.
+/* diagnosis.h: what a check found out about a file.
  *
  * Memory: one arena owns it all. */
 #pragma once
@@ -44,7 +44,7 @@ struct least_machine {
     text_list libraries; // those that the machine must supply
 };
 
-struct checked_file {
+struct diagnosis {
     const char *path;
     enum checked_kind kind;
     enum check_verdict verdict;
@@ -54,22 +54,22 @@ struct checked_file {
 };
 
 struct check_results {
-    VECTOR(struct checked_file *) files;
+    VECTOR(struct diagnosis *) files;
     message_list unreadable; // one for each input that could not be checked
 };
 
 // The messages that these take must already be in the arena.
-struct checked_file *checked_file_new(struct arena *arena, const char *path);
-struct problem *checked_file_add_problem(struct arena *arena, struct checked_file *checked,
-                                         const char *id, enum check_verdict verdict,
-                                         const char *file, const struct message *summary);
+struct diagnosis *diagnosis_new(struct arena *arena, const char *path);
+struct problem *diagnosis_add_problem(struct arena *arena, struct diagnosis *diagnosis,
+                                      const char *id, enum check_verdict verdict, const char *file,
+                                      const struct message *summary);
 void problem_add_evidence(struct arena *arena, struct problem *problem, const struct message *line);
 #define ADD_EVIDENCE(arena, problem, ...)                                                          \
     problem_add_evidence(arena, problem, MESSAGE(arena, __VA_ARGS__))
 
 // Adds a copy, unless it has that note.
-void checked_file_add_note(struct arena *arena, struct checked_file *checked,
-                           const struct message *note);
+void diagnosis_add_note(struct arena *arena, struct diagnosis *diagnosis,
+                        const struct message *note);
 
 bool names_contain(const text_list *list, const char *name);
 // Adds a copy of the first `length` bytes.
