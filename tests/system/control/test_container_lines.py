@@ -236,13 +236,16 @@ CHOSEN_ENGINES = [
     ("docker run", {"DOCKER_CONTEXT": "far"}), ("docker run", {"DOCKER_CONFIG": "."}),
     ("docker run", {"DOCKER_HOST": "unix:///lent.sock"}), ("podman --remote run", {}),
     ("podman -r run", {}), ("podman --connection=far run", {}), ("podman run --connection far", {}),
-    ("podman run", {"CONTAINER_CONNECTION": "far"}), ("podman run", {"CONTAINERS_CONF": "conf"})]
+    ("podman run", {"CONTAINER_CONNECTION": "far"}), ("podman run", {"CONTAINERS_CONF": "conf"}),
+    ("podman run", {"XDG_CONFIG_HOME": "."})]
 
 
 @pytest.mark.parametrize("start, env", CHOSEN_ENGINES)
 def test_an_engine_that_cannot_mount_our_files_gets_the_users_own_line(start, env):
     Path("config.json").write_text('{"currentContext": "far"}')
-    Path("conf").write_text("[engine]\nremote = true\n")
+    Path("containers/containers.conf.d").mkdir(parents=True)
+    for name in ("conf", "containers/containers.conf.d/far.conf"):
+        Path(name).write_text("[engine]\nremote = true\n")
     line = [*start.split(), "--rm", "img"]
     [(_, problem, _)] = advice(run_report(*line, env=env | {"ELSEWHERE": "1"}, status=0))
     assert problem == "engine-cannot-mount" and calls()[-1] == line[1:]
