@@ -22,14 +22,14 @@ uint64_t code_list_generation(void)
 int __real__dl_find_object(void *address, struct dl_find_object *out) __attribute__((weak));
 int __wrap__dl_find_object(void *address, struct dl_find_object *out);
 
-struct search {
+struct object_search {
     uintptr_t address;
     struct dl_find_object *out;
 };
 
 static int look_in_object(struct dl_phdr_info *object, size_t size, void *data)
 {
-    const struct search *search = data;
+    const struct object_search *search = data;
     uintptr_t start = UINTPTR_MAX, end = 0, table = 0;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -51,6 +51,7 @@ int __wrap__dl_find_object(void *address, struct dl_find_object *out)
 {
     if (__real__dl_find_object)
         return __real__dl_find_object(address, out);
-    return dl_iterate_phdr(look_in_object, &(struct search){(uintptr_t)address, out}) ? 0 : -1;
+    return dl_iterate_phdr(look_in_object, &(struct object_search){(uintptr_t)address, out}) ? 0
+                                                                                             : -1;
 }
 #endif

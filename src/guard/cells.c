@@ -18,8 +18,8 @@ enum {
     CONFIRMATIONS = 64, // that a cell is damaged, and not just changing in another thread's hands
 };
 
-struct batch {
-    struct batch *next;
+struct cell_batch {
+    struct cell_batch *next;
     uint8_t *blocks[CELL_BATCH];
 };
 
@@ -31,9 +31,9 @@ static bool has_ending_key;
 // Under LOCK_CELLS.
 static struct {
     struct guard_span *newest;
-    struct batch *batches;
+    struct cell_batch *batches;
 } classes[CELL_CLASS_COUNT];
-static struct batch *empty_batches;
+static struct cell_batch *empty_batches;
 static struct cell_cache *idle_caches, *all_caches;
 
 static void tally_cache(struct cell_cache *cache)
@@ -132,7 +132,7 @@ static void carve(struct cell_bin *bin, unsigned size_class)
 static void refill(struct cell_bin *bin, unsigned size_class)
 {
     heap_lock(LOCK_CELLS);
-    struct batch *batch = classes[size_class].batches;
+    struct cell_batch *batch = classes[size_class].batches;
     if (batch) {
         bin->count = batch_size(size_class);
         memcpy(bin->blocks, batch->blocks, bin->count * sizeof *bin->blocks);
@@ -151,7 +151,7 @@ static void drain(struct cell_bin *bin, unsigned size_class)
     uint32_t count = batch_size(size_class);
     bin->count -= count;
     heap_lock(LOCK_CELLS);
-    struct batch *batch = empty_batches ? empty_batches : heap_new_record(sizeof *batch);
+    struct cell_batch *batch = empty_batches ? empty_batches : heap_new_record(sizeof *batch);
     if (batch) {
         empty_batches = batch->next;
         memcpy(batch->blocks, bin->blocks + bin->count, count * sizeof *bin->blocks);

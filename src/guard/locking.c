@@ -59,7 +59,7 @@ static bool is_the_guards(uintptr_t page)
     return heap_span_at(page);
 }
 
-struct sweep {
+struct lock_sweep {
     uint64_t size, limit; // of the program's own mappings
     bool locks;
     int flags;
@@ -75,7 +75,7 @@ static const char *take_hex(const char *text, uintptr_t *out)
 // mlock complains of a page that it cannot fill, but has locked the range by then.
 static bool sweep_mapping(const char *line, void *data)
 {
-    struct sweep *sweep = data;
+    struct lock_sweep *sweep = data;
     uintptr_t at, end;
     take_hex(take_hex(line, &at), &end);
     while (at < end && (intptr_t)at > 0 && sweep->size <= sweep->limit) {
@@ -99,11 +99,11 @@ static bool lock_piecemeal(int flags, int (*real)(int flags))
     struct rlimit limit;
     if (KERNEL_CALL(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, (long)&limit) != 0)
         return false;
-    struct sweep sweep = {.limit = limit.rlim_cur};
+    struct lock_sweep sweep = {.limit = limit.rlim_cur};
     if (!kernel_read_lines("/proc/self/maps", sweep_mapping, &sweep) || sweep.size > sweep.limit)
         return false;
     KERNEL_CALL(SYS_munlockall, 0);
-    sweep = (struct sweep){.limit = limit.rlim_cur, .locks = true, .flags = flags};
+    sweep = (struct lock_sweep){.limit = limit.rlim_cur, .locks = true, .flags = flags};
     return kernel_read_lines("/proc/self/maps", sweep_mapping, &sweep) &&
            (!(flags & MCL_FUTURE) || real(flags & ~MCL_CURRENT) == 0);
 }

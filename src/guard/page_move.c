@@ -12,11 +12,11 @@
 #include <sys/stat.h>
 
 // Newer than many systems' headers.
-struct move {
+struct uffd_move {
     uint64_t to, from, size, mode;
     int64_t moved;
 };
-#define REQUEST_MOVE _IOWR(UFFDIO, 5, struct move)
+#define REQUEST_MOVE _IOWR(UFFDIO, 5, struct uffd_move)
 enum { FEATURE_MOVE = 1 << 16, MOVE_WAKES_NOBODY = 1, USER_MODE_ONLY = 1, WRITE_PROTECTION = 2 };
 
 enum {
@@ -94,7 +94,8 @@ bool page_move_is_worthwhile(void)
 
 static bool move(uintptr_t from, uintptr_t to)
 {
-    return request(REQUEST_MOVE, &(struct move){to, from, heap.page_size, MOVE_WAKES_NOBODY, 0});
+    return request(REQUEST_MOVE,
+                   &(struct uffd_move){to, from, heap.page_size, MOVE_WAKES_NOBODY, 0});
 }
 
 // A page can move only into a range that is registered. No page is ever write-protected, so this

@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PATIENCE = 2 }; // seconds for the first thread that stopped to end the process
+enum { WAIT_SECONDS = 2 }; // seconds for the first thread that stopped to end the process
 
 static bool is_silent, drops_output;
 
@@ -51,7 +51,7 @@ void stop_at(const struct guard_finding *finding, enum guard_moment moment)
         if (!is_silent)
             say(finding->misuse);
     } else if (earlier != thread_id()) {
-        sleep(PATIENCE);
+        sleep(WAIT_SECONDS);
     }
     abort();
 }

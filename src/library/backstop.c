@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STACK_SIZE = 16 << 10, EXIT_PATIENCE_MS = 100 };
+enum { STACK_SIZE = 16 << 10, EXIT_WAIT_MS = 100 };
 
 static atomic_int is_on, thread;
 static int fatal_signal;
@@ -55,7 +55,7 @@ void backstop_stop(void)
         return;
     timer_stop(&timer);
     syscall(SYS_futex, &is_on, (long)FUTEX_WAKE_PRIVATE, 1L);
-    for (uint64_t since = clock_ms(); thread && clock_ms() - since < EXIT_PATIENCE_MS;)
+    for (uint64_t since = clock_ms(); thread && clock_ms() - since < EXIT_WAIT_MS;)
         nap(); // so that the core does not show it
 }
 

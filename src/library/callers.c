@@ -11,7 +11,7 @@
 
 enum { MAX_FRAMES = 256, FRAMES_UNDER_ABORT = 6, SHORT_FUNCTION = 128 };
 
-struct search {
+struct caller_search {
     const void *context;
     size_t depth;
     uint64_t start, end; // of the addresses that are sought
@@ -29,7 +29,7 @@ static bool is_trampoline(uint64_t address)
 
 static void search_stack(void *data)
 {
-    struct search *search = data;
+    struct caller_search *search = data;
     uintptr_t addresses[MAX_FRAMES];
     size_t count = search->context
                        ? inquest_capture_context(search->context, addresses, search->depth)
@@ -41,11 +41,11 @@ static void search_stack(void *data)
 
 bool callers_include_interrupted(const void *context, uint64_t pc)
 {
-    struct search search = {.context = context,
-                            .depth = MAX_FRAMES,
-                            .start = pc,
-                            .end = pc + 1,
-                            .follows_signal = true};
+    struct caller_search search = {.context = context,
+                                   .depth = MAX_FRAMES,
+                                   .start = pc,
+                                   .end = pc + 1,
+                                   .follows_signal = true};
     side_stack_run(search_stack, &search);
     return search.is_found;
 }
@@ -53,7 +53,7 @@ bool callers_include_interrupted(const void *context, uint64_t pc)
 // musl's functions have no unwind rules to give their ends.
 static void search_for_abort(void *data)
 {
-    struct search *search = data;
+    struct caller_search *search = data;
     struct loaded_object libc;
     struct cfi_row row;
     uint64_t start = (uintptr_t)abort;
@@ -65,7 +65,7 @@ static void search_for_abort(void *data)
 
 bool callers_include_abort(const void *context)
 {
-    struct search search = {.context = context, .depth = FRAMES_UNDER_ABORT};
+    struct caller_search search = {.context = context, .depth = FRAMES_UNDER_ABORT};
     side_stack_run(search_for_abort, &search);
     return search.is_found;
 }

@@ -10,16 +10,16 @@
 
 enum { WORD = 8, MAX_STACK_SWITCHES = 256, CONTEXT_BYTES = 288 };
 
-struct position {
+struct capture_position {
     uint64_t pc, sp, fp;
     bool is_return_address;
 };
 
 enum progress { GOING, ENDED, STUCK };
 
-struct capture {
+struct stack_capture {
     struct memory memory;
-    struct position at;
+    struct capture_position at;
     const struct registers *interrupted; // all of them, if `at` is no return address
     struct registers restored;
     struct stack_bounds stack;
@@ -28,7 +28,7 @@ struct capture {
     size_t switches;
 };
 
-static bool is_readable(struct capture *c, uint64_t address)
+static bool is_readable(struct stack_capture *c, uint64_t address)
 {
     uint64_t page = align_down(address, PAGE);
     if ((address >= c->stack.low && address < c->stack.high) || (page && page == c->probed_page))
@@ -43,7 +43,7 @@ static bool is_readable(struct capture *c, uint64_t address)
 UNSANITIZED static size_t read_checked(struct memory *self, uint64_t address, void *out,
                                        size_t size)
 {
-    struct capture *c = CONTAINER_OF(self, struct capture, memory);
+    struct stack_capture *c = CONTAINER_OF(self, struct stack_capture, memory);
     size_t done = 0;
     while (done < size && is_readable(c, address + done))
         do
@@ -52,7 +52,7 @@ UNSANITIZED static size_t read_checked(struct memory *self, uint64_t address, vo
     return done;
 }
 
-static enum progress arrive(struct capture *c, struct position caller)
+static enum progress arrive(struct stack_capture *c, struct capture_position caller)
 {
     caller.pc &= arch_of_host()->code_address_mask;
     if ((!caller.pc && caller.is_return_address) ||
@@ -62,33 +62,35 @@ static enum progress arrive(struct capture *c, struct position caller)
     return GOING;
 }
 
-static struct position position_of(const struct registers *registers, bool is_return_address)
+static struct capture_position position_of(const struct registers *registers,
+                                           bool is_return_address)
 {
     const struct arch *arch = arch_of_host();
     const uint64_t *value = registers->value;
-    return (struct position){value[arch->pc], value[arch->sp], value[arch->fp], is_return_address};
+    return (struct capture_position){value[arch->pc], value[arch->sp], value[arch->fp],
+                                     is_return_address};
 }
 
-static enum progress step_over_signal(struct capture *c, uint64_t context)
+static enum progress step_over_signal(struct stack_capture *c, uint64_t context)
 {
     uint8_t saved[CONTEXT_BYTES];
     if (!memory_read(&c->memory, context, saved, sizeof saved))
         return ENDED;
     registers_from_context(arch_of_host(), (struct bytes){saved, sizeof saved}, &c->restored);
     c->interrupted = &c->restored;
-    struct position caller = position_of(&c->restored, false);
+    struct capture_position caller = position_of(&c->restored, false);
     c->stack = peek_known_stack(caller.sp);
     return arrive(c, caller);
 }
 
-static enum progress step_by_packed_rule(struct capture *c, union packed_rule step)
+static enum progress step_by_packed_rule(struct stack_capture *c, union packed_rule step)
 {
     if (step.kind == PACKED_END)
         return ENDED;
     if (step.kind == PACKED_SIGNAL)
         return step_over_signal(c, c->at.sp + step.cfa_offset);
     uint64_t cfa = (step.kind == PACKED_FROM_SP ? c->at.sp : c->at.fp) + step.cfa_offset;
-    struct position caller = {.sp = cfa, .fp = c->at.fp, .is_return_address = true};
+    struct capture_position caller = {.sp = cfa, .fp = c->at.fp, .is_return_address = true};
     if (!memory_read(&c->memory, cfa + (uint64_t)step.pc_at, &caller.pc, WORD) ||
         (step.fp_at && !memory_read(&c->memory, cfa + (uint64_t)step.fp_at, &caller.fp, WORD)))
         return ENDED;
@@ -96,7 +98,7 @@ static enum progress step_by_packed_rule(struct capture *c, union packed_rule st
 }
 
 // Without a row, by the rules that the code was registered with.
-static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
+static enum progress step_by_rules(struct stack_capture *c, const struct cfi_row *row)
 {
     const struct arch *arch = arch_of_host();
     struct frame frame = {.pc = c->at.pc, .is_return_address = c->at.is_return_address}, caller;
@@ -119,7 +121,7 @@ static enum progress step_by_rules(struct capture *c, const struct cfi_row *row)
 }
 
 // The kernel and makecontext plant return addresses that no call left.
-static union packed_rule planted_packed_rule(struct capture *c)
+static union packed_rule planted_packed_rule(struct stack_capture *c)
 {
     const struct arch *arch = arch_of_host();
     uint8_t code[16];
@@ -138,7 +140,7 @@ static union packed_rule planted_packed_rule(struct capture *c)
     return (union packed_rule){.kind = is_entry ? PACKED_END : PACKED_NONE};
 }
 
-static enum progress step_in_object(struct capture *c)
+static enum progress step_in_object(struct stack_capture *c)
 {
     struct cfi_row row;
     union packed_rule step = planted_packed_rule(c);
@@ -151,7 +153,7 @@ static enum progress step_in_object(struct capture *c)
     return step.kind == PACKED_NONE ? step_by_rules(c, &row) : step_by_packed_rule(c, step);
 }
 
-static enum progress step_in_generated_code(struct capture *c)
+static enum progress step_in_generated_code(struct stack_capture *c)
 {
     enum progress progress = step_by_rules(c, NULL);
     if (progress != STUCK)
@@ -164,7 +166,7 @@ static enum progress step_in_generated_code(struct capture *c)
     return step.kind == PACKED_NONE ? STUCK : step_by_packed_rule(c, step);
 }
 
-__attribute__((noinline)) static enum progress step_carefully(struct capture *c,
+__attribute__((noinline)) static enum progress step_carefully(struct stack_capture *c,
                                                               union packed_rule step)
 {
     if (step.kind != PACKED_NONE)
@@ -173,7 +175,7 @@ __attribute__((noinline)) static enum progress step_carefully(struct capture *c,
 }
 
 // The inner loop keeps to packed rules within the known stack, and to the processor's registers.
-UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_output out,
+UNSANITIZED static enum progress walk_frames(struct stack_capture *c, struct capture_output out,
                                              size_t *stored)
 {
     const uint64_t code_mask = arch_of_host()->code_address_mask;
@@ -211,7 +213,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_o
             pc = caller;
             sp = cfa;
         }
-        c->at = (struct position){pc, sp, fp, is_return_address};
+        c->at = (struct capture_position){pc, sp, fp, is_return_address};
         progress = step.kind == PACKED_END ? ENDED : step_carefully(c, step);
     }
     *stored = index <= out.capacity ? index : 0;
@@ -221,7 +223,7 @@ UNSANITIZED static enum progress walk_frames(struct capture *c, struct capture_o
 static enum progress capture_quickly(const struct registers *registers, struct capture_output out,
                                      size_t *stored)
 {
-    struct capture c; // too large to clear on every call
+    struct stack_capture c; // too large to clear on every call
     c.memory.read = read_checked;
     c.at = position_of(registers, false);
     c.interrupted = registers;

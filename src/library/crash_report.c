@@ -22,14 +22,14 @@
 enum {
     NOTICE_TIMEOUT_MS = 1000,
     POLL_SLICE_MS = 100,
-    READER_PATIENCE_MS = 2000,
+    READER_WAIT_MS = 2000,
     WRITE_TIMEOUT_MS = 3000,
     SLOW_BYTES_PER_MS = 10,
     BACKSTOP_DELAY_MS = 2000
 };
 
 struct crash {
-    struct inspection inspection;
+    struct self_inspection inspection;
     const struct crash_settings *settings;
     const siginfo_t *info;
     int fd;
@@ -38,14 +38,14 @@ struct crash {
 };
 
 // False for a full pipe that nobody reads, or a terminal that is stopped.
-static bool is_writable(int fd, int patience_ms)
+static bool is_writable(int fd, int timeout_ms)
 {
     struct pollfd output = {.fd = fd, .events = POLLOUT};
     uint64_t since = clock_ms();
     int ready;
-    while ((ready = poll(&output, 1, (int)min_u64(patience_ms, POLL_SLICE_MS))) == 0 ||
+    while ((ready = poll(&output, 1, (int)min_u64(timeout_ms, POLL_SLICE_MS))) == 0 ||
            (ready < 0 && errno == EINTR))
-        if (clock_ms() - since >= (uint64_t)patience_ms)
+        if (clock_ms() - since >= (uint64_t)timeout_ms)
             return false;
     return true;
 }
@@ -91,13 +91,6 @@ static int open_output(const struct crash_settings *settings)
     return STDERR_FILENO;
 }
 
-// Without a crash the headline counts the threads, of which only the caller has been seen.
-static size_t headline_size(const struct writer *text)
-{
-    const char *end = text->length ? memchr(text->data, '\n', text->length) : NULL;
-    return end ? (size_t)(end + 1 - text->data) : 0;
-}
-
 static void flush(void *writer)
 {
     writer_flush(writer);
@@ -120,15 +113,15 @@ void crash_report_write(int fd, struct arena *arena, struct report_process *proc
             &(struct text_style){
                 .all_threads = flags & INQUEST_ALL_THREADS,
                 .full = flags & INQUEST_FULL,
+                .no_headline = !process->crash, // it would count only the calling thread
                 .folder = folder && current_folder(folder, PATH_LIMIT) ? folder : NULL,
             });
-    size_t skipped = process->crash || flags & INQUEST_JSON ? 0 : headline_size(&text);
-    struct writer out = writer_to_fd(fd, text.data + skipped, text.length - skipped);
-    out.length = text.length - skipped;
+    struct writer out = writer_to_fd(fd, text.data, text.length);
+    out.length = text.length;
     watchdog_call(flush, &out, WRITE_TIMEOUT_MS + out.length / SLOW_BYTES_PER_MS);
 }
 
-static void prepare(struct inspection *inspection)
+static void prepare(struct self_inspection *inspection)
 {
     const struct crash *crash = CONTAINER_OF(inspection, struct crash, inspection);
     struct self *self = &inspection->self;
@@ -137,7 +130,7 @@ static void prepare(struct inspection *inspection)
     self_add_names(self);
 }
 
-static bool gather(struct inspection *inspection)
+static bool gather(struct self_inspection *inspection)
 {
     const struct crash *crash = CONTAINER_OF(inspection, struct crash, inspection);
     struct self *self = &inspection->self;
@@ -161,13 +154,13 @@ static void write_markup(void *data)
 static void write_everything(void *data)
 {
     struct crash *crash = data;
-    struct inspection *inspection = &crash->inspection;
+    struct self_inspection *inspection = &crash->inspection;
     unsigned flags = crash->settings->options.flags;
     crash->fd = STDERR_FILENO;
     if (flags & INQUEST_JSON && is_writable(crash->fd, 0))
         watchdog_call(write_markup, crash, WRITE_TIMEOUT_MS);
     crash->fd = open_output(crash->settings);
-    if (!is_writable(crash->fd, READER_PATIENCE_MS))
+    if (!is_writable(crash->fd, READER_WAIT_MS))
         return;
     if (!(flags & INQUEST_JSON))
         watchdog_call(write_markup, crash, WRITE_TIMEOUT_MS);
@@ -227,7 +220,7 @@ static void suspend(void)
     syscall(SYS_prctl, (long)PR_SET_PTRACER, 0L);
 }
 
-struct request {
+struct report_request {
     const struct crash_settings *settings;
     const siginfo_t *info;
     const void *context;
@@ -235,7 +228,7 @@ struct request {
 
 static void report_on_side_stack(void *data)
 {
-    const struct request *request = data;
+    const struct report_request *request = data;
     struct crash crash = {
         .inspection = {.is_dying = true, .prepare = prepare, .gather = gather},
         .settings = request->settings,
@@ -250,6 +243,6 @@ static void report_on_side_stack(void *data)
 
 void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context)
 {
-    if (!side_stack_run(report_on_side_stack, &(struct request){settings, info, context}))
+    if (!side_stack_run(report_on_side_stack, &(struct report_request){settings, info, context}))
         tell("there is no memory for a crash report");
 }

@@ -20,7 +20,7 @@ static struct change {
 } changes[MAX_CHANGES];
 static size_t change_count;
 
-struct tables {
+struct import_tables {
     uint64_t bias, values[DT_JMPREL + 1], relative_count;
 };
 
@@ -37,14 +37,14 @@ static void set_slot(void **slot, void *value)
 }
 
 // glibc adds the bias to these entries in place, and musl does not.
-static const void *table_at(const struct tables *tables, int tag)
+static const void *table_at(const struct import_tables *tables, int tag)
 {
     uint64_t value = tables->values[tag];
     return (const void *)(value < tables->bias ? value + tables->bias : value);
 }
 
-static void redirect(const struct tables *tables, const Elf64_Rela *relocations, size_t first,
-                     size_t count, import_chooser *choose)
+static void redirect(const struct import_tables *tables, const Elf64_Rela *relocations,
+                     size_t first, size_t count, import_chooser *choose)
 {
     const Elf64_Sym *symbols = table_at(tables, DT_SYMTAB);
     const char *names = table_at(tables, DT_STRTAB);
@@ -81,7 +81,7 @@ void imports_redirect(uint64_t address, import_chooser *choose)
     const Elf64_Dyn *entry = loaded_object_at(address, &object) ? loaded_dynamic(&object) : NULL;
     if (!entry || !(loaded_holds(&object, (uintptr_t)stays_loaded) || stays_loaded()))
         return;
-    struct tables tables = {.bias = object.bias};
+    struct import_tables tables = {.bias = object.bias};
     for (; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_RELACOUNT)
             tables.relative_count = entry->d_un.d_val;

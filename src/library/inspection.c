@@ -9,12 +9,13 @@ enum { MAX_CALLS = 1 << 20, MAX_ARGUMENTS = 64, TEXT_LIMIT = 4096 };
 enum { WARMED_FRAMES = 10000 };
 
 struct inquest_expansion {
-    struct inspection *inspection;
+    struct self_inspection *inspection;
     source_frames calls;
     struct source_frame only_call; // the usual case, in a stack that may be very deep
 };
 
-struct inquest_frame inspection_describe(struct inspection *inspection, const struct frame *frame)
+struct inquest_frame inspection_describe(struct self_inspection *inspection,
+                                         const struct frame *frame)
 {
     uint64_t address = frame_lookup_address(frame);
     const struct module *module = space_module_at(inspection->self.space, address);
@@ -51,7 +52,7 @@ static bool read_element(struct self *self, const void *array, size_t index, uin
     return array && memory_read_uint(&self->memory.memory, (uintptr_t)array + index * 8, 8, out);
 }
 
-static bool copy_call(struct inspection *inspection, const struct inquest_call *call,
+static bool copy_call(struct self_inspection *inspection, const struct inquest_call *call,
                       source_frames *out)
 {
     struct self *self = &inspection->self;
@@ -88,7 +89,7 @@ int inquest_add_call(struct inquest_expansion *out, const struct inquest_call *c
 static source_frames calls_of(struct code_source *source, const struct thread_state *thread,
                               const struct frame *frame)
 {
-    struct inspection *inspection = CONTAINER_OF(source, struct inspection, interpreter);
+    struct self_inspection *inspection = CONTAINER_OF(source, struct self_inspection, interpreter);
     struct arena *arena = &inspection->self.arena;
     if (thread != inspection->self.snapshot.threads.items)
         return (source_frames){0}; // the hook finds its state through the thread that it runs on
@@ -134,7 +135,7 @@ static void warm_up(struct self *self)
 
 static void run_prepare(void *data)
 {
-    struct inspection *inspection = data;
+    struct self_inspection *inspection = data;
     if (!self_open(&inspection->self, &inspection->thread, inspection->is_dying))
         return;
     if (inspection->prepare)
@@ -145,7 +146,7 @@ static void run_prepare(void *data)
     inspection->is_going_well = true;
 }
 
-static bool collect_words(struct inspection *inspection)
+static bool collect_words(struct self_inspection *inspection)
 {
     struct arena *arena = &inspection->self.arena;
     vector_for_each (thread, &inspection->analysis.process->threads)
@@ -161,7 +162,7 @@ static bool collect_words(struct inspection *inspection)
 
 static void run_gather(void *data)
 {
-    struct inspection *inspection = data;
+    struct self_inspection *inspection = data;
     struct self *self = &inspection->self;
     inspection->interpreter = (struct code_source){.expand = expand, .identify = identify};
     inspection->is_going_well =
@@ -171,7 +172,7 @@ static void run_gather(void *data)
         inspection->gather(inspection) && collect_words(inspection);
 }
 
-bool inspection_run(struct inspection *inspection)
+bool inspection_run(struct self_inspection *inspection)
 {
     struct hooks *hooks = &inspection->hooks;
     if (!side_stack_run(run_prepare, inspection) || !inspection->is_going_well)
@@ -185,14 +186,14 @@ bool inspection_run(struct inspection *inspection)
     return is_gathered;
 }
 
-static void release(struct inspection *inspection)
+static void release(struct self_inspection *inspection)
 {
     if (inspection->is_held)
         hooks_release(&inspection->hooks, inspection->words, inspection->values.count);
     inspection->is_held = false;
 }
 
-void inspection_print_values(struct inspection *inspection)
+void inspection_print_values(struct self_inspection *inspection)
 {
     struct arena *arena = &inspection->self.arena;
     const char *text;
@@ -206,7 +207,7 @@ void inspection_print_values(struct inspection *inspection)
             analysis_add_gap(&inspection->analysis, problem);
 }
 
-void inspection_end(struct inspection *inspection)
+void inspection_end(struct self_inspection *inspection)
 {
     release(inspection);
     self_close(&inspection->self);

@@ -10,12 +10,12 @@
 #include "library/runtime.h"
 #include "library/self.h"
 
-struct inspection {
+struct self_inspection {
     // Set by the caller, with the rest zeroed. Both functions run on the side stack.
     struct thread_state thread;
     bool is_dying, is_in_debugger;
-    void (*prepare)(struct inspection *); // optional; before the freeze
-    bool (*gather)(struct inspection *);  // fills `analysis`
+    void (*prepare)(struct self_inspection *); // optional; before the freeze
+    bool (*gather)(struct self_inspection *);  // fills `analysis`
 
     struct self self;
     struct hooks hooks;
@@ -28,10 +28,11 @@ struct inspection {
 };
 
 // False when out of memory. End it even then.
-bool inspection_run(struct inspection *inspection);
+bool inspection_run(struct self_inspection *inspection);
 // Lets the runtime's printer spell the values, then releases them and notes any hook's failure.
-void inspection_print_values(struct inspection *inspection);
-void inspection_end(struct inspection *inspection);
+void inspection_print_values(struct self_inspection *inspection);
+void inspection_end(struct self_inspection *inspection);
 
 // What a public frame has from the machine alone.
-struct inquest_frame inspection_describe(struct inspection *inspection, const struct frame *frame);
+struct inquest_frame inspection_describe(struct self_inspection *inspection,
+                                         const struct frame *frame);

@@ -52,16 +52,17 @@ signal_mask own_handler_call(const struct kernel_action *action, struct fault_co
 
 // While a moved handler runs, the signal stack is free for other signals and the interrupted one
 // has no room to spare. So this is kept in the six registers that a call preserves.
-struct move {
+struct frame_move {
     void *signal_stack; // where the kernel's frame began
     siginfo_t *info;
     void (*then)(struct fault_context);
     struct handled_fault outer;
 };
-_Static_assert(sizeof(struct move) == 6 * sizeof(void *), "enter_moved knows the layout");
+_Static_assert(sizeof(struct frame_move) == 6 * sizeof(void *), "enter_moved knows the layout");
 
-__attribute__((visibility("hidden"))) void leave_moved(const struct move *move, void *context);
-__attribute__((used)) UNSANITIZED void leave_moved(const struct move *move, void *context)
+__attribute__((visibility("hidden"))) void leave_moved(const struct frame_move *move,
+                                                       void *context);
+__attribute__((used)) UNSANITIZED void leave_moved(const struct frame_move *move, void *context)
 {
     *mark_of(context) = NULL;
     handled = move->outer;
@@ -71,7 +72,7 @@ __attribute__((used)) UNSANITIZED void leave_moved(const struct move *move, void
 // Calls the handler under the copy of the kernel's frame, then leave_moved on the signal stack, and
 // returns from the signal through that copy. Signals are let in only on the interrupted stack,
 // which a collector expects to find the thread on.
-__attribute__((visibility("hidden"), noreturn)) void enter_moved(const struct move *move,
+__attribute__((visibility("hidden"), noreturn)) void enter_moved(const struct frame_move *move,
                                                                  void *context,
                                                                  signal_handler *handler,
                                                                  signal_mask mask, void *restorer);
@@ -111,7 +112,7 @@ __asm__(".pushsection .text; .globl enter_moved; .hidden enter_moved;"
 // clang-format on
 
 // The kernel's frame is a head, then a tail. Each goes where the kernel would have put it.
-struct frame {
+struct kernel_frame {
     char *head, *tail, *head_copy, *tail_copy;
     size_t head_size, tail_size;
 };
@@ -120,7 +121,7 @@ enum { CALL_SIZE = 16 }; // what enter_moved puts under the head
 
 #if defined(__x86_64__)
 // The tail is the vector registers. The kernel's padding under them makes up for CALL_SIZE.
-UNSANITIZED static bool plan_copy(struct fault_context fault, struct frame *out)
+UNSANITIZED static bool plan_copy(struct fault_context fault, struct kernel_frame *out)
 {
     enum { RED_ZONE = 128, ALIGNMENT = 64, MAGIC_AT = 464, MAGIC = 0x46505853 };
     char *head = fault.context, *tail = (char *)((ucontext_t *)head)->uc_mcontext.fpregs;
@@ -129,33 +130,33 @@ UNSANITIZED static bool plan_copy(struct fault_context fault, struct frame *out)
     __asm__ volatile("rdsspq %0" : "+r"(shadow_stack));
     if (shadow_stack || !tail || magic_and_size[0] != MAGIC) // valgrind has a frame of its own
         return false;
-    *out = (struct frame){.head = head,
-                          .tail = tail,
-                          .head_size = (size_t)((char *)(fault.info + 1) - head),
-                          .tail_size = magic_and_size[1]};
+    *out = (struct kernel_frame){.head = head,
+                                 .tail = tail,
+                                 .head_size = (size_t)((char *)(fault.info + 1) - head),
+                                 .tail_size = magic_and_size[1]};
     out->tail_copy = (char *)align_down(context_sp(head) - RED_ZONE - out->tail_size, ALIGNMENT);
     out->head_copy = out->tail_copy - out->head_size;
     return true;
 }
 
-UNSANITIZED static void relocate(ucontext_t *copy, const struct frame *frame)
+UNSANITIZED static void relocate(ucontext_t *copy, const struct kernel_frame *frame)
 {
     copy->uc_mcontext.fpregs = (void *)frame->tail_copy;
 }
 #else
-static bool plan_copy(struct fault_context fault, struct frame *out)
+static bool plan_copy(struct fault_context fault, struct kernel_frame *out)
 {
     const stack_t *stack = &((const ucontext_t *)fault.context)->uc_stack;
     char *head = (char *)fault.info;
     char *end = (char *)align_down((uintptr_t)stack->ss_sp + stack->ss_size, 16);
-    *out = (struct frame){.head = head, .tail = end, .head_size = (size_t)(end - head)};
+    *out = (struct kernel_frame){.head = head, .tail = end, .head_size = (size_t)(end - head)};
     out->tail_copy = (char *)align_down(context_sp(fault.context), 16);
     out->head_copy = out->tail_copy - out->head_size;
     return true;
 }
 
 // One kind of record points to those that did not fit.
-UNSANITIZED static void relocate(ucontext_t *copy, const struct frame *frame)
+UNSANITIZED static void relocate(ucontext_t *copy, const struct kernel_frame *frame)
 {
     enum { EXTRA_RECORD = 0x45585401 };
     struct record {
@@ -192,7 +193,7 @@ static bool is_misplaced(const struct kernel_action *action, struct fault_contex
 UNSANITIZED bool own_handler_move(const struct kernel_action *action, struct fault_context fault,
                                   struct caller caller, void (*then)(struct fault_context))
 {
-    struct frame frame;
+    struct kernel_frame frame;
     if (!is_misplaced(action, fault, caller.sp) || !plan_copy(fault, &frame))
         return true;
     // Where even our own stack seems unreadable, a filter denies the call that sets the mask.
@@ -204,7 +205,7 @@ UNSANITIZED bool own_handler_move(const struct kernel_action *action, struct fau
     fault.info = (void *)(frame.head_copy + ((char *)fault.info - frame.head));
     fault.context = frame.head_copy + ((char *)fault.context - frame.head);
     relocate(fault.context, &frame);
-    struct move move = {
+    struct frame_move move = {
         .signal_stack = frame.head, .info = fault.info, .then = then, .outer = handled};
     enter_moved(&move, fault.context, action->handler, begin(action, fault), caller.pc);
 }

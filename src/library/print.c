@@ -18,12 +18,12 @@
 #endif
 
 struct printing {
-    struct inspection inspection;
+    struct self_inspection inspection;
     uint64_t pc, sp, fp; // if the caller gave them
     bool is_inferred;
 };
 
-static void prepare(struct inspection *inspection)
+static void prepare(struct self_inspection *inspection)
 {
     struct printing *printing = CONTAINER_OF(inspection, struct printing, inspection);
     struct self *self = &inspection->self;
@@ -79,7 +79,7 @@ static void drop_own_frames(struct analysis *analysis)
         thread->omitted_at -= own;
 }
 
-static bool gather(struct inspection *inspection)
+static bool gather(struct self_inspection *inspection)
 {
     struct self *self = &inspection->self;
     if (!analysis_gather(&inspection->analysis, &self->arena, self->space, false))
@@ -94,14 +94,14 @@ static bool gather(struct inspection *inspection)
 
 static void write_report(void *data)
 {
-    struct inspection *inspection = data;
+    struct self_inspection *inspection = data;
     crash_report_write(STDERR_FILENO, &inspection->self.arena, inspection->analysis.process, 0);
 }
 
 static void print(struct printing *printing)
 {
     KEEP_ERRNO;
-    struct inspection *inspection = &printing->inspection;
+    struct self_inspection *inspection = &printing->inspection;
     inspection->thread.id = thread_id();
     inspection->prepare = prepare;
     inspection->gather = gather;

@@ -13,7 +13,7 @@ _Static_assert(sizeof(struct inquest_tag) == sizeof(struct registry_tag) &&
                    (int)INQUEST_TAG_TEXT == (int)TAG_TEXT,
                "tags are copied");
 
-struct description {
+struct runtime_description {
     struct registry_runtime shared;
     struct inquest_runtime given;
 };
@@ -30,7 +30,7 @@ static bool is_sound(const struct inquest_runtime *runtime)
     return true;
 }
 
-static void describe(struct description *out, const struct inquest_runtime *runtime)
+static void describe(struct runtime_description *out, const struct inquest_runtime *runtime)
 {
     struct registry_runtime *shared = &out->shared;
     out->given = *runtime;
@@ -51,7 +51,7 @@ int inquest_set_runtime(const struct inquest_runtime *runtime)
     if (error || !is_sound(&copy))
         return error ? error : EINVAL;
     code_list_lock();
-    struct description *description = pool_alloc(sizeof *description);
+    struct runtime_description *description = pool_alloc(sizeof *description);
     if (description) {
         describe(description, &copy);
         uint64_t old = __atomic_exchange_n(&inquest_registry_v1.runtime, (uintptr_t)description,
@@ -70,8 +70,9 @@ bool runtime_is_described(void)
 
 void hooks_init(struct hooks *hooks, bool is_in_debugger)
 {
-    const struct description *description =
-        (const struct description *)__atomic_load_n(&inquest_registry_v1.runtime, __ATOMIC_ACQUIRE);
+    const struct runtime_description *description =
+        (const struct runtime_description *)__atomic_load_n(&inquest_registry_v1.runtime,
+                                                            __ATOMIC_ACQUIRE);
     struct inquest_runtime *runtime = &hooks->runtime;
     *hooks = (struct hooks){0};
     if (description)

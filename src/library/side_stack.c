@@ -16,7 +16,7 @@ enum {
     STACK_ALIGNMENT = 16,
 };
 
-struct visit {
+struct side_call {
     void (*job)(void *);
     void *data;
     char *stack;
@@ -80,7 +80,7 @@ bool side_stack_reserve(void)
 // Once sp leaves a handler's stack, the kernel would put the next signal on top of its frames.
 static void run_visit(void *data)
 {
-    const struct visit *visit = data;
+    const struct side_call *visit = data;
     stack_t own = {.ss_sp = visit->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE};
     bool is_swapped = visit->can_swap && sigaltstack(&own, NULL) == 0;
     char *outer = current;
@@ -98,7 +98,7 @@ bool side_stack_run(void (*job)(void *), void *data)
         job(data);
         return true;
     }
-    struct visit visit = {job, data, take_stack()};
+    struct side_call visit = {job, data, take_stack()};
     if (!visit.stack)
         return false;
     int cancel_state;

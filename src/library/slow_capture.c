@@ -6,7 +6,7 @@
 #include "library/self.h"
 #include "library/side_stack.h"
 
-struct job {
+struct slow_walk {
     const struct registers *registers;
     struct capture_output out;
     size_t *stored;
@@ -50,7 +50,7 @@ static size_t walk_and_learn(struct self *self, struct capture_output out)
 
 static void run(void *data)
 {
-    const struct job *job = data;
+    const struct slow_walk *job = data;
     struct self self;
     if (self_open(&self, &(struct thread_state){.registers = *job->registers}, false))
         *job->stored = walk_and_learn(&self, job->out);
@@ -60,5 +60,5 @@ static void run(void *data)
 void capture_slowly(const struct registers *registers, struct capture_output out, size_t *stored)
 {
     KEEP_ERRNO;
-    side_stack_run(run, &(struct job){registers, out, stored});
+    side_stack_run(run, &(struct slow_walk){registers, out, stored});
 }

@@ -16,19 +16,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 3000, FILE_LIMIT = 8192, FIRST_CALLS = 8 };
+enum { WAIT_MS = 3000, FILE_LIMIT = 8192, FIRST_CALLS = 8 };
 
 // It lies on its thread's stack until the dismissal.
-struct answer {
+struct stopped_thread {
     int id;
     const void *context;
     uint64_t thread_pointer;
-    struct answer *next;
+    struct stopped_thread *next;
 };
 
 typedef VECTOR(int) thread_ids;
 
-static _Atomic(struct answer *) answers;
+static _Atomic(struct stopped_thread *) answers;
 static atomic_int stopped_pid; // a child may inherit it
 
 // Sandboxes often forbid kill, but only it is sure to find room in the queue.
@@ -48,10 +48,10 @@ void stop_threads_wait(const void *context)
         signals_mask(SIG_UNBLOCK, MASK_OF(STOP_SIGNAL));
         return;
     }
-    struct answer answer = {.id = thread_id(),
-                            .context = context,
-                            .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
-                            .next = answers};
+    struct stopped_thread answer = {.id = thread_id(),
+                                    .context = context,
+                                    .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+                                    .next = answers};
     signal_mask mask = signals_mask(SIG_BLOCK, MASK_OF(STOP_SIGNAL));
     while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer)) {
     }
@@ -94,9 +94,9 @@ void stop_threads_resume(void)
         syscall(SYS_futex, &stopped_pid, (long)FUTEX_WAKE_PRIVATE, (long)INT32_MAX);
 }
 
-static const struct answer *answer_of(int id)
+static const struct stopped_thread *answer_of(int id)
 {
-    const struct answer *answer = answers;
+    const struct stopped_thread *answer = answers;
     while (answer && answer->id != id)
         answer = answer->next;
     return answer;
@@ -170,7 +170,7 @@ static bool may_yet_answer(int id)
 
 static void add_thread(struct arena *arena, struct snapshot *snapshot, int id)
 {
-    const struct answer *answer = answer_of(id);
+    const struct stopped_thread *answer = answer_of(id);
     struct thread_state state = {0};
     if (answer) {
         thread_from_context(answer->context, &state, arena_new(arena, struct vectors));
@@ -200,7 +200,7 @@ void stop_threads_collect(struct arena *arena, struct snapshot *snapshot)
     vector_for_each (id, &ids)
         if (stopped_pid && !answer_of(*id))
             syscall(SYS_tgkill, (long)getpid(), (long)*id, (long)STOP_SIGNAL);
-    uint64_t deadline = clock_ms() + PATIENCE_MS;
+    uint64_t deadline = clock_ms() + WAIT_MS;
     vector_for_each (id, &ids)
         while (!answer_of(*id) && may_yet_answer(*id) && clock_ms() < deadline)
             nap();

@@ -7,7 +7,7 @@
 enum { VISITED_FRAME_LIMIT = 1000000 };
 
 struct visit {
-    struct inspection inspection;
+    struct self_inspection inspection;
     size_t skip;
     const uintptr_t *addresses;
     size_t address_count;
@@ -15,12 +15,12 @@ struct visit {
     VECTOR(struct inquest_frame) frames; // one for each of the report's
 };
 
-static struct visit *visit_of(struct inspection *inspection)
+static struct visit *visit_of(struct self_inspection *inspection)
 {
     return CONTAINER_OF(inspection, struct visit, inspection);
 }
 
-static struct report_thread *begin_analysis(struct inspection *inspection)
+static struct report_thread *begin_analysis(struct self_inspection *inspection)
 {
     struct self *self = &inspection->self;
     if (!analysis_begin(&inspection->analysis, &self->arena, self->space, false) ||
@@ -43,7 +43,7 @@ static struct stack_frame *keep_frame(struct self *self, const struct frame *fra
 
 static bool add_frame(struct visit *visit, struct report_thread *thread, struct stack_frame *frame)
 {
-    struct inspection *inspection = &visit->inspection;
+    struct self_inspection *inspection = &visit->inspection;
     struct self *self = &inspection->self;
     const struct frame *machine = &frame->frame;
     if (machine->source && machine->source->name)
@@ -71,7 +71,7 @@ static bool add_frame(struct visit *visit, struct report_thread *thread, struct 
     return true;
 }
 
-static bool gather_stack(struct inspection *inspection)
+static bool gather_stack(struct self_inspection *inspection)
 {
     struct self *self = &inspection->self;
     struct report_thread *thread = begin_analysis(inspection);
@@ -99,7 +99,7 @@ static bool gather_stack(struct inspection *inspection)
 
 static bool add_arguments(struct visit *visit)
 {
-    struct inspection *inspection = &visit->inspection;
+    struct self_inspection *inspection = &visit->inspection;
     struct arena *arena = &inspection->self.arena;
     const uintptr_t *word = inspection->words;
     for (size_t f = 0; f < visit->frames.count; f++) {
@@ -150,7 +150,7 @@ __attribute__((noinline)) int inquest_backtrace(const void *context, inquest_vis
 static void name_addresses(void *data)
 {
     struct visit *visit = data;
-    struct inspection *inspection = &visit->inspection;
+    struct self_inspection *inspection = &visit->inspection;
     struct self *self = &inspection->self;
     struct report_thread *thread =
         self_open(self, &inspection->thread, false) ? begin_analysis(inspection) : NULL;

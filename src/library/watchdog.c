@@ -9,7 +9,7 @@
 #include <setjmp.h>
 #include <stdatomic.h>
 
-enum { TICK_MS = 250, PATIENCE_MS = 5000 };
+enum { TICK_MS = 250, WAIT_MS = 5000 };
 
 struct watched_call {
     sigjmp_buf way_out;
@@ -67,7 +67,7 @@ bool watchdog_start(void)
     int self = thread_id(), seen = 0;
     for (uint64_t since = clock_ms(); !atomic_compare_exchange_strong(&owner, &seen, self);
          seen = 0) {
-        if (seen == self || clock_ms() - since > PATIENCE_MS)
+        if (seen == self || clock_ms() - since > WAIT_MS)
             return false;
         nap();
     }

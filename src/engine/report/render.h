@@ -7,8 +7,9 @@
 
 struct text_style {
     bool color;
-    bool all_threads;   // else the others get a line a group
-    bool full;          // else long stacks and values are shortened
+    bool all_threads; // else the others get a line a group
+    bool full;        // else long stacks and values are shortened
+    bool no_headline;
     const char *folder; // paths under it are shown relative to it; or NULL
 };
 

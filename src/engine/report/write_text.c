@@ -243,8 +243,9 @@ static void write_process(struct page *page)
     const struct report_process *process = page->process;
     bool has_crashed_thread = page_has_crashed_thread(process);
     bool all_threads = page->style->all_threads || !has_crashed_thread;
-    page_write_headline(page);
-    new_line_if(page, true);
+    if (!page->style->no_headline)
+        page_write_headline(page);
+    new_line_if(page, !page->style->no_headline);
     if (process->crash)
         write_findings(page, process->crash);
     if (has_crashed_thread)

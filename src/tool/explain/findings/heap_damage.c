@@ -230,7 +230,7 @@ static void describe_holders(const struct damage_context *s, const struct held_b
 static void describe_neighbour(const struct damage_context *s)
 {
     const struct heap_block *block = &s->damage->neighbour;
-    const struct holder *in_record = NULL;
+    const struct block_holder *in_record = NULL;
     const char *elements = NULL;
     vector_for_each (holder, &s->neighbour->holders) {
         elements = elements ? elements : holder->elements;

@@ -5,14 +5,14 @@
 
 enum { WIDEST_MASK = 12 }; // one with more bits extracts a field, or aligns an address
 
-struct decoded {
+struct decoded_test {
     ZydisDecodedInstruction in;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     uint64_t end;
 };
 
 // Where the first operand begins within its word.
-static unsigned first_bit_of(const struct decoded *d)
+static unsigned first_bit_of(const struct decoded_test *d)
 {
     const ZydisDecodedOperand *first = &d->operands[0];
     if (first->type == ZYDIS_OPERAND_TYPE_MEMORY)
@@ -30,19 +30,19 @@ static uint32_t fold(uint64_t bits)
     return (uint32_t)bits | (uint32_t)(bits >> 32);
 }
 
-static uint32_t mask_of(const struct decoded *d)
+static uint32_t mask_of(const struct decoded_test *d)
 {
     unsigned width = d->in.operand_width;
     uint64_t mask = d->operands[1].imm.value.u & (width < 64 ? (UINT64_C(1) << width) - 1 : ~0ULL);
     return __builtin_popcountll(mask) > WIDEST_MASK ? 0 : fold(mask << first_bit_of(d));
 }
 
-static uint32_t sign_of(const struct decoded *d)
+static uint32_t sign_of(const struct decoded_test *d)
 {
     return UINT32_C(1) << (first_bit_of(d) + d->in.operand_width - 1) % 32;
 }
 
-static uint32_t bits_tested_by(const struct decoded *d, const struct decoded *previous)
+static uint32_t bits_tested_by(const struct decoded_test *d, const struct decoded_test *previous)
 {
     bool has_constant =
         d->in.operand_count_visible == 2 && d->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
@@ -75,7 +75,7 @@ uint32_t isa_tested_bits(struct bytes code, uint64_t address, unsigned word_size
     ZydisDecoderInit(&decoder,
                      word_size == 8 ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
                      word_size == 8 ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-    struct decoded d, comparison = {0};
+    struct decoded_test d, comparison = {0};
     uint32_t bits = 0;
     for (size_t at = 0; at < code.size && bits != UINT32_MAX; at += d.in.length) {
         if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data + at, code.size - at, &d.in,

@@ -26,7 +26,7 @@ static const struct layout {
     {4, 48, 10, 8},
 };
 
-struct finder {
+struct arena_finder {
     struct chunk_map *s;
     uint64_t top_offset, next_offset, memory_offset;
     uint64_t region_bytes;
@@ -44,7 +44,7 @@ static bool is_empty_bin(const struct chunk_map *s, uint64_t bin)
 }
 
 // Only the right layout makes `next` lead to the start of an arena.
-static uint64_t try_last_bin(struct finder *f, uint64_t bin)
+static uint64_t try_last_bin(struct arena_finder *f, uint64_t bin)
 {
     struct chunk_map *s = f->s;
     uint64_t next_at = bin + 2 * s->word + BITMAP_SIZE, next = chunks_peek(s, next_at);
@@ -67,7 +67,7 @@ static uint64_t try_last_bin(struct finder *f, uint64_t bin)
     return 0;
 }
 
-static uint64_t find_main_arena(struct finder *f)
+static uint64_t find_main_arena(struct arena_finder *f)
 {
     struct chunk_map *s = f->s;
     uint64_t value, arena = 0;
@@ -84,10 +84,12 @@ static void lose_region(struct chunk_map *s)
     chunks_note_gap(s, PHRASE("heap-part-not-found", "part of it could not be found"));
 }
 
-static void add_region(struct finder *f, struct malloc_arena *arena, uint64_t start, uint64_t end)
+static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint64_t start,
+                       uint64_t end)
 {
     struct chunk_map *s = f->s;
-    struct region region = {chunk_of(s, align_up(block_of(s, start), s->alignment)), end, arena};
+    struct heap_region region = {chunk_of(s, align_up(block_of(s, start), s->alignment)), end,
+                                 arena};
     bool is_sane = region.start >= HEAP_PAGE && region.start < end &&
                    end - region.start >= s->least_size &&
                    end - region.start <= MAX_REGION_BYTES - f->region_bytes &&
@@ -107,7 +109,7 @@ static void add_region(struct finder *f, struct malloc_arena *arena, uint64_t st
 
 // Each heap of a thread's arena is aligned to its greatest size, and begins with its arena, the
 // heap before it and its size. The arena itself follows that header in the first.
-static void add_heaps(struct finder *f, struct malloc_arena *arena)
+static void add_heaps(struct arena_finder *f, struct malloc_arena *arena)
 {
     struct chunk_map *s = f->s;
     uint64_t first = align_down(arena->address, HEAP_PAGE), heap = 0;
@@ -191,7 +193,7 @@ static addresses list_possible_bases(struct chunk_map *s)
 
 // When sbrk fails, the main arena goes on in mappings of which it keeps no list. What looks like
 // them is believed only if it adds up to the bytes that the arena has.
-static void search_main_regions(struct finder *f, struct malloc_arena *arena, uint64_t total)
+static void search_main_regions(struct arena_finder *f, struct malloc_arena *arena, uint64_t total)
 {
     struct chunk_map *s = f->s;
     range_table found = {0};
@@ -236,7 +238,7 @@ static void search_main_regions(struct finder *f, struct malloc_arena *arena, ui
     add_region(f, arena, top_start, top_end);
 }
 
-static void add_main_regions(struct finder *f, struct malloc_arena *arena)
+static void add_main_regions(struct arena_finder *f, struct malloc_arena *arena)
 {
     struct chunk_map *s = f->s;
     uint64_t total = chunks_peek(s, arena->address + f->memory_offset), base;
@@ -252,7 +254,7 @@ static void add_main_regions(struct finder *f, struct malloc_arena *arena)
 
 static void sort_regions(struct chunk_map *s)
 {
-    struct region *all = s->regions.items;
+    struct heap_region *all = s->regions.items;
     must(sort_by_key(all, s->regions.count, sizeof *all));
     size_t kept = 0;
     for (size_t i = 0; i < s->regions.count; i++)
@@ -273,7 +275,7 @@ static bool is_listed(const struct chunk_map *s, uint64_t address)
 
 void chunks_find_arenas(struct chunk_map *s)
 {
-    struct finder f = {s};
+    struct arena_finder f = {s};
     uint64_t main_arena = find_main_arena(&f), address = main_arena;
     if (!main_arena)
         return;

@@ -16,7 +16,7 @@ static bool is_bin(const struct chunk_map *s, const struct malloc_arena *arena, 
 // `back` is the index of the link that should lead back to `from`.
 static void mark_link(struct chunk_map *s, uint64_t from, uint64_t chunk, unsigned back)
 {
-    const struct region *region = chunks_region_of_chunk(s, chunk);
+    const struct heap_region *region = chunks_region_of(s, chunk);
     if (!region || chunks_has_mark(s, MARK_LINKED, chunk))
         return;
     if (chunks_has_mark(s, MARK_START, chunk)) {
@@ -44,7 +44,7 @@ void chunks_mark_bins(struct chunk_map *s)
 static bool is_sound_link(const struct chunk_map *s, const struct malloc_arena *arena,
                           uint64_t link)
 {
-    const struct region *region = chunks_region_of_chunk(s, link);
+    const struct heap_region *region = chunks_region_of(s, link);
     if (!region)
         return is_bin(s, arena, link) || (s->lacks_regions && is_chunk_aligned(s, link) &&
                                           snapshot_mapping_at(s->question->snapshot, link));

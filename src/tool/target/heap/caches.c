@@ -86,7 +86,7 @@ static void try_tcache(struct chunk_map *s, uint64_t chunk, struct lists *lists)
     unsigned odd = 0, sound = 0;
     for (unsigned i = 0; i < layout->bin_count && odd <= MAX_ODD_BINS; i++) {
         uint64_t head = chunk_of(s, heads[i]);
-        if (!heads[i] || counts[i] == empty || !chunks_region_of_chunk(s, head))
+        if (!heads[i] || counts[i] == empty || !chunks_region_of(s, head))
             odd += heads[i] || counts[i] != empty;
         else
             sound += size_in(size_field(s, head)) == tcache_bin_size(s, i);
@@ -132,7 +132,7 @@ static bool has_sound_link(const struct chunk_map *s, const struct list *list, b
                            uint64_t chunk)
 {
     uint64_t next = next_in(s, list, is_safe_linked, chunk);
-    return !next || chunks_region_of_chunk(s, next);
+    return !next || chunks_region_of(s, next);
 }
 
 // A plain link that is unscrambled may still land in the heap, so only a list's end is proof.
@@ -140,7 +140,7 @@ static bool shows_safe_linking(const struct chunk_map *s, const struct lists *li
 {
     vector_for_each (list, &lists->all) {
         uint64_t chunk = list->head;
-        for (int step = 0; step < 64 && chunks_region_of_chunk(s, chunk); step++)
+        for (int step = 0; step < 64 && chunks_region_of(s, chunk); step++)
             if (!(chunk = next_in(s, list, true, chunk)))
                 return true;
     }
@@ -224,7 +224,7 @@ static void follow(struct chunk_map *s, const struct list *list, bool is_safe_li
     for (; chunk && s->steps_left;
          holder = chunk, chunk = next_in(s, list, is_safe_linked, chunk)) {
         s->steps_left -= min_u64(s->steps_left, LIST_STEP_COST);
-        const struct region *region = chunks_region_of_chunk(s, chunk);
+        const struct heap_region *region = chunks_region_of(s, chunk);
         if (!region) {
             if (!s->lacks_regions || !is_chunk_aligned(s, chunk) ||
                 !snapshot_mapping_at(s->question->snapshot, chunk))

@@ -32,28 +32,28 @@ bool addresses_within(const addresses *all, uint64_t start, uint64_t end)
     return false;
 }
 
-const struct region *chunks_region_at(const struct chunk_map *s, uint64_t address)
+const struct heap_region *chunks_region_at(const struct chunk_map *s, uint64_t address)
 {
-    const struct region *all = s->regions.items;
+    const struct heap_region *all = s->regions.items;
     size_t count = count_keys_up_to(all, s->regions.count, sizeof *all, address);
     return count && address < all[count - 1].end ? &all[count - 1] : NULL;
 }
 
-const struct region *chunks_region_of_chunk(const struct chunk_map *s, uint64_t chunk)
+const struct heap_region *chunks_region_of(const struct chunk_map *s, uint64_t chunk)
 {
     return is_chunk_aligned(s, chunk) ? chunks_region_at(s, chunk) : NULL;
 }
 
 bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk)
 {
-    const struct region *region = chunks_region_of_chunk(s, chunk);
+    const struct heap_region *region = chunks_region_of(s, chunk);
     uint64_t index = region ? mark_index(s, region, chunk) : 0;
     return region && region->marks[mark][index / 64] >> index % 64 & 1;
 }
 
-uint64_t chunks_chunk_before(const struct chunk_map *s, uint64_t address)
+uint64_t chunks_before(const struct chunk_map *s, uint64_t address)
 {
-    const struct region *region = chunks_region_at(s, address);
+    const struct heap_region *region = chunks_region_at(s, address);
     if (!region || address == region->start)
         return 0;
     uint64_t index = mark_index(s, region, address - 1), slot = index / 64;
@@ -93,7 +93,7 @@ bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address)
 
 static void mark_reference(struct chunk_map *s, uint64_t block)
 {
-    const struct region *region = chunks_region_of_chunk(s, chunk_of(s, block));
+    const struct heap_region *region = chunks_region_of(s, chunk_of(s, block));
     if (region)
         mark_set(s, region, MARK_REFERENCED, chunk_of(s, block));
 }
@@ -129,7 +129,7 @@ bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk)
 
 struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = chunks_region_of_chunk(s, chunk);
+    const struct heap_region *region = chunks_region_of(s, chunk);
     struct heap_block block = {block_of(s, chunk), 0, CHUNK_IN_USE};
     if (!region)
         return (struct heap_block){0};

@@ -35,7 +35,7 @@ enum mark {
 };
 
 // A run of chunks, which ends with the arena's top chunk or with fenceposts.
-struct region {
+struct heap_region {
     uint64_t start, end;
     struct malloc_arena *arena;
     uint64_t *marks[MARK_COUNT]; // a bit for each address that a chunk could have
@@ -64,7 +64,7 @@ struct chunk_map {
     uint64_t word, alignment, least_size;
     uint64_t fastbins_offset, fastbin_count;
     VECTOR(struct malloc_arena *) arenas;
-    VECTOR(struct region) regions; // sorted
+    VECTOR(struct heap_region) regions; // sorted
     bool lacks_regions;
 
     VECTOR(struct binned_chunk) binned;
@@ -138,14 +138,14 @@ static inline bool is_chunk_aligned(const struct chunk_map *s, uint64_t chunk)
     return (block_of(s, chunk) & (s->alignment - 1)) == 0;
 }
 
-static inline bool region_has_top(const struct region *region)
+static inline bool region_has_top(const struct heap_region *region)
 {
     return region->arena->top >= region->start && region->arena->top < region->end;
 }
 
 // Whether a chunk there, other than the top, could have that size field.
-static inline bool size_fits(const struct chunk_map *s, const struct region *region, uint64_t chunk,
-                             uint64_t field)
+static inline bool size_fits(const struct chunk_map *s, const struct heap_region *region,
+                             uint64_t chunk, uint64_t field)
 {
     uint64_t size = size_in(field);
     uint64_t limit = region_has_top(region) ? region->arena->top : region->end - 2 * s->word;
@@ -154,15 +154,15 @@ static inline bool size_fits(const struct chunk_map *s, const struct region *reg
            size <= limit - chunk;
 }
 
-static inline uint64_t mark_index(const struct chunk_map *s, const struct region *region,
+static inline uint64_t mark_index(const struct chunk_map *s, const struct heap_region *region,
                                   uint64_t chunk)
 {
     return (chunk - region->start) >> __builtin_ctzll(s->alignment);
 }
 
 // The chunk must be in the region, and aligned.
-static inline void mark_set(const struct chunk_map *s, const struct region *region, enum mark mark,
-                            uint64_t chunk)
+static inline void mark_set(const struct chunk_map *s, const struct heap_region *region,
+                            enum mark mark, uint64_t chunk)
 {
     uint64_t index = mark_index(s, region, chunk);
     region->marks[mark][index / 64] |= UINT64_C(1) << index % 64;
@@ -172,10 +172,10 @@ static inline void mark_set(const struct chunk_map *s, const struct region *regi
 bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk);
 
 // Each gives NULL or 0 if there is none.
-const struct region *chunks_region_at(const struct chunk_map *s, uint64_t address);
-const struct region *chunks_region_of_chunk(const struct chunk_map *s,
-                                            uint64_t chunk);               // if aligned
-uint64_t chunks_chunk_before(const struct chunk_map *s, uint64_t address); // strictly, as walked
+const struct heap_region *chunks_region_at(const struct chunk_map *s, uint64_t address);
+const struct heap_region *chunks_region_of(const struct chunk_map *s,
+                                           uint64_t chunk);          // if aligned
+uint64_t chunks_before(const struct chunk_map *s, uint64_t address); // strictly, as walked
 const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chunk);
 
 // The length of the mapping that a chunk at the start of this page has to itself, or 0.
@@ -184,7 +184,7 @@ uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page);
 bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address);
 bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk);
 // Whether sizes lead from here to the region's end, or far enough to rule out chance.
-bool chunks_leads_on(struct chunk_map *s, const struct region *region, uint64_t chunk);
+bool chunks_leads_on(struct chunk_map *s, const struct heap_region *region, uint64_t chunk);
 bool chunks_may_be_tcache(const struct chunk_map *s, uint64_t size);
 
 struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk);

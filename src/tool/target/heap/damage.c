@@ -22,7 +22,7 @@ static bool points_into(const struct chunk_map *s, const addresses *values,
                         const struct malloc_arena *arena)
 {
     vector_for_each (value, values) {
-        const struct region *region = chunks_region_at(s, *value);
+        const struct heap_region *region = chunks_region_at(s, *value);
         if (region && region->arena == arena)
             return true;
     }
@@ -97,7 +97,7 @@ static void choose_findings(struct chunk_map *s)
             is_in_hand(s, damage->block.address) || is_in_hand(s, damage->neighbour.address);
     for (unsigned wanted = 0; wanted <= 4; wanted++) {
         vector_for_each (damage, &s->findings.damage) {
-            const struct region *region = chunks_region_at(s, damage->block.address);
+            const struct heap_region *region = chunks_region_at(s, damage->block.address);
             if (rank(s, damage) != wanted || is_part_of_overflow(s, damage) ||
                 is_half_freed(s, damage) || is_not_linked_yet(s, damage))
                 continue;

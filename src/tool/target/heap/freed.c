@@ -7,7 +7,7 @@ enum { MAX_PAGES_BACK = 1 << 16 };
 // Whether a header that was once there has survived a merge.
 static bool was_a_chunk(const struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = chunks_region_of_chunk(s, chunk);
+    const struct heap_region *region = chunks_region_of(s, chunk);
     uint64_t field = size_field(s, chunk), size = size_in(field);
     return region && !(field & IS_MMAPPED) && size >= s->least_size && size % s->word == 0 &&
            size <= UINT32_MAX;
@@ -15,14 +15,14 @@ static bool was_a_chunk(const struct chunk_map *s, uint64_t chunk)
 
 static bool is_free(const struct chunk_map *s, uint64_t chunk)
 {
-    if (!chunks_region_of_chunk(s, chunk))
+    if (!chunks_region_of(s, chunk))
         return false;
     if (chunks_has_mark(s, MARK_CACHED, chunk))
         return true;
     if (chunks_is_in_gap(s, chunk))
         return false;
     bool was_walked = chunks_has_mark(s, MARK_START, chunk);
-    uint64_t outer = was_walked ? chunk : chunks_chunk_before(s, chunk);
+    uint64_t outer = was_walked ? chunk : chunks_before(s, chunk);
     return (chunks_binned(s, outer) || outer == chunks_region_at(s, chunk)->arena->top) &&
            (was_walked || was_a_chunk(s, chunk));
 }
@@ -147,7 +147,7 @@ void chunks_judge_freed(struct chunk_map *s)
         return;
     }
     bool was_walked = chunks_has_mark(s, MARK_START, chunk);
-    uint64_t outer = was_walked ? chunk : chunks_chunk_before(s, pointer - s->word + 1);
+    uint64_t outer = was_walked ? chunk : chunks_before(s, pointer - s->word + 1);
     if (chunks_size_is_blamed(s, outer))
         return;
     if (is_free(s, chunk)) {

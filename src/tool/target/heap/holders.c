@@ -28,7 +28,7 @@ struct path {
     uint64_t index;
 };
 
-struct object {
+struct typed_place {
     struct memory *memory;
     uint64_t address;
     struct die type;
@@ -38,12 +38,12 @@ struct object {
     unsigned hops;
 };
 
-struct search {
+struct holder_search {
     struct space *space;
     struct held_block *blocks;
     size_t block_count;
     const struct stack_frame *any_frame;
-    VECTOR(struct object) queue;
+    VECTOR(struct typed_place) queue;
     struct map followed, matched; // by address
     size_t visits;
 };
@@ -72,8 +72,8 @@ static const char *spell(struct arena *arena, const struct path *path)
                         is_arrow ? "->" : ".", path->name);
 }
 
-static struct object step_into(struct search *s, struct object object, struct path step,
-                               uint64_t offset, struct die type)
+static struct typed_place step_into(struct holder_search *s, struct typed_place object,
+                                    struct path step, uint64_t offset, struct die type)
 {
     step.parent = object.path;
     object.path = must(arena_copy(s->space->arena, &step, sizeof step));
@@ -84,16 +84,16 @@ static struct object step_into(struct search *s, struct object object, struct pa
 
 struct view {
     struct variable variable;
-    const struct object *object;
+    const struct typed_place *object;
 };
 
 static size_t read_view(struct memory *self, uint64_t offset, void *out, size_t size)
 {
-    const struct object *object = CONTAINER_OF(self, struct view, variable.memory)->object;
+    const struct typed_place *object = CONTAINER_OF(self, struct view, variable.memory)->object;
     return object->memory->read(object->memory, object->address + offset, out, size);
 }
 
-static const char *show(const struct search *s, const struct object *object)
+static const char *show(const struct holder_search *s, const struct typed_place *object)
 {
     struct view view = {
         {{read_view}, s->space, object->frame ? object->frame : s->any_frame, object->type},
@@ -101,10 +101,10 @@ static const char *show(const struct search *s, const struct object *object)
     return view.variable.frame ? value_text(s->space->arena, &view.variable) : NULL;
 }
 
-static const char *show_elements(const struct search *s, const struct object *pointer,
+static const char *show_elements(const struct holder_search *s, const struct typed_place *pointer,
                                  const struct held_block *block)
 {
-    struct object element = *pointer;
+    struct typed_place element = *pointer;
     element.memory = &s->space->memory;
     element.type = die_type(type_resolve(pointer->type));
     uint64_t size = type_size(element.type), count = size ? block->size / size : 0;
@@ -126,7 +126,8 @@ static bool wants(const struct held_block *block, uint64_t value)
            block->holders.count < MAX_HOLDERS;
 }
 
-static void add_holder(struct search *s, struct held_block *block, struct holder holder)
+static void add_holder(struct holder_search *s, struct held_block *block,
+                       struct block_holder holder)
 {
     vector_for_each (known, &block->holders)
         if (text_equal(known->expression, holder.expression) &&
@@ -135,8 +136,8 @@ static void add_holder(struct search *s, struct held_block *block, struct holder
     must_push(s->space->arena, &block->holders, holder);
 }
 
-static void visit_pointer(struct search *s, const struct object *pointer,
-                          const struct object *record)
+static void visit_pointer(struct holder_search *s, const struct typed_place *pointer,
+                          const struct typed_place *record)
 {
     struct arena *arena = s->space->arena;
     uint64_t value;
@@ -146,12 +147,12 @@ static void visit_pointer(struct search *s, const struct object *pointer,
         if (!wants(block, value))
             continue;
         bool shows_record = record && !is_library_member(pointer->path);
-        add_holder(
-            s, block,
-            (struct holder){spell(arena, pointer->path), pointer->function, value - block->address,
-                            shows_record ? spell(arena, record->path) : NULL,
-                            shows_record ? show(s, record) : NULL,
-                            value == block->address ? show_elements(s, pointer, block) : NULL});
+        add_holder(s, block,
+                   (struct block_holder){
+                       spell(arena, pointer->path), pointer->function, value - block->address,
+                       shows_record ? spell(arena, record->path) : NULL,
+                       shows_record ? show(s, record) : NULL,
+                       value == block->address ? show_elements(s, pointer, block) : NULL});
         if (pointer->memory == &s->space->memory)
             must(map_put(arena, &s->matched, pointer->address, s));
     }
@@ -161,7 +162,7 @@ static void visit_pointer(struct search *s, const struct object *pointer,
         map_get(&s->followed, value) == target.start)
         return;
     must(map_put(arena, &s->followed, value, (void *)target.start));
-    struct object next = *pointer;
+    struct typed_place next = *pointer;
     if (die_tag(type) == DW_TAG_pointer_type)
         next = step_into(s, next, (struct path){.step = STEP_POINTER}, 0, target);
     next.memory = &s->space->memory;
@@ -171,7 +172,8 @@ static void visit_pointer(struct search *s, const struct object *pointer,
     must_push(arena, &s->queue, next);
 }
 
-static void visit(struct search *s, struct object object, const struct object *record, int nesting);
+static void visit(struct holder_search *s, struct typed_place object,
+                  const struct typed_place *record, int nesting);
 
 static bool may_hold_pointer(struct die type)
 {
@@ -179,7 +181,7 @@ static bool may_hold_pointer(struct die type)
     return type_is_pointer(type) || type_is_record(type) || die_tag(type) == DW_TAG_array_type;
 }
 
-static void visit_array(struct search *s, struct object array, int nesting)
+static void visit_array(struct holder_search *s, struct typed_place array, int nesting)
 {
     uint64_t counts[MAX_DIMENSIONS], total = 1;
     size_t rank = 0;
@@ -194,7 +196,7 @@ static void visit_array(struct search *s, struct object array, int nesting)
         uint64_t indexes[MAX_DIMENSIONS], rest = i;
         for (size_t k = rank; k-- > 0; rest /= counts[k])
             indexes[k] = rest % counts[k];
-        struct object item = array;
+        struct typed_place item = array;
         for (size_t k = 0; k < rank; k++)
             item = step_into(s, item, (struct path){.step = STEP_INDEX, .index = indexes[k]}, 0,
                              element);
@@ -203,7 +205,8 @@ static void visit_array(struct search *s, struct object array, int nesting)
     }
 }
 
-static void visit(struct search *s, struct object object, const struct object *record, int nesting)
+static void visit(struct holder_search *s, struct typed_place object,
+                  const struct typed_place *record, int nesting)
 {
     struct die type = type_resolve(object.type);
     if (++s->visits > MAX_VISITS || nesting > MAX_NESTING)
@@ -218,7 +221,7 @@ static void visit(struct search *s, struct object object, const struct object *r
             if ((die_tag(member) != DW_TAG_member && die_tag(member) != DW_TAG_inheritance) ||
                 !may_hold_pointer(die_type(member)) || !member_offset(member, &offset))
                 continue;
-            struct object part =
+            struct typed_place part =
                 step_into(s, object, (struct path){.step = STEP_MEMBER, .name = die_name(member)},
                           offset, die_type(member));
             part.path = die_name(member) ? part.path : object.path;
@@ -226,7 +229,7 @@ static void visit(struct search *s, struct object object, const struct object *r
         }
 }
 
-static void add_root(struct search *s, struct object root, struct die variable)
+static void add_root(struct holder_search *s, struct typed_place root, struct die variable)
 {
     root.type = die_type(variable);
     if (die_name(variable) && may_hold_pointer(root.type))
@@ -241,7 +244,7 @@ static bool is_c_library(const struct module *module)
     return text_starts_with_any(path_base_name(module->path), names);
 }
 
-static void add_frame(struct search *s, const struct stack_frame *frame)
+static void add_frame(struct holder_search *s, const struct stack_frame *frame)
 {
     static const char *const containers[] = {"std::", "__gnu_cxx::", NULL};
     struct arena *arena = s->space->arena;
@@ -262,15 +265,15 @@ static void add_frame(struct search *s, const struct stack_frame *frame)
             const struct piece *whole = &variable->location.pieces[0];
             bool is_in_memory = variable->location.count == 1 && whole->kind == PIECE_MEMORY;
             add_root(s,
-                     (struct object){is_in_memory ? &s->space->memory : &variable->memory,
-                                     is_in_memory ? whole->value : 0, .frame = frame,
-                                     .function = call->function},
+                     (struct typed_place){is_in_memory ? &s->space->memory : &variable->memory,
+                                          is_in_memory ? whole->value : 0, .frame = frame,
+                                          .function = call->function},
                      *die);
         }
     }
 }
 
-static void add_globals(struct search *s, struct module *module)
+static void add_globals(struct holder_search *s, struct module *module)
 {
     struct dwarf *dwarf = module_dwarf(module);
     struct variables all = {0};
@@ -282,11 +285,12 @@ static void add_globals(struct search *s, struct module *module)
         uint64_t address = slot->key + module->debug_bias;
         const struct mapping *mapping = snapshot_mapping_at(s->space->snapshot, address);
         if (slot->value && mapping && mapping->access & (MAY_WRITE | ACCESS_UNKNOWN))
-            add_root(s, (struct object){&s->space->memory, address}, *(struct die *)slot->value);
+            add_root(s, (struct typed_place){&s->space->memory, address},
+                     *(struct die *)slot->value);
     }
 }
 
-static void add_symbol(struct search *s, struct module *module, uint64_t at, uint64_t value)
+static void add_symbol(struct holder_search *s, struct module *module, uint64_t at, uint64_t value)
 {
     static const char *const mallocs_own[] = {"main_arena", "mp_", NULL};
     struct arena *arena = s->space->arena;
@@ -299,11 +303,11 @@ static void add_symbol(struct search *s, struct module *module, uint64_t at, uin
         const char *name = name_of_symbol(arena, symbol.name);
         if (symbol.size > s->space->arch->word_size)
             name = arena_printf(arena, "%s+%lu", name, at - symbol.address);
-        add_holder(s, block, (struct holder){name, .offset = value - block->address});
+        add_holder(s, block, (struct block_holder){name, .offset = value - block->address});
     }
 }
 
-static void search_symbols(struct search *s, struct module *module, uint64_t *bytes_left)
+static void search_symbols(struct holder_search *s, struct module *module, uint64_t *bytes_left)
 {
     const struct elf *headers = module->headers ? module->headers : module_file(module);
     uint64_t word = s->space->arch->word_size, value;
@@ -324,7 +328,7 @@ static void search_symbols(struct search *s, struct module *module, uint64_t *by
 void holders_find(struct space *space, const struct stack *stacks, size_t stack_count,
                   struct held_block *blocks, size_t block_count)
 {
-    struct search s = {space, blocks, block_count};
+    struct holder_search s = {space, blocks, block_count};
     size_t frames_left = MAX_FRAMES;
     for (size_t i = 0; i < stack_count; i++)
         for (size_t k = 0; k < stacks[i].frames.count && frames_left; k++) {

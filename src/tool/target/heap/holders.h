@@ -10,7 +10,7 @@
 
 enum { MAX_HOLDERS = 4 };
 
-struct holder {
+struct block_holder {
     const char *expression; // such as "c[0].id"
     const char *function;   // in whose frame that holds; NULL for a global
     uint64_t offset;        // into the block
@@ -21,7 +21,7 @@ struct holder {
 
 struct held_block {
     uint64_t address, size;
-    VECTOR(struct holder) holders; // the most direct first
+    VECTOR(struct block_holder) holders; // the most direct first
 };
 
 void holders_find(struct space *space, const struct stack *stacks, size_t stack_count,

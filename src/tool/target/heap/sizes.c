@@ -10,7 +10,7 @@ enum { MAX_STEPS_BACK = 4, TAIL_WORDS = 4, MAX_SEARCHED_BYTES = 16 << 20 };
 
 static bool is_vouched_for(struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = chunks_region_at(s, chunk);
+    const struct heap_region *region = chunks_region_at(s, chunk);
     return chunk == region->start || chunk == region->arena->top ||
            block_of(s, chunk) == s->question->freed || chunks_has_mark(s, MARK_CACHED, chunk) ||
            chunks_has_mark(s, MARK_LINKED, chunk) || chunks_is_referenced(s, chunk);
@@ -30,11 +30,11 @@ static bool has_blank_tail(const struct chunk_map *s, uint64_t before, uint64_t 
 // the write came from above.
 static uint64_t size_in_low_bytes(struct chunk_map *s, uint64_t chunk, uint64_t field)
 {
-    const struct region *region = chunks_region_at(s, chunk);
+    const struct heap_region *region = chunks_region_at(s, chunk);
     for (unsigned bytes = s->word - 1; bytes > 0; bytes--) {
         uint64_t low = zero_extend(field, bytes), next = chunk + size_in(low);
         if (low != field && size_fits(s, region, chunk, low) &&
-            chunks_has_mark(s, MARK_START, next) && chunks_chunk_before(s, next) == chunk &&
+            chunks_has_mark(s, MARK_START, next) && chunks_before(s, next) == chunk &&
             (bytes > 1 || (uint8_t)low != (uint8_t)(field >> 8)))
             return size_in(low);
     }
@@ -45,8 +45,8 @@ void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, 
 {
     if (chunks_size_is_blamed(s, chunk))
         return;
-    const struct region *region = chunks_region_at(s, chunk);
-    uint64_t before = chunks_chunk_before(s, chunk), field = size_field(s, chunk);
+    const struct heap_region *region = chunks_region_at(s, chunk);
+    uint64_t before = chunks_before(s, chunk), field = size_field(s, chunk);
     if (before && before + size_in(size_field(s, before)) != chunk)
         before = 0;
     if (chunk == region->arena->top)
@@ -88,7 +88,7 @@ void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, 
 // A chunk in a bin repeats its size at its end. Returns that, or 0.
 static uint64_t size_by_footer(struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = chunks_region_at(s, chunk);
+    const struct heap_region *region = chunks_region_at(s, chunk);
     uint64_t footer, limit = min_u64(region->end - chunk, MAX_SEARCHED_BYTES);
     for (uint64_t size = s->least_size; size < limit && chunks_scan(s, chunk + size, &footer);
          size += s->alignment)
@@ -117,7 +117,7 @@ static void judge_binned_in_use(struct chunk_map *s, uint64_t chunk)
 // The first true chunk that starts inside what this one claims, or 0.
 static uint64_t find_skipped_free(struct chunk_map *s, uint64_t chunk)
 {
-    const struct region *region = chunks_region_at(s, chunk);
+    const struct heap_region *region = chunks_region_at(s, chunk);
     uint64_t end = chunk + min_u64(size_in(size_field(s, chunk)), MAX_SEARCHED_BYTES), field;
     for (uint64_t at = chunk + s->least_size;
          at < min_u64(end, region->end) && chunks_scan(s, at + s->word, &field); at += s->alignment)
@@ -137,13 +137,13 @@ static bool is_footer_blamed(const struct chunk_map *s, uint64_t chunk)
 
 static void judge_bad_size(struct chunk_map *s, const struct bad_size_field *bad_size)
 {
-    uint64_t chunk = bad_size->chunk, suspect = chunk, before = chunks_chunk_before(s, chunk);
+    uint64_t chunk = bad_size->chunk, suspect = chunk, before = chunks_before(s, chunk);
     if (bad_size->only_flag && is_footer_blamed(s, chunk))
         return;
     for (int step = 0; suspect && !is_vouched_for(s, suspect); step++) {
         if (chunks_size_is_blamed(s, suspect))
             break;
-        suspect = step < MAX_STEPS_BACK ? chunks_chunk_before(s, suspect) : 0;
+        suspect = step < MAX_STEPS_BACK ? chunks_before(s, suspect) : 0;
     }
     if (suspect == chunk || !suspect) {
         chunks_blame_size(s, chunk, 0, !suspect);
@@ -151,7 +151,7 @@ static void judge_bad_size(struct chunk_map *s, const struct bad_size_field *bad
     }
     // Nothing knows of this chunk: it is a leak, or the suspect's size is false.
     uint64_t inner = chunks_size_is_blamed(s, suspect) ? 0 : find_skipped_free(s, suspect);
-    uint64_t writer = chunks_chunk_before(s, suspect);
+    uint64_t writer = chunks_before(s, suspect);
     bool was_reached = writer && !has_blank_tail(s, writer, suspect);
     bool ran_here = chunks_peek(s, chunk) != 0;
     if (chunks_size_is_blamed(s, suspect) || inner || (was_reached && !ran_here)) {
@@ -169,7 +169,7 @@ static void judge_bad_size(struct chunk_map *s, const struct bad_size_field *bad
 // A free list holds a chunk that the walk passed over.
 static void judge_skipped_free(struct chunk_map *s, uint64_t chunk)
 {
-    uint64_t outer = chunks_chunk_before(s, chunk);
+    uint64_t outer = chunks_before(s, chunk);
     if (!outer || chunks_is_in_gap(s, chunk) || chunks_size_is_blamed(s, outer))
         return;
     struct heap_block block = chunks_block(s, outer);

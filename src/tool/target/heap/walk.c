@@ -11,7 +11,7 @@ enum {
 };
 
 // A region that cannot grow ends in two chunks that are only headers; a thread's, in one of size 0.
-static bool is_fence(const struct chunk_map *s, const struct region *region, uint64_t chunk,
+static bool is_fence(const struct chunk_map *s, const struct heap_region *region, uint64_t chunk,
                      uint64_t field)
 {
     uint64_t size = size_in(field), header = 2 * s->word;
@@ -23,7 +23,7 @@ static bool is_fence(const struct chunk_map *s, const struct region *region, uin
     return size == header && size_in(size_field(s, chunk + size)) == header;
 }
 
-bool chunks_leads_on(struct chunk_map *s, const struct region *region, uint64_t chunk)
+bool chunks_leads_on(struct chunk_map *s, const struct heap_region *region, uint64_t chunk)
 {
     for (int step = 0; step < CONVINCING_STEPS; step++) {
         uint64_t field = size_field(s, chunk);
@@ -40,14 +40,14 @@ bool chunks_leads_on(struct chunk_map *s, const struct region *region, uint64_t 
     return true;
 }
 
-static bool top_fits(const struct chunk_map *s, const struct region *region, uint64_t field)
+static bool top_fits(const struct chunk_map *s, const struct heap_region *region, uint64_t field)
 {
     return field & PREV_IN_USE && !(field & IS_MMAPPED) &&
            region->end - region->arena->top - size_in(field) < s->alignment;
 }
 
 // The next true chunk, or the region's end. After damage, a pointer to a chunk vouches for it.
-static uint64_t find_footing(struct chunk_map *s, const struct region *region, uint64_t chunk,
+static uint64_t find_footing(struct chunk_map *s, const struct heap_region *region, uint64_t chunk,
                              bool after_damage)
 {
     uint64_t field;
@@ -88,7 +88,7 @@ static void bad_size(struct chunk_map *s, uint64_t chunk, uint64_t resumed_at, b
 }
 
 // Walks for as long as the sizes hold. Returns where to go on from.
-static uint64_t walk_run(struct chunk_map *s, const struct region *region, uint64_t chunk)
+static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, uint64_t chunk)
 {
     uint64_t before = 0, size_before = 0, footer, field, links[4];
     for (; s->steps_left; s->steps_left--) {
