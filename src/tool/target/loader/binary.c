@@ -150,7 +150,7 @@ struct symbol_query symbol_query_for(const char *name, const char *version)
     uint32_t hash = 5381;
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (uint8_t)*c;
-    return (struct symbol_query){name, version, hash};
+    return (struct symbol_query){.name = name, .version = version, .hash = hash};
 }
 
 static bool answers(const struct elf_binary *binary, size_t index, const struct symbol_query *query)

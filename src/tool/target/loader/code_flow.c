@@ -116,9 +116,11 @@ struct unavoidable code_flow_unavoidable(struct arena *arena, const struct code_
     if (size > SIZE_LIMIT)
         return result;
     SCRATCH_ARENA(scratch);
-    struct flow_graph graph = {map, function,
-                               must(arena_array(&scratch, struct flow_node, size + 1)),
-                               must(arena_array(&scratch, int, size + 1)), (int)size};
+    struct flow_graph graph = {.map = map,
+                               .function = function,
+                               .nodes = must(arena_array(&scratch, struct flow_node, size + 1)),
+                               .pending = must(arena_array(&scratch, int, size + 1)),
+                               .way_out = (int)size};
     int *path = must(arena_array(&scratch, int, size + 1));
     int length = find_path(&graph, path), bypassed_until = 0;
     for (int i = 0; i + 1 < length; i++) {

@@ -95,7 +95,8 @@ static code_functions find_stretches(struct arena *arena, const struct elf *elf,
             end = min_u64(end, range->end);
             struct bytes code = bytes_clip(elf->bytes, range->value + at - range->start, end - at);
             if (bounded || !only_unwindable)
-                must_push(arena, &stretches, (struct code_function){at, code, .bounded = bounded});
+                must_push(arena, &stretches,
+                          (struct code_function){.start = at, .code = code, .bounded = bounded});
             at = end;
         }
     }

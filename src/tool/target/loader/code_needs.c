@@ -22,7 +22,7 @@ struct needs_analysis {
     const struct code_map *map;
     struct cpu_probes probes;
     struct verdicts *verdicts;
-    const uint8_t *tiers; // from questions_before; or NULL
+    const uint8_t *tiers; // from feature_tests_before; or NULL
     VECTOR(const struct code_function *) pending;
     struct code_needs *result;
     struct build_info info; // opened only when there is something to name
@@ -361,9 +361,12 @@ struct code_needs code_needs_of_binary(struct arena *arena, const struct elf_bin
         return result;
 
     code_map_index(&map);
-    struct needs_analysis a = {&map.arena, &map, cpu_probes_find(&map.arena, &map),
-                               must(arena_array(&map.arena, struct verdicts, map.functions.count)),
-                               .result = &result};
+    struct needs_analysis a = {
+        .scratch = &map.arena,
+        .map = &map,
+        .probes = cpu_probes_find(&map.arena, &map),
+        .verdicts = must(arena_array(&map.arena, struct verdicts, map.functions.count)),
+        .result = &result};
     if (a.probes.any || result.go_level)
         judge_with_askers(&a);
     else

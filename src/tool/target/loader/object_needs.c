@@ -32,7 +32,7 @@ static void read_function(struct object_scan *scan, const struct object_file *ob
     if (needs) {
         name = must(arena_strdup(scan->arena, name));
         must_push(scan->arena, &scan->result.uses,
-                  (struct extension_use){name, object->member, needs});
+                  (struct extension_use){.name = name, .member = object->member, .needed = needs});
     }
 }
 

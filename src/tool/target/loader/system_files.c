@@ -43,8 +43,9 @@ struct ld_cache ld_cache_open(struct arena *arena, const char *root)
     if (!bytes_start_with(bytes, "glibc-ld.so.cache1.1"))
         return (struct ld_cache){0};
     struct cursor count = cursor_at(bytes, 20), extensions = cursor_at(bytes, 32);
-    return (struct ld_cache){bytes, hwcaps_table(bytes, cursor_u32(&extensions)),
-                             min_u64(cursor_u32(&count), bytes.size / CACHE_ENTRY_SIZE)};
+    return (struct ld_cache){.bytes = bytes,
+                             .hwcaps = hwcaps_table(bytes, cursor_u32(&extensions)),
+                             .count = min_u64(cursor_u32(&count), bytes.size / CACHE_ENTRY_SIZE)};
 }
 
 static bool flags_suit(uint32_t flags, const struct architecture *architecture)
