@@ -18,7 +18,7 @@ static struct die read_die(struct dwarf_unit *unit, const uint8_t *start)
         return (struct die){0};
     struct die die = {.unit = unit, .start = start, .attributes = c.pos};
     if (code && !(die.abbreviation = abbreviation_find(unit->abbreviations, code))) {
-        dwarf_damaged(unit->dwarf, "an entry has no abbreviation");
+        dwarf_damaged(unit->dwarf, PHRASE("dwarf-no-abbreviation", "an entry has no abbreviation"));
         return (struct die){0};
     }
     return die;
@@ -42,7 +42,8 @@ static const uint8_t *after_attributes(struct die die)
     struct cursor c = cursor_from(die.unit, die.attributes);
     abbreviation_skip(die.abbreviation, die.abbreviation->end, die.unit->encoding, &c);
     if (c.failed)
-        dwarf_damaged(die.unit->dwarf, "an entry runs past its unit");
+        dwarf_damaged(die.unit->dwarf,
+                      PHRASE("dwarf-entry-overruns", "an entry runs past its unit"));
     return c.failed ? NULL : c.pos;
 }
 
@@ -118,7 +119,8 @@ bool die_scan_next(struct die_scan *scan)
         }
         const struct abbreviation *abbreviation = abbreviation_find(unit->abbreviations, code);
         if (!abbreviation)
-            return dwarf_damaged(unit->dwarf, "an entry has no abbreviation");
+            return dwarf_damaged(unit->dwarf,
+                                 PHRASE("dwarf-no-abbreviation", "an entry has no abbreviation"));
         const uint8_t *attributes = c.pos;
         abbreviation_skip(abbreviation, abbreviation->end, unit->encoding, &c);
         if (abbreviation->is_call && !c.failed) {
@@ -130,7 +132,8 @@ bool die_scan_next(struct die_scan *scan)
         }
         depth += abbreviation->has_children;
     }
-    return c.failed && dwarf_damaged(unit->dwarf, "an entry runs past its unit");
+    return c.failed && dwarf_damaged(unit->dwarf,
+                                     PHRASE("dwarf-entry-overruns", "an entry runs past its unit"));
 }
 
 typedef VECTOR(uint64_t) entry_offsets;
@@ -243,7 +246,7 @@ static const char *string_in(struct dwarf *dwarf, enum dwarf_section section, ui
 {
     const char *text = dwarf ? content_string(&dwarf->sections[section], offset) : NULL;
     if (dwarf && !text)
-        dwarf_damaged(dwarf, "a name lies outside its section");
+        dwarf_damaged(dwarf, PHRASE("dwarf-bad-name", "a name lies outside its section"));
     return text;
 }
 

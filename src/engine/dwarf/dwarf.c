@@ -25,13 +25,15 @@ static struct dwarf *open_sections(struct arena *arena, const struct elf *elf, b
                       is_split && i < DEBUG_CU_INDEX ? ".dwo" : "");
         dwarf->sections[i] = content_of_section(arena, elf, name);
         if (dwarf->sections[i].is_too_large)
-            dwarf_damaged(dwarf, "a section would inflate past the limit");
+            dwarf_damaged(
+                dwarf, PHRASE("dwarf-section-too-large", "a section would inflate past the limit"));
         if (dwarf->sections[i].damaged)
             dwarf_damaged(
                 dwarf,
                 (HAVE_ISAL || HAVE_Z) && HAVE_ZSTD
-                    ? "a section is cut short, or cannot be inflated"
-                    : "or else it is compressed, and libinquest was built without zlib or zstd");
+                    ? PHRASE("dwarf-section-cut", "a section is cut short, or cannot be inflated")
+                    : PHRASE("dwarf-no-inflater", "or else it is compressed, and libinquest was "
+                                                  "built without zlib or zstd"));
     }
     return dwarf;
 }
@@ -80,10 +82,10 @@ struct dwarf *dwarf_view(struct arena *arena, const struct dwarf *dwarf, struct 
     return view;
 }
 
-bool dwarf_damaged(struct dwarf *dwarf, const char *what)
+bool dwarf_damaged(struct dwarf *dwarf, const struct message *what)
 {
     if (!dwarf->damage)
-        dwarf->damage = OLD_SENTENCE(what);
+        dwarf->damage = what;
     return false;
 }
 

@@ -108,8 +108,8 @@ struct dwarf *dwarf_open_companion(struct dwarf *owner, const struct elf *elf, b
 // It has the supplement and the package that `dwarf` has found by now.
 struct dwarf *dwarf_view(struct arena *arena, const struct dwarf *dwarf, struct dwarf_files *files);
 
-// Notes the first damage, and returns false.
-bool dwarf_damaged(struct dwarf *dwarf, const char *what);
+// Notes the first damage, and returns false. `what` is a PHRASE, so it outlives any view.
+bool dwarf_damaged(struct dwarf *dwarf, const struct message *what);
 
 static inline bool dwarf_is_live_code(const struct dwarf *dwarf, uint64_t address)
 {

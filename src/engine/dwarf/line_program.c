@@ -128,7 +128,7 @@ static struct line_header *header_of(struct dwarf_unit *unit)
     unit->line_header->unit = unit;
     struct attribute offset = die_attribute(die_root(unit), DW_AT_stmt_list);
     if (offset.form && !read_header(unit->line_header, offset.number))
-        dwarf_damaged(unit->dwarf, "a line table cannot be read");
+        dwarf_damaged(unit->dwarf, PHRASE("dwarf-bad-line-table", "a line table cannot be read"));
     return unit->line_header;
 }
 
@@ -284,7 +284,8 @@ bool line_program_next(struct line_program *program)
         }
     }
     if (c.failed)
-        dwarf_damaged(program->header->unit->dwarf, "a line table cannot be read");
+        dwarf_damaged(program->header->unit->dwarf,
+                      PHRASE("dwarf-bad-line-table", "a line table cannot be read"));
     program->code = c;
     program->next = next;
     return found;

@@ -155,7 +155,8 @@ static enum entry read_entry(struct range_list *list)
     list->expression = content_load(list->content, list->offset, size);
     list->offset += size;
     if (c.failed || list->expression.size < size) {
-        dwarf_damaged(list->unit->dwarf, "a list of addresses is cut short");
+        dwarf_damaged(list->unit->dwarf,
+                      PHRASE("dwarf-list-cut", "a list of addresses is cut short"));
         return ENTRY_END;
     }
     if (entry == ENTRY_DEFAULT)

@@ -152,6 +152,15 @@ bool dwarf_next_call_site(struct die_walk *walk, struct call_site *out)
     return false;
 }
 
+bool dwarf_find_call_site(struct die function, uint64_t return_address, struct call_site *out)
+{
+    for (struct die_walk walk = {.at = function};
+         die_exists(function) && dwarf_next_call_site(&walk, out);)
+        if (out->return_address == return_address)
+            return true;
+    return false;
+}
+
 struct die call_site_callee(const struct call_site *site)
 {
     return attribute_die(die_either(site->die, DW_AT_call_origin, DW_AT_abstract_origin));

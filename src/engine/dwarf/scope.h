@@ -28,6 +28,7 @@ struct call_site {
 
 // Takes the next call site below the function at which the walk began.
 bool dwarf_next_call_site(struct die_walk *walk, struct call_site *out);
+bool dwarf_find_call_site(struct die function, uint64_t return_address, struct call_site *out);
 
 // A declaration or a definition; null for a call through a pointer.
 struct die call_site_callee(const struct call_site *site);

@@ -41,7 +41,8 @@ static bool parse_header(struct dwarf *dwarf, enum dwarf_section section, uint64
                 out->size <= content->whole.size - offset && out->size >= out->header_size;
     if (!fits || version < 2 || version > 5 ||
         (encoding->address_size != 4 && encoding->address_size != 8))
-        return dwarf_damaged(dwarf, "a unit's header is not DWARF 2 to 5");
+        return dwarf_damaged(dwarf,
+                             PHRASE("dwarf-bad-version", "a unit's header is not DWARF 2 to 5"));
     return true;
 }
 
@@ -117,7 +118,7 @@ static struct dwarf_unit *make_unit(struct dwarf *dwarf, struct arena *arena, ui
                                     const uint64_t *package_offset)
 {
     if (bytes.size < header->size) {
-        dwarf_damaged(dwarf, "a section cannot be inflated");
+        dwarf_damaged(dwarf, PHRASE("dwarf-not-inflated", "a section cannot be inflated"));
         return NULL;
     }
     struct dwarf_unit *unit = arena_new(arena, struct dwarf_unit);

@@ -96,15 +96,16 @@ static bool read_sections(struct arena *arena, struct elf *elf, struct table_hea
 static bool read_headers(struct arena *arena, struct elf *elf, struct error *err)
 {
     if (elf->bytes.size == 0)
-        return error_set(err, "%s is empty", elf->path);
+        return FAIL(err, "elf-empty", "{file} is empty", elf->path);
     if (!elf_has_magic(elf->bytes))
-        return error_set(err, "%s is not an ELF file", elf->path);
+        return FAIL(err, "not-elf", "{file} is not an ELF file", elf->path);
     struct cursor c = cursor_over(elf->bytes);
     const uint8_t *ident = cursor_take(&c, EI_NIDENT);
     if (ident && ident[EI_DATA] == ELFDATA2MSB)
-        return error_set(err, "%s is for a big-endian machine, which is not supported", elf->path);
+        return FAIL(err, "elf-big-endian",
+                    "{file} is for a big-endian machine, which is not supported", elf->path);
     if (ident && ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64)
-        return error_set(err, "%s has a damaged ELF header", elf->path);
+        return FAIL(err, "elf-header-damaged", "{file} has a damaged ELF header", elf->path);
 
     struct table_header segments, sections;
     elf->word_size = ident && ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
@@ -121,7 +122,7 @@ static bool read_headers(struct arena *arena, struct elf *elf, struct error *err
     sections.count = cursor_u16(&c);
     uint32_t names_index = cursor_u16(&c);
     if (c.failed)
-        return error_set(err, "%s is cut short within its ELF header", elf->path);
+        return FAIL(err, "elf-header-cut", "{file} is cut short within its ELF header", elf->path);
 
     if (sections.offset) { // counts too large for the header stand in the first section
         struct elf_section first =

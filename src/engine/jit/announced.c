@@ -16,14 +16,16 @@ struct gdb_entry {
     struct registry_span object;
 };
 
-struct bytes announced_bytes(struct space *space, struct registry_span span, const char *what)
+struct bytes announced_bytes(struct space *space, struct registry_span span,
+                             const struct message *what)
 {
     if (span.size == 0)
         return (struct bytes){0};
     uint8_t *copy = span.size <= OBJECT_SIZE_LIMIT ? arena_alloc(space->arena, span.size) : NULL;
     if (copy && memory_read(&space->memory, span.address, copy, span.size))
         return (struct bytes){copy, span.size};
-    space_note_printf(space, "cannot read %s at %#lx", what, span.address);
+    SPACE_NOTE(space, "jit-unreadable", "cannot read {what:message} at {address}", what,
+               span.address);
     return (struct bytes){0};
 }
 
@@ -57,9 +59,9 @@ static void seek_registries(struct announcements *all)
         if (space_read_word(space, address, &version) && version == REGISTRY_VERSION)
             vector_push(space->arena, &all->registries, address);
         else
-            space_note_printf(space,
-                              "the registry of generated code in %s is damaged or was not saved",
-                              path_base_name((*module)->path));
+            SPACE_NOTE(space, "jit-registry-damaged",
+                       "the registry of generated code in {file} is damaged or was not saved",
+                       path_base_name((*module)->path));
     }
 }
 
@@ -84,15 +86,16 @@ static void add_gdb_objects(struct announcements *all, uint64_t descriptor_addre
     for (size_t count = 1; at; at = entry.next, count++) {
         if (at == landmark || count > MAX_GDB_OBJECTS || all->gdb_objects.count > MAX_GDB_RANGES ||
             !memory_read(&space->memory, at, &entry, sizeof entry)) {
-            space_note_printf(space, "the list of generated code at %#lx is damaged",
-                              descriptor_address);
+            SPACE_NOTE(space, "jit-list-damaged",
+                       "the list of generated code at {address} is damaged", descriptor_address);
             return;
         }
         landmark = count & (count - 1) ? landmark : at;
         if (!object_add_code(space->arena, &space->memory, entry.object.address, at,
                              &all->gdb_objects))
-            space_note_printf(space,
-                              "some generated code was announced in a form that cannot be read");
+            space_note(space,
+                       PHRASE("jit-form-unknown",
+                              "some generated code was announced in a form that cannot be read"));
     }
 }
 
@@ -110,12 +113,14 @@ static void seek_gdb_objects(struct announcements *all)
 static void read_stack_maps(struct space *space, struct bytes section, struct announced_code *code)
 {
     if (!stack_maps_read(space->arena, section, 0, &code->stack_maps))
-        space_note_printf(space, "a stack map of generated code is damaged, or not of version 3");
+        space_note(space, PHRASE("jit-stack-map-damaged",
+                                 "a stack map of generated code is damaged, or not of version 3"));
 }
 
 static bool read_object(struct space *space, struct registry_span span, struct announced_code *code)
 {
-    struct bytes bytes = announced_bytes(space, span, "an object of generated code");
+    struct bytes bytes =
+        announced_bytes(space, span, PHRASE("jit-object", "an object of generated code"));
     struct elf *elf = object_link(space->arena, (uint8_t *)bytes.data, bytes.size);
     struct module *module = elf ? arena_new(space->arena, struct module) : NULL;
     if (!module)
@@ -151,11 +156,14 @@ static bool read_node(struct space *space, uint64_t address, struct announced_co
     code->end = node.start + node.length;
     code->name = read_text(space, (struct registry_span){name, node.name_length});
     code->file = read_text(space, details.file);
-    code->lines = announced_bytes(space, details.lines, "the lines of generated code");
-    code->rules =
-        rules_table(space->arena, announced_bytes(space, details.eh_frame, "unwind rules"),
-                    details.eh_frame_origin);
-    read_stack_maps(space, announced_bytes(space, details.stack_map, "a stack map"), code);
+    code->lines =
+        announced_bytes(space, details.lines, PHRASE("jit-lines", "the lines of generated code"));
+    code->rules = rules_table(
+        space->arena,
+        announced_bytes(space, details.eh_frame, PHRASE("jit-unwind-rules", "unwind rules")),
+        details.eh_frame_origin);
+    read_stack_maps(
+        space, announced_bytes(space, details.stack_map, PHRASE("stack-map", "a stack map")), code);
     return true;
 }
 

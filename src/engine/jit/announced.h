@@ -38,4 +38,5 @@ struct announced_code *announced_code_at(struct announcements *all, uint64_t add
 const struct registry_runtime *announced_runtime(struct announcements *all);
 
 // Copies bytes of the target. Empty, with a note in the report, if they cannot be read.
-struct bytes announced_bytes(struct space *space, struct registry_span span, const char *what);
+struct bytes announced_bytes(struct space *space, struct registry_span span,
+                             const struct message *what);

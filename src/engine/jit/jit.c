@@ -152,11 +152,13 @@ static const stack_maps *stack_maps_of(struct jit *jit, struct module *module)
         return maps;
     bool is_loaded = section->flags & SHF_ALLOC;
     struct registry_span span = {section->address + module->bias, section->size};
-    struct bytes bytes =
-        is_loaded ? announced_bytes(space, span, "a stack map") : elf_section_bytes(file, section);
+    struct bytes bytes = is_loaded
+                             ? announced_bytes(space, span, PHRASE("stack-map", "a stack map"))
+                             : elf_section_bytes(file, section);
     if (!stack_maps_read(space->arena, bytes, is_loaded ? 0 : module->bias, maps))
-        space_note_printf(space, "a stack map of %s is damaged, or not of version 3",
-                          path_base_name(module->path));
+        SPACE_NOTE(space, "stack-map-damaged",
+                   "a stack map of {file} is damaged, or not of version 3",
+                   path_base_name(module->path));
     return maps;
 }
 

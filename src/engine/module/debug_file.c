@@ -147,8 +147,9 @@ void debug_file_find(struct module *module)
     module->debug_file = hunt.found;
     module->debug_file_root = hunt.found_root;
     if (!hunt.found && hunt.rejected)
-        module->debug_file_problem = OLD_SENTENCE(
-            arena_printf(module->arena, "%s is the debug info of another build", hunt.rejected));
+        module->debug_file_problem =
+            MESSAGE(module->arena, "debug-file-other-build",
+                    "{file} is the debug info of another build", hunt.rejected);
 }
 
 const struct elf *debug_file_find_program(struct module *module)

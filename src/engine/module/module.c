@@ -34,30 +34,29 @@ static bool same_first_page(const struct elf *loaded, const struct elf *file)
            bytes_equal(page, bytes_clip(file->bytes, start, page.size));
 }
 
-static const char *build_id_text(struct arena *arena, struct bytes build_id)
+static const struct message *how_it_differs(struct module *module, const struct elf *file)
 {
-    return build_id.size ? arena_hex(arena, build_id) : "none";
-}
-
-static const char *how_it_differs(struct module *module, const struct elf *file)
-{
+    struct arena *arena = module->arena;
     struct bytes build_id = elf_build_id(file);
     if (module->build_id.size && !bytes_equal(build_id, module->build_id))
-        return arena_printf(module->arena, "its build ID is %s, and the process ran %s",
-                            build_id_text(module->arena, build_id),
-                            build_id_text(module->arena, module->build_id));
+        return MESSAGE(arena, "build-id-differs",
+                       "{file} is another build: its build ID is {found:text=none}, and the "
+                       "process ran {loaded:text}",
+                       file->path, arena_hex(arena, build_id), arena_hex(arena, module->build_id));
     if (!module->build_id.size && module->headers && !same_first_page(module->headers, file))
-        return "it has no build ID to go by, and its headers are not those that the process had";
+        return MESSAGE(arena, "headers-differ",
+                       "{file} is another build: it has no build ID to go by, and its headers are "
+                       "not those that the process had",
+                       file->path);
     return NULL;
 }
 
 bool module_offer_file(struct module *module, const struct elf *file, const char *root)
 {
-    const char *difference = file ? how_it_differs(module, file) : NULL;
+    const struct message *difference = file ? how_it_differs(module, file) : NULL;
     if (difference && module->file_state != FILE_DIFFERS) {
         module->file_state = FILE_DIFFERS;
-        module->file_problem = OLD_SENTENCE(
-            arena_printf(module->arena, "%s is another build: %s", file->path, difference));
+        module->file_problem = difference;
     }
     if (!file || difference)
         return false;
@@ -191,26 +190,21 @@ static bool mentions(struct bytes text, const char *word)
     return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
-static bool has_merging_linker(struct module *module)
+enum code_merging module_code_merging(struct module *module)
 {
+    if (module->merging != MERGING_UNSOUGHT)
+        return module->merging;
+    module_dwarf(module);
+    module->merging = MERGING_NONE;
     const struct elf *files[] = {module_file(module), module->debug_file};
     for (size_t i = 0; i < COUNT(files); i++) {
         if (!files[i])
             continue;
         struct bytes comment = elf_section_bytes(files[i], elf_find_section(files[i], ".comment"));
-        if (elf_find_section(files[i], ".note.gnu.gold-version") || mentions(comment, "LLD") ||
-            mentions(comment, "mold"))
-            return true;
+        if (mentions(comment, "mold"))
+            module->merging = MERGING_DROPS_SYMBOLS;
+        else if (elf_find_section(files[i], ".note.gnu.gold-version") || mentions(comment, "LLD"))
+            module->merging = MERGING_KEEPS_SYMBOLS;
     }
-    return false;
-}
-
-bool module_may_merge_functions(struct module *module)
-{
-    if (!module->read_linker) {
-        module_dwarf(module);
-        module->may_merge = has_merging_linker(module);
-    }
-    module->read_linker = true;
-    return module->may_merge;
+    return module->merging;
 }

@@ -34,6 +34,9 @@ enum file_state {
     FILE_DIFFERS, // a file is there, but from another build
 };
 
+// What its linker can do with identical functions.
+enum code_merging { MERGING_UNSOUGHT, MERGING_NONE, MERGING_KEEPS_SYMBOLS, MERGING_DROPS_SYMBOLS };
+
 struct module {
     struct arena *arena;
     const struct file_search *search;
@@ -62,10 +65,10 @@ struct module {
     struct symbol_table symbols;
     uint64_t symbols_bias;
     bool has_symtab, has_dynsym;
-    bool read_linker, may_merge;
+    enum code_merging merging;
     struct cfi_table eh_frame, debug_frame;
     struct go_table *go;
-    struct map places;
+    struct map places, called_places;
     bool sought_debug_file, read_symbols, read_eh_frame, read_debug_frame, read_go;
 };
 
@@ -90,5 +93,4 @@ bool module_cfi_row(struct module *module, uint64_t address, struct cfi_row *out
 // The best that it has: "dwarf", "symtab", "dynsym" or "none".
 const char *module_symbols_kind(struct module *module);
 
-// Whether its linker is one that can merge identical functions.
-bool module_may_merge_functions(struct module *module);
+enum code_merging module_code_merging(struct module *module);

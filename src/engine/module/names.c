@@ -3,7 +3,12 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 
-enum { MAX_NESTING = 32, DEMANGLED_LIMIT = 64 << 10 };
+enum {
+    MAX_NESTING = 32,
+    DEMANGLED_LIMIT = 64 << 10,
+    FULL_NAME_LIMIT = 1 << 20,
+    LONGEST_MANGLED = 4096, // the demangler may take 430 bytes of stack for each
+};
 
 #if HAVE_IBERTY
 #include <demangle.h>
@@ -11,6 +16,7 @@ enum { MAX_NESTING = 32, DEMANGLED_LIMIT = 64 << 10 };
 
 struct demangling {
     struct writer text;
+    size_t limit;
     jmp_buf too_long;
 };
 
@@ -18,7 +24,7 @@ struct demangling {
 static void append(const char *text, size_t size, void *context)
 {
     struct demangling *demangling = context;
-    if (size > DEMANGLED_LIMIT - demangling->text.length || demangling->text.error)
+    if (size > demangling->limit - demangling->text.length || demangling->text.error)
         _longjmp(demangling->too_long, 1);
     writer_put(&demangling->text, text, size);
 }
@@ -28,7 +34,9 @@ typedef int demangler(const char *, int, demangle_callbackref, void *);
 static const char *demangled(struct arena *arena, demangler *demangle, const char *name,
                              int options)
 {
-    struct demangling demangling = {writer_to_arena(arena)};
+    struct demangling demangling; // not zeroed, as the jmp_buf is large
+    demangling.text = writer_to_arena(arena);
+    demangling.limit = options & DMGL_PARAMS ? FULL_NAME_LIMIT : DEMANGLED_LIMIT;
     if (_setjmp(demangling.too_long))
         return NULL;
     bool is_done = demangle(name, options, append, &demangling) && demangling.text.length;
@@ -43,6 +51,24 @@ const char *name_of_mangled_type(struct arena *arena, const char *type)
     type += type[0] == '*'; // marks a type that is local to its module
     const char *name = demangled(arena, cplus_demangle_v3_callback, type, DMGL_TYPES);
     return name ? name : type;
+}
+
+const char *name_with_parameters(struct arena *arena, const char *symbol)
+{
+    if (!name_is_mangled(symbol))
+        return symbol;
+    const char *version = strchrnul(symbol, '@'), *name = NULL;
+    size_t length = (size_t)(version - symbol);
+    const char *bare = *version ? arena_printf(arena, "%.*s", (int)length, symbol) : symbol;
+    // Rust's older scheme is also valid C++, and ends in a hash.
+    if (symbol[1] == 'R' || (length > 20 && strstr(bare, "17h")))
+        name = demangled(arena, rust_demangle_callback, bare, 0);
+    if (!name && length <= LONGEST_MANGLED)
+        name = demangled(arena, cplus_demangle_v3_callback, bare,
+                         DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+    if (!name)
+        return symbol;
+    return *version ? arena_printf(arena, "%s%s", name, version) : name;
 }
 
 static bool is_digit(char c)
@@ -156,7 +182,7 @@ const char *name_in_scope_of(struct arena *arena, struct die die, const char *na
     return writer_text(&w);
 }
 
-const char *name_of_die(struct arena *arena, struct die function, const char *symbol)
+const char *name_of_die(struct arena *arena, struct die function)
 {
     if (!die_exists(function))
         return NULL;
@@ -175,8 +201,7 @@ const char *name_of_die(struct arena *arena, struct die function, const char *sy
         return name_in_scope_of(arena, function, name);
     case LANGUAGE_ADA:
         return ada_name(arena, name);
-    case LANGUAGE_CRYSTAL: // its entries have the bare method; only the symbol has the type
-        return symbol && symbol[0] == '*' ? name_of_symbol(arena, symbol) : name;
+    case LANGUAGE_CRYSTAL:
     case LANGUAGE_GO:
         return name;
     default:

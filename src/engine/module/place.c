@@ -22,27 +22,41 @@ static void add_dwarf_calls(struct place *place, struct source_position position
     for (size_t i = end; scopes && i-- > 0;) {
         if (!is_call(scopes[i]))
             continue;
-        const char *name = name_of_die(arena, scopes[i], i == 0 ? place->symbol : NULL);
-        if (!name && i == 0 && place->symbol)
-            name = name_of_symbol(arena, place->symbol);
         vector_push(arena, &place->calls,
-                    (struct source_call){name, position, scopes + i, end - i});
+                    (struct source_call){.function = name_of_die(arena, scopes[i]),
+                                         .position = position,
+                                         .scopes = scopes + i,
+                                         .scope_count = (unsigned)(end - i)});
         position = dwarf_call_position(scopes[i]);
         end = i;
     }
 }
 
-static void add_go_calls(struct place *place, const struct go_function *function)
+static void add_go_calls(struct arena *arena, const struct go_function *function, uint64_t address,
+                         source_calls *calls)
 {
-    place->entry = function->start;
-    for (uint64_t address = place->address;;) {
+    for (;;) {
         struct source_call call = {.position = go_position(function, address)};
         const char *inlined =
-            place->calls.count < MAX_SCOPES ? go_leave_inlined(function, &address) : NULL;
+            calls->count < MAX_SCOPES ? go_leave_inlined(function, &address) : NULL;
         call.function = inlined ? inlined : function->name;
-        if (!vector_push(place->module->arena, &place->calls, call) || !inlined)
+        if (!vector_push(arena, calls, call) || !inlined)
             return;
     }
+}
+
+bool place_apply_naming_rules(struct module *module, struct arena *arena, uint64_t address,
+                              const char *symbol, source_calls *calls)
+{
+    // Crystal's DWARF has the bare method, and only its symbol has the type.
+    if (calls->items[calls->count - 1].function)
+        return symbol && symbol[0] == '*';
+    struct go_function go;
+    if (calls->count > 1 || !go_function_at(module, address, &go))
+        return symbol != NULL;
+    calls->count = 0;
+    add_go_calls(arena, &go, address, calls);
+    return false;
 }
 
 // `unit` and `function` may be null.
@@ -65,28 +79,50 @@ static struct place *make_place(struct module *module, uint64_t address, struct 
     if (die_entry_address(function, &place->entry)) {
         place->entry += module->debug_bias;
         add_dwarf_calls(place, position);
-    } else if (go_function_at(module, address, &go)) {
-        add_go_calls(place, &go);
     } else {
-        const char *name = place->symbol ? name_of_symbol(module->arena, place->symbol) : NULL;
-        vector_push(module->arena, &place->calls, (struct source_call){name, position});
+        place->entry = go_function_at(module, address, &go) ? go.start : place->entry;
+        vector_push(module->arena, &place->calls, (struct source_call){.position = position});
     }
-    return place->calls.count ? place : NULL;
+    if (!place->calls.count)
+        return NULL;
+    if (place_apply_naming_rules(module, module->arena, address, place->symbol, &place->calls))
+        place->calls.items[place->calls.count - 1].function =
+            name_of_symbol(module->arena, place->symbol);
+    return place;
 }
 
-static size_t aliases_of(const struct place *place, struct symbol out[MAX_ALIASES])
+static size_t aliases_at(struct module *module, uint64_t entry, struct symbol out[MAX_ALIASES])
 {
-    struct module *module = place->module;
-    return symbol_table_aliases(&module->symbols, place->entry - module->symbols_bias, out,
-                                MAX_ALIASES);
+    return symbol_table_aliases(&module->symbols, entry - module->symbols_bias, out, MAX_ALIASES);
+}
+
+// The variants of a C++ constructor or destructor differ only in a digit: C1 and C2, D1 and D2.
+static bool is_same_function(const char *a, const char *b)
+{
+    size_t i = 0;
+    while (a[i] && a[i] == b[i])
+        i++;
+    return a[i] == b[i] || (i > 2 && name_is_mangled(a) && a[i] && b[i] && strchr("CD", a[i - 1]) &&
+                            a[i] + b[i] == '1' + '2' && text_equal(a + i + 1, b + i + 1));
+}
+
+bool module_may_share_code(struct module *module, uint64_t entry)
+{
+    enum code_merging merging = module_code_merging(module);
+    struct symbol aliases[MAX_ALIASES];
+    for (size_t i = merging == MERGING_KEEPS_SYMBOLS ? aliases_at(module, entry, aliases) : 0;
+         i-- > 1;)
+        if (!is_same_function(aliases[0].name, aliases[i].name))
+            return true;
+    return merging == MERGING_DROPS_SYMBOLS;
 }
 
 static const char *list_merged(const struct place *place)
 {
     struct arena *arena = place->module->arena;
     struct symbol aliases[MAX_ALIASES];
-    size_t count = aliases_of(place, aliases), listed = 0;
-    if (count < 2 || !module_may_merge_functions(place->module))
+    size_t count = aliases_at(place->module, place->entry, aliases), listed = 0;
+    if (count < 2 || module_code_merging(place->module) == MERGING_NONE)
         return NULL;
     const char *own_symbol = die_symbol_name(place->function);
     const char *own = name_of_symbol(arena, own_symbol ? own_symbol : place->symbol);
@@ -188,7 +224,7 @@ const struct place *place_called_as(const struct place *place, struct die callee
 {
     struct module *module = place->module;
     const char *name = die_symbol_name(callee);
-    if (!name || !module_may_merge_functions(module))
+    if (!name || module_code_merging(module) == MERGING_NONE)
         return place;
     const char *own_symbol =
         die_exists(place->function) ? die_symbol_name(place->function) : place->symbol;
@@ -204,6 +240,45 @@ const struct place *place_called_as(const struct place *place, struct die callee
     if (!named)
         return place;
     named->symbol = name;
-    named->calls.items[0].function = name_of_die(module->arena, callee, NULL);
+    named->calls.items[0].function = name_of_die(module->arena, callee);
     return named;
+}
+
+// Only a call straight to the function counts, since a tail call may have come between.
+static bool arrives_at(const struct place *place, struct die callee, uint64_t return_address)
+{
+    struct module *module = place->module;
+    struct symbol aliases[MAX_ALIASES];
+    for (size_t i = aliases_at(module, place->entry, aliases); i-- > 0;)
+        if (text_equal(aliases[i].name, die_symbol_name(callee)))
+            return true;
+    const struct elf *file = module_file(module);
+    const struct arch *arch = file ? arch_for_elf(file->machine, file->word_size) : NULL;
+    if (!arch)
+        return false;
+    struct bytes code = bytes_clip(elf_bytes_at(file, return_address - module->bias - LONGEST_CALL),
+                                   0, LONGEST_CALL);
+    struct call call;
+    return code.size == LONGEST_CALL && arch->ends_with_call(code, return_address, &call) &&
+           call.direct && zero_extend(call.target, file->word_size) == place->entry;
+}
+
+const struct place *place_called_from(const struct place *place, const struct place *caller)
+{
+    struct module *module = place->module;
+    if (caller->module != module || caller->merged_with ||
+        !module_may_share_code(module, place->entry))
+        return place;
+    uint64_t key = hash_bytes(HASH_START, (const void *[]){place, caller}, 2 * sizeof(void *));
+    const struct place *found = map_get(&module->called_places, key);
+    if (found)
+        return found;
+    struct call_site site;
+    uint64_t return_address = caller->address + 1;
+    bool is_known =
+        dwarf_find_call_site(caller->function, return_address - module->debug_bias, &site) &&
+        arrives_at(place, call_site_callee(&site), return_address);
+    found = is_known ? place_called_as(place, call_site_callee(&site)) : place;
+    map_put(module->arena, &module->called_places, key, (void *)found);
+    return found;
 }

@@ -25,12 +25,8 @@ static const struct call_site *site_of(struct space *space, const struct stack_f
         return NULL;
     struct call_site *site = map_get(&space->calls, (uintptr_t)place);
     if (!site && (site = arena_new(space->arena, struct call_site))) {
-        struct die_walk walk = {.at = place->function};
-        uint64_t wanted = caller->frame.pc - place->module->debug_bias;
-        bool found = false;
-        while (!found && dwarf_next_call_site(&walk, site))
-            found = site->return_address == wanted;
-        if (!found)
+        if (!dwarf_find_call_site(place->function, caller->frame.pc - place->module->debug_bias,
+                                  site))
             *site = (struct call_site){0};
         map_put(space->arena, &space->calls, (uintptr_t)place, site);
     }

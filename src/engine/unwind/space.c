@@ -8,7 +8,7 @@
 
 #include <unistd.h>
 
-enum { MAX_NOTES = 64 };
+enum { MAX_NOTES = 64, MAX_ADVICE = 16 };
 
 struct mapped_module {
     struct module module;
@@ -39,7 +39,7 @@ static bool offer_exe(struct mapped_module *mapped)
     struct error err;
     const struct elf *file = elf_open(module->arena, NULL, exe, &err);
     if (!file)
-        module->file_problem = OLD_SENTENCE(arena_printf(module->arena, "%s", err.message));
+        module->file_problem = message_copy(module->arena, err.cause);
     return module_offer_file(module, file, NULL);
 }
 
@@ -48,12 +48,12 @@ static bool offer_path(struct module *module, const char *root)
     struct error err;
     const struct elf *file = elf_open(module->arena, root, module->path, &err);
     if (file && module->replaced && !module->build_id.size) {
-        error_set(&err, "%s was replaced, and has no build ID to check the new one by",
-                  module->path);
+        FAIL(&err, "replaced-without-build-id",
+             "{file} was replaced, and has no build ID to check the new one by", module->path);
         file = NULL;
     }
     if (!file && !module->file_problem)
-        module->file_problem = OLD_SENTENCE(arena_printf(module->arena, "%s", err.message));
+        module->file_problem = message_copy(module->arena, err.cause);
     return module_offer_file(module, file, root);
 }
 
@@ -316,6 +316,17 @@ void space_note(struct space *space, const struct message *gap)
             return;
     if (space->notes.count < MAX_NOTES)
         vector_push(space->arena, &space->notes, gap);
+}
+
+void space_advise(struct space *space, const char *id, const struct message *problem,
+                  const struct message *remedy)
+{
+    vector_for_each (advice, &space->advice)
+        if (message_equal(advice->problem, problem))
+            return;
+    if (space->advice.count < MAX_ADVICE)
+        vector_push(space->arena, &space->advice,
+                    (struct space_advice){.id = id, .problem = problem, .remedy = remedy});
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

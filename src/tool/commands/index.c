@@ -12,13 +12,19 @@
 
 extern const struct command command_index;
 
+struct request {
+    text_list debug_dirs;
+    size_t threads;
+};
+
 static bool explain_no_debug_info(struct module *module, struct error *err)
 {
     if (module->debug_file_problem)
-        return error_set(err, "cannot index %s: %s", module->path,
-                         OLD_WORDS(module->debug_file_problem));
-    return error_set(err, "%s has no debug info to index; %s", module->path,
-                     debug_info_remedy(module->arena, NULL, module->path, module->file));
+        return FAIL(err, "cannot-index", "cannot index {file}: {cause:message}", module->path,
+                    module->debug_file_problem);
+    struct package_origin origin = package_origin_of(module->arena, NULL, module->path);
+    return FAIL(err, "nothing-to-index", "{file} has no debug info to index; {remedy:message}",
+                module->path, debug_info_remedy_from(module->arena, NULL, origin, module->file));
 }
 
 static bool index_file(const char *path, const struct file_search *search, size_t threads,
@@ -29,33 +35,30 @@ static bool index_file(const char *path, const struct file_search *search, size_
     if (!module)
         return false;
     if (module->file->type != ET_EXEC && module->file->type != ET_DYN)
-        return error_set(err, "%s is neither a program nor a shared library", path);
+        return FAIL(err, "index-not-a-program", "{file} is neither a program nor a shared library",
+                    path);
     if (!module_dwarf(module))
         return explain_no_debug_info(module, err);
 
     struct index *index = index_open(module);
     bool is_current = index && index_is_sound(index);
     if (!is_current && !index_build(module, threads, err))
-        return error_set(err, "cannot index %s: %s", path, err->message);
+        return FAIL(err, "cannot-index", "cannot index {file}: {cause:message}", path, err->cause);
     if (!is_current && !(index = index_open(module)))
-        return error_set(err, "the index of %s was replaced or removed at once; try again", path);
+        return FAIL(err, "index-vanished",
+                    "the index of {file} was replaced or removed at once; try again", path);
     activity_make_way();
     double kib = (double)index->file.payload.size / 1024;
     writer_printf(out, "%s: %s %s (%.1f %s)\n", path, is_current ? "already in" : "indexed in",
                   index->path, kib < 1024 ? kib : kib / 1024, kib < 1024 ? "KiB" : "MiB");
-    return writer_flush(out) || error_set_errno(err, out->error, "cannot write the answer");
+    return writer_flush(out) ||
+           FAIL_ERRNO(err, out->error, "reply-not-written", "cannot write the answer");
 }
 
 static int index_main(struct arena *arena, int argc, char **argv)
 {
-    text_list debug_dirs = {0};
-    size_t threads = 0;
-    const struct command_option options[] = {
-        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         &debug_dirs},
-        {"jobs", 'j', "N", "use N threads", set_count, &threads},
-    };
-    int first = command_parse(&command_index, arena, options, COUNT(options), argc, argv);
+    struct request request = {0};
+    int first = command_parse_options(&command_index, arena, &request, argc, argv);
     if (first == argc)
         command_usage_error(&command_index, "name a program or a library to index");
     if (cache_is_off()) {
@@ -65,13 +68,14 @@ static int index_main(struct arena *arena, int argc, char **argv)
 
     char buffer[4096];
     struct writer out = writer_to_fd(STDOUT_FILENO, buffer, sizeof buffer);
-    struct file_search search = usual_search(NULL, debug_dirs.items, debug_dirs.count);
+    struct file_search search =
+        usual_search(NULL, request.debug_dirs.items, request.debug_dirs.count);
     struct error err;
     int status = 0;
     for (int i = first; i < argc; i++) {
         activity_begin("indexing %s", argv[i]);
-        if (!index_file(argv[i], &search, threads, &out, &err)) {
-            say("%s%s", err.message, hint_for_missing_file(arena, argv[i]));
+        if (!index_file(argv[i], &search, request.threads, &out, &err)) {
+            say("%s%s", message_text(arena, err.cause), hint_for_missing_file(arena, argv[i]));
             status = EXIT_BAD_INPUT;
         }
         activity_end();
@@ -90,5 +94,8 @@ const struct command command_index = {
                    "build ID and debug info. The cache keeps to $INQUEST_CACHE_MIB (2048).\n\n"
                    "example: inquest index /usr/bin/ceph-osd\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
+                        add_folder, IN(struct request, debug_dirs)},
+                       {"jobs", 'j', "N", "use N threads", set_count, IN(struct request, threads)}),
     .main = index_main,
 };

@@ -25,7 +25,7 @@ static uint64_t parse_address(struct session *session, const char *word)
 }
 
 static void write_position(const struct session *session, struct writer *out,
-                           const struct named_call *call, bool is_innermost)
+                           const struct source_call *call, bool is_innermost)
 {
     struct source_position position = call->position;
     reply_name(out, position.file && session->style.base_names ? path_base_name(position.file)

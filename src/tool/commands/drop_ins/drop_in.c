@@ -17,10 +17,10 @@ bool ignore_option(struct arena *arena, void *target, const char *value, struct 
     return true;
 }
 
-bool show_drop_in_version(struct arena *arena, void *target, const char *value, struct error *err)
+void drop_in_show_version(struct arena *arena, const struct command *drop_in)
 {
     struct writer out = reply_writer(arena);
-    writer_printf(&out, "inquest " INQUEST_VERSION ", standing in for %s\n", (const char *)target);
+    writer_printf(&out, "inquest " INQUEST_VERSION ", standing in for %s\n", drop_in->name);
     reply_flush(&out);
     exit(EXIT_SUCCESS);
 }

@@ -11,5 +11,4 @@ const struct command *drop_in_named(const char *name);
 // For an option that the other tool needs and this one does not.
 option_setter ignore_option;
 
-// Prints the version and exits. The target is the other tool's name.
-option_setter show_drop_in_version;
+_Noreturn void drop_in_show_version(struct arena *arena, const struct command *drop_in);

@@ -12,28 +12,9 @@ struct request {
     struct symbolizer_options options;
 };
 
-static int parse_request(struct arena *arena, int argc, char **argv, struct request *request)
+static bool show_version(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    struct addr2line_style *style = &request->style;
-    const struct command_option options[] = {
-        {"exe", 'e', "FILE", "the program or library (a.out)", set_text, &request->file},
-        {"addresses", 'a', NULL, "show each address", set_flag, &style->addresses},
-        {"functions", 'f', NULL, "show function names", set_flag, &style->functions},
-        {"inlines", 'i', NULL, "show inlined calls", set_flag, &style->inlines},
-        {"pretty-print", 'p', NULL, "one line for each call", set_flag, &style->pretty},
-        {"basenames", 's', NULL, "leave folders out", set_flag, &style->base_names},
-        {"demangled", 'C', NULL, "demangle function names", set_flag, &request->demangles},
-        {"demangle", 0, "[=STYLE]", "the same", set_flag, &request->demangles},
-        {"section", 'j', "NAME", "addresses count from this section", set_text, &request->section},
-        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         &request->debug_dirs},
-        {"no-cache", 0, NULL, "use no index", set_flag, &request->options.no_cache},
-        {"target", 'b', "NAME", "ignored", ignore_option},
-        {"recurse-limit", 'R', NULL, "ignored", ignore_option},
-        {"no-recurse-limit", 'r', NULL, "ignored", ignore_option},
-        {"version", 'v', NULL, "show the version", show_drop_in_version, (char[]){"addr2line"}},
-    };
-    return command_parse(&drop_in_addr2line, arena, options, COUNT(options), argc, argv);
+    drop_in_show_version(arena, &drop_in_addr2line);
 }
 
 static bool find_section(const struct elf *file, const char *name, uint64_t *address,
@@ -41,23 +22,24 @@ static bool find_section(const struct elf *file, const char *name, uint64_t *add
 {
     const struct elf_section *section = name ? elf_find_section(file, name) : NULL;
     *address = section ? section->address : 0;
-    return !name || section || error_set(err, "%s has no section %s", file->path, name);
+    return !name || section ||
+           FAIL(err, "no-such-section", "{file} has no section {section:text}", file->path, name);
 }
 
 static int addr2line_main(struct arena *arena, int argc, char **argv)
 {
     struct request request = {.file = "a.out"};
-    int first = parse_request(arena, argc, argv, &request);
+    int first = command_parse_options(&drop_in_addr2line, arena, &request, argc, argv);
     // No debuginfod: perf gives up on an answer that takes five seconds.
-    request.options.search =
-        (struct file_search){NULL, request.debug_dirs.items, request.debug_dirs.count};
+    request.options.search = (struct file_search){.debug_dirs = request.debug_dirs.items,
+                                                  .debug_dir_count = request.debug_dirs.count};
     request.options.names =
         request.demangles && request.style.functions ? NAMES_DEMANGLED : NAMES_LINKAGE;
     struct error err;
     struct symbolizer *symbolizer = symbolizer_open(arena, request.file, &request.options, &err);
     if (!symbolizer || !find_section(symbolizer_module(symbolizer)->file, request.section,
                                      &request.style.section_address, &err)) {
-        say("%s", err.message);
+        say_message(err.cause);
         return EXIT_FAILURE;
     }
     addr2line_serve(symbolizer, &request.style, argv + first, (size_t)(argc - first));
@@ -72,5 +54,28 @@ const struct command drop_in_addr2line = {
                    "any, it answers each line of standard input.\n\n"
                    "example: addr2line -Cfi -e build/server 0x11b9\n",
     .failure_status = EXIT_FAILURE,
+    .options = OPTIONS(
+        {"exe", 'e', "FILE", "the program or library (a.out)", set_text, IN(struct request, file)},
+        {"addresses", 'a', NULL, "show each address", set_flag,
+         IN(struct request, style.addresses)},
+        {"functions", 'f', NULL, "show function names", set_flag,
+         IN(struct request, style.functions)},
+        {"inlines", 'i', NULL, "show inlined calls", set_flag, IN(struct request, style.inlines)},
+        {"pretty-print", 'p', NULL, "one line for each call", set_flag,
+         IN(struct request, style.pretty)},
+        {"basenames", 's', NULL, "leave folders out", set_flag,
+         IN(struct request, style.base_names)},
+        {"demangled", 'C', NULL, "demangle function names", set_flag,
+         IN(struct request, demangles)},
+        {"demangle", 0, "[=STYLE]", "the same", set_flag, IN(struct request, demangles)},
+        {"section", 'j', "NAME", "addresses count from this section", set_text,
+         IN(struct request, section)},
+        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
+         IN(struct request, debug_dirs)},
+        {"no-cache", 0, NULL, "use no index", set_flag, IN(struct request, options.no_cache)},
+        {"target", 'b', "NAME", "ignored", ignore_option},
+        {"recurse-limit", 'R', NULL, "ignored", ignore_option},
+        {"no-recurse-limit", 'r', NULL, "ignored", ignore_option},
+        {"version", 'v', NULL, "show the version", show_version}),
     .main = addr2line_main,
 };

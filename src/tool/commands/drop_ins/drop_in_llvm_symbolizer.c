@@ -17,7 +17,7 @@ static bool set_switch(struct arena *arena, void *target, const char *value, str
 {
     *(bool *)target = !value || text_equal(value, "true") || text_equal(value, "1");
     return *(bool *)target || text_equal(value, "false") || text_equal(value, "0") ||
-           error_set(err, "true or false");
+           FAIL(err, "expects-boolean", "true or false");
 }
 
 static bool clear_flag(struct arena *arena, void *target, const char *value, struct error *err)
@@ -32,7 +32,7 @@ static bool set_functions(struct arena *arena, void *target, const char *value, 
     request->options.style.functions = !text_equal(value, "none");
     request->short_names = text_equal(value, "short");
     return !value || text_is_one_of(value, (const char *[]){"none", "short", "linkage", NULL}) ||
-           error_set(err, "none, short or linkage");
+           FAIL(err, "expects-name-style", "none, short or linkage");
 }
 
 static bool set_style(struct arena *arena, void *target, const char *value, struct error *err)
@@ -45,17 +45,16 @@ static bool set_style(struct arena *arena, void *target, const char *value, stru
             return true;
         }
     }
-    return error_set(err, "LLVM, GNU or JSON");
+    return FAIL(err, "expects-output-style", "LLVM, GNU or JSON");
 }
 
 static bool set_offset(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    return request_number(value, 0, target) || error_set(err, "a number");
+    return request_number(value, 0, target) || FAIL(err, "expects-offset", "a number");
 }
 
 // LLVM also takes a long option with one dash, and "=" after a short one.
-static char *in_usual_spelling(struct arena *arena, const struct command_option *options,
-                               size_t count, char *word)
+static char *in_usual_spelling(struct arena *arena, char *word)
 {
     if (word[0] != '-' || word[1] == '-')
         return word;
@@ -63,69 +62,29 @@ static char *in_usual_spelling(struct arena *arena, const struct command_option 
         return (char *)arena_printf(arena, "--%s%s", word[1] == 'e' ? "obj" : "functions",
                                     word + 2);
     const char *name = must(arena_strndup(arena, word + 1, strcspn(word + 1, "=")));
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(options[i].name, name))
+    for (const struct command_option *option = drop_in_llvm_symbolizer.options; option->name;
+         option++)
+        if (text_equal(option->name, name))
             return (char *)arena_printf(arena, "-%s", word);
     return word;
 }
 
-static int parse_request(struct arena *arena, int argc, char **argv, struct request *request)
+static bool show_version(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    struct llvm_options *llvm = &request->options;
-    struct llvm_style *style = &llvm->style;
-    const char *same = "the same", *ignored = "ignored";
-    const struct command_option options[] = {
-        {"obj", 'e', "FILE", "the file for every request", set_text, &llvm->file},
-        {"exe", 0, "FILE", same, set_text, &llvm->file},
-        {"output-style", 0, "STYLE", "LLVM, GNU or JSON", set_style, &style->format},
-        {"addresses", 'a', NULL, "show each address", set_flag, &style->addresses},
-        {"print-address", 0, NULL, same, set_flag, &style->addresses},
-        {"pretty-print", 'p', NULL, "one line for each call", set_flag, &style->pretty},
-        {"verbose", 0, NULL, "one line for each fact", set_flag, &style->verbose},
-        {"basenames", 's', NULL, "leave folders out", set_flag, &style->base_names},
-        {"functions", 0, "[=KIND]", "none, short or linkage", set_functions, request},
-        {"linkage-names", 'f', NULL, "--functions=linkage, the default", set_functions, request},
-        {"inlines", 'i', NULL, "show inlined calls (the default)", set_flag, &style->inlines},
-        {"inlining", 0, "[=BOOL]", same, set_switch, &style->inlines},
-        {"no-inlines", 0, NULL, "do not", clear_flag, &style->inlines},
-        {"demangled", 'C', NULL, "demangle names (the default)", set_flag, &request->demangles},
-        {"demangle", 0, "[=BOOL]", same, set_switch, &request->demangles},
-        {"no-demangle", 0, NULL, "do not", clear_flag, &request->demangles},
-        {"adjust-vma", 0, "OFFSET", "the file was moved by this much", set_offset,
-         &llvm->adjustment},
-        {"relative-address", 0, NULL, "addresses count from the first segment", set_flag,
-         &llvm->relative},
-        {"debug-file-directory", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         &request->debug_dirs},
-        {"fallback-debug-path", 0, "DIR", same, add_text, &request->debug_dirs},
-        {"debug-dir", 0, "DIR", same, add_text, &request->debug_dirs},
-        {"debuginfod", 0, NULL, "ask $DEBUGINFOD_URLS (the default)", set_flag,
-         &request->uses_debuginfod},
-        {"no-debuginfod", 0, NULL, "do not", clear_flag, &request->uses_debuginfod},
-        {"no-cache", 0, NULL, "use no index", set_flag, &llvm->symbolizer.no_cache},
-        {"use-symbol-table", 0, "[=BOOL]", "prefer ELF symbols' names (the default)", set_switch,
-         &llvm->symbolizer.prefers_symbols},
-        {"default-arch", 0, "NAME", ignored, ignore_option},
-        {"dsym-hint", 0, "DIR", ignored, ignore_option},
-        {"cache-size", 0, "BYTES", ignored, ignore_option},
-        {"color", 0, "[=WHEN]", ignored, ignore_option},
-        {"no-untag-addresses", 0, NULL, ignored, ignore_option},
-        {"version", 'v', NULL, "show the version", show_drop_in_version,
-         (char[]){"llvm-symbolizer"}},
-    };
-    for (int i = 1; i < argc; i++)
-        argv[i] = in_usual_spelling(arena, options, COUNT(options), argv[i]);
-    return command_parse(&drop_in_llvm_symbolizer, arena, options, COUNT(options), argc, argv);
+    drop_in_show_version(arena, &drop_in_llvm_symbolizer);
 }
 
 static int llvm_symbolizer_main(struct arena *arena, int argc, char **argv)
 {
     struct request request = {
-        .options = {{.functions = true, .inlines = true}, {.prefers_symbols = true}},
+        .options.style = {.functions = true, .inlines = true},
+        .options.symbolizer.prefers_symbols = true,
         .demangles = true,
         .uses_debuginfod = true,
     };
-    int first = parse_request(arena, argc, argv, &request);
+    for (int i = 1; i < argc; i++)
+        argv[i] = in_usual_spelling(arena, argv[i]);
+    int first = command_parse_options(&drop_in_llvm_symbolizer, arena, &request, argc, argv);
     struct symbolizer_options *symbolizer = &request.options.symbolizer;
     symbolizer->search = usual_search(NULL, request.debug_dirs.items, request.debug_dirs.count);
     if (!request.uses_debuginfod)
@@ -146,5 +105,55 @@ const struct command drop_in_llvm_symbolizer = {
         "Without any, it answers each line of standard input.\n\n"
         "example: llvm-symbolizer --obj build/server 0x11b9\n",
     .failure_status = EXIT_FAILURE,
+    .options = OPTIONS(
+        {"obj", 'e', "FILE", "the file for every request", set_text,
+         IN(struct request, options.file)},
+        {"exe", 0, "FILE", "the same", set_text, IN(struct request, options.file)},
+        {"output-style", 0, "STYLE", "LLVM, GNU or JSON", set_style,
+         IN(struct request, options.style.format), WORDS("LLVM", "GNU", "JSON")},
+        {"addresses", 'a', NULL, "show each address", set_flag,
+         IN(struct request, options.style.addresses)},
+        {"print-address", 0, NULL, "the same", set_flag,
+         IN(struct request, options.style.addresses)},
+        {"pretty-print", 'p', NULL, "one line for each call", set_flag,
+         IN(struct request, options.style.pretty)},
+        {"verbose", 0, NULL, "one line for each fact", set_flag,
+         IN(struct request, options.style.verbose)},
+        {"basenames", 's', NULL, "leave folders out", set_flag,
+         IN(struct request, options.style.base_names)},
+        {"functions", 0, "[=KIND]", "none, short or linkage", set_functions,
+         WORDS("none", "short", "linkage")},
+        {"linkage-names", 'f', NULL, "--functions=linkage, the default", set_functions},
+        {"inlines", 'i', NULL, "show inlined calls (the default)", set_flag,
+         IN(struct request, options.style.inlines)},
+        {"inlining", 0, "[=BOOL]", "the same", set_switch,
+         IN(struct request, options.style.inlines), WORDS("true", "false")},
+        {"no-inlines", 0, NULL, "do not", clear_flag, IN(struct request, options.style.inlines)},
+        {"demangled", 'C', NULL, "demangle names (the default)", set_flag,
+         IN(struct request, demangles)},
+        {"demangle", 0, "[=BOOL]", "the same", set_switch, IN(struct request, demangles),
+         WORDS("true", "false")},
+        {"no-demangle", 0, NULL, "do not", clear_flag, IN(struct request, demangles)},
+        {"adjust-vma", 0, "OFFSET", "the file was moved by this much", set_offset,
+         IN(struct request, options.adjustment)},
+        {"relative-address", 0, NULL, "addresses count from the first segment", set_flag,
+         IN(struct request, options.relative)},
+        {"debug-file-directory", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
+         IN(struct request, debug_dirs)},
+        {"fallback-debug-path", 0, "DIR", "the same", add_text, IN(struct request, debug_dirs)},
+        {"debug-dir", 0, "DIR", "the same", add_folder, IN(struct request, debug_dirs)},
+        {"debuginfod", 0, NULL, "ask $DEBUGINFOD_URLS (the default)", set_flag,
+         IN(struct request, uses_debuginfod)},
+        {"no-debuginfod", 0, NULL, "do not", clear_flag, IN(struct request, uses_debuginfod)},
+        {"no-cache", 0, NULL, "use no index", set_flag,
+         IN(struct request, options.symbolizer.no_cache)},
+        {"use-symbol-table", 0, "[=BOOL]", "prefer ELF symbols' names (the default)", set_switch,
+         IN(struct request, options.symbolizer.prefers_symbols), WORDS("true", "false")},
+        {"default-arch", 0, "NAME", "ignored", ignore_option},
+        {"dsym-hint", 0, "DIR", "ignored", ignore_option},
+        {"cache-size", 0, "BYTES", "ignored", ignore_option},
+        {"color", 0, "[=WHEN]", "ignored", ignore_option},
+        {"no-untag-addresses", 0, NULL, "ignored", ignore_option},
+        {"version", 'v', NULL, "show the version", show_version}),
     .main = llvm_symbolizer_main,
 };

@@ -44,7 +44,7 @@ static void end_reply(struct llvm_output *output)
 }
 
 // `start` is the function's address, or 0.
-static void write_json_call(struct llvm_output *output, const struct named_call *call,
+static void write_json_call(struct llvm_output *output, const struct source_call *call,
                             uint64_t start)
 {
     struct json *json = output->json;
@@ -64,7 +64,7 @@ static void write_json_call(struct llvm_output *output, const struct named_call 
     json_end_object(json);
 }
 
-static void write_verbose_position(struct llvm_output *output, const struct named_call *call,
+static void write_verbose_position(struct llvm_output *output, const struct source_call *call,
                                    uint64_t start)
 {
     struct writer *out = output->out;
@@ -96,7 +96,7 @@ static void write_position(struct llvm_output *output, struct source_position po
     reply_put(out, "\n");
 }
 
-static void write_call(struct llvm_output *output, const struct named_call *call, bool is_caller,
+static void write_call(struct llvm_output *output, const struct source_call *call, bool is_caller,
                        uint64_t start)
 {
     const struct llvm_style *style = &output->style;
@@ -128,7 +128,7 @@ void llvm_reply_code(struct llvm_output *output, const struct llvm_request *requ
     for (size_t i = 0; i <= last && style->inlines; i++)
         write_call(output, &answer->calls[i], i > 0, i == last ? answer->symbol_address : 0);
     if (!style->inlines) { // the innermost line; only GNU's style gives it the innermost name
-        struct named_call call = answer->calls[0];
+        struct source_call call = answer->calls[0];
         call.function = answer->calls[style->format == LLVM_GNU ? 0 : last].function;
         write_call(output, &call, false, answer->symbol_address);
     }

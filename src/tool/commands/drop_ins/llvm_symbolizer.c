@@ -1,10 +1,10 @@
 #include "tool/commands/drop_ins/llvm_symbolizer.h"
 
 #include "engine/base/text.h"
+#include "engine/module/names.h"
 #include "tool/commands/drop_ins/requests.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
-#include "tool/target/symbols/spelling.h"
 #include "tool/target/symbols/variables.h"
 
 #include <unistd.h>
@@ -56,8 +56,8 @@ static struct open_file *file_named(struct session *session, const char *name)
     file->symbolizer = symbolizer_open(arena, without_architecture(arena, file->name),
                                        &session->options->symbolizer, &err);
     if (!file->symbolizer) {
-        file->error = must(arena_strdup(arena, err.message));
-        say("%s", err.message);
+        file->error = message_text(arena, err.cause);
+        say_message(err.cause);
     }
     must_push(arena, &session->files, file);
     return file;
@@ -136,7 +136,7 @@ static struct llvm_variable find_variable(struct session *session, struct arena 
         return (struct llvm_variable){0};
     struct llvm_variable variable = {symbol.name, NULL, symbol.address, symbol.size};
     if (session->options->symbolizer.names != NAMES_LINKAGE)
-        variable.name = spelling_demangled(arena, symbol.name);
+        variable.name = name_with_parameters(arena, symbol.name);
     if (session->options->style.format != LLVM_JSON) {
         struct source_position declared =
             variable_declared_at(&file->variables, module, symbol.address);
@@ -182,7 +182,7 @@ static void write_reply_list(struct session *session, size_t count)
 
 static void answer_batch(void *context, struct request_batch batch)
 {
-    static const struct named_call unknown;
+    static const struct source_call unknown;
     struct session *session = context;
     struct question *questions = must(arena_array(batch.arena, struct question, batch.count));
     struct named_address *answers =

@@ -22,8 +22,8 @@ void reply_flush(struct writer *out)
     struct error err;
     if (writer_flush(out))
         return;
-    error_set_errno(&err, out->error, "cannot write the answer");
-    say("%s", err.message);
+    FAIL_ERRNO(&err, out->error, "reply-not-written", "cannot write the answer");
+    say_message(err.cause);
     exit(EXIT_FAILURE);
 }
 
@@ -139,8 +139,8 @@ void reply_to_all(struct writer *out, const struct named_address *answers, size_
 
 void reply_warn_once(struct symbolizer *symbolizer, bool *warned)
 {
-    const char *problem = *warned ? NULL : symbolizer_problem(symbolizer);
+    const struct message *problem = *warned ? NULL : symbolizer_problem(symbolizer);
     if (problem)
-        say("%s", problem);
+        say_message(problem);
     *warned |= problem != NULL;
 }

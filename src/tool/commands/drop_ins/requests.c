@@ -3,16 +3,16 @@
 #include "tool/support/encoding.h"
 #include "tool/support/must.h"
 #include "tool/support/reused_arena.h"
+#include "tool/support/say.h"
 
-#include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
     BUFFER_SIZE = 8 << 20, // also the longest line; a longer one counts as several
     FLOOD = 4096,          // bytes at once, which no client that waits for answers sends
-    FLOOD_PATIENCE_MS = 20,
-    SLACK = TEXT_INPUT_LEAST_ROOM,
+    FLOOD_WAIT_MS = 20,
 };
 
 static bool input_is_ready(int milliseconds)
@@ -24,30 +24,27 @@ static bool input_is_ready(int milliseconds)
 static bool read_some(struct text_input *input, char *buffer, size_t *size)
 {
     for (size_t before = *size;;) {
-        ssize_t got = text_input_read(input, buffer + *size, BUFFER_SIZE + SLACK - *size);
-        if (got < 0 && (errno == EINTR || (errno == EAGAIN && input_is_ready(-1))))
-            continue;
-        if (got <= 0)
+        ssize_t got = text_input_read(input, buffer + *size, BUFFER_SIZE - *size);
+        if (got < 0) {
+            say("cannot read standard input: %s",
+                message_text(&input->arena, input->problem.cause));
+            exit(EXIT_FAILURE);
+        }
+        if (got == 0)
             return false;
         *size += (size_t)got;
-        if (*size >= BUFFER_SIZE || !input_is_ready(*size - before < FLOOD ? 0 : FLOOD_PATIENCE_MS))
+        if (*size >= BUFFER_SIZE || !input_is_ready(*size - before < FLOOD ? 0 : FLOOD_WAIT_MS))
             return true;
     }
 }
 
-static bool is_blank(char c)
+static char *trimmed(struct bytes line)
 {
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
-static char *trimmed(char *start, char *end)
-{
-    while (end > start && is_blank(end[-1]))
+    char *start = (char *)line.data, *end = start + line.size;
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
     *end = '\0';
-    if (strncmp(start, "\xef\xbb\xbf", 3) == 0) // a byte-order mark
-        start += 3;
-    while (is_blank(*start))
+    while (*start == ' ' || *start == '\t')
         start++;
     return start;
 }
@@ -55,24 +52,23 @@ static char *trimmed(char *start, char *end)
 static struct request_batch split_lines(struct arena *arena, char *text, size_t size)
 {
     VECTOR(char *) lines = {0};
-    char line_end = encoding_line_end((struct bytes){(const uint8_t *)text, size});
-    for (char *end = text + size, *newline; text < end; text = newline + 1) {
-        newline = memchr(text, line_end, (size_t)(end - text));
-        newline = newline ? newline : end;
-        must_push(arena, &lines, trimmed(text, newline));
+    for (struct cursor c = cursor_over((struct bytes){(uint8_t *)text, size}); cursor_left(&c);) {
+        char *line = trimmed(text_take_line(&c));
+        must_push(arena, &lines, line);
     }
-    return (struct request_batch){lines.items, lines.count, arena};
+    return (struct request_batch){.lines = lines.items, .count = lines.count, .arena = arena};
 }
 
 void requests_serve(char **arguments, size_t count, batch_handler *handle, void *context)
 {
     SCRATCH_ARENA(arena);
     if (count) {
-        handle(context, (struct request_batch){arguments, count, &arena});
+        handle(context,
+               (struct request_batch){.lines = arguments, .count = count, .arena = &arena});
         return;
     }
     struct reused_arena batch_arena = {0};
-    char *buffer = must(arena_alloc(&arena, BUFFER_SIZE + SLACK + 2));
+    char *buffer = must(arena_alloc(&arena, BUFFER_SIZE + 2));
     struct text_input input = {.fd = STDIN_FILENO};
     size_t size = 0;
     for (bool more = true; more;) {

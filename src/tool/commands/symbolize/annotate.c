@@ -13,7 +13,7 @@ enum {
     LONGEST_GAP = 8, // lines without a frame within one trace
     HELD_LINE_LIMIT = 1 << 19,
     HELD_BYTE_LIMIT = 64 << 20,
-    PATIENCE = 300, // milliseconds, for the rest of a trace to come down a pipe
+    TRACE_WAIT = 300, // milliseconds, for the rest of a trace to come down a pipe
     NO_FRAME = -1,
 };
 
@@ -44,10 +44,11 @@ static void write_names(struct writer *out, const struct log_frame *frame, struc
         writer_puts(out, "<signal handler called>");
         return;
     }
-    for (size_t i = 0; i < frame->named->call_count; i++) {
-        const struct named_call *call = &frame->named->calls[i];
+    const char *merged_with = frame->named.shared ? frame->named.shared->merged_with : NULL;
+    for (size_t i = 0; i < frame->named.call_count; i++) {
+        const struct source_call *call = &frame->named.calls[i];
         bool has_line = call->position.file && call->position.line;
-        bool is_news = has_line || frame->named->call_count > 1 ||
+        bool is_news = has_line || merged_with || frame->named.call_count > 1 ||
                        (call->function ? !memmem(line.text, line.length, call->function,
                                                  strlen(call->function))
                                        : frame->facts.offset_kind == OFFSET_NONE);
@@ -61,6 +62,8 @@ static void write_names(struct writer *out, const struct log_frame *frame, struc
         if (has_line)
             writer_printf(out, " at %s:%u", call->position.file, call->position.line);
     }
+    if (merged_with)
+        writer_printf(out, " (same code as %s)", merged_with);
 }
 
 static void copy_text(struct annotator *a, const char *text, size_t size)
@@ -101,7 +104,7 @@ static void write_frame(struct annotator *a, const struct log_frame *frame, stru
 static void write_line(struct annotator *a, const struct held_line *held)
 {
     size_t length = held->line.length - held->line.end_length;
-    if (held->frame != NO_FRAME && a->frames.items[held->frame].named)
+    if (held->frame != NO_FRAME && a->frames.items[held->frame].named.calls)
         write_frame(a, &a->frames.items[held->frame], (struct log_line){held->line.text, length});
     else
         copy_text(a, held->line.text, length);
@@ -247,10 +250,11 @@ bool log_annotate(int fd, const char *name, struct binaries *binaries,
     for (struct log_line line; !out->error && log_reader_next(&reader, &line);) {
         log_line_plain(line, plain);
         take_line(&a, line, plain);
-        if (log_reader_is_idle(&reader, a.lines.count ? PATIENCE : 0))
+        if (log_reader_is_idle(&reader, a.lines.count ? TRACE_WAIT : 0))
             end_trace(&a);
     }
     end_trace(&a);
     arena_release(&a.context.markup);
-    return !reader.error || error_set_errno(err, reader.error, "cannot read %s", name);
+    return !reader.failed || FAIL(err, "log-not-read", "cannot read {file}: {cause:message}", name,
+                                  reader.input.problem.cause);
 }

@@ -25,7 +25,8 @@ static struct binary *open_binary(struct binaries *binaries, const char *path, s
     elf_code_extent(binary->elf, &binary->code_start, &binary->code_end);
     if (binary->arch && (binary->elf->type == ET_EXEC || binary->elf->type == ET_DYN))
         return binary;
-    error_set(err, "%s is not a program or library for x86 or AArch64", path);
+    FAIL(err, "log-binary-unsupported", "{file} is not a program or library for x86 or AArch64",
+         path);
     return NULL;
 }
 

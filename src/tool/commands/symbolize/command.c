@@ -24,16 +24,7 @@ struct request {
 
 static void parse_request(struct arena *arena, int argc, char **argv, struct request *request)
 {
-    const struct command_option options[] = {
-        {"exe", 0, "FILE", "a program or library that the log is from (repeatable)", add_text,
-         &request->programs},
-        {"fold", 0, NULL, "show one turn of each recursion", set_flag, &request->annotate.folds},
-        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         &request->debug_dirs},
-        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &request->no_cache},
-        {"output", 'o', "FILE", "write the answer to FILE", set_text, &request->output.path},
-    };
-    int first = command_parse(&command_symbolize, arena, options, COUNT(options), argc, argv);
+    int first = command_parse_options(&command_symbolize, arena, request, argc, argv);
     if (argc - first > 1)
         command_usage_error(&command_symbolize, "it takes one log; give programs with --exe");
     if (first == argc && isatty(STDIN_FILENO))
@@ -48,12 +39,15 @@ static bool check_is_log(struct arena *arena, const char *log, struct error *err
     if (kind == OPERAND_REPORT)
         say("%s is no log%s", log, hint_for_file(arena, NULL, log));
     if (kind == OPERAND_CORE)
-        return error_set(err, "%s is a core, not a log%s", log, hint_for_file(arena, NULL, log));
+        return FAIL(err, "log-is-core", "{file} is a core, not a log{hint:text}", log,
+                    hint_for_file(arena, NULL, log));
     if (kind == OPERAND_ELF)
-        return error_set(err, "%s is an ELF file, not a log; give it with --exe", log);
+        return FAIL(err, "log-is-elf", "{file} is an ELF file, not a log; give it with --exe", log);
     if (text_starts_with(log, "0x") && access(log, F_OK) != 0)
-        return error_set(
-            err, "%s is no file; to name one address: inquest addr2line -fie PROGRAM %s", log, log);
+        return FAIL(err, "log-is-address",
+                    "{operand:text} is no file; to name one address: inquest addr2line -fie "
+                    "PROGRAM {operand:text}",
+                    log);
     return true;
 }
 
@@ -73,7 +67,7 @@ static bool symbolize(struct arena *arena, struct request *request, struct error
 
     int fd = request->log ? open(request->log, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     if (fd < 0)
-        return error_set_errno(err, errno, "cannot open %s", request->log);
+        return FAIL_ERRNO(err, errno, "log-not-opened", "cannot open {file}", request->log);
     struct output *output = &request->output;
     output->grows = lseek(fd, 0, SEEK_CUR) < 0;
     if (!output_check_is_not(output, request->log ? request->log : "-", err) ||
@@ -100,7 +94,7 @@ static int symbolize_main(struct arena *arena, int argc, char **argv)
     parse_request(arena, argc, argv, &request);
     if (symbolize(arena, &request, &err))
         return 0;
-    say("%s", err.message);
+    say_message(err.cause);
     return EXIT_BAD_INPUT;
 }
 
@@ -114,5 +108,15 @@ const struct command command_symbolize = {
         "\n"
         "example: inquest symbolize --exe ./compiler build.log\n",
     .failure_status = EXIT_BAD_INPUT,
+    .options = OPTIONS({"exe", 0, "FILE", "a program or library that the log is from (repeatable)",
+                        add_text, IN(struct request, programs)},
+                       {"fold", 0, NULL, "show one turn of each recursion", set_flag,
+                        IN(struct request, annotate.folds)},
+                       {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
+                        add_folder, IN(struct request, debug_dirs)},
+                       {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
+                        IN(struct request, no_cache)},
+                       {"output", 'o', "FILE", "write the answer to FILE", set_text,
+                        IN(struct request, output.path)}),
     .main = symbolize_main,
 };

@@ -3,12 +3,11 @@
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { CHUNK = 64 << 10, ESCAPE = 0x1b };
+enum { CHUNK = 64 << 10 };
 
 void log_reader_start(struct log_reader *reader, struct arena *arena, int fd)
 {
@@ -24,8 +23,8 @@ static void fill(struct log_reader *reader)
     reader->end -= reader->start;
     reader->start = 0;
     ssize_t got = text_input_read(&reader->input, reader->text + reader->end, CHUNK);
-    reader->error = got < 0 && errno != EINTR ? errno : 0;
-    reader->ended = got == 0 || reader->error;
+    reader->failed = got < 0;
+    reader->ended = got <= 0;
     reader->end += got > 0 ? (size_t)got : 0;
     reader->text[reader->end] = '\0';
 }
@@ -64,51 +63,32 @@ bool log_reader_next(struct log_reader *reader, struct log_line *out)
 bool log_reader_is_idle(const struct log_reader *reader, int milliseconds)
 {
     struct log_line line;
-    return !reader->ended && !find_line(reader, &line) &&
+    return !reader->ended && !reader->input.pending.size && !find_line(reader, &line) &&
            poll(&(struct pollfd){.fd = reader->input.fd, .events = POLLIN}, 1, milliseconds) == 0;
 }
 
 void log_line_plain(struct log_line line, char *out)
 {
     const char *end = line.text + line.length - line.end_length;
-    for (const char *at = line.text; at < end; at++) {
-        size_t plain = min_u64(strcspn(at, "\r\n\t\033\xc2\xef"), (size_t)(end - at));
+    for (const char *at = line.text; at < end;) {
+        size_t plain = min_u64(strcspn(at, "\r\n\t\033"), (size_t)(end - at));
         out = mempcpy(out, at, plain);
         if ((at += plain) == end)
             break;
-        size_t left = (size_t)(end - at);
-        if (left > 1 && at[0] == ESCAPE && at[1] == '[') { // parameters, then one final letter
-            for (at += 2; at + 1 < end && (uint8_t)*at < 0x40;)
-                at++;
-        } else if (left > 1 &&
-                   memcmp(at, "\xc2\xa0", 2) == 0) { // a no-break space, from a web page
-            *out++ = ' ';
-            at++;
-        } else if (left > 2 && memcmp(at, "\xef\xbb\xbf", 3) == 0) {
-            at += 2;
-        } else {
+        size_t control = control_sequence_size(at, (size_t)(end - at), NULL);
+        if (!control)
             *out++ = *at && *at != '\t' ? *at : ' ';
-        }
+        at += max_u64(control, 1);
     }
     *out = '\0';
-}
-
-// Colours, and the erasing of a line's rest that compilers put after them, harm no terminal.
-static size_t colour_code_size(const char *text, size_t size)
-{
-    if (size < 3 || text[0] != ESCAPE || text[1] != '[')
-        return 0;
-    size_t at = 2;
-    while (at + 1 < size && text[at] >= '0' && text[at] <= ';')
-        at++;
-    return text[at] == 'm' || (text[at] == 'K' && at == 2) ? at + 1 : 0;
 }
 
 void log_text_show(struct writer *out, const char *text, size_t size)
 {
     for (size_t at = 0, length; at < size; at += length) {
-        length = strchr("\t\r\n", text[at]) ? 1 : colour_code_size(text + at, size - at);
-        if (length) {
+        bool passes = strchr("\t\r\n", text[at]);
+        length = passes ? 1 : control_sequence_size(text + at, size - at, &passes);
+        if (length && passes) {
             writer_put(out, text + at, length);
             continue;
         }

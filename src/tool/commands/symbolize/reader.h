@@ -1,7 +1,7 @@
 /* reader.h: a log's lines as they arrive, however it was saved.
  *
- * UTF-16 and UTF-32 become UTF-8. All else stays as it is, line ends and colour codes included,
- * so that a copy differs only by what is added to it. A line past the limit comes in pieces. */
+ * The text is decoded as encoding.h says. Line ends and colour codes stay, so that a copy differs
+ * only by what is added to it. A line past the limit comes in pieces. */
 #pragma once
 
 #include "engine/base/writer.h"
@@ -17,10 +17,9 @@ struct log_line {
 
 struct log_reader {
     struct text_input input;
-    int error; // an errno
     char *text;
     size_t start, end;
-    bool ended;
+    bool ended, failed; // input.problem says why it failed
 };
 
 void log_reader_start(struct log_reader *reader, struct arena *arena, int fd);

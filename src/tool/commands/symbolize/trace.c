@@ -238,8 +238,9 @@ static size_t open_addresses(const struct trace *trace, const struct binary *bin
         bool is_first = frame == trace->frames;
         if (seen == count && count < BASE_ADDRESS_LIMIT && may_be_in(trace, frame, binary))
             out[count++] = (struct bare_address){
-                frame->facts.address, is_first ? 0 : frame[-1].facts.address,
-                frame->facts.is_exact || (!is_first && frame[-1].is_signal_return)};
+                .value = frame->facts.address,
+                .callee = is_first ? 0 : frame[-1].facts.address,
+                .is_exact = frame->facts.is_exact || (!is_first && frame[-1].is_signal_return)};
     }
     return count;
 }
@@ -338,7 +339,7 @@ static void name_frames(struct trace *trace)
     size_t count = (size_t)(trace->end - trace->frames);
     uint64_t *addresses = must(arena_array(trace->arena, uint64_t, count));
     for_each_frame (first, trace) {
-        if (!first->binary || first->named)
+        if (!first->binary || first->named.calls)
             continue;
         size_t asked = 0;
         for (struct log_frame *frame = first; frame < trace->end; frame++) {
@@ -350,7 +351,7 @@ static void name_frames(struct trace *trace)
                             (!frame->facts.address && frame->address == trace->context->last_exact);
             trace->context->last_exact =
                 frame->facts.is_exact ? frame->address : trace->context->last_exact;
-            addresses[asked++] =
+            addresses[asked++] = frame->looked_up =
                 frame->address -
                 (!is_exact && binary_follows_call(frame->binary, frame->address, &call));
         }
@@ -358,13 +359,26 @@ static void name_frames(struct trace *trace)
             symbolizer_name_all(first->binary->symbolizer, trace->arena, addresses, asked);
         for (struct log_frame *frame = first; frame < trace->end; frame++)
             if (frame->binary == first->binary)
-                frame->named = named++;
+                frame->named = *named++;
     }
     for_each_frame (frame, trace)
         frame->is_verified =
             frame->binary &&
             (frame->facts.build_id ||
              binaries_vouch_for(trace->context->binaries, frame->binary, frame->facts.module));
+}
+
+// From the outermost frame in, since a caller must be known before it can tell what it called.
+static void tell_merged_functions_apart(struct trace *trace)
+{
+    for (struct log_frame *caller = trace->end - 1; caller > trace->frames; caller--) {
+        struct log_frame *frame = caller - 1;
+        if (!frame->named.shared || caller->binary != frame->binary || caller->facts.is_exact)
+            continue;
+        const struct place *from =
+            caller->named.shared ?: must(module_place(caller->binary->module, caller->looked_up));
+        frame->named = named_by_shared_place(place_called_from(frame->named.shared, from));
+    }
 }
 
 // One address cannot place a library, but its offset in the page can tell this much.
@@ -389,8 +403,8 @@ static bool shows_only_the_printer(const struct trace *trace)
         last--;
     if (last == trace->frames || last - trace->frames > PRINTER_FRAMES)
         return false;
-    const struct named_address *first = trace->frames->named;
-    const char *printer = first ? first->calls[first->call_count - 1].function : NULL;
+    const struct named_address *first = &trace->frames->named;
+    const char *printer = first->calls ? first->calls[first->call_count - 1].function : NULL;
     return last->is_signal_return ||
            (!last->binary && ((last[-1].binary && printer && strcasestr(printer, "backtrace")) ||
                               may_be_signal_return(trace, last)));
@@ -401,11 +415,13 @@ void trace_resolve(struct trace_context *context, struct arena *arena, struct lo
 {
     if (count == 0)
         return;
-    struct trace trace = {context, arena, frames, frames + count};
+    struct trace trace = {
+        .context = context, .arena = arena, .frames = frames, .end = frames + count};
     place_stated(&trace);
     place_bare(&trace);
     advise_on_bare_addresses(&trace);
     name_frames(&trace);
+    tell_merged_functions_apart(&trace);
     if (shows_only_the_printer(&trace))
         say("these frames are the crash reporter itself; the log does not show where the program "
             "crashed. To see that, run it as: inquest run -- COMMAND");

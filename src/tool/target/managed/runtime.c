@@ -68,15 +68,3 @@ bool runtime_holds_return_address(struct space *space, uint64_t slot)
     return space_read_word(space, slot, &address) &&
            call_before(space, address, &(struct call){0}) == CALL_PRESENT;
 }
-
-void runtime_write_character(struct writer *w, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    if (character == 0 || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
-        character = 0xfffd;
-    int tail = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    char bytes[4] = {(char)(leads[tail] | character >> 6 * tail)};
-    for (int i = 1; i <= tail; i++)
-        bytes[i] = (char)(0x80 | (character >> 6 * (tail - i) & 0x3f));
-    writer_put(w, bytes, (size_t)tail + 1);
-}

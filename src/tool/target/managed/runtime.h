@@ -24,6 +24,3 @@ bool runtime_step_by_fp(struct space *space, struct frame *frame, struct frame *
 
 // Whether the word at `slot` is an address that follows a call.
 bool runtime_holds_return_address(struct space *space, uint64_t slot);
-
-// Writes a character as UTF-8; U+FFFD for NUL and for what is no character.
-void runtime_write_character(struct writer *w, uint32_t character);

@@ -68,14 +68,14 @@ bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out,
 {
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(path) - 1, path);
     char *temporary = (char *)arena_printf(arena, "%s/%sXXXXXX", folder, draft_prefix);
-    struct error cause;
-    if (folder_make(folder, &cause)) {
+    if (folder_make(folder, err)) {
         *out = (struct cache_draft){mkostemp(temporary, O_CLOEXEC), path, folder, temporary};
         if (out->fd >= 0)
             return true;
-        error_set_errno(&cause, errno, "cannot write in %s", folder);
+        FAIL_ERRNO(err, errno, "cache-folder-not-written", "cannot write in {folder:text}", folder);
     }
-    return error_set(err, "%s; XDG_CACHE_HOME names another place", cause.message);
+    return FAIL(err, "cache-unusable", "{cause:message}; XDG_CACHE_HOME names another place",
+                err->cause);
 }
 
 void cache_abandon(struct cache_draft *draft)
@@ -129,11 +129,13 @@ bool cache_commit(struct cache_draft *draft, struct error *err)
     uint64_t size = (uint64_t)lseek(draft->fd, 0, SEEK_END), limit = size_limit();
     if (size > limit) {
         cache_abandon(draft);
-        return error_set(err, "%lu MiB would not fit in the cache's %lu; raise INQUEST_CACHE_MIB",
-                         (size >> 20) + 1, limit >> 20);
+        return FAIL(err, "cache-too-small",
+                    "{size:number} MiB would not fit in the cache's {limit:number}; raise "
+                    "INQUEST_CACHE_MIB",
+                    (size >> 20) + 1, limit >> 20);
     }
     if (rename(draft->temporary, draft->path) != 0) {
-        error_set_errno(err, errno, "cannot write %s", draft->path);
+        FAIL_ERRNO(err, errno, "cache-file-not-written", "cannot write {path:text}", draft->path);
         cache_abandon(draft);
         return false;
     }

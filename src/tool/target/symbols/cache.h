@@ -23,6 +23,7 @@ struct cache_draft {
     char *temporary;
 };
 
+// `err` is not NULL.
 bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out, struct error *err);
 // Either of these ends the draft.
 bool cache_commit(struct cache_draft *draft, struct error *err);

@@ -8,6 +8,7 @@
 #include "tool/support/say.h"
 
 #include <dlfcn.h>
+#include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,10 +16,7 @@
 #include <unistd.h>
 
 // libdebuginfod brings some thirty libraries with it, so it is loaded only when it is needed.
-// Its few calls are declared here, so that building needs no header either.
-struct client;
-typedef int progress_function(struct client *client, long done, long total);
-typedef int find_function(struct client *client, const unsigned char *id, int size, char **path);
+#define LIBRARY_FUNCTION(handle, name) ((__typeof__(name) *)dlsym(handle, #name))
 
 struct request {
     const char *what, *module;
@@ -29,8 +27,8 @@ struct request {
 static struct {
     pthread_mutex_t lock;
     bool given_up; // the library is missing, or the servers cannot be reached
-    struct client *client;
-    find_function *find[2]; // by enum wanted_file
+    debuginfod_client *client;
+    __typeof__(debuginfod_find_debuginfo) *find[2]; // by enum wanted_file
     struct request request;
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -104,7 +102,7 @@ static void write_servers(struct writer *out)
 }
 
 // The library calls this only for what its cache cannot answer.
-static int show_progress(struct client *client, long done, long total)
+static int show_progress(debuginfod_client *client, long done, long total)
 {
     struct request *request = &library.request;
     if (!request->announced) {
@@ -130,11 +128,10 @@ static bool load_library(void)
     void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!handle)
         return false;
-    struct client *(*begin)(void) = dlsym(handle, "debuginfod_begin");
-    void (*set_progress)(struct client *, progress_function *) =
-        dlsym(handle, "debuginfod_set_progressfn");
-    library.find[WANTED_DEBUG_INFO] = dlsym(handle, "debuginfod_find_debuginfo");
-    library.find[WANTED_EXECUTABLE] = dlsym(handle, "debuginfod_find_executable");
+    __auto_type begin = LIBRARY_FUNCTION(handle, debuginfod_begin);
+    __auto_type set_progress = LIBRARY_FUNCTION(handle, debuginfod_set_progressfn);
+    library.find[WANTED_DEBUG_INFO] = LIBRARY_FUNCTION(handle, debuginfod_find_debuginfo);
+    library.find[WANTED_EXECUTABLE] = LIBRARY_FUNCTION(handle, debuginfod_find_executable);
     if (begin && set_progress && library.find[0] && library.find[1])
         library.client = begin();
     if (library.client)

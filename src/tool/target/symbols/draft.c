@@ -111,7 +111,7 @@ static struct chart_function describe_function(struct draft *draft, struct die f
     }
     const char *text = attribute_string(linkage_name.form ? linkage_name : name), *plain = NULL;
     if (draft->naming.plain_names && !plain_name_follows(function, text))
-        plain = name_of_die(draft->unit_arena, function, NULL);
+        plain = name_of_die(draft->unit_arena, function);
     return (struct chart_function){
         .name = add_string(draft, text),
         .plain_name = add_string(draft, plain),
@@ -195,7 +195,8 @@ void draft_draw(struct draft *draft, struct dwarf_unit *unit)
     paint_calls(draft);
     paint_lines(draft);
     if (!draft->canvas.paint)
-        dwarf_damaged(unit->dwarf, "a unit's ranges overlap beyond all reason");
+        dwarf_damaged(unit->dwarf,
+                      PHRASE("dwarf-ranges-overlap", "a unit's ranges overlap beyond all reason"));
     add_steps(draft);
     draft->unit->skeleton = NULL; // a split unit outlives its skeleton, and others may refer to it
 }

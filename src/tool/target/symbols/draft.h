@@ -16,7 +16,7 @@ struct draft_naming {
     bool plain_names; // fills in chart_function.plain_name
 };
 
-// Set the first three fields, and the canvas's arena; zero the rest.
+// Set `arena`, `naming` and `canvas.arena`, and zero the rest.
 struct draft {
     struct arena *arena;
     struct draft_naming naming;

@@ -11,7 +11,7 @@
 
 // The payload is the magic, the charts, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
-static const char magic[16] __attribute__((nonstring)) = "inquest-index 3\n";
+static const char magic[16] __attribute__((nonstring)) = "inquest-index 4\n";
 static const char suffix[] = ".index";
 
 struct index_table {
@@ -29,7 +29,8 @@ struct index_directory {
 
 // Holds from `start` to the next one's. The first starts at 0.
 struct index_symbol {
-    uint64_t start, address, name;
+    uint64_t start, address;
+    uint32_t name, may_be_shared;
 };
 
 static uint64_t hash_number(uint64_t hash, uint64_t number)
@@ -166,7 +167,8 @@ struct symbol_span index_symbol_at(struct index *index, uint64_t address)
     return (struct symbol_span){
         .end = symbol + 1 < first + table.count ? symbol[1].start : UINT64_MAX,
         .address = symbol->address,
-        .name = index_string(index, (uint32_t)symbol->name),
+        .name = index_string(index, symbol->name),
+        .may_be_shared = symbol->may_be_shared,
     };
 }
 
@@ -193,7 +195,8 @@ static struct index_table write_symbols(struct survey *survey)
     struct index_table table = {survey->index->size};
     for (uint64_t start = 0; start < UINT64_MAX; table.count++) {
         struct symbol_span span = symbol_span_at(survey->module, start);
-        struct index_symbol symbol = {start, span.address};
+        struct index_symbol symbol = {
+            .start = start, .address = span.address, .may_be_shared = span.may_be_shared};
         if (span.name)
             symbol.name =
                 string_pool_add(survey->module->arena, &survey->strings, string_hashed(span.name));
@@ -218,8 +221,10 @@ static void write_checkpoints(struct module *module, struct checked_writer *writ
 
 static void write_payload(struct module *module, size_t threads, struct checked_writer *writer)
 {
-    struct survey survey = {module, {.plain_names = true}, threads, writer};
-    struct index_directory directory = {hash_debug_file(module), hash_other_sources(module)};
+    struct survey survey = {
+        .module = module, .naming.plain_names = true, .threads = threads, .index = writer};
+    struct index_directory directory = {.debug_file = hash_debug_file(module),
+                                        .other_sources = hash_other_sources(module)};
     checked_writer_add(writer, magic, sizeof magic);
     survey_everything(&survey);
     directory.owners = write_owners(&survey);
@@ -239,21 +244,23 @@ static void write_payload(struct module *module, size_t threads, struct checked_
 static bool check_whole(const struct dwarf *dwarf, struct error *err)
 {
     if (dwarf->missing_file)
-        return error_set(err, "its debug info needs %s; name that file's folder with --debug-dir",
-                         dwarf->missing_file);
-    return !dwarf->damage ||
-           error_set(err, "its debug info is damaged: %s", OLD_WORDS(dwarf->damage));
+        return FAIL(err, "index-needs-file",
+                    "its debug info needs {file}; name that file's folder with --debug-dir",
+                    dwarf->missing_file);
+    return !dwarf->damage || FAIL(err, "index-debug-info-damaged",
+                                  "its debug info is damaged: {damage:message}", dwarf->damage);
 }
 
 bool index_build(struct module *module, size_t threads, struct error *err)
 {
     const char *path = cache_path(module->arena, module->build_id, suffix);
     if (!module_dwarf(module))
-        return error_set(err, "it has no debug info");
+        return FAIL(err, "index-no-debug-info", "it has no debug info");
     if (!module->build_id.size)
-        return error_set(err, "it has no build ID; link it with -Wl,--build-id");
+        return FAIL(err, "index-no-build-id", "it has no build ID; link it with -Wl,--build-id");
     if (!path)
-        return error_set(err, "there is no folder for the cache; set XDG_CACHE_HOME or HOME");
+        return FAIL(err, "no-cache-folder",
+                    "there is no folder for the cache; set XDG_CACHE_HOME or HOME");
     struct cache_draft draft;
     if (!cache_begin(module->arena, path, &draft, err))
         return false;
@@ -261,7 +268,8 @@ bool index_build(struct module *module, size_t threads, struct error *err)
     write_payload(module, threads, &writer);
     if (check_whole(module->dwarf, err) &&
         (checked_writer_finish(&writer) ||
-         error_set_errno(err, writer.error, "cannot write in %s", draft.folder)))
+         FAIL_ERRNO(err, writer.error, "cache-folder-not-written", "cannot write in {folder:text}",
+                    draft.folder)))
         return cache_commit(&draft, err);
     cache_abandon(&draft);
     return false;

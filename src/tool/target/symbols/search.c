@@ -12,12 +12,14 @@ static const char *fetch(struct arena *arena, bool debug_info, struct bytes buil
 
 struct file_search usual_search(const char *root, const char *const *debug_dirs, size_t count)
 {
-    return (struct file_search){root, debug_dirs, count, fetch};
+    return (struct file_search){
+        .root = root, .debug_dirs = debug_dirs, .debug_dir_count = count, .fetch = fetch};
 }
 
 struct file_search report_search(const char *root, const char *const *debug_dirs, size_t count,
                                  bool no_cache)
 {
-    return (struct file_search){root, debug_dirs, count, fetch,
-                                no_cache ? NULL : index_lend_checkpoints};
+    struct file_search search = usual_search(root, debug_dirs, count);
+    search.opened = no_cache ? NULL : index_lend_checkpoints;
+    return search;
 }

@@ -58,7 +58,7 @@ void shared_dwarf_close_view(struct shared_dwarf *shared, const struct dwarf *vi
     pthread_mutex_lock(&shared->lock);
     for (size_t i = 0; i < SHARED_FILES; i++)
         if (files[i] && files[i]->damage)
-            dwarf_damaged(dwarf, OLD_WORDS(files[i]->damage));
+            dwarf_damaged(dwarf, files[i]->damage);
     if (view->missing_file && !dwarf->missing_file)
         dwarf->missing_file = arena_strdup(dwarf->arena, view->missing_file);
     pthread_mutex_unlock(&shared->lock);

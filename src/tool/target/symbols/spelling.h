@@ -1,6 +1,6 @@
 /* spelling.h: turns the linker's names into the wanted style, each once, on several threads.
  *
- * Names are told apart by their addresses. Set the first three fields, and zero the rest.
+ * Names are told apart by their addresses. Set `arena`, `style` and `threads`, and zero the rest.
  *
  * Threads: one caller at a time. */
 #pragma once
@@ -21,6 +21,3 @@ struct spellings {
 void spellings_request(struct spellings *spellings, const char **name);
 // Does what was asked since the last time.
 void spellings_settle(struct spellings *spellings);
-
-// With its parameters, as c++filt prints it. A name in no known scheme comes back as it is.
-const char *spelling_demangled(struct arena *arena, const char *name);

@@ -150,7 +150,9 @@ static void chart_unit(struct pass *pass, struct draft *draft, struct dwarf_unit
     owner_table owned = known ? known->owned : claim_unlisted(pass, unit);
     enum extent extent = known ? known->wanted : pass->addresses ? SOME_ADDRESSES : ALL_ADDRESSES;
     if (!lay_out(pass, &owned, extent, &draft->canvas))
-        dwarf_damaged(unit->dwarf, "a unit covers over 128 MiB of code, or spans over 4 GiB");
+        dwarf_damaged(unit->dwarf,
+                      PHRASE("dwarf-unit-too-large",
+                             "a unit covers over 128 MiB of code, or spans over 4 GiB"));
     if (draft->canvas.cell_count) {
         draft_draw(draft, unit);
         keep_chart(pass, draft, unit->offset, extent);
@@ -179,7 +181,7 @@ static void *work(void *context)
     SCRATCH_ARENA(arena);
     struct reused_arena unit_arena = {0};
     struct dwarf *view = shared_dwarf_open_view(&pass->shared, &arena);
-    struct draft draft = {&arena, pass->survey->naming, {&arena}};
+    struct draft draft = {.arena = &arena, .naming = pass->survey->naming, .canvas.arena = &arena};
     struct unit_reader reader = {0};
     for (struct unit_task task; (task = unit_stream_next(&pass->stream, &reader)).kind;) {
         struct dwarf_unit *unit = NULL;
@@ -252,7 +254,8 @@ static void run(struct pass *pass)
     shared_dwarf_end(&pass->shared);
 
     if (stream->damaged)
-        dwarf_damaged(dwarf, "a unit is cut short, or cannot be inflated");
+        dwarf_damaged(dwarf,
+                      PHRASE("dwarf-unit-cut", "a unit is cut short, or cannot be inflated"));
     vector_for_each (unit, &survey->unit_list)
         (*unit)->wanted = NOTHING;
     if (stream->wants_unknown)
@@ -294,7 +297,7 @@ void survey_everything(struct survey *survey)
     start(survey);
     vector_for_each (unit, &survey->unit_list)
         (*unit)->wanted = (*unit)->owned.count ? ALL_ADDRESSES : NOTHING;
-    run(&(struct pass){survey, .stream.wants_unknown = !survey->knows_unlisted});
+    run(&(struct pass){.survey = survey, .stream.wants_unknown = !survey->knows_unlisted});
 }
 
 const struct chart *survey_chart_at(const struct survey *survey, uint64_t address)

@@ -10,7 +10,7 @@
 #include "tool/target/symbols/draft.h"
 #include "tool/target/symbols/owners.h"
 
-// Set the first four fields, and zero the rest. The module must have debug info.
+// Set the fields down to `index`, and zero the rest. The module must have debug info.
 struct survey {
     struct module *module;
     struct draft_naming naming;

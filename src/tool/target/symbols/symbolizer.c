@@ -1,8 +1,5 @@
 #include "tool/target/symbols/symbolizer.h"
 
-#include "engine/base/writer.h"
-#include "engine/module/go.h"
-#include "engine/module/place.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/cache.h"
 #include "tool/target/symbols/index.h"
@@ -19,7 +16,7 @@ struct symbolizer {
     struct spellings spellings;
 };
 
-struct question {
+struct lookup {
     uint64_t address, number;
 };
 
@@ -30,15 +27,18 @@ struct symbolizer *symbolizer_open(struct arena *arena, const char *path,
     symbolizer->options = *options;
     struct module *module = module_open(arena, &symbolizer->options.search, path, err);
     if (module && module->file->type == ET_REL) {
-        error_set(err, "%s is an object file, whose addresses are not settled; link it first",
-                  path);
+        FAIL(err, "object-not-linked",
+             "{file} is an object file, whose addresses are not settled; link it first", path);
         return NULL;
     }
     enum name_style style = options->names;
     symbolizer->module = module;
-    symbolizer->survey =
-        (struct survey){module, {style == NAMES_SHORT, style == NAMES_PLAIN}, options->threads};
-    symbolizer->spellings = (struct spellings){arena, style, survey_thread_count(options->threads)};
+    symbolizer->survey = (struct survey){
+        .module = module,
+        .naming = {.short_names = style == NAMES_SHORT, .plain_names = style == NAMES_PLAIN},
+        .threads = options->threads};
+    symbolizer->spellings = (struct spellings){
+        .arena = arena, .style = style, .threads = survey_thread_count(options->threads)};
     return module ? symbolizer : NULL;
 }
 
@@ -53,20 +53,24 @@ static const char *string_of(struct symbolizer *symbolizer, uint32_t number)
                              : string_pool_text(&symbolizer->survey.strings, number);
 }
 
-// Returns whether the name is still as the linker has it.
-static bool name_frame(struct symbolizer *symbolizer, const struct chart_frame *frame,
-                       struct named_call *out)
+static bool has_plain_name(const struct symbolizer *symbolizer, const struct chart_frame *frame)
+{
+    return symbolizer->options.names == NAMES_PLAIN && frame->function.plain_name;
+}
+
+static struct source_call call_of(struct symbolizer *symbolizer, const struct chart_frame *frame)
 {
     const struct chart_function *function = &frame->function;
-    bool is_plain = symbolizer->options.names == NAMES_PLAIN && function->plain_name;
-    *out = (struct named_call){
-        .function = string_of(symbolizer, is_plain ? function->plain_name : function->name),
-        .position = {string_of(symbolizer, frame->position.file), frame->position.line,
-                     frame->position.column, frame->position.discriminator},
+    return (struct source_call){
+        .function = string_of(symbolizer, has_plain_name(symbolizer, frame) ? function->plain_name
+                                                                            : function->name),
+        .position = {.file = string_of(symbolizer, frame->position.file),
+                     .line = frame->position.line,
+                     .column = frame->position.column,
+                     .discriminator = frame->position.discriminator},
         .declared_file = string_of(symbolizer, function->file),
         .declared_line = function->line,
     };
-    return !is_plain;
 }
 
 static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
@@ -83,82 +87,72 @@ static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
     return count;
 }
 
-// Go's own table outlasts stripping.
-static bool name_by_go_table(struct module *module, struct arena *arena, uint64_t address,
-                             struct named_address *out)
+// The drop-ins follow their originals where there is DWARF, and a report's rules where there is
+// none.
+static bool symbol_is_better(struct symbolizer *symbolizer, struct arena *arena, uint64_t address,
+                             const char *symbol, source_calls *calls)
 {
-    const struct place *place =
-        !module->dwarf && go_table_of(module) ? must(module_place(module, address)) : NULL;
-    if (!place)
-        return false;
-    struct named_call *calls = must(arena_array(arena, struct named_call, place->calls.count));
-    for (size_t i = 0; i < place->calls.count; i++)
-        calls[i] =
-            (struct named_call){place->calls.items[i].function, place->calls.items[i].position};
-    out->calls = calls;
-    out->call_count = place->calls.count;
-    return true;
+    if (symbolizer->options.names == NAMES_PLAIN || !symbolizer->module->dwarf)
+        return place_apply_naming_rules(symbolizer->module, arena, address, symbol, calls);
+    return symbol &&
+           (symbolizer->options.prefers_symbols || !calls->items[calls->count - 1].function);
 }
 
-// Crystal's debug info has the bare method, and only its symbol has the type.
-static bool symbol_is_better(const struct symbolizer_options *options, const char *symbol,
-                             const char *name)
+static struct named_address name_address(struct symbolizer *symbolizer, struct arena *arena,
+                                         uint64_t address, const struct symbol_span *symbol)
 {
-    return symbol && (options->prefers_symbols || !name ||
-                      (options->names == NAMES_PLAIN && symbol[0] == '*'));
-}
-
-static void name_address(struct symbolizer *symbolizer, struct arena *arena, uint64_t address,
-                         const struct symbol_span *symbol, struct named_address *out)
-{
-    *out = (struct named_address){.symbol = symbol->name, .symbol_address = symbol->address};
-    if (name_by_go_table(symbolizer->module, arena, address, out))
-        return;
+    // A table has one function and one line for an address, and of merged ones they may not match.
+    if (symbol->may_be_shared && symbolizer->options.names == NAMES_PLAIN)
+        return named_by_shared_place(must(module_place(symbolizer->module, address)));
     struct chart_frame frames[MAX_CALL_DEPTH];
-    size_t count = out->call_count = frames_at(symbolizer, address, frames);
-    struct named_call *calls = must(arena_array(arena, struct named_call, count));
-    for (size_t i = 0; i < count; i++) {
-        bool needs_spelling = name_frame(symbolizer, &frames[i], &calls[i]);
-        if (i + 1 == count &&
-            symbol_is_better(&symbolizer->options, symbol->name, calls[i].function)) {
-            calls[i].function = symbol->name;
-            needs_spelling = true;
-        }
-        if (needs_spelling && calls[i].function)
-            spellings_request(&symbolizer->spellings, &calls[i].function);
+    size_t count = frames_at(symbolizer, address, frames);
+    source_calls calls = {.items = must(arena_array(arena, struct source_call, count)),
+                          .count = count,
+                          .capacity = count};
+    for (size_t i = 0; i < count; i++)
+        calls.items[i] = call_of(symbolizer, &frames[i]);
+    bool takes_symbol = symbol_is_better(symbolizer, arena, address, symbol->name, &calls);
+    if (takes_symbol) {
+        calls.items[--count].function = symbol->name;
+        spellings_request(&symbolizer->spellings, &calls.items[count].function);
     }
-    out->calls = calls;
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].function.name && calls.items[i].function &&
+            !has_plain_name(symbolizer, &frames[i]))
+            spellings_request(&symbolizer->spellings, &calls.items[i].function);
+    return (struct named_address){
+        .calls = calls.items, .call_count = calls.count, .symbol_address = symbol->address};
 }
 
-static void survey_questions(struct symbolizer *symbolizer, struct arena *scratch,
-                             const struct question *questions, size_t count)
+static void survey_lookups(struct symbolizer *symbolizer, struct arena *scratch,
+                           const struct lookup *lookups, size_t count)
 {
     uint64_t *addresses = must(arena_array(scratch, uint64_t, count));
     size_t distinct = 0;
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || questions[i].address != questions[i - 1].address)
-            addresses[distinct++] = questions[i].address - symbolizer->module->debug_bias;
+        if (i == 0 || lookups[i].address != lookups[i - 1].address)
+            addresses[distinct++] = lookups[i].address - symbolizer->module->debug_bias;
     must(sort_by_key(addresses, distinct, sizeof *addresses)); // the bias may wrap some round
     survey_addresses(&symbolizer->survey, addresses, distinct);
 }
 
-// The questions are in order, so that neighbours share their pages and their symbol.
-static void answer_questions(struct symbolizer *symbolizer, struct arena *arena,
-                             const struct question *questions, size_t count,
-                             struct named_address *answers)
+// The lookups are in order, so that neighbours share their pages and their symbol.
+static void answer_lookups(struct symbolizer *symbolizer, struct arena *arena,
+                           const struct lookup *lookups, size_t count,
+                           struct named_address *answers)
 {
     struct symbol_span symbol = {0};
     for (size_t i = 0; i < count; i++) {
         enum { AHEAD = 16 }; // the answers are written all over their array
-        __builtin_prefetch(&answers[questions[min_u64(i + AHEAD, count - 1)].number], true);
-        uint64_t address = questions[i].address;
+        __builtin_prefetch(&answers[lookups[min_u64(i + AHEAD, count - 1)].number], true);
+        uint64_t address = lookups[i].address;
         if (address >= symbol.end)
             symbol = symbolizer->index ? index_symbol_at(symbolizer->index, address)
                                        : symbol_span_at(symbolizer->module, address);
-        if (i == 0 || address != questions[i - 1].address)
-            name_address(symbolizer, arena, address, &symbol, &answers[questions[i].number]);
+        if (i == 0 || address != lookups[i - 1].address)
+            answers[lookups[i].number] = name_address(symbolizer, arena, address, &symbol);
         else
-            answers[questions[i].number] = answers[questions[i - 1].number];
+            answers[lookups[i].number] = answers[lookups[i - 1].number];
     }
     spellings_settle(&symbolizer->spellings);
 }
@@ -176,33 +170,35 @@ const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, s
                                                 const uint64_t *addresses, size_t count)
 {
     struct named_address *answers = must(arena_array(arena, struct named_address, count));
-    struct question *questions = must(arena_array(arena, struct question, count));
+    struct lookup *lookups = must(arena_array(arena, struct lookup, count));
     for (size_t i = 0; i < count; i++)
-        questions[i] = (struct question){addresses[i], i};
-    must(sort_by_key(questions, count, sizeof *questions));
+        lookups[i] = (struct lookup){addresses[i], i};
+    must(sort_by_key(lookups, count, sizeof *lookups));
 
     seek_index(symbolizer);
     if (symbolizer->index) {
-        answer_questions(symbolizer, arena, questions, count, answers);
+        answer_lookups(symbolizer, arena, lookups, count, answers);
         if (!symbolizer->index->file.damaged)
             return answers;
         symbolizer->index = NULL;
     }
     if (module_dwarf(symbolizer->module))
-        survey_questions(symbolizer, arena, questions, count);
-    answer_questions(symbolizer, arena, questions, count, answers);
+        survey_lookups(symbolizer, arena, lookups, count);
+    answer_lookups(symbolizer, arena, lookups, count, answers);
     return answers;
 }
 
-const char *symbolizer_problem(struct symbolizer *symbolizer)
+const struct message *symbolizer_problem(struct symbolizer *symbolizer)
 {
     struct module *module = symbolizer->module;
     const struct dwarf *dwarf = module->dwarf;
     if (dwarf && dwarf->missing_file)
-        return arena_printf(module->arena, "the debug info of %s needs %s, which was not found",
-                            module->path, dwarf->missing_file);
+        return MESSAGE(module->arena, "symbolizer-needs-file",
+                       "the debug info of {file} needs {needed:file}, which was not found",
+                       module->path, dwarf->missing_file);
     if (dwarf && dwarf->damage)
-        return arena_printf(module->arena, "the debug info of %s is damaged: %s", module->path,
-                            OLD_WORDS(dwarf->damage));
-    return OLD_WORDS(module->debug_file_problem);
+        return MESSAGE(module->arena, "symbolizer-debug-info-damaged",
+                       "the debug info of {file} is damaged: {damage:message}", module->path,
+                       dwarf->damage);
+    return module->debug_file_problem;
 }

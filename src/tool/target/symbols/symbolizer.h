@@ -9,8 +9,7 @@
  * Threads: one caller at a time. */
 #pragma once
 
-#include "engine/dwarf/line.h"
-#include "engine/module/module.h"
+#include "engine/module/place.h"
 
 enum name_style {
     NAMES_PLAIN,     // as in a report: ns::Tree::visit
@@ -27,20 +26,20 @@ struct symbolizer_options {
     size_t threads;       // 0 for as many as pay
 };
 
-// What is not known is NULL or 0.
-struct named_call {
-    const char *function;
-    struct source_position position;
-    const char *declared_file;
-    unsigned declared_line;
+struct named_address {
+    const struct source_call *calls; // innermost first; all but the last are inlined
+    size_t call_count;               // at least 1, even if nothing is known
+    uint64_t symbol_address;         // of the ELF symbol that covers the address, or 0
+    // With NAMES_PLAIN, where the linker may have merged functions: the place that the calls are
+    // of.
+    const struct place *shared;
 };
 
-struct named_address {
-    const struct named_call *calls; // innermost first; all but the last are inlined
-    size_t call_count;              // at least 1, even if nothing is known
-    const char *symbol;             // the ELF symbol that covers the address, as stored; or NULL
-    uint64_t symbol_address;
-};
+static inline struct named_address named_by_shared_place(const struct place *place)
+{
+    return (struct named_address){
+        .calls = place->calls.items, .call_count = place->calls.count, .shared = place};
+}
 
 // The symbolizer and every string in its answers live as long as `arena`. NULL on failure.
 struct symbolizer *symbolizer_open(struct arena *arena, const char *path,
@@ -53,5 +52,5 @@ struct module *symbolizer_module(struct symbolizer *symbolizer);
 const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, struct arena *arena,
                                                 const uint64_t *addresses, size_t count);
 
-// Why the answers so far may be partial, as one line: damage, or a missing file. Else NULL.
-const char *symbolizer_problem(struct symbolizer *symbolizer);
+// Why the answers so far may be partial: damage, or a missing file. Else NULL.
+const struct message *symbolizer_problem(struct symbolizer *symbolizer);

@@ -48,7 +48,7 @@ static void names_are_demangled_with_their_parameters(void **state)
     };
     SCRATCH_ARENA(arena);
     for (size_t i = 0; i < COUNT(cases); i++)
-        assert_string_equal(spelling_demangled(&arena, cases[i][0]), cases[i][1]);
+        assert_string_equal(name_with_parameters(&arena, cases[i][0]), cases[i][1]);
 }
 
 static bool same_text(const char *a, const char *b)
@@ -77,7 +77,7 @@ static void a_batch_agrees_with_a_report(void **state)
         const struct place *place = module_place(module, addresses[i]);
         assert_int_equal(answers[i].call_count, place->calls.count);
         for (size_t k = 0; k < place->calls.count; k++) {
-            const struct named_call *call = &answers[i].calls[k];
+            const struct source_call *call = &answers[i].calls[k];
             assert_true(same_text(call->function, place->calls.items[k].function));
             assert_true(same_text(call->position.file, place->calls.items[k].position.file));
             assert_int_equal(call->position.line, place->calls.items[k].position.line);

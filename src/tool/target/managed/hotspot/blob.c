@@ -170,7 +170,8 @@ void blob_add_calls(const struct vm *vm, const struct blob *blob, const struct f
     call.mode = "compiled";
     must_push(vm->space->arena, out, call);
     if (call.function && !text_starts_with(blob->name, "native"))
-        space_note_printf(vm->space,
-                          "the JVM records neither a line nor inlined calls for where %s stopped",
-                          call.function);
+        SPACE_NOTE(
+            vm->space, "jvm-no-line",
+            "the JVM records neither a line nor inlined calls for where {function:name} stopped",
+            call.function);
 }

@@ -150,9 +150,9 @@ static void name(struct code_source *self, const struct thread_state *thread,
                   blob->kind == BLOB_STUB ? stub_call(vm, blob, frame->pc)
                                           : interpreted_call(vm, frame));
     if (!out->items[out->count - 1].function)
-        space_note_printf(vm->space,
-                          "a Java frame of thread %d has no name: its method cannot be read",
-                          thread->id);
+        SPACE_NOTE(vm->space, "jvm-method-unreadable",
+                   "a Java frame of thread {thread:number} has no name: its method cannot be read",
+                   thread->id);
 }
 
 static uint64_t identify(struct code_source *self, const struct thread_state *thread,
@@ -174,14 +174,17 @@ void hotspot_add_source(struct space *space, const struct managed_options *optio
     jvm->source =
         (struct code_source){.find = find, .step = step, .name = name, .identify = identify};
     if (space->arch != &arch_x86_64)
-        space_note_printf(space, "Java frames have no names: HotSpot is read only on x86-64");
+        space_note(space, PHRASE("jvm-architecture",
+                                 "Java frames have no names: HotSpot is read only on x86-64"));
     else if (!vm_open(&jvm->vm, space, libjvm))
-        space_note_printf(space,
-                          "Java frames have no names: HotSpot's description of itself is damaged");
+        space_note(space,
+                   PHRASE("jvm-structs-damaged",
+                          "Java frames have no names: HotSpot's description of itself is damaged"));
     else if (!blob_layout_is_known(&jvm->vm))
-        space_note_printf(
-            space, "Java frames have no names: HotSpot %u is not a version that inquest knows",
-            jvm->vm.version);
+        SPACE_NOTE(space, "jvm-version",
+                   "Java frames have no names: HotSpot {version:number} is not a version that "
+                   "inquest knows",
+                   jvm->vm.version);
     else
         must_push(space->arena, &space->sources, &jvm->source);
 }

@@ -65,15 +65,18 @@ static bool list_methods(struct mono *mono, const struct file_info *info, struct
 }
 
 // Returns NULL, or why they cannot be read.
-static const char *read_tables(struct mono *mono, struct module *module, struct aot_image *image)
+static const struct message *read_tables(struct mono *mono, struct module *module,
+                                         struct aot_image *image)
 {
     if (!module_file(module) || module->file_state != FILE_FOUND)
-        return "its file is missing or another build";
+        return PHRASE("aot-file-missing", "its file is missing or another build");
     struct file_info info = read_file_info(mono, module);
     if (info.version < FIRST_VERSION || info.version > LAST_VERSION)
-        return arena_printf(mono->arena, "its AOT format, version %u, is unknown", info.version);
+        return MESSAGE(mono->arena, "aot-version",
+                       "its AOT format, version {version:number}, is unknown", info.version);
     if (!image->assembly || !is_made_from(&info, image->assembly))
-        return "it was not compiled from the assembly that was loaded";
+        return PHRASE("aot-other-assembly",
+                      "it was not compiled from the assembly that was loaded");
     size_t blob = METHOD_TABLE_POINTER + 1;
     while (blob < info.pointer_count && !info.pointers[blob])
         blob++;
@@ -84,8 +87,10 @@ static const char *read_tables(struct mono *mono, struct module *module, struct 
     image->references = table_at(&info, blob + 9);
     image->unwind_programs = table_at(&info, info.pointer_count - 4);
     if (info.pointers[2]) // LLVM's frame rules
-        return "it was compiled with LLVM";
-    return list_methods(mono, &info, image) ? NULL : "its table of methods is damaged";
+        return PHRASE("aot-by-llvm", "it was compiled with LLVM");
+    return list_methods(mono, &info, image)
+               ? NULL
+               : PHRASE("aot-methods-damaged", "its table of methods is damaged");
 }
 
 static struct aot_image *image_for(struct mono *mono, struct module *module, uint64_t mono_image)
@@ -96,11 +101,12 @@ static struct aot_image *image_for(struct mono *mono, struct module *module, uin
     image = must(arena_new(mono->arena, struct aot_image));
     must(map_put(mono->arena, &mono->aot_images, mono_image, image));
     image->assembly = assembly_of(mono, mono_image);
-    const char *problem = read_tables(mono, module, image);
+    const struct message *problem = read_tables(mono, module, image);
     if (problem) {
         image->methods.count = 0;
-        space_note_printf(mono->space, "only its own symbols can name the frames in %s: %s",
-                          path_base_name(module->path), problem);
+        SPACE_NOTE(mono->space, "aot-not-read",
+                   "only its own symbols can name the frames in {file}: {problem:message}",
+                   path_base_name(module->path), problem);
     }
     return image;
 }

@@ -13,18 +13,7 @@ enum {
     IN_MEMORY_LIMIT = 256 << 20,
     ASSEMBLY_WORDS = 24,
     LOADED_LIMIT = 8192,
-    ADVICE_LIMIT = 16,
 };
-
-void mono_advise(struct mono *mono, const char *id, const char *problem, const char *remedy)
-{
-    vector_for_each (advice, &mono->space->advice)
-        if (text_equal(OLD_WORDS(advice->problem), problem))
-            return;
-    if (mono->space->advice.count < ADVICE_LIMIT)
-        must_push(mono->arena, &mono->space->advice,
-                  (struct space_advice){id, OLD_SENTENCE(problem), OLD_SENTENCE(remedy)});
-}
 
 // The places for a file in turn: where the process had it, then the folders that the user gave.
 // False when there are no more; the bytes are empty where there is no file.
@@ -57,7 +46,7 @@ static const char *guid_text(struct arena *arena, struct bytes guid)
 
 // Takes the bytes if they are the assembly that was loaded. Else sets *problem if it is unset.
 static bool offer(struct mono *mono, struct assembly *assembly, struct bytes bytes,
-                  const char **problem)
+                  const struct message **problem)
 {
     struct metadata metadata;
     if (!bytes.size)
@@ -72,13 +61,15 @@ static bool offer(struct mono *mono, struct assembly *assembly, struct bytes byt
     if (*problem)
         return false;
     if (!is_assembly)
-        *problem = "is damaged, or no assembly";
+        *problem = PHRASE("assembly-damaged", "is damaged, or no assembly");
     else if (strcasecmp(guid, assembly->guid) == 0)
-        *problem = "has been rewritten: its size is not that of the one loaded";
+        *problem = PHRASE("assembly-rewritten",
+                          "has been rewritten: its size is not that of the one loaded");
     else
-        *problem =
-            arena_printf(mono->arena, "is another build: its MVID is %s, and the process loaded %s",
-                         guid, assembly->guid);
+        *problem = MESSAGE(
+            mono->arena, "assembly-mvid-differs",
+            "is another build: its MVID is {found:text}, and the process loaded {loaded:text}",
+            guid, assembly->guid);
     return false;
 }
 
@@ -111,7 +102,7 @@ static struct bytes copy_in_memory(struct mono *mono, const struct assembly *ass
 
 static void find_file(struct mono *mono, struct assembly *assembly)
 {
-    const char *problem = NULL;
+    const struct message *problem = NULL;
     struct bytes bytes;
     if (offer(mono, assembly, mapped_file(mono, assembly), &problem))
         return;
@@ -121,13 +112,15 @@ static void find_file(struct mono *mono, struct assembly *assembly)
     if (offer(mono, assembly, copy_in_memory(mono, assembly), &problem))
         return;
     const char *name = path_base_name(assembly->path);
-    space_note_printf(mono->space, "no names from %s: %s %s", name, assembly->path,
-                      problem ? problem : "cannot be read");
-    mono_advise(
-        mono, problem ? "assembly-mismatch" : "missing-file",
-        arena_printf(mono->arena, problem ? "%s is not the build that ran" : "%s is missing", name),
-        "give the folder of the one that ran with --debug-dir DIR, or its machine's files "
-        "with --sysroot DIR");
+    SPACE_NOTE(mono->space, "assembly-not-read",
+               "no names from {file}: {path:file} {problem:message=cannot be read}", name,
+               assembly->path, problem);
+    space_advise(mono->space, problem ? "assembly-mismatch" : "missing-file",
+                 problem ? MESSAGE(mono->arena, "assembly-mismatch",
+                                   "{file} is not the build that ran", name)
+                         : MESSAGE(mono->arena, "assembly-missing", "{file} is missing", name),
+                 PHRASE("give-assembly", "give the folder of the one that ran with --debug-dir "
+                                         "DIR, or its machine's files with --sysroot DIR"));
 }
 
 static const char *image_path(struct mono *mono, uint64_t image)
@@ -249,9 +242,9 @@ static void find_lines(struct mono *mono, struct assembly *assembly)
     }
     assembly->lacks_lines = true;
     if (unfit)
-        space_note_printf(mono->space,
-                          "no lines from %s: it is from another build, damaged, or a Windows PDB",
-                          unfit);
+        SPACE_NOTE(mono->space, "managed-lines-unfit",
+                   "no lines from {file}: it is from another build, damaged, or a Windows PDB",
+                   unfit);
 }
 
 struct source_line assembly_line(struct mono *mono, struct assembly *assembly, uint32_t method_row,

@@ -32,6 +32,3 @@ const char *assembly_string(struct mono *mono, const struct assembly *assembly, 
 
 struct source_line assembly_line(struct mono *mono, struct assembly *assembly, uint32_t method_row,
                                  uint32_t il_offset);
-
-// Adds to the report's advice, unless it is there already.
-void mono_advise(struct mono *mono, const char *id, const char *problem, const char *remedy);

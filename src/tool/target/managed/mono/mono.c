@@ -44,17 +44,17 @@ static bool find(struct code_source *source, uint64_t address)
     bool is_ours = space_module_at(mono->space, address) ? aot_find(mono, address, &site.code)
                                                          : jit_find(mono, address, &site.code);
     if (!is_ours && is_generated(mono->space, address))
-        space_note_printf(
-            mono->space,
-            "Mono's tables do not list the code at %#lx, so frames may be missing after it",
+        SPACE_NOTE(
+            mono->space, "mono-code-unlisted",
+            "Mono's tables do not list the code at {address}, so frames may be missing after it",
             address);
     if (!is_ours)
         return false;
     site.has_rules = code_unwind_row(mono->space->arch, &site.code, address, &site.rules);
     if (!site.has_rules && !site.code.aot_module)
-        space_note_printf(
-            mono->space,
-            "Mono has no unwind rules for the code at %#lx, so frames may be missing after it",
+        SPACE_NOTE(
+            mono->space, "mono-no-unwind-rules",
+            "Mono has no unwind rules for the code at {address}, so frames may be missing after it",
             address);
     struct site *kept = must(arena_copy(mono->arena, &site, sizeof site));
     return must(map_put(mono->arena, &source_of(source)->sites, address, kept));
@@ -121,13 +121,17 @@ static void explain_missing_symbols(struct mono *mono, struct module *module)
 {
     if (module->file_state != FILE_FOUND || names_a_function(module->file))
         return;
-    const char *why = elf_find_section(module->file, ".symtab")
-                          ? "mono --aot ran without write-symbols, or they were stripped"
-                          : "it was stripped after mono --aot wrote them";
-    mono_advise(
-        mono, "aot-no-symbols",
-        arena_printf(mono->arena, "%s has no symbols: %s", path_base_name(module->path), why),
-        "only other tools need them; for those, use --aot=write-symbols and do not strip");
+    const struct message *why =
+        elf_find_section(module->file, ".symtab")
+            ? PHRASE("aot-symbols-not-written",
+                     "mono --aot ran without write-symbols, or they were stripped")
+            : PHRASE("aot-symbols-stripped", "it was stripped after mono --aot wrote them");
+    space_advise(
+        mono->space, "aot-no-symbols",
+        MESSAGE(mono->arena, "aot-no-symbols", "{file} has no symbols: {why:message}",
+                path_base_name(module->path), why),
+        PHRASE("write-aot-symbols",
+               "only other tools need them; for those, use --aot=write-symbols and do not strip"));
 }
 
 // The class library is left out: its lines are seldom wanted, and are not the user's to build.
@@ -135,10 +139,11 @@ static void explain_missing_lines(struct mono *mono, const struct assembly *asse
 {
     if (assembly->lacks_lines && assembly->path[0] == '/' &&
         !text_contains(assembly->path, "/lib/mono/"))
-        mono_advise(mono, "no-managed-lines",
-                    arena_printf(mono->arena, "no lines for %s", path_base_name(assembly->path)),
-                    "put its .mdb or portable .pdb beside it (mcs -debug or csc -debug:portable "
-                    "writes one)");
+        space_advise(mono->space, "no-managed-lines",
+                     MESSAGE(mono->arena, "no-managed-lines", "no lines for {file}",
+                             path_base_name(assembly->path)),
+                     PHRASE("add-managed-lines", "put its .mdb or portable .pdb beside it (mcs "
+                                                 "-debug or csc -debug:portable writes one)"));
 }
 
 static void describe(struct mono *mono, struct site *site, uint64_t address)
@@ -161,8 +166,8 @@ static void describe(struct mono *mono, struct site *site, uint64_t address)
     if (!site->call.function && method->assembly && !method->assembly->bytes.size)
         site->call.file = method->assembly->path;
     else if (!site->call.function && !site->code.aot_module)
-        space_note_printf(mono->space, "Mono's record of the method at %#lx is damaged",
-                          site->code.start);
+        SPACE_NOTE(mono->space, "mono-method-damaged",
+                   "Mono's record of the method at {address} is damaged", site->code.start);
 }
 
 static void name(struct code_source *source, const struct thread_state *thread,
@@ -239,14 +244,18 @@ void mono_add_source(struct space *space, const struct managed_options *options)
     if (!module && !mono_is_likely(space->snapshot))
         return;
     struct mono_source *self = must(arena_new(space->arena, struct mono_source));
-    const char *problem = module ? mono_open(&self->mono, space, module)
-                                 : "no file that could be read exports the runtime's functions";
+    const struct message *problem =
+        module ? mono_open(&self->mono, space, module)
+               : PHRASE("mono-no-exports",
+                        "no file that could be read exports the runtime's functions");
     if (problem) {
-        space_note_printf(space, "Mono's managed frames are not shown: %s", problem);
+        SPACE_NOTE(space, "mono-not-read", "Mono's managed frames are not shown: {problem:message}",
+                   problem);
         return;
     }
     if (mono_uint(&self->mono, exported_address(module, "mono_use_interpreter"), 4))
-        space_note_printf(space, "the methods that Mono's interpreter is running are not shown");
+        space_note(space, PHRASE("mono-interpreter",
+                                 "the methods that Mono's interpreter is running are not shown"));
     self->source = (struct code_source){
         .find = find, .suffices = suffices, .step = step, .name = name, .correct = correct};
     must_push(space->arena, &space->sources, &self->source);

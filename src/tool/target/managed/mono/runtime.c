@@ -272,21 +272,24 @@ static void find_wrapper_kinds(struct mono *mono)
         mono->wrapper_kinds[i] = cursor_string(&c);
 }
 
-static const char *find_tables(struct mono *mono, struct space *space, struct module *module)
+static const struct message *find_tables(struct mono *mono, struct space *space,
+                                         struct module *module)
 {
     *mono = (struct mono){space, space->arena, module, space->arch->word_size};
     if (space->arch != &arch_x86_64 && space->arch != &arch_i386)
-        return "they can be read on x86-64 and i386 only";
+        return PHRASE("mono-architecture", "they can be read on x86-64 and i386 only");
     uint64_t variable = accessor_variable(space, module, "mono_get_root_domain"), root;
     if (!variable)
-        return "this build's mono_get_root_domain is not understood";
+        return PHRASE("mono-accessor-unknown",
+                      "this build's mono_get_root_domain is not understood");
     if (!space_read_word(space, variable, &root))
-        return "the runtime's variables cannot be read";
+        return PHRASE("mono-variables-unreadable", "the runtime's variables cannot be read");
     if (!root)
-        return "the runtime had not started, or had shut down";
+        return PHRASE("mono-not-running", "the runtime had not started, or had shut down");
     unsigned table_offset = mono->layout.domain_table = find_table_offset(mono, root);
     if (!table_offset)
-        return "its table of compiled code is damaged, or of an unknown version";
+        return PHRASE("mono-code-table-damaged",
+                      "its table of compiled code is damaged, or of an unknown version");
     must_push(mono->arena, &mono->domains, root);
     must_push(mono->arena, &mono->jit_tables, mono_word(mono, root + table_offset));
     uint64_t aot_table = mono_word(mono, root + table_offset + mono->word);
@@ -307,15 +310,15 @@ void mono_touch_tables(struct space *space, struct module *module)
     }
 }
 
-const char *mono_open(struct mono *mono, struct space *space, struct module *module)
+const struct message *mono_open(struct mono *mono, struct space *space, struct module *module)
 {
-    const char *problem = find_tables(mono, space, module);
+    const struct message *problem = find_tables(mono, space, module);
     if (problem)
         return problem;
     derive_layout(mono);
     sample_methods(mono, mono->jit_tables.items[0]);
     if (!methods_fit_layout(mono))
-        return "its methods are damaged, or of an unknown version";
+        return PHRASE("mono-methods-damaged", "its methods are damaged, or of an unknown version");
     find_info_tail(mono);
     search_statics(mono);
     find_wrapper_kinds(mono);

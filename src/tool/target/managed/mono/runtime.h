@@ -58,7 +58,7 @@ enum {
 };
 
 // Returns NULL, or why the runtime cannot be read.
-const char *mono_open(struct mono *mono, struct space *space, struct module *module);
+const struct message *mono_open(struct mono *mono, struct space *space, struct module *module);
 
 // Only reads the root domain's tables of code, for whoever is keeping a copy of what is read.
 void mono_touch_tables(struct space *space, struct module *module);

@@ -2,6 +2,7 @@
 
 #include "engine/base/decimal.h"
 #include "engine/base/text.h"
+#include "tool/support/encoding.h"
 #include "tool/target/managed/mono/loaded.h"
 #include "tool/target/managed/mono/signature.h"
 
@@ -91,16 +92,12 @@ static void write_character(struct writer *w, uint32_t character, char quote)
 {
     static const char plain[] = "\n\r\t\\", escaped[] = "nrt\\";
     const char *special = character && character < 0x80 ? strchr(plain, (int)character) : NULL;
-    if (special || character == (uint32_t)quote) {
+    if (special || character == (uint32_t)quote)
         writer_printf(w, "\\%c", special ? escaped[special - plain] : quote);
-    } else if (character_is_control(character) || (character >= 0xd800 && character < 0xe000)) {
+    else if (character_is_control(character) || (character >= 0xd800 && character < 0xe000))
         writer_printf(w, "\\u%04x", character);
-    } else {
-        int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-        writer_repeat(w, (char)((more ? 0xff80 >> more : 0) | character >> 6 * more), 1);
-        while (more--)
-            writer_repeat(w, (char)(0x80 | (character >> 6 * more & 0x3f)), 1);
-    }
+    else
+        utf8_write_character(w, character);
 }
 
 static bool write_string(struct mono *mono, struct writer *w, uint64_t object)
@@ -113,10 +110,10 @@ static bool write_string(struct mono *mono, struct writer *w, uint64_t object)
         return false;
     writer_puts(w, "\"");
     for (size_t i = 0; i < shown; i++) {
-        uint32_t character = units[i];
-        if (character >> 10 == 0x36 && units[i + 1] >> 10 == 0x37) // a surrogate pair
-            character = 0x10000 + ((character & 0x3ff) << 10 | (units[++i] & 0x3ff));
-        write_character(w, character, '"');
+        if (units[i] >> 10 == 0x36 && units[i + 1] >> 10 == 0x37) // a lone surrogate is escaped
+            utf8_write_utf16(w, &units[i++], 2);
+        else
+            write_character(w, units[i], '"');
     }
     writer_puts(w, length > shown ? "\"..." : "\"");
     return true;

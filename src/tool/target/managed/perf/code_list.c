@@ -42,18 +42,17 @@ static bool add_line(struct code_list *list, struct cursor line, bool is_cut)
     return !line.failed || is_cut;
 }
 
-size_t code_list_add_perf_map(struct code_list *list, struct bytes text)
+bool code_list_add_perf_map(struct code_list *list, struct bytes file, size_t *bad_lines,
+                            struct error *err)
 {
-    text = encoding_to_utf8(list->arena, text);
-    struct cursor c = cursor_over(text);
-    char line_end = encoding_line_end(text);
-    size_t bad_lines = 0;
-    while (cursor_left(&c)) {
-        const uint8_t *end = memchr(c.pos, line_end, cursor_left(&c));
-        size_t size = end ? (size_t)(end + 1 - c.pos) : cursor_left(&c);
-        bad_lines += !add_line(list, cursor_slice(&c, size), !end);
+    struct bytes text;
+    if (!encoding_decode(list->arena, file, &text, err))
+        return false;
+    for (struct cursor c = cursor_over(text); cursor_left(&c);) {
+        struct cursor line = cursor_over(text_take_line(&c));
+        *bad_lines += !add_line(list, line, line.end == c.end);
     }
-    return bad_lines;
+    return true;
 }
 
 void code_list_seal(struct code_list *list)

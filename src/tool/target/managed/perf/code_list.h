@@ -28,8 +28,9 @@ struct code_list {
     range_table ranges;
 };
 
-// Returns how many lines were not entries.
-size_t code_list_add_perf_map(struct code_list *list, struct bytes text);
+// Adds to *bad_lines those that are not entries.
+bool code_list_add_perf_map(struct code_list *list, struct bytes file, size_t *bad_lines,
+                            struct error *err);
 
 bool is_jitdump(struct bytes file);
 // On failure, the list keeps what came before the damage.

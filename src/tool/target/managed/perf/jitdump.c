@@ -92,11 +92,12 @@ bool code_list_add_jitdump(struct code_list *list, struct bytes file, const stru
     uint32_t version = cursor_u32(&c), header_size = cursor_u32(&c), machine = cursor_u32(&c);
     bool is_v8 = cursor_u32(&c) == v8_padding;
     if (header_size < FILE_HEADER_SIZE || header_size > file.size)
-        return error_set(err, "its header is damaged");
+        return FAIL(err, "jitdump-header-damaged", "its header is damaged");
     if (version != 1)
-        return error_set(err, "it is of version %u, and only 1 is known", version);
+        return FAIL(err, "jitdump-version",
+                    "it is of version {version:number}, and only 1 is known", version);
     if (machine != arch->elf_machine)
-        return error_set(err, "it is not for %s", arch->name);
+        return FAIL(err, "jitdump-architecture", "it is not for {architecture:word}", arch->name);
 
     struct reading r = {.list = list, .lines_are_shifted = true};
     size_t first = list->codes.count;
@@ -112,7 +113,8 @@ bool code_list_add_jitdump(struct code_list *list, struct bytes file, const stru
     for (size_t i = first; i < list->codes.count && (is_v8 || r.lines_are_shifted); i++)
         list->codes.items[i].lines_start += ELF_HEADER_SIZE;
     return is_sound ||
-           error_set(err, "it is damaged after %'zu functions", list->codes.count - first);
+           FAIL(err, "jitdump-damaged", "it is damaged after {functions:count} function{|s}",
+                list->codes.count - first);
 }
 
 // V8 writes a name after it has freed it, so that malloc's own data stands for the first bytes.

@@ -79,24 +79,27 @@ static bool add_file(struct perf *perf, const char *root, const char *path, bool
         close(fd);
     if (!is_mapped) {
         if (must_exist || (err.code != ENOENT && err.code != ENOTDIR))
-            space_note_printf(space, "JIT code may lack names: %s", err.message);
+            SPACE_NOTE(space, "perf-map-not-opened", "JIT code may lack names: {cause:message}",
+                       err.cause);
         return false;
     }
     if (age == AGE_STALE && !must_exist) {
-        space_note_printf(space, "no names from %s: it is older than the process", path);
+        SPACE_NOTE(space, "perf-map-stale",
+                   "no names from {path:text}: it is older than the process", path);
         return false;
     }
     size_t first = perf->list.codes.count;
     size_t bad_lines = 0;
-    if (!is_jitdump(file))
-        bad_lines = code_list_add_perf_map(&perf->list, file);
-    else if (!code_list_add_jitdump(&perf->list, file, space->arch, &err))
-        space_note_printf(space, "JIT code may lack the names in %s: %s", path, err.message);
+    if (is_jitdump(file) ? !code_list_add_jitdump(&perf->list, file, space->arch, &err)
+                         : !code_list_add_perf_map(&perf->list, file, &bad_lines, &err))
+        SPACE_NOTE(space, "perf-map-not-read",
+                   "JIT code may lack the names in {path:text}: {cause:message}", path, err.cause);
     for (size_t i = first; i < perf->list.codes.count; i++)
         perf->list.codes.items[i].is_fresh = age == AGE_FRESH;
     if (bad_lines)
-        space_note_printf(space, "%s has %'zu %s not of the form \"ADDRESS SIZE NAME\"", path,
-                          bad_lines, bad_lines == 1 ? "line" : "lines");
+        SPACE_NOTE(space, "perf-map-bad-lines",
+                   "{path:text} has {lines:count} line{|s} not of the form \"ADDRESS SIZE NAME\"",
+                   path, bad_lines);
     return true;
 }
 
@@ -153,30 +156,23 @@ static void load(struct perf *perf, const char *given)
     perf->is_loaded = true;
 }
 
-static void advise(struct space *space, struct space_advice advice)
-{
-    vector_for_each (given, &space->advice)
-        if (text_equal(given->id, advice.id))
-            return;
-    must_push(space->arena, &space->advice, advice);
-}
-
 static void explain_unnamed(const struct perf *perf, bool is_precompiled)
 {
-    const struct space_advice no_map = {
-        "no-perf-map", OLD_SENTENCE(".NET's frames have no names without its perf map"),
-        OLD_SENTENCE("run it with DOTNET_PerfMapEnabled=3, or give the map with --perf-map FILE")};
-    const struct space_advice precompiled = {
-        "precompiled-dotnet", OLD_SENTENCE(".NET leaves precompiled methods out of its perf map"),
-        OLD_SENTENCE("run it with DOTNET_ReadyToRun=0")};
     if (perf->is_dotnet && !perf->list.codes.count)
-        advise(perf->space, no_map);
+        space_advise(
+            perf->space, "no-perf-map",
+            PHRASE("no-perf-map", ".NET's frames have no names without its perf map"),
+            PHRASE("enable-dotnet-perf-map",
+                   "run it with DOTNET_PerfMapEnabled=3, or give the map with --perf-map FILE"));
     else if (is_precompiled)
-        advise(perf->space, precompiled);
+        space_advise(
+            perf->space, "precompiled-dotnet",
+            PHRASE("precompiled-dotnet", ".NET leaves precompiled methods out of its perf map"),
+            PHRASE("disable-ready-to-run", "run it with DOTNET_ReadyToRun=0"));
     else if (perf->list.codes.count)
-        space_note_printf(perf->space,
-                          "some generated code has no name: the JIT had not written it to "
-                          "its perf map or jitdump");
+        space_note(perf->space,
+                   PHRASE("jit-code-unlisted", "some generated code has no name: the JIT had not "
+                                               "written it to its perf map or jitdump"));
 }
 
 // How many in 100 of the bytes that a jitdump has for the code are the process's; -1 if there is

@@ -136,8 +136,8 @@ void python_add_call(struct python_reader *reader, uint64_t frame, source_frames
     const struct code *code = code_at(reader, address);
     struct source_frame call = {.runtime = "python"};
     if (!code->is_sound) {
-        space_note_printf(space, "a Python frame has no name: its code object at %#lx is damaged",
-                          address);
+        SPACE_NOTE(space, "python-code-damaged",
+                   "a Python frame has no name: its code object at {address} is damaged", address);
     } else if (text_equal(code->file, "__init__") && text_equal(code->function, "__init__")) {
         return; // no call, but the interpreter's own check of what a constructor returns
     } else {

@@ -119,25 +119,27 @@ bool python_layout_find(struct space *space, struct python_layout *out)
         return false;
     uint64_t version;
     if (!memory_read_uint(&space->memory, runtime_symbol(module, "Py_Version"), 4, &version)) {
-        space_note_printf(space, "Python frames are not shown: this CPython is older than 3.%d",
-                          OLDEST);
+        SPACE_NOTE(space, "python-too-old",
+                   "Python frames are not shown: this CPython is older than 3.{minor:number}",
+                   OLDEST);
         return false;
     }
     unsigned major = (unsigned)(version >> 24), minor = version >> 16 & 0xff;
     bool is_preview = (version >> 4 & 15) < RELEASE_CANDIDATE;
     *out = (struct python_layout){.minor = minor, .runtime = runtime_symbol(module, "_PyRuntime")};
     if (space->arch->word_size != 8)
-        space_note_printf(space, "Python frames are not shown: only a 64-bit CPython can be read");
+        space_note(space, PHRASE("python-not-64-bit",
+                                 "Python frames are not shown: only a 64-bit CPython can be read"));
     else if (major != 3 || minor < OLDEST || minor > NEWEST || is_preview)
-        space_note_printf(
-            space,
-            "Python frames are not shown: %sCPython %u.%u is not a version that inquest knows",
-            is_preview ? "a preview of " : "", major, minor);
+        SPACE_NOTE(space, "python-version",
+                   "Python frames are not shown: {?{preview:flag}a preview of }CPython "
+                   "{major:number}.{minor:number} is not a version that inquest knows",
+                   is_preview, major, minor);
     else if (!read_layout(space, out))
-        space_note_printf(
-            space,
-            "Python frames are not shown: the offsets that CPython 3.%u publishes are damaged",
-            minor);
+        SPACE_NOTE(space, "python-offsets-damaged",
+                   "Python frames are not shown: the offsets that CPython 3.{minor:number} "
+                   "publishes are damaged",
+                   minor);
     else
         return true;
     return false;

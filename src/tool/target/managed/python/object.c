@@ -1,6 +1,7 @@
 #include "tool/target/managed/python/object.h"
 
 #include "engine/base/text.h"
+#include "tool/support/encoding.h"
 #include "tool/target/managed/runtime.h"
 
 #include <stdio.h>
@@ -75,7 +76,7 @@ const char *python_text(struct peek *p, const struct python_layout *layout, uint
         if (character >= 0xdc80 && character <= 0xdcff) // a byte of a path that is not UTF-8
             writer_put(&w, &(char){(char)character}, 1);
         else
-            runtime_write_character(&w, character);
+            utf8_write_character(&w, character);
     }
     return writer_text(&w);
 }
@@ -92,7 +93,7 @@ static void write_quoted(struct peek *p, struct writer *w, struct characters tex
         else if (character_is_control(c) || (is_bytes && c >= 0x80) || c - 0xd800 < 0x800)
             writer_printf(w, c < 0x100 ? "\\x%02x" : "\\u%04x", c);
         else
-            runtime_write_character(w, c);
+            utf8_write_character(w, c);
     }
     writer_puts(w, text.count > SHOWN_CHARACTERS ? "'..." : "'");
 }

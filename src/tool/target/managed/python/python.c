@@ -79,10 +79,10 @@ static void read_thread(struct python *py, uint64_t thread)
         }
     }
     if (p.failed || entry.count)
-        space_note_printf(p.space,
-                          "some Python frames are missing: the chain of them in the thread state "
-                          "at %#lx is damaged",
-                          thread);
+        SPACE_NOTE(p.space, "python-frames-damaged",
+                   "some Python frames are missing: the chain of them in the thread state at "
+                   "{address} is damaged",
+                   thread);
 }
 
 static struct python *python_open(struct space *space)
@@ -102,8 +102,9 @@ static struct python *python_open(struct space *space)
             read_thread(py, thread);
     }
     if (p.failed)
-        space_note_printf(space,
-                          "Python frames may be missing: CPython's list of threads is damaged");
+        space_note(space,
+                   PHRASE("python-threads-damaged",
+                          "Python frames may be missing: CPython's list of threads is damaged"));
     must(sort_by_key(py->entries.items, py->entries.count, sizeof(struct entry)));
     return py;
 }
@@ -142,9 +143,10 @@ static void add_calls(struct python *py, const struct entry *entry, source_frame
     for (size_t i = 0; i < entry->count; i++) {
         if (i == INNER_CALLS && entry->count > INNER_CALLS + OUTER_CALLS) {
             i = entry->count - OUTER_CALLS;
-            space_note_printf(py->reader.space,
-                              "%'zu Python frames in the middle of a stack of %'lu are left out",
-                              i - INNER_CALLS, entry->count);
+            SPACE_NOTE(py->reader.space, "python-frames-left-out",
+                       "{omitted:count} Python frames in the middle of a stack of {depth:count} "
+                       "are left out",
+                       i - INNER_CALLS, entry->count);
         }
         python_add_call(&py->reader, py->frames.items[entry->first + i], out);
     }
@@ -158,11 +160,10 @@ static void expand(struct code_source *self, const struct thread_state *thread,
     for (size_t i = span.start; i < span.end; i++)
         add_calls(py, &py->entries.items[i], out);
     if (span.start < span.end && !frame->cfa)
-        space_note_printf(
-            py->reader.space,
-            "the native stack of thread %d ends early, so its last Python frames are shown "
-            "without the native frames between them",
-            thread->id);
+        SPACE_NOTE(py->reader.space, "python-native-stack-short",
+                   "the native stack of thread {thread:number} ends early, so its last Python "
+                   "frames are shown without the native frames between them",
+                   thread->id);
 }
 
 static uint64_t identify(struct code_source *self, const struct thread_state *thread,

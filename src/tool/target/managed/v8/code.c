@@ -172,9 +172,9 @@ static void add_optimized_calls(struct v8_heap *heap, struct v8_code code, uint6
     out->count = before;
     add_call(heap, shared, NO_POSITION, "compiled", out);
     if (out->items[before].function && heap_item(&p, heap, data, heap->layout.inlined_count))
-        space_note_printf(heap->space,
-                          "V8 does not record which of the calls inlined into %s was running",
-                          out->items[before].function);
+        SPACE_NOTE(heap->space, "v8-inlined-call-unknown",
+                   "V8 does not record which of the calls inlined into {function:name} was running",
+                   out->items[before].function);
 }
 
 static uint64_t optimized_function(struct peek *p, const struct v8_heap *heap, uint64_t data)

@@ -1,5 +1,6 @@
 #include "tool/target/managed/v8/heap.h"
 
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 #include "tool/target/managed/runtime.h"
 
@@ -124,16 +125,16 @@ bool heap_open(struct v8_heap *heap, struct space *space)
     read_exported(heap, "_ZN2v88internal7Version", "6major_E", &major);
     read_exported(heap, "_ZN2v88internal7Version", "6minor_E", &minor);
     read_exported(heap, "v8dbg_", "TaggedSize", &tagged_size);
-    const char *obstacle = NULL;
+    const struct message *obstacle = NULL;
     if (space->arch != &arch_x86_64 || tagged_size != 8)
-        obstacle = "is read only on x86-64, without compressed pointers";
+        obstacle = PHRASE("v8-architecture", "is read only on x86-64, without compressed pointers");
     else if (major < OLDEST_KNOWN || major > NEWEST_KNOWN || !read_layout(heap, major))
-        obstacle = "is not a version that inquest knows";
+        obstacle = PHRASE("v8-version", "is not a version that inquest knows");
     if (obstacle)
-        space_note_printf(space,
-                          "V8 %ld.%ld %s, so JavaScript frames have names only if node ran with "
-                          "--perf-basic-prof",
-                          major, minor, obstacle);
+        SPACE_NOTE(space, "v8-not-read",
+                   "V8 {major:number}.{minor:number} {obstacle:message}, so JavaScript frames have "
+                   "names only if node ran with --perf-basic-prof",
+                   major, minor, obstacle);
     return !obstacle;
 }
 
@@ -259,11 +260,6 @@ const char *heap_text(const struct v8_heap *heap, uint64_t value)
     if (!heap_string(heap, heap->space->arena, value, NAME_LIMIT, &text))
         return NULL;
     struct writer w = writer_to_arena(heap->space->arena);
-    for (size_t i = 0; i < text.count; i++) {
-        uint32_t high = text.units[i] - 0xd800U, low = text.units[i + 1] - 0xdc00U;
-        bool is_pair = high < 0x400 && low < 0x400;
-        runtime_write_character(&w, is_pair ? 0x10000 + (high << 10 | low) : text.units[i]);
-        i += is_pair;
-    }
+    utf8_write_utf16(&w, text.units, text.count);
     return writer_text(&w);
 }

@@ -128,17 +128,19 @@ static void name(struct code_source *self, const struct thread_state *thread,
         if (!call->file && text_equal(call->function, ANONYMOUS)) // a builtin, which has a symbol
             out->count--;
         else if (!call->function)
-            space_note_printf(
-                space, "a JavaScript frame of thread %d has no name: its function cannot be read",
-                thread->id);
+            SPACE_NOTE(space, "v8-function-unreadable",
+                       "a JavaScript frame of thread {thread:number} has no name: its function "
+                       "cannot be read",
+                       thread->id);
         return;
     }
     struct code_source *next = next_source(v8, frame);
     if (next)
         next->name(next, thread, frame, out);
     else if (header.kind == FRAME_TYPED && header.type == v8->heap.layout.wasm_frame)
-        space_note_printf(space,
-                          "WebAssembly frames have names only if node ran with --perf-basic-prof");
+        space_note(space,
+                   PHRASE("wasm-needs-perf-map",
+                          "WebAssembly frames have names only if node ran with --perf-basic-prof"));
 }
 
 // Optimized code records no position where it allocates, so that of an earlier statement is found.
