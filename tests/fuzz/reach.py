@@ -19,7 +19,7 @@ PARSERS = {
         "engine/dwarf/lists.c engine/dwarf/expression.c engine/unwind/va* engine/unwind/calls.c",
     "CFI and unwinding": "engine/dwarf/cfi.c engine/unwind/walk.c engine/unwind/guess.c",
     "the batch symbolizer": " ".join(f"tool/target/symbols/{name}.c" for name in (
-        "canvas", "draft", "survey", "symbolizer", "unit_stream", "spelling", "owners")),
+        "address_*", "table_builder", "unit_*", "symbolizer", "spelling", "owners")),
     "the cache's index, with its writer": "tool/target/symbols/index.c tool/target/symbols/ch*",
     "`check`'s binaries, archives and system files": " ".join(f"tool/target/loader/{name}.c" for name in (
         "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),

@@ -53,7 +53,7 @@ enum {
 };
 
 // A function's record, together with the common one that it refers to.
-struct description {
+struct frame_description {
     uint64_t start, end;
     uint64_t code_alignment, data_alignment, return_register;
     uint8_t pointer_encoding;
@@ -144,7 +144,7 @@ static struct cursor take_record(const struct cfi_table *table, struct cursor *c
     return record;
 }
 
-static bool read_common(const struct cfi_table *table, uint64_t offset, struct description *out)
+static bool read_common(const struct cfi_table *table, uint64_t offset, struct frame_description *out)
 {
     uint64_t common;
     struct cursor rest = cursor_at(table->bytes, offset), c = take_record(table, &rest, &common);
@@ -152,7 +152,7 @@ static bool read_common(const struct cfi_table *table, uint64_t offset, struct d
     const char *augmentation = cursor_string(&c);
     if (version >= 4)
         cursor_take(&c, 2); // the sizes of an address and of a segment selector
-    *out = (struct description){.code_alignment = cursor_uleb(&c)};
+    *out = (struct frame_description){.code_alignment = cursor_uleb(&c)};
     out->data_alignment = (uint64_t)cursor_sleb(&c);
     out->return_register = version == 1 ? cursor_u8(&c) : cursor_uleb(&c);
     out->has_augmentation = augmentation[0] == 'z';
@@ -171,7 +171,7 @@ static bool read_common(const struct cfi_table *table, uint64_t offset, struct d
 }
 
 static bool read_description(const struct cfi_table *table, uint64_t offset,
-                             struct description *out)
+                             struct frame_description *out)
 {
     uint64_t common;
     struct cursor rest = cursor_at(table->bytes, offset), c = take_record(table, &rest, &common);
@@ -192,7 +192,7 @@ const range_table *cfi_functions(struct cfi_table *table)
     table->indexed = true;
     for (struct cursor c = cursor_over(table->bytes); cursor_left(&c);) {
         uint64_t offset = table->bytes.size - cursor_left(&c), common;
-        struct description found;
+        struct frame_description found;
         if (take_record(table, &c, &common).failed && table->search_table.size)
             break; // the terminator; without section headers, what follows may be anything
         if (read_description(table, offset, &found) && found.start >= table->code_start &&
@@ -209,7 +209,7 @@ static uint64_t search_entry(const struct cfi_table *table, size_t index, unsign
     return zero_extend(table->search_base + (uint64_t)cursor_int(&c, 4), table->word_size);
 }
 
-static bool find_description(struct cfi_table *table, uint64_t address, struct description *out)
+static bool find_description(struct cfi_table *table, uint64_t address, struct frame_description *out)
 {
     uint64_t offset = UINT64_MAX;
     if (table->search_table.size) {
@@ -228,7 +228,7 @@ static bool find_description(struct cfi_table *table, uint64_t address, struct d
 
 struct interpreter {
     const struct cfi_table *table;
-    const struct description *description;
+    const struct frame_description *description;
     struct cursor code;
     uint64_t address;
     struct cfi_row *row;
@@ -377,7 +377,7 @@ static bool run_until(struct interpreter *in, struct cursor code, uint64_t addre
 
 bool cfi_find_row(struct cfi_table *table, uint64_t address, struct cfi_row *out)
 {
-    struct description description;
+    struct frame_description description;
     if (!find_description(table, address, &description))
         return false;
     *out = (struct cfi_row){

@@ -6,7 +6,7 @@ struct operand {
     uint8_t size, encoding;
 };
 
-struct machine {
+struct expression_machine {
     struct expression_context *context;
     struct bytes expression;
     struct cursor code;
@@ -16,7 +16,7 @@ struct machine {
     bool unknown;       // the current piece needs something that is not to be had
 };
 
-static void push_typed(struct machine *m, uint64_t bits, struct operand type)
+static void push_typed(struct expression_machine *m, uint64_t bits, struct operand type)
 {
     type.bits = zero_extend(bits, type.size);
     if (m->depth == EXPRESSION_STACK_LIMIT)
@@ -25,17 +25,17 @@ static void push_typed(struct machine *m, uint64_t bits, struct operand type)
         m->stack[m->depth++] = type;
 }
 
-static struct operand generic_type(const struct machine *m)
+static struct operand generic_type(const struct expression_machine *m)
 {
     return (struct operand){.size = m->context->address_size};
 }
 
-static void push(struct machine *m, uint64_t bits)
+static void push(struct expression_machine *m, uint64_t bits)
 {
     push_typed(m, bits, generic_type(m));
 }
 
-static struct operand peek(struct machine *m, size_t below_top)
+static struct operand peek(struct expression_machine *m, size_t below_top)
 {
     if (below_top < m->depth)
         return m->stack[m->depth - 1 - below_top];
@@ -43,28 +43,28 @@ static struct operand peek(struct machine *m, size_t below_top)
     return generic_type(m);
 }
 
-static struct operand pop(struct machine *m)
+static struct operand pop(struct expression_machine *m)
 {
     struct operand top = peek(m, 0);
     m->depth -= m->depth > 0;
     return top;
 }
 
-static uint64_t fetch(struct machine *m, enum expression_input input, uint64_t argument)
+static uint64_t fetch(struct expression_machine *m, enum expression_input input, uint64_t argument)
 {
     uint64_t value = 0;
     m->unknown = m->unknown || !m->context->fetch(m->context, input, argument, &value);
     return value;
 }
 
-static uint64_t load(struct machine *m, unsigned size)
+static uint64_t load(struct expression_machine *m, unsigned size)
 {
     uint64_t value = 0, address = pop(m).bits;
     m->unknown = m->unknown || !memory_read_uint(m->context->memory, address, size, &value);
     return value;
 }
 
-static struct operand read_type(struct machine *m)
+static struct operand read_type(struct expression_machine *m)
 {
     uint64_t offset = cursor_uleb(&m->code);
     if (offset == 0)
@@ -87,7 +87,7 @@ static uint64_t widened(struct operand operand)
     return is_signed(operand) ? (uint64_t)sign_extend(operand.bits, operand.size) : operand.bits;
 }
 
-static uint64_t compute(struct machine *m, unsigned opcode, struct operand a, struct operand b)
+static uint64_t compute(struct expression_machine *m, unsigned opcode, struct operand a, struct operand b)
 {
     int64_t signed_a = sign_extend(a.bits, a.size), signed_b = sign_extend(b.bits, b.size);
     bool less = is_signed(a) ? signed_a < signed_b : a.bits < b.bits;
@@ -137,7 +137,7 @@ static uint64_t compute(struct machine *m, unsigned opcode, struct operand a, st
     }
 }
 
-static void jump(struct machine *m, bool taken)
+static void jump(struct expression_machine *m, bool taken)
 {
     int64_t distance = cursor_int(&m->code, 2);
     uint64_t target = m->expression.size - cursor_left(&m->code) + (uint64_t)distance;
@@ -147,7 +147,7 @@ static void jump(struct machine *m, bool taken)
         m->code.pos = m->expression.data + target;
 }
 
-static bool run_arithmetic(struct machine *m, unsigned opcode)
+static bool run_arithmetic(struct expression_machine *m, unsigned opcode)
 {
     struct operand a, b;
     switch (opcode) {
@@ -179,7 +179,7 @@ static bool run_arithmetic(struct machine *m, unsigned opcode)
     }
 }
 
-static bool run_stack_and_flow(struct machine *m, unsigned opcode)
+static bool run_stack_and_flow(struct expression_machine *m, unsigned opcode)
 {
     struct operand top, second, third;
     switch (opcode) {
@@ -214,7 +214,7 @@ static bool run_stack_and_flow(struct machine *m, unsigned opcode)
     }
 }
 
-static bool run_constant(struct machine *m, unsigned opcode)
+static bool run_constant(struct expression_machine *m, unsigned opcode)
 {
     struct expression_context *context = m->context;
     struct cursor *c = &m->code;
@@ -251,7 +251,7 @@ static bool run_constant(struct machine *m, unsigned opcode)
     return true;
 }
 
-static void push_entry_value(struct machine *m)
+static void push_entry_value(struct expression_machine *m)
 {
     struct bytes inner = cursor_bytes(&m->code, cursor_uleb(&m->code));
     struct operand type = generic_type(m);
@@ -269,7 +269,7 @@ static void push_entry_value(struct machine *m)
     push_typed(m, fetch(m, INPUT_ENTRY_VALUE, number), type);
 }
 
-static bool run_input(struct machine *m, unsigned opcode)
+static bool run_input(struct expression_machine *m, unsigned opcode)
 {
     struct cursor *c = &m->code;
     uint64_t value;
@@ -302,7 +302,7 @@ static bool run_input(struct machine *m, unsigned opcode)
     }
 }
 
-static bool run_typed(struct machine *m, unsigned opcode)
+static bool run_typed(struct expression_machine *m, unsigned opcode)
 {
     struct cursor *c = &m->code;
     struct operand type, top;
@@ -344,7 +344,7 @@ static bool run_typed(struct machine *m, unsigned opcode)
     return true;
 }
 
-static bool run_naming(struct machine *m, unsigned opcode)
+static bool run_naming(struct expression_machine *m, unsigned opcode)
 {
     struct cursor *c = &m->code;
     switch (opcode) {
@@ -372,7 +372,7 @@ static bool run_naming(struct machine *m, unsigned opcode)
     }
 }
 
-static void end_piece(struct machine *m, uint64_t size, struct location *out)
+static void end_piece(struct expression_machine *m, uint64_t size, struct location *out)
 {
     struct piece piece = m->named;
     if (piece.kind == PIECE_UNKNOWN && m->depth)
@@ -387,7 +387,7 @@ static void end_piece(struct machine *m, uint64_t size, struct location *out)
     m->depth = 0;
 }
 
-static void run(struct machine *m, struct location *out)
+static void run(struct expression_machine *m, struct location *out)
 {
     out->count = 0;
     for (unsigned steps = 0; cursor_left(&m->code); steps++) {
@@ -410,7 +410,7 @@ static void run(struct machine *m, struct location *out)
         end_piece(m, 0, out);
 }
 
-static void start(struct machine *m, struct expression_context *context, struct bytes expression)
+static void start(struct expression_machine *m, struct expression_context *context, struct bytes expression)
 {
     m->context = context;
     m->expression = expression;
@@ -423,7 +423,7 @@ static void start(struct machine *m, struct expression_context *context, struct 
 void expression_locate(struct expression_context *context, struct bytes expression,
                        struct location *out)
 {
-    struct machine m;
+    struct expression_machine m;
     start(&m, context, expression);
     run(&m, out);
 }
@@ -431,7 +431,7 @@ void expression_locate(struct expression_context *context, struct bytes expressi
 bool expression_evaluate(struct expression_context *context, struct bytes expression,
                          const uint64_t *pushed, uint64_t *out)
 {
-    struct machine m;
+    struct expression_machine m;
     struct location location;
     start(&m, context, expression);
     if (pushed)

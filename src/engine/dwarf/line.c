@@ -61,8 +61,8 @@ bool dwarf_position_of(struct dwarf_unit *unit, uint64_t address, struct die fun
     if (before == 0)
         return false;
     const struct line_row *row = &rows[before - 1];
-    *out = (struct source_position){dwarf_file_path(unit, row->file), row->line, row->column,
-                                    row->discriminator};
+    *out = (struct source_position){.file = dwarf_file_path(unit, row->file), .line = row->line, .column = row->column,
+                                    .discriminator = row->discriminator};
     return true;
 }
 

@@ -162,7 +162,7 @@ static void sort_by_address(struct symbol_table *table)
             uint64_t end = symbol.size ? sized_end : end_of_unsized(table->layout, &symbol);
             if (end > symbol.address) // until the table is sealed, `reach` marks a known size
                 ranges->items[ranges->count++] =
-                    (struct range){symbol.address, end, number, sized_end};
+                    (struct range){.start = symbol.address, .end = end, .value = number, .reach = sized_end};
         }
     }
     if (sort_by_key(ranges->items, ranges->count, sizeof *ranges->items))

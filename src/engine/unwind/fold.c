@@ -33,7 +33,7 @@ static struct cycle longest_cycle(const uint64_t *items, const uint32_t *next, s
         }
         size_t turns = (end - start) / length;
         if (turns >= LEAST_TURNS && turns * length > best.count * best.length)
-            best = (struct cycle){start, length, turns};
+            best = (struct cycle){.start = start, .length = length, .count = turns};
         // A longer period that ends within a run of this one would break where this one did.
         do
             again = next[again];

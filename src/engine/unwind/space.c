@@ -318,7 +318,7 @@ void space_note(struct space *space, const struct message *gap)
         vector_push(space->arena, &space->notes, gap);
 }
 
-void space_advise(struct space *space, const char *id, const struct message *problem,
+void space_advise(struct space *space, const struct message *problem,
                   const struct message *remedy)
 {
     vector_for_each (advice, &space->advice)
@@ -326,7 +326,7 @@ void space_advise(struct space *space, const char *id, const struct message *pro
             return;
     if (space->advice.count < MAX_ADVICE)
         vector_push(space->arena, &space->advice,
-                    (struct space_advice){.id = id, .problem = problem, .remedy = remedy});
+                    (struct space_advice){.id = problem->kind->id, .problem = problem, .remedy = remedy});
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

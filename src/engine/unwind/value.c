@@ -16,15 +16,15 @@ struct printer {
 };
 
 // A typed thing in some memory: a variable's own, or the process's.
-struct object {
+struct typed_object {
     struct memory *memory;
     uint64_t address;
     struct die type;
 };
 
-static void print_object(struct printer *p, struct object object);
+static void print_object(struct printer *p, struct typed_object object);
 
-static bool read_bytes(struct printer *p, struct object object, void *out, size_t size)
+static bool read_bytes(struct printer *p, struct typed_object object, void *out, size_t size)
 {
     bool is_read = memory_read(object.memory, object.address, out, size);
     p->read_any |= is_read;
@@ -160,7 +160,7 @@ static void print_float(struct printer *p, struct die type, struct bytes bytes)
         writer_puts(&p->out, "...");
 }
 
-static void print_scalar(struct printer *p, struct object object)
+static void print_scalar(struct printer *p, struct typed_object object)
 {
     uint8_t bytes[32] = {0};
     uint64_t size = type_size(object.type), value;
@@ -201,7 +201,7 @@ static void print_symbol(struct printer *p, uint64_t address)
 }
 
 // A Crystal String is a type ID, its size in bytes, its length, and then the bytes.
-static void print_crystal_string(struct printer *p, struct object object)
+static void print_crystal_string(struct printer *p, struct typed_object object)
 {
     uint64_t size;
     if (text_equal(die_name(type_resolve(object.type)), "String") &&
@@ -211,12 +211,12 @@ static void print_crystal_string(struct printer *p, struct object object)
     }
 }
 
-static void print_pointer(struct printer *p, struct object object)
+static void print_pointer(struct printer *p, struct typed_object object)
 {
     uint64_t address = 0;
     if (!read_bytes(p, object, &address, p->space->arch->word_size))
         return;
-    struct object target = {&p->space->memory, address, die_type(object.type)};
+    struct typed_object target = {.memory = &p->space->memory, .address = address, .type = die_type(object.type)};
     if (die_tag(object.type) != DW_TAG_pointer_type) {
         writer_printf(&p->out, "@%#lx: ", address);
         p->depth++;
@@ -234,9 +234,9 @@ static void print_pointer(struct printer *p, struct object object)
     }
 }
 
-static void print_array(struct printer *p, struct object array)
+static void print_array(struct printer *p, struct typed_object array)
 {
-    struct object element = {array.memory, array.address, die_type(array.type)};
+    struct typed_object element = {.memory = array.memory, .address = array.address, .type = die_type(array.type)};
     uint64_t step = type_size(element.type), count = step ? type_size(array.type) / step : 0;
     if (count && type_is_character(element.type)) {
         if (read_bytes(p, array, &(char){0}, 1))
@@ -252,7 +252,7 @@ static void print_array(struct printer *p, struct object array)
 }
 
 // Library strings are a pointer and a length, in one order or the other.
-static bool print_library_string(struct printer *p, struct object object)
+static bool print_library_string(struct printer *p, struct typed_object object)
 {
     static const struct {
         const char *type, *member; // the member tells layouts of one name apart
@@ -284,7 +284,7 @@ static bool print_library_string(struct printer *p, struct object object)
     return false;
 }
 
-static void print_bit_field(struct printer *p, struct object field, struct die member,
+static void print_bit_field(struct printer *p, struct typed_object field, struct die member,
                             uint64_t bits)
 {
     struct attribute from_top = die_attribute(member, DW_AT_bit_offset); // before DWARF 4
@@ -302,10 +302,10 @@ static void print_bit_field(struct printer *p, struct object field, struct die m
     print_integer(p, type, value, 8);
 }
 
-static void print_member(struct printer *p, struct object record, struct die member,
+static void print_member(struct printer *p, struct typed_object record, struct die member,
                          uint64_t offset)
 {
-    struct object field = {record.memory, record.address + offset, die_type(member)};
+    struct typed_object field = {.memory = record.memory, .address = record.address + offset, .type = die_type(member)};
     const char *name = die_name(member);
     uint64_t bits = die_attribute(member, DW_AT_bit_size).number;
     if (die_tag(member) == DW_TAG_inheritance)
@@ -319,7 +319,7 @@ static void print_member(struct printer *p, struct object record, struct die mem
 }
 
 // A Rust enum: the member of the variant that the discriminant picks, or of the default one.
-static bool print_variant(struct printer *p, struct object record, struct die part)
+static bool print_variant(struct printer *p, struct typed_object record, struct die part)
 {
     struct die discriminant = attribute_die(die_attribute(part, DW_AT_discr)), chosen = {0};
     uint64_t offset = 0, value = 0;
@@ -337,11 +337,11 @@ static bool print_variant(struct printer *p, struct object record, struct die pa
     if (!member_offset(chosen, &offset) || !die_exists(chosen))
         return false;
     p->read_any = true;
-    print_object(p, (struct object){record.memory, record.address + offset, die_type(chosen)});
+    print_object(p, (struct typed_object){.memory = record.memory, .address = record.address + offset, .type = die_type(chosen)});
     return true;
 }
 
-static void print_record(struct printer *p, struct object record)
+static void print_record(struct printer *p, struct typed_object record)
 {
     bool is_rust = p->language == LANGUAGE_RUST;
     const char *name = is_rust ? die_name(record.type) : NULL, *closing = NULL;
@@ -366,7 +366,7 @@ static void print_record(struct printer *p, struct object record)
     writer_puts(&p->out, closing ? closing : is_rust ? name : "{<No data fields>}");
 }
 
-static void print_object(struct printer *p, struct object object)
+static void print_object(struct printer *p, struct typed_object object)
 {
     object.type = type_resolve(object.type);
     unsigned tag = die_tag(object.type);
@@ -404,6 +404,6 @@ const char *value_text(struct arena *arena, struct variable *variable)
     };
     if (!die_exists(type_resolve(variable->type)))
         return NULL;
-    print_object(&p, (struct object){&variable->memory, 0, variable->type});
+    print_object(&p, (struct typed_object){.memory = &variable->memory, .address = 0, .type = variable->type});
     return p.read_any ? writer_text(&p.out) : NULL;
 }

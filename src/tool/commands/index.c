@@ -12,7 +12,7 @@
 
 extern const struct command command_index;
 
-struct request {
+struct index_request {
     text_list debug_dirs;
     size_t threads;
 };
@@ -57,7 +57,7 @@ static bool index_file(const char *path, const struct file_search *search, size_
 
 static int index_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {0};
+    struct index_request request = {0};
     int first = command_parse_options(&command_index, arena, &request, argc, argv);
     if (first == argc)
         command_usage_error(&command_index, "name a program or a library to index");
@@ -95,7 +95,7 @@ const struct command command_index = {
                    "example: inquest index /usr/bin/ceph-osd\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
-                        add_folder, IN(struct request, debug_dirs)},
-                       {"jobs", 'j', "N", "use N threads", set_count, IN(struct request, threads)}),
+                        add_folder, IN(struct index_request, debug_dirs)},
+                       {"jobs", 'j', "N", "use N threads", set_count, IN(struct index_request, threads)}),
     .main = index_main,
 };

@@ -65,7 +65,7 @@ bool fuzz_elf(const struct input *input, const char *subject)
     for (size_t i = 0; i < SAMPLE_COUNT; i += 4)
         is_named |= look_up(module, addresses[i]);
     cfi_functions(&module->eh_frame);
-    module_may_merge_functions(module);
+    module_code_merging(module);
     struct package_origin origin = package_origin_of(input->arena, NULL, subject);
     use_text(message_text(input->arena, debug_info_remedy_from(input->arena, NULL, origin, elf)));
     if (elf_find_section(elf, ".debug_long"))

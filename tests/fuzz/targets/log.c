@@ -7,7 +7,7 @@
 
 bool fuzz_log(const struct input *input, const char *subject)
 {
-    struct binaries binaries = {input->arena, {.no_cache = true, .threads = 1}};
+    struct log_binaries binaries = {input->arena, {.no_cache = true, .threads = 1}};
     struct writer out = writer_to_arena(input->arena);
     struct error err;
     if (input_choice(input, 0, 4) != 1 && binaries_add_given(&binaries, "printer", &err))

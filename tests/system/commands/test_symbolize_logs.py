@@ -133,7 +133,7 @@ def test_llvms_own_stack_dump():
     lambda log: log.replace("\n", "\r").encode(),
     lambda log: log.encode("utf-8-sig"),
     lambda log: log.replace("\n", "\r\n").encode("utf-16"),
-    lambda log: log.encode("utf-16-be"),
+    lambda log: ("\ufeff" + log).encode("utf-16-be"),
     lambda log: re.sub("(?m)^(?=.)", "> > ", log).encode(),
     lambda log: re.sub("(?m)^(?=.)", "2026-03-02T09:14:08.120Z [worker 3] ", log).encode(),
     lambda log: re.sub(r"(0x\w+)", "\033[1;33m\\1\033[0m", log).encode(),
@@ -146,7 +146,13 @@ def test_logs_as_people_paste_them(save):
     assert [name.decode() for name in re.findall(b"  => ([^\r\n]*)", output)][:3] == [
         name + UNVERIFIED for name in STACK]
     if b"\0" not in saved:
-        assert re.sub(b"  => [^\r\n]*", b"", output) == saved
+        assert re.sub(b"  => [^\r\n]*", b"", output) == saved.removeprefix(b"\xef\xbb\xbf")
+
+
+def test_utf16_without_a_mark_is_refused_with_its_cause():
+    Path("log").write_bytes(output_of(build("logs/printer.c")).encode("utf-16-be"))
+    result = inquest("symbolize", "log", status=2)
+    assert "no byte-order mark" in result.stderr and not result.stdout
 
 
 @pytest.mark.parametrize("path", ["my dir/printer", "my printer", "Tools (x86)/printer"])

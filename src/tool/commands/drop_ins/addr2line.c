@@ -5,7 +5,7 @@
 #include "tool/commands/drop_ins/requests.h"
 #include "tool/support/must.h"
 
-struct session {
+struct addr2line_session {
     struct symbolizer *symbolizer;
     struct addr2line_style style;
     unsigned word_size;
@@ -16,7 +16,7 @@ struct session {
 };
 
 // Anything else counts as far as it is hexadecimal. perf relies on "," being address 0.
-static uint64_t parse_address(struct session *session, const char *word)
+static uint64_t parse_address(struct addr2line_session *session, const char *word)
 {
     uint64_t address;
     if (!request_number(word, 16, &address))
@@ -24,7 +24,7 @@ static uint64_t parse_address(struct session *session, const char *word)
     return zero_extend(address, session->word_size);
 }
 
-static void write_position(const struct session *session, struct writer *out,
+static void write_position(const struct addr2line_session *session, struct writer *out,
                            const struct source_call *call, bool is_innermost)
 {
     struct source_position position = call->position;
@@ -45,7 +45,7 @@ static void write_position(const struct session *session, struct writer *out,
 
 static void write_answer(const void *context, size_t index, struct writer *out)
 {
-    const struct session *session = context;
+    const struct addr2line_session *session = context;
     const struct addr2line_style *style = &session->style;
     const struct named_address *answer = &session->answers[index];
     if (style->addresses) {
@@ -72,7 +72,7 @@ static void write_answer(const void *context, size_t index, struct writer *out)
 
 static void answer_batch(void *context, struct request_batch batch)
 {
-    struct session *session = context;
+    struct addr2line_session *session = context;
     uint64_t base = session->style.section_address;
     uint64_t *addresses = must(arena_array(batch.arena, uint64_t, batch.count));
     for (size_t i = 0; i < batch.count; i++)
@@ -88,7 +88,7 @@ void addr2line_serve(struct symbolizer *symbolizer, const struct addr2line_style
                      char **arguments, size_t count)
 {
     struct module *module = symbolizer_module(symbolizer);
-    struct session session = {symbolizer, *style, module->file->word_size,
-                              reply_writer(module->arena)};
+    struct addr2line_session session = {.symbolizer = symbolizer, .style = *style, .word_size = module->file->word_size,
+                              .out = reply_writer(module->arena)};
     requests_serve(arguments, count, answer_batch, &session);
 }

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-struct request {
+struct addr2line_args {
     const char *file, *section;
     bool demangles;
     text_list debug_dirs;
@@ -28,7 +28,7 @@ static bool find_section(const struct elf *file, const char *name, uint64_t *add
 
 static int addr2line_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {.file = "a.out"};
+    struct addr2line_args request = {.file = "a.out"};
     int first = command_parse_options(&drop_in_addr2line, arena, &request, argc, argv);
     // No debuginfod: perf gives up on an answer that takes five seconds.
     request.options.search = (struct file_search){.debug_dirs = request.debug_dirs.items,
@@ -55,24 +55,24 @@ const struct command drop_in_addr2line = {
                    "example: addr2line -Cfi -e build/server 0x11b9\n",
     .failure_status = EXIT_FAILURE,
     .options = OPTIONS(
-        {"exe", 'e', "FILE", "the program or library (a.out)", set_text, IN(struct request, file)},
+        {"exe", 'e', "FILE", "the program or library (a.out)", set_text, IN(struct addr2line_args, file)},
         {"addresses", 'a', NULL, "show each address", set_flag,
-         IN(struct request, style.addresses)},
+         IN(struct addr2line_args, style.addresses)},
         {"functions", 'f', NULL, "show function names", set_flag,
-         IN(struct request, style.functions)},
-        {"inlines", 'i', NULL, "show inlined calls", set_flag, IN(struct request, style.inlines)},
+         IN(struct addr2line_args, style.functions)},
+        {"inlines", 'i', NULL, "show inlined calls", set_flag, IN(struct addr2line_args, style.inlines)},
         {"pretty-print", 'p', NULL, "one line for each call", set_flag,
-         IN(struct request, style.pretty)},
+         IN(struct addr2line_args, style.pretty)},
         {"basenames", 's', NULL, "leave folders out", set_flag,
-         IN(struct request, style.base_names)},
+         IN(struct addr2line_args, style.base_names)},
         {"demangled", 'C', NULL, "demangle function names", set_flag,
-         IN(struct request, demangles)},
-        {"demangle", 0, "[=STYLE]", "the same", set_flag, IN(struct request, demangles)},
+         IN(struct addr2line_args, demangles)},
+        {"demangle", 0, "[=STYLE]", "the same", set_flag, IN(struct addr2line_args, demangles)},
         {"section", 'j', "NAME", "addresses count from this section", set_text,
-         IN(struct request, section)},
+         IN(struct addr2line_args, section)},
         {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
-         IN(struct request, debug_dirs)},
-        {"no-cache", 0, NULL, "use no index", set_flag, IN(struct request, options.no_cache)},
+         IN(struct addr2line_args, debug_dirs)},
+        {"no-cache", 0, NULL, "use no index", set_flag, IN(struct addr2line_args, options.no_cache)},
         {"target", 'b', "NAME", "ignored", ignore_option},
         {"recurse-limit", 'R', NULL, "ignored", ignore_option},
         {"no-recurse-limit", 'r', NULL, "ignored", ignore_option},

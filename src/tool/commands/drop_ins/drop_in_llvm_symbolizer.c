@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-struct request {
+struct llvm_args {
     struct llvm_options options;
     text_list debug_dirs;
     bool demangles, short_names, uses_debuginfod;
@@ -28,7 +28,7 @@ static bool clear_flag(struct arena *arena, void *target, const char *value, str
 
 static bool set_functions(struct arena *arena, void *target, const char *value, struct error *err)
 {
-    struct request *request = target;
+    struct llvm_args *request = target;
     request->options.style.functions = !text_equal(value, "none");
     request->short_names = text_equal(value, "short");
     return !value || text_is_one_of(value, (const char *[]){"none", "short", "linkage", NULL}) ||
@@ -76,7 +76,7 @@ static bool show_version(struct arena *arena, void *target, const char *value, s
 
 static int llvm_symbolizer_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {
+    struct llvm_args request = {
         .options.style = {.functions = true, .inlines = true},
         .options.symbolizer.prefers_symbols = true,
         .demangles = true,
@@ -107,48 +107,48 @@ const struct command drop_in_llvm_symbolizer = {
     .failure_status = EXIT_FAILURE,
     .options = OPTIONS(
         {"obj", 'e', "FILE", "the file for every request", set_text,
-         IN(struct request, options.file)},
-        {"exe", 0, "FILE", "the same", set_text, IN(struct request, options.file)},
+         IN(struct llvm_args, options.file)},
+        {"exe", 0, "FILE", "the same", set_text, IN(struct llvm_args, options.file)},
         {"output-style", 0, "STYLE", "LLVM, GNU or JSON", set_style,
-         IN(struct request, options.style.format), WORDS("LLVM", "GNU", "JSON")},
+         IN(struct llvm_args, options.style.format), WORDS("LLVM", "GNU", "JSON")},
         {"addresses", 'a', NULL, "show each address", set_flag,
-         IN(struct request, options.style.addresses)},
+         IN(struct llvm_args, options.style.addresses)},
         {"print-address", 0, NULL, "the same", set_flag,
-         IN(struct request, options.style.addresses)},
+         IN(struct llvm_args, options.style.addresses)},
         {"pretty-print", 'p', NULL, "one line for each call", set_flag,
-         IN(struct request, options.style.pretty)},
+         IN(struct llvm_args, options.style.pretty)},
         {"verbose", 0, NULL, "one line for each fact", set_flag,
-         IN(struct request, options.style.verbose)},
+         IN(struct llvm_args, options.style.verbose)},
         {"basenames", 's', NULL, "leave folders out", set_flag,
-         IN(struct request, options.style.base_names)},
+         IN(struct llvm_args, options.style.base_names)},
         {"functions", 0, "[=KIND]", "none, short or linkage", set_functions,
          WORDS("none", "short", "linkage")},
         {"linkage-names", 'f', NULL, "--functions=linkage, the default", set_functions},
         {"inlines", 'i', NULL, "show inlined calls (the default)", set_flag,
-         IN(struct request, options.style.inlines)},
+         IN(struct llvm_args, options.style.inlines)},
         {"inlining", 0, "[=BOOL]", "the same", set_switch,
-         IN(struct request, options.style.inlines), WORDS("true", "false")},
-        {"no-inlines", 0, NULL, "do not", clear_flag, IN(struct request, options.style.inlines)},
+         IN(struct llvm_args, options.style.inlines), WORDS("true", "false")},
+        {"no-inlines", 0, NULL, "do not", clear_flag, IN(struct llvm_args, options.style.inlines)},
         {"demangled", 'C', NULL, "demangle names (the default)", set_flag,
-         IN(struct request, demangles)},
-        {"demangle", 0, "[=BOOL]", "the same", set_switch, IN(struct request, demangles),
+         IN(struct llvm_args, demangles)},
+        {"demangle", 0, "[=BOOL]", "the same", set_switch, IN(struct llvm_args, demangles),
          WORDS("true", "false")},
-        {"no-demangle", 0, NULL, "do not", clear_flag, IN(struct request, demangles)},
+        {"no-demangle", 0, NULL, "do not", clear_flag, IN(struct llvm_args, demangles)},
         {"adjust-vma", 0, "OFFSET", "the file was moved by this much", set_offset,
-         IN(struct request, options.adjustment)},
+         IN(struct llvm_args, options.adjustment)},
         {"relative-address", 0, NULL, "addresses count from the first segment", set_flag,
-         IN(struct request, options.relative)},
+         IN(struct llvm_args, options.relative)},
         {"debug-file-directory", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
-         IN(struct request, debug_dirs)},
-        {"fallback-debug-path", 0, "DIR", "the same", add_text, IN(struct request, debug_dirs)},
-        {"debug-dir", 0, "DIR", "the same", add_folder, IN(struct request, debug_dirs)},
+         IN(struct llvm_args, debug_dirs)},
+        {"fallback-debug-path", 0, "DIR", "the same", add_text, IN(struct llvm_args, debug_dirs)},
+        {"debug-dir", 0, "DIR", "the same", add_folder, IN(struct llvm_args, debug_dirs)},
         {"debuginfod", 0, NULL, "ask $DEBUGINFOD_URLS (the default)", set_flag,
-         IN(struct request, uses_debuginfod)},
-        {"no-debuginfod", 0, NULL, "do not", clear_flag, IN(struct request, uses_debuginfod)},
+         IN(struct llvm_args, uses_debuginfod)},
+        {"no-debuginfod", 0, NULL, "do not", clear_flag, IN(struct llvm_args, uses_debuginfod)},
         {"no-cache", 0, NULL, "use no index", set_flag,
-         IN(struct request, options.symbolizer.no_cache)},
+         IN(struct llvm_args, options.symbolizer.no_cache)},
         {"use-symbol-table", 0, "[=BOOL]", "prefer ELF symbols' names (the default)", set_switch,
-         IN(struct request, options.symbolizer.prefers_symbols), WORDS("true", "false")},
+         IN(struct llvm_args, options.symbolizer.prefers_symbols), WORDS("true", "false")},
         {"default-arch", 0, "NAME", "ignored", ignore_option},
         {"dsym-hint", 0, "DIR", "ignored", ignore_option},
         {"cache-size", 0, "BYTES", "ignored", ignore_option},

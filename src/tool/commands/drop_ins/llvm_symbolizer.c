@@ -18,18 +18,18 @@ struct open_file {
     VECTOR(size_t) pending; // this batch's requests for code
 };
 
-struct session {
+struct llvm_session {
     struct arena *arena;
     const struct llvm_options *options;
     struct writer out;
     VECTOR(struct open_file *) files;
     bool lists_replies; // JSON answers to arguments make one array
 
-    struct question *questions; // of this batch
+    struct llvm_question *questions; // of this batch
     struct named_address *answers;
 };
 
-struct question {
+struct llvm_question {
     struct llvm_request request;
     struct open_file *file; // NULL if the request failed
     uint64_t address;       // the file's own
@@ -44,7 +44,7 @@ static const char *without_architecture(struct arena *arena, const char *name)
                                             : name;
 }
 
-static struct open_file *file_named(struct session *session, const char *name)
+static struct open_file *file_named(struct llvm_session *session, const char *name)
 {
     vector_for_each (file, &session->files)
         if (text_equal((*file)->name, name))
@@ -88,7 +88,7 @@ static enum llvm_kind take_kind(char **line)
     return REQUEST_CODE;
 }
 
-static struct question parse_request(struct session *session, char *line)
+static struct llvm_question parse_request(struct llvm_session *session, char *line)
 {
     const struct llvm_options *options = session->options;
     struct llvm_request request = {take_kind(&line), options->file};
@@ -97,7 +97,7 @@ static struct question parse_request(struct session *session, char *line)
     const char *word = take_word(&line);
     if (!*word || !*request.module) {
         request.error = "a request needs a file and an address";
-        return (struct question){request};
+        return (struct llvm_question){request};
     }
     struct open_file *file = file_named(session, request.module);
     struct module *module = file->symbolizer ? symbolizer_module(file->symbolizer) : NULL;
@@ -106,13 +106,13 @@ static struct question parse_request(struct session *session, char *line)
     if (module && !is_number && !request_symbol(module, word, &request.address))
         request.error = "it is neither an address nor the name of a symbol";
     if (!module || request.error)
-        return (struct question){request};
+        return (struct llvm_question){request};
     uint64_t shift = (options->relative ? module->start : 0) - options->adjustment;
-    return (struct question){request, file, request.address + (is_number ? shift : 0)};
+    return (struct llvm_question){.request = request, .file = file, .address = request.address + (is_number ? shift : 0)};
 }
 
 static void name_pending(struct arena *arena, struct open_file *file,
-                         const struct question *questions, struct named_address *answers)
+                         const struct llvm_question *questions, struct named_address *answers)
 {
     size_t count = file->pending.count;
     uint64_t *addresses = must(arena_array(arena, uint64_t, count));
@@ -126,15 +126,15 @@ static void name_pending(struct arena *arena, struct open_file *file,
     reply_warn_once(file->symbolizer, &file->warned);
 }
 
-static struct llvm_variable find_variable(struct session *session, struct arena *arena,
-                                          const struct question *question)
+static struct llvm_variable find_variable(struct llvm_session *session, struct arena *arena,
+                                          const struct llvm_question *question)
 {
     struct open_file *file = question->file;
     struct module *module = file ? symbolizer_module(file->symbolizer) : NULL;
     struct symbol symbol;
     if (!module || !module_symbol_at(module, question->address, &symbol))
         return (struct llvm_variable){0};
-    struct llvm_variable variable = {symbol.name, NULL, symbol.address, symbol.size};
+    struct llvm_variable variable = {.name = symbol.name, .file = NULL, .start = symbol.address, .size = symbol.size};
     if (session->options->symbolizer.names != NAMES_LINKAGE)
         variable.name = name_with_parameters(arena, symbol.name);
     if (session->options->style.format != LLVM_JSON) {
@@ -146,16 +146,16 @@ static struct llvm_variable find_variable(struct session *session, struct arena 
     return variable;
 }
 
-static struct json json_on(const struct session *session, struct writer *out)
+static struct json json_on(const struct llvm_session *session, struct writer *out)
 {
     enum { EVERY_LEVEL = 8 };
     return (struct json){out, session->options->style.pretty ? EVERY_LEVEL : 0};
 }
 
-static void write_reply(const struct session *session, size_t index, struct json *json)
+static void write_reply(const struct llvm_session *session, size_t index, struct json *json)
 {
-    struct llvm_output output = {session->options->style, json->out, json};
-    const struct question *question = &session->questions[index];
+    struct llvm_output output = {.style = session->options->style, .out = json->out, .json = json};
+    const struct llvm_question *question = &session->questions[index];
     if (question->request.kind == REQUEST_CODE)
         llvm_reply_code(&output, &question->request, &session->answers[index]);
     else if (question->request.kind == REQUEST_DATA)
@@ -170,7 +170,7 @@ static void write_lone_reply(const void *session, size_t index, struct writer *o
     write_reply(session, index, &json);
 }
 
-static void write_reply_list(struct session *session, size_t count)
+static void write_reply_list(struct llvm_session *session, size_t count)
 {
     struct json json = json_on(session, &session->out);
     json_begin_array(&json, NULL);
@@ -183,8 +183,8 @@ static void write_reply_list(struct session *session, size_t count)
 static void answer_batch(void *context, struct request_batch batch)
 {
     static const struct source_call unknown;
-    struct session *session = context;
-    struct question *questions = must(arena_array(batch.arena, struct question, batch.count));
+    struct llvm_session *session = context;
+    struct llvm_question *questions = must(arena_array(batch.arena, struct llvm_question, batch.count));
     struct named_address *answers =
         must(arena_array(batch.arena, struct named_address, batch.count));
     for (size_t i = 0; i < batch.count; i++) {
@@ -212,7 +212,7 @@ static void answer_batch(void *context, struct request_batch batch)
 void llvm_symbolizer_serve(struct arena *arena, const struct llvm_options *options,
                            char **arguments, size_t count)
 {
-    struct session session = {arena, options, reply_writer(arena)};
+    struct llvm_session session = {.arena = arena, .options = options, .out = reply_writer(arena)};
     session.lists_replies = count && options->style.format == LLVM_JSON;
     requests_serve(arguments, count, answer_batch, &session);
 }

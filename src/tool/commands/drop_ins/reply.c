@@ -3,7 +3,7 @@
 #include "tool/support/must.h"
 #include "tool/support/parallel.h"
 #include "tool/support/say.h"
-#include "tool/target/symbols/survey.h"
+#include "tool/target/symbols/unit_scan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -128,13 +128,13 @@ void reply_to_all(struct writer *out, const struct named_address *answers, size_
                   reply_function *reply, const void *context)
 {
     struct reply_job job = {
-        out, answers, count, reply, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+        .out = out, .answers = answers, .count = count, .reply = reply, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER, .turn_ended = PTHREAD_COND_INITIALIZER,
     };
     if (count <= REPLIES_PER_TURN)
         format_replies(&job, 0, count, out);
     reply_flush(out);
     if (count > REPLIES_PER_TURN)
-        parallel_run(survey_thread_count(0), reply_in_turns, &job);
+        parallel_run(unit_scan_thread_count(0), reply_in_turns, &job);
 }
 
 void reply_warn_once(struct symbolizer *symbolizer, bool *warned)

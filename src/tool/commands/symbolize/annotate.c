@@ -236,7 +236,7 @@ static void learn_paths(int fd, struct trace_context *context, char *plain)
     lseek(fd, start, SEEK_SET);
 }
 
-bool log_annotate(int fd, const char *name, struct binaries *binaries,
+bool log_annotate(int fd, const char *name, struct log_binaries *binaries,
                   const struct annotate_options *options, struct writer *out, struct error *err)
 {
     struct annotator a = {.options = options,

@@ -12,5 +12,5 @@ struct annotate_options {
 };
 
 // `name` is for messages. False if the log cannot be read.
-bool log_annotate(int fd, const char *name, struct binaries *binaries,
+bool log_annotate(int fd, const char *name, struct log_binaries *binaries,
                   const struct annotate_options *options, struct writer *out, struct error *err);

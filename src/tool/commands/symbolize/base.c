@@ -10,7 +10,7 @@ static const double least_lead = 100; // over the next best base
 static const double neighbour_link_chance = 0.05, least_link_chance = 1e-3;
 static const double clustering = 1.5; // calls lie thicker in some places than on average
 
-static double call_density(struct binary *binary)
+static double call_density(struct log_binary *binary)
 {
     if (binary->call_density == 0) {
         uint64_t size = binary->code_end - binary->code_start, hits = 1;
@@ -29,7 +29,7 @@ static double call_density(struct binary *binary)
 
 // If the call before `address` goes to the function that holds `callee`, the chance of that for any
 // call; else 1. Calls favour their neighbours, so a near one proves less.
-static double link_chance(struct binary *binary, const struct call *call, uint64_t address,
+static double link_chance(struct log_binary *binary, const struct call *call, uint64_t address,
                           uint64_t callee)
 {
     struct cfi_row row;
@@ -48,7 +48,7 @@ static double ways_to_choose(size_t from, size_t chosen)
                lgamma((double)(from - chosen) + 1));
 }
 
-static struct base_evidence weigh(struct binary *binary, const struct bare_address *addresses,
+static struct base_evidence weigh(struct log_binary *binary, const struct bare_address *addresses,
                                   size_t count, uint64_t bias)
 {
     struct base_evidence evidence = {.bias = bias, .chance = 1};
@@ -80,13 +80,13 @@ static struct base_evidence weigh(struct binary *binary, const struct bare_addre
     return evidence;
 }
 
-static bool may_be_in_a_trace(const struct binary *binary, uint64_t address)
+static bool may_be_in_a_trace(const struct log_binary *binary, uint64_t address)
 {
     struct call call;
     return binary_follows_call(binary, address, &call) || binary_is_signal_return(binary, address);
 }
 
-bool base_recover(struct binary *binary, const struct bare_address *addresses, size_t count,
+bool base_recover(struct log_binary *binary, const struct bare_address *addresses, size_t count,
                   struct base_evidence *out)
 {
     SCRATCH_ARENA(scratch);

@@ -23,5 +23,5 @@ struct base_evidence {
 };
 
 // The addresses are distinct. Those of other modules may be among them.
-bool base_recover(struct binary *binary, const struct bare_address *addresses, size_t count,
+bool base_recover(struct log_binary *binary, const struct bare_address *addresses, size_t count,
                   struct base_evidence *out);

@@ -10,12 +10,12 @@
 
 enum { MAX_NAMES = 4096, MAX_NEEDED = 64 };
 
-static struct binary *open_binary(struct binaries *binaries, const char *path, struct error *err)
+static struct log_binary *open_binary(struct log_binaries *binaries, const char *path, struct error *err)
 {
     struct symbolizer *symbolizer = symbolizer_open(binaries->arena, path, &binaries->options, err);
     if (!symbolizer)
         return NULL;
-    struct binary *binary = must(arena_new(binaries->arena, struct binary));
+    struct log_binary *binary = must(arena_new(binaries->arena, struct log_binary));
     binary->symbolizer = symbolizer;
     binary->module = symbolizer_module(symbolizer);
     binary->elf = module_file(binary->module);
@@ -30,7 +30,7 @@ static struct binary *open_binary(struct binaries *binaries, const char *path, s
     return NULL;
 }
 
-static struct binary *search_folders(struct binaries *binaries, const char *name)
+static struct log_binary *search_folders(struct log_binaries *binaries, const char *name)
 {
     struct arena *arena = binaries->arena;
     const char *path = getenv("PATH"), *libraries = getenv("LD_LIBRARY_PATH");
@@ -38,7 +38,7 @@ static struct binary *search_folders(struct binaries *binaries, const char *name
     const char *folders = arena_printf(
         arena, ".:%s:%s:/usr/lib/%s-linux-gnu:/lib/%s-linux-gnu:/usr/lib64:/usr/lib:/usr/local/lib",
         libraries ? libraries : "", path ? path : "", arch, arch);
-    struct binary *binary = NULL;
+    struct log_binary *binary = NULL;
     for (size_t length; !binary && *(folders += strspn(folders, ":")); folders += length) {
         length = strcspn(folders, ":");
         binary =
@@ -47,9 +47,9 @@ static struct binary *search_folders(struct binaries *binaries, const char *name
     return binary;
 }
 
-bool binaries_add_given(struct binaries *binaries, const char *path, struct error *err)
+bool binaries_add_given(struct log_binaries *binaries, const char *path, struct error *err)
 {
-    struct binary *binary = open_binary(binaries, path, err);
+    struct log_binary *binary = open_binary(binaries, path, err);
     if (binary) {
         binary->was_given = true;
         must_push(binaries->arena, &binaries->given, binary);
@@ -64,7 +64,7 @@ static bool is_same_name(const char *a, const char *b)
     return text_equal(a, b) || (version && strncmp(a, b, (size_t)(version - a) + 3) == 0);
 }
 
-static struct binary *given_named(const struct binaries *binaries, const char *name)
+static struct log_binary *given_named(const struct log_binaries *binaries, const char *name)
 {
     vector_for_each (binary, &binaries->given)
         if (is_same_name((*binary)->name, name))
@@ -72,7 +72,7 @@ static struct binary *given_named(const struct binaries *binaries, const char *n
     return NULL;
 }
 
-static void add_needed_by(struct binaries *binaries, const struct elf *elf)
+static void add_needed_by(struct log_binaries *binaries, const struct elf *elf)
 {
     uint64_t names;
     if (!elf_dynamic_value(elf, DT_STRTAB, &names))
@@ -82,7 +82,7 @@ static void add_needed_by(struct binaries *binaries, const struct elf *elf)
         bool is_needed = cursor_uint(&c, elf->word_size) == DT_NEEDED;
         const char *name = bytes_string(elf_bytes_at(elf, names), cursor_uint(&c, elf->word_size));
         tries += is_needed;
-        struct binary *library = is_needed && name && !given_named(binaries, name)
+        struct log_binary *library = is_needed && name && !given_named(binaries, name)
                                      ? search_folders(binaries, name)
                                      : NULL;
         if (library && library->elf->machine == elf->machine)
@@ -90,7 +90,7 @@ static void add_needed_by(struct binaries *binaries, const struct elf *elf)
     }
 }
 
-void binaries_add_needed(struct binaries *binaries)
+void binaries_add_needed(struct log_binaries *binaries)
 {
     for (size_t i = 0; i < binaries->given.count && binaries->given.items[i]->was_given; i++)
         add_needed_by(binaries, binaries->given.items[i]->elf);
@@ -104,34 +104,34 @@ static void keep_text(struct arena *arena, struct map *texts, uint64_t key, cons
     must(map_put(arena, texts, key, copy));
 }
 
-void binaries_learn(struct binaries *binaries, const char *path, const char *build_id)
+void binaries_learn(struct log_binaries *binaries, const char *path, const char *build_id)
 {
     uint64_t key = hash_text(HASH_START, path_base_name(path));
     keep_text(binaries->arena, &binaries->paths, key, strchr(path, '/') ? path : NULL);
     keep_text(binaries->arena, &binaries->build_ids, key, build_id);
 }
 
-void binaries_forget_build_ids(struct binaries *binaries)
+void binaries_forget_build_ids(struct log_binaries *binaries)
 {
     for (size_t i = 0; i < binaries->build_ids.capacity; i++)
         binaries->build_ids.slots[i].value = NULL;
     binaries->build_ids.count = 0;
 }
 
-bool binaries_vouch_for(const struct binaries *binaries, const struct binary *binary,
+bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_binary *binary,
                         const char *name)
 {
     uint64_t key = hash_text(HASH_START, name ? path_base_name(name) : binary->name);
     return binary->build_id && text_equal(map_get(&binaries->build_ids, key), binary->build_id);
 }
 
-static struct binary *search(struct binaries *binaries, const char *name, const char *build_id)
+static struct log_binary *search(struct log_binaries *binaries, const char *name, const char *build_id)
 {
     const char *base = path_base_name(name);
     vector_for_each (binary, &binaries->given)
         if (build_id && text_equal((*binary)->build_id, build_id))
             return *binary;
-    struct binary *given = given_named(binaries, base),
+    struct log_binary *given = given_named(binaries, base),
                   *binary = given && given->was_given ? given : NULL;
     const char *path =
         strchr(name, '/') ? name : map_get(&binaries->paths, hash_text(HASH_START, base));
@@ -149,13 +149,13 @@ static struct binary *search(struct binaries *binaries, const char *name, const 
     return binary;
 }
 
-struct binary *binaries_find(struct binaries *binaries, const char *name, const char *build_id)
+struct log_binary *binaries_find(struct log_binaries *binaries, const char *name, const char *build_id)
 {
-    static struct binary none;
+    static struct log_binary none;
     if (!build_id)
         build_id = map_get(&binaries->build_ids, hash_text(HASH_START, path_base_name(name)));
     uint64_t key = hash_text(hash_text(HASH_START, name), build_id ? build_id : "");
-    struct binary *binary = map_get(&binaries->by_name, key);
+    struct log_binary *binary = map_get(&binaries->by_name, key);
     if (!binary && binaries->by_name.count < MAX_NAMES) {
         binary = search(binaries, name, build_id);
         must(map_put(binaries->arena, &binaries->by_name, key, binary ? binary : &none));
@@ -163,7 +163,7 @@ struct binary *binaries_find(struct binaries *binaries, const char *name, const 
     return binary == &none ? NULL : binary;
 }
 
-static bool exists(struct binaries *binaries, const char *path)
+static bool exists(struct log_binaries *binaries, const char *path)
 {
     static bool answers[] = {false, true};
     uint64_t key = hash_text(HASH_START, path);
@@ -176,7 +176,7 @@ static bool exists(struct binaries *binaries, const char *path)
     return *answer;
 }
 
-const char *binaries_path_ending(struct binaries *binaries, const char *text, const char *last_word)
+const char *binaries_path_ending(struct log_binaries *binaries, const char *text, const char *last_word)
 {
     static const char *const path_starts[] = {"/", "./", "../", NULL};
     const char *last = text + strlen(text) - strlen(last_word), *likely = last_word;
@@ -186,7 +186,7 @@ const char *binaries_path_ending(struct binaries *binaries, const char *text, co
             continue;
         }
         bool is_path = text_starts_with_any(at, path_starts);
-        const struct binary *given = given_named(binaries, at);
+        const struct log_binary *given = given_named(binaries, at);
         if ((given && text_equal(given->name, at)) || (is_path && exists(binaries, at)))
             return at;
         likely = is_path ? at : likely;
@@ -196,12 +196,12 @@ const char *binaries_path_ending(struct binaries *binaries, const char *text, co
     return starts_path ? last_word : likely;
 }
 
-static bool is_code(const struct binary *binary, uint64_t address)
+static bool is_code(const struct log_binary *binary, uint64_t address)
 {
     return address >= binary->code_start && address < binary->code_end;
 }
 
-bool binary_follows_call(const struct binary *binary, uint64_t address, struct call *out)
+bool binary_follows_call(const struct log_binary *binary, uint64_t address, struct call *out)
 {
     uint64_t size = min_u64(LONGEST_CALL, address - binary->code_start);
     struct bytes code = bytes_clip(elf_bytes_at(binary->elf, address - size), 0, size);
@@ -210,7 +210,7 @@ bool binary_follows_call(const struct binary *binary, uint64_t address, struct c
            (!out->direct || is_code(binary, zero_extend(out->target, binary->elf->word_size)));
 }
 
-bool binary_is_signal_return(const struct binary *binary, uint64_t address)
+bool binary_is_signal_return(const struct log_binary *binary, uint64_t address)
 {
     return is_code(binary, address) &&
            arch_trampoline_in(binary->arch, elf_bytes_at(binary->elf, address));

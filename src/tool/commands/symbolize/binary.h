@@ -7,7 +7,7 @@
 #include "engine/base/map.h"
 #include "tool/target/symbols/symbolizer.h"
 
-struct binary {
+struct log_binary {
     const char *name;
     const char *build_id; // or NULL
     struct symbolizer *symbolizer;
@@ -19,35 +19,35 @@ struct binary {
     bool was_given, was_refused;
 };
 
-struct binaries {
+struct log_binaries {
     struct arena *arena;
     struct symbolizer_options options;
-    VECTOR(struct binary *) given; // by the user, then the libraries that those need
+    VECTOR(struct log_binary *) given; // by the user, then the libraries that those need
     struct map by_name, paths, build_ids, existing;
 };
 
-bool binaries_add_given(struct binaries *binaries, const char *path, struct error *err);
+bool binaries_add_given(struct log_binaries *binaries, const char *path, struct error *err);
 // Call once, after the last that is given.
-void binaries_add_needed(struct binaries *binaries);
+void binaries_add_needed(struct log_binaries *binaries);
 
 // Remembers a path or a build ID, which may be NULL, for the module of that base name.
-void binaries_learn(struct binaries *binaries, const char *path, const char *build_id);
+void binaries_learn(struct log_binaries *binaries, const char *path, const char *build_id);
 
 // Another process's log begins, which may be from other builds.
-void binaries_forget_build_ids(struct binaries *binaries);
+void binaries_forget_build_ids(struct log_binaries *binaries);
 
 // Whether the log has given this file's build ID for `name`, or if that is NULL for its own name.
-bool binaries_vouch_for(const struct binaries *binaries, const struct binary *binary,
+bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_binary *binary,
                         const char *name);
 
 // NULL, with a word to the user the first time, if there is no such file with that build ID.
-struct binary *binaries_find(struct binaries *binaries, const char *name, const char *build_id);
+struct log_binary *binaries_find(struct log_binaries *binaries, const char *name, const char *build_id);
 
 // glibc prints a path with nothing to show where it starts. Gives the end of `text` that is the
 // likeliest to be the whole of it, which is no shorter than `last_word`.
-const char *binaries_path_ending(struct binaries *binaries, const char *text,
+const char *binaries_path_ending(struct log_binaries *binaries, const char *text,
                                  const char *last_word);
 
 // These take the file's own addresses.
-bool binary_follows_call(const struct binary *binary, uint64_t address, struct call *out);
-bool binary_is_signal_return(const struct binary *binary, uint64_t address);
+bool binary_follows_call(const struct log_binary *binary, uint64_t address, struct call *out);
+bool binary_is_signal_return(const struct log_binary *binary, uint64_t address);

@@ -13,7 +13,7 @@
 
 extern const struct command command_symbolize;
 
-struct request {
+struct symbolize_request {
     const char *log; // NULL for standard input
     text_list programs;
     text_list debug_dirs;
@@ -22,7 +22,7 @@ struct request {
     struct output output;
 };
 
-static void parse_request(struct arena *arena, int argc, char **argv, struct request *request)
+static void parse_request(struct arena *arena, int argc, char **argv, struct symbolize_request *request)
 {
     int first = command_parse_options(&command_symbolize, arena, request, argc, argv);
     if (argc - first > 1)
@@ -51,11 +51,11 @@ static bool check_is_log(struct arena *arena, const char *log, struct error *err
     return true;
 }
 
-static bool symbolize(struct arena *arena, struct request *request, struct error *err)
+static bool symbolize(struct arena *arena, struct symbolize_request *request, struct error *err)
 {
     if (!check_is_log(arena, request->log, err))
         return false;
-    struct binaries binaries = {
+    struct log_binaries binaries = {
         .arena = arena,
         .options.search = usual_search(NULL, request->debug_dirs.items, request->debug_dirs.count),
         .options.no_cache = request->no_cache,
@@ -89,7 +89,7 @@ static bool symbolize(struct arena *arena, struct request *request, struct error
 
 static int symbolize_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {0};
+    struct symbolize_request request = {0};
     struct error err;
     parse_request(arena, argc, argv, &request);
     if (symbolize(arena, &request, &err))
@@ -109,14 +109,14 @@ const struct command command_symbolize = {
         "example: inquest symbolize --exe ./compiler build.log\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS({"exe", 0, "FILE", "a program or library that the log is from (repeatable)",
-                        add_text, IN(struct request, programs)},
+                        add_text, IN(struct symbolize_request, programs)},
                        {"fold", 0, NULL, "show one turn of each recursion", set_flag,
-                        IN(struct request, annotate.folds)},
+                        IN(struct symbolize_request, annotate.folds)},
                        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
-                        add_folder, IN(struct request, debug_dirs)},
+                        add_folder, IN(struct symbolize_request, debug_dirs)},
                        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
-                        IN(struct request, no_cache)},
+                        IN(struct symbolize_request, no_cache)},
                        {"output", 'o', "FILE", "write the answer to FILE", set_text,
-                        IN(struct request, output.path)}),
+                        IN(struct symbolize_request, output.path)}),
     .main = symbolize_main,
 };

@@ -81,12 +81,12 @@ static const struct format formats[] = {
     {" r-xp ", "%f-%z r-xp %o %w %w %M$", MEANS_MODULE},
 };
 
-struct span {
+struct field_span {
     const char *start, *end;
 };
 
 struct match {
-    struct span fields[128]; // by their letters
+    struct field_span fields[128]; // by their letters
     unsigned steps;
 };
 
@@ -122,7 +122,7 @@ static bool matches_field(struct match *match, char field, const char *rest, con
     bool is_number = !strchr("mMws*", field);
     for (size_t i = least; i <= most && (i == least || !is_number); i++) {
         size_t length = is_greedy ? most - (i - least) : i;
-        match->fields[(int)field] = (struct span){text, text + length};
+        match->fields[(int)field] = (struct field_span){text, text + length};
         if (matches(match, rest, text + length))
             return true;
     }
@@ -177,7 +177,7 @@ static uint64_t number_in(const struct match *match, char field, int base)
 
 static const char *text_in(struct arena *arena, const struct match *match, char field)
 {
-    struct span span = match->fields[(int)field];
+    struct field_span span = match->fields[(int)field];
     return span.start ? must(arena_strndup(arena, span.start, (size_t)(span.end - span.start)))
                       : NULL;
 }
@@ -200,7 +200,7 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
     };
     if (format->offset_kind == OFFSET_FROM_SYMBOL)
         facts.symbol = text_in(arena, match, match->fields['s'].start ? 's' : 'w');
-    struct span module = match->fields['m'];
+    struct field_span module = match->fields['m'];
     if (format->naming == NAMES_EVERY_FILE && module.start && module.start > line)
         facts.up_to_module = must(arena_strndup(arena, line, (size_t)(module.end - line)));
     facts.is_exact =

@@ -37,7 +37,7 @@ static bool find_line(const struct log_reader *reader, struct log_line *out)
     while (length < size && text[length] != '\n' && text[length] != '\r')
         length += text[length] ? strcspn(text + length, "\r\n") : 1;
     length = min_u64(length, LOG_LINE_LIMIT);
-    *out = (struct log_line){text, length, 0};
+    *out = (struct log_line){.text = text, .length = length, .end_length = 0};
     if (length == LOG_LINE_LIMIT)
         return true;
     if (length == size)

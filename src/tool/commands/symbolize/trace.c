@@ -74,7 +74,7 @@ static void apply_markup(const struct trace_context *context, struct log_facts *
 }
 
 // The kernel gives the size of the mapping, which another build seldom shares.
-static bool address_from_kernel(const struct binary *binary, const struct log_facts *facts,
+static bool address_from_kernel(const struct log_binary *binary, const struct log_facts *facts,
                                 uint64_t *out)
 {
     for (size_t i = 0; i < binary->elf->segment_count; i++) {
@@ -91,7 +91,7 @@ static bool address_from_kernel(const struct binary *binary, const struct log_fa
     return false;
 }
 
-static bool stated_address(const struct binary *binary, const struct log_facts *facts,
+static bool stated_address(const struct log_binary *binary, const struct log_facts *facts,
                            uint64_t *out)
 {
     struct symbol symbol;
@@ -116,14 +116,14 @@ static bool stated_address(const struct binary *binary, const struct log_facts *
     }
 }
 
-static void place(struct log_frame *frame, struct binary *binary, uint64_t address)
+static void place(struct log_frame *frame, struct log_binary *binary, uint64_t address)
 {
     frame->binary = binary;
     frame->address = address;
     frame->is_signal_return = binary_is_signal_return(binary, address);
 }
 
-static struct binary *named_binary(const struct trace *trace, const struct log_frame *frame)
+static struct log_binary *named_binary(const struct trace *trace, const struct log_frame *frame)
 {
     const struct log_facts *facts = &frame->facts;
     return facts->module ? binaries_find(trace->context->binaries, facts->module, facts->build_id)
@@ -131,7 +131,7 @@ static struct binary *named_binary(const struct trace *trace, const struct log_f
 }
 
 // The sanitizers print the byte before a return address.
-static bool is_plausible(const struct binary *binary, uint64_t address)
+static bool is_plausible(const struct log_binary *binary, uint64_t address)
 {
     struct call call;
     return binary_follows_call(binary, address, &call) ||
@@ -139,7 +139,7 @@ static bool is_plausible(const struct binary *binary, uint64_t address)
            binary_is_signal_return(binary, address) || binary_is_signal_return(binary, address + 1);
 }
 
-struct tally {
+struct frame_fit {
     size_t fitting, misfitting;
 };
 
@@ -150,9 +150,9 @@ static void refuse_other_builds(struct trace *trace)
     for_each_frame (frame, trace) {
         if (!frame->binary || frame->facts.build_id || frame->facts.is_exact)
             continue;
-        struct tally *tally = map_get(&tallies, (uintptr_t)frame->binary);
+        struct frame_fit *tally = map_get(&tallies, (uintptr_t)frame->binary);
         if (!tally) {
-            tally = must(arena_new(trace->arena, struct tally));
+            tally = must(arena_new(trace->arena, struct frame_fit));
             must(map_put(trace->arena, &tallies, (uintptr_t)frame->binary, tally));
         }
         bool was_stopped = frame == trace->frames || frame[-1].is_signal_return;
@@ -162,7 +162,7 @@ static void refuse_other_builds(struct trace *trace)
             tally->misfitting += !was_stopped;
     }
     for_each_frame (frame, trace) {
-        const struct tally *tally = map_get(&tallies, (uintptr_t)frame->binary);
+        const struct frame_fit *tally = map_get(&tallies, (uintptr_t)frame->binary);
         if (!tally || tally->misfitting <= tally->fitting)
             continue;
         if (!frame->binary->was_refused)
@@ -177,7 +177,7 @@ static void place_stated(struct trace *trace)
 {
     for_each_frame (frame, trace) {
         apply_markup(trace->context, &frame->facts);
-        struct binary *binary = frame->facts.offset_kind ? named_binary(trace, frame) : NULL;
+        struct log_binary *binary = frame->facts.offset_kind ? named_binary(trace, frame) : NULL;
         uint64_t address;
         if (binary && stated_address(binary, &frame->facts, &address))
             place(frame, binary, address);
@@ -198,7 +198,7 @@ static bool is_open(const struct log_frame *frame)
 }
 
 static bool may_be_in(const struct trace *trace, const struct log_frame *frame,
-                      const struct binary *binary)
+                      const struct log_binary *binary)
 {
     return is_open(frame) && (!frame->facts.module || named_binary(trace, frame) == binary);
 }
@@ -227,7 +227,7 @@ static void apply_placement(struct trace *trace, struct placement placement)
             place(frame, placement.binary, frame->facts.address - placement.bias);
 }
 
-static size_t open_addresses(const struct trace *trace, const struct binary *binary,
+static size_t open_addresses(const struct trace *trace, const struct log_binary *binary,
                              struct bare_address out[BASE_ADDRESS_LIMIT])
 {
     size_t count = 0;
@@ -246,7 +246,7 @@ static size_t open_addresses(const struct trace *trace, const struct binary *bin
 }
 
 // Returns how many addresses were left to try, or 0 if it found a base.
-static size_t recover(struct trace *trace, struct binary *binary)
+static size_t recover(struct trace *trace, struct log_binary *binary)
 {
     struct bare_address addresses[BASE_ADDRESS_LIMIT];
     struct base_evidence found;
@@ -271,7 +271,7 @@ static size_t recover(struct trace *trace, struct binary *binary)
     return tried;
 }
 
-static bool has_frames(const struct trace *trace, const struct binary *binary)
+static bool has_frames(const struct trace *trace, const struct log_binary *binary)
 {
     for_each_frame (frame, trace)
         if (frame->binary == binary)
@@ -309,7 +309,7 @@ static void advise_on_bare_addresses(struct trace *trace)
 static void place_bare(struct trace *trace)
 {
     struct trace_context *context = trace->context;
-    VECTOR(struct binary *) candidates = {0};
+    VECTOR(struct log_binary *) candidates = {0};
     struct map listed = {0};
     for (size_t i = context->placements.count; i-- > 0;)
         apply_placement(trace, context->placements.items[i]);
@@ -318,14 +318,14 @@ static void place_bare(struct trace *trace)
         must(map_put(trace->arena, &listed, (uintptr_t)*binary, trace));
     }
     for_each_frame (frame, trace) {
-        struct binary *binary = is_open(frame) ? named_binary(trace, frame) : NULL;
+        struct log_binary *binary = is_open(frame) ? named_binary(trace, frame) : NULL;
         if (binary && !map_get(&listed, (uintptr_t)binary)) {
             must_push(trace->arena, &candidates, binary);
             must(map_put(trace->arena, &listed, (uintptr_t)binary, trace));
         }
     }
     for (size_t i = 0; i < candidates.count; i++) {
-        struct binary *binary = candidates.items[i];
+        struct log_binary *binary = candidates.items[i];
         size_t left = recover(trace, binary);
         if (left && (binary->was_given || i >= context->binaries->given.count) &&
             !has_frames(trace, binary))
@@ -384,7 +384,7 @@ static void tell_merged_functions_apart(struct trace *trace)
 // One address cannot place a library, but its offset in the page can tell this much.
 static bool may_be_signal_return(const struct trace *trace, const struct log_frame *frame)
 {
-    const struct binary *libc = frame->facts.module ? named_binary(trace, frame) : NULL;
+    const struct log_binary *libc = frame->facts.module ? named_binary(trace, frame) : NULL;
     vector_for_each (binary, &trace->context->binaries->given)
         libc =
             !frame->facts.module && text_starts_with((*binary)->name, "libc.so") ? *binary : libc;

@@ -8,7 +8,7 @@
 
 struct log_frame {
     struct log_facts facts;
-    struct binary *binary; // NULL until it is placed
+    struct log_binary *binary; // NULL until it is placed
     uint64_t address;      // the file's own
     uint64_t looked_up;    // the same, or the byte before a return address
     bool is_signal_return;
@@ -18,12 +18,12 @@ struct log_frame {
 };
 
 struct placement {
-    struct binary *binary;
+    struct log_binary *binary;
     uint64_t bias;
 };
 
 struct trace_context {
-    struct binaries *binaries;
+    struct log_binaries *binaries;
     VECTOR(struct placement) placements; // the latest last
     struct map numbered;                 // markup's modules
     struct arena markup;                 // holds them

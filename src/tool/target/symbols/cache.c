@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum { DEFAULT_LIMIT_MIB = 2048, HOUR = 60 * 60 };
-static const char draft_prefix[] = "draft-";
+static const char temporary_prefix[] = "draft-";
 
 bool cache_is_off(void)
 {
@@ -64,12 +64,12 @@ struct bytes cache_map(struct arena *arena, const char *path)
     return mapped ? bytes : (struct bytes){0};
 }
 
-bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out, struct error *err)
+bool cache_begin(struct arena *arena, const char *path, struct cache_entry *out, struct error *err)
 {
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(path) - 1, path);
-    char *temporary = (char *)arena_printf(arena, "%s/%sXXXXXX", folder, draft_prefix);
+    char *temporary = (char *)arena_printf(arena, "%s/%sXXXXXX", folder, temporary_prefix);
     if (folder_make(folder, err)) {
-        *out = (struct cache_draft){mkostemp(temporary, O_CLOEXEC), path, folder, temporary};
+        *out = (struct cache_entry){.fd = mkostemp(temporary, O_CLOEXEC), .path = path, .folder = folder, .temporary = temporary};
         if (out->fd >= 0)
             return true;
         FAIL_ERRNO(err, errno, "cache-folder-not-written", "cannot write in {folder:text}", folder);
@@ -78,10 +78,10 @@ bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out,
                 err->cause);
 }
 
-void cache_abandon(struct cache_draft *draft)
+void cache_abandon(struct cache_entry *entry)
 {
-    unlink(draft->temporary);
-    close(draft->fd);
+    unlink(entry->temporary);
+    close(entry->fd);
 }
 
 struct cached_file {
@@ -107,7 +107,7 @@ static void trim(DIR *folder, const char *spared, uint64_t limit)
         const char *name = entry->d_name;
         if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        if (text_starts_with(name, draft_prefix) && status.st_mtime < time(NULL) - HOUR)
+        if (text_starts_with(name, temporary_prefix) && status.st_mtime < time(NULL) - HOUR)
             unlinkat(dirfd(folder), name, 0); // its writer was killed
         if (!is_cached_file(name) || text_equal(name, spared))
             continue;
@@ -115,7 +115,7 @@ static void trim(DIR *folder, const char *spared, uint64_t limit)
             (uint64_t)status.st_mtime * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
         total += (uint64_t)status.st_size;
         name = must(arena_strdup(&scratch, name));
-        must_push(&scratch, &files, (struct cached_file){used, (uint64_t)status.st_size, name});
+        must_push(&scratch, &files, (struct cached_file){.used = used, .size = (uint64_t)status.st_size, .name = name});
     }
     must(sort_by_key(files.items, files.count, sizeof *files.items));
     vector_for_each (file, &files)
@@ -124,25 +124,25 @@ static void trim(DIR *folder, const char *spared, uint64_t limit)
 }
 
 // Nothing is synced: a file that a power cut spoils fails its checksums.
-bool cache_commit(struct cache_draft *draft, struct error *err)
+bool cache_commit(struct cache_entry *entry, struct error *err)
 {
-    uint64_t size = (uint64_t)lseek(draft->fd, 0, SEEK_END), limit = size_limit();
+    uint64_t size = (uint64_t)lseek(entry->fd, 0, SEEK_END), limit = size_limit();
     if (size > limit) {
-        cache_abandon(draft);
+        cache_abandon(entry);
         return FAIL(err, "cache-too-small",
                     "{size:number} MiB would not fit in the cache's {limit:number}; raise "
                     "INQUEST_CACHE_MIB",
                     (size >> 20) + 1, limit >> 20);
     }
-    if (rename(draft->temporary, draft->path) != 0) {
-        FAIL_ERRNO(err, errno, "cache-file-not-written", "cannot write {path:text}", draft->path);
-        cache_abandon(draft);
+    if (rename(entry->temporary, entry->path) != 0) {
+        FAIL_ERRNO(err, errno, "cache-file-not-written", "cannot write {path:text}", entry->path);
+        cache_abandon(entry);
         return false;
     }
-    close(draft->fd);
-    DIR *folder = opendir(draft->folder);
+    close(entry->fd);
+    DIR *folder = opendir(entry->folder);
     if (folder) {
-        trim(folder, path_base_name(draft->path), limit - size);
+        trim(folder, path_base_name(entry->path), limit - size);
         closedir(folder);
     }
     return true;

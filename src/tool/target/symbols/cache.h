@@ -17,14 +17,14 @@ const char *cache_path(struct arena *arena, struct bytes build_id, const char *s
 // Maps the file, and marks it as used. Empty if there is none, or it is another user's.
 struct bytes cache_map(struct arena *arena, const char *path);
 
-struct cache_draft {
+struct cache_entry {
     int fd;
     const char *path, *folder;
     char *temporary;
 };
 
 // `err` is not NULL.
-bool cache_begin(struct arena *arena, const char *path, struct cache_draft *out, struct error *err);
-// Either of these ends the draft.
-bool cache_commit(struct cache_draft *draft, struct error *err);
-void cache_abandon(struct cache_draft *draft);
+bool cache_begin(struct arena *arena, const char *path, struct cache_entry *out, struct error *err);
+// Either of these ends the entry.
+bool cache_commit(struct cache_entry *entry, struct error *err);
+void cache_abandon(struct cache_entry *entry);

@@ -18,7 +18,7 @@
 // libdebuginfod brings some thirty libraries with it, so it is loaded only when it is needed.
 #define LIBRARY_FUNCTION(handle, name) ((__typeof__(name) *)dlsym(handle, #name))
 
-struct request {
+struct download {
     const char *what, *module;
     bool announced;
     struct progress progress;
@@ -29,7 +29,7 @@ static struct {
     bool given_up; // the library is missing, or the servers cannot be reached
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find[2]; // by enum wanted_file
-    struct request request;
+    struct download request;
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static const char *server_urls(void)
@@ -104,7 +104,7 @@ static void write_servers(struct writer *out)
 // The library calls this only for what its cache cannot answer.
 static int show_progress(debuginfod_client *client, long done, long total)
 {
-    struct request *request = &library.request;
+    struct download *request = &library.request;
     if (!request->announced) {
         char buffer[256];
         struct writer servers = writer_to_buffer(buffer, sizeof buffer);
@@ -141,7 +141,7 @@ static bool load_library(void)
 
 static void report_failure(int code)
 {
-    const struct request *request = &library.request;
+    const struct download *request = &library.request;
     library.given_up = code == ECONNREFUSED || code == EHOSTUNREACH || code == ETIME;
     if (library.given_up)
         say("cannot reach the debuginfod server (%s); going on without it", strerror(code));
@@ -159,7 +159,7 @@ static const char *fetch(struct arena *arena, enum wanted_file wanted, struct by
         library.given_up = true;
         return NULL;
     }
-    library.request = (struct request){
+    library.request = (struct download){
         .what = wanted == WANTED_DEBUG_INFO ? "debug info" : "file",
         .module = module_path ? path_base_name(module_path) : "a module",
     };

@@ -4,27 +4,27 @@
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/cache.h"
-#include "tool/target/symbols/survey.h"
+#include "tool/target/symbols/unit_scan.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-// The payload is the magic, the charts, the owners, the symbols, the strings, each section's
+// The payload is the magic, the tables, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
 static const char magic[16] __attribute__((nonstring)) = "inquest-index 4\n";
 static const char suffix[] = ".index";
 
-struct index_table {
+struct index_array {
     uint64_t offset, count;
 };
 
 struct index_directory {
     uint64_t debug_file, other_sources; // hashes of what it was made from
-    struct index_table owners;          // a value is the offset of a chart
-    struct index_table symbols;
+    struct index_array owners;          // a value is the offset of a table
+    struct index_array symbols;
     uint64_t strings;
     uint64_t fingerprint;
-    struct index_table checkpoints[DEBUG_SECTION_COUNT]; // counted in bytes
+    struct index_array checkpoints[DEBUG_SECTION_COUNT]; // counted in bytes
 };
 
 // Holds from `start` to the next one's. The first starts at 0.
@@ -64,10 +64,10 @@ static uint64_t hash_other_sources(struct module *module)
     return hash;
 }
 
-static bool table_fits(struct bytes payload, struct index_table table, size_t record_size)
+static bool array_fits(struct bytes payload, struct index_array array, size_t record_size)
 {
-    return table.offset % 8 == 0 && table.offset <= payload.size &&
-           table.count <= (payload.size - table.offset) / record_size;
+    return array.offset % 8 == 0 && array.offset <= payload.size &&
+           array.count <= (payload.size - array.offset) / record_size;
 }
 
 // The module may be a process's, and may lack its own file.
@@ -86,8 +86,8 @@ static struct index *open_for_debug_file(struct module *module)
                   memcmp(payload.data, magic, sizeof magic) == 0 &&
                   checked_file_check(file, index.directory, sizeof *index.directory) &&
                   index.directory->debug_file == hash_debug_file(module) &&
-                  table_fits(payload, index.directory->owners, sizeof(struct owner)) &&
-                  table_fits(payload, index.directory->symbols, sizeof(struct index_symbol));
+                  array_fits(payload, index.directory->owners, sizeof(struct owner)) &&
+                  array_fits(payload, index.directory->symbols, sizeof(struct index_symbol));
     return usable ? arena_copy(module->arena, &index, sizeof index) : NULL;
 }
 
@@ -121,11 +121,11 @@ void index_lend_checkpoints(struct module *module)
     struct saved_checkpoints *saved =
         must(arena_array(module->arena, struct saved_checkpoints, DEBUG_SECTION_COUNT));
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        struct index_table table = index->directory->checkpoints[i];
+        struct index_array array = index->directory->checkpoints[i];
         saved[i] =
-            (struct saved_checkpoints){{find_checkpoint},
-                                       &index->file,
-                                       bytes_clip(index->file.payload, table.offset, table.count)};
+            (struct saved_checkpoints){.store = {find_checkpoint},
+                                       .file = &index->file,
+                                       .states = bytes_clip(index->file.payload, array.offset, array.count)};
         content_use_checkpoints(&sections[i], &saved[i].store);
     }
 }
@@ -137,35 +137,35 @@ bool index_is_sound(struct index *index)
 
 // The last record that starts at or before the address, or NULL. A search ends between two
 // neighbours, so only those need to be sound.
-static const void *find_record(struct index *index, struct index_table table, size_t record_size,
+static const void *find_record(struct index *index, struct index_array array, size_t record_size,
                                uint64_t address)
 {
-    const uint8_t *records = index->file.payload.data + table.offset;
-    size_t before = count_keys_up_to(records, table.count, record_size, address);
-    size_t first = before ? before - 1 : 0, end = min_u64(before + 1, table.count);
+    const uint8_t *records = index->file.payload.data + array.offset;
+    size_t before = count_keys_up_to(records, array.count, record_size, address);
+    size_t first = before ? before - 1 : 0, end = min_u64(before + 1, array.count);
     const uint8_t *record = records + first * record_size;
     return checked_file_check(&index->file, record, (end - first) * record_size) && before ? record
                                                                                            : NULL;
 }
 
-const struct chart *index_chart_at(struct index *index, uint64_t address)
+const struct address_table *index_table_at(struct index *index, uint64_t address)
 {
     const struct owner *owner =
         find_record(index, index->directory->owners, sizeof *owner, address);
     if (!owner || address >= owner->end || owner->value % 8)
         return NULL;
-    return (const struct chart *)bytes_clip(index->file.payload, owner->value, 1).data;
+    return (const struct address_table *)bytes_clip(index->file.payload, owner->value, 1).data;
 }
 
 struct symbol_span index_symbol_at(struct index *index, uint64_t address)
 {
-    struct index_table table = index->directory->symbols;
-    const struct index_symbol *first = (const void *)(index->file.payload.data + table.offset);
-    const struct index_symbol *symbol = find_record(index, table, sizeof *symbol, address);
+    struct index_array array = index->directory->symbols;
+    const struct index_symbol *first = (const void *)(index->file.payload.data + array.offset);
+    const struct index_symbol *symbol = find_record(index, array, sizeof *symbol, address);
     if (!symbol)
         return (struct symbol_span){0};
     return (struct symbol_span){
-        .end = symbol + 1 < first + table.count ? symbol[1].start : UINT64_MAX,
+        .end = symbol + 1 < first + array.count ? symbol[1].start : UINT64_MAX,
         .address = symbol->address,
         .name = index_string(index, symbol->name),
         .may_be_shared = symbol->may_be_shared,
@@ -177,33 +177,33 @@ const char *index_string(struct index *index, uint32_t number)
     return number ? checked_file_string(&index->file, index->directory->strings + number) : NULL;
 }
 
-static struct index_table write_owners(const struct survey *survey)
+static struct index_array write_owners(const struct unit_scan *scan)
 {
-    struct index_table table = {survey->index->size};
-    vector_for_each (owner, &survey->owners) {
-        struct owner saved = {owner->start, owner->end, survey_chart_offset(survey, owner)};
+    struct index_array array = {scan->index->size};
+    vector_for_each (owner, &scan->owners) {
+        struct owner saved = {.start = owner->start, .end = owner->end, .value = unit_scan_table_offset(scan, owner)};
         if (saved.value) {
-            checked_writer_add(survey->index, &saved, sizeof saved);
-            table.count++;
+            checked_writer_add(scan->index, &saved, sizeof saved);
+            array.count++;
         }
     }
-    return table;
+    return array;
 }
 
-static struct index_table write_symbols(struct survey *survey)
+static struct index_array write_symbols(struct unit_scan *scan)
 {
-    struct index_table table = {survey->index->size};
-    for (uint64_t start = 0; start < UINT64_MAX; table.count++) {
-        struct symbol_span span = symbol_span_at(survey->module, start);
+    struct index_array array = {scan->index->size};
+    for (uint64_t start = 0; start < UINT64_MAX; array.count++) {
+        struct symbol_span span = symbol_span_at(scan->module, start);
         struct index_symbol symbol = {
             .start = start, .address = span.address, .may_be_shared = span.may_be_shared};
         if (span.name)
             symbol.name =
-                string_pool_add(survey->module->arena, &survey->strings, string_hashed(span.name));
-        checked_writer_add(survey->index, &symbol, sizeof symbol);
+                string_pool_add(scan->module->arena, &scan->strings, string_hashed(span.name));
+        checked_writer_add(scan->index, &symbol, sizeof symbol);
         start = span.end;
     }
-    return table;
+    return array;
 }
 
 static void write_checkpoints(struct module *module, struct checked_writer *writer,
@@ -214,24 +214,24 @@ static void write_checkpoints(struct module *module, struct checked_writer *writ
     for (size_t i = 0, size; i < DEBUG_SECTION_COUNT; i++) {
         struct bytes states = content_checkpoints(&module->dwarf->sections[i], &size);
         if (states.size > size) // the first is only the start
-            directory->checkpoints[i] = (struct index_table){
+            directory->checkpoints[i] = (struct index_array){
                 checked_writer_add(writer, states.data, states.size), states.size};
     }
 }
 
 static void write_payload(struct module *module, size_t threads, struct checked_writer *writer)
 {
-    struct survey survey = {
+    struct unit_scan scan = {
         .module = module, .naming.plain_names = true, .threads = threads, .index = writer};
     struct index_directory directory = {.debug_file = hash_debug_file(module),
                                         .other_sources = hash_other_sources(module)};
     checked_writer_add(writer, magic, sizeof magic);
-    survey_everything(&survey);
-    directory.owners = write_owners(&survey);
-    directory.symbols = write_symbols(&survey);
+    unit_scan_everything(&scan);
+    directory.owners = write_owners(&scan);
+    directory.symbols = write_symbols(&scan);
     directory.strings = writer->size;
-    for (size_t i = 0; i < survey.strings.blocks.count; i++) {
-        struct bytes block = string_pool_block(&survey.strings, i);
+    for (size_t i = 0; i < scan.strings.blocks.count; i++) {
+        struct bytes block = string_pool_block(&scan.strings, i);
         checked_writer_add(writer, block.data, block.size);
     }
     checked_writer_align(writer);
@@ -261,16 +261,16 @@ bool index_build(struct module *module, size_t threads, struct error *err)
     if (!path)
         return FAIL(err, "no-cache-folder",
                     "there is no folder for the cache; set XDG_CACHE_HOME or HOME");
-    struct cache_draft draft;
-    if (!cache_begin(module->arena, path, &draft, err))
+    struct cache_entry entry;
+    if (!cache_begin(module->arena, path, &entry, err))
         return false;
-    struct checked_writer writer = checked_writer_start(module->arena, draft.fd);
+    struct checked_writer writer = checked_writer_start(module->arena, entry.fd);
     write_payload(module, threads, &writer);
     if (check_whole(module->dwarf, err) &&
         (checked_writer_finish(&writer) ||
          FAIL_ERRNO(err, writer.error, "cache-folder-not-written", "cannot write in {folder:text}",
-                    draft.folder)))
-        return cache_commit(&draft, err);
-    cache_abandon(&draft);
+                    entry.folder)))
+        return cache_commit(&entry, err);
+    cache_abandon(&entry);
     return false;
 }

@@ -1,4 +1,4 @@
-/* index.h: the charts of all of a module's units, with its symbols, saved in the cache.
+/* index.h: the tables of all of a module's units, with its symbols, saved in the cache.
  *
  * It is one flat file that is mapped and searched in place. It records which debug file it was
  * made from, and serves only while the search for debug info still ends at that one.
@@ -6,7 +6,7 @@
  * Threads: one at a time. */
 #pragma once
 
-#include "tool/target/symbols/chart.h"
+#include "tool/target/symbols/address_table.h"
 #include "tool/target/symbols/symbol_span.h"
 
 struct index {
@@ -18,7 +18,7 @@ struct index {
 // For a module from module_open. NULL unless the cache has a current one.
 struct index *index_open(struct module *module);
 
-// For file_search.opened. A report needs more of the debug info than charts hold, so the index
+// For file_search.opened. A report needs more of the debug info than tables hold, so the index
 // also keeps the points at which its compressed sections can be entered.
 void index_lend_checkpoints(struct module *module);
 
@@ -29,6 +29,6 @@ bool index_is_sound(struct index *index);
 bool index_build(struct module *module, size_t threads, struct error *err);
 
 // Takes the debug file's address. NULL if no unit covers it.
-const struct chart *index_chart_at(struct index *index, uint64_t address);
+const struct address_table *index_table_at(struct index *index, uint64_t address);
 struct symbol_span index_symbol_at(struct index *index, uint64_t address);
 const char *index_string(struct index *index, uint32_t number);

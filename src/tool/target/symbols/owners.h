@@ -1,4 +1,4 @@
-/* owners.h: for each address, the one unit that speaks for it.
+/* owners.h: for each address, the one unit that describes it.
  *
  * Many units claim the code of an inline function, and the linker kept the first one's. */
 #pragma once

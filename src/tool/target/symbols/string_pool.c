@@ -13,7 +13,7 @@ struct hashed_string string_hashed(const char *text)
 {
     size_t length = strnlen(text, LONGEST_POOLED_STRING);
     uint32_t hash = checksum_crc32((struct bytes){(const uint8_t *)text, length});
-    return (struct hashed_string){text, (uint32_t)length, hash};
+    return (struct hashed_string){.text = text, .length = (uint32_t)length, .hash = hash};
 }
 
 static bool holds(const struct string_pool *pool, struct string_slot slot,

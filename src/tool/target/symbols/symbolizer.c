@@ -4,15 +4,15 @@
 #include "tool/target/symbols/cache.h"
 #include "tool/target/symbols/index.h"
 #include "tool/target/symbols/spelling.h"
-#include "tool/target/symbols/survey.h"
+#include "tool/target/symbols/unit_scan.h"
 
 struct symbolizer {
     struct symbolizer_options options;
     struct module *module;
-    struct index *index; // NULL when the survey answers
+    struct index *index; // NULL when the scan answers
     bool sought_index;
-    struct survey survey;
-    size_t chart_hint;
+    struct unit_scan scan;
+    size_t table_hint;
     struct spellings spellings;
 };
 
@@ -33,12 +33,12 @@ struct symbolizer *symbolizer_open(struct arena *arena, const char *path,
     }
     enum name_style style = options->names;
     symbolizer->module = module;
-    symbolizer->survey = (struct survey){
+    symbolizer->scan = (struct unit_scan){
         .module = module,
         .naming = {.short_names = style == NAMES_SHORT, .plain_names = style == NAMES_PLAIN},
         .threads = options->threads};
     symbolizer->spellings = (struct spellings){
-        .arena = arena, .style = style, .threads = survey_thread_count(options->threads)};
+        .arena = arena, .style = style, .threads = unit_scan_thread_count(options->threads)};
     return module ? symbolizer : NULL;
 }
 
@@ -50,17 +50,17 @@ struct module *symbolizer_module(struct symbolizer *symbolizer)
 static const char *string_of(struct symbolizer *symbolizer, uint32_t number)
 {
     return symbolizer->index ? index_string(symbolizer->index, number)
-                             : string_pool_text(&symbolizer->survey.strings, number);
+                             : string_pool_text(&symbolizer->scan.strings, number);
 }
 
-static bool has_plain_name(const struct symbolizer *symbolizer, const struct chart_frame *frame)
+static bool has_plain_name(const struct symbolizer *symbolizer, const struct table_frame *frame)
 {
     return symbolizer->options.names == NAMES_PLAIN && frame->function.plain_name;
 }
 
-static struct source_call call_of(struct symbolizer *symbolizer, const struct chart_frame *frame)
+static struct source_call call_of(struct symbolizer *symbolizer, const struct table_frame *frame)
 {
-    const struct chart_function *function = &frame->function;
+    const struct table_function *function = &frame->function;
     return (struct source_call){
         .function = string_of(symbolizer, has_plain_name(symbolizer, frame) ? function->plain_name
                                                                             : function->name),
@@ -74,16 +74,16 @@ static struct source_call call_of(struct symbolizer *symbolizer, const struct ch
 }
 
 static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
-                        struct chart_frame out[MAX_CALL_DEPTH])
+                        struct table_frame out[MAX_CALL_DEPTH])
 {
     struct index *index = symbolizer->index;
     address -= symbolizer->module->debug_bias;
-    const struct chart *chart =
-        index ? index_chart_at(index, address) : survey_chart_at(&symbolizer->survey, address);
+    const struct address_table *table =
+        index ? index_table_at(index, address) : unit_scan_table_at(&symbolizer->scan, address);
     struct checked_file *file = index ? &index->file : NULL;
-    size_t count = chart ? chart_frames_at(chart, file, address, &symbolizer->chart_hint, out) : 0;
+    size_t count = table ? address_table_frames_at(table, file, address, &symbolizer->table_hint, out) : 0;
     if (count == 0)
-        out[count++] = (struct chart_frame){0};
+        out[count++] = (struct table_frame){0};
     return count;
 }
 
@@ -104,7 +104,7 @@ static struct named_address name_address(struct symbolizer *symbolizer, struct a
     // A table has one function and one line for an address, and of merged ones they may not match.
     if (symbol->may_be_shared && symbolizer->options.names == NAMES_PLAIN)
         return named_by_shared_place(must(module_place(symbolizer->module, address)));
-    struct chart_frame frames[MAX_CALL_DEPTH];
+    struct table_frame frames[MAX_CALL_DEPTH];
     size_t count = frames_at(symbolizer, address, frames);
     source_calls calls = {.items = must(arena_array(arena, struct source_call, count)),
                           .count = count,
@@ -124,7 +124,7 @@ static struct named_address name_address(struct symbolizer *symbolizer, struct a
         .calls = calls.items, .call_count = calls.count, .symbol_address = symbol->address};
 }
 
-static void survey_lookups(struct symbolizer *symbolizer, struct arena *scratch,
+static void scan_for_lookups(struct symbolizer *symbolizer, struct arena *scratch,
                            const struct lookup *lookups, size_t count)
 {
     uint64_t *addresses = must(arena_array(scratch, uint64_t, count));
@@ -133,7 +133,7 @@ static void survey_lookups(struct symbolizer *symbolizer, struct arena *scratch,
         if (i == 0 || lookups[i].address != lookups[i - 1].address)
             addresses[distinct++] = lookups[i].address - symbolizer->module->debug_bias;
     must(sort_by_key(addresses, distinct, sizeof *addresses)); // the bias may wrap some round
-    survey_addresses(&symbolizer->survey, addresses, distinct);
+    unit_scan_addresses(&symbolizer->scan, addresses, distinct);
 }
 
 // The lookups are in order, so that neighbours share their pages and their symbol.
@@ -160,10 +160,12 @@ static void answer_lookups(struct symbolizer *symbolizer, struct arena *arena,
 static void seek_index(struct symbolizer *symbolizer)
 {
     const struct symbolizer_options *options = &symbolizer->options;
-    if (!symbolizer->sought_index && !options->no_cache && !cache_is_off() &&
-        options->names != NAMES_SHORT)
-        symbolizer->index = index_open(symbolizer->module);
+    if (symbolizer->sought_index || options->no_cache || cache_is_off() || options->names == NAMES_SHORT)
+        return;
     symbolizer->sought_index = true;
+    symbolizer->index = index_open(symbolizer->module);
+    if (symbolizer->index && options->names == NAMES_PLAIN && module_code_merging(symbolizer->module) != MERGING_NONE)
+        index_lend_checkpoints(symbolizer->module); // merged functions are read from the DWARF
 }
 
 const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, struct arena *arena,
@@ -183,7 +185,7 @@ const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, s
         symbolizer->index = NULL;
     }
     if (module_dwarf(symbolizer->module))
-        survey_lookups(symbolizer, arena, lookups, count);
+        scan_for_lookups(symbolizer, arena, lookups, count);
     answer_lookups(symbolizer, arena, lookups, count, answers);
     return answers;
 }

@@ -2,31 +2,31 @@
 
 #include "tool/support/must.h"
 
-enum { PARCEL_SIZE = 128 << 10, PARCEL_UNITS = 64, SPARE_PARCELS = 3 };
+enum { BUFFER_SIZE = 128 << 10, BUFFER_UNITS = 64, SPARE_BUFFERS = 3 };
 
 // Small units travel together, so that threads seldom meet at the lock.
-struct parcel {
-    struct parcel *next;
+struct unit_buffer {
+    struct unit_buffer *next;
     struct arena arena;
-    uint8_t *buffer;
+    uint8_t *data;
     size_t capacity, count;
-    struct unit_task units[PARCEL_UNITS];
+    struct unit_task units[BUFFER_UNITS];
 };
 
 void unit_stream_start(struct unit_stream *stream, struct arena *arena, size_t threads)
 {
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    stream->parcel_count = threads > 1 ? threads + SPARE_PARCELS : 1;
-    stream->free = stream->parcels = must(arena_array(arena, struct parcel, stream->parcel_count));
-    for (size_t i = 1; i < stream->parcel_count; i++)
-        stream->parcels[i - 1].next = &stream->parcels[i];
+    stream->buffer_count = threads > 1 ? threads + SPARE_BUFFERS : 1;
+    stream->free = stream->buffers = must(arena_array(arena, struct unit_buffer, stream->buffer_count));
+    for (size_t i = 1; i < stream->buffer_count; i++)
+        stream->buffers[i - 1].next = &stream->buffers[i];
 }
 
 void unit_stream_end(struct unit_stream *stream)
 {
-    for (size_t i = 0; i < stream->parcel_count; i++)
-        arena_release(&stream->parcels[i].arena);
+    for (size_t i = 0; i < stream->buffer_count; i++)
+        arena_release(&stream->buffers[i].arena);
     pthread_cond_destroy(&stream->changed);
     pthread_mutex_destroy(&stream->lock);
 }
@@ -70,85 +70,85 @@ static uint64_t seek_wanted(struct unit_stream *stream)
     return 0;
 }
 
-static bool make_room(struct parcel *parcel, uint64_t size)
+static bool make_room(struct unit_buffer *buffer, uint64_t size)
 {
-    if (size <= parcel->capacity)
+    if (size <= buffer->capacity)
         return true;
-    size_t capacity = max_u64(size, PARCEL_SIZE) * 2;
-    arena_release(&parcel->arena);
-    parcel->buffer = arena_alloc(&parcel->arena, capacity);
-    parcel->capacity = parcel->buffer ? capacity : 0;
-    return parcel->buffer != NULL;
+    size_t capacity = max_u64(size, BUFFER_SIZE) * 2;
+    arena_release(&buffer->arena);
+    buffer->data = arena_alloc(&buffer->arena, capacity);
+    buffer->capacity = buffer->data ? capacity : 0;
+    return buffer->data != NULL;
 }
 
 // False once the last unit is in it.
-static bool fill(struct unit_stream *stream, struct parcel *parcel)
+static bool fill(struct unit_stream *stream, struct unit_buffer *buffer)
 {
-    parcel->count = 0;
-    for (size_t used = 0; used < PARCEL_SIZE && parcel->count < PARCEL_UNITS;) {
+    buffer->count = 0;
+    for (size_t used = 0; used < BUFFER_SIZE && buffer->count < BUFFER_UNITS;) {
         uint64_t size = seek_wanted(stream), offset = stream->next_offset;
         if (!size)
             return false;
-        if (used && used + size > parcel->capacity)
+        if (used && used + size > buffer->capacity)
             break;
         stream->next_offset += size;
-        if (!make_room(parcel, size)) {
+        if (!make_room(buffer, size)) {
             stream->damaged = true;
             continue;
         }
-        struct bytes bytes = content_read(&stream->info, offset, size, parcel->buffer + used);
-        parcel->units[parcel->count++] = (struct unit_task){TASK_UNIT, 0, offset, bytes};
+        struct bytes bytes = content_read(&stream->info, offset, size, buffer->data + used);
+        buffer->units[buffer->count++] = (struct unit_task){.kind = TASK_UNIT, .side_task = 0, .offset = offset, .bytes = bytes};
         used += size;
     }
     return true;
 }
 
-static void give_back(struct unit_stream *stream, struct parcel *parcel)
+static void give_back(struct unit_stream *stream, struct unit_buffer *buffer)
 {
-    parcel->next = stream->free;
-    stream->free = parcel;
+    buffer->next = stream->free;
+    stream->free = buffer;
 }
 
 // Called with the lock, which it lets go of meanwhile.
-static void fill_free_parcel(struct unit_stream *stream)
+static void fill_free_buffer(struct unit_stream *stream)
 {
-    struct parcel *parcel = stream->free;
-    stream->free = parcel->next;
+    struct unit_buffer *buffer = stream->free;
+    stream->free = buffer->next;
     stream->filling = true;
     pthread_mutex_unlock(&stream->lock);
-    bool more = fill(stream, parcel);
+    bool more = fill(stream, buffer);
     pthread_mutex_lock(&stream->lock);
     stream->filling = false;
     stream->ended = !more;
-    if (parcel->count) {
-        parcel->next = NULL;
-        *(stream->first_full ? &stream->last_full->next : &stream->first_full) = parcel;
-        stream->last_full = parcel;
+    if (buffer->count) {
+        buffer->next = NULL;
+        *(stream->first_full ? &stream->last_full->next : &stream->first_full) = buffer;
+        stream->last_full = buffer;
     } else {
-        give_back(stream, parcel);
+        give_back(stream, buffer);
     }
     pthread_cond_broadcast(&stream->changed);
 }
 
 struct unit_task unit_stream_next(struct unit_stream *stream, struct unit_reader *reader)
 {
-    if (reader->parcel && reader->next < reader->parcel->count)
-        return reader->parcel->units[reader->next++];
+    if (reader->buffer && reader->next < reader->buffer->count)
+        return reader->buffer->units[reader->next++];
 
     struct unit_task task = {TASK_NONE};
     pthread_mutex_lock(&stream->lock);
-    if (reader->parcel)
-        give_back(stream, reader->parcel);
-    reader->parcel = NULL;
+    if (reader->buffer)
+        give_back(stream, reader->buffer);
+    reader->buffer = NULL;
     while (task.kind == TASK_NONE) {
         if (stream->free && !stream->filling && !stream->ended) {
-            fill_free_parcel(stream);
-        } else if (stream->next_chore < stream->chore_count) {
-            task = (struct unit_task){TASK_CHORE, stream->next_chore++};
+            fill_free_buffer(stream);
+        } else if (stream->next_side_task < stream->side_task_count) {
+            task = (struct unit_task){TASK_SIDE, stream->next_side_task++};
         } else if (stream->first_full) {
             *reader = (struct unit_reader){stream->first_full, 1};
             stream->first_full = stream->first_full->next;
-            task = reader->parcel->units[0];
+            task = reader->buffer->units[0];
         } else if (stream->ended) {
             break;
         } else {

@@ -15,8 +15,8 @@ struct known_unit {
 };
 
 struct unit_task {
-    enum { TASK_NONE, TASK_CHORE, TASK_UNIT } kind;
-    size_t chore;    // from 0
+    enum { TASK_NONE, TASK_SIDE, TASK_UNIT } kind;
+    size_t side_task;    // from 0
     uint64_t offset; // of the unit
     struct bytes bytes;
 };
@@ -25,13 +25,13 @@ struct unit_stream {
     // The caller's part.
     struct content info;             // shared
     const struct known_unit *known;  // in order
-    size_t known_count, chore_count; // chores are other work, handed out before any unit
+    size_t known_count, side_task_count; // handed out before any unit
     bool wants_unknown;              // also every unit that is not in the list
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct parcel *parcels, *free, *first_full, *last_full;
-    size_t parcel_count, next_chore;
+    struct unit_buffer *buffers, *free, *first_full, *last_full;
+    size_t buffer_count, next_side_task;
     bool filling, ended;
 
     // The filling thread's.
@@ -42,7 +42,7 @@ struct unit_stream {
 
 // What one thread holds; zeroed at first.
 struct unit_reader {
-    struct parcel *parcel;
+    struct unit_buffer *buffer;
     size_t next;
 };
 

@@ -29,7 +29,8 @@ static void a_perf_map_names_an_address(void **state)
     SCRATCH_ARENA(arena);
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct code_list list = {.arena = &arena};
-        size_t bad_lines = code_list_add_perf_map(&list, cases[i].map);
+        size_t bad_lines = 0;
+        assert_true(code_list_add_perf_map(&list, cases[i].map, &bad_lines, NULL));
         code_list_seal(&list);
         const struct jit_code *code = code_list_find(&list, 0x1008);
         if (bad_lines != cases[i].bad_lines ||

@@ -1,9 +1,9 @@
 #include "unit.h"
 
 #include "engine/base/text.h"
-#include "engine/module/place.h"
+#include "engine/module/names.h"
 #include "tool/target/symbols/owners.h"
-#include "tool/target/symbols/spelling.h"
+#include "tool/target/symbols/symbolizer.h"
 
 static uint64_t lowest_claim(const range_table *claims, uint64_t address)
 {

@@ -6,20 +6,20 @@
 
 enum { ENTRY_LIMIT = 20000, NAME_SIZE = 128, FIRST_WITHOUT_ZERO_BYTES = 20 };
 
-struct tables {
+struct vm_tables {
     struct vm *vm;
     struct module *libjvm;
     struct peek peek;
 };
 
-static uint64_t exported(struct tables *t, const char *name)
+static uint64_t exported(struct vm_tables *t, const char *name)
 {
     char symbol[NAME_SIZE];
     buffer_printf(symbol, sizeof symbol, "gHotSpotVM%s", name);
     return peek_word(&t->peek, runtime_symbol(t->libjvm, symbol));
 }
 
-static uint64_t hash_name_at(struct tables *t, uint64_t hash, uint64_t pointer)
+static uint64_t hash_name_at(struct vm_tables *t, uint64_t hash, uint64_t pointer)
 {
     char name[NAME_SIZE];
     struct memory *memory = &t->vm->space->memory;
@@ -27,14 +27,14 @@ static uint64_t hash_name_at(struct tables *t, uint64_t hash, uint64_t pointer)
     return hash_bytes(hash, name, strnlen(name, size));
 }
 
-static void define(struct tables *t, uint64_t hash, uint64_t value)
+static void define(struct vm_tables *t, uint64_t hash, uint64_t value)
 {
     struct arena *arena = t->vm->space->arena;
     uint64_t *kept = must(arena_copy(arena, &value, sizeof value));
     must(map_put(arena, &t->vm->values, hash, kept));
 }
 
-static void read_fields(struct tables *t)
+static void read_fields(struct vm_tables *t)
 {
     struct peek *p = &t->peek;
     uint64_t entry = exported(t, "Structs"), stride = exported(t, "StructEntryArrayStride");
@@ -50,7 +50,7 @@ static void read_fields(struct tables *t)
     }
 }
 
-static void read_numbers(struct tables *t, const char *const exports[4], unsigned size)
+static void read_numbers(struct vm_tables *t, const char *const exports[4], unsigned size)
 {
     uint64_t entry = exported(t, exports[0]), stride = exported(t, exports[1]);
     uint64_t name = exported(t, exports[2]), value = exported(t, exports[3]);
@@ -67,7 +67,7 @@ bool vm_open(struct vm *vm, struct space *space, struct module *libjvm)
                                             "IntConstantEntryNameOffset",
                                             "IntConstantEntryValueOffset"};
     *vm = (struct vm){.space = space};
-    struct tables t = {vm, libjvm, {.space = space}};
+    struct vm_tables t = {.vm = vm, .libjvm = libjvm, .peek = {.space = space}};
     read_fields(&t);
     read_numbers(&t, sizes, 8);
     read_numbers(&t, constants, 4);

@@ -7,19 +7,19 @@
 enum { ARGUMENT = 0x1000, ARGUMENT_SIZE = 0x1000, STACK = 0x4000, STACK_SIZE = 256 };
 enum { STEP_LIMIT = 24 };
 
-struct machine {
+struct accessor_machine {
     unsigned word_size;
     uint64_t registers[X86_REGISTERS];
     uint64_t stack[STACK_SIZE]; // a word for each byte's address
 };
 
 // Off the stack, every word holds its own address. So what is returned tells where it came from.
-static uint64_t load(const struct machine *m, uint64_t address)
+static uint64_t load(const struct accessor_machine *m, uint64_t address)
 {
     return address - STACK < STACK_SIZE ? m->stack[address - STACK] : address;
 }
 
-static bool store(struct machine *m, uint64_t address, uint64_t value)
+static bool store(struct accessor_machine *m, uint64_t address, uint64_t value)
 {
     if (address - STACK >= STACK_SIZE)
         return false;
@@ -27,18 +27,18 @@ static bool store(struct machine *m, uint64_t address, uint64_t value)
     return true;
 }
 
-static bool push(struct machine *m, uint64_t value)
+static bool push(struct accessor_machine *m, uint64_t value)
 {
     return store(m, m->registers[X86_SP] -= m->word_size, value);
 }
 
-static uint64_t pop(struct machine *m)
+static uint64_t pop(struct accessor_machine *m)
 {
     m->registers[X86_SP] += m->word_size;
     return load(m, m->registers[X86_SP] - m->word_size);
 }
 
-static bool execute(struct machine *m, struct move move, uint64_t *pc)
+static bool execute(struct accessor_machine *m, struct mono_move move, uint64_t *pc)
 {
     uint64_t base = move.base == NO_REGISTER ? 0 : m->registers[move.base];
     uint64_t address = zero_extend(base + move.offset, m->word_size), next = *pc + move.length;
@@ -88,7 +88,7 @@ static uint64_t result_of(struct space *space, struct module *module, const char
     struct symbol symbol = {exported_address(module, function)};
     if (!symbol.address && !module_symbol_named(module, function, &symbol))
         return 0;
-    struct machine m = {space->arch->word_size,
+    struct accessor_machine m = {space->arch->word_size,
                         .registers = {[X86_SP] = STACK + STACK_SIZE, [X86_DI] = ARGUMENT}};
     push(&m, ARGUMENT);
     push(&m, 0);

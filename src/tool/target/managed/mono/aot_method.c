@@ -8,27 +8,27 @@
 // Mono 6 shares instantiations through offsets. Versions between these two are not known.
 enum { LAST_INLINE_VERSION = 146, FIRST_SHARING_VERSION = 171 };
 
-struct reader {
+struct aot_reader {
     struct mono *mono;
     const struct aot_image *image;
     struct cursor c;
 };
 
-static const struct type *read_class(struct reader *r);
-static bool read_method(struct reader *r, struct method *out);
+static const struct type *read_class(struct aot_reader *r);
+static bool read_method(struct aot_reader *r, struct method *out);
 
-static bool is_inline(const struct reader *r)
+static bool is_inline(const struct aot_reader *r)
 {
     return r->image->version <= LAST_INLINE_VERSION;
 }
 
-static struct reader follow_offset(struct reader *r)
+static struct aot_reader follow_offset(struct aot_reader *r)
 {
-    return (struct reader){r->mono, r->image, cursor_at(r->image->blob, cursor_packed(&r->c))};
+    return (struct aot_reader){.mono = r->mono, .image = r->image, .c = cursor_at(r->image->blob, cursor_packed(&r->c))};
 }
 
 // The image's own assembly is number 0.
-static struct assembly *referenced_assembly(const struct reader *r, uint32_t number)
+static struct assembly *referenced_assembly(const struct aot_reader *r, uint32_t number)
 {
     enum { FLAGS_AND_VERSION = 20 };
     struct bytes table = r->image->references;
@@ -47,7 +47,7 @@ static struct assembly *referenced_assembly(const struct reader *r, uint32_t num
     return NULL;
 }
 
-static types read_classes(struct reader *r, uint32_t count)
+static types read_classes(struct aot_reader *r, uint32_t count)
 {
     types list = {0};
     while (list.count < count && !r->c.failed) {
@@ -59,16 +59,16 @@ static types read_classes(struct reader *r, uint32_t count)
     return r->c.failed ? (types){0} : list;
 }
 
-static types read_instantiation(struct reader *r)
+static types read_instantiation(struct aot_reader *r)
 {
-    struct reader shared = is_inline(r) ? *r : follow_offset(r), *from = is_inline(r) ? r : &shared;
+    struct aot_reader shared = is_inline(r) ? *r : follow_offset(r), *from = is_inline(r) ? r : &shared;
     types arguments = read_classes(from, cursor_packed(&from->c));
     if (!arguments.count)
         cursor_fail(&r->c);
     return arguments;
 }
 
-static const struct type *read_type(struct reader *r)
+static const struct type *read_type(struct aot_reader *r)
 {
     unsigned element = cursor_u8(&r->c);
     if (!type_budget_spend(r->mono))
@@ -83,7 +83,7 @@ static const struct type *read_type(struct reader *r)
     return type_instance(r->mono, generic, read_classes(r, cursor_packed(&r->c)));
 }
 
-static const struct type *read_parameter(struct reader *r)
+static const struct type *read_parameter(struct aot_reader *r)
 {
     const struct type *passed_as = NULL;
     if (cursor_packed(&r->c)) {
@@ -101,7 +101,7 @@ static const struct type *read_parameter(struct reader *r)
     return type_shared(r->mono, passed_as);
 }
 
-static const struct type *read_class(struct reader *r)
+static const struct type *read_class(struct aot_reader *r)
 {
     enum { OWN = 1, FOREIGN, SPECIFICATION, INSTANCE, PARAMETER, ARRAY, ELSEWHERE, POINTER };
     unsigned kind = type_budget_spend(r->mono) ? cursor_packed(&r->c) : 0;
@@ -126,7 +126,7 @@ static const struct type *read_class(struct reader *r)
                            rank);
     }
     case ELSEWHERE: {
-        struct reader there = follow_offset(r);
+        struct aot_reader there = follow_offset(r);
         return read_class(&there);
     }
     case POINTER:
@@ -137,7 +137,7 @@ static const struct type *read_class(struct reader *r)
 }
 
 // A wrapper of one method or one delegate takes its name. The others have just their kind.
-static bool read_wrapper(struct reader *r, struct method *out)
+static bool read_wrapper(struct aot_reader *r, struct method *out)
 {
     enum { OF_RUNTIME_FUNCTION = 15 };
     static const char *const of_method[] = {"remoting-invoke-with-check", "synchronized",
@@ -151,18 +151,18 @@ static bool read_wrapper(struct reader *r, struct method *out)
     } else if (text_equal(kind, "delegate-invoke") && cursor_packed(&r->c)) {
         wrapped = (struct method){read_class(r), "Invoke"};
     }
-    *out = (struct method){wrapped.owner, wrapped.name, kind, wrapped.arguments};
+    *out = (struct method){.owner = wrapped.owner, .name = wrapped.name, .wrapper = kind, .arguments = wrapped.arguments};
     return kind != NULL;
 }
 
-static bool read_token(struct reader *r, uint32_t table, struct method *out)
+static bool read_token(struct aot_reader *r, uint32_t table, struct method *out)
 {
     struct assembly *assembly = referenced_assembly(r, cursor_packed(&r->c));
     uint32_t token = cursor_packed(&r->c);
     return declared_method(r->mono, assembly, table ? table << 24 | token_row(token) : token, out);
 }
 
-static bool read_instance(struct reader *r, struct method *out)
+static bool read_instance(struct aot_reader *r, struct method *out)
 {
     enum { OF_CLASS = 1, OF_METHOD = 2 };
     const struct type *owner = read_class(r);
@@ -182,7 +182,7 @@ static bool read_instance(struct reader *r, struct method *out)
     return true;
 }
 
-static bool read_method(struct reader *r, struct method *out)
+static bool read_method(struct aot_reader *r, struct method *out)
 {
     enum { FIRST_KIND = 240, FAR = 249, UNPATCHED = 251, WRAPPER, INSTANCE, BY_TOKEN, ELSEWHERE };
     uint32_t value = cursor_packed(&r->c), kind = value >> 24;
@@ -200,7 +200,7 @@ static bool read_method(struct reader *r, struct method *out)
     case BY_TOKEN:
         return read_token(r, 0, out);
     case ELSEWHERE: {
-        struct reader there = follow_offset(r);
+        struct aot_reader there = follow_offset(r);
         return read_method(&there, out);
     }
     default:
@@ -222,7 +222,7 @@ bool aot_method(struct mono *mono, const struct aot_image *image, uint32_t index
     for (uint32_t left = cursor_u32(&c); left && !c.failed; left--) {
         uint32_t listed = cursor_u32(&c), offset = cursor_u32(&c);
         if (listed == index) {
-            struct reader r = {mono, image, cursor_at(image->blob, offset)};
+            struct aot_reader r = {.mono = mono, .image = image, .c = cursor_at(image->blob, offset)};
             return read_method(&r, out) && !r.c.failed;
         }
     }

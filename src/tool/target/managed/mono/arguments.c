@@ -32,7 +32,7 @@ static bool is_callee_saved(unsigned reg)
 }
 
 // False once the prologue is over.
-static bool follow(struct homes *h, struct move move)
+static bool follow(struct homes *h, struct mono_move move)
 {
     uint64_t base = move.base == X86_SP ? h->sp : move.base == X86_BP ? h->bp : 0;
     switch (move.kind) {
@@ -68,7 +68,7 @@ static void find_homes(struct mono *mono, uint64_t start, uint64_t pc, struct ho
     struct memory *memory = &mono->space->memory;
     struct bytes run = {code, memory->read(memory, start, code, min_u64(pc - start, sizeof code))};
     *out = (struct homes){.sp = (uint64_t)-8};
-    struct move move;
+    struct mono_move move;
     for (size_t at = 0; at < run.size; at += move.length) {
         move = move_decode(bytes_clip(run, at, UINT64_MAX), start + at, 8);
         if (!follow(out, move))
@@ -85,7 +85,7 @@ struct dealer {
     bool is_lost; // something of unknown size has come before
 };
 
-static struct home deal(struct dealer *d, struct shape shape)
+static struct home deal(struct dealer *d, struct value_shape shape)
 {
     size_t words = align_up(shape.size, d->word) / d->word;
     d->is_lost |= shape.kind == SHAPE_UNKNOWN;
@@ -130,9 +130,9 @@ static struct source_argument fetch(struct mono *mono, const struct frame *frame
 // A struct is returned through a hidden argument, unless one register of x86-64 holds it.
 static void deal_result(struct mono *mono, struct dealer *d, const struct type *result)
 {
-    struct shape shape = shape_of(mono, result);
+    struct value_shape shape = shape_of(mono, result);
     if (shape.kind == SHAPE_STRUCT && (d->word == 4 || shape.size > 8))
-        deal(d, (struct shape){SHAPE_INTEGER, d->word});
+        deal(d, (struct value_shape){SHAPE_INTEGER, d->word});
     d->is_lost |= shape.kind == SHAPE_UNKNOWN && result->element != ELEMENT_VOID;
 }
 
@@ -160,7 +160,7 @@ void arguments_add(struct mono *mono, const struct code *code, const struct meth
         const struct type *type =
             number ? signature.parameters.items[number - 1] : type_of_this(mono, method->owner);
         const char *name = number ? parameter_name(method, number) : "this";
-        struct shape shape = shape_of(mono, type);
+        struct value_shape shape = shape_of(mono, type);
         bool is_first = number == !signature.has_this;
         bool precedes_result = number == 0 || shape.kind == SHAPE_REFERENCE;
         if (is_first && !precedes_result)

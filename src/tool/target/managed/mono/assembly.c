@@ -115,10 +115,10 @@ static void find_file(struct mono *mono, struct assembly *assembly)
     SPACE_NOTE(mono->space, "assembly-not-read",
                "no names from {file}: {path:file} {problem:message=cannot be read}", name,
                assembly->path, problem);
-    space_advise(mono->space, problem ? "assembly-mismatch" : "missing-file",
+    space_advise(mono->space, 
                  problem ? MESSAGE(mono->arena, "assembly-mismatch",
                                    "{file} is not the build that ran", name)
-                         : MESSAGE(mono->arena, "assembly-missing", "{file} is missing", name),
+                         : MESSAGE(mono->arena, "missing-file", "{file} cannot be read", name),
                  PHRASE("give-assembly", "give the folder of the one that ran with --debug-dir "
                                          "DIR, or its machine's files with --sysroot DIR"));
 }

@@ -127,7 +127,7 @@ static void explain_missing_symbols(struct mono *mono, struct module *module)
                      "mono --aot ran without write-symbols, or they were stripped")
             : PHRASE("aot-symbols-stripped", "it was stripped after mono --aot wrote them");
     space_advise(
-        mono->space, "aot-no-symbols",
+        mono->space,
         MESSAGE(mono->arena, "aot-no-symbols", "{file} has no symbols: {why:message}",
                 path_base_name(module->path), why),
         PHRASE("write-aot-symbols",
@@ -139,7 +139,7 @@ static void explain_missing_lines(struct mono *mono, const struct assembly *asse
 {
     if (assembly->lacks_lines && assembly->path[0] == '/' &&
         !text_contains(assembly->path, "/lib/mono/"))
-        space_advise(mono->space, "no-managed-lines",
+        space_advise(mono->space,
                      MESSAGE(mono->arena, "no-managed-lines", "no lines for {file}",
                              path_base_name(assembly->path)),
                      PHRASE("add-managed-lines", "put its .mdb or portable .pdb beside it (mcs "

@@ -4,7 +4,7 @@ enum { REX_B = 1, REX_X = 2, REX_R = 4 };
 enum operand { IN_REGISTER, IN_MEMORY, AFTER_INSTRUCTION, INDEXED };
 
 static enum operand read_operands(struct cursor *c, unsigned rex, unsigned word_size,
-                                  struct move *move)
+                                  struct mono_move *move)
 {
     unsigned byte = cursor_u8(c), mode = byte >> 6, base = byte & 7;
     bool has_sib = mode != 3 && base == X86_SP;
@@ -23,8 +23,8 @@ static enum operand read_operands(struct cursor *c, unsigned rex, unsigned word_
     return !has_base && !has_sib && word_size == 8 ? AFTER_INSTRUCTION : IN_MEMORY;
 }
 
-static struct move with_operands(struct cursor *c, unsigned opcode, enum operand operand,
-                                 struct move move)
+static struct mono_move with_operands(struct cursor *c, unsigned opcode, enum operand operand,
+                                 struct mono_move move)
 {
     enum { ADD = 0, SUBTRACT = 5 };
     bool in_memory = operand != IN_REGISTER;
@@ -32,7 +32,7 @@ static struct move with_operands(struct cursor *c, unsigned opcode, enum operand
     case 0x88:
     case 0x89:
         if (!in_memory)
-            return (struct move){MOVE_COPY, .reg = move.base, .base = move.reg};
+            return (struct mono_move){.kind = MOVE_COPY, .reg = move.base, .base = move.reg};
         move.kind = MOVE_STORE;
         break;
     case 0x8b:
@@ -45,7 +45,7 @@ static struct move with_operands(struct cursor *c, unsigned opcode, enum operand
     case 0x83: {
         uint64_t amount = (uint64_t)cursor_int(c, opcode == 0x81 ? 4 : 1);
         if (!in_memory && (move.reg == ADD || move.reg == SUBTRACT))
-            return (struct move){MOVE_ADDRESS, move.base, move.base,
+            return (struct mono_move){.kind = MOVE_ADDRESS, .reg = move.base, .base = move.base,
                                  .offset = move.reg == ADD ? amount : 0 - amount};
         break;
     }
@@ -65,7 +65,7 @@ static struct move with_operands(struct cursor *c, unsigned opcode, enum operand
     return move;
 }
 
-struct move move_decode(struct bytes code, uint64_t address, unsigned word_size)
+struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_size)
 {
     struct cursor c = cursor_over(code);
     unsigned opcode = cursor_u8(&c), rex = 0;
@@ -78,7 +78,7 @@ struct move move_decode(struct bytes code, uint64_t address, unsigned word_size)
     if (opcode == 0x0f)
         opcode = 0x0f00 | cursor_u8(&c);
 
-    struct move move = {0};
+    struct mono_move move = {0};
     bool is_relative = opcode == 0xe8;
     if (opcode >> 4 == 5) {
         move.kind = opcode & 8 ? MOVE_POP : MOVE_PUSH;
@@ -86,11 +86,11 @@ struct move move_decode(struct bytes code, uint64_t address, unsigned word_size)
     } else if (opcode == 0x90 || opcode == 0xc3) {
         move.kind = opcode == 0x90 ? MOVE_NOTHING : MOVE_RETURN;
     } else if (opcode == 0xe8) {
-        move = (struct move){MOVE_CALL, .offset = (uint64_t)cursor_int(&c, 4)};
+        move = (struct mono_move){MOVE_CALL, .offset = (uint64_t)cursor_int(&c, 4)};
     } else if (opcode == 0x05) {
-        move = (struct move){MOVE_ADDRESS, X86_AX, X86_AX, .offset = (uint64_t)cursor_int(&c, 4)};
+        move = (struct mono_move){.kind = MOVE_ADDRESS, .reg = X86_AX, .base = X86_AX, .offset = (uint64_t)cursor_int(&c, 4)};
     } else if (opcode == 0xa1) {
-        move = (struct move){MOVE_LOAD, X86_AX, NO_REGISTER, .offset = cursor_uint(&c, word_size)};
+        move = (struct mono_move){.kind = MOVE_LOAD, .reg = X86_AX, .base = NO_REGISTER, .offset = cursor_uint(&c, word_size)};
     } else {
         enum operand operand = read_operands(&c, rex, word_size, &move);
         is_relative = operand == AFTER_INSTRUCTION;
@@ -98,7 +98,7 @@ struct move move_decode(struct bytes code, uint64_t address, unsigned word_size)
     }
     move.length = code.size - cursor_left(&c);
     move.offset += is_relative ? address + move.length : 0;
-    return c.failed ? (struct move){0} : move;
+    return c.failed ? (struct mono_move){0} : move;
 }
 
 unsigned x86_64_dwarf_number(unsigned reg)

@@ -8,7 +8,7 @@
 
 enum { X86_AX, X86_CX, X86_DX, X86_BX, X86_SP, X86_BP, X86_SI, X86_DI, X86_REGISTERS = 16 };
 
-struct move {
+struct mono_move {
     enum {
         MOVE_UNKNOWN,
         MOVE_NOTHING,
@@ -28,7 +28,7 @@ struct move {
     uint64_t offset;
 };
 
-struct move move_decode(struct bytes code, uint64_t address, unsigned word_size);
+struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_size);
 
 // The DWARF number of an x86-64 register.
 unsigned x86_64_dwarf_number(unsigned reg);

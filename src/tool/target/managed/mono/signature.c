@@ -5,14 +5,14 @@
 
 enum { HAS_THIS = 0x20, IS_GENERIC = 0x10 };
 
-struct reader {
+struct signature_reader {
     struct mono *mono;
     struct assembly *assembly;
     struct cursor c;
     types class_arguments, method_arguments;
 };
 
-static const struct type *read_type(struct reader *r);
+static const struct type *read_type(struct signature_reader *r);
 
 static uint32_t token_of_coded_type(uint32_t coded)
 {
@@ -58,7 +58,7 @@ static const struct type *defined_type(struct mono *mono, struct assembly *assem
     bool is_value = extends_system(md, row, "Enum") ||
                     (extends_system(md, row, "ValueType") && !text_equal(name, "System.Enum"));
     return type_new(mono,
-                    (struct type){is_value ? ELEMENT_VALUE : ELEMENT_CLASS, name, assembly, row});
+                    (struct type){.element = is_value ? ELEMENT_VALUE : ELEMENT_CLASS, .name = name, .assembly = assembly, .row = row});
 }
 
 static uint32_t find_definition(struct mono *mono, const struct metadata *md, const char *simple,
@@ -103,9 +103,9 @@ const struct type *declared_type(struct mono *mono, struct assembly *assembly, u
     if (type || !assembly || !type_budget_spend(mono))
         return type;
     if (token >> 24 == TABLE_TYPE_SPEC)
-        return read_type(&(struct reader){
-            mono, assembly,
-            metadata_blob(&assembly->metadata, TYPE_SPEC_SIGNATURE, token_row(token))});
+        return read_type(&(struct signature_reader){
+            .mono = mono, .assembly = assembly,
+            .c = metadata_blob(&assembly->metadata, TYPE_SPEC_SIGNATURE, token_row(token))});
     if (token >> 24 == TABLE_TYPE_DEF)
         type = defined_type(mono, assembly, token_row(token));
     else if (token >> 24 == TABLE_TYPE_REF)
@@ -115,7 +115,7 @@ const struct type *declared_type(struct mono *mono, struct assembly *assembly, u
     return type;
 }
 
-static types read_types(struct reader *r, uint32_t count)
+static types read_types(struct signature_reader *r, uint32_t count)
 {
     types list = {0};
     while (list.count < count && !r->c.failed) {
@@ -127,17 +127,17 @@ static types read_types(struct reader *r, uint32_t count)
     return r->c.failed ? (types){0} : list;
 }
 
-static bool read_signature(struct reader *r, struct signature *out)
+static bool read_signature(struct signature_reader *r, struct signature *out)
 {
     unsigned convention = cursor_u8(&r->c);
     uint32_t generic_count = convention & IS_GENERIC ? cursor_packed(&r->c) : 0;
     uint32_t count = cursor_packed(&r->c);
-    *out = (struct signature){convention & HAS_THIS, generic_count, read_type(r)};
+    *out = (struct signature){.has_this = convention & HAS_THIS, .generic_count = generic_count, .result = read_type(r)};
     out->parameters = read_types(r, count);
     return out->result && !r->c.failed;
 }
 
-static const struct type *read_named_type(struct reader *r, enum element element)
+static const struct type *read_named_type(struct signature_reader *r, enum element element)
 {
     const struct type *type =
         declared_type(r->mono, r->assembly, token_of_coded_type(cursor_packed(&r->c)));
@@ -146,7 +146,7 @@ static const struct type *read_named_type(struct reader *r, enum element element
     return type;
 }
 
-static const struct type *read_array(struct reader *r)
+static const struct type *read_array(struct signature_reader *r)
 {
     const struct type *inner = read_type(r);
     uint32_t rank = cursor_packed(&r->c);
@@ -156,7 +156,7 @@ static const struct type *read_array(struct reader *r)
     return type_around(r->mono, ELEMENT_ARRAY, inner, rank);
 }
 
-static const struct type *read_type(struct reader *r)
+static const struct type *read_type(struct signature_reader *r)
 {
     unsigned element = cursor_u8(&r->c);
     switch (type_budget_spend(r->mono) ? element : 0) {
@@ -195,17 +195,17 @@ static const struct type *read_type(struct reader *r)
 
 bool signature_of(struct mono *mono, const struct method *method, struct signature *out)
 {
-    struct reader r = {mono, method->assembly,
-                       metadata_blob(&method->assembly->metadata, METHOD_SIGNATURE, method->row),
-                       method->owner ? method->owner->arguments : (types){0}, method->arguments};
+    struct signature_reader r = {.mono = mono, .assembly = method->assembly,
+                       .c = metadata_blob(&method->assembly->metadata, METHOD_SIGNATURE, method->row),
+                       .class_arguments = method->owner ? method->owner->arguments : (types){0}, .method_arguments = method->arguments};
     return read_signature(&r, out);
 }
 
 const struct type *field_type(struct mono *mono, const struct type *owner, uint32_t field_row)
 {
-    struct reader r = {mono, owner->assembly,
-                       metadata_blob(&owner->assembly->metadata, FIELD_SIGNATURE, field_row),
-                       owner->arguments};
+    struct signature_reader r = {.mono = mono, .assembly = owner->assembly,
+                       .c = metadata_blob(&owner->assembly->metadata, FIELD_SIGNATURE, field_row),
+                       .class_arguments = owner->arguments};
     cursor_u8(&r.c); // says that it is a field's
     return read_type(&r);
 }
@@ -241,7 +241,7 @@ static bool same_type(const struct type *a, const struct type *b)
 }
 
 // Finds which of the owner's methods a MemberRef means, for the sake of its lines and arguments.
-static void resolve_member(struct mono *mono, struct reader reference, struct method *method)
+static void resolve_member(struct mono *mono, struct signature_reader reference, struct method *method)
 {
     struct assembly *home = method->owner->assembly;
     struct signature wanted, found;
@@ -273,7 +273,7 @@ static bool referenced_method(struct mono *mono, struct assembly *assembly, uint
     };
     if (out->owner)
         resolve_member(
-            mono, (struct reader){mono, assembly, metadata_blob(md, MEMBER_REF_SIGNATURE, row)},
+            mono, (struct signature_reader){.mono = mono, .assembly = assembly, .c = metadata_blob(md, MEMBER_REF_SIGNATURE, row)},
             out);
     return out->owner != NULL;
 }
@@ -290,7 +290,7 @@ bool declared_method(struct mono *mono, struct assembly *assembly, uint32_t toke
     if (token >> 24 == TABLE_METHOD_SPEC) {
         uint32_t coded = metadata_cell(md, METHOD_SPEC_METHOD, row);
         uint32_t table = coded & 1 ? TABLE_MEMBER_REF : TABLE_METHOD;
-        struct reader r = {mono, assembly, metadata_blob(md, METHOD_SPEC_INSTANCE, row)};
+        struct signature_reader r = {.mono = mono, .assembly = assembly, .c = metadata_blob(md, METHOD_SPEC_INSTANCE, row)};
         if (!declared_method(mono, assembly, table << 24 | token_row(coded >> 1), out))
             return false;
         cursor_u8(&r.c); // says that it is an instantiation
@@ -298,7 +298,7 @@ bool declared_method(struct mono *mono, struct assembly *assembly, uint32_t toke
         return !r.c.failed;
     }
     uint32_t owner = TABLE_TYPE_DEF << 24 | metadata_row_up_to(md, TYPE_DEF_METHODS, row);
-    *out = (struct method){declared_type(mono, assembly, owner),
-                           metadata_string(md, METHOD_NAME, row), .assembly = assembly, .row = row};
+    *out = (struct method){.owner = declared_type(mono, assembly, owner),
+                           .name = metadata_string(md, METHOD_NAME, row), .assembly = assembly, .row = row};
     return token >> 24 == TABLE_METHOD && out->owner;
 }

@@ -18,7 +18,7 @@ enum {
     CFA_SAVED = 0x80,
 };
 
-struct program {
+struct unwind_program {
     const struct arch *arch;
     const struct code *code;
     struct cursor c;
@@ -27,14 +27,14 @@ struct program {
 };
 
 // On i386 Mono has the numbers of esp and ebp the other way round.
-static uint8_t register_number(const struct program *p, uint64_t number)
+static uint8_t register_number(const struct unwind_program *p, uint64_t number)
 {
     if (p->arch == &arch_i386 && (number == p->arch->sp || number == p->arch->fp))
         return number == p->arch->sp ? p->arch->fp : p->arch->sp;
     return min_u64(number, NO_REGISTER);
 }
 
-static void set_rule(struct program *p, uint64_t mono_number, enum rule_kind kind, uint64_t words)
+static void set_rule(struct unwind_program *p, uint64_t mono_number, enum rule_kind kind, uint64_t words)
 {
     uint8_t number = register_number(p, mono_number);
     if (number < p->arch->register_count)
@@ -42,7 +42,7 @@ static void set_rule(struct program *p, uint64_t mono_number, enum rule_kind kin
             (struct cfi_rule){kind, number, .offset = (int64_t)(0 - words * p->arch->word_size)};
 }
 
-static void run_instruction(struct program *p)
+static void run_instruction(struct unwind_program *p)
 {
     struct cursor *c = &p->c;
     unsigned opcode = cursor_u8(c), low_bits = opcode & 0x3f;
@@ -91,7 +91,7 @@ static void run_instruction(struct program *p)
 bool code_unwind_row(const struct arch *arch, const struct code *code, uint64_t address,
                      struct cfi_row *out)
 {
-    struct program p = {arch, code, cursor_over(code->unwind), .row.return_register = arch->pc};
+    struct unwind_program p = {.arch = arch, .code = code, .c = cursor_over(code->unwind), .row.return_register = arch->pc};
     set_rule(&p, arch->pc, RULE_AT_OFFSET, 1);
     while (cursor_left(&p.c) && p.offset <= address - code->start)
         run_instruction(&p);

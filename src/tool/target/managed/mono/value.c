@@ -30,20 +30,20 @@ static const struct type *enum_base(struct mono *mono, const struct type *type)
     return base ? type_built_in(base->element) : NULL;
 }
 
-static struct shape struct_shape(struct mono *mono, const struct type *type)
+static struct value_shape struct_shape(struct mono *mono, const struct type *type)
 {
     enum { EXPLICIT_LAYOUT = 0x10 };
     const struct metadata *md = type->assembly ? &type->assembly->metadata : NULL;
     if (!md || !metadata_cell(md, TYPE_DEF_NAME, type->row))
-        return (struct shape){SHAPE_UNKNOWN};
+        return (struct value_shape){SHAPE_UNKNOWN};
     bool is_explicit = metadata_cell(md, TYPE_DEF_FLAGS, type->row) & EXPLICIT_LAYOUT;
     uint32_t layout = metadata_row_with(md, CLASS_LAYOUT_PARENT, type->row);
     uint32_t packing = metadata_cell(md, CLASS_LAYOUT_PACKING, layout);
-    struct shape whole = {SHAPE_STRUCT, .alignment = 1};
+    struct value_shape whole = {SHAPE_STRUCT, .alignment = 1};
     for (struct row_range fields = fields_of(type); fields.first < fields.end; fields.first++) {
         if (is_static(type, fields.first))
             continue;
-        struct shape part = shape_of(mono, field_type(mono, type, fields.first));
+        struct value_shape part = shape_of(mono, field_type(mono, type, fields.first));
         uint64_t offset =
             is_explicit ? metadata_cell(md, FIELD_LAYOUT_OFFSET,
                                         metadata_row_with(md, FIELD_LAYOUT_FIELD, fields.first))
@@ -51,7 +51,7 @@ static struct shape struct_shape(struct mono *mono, const struct type *type)
         // A struct with a field out of line is passed in a way of its own.
         if (part.kind == SHAPE_UNKNOWN || offset % part.alignment ||
             (packing && packing < part.alignment))
-            return (struct shape){SHAPE_UNKNOWN};
+            return (struct value_shape){SHAPE_UNKNOWN};
         whole.size = max_u64(whole.size, offset + part.size);
         whole.alignment = max_u64(whole.alignment, part.alignment);
     }
@@ -60,31 +60,31 @@ static struct shape struct_shape(struct mono *mono, const struct type *type)
     return whole;
 }
 
-struct shape shape_of(struct mono *mono, const struct type *type)
+struct value_shape shape_of(struct mono *mono, const struct type *type)
 {
     static const uint8_t sizes[] = {[ELEMENT_BOOL] = 1, 2, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
     unsigned word = mono->word;
     switch (type ? type->element : ELEMENT_VOID) {
     case ELEMENT_BOOL ... ELEMENT_R8:
-        return (struct shape){type->element >= ELEMENT_R4 ? SHAPE_FLOAT : SHAPE_INTEGER,
-                              sizes[type->element], min_u64(sizes[type->element], word)};
+        return (struct value_shape){.kind = type->element >= ELEMENT_R4 ? SHAPE_FLOAT : SHAPE_INTEGER,
+                              .size = sizes[type->element], .alignment = min_u64(sizes[type->element], word)};
     case ELEMENT_POINTER:
     case ELEMENT_BY_REFERENCE:
     case ELEMENT_NATIVE_INT:
     case ELEMENT_NATIVE_UINT:
-        return (struct shape){SHAPE_INTEGER, word, word};
+        return (struct value_shape){.kind = SHAPE_INTEGER, .size = word, .alignment = word};
     case ELEMENT_VALUE: {
         const struct type *base = enum_base(mono, type);
         return base ? shape_of(mono, base) : struct_shape(mono, type);
     }
     case ELEMENT_VOID:
     case ELEMENT_TYPED_REFERENCE:
-        return (struct shape){SHAPE_UNKNOWN};
+        return (struct value_shape){SHAPE_UNKNOWN};
     default:
         if (!type_is_parameter(type) || !type->inner)
-            return (struct shape){SHAPE_REFERENCE, word, word};
-        struct shape shared = shape_of(mono, type->inner); // code for any struct has its own ways
-        return shared.kind == SHAPE_INTEGER ? shared : (struct shape){SHAPE_UNKNOWN};
+            return (struct value_shape){.kind = SHAPE_REFERENCE, .size = word, .alignment = word};
+        struct value_shape shared = shape_of(mono, type->inner); // code for any struct has its own ways
+        return shared.kind == SHAPE_INTEGER ? shared : (struct value_shape){SHAPE_UNKNOWN};
     }
 }
 
@@ -193,7 +193,7 @@ static void write_number(struct writer *w, enum element element, uint64_t bits, 
 
 const char *managed_value_text(struct mono *mono, const struct type *type, uint64_t bits)
 {
-    struct shape shape = shape_of(mono, type);
+    struct value_shape shape = shape_of(mono, type);
     struct writer w = writer_to_arena(mono->arena);
     bits = zero_extend(bits, min_u64(shape.size, sizeof bits));
     if (shape.kind == SHAPE_UNKNOWN || shape.kind == SHAPE_STRUCT)

@@ -3,12 +3,12 @@
 
 #include "tool/target/managed/mono/type.h"
 
-struct shape {
+struct value_shape {
     enum { SHAPE_UNKNOWN, SHAPE_INTEGER, SHAPE_REFERENCE, SHAPE_FLOAT, SHAPE_STRUCT } kind;
     uint64_t size, alignment;
 };
 
-struct shape shape_of(struct mono *mono, const struct type *type);
+struct value_shape shape_of(struct mono *mono, const struct type *type);
 
 // `bits` is the value, or the first eight bytes of a struct. NULL if it cannot be of that type,
 // as when its register has been put to another use.

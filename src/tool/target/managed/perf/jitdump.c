@@ -8,7 +8,7 @@ enum { MAGIC = 0x4a695444, FILE_HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16, ELF_H
 enum { FREED_BYTES = 16 };
 static const uint32_t v8_padding = 0xdeadbeef;
 
-struct reading {
+struct jitdump_reader {
     struct code_list *list;
     struct jit_code next; // lines and unwind rules come before their code
     struct map by_index;  // of struct jit_code
@@ -21,7 +21,7 @@ bool is_jitdump(struct bytes file)
     return cursor_u32(&c) == MAGIC;
 }
 
-static void read_load(struct reading *r, struct cursor *c)
+static void read_load(struct jitdump_reader *r, struct cursor *c)
 {
     cursor_take(c, 16); // pid, tid, vma
     struct jit_code code = r->next;
@@ -42,7 +42,7 @@ static void read_load(struct reading *r, struct cursor *c)
     must(map_put(arena, &r->by_index, index, kept));
 }
 
-static void read_move(struct reading *r, struct cursor *c)
+static void read_move(struct jitdump_reader *r, struct cursor *c)
 {
     cursor_take(c, 24); // pid, tid, vma, the old address
     uint64_t start = cursor_u64(c);
@@ -54,7 +54,7 @@ static void read_move(struct reading *r, struct cursor *c)
     }
 }
 
-static void read_lines(struct reading *r, struct cursor *c)
+static void read_lines(struct jitdump_reader *r, struct cursor *c)
 {
     r->next.lines_start = cursor_u64(c);
     uint64_t count = cursor_u64(c);
@@ -64,14 +64,14 @@ static void read_lines(struct reading *r, struct cursor *c)
         r->lines_are_shifted = false;
 }
 
-static void read_unwind(struct reading *r, struct cursor *c)
+static void read_unwind(struct jitdump_reader *r, struct cursor *c)
 {
     uint64_t size = cursor_u64(c), search_table_size = cursor_u64(c);
     cursor_u64(c); // how much of it is mapped
     r->next.eh_frame = cursor_bytes(c, size - search_table_size);
 }
 
-static bool read_record(struct reading *r, uint32_t type, struct cursor *c)
+static bool read_record(struct jitdump_reader *r, uint32_t type, struct cursor *c)
 {
     cursor_u64(c); // the time
     if (type == RECORD_LOAD)
@@ -99,7 +99,7 @@ bool code_list_add_jitdump(struct code_list *list, struct bytes file, const stru
     if (machine != arch->elf_machine)
         return FAIL(err, "jitdump-architecture", "it is not for {architecture:word}", arch->name);
 
-    struct reading r = {.list = list, .lines_are_shifted = true};
+    struct jitdump_reader r = {.list = list, .lines_are_shifted = true};
     size_t first = list->codes.count;
     bool is_sound = true;
     for (c = cursor_at(file, header_size); is_sound && cursor_left(&c) >= RECORD_HEADER_SIZE;) {

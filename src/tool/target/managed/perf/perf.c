@@ -160,13 +160,13 @@ static void explain_unnamed(const struct perf *perf, bool is_precompiled)
 {
     if (perf->is_dotnet && !perf->list.codes.count)
         space_advise(
-            perf->space, "no-perf-map",
+            perf->space,
             PHRASE("no-perf-map", ".NET's frames have no names without its perf map"),
             PHRASE("enable-dotnet-perf-map",
                    "run it with DOTNET_PerfMapEnabled=3, or give the map with --perf-map FILE"));
     else if (is_precompiled)
         space_advise(
-            perf->space, "precompiled-dotnet",
+            perf->space,
             PHRASE("precompiled-dotnet", ".NET leaves precompiled methods out of its perf map"),
             PHRASE("disable-ready-to-run", "run it with DOTNET_ReadyToRun=0"));
     else if (perf->list.codes.count)

@@ -21,7 +21,7 @@ struct parameter {
     bool is_cell;
 };
 
-struct code {
+struct python_code {
     bool is_sound;
     const char *function, *file;
     unsigned first_line;
@@ -61,7 +61,7 @@ static unsigned line_at(struct bytes table, unsigned first_line, int64_t instruc
 }
 
 static void read_parameters(struct peek *p, const struct python_layout *layout, uint64_t address,
-                            struct code *code)
+                            struct python_code *code)
 {
     uint64_t flags = peek_uint(p, address + layout->code_flags, 4);
     uint64_t count = peek_uint(p, address + layout->code_argument_count, 4) +
@@ -79,15 +79,15 @@ static void read_parameters(struct peek *p, const struct python_layout *layout, 
     }
 }
 
-static const struct code *code_at(struct python_reader *reader, uint64_t address)
+static const struct python_code *code_at(struct python_reader *reader, uint64_t address)
 {
-    struct code *code = map_get(&reader->codes, address);
+    struct python_code *code = map_get(&reader->codes, address);
     if (code)
         return code;
     struct arena *arena = reader->space->arena;
     const struct python_layout *layout = &reader->layout;
     struct peek p = {reader->space, !python_is_a(reader->space, layout, address, "code")};
-    code = must(arena_new(arena, struct code));
+    code = must(arena_new(arena, struct python_code));
     code->function = python_text(&p, layout, peek_word(&p, address + layout->code_name));
     code->file = python_text(&p, layout, peek_word(&p, address + layout->code_file));
     code->first_line = (unsigned)peek_uint(&p, address + layout->code_first_line, 4);
@@ -102,7 +102,7 @@ static const struct code *code_at(struct python_reader *reader, uint64_t address
 }
 
 static unsigned line_of(struct python_reader *reader, uint64_t frame, uint64_t code_address,
-                        const struct code *code)
+                        const struct python_code *code)
 {
     const struct python_layout *layout = &reader->layout;
     struct peek p = {.space = reader->space};
@@ -133,7 +133,7 @@ void python_add_call(struct python_reader *reader, uint64_t frame, source_frames
     struct space *space = reader->space;
     struct peek p = {.space = space};
     uint64_t address = python_untag(peek_word(&p, frame + reader->layout.frame_code));
-    const struct code *code = code_at(reader, address);
+    const struct python_code *code = code_at(reader, address);
     struct source_frame call = {.runtime = "python"};
     if (!code->is_sound) {
         SPACE_NOTE(space, "python-code-damaged",

@@ -17,7 +17,7 @@ enum {
     SHOWN_DIGITS = 4,
 };
 
-struct type {
+struct python_type {
     char name[TYPE_NAME_SIZE];
     bool is_builtin;
 };
@@ -29,12 +29,12 @@ struct characters {
 };
 
 static bool read_type(struct peek *p, const struct python_layout *layout, uint64_t object,
-                      struct type *out)
+                      struct python_type *out)
 {
     uint64_t type = peek_word(p, object + layout->object_type);
     uint64_t metatype = peek_word(p, type + layout->object_type);
     uint64_t name = peek_word(p, type + layout->type_name);
-    *out = (struct type){.is_builtin = !(peek_word(p, type + layout->type_flags) & HEAP_TYPE)};
+    *out = (struct python_type){.is_builtin = !(peek_word(p, type + layout->type_flags) & HEAP_TYPE)};
     return peek_expect(p, peek_word(p, metatype + layout->type_flags) >> TYPE_OF_TYPES & 1) &&
            peek_expect(p, p->space->memory.read(&p->space->memory, name, out->name,
                                                 sizeof out->name - 1) > 0);
@@ -43,7 +43,7 @@ static bool read_type(struct peek *p, const struct python_layout *layout, uint64
 bool python_is_a(struct space *space, const struct python_layout *layout, uint64_t object,
                  const char *type)
 {
-    struct type found;
+    struct python_type found;
     return read_type(&(struct peek){.space = space}, layout, object, &found) && found.is_builtin &&
            text_equal(found.name, type);
 }
@@ -57,8 +57,8 @@ static struct characters characters_of(struct peek *p, const struct python_layou
     bool is_compact = state & 8, is_ascii = state & 16;
     peek_expect(p, width == 1 || width == 2 || width == 4);
     uint64_t data = text + (is_compact && is_ascii ? layout->ascii_data : layout->wide_data);
-    return (struct characters){is_compact ? data : peek_word(p, data),
-                               peek_word(p, text + layout->text_length), width};
+    return (struct characters){.address = is_compact ? data : peek_word(p, data),
+                               .count = peek_word(p, text + layout->text_length), .width = width};
 }
 
 static uint32_t character_at(struct peek *p, struct characters text, uint64_t index)
@@ -149,7 +149,7 @@ static bool write_simple(struct peek *p, struct writer *w, const struct python_l
         write_quoted(p, w, characters_of(p, layout, object), false);
     } else if (text_equal(type, "bytes")) {
         uint64_t count = peek_word(p, object + layout->item_count);
-        write_quoted(p, w, (struct characters){object + layout->bytes_data, count, 1}, true);
+        write_quoted(p, w, (struct characters){.address = object + layout->bytes_data, .count = count, .width = 1}, true);
     } else if (text_equal(type, "tuple") || text_equal(type, "list")) {
         writer_printf(w, "<%s of %lu>", type, peek_word(p, object + layout->item_count));
     } else {
@@ -162,7 +162,7 @@ const char *python_repr(struct space *space, const struct python_layout *layout,
 {
     struct peek p = {.space = space};
     struct writer w = writer_to_arena(space->arena);
-    struct type type;
+    struct python_type type;
     if (!read_type(&p, layout, object, &type))
         return NULL;
     if (!type.is_builtin || !write_simple(&p, &w, layout, object, type.name))

@@ -109,7 +109,7 @@ static struct python *python_open(struct space *space)
     return py;
 }
 
-struct span {
+struct entry_span {
     size_t start, end;
 };
 
@@ -121,7 +121,7 @@ static size_t entries_below(const struct python *py, uint64_t address)
 
 // The entries whose records lie in a native frame. The last frame that could be found gets all
 // that are left on its stack.
-static struct span entries_in(const struct python *py, const struct thread_state *thread,
+static struct entry_span entries_in(const struct python *py, const struct thread_state *thread,
                               const struct frame *frame)
 {
     const struct space *space = py->reader.space;
@@ -129,8 +129,8 @@ static struct span entries_in(const struct python *py, const struct thread_state
     const struct mapping *stack =
         snapshot_mapping_at(space->snapshot, frame->cfa ? frame->cfa - 1 : sp);
     if (!stack || frame->trampoline)
-        return (struct span){0};
-    struct span span = {entries_below(py, sp), entries_below(py, frame->cfa ?: stack->end)};
+        return (struct entry_span){0};
+    struct entry_span span = {entries_below(py, sp), entries_below(py, frame->cfa ?: stack->end)};
     // A thread pointer tops its stack, which may share a mapping with other stacks.
     if (!frame->cfa && thread->thread_pointer > sp && thread->thread_pointer < stack->end)
         span.end = entries_below(py, thread->thread_pointer);
@@ -156,7 +156,7 @@ static void expand(struct code_source *self, const struct thread_state *thread,
                    const struct frame *frame, source_frames *out)
 {
     struct python *py = CONTAINER_OF(self, struct python, source);
-    struct span span = entries_in(py, thread, frame);
+    struct entry_span span = entries_in(py, thread, frame);
     for (size_t i = span.start; i < span.end; i++)
         add_calls(py, &py->entries.items[i], out);
     if (span.start < span.end && !frame->cfa)
@@ -170,7 +170,7 @@ static uint64_t identify(struct code_source *self, const struct thread_state *th
                          const struct frame *frame)
 {
     const struct python *py = CONTAINER_OF(self, struct python, source);
-    struct span span = entries_in(py, thread, frame);
+    struct entry_span span = entries_in(py, thread, frame);
     uint64_t identity = 0;
     for (size_t i = span.start; i < span.end; i++)
         identity += py->entries.items[i].identity;

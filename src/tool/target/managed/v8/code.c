@@ -15,7 +15,7 @@ enum {
 };
 
 // V8's SourcePosition.
-struct position {
+struct v8_position {
     int64_t in_script, inlining;
 };
 
@@ -39,10 +39,10 @@ struct v8_code code_holding(const struct v8_heap *heap, uint64_t address)
     return (struct v8_code){0};
 }
 
-static struct position position_from(uint64_t bits)
+static struct v8_position position_from(uint64_t bits)
 {
     bool is_script = !(bits & 1);
-    return (struct position){is_script ? (int64_t)(bits >> 1 & 0x3fffffff) - 1 : NO_POSITION,
+    return (struct v8_position){is_script ? (int64_t)(bits >> 1 & 0x3fffffff) - 1 : NO_POSITION,
                              (int64_t)(bits >> 31 & 0xffff) - 1};
 }
 
@@ -54,7 +54,7 @@ static uint64_t take_zigzag(struct cursor *c)
 
 // False if the table has no entry at or before the offset, or is no table.
 static bool position_at(const struct v8_heap *heap, uint64_t table, uint64_t wanted,
-                        struct position *out)
+                        struct v8_position *out)
 {
     SCRATCH_ARENA(scratch);
     struct cursor c =
@@ -84,7 +84,7 @@ static int64_t bytecode_position(const struct v8_heap *heap, uint64_t bytecode, 
     struct peek p = {.space = heap->space};
     uint64_t table = heap_field(&p, bytecode, heap->layout.bytecode_positions);
     uint64_t length = (uint64_t)small_integer(heap_field(&p, bytecode, heap->layout.array_length));
-    struct position position = {.in_script = NO_POSITION};
+    struct v8_position position = {.in_script = NO_POSITION};
     if (offset < length)
         position_at(heap, table, offset, &position);
     return position.in_script;
@@ -125,7 +125,7 @@ static bool awaits_deoptimization(struct space *space, uint64_t pc)
 }
 
 // Where the bytecode had no positions, the compiler gave everything that of the function's start.
-static void add_optimized_call(struct v8_heap *heap, uint64_t shared, struct position position,
+static void add_optimized_call(struct v8_heap *heap, uint64_t shared, struct v8_position position,
                                source_frames *out)
 {
     if (position.in_script == function_start(heap, shared))
@@ -135,7 +135,7 @@ static void add_optimized_call(struct v8_heap *heap, uint64_t shared, struct pos
 }
 
 static bool add_inlined_calls(struct v8_heap *heap, uint64_t data, uint64_t outermost,
-                              struct position position, source_frames *out)
+                              struct v8_position position, source_frames *out)
 {
     SCRATCH_ARENA(scratch);
     const struct v8_layout *layout = &heap->layout;
@@ -145,7 +145,7 @@ static bool add_inlined_calls(struct v8_heap *heap, uint64_t data, uint64_t oute
         heap_bytes(&p, heap, &scratch, heap_item(&p, heap, data, layout->inlined_positions));
     for (int depth = 0; position.inlining != NOT_INLINED && !p.failed; depth++) {
         struct cursor site = cursor_at(sites, (uint64_t)position.inlining * INLINING_ENTRY_SIZE);
-        struct position caller = position_from(cursor_u64(&site));
+        struct v8_position caller = position_from(cursor_u64(&site));
         int64_t literal = cursor_int(&site, 4);
         uint64_t shared =
             literal < 0 ? outermost : heap_item(&p, heap, literals, literal) & ~(uint64_t)WEAK_TAG;
@@ -163,7 +163,7 @@ static void add_optimized_calls(struct v8_heap *heap, struct v8_code code, uint6
 {
     struct peek p = {.space = heap->space};
     uint64_t table = heap_field(&p, code.object, heap->layout.code_positions);
-    struct position position;
+    struct v8_position position;
     size_t before = out->count;
     if (frame->is_return_address && !awaits_deoptimization(heap->space, frame->pc) &&
         position_at(heap, table, frame->pc - 1 - code.start, &position) &&

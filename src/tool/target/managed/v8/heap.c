@@ -173,11 +173,11 @@ struct bytes heap_bytes(struct peek *p, const struct v8_heap *heap, struct arena
 }
 
 // Part of a string, and where its characters belong.
-struct piece {
+struct string_piece {
     uint64_t string, start, count;
     uint16_t *out;
 };
-typedef VECTOR(struct piece) pieces;
+typedef VECTOR(struct string_piece) pieces;
 
 static uint64_t string_length(struct peek *p, const struct v8_heap *heap, uint64_t string)
 {
@@ -187,7 +187,7 @@ static uint64_t string_length(struct peek *p, const struct v8_heap *heap, uint64
 }
 
 static void copy_characters(struct peek *p, struct arena *scratch, uint64_t address, bool is_narrow,
-                            struct piece piece)
+                            struct string_piece piece)
 {
     unsigned width = is_narrow ? 1 : 2;
     struct cursor c =
@@ -197,23 +197,23 @@ static void copy_characters(struct peek *p, struct arena *scratch, uint64_t addr
 }
 
 static void split_cons(struct peek *p, const struct v8_heap *heap, struct arena *scratch,
-                       struct piece piece, pieces *left)
+                       struct string_piece piece, pieces *left)
 {
     uint64_t first = heap_field(p, piece.string, heap->layout.cons_first);
     uint64_t second = heap_field(p, piece.string, heap->layout.cons_second);
     uint64_t length = string_length(p, heap, first);
     uint64_t taken = piece.start < length ? min_u64(piece.count, length - piece.start) : 0;
     if (taken)
-        must_push(scratch, left, (struct piece){first, piece.start, taken, piece.out});
+        must_push(scratch, left, (struct string_piece){.string = first, .start = piece.start, .count = taken, .out = piece.out});
     if (taken < piece.count)
         must_push(scratch, left,
-                  (struct piece){second, piece.start + taken - length, piece.count - taken,
-                                 piece.out + taken});
+                  (struct string_piece){.string = second, .start = piece.start + taken - length, .count = piece.count - taken,
+                                 .out = piece.out + taken});
 }
 
 // Copies a piece, or adds the pieces that it consists of.
 static void read_piece(struct peek *p, const struct v8_heap *heap, struct arena *scratch,
-                       struct piece piece, pieces *left)
+                       struct string_piece piece, pieces *left)
 {
     const struct v8_layout *layout = &heap->layout;
     uint64_t string = piece.string;
@@ -248,7 +248,7 @@ bool heap_string(const struct v8_heap *heap, struct arena *arena, uint64_t value
         return false;
     *out = (struct utf16){must(arena_array(arena, uint16_t, length + 1)), length};
     pieces left = {0};
-    must_push(&scratch, &left, (struct piece){value, 0, length, out->units});
+    must_push(&scratch, &left, (struct string_piece){.string = value, .start = 0, .count = length, .out = out->units});
     for (int i = 0; left.count && peek_expect(&p, i < PIECE_LIMIT); i++)
         read_piece(&p, heap, &scratch, left.items[--left.count], &left);
     return !p.failed;

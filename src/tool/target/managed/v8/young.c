@@ -7,13 +7,13 @@
 
 enum { STACK_WORDS = 16 << 10, OBJECT_HEAD = 64 };
 
-struct reading {
+struct young_reader {
     struct arena *arena;
     const struct snapshot *snapshot;
     struct map pages; // that have been read
 };
 
-static void read_page(struct reading *r, uint64_t address)
+static void read_page(struct young_reader *r, uint64_t address)
 {
     uint8_t bytes[PAGE];
     uint64_t page = align_down(address, PAGE);
@@ -29,7 +29,7 @@ void v8_read_frames(const struct snapshot *snapshot)
     if (snapshot->arch != &arch_x86_64 || !runtime_is_likely(snapshot, "node"))
         return;
     SCRATCH_ARENA(scratch);
-    struct reading r = {.arena = &scratch, .snapshot = snapshot};
+    struct young_reader r = {.arena = &scratch, .snapshot = snapshot};
     uint64_t *words = must(arena_array(&scratch, uint64_t, STACK_WORDS));
     vector_for_each (thread, &snapshot->threads) {
         uint64_t sp = align_down(thread->registers.value[snapshot->arch->sp], sizeof *words);
