@@ -144,7 +144,8 @@ static struct cursor take_record(const struct cfi_table *table, struct cursor *c
     return record;
 }
 
-static bool read_common(const struct cfi_table *table, uint64_t offset, struct frame_description *out)
+static bool read_common(const struct cfi_table *table, uint64_t offset,
+                        struct frame_description *out)
 {
     uint64_t common;
     struct cursor rest = cursor_at(table->bytes, offset), c = take_record(table, &rest, &common);
@@ -209,7 +210,8 @@ static uint64_t search_entry(const struct cfi_table *table, size_t index, unsign
     return zero_extend(table->search_base + (uint64_t)cursor_int(&c, 4), table->word_size);
 }
 
-static bool find_description(struct cfi_table *table, uint64_t address, struct frame_description *out)
+static bool find_description(struct cfi_table *table, uint64_t address,
+                             struct frame_description *out)
 {
     uint64_t offset = UINT64_MAX;
     if (table->search_table.size) {

@@ -125,8 +125,12 @@ bool die_scan_next(struct die_scan *scan)
         abbreviation_skip(abbreviation, abbreviation->end, unit->encoding, &c);
         if (abbreviation->is_call && !c.failed) {
             *scan = (struct die_scan){
-                .unit = unit,  .at = {unit, start, attributes, abbreviation}, .depth = depth, .shallowest = shallowest,
-                .next = c.pos, .next_depth = depth + abbreviation->has_children,
+                .unit = unit,
+                .at = {unit, start, attributes, abbreviation},
+                .depth = depth,
+                .shallowest = shallowest,
+                .next = c.pos,
+                .next_depth = depth + abbreviation->has_children,
             };
             return true;
         }
@@ -175,7 +179,8 @@ struct attribute die_attribute_by_spec(const struct die *die, const struct attri
     struct cursor c = cursor_from(unit, die->attributes);
     abbreviation_skip(die->abbreviation, spec->place, unit->encoding, &c);
     if (spec->size > 0 && cursor_left(&c) >= 8) // the usual case, in one load
-        return (struct attribute){.unit = unit, .form = spec->form, .number = zero_extend(cursor_u64(&c), spec->size)};
+        return (struct attribute){
+            .unit = unit, .form = spec->form, .number = zero_extend(cursor_u64(&c), spec->size)};
     struct cursor rest = c;
     struct attribute value = form_read(&rest, spec->form, unit->encoding);
     if (value.form == DW_FORM_implicit_const)

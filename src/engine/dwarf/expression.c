@@ -87,7 +87,8 @@ static uint64_t widened(struct operand operand)
     return is_signed(operand) ? (uint64_t)sign_extend(operand.bits, operand.size) : operand.bits;
 }
 
-static uint64_t compute(struct expression_machine *m, unsigned opcode, struct operand a, struct operand b)
+static uint64_t compute(struct expression_machine *m, unsigned opcode, struct operand a,
+                        struct operand b)
 {
     int64_t signed_a = sign_extend(a.bits, a.size), signed_b = sign_extend(b.bits, b.size);
     bool less = is_signed(a) ? signed_a < signed_b : a.bits < b.bits;
@@ -410,7 +411,8 @@ static void run(struct expression_machine *m, struct location *out)
         end_piece(m, 0, out);
 }
 
-static void start(struct expression_machine *m, struct expression_context *context, struct bytes expression)
+static void start(struct expression_machine *m, struct expression_context *context,
+                  struct bytes expression)
 {
     m->context = context;
     m->expression = expression;

@@ -105,7 +105,8 @@ struct abbreviation_table *abbreviation_table_at(struct dwarf *dwarf, struct are
     struct abbreviation_table *table = map_get(&dwarf->abbreviations, key);
     if (table || !(table = arena_new(arena, struct abbreviation_table)))
         return table;
-    *table = (struct abbreviation_table){.dwarf = dwarf, .arena = arena, .encoding = encoding, .unread = offset};
+    *table = (struct abbreviation_table){
+        .dwarf = dwarf, .arena = arena, .encoding = encoding, .unread = offset};
     return arena != dwarf->arena || map_put(arena, &dwarf->abbreviations, key, table) ? table
                                                                                       : NULL;
 }

@@ -61,7 +61,9 @@ bool dwarf_position_of(struct dwarf_unit *unit, uint64_t address, struct die fun
     if (before == 0)
         return false;
     const struct line_row *row = &rows[before - 1];
-    *out = (struct source_position){.file = dwarf_file_path(unit, row->file), .line = row->line, .column = row->column,
+    *out = (struct source_position){.file = dwarf_file_path(unit, row->file),
+                                    .line = row->line,
+                                    .column = row->column,
                                     .discriminator = row->discriminator};
     return true;
 }

@@ -161,8 +161,8 @@ static void sort_by_address(struct symbol_table *table)
             uint64_t sized_end = symbol.size ? symbol.address + symbol.size : 0;
             uint64_t end = symbol.size ? sized_end : end_of_unsized(table->layout, &symbol);
             if (end > symbol.address) // until the table is sealed, `reach` marks a known size
-                ranges->items[ranges->count++] =
-                    (struct range){.start = symbol.address, .end = end, .value = number, .reach = sized_end};
+                ranges->items[ranges->count++] = (struct range){
+                    .start = symbol.address, .end = end, .value = number, .reach = sized_end};
         }
     }
     if (sort_by_key(ranges->items, ranges->count, sizeof *ranges->items))

@@ -38,17 +38,22 @@ struct function_bounds jit_function_at(struct jit *jit, uint64_t address)
 {
     const struct announced_code *code = code_at(jit, address);
     if (code && !code->object)
-        return (struct function_bounds){.start = code->start, .end = code->end, .cookie = code->cookie, .name = code->name};
+        return (struct function_bounds){
+            .start = code->start, .end = code->end, .cookie = code->cookie, .name = code->name};
     struct module *module = code ? code->object : space_module_at(jit->space, address);
     struct symbol symbol = {0};
     struct cfi_row row;
     uint64_t bias, cookie = code ? code->cookie : 0;
     if (module && module_symbol_at(module, address, &symbol) && symbol.size)
-        return (struct function_bounds){.start = symbol.address, .end = symbol.address + symbol.size, .cookie = cookie,
+        return (struct function_bounds){.start = symbol.address,
+                                        .end = symbol.address + symbol.size,
+                                        .cookie = cookie,
                                         .name = symbol.name};
     if (module && module_cfi_row(module, address, &row, &bias))
-        return (struct function_bounds){.start = row.function_start + bias, .end = row.function_end + bias, .cookie = cookie};
-    return (struct function_bounds){.start = symbol.address, .end = 0, .cookie = cookie, .name = symbol.name};
+        return (struct function_bounds){
+            .start = row.function_start + bias, .end = row.function_end + bias, .cookie = cookie};
+    return (struct function_bounds){
+        .start = symbol.address, .end = 0, .cookie = cookie, .name = symbol.name};
 }
 
 static bool find(struct code_source *self, uint64_t address)
@@ -186,8 +191,11 @@ void jit_add_arguments(struct jit *jit, const struct frame *frame, struct source
     if (!maps || !maps->count || !frame->registers.known)
         return;
     const struct registry_runtime *runtime = announced_runtime(&jit->announcements);
-    struct stack_map_query query = {.memory = &space->memory, .frame = frame, .function = jit_function_at(jit, address).start,
-                                    .save_area_id = runtime->save_area_id, .save_area_mask = runtime->save_area_mask};
+    struct stack_map_query query = {.memory = &space->memory,
+                                    .frame = frame,
+                                    .function = jit_function_at(jit, address).start,
+                                    .save_area_id = runtime->save_area_id,
+                                    .save_area_mask = runtime->save_area_mask};
     struct stack_map_word words[STACK_MAP_WORD_LIMIT];
     space->read_stale = false;
     size_t count = stack_maps_words(maps, &query, words);

@@ -20,7 +20,8 @@ struct debug_lookup {
     const char *rejected; // a file of the right name from another build
 };
 
-PRINTF_LIKE(3, 4) static void try_path(struct debug_lookup *lookup, const char *root, const char *format, ...)
+PRINTF_LIKE(3, 4)
+static void try_path(struct debug_lookup *lookup, const char *root, const char *format, ...)
 {
     if (lookup->found)
         return;
@@ -34,8 +35,9 @@ PRINTF_LIKE(3, 4) static void try_path(struct debug_lookup *lookup, const char *
         w.error ? NULL : elf_open(lookup->module->arena, root, writer_text(&w), NULL);
     if (!elf || (lookup->is_useful && !lookup->is_useful(elf)))
         return;
-    if (lookup->build_id.size ? bytes_equal(elf_build_id(elf), lookup->build_id)
-                            : !lookup->has_checksum || checksum_crc32(elf->bytes) == lookup->checksum) {
+    if (lookup->build_id.size
+            ? bytes_equal(elf_build_id(elf), lookup->build_id)
+            : !lookup->has_checksum || checksum_crc32(elf->bytes) == lookup->checksum) {
         lookup->found = elf;
         lookup->found_root = root;
     } else if (!lookup->rejected) {
@@ -154,7 +156,8 @@ void debug_file_find(struct module *module)
 
 const struct elf *debug_file_find_program(struct module *module)
 {
-    struct debug_lookup lookup = {.module = module, .build_id = module->build_id, .is_useful = has_code};
+    struct debug_lookup lookup = {
+        .module = module, .build_id = module->build_id, .is_useful = has_code};
     if (!lookup.build_id.size)
         return NULL;
     try_all_by_build_id(&lookup, "");
@@ -167,7 +170,8 @@ static void try_beside(struct debug_lookup *lookup, const char *root, const stru
                        const char *name)
 {
     if (neighbour)
-        try_path(lookup, root, "%.*s%s", path_folder_length(neighbour->path), neighbour->path, name);
+        try_path(lookup, root, "%.*s%s", path_folder_length(neighbour->path), neighbour->path,
+                 name);
 }
 
 static const struct elf *open_supplement(struct dwarf_files *self, const char *path,
@@ -218,4 +222,5 @@ static const struct elf *open_split(struct dwarf_files *self, const char *folder
     return lookup.found;
 }
 
-const struct dwarf_files debug_file_companions = {.open_supplement = open_supplement, .open_package = open_package, .open_split = open_split};
+const struct dwarf_files debug_file_companions = {
+    .open_supplement = open_supplement, .open_package = open_package, .open_split = open_split};

@@ -318,15 +318,15 @@ void space_note(struct space *space, const struct message *gap)
         vector_push(space->arena, &space->notes, gap);
 }
 
-void space_advise(struct space *space, const struct message *problem,
-                  const struct message *remedy)
+void space_advise(struct space *space, const struct message *problem, const struct message *remedy)
 {
     vector_for_each (advice, &space->advice)
         if (message_equal(advice->problem, problem))
             return;
     if (space->advice.count < MAX_ADVICE)
-        vector_push(space->arena, &space->advice,
-                    (struct space_advice){.id = problem->kind->id, .problem = problem, .remedy = remedy});
+        vector_push(
+            space->arena, &space->advice,
+            (struct space_advice){.id = problem->kind->id, .problem = problem, .remedy = remedy});
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

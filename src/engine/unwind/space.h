@@ -56,8 +56,7 @@ const struct place *space_place(struct space *space, uint64_t address);
 // Each drops a repeat. A note says what could not be read, and why.
 void space_note(struct space *space, const struct message *gap);
 #define SPACE_NOTE(space, ...) space_note(space, MESSAGE((space)->arena, __VA_ARGS__))
-void space_advise(struct space *space, const struct message *problem,
-                  const struct message *remedy);
+void space_advise(struct space *space, const struct message *problem, const struct message *remedy);
 void space_note_printf(struct space *space, const char *format, ...)
     PRINTF_LIKE(2, 3); // TRANSITIONAL
 

@@ -66,7 +66,8 @@ static bool choose_frames(struct unwinding *u)
     size_t total = folded_count(u), folded = 0, next_cycle = 0, kept_cycles = 0;
     for (size_t depth = 0; depth < u->identities.count;) {
         bool is_cycle = next_cycle < u->cycles.count && u->cycles.items[next_cycle].start == depth;
-        struct cycle run = is_cycle ? u->cycles.items[next_cycle++] : (struct cycle){.start = depth, .length = 1, .count = 1};
+        struct cycle run = is_cycle ? u->cycles.items[next_cycle++]
+                                    : (struct cycle){.start = depth, .length = 1, .count = 1};
         bool is_inner = folded + run.length <= INNER_FRAME_LIMIT;
         if (is_inner || total - folded <= OUTER_FRAME_LIMIT) {
             for (size_t i = 0; i < run.length; i++)
@@ -135,7 +136,9 @@ static bool list_frames(struct unwinding *u, struct stack_frame **shown)
         if (depth < omitted_depth)
             stack->omitted_at = stack->frames.count;
         if (cycle && depth == cycle->start + cycle->length - 1) {
-            struct cycle listed = {.start = cycle_start, .length = stack->frames.count - cycle_start, .count = cycle->count};
+            struct cycle listed = {.start = cycle_start,
+                                   .length = stack->frames.count - cycle_start,
+                                   .count = cycle->count};
             if (!vector_push(arena, &stack->cycles, listed))
                 return false;
             next_cycle++;

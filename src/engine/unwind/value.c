@@ -216,7 +216,8 @@ static void print_pointer(struct printer *p, struct typed_object object)
     uint64_t address = 0;
     if (!read_bytes(p, object, &address, p->space->arch->word_size))
         return;
-    struct typed_object target = {.memory = &p->space->memory, .address = address, .type = die_type(object.type)};
+    struct typed_object target = {
+        .memory = &p->space->memory, .address = address, .type = die_type(object.type)};
     if (die_tag(object.type) != DW_TAG_pointer_type) {
         writer_printf(&p->out, "@%#lx: ", address);
         p->depth++;
@@ -236,7 +237,8 @@ static void print_pointer(struct printer *p, struct typed_object object)
 
 static void print_array(struct printer *p, struct typed_object array)
 {
-    struct typed_object element = {.memory = array.memory, .address = array.address, .type = die_type(array.type)};
+    struct typed_object element = {
+        .memory = array.memory, .address = array.address, .type = die_type(array.type)};
     uint64_t step = type_size(element.type), count = step ? type_size(array.type) / step : 0;
     if (count && type_is_character(element.type)) {
         if (read_bytes(p, array, &(char){0}, 1))
@@ -305,7 +307,8 @@ static void print_bit_field(struct printer *p, struct typed_object field, struct
 static void print_member(struct printer *p, struct typed_object record, struct die member,
                          uint64_t offset)
 {
-    struct typed_object field = {.memory = record.memory, .address = record.address + offset, .type = die_type(member)};
+    struct typed_object field = {
+        .memory = record.memory, .address = record.address + offset, .type = die_type(member)};
     const char *name = die_name(member);
     uint64_t bits = die_attribute(member, DW_AT_bit_size).number;
     if (die_tag(member) == DW_TAG_inheritance)
@@ -337,7 +340,9 @@ static bool print_variant(struct printer *p, struct typed_object record, struct 
     if (!member_offset(chosen, &offset) || !die_exists(chosen))
         return false;
     p->read_any = true;
-    print_object(p, (struct typed_object){.memory = record.memory, .address = record.address + offset, .type = die_type(chosen)});
+    print_object(p, (struct typed_object){.memory = record.memory,
+                                          .address = record.address + offset,
+                                          .type = die_type(chosen)});
     return true;
 }
 
@@ -404,6 +409,7 @@ const char *value_text(struct arena *arena, struct variable *variable)
     };
     if (!die_exists(type_resolve(variable->type)))
         return NULL;
-    print_object(&p, (struct typed_object){.memory = &variable->memory, .address = 0, .type = variable->type});
+    print_object(&p, (struct typed_object){
+                         .memory = &variable->memory, .address = 0, .type = variable->type});
     return p.read_any ? writer_text(&p.out) : NULL;
 }

@@ -94,8 +94,9 @@ const struct command command_index = {
                    "build ID and debug info. The cache keeps to $INQUEST_CACHE_MIB (2048).\n\n"
                    "example: inquest index /usr/bin/ceph-osd\n",
     .failure_status = EXIT_BAD_INPUT,
-    .options = OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
-                        add_folder, IN(struct index_request, debug_dirs)},
-                       {"jobs", 'j', "N", "use N threads", set_count, IN(struct index_request, threads)}),
+    .options =
+        OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
+                 IN(struct index_request, debug_dirs)},
+                {"jobs", 'j', "N", "use N threads", set_count, IN(struct index_request, threads)}),
     .main = index_main,
 };

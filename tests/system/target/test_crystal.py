@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, arguments, frame_of, functions, inquest, run, run_report
+from naming import assert_agreement
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,10 @@ def crash_of(*command):
     """The runtime's own handler often crashes as well; the first fault is the answer."""
     [process] = run_report(*command)["processes"]
     return process, process["crash"], process["threads"][0]
+
+
+def test_a_log_and_a_report_name_its_code_alike(app):
+    assert any("#" in name for name in assert_agreement(app))
 
 
 def test_a_programs_faults(app):

@@ -88,7 +88,9 @@ void addr2line_serve(struct symbolizer *symbolizer, const struct addr2line_style
                      char **arguments, size_t count)
 {
     struct module *module = symbolizer_module(symbolizer);
-    struct addr2line_session session = {.symbolizer = symbolizer, .style = *style, .word_size = module->file->word_size,
-                              .out = reply_writer(module->arena)};
+    struct addr2line_session session = {.symbolizer = symbolizer,
+                                        .style = *style,
+                                        .word_size = module->file->word_size,
+                                        .out = reply_writer(module->arena)};
     requests_serve(arguments, count, answer_batch, &session);
 }

@@ -108,7 +108,8 @@ static struct llvm_question parse_request(struct llvm_session *session, char *li
     if (!module || request.error)
         return (struct llvm_question){request};
     uint64_t shift = (options->relative ? module->start : 0) - options->adjustment;
-    return (struct llvm_question){.request = request, .file = file, .address = request.address + (is_number ? shift : 0)};
+    return (struct llvm_question){
+        .request = request, .file = file, .address = request.address + (is_number ? shift : 0)};
 }
 
 static void name_pending(struct arena *arena, struct open_file *file,
@@ -134,7 +135,8 @@ static struct llvm_variable find_variable(struct llvm_session *session, struct a
     struct symbol symbol;
     if (!module || !module_symbol_at(module, question->address, &symbol))
         return (struct llvm_variable){0};
-    struct llvm_variable variable = {.name = symbol.name, .file = NULL, .start = symbol.address, .size = symbol.size};
+    struct llvm_variable variable = {
+        .name = symbol.name, .file = NULL, .start = symbol.address, .size = symbol.size};
     if (session->options->symbolizer.names != NAMES_LINKAGE)
         variable.name = name_with_parameters(arena, symbol.name);
     if (session->options->style.format != LLVM_JSON) {
@@ -184,7 +186,8 @@ static void answer_batch(void *context, struct request_batch batch)
 {
     static const struct source_call unknown;
     struct llvm_session *session = context;
-    struct llvm_question *questions = must(arena_array(batch.arena, struct llvm_question, batch.count));
+    struct llvm_question *questions =
+        must(arena_array(batch.arena, struct llvm_question, batch.count));
     struct named_address *answers =
         must(arena_array(batch.arena, struct named_address, batch.count));
     for (size_t i = 0; i < batch.count; i++) {

@@ -128,7 +128,13 @@ void reply_to_all(struct writer *out, const struct named_address *answers, size_
                   reply_function *reply, const void *context)
 {
     struct reply_job job = {
-        .out = out, .answers = answers, .count = count, .reply = reply, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER, .turn_ended = PTHREAD_COND_INITIALIZER,
+        .out = out,
+        .answers = answers,
+        .count = count,
+        .reply = reply,
+        .context = context,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn_ended = PTHREAD_COND_INITIALIZER,
     };
     if (count <= REPLIES_PER_TURN)
         format_replies(&job, 0, count, out);

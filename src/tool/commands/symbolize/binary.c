@@ -10,7 +10,8 @@
 
 enum { MAX_NAMES = 4096, MAX_NEEDED = 64 };
 
-static struct log_binary *open_binary(struct log_binaries *binaries, const char *path, struct error *err)
+static struct log_binary *open_binary(struct log_binaries *binaries, const char *path,
+                                      struct error *err)
 {
     struct symbolizer *symbolizer = symbolizer_open(binaries->arena, path, &binaries->options, err);
     if (!symbolizer)
@@ -83,8 +84,8 @@ static void add_needed_by(struct log_binaries *binaries, const struct elf *elf)
         const char *name = bytes_string(elf_bytes_at(elf, names), cursor_uint(&c, elf->word_size));
         tries += is_needed;
         struct log_binary *library = is_needed && name && !given_named(binaries, name)
-                                     ? search_folders(binaries, name)
-                                     : NULL;
+                                         ? search_folders(binaries, name)
+                                         : NULL;
         if (library && library->elf->machine == elf->machine)
             must_push(binaries->arena, &binaries->given, library);
     }
@@ -125,14 +126,15 @@ bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_bi
     return binary->build_id && text_equal(map_get(&binaries->build_ids, key), binary->build_id);
 }
 
-static struct log_binary *search(struct log_binaries *binaries, const char *name, const char *build_id)
+static struct log_binary *search(struct log_binaries *binaries, const char *name,
+                                 const char *build_id)
 {
     const char *base = path_base_name(name);
     vector_for_each (binary, &binaries->given)
         if (build_id && text_equal((*binary)->build_id, build_id))
             return *binary;
     struct log_binary *given = given_named(binaries, base),
-                  *binary = given && given->was_given ? given : NULL;
+                      *binary = given && given->was_given ? given : NULL;
     const char *path =
         strchr(name, '/') ? name : map_get(&binaries->paths, hash_text(HASH_START, base));
     if (!binary && path)
@@ -149,7 +151,8 @@ static struct log_binary *search(struct log_binaries *binaries, const char *name
     return binary;
 }
 
-struct log_binary *binaries_find(struct log_binaries *binaries, const char *name, const char *build_id)
+struct log_binary *binaries_find(struct log_binaries *binaries, const char *name,
+                                 const char *build_id)
 {
     static struct log_binary none;
     if (!build_id)
@@ -176,7 +179,8 @@ static bool exists(struct log_binaries *binaries, const char *path)
     return *answer;
 }
 
-const char *binaries_path_ending(struct log_binaries *binaries, const char *text, const char *last_word)
+const char *binaries_path_ending(struct log_binaries *binaries, const char *text,
+                                 const char *last_word)
 {
     static const char *const path_starts[] = {"/", "./", "../", NULL};
     const char *last = text + strlen(text) - strlen(last_word), *likely = last_word;

@@ -41,7 +41,8 @@ bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_bi
                         const char *name);
 
 // NULL, with a word to the user the first time, if there is no such file with that build ID.
-struct log_binary *binaries_find(struct log_binaries *binaries, const char *name, const char *build_id);
+struct log_binary *binaries_find(struct log_binaries *binaries, const char *name,
+                                 const char *build_id);
 
 // glibc prints a path with nothing to show where it starts. Gives the end of `text` that is the
 // likeliest to be the whole of it, which is no shorter than `last_word`.

@@ -22,7 +22,8 @@ struct symbolize_request {
     struct output output;
 };
 
-static void parse_request(struct arena *arena, int argc, char **argv, struct symbolize_request *request)
+static void parse_request(struct arena *arena, int argc, char **argv,
+                          struct symbolize_request *request)
 {
     int first = command_parse_options(&command_symbolize, arena, request, argc, argv);
     if (argc - first > 1)

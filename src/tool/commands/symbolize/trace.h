@@ -9,8 +9,8 @@
 struct log_frame {
     struct log_facts facts;
     struct log_binary *binary; // NULL until it is placed
-    uint64_t address;      // the file's own
-    uint64_t looked_up;    // the same, or the byte before a return address
+    uint64_t address;          // the file's own
+    uint64_t looked_up;        // the same, or the byte before a return address
     bool is_signal_return;
     bool is_verified;           // the log gives the file's build ID
     bool was_named;             // by an earlier pass over this log

@@ -16,7 +16,8 @@ bool address_map_add(struct address_map *map, uint64_t start, uint64_t end)
     uint64_t first = map->spans.count ? map->spans.items[0].start : start;
     if (end - start > MAX_MAP_CELLS - map->cell_count || end - first > UINT32_MAX)
         return false;
-    must_push(map->arena, &map->spans, (struct address_map_span){.start = start, .end = end, .first_cell = map->cell_count});
+    must_push(map->arena, &map->spans,
+              (struct address_map_span){.start = start, .end = end, .first_cell = map->cell_count});
     map->cell_count += end - start;
     return true;
 }

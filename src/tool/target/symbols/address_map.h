@@ -20,7 +20,7 @@ struct address_map {
     VECTOR(struct address_map_span) spans;
     size_t cell_count, capacity;
     uint32_t *layers[LAYER_COUNT];
-    size_t hint;    // how many spans start at or before the last address asked about
+    size_t hint;          // how many spans start at or before the last address asked about
     uint64_t writes_left; // the cells that may still be written, so that no input takes long
 };
 
@@ -49,8 +49,8 @@ static inline size_t address_map_cells_below(struct address_map *map, uint64_t a
 }
 
 // Returns whether [start, end) has any cell.
-static inline bool address_map_fill(struct address_map *map, enum address_map_layer layer, uint64_t start,
-                                uint64_t end, uint32_t value)
+static inline bool address_map_fill(struct address_map *map, enum address_map_layer layer,
+                                    uint64_t start, uint64_t end, uint32_t value)
 {
     size_t first = address_map_cells_below(map, start), last = address_map_cells_below(map, end);
     if (first >= last)

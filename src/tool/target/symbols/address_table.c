@@ -2,8 +2,8 @@
 
 // The search reads unchecked steps, but ends between two neighbours. If those are sound, then it
 // has found the right place, however it came there.
-static const struct table_step *step_at(const struct address_table *table, struct checked_file *file,
-                                        uint64_t offset, size_t *hint)
+static const struct table_step *step_at(const struct address_table *table,
+                                        struct checked_file *file, uint64_t offset, size_t *hint)
 {
     enum { NEAR = 4 };
     const struct table_step *steps = table_steps(table);
@@ -21,12 +21,14 @@ static const struct table_step *step_at(const struct address_table *table, struc
 
 static bool fits(const struct address_table *table, struct checked_file *file)
 {
-    return !file || (checked_file_check(file, table, sizeof *table) &&
-                     checked_file_check(file, (const uint8_t *)table + address_table_size(table), 0));
+    return !file ||
+           (checked_file_check(file, table, sizeof *table) &&
+            checked_file_check(file, (const uint8_t *)table + address_table_size(table), 0));
 }
 
-size_t address_table_frames_at(const struct address_table *table, struct checked_file *file, uint64_t address,
-                       size_t *hint, struct table_frame out[MAX_CALL_DEPTH])
+size_t address_table_frames_at(const struct address_table *table, struct checked_file *file,
+                               uint64_t address, size_t *hint,
+                               struct table_frame out[MAX_CALL_DEPTH])
 {
     const struct table_step *step =
         fits(table, file) ? step_at(table, file, address - table->base, hint) : NULL;

@@ -68,5 +68,6 @@ struct table_frame {
 // Stores the frames at an address, innermost first, and returns their count. `file` is the one
 // that the table lies in, or NULL; if it turns out to be damaged, so is the answer. *hint may be
 // anything, and speeds a run of rising addresses.
-size_t address_table_frames_at(const struct address_table *table, struct checked_file *file, uint64_t address,
-                       size_t *hint, struct table_frame out[MAX_CALL_DEPTH]);
+size_t address_table_frames_at(const struct address_table *table, struct checked_file *file,
+                               uint64_t address, size_t *hint,
+                               struct table_frame out[MAX_CALL_DEPTH]);

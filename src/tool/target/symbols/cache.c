@@ -69,7 +69,10 @@ bool cache_begin(struct arena *arena, const char *path, struct cache_entry *out,
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(path) - 1, path);
     char *temporary = (char *)arena_printf(arena, "%s/%sXXXXXX", folder, temporary_prefix);
     if (folder_make(folder, err)) {
-        *out = (struct cache_entry){.fd = mkostemp(temporary, O_CLOEXEC), .path = path, .folder = folder, .temporary = temporary};
+        *out = (struct cache_entry){.fd = mkostemp(temporary, O_CLOEXEC),
+                                    .path = path,
+                                    .folder = folder,
+                                    .temporary = temporary};
         if (out->fd >= 0)
             return true;
         FAIL_ERRNO(err, errno, "cache-folder-not-written", "cannot write in {folder:text}", folder);
@@ -115,7 +118,9 @@ static void trim(DIR *folder, const char *spared, uint64_t limit)
             (uint64_t)status.st_mtime * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
         total += (uint64_t)status.st_size;
         name = must(arena_strdup(&scratch, name));
-        must_push(&scratch, &files, (struct cached_file){.used = used, .size = (uint64_t)status.st_size, .name = name});
+        must_push(
+            &scratch, &files,
+            (struct cached_file){.used = used, .size = (uint64_t)status.st_size, .name = name});
     }
     must(sort_by_key(files.items, files.count, sizeof *files.items));
     vector_for_each (file, &files)

@@ -55,7 +55,8 @@ const char *checked_file_string(struct checked_file *file, uint64_t offset)
 
 struct checked_writer checked_writer_start(struct arena *arena, int fd)
 {
-    return (struct checked_writer){.arena = arena, .fd = fd, .buffer = must(arena_alloc(arena, BUFFER_SIZE))};
+    return (struct checked_writer){
+        .arena = arena, .fd = fd, .buffer = must(arena_alloc(arena, BUFFER_SIZE))};
 }
 
 static void write_out(struct checked_writer *writer, void *bytes, size_t size)

@@ -122,10 +122,10 @@ void index_lend_checkpoints(struct module *module)
         must(arena_array(module->arena, struct saved_checkpoints, DEBUG_SECTION_COUNT));
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         struct index_array array = index->directory->checkpoints[i];
-        saved[i] =
-            (struct saved_checkpoints){.store = {find_checkpoint},
-                                       .file = &index->file,
-                                       .states = bytes_clip(index->file.payload, array.offset, array.count)};
+        saved[i] = (struct saved_checkpoints){
+            .store = {find_checkpoint},
+            .file = &index->file,
+            .states = bytes_clip(index->file.payload, array.offset, array.count)};
         content_use_checkpoints(&sections[i], &saved[i].store);
     }
 }
@@ -181,7 +181,8 @@ static struct index_array write_owners(const struct unit_scan *scan)
 {
     struct index_array array = {scan->index->size};
     vector_for_each (owner, &scan->owners) {
-        struct owner saved = {.start = owner->start, .end = owner->end, .value = unit_scan_table_offset(scan, owner)};
+        struct owner saved = {
+            .start = owner->start, .end = owner->end, .value = unit_scan_table_offset(scan, owner)};
         if (saved.value) {
             checked_writer_add(scan->index, &saved, sizeof saved);
             array.count++;

@@ -50,7 +50,8 @@ owner_table owners_from_claims(struct arena *arena, const range_table *claims, u
         if (last && last->end == address && last->value == winner->value)
             last->end = end;
         else
-            must_push(arena, &owners, (struct owner){.start = address, .end = end, .value = winner->value});
+            must_push(arena, &owners,
+                      (struct owner){.start = address, .end = end, .value = winner->value});
     }
     return owners;
 }

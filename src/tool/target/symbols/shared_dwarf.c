@@ -37,7 +37,8 @@ static void set_locks(struct shared_dwarf *shared, bool locked)
 
 void shared_dwarf_begin(struct shared_dwarf *shared, struct dwarf *dwarf)
 {
-    *shared = (struct shared_dwarf){.dwarf = dwarf, .lock = PTHREAD_MUTEX_INITIALIZER, .files = {.open_split = open_split}};
+    *shared = (struct shared_dwarf){
+        .dwarf = dwarf, .lock = PTHREAD_MUTEX_INITIALIZER, .files = {.open_split = open_split}};
     set_locks(shared, true);
 }
 

@@ -69,7 +69,8 @@ static void *spell(void *context)
 
 void spellings_settle(struct spellings *spellings)
 {
-    struct spelling_job job = {.spellings = spellings, .next = 0, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct spelling_job job = {
+        .spellings = spellings, .next = 0, .lock = PTHREAD_MUTEX_INITIALIZER};
     size_t batches = align_up(spellings->unspelled.count, BATCH) / BATCH;
     if (batches)
         parallel_run(min_u64(spellings->threads, (batches + 1) / 2), spell, &job);

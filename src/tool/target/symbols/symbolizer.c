@@ -81,7 +81,8 @@ static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
     const struct address_table *table =
         index ? index_table_at(index, address) : unit_scan_table_at(&symbolizer->scan, address);
     struct checked_file *file = index ? &index->file : NULL;
-    size_t count = table ? address_table_frames_at(table, file, address, &symbolizer->table_hint, out) : 0;
+    size_t count =
+        table ? address_table_frames_at(table, file, address, &symbolizer->table_hint, out) : 0;
     if (count == 0)
         out[count++] = (struct table_frame){0};
     return count;
@@ -125,7 +126,7 @@ static struct named_address name_address(struct symbolizer *symbolizer, struct a
 }
 
 static void scan_for_lookups(struct symbolizer *symbolizer, struct arena *scratch,
-                           const struct lookup *lookups, size_t count)
+                             const struct lookup *lookups, size_t count)
 {
     uint64_t *addresses = must(arena_array(scratch, uint64_t, count));
     size_t distinct = 0;
@@ -160,11 +161,13 @@ static void answer_lookups(struct symbolizer *symbolizer, struct arena *arena,
 static void seek_index(struct symbolizer *symbolizer)
 {
     const struct symbolizer_options *options = &symbolizer->options;
-    if (symbolizer->sought_index || options->no_cache || cache_is_off() || options->names == NAMES_SHORT)
+    if (symbolizer->sought_index || options->no_cache || cache_is_off() ||
+        options->names == NAMES_SHORT)
         return;
     symbolizer->sought_index = true;
     symbolizer->index = index_open(symbolizer->module);
-    if (symbolizer->index && options->names == NAMES_PLAIN && module_code_merging(symbolizer->module) != MERGING_NONE)
+    if (symbolizer->index && options->names == NAMES_PLAIN &&
+        module_code_merging(symbolizer->module) != MERGING_NONE)
         index_lend_checkpoints(symbolizer->module); // merged functions are read from the DWARF
 }
 

@@ -56,7 +56,7 @@ static void map_lines(struct table_builder *builder)
     for (struct line_program program = line_program_start(builder->unit);
          line_program_next(&program);)
         if (address_map_fill(&builder->map, LAYER_LINES, program.row.address, program.end,
-                         (uint32_t)builder->rows.count + 1))
+                             (uint32_t)builder->rows.count + 1))
             must_push(builder->arena, &builder->rows, program.row);
 }
 
@@ -73,7 +73,8 @@ static uint32_t recall(const struct map *numbers, const void *key)
     return (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)key);
 }
 
-static uint32_t remember(struct table_builder *builder, struct map *numbers, const void *key, uint32_t number)
+static uint32_t remember(struct table_builder *builder, struct map *numbers, const void *key,
+                         uint32_t number)
 {
     must(map_put(builder->unit_arena, numbers, (uintptr_t)key, (void *)(uintptr_t)number));
     return number;
@@ -83,8 +84,9 @@ static uint32_t add_file(struct table_builder *builder, struct dwarf_unit *unit,
 {
     const char *path = dwarf_file_path(unit, index);
     uint32_t number = path ? recall(&builder->file_numbers, path) : 0;
-    return number || !path ? number
-                           : remember(builder, &builder->file_numbers, path, add_string(builder, path));
+    return number || !path
+               ? number
+               : remember(builder, &builder->file_numbers, path, add_string(builder, path));
 }
 
 // Demangling is slow, so it is left to the lookup wherever the linker's name is all that it takes.
@@ -151,7 +153,8 @@ static uint32_t add_call(struct table_builder *builder, uint32_t scope_number)
     return scope->call = (uint32_t)builder->calls.count;
 }
 
-static void add_step(struct table_builder *builder, uint64_t address, uint32_t scope, uint32_t row_number)
+static void add_step(struct table_builder *builder, uint64_t address, uint32_t scope,
+                     uint32_t row_number)
 {
     struct table_step step = {
         .offset = (uint32_t)(address - builder->map.spans.items[0].start),
@@ -159,8 +162,10 @@ static void add_step(struct table_builder *builder, uint64_t address, uint32_t s
     };
     if (row_number) {
         const struct line_row *row = &builder->rows.items[row_number - 1];
-        step.position = (struct table_position){.file = add_file(builder, builder->unit, row->file), .line = row->line,
-                                                .column = row->column, .discriminator = row->discriminator};
+        step.position = (struct table_position){.file = add_file(builder, builder->unit, row->file),
+                                                .line = row->line,
+                                                .column = row->column,
+                                                .discriminator = row->discriminator};
     }
     const struct table_step *last =
         builder->steps.count ? &builder->steps.items[builder->steps.count - 1] : NULL;
@@ -198,10 +203,12 @@ void table_builder_read(struct table_builder *builder, struct dwarf_unit *unit)
         dwarf_damaged(unit->dwarf,
                       PHRASE("dwarf-ranges-overlap", "a unit's ranges overlap beyond all reason"));
     add_steps(builder);
-    builder->unit->skeleton = NULL; // a split unit outlives its skeleton, and others may refer to it
+    builder->unit->skeleton =
+        NULL; // a split unit outlives its skeleton, and others may refer to it
 }
 
-void table_builder_pool_strings(struct table_builder *builder, struct arena *arena, struct string_pool *pool)
+void table_builder_pool_strings(struct table_builder *builder, struct arena *arena,
+                                struct string_pool *pool)
 {
     builder->pooled.count = 0;
     must_push(builder->arena, &builder->pooled, 0);
@@ -211,11 +218,13 @@ void table_builder_pool_strings(struct table_builder *builder, struct arena *are
 
 const struct address_table *table_builder_finish(struct table_builder *builder)
 {
-    struct address_table head = {.base = builder->map.spans.items[0].start, .step_count = (uint32_t)builder->steps.count,
-                         .call_count = (uint32_t)builder->calls.count, .function_count = (uint32_t)builder->functions.count};
+    struct address_table head = {.base = builder->map.spans.items[0].start,
+                                 .step_count = (uint32_t)builder->steps.count,
+                                 .call_count = (uint32_t)builder->calls.count,
+                                 .function_count = (uint32_t)builder->functions.count};
     if (address_table_size(&head) > builder->table_capacity) {
-        builder->table = must(
-            arena_grow(builder->arena, builder->table, builder->table_capacity, address_table_size(&head) * 2));
+        builder->table = must(arena_grow(builder->arena, builder->table, builder->table_capacity,
+                                         address_table_size(&head) * 2));
         builder->table_capacity = address_table_size(&head) * 2;
     }
     *builder->table = head;
@@ -233,7 +242,9 @@ const struct address_table *table_builder_finish(struct table_builder *builder)
     }
     struct table_function *function = table_functions(builder->table);
     vector_for_each (built, &builder->functions)
-        *function++ = (struct table_function){.name = pooled[built->name], .plain_name = pooled[built->plain_name],
-                                              .file = pooled[built->file], .line = built->line};
+        *function++ = (struct table_function){.name = pooled[built->name],
+                                              .plain_name = pooled[built->plain_name],
+                                              .file = pooled[built->file],
+                                              .line = built->line};
     return builder->table;
 }

@@ -1,7 +1,7 @@
 /* table_builder.h: reads a unit's entries and lines, and makes its table.
  *
- * One pass over each fills the address map. Only the calls that still own a cell afterwards have their names
- * and positions read.
+ * One pass over each fills the address map. Only the calls that still own a cell afterwards have
+ * their names and positions read.
  *
  * Memory: reused from one unit to the next. Threads: one per builder. */
 #pragma once
@@ -40,7 +40,8 @@ struct table_builder {
 void table_builder_read(struct table_builder *builder, struct dwarf_unit *unit);
 
 // Then, while the unit still lives, gives its strings to the pool.
-void table_builder_pool_strings(struct table_builder *builder, struct arena *arena, struct string_pool *pool);
+void table_builder_pool_strings(struct table_builder *builder, struct arena *arena,
+                                struct string_pool *pool);
 
 // Then makes the table, which lasts until the next is read.
 const struct address_table *table_builder_finish(struct table_builder *builder);

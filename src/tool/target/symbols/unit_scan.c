@@ -128,7 +128,8 @@ static bool lay_out(const struct pass *pass, const owner_table *owned, enum exte
     return fits;
 }
 
-static void keep_table(struct pass *pass, struct table_builder *builder, uint64_t offset, enum extent extent)
+static void keep_table(struct pass *pass, struct table_builder *builder, uint64_t offset,
+                       enum extent extent)
 {
     struct unit_scan *scan = pass->scan;
     struct arena *arena = scan->module->arena;
@@ -181,7 +182,8 @@ static void *work(void *context)
     SCRATCH_ARENA(arena);
     struct reused_arena unit_arena = {0};
     struct dwarf *view = shared_dwarf_open_view(&pass->shared, &arena);
-    struct table_builder builder = {.arena = &arena, .naming = pass->scan->naming, .map.arena = &arena};
+    struct table_builder builder = {
+        .arena = &arena, .naming = pass->scan->naming, .map.arena = &arena};
     struct unit_reader reader = {0};
     for (struct unit_task task; (task = unit_stream_next(&pass->stream, &reader)).kind;) {
         struct dwarf_unit *unit = NULL;

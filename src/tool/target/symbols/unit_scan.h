@@ -1,14 +1,15 @@
-/* unit_scan.h: makes address tables for the units of a module's debug info that some addresses need, or all of them.
+/* unit_scan.h: makes address tables for the units of a module's debug info that some addresses
+ * need, or all of them.
  *
- * The first time that a unit is needed, only the addresses asked for go into its table. If it is needed
- * again, the caller is asking a few at a time, and it is read whole and kept.
+ * The first time that a unit is needed, only the addresses asked for go into its table. If it is
+ * needed again, the caller is asking a few at a time, and it is read whole and kept.
  *
  * Addresses are the debug file's. Memory: the module's arena. Threads: one caller at a time. */
 #pragma once
 
 #include "engine/module/module.h"
-#include "tool/target/symbols/table_builder.h"
 #include "tool/target/symbols/owners.h"
+#include "tool/target/symbols/table_builder.h"
 
 // Set the fields down to `index`, and zero the rest. The module must have debug info.
 struct unit_scan {

@@ -18,7 +18,8 @@ void unit_stream_start(struct unit_stream *stream, struct arena *arena, size_t t
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
     stream->buffer_count = threads > 1 ? threads + SPARE_BUFFERS : 1;
-    stream->free = stream->buffers = must(arena_array(arena, struct unit_buffer, stream->buffer_count));
+    stream->free = stream->buffers =
+        must(arena_array(arena, struct unit_buffer, stream->buffer_count));
     for (size_t i = 1; i < stream->buffer_count; i++)
         stream->buffers[i - 1].next = &stream->buffers[i];
 }
@@ -97,7 +98,8 @@ static bool fill(struct unit_stream *stream, struct unit_buffer *buffer)
             continue;
         }
         struct bytes bytes = content_read(&stream->info, offset, size, buffer->data + used);
-        buffer->units[buffer->count++] = (struct unit_task){.kind = TASK_UNIT, .side_task = 0, .offset = offset, .bytes = bytes};
+        buffer->units[buffer->count++] =
+            (struct unit_task){.kind = TASK_UNIT, .side_task = 0, .offset = offset, .bytes = bytes};
         used += size;
     }
     return true;

@@ -16,17 +16,17 @@ struct known_unit {
 
 struct unit_task {
     enum { TASK_NONE, TASK_SIDE, TASK_UNIT } kind;
-    size_t side_task;    // from 0
-    uint64_t offset; // of the unit
+    size_t side_task; // from 0
+    uint64_t offset;  // of the unit
     struct bytes bytes;
 };
 
 struct unit_stream {
     // The caller's part.
-    struct content info;             // shared
-    const struct known_unit *known;  // in order
+    struct content info;                 // shared
+    const struct known_unit *known;      // in order
     size_t known_count, side_task_count; // handed out before any unit
-    bool wants_unknown;              // also every unit that is not in the list
+    bool wants_unknown;                  // also every unit that is not in the list
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -95,7 +95,8 @@ static struct debug_info debug_info_of(struct peek *p, const struct vm *vm, uint
     uint64_t scopes = data + vm_field(p, vm, blob, "nmethod::_scopes_data_offset", 4);
     uint64_t metadata = vm_pointer(p, vm, blob, "CodeBlob::_mutable_data") +
                         vm_field(p, vm, blob, "CodeBlob::_relocation_size", 4);
-    return (struct debug_info){.calls = data + calls, .calls_end = scopes, .scopes = scopes, .metadata = metadata};
+    return (struct debug_info){
+        .calls = data + calls, .calls_end = scopes, .scopes = scopes, .metadata = metadata};
 }
 
 // A frame that awaits deoptimization returns to a handler, and keeps its true address in a slot.

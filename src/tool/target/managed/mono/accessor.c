@@ -89,7 +89,7 @@ static uint64_t result_of(struct space *space, struct module *module, const char
     if (!symbol.address && !module_symbol_named(module, function, &symbol))
         return 0;
     struct accessor_machine m = {space->arch->word_size,
-                        .registers = {[X86_SP] = STACK + STACK_SIZE, [X86_DI] = ARGUMENT}};
+                                 .registers = {[X86_SP] = STACK + STACK_SIZE, [X86_DI] = ARGUMENT}};
     push(&m, ARGUMENT);
     push(&m, 0);
     uint64_t pc = symbol.address;

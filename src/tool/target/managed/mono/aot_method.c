@@ -24,7 +24,8 @@ static bool is_inline(const struct aot_reader *r)
 
 static struct aot_reader follow_offset(struct aot_reader *r)
 {
-    return (struct aot_reader){.mono = r->mono, .image = r->image, .c = cursor_at(r->image->blob, cursor_packed(&r->c))};
+    return (struct aot_reader){
+        .mono = r->mono, .image = r->image, .c = cursor_at(r->image->blob, cursor_packed(&r->c))};
 }
 
 // The image's own assembly is number 0.
@@ -61,7 +62,8 @@ static types read_classes(struct aot_reader *r, uint32_t count)
 
 static types read_instantiation(struct aot_reader *r)
 {
-    struct aot_reader shared = is_inline(r) ? *r : follow_offset(r), *from = is_inline(r) ? r : &shared;
+    struct aot_reader shared = is_inline(r) ? *r : follow_offset(r),
+                      *from = is_inline(r) ? r : &shared;
     types arguments = read_classes(from, cursor_packed(&from->c));
     if (!arguments.count)
         cursor_fail(&r->c);
@@ -151,7 +153,10 @@ static bool read_wrapper(struct aot_reader *r, struct method *out)
     } else if (text_equal(kind, "delegate-invoke") && cursor_packed(&r->c)) {
         wrapped = (struct method){read_class(r), "Invoke"};
     }
-    *out = (struct method){.owner = wrapped.owner, .name = wrapped.name, .wrapper = kind, .arguments = wrapped.arguments};
+    *out = (struct method){.owner = wrapped.owner,
+                           .name = wrapped.name,
+                           .wrapper = kind,
+                           .arguments = wrapped.arguments};
     return kind != NULL;
 }
 
@@ -222,7 +227,8 @@ bool aot_method(struct mono *mono, const struct aot_image *image, uint32_t index
     for (uint32_t left = cursor_u32(&c); left && !c.failed; left--) {
         uint32_t listed = cursor_u32(&c), offset = cursor_u32(&c);
         if (listed == index) {
-            struct aot_reader r = {.mono = mono, .image = image, .c = cursor_at(image->blob, offset)};
+            struct aot_reader r = {
+                .mono = mono, .image = image, .c = cursor_at(image->blob, offset)};
             return read_method(&r, out) && !r.c.failed;
         }
     }

@@ -115,7 +115,7 @@ static void find_file(struct mono *mono, struct assembly *assembly)
     SPACE_NOTE(mono->space, "assembly-not-read",
                "no names from {file}: {path:file} {problem:message=cannot be read}", name,
                assembly->path, problem);
-    space_advise(mono->space, 
+    space_advise(mono->space,
                  problem ? MESSAGE(mono->arena, "assembly-mismatch",
                                    "{file} is not the build that ran", name)
                          : MESSAGE(mono->arena, "missing-file", "{file} cannot be read", name),

@@ -217,5 +217,6 @@ struct source_line pdb_find_line(struct arena *arena, const struct metadata *pdb
     }
     const char *path =
         found_document && !c.failed ? pdb_document(arena, pdb, found_document) : NULL;
-    return path ? (struct source_line){.file = path, .line = line, .column = column} : (struct source_line){0};
+    return path ? (struct source_line){.file = path, .line = line, .column = column}
+                : (struct source_line){0};
 }

@@ -29,7 +29,9 @@ static const struct type *definition(struct mono *mono, enum element element, ui
 {
     struct assembly *assembly = assembly_of_class(mono, class);
     uint32_t token = mono_uint(mono, class + mono->layout.class_token, 4);
-    return assembly ? type_new(mono, (struct type){.element = element, .name = class_name(mono, class), .assembly = assembly,
+    return assembly ? type_new(mono, (struct type){.element = element,
+                                                   .name = class_name(mono, class),
+                                                   .assembly = assembly,
                                                    .row = token_row(token)})
                     : NULL;
 }

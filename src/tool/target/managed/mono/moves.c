@@ -24,7 +24,7 @@ static enum operand read_operands(struct cursor *c, unsigned rex, unsigned word_
 }
 
 static struct mono_move with_operands(struct cursor *c, unsigned opcode, enum operand operand,
-                                 struct mono_move move)
+                                      struct mono_move move)
 {
     enum { ADD = 0, SUBTRACT = 5 };
     bool in_memory = operand != IN_REGISTER;
@@ -45,8 +45,10 @@ static struct mono_move with_operands(struct cursor *c, unsigned opcode, enum op
     case 0x83: {
         uint64_t amount = (uint64_t)cursor_int(c, opcode == 0x81 ? 4 : 1);
         if (!in_memory && (move.reg == ADD || move.reg == SUBTRACT))
-            return (struct mono_move){.kind = MOVE_ADDRESS, .reg = move.base, .base = move.base,
-                                 .offset = move.reg == ADD ? amount : 0 - amount};
+            return (struct mono_move){.kind = MOVE_ADDRESS,
+                                      .reg = move.base,
+                                      .base = move.base,
+                                      .offset = move.reg == ADD ? amount : 0 - amount};
         break;
     }
     case 0xc7:
@@ -88,9 +90,15 @@ struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_
     } else if (opcode == 0xe8) {
         move = (struct mono_move){MOVE_CALL, .offset = (uint64_t)cursor_int(&c, 4)};
     } else if (opcode == 0x05) {
-        move = (struct mono_move){.kind = MOVE_ADDRESS, .reg = X86_AX, .base = X86_AX, .offset = (uint64_t)cursor_int(&c, 4)};
+        move = (struct mono_move){.kind = MOVE_ADDRESS,
+                                  .reg = X86_AX,
+                                  .base = X86_AX,
+                                  .offset = (uint64_t)cursor_int(&c, 4)};
     } else if (opcode == 0xa1) {
-        move = (struct mono_move){.kind = MOVE_LOAD, .reg = X86_AX, .base = NO_REGISTER, .offset = cursor_uint(&c, word_size)};
+        move = (struct mono_move){.kind = MOVE_LOAD,
+                                  .reg = X86_AX,
+                                  .base = NO_REGISTER,
+                                  .offset = cursor_uint(&c, word_size)};
     } else {
         enum operand operand = read_operands(&c, rex, word_size, &move);
         is_relative = operand == AFTER_INSTRUCTION;

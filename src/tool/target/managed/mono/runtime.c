@@ -275,7 +275,8 @@ static void find_wrapper_kinds(struct mono *mono)
 static const struct message *find_tables(struct mono *mono, struct space *space,
                                          struct module *module)
 {
-    *mono = (struct mono){.space = space, .arena = space->arena, .module = module, .word = space->arch->word_size};
+    *mono = (struct mono){
+        .space = space, .arena = space->arena, .module = module, .word = space->arch->word_size};
     if (space->arch != &arch_x86_64 && space->arch != &arch_i386)
         return PHRASE("mono-architecture", "they can be read on x86-64 and i386 only");
     uint64_t variable = accessor_variable(space, module, "mono_get_root_domain"), root;

@@ -57,8 +57,10 @@ static const struct type *defined_type(struct mono *mono, struct assembly *assem
         return type_built_in_named(name);
     bool is_value = extends_system(md, row, "Enum") ||
                     (extends_system(md, row, "ValueType") && !text_equal(name, "System.Enum"));
-    return type_new(mono,
-                    (struct type){.element = is_value ? ELEMENT_VALUE : ELEMENT_CLASS, .name = name, .assembly = assembly, .row = row});
+    return type_new(mono, (struct type){.element = is_value ? ELEMENT_VALUE : ELEMENT_CLASS,
+                                        .name = name,
+                                        .assembly = assembly,
+                                        .row = row});
 }
 
 static uint32_t find_definition(struct mono *mono, const struct metadata *md, const char *simple,
@@ -104,7 +106,8 @@ const struct type *declared_type(struct mono *mono, struct assembly *assembly, u
         return type;
     if (token >> 24 == TABLE_TYPE_SPEC)
         return read_type(&(struct signature_reader){
-            .mono = mono, .assembly = assembly,
+            .mono = mono,
+            .assembly = assembly,
             .c = metadata_blob(&assembly->metadata, TYPE_SPEC_SIGNATURE, token_row(token))});
     if (token >> 24 == TABLE_TYPE_DEF)
         type = defined_type(mono, assembly, token_row(token));
@@ -132,7 +135,8 @@ static bool read_signature(struct signature_reader *r, struct signature *out)
     unsigned convention = cursor_u8(&r->c);
     uint32_t generic_count = convention & IS_GENERIC ? cursor_packed(&r->c) : 0;
     uint32_t count = cursor_packed(&r->c);
-    *out = (struct signature){.has_this = convention & HAS_THIS, .generic_count = generic_count, .result = read_type(r)};
+    *out = (struct signature){
+        .has_this = convention & HAS_THIS, .generic_count = generic_count, .result = read_type(r)};
     out->parameters = read_types(r, count);
     return out->result && !r->c.failed;
 }
@@ -195,17 +199,22 @@ static const struct type *read_type(struct signature_reader *r)
 
 bool signature_of(struct mono *mono, const struct method *method, struct signature *out)
 {
-    struct signature_reader r = {.mono = mono, .assembly = method->assembly,
-                       .c = metadata_blob(&method->assembly->metadata, METHOD_SIGNATURE, method->row),
-                       .class_arguments = method->owner ? method->owner->arguments : (types){0}, .method_arguments = method->arguments};
+    struct signature_reader r = {
+        .mono = mono,
+        .assembly = method->assembly,
+        .c = metadata_blob(&method->assembly->metadata, METHOD_SIGNATURE, method->row),
+        .class_arguments = method->owner ? method->owner->arguments : (types){0},
+        .method_arguments = method->arguments};
     return read_signature(&r, out);
 }
 
 const struct type *field_type(struct mono *mono, const struct type *owner, uint32_t field_row)
 {
-    struct signature_reader r = {.mono = mono, .assembly = owner->assembly,
-                       .c = metadata_blob(&owner->assembly->metadata, FIELD_SIGNATURE, field_row),
-                       .class_arguments = owner->arguments};
+    struct signature_reader r = {
+        .mono = mono,
+        .assembly = owner->assembly,
+        .c = metadata_blob(&owner->assembly->metadata, FIELD_SIGNATURE, field_row),
+        .class_arguments = owner->arguments};
     cursor_u8(&r.c); // says that it is a field's
     return read_type(&r);
 }
@@ -241,7 +250,8 @@ static bool same_type(const struct type *a, const struct type *b)
 }
 
 // Finds which of the owner's methods a MemberRef means, for the sake of its lines and arguments.
-static void resolve_member(struct mono *mono, struct signature_reader reference, struct method *method)
+static void resolve_member(struct mono *mono, struct signature_reader reference,
+                           struct method *method)
 {
     struct assembly *home = method->owner->assembly;
     struct signature wanted, found;
@@ -272,9 +282,11 @@ static bool referenced_method(struct mono *mono, struct assembly *assembly, uint
         metadata_string(md, MEMBER_REF_NAME, row),
     };
     if (out->owner)
-        resolve_member(
-            mono, (struct signature_reader){.mono = mono, .assembly = assembly, .c = metadata_blob(md, MEMBER_REF_SIGNATURE, row)},
-            out);
+        resolve_member(mono,
+                       (struct signature_reader){.mono = mono,
+                                                 .assembly = assembly,
+                                                 .c = metadata_blob(md, MEMBER_REF_SIGNATURE, row)},
+                       out);
     return out->owner != NULL;
 }
 
@@ -290,7 +302,8 @@ bool declared_method(struct mono *mono, struct assembly *assembly, uint32_t toke
     if (token >> 24 == TABLE_METHOD_SPEC) {
         uint32_t coded = metadata_cell(md, METHOD_SPEC_METHOD, row);
         uint32_t table = coded & 1 ? TABLE_MEMBER_REF : TABLE_METHOD;
-        struct signature_reader r = {.mono = mono, .assembly = assembly, .c = metadata_blob(md, METHOD_SPEC_INSTANCE, row)};
+        struct signature_reader r = {
+            .mono = mono, .assembly = assembly, .c = metadata_blob(md, METHOD_SPEC_INSTANCE, row)};
         if (!declared_method(mono, assembly, table << 24 | token_row(coded >> 1), out))
             return false;
         cursor_u8(&r.c); // says that it is an instantiation
@@ -299,6 +312,8 @@ bool declared_method(struct mono *mono, struct assembly *assembly, uint32_t toke
     }
     uint32_t owner = TABLE_TYPE_DEF << 24 | metadata_row_up_to(md, TYPE_DEF_METHODS, row);
     *out = (struct method){.owner = declared_type(mono, assembly, owner),
-                           .name = metadata_string(md, METHOD_NAME, row), .assembly = assembly, .row = row};
+                           .name = metadata_string(md, METHOD_NAME, row),
+                           .assembly = assembly,
+                           .row = row};
     return token >> 24 == TABLE_METHOD && out->owner;
 }

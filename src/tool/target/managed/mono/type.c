@@ -52,7 +52,9 @@ const struct type *type_new(struct mono *mono, struct type type)
 const struct type *type_around(struct mono *mono, enum element element, const struct type *inner,
                                unsigned number)
 {
-    return inner ? type_new(mono, (struct type){.element = element, .inner = inner, .number = number}) : NULL;
+    return inner
+               ? type_new(mono, (struct type){.element = element, .inner = inner, .number = number})
+               : NULL;
 }
 
 const struct type *type_instance(struct mono *mono, const struct type *definition, types arguments)

@@ -34,7 +34,8 @@ static uint8_t register_number(const struct unwind_program *p, uint64_t number)
     return min_u64(number, NO_REGISTER);
 }
 
-static void set_rule(struct unwind_program *p, uint64_t mono_number, enum rule_kind kind, uint64_t words)
+static void set_rule(struct unwind_program *p, uint64_t mono_number, enum rule_kind kind,
+                     uint64_t words)
 {
     uint8_t number = register_number(p, mono_number);
     if (number < p->arch->register_count)
@@ -91,7 +92,10 @@ static void run_instruction(struct unwind_program *p)
 bool code_unwind_row(const struct arch *arch, const struct code *code, uint64_t address,
                      struct cfi_row *out)
 {
-    struct unwind_program p = {.arch = arch, .code = code, .c = cursor_over(code->unwind), .row.return_register = arch->pc};
+    struct unwind_program p = {.arch = arch,
+                               .code = code,
+                               .c = cursor_over(code->unwind),
+                               .row.return_register = arch->pc};
     set_rule(&p, arch->pc, RULE_AT_OFFSET, 1);
     while (cursor_left(&p.c) && p.offset <= address - code->start)
         run_instruction(&p);

@@ -66,8 +66,10 @@ struct value_shape shape_of(struct mono *mono, const struct type *type)
     unsigned word = mono->word;
     switch (type ? type->element : ELEMENT_VOID) {
     case ELEMENT_BOOL ... ELEMENT_R8:
-        return (struct value_shape){.kind = type->element >= ELEMENT_R4 ? SHAPE_FLOAT : SHAPE_INTEGER,
-                              .size = sizes[type->element], .alignment = min_u64(sizes[type->element], word)};
+        return (struct value_shape){.kind =
+                                        type->element >= ELEMENT_R4 ? SHAPE_FLOAT : SHAPE_INTEGER,
+                                    .size = sizes[type->element],
+                                    .alignment = min_u64(sizes[type->element], word)};
     case ELEMENT_POINTER:
     case ELEMENT_BY_REFERENCE:
     case ELEMENT_NATIVE_INT:
@@ -83,7 +85,8 @@ struct value_shape shape_of(struct mono *mono, const struct type *type)
     default:
         if (!type_is_parameter(type) || !type->inner)
             return (struct value_shape){.kind = SHAPE_REFERENCE, .size = word, .alignment = word};
-        struct value_shape shared = shape_of(mono, type->inner); // code for any struct has its own ways
+        struct value_shape shared =
+            shape_of(mono, type->inner); // code for any struct has its own ways
         return shared.kind == SHAPE_INTEGER ? shared : (struct value_shape){SHAPE_UNKNOWN};
     }
 }

@@ -160,8 +160,7 @@ static void explain_unnamed(const struct perf *perf, bool is_precompiled)
 {
     if (perf->is_dotnet && !perf->list.codes.count)
         space_advise(
-            perf->space,
-            PHRASE("no-perf-map", ".NET's frames have no names without its perf map"),
+            perf->space, PHRASE("no-perf-map", ".NET's frames have no names without its perf map"),
             PHRASE("enable-dotnet-perf-map",
                    "run it with DOTNET_PerfMapEnabled=3, or give the map with --perf-map FILE"));
     else if (is_precompiled)

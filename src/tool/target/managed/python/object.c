@@ -34,7 +34,8 @@ static bool read_type(struct peek *p, const struct python_layout *layout, uint64
     uint64_t type = peek_word(p, object + layout->object_type);
     uint64_t metatype = peek_word(p, type + layout->object_type);
     uint64_t name = peek_word(p, type + layout->type_name);
-    *out = (struct python_type){.is_builtin = !(peek_word(p, type + layout->type_flags) & HEAP_TYPE)};
+    *out =
+        (struct python_type){.is_builtin = !(peek_word(p, type + layout->type_flags) & HEAP_TYPE)};
     return peek_expect(p, peek_word(p, metatype + layout->type_flags) >> TYPE_OF_TYPES & 1) &&
            peek_expect(p, p->space->memory.read(&p->space->memory, name, out->name,
                                                 sizeof out->name - 1) > 0);
@@ -58,7 +59,8 @@ static struct characters characters_of(struct peek *p, const struct python_layou
     peek_expect(p, width == 1 || width == 2 || width == 4);
     uint64_t data = text + (is_compact && is_ascii ? layout->ascii_data : layout->wide_data);
     return (struct characters){.address = is_compact ? data : peek_word(p, data),
-                               .count = peek_word(p, text + layout->text_length), .width = width};
+                               .count = peek_word(p, text + layout->text_length),
+                               .width = width};
 }
 
 static uint32_t character_at(struct peek *p, struct characters text, uint64_t index)
@@ -149,7 +151,10 @@ static bool write_simple(struct peek *p, struct writer *w, const struct python_l
         write_quoted(p, w, characters_of(p, layout, object), false);
     } else if (text_equal(type, "bytes")) {
         uint64_t count = peek_word(p, object + layout->item_count);
-        write_quoted(p, w, (struct characters){.address = object + layout->bytes_data, .count = count, .width = 1}, true);
+        write_quoted(
+            p, w,
+            (struct characters){.address = object + layout->bytes_data, .count = count, .width = 1},
+            true);
     } else if (text_equal(type, "tuple") || text_equal(type, "list")) {
         writer_printf(w, "<%s of %lu>", type, peek_word(p, object + layout->item_count));
     } else {

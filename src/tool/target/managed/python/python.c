@@ -122,7 +122,7 @@ static size_t entries_below(const struct python *py, uint64_t address)
 // The entries whose records lie in a native frame. The last frame that could be found gets all
 // that are left on its stack.
 static struct entry_span entries_in(const struct python *py, const struct thread_state *thread,
-                              const struct frame *frame)
+                                    const struct frame *frame)
 {
     const struct space *space = py->reader.space;
     uint64_t sp = frame->registers.value[space->arch->sp];

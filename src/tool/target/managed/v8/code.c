@@ -43,7 +43,7 @@ static struct v8_position position_from(uint64_t bits)
 {
     bool is_script = !(bits & 1);
     return (struct v8_position){is_script ? (int64_t)(bits >> 1 & 0x3fffffff) - 1 : NO_POSITION,
-                             (int64_t)(bits >> 31 & 0xffff) - 1};
+                                (int64_t)(bits >> 31 & 0xffff) - 1};
 }
 
 static uint64_t take_zigzag(struct cursor *c)

@@ -204,11 +204,15 @@ static void split_cons(struct peek *p, const struct v8_heap *heap, struct arena 
     uint64_t length = string_length(p, heap, first);
     uint64_t taken = piece.start < length ? min_u64(piece.count, length - piece.start) : 0;
     if (taken)
-        must_push(scratch, left, (struct string_piece){.string = first, .start = piece.start, .count = taken, .out = piece.out});
+        must_push(scratch, left,
+                  (struct string_piece){
+                      .string = first, .start = piece.start, .count = taken, .out = piece.out});
     if (taken < piece.count)
         must_push(scratch, left,
-                  (struct string_piece){.string = second, .start = piece.start + taken - length, .count = piece.count - taken,
-                                 .out = piece.out + taken});
+                  (struct string_piece){.string = second,
+                                        .start = piece.start + taken - length,
+                                        .count = piece.count - taken,
+                                        .out = piece.out + taken});
 }
 
 // Copies a piece, or adds the pieces that it consists of.
@@ -248,7 +252,9 @@ bool heap_string(const struct v8_heap *heap, struct arena *arena, uint64_t value
         return false;
     *out = (struct utf16){must(arena_array(arena, uint16_t, length + 1)), length};
     pieces left = {0};
-    must_push(&scratch, &left, (struct string_piece){.string = value, .start = 0, .count = length, .out = out->units});
+    must_push(
+        &scratch, &left,
+        (struct string_piece){.string = value, .start = 0, .count = length, .out = out->units});
     for (int i = 0; left.count && peek_expect(&p, i < PIECE_LIMIT); i++)
         read_piece(&p, heap, &scratch, left.items[--left.count], &left);
     return !p.failed;
