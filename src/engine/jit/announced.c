@@ -29,22 +29,10 @@ struct bytes announced_bytes(struct space *space, struct registry_span span,
     return (struct bytes){0};
 }
 
-// Only the file's own tables are tried: to open every module's debug file would take too long.
 static uint64_t defined_at(struct module *module, const char *name)
 {
-    static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
-    const struct elf *file = module_file(module);
-    for (size_t t = 0; file && t < COUNT(types); t++) {
-        struct elf_symbols table = elf_symbols_of(file, types[t]);
-        if (!table.names.size || !memmem(table.names.data, table.names.size, name, strlen(name)))
-            continue;
-        for (size_t i = 0; i < table.count; i++) {
-            struct symbol symbol = elf_symbol_at(&table, i);
-            if (symbol.section != SHN_UNDEF && text_equal(symbol.name, name))
-                return symbol.address + module->bias;
-        }
-    }
-    return 0;
+    return module_own_symbol(module, SHT_DYNSYM, name)
+               ?: module_own_symbol(module, SHT_SYMTAB, name);
 }
 
 // There are several if the library was linked in more than once.

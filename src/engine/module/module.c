@@ -154,6 +154,20 @@ bool module_symbol_named(struct module *module, const char *name, struct symbol 
     return true;
 }
 
+uint64_t module_own_symbol(struct module *module, uint32_t table_type, const char *name)
+{
+    const struct elf *file = module_file(module);
+    struct elf_symbols table = file ? elf_symbols_of(file, table_type) : (struct elf_symbols){0};
+    if (!table.names.size || !memmem(table.names.data, table.names.size, name, strlen(name) + 1))
+        return 0;
+    for (size_t i = 0; i < table.count; i++) {
+        struct symbol symbol = elf_symbol_at(&table, i);
+        if (symbol.section != SHN_UNDEF && text_equal(symbol.name, name))
+            return symbol.address + module->bias;
+    }
+    return 0;
+}
+
 bool module_cfi_row(struct module *module, uint64_t address, struct cfi_row *out, uint64_t *bias)
 {
     const struct elf *file = module_file(module);

@@ -87,6 +87,10 @@ struct dwarf *module_dwarf(struct module *module);
 bool module_symbol_at(struct module *module, uint64_t address, struct symbol *out);
 bool module_symbol_named(struct module *module, const char *name, struct symbol *out);
 
+// From one of the file's own tables, SHT_DYNSYM or SHT_SYMTAB; 0 if it is not there. It opens no
+// debug file and builds no index, so it is cheap enough to try on every module.
+uint64_t module_own_symbol(struct module *module, uint32_t table_type, const char *name);
+
 // *bias is what to add to the row's addresses.
 bool module_cfi_row(struct module *module, uint64_t address, struct cfi_row *out, uint64_t *bias);
 

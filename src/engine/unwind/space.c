@@ -300,15 +300,6 @@ const struct place *space_place(struct space *space, uint64_t address)
     return module ? module_place(module, address) : NULL;
 }
 
-void space_note_printf(struct space *space, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    const char *text = arena_vprintf(space->arena, format, values);
-    va_end(values);
-    space_note(space, OLD_SENTENCE(text));
-}
-
 void space_note(struct space *space, const struct message *gap)
 {
     vector_for_each (note, &space->notes)
@@ -324,9 +315,7 @@ void space_advise(struct space *space, const struct message *problem, const stru
         if (message_equal(advice->problem, problem))
             return;
     if (space->advice.count < MAX_ADVICE)
-        vector_push(
-            space->arena, &space->advice,
-            (struct space_advice){.id = problem->kind->id, .problem = problem, .remedy = remedy});
+        vector_push(space->arena, &space->advice, (struct space_advice){problem, remedy});
 }
 
 bool space_is_executable(struct space *space, uint64_t address)

@@ -18,7 +18,6 @@ struct space_options {
 
 // What a code source has for the report's `advice`.
 struct space_advice {
-    const char *id; // TRANSITIONAL
     const struct message *problem, *remedy;
 };
 
@@ -57,8 +56,6 @@ const struct place *space_place(struct space *space, uint64_t address);
 void space_note(struct space *space, const struct message *gap);
 #define SPACE_NOTE(space, ...) space_note(space, MESSAGE((space)->arena, __VA_ARGS__))
 void space_advise(struct space *space, const struct message *problem, const struct message *remedy);
-void space_note_printf(struct space *space, const char *format, ...)
-    PRINTF_LIKE(2, 3); // TRANSITIONAL
 
 bool space_is_executable(struct space *space, uint64_t address);
 

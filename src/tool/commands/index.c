@@ -75,7 +75,7 @@ static int index_main(struct arena *arena, int argc, char **argv)
     for (int i = first; i < argc; i++) {
         activity_begin("indexing %s", argv[i]);
         if (!index_file(argv[i], &search, request.threads, &out, &err)) {
-            say("%s%s", message_text(arena, err.cause), hint_for_missing_file(arena, argv[i]));
+            say_with_hint(err.cause, hint_at_path(arena, argv[i]));
             status = EXIT_BAD_INPUT;
         }
         activity_end();

@@ -19,16 +19,16 @@ static bool name_in_batch(struct arena *arena, struct symbolizer *symbolizer)
         symbolizer_name_all(symbolizer, arena, addresses, SAMPLE_COUNT);
     bool has_line = false;
     for (size_t i = 0; i < SAMPLE_COUNT; i++) {
-        use_text(named[i].symbol);
+        use_text(named[i].shared ? named[i].shared->merged_with : NULL);
         for (size_t j = 0; j < named[i].call_count; j++) {
-            const struct named_call *call = &named[i].calls[j];
+            const struct source_call *call = &named[i].calls[j];
             use_text(call->function);
             use_text(call->position.file);
             use_text(call->declared_file);
             has_line |= call->position.line;
         }
     }
-    use_text(symbolizer_problem(symbolizer));
+    use_text(message_text(arena, symbolizer_problem(symbolizer)));
     return has_line;
 }
 

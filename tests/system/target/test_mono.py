@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gaps import gaps
 from harness import BUILD, arguments, build, core_report, frame_of, functions, run, run_report
 from live import read_line, started
 from mono_cases import (HARD_MODES, QUIET_DEATH, assert_app_crash, assert_arguments, assert_frames,
@@ -106,8 +107,7 @@ def test_i386(mono_i386, ahead, how):
 def test_the_root_is_found_however_an_i386_runtime_was_compiled(flags):
     program = build("mono/accessor.c", "-m32", "-nostdlib", "-rdynamic", *flags.split(),
                     "/lib32/libc.so.6")
-    assert ("Mono's managed frames are not shown: the runtime had not started, or had shut down"
-            in core_report(mono_core(program))["incomplete"])
+    assert gaps(core_report(mono_core(program)))["mono-not-read"]["problem"]["id"] == "mono-not-running"
 
 
 def test_embedded_runtime():
@@ -178,7 +178,8 @@ def test_an_assembly_must_be_the_one_that_was_loaded():
 
     compile_assembly("Lib.dll", "-target:library", "-checked")
     process = core_report(core)
-    assert "Lib.dll is another build: its MVID is " in process["incomplete"][0]
+    assert gaps(process)["assembly-not-read"]["file"] == "Lib.dll"
+    assert gaps(process)["assembly-not-read"]["problem"]["id"] == "assembly-mvid-differs"
     assert "assembly-mismatch" in advice(process)
     assert len(functions(process)) == depth
     assert "Contoso.Printing.Program:Main" in functions(process)
@@ -200,7 +201,7 @@ def test_lines_must_be_from_the_same_build():
     process = core_report(core)
     assert "line" not in frame_of(process, DIE)
     assert arguments(frame_of(process, DIE))["depth"] == "0"
-    assert "Lib.dll.mdb: it is from another build" in process["incomplete"][0]
+    assert gaps(process)["managed-lines-unfit"]["file"].endswith("Lib.dll.mdb")
     assert advice(process)["no-managed-lines"]["problem"] == "no lines for Lib.dll"
 
 
@@ -238,7 +239,7 @@ def test_an_unknown_aot_format_falls_back_on_symbols():
         info = exported_address(process, image, "mono_aot_file_info")
         patch_core(core, {info: struct.pack("<I", 999)})
     process = core_report(core)
-    assert "version 999, is unknown" in process["incomplete"][0]
+    assert gaps(process)["aot-not-read"]["problem"]["args"] == {"version": 999}
     names = [frame.get("function") for frame in managed(process)]
     assert "System_Threading_ThreadHelper_ThreadStart" in names and None not in names
     assert "Contoso.Printing.Program:Main" in functions(process)
@@ -252,7 +253,7 @@ def test_a_damaged_runtime_gives_the_native_stack_and_a_note():
                        for before in (".text:\n\n", "# "))
     patch_core(core, {accessor - start + variable: struct.pack("<Q", accessor)})
     process = core_report(core)
-    assert process["incomplete"][0].startswith("Mono's managed frames are not shown: its table")
+    assert gaps(process)["mono-not-read"]["problem"]["id"] == "mono-code-table-damaged"
     assert "crash_abort" in functions(process) and not managed(process)
 
 
@@ -292,7 +293,7 @@ def test_damaged_files_never_lose_a_frame():
 
 def test_the_interpreter_is_noted():
     process = core_report(mono_core("mono", "--interpreter", "Hard.exe", "catch"))
-    assert "the methods that Mono's interpreter is running are not shown" in process["incomplete"]
+    assert "mono-interpreter" in gaps(process)
 
 
 def test_a_line_is_marked_where_a_sequence_point_covers_several():

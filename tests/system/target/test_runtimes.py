@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import runtimes
+from gaps import gaps
 from harness import build, core_report, dump_core, frame_of, functions, inquest, run, run_report
 from live import read_line, started
 from runtimes import (RUNTIMES, CoreMemory, assert_in_order, crash_report, managed_frames,
@@ -50,7 +51,7 @@ def test_python_recursion_is_bounded():
     process = crash_report(PYTHON, "-c", script)
     calls = runtimes.python_calls(process)
     assert (calls[0], calls[-2]) == (("down", {"n": "0"}), ("down", {"n": "19998"}))
-    assert "10,000 Python frames in the middle of a stack of 20,000" in notes(process)
+    assert gaps(process)["python-frames-left-out"] == {"omitted": 10000, "depth": 20000}
 
 
 @pytest.fixture
@@ -69,10 +70,10 @@ def test_python_whose_frames_loop_or_lack_code(python_core):
     memory.write(frame + 32, frame)  # its code
     process = core_report(memory.path)
     assert [name for name, _ in runtimes.python_calls(process)] == [None, "<module>"]
-    assert "a Python frame has no name" in notes(process)
+    assert "python-code-damaged" in gaps(process)
     memory.write(frame + 48, frame)  # its caller
     process = core_report(memory.path)
-    assert "some Python frames are missing" in notes(process)
+    assert "python-frames-damaged" in gaps(process)
     assert_in_order(process, "abort", "Py_BytesMain")
 
 
@@ -120,7 +121,7 @@ def test_node_in_an_es_module():
 def test_node_says_when_inlined_calls_are_unknown():
     process, frames = runtimes.node_calls(NODE, "discarded")
     assert [frame["function"] for frame in frames[:2]] == ["outer", "each"]
-    assert "inlined into outer" in notes(process)
+    assert gaps(process)["v8-inlined-call-unknown"] == {"function": "outer"}
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
@@ -132,7 +133,7 @@ def test_node_of_an_unknown_version_is_named_by_its_perf_files(flag):
     process = core_report(memory.path)
     Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     memory.path.unlink()
-    assert "V8 99." in notes(process)
+    assert gaps(process)["v8-not-read"]["major"] == 99
     assert_in_order(process, "node::Abort", "inner", "outer", "node::Start")
     frame = frame_of(process, "outer")
     assert frame["file"] == str(RUNTIMES / "logged.js") and "mode" not in frame
@@ -146,7 +147,7 @@ def test_webassembly_is_named_by_the_perf_map():
     Path(f"/tmp/perf-{process['pid']}.map").unlink()
     names = functions(process)
     assert any("relay" in (name or "") for name in names[names.index("die"):names.index("start")])
-    assert "WebAssembly frames have names only if" in notes(core_report(core))
+    assert "wasm-needs-perf-map" in gaps(core_report(core))
     core.unlink()
 
 
@@ -171,7 +172,7 @@ def test_java_whose_tables_are_damaged(classes):
     memory.write(symbol_address(core_report(memory.path), "gHotSpotVMStructs"), 8)
     process = core_report(memory.path)
     memory.path.unlink()
-    assert "Java frames have no names" in notes(process)
+    assert gaps(process).keys() & {"jvm-structs-damaged", "jvm-version"}
     assert "Unsafe_PutLong" in functions(process) and not managed_frames(process, "jvm")
 
 
@@ -207,7 +208,7 @@ def test_a_perf_map_is_found_by_pid_or_given(jit):
     process = core_report(core)
     assert frame_of(process, "sum of (two)")["runtime"] == "jit" and not process["incomplete"]
     assert "absent.map" in notes(core_report(core, "--perf-map", "absent.map"))
-    assert "not of the form" in notes(core_report(core, "--perf-map", RUNTIMES / "jit.c"))
+    assert "perf-map-bad-lines" in gaps(core_report(core, "--perf-map", RUNTIMES / "jit.c"))
 
 
 def test_a_jitdump_gives_lines_and_unwind_rules(jit):
@@ -234,7 +235,7 @@ def test_a_perf_map_is_believed_only_if_it_is_known_to_be_the_processs_own(jit):
     [fresh] = run_report(jit, "map", ".")["processes"]
     assert "unverified" not in frame_of(fresh, "sum of (two)")
     [stale] = run_report(jit, "map", ".", "old")["processes"]
-    assert "sum of (two)" not in functions(stale) and "older than the process" in notes(stale)
+    assert "sum of (two)" not in functions(stale) and "perf-map-stale" in gaps(stale)
     core = dump_core(jit, "map", ".")
     assert frame_of(core_report(core), "sum of (two)")["unverified"]
     assert "[jit] (unverified)" in inquest("core", core).stdout

@@ -38,10 +38,11 @@ static bool check_is_log(struct arena *arena, const char *log, struct error *err
 {
     enum operand_kind kind = operand_kind(log);
     if (kind == OPERAND_REPORT)
-        say("%s is no log%s", log, hint_for_file(arena, NULL, log));
+        say_with_hint(MESSAGE(arena, "log-is-report", "{file} is no log", log),
+                      hint_at_command(arena, NULL, log));
     if (kind == OPERAND_CORE)
-        return FAIL(err, "log-is-core", "{file} is a core, not a log{hint:text}", log,
-                    hint_for_file(arena, NULL, log));
+        return FAIL(err, "log-is-core", "{file} is a core, not a log{?; {hint:message}}", log,
+                    hint_at_command(arena, NULL, log));
     if (kind == OPERAND_ELF)
         return FAIL(err, "log-is-elf", "{file} is an ELF file, not a log; give it with --exe", log);
     if (text_starts_with(log, "0x") && access(log, F_OK) != 0)

@@ -5,22 +5,14 @@
 
 enum { WORD = 8, LARGEST_FRAME = 64 << 20 };
 
-// Looks at the bare names first, since an index of a large program's symbols is dear.
-static bool exports(struct module *module, const char *symbol)
-{
-    const struct elf *file = module_file(module);
-    struct bytes names = file ? elf_symbols_of(file, SHT_DYNSYM).names : (struct bytes){0};
-    return names.size && memmem(names.data, names.size, symbol, strlen(symbol) + 1) &&
-           runtime_symbol(module, symbol);
-}
-
 struct module *runtime_find(struct space *space, const char *library_prefix, const char *symbol)
 {
     vector_for_each (module, &space->modules)
         if (text_starts_with(path_base_name((*module)->path), library_prefix) &&
-            exports(*module, symbol))
+            module_own_symbol(*module, SHT_DYNSYM, symbol))
             return *module;
-    return space->program && exports(space->program, symbol) ? space->program : NULL;
+    return space->program && module_own_symbol(space->program, SHT_DYNSYM, symbol) ? space->program
+                                                                                   : NULL;
 }
 
 bool runtime_is_likely(const struct snapshot *snapshot, const char *word)

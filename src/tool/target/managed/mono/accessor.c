@@ -1,6 +1,5 @@
 #include "tool/target/managed/mono/accessor.h"
 
-#include "engine/base/text.h"
 #include "tool/target/managed/mono/moves.h"
 
 // Made-up addresses, below any that a module has.
@@ -69,23 +68,9 @@ static bool execute(struct accessor_machine *m, struct mono_move move, uint64_t 
     }
 }
 
-uint64_t exported_address(struct module *module, const char *name)
-{
-    const struct elf *file = module_file(module);
-    struct elf_symbols symbols = file ? elf_symbols_of(file, SHT_DYNSYM) : (struct elf_symbols){0};
-    if (!symbols.names.size || !memmem(symbols.names.data, symbols.names.size, name, strlen(name)))
-        return 0;
-    for (size_t i = 0; i < symbols.count; i++) {
-        struct symbol symbol = elf_symbol_at(&symbols, i);
-        if (symbol.section != SHN_UNDEF && text_equal(symbol.name, name))
-            return symbol.address + module->bias;
-    }
-    return 0;
-}
-
 static uint64_t result_of(struct space *space, struct module *module, const char *function)
 {
-    struct symbol symbol = {exported_address(module, function)};
+    struct symbol symbol = {module_own_symbol(module, SHT_DYNSYM, function)};
     if (!symbol.address && !module_symbol_named(module, function, &symbol))
         return 0;
     struct accessor_machine m = {space->arch->word_size,

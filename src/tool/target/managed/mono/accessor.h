@@ -6,9 +6,6 @@
 
 #include "engine/unwind/space.h"
 
-// Where an exported symbol is, or 0. Unlike module_symbol_named, it builds no index.
-uint64_t exported_address(struct module *module, const char *name);
-
 // Leaves *offset alone if the function is missing, or does more than fetch a field of its argument.
 void accessor_field(struct space *space, struct module *module, const char *function,
                     unsigned *offset);

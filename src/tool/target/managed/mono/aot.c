@@ -19,7 +19,7 @@ struct file_info {
 
 static struct file_info read_file_info(const struct mono *mono, struct module *module)
 {
-    uint64_t at = exported_address(module, "mono_aot_file_info");
+    uint64_t at = module_own_symbol(module, SHT_DYNSYM, "mono_aot_file_info");
     struct file_info info = {module, mono_uint(mono, at, 4)};
     for (at += 8; info.pointer_count < POINTER_LIMIT; at += mono->word) {
         uint64_t pointer = mono_word(mono, at);

@@ -217,7 +217,7 @@ static struct module *find_runtime(struct space *space)
     vector_for_each (module, &space->modules)
         if ((*module == space->program ||
              text_starts_with(path_base_name((*module)->path), "libmono")) &&
-            exported_address(*module, root_accessor))
+            module_own_symbol(*module, SHT_DYNSYM, root_accessor))
             return *module;
     struct symbol symbol;
     if (mono_is_likely(space->snapshot))
@@ -253,7 +253,7 @@ void mono_add_source(struct space *space, const struct managed_options *options)
                    problem);
         return;
     }
-    if (mono_uint(&self->mono, exported_address(module, "mono_use_interpreter"), 4))
+    if (mono_uint(&self->mono, module_own_symbol(module, SHT_DYNSYM, "mono_use_interpreter"), 4))
         space_note(space, PHRASE("mono-interpreter",
                                  "the methods that Mono's interpreter is running are not shown"));
     self->source = (struct code_source){
