@@ -96,7 +96,7 @@ const struct message *cause_of_last_words(struct arena *arena, const char *words
 {
     static const char before[] = ": Assertion `", after[] = "' failed.";
     const char *at = strstr(words, before), *condition = at ? at + strlen(before) : NULL;
-    if (!text_ends_with(condition, after))
+    if (!at || !text_ends_with(condition, after))
         return MESSAGE(arena, "glibc-abort", "{words:glibc}", words);
     return cause_failed_assertion(
         arena, arena_strndup(arena, words, (size_t)(at - words)),

@@ -75,7 +75,8 @@ def ids_within(value):
     if isinstance(value, dict):
         own = [value["id"]] if "args" in value and "id" in value else []
         return own + ids_within(list(value.values()))
-    return [found for item in value for found in ids_within(item)] if isinstance(value, list) else []
+    items = value if isinstance(value, list) else []
+    return [found for item in items for found in ids_within(item)]
 
 
 def shown(*options):
