@@ -18,8 +18,3 @@ struct package_origin package_origin_of(struct arena *arena, const char *root, c
 // `root` holds the machine's files, or is NULL for this one's. `elf` may be NULL. Never NULL.
 const struct message *debug_info_remedy_from(struct arena *arena, const char *root,
                                              struct package_origin origin, const struct elf *elf);
-
-// TRANSITIONAL: call the above with package_origin_of().
-#define debug_info_remedy(arena, root, path, elf)                                                  \
-    message_text(arena,                                                                            \
-                 debug_info_remedy_from(arena, root, package_origin_of(arena, root, path), elf))
