@@ -15,7 +15,3 @@ struct cache_watch {
 // Returns the warning, in the arena, the one time that it is due; otherwise NULL.
 const struct message *cache_watch_warning(struct cache_watch *watch, struct arena *arena,
                                           const struct try_outcome *outcome);
-
-// TRANSITIONAL
-#define cache_watch_add(watch, arena, outcome)                                                     \
-    message_text(arena, cache_watch_warning(watch, arena, outcome))

@@ -91,6 +91,19 @@ bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome 
     return is_whole(out, object);
 }
 
+void outcome_renew_signature(struct arena *arena, struct try_outcome *outcome)
+{
+    if (!outcome->report || !signature_is_outdated(outcome->signature))
+        return;
+    vector_for_each (process, &outcome->report->processes) {
+        if ((*process)->crash && text_equal((*process)->crash->signature, outcome->signature)) {
+            report_sign(arena, *process);
+            outcome->signature = (*process)->crash->signature ?: outcome->signature;
+            return;
+        }
+    }
+}
+
 bool try_reply_load(struct arena *arena, const json_t *object, struct try_reply *out)
 {
     *out = *(struct try_reply *)fields_load(arena, &try_reply_shape, object);

@@ -8,11 +8,12 @@
 // To save space, write a copy without its report, output or observation.
 extern const struct shape try_outcome_shape;
 
-// TRANSITIONAL
-#define outcome_put_fields(json, outcome) fields_put_members(json, &try_outcome_shape, outcome)
-
 // Copies what it needs into the arena. False if the object is no outcome.
 bool outcome_load(struct arena *arena, const json_t *object, struct try_outcome *out);
+
+// An earlier release's signature would equal no new try's. This gives it today's, if the outcome
+// has its report.
+void outcome_renew_signature(struct arena *arena, struct try_outcome *outcome);
 
 // What a worker or a batch job sends back.
 struct try_reply {

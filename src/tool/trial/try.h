@@ -8,8 +8,6 @@
 #include "engine/report/report.h"
 #include "tool/control/supervise/settings.h"
 
-#define try_settings run_settings // TRANSITIONAL
-
 struct try_request {
     uint64_t tag;               // the caller's own, below 2^63; it comes back in the outcome
     const char *const *command; // ends with NULL

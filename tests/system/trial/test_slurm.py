@@ -400,3 +400,20 @@ def test_any_bytes_reach_a_job_as_they_are(slurm):
     odd = os.fsdecode(b"caf\xe9 '--x=\n")
     answer, _ = repeat("-n", 1, "--prepare", f"touch {shlex.quote(odd)}", "--", "test", "-e", odd)
     assert counts(answer) == [1, 1, 0, 0, 0] and Path(odd).exists()
+
+
+def test_a_result_that_an_earlier_release_left_gets_todays_signature(slurm):
+    arguments = ["-n", 2, *shell(GATED + "; kill -SEGV $$")]
+    open_gates(0)
+    process = start(*repeat_line(*arguments))
+    wait_until(lambda: journaled_tries() == 1 and len(numbers_in("pids")) == 2)
+    process.kill()
+    process.communicate()
+    open_gates(1)
+    wait_until(lambda: list(SPOOL.glob("*.result")))
+    [result] = SPOOL.glob("*.result")
+    text = result.read_text()
+    result.write_text(text.replace(json.loads(text)["signature"], "1:0123456789abcdef"))
+    answer, _ = repeat("--resume", *arguments, status=1)
+    assert [group["count"] for group in answer["groups"]] == [2]
+    assert len(slurm.calls("sbatch")) == 2

@@ -3,7 +3,7 @@
 #include "engine/base/writer.h"
 #include "guard/settings.h"
 
-bool set_guard(struct arena *arena, void *target, const char *value, struct error *err)
+static bool set_guard(struct arena *arena, void *target, const char *value, struct error *err)
 {
     const char **words = target, *earlier = *words ? *words : "";
     value = value ? value : "";

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/commands/cli/guard_option.h"
 #include "tool/commands/cli/output.h"
 #include "tool/support/must.h"
 

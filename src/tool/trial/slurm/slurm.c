@@ -70,6 +70,7 @@ static bool load_answer(struct fleet *fleet, struct batch_job *job, struct arena
     if (try_reply_load(arena, job->sent.result, &reply) && reply.version == SPOOL_VERSION &&
         reply.outcome.tag == job->ticket.tag && reply.outcome.node) {
         *out = reply.outcome;
+        outcome_renew_signature(arena, out);
         out->is_doubtful = out->whole_seconds < job->ticket.cut_off;
         must(map_put(fleet->arena, &fleet->spared, job->ticket.id, fleet));
         fleet->next_sending = 0; // there may be room now
