@@ -20,7 +20,7 @@ static char foreign_escape(const char *pattern)
     return 0;
 }
 
-bool set_pattern(struct arena *arena, void *target, const char *value, struct error *err)
+static bool set_pattern(struct arena *arena, void *target, const char *value, struct error *err)
 {
     char letter = foreign_escape(value);
     if (letter)
@@ -39,7 +39,7 @@ bool set_pattern(struct arena *arena, void *target, const char *value, struct er
     return set_text(arena, target, value, err);
 }
 
-bool set_jobs(struct arena *arena, void *target, const char *value, struct error *err)
+static bool set_jobs(struct arena *arena, void *target, const char *value, struct error *err)
 {
     return (set_count(arena, target, value, err) && *(size_t *)target <= MOST_JOBS) ||
            FAIL(err, "wants-jobs", "a number from 1 to {most:count}", MOST_JOBS);
@@ -68,7 +68,7 @@ static bool runs_other_than_one_try(const char *word)
     return text_is_one_of(word, words) || text_starts_with_any(word, starts);
 }
 
-bool set_slurm(struct arena *arena, void *target, const char *value, struct error *err)
+static bool set_slurm(struct arena *arena, void *target, const char *value, struct error *err)
 {
     struct slurm_options *slurm = target;
     slurm->enabled = true;
