@@ -43,10 +43,17 @@ static void write_file(const char *root, const char *name, const char *text)
     assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
+static const char *remedy_text(struct arena *into, const char *root, const char *path,
+                               const struct elf *elf)
+{
+    return message_text(
+        into, debug_info_remedy_from(into, root, package_origin_of(into, root, path), elf));
+}
+
 static void check_remedy(const char *root, const char *path, const char *expected)
 {
     SCRATCH_ARENA(arena);
-    assert_string_equal(debug_info_remedy(&arena, root, path, NULL), expected);
+    assert_string_equal(remedy_text(&arena, root, path, NULL), expected);
 }
 
 static void dpkg_names_the_debug_package(void **root)
@@ -104,10 +111,9 @@ static void pacman_names_the_debug_package_of_the_base(void **root)
     write_file(*root, "/var/lib/pacman/local/gcc-libs-14.2.1+r1-2/desc",
                "%NAME%\ngcc-libs\n\n%BASE%\ngcc\n\n");
     write_file(*root, "/var/lib/pacman/local/xz-utils-1:5.6-1/files", "%FILES%\nusr/bin/xz\n");
-    assert_true(
-        text_starts_with(debug_info_remedy(&arena, *root, "/usr/lib/libstdc++.so.6.0.33", NULL),
-                         "pacman -S gcc-debug "));
-    assert_true(text_starts_with(debug_info_remedy(&arena, *root, "/usr/bin/xz", NULL),
+    assert_true(text_starts_with(remedy_text(&arena, *root, "/usr/lib/libstdc++.so.6.0.33", NULL),
+                                 "pacman -S gcc-debug "));
+    assert_true(text_starts_with(remedy_text(&arena, *root, "/usr/bin/xz", NULL),
                                  "pacman -S xz-utils-debug "));
 }
 
@@ -116,7 +122,7 @@ static void go_code_gets_gos_flags(void **state)
     SCRATCH_ARENA(arena);
     struct elf_section sections[] = {{.name = ".text"}, {.name = ".go.buildinfo"}};
     struct elf elf = {.sections = sections, .section_count = COUNT(sections)};
-    assert_true(text_contains(debug_info_remedy(&arena, NULL, "/srv/app", &elf), "-ldflags"));
+    assert_true(text_contains(remedy_text(&arena, NULL, "/srv/app", &elf), "-ldflags"));
 }
 
 int main(void)
