@@ -7,7 +7,7 @@
 
 #include "engine/base/fields.h"
 #include "engine/base/map.h"
-#include "tool/commands/compare/version_strings.h"
+#include "tool/trial/version_strings.h"
 
 #include <time.h>
 

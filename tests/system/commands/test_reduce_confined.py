@@ -253,4 +253,4 @@ def test_a_configured_cmake_folder_builds_the_copy(build):
     assert crashed_in(answer) == "main" and "remark" not in lines[0]
     assert frame["file"] == str(Path("out/main.c").absolute())
     assert "volatile" in lines[frame["line"] - 1]
-    assert ("result-names-input" in advice(answer)) == (build == "in/build")
+    assert "result-names-input" in advice(answer)

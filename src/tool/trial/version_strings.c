@@ -1,4 +1,4 @@
-#include "tool/commands/compare/version_strings.h"
+#include "tool/trial/version_strings.h"
 
 #include "engine/base/map.h"
 #include "engine/base/text.h"
