@@ -38,7 +38,7 @@ static enum payload payload_of(const struct stack_frame *frame)
     return text_contains(name, "<") ? PAYLOAD_OTHER : PAYLOAD_UNKNOWN;
 }
 
-// The payload may follow one word of padding. The frame holds nothing else that is text.
+// The payload may follow a word of padding and, unoptimised, the closure's address.
 static const char *read_payload(struct space *space, const struct frame *frame, bool may_be_string)
 {
     uint64_t words[PAYLOAD_WORDS + 1] = {0}, size = space->arch->word_size;
@@ -53,7 +53,7 @@ static const char *read_payload(struct space *space, const struct frame *frame, 
         if (capacity >= w[2] && capacity <= 2 * w[2] + 1024)
             text = explain_text_at(space, address, w[2], false);
     }
-    for (const uint64_t *w = words; !text && w <= words + 1; w++)
+    for (const uint64_t *w = words; !text && w <= words + 2; w++)
         text = explain_text_at(space, w[0], w[1], true);
     return text;
 }

@@ -11,7 +11,8 @@
 
 // The payload is the magic, the charts, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
-static const char magic[16] __attribute__((nonstring)) = "inquest-index 3\n";
+static const char magic[] = "inquest-index 3\n";
+enum { MAGIC_SIZE = sizeof magic - 1 };
 static const char suffix[] = ".index";
 
 struct index_table {
@@ -78,11 +79,11 @@ static struct index *open_for_debug_file(struct module *module)
         !checked_file_open(module->arena, cache_map(module->arena, index.path), file))
         return NULL;
     struct bytes payload = file->payload;
-    if (payload.size < sizeof magic + sizeof *index.directory || payload.size % 8)
+    if (payload.size < MAGIC_SIZE + sizeof *index.directory || payload.size % 8)
         return NULL;
     index.directory = (const struct index_directory *)(payload.data + payload.size) - 1;
-    bool usable = checked_file_check(file, payload.data, sizeof magic) &&
-                  memcmp(payload.data, magic, sizeof magic) == 0 &&
+    bool usable = checked_file_check(file, payload.data, MAGIC_SIZE) &&
+                  memcmp(payload.data, magic, MAGIC_SIZE) == 0 &&
                   checked_file_check(file, index.directory, sizeof *index.directory) &&
                   index.directory->debug_file == hash_debug_file(module) &&
                   table_fits(payload, index.directory->owners, sizeof(struct owner)) &&
@@ -220,7 +221,7 @@ static void write_payload(struct module *module, size_t threads, struct checked_
 {
     struct survey survey = {module, {.plain_names = true}, threads, writer};
     struct index_directory directory = {hash_debug_file(module), hash_other_sources(module)};
-    checked_writer_add(writer, magic, sizeof magic);
+    checked_writer_add(writer, magic, MAGIC_SIZE);
     survey_everything(&survey);
     directory.owners = write_owners(&survey);
     directory.symbols = write_symbols(&survey);
