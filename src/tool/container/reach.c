@@ -5,7 +5,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/json_field.h"
 
-#include <glob.h>
+#include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -65,13 +65,16 @@ static bool is_configured_remote(void)
                                    in_home(&scratch, "XDG_CONFIG_HOME", ".config")};
     bool is_remote = sets_remote(variable("CONTAINERS_CONF")) ||
                      sets_remote(variable("CONTAINERS_CONF_OVERRIDE"));
+    // Not by glob, which would bring the look-up of users into the static build.
     for (size_t i = 0; i < COUNT(folders); i++) {
-        glob_t found = {0};
-        glob(arena_printf(&scratch, "%s/containers/containers.conf{,.d/*.conf}", folders[i]),
-             GLOB_BRACE, NULL, &found);
-        for (size_t j = 0; j < found.gl_pathc; j++)
-            is_remote |= sets_remote(found.gl_pathv[j]);
-        globfree(&found);
+        const char *path = arena_printf(&scratch, "%s/containers/containers.conf", folders[i]);
+        is_remote |= sets_remote(path);
+        DIR *parts = opendir(arena_printf(&scratch, "%s.d", path));
+        for (const struct dirent *part; parts && (part = readdir(parts));)
+            is_remote |= text_ends_with(part->d_name, ".conf") &&
+                         sets_remote(arena_printf(&scratch, "%s.d/%s", path, part->d_name));
+        if (parts)
+            closedir(parts);
     }
     return is_remote;
 }
