@@ -119,7 +119,7 @@ struct shape {
     .length = COUNT(MEMBER_(record, member))
 // Some of a struct's own members, as an object of their own. R names that struct.
 #define GROUP(...) .type = FIELD_OBJECT, .shape = &(const struct shape){.size = sizeof(R), .fields = FIELDS(__VA_ARGS__)}
-#define HAS(record, member) .flag = offsetof(record, member) + 1
+#define HAS(record, member) .flag = (offsetof(record, member) + 1)
 
 #define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
 #define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}

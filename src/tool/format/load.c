@@ -6,7 +6,6 @@
 #include "tool/support/must.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static void load_members(struct arena *arena, const struct shape *shape, const json_t *saved,
                          void *object);
@@ -23,7 +22,7 @@ static int64_t choice_of(const struct field *field, const char *name)
 static int64_t integer_of(const struct field *field, const json_t *value)
 {
     if (field->type == FIELD_ADDRESS)
-        return json_is_string(value) ? (int64_t)strtoull(json_string_value(value), NULL, 16) : 0;
+        return (int64_t)element_address(value);
     if (field->choices)
         return choice_of(field, json_string_value(value));
     int64_t number = json_integer_value(value);

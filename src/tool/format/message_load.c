@@ -5,8 +5,6 @@
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 
-#include <stdlib.h>
-
 enum { DEEPEST_MESSAGE = 8 };
 
 extern const char __start_inquest_messages[], __stop_inquest_messages[];
@@ -54,7 +52,7 @@ static struct message_arg load_arg(struct arena *arena, enum arg_type type, cons
     if (text_equal(text, HIDDEN))
         return arg_text(HIDDEN);
     if (type == ARG_ADDRESS)
-        return arg_number(text ? (int64_t)strtoull(text, NULL, 16) : 0);
+        return arg_number((int64_t)element_address(value));
     if (type == ARG_REAL)
         return arg_real(json_number_value(value));
     if (type < ARG_ADDRESS || (type == ARG_TEXT && json_is_integer(value)))

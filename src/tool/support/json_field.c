@@ -3,6 +3,7 @@
 #include "tool/support/must.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *element_text(struct arena *arena, const json_t *value)
 {
@@ -30,8 +31,15 @@ bool field_flag(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+uint64_t element_address(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    char *end = NULL;
+    uint64_t address = text && strncmp(text, "0x", 2) == 0 ? strtoull(text, &end, 16) : 0;
+    return end && !*end ? address : 0;
+}
+
 uint64_t field_address(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? strtoull(text, NULL, 16) : 0;
+    return element_address(json_object_get(object, key));
 }

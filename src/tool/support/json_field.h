@@ -24,6 +24,7 @@ double field_number(const json_t *object, const char *key);
 bool field_flag(const json_t *object, const char *key);
 
 // A hex string, as json_put_address writes it.
+uint64_t element_address(const json_t *value);
 uint64_t field_address(const json_t *object, const char *key);
 
 // Walks the array under a key:

@@ -251,9 +251,13 @@ void view_inner_report(struct document *d, const struct report *report)
     view_listed_fields(d, &report_shape, report, NULL);
 }
 
-static void view_report(struct document *d, const void *report)
+static void view_report(struct document *d, const void *answer)
 {
+    const struct report *report = answer;
     view_inner_report(d, report);
+    if (d->form == &text_form && !report->processes.count && !report->advice.count &&
+        !report->guard.count) // and so has no text at all
+        document_headline(d, TONE_GOOD, "no process crashed");
 }
 
 const struct answer_kind report_answer = {
