@@ -77,7 +77,7 @@ function(add_static_command)
   endif()
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/tool/*.c)
-  set(variants src/tool/commands/cli/main.c)
+  set(variants src/tool/main.c)
   foreach(source IN LISTS sources)
     file(STRINGS "${source}" asking REGEX "${asks}" LIMIT_COUNT 1)
     if(asking)

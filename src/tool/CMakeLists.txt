@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/commands/[a-z_]+/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(inquest-tool STATIC ${sources})
 
 find_package(Threads REQUIRED)
@@ -32,7 +32,7 @@ list(JOIN explainers " " explainers)
 file(CONFIGURE OUTPUT embedded/explainer_list.h
      CONTENT "#define INQUEST_EXPLAINERS(X) ${explainers}\n")
 
-add_executable(inquest commands/cli/main.c)
+add_executable(inquest main.c)
 target_link_libraries(inquest PRIVATE inquest-tool)
 set_target_properties(inquest PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

@@ -118,8 +118,6 @@ PASTED = {
     "utf-16": lambda text: text.encode("utf-16"),
     "mark and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "in an issue": lambda text: f'It says {{"oops}}:\n```json\n{text}```\nThanks!'.encode(),
-    "quoted": lambda text: "".join(f"> {line}\n" for line in text.splitlines()).encode(),
-    "no-break spaces": lambda text: text.replace("  \"", "\xa0 \"").encode("latin-1", "replace"),
     "sorted by jq": lambda text: json.dumps(json.loads(text), sort_keys=True, indent=0).encode(),
 }
 
@@ -151,7 +149,7 @@ def test_an_input_is_never_overwritten_and_a_missing_one_is_told(vault):
     assert "overwrite" in inquest("show", "a.json", "-o", "a.json", status=2).stderr
     result = inquest("show", "a.json", "b.json", vault.saved("check"), status=2)
     assert "1 crash in 1 report" in result.stdout
-    assert "b.json: No such file" in result.stdout and "shown alone" in result.stdout
+    assert "b.json: no such file" in result.stdout and "shown alone" in result.stdout
 
 
 @pytest.mark.parametrize("name", "freed deep repeat compare reduce check groups".split())

@@ -278,7 +278,7 @@ def test_a_kill_counts_by_its_cause_and_not_by_any_remark(finding, crashes):
 
 def test_an_answer_stays_text_and_reads_no_file_outside_the_project():
     frames = [{"function": "f\x1b[2J", "line": 1,
-               "file": str(ROOT / "src/tool/commands/cli/main.c")}]
+               "file": str(ROOT / "src/tool/main.c")}]
     result = inquest("run", "docker", "run", "--rm", "img", env={"ANSWER": answer({}, frames)})
     assert "f\\x1b[2J" in result.stderr and "#include" not in result.stderr
 

@@ -56,7 +56,7 @@ def test_markdown_has_what_an_issue_needs(vault):
     ("repeat", "1 of 2 tries crashed: 50% (1.2% to 98.8%)"),
     ("compare", "Undecided between B and A"),
     ("reduce", "Reduced 16 bytes in 1 file to"),
-    ("check", "will not run on glibc 2.17"),
+    ("check", "will not start on glibc 2.17"),
 ])
 def test_each_command_leads_with_its_answer(vault, name, headline):
     assert headline in Rendering(vault.answer(name, "--format", "markdown").split("\n")[0]).text

@@ -77,8 +77,8 @@ def test_only_what_is_known_to_be_safe_is_copied(vault, name):
     ("wild", "read of 8 bytes at …, where nothing is mapped: `XjWho` is …", "read of 8 bytes at …"),
     ("jump", "main jumped to …, where nothing is mapped", "… jumped to …"),
     ("deep", "XjDescend and XjAgain call each other", "… and … call each other"),
-    ("assert", "an assertion failed", "an assertion failed"),
-    ("throw", "XjRefusal: …", "uncaught exception"),
+    ("assert", "…: Assertion `…' failed.", "…: Assertion `…' failed."),
+    ("throw", "XjRefusal: …", "…: …"),
     ("freed", "8-byte read, 0 bytes into a freed 16-byte block", "8-byte read, 0 bytes into"),
     ("heap", "the 24-byte block at … (`XjName`) overflowed into", "the 24-byte block at … (`…`)"),
 ])
@@ -222,12 +222,13 @@ def test_the_label_of_code_from_a_string_is_no_files_name(vault, path, kept):
 def test_a_name_that_only_looks_like_the_systems_is_private(vault):
     document = vault.document("throw")
     [process] = document["processes"]
-    process["crash"]["summary"] = "std::our_error: text"
+    exception = process["crash"]["findings"][0]["args"]
+    exception["type"] = "std::our_error"
     for module in process["modules"]:
         module["path"] = module["path"].replace("XjVault", "librt.so")
     text = show(save("report.json", document), "--redact=names", "--full")
     assert "our_error" not in text and not NAMES.search(text)
-    process["crash"]["summary"] = "std::out_of_range: text"
+    exception["type"] = "std::out_of_range"
     assert "std::out_of_range: …" in show(save("report.json", document), "--redact=names")
 
 
@@ -253,22 +254,44 @@ def test_next_steps_and_gaps_are_still_told(vault):
     assert "was not seen to pass" in show(vault.saved("compare"), "--redact=names")
     assert "next: no debug info for libstdc++" in show(vault.saved("throw"), "--redact=names")
     text = show(vault.saved("check"), "--redact=names")
-    assert "file-1 will not run" in text and "build on the target" in text
+    assert "file-1 will not start" in text and "build on the target" in text
 
 
-@pytest.mark.parametrize("sentence, kept", [
-    ("Zq (pid 7) handled a SIGSEGV in Zq (/Zq/a.go:4), carried on, and exited with status 2",
-     "… handled a SIGSEGV…, carried on, and exited with status 2"),
-    ("the core is truncated: it has only Zq", "the core is truncated: …"),
-    ("it ran in a container of Zq.example/Zq:1", "it ran in a container of …"),
-    ("/Zq/a.c is newer than Zq, so its lines may have moved",
-     "… is newer than …, so its lines may have moved"),
-])
-def test_of_a_remark_only_our_own_words_are_kept(vault, sentence, kept):
+def test_a_finding_is_worded_again_from_our_own_template(vault):
     document = vault.document("null")
-    document["processes"][0]["incomplete"] = [sentence]
+    crash = document["processes"][0]["crash"]
+    crash["summary"] = crash["findings"][0]["text"] = "Zq"
+    crash["details"] = ["Zq"]
+    crash["findings"][1:] = [{"id": "of-a-later-version", "args": {"count": "Zq"}, "text": "Zq"}]
     [process] = show_json(save("report.json", document), "--redact")["processes"]
-    assert process["incomplete"] == [kept]
+    assert process["crash"]["summary"] == "read of 8 bytes at 0x0: `XjWho` is NULL"
+    assert [finding["id"] for finding in process["crash"]["findings"]] == [
+        crash["findings"][0]["id"]]
+
+
+def test_of_a_report_without_findings_the_other_fields_are_worded(vault):
+    document = vault.document("null")
+    [process] = document["processes"]
+    del process["crash"]["findings"]
+    process["incomplete"] = ["the core is truncated: it has only Zq"]
+    process["advice"] = [{"id": "no-debug-info", "problem": "Zq", "remedy": "Zq"}]
+    assert "`XjWho` is NULL" in show(save("report.json", document))
+    [process] = show_json("report.json", "--redact")["processes"]
+    assert process["crash"]["summary"] == "null pointer dereference at 0x0"
+    assert process["incomplete"] == ["the reason is redacted"]
+    assert process["advice"] == [{"id": "no-debug-info", "problem": "no-debug-info"}]
+
+
+def message_ids(document):
+    return sorted(each["id"] for each in objects_in(document) if "id" in each and "args" in each)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("level", LEVELS)
+def test_every_message_is_kept(vault, name, level):
+    ids = message_ids(vault.document(name))
+    assert ids and "saved-text" not in ids
+    assert message_ids(show_json(vault.saved(name), level)) == ids
 
 
 @pytest.mark.parametrize("label, kept", [

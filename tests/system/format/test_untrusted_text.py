@@ -79,7 +79,8 @@ def test_a_core(program, how):
     [process] = assert_shown_safely("core", "--full", core)["processes"]
     decoded = BAD_BYTES.decode(errors="replace")
     assert f"f_{decoded}" in [frame.get("function") for frame in process["threads"][0]["frames"]]
-    assert any(decoded in line["text"] for line in process["crash"]["source"]["lines"])
+    source = "\r".join(line["text"] for line in process["crash"]["source"]["lines"])
+    assert decoded in source  # its CR ends a line, as it does for the compiler
     assert_harmless(on_terminal(INQUEST, "core", core))
 
 

@@ -8,7 +8,7 @@ ORDER = """engine/base engine/arch engine/elf engine/dwarf engine/module engine/
 engine/report library guard tool/support tool/format
 tool/target/symbols tool/target/dump tool/target/managed tool/target/decode tool/target/heap
 tool/target/loader tool/target/bundle tool/explain tool/control/supervise tool/control/container
-tool/trial tool/commands/cli tool/commands""".split()
+tool/trial tool/commands/cli tool/commands tool""".split()
 SOURCES = {str(path.relative_to(ROOT / "src")): path.read_text()
            for path in (ROOT / "src").rglob("*.[ch]")}
 USES = [(name, used) for name, text in SOURCES.items()
@@ -26,8 +26,8 @@ def test_a_folder_uses_only_those_before_it():
 
 def test_no_command_uses_another():
     assert [(name, used) for name, used in USES
-            if ORDER[rank(used)] == "tool/commands" and name.split("/")[2] != used.split("/")[2]
-            ] == []
+            if ORDER[rank(name)] == ORDER[rank(used)] == "tool/commands"
+            and name.split("/")[2] != used.split("/")[2]] == []
 
 
 def test_the_library_includes_no_kernel_header_since_musl_may_have_none():

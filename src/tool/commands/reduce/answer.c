@@ -11,7 +11,7 @@ enum { LINE_WIDTH = 96 };
 #define R struct other_crash
 const struct shape other_crash_shape = SHAPE(NULL, R,
     {"signature", AT(R, signature), .presence = REQUIRED, .keep = keep_signature},
-    {"summary", AT(R, summary), .privacy = PRIVATE},
+    {"summary", AT(R, summary)},
     {"bytes", AT(R, size), .presence = ALWAYS, .about = "Of its smallest input"},
     {"path", AT(R, path)});
 #undef R
@@ -26,7 +26,7 @@ static const struct shape reduce_shape = {
     DOCUMENT_HEAD(R),
     {"end", AT(R, end),
      CHOICES("finished", "max-runs", "max-time", "interrupted", "crash-lost", "error")},
-    {"error", AT(R, error), .privacy = PRIVATE},
+    {"error", AT(R, error)},
     {"output", AT(R, out)},
     {"prepare", AT(R, prepare), .about = "A shell command to run before the command"},
     {"command", LIST(R, command), .presence = ALWAYS, .keep = keep_command},

@@ -1,3 +1,4 @@
+// Finds the command that the first word names, and starts it.
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/commands/cli/commands.h"
