@@ -65,8 +65,9 @@ void reply_address(struct writer *out, uint64_t address, unsigned least_digits)
 {
     char digits[16];
     size_t count = max_u64(least_digits, 16 - (unsigned)__builtin_clzll(address | 1) / 4);
-    for (size_t i = 0; i < sizeof digits; i++)
-        digits[i] = "0123456789abcdef"[address >> (60 - 4 * i) & 15];
+    memset(digits, '0', sizeof digits);
+    for (char *digit = digits + sizeof digits; address; address >>= 4)
+        *--digit = "0123456789abcdef"[address & 15];
     reply_put(out, "0x");
     reply_bytes(out, digits + sizeof digits - count, count);
 }

@@ -88,8 +88,7 @@ static size_t frames_at(struct symbolizer *symbolizer, uint64_t address,
     return count;
 }
 
-// The drop-ins follow their originals where there is DWARF, and a report's rules where there is
-// none.
+// The drop-ins follow their originals where there is DWARF, and else a report's rules.
 static bool symbol_is_better(struct symbolizer *symbolizer, struct arena *arena, uint64_t address,
                              const char *symbol, source_calls *calls)
 {
