@@ -11,7 +11,8 @@ BASE = 1 << 40
 
 
 def symbolized(program, addresses, kind="pc", options=()):
-    log = f"{{{{{{module:0:{program}:elf:}}}}}}\n{{{{{{mmap:{BASE:#x}:{BASE:#x}:load:0:rx:0x0}}}}}}\n"
+    log = f"{{{{{{module:0:{program}:elf:}}}}}}\n"
+    log += f"{{{{{{mmap:{BASE:#x}:{BASE:#x}:load:0:rx:0x0}}}}}}\n"
     log += "".join(f"{{{{{{bt:{i}:{BASE + address:#x}:{kind if i else 'pc'}}}}}}}\n"
                    for i, address in enumerate(addresses))
     lines = inquest("symbolize", *options, input=log).stdout.splitlines()[2:]

@@ -107,7 +107,8 @@ def test_i386(mono_i386, ahead, how):
 def test_the_root_is_found_however_an_i386_runtime_was_compiled(flags):
     program = build("mono/accessor.c", "-m32", "-nostdlib", "-rdynamic", *flags.split(),
                     "/lib32/libc.so.6")
-    assert gaps(core_report(mono_core(program)))["mono-not-read"]["problem"]["id"] == "mono-not-running"
+    gap = gaps(core_report(mono_core(program)))["mono-not-read"]
+    assert gap["problem"]["id"] == "mono-not-running"
 
 
 def test_embedded_runtime():

@@ -24,7 +24,9 @@ static bool input_is_ready(int milliseconds)
 static bool read_some(struct text_input *input, char *buffer, size_t *size)
 {
     for (size_t before = *size;;) {
-        ssize_t got = text_input_read(input, buffer + *size, BUFFER_SIZE - *size);
+        // The first read is copied, to look for a byte-order mark, so it is kept small.
+        ssize_t got =
+            text_input_read(input, buffer + *size, input->has_begun ? BUFFER_SIZE - *size : FLOOD);
         if (got < 0) {
             say("cannot read standard input: %s",
                 message_text(&input->arena, input->problem.cause));

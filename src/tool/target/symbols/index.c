@@ -11,7 +11,7 @@
 
 // The payload is the magic, the tables, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
-static const char magic[16] __attribute__((nonstring)) = "inquest-index 4\n";
+static const char magic[16] = "inquest-index 4";
 static const char suffix[] = ".index";
 
 struct index_array {
