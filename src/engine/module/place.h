@@ -14,10 +14,12 @@
 struct source_call {
     const char *function;
     struct source_position position;
-    const struct die *scopes; // the function or inlined call, then its blocks around the address
-    unsigned scope_count;     // 0 without DWARF, and in a batch's answers
-    unsigned declared_line;   // only in a batch's answers, as is the file
-    const char *declared_file;
+    unsigned scope_count;          // 0 without DWARF, and from the batch symbolizer's tables
+    unsigned declared_line;        // only from those tables
+    union {                        // a batch has millions of calls, so each byte counts
+        const struct die *scopes;  // the function or inlined call, then its blocks at the address
+        const char *declared_file; // if there are no scopes
+    };
 };
 typedef VECTOR(struct source_call) source_calls; // innermost first; all but the last are inlined
 

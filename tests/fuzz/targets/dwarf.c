@@ -24,7 +24,7 @@ static bool name_in_batch(struct arena *arena, struct symbolizer *symbolizer)
             const struct source_call *call = &named[i].calls[j];
             use_text(call->function);
             use_text(call->position.file);
-            use_text(call->declared_file);
+            use_text(call->scope_count ? NULL : call->declared_file);
             has_line |= call->position.line;
         }
     }
