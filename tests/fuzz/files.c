@@ -149,7 +149,7 @@ static struct file *find_or_fail(const char *path, struct error *err)
 {
     struct file *file = find(path);
     if (!file)
-        error_set_errno(err, errno = ENOENT, "cannot open %s", path);
+        FAIL_ERRNO(err, errno = ENOENT, "no-such-input", "cannot open {file}", path);
     return file;
 }
 
@@ -163,7 +163,7 @@ WRAPPER(void, file_view_set, file_view *view)
 
 WRAPPER(int, file_open_real, const char *root, const char *path, struct error *err)
 {
-    error_set_errno(err, ENOENT, "cannot open %s", path);
+    FAIL_ERRNO(err, ENOENT, "no-such-input", "cannot open {file}", path);
     return -1;
 }
 

@@ -142,7 +142,6 @@ const struct arch arch_aarch64 = {
     .signals.vectors_offset = 304,
     .syscalls =
         {
-            .arch = &arch_aarch64,
             .user_regs_size = 272,
             .number_slot = 8,
             .result_slot = 0,

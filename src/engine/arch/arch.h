@@ -97,7 +97,6 @@ struct syscall_number {
 
 // How system calls are made, as far as a tracer needs to know. Slots are in user_regs_struct.
 struct syscall_abi {
-    const struct arch *arch; // TRANSITIONAL
     size_t user_regs_size;
     int number_slot, result_slot, argument_slots[CALL_ARGUMENTS];
     int entry_slot; // holds entry_mark at the stop before a call, and not at the one after

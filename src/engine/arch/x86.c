@@ -190,7 +190,6 @@ const struct arch arch_x86_64 = {
     .signals.vectors_offset = 160,
     .syscalls =
         {
-            .arch = &arch_x86_64,
             .user_regs_size = 216,
             .number_slot = 15,
             .result_slot = 10,
@@ -254,7 +253,6 @@ const struct arch arch_i386 = {
     .signals.vectors_offset = NO_SLOT,
     .syscalls =
         {
-            .arch = &arch_i386,
             .user_regs_size = 68,
             .number_slot = 11,
             .result_slot = 6,

@@ -1,7 +1,5 @@
 #include "engine/base/error.h"
 
-#include "engine/base/writer.h"
-
 #include <errno.h>
 
 const char *errno_text(int code)
@@ -52,41 +50,6 @@ bool error_pass_on(struct error *err, int code, const struct message *cause)
     cause = message_copy_into(room, sizeof room, cause);
     err->cause = message_copy_into(err->room, sizeof err->room, cause);
     err->code = code;
-    struct writer w = writer_to_buffer(err->message, sizeof err->message); // TRANSITIONAL
-    message_write(&w, err->cause);
-    writer_text(&w);
-    return false;
-}
-
-PRINTF_LIKE(3, 0) static void fill(struct error *err, int code, const char *format, va_list values)
-{
-    if (!err)
-        return;
-    char text[508];
-    struct writer w = writer_to_buffer(text, sizeof text);
-    writer_vprintf(&w, format, values);
-    if (errno_text(code))
-        writer_printf(&w, ": %s", errno_text(code));
-    else if (code)
-        writer_printf(&w, ": error %d", code);
-    error_pass_on(err, code, &MESSAGE_VALUE("saved-text", "{text}", writer_text(&w)));
-}
-
-bool error_set(struct error *err, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    fill(err, 0, format, values);
-    va_end(values);
-    return false;
-}
-
-bool error_set_errno(struct error *err, int code, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    fill(err, code, format, values);
-    va_end(values);
     return false;
 }
 

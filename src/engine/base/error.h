@@ -13,7 +13,6 @@ struct error {
     int code; // the errno behind it, or 0
     const struct message *cause;
     void *room[160];
-    char message[508]; // TRANSITIONAL: the cause, worded
 };
 
 // These give false, so that failing is one statement. An argument may be err->cause itself.
@@ -34,7 +33,3 @@ bool error_out_of_memory(struct error *err);
 
 // NULL for a rare one. Unlike strerror, it takes no lock.
 const char *errno_text(int code);
-
-// TRANSITIONAL
-bool error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
-bool error_set_errno(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3, 4);

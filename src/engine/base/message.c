@@ -141,25 +141,3 @@ bool message_equal(const struct message *a, const struct message *b)
 {
     return a && b && message_hash(HASH_START, a) == message_hash(HASH_START, b);
 }
-
-// TRANSITIONAL
-const struct message *message_printf(struct arena *arena, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    const char *text = arena_vprintf(arena, format, values);
-    va_end(values);
-    return message_of_saved_text(arena, text);
-}
-
-static struct arena old_arena; // TRANSITIONAL
-
-const struct message *OLD_SENTENCE(const char *text)
-{
-    return message_of_saved_text(&old_arena, text);
-}
-
-const char *OLD_WORDS(const struct message *message)
-{
-    return message_text(&old_arena, message);
-}

@@ -163,9 +163,3 @@ ARG_MAKER_(arg_text, const char *, FORM_TEXT, text)
 ARG_MAKER_(arg_message, const struct message *, FORM_MESSAGE, message)
 ARG_MAKER_(arg_texts, const text_list *, FORM_TEXTS, texts)
 ARG_MAKER_(arg_messages, const message_list *, FORM_MESSAGES, messages)
-
-// TRANSITIONAL: a sentence that has yet to become a message, and a message read back as one.
-const struct message *message_printf(struct arena *arena, const char *format, ...)
-    PRINTF_LIKE(2, 3);
-const struct message *OLD_SENTENCE(const char *text);
-const char *OLD_WORDS(const struct message *message);

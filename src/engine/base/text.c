@@ -82,3 +82,13 @@ uint64_t hash_text(uint64_t hash, const char *text)
 {
     return hash_bytes(hash, text, strlen(text) + 1);
 }
+
+bool word_is_listed(const char *word, const char *list)
+{
+    for (size_t size; word && *(list += strspn(list, " ")); list += size) {
+        size = strcspn(list, " ");
+        if (strncmp(word, list, size) == 0 && !word[size])
+            return true;
+    }
+    return false;
+}

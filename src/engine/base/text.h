@@ -38,6 +38,9 @@ size_t texts_count(const char *const *texts);
 bool text_is_one_of(const char *text, const char *const *choices);
 bool text_starts_with_any(const char *text, const char *const *prefixes);
 
+// Whether `word` is among the words of `list`, which has spaces between them.
+bool word_is_listed(const char *word, const char *list);
+
 // The length of the valid UTF-8 character at the start of text, or 0.
 size_t text_decode_utf8(const char *text, size_t size, uint32_t *character);
 

@@ -14,7 +14,7 @@
 
 extern const struct command command_attach;
 
-struct request {
+struct attach_request {
     const char *pid;
     struct output output;
     struct examine_options examine;
@@ -83,7 +83,7 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
 
 static int attach_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {.output.style.all_threads = true};
+    struct attach_request request = {.output.style.all_threads = true};
     int first = command_parse_options(&command_attach, arena, &request, argc, argv);
     if (argc - first != !request.pid)
         command_usage_error(&command_attach, "name one process id");
@@ -110,8 +110,8 @@ const struct command command_attach = {
         "example: inquest attach \"$(pidof server)\"\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS({"pid", 'p', "PID", "the process, as gdb and strace take it", set_text,
-                        IN(struct request, pid)},
-                       GROUP_OF(report_output_options, struct request, output),
-                       GROUP_OF(examine_options, struct request, examine)),
+                        IN(struct attach_request, pid)},
+                       GROUP_OF(report_output_options, struct attach_request, output),
+                       GROUP_OF(examine_options, struct attach_request, examine)),
     .main = attach_main,
 };

@@ -7,13 +7,13 @@
 
 extern const struct command command_core;
 
-struct request {
+struct core_request {
     const char *core;
     struct examine_options examine;
     struct output output;
 };
 
-static bool answer(struct arena *arena, struct request *request, struct error *err)
+static bool answer(struct arena *arena, struct core_request *request, struct error *err)
 {
     struct output *output = &request->output;
     if (!output_check_is_not(output, request->core, err) ||
@@ -31,7 +31,7 @@ static bool answer(struct arena *arena, struct request *request, struct error *e
 
 static int core_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {0};
+    struct core_request request = {0};
     int first = command_parse_options(&command_core, arena, &request, argc, argv);
     struct error err;
     request.core =
@@ -54,8 +54,8 @@ const struct command command_core = {
         "examples: inquest core\n"
         "          inquest core core.zst --exe build/server --sysroot rootfs\n",
     .failure_status = EXIT_BAD_INPUT,
-    .options = OPTIONS(GROUP_OF(core_options, struct request, examine),
-                       GROUP_OF(report_output_options, struct request, output),
-                       GROUP_OF(examine_options, struct request, examine)),
+    .options = OPTIONS(GROUP_OF(core_options, struct core_request, examine),
+                       GROUP_OF(report_output_options, struct core_request, output),
+                       GROUP_OF(examine_options, struct core_request, examine)),
     .main = core_main,
 };

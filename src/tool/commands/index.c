@@ -95,8 +95,8 @@ const struct command command_index = {
                    "example: inquest index /usr/bin/ceph-osd\n",
     .failure_status = EXIT_BAD_INPUT,
     .options =
-        OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
-                 IN(struct index_request, debug_dirs)},
+        OPTIONS({"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
+                 add_debug_dir, IN(struct index_request, debug_dirs)},
                 {"jobs", 'j', "N", "use N threads", set_count, IN(struct index_request, threads)}),
     .main = index_main,
 };

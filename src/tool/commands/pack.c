@@ -116,7 +116,7 @@ const struct command command_pack = {
                         set_text, IN(struct pack_request, output.path)},
                        GROUP_OF(core_options, struct pack_request, examine),
                        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
-                        add_folder, IN(struct pack_request, examine.debug_dirs)},
+                        add_debug_dir, IN(struct pack_request, examine.debug_dirs)},
                        {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump",
                         set_text, IN(struct pack_request, examine.perf_map)},
                        {"no-cache", 0, NULL, "accepted; pack never uses the cache", set_flag,

@@ -32,7 +32,9 @@ static void say_why_it_cannot_start(struct arena *arena, const char *name,
     const char *file = result->refused_file;
     struct stat status;
     if (!file && !strchr(name, '/'))
-        say("%s: command not found%s", name, hint_for_missing_program(arena, name));
+        say_with_hint(
+            MESSAGE(arena, "command-not-found", "{command:file}: command not found", name),
+            hint_at_program(arena, name));
     else if (file && stat(file, &status) == 0 && S_ISDIR(status.st_mode))
         say("cannot run %s: it is a folder", file);
     else if (file && result->start_error == ENOENT)
@@ -40,8 +42,9 @@ static void say_why_it_cannot_start(struct arena *arena, const char *name,
     else if (file && result->start_error == ENOEXEC)
         say("cannot run %s: it is not a program for this machine", file);
     else
-        say("cannot run %s: %s%s", file ? file : name, strerror(result->start_error),
-            file ? "" : hint_for_missing_program(arena, name));
+        say_with_hint(MESSAGE(arena, "cannot-run-command", "cannot run {command:file}: {errno}",
+                              file ? file : name, result->start_error),
+                      file ? NULL : hint_at_program(arena, name));
 }
 
 // A message that the report hides often stands just above it, in the command's own words.

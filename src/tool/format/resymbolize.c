@@ -178,16 +178,37 @@ static void move_indices(const struct finishing *job, json_t *stack, struct move
     }
 }
 
+// For each frame that is not inlined, its better place or NULL.
+static const struct place **find_places(struct finishing *job, const json_t *frames, size_t count)
+{
+    const struct place **places = must(arena_array(job->scratch, const struct place *, count));
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || !field_flag(json_array_get(frames, i), "inlined"))
+            places[i] = better_place(job, json_array_get(frames, i));
+    const struct place *caller = NULL; // it tells merged functions apart
+    for (size_t i = count; i-- > 0;) {
+        const json_t *frame = json_array_get(frames, i);
+        if (field_flag(frame, "inlined"))
+            continue;
+        if (places[i] && caller)
+            places[i] = place_called_from(places[i], caller);
+        bool is_sure = !text_equal(field_string(frame, "trust"), "scan");
+        caller = is_sure && field_flag(frame, "return_address") ? places[i] : NULL;
+    }
+    return places;
+}
+
 // One machine frame becomes a frame for each inlined call, in the stead of any that it had.
 static void finish_stack(struct finishing *job, json_t *stack, json_t *old)
 {
     size_t count = json_array_size(old);
     struct moves moves = {must(arena_array(job->scratch, size_t, count + 1)), count};
     json_t *frames = must(json_array());
+    const struct place **places = find_places(job, old, count);
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && field_flag(json_array_get(old, last), "inlined");)
             last++;
-        const struct place *place = better_place(job, json_array_get(old, last));
+        const struct place *place = places[last];
         for (size_t i = first; i <= last; i++) {
             moves.places[i] = json_array_size(frames);
             if (!place)

@@ -78,16 +78,6 @@ void tree_sign(struct arena *scratch, json_t *process)
     tree_set(crash, "signature_basis", tree_text(loaded->crash->signature_basis));
 }
 
-bool word_is_listed(const char *word, const char *list)
-{
-    for (size_t size; word && *list; list += size + (list[size] == ' ')) {
-        size = strcspn(list, " ");
-        if (strncmp(word, list, size) == 0 && !word[size])
-            return true;
-    }
-    return false;
-}
-
 bool members_next(struct members *members)
 {
     json_t *object = (json_t *)members->object;

@@ -25,9 +25,6 @@ const json_t *tree_first_crash(const json_t *report);
 // Signs the process's crash afresh, from what the tree now holds.
 void tree_sign(struct arena *scratch, json_t *process);
 
-// Whether `word` is among the words of `list`, which has a space between each two.
-bool word_is_listed(const char *word, const char *list);
-
 // Walks an object's fields, as json_object_foreach does for one that is not const.
 struct members {
     const json_t *object, *value;

@@ -183,14 +183,3 @@ void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count)
         i += is_pair;
     }
 }
-
-struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved)
-{
-    struct bytes text;
-    return encoding_decode(arena, saved, &text, NULL) ? text : saved;
-}
-
-char encoding_line_end(struct bytes text)
-{
-    return text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
-}

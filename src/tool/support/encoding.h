@@ -39,8 +39,3 @@ size_t control_sequence_size(const char *text, size_t size, bool *is_colour);
 // NUL, half a surrogate pair and what is no character are written as U+FFFD.
 void utf8_write_character(struct writer *out, uint32_t character);
 void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count);
-
-// TRANSITIONAL: use encoding_decode and text_take_line; any room will do.
-struct bytes encoding_to_utf8(struct arena *arena, struct bytes saved);
-char encoding_line_end(struct bytes text);
-enum { TEXT_INPUT_LEAST_ROOM = 16 };

@@ -236,8 +236,8 @@ static bool ask_rpm(const struct package_query *query, struct package *out)
             "rpm",       "--dbpath", database,
             "-qf",       "--qf",     "%{NAME} %{VERSION}-%{RELEASE}.%{ARCH} %{VENDOR}\\n",
             query->path, NULL};
-        struct captured rpm = spawn_capture(query->arena, (struct spawn){.argv = command},
-                                            (struct capture){.seconds = rpm_seconds});
+        struct spawn_result rpm = spawn_capture(query->arena, (struct spawn){.argv = command},
+                                                (struct capture_options){.seconds = rpm_seconds});
         char *name = strsep(&rpm.output, "\n");
         char *version = rpm.succeeded ? strchr(name, ' ') : NULL;
         if (!version)

@@ -25,7 +25,7 @@ int spawn_start(const struct spawn *spawn, pid_t *pid);
 // Waits for it, and returns whether it exited with 0.
 bool spawn_wait(pid_t pid);
 
-struct capture {
+struct capture_options {
     const char *input; // for its standard input, or NULL
     double seconds;    // after which it is killed, with its own group if it has one; 0 is for ever
     bool shows_output; // all that it prints goes to our standard error, and is not captured
@@ -34,7 +34,7 @@ struct capture {
     void *context;
 };
 
-struct captured {
+struct spawn_result {
     int start_error;       // the errno if it could not be started
     bool succeeded;        // it exited with 0
     bool was_stopped;      // by the time limit, should_stop, or more than 256 MiB of output
@@ -42,4 +42,5 @@ struct captured {
 };
 
 // Runs it to its end. `spawn.streams` is not used.
-struct captured spawn_capture(struct arena *arena, struct spawn spawn, struct capture capture);
+struct spawn_result spawn_capture(struct arena *arena, struct spawn spawn,
+                                  struct capture_options capture);

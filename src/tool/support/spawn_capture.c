@@ -16,8 +16,8 @@
 
 enum { OUTPUT_LIMIT = 256 << 20, ERRORS_LIMIT = 4096, LONGEST_WAIT_MS = 50 };
 
-static void await(pid_t pid, const struct spawn *spawn, const struct capture *capture,
-                  const int files[3], struct captured *out)
+static void await(pid_t pid, const struct spawn *spawn, const struct capture_options *capture,
+                  const int files[3], struct spawn_result *out)
 {
     double start = monotonic_seconds();
     // Before Linux 5.3 there is no such descriptor, and poll only sleeps.
@@ -39,9 +39,10 @@ static void await(pid_t pid, const struct spawn *spawn, const struct capture *ca
     out->succeeded = status == 0;
 }
 
-struct captured spawn_capture(struct arena *arena, struct spawn spawn, struct capture capture)
+struct spawn_result spawn_capture(struct arena *arena, struct spawn spawn,
+                                  struct capture_options capture)
 {
-    struct captured out = {.errors = must(arena_alloc(arena, ERRORS_LIMIT + 1))};
+    struct spawn_result out = {.errors = must(arena_alloc(arena, ERRORS_LIMIT + 1))};
     int files[3];
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if ((files[fd] = memfd_create("helper", MFD_CLOEXEC)) < 0)

@@ -4,13 +4,14 @@
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
-#include "tool/trial/line_pattern.h"
 #include "tool/trial/output_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <poll.h>
 #include <pthread.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -38,13 +39,33 @@ struct output_reader {
     size_t line_length;
     bool has_pattern, has_match, crashed, in_last_words;
     double last_read_time;
-    struct line_pattern pattern;
+    regex_t pattern;
     regmatch_t match;
 
     char last_line[LONGEST_SHOWN + 1];
     char line[LONGEST_LINE + 1], matched_line[LONGEST_LINE + 1];
     char head[KEPT_AT_EACH_END], tail[KEPT_AT_EACH_END]; // the tail is a ring
 };
+
+// A pattern is compiled and matched in this locale, so that "." is a character.
+static locale_t utf8;
+
+static bool compile_pattern(struct output_reader *capture, const char *pattern)
+{
+    utf8 = utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t old = uselocale(utf8);
+    bool ok = regcomp(&capture->pattern, pattern, REG_EXTENDED) == 0;
+    uselocale(old);
+    return ok;
+}
+
+static bool matches(struct output_reader *capture, const char *line)
+{
+    locale_t old = uselocale(utf8);
+    bool found = regexec(&capture->pattern, line, 1, &capture->match, 0) == 0;
+    uselocale(old);
+    return found;
+}
 
 static void end_line(struct output_reader *capture)
 {
@@ -54,8 +75,7 @@ static void end_line(struct output_reader *capture)
     capture->line_length = 0;
     if (length == 0)
         return;
-    if (capture->has_pattern && !capture->has_match &&
-        line_pattern_finds(&capture->pattern, line, &capture->match)) {
+    if (capture->has_pattern && !capture->has_match && matches(capture, line)) {
         memcpy(capture->matched_line, line, length + 1);
         capture->has_match = capture->crashed = true;
     }
@@ -159,7 +179,7 @@ static void release(struct output_reader *capture)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
     if (capture->has_pattern)
-        line_pattern_close(&capture->pattern);
+        regfree(&capture->pattern);
 }
 
 struct output_reader *capture_start(struct arena *arena, const char *pattern, bool terminal,
@@ -170,7 +190,7 @@ struct output_reader *capture_start(struct arena *arena, const char *pattern, bo
     capture->input = capture->output = capture->stop = -1;
     capture->hash = HASH_START;
     pthread_mutex_init(&capture->lock, NULL);
-    capture->has_pattern = pattern && line_pattern_open(&capture->pattern, pattern);
+    capture->has_pattern = pattern && compile_pattern(capture, pattern);
     if (pattern && !capture->has_pattern) {
         FAIL(err, "bad-match-pattern", "'{pattern:text}' is not a regular expression", pattern);
     } else if (terminal ? open_terminal(capture, err) : open_pipe(capture, err)) {

@@ -20,7 +20,7 @@ double cut_offs_note_end(struct cut_offs *cut_offs, struct try_outcome *outcome)
         }
     }
     const double *earlier = map_get(&cut_offs->seconds, outcome->tag);
-    outcome->is_doubtful |= earlier && seconds < *earlier;
+    outcome->is_censored |= earlier && seconds < *earlier;
     return seconds;
 }
 

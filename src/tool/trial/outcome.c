@@ -53,7 +53,7 @@ const struct shape try_outcome_shape = {
     {"seconds", AT(R, seconds), .presence = REQUIRED},
     {"node", AT(R, node)},
     {"whole_seconds", AT(R, whole_seconds)},
-    {"doubtful", AT(R, is_doubtful)},
+    {"doubtful", AT(R, is_censored)},
     {"unwatched", AT(R, is_unwatched)},
     {"trouble", AT(R, trouble)},
     {"unguarded", AT(R, unguarded)},

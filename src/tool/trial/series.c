@@ -69,7 +69,7 @@ void series_warn(struct series *series, const struct message *warning)
 static void take(struct series *series, struct try_outcome *outcome, struct arena *memory)
 {
     static struct try_ending endings[TRY_CRASHED + 1][2]; // shared, as there may be millions
-    bool is_uncertain = outcome->is_doubtful || outcome->is_unwatched;
+    bool is_uncertain = outcome->is_censored || outcome->is_unwatched;
     struct try_ending *ending = &endings[outcome->result][is_uncertain];
     *ending = (struct try_ending){outcome->result, is_uncertain};
     must(map_put(series->arena, &series->results, outcome->tag, ending));
@@ -128,16 +128,9 @@ static void renew_signature(struct series *series, struct map *renewed, struct t
     if (!signature_is_outdated(outcome->signature))
         return;
     uint64_t key = hash_text(HASH_START, outcome->signature);
-    for (size_t i = 0; outcome->report && i < outcome->report->processes.count; i++) {
-        struct report_process process = *outcome->report->processes.items[i];
-        if (!process.crash || !text_equal(process.crash->signature, outcome->signature))
-            continue;
-        struct report_crash crash = *process.crash;
-        process.crash = &crash;
-        report_sign(series->arena, &process);
-        if (crash.signature && !map_get(renewed, key))
-            must(map_put(series->arena, renewed, key, (void *)crash.signature));
-    }
+    outcome_renew_signature(series->arena, outcome);
+    if (!signature_is_outdated(outcome->signature) && !map_get(renewed, key))
+        must(map_put(series->arena, renewed, key, (void *)outcome->signature));
     outcome->signature = map_get(renewed, key) ?: outcome->signature;
 }
 

@@ -161,8 +161,8 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
     bool is_unwatched = outcome->is_unwatched && outcome->result == TRY_PASSED;
     tally->unwatched += is_unwatched;
     tally->censored_passes +=
-        outcome->is_doubtful && outcome->result == TRY_PASSED && !is_unwatched;
-    tally->censored_crashes += outcome->is_doubtful && outcome->result == TRY_CRASHED;
+        outcome->is_censored && outcome->result == TRY_PASSED && !is_unwatched;
+    tally->censored_crashes += outcome->is_censored && outcome->result == TRY_CRASHED;
     if (outcome->result == TRY_PASSED || outcome->result == TRY_CRASHED)
         nodes_add(&tally->nodes, arena, outcome->node, outcome->result == TRY_CRASHED);
     if (outcome->result == TRY_PASSED)

@@ -31,7 +31,7 @@ enum try_result {
 // As much of an outcome as statistics need.
 struct try_ending {
     enum try_result result;
-    bool is_doubtful;
+    bool is_censored;
 };
 
 struct try_outcome {
@@ -51,7 +51,7 @@ struct try_outcome {
     double whole_seconds; // on another machine: with its preparation, and without its time queued
     // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so
     // to believe it would favour quick endings.
-    bool is_doubtful;
+    bool is_censored;
 
     // Of a crash: never NULL then. With several crashed processes, they are the first one's.
     const char *signature;

@@ -57,7 +57,9 @@ static bool resume(const struct input *input, const char *path)
 
 static void use_error(const struct error *err)
 {
-    require(err->message[0] && !strchr(err->message, '\n'), "SUMMARY: an error is not one line");
+    SCRATCH_ARENA(scratch);
+    const char *text = message_text(&scratch, err->cause);
+    require(text && *text && !strchr(text, '\n'), "SUMMARY: an error is not one line");
 }
 
 static void follow(struct arena *arena, const struct slurm_job *job, bool has_started)

@@ -137,10 +137,11 @@ bool fuzz_process(const struct input *input, const char *subject)
     if (!process)
         return false;
     const struct report_crash *crash = process->crash;
+    SCRATCH_ARENA(scratch);
     bool is_there =
         crash && (crash->heap_damage.count || crash->block) && text_equal(expected, "(heap)");
     if (is_telling && crash)
-        printf("said %s %zu\n", OLD_WORDS(crash->summary), crash->heap_damage.count);
+        printf("said %s %zu\n", message_text(&scratch, crash->summary), crash->heap_damage.count);
     vector_for_each (thread, &process->threads) {
         vector_for_each (frame, &thread->frames) {
             is_there |= text_equal(frame->function, expected);

@@ -1,11 +1,12 @@
 """An address has one name, whether a report's reader or the batch symbolizer finds it."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, build, run, run_report
+from harness import PROGRAMS, build, inquest, run, run_report
 from naming import assert_agreement, spelled, symbolized
 
 MERGING = ["-O2", "-ffunction-sections", "-Wl,--icf=all,--build-id"]
@@ -41,3 +42,11 @@ def test_a_log_tells_merged_functions_apart_as_run_does(linker):
     names = symbolized(program, [int(frame["offset"], 16) for frame in frames], "ra")
     assert names == spelled(frames)
     assert [name.split()[0] for name in names] == ["set_height", "grow_rows", "main"]
+
+    report = json.loads(Path("report.json").read_text())
+    for frame in report["processes"][0]["threads"][0]["frames"][:3]:
+        for key in ("function", "file", "line", "column", "args"):
+            frame.pop(key, None)
+    Path("bare.json").write_text(json.dumps(report))
+    [process] = json.loads(inquest("show", "--json", "bare.json").stdout)["processes"]
+    assert spelled(process["threads"][0]["frames"][:3]) == names

@@ -177,7 +177,8 @@ static char *link_again(struct arena *arena, const struct link_command *command)
                            .program = command->linker,
                            .environment = command->environment,
                            .folder = command->folder};
-    char *listing = spawn_capture(arena, linker, (struct capture){0}).output; // LTO may take hours
+    char *listing =
+        spawn_capture(arena, linker, (struct capture_options){0}).output; // LTO may take hours
     folder_remove(folder);
     return listing;
 }

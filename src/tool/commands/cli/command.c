@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <setjmp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -173,8 +172,7 @@ static void set_option(const struct option_table *table, const struct command_op
                        char *request, const char *value)
 {
     struct error expected;
-    if (option->set(table->arena, request ? request + option->offset : option->target, value,
-                    &expected))
+    if (option->set(table->arena, request + option->offset, value, &expected))
         return;
     const char *guess = guess_value(table->arena, option, value);
     command_usage_error(table->command, "--%s expects %s, not '%s'%s", option->name,
@@ -226,29 +224,6 @@ void command_require_dashes(const struct command *command, char **wrapped)
                             *word);
 }
 
-static struct {
-    void (*visit)(const struct option_table *table, void *data); // NULL in a real run
-    void *data;
-    jmp_buf done;
-} visitor;
-
-void command_visit_options(const struct command *command,
-                           void (*visit)(const struct option_table *table, void *data), void *data)
-{
-    static struct arena arena;
-    if (command->options) {
-        struct option_table table = command_options(command, &arena);
-        visit(&table, data);
-        return;
-    }
-    visitor.visit = visit;
-    visitor.data = data;
-    if (!setjmp(visitor.done))
-        command->main(&arena, 1, (char *[]){(char *)command->name, NULL});
-    visitor.visit = NULL;
-    arena_release(&arena);
-}
-
 typedef VECTOR(struct command_option) option_list;
 
 static void add_options(struct arena *arena, option_list *all, const struct command_option *table,
@@ -272,29 +247,10 @@ struct option_table command_options(const struct command *command, struct arena 
         .command = command, .arena = arena, .options = all.items, .count = all.count};
 }
 
-static int parse(struct option_table table, void *request, int argc, char **argv);
-
-int command_parse(const struct command *command, struct arena *arena,
-                  const struct command_option *options, size_t count, int argc, char **argv)
-{
-    const struct option_table table = {command, arena, options, count};
-    if (visitor.visit) {
-        visitor.visit(&table, visitor.data);
-        longjmp(visitor.done, 1);
-    }
-    return parse(table, NULL, argc, argv);
-}
-
 int command_parse_options(const struct command *command, struct arena *arena, void *request,
                           int argc, char **argv)
 {
-    return parse(command_options(command, arena), request, argc, argv);
-}
-
-static int parse(struct option_table table, void *request, int argc, char **argv)
-{
-    const struct command *command = table.command;
-    struct arena *arena = table.arena;
+    const struct option_table table = command_options(command, arena);
     const struct command_option *options = table.options;
     size_t count = table.count;
     typed_words = must(arena_array(arena, const char *, (size_t)argc + 1));

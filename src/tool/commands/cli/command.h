@@ -34,7 +34,6 @@ struct command_option {
     const char *value; // its name in --help; NULL for a flag; "[=NAME]" if optional
     const char *help;
     option_setter *set;
-    void *target; // TRANSITIONAL
     size_t offset;
     const char *const *choices;         // for completion and "did you mean"; ends with NULL
     const struct command_option *group; // in the stead of all that: a table for a member's struct
@@ -64,11 +63,7 @@ option_setter set_seconds;   // double, above 0; takes 90, 1.5, 5m and 2h
 int command_parse_options(const struct command *command, struct arena *arena, void *request,
                           int argc, char **argv);
 
-// TRANSITIONAL, as are command_visit_options and the macros X_OPTIONS(pointer)
-int command_parse(const struct command *command, struct arena *arena,
-                  const struct command_option *options, size_t count, int argc, char **argv);
-
-// The words after the command's name, as command_parse got them. A NULL ends them.
+// The words after the command's name, as they were typed. A NULL ends them.
 const char *const *command_arguments(void);
 
 // For a command to run that ends argv, where options may also follow operands. Exits if one was
@@ -85,11 +80,6 @@ struct option_table {
 // With the groups laid out.
 struct option_table command_options(const struct command *command, struct arena *arena);
 
-// Runs the command as far as command_parse, and shows its table to `visit`.
-void command_visit_options(const struct command *command,
-                           void (*visit)(const struct option_table *table, void *data), void *data);
-
 // Says what is wrong and where the help is, and exits.
 _Noreturn void command_usage_error(const struct command *command, const char *format, ...)
     PRINTF_LIKE(2, 3);
-#define add_folder add_debug_dir // TRANSITIONAL

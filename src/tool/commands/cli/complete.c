@@ -56,9 +56,8 @@ static void complete_option(const struct line *line, const struct option_table *
     offer(line, "--help", "describe this command");
 }
 
-static void complete_arguments(const struct option_table *table, void *data)
+static void complete_arguments(const struct line *line, const struct option_table *table)
 {
-    const struct line *line = data;
     const struct command *command = table->command;
     bool in_options = true;
     for (int i = 1; i <= line->last; i++) {
@@ -89,7 +88,9 @@ void write_completions(struct writer *out, const struct command *const *commands
     struct line line = {out, words, count - 1};
     for (size_t i = 0; count > 1 && commands[i]; i++) {
         if (text_equal(words[0], commands[i]->name)) {
-            command_visit_options(commands[i], complete_arguments, &line);
+            SCRATCH_ARENA(scratch);
+            const struct option_table table = command_options(commands[i], &scratch);
+            complete_arguments(&line, &table);
             return;
         }
     }

@@ -7,14 +7,6 @@
 // For a struct examine_options: --exe and --sysroot.
 extern const struct command_option core_options[];
 
-// TRANSITIONAL. `examine` points at a struct examine_options.
-// clang-format off
-#define CORE_OPTIONS(examine)                                                                      \
-    {"exe", 0, "FILE", "the program, if it has moved or was stripped", set_text, &(examine)->exe}, \
-    {"sysroot", 0, "DIR", "the folder that holds the crashed machine's files", set_text,           \
-     &(examine)->sysroot}
-// clang-format on
-
 // Takes [[PROGRAM] CORE], in either order, and checks the files that the options name. Without
 // operands it takes standard input or finds the newest core. Returns the core's path, or NULL.
 const char *choose_core(const struct command *command, struct arena *arena, int count,

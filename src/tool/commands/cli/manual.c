@@ -39,11 +39,12 @@ static void write_description(struct writer *out, const char *text)
     }
 }
 
-static void write_options(const struct option_table *table, void *data)
+static void write_options(struct writer *out, const struct command *command)
 {
-    struct writer *out = data;
-    for (size_t i = 0; i < table->count; i++) {
-        const struct command_option *option = &table->options[i];
+    SCRATCH_ARENA(scratch);
+    const struct option_table table = command_options(command, &scratch);
+    for (size_t i = 0; i < table.count; i++) {
+        const struct command_option *option = &table.options[i];
         if (option->letter)
             writer_printf(out, "*-%c*, ", option->letter);
         writer_printf(out, "*--%s*", option->name);
@@ -65,6 +66,6 @@ void write_manual(struct writer *out, const struct command *const *commands)
         write_prose(out, command->operands, strlen(command->operands));
         writer_puts(out, "\n\n");
         write_description(out, command->description);
-        command_visit_options(command, write_options, out);
+        write_options(out, command);
     }
 }

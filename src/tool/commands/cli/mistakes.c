@@ -116,21 +116,3 @@ void say_with_hint(const struct message *problem, const struct message *hint)
 {
     say_message(&MESSAGE_VALUE("hinted", "{problem:message}{?; {hint:message}}", problem, hint));
 }
-
-// TRANSITIONAL
-static const char *old_hint(struct arena *arena, const struct message *hint)
-{
-    return hint ? arena_printf(arena, "; %s", message_text(arena, hint)) : "";
-}
-const char *hint_for_file(struct arena *arena, const char *command, const char *path)
-{
-    return old_hint(arena, hint_at_command(arena, command, path));
-}
-const char *hint_for_missing_file(struct arena *arena, const char *name)
-{
-    return old_hint(arena, hint_at_path(arena, name));
-}
-const char *hint_for_missing_program(struct arena *arena, const char *word)
-{
-    return old_hint(arena, hint_at_program(arena, word));
-}

@@ -29,8 +29,3 @@ const struct message *hint_at_program(struct arena *arena, const char *word);
 
 // Says the problem, with the hint after it.
 void say_with_hint(const struct message *problem, const struct message *hint);
-
-// TRANSITIONAL
-const char *hint_for_file(struct arena *arena, const char *command, const char *path);
-const char *hint_for_missing_file(struct arena *arena, const char *name);
-const char *hint_for_missing_program(struct arena *arena, const char *word);

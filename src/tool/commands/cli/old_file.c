@@ -7,9 +7,9 @@
 #include "tool/commands/cli/mistakes.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_input.h"
-#include "tool/target/loader/profile.h"
 
 #include <errno.h>
+#include <profile_script.h>
 #include <sys/inotify.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ static bool begins_as_answer(const char *path)
     if (!file_read(&scratch, NULL, path, HEAD_SIZE, &head, NULL))
         return false;
     const char *text = (const char *)head.data;
-    return strncmp(text, profile_script, HEAD_SIZE) == 0 ||
+    return strncmp(text, (const char *)profile_sh, HEAD_SIZE) == 0 ||
            (operand_kind(path) == OPERAND_REPORT && !text_contains(text, "\"inquest-journal\""));
 }
 

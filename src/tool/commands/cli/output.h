@@ -28,33 +28,6 @@ extern const struct command_option format_options[], output_options[], report_ou
 // For a struct examine_options: where debug info is; and that, --full and --perf-map.
 extern const struct command_option debug_info_options[], examine_options[];
 
-// TRANSITIONAL
-// clang-format off
-#define FORMAT_OPTIONS(output)                                                                     \
-    {"format", 0, "FORMAT", "text (the default), json, markdown or html", set_format,              \
-     &(output)->format},                                                                           \
-    {"json", 0, NULL, "the same as --format json", set_json, &(output)->format},                   \
-    {"redact", 0, "[=names]", "leave out what is private; with names, your code's names too",      \
-     set_redaction, &(output)->redaction},                                                         \
-    {"color", 0, "WHEN", "auto, always or never", set_color, &(output)->when_color}
-
-#define OUTPUT_OPTIONS(output)                                                                     \
-    FORMAT_OPTIONS(output),                                                                        \
-    {"output", 'o', "FILE", "write the answer to FILE", set_text, &(output)->path}
-
-// For the commands that make a crash report. `examine` points at a struct examine_options.
-#define REPORT_OPTIONS(output, examine)                                                            \
-    OUTPUT_OPTIONS(output),                                                                        \
-    {"all-threads", 0, NULL, "show every thread's stack", set_flag, &(output)->style.all_threads}, \
-    {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,             \
-     &(examine)->full},                                                                            \
-    {"no-cache", 0, NULL, "neither read nor write the cache", set_flag, &(examine)->no_cache},     \
-    {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,              \
-     &(examine)->debug_dirs},                                                                      \
-    {"perf-map", 0, "FILE", "name JIT code by this perf map or jitdump", set_text,                 \
-     &(examine)->perf_map}
-// clang-format on
-
 // Fails if -o names the input, which may be NULL, or "-" for standard input. It is for inputs that
 // may be earlier answers; output_open guards the rest.
 bool output_check_is_not(const struct output *output, const char *input, struct error *err);
@@ -73,8 +46,6 @@ void output_answer(struct output *output, const struct answer_kind *kind, const 
 
 // The same for saved JSON, which has passed document_check.
 void output_saved(struct output *output, const struct answer_kind *kind, const json_t *saved);
-
-bool output_is_own_text(const struct output *output); // TRANSITIONAL
 
 // False if anything could not be written.
 bool output_close(struct output *output, struct error *err);

@@ -43,9 +43,3 @@ void output_answer(struct output *output, const struct answer_kind *kind, const 
         json_decref(saved);
     }
 }
-
-// TRANSITIONAL
-bool output_is_own_text(const struct output *output)
-{
-    return output->format != FORMAT_JSON;
-}

@@ -65,13 +65,13 @@ void pair_test_add(struct pair_test *test, enum try_result a, enum try_result b,
 
 static bool may_have(struct try_ending ending, enum try_result result)
 {
-    return ending.is_doubtful || ending.result == result;
+    return ending.is_censored || ending.result == result;
 }
 
 void pair_test_add_endings(struct pair_test *test, struct try_ending a, struct try_ending b,
                            size_t comparisons)
 {
-    if (!(a.is_doubtful || b.is_doubtful) || !is_decisive(a.result) || !is_decisive(b.result)) {
+    if (!(a.is_censored || b.is_censored) || !is_decisive(a.result) || !is_decisive(b.result)) {
         pair_test_add(test, a.result, b.result, comparisons);
     } else if (!pair_test_is_over(test)) {
         test->uncertain++;

@@ -72,7 +72,7 @@ const struct command drop_in_addr2line = {
         {"demangle", 0, "[=STYLE]", "the same", set_flag, IN(struct addr2line_args, demangles)},
         {"section", 'j', "NAME", "addresses count from this section", set_text,
          IN(struct addr2line_args, section)},
-        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_folder,
+        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_debug_dir,
          IN(struct addr2line_args, debug_dirs)},
         {"no-cache", 0, NULL, "use no index", set_flag,
          IN(struct addr2line_args, options.no_cache)},

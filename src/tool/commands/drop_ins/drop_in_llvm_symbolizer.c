@@ -141,7 +141,7 @@ const struct command drop_in_llvm_symbolizer = {
         {"debug-file-directory", 0, "DIR", "also look for debug info in DIR (repeatable)", add_text,
          IN(struct llvm_args, debug_dirs)},
         {"fallback-debug-path", 0, "DIR", "the same", add_text, IN(struct llvm_args, debug_dirs)},
-        {"debug-dir", 0, "DIR", "the same", add_folder, IN(struct llvm_args, debug_dirs)},
+        {"debug-dir", 0, "DIR", "the same", add_debug_dir, IN(struct llvm_args, debug_dirs)},
         {"debuginfod", 0, NULL, "ask $DEBUGINFOD_URLS (the default)", set_flag,
          IN(struct llvm_args, uses_debuginfod)},
         {"no-debuginfod", 0, NULL, "do not", clear_flag, IN(struct llvm_args, uses_debuginfod)},

@@ -7,8 +7,6 @@
 
 extern const struct command command_profile;
 
-const char *const profile_script = (const char *)profile_sh; // TRANSITIONAL
-
 struct profile_request {
     struct output output;
     bool script;

@@ -17,7 +17,7 @@
 
 extern const struct command command_show;
 
-struct request {
+struct show_request {
     struct output output;
     struct examine_options examine;
 };
@@ -124,7 +124,7 @@ static int answer(struct show *show, struct output *output, char **paths)
 
 static int show_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {0};
+    struct show_request request = {0};
     struct output *output = &request.output;
     const struct examine_options *examine = &request.examine;
     int first = command_parse_options(&command_show, arena, &request, argc, argv);
@@ -164,9 +164,9 @@ const struct command command_show = {
         "examples: inquest show crash.json --redact --format markdown\n"
         "          inquest show --debug-dir symbols/ inbox/\n",
     .failure_status = EXIT_BAD_INPUT,
-    .options = OPTIONS(GROUP_OF(core_options, struct request, examine),
-                       GROUP_OF(report_output_options, struct request, output),
-                       GROUP_OF(examine_options, struct request, examine)),
+    .options = OPTIONS(GROUP_OF(core_options, struct show_request, examine),
+                       GROUP_OF(report_output_options, struct show_request, output),
+                       GROUP_OF(examine_options, struct show_request, examine)),
     .answer = &groups_answer,
     .main = show_main,
 };

@@ -115,7 +115,7 @@ const struct command command_symbolize = {
                        {"fold", 0, NULL, "show one turn of each recursion", set_flag,
                         IN(struct symbolize_request, annotate.folds)},
                        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
-                        add_folder, IN(struct symbolize_request, debug_dirs)},
+                        add_debug_dir, IN(struct symbolize_request, debug_dirs)},
                        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
                         IN(struct symbolize_request, no_cache)},
                        {"output", 'o', "FILE", "write the answer to FILE", set_text,

@@ -45,21 +45,14 @@ static const char *const long_names[128] = {
     ['u'] = "user",     ['v'] = "volume",      ['w'] = "workdir",
 };
 
-static bool is_listed(const char *list, const char *name)
-{
-    char spaced[64];
-    return name && !strchr(name, ' ') && buffer_printf(spaced, sizeof spaced, " %s ", name) &&
-           strstr(list, spaced);
-}
-
 static bool is_engine(const char *name)
 {
-    return is_listed(" docker podman ", name);
+    return word_is_listed(name, "docker podman");
 }
 
 bool engine_line_may_start_with(const char *name)
 {
-    return is_engine(name) || is_listed(" sudo doas ", name);
+    return is_engine(name) || word_is_listed(name, "sudo doas");
 }
 
 // The engine's place after sudo, or 0. One that runs as another user could not reach our files.
@@ -86,11 +79,11 @@ static size_t skip_global_options(struct arena *arena, struct engine_line *line,
         size_t length = is_long ? strcspn(start, "=") : 1;
         const char *name = must(arena_strndup(arena, start, length));
         const char *value = start + length + (start[length] == '=');
-        if (!start[length] && !is_listed(global_flags, name) && line->words[at + 1])
+        if (!start[length] && !word_is_listed(name, global_flags) && line->words[at + 1])
             value = line->words[++at];
-        if (is_listed(" H host url ", name))
+        if (word_is_listed(name, "H host url"))
             line->host = value;
-        line->chooses_engine |= is_listed(" c context config connection r remote module ", name);
+        line->chooses_engine |= word_is_listed(name, "c context config connection r remote module");
     }
     return at;
 }
@@ -99,8 +92,8 @@ static size_t skip_global_options(struct arena *arena, struct engine_line *line,
 static size_t take_option(struct arena *arena, struct engine_line *line, size_t at,
                           const char *name, const char *attached)
 {
-    bool needs_word = !attached && !is_listed(run_flags, name);
-    if (needs_word && !is_listed(run_values, name) && !is_listed(global_values, name))
+    bool needs_word = !attached && !word_is_listed(name, run_flags);
+    if (needs_word && !word_is_listed(name, run_values) && !word_is_listed(name, global_values))
         return 0;
     const char *value = needs_word ? line->words[at + 1] : attached ? attached : "true";
     if (!value)
@@ -118,7 +111,7 @@ static size_t take_letters(struct arena *arena, struct engine_line *line, size_t
         const char *rest = letter + 1;
         if (!name)
             return 0;
-        if (!*rest || *rest == '=' || !is_listed(run_flags, name))
+        if (!*rest || *rest == '=' || !word_is_listed(name, run_flags))
             return take_option(arena, line, at, name, *rest ? rest + (*rest == '=') : NULL);
         take_option(arena, line, at, name, NULL);
     }
@@ -168,13 +161,13 @@ struct engine_line engine_line_read(struct arena *arena, const char *program, ch
         line.engine = path_base_name(words[at]);
     }
     line.prefix_count = at = skip_global_options(arena, &line, at + 1);
-    at += is_listed(" container image buildx builder ", words[at]);
+    at += word_is_listed(words[at], "container image buildx builder");
     line.verb = words[at];
     if (text_equal(line.verb, "run"))
         read_run(arena, &line, at + 1);
     else if (text_equal(line.verb, "build"))
         line.action = ENGINE_BUILDS;
-    else if (is_listed(" exec start compose ", line.verb))
+    else if (word_is_listed(line.verb, "exec start compose"))
         line.action = ENGINE_STARTS_ELSEWHERE;
     return line;
 }
@@ -190,5 +183,5 @@ const char *engine_line_value(const struct engine_line *line, const char *name)
 
 bool engine_line_flag(const struct engine_line *line, const char *name)
 {
-    return is_listed(" 1 t T true True TRUE ", engine_line_value(line, name));
+    return word_is_listed(engine_line_value(line, name), "1 t T true True TRUE");
 }

@@ -42,7 +42,8 @@ static text_list begin_line(const struct asking *asking, const char *group, cons
     return words;
 }
 
-static struct captured execute(const struct asking *asking, text_list words, struct capture capture)
+static struct spawn_result execute(const struct asking *asking, text_list words,
+                                   struct capture_options capture)
 {
     must_push(asking->arena, &words, NULL);
     struct spawn engine = {.argv = words.items, .program = asking->program, .ends_with_us = true};
@@ -54,7 +55,7 @@ static const char *ask(const struct asking *asking, const char *verb)
     bool pulls = text_equal(verb, "pull");
     text_list words = begin_line(asking, "image", verb, pulls ? pull_options : NULL);
     must_push(asking->arena, &words, asking->line->image);
-    return execute(asking, words, (struct capture){.shows_output = pulls}).output;
+    return execute(asking, words, (struct capture_options){.shows_output = pulls}).output;
 }
 
 bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
@@ -69,7 +70,7 @@ bool image_try(struct arena *arena, const char *program, const struct engine_lin
     must_push(arena, &words, line->image);
     for (; *command; command++)
         must_push(arena, &words, *command);
-    return execute(&asking, words, (struct capture){0}).succeeded;
+    return execute(&asking, words, (struct capture_options){0}).succeeded;
 }
 
 void engine_end(struct arena *arena, enum engine_ending how, const char *program,
@@ -80,7 +81,7 @@ void engine_end(struct arena *arena, enum engine_ending how, const char *program
     if (how == ENGINE_REMOVE)
         must_push(arena, &words, "-fv"); // with its unnamed volumes, as --rm does
     must_push(arena, &words, name);
-    execute(&asking, words, (struct capture){.seconds = ENDING_TIMEOUT});
+    execute(&asking, words, (struct capture_options){.seconds = ENDING_TIMEOUT});
 }
 
 // A list of one description, or NULL.

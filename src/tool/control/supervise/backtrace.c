@@ -11,7 +11,7 @@ void backtrace_open(struct backtrace *trace, const struct live_registers *regist
         return;
     live_read_mappings(&trace->arena, &trace->live);
     live_thread_state(registers, &trace->vectors, &trace->thread);
-    trace->live.snapshot.arch = registers->abi->arch;
+    trace->live.snapshot.arch = registers->arch;
     trace->space =
         must(space_open(&trace->arena, &trace->live.snapshot, &(struct space_options){0}));
     walk_start(&trace->walk, trace->space, &trace->thread);

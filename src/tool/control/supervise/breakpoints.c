@@ -152,7 +152,7 @@ void breakpoints_remove_through(const struct breakpoints *breakpoints, int memor
 // One byte into the instruction, where only the trap can leave a thread; also once it is removed.
 static bool has_trapped(const struct live_registers *registers, uint8_t code[MOVABS_SIZE + 2])
 {
-    return registers->abi->arch == &arch_x86_64 &&
+    return registers->arch == &arch_x86_64 &&
            live_read(registers->tid, live_pc(registers) - 1, code, MOVABS_SIZE + 2) ==
                MOVABS_SIZE + 2 &&
            (loads_class(code, INT3) || loads_class(code, REX_W));
@@ -168,7 +168,7 @@ static int slot_of(unsigned number)
 
 enum breakpoint_kind breakpoint_pass(struct live_registers *registers)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     uint8_t code[MOVABS_SIZE + 2];
     uint64_t class;
     if (!has_trapped(registers, code))

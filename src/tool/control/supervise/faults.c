@@ -106,7 +106,7 @@ static void close_innermost(struct fault_history *history, enum fault_fate fate)
 
 static bool is_in_handler(const struct fault_record *record, const struct live_registers *registers)
 {
-    uint64_t sp = live_sp(registers), word = registers->abi->arch->word_size;
+    uint64_t sp = live_sp(registers), word = registers->arch->word_size;
     uint64_t base = record->alternate_stack;
     if (sp > record->frame + 2 * word) // returning pops up to two words
         return false;
@@ -139,7 +139,7 @@ static bool stack_has_changed(const struct fault_record *record)
 static bool was_left(const struct fault_history *history, const struct fault_record *record,
                      const struct live_registers *registers)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     uint64_t top = record->frame + 2 * arch->word_size, sp = 0;
     bool is_exact = true, is_running = false;
     struct backtrace trace;
@@ -218,8 +218,8 @@ struct fault_record *faults_at_signal(struct fault_history *history,
 static void find_alternate_stack(struct fault_record *record,
                                  const struct live_registers *registers)
 {
-    unsigned word = registers->abi->arch->word_size;
-    uint64_t stack = record->frame + registers->abi->alternate_stack_offset; // a stack_t
+    unsigned word = registers->arch->word_size;
+    uint64_t stack = record->frame + registers->arch->syscalls.alternate_stack_offset; // a stack_t
     uint64_t base = live_read_word(registers, stack);
     uint64_t size = live_read_word(registers, stack + 2 * word);
     if (base < record->frame && record->frame - base < size)
@@ -242,7 +242,7 @@ void faults_at_handler(struct fault_history *history, const struct live_register
 // Where sigreturn is about to take the thread.
 static uint64_t resume_address(const struct live_registers *registers, enum call_kind call)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     uint64_t context =
         live_sp(registers) + arch->signals.trampolines[call == CALL_OLD_SIGRETURN].context_offset;
     return live_read_word(registers,

@@ -34,9 +34,8 @@ static bool may_stop(struct arena *scratch, int tid, const struct fault *fault)
     const char *state = (const char *)proc_read(scratch, tid, "syscall").data;
     if (text_starts_with(state, "running"))
         return fault->signal && !(fault->signal == SIGSEGV && fault->code == SEGV_ACCERR);
-    const struct live_abi *abi = live_abi_for_arch(arch_of_host());
     return text_starts_with(state, "-1") ||
-           live_abi_call_kind(abi, strtoull(state, NULL, 10)) == CALL_FUTEX;
+           arch_call_kind(arch_of_host(), strtoull(state, NULL, 10)) == CALL_FUTEX;
 }
 
 struct live_image *imaging_take(struct task *task, const struct fault *fault)

@@ -45,13 +45,13 @@ static uint64_t place_path(int pid, uint64_t sp)
 static bool arrange_exec(int pid, struct live_registers *registers, uint64_t path, uint64_t argv,
                          uint64_t argc)
 {
-    const struct live_abi *abi = registers->abi;
+    const struct syscall_abi *abi = &registers->arch->syscalls;
     if (!live_write(pid, live_pc(registers), abi->exec_code.data, abi->exec_code.size))
         return false;
     live_set_slot(registers, abi->argument_slots[PATH_ARGUMENT], path);
     live_set_slot(registers, abi->argument_slots[1], argv);
     live_set_slot(registers, abi->argument_slots[2],
-                  live_sp(registers) + (argc + 2) * abi->arch->word_size);
+                  live_sp(registers) + (argc + 2) * registers->arch->word_size);
     return live_registers_write(registers);
 }
 
@@ -60,7 +60,7 @@ bool reexec_prepare(int pid)
     struct live_registers registers;
     if (!live_registers_read(pid, &registers))
         return false;
-    unsigned word = registers.abi->arch->word_size;
+    unsigned word = registers.arch->word_size;
     uint64_t sp = live_sp(&registers), argc = 0;
     uint64_t path = live_read(pid, sp, &argc, word) == word ? place_path(pid, sp) : 0;
     return path && arrange_exec(pid, &registers, path, sp + word, argc);
@@ -72,7 +72,7 @@ bool reexec_behind(int pid, const char *const *words, size_t replaced)
     struct live_registers registers;
     if (!live_registers_read(pid, &registers))
         return false;
-    size_t word = registers.abi->arch->word_size, count = 0;
+    size_t word = registers.arch->word_size, count = 0;
     uint8_t pointers[MOST_NEW_WORDS * sizeof(uint64_t)];
     uint64_t sp = live_sp(&registers), argc = 0, string = sp - sizeof pointers, path = 0;
     if (live_read(pid, sp, &argc, word) != word)
@@ -95,7 +95,7 @@ const char *exec_path_of(struct arena *arena, int pid)
     struct live_registers registers;
     if (!live_registers_read(pid, &registers))
         return NULL;
-    struct snapshot snapshot = {.arch = registers.abi->arch, .auxv = proc_read(arena, pid, "auxv")};
+    struct snapshot snapshot = {.arch = registers.arch, .auxv = proc_read(arena, pid, "auxv")};
     char path[PATH_LIMIT] = "";
     live_read(pid, snapshot_auxv(&snapshot, AT_EXECFN), path, sizeof path - 1);
     return path[0] ? arena_strdup(arena, path) : NULL;

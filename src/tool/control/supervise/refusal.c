@@ -17,7 +17,7 @@ static bool is_in_loader(struct arena *arena, int tid)
     struct live_registers registers;
     if (!live_registers_read(tid, &registers))
         return false;
-    struct snapshot snapshot = {.arch = registers.abi->arch, .auxv = proc_read(arena, tid, "auxv")};
+    struct snapshot snapshot = {.arch = registers.arch, .auxv = proc_read(arena, tid, "auxv")};
     uint64_t loader = snapshot_auxv(&snapshot, AT_BASE);
     return loader && live_pc(&registers) - loader < LOADER_SIZE_LIMIT;
 }

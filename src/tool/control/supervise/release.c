@@ -67,11 +67,11 @@ void release_all(struct tracing *session)
 // Skips the call, and goes back to its instruction.
 static void put_off_call(struct live_registers *registers)
 {
-    const struct live_abi *abi = registers->abi;
+    const struct syscall_abi *abi = &registers->arch->syscalls;
     uint64_t number = live_slot(registers, abi->number_slot);
     live_set_slot(registers, abi->number_slot, UINT64_MAX);
     live_set_slot(registers, abi->result_slot, number);
-    live_set_slot(registers, abi->arch->registers[abi->arch->pc].prstatus_slot,
+    live_set_slot(registers, registers->arch->registers[registers->arch->pc].prstatus_slot,
                   live_pc(registers) - abi->call_instruction.size);
     live_registers_write(registers);
 }

@@ -18,7 +18,8 @@ void restart_after_wake(struct restarted_wait *wait, struct live_registers *regi
         wait->pc = live_pc(registers);
     } else if (wait->deadline > 0 && monotonic_seconds() >= wait->deadline) {
         if (live_pc(registers) == wait->pc && live_was_waiting(registers)) {
-            live_set_slot(registers, registers->abi->result_slot, (uint64_t)wait->timeout.result);
+            live_set_slot(registers, registers->arch->syscalls.result_slot,
+                          (uint64_t)wait->timeout.result);
             live_registers_write(registers);
         }
         note_timeout(wait);

@@ -32,7 +32,7 @@ bool start_stack_extend_environment(int pid, const char *const *entries, size_t 
 {
     SCRATCH_ARENA(scratch);
     struct live_registers registers;
-    if (!live_registers_read(pid, &registers) || registers.abi->arch->word_size != WORD)
+    if (!live_registers_read(pid, &registers) || registers.arch->word_size != WORD)
         return false;
     struct stack_words old = {.pid = pid, .address = live_sp(&registers), .arena = &scratch};
     size_t environment_end = word_at(&old, 0) + 2;
@@ -59,7 +59,7 @@ bool start_stack_extend_environment(int pid, const char *const *entries, size_t 
         copy[environment_end + i] = sp + text_at;
         memcpy((char *)copy + text_at, entries[i], strlen(entries[i]) + 1);
     }
-    const struct arch *arch = registers.abi->arch;
+    const struct arch *arch = registers.arch;
     live_set_slot(&registers, arch->registers[arch->sp].prstatus_slot, sp);
     return live_write(pid, sp, copy, size) && live_registers_write(&registers);
 }

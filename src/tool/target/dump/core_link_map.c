@@ -20,7 +20,7 @@ enum {
     MISSING_LIMIT = 8,
 };
 
-struct loaded_object {
+struct link_map_entry {
     const char *path;
     const struct elf *elf; // its file, or its headers alone
     uint64_t bias;
@@ -32,7 +32,7 @@ struct link_walk {
     const struct core_options *options;
     struct arena *scratch;
     uint64_t page_size;
-    struct loaded_object program;
+    struct link_map_entry program;
     size_t missing_count;
 };
 
@@ -43,7 +43,7 @@ static int open_local_file(const struct snapshot *snapshot, const struct mapping
     return is_local ? file_open(NULL, mapping->path, NULL) : -1;
 }
 
-static void add_object(struct link_walk *search, const struct loaded_object *object)
+static void add_object(struct link_walk *search, const struct link_map_entry *object)
 {
     struct core *core = search->core;
     const char *path = must(arena_strdup(core->arena, object->path));
@@ -84,24 +84,24 @@ static const struct elf *headers_around(struct link_walk *search, uint64_t addre
     return NULL;
 }
 
-static struct loaded_object open_object(struct link_walk *search, const char *root,
-                                        const char *path)
+static struct link_map_entry open_object(struct link_walk *search, const char *root,
+                                         const char *path)
 {
     const struct elf *elf = elf_open(search->scratch, root, path, NULL);
     bool usable = elf && elf->machine == search->core->elf->machine && elf->type != ET_CORE;
-    return (struct loaded_object){
+    return (struct link_map_entry){
         .path = path, .elf = usable ? elf : NULL, .is_local = usable && !root};
 }
 
 // Opens what the process called `name`. Like qemu, it looks in the sysroot and then outside. A
 // relative name is tried from the process's own folder, then from the core's, then from ours.
-static struct loaded_object find_file(struct link_walk *search, const char *name)
+static struct link_map_entry find_file(struct link_walk *search, const char *name)
 {
     const char *folder = search->core->folder, *core_path = search->core->elf->path;
     const char *relative = name + (text_starts_with(name, "./") ? 2 : 0);
     const char *path =
         name[0] != '/' && folder ? arena_printf(search->scratch, "%s/%s", folder, relative) : name;
-    struct loaded_object file = open_object(search, search->options->sysroot, path);
+    struct link_map_entry file = open_object(search, search->options->sysroot, path);
     if (!file.elf && search->options->sysroot)
         file = open_object(search, NULL, path);
     const char *others[] = {
@@ -112,14 +112,14 @@ static struct loaded_object find_file(struct link_walk *search, const char *name
         char *real = must(arena_alloc(search->scratch, PATH_LIMIT));
         real = search->options->real_path ? search->options->real_path(others[i], real)
                                           : realpath(others[i], real);
-        struct loaded_object other = real ? open_object(search, NULL, real) : file;
+        struct link_map_entry other = real ? open_object(search, NULL, real) : file;
         file = other.elf ? other : file;
     }
     return file;
 }
 
 // Whether the file's dynamic section is the one in memory, in all that loading leaves alone.
-static bool dynamic_section_matches(struct core *core, const struct loaded_object *object)
+static bool dynamic_section_matches(struct core *core, const struct link_map_entry *object)
 {
     const struct elf_segment *dynamic = elf_find_segment(object->elf, PT_DYNAMIC);
     unsigned word = core->elf->word_size;
@@ -141,7 +141,7 @@ static bool dynamic_section_matches(struct core *core, const struct loaded_objec
 }
 
 // Whether the file is laid out as auxv says that the program was. Sets the bias.
-static bool fits_as_program(struct link_walk *search, struct loaded_object *file)
+static bool fits_as_program(struct link_walk *search, struct link_map_entry *file)
 {
     const struct snapshot *snapshot = &search->core->snapshot;
     if (!file->elf)
@@ -157,10 +157,10 @@ static bool fits_as_program(struct link_walk *search, struct loaded_object *file
 }
 
 // The file that best stands for the program; its `elf` is NULL if it does not fit.
-static struct loaded_object find_program_file(struct link_walk *search)
+static struct link_map_entry find_program_file(struct link_walk *search)
 {
     struct core *core = search->core;
-    struct loaded_object file = {search->options->exe};
+    struct link_map_entry file = {search->options->exe};
     if (file.path) {
         file = open_object(search, NULL, file.path);
         file.elf = fits_as_program(search, &file) ? file.elf : NULL;
@@ -175,7 +175,7 @@ static struct loaded_object find_program_file(struct link_walk *search)
     for (size_t i = 0; i < COUNT(names); i++) {
         if (!names[i] || !*names[i])
             continue;
-        struct loaded_object candidate = find_file(search, names[i]);
+        struct link_map_entry candidate = find_file(search, names[i]);
         if (fits_as_program(search, &candidate))
             return candidate;
         file.path = file.path ? file.path : candidate.path;
@@ -186,7 +186,7 @@ static struct loaded_object find_program_file(struct link_walk *search)
 static bool add_program(struct link_walk *search)
 {
     struct core *core = search->core;
-    struct loaded_object *program = &search->program;
+    struct link_map_entry *program = &search->program;
     *program = find_program_file(search);
     program->path = program->path ? program->path : "the program";
     if (!program->elf)
@@ -219,7 +219,7 @@ static const char *read_name(struct link_walk *search, uint64_t address)
 
 static void add_library(struct link_walk *search, const char *name, uint64_t dynamic_address)
 {
-    struct loaded_object library = find_file(search, name);
+    struct link_map_entry library = find_file(search, name);
     const struct elf *headers = headers_around(search, dynamic_address, &library.bias);
     const struct elf_segment *dynamic =
         library.elf ? elf_find_segment(library.elf, PT_DYNAMIC) : NULL;

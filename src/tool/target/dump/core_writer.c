@@ -332,8 +332,8 @@ bool core_write(int fd, const struct report_process *process, struct error *err)
     if (!live_open(&arena, &dump.live, process->pid, registers.tid))
         return FAIL(err, "dump-memory-unreadable", "its memory cannot be read");
     live_read_mappings(&arena, &dump.live);
-    dump.live.snapshot.arch = registers.abi->arch;
-    dump.word = registers.abi->arch->word_size;
+    dump.live.snapshot.arch = registers.arch;
+    dump.word = registers.arch->word_size;
     bool written = choose_segments(&dump, err) && write_all(&dump, fd, err);
     live_close(&dump.live);
     return written;

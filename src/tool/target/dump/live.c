@@ -209,7 +209,7 @@ void live_add_unstopped_thread(struct arena *arena, struct live_process *live, i
         thread.in_system_call = number >= 0;
         thread.system_call = (uint64_t)number;
         for (unsigned i = 0; thread.in_system_call && i < CALL_ARGUMENTS; i++)
-            set_by_slot(arch, &thread.registers, live_abi_for_arch(arch)->argument_slots[i],
+            set_by_slot(arch, &thread.registers, arch->syscalls.argument_slots[i],
                         strtoull(rest, &rest, 16));
         registers_set(&thread.registers, arch->sp, strtoull(rest, &rest, 16));
         registers_set(&thread.registers, arch->pc, strtoull(rest, &rest, 16));
@@ -232,7 +232,7 @@ static void add_thread(struct arena *arena, struct live_process *live, int tid)
         struct thread_state thread;
         live_thread_state(&registers, must(arena_new(arena, struct vectors)), &thread);
         must_push(arena, &live->snapshot.threads, thread);
-        live->snapshot.arch = registers.abi->arch;
+        live->snapshot.arch = registers.arch;
     } else if (!proc_has_exited(tid)) {
         live_add_unstopped_thread(arena, live, tid);
     }

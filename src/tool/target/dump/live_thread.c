@@ -63,54 +63,54 @@ static size_t read_set(int tid, long type, void *out, size_t size)
 bool live_registers_read(int tid, struct live_registers *out)
 {
     out->tid = tid;
-    out->abi = live_abi_for_size(read_set(tid, NT_PRSTATUS, out->words, sizeof out->words));
-    return out->abi != NULL;
+    out->arch = arch_for_user_regs(read_set(tid, NT_PRSTATUS, out->words, sizeof out->words));
+    return out->arch != NULL;
 }
 
 bool live_registers_write(struct live_registers *registers)
 {
-    struct iovec set = {registers->words, registers->abi->user_regs_size};
+    struct iovec set = {registers->words, registers->arch->syscalls.user_regs_size};
     return ptrace(PTRACE_SETREGSET, registers->tid, (long)NT_PRSTATUS, &set) == 0;
 }
 
 static struct bytes words_of(const struct live_registers *registers)
 {
-    return (struct bytes){registers->words, registers->abi->user_regs_size};
+    return (struct bytes){registers->words, registers->arch->syscalls.user_regs_size};
 }
 
 uint64_t live_slot(const struct live_registers *registers, int slot)
 {
     uint64_t value;
-    arch_read_slot(registers->abi->arch, words_of(registers), slot, &value);
+    arch_read_slot(registers->arch, words_of(registers), slot, &value);
     return value;
 }
 
 static int64_t signed_slot(const struct live_registers *registers, int slot)
 {
-    return sign_extend(live_slot(registers, slot), registers->abi->arch->word_size);
+    return sign_extend(live_slot(registers, slot), registers->arch->word_size);
 }
 
 void live_set_slot(struct live_registers *registers, int slot, uint64_t value)
 {
-    size_t size = registers->abi->arch->word_size;
+    size_t size = registers->arch->word_size;
     memcpy(registers->words + (size_t)slot * size, &value, size);
 }
 
 uint64_t live_pc(const struct live_registers *registers)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     return live_slot(registers, arch->registers[arch->pc].prstatus_slot);
 }
 
 uint64_t live_sp(const struct live_registers *registers)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     return live_slot(registers, arch->registers[arch->sp].prstatus_slot);
 }
 
 static bool is_call_instruction(const struct live_registers *registers, uint64_t address)
 {
-    struct bytes wanted = registers->abi->call_instruction;
+    struct bytes wanted = registers->arch->syscalls.call_instruction;
     uint8_t code[8];
     return bytes_equal(wanted,
                        (struct bytes){code, live_read(registers->tid, address, code, wanted.size)});
@@ -118,8 +118,8 @@ static bool is_call_instruction(const struct live_registers *registers, uint64_t
 
 static bool in_call(const struct live_registers *registers)
 {
-    const struct live_abi *abi = registers->abi;
-    if (abi->arch->syscall_number_slot != NO_SLOT)
+    const struct syscall_abi *abi = &registers->arch->syscalls;
+    if (registers->arch->syscall_number_slot != NO_SLOT)
         return signed_slot(registers, abi->number_slot) >= 0;
     uint64_t pc = live_pc(registers); // already wound back if the call is to be made again
     return is_call_instruction(registers, pc - abi->call_instruction.size) ||
@@ -128,23 +128,24 @@ static bool in_call(const struct live_registers *registers)
 
 enum call_kind live_call(const struct live_registers *registers)
 {
-    uint64_t number = live_slot(registers, registers->abi->number_slot);
-    return in_call(registers) ? live_abi_call_kind(registers->abi, number) : CALL_NONE;
+    uint64_t number = live_slot(registers, registers->arch->syscalls.number_slot);
+    return in_call(registers) ? arch_call_kind(registers->arch, number) : CALL_NONE;
 }
 
 uint64_t live_argument(const struct live_registers *registers, unsigned index)
 {
-    return live_slot(registers, registers->abi->argument_slots[index]);
+    return live_slot(registers, registers->arch->syscalls.argument_slots[index]);
 }
 
 static int64_t live_result(const struct live_registers *registers)
 {
-    return signed_slot(registers, registers->abi->result_slot);
+    return signed_slot(registers, registers->arch->syscalls.result_slot);
 }
 
 bool live_call_is_ahead(const struct live_registers *registers)
 {
-    return signed_slot(registers, registers->abi->entry_slot) == registers->abi->entry_mark;
+    return signed_slot(registers, registers->arch->syscalls.entry_slot) ==
+           registers->arch->syscalls.entry_mark;
 }
 
 bool live_was_waiting(const struct live_registers *registers)
@@ -152,27 +153,29 @@ bool live_was_waiting(const struct live_registers *registers)
     int64_t result = live_result(registers);
     if (!in_call(registers))
         return false;
-    if (!registers->abi->can_restart && is_call_instruction(registers, live_pc(registers)))
+    if (!registers->arch->syscalls.can_restart &&
+        is_call_instruction(registers, live_pc(registers)))
         return true;
     return result == -EINTR || (result <= -RESTART_FIRST && result >= -RESTART_LAST);
 }
 
 bool live_restart_call(struct live_registers *registers)
 {
-    if (!registers->abi->can_restart || live_result(registers) != -EINTR)
+    if (!registers->arch->syscalls.can_restart || live_result(registers) != -EINTR)
         return false;
     enum call_kind call = live_call(registers);
     if (call == CALL_NONE || call == CALL_CLOSE) // an interrupted close has still closed
         return false;
-    live_set_slot(registers, registers->abi->result_slot, (uint64_t)-RESTART_UNLESS_HANDLED);
+    live_set_slot(registers, registers->arch->syscalls.result_slot,
+                  (uint64_t)-RESTART_UNLESS_HANDLED);
     return live_registers_write(registers);
 }
 
 static uint64_t read_thread_pointer(const struct live_registers *registers)
 {
-    const struct live_abi *abi = registers->abi;
-    if (abi->arch->thread_pointer_slot != NO_SLOT)
-        return live_slot(registers, abi->arch->thread_pointer_slot);
+    const struct syscall_abi *abi = &registers->arch->syscalls;
+    if (registers->arch->thread_pointer_slot != NO_SLOT)
+        return live_slot(registers, registers->arch->thread_pointer_slot);
     if (abi->tls_selector_slot != NO_SLOT) {
         uint32_t descriptor[4] = {0}; // struct user_desc: index, base, limit, flags
         uint64_t index = live_slot(registers, abi->tls_selector_slot) >> 3;
@@ -187,12 +190,12 @@ static uint64_t read_thread_pointer(const struct live_registers *registers)
 void live_thread_state(const struct live_registers *registers, struct vectors *vectors,
                        struct thread_state *out)
 {
-    const struct arch *arch = registers->abi->arch;
+    const struct arch *arch = registers->arch;
     *out = (struct thread_state){
         .id = registers->tid,
         .thread_pointer = read_thread_pointer(registers),
         .in_system_call = in_call(registers),
-        .system_call = live_slot(registers, registers->abi->number_slot),
+        .system_call = live_slot(registers, registers->arch->syscalls.number_slot),
     };
     registers_from_prstatus(arch, words_of(registers), &out->registers);
 
@@ -222,6 +225,6 @@ bool live_write(int tid, uint64_t address, const void *bytes, size_t size)
 uint64_t live_read_word(const struct live_registers *registers, uint64_t address)
 {
     uint64_t word = 0;
-    live_read(registers->tid, address, &word, registers->abi->arch->word_size);
+    live_read(registers->tid, address, &word, registers->arch->word_size);
     return word;
 }

@@ -3,8 +3,8 @@
  * A thread can be killed at any moment, so everything here may fail, and does so quietly. */
 #pragma once
 
+#include "engine/arch/arch.h"
 #include "engine/unwind/snapshot.h"
-#include "tool/target/dump/live_abi.h"
 
 #include <sys/ptrace.h>
 
@@ -22,7 +22,7 @@ void live_detach(int tid, int stop);
 
 struct live_registers {
     int tid;
-    const struct live_abi *abi;
+    const struct arch *arch;
     uint8_t words[LARGEST_USER_REGS];
 };
 

@@ -29,7 +29,7 @@ static double seconds_in_argument(const struct timed_call *call,
         return fmax(0, (double)sign_extend(argument, 4) / 1e3);
     if (!argument)
         return 0;
-    uint64_t nanoseconds = live_read_word(registers, argument + registers->abi->arch->word_size);
+    uint64_t nanoseconds = live_read_word(registers, argument + registers->arch->word_size);
     return (double)live_read_word(registers, argument) + (double)nanoseconds / 1e9;
 }
 
@@ -76,7 +76,7 @@ struct wait_timeout live_wait_timeout(const struct live_registers *registers)
 
 bool live_wait_is_broken(const struct live_registers *registers)
 {
-    const struct live_abi *abi = registers->abi;
+    const struct syscall_abi *abi = &registers->arch->syscalls;
     return !abi->can_restart && live_call(registers) != CALL_NONE &&
            live_slot(registers, abi->result_slot) == (uint64_t)-EINTR;
 }

@@ -31,5 +31,3 @@ struct profile *profile_parse(struct arena *arena, char *text, const char *name,
 
 // NULL if it is not listed.
 struct profile_library *profile_find_library(const struct profile *profile, const char *name);
-
-extern const char *const profile_script; // TRANSITIONAL: cli/old_file.c can embed profile.sh

@@ -164,7 +164,8 @@ static void learn_toolchain(struct checker *checker)
     struct spawn shell = {.argv = (const char *[]){"sh", "-c", script, NULL}, .program = "/bin/sh"};
     text_lines paths = saved_text_lines(
         &scratch,
-        spawn_capture(&scratch, shell, (struct capture){.seconds = COMPILER_SECONDS}).output);
+        spawn_capture(&scratch, shell, (struct capture_options){.seconds = COMPILER_SECONDS})
+            .output);
     vector_for_each (path, &paths)
         note_start_file(checker, *path);
 }

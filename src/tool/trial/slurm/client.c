@@ -69,9 +69,9 @@ static bool ask(struct arena *arena, text_list *words, const char *input, struct
     // In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
     struct spawn tool = {
         .argv = words->items, .environment = quiet_environment(arena), .has_own_group = true};
-    struct captured ran = spawn_capture(
+    struct spawn_result ran = spawn_capture(
         arena, tool,
-        (struct capture){
+        (struct capture_options){
             .input = input, .seconds = usual_timeout, .should_stop = should_stop, .context = out});
     out->succeeded = ran.succeeded;
     out->timed_out = ran.was_stopped;

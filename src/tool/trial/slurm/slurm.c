@@ -71,7 +71,7 @@ static bool load_answer(struct fleet *fleet, struct batch_job *job, struct arena
         reply.outcome.tag == job->ticket.tag && reply.outcome.node) {
         *out = reply.outcome;
         outcome_renew_signature(arena, out);
-        out->is_doubtful = out->whole_seconds < job->ticket.cut_off;
+        out->is_censored = out->whole_seconds < job->ticket.cut_off;
         must(map_put(fleet->arena, &fleet->spared, job->ticket.id, fleet));
         fleet->next_sending = 0; // there may be room now
         return true;

@@ -94,7 +94,7 @@ static size_t false_verdicts_under_preemption(bool doubts)
                 b.result = next_random(&seed) % 5 ? TRY_PASSED : TRY_CRASHED;
                 runs++;
             } while (b.result == TRY_PASSED && next_random(&seed) % 4);
-            b.is_doubtful = doubts && runs > 1 && b.result == TRY_CRASHED;
+            b.is_censored = doubts && runs > 1 && b.result == TRY_CRASHED;
             pair_test_add_endings(&test, a, b, 1);
         }
         count += test.verdict == VERDICT_WORSE;

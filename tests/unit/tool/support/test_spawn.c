@@ -17,12 +17,13 @@ static void a_helper_gets_its_input_and_gives_both_streams(void **state)
     for (int is_tied = 0; is_tied < 2; is_tied++) {
         struct spawn helper = shell(&arena, "cat; echo oh >&2; exit 3");
         helper.ends_with_us = is_tied;
-        struct captured got = spawn_capture(&arena, helper, (struct capture){.input = "in"});
+        struct spawn_result got =
+            spawn_capture(&arena, helper, (struct capture_options){.input = "in"});
         assert_string_equal(got.output, "in");
         assert_string_equal(got.errors, "oh\n");
         assert_false(got.succeeded || got.was_stopped || got.start_error);
     }
-    assert_true(spawn_capture(&arena, shell(&arena, ":"), (struct capture){0}).succeeded);
+    assert_true(spawn_capture(&arena, shell(&arena, ":"), (struct capture_options){0}).succeeded);
 }
 
 static bool says_so(void *words, const char *errors)
@@ -32,11 +33,11 @@ static bool says_so(void *words, const char *errors)
 
 static void a_helper_that_hangs_is_stopped(void **state)
 {
-    const struct capture ways[] = {{.seconds = 0.05},
-                                   {.should_stop = says_so, .context = (char[]){"retrying"}}};
+    const struct capture_options ways[] = {
+        {.seconds = 0.05}, {.should_stop = says_so, .context = (char[]){"retrying"}}};
     SCRATCH_ARENA(arena);
     for (size_t i = 0; i < COUNT(ways); i++) {
-        struct captured got =
+        struct spawn_result got =
             spawn_capture(&arena, shell(&arena, "echo retrying >&2; sleep 600"), ways[i]);
         assert_true(got.was_stopped && !got.succeeded);
     }
@@ -46,7 +47,7 @@ static void a_missing_helper_gives_its_errno(void **state)
 {
     SCRATCH_ARENA(arena);
     struct spawn helper = {.argv = (const char *const[]){"/no/such/helper", NULL}};
-    struct captured got = spawn_capture(&arena, helper, (struct capture){0});
+    struct spawn_result got = spawn_capture(&arena, helper, (struct capture_options){0});
     assert_int_equal(got.start_error, ENOENT);
     assert_string_equal(got.output, "");
 }

@@ -84,12 +84,12 @@ static void open_control(struct open_controls *open, const struct run *run)
     open->under_way++;
 }
 
-static void close_control(struct open_controls *open, const struct run *run, bool is_doubtful)
+static void close_control(struct open_controls *open, const struct run *run, bool is_censored)
 {
     if (open->hash != run->hash || open->under_way == 0)
         return;
     open->under_way--;
-    *(run->result == RUN_CRASHED ? &open->censored_crashes : &open->censored_others) += is_doubtful;
+    *(run->result == RUN_CRASHED ? &open->censored_crashes : &open->censored_others) += is_censored;
 }
 
 static const char *const *confine(struct runner *runner, struct worker_slot *slot,
@@ -173,7 +173,7 @@ static void watch_control(struct runner *runner, struct worker_slot *slot,
     runner->control_seconds += monotonic_seconds() - slot->started;
     runner->controls++;
     runner->workers->withholds_notices = true; // a candidate may lack the very folder to mount
-    close_control(&runner->open, &slot->attempt->run, outcome->is_doubtful);
+    close_control(&runner->open, &slot->attempt->run, outcome->is_censored);
     if (slot->attempt->run.result == RUN_PASSED)
         nodes_add(&runner->nodes, runner->arena, outcome->node, false);
     confining_learn(&runner->confining, runner->arena, &slot->confinement, &slot->attempt->run);
