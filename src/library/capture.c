@@ -15,7 +15,7 @@ struct capture_position {
     bool is_return_address;
 };
 
-enum progress { GOING, ENDED, STUCK };
+enum walk_status { GOING, ENDED, STUCK };
 
 struct stack_capture {
     struct memory memory;
@@ -52,7 +52,7 @@ UNSANITIZED static size_t read_checked(struct memory *self, uint64_t address, vo
     return done;
 }
 
-static enum progress arrive(struct stack_capture *c, struct capture_position caller)
+static enum walk_status arrive(struct stack_capture *c, struct capture_position caller)
 {
     caller.pc &= arch_of_host()->code_address_mask;
     if ((!caller.pc && caller.is_return_address) ||
@@ -71,7 +71,7 @@ static struct capture_position position_of(const struct registers *registers,
                                      is_return_address};
 }
 
-static enum progress step_over_signal(struct stack_capture *c, uint64_t context)
+static enum walk_status step_over_signal(struct stack_capture *c, uint64_t context)
 {
     uint8_t saved[CONTEXT_BYTES];
     if (!memory_read(&c->memory, context, saved, sizeof saved))
@@ -83,7 +83,7 @@ static enum progress step_over_signal(struct stack_capture *c, uint64_t context)
     return arrive(c, caller);
 }
 
-static enum progress step_by_packed_rule(struct stack_capture *c, union packed_rule step)
+static enum walk_status step_by_packed_rule(struct stack_capture *c, union packed_rule step)
 {
     if (step.kind == PACKED_END)
         return ENDED;
@@ -98,7 +98,7 @@ static enum progress step_by_packed_rule(struct stack_capture *c, union packed_r
 }
 
 // Without a row, by the rules that the code was registered with.
-static enum progress step_by_rules(struct stack_capture *c, const struct cfi_row *row)
+static enum walk_status step_by_rules(struct stack_capture *c, const struct cfi_row *row)
 {
     const struct arch *arch = arch_of_host();
     struct frame frame = {.pc = c->at.pc, .is_return_address = c->at.is_return_address}, caller;
@@ -140,7 +140,7 @@ static union packed_rule planted_packed_rule(struct stack_capture *c)
     return (union packed_rule){.kind = is_entry ? PACKED_END : PACKED_NONE};
 }
 
-static enum progress step_in_object(struct stack_capture *c)
+static enum walk_status step_in_object(struct stack_capture *c)
 {
     struct cfi_row row;
     union packed_rule step = planted_packed_rule(c);
@@ -153,9 +153,9 @@ static enum progress step_in_object(struct stack_capture *c)
     return step.kind == PACKED_NONE ? step_by_rules(c, &row) : step_by_packed_rule(c, step);
 }
 
-static enum progress step_in_generated_code(struct stack_capture *c)
+static enum walk_status step_in_generated_code(struct stack_capture *c)
 {
-    enum progress progress = step_by_rules(c, NULL);
+    enum walk_status progress = step_by_rules(c, NULL);
     if (progress != STUCK)
         return progress;
     uint64_t stamp;
@@ -166,8 +166,8 @@ static enum progress step_in_generated_code(struct stack_capture *c)
     return step.kind == PACKED_NONE ? STUCK : step_by_packed_rule(c, step);
 }
 
-__attribute__((noinline)) static enum progress step_carefully(struct stack_capture *c,
-                                                              union packed_rule step)
+__attribute__((noinline)) static enum walk_status step_carefully(struct stack_capture *c,
+                                                                 union packed_rule step)
 {
     if (step.kind != PACKED_NONE)
         return step_by_packed_rule(c, step);
@@ -175,12 +175,12 @@ __attribute__((noinline)) static enum progress step_carefully(struct stack_captu
 }
 
 // The inner loop keeps to packed rules within the known stack, and to the processor's registers.
-UNSANITIZED static enum progress walk_frames(struct stack_capture *c, struct capture_output out,
-                                             size_t *stored)
+UNSANITIZED static enum walk_status walk_frames(struct stack_capture *c, struct capture_output out,
+                                                size_t *stored)
 {
     const uint64_t code_mask = arch_of_host()->code_address_mask;
     size_t index = 0 - out.skip;
-    enum progress progress = GOING;
+    enum walk_status progress = GOING;
     while (progress == GOING) {
         uint64_t pc = c->at.pc, sp = c->at.sp, fp = c->at.fp;
         uint64_t high = sp >= c->stack.low ? c->stack.high : 0;
@@ -220,8 +220,8 @@ UNSANITIZED static enum progress walk_frames(struct stack_capture *c, struct cap
     return progress;
 }
 
-static enum progress capture_quickly(const struct registers *registers, struct capture_output out,
-                                     size_t *stored)
+static enum walk_status capture_quickly(const struct registers *registers,
+                                        struct capture_output out, size_t *stored)
 {
     struct stack_capture c; // too large to clear on every call
     c.memory.read = read_checked;

@@ -8,6 +8,7 @@ use_library(inquest-tool lz4 lz4frame.h liblz4-dev)
 use_library(inquest-tool jansson jansson.h libjansson-dev)
 use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
 use_header(inquest-tool archive archive.h libarchive-dev)
+use_header(inquest-tool debuginfod elfutils/debuginfod.h libdebuginfod-dev)
 
 include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 embed_files(embedded/page_files.h

@@ -1,13 +1,17 @@
-"""The system tests' harness and fixtures, and runtimes from conda-forge."""
+"""The system tests' harness and fixtures, runtimes from conda-forge, and a private Slurm."""
 
 import fcntl
 import os
 import runpy
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+
+import harness
+from live import wait_until
 
 SYSTEM_TESTS = Path(__file__).resolve().parents[1] / "system"
 SHARED_FIXTURES = runpy.run_path(str(SYSTEM_TESTS / "conftest.py"))
@@ -39,3 +43,38 @@ def install(package):
 def conda():
     """conda("python=3.13") installs that package once, and returns the folder that has its bin."""
     return install
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def do(self, action, *more):
+        harness.run(Path(__file__).with_name("slurm-cluster"), action, self.folder, *more)
+
+    def jobs(self, *options):
+        """The ids of the jobs that are pending or running."""
+        return harness.run("squeue", "-h", "-t", "PD,R", "-o", "%i", *options).stdout.split()
+
+    def is_idle(self):
+        return harness.run("sinfo", "-h", "-p", "all", "-o", "%D:%t").stdout == "2:idle\n"
+
+
+@pytest.fixture(scope="module")
+def daemons():
+    cluster = Cluster(Path(tempfile.mkdtemp(prefix="slurm-")))  # short, as it holds a socket
+    cluster.do("start")
+    yield cluster
+    cluster.do("stop")
+    shutil.rmtree(cluster.folder)
+
+
+@pytest.fixture
+def cluster(daemons, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH", "SQUEUE"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SLURM_CONF", str(daemons.folder / "slurm.conf"))
+    monkeypatch.setenv("INQUEST_SLURM_POLL", "2")
+    wait_until(daemons.is_idle)
+    yield daemons
+    wait_until(lambda: not daemons.jobs())

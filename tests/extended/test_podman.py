@@ -15,7 +15,7 @@ import transcripts
 from container_cases import Cases, is_running, unique_seconds
 from harness import INQUEST, functions, inquest, run, run_report
 from images import make_root, provide_static_tool
-from repeating import wait_until
+from live import wait_until
 
 ISOLATION = ["--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
 

@@ -8,7 +8,6 @@ import pytest
 
 import harness
 from reducing import contents, project, reduce
-from test_slurm_cluster import cluster, daemons  # noqa: F401
 
 BUILDS = {
     "go": ("main.go", 'package main\n// remark\nfunc main() {\n\tvar p *int\n\t*p = 1\n}\n',

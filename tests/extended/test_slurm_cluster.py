@@ -1,55 +1,17 @@
 """repeat, compare and reduce on Debian's real Slurm, with two nodes on loopback."""
 
 import json
-import os
 import shutil
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import harness
 import transcripts
-from repeating import counts, numbers_in, wait_until
+from live import wait_until
+from repeating import counts, numbers_in
 from slurm_runs import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
-
-SCRIPT = Path(__file__).with_name("slurm-cluster")
-
-
-class Cluster:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def do(self, action, *more):
-        harness.run(SCRIPT, action, self.folder, *more)
-
-    def jobs(self, *options):
-        """The ids of the jobs that are pending or running."""
-        return harness.run("squeue", "-h", "-t", "PD,R", "-o", "%i", *options).stdout.split()
-
-    def is_idle(self):
-        return harness.run("sinfo", "-h", "-p", "all", "-o", "%D:%t").stdout == "2:idle\n"
-
-
-@pytest.fixture(scope="module")
-def daemons():
-    cluster = Cluster(Path(tempfile.mkdtemp(prefix="slurm-")))  # short, as it holds a socket
-    cluster.do("start")
-    yield cluster
-    cluster.do("stop")
-    shutil.rmtree(cluster.folder)
-
-
-@pytest.fixture
-def cluster(daemons, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH", "SQUEUE"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("SLURM_CONF", str(daemons.folder / "slurm.conf"))
-    monkeypatch.setenv("INQUEST_SLURM_POLL", "2")
-    wait_until(daemons.is_idle)
-    yield daemons
-    wait_until(lambda: not daemons.jobs())
 
 
 @pytest.fixture(scope="module")

@@ -21,11 +21,13 @@ PARSERS = {
     "the batch symbolizer": " ".join(f"tool/target/symbols/{name}.c" for name in (
         "address_*", "table_builder", "unit_*", "symbolizer", "spelling", "owners")),
     "the cache's index, with its writer": "tool/target/symbols/index.c tool/target/symbols/ch*",
-    "`check`'s binaries, archives and system files": " ".join(f"tool/target/loader/{name}.c" for name in (
-        "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),
+    "`check`'s binaries, archives and system files": " ".join(
+        f"tool/target/loader/{name}.c" for name in (
+            "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),
     "profiles": "tool/target/loader/profile_read.c tool/support/saved_text.c",
     "cores": "tool/target/dump/core.c tool/target/dump/core_[cilmn]* tool/target/dump/stream*",
-    "bundles, with the manifest's writer": "tool/target/dump/bundle_[rm]* tool/target/bundle/replay.c",
+    "bundles, with the manifest's writer":
+        "tool/target/dump/bundle_[rm]* tool/target/bundle/replay.c",
     "JIT registries and stack maps": "engine/jit/*",
     "perf maps and jitdump": "tool/target/managed/perf/*",
     "ECMA-335, PDB and MDB": " ".join(
@@ -35,13 +37,15 @@ PARSERS = {
     "V8": "tool/target/managed/v8/*",
     "HotSpot": "tool/target/managed/hotspot/*",
     "glibc's heap": "tool/target/heap/*",
-    "the guard's records": "tool/explain/guard*",
+    "the guard's records": "tool/explain/guard* tool/explain/findings/guard.c",
     "logs": "tool/commands/symbolize/*",
     "journals, with their writer": "tool/trial/journal.c tool/trial/outcome.c",
-    "saved reports": "tool/format/load* tool/commands/show/saved.c tool/commands/show/group.c",
+    "saved reports":
+        "tool/format/*load* tool/commands/show/saved.c tool/commands/show/group.c",
     "`show`'s redactor and forms": "tool/format/*/*",
     "`reduce`'s lexer, outline, names and needs": "tool/commands/reduce/text/*",
-    "`reduce`'s passes and search": "tool/commands/reduce/passes/* tool/commands/reduce/search/* tool/commands/reduce/plan.c",
+    "`reduce`'s passes and search": " ".join(
+        f"tool/commands/reduce/{name}" for name in ("passes/*", "search/*", "plan.c")),
     "`reduce`'s records, with their writer": "tool/commands/reduce/job/records.c",
     "Slurm's answers": "tool/trial/slurm/client.c tool/trial/slurm/fate.c",
     "Slurm's shared folder, with its writer": "tool/trial/slurm/spool.c",

@@ -100,7 +100,8 @@ def v8():
 
 def shorten_vm_tables(core):
     """Leaves in HotSpot's description of itself only the names that our sources have."""
-    sources = "".join(path.read_text() for path in (ROOT / "src/tool/target/managed/hotspot").iterdir())
+    sources = "".join(path.read_text()
+                      for path in (ROOT / "src/tool/target/managed/hotspot").iterdir())
     [process] = json.loads(run(RELEASE_INQUEST, "core", "--json", core).stdout)["processes"]
     [module] = [each for each in process["modules"] if each["path"].endswith("libjvm.so")]
     memory, libjvm, base = CoreMemory(core), Elf(module["path"]), int(module["base"], 16)

@@ -16,7 +16,7 @@ enum entry_kind {
     DEFAULT_LOCATION,
 };
 
-enum entry { ENTRY_END, ENTRY_OTHER, ENTRY_RANGE, ENTRY_DEFAULT };
+enum list_entry_kind { ENTRY_END, ENTRY_OTHER, ENTRY_RANGE, ENTRY_DEFAULT };
 
 static struct range_list open_list(struct attribute attribute, bool has_expressions)
 {
@@ -85,7 +85,7 @@ static void set_relative(struct range_list *list, uint64_t start, uint64_t end)
     list->end = base_is_live ? list->base + end : 0;
 }
 
-static enum entry read_pair(struct range_list *list, struct cursor *c)
+static enum list_entry_kind read_pair(struct range_list *list, struct cursor *c)
 {
     unsigned size = list->unit->encoding.address_size;
     uint64_t first = cursor_uint(c, size), second = cursor_uint(c, size);
@@ -99,7 +99,7 @@ static enum entry read_pair(struct range_list *list, struct cursor *c)
     return ENTRY_RANGE;
 }
 
-static enum entry read_tagged(struct range_list *list, struct cursor *c)
+static enum list_entry_kind read_tagged(struct range_list *list, struct cursor *c)
 {
     unsigned size = list->unit->encoding.address_size, kind = cursor_u8(c);
     if (list->has_expressions && kind >= BASE_ADDRESS)
@@ -143,11 +143,12 @@ static enum entry read_tagged(struct range_list *list, struct cursor *c)
     }
 }
 
-static enum entry read_entry(struct range_list *list)
+static enum list_entry_kind read_entry(struct range_list *list)
 {
     struct cursor c = content_cursor(list->content, list->offset, LONGEST_ENTRY_HEAD);
     const uint8_t *start = c.pos;
-    enum entry entry = list->shape == LIST_PAIRS ? read_pair(list, &c) : read_tagged(list, &c);
+    enum list_entry_kind entry =
+        list->shape == LIST_PAIRS ? read_pair(list, &c) : read_tagged(list, &c);
     uint64_t size = 0;
     if ((entry == ENTRY_RANGE || entry == ENTRY_DEFAULT) && list->has_expressions)
         size = list->shape == LIST_TAGGED ? cursor_uleb(&c) : cursor_u16(&c);
@@ -167,7 +168,7 @@ static enum entry read_entry(struct range_list *list)
 bool range_list_next(struct range_list *list)
 {
     while (list->shape != LIST_ENDED) {
-        enum entry entry = list->shape == LIST_SINGLE ? ENTRY_RANGE : read_entry(list);
+        enum list_entry_kind entry = list->shape == LIST_SINGLE ? ENTRY_RANGE : read_entry(list);
         if (entry == ENTRY_END || list->shape == LIST_SINGLE)
             list->shape = LIST_ENDED;
         if (entry == ENTRY_RANGE && list->start < list->end &&

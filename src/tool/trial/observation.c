@@ -106,11 +106,11 @@ uint64_t file_identity(const char *path)
     return seen_file_identity(&found.file);
 }
 
-enum file_role { AS_PROGRAM, AS_LIBRARY, AS_NAMED };
+enum file_usage { AS_PROGRAM, AS_LIBRARY, AS_NAMED };
 
 // `source` is the path by which we can open what the process calls `path`.
 static void add_file(struct observer *observer, const char *path, const char *source,
-                     enum file_role role)
+                     enum file_usage role)
 {
     struct observation *observation = observer->observation;
     seen_files *files = role == AS_NAMED ? &observation->named : &observation->files;

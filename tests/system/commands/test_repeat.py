@@ -14,7 +14,8 @@ import pytest
 
 import harness
 from answers import assert_resumed_job_is_shown_alike, ids, mark_passes_unwatched
-from repeating import counts, is_gone, numbers_in, wait_until
+from live import is_gone, wait_until
+from repeating import counts, numbers_in
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def test_a_manifest_and_the_symbolizers_replies_are_described_whole(vault):
 
 
 def test_every_key_that_is_written_is_in_a_schema():
-    """Of the documents that are written by hand; it covers what no test's output happens to have."""
+    """Of the documents that are written by hand; it covers what no test's output has."""
     described = {key for schema in schemas.PUBLISHED.values() for each in objects_in(schema)
                  for key in each.get("properties", ())}
     writing = re.compile(r'\b(?:json_(?:put|begin)_\w+|put\w*)\(&?(?:\w+->)?json,\s+"(\w+)"')

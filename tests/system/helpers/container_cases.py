@@ -14,7 +14,7 @@ import pytest
 
 from harness import INQUEST, PROGRAMS, functions, inquest, run_report
 from images import without_addresses
-from repeating import wait_until
+from live import wait_until
 
 
 def is_running(marker):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import cases
 import harness
 import libinquest
-import test_cases
 
 
 def expectation(case):
@@ -24,7 +24,7 @@ def can_be_preloaded(case):
     return "preload" in expectation(case).get("modes", [] if is_static else ["preload"])
 
 
-CASES = list(filter(can_be_preloaded, test_cases.CASES))
+CASES = list(filter(can_be_preloaded, cases.CASES))
 
 
 def report_by_preload(expect, form):
@@ -35,7 +35,7 @@ def report_by_preload(expect, form):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case):
     harness.run("sh", case / "build.sh", Path.cwd())
-    test_cases.judge(expectation(case), report_by_preload)
+    cases.judge(expectation(case), report_by_preload)
 
 
 def test_reports_are_appended_one_a_line_and_named_by_pid():

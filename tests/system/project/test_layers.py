@@ -3,12 +3,8 @@
 import re
 
 from harness import ROOT, run
+from layers import LAYERS
 
-ORDER = """engine/base engine/arch engine/elf engine/dwarf engine/module engine/unwind engine/jit
-engine/report library guard tool/support tool/format
-tool/target/symbols tool/target/dump tool/target/managed tool/target/decode tool/target/heap
-tool/target/loader tool/target/bundle tool/explain tool/control/supervise tool/control/container
-tool/trial tool/commands/cli tool/commands tool""".split()
 SOURCES = {str(path.relative_to(ROOT / "src")): path.read_text()
            for path in (ROOT / "src").rglob("*.[ch]")}
 USES = [(name, used) for name, text in SOURCES.items()
@@ -16,7 +12,7 @@ USES = [(name, used) for name, text in SOURCES.items()
 
 
 def rank(path):
-    return next(i for i, layer in enumerate(ORDER) if path.startswith(layer + "/"))
+    return next(i for i, layer in enumerate(LAYERS) if path.startswith(layer + "/"))
 
 
 def test_a_folder_uses_only_those_before_it():
@@ -26,8 +22,15 @@ def test_a_folder_uses_only_those_before_it():
 
 def test_no_command_uses_another():
     assert [(name, used) for name, used in USES
-            if ORDER[rank(name)] == ORDER[rank(used)] == "tool/commands"
+            if LAYERS[rank(name)] == LAYERS[rank(used)] == "tool/commands"
             and name.split("/")[2] != used.split("/")[2]] == []
+
+
+def test_each_tag_has_one_meaning():
+    tags = [tag for text in SOURCES.values()
+            for tag in re.findall(r"^(?:struct|enum|union) (\w+) \{", text, re.M)]
+    assert len(tags) > 100
+    assert {tag for tag in tags if tags.count(tag) > 1} == set()
 
 
 def test_the_library_includes_no_kernel_header_since_musl_may_have_none():

@@ -6,7 +6,7 @@ import pytest
 
 import transcripts
 from harness import INQUEST, RELEASE_INQUEST, ROOT, inquest, run
-from test_layers import ORDER
+from layers import LAYERS
 from transcripts import FENCE, PAGES, first_untrue_line, steps_of
 
 README, INTERNALS = ROOT / "README.md", ROOT / "docs/internals.md"
@@ -128,10 +128,11 @@ def test_each_option_is_in_the_manual_or_the_man_page(options_of):
 
 
 def test_the_map_has_each_folder_in_its_order():
-    mapped = re.findall(r"^\| `(\w+)/` \|", INTERNALS.read_text(), re.M)
-    assert mapped == [layer.partition("/")[2] for layer in ORDER if "/" in layer]
-    assert sorted(mapped) == sorted(path.name for part in ("engine", "tool")
-                                    for path in (ROOT / "src" / part).iterdir() if path.is_dir())
+    mapped = re.findall(r"^\| `(?!src)([\w/]+)/` \|", INTERNALS.read_text(), re.M)
+    assert mapped == [layer.partition("/")[2] for layer in LAYERS if "/" in layer]
+    folders = [path for part in ("engine", "tool", "tool/target", "tool/control")
+               for path in (ROOT / "src" / part).iterdir() if path.is_dir()]
+    assert {path.name for path in folders} <= set("/".join(mapped).split("/"))
 
 
 def test_the_code_that_the_map_names_exists():

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from repeating import counts, is_gone, numbers_in, wait_until
+from live import is_gone, wait_until
+from repeating import counts, numbers_in
 from slurm_runs import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
 
 SPOOL = Path("journal.slurm")

@@ -63,6 +63,7 @@ void refusal_at_exit(struct tracing *session, const struct task *task, int statu
         report->threads = seen->threads;
         report->modules = seen->modules;
         report->crash->frame = seen->crash->frame;
+        report_sign(session->arena, report);
     }
     add_refusal(session, report, proc_words(&scratch, tid, "cmdline").items);
 }

@@ -19,7 +19,7 @@ enum memory_form { MEMORY_NONE, MEMORY_RELATIVE, MEMORY_ABSOLUTE };
 enum immediate_form { IMMEDIATE_NONE, IMMEDIATE_TARGET8, IMMEDIATE_TARGET32, IMMEDIATE_CONSTANT };
 
 // A slot of the trie: 0 if unexplored, a node's number, or a shape.
-union slot {
+union sweep_slot {
     uint32_t node;
     struct {
         uint32_t set : 10, length : 4, memory_at : 4, memory : 2, immediate : 2;
@@ -30,7 +30,7 @@ union slot {
 struct isa_sweeper {
     ZydisDecoder decoder;
     isa_set needs[UNKNOWN_SET + 1]; // with SET_IS_KNOWN, once a set is met
-    union slot (*nodes)[256];
+    union sweep_slot (*nodes)[256];
     uint32_t node_count;
 };
 
@@ -270,9 +270,9 @@ static enum isa_access access_of(const struct isa_sweeper *sweeper,
 }
 
 static void remember(struct isa_sweeper *sweeper, const uint8_t *bytes, size_t size,
-                     union slot shape)
+                     union sweep_slot shape)
 {
-    union slot *slot = &sweeper->nodes[0][bytes[0]];
+    union sweep_slot *slot = &sweeper->nodes[0][bytes[0]];
     for (size_t i = 1; i < size; i++) {
         if (slot->is_shape || (!slot->node && sweeper->node_count == NODE_LIMIT))
             return;
@@ -283,21 +283,22 @@ static void remember(struct isa_sweeper *sweeper, const uint8_t *bytes, size_t s
     *slot = shape;
 }
 
-__attribute__((noinline)) static union slot learn(struct isa_sweeper *sweeper, struct bytes code)
+__attribute__((noinline)) static union sweep_slot learn(struct isa_sweeper *sweeper,
+                                                        struct bytes code)
 {
     ZydisDecoderContext context;
     ZydisDecodedInstruction in;
     bool is_64_bit = sweeper->decoder.machine_mode == ZYDIS_MACHINE_MODE_LONG_64;
     if (!ZYAN_SUCCESS(
             ZydisDecoderDecodeInstruction(&sweeper->decoder, &context, code.data, code.size, &in)))
-        return (union slot){.set = begins_as_extension(code, is_64_bit) ? UNKNOWN_SET : 0,
-                            .length = 1,
-                            .traits = TRAIT_NONSENSE,
-                            .is_shape = true};
+        return (union sweep_slot){.set = begins_as_extension(code, is_64_bit) ? UNKNOWN_SET : 0,
+                                  .length = 1,
+                                  .traits = TRAIT_NONSENSE,
+                                  .is_shape = true};
 
     bool counts_for_nothing =
         in.mnemonic == ZYDIS_MNEMONIC_TZCNT || in.meta.isa_set == ZYDIS_ISA_SET_LAHF;
-    union slot shape = {
+    union sweep_slot shape = {
         .set = counts_for_nothing ? ZYDIS_ISA_SET_INVALID : in.meta.isa_set,
         .length = in.length,
         .memory_at = in.raw.disp.offset,
@@ -332,7 +333,7 @@ static uint64_t load_signed32(const uint8_t *bytes)
 void isa_sweep(struct isa_sweeper *sweeper, struct bytes code, uint64_t address,
                struct isa_instruction *out)
 {
-    union slot shape = sweeper->nodes[0][code.data[0]];
+    union sweep_slot shape = sweeper->nodes[0][code.data[0]];
     for (size_t i = 1; !shape.is_shape && shape.node && i < code.size; i++)
         shape = sweeper->nodes[shape.node][code.data[i]];
     if (!shape.is_shape || shape.length > code.size)

@@ -18,7 +18,7 @@ struct file_extent {
 };
 typedef VECTOR(struct file_extent) extents;
 
-struct packing {
+struct bundle_output {
     const struct libarchive *lib;
     struct archive *archive;
     struct arena *arena;
@@ -29,7 +29,8 @@ struct packing {
     struct progress progress;
 };
 
-static bool compress(struct packing *p, const void *bytes, size_t size, ZSTD_EndDirective mode)
+static bool compress(struct bundle_output *p, const void *bytes, size_t size,
+                     ZSTD_EndDirective mode)
 {
     ZSTD_inBuffer input = {.src = bytes, .size = size};
     for (size_t left = 1; !p->out.error && (mode == ZSTD_e_end ? left : input.pos < size);) {
@@ -48,7 +49,7 @@ static ssize_t drain(struct archive *archive, void *data, const void *bytes, siz
     return compress(data, bytes, size, ZSTD_e_continue) ? (ssize_t)size : -1;
 }
 
-static bool fail(const struct packing *p, struct error *err)
+static bool fail(const struct bundle_output *p, struct error *err)
 {
     if (p->out.error)
         return error_pass_on(err, p->out.error, &MESSAGE_VALUE("errno", "{errno}", p->out.error));
@@ -75,7 +76,8 @@ static extents find_data(struct arena *arena, int fd, bool skips_holes)
     return found;
 }
 
-static bool start_entry(struct packing *p, const struct bundle_file *file, const extents *data)
+static bool start_entry(struct bundle_output *p, const struct bundle_file *file,
+                        const extents *data)
 {
     const struct libarchive *lib = p->lib;
     struct archive_entry *entry = must(lib->entry_new());
@@ -92,7 +94,7 @@ static bool start_entry(struct packing *p, const struct bundle_file *file, const
     return status == ARCHIVE_OK;
 }
 
-static bool add_file(struct packing *p, const struct bundle_file *file, const extents *data,
+static bool add_file(struct bundle_output *p, const struct bundle_file *file, const extents *data,
                      struct error *err)
 {
     if (!start_entry(p, file, data))
@@ -116,7 +118,7 @@ static bool add_file(struct packing *p, const struct bundle_file *file, const ex
     return true;
 }
 
-static bool add_manifest(struct packing *p, const struct bundle *bundle, struct error *err)
+static bool add_manifest(struct bundle_output *p, const struct bundle *bundle, struct error *err)
 {
     struct writer text = writer_to_arena(p->arena);
     manifest_write(&text, bundle);
@@ -133,7 +135,7 @@ static bool add_manifest(struct packing *p, const struct bundle *bundle, struct 
 }
 
 // The core comes last, so that a bundle that is cut short still gives what a cut core would.
-static bool add_all(struct packing *p, const struct bundle *bundle, struct error *err)
+static bool add_all(struct bundle_output *p, const struct bundle *bundle, struct error *err)
 {
     extents core = find_data(p->arena, bundle->core_fd, true);
     vector_for_each (extent, &core)
@@ -165,7 +167,7 @@ bool bundle_write(const struct bundle *bundle, int fd, uint64_t *size, struct er
     if (!lib)
         return false;
     SCRATCH_ARENA(scratch);
-    struct packing p = {
+    struct bundle_output p = {
         .lib = lib,
         .archive = must(lib->write_new()),
         .arena = &scratch,

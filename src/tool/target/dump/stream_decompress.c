@@ -21,7 +21,7 @@
 
 enum { XZ_MEMORY_LIMIT = 128 << 20 }; // zstd's own default limit is the same
 
-enum decoded { WANTS_MORE, FINISHED, CORRUPT, WINDOW_TOO_LARGE };
+enum decoder_status { WANTS_MORE, FINISHED, CORRUPT, WINDOW_TOO_LARGE };
 
 // One call's buffers. The call sets each size to how much it used.
 struct codec_step {
@@ -40,7 +40,7 @@ union decoder_state {
 struct codec {
     const char *name;
     bool (*begin)(union decoder_state *state);
-    enum decoded (*decode)(union decoder_state *state, struct codec_step *step);
+    enum decoder_status (*decode)(union decoder_state *state, struct codec_step *step);
     void (*end)(union decoder_state *state);
 };
 
@@ -57,7 +57,7 @@ static bool zlib_begin(union decoder_state *state)
     return inflateInit2(&state->zlib, MAX_WBITS + EITHER_HEADER) == Z_OK;
 }
 
-static enum decoded zlib_decode(union decoder_state *state, struct codec_step *step)
+static enum decoder_status zlib_decode(union decoder_state *state, struct codec_step *step)
 {
     z_stream *z = &state->zlib;
     z->next_in = step->in.data;
@@ -83,7 +83,7 @@ static bool xz_begin(union decoder_state *state)
     return lzma_stream_decoder(&state->xz, XZ_MEMORY_LIMIT, 0) == LZMA_OK;
 }
 
-static enum decoded xz_decode(union decoder_state *state, struct codec_step *step)
+static enum decoder_status xz_decode(union decoder_state *state, struct codec_step *step)
 {
     lzma_stream *xz = &state->xz;
     xz->next_in = step->in.data;
@@ -111,7 +111,7 @@ static bool zstd_begin(union decoder_state *state)
     return state->zstd != NULL;
 }
 
-static enum decoded zstd_decode(union decoder_state *state, struct codec_step *step)
+static enum decoder_status zstd_decode(union decoder_state *state, struct codec_step *step)
 {
     ZSTD_inBuffer in = {.src = step->in.data, .size = step->in.size};
     ZSTD_outBuffer out = {.dst = step->out, .size = step->out_size};
@@ -133,7 +133,7 @@ static bool lz4_begin(union decoder_state *state)
     return !LZ4F_isError(LZ4F_createDecompressionContext(&state->lz4, LZ4F_VERSION));
 }
 
-static enum decoded lz4_decode(union decoder_state *state, struct codec_step *step)
+static enum decoder_status lz4_decode(union decoder_state *state, struct codec_step *step)
 {
     size_t result = LZ4F_decompress(state->lz4, step->out, &step->out_size, step->in.data,
                                     &step->in.size, NULL);
@@ -182,7 +182,7 @@ static void end_stream(struct stream *stream)
 }
 
 static const struct message *describe_damage(struct arena *arena, const char *codec,
-                                             enum decoded outcome)
+                                             enum decoder_status outcome)
 {
     if (outcome == WANTS_MORE)
         return MESSAGE(arena, "packed-data-truncated", "its {codec:word} data is truncated", codec);
@@ -198,7 +198,7 @@ static size_t produce(struct stream *stream, uint8_t *out, size_t size)
     while (!stream->damage && (self->codec || begin_next_stream(self))) {
         struct codec_step step = {
             .in = stream_peek(stream->source, 1), .out = out, .out_size = size};
-        enum decoded outcome = self->codec->decode(&self->state, &step);
+        enum decoder_status outcome = self->codec->decode(&self->state, &step);
         stream_skip(stream->source, step.in.size);
         if (outcome == FINISHED)
             end_stream(stream);

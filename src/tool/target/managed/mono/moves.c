@@ -1,10 +1,10 @@
 #include "tool/target/managed/mono/moves.h"
 
 enum { REX_B = 1, REX_X = 2, REX_R = 4 };
-enum operand { IN_REGISTER, IN_MEMORY, AFTER_INSTRUCTION, INDEXED };
+enum operand_form { IN_REGISTER, IN_MEMORY, AFTER_INSTRUCTION, INDEXED };
 
-static enum operand read_operands(struct cursor *c, unsigned rex, unsigned word_size,
-                                  struct mono_move *move)
+static enum operand_form read_operands(struct cursor *c, unsigned rex, unsigned word_size,
+                                       struct mono_move *move)
 {
     unsigned byte = cursor_u8(c), mode = byte >> 6, base = byte & 7;
     bool has_sib = mode != 3 && base == X86_SP;
@@ -23,7 +23,7 @@ static enum operand read_operands(struct cursor *c, unsigned rex, unsigned word_
     return !has_base && !has_sib && word_size == 8 ? AFTER_INSTRUCTION : IN_MEMORY;
 }
 
-static struct mono_move with_operands(struct cursor *c, unsigned opcode, enum operand operand,
+static struct mono_move with_operands(struct cursor *c, unsigned opcode, enum operand_form operand,
                                       struct mono_move move)
 {
     enum { ADD = 0, SUBTRACT = 5 };
@@ -100,7 +100,7 @@ struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_
                                   .base = NO_REGISTER,
                                   .offset = cursor_uint(&c, word_size)};
     } else {
-        enum operand operand = read_operands(&c, rex, word_size, &move);
+        enum operand_form operand = read_operands(&c, rex, word_size, &move);
         is_relative = operand == AFTER_INSTRUCTION;
         move = with_operands(&c, opcode, operand, move);
     }
