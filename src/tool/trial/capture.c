@@ -59,10 +59,17 @@ static bool compile_pattern(struct output_reader *capture, const char *pattern)
     return ok;
 }
 
-static bool matches(struct output_reader *capture, const char *line)
+// "." matches no byte that is not UTF-8, and one such byte must not hide a crash.
+static bool matches(struct output_reader *capture, const char *line, size_t length)
 {
+    char valid[LONGEST_LINE + 1];
+    memcpy(valid, line, length + 1);
+    uint32_t character;
+    for (size_t at = 0, size; at < length; at += size ?: 1)
+        if (!(size = valid[at] & 0x80 ? text_decode_utf8(valid + at, length - at, &character) : 1))
+            valid[at] = '?';
     locale_t old = uselocale(utf8);
-    bool found = regexec(&capture->pattern, line, 1, &capture->match, 0) == 0;
+    bool found = regexec(&capture->pattern, valid, 1, &capture->match, 0) == 0;
     uselocale(old);
     return found;
 }
@@ -75,7 +82,7 @@ static void end_line(struct output_reader *capture)
     capture->line_length = 0;
     if (length == 0)
         return;
-    if (capture->has_pattern && !capture->has_match && matches(capture, line)) {
+    if (capture->has_pattern && !capture->has_match && matches(capture, line, length)) {
         memcpy(capture->matched_line, line, length + 1);
         capture->has_match = capture->crashed = true;
     }

@@ -69,8 +69,8 @@ def test_death_by_seccomp():
 
 
 @pytest.mark.parametrize("contents, mode, status, message", [
-    (None, 0, 127, "No such file"),
-    (b"#!/bin/sh\n", 0o644, 126, "Permission denied"),
+    (None, 0, 127, "no such file"),
+    (b"#!/bin/sh\n", 0o644, 126, "permission denied"),
     (b"#!/no/such/shell\n", 0o755, 127, "interpreter"),
     (b"\0\1\2\3", 0o755, 126, "not a program"),
 ])
@@ -112,6 +112,10 @@ def test_a_function_that_is_missing_at_its_first_call_is_no_failure_to_start():
     build(Path("late.c").absolute(), "-shared", "-Dlate=other", output="liblate.so")
     text = inquest("run", "--", program, status=127).stderr
     assert "crashed: it called a function that is missing" in text and " work()" in text
+    [process] = (report := run_report(program, status=127))["processes"]
+    Path("saved.json").write_text(json.dumps(report))
+    [group] = json.loads(inquest("show", "--json", "saved.json", "saved.json").stdout)["groups"]
+    assert group["signature"] == process["crash"]["signature"]
     assert "did not start" in inquest("run", "--", program, status=127,
                                       env={"LD_BIND_NOW": "1"}).stderr
 

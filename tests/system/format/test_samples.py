@@ -21,8 +21,12 @@ def resume(kind, *arguments, **options):
     return json.loads(result.stdout), records[1:]
 
 
-def first_report(records):
-    return next(each["report"] for each in records if "report" in each)
+def first_report(records, group):
+    """As it was saved, but signed as its group now is."""
+    report = next(each["report"] for each in records if "report" in each)
+    assert group["signature"] != report["processes"][0]["crash"]["signature"]
+    report["processes"][0]["crash"]["signature"] = group["signature"]
+    return report
 
 
 def test_the_report():
@@ -53,14 +57,16 @@ def test_the_journal_of_repeat():
     counts = [answer[key] for key in ("resumed_runs", "runs", "passes", "crashes", "failures")]
     assert counts == [5, 5, 2, 2, 1]
     [group] = answer["groups"]
-    assert group["report"] == first_report(records) and group["last_line"] == "stage: codegen"
+    assert group["report"] == first_report(records, group)
+    assert group["last_line"] == "stage: codegen"
 
 
 def test_the_journal_of_compare():
     answer, records = resume("compare", "MODE=old scripted np", "MODE=new scripted p", cwd="/")
     assert [(side["runs"], side["crashes"]) for side in answer["sides"]] == [(3, 3), (3, 0)]
     assert answer["resumed_runs"] == 6
-    assert answer["sides"][0]["groups"][0]["report"] == first_report(records)
+    [group] = answer["sides"][0]["groups"]
+    assert group["report"] == first_report(records, group)
     assert [each["name"] for each in answer["differences"]] == ["MODE"]
 
 

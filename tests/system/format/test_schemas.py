@@ -58,7 +58,7 @@ def test_every_key_that_is_written_is_in_a_schema():
     described = {key for schema in schemas.PUBLISHED.values() for each in objects_in(schema)
                  for key in each.get("properties", ())}
     writing = re.compile(r'\b(?:json_(?:put|begin)_\w+|put\w*)\(&?(?:\w+->)?json,\s+"(\w+)"')
-    private = re.compile("/slurm/|/worker|container")  # which only Inquest's own processes read
+    private = re.compile("/slurm/|/worker|container|/schema.c")  # which are no answers
     written = {key for path in (ROOT / "src").rglob("*.c") if not private.search(str(path))
                for key in writing.findall(path.read_text())}
     assert len(written) > 20 and written - described == set()
