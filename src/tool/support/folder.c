@@ -36,6 +36,20 @@ DIR *folder_open(const char *root, const char *path)
     return path_resolve_in_root(root, path, resolved) ? opendir(resolved) : NULL;
 }
 
+bool folder_list(struct arena *arena, const char *path, text_list *names)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *name = must(arena_strdup(arena, entry->d_name));
+        if (!text_equal(name, ".") && !text_equal(name, ".."))
+            must_push(arena, names, name);
+    }
+    closedir(folder);
+    return true;
+}
+
 const char *folder_make_temporary(struct arena *arena, struct error *err)
 {
     const char *parent = text_starts_with(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";

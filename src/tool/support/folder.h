@@ -9,6 +9,9 @@
 // As opendir. With a root, the path and its symbolic links resolve inside that folder.
 DIR *folder_open(const char *root, const char *path);
 
+// Adds the names in a folder, but "." and "..", in no order. Sets errno if it cannot be read.
+bool folder_list(struct arena *arena, const char *path, text_list *names);
+
 // Makes the folder and any missing parents, for their owner alone. It is held to create.h's rule.
 bool folder_make(const char *path, struct error *err);
 

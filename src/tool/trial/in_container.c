@@ -3,11 +3,11 @@
 #include "engine/base/text.h"
 #include "tool/control/container/inside.h"
 #include "tool/format/load.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_writer.h"
 #include "tool/trial/judge.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -36,16 +36,14 @@ static void complete_order(void *context, struct container_order *order)
     order->observe_values = request->observe_values;
     const char *prefix = request->core_prefix;
     order->wants_core = prefix != NULL;
-    DIR *cores =
-        prefix ? opendir(arena_printf(arena, "%.*s.", path_folder_length(prefix), prefix)) : NULL;
-    if (!cores)
+    if (!prefix)
         return;
+    text_list names = {0};
+    folder_list(arena, arena_printf(arena, "%.*s.", path_folder_length(prefix), prefix), &names);
     const char *start = path_base_name(prefix);
-    for (const struct dirent *entry; (entry = readdir(cores));)
-        if (text_starts_with(entry->d_name, start) && text_ends_with(entry->d_name, ".core"))
-            must_push(arena, &order->kept_cores,
-                      arena_printf(arena, "%s", entry->d_name + strlen(start)));
-    closedir(cores);
+    vector_for_each (name, &names)
+        if (text_starts_with(*name, start) && text_ends_with(*name, ".core"))
+            must_push(arena, &order->kept_cores, *name + strlen(start));
 }
 
 // A shell that only starts the engine is no part of what is compared, and its C library would hide

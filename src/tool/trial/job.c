@@ -13,7 +13,7 @@ struct workers *trial_open_workers(struct arena *arena, const struct trial_optio
     if (!options->slurm.enabled && journal && slurm_has_jobs_left(journal))
         say("an earlier run left jobs on the cluster, which only --slurm collects or cancels");
     if (!options->slurm.enabled)
-        return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1), err);
+        return workers_open_local(arena, &options->settings, max_u64(options->jobs, 1));
     if (journal)
         return workers_open_slurm(arena, options, journal, progress, err);
     FAIL(err, "slurm-needs-journal",

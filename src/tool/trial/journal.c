@@ -13,7 +13,6 @@
 #include "tool/trial/secrets.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -59,22 +58,19 @@ static bool is_finished(const char *path, uint64_t size)
 
 static void forget_old_journals(const char *path)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
     SCRATCH_ARENA(scratch);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    text_list names = {0};
+    folder_list(&scratch, path, &names);
+    vector_for_each (name, &names) {
+        const char *file = arena_printf(&scratch, "%s/%s", path, *name);
         struct stat status;
-        if (!text_contains(entry->d_name, ".journal") ||
-            fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+        if (!text_contains(*name, ".journal") || stat(file, &status) != 0)
             continue;
         double days = difftime(time(NULL), status.st_mtime) / SECONDS_IN_A_DAY;
-        const char *file = arena_printf(&scratch, "%s/%s", path, entry->d_name);
         if (days > DAYS_KEPT ||
             (days > DAYS_KEPT_IF_FINISHED && is_finished(file, (uint64_t)status.st_size)))
             folder_remove(file);
     }
-    closedir(folder);
 }
 
 static const char *usual_folder(struct arena *arena, struct error *err)
@@ -321,7 +317,7 @@ const json_t *journal_next(struct journal *journal, const char **type)
             return NULL;
         journal->current = take_line(&journal->unread);
         secrets_restore(&journal->secrets, journal->current);
-        *type = json_string_value(json_object_get(journal->current, "type"));
+        *type = field_string(journal->current, "type");
         if (!*type)
             say("skipping a damaged line of %s", journal->path);
         else if (!text_equal(*type, "finished"))

@@ -5,6 +5,7 @@
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
+#include "tool/support/spawn.h"
 #include "tool/trial/outcome.h"
 #include "tool/trial/worker.h"
 #include "tool/trial/workers.h"
@@ -14,7 +15,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_STARTS = 3, REMINDER_MS = 50, REMINDERS_BEFORE_KILLING = 60, LONGEST_POLL_MS = 500 };
@@ -82,8 +82,7 @@ static bool start_worker(struct local_workers *local, struct slot *slot, struct 
 static void kill_worker(struct slot *slot)
 {
     kill(slot->pid, SIGKILL);
-    while (waitpid(slot->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    spawn_wait(slot->pid);
     close(slot->socket);
     folder_remove(slot->folder);
     arena_release(&slot->worker_arena);
@@ -239,7 +238,7 @@ static void close_all(struct workers *workers)
 }
 
 struct workers *workers_open_local(struct arena *arena, const struct run_settings *settings,
-                                   size_t jobs, struct error *err)
+                                   size_t jobs)
 {
     static const struct workers_backend backend = {
         .submit = submit, .next = next, .cancel = cancel, .close = close_all};

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20, MOST_LINKS = 40 };
+enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20 };
 
 static bool is_new(struct observer *observer, uint64_t hash)
 {
@@ -52,9 +52,7 @@ static struct contents read_contents(struct arena *arena, const char *source, bo
     struct contents found = {.is_elf = elf != NULL};
     struct bytes bytes = elf ? elf->bytes : (struct bytes){0};
     if (elf && elf_build_id(elf).size) {
-        struct writer id = writer_to_arena(arena);
-        writer_hex(&id, elf_build_id(elf));
-        found.file.build_id = writer_text(&id);
+        found.file.build_id = arena_hex(arena, elf_build_id(elf));
     } else if (elf ||
                (may_be_script && file_read(&scratch, NULL, source, SCRIPT_LIMIT, &bytes, NULL))) {
         found.file.content_hash = hash_bytes(HASH_START, bytes.data, bytes.size);
@@ -127,7 +125,7 @@ static void add_file(struct observer *observer, const char *path, const char *so
 static uint64_t links_changed(struct arena *scratch, const char *root, const char *path)
 {
     uint64_t latest = 0;
-    for (size_t start = 1, links = 0; path[start - 1] && links < MOST_LINKS;) {
+    for (size_t start = 1, links = 0; path[start - 1] && links < MAX_LINKS;) {
         size_t end = start + strcspn(path + start, "/");
         const char *part = arena_printf(scratch, "%s%.*s", root, (int)end, path);
         char target[PATH_LIMIT];

@@ -222,13 +222,19 @@ static void draft_try(struct journal *journal, struct try_outcome outcome)
         journal_mark_text(journal);
 }
 
+// Commits the draft, unless that would take the room that is set aside for so many results.
+static bool commit_leaving_room(struct journal *journal, size_t results, struct error *err)
+{
+    size_t needed = journal_draft_size(journal) + results * BRIEF_RECORD_SIZE;
+    return journal_reserve(journal, needed, err) && journal_commit(journal, err);
+}
+
 // On a disk that is nearly full, the result matters more than its details.
 static bool record(struct journal *journal, struct try_outcome outcome, size_t in_flight,
                    struct error *err)
 {
     draft_try(journal, outcome);
-    size_t needed = journal_draft_size(journal) + in_flight * BRIEF_RECORD_SIZE;
-    if (journal_reserve(journal, needed, err) && journal_commit(journal, err))
+    if (commit_leaving_room(journal, in_flight, err))
         return true;
     outcome.report = NULL;
     outcome.output = "";
@@ -237,28 +243,22 @@ static bool record(struct journal *journal, struct try_outcome outcome, size_t i
     return journal_commit(journal, err);
 }
 
-// It never takes the room that is set aside for results.
 static void record_cut_offs(struct series *series)
 {
     size_t running = series->cut_offs.running.count;
     if (!series->journal || running == 0)
         return;
-    struct error err;
     cut_offs_draft(&series->cut_offs, series->journal);
-    size_t needed = journal_draft_size(series->journal) + running * BRIEF_RECORD_SIZE;
-    if (journal_reserve(series->journal, needed, &err))
-        journal_commit(series->journal, &err);
+    commit_leaving_room(series->journal, running, NULL);
 }
 
-// Nor does this. What does not fit is offered again after the next try.
+// What does not fit is offered again after the next try.
 static void record_builds(struct series *series, size_t in_flight)
 {
     if (!series->journal || !series->builds.has_news)
         return;
     builds_draft(&series->builds, series->journal);
-    size_t needed = journal_draft_size(series->journal) + (in_flight + 1) * BRIEF_RECORD_SIZE;
-    struct error err;
-    if (journal_reserve(series->journal, needed, &err) && journal_commit(series->journal, &err))
+    if (commit_leaving_room(series->journal, in_flight + 1, NULL))
         builds_note_saved(&series->builds);
 }
 

@@ -54,9 +54,9 @@ struct workers {
     uint64_t notices_said[4]; // their hashes
 };
 
-// Workers on this machine. They borrow the settings, and live in the arena. NULL on failure.
+// Workers on this machine. They borrow the settings, and live in the arena.
 struct workers *workers_open_local(struct arena *arena, const struct run_settings *settings,
-                                   size_t jobs, struct error *err);
+                                   size_t jobs);
 
 static inline bool workers_have_room(const struct workers *workers)
 {

@@ -148,8 +148,8 @@ static void check_text(const struct input *input, const struct file_tree *tree)
 static void check_survivors(struct arena *arena, const struct map *original,
                             const struct file_tree *tree)
 {
-    text_list listed = numbers_of_tree(arena, tree);
-    words_surviving(arena, original, tree, &listed, &listed);
+    text_list listed = {0};
+    words_surviving(arena, original, tree, &listed, &listed, &listed);
     struct map survivors = {0};
     vector_for_each (word, &listed)
         must(map_put(arena, &survivors, word_key(bytes_of_text(*word)), arena));
@@ -182,10 +182,12 @@ static void run_chosen_pass(const struct input *input, struct project *project)
         return;
     }
     struct map words = words_of_tree(input->arena, &project->tree);
-    if (choice == ANONYMIZE)
-        anonymize(reduction, &words, true);
-    else
+    if (choice == ANONYMIZE) {
+        blank_literals(reduction);
+        rename_words(reduction, &words, true);
+    } else {
         plan_carry_out(&(struct plan){&words, RUNS_OF_A_PLAN}, reduction);
+    }
     check_survivors(input->arena, &words, &reduction_best(reduction)->tree);
 }
 
@@ -196,8 +198,8 @@ bool fuzz_reduce(const struct input *input, const char *subject)
     const struct milestone *best = reduction_best(reduction);
     if (project->tree.count) {
         check_text(input, &project->tree);
-        reduction_recall(reduction, &(struct run){PURPOSE_ORIGINAL, best->hash, best->size,
-                                                  RUN_CRASHED, "first"});
+        reduction_learn(reduction, &(struct run){PURPOSE_ORIGINAL, best->hash, best->size,
+                                                 RUN_CRASHED, "first"});
         reduction->signature_is_given = true;
         reduction->run_limit = RUNS_OF_A_PASS;
         run_chosen_pass(input, project);

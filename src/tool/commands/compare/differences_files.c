@@ -34,13 +34,6 @@ struct matching {
     VECTOR(struct file_role) roles;
 };
 
-static uint64_t identity_of(const struct seen_file *file)
-{
-    if (file->build_id)
-        return hash_text(HASH_START, file->build_id);
-    return file->content_hash ? file->content_hash : hash_text(HASH_START, file->path);
-}
-
 static void mark_unsteady(struct side_files *files)
 {
     vector_for_each (use, &files->uses) {
@@ -58,7 +51,7 @@ static struct side_files gather(struct arena *arena, const struct side *side, si
     struct side_files files = {.index = index, .side = side};
     vector_for_each (observation, &side->observations) {
         vector_for_each (file, &(*observation)->files) {
-            uint64_t identity = identity_of(file);
+            uint64_t identity = seen_file_identity(file) ?: hash_text(HASH_START, file->path);
             struct file_use *use = map_get(&files.by_identity, identity);
             if (!use) {
                 use = must(arena_new(arena, struct file_use));

@@ -25,8 +25,11 @@ static void run_anonymize(const struct plan *plan, struct reduction *reduction, 
     if (!plan->private_words)
         return;
     reduction->stage = "anonymizing";
-    if (reduction_may_run(reduction))
-        anonymize(reduction, plan->private_words, thorough);
+    if (!reduction_may_run(reduction))
+        return;
+    if (thorough)
+        blank_literals(reduction);
+    rename_words(reduction, plan->private_words, thorough);
 }
 
 static size_t final_runs(const struct reduction *reduction)

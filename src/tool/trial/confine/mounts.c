@@ -1,7 +1,5 @@
 #include "tool/trial/confine/mounts.h"
 
-#include "engine/base/file.h"
-#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"

@@ -4,8 +4,8 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/interrupt.h"
-#include "tool/support/must.h"
 #include "tool/support/shell_status.h"
+#include "tool/support/spawn.h"
 #include "tool/trial/attempt.h"
 #include "tool/trial/confine/file_view.h"
 #include "tool/trial/outcome.h"
@@ -196,13 +196,10 @@ bool sandbox_run(struct arena *arena, const struct confinement *confinement,
     close(ends[0]);
     if (pid < 0)
         return refuse(err);
-    int status = -1;
-    if (!text_ends_with(text, all_gone))
-        while (waitpid(pid, &status, 0) < 0 && errno == EINTR) // it is the last to go
-            continue;
-    while (waitpid(-1, NULL, WNOHANG) > 0) // those of earlier tries
+    bool has_layer = !text_ends_with(text, all_gone) && spawn_wait(pid); // it is the last to go
+    while (waitpid(-1, NULL, WNOHANG) > 0)                               // those of earlier tries
         continue;
-    if (confinement->new_cache_layer && status != 0)
+    if (confinement->new_cache_layer && !has_layer)
         folder_remove(confinement->new_cache_layer);
     return load_answer(arena, text, out, err);
 }

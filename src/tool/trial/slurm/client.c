@@ -16,8 +16,8 @@
 static const double usual_timeout = 60, timeout_after_interrupt = 10; // seconds
 
 struct tool_answer {
-    bool succeeded, timed_out, is_retrying;
-    char *output;
+    struct spawn_result ran;
+    bool is_retrying;
     const char *complaint; // its standard error, as one line
     double deadline;       // after Ctrl-C
 };
@@ -69,26 +69,23 @@ static bool ask(struct arena *arena, text_list *words, const char *input, struct
     // In a process group of its own, as a Ctrl-C that reached sbatch would lose the id of its job.
     struct spawn tool = {
         .argv = words->items, .environment = quiet_environment(arena), .has_own_group = true};
-    struct spawn_result ran = spawn_capture(
+    out->ran = spawn_capture(
         arena, tool,
         (struct capture_options){
             .input = input, .seconds = usual_timeout, .should_stop = should_stop, .context = out});
-    out->succeeded = ran.succeeded;
-    out->timed_out = ran.was_stopped;
-    out->output = ran.output;
-    out->complaint = as_one_line(arena, program, ran.errors);
-    if (ran.start_error == ENOENT)
+    out->complaint = as_one_line(arena, program, out->ran.errors);
+    if (out->ran.start_error == ENOENT)
         return FAIL(
             err, "slurm-tool-missing",
             "--slurm needs {tool:word}, which is not on the PATH; run inquest on a login node",
             program);
-    return !ran.start_error || FAIL_ERRNO(err, ran.start_error, "cannot-run-slurm-tool",
-                                          "cannot run {tool:word}", program);
+    return !out->ran.start_error || FAIL_ERRNO(err, out->ran.start_error, "cannot-run-slurm-tool",
+                                               "cannot run {tool:word}", program);
 }
 
 static bool report_failure(const char *program, const struct tool_answer *answer, struct error *err)
 {
-    if (answer->timed_out)
+    if (answer->ran.was_stopped)
         return FAIL(err, "slurm-tool-timed-out", "{tool:word} did not finish in time", program);
     return FAIL(err, "slurm-tool-failed", "{tool:word} failed: {complaint:text}", program,
                 answer->complaint);
@@ -114,7 +111,7 @@ static enum slurm_reply classify_refusal(const struct tool_answer *answer, struc
     report_failure("sbatch", answer, err);
     if (mentions_any(answer->complaint, full))
         return SLURM_FULL;
-    if (answer->timed_out || mentions_any(answer->complaint, silent))
+    if (answer->ran.was_stopped || mentions_any(answer->complaint, silent))
         return SLURM_NO_ANSWER;
     FAIL(err, "sbatch-refused", "sbatch refused the job: {complaint:text}", answer->complaint);
     return SLURM_REFUSED;
@@ -168,9 +165,9 @@ enum slurm_reply slurm_submit(struct slurm_client *client, const char *script, u
     const char *cluster;
     if (!ask(&arena, &words, script, &answer, err))
         return SLURM_REFUSED;
-    if (!answer.succeeded)
+    if (!answer.ran.succeeded)
         return classify_refusal(&answer, err);
-    if (find_id(answer.output, id, &cluster)) {
+    if (find_id(answer.ran.output, id, &cluster)) {
         buffer_printf(client->cluster, sizeof client->cluster, "%s", cluster);
     } else if (!find_newest(client, id)) {
         FAIL(err, "sbatch-gave-no-id",
@@ -227,10 +224,10 @@ bool slurm_list(const struct slurm_client *client, struct arena *arena, slurm_jo
     struct tool_answer answer;
     if (!ask(arena, &words, "", &answer, err))
         return false;
-    if (!answer.succeeded)
+    if (!answer.ran.succeeded)
         return report_failure("squeue", &answer, err);
     struct slurm_job job;
-    for (char *line; (line = strsep(&answer.output, "\n"));)
+    for (char *line; (line = strsep(&answer.ran.output, "\n"));)
         if (parse_job(line, &job))
             must_push(arena, out, job);
     return true;
@@ -247,6 +244,7 @@ bool slurm_cancel(const struct slurm_client *client, const slurm_ids *ids, struc
         must_push(&arena, &words, arena_printf(&arena, "%lu", *id));
     struct tool_answer answer;
     return ask(&arena, &words, "", &answer, err) &&
-           (answer.succeeded || (!answer.timed_out && mentions_any(answer.complaint, ended)) ||
+           (answer.ran.succeeded ||
+            (!answer.ran.was_stopped && mentions_any(answer.complaint, ended)) ||
             report_failure("scancel", &answer, err));
 }

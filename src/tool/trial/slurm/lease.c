@@ -3,6 +3,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
+#include "tool/support/spawn.h"
 #include "tool/trial/slurm/fate.h"
 #include "tool/trial/slurm/spool.h"
 
@@ -11,10 +12,8 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { POLLS_IN_A_TERM = 8, RENEWALS_IN_A_TERM = 8, GRACES_IN_A_TERM = 4, NAP_US = 250000 };
@@ -122,6 +121,5 @@ void lease_end(struct lease *lease)
 {
     send(lease->socket, "", 1, MSG_NOSIGNAL);
     close(lease->socket);
-    while (waitpid(lease->renewer, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    spawn_wait(lease->renewer);
 }

@@ -83,7 +83,7 @@ int node_run(struct arena *arena, const struct batch_order *order)
     oom_watch_start(&oom);
 
     struct try_outcome outcome = {0};
-    struct workers *workers = must(workers_open_local(arena, &order->settings, 1, &err));
+    struct workers *workers = workers_open_local(arena, &order->settings, 1);
     enum workers_event event = workers_submit(workers, &order->request, &err)
                                    ? run_with_pulse(arena, workers, stem, &outcome, &err)
                                    : WORKERS_BROKEN;

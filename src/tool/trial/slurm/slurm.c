@@ -1,6 +1,6 @@
 #include "tool/trial/slurm/slurm.h"
 
-#include "engine/base/text.h"
+#include "engine/base/file.h"
 #include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
@@ -206,12 +206,10 @@ static void load_earlier_jobs(struct fleet *fleet)
 
 static const char *real_path(struct arena *arena, const char *path, struct error *err)
 {
-    char *real = realpath(path, NULL);
-    const char *copy = copy_text(arena, real);
+    const char *real = realpath(path, must(arena_alloc(arena, PATH_LIMIT)));
     if (!real)
         FAIL_ERRNO(err, errno, "cannot-resolve-for-nodes", "cannot find {path:text}", path);
-    free(real);
-    return copy;
+    return real;
 }
 
 static bool read_poll(double *out, struct error *err)

@@ -3,9 +3,10 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/format/load.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -129,15 +130,12 @@ void spool_remove_all(const char *stem)
 static char *read_tail(struct arena *arena, const char *path, size_t limit, size_t *size)
 {
     int fd = file_open(NULL, path, NULL);
-    struct stat status;
-    char *text = NULL;
-    if (fd >= 0 && fstat(fd, &status) == 0) {
-        size_t wanted = min_u64((uint64_t)status.st_size, limit);
-        text = must(arena_alloc(arena, wanted + 1));
-        *size = file_read_at(fd, (uint64_t)status.st_size - wanted, text, wanted);
-    }
-    if (fd >= 0)
-        close(fd);
+    if (fd < 0)
+        return NULL;
+    uint64_t whole = file_size_of(fd), wanted = min_u64(whole, limit);
+    char *text = must(arena_alloc(arena, wanted + 1));
+    *size = file_read_at(fd, whole - wanted, text, wanted);
+    close(fd);
     return text;
 }
 
@@ -161,15 +159,13 @@ const char *spool_last_words(struct arena *arena, const char *stem)
 
 text_list spool_list(struct arena *arena, const char *folder, const char *ending)
 {
-    text_list names = {0};
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        size_t length = strlen(entry->d_name) - strlen(ending);
-        if (text_ends_with(entry->d_name, ending) && length > 0 && length < SPOOL_NAME_SIZE)
-            must_push(arena, &names, arena_printf(arena, "%.*s", (int)length, entry->d_name));
+    text_list files = {0}, names = {0};
+    folder_list(arena, folder, &files);
+    vector_for_each (file, &files) {
+        size_t length = strlen(*file) - strlen(ending);
+        if (text_ends_with(*file, ending) && length > 0 && length < SPOOL_NAME_SIZE)
+            must_push(arena, &names, arena_printf(arena, "%.*s", (int)length, *file));
     }
-    if (listing)
-        closedir(listing);
     return names;
 }
 
@@ -216,7 +212,7 @@ bool spool_open(struct arena *arena, const char *folder, struct slurm_client *cl
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
         return FAIL(err, "spool-not-private", "{path:text} must be a folder that only you can use",
                     folder);
-    if (spool_list(arena, folder, "").count > 2) // more than "." and ".."
+    if (spool_list(arena, folder, "").count > 0)
         return spool_load_client(arena, folder, client, err);
     client->job_name = arena_printf(arena, "inquest-%012lx", unique_number() >> 16);
     return spool_save_client(folder, client, err);
@@ -269,14 +265,10 @@ bool pulse_begin(const char *stem, struct error *err)
 // In place, as a new file would make every node read the folder again.
 void pulse_update(const char *stem, double seconds)
 {
-    char text[PULSE_SIZE + 1];
-    buffer_printf(text, sizeof text, "%15.3f\n", seconds);
     int fd = open_own(path_of(stem, ".pulse").text, 0);
     if (fd < 0)
         return;
-    struct writer out = writer_to_fd(fd, (char[PULSE_SIZE]){0}, PULSE_SIZE);
-    writer_put(&out, text, strlen(text));
-    writer_flush(&out);
+    dprintf(fd, "%*.3f\n", PULSE_SIZE - 1, seconds);
     close(fd);
     heed_lease(stem);
 }

@@ -43,6 +43,7 @@ static void deleting_a_unit_leaves_valid_text(void **state)
          "fn f<'a>(x: &'a u8) -> u8 {\n    todo!()\n}\n"},
         {"a.rs", "#[derive(Clone)]\nenum E {\n    A,\n    B,\n}\nfn g() {}\n", "enum",
          "fn g() {}\n"},
+        {"a.rs", "mod m {\n    trait T {}\n}\n", "trait", "mod m {\n}\n"},
         {"a.js", "const r = /[(]/\nf(() => {\n  a()\n  b(`${{}}`)\n})\n", "a()",
          "const r = /[(]/\nf(() => {\n  b(`${{}}`)\n})\n"},
         {"a.json", "{\"a\":[1,2],\"b\":{\"c\":3}}", "\"b\"", "{\"a\":[1,2]}"},

@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 #include "tool/commands/reduce/job/build_folders.h"
-#include "tool/commands/reduce/job/invocation.h"
 #include "tool/commands/reduce/text/language.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
@@ -115,13 +114,12 @@ static bool fault_is_in_llvm(const struct report *report)
     bool in_llvm = false;
     for (size_t i = first; i < min_u64(thread->frames.count, first + FRAMES_NEAR_FAULT); i++) {
         const struct report_frame *frame = &thread->frames.items[i];
-        const char *module = (size_t)frame->module_index < process->modules.count
-                                 ? process->modules.items[frame->module_index].path
-                                 : NULL;
+        const struct report_module *module = report_frame_module(process, frame);
+        const char *path = module ? module->path : NULL;
         // A front end uses LLVM's containers and handlers, but its faults are its own.
-        if (text_starts_with(frame->function, "clang::") || text_contains(module, "libclang"))
+        if (text_starts_with(frame->function, "clang::") || text_contains(path, "libclang"))
             return false;
-        in_llvm |= text_starts_with(frame->function, "llvm::") || text_contains(module, "libLLVM");
+        in_llvm |= text_starts_with(frame->function, "llvm::") || text_contains(path, "libLLVM");
     }
     return in_llvm;
 }
@@ -134,8 +132,7 @@ static const char *variable_naming(struct arena *arena, const char *root)
 {
     static const char *const transient[] = {"PWD=", "OLDPWD=", "_=", NULL};
     for (char **each = environ; *each; each++)
-        if (!text_starts_with_any(*each, transient) &&
-            holds_path((struct bytes){(const uint8_t *)*each, strlen(*each)}, root))
+        if (!text_starts_with_any(*each, transient) && holds_path(bytes_of_text(*each), root))
             return arena_printf(arena, "$%.*s", (int)strcspn(*each, "="), *each);
     return NULL;
 }

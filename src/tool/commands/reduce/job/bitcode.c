@@ -2,7 +2,6 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
-#include "tool/support/must.h"
 #include "tool/support/spawn.h"
 
 #include <sys/mman.h>
@@ -11,23 +10,17 @@
 enum { OLDEST_LLVM = 7, NEWEST_LLVM = 40, MOST_DISASSEMBLED = 64 };
 
 // It has a process group of its own, so that Ctrl-C is not taken for a broken file.
-static bool run_with_streams(const char *program, const int streams[3])
-{
-    const char *words[] = {program, "-o", "-", "-", NULL};
-    struct spawn tool = {
-        .argv = words, .streams = {streams[0], streams[1], streams[2]}, .has_own_group = true};
-    pid_t pid;
-    return spawn_start(&tool, &pid) == 0 && spawn_wait(pid);
-}
-
 static bool filter(struct arena *arena, const char *program, struct bytes in, struct bytes *out,
                    struct error *err)
 {
-    int streams[3];
+    const char *words[] = {program, "-o", "-", "-", NULL};
+    struct spawn tool = {.argv = words, .has_own_group = true};
+    int *streams = tool.streams;
     for (int i = 0; i < 3; i++)
         streams[i] = memfd_create(program, MFD_CLOEXEC);
+    pid_t pid;
     bool ok = pwrite(streams[0], in.data, in.size, 0) == (ssize_t)in.size &&
-              run_with_streams(program, streams) &&
+              spawn_start(&tool, &pid) == 0 && spawn_wait(pid) &&
               file_map_fd(arena, streams[1], program, out, err);
     if (!ok) {
         char complaint[400] = {0};

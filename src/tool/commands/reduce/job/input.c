@@ -4,12 +4,11 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/commands/reduce/text/language.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,12 +18,6 @@ struct tree_reader {
     struct input *input;
     struct error *err;
     uint64_t size;
-};
-
-// A folder being read: its real path, and its path in the tree.
-struct input_folder {
-    const char *real, *path;
-    unsigned depth;
 };
 
 static bool add(struct tree_reader *reader, struct tree_file file, struct bytes content)
@@ -98,44 +91,37 @@ static bool read_link(struct tree_reader *reader, const char *link, const char *
                bytes_of_text(inside ? relative_link(reader->arena, path, inside) : real));
 }
 
-static bool read_entry(struct tree_reader *reader, const struct input_folder *place,
-                       const char *real, const char *path);
+static bool read_entry(struct tree_reader *reader, const char *real, const char *path,
+                       unsigned depth);
 
-static int by_name(const struct dirent **a, const struct dirent **b)
+static bool read_folder(struct tree_reader *reader, const char *real, const char *path,
+                        unsigned depth)
 {
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static bool read_folder(struct tree_reader *reader, const struct input_folder *place)
-{
-    if (place->depth > MAX_INPUT_DEPTH)
+    struct arena *arena = reader->arena;
+    if (depth > MAX_INPUT_DEPTH)
         return FAIL(reader->err, "input-too-deep",
                     "{path:text} has folders nested more than {limit:count} deep",
                     reader->input->root, MAX_INPUT_DEPTH);
-    struct dirent **entries;
-    int count = scandir(place->real, &entries, NULL, by_name);
-    if (count < 0)
-        return place->depth ? leave_out(reader, place->path, "it cannot be read")
-                            : FAIL_ERRNO(reader->err, errno, "reduce-cannot-read",
-                                         "cannot read {path:text}", place->real);
+    text_list names = {0};
+    if (!folder_list(arena, real, &names))
+        return depth ? leave_out(reader, path, "it cannot be read")
+                     : FAIL_ERRNO(reader->err, errno, "reduce-cannot-read",
+                                  "cannot read {path:text}", real);
+    if (names.count > 0)
+        qsort(names.items, names.count, sizeof *names.items, text_compare_elements);
     size_t before = reader->input->tree.count;
-    bool ok = true;
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        if (ok && !text_equal(name, ".") && !text_equal(name, ".."))
-            ok = read_entry(reader, place, path_join(reader->arena, place->real, name),
-                            path_join(reader->arena, place->path, name));
-        free(entries[i]);
-    }
-    free(entries);
-    if (ok && place->depth && reader->input->tree.count == before)
-        return add(reader, (struct tree_file){.path = place->path, .kind = FILE_FOLDER},
+    vector_for_each (name, &names)
+        if (!read_entry(reader, path_join(arena, real, *name), path_join(arena, path, *name),
+                        depth))
+            return false;
+    if (depth && reader->input->tree.count == before)
+        return add(reader, (struct tree_file){.path = path, .kind = FILE_FOLDER},
                    (struct bytes){0});
-    return ok;
+    return true;
 }
 
-static bool read_entry(struct tree_reader *reader, const struct input_folder *place,
-                       const char *real, const char *path)
+static bool read_entry(struct tree_reader *reader, const char *real, const char *path,
+                       unsigned depth)
 {
     struct stat status;
     if (lstat(real, &status) != 0)
@@ -143,8 +129,7 @@ static bool read_entry(struct tree_reader *reader, const struct input_folder *pl
     if (S_ISLNK(status.st_mode))
         return read_link(reader, real, path);
     if (S_ISDIR(status.st_mode))
-        return read_folder(
-            reader, &(struct input_folder){.real = real, .path = path, .depth = place->depth + 1});
+        return read_folder(reader, real, path, depth + 1);
     if (S_ISREG(status.st_mode))
         return read_file(reader, real, path, &status);
     return leave_out(reader, path, "it is no regular file");
@@ -160,14 +145,12 @@ bool input_read(struct arena *arena, const char *path, struct input *input, stru
     struct tree_reader reader = {.arena = arena, .input = input, .err = err};
     if (S_ISDIR(status.st_mode)) {
         input->root = real;
-        return read_folder(&reader, &(struct input_folder){real, ""});
+        return read_folder(&reader, real, "", 0);
     }
     if (!S_ISREG(status.st_mode))
         return FAIL(err, "input-not-a-file", "{path:text} is neither a folder nor a regular file",
                     path);
-    int folder_length = path_folder_length(path);
-    input->root =
-        path_resolve(arena, folder_length ? arena_printf(arena, "%.*s", folder_length, path) : ".");
+    input->root = path_resolve(arena, arena_printf(arena, "%.*s.", path_folder_length(path), path));
     input->file = path_base_name(path);
     return read_file(&reader, real, input->file, &status);
 }

@@ -225,11 +225,9 @@ static void sum_up(struct reduce_job *job, const struct plan_result *result,
     };
     if (answer->end == REDUCE_BROKEN)
         answer->error = message_copy(job->arena, job->runner.error.cause);
-    if (answer->anonymized) {
+    if (answer->anonymized)
         words_surviving(job->arena, &job->private_words, best, &answer->surviving_words,
-                        &answer->surviving_keywords);
-        answer->surviving_numbers = numbers_of_tree(job->arena, best);
-    }
+                        &answer->surviving_keywords, &answer->surviving_numbers);
     list_crashes(job, answer);
     advise_on_result(&job->runner, &job->input, answer);
 }

@@ -1,7 +1,6 @@
 #include "tool/commands/reduce/job/mirror.h"
 
 #include "engine/base/writer.h"
-#include "tool/commands/reduce/job/input.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"

@@ -1,6 +1,5 @@
 #include "tool/commands/reduce/job/opened.h"
 
-#include "tool/commands/reduce/job/input.h"
 #include "tool/commands/reduce/job/mirror.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"

@@ -55,7 +55,7 @@ struct other_crash *other_crash_find(const other_crashes *others, const char *si
 static int index_of(const json_t *record, const char *key, const char *const names[3])
 {
     for (int i = 0; i < 3; i++)
-        if (text_equal(json_string_value(json_object_get(record, key)), names[i]))
+        if (text_equal(field_string(record, key), names[i]))
             return i;
     return -1;
 }
@@ -81,13 +81,13 @@ static void recall_run(const json_t *record, struct reduction *reduction)
 {
     int purpose = index_of(record, "purpose", purposes),
         result = index_of(record, "result", results);
-    const char *signature = json_string_value(json_object_get(record, "signature"));
+    const char *signature = field_string(record, "signature");
     if (purpose >= 0 && result >= 0 && (result != RUN_CRASHED || signature))
-        reduction_recall(reduction, &(struct run){.purpose = purpose,
-                                                  .hash = field_address(record, "tree"),
-                                                  .size = field_count(record, "bytes"),
-                                                  .result = result,
-                                                  .signature = signature});
+        reduction_learn(reduction, &(struct run){.purpose = purpose,
+                                                 .hash = field_address(record, "tree"),
+                                                 .size = field_count(record, "bytes"),
+                                                 .result = result,
+                                                 .signature = signature});
 }
 
 void other_crash_put(struct arena *arena, other_crashes *others, const struct other_crash *crash)

@@ -388,7 +388,7 @@ static void take_over_earlier_runs(struct runner *runner)
         if (!run_from_note(note, &run))
             continue;
         judge(runner, &outcome, &run);
-        reduction_recall(runner->reduction, &run);
+        reduction_learn(runner->reduction, &run);
         check(runner, record_run(runner->journal, &run, outcome.seconds, &err), &err);
     }
     workers_cancel(runner->workers, 0, UINT64_MAX);

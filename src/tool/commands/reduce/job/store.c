@@ -31,15 +31,12 @@ const char *store_path(const struct store *store, struct arena *arena, const cha
 
 static const char *first_entry(struct arena *arena, const char *path, const char *ignored)
 {
-    DIR *folder = opendir(path);
-    const char *name = NULL;
-    for (const struct dirent *entry; folder && !name && (entry = readdir(folder));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
-            !text_equal(entry->d_name, ignored))
-            name = must(arena_strdup(arena, entry->d_name));
-    if (folder)
-        closedir(folder);
-    return name;
+    text_list names = {0};
+    folder_list(arena, path, &names);
+    vector_for_each (name, &names)
+        if (!text_equal(*name, ignored))
+            return *name;
+    return NULL;
 }
 
 // False if there is none of this version.

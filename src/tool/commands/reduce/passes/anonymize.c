@@ -1,7 +1,6 @@
-/* Takes the project's own words out: its comments, strings, long numbers and names. */
+/* Takes the project's own words out of its comments, strings and long numbers. */
 #include "tool/commands/reduce/passes/edits.h"
 #include "tool/commands/reduce/passes/passes.h"
-#include "tool/commands/reduce/passes/rename.h"
 #include "tool/commands/reduce/text/outline.h"
 
 enum { LONGEST_PLAIN_NUMBER = 4 };
@@ -32,7 +31,7 @@ static void blank_string(struct edits *edits, uint32_t file, const struct token 
     edits_splice(edits, file, inside, inside.start == token->start ? "\"\"" : "");
 }
 
-static void blank_literals(struct reduction *reduction)
+void blank_literals(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
     struct edits edits = edits_begin(&arena, reduction);
@@ -56,11 +55,4 @@ static void blank_literals(struct reduction *reduction)
         }
     }
     edits_solve(&edits, reduction);
-}
-
-void anonymize(struct reduction *reduction, const struct map *original, bool thorough)
-{
-    if (thorough)
-        blank_literals(reduction);
-    rename_words(reduction, original, thorough);
 }

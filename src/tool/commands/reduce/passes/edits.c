@@ -5,8 +5,6 @@
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
 
-#include <math.h>
-
 enum { CONTEXT_BYTES = 80 };
 
 static const double SHARED_ODDS = 0.1;
@@ -128,12 +126,12 @@ void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source
     edits_splice(edits, file, span, "");
 }
 
-bool edits_solve(struct edits *edits, struct reduction *reduction)
+void edits_solve(struct edits *edits, struct reduction *reduction)
 {
     size_t count = edits->odds.count, sharing = 0;
     double *odds = edits->odds.items;
     if (edits->splices.count == 0)
-        return true;
+        return;
     for (size_t i = 0; i < count; i++)
         sharing += odds[i] == 0;
     for (size_t i = 0; i < count; i++)
@@ -144,10 +142,9 @@ bool edits_solve(struct edits *edits, struct reduction *reduction)
     must(sort_by_key(edits->splices.items, edits->splices.count, sizeof(struct splice)));
     edits->puzzle.count = count;
     edits->puzzle.odds = odds;
-    bool finished = search_solve(reduction, &edits->puzzle);
+    search_solve(reduction, &edits->puzzle);
     for (size_t i = 0; i < count; i++)
         if (odds[i] > RETRY_ODDS)
             must(map_put(&reduction->arena, &reduction->failed_edits, edits->keys.items[i],
                          reduction));
-    return finished;
 }

@@ -38,7 +38,7 @@ void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source
                          struct text_range tokens);
 
 // An edit that an earlier list failed to make on the same line is tried last.
-bool edits_solve(struct edits *edits, struct reduction *reduction);
+void edits_solve(struct edits *edits, struct reduction *reduction);
 
 // The lines that a span of bytes touches, with the last one's newline.
 struct text_range whole_lines(struct bytes text, struct text_range span);

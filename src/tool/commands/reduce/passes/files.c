@@ -26,30 +26,40 @@ static struct file_tree build_without(struct puzzle *puzzle, struct arena *arena
     return tree;
 }
 
-void drop_unopened_files(struct reduction *reduction)
+typedef bool file_filter(struct oracle *oracle, const struct tree_file *file);
+
+// `expected` is how many of the chosen files the crash is thought to need.
+static void drop_files(struct reduction *reduction, file_filter *is_chosen, double expected,
+                       double min_chance)
 {
-    struct oracle *oracle = reduction->oracle;
-    if (!oracle->was_opened)
-        return;
     SCRATCH_ARENA(arena);
     struct file_puzzle self = {.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree)};
-    for (uint32_t i = 0; i < self.tree.count; i++) {
-        const struct tree_file *file = &self.tree.items[i];
-        // Nothing tells when a link is followed, or a folder is looked for.
-        if (!file_must_stay(file) && file->kind != FILE_LINK && file->kind != FILE_FOLDER &&
-            !oracle->was_opened(oracle, file->path))
+    for (uint32_t i = 0; i < self.tree.count; i++)
+        if (is_chosen(reduction->oracle, &self.tree.items[i]))
             must_push(&arena, &self.files, i);
-    }
     self.puzzle = (struct puzzle){
         .count = self.files.count,
-        .odds = even_odds(&arena, self.files.count, 0.2),
-        .min_chance = MIN_CHANCE_QUICK,
+        .odds = even_odds(&arena, self.files.count, expected),
+        .min_chance = min_chance,
         .build = build_without,
     };
     search_solve(reduction, &self.puzzle);
 }
 
-static bool may_be_built(const struct tree_file *file)
+// Nothing tells when a link is followed, or a folder is looked for.
+static bool is_unopened(struct oracle *oracle, const struct tree_file *file)
+{
+    return !file_must_stay(file) && file->kind != FILE_LINK && file->kind != FILE_FOLDER &&
+           !oracle->was_opened(oracle, file->path);
+}
+
+void drop_unopened_files(struct reduction *reduction)
+{
+    if (reduction->oracle->was_opened)
+        drop_files(reduction, is_unopened, 0.2, MIN_CHANCE_QUICK);
+}
+
+static bool may_be_built(struct oracle *oracle, const struct tree_file *file)
 {
     struct bytes magic = bytes_clip(file->content, 0, SELFMAG);
     return file->kind == FILE_BINARY && !file->kept &&
@@ -58,19 +68,8 @@ static bool may_be_built(const struct tree_file *file)
 
 void drop_built_files(struct reduction *reduction)
 {
-    SCRATCH_ARENA(arena);
-    struct file_puzzle self = {.tree = file_tree_copy(&arena, &reduction_best(reduction)->tree)};
-    for (uint32_t i = 0; i < self.tree.count; i++)
-        if (may_be_built(&self.tree.items[i]))
-            must_push(&arena, &self.files, i);
-    self.puzzle = (struct puzzle){
-        .count = self.files.count,
-        .odds = even_odds(&arena, self.files.count, 0.1),
-        .min_chance = MIN_CHANCE_THOROUGH,
-        .build = build_without,
-    };
     reduction->is_rebuilding = true;
-    search_solve(reduction, &self.puzzle);
+    drop_files(reduction, may_be_built, 0.1, MIN_CHANCE_THOROUGH);
     reduction->is_rebuilding = false;
 }
 

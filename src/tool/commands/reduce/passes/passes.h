@@ -30,6 +30,7 @@ void delete_lines_and_characters(struct reduction *reduction);
 // Edits within statements. It stops when they no longer pay.
 void polish(struct reduction *reduction);
 
-// The tree's private words are those in `original`. Unless it is `thorough`, only the changes
-// that will probably work are tried.
-void anonymize(struct reduction *reduction, const struct map *original, bool thorough);
+// To anonymize. The tree's private words are those in `original`. Unless it is `thorough`, only the
+// names of files and those that the tree defines are tried.
+void blank_literals(struct reduction *reduction);
+void rename_words(struct reduction *reduction, const struct map *original, bool thorough);

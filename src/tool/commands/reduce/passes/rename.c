@@ -1,4 +1,8 @@
-#include "tool/commands/reduce/passes/rename.h"
+/* Gives each of a tree's original words a short new name, everywhere at once: in code, in strings,
+ * in the names of files and in the targets of links.
+ *
+ * A new name is never one of the original words, so whatever is left of those can be listed. */
+#include "tool/commands/reduce/passes/passes.h"
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"

@@ -1,7 +1,6 @@
 /* Deletes units: files, blocks, statements and the elements of lists. */
 #include "tool/commands/reduce/passes/passes.h"
 
-#include "engine/base/text.h"
 #include "tool/commands/reduce/search/search.h"
 #include "tool/commands/reduce/text/needs.h"
 #include "tool/support/must.h"

@@ -83,24 +83,19 @@ bool reduction_may_run(const struct reduction *reduction)
            (!reduction->deadline || monotonic_seconds() < reduction->deadline);
 }
 
-static bool is_listed(const char *const *signatures, size_t count, const char *signature)
+static bool is_listed(const text_list *signatures, const char *signature)
 {
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(signatures[i], signature))
+    vector_for_each (known, signatures)
+        if (text_equal(*known, signature))
             return true;
     return false;
-}
-
-static bool is_original(const struct reduction *reduction, const char *signature)
-{
-    return is_listed(reduction->signatures.items, reduction->signatures.count, signature);
 }
 
 static enum attempt_verdict judge(const struct reduction *reduction, const struct run *run)
 {
     if (run->result != RUN_CRASHED)
         return run->result == RUN_PASSED ? VERDICT_PASS : VERDICT_ERROR;
-    if (reduction->any_crash || is_original(reduction, run->signature))
+    if (reduction->any_crash || is_listed(&reduction->signatures, run->signature))
         return VERDICT_CRASH;
     // A bug that strikes in several places may strike in one more, so that proves nothing.
     return reduction->signatures.count > 1 ? VERDICT_PASS : VERDICT_ERROR;
@@ -132,12 +127,12 @@ static void count(struct sample *sample, enum attempt_verdict verdict)
     sample->failures += verdict == VERDICT_ERROR;
 }
 
-static enum attempt_verdict learn(struct reduction *reduction, const struct run *run)
+enum attempt_verdict reduction_learn(struct reduction *reduction, const struct run *run)
 {
     reduction->runs++;
     if (run->purpose == PURPOSE_ORIGINAL && run->result == RUN_CRASHED) {
         reduction->crashes_since_news++;
-        if (!is_original(reduction, run->signature)) {
+        if (!is_listed(&reduction->signatures, run->signature)) {
             const char *copy = must(arena_strdup(&reduction->arena, run->signature));
             must_push(&reduction->arena, &reduction->signatures, copy);
             reduction->crashes_since_news = 0;
@@ -160,12 +155,8 @@ static enum attempt_verdict learn(struct reduction *reduction, const struct run 
     return verdict;
 }
 
-void reduction_recall(struct reduction *reduction, const struct run *run)
-{
-    learn(reduction, run);
-}
-
-static void start(struct reduction *reduction, struct tree_attempt *attempt, enum purpose purpose)
+void reduction_start(struct reduction *reduction, struct tree_attempt *attempt,
+                     enum purpose purpose)
 {
     attempt->run = (struct run){.purpose = purpose,
                                 .hash = file_tree_hash(&attempt->tree),
@@ -176,11 +167,6 @@ static void start(struct reduction *reduction, struct tree_attempt *attempt, enu
     *end = attempt;
     reduction->running++;
     reduction->oracle->start(reduction->oracle, attempt);
-}
-
-void reduction_start(struct reduction *reduction, struct tree_attempt *attempt)
-{
-    start(reduction, attempt, PURPOSE_CANDIDATE);
 }
 
 // Waits for an attempt of the reduction's own, or for one of its caller's. The others that end
@@ -209,7 +195,7 @@ static struct tree_attempt *collect(struct reduction *reduction, bool own)
         }
         reduction->running--;
         ended->has_ended = true;
-        ended->verdict = learn(reduction, &ended->run);
+        ended->verdict = reduction_learn(reduction, &ended->run);
     }
 }
 
@@ -230,7 +216,7 @@ static struct sample repeat(struct reduction *reduction, const struct file_tree 
             struct tree_attempt *attempt = attempt_new();
             attempt->tree = *tree;
             attempt->context = &own_attempt;
-            start(reduction, attempt, purpose);
+            reduction_start(reduction, attempt, purpose);
             under_way++;
         }
         struct tree_attempt *attempt = collect(reduction, true);
@@ -279,7 +265,7 @@ bool reduction_calibrate(struct reduction *reduction, size_t max_misses)
 static void recheck_original(struct reduction *reduction, struct tree_attempt *attempt)
 {
     const char *signature = attempt->run.signature;
-    if (is_listed(reduction->other_signatures.items, reduction->other_signatures.count, signature))
+    if (is_listed(&reduction->other_signatures, signature))
         return;
     const char *copy = must(arena_strdup(&reduction->arena, signature));
     must_push(&reduction->arena, &reduction->other_signatures, copy);

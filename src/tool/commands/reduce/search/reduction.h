@@ -58,8 +58,8 @@ void reduction_begin(struct reduction *reduction, struct oracle *oracle,
                      const struct file_tree *original);
 void reduction_end(struct reduction *reduction);
 
-// Takes in a run from an earlier life of the same job.
-void reduction_recall(struct reduction *reduction, const struct run *run);
+// Takes in a run that has ended, also one from an earlier life of the same job.
+enum attempt_verdict reduction_learn(struct reduction *reduction, const struct run *run);
 
 static inline const struct milestone *reduction_best(const struct reduction *reduction)
 {
@@ -81,8 +81,9 @@ static inline bool reduction_has_room(const struct reduction *reduction)
 struct tree_attempt *attempt_new(void);
 void attempt_release(struct tree_attempt *attempt);
 
-// Starts a candidate. There must be room.
-void reduction_start(struct reduction *reduction, struct tree_attempt *attempt);
+// There must be room.
+void reduction_start(struct reduction *reduction, struct tree_attempt *attempt,
+                     enum purpose purpose);
 
 // The next candidate to end, with its verdict. NULL if none is under way, or on a stop.
 struct tree_attempt *reduction_wait(struct reduction *reduction);

@@ -118,7 +118,7 @@ static bool try_next(struct puzzle_search *search)
     guess->miss = beliefs_add(&search->beliefs, chosen, count, search->reduction->rate);
     guess->adoptions = search->adoptions;
     search->under_way++;
-    reduction_start(search->reduction, attempt);
+    reduction_start(search->reduction, attempt, PURPOSE_CANDIDATE);
     return true;
 }
 
@@ -227,7 +227,7 @@ static bool may_go_on(const struct puzzle_search *search)
            (!max_misses || search->reduction->runs < search->runs_at_gain + max_misses);
 }
 
-static bool run(struct puzzle_search *search)
+static void run(struct puzzle_search *search)
 {
     for (;;) {
         bool exhausted = false;
@@ -239,7 +239,7 @@ static bool run(struct puzzle_search *search)
         }
         struct tree_attempt *attempt = reduction_wait(search->reduction);
         if (!attempt)
-            return exhausted && !search->reduction->stopped;
+            return;
         search->under_way--;
         if (is_current(search))
             take_result(search, attempt);
@@ -247,7 +247,7 @@ static bool run(struct puzzle_search *search)
     }
 }
 
-bool search_solve(struct reduction *reduction, struct puzzle *puzzle)
+void search_solve(struct reduction *reduction, struct puzzle *puzzle)
 {
     struct puzzle_search search = {
         .reduction = reduction,
@@ -260,8 +260,7 @@ bool search_solve(struct reduction *reduction, struct puzzle *puzzle)
     search.marks = must(arena_array(&search.arena, bool, puzzle->count + 1));
     search.blamed = must(arena_array(&search.arena, uint32_t, puzzle->count + 1));
     set_caution(&search, NEED_HUNCH);
-    bool finished = run(&search);
+    run(&search);
     arena_release(&search.beliefs.arena);
     arena_release(&search.arena);
-    return finished;
 }

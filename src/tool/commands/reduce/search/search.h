@@ -29,8 +29,8 @@ struct puzzle {
     void (*blame_from_output)(struct puzzle *puzzle, const char *output, bool *blamed);
 };
 
-// False if it gave up, or the reduction stopped or stepped back. Nothing is under way afterwards.
-bool search_solve(struct reduction *reduction, struct puzzle *puzzle);
+// Nothing is under way afterwards.
+void search_solve(struct reduction *reduction, struct puzzle *puzzle);
 
 // Odds for `count` things, of which `expected` must stay.
 double *even_odds(struct arena *arena, size_t count, double expected);

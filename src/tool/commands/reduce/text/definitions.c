@@ -5,7 +5,7 @@
 #include "tool/support/must.h"
 
 static const char type_words[] =
-    " class struct union enum syntax_trait interface protocol module lib annotation impl ";
+    " class struct union enum trait interface protocol module lib annotation impl ";
 static const char function_words[] = " def fn fun func function macro macro_rules sub proc ";
 static const char value_words[] = " let var val const static local type alias concept mut ";
 

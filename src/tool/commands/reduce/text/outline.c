@@ -71,9 +71,8 @@ static bool is_result(const struct source *source, const struct unit *last)
     if (language_has(source->language, SIGILS))
         return token_is_in(source, last->first, " ret br switch resume indirectbr ");
     return !token_is(source, last->end - 1, ";") &&
-           !token_is_in(
-               source, last->first,
-               " fn pub impl struct enum syntax_trait mod for while const unsafe macro_rules # ");
+           !token_is_in(source, last->first,
+                        " fn pub impl struct enum trait mod for while const unsafe macro_rules # ");
 }
 
 static void parse_items(struct parser *parser, enum unit_role role, uint32_t parent, uint32_t first,

@@ -95,21 +95,14 @@ static bool is_new_name(const struct map *original, const char *word)
            !words_hold(original, bytes_of_text(word));
 }
 
-text_list numbers_of_tree(struct arena *arena, const struct file_tree *tree)
-{
-    text_list all = sorted_words(arena, tree), numbers = {0};
-    vector_for_each (word, &all)
-        if (isdigit((unsigned char)**word))
-            must_push(arena, &numbers, *word);
-    return numbers;
-}
-
 void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
-                     text_list *words, text_list *keywords)
+                     text_list *words, text_list *keywords, text_list *numbers)
 {
     text_list all = sorted_words(arena, tree);
     struct keywords known = keywords_of_tree(tree);
     vector_for_each (word, &all)
-        if (!isdigit((unsigned char)**word) && !is_new_name(original, *word))
+        if (isdigit((unsigned char)**word))
+            must_push(arena, numbers, *word);
+        else if (!is_new_name(original, *word))
             must_push(arena, keywords_hold(&known, bytes_of_text(*word)) ? keywords : words, *word);
 }

@@ -12,13 +12,11 @@ struct map words_of_tree(struct arena *arena, const struct file_tree *tree);
 
 bool words_hold(const struct map *words, struct bytes word);
 
-// The tree's words that are neither numbers nor names given in place of the `original` words, in
-// the order of the alphabet. So what is left of a word that was cut counts too. Keywords of the
-// languages of its files go to their own list.
+// The tree's words but the names given in place of the `original` words, in the order of the
+// alphabet. So what is left of a word that was cut counts too. Keywords of the languages of its
+// files, and numbers, go to their own lists.
 void words_surviving(struct arena *arena, const struct map *original, const struct file_tree *tree,
-                     text_list *words, text_list *keywords);
-
-text_list numbers_of_tree(struct arena *arena, const struct file_tree *tree);
+                     text_list *words, text_list *keywords, text_list *numbers);
 
 // The keywords of the languages of a tree's files.
 struct keywords {
