@@ -12,7 +12,7 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(borrowed capture.c host.c loaded.c peek.c region.c unwind_cache.c)
+set(borrowed bpf.c capture.c host.c loaded.c peek.c region.c unwind_cache.c)
 list(TRANSFORM borrowed PREPEND "${PROJECT_SOURCE_DIR}/src/library/")
 add_library(inquest-guard SHARED ${sources} ${borrowed})
 target_include_directories(inquest-guard PRIVATE "${PROJECT_SOURCE_DIR}/src"

@@ -7,8 +7,7 @@
 
 #include "guard/kernel.h"
 #include "guard/settings.h"
-
-#include <linux/filter.h>
+#include "library/bpf.h"
 
 void filters_start(enum guard_inherited_filter inherited);
 
@@ -21,4 +20,4 @@ bool filters_allow(long number, const long arguments[SYSTEM_CALL_ARGUMENTS]);
 // These bracket the program's call, and hold other threads back meanwhile. `program` is NULL for
 // the strict mode.
 void filters_before_install(void);
-void filters_after_install(bool succeeded, const struct sock_fprog *program);
+void filters_after_install(bool succeeded, const struct bpf_program *program);

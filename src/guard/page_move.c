@@ -95,14 +95,16 @@ bool page_move_is_worthwhile(void)
 static bool move(uintptr_t from, uintptr_t to)
 {
     return request(REQUEST_MOVE,
-                   &(struct uffd_move){to, from, heap.page_size, MOVE_WAKES_NOBODY, 0});
+                   &(struct uffd_move){
+                       .to = to, .from = from, .size = heap.page_size, .mode = MOVE_WAKES_NOBODY});
 }
 
 // A page can move only into a range that is registered. No page is ever write-protected, so this
 // mode changes nothing else.
 static bool admit(uintptr_t page)
 {
-    struct uffdio_register span = {{align_down(page, GRANULE), GRANULE}, WRITE_PROTECTION, 0};
+    struct uffdio_register span = {.range = {align_down(page, GRANULE), GRANULE},
+                                   .mode = WRITE_PROTECTION};
     // A child of a bare clone has its parent's descriptor.
     return owner == KERNEL_CALL(SYS_getpid, 0) && is_still_ours() &&
            request(UFFDIO_REGISTER, &span);

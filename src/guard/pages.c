@@ -17,7 +17,7 @@ enum {
     CALL_PROCESS_MADVISE = 440,
     THIS_THREAD = -10000, // in the stead of a pidfd, from Linux 6.15
 };
-enum { USUAL_MAP_LIMIT = 65530, FIRST_CENSUS = 256, OPEN = PROT_READ | PROT_WRITE };
+enum { USUAL_MAP_LIMIT = 65530, FIRST_COUNT = 256, OPEN = PROT_READ | PROT_WRITE };
 
 static bool has_markers_at_all, can_batch;
 
@@ -60,13 +60,13 @@ static bool count_line(const char *line, void *count)
 // The program's own mappings are counted whenever the guard's have doubled.
 uint64_t pages_mapping_limit(uint64_t spent)
 {
-    static uint64_t limit = USUAL_MAP_LIMIT, next_census = FIRST_CENSUS;
-    if (spent >= next_census) {
+    static uint64_t limit = USUAL_MAP_LIMIT, next_count = FIRST_COUNT;
+    if (spent >= next_count) {
         uint64_t most = USUAL_MAP_LIMIT, count = 0;
         kernel_read_lines("/proc/sys/vm/max_map_count", read_number, &most);
         kernel_read_lines("/proc/self/maps", count_line, &count);
         limit = max_u64((most - min_u64(most, count - min_u64(count, spent))) * 3 / 4, 1);
-        next_census = 2 * spent;
+        next_count = 2 * spent;
     }
     return limit;
 }

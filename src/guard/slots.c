@@ -47,7 +47,7 @@ static struct pile {
     uint64_t count;
 } ready, vacant;
 
-struct wish {
+struct request {
     size_t size, alignment;
     uint8_t growths;
 };
@@ -215,26 +215,26 @@ static void pass_on(uintptr_t page)
 }
 
 // No object needs more alignment than its size.
-static size_t alignment_for(struct wish wish)
+static size_t alignment_for(struct request request)
 {
-    size_t natural = wish.size == 0 || wish.size >= MALLOC_ALIGNMENT
+    size_t natural = request.size == 0 || request.size >= MALLOC_ALIGNMENT
                          ? MALLOC_ALIGNMENT
-                         : (size_t)1 << (63 - __builtin_clzl(wish.size));
-    return max_u64(wish.alignment, heap.modes & GUARD_EXACT ? 1 : natural);
+                         : (size_t)1 << (63 - __builtin_clzl(request.size));
+    return max_u64(request.alignment, heap.modes & GUARD_EXACT ? 1 : natural);
 }
 
-static bool is_creeping(struct wish wish)
+static bool is_creeping(struct request request)
 {
-    return wish.growths >= CREEPING_GROWTHS && wish.size >= CREEPING_SIZE &&
+    return request.growths >= CREEPING_GROWTHS && request.size >= CREEPING_SIZE &&
            !(heap.modes & GUARD_EXACT);
 }
 
-static uintptr_t place(const struct guard_span *span, uintptr_t start, struct wish wish)
+static uintptr_t place(const struct guard_span *span, uintptr_t start, struct request request)
 {
-    size_t alignment = alignment_for(wish);
-    if (wish.size && (heap.modes & GUARD_BEFORE || is_creeping(wish)))
+    size_t alignment = alignment_for(request);
+    if (request.size && (heap.modes & GUARD_BEFORE || is_creeping(request)))
         return align_up(start, alignment);
-    return align_down(start + span->stride - heap.page_size - wish.size, alignment);
+    return align_down(start + span->stride - heap.page_size - request.size, alignment);
 }
 
 static uintptr_t canaries_start(const struct guard_block *block)
@@ -276,22 +276,22 @@ static void note_allocation(const struct guard_span *span, struct guard_block *b
     tally_guarded_block();
 }
 
-static void *allocate(struct wish wish, const struct captured_stack *stack)
+static void *allocate(struct request request, const struct captured_stack *stack)
 {
-    uint64_t room = wish.size + (wish.alignment > heap.page_size ? wish.alignment : 0);
-    if (wish.size >> ADDRESS_BITS || wish.alignment >> ADDRESS_BITS ||
+    uint64_t room = request.size + (request.alignment > heap.page_size ? request.alignment : 0);
+    if (request.size >> ADDRESS_BITS || request.alignment >> ADDRESS_BITS ||
         (room >= DOUBTFUL_SIZE && !kernel_would_grant(room)))
         return NULL;
     uint64_t pages = align_up(max_u64(room, 1), heap.page_size) / heap.page_size;
-    bool is_pages = wish.alignment >= heap.page_size;
+    bool is_pages = request.alignment >= heap.page_size;
     struct guard_block *block = pages == 1 && !is_pages ? take_ready() : NULL;
     bool is_open = block != NULL;
     if (!block && !(block = take_closed(size_class_of(pages, CLASS_BITS))))
         return NULL;
     struct guard_span *span = heap_span_at(block->address);
-    *block = (struct guard_block){.address = place(span, slot_start(span, block), wish),
-                                  .size = wish.size,
-                                  .growths = wish.growths};
+    *block = (struct guard_block){.address = place(span, slot_start(span, block), request),
+                                  .size = request.size,
+                                  .growths = request.growths};
     if (!is_open && !pages_open(span, open_start(block), open_end(block))) {
         enqueue(span, block);
         return NULL;
@@ -299,7 +299,7 @@ static void *allocate(struct wish wish, const struct captured_stack *stack)
     if (stack->entry != ENTRY_calloc && !is_pages)
         fill_unset(block, 0);
     else if (is_open)
-        memset((void *)block->address, 0, wish.size);
+        memset((void *)block->address, 0, request.size);
     note_allocation(span, block, stack);
     return (void *)block->address;
 }
@@ -309,7 +309,7 @@ void *slot_allocate(size_t size, size_t alignment, struct entry_call call)
     struct captured_stack stack;
     stack_capture(call, &stack);
     heap_lock(LOCK_SLOTS);
-    void *block = allocate((struct wish){size, alignment}, &stack);
+    void *block = allocate((struct request){size, alignment}, &stack);
     heap_unlock(LOCK_SLOTS);
     return block;
 }
@@ -426,10 +426,11 @@ void *slot_resize(struct guard_span *span, void *block, size_t size, struct entr
     heap_lock(LOCK_SLOTS);
     struct guard_block *old = checked_record(span, block);
     bool creeps = size >= old->size && size - old->size < old->size / 2;
-    struct wish wish = {size, 0, creeps ? min_u64(old->growths + 1, CREEPING_GROWTHS) : 0};
+    struct request request = {.size = size,
+                              .growths = creeps ? min_u64(old->growths + 1, CREEPING_GROWTHS) : 0};
     void *result = block;
-    if (!(is_creeping(wish) && grow_in_place(span, old, size, &stack)) &&
-        (result = allocate(wish, &stack))) {
+    if (!(is_creeping(request) && grow_in_place(span, old, size, &stack)) &&
+        (result = allocate(request, &stack))) {
         memcpy(result, block, min_u64(size, old->size));
         release(span, old, &stack);
     }

@@ -29,7 +29,7 @@ static long install_filter(long number, long a, long b, long c, long d, long e)
     long result = real(number, a, b, c, d, e, 0);
     bool has_listener = !is_prctl && b & SECCOMP_FILTER_FLAG_NEW_LISTENER;
     filters_after_install(result == 0 || (result > 0 && has_listener),
-                          is_strict ? NULL : (const struct sock_fprog *)c);
+                          is_strict ? NULL : (const struct bpf_program *)c);
     return result;
 }
 

@@ -1,6 +1,5 @@
 #include "library/backstop.h"
 
-#include "library/futex.h"
 #include "library/host.h"
 #include "library/sandbox.h"
 #include "library/signals.h"

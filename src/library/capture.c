@@ -6,7 +6,6 @@
 #include "library/host.h"
 #include "library/peek.h"
 #include "library/region.h"
-#include "library/slow_capture.h"
 
 enum { WORD = 8, MAX_STACK_SWITCHES = 256, CONTEXT_BYTES = 288 };
 
@@ -67,8 +66,10 @@ static struct capture_position position_of(const struct registers *registers,
 {
     const struct arch *arch = arch_of_host();
     const uint64_t *value = registers->value;
-    return (struct capture_position){value[arch->pc], value[arch->sp], value[arch->fp],
-                                     is_return_address};
+    return (struct capture_position){.pc = value[arch->pc],
+                                     .sp = value[arch->sp],
+                                     .fp = value[arch->fp],
+                                     .is_return_address = is_return_address};
 }
 
 static enum walk_status step_over_signal(struct stack_capture *c, uint64_t context)
@@ -213,7 +214,8 @@ UNSANITIZED static enum walk_status walk_frames(struct stack_capture *c, struct 
             pc = caller;
             sp = cfa;
         }
-        c->at = (struct capture_position){pc, sp, fp, is_return_address};
+        c->at = (struct capture_position){
+            .pc = pc, .sp = sp, .fp = fp, .is_return_address = is_return_address};
         progress = step.kind == PACKED_END ? ENDED : step_carefully(c, step);
     }
     *stored = index <= out.capacity ? index : 0;
@@ -248,7 +250,10 @@ size_t capture_lightly(const struct registers *registers, uintptr_t *addresses,
 {
     size_t stored;
     memset(is_interrupted, 0, capacity);
-    capture_quickly(registers, (struct capture_output){addresses, capacity, 0, is_interrupted},
+    capture_quickly(registers,
+                    (struct capture_output){.addresses = addresses,
+                                            .capacity = capacity,
+                                            .is_interrupted = is_interrupted},
                     &stored);
     return stored;
 }
@@ -257,8 +262,9 @@ __attribute__((noinline)) size_t inquest_capture(uintptr_t *addresses, size_t ca
 {
     struct registers registers;
     registers_here(&registers);
-    return capture(&registers,
-                   (struct capture_output){addresses, capacity, min_u64(skip, FRAME_LIMIT) + 1});
+    return capture(&registers, (struct capture_output){.addresses = addresses,
+                                                       .capacity = capacity,
+                                                       .skip = min_u64(skip, FRAME_LIMIT) + 1});
 }
 
 size_t inquest_capture_context(const void *context, uintptr_t *addresses, size_t capacity)
@@ -267,5 +273,5 @@ size_t inquest_capture_context(const void *context, uintptr_t *addresses, size_t
     if (!context)
         return 0;
     thread_from_context(context, &thread, NULL);
-    return capture(&thread.registers, (struct capture_output){addresses, capacity, 0});
+    return capture(&thread.registers, (struct capture_output){addresses, capacity});
 }

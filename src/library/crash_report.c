@@ -243,6 +243,8 @@ static void report_on_side_stack(void *data)
 
 void crash_report(const struct crash_settings *settings, const siginfo_t *info, const void *context)
 {
-    if (!side_stack_run(report_on_side_stack, &(struct report_request){settings, info, context}))
+    if (!side_stack_run(
+            report_on_side_stack,
+            &(struct report_request){.settings = settings, .info = info, .context = context}))
         tell("there is no memory for a crash report");
 }

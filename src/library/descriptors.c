@@ -11,7 +11,7 @@
 
 enum { NEEDED = 4, CALLER_ROOM = 16 << 10 };
 
-struct errand {
+struct lent_job {
     void (*job)(void *);
     void *data;
     int kept;
@@ -28,25 +28,25 @@ static bool can_open(int count)
     return can;
 }
 
-static int run_errand(void *data)
+static int run_lent_job(void *data)
 {
-    const struct errand *errand = data;
+    const struct lent_job *lent = data;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     int fd = (int)min_u64(limit.rlim_cur, INT32_MAX);
     for (int closed = 0; closed < NEEDED && --fd > STDERR_FILENO;)
-        if (fd != errand->kept && syscall(SYS_close, fd) <= 0)
+        if (fd != lent->kept && syscall(SYS_close, fd) <= 0)
             closed++;
-    sigaltstack(&errand->signal_stack, NULL);
-    errand->job(errand->data);
+    sigaltstack(&lent->signal_stack, NULL);
+    lent->job(lent->data);
     return 0;
 }
 
 void descriptors_run(void (*job)(void *), void *data, int kept)
 {
-    struct errand errand = {job, data, kept};
+    struct lent_job lent = {.job = job, .data = data, .kept = kept};
     void *stack = (void *)align_down((uintptr_t)__builtin_frame_address(0) - CALLER_ROOM, 16);
-    if (can_open(NEEDED) || sigaltstack(NULL, &errand.signal_stack) != 0 ||
-        !thread_clone(run_errand, &errand, stack, CLONE_VFORK, NULL))
+    if (can_open(NEEDED) || sigaltstack(NULL, &lent.signal_stack) != 0 ||
+        !thread_clone(run_lent_job, &lent, stack, CLONE_VFORK, NULL))
         job(data);
 }

@@ -1,6 +1,5 @@
 #include "library/loaded.h"
 
-#include "library/host.h"
 #include "library/peek.h"
 
 #include <dlfcn.h>

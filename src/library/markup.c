@@ -44,7 +44,7 @@ static void write_module(struct writer *out, struct arena *arena, size_t id,
 static bool holds_any(const struct loaded_object *object, const uintptr_t *addresses, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (addresses[i] >= object->start && addresses[i] < object->end)
+        if (loaded_holds(object, addresses[i]))
             return true;
     return false;
 }

@@ -1,7 +1,6 @@
 #include "library/peek.h"
 
 #include "inquest.h"
-#include "library/futex.h"
 #include "library/host.h"
 #include "library/sandbox.h"
 

@@ -7,33 +7,9 @@
  * Signals: safe. */
 #pragma once
 
+#include "library/bpf.h"
+
 #include <stdbool.h>
-#include <stdint.h>
-
-// The kernel's numbers and layouts. A musl toolchain may have no kernel headers.
-enum { SECCOMP_SET_STRICT = 0, SECCOMP_SET_FILTER = 1, SECCOMP_TRAPPED = 1 };
-enum {
-    SECCOMP_ERRNO = 0x00050000,
-    SECCOMP_NOTIFY = 0x7fc00000,
-    SECCOMP_LOG = 0x7ffc0000,
-    SECCOMP_ALLOW = 0x7fff0000,
-};
-enum { BPF_LOAD = 0x20, BPF_IF_EQUAL = 0x15, BPF_IF_ANY_BIT = 0x45, BPF_RETURN = 0x06 };
-
-struct bpf_instruction {
-    uint16_t code;
-    uint8_t if_true, if_false;
-    uint32_t k;
-};
-
-struct bpf_program {
-    unsigned short length;
-    const struct bpf_instruction *instructions;
-};
-
-struct system_call {
-    long number, arguments[6];
-};
 
 // For a filter that the kernel has just accepted. NULL is the strict mode.
 void sandbox_add_filter(const struct bpf_program *filter);

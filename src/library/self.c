@@ -3,7 +3,6 @@
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
 #include "library/code_list.h"
-#include "library/host.h"
 #include "library/loaded.h"
 #include "library/stop_threads.h"
 

@@ -78,17 +78,17 @@ bool side_stack_reserve(void)
 }
 
 // Once sp leaves a handler's stack, the kernel would put the next signal on top of its frames.
-static void run_visit(void *data)
+static void run_call(void *data)
 {
-    const struct side_call *visit = data;
-    stack_t own = {.ss_sp = visit->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE};
-    bool is_swapped = visit->can_swap && sigaltstack(&own, NULL) == 0;
+    const struct side_call *call = data;
+    stack_t own = {.ss_sp = call->stack + JOB_STACK_TOP, .ss_size = SIGNAL_STACK_SIZE};
+    bool is_swapped = call->can_swap && sigaltstack(&own, NULL) == 0;
     char *outer = current;
-    current = visit->stack;
-    visit->job(visit->data);
+    current = call->stack;
+    call->job(call->data);
     current = outer;
     if (is_swapped)
-        sigaltstack(&visit->signal_stack, NULL);
+        sigaltstack(&call->signal_stack, NULL);
 }
 
 bool side_stack_run(void (*job)(void *), void *data)
@@ -98,19 +98,19 @@ bool side_stack_run(void (*job)(void *), void *data)
         job(data);
         return true;
     }
-    struct side_call visit = {job, data, take_stack()};
-    if (!visit.stack)
+    struct side_call call = {.job = job, .data = data, .stack = take_stack()};
+    if (!call.stack)
         return false;
     int cancel_state;
     signal_mask mask =
         signals_mask(SIG_BLOCK, ~(FAULT_MASK | MASK_OF(TIMER_SIGNAL) | MASK_OF(STOP_SIGNAL)));
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     // Asked here, where a filter's trap does no harm.
-    visit.can_swap = sigaltstack(NULL, &visit.signal_stack) == 0;
-    visit.signal_stack.ss_flags &= ~SS_ONSTACK;
-    guard_stack(visit.stack);
-    call_on_stack(&visit, run_visit, visit.stack + JOB_STACK_TOP - STACK_ALIGNMENT);
-    return_stack(visit.stack);
+    call.can_swap = sigaltstack(NULL, &call.signal_stack) == 0;
+    call.signal_stack.ss_flags &= ~SS_ONSTACK;
+    guard_stack(call.stack);
+    call_on_stack(&call, run_call, call.stack + JOB_STACK_TOP - STACK_ALIGNMENT);
+    return_stack(call.stack);
     pthread_setcancelstate(cancel_state, NULL);
     signals_mask(SIG_SETMASK, mask);
     return true;

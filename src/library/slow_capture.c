@@ -1,4 +1,4 @@
-#include "library/slow_capture.h"
+#include "library/capture.h"
 
 #include "library/code_list.h"
 #include "library/host.h"
@@ -60,5 +60,5 @@ static void run(void *data)
 void capture_slowly(const struct registers *registers, struct capture_output out, size_t *stored)
 {
     KEEP_ERRNO;
-    side_stack_run(run, &(struct slow_walk){registers, out, stored});
+    side_stack_run(run, &(struct slow_walk){.registers = registers, .out = out, .stored = stored});
 }

@@ -4,7 +4,6 @@
 #include "engine/base/writer.h"
 #include "engine/unwind/parked.h"
 #include "library/backstop.h"
-#include "library/futex.h"
 #include "library/host.h"
 #include "library/signals.h"
 
@@ -18,7 +17,7 @@
 
 enum { WAIT_MS = 3000, FILE_LIMIT = 8192, FIRST_CALLS = 8 };
 
-// It lies on its thread's stack until the dismissal.
+// It lies on its thread's stack until the threads are resumed.
 struct stopped_thread {
     int id;
     const void *context;

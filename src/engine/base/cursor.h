@@ -30,6 +30,11 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool bytes_contain(struct bytes bytes, const char *text)
+{
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
 // The string at offset, or NULL if it does not end within the bytes.
 static inline const char *bytes_string(struct bytes whole, uint64_t offset)
 {

@@ -1,7 +1,5 @@
 #include "engine/base/fields.h"
 
-#include "engine/base/text.h"
-
 static struct field_vector elements_of(const struct field *field, const void *object)
 {
     char *member = (char *)object + field->offset;

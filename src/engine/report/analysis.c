@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/report/cause.h"
-#include "engine/report/gaps.h"
 #include "engine/unwind/value.h"
 
 enum { ABORT_DEPTH = 24, MAX_LOCALS = 256 };

@@ -71,3 +71,6 @@ void analysis_add_gap(struct analysis *analysis, const struct message *gap);
 // The messages live in the report's arena. `remedy` may be NULL.
 void analysis_advise(struct analysis *analysis, int module_index, const struct message *problem,
                      const struct message *remedy);
+
+// Says what the report lacks, why, and how to get it, in the process's `incomplete` and `advice`.
+void gaps_describe(struct analysis *analysis);

@@ -1,4 +1,4 @@
-#include "engine/report/gaps.h"
+#include "engine/report/analysis.h"
 
 #include "engine/base/text.h"
 

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const char *path_within(const char *folder, const char *path)
@@ -59,4 +58,16 @@ uint64_t file_size_of(int fd)
 {
     struct stat status;
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+bool path_leads_to(const char *path, const struct stat *file)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+bool paths_lead_to_same_file(const char *a, const char *b)
+{
+    struct stat file;
+    return stat(a, &file) == 0 && path_leads_to(b, &file);
 }

@@ -5,6 +5,8 @@
 
 #include "engine/base/arena.h"
 
+#include <sys/stat.h>
+
 // What follows `folder` and its slash in the path: "" for the folder itself, NULL if it is outside.
 const char *path_within(const char *folder, const char *path);
 
@@ -16,3 +18,7 @@ const char *path_join(struct arena *arena, const char *folder, const char *name)
 
 // Of an open file; 0 if it cannot be told.
 uint64_t file_size_of(int fd);
+
+// Whether the path leads to that very file, or to the same one as the other path.
+bool path_leads_to(const char *path, const struct stat *file);
+bool paths_lead_to_same_file(const char *a, const char *b);

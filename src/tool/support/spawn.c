@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,4 +66,18 @@ bool spawn_wait(pid_t pid)
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     return status == 0;
+}
+
+pid_t fork_with_channel(int *channel)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    pid_t pid = fork();
+    close(ends[pid != 0]);
+    if (pid < 0)
+        close(ends[0]);
+    else
+        *channel = ends[pid == 0];
+    return pid;
 }

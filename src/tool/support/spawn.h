@@ -25,6 +25,9 @@ int spawn_start(const struct spawn *spawn, pid_t *pid);
 // Waits for it, and returns whether it exited with 0.
 bool spawn_wait(pid_t pid);
 
+// As fork, and gives each side its end of a socket that keeps messages apart.
+pid_t fork_with_channel(int *channel);
+
 struct capture_options {
     const char *input; // for its standard input, or NULL
     double seconds;    // after which it is killed, with its own group if it has one; 0 is for ever

@@ -22,7 +22,7 @@
 
 struct client {
     struct arena *arena;
-    const char *folder, *program;
+    const char *folder;
     size_t number;
     struct container_order order;
     struct engine_line line;
@@ -114,7 +114,7 @@ static bool knows_command(struct client *client)
 {
     static const char *const inits[] = {"/init", "/sbin/init", "/usr/sbin/init",
                                         "/usr/local/sbin/init", NULL};
-    if (!image_inspect(client->arena, client->program, &client->line, &client->image))
+    if (!image_inspect(client->arena, &client->line, &client->image))
         return skip(client, PHRASE("image-unknown", "the engine does not describe that image"),
                     PHRASE("check-image-name", "check its name, and that the engine is running"));
     if (client->image.command.count == 0)
@@ -204,7 +204,7 @@ static bool engine_sees_our_files(struct client *client)
         return true;
     static const char *const command[] = {"run", ROLE_INSIDE, ROLE_PROBE, NULL};
     add_own_mounts(client);
-    bool sees = image_try(client->arena, client->program, &client->line, &client->words, command);
+    bool sees = image_try(client->arena, &client->line, &client->words, command);
     client->words.count = 0;
     if (!sees)
         return skip(client,
@@ -300,12 +300,11 @@ int container_client(struct arena *arena, int argc, char **argv)
         .arena = arena,
         .folder = argv[0],
         .number = strtoul(argv[1], NULL, 10),
-        .program = argv[2],
         .line = engine_line_read(arena, argv[2], argv + 3),
         .tool = static_tool_path(arena),
         .needs_labels = access("/sys/fs/selinux/enforce", F_OK) == 0,
     };
-    client.reach = engine_reach(client.program, &client.line);
+    client.reach = engine_reach(&client.line);
     int answer = open(exchange_path(arena, client.folder, client.number, "answer"),
                       O_WRONLY | O_APPEND | O_CLOEXEC);
     bool watches = answer >= 0 && client.line.action == ENGINE_RUNS &&
@@ -323,8 +322,8 @@ int container_client(struct arena *arena, int argc, char **argv)
     }
     client.message.event = watches ? CONTAINER_LAUNCHED : CONTAINER_SKIPPED;
     answer_append(answer, client.message, (timeline){0});
-    execv(client.program,
+    execv(client.line.program,
           client.words.count ? (char *const *)client.words.items : client.line.words);
-    say("cannot run %s: %s", client.program, strerror(errno));
+    say("cannot run %s: %s", client.line.program, strerror(errno));
     return EXIT_CANNOT_RUN;
 }

@@ -150,7 +150,8 @@ static void read_run(struct arena *arena, struct engine_line *line, size_t at)
 
 struct engine_line engine_line_read(struct arena *arena, const char *program, char *const *words)
 {
-    struct engine_line line = {.words = words, .engine = path_base_name(program)};
+    struct engine_line line = {
+        .words = words, .program = program, .engine = path_base_name(program)};
     if (!words[0] || !engine_line_may_start_with(line.engine))
         return line;
     size_t at = 0;

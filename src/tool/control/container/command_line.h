@@ -20,8 +20,9 @@ struct engine_option {
 };
 
 struct engine_line {
-    char *const *words; // ends with NULL
-    const char *engine; // "docker" or "podman"
+    char *const *words;  // ends with NULL
+    const char *program; // the file to execute for them
+    const char *engine;  // "docker" or "podman"
     enum engine_action action;
     const char *verb;
     size_t prefix_count; // the words before the verb: sudo, the engine and its own options

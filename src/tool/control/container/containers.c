@@ -10,6 +10,7 @@
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
@@ -129,13 +130,6 @@ static uint64_t birth_of(int pid)
     return field && !proc_has_exited(pid) ? strtoull(field, NULL, 10) + 1 : 0;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 // `replaced` counts the words that the kernel put in front of a script's own.
 static bool divert(struct outside *outside, int pid, const char *program, size_t replaced,
                    struct error *err)
@@ -145,7 +139,8 @@ static bool divert(struct outside *outside, int pid, const char *program, size_t
     int user = proc_status_number(pid, "Uid");
     if (user != 0 && user != (int)geteuid())
         return FAIL(err, "engine-of-another-user", "it runs as another user");
-    if (!self || !is_same_file("/proc/self/exe", arena_printf(arena, "/proc/%d/root%s", pid, self)))
+    if (!self || !paths_lead_to_same_file("/proc/self/exe",
+                                          arena_printf(arena, "/proc/%d/root%s", pid, self)))
         return FAIL(err, "engine-lacks-inquest", "inquest's own file is not there for it");
     if ((!outside->folder && !open_exchange(outside, pid, err)) ||
         !make_answer_file(outside, "answer", err) ||
@@ -157,12 +152,10 @@ static bool divert(struct outside *outside, int pid, const char *program, size_t
            FAIL(err, "engine-unwritable", "its memory cannot be written");
 }
 
-static void add_container(struct outside *outside, int pid, const char *program,
-                          const struct engine_line *line)
+static void add_container(struct outside *outside, int pid, const struct engine_line *line)
 {
     must_push(outside->arena, &outside->containers,
-              (struct container){
-                  .line = *line, .program = program, .client = pid, .client_birth = birth_of(pid)});
+              (struct container){.line = *line, .client = pid, .client_birth = birth_of(pid)});
     for (; pid > 1 && pid != getpid(); pid = proc_status_number(pid, "PPid"))
         must(map_put(outside->arena, &outside->waiters, (uint64_t)pid, outside));
     if (outside->options->suspend)
@@ -238,7 +231,7 @@ static bool take_over(struct supervise_delegate *delegate, int pid)
     outside->saw_commit |= text_equal(line.verb, "commit") && watches_any(outside);
     struct error err;
     if (line.action == ENGINE_RUNS && divert(outside, pid, program, first, &err)) {
-        add_container(outside, pid, program, &line);
+        add_container(outside, pid, &line);
         return true;
     }
     if (line.action == ENGINE_RUNS)
@@ -290,7 +283,7 @@ static void end_unwatched(const struct outside *outside, size_t number)
     if (!client_lives(container) || kill(container->client, SIGTERM) != 0 ||
         !outlives_a_second(container))
         return;
-    engine_end(&scratch, ENGINE_KILL, container->program, &container->line,
+    engine_end(&scratch, ENGINE_KILL, &container->line,
                container_name(&scratch, &container->line, outside->folder, number));
     outlives_a_second(container);
 }

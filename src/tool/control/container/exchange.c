@@ -1,7 +1,6 @@
 #include "tool/control/container/exchange.h"
 
 #include "engine/base/file.h"
-#include "engine/base/text.h"
 #include "engine/report/report_fields.h"
 #include "tool/control/supervise/faults.h"
 #include "tool/explain/bare_crash.h"

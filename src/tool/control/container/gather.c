@@ -145,7 +145,7 @@ static void take_answer(struct gathering *gathering, size_t number)
     json_decref(answer.ending);
     if (answer.last_event >= CONTAINER_LAUNCHED &&
         container_is_removed_later(&outside->order, &container->line))
-        engine_end(arena, ENGINE_REMOVE, container->program, &container->line,
+        engine_end(arena, ENGINE_REMOVE, &container->line,
                    container_name(arena, &container->line, outside->folder, number));
 }
 

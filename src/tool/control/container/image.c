@@ -7,12 +7,6 @@
 
 enum { ENDING_TIMEOUT = 20 }; // seconds
 
-struct asking {
-    struct arena *arena;
-    const char *program;
-    const struct engine_line *line;
-};
-
 static const char *const store_options[] = {
     "cgroup-manager", "connection",     "events-backend", "identity", "imagestore", "root",
     "runroot",        "storage-driver", "tmpdir",         "url",      NULL};
@@ -25,11 +19,9 @@ static const char *const start_options[] = {"arch",    "os",      "platform", "v
                                             "runtime", "cgroups", "ulimit",   "module",  NULL};
 
 // `ENGINE GROUP VERB`, with those of the user's options that choose the store, and any of `more`.
-static text_list begin_line(const struct asking *asking, const char *group, const char *verb,
-                            const char *const *more)
+static text_list begin_line(struct arena *arena, const struct engine_line *line, const char *group,
+                            const char *verb, const char *const *more)
 {
-    struct arena *arena = asking->arena;
-    const struct engine_line *line = asking->line;
     text_list words = {0};
     for (size_t i = 0; i < line->prefix_count; i++)
         must_push(arena, &words, line->words[i]);
@@ -42,27 +34,26 @@ static text_list begin_line(const struct asking *asking, const char *group, cons
     return words;
 }
 
-static struct spawn_result execute(const struct asking *asking, text_list words,
-                                   struct capture_options capture)
+static struct spawn_result execute(struct arena *arena, const struct engine_line *line,
+                                   text_list words, struct capture_options capture)
 {
-    must_push(asking->arena, &words, NULL);
-    struct spawn engine = {.argv = words.items, .program = asking->program, .ends_with_us = true};
-    return spawn_capture(asking->arena, engine, capture);
+    must_push(arena, &words, NULL);
+    struct spawn engine = {.argv = words.items, .program = line->program, .ends_with_us = true};
+    return spawn_capture(arena, engine, capture);
 }
 
-static const char *ask(const struct asking *asking, const char *verb)
+static const char *ask(struct arena *arena, const struct engine_line *line, const char *verb)
 {
     bool pulls = text_equal(verb, "pull");
-    text_list words = begin_line(asking, "image", verb, pulls ? pull_options : NULL);
-    must_push(asking->arena, &words, asking->line->image);
-    return execute(asking, words, (struct capture_options){.shows_output = pulls}).output;
+    text_list words = begin_line(arena, line, "image", verb, pulls ? pull_options : NULL);
+    must_push(arena, &words, line->image);
+    return execute(arena, line, words, (struct capture_options){.shows_output = pulls}).output;
 }
 
-bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
-               const text_list *options, const char *const *command)
+bool image_try(struct arena *arena, const struct engine_line *line, const text_list *options,
+               const char *const *command)
 {
-    const struct asking asking = {.arena = arena, .program = program, .line = line};
-    text_list words = begin_line(&asking, "container", "run", start_options);
+    text_list words = begin_line(arena, line, "container", "run", start_options);
     must_push(arena, &words, "--rm");
     must_push(arena, &words, "--network=none");
     vector_for_each (option, options)
@@ -70,39 +61,39 @@ bool image_try(struct arena *arena, const char *program, const struct engine_lin
     must_push(arena, &words, line->image);
     for (; *command; command++)
         must_push(arena, &words, *command);
-    return execute(&asking, words, (struct capture_options){0}).succeeded;
+    return execute(arena, line, words, (struct capture_options){0}).succeeded;
 }
 
-void engine_end(struct arena *arena, enum engine_ending how, const char *program,
-                const struct engine_line *line, const char *name)
+void engine_end(struct arena *arena, enum engine_ending how, const struct engine_line *line,
+                const char *name)
 {
-    const struct asking asking = {.arena = arena, .program = program, .line = line};
-    text_list words = begin_line(&asking, "container", how == ENGINE_KILL ? "kill" : "rm", NULL);
+    text_list words =
+        begin_line(arena, line, "container", how == ENGINE_KILL ? "kill" : "rm", NULL);
     if (how == ENGINE_REMOVE)
         must_push(arena, &words, "-fv"); // with its unnamed volumes, as --rm does
     must_push(arena, &words, name);
-    execute(&asking, words, (struct capture_options){.seconds = ENDING_TIMEOUT});
+    execute(arena, line, words, (struct capture_options){.seconds = ENDING_TIMEOUT});
 }
 
 // A list of one description, or NULL.
-static json_t *describe(const struct asking *asking)
+static json_t *describe(struct arena *arena, const struct engine_line *line)
 {
-    json_t *list = json_loads(ask(asking, "inspect"), 0, NULL);
+    json_t *list = json_loads(ask(arena, line, "inspect"), 0, NULL);
     if (json_is_object(json_array_get(list, 0)))
         return list;
     json_decref(list);
     return NULL;
 }
 
-static json_t *fetch(const struct asking *asking)
+static json_t *fetch(struct arena *arena, const struct engine_line *line)
 {
-    const char *policy = engine_line_value(asking->line, "pull");
+    const char *policy = engine_line_value(line, "pull");
     bool wants_newest = text_equal(policy, "always") || text_equal(policy, "newer");
-    json_t *list = wants_newest ? NULL : describe(asking);
+    json_t *list = wants_newest ? NULL : describe(arena, line);
     if (list || text_equal(policy, "never"))
         return list;
-    ask(asking, "pull");
-    return describe(asking);
+    ask(arena, line, "pull");
+    return describe(arena, line);
 }
 
 static void add_words(struct arena *arena, text_list *words, const json_t *list)
@@ -152,13 +143,10 @@ void image_read(struct arena *arena, const struct engine_line *line, const json_
         must_push(arena, &out->command, *word);
 }
 
-bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
-                   struct image *out)
+bool image_inspect(struct arena *arena, const struct engine_line *line, struct image *out)
 {
     bool is_folder = engine_line_flag(line, "rootfs");
-    json_t *list = is_folder
-                       ? NULL
-                       : fetch(&(struct asking){.arena = arena, .program = program, .line = line});
+    json_t *list = is_folder ? NULL : fetch(arena, line);
     if (!list && !is_folder)
         return false;
     image_read(arena, line, json_array_get(list, 0), out);

@@ -14,17 +14,15 @@ struct image {
 void image_read(struct arena *arena, const struct engine_line *line, const json_t *description,
                 struct image *out);
 
-// `program` is the file to execute for the line's first word. False if the engine has no such
-// image.
-bool image_inspect(struct arena *arena, const char *program, const struct engine_line *line,
-                   struct image *out);
+// False if the engine has no such image.
+bool image_inspect(struct arena *arena, const struct engine_line *line, struct image *out);
 
 // Runs the command, unheard, in a throw-away container of the image. True if it exited with 0.
-bool image_try(struct arena *arena, const char *program, const struct engine_line *line,
-               const text_list *options, const char *const *command);
+bool image_try(struct arena *arena, const struct engine_line *line, const text_list *options,
+               const char *const *command);
 
 enum engine_ending { ENGINE_KILL, ENGINE_REMOVE };
 
 // Ends the container of that name, by the engine that the line chooses.
-void engine_end(struct arena *arena, enum engine_ending how, const char *program,
-                const struct engine_line *line, const char *name);
+void engine_end(struct arena *arena, enum engine_ending how, const struct engine_line *line,
+                const char *name);

@@ -10,7 +10,6 @@
 
 struct container {
     struct engine_line line;
-    const char *program; // the file to execute for the line
     int client;
     uint64_t client_birth; // since its pid may pass to another process
 };

@@ -97,7 +97,7 @@ static bool is_confined_or_a_client(const char *program)
     return text_equal(name, "snap") || text_contains(name, "remote");
 }
 
-enum engine_reach engine_reach(const char *program, const struct engine_line *line)
+enum engine_reach engine_reach(const struct engine_line *line)
 {
     bool is_docker = text_equal(line->engine, "docker");
     const char *host = engine_line_value(line, "url");
@@ -109,7 +109,7 @@ enum engine_reach engine_reach(const char *program, const struct engine_line *li
                      engine_line_value(line, "module");
     for (const char *const *name = choosing_variables; *name; name++)
         is_chosen |= variable(*name) && (is_docker || !text_starts_with(*name, "DOCKER"));
-    if (is_chosen || is_configured_remote() || is_confined_or_a_client(program) ||
+    if (is_chosen || is_configured_remote() || is_confined_or_a_client(line->program) ||
         (is_docker && (has_current_context() || socket_is_lent())))
         return ENGINE_MAY_BE_ELSEWHERE;
     return ENGINE_IS_HERE;

@@ -10,7 +10,7 @@ enum engine_reach {
     ENGINE_MAY_BE_ELSEWHERE,
 };
 
-enum engine_reach engine_reach(const char *program, const struct engine_line *line);
+enum engine_reach engine_reach(const struct engine_line *line);
 
 // A hash of what chooses the engine.
 uint64_t engine_key(const struct engine_line *line);

@@ -2,6 +2,7 @@
 
 #include "tool/control/supervise/launch.h"
 #include "tool/control/supervise/relay.h"
+#include "tool/control/supervise/release.h"
 #include "tool/support/say.h"
 #include "tool/support/shell_status.h"
 #include "tool/target/dump/live_proc.h"
@@ -36,21 +37,14 @@ static void serve(struct relay *relay, struct supervise_delegate *delegate,
                   struct supervise_result *result)
 {
     for (;;) {
-        for (int status, pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-            if (WIFSTOPPED(status)) { // one that was too slow to be let go
-                live_detach(pid, status >> 8);
-            } else if (pid == result->pid) {
-                result->wait_status = status;
-                result->still_running = false;
-            }
-        }
+        release_collect_children(result);
         enum supervise_request request = delegate ? delegate->request(delegate) : REQUEST_NONE;
         if (!result->still_running || request == REQUEST_LET_GO)
             return;
         heed(request, result);
         siginfo_t info = relay_wait(relay, delegate ? SUPERVISE_REQUEST_INTERVAL : INFINITY);
         if (info.si_signo && info.si_signo != SIGCHLD)
-            relay_pass_on(relay, &info, result->pid, false);
+            relay_pass_on(&info, result->pid);
     }
 }
 

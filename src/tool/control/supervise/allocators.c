@@ -63,7 +63,7 @@ const struct message *other_heap_reason(const struct other_heap *heap)
 static const struct message *replacement_in(struct arena *arena, struct bytes names)
 {
     for (size_t i = 0; i < COUNT(replacements); i++)
-        if (bytes_hold(names, replacements[i][0], strlen(replacements[i][0])))
+        if (bytes_contain(names, replacements[i][0]))
             return MESSAGE(arena, "unguarded-replaced-malloc",
                            "its malloc is that of {allocator:word}", replacements[i][1]);
     return NULL;
@@ -89,7 +89,7 @@ static const struct message *obstacle_in(struct arena *arena, const struct elf *
         return PHRASE("unguarded-32-bit", "it is a 32-bit program");
     if (elf->machine != arch_of_host()->elf_machine)
         return PHRASE("unguarded-other-processor", "it is for another processor");
-    if (!loader && bytes_hold(names, "_rtld_global", strlen("_rtld_global")))
+    if (!loader && bytes_contain(names, "_rtld_global"))
         return PHRASE("unguarded-run-by-loader", "it was started by naming the loader");
     if (!loader)
         return PHRASE("unguarded-static", "it is linked statically");
@@ -122,7 +122,7 @@ static struct allocators read_program(struct arena *arena, const char *path)
                                    elf_section_bytes(elf, elf_find_section(elf, ".strtab"))};
     for (size_t i = 0; i < COUNT(signs_of_heaps); i++)
         for (size_t k = 0; k < COUNT(tables); k++)
-            if (bytes_hold(tables[k], signs_of_heaps[i].name, strlen(signs_of_heaps[i].name) + 1))
+            if (has_name_ending(tables[k], signs_of_heaps[i].name))
                 add_other(arena, &all, signs_of_heaps[i].heap);
     return all;
 }

@@ -1,7 +1,6 @@
 #include "tool/control/supervise/breakpoints.h"
 
 #include "engine/base/file.h"
-#include "engine/base/text.h"
 #include "engine/elf/elf.h"
 #include "tool/control/supervise/traits.h"
 #include "tool/support/must.h"
@@ -10,7 +9,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 // `movabs $CLASS, %reg` for the first eight registers, and the `cmp` that follows it in a catch.
@@ -72,11 +70,6 @@ static void find_sites(struct breakpoint_sites *sites, struct bytes code, const 
         sites->count = 0;
 }
 
-static bool has_text(struct bytes bytes, const char *text)
-{
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
-}
-
 static void search(const struct elf *elf, struct breakpoint_sites *sites)
 {
     const struct elf_section *text = elf_find_section(elf, ".text");
@@ -86,25 +79,25 @@ static void search(const struct elf *elf, struct breakpoint_sites *sites)
         find_sites(sites, code, classes[i]);
     sites->is_unknown &= !sites->count;
     sites->text_offset = text ? text->offset : 0;
-    sites->loads_std = !sites->count && has_text(elf_dynamic_names(elf), "libstd-");
+    sites->loads_std = !sites->count && bytes_contain(elf_dynamic_names(elf), "libstd-");
     sites->is_rust =
         sites->count || sites->loads_std ||
-        has_text(elf_section_bytes(elf, elf_find_section(elf, ".rodata")), "RUST_BACKTRACE");
+        bytes_contain(elf_section_bytes(elf, elf_find_section(elf, ".rodata")), "RUST_BACKTRACE");
 }
 
-const struct breakpoint_sites *breakpoint_sites_of(struct arena *arena,
-                                                   struct breakpoint_files *files, const char *path)
+const struct breakpoint_sites *breakpoint_sites_of(struct arena *arena, struct map *cache,
+                                                   const char *path)
 {
     struct stat file = {0};
     uint64_t key = stat(path, &file) == 0 ? traits_file_key(&file) : 0;
-    struct breakpoint_sites *sites = map_get(&files->by_file, key);
+    struct breakpoint_sites *sites = map_get(cache, key);
     if (!sites) {
         SCRATCH_ARENA(scratch);
         sites = must(arena_new(arena, struct breakpoint_sites));
         const struct elf *elf = elf_open(&scratch, NULL, path, NULL);
         if (elf)
             search(elf, sites);
-        must(map_put(arena, &files->by_file, key, sites));
+        must(map_put(arena, cache, key, sites));
     }
     return sites;
 }

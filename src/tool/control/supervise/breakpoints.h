@@ -21,19 +21,15 @@ struct breakpoint_sites {
     bool is_rust;   // even if it has none
 };
 
-// The files that have been searched. A zeroed one is empty.
-struct breakpoint_files {
-    struct map by_file;
-};
-
 // In one process. A child that it forks has them too.
 struct breakpoints {
     const struct breakpoint_sites *sites; // or NULL
     uint64_t text;                        // its address
 };
 
-const struct breakpoint_sites *
-breakpoint_sites_of(struct arena *arena, struct breakpoint_files *files, const char *path);
+// `cache` starts zeroed and lives in `arena`.
+const struct breakpoint_sites *breakpoint_sites_of(struct arena *arena, struct map *cache,
+                                                   const char *path);
 
 void breakpoints_insert(const struct breakpoints *breakpoints, int tid);
 void breakpoints_remove(const struct breakpoints *breakpoints, int tid);

@@ -9,8 +9,8 @@
 
 enum {
     RED_ZONE = 128,
-    CALL_STOP_LIMIT = 2000,  // a handler that prints a long trace then runs at full speed
-    CALLS_BEFORE_DOUBT = 16, // of two stops each; few handlers that return make more
+    CALL_STOP_LIMIT = 2000,      // a handler that prints a long trace then runs at full speed
+    CALLS_BEFORE_UNWINDING = 16, // of two stops each; few handlers that return make more
     HANDLER_FRAMES = 4096,
     HANDLER_STACK = 1 << 20,
     LARGEST_FRAME = 1 << 20,
@@ -254,7 +254,7 @@ void faults_at_call(struct fault_history *history, const struct live_registers *
     history->calls_to_follow -= history->calls_to_follow > 0;
     if (!live_call_is_ahead(registers) || live_call(registers) == CALL_NONE)
         return;
-    if ((CALL_STOP_LIMIT - history->calls_to_follow) / 2 == CALLS_BEFORE_DOUBT)
+    if ((CALL_STOP_LIMIT - history->calls_to_follow) / 2 == CALLS_BEFORE_UNWINDING)
         faults_settle(history, registers);
     else
         close_escaped(history, registers);

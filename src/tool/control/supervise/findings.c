@@ -12,9 +12,7 @@ static const double stop_timeout = 1; // seconds
 
 void findings_stop_threads(struct process *process, const struct task *current)
 {
-    process_for_each_task (task, process)
-        if (task != current)
-            task_interrupt(task);
+    process_interrupt(process, current);
     double deadline = monotonic_seconds() + stop_timeout;
     process_for_each_task (task, process)
         if (task != current)
@@ -91,7 +89,7 @@ struct report_process *findings_unseen(struct tracing *session, int pid, struct 
 }
 
 // What to examine: a recorded moment, or else the present.
-struct occasion {
+struct moment {
     const struct fault_record *record;
     bool without_data; // of the record's image
     struct fault fault;
@@ -100,14 +98,14 @@ struct occasion {
 };
 
 static struct report_process *examine_task(struct tracing *session, const struct task *task,
-                                           struct occasion occasion)
+                                           struct moment moment)
 {
     SCRATCH_ARENA(scratch);
     struct live_process live;
     int pid = task->process->pid;
     if (!live_open(&scratch, &live, pid, task->tid)) {
         struct report_process *process = findings_unseen(
-            session, pid, occasion.fault,
+            session, pid, moment.fault,
             PHRASE("memory-unreadable", "its memory cannot be read, so there is no stack"));
         if (!proc_has_exited(task->tid))
             must_push(
@@ -117,25 +115,25 @@ static struct report_process *examine_task(struct tracing *session, const struct
                           PHRASE("examine-as-root", "run inquest as root to see inside it")));
         return process;
     }
-    if (occasion.record) {
-        restore(&scratch, &live, occasion.record, !occasion.without_data);
+    if (moment.record) {
+        restore(&scratch, &live, moment.record, !moment.without_data);
     } else {
         live_read_mappings(&scratch, &live);
         live_add_threads(&scratch, &live, task->tid);
     }
-    live.snapshot.fault = occasion.fault;
-    live.snapshot.is_first_fault = occasion.record != NULL;
-    live.snapshot.is_panicking = occasion.is_panic;
-    live.snapshot.panic_message = occasion.panic_message;
+    live.snapshot.fault = moment.fault;
+    live.snapshot.is_first_fault = moment.record != NULL;
+    live.snapshot.is_panicking = moment.is_panic;
+    live.snapshot.panic_message = moment.panic_message;
 
     struct error err;
     struct report_process *process =
         examine(session->arena, &live.snapshot, &session->options->settings.examine, &err);
     live_close(&live);
     if (!process)
-        return findings_unseen(session, pid, occasion.fault, err.cause);
+        return findings_unseen(session, pid, moment.fault, err.cause);
     if (!process->crash) {
-        struct bare_crash bare = bare_crash_of(session, occasion.fault);
+        struct bare_crash bare = bare_crash_of(session, moment.fault);
         bare_crash_add(session->arena, process, &bare);
     }
     return process;
@@ -144,27 +142,27 @@ static struct report_process *examine_task(struct tracing *session, const struct
 struct report_process *findings_at_fault(struct tracing *session, const struct task *task,
                                          const struct fault_record *record)
 {
-    struct occasion occasion = {.record = record, .fault = record->fault};
-    struct report_process *process = examine_task(session, task, occasion);
+    struct moment moment = {.record = record, .fault = record->fault};
+    struct report_process *process = examine_task(session, task, moment);
     if (!process->crash->heap_damage.count || !record->image || live_image_is_whole(record->image))
         return process;
     // A heap that is part old and part new may look damaged where it is not.
-    occasion.without_data = true;
-    return examine_task(session, task, occasion);
+    moment.without_data = true;
+    return examine_task(session, task, moment);
 }
 
 struct report_process *findings_as_is(struct tracing *session, const struct task *task, int signal)
 {
-    return examine_task(session, task, (struct occasion){.fault.signal = signal});
+    return examine_task(session, task, (struct moment){.fault.signal = signal});
 }
 
 struct report_process *findings_at_panic(struct tracing *session, const struct task *task,
                                          const struct panic *panic)
 {
     return examine_task(session, task,
-                        (struct occasion){.record = panic ? panic->record : NULL,
-                                          .is_panic = true,
-                                          .panic_message = panic ? panic->message : NULL});
+                        (struct moment){.record = panic ? panic->record : NULL,
+                                        .is_panic = true,
+                                        .panic_message = panic ? panic->message : NULL});
 }
 
 const struct message *findings_place(struct tracing *session, const struct report_frame *frame)

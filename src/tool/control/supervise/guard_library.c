@@ -5,6 +5,7 @@
 #include "engine/base/writer.h"
 #include "guard/layout.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <unistd.h>
@@ -67,8 +68,7 @@ bool guard_library_is_within_reach(const struct guard_library *library, int pid)
     SCRATCH_ARENA(scratch);
     const char *path =
         arena_printf(&scratch, "%s%s", proc_path(pid, "root").text, library->preload_name);
-    struct stat seen, owner;
-    return stat(path, &seen) == 0 && seen.st_dev == library->file.st_dev &&
-           seen.st_ino == library->file.st_ino && stat(proc_path(pid, "").text, &owner) == 0 &&
+    struct stat owner;
+    return path_leads_to(path, &library->file) && stat(proc_path(pid, "").text, &owner) == 0 &&
            (owner.st_uid == geteuid() || anyone_may_read(&scratch, library));
 }

@@ -68,19 +68,13 @@ struct guarding *guarding_open(struct arena *arena, const char *words, struct er
     return NULL;
 }
 
-// The loader of such a program takes no path from LD_PRELOAD.
-static bool runs_securely(struct arena *arena, int pid)
-{
-    struct snapshot snapshot = {.arch = arch_of_host(), .auxv = proc_read(arena, pid, "auxv")};
-    return snapshot_auxv(&snapshot, AT_SECURE);
-}
-
 // Ours comes last, so that a library of the user's that wraps malloc wraps the guard's.
 static const struct message *preload(struct guarding *guarding, int pid, bool is_privileged,
                                      uint64_t row, const char *theirs)
 {
     SCRATCH_ARENA(scratch);
-    if (is_privileged || runs_securely(&scratch, pid))
+    // The loader of such a program takes no path from LD_PRELOAD.
+    if (is_privileged || start_stack_auxv(pid, arch_of_host(), AT_SECURE))
         return PHRASE("unguarded-setuid", "it is setuid or setgid");
     if (!guard_library_is_within_reach(&guarding->library, pid))
         return PHRASE("unguarded-out-of-reach",
@@ -114,7 +108,8 @@ void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged)
     must_push(arena, &guarding->programs, program);
     must(map_put(arena, &guarding->by_pid, (uint64_t)pid, program));
     if (program->row < GUARD_TALLY_ROWS)
-        guarding->tallies->rows[program->row] = (struct guard_tally){pid, guarding->programs.count};
+        guarding->tallies->rows[program->row] =
+            (struct guard_tally){.pid = pid, .program = guarding->programs.count};
     if (is_privileged || !program->allocators.obstacle)
         program->allocators.obstacle = preload(guarding, pid, is_privileged, program->row,
                                                environment_value(&environment, "LD_PRELOAD"));

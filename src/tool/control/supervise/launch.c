@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
 #include "tool/support/shell_status.h"
+#include "tool/support/spawn.h"
 #include "tool/target/dump/live_proc.h"
 #include "tool/target/dump/live_thread.h"
 
@@ -155,24 +156,17 @@ static bool fail_to_start(const char *name, struct error *err)
 bool launch_start(struct launch *launch, const struct supervise_options *options,
                   const struct relay *relay, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    launch->pid = fork_with_channel(&launch->channel);
+    if (launch->pid < 0)
         return fail_to_start(options->argv[0], err);
-    *launch = (struct launch){.pid = fork(), .channel = ends[0]};
-    if (launch->pid == 0) {
-        close(ends[0]);
-        become_command(options, relay, ends[1]);
-    }
-    bool traced =
-        launch->pid > 0 ? seize(launch->pid, options, err) : fail_to_start(options->argv[0], err);
-    close(ends[1]);
-    if (traced) {
+    if (launch->pid == 0)
+        become_command(options, relay, launch->channel);
+    if (seize(launch->pid, options, err)) {
         send(launch->channel, "", 1, MSG_NOSIGNAL);
         return true;
     }
     close(launch->channel);
-    if (launch->pid > 0)
-        waitpid(launch->pid, NULL, 0);
+    waitpid(launch->pid, NULL, 0);
     return false;
 }
 

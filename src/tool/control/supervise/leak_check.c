@@ -21,8 +21,8 @@ static const struct flag_load {
 bool leak_check_names_library(struct bytes text)
 {
     static const char *const names[] = {"libasan.so", "liblsan.so", "libclang_rt.asan"};
-    for (size_t i = 0; text.size && i < COUNT(names); i++)
-        if (memmem(text.data, text.size, names[i], strlen(names[i])))
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (bytes_contain(text, names[i]))
             return true;
     return false;
 }
@@ -62,12 +62,10 @@ static const uint8_t *find_load(const struct elf *elf, const struct flag_load *l
 // The function that starts the tracer has this message.
 bool leak_check_is_in(const struct elf *elf)
 {
-    static const char message[] = "Failed spawning a tracer thread";
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        struct bytes bytes = elf_segment_bytes(elf, &elf->segments[i]);
-        if (bytes.size && memmem(bytes.data, bytes.size, message, sizeof message - 1))
+    for (size_t i = 0; i < elf->segment_count; i++)
+        if (bytes_contain(elf_segment_bytes(elf, &elf->segments[i]),
+                          "Failed spawning a tracer thread"))
             return true;
-    }
     return false;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/clock.h"
+#include "tool/support/parallel.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -20,10 +21,7 @@ static const char *read_line(struct arena *arena, const char *path)
 static int usable_processors(struct arena *arena)
 {
     const char *quota = read_line(arena, "/sys/fs/cgroup/cpu.max");
-    cpu_set_t set;
-    if ((quota && !text_starts_with(quota, "max")) || sched_getaffinity(0, sizeof set, &set) != 0)
-        return 1;
-    return CPU_COUNT(&set);
+    return quota && !text_starts_with(quota, "max") ? 1 : (int)parallel_cpu_count();
 }
 
 // Ourselves included. The line is like "0.1 0.2 0.3 2/345 6789".

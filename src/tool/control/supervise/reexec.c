@@ -2,12 +2,12 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
-#include "tool/target/dump/live.h"
+#include "tool/control/supervise/start_stack.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/live_proc.h"
 #include "tool/target/dump/live_thread.h"
 
 #include <elf.h>
-#include <sys/stat.h>
 
 enum { PATH_ARGUMENT = 3 }; // not the first, which exec's own result is about to overwrite
 
@@ -20,24 +20,16 @@ static bool still_names_program(struct arena *arena, int pid, const char *path)
         return false;
     const char *from_here =
         arena_printf(arena, "%s/%s", proc_path(pid, *path == '/' ? "root" : "cwd").text, path);
-    struct stat named, program;
-    return stat(from_here, &named) == 0 && stat(proc_path(pid, "exe").text, &program) == 0 &&
-           named.st_dev == program.st_dev && named.st_ino == program.st_ino;
+    return paths_lead_to_same_file(from_here, proc_path(pid, "exe").text);
 }
 
 // The address of a path to the program in the process's memory, or 0.
-static uint64_t place_path(int pid, uint64_t sp)
+static uint64_t place_path(int pid, const struct arch *arch, uint64_t sp)
 {
     static const char self[] = "/proc/self/exe";
     SCRATCH_ARENA(scratch);
-    struct live_process live;
-    live_open(&scratch, &live, pid, pid);
-    live_read_mappings(&scratch, &live);
-    uint64_t address = snapshot_auxv(&live.snapshot, AT_EXECFN);
-    const char *path = memory_read_string(&live.memory, &scratch, address, PATH_LIMIT);
-    live_close(&live);
-    if (still_names_program(&scratch, pid, path))
-        return address;
+    if (still_names_program(&scratch, pid, exec_path_of(&scratch, pid)))
+        return start_stack_auxv(pid, arch, AT_EXECFN);
     return live_write(pid, sp - sizeof self, self, sizeof self) ? sp - sizeof self : 0;
 }
 
@@ -62,7 +54,8 @@ bool reexec_prepare(int pid)
         return false;
     unsigned word = registers.arch->word_size;
     uint64_t sp = live_sp(&registers), argc = 0;
-    uint64_t path = live_read(pid, sp, &argc, word) == word ? place_path(pid, sp) : 0;
+    uint64_t path =
+        live_read(pid, sp, &argc, word) == word ? place_path(pid, registers.arch, sp) : 0;
     return path && arrange_exec(pid, &registers, path, sp + word, argc);
 }
 
@@ -95,8 +88,7 @@ const char *exec_path_of(struct arena *arena, int pid)
     struct live_registers registers;
     if (!live_registers_read(pid, &registers))
         return NULL;
-    struct snapshot snapshot = {.arch = registers.arch, .auxv = proc_read(arena, pid, "auxv")};
     char path[PATH_LIMIT] = "";
-    live_read(pid, snapshot_auxv(&snapshot, AT_EXECFN), path, sizeof path - 1);
+    live_read(pid, start_stack_auxv(pid, registers.arch, AT_EXECFN), path, sizeof path - 1);
     return path[0] ? arena_strdup(arena, path) : NULL;
 }

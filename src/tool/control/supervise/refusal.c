@@ -1,33 +1,31 @@
 #include "tool/control/supervise/refusal.h"
 
 #include "tool/control/supervise/findings.h"
+#include "tool/control/supervise/start_stack.h"
 #include "tool/explain/load_failure.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum { LOADER_SIZE_LIMIT = 1 << 20, EXIT_VERSION_MISSING = 1, EXIT_LIBRARY_MISSING = 127 };
 
-static bool is_in_loader(struct arena *arena, int tid)
+static bool is_in_loader(int tid)
 {
     struct live_registers registers;
     if (!live_registers_read(tid, &registers))
         return false;
-    struct snapshot snapshot = {.arch = registers.arch, .auxv = proc_read(arena, tid, "auxv")};
-    uint64_t loader = snapshot_auxv(&snapshot, AT_BASE);
+    uint64_t loader = start_stack_auxv(tid, registers.arch, AT_BASE);
     return loader && live_pc(&registers) - loader < LOADER_SIZE_LIMIT;
 }
 
 // The diagnosis looks at our own files, which say nothing about a container's or a chroot's.
 static bool shares_our_root(int tid)
 {
-    struct stat ours, theirs;
-    return stat("/", &ours) == 0 && stat(proc_path(tid, "root").text, &theirs) == 0 &&
-           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    return paths_lead_to_same_file("/", proc_path(tid, "root").text);
 }
 
 static void add_refusal(struct tracing *session, struct report_process *report,
@@ -50,7 +48,7 @@ void refusal_at_exit(struct tracing *session, const struct task *task, int statu
     if (status != W_EXITCODE(EXIT_VERSION_MISSING, 0) &&
         status != W_EXITCODE(EXIT_LIBRARY_MISSING, 0))
         return;
-    if (task->process->reported || !is_in_loader(&scratch, tid) || !shares_our_root(tid))
+    if (task->process->reported || !is_in_loader(tid) || !shares_our_root(tid))
         return;
     const char *program = proc_link(&scratch, tid, "exe");
     if (!program)

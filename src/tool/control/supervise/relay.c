@@ -1,15 +1,11 @@
 #include "tool/control/supervise/relay.h"
 
-#include "engine/base/macros.h"
-
 #include <math.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static const double longest_wait = 1e6;
-
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 // SIGBUS alone is never blocked, so that resource_error.h can mend the read of a file that shrank.
 static struct {
@@ -46,7 +42,12 @@ bool signal_is_pending(int signal)
     return pending & SIGNAL_BIT(signal);
 }
 
-bool signal_stops(int signal)
+bool signal_asks_to_end(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
+
+static bool signal_stops(int signal)
 {
     return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
@@ -83,9 +84,9 @@ static void at_bus_error(int number, siginfo_t *info, void *context)
 void relay_begin(struct relay *relay, bool foreground)
 {
     relay->taken = foreground ? EVERY_SIGNAL : SIGNAL_BIT(SIGCHLD);
-    for (size_t i = 0; !foreground && i < COUNT(ending_signals); i++)
-        if (!is_ignored(ending_signals[i]))
-            relay->taken |= SIGNAL_BIT(ending_signals[i]);
+    for (int signal = 1; !foreground && signal < NSIG; signal++)
+        if (signal_asks_to_end(signal) && !is_ignored(signal))
+            relay->taken |= SIGNAL_BIT(signal);
     relay->callers_mask = signal_mask_change(SIG_BLOCK, relay->taken & ~SIGNAL_BIT(SIGBUS));
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->callers_child_action);
     struct sigaction action = {.sa_sigaction = at_bus_error, .sa_flags = SA_SIGINFO | SA_RESTART};
@@ -121,10 +122,10 @@ void relay_send(const siginfo_t *info, int target)
         kill(target, info->si_signo);
 }
 
-void relay_pass_on(struct relay *relay, const siginfo_t *info, int command, bool from_within)
+void relay_pass_on(const siginfo_t *info, int command)
 {
     bool is_own = info->si_code <= 0 && info->si_pid == getpid();
-    if (!from_within && !is_own && !signal_is_from_terminal(info))
+    if (!is_own && !signal_is_from_terminal(info))
         relay_send(info, command);
 }
 

@@ -20,7 +20,7 @@ signal_mask signal_mask_change(int how, signal_mask mask);
 siginfo_t signal_take(signal_mask mask, double seconds);
 
 bool signal_is_pending(int signal);
-bool signal_stops(int signal);
+bool signal_asks_to_end(int signal);
 
 // A guess at whether a terminal sent it, to our whole process group.
 bool signal_is_from_terminal(const siginfo_t *info);
@@ -46,8 +46,7 @@ siginfo_t relay_wait(const struct relay *relay, double seconds);
 void relay_send(const siginfo_t *info, int target);
 
 // For a command that is not traced: sends on all but the terminal's signals and our own.
-// `from_within` says that one of the command's own processes sent it.
-void relay_pass_on(struct relay *relay, const siginfo_t *info, int command, bool from_within);
+void relay_pass_on(const siginfo_t *info, int command);
 
 // Stops this process with that signal. False if the kernel would not, as in an orphaned group.
 bool relay_stop(int signal);

@@ -3,6 +3,7 @@
 #include "tool/support/clock.h"
 
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const double stop_timeout = 1; // seconds; the kernel lets go of the rest when we exit
@@ -35,17 +36,10 @@ static void release_others(struct tracing *session, int pid, const struct task *
     }
 }
 
-static void interrupt_others(struct process *process, const struct task *current)
-{
-    process_for_each_task (task, process)
-        if (task != current)
-            task_interrupt(task);
-}
-
 void release_process(struct tracing *session, struct process *process, struct task *current)
 {
     strays_expect(&session->strays);
-    interrupt_others(process, current);
+    process_interrupt(process, current);
     release_others(session, process->pid, current, monotonic_seconds() + stop_timeout);
     if (current) { // last, since it may be about to trace the others
         breakpoints_remove(&process->panics.breakpoints, current->tid);
@@ -57,7 +51,7 @@ void release_process(struct tracing *session, struct process *process, struct ta
 void release_all(struct tracing *session)
 {
     tree_for_each_process (process, &session->tree)
-        interrupt_others(process, NULL);
+        process_interrupt(process, NULL);
     // Newest first, since a parent cannot stop while its vforked child is stopped.
     double deadline = monotonic_seconds() + stop_timeout;
     while (!LIST_EMPTY(&session->tree.processes))
@@ -82,10 +76,22 @@ void release_stopped(struct tracing *session, struct task *current)
     struct live_registers registers;
     if (live_registers_read(current->tid, &registers) && live_call(&registers) == CALL_EXIT_GROUP)
         put_off_call(&registers);
-    interrupt_others(current->process, current);
+    process_interrupt(current->process, current);
     breakpoints_remove(&current->process->panics.breakpoints, current->tid);
     syscall(SYS_tgkill, pid, current->tid, SIGSTOP);
     live_detach(current->tid, 0); // first, so that it stops the others before they run
     tree_remove(current);
     release_others(session, pid, NULL, monotonic_seconds() + stop_timeout);
+}
+
+void release_collect_children(struct supervise_result *result)
+{
+    for (int status, pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            live_detach(pid, status >> 8);
+        } else if (pid == result->pid) {
+            result->wait_status = status;
+            result->still_running = false;
+        }
+    }
 }

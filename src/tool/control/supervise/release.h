@@ -11,3 +11,7 @@ void release_all(struct tracing *session);
 
 // Leaves the process stopped, with `current` where it is or before the exit that it is making.
 void release_stopped(struct tracing *session, struct task *current);
+
+// Afterwards: collects the children that have ended, and notes the command's status. It also lets
+// go of those that were slow to stop or were exiting, whose parents wait until we have seen it.
+void release_collect_children(struct supervise_result *result);

@@ -57,7 +57,7 @@ struct tracing {
     struct pace pace;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL
-    struct breakpoint_files breakpoint_files;
+    struct map breakpoint_files;
     struct trap_remover trap_remover;
 
     VECTOR(struct held_report) findings;

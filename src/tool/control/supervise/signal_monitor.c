@@ -3,6 +3,7 @@
 #include "engine/base/macros.h"
 #include "tool/control/supervise/relay.h"
 #include "tool/support/clock.h"
+#include "tool/support/spawn.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
@@ -20,10 +21,10 @@ static const double sweep_timeout = 0.01;
 static const double copy_lifetime = 1; // of one that we never ask about
 
 struct monitor_request {
-    enum { ASK, TIE, BEGIN_VIGIL, END_VIGIL } kind;
+    enum { ASK, TIE, BEGIN_WATCH, END_WATCH } kind;
     int signal, code, sender; // for ASK
     int group;                // for TIE
-    double deadline;          // for BEGIN_VIGIL
+    double deadline;          // for BEGIN_WATCH
 };
 
 struct copy {
@@ -31,16 +32,11 @@ struct copy {
     double time; // when it was taken; 0 for none
 };
 
-static bool asks_to_end(int signal)
-{
-    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
-}
-
 // A copy from another sender is kept, since a real-time signal may be queued behind this one.
 static bool take_copy(struct copy *copy, const struct monitor_request *request)
 {
     if (monotonic_seconds() - copy->time > copy_lifetime || request->signal < __SIGRTMIN) {
-        double timeout = asks_to_end(request->signal) ? sweep_timeout : 0;
+        double timeout = signal_asks_to_end(request->signal) ? sweep_timeout : 0;
         copy->info = signal_take(SIGNAL_BIT(request->signal), timeout);
         copy->time = copy->info.si_signo ? monotonic_seconds() : 0;
     }
@@ -107,7 +103,7 @@ static _Noreturn void serve(int channel, int supervisor)
             send(channel, &(bool){take_copy(&copies[request.signal], &request)}, 1, MSG_NOSIGNAL);
         else if (request.kind == TIE)
             tie(ends, request.group);
-        else if (request.kind == BEGIN_VIGIL)
+        else if (request.kind == BEGIN_WATCH)
             keep_watch(channel, supervisor, request.deadline);
     }
     for (int i = 0; i < 2; i++)
@@ -115,72 +111,63 @@ static _Noreturn void serve(int channel, int supervisor)
     _exit(0);
 }
 
-void signal_monitor_start(struct signal_monitor *signal_monitor)
+void signal_monitor_start(struct signal_monitor *monitor)
 {
-    int ends[2], supervisor = getpid();
-    *signal_monitor = (struct signal_monitor){0};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return;
-    int pid = fork();
+    int supervisor = getpid(), pid = fork_with_channel(&monitor->channel);
     if (pid == 0)
-        serve(ends[1], supervisor);
-    close(ends[1]);
-    if (pid > 0)
-        *signal_monitor = (struct signal_monitor){.pid = pid, .channel = ends[0]};
-    else
-        close(ends[0]);
+        serve(monitor->channel, supervisor);
+    monitor->pid = pid > 0 ? pid : 0;
 }
 
-static bool tell(const struct signal_monitor *signal_monitor, struct monitor_request request)
+static bool tell(const struct signal_monitor *monitor, struct monitor_request request)
 {
-    return signal_monitor->pid &&
-           send(signal_monitor->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+    return monitor->pid &&
+           send(monitor->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
 // SIGSTOP for the group stops it too, and SIGCONT may then come for us alone.
-static bool await_answer(const struct signal_monitor *signal_monitor, bool *answer)
+static bool await_answer(const struct signal_monitor *monitor, bool *answer)
 {
-    struct pollfd ready = {.fd = signal_monitor->channel, .events = POLLIN};
+    struct pollfd ready = {.fd = monitor->channel, .events = POLLIN};
     while (poll(&ready, 1, ANSWER_POLL_MS) <= 0)
-        if (proc_is_stopped(signal_monitor->pid))
-            kill(signal_monitor->pid, SIGCONT);
-    return recv(signal_monitor->channel, answer, 1, 0) == 1;
+        if (proc_is_stopped(monitor->pid))
+            kill(monitor->pid, SIGCONT);
+    return recv(monitor->channel, answer, 1, 0) == 1;
 }
 
-void signal_monitor_end(struct signal_monitor *signal_monitor)
+void signal_monitor_end(struct signal_monitor *monitor)
 {
-    if (!signal_monitor->pid)
+    if (!monitor->pid)
         return;
-    shutdown(signal_monitor->channel, SHUT_WR);
-    await_answer(signal_monitor, &(bool){false});
-    close(signal_monitor->channel);
-    waitpid(signal_monitor->pid, NULL, 0);
-    signal_monitor->pid = 0;
+    shutdown(monitor->channel, SHUT_WR);
+    await_answer(monitor, &(bool){false});
+    close(monitor->channel);
+    waitpid(monitor->pid, NULL, 0);
+    monitor->pid = 0;
 }
 
-bool signal_monitor_saw(struct signal_monitor *signal_monitor, const siginfo_t *info)
+bool signal_monitor_saw(struct signal_monitor *monitor, const siginfo_t *info)
 {
     if (info->si_code < 0) // such calls cannot name a group
         return false;
     struct monitor_request request = {
         .kind = ASK, .signal = info->si_signo, .code = info->si_code, .sender = info->si_pid};
     bool saw;
-    return tell(signal_monitor, request) && await_answer(signal_monitor, &saw)
-               ? saw
-               : signal_is_from_terminal(info);
+    return tell(monitor, request) && await_answer(monitor, &saw) ? saw
+                                                                 : signal_is_from_terminal(info);
 }
 
-void signal_monitor_tie(struct signal_monitor *signal_monitor, int group)
+void signal_monitor_tie(struct signal_monitor *monitor, int group)
 {
-    tell(signal_monitor, (struct monitor_request){.kind = TIE, .group = group});
+    tell(monitor, (struct monitor_request){.kind = TIE, .group = group});
 }
 
-void signal_monitor_begin_watch(struct signal_monitor *signal_monitor, double deadline)
+void signal_monitor_begin_watch(struct signal_monitor *monitor, double deadline)
 {
-    tell(signal_monitor, (struct monitor_request){.kind = BEGIN_VIGIL, .deadline = deadline});
+    tell(monitor, (struct monitor_request){.kind = BEGIN_WATCH, .deadline = deadline});
 }
 
-void signal_monitor_end_watch(struct signal_monitor *signal_monitor)
+void signal_monitor_end_watch(struct signal_monitor *monitor)
 {
-    tell(signal_monitor, (struct monitor_request){.kind = END_VIGIL});
+    tell(monitor, (struct monitor_request){.kind = END_WATCH});
 }

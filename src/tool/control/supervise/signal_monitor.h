@@ -16,16 +16,16 @@ struct signal_monitor {
 };
 
 // Call it with all signals blocked.
-void signal_monitor_start(struct signal_monitor *signal_monitor);
-void signal_monitor_end(struct signal_monitor *signal_monitor);
+void signal_monitor_start(struct signal_monitor *monitor);
+void signal_monitor_end(struct signal_monitor *monitor);
 
 // Whether a signal that we have just taken went to the whole group. Ask once for each.
-bool signal_monitor_saw(struct signal_monitor *signal_monitor, const siginfo_t *info);
+bool signal_monitor_saw(struct signal_monitor *monitor, const siginfo_t *info);
 
 // From now on, a SIGKILL for our group also kills the group with this id, should there be one.
-void signal_monitor_tie(struct signal_monitor *signal_monitor, int group);
+void signal_monitor_tie(struct signal_monitor *monitor, int group);
 
 // Call them around a stop of ours. In between, it continues us if a child or a traced thread
 // needs an answer, or at the deadline, which is in monotonic_seconds().
-void signal_monitor_begin_watch(struct signal_monitor *signal_monitor, double deadline);
-void signal_monitor_end_watch(struct signal_monitor *signal_monitor);
+void signal_monitor_begin_watch(struct signal_monitor *monitor, double deadline);
+void signal_monitor_end_watch(struct signal_monitor *monitor);

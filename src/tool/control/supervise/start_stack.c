@@ -1,6 +1,7 @@
 #include "tool/control/supervise/start_stack.h"
 
 #include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
 #include "tool/target/dump/live_thread.h"
 
 #include <elf.h>
@@ -62,4 +63,11 @@ bool start_stack_extend_environment(int pid, const char *const *entries, size_t 
     const struct arch *arch = registers.arch;
     live_set_slot(&registers, arch->registers[arch->sp].prstatus_slot, sp);
     return live_write(pid, sp, copy, size) && live_registers_write(&registers);
+}
+
+uint64_t start_stack_auxv(int pid, const struct arch *arch, uint64_t type)
+{
+    SCRATCH_ARENA(scratch);
+    return snapshot_auxv(&(struct snapshot){.arch = arch, .auxv = proc_read(&scratch, pid, "auxv")},
+                         type);
 }

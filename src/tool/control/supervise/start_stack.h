@@ -1,10 +1,14 @@
-/* start_stack.h: adds to the environment of a 64-bit process that is at its stop after exec.
+/* start_stack.h: what the kernel leaves on a process's stack at exec.
  *
- * The kernel has left argc, the arguments, the environment and the auxiliary vector at the stack
- * pointer. They are moved down to make room. /proc/PID/environ does not show the change. */
+ * That is argc, the arguments, the environment and the auxiliary vector. */
 #pragma once
 
-#include "engine/base/arena.h"
+#include "engine/arch/arch.h"
 
-// Appends the entries, each "NAME=value". False if the process is left as it was.
+// An entry of the auxiliary vector, or 0.
+uint64_t start_stack_auxv(int pid, const struct arch *arch, uint64_t type);
+
+// For a 64-bit process at its stop after exec. Appends the entries, each "NAME=value", and moves
+// the rest down to make room; /proc/PID/environ does not show it. False if the process is left as
+// it was.
 bool start_stack_extend_environment(int pid, const char *const *entries, size_t count);

@@ -2,6 +2,7 @@
 
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,15 +10,10 @@
 
 static const char own_error[] = "/proc/self/fd/2";
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool is_named(const struct stat *file, const char *const *paths)
 {
-    for (struct stat named; *paths; paths++)
-        if (stat(*paths, &named) == 0 && is_same_file(file, &named))
+    for (; *paths; paths++)
+        if (path_leads_to(*paths, file))
             return true;
     return false;
 }
@@ -60,9 +56,8 @@ void streams_let_go(const struct inherited_streams *streams)
 static bool has_file_at(int tid, int fd, const struct stat *file)
 {
     char name[32];
-    struct stat theirs;
     buffer_printf(name, sizeof name, "fd/%d", fd);
-    return stat(proc_path(tid, name).text, &theirs) == 0 && is_same_file(file, &theirs);
+    return path_leads_to(proc_path(tid, name).text, file);
 }
 
 // One that is exiting or undumpable shows no program, and no descriptors either.

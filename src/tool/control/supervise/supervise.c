@@ -1,6 +1,5 @@
 #include "tool/control/supervise/supervise.h"
 
-#include "engine/base/writer.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/refusal.h"
 #include "tool/control/supervise/release.h"

@@ -8,7 +8,7 @@
 #include "tool/control/supervise/supervise.h"
 
 struct suspension {
-    int guardian_pipe; // closing it ends the suspension
+    int guardian_channel; // closing it ends the suspension
     struct relay relay;
 };
 

@@ -1,6 +1,5 @@
 #include "tool/control/supervise/traits.h"
 
-#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/symbols.h"
@@ -21,11 +20,10 @@ static const char *const known_tracers[] = {
     "dlv",   "eu-stack", "gdb",    "gdbserver", "inquest", "inquest-static",
     "proot", "rr",       "strace", NULL};
 
-bool bytes_hold(struct bytes bytes, const char *text, size_t size)
+bool has_name_ending(struct bytes names, const char *ending)
 {
-    return bytes.size && memmem(bytes.data, bytes.size, text, size);
+    return names.size && memmem(names.data, names.size, ending, strlen(ending) + 1);
 }
-#define HOLDS(bytes, text) bytes_hold(bytes, text, sizeof(text) - 1)
 
 struct file_traits {
     unsigned traits;
@@ -81,17 +79,17 @@ static struct file_traits traits_of_code(int pid)
         return file;
     struct bytes names = elf_dynamic_names(elf);
     // C++ leaves the unwinder to libstdc++; Rust calls it itself.
-    if (HOLDS(names, "_Unwind_GetIP") || HOLDS(names, "libstd-") ||
+    if (bytes_contain(names, "_Unwind_GetIP") || bytes_contain(names, "libstd-") ||
         (!elf_find_segment(elf, PT_INTERP) && elf_find_section(elf, ".gcc_except_table")))
         file.traits |= TRAIT_UNWINDS;
     // A sanitizer that is linked in whole exports only the functions that it wraps.
-    bool holds_checker =
-        HOLDS(names, "malloc_usable_size\0") && HOLDS(names, "mallinfo\0") && leak_check_is_in(elf);
-    if (HOLDS(names, "ptrace\0") && (!holds_checker || uses_ptrace(elf)))
+    bool holds_checker = has_name_ending(names, "malloc_usable_size") &&
+                         has_name_ending(names, "mallinfo") && leak_check_is_in(elf);
+    if (has_name_ending(names, "ptrace") && (!holds_checker || uses_ptrace(elf)))
         file.traits |= TRAIT_TRACER;
     if (holds_checker || leak_check_names_library(names))
         file.traits |= TRAIT_LEAK_CHECK;
-    else if (HOLDS(names, "__lsan_do_leak_check"))
+    else if (bytes_contain(names, "__lsan_do_leak_check"))
         file.traits |= TRAIT_MAY_LOAD_LEAK_CHECK;
     file.leak_flag = holds_checker ? leak_check_find_flag(elf) : 0;
     return file;

@@ -42,4 +42,5 @@ uint64_t traits_file_key(const struct stat *file);
 // The names of the symbols and libraries that a program is linked to, even without sections.
 struct bytes elf_dynamic_names(const struct elf *elf);
 
-bool bytes_hold(struct bytes bytes, const char *text, size_t size);
+// Whether one of the names in such a table ends so.
+bool has_name_ending(struct bytes names, const char *ending);

@@ -1,11 +1,11 @@
 #include "tool/control/supervise/trap_remover.h"
 
+#include "tool/control/supervise/relay.h"
 #include "tool/support/spawn.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -14,15 +14,15 @@
 enum { FEWEST_TO_PRUNE = 64 };
 
 // One process's breakpoints. Its memory comes with it, as a descriptor.
-struct charge {
+struct tracee {
     struct breakpoint_sites sites;
     uint64_t text;
     int memory_fd;
 };
-typedef VECTOR(struct charge) charges;
+typedef VECTOR(struct tracee) tracees;
 
-// Sends a charge, or receives one.
-static bool transfer(int socket, struct charge *charge, bool sends)
+// Sends one, or receives one.
+static bool transfer(int socket, struct tracee *tracee, bool sends)
 {
     union {
         struct cmsghdr header;
@@ -30,27 +30,27 @@ static bool transfer(int socket, struct charge *charge, bool sends)
     } control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
                             .cmsg_level = SOL_SOCKET,
                             .cmsg_type = SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){charge, sizeof *charge},
+    struct msghdr message = {.msg_iov = &(struct iovec){tracee, sizeof *tracee},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    memcpy(CMSG_DATA(&control.header), &charge->memory_fd, sizeof(int));
+    memcpy(CMSG_DATA(&control.header), &tracee->memory_fd, sizeof(int));
     ssize_t size = TEMP_FAILURE_RETRY(sends ? sendmsg(socket, &message, MSG_NOSIGNAL)
                                             : recvmsg(socket, &message, 0));
-    memcpy(&charge->memory_fd, CMSG_DATA(&control.header), sizeof(int));
+    memcpy(&tracee->memory_fd, CMSG_DATA(&control.header), sizeof(int));
     return size > 0;
 }
 
 // The memory of a process that has ended or exec'd reads as empty.
-static void prune(charges *all)
+static void prune(tracees *all)
 {
     size_t kept = 0;
-    vector_for_each (charge, all) {
+    vector_for_each (tracee, all) {
         char byte;
-        if (pread(charge->memory_fd, &byte, 1, 0) == 0)
-            close(charge->memory_fd);
+        if (pread(tracee->memory_fd, &byte, 1, 0) == 0)
+            close(tracee->memory_fd);
         else
-            all->items[kept++] = *charge;
+            all->items[kept++] = *tracee;
     }
     all->count = kept;
 }
@@ -58,9 +58,7 @@ static void prune(charges *all)
 // Whatever kills inquest by its name, its group or its terminal must miss the remover.
 static _Noreturn void serve(int socket)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal_mask_change(SIG_SETMASK, EVERY_SIGNAL);
     setsid();
     prctl(PR_SET_NAME, "trap-remover");
     dup2(socket, 0);
@@ -70,36 +68,29 @@ static _Noreturn void serve(int socket)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
     struct arena arena = {0};
-    charges all = {0};
+    tracees all = {0};
     size_t next_pruning = FEWEST_TO_PRUNE;
-    for (struct charge charge = {.memory_fd = -1}; transfer(0, &charge, false);
-         charge.memory_fd = -1) {
-        vector_push(&arena, &all, charge);
+    for (struct tracee tracee = {.memory_fd = -1}; transfer(0, &tracee, false);
+         tracee.memory_fd = -1) {
+        vector_push(&arena, &all, tracee);
         if (all.count >= next_pruning) {
             prune(&all);
             next_pruning = all.count + max_u64(all.count / 4, FEWEST_TO_PRUNE);
         }
     }
-    vector_for_each (charge, &all)
+    vector_for_each (tracee, &all)
         breakpoints_remove_through(
-            &(struct breakpoints){.sites = &charge->sites, .text = charge->text},
-            charge->memory_fd);
+            &(struct breakpoints){.sites = &tracee->sites, .text = tracee->text},
+            tracee->memory_fd);
     _exit(0);
 }
 
 static bool start(struct trap_remover *trap_remover)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return false;
-    int pid = fork();
+    int pid = fork_with_channel(&trap_remover->socket);
     if (pid == 0)
-        serve(ends[1]);
-    close(ends[1]);
-    if (pid < 0)
-        close(ends[0]);
-    else
-        *trap_remover = (struct trap_remover){.pid = pid, .socket = ends[0]};
+        serve(trap_remover->socket);
+    trap_remover->pid = pid > 0 ? pid : 0;
     return pid > 0;
 }
 
@@ -108,13 +99,13 @@ bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoint
 {
     if (!trap_remover->pid && !start(trap_remover))
         return false;
-    struct charge charge = {.sites = *breakpoints->sites,
+    struct tracee tracee = {.sites = *breakpoints->sites,
                             .text = breakpoints->text,
                             .memory_fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC)};
-    if (charge.memory_fd < 0)
+    if (tracee.memory_fd < 0)
         return false;
-    bool is_told = transfer(trap_remover->socket, &charge, true);
-    close(charge.memory_fd);
+    bool is_told = transfer(trap_remover->socket, &tracee, true);
+    close(tracee.memory_fd);
     return is_told;
 }
 

@@ -126,3 +126,10 @@ void task_interrupt(struct task *task)
     task->interrupted = true;
     live_request(PTRACE_INTERRUPT, task->tid, 0);
 }
+
+void process_interrupt(struct process *process, const struct task *current)
+{
+    process_for_each_task (task, process)
+        if (task != current)
+            task_interrupt(task);
+}

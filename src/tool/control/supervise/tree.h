@@ -72,5 +72,6 @@ struct task *tree_adopt(struct tree *tree, int tid);
 void tree_remove(struct task *task);
 void tree_clear(struct tree *tree);
 
-// Asks a task to stop soon.
+// These ask a task to stop soon, or all of a process's but `current`.
 void task_interrupt(struct task *task);
+void process_interrupt(struct process *process, const struct task *current);

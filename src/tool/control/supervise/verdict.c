@@ -1,12 +1,9 @@
 #include "tool/control/supervise/verdict.h"
 
-#include "engine/base/file.h"
 #include "tool/control/supervise/findings.h"
-#include "tool/control/supervise/verdict_panic.h"
 #include "tool/support/clock.h"
 #include "tool/support/shell_status.h"
 #include "tool/target/dump/live.h"
-#include "tool/target/dump/live_proc.h"
 
 #include <sys/wait.h>
 

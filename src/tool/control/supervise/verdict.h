@@ -33,3 +33,8 @@ void verdict_on_leftover(struct tracing *session, struct process *process);
 
 // The command has ended, perhaps without our seeing it die.
 void verdict_on_command(struct tracing *session);
+
+// The process exits with a failure: the crash if a panic ended it, or NULL. A panic that it
+// survived only leaves a note.
+struct report_process *verdict_on_panics(struct tracing *session, struct task *task,
+                                         int exit_status);

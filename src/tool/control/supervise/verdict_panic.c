@@ -1,4 +1,6 @@
-#include "tool/control/supervise/verdict_panic.h"
+// Go's runtime, and a Rust program's own hook, exit with the panic still on the stack. Rust's
+// runtime exits with 101 once a panic has unwound out of main.
+#include "tool/control/supervise/verdict.h"
 
 #include "engine/base/text.h"
 #include "tool/control/supervise/backtrace.h"
