@@ -1,3 +1,4 @@
+// A capture by the engine's whole walker, for a stack with code that has no rules.
 #include "library/capture.h"
 
 #include "library/code_list.h"

@@ -1,3 +1,4 @@
+// What a report lacks, why, and how to get it.
 #include "engine/report/analysis.h"
 
 #include "engine/base/text.h"
