@@ -25,10 +25,11 @@
 
 #define ARG_TYPES(X)                                                                               \
     X(COUNT, "count")       /* 1,200; public, as are the next four */                              \
-    X(NUMBER, "number")     /* a pid, a line, a status */                                          \
+    X(NUMBER, "number")     /* a pid, a size, a status */                                          \
     X(REAL, "real")         /* a double */                                                         \
     X(ERRNO, "errno")       /* worded as "permission denied" */                                    \
     X(FLAG, "flag")         /* has no words; it only decides a {?...} */                           \
+    X(LINE, "line")         /* of source; as private as a name */                                  \
     X(ADDRESS, "address")   /* in hex; public only near NULL */                                    \
     X(WORD, "word")         /* public: one word from a table of ours, a signal or a version */     \
     X(NAME, "name")         /* of a function, a type or a symbol */                                \

@@ -124,6 +124,7 @@ static const struct message *describe_address(struct analysis *a, uint64_t addre
     if (!mapping)
         return PHRASE("address-unmapped", "where nothing is mapped");
     const char *owner = mapping->path ? path_base_name(mapping->path) : NULL;
+    bool is_module = space_module_at(a->space, address); // a data file's name is private
     // A page that MADV_GUARD_INSTALL has closed keeps the permissions of its mapping.
     bool is_closed = mapping->access == 0 || (a->fault.signal == SIGSEGV && a->fault.has_code &&
                                               a->fault.code == SEGV_MAPERR);
@@ -134,8 +135,9 @@ static const struct message *describe_address(struct analysis *a, uint64_t addre
                                                      "refused it, although its permissions allow it")
         : needed == MAY_WRITE               ? PHRASE("memory-read-only", "is read-only")
                                             : PHRASE("memory-not-executable", "is not executable");
-    return MESSAGE(a->arena, "address-protected", "in memory{? of {file}} that {why:message}",
-                   owner, why);
+    return MESSAGE(a->arena, "address-protected",
+                   "in memory{? of {file}}{? of {mapping:text}} that {why:message}",
+                   is_module ? owner : NULL, is_module ? NULL : owner, why);
 }
 
 const struct message *cause_why_refused(struct analysis *a)
@@ -255,9 +257,8 @@ static void describe_bus_error(struct analysis *a)
                  address);
     else if (mapping && mapping->path)
         CONCLUDE(a, CRASH_BUS_ERROR, "mapped-file-too-short",
-                 "byte {offset:count} of the mapped file {path:text} is not there: the file is "
-                 "shorter, or its disk "
-                 "is full or failing",
+                 "byte {offset:text} of the mapped file {path:text} is not there: the file is "
+                 "shorter, or its disk is full or failing",
                  mapping->file_offset + (address - mapping->start), mapping->path);
     else
         CONCLUDE(a, CRASH_BUS_ERROR, "invalid-address", "access through an invalid address");

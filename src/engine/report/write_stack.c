@@ -80,8 +80,8 @@ static void write_value(struct page *page, struct writer *w, const struct report
     bool is_cut = !page->style->full && size > VALUE_WIDTH;
     for (size = is_cut ? VALUE_WIDTH : size; is_cut && size && (text[size] & 0xc0) == 0x80;)
         size--;
-    writer_printf(w, "%s=%s%.*s%s", value->name, value->uncertain ? "~" : "", (int)size, text,
-                  is_cut ? "…" : "");
+    writer_printf(w, "%s=%s%.*s%s", value->name, value->uncertain && value->value ? "~" : "",
+                  (int)size, text, is_cut ? "…" : "");
 }
 
 struct frame_text {
@@ -179,7 +179,7 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
     page_print(page, INK_PLAIN, "\n");
     vector_for_each (local, &frame->locals)
         page_print(page, INK_PLAIN, "  %s      %s = %s%s\n", margin, local->name,
-                   local->uncertain ? "~" : "", local->value ? local->value : "?");
+                   local->uncertain && local->value ? "~" : "", local->value ? local->value : "?");
 }
 
 const char *page_stop_text(const char *reason)

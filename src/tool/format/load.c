@@ -76,6 +76,16 @@ static void load_value(struct arena *arena, const struct field *field, const jso
         memcpy(member, &(int64_t){integer_of(field, value)}, field->size);
 }
 
+// It lies later than `index` if someone has deleted a sentence, and nowhere if they changed one.
+static const json_t *finding_worded(const json_t *findings, size_t index, const json_t *words)
+{
+    enum { MOST_DELETED = 64 };
+    for (size_t i = index; i < min_u64(json_array_size(findings), index + MOST_DELETED); i++)
+        if (json_equal(json_object_get(json_array_get(findings, i), "text"), words))
+            return json_array_get(findings, i);
+    return NULL;
+}
+
 // A finding's place among them all follows from the fields before it.
 static const json_t *message_data(const struct shape *shape, const struct field *field,
                                   const json_t *saved, size_t index)
@@ -86,10 +96,12 @@ static const json_t *message_data(const struct shape *shape, const struct field 
         const json_t *data = json_object_get(saved, field_message_key(field).text);
         return field->is_vector ? json_array_get(data, index) : data;
     }
+    const json_t *words = json_object_get(saved, field->key);
+    words = field->is_vector ? json_array_get(words, index) : words;
     shape_for_each (other, shape) {
         const json_t *value = other->key ? json_object_get(saved, other->key) : NULL;
         if (other->type == FIELD_FINDINGS)
-            return json_array_get(value, index);
+            return finding_worded(value, index, words);
         if (other < field && other->is_finding)
             index += other->is_vector ? json_array_size(value) : json_is_string(value);
     }

@@ -55,7 +55,7 @@ def test_the_story(ministat, mode):
     assert crash["kind"] == "heap-overflow"
     assert re.search(r"free\(\) is the victim.*munmap_chunk\(\): invalid pointer", text)
     assert ids(crash)[:2] == ["heap-overflow", "heap-allocator-is-victim"]
-    assert not any(detail.startswith(" ") for detail in crash["details"])
+    assert [detail.startswith("  ") for detail in crash["details"][:2]] == [False, True]
     found = by_neighbour(crash)
     assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (1006, 1007)
     assert "the block being freed holds 1007" in text and "holds {1000, 1002, 1004}" in text

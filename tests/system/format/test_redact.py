@@ -78,7 +78,7 @@ def test_only_what_is_known_to_be_safe_is_copied(vault, name):
     ("jump", "main jumped to …, where nothing is mapped", "… jumped to …"),
     ("deep", "XjDescend and XjAgain call each other", "… and … call each other"),
     ("assert", "…: Assertion `…' failed.", "…: Assertion `…' failed."),
-    ("throw", "XjRefusal: …", "…: …"),
+    ("throw", "XjRefusal: …", "uncaught exception"),
     ("freed", "8-byte read, 0 bytes into a freed 16-byte block", "8-byte read, 0 bytes into"),
     ("heap", "the 24-byte block at … (`XjName`) overflowed into", "the 24-byte block at … (`…`)"),
 ])
@@ -86,6 +86,32 @@ def test_the_cause_is_still_told(vault, name, summary, without_names):
     for level, wanted in zip(LEVELS, (summary, without_names)):
         [process] = show_json(vault.saved(name), level)["processes"]
         assert process["crash"]["summary"].startswith(wanted)
+
+
+@pytest.mark.parametrize("way", ["file", "memfd", "short"])
+def test_what_is_mapped_and_where_in_it_is_private(way):
+    harness.run_report(harness.build("share/mapped.c"), way)
+    assert re.search(VALUES, Path("report.json").read_text())
+    assert_keeps_secrets("report.json")
+
+
+def test_a_line_within_a_finding_goes_with_the_names():
+    harness.run_report(harness.build("share/mapped.c"), "handled")
+
+    def lines(level):
+        return [each["args"].get("line") for each in objects_in(show_json("report.json", level))
+                if each.get("id") == "function-and-line"]
+
+    assert any(lines("--redact")) and not any(lines("--redact=names"))
+
+
+def test_a_detail_that_was_deleted_by_hand_stays_out(vault):
+    document = vault.document("heap")
+    crash = document["processes"][0]["crash"]
+    del crash["details"][0]
+    [process] = show_json(save("report.json", document), "--redact")["processes"]
+    wanted = [each["id"] for each in crash["findings"]]
+    assert [each["id"] for each in process["crash"]["findings"]] == wanted[:1] + wanted[2:]
 
 
 def test_a_program_that_cannot_start_is_still_explained():
@@ -279,7 +305,7 @@ def test_of_a_report_without_findings_the_other_fields_are_worded(vault):
     [process] = show_json("report.json", "--redact")["processes"]
     assert process["crash"]["summary"] == "null pointer dereference at 0x0"
     assert process["incomplete"] == ["the reason is redacted"]
-    assert process["advice"] == [{"id": "no-debug-info", "problem": "no-debug-info"}]
+    assert process["advice"] == [{"id": "no-debug-info", "problem": "no debug info"}]
 
 
 def message_ids(document):

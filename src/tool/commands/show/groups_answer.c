@@ -99,8 +99,9 @@ static void view_group(struct document *d, const struct signature_group *group, 
 {
     bool is_brief = d->form == &text_form && !d->style.full;
     const char *count = view_count(d, group->count, "crash", "crashes");
-    document_fold(d, document_printf(d, "%s of %s", count, crash_of(d, group)),
-                  is_first || is_brief);
+    document_fold(
+        d, document_printf(d, "%s%s %s", count, group->program ? " of" : ":", crash_of(d, group)),
+        is_first || is_brief);
     if (is_brief || !group->report)
         document_paragraph(d, view_words(d, group->summary));
     document_paragraph(d, sources_of(d, &group->sources));

@@ -169,7 +169,7 @@ const struct message *findings_place(struct tracing *session, const struct repor
 {
     if (!frame || !frame->function)
         return NULL;
-    return MESSAGE(session->arena, "function-and-line", "{function:name}{? ({file}:{line:number})}",
+    return MESSAGE(session->arena, "function-and-line", "{function:name}{? ({file}:{line})}",
                    frame->function, frame->file, frame->line);
 }
 

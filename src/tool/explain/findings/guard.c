@@ -273,7 +273,7 @@ static void mention_damaged_cell(struct guard_crash *q)
     site = site && site->function ? site : &(const struct report_frame){0};
     ADD_DETAIL(q->analysis, "guard-earlier-damage",
                "the heap was damaged before that: {damage:message}{? from {function:name}}{? "
-               "({file}:{line:number})}",
+               "({file}:{line})}",
                guard_summary(q->analysis->arena, kind_of(finding.misuse), block), site->function,
                site->file ? path_base_name(site->file) : NULL, site->line);
     advise_on_canary(q, &finding, block);

@@ -140,7 +140,7 @@ static const struct message *summarize(const struct damage_context *s)
     case DAMAGE_SIZE:
         if (!d->neighbour.address)
             return MESSAGE(s->arena, "heap-size-overwritten",
-                           "the size field of {block:message} was " PROBABLY "overwritten", block,
+                           "  the size field of {block:message} was " PROBABLY "overwritten", block,
                            d->uncertain);
         return MESSAGE(s->arena, "heap-write-between-blocks",
                        "something " PROBABLY
@@ -200,10 +200,11 @@ static void describe_word(const struct damage_context *s)
     bool is_link = d->at - d->block.address < 4 * (uint64_t)word &&
                    d->at + word < d->block.address + d->block.size;
     if (d->list)
-        ADD_DETAIL(s->analysis, "heap-list-word",
-                   "{offset:number} bytes into it, where its {list:word} keeps a {field:word}, is "
-                   "{value:text}",
-                   d->at - d->block.address, d->list, is_link ? "link" : "size", value);
+        ADD_DETAIL(
+            s->analysis, "heap-list-word",
+            "  {offset:number} bytes into it, where its {list:word} keeps a {field:word}, is "
+            "{value:text}",
+            d->at - d->block.address, d->list, is_link ? "link" : "size", value);
     else
         ADD_DETAIL(s->analysis, "heap-size-field",
                    "the size field of {block:address=the block being freed} holds "
@@ -223,8 +224,8 @@ static void describe_holders(const struct damage_context *s, const struct held_b
                           "global)}{? ({offset:count} bytes in)}",
                           holder->expression, holder->function, !holder->function, holder->offset));
     if (pointers.count)
-        ADD_DETAIL(s->analysis, "heap-pointed-to", "{address} is pointed to by {pointers:message}",
-                   held->address, &pointers);
+        ADD_DETAIL(s->analysis, "heap-pointed-to",
+                   "  {address} is pointed to by {pointers:message}", held->address, &pointers);
 }
 
 static void describe_neighbour(const struct damage_context *s)
@@ -240,14 +241,14 @@ static void describe_neighbour(const struct damage_context *s)
     const char *bytes =
         size && !elements ? show_bytes(s, block->address + block->size - size, size) : elements;
     if (size && (elements || size == block->size))
-        ADD_DETAIL(s->analysis, "heap-neighbour-holds", "the block before it holds {content:text}",
-                   bytes);
+        ADD_DETAIL(s->analysis, "heap-neighbour-holds",
+                   "  the block before it holds {content:text}", bytes);
     else if (size)
         ADD_DETAIL(s->analysis, "heap-neighbour-ends-with",
-                   "the block before it ends with {content:text}", bytes);
+                   "  the block before it ends with {content:text}", bytes);
     describe_holders(s, s->neighbour);
     if (in_record)
-        ADD_DETAIL(s->analysis, "heap-record", "{record:variable} = {value:text}",
+        ADD_DETAIL(s->analysis, "heap-record", "  {record:variable} = {value:text}",
                    in_record->record, in_record->record_value);
 }
 

@@ -4,8 +4,8 @@
 
 static void write_value(struct writer *out, const struct report_value *value, const char *equals)
 {
-    html_printf(out, "<var>%s</var>%s%s%s", value->name, equals, value->uncertain ? "~" : "",
-                value->value ? value->value : "?");
+    html_printf(out, "<var>%s</var>%s%s%s", value->name, equals,
+                value->uncertain && value->value ? "~" : "", value->value ? value->value : "?");
 }
 
 static void write_call(struct page *page, const struct report_frame *frame)

@@ -86,7 +86,10 @@ static struct message_arg redact_arg(struct redactor *r, enum arg_type type, str
         vector_for_each (message, arg.messages)
             must_push(r->arena, messages, redact_message(r, *message));
         return arg_messages(messages);
-    default: // a larger address may be data that was taken for a pointer
+    default:
+        if (type == ARG_LINE && r->level == REDACT_NAMES)
+            return arg_number(0);
+        // A larger address may be data that was taken for a pointer.
         return type < ARG_ADDRESS || (type == ARG_ADDRESS && (uint64_t)arg.number < PAGE)
                    ? arg
                    : arg_text(HIDDEN);
@@ -122,7 +125,21 @@ static const struct message *in_stead_of_text(struct redactor *r, const struct f
     if (field->is_finding || (!field->is_vector && field->presence != REQUIRED))
         return NULL;
     bool is_named = !field->is_vector && text_is_like(id, "+([a-z])*(-+([a-z0-9]))");
-    return message_of_saved_text(r->arena, is_named ? id : "the reason is redacted");
+    char *words = must(arena_strdup(r->arena, is_named ? id : "the reason is redacted"));
+    for (char *dash; (dash = strchr(words, '-'));)
+        *dash = ' ';
+    return message_of_saved_text(r->arena, words);
+}
+
+// One that was all the program's own words, as a panic's is, is worded by the kind of crash.
+static const struct message *redact_summary(struct redactor *r, const struct message *summary)
+{
+    struct message kept = *redact_message(r, summary);
+    if (!text_is_like(message_text(r->arena, &kept), "*[A-Za-z]*")) {
+        const struct report_crash *crash = fields_load(r->arena, &report_crash_shape, r->object);
+        kept.saved_text = crash_kind_title(crash->kind);
+    }
+    return message_copy(r->arena, &kept);
 }
 
 // Returns how many are left.
@@ -131,8 +148,9 @@ static size_t redact_messages(struct redactor *r, const struct field *field,
 {
     size_t kept = 0;
     for (size_t i = 0; i < count && all[i]; i++) {
-        all[kept] =
-            message_is_saved_text(all[i]) ? in_stead_of_text(r, field) : redact_message(r, all[i]);
+        all[kept] = message_is_saved_text(all[i])    ? in_stead_of_text(r, field)
+                    : field->privacy == KEEP_SUMMARY ? redact_summary(r, all[i])
+                                                     : redact_message(r, all[i]);
         kept += all[kept] != NULL;
     }
     return kept;
