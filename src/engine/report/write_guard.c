@@ -1,11 +1,12 @@
 // The text report's parts on the guard heap: a block's history, and what was guarded.
 #include "engine/base/map.h"
 #include "engine/base/text.h"
-#include "engine/report/page.h"
+#include "engine/report/text_writer.h"
 
 enum { LISTED_PROGRAMS = 12 };
 
-static void write_call(struct page *page, const char *verb, const struct report_heap_call *call)
+static void write_call(struct text_writer *page, const char *verb,
+                       const struct report_heap_call *call)
 {
     if (!call || call->thread.frames.count == 0)
         return;
@@ -15,17 +16,17 @@ static void write_call(struct page *page, const char *verb, const struct report_
         if (!own && !report_frame_is_library(page->process, frame))
             own = frame;
     const char *by = own ? own->function : NULL;
-    page_print(page, INK_PLAIN, "\n  ");
-    page_print(page, INK_STRONG, "%s%s%s", verb, by ? " by " : "", by ? by : "");
+    text_print(page, TEXT_PLAIN, "\n  ");
+    text_print(page, TEXT_STRONG, "%s%s%s", verb, by ? " by " : "", by ? by : "");
     if (call->function)
-        page_print(page, INK_PLAIN, " with %s", call->function);
+        text_print(page, TEXT_PLAIN, " with %s", call->function);
     if (thread->id && thread->id != page->process->threads.items[0].id)
-        page_print(page, INK_PLAIN, ", in thread %d", thread->id);
-    page_print(page, INK_PLAIN, "\n");
-    page_write_stack(page, thread, 0);
+        text_print(page, TEXT_PLAIN, ", in thread %d", thread->id);
+    text_print(page, TEXT_PLAIN, "\n");
+    text_write_stack(page, thread, 0);
 }
 
-void page_write_block(struct page *page, const struct report_block *block)
+void text_write_block(struct text_writer *page, const struct report_block *block)
 {
     if (!block)
         return;
@@ -89,7 +90,7 @@ static struct coverage_line line_of(struct arena *arena, const struct guarded_pr
     return (struct coverage_line){.text = text, .is_unguarded = !heap->method};
 }
 
-coverage_lines page_coverage_lines(struct arena *arena, const report_coverages *heaps, bool full)
+coverage_lines text_coverage_lines(struct arena *arena, const report_coverages *heaps, bool full)
 {
     programs all = group_by_program(arena, heaps);
     coverage_lines lines = {0};
@@ -106,12 +107,12 @@ coverage_lines page_coverage_lines(struct arena *arena, const report_coverages *
     return lines;
 }
 
-void page_write_coverage(struct page *page, const report_coverages *heaps)
+void text_write_coverage(struct text_writer *page, const report_coverages *heaps)
 {
-    coverage_lines lines = page_coverage_lines(page->scratch, heaps, page->style->full);
+    coverage_lines lines = text_coverage_lines(page->scratch, heaps, page->style->full);
     vector_for_each (line, &lines) {
-        page_print(page, INK_STRONG, "guard:");
-        page_print(page, line->is_unguarded ? INK_ALARM : INK_PLAIN, " %s", line->text);
-        page_print(page, INK_PLAIN, "\n");
+        text_print(page, TEXT_STRONG, "guard:");
+        text_print(page, line->is_unguarded ? TEXT_ALARM : TEXT_PLAIN, " %s", line->text);
+        text_print(page, TEXT_PLAIN, "\n");
     }
 }

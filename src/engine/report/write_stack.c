@@ -1,5 +1,5 @@
 #include "engine/base/text.h"
-#include "engine/report/page.h"
+#include "engine/report/text_writer.h"
 
 // Unless the report is full.
 enum {
@@ -11,22 +11,22 @@ enum {
     CALL_COLUMN = 56, // wider calls push their place to the right
 };
 
-void page_print(struct page *page, enum ink ink, const char *format, ...)
+void text_print(struct text_writer *page, enum text_color color, const char *format, ...)
 {
     static const char *const codes[] = {
-        [INK_ALARM] = "\033[1;31m", [INK_STRONG] = "\033[1m", [INK_FUNCTION] = "\033[33m",
-        [INK_PLACE] = "\033[32m",   [INK_FAINT] = "\033[2m",
+        [TEXT_ALARM] = "\033[1;31m", [TEXT_STRONG] = "\033[1m", [TEXT_FUNCTION] = "\033[33m",
+        [TEXT_PLACE] = "\033[32m",   [TEXT_FAINT] = "\033[2m",
     };
-    bool colored = page->style->color && ink != INK_PLAIN;
+    bool colored = page->style->color && color != TEXT_PLAIN;
     va_list values;
     va_start(values, format);
-    writer_puts(page->out, colored ? codes[ink] : "");
+    writer_puts(page->out, colored ? codes[color] : "");
     writer_vprintf(page->out, format, values);
     writer_puts(page->out, colored ? "\033[0m" : "");
     va_end(values);
 }
 
-const char *page_path(struct page *page, const char *path)
+const char *text_path(struct text_writer *page, const char *path)
 {
     struct writer w = writer_to_arena(page->scratch);
     size_t floor = path[0] == '/'; // ".." cannot remove what comes before this
@@ -49,7 +49,7 @@ const char *page_path(struct page *page, const char *path)
 }
 
 // A long C++ or Rust name without its template arguments.
-static const char *short_name(struct page *page, const char *name)
+static const char *short_name(struct text_writer *page, const char *name)
 {
     if (page->style->full || strlen(name) <= NAME_WIDTH)
         return name;
@@ -68,7 +68,8 @@ static const char *short_name(struct page *page, const char *name)
     return depth ? name : writer_text(&w);
 }
 
-static void write_value(struct page *page, struct writer *w, const struct report_value *value)
+static void write_value(struct text_writer *page, struct writer *w,
+                        const struct report_value *value)
 {
     const char *text = value->value ? value->value : "?";
     const char *string = strchr(text, '"');
@@ -89,7 +90,7 @@ struct frame_text {
     size_t width;
 };
 
-size_t page_width_of(const char *text)
+size_t text_width_of(const char *text)
 {
     size_t width = 0;
     for (; *text; text++)
@@ -97,7 +98,7 @@ size_t page_width_of(const char *text)
     return width;
 }
 
-const char *page_frame_name(struct page *page, const struct report_frame *frame)
+const char *text_frame_name(struct text_writer *page, const struct report_frame *frame)
 {
     if (frame->signal_handler)
         return "<signal handler called>";
@@ -106,7 +107,7 @@ const char *page_frame_name(struct page *page, const struct report_frame *frame)
     return !frame->has_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
 }
 
-static struct frame_text text_of(struct page *page, const struct report_frame *frame)
+static struct frame_text text_of(struct text_writer *page, const struct report_frame *frame)
 {
     struct writer w = writer_to_arena(page->scratch);
     vector_for_each (value, &frame->args) {
@@ -115,39 +116,39 @@ static struct frame_text text_of(struct page *page, const struct report_frame *f
     }
     bool is_bare = !frame->function || !frame->file || frame->signal_handler;
     writer_puts(&w, w.length ? ")" : is_bare ? "" : "()");
-    struct frame_text text = {page_frame_name(page, frame), writer_text(&w)};
-    text.width = page_width_of(text.name) + page_width_of(text.arguments);
+    struct frame_text text = {text_frame_name(page, frame), writer_text(&w)};
+    text.width = text_width_of(text.name) + text_width_of(text.arguments);
     return text;
 }
 
-void page_write_place(struct page *page, const struct report_frame *frame)
+void text_write_place(struct text_writer *page, const struct report_frame *frame)
 {
     const struct report_module *module = report_frame_module(page->process, frame);
     if (frame->file && frame->line)
-        page_print(page, INK_PLACE, "%s:%u", page_path(page, frame->file), frame->line);
+        text_print(page, TEXT_PLACE, "%s:%u", text_path(page, frame->file), frame->line);
     else if (frame->file)
-        page_print(page, INK_PLACE, "%s", page_path(page, frame->file));
+        text_print(page, TEXT_PLACE, "%s", text_path(page, frame->file));
     else if (module && module->path)
-        page_print(page, INK_PLACE, "%s+%#lx", path_base_name(module->path), frame->offset);
+        text_print(page, TEXT_PLACE, "%s+%#lx", path_base_name(module->path), frame->offset);
     else if (!frame->runtime)
-        page_print(page, INK_FAINT, frame->function ? "in generated code" : "in no module");
+        text_print(page, TEXT_FAINT, frame->function ? "in generated code" : "in no module");
 
     if (frame->runtime && frame->mode)
-        page_print(page, INK_FAINT, " [%s, %s]", frame->runtime, frame->mode);
+        text_print(page, TEXT_FAINT, " [%s, %s]", frame->runtime, frame->mode);
     else if (frame->runtime)
-        page_print(page, INK_FAINT, " [%s]", frame->runtime);
+        text_print(page, TEXT_FAINT, " [%s]", frame->runtime);
     if (frame->inlined)
-        page_print(page, INK_FAINT, " (inlined)");
+        text_print(page, TEXT_FAINT, " (inlined)");
     else if (frame->trust == TRUST_CALL_SITE)
-        page_print(page, INK_FAINT, " (tail call)");
+        text_print(page, TEXT_FAINT, " (tail call)");
     if (frame->trust == TRUST_SCAN)
-        page_print(page, INK_ALARM, " (a guess)");
+        text_print(page, TEXT_ALARM, " (a guess)");
     if (frame->unverified)
-        page_print(page, INK_ALARM, " (unverified)");
+        text_print(page, TEXT_ALARM, " (unverified)");
     if (frame->line_uncertain && frame->line)
-        page_print(page, INK_FAINT, " (line uncertain)");
+        text_print(page, TEXT_FAINT, " (line uncertain)");
     if (frame->merged_with)
-        page_print(page, INK_FAINT, " (same code as %s)", frame->merged_with);
+        text_print(page, TEXT_FAINT, " (same code as %s)", frame->merged_with);
 }
 
 static const char *margin_of(const struct report_thread *thread, size_t index)
@@ -155,34 +156,35 @@ static const char *margin_of(const struct report_thread *thread, size_t index)
     return report_cycle_holding(thread, index) ? "│ " : "";
 }
 
-static const char *lead_of(struct page *page, const struct report_thread *thread, size_t index)
+static const char *lead_of(struct text_writer *page, const struct report_thread *thread,
+                           size_t index)
 {
     return arena_printf(page->scratch, "  %s#%-2zu ", margin_of(thread, index),
                         report_frame_number(thread, index));
 }
 
-static void write_frame(struct page *page, const struct report_thread *thread, size_t index,
+static void write_frame(struct text_writer *page, const struct report_thread *thread, size_t index,
                         size_t column)
 {
     const struct report_frame *frame = &thread->frames.items[index];
     struct frame_text text = text_of(page, frame);
     const char *lead = lead_of(page, thread, index), *margin = margin_of(thread, index);
-    size_t width = page_width_of(lead) + text.width;
-    page_print(page, INK_FAINT, "%s", lead);
-    page_print(page, frame->function && !frame->signal_handler ? INK_FUNCTION : INK_FAINT, "%s",
+    size_t width = text_width_of(lead) + text.width;
+    text_print(page, TEXT_FAINT, "%s", lead);
+    text_print(page, frame->function && !frame->signal_handler ? TEXT_FUNCTION : TEXT_FAINT, "%s",
                text.name);
-    page_print(page, INK_PLAIN, "%s", text.arguments);
+    text_print(page, TEXT_PLAIN, "%s", text.arguments);
     if (!frame->signal_handler) {
         writer_repeat(page->out, ' ', (column > width ? column - width : 0) + 2);
-        page_write_place(page, frame);
+        text_write_place(page, frame);
     }
-    page_print(page, INK_PLAIN, "\n");
+    text_print(page, TEXT_PLAIN, "\n");
     vector_for_each (local, &frame->locals)
-        page_print(page, INK_PLAIN, "  %s      %s = %s%s\n", margin, local->name,
+        text_print(page, TEXT_PLAIN, "  %s      %s = %s%s\n", margin, local->name,
                    local->uncertain && local->value ? "~" : "", local->value ? local->value : "?");
 }
 
-const char *page_stop_text(const char *reason)
+const char *text_stop_text(const char *reason)
 {
     static const char *const reasons[][2] = {
         {"unreadable-memory", "the rest of the stack could not be read"},
@@ -196,7 +198,7 @@ const char *page_stop_text(const char *reason)
     return NULL;
 }
 
-size_t page_stack_end(struct page *page, const struct report_thread *thread, size_t first)
+size_t text_stack_end(struct text_writer *page, const struct report_thread *thread, size_t first)
 {
     const struct report_frame *main = page->style->full ? NULL : report_main_frame(thread);
     size_t end = main ? (size_t)(main - thread->frames.items) + 1 : 0;
@@ -208,7 +210,8 @@ struct gap {
     size_t start, end;
 };
 
-static struct gap gap_between(const struct page *page, size_t start, size_t end, size_t kept_at_end)
+static struct gap gap_between(const struct text_writer *page, size_t start, size_t end,
+                              size_t kept_at_end)
 {
     bool pays = !page->style->full && end > start + kept_at_end + 1;
     return pays ? (struct gap){start, end - kept_at_end} : (struct gap){0};
@@ -258,9 +261,9 @@ static bool has_few_managed_frames(const struct report_thread *thread)
     return count <= INNER_SHOWN;
 }
 
-void page_write_stack(struct page *page, const struct report_thread *thread, size_t first)
+void text_write_stack(struct text_writer *page, const struct report_thread *thread, size_t first)
 {
-    size_t count = page_stack_end(page, thread, first), column = 0;
+    size_t count = text_stack_end(page, thread, first), column = 0;
     const struct report_crash *crash = page->process->crash;
     const struct report_cycle *recursion = report_longest_cycle(thread);
     // Where a stack ran out is chance; the recursion under it is the answer.
@@ -276,7 +279,7 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
     }
     for (size_t i = first; (i = next_shown(thread, gaps, keeps_managed, i)) < count; i++) {
         size_t width =
-            page_width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
+            text_width_of(lead_of(page, thread, i)) + text_of(page, &thread->frames.items[i]).width;
         column = width <= CALL_COLUMN ? max_u64(column, width) : column;
     }
 
@@ -288,17 +291,17 @@ void page_write_stack(struct page *page, const struct report_thread *thread, siz
         i = shown;
         const struct report_cycle *cycle = report_cycle_holding(thread, i);
         if (open && cycle != open)
-            page_print(page, INK_FAINT, "  └\n");
+            text_print(page, TEXT_FAINT, "  └\n");
         if (left_out)
-            page_print(page, INK_FAINT, "  %s… %'zu more frames%s\n",
+            text_print(page, TEXT_FAINT, "  %s… %'zu more frames%s\n",
                        cycle && cycle == open ? "│ " : "", left_out,
                        page->style->full ? "" : " (--full shows more)");
         if (cycle && cycle != open)
-            page_print(page, INK_STRONG, "  ┌ repeated %'zu times\n", cycle->count);
+            text_print(page, TEXT_STRONG, "  ┌ repeated %'zu times\n", cycle->count);
         open = cycle;
         if (i < count)
             write_frame(page, thread, i, column);
     }
-    if (count == thread->frames.count && page_stop_text(thread->stop_reason))
-        page_print(page, INK_FAINT, "  (%s)\n", page_stop_text(thread->stop_reason));
+    if (count == thread->frames.count && text_stop_text(thread->stop_reason))
+        text_print(page, TEXT_FAINT, "  (%s)\n", text_stop_text(thread->stop_reason));
 }

@@ -14,7 +14,7 @@ static uint64_t key_of(struct bytes build_id)
     return hash_bytes(HASH_START, build_id.data, build_id.size);
 }
 
-static void list_debug_file(struct finisher *f, const char *path)
+static void list_debug_file(struct resymbolizer *f, const char *path)
 {
     SCRATCH_ARENA(scratch);
     const struct elf *elf = elf_open(&scratch, NULL, path, NULL);
@@ -28,7 +28,7 @@ static void list_debug_file(struct finisher *f, const char *path)
 }
 
 // A file's name may have been redacted, or changed since, so this goes by what is in each.
-static const char *find_in_debug_dirs(struct finisher *f, struct bytes build_id)
+static const char *find_in_debug_dirs(struct resymbolizer *f, struct bytes build_id)
 {
     for (size_t i = 0; i < f->search.debug_dir_count && !f->has_listed_debug_dirs; i++) {
         char *roots[] = {(char *)f->search.debug_dirs[i], NULL};
@@ -63,7 +63,7 @@ static struct bytes parse_build_id(const char *text, uint8_t bytes[static LONGES
 }
 
 // The module at its file's own addresses. NULL if nothing here has its symbols.
-static struct module *module_for(struct finisher *f, const json_t *saved)
+static struct module *module_for(struct resymbolizer *f, const json_t *saved)
 {
     uint8_t bytes[LONGEST_BUILD_ID];
     struct bytes build_id = parse_build_id(field_string(saved, "build_id"), bytes);
@@ -89,22 +89,22 @@ static struct module *module_for(struct finisher *f, const json_t *saved)
 }
 
 // One process in the course of being finished.
-struct finishing {
-    struct finisher *finisher;
+struct resymbolize_job {
+    struct resymbolizer *resymbolizer;
     struct arena *scratch;
     json_t *process, *modules;
     struct map improved; // the modules whose "symbols" this has changed
     bool has_gained;     // a name or a line
 };
 
-static json_t *module_of(const struct finishing *job, const json_t *object)
+static json_t *module_of(const struct resymbolize_job *job, const json_t *object)
 {
     const json_t *index = json_object_get(object, "module_index");
     return json_is_integer(index) ? json_array_get(job->modules, json_integer_value(index)) : NULL;
 }
 
 // NULL unless it tells more than the frame does.
-static const struct place *better_place(struct finishing *job, const json_t *frame)
+static const struct place *better_place(struct resymbolize_job *job, const json_t *frame)
 {
     json_t *saved = module_of(job, frame);
     bool has_name = field_string(frame, "function");
@@ -113,14 +113,14 @@ static const struct place *better_place(struct finishing *job, const json_t *fra
         (has_name && text_equal(field_string(saved, "symbols"), "dwarf") &&
          !map_get(&job->improved, (uintptr_t)saved)))
         return NULL;
-    struct module *module = module_for(job->finisher, saved);
+    struct module *module = module_for(job->resymbolizer, saved);
     uint64_t address = field_address(frame, "offset") - field_flag(frame, "return_address");
     const struct place *place = module ? must(module_place(module, address)) : NULL;
     const struct source_call *call = place ? place->calls.items : NULL;
     if (!call || !(call->position.file || (call->function && !has_name)))
         return NULL;
     must(map_put(job->scratch, &job->improved, (uintptr_t)saved, saved));
-    tree_set(saved, "symbols", tree_text(module_symbols_kind(module)));
+    dom_set(saved, "symbols", dom_text(module_symbols_kind(module)));
     return place;
 }
 
@@ -130,17 +130,17 @@ static void append_calls(json_t *frames, json_t *machine_frame, const struct pla
         const struct source_call *call = &place->calls.items[i];
         bool inlined = i + 1 < place->calls.count;
         json_t *frame = must(json_copy(machine_frame));
-        tree_set(frame, "function", tree_text(call->function));
-        tree_set(frame, "merged_with", tree_text(inlined ? NULL : place->merged_with));
-        tree_set(frame, "file", tree_text(call->position.file));
+        dom_set(frame, "function", dom_text(call->function));
+        dom_set(frame, "merged_with", dom_text(inlined ? NULL : place->merged_with));
+        dom_set(frame, "file", dom_text(call->position.file));
         if (call->position.line)
-            tree_set(frame, "line", json_integer(call->position.line));
+            dom_set(frame, "line", json_integer(call->position.line));
         if (call->position.line && call->position.column)
-            tree_set(frame, "column", json_integer(call->position.column));
-        tree_set(frame, "inlined", json_boolean(inlined));
+            dom_set(frame, "column", json_integer(call->position.column));
+        dom_set(frame, "inlined", json_boolean(inlined));
         if (inlined)
             json_object_del(frame, "args");
-        tree_append(frames, frame);
+        dom_append(frames, frame);
     }
 }
 
@@ -158,16 +158,16 @@ static size_t moved(struct moves moves, uint64_t index)
 static void move_index(json_t *object, const char *key, struct moves moves)
 {
     if (json_is_integer(json_object_get(object, key)))
-        tree_set(object, key, json_integer(moved(moves, field_count(object, key))));
+        dom_set(object, key, json_integer(moved(moves, field_count(object, key))));
 }
 
-static void move_indices(const struct finishing *job, json_t *stack, struct moves moves)
+static void move_indices(const struct resymbolize_job *job, json_t *stack, struct moves moves)
 {
     for (struct elements each = field_elements(stack, "cycles"); elements_next(&each);) {
         uint64_t start = field_count(each.value, "start");
         size_t end = moved(moves, start + field_count(each.value, "length"));
         if (json_is_object(each.value))
-            tree_set((json_t *)each.value, "length", json_integer(end - moved(moves, start)));
+            dom_set((json_t *)each.value, "length", json_integer(end - moved(moves, start)));
         move_index((json_t *)each.value, "start", moves);
     }
     move_index(json_object_get(stack, "omitted"), "at", moves);
@@ -179,7 +179,8 @@ static void move_indices(const struct finishing *job, json_t *stack, struct move
 }
 
 // For each frame that is not inlined, its better place or NULL.
-static const struct place **find_places(struct finishing *job, const json_t *frames, size_t count)
+static const struct place **find_places(struct resymbolize_job *job, const json_t *frames,
+                                        size_t count)
 {
     const struct place **places = must(arena_array(job->scratch, const struct place *, count));
     for (size_t i = 0; i < count; i++)
@@ -199,7 +200,7 @@ static const struct place **find_places(struct finishing *job, const json_t *fra
 }
 
 // One machine frame becomes a frame for each inlined call, in the stead of any that it had.
-static void finish_stack(struct finishing *job, json_t *stack, json_t *old)
+static void finish_stack(struct resymbolize_job *job, json_t *stack, json_t *old)
 {
     size_t count = json_array_size(old);
     struct moves moves = {must(arena_array(job->scratch, size_t, count + 1)), count};
@@ -212,19 +213,19 @@ static void finish_stack(struct finishing *job, json_t *stack, json_t *old)
         for (size_t i = first; i <= last; i++) {
             moves.places[i] = json_array_size(frames);
             if (!place)
-                tree_append(frames, json_incref(json_array_get(old, i)));
+                dom_append(frames, json_incref(json_array_get(old, i)));
         }
         job->has_gained |= place != NULL;
         if (place)
             append_calls(frames, json_array_get(old, last), place);
     }
     moves.places[count] = json_array_size(frames);
-    tree_set(stack, "frames", frames);
+    dom_set(stack, "frames", frames);
     move_indices(job, stack, moves);
 }
 
 // Threads have stacks, and so has a guarded block.
-static void finish_stacks(struct finishing *job, json_t *value)
+static void finish_stacks(struct resymbolize_job *job, json_t *value)
 {
     if (json_is_array(json_object_get(value, "frames"))) {
         finish_stack(job, value, json_object_get(value, "frames"));
@@ -236,24 +237,24 @@ static void finish_stacks(struct finishing *job, json_t *value)
         finish_stacks(job, (json_t *)each.value);
 }
 
-static void drop_followed_advice(const struct finishing *job)
+static void drop_followed_advice(const struct resymbolize_job *job)
 {
     json_t *kept = must(json_array());
     for (struct elements each = field_elements(job->process, "advice"); elements_next(&each);)
         if (!word_is_listed(field_string(each.value, "id"),
                             "no-debug-info missing-file build-id-mismatch") ||
             !text_equal(field_string(module_of(job, each.value), "symbols"), "dwarf") ||
-            !module_for(job->finisher, module_of(job, each.value)))
-            tree_append(kept, json_incref((json_t *)each.value));
-    tree_set(job->process, "advice", kept);
+            !module_for(job->resymbolizer, module_of(job, each.value)))
+            dom_append(kept, json_incref((json_t *)each.value));
+    dom_set(job->process, "advice", kept);
 }
 
-static void finish_report(struct finisher *finisher, json_t *report)
+static void finish_report(struct resymbolizer *resymbolizer, json_t *report)
 {
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);) {
         json_t *process = (json_t *)each.value;
-        struct finishing job = {finisher, reused_arena_begin(&finisher->scratch), process,
-                                json_object_get(process, "modules")};
+        struct resymbolize_job job = {resymbolizer, reused_arena_begin(&resymbolizer->scratch),
+                                      process, json_object_get(process, "modules")};
         if (!json_is_object(process))
             continue;
         finish_stacks(&job, process);
@@ -261,21 +262,21 @@ static void finish_report(struct finisher *finisher, json_t *report)
         // An earlier release's signature stays while it is true, as its owner may have filed it.
         const char *signature = field_string(json_object_get(process, "crash"), "signature");
         if (job.has_gained || !signature_is_outdated(signature))
-            tree_sign(job.scratch, process);
+            dom_sign(job.scratch, process);
     }
 }
 
-void finish_document(struct finisher *finisher, json_t *document)
+void resymbolize_document(struct resymbolizer *resymbolizer, json_t *document)
 {
     if (text_equal(field_string(document, "format"), "inquest-report")) {
-        finish_report(finisher, document);
+        finish_report(resymbolizer, document);
         return;
     }
     for (struct members each = {document}; members_next(&each);)
-        finish_document(finisher, (json_t *)each.value);
+        resymbolize_document(resymbolizer, (json_t *)each.value);
     for (struct elements each = {document}; elements_next(&each);)
-        finish_document(finisher, (json_t *)each.value);
-    const json_t *crash = tree_first_crash(json_object_get(document, "report"));
+        resymbolize_document(resymbolizer, (json_t *)each.value);
+    const json_t *crash = dom_first_crash(json_object_get(document, "report"));
     if (field_string(document, "signature"))
-        tree_set(document, "signature", tree_text(field_string(crash, "signature")));
+        dom_set(document, "signature", dom_text(field_string(crash, "signature")));
 }

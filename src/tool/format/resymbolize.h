@@ -8,11 +8,11 @@
 
 #include "engine/base/map.h"
 #include "engine/module/module.h"
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 #include "tool/support/reused_arena.h"
 
-// Set the first two fields and zero the rest. Each build is looked for once.
-struct finisher {
+// Set `arena` and `search`. Each build is looked for once.
+struct resymbolizer {
     struct arena *arena;
     struct file_search search;
     struct map modules, debug_dir_files; // by build ID
@@ -21,4 +21,4 @@ struct finisher {
 };
 
 // Finishes, in place, every report that the document is or holds.
-void finish_document(struct finisher *finisher, json_t *document);
+void resymbolize_document(struct resymbolizer *resymbolizer, json_t *document);

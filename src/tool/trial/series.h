@@ -76,7 +76,7 @@ struct series {
     struct progress progress;
 };
 
-// Set the first four fields first. `command` is the job's, as a shell would take it.
+// Needs `question`, `arena`, `options` and `sides`. `command` is the job's, as a shell takes it.
 bool series_open(struct series *series, const char *command, struct error *err);
 
 // Runs to the end, and closes the series. False if it broke; what was taken still holds.

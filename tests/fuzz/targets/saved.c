@@ -60,7 +60,7 @@ static void show(const struct input *input, const json_t *document)
 // As `show` does: the first document by itself, and any later reports in groups.
 static bool use_documents(const struct input *input, struct saved_file *file)
 {
-    struct finisher finisher = {input->arena};
+    struct resymbolizer resymbolizer = {input->arena};
     struct grouping grouping = {input->arena};
     struct error err;
     json_t *document;
@@ -70,7 +70,7 @@ static bool use_documents(const struct input *input, struct saved_file *file)
             continue;
         const struct answer_kind *kind = answer_kind_for(field_string(document, "format"));
         if (kind && document_check(kind->shape, document, &err)) {
-            finish_document(&finisher, document);
+            resymbolize_document(&resymbolizer, document);
             if (!is_shown)
                 show(input, document);
             else if (text_equal(field_string(document, "format"), "inquest-report"))
@@ -81,11 +81,11 @@ static bool use_documents(const struct input *input, struct saved_file *file)
     }
     if (grouping.reports) {
         struct groups_answer groups = grouping_end(&grouping, false);
-        document = tree_from(groups_answer.shape, &groups);
+        document = dom_from(groups_answer.shape, &groups);
         show(input, document);
         json_decref(document);
     }
-    reused_arena_release(&finisher.scratch);
+    reused_arena_release(&resymbolizer.scratch);
     return is_shown;
 }
 

@@ -96,13 +96,13 @@ static json_t *keep_detail(struct redactor *r, const json_t *value, const struct
     keep_messages(r, r->object, &problem_shape, kept);
     const char *detail = detail_of(r->arena, fields_load(r->arena, &problem_shape, kept));
     json_decref(kept);
-    return tree_text(detail);
+    return dom_text(detail);
 }
 
 // Any other name is made of the options, which name hosts and folders.
 static json_t *keep_target_name(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text(text_equal(json_string_value(value), HOST_NAME) ? HOST_NAME : "the target");
+    return dom_text(text_equal(json_string_value(value), HOST_NAME) ? HOST_NAME : "the target");
 }
 
 struct check_answer check_answer_of(struct arena *arena, const struct target_machine *target,

@@ -24,7 +24,7 @@ void output_saved(struct output *output, const struct answer_kind *kind, const j
     json_t *redacted =
         output->redaction ? redact_document(kind->shape, saved, output->redaction) : NULL;
     if (output->format == FORMAT_JSON)
-        tree_write(&output->writer, redacted ? redacted : saved, kind->indented_levels);
+        dom_write(&output->writer, redacted ? redacted : saved, kind->indented_levels);
     else
         write_view(output, kind, NULL, redacted ? redacted : saved);
     json_decref(redacted);
@@ -38,7 +38,7 @@ void output_answer(struct output *output, const struct answer_kind *kind, const 
         struct json json = {.out = &output->writer, .indented_levels = kind->indented_levels};
         fields_put(&json, NULL, kind->shape, answer);
     } else {
-        json_t *saved = tree_from(kind->shape, answer);
+        json_t *saved = dom_from(kind->shape, answer);
         output_saved(output, kind, saved);
         json_decref(saved);
     }

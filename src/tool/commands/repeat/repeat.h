@@ -17,7 +17,7 @@ struct repeat {
     uint64_t next_tag;
 };
 
-// Set the first three fields and zero the rest. Then call series_run.
+// Needs `command`, `until_crash` and `core_folder`. Then call series_run.
 bool repeat_open(struct repeat *repeat, struct arena *arena, const struct trial_options *options,
                  struct error *err);
 

@@ -24,7 +24,7 @@ struct show_request {
 
 struct show {
     struct inputs inputs;
-    struct finisher finisher;
+    struct resymbolizer resymbolizer;
     struct grouping grouping;
     bool may_be_one; // a single file was named, which may hold a single document
     json_t *first;   // held back until it is clear whether it is the only one
@@ -72,7 +72,7 @@ static bool take(struct inputs *inputs, json_t *document, const char *source, st
         return FAIL(err, "only-shown-alone", "an {format:word} document can only be shown alone",
                     field_string(show->first ? show->first : document, "format"));
     show->reads_output |= !output_check_is_not(show->output, source, &show->refusal);
-    finish_document(&show->finisher, document);
+    resymbolize_document(&show->resymbolizer, document);
     if (may_be_alone) {
         show->first = json_incref(document);
         show->first_source = must(arena_strdup(inputs->arena, source));
@@ -143,9 +143,9 @@ static int show_main(struct arena *arena, int argc, char **argv)
     }
     struct show show = {
         .inputs = {.arena = arena, .examine = examine, .take = take},
-        .finisher = {.arena = arena,
-                     .search = report_search(examine->sysroot, examine->debug_dirs.items,
-                                             examine->debug_dirs.count, examine->no_cache)},
+        .resymbolizer = {.arena = arena,
+                         .search = report_search(examine->sysroot, examine->debug_dirs.items,
+                                                 examine->debug_dirs.count, examine->no_cache)},
         .grouping = {.arena = arena},
         .may_be_one = !paths[1],
         .output = output,

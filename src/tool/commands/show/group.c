@@ -90,8 +90,8 @@ static struct example keep_example(struct grouping *g, struct arena *scratch, co
     g->has_examples = g->has_examples || spill_open(&g->examples, NULL);
     struct writer text = writer_to_arena(scratch);
     json_t *alone = must(json_copy((json_t *)report));
-    tree_set(alone, "processes", must(json_pack("[O]", process)));
-    tree_write(&text, alone, 0);
+    dom_set(alone, "processes", must(json_pack("[O]", process)));
+    dom_write(&text, alone, 0);
     json_decref(alone);
     struct example example = {g->examples.size, text.length};
     struct bytes bytes = {(const uint8_t *)text.data, text.length};
@@ -180,7 +180,7 @@ static void add_crash(struct grouping *g, const json_t *report, const json_t *sa
 {
     struct arena *scratch = reused_arena_begin(&g->scratch);
     if (signature_is_outdated(field_string(json_object_get(saved, "crash"), "signature")))
-        tree_sign(scratch, (json_t *)saved);
+        dom_sign(scratch, (json_t *)saved);
     const struct report_process *process = fields_load(scratch, &report_process_shape, saved);
     bool is_redacted = json_object_get(report, "redacted");
     int knowledge = knowledge_of(process->crash, is_redacted);

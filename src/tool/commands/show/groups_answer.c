@@ -2,7 +2,7 @@
 #include "tool/commands/show/groups_answer.h"
 
 #include "engine/base/text.h"
-#include "engine/report/page.h"
+#include "engine/report/text_writer.h"
 #include "tool/format/redact/redactor.h"
 
 // clang-format off
@@ -51,10 +51,10 @@ static const char *minute_of(struct document *d, const char *time)
 
 static const char *crash_of(struct document *d, const struct signature_group *group)
 {
-    struct page page = {.style = &d->style, .scratch = d->arena};
+    struct text_writer page = {.style = &d->style, .scratch = d->arena};
     const char *function =
         group->function
-            ? page_frame_name(&page, &(struct report_frame){.function = group->function})
+            ? text_frame_name(&page, &(struct report_frame){.function = group->function})
             : NULL;
     return document_printf(d, "%s%s%s%s%s", text_or(group->program, ""), group->program ? ": " : "",
                            crash_kind_title(group->kind), function ? " in " : "",

@@ -54,7 +54,7 @@ static void read_core(struct inputs *inputs, const char *path, const char *name)
     struct error err;
     struct report report;
     if (core_report(&scratch, path, inputs->examine, &report, &err))
-        hand_over(inputs, tree_from(&report_shape, &report), name);
+        hand_over(inputs, dom_from(&report_shape, &report), name);
     else
         note_problem(inputs, NULL, err.cause);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tool/explain/examine.h"
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 #include "tool/support/progress.h"
 
 struct inputs {

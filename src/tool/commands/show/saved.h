@@ -6,7 +6,7 @@
 
 #include "engine/base/cursor.h"
 #include "engine/base/error.h"
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 
 struct saved_file {
     const char *position, *end;

@@ -162,20 +162,20 @@ static json_t *signature_of(const json_t *process)
 }
 
 // New names bring a new signature, by which the core then goes too.
-static void finish_event(struct finisher *finisher, json_t *event)
+static void finish_event(struct resymbolizer *resymbolizer, json_t *event)
 {
     json_t *report = json_object_get(event, "report");
     const json_t *dumped = NULL;
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
         if (!dumped && json_equal(signature_of(each.value), json_object_get(event, "core_of")))
             dumped = each.value;
-    finish_document(finisher, report);
+    resymbolize_document(resymbolizer, report);
     if (signature_of(dumped))
         json_object_set(event, "core_of", signature_of(dumped));
 }
 
 struct container_answer answer_read(struct arena *arena, const char *path,
-                                    struct finisher *finisher)
+                                    struct resymbolizer *resymbolizer)
 {
     SCRATCH_ARENA(scratch);
     struct container_answer answer = {0};
@@ -185,8 +185,8 @@ struct container_answer answer_read(struct arena *arena, const char *path,
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
         size_t length = end ? (size_t)(end - rest.data) + 1 : rest.size;
         json_t *object = json_loadb((const char *)rest.data, length, 0, NULL);
-        if (finisher)
-            finish_event(finisher, object);
+        if (resymbolizer)
+            finish_event(resymbolizer, object);
         answer.is_damaged |= !take_event(arena, &answer, &earlier, object);
         json_decref(object);
         rest = bytes_clip(rest, length, UINT64_MAX);

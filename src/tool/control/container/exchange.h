@@ -92,9 +92,9 @@ struct container_answer {
     json_t *ending;       // that event, for its `more`; or NULL. The caller releases it
 };
 
-// The finisher, which may be NULL, names the frames whose debug info only this machine has.
+// The resymbolizer, which may be NULL, names the frames whose debug info only this machine has.
 struct container_answer answer_read(struct arena *arena, const char *path,
-                                    struct finisher *finisher);
+                                    struct resymbolizer *resymbolizer);
 
 // For the advice about a container that cannot be looked into. `remedy` may be NULL.
 struct report_advice advice_not_watched(struct arena *arena, const struct message *why,

@@ -16,7 +16,7 @@ struct gathering {
     timeline inner;
     const char *os_of_first; // of the image in which the earliest of them ran
     const struct container *unwatched;
-    struct finisher finisher;
+    struct resymbolizer resymbolizer;
 };
 
 static bool hides_crashes(const struct report_advice *advice)
@@ -122,7 +122,7 @@ static void take_answer(struct gathering *gathering, size_t number)
     struct arena *arena = outside->arena;
     const struct container *container = &outside->containers.items[number];
     struct container_answer answer = answer_read(
-        arena, exchange_path(arena, outside->folder, number, "answer"), &gathering->finisher);
+        arena, exchange_path(arena, outside->folder, number, "answer"), &gathering->resymbolizer);
     answer.image = container->line.image;
     take_processes(gathering, container, &answer);
     // An engine that refuses the user's own line has said why.
@@ -183,12 +183,13 @@ void outside_gather(struct outside *outside)
     const text_list *folders = &outside->options->settings.examine.debug_dirs;
     struct gathering gathering = {
         .outside = outside,
-        .finisher = {.arena = &scratch,
-                     .search = {.debug_dirs = folders->items, .debug_dir_count = folders->count}},
+        .resymbolizer = {.arena = &scratch,
+                         .search = {.debug_dirs = folders->items,
+                                    .debug_dir_count = folders->count}},
     };
     for (size_t i = 0; i < outside->containers.count; i++)
         take_answer(&gathering, i);
-    reused_arena_release(&gathering.finisher.scratch);
+    reused_arena_release(&gathering.resymbolizer.scratch);
     if (outside->saw_commit)
         advice_add(
             arena, &outside->advice,

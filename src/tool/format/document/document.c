@@ -95,9 +95,9 @@ void document_verdict(struct document *d, enum tone tone, const char *text, cons
         document_headline(d, tone, text);
         document_lead(d, cause);
     } else if (begin_block(d, text)) {
-        struct page page = {.out = d->out, .style = &d->style};
+        struct text_writer page = {.out = d->out, .style = &d->style};
         writer_puts(d->out, d->headlines++ ? "\n" : "");
-        page_print(&page, tone == TONE_BAD ? INK_ALARM : INK_STRONG, "%s", text);
+        text_print(&page, tone == TONE_BAD ? TEXT_ALARM : TEXT_STRONG, "%s", text);
         writer_printf(d->out, ": %s\n", cause);
     }
 }
@@ -109,10 +109,10 @@ void document_line(struct document *d, unsigned indent, const char *label, const
     } else if (d->form != &text_form) {
         document_paragraph(d, text);
     } else if (begin_block(d, text)) {
-        struct page page = {.out = d->out, .style = &d->style};
+        struct text_writer page = {.out = d->out, .style = &d->style};
         writer_repeat(d->out, ' ', indent);
         if (label)
-            page_print(&page, indent ? INK_PLAIN : INK_STRONG, "%s:", label);
+            text_print(&page, indent ? TEXT_PLAIN : TEXT_STRONG, "%s:", label);
         writer_printf(d->out, "%s%s\n", label ? " " : "", text);
         d->ends_in_note = label && !indent;
     }
@@ -211,18 +211,18 @@ static void write_page(struct document *d, const struct report_process *process,
     lines.escapes = true;
     struct text_style style = d->style;
     style.color = false;
-    struct page page = {.out = d->form->stack ? d->out : &lines,
-                        .style = &style,
-                        .process = process,
-                        .scratch = &scratch};
+    struct text_writer page = {.out = d->form->stack ? d->out : &lines,
+                               .style = &style,
+                               .process = process,
+                               .scratch = &scratch};
     if (d->form->stack && stack)
         d->form->stack(&page, stack, fault);
     else if (d->form->stack)
         d->form->source(&page);
     else if (stack)
-        page_write_stack(&page, stack, fault > 0 && !style.full ? (size_t)fault : 0);
+        text_write_stack(&page, stack, fault > 0 && !style.full ? (size_t)fault : 0);
     else
-        page_write_source(&page, process->crash, process->threads.items);
+        text_write_source(&page, process->crash, process->threads.items);
     document_code(d, writer_text(&lines));
 }
 

@@ -1,7 +1,7 @@
 /* form.h: what a form of document implements, and what the forms share. */
 #pragma once
 
-#include "engine/report/page.h"
+#include "engine/report/text_writer.h"
 #include "tool/format/document/document.h"
 
 struct document_form {
@@ -15,8 +15,8 @@ struct document_form {
 
     // Any of the rest may be NULL. Stacks and source are then code, as the text report has them.
     void (*end_fold)(struct document *d);
-    void (*stack)(struct page *page, const struct report_thread *thread, int fault);
-    void (*source)(struct page *page);
+    void (*stack)(struct text_writer *page, const struct report_thread *thread, int fault);
+    void (*source)(struct text_writer *page);
     void (*plot_rates)(struct document *d, const struct rate_bar *bars, size_t count);
     void (*plot_sizes)(struct document *d, const struct size_point *points, size_t count);
     void (*end)(struct document *d);

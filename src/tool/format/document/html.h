@@ -6,7 +6,7 @@
 // Like writer_printf, but it knows only %s, which it escapes, %zu, which it groups, and %.1f.
 void html_printf(struct writer *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-void html_stack(struct page *page, const struct report_thread *thread, int fault);
-void html_source(struct page *page);
+void html_stack(struct text_writer *page, const struct report_thread *thread, int fault);
+void html_source(struct text_writer *page);
 void html_plot_rates(struct document *d, const struct rate_bar *bars, size_t count);
 void html_plot_sizes(struct document *d, const struct size_point *points, size_t count);

@@ -8,10 +8,10 @@ static void write_value(struct writer *out, const struct report_value *value, co
                 value->uncertain && value->value ? "~" : "", value->value ? value->value : "?");
 }
 
-static void write_call(struct page *page, const struct report_frame *frame)
+static void write_call(struct text_writer *page, const struct report_frame *frame)
 {
     html_printf(page->out, "<span class=\"%s\">%s</span>", frame->function ? "function" : "faint",
-                page_frame_name(page, frame));
+                text_frame_name(page, frame));
     vector_for_each (value, &frame->args) {
         writer_puts(page->out, value == frame->args.items ? "(" : ", ");
         write_value(page->out, value, "=");
@@ -24,15 +24,15 @@ static void write_call(struct page *page, const struct report_frame *frame)
     }
 }
 
-static void write_frame(struct page *page, const struct report_thread *thread, size_t index,
+static void write_frame(struct text_writer *page, const struct report_thread *thread, size_t index,
                         bool is_fault)
 {
     const struct report_frame *frame = &thread->frames.items[index];
     struct writer place = writer_to_arena(page->scratch);
-    struct page aside = *page;
+    struct text_writer aside = *page;
     aside.out = &place;
     if (!frame->signal_handler)
-        page_write_place(&aside, frame);
+        text_write_place(&aside, frame);
     html_printf(page->out, "<tr class=\"%s%s\"><td>#%zu</td><td>",
                 report_frame_is_system(page->process, frame) ? "system" : "own",
                 is_fault ? " fault" : "", report_frame_number(thread, index));
@@ -43,14 +43,14 @@ static void write_frame(struct page *page, const struct report_thread *thread, s
                 arena_printf(page->scratch, "%.*s", (int)(file - whole), whole), file);
 }
 
-static void write_remark(struct page *page, const char *text)
+static void write_remark(struct text_writer *page, const char *text)
 {
     html_printf(page->out, "<tr class=\"remark\"><td></td><td colspan=\"2\">%s</td></tr>\n", text);
 }
 
-void html_stack(struct page *page, const struct report_thread *thread, int fault)
+void html_stack(struct text_writer *page, const struct report_thread *thread, int fault)
 {
-    size_t count = page_stack_end(page, thread, 0);
+    size_t count = text_stack_end(page, thread, 0);
     // After an abort, the frame to look at lies under the C library's.
     const struct report_frame *own = fault == NO_FRAME ? NULL : report_own_frame(page->process);
     if (own && report_frame_is_system(page->process, &thread->frames.items[fault]))
@@ -77,18 +77,18 @@ void html_stack(struct page *page, const struct report_thread *thread, int fault
         if (i < count)
             write_frame(page, thread, i, (int)i == fault);
     }
-    if (count == thread->frames.count && page_stop_text(thread->stop_reason))
-        write_remark(page, page_stop_text(thread->stop_reason));
+    if (count == thread->frames.count && text_stop_text(thread->stop_reason))
+        write_remark(page, text_stop_text(thread->stop_reason));
     writer_puts(page->out, "</tbody></table>\n");
 }
 
-void html_source(struct page *page)
+void html_source(struct text_writer *page)
 {
     const struct report_crash *crash = page->process->crash;
     const struct report_frame *frame =
         &page->process->threads.items[0].frames.items[crash->source_frame];
     html_printf(page->out, "<figure class=\"source\"><figcaption>%s</figcaption><table>\n",
-                frame->file ? page_path(page, frame->file) : "");
+                frame->file ? text_path(page, frame->file) : "");
     vector_for_each (line, &crash->source)
         html_printf(page->out, "<tr class=\"%s\"><td>%s</td><td>%s</td></tr>\n",
                     line->number == frame->line ? "fault" : "context",

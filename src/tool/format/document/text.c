@@ -7,29 +7,29 @@
 
 enum { WIDEST_COLUMN = 48 };
 
-static void write_line(struct document *d, enum ink ink, const char *text)
+static void write_line(struct document *d, enum text_color color, const char *text)
 {
-    struct page page = {.out = d->out, .style = &d->style};
-    page_print(&page, ink, "%s", text);
+    struct text_writer page = {.out = d->out, .style = &d->style};
+    text_print(&page, color, "%s", text);
     writer_puts(d->out, "\n");
 }
 
 static void headline(struct document *d, enum tone tone, const char *text)
 {
     writer_puts(d->out, d->headlines ? "\n" : "");
-    write_line(d, tone == TONE_BAD ? INK_ALARM : INK_STRONG, text);
+    write_line(d, tone == TONE_BAD ? TEXT_ALARM : TEXT_STRONG, text);
 }
 
 static void heading(struct document *d, const char *text)
 {
     writer_puts(d->out, "\n");
-    write_line(d, INK_STRONG, text);
+    write_line(d, TEXT_STRONG, text);
 }
 
 static void paragraph(struct document *d, const char *text, bool is_lead)
 {
     writer_puts(d->out, "  ");
-    write_line(d, is_lead ? INK_STRONG : INK_PLAIN, text);
+    write_line(d, is_lead ? TEXT_STRONG : TEXT_PLAIN, text);
 }
 
 static void note(struct document *d, const char *label, const char *text)
@@ -51,7 +51,7 @@ static void write_row(struct document *d, const struct table *table, const size_
 {
     size_t owed = 2; // spaces, which a line does not end in
     for (size_t i = 0; i < table->column_count; i++) {
-        size_t width = page_width_of(cells[i]), pad = widths[i] > width ? widths[i] - width : 0;
+        size_t width = text_width_of(cells[i]), pad = widths[i] > width ? widths[i] - width : 0;
         bool at_right = table->columns[i].kind == CELL_NUMBER;
         owed += at_right ? pad : 0;
         if (width) {
@@ -70,10 +70,10 @@ static void write_table(struct document *d, const struct table *table)
     const char **titles = must(arena_array(d->arena, const char *, count));
     for (size_t i = 0; i < count; i++) {
         titles[i] = visible_text(d->arena, table->columns[i].title);
-        widths[i] = page_width_of(titles[i]);
+        widths[i] = text_width_of(titles[i]);
         for (size_t k = i; k < table->cells.count; k += count)
             widths[i] =
-                max_u64(widths[i], min_u64(page_width_of(table->cells.items[k]), WIDEST_COLUMN));
+                max_u64(widths[i], min_u64(text_width_of(table->cells.items[k]), WIDEST_COLUMN));
     }
     writer_puts(d->out, "\n");
     if (table->columns[0].title)

@@ -29,7 +29,7 @@ static bool is_fixed_complaint(const char *text)
 json_t *keep_last_words(struct redactor *r, const json_t *value, const struct field *field)
 {
     const char *text = json_string_value(value);
-    return text && is_fixed_complaint(text) ? tree_text(text) : NULL;
+    return text && is_fixed_complaint(text) ? dom_text(text) : NULL;
 }
 
 // NULL if none of it is safe.
@@ -180,5 +180,5 @@ void keep_messages(struct redactor *r, const json_t *value, const struct shape *
     if (!object)
         return;
     json_end_object(&json);
-    must(json_object_update_new(kept, tree_from_writer(&text)) == 0);
+    must(json_object_update_new(kept, dom_from_writer(&text)) == 0);
 }

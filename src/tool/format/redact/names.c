@@ -171,10 +171,10 @@ json_t *keep_name(struct redactor *r, const json_t *value, const struct field *f
 {
     const char *name = json_string_value(value);
     if (field->patterns && text_is_like(name, field->patterns))
-        return tree_text(name);
+        return dom_text(name);
     if (!name)
         return NULL;
-    return tree_text(r->level == REDACT_NAMES ? HIDDEN : bare_name(r->arena, name));
+    return dom_text(r->level == REDACT_NAMES ? HIDDEN : bare_name(r->arena, name));
 }
 
 static const char *file_name_of(struct redactor *r, const char *path)
@@ -185,7 +185,7 @@ static const char *file_name_of(struct redactor *r, const char *path)
 json_t *keep_file_name(struct redactor *r, const json_t *value, const struct field *field)
 {
     const char *name = json_is_string(value) ? file_name_of(r, json_string_value(value)) : NULL;
-    return text_equal(name, HIDDEN) ? stand_in(r, r->files, "file-", value) : tree_text(name);
+    return text_equal(name, HIDDEN) ? stand_in(r, r->files, "file-", value) : dom_text(name);
 }
 
 json_t *keep_command(struct redactor *r, const json_t *value, const struct field *field)
@@ -193,9 +193,9 @@ json_t *keep_command(struct redactor *r, const json_t *value, const struct field
     const char *program = json_string_value(json_array_get(value, 0));
     bool is_a_file = program && !strpbrk(program, " \t\n=;&|"); // and no line for a shell
     json_t *words = must(json_array());
-    tree_append(words, tree_text(is_a_file ? file_name_of(r, program) : HIDDEN));
+    dom_append(words, dom_text(is_a_file ? file_name_of(r, program) : HIDDEN));
     if (json_array_size(value) > 1)
-        tree_append(words, tree_text(HIDDEN));
+        dom_append(words, dom_text(HIDDEN));
     return words;
 }
 
@@ -205,8 +205,8 @@ json_t *keep_shell_command(struct redactor *r, const json_t *value, const struct
     size_t size = strcspn(line, " ");
     const char *program = must(arena_strndup(r->arena, line, size));
     if (r->level == REDACT_NAMES || !text_is_like(program, "+([A-Za-z0-9_./+-])"))
-        return tree_text(HIDDEN);
-    return tree_text(
+        return dom_text(HIDDEN);
+    return dom_text(
         arena_printf(r->arena, "%s%s", path_base_name(program), line[size] ? " " HIDDEN : ""));
 }
 
@@ -219,9 +219,9 @@ json_t *keep_difference_name(struct redactor *r, const json_t *value, const stru
         const char *path = field_string(each.value, "path");
         is_safe &= r->level != REDACT_NAMES || !path || file_is_public(r, path);
     }
-    return tree_text(text_equal(kind, "output") ? kind
-                     : is_safe                  ? path_base_name(json_string_value(value))
-                                                : HIDDEN);
+    return dom_text(text_equal(kind, "output") ? kind
+                    : is_safe                  ? path_base_name(json_string_value(value))
+                                               : HIDDEN);
 }
 
 // A firm's own kernel or image may be named after it, or after the host that built it.
@@ -231,7 +231,7 @@ json_t *keep_release(struct redactor *r, const json_t *value, const struct field
     size_t size = release ? strspn(release, "0123456789.-") : 0;
     while (size && strchr(".-", release[size - 1]))
         size--;
-    return size ? tree_text(must(arena_strndup(r->arena, release, size))) : NULL;
+    return size ? dom_text(must(arena_strndup(r->arena, release, size))) : NULL;
 }
 
 json_t *keep_system_name(struct redactor *r, const json_t *value, const struct field *field)
@@ -244,5 +244,5 @@ json_t *keep_system_name(struct redactor *r, const json_t *value, const struct f
     struct writer kept = writer_to_arena(r->arena);
     for (const char *word; text_is_like(word = strsep(&rest, " "), words);)
         writer_printf(&kept, "%s%s", kept.length ? " " : "", word);
-    return kept.length ? tree_text(writer_text(&kept)) : NULL;
+    return kept.length ? dom_text(writer_text(&kept)) : NULL;
 }

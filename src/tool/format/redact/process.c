@@ -43,7 +43,7 @@ static void list_visible(struct redactor *r, const json_t *value)
     for (struct elements each = field_elements(value, "frames"); elements_next(&each);) {
         const char *name = field_string(each.value, "function");
         if (name)
-            tree_set(r->visible, name, tree_text(frame_function(r, each.value, name)));
+            dom_set(r->visible, name, dom_text(frame_function(r, each.value, name)));
     }
     for (struct members each = {value}; members_next(&each);)
         if (!text_equal(each.key, "frames"))
@@ -60,10 +60,10 @@ json_t *keep_process(struct redactor *r, const json_t *value, const struct field
     for (struct elements each = field_elements(value, "modules"); elements_next(&each);) {
         const char *path = field_string(each.value, "path");
         if (path)
-            tree_set(r->visible, path_base_name(path), tree_text(module_name(r, each.value)));
+            dom_set(r->visible, path_base_name(path), dom_text(module_name(r, each.value)));
     }
     json_t *kept = keep_by_type(r, value, field);
-    tree_sign(r->arena, kept);
+    dom_sign(r->arena, kept);
     json_decref(r->visible);
     r->process = r->visible = NULL;
     return kept;
@@ -91,16 +91,16 @@ static const char *program_name(struct redactor *r)
 
 json_t *keep_program_name(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text(program_name(r));
+    return dom_text(program_name(r));
 }
 
 json_t *keep_program_command(struct redactor *r, const json_t *value, const struct field *field)
 {
     json_t *words = must(json_array());
     const char *program = program_name(r);
-    tree_append(words, tree_text(program));
+    dom_append(words, dom_text(program));
     if (program && json_array_size(value) > 1)
-        tree_append(words, tree_text(HIDDEN));
+        dom_append(words, dom_text(HIDDEN));
     return words;
 }
 
@@ -117,13 +117,13 @@ bool is_about_public_module(struct redactor *r)
 
 json_t *keep_module_path(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text(module_name(r, r->object));
+    return dom_text(module_name(r, r->object));
 }
 
 // Where a module was loaded tells the layout of a process that may still run, and of its siblings.
 json_t *keep_module_base(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text("0x0");
+    return dom_text("0x0");
 }
 
 // So it is the offset. Outside any module, it may be what overwrote a return address.
@@ -137,13 +137,13 @@ json_t *keep_frame_address(struct redactor *r, const json_t *value, const struct
 
 json_t *keep_frame_function(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text(frame_function(r, r->object, json_string_value(value)));
+    return dom_text(frame_function(r, r->object, json_string_value(value)));
 }
 
 json_t *keep_frame_file(struct redactor *r, const json_t *value, const struct field *field)
 {
     const char *path = json_string_value(value);
-    return path && frame_is_visible(r, r->object) ? tree_text(source_name(r->arena, path)) : NULL;
+    return path && frame_is_visible(r, r->object) ? dom_text(source_name(r->arena, path)) : NULL;
 }
 
 json_t *keep_frame_detail(struct redactor *r, const json_t *value, const struct field *field)
@@ -158,7 +158,7 @@ static const json_t *example_process(const struct redactor *r)
 
 json_t *keep_group_program(struct redactor *r, const json_t *value, const struct field *field)
 {
-    return tree_text(field_string(example_process(r), "name"));
+    return dom_text(field_string(example_process(r), "name"));
 }
 
 json_t *keep_group_function(struct redactor *r, const json_t *value, const struct field *field)
@@ -166,5 +166,5 @@ json_t *keep_group_function(struct redactor *r, const json_t *value, const struc
     SCRATCH_ARENA(scratch);
     const struct report_frame *own =
         report_own_frame(fields_load(&scratch, &report_process_shape, example_process(r)));
-    return own ? tree_text(own->function) : NULL;
+    return own ? dom_text(own->function) : NULL;
 }

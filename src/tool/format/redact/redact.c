@@ -64,11 +64,11 @@ static json_t *keep_field(struct redactor *r, const json_t *value, const struct 
     if (!field_is_list(field) || keep == keep_command || keep == keep_program_command) {
         json_t *kept = keep(r, value, field);
         return kept || field->presence != REQUIRED || field->type != FIELD_TEXT ? kept
-                                                                                : tree_text(HIDDEN);
+                                                                                : dom_text(HIDDEN);
     }
     json_t *kept = must(json_array());
     for (struct elements each = {.array = value}; elements_next(&each);)
-        tree_append(kept, keep(r, each.value, field));
+        dom_append(kept, keep(r, each.value, field));
     if (json_array_size(kept) || field->presence != UNLESS_EMPTY)
         return kept;
     json_decref(kept);
@@ -88,7 +88,7 @@ static void keep_members(struct redactor *r, const json_t *value, const struct s
                 keep_messages(r, value, shape, kept);
             has_kept_messages = true;
         } else if (member && field->privacy != PRIVATE) {
-            tree_set(kept, field->key, keep_field(r, member, field));
+            dom_set(kept, field->key, keep_field(r, member, field));
         }
     }
 }
@@ -99,9 +99,9 @@ static json_t *keep_object(struct redactor *r, const json_t *value, const struct
     const json_t *outer = r->object;
     json_t *kept = must(json_object());
     r->object = value;
-    tree_set(kept, "format", tree_text(shape->format));
+    dom_set(kept, "format", dom_text(shape->format));
     if (shape->format)
-        tree_set(kept, "version", json_integer((json_int_t)field_count(value, "version")));
+        dom_set(kept, "version", json_integer((json_int_t)field_count(value, "version")));
     keep_members(r, value, shape, kept);
     r->object = outer;
     return kept;
@@ -123,7 +123,7 @@ static json_t *keep_document(struct redactor *r, const json_t *value, const stru
     json_t *kept = keep_group(r, value, &(struct field){.shape = shape});
     bool lacks_names =
         r->level == REDACT_NAMES || text_equal(field_string(value, "redacted"), "names");
-    tree_set(kept, "redacted", tree_text(lacks_names ? "names" : "values"));
+    dom_set(kept, "redacted", dom_text(lacks_names ? "names" : "values"));
     return kept;
 }
 
@@ -134,17 +134,17 @@ json_t *keep_group(struct redactor *r, const json_t *value, const struct field *
     r->example = report ? keep_document(r, report, &report_shape) : NULL;
     const char *old = field_string(value, "signature");
     if (old)
-        tree_set(r->signatures, old,
-                 tree_text(field_string(tree_first_crash(r->example), "signature")));
+        dom_set(r->signatures, old,
+                dom_text(field_string(dom_first_crash(r->example), "signature")));
     json_t *kept = keep_object(r, value, field->shape);
     // A group's summary is its report's, which knows what names may be told.
-    const json_t *crash = tree_first_crash(r->example);
+    const json_t *crash = dom_first_crash(r->example);
     if (json_object_get(value, "summary") && json_object_get(crash, "summary") && old) {
-        tree_set(kept, "summary", tree_text(field_string(crash, "summary")));
+        dom_set(kept, "summary", dom_text(field_string(crash, "summary")));
         json_object_del(kept, "summary_message");
         json_t *finding = json_copy(json_array_get(json_object_get(crash, "findings"), 0));
         json_object_del(finding, "text");
-        tree_set(kept, "summary_message", finding);
+        dom_set(kept, "summary_message", finding);
     }
     json_decref(r->example);
     r->example = outer;
@@ -160,8 +160,8 @@ json_t *stand_in(struct redactor *r, json_t *known, const char *prefix, const js
 {
     const char *old = json_string_value(value);
     if (old && !json_object_get(known, old))
-        tree_set(known, old,
-                 tree_text(arena_printf(r->arena, "%s%zu", prefix, json_object_size(known) + 1)));
+        dom_set(known, old,
+                dom_text(arena_printf(r->arena, "%s%zu", prefix, json_object_size(known) + 1)));
     return old ? json_incref(json_object_get(known, old)) : NULL;
 }
 

@@ -6,7 +6,7 @@
  * Build IDs and offsets stay, so whoever has the symbols can name the frames again. */
 #pragma once
 
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 
 enum redaction {
     REDACT_NOTHING,

@@ -151,7 +151,7 @@ void view_listed_fields(struct document *d, const struct shape *shape, const voi
     shape_for_each (field, shape) {
         if (!field->is_listed)
             continue;
-        json_t *alone = tree_from(&(struct shape){.fields = FIELDS(*field)}, object);
+        json_t *alone = dom_from(&(struct shape){.fields = FIELDS(*field)}, object);
         if (json_object_get(alone, field->key))
             list_value(&listing, label_of(d, NULL, field->key), json_object_get(alone, field->key),
                        1);

@@ -1,5 +1,5 @@
 // A report: the answer, the evidence, what to do next, and then what is only for looking up.
-#include "engine/report/page.h"
+#include "engine/report/text_writer.h"
 
 #include "engine/base/text.h"
 #include "tool/format/view/view.h"
@@ -10,7 +10,7 @@ enum { SHOWN_STACKS = 12, LISTED_IDS = 6 };
 struct process_view {
     struct document *d;
     const struct report_process *process;
-    struct page page; // for the words that the text report has too
+    struct text_writer page; // for the words that the text report has too
 };
 
 static const char *headline_of(struct process_view *s)
@@ -18,7 +18,7 @@ static const char *headline_of(struct process_view *s)
     struct writer lines = writer_to_arena(s->d->arena);
     lines.escapes = true;
     s->page.out = &lines;
-    page_write_headline(&s->page);
+    text_write_headline(&s->page);
     return writer_text(&lines);
 }
 
@@ -64,7 +64,7 @@ static const char *title_of(struct process_view *s, const thread_group *group, b
                           : document_printf(s->d, "Thread %d", thread->id);
     if (has_crashed)
         return document_printf(s->d, "%s crashed", who);
-    return document_printf(s->d, "%s %s%s%s", who, page_whereabouts(&s->page, thread),
+    return document_printf(s->d, "%s %s%s%s", who, text_whereabouts(&s->page, thread),
                            thread->waits_for ? ", waiting for " : "",
                            text_or(view_words(s->d, thread->waits_for), ""));
 }
@@ -121,8 +121,8 @@ static void view_evidence(struct process_view *s)
 static void view_threads(struct process_view *s)
 {
     const struct report_thread *crashed = s->process->threads.items;
-    bool has_crashed = page_has_crashed_thread(s->process);
-    thread_groups others = page_group_threads(&s->page, has_crashed, false);
+    bool has_crashed = text_has_crashed_thread(s->process);
+    thread_groups others = text_group_threads(&s->page, has_crashed, false);
     size_t left_out = 0, shown = has_crashed;
     if (has_crashed)
         view_thread_group(s, &(thread_group){.items = &crashed, .count = 1}, true, true);
@@ -174,7 +174,7 @@ static void view_mappings(struct process_view *s)
 
 static void view_coverage(struct document *d, const report_coverages *heaps)
 {
-    coverage_lines lines = page_coverage_lines(d->arena, heaps, document_is_roomy(d));
+    coverage_lines lines = text_coverage_lines(d->arena, heaps, document_is_roomy(d));
     vector_for_each (line, &lines)
         document_note(d, "Guard", line->text);
 }

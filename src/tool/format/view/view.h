@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tool/format/document/document.h"
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 
 // A kind of document that a command answers with.
 struct answer_kind {

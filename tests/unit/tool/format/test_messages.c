@@ -1,8 +1,8 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "tool/commands/cli/commands.h"
+#include "tool/format/json_dom.h"
 #include "tool/format/message_load.h"
-#include "tool/format/tree.h"
 #include "unit.h"
 
 #include <errno.h>
@@ -35,7 +35,7 @@ static void templates_are_worded(void **state)
         json_begin_object(&json, NULL);
         message_put_members(&json, cases[i].message);
         json_end_object(&json);
-        json_t *saved = tree_from_writer(&out);
+        json_t *saved = dom_from_writer(&out);
         assert_string_equal(message_text(&arena, message_load(&arena, saved, NULL)), cases[i].text);
         json_decref(saved);
     }

@@ -1,20 +1,20 @@
-#include "tool/format/tree.h"
+#include "tool/format/json_dom.h"
 
 #include "engine/base/text.h"
 #include "tool/format/load.h"
 #include "tool/support/must.h"
 
-json_t *tree_from_writer(struct writer *written)
+json_t *dom_from_writer(struct writer *written)
 {
     return must(json_loadb(written->data, written->length, 0, NULL));
 }
 
-json_t *tree_from(const struct shape *shape, const void *object)
+json_t *dom_from(const struct shape *shape, const void *object)
 {
     SCRATCH_ARENA(scratch);
     struct writer written = writer_to_arena(&scratch);
     fields_put(&(struct json){.out = &written}, NULL, shape, object);
-    return tree_from_writer(&written);
+    return dom_from_writer(&written);
 }
 
 static void put_value(struct json *json, const char *key, const json_t *value)
@@ -40,42 +40,42 @@ static void put_value(struct json *json, const char *key, const json_t *value)
     }
 }
 
-void tree_write(struct writer *out, const json_t *tree, unsigned indented_levels)
+void dom_write(struct writer *out, const json_t *tree, unsigned indented_levels)
 {
     put_value(&(struct json){.out = out, .indented_levels = indented_levels}, NULL, tree);
 }
 
-void tree_set(json_t *object, const char *key, json_t *value)
+void dom_set(json_t *object, const char *key, json_t *value)
 {
     if (value)
         must(json_object_set_new_nocheck(object, key, value) == 0);
 }
 
-void tree_append(json_t *array, json_t *value)
+void dom_append(json_t *array, json_t *value)
 {
     if (value)
         must(json_array_append_new(array, value) == 0);
 }
 
-json_t *tree_text(const char *text)
+json_t *dom_text(const char *text)
 {
     return text ? must(json_string_nocheck(text)) : NULL;
 }
 
-const json_t *tree_first_crash(const json_t *report)
+const json_t *dom_first_crash(const json_t *report)
 {
     return json_object_get(json_array_get(json_object_get(report, "processes"), 0), "crash");
 }
 
-void tree_sign(struct arena *scratch, json_t *process)
+void dom_sign(struct arena *scratch, json_t *process)
 {
     json_t *crash = json_object_get(process, "crash");
     if (!json_is_object(crash))
         return;
     struct report_process *loaded = fields_load(scratch, &report_process_shape, process);
     report_sign(scratch, loaded);
-    tree_set(crash, "signature", tree_text(loaded->crash->signature));
-    tree_set(crash, "signature_basis", tree_text(loaded->crash->signature_basis));
+    dom_set(crash, "signature", dom_text(loaded->crash->signature));
+    dom_set(crash, "signature_basis", dom_text(loaded->crash->signature_basis));
 }
 
 bool members_next(struct members *members)

@@ -1,0 +1,73 @@
+/* text_writer.h: what the parts of the text report share while they write it.
+ *
+ * Signals: safe. */
+#pragma once
+
+#include "engine/report/render.h"
+
+struct text_writer {
+    struct writer *out;
+    const struct text_style *style;
+    const struct report_process *process;
+    struct arena *scratch;
+};
+
+enum text_color { TEXT_PLAIN, TEXT_ALARM, TEXT_STRONG, TEXT_FUNCTION, TEXT_PLACE, TEXT_FAINT };
+
+void text_print(struct text_writer *page, enum text_color color, const char *format, ...) PRINTF_LIKE(3, 4);
+
+static inline const char *text_words(struct text_writer *page, const struct message *message)
+{
+    return message_text(page->scratch, message);
+}
+
+// A source file's path, as short as stays clear.
+const char *text_path(struct text_writer *page, const char *path);
+
+// What calls main is the same in every program, so only a full report goes on past it.
+size_t text_stack_end(struct text_writer *page, const struct report_thread *thread, size_t first);
+
+// Writes a thread's frames from index `first` on.
+void text_write_stack(struct text_writer *page, const struct report_thread *thread, size_t first);
+
+// The stacks that allocated and freed a guarded block, which may be NULL.
+void text_write_block(struct text_writer *page, const struct report_block *block);
+
+void text_write_coverage(struct text_writer *page, const report_coverages *heaps);
+
+// The parts that other forms of a report have in common with the text.
+
+struct coverage_line {
+    const char *text;
+    bool is_unguarded;
+};
+typedef VECTOR(struct coverage_line) coverage_lines;
+
+// What was guarded, with a line for each program's heap.
+coverage_lines text_coverage_lines(struct arena *arena, const report_coverages *heaps, bool full);
+
+// Names the process and what became of it, and leaves the line open.
+void text_write_headline(struct text_writer *page);
+void text_write_source(struct text_writer *page, const struct report_crash *crash,
+                       const struct report_thread *thread);
+void text_write_place(struct text_writer *page, const struct report_frame *frame);
+const char *text_frame_name(struct text_writer *page, const struct report_frame *frame);
+
+// Why a stack ends early, in words. NULL if it is whole.
+const char *text_stop_text(const char *stop_reason);
+
+// Where a thread is, in words: the system function that it called, and from where.
+const char *text_whereabouts(struct text_writer *page, const struct report_thread *thread);
+
+// Whether its first thread crashed, rather than waits as the others do.
+bool text_has_crashed_thread(const struct report_process *process);
+
+typedef VECTOR(const struct report_thread *) thread_group;
+typedef VECTOR(thread_group *) thread_groups;
+
+// The threads from `first` on, by their stacks and what they wait for, or only by their
+// whereabouts. In a full report each is alone.
+thread_groups text_group_threads(struct text_writer *page, size_t first, bool by_whereabouts);
+
+// In characters.
+size_t text_width_of(const char *text);
