@@ -35,6 +35,20 @@ static inline bool bytes_contain(struct bytes bytes, const char *text)
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
 }
 
+// Whether the text, less its NUL, lies at offset.
+static inline bool bytes_match(struct bytes whole, uint64_t offset, const char *text)
+{
+    struct bytes wanted = {(const uint8_t *)text, strlen(text)};
+    return bytes_equal(bytes_clip(whole, offset, wanted.size), wanted);
+}
+
+// From the first occurrence of the text to the end; empty if there is none.
+static inline struct bytes bytes_find(struct bytes whole, const char *text)
+{
+    const uint8_t *at = whole.size ? memmem(whole.data, whole.size, text, strlen(text)) : NULL;
+    return (struct bytes){at, at ? whole.size - (size_t)(at - whole.data) : 0};
+}
+
 // The string at offset, or NULL if it does not end within the bytes.
 static inline const char *bytes_string(struct bytes whole, uint64_t offset)
 {
@@ -162,6 +176,13 @@ static inline int64_t cursor_sleb(struct cursor *c)
     return (int64_t)cursor_leb(c, true);
 }
 
+// A ULEB128 whose lowest bit is the sign.
+static inline uint64_t cursor_zigzag(struct cursor *c)
+{
+    uint64_t folded = cursor_uleb(c);
+    return folded >> 1 ^ -(folded & 1);
+}
+
 // A string that ends within the cursor, or "".
 static inline const char *cursor_string(struct cursor *c)
 {
@@ -170,9 +191,15 @@ static inline const char *cursor_string(struct cursor *c)
     return text ? text : "";
 }
 
+// 0 past the end.
+static inline uint32_t bytes_u32(struct bytes whole, uint64_t offset)
+{
+    struct cursor c = cursor_at(whole, offset);
+    return cursor_u32(&c);
+}
+
 // An element of an array of 32-bit words; 0 past its end.
 static inline uint32_t table_u32(struct bytes table, uint64_t index)
 {
-    struct cursor c = cursor_at(table, index * 4);
-    return cursor_u32(&c);
+    return bytes_u32(table, index * 4);
 }

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { LONGEST_MARK = 4, WIDE_TEXT_LIMIT = 1 << 30, ESCAPE = 0x1b, REPLACEMENT = 0xfffd };
@@ -182,4 +183,19 @@ void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count)
         utf8_write_character(out, is_pair ? 0x10000 + (high << 10 | low) : units[i]);
         i += is_pair;
     }
+}
+
+const char *percent_decode(struct arena *arena, const char *text)
+{
+    if (!text)
+        return NULL;
+    char *plain = must(arena_alloc(arena, strlen(text) + 1)), *end = plain;
+    for (; *text; text++) {
+        *end++ = *text;
+        if (*text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2])) {
+            end[-1] = (char)strtol((char[]){text[1], text[2], 0}, NULL, 16);
+            text += 2;
+        }
+    }
+    return plain;
 }

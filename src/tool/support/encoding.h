@@ -39,3 +39,6 @@ size_t control_sequence_size(const char *text, size_t size, bool *is_colour);
 // NUL, half a surrogate pair and what is no character are written as U+FFFD.
 void utf8_write_character(struct writer *out, uint32_t character);
 void utf8_write_utf16(struct writer *out, const uint16_t *units, size_t count);
+
+// Turns each %XX into its byte, as in a URL. NULL stays NULL.
+const char *percent_decode(struct arena *arena, const char *text);

@@ -15,8 +15,7 @@ bool fuzz_log(const struct input *input, const char *subject)
     int fd = file_open(NULL, subject, NULL);
     if (fd < 0)
         return false;
-    struct annotate_options options = {.folds = input_choice(input, 1, 2)};
-    log_annotate(fd, subject, &binaries, &options, &out, &err);
+    log_annotate(fd, subject, &binaries, input_choice(input, 1, 2), &out, &err);
     close(fd);
     return out.length && memmem(out.data, out.length, "  => ", 5);
 }

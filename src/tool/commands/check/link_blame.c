@@ -1,7 +1,6 @@
 #include "tool/commands/check/link_blame.h"
 
 #include "engine/base/file.h"
-#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/archive.h"
@@ -67,20 +66,20 @@ static void blame_symbols(struct checker *checker, const object_files *inputs,
                           struct problem *problem)
 {
     SCRATCH_ARENA(scratch);
-    text_list guilty = {0};
+    text_list at_fault = {0};
     vector_for_each (input, inputs)
         if (is_at_fault(input, problem))
-            must_push(&scratch, &guilty, input->member);
-    if (!guilty.count)
+            must_push(&scratch, &at_fault, input->member);
+    if (!at_fault.count)
         return;
-    problem->culprit = must(arena_strdup(checker->arena, guilty.items[0]));
+    problem->culprit = must(arena_strdup(checker->arena, at_fault.items[0]));
     ADD_EVIDENCE(checker->arena, problem, "comes-from-inputs", "that comes from {inputs:message}",
-                 list_files(&scratch, &guilty));
+                 list_files(&scratch, &at_fault));
     // Rust and Crystal are built as a whole.
     if (problem->verdict == VERDICT_FAILS && message_is(problem->compile_option, "march-option"))
         problem->remedy =
             MESSAGE(checker->arena, "rebuild-inputs", "rebuild {file=those} with {option:message}",
-                    guilty.count == 1 ? problem->culprit : NULL, problem->compile_option);
+                    at_fault.count == 1 ? problem->culprit : NULL, problem->compile_option);
 }
 
 void link_blame_inputs(struct checker *checker, const struct link_command *command,

@@ -26,10 +26,9 @@ struct held_line {
 };
 
 struct annotator {
-    const struct annotate_options *options;
     struct writer *out;
     struct trace_context context;
-    bool follows_signal, on_terminal;
+    bool folds, follows_signal, on_terminal;
 
     struct arena held; // the current trace
     VECTOR(struct held_line) lines;
@@ -134,7 +133,7 @@ static void end_trace(struct annotator *a)
     activity_end();
     a->names = writer_to_arena(&a->held);
     a->names.escapes = true;
-    cycles found = a->options->folds ? find_cycles(a) : (cycles){0};
+    cycles found = a->folds ? find_cycles(a) : (cycles){0};
     for (size_t i = 0, next = 0; i < a->lines.count; i++) {
         struct log_line line = a->lines.items[i].line;
         const struct cycle *cycle = next < found.count ? &found.items[next] : NULL;
@@ -152,7 +151,7 @@ static void end_trace(struct annotator *a)
     }
     writer_flush(a->out);
     arena_release(&a->held);
-    *a = (struct annotator){.options = a->options,
+    *a = (struct annotator){.folds = a->folds,
                             .out = a->out,
                             .context = a->context,
                             .follows_signal = a->follows_signal,
@@ -236,13 +235,11 @@ static void learn_paths(int fd, struct trace_context *context, char *plain)
     lseek(fd, start, SEEK_SET);
 }
 
-bool log_annotate(int fd, const char *name, struct log_binaries *binaries,
-                  const struct annotate_options *options, struct writer *out, struct error *err)
+bool log_annotate(int fd, const char *name, struct log_binaries *binaries, bool folds,
+                  struct writer *out, struct error *err)
 {
-    struct annotator a = {.options = options,
-                          .out = out,
-                          .context.binaries = binaries,
-                          .on_terminal = isatty(out->fd)};
+    struct annotator a = {
+        .folds = folds, .out = out, .context.binaries = binaries, .on_terminal = isatty(out->fd)};
     char *plain = must(arena_alloc(binaries->arena, LOG_LINE_LIMIT + 1));
     struct log_reader reader;
     learn_paths(fd, &a.context, plain);

@@ -7,10 +7,6 @@
 #include "engine/base/writer.h"
 #include "tool/commands/symbolize/binary.h"
 
-struct annotate_options {
-    bool folds; // shows one turn of each recursion
-};
-
-// `name` is for messages. False if the log cannot be read.
-bool log_annotate(int fd, const char *name, struct log_binaries *binaries,
-                  const struct annotate_options *options, struct writer *out, struct error *err);
+// `name` is for messages. `folds` shows one turn of each recursion. False if it cannot be read.
+bool log_annotate(int fd, const char *name, struct log_binaries *binaries, bool folds,
+                  struct writer *out, struct error *err);

@@ -17,8 +17,7 @@ struct symbolize_request {
     const char *log; // NULL for standard input
     text_list programs;
     text_list debug_dirs;
-    bool no_cache;
-    struct annotate_options annotate;
+    bool no_cache, folds;
     struct output output;
 };
 
@@ -80,7 +79,7 @@ static bool symbolize(struct arena *arena, struct symbolize_request *request, st
     bool is_silent = !output->grows && output_is_stored(output);
     if (is_silent)
         activity_begin("reading %s", name);
-    bool is_done = log_annotate(fd, name, &binaries, &request->annotate, &output->writer, err);
+    bool is_done = log_annotate(fd, name, &binaries, request->folds, &output->writer, err);
     if (is_silent)
         activity_end();
     if (is_done)
@@ -113,7 +112,7 @@ const struct command command_symbolize = {
     .options = OPTIONS({"exe", 0, "FILE", "a program or library that the log is from (repeatable)",
                         add_text, IN(struct symbolize_request, programs)},
                        {"fold", 0, NULL, "show one turn of each recursion", set_flag,
-                        IN(struct symbolize_request, annotate.folds)},
+                        IN(struct symbolize_request, folds)},
                        {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)",
                         add_debug_dir, IN(struct symbolize_request, debug_dirs)},
                        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,

@@ -1,10 +1,10 @@
 #include "tool/commands/symbolize/formats.h"
 
-#include "engine/base/text.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { STEP_LIMIT = 100000 };
 

@@ -1,6 +1,5 @@
 #include "tool/target/bundle/record.h"
 
-#include "engine/base/file.h"
 #include "engine/base/file_view.h"
 #include "engine/base/map.h"
 #include "engine/base/text.h"
@@ -8,7 +7,7 @@
 #include "tool/target/bundle/contents.h"
 #include "tool/target/bundle/questions.h"
 #include "tool/target/dump/core.h"
-#include "tool/target/symbols/search.h"
+#include "tool/target/symbols/debuginfod.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -111,7 +110,7 @@ static const char *fetch_and_note(struct arena *arena, bool debug_info, struct b
                                   const char *module_path)
 {
     return note_answer(&recording.bundle->downloads, download_key(arena, debug_info, build_id),
-                       usual_search(NULL, NULL, 0).fetch(arena, debug_info, build_id, module_path));
+                       debuginfod_fetch(arena, debug_info, build_id, module_path));
 }
 
 static char *resolve_and_note(const char *path, char *out)
@@ -186,9 +185,8 @@ static struct bundle *start_bundle(struct arena *arena, const struct core_input 
         .exe = options->exe,
         .sysroot = options->sysroot,
         .perf_map = options->perf_map,
+        .debug_dirs = options->debug_dirs,
     };
-    vector_for_each (folder, &options->debug_dirs)
-        must_push(arena, &bundle->debug_dirs, *folder);
     return bundle;
 }
 

@@ -8,7 +8,7 @@
 #include "tool/target/bundle/questions.h"
 #include "tool/target/dump/bundle.h"
 #include "tool/target/dump/core.h"
-#include "tool/target/symbols/search.h"
+#include "tool/target/symbols/debuginfod.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -88,8 +88,7 @@ static const char *fetch_packed(struct arena *arena, bool debug_info, struct byt
 {
     const char *path =
         answer_to(&replay.bundle->downloads, download_key(arena, debug_info, build_id));
-    if (!path &&
-        (path = usual_search(NULL, NULL, 0).fetch(arena, debug_info, build_id, module_path)))
+    if (!path && (path = debuginfod_fetch(arena, debug_info, build_id, module_path)))
         must(map_put(replay.arena, &replay.downloaded, lookup_key(NULL, path), &replay));
     return path;
 }

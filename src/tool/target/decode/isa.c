@@ -1,7 +1,6 @@
 #include "tool/target/decode/isa.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
 
 enum cpuid_word {
     CPUID_1_ECX,
@@ -54,17 +53,6 @@ unsigned isa_level_touched(isa_set features)
 const char *isa_feature_name(enum isa_feature feature)
 {
     return known[feature].name;
-}
-
-const char *isa_set_text(struct arena *arena, isa_set features)
-{
-    struct writer text = writer_to_arena(arena);
-    for (isa_set left = features; left; left &= left - 1) {
-        if (left != features)
-            writer_puts(&text, left & (left - 1) ? ", " : " and ");
-        writer_puts(&text, known[__builtin_ctzll(left)].name);
-    }
-    return writer_text(&text);
 }
 
 isa_set isa_from_cpuinfo_flag(const char *flag)

@@ -62,7 +62,6 @@ enum isa_feature {
 #define X(constant, ...) ISA_FEATURE_##constant,
     ISA_FEATURES(X)
 #undef X
-        ISA_FEATURE_COUNT
 };
 
 typedef uint64_t isa_set; // one bit a feature
@@ -87,8 +86,6 @@ unsigned isa_level_reached(isa_set features);
 unsigned isa_level_touched(isa_set features);
 
 const char *isa_feature_name(enum isa_feature feature);
-// "AVX2, FMA and BMI2"
-const char *isa_set_text(struct arena *arena, isa_set features);
 
 // Each is 0 for a word that it does not know. An option, given without "-m", brings with it the
 // features that compilers take it to imply.

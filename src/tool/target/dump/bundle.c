@@ -7,8 +7,8 @@ bool stream_is_bundle(struct stream *stream)
 {
     enum { NAME_SIZE = 100, MAGIC_AT = 257, HEADER_SIZE = 512 };
     struct bytes header = stream_peek(stream, HEADER_SIZE);
-    return header.size >= HEADER_SIZE && memcmp(header.data + MAGIC_AT, "ustar", 5) == 0 &&
-           memmem(header.data, NAME_SIZE, BUNDLE_FOLDER, strlen(BUNDLE_FOLDER));
+    return header.size >= HEADER_SIZE && bytes_match(header, MAGIC_AT, "ustar") &&
+           bytes_contain(bytes_clip(header, 0, NAME_SIZE), BUNDLE_FOLDER);
 }
 
 void bundle_close(struct bundle *bundle)

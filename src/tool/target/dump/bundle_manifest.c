@@ -1,12 +1,10 @@
 // A path is any bytes and JSON is Unicode, so the manifest's texts are escaped with %XX.
 #include "engine/base/text.h"
 #include "tool/format/load.h"
+#include "tool/support/encoding.h"
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/bundle.h"
-
-#include <ctype.h>
-#include <stdlib.h>
 
 enum { DEBUG_DIR_LIMIT = 256 };
 
@@ -100,21 +98,6 @@ const char *bundle_escape(struct arena *arena, const char *text)
     return writer_text(&out);
 }
 
-static const char *unescape(struct arena *arena, const char *text)
-{
-    if (!text)
-        return NULL;
-    char *plain = must(arena_alloc(arena, strlen(text) + 1)), *end = plain;
-    for (; *text; text++) {
-        *end++ = *text;
-        if (*text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2])) {
-            end[-1] = (char)strtol((char[]){text[1], text[2], 0}, NULL, 16);
-            text += 2;
-        }
-    }
-    return plain;
-}
-
 // Puts each text of an object through `recode`. Its vectors are copied first.
 static void recode_texts(struct arena *arena, const struct shape *shape, void *object,
                          const char *recode(struct arena *arena, const char *text))
@@ -166,7 +149,7 @@ bool manifest_read(struct arena *arena, struct bytes text, struct bundle *out, s
         return is_later
                    ? FAIL(err, "manifest-later", "{cause:message}; use a newer one", err->cause)
                    : FAIL(err, "manifest-foreign", "its manifest is not that of a bundle");
-    recode_texts(arena, &manifest_shape, loaded, unescape);
+    recode_texts(arena, &manifest_shape, loaded, percent_decode);
     loaded->files = out->files;
     loaded->core_fd = out->core_fd;
     *out = *loaded;

@@ -5,10 +5,10 @@
 #include "engine/base/sorted.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_input.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -42,13 +42,13 @@ static void add_matches(struct core_finder *finder, const char *folder, const ch
         add_matches(finder, folder, pattern + length + 1, like);
         return;
     }
-    DIR *listing = opendir(*folder ? folder : ".");
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (fnmatch(part, entry->d_name, FNM_PERIOD) != 0)
+    text_list names = {0};
+    folder_list(finder->arena, *folder ? folder : ".", &names);
+    vector_for_each (name, &names) {
+        if (fnmatch(part, *name, FNM_PERIOD) != 0)
             continue;
         struct stat status;
-        like.path =
-            arena_printf(finder->arena, "%s%s%.1s", folder, entry->d_name, pattern + length);
+        like.path = arena_printf(finder->arena, "%s%s%.1s", folder, *name, pattern + length);
         if (pattern[length]) {
             add_matches(finder, like.path, pattern + length + 1, like);
         } else if (stat(like.path, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -57,8 +57,6 @@ static void add_matches(struct core_finder *finder, const char *folder, const ch
             must_push(finder->arena, &finder->candidates, like);
         }
     }
-    if (listing)
-        closedir(listing);
 }
 
 // Ends with a star, for core_uses_pid and for a core that has been compressed since.

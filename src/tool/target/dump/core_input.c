@@ -47,29 +47,23 @@ static uint64_t useful_size(struct stream *stream)
     return min_u64(end, INT64_MAX) + TRAILER_LIMIT;
 }
 
-static bool has_magic(struct bytes start, size_t offset, const char *magic)
-{
-    return bytes_equal(bytes_clip(start, offset, strlen(magic)),
-                       (struct bytes){(const uint8_t *)magic, strlen(magic)});
-}
-
 // What the file is instead of a core, to follow its name.
 static const struct message *describe_other_format(struct bytes start)
 {
-    if (has_magic(start, 0, "BZh"))
+    if (bytes_match(start, 0, "BZh"))
         return PHRASE("core-bzip2", "is compressed with bzip2; try: bzcat FILE | inquest core -");
-    if (has_magic(start, 0, "\x02\x21\x4c\x18"))
+    if (bytes_match(start, 0, "\x02\x21\x4c\x18"))
         return PHRASE("core-legacy-lz4",
                       "is in lz4's legacy format; try: lz4cat FILE | inquest core -");
-    if (has_magic(start, 0, "PK\x03\x04"))
+    if (bytes_match(start, 0, "PK\x03\x04"))
         return PHRASE("core-in-zip", "is a zip archive; unpack the core from it first");
-    if (has_magic(start, 257, "ustar"))
+    if (bytes_match(start, 257, "ustar"))
         return PHRASE("core-in-tar", "is a tar archive; unpack the core from it first");
-    if (has_magic(start, 0, "\xff\xfe"))
+    if (bytes_match(start, 0, "\xff\xfe"))
         return PHRASE(
             "core-as-utf16",
             "was saved as UTF-16 text, as PowerShell's > does; copy it again, byte for byte");
-    if (has_magic(start, 0, "MDMP"))
+    if (bytes_match(start, 0, "MDMP"))
         return PHRASE("core-minidump", "is a minidump, not a core; minidump-2-core converts one");
     return NULL;
 }

@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 enum {
-    SMALLEST_PAGE = 4096,
     OBJECT_LIMIT = 8192,
     LOAD_LIMIT = 16, // segments of one object
     DYNAMIC_LIMIT = 512,
@@ -134,7 +133,7 @@ static bool dynamic_section_matches(struct core *core, const struct link_map_ent
         bool is_code = tag == DT_INIT || tag == DT_FINI;
         uint64_t difference = core_word(core, at + word) - value;
         if (loaded_tag != tag || (is_constant && difference) ||
-            (is_code && difference % SMALLEST_PAGE)) // prelinking moves it by whole pages
+            (is_code && difference % PAGE)) // prelinking moves it by whole pages
             return false;
     }
     return true;
@@ -230,8 +229,7 @@ static void add_library(struct link_walk *search, const char *name, uint64_t dyn
     }
     // Not l_addr, which is wrong for a file that has been prelinked since, or no longer is.
     library.bias = dynamic ? dynamic_address - dynamic->address : 0;
-    if (dynamic && library.bias % SMALLEST_PAGE == 0 &&
-        dynamic_section_matches(search->core, &library))
+    if (dynamic && library.bias % PAGE == 0 && dynamic_section_matches(search->core, &library))
         add_object(search, &library);
     else if (search->missing_count++ < MISSING_LIMIT)
         core_lacks(search->core, MESSAGE(search->core->arena, "core-library-missing",
@@ -293,8 +291,8 @@ void core_read_link_map(struct core *core, const struct core_options *options)
                                .options = options,
                                .scratch = &scratch,
                                .page_size = snapshot_auxv(&core->snapshot, AT_PAGESZ)};
-    if (search.page_size < SMALLEST_PAGE || search.page_size & (search.page_size - 1))
-        search.page_size = SMALLEST_PAGE;
+    if (search.page_size < PAGE || search.page_size & (search.page_size - 1))
+        search.page_size = PAGE;
     if (!add_program(&search))
         return;
     const struct elf_segment *dynamic = elf_find_segment(search.program.elf, PT_DYNAMIC);

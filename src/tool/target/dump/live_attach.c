@@ -1,6 +1,5 @@
 // Takes the snapshot of a running process. Whatever can be done before or after the stop is.
 #include "engine/base/map.h"
-#include "engine/base/writer.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live.h"

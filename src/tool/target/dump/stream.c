@@ -55,10 +55,9 @@ struct bytes stream_peek(struct stream *stream, size_t least)
     return (struct bytes){stream->buffer + stream->start, stream->end - stream->start};
 }
 
-bool stream_starts_with(struct stream *stream, const char *prefix, size_t size)
+bool stream_starts_with(struct stream *stream, const char *prefix)
 {
-    struct bytes next = stream_peek(stream, size);
-    return next.size >= size && memcmp(next.data, prefix, size) == 0;
+    return bytes_match(stream_peek(stream, strlen(prefix)), 0, prefix);
 }
 
 const struct message *stream_damage(const struct stream *stream)

@@ -34,7 +34,7 @@ struct stream *stream_from_apport(struct stream *source);
 
 // The next bytes, which stay unread: at least `least` of them, unless the stream ends first.
 struct bytes stream_peek(struct stream *stream, size_t least);
-bool stream_starts_with(struct stream *stream, const char *prefix, size_t size);
+bool stream_starts_with(struct stream *stream, const char *prefix);
 
 // Passes over bytes that stream_peek has shown.
 static inline void stream_skip(struct stream *stream, size_t size)

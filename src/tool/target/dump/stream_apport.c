@@ -4,8 +4,6 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/stream.h"
 
-#define TEXT(text) text, sizeof(text) - 1
-
 enum { FIELDS_LIMIT = 256 << 20, NOT_A_DIGIT = 64 }; // the limit is on the text before the core
 
 struct apport_reader {
@@ -77,8 +75,8 @@ static size_t produce(struct stream *stream, uint8_t *out, size_t size)
 struct stream *stream_from_apport(struct stream *source)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    if (!stream_starts_with(source, TEXT("ProblemType:")) &&
-        !stream_starts_with(source, TEXT(UTF8_MARK "ProblemType:")))
+    if (!stream_starts_with(source, "ProblemType:") &&
+        !stream_starts_with(source, UTF8_MARK "ProblemType:"))
         return NULL;
     struct apport_reader *self = must(arena_new(source->arena, struct apport_reader));
     self->stream.produce = produce;

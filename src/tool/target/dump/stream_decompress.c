@@ -12,7 +12,6 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#define MAGIC(text) text, sizeof(text) - 1
 #define CODEC(its_name, library)                                                                   \
     {                                                                                              \
         .name = (its_name), .begin = library##_begin, .decode = library##_decode,                  \
@@ -152,17 +151,16 @@ static const struct codec *codec_by_magic(struct stream *source)
     static const struct {
         const struct codec *codec;
         const char *magic;
-        size_t size;
     } magics[] = {
-        {&gzip, MAGIC("\x1f\x8b")},
-        {&gzip, MAGIC("\x78\x9c")}, // bare zlib, in old apport reports
-        {&xz, MAGIC("\xfd\x37zXZ")},
-        {&zstd, MAGIC("\x28\xb5\x2f\xfd")},
-        {&zstd, MAGIC("\x50\x2a\x4d\x18")}, // pzstd begins with a skippable frame
-        {&lz4, MAGIC("\x04\x22\x4d\x18")},
+        {&gzip, "\x1f\x8b"},         //
+        {&gzip, "\x78\x9c"},         // bare zlib, in old apport reports
+        {&xz, "\xfd\x37zXZ"},        //
+        {&zstd, "\x28\xb5\x2f\xfd"}, //
+        {&zstd, "\x50\x2a\x4d\x18"}, // pzstd begins with a skippable frame
+        {&lz4, "\x04\x22\x4d\x18"},
     };
     for (size_t i = 0; i < COUNT(magics); i++)
-        if (stream_starts_with(source, magics[i].magic, magics[i].size))
+        if (stream_starts_with(source, magics[i].magic))
             return magics[i].codec;
     return NULL;
 }

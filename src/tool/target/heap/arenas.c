@@ -51,13 +51,13 @@ static uint64_t try_last_bin(struct arena_finder *f, uint64_t bin)
     for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {
         uint64_t bin_offset = layout->top_offset + 2 * s->word * BIN_COUNT;
         uint64_t arena = bin - bin_offset;
-        bool heads_a_heap = next % HEAP_PAGE && chunks_peek(s, align_down(next, HEAP_PAGE)) == next;
+        bool heads_a_heap = next % PAGE && chunks_peek(s, align_down(next, PAGE)) == next;
         if (layout->word != s->word || (next != arena && !heads_a_heap) ||
             !is_empty_bin(s, next + bin_offset) || is_empty_bin(s, next + bin_offset + 2 * s->word))
             continue;
         f->top_offset = layout->top_offset;
         f->next_offset = next_at - arena;
-        bool counts_threads = chunks_peek(s, next_at + 2 * s->word) < HEAP_PAGE;
+        bool counts_threads = chunks_peek(s, next_at + 2 * s->word) < PAGE;
         f->memory_offset = f->next_offset + (2 + counts_threads) * s->word;
         s->alignment = layout->alignment;
         s->fastbin_count = layout->fastbin_count;
@@ -88,9 +88,10 @@ static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint6
                        uint64_t end)
 {
     struct chunk_map *s = f->s;
-    struct heap_region region = {chunk_of(s, align_up(block_of(s, start), s->alignment)), end,
-                                 arena};
-    bool is_sane = region.start >= HEAP_PAGE && region.start < end &&
+    struct heap_region region = {.start = chunk_of(s, align_up(block_of(s, start), s->alignment)),
+                                 .end = end,
+                                 .arena = arena};
+    bool is_sane = region.start >= PAGE && region.start < end &&
                    end - region.start >= s->least_size &&
                    end - region.start <= MAX_REGION_BYTES - f->region_bytes &&
                    s->regions.count < MAX_REGIONS &&
@@ -112,7 +113,7 @@ static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint6
 static void add_heaps(struct arena_finder *f, struct malloc_arena *arena)
 {
     struct chunk_map *s = f->s;
-    uint64_t first = align_down(arena->address, HEAP_PAGE), heap = 0;
+    uint64_t first = align_down(arena->address, PAGE), heap = 0;
     for (uint64_t size = LEAST_HEAP_ALIGNMENT; !heap && size <= UINT64_C(1) << 32; size *= 2) {
         uint64_t at = align_down(arena->top, size);
         if (chunks_peek(s, at) == arena->address &&
@@ -123,7 +124,7 @@ static void add_heaps(struct arena_finder *f, struct malloc_arena *arena)
          left && s->steps_left && chunks_peek(s, heap) == arena->address; left--) {
         uint64_t start = heap == first ? arena->address + f->memory_offset + 2 * s->word
                                        : heap + (arena->address - first);
-        s->steps_left -= min_u64(s->steps_left, HEAP_PAGE);
+        s->steps_left -= min_u64(s->steps_left, PAGE);
         add_region(f, arena, start, heap + chunks_peek(s, heap + 2 * s->word));
         if (heap == first)
             return;
@@ -138,12 +139,12 @@ static uint64_t find_base(struct chunk_map *s, const struct malloc_arena *arena,
     uint64_t by_top = arena->top + size_in(size_field(s, arena->top)) - total, found = 0, value;
     for (uint64_t at = align_up(s->question->data_start, s->word);
          at < data_limit(s) && chunks_scan(s, at, &value); at += s->word) {
-        if (value > arena->top || arena->top - value >= total || (value + total) % HEAP_PAGE)
+        if (value > arena->top || arena->top - value >= total || (value + total) % PAGE)
             continue;
         if (value - by_top < s->alignment)
             return value;
-        if (chunks_peek(s, at - s->word) % HEAP_PAGE == 0 &&
-            chunks_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 && (!found || value < found))
+        if (chunks_peek(s, at - s->word) % PAGE == 0 &&
+            chunks_peek(s, at - 2 * s->word) % PAGE == 0 && (!found || value < found))
             found = value;
     }
     return found;
@@ -161,7 +162,7 @@ static uint64_t find_first_chunk(struct chunk_map *s, uint64_t page, const addre
 {
     uint64_t start = page;
     vector_for_each (base, bases)
-        if (*base - page < HEAP_PAGE && *base % HEAP_PAGE)
+        if (*base - page < PAGE && *base % PAGE)
             start = *base;
     uint64_t chunk = chunk_of(s, align_up(block_of(s, start), s->alignment));
     uint64_t field = size_field(s, chunk);
@@ -181,10 +182,10 @@ static addresses list_possible_bases(struct chunk_map *s)
     for (uint64_t at = align_up(s->question->data_start, s->word);
          at < data_limit(s) && bases.count < 64 && chunks_scan(s, at, &value); at += s->word) {
         const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, value);
-        if (mapping && value % HEAP_PAGE && value - mapping->start < 4 * HEAP_PAGE &&
+        if (mapping && value % PAGE && value - mapping->start < 4 * PAGE &&
             (!mapping->path || mapping->path[0] == '[') &&
-            chunks_peek(s, at - s->word) % HEAP_PAGE == 0 &&
-            chunks_peek(s, at - 2 * s->word) % HEAP_PAGE == 0 &&
+            chunks_peek(s, at - s->word) % PAGE == 0 &&
+            chunks_peek(s, at - 2 * s->word) % PAGE == 0 &&
             chunks_peek(s, at + s->word) - 1 < 128) // the count of tcache bins comes next
             must_push(s->arena, &bases, value);
     }
@@ -204,22 +205,22 @@ static void search_main_regions(struct arena_finder *f, struct malloc_arena *are
             continue;
         uint64_t start = 0, length;
         for (uint64_t page = mapping->start; page < mapping->end && pages_left;
-             page += HEAP_PAGE, pages_left--) {
+             page += PAGE, pages_left--) {
             if (!start && (length = chunks_mmapped_length(s, page))) {
-                page += length - HEAP_PAGE;
+                page += length - PAGE;
                 continue;
             }
             start = start ? start : find_first_chunk(s, page, &bases);
-            if (start && arena->top - page < HEAP_PAGE) {
+            if (start && arena->top - page < PAGE) {
                 uint64_t end = arena->top + size_in(size_field(s, arena->top));
                 top_start = start;
                 top_limit = mapping->end;
                 start = 0;
-                if (end > page && end <= mapping->end && -end % HEAP_PAGE < s->alignment)
-                    page = (top_limit = align_up(end, HEAP_PAGE)) - HEAP_PAGE;
-            } else if (start && ends_with_fenceposts(s, page + HEAP_PAGE)) {
-                must(range_table_add(s->arena, &found, start, page + HEAP_PAGE, 0));
-                sum += page + HEAP_PAGE - start;
+                if (end > page && end <= mapping->end && -end % PAGE < s->alignment)
+                    page = (top_limit = align_up(end, PAGE)) - PAGE;
+            } else if (start && ends_with_fenceposts(s, page + PAGE)) {
+                must(range_table_add(s->arena, &found, start, page + PAGE, 0));
+                sum += page + PAGE - start;
                 start = 0;
             }
         }
@@ -227,8 +228,8 @@ static void search_main_regions(struct arena_finder *f, struct malloc_arena *are
     uint64_t top_end = top_start + (total - sum);
     bool top_is_sound = top_end == top_limit;
     bool top_is_ruined =
-        -(arena->top + size_in(size_field(s, arena->top))) % HEAP_PAGE >= s->alignment &&
-        top_end % HEAP_PAGE == 0 && top_end > arena->top && top_end < top_limit;
+        -(arena->top + size_in(size_field(s, arena->top))) % PAGE >= s->alignment &&
+        top_end % PAGE == 0 && top_end > arena->top && top_end < top_limit;
     if (!top_start || sum >= total || (!top_is_sound && !top_is_ruined)) {
         lose_region(s);
         return;

@@ -62,8 +62,8 @@ static void check_links(struct chunk_map *s, const struct binned_chunk *chunk)
         if (!chunks_has_mark(s, MARK_CACHED, chunk->address) &&
             !chunks_size_is_blamed(s, chunk->address) && !chunks_is_in_gap(s, chunk->address))
             chunks_add_damage(s, (struct heap_damage){
-                                     DAMAGE_AFTER_FREE,
-                                     chunks_block(s, chunk->address),
+                                     .kind = DAMAGE_AFTER_FREE,
+                                     .block = chunks_block(s, chunk->address),
                                      .at = block_of(s, chunk->address) + i * s->word,
                                      .found = chunk->links[i],
                                      .list = "bin",

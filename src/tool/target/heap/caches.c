@@ -105,9 +105,12 @@ static void try_tcache(struct chunk_map *s, uint64_t chunk, struct lists *lists)
     for (unsigned i = 0; i < layout->bin_count; i++)
         if (counts[i] != empty)
             must_push(s->arena, &lists->all,
-                      (struct list){"tcache", heads[i] ? chunk_of(s, heads[i]) : 0,
-                                    tcache_bin_size(s, i), 2 * s->word, block,
-                                    is_trusted || is_first});
+                      (struct list){.name = "tcache",
+                                    .head = heads[i] ? chunk_of(s, heads[i]) : 0,
+                                    .chunk_size = tcache_bin_size(s, i),
+                                    .link_bias = 2 * s->word,
+                                    .tcache = block,
+                                    .is_trusted = is_trusted || is_first});
 }
 
 static void add_fastbins(struct chunk_map *s, const struct malloc_arena *arena, struct lists *lists)
@@ -116,7 +119,10 @@ static void add_fastbins(struct chunk_map *s, const struct malloc_arena *arena, 
         uint64_t head = chunks_peek(s, arena->address + s->fastbins_offset + i * s->word);
         if (head)
             must_push(s->arena, &lists->all,
-                      (struct list){"fastbin", head, (i + 2) * 2 * s->word, .is_trusted = true});
+                      (struct list){.name = "fastbin",
+                                    .head = head,
+                                    .chunk_size = (i + 2) * 2 * s->word,
+                                    .is_trusted = true});
     }
 }
 
@@ -235,7 +241,8 @@ static void follow(struct chunk_map *s, const struct list *list, bool is_safe_li
             return;
         if (chunks_has_mark(s, MARK_CACHED, chunk) || chunks_binned(s, chunk)) {
             mark_set(s, region, MARK_CACHED, chunk);
-            chunks_add_damage(s, (struct heap_damage){DAMAGE_LISTED_TWICE, chunks_block(s, chunk),
+            chunks_add_damage(s, (struct heap_damage){.kind = DAMAGE_LISTED_TWICE,
+                                                      .block = chunks_block(s, chunk),
                                                       .list = list->name});
             return;
         }

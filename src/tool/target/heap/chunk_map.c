@@ -73,7 +73,7 @@ const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chu
 uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page)
 {
     uint64_t padding = s->alignment - 2 * s->word, field = size_field(s, page + padding);
-    uint64_t length = align_up(size_in(field) + padding, HEAP_PAGE);
+    uint64_t length = align_up(size_in(field) + padding, PAGE);
     // From 2.43 on, the size leaves out a header's worth at the end.
     bool is_whole = length - (size_in(field) + padding) <= 2 * s->word;
     return (field & SIZE_FLAGS) == IS_MMAPPED && is_whole &&
@@ -130,7 +130,7 @@ bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk)
 struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk)
 {
     const struct heap_region *region = chunks_region_of(s, chunk);
-    struct heap_block block = {block_of(s, chunk), 0, CHUNK_IN_USE};
+    struct heap_block block = {.address = block_of(s, chunk), .state = CHUNK_IN_USE};
     if (!region)
         return (struct heap_block){0};
     uint64_t field = size_field(s, chunk);

@@ -10,7 +10,6 @@
 #include "tool/target/heap/damage.h"
 
 enum {
-    HEAP_PAGE = 4096,
     PREV_IN_USE = 1,
     IS_MMAPPED = 2,
     NON_MAIN_ARENA = 4,

@@ -156,8 +156,8 @@ const char *heap_find_message(struct arena *arena, const struct heap_question *q
     uint64_t size = min_u64(question->data_end - question->data_start, SEARCHED_FOR_MESSAGE), value;
     for (uint64_t at = align_up(question->data_end - size, s->word);
          at < question->data_end && chunks_scan(s, at, &value); at += s->word) {
-        uint32_t length = value && value % HEAP_PAGE == 0 ? (uint32_t)chunks_peek(s, value) : 0;
-        if (length != HEAP_PAGE && length != 4 * HEAP_PAGE && length != 16 * HEAP_PAGE)
+        uint32_t length = value && value % PAGE == 0 ? (uint32_t)chunks_peek(s, value) : 0;
+        if (length != PAGE && length != 4 * PAGE && length != 16 * PAGE)
             continue;
         char *text = memory_read_string(question->memory, arena, value + 4, MESSAGE_LIMIT);
         if (text_ends_with(text, "\n")) {

@@ -66,12 +66,14 @@ static uint64_t find_stray(const struct chunk_map *s)
 static struct heap_block mmapped_block_at(const struct chunk_map *s, uint64_t address)
 {
     const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, address);
-    uint64_t page = align_down(address, HEAP_PAGE);
+    uint64_t page = align_down(address, PAGE);
     for (int i = 0; mapping && !mapping->path && page >= mapping->start && i < MAX_PAGES_BACK;
-         i++, page -= HEAP_PAGE) {
+         i++, page -= PAGE) {
         uint64_t length = chunks_mmapped_length(s, page);
         if (length > address - page)
-            return (struct heap_block){page + s->alignment, length - s->alignment, CHUNK_IN_USE};
+            return (struct heap_block){.address = page + s->alignment,
+                                       .size = length - s->alignment,
+                                       .state = CHUNK_IN_USE};
         if (length)
             break;
     }
@@ -82,7 +84,7 @@ static struct heap_block mmapped_block_at(const struct chunk_map *s, uint64_t ad
 static uint64_t find_overrun_mapping(const struct chunk_map *s)
 {
     vector_for_each (value, &s->question->handled) {
-        uint64_t page = align_down(*value, HEAP_PAGE);
+        uint64_t page = align_down(*value, PAGE);
         if (*value - page > s->alignment || chunks_region_at(s, page) ||
             chunks_mmapped_length(s, page) || !chunks_peek(s, page) ||
             !chunks_peek(s, page - s->word))
@@ -96,7 +98,7 @@ static uint64_t find_overrun_mapping(const struct chunk_map *s)
 
 static void judge_outside(struct chunk_map *s, struct heap_damage damage)
 {
-    uint64_t pointer = damage.pointer, page = align_down(pointer, HEAP_PAGE);
+    uint64_t pointer = damage.pointer, page = align_down(pointer, PAGE);
     const struct mapping *mapping = snapshot_mapping_at(s->question->snapshot, pointer);
     bool is_anonymous =
         mapping && !mapping->path && mapping->access & MAY_WRITE && !s->question->freed_is_variable;
@@ -115,7 +117,7 @@ static void judge_outside(struct chunk_map *s, struct heap_damage damage)
     } else if (is_anonymous && (s->lacks_regions || (!starts_mapping && may_be_aligned))) {
         return;
     } else if (is_anonymous && starts_mapping) {
-        damage.block = (struct heap_block){pointer, 0, CHUNK_IN_USE};
+        damage.block = (struct heap_block){.address = pointer, .state = CHUNK_IN_USE};
         damage.neighbour = mmapped_block_at(s, page - 1);
         damage.at = pointer - s->word;
         damage.found = chunks_peek(s, damage.at);

@@ -148,11 +148,14 @@ static void visit_pointer(struct holder_search *s, const struct typed_place *poi
             continue;
         bool shows_record = record && !is_library_member(pointer->path);
         add_holder(s, block,
-                   (struct block_holder){
-                       spell(arena, pointer->path), pointer->function, value - block->address,
-                       shows_record ? spell(arena, record->path) : NULL,
-                       shows_record ? show(s, record) : NULL,
-                       value == block->address ? show_elements(s, pointer, block) : NULL});
+                   (struct block_holder){.expression = spell(arena, pointer->path),
+                                         .function = pointer->function,
+                                         .offset = value - block->address,
+                                         .record = shows_record ? spell(arena, record->path) : NULL,
+                                         .record_value = shows_record ? show(s, record) : NULL,
+                                         .elements = value == block->address
+                                                         ? show_elements(s, pointer, block)
+                                                         : NULL});
         if (pointer->memory == &s->space->memory)
             must(map_put(arena, &s->matched, pointer->address, s));
     }
@@ -264,11 +267,13 @@ static void add_frame(struct holder_search *s, const struct stack_frame *frame)
             variable_locate(variable, s->space, frame, *die);
             const struct piece *whole = &variable->location.pieces[0];
             bool is_in_memory = variable->location.count == 1 && whole->kind == PIECE_MEMORY;
-            add_root(s,
-                     (struct typed_place){is_in_memory ? &s->space->memory : &variable->memory,
-                                          is_in_memory ? whole->value : 0, .frame = frame,
-                                          .function = call->function},
-                     *die);
+            add_root(
+                s,
+                (struct typed_place){.memory = is_in_memory ? &s->space->memory : &variable->memory,
+                                     .address = is_in_memory ? whole->value : 0,
+                                     .frame = frame,
+                                     .function = call->function},
+                *die);
         }
     }
 }
@@ -328,7 +333,7 @@ static void search_symbols(struct holder_search *s, struct module *module, uint6
 void holders_find(struct space *space, const struct stack *stacks, size_t stack_count,
                   struct held_block *blocks, size_t block_count)
 {
-    struct holder_search s = {space, blocks, block_count};
+    struct holder_search s = {.space = space, .blocks = blocks, .block_count = block_count};
     size_t frames_left = MAX_FRAMES;
     for (size_t i = 0; i < stack_count; i++)
         for (size_t k = 0; k < stacks[i].frames.count && frames_left; k++) {

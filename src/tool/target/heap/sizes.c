@@ -52,9 +52,9 @@ void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, 
     if (chunk == region->arena->top)
         true_size = region->end - chunk;
     struct heap_damage damage = {
-        DAMAGE_OVERFLOW,
-        chunks_block(s, chunk),
-        chunks_block(s, before),
+        .kind = DAMAGE_OVERFLOW,
+        .block = chunks_block(s, chunk),
+        .neighbour = chunks_block(s, before),
         .at = chunk + s->word,
         .found = field,
         .true_size = true_size,
@@ -109,8 +109,10 @@ static void judge_binned_in_use(struct chunk_map *s, uint64_t chunk)
     else if (chunks_has_mark(s, MARK_START, next) && next != chunk &&
              !(size_field(s, next) & PREV_IN_USE) && is_vouched_for(s, next) &&
              !chunks_is_in_gap(s, next))
-        chunks_add_damage(s, (struct heap_damage){DAMAGE_AFTER_FREE, chunks_block(s, chunk),
-                                                  .at = next, .found = chunks_peek(s, next),
+        chunks_add_damage(s, (struct heap_damage){.kind = DAMAGE_AFTER_FREE,
+                                                  .block = chunks_block(s, chunk),
+                                                  .at = next,
+                                                  .found = chunks_peek(s, next),
                                                   .list = "bin"});
 }
 
@@ -174,7 +176,8 @@ static void judge_skipped_free(struct chunk_map *s, uint64_t chunk)
         return;
     struct heap_block block = chunks_block(s, outer);
     if (block.state == CHUNK_TOP || chunks_binned(s, outer)) { // it was freed again, and merged
-        chunks_add_damage(s, (struct heap_damage){DAMAGE_LISTED_TWICE, chunks_block(s, chunk),
+        chunks_add_damage(s, (struct heap_damage){.kind = DAMAGE_LISTED_TWICE,
+                                                  .block = chunks_block(s, chunk),
                                                   .uncertain = true});
         return;
     }

@@ -1,4 +1,4 @@
-// Steps from chunk to chunk by their sizes, and finds its feet again after a size that is wrong.
+// Steps from chunk to chunk by their sizes, and resynchronizes after a size that is wrong.
 #include "tool/support/must.h"
 #include "tool/target/heap/chunk_map.h"
 
@@ -15,7 +15,7 @@ static bool is_fence(const struct chunk_map *s, const struct heap_region *region
                      uint64_t field)
 {
     uint64_t size = size_in(field), header = 2 * s->word;
-    if (size > header || field & IS_MMAPPED || -chunk % HEAP_PAGE > FENCE_REACH)
+    if (size > header || field & IS_MMAPPED || -chunk % PAGE > FENCE_REACH)
         return false;
     if (!region->arena->is_main)
         return !region_has_top(region) && region->end - chunk <= FENCE_REACH &&
@@ -47,8 +47,8 @@ static bool top_fits(const struct chunk_map *s, const struct heap_region *region
 }
 
 // The next true chunk, or the region's end. After damage, a pointer to a chunk vouches for it.
-static uint64_t find_footing(struct chunk_map *s, const struct heap_region *region, uint64_t chunk,
-                             bool after_damage)
+static uint64_t resynchronize(struct chunk_map *s, const struct heap_region *region, uint64_t chunk,
+                              bool after_damage)
 {
     uint64_t field;
     while ((chunk += s->alignment) < region->end && s->steps_left &&
@@ -84,7 +84,9 @@ static void read_links(struct chunk_map *s, uint64_t chunk, uint64_t links[4])
 
 static void bad_size(struct chunk_map *s, uint64_t chunk, uint64_t resumed_at, bool only_flag)
 {
-    must_push(s->arena, &s->bad_sizes, (struct bad_size_field){chunk, resumed_at, only_flag});
+    must_push(
+        s->arena, &s->bad_sizes,
+        (struct bad_size_field){.chunk = chunk, .resumed_at = resumed_at, .only_flag = only_flag});
 }
 
 // Walks for as long as the sizes hold. Returns where to go on from.
@@ -113,7 +115,7 @@ static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, 
         if (fences && region->end - chunk <= FENCE_REACH)
             return region->end;
         if (!fits) { // past fenceposts lies what the program took with sbrk for itself
-            uint64_t next = find_footing(s, region, chunk, !fences);
+            uint64_t next = resynchronize(s, region, chunk, !fences);
             must(range_table_add(s->arena, &s->gaps, chunk, next, 0));
             if (!fences)
                 bad_size(s, chunk, next, false);
@@ -121,8 +123,7 @@ static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, 
         }
         before = chunk;
         size_before = size_in(field);
-        if (size_before < HEAP_PAGE / 4 && size_before > 256 &&
-            chunks_may_be_tcache(s, size_before) &&
+        if (size_before < PAGE / 4 && size_before > 256 && chunks_may_be_tcache(s, size_before) &&
             s->tcache_candidates.count < MAX_TCACHE_CANDIDATES)
             must_push(s->arena, &s->tcache_candidates, chunk);
         s->findings.chunk_count++;

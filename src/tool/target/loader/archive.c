@@ -10,14 +10,9 @@
 
 #define THIN_MAGIC "!<thin>\n"
 
-static bool starts_with(struct bytes file, const char *magic)
-{
-    return file.size >= SARMAG && memcmp(file.data, magic, SARMAG) == 0;
-}
-
 bool archive_has_magic(struct bytes file)
 {
-    return starts_with(file, ARMAG) || starts_with(file, THIN_MAGIC);
+    return bytes_match(file, 0, ARMAG) || bytes_match(file, 0, THIN_MAGIC);
 }
 
 // A name ends at a line end or a NUL, less any spaces and one slash before that.
@@ -35,17 +30,17 @@ static char *name_from(struct arena *arena, struct bytes field)
 bool archive_read(struct arena *arena, struct bytes file, const char *path, archive_members *out,
                   struct error *err)
 {
-    bool thin = starts_with(file, THIN_MAGIC);
+    bool thin = bytes_match(file, 0, THIN_MAGIC);
     struct bytes long_names = {0};
     *out = (archive_members){0};
-    for (struct cursor c = cursor_at(file, SARMAG); cursor_left(&c);) {
+    struct cursor c = cursor_at(file, SARMAG);
+    while (cursor_left(&c)) {
         const struct ar_hdr *header = (const struct ar_hdr *)cursor_take(&c, sizeof *header);
-        if (header && memcmp(header->ar_fmag, ARFMAG, sizeof header->ar_fmag) != 0)
+        if (!header)
+            break;
+        if (memcmp(header->ar_fmag, ARFMAG, sizeof header->ar_fmag) != 0)
             return FAIL(err, "archive-header-damaged",
                         "{file} is a static archive with a damaged header", path);
-        if (!header)
-            return FAIL(err, "static-archive-cut-short",
-                        "{file} is a static archive that is cut short; copy it again", path);
         const char *name = name_from(
             arena, (struct bytes){(const uint8_t *)header->ar_name, sizeof header->ar_name});
         uint64_t size =
@@ -53,8 +48,7 @@ bool archive_read(struct arena *arena, struct bytes file, const char *path, arch
         bool special = name[0] == '/' && (name[1] < '0' || name[1] > '9');
         struct bytes bytes = cursor_bytes(&c, thin && !special ? 0 : size);
         if (c.failed)
-            return FAIL(err, "static-archive-cut-short",
-                        "{file} is a static archive that is cut short; copy it again", path);
+            break;
         cursor_take(&c, min_u64(bytes.size % 2, cursor_left(&c)));
 
         if (text_equal(name, "//"))
@@ -75,5 +69,6 @@ bool archive_read(struct arena *arena, struct bytes file, const char *path, arch
             return false;
         must_push(arena, out, (struct archive_member){name, bytes});
     }
-    return true;
+    return !c.failed || FAIL(err, "static-archive-cut-short",
+                             "{file} is a static archive that is cut short; copy it again", path);
 }

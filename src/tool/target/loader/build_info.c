@@ -10,10 +10,7 @@
 static unsigned level_in(struct bytes text)
 {
     static const char setting[] = "\nbuild\tGOAMD64=v";
-    const uint8_t *at =
-        text.size ? memmem(text.data, text.size, setting, sizeof setting - 1) : NULL;
-    struct cursor c =
-        cursor_at(text, at ? (size_t)(at - text.data) + sizeof setting - 1 : text.size);
+    struct cursor c = cursor_at(bytes_find(text, setting), strlen(setting));
     unsigned level = cursor_u8(&c) - (unsigned)'0';
     return level >= 1 && level <= ISA_TOP_LEVEL ? level : 1;
 }

@@ -4,8 +4,6 @@
 #include "engine/dwarf/cfi.h"
 #include "tool/support/must.h"
 
-#include <pthread.h>
-
 enum { BATCH_SIZE = 256 << 10, PIECE_ALIGNMENT = 16, INDEX_LIMIT = 1 << 20 };
 
 typedef VECTOR(struct code_function) code_functions;
@@ -17,19 +15,17 @@ struct function_batch {
 };
 
 struct code_sweep {
-    const struct code_map *map;
+    struct code_map *map;
     code_functions stretches;
     VECTOR(struct function_batch) batches;
-    size_t next_batch;
+    size_t next_batch, finished_workers;
 };
 
 struct code_worker {
-    struct code_sweep *sweep;
+    const struct code_map *map;
     struct arena arena;
     struct isa_sweeper *sweeper;
     VECTOR(struct code_link) links;
-    pthread_t thread;
-    bool started;
 };
 
 static void add_symbol_bounds(struct arena *arena, const struct elf *elf, uint32_t type,
@@ -145,7 +141,7 @@ static void read_function(struct code_worker *worker, struct code_function *func
         read.needs |= in.needs;
         read.traits |= in.traits;
         read.returns |= in.flow == FLOW_RETURN || (in.flow == FLOW_JUMP && !in.target);
-        struct code_link link = code_link_of(worker->sweep->map, &read, &in);
+        struct code_link link = code_link_of(worker->map, &read, &in);
         if (link.kind != LINK_NONE) {
             read.returns |= link.kind == LINK_CALL && in.flow != FLOW_CALL;
             must_push(&worker->arena, &worker->links, link);
@@ -167,23 +163,27 @@ static bool is_mere_padding(const struct code_function *piece)
 
 static void *work(void *argument)
 {
-    struct code_worker *worker = argument;
-    struct code_sweep *sweep = worker->sweep;
-    worker->sweeper = isa_sweeper_new(&worker->arena, sweep->map->binary->elf->word_size);
+    struct code_sweep *sweep = argument;
+    struct code_worker worker = {.map = sweep->map};
+    worker.sweeper = isa_sweeper_new(&worker.arena, sweep->map->binary->elf->word_size);
     for (size_t taken; (taken = __atomic_fetch_add(&sweep->next_batch, 1, __ATOMIC_RELAXED)) <
                        sweep->batches.count;) {
         struct function_batch *batch = &sweep->batches.items[taken];
         for (size_t i = batch->first; i < batch->end; i++) {
             for (struct code_function rest = sweep->stretches.items[i]; rest.code.size;) {
                 struct code_function function = rest;
-                read_function(worker, &function);
+                read_function(&worker, &function);
                 if (!is_mere_padding(&function))
-                    must_push(&worker->arena, &batch->found, function);
+                    must_push(&worker.arena, &batch->found, function);
                 rest.start += function.code.size;
                 rest.code = bytes_clip(rest.code, function.code.size, UINT64_MAX);
             }
         }
     }
+    size_t number = __atomic_fetch_add(&sweep->finished_workers, 1, __ATOMIC_RELAXED);
+    sweep->map->worker_arenas[number] = worker.arena;
+    if (number == 0)
+        sweep->map->sweeper = worker.sweeper;
     return NULL;
 }
 
@@ -196,17 +196,7 @@ static void sweep_in_parallel(struct code_map *map, struct code_sweep *sweep, si
         batch.end = i;
         must_push(&map->arena, &sweep->batches, batch);
     }
-    for (size_t i = 0; i == 0 || i < min_u64(jobs, sweep->batches.count / 2); i++) {
-        struct code_worker *worker = must(arena_new(&map->arena, struct code_worker));
-        worker->sweep = sweep;
-        worker->started = i > 0 && pthread_create(&worker->thread, NULL, work, worker) == 0;
-        must_push(&map->arena, &map->workers, worker);
-    }
-    work(map->workers.items[0]);
-    vector_for_each (worker, &map->workers)
-        if ((*worker)->started)
-            pthread_join((*worker)->thread, NULL);
-    map->sweeper = map->workers.items[0]->sweeper;
+    parallel_run(min_u64(jobs, sweep->batches.count / 2), work, sweep);
 }
 
 // Data among the code begins as a new instruction does only now and then, so where most of the
@@ -246,8 +236,8 @@ void code_map_build(struct code_map *map, const struct elf_binary *binary, size_
 
 void code_map_release(struct code_map *map)
 {
-    vector_for_each (worker, &map->workers)
-        arena_release(&(*worker)->arena);
+    for (size_t i = 0; i < COUNT(map->worker_arenas); i++)
+        arena_release(&map->worker_arenas[i]);
     arena_release(&map->arena);
 }
 

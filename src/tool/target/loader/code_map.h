@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/base/map.h"
+#include "tool/support/parallel.h"
 #include "tool/target/decode/isa_sweep.h"
 #include "tool/target/loader/binary.h"
 
@@ -42,8 +43,7 @@ struct code_map {
     struct isa_sweeper *sweeper;
     uint64_t lowest_address, writable_start, writable_end;
 
-    struct arena arena;
-    VECTOR(struct code_worker *) workers;
+    struct arena arena, worker_arenas[MAX_PARALLEL_THREADS];
     uint32_t *index; // the first function that ends past each block of addresses
     unsigned index_shift;
     struct map slots; // the relocations of the global offset table

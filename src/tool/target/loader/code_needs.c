@@ -1,6 +1,5 @@
 #include "tool/target/loader/code_needs.h"
 
-#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/build_info.h"

@@ -8,7 +8,7 @@ enum {
     GETTER_SIZE = 256,  // a function that passes an answer on is small
     ANSWER_SIZE = 32,
     ROUNDS = 3,
-    INNOCENT_SLOTS = 1 << 15,
+    CACHED_LINKS = 1 << 15,
 };
 
 bool symbol_tells_of_processor(const char *name)
@@ -79,8 +79,7 @@ static void mark_start_up(struct cpu_probes *probes, const struct code_function 
 {
     if (function->traits & TRAIT_CPUID)
         set_role(probes, function, ROLE_RESOLVES);
-    for (size_t i = 0;
-         depth > 0 && i<function->link_count && * budget; i++, *budget -= *budget> 0) {
+    for (size_t i = 0; depth && i < function->link_count && *budget; i++, *budget -= *budget != 0) {
         struct code_link link = function->links[i];
         bool calls = link.kind == LINK_CALL || link.kind == LINK_CALL_THROUGH;
         const struct code_function *callee =
@@ -92,12 +91,11 @@ static void mark_start_up(struct cpu_probes *probes, const struct code_function 
 
 static void add_cpuinfo_path(struct arena *arena, struct cpu_probes *probes)
 {
-    static const char path[] = "/proc/cpuinfo";
     const struct elf *elf = probes->map->binary->elf;
     const struct elf_section *section = elf_find_section(elf, ".rodata");
     struct bytes text = elf_section_bytes(elf, section);
-    const uint8_t *at = text.size ? memmem(text.data, text.size, path, sizeof path - 1) : NULL;
-    if (at && (memmem(text.data, text.size, "avx", 3) || memmem(text.data, text.size, "sse4", 4))) {
+    const uint8_t *at = bytes_find(text, "/proc/cpuinfo").data;
+    if (at && (bytes_contain(text, "avx") || bytes_contain(text, "sse4"))) {
         uint64_t address = section->address + (uint64_t)(at - text.data);
         must(range_table_add(arena, &probes->answers, address, address + 1, 0));
     }
@@ -134,11 +132,11 @@ bool link_asks(const struct cpu_probes *probes, struct code_link link)
 
 // Most links lead where many others do, so those that were found not to ask are remembered.
 static bool function_asks(const struct cpu_probes *probes, const struct code_function *function,
-                          struct code_link *innocent)
+                          struct code_link *not_asking)
 {
     for (size_t i = 0; i < function->link_count; i++) {
         struct code_link link = function->links[i];
-        struct code_link *known = &innocent[(link.address ^ link.address >> 4) % INNOCENT_SLOTS];
+        struct code_link *known = &not_asking[(link.address ^ link.address >> 4) % CACHED_LINKS];
         if (memcmp(known, &link, sizeof link) == 0)
             continue;
         if (link_asks(probes, link))
@@ -153,9 +151,9 @@ static bool spread(struct arena *arena, struct cpu_probes *probes, bool first_ro
 {
     bool passes_on = false;
     VECTOR(const struct code_function *) found = {0};
-    struct code_link *innocent = must(arena_array(arena, struct code_link, INNOCENT_SLOTS));
+    struct code_link *not_asking = must(arena_array(arena, struct code_link, CACHED_LINKS));
     vector_for_each (function, &probes->map->functions)
-        if (role_of(probes, function) == ROLE_PLAIN && function_asks(probes, function, innocent))
+        if (role_of(probes, function) == ROLE_PLAIN && function_asks(probes, function, not_asking))
             must_push(arena, &found, function);
     vector_for_each (function, &found) {
         bool tells = (*function)->code.size <= GETTER_SIZE && !(*function)->needs;

@@ -71,18 +71,13 @@ static uint32_t bits_of(const struct test_scan *s, const struct code_function *f
                : isa_tested_bits(function->code, function->start, s->map->binary->elf->word_size);
 }
 
-static bool holds(const struct code_function *function, const char *constant)
-{
-    return memmem(function->code.data, function->code.size, constant, strlen(constant));
-}
-
 // It begins by reading the model's first field, to see whether it has run, and then compares the
 // vendors' names. Another function that does so only makes the file's questions unknown.
 static void find_model(struct test_scan *s)
 {
     vector_for_each (function, &s->map->functions) {
-        if (!(function->traits & TRAIT_CPUID) || !holds(function, "Genu") ||
-            !holds(function, "Auth"))
+        if (!(function->traits & TRAIT_CPUID) || !bytes_contain(function->code, "Genu") ||
+            !bytes_contain(function->code, "Auth"))
             continue;
         for (size_t i = 0; i < function->link_count && function->links[i].kind != LINK_CPUID; i++) {
             uint64_t variable = code_map_follow(s->map, function->links[i]).variable;

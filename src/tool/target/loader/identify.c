@@ -1,7 +1,6 @@
 #include "tool/target/loader/identify.h"
 
 #include "engine/base/file.h"
-#include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/machines.h"
 
@@ -9,7 +8,7 @@ enum { HEAD_SIZE = 512 };
 
 const char *script_interpreter(struct arena *arena, struct bytes file)
 {
-    if (file.size < 2 || memcmp(file.data, "#!", 2) != 0)
+    if (!bytes_match(file, 0, "#!"))
         return NULL;
     char *line =
         must(arena_strndup(arena, (const char *)file.data + 2, min_u64(file.size - 2, 254)));

@@ -8,8 +8,6 @@
 #include "tool/target/loader/remedies.h"
 #include "tool/target/loader/system_files.h"
 
-#include <unistd.h>
-
 enum { NEARBY_LIMIT = 128 }; // of the folders to look in, and of the libraries to look for
 
 static void explain_secure_search(struct file_check *in, struct problem *problem)

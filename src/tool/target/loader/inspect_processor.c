@@ -1,6 +1,5 @@
 #include "tool/target/loader/file_check.h"
 
-#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/decode/isa_sweep.h"

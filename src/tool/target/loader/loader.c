@@ -8,7 +8,6 @@
 #include "tool/target/loader/system_files.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 enum { OBJECT_LIMIT = 2048, EFFORT_LIMIT = 32 << 20 };
 

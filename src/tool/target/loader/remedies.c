@@ -8,7 +8,6 @@
 #include "tool/support/saved_text.h"
 #include "tool/support/spawn.h"
 #include "tool/target/loader/archive.h"
-#include "tool/target/loader/system_files.h"
 
 #include <stdlib.h>
 
@@ -65,8 +64,7 @@ const struct message *remedy_find_package(struct arena *arena, const struct targ
 
 static bool mentions(const struct elf *elf, const char *section, const char *text)
 {
-    struct bytes bytes = elf_section_bytes(elf, elf_find_section(elf, section));
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+    return bytes_contain(elf_section_bytes(elf, elf_find_section(elf, section)), text);
 }
 
 const struct message *remedy_compile_for(struct arena *arena, const struct target_machine *target,

@@ -12,11 +12,6 @@
 
 enum { CACHE_HEADER_SIZE = 48, CACHE_ENTRY_SIZE = 24, SMALL_FILE = 64 << 10 };
 
-static bool bytes_start_with(struct bytes bytes, const char *prefix)
-{
-    return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
-}
-
 // The offsets of the glibc-hwcaps folders' names, from the cache's extensions.
 static struct bytes hwcaps_table(struct bytes cache, uint32_t extensions_at)
 {
@@ -36,16 +31,15 @@ struct ld_cache ld_cache_open(struct arena *arena, const char *root)
     struct bytes bytes;
     if (!file_map(arena, root, "/etc/ld.so.cache", &bytes, NULL))
         return (struct ld_cache){0};
-    if (bytes_start_with(bytes, "ld.so-1.7.0")) { // before glibc 2.32, an older table comes first
-        struct cursor old = cursor_at(bytes, 12);
-        bytes = bytes_clip(bytes, align_up(16 + (uint64_t)cursor_u32(&old) * 12, 8), UINT64_MAX);
-    }
-    if (!bytes_start_with(bytes, "glibc-ld.so.cache1.1"))
+    // Before glibc 2.32, an older table comes first.
+    if (bytes_match(bytes, 0, "ld.so-1.7.0"))
+        bytes =
+            bytes_clip(bytes, align_up(16 + (uint64_t)bytes_u32(bytes, 12) * 12, 8), UINT64_MAX);
+    if (!bytes_match(bytes, 0, "glibc-ld.so.cache1.1"))
         return (struct ld_cache){0};
-    struct cursor count = cursor_at(bytes, 20), extensions = cursor_at(bytes, 32);
     return (struct ld_cache){.bytes = bytes,
-                             .hwcaps = hwcaps_table(bytes, cursor_u32(&extensions)),
-                             .count = min_u64(cursor_u32(&count), bytes.size / CACHE_ENTRY_SIZE)};
+                             .hwcaps = hwcaps_table(bytes, bytes_u32(bytes, 32)),
+                             .count = min_u64(bytes_u32(bytes, 20), bytes.size / CACHE_ENTRY_SIZE)};
 }
 
 static bool flags_suit(uint32_t flags, const struct architecture *architecture)
@@ -66,9 +60,8 @@ static bool flags_suit(uint32_t flags, const struct architecture *architecture)
 // The string whose offset comes next, or NULL.
 static const char *take_text(const struct ld_cache *cache, struct cursor *c)
 {
-    struct cursor text = cursor_at(cache->bytes, cursor_u32(c));
-    const char *string = cursor_string(&text);
-    return c->failed || text.failed ? NULL : string;
+    const char *text = bytes_string(cache->bytes, cursor_u32(c));
+    return c->failed ? NULL : text;
 }
 
 bool ld_cache_entry(const struct ld_cache *cache, size_t index,
@@ -87,13 +80,10 @@ bool ld_cache_entry(const struct ld_cache *cache, size_t index,
 
 size_t ld_cache_find(const struct ld_cache *cache, const char *name, size_t start)
 {
-    size_t size = strlen(name) + 1;
+    struct bytes wanted = {(const uint8_t *)name, strlen(name) + 1};
     for (; start < cache->count; start++) {
-        struct cursor entry =
-            cursor_at(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
-        struct cursor names_from = cursor_at(cache->bytes, cursor_u32(&entry));
-        const uint8_t *key = cursor_take(&names_from, size);
-        if (key && memcmp(key, name, size) == 0)
+        uint32_t key = bytes_u32(cache->bytes, CACHE_HEADER_SIZE + start * CACHE_ENTRY_SIZE + 4);
+        if (bytes_equal(bytes_clip(cache->bytes, key, wanted.size), wanted))
             break;
     }
     return start;
@@ -166,8 +156,7 @@ static const char *version_in_banner(struct arena *arena, const struct elf_binar
 {
     static const char words[] = " release version ";
     struct bytes text = binary ? constants_of(binary) : (struct bytes){0};
-    const uint8_t *at = text.size ? memmem(text.data, text.size, words, sizeof words - 1) : NULL;
-    const char *rest = at ? bytes_string(text, (size_t)(at - text.data) + sizeof words - 1) : NULL;
+    const char *rest = bytes_string(bytes_find(text, words), strlen(words));
     if (!text_starts_with(rest, "2."))
         return NULL;
     return must(arena_strndup(arena, rest, 2 + strspn(rest + 2, "0123456789")));

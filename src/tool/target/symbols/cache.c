@@ -96,7 +96,7 @@ struct cached_file {
 static bool is_cached_file(const char *name)
 {
     size_t digits = strspn(name, "0123456789abcdef");
-    return digits >= 2 && text_is_one_of(name + digits, (const char *const[]){".index", NULL});
+    return digits >= 2 && text_equal(name + digits, ".index");
 }
 
 // Deletes the least used files, except `spared`, until the rest take at most `limit` bytes.

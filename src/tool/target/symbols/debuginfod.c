@@ -28,7 +28,7 @@ static struct {
     pthread_mutex_t lock;
     bool given_up; // the library is missing, or the servers cannot be reached
     debuginfod_client *client;
-    __typeof__(debuginfod_find_debuginfo) *find[2]; // by enum wanted_file
+    __typeof__(debuginfod_find_debuginfo) *find_debug_info, *find_file;
     struct download request;
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -130,9 +130,9 @@ static bool load_library(void)
         return false;
     __auto_type begin = LIBRARY_FUNCTION(handle, debuginfod_begin);
     __auto_type set_progress = LIBRARY_FUNCTION(handle, debuginfod_set_progressfn);
-    library.find[WANTED_DEBUG_INFO] = LIBRARY_FUNCTION(handle, debuginfod_find_debuginfo);
-    library.find[WANTED_EXECUTABLE] = LIBRARY_FUNCTION(handle, debuginfod_find_executable);
-    if (begin && set_progress && library.find[0] && library.find[1])
+    library.find_debug_info = LIBRARY_FUNCTION(handle, debuginfod_find_debuginfo);
+    library.find_file = LIBRARY_FUNCTION(handle, debuginfod_find_executable);
+    if (begin && set_progress && library.find_debug_info && library.find_file)
         library.client = begin();
     if (library.client)
         set_progress(library.client, show_progress);
@@ -149,7 +149,7 @@ static void report_failure(int code)
         say("debuginfod gave no %s for %s: %s", request->what, request->module, strerror(code));
 }
 
-static const char *fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
+static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
                          const char *module_path)
 {
     if (!library.client && !load_library()) {
@@ -160,11 +160,12 @@ static const char *fetch(struct arena *arena, enum wanted_file wanted, struct by
         return NULL;
     }
     library.request = (struct download){
-        .what = wanted == WANTED_DEBUG_INFO ? "debug info" : "file",
+        .what = debug_info ? "debug info" : "file",
         .module = module_path ? path_base_name(module_path) : "a module",
     };
     char *cached = NULL;
-    int result = library.find[wanted](library.client, build_id.data, (int)build_id.size, &cached);
+    __auto_type find = debug_info ? library.find_debug_info : library.find_file;
+    int result = find(library.client, build_id.data, (int)build_id.size, &cached);
     progress_clear(&library.request.progress);
     if (result < 0) {
         report_failure(-result);
@@ -176,7 +177,7 @@ static const char *fetch(struct arena *arena, enum wanted_file wanted, struct by
     return path;
 }
 
-const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
+const char *debuginfod_fetch(struct arena *arena, bool debug_info, struct bytes build_id,
                              const char *module_path)
 {
     enum { BUILD_ID_LIMIT = 64 };
@@ -187,11 +188,11 @@ const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struc
     const char *all = library.given_up ? NULL : server_urls(), *path = NULL;
     const char *chosen = all ? debuginfod_servers_for(&scratch, all, module_path) : "";
     if (chosen == all) {
-        path = fetch(arena, wanted, build_id, module_path);
+        path = fetch(arena, debug_info, build_id, module_path);
     } else if (*chosen && (all = arena_strdup(&scratch, all)) &&
                setenv("DEBUGINFOD_URLS", chosen, true) ==
                    0) { // which is all that the library reads
-        path = fetch(arena, wanted, build_id, module_path);
+        path = fetch(arena, debug_info, build_id, module_path);
         setenv("DEBUGINFOD_URLS", all, true);
     }
     pthread_mutex_unlock(&library.lock);

@@ -10,11 +10,9 @@
 #include "engine/base/arena.h"
 #include "engine/base/cursor.h"
 
-enum wanted_file { WANTED_DEBUG_INFO, WANTED_EXECUTABLE };
-
 // Those of `urls` that may be told of the module, which may be none. `module_path` may be NULL.
 const char *debuginfod_servers_for(struct arena *arena, const char *urls, const char *module_path);
 
-// The path of the file in libdebuginfod's cache, or NULL.
-const char *debuginfod_fetch(struct arena *arena, enum wanted_file wanted, struct bytes build_id,
+// The path in libdebuginfod's cache of the debug info, or else of the file itself; or NULL.
+const char *debuginfod_fetch(struct arena *arena, bool debug_info, struct bytes build_id,
                              const char *module_path);

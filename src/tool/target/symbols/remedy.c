@@ -1,12 +1,10 @@
 #include "tool/target/symbols/remedy.h"
 
-#include "engine/base/file.h"
 #include "engine/base/os_release.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
-#include "tool/support/must.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -142,9 +140,8 @@ static const struct message *install_remedy(struct arena *arena, const char *roo
 
 static bool section_holds(const struct elf *elf, const char *section, const char *text)
 {
-    struct bytes bytes =
-        bytes_clip(elf_section_bytes(elf, elf_find_section(elf, section)), 0, SEARCH_LIMIT);
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+    struct bytes bytes = elf_section_bytes(elf, elf_find_section(elf, section));
+    return bytes_contain(bytes_clip(bytes, 0, SEARCH_LIMIT), text);
 }
 
 static const struct message *rebuild_remedy(struct arena *arena, const struct elf *elf)

@@ -3,17 +3,12 @@
 #include "tool/target/symbols/debuginfod.h"
 #include "tool/target/symbols/index.h"
 
-static const char *fetch(struct arena *arena, bool debug_info, struct bytes build_id,
-                         const char *module_path)
-{
-    return debuginfod_fetch(arena, debug_info ? WANTED_DEBUG_INFO : WANTED_EXECUTABLE, build_id,
-                            module_path);
-}
-
 struct file_search usual_search(const char *root, const char *const *debug_dirs, size_t count)
 {
-    return (struct file_search){
-        .root = root, .debug_dirs = debug_dirs, .debug_dir_count = count, .fetch = fetch};
+    return (struct file_search){.root = root,
+                                .debug_dirs = debug_dirs,
+                                .debug_dir_count = count,
+                                .fetch = debuginfod_fetch};
 }
 
 struct file_search report_search(const char *root, const char *const *debug_dirs, size_t count,

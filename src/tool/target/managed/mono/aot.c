@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 #include "tool/support/must.h"
-#include "tool/target/managed/mono/accessor.h"
 
 #include <strings.h>
 

@@ -76,8 +76,8 @@ static void find_homes(struct mono *mono, uint64_t start, uint64_t pc, struct ho
     }
 }
 
-// Deals out registers and stack slots as the caller did.
-struct dealer {
+// Assigns registers and stack slots as the caller did.
+struct argument_slots {
     unsigned word;
     struct homes homes;
     size_t integers, vectors;
@@ -85,21 +85,22 @@ struct dealer {
     bool is_lost; // something of unknown size has come before
 };
 
-static struct home deal(struct dealer *d, struct value_shape shape)
+static struct home assign_home(struct argument_slots *slots, struct value_shape shape)
 {
-    size_t words = align_up(shape.size, d->word) / d->word;
-    d->is_lost |= shape.kind == SHAPE_UNKNOWN;
-    if (d->is_lost)
+    size_t words = align_up(shape.size, slots->word) / slots->word;
+    slots->is_lost |= shape.kind == SHAPE_UNKNOWN;
+    if (slots->is_lost)
         return (struct home){HOME_LOST};
-    if (d->word == 8 && shape.kind == SHAPE_FLOAT) {
-        if (d->vectors < VECTOR_ARGUMENTS)
-            return d->homes.vectors[d->vectors++];
-    } else if (d->word == 8 && words <= 2 && d->integers + words <= COUNT(integer_arguments)) {
-        d->integers += words;
-        return d->homes.integers[integer_arguments[d->integers - words]];
+    if (slots->word == 8 && shape.kind == SHAPE_FLOAT) {
+        if (slots->vectors < VECTOR_ARGUMENTS)
+            return slots->homes.vectors[slots->vectors++];
+    } else if (slots->word == 8 && words <= 2 &&
+               slots->integers + words <= COUNT(integer_arguments)) {
+        slots->integers += words;
+        return slots->homes.integers[integer_arguments[slots->integers - words]];
     }
-    d->stack += words * d->word;
-    return (struct home){HOME_STACK, d->stack - words * d->word};
+    slots->stack += words * slots->word;
+    return (struct home){HOME_STACK, slots->stack - words * slots->word};
 }
 
 // The JIT extends a small integer to its register's width, so anything else there is not it.
@@ -128,12 +129,13 @@ static struct source_argument fetch(struct mono *mono, const struct frame *frame
 }
 
 // A struct is returned through a hidden argument, unless one register of x86-64 holds it.
-static void deal_result(struct mono *mono, struct dealer *d, const struct type *result)
+static void assign_result(struct mono *mono, struct argument_slots *slots,
+                          const struct type *result)
 {
     struct value_shape shape = shape_of(mono, result);
-    if (shape.kind == SHAPE_STRUCT && (d->word == 4 || shape.size > 8))
-        deal(d, (struct value_shape){SHAPE_INTEGER, d->word});
-    d->is_lost |= shape.kind == SHAPE_UNKNOWN && result->element != ELEMENT_VOID;
+    if (shape.kind == SHAPE_STRUCT && (slots->word == 4 || shape.size > 8))
+        assign_home(slots, (struct value_shape){SHAPE_INTEGER, slots->word});
+    slots->is_lost |= shape.kind == SHAPE_UNKNOWN && result->element != ELEMENT_VOID;
 }
 
 static const struct type *type_of_this(struct mono *mono, const struct type *owner)
@@ -150,9 +152,9 @@ void arguments_add(struct mono *mono, const struct code *code, const struct meth
     type_budget_renew(mono);
     if (!signature_of(mono, method, &signature))
         return;
-    struct dealer dealer = {mono->word};
+    struct argument_slots slots = {mono->word};
     if (mono->word == 8)
-        find_homes(mono, code->start, frame->pc, &dealer.homes);
+        find_homes(mono, code->start, frame->pc, &slots.homes);
 
     // Number 0 is `this`. The hidden argument comes second if the first is a reference.
     for (size_t number = !signature.has_this; number <= signature.parameters.count; number++) {
@@ -164,10 +166,10 @@ void arguments_add(struct mono *mono, const struct code *code, const struct meth
         bool is_first = number == !signature.has_this;
         bool precedes_result = number == 0 || shape.kind == SHAPE_REFERENCE;
         if (is_first && !precedes_result)
-            deal_result(mono, &dealer, signature.result);
-        struct home home = deal(&dealer, shape);
+            assign_result(mono, &slots, signature.result);
+        struct home home = assign_home(&slots, shape);
         if (is_first && precedes_result)
-            deal_result(mono, &dealer, signature.result);
+            assign_result(mono, &slots, signature.result);
         name = name ? name : arena_printf(mono->arena, "arg%zu", number);
         must_push(mono->arena, &out->args, fetch(mono, frame, name, type, home));
     }

@@ -4,12 +4,6 @@
 #include "engine/base/writer.h"
 #include "engine/elf/inflate.h"
 
-static uint32_t read_zigzag(struct cursor *c)
-{
-    uint32_t value = cursor_uleb(c);
-    return value >> 1 ^ (0 - (value & 1));
-}
-
 enum { METHOD_EXIT = 0xffffff }; // and the entry is -1
 
 struct point {
@@ -19,8 +13,8 @@ struct point {
 // Each point is stored as its difference from the one before.
 static bool next_point(struct cursor *c, bool has_successors, struct point *point)
 {
-    point->il += read_zigzag(c);
-    point->native += read_zigzag(c);
+    point->il += cursor_zigzag(c);
+    point->native += cursor_zigzag(c);
     if (has_successors) {
         cursor_uleb(c); // flags
         for (uint64_t left = cursor_uleb(c); left && !c->failed; left--)
@@ -73,12 +67,6 @@ enum {
     MDB_LINE_BASE = 96,
 };
 
-static uint32_t mdb_field(struct bytes mdb, uint64_t offset)
-{
-    struct cursor c = cursor_at(mdb, offset);
-    return cursor_u32(&c);
-}
-
 struct bytes mdb_mvid(struct bytes mdb)
 {
     struct cursor c = cursor_over(mdb);
@@ -91,12 +79,12 @@ static struct cursor mdb_line_program(struct bytes mdb, uint32_t method_row)
 {
     enum { ENTRY_SIZE = 12 };
     uint32_t token = TABLE_METHOD << 24 | method_row;
-    uint64_t table = mdb_field(mdb, MDB_METHODS), low = 0, high = mdb_field(mdb, MDB_METHOD_COUNT);
+    uint64_t table = bytes_u32(mdb, MDB_METHODS), low = 0, high = bytes_u32(mdb, MDB_METHOD_COUNT);
     while (low < high) {
         uint64_t middle = (low + high) / 2, entry = table + middle * ENTRY_SIZE;
-        if (mdb_field(mdb, entry) == token)
-            return cursor_at(mdb, mdb_field(mdb, entry + 8));
-        if (mdb_field(mdb, entry) < token)
+        if (bytes_u32(mdb, entry) == token)
+            return cursor_at(mdb, bytes_u32(mdb, entry + 8));
+        if (bytes_u32(mdb, entry) < token)
             low = middle + 1;
         else
             high = middle;
@@ -106,10 +94,10 @@ static struct cursor mdb_line_program(struct bytes mdb, uint32_t method_row)
 
 static const char *mdb_source(struct arena *arena, struct bytes mdb, uint32_t number)
 {
-    if (number - 1 >= mdb_field(mdb, MDB_SOURCE_COUNT))
+    if (number - 1 >= bytes_u32(mdb, MDB_SOURCE_COUNT))
         return NULL;
-    uint64_t entry = mdb_field(mdb, MDB_SOURCES) + (uint64_t)(number - 1) * 8;
-    struct cursor c = cursor_at(mdb, mdb_field(mdb, entry + 4));
+    uint64_t entry = bytes_u32(mdb, MDB_SOURCES) + (uint64_t)(number - 1) * 8;
+    struct cursor c = cursor_at(mdb, bytes_u32(mdb, entry + 4));
     struct bytes path = cursor_bytes(&c, min_u64(cursor_uleb(&c), PATH_LIMIT));
     return path.size ? arena_strndup(arena, (const char *)path.data, path.size) : NULL;
 }

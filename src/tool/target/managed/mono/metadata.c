@@ -91,12 +91,6 @@ static const uint8_t schemas[TABLE_METHOD_DEBUG + 1][MAX_COLUMNS] = {
     [TABLE_METHOD_DEBUG] = {TABLE_DOCUMENT, BLOB},
 };
 
-static uint32_t u32_at(struct bytes bytes, uint64_t offset)
-{
-    struct cursor c = cursor_at(bytes, offset);
-    return cursor_u32(&c);
-}
-
 static unsigned column_width(const struct metadata *md, unsigned wide_heaps, unsigned kind)
 {
     if (kind == U16 || kind == U32)
@@ -136,7 +130,7 @@ static bool parse_root(struct bytes root, struct metadata *md)
 {
     enum { MAGIC = 0x424a5342 };
     struct bytes tables = {0};
-    struct cursor c = cursor_at(root, 18 + (uint64_t)u32_at(root, 12));
+    struct cursor c = cursor_at(root, 18 + (uint64_t)bytes_u32(root, 12));
     for (unsigned left = cursor_u16(&c); left && !c.failed; left--) {
         uint32_t offset = cursor_u32(&c);
         struct bytes stream = bytes_clip(root, offset, cursor_u32(&c));
@@ -153,7 +147,7 @@ static bool parse_root(struct bytes root, struct metadata *md)
         else if (text_equal(name, "#Pdb"))
             md->pdb_id = bytes_clip(stream, 0, GUID_SIZE);
     }
-    return u32_at(root, 0) == MAGIC && !c.failed && parse_tables(tables, md);
+    return bytes_u32(root, 0) == MAGIC && !c.failed && parse_tables(tables, md);
 }
 
 struct pe_file {
@@ -163,9 +157,10 @@ struct pe_file {
 static struct pe_file parse_pe(struct bytes file)
 {
     enum { PE32_MAGIC = 0x10b, SECTION_SIZE = 40 };
-    uint64_t header = u32_at(file, 60), optional = header + 24;
-    uint16_t section_count = u32_at(file, header + 6), optional_size = u32_at(file, header + 20);
-    bool is_pe32 = (uint16_t)u32_at(file, optional) == PE32_MAGIC;
+    uint64_t header = bytes_u32(file, 60), optional = header + 24;
+    uint16_t section_count = bytes_u32(file, header + 6),
+             optional_size = bytes_u32(file, header + 20);
+    bool is_pe32 = (uint16_t)bytes_u32(file, optional) == PE32_MAGIC;
     return (struct pe_file){
         .bytes = file,
         .directories = bytes_clip(file, optional + (is_pe32 ? 96 : 112), 128),
@@ -176,12 +171,12 @@ static struct pe_file parse_pe(struct bytes file)
 // What the pair of a relative address and a size at `offset` in `holder` stands for.
 static struct bytes pe_span(const struct pe_file *pe, struct bytes holder, uint64_t offset)
 {
-    uint32_t address = u32_at(holder, offset), size = u32_at(holder, offset + 4);
+    uint32_t address = bytes_u32(holder, offset), size = bytes_u32(holder, offset + 4);
     for (struct cursor c = cursor_over(pe->sections); cursor_left(&c);) {
         struct bytes section = cursor_bytes(&c, 40);
-        uint64_t into = (uint64_t)address - u32_at(section, 12);
-        if (into < u32_at(section, 16))
-            return bytes_clip(pe->bytes, u32_at(section, 20) + into, size);
+        uint64_t into = (uint64_t)address - bytes_u32(section, 12);
+        if (into < bytes_u32(section, 16))
+            return bytes_clip(pe->bytes, bytes_u32(section, 20) + into, size);
     }
     return (struct bytes){0};
 }
@@ -192,10 +187,10 @@ static void parse_debug_directory(const struct pe_file *pe, struct metadata *md)
     struct cursor c = cursor_over(pe_span(pe, pe->directories, DEBUG_DIRECTORY));
     while (cursor_left(&c)) {
         struct bytes entry = cursor_bytes(&c, ENTRY_SIZE);
-        struct bytes data = bytes_clip(pe->bytes, u32_at(entry, 24), u32_at(entry, 16));
-        if (u32_at(entry, 12) == CODE_VIEW)
+        struct bytes data = bytes_clip(pe->bytes, bytes_u32(entry, 24), bytes_u32(entry, 16));
+        if (bytes_u32(entry, 12) == CODE_VIEW)
             md->pdb_id = bytes_clip(data, 4, GUID_SIZE);
-        else if (u32_at(entry, 12) == EMBEDDED_PDB)
+        else if (bytes_u32(entry, 12) == EMBEDDED_PDB)
             md->packed_pdb = data;
     }
 }
@@ -204,7 +199,7 @@ bool metadata_parse(struct bytes file, struct metadata *out)
 {
     enum { CLI_DIRECTORY = 14 * 8 };
     *out = (struct metadata){0};
-    if (file.size >= 2 && memcmp(file.data, "MZ", 2) == 0) {
+    if (bytes_match(file, 0, "MZ")) {
         struct pe_file pe = parse_pe(file);
         parse_debug_directory(&pe, out);
         file = pe_span(&pe, pe_span(&pe, pe.directories, CLI_DIRECTORY), 8);

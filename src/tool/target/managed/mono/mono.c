@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 #include "engine/unwind/walk.h"
 #include "tool/support/must.h"
-#include "tool/target/managed/mono/accessor.h"
 #include "tool/target/managed/mono/aot.h"
 #include "tool/target/managed/mono/arguments.h"
 #include "tool/target/managed/mono/loaded.h"

@@ -73,11 +73,9 @@ bool mono_image_guid(const struct mono *mono, uint64_t image, char out[GUID_TEXT
 // Each gives 0 for memory that cannot be read, so a chain of pointers needs one check.
 static inline uint64_t mono_uint(const struct mono *mono, uint64_t address, unsigned size)
 {
-    enum { NULL_PAGE = 4096 };
     uint64_t value;
-    return address >= NULL_PAGE && memory_read_uint(&mono->space->memory, address, size, &value)
-               ? value
-               : 0;
+    return address >= PAGE && memory_read_uint(&mono->space->memory, address, size, &value) ? value
+                                                                                            : 0;
 }
 
 static inline uint64_t mono_word(const struct mono *mono, uint64_t address)

@@ -17,8 +17,7 @@ struct jitdump_reader {
 
 bool is_jitdump(struct bytes file)
 {
-    struct cursor c = cursor_over(file);
-    return cursor_u32(&c) == MAGIC;
+    return bytes_u32(file, 0) == MAGIC;
 }
 
 static void read_load(struct jitdump_reader *r, struct cursor *c)

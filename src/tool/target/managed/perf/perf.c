@@ -5,6 +5,7 @@
 #include "engine/base/writer.h"
 #include "engine/unwind/guess.h"
 #include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
 #include "tool/target/managed/perf/code_list.h"
 #include "tool/target/managed/perf/label.h"
 
@@ -15,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LABEL_LIMIT = 4096, STATUS_LIMIT = 64 << 10, COMPARED_BYTES = 256 };
+enum { LABEL_LIMIT = 4096, COMPARED_BYTES = 256 };
 
 struct perf {
     struct code_source source;
@@ -36,12 +37,9 @@ static double seconds_of(clockid_t clock)
 static double start_time(struct space *space)
 {
     enum { FIELDS_AFTER_NAME = 20 };
-    struct bytes status;
-    if (space->snapshot->is_saved ||
-        !file_read(space->arena, NULL,
-                   arena_printf(space->arena, "/proc/%d/stat", space->snapshot->pid), STATUS_LIMIT,
-                   &status, NULL))
+    if (space->snapshot->is_saved)
         return 0;
+    struct bytes status = proc_read(space->arena, space->snapshot->pid, "stat");
     const char *field = strrchr((const char *)status.data, ')');
     for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
         field = strchr(field + 1, ' ');
@@ -103,21 +101,6 @@ static bool add_file(struct perf *perf, const char *root, const char *path, bool
     return true;
 }
 
-// A process in a container names its files after the pid that it has there.
-static int own_pid(struct space *space)
-{
-    int pid = space->snapshot->pid;
-    struct bytes status;
-    if (!space->snapshot->open_mapping || // it is not a process of this machine
-        !file_read(space->arena, NULL, arena_printf(space->arena, "/proc/%d/status", pid),
-                   STATUS_LIMIT, &status, NULL))
-        return pid;
-    char *rest = strstr((char *)status.data, "\nNSpid:");
-    for (rest = rest ? rest + strlen("\nNSpid:") : NULL; rest && *rest == '\t';)
-        pid = (int)strtol(rest, &rest, 10);
-    return pid;
-}
-
 // In /tmp, here, or beside a file that the process had mapped: its main assembly, say, or the
 // jitdump itself, which most JITs map so that perf hears of it.
 static void add_file_named(struct perf *perf, const char *name)
@@ -146,7 +129,8 @@ static void load(struct perf *perf, const char *given)
     if (given) {
         add_file(perf, NULL, given, true);
     } else {
-        int pid = own_pid(perf->space);
+        // A process in a container names its files after the pid that it has there.
+        int pid = perf->space->snapshot->inner_pid ?: perf->space->snapshot->pid;
         add_file_named(perf, arena_printf(arena, "perf-%d.map", pid));
         add_file_named(perf, arena_printf(arena, "jit-%d.dump", pid)); // last, since it tells more
     }

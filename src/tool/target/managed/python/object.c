@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 #include "tool/support/encoding.h"
-#include "tool/target/managed/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>

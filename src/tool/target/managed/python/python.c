@@ -28,17 +28,17 @@ struct python {
 };
 
 // Notices a list that loops, by Brent's method.
-struct lap {
+struct cycle_check {
     uint64_t mark, count;
 };
 
-static bool may_visit(struct python *py, struct peek *p, struct lap *lap, uint64_t node)
+static bool may_visit(struct python *py, struct peek *p, struct cycle_check *check, uint64_t node)
 {
-    if (!node || !peek_expect(p, node != lap->mark && ++py->steps < STEP_LIMIT))
+    if (!node || !peek_expect(p, node != check->mark && ++py->steps < STEP_LIMIT))
         return false;
-    if ((lap->count & (lap->count + 1)) == 0)
-        lap->mark = node;
-    lap->count++;
+    if ((check->count & (check->count + 1)) == 0)
+        check->mark = node;
+    check->count++;
     return true;
 }
 
@@ -67,7 +67,7 @@ static void read_thread(struct python *py, uint64_t thread)
     struct entry entry = {.first = py->frames.count};
     uint64_t cframe = peek_word(&p, thread + layout->current_frame);
     uint64_t frame = layout->minor < 13 ? peek_word(&p, cframe + layout->cframe_frame) : cframe;
-    for (struct lap lap = {0}; may_visit(py, &p, &lap, frame);
+    for (struct cycle_check check = {0}; may_visit(py, &p, &check, frame);
          frame = peek_word(&p, frame + layout->frame_previous)) {
         if (peek_uint(&p, frame + layout->frame_owner, 1) >= OWNED_BY_C_STACK && layout->minor > 11)
             end_entry(py, &entry, frame);
@@ -94,10 +94,10 @@ static struct python *python_open(struct space *space)
     py->reader = (struct python_reader){.space = space, .layout = layout};
     struct peek p = {.space = space};
     uint64_t interpreter = peek_word(&p, layout.runtime + layout.first_interpreter);
-    for (struct lap outer = {0}; may_visit(py, &p, &outer, interpreter);
+    for (struct cycle_check outer = {0}; may_visit(py, &p, &outer, interpreter);
          interpreter = peek_word(&p, interpreter + layout.next_interpreter)) {
         uint64_t thread = peek_word(&p, interpreter + layout.first_thread);
-        for (struct lap inner = {0}; may_visit(py, &p, &inner, thread);
+        for (struct cycle_check inner = {0}; may_visit(py, &p, &inner, thread);
              thread = peek_word(&p, thread + layout.next_thread))
             read_thread(py, thread);
     }

@@ -46,12 +46,6 @@ static struct v8_position position_from(uint64_t bits)
                                 (int64_t)(bits >> 31 & 0xffff) - 1};
 }
 
-static uint64_t take_zigzag(struct cursor *c)
-{
-    uint64_t folded = cursor_uleb(c);
-    return folded >> 1 ^ -(folded & 1);
-}
-
 // False if the table has no entry at or before the offset, or is no table.
 static bool position_at(const struct v8_heap *heap, uint64_t table, uint64_t wanted,
                         struct v8_position *out)
@@ -61,9 +55,9 @@ static bool position_at(const struct v8_heap *heap, uint64_t table, uint64_t wan
         cursor_over(heap_bytes(&(struct peek){.space = heap->space}, heap, &scratch, table));
     bool found = false;
     for (uint64_t offset = (uint64_t)FUNCTION_ENTRY, bits = 0; cursor_left(&c); found = true) {
-        uint64_t step = take_zigzag(&c); // its sign tells statements from expressions
+        uint64_t step = cursor_zigzag(&c); // its sign tells statements from expressions
         offset += (int64_t)step < 0 ? ~step : step;
-        bits += take_zigzag(&c);
+        bits += cursor_zigzag(&c);
         if ((int64_t)offset > (int64_t)wanted || c.failed)
             break;
         *out = position_from(bits);

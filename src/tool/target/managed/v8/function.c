@@ -1,11 +1,8 @@
 #include "tool/target/managed/v8/function.h"
 
 #include "engine/base/text.h"
-#include "engine/base/writer.h"
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
-
-#include <ctype.h>
-#include <stdlib.h>
 
 enum { SOURCE_LIMIT = 32 << 20, DEBUG_INFO_FIELDS = 4 };
 
@@ -127,18 +124,8 @@ static void set_line(struct v8_heap *heap, uint64_t script, uint64_t position,
 // An ES module goes by its URL.
 static const char *path_of(struct arena *arena, const char *name)
 {
-    if (!text_starts_with(name, "file:///"))
-        return name;
-    struct writer w = writer_to_arena(arena);
-    for (const char *c = name + strlen("file://"); *c; c++) {
-        char byte = *c;
-        if (byte == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
-            byte = (char)strtol((char[]){c[1], c[2], 0}, NULL, 16);
-            c += 2;
-        }
-        writer_put(&w, &byte, 1);
-    }
-    return writer_text(&w);
+    bool is_url = text_starts_with(name, "file:///");
+    return is_url ? percent_decode(arena, name + strlen("file://")) : name;
 }
 
 struct source_frame function_call(struct v8_heap *heap, uint64_t shared, int64_t position)
