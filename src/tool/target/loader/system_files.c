@@ -60,8 +60,9 @@ static bool flags_suit(uint32_t flags, const struct architecture *architecture)
 // The string whose offset comes next, or NULL.
 static const char *take_text(const struct ld_cache *cache, struct cursor *c)
 {
-    const char *text = bytes_string(cache->bytes, cursor_u32(c));
-    return c->failed ? NULL : text;
+    struct cursor text = cursor_at(cache->bytes, cursor_u32(c));
+    const char *string = cursor_string(&text);
+    return c->failed || text.failed ? NULL : string;
 }
 
 bool ld_cache_entry(const struct ld_cache *cache, size_t index,
