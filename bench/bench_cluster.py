@@ -28,7 +28,8 @@ def build_simulator() -> Path:
     program = WORK / "simulate_cluster"
     subprocess.run(
         ["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests/unit",
-         f"{ROOT}/tests/unit/tool/commands/simulate_cluster.c", f"{ROOT}/build/src/tool/libinquest-tool.a",
+         f"{ROOT}/tests/unit/tool/commands/simulate_cluster.c",
+         f"{ROOT}/build/src/tool/libinquest-tool.a",
          f"{ROOT}/build/src/engine/libinquest-engine.a", "-Wl,--gc-sections", "-lcmocka", "-lm",
          "-o", str(program)], check=True)
     return program

@@ -30,7 +30,7 @@ add_executable(inquest-record EXCLUDE_FROM_ALL record.c)
 target_include_directories(inquest-record PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(inquest-record PRIVATE inquest-tool)
 wrap_functions(inquest-record PRIVATE page_cache_init space_open module_symbol_at
-               module_symbol_named exported_address module_cfi_row file_map)
+               module_symbol_named module_own_symbol module_cfi_row file_map)
 
 add_library(fuzz-mutator OBJECT EXCLUDE_FROM_ALL fuzzer.c mutate.c mutate_json.c)
 target_link_libraries(fuzz-mutator PUBLIC fuzz-targets)

@@ -83,10 +83,10 @@ WRAPPER(bool, module_symbol_named, struct module *module, const char *name, stru
     return found;
 }
 
-WRAPPER(uint64_t, exported_address, struct module *module, const char *name)
+WRAPPER(uint64_t, module_own_symbol, struct module *module, uint32_t table, const char *name)
 {
     wrapped_module_symbol_named(module, name, &(struct symbol){0});
-    return real_exported_address(module, name);
+    return real_module_own_symbol(module, table, name);
 }
 
 static void print_rule(const struct cfi_rule *rule)

@@ -13,7 +13,7 @@ static void *take(struct room *room, size_t size)
     if (room->arena)
         return arena_alloc(room->arena, size);
     size = align_up(size, sizeof(void *));
-    if (size > (size_t)(room->end - room->next))
+    if (!room->next || size > (size_t)(room->end - room->next))
         return NULL;
     room->next += size;
     return memset(room->next - size, 0, size);

@@ -27,5 +27,5 @@ extern const char *const crash_kind_ids[]; // by enum crash_kind; ends with NULL
 // clang-format on
 
 // These put every index of what was loaded in range.
-void report_validate_process(void *process);
+void report_validate_process(void *loaded);
 void report_validate_thread(struct report_thread *thread, size_t module_count);

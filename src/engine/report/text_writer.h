@@ -14,7 +14,8 @@ struct text_writer {
 
 enum text_color { TEXT_PLAIN, TEXT_ALARM, TEXT_STRONG, TEXT_FUNCTION, TEXT_PLACE, TEXT_FAINT };
 
-void text_print(struct text_writer *page, enum text_color color, const char *format, ...) PRINTF_LIKE(3, 4);
+void text_print(struct text_writer *page, enum text_color color, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 static inline const char *text_words(struct text_writer *page, const struct message *message)
 {

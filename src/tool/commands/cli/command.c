@@ -243,8 +243,9 @@ struct option_table command_options(const struct command *command, struct arena 
 {
     option_list all = {0};
     add_options(arena, &all, command->options, 0);
+    must_push(arena, &all, (struct command_option){0});
     return (struct option_table){
-        .command = command, .arena = arena, .options = all.items, .count = all.count};
+        .command = command, .arena = arena, .options = must(all.items), .count = all.count - 1};
 }
 
 int command_parse_options(const struct command *command, struct arena *arena, void *request,

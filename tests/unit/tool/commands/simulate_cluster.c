@@ -19,8 +19,8 @@ int main(int argc, char **argv)
     };
     SCRATCH_ARENA(arena);
     struct plan_result result = world_reduce(&arena, &world);
-    printf("%f %zu %zu %zu\n", world.now, world.session.runs, file_tree_size(&world.project),
-           session_best(&world.session)->size);
-    session_end(&world.session);
+    printf("%f %zu %zu %zu\n", world.now, world.reduction.runs, file_tree_size(&world.project),
+           reduction_best(&world.reduction)->size);
+    reduction_end(&world.reduction);
     return result.is_complete ? 0 : 1;
 }
