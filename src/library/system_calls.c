@@ -58,7 +58,7 @@ CHECKED(uname, SYS_uname, a)
 CHECKED(write, SYS_write, INT(a), b, c)
 
 // And they rename these for a fortified one.
-#if __USE_FORTIFY_LEVEL > 0
+#if defined __USE_FORTIFY_LEVEL && __USE_FORTIFY_LEVEL > 0
 CHECKED(__openat_2, SYS_openat, INT(a), b, INT(c))
 CHECKED(__openat64_2, SYS_openat, INT(a), b, INT(c))
 #endif

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from gaps import is_complete
 from harness import PROGRAMS, arguments, build, dump_core, inquest, run
 from live import read_line, started
 
@@ -99,7 +100,7 @@ def assert_parked_threads(process):
     for name, expected in stacks.items():
         assert_frames(thread_in(process, program + name), expected + thread_start)
     assert {thread["stop_reason"] for thread in process["threads"]} == {"outermost"}
-    assert not process["incomplete"]
+    assert is_complete(process)
 
 
 def assert_app_crash(process, how):

@@ -8,6 +8,7 @@ import random
 import struct
 from pathlib import Path
 
+from gaps import is_complete
 from harness import PROGRAMS, arguments, core_report, dump_core, frame_of, functions, inquest, run
 from live import read_line, started
 
@@ -107,7 +108,7 @@ def python_calls(process, thread=0):
 
 
 def check_python_crash(process):
-    assert process["crash"]["signal"] == "SIGSEGV" and not process["incomplete"]
+    assert process["crash"]["signal"] == "SIGSEGV" and is_complete(process)
     assert python_calls(process) == [
         ("string_at", {"ptr": "16", "size": "-1"}),
         ("inner", {"address": "16", "label": "'boom'"}),
@@ -180,7 +181,7 @@ def check_node_tier(node, tier):
     assert [frame["function"] for frame in frames[:own]] == [name for name, *_ in oracle[:own]]
     assert frames[2]["mode"] == ("interpreted" if tier == "interpreted" else "compiled")
     assert [frame["inlined"] for frame in frames[:3]] == [tier == "optimized"] * 2 + [False]
-    assert process["threads"][0]["cycles"] and not process["incomplete"]
+    assert process["threads"][0]["cycles"] and is_complete(process)
 
 
 def check_java_crash(java, classes):
@@ -209,4 +210,4 @@ def check_java_inlining(java, classes, how):
     assert [f"{frame['function']} {frame['line']}" for frame in frames[1:]] == (
         Path("oracle.txt").read_text().splitlines()[1:])
     assert [frame["inlined"] for frame in frames[:4]] == [False, True, True, False]
-    assert process["threads"][0]["cycles"] and not process["incomplete"]
+    assert process["threads"][0]["cycles"] and is_complete(process)

@@ -3,7 +3,7 @@
 #include "engine/base/text.h"
 #include "tool/support/spawn.h"
 
-#include <errno.h>
+#include <spawn.h>
 
 static struct spawn shell(struct arena *arena, const char *script)
 {
@@ -48,7 +48,11 @@ static void a_missing_helper_gives_its_errno(void **state)
     SCRATCH_ARENA(arena);
     struct spawn helper = {.argv = (const char *const[]){"/no/such/helper", NULL}};
     struct spawn_result got = spawn_capture(&arena, helper, (struct capture_options){0});
-    assert_int_equal(got.start_error, ENOENT);
+    // ENOENT, except under qemu-user, whose vfork cannot pass it back.
+    int code =
+        posix_spawn(&(pid_t){0}, helper.argv[0], NULL, NULL, (char *const *)helper.argv, NULL);
+    assert_int_equal(got.start_error, code);
+    assert_false(got.succeeded);
     assert_string_equal(got.output, "");
 }
 
