@@ -1,3 +1,4 @@
+import ctypes
 import os
 import signal
 
@@ -14,6 +15,9 @@ def plain_start():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
+    # make's posix_spawn leaves glibc's first own signal ignored, and glibc will not reset it.
+    rt_sigaction = {"x86_64": 13, "aarch64": 134}[os.uname().machine]
+    assert ctypes.CDLL(None).syscall(rt_sigaction, signal.SIGRTMIN - 2, bytes(32), None, 8) == 0
 
 
 @pytest.fixture(autouse=True)

@@ -143,8 +143,8 @@ static bool replaces_made(const struct builds *builds, const struct known_build 
     vector_for_each (each, &builds->all) {
         const struct known_build *known = *each;
         if (known->scope == seen->scope && known->last_try != seen->last_try && !known->varies &&
-            known->is_settled && (known->has_moved || known->last_try == 0) &&
-            first_made(builds, known) == known)
+            (known->is_settled || builds->resumes_one_try) &&
+            (known->has_moved || known->last_try == 0) && first_made(builds, known) == known)
             return true;
     }
     return false;

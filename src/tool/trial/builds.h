@@ -20,7 +20,8 @@ struct builds {
     VECTOR(struct known_build) sightings; // of the latest try
     struct map by_key, by_name, made_by_identity, here_by_path;
     size_t made_count, tries;
-    bool has_news; // for the journal
+    bool has_news;        // for the journal
+    bool resumes_one_try; // of each side, so nothing tells whether tries make the same files
 };
 
 // What one try ran.

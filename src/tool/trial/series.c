@@ -168,6 +168,7 @@ static bool replay(struct series *series, struct error *err)
                     "leave out --resume to start afresh",
                     changed);
     series->resumed_runs = series->runs;
+    series->builds.resumes_one_try = series->runs <= series->sides;
     if (series->runs > 0)
         say("resuming after %'zu %s", series->runs, series->runs == 1 ? "try" : "tries");
     else

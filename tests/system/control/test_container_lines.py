@@ -270,7 +270,8 @@ def test_the_next_command_is_one_that_works_outside():
 @pytest.mark.parametrize("finding, crashes", [("killed-for-memory", 1), ("earlier-panics", 0)])
 def test_a_kill_counts_by_its_cause_and_not_by_any_remark(finding, crashes):
     crash = {"kind": "killed", "signal": "SIGKILL", "summary": "killed", "details": ["a remark"],
-             "findings": [{"id": "signal-only", "args": {"signal": "SIGKILL"}}, {"id": finding}]}
+             "findings": [{"id": "signal-only", "args": {"signal": "SIGKILL"}, "text": "killed"},
+                          {"id": finding, "text": "a remark"}]}
     result = inquest("repeat", "-n", "1", "--json", "--", "docker", "run", "img", status=None,
                      env={"ANSWER": answer(crash), "STATUS": "1"})
     assert json.loads(result.stdout)["crashes"] == crashes

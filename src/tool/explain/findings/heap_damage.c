@@ -140,7 +140,7 @@ static const struct message *summarize(const struct damage_context *s)
     case DAMAGE_SIZE:
         if (!d->neighbour.address)
             return MESSAGE(s->arena, "heap-size-overwritten",
-                           "  the size field of {block:message} was " PROBABLY "overwritten", block,
+                           "the size field of {block:message} was " PROBABLY "overwritten", block,
                            d->uncertain);
         return MESSAGE(s->arena, "heap-write-between-blocks",
                        "something " PROBABLY
@@ -207,7 +207,7 @@ static void describe_word(const struct damage_context *s)
             d->at - d->block.address, d->list, is_link ? "link" : "size", value);
     else
         ADD_DETAIL(s->analysis, "heap-size-field",
-                   "the size field of {block:address=the block being freed} holds "
+                   "  the size field of {block:address=the block being freed} holds "
                    "{value:text}{?{looks_valid:flag}, which only looks valid}{?; the chunk's size "
                    "is {size:count}}",
                    d->block.address == s->call->question.freed ? 0 : d->block.address, value,
