@@ -297,9 +297,12 @@ static void add_kind_of_panic(struct signer *signer, size_t first, size_t own)
     }
 }
 
-static void add_stack(struct signer *signer, const struct report_crash *crash, bool is_panic)
+static void add_stack(struct signer *signer, struct arena *arena, const struct report_crash *crash,
+                      bool is_panic)
 {
-    SCRATCH_ARENA(scratch);
+    enum { FEW_FRAMES = 64 }; // for which a mapping would cost more than all the signing
+    SCRATCH_ARENA(large);
+    struct arena *scratch = signer->thread->frames.count <= FEW_FRAMES ? arena : &large;
     size_t first = crash->frame > 0 ? (size_t)crash->frame : 0;
     if (is_panic) {
         size_t own = past_panic(signer, first);
@@ -307,9 +310,9 @@ static void add_stack(struct signer *signer, const struct report_crash *crash, b
         first = own;
     }
     size_t wanted = SIGNED_FUNCTIONS + (hides_its_abort(signer, crash) ? FRAMES_TO_ABORT : 0);
-    index_frames(signer, &scratch);
+    index_frames(signer, scratch);
     if (crash->kind == CRASH_STACK_OVERFLOW)
-        add_recursion(signer, &scratch);
+        add_recursion(signer, scratch);
     if (signer->parts == 0)
         add_innermost(signer, first, wanted, true);
     if (signer->parts == 0)
@@ -395,7 +398,7 @@ void report_sign(struct arena *arena, struct report_process *process)
     bool is_told = crash->block && add_block(&signer, crash);
     if (!is_told && process->threads.count > 0 &&
         crash->kind != CRASH_KILLED) // it strikes anywhere
-        add_stack(&signer, crash, is_panic);
+        add_stack(&signer, arena, crash, is_panic);
     if (signer.parts == 0 && process->name)
         signer.hash = hash_text(signer.hash, process->name);
     crash->signature = arena_printf(arena, "%s%016lx", scheme, signer.hash);
