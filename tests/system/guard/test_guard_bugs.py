@@ -16,6 +16,12 @@ CATCHABLE = [bug for bug in BUGS if bug.mode != "none"]
 BY_NAME = {bug.name: bug for bug in BUGS}
 
 
+def misuse(crash):
+    """Its kind; the access and its size; where in a block of what size; and when it was found."""
+    return (crash["kind"], *(crash["block"].get(key) for key in (
+        "access", "access_size", "offset", "size", "found_at")))
+
+
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guard")
@@ -95,7 +101,7 @@ def test_a_canary_tells_the_block_and_the_mode_to_try(programs, name, found_at, 
 
 def test_a_block_whose_page_has_moved_on_is_closed(programs):
     crash = guarded(programs["uses"], "churn_and_use_freed", 70000)["crash"]
-    assert crash["summary"] == "1-byte write, 1 byte into a freed 48-byte block"
+    assert misuse(crash) == ("use-after-free", "write", 1, 1, 48, "access")
 
 
 @pytest.mark.parametrize("index, is_a_guess", [(400, False), (4400, True)])
@@ -111,14 +117,14 @@ def test_input_that_overflows_a_block_is_stopped_and_less_arrives_whole(programs
                       status=0)["processes"] == []
     for count in [49, 9000]:
         process = guarded(programs["hidden"], call, count)
-        assert process["crash"]["summary"] == "write, 0 bytes past the end of a 48-byte block"
+        assert misuse(process["crash"]) == ("heap-overflow", "write", None, 48, 48, "access")
         assert frame_of(process, "transfer")
 
 
 @pytest.mark.parametrize("call", ["write", "fwrite", "writev", "send"])
 def test_output_from_beyond_a_block_is_stopped(programs, call):
     crash = guarded(programs["hidden"], call, 9000)["crash"]
-    assert crash["summary"] == "read, 0 bytes past the end of a 48-byte block"
+    assert misuse(crash) == ("heap-overflow", "read", None, 48, 48, "access")
 
 
 @pytest.mark.parametrize("way, size", [("unset", 16), ("unset", 100000), ("grown", 64)])
@@ -130,8 +136,7 @@ def test_a_pointer_that_was_never_set_is_not_null(programs, way, size):
 @pytest.mark.parametrize("way, found_at", [("exec", "exec"), ("quick_exit", "exit")])
 def test_canaries_are_checked_however_the_program_leaves(programs, way, found_at):
     crash = guarded(programs["hidden"], way)["crash"]
-    assert crash["summary"] == (
-        f"write, 0 bytes past the end of a 20-byte block, found at {found_at}")
+    assert misuse(crash) == ("heap-overflow", "write", None, 20, 20, found_at)
 
 
 def test_exec_passes_a_list_and_an_environment_on(programs):
@@ -187,7 +192,7 @@ def test_a_child_that_skips_its_destructors_is_checked_too(programs, has_handler
     assert result.stdout == f"status {ending}\nok\n"
     [process] = json.loads(Path("report.json").read_text())["processes"]
     crash = process["crash"]
-    assert crash["summary"] == "write, 0 bytes past the end of a 20-byte block, found at exit"
+    assert misuse(crash) == ("heap-overflow", "write", None, 20, 20, "exit")
     assert process["threads"][0]["frames"][crash["frame"]]["function"] == "padding_then_leave"
 
 
@@ -216,7 +221,7 @@ def test_the_story_is_caught_where_it_would_exit_0(programs):
     assert run_report(programs["ministat"], 1, options=["--guard"], status=0)["processes"] == []
     assert run_report(programs["ministat"], 2, status=0)["processes"] == []
     process = guarded(programs["ministat"], 2)
-    assert process["crash"]["summary"] == "8-byte write, 0 bytes past the end of an 8-byte block"
+    assert misuse(process["crash"]) == ("heap-overflow", "write", 8, 8, 8, "access")
     assert lines_of(process, "ministat.c") == {"here": 21, "allocated": 20}
     assert arguments(frame_of(process, "add_id"))["id"] == "1002"
     assert arguments(frame_of(process, "counter_open"))["run"] == "1"
@@ -268,7 +273,7 @@ def test_another_crash_mentions_a_damaged_canary(programs):
 @pytest.mark.parametrize("modes", ["sample", "budget=4M"])
 def test_a_rare_site_is_guarded_after_a_flood(programs, modes):
     process = guarded(programs["uses"], "rare_site", 100000, modes=modes)
-    assert process["crash"]["summary"] == "1-byte write, 0 bytes past the end of a 16-byte block"
+    assert misuse(process["crash"]) == ("heap-overflow", "write", 1, 16, 16, "access")
     assert process["guard"][0]["guarded_blocks"] < 2000
 
 
