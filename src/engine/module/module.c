@@ -199,11 +199,6 @@ const char *module_symbols_kind(struct module *module)
                                                      : "none";
 }
 
-static bool mentions(struct bytes text, const char *word)
-{
-    return text.size && memmem(text.data, text.size, word, strlen(word));
-}
-
 enum code_merging module_code_merging(struct module *module)
 {
     if (module->merging != MERGING_UNSOUGHT)
@@ -215,9 +210,10 @@ enum code_merging module_code_merging(struct module *module)
         if (!files[i])
             continue;
         struct bytes comment = elf_section_bytes(files[i], elf_find_section(files[i], ".comment"));
-        if (mentions(comment, "mold"))
+        if (bytes_contain(comment, "mold"))
             module->merging = MERGING_DROPS_SYMBOLS;
-        else if (elf_find_section(files[i], ".note.gnu.gold-version") || mentions(comment, "LLD"))
+        else if (elf_find_section(files[i], ".note.gnu.gold-version") ||
+                 bytes_contain(comment, "LLD"))
             module->merging = MERGING_KEEPS_SYMBOLS;
     }
     return module->merging;

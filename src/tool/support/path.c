@@ -60,10 +60,15 @@ uint64_t file_size_of(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
+bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 bool path_leads_to(const char *path, const struct stat *file)
 {
     struct stat found;
-    return stat(path, &found) == 0 && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+    return stat(path, &found) == 0 && is_same_file(&found, file);
 }
 
 bool paths_lead_to_same_file(const char *a, const char *b)

@@ -19,6 +19,8 @@ const char *path_join(struct arena *arena, const char *folder, const char *name)
 // Of an open file; 0 if it cannot be told.
 uint64_t file_size_of(int fd);
 
+bool is_same_file(const struct stat *a, const struct stat *b);
+
 // Whether the path leads to that very file, or to the same one as the other path.
 bool path_leads_to(const char *path, const struct stat *file);
 bool paths_lead_to_same_file(const char *a, const char *b);

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/support/path.h"
 #include "tool/support/spill.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ static int stream_writing_to(const struct stat *file)
     struct stat stream;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if ((S_ISREG(file->st_mode) || S_ISSOCK(file->st_mode)) && fstat(fd, &stream) == 0 &&
-            stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+            is_same_file(&stream, file))
             return fd;
     return -1;
 }

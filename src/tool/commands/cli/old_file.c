@@ -6,6 +6,7 @@
 #include "tool/commands/cli/command.h"
 #include "tool/commands/cli/mistakes.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/core_input.h"
 
 #include <errno.h>
@@ -59,11 +60,6 @@ static bool is_expendable(const char *path, const struct stat *status)
            (getxattr(path, answer_attribute, mark.text, sizeof mark.text - 1) > 0 &&
             text_equal(mark.text, stamp_of(status).text)) ||
            begins_as_answer(path);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static bool leads_to(const char *path, const struct stat *file)

@@ -5,6 +5,7 @@
 #include "tool/commands/cli/answer_file.h"
 #include "tool/explain/examine.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/say.h"
 
 #include <stdlib.h>
@@ -34,7 +35,7 @@ static bool is_mixed_with_messages(int fd)
 {
     struct stat answer, messages;
     return !isatty(fd) && fstat(fd, &answer) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
-           answer.st_dev == messages.st_dev && answer.st_ino == messages.st_ino;
+           is_same_file(&answer, &messages);
 }
 
 bool set_redaction(struct arena *arena, void *target, const char *value, struct error *err)
@@ -112,8 +113,7 @@ bool output_check_is_not(const struct output *output, const char *input, struct 
     struct stat written, read;
     bool same = output->path && input && stat(output->path, &written) == 0 &&
                 (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
-                S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
-                written.st_ino == read.st_ino;
+                S_ISREG(read.st_mode) && is_same_file(&written, &read);
     return !same || FAIL(err, "output-is-input",
                          "-o {text} would overwrite a file that is being read", output->path);
 }
