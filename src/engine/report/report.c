@@ -97,6 +97,42 @@ const struct report_module *report_frame_module(const struct report_process *pro
     return index < process->modules.count ? &process->modules.items[index] : NULL;
 }
 
+static struct code_names names_of(const struct report_process *process,
+                                  const struct report_frame *frame)
+{
+    const struct report_module *module = report_frame_module(process, frame);
+    return (struct code_names){.function = frame->function,
+                               .file = frame->file,
+                               .module = module ? module->path ?: "" : NULL,
+                               .runtime = frame->runtime};
+}
+
+bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
+{
+    return (frame->signal_handler && !frame->runtime) || code_is_system(names_of(process, frame));
+}
+
+enum code_owner report_frame_owner(const struct report_process *process,
+                                   const struct report_frame *frame)
+{
+    return frame->signal_handler ? OWNER_RUNTIME : code_owner_of(names_of(process, frame));
+}
+
+const struct report_frame *report_first_own_frame(const struct report_process *process,
+                                                  const struct report_thread *thread, size_t first)
+{
+    const struct report_frame *best = NULL;
+    enum code_owner best_owner = OWNER_RUNTIME;
+    for (size_t i = first; i < thread->frames.count && best_owner != OWNER_USER; i++) {
+        enum code_owner owner = report_frame_owner(process, &thread->frames.items[i]);
+        if (owner < best_owner) {
+            best = &thread->frames.items[i];
+            best_owner = owner;
+        }
+    }
+    return best;
+}
+
 const struct report_frame *report_own_frame(const struct report_process *process)
 {
     if (!process->crash || process->threads.count == 0)
@@ -106,17 +142,7 @@ const struct report_frame *report_own_frame(const struct report_process *process
     size_t first = process->crash->frame > 0 ? (size_t)process->crash->frame : 0;
     if (cycle && process->crash->kind == CRASH_STACK_OVERFLOW)
         first = cycle->start;
-    const struct report_frame *next_best = NULL;
-    for (size_t i = first; i < thread->frames.count; i++) {
-        const struct report_frame *frame = &thread->frames.items[i];
-        if (report_frame_is_system(process, frame) ||
-            !(frame->function || report_frame_module(process, frame)))
-            continue;
-        if (!report_frame_is_library(process, frame))
-            return frame;
-        next_best = next_best ? next_best : frame;
-    }
-    return next_best;
+    return report_first_own_frame(process, thread, first);
 }
 
 // gmtime may take a lock. Years are counted from March, which puts the leap day last.

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/base/message.h"
+#include "engine/module/owner.h"
 #include "engine/unwind/frame.h"
 
 enum { NO_MODULE = -1, NO_FRAME = -1 };
@@ -236,15 +237,23 @@ const struct report_module *report_frame_module(const struct report_process *pro
 // The frame of main, outside which there is only start-up code; or NULL.
 const struct report_frame *report_main_frame(const struct report_thread *thread);
 
-// Clang names an inlined call after the message of __builtin_verbose_trap: PREFIX CATEGORY$TEXT.
-#define TRAP_MESSAGE_PREFIX "__clang_trap_msg$"
-
-// Whether a frame is in the C or C++ runtime, which is seldom where the bug is.
+// Whether a frame is in the C or C++ runtime, as signatures see it.
 bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame);
 
-// Whether it is that, or code from a library's headers, such as a container's.
-bool report_frame_is_library(const struct report_process *process,
-                             const struct report_frame *frame);
+enum code_owner report_frame_owner(const struct report_process *process,
+                                   const struct report_frame *frame);
+
+// Whether it is anyone's but the user's.
+static inline bool report_frame_is_library(const struct report_process *process,
+                                           const struct report_frame *frame)
+{
+    return report_frame_owner(process, frame) != OWNER_USER;
+}
+
+// The innermost frame from index `first` on that is the user's, or else the innermost of the next
+// best owner. NULL if all are the runtime's.
+const struct report_frame *report_first_own_frame(const struct report_process *process,
+                                                  const struct report_thread *thread, size_t first);
 
 // The crashed thread's frame that best tells where the bug is: the innermost that is no
 // library's, or the recursion's if the stack overflowed. NULL if there is none.

@@ -8,84 +8,6 @@ enum { SIGNED_FUNCTIONS = 4, FRAMES_TO_ABORT = 8, BAND_START = 1000, BAND_END = 
 
 static const char scheme[] = "2:";
 
-bool report_frame_is_system(const struct report_process *process, const struct report_frame *frame)
-{
-    static const char *const libraries[] = {
-        "libc.so",          "libc-2.",      "ld-linux", "ld-musl",   "libpthread",
-        "libm.so",          "libstdc++.so", "libc++",   "libgcc_s.", "[vdso]",
-        "libinquest-guard", "libstd-",      NULL,
-    };
-    // The same code in a static program, and Rust's and Go's ways to stop.
-    static const char *const functions[] = {
-        "_start",
-        "cfree",
-        "__free",
-        "raise",
-        "abort",
-        "gsignal",
-        "pthread_kill",
-        "malloc",
-        "free",
-        "calloc",
-        "realloc",
-        "malloc_printerr",
-        "malloc_consolidate",
-        "sysmalloc",
-        "unlink_chunk",
-        "munmap_chunk",
-        "std::terminate",
-        "rust_panic",
-        "rust_begin_unwind",
-        NULL,
-    };
-    static const char *const families[] = {
-        "__pthread_kill",
-        "__libc_",
-        "__malloc",
-        "__calloc",
-        "__realloc",
-        "__assert",
-        "_int_",
-        "__cxa_",
-        "__cxxabiv1::",
-        "__stack_chk",
-        "__fortify_fail",
-        "__chk_fail",
-        "__gnu_cxx::__verbose",
-        "std::__throw_",
-        "std::panicking::",
-        "core::panicking::",
-        "std::sys::",
-        "std::sys_common::",
-        "std::process::abort",
-        "panic_abort::",
-        "panic_unwind::",
-        "__rust_",
-        "__rustc::",
-        "runtime.",
-        NULL,
-    };
-    const struct report_module *module = report_frame_module(process, frame);
-    if (frame->runtime)
-        return false;
-    return frame->signal_handler ||
-           (module && module->path &&
-            text_starts_with_any(path_base_name(module->path), libraries)) ||
-           text_is_one_of(frame->function, functions) ||
-           text_starts_with_any(frame->function, families);
-}
-
-bool report_frame_is_library(const struct report_process *process, const struct report_frame *frame)
-{
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", "/rustc/",
-                                          NULL};
-    // For a frame without its folder. A program may well have a `core` or `alloc` of its own.
-    static const char *const families[] = {"std::", "__gnu_cxx::", TRAP_MESSAGE_PREFIX, NULL};
-    return text_starts_with_any(frame->file, folders) ||
-           text_starts_with_any(frame->function, families) ||
-           report_frame_is_system(process, frame);
-}
-
 static bool is_lower(char c)
 {
     return c >= 'a' && c <= 'z';
@@ -254,11 +176,16 @@ static bool hides_its_abort(const struct signer *signer, const struct report_cra
 // How much of a panic's way through the standard library is seen depends on where it was stopped.
 static size_t past_panic(const struct signer *signer, size_t first)
 {
+    // Not report_frame_owner(), which may learn more, for a signature must last.
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/usr/src/rustc", "/rustc/",
+                                          NULL};
     static const char *const standard[] = {
-        "core::", "<core::", "<std::", "alloc::", "<alloc::", "internal/", "sync.", NULL};
+        "std::",   "__gnu_cxx::", TRAP_MESSAGE_PREFIX, "core::", "<core::", "<std::",
+        "alloc::", "<alloc::",    "internal/",         "sync.",  NULL};
     for (size_t i = first; i < signer->thread->frames.count; i++) {
         const struct report_frame *frame = &signer->thread->frames.items[i];
-        if (!report_frame_is_library(signer->process, frame) &&
+        if (!report_frame_is_system(signer->process, frame) &&
+            !text_starts_with_any(frame->file, folders) &&
             !text_starts_with_any(frame->function, standard))
             return i;
     }
