@@ -2,6 +2,7 @@
 #include "tool/commands/cli/guard_option.h"
 #include "tool/commands/cli/mistakes.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/recipe_option.h"
 #include "tool/control/container/client.h"
 #include "tool/control/supervise/streams.h"
 #include "tool/control/supervise/suspension.h"
@@ -168,6 +169,7 @@ const struct command command_run = {
         OPTIONS({"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
                  set_seconds, IN(struct run_request, options.settings.timeout)},
                 GROUP_OF(guard_option, struct run_request, options.settings.guard),
+                GROUP_OF(recipe_option, struct run_request, options.settings),
                 {"suspend", 0, NULL, "keep the first crashed process alive for a debugger",
                  set_flag, IN(struct run_request, options.suspend)},
                 GROUP_OF(report_output_options, struct run_request, output),

@@ -1,6 +1,7 @@
 #include "tool/trial/job.h"
 
 #include "engine/base/shell.h"
+#include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/option_words.h"
 #include "tool/support/say.h"
@@ -42,4 +43,12 @@ const char *try_settings_spell(struct arena *arena, const struct run_settings *s
     text_list words = option_words(arena, &run_identity_shape, settings, NULL);
     return words.count ? arena_printf(arena, " %s", shell_join(arena, words.items, words.count))
                        : "";
+}
+
+const char *try_settings_identity(struct arena *arena, const struct run_settings *settings)
+{
+    struct run_settings named = *settings;
+    if (settings->recipe_text)
+        named.recipe = arena_printf(arena, "%016lx", hash_text(HASH_START, settings->recipe_text));
+    return try_settings_spell(arena, &named);
 }

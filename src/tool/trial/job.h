@@ -30,5 +30,8 @@ struct workers *trial_open_workers(struct arena *arena, const struct trial_optio
 const char *trial_place_spell(struct arena *arena, const struct trial_options *options);
 
 // The options that change what a try does, as words for a shell, each after a space. They belong
-// in a journal's identity, and in any command that is suggested next.
+// in any command that is suggested next.
 const char *try_settings_spell(struct arena *arena, const struct run_settings *settings);
+
+// The same for a journal's identity, in which what a recipe holds counts too.
+const char *try_settings_identity(struct arena *arena, const struct run_settings *settings);

@@ -1,24 +1,30 @@
 #include "tool/trial/output_line.h"
 
 #include "engine/base/text.h"
+#include "tool/support/encoding.h"
 
 #include <ctype.h>
 
 size_t output_line_clean(char *line)
 {
     char *out = strchrnul(line, '\033');
-    for (const char *in = out; *in;) {
-        if (in[0] == '\033' && in[1] == '[') {
-            in += 2 + strspn(in + 2, "0123456789;:?");
-            in += *in != '\0';
-        } else {
+    for (const char *in = out, *end = in + strlen(in); in < end;) {
+        size_t skipped = control_sequence_size(in, (size_t)(end - in), NULL);
+        if (!skipped)
             *out++ = *in++;
-        }
+        in += skipped;
     }
     while (out > line && isspace((unsigned char)out[-1]))
         out--;
     *out = '\0';
     return (size_t)(out - line);
+}
+
+// Rust writes "thread 'main'", and in later versions "thread 'main' (20721)".
+static bool follows_thread_name(const char *line, const char *words)
+{
+    const char *at = strstr(line, words);
+    return at && at > line && (at[-1] == '\'' || (at[-1] == ')' && text_contains(line, "' (")));
 }
 
 bool output_line_announces_crash(const char *line)
@@ -46,16 +52,15 @@ bool output_line_announces_crash(const char *line)
                                            "terminate called",
                                            "# A fatal error has been detected",
                                            NULL};
-    static const char *const parts[] = {": Assertion ", "' panicked at",
-                                        "==ERROR: ", "' has overflowed its stack",
-                                        "internal compiler error"};
+    static const char *const parts[] = {": Assertion ", "==ERROR: ", "internal compiler error"};
     for (const char *const *opening = openings; *opening; opening++)
         if (**opening == *line && text_starts_with(line, *opening))
             return true;
     for (size_t i = 0; i < COUNT(parts); i++)
         if (text_contains(line, parts[i]))
             return true;
-    return false;
+    return follows_thread_name(line, " panicked at") ||
+           follows_thread_name(line, " has overflowed its stack");
 }
 
 static bool is_in_word(char c)

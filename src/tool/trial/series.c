@@ -191,7 +191,7 @@ bool series_open(struct series *series, const char *command, struct error *err)
         .kind = series->question->kind,
         .identity = arena_printf(arena, "cd %s && inquest %s%s %s", shell_quote(arena, folder),
                                  series->question->kind,
-                                 try_settings_spell(arena, &options->settings), command),
+                                 try_settings_identity(arena, &options->settings), command),
         .path = options->journal,
         .resume = options->resume,
     };

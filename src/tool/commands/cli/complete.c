@@ -18,7 +18,8 @@ static void offer(const struct line *line, const char *word, const char *descrip
 static void complete_value(const struct line *line, struct arena *arena,
                            const struct command_option *option, size_t kept)
 {
-    static const char *const files[] = {"FILE", "PROFILE", "SCRIPT", "[=FILE]", NULL};
+    static const char *const files[] = {"FILE",   "PROFILE", "RECIPE", "REPORT",
+                                        "SCRIPT", "[=FILE]", NULL};
     static const char *const folders[] = {"DIR", "OUT", "[=DIR]", NULL};
     writer_puts(line->out, text_is_one_of(option->value, files)     ? "files\n"
                            : text_is_one_of(option->value, folders) ? "folders\n"

@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "tool/commands/cli/guard_option.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/recipe_option.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -99,6 +100,7 @@ const struct command_option trial_options[] = {
     {"match", 0, "REGEX", "count a try that prints such a line as a crash", set_pattern,
      IN(R, settings.match)},
     GROUP_OF(guard_option, R, settings.guard),
+    GROUP_OF(recipe_option, R, settings),
     {"prepare", 0, "COMMAND", "run this shell command before each try", set_text,
      IN(R, settings.prepare)},
     {"fresh-cache", 0, NULL, "give each try an empty XDG_CACHE_HOME", set_flag,

@@ -9,9 +9,11 @@ const struct shape run_identity_shape = SHAPE(NULL, R,
     {"fresh-cache", AT(R, fresh_cache)},
     {"terminal", AT(R, terminal)},
     {"guard", AT(R, guard), CHOICES("before", "exact", "sample")},
-    {"debug-dir", LIST(R, examine.debug_dirs)});
+    {"debug-dir", LIST(R, examine.debug_dirs)},
+    {"recipe", AT(R, recipe)});
 
 const struct shape run_settings_shape = SHAPE(NULL, R,
     {.type = FIELD_OBJECT, .shape = &run_identity_shape},
+    {"recipe-text", AT(R, recipe_text)},
     {"full", AT(R, examine.full)},
     {"no-cache", AT(R, examine.no_cache)});

@@ -10,6 +10,7 @@
 struct run_settings {
     double timeout;    // seconds until the command is examined and killed; 0 for none
     const char *guard; // the modes of the guard heap, which may be ""; NULL for no guard
+    const char *recipe, *recipe_text; // its path, which is only for show, and what it holds
     struct examine_options examine;
 
     // Of tries only.

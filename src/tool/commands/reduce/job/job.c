@@ -87,7 +87,7 @@ static struct journal *open_journal(struct reduce_job *job, struct error *err)
         .kind = "reduce",
         .identity = arena_printf(
             job->arena, "files %016lx%s%s -- %s", file_tree_hash(&job->input.tree),
-            try_settings_spell(job->arena, &settings), options->is_test ? " --test" : "",
+            try_settings_identity(job->arena, &settings), options->is_test ? " --test" : "",
             shell_join(job->arena, options->command, words)),
         .path = path ? path : store_path(&job->store, job->arena, "journal"),
         .resume = options->trial.resume,
