@@ -80,21 +80,12 @@ static void read_versions(struct arena *arena, struct elf_binary *binary, struct
                                        .index = definition.vd_ndx & VERSION_INDEX_MASK});
 }
 
-static struct elf_binary *binary_from_fd(struct arena *arena, int fd, const char *root,
-                                         const char *path, struct error *err)
+struct elf_binary *binary_of(struct arena *arena, const struct elf *elf, const char *root)
 {
-    struct bytes bytes;
-    struct stat status = {0};
-    const struct elf *elf =
-        file_map_fd(arena, fd, path, &bytes, err) ? elf_parse(arena, bytes, path, err) : NULL;
-    if (!elf)
-        return NULL;
-    fstat(fd, &status);
     struct elf_binary *binary = must(arena_new(arena, struct elf_binary));
     *binary = (struct elf_binary){
         .elf = elf,
         .root = root,
-        .identity = hash_bytes(HASH_START + status.st_dev, &status.st_ino, sizeof status.st_ino),
         .interpreter = bytes_string(elf_segment_bytes(elf, elf_find_segment(elf, PT_INTERP)), 0),
         .symbols = elf_symbols_of(elf, SHT_DYNSYM),
         .symbol_versions = elf_dynamic_bytes(elf, DT_VERSYM),
@@ -105,6 +96,21 @@ static struct elf_binary *binary_from_fd(struct arena *arena, int fd, const char
     read_versions(arena, binary, elf_dynamic_bytes(elf, DT_STRTAB));
     vector_for_each (version, &binary->versions)
         must(map_put(arena, &binary->versions_by_index, version->index, version));
+    return binary;
+}
+
+static struct elf_binary *binary_from_fd(struct arena *arena, int fd, const char *root,
+                                         const char *path, struct error *err)
+{
+    struct bytes bytes;
+    struct stat status = {0};
+    const struct elf *elf =
+        file_map_fd(arena, fd, path, &bytes, err) ? elf_parse(arena, bytes, path, err) : NULL;
+    if (!elf)
+        return NULL;
+    fstat(fd, &status);
+    struct elf_binary *binary = binary_of(arena, elf, root);
+    binary->identity = hash_bytes(HASH_START + status.st_dev, &status.st_ino, sizeof status.st_ino);
     return binary;
 }
 

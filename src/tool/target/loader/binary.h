@@ -32,6 +32,9 @@ struct elf_binary {
 struct elf_binary *binary_open(struct arena *arena, const char *root, const char *path,
                                struct error *err);
 
+// For a file that is open already. It has no identity.
+struct elf_binary *binary_of(struct arena *arena, const struct elf *elf, const char *root);
+
 // As opposed to a library, even one that can also be run.
 bool binary_is_program(const struct elf_binary *binary);
 
