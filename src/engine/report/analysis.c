@@ -65,6 +65,14 @@ static void add_variables(struct analysis *a, const struct stack_frame *frame,
     add_values(a, frame, &locals, &out->locals);
 }
 
+static const char *label_of(struct analysis *a, const struct source_call *call)
+{
+    const char *label = map_get(&a->copies, (uintptr_t)call);
+    if (!label && (label = copy(a, label_of_call(a->space->arena, call))))
+        map_put(a->space->arena, &a->copies, (uintptr_t)call, (void *)label);
+    return label;
+}
+
 static size_t native_call_count(const struct stack_frame *frame)
 {
     if (frame->named.count)
@@ -123,6 +131,7 @@ bool analysis_add_frames(struct analysis *a, const struct stack_frame *frame,
             const struct source_call *call = &frame->place->calls.items[i];
             out.inlined = i + 1 < native_call_count(frame);
             out.function = copy(a, call->function);
+            out.label = label_of(a, call);
             out.merged_with = out.inlined ? NULL : copy(a, frame->place->merged_with);
             out.file = copy(a, call->position.file);
             out.line = call->position.line;

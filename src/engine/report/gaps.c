@@ -2,6 +2,7 @@
 #include "engine/report/analysis.h"
 
 #include "engine/base/text.h"
+#include "engine/report/outline.h"
 
 static void describe_file(struct analysis *a, int index, bool is_needed)
 {
@@ -61,12 +62,22 @@ static size_t frames_that_matter(const struct report_thread *thread)
     return (size_t)(main - thread->frames.items) + 1;
 }
 
-static void mark_needed(const struct report_thread *thread, bool *is_needed)
+// Debug info changes nothing that is read in a frame that is folded, and little in a call to the C
+// library that has its name and did not fault.
+static void mark_needed(struct analysis *a, const struct report_thread *thread, bool *is_needed)
 {
-    for (size_t i = frames_that_matter(thread); i > 0; i--) {
-        const struct report_frame *frame = &thread->frames.items[i - 1];
-        if (frame->module_index != NO_MODULE && !frame->runtime)
-            is_needed[frame->module_index] = true;
+    const struct report_frame *main = report_main_frame(thread);
+    size_t count = frames_that_matter(thread),
+           end = main ? (size_t)(main - thread->frames.items) + 1 : count;
+    struct stack_outline outline = outline_of(a->space->arena, a->process, thread, 0, end);
+    for (size_t i = 0; i < count; i++) {
+        const struct report_frame *frame = &thread->frames.items[i];
+        if (frame->module_index == NO_MODULE || frame->runtime || is_needed[frame->module_index])
+            continue;
+        is_needed[frame->module_index] =
+            a->full || i >= end || outline_is_fault(a->process, thread, i) ||
+            (!outline_fold_at(&outline, i) && !frame->signal_handler &&
+             (!frame->function || report_frame_owner(a->process, frame) <= OWNER_INTERPRETER));
     }
 }
 
@@ -85,7 +96,7 @@ void gaps_describe(struct analysis *a)
     // After a crash, only what is on the crashed stack is worth the user's trouble.
     bool *is_needed = arena_array(a->space->arena, bool, process->modules.count);
     for (size_t i = 0; is_needed && i < process->threads.count && (i == 0 || !process->crash); i++)
-        mark_needed(&process->threads.items[i], is_needed);
+        mark_needed(a, &process->threads.items[i], is_needed);
 
     for (int i = 0; is_needed && (size_t)i < process->modules.count; i++) {
         const struct module *module = a->space->modules.items[i];

@@ -97,6 +97,21 @@ const struct report_module *report_frame_module(const struct report_process *pro
     return index < process->modules.count ? &process->modules.items[index] : NULL;
 }
 
+const struct report_excerpt *report_frame_excerpt(const struct report_process *process,
+                                                  const struct report_frame *frame)
+{
+    vector_for_each (excerpt, &process->excerpts)
+        if (excerpt->line == frame->line && text_equal(excerpt->file, frame->file))
+            return excerpt;
+    return NULL;
+}
+
+const char *report_frame_label(struct arena *arena, const struct report_frame *frame,
+                               enum label_length length)
+{
+    return frame->function ? label_of_name(arena, frame->label ?: frame->function, length) : NULL;
+}
+
 static struct code_names names_of(const struct report_process *process,
                                   const struct report_frame *frame)
 {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/base/message.h"
+#include "engine/module/label.h"
 #include "engine/module/owner.h"
 #include "engine/unwind/frame.h"
 
@@ -70,6 +71,7 @@ struct report_frame {
     bool unverified;     // its names come from a file that may be another build's or process's
     bool line_uncertain; // it may be that of a statement nearby
     const char *function;
+    const char *label;       // a better name for people, where the debug info has one
     const char *merged_with; // the linker made these functions one, and any may have run
     const char *runtime;     // of a managed frame
     const char *mode;        // how its runtime ran it: "interpreted" or "compiled"
@@ -110,6 +112,14 @@ struct report_mapping {
 struct report_source_line {
     unsigned number;
     const char *text;
+};
+typedef VECTOR(struct report_source_line) report_source_lines;
+
+// The lines around a place that frames of the user's code have.
+struct report_excerpt {
+    const char *file; // as those frames have it
+    unsigned line;
+    report_source_lines lines;
 };
 
 // A call that the guard heap recorded. Its frames have no arguments.
@@ -177,7 +187,7 @@ struct report_crash {
     const char *instruction;
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
-    VECTOR(struct report_source_line) source;
+    report_source_lines source;
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;
 };
@@ -198,6 +208,7 @@ struct report_process {
     VECTOR(struct report_thread) threads;
     VECTOR(struct report_module) modules;
     VECTOR(struct report_mapping) mappings;
+    VECTOR(struct report_excerpt) excerpts;
     message_list incomplete;
     VECTOR(struct report_advice) advice;
     report_coverages guard;
@@ -233,6 +244,12 @@ const struct report_cycle *report_longest_cycle(const struct report_thread *thre
 const struct report_cycle *report_cycle_holding(const struct report_thread *thread, size_t index);
 const struct report_module *report_frame_module(const struct report_process *process,
                                                 const struct report_frame *frame);
+const struct report_excerpt *report_frame_excerpt(const struct report_process *process,
+                                                  const struct report_frame *frame);
+
+// What to call the frame's function before a person; NULL if it has no name.
+const char *report_frame_label(struct arena *arena, const struct report_frame *frame,
+                               enum label_length length);
 
 // The frame of main, outside which there is only start-up code; or NULL.
 const struct report_frame *report_main_frame(const struct report_thread *thread);

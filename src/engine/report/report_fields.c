@@ -25,6 +25,8 @@ static const struct shape frame = SHAPE("frame", R,
     {"module_index", AS(R, module_index, FIELD_INDEX)},
     {"offset", AS(R, offset, FIELD_ADDRESS), .when = is_in_module, .privacy = KEEP_HEX},
     {"function", AT(R, function), .privacy = KEEP_FRAME_FUNCTION},
+    {"label", AT(R, label), .privacy = KEEP_FRAME_FUNCTION,
+     .about = "For people: where a lambda is, or a Rust method's type, if function does not say"},
     {"merged_with", AT(R, merged_with), .privacy = KEEP_FRAME_FUNCTION},
     {"runtime", AT(R, runtime), .privacy = KEEP_NAME, .patterns = "mono python node jvm dotnet jit"},
     {"mode", AT(R, mode), CHOICES("interpreted", "compiled")},
@@ -154,6 +156,13 @@ static const struct shape source_line = SHAPE(NULL, R,
     {"text", AT(R, text), .presence = REQUIRED});
 #undef R
 
+#define R struct report_excerpt
+static const struct shape excerpt = SHAPE("excerpt", R,
+    {"file", AT(R, file), .presence = REQUIRED},
+    {"line", AT(R, line), .presence = REQUIRED},
+    {"lines", OBJECTS(R, lines, source_line), .presence = REQUIRED});
+#undef R
+
 static bool has_source(const void *crash)
 {
     return ((const struct report_crash *)crash)->source.count > 0;
@@ -223,6 +232,8 @@ const struct shape report_process_shape = {
      .about = "The crashed one first"},
     {"modules", OBJECTS(R, modules, module), .presence = REQUIRED},
     {"mappings", OBJECTS(R, mappings, mapping), .privacy = PRIVATE},
+    {"excerpts", OBJECTS(R, excerpts, excerpt), .privacy = PRIVATE,
+     .about = "The source around each file and line that frames of the user's code have"},
     {"incomplete", LIST(R, incomplete), .presence = ALWAYS},
     {"advice", OBJECTS(R, advice, report_advice_shape), .presence = ALWAYS},
     {"guard", OBJECTS(R, guard, coverage), .about = "How much of each heap was guarded"})};

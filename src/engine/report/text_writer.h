@@ -3,6 +3,7 @@
  * Signals: safe. */
 #pragma once
 
+#include "engine/report/outline.h"
 #include "engine/report/render.h"
 
 struct text_writer {
@@ -10,6 +11,7 @@ struct text_writer {
     const struct text_style *style;
     const struct report_process *process;
     struct arena *scratch;
+    const char *project_folder; // text_short_path() keeps it here
 };
 
 enum text_color { TEXT_PLAIN, TEXT_ALARM, TEXT_STRONG, TEXT_FUNCTION, TEXT_PLACE, TEXT_FAINT };
@@ -22,11 +24,27 @@ static inline const char *text_words(struct text_writer *page, const struct mess
     return message_text(page->scratch, message);
 }
 
-// A source file's path, as short as stays clear.
+// A source file's path, by which it can be opened.
 const char *text_path(struct text_writer *page, const char *path);
+// The same without the folder that the user's files share, or that holds a toolchain's.
+const char *text_short_path(struct text_writer *page, const char *path);
+
+struct frame_text {
+    const char *name, *arguments;
+    size_t width; // of those two
+    size_t place_width;
+};
+
+// Unless the report is full, the arguments are shortened until they fit `room` with name and place.
+struct frame_text text_of_frame(struct text_writer *page, const struct report_frame *frame,
+                                size_t room);
 
 // What calls main is the same in every program, so only a full report goes on past it.
 size_t text_stack_end(struct text_writer *page, const struct report_thread *thread, size_t first);
+
+// Of the frames from index `first` to that end. A full report folds nothing.
+struct stack_outline text_outline(struct text_writer *page, const struct report_thread *thread,
+                                  size_t first);
 
 // Writes a thread's frames from index `first` on.
 void text_write_stack(struct text_writer *page, const struct report_thread *thread, size_t first);
@@ -52,12 +70,13 @@ void text_write_headline(struct text_writer *page);
 void text_write_source(struct text_writer *page, const struct report_crash *crash,
                        const struct report_thread *thread);
 void text_write_place(struct text_writer *page, const struct report_frame *frame);
+const char *text_place(struct text_writer *page, const struct report_frame *frame);
 const char *text_frame_name(struct text_writer *page, const struct report_frame *frame);
 
 // Why a stack ends early, in words. NULL if it is whole.
 const char *text_stop_text(const char *stop_reason);
 
-// Where a thread is, in words: the system function that it called, and from where.
+// Where a thread is, in words: what the user's code called, and from where.
 const char *text_whereabouts(struct text_writer *page, const struct report_thread *thread);
 
 // Whether its first thread crashed, rather than waits as the others do.

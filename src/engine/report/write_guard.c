@@ -15,7 +15,7 @@ static void write_call(struct text_writer *page, const char *verb,
     vector_for_each (frame, &thread->frames)
         if (!own && !report_frame_is_library(page->process, frame))
             own = frame;
-    const char *by = own ? own->function : NULL;
+    const char *by = own ? report_frame_label(page->scratch, own, LABEL_SHORT) : NULL;
     text_print(page, TEXT_PLAIN, "\n  ");
     text_print(page, TEXT_STRONG, "%s%s%s", verb, by ? " by " : "", by ? by : "");
     if (call->function)

@@ -108,17 +108,32 @@ static void write_crashed_thread(struct text_writer *page)
     text_write_block(page, crash->block);
 }
 
+// The outermost named frame inside `end`, which is the call that was made there.
+static const char *function_called(struct text_writer *page, const struct report_thread *thread,
+                                   size_t end)
+{
+    while (end-- > 0) {
+        const struct report_frame *frame = &thread->frames.items[end];
+        enum code_owner owner = report_frame_owner(page->process, frame);
+        if (!frame->function || owner == OWNER_INTERPRETER || owner == OWNER_COMPILER)
+            continue;
+        const char *name = report_frame_label(page->scratch, frame, LABEL_BARE);
+        name += owner == OWNER_RUNTIME ? strspn(name, "_") : 0;
+        return text_starts_with(name, "libc_") ? name + strlen("libc_") : name;
+    }
+    return NULL;
+}
+
 const char *text_whereabouts(struct text_writer *page, const struct report_thread *thread)
 {
-    const char *called = NULL, *caller = NULL;
-    vector_for_each (frame, &thread->frames) {
-        if (!report_frame_is_system(page->process, frame)) {
-            caller = frame->function;
-            break;
-        }
-        called = frame->function ? frame->function + strspn(frame->function, "_") : called;
-    }
-    called = text_starts_with(called, "libc_") ? called + strlen("libc_") : called;
+    const struct report_frame *own = report_first_own_frame(page->process, thread, 0);
+    // With no code of anyone else's, the outermost frames only started the thread.
+    size_t end = own ? (size_t)(own - thread->frames.items) : min_u64(thread->frames.count, 1);
+    const char *called = function_called(page, thread, end);
+    const char *caller = own ? report_frame_label(page->scratch, own, LABEL_BARE) : NULL;
+    if (caller && own->file && own->line)
+        caller = arena_printf(page->scratch, "%s at %s:%u", caller, path_base_name(own->file),
+                              own->line);
     if (called && caller)
         return arena_printf(page->scratch, "in %s, called by %s", called, caller);
     return called || caller ? arena_printf(page->scratch, "in %s", called ? called : caller)
@@ -210,10 +225,12 @@ static void write_nameless_modules(struct text_writer *page, size_t shown_thread
     bool *listed = arena_array(page->scratch, bool, process->modules.count), any = false;
     for (size_t i = 0; listed && i < shown_threads; i++) {
         const struct report_thread *thread = &process->threads.items[i];
+        struct stack_outline outline = text_outline(page, thread, 0);
         for (size_t k = 0, end = text_stack_end(page, thread, 0); k < end; k++) {
             const struct report_frame *frame = &thread->frames.items[k];
             const struct report_module *module = report_frame_module(process, frame);
-            if (frame->function || !module || listed[frame->module_index])
+            if (frame->function || !module || listed[frame->module_index] ||
+                outline_fold_at(&outline, k))
                 continue;
             new_line_if(page, !any);
             text_print(page, TEXT_FAINT, "  %s has %s%s\n", module->path,
@@ -274,6 +291,7 @@ void report_write_text(struct writer *out, const struct report *report,
     struct text_writer page = {.out = out, .style = style, .scratch = &scratch};
     for (size_t i = 0; i < report->processes.count; i++) {
         page.process = report->processes.items[i];
+        page.project_folder = NULL;
         new_line_if(&page, i > 0);
         write_process(&page);
         if (!report->guard.count && page.process->guard.count) {

@@ -131,6 +131,7 @@ static void append_calls(json_t *frames, json_t *machine_frame, const struct pla
         bool inlined = i + 1 < place->calls.count;
         json_t *frame = must(json_copy(machine_frame));
         dom_set(frame, "function", dom_text(call->function));
+        dom_set(frame, "label", dom_text(label_of_call(place->module->arena, call)));
         dom_set(frame, "merged_with", dom_text(inlined ? NULL : place->merged_with));
         dom_set(frame, "file", dom_text(call->position.file));
         if (call->position.line)

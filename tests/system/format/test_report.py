@@ -146,10 +146,10 @@ def test_source_that_changed_since_the_build_is_pointed_out():
 
 
 def test_a_long_stack_is_shortened_around_its_managed_frames():
-    calls = "".join(f"def f{n}(x): sorted([1], key=f{n + 1})\n" for n in range(9))
-    program = calls + "def f9(x): __import__('ctypes').string_at(16)\nf0(0)"
+    calls = "".join(f"def f{n}(x): sorted([1], key=f{n + 1})\n" for n in range(35))
+    program = calls + "def f35(x): __import__('ctypes').string_at(16)\nf0(0)"
     text = inquest("core", dump_core("/usr/bin/python3", "-c", program)).stdout
-    assert "more frames" in text and all(f" f{n}(x=" in text for n in range(10))
+    assert "more frames" in text and all(f" f{n}(x=" in text for n in range(36))
 
 
 @pytest.mark.parametrize("start, length", [(38, 4), (86, 4), (30, 30), (70, 20), (30, 65)])
