@@ -14,7 +14,7 @@
 #define OTHER_CALLS(X)                                                                             \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(dlclose)                                  \
     X(opendir) X(fdopendir) X(scandir) X(scandir64) X(fcntl) X(fcntl64)                            \
-    X(read) X(pread) X(pread64) X(recv) X(recvfrom) X(readv) X(recvmsg) X(fread)                   \
+    X(read) X(pread) X(pread64) X(recv) X(recvfrom) X(readv) X(recvmsg) X(fread) X(getrandom)      \
     X(write) X(pwrite) X(pwrite64) X(send) X(sendto) X(writev) X(sendmsg) X(fwrite)
 
 enum wrapped_call {

@@ -3,6 +3,8 @@
  * At a closed page the kernel does not fault, but stops short, which would hide the bug and change
  * the program's data. So the guard makes the bad access itself. To ask for more than a block holds
  * is no misuse as long as less arrives. */
+#include "guard/wrap_io.h"
+
 #include "guard/bindings.h"
 #include "guard/kernel.h"
 #include "guard/slots.h"
@@ -10,6 +12,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #define RARE __attribute__((noinline, cold))
@@ -116,6 +119,37 @@ WRAPPER(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)
 static volatile uint8_t *closed_byte(const void *buffer)
 {
     return (volatile uint8_t *)buffer + slot_reach(buffer);
+}
+
+void io_check_refusal(long number, long a, long b, long c, long d)
+{
+    long buffer = b, size = c;
+    switch (number) {
+    case SYS_getrandom:
+    case SYS_getcwd:
+        buffer = a, size = b;
+        break;
+    case SYS_readlinkat:
+        buffer = c, size = d;
+        break;
+    case SYS_sched_getaffinity:
+        buffer = c, size = b;
+        break;
+    case SYS_ioctl: // an old request does not give its size, or say that it writes
+        buffer = c, size = _IOC_DIR(b) & _IOC_READ ? _IOC_SIZE(b) : 0;
+        if (!size && overreaches((void *)c, max_u64(_IOC_SIZE(b), 1)))
+            (void)*closed_byte((void *)c);
+        break;
+    case SYS_read:
+    case SYS_pread64:
+    case SYS_recvfrom:
+    case SYS_getdents64:
+        break;
+    default: // as unwinders make some on purpose, to find out whether an address can be read
+        return;
+    }
+    if (overreaches((void *)buffer, (size_t)size))
+        *closed_byte((void *)buffer) = 0;
 }
 
 // After output of which `size` bytes reach to the end of an overreaching `buffer`.

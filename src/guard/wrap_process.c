@@ -8,6 +8,7 @@
 #include "guard/slots.h"
 #include "guard/stacks.h"
 #include "guard/tally.h"
+#include "guard/wrap_io.h"
 
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
@@ -92,7 +93,10 @@ static void note_request(unsigned request, const struct uffdio_register *argumen
 WRAPPER(int, ioctl, int fd, unsigned long request, void *argument)
 {
     note_request(request, argument);
-    return NEXT(ioctl)(fd, request, argument);
+    int result = NEXT(ioctl)(fd, request, argument);
+    if (result == -1 && errno == EFAULT)
+        io_check_refusal(SYS_ioctl, fd, (long)request, (long)argument, 0);
+    return result;
 }
 
 static bool is_address_limit(int pid, int resource, const struct rlimit *wanted)
@@ -167,5 +171,17 @@ long wrapper_syscall(long number, long a, long b, long c, long d, long e, long f
         note_request((unsigned)b, (const struct uffdio_register *)c);
     else if (number == SYS_getdents64)
         page_move_hide();
-    return NEXT(syscall)(number, a, b, c, d, e, f);
+    long result = NEXT(syscall)(number, a, b, c, d, e, f);
+    bool came_short = number == SYS_getrandom && result >= 0 && result < b;
+    if (came_short || (result == -1 && errno == EFAULT))
+        io_check_refusal(number, a, b, c, d);
+    return result;
+}
+
+// Before glibc 2.25 there is only the bare call.
+WRAPPER(ssize_t, getrandom, void *buffer, size_t size, unsigned flags)
+{
+    if (size > slot_reach(buffer) || !NEXT(getrandom))
+        return wrapper_syscall(SYS_getrandom, (long)buffer, (long)size, flags, 0, 0, 0);
+    return NEXT(getrandom)(buffer, size, flags);
 }
