@@ -156,10 +156,9 @@ void debug_file_find(struct module *module)
 
 const struct elf *debug_file_find_program(struct module *module)
 {
+    // Without a build ID, only a file of the module's name is found.
     struct debug_lookup lookup = {
         .module = module, .build_id = module->build_id, .is_useful = has_code};
-    if (!lookup.build_id.size)
-        return NULL;
     try_all_by_build_id(&lookup, "");
     try_debug_dirs(&lookup, module->path, "");
     try_fetching(&lookup, false);

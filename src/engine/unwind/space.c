@@ -57,6 +57,45 @@ static bool offer_path(struct module *module, const char *root)
     return module_offer_file(module, file, root);
 }
 
+// Whether loading the file would have made the module's mappings.
+static bool fits_mappings(const struct mapped_module *mapped, const struct elf *file)
+{
+    const struct snapshot *snapshot = mapped->space->snapshot;
+    const struct elf_segment *first = elf_find_segment(file, PT_LOAD);
+    if (!first || file->machine != snapshot->arch->elf_machine)
+        return false;
+    uint64_t bias = mapped->first->start - (first->address - first->offset);
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const struct elf_segment *segment = &file->segments[i];
+        if (segment->type != PT_LOAD || !segment->file_size)
+            continue;
+        uint64_t last = segment->address + bias + segment->file_size - 1;
+        const struct mapping *mapping = snapshot_mapping_at(snapshot, last);
+        if (!mapping || !text_equal(mapping->path, mapped->module.path) ||
+            mapping->start - mapping->file_offset != segment->address - segment->offset + bias ||
+            (!(mapping->access & ACCESS_UNKNOWN) && segment->flags & PF_X &&
+             !(mapping->access & MAY_EXECUTE)))
+            return false;
+    }
+    return true;
+}
+
+// Where a core has no headers, a file's name and its layout are all that there is to go by.
+static bool offer_from_elsewhere(struct mapped_module *mapped)
+{
+    struct module *module = &mapped->module;
+    const struct elf *file = debug_file_find_program(module);
+    if (file && !module->headers && !fits_mappings(mapped, file)) {
+        module->file_state = FILE_DIFFERS;
+        module->file_problem =
+            MESSAGE(module->arena, "layout-differs",
+                    "{file} is another build: it would not have been mapped as the process has it",
+                    file->path);
+        return false;
+    }
+    return module_offer_file(module, file, NULL);
+}
+
 static void find_file(struct module *module)
 {
     struct mapped_module *mapped = CONTAINER_OF(module, struct mapped_module, module);
@@ -64,7 +103,7 @@ static void find_file(struct module *module)
     if (module->path[0] != '[' &&
         (offer_exe(mapped) || module_offer_file(module, open_mapped_file(mapped), root) ||
          offer_path(module, root) || (root && module->build_id.size && offer_path(module, NULL)) ||
-         module_offer_file(module, debug_file_find_program(module), NULL)))
+         offer_from_elsewhere(mapped)))
         return;
     if (!module->headers)
         return;
