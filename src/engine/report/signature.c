@@ -298,15 +298,35 @@ static const char *way_to_abort(const struct report_thread *thread)
     return "abort";
 }
 
+// What a stale pointer finds differs from run to run, and the library does not look into the heap.
+// So a use after free that only a look there has shown signs as the fault that it was.
+static enum crash_kind kind_of_fault(const struct report_process *process)
+{
+    const struct report_crash *crash = process->crash;
+    const struct report_thread *thread = process->threads.items;
+    if (!text_equal(crash->signal, "SIGSEGV"))
+        return text_equal(crash->signal, "SIGFPE")   ? CRASH_ARITHMETIC
+               : text_equal(crash->signal, "SIGBUS") ? CRASH_BUS_ERROR
+                                                     : CRASH_ABORT;
+    if (crash->has_address && thread && (size_t)crash->frame < thread->frames.count &&
+        thread->frames.items[crash->frame].address == crash->address)
+        return CRASH_BAD_JUMP;
+    return crash->has_address && crash->address < NULL_PAGES ? CRASH_NULL_DEREFERENCE
+                                                             : CRASH_BAD_ACCESS;
+}
+
 static const char *signed_kind(const struct report_process *process)
 {
     const struct report_crash *crash = process->crash;
-    if (crash->kind == CRASH_ABORT)
+    bool is_looked_up =
+        crash->kind == CRASH_USE_AFTER_FREE && !crash->block && !crash->heap_damage.count;
+    enum crash_kind kind = is_looked_up ? kind_of_fault(process) : crash->kind;
+    if (kind == CRASH_ABORT)
         return way_to_abort(process->threads.items);
     // The library does not walk the heap, so it signs as the walk most likely would.
     if (crash->kind == CRASH_HEAP_CORRUPTION)
         return crash_kind_id(cause_likely_heap_bug(crash->abort_message));
-    return crash_kind_id(crash->kind);
+    return crash_kind_id(kind);
 }
 
 void report_sign(struct arena *arena, struct report_process *process)

@@ -297,20 +297,27 @@ static struct module *find_libc(const struct space *space)
     return NULL;
 }
 
-static bool find_data(const struct call_finder *f)
+struct module *heap_question_start(struct space *space, struct heap_question *out)
 {
-    const struct elf *headers = f->libc->headers ? f->libc->headers : module_file(f->libc);
-    struct heap_question *question = &f->call->question;
+    struct module *shared = find_libc(space), *libc = shared ?: space->program;
+    const struct elf *headers = !libc ? NULL : libc->headers ?: module_file(libc);
+    *out = (struct heap_question){.snapshot = space->snapshot, .memory = &space->memory};
     for (size_t i = 0; headers && i < headers->segment_count; i++) {
         const struct elf_segment *segment = &headers->segments[i];
-        if (segment->type == PT_INTERP && f->call->is_static)
-            return false; // its C library is another
+        if (segment->type == PT_INTERP && !shared)
+            return NULL; // its C library is another
         if (segment->type == PT_LOAD && segment->flags & PF_W) {
-            question->data_start = segment->address + f->libc->bias;
-            question->data_end = question->data_start + segment->memory_size;
+            out->data_start = segment->address + libc->bias;
+            out->data_end = out->data_start + segment->memory_size;
         }
     }
-    return question->data_start < question->data_end;
+    return out->data_start < out->data_end ? libc : NULL;
+}
+
+bool heap_has_safe_linking(struct module *libc)
+{
+    static const char name[] = "__libc_single_threaded"; // which came with it, in 2.32
+    return module_own_symbol(libc, SHT_DYNSYM, name) || module_own_symbol(libc, SHT_SYMTAB, name);
 }
 
 static bool ran_off_a_mapping(const struct analysis *analysis)
@@ -333,18 +340,13 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
     struct report_crash *crash = analysis->process->crash;
     const struct stack_frame *frame = analysis_past_vdso(analysis_fault_frame(analysis)),
                              *outer = NULL;
-    struct call_finder f = {.analysis = analysis,
-                            .space = space,
-                            .libc = find_libc(space),
-                            .call = out,
-                            .innermost = frame};
-    *out = (struct heap_call){.question = {.snapshot = space->snapshot, .memory = &space->memory},
-                              .is_static = !f.libc};
+    struct call_finder f = {.analysis = analysis, .space = space, .call = out, .innermost = frame};
+    *out = (struct heap_call){.is_static = !find_libc(space)};
     struct heap_question *question = &out->question;
     bool is_access = crash->kind == CRASH_BAD_ACCESS || crash->kind == CRASH_NULL_DEREFERENCE;
     if (!is_access && analysis->fault.signal != SIGABRT)
         return false;
-    if (!(f.libc = f.libc ? f.libc : space->program) || !find_data(&f))
+    if (!(f.libc = heap_question_start(space, question)))
         return false;
 
     if (is_access) {
@@ -364,9 +366,8 @@ bool heap_call_find(struct analysis *analysis, struct heap_call *out)
             (!outer && !is_heap_kind(cause_kind_of_message(question->message))))
             return false;
     }
-    struct symbol symbol; // which came with it, in 2.32
-    question->has_safe_linking = module_symbol_named(f.libc, "__libc_single_threaded", &symbol) ||
-                                 text_contains(question->message, "unaligned ");
+    question->has_safe_linking =
+        heap_has_safe_linking(f.libc) || text_contains(question->message, "unaligned ");
     find_unfinished_calls(&f);
     if (out->is_only_near)
         return true;

@@ -13,3 +13,9 @@ struct heap_call {
 
 // False, and quick, for a crash that has nothing to do with the heap.
 bool heap_call_find(struct analysis *analysis, struct heap_call *out);
+
+// Says where malloc's data is, and returns the module that has it. NULL if it is not glibc's.
+struct module *heap_question_start(struct space *space, struct heap_question *out);
+
+// False if it is not known.
+bool heap_has_safe_linking(struct module *libc);

@@ -258,7 +258,8 @@ static struct report_heap_block report_block(const struct damage_context *s,
     static const char *const states[] = {[CHUNK_IN_USE] = "in-use",
                                          [CHUNK_FREED] = "freed",
                                          [CHUNK_TOP] = "top",
-                                         [CHUNK_TCACHE] = "in-use"};
+                                         [CHUNK_TCACHE] = "in-use",
+                                         [CHUNK_TRIMMED] = "freed"};
     struct report_heap_block out = {
         .address = block.address, .size = block.size, .state = states[block.state]};
     vector_for_each (holder, &held->holders)

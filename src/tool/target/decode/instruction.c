@@ -54,6 +54,9 @@ static uint64_t register_bit(uint8_t number)
 static void add_access(const struct arch *arch, const ZydisDecodedOperand *operand, uint64_t next,
                        struct instruction *out)
 {
+    if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+        out->read |= register_bit(dwarf_number(arch, operand->mem.base)) |
+                     register_bit(dwarf_number(arch, operand->mem.index));
     if (operand->mem.type != ZYDIS_MEMOP_TYPE_MEM || out->access_count == MAX_ACCESSES)
         return;
     struct access access = {
@@ -158,6 +161,9 @@ bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t add
         else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
                  operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             out->written |= register_bit(dwarf_number(arch, operand->reg.value));
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+            out->read |= register_bit(dwarf_number(arch, operand->reg.value));
     }
     classify(arch, &decoded, next, out);
     return true;

@@ -37,6 +37,7 @@ struct instruction {
     uint64_t target; // of a direct branch, jump or call; or 0
     uint64_t constant;
     uint64_t written; // one bit a register
+    uint64_t read;    // likewise, but not those that only make an access's address
     struct access accesses[MAX_ACCESSES];
     size_t access_count;
 };

@@ -85,11 +85,12 @@ static void lose_region(struct chunk_map *s)
 }
 
 static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint64_t start,
-                       uint64_t end)
+                       uint64_t end, uint64_t former_end)
 {
     struct chunk_map *s = f->s;
     struct heap_region region = {.start = chunk_of(s, align_up(block_of(s, start), s->alignment)),
                                  .end = end,
+                                 .former_end = former_end,
                                  .arena = arena};
     bool is_sane = region.start >= PAGE && region.start < end &&
                    end - region.start >= s->least_size &&
@@ -109,7 +110,8 @@ static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint6
 }
 
 // Each heap of a thread's arena is aligned to its greatest size, and begins with its arena, the
-// heap before it and its size. The arena itself follows that header in the first.
+// heap before it, its size and the greatest that it has had. The arena itself follows that header
+// in the first.
 static void add_heaps(struct arena_finder *f, struct malloc_arena *arena)
 {
     struct chunk_map *s = f->s;
@@ -125,7 +127,8 @@ static void add_heaps(struct arena_finder *f, struct malloc_arena *arena)
         uint64_t start = heap == first ? arena->address + f->memory_offset + 2 * s->word
                                        : heap + (arena->address - first);
         s->steps_left -= min_u64(s->steps_left, PAGE);
-        add_region(f, arena, start, heap + chunks_peek(s, heap + 2 * s->word));
+        add_region(f, arena, start, heap + chunks_peek(s, heap + 2 * s->word),
+                   heap + chunks_peek(s, heap + 3 * s->word));
         if (heap == first)
             return;
         heap = chunks_peek(s, heap + s->word);
@@ -235,8 +238,8 @@ static void search_main_regions(struct arena_finder *f, struct malloc_arena *are
         return;
     }
     vector_for_each (range, &found)
-        add_region(f, arena, range->start, range->end);
-    add_region(f, arena, top_start, top_end);
+        add_region(f, arena, range->start, range->end, 0);
+    add_region(f, arena, top_start, top_end, 0);
 }
 
 static void add_main_regions(struct arena_finder *f, struct malloc_arena *arena)
@@ -248,7 +251,8 @@ static void add_main_regions(struct arena_finder *f, struct malloc_arena *arena)
     if (chunks_peek(s, arena->address + 4) & NON_CONTIGUOUS)
         search_main_regions(f, arena, total);
     else if ((base = find_base(s, arena, total)))
-        add_region(f, arena, base, base + total);
+        add_region(f, arena, base, base + total,
+                   base + chunks_peek(s, arena->address + f->memory_offset + s->word));
     else
         lose_region(s);
 }

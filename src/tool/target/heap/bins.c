@@ -5,7 +5,7 @@
 #include "tool/support/must.h"
 #include "tool/target/heap/chunk_map.h"
 
-enum { LEAST_LARGE_SIZE = 1024, LARGE_LINKS = 4 };
+enum { LARGE_LINKS = 4 };
 
 static bool is_bin(const struct chunk_map *s, const struct malloc_arena *arena, uint64_t link)
 {

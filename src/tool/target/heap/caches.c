@@ -263,7 +263,45 @@ static void follow(struct chunk_map *s, const struct list *list, bool is_safe_li
             must_push(s->arena, &s->skipped_free, chunk);
         }
         mark_set(s, region, MARK_CACHED, chunk);
+        if (list->tcache && !s->tcache_key)
+            s->tcache_key = chunks_peek(s, block_of(s, chunk) + s->word);
+        if (s->cached.count < MAX_LISTED_CACHED)
+            must_push(s->arena, &s->cached, chunk);
     }
+}
+
+static bool add_candidate(struct chunk_map *s, uint64_t chunk)
+{
+    if (!chunks_region_of(s, chunk) || !chunks_may_be_tcache(s, size_in(size_field(s, chunk))))
+        return false;
+    if (!addresses_within(&s->tcache_candidates, chunk, chunk + 1))
+        must_push(s->arena, &s->tcache_candidates, chunk);
+    return true;
+}
+
+// Every thread keeps its own at the same distance from its thread pointer. An arena's first chunk
+// is one too, which helps where a core has no thread pointers.
+void chunks_find_thread_caches(struct chunk_map *s)
+{
+    enum { SEARCHED_THREADS = 4, MAX_OFFSETS = 8 };
+    const struct snapshot *snapshot = s->question->snapshot;
+    bool lies_above = snapshot->arch->link_register != NO_REGISTER;
+    addresses offsets = {0};
+    vector_for_each (thread, &snapshot->threads) {
+        uint64_t pointer = thread->thread_pointer;
+        vector_for_each (offset, &offsets)
+            add_candidate(s, chunk_of(s, chunks_peek(s, pointer + *offset)));
+        if (!pointer || thread - snapshot->threads.items >= SEARCHED_THREADS)
+            continue;
+        for (uint64_t i = 0; i < STATIC_TLS_REACH && offsets.count < MAX_OFFSETS; i += s->word) {
+            uint64_t offset = lies_above ? i : -i - s->word;
+            if (!addresses_within(&offsets, offset, offset + 1) &&
+                add_candidate(s, chunk_of(s, chunks_peek(s, pointer + offset))))
+                must_push(s->arena, &offsets, offset);
+        }
+    }
+    vector_for_each (region, &s->regions)
+        add_candidate(s, region->start);
 }
 
 void chunks_follow_caches(struct chunk_map *s)

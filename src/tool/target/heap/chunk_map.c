@@ -2,7 +2,19 @@
 
 #include "tool/support/must.h"
 
-enum { MAX_REFERENCE_BYTES = 1 << 30, MAX_SLOTS_BACK = 1 << 22 };
+enum { MAX_STEPS = 400 << 20, MAX_REFERENCE_BYTES = 1 << 30, MAX_SLOTS_BACK = 1 << 22 };
+
+struct chunk_map *chunks_new(struct arena *arena, const struct heap_question *question)
+{
+    struct chunk_map *s = must(arena_new(arena, struct chunk_map));
+    s->arena = arena;
+    s->question = question;
+    s->word = question->snapshot->arch->word_size;
+    s->alignment = 16;
+    s->least_size = 4 * s->word;
+    s->steps_left = MAX_STEPS;
+    return s;
+}
 
 uint64_t chunks_peek(const struct chunk_map *s, uint64_t address)
 {
@@ -81,6 +93,14 @@ uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page)
                    snapshot_mapping_at(s->question->snapshot, page + length - 1)
                ? length
                : 0;
+}
+
+bool chunks_was_a_chunk(const struct chunk_map *s, uint64_t chunk)
+{
+    const struct heap_region *region = chunks_region_of(s, chunk);
+    uint64_t field = size_field(s, chunk), size = size_in(field);
+    return region && !(field & IS_MMAPPED) && size >= s->least_size && size % s->word == 0 &&
+           size <= UINT32_MAX;
 }
 
 bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address)

@@ -16,6 +16,8 @@ enum {
     SIZE_FLAGS = 7,
     BIN_COUNT = 127,
     MAX_DAMAGE = 64,
+    MAX_LISTED_CACHED = 8192,
+    LEAST_LARGE_SIZE = 1024,
     WINDOW_SIZE = 32 << 10,
 };
 
@@ -36,6 +38,7 @@ enum mark {
 // A run of chunks, which ends with the arena's top chunk or with fenceposts.
 struct heap_region {
     uint64_t start, end;
+    uint64_t former_end; // before malloc gave memory back to the system; or 0
     struct malloc_arena *arena;
     uint64_t *marks[MARK_COUNT]; // a bit for each address that a chunk could have
 };
@@ -69,16 +72,25 @@ struct chunk_map {
     VECTOR(struct binned_chunk) binned;
     VECTOR(struct bad_size_field) bad_sizes;
     addresses tcache_candidates, tcaches; // chunks
+    addresses cached;                     // the first chunks that were found on their lists
     addresses skipped_free;               // on a free list, yet passed over by the walk
     addresses binned_in_use;              // in a bin, yet the next chunk does not call it free
     VECTOR(struct missized) missized;     // on the list for another size
     range_table gaps;                     // that the walk skipped; never sealed
     bool has_references;
     uint64_t steps_left;
+    uint64_t tcache_key; // which free() writes after the link
+
+    // What a lookup has found so far, without a walk.
+    uint64_t effort;
+    bool has_caches, has_large_chunks;
+    range_table large_chunks; // that are free; never sealed
 
     uint64_t window_start, window_size;
     uint8_t window[WINDOW_SIZE];
 };
+
+struct chunk_map *chunks_new(struct arena *arena, const struct heap_question *question);
 
 // The steps.
 void chunks_find_arenas(struct chunk_map *s);
@@ -179,6 +191,12 @@ const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chu
 
 // The length of the mapping that a chunk at the start of this page has to itself, or 0.
 uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page);
+
+// Whether a header that was once there has survived a merge.
+bool chunks_was_a_chunk(const struct chunk_map *s, uint64_t chunk);
+
+// Finds the tcaches by what the threads keep, in the stead of a walk.
+void chunks_find_thread_caches(struct chunk_map *s);
 
 bool chunks_is_in_gap(const struct chunk_map *s, uint64_t address);
 bool chunks_is_referenced(struct chunk_map *s, uint64_t chunk);

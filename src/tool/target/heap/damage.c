@@ -4,19 +4,7 @@
 #include "tool/support/must.h"
 #include "tool/target/heap/chunk_map.h"
 
-enum { MAX_STEPS = 400 << 20, MESSAGE_LIMIT = 256, SEARCHED_FOR_MESSAGE = 1 << 20 };
-
-static struct chunk_map *chunks_new(struct arena *arena, const struct heap_question *question)
-{
-    struct chunk_map *s = must(arena_new(arena, struct chunk_map));
-    s->arena = arena;
-    s->question = question;
-    s->word = question->snapshot->arch->word_size;
-    s->alignment = 16;
-    s->least_size = 4 * s->word;
-    s->steps_left = MAX_STEPS;
-    return s;
-}
+enum { MESSAGE_LIMIT = 256, SEARCHED_FOR_MESSAGE = 1 << 20 };
 
 static bool points_into(const struct chunk_map *s, const addresses *values,
                         const struct malloc_arena *arena)

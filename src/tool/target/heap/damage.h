@@ -26,7 +26,14 @@ struct heap_question {
     bool interrupted;       // it was made by a signal handler that had interrupted another
 };
 
-enum chunk_state { CHUNK_UNKNOWN, CHUNK_IN_USE, CHUNK_FREED, CHUNK_TOP, CHUNK_TCACHE };
+enum chunk_state {
+    CHUNK_UNKNOWN,
+    CHUNK_IN_USE,
+    CHUNK_FREED,
+    CHUNK_TOP,
+    CHUNK_TCACHE,
+    CHUNK_TRIMMED, // malloc has given that part of the heap back to the system
+};
 
 struct heap_block {
     uint64_t address; // 0 for no block

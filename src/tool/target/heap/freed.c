@@ -4,15 +4,6 @@
 
 enum { MAX_PAGES_BACK = 1 << 16 };
 
-// Whether a header that was once there has survived a merge.
-static bool was_a_chunk(const struct chunk_map *s, uint64_t chunk)
-{
-    const struct heap_region *region = chunks_region_of(s, chunk);
-    uint64_t field = size_field(s, chunk), size = size_in(field);
-    return region && !(field & IS_MMAPPED) && size >= s->least_size && size % s->word == 0 &&
-           size <= UINT32_MAX;
-}
-
 static bool is_free(const struct chunk_map *s, uint64_t chunk)
 {
     if (!chunks_region_of(s, chunk))
@@ -24,7 +15,7 @@ static bool is_free(const struct chunk_map *s, uint64_t chunk)
     bool was_walked = chunks_has_mark(s, MARK_START, chunk);
     uint64_t outer = was_walked ? chunk : chunks_before(s, chunk);
     return (chunks_binned(s, outer) || outer == chunks_region_at(s, chunk)->arena->top) &&
-           (was_walked || was_a_chunk(s, chunk));
+           (was_walked || chunks_was_a_chunk(s, chunk));
 }
 
 // Without the argument itself: the one free chunk among those that the call had in hand.
@@ -164,7 +155,7 @@ void chunks_judge_freed(struct chunk_map *s)
         damage.kind = DAMAGE_FREED_INSIDE;
         damage.block = chunks_block(s, outer);
         // Merging and reuse may have wiped the header of a block that was freed before.
-        damage.looks_valid = was_a_chunk(s, chunk) ||
+        damage.looks_valid = chunks_was_a_chunk(s, chunk) ||
                              (damage.block.state == CHUNK_FREED && is_chunk_aligned(s, chunk));
         damage.uncertain = is_guess || damage.looks_valid;
     } else {
