@@ -167,6 +167,9 @@ const struct arch *arch_for_elf(unsigned elf_machine, unsigned word_size);
 const struct arch *arch_for_user_regs(size_t size);
 const struct arch *arch_of_host(void);
 
+// The DWARF number of an x86 general register, from its number in an instruction.
+unsigned arch_x86_dwarf_number(const struct arch *arch, unsigned encoded);
+
 // CALL_OTHER for a system call that the table does not list.
 enum call_kind arch_call_kind(const struct arch *arch, uint64_t number);
 // A system call's argument, counted from 0. False if its register is not known.

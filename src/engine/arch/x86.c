@@ -52,18 +52,22 @@ static bool take_wide(const struct arch *arch, struct cursor *c, const char *pat
     return true;
 }
 
+unsigned arch_x86_dwarf_number(const struct arch *arch, unsigned encoded)
+{
+    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    return arch->word_size == 8 && encoded < COUNT(numbers) ? numbers[encoded] : encoded;
+}
+
 // Takes `push reg` and returns the register's DWARF number, or NO_REGISTER.
 static unsigned take_push(const struct arch *arch, struct cursor *c)
 {
-    static const uint8_t dwarf_number[] = {0, 2, 1, 3, 7, 6, 4, 5};
     struct cursor rest = *c;
     bool extended = arch->word_size == 8 && take(&rest, CODE("\x41"));
     uint8_t opcode = cursor_u8(&rest);
     if ((opcode & 0xf8) != 0x50)
         return NO_REGISTER;
     *c = rest;
-    unsigned encoded = opcode & 7;
-    return extended ? 8 + encoded : arch->word_size == 8 ? dwarf_number[encoded] : encoded;
+    return arch_x86_dwarf_number(arch, (extended ? 8 : 0) + (opcode & 7));
 }
 
 // Without a decoder, only the moves between registers that compilers put among the pushes.

@@ -1,6 +1,7 @@
 #include "tool/control/supervise/findings.h"
 
 #include "engine/base/writer.h"
+#include "tool/control/supervise/observers.h"
 #include "tool/explain/bare_crash.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
@@ -16,7 +17,7 @@ void findings_stop_threads(struct process *process, const struct task *current)
     double deadline = monotonic_seconds() + stop_timeout;
     process_for_each_task (task, process)
         if (task != current)
-            live_await_stop(task->tid, deadline);
+            task_await_stop(task, deadline);
 }
 
 // A handler may have written over the stack. Stacks that adjoin, as fibers' do, are left as they
@@ -187,6 +188,7 @@ void findings_add(struct tracing *session, struct report_process *process, enum 
     must_push(&session->scratch, &session->findings,
               (struct held_report){.process = process, .relevance = relevance});
     session->command_judged |= process->pid == session->command.pid;
+    OBSERVERS_TELL(session, at_report, process);
     if (hooks->after_crash)
         hooks->after_crash(hooks->context, process->pid, process);
     struct supervise_delegate *delegate = session->options->delegate;

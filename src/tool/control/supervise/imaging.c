@@ -44,7 +44,7 @@ struct live_image *imaging_take(struct task *task, const struct fault *fault)
     double start = monotonic_seconds();
     id_list stopping = {0};
     process_for_each_task (other, task->process) {
-        if (other != task && may_stop(&scratch, other->tid, fault)) {
+        if (other != task && !other->is_held && may_stop(&scratch, other->tid, fault)) {
             task_interrupt(other);
             must_push(&scratch, &stopping, other->tid);
         }

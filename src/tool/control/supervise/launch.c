@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/writer.h"
+#include "tool/control/supervise/observers.h"
 #include "tool/support/must.h"
 #include "tool/support/shell_status.h"
 #include "tool/support/spawn.h"
@@ -112,14 +113,15 @@ static void exec_command(char *const *argv, struct failure_message *failure)
     }
 }
 
-static _Noreturn void become_command(const struct supervise_options *options,
-                                     const struct relay *relay, int channel)
+static _Noreturn void become_command(const struct tracing *session, int channel)
 {
+    const struct supervise_options *options = session->options;
     char go;
     if (read(channel, &go, 1) != 1) // the supervisor could not trace us, or died
         _exit(EXIT_CANNOT_RUN);
     channel = fcntl(channel, F_DUPFD_CLOEXEC, STREAMS);
-    relay_restore(relay);
+    relay_restore(&session->relay);
+    OBSERVERS_TELL(session, before_launch);
     struct failure_message failure = {0};
     if (set_up(options))
         exec_command(options->argv, &failure);
@@ -153,14 +155,15 @@ static bool fail_to_start(const char *name, struct error *err)
                 "cannot start {program:file}: there are too many processes (see ulimit -u)", name);
 }
 
-bool launch_start(struct launch *launch, const struct supervise_options *options,
-                  const struct relay *relay, struct error *err)
+bool launch_start(struct tracing *session, struct error *err)
 {
+    const struct supervise_options *options = session->options;
+    struct launch *launch = &session->command;
     launch->pid = fork_with_channel(&launch->channel);
     if (launch->pid < 0)
         return fail_to_start(options->argv[0], err);
     if (launch->pid == 0)
-        become_command(options, relay, launch->channel);
+        become_command(session, launch->channel);
     if (seize(launch->pid, options, err)) {
         send(launch->channel, "", 1, MSG_NOSIGNAL);
         return true;

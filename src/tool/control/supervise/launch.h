@@ -15,8 +15,10 @@ struct launch_failure {
     const char *program; // the file that exists and was refused, or NULL
 };
 
-bool launch_start(struct launch *launch, const struct supervise_options *options,
-                  const struct relay *relay, struct error *err);
+struct tracing;
+
+// Fills in the session's command.
+bool launch_start(struct tracing *session, struct error *err);
 
 // Call it once, when the command has ended or been let go.
 struct launch_failure launch_finish(struct arena *arena, struct launch *launch);

@@ -21,24 +21,19 @@ enum {
     RUNTIME_CATCH_DEPTH = 7,
 };
 
-static bool needs_trap_remover(const struct tracing *session)
-{
-    return session->options->mode == SUPERVISE_FOREGROUND && !session->options->stands_for_init;
-}
-
 // `mapping` may be the one that holds the sites.
-static bool watch_in(struct tracing *session, struct task *task,
-                     const struct breakpoint_sites *sites, const struct mapping *mapping)
+static bool watch_in(struct tracing *session, struct task *task, const struct panic_sites *sites,
+                     const struct mapping *mapping)
 {
     uint64_t into = sites->text_offset - mapping->file_offset;
     if (!sites->count || into >= mapping->end - mapping->start)
         return false;
-    struct breakpoints breakpoints = {.sites = sites, .text = mapping->start + into};
-    if (!needs_trap_remover(session) ||
-        trap_remover_add(&session->trap_remover, &breakpoints, task->tid)) {
-        task->process->panics.breakpoints = breakpoints;
-        breakpoints_insert(&breakpoints, task->tid);
-    }
+    struct panic_watch *watch = &task->process->panics;
+    watch->sites = sites;
+    watch->text = mapping->start + into;
+    for (size_t i = 0; i < sites->count; i++)
+        observer_break_at(&session->panic_observer, task->process, watch->text + sites->offsets[i],
+                          NULL);
     return true;
 }
 
@@ -53,8 +48,8 @@ static const struct snapshot *read_mappings(struct arena *arena, int tid)
 void panics_at_exec(struct tracing *session, struct task *task)
 {
     SCRATCH_ARENA(scratch);
-    const struct breakpoint_sites *sites = breakpoint_sites_of(
-        &session->scratch, &session->breakpoint_files, proc_path(task->tid, "exe").text);
+    const struct panic_sites *sites = panic_sites_of(&session->scratch, &session->panic_site_files,
+                                                     proc_path(task->tid, "exe").text);
     task->process->panics.is_rust = sites->is_rust;
     task->process->panics.is_unwatched = sites->is_rust && sites->is_unknown;
     task->process->panics.closes_to_follow = sites->loads_std ? LIBRARY_LIMIT : 0;
@@ -84,29 +79,24 @@ void panics_at_close(struct tracing *session, struct task *task)
         const char *path =
             arena_printf(&scratch, "%s%s", proc_path(task->tid, "root").text, mapping->path);
         watch->closes_to_follow = 0;
-        watch_in(session, task,
-                 breakpoint_sites_of(&session->scratch, &session->breakpoint_files, path), mapping);
+        watch_in(session, task, panic_sites_of(&session->scratch, &session->panic_site_files, path),
+                 mapping);
     }
 }
 
 // A trap in a thread that blocks SIGTRAP, or in a process that ignores it, makes the kernel reset
 // the signal's action. A program that has set one has done so before it starts its threads.
-void panics_spare_sigtrap(struct task *task)
+void panics_spare_sigtrap(struct tracing *session, struct task *task)
 {
     struct panic_watch *watch = &task->process->panics;
-    if (!watch->breakpoints.sites || watch->is_unwatched ||
+    if (!watch->sites || watch->is_unwatched ||
         (!proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) &&
          !proc_status_has_signal(task->tid, "SigIgn", SIGTRAP)))
         return;
-    breakpoints_remove(&watch->breakpoints, task->tid);
+    for (size_t i = 0; i < watch->sites->count; i++)
+        observer_unbreak(&session->panic_observer, task->process,
+                         watch->text + watch->sites->offsets[i]);
     watch->is_unwatched = true;
-}
-
-void panics_at_fork(struct tracing *session, const struct task *parent, const struct task *child)
-{
-    const struct panic_watch *watch = &parent->process->panics;
-    if (watch->breakpoints.sites && needs_trap_remover(session))
-        trap_remover_add(&session->trap_remover, &watch->breakpoints, child->tid);
 }
 
 static void forget(struct panic *panic)
@@ -168,8 +158,8 @@ static void read_exception(const struct live_registers *registers, struct panic 
 {
     enum { CAUSE = 5, OLDEST_CAUSE = 8, OLDER_CAUSE = 9 };
     uint64_t words[EXCEPTION_WORDS] = {0};
-    live_read(registers->tid, breakpoint_exception(registers), words, sizeof words);
-    if (!breakpoint_is_rust_class(words[0]))
+    live_read(registers->tid, panic_site_exception(registers), words, sizeof words);
+    if (!panic_is_rust_class(words[0]))
         return;
     const uint64_t *cause = words + (words[CAUSE] ? CAUSE : OLDEST_CAUSE);
     panic->message = read_payload(registers->tid, cause[0], cause[1]);
@@ -215,14 +205,19 @@ static void at_catch(struct task *task, const struct live_registers *registers)
         watch->own_catch_sp = live_sp(registers);
 }
 
-bool panics_at_trap(struct task *task, struct live_registers *registers)
+static void at_site(struct observer *self, struct task *task, struct live_registers *registers,
+                    void *data)
 {
-    enum breakpoint_kind kind = breakpoint_pass(registers);
-    if (kind == BREAKPOINT_THROW)
+    enum panic_site_kind kind = panic_site_pass(registers);
+    if (kind == PANIC_SITE_THROW)
         at_throw(task, registers);
-    else if (kind == BREAKPOINT_CATCH)
+    else if (kind == PANIC_SITE_CATCH)
         at_catch(task, registers);
-    return kind != BREAKPOINT_NONE;
+}
+
+void panics_observe(struct observer *observer)
+{
+    *observer = (struct observer){.at_breakpoint = at_site};
 }
 
 void panics_clear(struct panic_watch *watch)

@@ -6,8 +6,8 @@
  * Memory: a watch owns its panics; a zeroed one is empty. */
 #pragma once
 
-#include "tool/control/supervise/breakpoints.h"
 #include "tool/control/supervise/faults.h"
+#include "tool/control/supervise/panic_sites.h"
 
 enum { KEPT_PANICS = 8 };
 enum panic_fate { PANIC_UNWINDING, PANIC_CAUGHT, PANIC_ENDED_MAIN };
@@ -22,25 +22,26 @@ struct panic {
 
 struct panic_watch {
     bool is_rust, is_unwatched;
-    struct breakpoints breakpoints;
-    unsigned closes_to_follow;      // while the loader has yet to map the standard library
-    struct panic kept[KEPT_PANICS]; // the latest, oldest first
+    const struct panic_sites *sites; // that have breakpoints; or NULL
+    uint64_t text;                   // the address that they count from
+    unsigned closes_to_follow;       // while the loader has yet to map the standard library
+    struct panic kept[KEPT_PANICS];  // the latest, oldest first
     size_t kept_count, count;
     uint64_t own_catch_sp; // the outermost at which the main thread is known to catch its own
 };
 
+struct observer;
 struct tracing;
 struct task;
 
 // Each is for one kind of stop.
 void panics_at_exec(struct tracing *session, struct task *task);
 void panics_at_close(struct tracing *session, struct task *task);
-void panics_at_fork(struct tracing *session, const struct task *parent, const struct task *child);
 
 // When it has started a thread.
-void panics_spare_sigtrap(struct task *task);
+void panics_spare_sigtrap(struct tracing *session, struct task *task);
 
-// At a SIGTRAP. Returns whether it was ours, and so must be dropped.
-bool panics_at_trap(struct task *task, struct live_registers *registers);
+// The owner of the breakpoints.
+void panics_observe(struct observer *observer);
 
 void panics_clear(struct panic_watch *watch);

@@ -1,5 +1,6 @@
 #include "tool/control/supervise/release.h"
 
+#include "tool/control/supervise/observers.h"
 #include "tool/support/clock.h"
 
 #include <sys/syscall.h>
@@ -10,10 +11,9 @@ static const double stop_timeout = 1; // seconds; the kernel lets go of the rest
 
 static void release_task(struct tracing *session, struct task *task, double deadline)
 {
-    int stop = live_await_stop(task->tid, deadline);
-    if (task->process->panics.breakpoints.sites)
-        stop = breakpoints_before_detach(&task->process->panics.breakpoints, task->tid, stop,
-                                         deadline);
+    int stop = observers_before_detach(task, task_await_stop(task, deadline), deadline);
+    if (task->is_held)
+        stop = task->given_signal;
     int event = stop >> 8;
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         tree_add_child(&session->tree, task);
@@ -21,7 +21,7 @@ static void release_task(struct tracing *session, struct task *task, double dead
     if (stop >= 0 && live_registers_read(task->tid, &registers))
         live_restart_call(&registers);
     live_detach(task->tid, stop);
-    tree_remove(task);
+    observers_remove_task(session, task);
 }
 
 // Returns with the process freed, unless `kept` is one of its threads.
@@ -42,9 +42,9 @@ void release_process(struct tracing *session, struct process *process, struct ta
     process_interrupt(process, current);
     release_others(session, process->pid, current, monotonic_seconds() + stop_timeout);
     if (current) { // last, since it may be about to trace the others
-        breakpoints_remove(&process->panics.breakpoints, current->tid);
+        observers_before_detach(current, 0, 0);
         live_detach(current->tid, 0);
-        tree_remove(current);
+        observers_remove_task(session, current);
     }
 }
 
@@ -65,8 +65,7 @@ static void put_off_call(struct live_registers *registers)
     uint64_t number = live_slot(registers, abi->number_slot);
     live_set_slot(registers, abi->number_slot, UINT64_MAX);
     live_set_slot(registers, abi->result_slot, number);
-    live_set_slot(registers, registers->arch->registers[registers->arch->pc].prstatus_slot,
-                  live_pc(registers) - abi->call_instruction.size);
+    live_set_pc(registers, live_pc(registers) - abi->call_instruction.size);
     live_registers_write(registers);
 }
 
@@ -77,10 +76,10 @@ void release_stopped(struct tracing *session, struct task *current)
     if (live_registers_read(current->tid, &registers) && live_call(&registers) == CALL_EXIT_GROUP)
         put_off_call(&registers);
     process_interrupt(current->process, current);
-    breakpoints_remove(&current->process->panics.breakpoints, current->tid);
+    observers_before_detach(current, 0, 0);
     syscall(SYS_tgkill, pid, current->tid, SIGSTOP);
     live_detach(current->tid, 0); // first, so that it stops the others before they run
-    tree_remove(current);
+    observers_remove_task(session, current);
     release_others(session, pid, NULL, monotonic_seconds() + stop_timeout);
 }
 

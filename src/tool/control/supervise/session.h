@@ -4,15 +4,15 @@
  * crashed; findings.c makes and keeps the reports; release.c lets processes go. */
 #pragma once
 
+#include "tool/control/probe/trap_remover.h"
 #include "tool/control/supervise/guarding.h"
 #include "tool/control/supervise/job_control.h"
 #include "tool/control/supervise/launch.h"
+#include "tool/control/supervise/observer.h"
 #include "tool/control/supervise/oom.h"
 #include "tool/control/supervise/pace.h"
 #include "tool/control/supervise/strays.h"
 #include "tool/control/supervise/traits.h"
-#include "tool/control/supervise/trap_remover.h"
-#include "tool/control/supervise/tree.h"
 #include "tool/control/supervise/wait_hints.h"
 
 // When a report is shown, by how the whole command ends.
@@ -57,8 +57,14 @@ struct tracing {
     struct pace pace;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL
-    struct map breakpoint_files;
+    struct map panic_site_files;
     struct trap_remover trap_remover;
+
+    struct observer *observers[OBSERVER_LIMIT], panic_observer, loader_observer;
+    size_t observer_count;
+    struct task *current; // whose stop is being answered; or NULL
+    size_t unborn_count;  // of the tasks with a birth_deadline
+    double excused_time;  // seconds that do not count toward the time-out
 
     VECTOR(struct held_report) findings;
     size_t crash_count, kill_count, quick_kill_count, unreported_kills, deadlock_searches;
@@ -67,3 +73,6 @@ struct tracing {
 
 // Answers a stop that waitpid has told of, and resumes the task.
 void session_at_stop(struct tracing *session, int tid, int stop);
+
+// Adds a task whose first stop came before its parent's.
+struct task *session_adopt(struct tracing *session, int tid);

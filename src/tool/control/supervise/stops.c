@@ -2,6 +2,7 @@
 #include "engine/base/writer.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/leak_check.h"
+#include "tool/control/supervise/observers.h"
 #include "tool/control/supervise/reexec.h"
 #include "tool/control/supervise/refusal.h"
 #include "tool/control/supervise/release.h"
@@ -42,7 +43,7 @@ static bool starts_leak_check(const struct task *task)
 
 static int at_birth(struct tracing *session, struct task *parent)
 {
-    const struct task *child = tree_add_child(&session->tree, parent);
+    struct task *child = tree_add_child(&session->tree, parent);
     if (child && child->process != parent->process && starts_leak_check(parent)) {
         release_process(session, child->process, NULL);
         return hand_over(session, parent->process, parent);
@@ -51,10 +52,10 @@ static int at_birth(struct tracing *session, struct task *parent)
         job_control_look(&session->job);
     session->hints.likely[HINT_PARENT] = parent->tid;
     session->hints.likely[HINT_CHILD] = child ? child->tid : 0;
-    if (child && child->process != parent->process)
-        panics_at_fork(session, parent, child);
-    else
-        panics_spare_sigtrap(parent);
+    if (!child || child->process == parent->process)
+        panics_spare_sigtrap(session, parent);
+    if (child)
+        observers_at_birth(session, parent, child);
     if (parent->process->traits & TRAIT_TRACER)
         parent->calls_to_follow = (unsigned)max_u64(parent->calls_to_follow, TRACER_FORK_STOPS);
     return RESUME;
@@ -86,10 +87,16 @@ static struct task *start_afresh(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
     int pid = process->pid;
+    uint64_t place = process->place;
+    unsigned ordinal = task->ordinal, child_count = task->child_count;
     verdict_after_exec(session, task);
     for (size_t left = process->task_count; left > 0; left--)
-        tree_remove(LIST_FIRST(&process->tasks));
-    return tree_add(&session->tree, NULL, pid);
+        observers_remove_task(session, LIST_FIRST(&process->tasks));
+    task = session->current = tree_add(&session->tree, NULL, pid);
+    task->place = task->process->place = place;
+    task->ordinal = ordinal;
+    task->child_count = child_count;
+    return task;
 }
 
 static int at_exec(struct tracing *session, struct task *task)
@@ -109,6 +116,7 @@ static int at_exec(struct tracing *session, struct task *task)
     guarding_at_exec(session->guarding, task->tid, task->process->traits & TRAIT_PRIVILEGED);
     if (task->process->traits & TRAIT_UNWINDS)
         panics_at_exec(session, task);
+    OBSERVERS_TELL(session, at_exec, task);
     if (hooks->after_exec)
         hooks->after_exec(hooks->context, task->tid);
     return task->process->traits & TRAIT_PRIVILEGED ? give_privilege_back(session, task) : RESUME;
@@ -143,7 +151,7 @@ static int at_exit(struct tracing *session, struct task *task)
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
     }
-    tree_remove(task);
+    observers_remove_task(session, task);
     live_request(PTRACE_CONT, tid, 0);
     return LEAVE_ALONE;
 }
@@ -232,6 +240,7 @@ static int at_call(struct tracing *session, struct task *task)
     task->calls_to_follow -= task->calls_to_follow > 0;
     if (!live_registers_read(task->tid, &registers))
         return RESUME;
+    OBSERVERS_TELL(session, at_call, task, &registers);
     faults_at_call(&task->faults, &registers);
     restart_at_call(&task->wait, &registers);
     if (live_call_is_ahead(&registers))
@@ -326,7 +335,7 @@ static int at_signal(struct tracing *session, struct task *task, int signal)
     struct live_registers registers;
     if (!live_registers_read(task->tid, &registers))
         return signal;
-    if (signal == SIGTRAP && panics_at_trap(task, &registers))
+    if (signal == SIGTRAP && observers_at_trap(session, task, &registers))
         return RESUME;
     restart_after_wake(&task->wait, &registers);
     side_effects_at_signal(session, task, &registers, signal);
@@ -337,13 +346,6 @@ static int at_signal(struct tracing *session, struct task *task, int signal)
     if (is_fault_signal(signal) && !task->process->reported)
         return at_fault(session, task, &registers, signal);
     return signal;
-}
-
-static bool follows_calls(const struct tracing *session, const struct task *task)
-{
-    return task->calls_to_follow || task->wait.deadline > 0 || faults_need_calls(&task->faults) ||
-           task->process->panics.closes_to_follow || task->process->traits & TRAIT_LEAK_CHECK ||
-           (session->options->suspend && task->process->has_faulted);
 }
 
 static int answer(struct tracing *session, struct task *task, int stop)
@@ -369,18 +371,21 @@ void session_at_stop(struct tracing *session, int tid, int stop)
     int known_as = stop >> 8 == PTRACE_EVENT_EXEC ? (int)event_message(tid) : tid;
     struct task *task = tree_find(&session->tree, known_as ? known_as : tid);
     if (!task)
-        task = tree_adopt(&session->tree, tid);
+        task = session_adopt(session, tid);
     if (session->killing)
         kill(task->process->pid, SIGKILL);
+    task->is_held = false; // it has been killed
+    session->current = task;
+    OBSERVERS_TELL(session, at_stop, task, stop);
     int signal = answer(session, task, stop);
+    session->current = NULL;
     if (signal == LEAVE_ALONE)
         return;
     task = tree_find(&session->tree, tid); // exec has replaced it
-    task->given_signal = signal;
     side_effects_after_wait(session, task);
     if (task->wait.deadline > 0 &&
         (session->wait_deadline == 0 || task->wait.deadline < session->wait_deadline))
         session->wait_deadline = task->wait.deadline;
     task->interrupted &= stop >> 8 != PTRACE_EVENT_STOP;
-    live_request(follows_calls(session, task) ? PTRACE_SYSCALL : PTRACE_CONT, tid, signal);
+    observers_resume(session, task, signal);
 }

@@ -1,6 +1,7 @@
 #include "tool/control/supervise/supervise.h"
 
 #include "tool/control/supervise/findings.h"
+#include "tool/control/supervise/observers.h"
 #include "tool/control/supervise/refusal.h"
 #include "tool/control/supervise/release.h"
 #include "tool/control/supervise/streams.h"
@@ -24,7 +25,7 @@ static void at_death(struct tracing *session, int tid, int status)
 {
     struct task *task = tree_find(&session->tree, tid);
     if (task)
-        tree_remove(task);
+        observers_remove_task(session, task);
     if (tid == session->command.pid) {
         session->command_ended = true;
         job_control_note_stop(&session->job, 0);
@@ -129,9 +130,11 @@ static double end_overdue_waits(struct tracing *session)
 // Serves the tree until `is_done`, or false once the deadline has passed.
 static bool serve(struct tracing *session, bool (*is_done)(const struct tracing *), double deadline)
 {
-    for (;;) {
+    for (double excused = session->excused_time;; excused = session->excused_time) {
         bool busy = answer_events(session);
         double pause = fmin(take_request(session), look_at_command(session));
+        pause = fmin(pause, observers_at_time(session));
+        deadline += session->excused_time - excused;
         if (is_done(session))
             return true;
         double left = isinf(deadline) ? INFINITY : deadline - monotonic_seconds();
@@ -297,10 +300,14 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         arena_release(&session.scratch);
         return false;
     }
+    panics_observe(&session.panic_observer);
+    observers_add(&session, &session.panic_observer);
+    for (size_t i = 0; i < COUNT(options->observers); i++)
+        observers_add(&session, options->observers[i]);
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     if (options->settings.timeout > 0 || options->mode == SUPERVISE_CONTAINED)
         strays_begin(&session.strays, &session.scratch);
-    bool started = launch_start(&session.command, options, &session.relay, err);
+    bool started = launch_start(&session, err);
     if (started) {
         result->pid = session.command.pid;
         tree_add(&session.tree, NULL, session.command.pid);

@@ -10,6 +10,7 @@
 #include "tool/control/supervise/settings.h"
 
 struct inherited_streams;
+struct observer;
 
 enum supervise_mode {
     // The command has the caller's terminal and process group, and behaves as it does alone.
@@ -61,6 +62,7 @@ struct supervise_options {
     bool forbids_cores; // the kernel is to write none
     bool suspend;       // leave the first crashed process stopped for a debugger, and return
     struct supervise_hooks hooks;
+    struct observer *observers[3]; // each may be NULL; see observer.h
 
     struct supervise_delegate *delegate; // or NULL
     bool is_unattended;                  // nobody is there to end a process that faults for ever

@@ -52,13 +52,26 @@ struct task *tree_add(struct tree *tree, struct process *process, int tid)
     return task;
 }
 
+static void inherit(struct process *child, const struct process *maker)
+{
+    child->panics.sites = maker->panics.sites;
+    child->panics.text = maker->panics.text;
+    child->breakpoints = breakpoints_inherit(maker->breakpoints, LIST_FIRST(&maker->tasks)->tid,
+                                             child->pid, maker->task_count > 1);
+    child->module_followers = maker->module_followers;
+    child->code_count = maker->code_count;
+    if (child->code_count)
+        child->code = memcpy(must(calloc(child->code_count, sizeof *child->code)), maker->code,
+                             child->code_count * sizeof *child->code);
+}
+
 static struct task *add_descendant(struct tree *tree, struct process *maker, int tid,
                                    bool is_thread)
 {
     struct task *task = tree_add(tree, is_thread ? maker : NULL, tid);
     task->process->traits = maker ? maker->traits : 0;
     if (maker && !is_thread)
-        task->process->panics.breakpoints = maker->panics.breakpoints;
+        inherit(task->process, maker);
     task->calls_to_follow = task->process->traits & TRAIT_TRACER ? TRACER_FORK_STOPS : 0;
     return task;
 }
@@ -107,6 +120,8 @@ void tree_remove(struct task *task)
     if (--process->task_count == 0) {
         LIST_REMOVE(process, in_tree);
         panics_clear(&process->panics);
+        breakpoints_close(process->breakpoints);
+        free(process->code);
         free(process);
     }
 }
@@ -121,8 +136,15 @@ void tree_clear(struct tree *tree)
     }
 }
 
+int task_await_stop(const struct task *task, double deadline)
+{
+    return task->is_held ? 0 : live_await_stop(task->tid, deadline);
+}
+
 void task_interrupt(struct task *task)
 {
+    if (task->is_held)
+        return;
     task->interrupted = true;
     live_request(PTRACE_INTERRUPT, task->tid, 0);
 }

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "engine/report/report.h"
+#include "tool/control/probe/breakpoints.h"
+#include "tool/control/probe/watchpoints.h"
 #include "tool/control/supervise/faults.h"
 #include "tool/control/supervise/imaging.h"
 #include "tool/control/supervise/panics.h"
@@ -11,7 +13,17 @@
 
 #include <sys/queue.h>
 
-enum { TREE_BUCKETS = 1024, ANY_SIGNAL = -1 };
+enum { TREE_BUCKETS = 1024, ANY_SIGNAL = -1, OBSERVER_LIMIT = 8 };
+
+// A file's code in a process. It lasts as long as the call that tells of it.
+struct mapped_module {
+    const char *path; // as the process sees it
+    const char *file; // by which we can open it
+    const struct elf *elf;
+    uint64_t bias;       // added to the file's addresses
+    uint64_t start, end; // of the executable mapping
+    bool is_program;
+};
 
 struct task {
     int tid;
@@ -21,6 +33,19 @@ struct task {
     unsigned calls_to_follow; // in case it begins to trace
     int given_signal;         // with which it was last resumed
     bool interrupted;         // we have asked it to stop
+
+    // Its name, which is the same in every run: 0 for the command, and otherwise a hash of its
+    // maker's and of its `ordinal` among the tasks that that one has made, from 1.
+    uint64_t place;
+    unsigned ordinal, child_count;
+    void *notes[OBSERVER_LIMIT]; // each observer's own
+    unsigned holds;
+    bool is_held;          // its stop has been taken, and it has not been resumed
+    double birth_deadline; // it is held until its parent tells of it, or until then; or 0
+    bool is_at_breakpoint;
+    uint64_t unpassed_pc, unpassed_sp; // of a breakpoint that has been told of
+    unsigned watch_version;            // of the watchpoints that it has
+    uint64_t watched[WATCHPOINTS];
     LIST_ENTRY(task) in_bucket, in_process;
 };
 
@@ -39,6 +64,18 @@ struct process {
     struct report_process *before_exec; // its crash, should the handler's exec succeed
     struct image_budget images;
     struct panic_watch panics;
+
+    uint64_t place;                  // of its first task
+    void *notes[OBSERVER_LIMIT];     // each observer's own
+    struct breakpoints *breakpoints; // or NULL
+    struct watchpoint watchpoints[WATCHPOINTS];
+    struct observer *watchers[WATCHPOINTS];
+    unsigned watch_version;
+    unsigned module_followers; // a bit for each observer
+    struct known_code {
+        uint64_t start, end;
+    } * code; // that they have been told of
+    size_t code_count;
     LIST_ENTRY(process) in_tree;
 };
 
@@ -71,6 +108,9 @@ struct task *tree_adopt(struct tree *tree, int tid);
 
 void tree_remove(struct task *task);
 void tree_clear(struct tree *tree);
+
+// As live_await_stop; 0 for a task that is held.
+int task_await_stop(const struct task *task, double deadline);
 
 // These ask a task to stop soon, or all of a process's but `current`.
 void task_interrupt(struct task *task);

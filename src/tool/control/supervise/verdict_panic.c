@@ -144,7 +144,7 @@ struct report_process *verdict_on_panics(struct tracing *session, struct task *t
                                          int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;
-    bool is_rust = watch->is_rust || watch->breakpoints.sites;
+    bool is_rust = watch->is_rust || watch->sites;
     if (!is_rust && (exit_status != GO_STATUS || task->process->task_count == 1))
         return NULL;
     struct exit_path path = find_exit(task, is_rust);

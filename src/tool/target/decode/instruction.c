@@ -38,12 +38,10 @@ static bool decode(const struct arch *arch, struct bytes code, struct decoded *o
 
 static uint8_t dwarf_number(const struct arch *arch, ZydisRegister name)
 {
-    static const uint8_t x86_64_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
         return NO_REGISTER;
-    uint8_t encoded = (uint8_t)(whole - ZYDIS_REGISTER_RAX);
-    return arch->word_size == 8 ? x86_64_numbers[encoded] : encoded;
+    return (uint8_t)arch_x86_dwarf_number(arch, whole - ZYDIS_REGISTER_RAX);
 }
 
 static uint64_t register_bit(uint8_t number)

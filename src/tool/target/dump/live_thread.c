@@ -102,6 +102,12 @@ uint64_t live_pc(const struct live_registers *registers)
     return live_slot(registers, arch->registers[arch->pc].prstatus_slot);
 }
 
+void live_set_pc(struct live_registers *registers, uint64_t pc)
+{
+    const struct arch *arch = registers->arch;
+    live_set_slot(registers, arch->registers[arch->pc].prstatus_slot, pc);
+}
+
 uint64_t live_sp(const struct live_registers *registers)
 {
     const struct arch *arch = registers->arch;

@@ -33,6 +33,7 @@ uint64_t live_slot(const struct live_registers *registers, int slot);
 void live_set_slot(struct live_registers *registers, int slot, uint64_t value);
 
 uint64_t live_pc(const struct live_registers *registers);
+void live_set_pc(struct live_registers *registers, uint64_t pc);
 uint64_t live_sp(const struct live_registers *registers);
 
 enum call_kind live_call(const struct live_registers *registers);

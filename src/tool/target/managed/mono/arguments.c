@@ -28,7 +28,7 @@ static void settle(struct home *home, struct home where)
 
 static bool is_callee_saved(unsigned reg)
 {
-    return arch_x86_64.callee_saved >> x86_64_dwarf_number(reg) & 1;
+    return arch_x86_64.callee_saved >> arch_x86_dwarf_number(&arch_x86_64, reg) & 1;
 }
 
 // False once the prologue is over.
@@ -47,7 +47,7 @@ static bool follow(struct homes *h, struct mono_move move)
             h->bp = h->sp;
         else if (is_callee_saved(move.reg))
             settle(&h->integers[move.base],
-                   (struct home){HOME_REGISTER, x86_64_dwarf_number(move.reg)});
+                   (struct home){HOME_REGISTER, arch_x86_dwarf_number(&arch_x86_64, move.reg)});
         return is_callee_saved(move.reg);
     case MOVE_LOAD: // of an argument that came on the stack
         return base && is_callee_saved(move.reg);

@@ -108,9 +108,3 @@ struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_
     move.offset += is_relative ? address + move.length : 0;
     return c.failed ? (struct mono_move){0} : move;
 }
-
-unsigned x86_64_dwarf_number(unsigned reg)
-{
-    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return reg < COUNT(numbers) ? numbers[reg] : reg;
-}

@@ -29,6 +29,3 @@ struct mono_move {
 };
 
 struct mono_move move_decode(struct bytes code, uint64_t address, unsigned word_size);
-
-// The DWARF number of an x86-64 register.
-unsigned x86_64_dwarf_number(unsigned reg);

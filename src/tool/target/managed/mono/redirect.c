@@ -109,5 +109,6 @@ void redirect_undo(struct mono *mono, const struct thread_state *thread, const s
     *caller =
         (struct frame){.pc = caller->pc, .trust = TRUST_CONTEXT, .fault = fault_in(mono, ucontext)};
     for (unsigned i = 0; i <= CONTEXT_PC; i++)
-        registers_set(&caller->registers, x86_64_dwarf_number(i), mono_word(mono, context + i * 8));
+        registers_set(&caller->registers, arch_x86_dwarf_number(&arch_x86_64, i),
+                      mono_word(mono, context + i * 8));
 }

@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include "tool/control/supervise/breakpoints.h"
+#include "tool/control/probe/breakpoints.h"
 
 struct trap_remover {
     int pid, socket;
 };
 
-// False if the remover cannot be told, and the breakpoints are then not safe to insert.
-bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *breakpoints,
-                      int tid);
+// False if the remover cannot be told, and the breakpoint is then not safe to plant.
+bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
+                      const struct code_patch *patch);
 
 void trap_remover_end(struct trap_remover *trap_remover);

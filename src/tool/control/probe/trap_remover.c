@@ -1,28 +1,35 @@
-#include "tool/control/supervise/trap_remover.h"
+#include "tool/control/probe/trap_remover.h"
 
-#include "tool/control/supervise/relay.h"
+#include "engine/base/vector.h"
 #include "tool/support/spawn.h"
-#include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { FEWEST_TO_PRUNE = 64 };
 
-// One process's breakpoints. Its memory comes with it, as a descriptor.
-struct tracee {
-    struct breakpoint_sites sites;
-    uint64_t text;
+// One breakpoint. Its process's memory comes with it, as a descriptor.
+struct notice {
+    struct code_patch patch;
+    uint64_t table; // tells one address space from the next
     int memory_fd;
+};
+
+struct tracee {
+    uint64_t table;
+    int memory_fd;
+    VECTOR(struct code_patch) patches;
 };
 typedef VECTOR(struct tracee) tracees;
 
 // Sends one, or receives one.
-static bool transfer(int socket, struct tracee *tracee, bool sends)
+static bool transfer(int socket, struct notice *notice, bool sends)
 {
     union {
         struct cmsghdr header;
@@ -30,14 +37,14 @@ static bool transfer(int socket, struct tracee *tracee, bool sends)
     } control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
                             .cmsg_level = SOL_SOCKET,
                             .cmsg_type = SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){tracee, sizeof *tracee},
+    struct msghdr message = {.msg_iov = &(struct iovec){notice, sizeof *notice},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    memcpy(CMSG_DATA(&control.header), &tracee->memory_fd, sizeof(int));
+    memcpy(CMSG_DATA(&control.header), &notice->memory_fd, sizeof(int));
     ssize_t size = TEMP_FAILURE_RETRY(sends ? sendmsg(socket, &message, MSG_NOSIGNAL)
                                             : recvmsg(socket, &message, 0));
-    memcpy(&tracee->memory_fd, CMSG_DATA(&control.header), sizeof(int));
+    memcpy(&notice->memory_fd, CMSG_DATA(&control.header), sizeof(int));
     return size > 0;
 }
 
@@ -58,7 +65,8 @@ static void prune(tracees *all)
 // Whatever kills inquest by its name, its group or its terminal must miss the remover.
 static _Noreturn void serve(int socket)
 {
-    signal_mask_change(SIG_SETMASK, EVERY_SIGNAL);
+    uint64_t every_signal = UINT64_MAX; // glibc would leave out its own
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &every_signal, NULL, sizeof every_signal);
     setsid();
     prctl(PR_SET_NAME, "trap-remover");
     dup2(socket, 0);
@@ -70,18 +78,26 @@ static _Noreturn void serve(int socket)
     struct arena arena = {0};
     tracees all = {0};
     size_t next_pruning = FEWEST_TO_PRUNE;
-    for (struct tracee tracee = {.memory_fd = -1}; transfer(0, &tracee, false);
-         tracee.memory_fd = -1) {
-        vector_push(&arena, &all, tracee);
+    for (struct notice notice = {.memory_fd = -1}; transfer(0, &notice, false);
+         notice.memory_fd = -1) {
+        size_t i = all.count;
+        while (i && all.items[i - 1].table != notice.table)
+            i--;
+        if (i)
+            close(notice.memory_fd);
+        else if (vector_push(&arena, &all,
+                             (struct tracee){.table = notice.table, .memory_fd = notice.memory_fd}))
+            i = all.count;
+        if (i)
+            vector_push(&arena, &all.items[i - 1].patches, notice.patch);
         if (all.count >= next_pruning) {
             prune(&all);
             next_pruning = all.count + max_u64(all.count / 4, FEWEST_TO_PRUNE);
         }
     }
     vector_for_each (tracee, &all)
-        breakpoints_remove_through(
-            &(struct breakpoints){.sites = &tracee->sites, .text = tracee->text},
-            tracee->memory_fd);
+        vector_for_each (patch, &tracee->patches)
+            code_patch_undo(patch, tracee->memory_fd);
     _exit(0);
 }
 
@@ -94,19 +110,12 @@ static bool start(struct trap_remover *trap_remover)
     return pid > 0;
 }
 
-bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *breakpoints,
-                      int tid)
+bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
+                      const struct code_patch *patch)
 {
-    if (!trap_remover->pid && !start(trap_remover))
-        return false;
-    struct tracee tracee = {.sites = *breakpoints->sites,
-                            .text = breakpoints->text,
-                            .memory_fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC)};
-    if (tracee.memory_fd < 0)
-        return false;
-    bool is_told = transfer(trap_remover->socket, &tracee, true);
-    close(tracee.memory_fd);
-    return is_told;
+    struct notice notice = {.patch = *patch, .table = table->serial, .memory_fd = table->memory_fd};
+    return (trap_remover->pid || start(trap_remover)) &&
+           transfer(trap_remover->socket, &notice, true);
 }
 
 void trap_remover_end(struct trap_remover *trap_remover)

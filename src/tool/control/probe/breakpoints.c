@@ -1,0 +1,112 @@
+#include "tool/control/probe/breakpoints.h"
+
+#include "engine/base/file.h"
+#include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct breakpoints *breakpoints_open(int tid)
+{
+    static uint64_t opened;
+    int fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct breakpoints *table = must(malloc(sizeof *table));
+    *table = (struct breakpoints){.memory_fd = fd, .users = 1, .serial = ++opened};
+    return table;
+}
+
+void breakpoints_close(struct breakpoints *table)
+{
+    if (!table || --table->users)
+        return;
+    close(table->memory_fd);
+    arena_release(&table->arena);
+    free(table);
+}
+
+static bool write_byte(int memory_fd, uint64_t address, uint8_t byte)
+{
+    return pwrite(memory_fd, &byte, 1, (off_t)address) == 1;
+}
+
+static struct breakpoint *put(struct breakpoints *table, const struct breakpoint *breakpoint)
+{
+    struct breakpoint *copy = must(arena_copy(&table->arena, breakpoint, sizeof *copy));
+    must(map_put(&table->arena, &table->by_address, copy->patch.address, copy));
+    return copy;
+}
+
+struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, int child,
+                                        bool may_differ)
+{
+    if (table && syscall(SYS_kcmp, parent, child, KCMP_VM, 0L, 0L) == 0) {
+        table->users++;
+        return table;
+    }
+    struct breakpoints *copy = table ? breakpoints_open(child) : NULL;
+    breakpoints_for_each (breakpoint, table) {
+        if (!copy || breakpoint->is_unmapped)
+            continue;
+        put(copy, breakpoint);
+        if (may_differ && breakpoint->is_planted)
+            write_byte(copy->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
+        else if (may_differ)
+            code_patch_undo(&breakpoint->patch, copy->memory_fd);
+    }
+    return copy;
+}
+
+struct breakpoint *breakpoints_find(const struct breakpoints *table, uint64_t address)
+{
+    struct breakpoint *breakpoint = table ? map_get(&table->by_address, address) : NULL;
+    return breakpoint && !breakpoint->is_unmapped ? breakpoint : NULL;
+}
+
+struct breakpoint *breakpoints_note(struct breakpoints *table, uint64_t address)
+{
+    struct breakpoint *known = breakpoints_find(table, address);
+    if (known || !table)
+        return known;
+    struct breakpoint fresh = {.patch.address = address};
+    if (!file_read_at(table->memory_fd, address, fresh.patch.code, PATCH_CONTEXT) ||
+        fresh.patch.code[0] == TRAP_INSTRUCTION)
+        return NULL;
+    for (size_t i = 1; i < PATCH_CONTEXT; i++) {
+        const struct breakpoint *next = breakpoints_find(table, address + i);
+        if (next)
+            fresh.patch.code[i] = next->patch.code[0];
+    }
+    return put(table, &fresh);
+}
+
+void code_patch_undo(const struct code_patch *patch, int memory_fd)
+{
+    uint8_t code[PATCH_CONTEXT] = {0};
+    file_read_at(memory_fd, patch->address, code, sizeof code);
+    bool is_same = code[0] == TRAP_INSTRUCTION;
+    for (size_t i = 1; i < PATCH_CONTEXT; i++)
+        is_same &= code[i] == patch->code[i] || code[i] == TRAP_INSTRUCTION;
+    if (is_same)
+        write_byte(memory_fd, patch->address, patch->code[0]);
+}
+
+void breakpoint_plant(const struct breakpoints *table, struct breakpoint *breakpoint, bool planted)
+{
+    if (planted && !breakpoint->is_planted)
+        planted = write_byte(table->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
+    else if (!planted && breakpoint->is_planted)
+        code_patch_undo(&breakpoint->patch, table->memory_fd);
+    breakpoint->is_planted = planted;
+}
+
+void breakpoints_lift_all(struct breakpoints *table)
+{
+    breakpoints_for_each (breakpoint, table)
+        breakpoint_plant(table, breakpoint, false);
+}

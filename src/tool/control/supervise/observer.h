@@ -1,0 +1,67 @@
+/* observer.h: the one way to look into a supervised run, and to steer it.
+ *
+ * An observer is told of each task's birth, exec and end, and of the modules that it loads. It may
+ * set breakpoints and watchpoints, and hold a task while the others run. Breakpoints pass to a
+ * forked child, and end with an exec or when their module is unloaded; watchpoints stay with their
+ * process. Whatever is left is taken out when a process is let go, or if we are killed.
+ *
+ * Each callback is optional, and its task is stopped unless it says otherwise. Breakpoints and
+ * watchpoints need x86. */
+#pragma once
+
+#include "tool/control/supervise/tree.h"
+
+struct tracing;
+
+struct observer {
+    struct tracing *session; // set by supervise()
+    unsigned slot;           // likewise: its index in each task's and process's `notes`
+
+    // In the command's own process, just before its first exec.
+    void (*before_launch)(struct observer *self);
+    // Before the child's first instruction; it need not have stopped yet. Both are named.
+    void (*at_birth)(struct observer *self, struct task *parent, struct task *child);
+    // Before the program's first instruction. Task and process are new, and keep their names.
+    void (*at_exec)(struct observer *self, struct task *task);
+    // After observer_follow_modules: once for each, before any of its code has run.
+    void (*at_module)(struct observer *self, struct task *task, const struct mapped_module *module);
+    // The pc is the breakpoint's. To skip the instruction, move it and write the registers.
+    void (*at_breakpoint)(struct observer *self, struct task *task,
+                          struct live_registers *registers, void *data);
+    // Just after the instruction that made the access.
+    void (*at_watchpoint)(struct observer *self, struct task *task,
+                          struct live_registers *registers, unsigned index);
+    // Before and after each system call of a task whose `calls_to_follow` is not used up.
+    void (*at_call)(struct observer *self, struct task *task, struct live_registers *registers);
+    // First at every stop, and last: there the task may be held, or be about to get `signal`.
+    void (*at_stop)(struct observer *self, struct task *task, int stop);
+    void (*before_resume)(struct observer *self, struct task *task, int signal);
+    // With each report on a process, which may be gone.
+    void (*at_report)(struct observer *self, struct report_process *report);
+    // The task, which need not be stopped, is about to be freed: it ends, execs or is let go.
+    // The process goes with its last task.
+    void (*at_end)(struct observer *self, struct task *task);
+    // After each batch of events. Returns the most seconds that may pass until the next call.
+    double (*at_time)(struct observer *self);
+};
+
+// From at_exec: has at_module called for this process and for those that it forks.
+void observer_follow_modules(struct observer *self, struct task *task);
+
+// The address is a module's bias plus an offset. The process's threads may be running. An observer
+// has one breakpoint at an address. False if none can be set there.
+bool observer_break_at(struct observer *self, struct process *process, uint64_t address,
+                       void *data);
+void observer_unbreak(struct observer *self, struct process *process, uint64_t address);
+
+// For all threads of the process, which are woken to take it up. Returns its index, or -1 if all
+// are in use.
+int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint);
+void observer_unwatch(struct process *process, unsigned index);
+
+// Holds are counted. A task that is running is held from its next stop; see task_interrupt.
+void observer_hold(struct task *task);
+void observer_let_go(struct observer *self, struct task *task);
+
+// Keeps time that the observer has spent from counting toward the command's time-out.
+void observer_excuse_time(struct observer *self, double seconds);

@@ -1,0 +1,247 @@
+// Observers' breakpoints and watchpoints: setting them, answering them and stepping over them.
+#include "engine/base/text.h"
+#include "tool/control/supervise/observers.h"
+#include "tool/support/clock.h"
+#include "tool/support/must.h"
+#include "tool/target/dump/live_proc.h"
+
+#include <sys/wait.h>
+
+static const double stop_timeout = 0.1; // seconds
+
+static bool needs_trap_remover(const struct tracing *session)
+{
+    return session->options->mode == SUPERVISE_FOREGROUND && !session->options->stands_for_init;
+}
+
+static bool insure(struct tracing *session, const struct breakpoints *table,
+                   const struct breakpoint *breakpoint)
+{
+    return !needs_trap_remover(session) ||
+           trap_remover_add(&session->trap_remover, table, &breakpoint->patch);
+}
+
+void observers_inherit_traps(struct tracing *session, const struct process *process)
+{
+    const struct breakpoints *table = process->breakpoints;
+    breakpoints_for_each (breakpoint, table)
+        if (table->users == 1)
+            insure(session, table, breakpoint);
+}
+
+static struct breakpoint_owner *owner_in(struct breakpoint *breakpoint, const void *owner)
+{
+    for (size_t i = 0; breakpoint && i < BREAKPOINT_OWNERS; i++)
+        if (breakpoint->owners[i].owner == owner)
+            return &breakpoint->owners[i];
+    return NULL;
+}
+
+static bool host_is_x86(void)
+{
+    return arch_of_host() == &arch_x86_64 || arch_of_host() == &arch_i386;
+}
+
+bool observer_break_at(struct observer *self, struct process *process, uint64_t address, void *data)
+{
+    if (!process->breakpoints && host_is_x86())
+        process->breakpoints = breakpoints_open(LIST_FIRST(&process->tasks)->tid);
+    struct breakpoints *table = process->breakpoints;
+    bool is_new = !breakpoints_find(table, address);
+    struct breakpoint *breakpoint = breakpoints_note(table, address);
+    struct breakpoint_owner *slot = owner_in(breakpoint, self);
+    if (!slot && !(slot = owner_in(breakpoint, NULL)))
+        return false;
+    if (is_new && !insure(self->session, table, breakpoint)) {
+        breakpoint->is_unmapped = true;
+        return false;
+    }
+    *slot = (struct breakpoint_owner){.owner = self, .data = data};
+    breakpoint_plant(table, breakpoint, true);
+    return breakpoint->is_planted;
+}
+
+void observer_unbreak(struct observer *self, struct process *process, uint64_t address)
+{
+    struct breakpoint *breakpoint = breakpoints_find(process->breakpoints, address);
+    struct breakpoint_owner *slot = owner_in(breakpoint, self);
+    if (!slot)
+        return;
+    slot->owner = NULL;
+    bool is_wanted = false;
+    for (size_t i = 0; i < BREAKPOINT_OWNERS; i++)
+        is_wanted |= breakpoint->owners[i].owner != NULL;
+    if (!is_wanted)
+        breakpoint_plant(process->breakpoints, breakpoint, false);
+}
+
+int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint)
+{
+    for (int i = 0; i < WATCHPOINTS && host_is_x86(); i++) {
+        if (process->watchpoints[i].size)
+            continue;
+        process->watchpoints[i] = watchpoint;
+        process->watchers[i] = self;
+        process->watch_version++;
+        process_interrupt(process, self->session->current);
+        return i;
+    }
+    return -1;
+}
+
+void observer_unwatch(struct process *process, unsigned index)
+{
+    process->watchpoints[index].size = 0;
+    process->watch_version++;
+}
+
+static int trap_code(int tid)
+{
+    siginfo_t info = {0};
+    ptrace(PTRACE_GETSIGINFO, tid, NULL, &info);
+    return info.si_code;
+}
+
+// Puts the pc back on the breakpoint that the task has met, if it has met one.
+static struct breakpoint *take_trap(const struct task *task, struct live_registers *registers)
+{
+    struct breakpoint *breakpoint =
+        breakpoints_find(task->process->breakpoints, live_pc(registers) - 1);
+    if (!breakpoint || trap_code(task->tid) != SI_KERNEL)
+        return NULL;
+    live_set_pc(registers, breakpoint->patch.address);
+    live_registers_write(registers);
+    return breakpoint;
+}
+
+// A hit on one that has since been removed or replaced is dropped.
+static bool answer_watchpoints(struct task *task, struct live_registers *registers)
+{
+    struct process *process = task->process;
+    unsigned hits = task->watch_version ? watchpoints_take_hits(task->tid) : 0;
+    for (unsigned i = 0; i < WATCHPOINTS; i++) {
+        struct observer *watcher = process->watchers[i];
+        if (hits >> i & 1 && process->watchpoints[i].size &&
+            process->watchpoints[i].address == task->watched[i] && watcher->at_watchpoint)
+            watcher->at_watchpoint(watcher, task, registers, i);
+    }
+    return hits != 0;
+}
+
+bool observers_at_trap(struct tracing *session, struct task *task, struct live_registers *registers)
+{
+    struct breakpoint *breakpoint = take_trap(task, registers);
+    if (!breakpoint)
+        return answer_watchpoints(task, registers);
+    uint64_t address = breakpoint->patch.address, sp = live_sp(registers);
+    bool was_told = task->unpassed_pc == address && task->unpassed_sp == sp;
+    for (size_t i = 0; i < BREAKPOINT_OWNERS && !was_told && live_pc(registers) == address; i++) {
+        struct observer *owner = breakpoint->owners[i].owner;
+        if (owner)
+            owner->at_breakpoint(owner, task, registers, breakpoint->owners[i].data);
+    }
+    task->is_at_breakpoint = live_pc(registers) == address;
+    task->unpassed_pc = task->is_at_breakpoint ? address : 0;
+    task->unpassed_sp = sp;
+    return true;
+}
+
+// To wake a sleeper could spoil its wait, so one that wakes just now may pass the place unseen.
+static void stop_running_threads(const struct task *task)
+{
+    SCRATCH_ARENA(scratch);
+    id_list stopping = {0};
+    process_for_each_task (other, task->process) {
+        if (other == task || other->is_held ||
+            !text_starts_with((const char *)proc_read(&scratch, other->tid, "syscall").data,
+                              "running"))
+            continue;
+        task_interrupt(other);
+        must_push(&scratch, &stopping, other->tid);
+    }
+    double deadline = monotonic_seconds() + stop_timeout;
+    vector_for_each (tid, &stopping)
+        live_await_stop(*tid, deadline);
+}
+
+// Code built with -fcf-protection begins each function with a mark that does nothing.
+static bool skip_landing_mark(const struct breakpoint *breakpoint, struct live_registers *registers)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    if (memcmp(breakpoint->patch.code, endbr64, sizeof endbr64) != 0)
+        return false;
+    live_set_pc(registers, breakpoint->patch.address + sizeof endbr64);
+    return live_registers_write(registers);
+}
+
+static bool step_over(struct task *task, struct breakpoint *breakpoint)
+{
+    struct live_registers registers;
+    if (!live_registers_read(task->tid, &registers) ||
+        live_pc(&registers) != breakpoint->patch.address ||
+        skip_landing_mark(breakpoint, &registers))
+        return true;
+    struct bytes call = registers.arch->syscalls.call_instruction;
+    bool is_call = memcmp(breakpoint->patch.code, call.data, call.size) == 0; // which may block
+    stop_running_threads(task);
+    breakpoint_plant(task->process->breakpoints, breakpoint, false);
+    siginfo_t stop = {0};
+    bool has_stepped;
+    do { // a string instruction takes a step for each element
+        live_request(is_call ? PTRACE_SYSCALL : PTRACE_SINGLESTEP, task->tid, 0);
+        waitid(P_PID, task->tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL);
+        has_stepped = stop.si_code == CLD_TRAPPED && stop.si_status == SIGTRAP &&
+                      trap_code(task->tid) == TRAP_TRACE && waitpid(task->tid, NULL, __WALL) > 0 &&
+                      live_registers_read(task->tid, &registers);
+    } while (has_stepped && !answer_watchpoints(task, &registers) &&
+             live_pc(&registers) == breakpoint->patch.address &&
+             (breakpoint->patch.code[0] | 1) == 0xf3);
+    for (size_t i = 0; i < BREAKPOINT_OWNERS; i++)
+        if (breakpoint->owners[i].owner)
+            breakpoint_plant(task->process->breakpoints, breakpoint, true);
+    if (stop.si_status == STOP_AT_CALL)
+        task->unpassed_pc = 0;
+    return has_stepped;
+}
+
+bool observers_pass_traps(struct tracing *session, struct task *task)
+{
+    struct process *process = task->process;
+    if (task->watch_version != process->watch_version) {
+        task->watch_version = process->watch_version;
+        watchpoints_write(task->tid, process->watchpoints);
+        for (size_t i = 0; i < WATCHPOINTS; i++)
+            task->watched[i] = process->watchpoints[i].address;
+    }
+    if (!task->is_at_breakpoint)
+        return true;
+    task->is_at_breakpoint = false;
+    struct breakpoint *breakpoint = breakpoints_find(process->breakpoints, task->unpassed_pc);
+    if (breakpoint && breakpoint->is_planted && !step_over(task, breakpoint))
+        return false;
+    task->unpassed_pc = 0;
+    return true;
+}
+
+static bool trap_is_pending(int tid)
+{
+    return proc_status_has_signal(tid, "SigPnd", SIGTRAP);
+}
+
+int observers_before_detach(struct task *task, int stop, double deadline)
+{
+    struct live_registers registers;
+    if (!task->process->breakpoints && !task->watch_version)
+        return stop;
+    breakpoints_lift_all(task->process->breakpoints);
+    // A stop that we asked for is reported ahead of the signal.
+    while (stop >> 8 == PTRACE_EVENT_STOP && trap_is_pending(task->tid)) {
+        live_request(PTRACE_CONT, task->tid, 0);
+        stop = live_await_stop(task->tid, deadline);
+    }
+    bool is_ours = stop == SIGTRAP && live_registers_read(task->tid, &registers) &&
+                   (take_trap(task, &registers) || watchpoints_take_hits(task->tid));
+    if (task->watch_version)
+        watchpoints_write(task->tid, (struct watchpoint[WATCHPOINTS]){0});
+    return is_ours ? 0 : stop;
+}
