@@ -27,7 +27,7 @@ struct try_state {
     int no_input;
 
     struct output_reader *capture;
-    struct observer observer;
+    struct observing observer;
     double seconds_observing; // which would make the first tries seem slow
     struct kept_core core;
 };
@@ -85,7 +85,7 @@ static bool make_environment(struct try_state *attempt, struct error *err)
     return true;
 }
 
-static void observe(struct try_state *attempt, void (*look)(struct observer *, int), int pid)
+static void observe(struct try_state *attempt, void (*look)(struct observing *, int), int pid)
 {
     double start = monotonic_seconds();
     look(&attempt->observer, pid);
@@ -161,7 +161,7 @@ static bool run_command(struct try_state *attempt, struct try_outcome *out, stru
         .hooks = {.context = attempt, .after_crash = after_crash},
     };
     if (request->observe) {
-        attempt->observer = (struct observer){
+        attempt->observer = (struct observing){
             .arena = attempt->arena,
             .environment = attempt->environment.items,
             .keeps_values = request->observe_values,

@@ -16,7 +16,7 @@ enum { EXIT_BAD_USAGE = 125 };
 
 struct inner_try {
     struct inside inside;
-    struct observer observer;
+    struct observing observer;
     const char *core_of; // a signature
 };
 
@@ -147,7 +147,7 @@ int in_container_main(struct arena *arena, int argc, char **argv)
     if (order->observe_details)
         observers_add_details();
     if (order->observe) {
-        inner.observer = (struct observer){
+        inner.observer = (struct observing){
             .arena = arena,
             .environment = (char *const *)inherited,
             .keeps_values = order->observe_values,

@@ -14,7 +14,7 @@
 
 enum { MOST_KEPT = 2000, MOST_CACHED = 20000, SCRIPT_LIMIT = 256 << 20 };
 
-static bool is_new(struct observer *observer, uint64_t hash)
+static bool is_new(struct observing *observer, uint64_t hash)
 {
     return !map_get(&observer->seen, hash) &&
            must(map_put(observer->arena, &observer->seen, hash, observer));
@@ -107,7 +107,7 @@ uint64_t file_identity(const char *path)
 enum file_usage { AS_PROGRAM, AS_LIBRARY, AS_NAMED };
 
 // `source` is the path by which we can open what the process calls `path`.
-static void add_file(struct observer *observer, const char *path, const char *source,
+static void add_file(struct observing *observer, const char *path, const char *source,
                      enum file_usage role)
 {
     struct observation *observation = observer->observation;
@@ -145,7 +145,7 @@ static uint64_t links_changed(struct arena *scratch, const char *root, const cha
 }
 
 // `name` is as the process gave it.
-static void add_named(struct observer *observer, struct arena *scratch, int pid, const char *name)
+static void add_named(struct observing *observer, struct arena *scratch, int pid, const char *name)
 {
     static const char *const streams[] = {"/dev/fd/", "/dev/std", "/proc/", NULL};
     if (!name || text_starts_with_any(name, streams))
@@ -185,7 +185,7 @@ static const char *script_of(struct arena *arena, int pid, const char *program)
 }
 
 // `entry` is NAME=VALUE.
-static void add_variable(struct observer *observer, const char *entry, bool unset)
+static void add_variable(struct observing *observer, const char *entry, bool unset)
 {
     static const char *const shells_own[] = {"_=", "OLDPWD=", "PWD=", "SHLVL=", NULL};
     struct arena *arena = observer->arena;
@@ -209,7 +209,7 @@ static uint64_t hash_name(const char *entry)
     return hash_bytes(HASH_START, entry, strcspn(entry, "="));
 }
 
-static void add_environment_changes(struct observer *observer, struct arena *scratch,
+static void add_environment_changes(struct observing *observer, struct arena *scratch,
                                     struct bytes entries)
 {
     struct map inherited = {0}, present = {0};
@@ -226,7 +226,7 @@ static void add_environment_changes(struct observer *observer, struct arena *scr
             add_variable(observer, *entry, true);
 }
 
-void observer_after_exec(struct observer *observer, int pid)
+void observer_after_exec(struct observing *observer, int pid)
 {
     struct arena *scratch = reused_arena_begin(&known.scratch);
     char path[PATH_LIMIT];
@@ -242,7 +242,7 @@ void observer_after_exec(struct observer *observer, int pid)
         add_environment_changes(observer, scratch, proc_read(scratch, pid, "environ"));
 }
 
-void observer_before_exit(struct observer *observer, int pid)
+void observer_before_exit(struct observing *observer, int pid)
 {
     struct arena *scratch = reused_arena_begin(&known.scratch);
     struct bytes maps = proc_read(scratch, pid, "maps");
@@ -275,7 +275,7 @@ void observation_add(struct arena *arena, struct observation *observation,
                      const struct observation *more)
 {
     SCRATCH_ARENA(scratch);
-    struct observer had = {.arena = &scratch};
+    struct observing had = {.arena = &scratch};
     vector_for_each (file, &observation->files)
         is_new(&had, file_key(file));
     vector_for_each (variable, &observation->variables)

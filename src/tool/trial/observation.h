@@ -47,7 +47,7 @@ struct observation {
 };
 
 // Fills an observation from the supervisor's hooks.
-struct observer {
+struct observing {
     struct arena *arena;
     char *const *environment; // the command's own
     bool keeps_values;
@@ -60,8 +60,8 @@ struct observer {
 void observers_add_details(void);
 bool observers_have_details(void);
 
-void observer_after_exec(struct observer *observer, int pid);
-void observer_before_exit(struct observer *observer, int pid);
+void observer_after_exec(struct observing *observer, int pid);
+void observer_before_exit(struct observing *observer, int pid);
 
 // Adds what `more` has and the observation lacks. Both live in the arena.
 void observation_add(struct arena *arena, struct observation *observation,
