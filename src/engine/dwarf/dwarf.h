@@ -96,7 +96,7 @@ struct dwarf_unit {
     struct line_header *line_header;
     struct line_table *lines;
     struct function_index *functions;
-    struct map children;
+    struct map children, records;
 };
 
 // NULL if the file has no debug info.

@@ -287,6 +287,10 @@ static bool run_input(struct expression_machine *m, unsigned opcode)
     case DW_OP_call_frame_cfa:
         push(m, fetch(m, INPUT_CFA, 0));
         return true;
+    case DW_OP_form_tls_address:
+    case DW_OP_GNU_push_tls_address:
+        push(m, fetch(m, INPUT_TLS, pop(m).bits));
+        return true;
     case DW_OP_deref:
     case DW_OP_deref_size:
         push(m, load(m, opcode == DW_OP_deref ? m->context->address_size : cursor_u8(c)));

@@ -21,6 +21,7 @@ enum expression_input {
     INPUT_CFA,         //
     INPUT_ENTRY_VALUE, // of the register with that number, when the function was entered
     INPUT_PARAMETER,   // that the caller dropped; the argument is its entry's offset in the unit
+    INPUT_TLS, // the address of the byte with that offset in the module's thread-local block
 };
 
 struct expression_context {

@@ -81,16 +81,3 @@ uint64_t type_size(struct die type)
     }
     return 0;
 }
-
-bool member_offset(struct die member, uint64_t *out)
-{
-    struct attribute location = die_attribute(member, DW_AT_data_member_location);
-    if (!location.block.data) {
-        *out = location.number;
-        return !die_attribute(member, DW_AT_declaration).form;
-    }
-    struct cursor c = cursor_over(location.block); // DWARF 2 spells the constant as an addition
-    bool is_addition = cursor_u8(&c) == DW_OP_plus_uconst;
-    *out = cursor_uleb(&c);
-    return is_addition && !c.failed && !cursor_left(&c);
-}

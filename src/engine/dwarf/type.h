@@ -17,6 +17,3 @@ bool type_is_character(struct die type);
 
 // The number of elements in one of an array's DW_TAG_subrange_type children.
 bool subrange_count(struct die subrange, uint64_t *out);
-
-// Where a member or a base class lies in its record. False for a static or a virtual one.
-bool member_offset(struct die member, uint64_t *out);

@@ -68,8 +68,8 @@ struct module {
     enum code_merging merging;
     struct cfi_table eh_frame, debug_frame;
     struct go_table *go;
-    struct map places, called_places;
-    bool sought_debug_file, read_symbols, read_eh_frame, read_debug_frame, read_go;
+    struct map places, called_places, variables;
+    bool sought_debug_file, read_symbols, read_eh_frame, read_debug_frame, read_go, read_variables;
 };
 
 // A module that stands alone, at its file's own addresses.

@@ -3,9 +3,11 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/report/cause.h"
-#include "engine/unwind/value.h"
+#include "engine/value/lookup.h"
+#include "engine/value/print.h"
 
-enum { ABORT_DEPTH = 24, MAX_LOCALS = 256 };
+enum { ABORT_DEPTH = 24 };
+enum { FULL_VALUE_EFFORT = 1000000 }; // values in one report, after which --full is brief too
 
 static const char *copy(struct analysis *a, const char *text)
 {
@@ -15,20 +17,23 @@ static const char *copy(struct analysis *a, const char *text)
     return kept;
 }
 
-static void add_values(struct analysis *a, const struct stack_frame *frame, const dies *variables,
-                       report_values *out)
+struct report_value analysis_value(struct analysis *a, const struct frame_variable *variable,
+                                   struct print_request request)
 {
-    vector_for_each (die, variables) {
-        struct report_value value = {.name = copy(a, die_name(*die))};
-        if (!value.name || out->count == MAX_LOCALS)
-            continue;
-        struct variable variable;
-        a->space->read_stale = false;
-        variable_locate(&variable, a->space, frame, *die);
-        value.value = value_text(a->arena, &variable);
-        value.uncertain = value.value && (a->space->read_stale || frame->frame.trust == TRUST_SCAN);
-        vector_push(a->arena, out, value);
-    }
+    bool is_full = a->full && a->value_effort < FULL_VALUE_EFFORT;
+    if (a->full && !is_full && !a->said_values_are_brief)
+        ADD_GAP(a, "values-shortened", "after {limit:count} values, the rest are shortened",
+                FULL_VALUE_EFFORT);
+    a->said_values_are_brief |= !is_full;
+    request.limits = is_full ? &print_full : request.limits;
+    request.effort = &a->value_effort;
+    request.with_children = true;
+    request.may_be_unborn = variable->may_be_unborn;
+    a->space->read_stale = false;
+    struct report_value value = value_print(a->arena, variable->object, &request);
+    value.name = copy(a, variable->name);
+    value.uncertain = value.value && (a->space->read_stale || variable->may_be_stale);
+    return value;
 }
 
 static void add_source_arguments(struct analysis *a, const struct source_frame *call,
@@ -55,14 +60,12 @@ static void add_mapped_arguments(struct analysis *a, const struct stack_frame *f
 static void add_variables(struct analysis *a, const struct stack_frame *frame,
                           const struct source_call *call, struct report_frame *out)
 {
-    if (call->scope_count == 0 || a->names_only)
-        return;
-    dies parameters = {0}, locals = {0};
-    dwarf_add_parameters(a->space->arena, call->scopes[0], &parameters);
-    add_values(a, frame, &parameters, &out->args);
-    for (size_t i = call->scope_count; a->full && i-- > 0;)
-        dwarf_add_variables(a->space->arena, call->scopes[i], &locals);
-    add_values(a, frame, &locals, &out->locals);
+    frame_variables variables = {0};
+    if (!a->names_only)
+        frame_add_variables(a->space, frame, call, a->full, &variables);
+    vector_for_each (variable, &variables)
+        vector_push(a->arena, variable->is_argument ? &out->args : &out->locals,
+                    analysis_value(a, variable, (struct print_request){.limits = &print_brief}));
 }
 
 static const char *label_of(struct analysis *a, const struct source_call *call)
@@ -165,6 +168,33 @@ size_t analysis_report_index(const struct stack *stack, size_t stack_index)
     return call_count(stack, 0, stack_index);
 }
 
+const struct source_call *analysis_call_at(const struct stack *stack, size_t report_index,
+                                           const struct stack_frame **frame)
+{
+    size_t end = 0;
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        *frame = stack->frames.items[i];
+        if (report_index >= (end += call_count(stack, i, i + 1)))
+            continue;
+        size_t count = (*frame)->place ? native_call_count(*frame) : 0, outer = end - report_index;
+        return outer <= count ? &(*frame)->place->calls.items[count - outer] : NULL;
+    }
+    *frame = NULL;
+    return NULL;
+}
+
+const struct source_call *analysis_own_call(const struct analysis *a,
+                                            const struct stack_frame **frame)
+{
+    const struct report_frame *own = report_own_frame(a->process);
+    const struct report_frame *frames = own ? a->process->threads.items[0].frames.items : NULL;
+    if (!own || own->runtime) { // a managed frame's variables are not known
+        *frame = analysis_fault_frame(a);
+        return *frame && (*frame)->place ? (*frame)->place->calls.items : NULL;
+    }
+    return analysis_call_at(a->stacks, (size_t)(own - frames), frame);
+}
+
 static void add_registers(struct analysis *a, const struct registers *registers, report_values *out)
 {
     const struct arch *arch = a->space->arch;
@@ -265,6 +295,8 @@ bool analysis_begin(struct analysis *out, struct arena *report_arena, struct spa
     struct report_process *process = out->process;
     if (!process || !out->stacks || !out->jit)
         return false;
+    if (full)
+        lookup_without_limit(space);
     process->pid = snapshot->pid;
     process->name = copy(out, process_name(space));
     process->arch = snapshot->arch->name;

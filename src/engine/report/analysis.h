@@ -9,7 +9,8 @@
 #include "engine/base/error.h"
 #include "engine/jit/jit.h"
 #include "engine/report/report.h"
-#include "engine/unwind/stack.h"
+#include "engine/value/frame_variables.h"
+#include "engine/value/print.h"
 
 struct analysis {
     struct arena *arena; // the report's
@@ -25,6 +26,8 @@ struct analysis {
     size_t fault_frame;
 
     struct map copies; // of the modules' strings, in the report's arena
+    size_t value_effort;
+    bool said_values_are_brief;
 };
 
 // Leaves the crash unsigned, for findings may follow. False when out of memory.
@@ -49,6 +52,17 @@ const struct stack_frame *analysis_past_vdso(const struct stack_frame *frame);
 
 // The index in a thread's report frames of the first that a stack frame gives.
 size_t analysis_report_index(const struct stack *stack, size_t stack_index);
+
+// The other way: the call that is the report's frame, or NULL for a runtime's; and its stack frame.
+const struct source_call *analysis_call_at(const struct stack *stack, size_t report_index,
+                                           const struct stack_frame **frame);
+// The same for report_own_frame.
+const struct source_call *analysis_own_call(const struct analysis *analysis,
+                                            const struct stack_frame **frame);
+
+// A variable as the report keeps it. With --full, the request's limits give way.
+struct report_value analysis_value(struct analysis *analysis, const struct frame_variable *variable,
+                                   struct print_request request);
 
 // Whether the faulting frame or one further out is in a function whose name starts like one of
 // these. It looks no further than the ways to abort reach.

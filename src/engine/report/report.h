@@ -10,6 +10,7 @@
 #include "engine/module/label.h"
 #include "engine/module/owner.h"
 #include "engine/unwind/frame.h"
+#include "engine/value/report_value.h"
 
 enum { NO_MODULE = -1, NO_FRAME = -1 };
 
@@ -50,15 +51,6 @@ const char *crash_kind_title(enum crash_kind kind); // for people
 
 // "SIGSEGV"; one that has no name is "SIG34".
 const char *signal_name(struct arena *arena, int signal);
-
-struct report_value {
-    const char *name;
-    const char *value; // NULL if optimised away
-    bool uncertain;    // it may be stale
-    bool has_word; // `value` spells this tagged word of a runtime, whose own printer may do better
-    uint64_t word;
-};
-typedef VECTOR(struct report_value) report_values;
 
 struct report_frame {
     uint64_t address;
@@ -188,6 +180,7 @@ struct report_crash {
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
     report_source_lines source;
+    report_values variables; // that the line uses, and the object that holds a bad pointer
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;
 };
@@ -196,6 +189,17 @@ struct report_advice {
     const char *id; // stable
     const struct message *problem, *remedy;
     int module_index; // the one that it is about, or NO_MODULE
+};
+
+// The answer to one --print.
+struct report_printed {
+    const char *expression, *type;
+    struct report_value value;
+    const struct message *error; // in the stead of a value
+    bool has_size, has_frame;
+    uint64_t size;        // of a container, in elements
+    size_t frame;         // the number of the frame whose variable it used
+    const char *function; // of that frame
 };
 
 struct report_process {
@@ -209,6 +213,7 @@ struct report_process {
     VECTOR(struct report_module) modules;
     VECTOR(struct report_mapping) mappings;
     VECTOR(struct report_excerpt) excerpts;
+    VECTOR(struct report_printed) printed;
     message_list incomplete;
     VECTOR(struct report_advice) advice;
     report_coverages guard;

@@ -10,7 +10,23 @@ const char *const crash_kind_ids[] = {CRASH_KINDS(X) NULL};
 static const struct shape value = SHAPE("value", R,
     {"name", AT(R, name), .presence = REQUIRED, .privacy = KEEP_MATCHING, .patterns = "*"},
     {"value", AT(R, value), .about = "Left out if optimised away or redacted"},
-    {"uncertain", AT(R, uncertain)});
+    {"uncertain", AT(R, uncertain)},
+    {"children", OBJECTS(R, children, value), .privacy = PRIVATE,
+     .about = "The members or elements of a long value"});
+#undef R
+
+#define R struct report_printed
+static const struct shape printed = SHAPE("printed", R,
+    {"expression", AT(R, expression), .presence = REQUIRED, .privacy = KEEP_NAME},
+    {"value", AT(R, value.value)},
+    {"type", AT(R, type), .privacy = KEEP_NAME},
+    {"error", AT(R, error)},
+    {"uncertain", AT(R, value.uncertain)},
+    {"size", AT(R, size), HAS(R, has_size), .privacy = PRIVATE, .about = "Of a container"},
+    {"frame", AT(R, frame), HAS(R, has_frame),
+     .about = "The number of the frame whose variable it used"},
+    {"function", AT(R, function), .privacy = KEEP_NAME},
+    {"children", OBJECTS(R, value.children, value), .privacy = PRIVATE});
 #undef R
 
 static bool is_in_module(const void *frame)
@@ -189,6 +205,8 @@ const struct shape report_crash_shape = SHAPE("crash", R,
     {"source", GROUP({"frame", AS(R, source_frame, FIELD_INDEX), .presence = REQUIRED},
                      {"lines", OBJECTS(R, source, source_line), .presence = REQUIRED}),
      .when = has_source, .privacy = PRIVATE},
+    {"variables", OBJECTS(R, variables, value), .privacy = PRIVATE,
+     .about = "Those that the line uses, and the object that holds a bad pointer"},
     {"block", POINTER(R, block, report_block_shape)},
     {"heap_damage", OBJECTS(R, heap_damage, report_heap_damage_shape)});
 #undef R
@@ -234,6 +252,7 @@ const struct shape report_process_shape = {
     {"mappings", OBJECTS(R, mappings, mapping), .privacy = PRIVATE},
     {"excerpts", OBJECTS(R, excerpts, excerpt), .privacy = PRIVATE,
      .about = "The source around each file and line that frames of the user's code have"},
+    {"printed", OBJECTS(R, printed, printed), .about = "The answers to --print"},
     {"incomplete", LIST(R, incomplete), .presence = ALWAYS},
     {"advice", OBJECTS(R, advice, report_advice_shape), .presence = ALWAYS},
     {"guard", OBJECTS(R, guard, coverage), .about = "How much of each heap was guarded"})};

@@ -122,6 +122,7 @@ static void insert_tail_caller(struct space *space, struct stack_frame *frame, u
     if (!tail)
         return;
     *tail = (struct stack_frame){
+        .thread = frame->thread,
         .frame = frame->caller->frame,
         .place = space_place(space, pc - 1),
         .caller = frame->caller,

@@ -42,6 +42,7 @@ static bool keep_frame(struct unwinding *u, const struct frame *frame, bool foll
     if (!kept)
         return false;
     kept->frame = *frame;
+    kept->thread = u->stack->thread;
     uint64_t address = frame_lookup_address(frame);
     if (code_source_suffices(frame->source, address))
         kept->place = module_bare_place(space_module_at(u->space, address), address);

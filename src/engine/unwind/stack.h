@@ -14,11 +14,12 @@ enum { INNER_FRAME_LIMIT = 8000, OUTER_FRAME_LIMIT = 2000 };
 
 struct stack_frame {
     struct frame frame;
-    const struct place *place;  // NULL outside every module
-    struct stack_frame *caller; // the true one, even where that is folded away; or NULL
-    source_frames named;        // by its code source, in the stead of `place`
-    source_frames interpreted;  // the calls that it is running
-    bool entered_by_caller;     // a call site proves that no tail call came between
+    const struct thread_state *thread; // or NULL
+    const struct place *place;         // NULL outside every module
+    struct stack_frame *caller;        // the true one, even where that is folded away; or NULL
+    source_frames named;               // by its code source, in the stead of `place`
+    source_frames interpreted;         // the calls that it is running
+    bool entered_by_caller;            // a call site proves that no tail call came between
 };
 
 struct stack {

@@ -1,6 +1,7 @@
 #include "engine/unwind/variable.h"
 
 #include "engine/unwind/calls.h"
+#include "engine/unwind/thread_local.h"
 
 enum { ENTRY_VALUE_BUDGET = 32 }; // each may need others, further up the stack
 
@@ -86,6 +87,8 @@ static bool fetch(struct expression_context *self, enum expression_input input, 
     case INPUT_FRAME_BASE:
         return evaluate(in->space, frame, die_attribute(frame->place->function, DW_AT_frame_base),
                         in->budget, out);
+    case INPUT_TLS:
+        return thread_local_address(in->space, frame->thread, frame->place->module, argument, out);
     case INPUT_PARAMETER:
         if (!die_exists(parameter = die_at(self->unit, argument)))
             return false;

@@ -20,10 +20,6 @@ bool explain_decode(struct space *space, uint64_t address, struct instruction *o
 bool explain_parameter(struct space *space, const struct stack_frame *frame,
                        const struct source_call *call, const char *name, uint64_t *out);
 
-// The source's name for what a register held at the frame's pc, such as "node->next"; or NULL.
-const char *explain_register(struct analysis *analysis, const struct stack_frame *frame,
-                             unsigned number);
-
 // The constant that a frame put in a register for the call that it is making.
 bool explain_constant_argument(struct analysis *analysis, const struct stack_frame *caller,
                                unsigned number, uint64_t *out);

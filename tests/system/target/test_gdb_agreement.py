@@ -82,13 +82,12 @@ def compare(program, core, least_frames, least_values, stale_registers=False):
 
 
 def is_shown_otherwise(ours, theirs):
-    """C++ objects, which we show as text or leave folded, and pointers that never existed."""
-    if ours and re.sub(r"(= @0x\w+): \w+", r"\1", ours) == theirs:  # a member that is a reference
-        return True
+    """C++ objects, whose contents test_values.py holds to gdb's printers, and pointers that never
+    existed."""
     if ours is None:
         return "<synthetic pointer>" in theirs or theirs.startswith("{<No data")
     return theirs == "<unavailable>" or theirs.startswith(("{", "@")) and (
-        '"' in ours or "{...}" in ours or "<" in theirs)
+        "{...}" in ours or "lambda at" in ours or "<" in theirs or "_M_" in theirs)
 
 
 PYTHON = """

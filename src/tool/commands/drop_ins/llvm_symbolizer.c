@@ -2,10 +2,10 @@
 
 #include "engine/base/text.h"
 #include "engine/module/names.h"
+#include "engine/module/variables.h"
 #include "tool/commands/drop_ins/requests.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
-#include "tool/target/symbols/variables.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,6 @@ struct open_file {
     struct symbolizer *symbolizer; // NULL if it cannot be read
     const char *error;
     bool warned;
-    struct variables variables;
     VECTOR(size_t) pending; // this batch's requests for code
 };
 
@@ -140,8 +139,7 @@ static struct llvm_variable find_variable(struct llvm_session *session, struct a
     if (session->options->symbolizer.names != NAMES_LINKAGE)
         variable.name = name_with_parameters(arena, symbol.name);
     if (session->options->style.format != LLVM_JSON) {
-        struct source_position declared =
-            variable_declared_at(&file->variables, module, symbol.address);
+        struct source_position declared = variable_declared_at(module, symbol.address);
         variable.file = declared.file;
         variable.line = declared.line;
     }

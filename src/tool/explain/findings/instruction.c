@@ -3,6 +3,7 @@
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/load_failure.h"
+#include "tool/explain/pointer_name.h"
 #include "tool/target/decode/isa.h"
 
 struct faulting {
@@ -54,13 +55,20 @@ static void explain_access(struct faulting *f)
     const struct access *access = guilty_access(f, &address);
     if (!access)
         return;
-    bool has_base = registers_get(&f->frame->frame.registers, access->base, &base);
-    const char *name = has_base ? explain_register(f->analysis, f->frame, access->base) : NULL;
+    registers_get(&f->frame->frame.registers, access->base, &base);
+    struct named_pointer pointer = name_bad_pointer(f->analysis, access->base, address);
+    const char *name = pointer.name;
+    base = name ? pointer.value : base;
     // An instruction that does both is refused at its read, unless the memory may be read.
     const struct mapping *mapping = snapshot_mapping_at(f->analysis->space->snapshot, address);
     bool writes = access->writes && (!access->reads || mapping);
     const char *verb = writes ? "write" : access->writes ? "update" : "read";
-    if (name && (address < NULL_PAGES || base == 0))
+    if (name && base == 0 && object_kind(pointer.lvalue.object) == TYPE_RECORD)
+        CONCLUDE(
+            f->analysis, CRASH_NULL_DEREFERENCE, "empty-access",
+            "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is empty",
+            verb, access->size, address, name);
+    else if (name && (address < NULL_PAGES || base == 0))
         CONCLUDE(f->analysis, CRASH_NULL_DEREFERENCE, "null-access",
                  "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is "
                  "{value:address=NULL}",

@@ -7,13 +7,15 @@
 #pragma once
 
 #include "engine/unwind/stack.h"
+#include "engine/value/types.h"
 
 enum { MAX_HOLDERS = 4 };
 
 struct block_holder {
-    const char *expression; // such as "c[0].id"
-    const char *function;   // in whose frame that holds; NULL for a global
-    uint64_t offset;        // into the block
+    const char *expression;    // such as "c[0].id"
+    const char *function;      // in whose frame that holds; NULL for a global
+    uint64_t offset;           // into the block
+    struct value_type pointee; // what it takes the bytes there for; void if that is not known
 
     const char *record, *record_value; // the struct that it is a member of; or NULL
     const char *elements;              // the block's last, as this pointer's type has them; or NULL

@@ -1,0 +1,178 @@
+#include "engine/value/frame_variables.h"
+
+#include "engine/base/text.h"
+#include "engine/unwind/variable.h"
+#include "engine/value/presenter.h"
+
+static struct object located(struct space *space, const struct stack_frame *frame, struct die die,
+                             enum language language)
+{
+    struct variable variable;
+    variable_locate(&variable, space, frame, die);
+    const struct piece *whole = &variable.location.pieces[0];
+    struct object object = {.space = space, .type = type_of(variable.type), .language = language};
+    bool is_whole = variable.location.count == 1 && whole->size == 0;
+    if (is_whole && whole->kind == PIECE_MEMORY) {
+        object.memory = &space->memory;
+        object.address = whole->value;
+    } else if (is_whole && whole->kind == PIECE_UNKNOWN) {
+        return object_unknown(object, object.type);
+    } else if (object_size(object) - 1 >= sizeof object.bits ||
+               !memory_read(&variable.memory, 0, &object.bits, object_size(object))) {
+        struct variable *kept = arena_copy(space->arena, &variable, sizeof variable);
+        object.memory = kept ? &kept->memory : object_unknown(object, object.type).memory;
+    }
+    return object;
+}
+
+struct object frame_object(struct space *space, const struct stack_frame *frame, struct die die)
+{
+    struct die function = frame->place->function;
+    return located(space, frame, die, die_exists(function) ? function.unit->language : LANGUAGE_C);
+}
+
+struct object global_object(struct space *space, struct module *module,
+                            const struct thread_state *thread, struct die die)
+{
+    struct stack_frame *frame = arena_new(space->arena, struct stack_frame);
+    if (!frame || !(frame->place = module_bare_place(module, module->start)))
+        return (struct object){0};
+    frame->thread = thread;
+    return located(space, frame, die, die_declaration(die).unit->language);
+}
+
+struct variable_gathering {
+    struct space *space;
+    const struct stack_frame *frame;
+    const struct source_call *call;
+    frame_variables *out;
+    size_t first;
+};
+
+static struct frame_variable *find(const frame_variables *variables, size_t first, const char *name)
+{
+    for (size_t i = first; i < variables->count; i++)
+        if (text_equal(variables->items[i].name, name))
+            return &variables->items[i];
+    return NULL;
+}
+
+static void add(struct variable_gathering *g, struct frame_variable variable)
+{
+    variable.may_be_stale = g->space->read_stale || g->frame->frame.trust == TRUST_SCAN;
+    if (variable.name && g->out->count - g->first < FRAME_VARIABLE_LIMIT)
+        vector_push(g->space->arena, g->out, variable);
+}
+
+static struct frame_variable variable_of(struct variable_gathering *g, struct die die)
+{
+    g->space->read_stale = false;
+    return (struct frame_variable){
+        .name = die_name(die), .object = frame_object(g->space, g->frame, die), .die = die};
+}
+
+static bool is_readable(struct object object)
+{
+    return object_read(object, &(char){0}, 1);
+}
+
+// GCC gives the captures and a coroutine's parameters entries of their own, marked as artificial.
+// They may be known where the pointer to them all is not.
+static void add_artificial(struct variable_gathering *g)
+{
+    for (size_t i = 0; i < g->call->scope_count; i++)
+        die_for_each_child (child, g->call->scopes[i]) {
+            const char *name = die_tag(child) == DW_TAG_variable ? die_name(child) : NULL;
+            if (!name || !die_inherited(child, DW_AT_artificial).number ||
+                text_starts_with(name, "__") || text_starts_with(name, "_Coro_"))
+                continue;
+            struct frame_variable variable = variable_of(g, child);
+            struct frame_variable *known = find(g->out, g->first, name);
+            variable.is_argument = true;
+            if (!known)
+                add(g, variable);
+            else if (!is_readable(known->object))
+                *known = variable;
+        }
+}
+
+static bool add_capture(void *context, const struct part *part)
+{
+    add(context,
+        (struct frame_variable){.name = part->name, .object = part->value, .is_argument = true});
+    return true;
+}
+
+// Returns whether the parameter only leads to the variables that the source names.
+static bool add_hidden(struct variable_gathering *g, const struct frame_variable *parameter)
+{
+    struct object pointer = parameter->object;
+    if (pointer.language != LANGUAGE_CPP || object_kind(pointer) != TYPE_POINTER)
+        return false;
+    struct value_type type = type_inside(pointer.type);
+    if (text_equal(parameter->name, "frame_ptr") && text_ends_with(die_name(type.die), "Frame"))
+        return true;
+    if (!text_equal(parameter->name, "__closure") &&
+        !(text_equal(parameter->name, "this") && !die_name(type.die) && type_is_lambda(type.die)))
+        return false;
+    struct object closure = object_target(pointer);
+    if (!object_exists(closure))
+        closure = object_unknown(pointer, type);
+    struct object_contents captures = {.whole = closure};
+    if (present_record(&captures, closure))
+        contents_walk(&captures, add_capture, g);
+    return true;
+}
+
+static void add_locals(struct variable_gathering *g)
+{
+    dies locals = {0};
+    for (size_t i = g->call->scope_count; i-- > 0;)
+        dwarf_add_variables(g->space->arena, g->call->scopes[i], &locals);
+    vector_for_each (die, &locals) {
+        if (text_starts_with(die_name(*die), "_Coro_"))
+            continue;
+        struct frame_variable local = variable_of(g, *die);
+        local.may_be_unborn =
+            die_inherited(*die, DW_AT_decl_line).number >= g->call->position.line &&
+            !(object_has_address(local.object) && space_module_at(g->space, local.object.address));
+        add(g, local);
+    }
+}
+
+void frame_add_variables(struct space *space, const struct stack_frame *frame,
+                         const struct source_call *call, bool with_locals, frame_variables *out)
+{
+    struct variable_gathering g = {
+        .space = space, .frame = frame, .call = call, .out = out, .first = out->count};
+    if (call->scope_count == 0)
+        return;
+    dies parameters = {0};
+    bool has_hidden = false;
+    dwarf_add_parameters(space->arena, call->scopes[0], &parameters);
+    vector_for_each (die, &parameters) {
+        struct frame_variable parameter = variable_of(&g, *die);
+        parameter.is_argument = true;
+        if (die == parameters.items && add_hidden(&g, &parameter))
+            has_hidden = true;
+        else
+            add(&g, parameter);
+    }
+    if (has_hidden)
+        add_artificial(&g);
+    if (with_locals)
+        add_locals(&g);
+}
+
+const struct frame_variable *frame_variable_named(const frame_variables *variables,
+                                                  const char *name)
+{
+    // A local hides an argument, but not before its declaration.
+    const struct frame_variable *best = NULL;
+    vector_for_each (variable, variables)
+        if (text_equal(variable->name, name) &&
+            (!best || (!variable->may_be_unborn &&
+                       (best->may_be_unborn || (best->is_argument && !variable->is_argument)))))
+            best = variable;
+    return best;
+}

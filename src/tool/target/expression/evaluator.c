@@ -1,0 +1,71 @@
+#include "tool/target/expression/evaluator.h"
+
+#include "engine/base/text.h"
+#include "tool/support/must.h"
+#include "tool/support/suggest.h"
+
+enum { NEAR_NAMES = 3, OTHER_NAMES = 10 };
+
+struct object evaluator_fail(struct evaluator *e, const struct message *error)
+{
+    e->error = e->error ? e->error : error;
+    return (struct object){0};
+}
+
+struct object integer_object(struct evaluator *e, struct value_type type, uint64_t bits)
+{
+    return e->error ? (struct object){0}
+                    : object_holding((struct object){.space = e->space}, type, bits);
+}
+
+struct object refuse_unreadable(struct evaluator *e, struct operand_value operand)
+{
+    struct object object = operand.object;
+    if (!object_has_address(object))
+        return REFUSE(e, "print-optimised-away",
+                      "`{expression:variable}` is not known here: it was optimised away, or is a "
+                      "thread-local that this thread has not used",
+                      operand.text);
+    const struct mapping *mapping = snapshot_mapping_at(e->space->snapshot, object.address);
+    if (mapping && mapping->access)
+        return REFUSE(e, "print-not-saved",
+                      "`{expression:variable}` is at {address}, in memory that was not saved",
+                      operand.text, object.address);
+    return REFUSE(e, "print-unmapped",
+                  "`{expression:variable}` would be at {address}, where nothing is mapped",
+                  operand.text, object.address);
+}
+
+static bool is_among(const text_list *names, const char *name)
+{
+    vector_for_each (each, names)
+        if (text_equal(*each, name))
+            return true;
+    return false;
+}
+
+void near_names_offer(void *context, const char *known)
+{
+    struct near_names *names = context;
+    if (!known)
+        return;
+    if (names->any.count < OTHER_NAMES && !is_among(&names->any, known))
+        must_push(names->arena, &names->any, known);
+    struct suggestion suggestion = {.typed = names->typed};
+    suggestion_offer(&suggestion, known);
+    if (!suggestion.best || (names->near.count && suggestion.distance > names->distance))
+        return;
+    names->near.count *= suggestion.distance == names->distance;
+    names->distance = suggestion.distance;
+    if (names->near.count < NEAR_NAMES && !is_among(&names->near, known))
+        must_push(names->arena, &names->near, known);
+}
+
+const struct message *near_names_hint(const struct near_names *names)
+{
+    if (names->near.count)
+        return MESSAGE(names->arena, "print-nearest", "nearest to it: {names:name}", &names->near);
+    return names->any.count
+               ? MESSAGE(names->arena, "print-others", "names there: {names:name}", &names->any)
+               : NULL;
+}
