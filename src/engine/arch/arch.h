@@ -65,6 +65,7 @@ struct signal_layout {
 enum call_kind {
     CALL_NONE, // the thread is in no system call
     CALL_OTHER,
+    CALL_ACCEPT,
     CALL_CLONE,
     CALL_CLOSE,
     CALL_CONNECT,
@@ -73,15 +74,26 @@ enum call_kind {
     CALL_EXEC,
     CALL_EXIT,
     CALL_EXIT_GROUP,
+    CALL_FCNTL,
+    CALL_FLOCK,
     CALL_FUTEX,
     CALL_IO_GETEVENTS,
     CALL_KILL,
     CALL_OLD_SIGRETURN,
+    CALL_OPENAT,
+    CALL_POLL,
+    CALL_PPOLL,
     CALL_PTRACE,
+    CALL_READ,    // or receive
+    CALL_RESTART, // a timed wait goes on after a signal
+    CALL_SELECT,
     CALL_SEMTIMEDOP,
     CALL_SIGRETURN,
     CALL_SIGTIMEDWAIT,
+    CALL_SLEEP,
     CALL_WAIT,
+    CALL_WAITID,
+    CALL_WRITE, // or send
 };
 
 enum { CALL_ARGUMENTS = 6, LARGEST_USER_REGS = 272 };

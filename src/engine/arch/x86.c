@@ -156,14 +156,20 @@ static const struct register_info x86_64_registers[] = {
 };
 
 static const struct syscall_number x86_64_calls[] = {
-    {3, CALL_CLOSE},        {15, CALL_SIGRETURN},     {56, CALL_CLONE},
-    {59, CALL_EXEC},        {60, CALL_EXIT},          {61, CALL_WAIT},
-    {62, CALL_KILL},        {101, CALL_PTRACE},       {128, CALL_SIGTIMEDWAIT},
+    {0, CALL_READ},         {1, CALL_WRITE},          {3, CALL_CLOSE},
+    {7, CALL_POLL},         {15, CALL_SIGRETURN},     {19, CALL_READ},
+    {20, CALL_WRITE},       {23, CALL_SELECT},        {35, CALL_SLEEP},
+    {42, CALL_CONNECT},     {43, CALL_ACCEPT},        {44, CALL_WRITE},
+    {45, CALL_READ},        {46, CALL_WRITE},         {47, CALL_READ},
+    {56, CALL_CLONE},       {59, CALL_EXEC},          {60, CALL_EXIT},
+    {61, CALL_WAIT},        {62, CALL_KILL},          {72, CALL_FCNTL},
+    {73, CALL_FLOCK},       {101, CALL_PTRACE},       {128, CALL_SIGTIMEDWAIT},
     {200, CALL_KILL},       {202, CALL_FUTEX},        {208, CALL_IO_GETEVENTS},
-    {220, CALL_SEMTIMEDOP}, {231, CALL_EXIT_GROUP},   {232, CALL_EPOLL_WAIT},
-    {234, CALL_KILL},       {247, CALL_WAIT},         {281, CALL_EPOLL_WAIT},
-    {322, CALL_EXEC},       {441, CALL_EPOLL_PWAIT2}, {42, CALL_CONNECT},
-    {0, CALL_NONE},
+    {219, CALL_RESTART},    {220, CALL_SEMTIMEDOP},   {230, CALL_SLEEP},
+    {231, CALL_EXIT_GROUP}, {232, CALL_EPOLL_WAIT},   {234, CALL_KILL},
+    {247, CALL_WAITID},     {257, CALL_OPENAT},       {270, CALL_SELECT},
+    {271, CALL_PPOLL},      {281, CALL_EPOLL_WAIT},   {288, CALL_ACCEPT},
+    {322, CALL_EXEC},       {441, CALL_EPOLL_PWAIT2}, {0, CALL_NONE},
 };
 
 const struct arch arch_x86_64 = {
@@ -221,14 +227,22 @@ static const struct register_info i386_registers[] = {
 };
 
 static const struct syscall_number i386_calls[] = {
-    {1, CALL_EXIT},         {6, CALL_CLOSE},           {7, CALL_WAIT},
-    {11, CALL_EXEC},        {26, CALL_PTRACE},         {37, CALL_KILL},
-    {114, CALL_WAIT},       {119, CALL_OLD_SIGRETURN}, {120, CALL_CLONE},
-    {173, CALL_SIGRETURN},  {177, CALL_SIGTIMEDWAIT},  {238, CALL_KILL},
-    {240, CALL_FUTEX},      {247, CALL_IO_GETEVENTS},  {252, CALL_EXIT_GROUP},
-    {256, CALL_EPOLL_WAIT}, {270, CALL_KILL},          {284, CALL_WAIT},
-    {319, CALL_EPOLL_WAIT}, {358, CALL_EXEC},          {422, CALL_FUTEX},
-    {362, CALL_CONNECT},    {441, CALL_EPOLL_PWAIT2},  {0, CALL_NONE},
+    {0, CALL_RESTART},        {1, CALL_EXIT},         {3, CALL_READ},
+    {4, CALL_WRITE},          {6, CALL_CLOSE},        {7, CALL_WAIT},
+    {11, CALL_EXEC},          {26, CALL_PTRACE},      {37, CALL_KILL},
+    {55, CALL_FCNTL},         {114, CALL_WAIT},       {119, CALL_OLD_SIGRETURN},
+    {120, CALL_CLONE},        {142, CALL_SELECT},     {143, CALL_FLOCK},
+    {145, CALL_READ},         {146, CALL_WRITE},      {162, CALL_SLEEP},
+    {168, CALL_POLL},         {173, CALL_SIGRETURN},  {177, CALL_SIGTIMEDWAIT},
+    {221, CALL_FCNTL},        {238, CALL_KILL},       {240, CALL_FUTEX},
+    {247, CALL_IO_GETEVENTS}, {252, CALL_EXIT_GROUP}, {256, CALL_EPOLL_WAIT},
+    {267, CALL_SLEEP},        {270, CALL_KILL},       {284, CALL_WAITID},
+    {295, CALL_OPENAT},       {308, CALL_SELECT},     {309, CALL_PPOLL},
+    {319, CALL_EPOLL_WAIT},   {358, CALL_EXEC},       {362, CALL_CONNECT},
+    {364, CALL_ACCEPT},       {369, CALL_WRITE},      {370, CALL_WRITE},
+    {371, CALL_READ},         {372, CALL_READ},       {407, CALL_SLEEP},
+    {413, CALL_SELECT},       {414, CALL_PPOLL},      {422, CALL_FUTEX},
+    {441, CALL_EPOLL_PWAIT2}, {0, CALL_NONE},
 };
 
 const struct arch arch_i386 = {

@@ -10,6 +10,7 @@
 #include "engine/base/message.h"
 
 enum { MAY_EXECUTE = 1, MAY_WRITE = 2, MAY_READ = 4, ACCESS_UNKNOWN = 8 };
+enum { TASK_FORKED_WITHOUT_EXEC = 0x40 }; // among the kernel's flags, in /proc and in a core
 
 struct mapping {
     uint64_t start, end;
@@ -49,8 +50,9 @@ struct snapshot {
     int inner_pid;    // in its own PID namespace, if that is not ours; else 0
     const char *name; // the kernel's short name for it, or NULL
     text_list command;
-    int64_t time;  // seconds since 1970, or 0 for now
-    bool is_saved; // as a core is, so that its paths may since have come to name other files
+    int64_t time;   // seconds since 1970, or 0 for now
+    bool is_saved;  // as a core is, so that its paths may since have come to name other files
+    bool is_forked; // it was made by fork, and has started no program since
 
     struct memory *memory;
     VECTOR(struct mapping) mappings;     // sorted by start, and not overlapping

@@ -399,7 +399,7 @@ static bool only_waits_for_child(const struct tracing *session, const struct pro
     struct live_registers registers;
     if (process->task_count > 1 ||
         !live_registers_read(LIST_FIRST(&process->tasks)->tid, &registers) ||
-        live_call(&registers) != CALL_WAIT)
+        (live_call(&registers) != CALL_WAIT && live_call(&registers) != CALL_WAITID))
         return false;
     tree_for_each_process (other, &session->tree)
         if (tree_parent(&session->tree, other->pid) == process)

@@ -36,7 +36,8 @@ static void read_prstatus(struct note_reader *reader, struct bytes data)
     reader->thread = &snapshot->threads.items[snapshot->threads.count - 1];
 }
 
-// The fields that matter are the last, so the width of uid_t before them does not.
+// But for the flags, the fields that matter are the last, so the width of uid_t before them does
+// not.
 static void read_prpsinfo(struct note_reader *reader, struct bytes data)
 {
     enum { IDS = 16, NAME = 16, ARGUMENTS = 80 };
@@ -45,6 +46,7 @@ static void read_prpsinfo(struct note_reader *reader, struct bytes data)
         return;
     struct cursor ids = cursor_at(data, data.size - ARGUMENTS - NAME - IDS);
     const char *name = (const char *)ids.pos + IDS;
+    core->snapshot.is_forked = data.data[reader->arch->word_size] & TASK_FORKED_WITHOUT_EXEC;
     core->snapshot.pid = (int)cursor_int(&ids, 4);
     core->snapshot.name = *name ? must(arena_strndup(core->arena, name, NAME)) : NULL;
     core->short_command = must(arena_strndup(core->arena, name + NAME, ARGUMENTS));

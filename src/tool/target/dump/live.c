@@ -7,8 +7,6 @@
 #include "tool/target/dump/live_proc.h"
 #include "tool/target/dump/live_thread.h"
 
-#include <elf.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,26 +94,14 @@ static bool has_own_mounts(int tid)
            stat(proc_path(tid, "ns/mnt").text, &theirs) == 0 && ours.st_ino != theirs.st_ino;
 }
 
-static const struct arch *arch_of_program(int tid)
-{
-    Elf32_Ehdr header = {0}; // both classes begin alike
-    int fd = file_open(NULL, proc_path(tid, "exe").text, NULL);
-    if (fd >= 0) {
-        file_read_at(fd, 0, &header, sizeof header);
-        close(fd);
-    }
-    const struct arch *arch =
-        arch_for_elf(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8);
-    return arch ? arch : arch_of_host();
-}
-
 bool live_open(struct arena *arena, struct live_process *live, int pid, int tid)
 {
     *live = (struct live_process){
-        .snapshot.arch = arch_of_program(tid),
+        .snapshot.arch = proc_arch(tid),
         .snapshot.pid = pid,
         .snapshot.inner_pid = proc_inner_id(pid),
         .snapshot.name = proc_name(arena, pid),
+        .snapshot.is_forked = live_is_forked(pid),
         .snapshot.memory = &live->memory,
         .snapshot.auxv = proc_read(arena, tid, "auxv"),
         .snapshot.open_mapping = open_mapping,
@@ -131,6 +117,13 @@ bool live_open(struct arena *arena, struct live_process *live, int pid, int tid)
     if (has_own_mounts(tid))
         live->snapshot.root = must(arena_strdup(arena, proc_path(tid, "root").text));
     return live->memory_fd >= 0;
+}
+
+const struct live_process *live_of(const struct snapshot *snapshot)
+{
+    const struct live_process *live = CONTAINER_OF(snapshot, struct live_process, snapshot);
+    return snapshot->open_mapping == open_mapping && snapshot->memory == &live->memory ? live
+                                                                                       : NULL;
 }
 
 void live_read_mappings(struct arena *arena, struct live_process *live)
@@ -201,18 +194,15 @@ void live_add_unstopped_thread(struct arena *arena, struct live_process *live, i
 {
     const struct arch *arch = live->snapshot.arch;
     struct thread_state thread = {.id = tid};
-    // "running", or "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
-    const char *text = (const char *)proc_read(arena, tid, "syscall").data;
-    char *rest;
-    long number = strtol(text, &rest, 10);
-    if (rest != text) {
-        thread.in_system_call = number >= 0;
-        thread.system_call = (uint64_t)number;
+    struct proc_call call;
+    if (proc_system_call(tid, &call)) {
+        thread.in_system_call = call.number >= 0;
+        thread.system_call = (uint64_t)call.number;
         for (unsigned i = 0; thread.in_system_call && i < CALL_ARGUMENTS; i++)
             set_by_slot(arch, &thread.registers, arch->syscalls.argument_slots[i],
-                        strtoull(rest, &rest, 16));
-        registers_set(&thread.registers, arch->sp, strtoull(rest, &rest, 16));
-        registers_set(&thread.registers, arch->pc, strtoull(rest, &rest, 16));
+                        call.arguments[i]);
+        registers_set(&thread.registers, arch->sp, call.sp);
+        registers_set(&thread.registers, arch->pc, call.pc);
     }
     must_push(arena, &live->snapshot.threads, thread);
 }

@@ -7,8 +7,9 @@
 #pragma once
 
 #include "engine/base/error.h"
+#include "engine/base/map.h"
 #include "engine/base/sorted.h"
-#include "engine/unwind/snapshot.h"
+#include "tool/target/dump/live_activity.h"
 
 struct live_copy {
     uint64_t address;
@@ -31,7 +32,12 @@ struct live_process {
     VECTOR(struct live_copy) copies; // sorted, and not overlapping, once sealed
     VECTOR(struct live_cut) cuts;
     bool broke_wait, stretched_wait; // by stopping it; see live_wait.h
+    struct map activities;           // by tid, the struct live_activity of those that were watched
+    const struct message *overdue;   // says that it should have ended by now; or NULL
 };
+
+// The process behind a snapshot; NULL for a core.
+const struct live_process *live_of(const struct snapshot *snapshot);
 
 // Reads all but the mappings. False if the memory cannot be read; the names are there even so.
 bool live_open(struct arena *arena, struct live_process *live, int pid, int tid);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    LOCK_SIZE = 64,
+    LOCK_REACH = 96,          // to either side of the word that a thread waits on
     STACK_LIMIT = 16 << 20,   // for one stack
     STACK_MARGIN = 32 << 10,  // past a fiber's copy, where a read is taken for one of its stack
     COPY_LIMIT = 256 << 20,   // for all together
@@ -26,6 +26,7 @@ static const double stop_timeout = 0.5; // seconds; a thread in a disk wait cann
 struct seized {
     int tid;
     int stop;
+    bool was_running;
     struct vectors vectors;
 };
 
@@ -141,6 +142,13 @@ static void copy_stack(struct attachment *a, const struct thread_state *thread)
         must_push(a->arena, &a->live->cuts, cut);
 }
 
+static void copy_lock(struct attachment *a, uint64_t word)
+{
+    const struct mapping *mapping = snapshot_mapping_at(&a->live->snapshot, word);
+    uint64_t before = mapping ? min_u64(LOCK_REACH, word - mapping->start) : 0;
+    copy_memory(a, word - before, before + LOCK_REACH);
+}
+
 static void copy_thread(struct attachment *a, struct seized *thread)
 {
     struct live_registers registers;
@@ -152,7 +160,8 @@ static void copy_thread(struct attachment *a, struct seized *thread)
     live_thread_state(&registers, &thread->vectors, &state);
     must_push(a->arena, &a->live->snapshot.threads, state);
     if (live_call(&registers) == CALL_FUTEX)
-        copy_memory(a, live_argument(&registers, 0), LOCK_SIZE);
+        copy_lock(a, live_argument(&registers, 0));
+    thread->was_running = !live_was_waiting(&registers);
     if (live_wait_is_broken(&registers))
         a->live->broke_wait = true;
     else if (live_restart_call(&registers) && !a->live->stretched_wait)
@@ -206,6 +215,17 @@ static void note_gaps(struct attachment *a)
                       "was read without stopping it: "
                       "stacks may end early, and a running thread has none",
                       name, tracer));
+}
+
+static void watch_running_threads(struct attachment *a)
+{
+    vector_for_each (thread, &a->threads) {
+        if (!(*thread)->was_running)
+            continue;
+        struct live_activity *activity = must(arena_new(a->arena, struct live_activity));
+        activity->first = live_usage_read((*thread)->tid);
+        must(map_put(a->arena, &a->live->activities, (uint64_t)(*thread)->tid, activity));
+    }
 }
 
 static bool check_target(int pid, struct error *err)
@@ -288,6 +308,7 @@ bool live_attach(struct arena *arena, struct live_process *live, int pid,
         struct attachment a = {
             .arena = arena, .live = live, .err = err, .pid = pid, .read_more = read_more};
         if (attempt(&a)) {
+            watch_running_threads(&a);
             live_seal(live);
             live_mark_stale(live);
             live_name_threads(arena, live);

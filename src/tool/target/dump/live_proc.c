@@ -5,6 +5,7 @@
 #include "tool/support/must.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -28,6 +29,13 @@ struct proc_path proc_path(int id, const char *name)
 {
     struct proc_path path;
     buffer_printf(path.text, sizeof path.text, "/proc/%d/%s", id, name);
+    return path;
+}
+
+struct proc_path proc_own_file(int id, const char *name)
+{
+    struct proc_path path;
+    buffer_printf(path.text, sizeof path.text, "task/%d/%s", id, name);
     return path;
 }
 
@@ -105,17 +113,55 @@ bool proc_status_has_signal(int id, const char *field, int signal)
     return strtoull(status_field(id, field, text), NULL, 16) >> (signal - 1) & 1;
 }
 
-bool proc_has_exited(int id)
+char proc_state(int id)
 {
     char text[STATUS_LIMIT];
-    char state = *status_field(id, "State", text);
+    return *status_field(id, "State", text);
+}
+
+uint64_t proc_caught_signals(int id)
+{
+    char text[STATUS_LIMIT];
+    return strtoull(status_field(id, "SigCgt", text), NULL, 16);
+}
+
+bool proc_has_exited(int id)
+{
+    char state = proc_state(id);
     return !state || state == 'Z' || state == 'X';
 }
 
 bool proc_is_stopped(int id)
 {
-    char text[STATUS_LIMIT];
-    return *status_field(id, "State", text) == 'T';
+    return proc_state(id) == 'T';
+}
+
+// "running", or "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
+bool proc_system_call(int id, struct proc_call *out)
+{
+    char text[256], *rest;
+    read_short_file(proc_path(id, "syscall").text, text, sizeof text);
+    *out = (struct proc_call){.number = strtol(text, &rest, 10)};
+    if (rest == text)
+        return false;
+    for (unsigned i = 0; out->number >= 0 && i < CALL_ARGUMENTS; i++)
+        out->arguments[i] = strtoull(rest, &rest, 16);
+    out->sp = strtoull(rest, &rest, 16);
+    out->pc = strtoull(rest, &rest, 16);
+    return true;
+}
+
+const struct arch *proc_arch(int id)
+{
+    Elf32_Ehdr header = {0}; // both classes begin alike
+    int fd = file_open(NULL, proc_path(id, "exe").text, NULL);
+    if (fd >= 0) {
+        file_read_at(fd, 0, &header, sizeof header);
+        close(fd);
+    }
+    const struct arch *arch =
+        arch_for_elf(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8);
+    return arch ? arch : arch_of_host();
 }
 
 static id_list numbers_in(struct arena *arena, const char *path)

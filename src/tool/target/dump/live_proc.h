@@ -1,7 +1,7 @@
 /* live_proc.h: what /proc says about a process or a thread, which may be gone at any moment. */
 #pragma once
 
-#include "engine/base/cursor.h"
+#include "engine/arch/arch.h"
 #include "engine/base/error.h"
 #include "engine/base/vector.h"
 
@@ -16,6 +16,9 @@ bool proc_check_mounted(struct error *err);
 
 // "/proc/ID/NAME".
 struct proc_path proc_path(int id, const char *name);
+
+// "task/ID/NAME": some files speak of the whole process unless they are reached this way.
+struct proc_path proc_own_file(int id, const char *name);
 
 // The whole file with a NUL after it; empty if it cannot be read.
 struct bytes proc_read(struct arena *arena, int id, const char *name);
@@ -37,6 +40,22 @@ int proc_inner_id(int id);
 
 // Whether a set in the status file, such as "SigCgt", holds the signal.
 bool proc_status_has_signal(int id, const char *field, int signal);
+
+// The letter that ps shows, such as 'S'; 0 if it is gone.
+char proc_state(int id);
+
+// The signals that it has handlers for, with bit 0 for signal 1.
+uint64_t proc_caught_signals(int id);
+
+// Where a thread that is not running stands. Its number is -1 outside a system call.
+struct proc_call {
+    long number;
+    uint64_t arguments[CALL_ARGUMENTS], sp, pc;
+};
+bool proc_system_call(int id, struct proc_call *out);
+
+// That of its program; ours if that cannot be read.
+const struct arch *proc_arch(int id);
 
 // Whether the thread is a zombie, or gone.
 bool proc_has_exited(int id);

@@ -2,12 +2,12 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
+#include "tool/target/dump/live_files.h"
 #include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
 #include <math.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static const struct timed_call {
@@ -48,11 +48,7 @@ static double seconds_of_socket(const struct live_registers *registers)
     const char *file = proc_link(&scratch, registers->tid, arena_printf(&scratch, "fd/%d", fd));
     if (!file || !text_starts_with(file, "socket:"))
         return 0;
-    int process = (int)syscall(SYS_pidfd_open, proc_status_number(registers->tid, "Tgid"), 0);
-    if (process < 0)
-        return 0;
-    int socket = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-    close(process);
+    int socket = held_file_borrow(registers->tid, fd);
     if (socket < 0)
         return 0;
     double seconds =
@@ -68,7 +64,8 @@ struct wait_timeout live_wait_timeout(const struct live_registers *registers)
          call++)
         if (call->kind == kind)
             return (struct wait_timeout){seconds_in_argument(call, registers), call->timed_out};
-    if (kind != CALL_OTHER && kind != CALL_CONNECT)
+    if (kind != CALL_OTHER && kind != CALL_CONNECT && kind != CALL_ACCEPT && kind != CALL_READ &&
+        kind != CALL_WRITE)
         return (struct wait_timeout){0};
     return (struct wait_timeout){seconds_of_socket(registers),
                                  kind == CALL_CONNECT ? -EINPROGRESS : -EAGAIN};
