@@ -19,6 +19,7 @@ struct file_search {
     const char *root; // stands for "/" in the target's paths; or NULL
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    text_list source_dirs; // only the command reads source
     // The last resort, or NULL: returns the path of a file with that build ID, or NULL.
     const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
                          const char *module_path);

@@ -70,6 +70,7 @@ static struct report_process *make_report(struct arena *arena, const struct snap
         .exe = options->exe,
         .instruction = instruction_plain_size(),
     };
+    space_options.search.source_dirs = options->source_dirs;
     if (options->fetch)
         space_options.search.fetch = options->fetch;
     struct space *space = space_open(&work, snapshot, &space_options);

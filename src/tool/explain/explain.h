@@ -33,6 +33,7 @@ bool explain_argument(struct analysis *analysis, const struct stack_frame *calle
 const char *explain_text_at(struct space *space, uint64_t address, uint64_t length,
                             bool is_constant);
 
-// Gives source lines to a crash that was examined elsewhere and has none. Its report is untrusted,
-// so only files under `folder` (NULL for the current one) are read.
-void explain_source_under(struct arena *arena, struct report_process *process, const char *folder);
+// Gives source lines to a process that was examined elsewhere. Its report is untrusted, so only
+// files under `project`, which may be NULL, and under the folders of --source-dir are read.
+void explain_saved_source(struct arena *arena, struct report_process *process, const char *project,
+                          text_list folders);

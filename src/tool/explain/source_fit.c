@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/dwarf/constants.h"
-#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -89,22 +88,6 @@ static bool sign_defines(const char *line, const char *function)
     return false;
 }
 
-// The lines up to `last`, of which [0] is that one, and [1] the one before.
-static text_list lines_above(struct arena *arena, struct bytes file, unsigned last)
-{
-    size_t count = min_u64(last, LONGEST_FUNCTION);
-    text_list lines = {.items = must(arena_array(arena, const char *, count))};
-    struct cursor rest = cursor_over(file);
-    for (unsigned left = last; left-- > 0 && cursor_left(&rest);) {
-        struct bytes line = text_take_line(&rest);
-        if (left < count)
-            lines.items[left] = must(
-                arena_strndup(arena, (const char *)line.data, min_u64(line.size, LONGEST_LINE)));
-        lines.count = left == 0 ? count : 0;
-    }
-    return lines;
-}
-
 // Whether the file has the class that a method's name begins with.
 static bool has_class_of(struct arena *arena, struct bytes file, const char *function,
                          const char *name)
@@ -118,14 +101,14 @@ static bool has_class_of(struct arena *arena, struct bytes file, const char *fun
            !is_word_part((char)*after);
 }
 
-bool source_defines(struct arena *scratch, struct bytes file, const struct report_frame *frame,
-                    const struct source_call *call)
+unsigned source_defines(struct arena *scratch, struct source_file *file,
+                        const struct report_frame *frame, const struct source_call *call)
 {
     // With no line to hold it to, a name that most files have proves nothing.
     static const char *const common[] = {"main", "Main",     "init", "__init__",
                                          "run",  "operator", NULL};
     if (!frame->function)
-        return false;
+        return 0;
     const char *name = simple_name(scratch, frame->function);
     uint64_t declared = 0;
     if (call && call->scope_count) {
@@ -134,21 +117,23 @@ bool source_defines(struct arena *scratch, struct bytes file, const struct repor
         attribute_constant(die_inherited(call->scopes[0], DW_AT_decl_line), &declared);
     }
     if (!declared && text_is_one_of(name, common) &&
-        !has_class_of(scratch, file, frame->function, name))
-        return false;
+        !has_class_of(scratch, file->text, frame->function, name))
+        return 0;
     bool needs_keyword = text_ends_with(frame->file, ".py");
-    text_list lines = lines_above(scratch, file, frame->line);
-    for (size_t up = 0; up < lines.count; up++) {
-        const char *line = lines.items[up];
+    struct bytes text;
+    for (unsigned up = 0; up < LONGEST_FUNCTION && source_line_at(file, frame->line - up, &text);
+         up++) {
+        char line[LONGEST_LINE + 1];
+        *(char *)mempcpy(line, text.data, min_u64(text.size, LONGEST_LINE)) = '\0';
         if (up > 0 && line[0] == '}') // the end of a function that lies before the frame's
-            return false;
+            return 0;
         if ((!declared || declared == frame->line - up) &&
             (line_defines(line, name, needs_keyword) ||
              (declared && (macro_defines(scratch, line, frame->function) ||
                            sign_defines(line, frame->function)))))
-            return true;
+            return frame->line - up;
     }
-    return false;
+    return 0;
 }
 
 static bool has_any_part(struct arena *arena, const char *text, const char *name)
@@ -166,7 +151,8 @@ static bool has_any_part(struct arena *arena, const char *text, const char *name
     return false;
 }
 
-bool source_mentions(struct arena *scratch, struct bytes file, const struct report_frame *frame)
+bool source_mentions(struct arena *scratch, struct source_file *file,
+                     const struct report_frame *frame)
 {
     // Their code goes into a function that a generator or another file names.
     static const char *const fragments[] = {".y", ".l", ".ll", ".inc", ".def", NULL};
@@ -174,6 +160,9 @@ bool source_mentions(struct arena *scratch, struct bytes file, const struct repo
     if (!frame->function || frame->runtime || text_starts_with_any(frame->function, made_up) ||
         text_is_one_of(strrchr(frame->file, '.'), fragments))
         return true;
-    const char *text = must(arena_strndup(scratch, (const char *)file.data, file.size));
-    return strstr(text, frame->function) || has_any_part(scratch, text, frame->function);
+    file->string =
+        file->string
+            ?: must(arena_strndup(file->arena, (const char *)file->text.data, file->text.size));
+    return strstr(file->string, frame->function) ||
+           has_any_part(scratch, file->string, frame->function);
 }

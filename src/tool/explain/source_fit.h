@@ -5,12 +5,13 @@
 #pragma once
 
 #include "engine/module/place.h"
-#include "engine/report/report.h"
+#include "tool/explain/source_file.h"
 
-// Whether the file defines the frame's function, and the frame's line lies in that. With `call`,
-// which may be NULL, the definition must be at the very line that its DWARF gives.
-bool source_defines(struct arena *scratch, struct bytes file, const struct report_frame *frame,
-                    const struct source_call *call);
+// The line at which the file defines the frame's function, if the frame's line lies in that; else
+// 0. With `call`, which may be NULL, the definition must be at the very line that its DWARF gives.
+unsigned source_defines(struct arena *scratch, struct source_file *file,
+                        const struct report_frame *frame, const struct source_call *call);
 
 // Whether the file has any of the frame's names, or the frame none that it would have.
-bool source_mentions(struct arena *scratch, struct bytes file, const struct report_frame *frame);
+bool source_mentions(struct arena *scratch, struct source_file *file,
+                     const struct report_frame *frame);

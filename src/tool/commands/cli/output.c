@@ -8,6 +8,7 @@
 #include "tool/support/path.h"
 #include "tool/support/say.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -83,11 +84,21 @@ const struct command_option report_output_options[] = {
     {0},
 };
 
+// A try may run in another folder.
+static bool add_source_dir(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    if (*value && access(value, F_OK) != 0)
+        say("warning: --source-dir %s: %s", value, strerror(errno));
+    return add_text(arena, target, *value ? path_resolve(arena, value) ?: value : value, err);
+}
+
 const struct command_option debug_info_options[] = {
     {"no-cache", 0, NULL, "neither read nor write inquest's cache", set_flag,
      IN(struct examine_options, no_cache)},
     {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_debug_dir,
      IN(struct examine_options, debug_dirs)},
+    {"source-dir", 0, "DIR", "look for source files under DIR (repeatable)", add_source_dir,
+     IN(struct examine_options, source_dirs)},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include "tool/commands/cli/output.h"
 #include "tool/commands/show/group.h"
 #include "tool/commands/show/inputs.h"
+#include "tool/commands/show/sources.h"
 #include "tool/format/load.h"
 #include "tool/format/resymbolize.h"
 #include "tool/support/activity.h"
@@ -110,6 +111,8 @@ static int answer(struct show *show, struct output *output, char **paths)
     struct groups_answer groups = grouping_end(&show->grouping, output->style.full);
     groups.other_files = show->inputs.other_files;
     groups.incomplete = show->inputs.incomplete;
+    if (show->first && show->inputs.examine->source_dirs.count)
+        sources_add(show->first, show->inputs.examine->source_dirs);
     if (show->first)
         output_saved(output, answer_kind_for(field_string(show->first, "format")), show->first);
     else

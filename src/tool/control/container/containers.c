@@ -54,7 +54,7 @@ static void make_order(struct outside *outside, int pid)
     // What names this machine's files, or is done out here, stays out here.
     *inner = *settings;
     inner->prepare = inner->match = NULL;
-    inner->examine.debug_dirs = (text_list){0};
+    inner->examine.debug_dirs = inner->examine.source_dirs = (text_list){0};
     inner->examine.no_cache = true;
     // Any program in the container could read them, so usually frames are named out here.
     if (text_equal(getenv("INQUEST_CONTAINERS"), "mount-debug-info")) {

@@ -81,7 +81,8 @@ static void take_processes(struct gathering *gathering, const struct container *
         vector_for_each (advice, &timed->process->advice)
             if (text_equal(advice->id, "use-guard") && advice->remedy)
                 advice->remedy = with_outer_command(gathering->outside, advice->remedy);
-        explain_source_under(arena, timed->process, gathering->outside->options->folder);
+        explain_saved_source(arena, timed->process, gathering->outside->options->folder ?: ".",
+                             gathering->outside->options->settings.examine.source_dirs);
         if (insert(arena, &gathering->inner, *timed) == 0)
             gathering->os_of_first = answer->report.os;
     }

@@ -16,4 +16,5 @@ const struct shape run_settings_shape = SHAPE(NULL, R,
     {.type = FIELD_OBJECT, .shape = &run_identity_shape},
     {"recipe-text", AT(R, recipe_text)},
     {"full", AT(R, examine.full)},
+    {"source-dir", LIST(R, examine.source_dirs)},
     {"no-cache", AT(R, examine.no_cache)});

@@ -1,4 +1,4 @@
-// Stacks and source lines in a page. Nothing is shortened, as a page scrolls and can be searched.
+// Stacks and source lines in a page. What the text leaves out is here too, folded.
 #include "engine/base/text.h"
 #include "tool/format/document/html.h"
 
@@ -10,8 +10,12 @@ static void write_value(struct writer *out, const struct report_value *value, co
 
 static void write_call(struct text_writer *page, const struct report_frame *frame)
 {
-    html_printf(page->out, "<span class=\"%s\">%s</span>", frame->function ? "function" : "faint",
-                text_frame_name(page, frame));
+    const char *name = text_frame_name(page, frame);
+    html_printf(page->out, "<span class=\"%s\"", frame->function ? "function" : "faint");
+    if (frame->function && !text_equal(name, frame->function))
+        html_printf(page->out, " title=\"%s\"", frame->function);
+    html_printf(page->out, ">%s</span>%s", name,
+                frame->args.count && strstr(name, " in ") ? " " : "");
     vector_for_each (value, &frame->args) {
         writer_puts(page->out, value == frame->args.items ? "(" : ", ");
         write_value(page->out, value, "=");
@@ -24,23 +28,63 @@ static void write_call(struct text_writer *page, const struct report_frame *fram
     }
 }
 
+static void write_lines(struct writer *out, const report_source_lines *lines, unsigned marked,
+                        const char *mark)
+{
+    writer_puts(out, "<table>\n");
+    vector_for_each (line, lines) {
+        html_printf(out, "<tr class=\"%s\">", line->number == marked ? mark : "context");
+        writer_printf(out, "<td>%u</td>", line->number);
+        html_printf(out, "<td>%s</td></tr>\n", line->text);
+    }
+    writer_puts(out, "</table>");
+}
+
+// The frame's own line, which unfolds to those around it.
+static void write_excerpt(struct text_writer *page, const struct report_frame *frame)
+{
+    const struct report_excerpt *excerpt = report_frame_excerpt(page->process, frame);
+    const char *text = "";
+    if (!excerpt)
+        return;
+    vector_for_each (line, &excerpt->lines)
+        text = line->number == frame->line ? line->text + strspn(line->text, " ") : text;
+    html_printf(page->out,
+                "<tr class=\"excerpt\"><td></td><td "
+                "colspan=\"2\"><details><summary>%s</summary><div class=\"source\">",
+                text);
+    write_lines(page->out, &excerpt->lines, frame->line, "here");
+    writer_puts(page->out, "</div></details></td></tr>\n");
+}
+
 static void write_frame(struct text_writer *page, const struct report_thread *thread, size_t index,
-                        bool is_fault)
+                        bool is_marked)
 {
     const struct report_frame *frame = &thread->frames.items[index];
-    struct writer place = writer_to_arena(page->scratch);
-    struct text_writer aside = *page;
-    aside.out = &place;
-    if (!frame->signal_handler)
-        text_write_place(&aside, frame);
-    html_printf(page->out, "<tr class=\"%s%s\"><td>#%zu</td><td>",
-                report_frame_is_system(page->process, frame) ? "system" : "own",
-                is_fault ? " fault" : "", report_frame_number(thread, index));
+    bool is_own = report_frame_owner(page->process, frame) <= OWNER_LIBRARY;
+    html_printf(page->out, "<tr class=\"%s%s\"><td>#%zu</td><td>", is_own ? "own" : "system",
+                is_marked ? " fault" : "", report_frame_number(thread, index));
     write_call(page, frame);
+    writer_puts(page->out, "</td><td class=\"place\"");
+    if (frame->file)
+        html_printf(page->out, " title=\"%s\"", text_path(page, frame->file));
     // A line number that is broken across two rows reads as another.
-    const char *whole = writer_text(&place), *file = path_base_name(whole);
-    html_printf(page->out, "</td><td class=\"place\">%s<span class=\"file\">%s</span></td></tr>\n",
+    const char *whole = text_place(page, frame), *file = path_base_name(whole);
+    html_printf(page->out, ">%s<span class=\"file\">%s</span></td></tr>\n",
                 arena_printf(page->scratch, "%.*s", (int)(file - whole), whole), file);
+    write_excerpt(page, frame);
+}
+
+static void write_fold(struct text_writer *page, const struct stack_outline *outline,
+                       struct fold fold)
+{
+    html_printf(
+        page->out,
+        "<tr class=\"folded\"><td></td><td colspan=\"2\"><details><summary>%s</summary><table>\n",
+        outline_fold_text(outline, fold));
+    for (size_t i = fold.start; i < fold.end; i++)
+        write_frame(page, outline->thread, i, false);
+    writer_puts(page->out, "</table></details></td></tr>\n");
 }
 
 static void write_remark(struct text_writer *page, const char *text)
@@ -48,16 +92,25 @@ static void write_remark(struct text_writer *page, const char *text)
     html_printf(page->out, "<tr class=\"remark\"><td></td><td colspan=\"2\">%s</td></tr>\n", text);
 }
 
+// The one whose source is shown. Without source, after an abort it lies under the C library's.
+static int frame_to_look_at(const struct report_process *process,
+                            const struct report_thread *thread, int fault)
+{
+    if (fault == NO_FRAME)
+        return fault;
+    if (process->crash->source.count)
+        return process->crash->source_frame;
+    const struct report_frame *own = report_own_frame(process);
+    return own ? (int)(own - thread->frames.items) : fault;
+}
+
 void html_stack(struct text_writer *page, const struct report_thread *thread, int fault)
 {
     size_t count = text_stack_end(page, thread, 0);
-    // After an abort, the frame to look at lies under the C library's.
-    const struct report_frame *own = fault == NO_FRAME ? NULL : report_own_frame(page->process);
-    if (own && report_frame_is_system(page->process, &thread->frames.items[fault]))
-        fault = (int)(own - thread->frames.items);
-    struct text_style whole = *page->style;
-    whole.full = true;
-    page->style = &whole;
+    struct stack_outline outline = text_outline(page, thread, 0);
+    int marked = thread == page->process->threads.items
+                     ? frame_to_look_at(page->process, thread, fault)
+                     : fault;
     const struct report_cycle *cycle = thread->cycles.items;
     size_t cycles_left = thread->cycles.count;
     writer_puts(page->out, "<table class=\"stack\"><tbody>\n");
@@ -74,8 +127,11 @@ void html_stack(struct text_writer *page, const struct report_thread *thread, in
             writer_puts(page->out, "</tbody><tbody class=\"cycle\">\n");
             write_remark(page, arena_printf(page->scratch, "repeated %'zu times", cycle->count));
         }
-        if (i < count)
-            write_frame(page, thread, i, (int)i == fault);
+        const struct fold *fold = outline_fold_at(&outline, i);
+        if (fold && i == fold->start)
+            write_fold(page, &outline, *fold);
+        else if (!fold && i < count)
+            write_frame(page, thread, i, (int)i == marked);
     }
     if (count == thread->frames.count && text_stop_text(thread->stop_reason))
         write_remark(page, text_stop_text(thread->stop_reason));
@@ -87,11 +143,8 @@ void html_source(struct text_writer *page)
     const struct report_crash *crash = page->process->crash;
     const struct report_frame *frame =
         &page->process->threads.items[0].frames.items[crash->source_frame];
-    html_printf(page->out, "<figure class=\"source\"><figcaption>%s</figcaption><table>\n",
+    html_printf(page->out, "<figure class=\"source\"><figcaption>%s</figcaption>",
                 frame->file ? text_path(page, frame->file) : "");
-    vector_for_each (line, &crash->source)
-        html_printf(page->out, "<tr class=\"%s\"><td>%s</td><td>%s</td></tr>\n",
-                    line->number == frame->line ? "fault" : "context",
-                    arena_printf(page->scratch, "%u", line->number), line->text);
-    writer_puts(page->out, "</table></figure>\n");
+    write_lines(page->out, &crash->source, frame->line, "fault");
+    writer_puts(page->out, "</figure>\n");
 }

@@ -12,6 +12,10 @@ bool contents_are_code_or_symbols(int fd);
 // A perf map, a jitdump or os-release. Nothing ties these to a core.
 bool path_is_description(const char *path);
 
-// A new file with the crash's quoted lines at their own numbers, and every other line left empty.
-// Returns its descriptor or -1.
-int source_excerpt(const struct report_crash *crash);
+// The first line of a file that the report quotes after line `number`, or NULL.
+const struct report_source_line *next_quoted_line(const struct report_process *process,
+                                                  const char *path, unsigned number);
+
+// A new file with those lines at their own numbers, and every other line left empty. Returns its
+// descriptor or -1.
+int source_excerpt(const struct report_process *process, const char *path);

@@ -10,7 +10,7 @@ struct examine_options {
     const char *exe;      // stands in for the main program's file
     const char *sysroot;  // holds the files of the machine that the snapshot came from
     const char *perf_map; // names JIT code, instead of the map named after the pid
-    text_list debug_dirs;
+    text_list debug_dirs, source_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
     // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.

@@ -151,14 +151,11 @@ static void add_idle_modules(const struct report_process *process, const char *r
 
 static void add_quoted_source(const struct report_process *process)
 {
-    const struct report_crash *crash = process->crash;
-    if (!crash || !crash->source.count)
-        return;
-    const char *path = process->threads.items[0].frames.items[crash->source_frame].file;
     vector_for_each (lookup, &recording.bundle->lookups) {
-        int fd = text_equal(lookup->path, path) ? file_open_real(lookup->root, path, NULL) : -1;
+        const char *path = lookup->path;
+        int fd = next_quoted_line(process, path, 0) ? file_open_real(lookup->root, path, NULL) : -1;
         struct stat status;
-        int excerpt = fd >= 0 && fstat(fd, &status) == 0 ? source_excerpt(crash) : -1;
+        int excerpt = fd >= 0 && fstat(fd, &status) == 0 ? source_excerpt(process, path) : -1;
         if (excerpt >= 0)
             *lookup = (struct bundle_lookup){
                 .root = lookup->root, .path = path, .name = keep(path, excerpt, &status)};
