@@ -180,6 +180,7 @@ struct report_crash {
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
     report_source_lines source;
+    const char *source_path; // where they were found, if that is under a --source-dir
     report_values variables; // that the line uses, and the object that holds a bad pointer
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;

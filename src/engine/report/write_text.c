@@ -66,7 +66,7 @@ void text_write_source(struct text_writer *page, const struct report_crash *cras
         return;
     const struct report_frame *frame = &thread->frames.items[crash->source_frame];
     text_print(page, TEXT_PLAIN, "\n  ");
-    text_print(page, TEXT_PLACE, "%s", frame->file ? text_path(page, frame->file) : "");
+    text_print(page, TEXT_PLACE, "%s", text_path(page, crash->source_path ?: frame->file ?: ""));
     text_print(page, TEXT_PLAIN, "\n");
     vector_for_each (line, &crash->source) {
         bool is_it = line->number == frame->line;

@@ -17,6 +17,7 @@ struct source_file {
     const char *string; // the text with a NUL after it, once that was needed
     const char *real_name;
     time_t modified;
+    bool is_offered;         // under a --source-dir
     bool is_packed;          // in a bundle
     VECTOR(uint32_t) starts; // of the lines, as far as they were asked for
 };

@@ -74,6 +74,7 @@ static struct source_file *find_in_folders(struct source_search *s,
                 read_once(s, file_open_real, NULL, path_join(s->scratch, *folder, tail), frame);
             if (!file || !source_line_at(file, frame->line, &line))
                 continue;
+            file->is_offered = true;
             if (source_defines(s->scratch, file, frame, call))
                 return file;
             if (!likeliest && source_mentions(s->scratch, file, frame))
@@ -117,16 +118,8 @@ static const struct source_call *call_of(const struct analysis *a,
          a && !stack && i < min_u64(a->process->threads.count, a->space->snapshot->threads.count);
          i++)
         stack = thread == &a->process->threads.items[i] ? &a->stacks[i] : NULL;
-    for (size_t i = 0; stack && i < stack->frames.count; i++) {
-        const struct stack_frame *frame = stack->frames.items[i];
-        size_t end = analysis_report_index(stack, i + 1);
-        if (index >= end)
-            continue;
-        size_t count = frame->place && !frame->named.count ? frame->place->calls.count : 0;
-        return count && end - index <= count ? &frame->place->calls.items[count - (end - index)]
-                                             : NULL;
-    }
-    return NULL;
+    const struct stack_frame *frame;
+    return stack ? analysis_call_at(stack, index, &frame) : NULL;
 }
 
 // A stranger who knows where a function begins gets one place in it quoted, however many frames

@@ -27,7 +27,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "assert") == 0)
         check(0);
     if (strcmp(argv[1], "printf") == 0)
-        printf("%d %s\n", argc, (char *)16);
+        fprintf(stderr, "%d %s\n", argc, (char *)16);
     if (strcmp(argv[1], "exit") == 0)
         atexit(tidy);
     if (strcmp(argv[1], "thread") == 0 && pthread_create(&worker, NULL, work, NULL) == 0)

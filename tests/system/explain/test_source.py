@@ -50,7 +50,9 @@ def test_source_that_is_missing_is_named_and_then_found_in_a_folder(prefix):
     process = core_report(core)
     assert "source" not in process["crash"] and advice_ids(process) == ["source-not-found"]
     assert process["advice"][0]["problem_message"]["args"]["file"].endswith("/db/user.c")
-    assert_has_source(core_report(core, "--source-dir", "checkout"))
+    process = core_report(core, "--source-dir", "checkout")
+    assert_has_source(process)
+    assert process["crash"]["source"]["path"] == str(Path("checkout/db/user.c").resolve())
     assert_has_source(core_report(core, "--source-dir=checkout/db", "--source-dir=checkout/app"))
 
 

@@ -14,7 +14,7 @@ ROW = re.compile(r"^[ >] (?:│ )?(?:#(\d+) +(.*)|    ([\d,]+) frames? (?:of|fro
 
 def names_in(text):
     """Each frame's name, and each fold's in brackets."""
-    return [f"[{subject}]" if subject else re.split(r" ?\((?!\)[( <])|  ", call)[0]
+    return [f"[{subject}]" if subject else re.split(r" ?\(|  ", call)[0]
             for _, call, _, subject in ROW.findall(text)]
 
 

@@ -162,7 +162,10 @@ def test_a_core_from_qemu_travels(bare):
 
 def test_only_the_quoted_lines_of_a_source_are_packed(core):
     source = entries(packed(core))[f"{FOLDER}files{Path.cwd()}/chain.c"].decode()
-    assert "*(volatile int *)p = v;" in source and "dispatch" not in source
+    quoted = {line["line"]: line["text"] for excerpt in harness.core_report(core)["excerpts"]
+              for line in excerpt["lines"] if line["text"]}
+    assert {number: text for number, text in enumerate(source.splitlines(), 1) if text} == quoted
+    assert "*(volatile int *)p = v;" in source and not source.splitlines()[0]
 
 
 def test_a_source_behind_a_link_and_in_utf_16_travels(bare):

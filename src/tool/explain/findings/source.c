@@ -39,9 +39,11 @@ static struct source_file *add_crash_source(struct arena *arena, struct source_s
 {
     struct report_crash *crash = search->process->crash;
     struct source_file *file = find_best_frame(search, &crash->source_frame);
-    if (file)
-        crash->source = source_lines_around(
-            arena, file, search->process->threads.items[0].frames.items[crash->source_frame].line);
+    if (!file)
+        return NULL;
+    const struct report_frame *frames = search->process->threads.items[0].frames.items;
+    crash->source = source_lines_around(arena, file, frames[crash->source_frame].line);
+    crash->source_path = file->is_offered ? must(arena_strdup(arena, file->real_name)) : NULL;
     return file;
 }
 

@@ -144,7 +144,7 @@ void html_source(struct text_writer *page)
     const struct report_frame *frame =
         &page->process->threads.items[0].frames.items[crash->source_frame];
     html_printf(page->out, "<figure class=\"source\"><figcaption>%s</figcaption>",
-                frame->file ? text_path(page, frame->file) : "");
+                text_path(page, crash->source_path ?: frame->file ?: ""));
     write_lines(page->out, &crash->source, frame->line, "fault");
     writer_puts(page->out, "</figure>\n");
 }
