@@ -32,19 +32,11 @@ const char *text_frame_name(struct text_writer *page, const struct report_frame 
     return !frame->has_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
 }
 
-// What a string or a reference holds says more than where it is.
-static const char *without_address(const char *text)
-{
-    const char *end = text_starts_with(text, "@0x") ? strstr(text, ": ") : NULL;
-    text = end ? end + 2 : text;
-    return text_starts_with(text, "0x") ? strchr(text, '"') ?: text : text;
-}
-
 static void write_value(struct writer *w, const struct report_value *value, enum brevity brevity)
 {
     const char *text = !value->value      ? "?"
                        : brevity == WHOLE ? value->value
-                                          : without_address(value->value);
+                                          : value_without_address(value->value);
     size_t size = strlen(text), limit = brevity == WHOLE             ? size
                                         : brevity == LONG_VALUES_CUT ? 48
                                                                      : 24;

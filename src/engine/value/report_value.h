@@ -1,6 +1,7 @@
 /* report_value.h: a value as a report keeps it: as text, with no reference to its target. */
 #pragma once
 
+#include "engine/base/text.h"
 #include "engine/base/vector.h"
 
 typedef VECTOR(struct report_value) report_values;
@@ -13,3 +14,11 @@ struct report_value {
     uint64_t word;
     report_values children; // its members or elements, if it is too long to take in at a glance
 };
+
+// What a string or a reference holds says more than where it is.
+static inline const char *value_without_address(const char *text)
+{
+    const char *end = text_starts_with(text, "@0x") ? strstr(text, ": ") : NULL;
+    text = end ? end + 2 : text;
+    return text_starts_with(text, "0x") ? strchr(text, '"') ?: text : text;
+}

@@ -77,10 +77,8 @@ static bool sign_defines(const char *line, const char *function)
 {
     static const struct {
         const char *in_name, *in_line;
-    } signs[] = {{"operator", "operator"},
-                 {"operator()", "]("},
-                 {"operator()", "] {"},
-                 {".func", "func("},
+    } signs[] = {{"operator", "operator"}, {"operator()", "]("},  {"operator()", "] {"},
+                 {"operator()", "]{"},     {"operator()", "] ("}, {".func", "func("},
                  {"{closure", "| "}};
     for (size_t i = 0; i < COUNT(signs); i++)
         if (strstr(function, signs[i].in_name) && strstr(line, signs[i].in_line))
@@ -101,6 +99,21 @@ static bool has_class_of(struct arena *arena, struct bytes file, const char *fun
            !is_word_part((char)*after);
 }
 
+// GCC gives a lambda's line to its class alone. 0 if it is not known.
+static uint64_t declared_line(struct die function)
+{
+    enum { MAX_NESTING = 32 };
+    struct die scopes[MAX_NESTING];
+    uint64_t line = 0;
+    if (attribute_constant(die_inherited(function, DW_AT_decl_line), &line) ||
+        !text_starts_with(die_name(function), "operator()"))
+        return line;
+    size_t count = die_ancestors(die_declaration(function), scopes, COUNT(scopes));
+    return count && attribute_constant(die_attribute(scopes[count - 1], DW_AT_decl_line), &line)
+               ? line
+               : 0;
+}
+
 unsigned source_defines(struct arena *scratch, struct source_file *file,
                         const struct report_frame *frame, const struct source_call *call)
 {
@@ -114,7 +127,7 @@ unsigned source_defines(struct arena *scratch, struct source_file *file,
     if (call && call->scope_count) {
         const char *own_name = die_name(call->scopes[0]); // Ada's has its packages, joined by __
         name = own_name && !strstr(own_name, "__") ? simple_name(scratch, own_name) : name;
-        attribute_constant(die_inherited(call->scopes[0], DW_AT_decl_line), &declared);
+        declared = declared_line(call->scopes[0]);
     }
     if (!declared && text_is_one_of(name, common) &&
         !has_class_of(scratch, file->text, frame->function, name))

@@ -1,5 +1,6 @@
 """Markdown as GitHub's parser reads it, and HTML as Chromium does."""
 
+import json
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from browser import chromium
-from harness import run
+from harness import build, dump_core, inquest, run
 from sharing import objects_in, save, show, with_texts
 
 KINDS = ["freed", "heap", "hang", "repeat", "compare", "reduce", "check", "groups"]
@@ -164,6 +165,26 @@ def check_lines_stay_whole(page, document):
     assert len(heights) == 99 and max(heights) < 1.5 * min(heights)
 
 
+def check_what_unfolds(page):
+    def reads(text):
+        return text in page.value("document.querySelector('.stack').innerText")
+
+    def click(summary):
+        page.value(f"[...document.querySelectorAll('.stack summary')].find(each => "
+                   f"each.innerText.startsWith({json.dumps(summary)})).click()")
+
+    core = dump_core(build("stack/shop.cc", "-pthread", compiler="g++"))
+    inquest("core", "--format", "html", "-o", "shop.html", core)
+    page.open("shop.html")
+    assert all(map(reads, ["sum += pricing.rate(order, region)", "std::for_each(orders.", "job();"]))
+    for summary, hidden in [("job();", "sleep_for"), ("4 frames of std::function", "_M_invoke"),
+                            ("orders = [", "[1] = {id = 0, customer = nullptr")]:
+        assert not reads(hidden)
+        click(summary)
+        assert reads(hidden)
+    assert page.value("document.documentElement.scrollWidth <= innerWidth")
+
+
 def test_a_group_is_listed_by_its_functions_short_name(vault):
     document = vault.document("null")
     name = f"sort<{'std::vector<int>, ' * 10}int>"
@@ -182,6 +203,7 @@ def test_the_page_in_a_browser(vault, tmp_path):
         check_the_themes(page)
 
         check_lines_stay_whole(page, vault.document("null"))
+        check_what_unfolds(page)
 
         for name in ("freed", "compare", "reduce", "check", "groups"):
             show(baited(vault.document(name)), "--format", "html", "-o", f"{name}.html")

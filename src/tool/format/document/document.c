@@ -239,6 +239,18 @@ void document_source(struct document *d, const struct report_process *process)
         write_page(d, process, NULL, NO_FRAME);
 }
 
+void document_values(struct document *d, const report_values *values)
+{
+    if (values->count && d->form->values)
+        return d->form->values(d, values);
+    struct writer lines = writer_to_arena(d->arena);
+    lines.escapes = true;
+    vector_for_each (value, values)
+        writer_printf(&lines, "%s = %s%s\n", value->name,
+                      value->uncertain && value->value ? "~" : "", value->value ?: "?");
+    document_code(d, writer_text(&lines));
+}
+
 void document_plot_rates(struct document *d, const struct rate_bar *bars, size_t count)
 {
     if (d->form->plot_rates && count > 0)

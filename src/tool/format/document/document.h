@@ -88,6 +88,9 @@ void document_stack(struct document *d, const struct report_process *process,
                     const struct report_thread *thread, int fault);
 void document_source(struct document *d, const struct report_process *process);
 
+// Trees in HTML, and elsewhere a line each.
+void document_values(struct document *d, const report_values *values);
+
 // Only HTML draws plots, so their figures belong in the text too.
 void document_plot_rates(struct document *d, const struct rate_bar *bars, size_t count);
 void document_plot_sizes(struct document *d, const struct size_point *points, size_t count);

@@ -13,10 +13,11 @@ struct document_form {
     void (*table)(struct document *d, const struct table *table);
     void (*fold)(struct document *d, const char *title, bool open);
 
-    // Any of the rest may be NULL. Stacks and source are then code, as the text report has them.
+    // Any of the rest may be NULL. Stacks, source and values are then code, as in the text report.
     void (*end_fold)(struct document *d);
     void (*stack)(struct text_writer *page, const struct report_thread *thread, int fault);
     void (*source)(struct text_writer *page);
+    void (*values)(struct document *d, const report_values *values);
     void (*plot_rates)(struct document *d, const struct rate_bar *bars, size_t count);
     void (*plot_sizes)(struct document *d, const struct size_point *points, size_t count);
     void (*end)(struct document *d);

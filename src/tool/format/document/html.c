@@ -170,6 +170,7 @@ const struct document_form html_form = {
     .end_fold = end_fold,
     .stack = html_stack,
     .source = html_source,
+    .values = html_values,
     .plot_rates = html_plot_rates,
     .plot_sizes = html_plot_sizes,
     .end = end_page,

@@ -8,5 +8,11 @@ void html_printf(struct writer *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void html_stack(struct text_writer *page, const struct report_thread *thread, int fault);
 void html_source(struct text_writer *page);
+
+void html_value(struct writer *out, const struct report_value *value, const char *equals,
+                bool full);
+void html_value_tree(struct writer *out, const struct report_value *value, bool full);
+void html_values(struct document *d, const report_values *values);
+
 void html_plot_rates(struct document *d, const struct rate_bar *bars, size_t count);
 void html_plot_sizes(struct document *d, const struct size_point *points, size_t count);

@@ -2,12 +2,6 @@
 #include "engine/base/text.h"
 #include "tool/format/document/html.h"
 
-static void write_value(struct writer *out, const struct report_value *value, const char *equals)
-{
-    html_printf(out, "<var>%s</var>%s%s%s", value->name, equals,
-                value->uncertain && value->value ? "~" : "", value->value ? value->value : "?");
-}
-
 static void write_call(struct text_writer *page, const struct report_frame *frame)
 {
     const char *name = text_frame_name(page, frame);
@@ -18,14 +12,12 @@ static void write_call(struct text_writer *page, const struct report_frame *fram
                 frame->args.count && strstr(name, " in ") ? " " : "");
     vector_for_each (value, &frame->args) {
         writer_puts(page->out, value == frame->args.items ? "(" : ", ");
-        write_value(page->out, value, "=");
+        if (value->children.count)
+            html_printf(page->out, "<var>%s</var>", value->name); // its tree follows
+        else
+            html_value(page->out, value, "=", page->style->full);
     }
     writer_puts(page->out, frame->args.count ? ")" : "");
-    vector_for_each (local, &frame->locals) {
-        writer_puts(page->out, "<div class=\"local\">");
-        write_value(page->out, local, " = ");
-        writer_puts(page->out, "</div>");
-    }
 }
 
 static void write_lines(struct writer *out, const report_source_lines *lines, unsigned marked,
@@ -41,20 +33,34 @@ static void write_lines(struct writer *out, const report_source_lines *lines, un
 }
 
 // The frame's own line, which unfolds to those around it.
-static void write_excerpt(struct text_writer *page, const struct report_frame *frame)
+static void write_excerpt(struct writer *out, const struct report_excerpt *excerpt)
+{
+    const char *text = "";
+    vector_for_each (line, &excerpt->lines)
+        text = line->number == excerpt->line ? line->text + strspn(line->text, " ") : text;
+    html_printf(out, "<details class=\"excerpt\"><summary>%s</summary><div class=\"source\">",
+                text);
+    write_lines(out, &excerpt->lines, excerpt->line, "here");
+    writer_puts(out, "</div></details>\n");
+}
+
+static void write_details(struct text_writer *page, const struct report_frame *frame)
 {
     const struct report_excerpt *excerpt = report_frame_excerpt(page->process, frame);
-    const char *text = "";
-    if (!excerpt)
+    bool has_any = excerpt || frame->locals.count;
+    vector_for_each (value, &frame->args)
+        has_any |= value->children.count > 0;
+    if (!has_any)
         return;
-    vector_for_each (line, &excerpt->lines)
-        text = line->number == frame->line ? line->text + strspn(line->text, " ") : text;
-    html_printf(page->out,
-                "<tr class=\"excerpt\"><td></td><td "
-                "colspan=\"2\"><details><summary>%s</summary><div class=\"source\">",
-                text);
-    write_lines(page->out, &excerpt->lines, frame->line, "here");
-    writer_puts(page->out, "</div></details></td></tr>\n");
+    writer_puts(page->out, "<tr class=\"under\"><td></td><td colspan=\"2\">");
+    if (excerpt)
+        write_excerpt(page->out, excerpt);
+    vector_for_each (value, &frame->args)
+        if (value->children.count)
+            html_value_tree(page->out, value, page->style->full);
+    vector_for_each (local, &frame->locals)
+        html_value_tree(page->out, local, page->style->full);
+    writer_puts(page->out, "</td></tr>\n");
 }
 
 static void write_frame(struct text_writer *page, const struct report_thread *thread, size_t index,
@@ -72,7 +78,7 @@ static void write_frame(struct text_writer *page, const struct report_thread *th
     const char *whole = text_place(page, frame), *file = path_base_name(whole);
     html_printf(page->out, ">%s<span class=\"file\">%s</span></td></tr>\n",
                 arena_printf(page->scratch, "%.*s", (int)(file - whole), whole), file);
-    write_excerpt(page, frame);
+    write_details(page, frame);
 }
 
 static void write_fold(struct text_writer *page, const struct stack_outline *outline,
