@@ -31,6 +31,14 @@ static bool was_aborted_by_libc(const struct analysis *a, const struct stack_fra
            (!caller || text_starts_with(caller, "__"));
 }
 
+static char *last_words_at(struct analysis *a, uint64_t address)
+{
+    char *text = memory_read_string(&a->space->memory, a->arena, address, MESSAGE_LIMIT);
+    for (size_t end = text ? strlen(text) : 0; end > 0 && text[end - 1] == '\n';)
+        text[--end] = '\0';
+    return text && *text ? text : NULL;
+}
+
 // glibc keeps its last words for debuggers, behind a 32-bit size.
 static char *glibc_message(struct analysis *a)
 {
@@ -41,10 +49,24 @@ static char *glibc_message(struct analysis *a)
         !module_symbol_named(frame->place->module, "__abort_msg", &symbol) ||
         !space_read_word(a->space, symbol.address, &address) || !address)
         return NULL;
-    char *text = memory_read_string(&a->space->memory, a->arena, address + 4, MESSAGE_LIMIT);
-    for (size_t end = text ? strlen(text) : 0; end > 0 && text[end - 1] == '\n';)
-        text[--end] = '\0';
-    return text && *text ? text : NULL;
+    return last_words_at(a, address + 4);
+}
+
+// GLib does so too, for g_assert and its like. False if the abort did not come from there.
+static bool describe_glib_assertion(struct analysis *a, const struct stack_frame *abort_frame)
+{
+    const struct stack_frame *frame = abort_frame ? abort_frame->caller : NULL;
+    struct symbol symbol;
+    uint64_t address;
+    if (!frame || !frame->place ||
+        !analysis_pass_through(a, (const char *const[]){"g_assertion_message", NULL}) ||
+        !module_symbol_named(frame->place->module, "__glib_assert_msg", &symbol) ||
+        !space_read_word(a->space, symbol.address, &address))
+        return false;
+    const char *words = address ? last_words_at(a, address) : NULL;
+    if (words)
+        CONCLUDE(a, CRASH_ASSERTION, "glib-assertion-failed", "{text}", words);
+    return words != NULL;
 }
 
 enum crash_kind cause_kind_of_message(const char *message)
@@ -103,8 +125,53 @@ const struct message *cause_of_last_words(struct arena *arena, const char *words
         arena_strndup(arena, condition, strlen(condition) - strlen(after)));
 }
 
+const struct source_call *cause_terminate_caller(const struct analysis *a,
+                                                 const struct stack_frame **frame)
+{
+    bool is_past = false;
+    *frame = analysis_fault_frame(a);
+    for (int depth = 0; *frame && (*frame)->place && depth < ABORT_FRAMES;
+         depth++, *frame = (*frame)->caller)
+        vector_for_each (call, &(*frame)->place->calls) {
+            if (is_past && !text_equal(call->function, "std::__terminate"))
+                return call;
+            is_past |= text_equal(call->function, "std::terminate");
+        }
+    return NULL;
+}
+
+bool cause_is_thread_check(const char *function)
+{
+    return text_starts_with(function, "std::") && (text_ends_with(function, "::thread::~thread") ||
+                                                   text_ends_with(function, "::thread::operator="));
+}
+
+void cause_describe_joinable_thread(struct analysis *a, bool is_destructor, bool is_unsure)
+{
+    const struct message *finding = message_uncertain_if(
+        a->arena,
+        MESSAGE(a->arena, "joinable-thread-destroyed",
+                "{?{unsure:flag}it may be that }a std::thread was destroyed{?{or_assigned:flag} or "
+                "assigned to} while it was still joinable, which calls std::terminate",
+                is_unsure, !is_destructor),
+        is_unsure);
+    if (is_unsure)
+        analysis_add_detail(a, finding);
+    else
+        analysis_conclude(a, CRASH_ABORT, finding);
+    analysis_advise(a, NO_MODULE, PHRASE("thread-needs-join", "a thread must not be left joinable"),
+                    PHRASE("join-thread", "call join() or detach() on every path, an exception's "
+                                          "too; or use std::jthread"));
+}
+
+// Where that check was inlined, an optimiser may have merged its call with others.
 static void describe_terminate(struct analysis *a)
 {
+    const struct stack_frame *frame;
+    if (cause_terminate_caller(a, &frame) && cause_is_thread_check(stack_frame_function(frame))) {
+        cause_describe_joinable_thread(a, text_contains(stack_frame_function(frame), "~"), false);
+        return; // whatever exception is being handled
+    }
     const struct message *exception = cause_current_exception(a);
     analysis_conclude(a, exception ? CRASH_UNCAUGHT_EXCEPTION : CRASH_ABORT,
                       exception ?: PHRASE("terminate-called", "std::terminate was called"));
@@ -115,7 +182,8 @@ static void describe_terminate(struct analysis *a)
 void cause_describe_abort(struct analysis *a, struct report_crash *crash)
 {
     const char *words = crash->abort_message = glibc_message(a);
-    bool is_assertion = CAME_THROUGH(a, "__assert_fail", "std::__glibcxx_assert_fail");
+    bool is_assertion =
+        CAME_THROUGH(a, "__assert_fail", "std::__glibcxx_assert_fail", LIBRARY_ASSERTIONS);
     // A translated assertion has none of the known words, but its condition may have some.
     if (words)
         analysis_conclude(a,
@@ -123,6 +191,8 @@ void cause_describe_abort(struct analysis *a, struct report_crash *crash)
                               ? CRASH_ASSERTION
                               : cause_kind_of_message(words),
                           cause_of_last_words(a->arena, words));
+    else if (describe_glib_assertion(a, find_abort(analysis_fault_frame(a))))
+        return;
     else if (is_assertion)
         CONCLUDE(a, CRASH_ASSERTION, "unknown-assertion-failed", "an assertion failed");
     else if (CAME_THROUGH(a, "__stack_chk_fail"))

@@ -9,6 +9,8 @@
 enum {
     STACK_PROBE = 64 << 10, // runtimes touch the stack this far ahead
     STACK_GAP = 1 << 20,
+    GUARD_SIZE = 16 * PAGE,
+    LARGEST_FRAME = 64 << 20,
     RED_ZONE = 128,
     NAMED_IN_CYCLE = 4,
 };
@@ -38,10 +40,30 @@ static bool is_stack_overflow(const struct analysis *a, const struct frame *fram
         return true;
     vector_for_each (mapping, &snapshot->mappings)
         if (mapping->end > address && mapping->access & MAY_WRITE)
-            return mapping->start <= address
-                       ? address - mapping->start < 16 * PAGE // a guard region
-                       : mapping->start - address < STACK_GAP;
+            return mapping->start <= address ? address - mapping->start < GUARD_SIZE
+                                             : mapping->start - address < STACK_GAP;
     return false;
+}
+
+// A large frame may step over the guard, into other memory. The fault then comes later, when it or
+// a callee fills its variables up to the guard. Returns the frame that overflowed, or NULL.
+static const struct stack_frame *overflowed_frame(const struct analysis *a,
+                                                  const struct stack_frame *frame)
+{
+    enum { SEARCHED_FRAMES = 8 };
+    if (is_stack_overflow(a, &frame->frame))
+        return frame;
+    uint64_t address = a->fault.address;
+    for (int depth = 0; depth < SEARCHED_FRAMES && (frame = frame->caller); depth++) {
+        const struct mapping *stack = snapshot_mapping_at(a->space->snapshot, frame->frame.cfa);
+        uint64_t sp = frame->frame.registers.value[a->space->arch->sp];
+        if (a->fault.has_address && frame->caller && frame->caller->frame.trust == TRUST_CFI &&
+            !frame->frame.trampoline && stack && address >= sp && address < stack->start &&
+            (stack->start - address <= GUARD_SIZE || address % PAGE == 0) &&
+            frame->frame.cfa - sp < LARGEST_FRAME)
+            return frame;
+    }
+    return NULL;
 }
 
 static void describe_recursion(struct analysis *a, const struct report_thread *thread,
@@ -206,8 +228,8 @@ static void describe_access(struct analysis *a, const struct stack_frame *frame)
         CONCLUDE(a, CRASH_STACK_SMASH, "return-address-overwritten",
                  "the return address of {function:name=a function} was overwritten with {address}",
                  stack_frame_function(frame), frame->caller->frame.pc);
-    else if (frame && is_stack_overflow(a, &frame->frame))
-        describe_stack_overflow(a, frame);
+    else if (frame && overflowed_frame(a, frame))
+        describe_stack_overflow(a, overflowed_frame(a, frame));
     else if (a->fault.has_address && address < NULL_PAGES)
         CONCLUDE(a, CRASH_NULL_DEREFERENCE, "null-address",
                  "access at {address}, through a NULL pointer", address);

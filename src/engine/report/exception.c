@@ -35,19 +35,24 @@ static uint64_t object_behind(struct space *space, uint64_t header)
     return primary;
 }
 
+static uint64_t if_header(struct space *space, uint64_t header)
+{
+    return object_behind(space, header) ? header : 0;
+}
+
 // The runtime's thread-local record of the exception being handled is found by what it points at.
 static uint64_t find_in_thread_storage(struct space *space, uint64_t thread_pointer)
 {
     unsigned word = space->arch->word_size;
     bool lies_above = space->arch->link_register != NO_REGISTER;
     for (uint64_t i = word; thread_pointer && i <= STATIC_TLS_BYTES; i += word) {
-        uint64_t value, object;
+        uint64_t value, header;
         if (!space_read_word(space, lies_above ? thread_pointer + i : thread_pointer - i, &value) ||
             !value)
             continue;
-        if ((object = object_behind(space, value + header_offset(space))) ||
-            (object = object_behind(space, value + header_offset(space) + 16))) // libc++abi
-            return object;
+        if ((header = if_header(space, value + header_offset(space))) ||
+            (header = if_header(space, value + header_offset(space) + 16))) // libc++abi
+            return header;
     }
     return 0;
 }
@@ -58,13 +63,13 @@ static uint64_t find_in_frames(struct space *space, const struct stack_frame *fr
     static const char *const throwers[] = {"__cxa_throw", "__cxa_rethrow", "std::rethrow_exception",
                                            "__gxx_personality_v0", NULL};
     for (int depth = 0; frame && depth < SEARCHED_FRAMES; depth++, frame = frame->caller) {
-        uint64_t value, object;
+        uint64_t value, header;
         for (unsigned i = 0; i < MAX_REGISTERS; i++)
             if (text_is_one_of(stack_frame_function(frame), throwers) &&
                 space->arch->callee_saved >> i & 1 &&
                 registers_get(&frame->frame.registers, i, &value) &&
-                (object = object_behind(space, value)))
-                return object;
+                (header = if_header(space, value)))
+                return header;
     }
     return 0;
 }
@@ -187,14 +192,45 @@ static const char *first_string_member(struct space *space, uint64_t object)
     return NULL;
 }
 
+bool exception_find_current(struct analysis *analysis, struct cxx_exception *out)
+{
+    struct space *space = analysis->space;
+    out->header = find_in_thread_storage(space, analysis->stacks[0].thread->thread_pointer)
+                      ?: find_in_frames(space, analysis_fault_frame(analysis));
+    out->object = object_behind(space, out->header);
+    return out->object &&
+           space_read_word(space, exception_first_header(out->object) - header_offset(space),
+                           &out->type);
+}
+
+uint64_t exception_first_header(uint64_t object)
+{
+    return object - UNWIND_HEADER;
+}
+
+// The second of the unwinder's own words notes the handler. They follow the class and a function.
+bool exception_was_caught(struct space *space, uint64_t header)
+{
+    uint64_t sp;
+    return space_read_word(space, header + 8 + 2ULL * space->arch->word_size, &sp) && sp;
+}
+
+// Its count of handlers follows five pointers, and is left as it is when the last one ends.
+bool exception_is_in_flight(struct space *space, uint64_t header)
+{
+    uint64_t class, handlers,
+        count_at = header - header_offset(space) + 5ULL * space->arch->word_size;
+    return memory_read_uint(&space->memory, header, 8, &class) && class == gnu_class &&
+           memory_read_uint(&space->memory, count_at, 4, &handlers) && handlers == 0;
+}
+
 const struct message *cause_current_exception(struct analysis *analysis)
 {
     struct space *space = analysis->space;
-    uint64_t object = find_in_thread_storage(space, analysis->stacks[0].thread->thread_pointer),
-             type;
-    object = object ? object : find_in_frames(space, analysis_fault_frame(analysis));
-    if (!object || !space_read_word(space, object - UNWIND_HEADER - header_offset(space), &type))
+    struct cxx_exception exception;
+    if (!exception_find_current(analysis, &exception))
         return NULL;
+    uint64_t object = exception.object, type = exception.type;
     const char *name = mangled_name(space, type);
     if (!name)
         return NULL;

@@ -315,13 +315,24 @@ static enum crash_kind kind_of_fault(const struct report_process *process)
                                                              : CRASH_BAD_ACCESS;
 }
 
+// Releases that took these for plain aborts signed them so.
+static bool is_librarys_check(const struct report_thread *thread)
+{
+    static const char *const reporters[] = {LIBRARY_ASSERTIONS, NULL};
+    for (size_t i = 0; thread && i < min_u64(thread->frames.count, FRAMES_TO_ABORT); i++)
+        if (text_starts_with_any(thread->frames.items[i].function, reporters))
+            return true;
+    return false;
+}
+
 static const char *signed_kind(const struct report_process *process)
 {
     const struct report_crash *crash = process->crash;
     bool is_looked_up =
         crash->kind == CRASH_USE_AFTER_FREE && !crash->block && !crash->heap_damage.count;
     enum crash_kind kind = is_looked_up ? kind_of_fault(process) : crash->kind;
-    if (kind == CRASH_ABORT)
+    if (kind == CRASH_ABORT ||
+        (kind == CRASH_ASSERTION && is_librarys_check(process->threads.items)))
         return way_to_abort(process->threads.items);
     // The library does not walk the heap, so it signs as the walk most likely would.
     if (crash->kind == CRASH_HEAP_CORRUPTION)

@@ -6,6 +6,7 @@
 #include "tool/commands/reduce/plan.h"
 #include "tool/commands/reduce/text/needs.h"
 #include "tool/commands/reduce/text/words.h"
+#include "tool/explain/function_body.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -132,12 +133,23 @@ static void check_pruning(struct arena *arena, const struct outline *outline, ui
     }
 }
 
+// A report reads the same kind of text, for a function that may run off its end.
+static void check_bodies(const struct source *source)
+{
+    enum { LINES = 16 };
+    struct function_body body;
+    for (unsigned line = 1; line <= LINES; line++)
+        if (function_body_parse(source->text, line, "(", &body))
+            require(body.closing_line >= line, "SUMMARY: a function ends before it begins");
+}
+
 static void check_text(const struct input *input, const struct file_tree *tree)
 {
     struct outline outline = outline_read(input->arena, tree);
     for (size_t file = 0; file < tree->count; file++) {
         check_tokens(&outline.sources[file]);
         check_pairs(&outline.sources[file]);
+        check_bodies(&outline.sources[file]);
     }
     check_units(&outline);
     check_needs(input->arena, &outline);

@@ -1,0 +1,24 @@
+/* function_body.h: whether control can run off the end of a C++ function, as its source has it.
+ *
+ * It reads statements, not expressions, and expands no macro. What it cannot judge counts as not
+ * running off. None of the text reaches a report.
+ *
+ * Limits: 4 MiB of source, and 64 statements within one another. */
+#pragma once
+
+#include "engine/unwind/space.h"
+
+struct function_body {
+    bool can_run_off;
+    bool has_return;     // anywhere
+    bool ends_with_loop; // that has a test
+    bool tests_a_flag;   // that test is one name, which may never be false
+    unsigned last_statement_line, closing_line;
+};
+
+// False if the source is not here, or has no such function at the line that DWARF gives.
+bool function_body_read(struct space *space, struct die function, struct function_body *out);
+
+// For the body that follows the first mention of `name` on that line.
+bool function_body_parse(struct bytes source, unsigned line, const char *name,
+                         struct function_body *out);

@@ -1,0 +1,127 @@
+#include "tool/explain/used_globals.h"
+
+#include "engine/base/text.h"
+#include "engine/dwarf/type.h"
+#include "engine/module/label.h"
+#include "engine/module/names.h"
+#include "engine/unwind/variable.h"
+#include "tool/explain/code_scan.h"
+#include "tool/explain/root_cause.h"
+#include "tool/support/must.h"
+
+enum { WRITTEN_FRAMES = 3, RECENT_USES = 32, SHORTLY_BEFORE = 64 };
+
+struct use_search {
+    struct space *space;
+    const struct stack_frame *written;
+    used_globals found;
+};
+
+bool global_symbol_at(struct space *space, uint64_t address, struct used_global *out)
+{
+    static const char *const made_up[] = {"_ZGV", "_ZT", "__dso_handle", NULL};
+    const struct mapping *mapping = snapshot_mapping_at(space->snapshot, address);
+    *out = (struct used_global){.module = space_module_at(space, address)};
+    return out->module && mapping && mapping->access & (MAY_WRITE | ACCESS_UNKNOWN) &&
+           !module_is_system(out->module) && module_symbol_at(out->module, address, &out->symbol) &&
+           out->symbol.type == STT_OBJECT && !text_starts_with_any(out->symbol.name, made_up);
+}
+
+const char *global_name(struct arena *arena, const struct used_global *global)
+{
+    return label_of_name(arena, name_of_symbol(arena, global->symbol.name), LABEL_SHORT);
+}
+
+bool global_is_zero(struct space *space, const struct symbol *symbol)
+{
+    static const uint8_t zeros[PAGE];
+    uint8_t bytes[PAGE];
+    size_t size = min_u64(symbol->size, sizeof bytes);
+    return memory_read(&space->memory, symbol->address, bytes, size) &&
+           memcmp(bytes, zeros, size) == 0;
+}
+
+static void add(struct use_search *s, uint64_t address, bool is_unsure)
+{
+    struct used_global global;
+    if (!global_symbol_at(s->space, address, &global))
+        return;
+    vector_for_each (known, &s->found)
+        if (known->symbol.address == global.symbol.address) {
+            known->is_unsure &= is_unsure;
+            return;
+        }
+    global.frame = s->written;
+    global.is_unsure = is_unsure;
+    must_push(s->space->arena, &s->found, global);
+}
+
+static void add_arguments(struct use_search *s, const struct stack_frame *frame)
+{
+    vector_for_each (call, &frame->place->calls) {
+        dies parameters = {0};
+        if (call->scope_count && !module_is_system(frame->place->module))
+            dwarf_add_parameters(s->space->arena, call->scopes[0], &parameters);
+        vector_for_each (die, &parameters) {
+            struct variable variable;
+            uint64_t value;
+            if (!type_is_pointer(type_resolve(die_type(*die))))
+                continue;
+            variable_locate(&variable, s->space, frame, *die);
+            if (memory_read_uint(&variable.memory, 0, s->space->arch->word_size, &value))
+                add(s, value, false);
+        }
+    }
+}
+
+static bool share_a_line(const struct place *a, const struct place *b)
+{
+    vector_for_each (ours, &a->calls)
+        for (size_t i = 0; b && i < b->calls.count; i++) {
+            const struct source_call *theirs = &b->calls.items[i];
+            if (ours->position.line == theirs->position.line &&
+                text_equal(ours->function, theirs->function) && call_is_written(a, ours))
+                return true;
+        }
+    return false;
+}
+
+static void add_line(struct use_search *s, const struct stack_frame *frame)
+{
+    struct {
+        uint64_t at, address;
+    } recent[RECENT_USES];
+    size_t count = 0;
+    uint64_t pc = frame_lookup_address(&frame->frame), value;
+    struct used_global global;
+    for (struct code_scan scan = code_scan_start(s->space, pc);
+         code_scan_next(&scan) && scan.at <= pc;)
+        if (scan.use != USE_NONE && global_symbol_at(s->space, scan.used, &global)) {
+            recent[count % RECENT_USES].at = scan.at;
+            recent[count++ % RECENT_USES].address = scan.used;
+        }
+    bool has_lines = frame_written_call(frame)->position.line;
+    for (size_t i = count; i-- > count - min_u64(count, RECENT_USES);) {
+        uint64_t at = recent[i % RECENT_USES].at;
+        if (has_lines ? share_a_line(frame->place, space_place(s->space, at))
+                      : pc - at <= SHORTLY_BEFORE)
+            add(s, recent[i % RECENT_USES].address, !has_lines);
+    }
+    for (unsigned i = 0; !has_lines && i < s->space->arch->register_count; i++)
+        if (!(frame->frame.clobbered >> i & 1) && registers_get(&frame->frame.registers, i, &value))
+            add(s, value, true);
+}
+
+used_globals globals_in_use(const struct analysis *analysis)
+{
+    const struct stack_frame *written[WRITTEN_FRAMES], *frame = analysis_fault_frame(analysis);
+    struct use_search s = {.space = analysis->space};
+    for (size_t i = 0, count = written_frames(analysis, written, COUNT(written)); i < count; i++) {
+        s.written = written[i];
+        for (; frame != written[i]->caller; frame = frame->caller)
+            if (frame->place && frame->frame.trust != TRUST_SCAN)
+                add_arguments(&s, frame);
+        add_line(&s, written[i]);
+    }
+    return s.found;
+}
