@@ -214,8 +214,9 @@ static enum code_owner owner_of_managed(struct code_names code)
                                            "System.", "Mono.",  NULL};
     if (is_fetched(code.file))
         return OWNER_LIBRARY;
-    if (text_starts_with_any(code.file, files) || text_contains(code.file, "/lib/python3") ||
-        text_contains(code.file, "/lib64/python3") || text_starts_with_any(code.function, families))
+    if ((!code.file && is_interpreter(code.module)) || text_starts_with_any(code.file, files) ||
+        text_contains(code.file, "/lib/python3") || text_contains(code.file, "/lib64/python3") ||
+        text_starts_with_any(code.function, families))
         return OWNER_STANDARD;
     return text_starts_with(code.file, "/usr/lib/") ? OWNER_LIBRARY : OWNER_USER;
 }

@@ -98,7 +98,7 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
     const struct report_module *last = report_frame_module(a->process, top);
     for (size_t i = cycle->start; last && i < cycle->start + cycle->length; i++)
         last = thread->frames.items[i].module_index == top->module_index ? NULL : last;
-    if (last && report_frame_is_library(a->process, top))
+    if (last)
         ADD_DETAIL(a, "stack-ran-out-in-library",
                    "{file} is not at fault: the stack only happened to run out there",
                    path_base_name(last->path));

@@ -74,10 +74,15 @@ static void mark_needed(struct analysis *a, const struct report_thread *thread, 
         const struct report_frame *frame = &thread->frames.items[i];
         if (frame->module_index == NO_MODULE || frame->runtime || is_needed[frame->module_index])
             continue;
+        // In the user's own module, any frame may have their code inlined into it.
+        const char *module = report_frame_module(a->process, frame)->path;
+        bool is_shown = !outline_fold_at(&outline, i) && !frame->signal_handler;
         is_needed[frame->module_index] =
-            a->full || i >= end || outline_is_fault(a->process, thread, i) ||
-            (!outline_fold_at(&outline, i) && !frame->signal_handler &&
-             (!frame->function || report_frame_owner(a->process, frame) <= OWNER_INTERPRETER));
+            a->full || i >= end ||
+            code_owner_of((struct code_names){.module = module}) <= OWNER_LIBRARY ||
+            outline_is_fault(a->process, thread, i) ||
+            (is_shown &&
+             (!frame->function || report_frame_owner(a->process, frame) == OWNER_INTERPRETER));
     }
 }
 

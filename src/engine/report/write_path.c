@@ -38,9 +38,11 @@ static const char *inside_package(const char *path)
         const char *mark;
         int more_folders; // such as a version or a hash
     } stores[] = {
-        {"/include/c++/", 1},   {"/rustc/", 2},        {"/rustlib/src/rust/", 1},
-        {"/registry/src/", 1},  {"/pkg/mod/", 0},      {"/site-packages/", 0},
-        {"/dist-packages/", 0}, {"/node_modules/", 0}, {"/usr/src/debug/", 0},
+        {"/include/c++/", 1},      {"/rustc/", 2},        {"/rustlib/src/rust/", 1},
+        {"/registry/src/", 1},     {"/pkg/mod/", 0},      {"/site-packages/", 0},
+        {"/dist-packages/", 0},    {"/node_modules/", 0}, {"/usr/src/debug/", 0},
+        {"/usr/src/rustc-", 2},    {"/usr/lib/go-", 2},   {"/usr/share/go-", 2},
+        {"/usr/local/go/src/", 0},
     };
     for (size_t i = 0; i < COUNT(stores); i++) {
         const char *rest = strstr(path, stores[i].mark);

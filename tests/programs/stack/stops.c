@@ -21,6 +21,12 @@ static void *work(void *counter)
     return NULL;
 }
 
+static int compare(const void *a, const void *b)
+{
+    qsort((int[]){2, 1}, 2, sizeof(int), compare);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t worker;
@@ -28,6 +34,8 @@ int main(int argc, char **argv)
         check(0);
     if (strcmp(argv[1], "printf") == 0)
         fprintf(stderr, "%d %s\n", argc, (char *)16);
+    if (strcmp(argv[1], "recurse") == 0)
+        compare(NULL, NULL);
     if (strcmp(argv[1], "exit") == 0)
         atexit(tidy);
     if (strcmp(argv[1], "thread") == 0 && pthread_create(&worker, NULL, work, NULL) == 0)

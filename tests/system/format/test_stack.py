@@ -98,6 +98,19 @@ def test_libcs_debug_info_is_advised_only_if_its_frames_are_read(stops, way, is_
     assert ("libc6-dbg" in text, "libc.so.6 has build ID" in text) == (is_advised, is_advised)
 
 
+def test_debug_info_is_advised_for_a_lambda_that_was_inlined_into_the_standard_library():
+    Path("p.cc").write_text("#include <thread>\n"
+                            "int main() { std::thread([] { std::terminate(); }).join(); }")
+    core = dump_core(build(Path("p.cc").absolute(), "-g0", "-O2", "-pthread", compiler="g++"))
+    assert "no debug info for p" in [each["problem"] for each in core_report(core)["advice"]]
+
+
+def test_a_module_that_is_in_the_recursion_is_not_called_innocent(stops):
+    core = dump_core("prlimit", "--stack=262144", stops, "recurse")
+    ids = [each["id"] for each in core_report(core)["crash"]["findings"]]
+    assert ids[0].startswith("recursion") and "stack-ran-out-in-library" not in ids
+
+
 def test_the_librarys_own_report_is_folded_too(stops):
     result = run(stops, "assert", status=-6, env={"LD_PRELOAD": str(BUILD / "libinquest-preload.so")})
     assert names_in(result.stderr) == ["[__assert_fail to abort]", "check", "main"]
