@@ -1,20 +1,12 @@
 #include "tool/explain/load_failure.h"
 
-#include "engine/base/file.h"
-#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/explain/bare_crash.h"
 #include "tool/support/must.h"
 #include "tool/target/loader/check.h"
-#include "tool/target/loader/identify.h"
 
-#include <errno.h>
-#include <unistd.h>
-
-enum { SCRIPT_DEPTH = 4 };
-
-static void add_problem_to(struct arena *arena, struct report_process *process,
-                           const struct problem *problem)
+void load_failure_add_problem(struct arena *arena, struct report_process *process,
+                              const struct problem *problem)
 {
     vector_for_each (line, &problem->evidence)
         must_push(arena, &process->crash->details, *line);
@@ -30,40 +22,10 @@ static const char *in_folder(struct arena *arena, const char *folder, const char
     return folder && path[0] != '/' ? arena_printf(arena, "%s/%s", folder, path) : path;
 }
 
-static struct diagnosis *missing_script_interpreter(struct arena *arena, const char *script,
-                                                    const char *interpreter)
-{
-    struct diagnosis *diagnosis = diagnosis_new(arena, script);
-    struct problem *problem =
-        diagnosis_add_problem(arena, diagnosis, "missing-interpreter", VERDICT_FAILS, script,
-                              identify_missing_interpreter(arena, interpreter));
-    problem->remedy = text_ends_with(interpreter, "\r")
-                          ? MESSAGE(arena, "script-has-crlf",
-                                    "it has Windows line ends: sed -i 's/\\r$//' {path:text}",
-                                    shell_quote_path(arena, script))
-                          : PHRASE("install-script-interpreter",
-                                   "install it, or correct the script's first line");
-    return diagnosis;
-}
-
-// Follows "#!" lines to the file that the kernel would load.
 static struct diagnosis *check_program(struct checker *checker, const char *program)
 {
     const struct message *why;
-    const char *folder = checker->target->folder;
-    program = in_folder(checker->arena, folder, program);
-    for (int depth = 0; depth < SCRIPT_DEPTH; depth++) {
-        SCRATCH_ARENA(scratch);
-        struct bytes file = {0};
-        file_map(&scratch, NULL, program, &file, NULL);
-        const char *interpreter = script_interpreter(checker->arena, file);
-        if (!interpreter || !*interpreter)
-            break;
-        if (access(in_folder(&scratch, folder, interpreter), F_OK) != 0 && errno == ENOENT)
-            return missing_script_interpreter(checker->arena, program, interpreter);
-        program = in_folder(checker->arena, folder, interpreter);
-    }
-    return check_file(checker, program, &why);
+    return check_file(checker, in_folder(checker->arena, checker->target->folder, program), &why);
 }
 
 static bool stops_loading(const struct problem *problem)
@@ -77,7 +39,7 @@ static const struct problem *first_refusal(const struct diagnosis *diagnosis)
 {
     const struct problem *first = NULL;
     for (size_t i = 0;
-         diagnosis && diagnosis->kind == KIND_PROGRAM && i < diagnosis->problems.count; i++) {
+         diagnosis && diagnosis->kind != KIND_LIBRARY && i < diagnosis->problems.count; i++) {
         const struct problem *problem = diagnosis->problems.items[i];
         if (stops_loading(problem) && (!first || (first->after_start && !problem->after_start)))
             first = problem;
@@ -107,11 +69,11 @@ struct report_process *check_explain_refusal(struct arena *arena, int pid, const
                                                       .summary = first->summary});
     process->arch = diagnosis->least.arch;
     process->crash->after_start = first->after_start;
-    add_problem_to(arena, process, first);
+    load_failure_add_problem(arena, process, first);
     vector_for_each (problem, &diagnosis->problems) {
         if (*problem != first && (*problem)->verdict == VERDICT_FAILS) {
             must_push(arena, &process->crash->details, (*problem)->summary);
-            add_problem_to(arena, process, *problem);
+            load_failure_add_problem(arena, process, *problem);
         }
     }
     return process;
@@ -147,5 +109,5 @@ void check_explain_illegal_instruction(struct arena *arena, struct report_proces
     must_push(arena, &process->crash->details,
               MESSAGE(arena, "module-needs-at-least", "{file} needs at least {machine:message}",
                       checker.file_name, least_machine_message(arena, &diagnosis->least)));
-    add_problem_to(arena, process, instruction_problem(diagnosis));
+    load_failure_add_problem(arena, process, instruction_problem(diagnosis));
 }

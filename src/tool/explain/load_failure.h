@@ -2,6 +2,11 @@
 #pragma once
 
 #include "engine/report/report.h"
+#include "tool/target/loader/diagnosis.h"
+
+// Its evidence becomes details of the process's crash, and its remedy advice.
+void load_failure_add_problem(struct arena *arena, struct report_process *process,
+                              const struct problem *problem);
 
 // For a program that exec or the loader has turned down. NULL unless it truly cannot be loaded on
 // this machine, which includes a function that the loader cannot find at the first call. Otherwise

@@ -171,7 +171,7 @@ def test_what_a_file_is_instead():
     cc("hello.o", "-c", "hello.c")
     run("ar", "rc", "lib.a", "hello.o")
     for content, words in [
-            (b"", "is empty"), (b"#!/bin/sh\n", "a script for /bin/sh"), (b"hello\n", "is text"),
+            (b"", "is empty"), (b"hello\n", "is text"),
             (b"MZ\x90\0", "a Windows program"), (b"\xcf\xfa\xed\xfe", "macOS"),
             (program[:30], "cut short"), (program[:100], "cut short"),
             (program[:5000], "cut short: it has 5,000 bytes"),

@@ -56,7 +56,9 @@ static bool has_needs(const void *file)
 #define R struct diagnosis
 static const struct shape file_shape = SHAPE("file", R,
     {"path", AT(R, path), .presence = REQUIRED, .privacy = KEEP_FILE_NAME},
-    {"kind", AT(R, kind), CHOICES("program", "library", "object", "archive", "link")},
+    {"kind", AT(R, kind), CHOICES("program", "library", "object", "archive", "link", "script")},
+    {"host", AT(R, host), .privacy = KEEP_FILE_NAME,
+     .about = "The program that it was checked as a plugin of"},
     {"verdict", VERDICT(R)},
     {"problems", POINTERS(R, problems, problem_shape), .presence = REQUIRED},
     {"needs", OBJECT(R, least, needs_shape), .when = has_needs},
@@ -130,7 +132,7 @@ static const enum tone tones[] = {
 
 static const char *verb_for(const struct diagnosis *file)
 {
-    static const char *const verbs[] = {"start", "load", "run", "run", "link"};
+    static const char *const verbs[] = {"start", "load", "run", "run", "link", "start"};
     vector_for_each (problem, &file->problems) {
         if (!(*problem)->summary && file->kind != KIND_LINK)
             return "run"; // an earlier release did not save whether it starts
@@ -149,6 +151,8 @@ static void view_file(struct document *d, const struct diagnosis *file, const ch
 {
     static const char *const modals[] = {"may not", "will", "will not"};
     const char *where = file->kind == KIND_LINK ? "" : document_printf(d, " on %s", target);
+    if (file->host)
+        where = document_printf(d, " in %s%s", file->host, where);
     document_verdict(
         d, tones[file->verdict],
         document_printf(d, "%s %s %s%s", file->path, modals[file->verdict], verb_for(file), where),

@@ -4,6 +4,8 @@
 #include "tool/commands/cli/output.h"
 #include "tool/support/activity.h"
 #include "tool/support/say.h"
+#include "tool/target/loader/check_path.h"
+#include "tool/target/loader/plugins.h"
 
 #include <unistd.h>
 
@@ -15,6 +17,7 @@ struct check_request {
     struct output output;
     struct target_options target;
     struct checker checker;
+    const char *host;
     bool link;
 };
 
@@ -66,16 +69,21 @@ static int check_main(struct arena *arena, int argc, char **argv)
     struct error err;
     if (!output_check_is_not(&request.output, request.target.profile, &err) ||
         !target_from_options(arena, &request.target, &target, &err) ||
+        (request.host && !plugins_use_host(&request.checker, request.host, &err)) ||
         !output_open(&request.output, arena, STDOUT_FILENO, &err)) {
         say_message(err.cause);
         return EXIT_BAD_INPUT;
     }
     struct check_results results = {0};
+    const struct load *host =
+        request.host || link ? NULL : plugins_find_host(&request.checker, argv + first);
     if (link)
         check_build(&request.checker, argv + first, &results);
     for (int i = first; i < argc && !link; i++) {
         activity_begin("checking %s", argv[i]);
         size_t known = results.unreadable.count;
+        if (host)
+            request.checker.host = plugins_may_be_for(host, argv[i]) ? host : NULL;
         check_path(&request.checker, argv[i], &results);
         const struct message *hint = hint_at_path(arena, argv[i]);
         if (hint && results.unreadable.count > known)
@@ -93,8 +101,9 @@ const struct command command_check = {
     .summary = "will this start on that machine? If not, whose fault is it?",
     .operands = "FILE... | --link -- BUILD-COMMAND...",
     .description =
-        "Says whether programs, libraries, objects or folders of them will start on a target,\n"
-        "which is this machine unless options say otherwise. It never runs them.\n"
+        "Says whether programs, scripts, libraries and objects will start on a target, which is\n"
+        "this machine unless options say otherwise. It never runs them. They may be in folders,\n"
+        "wheels, debs, RPMs, tarballs or ZIP files.\n"
         "Exits with 0 if all will, 1 if one will not, 3 if unsure, and 2 for bad input.\n\n"
         "examples: inquest check --cpu x86-64-v2 --glibc 2.28 ./app\n"
         "          inquest check --on server.profile --link -- make\n",
@@ -109,6 +118,7 @@ const struct command command_check = {
         {"root", 0, "DIR", "its files, such as an unpacked container", set_text,
          IN(R, target.root)},
         {"sysroot", 0, "DIR", "the same as --root", set_text, IN(R, target.root)},
+        {"host", 0, "PROGRAM", "check libraries as plugins of this program", set_text, IN(R, host)},
         {"link", 0, NULL, "run a build, and blame the inputs of its link", set_flag, IN(R, link)},
         {"no-scan", 0, NULL, "do not read the instructions", set_flag,
          IN(R, checker.skip_instructions)},

@@ -23,10 +23,12 @@ const struct libarchive *libarchive_load(struct error *err)
     size_t missing = !handle;
     if (handle) {
         LIBARCHIVE_CALLS(FIND)
+        LIBARCHIVE_PACKAGE_CALLS(FIND)
     }
     if (!missing)
         return &calls;
-    FAIL(err, "no-libarchive", "bundles need libarchive, which cannot be loaded ({remedy:message})",
+    FAIL(err, "no-libarchive",
+         "bundles and packages need libarchive, which cannot be loaded ({remedy:message})",
          build_is_static() ? PHRASE("libarchive-not-linked",
                                     "this inquest-static was built without it; use inquest")
                            : PHRASE("install-libarchive", "on Debian: apt install libarchive13"));

@@ -265,8 +265,24 @@ bool relocations_next(struct relocations *all, struct relocation *out)
         elf->machine == EM_AARCH64
             ? type == R_AARCH64_COPY
             : type == R_X86_64_COPY && (elf->machine == EM_X86_64 || elf->machine == EM_386);
+    out->static_tls = elf->machine == EM_AARCH64 ? type == R_AARCH64_TLS_TPREL
+                      : elf->machine == EM_386
+                          ? type == R_386_TLS_TPOFF || type == R_386_TLS_TPOFF32
+                          : elf->machine == EM_X86_64 && type == R_X86_64_TPOFF64;
     out->resolves = type == (elf->machine == EM_386 ? R_386_IRELATIVE : R_X86_64_IRELATIVE);
     return true;
+}
+
+uint64_t binary_static_tls_size(const struct elf_binary *binary)
+{
+    const struct elf_segment *tls = elf_find_segment(binary->elf, PT_TLS);
+    struct relocations all = binary_relocations(binary, true);
+    for (struct relocation one; tls && relocations_next(&all, &one);)
+        if (one.static_tls &&
+            (!one.symbol || (one.symbol < binary->symbols.count &&
+                             elf_symbol_at(&binary->symbols, one.symbol).section != SHN_UNDEF)))
+            return tls->memory_size;
+    return 0;
 }
 
 static uint32_t levels_in_notes(struct bytes notes, unsigned word_size)

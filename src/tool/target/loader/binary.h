@@ -57,6 +57,7 @@ struct relocation {
     uint32_t symbol; // or 0
     bool lazy;       // it may wait for the first call
     bool copies;     // the program's own copy of a library's variable
+    bool static_tls; // it takes a fixed offset from the thread pointer: the initial-exec model
     bool resolves;   // the addend is a function that chooses an implementation
 };
 
@@ -72,6 +73,9 @@ struct relocations {
 // With `symbolic`, it skips those that the linker has marked as plain pointers.
 struct relocations binary_relocations(const struct elf_binary *binary, bool symbolic);
 bool relocations_next(struct relocations *relocations, struct relocation *out);
+
+// The size of its thread-local storage, if that must lie in glibc's static reserve; otherwise 0.
+uint64_t binary_static_tls_size(const struct elf_binary *binary);
 
 // The x86-64 level that the file's property note asks for: 0 without one, 5 if above all known.
 unsigned elf_marked_level(const struct elf *elf);

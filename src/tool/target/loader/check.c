@@ -8,16 +8,13 @@
 #include "tool/target/loader/archive.h"
 #include "tool/target/loader/file_check.h"
 #include "tool/target/loader/identify.h"
-#include "tool/target/loader/system_files.h"
+#include "tool/target/loader/script.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-enum { DEPTH_LIMIT = 64 };
 
 static const char *real_path(struct arena *arena, const char *path)
 {
@@ -51,11 +48,15 @@ static struct load_path locate(struct arena *arena, const char *root, const char
 }
 
 // A copy on another machine may well have another mode.
-static void report_not_executable(struct file_check *in, const char *path)
+static void inspect_mode(struct file_check *in, const char *path)
 {
     const struct target_machine *target = in->target;
+    struct stat file;
     struct statvfs mount;
-    bool by_mount = statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
+    bool is_unpacked = in->checker->package; // so its mount is not the one that it will run from
+    if (is_unpacked ? stat(path, &file) != 0 || file.st_mode & S_IXUSR : access(path, X_OK) == 0)
+        return;
+    bool by_mount = !is_unpacked && statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
     const struct message *remedy =
         by_mount ? PHRASE("move-off-noexec", "move it to a file system that is not mounted noexec")
                  : MESSAGE(in->arena, "chmod-executable", "chmod +x {path:text}",
@@ -111,18 +112,21 @@ static void inspect_binary(struct file_check *in, const struct elf_binary *binar
             "it is cut short after {size:count} bytes, though all that gets loaded is there",
             binary->elf->bytes.size)
             ->remedy = PHRASE("copy-binary-again", "copy it again");
-    if (!inspect_architecture(in, binary->elf))
+    const struct load *host = program ? NULL : in->checker->host;
+    if (!inspect_architecture(in, binary->elf) || (host && !inspect_host(in, host, binary)))
         return;
     // Some libraries can also be run, and are installed without the right to be.
     bool is_library = binary->soname || text_contains(path_base_name(place.path), ".so");
-    if (program && !is_library && place.travels && access(place.path, X_OK) != 0)
-        report_not_executable(in, place.path);
+    if (program && !is_library && place.travels)
+        inspect_mode(in, place.path);
     place.path = real ? real : place.path;
     enum privileges privileges = program ? privileges_of(in->target, place) : GAINS_NONE;
-    in->load = load_on_target(in->scratch, in->target, binary, diagnosis->path, place,
-                              privileges == GAINS_FOR_US);
+    in->load = host ? load_into_host(in->scratch, in->target, host, binary, diagnosis->path, place)
+                    : load_on_target(in->scratch, in->target, binary, diagnosis->path, place,
+                                     privileges == GAINS_FOR_US);
     inspect_platform(in);
     inspect_libraries(in);
+    inspect_dlopen(in);
     if (privileges == GAINS_FOR_OTHERS) {
         struct load secure =
             load_on_target(in->scratch, in->target, binary, diagnosis->path, place, true);
@@ -164,9 +168,16 @@ static const struct message *inspect_file(struct file_check *in, struct load_pat
 {
     const char *root = place.travels ? NULL : in->target->root;
     const struct elf_binary *binary = binary_open(in->scratch, root, place.path, NULL);
-    struct bytes file;
+    struct bytes file = {0};
     if (!binary && file_map(in->scratch, root, place.path, &file, NULL) && archive_has_magic(file))
         return inspect_archive(in, file);
+    struct script_line line;
+    if (script_line_read(in->scratch, file, &line)) {
+        if (place.travels)
+            inspect_mode(in, place.path);
+        inspect_script(in, &line);
+        return NULL;
+    }
     if (!binary)
         return identify_file(in->arena, root, place.path);
     const struct message *fault = identify_unsound_elf(in->arena, binary->elf);
@@ -208,67 +219,22 @@ struct diagnosis *check_file(struct checker *checker, const char *path, const st
     return *why ? NULL : in.diagnosis;
 }
 
-static void check_one(struct checker *checker, const char *path, struct check_results *out)
+struct load *check_load_host(const struct checker *checker, const char *path,
+                             const struct message **why)
 {
-    const struct message *why;
-    struct diagnosis *diagnosis = check_file(checker, path, &why);
-    if (diagnosis)
-        must_push(checker->arena, &out->files, diagnosis);
-    else
-        must_push(checker->arena, &out->unreadable, why);
-}
-
-// A folder holds much else, which is passed over in silence; a damaged binary is not.
-static bool is_meant_to_run(const char *path)
-{
-    SCRATCH_ARENA(scratch);
-    struct bytes file;
-    if (!file_map(&scratch, NULL, path, &file, NULL))
-        return true;
-    archive_members members = {0};
-    if (archive_has_magic(file) && !archive_read(&scratch, file, path, &members, NULL))
-        return true;
-    vector_for_each (member, &members)
-        if (elf_has_magic(member->bytes))
-            return true;
-    const struct elf *elf = elf_has_magic(file) ? elf_parse(&scratch, file, path, NULL) : NULL;
-    return elf ? elf->type != ET_CORE && !elf_is_debug_file(elf) : elf_has_magic(file);
-}
-
-static void check_folder(struct checker *checker, const char *folder, int depth,
-                         struct check_results *out)
-{
-    SCRATCH_ARENA(scratch);
-    struct error err;
-    text_list entries;
-    if (depth > DEPTH_LIMIT || !list_folder(&scratch, NULL, folder, &entries)) {
-        FAIL_ERRNO(&err, depth > DEPTH_LIMIT ? ELOOP : errno, "cannot-list-checked-folder",
-                   "cannot read {folder:text}", folder);
-        must_push(checker->arena, &out->unreadable, message_copy(checker->arena, err.cause));
-        return;
-    }
-    vector_for_each (name, &entries) {
-        const char *path = path_join(&scratch, folder, *name);
-        struct stat status;
-        if (lstat(path, &status) != 0)
-            continue;
-        if (S_ISDIR(status.st_mode))
-            check_folder(checker, path, depth + 1, out);
-        else if (S_ISREG(status.st_mode) && is_meant_to_run(path))
-            check_one(checker, path, out);
-    }
-}
-
-void check_path(struct checker *checker, const char *path, struct check_results *out)
-{
-    struct stat status;
-    size_t before = out->files.count + out->unreadable.count;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        check_folder(checker, path, 0, out);
-    else
-        check_one(checker, path, out);
-    if (out->files.count + out->unreadable.count == before)
-        must_push(checker->arena, &out->unreadable,
-                  MESSAGE(checker->arena, "folder-without-binaries",
-                          "{folder:text} holds no program, library or object", path));
+    struct arena *arena = checker->arena;
+    struct load_path place = locate(arena, checker->target->root, path);
+    const char *root = place.travels ? NULL : checker->target->root;
+    const struct elf_binary *binary = binary_open(arena, root, place.path, NULL);
+    *why =
+        binary ? identify_unsound_elf(arena, binary->elf) : identify_file(arena, root, place.path);
+    if (!*why &&
+        (!binary->interpreter || !binary_is_program(binary) || !architecture_of(binary->elf)))
+        *why = MESSAGE(arena, "host-not-dynamic",
+                       "{file} is not a dynamically linked program, so it is no host", path);
+    if (*why)
+        return NULL;
+    place.path = (place.travels ? real_path(arena, place.path) : NULL) ?: place.path;
+    struct load load = load_on_target(arena, checker->target, binary, path, place, false);
+    return must(arena_copy(arena, &load, sizeof load));
 }

@@ -44,6 +44,61 @@ void diagnosis_add_note(struct arena *arena, struct diagnosis *diagnosis,
     must_push(arena, &diagnosis->notes, message_copy(arena, note));
 }
 
+struct renaming {
+    struct arena *arena;
+    const char *prefix;
+};
+
+static void rename_text(const struct renaming *r, const char **text)
+{
+    for (const char *at; *text && (at = strstr(*text, r->prefix));)
+        *text = arena_printf(r->arena, "%.*s%s", (int)(at - *text), *text, at + strlen(r->prefix));
+}
+
+static void rename_message(const struct renaming *r, const struct message **message)
+{
+    struct message_parameter parameters[MESSAGE_ARG_LIMIT];
+    int count = *message ? message_parameters((*message)->kind, parameters) : 0;
+    if (count <= 0)
+        return;
+    *message = message_copy(r->arena, *message); // which is ours to change
+    struct message_arg *args = (struct message_arg *)(*message)->args;
+    for (struct message_arg *arg = args; arg < args + count; arg++) {
+        if (arg->form == FORM_TEXT)
+            rename_text(r, &arg->text);
+        else if (arg->form == FORM_MESSAGE)
+            rename_message(r, &arg->message);
+        for (size_t i = 0; arg->form == FORM_TEXTS && arg->texts && i < arg->texts->count; i++)
+            rename_text(r, &arg->texts->items[i]);
+        for (size_t i = 0; arg->form == FORM_MESSAGES && arg->messages && i < arg->messages->count;
+             i++)
+            rename_message(r, &arg->messages->items[i]);
+    }
+}
+
+static void rename_messages(const struct renaming *r, message_list *messages)
+{
+    vector_for_each (message, messages)
+        rename_message(r, message);
+}
+
+void results_drop_prefix(struct arena *arena, struct check_results *results, const char *prefix)
+{
+    const struct renaming r = {.arena = arena, .prefix = prefix};
+    rename_messages(&r, &results->unreadable);
+    vector_for_each (file, &results->files) {
+        rename_text(&r, &(*file)->path);
+        rename_messages(&r, &(*file)->notes);
+        vector_for_each (problem, &(*file)->problems) {
+            rename_text(&r, &(*problem)->file);
+            rename_text(&r, &(*problem)->culprit);
+            rename_message(&r, &(*problem)->summary);
+            rename_message(&r, &(*problem)->remedy);
+            rename_messages(&r, &(*problem)->evidence);
+        }
+    }
+}
+
 bool names_contain(const text_list *list, const char *name)
 {
     vector_for_each (known, list)

@@ -8,7 +8,7 @@
 
 // The first is also what a verdict of a later version is loaded as.
 enum check_verdict { VERDICT_UNSURE, VERDICT_RUNS, VERDICT_FAILS };
-enum checked_kind { KIND_PROGRAM, KIND_LIBRARY, KIND_OBJECT, KIND_ARCHIVE, KIND_LINK };
+enum checked_kind { KIND_PROGRAM, KIND_LIBRARY, KIND_OBJECT, KIND_ARCHIVE, KIND_LINK, KIND_SCRIPT };
 
 struct problem {
     const char *id; // stable
@@ -51,6 +51,7 @@ struct diagnosis {
     VECTOR(struct problem *) problems; // those that are certain come first
     message_list notes;                // what was assumed or could not be checked
     struct least_machine least;
+    const char *host; // the program that it was checked as a plugin of; or NULL
 };
 
 struct check_results {
@@ -70,6 +71,9 @@ void problem_add_evidence(struct arena *arena, struct problem *problem, const st
 // Adds a copy, unless it has that note.
 void diagnosis_add_note(struct arena *arena, struct diagnosis *diagnosis,
                         const struct message *note);
+
+// Rewrites every path that the results name, in their messages too, without a prefix.
+void results_drop_prefix(struct arena *arena, struct check_results *results, const char *prefix);
 
 bool names_contain(const text_list *list, const char *name);
 // Adds a copy of the first `length` bytes.

@@ -3,7 +3,7 @@
 
 #include "tool/target/loader/check.h"
 #include "tool/target/loader/code_needs.h"
-#include "tool/target/loader/loader.h"
+#include "tool/target/loader/script.h"
 
 enum { SYMBOLS_KEPT = 64 }; // of those that a problem concerns
 
@@ -45,14 +45,23 @@ static inline const char *subject_for(const struct loaded *object)
 
 // False if it is for another architecture.
 bool inspect_architecture(struct file_check *in, const struct elf *elf);
-void inspect_platform(struct file_check *in); // interpreter, kernel, page size and stack
+void inspect_platform(struct file_check *in); // interpreter, kernel and segments
 void inspect_libraries(struct file_check *in);
+// False if the host is for another architecture.
+bool inspect_host(struct file_check *in, const struct load *host, const struct elf_binary *plugin);
+void inspect_dlopen(struct file_check *in); // what only dlopen refuses
+void inspect_script(struct file_check *in, const struct script_line *line);
 // For a program that gains privileges only when others run it, or only perhaps.
 void inspect_secure_load(struct file_check *in, const struct load *secure);
 void inspect_versions(struct file_check *in);
 void inspect_symbols(struct file_check *in);
 void inspect_processor(struct file_check *in); // marks and instructions
 void inspect_objects(struct file_check *in, const struct object_file *objects, size_t count);
+
+// `asker` needs a library, and gets a copy that lacks a version or, without one, a symbol. Says why
+// it gets that copy. If another would do, says which, gives the remedy and returns true.
+bool explain_copy(struct file_check *in, struct problem *problem, const struct loaded *asker,
+                  const char *name, const char *version, const char *symbol);
 
 enum version_presence { PRESENT, ABSENT, UNKNOWN };
 

@@ -1,20 +1,10 @@
 #include "tool/target/loader/identify.h"
 
 #include "engine/base/file.h"
-#include "tool/support/must.h"
 #include "tool/target/loader/machines.h"
+#include "tool/target/loader/script.h"
 
 enum { HEAD_SIZE = 512 };
-
-const char *script_interpreter(struct arena *arena, struct bytes file)
-{
-    if (!bytes_match(file, 0, "#!"))
-        return NULL;
-    char *line =
-        must(arena_strndup(arena, (const char *)file.data + 2, min_u64(file.size - 2, 254)));
-    line += strspn(line, " \t");
-    return strsep(&line, " \t\n");
-}
 
 static bool has_magic(struct bytes file, size_t offset, const char *magic, size_t size)
 {
@@ -55,9 +45,9 @@ static const struct message *kind_of_bytes(struct arena *arena, struct bytes fil
         {MAGIC(0, "/* GNU ld script") || MAGIC(0, "INPUT") || MAGIC(0, "GROUP"),
          PHRASE("is-linker-script", "a linker script")},
     };
-    const char *interpreter = script_interpreter(arena, file);
-    if (interpreter)
-        return MESSAGE(arena, "is-script", "a script for {interpreter:file}", interpreter);
+    struct script_line line;
+    if (script_line_read(arena, file, &line))
+        return MESSAGE(arena, "is-script", "a script for {interpreter:file}", line.interpreter);
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (kinds[i].matches)
             return kinds[i].what;

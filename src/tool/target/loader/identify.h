@@ -18,6 +18,3 @@ bool elf_is_debug_file(const struct elf *elf);
 
 // How much of its segments lies past the end of the file.
 uint64_t elf_missing_code_bytes(const struct elf *elf);
-
-// The program that a "#!" line names, or NULL.
-const char *script_interpreter(struct arena *arena, struct bytes file);

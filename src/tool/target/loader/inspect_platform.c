@@ -5,6 +5,7 @@
 #include "tool/support/must.h"
 #include "tool/target/loader/binfmt.h"
 #include "tool/target/loader/identify.h"
+#include "tool/target/loader/package.h"
 #include "tool/target/loader/remedies.h"
 #include "tool/target/loader/system_files.h"
 
@@ -149,8 +150,33 @@ static bool suits_page_size(const struct elf *elf, uint64_t page_size)
     return true;
 }
 
-static void inspect_page_size(struct file_check *in, const struct loaded *object)
+// No linker writes a segment that breaks its own alignment.
+static const struct elf_segment *find_misaligned(const struct elf *elf)
 {
+    for (const struct elf_segment *segment = elf->segments;
+         segment < elf->segments + elf->segment_count; segment++)
+        if (segment->type == PT_LOAD && segment->file_size && segment->alignment >= PAGE &&
+            (segment->address - segment->offset) % PAGE)
+            return segment;
+    return NULL;
+}
+
+static void inspect_segments(struct file_check *in, const struct loaded *object)
+{
+    const struct elf_segment *misaligned = find_misaligned(object->binary->elf);
+    if (misaligned) {
+        struct problem *problem =
+            ADD_PROBLEM(in, "misaligned-segment", VERDICT_FAILS, object->path, "segment-misaligned",
+                        "{file=it} is damaged: the offset of a segment disagrees with its address",
+                        subject_for(object));
+        problem_add_evidence(
+            in->arena, problem,
+            PHRASE("changed-after-link",
+                   "it was changed after it was linked, as when strip follows patchelf"));
+        problem->remedy =
+            PHRASE("relink-damaged", "get or link it anew, and run any strip before patchelf");
+        return;
+    }
     uint64_t size = in->target->page_size;
     if (!size || suits_page_size(object->binary->elf, size))
         return;
@@ -162,29 +188,6 @@ static void inspect_page_size(struct file_check *in, const struct loaded *object
                            "link it with -Wl,-z,max-page-size={size:number}", size);
 }
 
-// On x86 a file that does not say is taken to want it.
-static bool wants_executable_stack(const struct elf *elf)
-{
-    const struct elf_segment *stack = elf_find_segment(elf, PT_GNU_STACK);
-    return stack ? stack->flags & PF_X : architecture_is_x86(architecture_of(elf));
-}
-
-static void inspect_stack(struct file_check *in, const struct loaded *object)
-{
-    if (in->diagnosis->kind != KIND_LIBRARY || !load_glibc_since(&in->load, "2.41") ||
-        !wants_executable_stack(object->binary->elf))
-        return;
-    struct problem *problem =
-        ADD_PROBLEM(in, "executable-stack", VERDICT_UNSURE, object->path, "needs-executable-stack",
-                    "{file=it} needs an executable stack, which dlopen refuses from glibc 2.41 on",
-                    subject_for(object));
-    problem_add_evidence(
-        in->arena, problem,
-        PHRASE("linked-program-starts", "a program that is linked with it still starts"));
-    problem->remedy = PHRASE("link-noexecstack",
-                             "link it with -Wl,-z,noexecstack, unless it runs code on the stack");
-}
-
 void inspect_platform(struct file_check *in)
 {
     const struct loaded *file = in->load.objects.items[0];
@@ -193,11 +196,10 @@ void inspect_platform(struct file_check *in)
     if (in->load.interpreter_fault)
         inspect_interpreter(in, file);
     vector_for_each (object, &in->load.objects) {
-        if (!(*object)->stand_in && (*object)->binary) {
+        if (!(*object)->stand_in && !(*object)->resident && (*object)->binary) {
             if (*object == file || !(*object)->system)
                 inspect_kernel(in, *object);
-            inspect_page_size(in, *object);
-            inspect_stack(in, *object);
+            inspect_segments(in, *object);
         }
     }
 }
@@ -228,7 +230,7 @@ static void report_missing(struct file_check *in, const struct missing_library *
     const char *nearby = missing->rejected || missing - in->load.missing.items >= NEARBY_LIMIT
                              ? NULL
                              : find_nearby(in, missing->name);
-    if (nearby && in->diagnosis->kind == KIND_LIBRARY) {
+    if (nearby && in->diagnosis->kind == KIND_LIBRARY && !in->load.host) {
         ADD_NOTE(
             in, "loading-program-must-find",
             "the program that loads it must find {library:file}, which is in $ORIGIN{folder:text}",
@@ -242,12 +244,16 @@ static void report_missing(struct file_check *in, const struct missing_library *
             ? PHRASE("library-unloadable", "cannot be loaded")
             : MESSAGE(in->scratch, "library-not-found-on",
                       "the loader cannot find on {target:message}", in->target->noun);
+    const struct unpacked *package = in->checker->package;
+    bool may_come = package && package->has_dependencies && !missing->rejected && !nearby;
     struct problem *problem = ADD_PROBLEM(
-        in, "missing-library", missing->may_be_there ? VERDICT_UNSURE : VERDICT_FAILS, object->path,
-        "needs-library", "{file=it} needs {library:file}, which {why:message}", subject_for(object),
-        missing->name, why);
+        in, "missing-library", missing->may_be_there || may_come ? VERDICT_UNSURE : VERDICT_FAILS,
+        object->path, "needs-library", "{file=it} needs {library:file}, which {why:message}",
+        subject_for(object), missing->name, why);
     problem->culprit = must(arena_strdup(in->arena, missing->name));
     const struct elf_binary *binary = object->binary;
+    if (may_come)
+        problem_add_evidence(in->arena, problem, package_may_bring_it());
     if (in->load.is_secure)
         explain_secure_search(in, problem);
     if (missing->rejected)
@@ -299,7 +305,7 @@ void inspect_libraries(struct file_check *in)
         if (!(in->load.interpreter_fault && is_part_of_libc(missing->name)))
             report_missing(in, missing);
     vector_for_each (object, &in->load.objects) {
-        if ((*object)->system)
+        if ((*object)->system || (*object)->resident)
             continue;
         vector_for_each (name, &(*object)->binary->needed) {
             const struct loaded *library = load_find(&in->load, *name);

@@ -279,7 +279,7 @@ void inspect_processor(struct file_check *in)
     in->level = 1;
     vector_for_each (each, &in->load.objects) {
         const struct loaded *object = *each;
-        if (!object->binary || object->stand_in)
+        if (!object->binary || object->stand_in || object->resident)
             continue;
         struct suspect suspect = {.path = object->path,
                                   .subject = subject_for(object),

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "tool/support/must.h"
+#include "tool/target/loader/near_symbols.h"
 #include "tool/target/loader/remedies.h"
 
 // What an unversioned symbol that is found nowhere means.
@@ -19,6 +20,27 @@ static enum version_presence when_not_found(const struct load *load)
     return presence;
 }
 
+// The one that the real loader did not find, or NULL.
+static const char *unbound_symbol(const struct file_check *in)
+{
+    const struct loader_complaint *complaint = &in->checker->complaint;
+    return complaint->kind == COMPLAINT_SYMBOL ? complaint->detail : NULL;
+}
+
+// A library that the process opened shares its symbols only if it asked for RTLD_GLOBAL, which we
+// cannot see. So it is taken to, unless the loader has shown otherwise.
+static bool host_defines(const struct file_check *in, const struct symbol_query *query)
+{
+    bool is_unbound = text_equal(query->name, unbound_symbol(in));
+    for (size_t i = 0; in->load.host && i < in->load.host->objects.count; i++) {
+        const struct loaded *object = in->load.host->objects.items[i];
+        if (object->binary && !(object->is_opened && is_unbound) &&
+            binary_defines_symbol(object->binary, query))
+            return true;
+    }
+    return false;
+}
+
 static bool is_unresolved(struct file_check *in, const struct loaded *object,
                           const struct relocation *relocation, const char *name)
 {
@@ -33,6 +55,8 @@ static bool is_unresolved(struct file_check *in, const struct loaded *object,
     vector_for_each (other, &in->load.objects)
         if ((*other)->binary && *other != object && binary_defines_symbol((*other)->binary, &query))
             return false;
+    if (host_defines(in, &query))
+        return false;
     return version && version->library ? presence_of_version(in, version) == PRESENT
                                        : when_not_found(&in->load) != PRESENT;
 }
@@ -42,6 +66,13 @@ struct unresolved {
     size_t total;
     bool at_start, versioned;
 };
+
+// It takes the place of the last.
+static void put_first(text_list *names, const char *name)
+{
+    names->items[names->count - 1] = names->items[0];
+    names->items[0] = name;
+}
 
 static struct unresolved find_unresolved(struct file_check *in, const struct loaded *object)
 {
@@ -59,6 +90,8 @@ static struct unresolved find_unresolved(struct file_check *in, const struct loa
             continue;
         if (found.total++ < SYMBOLS_KEPT)
             names_add(in->arena, &found.symbols, symbol.name);
+        if (text_equal(symbol.name, unbound_symbol(in)))
+            put_first(&found.symbols, must(arena_strdup(in->arena, symbol.name)));
         found.at_start |= !one.lazy || binary->binds_now || in->load.musl || in->target->bind_now;
         found.versioned |= binary_symbol_version(binary, one.symbol) != NULL;
     }
@@ -69,25 +102,38 @@ static void report_unresolved(struct file_check *in, const struct loaded *object
                               const struct unresolved *found)
 {
     const message_list *list = list_symbols(in->scratch, &found->symbols, found->total);
-    if (in->diagnosis->kind == KIND_LIBRARY && !found->versioned) {
+    const struct load *host = in->load.host;
+    struct near_symbol near = near_symbol_find(in, &found->symbols);
+    if (in->diagnosis->kind == KIND_LIBRARY && !host && !found->versioned &&
+        !near_symbol_is_of_other_abi(&near)) {
         ADD_NOTE(in, "loading-program-must-define",
                  "the program that loads it must define {symbols:message}", list);
         return;
     }
-    bool sure = (found->at_start || !object->system) &&
+    bool sure = (found->at_start || !object->system || unbound_symbol(in)) &&
                 (found->versioned || when_not_found(&in->load) == ABSENT);
     struct problem *problem =
         ADD_PROBLEM(in, "missing-symbol", sure ? VERDICT_FAILS : VERDICT_UNSURE, object->path,
                     "needs-undefined-symbols",
-                    "{file=it} needs {symbols:message}, which no library that it loads defines",
-                    subject_for(object), list);
+                    "{file=it} needs {symbols:message}, which no library that it loads defines{?, "
+                    "nor does {host:file}}",
+                    subject_for(object), list, in->diagnosis->host);
     problem->symbols = found->symbols;
     problem->after_start = !found->at_start;
 
-    if (!found->at_start)
-        problem_add_evidence(in->arena, problem,
-                             PHRASE("lookup-fails-at-call",
-                                    "it dies with \"symbol lookup error\" at the first call"));
+    if (!found->at_start && !unbound_symbol(in))
+        problem_add_evidence(
+            in->arena, problem,
+            host
+                ? PHRASE("lookup-fails-by-mode",
+                         "dlopen refuses it with RTLD_NOW; with RTLD_LAZY, the first call is fatal")
+                : PHRASE("lookup-fails-at-call",
+                         "it dies with \"symbol lookup error\" at the first call"));
+    vector_for_each (name, &object->binary->needed)
+        if (explain_copy(in, problem, object, *name, NULL, found->symbols.items[0]))
+            return;
+    if (near_symbol_explain(in, problem, object, &near))
+        return;
 
     text_list suspects = {0};
     vector_for_each (name, &object->binary->needed) {
@@ -104,6 +150,11 @@ static void report_unresolved(struct file_check *in, const struct loaded *object
         problem->remedy = MESSAGE(in->arena, "link-with-same-library",
                                   "see that it was linked with this very {libraries:message}",
                                   list_files(in->scratch, &suspects));
+    else if (host && !found->versioned)
+        problem->remedy = MESSAGE(
+            in->arena, "link-plugin-fully",
+            "link it with the library that defines that, or build it for this very {host:file}",
+            in->diagnosis->host);
     else
         problem->remedy = remedy_build_there(in->arena, in->target, "build");
 }
@@ -190,12 +241,12 @@ static void inspect_stand_ins(struct file_check *in, const struct loaded *object
 void inspect_symbols(struct file_check *in)
 {
     // A distribution's libraries fit each other, unless another has taken the place of one.
-    bool mixed = in->target->root;
+    bool mixed = in->target->root || in->load.host;
     vector_for_each (object, &in->load.objects)
         mixed |= (*object)->needed_by && !(*object)->system;
     const bool *unseen = in->target->profile ? find_unseen_libraries(in) : NULL;
     vector_for_each (object, &in->load.objects) {
-        if (!in->load.dynamic || !(*object)->binary || (*object)->stand_in ||
+        if (!in->load.dynamic || !(*object)->binary || (*object)->stand_in || (*object)->resident ||
             ((*object)->system && !mixed))
             continue;
         struct unresolved found = find_unresolved(in, *object);

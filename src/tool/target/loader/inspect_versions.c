@@ -221,6 +221,9 @@ static void report_versions(struct file_check *in, const struct loaded *object,
         subject_for(object), version_message(in->scratch, newest->name), has);
     for (size_t i = 0; i < min_u64(needs->count, SYMBOLS_KEPT); i++)
         explain_version(in, problem, object->binary, needs->items[i]);
+    if (presence == ABSENT &&
+        explain_copy(in, problem, object, newest->library, newest->name, NULL))
+        return;
     problem->remedy =
         presence == ABSENT ? remedy_for_version(in, newest, needs->count) : remedy_check_there();
 }
@@ -280,7 +283,7 @@ static void inspect_packed_relocations(struct file_check *in, const struct loade
 void inspect_versions(struct file_check *in)
 {
     vector_for_each (object, &in->load.objects) {
-        if (in->load.dynamic && (*object)->binary && !(*object)->stand_in) {
+        if (in->load.dynamic && (*object)->binary && !(*object)->stand_in && !(*object)->resident) {
             inspect_versions_of(in, *object);
             inspect_packed_relocations(in, *object);
         }

@@ -4,6 +4,7 @@
 #include "engine/base/os_release.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
+#include "tool/support/path.h"
 #include "tool/support/saved_text.h"
 #include "tool/target/loader/system_files.h"
 
@@ -37,7 +38,9 @@ struct target_machine target_of_host(struct arena *arena, char *const *environme
         .page_size = (uint64_t)sysconf(_SC_PAGESIZE),
         .library_path = variable(environment, "LD_LIBRARY_PATH="),
         .preload = variable(environment, "LD_PRELOAD="),
+        .program_path = *variable(environment, "PATH=") ? variable(environment, "PATH=") : NULL,
         .bind_now = *variable(environment, "LD_BIND_NOW="),
+        .has_tunables = text_contains(variable(environment, "GLIBC_TUNABLES="), "glibc.rtld."),
         .folder = folder,
     };
 }
@@ -130,7 +133,7 @@ static bool use_root(struct arena *arena, const char *folder, struct target_mach
                     "--root needs a folder, and {file} is a file; unpack it first", folder);
     target->root = text_equal(root, "/") ? NULL : root;
     target->profile = NULL; // the files themselves say more
-    target->glibc = target->library_path = target->preload = NULL;
+    target->glibc = target->library_path = target->preload = target->program_path = NULL;
     const char *id = os_release_value(arena, root, "ID");
     const char *release = os_release_value(arena, root, "VERSION_ID");
     target->image =
@@ -217,6 +220,29 @@ bool target_has_interpreter(const struct target_machine *target, const char *pat
                 names_contain(&target->profile->interpreters, path + 4));
     int fd = file_open(target->root, path, NULL);
     return fd >= 0 && close(fd) == 0;
+}
+
+const char *target_installed_file(struct arena *arena, const struct target_machine *target,
+                                  const char *path)
+{
+    char resolved[PATH_LIMIT];
+    if (!target->installed || path[0] != '/' ||
+        !path_resolve_in_root(NULL, arena_printf(arena, "%s%s", target->installed, path), resolved))
+        return NULL;
+    return path_within(target->installed, resolved) && access(resolved, F_OK) == 0
+               ? arena_printf(arena, "%s%s", target->installed, path)
+               : NULL;
+}
+
+const char *target_path_beyond_package(struct arena *arena, const struct target_machine *target,
+                                       const char *path)
+{
+    char resolved[PATH_LIMIT];
+    if (!target->installed || access(path, F_OK) == 0 ||
+        !path_resolve_in_root(NULL, path, resolved))
+        return NULL;
+    const char *rest = path_within(target->installed, resolved);
+    return rest ? arena_printf(arena, "/%s", rest) : NULL;
 }
 
 const char *target_interpreter_for(struct arena *arena, const struct target_machine *target,

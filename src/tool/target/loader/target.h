@@ -27,7 +27,10 @@ struct target_machine {
     const struct profile *profile; // their description; both NULL for this machine's
     bool foreign; // of another architecture, with nothing to tell what files it has
     const char *library_path, *preload;
+    const char *program_path; // PATH; NULL for the usual one
+    const char *installed;    // a folder with the files that a package adds to its own; or NULL
     bool bind_now;
+    bool has_tunables;                // that change how much static TLS there is
     const char *folder;               // that relative paths start from; NULL for ours
     const struct message *assumption; // what the options leave to this machine, for a note; or NULL
 };
@@ -46,6 +49,13 @@ bool target_has_interpreter(const struct target_machine *target, const char *pat
 const char *target_interpreter_for(struct arena *arena, const struct target_machine *target,
                                    const struct elf_binary *binary,
                                    const struct architecture *architecture);
+
+// Where this machine has the file that the package installs at that path of the target's; or NULL.
+const char *target_installed_file(struct arena *arena, const struct target_machine *target,
+                                  const char *path);
+// The reverse, for a path among the package's files that leads to none of them; or NULL.
+const char *target_path_beyond_package(struct arena *arena, const struct target_machine *target,
+                                       const char *path);
 
 // Whether this machine's system libraries merely stand in for the target's.
 static inline bool target_has_other_libraries(const struct target_machine *target)
