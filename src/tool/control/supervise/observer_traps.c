@@ -174,12 +174,31 @@ static bool skip_landing_mark(const struct breakpoint *breakpoint, struct live_r
     return live_registers_write(registers);
 }
 
+// Most other functions begin by pushing a register.
+static bool do_push(const struct task *task, const struct breakpoint *breakpoint,
+                    struct live_registers *registers)
+{
+    const struct arch *arch = registers->arch;
+    const uint8_t *code = breakpoint->patch.code;
+    unsigned has_prefix = code[0] == 0x41; // for r8 to r15
+    if (arch != &arch_x86_64 || (code[has_prefix] & 0xf8) != 0x50 || task->watch_version)
+        return false;
+    unsigned number = arch_x86_dwarf_number(arch, has_prefix * 8 + (code[has_prefix] & 7));
+    uint64_t value = live_slot(registers, arch->registers[number].prstatus_slot);
+    uint64_t sp = live_sp(registers) - sizeof value;
+    if (sp % PAGE > PAGE - 2 * sizeof value || !live_write(task->tid, sp, &value, sizeof value))
+        return false; // the next page may be a guard, where it must fault
+    live_set_slot(registers, arch->registers[arch->sp].prstatus_slot, sp);
+    live_set_pc(registers, breakpoint->patch.address + has_prefix + 1);
+    return live_registers_write(registers);
+}
+
 static bool step_over(struct task *task, struct breakpoint *breakpoint)
 {
     struct live_registers registers;
     if (!live_registers_read(task->tid, &registers) ||
         live_pc(&registers) != breakpoint->patch.address ||
-        skip_landing_mark(breakpoint, &registers))
+        skip_landing_mark(breakpoint, &registers) || do_push(task, breakpoint, &registers))
         return true;
     struct bytes call = registers.arch->syscalls.call_instruction;
     bool is_call = memcmp(breakpoint->patch.code, call.data, call.size) == 0; // which may block

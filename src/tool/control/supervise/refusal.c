@@ -22,8 +22,7 @@ static bool is_in_loader(int tid)
     return loader && live_pc(&registers) - loader < LOADER_SIZE_LIMIT;
 }
 
-// The diagnosis looks at our own files, which say nothing about a container's or a chroot's.
-static bool shares_our_root(int tid)
+bool refusal_shares_our_root(int tid)
 {
     return paths_lead_to_same_file("/", proc_path(tid, "root").text);
 }
@@ -41,14 +40,14 @@ static void add_refusal(struct tracing *session, struct report_process *report,
     findings_add(session, report, ALWAYS_SHOWN);
 }
 
-void refusal_at_exit(struct tracing *session, const struct task *task, int status)
+static void report_loader_exit(struct tracing *session, const struct task *task, int status)
 {
     SCRATCH_ARENA(scratch);
     int tid = task->tid;
     if (status != W_EXITCODE(EXIT_VERSION_MISSING, 0) &&
         status != W_EXITCODE(EXIT_LIBRARY_MISSING, 0))
         return;
-    if (task->process->reported || !is_in_loader(tid) || !shares_our_root(tid))
+    if (task->process->reported || !is_in_loader(tid) || !refusal_shares_our_root(tid))
         return;
     const char *program = proc_link(&scratch, tid, "exe");
     if (!program)
@@ -56,6 +55,9 @@ void refusal_at_exit(struct tracing *session, const struct task *task, int statu
     struct report_process *report = check_explain_refusal(
         session->arena, task->process->pid, program,
         proc_words(session->arena, tid, "environ").items, proc_link(session->arena, tid, "cwd"));
+    if (!report && status == W_EXITCODE(EXIT_LIBRARY_MISSING, 0))
+        report = start_failures_missing_function(session, task);
+    task->process->reported |= report != NULL;
     if (report && report->crash->after_start) { // so there is a caller to show
         const struct report_process *seen = findings_as_is(session, task, 0);
         report->threads = seen->threads;
@@ -64,6 +66,12 @@ void refusal_at_exit(struct tracing *session, const struct task *task, int statu
         report_sign(session->arena, report);
     }
     add_refusal(session, report, proc_words(&scratch, tid, "cmdline").items);
+}
+
+void refusal_at_exit(struct tracing *session, struct task *task, int status)
+{
+    report_loader_exit(session, task, status);
+    start_failures_at_end(session, task, status);
 }
 
 void refusal_of_command(struct tracing *session, const struct launch_failure *failure)

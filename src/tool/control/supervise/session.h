@@ -11,6 +11,7 @@
 #include "tool/control/supervise/observer.h"
 #include "tool/control/supervise/oom.h"
 #include "tool/control/supervise/pace.h"
+#include "tool/control/supervise/start_failures.h"
 #include "tool/control/supervise/strays.h"
 #include "tool/control/supervise/traits.h"
 #include "tool/control/supervise/wait_hints.h"
@@ -54,6 +55,7 @@ struct tracing {
     struct strays strays;
     struct traits_cache traits;
     struct oom_watch oom;
+    struct start_failures start_failures;
     struct pace pace;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL

@@ -68,6 +68,24 @@ static bool uses_ptrace(const struct elf *elf)
     return true;
 }
 
+// Shells and make have plugins that are seldom used, and start many processes, each of which would
+// pay for the breakpoints.
+static bool may_dlopen(const struct elf *elf, const char *program, struct bytes names)
+{
+    static const char *const plain[] = {"libc.so",   "libm.so", "libacl.",     "libgcc_s.",
+                                        "libgmp.",   "libpcre", "libselinux.", "libstdc++.",
+                                        "libtinfo.", "libz.",   "ld-",         NULL};
+    if (word_is_listed(program, "bash gmake make"))
+        return false;
+    struct cursor c = cursor_over(elf_segment_bytes(elf, elf_find_segment(elf, PT_DYNAMIC)));
+    for (int64_t tag; (tag = cursor_int(&c, elf->word_size)) != DT_NULL;) {
+        const char *name = bytes_string(names, cursor_uint(&c, elf->word_size));
+        if (tag == DT_NEEDED && !text_starts_with_any(name, plain))
+            return true;
+    }
+    return has_name_ending(names, "dlopen");
+}
+
 static struct file_traits traits_of_code(int pid)
 {
     SCRATCH_ARENA(scratch);
@@ -78,6 +96,8 @@ static struct file_traits traits_of_code(int pid)
     if (!elf)
         return file;
     struct bytes names = elf_dynamic_names(elf);
+    if (path && may_dlopen(elf, path_base_name(path), names))
+        file.traits |= TRAIT_MAY_DLOPEN;
     // C++ leaves the unwinder to libstdc++; Rust calls it itself.
     if (bytes_contain(names, "_Unwind_GetIP") || bytes_contain(names, "libstd-") ||
         (!elf_find_segment(elf, PT_INTERP) && elf_find_section(elf, ".gcc_except_table")))
