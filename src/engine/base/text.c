@@ -21,18 +21,21 @@ size_t texts_count(const char *const *texts)
     return count;
 }
 
+// Each frame of a report is held to long lists, of which the first letter rules out nearly all.
 bool text_is_one_of(const char *text, const char *const *choices)
 {
-    while (*choices && !text_equal(text, *choices))
-        choices++;
-    return *choices != NULL;
+    for (; text && *choices; choices++)
+        if (**choices == *text && text_equal(text, *choices))
+            return true;
+    return false;
 }
 
 bool text_starts_with_any(const char *text, const char *const *prefixes)
 {
-    while (*prefixes && !text_starts_with(text, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
+    for (; text && *prefixes; prefixes++)
+        if ((**prefixes == *text || !**prefixes) && text_starts_with(text, *prefixes))
+            return true;
+    return false;
 }
 
 size_t text_decode_utf8(const char *text, size_t size, uint32_t *character)

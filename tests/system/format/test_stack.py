@@ -99,7 +99,7 @@ def test_libcs_debug_info_is_advised_only_if_its_frames_are_read(stops, way, is_
 
 
 def test_debug_info_is_advised_for_a_lambda_that_was_inlined_into_the_standard_library():
-    Path("p.cc").write_text("#include <thread>\n"
+    Path("p.cc").write_text("#include <exception>\n#include <thread>\n"
                             "int main() { std::thread([] { std::terminate(); }).join(); }")
     core = dump_core(build(Path("p.cc").absolute(), "-g0", "-O2", "-pthread", compiler="g++"))
     assert "no debug info for p" in [each["problem"] for each in core_report(core)["advice"]]
