@@ -9,7 +9,7 @@
 #include "tool/explain/root_cause.h"
 #include "tool/support/must.h"
 
-enum { WRITTEN_FRAMES = 3, RECENT_USES = 32, SHORTLY_BEFORE = 64 };
+enum { WRITTEN_FRAMES = 3, RECENT_USES = 32, SHORTLY_BEFORE = 64, ACCESSOR_BYTES = 512 };
 
 struct use_search {
     struct space *space;
@@ -86,26 +86,43 @@ static bool share_a_line(const struct place *a, const struct place *b)
     return false;
 }
 
+// A function with a static variable mostly hands it out, as a singleton's does.
+static void add_statics_of(struct use_search *s, uint64_t function)
+{
+    struct used_global global;
+    struct code_scan scan = code_scan_start(s->space, function);
+    while (scan.end - scan.start <= ACCESSOR_BYTES && code_scan_next(&scan))
+        if (scan.use == USE_TAKEN && global_symbol_at(s->space, scan.used, &global) &&
+            text_starts_with(global.symbol.name, "_ZZ"))
+            add(s, scan.used, false);
+}
+
 static void add_line(struct use_search *s, const struct stack_frame *frame)
 {
-    struct {
-        uint64_t at, address;
+    struct recent_use {
+        uint64_t at, address, callee;
     } recent[RECENT_USES];
     size_t count = 0;
     uint64_t pc = frame_lookup_address(&frame->frame), value;
     struct used_global global;
     for (struct code_scan scan = code_scan_start(s->space, pc);
-         code_scan_next(&scan) && scan.at <= pc;)
-        if (scan.use != USE_NONE && global_symbol_at(s->space, scan.used, &global)) {
-            recent[count % RECENT_USES].at = scan.at;
-            recent[count++ % RECENT_USES].address = scan.used;
-        }
+         code_scan_next(&scan) && scan.at <= pc;) {
+        uint64_t callee = scan.at + scan.instruction.length <= pc ? code_scan_callee(&scan) : 0;
+        const struct module *module = space_module_at(s->space, callee);
+        callee = module && !module_is_system(module) ? callee : 0;
+        if (callee || (scan.use != USE_NONE && global_symbol_at(s->space, scan.used, &global)))
+            recent[count++ % RECENT_USES] =
+                (struct recent_use){.at = scan.at, .address = scan.used, .callee = callee};
+    }
     bool has_lines = frame_written_call(frame)->position.line;
     for (size_t i = count; i-- > count - min_u64(count, RECENT_USES);) {
-        uint64_t at = recent[i % RECENT_USES].at;
-        if (has_lines ? share_a_line(frame->place, space_place(s->space, at))
-                      : pc - at <= SHORTLY_BEFORE)
-            add(s, recent[i % RECENT_USES].address, !has_lines);
+        const struct recent_use *use = &recent[i % RECENT_USES];
+        if (has_lines ? !share_a_line(frame->place, space_place(s->space, use->at))
+                      : pc - use->at > SHORTLY_BEFORE)
+            continue;
+        add(s, use->address, !has_lines);
+        if (has_lines && use->callee)
+            add_statics_of(s, use->callee);
     }
     for (unsigned i = 0; !has_lines && i < s->space->arch->register_count; i++)
         if (!(frame->frame.clobbered >> i & 1) && registers_get(&frame->frame.registers, i, &value))

@@ -42,6 +42,12 @@ APART std::string label(int number)
     sum = number;
 }
 
+APART bool save(const char *path)
+{
+    std::string copy = std::string(40, '.') + path;
+    puts(copy.c_str());
+}
+
 APART void *serve(void *)
 {
     for (;;)
@@ -90,6 +96,8 @@ int main(int argc, char **argv)
         walk(new Node{});
     if (!strcmp(way, "announce"))
         announce(way);
+    if (!strcmp(way, "save"))
+        save(way);
     if (!strcmp(way, "label")) {
         spoil();
         use_label(argc);

@@ -40,6 +40,7 @@ def test_other_crashes_at_the_start_and_the_end_are_not_blamed_on_order(lifetime
 
 @pytest.mark.parametrize("flags, sure, unsure", [
     ("g++ -O2", "add_all walk announce", ""),
+    ("g++ -O1", "add_all announce save", ""),
     ("g++ -O0", "", "label"),
     ("clang++-19 -O0", "add_all walk announce label", ""),
     ("clang++-19 -O2", "add_all walk announce", ""),

@@ -111,6 +111,16 @@ def test_two_layouts_in_one_cxx_program_and_a_tail_that_only_a_library_knows():
     assert root_causes(under_run("./client", "longer")) == []
 
 
+def test_a_vtable_with_two_layouts():
+    library("libshape.so", "vtable.cc", "-DLIBRARY", "-DNAMED", compiler="g++")
+    flags = ["-femit-class-debug-always", *HERE, "-lshape"]
+    old = build("linking/vtable.cc", *flags, compiler="g++", output="old")
+    assert cause(from_core(old), "vtable-mismatch") == {
+        "type": "Shape", "caller": "old", "meant": "scale", "callee": "libshape.so", "ran": "name"}
+    new = build("linking/vtable.cc", "-DNAMED", *flags, compiler="g++", output="new")
+    assert root_causes(from_core(new)) == []
+
+
 @pytest.mark.parametrize("flags, command", [
     ([], "cp same.so librates.so"),
     (["-Wl,-z,now", "-fuse-ld=lld"], "cat same.so >librates.so"),

@@ -6,7 +6,7 @@ ROOT_CAUSES = {
     "symbol-clash", "global-in-two-modules", "global-has-two-copies", "library-loaded-twice",
     "layout-mismatch", "global-used-before-constructor", "global-used-after-destructor",
     "library-overwritten", "missing-return", "stack-too-small", "exception-left-noexcept",
-    "joinable-thread-destroyed",
+    "joinable-thread-destroyed", "vtable-mismatch",
 }
 
 

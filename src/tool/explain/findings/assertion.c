@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
+#include "tool/explain/root_cause.h"
 
 #include <signal.h>
 
@@ -119,12 +120,29 @@ static const struct message *glib_error_of(struct analysis *a, const struct stac
         text ? NULL : format);
 }
 
+// Its faster modes of hardening keep no text.
+static void explain_libcxx_trap(struct analysis *a, const struct place *place)
+{
+    const struct source_call *call = place ? place->calls.items : NULL;
+    if (!call || !text_starts_with(call->function, "std::__1::") ||
+        text_contains(call->function, "unreachable"))
+        return;
+    a->process->crash->summary =
+        MESSAGE(a->arena, "libcxx-check-trapped", "a check of libc++ failed in {place:message}",
+                call_place(a->arena, call));
+    analysis_advise(a, NO_MODULE, PHRASE("to-see-check", "to see the check's own words"),
+                    PHRASE("harden-for-debugging",
+                           "build with -D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_DEBUG"));
+}
+
 static void explain_assertion(struct analysis *a)
 {
     struct report_crash *crash = a->process->crash;
     bool is_unworded = crash->kind == CRASH_ASSERTION && !text_contains(crash->abort_message, "`");
     bool is_stop = a->fault.signal == SIGTRAP || crash->kind == CRASH_ABORT;
     const struct stack_frame *frame = analysis_fault_frame(a);
+    if (message_is(crash->summary, "compiler-trap"))
+        explain_libcxx_trap(a, frame->place);
     if ((!is_unworded && !is_stop) || a->space->arch != &arch_x86_64)
         return;
     for (int depth = 0; frame->caller && depth < SEARCHED_FRAMES; depth++, frame = frame->caller)

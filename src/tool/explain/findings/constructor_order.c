@@ -67,12 +67,15 @@ static bool is_part(struct space *space, uint64_t address)
     return text_contains(symbol.name, part_names[0]) || text_contains(symbol.name, part_names[1]);
 }
 
-// For a global that is a constant from the start, an initializer only registers a destructor.
-static bool constructs(struct space *space, uint64_t function, const struct symbol *global,
+// For a global that is a constant from the start, an initializer only registers a destructor. This
+// looks from an address to the end of its function.
+static bool constructs(struct space *space, uint64_t from, const struct symbol *global,
                        bool enters_parts)
 {
     size_t parts = 0;
-    for (struct code_scan scan = code_scan_start(space, function); code_scan_next(&scan);) {
+    for (struct code_scan scan = code_scan_start(space, from); code_scan_next(&scan);) {
+        if (scan.at < from)
+            continue;
         if ((scan.use == USE_WRITTEN || scan.use == USE_PASSED) &&
             scan.used - global->address < global->size)
             return true;
@@ -126,6 +129,11 @@ static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *f
         if (next == 0)
             return false;
         struct source_position now = line_in_progress(a, frame);
+        // Link-time optimisation makes one initializer of all.
+        if (now.file && !text_equal(now.file, s->defined.file) &&
+            global_is_zero(space, &s->global->symbol) &&
+            constructs(space, frame->frame.pc, &s->global->symbol, true))
+            return true;
         next -= text_equal(now.file, s->defined.file) && now.line && now.line < s->defined.line;
     } else if (!global_is_zero(space, &s->global->symbol)) {
         return false;

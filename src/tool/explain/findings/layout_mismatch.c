@@ -119,8 +119,9 @@ static void add_type(struct mismatch_search *s, struct die type, bool with_membe
     must_push(s->space->arena, &s->types, type);
     const struct dwarf_record *record = dwarf_record_of(type_resolve(type));
     for (size_t i = 0; with_members && i < record->members.count; i++)
-        if (type_is_pointer(type_resolve(record->members.items[i].type)))
-            add_type(s, record->members.items[i].type, false);
+        if (record->members.items[i].is_base ||
+            type_is_pointer(type_resolve(record->members.items[i].type)))
+            add_type(s, record->members.items[i].type, record->members.items[i].is_base);
 }
 
 static dies variables_of(struct arena *arena, const struct stack_frame *frame, bool with_locals)
@@ -181,6 +182,15 @@ static const char *side_name(const struct mismatch_search *s, const struct unit_
                                                     : module_base_name(side->module);
 }
 
+static const struct message *rebuild_alike(struct arena *arena, const char *name)
+{
+    return MESSAGE(
+        arena, "rebuild-alike",
+        "rebuild both from one definition of `{type:name}`, with the same -D options and "
+        "packing; if they are two types, rename one",
+        name);
+}
+
 static void say(struct mismatch_search *s, const char *name, const uint64_t sizes[2],
                 const struct layout_difference *d, bool is_unsure)
 {
@@ -205,11 +215,49 @@ static void say(struct mismatch_search *s, const char *name, const uint64_t size
                                             d->member, d->ours, d->theirs, lone)
                         : lone    ? MESSAGE(arena, "member-added", "  {lone:message}", lone)
                                   : NULL,
-            .remedy = MESSAGE(arena, "rebuild-alike",
-                              "rebuild both from one definition of `{type:name}`, with the same -D "
-                              "options and packing; if they are two types, rename one",
-                              name),
+            .remedy = rebuild_alike(arena, name),
             .is_unsure = is_unsure});
+    s->is_explained = true;
+}
+
+static struct bytes slot_of(struct die method)
+{
+    return die_inherited(method, DW_AT_vtable_elem_location).block;
+}
+
+static const char *method_in_slot(struct die record, struct bytes slot)
+{
+    die_for_each_child (method, record)
+        if (die_tag(method) == DW_TAG_subprogram && bytes_equal(slot_of(method), slot) &&
+            !text_starts_with(die_name(method), "~")) // Clang gives every destructor slot 0
+            return die_name(method);
+    return NULL;
+}
+
+// The running function is virtual, and its caller has another method in that slot of the vtable.
+static void judge_vtable(struct mismatch_search *s, struct die ours, struct die theirs)
+{
+    struct arena *arena = s->analysis->arena;
+    struct die function = s->user.frame->place->function;
+    struct bytes slot = slot_of(function);
+    if (!slot.size || !s->peer.frame || s->peer.frame != s->user.frame->caller ||
+        callee_before(s->space, s->peer.frame->frame.pc))
+        return;
+    const char *ran = method_in_slot(ours, slot), *meant = method_in_slot(theirs, slot);
+    const char *name = name_of_record(s->space->arena, ours);
+    if (!text_equal(ran, die_name(function)) || !meant || text_equal(ran, meant) ||
+        !text_equal(name, name_of_record(s->space->arena, theirs)) ||
+        !are_meant_as_one(ours, theirs, name))
+        return;
+    root_cause_add(
+        s->analysis,
+        (struct root_cause){
+            .cause = MESSAGE(arena, "vtable-mismatch",
+                             "`{type:name}` has two layouts of its vtable: {caller:file} "
+                             "called `{meant:name}`, and in {callee:file} that slot is "
+                             "`{ran:name}`",
+                             name, side_name(s, &s->peer), meant, side_name(s, &s->user), ran),
+            .remedy = rebuild_alike(arena, name)});
     s->is_explained = true;
 }
 
@@ -220,8 +268,9 @@ static void judge(struct mismatch_search *s, struct die our_entry, struct die th
         return;
     struct layout_difference d = {0};
     const uint64_t sizes[] = {type_size(ours), type_size(theirs)};
+    judge_vtable(s, ours, theirs);
     compare(ours, theirs, 0, 0, &d);
-    if (!d.member && sizes[0] == sizes[1] && !d.lone_member)
+    if (s->is_explained || (!d.member && sizes[0] == sizes[1]))
         return;
     const char *name = name_of_record(s->space->arena, our_entry);
     if (!text_equal(name, name_of_record(s->space->arena, their_entry)) ||

@@ -57,7 +57,7 @@ static struct code_ending ending_of(struct space *space, uint64_t address)
         if (scan.at + in->length == scan.end)
             ending.is_open |= in->does != DOES_JUMP && in->does != DOES_TRAP;
     }
-    ending.never_returns = code_scan_is_whole(&scan) && !is_cold_part(space, address);
+    ending.never_returns = code_scan_is_whole(&scan);
     ending.end = scan.end;
     return ending;
 }
@@ -106,7 +106,7 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
                          const struct source_call *call)
 {
     struct die function = call->scopes[0];
-    struct code_ending ending = ending_of(a->space, frame_lookup_address(&frame->frame));
+    struct code_ending ending = ending_of(a->space, frame->place->entry);
     bool is_innermost = frame == analysis_fault_frame(a) && call == frame->place->calls.items;
     struct instruction in;
     bool is_at_trap = is_innermost && a->fault.signal == SIGILL &&
@@ -133,11 +133,16 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
                    false);
     if (body.ends_with_loop && line >= body.last_statement_line)
         return say(a, function, dropped, !has_no_exit || body.tests_a_flag);
-    return has_no_exit && line == body.closing_line && line > body.last_statement_line &&
+    // There it destroys its variables a second time, or resumes an exception that never was.
+    enum crash_kind kind = a->process->crash->kind;
+    bool resumes = kind != CRASH_UNCAUGHT_EXCEPTION &&
+                   analysis_pass_through(a, (const char *const[]){"_Unwind_Resume", NULL});
+    bool is_at_brace = line == body.closing_line && line > body.last_statement_line;
+    return has_no_exit && (resumes || is_at_brace || kind == CRASH_DOUBLE_FREE) &&
            say(a, function,
-               PHRASE("ran-into-cleanup", "  it has no return instruction, and ran on into its "
-                                          "code for exceptions"),
-               true);
+               PHRASE("ran-into-cleanup",
+                      "  it has no return instruction, and ran on into its code for exceptions"),
+               !resumes && !(is_at_brace && kind == CRASH_DOUBLE_FREE));
 }
 
 // A direct call that went to a function with an open end, or the null die.
