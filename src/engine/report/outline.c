@@ -51,9 +51,13 @@ static bool mark_dull(const struct stack_outline *outline, size_t first, size_t 
     bool is_managed = false, has_other = false;
     for (size_t i = first; i < end; i++)
         is_managed |= thread->frames.items[i].runtime != NULL;
+    enum code_owner owner = OWNER_UNKNOWN;
     for (size_t i = first; i < end; i++) {
         const struct report_frame *frame = &thread->frames.items[i];
-        enum code_owner owner = report_frame_owner(outline->process, frame);
+        bool recurs = i > first && frame->function && frame->function == frame[-1].function &&
+                      frame->file == frame[-1].file &&
+                      frame->module_index == frame[-1].module_index;
+        owner = recurs ? owner : report_frame_owner(outline->process, frame);
         is_dull[i] =
             owner == OWNER_INTERPRETER
                 ? is_managed

@@ -97,8 +97,9 @@ struct stack_outline text_outline(struct text_writer *page, const struct report_
     if (page->style->full)
         return (struct stack_outline){0};
     // Who asks for a backtrace, as from a debugger, wants to know just where the thread is.
-    const struct report_frame *own = report_first_own_frame(page->process, thread, first);
-    if (page->style->no_headline && own)
+    const struct report_frame *own =
+        page->style->no_headline ? report_first_own_frame(page->process, thread, first) : NULL;
+    if (own)
         first = (size_t)(own - thread->frames.items);
     return outline_of(page->scratch, page->process, thread, first,
                       text_stack_end(page, thread, first));
