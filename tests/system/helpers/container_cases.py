@@ -43,12 +43,15 @@ class Cases:
         last = process["crash"]["findings"][-1]
         assert (last["id"], last["args"]) == ("ran-in-container", {"image": image})
         assert inside["machine"]["os"] == f"Test {image}"
-        del outside["processes"][0]["crash"]["source"]  # which is not under this folder
+        assert process["advice"].pop()["id"] == "source-not-found"  # it is not under this folder
+        del outside["processes"][0]["crash"]["source"], outside["processes"][0]["excerpts"]
         assert without_addresses(process) == without_addresses(outside["processes"][0])
 
     def test_source_lines_come_from_the_project(self, engine):
         result = inquest("run", *engine.run("musl", "app"), cwd=PROGRAMS, status=139)
-        assert "return shape->height;" in result.stderr
+        assert "return shape->height;" in result.stderr and "--source-dir" not in result.stderr
+        result = inquest("run", "--source-dir", PROGRAMS, *engine.run("musl", "app"), status=139)
+        assert "return shape->height;" in result.stderr and "--source-dir" not in result.stderr
 
     def test_the_guard_works_on_glibc_and_says_that_it_cannot_on_musl(self, engine):
         report = run_report(*engine.run("glibc", "overflow"), options=["--guard"], status=139)
