@@ -60,8 +60,9 @@ static uint64_t find_in_thread_storage(struct space *space, uint64_t thread_poin
 // A runtime that came by dlopen keeps that record elsewhere; the throw still has it in a register.
 static uint64_t find_in_frames(struct space *space, const struct stack_frame *frame)
 {
-    static const char *const throwers[] = {"__cxa_throw", "__cxa_rethrow", "std::rethrow_exception",
-                                           "__gxx_personality_v0", NULL};
+    static const char *const throwers[] = {
+        "__cxa_throw",          "__cxa_rethrow",  "std::rethrow_exception",
+        "__gxx_personality_v0", "_Unwind_Resume", NULL};
     for (int depth = 0; frame && depth < SEARCHED_FRAMES; depth++, frame = frame->caller) {
         uint64_t value, header;
         for (unsigned i = 0; i < MAX_REGISTERS; i++)

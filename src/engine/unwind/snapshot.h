@@ -63,6 +63,7 @@ struct snapshot {
     bool is_first_fault; // no earlier one need be looked for under a handler's frames
     bool is_panicking;   // with no fault: the first thread is in a panic that ends the process
     const char *panic_message; // of a Rust panic whose payload has left the stack; or NULL
+    const struct recorded_throws *throws; // that a supervisor saw; or NULL
 
     // The folder that was the process's "/", such as /proc/PID/root; NULL for ours.
     const char *root;

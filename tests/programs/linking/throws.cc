@@ -41,6 +41,8 @@ APART void survive(long times)
             if (*way)
                 throw std::out_of_range("harmless");
         } catch (const std::exception &) {
+            if (i == times - 1 && is("busy"))
+                throw;
         }
 }
 
@@ -49,6 +51,10 @@ APART void forget_thread()
     std::thread worker([] {});
     if (is("thread-assigned"))
         worker = std::thread([] {});
+    if (is("thread-passed")) {
+        validate("passing");
+        worker.join();
+    }
 }
 
 int main(int argc, char **argv)
@@ -68,6 +74,8 @@ int main(int argc, char **argv)
     if (is("thread") || is("thread-assigned"))
         forget_thread();
     try {
+        if (is("thread-passed"))
+            forget_thread();
         if (is("again") || is("thread-in-catch") || is("terminate-in-catch"))
             validate("first");
     } catch (...) {
@@ -77,4 +85,5 @@ int main(int argc, char **argv)
             forget_thread();
         std::terminate();
     }
+    return 0;
 }

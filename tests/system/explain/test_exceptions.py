@@ -2,8 +2,8 @@
 
 import pytest
 
-from findings import args_of, ids
-from harness import build
+from findings import args_of, gap_ids, ids
+from harness import build, run_report
 from root_causes import cause, from_core, root_causes, under_run
 
 
@@ -44,3 +44,44 @@ def test_glibs_last_words():
     assert args_of(under_run(program, "error")["crash"], "glib-fatal-message") == [
         {"text": "cannot open /etc/app.conf"}]
     assert ids(from_core(program, "abort")["crash"]) == ["abort-called"]
+
+
+def thrown_at(process):
+    """The function of the throw, and whether that is sure; or None."""
+    for finding in process["crash"]["findings"]:
+        if finding["id"] == "exception-thrown-at":
+            return finding["args"]["place"]["args"]["function"], not finding["uncertain"]
+    return None
+
+
+@pytest.mark.parametrize("way", ["noexcept", "destructor", "future", "again", "thread-passed"])
+def test_run_tells_where_an_exception_was_thrown(throws, way):
+    assert thrown_at(under_run(throws, way, 3)) == ("parse", True)
+
+
+@pytest.mark.parametrize("way", ["plain", "made", "thread", "thread-in-catch"])
+def test_an_earlier_throw_is_not_taken_for_it(throws, way):
+    assert thrown_at(under_run(throws, way, 3)) is None
+
+
+def test_a_place_that_throws_all_the_time_does_not_hide_another(throws):
+    assert thrown_at(under_run(throws, "future", 20000)) == ("parse", False)  # of the same type
+    process = under_run(throws, "busy", 20000)
+    assert (thrown_at(process), "throw-not-seen" in gap_ids(process)) in [
+        (None, True), (("survive", False), False)]
+
+
+def test_a_throw_in_a_plugin_of_a_c_program_and_in_its_child():
+    build("linking/throws.cc", "-shared", "-fPIC", "-Dmain=start", compiler="g++",
+          output="plugin.so")
+    host = build("linking/host.c")
+    for arguments in (["noexcept"], ["future", "0", "forked"]):
+        assert thrown_at(under_run(host, *arguments)) == ("parse", True)
+
+
+def test_a_program_that_catches_its_exceptions_is_not_disturbed(throws):
+    assert run_report(throws, "healthy", 5000, status=0)["processes"] == []
+
+
+def test_a_core_says_how_to_find_the_throw(throws):
+    assert "throw-is-unwound" in [each["id"] for each in from_core(throws, "future")["advice"]]

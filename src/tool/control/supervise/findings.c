@@ -126,6 +126,7 @@ static struct report_process *examine_task(struct tracing *session, const struct
     live.snapshot.is_first_fault = moment.record != NULL;
     live.snapshot.is_panicking = moment.is_panic;
     live.snapshot.panic_message = moment.panic_message;
+    live.snapshot.throws = throws_of(&scratch, &session->throws, task->process);
 
     struct error err;
     struct report_process *process =

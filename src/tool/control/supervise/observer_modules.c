@@ -95,7 +95,8 @@ static void survey(struct tracing *session, struct task *task, struct observer *
         }
         if (!module.elf || !find_bias(module.elf, mapping, &module.bias))
             continue;
-        bool may_load = is_new && newcomer && !elf_find_segment(module.elf, PT_INTERP);
+        bool may_load =
+            is_new && newcomer && !elf_dynamic_value(module.elf, DT_NEEDED, &(uint64_t){0});
         uint64_t hook = may_load ? loader_hook(module.elf) : 0;
         session->loader_observer =
             (struct observer){.session = session, .at_breakpoint = at_loader_hook};

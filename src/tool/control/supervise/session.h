@@ -13,6 +13,7 @@
 #include "tool/control/supervise/pace.h"
 #include "tool/control/supervise/start_failures.h"
 #include "tool/control/supervise/strays.h"
+#include "tool/control/supervise/throws.h"
 #include "tool/control/supervise/traits.h"
 #include "tool/control/supervise/wait_hints.h"
 
@@ -56,6 +57,7 @@ struct tracing {
     struct traits_cache traits;
     struct oom_watch oom;
     struct start_failures start_failures;
+    struct throw_observer throws;
     struct pace pace;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL

@@ -306,8 +306,10 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         observers_add(&session, options->observers[i]);
     // Tries and reruns are judged by their crashes alone.
     start_failures_observe(&session.start_failures);
-    if (options->mode == SUPERVISE_FOREGROUND && !options->observers[0])
+    if (options->mode == SUPERVISE_FOREGROUND && !options->observers[0]) {
         observers_add(&session, &session.start_failures.observer);
+        observers_add(&session, throws_observe(&session.throws));
+    }
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     if (options->settings.timeout > 0 || options->mode == SUPERVISE_CONTAINED)
         strays_begin(&session.strays, &session.scratch);

@@ -4,6 +4,7 @@
 #include "engine/base/writer.h"
 #include "engine/elf/symbols.h"
 #include "tool/control/supervise/leak_check.h"
+#include "tool/control/supervise/throw_sites.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
@@ -102,6 +103,8 @@ static struct file_traits traits_of_code(int pid)
     if (bytes_contain(names, "_Unwind_GetIP") || bytes_contain(names, "libstd-") ||
         (!elf_find_segment(elf, PT_INTERP) && elf_find_section(elf, ".gcc_except_table")))
         file.traits |= TRAIT_UNWINDS;
+    if (program_may_throw(elf, path))
+        file.traits |= TRAIT_THROWS;
     // A sanitizer that is linked in whole exports only the functions that it wraps.
     bool holds_checker = has_name_ending(names, "malloc_usable_size") &&
                          has_name_ending(names, "mallinfo") && leak_check_is_in(elf);

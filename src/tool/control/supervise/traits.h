@@ -16,6 +16,7 @@ enum program_trait {
     TRAIT_MAY_LOAD_LEAK_CHECK = 16, // it names a function of LeakSanitizer, but no library
     TRAIT_UNWINDS = 32,             // it may hold or load Rust's standard library
     TRAIT_MAY_DLOPEN = 64,          // it or one of its libraries may call dlopen
+    TRAIT_THROWS = 128,             // it may throw C++ exceptions that its user cares about
 };
 
 // How many stops at system calls to spend on a tracer: as it starts, and around each fork.

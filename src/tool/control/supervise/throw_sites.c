@@ -1,0 +1,128 @@
+#include "tool/control/supervise/throw_sites.h"
+
+#include "engine/base/text.h"
+#include "engine/module/owner.h"
+#include "tool/control/supervise/traits.h"
+#include "tool/support/must.h"
+#include "tool/target/decode/instruction.h"
+#include "tool/target/loader/binary.h"
+
+enum {
+    SITE_LIMIT = 4096,
+    SYMBOL_LIMIT = 200000,
+    CODE_LIMIT = 64 << 20,
+    CALL = 0xe8,
+    INDIRECT = 0xff, // and one of the next two
+    CALL_SLOT = 0x15,
+    JUMP_SLOT = 0x25,
+};
+
+static const char thrower[] = "__cxa_throw";
+
+static bool needs_own_library(const struct elf *elf)
+{
+    SCRATCH_ARENA(scratch);
+    const struct elf_binary *binary = binary_of(&scratch, elf, NULL);
+    vector_for_each (name, &binary->needed)
+        if (code_owner_of((struct code_names){.module = *name}) != OWNER_RUNTIME)
+            return true;
+    return false;
+}
+
+bool program_may_throw(const struct elf *elf, const char *path)
+{
+    struct bytes names = elf_dynamic_names(elf);
+    if (elf->machine != EM_X86_64)
+        return false;
+    if (bytes_contain(names, "libstdc++.so") || bytes_contain(names, "libc++"))
+        return true;
+    return code_owner_of((struct code_names){.module = path}) == OWNER_USER &&
+           (has_name_ending(names, "dlopen") || needs_own_library(elf) || throw_function_of(elf));
+}
+
+uint64_t throw_function_of(const struct elf *elf)
+{
+    static const uint32_t tables[] = {SHT_DYNSYM, SHT_SYMTAB};
+    if (!elf_find_section(elf, ".gcc_except_table"))
+        return 0;
+    for (size_t t = 0; t < COUNT(tables); t++) {
+        struct elf_symbols symbols = elf_symbols_of(elf, tables[t]);
+        for (size_t i = 0; i < symbols.count && symbols.count <= SYMBOL_LIMIT; i++) {
+            struct symbol symbol = elf_symbol_at(&symbols, i);
+            if (strcmp(symbol.name, thrower) == 0)
+                return symbol.section == SHN_UNDEF ? 0 : symbol.address;
+        }
+        if (bytes_contain(elf_dynamic_names(elf), "libstdc++.so"))
+            break;
+    }
+    return 0;
+}
+
+static uint64_t slot_of_thrower(const struct elf *elf)
+{
+    SCRATCH_ARENA(scratch);
+    const struct elf_binary *binary = binary_of(&scratch, elf, NULL);
+    struct relocations all = binary_relocations(binary, true);
+    for (struct relocation each; relocations_next(&all, &each);)
+        if (each.symbol && text_equal(elf_symbol_at(&binary->symbols, each.symbol).name, thrower))
+            return each.address;
+    return 0;
+}
+
+// Where the four bytes at `offset` lead, which count from their own end.
+static uint64_t target_at(struct bytes code, uint64_t address, size_t offset)
+{
+    return address + offset + 4 + (uint64_t)sign_extend(bytes_u32(code, offset), 4);
+}
+
+// A trap inside an instruction would change the program. `reached` is one's start from an earlier
+// call.
+static bool starts_instruction(const struct elf *elf, struct cfi_table *functions, uint64_t address,
+                               uint64_t *reached)
+{
+    struct cfi_row row;
+    struct instruction in;
+    if (!cfi_find_row(functions, address, &row))
+        return false;
+    if (*reached < row.function_start || *reached > address)
+        *reached = row.function_start;
+    while (*reached < address &&
+           instruction_decode(&arch_x86_64, elf_bytes_at(elf, *reached), *reached, &in))
+        *reached += in.length;
+    return *reached == address;
+}
+
+// The start of the PLT's stub for a slot: its jump may follow a landing pad and an index.
+static uint64_t stub_of(struct bytes code, uint64_t start, uint64_t slot)
+{
+    enum { LONG_STUB = 16 };
+    for (size_t i = 0; slot && i + 6 <= code.size; i++) {
+        if (code.data[i] != INDIRECT || code.data[i + 1] != JUMP_SLOT ||
+            target_at(code, start, i + 2) != slot)
+            continue;
+        return (start + i) % 8 == 0 ? start + i : align_down(start + i, LONG_STUB);
+    }
+    return 0;
+}
+
+bool throw_sites_find(struct arena *arena, const struct elf *elf, throw_sites *out)
+{
+    uint64_t function = throw_function_of(elf), slot = slot_of_thrower(elf), start, end,
+             reached = 0;
+    elf_code_extent(elf, &start, &end);
+    struct bytes code = bytes_clip(elf_bytes_at(elf, start), 0, function || slot ? end - start : 0);
+    if (code.size > CODE_LIMIT || !instruction_plain_size())
+        return false;
+    uint64_t stub = stub_of(code, start, slot);
+    struct cfi_table functions = cfi_eh_frame(arena, elf);
+    for (size_t i = 0; i + 6 <= code.size && out->count <= SITE_LIMIT; i++) {
+        uint64_t target = code.data[i] == CALL ? target_at(code, start, i + 1)
+                          : code.data[i] == INDIRECT && code.data[i + 1] == CALL_SLOT
+                              ? target_at(code, start, i + 2)
+                              : 0;
+        if (target && (target == function || target == stub || target == slot) &&
+            starts_instruction(elf, &functions, start + i, &reached))
+            must_push(arena, out, start + i);
+    }
+    return out->count <= SITE_LIMIT;
+}
