@@ -88,5 +88,7 @@ bool vectors_from_fpregset(const struct arch *arch, struct bytes fpregset, struc
     if (!part.data || part.size != size)
         return false;
     memcpy(out->value, part.data, size);
+    out->fpregset_size = min_u64(fpregset.size, sizeof out->fpregset);
+    memcpy(out->fpregset, fpregset.data, out->fpregset_size);
     return true;
 }

@@ -38,6 +38,8 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 // The low 16 bytes of the registers that hold floating-point arguments.
 struct vectors {
     uint8_t value[MAX_VECTORS][VECTOR_SIZE];
+    uint8_t fpregset[528]; // the whole set that they came from, for a core
+    size_t fpregset_size;
 };
 
 // A slot is an index into an array of words.

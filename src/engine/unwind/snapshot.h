@@ -29,7 +29,15 @@ struct thread_state {
     uint64_t thread_pointer;       // or 0
     bool in_system_call;
     uint64_t system_call; // its number
+    // As the kernel gave them, with the flags and segments that a core wants; or zeroed.
+    uint8_t user_regs[LARGEST_USER_REGS];
 };
+
+static inline void thread_keep_user_regs(struct thread_state *thread, struct bytes user_regs)
+{
+    if (user_regs.size)
+        memcpy(thread->user_regs, user_regs.data, min_u64(user_regs.size, LARGEST_USER_REGS));
+}
 
 // What a siginfo tells.
 struct fault {
@@ -71,11 +79,18 @@ struct snapshot {
     int (*open_mapping)(const struct snapshot *snapshot, const struct mapping *mapping);
     // Optional. Whether memory there is read later than the instant, from a process that ran on.
     bool (*may_be_stale)(const struct snapshot *snapshot, uint64_t address);
+    // Optional. Whether the process had memory there which a small core did not save.
+    bool (*was_left_out)(const struct snapshot *snapshot, uint64_t address);
 
     message_list incomplete; // what its maker could not read, and why, for the report
 };
 
 const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
+
+static inline bool snapshot_left_out(const struct snapshot *snapshot, uint64_t address)
+{
+    return snapshot->was_left_out && snapshot->was_left_out(snapshot, address);
+}
 
 // Whether the process sent the signal to itself.
 static inline bool snapshot_is_sender(const struct snapshot *snapshot, const struct fault *fault)

@@ -5,7 +5,7 @@
 #include "tool/format/load.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
-#include "tool/target/dump/core_writer.h"
+#include "tool/target/dump/core_of_process.h"
 #include "tool/trial/judge.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "engine/base/writer.h"
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
-#include "tool/target/dump/core_writer.h"
+#include "tool/target/dump/core_of_process.h"
 
 #include <errno.h>
 #include <fcntl.h>

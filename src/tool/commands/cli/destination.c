@@ -178,6 +178,15 @@ bool destination_commit(struct destination *to, struct error *err)
     return is_done;
 }
 
+bool destination_put(struct destination *to, struct bytes contents, struct error *err)
+{
+    struct writer whole = {.data = (char *)contents.data, .length = contents.size, .fd = to->fd};
+    if (writer_flush(&whole))
+        return destination_commit(to, err);
+    errno = whole.error;
+    return fail(to, err);
+}
+
 void destination_close(struct destination *to)
 {
     if (to->fd >= 0)

@@ -32,5 +32,8 @@ bool destination_open(struct destination *to, struct error *err);
 // A failure leaves the draft, which can still be read.
 bool destination_commit(struct destination *to, struct error *err);
 
+// Writes all of the contents, and commits.
+bool destination_put(struct destination *to, struct bytes contents, struct error *err);
+
 // Call it whether or not the draft was committed.
 void destination_close(struct destination *to);

@@ -3,28 +3,54 @@
 #include "engine/base/file.h"
 #include "tool/support/path.h"
 #include "tool/support/resource_error.h"
+#include "tool/target/dump/core_own_note.h"
 #include "tool/target/dump/core_parts.h"
 
+// In a small core, a segment without contents is known to be zeroes.
+static uint64_t known_size(const struct core *core, const struct core_segment *segment)
+{
+    return segment->is_empty && core->own_note.size ? segment->end - segment->start : segment->size;
+}
+
+const struct core_segment *core_segment_at(const struct core *core, uint64_t address)
+{
+    size_t before = core_segments_up_to(core, address);
+    const struct core_segment *segment = before ? &core->segments.items[before - 1] : NULL;
+    return segment && address - segment->start < known_size(core, segment) ? segment : NULL;
+}
+
 // Not through the file's mapping: a thousand stacks would each pull their neighbours into memory.
+static size_t read_segment(const struct core *core, const struct core_segment *segment,
+                           uint64_t address, void *out, size_t size)
+{
+    if (segment->is_empty) {
+        memset(out, 0, size);
+        return size;
+    }
+    if (core->process_memory >= 0)
+        return file_read_at(core->process_memory, address, out, size);
+    size_t got = file_read_at(core->fd, segment->offset + (address - segment->start), out, size);
+    if (got < size)
+        resource_error_file_shrank(core->elf->path);
+    return got;
+}
+
 static size_t read_memory(struct memory *self, uint64_t address, void *out, size_t size)
 {
-    const struct core *core = CONTAINER_OF(self, struct core, memory);
+    struct core *core = CONTAINER_OF(self, struct core, memory);
     size_t done = 0;
     while (done < size) {
-        size_t before = core_segments_up_to(core, address + done);
-        if (before == 0)
-            break;
-        const struct core_segment *segment = &core->segments.items[before - 1];
-        uint64_t skipped = address + done - segment->start;
-        if (skipped >= segment->size)
-            break;
-        size_t wanted = min_u64(size - done, segment->size - skipped);
-        size_t got = file_read_at(core->fd, segment->offset + skipped, (char *)out + done, wanted);
-        done += got;
-        if (got < wanted) {
-            resource_error_file_shrank(core->elf->path);
+        uint64_t at = address + done;
+        const struct core_segment *segment = core_segment_at(core, at);
+        if (!segment) {
+            core->has_missed |= snapshot_left_out(&core->snapshot, at);
             break;
         }
+        size_t wanted = min_u64(size - done, known_size(core, segment) - (at - segment->start));
+        size_t got = read_segment(core, segment, at, (char *)out + done, wanted);
+        done += got;
+        if (got < wanted)
+            break;
     }
     return done;
 }
@@ -40,6 +66,7 @@ static void read_segments(struct core *core)
             .offset = load->offset,
             .size = min_u64(stored, load->memory_size),
             .access = load->flags & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
+            .is_empty = load->file_size == 0,
         };
         if (load->type == PT_LOAD && segment.start < segment.end)
             must_push(core->arena, &core->segments, segment);
@@ -131,6 +158,7 @@ static bool read_core(struct core *core, const struct core_input *input,
 {
     if (!read_headers(core, input->name, err))
         return false;
+    core->size = input->whole_size ? input->whole_size : core->size;
     const struct message *cut = describe_cut(core);
     if (cut)
         core_lacks(core, MESSAGE(core->arena, "core-truncated",
@@ -149,6 +177,8 @@ static bool read_core(struct core *core, const struct core_input *input,
     if (core->snapshot.threads.count == 0)
         return FAIL(err, "core-without-threads",
                     "{file} is a damaged core: it holds no thread's registers", input->name);
+    if (core->own_note.size)
+        return core_read_own_note(core, err);
     core_read_command(core);
     if (core->files.count == 0)
         core_read_link_map(core, options ? options : &(struct core_options){0});
@@ -165,6 +195,22 @@ struct snapshot *core_read(struct arena *arena, const struct core_input *input,
         .memory.read = read_memory,
         .arena = arena,
         .fd = input->fd,
+        .process_memory = input->whole_size ? input->process_memory : -1,
     };
     return read_core(core, input, options, err) ? &core->snapshot : NULL;
+}
+
+const struct message *core_describe_misses(const struct snapshot *snapshot)
+{
+    if (!CONTAINER_OF(snapshot, struct core, snapshot)->has_missed)
+        return NULL;
+    return PHRASE("memory-not-saved", "this is a small core, and some of the memory that was asked "
+                                      "for was not saved in it");
+}
+
+bool core_is_small(const char *path)
+{
+    SCRATCH_ARENA(scratch);
+    const struct elf *elf = elf_open(&scratch, NULL, path, NULL);
+    return elf && elf->type == ET_CORE && elf_find_note(elf, OWN_NOTE_OWNER, OWN_NOTE_TYPE).size;
 }

@@ -21,3 +21,9 @@ struct core_options {
 // The snapshot borrows the input's descriptor. NULL on failure.
 struct snapshot *core_read(struct arena *arena, const struct core_input *input,
                            const struct core_options *options, struct error *err);
+
+// For the report's `incomplete`, once a snapshot of core_read's has been examined; or NULL.
+const struct message *core_describe_misses(const struct snapshot *snapshot);
+
+// Whether the file is a small core of Inquest's, stored plain.
+bool core_is_small(const char *path);

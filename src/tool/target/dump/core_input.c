@@ -3,12 +3,14 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "engine/elf/elf.h"
+#include "tool/support/path.h"
 #include "tool/target/dump/bundle.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +18,7 @@ enum {
     LAYER_LIMIT = 4, // a gzipped apport report has three
     TRAILER_LIMIT = 16 << 20,
     PIPE_TIMEOUT_MS = 2000,
+    KERNEL_FRONT_LIMIT = 128 << 20,
 };
 
 static struct stream *unwrap(struct stream *stream)
@@ -31,6 +34,14 @@ static struct stream *unwrap(struct stream *stream)
     return stream;
 }
 
+static uint64_t end_of_segments(const struct elf *elf)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < elf->segment_count; i++)
+        end = max_u64(end, elf->segments[i].offset + elf->segments[i].file_size);
+    return end;
+}
+
 // How much is worth unpacking: a small file can unpack to far more than its headers account for.
 static uint64_t useful_size(struct stream *stream)
 {
@@ -41,10 +52,7 @@ static uint64_t useful_size(struct stream *stream)
     size_t entry_size = elf->word_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
     if (elf->segment_table_offset + (elf->segment_count + 1) * entry_size > start.size)
         return UINT64_MAX; // the table goes on past what has been seen
-    uint64_t end = 0;
-    for (size_t i = 0; i < elf->segment_count; i++)
-        end = max_u64(end, elf->segments[i].offset + elf->segments[i].file_size);
-    return min_u64(end, INT64_MAX) + TRAILER_LIMIT;
+    return min_u64(end_of_segments(elf), INT64_MAX) + TRAILER_LIMIT;
 }
 
 // What the file is instead of a core, to follow its name.
@@ -159,6 +167,37 @@ bool core_input_open(struct arena *arena, const char *path, struct core_input *o
     bool is_file = fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode);
     out->time = is_file ? status.st_mtime : 0;
     return (is_file && is_plain(out->fd)) || unpack(arena, out, err);
+}
+
+// Copies from the pipe until `copy` has that size, and parses it. NULL if it is no ELF file.
+static const struct elf *take_up_to(struct arena *arena, int pipe, int copy, uint64_t size)
+{
+    size = min_u64(size, KERNEL_FRONT_LIMIT);
+    for (uint64_t done; (done = file_size_of(copy)) < size;)
+        if (splice(pipe, NULL, copy, NULL, size - done, 0) <= 0)
+            break;
+    struct bytes bytes;
+    return file_map_fd(arena, copy, "", &bytes, NULL) ? elf_parse(arena, bytes, "", NULL) : NULL;
+}
+
+bool core_input_from_kernel(int pipe, int memory, struct core_input *out, struct error *err)
+{
+    SCRATCH_ARENA(scratch);
+    *out =
+        (struct core_input){.fd = memfd_create("core", MFD_CLOEXEC), .name = "the kernel's core"};
+    const struct elf *elf = take_up_to(&scratch, pipe, out->fd, PAGE);
+    const struct elf_segment *notes = elf ? elf_find_segment(elf, PT_NOTE) : NULL;
+    elf = notes ? take_up_to(&scratch, pipe, out->fd, notes->offset + notes->file_size) : NULL;
+    if (!elf)
+        return FAIL(err, "no-core-from-kernel", "the kernel gave no core");
+    uint64_t size = end_of_segments(elf), buffered = (uint64_t)fcntl(pipe, F_GETPIPE_SZ);
+    if (memory >= 0 && size > elf->bytes.size + 2 * buffered) {
+        out->whole_size = size;
+        out->process_memory = memory;
+    } else {
+        take_up_to(&scratch, pipe, out->fd, size);
+    }
+    return true;
 }
 
 static bool stream_is_core(struct stream *stream)

@@ -13,11 +13,19 @@ struct core_input {
     int64_t time;                 // when it was written, or 0
     const struct message *damage; // why the contents stop early, or NULL
     struct bundle *bundle;        // that it came in, or NULL; the caller's to close
+    // Not 0 if `fd` has only the headers and notes, and the rest is read from the process itself.
+    uint64_t whole_size;
+    int process_memory;
 };
 
 // The path "-" is standard input.
 bool core_input_open(struct arena *arena, const char *path, struct core_input *out,
                      struct error *err);
+
+// Takes the headers and notes of the core that the kernel is writing to a pipe. The kernel then
+// waits, so the process's `memory` can be read in place. With -1 for that, or if too little is left
+// to hold the kernel back, it takes the whole core.
+bool core_input_from_kernel(int pipe, int memory, struct core_input *out, struct error *err);
 
 // Whether a regular file holds a core, however stored; or a bundle. They unpack only the first
 // bytes.

@@ -9,11 +9,11 @@
 #include "engine/elf/symbols.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_parts.h"
+#include "tool/target/dump/link_map.h"
 
 #include <stdlib.h>
 
 enum {
-    OBJECT_LIMIT = 8192,
     LOAD_LIMIT = 16, // segments of one object
     DYNAMIC_LIMIT = 512,
     MISSING_LIMIT = 8,
@@ -35,21 +35,12 @@ struct link_walk {
     size_t missing_count;
 };
 
-static int open_local_file(const struct snapshot *snapshot, const struct mapping *mapping)
-{
-    const struct core *core = CONTAINER_OF(snapshot, struct core, snapshot);
-    bool is_local = map_get(&core->local_paths, (uintptr_t)mapping->path);
-    return is_local ? file_open(NULL, mapping->path, NULL) : -1;
-}
-
 static void add_object(struct link_walk *search, const struct link_map_entry *object)
 {
     struct core *core = search->core;
     const char *path = must(arena_strdup(core->arena, object->path));
-    if (object->is_local && search->options->sysroot) {
-        must(map_put(core->arena, &core->local_paths, (uintptr_t)path, core));
-        core->snapshot.open_mapping = open_local_file;
-    }
+    if (object->is_local && search->options->sysroot)
+        core_mark_local(core, path);
     for (size_t i = 0, loads = 0; i < object->elf->segment_count && loads < LOAD_LIMIT; i++) {
         const struct elf_segment *load = &object->elf->segments[i];
         if (load->type != PT_LOAD || load->file_size == 0)
@@ -244,13 +235,10 @@ static void add_library(struct link_walk *search, const char *name, uint64_t dyn
 // The address of r_debug, or 0.
 static uint64_t find_debug_record(struct link_walk *search, const struct elf_segment *dynamic)
 {
-    unsigned word = search->core->elf->word_size;
-    uint64_t at = dynamic->address + search->program.bias;
-    for (uint64_t i = 0, tag; i < DYNAMIC_LIMIT && (tag = core_word(search->core, at)); i++) {
-        if (tag == DT_DEBUG)
-            return core_word(search->core, at + word);
-        at += 2 * word;
-    }
+    uint64_t address = link_map_find_record(&search->core->memory, search->core->elf->word_size,
+                                            dynamic->address + search->program.bias);
+    if (address)
+        return address;
     // After `ld.so PROGRAM`, the program that auxv describes is the dynamic linker itself.
     struct symbol_table symbols = {.arena = search->scratch, .layout = search->program.elf};
     struct symbol record;
@@ -263,25 +251,19 @@ static uint64_t find_debug_record(struct link_walk *search, const struct elf_seg
 static bool add_libraries(struct link_walk *search, const struct elf_segment *program_dynamic)
 {
     struct core *core = search->core;
-    unsigned word = core->elf->word_size;
-    uint64_t record = find_debug_record(search, program_dynamic);
-    uint64_t link = record ? core_word(core, record + word) : 0; // r_map
-    struct map seen = {0};
-    while (link && seen.count < OBJECT_LIMIT && !map_get(&seen, link)) {
-        must(map_put(search->scratch, &seen, link, search));
-        uint64_t next; // a link is l_addr, l_name, l_ld, l_next
-        if (!memory_read_uint(&core->memory, link + 3 * word, word, &next))
-            return false;
-        const char *name = read_name(search, core_word(core, link + word));
-        uint64_t dynamic = core_word(core, link + 2 * word);
-        bool is_program = dynamic == program_dynamic->address + search->program.bias;
-        if (!is_program && text_equal(name, "") && seen.count == 1 && core->snapshot.command.count)
-            name = core->snapshot.command.items[0];  // what `ld.so PROGRAM` ran
-        if (!is_program && text_contains(name, "/")) // the vDSO has a bare name
-            add_library(search, name, dynamic);
-        link = next;
+    link_map_nodes nodes = {0};
+    bool is_whole = link_map_read(search->scratch, &core->memory, core->elf->word_size,
+                                  find_debug_record(search, program_dynamic), &nodes);
+    vector_for_each (node, &nodes) {
+        const char *name = read_name(search, node->name);
+        if (node->dynamic == program_dynamic->address + search->program.bias)
+            continue;
+        if (text_equal(name, "") && node == nodes.items && core->snapshot.command.count)
+            name = core->snapshot.command.items[0]; // what `ld.so PROGRAM` ran
+        if (text_contains(name, "/"))               // the vDSO has a bare name
+            add_library(search, name, node->dynamic);
     }
-    return link == 0 && seen.count > 0;
+    return is_whole;
 }
 
 void core_read_link_map(struct core *core, const struct core_options *options)

@@ -1,7 +1,28 @@
 // The mappings. Segments know the access and files know the paths, and neither list covers the
 // other: gcore leaves out segments that a file holds, and nothing anonymous is a file.
+#include "engine/base/file.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/core_parts.h"
+
+static int open_local_file(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct core *core = CONTAINER_OF(snapshot, struct core, snapshot);
+    bool is_local = map_get(&core->local_paths, (uintptr_t)mapping->path);
+    return is_local ? file_open(NULL, mapping->path, NULL) : -1;
+}
+
+void core_mark_local(struct core *core, const char *path)
+{
+    must(map_put(core->arena, &core->local_paths, (uintptr_t)path, core));
+    core->snapshot.open_mapping = open_local_file;
+}
+
+bool core_file_is_local(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    return snapshot->open_mapping == open_local_file &&
+           map_get(&CONTAINER_OF(snapshot, struct core, snapshot)->local_paths,
+                   (uintptr_t)mapping->path);
+}
 
 // The piece that starts at `at` or after it, and ends at the next edge in either list.
 static struct mapping next_piece(uint64_t at, const struct core_segment *segment,

@@ -1,6 +1,7 @@
 // A core's notes. Each NT_PRSTATUS begins a thread, and the register sets after it are its own.
 #include "engine/base/text.h"
 #include "tool/support/must.h"
+#include "tool/target/dump/core_own_note.h"
 #include "tool/target/dump/core_parts.h"
 
 #include <signal.h>
@@ -24,6 +25,7 @@ static void read_prstatus(struct note_reader *reader, struct bytes data)
     reader->user_regs = bytes_clip(data, 32 + 10 * word, UINT64_MAX);
     reader->thread = NULL;
     registers_from_prstatus(reader->arch, reader->user_regs, &thread.registers);
+    thread_keep_user_regs(&thread, reader->user_regs);
     uint64_t pc;
     if (!registers_get(&thread.registers, reader->arch->pc, &pc) ||
         snapshot->threads.count == THREAD_LIMIT)
@@ -129,6 +131,11 @@ static void read_i386_tls(struct note_reader *reader, struct bytes data)
     }
 }
 
+static void read_own(struct note_reader *reader, struct bytes data)
+{
+    reader->core->own_note = data;
+}
+
 static void read_note(struct note_reader *reader, const struct elf_note *note)
 {
     static const struct {
@@ -141,6 +148,7 @@ static void read_note(struct note_reader *reader, const struct elf_note *note)
         {"CORE", NT_PRPSINFO, false, read_prpsinfo},
         {"CORE", NT_AUXV, false, read_auxv},
         {"CORE", NT_FILE, false, read_files},
+        {OWN_NOTE_OWNER, OWN_NOTE_TYPE, false, read_own},
         {"CORE", NT_SIGINFO, true, read_siginfo},
         {"CORE", NT_FPREGSET, true, read_fpregset},
         {"LINUX", NT_386_TLS, true, read_i386_tls},

@@ -1,39 +1,10 @@
 #include "tool/target/dump/core_writer.h"
 
-#include "engine/base/file.h"
-#include "engine/base/text.h"
-#include "engine/base/writer.h"
-#include "engine/elf/elf.h"
-#include "tool/support/must.h"
-#include "tool/target/dump/live.h"
-#include "tool/target/dump/live_proc.h"
-#include "tool/target/dump/live_thread.h"
+#include "tool/target/dump/core_own_note.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-enum { LARGEST_REGISTER_SET = 1024, PAGES_AT_ONCE = 512, LARGEST_SMAPS = 256 << 20 };
-
-struct segment {
-    const struct mapping *mapping;
-    uint64_t offset, size; // in the core
-};
-
-struct dump {
-    struct arena *arena;
-    struct live_process live;
-    const struct report_crash *crash;
-    int signal;
-    unsigned word;
-    uint64_t page;
-    VECTOR(struct segment) segments;
-};
-
-static void put_uint(struct writer *out, uint64_t value, unsigned size)
+void core_put_uint(struct writer *out, uint64_t value, unsigned size)
 {
     writer_put(out, (const char *)&value, size);
 }
@@ -46,71 +17,99 @@ static void pad_to(struct writer *out, size_t length)
 static void put_note(struct writer *notes, const char *owner, uint32_t type, const void *data,
                      size_t size)
 {
-    put_uint(notes, strlen(owner) + 1, 4);
-    put_uint(notes, size, 4);
-    put_uint(notes, type, 4);
+    core_put_uint(notes, strlen(owner) + 1, 4);
+    core_put_uint(notes, size, 4);
+    core_put_uint(notes, type, 4);
     writer_puts(notes, owner);
     pad_to(notes, align_up(notes->length + 1, 4));
     writer_put(notes, data, size);
     pad_to(notes, align_up(notes->length, 4));
 }
 
-static struct iovec read_registers(struct arena *arena, int tid, uintptr_t set)
+static void set_slot(const struct arch *arch, uint8_t *words, int slot, uint64_t value)
 {
-    struct iovec bytes = {must(arena_alloc(arena, LARGEST_REGISTER_SET)), LARGEST_REGISTER_SET};
-    return ptrace(PTRACE_GETREGSET, tid, set, &bytes) == 0 ? bytes : (struct iovec){0};
+    if (slot != NO_SLOT)
+        memcpy(words + (size_t)slot * arch->word_size, &value, arch->word_size);
 }
 
-static void put_thread(struct writer *notes, const struct dump *dump, int tid)
+static void put_status(struct writer *notes, const struct snapshot *snapshot,
+                       const struct thread_state *thread)
 {
-    static const struct {
-        const char *owner;
-        uint32_t type;
-    } more_sets[] = {{"CORE", NT_FPREGSET}, {"LINUX", NT_386_TLS}, {"LINUX", NT_ARM_TLS}};
-    struct iovec general = read_registers(dump->arena, tid, NT_PRSTATUS);
-    if (!general.iov_len)
-        return;
-    struct writer status = writer_to_arena(dump->arena); // struct elf_prstatus
-    put_uint(&status, (uint64_t)dump->signal, 4);
+    const struct arch *arch = snapshot->arch;
+    uint8_t words[LARGEST_USER_REGS];
+    memcpy(words, thread->user_regs, sizeof words);
+    uint64_t value;
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (registers_get(&thread->registers, i, &value))
+            set_slot(arch, words, arch->registers[i].prstatus_slot, value);
+    struct writer status = writer_to_arena(notes->arena); // struct elf_prstatus
+    core_put_uint(&status, (uint64_t)snapshot->fault.signal, 4);
     pad_to(&status, 12);
-    put_uint(&status, (uint64_t)dump->signal, 2);
-    pad_to(&status, 16 + 2 * dump->word);
-    put_uint(&status, (uint64_t)tid, 4);
-    pad_to(&status, 32 + 10 * dump->word);
-    writer_put(&status, general.iov_base, general.iov_len);
-    put_uint(&status, 1, dump->word);
+    core_put_uint(&status, (uint64_t)snapshot->fault.signal, 2);
+    pad_to(&status, 16 + 2 * arch->word_size);
+    core_put_uint(&status, (uint64_t)(thread->inner_id ? thread->inner_id : thread->id), 4);
+    pad_to(&status, 32 + 10 * arch->word_size);
+    writer_put(&status, (const char *)words, arch->syscalls.user_regs_size);
+    core_put_uint(&status, thread->vectors != NULL, arch->word_size);
     put_note(notes, "CORE", NT_PRSTATUS, status.data, status.length);
-    for (size_t i = 0; i < COUNT(more_sets); i++) {
-        struct iovec set = read_registers(dump->arena, tid, more_sets[i].type);
-        if (set.iov_len)
-            put_note(notes, more_sets[i].owner, more_sets[i].type, set.iov_base, set.iov_len);
-    }
 }
 
-// The kernel's own is gone by now. Only that of a bad access can be worked out again.
-static void put_siginfo(struct writer *notes, const struct dump *dump)
+// The three struct user_desc of i386, of which %gs selects the thread's.
+static void put_tls_segments(struct writer *notes, const struct thread_state *thread, uint64_t gs)
 {
-    if (dump->signal != SIGSEGV || !dump->crash->has_address)
+    enum { FIRST = 12, LIMIT = 0xfffff, IN_USE = 0x51, EMPTY = 0x28 };
+    uint32_t table[3][4] = {
+        {FIRST, 0, 0, EMPTY}, {FIRST + 1, 0, 0, EMPTY}, {FIRST + 2, 0, 0, EMPTY}};
+    uint32_t entry = (uint32_t)(gs & 0xffff) >> 3;
+    memcpy(table[entry % 3], (uint32_t[]){entry, (uint32_t)thread->thread_pointer, LIMIT, IN_USE},
+           sizeof *table);
+    put_note(notes, "LINUX", NT_386_TLS, table, sizeof table);
+}
+
+static void put_thread(struct writer *notes, const struct snapshot *snapshot,
+                       const struct thread_state *thread)
+{
+    const struct arch *arch = snapshot->arch;
+    put_status(notes, snapshot, thread);
+    if (thread->vectors && thread->vectors->fpregset_size)
+        put_note(notes, "CORE", NT_FPREGSET, thread->vectors->fpregset,
+                 thread->vectors->fpregset_size);
+    uint64_t gs;
+    if (arch_read_slot(arch, (struct bytes){thread->user_regs, sizeof thread->user_regs},
+                       arch->syscalls.tls_selector_slot, &gs))
+        put_tls_segments(notes, thread, gs);
+    else if (arch->thread_pointer_slot == NO_SLOT && thread->thread_pointer)
+        put_note(notes, "LINUX", NT_ARM_TLS, &thread->thread_pointer, arch->word_size);
+}
+
+static void put_siginfo(struct writer *notes, const struct snapshot *snapshot)
+{
+    const struct fault *fault = &snapshot->fault;
+    if (!fault->has_code)
         return;
-    bool mapped = snapshot_mapping_at(&dump->live.snapshot, dump->crash->address);
-    struct writer info = writer_to_arena(dump->arena);
-    put_uint(&info, SIGSEGV, 8);
-    put_uint(&info, mapped ? SEGV_ACCERR : SEGV_MAPERR, dump->word);
-    put_uint(&info, dump->crash->address, dump->word);
+    struct writer info = writer_to_arena(notes->arena);
+    core_put_uint(&info, (uint64_t)fault->signal, 8);
+    core_put_uint(&info, (uint32_t)fault->code, snapshot->arch->word_size);
+    core_put_uint(&info,
+                  fault->has_sender
+                      ? (uint64_t)fault->sender_uid << 32 | (uint32_t)fault->sender_pid
+                      : fault->address,
+                  8);
     pad_to(&info, sizeof(siginfo_t));
     put_note(notes, "CORE", NT_SIGINFO, info.data, info.length);
 }
 
-static void put_names(struct writer *notes, const struct dump *dump)
+static void put_names(struct writer *notes, const struct snapshot *snapshot)
 {
     enum { IDS = 16, NAME = 16, ARGUMENTS = 80 };
-    const struct snapshot *snapshot = &dump->live.snapshot;
-    size_t ids_at = dump->word == 8 ? 24 : 12; // in struct elf_prpsinfo
-    struct writer info = writer_to_arena(dump->arena), command = writer_to_arena(dump->arena);
+    size_t ids_at = snapshot->arch->word_size == 8 ? 24 : 12; // in struct elf_prpsinfo
+    struct writer info = writer_to_arena(notes->arena), command = writer_to_arena(notes->arena);
     vector_for_each (word, &snapshot->command)
         writer_printf(&command, "%s%s", command.length ? " " : "", *word);
+    pad_to(&info, snapshot->arch->word_size);
+    core_put_uint(&info, snapshot->is_forked ? TASK_FORKED_WITHOUT_EXEC : 0, 4);
     pad_to(&info, ids_at);
-    put_uint(&info, (uint64_t)snapshot->pid, 4);
+    core_put_uint(&info, (uint64_t)(snapshot->inner_pid ? snapshot->inner_pid : snapshot->pid), 4);
     pad_to(&info, ids_at + IDS);
     writer_printf(&info, "%.*s", NAME - 1, snapshot->name ? snapshot->name : "");
     pad_to(&info, ids_at + IDS + NAME);
@@ -119,222 +118,91 @@ static void put_names(struct writer *notes, const struct dump *dump)
     put_note(notes, "CORE", NT_PRPSINFO, info.data, info.length);
 }
 
-static bool is_file(const struct mapping *mapping)
+static void put_files(struct writer *notes, const struct core_plan *plan)
 {
-    return text_starts_with(mapping->path, "/");
-}
-
-static void put_files(struct writer *notes, const struct dump *dump)
-{
-    struct writer table = writer_to_arena(dump->arena), paths = writer_to_arena(dump->arena);
-    uint64_t count = 0;
-    vector_for_each (mapping, &dump->live.snapshot.mappings)
-        count += is_file(mapping);
-    put_uint(&table, count, dump->word);
-    put_uint(&table, dump->page, dump->word);
-    vector_for_each (mapping, &dump->live.snapshot.mappings) {
-        if (!is_file(mapping))
-            continue;
-        put_uint(&table, mapping->start, dump->word);
-        put_uint(&table, mapping->end, dump->word);
-        put_uint(&table, mapping->file_offset / dump->page, dump->word);
+    unsigned word = plan->snapshot->arch->word_size;
+    struct writer table = writer_to_arena(notes->arena), paths = writer_to_arena(notes->arena);
+    core_put_uint(&table, plan->files.count, word);
+    core_put_uint(&table, PAGE, word);
+    vector_for_each (mapping, &plan->files) {
+        core_put_uint(&table, mapping->start, word);
+        core_put_uint(&table, mapping->end, word);
+        core_put_uint(&table, mapping->file_offset / PAGE, word);
         writer_printf(&paths, "%s%s", mapping->path, mapping->deleted ? " (deleted)" : "");
-        put_uint(&paths, 0, 1);
+        core_put_uint(&paths, 0, 1);
     }
     writer_put(&table, paths.data, paths.length);
     put_note(notes, "CORE", NT_FILE, table.data, table.length);
 }
 
-static struct writer make_notes(const struct dump *dump)
+static struct writer make_notes(struct arena *arena, const struct core_plan *plan)
 {
-    const struct snapshot *snapshot = &dump->live.snapshot;
-    struct writer notes = writer_to_arena(dump->arena);
-    put_thread(&notes, dump, dump->live.tid);
-    put_names(&notes, dump);
-    put_siginfo(&notes, dump);
+    const struct snapshot *snapshot = plan->snapshot;
+    struct writer notes = writer_to_arena(arena);
+    put_thread(&notes, snapshot, &snapshot->threads.items[0]);
+    put_names(&notes, snapshot);
+    put_siginfo(&notes, snapshot);
     put_note(&notes, "CORE", NT_AUXV, snapshot->auxv.data, snapshot->auxv.size);
-    put_files(&notes, dump);
-    id_list threads = proc_threads(dump->arena, snapshot->pid);
-    vector_for_each (tid, &threads)
-        if (*tid != dump->live.tid)
-            put_thread(&notes, dump, *tid);
+    put_files(&notes, plan);
+    for (size_t i = 1; i < snapshot->threads.count; i++)
+        put_thread(&notes, snapshot, &snapshot->threads.items[i]);
+    if (plan->own_note.size)
+        put_note(&notes, OWN_NOTE_OWNER, OWN_NOTE_TYPE, plan->own_note.data, plan->own_note.size);
     return notes;
-}
-
-static bool smaps_has(const char *entry, const char *label)
-{
-    const char *line = strstr(entry, label);
-    return line && strtoull(line + strlen(label), NULL, 10) > 0;
-}
-
-// How much of a mapping the kernel would dump, by its entry in smaps.
-static uint64_t size_to_dump(const struct dump *dump, const struct mapping *mapping,
-                             const char *entry)
-{
-    const char *flags = strstr(entry, "\nVmFlags:");
-    if (text_equal(mapping->path, "[vdso]"))
-        return mapping->end - mapping->start;
-    if (text_contains(flags, " dd") || text_contains(flags, " io"))
-        return 0;
-    if (smaps_has(entry, "\nAnonymous:") || smaps_has(entry, "\nSwap:") ||
-        (mapping->deleted && smaps_has(entry, "\nRss:")))
-        return mapping->end - mapping->start;
-    return is_file(mapping) && mapping->file_offset == 0 ? dump->page : 0; // for its build ID
-}
-
-static bool choose_segments(struct dump *dump, struct error *err)
-{
-    struct bytes smaps;
-    if (!file_read(dump->arena, NULL, proc_path(dump->live.tid, "smaps").text, LARGEST_SMAPS,
-                   &smaps, err))
-        return false;
-    for (char *entry = (char *)smaps.data, *flags; (flags = strstr(entry, "\nVmFlags:"));) {
-        char *end = strchrnul(flags + 1, '\n'), *next = end + (*end != '\0');
-        *end = '\0';
-        const struct mapping *mapping =
-            snapshot_mapping_at(&dump->live.snapshot, strtoull(entry, NULL, 16));
-        if (mapping)
-            must_push(
-                dump->arena, &dump->segments,
-                (struct segment){.mapping = mapping, .size = size_to_dump(dump, mapping, entry)});
-        entry = next;
-    }
-    return dump->segments.count + 1 < PN_XNUM ||
-           FAIL(err, "dump-too-many-mappings", "it has too many mappings");
 }
 
 static void put_segment_header(struct writer *out, unsigned word, struct elf_segment segment)
 {
-    put_uint(out, segment.type, 4);
-    put_uint(out, segment.flags, word == 8 ? 4 : 0);
+    core_put_uint(out, segment.type, 4);
+    core_put_uint(out, segment.flags, word == 8 ? 4 : 0);
     const uint64_t fields[] = {segment.offset, segment.address, 0, segment.file_size,
                                segment.memory_size};
     for (size_t i = 0; i < COUNT(fields); i++)
-        put_uint(out, fields[i], word);
-    put_uint(out, segment.flags, word == 8 ? 0 : 4);
-    put_uint(out, segment.alignment, word);
+        core_put_uint(out, fields[i], word);
+    core_put_uint(out, segment.flags, word == 8 ? 0 : 4);
+    core_put_uint(out, segment.alignment, word);
 }
 
-// The headers and the notes. It places the segments, and gives the size of the whole core.
-static struct writer make_front(struct dump *dump, uint64_t *size)
+bool core_plan_lay_out(struct arena *arena, struct core_plan *plan, struct error *err)
 {
-    unsigned word = dump->word;
+    if (plan->snapshot->threads.count == 0)
+        return FAIL(err, "dump-without-threads", "none of its threads could be read");
+    if (plan->pieces.count + 1 >= PN_XNUM)
+        return FAIL(err, "dump-too-many-mappings", "it has too many mappings");
+    unsigned word = plan->snapshot->arch->word_size;
     size_t header = word == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
     size_t entry = word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-    size_t notes_at = header + (dump->segments.count + 1) * entry;
-    struct writer notes = make_notes(dump), out = writer_to_arena(dump->arena);
+    size_t notes_at = header + (plan->pieces.count + 1) * entry;
+    struct writer notes = make_notes(arena, plan), out = writer_to_arena(arena);
     const char identity[EI_NIDENT] = {
         ELFMAG0,     ELFMAG1,   ELFMAG2, ELFMAG3, word == 8 ? ELFCLASS64 : ELFCLASS32,
         ELFDATA2LSB, EV_CURRENT};
     writer_put(&out, identity, sizeof identity);
-    put_uint(&out, ET_CORE, 2);
-    put_uint(&out, dump->live.snapshot.arch->elf_machine, 2);
-    put_uint(&out, EV_CURRENT, 4);
-    put_uint(&out, 0, word);
-    put_uint(&out, header, word);
+    core_put_uint(&out, ET_CORE, 2);
+    core_put_uint(&out, plan->snapshot->arch->elf_machine, 2);
+    core_put_uint(&out, EV_CURRENT, 4);
+    core_put_uint(&out, 0, word);
+    core_put_uint(&out, header, word);
     pad_to(&out, out.length + word + 4);
-    put_uint(&out, header, 2);
-    put_uint(&out, entry, 2);
-    put_uint(&out, dump->segments.count + 1, 2);
+    core_put_uint(&out, header, 2);
+    core_put_uint(&out, entry, 2);
+    core_put_uint(&out, plan->pieces.count + 1, 2);
     pad_to(&out, header);
 
     put_segment_header(
         &out, word,
         (struct elf_segment){
             .type = PT_NOTE, .offset = notes_at, .file_size = notes.length, .alignment = 4});
-    *size = align_up(notes_at + notes.length, dump->page);
-    vector_for_each (segment, &dump->segments) {
-        const struct mapping *mapping = segment->mapping;
-        segment->offset = *size;
-        *size += segment->size;
-        put_segment_header(&out, word,
-                           (struct elf_segment){.type = PT_LOAD,
-                                                .flags = mapping->access,
-                                                .offset = segment->offset,
-                                                .address = mapping->start,
-                                                .file_size = segment->size,
-                                                .memory_size = mapping->end - mapping->start,
-                                                .alignment = dump->page});
+    size_t front_size = plan->size = align_up(notes_at + notes.length, PAGE);
+    vector_for_each (piece, &plan->pieces) {
+        piece->type = PT_LOAD;
+        piece->alignment = PAGE;
+        piece->offset = plan->size;
+        plan->size += piece->file_size;
+        put_segment_header(&out, word, *piece);
     }
     writer_put(&out, notes.data, notes.length);
-    must(!notes.error && !out.error);
-    return out;
-}
-
-static bool write_at(int fd, const void *bytes, size_t size, uint64_t offset)
-{
-    errno = ENOSPC; // what a short write means
-    return pwrite(fd, bytes, size, (off_t)offset) == (ssize_t)size;
-}
-
-// A runtime may reserve terabytes, so the page map says which anonymous pages exist.
-static bool copy_segment(struct dump *dump, int fd, int page_map, const struct segment *segment,
-                         uint8_t *buffer)
-{
-    const uint64_t present_or_swapped = UINT64_C(3) << 62, page = dump->page;
-    const struct mapping *mapping = segment->mapping;
-    bool all_exist = is_file(mapping) || text_equal(mapping->path, "[vdso]");
-    for (uint64_t done = 0; done < segment->size; done += PAGES_AT_ONCE * page) {
-        uint64_t states[PAGES_AT_ONCE], address = mapping->start + done;
-        size_t count = min_u64(PAGES_AT_ONCE, (segment->size - done) / page);
-        memset(states, 0xff, sizeof states);
-        if (!all_exist)
-            file_read_at(page_map, address / page * sizeof *states, states, count * sizeof *states);
-        for (size_t first = 0, end; first < count; first = end + 1) {
-            for (end = first; end < count && states[end] & present_or_swapped;)
-                end++;
-            size_t got = file_read_at(dump->live.memory_fd, address + first * page, buffer,
-                                      (end - first) * page);
-            if (got && !write_at(fd, buffer, got, segment->offset + done + first * page))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool write_all(struct dump *dump, int fd, struct error *err)
-{
-    uint64_t size;
-    struct writer front = make_front(dump, &size);
-    uint8_t *buffer = must(arena_alloc(dump->arena, PAGES_AT_ONCE * dump->page));
-    int page_map = file_open(NULL, proc_path(dump->live.tid, "pagemap").text, NULL);
-    bool written = write_at(fd, front.data, front.length, 0) && ftruncate(fd, (off_t)size) == 0;
-    vector_for_each (segment, &dump->segments)
-        written = written && copy_segment(dump, fd, page_map, segment, buffer);
-    if (!written)
-        FAIL_ERRNO(err, errno, "dump-not-written", "cannot write it");
-    if (page_map >= 0)
-        close(page_map);
-    return written;
-}
-
-static int signal_number(struct arena *arena, const char *name)
-{
-    int signal = NSIG - 1;
-    while (signal > 0 && !text_equal(signal_name(arena, signal), name))
-        signal--;
-    return signal;
-}
-
-bool core_write(int fd, const struct report_process *process, struct error *err)
-{
-    SCRATCH_ARENA(arena);
-    struct dump dump = {
-        .arena = &arena,
-        .crash = process->crash,
-        .signal = signal_number(&arena, process->crash->signal),
-        .page = (uint64_t)sysconf(_SC_PAGESIZE),
-    };
-    struct live_registers registers;
-    if (process->threads.count == 0 ||
-        !live_registers_read(process->threads.items[0].id, &registers))
-        return FAIL(err, "dump-thread-gone", "the thread that crashed was already gone");
-    if (!live_open(&arena, &dump.live, process->pid, registers.tid))
-        return FAIL(err, "dump-memory-unreadable", "its memory cannot be read");
-    live_read_mappings(&arena, &dump.live);
-    dump.live.snapshot.arch = registers.arch;
-    dump.word = registers.arch->word_size;
-    bool written = choose_segments(&dump, err) && write_all(&dump, fd, err);
-    live_close(&dump.live);
-    return written;
+    pad_to(&out, front_size);
+    plan->front = (struct bytes){(const uint8_t *)out.data, out.length};
+    return (!notes.error && !out.error) || error_out_of_memory(err);
 }

@@ -204,6 +204,7 @@ void live_thread_state(const struct live_registers *registers, struct vectors *v
         .system_call = live_slot(registers, registers->arch->syscalls.number_slot),
     };
     registers_from_prstatus(arch, words_of(registers), &out->registers);
+    thread_keep_user_regs(out, words_of(registers));
 
     uint8_t set[LARGEST_FPREGSET];
     size_t size = arch->vector_count ? read_set(registers->tid, NT_FPREGSET, set, sizeof set) : 0;
