@@ -21,6 +21,9 @@ enum {
     RSI = 4,
 };
 
+// On a busy machine, stops that took this long would pay for themselves for ever.
+static const double slowest_stop = 0.02; // seconds
+
 struct kept_throw {
     struct recorded_throw facts;
     struct fault_record *record;
@@ -61,10 +64,11 @@ static uint64_t function_in(struct observer *self, const struct mapped_module *m
     return kept > 1 ? module->bias + kept - 1 : 0;
 }
 
-static bool spend(struct throw_observer *self, double stops)
+// Time earns credit, but for the first `overhead` seconds since the last call.
+static bool spend(struct throw_observer *self, double stops, double overhead)
 {
-    double now = monotonic_seconds();
-    self->credit = fmin(self->credit + (now - self->credited_at) * CREDIT_A_SECOND, MOST_CREDIT);
+    double now = monotonic_seconds(), earning = fmax(now - self->credited_at - overhead, 0);
+    self->credit = fmin(self->credit + earning * CREDIT_A_SECOND, MOST_CREDIT);
     self->credited_at = now;
     bool has_enough = self->credit >= stops;
     self->credit -= has_enough ? stops : 0;
@@ -75,7 +79,7 @@ static bool spend(struct throw_observer *self, double stops)
 static void at_exec(struct observer *self, struct task *task)
 {
     SCRATCH_ARENA(scratch);
-    if (!(task->process->traits & TRAIT_THROWS) || !spend(whole(self), START_COST))
+    if (!(task->process->traits & TRAIT_THROWS) || !spend(whole(self), START_COST, 0))
         return;
     struct snapshot start = {.arch = &arch_x86_64, .auxv = proc_read(&scratch, task->tid, "auxv")};
     uint64_t entry = snapshot_auxv(&start, AT_ENTRY);
@@ -162,7 +166,7 @@ static bool may_stop_again(struct throw_observer *self, struct throw_watch *watc
 {
     uintptr_t stops = (uintptr_t)map_get(&watch->stops, pc) + 1;
     must(map_put(&watch->arena, &watch->stops, pc, (void *)stops));
-    return spend(self, 1) || stops < FREE_STOPS;
+    return spend(self, 1, slowest_stop) || stops < FREE_STOPS;
 }
 
 static void at_breakpoint(struct observer *self, struct task *task,
