@@ -2,6 +2,8 @@
 
 #include "engine/base/text.h"
 
+enum { TABLE_BYTES = 4096 * 24 }; // a larger one is mostly vtables, and slow to go through
+
 const struct elf_binary *module_binary(struct space *space, struct module *module)
 {
     const struct elf *file = module_file(module);
@@ -29,6 +31,11 @@ struct bindings bindings_of(struct space *space, struct module *module)
         .space = space, .module = module, .binary = module_binary(space, module)};
     if (all.binary)
         all.relocations = binary_relocations(all.binary, true);
+    for (size_t i = 0; i < COUNT(all.relocations.tables); i++) {
+        struct relocation_table *table = &all.relocations.tables[i];
+        if (!table->lazy && cursor_left(&table->entries) > TABLE_BYTES)
+            table->entries = (struct cursor){0};
+    }
     return all;
 }
 

@@ -2,7 +2,8 @@
  *
  * It is read from the module's GOT, so it holds whatever rule decided: order, scope or version.
  *
- * Memory: the space's arena. */
+ * Memory: the space's arena. Limits: of a module with over 4,096 others, only calls through the
+ * PLT. */
 #pragma once
 
 #include "engine/unwind/space.h"

@@ -1,5 +1,6 @@
 // A global that was used after its destructor had run, or that two modules construct and destroy.
 #include "engine/base/text.h"
+#include "engine/module/owner.h"
 #include "tool/explain/exit_handlers.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/root_cause.h"
@@ -119,7 +120,9 @@ static void explain_destructor_order(struct analysis *a)
     if (!root_cause_is_wanted(a))
         return;
     const struct stack *exiting = exiting_thread(a);
-    if (!exiting && (!has_cxx_runtime(a->space) || count_own_modules(a->space) < 2))
+    const struct stack_frame *frame;
+    if (!exiting && (!has_cxx_runtime(a->space) || count_own_modules(a->space) < 2 ||
+                     !written_frames(a, &frame, 1) || !place_own_call(frame->place)))
         return;
     used_globals globals = globals_in_use(a);
     if (!exiting && !may_be_shared(&globals))

@@ -24,6 +24,7 @@ struct clash_search {
     struct analysis *analysis;
     struct space *space;
     const struct stack_frame *frames[WRITTEN_FRAMES];
+    uint64_t entries[WRITTEN_FRAMES]; // of their functions
     size_t frame_count, compared;
 };
 
@@ -136,13 +137,9 @@ static bool find_meant(struct clash_search *s, const struct bindings *all,
 
 static bool is_running(const struct clash_search *s, uint64_t function)
 {
-    struct symbol symbol;
-    for (size_t i = 0; i < s->frame_count; i++) {
-        const struct place *place = s->frames[i]->place;
-        if (place->entry == function || (module_symbol_at(place->module, place->address, &symbol) &&
-                                         symbol.address == function))
+    for (size_t i = 0; i < s->frame_count; i++)
+        if (s->entries[i] == function)
             return true;
-    }
     return false;
 }
 
@@ -254,7 +251,16 @@ static bool explain_module(struct clash_search *s, struct module *module,
 static void explain_symbol_clash(struct analysis *a)
 {
     struct clash_search s = {.analysis = a, .space = a->space};
-    s.frame_count = root_cause_is_wanted(a) ? written_frames(a, s.frames, WRITTEN_FRAMES) : 0;
+    if (!root_cause_is_wanted(a) || count_own_modules(a->space) < 2)
+        return;
+    s.frame_count = written_frames(a, s.frames, WRITTEN_FRAMES);
+    for (size_t i = 0; i < s.frame_count; i++) {
+        const struct place *place = s.frames[i]->place;
+        struct symbol symbol;
+        s.entries[i] = !place->entry && module_symbol_at(place->module, place->address, &symbol)
+                           ? symbol.address
+                           : place->entry;
+    }
     for (size_t i = 0; i < s.frame_count; i++) {
         struct module *module = s.frames[i]->place->module;
         struct module *inner = i ? s.frames[i - 1]->place->module : NULL;
