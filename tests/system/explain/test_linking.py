@@ -1,11 +1,12 @@
 """Causes that lie in how a program was linked, each beside a twin that only looks like it."""
 
+import json
 import shutil
 
 import pytest
 
-from findings import args_of
-from harness import PROGRAMS, build, run
+from findings import args_of, ids
+from harness import PROGRAMS, build, inquest, run, run_report
 from root_causes import cause, from_core, root_causes, under_run
 
 HERE = ["-L.", "-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed"]
@@ -40,6 +41,14 @@ def test_a_call_that_was_meant_for_a_dependency():
     found = cause(under_run(program, "call"), "symbol-clash")
     assert (found["taken"], found["meant"]) == ("librival.so", "libhelpers.so")
     assert root_causes(under_run(program, "hook")) == []
+
+
+def test_a_root_cause_survives_redaction_and_its_names_do_not():
+    run_report(clashing("-O1"), "call")
+    shown = inquest("show", "--redact=names", "--json", "report.json").stdout
+    assert ids(json.loads(shown)["processes"][0]["crash"])[:2] == ["symbol-clash",
+                                                                   "definitions-differ"]
+    assert not any(name in shown for name in ("encoded_length", "blob", "rival"))
 
 
 def test_without_debug_info_a_clash_is_only_suspected():

@@ -21,6 +21,16 @@ static const struct exit_handler *twin_of(const exit_handlers *all, const struct
     return NULL;
 }
 
+// A module that was unloaded and loaded again has two entries for one object.
+static bool is_latest(const exit_handlers *all, const struct exit_handler *one)
+{
+    vector_for_each (other, all)
+        if (other->object == one->object && other->module == one->module &&
+            other->state < one->state)
+            return false;
+    return true;
+}
+
 static void say_shared(struct analysis *a, const struct used_global *global,
                        const struct exit_handler *one, const struct exit_handler *other,
                        bool is_unsure)
@@ -132,7 +142,7 @@ static void explain_destructor_order(struct analysis *a)
         return;
     vector_for_each (global, &globals)
         vector_for_each (handler, &handlers) {
-            if (!destroys(handler, global))
+            if (!destroys(handler, global) || !is_latest(&handlers, handler))
                 continue;
             const struct exit_handler *twin = twin_of(&handlers, handler);
             bool is_destroyed =

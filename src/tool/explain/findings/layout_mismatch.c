@@ -14,6 +14,7 @@ enum {
     WRITTEN_FRAMES = 5,
     USING_FRAMES = 3,
     MOST_TYPES = 24,
+    TYPE_STEPS = 16,
     MOST_NESTING = 4,
     RECENT_CALLS = 6,
     CALLED_UNIT_BYTES = 512 << 10, // no frame needs these units, so they must be cheap to read
@@ -96,7 +97,7 @@ static const char *name_of_record(struct arena *arena, struct die declared)
 static struct die record_behind(struct die type)
 {
     struct die named = {0};
-    for (int steps = 0; steps < 16 && die_exists(type); steps++, type = die_type(type)) {
+    for (int steps = 0; steps < TYPE_STEPS && die_exists(type); steps++, type = die_type(type)) {
         if (type_is_record(type))
             return !is_defined_record(type_resolve(type)) ? (struct die){0}
                    : die_name(type_resolve(type))         ? type_resolve(type)
@@ -281,7 +282,8 @@ static void judge(struct mismatch_search *s, struct die our_entry, struct die th
         : sizes[0] > sizes[1] ? holds_by_value(s, s->peer.frame, theirs) &&
                                     reaches(s->space, s->user.frame, sizes[1], sizes[0])
                               : sizes[0] < sizes[1] && holds_by_value(s, s->user.frame, ours))
-        say(s, name, sizes, &d, !d.member || s->space->arch == &arch_aarch64);
+        say(s, name, sizes, &d,
+            !d.member || s->space->arch == &arch_aarch64 || !instruction_plain_size());
 }
 
 static bool visit_entry(void *context, struct die entry)
@@ -307,6 +309,20 @@ static bool is_native(const struct dwarf_unit *unit)
     return unit && (unit->language == LANGUAGE_C || unit->language == LANGUAGE_CPP);
 }
 
+// Whether a function takes one of the types, if only by its name.
+static bool passes_on(struct mismatch_search *s, const struct stack_frame *frame)
+{
+    dies parameters = variables_of(s->space->arena, frame, false);
+    vector_for_each (parameter, &parameters) {
+        struct die type = die_type(*parameter);
+        for (int steps = 0; steps < TYPE_STEPS && die_exists(type); steps++, type = die_type(type))
+            vector_for_each (known, &s->types)
+                if (text_equal(die_name(type), die_name(*known)))
+                    return true;
+    }
+    return false;
+}
+
 // The objects that a function was given come from one of its callers.
 static void ask_callers(struct mismatch_search *s, const struct stack_frame **callers, size_t count)
 {
@@ -320,7 +336,7 @@ static void ask_callers(struct mismatch_search *s, const struct stack_frame **ca
         s->types.count = 0;
         vector_for_each (parameter, &parameters)
             add_type(s, die_type(*parameter), true);
-        if (s->types.count)
+        if (s->types.count && (i == 0 || passes_on(s, callers[i - 1])))
             lookup_in_unit(s->space, s->peer.unit, false, visit_entry, s);
     }
 }

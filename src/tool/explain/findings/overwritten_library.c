@@ -32,7 +32,7 @@ static bool is_loading(const struct analysis *a)
 static bool points_into_module(struct space *space, uint64_t value)
 {
     const struct module *module = space_module_at(space, value);
-    return module && module->bias;
+    return module && (module->bias || module != space->program);
 }
 
 // A file that was emptied has no headers, and so makes no module.

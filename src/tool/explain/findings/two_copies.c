@@ -67,6 +67,8 @@ static struct module *other_copy(struct space *space, struct module *module)
             continue;
         const struct elf_binary *ours = module_binary(space, module);
         const struct elf_binary *theirs = module_binary(space, *other);
+        if (binary_needs(ours, theirs) || binary_needs(theirs, ours)) // one stands in front
+            continue;
         if (family ? binary_exports(ours, family->symbol) && binary_exports(theirs, family->symbol)
                    : shares_most_functions(ours, theirs))
             return *other;
