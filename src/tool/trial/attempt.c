@@ -160,6 +160,7 @@ static bool run_command(struct try_state *attempt, struct try_outcome *out, stru
         .settings = *attempt->settings,
         .hooks = {.context = attempt, .after_crash = after_crash},
     };
+    options.settings.recipe_text = request->recipe ?: options.settings.recipe_text;
     if (request->observe) {
         attempt->observer = (struct observing){
             .arena = attempt->arena,
@@ -175,6 +176,7 @@ static bool run_command(struct try_state *attempt, struct try_outcome *out, stru
         return false;
     *out = judge_command(attempt->arena, &execution);
     out->observation = attempt->observer.observation;
+    out->pauses = request->recipe ? execution.end.pauses : NULL;
     return true;
 }
 
@@ -211,6 +213,7 @@ bool attempt_run(struct arena *arena, const struct run_settings *settings,
     if (settings->fresh_cache)
         take_folder_back(&attempt, "XDG_CACHE_HOME");
     out->tag = request->tag;
+    out->recipe = request->recipe;
     out->core = kept_core_settle(&attempt.core, ran ? out->signature : NULL);
     return ran;
 }

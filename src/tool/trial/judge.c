@@ -135,7 +135,7 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
     const struct supervise_result *end = &execution->end;
     struct try_outcome outcome = plain_outcome(execution);
     outcome.unguarded = first_unguarded(arena, end);
-    const struct report_advice *advice = containers_advice(end);
+    const struct report_advice *advice = containers_advice(end) ?: end->unprovoked;
     if (advice)
         outcome.notice = MESSAGE(arena, "try-notice", "{problem:message}{?: {remedy:message}}",
                                  advice->problem, advice->remedy);
@@ -158,6 +158,9 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         outcome.trouble = why_unstarted(arena, execution->command[0], end->start_error);
     }
     outcome.is_unwatched = end->is_unwatched && !crashed;
+    outcome.is_unprovoked = end->unprovoked && outcome.result == TRY_PASSED;
+    if (crashed && advice == end->unprovoked)
+        outcome.notice = NULL;
     if (crashed || end->timed_out)
         outcome.report = supervise_report(arena, end, crashed);
     return outcome;

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/report/report_fields.h"
+#include "tool/control/recipe/log.h"
 #include "tool/format/load.h"
 #include "tool/support/json_field.h"
 #include "tool/trial/observation.h"
@@ -40,6 +41,7 @@ const struct shape try_request_shape = SHAPE(NULL, R,
     {"tag", AT(R, tag)},
     {"folder", AT(R, folder)},
     {"core-prefix", AT(R, core_prefix)},
+    {"try-recipe", AT(R, recipe)},
     {"observe", AT(R, observe)},
     {"env-values", AT(R, observe_values)});
 #undef R
@@ -55,6 +57,7 @@ const struct shape try_outcome_shape = {
     {"whole_seconds", AT(R, whole_seconds)},
     {"doubtful", AT(R, is_censored)},
     {"unwatched", AT(R, is_unwatched)},
+    {"unprovoked", AT(R, is_unprovoked)},
     {"trouble", AT(R, trouble)},
     {"unguarded", AT(R, unguarded)},
     {"notice", AT(R, notice)},
@@ -67,7 +70,9 @@ const struct shape try_outcome_shape = {
     {"output_hash", AS(R, output_hash, FIELD_ADDRESS), .presence = ALWAYS},
     {"output", AT(R, output), .when = has_output},
     {"report", POINTER(R, report, report_shape)},
-    {"observation", POINTER(R, observation, observation_shape)})};
+    {"observation", POINTER(R, observation, observation_shape)},
+    {"recipe", AT(R, recipe)},
+    {"pauses", POINTER(R, pauses, pause_log_shape)})};
 #undef R
 
 #define R struct try_reply

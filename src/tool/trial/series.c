@@ -69,7 +69,7 @@ void series_warn(struct series *series, const struct message *warning)
 static void take(struct series *series, struct try_outcome *outcome, struct arena *memory)
 {
     static struct try_ending endings[TRY_CRASHED + 1][2]; // shared, as there may be millions
-    bool is_uncertain = outcome->is_censored || outcome->is_unwatched;
+    bool is_uncertain = outcome->is_censored || outcome->is_unwatched || outcome->is_unprovoked;
     struct try_ending *ending = &endings[outcome->result][is_uncertain];
     *ending = (struct try_ending){outcome->result, is_uncertain};
     must(map_put(series->arena, &series->results, outcome->tag, ending));
@@ -240,6 +240,8 @@ static bool record(struct journal *journal, struct try_outcome outcome, size_t i
     outcome.report = NULL;
     outcome.output = "";
     outcome.observation = NULL;
+    outcome.recipe = NULL;
+    outcome.pauses = NULL;
     draft_try(journal, outcome);
     return journal_commit(journal, err);
 }

@@ -60,6 +60,7 @@ const struct shape tally_shape = {.size = sizeof(R), .validate = validate_tally,
     {"overtaken", AT(R, overtaken)},
     {"doubtful", AT(R, censored)},
     {"unwatched", AT(R, unwatched), .about = "Passes in which a crash could have gone unseen"},
+    {"unprovoked", AT(R, unprovoked), .about = "Those of them in which the recipe had no fair chance"},
     {"rate", AT(R, rate), HAS(R, has_rate)},
     {.type = FIELD_OBJECT, .shape = &interval_shape},
     {NULL, OBJECT(R, nodes, nodes_shape)},
@@ -158,7 +159,9 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
     tally->unstarted += outcome->result == TRY_FAILED &&
                         (outcome->trouble || outcome->exit_status == EXIT_CANNOT_RUN ||
                          outcome->exit_status == EXIT_NOT_FOUND);
-    bool is_unwatched = outcome->is_unwatched && outcome->result == TRY_PASSED;
+    bool is_unwatched =
+        (outcome->is_unwatched || outcome->is_unprovoked) && outcome->result == TRY_PASSED;
+    tally->unprovoked += outcome->is_unprovoked;
     tally->unwatched += is_unwatched;
     tally->censored_passes +=
         outcome->is_censored && outcome->result == TRY_PASSED && !is_unwatched;
@@ -205,4 +208,10 @@ void tally_estimate(struct tally *tally, enum interval_method method)
 bool tally_is_hopeless(const struct tally *tally)
 {
     return tally->unstarted >= STARTS_TRIED && tally->unstarted == tally->runs;
+}
+
+const struct message *tally_match_hint(void)
+{
+    return PHRASE("failure-may-be-the-bug", "if the failure is the bug, count it as a crash "
+                                            "with --match REGEX, for a line of its output");
 }

@@ -32,8 +32,9 @@ enum interval_method { INTERVAL_ANYTIME, INTERVAL_EXACT };
 
 struct tally {
     size_t runs, passes, failures, timeouts, crashes;
-    size_t unstarted; // failures in which the command never ran
-    size_t unwatched; // passes in which a crash could have gone unseen
+    size_t unstarted;  // failures in which the command never ran
+    size_t unwatched;  // passes in which a crash could have gone unseen, or was not invited
+    size_t unprovoked; // those of them in which the recipe had no fair chance
     size_t censored_passes, censored_crashes;
     size_t reached;                      // how many tries began no later than the last that is done
     outcome_groups groups, other_groups; // of crashes and of the rest; the larger first
@@ -89,6 +90,9 @@ static inline bool tally_fails_more(const struct tally *tally, const struct tall
 
 // Whether more tries are pointless, as the command never starts.
 bool tally_is_hopeless(const struct tally *tally);
+
+// For a command that fails without a crash.
+const struct message *tally_match_hint(void);
 
 // The most frequent; its text is NULL if there is none.
 struct text_count most_frequent(const text_counts *counts);

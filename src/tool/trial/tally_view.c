@@ -87,6 +87,10 @@ const char *rate_sentence(struct document *d, const struct tally *tally, const c
     size_t ways = tally->groups.count;
     if (tally_decisive(tally) == 0)
         return tally->runs ? "no try passed or crashed" : "no try finished";
+    if (tally->crashes == 0 && tally->unprovoked > 0)
+        return document_printf(
+            d, "no crash was seen, but the recipe did not take effect in %'zu of %s",
+            tally->unprovoked, view_count(d, tally->runs, "try", "tries"));
     if (tally->crashes == 0 && tally->unwatched > 0)
         return document_printf(d, "no crash was seen, but %'zu of %s could not be fully watched",
                                tally->unwatched, view_count(d, tally->runs, "try", "tries"));
@@ -110,8 +114,10 @@ void view_caveats(struct document *d, unsigned indent, const struct tally *tally
             "the interval doubts %s whose second run ended sooner than the first was cut off",
             view_count(d, tally->censored, "try", "tries"));
     if (tally->unwatched > 0 && tally->crashes > 0)
-        document_linef(d, indent, "the interval allows for %s that could not be fully watched",
-                       view_count(d, tally->unwatched, "pass", "passes"));
+        document_linef(d, indent, "the interval allows for %s %s",
+                       view_count(d, tally->unwatched, "pass", "passes"),
+                       tally->unprovoked ? "in which the recipe did not take effect"
+                                         : "that could not be fully watched");
     view_nodes(d, indent, &tally->nodes);
 }
 
@@ -145,7 +151,7 @@ void view_group_nodes(struct document *d, unsigned indent, const struct outcome_
     document_line(d, indent, NULL, line.length ? writer_text(&line) : NULL);
 }
 
-static void view_output(struct document *d, const char *text)
+void view_output(struct document *d, const char *text)
 {
     bool is_whole = document_is_roomy(d), is_terminal = document_is_terminal(d);
     const char *end = text + strlen(text), *start;
@@ -223,4 +229,10 @@ void view_series(struct document *d, const struct series_summary *series)
                       document_printf(d, "%s%s", cause, series->is_resumable ? remedy : ""));
     vector_for_each (warning, &series->warnings)
         document_line(d, 2, "warning", view_words(d, *warning));
+}
+
+void view_next_step(struct document *d, const char *purpose, const char *command)
+{
+    document_note(d, "Next", command ? purpose : NULL);
+    document_command(d, NULL, command);
 }

@@ -41,3 +41,9 @@ void view_groups(struct document *d, const struct tally *tally, bool opens_first
 
 // Why the answer is partial, if it is, and the warnings.
 void view_series(struct document *d, const struct series_summary *series);
+
+// The end of one try's output.
+void view_output(struct document *d, const char *text);
+
+// Nothing if there is no command.
+void view_next_step(struct document *d, const char *purpose, const char *command);

@@ -15,6 +15,7 @@ struct try_request {
     const char *core_prefix;    // a crash leaves a core at this plus its signature; or NULL
     bool observe;               // fill the outcome's `observation`
     bool observe_values;        // with the values of environment variables
+    const char *recipe;         // a text that takes the place of the settings'; or NULL
     const char *note;           // the caller's own, for workers_salvage; or NULL
 };
 
@@ -47,6 +48,7 @@ struct try_outcome {
     // It was not seen to crash, but ran a container in which a crash would be hidden. The notice
     // says why.
     bool is_unwatched;
+    bool is_unprovoked; // the settings' recipe had no fair chance, and the notice says why
 
     double whole_seconds; // on another machine: with its preparation, and without its time queued
     // It ended sooner than an earlier run of it was cut off. Slow runs are cut off more often, so
@@ -66,6 +68,9 @@ struct try_outcome {
     const char *last_line; // of what it printed before any crash's own messages; or NULL
 
     struct observation *observation; // what it ran, if that was asked for
+
+    const char *recipe;       // the request's, or NULL
+    struct pause_log *pauses; // what came of it; or NULL
 };
 
 // "passed", "failed", "timed-out" or "crashed".

@@ -112,3 +112,26 @@ const struct command_option trial_options[] = {
     {"journal", 0, "FILE", "record the results in FILE", set_text, IN(R, journal)},
     {0},
 };
+#undef R
+
+static bool set_core_folder(struct arena *arena, void *target, const char *value, struct error *err)
+{
+    return set_text(arena, target, value ? value : "inquest-cores", err);
+}
+
+#define R struct repeat_options
+const struct command_option repeat_options[] = {
+    {"until-crash", 0, NULL, "stop at the first crash", set_flag, IN(R, until_crash)},
+    {"keep-cores", 0, "[=DIR]", "keep one core of each crash, in DIR or inquest-cores",
+     set_core_folder, IN(R, core_folder)},
+    GROUP_OF(trial_options, R, trial),
+    {0},
+};
+
+void repeat_options_settle(struct repeat_options *options, bool full)
+{
+    struct trial_options *trial = &options->trial;
+    trial->settings.examine.full = full;
+    if (options->runs && (!trial->max_runs || options->runs < trial->max_runs))
+        trial->max_runs = options->runs;
+}

@@ -24,12 +24,6 @@ static const struct shape repeat_shape = {
 #undef R
 // clang-format on
 
-static void view_next_step(struct document *d, const char *purpose, const char *command)
-{
-    document_note(d, "Next", command ? purpose : NULL);
-    document_command(d, NULL, command);
-}
-
 static void view_repeat(struct document *d, const void *object)
 {
     const struct repeat_answer *answer = object;

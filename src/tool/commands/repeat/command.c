@@ -11,15 +11,9 @@ extern const struct command command_repeat;
 
 struct repeat_request {
     struct repeat repeat;
-    size_t runs;
-    struct trial_options trial;
+    struct repeat_options options;
     struct output output;
 };
-
-static bool set_core_folder(struct arena *arena, void *target, const char *value, struct error *err)
-{
-    return set_text(arena, target, value ? value : "inquest-cores", err);
-}
 
 // What `git bisect run` takes for bad, good and "cannot tell". A failure may be the bug or a broken
 // build, so it is neither of the first two.
@@ -59,14 +53,13 @@ static int repeat_main(struct arena *arena, int argc, char **argv)
         !text_equal(argv[first - 1], "--"))
         command_usage_error(&command_repeat, "for %s tries, write -n %s", argv[first], argv[first]);
     request.repeat.command = (const char *const *)argv + first;
-    struct trial_options *trial = &request.trial;
-    trial->settings.examine.full = request.output.style.full;
-    if (request.runs && (!trial->max_runs || request.runs < trial->max_runs))
-        trial->max_runs = request.runs;
+    request.repeat.until_crash = request.options.until_crash;
+    request.repeat.core_folder = request.options.core_folder;
+    repeat_options_settle(&request.options, request.output.style.full);
 
     struct error err;
     if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
-        if (repeat_open(&request.repeat, arena, trial, &err))
+        if (repeat_open(&request.repeat, arena, &request.options.trial, &err))
             return answer(&request.repeat, &request.output);
         output_abandon(&request.output);
     }
@@ -86,16 +79,11 @@ const struct command command_repeat = {
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,
     .answer = &repeat_answer,
-    .options =
-        OPTIONS({"runs", 'n', "N", "how many tries (20 if nothing else says when to stop)",
-                 set_count, IN(struct repeat_request, runs)},
-                {"until-crash", 0, NULL, "stop at the first crash", set_flag,
-                 IN(struct repeat_request, repeat.until_crash)},
-                {"keep-cores", 0, "[=DIR]", "keep one core of each crash, in DIR or inquest-cores",
-                 set_core_folder, IN(struct repeat_request, repeat.core_folder)},
-                GROUP_OF(trial_options, struct repeat_request, trial),
-                GROUP_OF(report_output_options, struct repeat_request, output),
-                {"full", 0, NULL, "add locals, registers and mappings; shorten nothing", set_flag,
-                 IN(struct repeat_request, output.style.full)}),
+    .options = OPTIONS({"runs", 'n', "N", "how many tries (20 if nothing else says when to stop)",
+                        set_count, IN(struct repeat_request, options.runs)},
+                       GROUP_OF(repeat_options, struct repeat_request, options),
+                       GROUP_OF(report_output_options, struct repeat_request, output),
+                       {"full", 0, NULL, "add locals, registers and mappings; shorten nothing",
+                        set_flag, IN(struct repeat_request, output.style.full)}),
     .main = repeat_main,
 };

@@ -123,8 +123,7 @@ static const struct message *hint_of(const struct repeat *repeat)
         return PHRASE("output-may-be-lost",
                       "only passing tries printed; --terminal shows how far the others got");
     if (tally->crashes == 0 && tally->failures > tally->unstarted && !settings->match)
-        return PHRASE("failure-may-be-the-bug", "if the failure is the bug, count it as a crash "
-                                                "with --match REGEX, for a line of its output");
+        return tally_match_hint();
     return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "tool/control/container/client.h"
 #include "tool/control/container/image.h"
+#include "tool/control/pause/follow.h"
 #include "tool/control/supervise/guard_library.h"
 #include "tool/control/supervise/reexec.h"
 #include "tool/support/clock.h"
@@ -333,8 +334,6 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
                                const struct container_hooks *hooks, struct supervise_result *result,
                                struct error *err)
 {
-    if (text_equal(getenv("INQUEST_CONTAINERS"), "off"))
-        return supervise(arena, options, result, err);
     struct outside outside = {
         .arena = arena,
         .options = options,
@@ -345,10 +344,13 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
                      .before_end = before_end},
     };
     struct supervise_options delegating = *options;
-    delegating.delegate = &outside.delegate;
-    bool ran = supervise(arena, &delegating, result, err);
-    if (ran)
+    if (!text_equal(getenv("INQUEST_CONTAINERS"), "off"))
+        delegating.delegate = &outside.delegate;
+    bool ran = supervise_with_recipe(arena, &delegating, result, err);
+    if (ran) {
         outside_gather(&outside);
+        recipe_advise(arena, &options->settings, result);
+    }
     if (outside.folder)
         close_exchange(&outside);
     return ran;

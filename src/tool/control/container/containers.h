@@ -19,8 +19,8 @@ struct container_hooks {
     const char *folder; // for temporary files, in the stead of TMPDIR
 };
 
-// As supervise(). Containers end with a contained or timed-out command; otherwise those that still
-// run are let go. `hooks` may be NULL.
+// As supervise_with_recipe(). Containers end with a contained or timed-out command; otherwise those
+// that still run are let go. `hooks` may be NULL.
 bool supervise_with_containers(struct arena *arena, const struct supervise_options *options,
                                const struct container_hooks *hooks, struct supervise_result *result,
                                struct error *err);

@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/report/report_fields.h"
+#include "tool/control/recipe/log.h"
 #include "tool/control/supervise/faults.h"
 #include "tool/explain/bare_crash.h"
 #include "tool/format/load.h"
@@ -40,6 +41,7 @@ static const struct shape message_shape = SHAPE(NULL, R,
     {"version", AT(R, version)},
     {"event", AT(R, event)},
     {"microseconds", LIST(R, microseconds)},
+    {"pauses", POINTER(R, pauses, pause_log_shape)},
     {"report", OBJECT(R, report, report_shape)});
 // clang-format on
 
@@ -143,6 +145,7 @@ static bool take_event(struct arena *arena, struct container_answer *answer, siz
         *earlier = answer->processes.count;
     if (event == CONTAINER_ENDED) {
         answer->processes.count = *earlier;
+        answer->pauses = message->pauses;
         json_decref(answer->ending);
         answer->ending = json_incref(object);
     }

@@ -75,6 +75,7 @@ struct container_message {
     enum container_event event;
     struct report report;
     VECTOR(int64_t) microseconds; // when each of its processes was reported
+    struct pause_log *pauses;     // or NULL
     // More to write in the same object; or NULL.
     const struct shape *more_shape;
     const void *more;
@@ -88,8 +89,9 @@ struct container_answer {
     bool is_damaged;
     const char *image; // as the engine's line names it
     timeline processes;
-    struct report report; // but for its processes
-    json_t *ending;       // that event, for its `more`; or NULL. The caller releases it
+    struct report report;     // but for its processes
+    struct pause_log *pauses; // or NULL
+    json_t *ending;           // that event, for its `more`; or NULL. The caller releases it
 };
 
 // The resymbolizer, which may be NULL, names the frames whose debug info only this machine has.

@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "tool/control/container/client.h"
 #include "tool/control/container/image.h"
+#include "tool/control/recipe/log.h"
 #include "tool/explain/explain.h"
 #include "tool/support/must.h"
 
@@ -136,6 +137,11 @@ static void take_answer(struct gathering *gathering, size_t number)
         if (outside->options->settings.guard)
             must_push(arena, &outside->result->guard, *heap);
     note_gaps(outside, container, &answer);
+    if (answer.pauses && outside->result->pauses &&
+        pause_log_is_fuller(answer.pauses, outside->result->pauses)) {
+        outside->result->pauses = answer.pauses;
+        outside->result->timed_out |= answer.pauses->is_stuck;
+    }
     if (answer.last_event == CONTAINER_SKIPPED || answer.is_damaged)
         gathering->unwatched = container;
     if (answer.ending && outside->hooks.after_answer)

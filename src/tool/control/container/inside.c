@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "tool/control/container/decoder.h"
 #include "tool/control/container/untraced.h"
+#include "tool/control/pause/follow.h"
 #include "tool/support/must.h"
 #include "tool/support/resource_error.h"
 #include "tool/support/say.h"
@@ -114,7 +115,7 @@ static bool trace(struct inside *inside, struct supervise_result *result, struct
                     inside->emulated),
             PHRASE("run-image-natively", "run it on a machine of that architecture to get stacks"),
             why);
-    if (!ptrace_is_fatal() && supervise(arena, &inside->options, result, &err))
+    if (!ptrace_is_fatal() && supervise_with_recipe(arena, &inside->options, result, &err))
         return true;
     if (err.cause && !message_is(err.cause, "cannot-trace-command"))
         return cannot_watch(arena, err.cause, NULL, why);
@@ -143,6 +144,7 @@ static void answer(struct inside *inside, const struct supervise_result *result)
     struct container_message message = {
         .event = CONTAINER_ENDED,
         .report = *supervise_report(inside->arena, result, NULL),
+        .pauses = result->pauses,
         .more_shape = inside->more_shape,
         .more = inside->options.hooks.context,
     };

@@ -39,12 +39,14 @@ static const struct shape pause_shape = SHAPE(NULL, R,
     {"last", AT(R, last)},
     {"thread", AT(R, thread)},
     {"overlaps", AT(R, overlaps)},
+    {"between-processes", AT(R, is_between_processes)},
     {"limit", AT(R, limit)});
 #undef R
 
 #define R struct recipe
 static const struct shape layout_shape = SHAPE(NULL, R, {"seed", AT(R, layout)});
 static const struct shape fill_shape = SHAPE(NULL, R, {"byte", AT(R, fill), .presence = ALWAYS});
+static const struct shape hang_shape = SHAPE(NULL, R, {"after", AT(R, timeout)});
 static const struct shape search_shape = SHAPE(NULL, R,
     {"survey", AT(R, survey), CHOICES("none", "threads", "all")},
     {"explain", AT(R, explains)},
@@ -70,7 +72,7 @@ static void put_field(struct writer *out, const struct field *field, const void 
     else if (field->type == FIELD_TEXT)
         put_word(out, *(const char *const *)member);
     else if (field->type == FIELD_REAL)
-        writer_printf(out, "%.4f", *(const double *)member);
+        writer_printf(out, "%.3f", *(const double *)member);
     else if (field->type == FIELD_FLAG)
         writer_puts(out, "yes");
     else
@@ -92,6 +94,8 @@ const char *recipe_text(struct arena *arena, const struct recipe *recipe)
     writer_printf(&out, FORMAT " %d\n", RECIPE_VERSION);
     if (recipe->survey || recipe->explains || recipe->budget > 0)
         put_line(&out, "search", &search_shape, recipe);
+    if (recipe->timeout > 0)
+        put_line(&out, "hung", &hang_shape, recipe);
     if (recipe->layout)
         put_line(&out, "layout", &layout_shape, recipe);
     if (recipe->has_fill)
@@ -148,7 +152,7 @@ static bool parse_value(struct arena *arena, const struct field *field, const ch
     if (field->type == FIELD_REAL) {
         char *end;
         double seconds = *(double *)member = strtod(value, &end);
-        return *value && !*end && seconds >= 0.0001 && seconds <= LONGEST_PAUSE;
+        return *value && !*end && seconds >= 0.001 && seconds < 1e9;
     }
     uint64_t number;
     bool is_sound = parse_number(field, value, &number);
@@ -181,6 +185,9 @@ static bool parse_pause(struct arena *arena, char *rest, struct recipe *recipe, 
                     MOST_PAUSES);
     if (!parse_fields(arena, rest, &pause_shape, &pause, err))
         return false;
+    if (pause.limit > LONGEST_PAUSE)
+        return FAIL(err, "recipe-pause-too-long", "a `limit` is at most {number} seconds",
+                    LONGEST_PAUSE);
     pause.last = pause.last ?: pause.first;
     must_push(arena, &recipe->pauses, pause);
     return (pause.times && pause.first && pause.first <= pause.last &&
@@ -206,6 +213,8 @@ static bool parse_line(struct arena *arena, const char *keyword, char *rest, str
 {
     if (text_equal(keyword, "search"))
         return parse_fields(arena, rest, &search_shape, recipe, err);
+    if (text_equal(keyword, "hung"))
+        return parse_fields(arena, rest, &hang_shape, recipe, err);
     if (text_equal(keyword, "layout"))
         return parse_fields(arena, rest, &layout_shape, recipe, err) &&
                (recipe->layout || FAIL(err, "recipe-no-seed", "a layout needs a `seed` above 0"));

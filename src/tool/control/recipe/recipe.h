@@ -39,9 +39,10 @@ struct pause {
     unsigned first, last;      // which arrivals are held, from 1
     const char *thread;        // only this one's count; or NULL
     enum pause_until until;
-    unsigned times; // that the word must be used
-    bool overlaps;  // it also begins while another thread is paused
-    double limit;   // seconds after which it ends anyway
+    unsigned times;            // that the word must be used
+    bool overlaps;             // it also begins while another thread is paused
+    bool is_between_processes; // so it also holds a process's only thread
+    double limit;              // seconds after which it ends anyway
 };
 
 enum survey_scope { SURVEY_NONE, SURVEY_THREADS, SURVEY_ALL };
@@ -51,6 +52,7 @@ struct recipe {
     bool has_fill;
     unsigned fill; // the byte that fresh blocks of the heap hold
     VECTOR(struct pause) pauses;
+    double timeout; // seconds, less the pauses, after which the run counts as hung; or 0
 
     // For provoke's own tries.
     enum survey_scope survey;

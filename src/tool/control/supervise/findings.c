@@ -104,6 +104,7 @@ static struct report_process *examine_task(struct tracing *session, const struct
     SCRATCH_ARENA(scratch);
     struct live_process live;
     int pid = task->process->pid;
+    breakpoints_lift_all(task->process->breakpoints); // which would be taken for its code
     if (!live_open(&scratch, &live, pid, task->tid)) {
         struct report_process *process = findings_unseen(
             session, pid, moment.fault,

@@ -6,7 +6,7 @@
 
 #include <elf.h>
 
-enum { WORD = 8, STACK_ALIGNMENT = 16 };
+enum { WORD = 8, STACK_ALIGNMENT = 16, ROUND_SIZE = 64 << 10 };
 
 struct stack_words {
     int pid;
@@ -31,6 +31,11 @@ static uint64_t word_at(struct stack_words *words, size_t index)
 
 bool start_stack_extend_environment(int pid, const char *const *entries, size_t count)
 {
+    return start_stack_move(pid, entries, count, 0);
+}
+
+bool start_stack_move(int pid, const char *const *entries, size_t count, uint64_t depth)
+{
     SCRATCH_ARENA(scratch);
     struct live_registers registers;
     if (!live_registers_read(pid, &registers) || registers.arch->word_size != WORD)
@@ -51,7 +56,8 @@ bool start_stack_extend_environment(int pid, const char *const *entries, size_t 
     size_t text_at = (end + count) * WORD, size = text_at;
     for (size_t i = 0; i < count; i++)
         size += strlen(entries[i]) + 1;
-    uint64_t sp = align_down(old.address - size, STACK_ALIGNMENT);
+    uint64_t sp = align_down(old.address - size, depth ? ROUND_SIZE : STACK_ALIGNMENT) -
+                  align_down(depth, STACK_ALIGNMENT);
     uint64_t *copy = must(arena_array(&scratch, uint64_t, size / WORD + 1));
     memcpy(copy, old.read.items, environment_end * WORD);
     memcpy(copy + environment_end + count, old.read.items + environment_end,

@@ -12,3 +12,7 @@ uint64_t start_stack_auxv(int pid, const struct arch *arch, uint64_t type);
 // the rest down to make room; /proc/PID/environ does not show it. False if the process is left as
 // it was.
 bool start_stack_extend_environment(int pid, const char *const *entries, size_t count);
+
+// The same, but unless `depth` is 0, the stack then starts that far below a round address, whatever
+// the size of the environment.
+bool start_stack_move(int pid, const char *const *entries, size_t count, uint64_t depth);

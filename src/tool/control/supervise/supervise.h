@@ -62,7 +62,7 @@ struct supervise_options {
     bool forbids_cores; // the kernel is to write none
     bool suspend;       // leave the first crashed process stopped for a debugger, and return
     struct supervise_hooks hooks;
-    struct observer *observers[3]; // each may be NULL; see observer.h
+    struct observer *observers[5]; // each may be NULL; see observer.h
 
     struct supervise_delegate *delegate; // or NULL
     bool is_unattended;                  // nobody is there to end a process that faults for ever
@@ -92,6 +92,10 @@ struct supervise_result {
     const char *os;     // where the first process ran, if that was a container; or NULL
     bool is_unwatched;  // it ran a container in which a crash would be hidden
     report_coverages guard;
+
+    // With a recipe; see pause/follow.h. Each may be NULL.
+    struct pause_log *pauses;
+    const struct report_advice *unprovoked; // among the advice
 };
 
 // False for a failure of its own, such as ptrace being denied; the command has then not run.

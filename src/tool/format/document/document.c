@@ -263,6 +263,32 @@ void document_plot_sizes(struct document *d, const struct size_point *points, si
         d->form->plot_sizes(d, points, count);
 }
 
+const char *lane_time_text(struct arena *arena, const struct lanes *lanes,
+                           const struct lane_step *step)
+{
+    double milliseconds = (step->time - lanes->steps.items[0].time) * 1000;
+    return milliseconds >= 0 && milliseconds < 1e9 ? arena_printf(arena, "%.1f ms", milliseconds)
+                                                   : "";
+}
+
+void document_lanes(struct document *d, const struct lanes *lanes)
+{
+    if (d->form->lanes) {
+        if (begin_block(d, lanes->steps.items))
+            d->form->lanes(d, lanes);
+        return;
+    }
+    static const struct column columns[] = {
+        {"time", CELL_NUMBER}, {"who", CELL_PROSE}, {"what", CELL_PROSE}};
+    struct table table = {.columns = columns, .column_count = COUNT(columns)};
+    vector_for_each (step, &lanes->steps) {
+        table_begin_row(d, &table, lane_time_text(d->arena, lanes, step));
+        table_add(d, &table, lanes->titles.items[step->lane]);
+        table_add(d, &table, step->text);
+    }
+    document_table(d, &table);
+}
+
 bool document_is_roomy(const struct document *d)
 {
     return d->form == &html_form || d->style.full;

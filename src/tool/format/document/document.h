@@ -32,6 +32,21 @@ struct size_point {
     uint64_t runs, bytes;
 };
 
+// What several actors did, each in its own lane. A wait lasts until its lane's next step.
+enum lane_mark { LANE_ACTS, LANE_WAITS, LANE_GOES_ON, LANE_FAILS };
+
+struct lane_step {
+    size_t lane;
+    double time; // in seconds
+    enum lane_mark mark;
+    const char *text;
+};
+
+struct lanes {
+    text_list titles;
+    VECTOR(struct lane_step) steps; // in the order of time
+};
+
 struct document {
     const struct document_form *form;
     struct writer *out;
@@ -94,6 +109,9 @@ void document_values(struct document *d, const report_values *values);
 // Only HTML draws plots, so their figures belong in the text too.
 void document_plot_rates(struct document *d, const struct rate_bar *bars, size_t count);
 void document_plot_sizes(struct document *d, const struct size_point *points, size_t count);
+
+// HTML draws them side by side, and the other forms list the steps.
+void document_lanes(struct document *d, const struct lanes *lanes);
 
 // Whether a long document is easy to get about in, so that nothing need be left out.
 bool document_is_roomy(const struct document *d);

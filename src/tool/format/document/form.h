@@ -20,6 +20,7 @@ struct document_form {
     void (*values)(struct document *d, const report_values *values);
     void (*plot_rates)(struct document *d, const struct rate_bar *bars, size_t count);
     void (*plot_sizes)(struct document *d, const struct size_point *points, size_t count);
+    void (*lanes)(struct document *d, const struct lanes *lanes);
     void (*end)(struct document *d);
 };
 
@@ -28,6 +29,10 @@ const char *visible_text(struct arena *arena, const char *text);
 
 // Writes it for an element's contents or a quoted attribute.
 void write_entities(struct writer *out, const char *text, size_t size);
+
+// The time of a step, since the first.
+const char *lane_time_text(struct arena *arena, const struct lanes *lanes,
+                           const struct lane_step *step);
 
 // A stretch of prose: plain words, or what stood between backquotes.
 struct stretch {

@@ -35,7 +35,7 @@ void html_printf(struct writer *out, const char *format, ...)
     va_end(values);
 }
 
-static void write_prose(struct document *d, const char *text)
+void html_prose(struct document *d, const char *text)
 {
     for (struct stretch s; prose_next(&text, &s);) {
         writer_puts(d->out, s.is_code ? "<code>" : "");
@@ -47,7 +47,7 @@ static void write_prose(struct document *d, const char *text)
 static void write_element(struct document *d, const char *open, const char *text, const char *close)
 {
     writer_puts(d->out, open);
-    write_prose(d, text);
+    html_prose(d, text);
     writer_puts(d->out, close);
 }
 
@@ -140,7 +140,7 @@ static void write_table(struct document *d, const struct table *table)
             if (table->columns[i].kind == CELL_CODE)
                 html_printf(d->out, "%s", table->cells.items[row + i]);
             else
-                write_prose(d, table->cells.items[row + i]);
+                html_prose(d, table->cells.items[row + i]);
             writer_puts(d->out, "</td>");
         }
         writer_puts(d->out, "</tr>\n");
@@ -173,5 +173,6 @@ const struct document_form html_form = {
     .values = html_values,
     .plot_rates = html_plot_rates,
     .plot_sizes = html_plot_sizes,
+    .lanes = html_lanes,
     .end = end_page,
 };

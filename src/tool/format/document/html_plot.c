@@ -115,3 +115,38 @@ void html_plot_sizes(struct document *d, const struct size_point *points, size_t
     html_printf(d->out, "\"/>\n<circle class=\"rate\" cx=\"%.1f\" cy=\"%.1f\" r=\"5\"/>\n</svg>\n",
                 x_of(axis, (double)points[count - 1].runs), y);
 }
+
+static bool lane_waits_at(const struct lanes *lanes, size_t lane, const struct lane_step *now)
+{
+    bool waits = false;
+    for (const struct lane_step *step = lanes->steps.items; step <= now; step++)
+        waits = step->lane == lane ? step->mark == LANE_WAITS : waits;
+    return waits;
+}
+
+// A table, so that long names wrap and can be searched. Time runs downward.
+void html_lanes(struct document *d, const struct lanes *lanes)
+{
+    static const char *const marks[] = {"acts", "waits", "goes-on", "fails"};
+    writer_puts(d->out, "<table class=\"lanes\">\n<tr><th class=\"number\">time</th>");
+    vector_for_each (title, &lanes->titles) {
+        writer_puts(d->out, "<th>");
+        html_prose(d, visible_text(d->arena, *title));
+        writer_puts(d->out, "</th>");
+    }
+    vector_for_each (step, &lanes->steps) {
+        html_printf(d->out, "</tr>\n<tr><td class=\"number\">%s</td>",
+                    lane_time_text(d->arena, lanes, step));
+        for (size_t lane = 0; lane < lanes->titles.count; lane++) {
+            html_printf(d->out, "<td class=\"lane%s\">",
+                        lane_waits_at(lanes, lane, step) ? " held" : "");
+            if (lane == step->lane) {
+                html_printf(d->out, "<div class=\"%s\">", marks[step->mark]);
+                html_prose(d, visible_text(d->arena, step->text));
+                writer_puts(d->out, "</div>");
+            }
+            writer_puts(d->out, "</td>");
+        }
+    }
+    writer_puts(d->out, "</tr>\n</table>\n");
+}

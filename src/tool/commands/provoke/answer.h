@@ -1,0 +1,54 @@
+/* answer.h: the answer of `inquest provoke`. */
+#pragma once
+
+#include "tool/control/recipe/log.h"
+#include "tool/trial/series.h"
+#include "tool/trial/tally.h"
+
+// A thread at the moment of its part in the race. Its frames refer to the report's first process.
+struct racer {
+    const char *function, *file; // the innermost of the user's own
+    unsigned line;
+    const char *does, *word; // of the other party
+    double time;
+    struct report_thread thread;
+};
+
+struct provoked_pause {
+    struct racer waiter;
+    unsigned arrival;
+    bool is_at_exit;
+    enum hold_end end;
+    double ended;
+    struct racer *other; // or NULL
+};
+
+struct provoke_answer {
+    const char *tool_version, *redacted;
+    struct series_summary series;
+    text_list command;
+    uint64_t seed;
+    size_t runs, found_at, places, holds;
+    bool is_aimed;
+
+    const struct message *cause, *detail;
+    VECTOR(struct provoked_pause) pauses;
+    struct racer *other_party;
+    bool needs_layout, needs_fill, is_minimal;
+    double failure_time;
+    const char *recipe, *recipe_text;
+    size_t replay_runs, replay_failures;
+    const struct report *report;
+    const char *output, *core;
+
+    size_t slowed;
+    const struct message *slowed_note;
+    struct tally others;
+    message_list hints;
+    const char *next_run, *next_repeat;
+};
+
+extern const struct answer_kind provoke_answer;
+
+// In timeline.c.
+void view_timeline(struct document *d, const struct provoke_answer *answer);

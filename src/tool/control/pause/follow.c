@@ -1,0 +1,57 @@
+#include "tool/control/pause/follow.h"
+
+#include "tool/control/pause/run.h"
+#include "tool/support/must.h"
+
+static void add_observer(struct supervise_options *options, struct observer *observer)
+{
+    for (size_t i = 0; i < COUNT(options->observers); i++) {
+        if (!options->observers[i]) {
+            options->observers[i] = observer;
+            return;
+        }
+    }
+}
+
+bool supervise_with_recipe(struct arena *arena, const struct supervise_options *options,
+                           struct supervise_result *result, struct error *err)
+{
+    if (!options->settings.recipe_text)
+        return supervise(arena, options, result, err);
+    struct recipe_run run = {
+        .arena = arena,
+        .settings = &options->settings,
+        .log = must(arena_new(arena, struct pause_log)),
+        .files = {.arena = &run.scratch, .options = &options->settings.examine},
+        .start = monotonic_seconds(),
+    };
+    if (!recipe_parse(arena, options->settings.recipe_text, &run.recipe, err))
+        return false;
+    for (size_t i = 0; i < run.recipe.pauses.count; i++)
+        must_push(arena, &run.log->pauses, (struct pause_record){0});
+    struct supervise_options observed = *options;
+    struct observer *surveying = surveying_begin(&run);
+    add_observer(&observed, memory_setup_begin(&run));
+    add_observer(&observed, surveying ?: pausing_begin(&run));
+    add_observer(&observed, hang_watch_begin(&run));
+    bool ran = supervise(arena, &observed, result, err);
+    if (run.log->end_time == 0)
+        run.log->end_time = recipe_run_time(&run);
+    if (surveying)
+        surveying_end(surveying);
+    result->pauses = run.log;
+    arena_release(&run.scratch);
+    return ran;
+}
+
+void recipe_advise(struct arena *arena, const struct run_settings *settings,
+                   struct supervise_result *result)
+{
+    struct recipe recipe;
+    if (!settings->recipe || result->processes.count || result->start_error ||
+        !recipe_parse(arena, settings->recipe_text, &recipe, NULL))
+        return;
+    result->unprovoked = pause_log_shortfall(arena, &recipe, result->pauses);
+    if (result->unprovoked)
+        advice_add(arena, &result->advice, *result->unprovoked);
+}

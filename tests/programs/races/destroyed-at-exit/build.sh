@@ -1,0 +1,6 @@
+#!/bin/sh
+set -eu
+S=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "$1"
+cd "$1"
+g++ -O2 -g -pthread "$S/metrics.cc" -o crash
