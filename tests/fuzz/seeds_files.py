@@ -149,6 +149,18 @@ def check():
         yield f"archive-{name}", file_part(f"{name}.a") + members * (name == "thin")
     yield "i386", file_part(tiny("cases/chain.c", "-g0", "-m32"))
 
+    Path("app/DEBIAN").mkdir(parents=True)
+    Path("app/DEBIAN/control").write_text(
+        "Package: a\nVersion: 1\nArchitecture: all\nDepends: libc6 (>= 2.17),\n b\n")
+    Path("app/tool").write_text("#!/usr/bin/env -S A=b sh -e\r\na.so: cannot open\n\tat a\n")
+    Path("app/link").symlink_to("../app/tool")
+    yield "script", file_part("app/tool") + choices(0, 0, 0)
+    run("dpkg-deb", "-Znone", "-b", "app", "a.deb")
+    run("tar", "cf", "a.tar", "-b1", "app")
+    run("zip", "-qry0", "a-manylinux_2_17.whl", "app")
+    for name in ("a.deb", "a.tar", "a-manylinux_2_17.whl"):
+        yield f"package-{name[-3:]}", file_part(name)
+
     profile = run(RELEASE_INQUEST, "profile").stdout
     profile = profile[:1800] + profile[-200:] if len(profile) > 2000 else profile
     cpuinfo = Path("/proc/cpuinfo").read_text().split("\n\n")[0]

@@ -53,7 +53,7 @@ static const struct problem *problem_of_absence(struct checker *checker,
     struct arena *arena = checker->arena;
     const char *name = missing->name, *folder = checker->target->folder;
     bool is_path = text_contains(name, "/");
-    const char *here = name[0] == '/' ? name : arena_printf(arena, "%s/%s", folder ?: ".", name);
+    const char *here = target_whole_path(arena, checker->target, name);
     if (!same_name(name, checker->complaint.object) ||
         (is_path && !missing->rejected && access(here, F_OK) == 0))
         return NULL;

@@ -17,15 +17,10 @@ void load_failure_add_problem(struct arena *arena, struct report_process *proces
                                      .module_index = NO_MODULE});
 }
 
-static const char *in_folder(struct arena *arena, const char *folder, const char *path)
-{
-    return folder && path[0] != '/' ? arena_printf(arena, "%s/%s", folder, path) : path;
-}
-
 static struct diagnosis *check_program(struct checker *checker, const char *program)
 {
     const struct message *why;
-    return check_file(checker, in_folder(checker->arena, checker->target->folder, program), &why);
+    return check_file(checker, target_whole_path(checker->arena, checker->target, program), &why);
 }
 
 static bool stops_loading(const struct problem *problem)

@@ -10,17 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from checking import (cc, check, held_to_truth_here, holds_when_saved, ids, message_ids, newer_libc,
-                      only_problem, said)
-from harness import inquest, run, run_report
+from checking import (cc, check, held_to_truth_here, holds_when_saved, ids, library, message_ids,
+                      newer_libc, only_problem, said)
+from harness import PROGRAMS, inquest, run, run_report
 from sharing import SAMPLES
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
-
-
-def library(path, source, *flags):
-    Path("source.c").write_text(source)
-    return cc(path, "-shared", "-fPIC", "source.c", *flags)
 
 
 def test_a_newer_glibc_is_blamed_on_its_symbols():
@@ -101,6 +96,28 @@ def test_a_missing_symbol(hashes, older, missing):
     library("libx.so", older, f"-Wl,--hash-style={hashes}")
     problem = only_problem(held_to_truth_here("app", "fails"), "missing-symbol")
     assert problem["symbols"] == [missing] and problem["culprit"].endswith("/libx.so")
+
+
+@pytest.mark.parametrize("damaged", ["libtwice.so", "app"])
+def test_a_segment_that_was_moved_is_not_blamed_on_the_page_size(damaged):
+    cc("libtwice.so", "-shared", "-fPIC", "twice.c")
+    cc("app", "uses.c", "-L.", "-ltwice", "-Wl,-rpath,$ORIGIN")
+    held_to_truth_here("app", "runs")
+    run("python3", PROGRAMS / "starting/shift.py", damaged)
+    problem = only_problem(held_to_truth_here("app", "fails"), "misaligned-segment")
+    assert Path(problem["file"]).name == damaged
+
+
+def test_a_copy_that_hides_a_better_one():
+    library("new/libx.so", "int count; void tick(void) {}")
+    library("old/libx.so", "int other;")
+    Path("app.c").write_text("extern int count; int main() { return count; }")
+    cc("app", "app.c", "-Lnew", "-lx", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/new")
+    held_to_truth_here("app", "runs")
+    problem = only_problem(held_to_truth_here("app", "fails", env={"LD_LIBRARY_PATH": "old"}),
+                           "missing-symbol")
+    assert said(problem, "path-variable") == {"variable": "LD_LIBRARY_PATH"}
+    assert said(problem, "other-copy-would-do")["file"].endswith("/new/libx.so")
 
 
 def test_a_plugin_may_take_symbols_from_its_host():

@@ -108,3 +108,31 @@ def marked_archive():
 def newer_libc():
     return cc("stub/libc.so.6", "-w", "-fno-builtin", "-shared", "-fPIC", "-nostdlib", "stub.c",
               f"-Wl,-soname,libc.so.6,--version-script={SOURCES}/stub.map")
+
+
+def library(path, source, *flags, compiler="gcc"):
+    name = "source.c" if compiler == "gcc" else "source.cc"
+    Path(name).write_text(source)
+    return cc(path, "-shared", "-fPIC", name, *flags, compiler=compiler)
+
+
+def script(path, text, mode=0o755):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text.encode())
+    Path(path).chmod(mode)
+    return path
+
+
+def plugin_host(*flags, output="host"):
+    return cc(output, PROGRAMS / "starting/host.c", *flags)
+
+
+def plugin_without_its_library(path="plugin.so"):
+    library("gone/libhelper.so", "int helper(void) { return 0; }")
+    return library(path, "int helper(void); int entry(void) { return helper(); }",
+                   "-Lgone", "-lhelper")
+
+
+def tls_library(name, size):
+    return cc(f"./lib{name}.so", "-shared", "-fPIC", f"-DSIZE={size}", f"-DNAME={name}",
+              PROGRAMS / "starting/state.c")

@@ -1,3 +1,4 @@
+#include "engine/base/text.h"
 #include "tool/commands/check/answer.h"
 #include "tool/commands/check/link_build.h"
 #include "tool/commands/cli/mistakes.h"
@@ -75,16 +76,15 @@ static int check_main(struct arena *arena, int argc, char **argv)
         return EXIT_BAD_INPUT;
     }
     struct check_results results = {0};
-    const struct load *host =
-        request.host || link ? NULL : plugins_find_host(&request.checker, argv + first);
+    bool are_files = !link; // each operand is one file that can be checked
     if (link)
         check_build(&request.checker, argv + first, &results);
     for (int i = first; i < argc && !link; i++) {
         activity_begin("checking %s", argv[i]);
         size_t known = results.unreadable.count;
-        if (host)
-            request.checker.host = plugins_may_be_for(host, argv[i]) ? host : NULL;
         check_path(&request.checker, argv[i], &results);
+        are_files &= results.files.count == (size_t)(i - first) + 1 &&
+                     text_equal(results.files.items[i - first]->path, argv[i]);
         const struct message *hint = hint_at_path(arena, argv[i]);
         if (hint && results.unreadable.count > known)
             results.unreadable.items[known] =
@@ -92,6 +92,8 @@ static int check_main(struct arena *arena, int argc, char **argv)
                         results.unreadable.items[known], hint);
         activity_end();
     }
+    if (are_files)
+        plugins_reconsider(&request.checker, &results, true);
     return answer(&request.output, &results, &target);
 }
 

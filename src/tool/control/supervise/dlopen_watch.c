@@ -11,15 +11,16 @@
 #include <unistd.h>
 
 enum {
-    FREE_HITS = 64,
-    WRITES_BEFORE_MENTION = 128,
+    FREE_HITS = 48,
+    WRITES_BEFORE_MENTION = 128, // on standard error; and more, the longer the process has run
+    OTHER_WRITE_WEIGHT = 4,
     WRITES_AFTER_MENTION = 1024,
     WRITE_LIMIT = 64 << 10, // of which the end is read
     PIECE_LIMIT = 16,
     OBJECT_LIMIT = 2048,
     FAILURES_PER_ARENA = 256,
 };
-static const double time_per_hit = 0.0005; // seconds; some twenty times what a hit costs
+static const double time_per_hit = 0.001; // seconds; some thirty times what a hit costs
 
 void dlopen_watch_begin(struct observer *observer, struct dlopen_watch *watch, struct task *task,
                         struct loader_layout *layout)
@@ -91,12 +92,16 @@ static void find_output_sites(struct dlopen_watch *watch, int tid)
 static void listen_to_output(struct observer *observer, struct dlopen_watch *watch,
                              struct process *process, int tid)
 {
-    if (watch->writes_to_follow || proc_status_has_signal(tid, "SigCgt", SIGTRAP))
+    if (watch->writes_to_follow) {
+        watch->writes_to_follow = (unsigned)max_u64(watch->writes_to_follow, WRITES_BEFORE_MENTION);
+        return;
+    }
+    if (watch->words.is_final || proc_status_has_signal(tid, "SigCgt", SIGTRAP))
         return;
     if (!watch->output_sites[0])
         find_output_sites(watch, tid);
-    watch->writes_to_follow = WRITES_BEFORE_MENTION;
-    watch->words = (struct last_words){0};
+    double earned = (monotonic_seconds() - process->start_time) / time_per_hit * OTHER_WRITE_WEIGHT;
+    watch->writes_to_follow = WRITES_BEFORE_MENTION + (unsigned)fmin(earned, WRITES_AFTER_MENTION);
     for (size_t i = 0; i < OUTPUT_SITES && watch->output_sites[i]; i++)
         observer_break_at(observer, process, watch->output_sites[i], NULL);
 }
@@ -112,13 +117,14 @@ static void keep(struct dlopen_watch *watch, struct kept_failure failure,
                  struct failure_names names)
 {
     if (watch->failure_count == KEPT_FAILURES) {
+        watch->words.is_final &= watch->words.failure-- > 0;
         watch->failure_count--;
         memmove(watch->failures, watch->failures + 1, watch->failure_count * sizeof failure);
         memmove(watch->names, watch->names + 1, watch->failure_count * sizeof names);
     }
     watch->failures[watch->failure_count] = failure;
     watch->names[watch->failure_count++] = names;
-    if (!watch->words.is_final || !watch->words.failure--) // it has gone on since its last words
+    if (!watch->words.is_final) // it has gone on since its last words
         watch->words = (struct last_words){0};
 }
 
@@ -184,15 +190,15 @@ static void read_output(struct dlopen_watch *watch, int tid, int fd, uint64_t ad
 static void at_output(struct observer *observer, struct dlopen_watch *watch, struct task *task,
                       const struct live_registers *registers)
 {
-    if (watch->writes_to_follow <= 1) {
+    if (watch->writes_to_follow <= OTHER_WRITE_WEIGHT) {
         watch->failure_count = watch->words.is_final ? watch->failure_count : 0;
         if (task->process->breakpoints->users == 1 ||
             watch->writes_to_follow) // not for a vforked child
             stop_listening(observer, watch, task->process);
         return;
     }
-    watch->writes_to_follow--;
     int fd = (int)function_argument(registers, 0);
+    watch->writes_to_follow -= fd == STDERR_FILENO ? 1 : OTHER_WRITE_WEIGHT;
     uint64_t address = function_argument(registers, 1), size = function_argument(registers, 2);
     uint64_t pieces[PIECE_LIMIT][2] = {{address, size}};
     size_t count =
@@ -248,16 +254,24 @@ double dlopen_watch_wake(struct observer *observer, struct dlopen_watch *watch,
 }
 
 // A thread that has read anything since has gone on with its work.
-const struct kept_failure *dlopen_watch_conclude(struct dlopen_watch *watch, int pid)
+static bool speaker_has_gone_on(const struct dlopen_watch *watch, const struct process *process)
+{
+    process_for_each_task (task, process)
+        if (task->tid == watch->speaker)
+            return thread_io_count(process->pid, task->tid, "syscr") > watch->reads;
+    return false;
+}
+
+const struct kept_failure *dlopen_watch_conclude(struct dlopen_watch *watch,
+                                                 const struct process *process)
 {
     struct last_words *words = &watch->words;
     if (!watch->failure_count)
         return NULL;
-    unsigned mentions = words->mention_count;
     last_words_finish(words, watch->names, watch->failure_count);
-    bool has_gone_on = !words->is_final && words->mention_count == mentions && watch->speaker &&
-                       thread_io_count(pid, watch->speaker, "syscr") > watch->reads;
-    return words->mention && !has_gone_on ? &watch->failures[words->failure] : NULL;
+    return words->is_final || (words->mention && !speaker_has_gone_on(watch, process))
+               ? &watch->failures[words->failure]
+               : NULL;
 }
 
 struct kept_failure dlopen_watch_fatal_lookup(struct dlopen_watch *watch, int tid)

@@ -59,7 +59,8 @@ void dlopen_watch_expect(struct observer *observer, struct dlopen_watch *watch,
                          struct process *process, const char *program);
 
 // Of a process that is ending: the failure that it gave up over, or NULL.
-const struct kept_failure *dlopen_watch_conclude(struct dlopen_watch *watch, int pid);
+const struct kept_failure *dlopen_watch_conclude(struct dlopen_watch *watch,
+                                                 const struct process *process);
 
 // Of a process that is ending in its loader: the function that a library called in vain, if any.
 struct kept_failure dlopen_watch_fatal_lookup(struct dlopen_watch *watch, int tid);

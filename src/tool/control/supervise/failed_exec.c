@@ -16,12 +16,13 @@
 #include <unistd.h>
 
 enum {
-    EXIT_USAGE = 2,     // of an interpreter that has been given an option with a CR
+    EXIT_USAGE = 2,     // or less, of an interpreter that is given an option with a CR
     EXIT_MINUS_1 = 255, // of Python's and Perl's children
     SCRIPT_DEPTH = 5,
     READ_LIMIT = 64 << 10, // a child that has read more has been at work
     STACK_REACH = 16 << 10,
     STRUCT_WORDS = 24, // posix_spawn's arguments are the largest that hold a path
+    PATH_COUNT_LIMIT = 4,
     NAME_LIMIT = 1024, // of the names that are looked up
 };
 
@@ -30,7 +31,7 @@ struct exec_search {
     struct target_machine target;
     struct memory *memory;
     struct map seen;
-    size_t names_tried;
+    size_t names_tried, paths_learnt;
     struct failed_exec found;
 };
 
@@ -51,10 +52,15 @@ bool program_is_shell(const char *name)
     return name && word_is_listed(name, "sh ash bash busybox dash ksh mksh zsh");
 }
 
-bool exit_may_tell_of_exec(int exit_status, bool has_execd)
+bool exit_tells_of_exec(int exit_status)
 {
-    return exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND ||
-           exit_status == (has_execd ? EXIT_USAGE : EXIT_MINUS_1);
+    return exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND;
+}
+
+static bool exit_may_tell_of_exec(int exit_status, bool has_execd)
+{
+    return exit_tells_of_exec(exit_status) ||
+           (has_execd ? exit_status <= EXIT_USAGE : exit_status == EXIT_MINUS_1);
 }
 
 static const char *file_named(const struct exec_search *search, const char *name)
@@ -134,19 +140,47 @@ static void try_pointer(struct exec_search *search, uint64_t address, unsigned w
         try_string(search, word, i == 0);
 }
 
+// A shell may have changed PATH since it started. The environment that it gave to exec has that.
+static void learn_path(struct exec_search *search, uint64_t address, unsigned word_size)
+{
+    uint64_t entry;
+    char start[sizeof "PATH=" - 1];
+    for (uint64_t i = 0;
+         i < NAME_LIMIT && address >= NULL_PAGES && address % word_size == 0 &&
+         memory_read_uint(search->memory, address + i * word_size, word_size, &entry) &&
+         entry >= NULL_PAGES && memory_read(search->memory, entry, start, sizeof start);
+         i++) {
+        const char *path = memcmp(start, "PATH=", sizeof start) == 0 && is_new(search, ~entry)
+                               ? memory_read_string(search->memory, search->scratch,
+                                                    entry + sizeof start, 4 * (size_t)PATH_LIMIT)
+                               : NULL;
+        if (path && !text_contains(search->target.program_path, path) &&
+            ++search->paths_learnt <= PATH_COUNT_LIMIT)
+            search->target.program_path =
+                arena_printf(search->scratch, "%s:%s", path, search->target.program_path ?: "/bin");
+    }
+}
+
 static void search_stack(struct exec_search *search, int pid, int tid, bool only_arguments)
 {
     struct live_process live;
     struct live_registers registers;
     if (!live_registers_read(tid, &registers) || !live_open(search->scratch, &live, pid, tid))
         return;
+    live_read_mappings(search->scratch, &live);
     search->memory = &live.memory;
     unsigned size = registers.arch->word_size;
     uint64_t sp = live_sp(&registers), word;
+    VECTOR(uint64_t) pointers = {0}; // the nearest first, be they of live frames or of dead ones
     for (uint64_t distance = 0; distance < STACK_REACH; distance += size)
         for (int side = -1; side <= 1; side += 2)
-            if (memory_read_uint(search->memory, sp + side * distance, size, &word))
-                try_pointer(search, word, size, only_arguments);
+            if (memory_read_uint(search->memory, sp + side * distance, size, &word) &&
+                word >= NULL_PAGES && is_new(search, hash_bytes(HASH_START, &word, sizeof word)))
+                must_push(search->scratch, &pointers, word);
+    vector_for_each (pointer, &pointers)
+        learn_path(search, *pointer, size);
+    vector_for_each (pointer, &pointers)
+        try_pointer(search, *pointer, size, only_arguments);
     live_close(&live);
 }
 
@@ -165,7 +199,7 @@ static bool first_line_is_at_fault(struct exec_search *search, int tid, int exit
         !script_line_read(search->scratch, start, &line) || !line.argument)
         return false;
     bool is_env = command->count && text_equal(path_base_name(command->items[0]), "env");
-    if (!text_ends_with(line.argument, "\r") && (!is_env || exit_status == EXIT_USAGE))
+    if (!text_ends_with(line.argument, "\r") && (!is_env || !exit_tells_of_exec(exit_status)))
         return false;
     search->found.path = must(arena_strdup(search->arena, script));
     return true;
@@ -202,21 +236,26 @@ static void search_shell(struct exec_search *search, int pid, int tid, const wor
 struct failed_exec failed_exec_find(struct arena *arena, int pid, int tid, int exit_status,
                                     bool has_execd)
 {
+    SCRATCH_ARENA(scratch);
+    if (!exit_may_tell_of_exec(exit_status, has_execd))
+        return (struct failed_exec){0};
+    const char *program = path_base_name(proc_link(&scratch, tid, "exe") ?: "");
+    if (exit_status <= EXIT_USAGE && !program_is_shell(program) &&
+        !text_starts_with(program, "python"))
+        return (struct failed_exec){0};
     // The kernel counts its own reading of a file's first line, so a child that has read nothing
     // has not found the file at all.
     uint64_t bytes_read = has_execd ? 1 : thread_io_count(pid, tid, "rchar");
     if (!bytes_read || bytes_read > READ_LIMIT)
         return (struct failed_exec){0};
-    SCRATCH_ARENA(scratch);
     struct exec_search search = {.arena = arena, .scratch = &scratch};
     search.target = target_of_host(&scratch, proc_words(&scratch, tid, "environ").items,
                                    proc_link(&scratch, tid, "cwd"));
     word_list command = proc_words(&scratch, tid, "cmdline");
-    const char *program = path_base_name(proc_link(&scratch, tid, "exe") ?: "");
     if (!has_execd)
         search_stack(&search, pid, tid, false);
     else if (first_line_is_at_fault(&search, tid, exit_status, &command) ||
-             exit_status == EXIT_USAGE)
+             !exit_tells_of_exec(exit_status))
         return search.found;
     else if (program_is_shell(program))
         search_shell(&search, pid, tid, &command);

@@ -12,8 +12,8 @@ struct failed_exec {
     bool is_guess;
 };
 
-// Whether a status may tell of such a failure at all.
-bool exit_may_tell_of_exec(int exit_status, bool has_execd);
+// 126 or 127.
+bool exit_tells_of_exec(int exit_status);
 
 // `has_execd` is false for a child that still runs its parent's program.
 struct failed_exec failed_exec_find(struct arena *arena, int pid, int tid, int exit_status,

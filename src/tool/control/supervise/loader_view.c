@@ -2,17 +2,18 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-#include "tool/control/supervise/start_stack.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
 enum { STACK_WORDS = 2048 };
 
-static bool fits(int pid, uint64_t base, uint64_t entry, const struct loader_layout *layout)
+// The thread is at the loader's entry.
+static bool fits(const struct live_registers *registers, const struct loader_layout *layout)
 {
     uint8_t code[SITE_CODE_SIZE];
-    return entry == layout->entry &&
-           live_read(pid, base + layout->sites[0], code, sizeof code) == sizeof code &&
+    uint64_t base = live_pc(registers) - layout->entry;
+    return layout->debug && base % PAGE == 0 &&
+           live_read(registers->tid, base + layout->sites[0], code, sizeof code) == sizeof code &&
            memcmp(code, layout->code, sizeof code) == 0;
 }
 
@@ -50,14 +51,9 @@ uint64_t loader_view_find(int pid, struct loader_layout *layout)
     struct live_registers registers;
     if (!live_registers_read(pid, &registers) || registers.arch != &arch_x86_64)
         return 0;
-    uint64_t base = start_stack_auxv(pid, registers.arch, AT_BASE);
-    if (!base)
-        return 0;
-    uint64_t entry = live_pc(&registers) - base;
-    return fits(pid, base, entry, layout) ||
-                   (read_layout(pid, layout) && fits(pid, base, entry, layout))
-               ? base
-               : 0;
+    bool is_known =
+        fits(&registers, layout) || (read_layout(pid, layout) && fits(&registers, layout));
+    return is_known ? live_pc(&registers) - layout->entry : 0;
 }
 
 const char *loader_view_string(struct arena *arena, int tid, uint64_t address)

@@ -124,6 +124,21 @@ static struct dlopen_cause cause_of(struct tracing *session, const struct dlopen
     return dlopen_watch_explain(session->arena, watch, failure, tid);
 }
 
+// The first advice is about the summary, which need not be said twice.
+static void set_summary(struct report_process *report, const struct message *summary)
+{
+    report->crash->summary = summary;
+    if (report->advice.count)
+        report->advice.items[0].problem = summary;
+}
+
+static void mark_as_guess(struct arena *arena, struct report_process *report)
+{
+    const struct message *guess = MESSAGE(
+        arena, "likely-cause", "probably because of this: {cause:message}", report->crash->summary);
+    set_summary(report, message_uncertain_if(arena, guess, true));
+}
+
 static struct report_process *report_of(struct tracing *session, const struct task *task,
                                         struct dlopen_cause cause)
 {
@@ -139,14 +154,8 @@ static struct report_process *report_of(struct tracing *session, const struct ta
             .summary = cause.summary});
     if (cause.problem)
         load_failure_add_problem(session->arena, report, cause.problem);
+    set_summary(report, cause.summary);
     return report;
-}
-
-static const struct message *as_guess(struct arena *arena, const struct message *summary)
-{
-    return message_uncertain_if(
-        arena, MESSAGE(arena, "likely-cause", "probably because of this: {cause:message}", summary),
-        true);
 }
 
 // A crash just after such a failure, as by an exception that carries dlerror's text.
@@ -159,7 +168,7 @@ static void at_report(struct observer *self, struct report_process *report)
         !(report->crash->signal || report->crash->kind == CRASH_PANIC) ||
         report->crash->kind == CRASH_KILLED)
         return;
-    struct dlopen_cause cause = cause_of(session, watch, dlopen_watch_conclude(watch, process->pid),
+    struct dlopen_cause cause = cause_of(session, watch, dlopen_watch_conclude(watch, process),
                                          LIST_FIRST(&process->tasks)->tid);
     if (!cause.summary)
         return;
@@ -207,7 +216,7 @@ static struct report_process *report_failed_exec(struct tracing *session, const 
         session->arena, pid, exec.path, proc_words(&scratch, tid, "environ").items,
         proc_link(&scratch, tid, "cwd"));
     if (report && exec.is_guess)
-        report->crash->summary = as_guess(session->arena, report->crash->summary);
+        mark_as_guess(session->arena, report);
     return report;
 }
 
@@ -218,8 +227,7 @@ static bool passes_failure_on(const struct start_notes *notes, int tid, int exit
     SCRATCH_ARENA(scratch);
     const char *program = path_base_name(proc_link(&scratch, tid, "exe") ?: "");
     bool is_same = exit_status == notes->child_status;
-    if (has_said_so ||
-        (is_same && (exit_status == EXIT_CANNOT_RUN || exit_status == EXIT_NOT_FOUND)))
+    if (has_said_so || (is_same && exit_tells_of_exec(exit_status)))
         return true;
     if (notes->has_forked_since)
         return false;
@@ -233,19 +241,18 @@ static struct report_process *failure_of(struct tracing *session, struct task *t
 {
     struct start_notes *notes = notes_of(&session->start_failures.observer, task->process);
     const struct kept_failure *kept =
-        notes->watch ? dlopen_watch_conclude(notes->watch, task->process->pid) : NULL;
+        notes->watch ? dlopen_watch_conclude(notes->watch, task->process) : NULL;
     struct report_process *report =
         report_of(session, task, cause_of(session, notes->watch, kept, task->tid));
     if (report) {
         if (notes->watch->words.mention == MENTION_VAGUE)
-            report->crash->summary = as_guess(session->arena, report->crash->summary);
+            mark_as_guess(session->arena, report);
         return report;
     }
     if (notes->failure && passes_failure_on(notes, task->tid, exit_status, kept && !kept->name))
         return notes->failure;
     // The command's own exec is explained by refusal.h.
     if (notes->child_status == exit_status ||
-        !exit_may_tell_of_exec(exit_status, notes->has_execd) ||
         (!notes->has_execd && task->process->pid == session->command.pid))
         return NULL;
     return report_failed_exec(session, task, exit_status, notes->has_execd);

@@ -8,6 +8,7 @@
 #include "tool/target/loader/archive.h"
 #include "tool/target/loader/identify.h"
 #include "tool/target/loader/package.h"
+#include "tool/target/loader/plugins.h"
 #include "tool/target/loader/script.h"
 #include "tool/target/loader/system_files.h"
 
@@ -16,28 +17,44 @@
 static void check_folder(struct checker *checker, const char *folder, int depth,
                          struct check_results *out);
 
-static void hold_to_claim(struct checker *checker, struct diagnosis *diagnosis)
-{
-    const char *claimed = checker->package ? checker->package->glibc : NULL;
-    const char *needed = diagnosis->least.glibc;
-    if (claimed && needed && strverscmp(needed, claimed) > 0)
-        must_push(checker->arena, &diagnosis->notes,
-                  MESSAGE(checker->arena, "package-claims-older-glibc",
-                          "its package claims to run with glibc {claimed:word}, but it needs "
-                          "{needed:word}",
-                          claimed, needed));
-}
-
 static void check_one(struct checker *checker, const char *path, struct check_results *out)
 {
     const struct message *why;
     struct diagnosis *diagnosis = check_file(checker, path, &why);
-    if (diagnosis) {
-        hold_to_claim(checker, diagnosis);
+    if (diagnosis)
         must_push(checker->arena, &out->files, diagnosis);
-    } else {
+    else
         must_push(checker->arena, &out->unreadable, why);
+}
+
+static void hold_to_claim(struct arena *arena, const struct unpacked *package,
+                          struct diagnosis *file)
+{
+    const char *needed = file->least.glibc;
+    if (package->glibc && needed && strverscmp(needed, package->glibc) > 0)
+        diagnosis_add_note(
+            arena, file,
+            MESSAGE(arena, "package-claims-older-glibc",
+                    "its package claims to run with glibc {claimed:word}, but it needs "
+                    "{needed:word}",
+                    package->glibc, needed));
+}
+
+// Of a folder whose files belong together.
+static void check_tree(struct checker *checker, const char *folder, struct check_results *out)
+{
+    struct check_results results = {0};
+    check_folder(checker, folder, 0, &results);
+    plugins_reconsider(checker, &results, false);
+    if (checker->package) {
+        vector_for_each (file, &results.files)
+            hold_to_claim(checker->arena, checker->package, *file);
+        results_drop_prefix(checker->arena, &results, checker->package->prefix);
     }
+    vector_for_each (file, &results.files)
+        must_push(checker->arena, &out->files, *file);
+    vector_for_each (gap, &results.unreadable)
+        must_push(checker->arena, &out->unreadable, *gap);
 }
 
 // The files get a checker of their own, since what one remembers goes by inodes and paths.
@@ -46,17 +63,11 @@ static void check_unpacked(const struct checker *outer, const struct unpacked *p
 {
     struct target_machine target = *outer->target;
     struct checker checker = *outer;
-    struct check_results results = {0};
     target.installed = package->is_installed ? package->folder : NULL;
     checker.target = &target;
     checker.package = package;
     checker.scanned = checker.interpreters = (struct map){0};
-    check_folder(&checker, package->folder, 0, &results);
-    results_drop_prefix(outer->arena, &results, package->prefix);
-    vector_for_each (file, &results.files)
-        must_push(outer->arena, &out->files, *file);
-    vector_for_each (gap, &results.unreadable)
-        must_push(outer->arena, &out->unreadable, *gap);
+    check_tree(&checker, package->folder, out);
 }
 
 // False if the file is no package.
@@ -131,7 +142,7 @@ void check_path(struct checker *checker, const char *path, struct check_results 
     struct stat status;
     size_t before = out->files.count + out->unreadable.count;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        check_folder(checker, path, 0, out);
+        check_tree(checker, path, out);
     else if (!check_package(checker, path, out))
         check_one(checker, path, out);
     interrupt_pass_on();

@@ -88,6 +88,7 @@ void results_drop_prefix(struct arena *arena, struct check_results *results, con
     rename_messages(&r, &results->unreadable);
     vector_for_each (file, &results->files) {
         rename_text(&r, &(*file)->path);
+        rename_text(&r, &(*file)->host);
         rename_messages(&r, &(*file)->notes);
         vector_for_each (problem, &(*file)->problems) {
             rename_text(&r, &(*problem)->file);

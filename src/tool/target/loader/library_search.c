@@ -47,8 +47,7 @@ void library_try_file(struct loader *loader, struct library_search *search, stru
 {
     struct arena *arena = loader->arena;
     const struct target_machine *target = loader->target;
-    if (place.path[0] != '/' && target->folder)
-        place.path = arena_printf(arena, "%s/%s", target->folder, place.path);
+    place.path = target_whole_path(arena, target, place.path);
     const char *root = place.travels ? NULL : target->root;
     struct error err;
     const struct elf_binary *binary = binary_open(arena, root, place.path, &err);

@@ -96,9 +96,7 @@ static void find_interpreter(struct loader *loader)
     struct arena *arena = loader->arena;
     const struct target_machine *target = loader->target;
     struct load *load = &loader->load;
-    const char *path = load->interpreter;
-    if (path[0] != '/' && target->folder)
-        path = arena_printf(arena, "%s/%s", target->folder, path);
+    const char *path = target_whole_path(arena, target, load->interpreter);
     struct error err;
     const struct elf_binary *binary = binary_open(arena, target->root, path, &err);
     bool unseen = target->profile || target->foreign;

@@ -6,9 +6,7 @@
 // `name` is a path, or is sought in PATH.
 bool plugins_use_host(struct checker *checker, const char *name, struct error *err);
 
-// The only program among the paths, which end with NULL, if it can call dlopen; or NULL.
-const struct load *plugins_find_host(const struct checker *checker, char *const *paths);
-
-// For a host that was only inferred. False unless the path is a library that looks like a plugin,
-// and not like a module of a runtime that the host lacks.
-bool plugins_may_be_for(const struct load *host, const char *path);
+// For results that were made without a host. If just one of the files is a program, and it can call
+// dlopen, those that look like its plugins are checked again with it. Unless the user has named
+// them together, a problem that only this shows is unsure.
+void plugins_reconsider(struct checker *checker, struct check_results *results, bool are_named);

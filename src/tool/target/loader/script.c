@@ -36,8 +36,7 @@ static const char *file_on_target(struct arena *arena, const struct target_machi
                                   const char *path, struct stat *status)
 {
     char resolved[PATH_LIMIT];
-    if (path[0] != '/' && target->folder)
-        path = path_join(arena, target->folder, path);
+    path = target_whole_path(arena, target, path);
     const char *installed = target_installed_file(arena, target, path);
     if (!installed && target->root && !path_resolve_in_root(target->root, path, resolved))
         return NULL;

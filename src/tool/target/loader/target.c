@@ -222,6 +222,16 @@ bool target_has_interpreter(const struct target_machine *target, const char *pat
     return fd >= 0 && close(fd) == 0;
 }
 
+const char *target_whole_path(struct arena *arena, const struct target_machine *target,
+                              const char *path)
+{
+    char *whole = must(arena_strdup(
+        arena, path_join(arena, path[0] != '/' && target->folder ? target->folder : "", path)));
+    for (char *at = whole; (at = strstr(at, "/./"));)
+        memmove(at, at + 2, strlen(at + 2) + 1);
+    return whole;
+}
+
 const char *target_installed_file(struct arena *arena, const struct target_machine *target,
                                   const char *path)
 {

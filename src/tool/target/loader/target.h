@@ -50,6 +50,10 @@ const char *target_interpreter_for(struct arena *arena, const struct target_mach
                                    const struct elf_binary *binary,
                                    const struct architecture *architecture);
 
+// As it reads from the target's folder, and without any "./" on the way.
+const char *target_whole_path(struct arena *arena, const struct target_machine *target,
+                              const char *path);
+
 // Where this machine has the file that the package installs at that path of the target's; or NULL.
 const char *target_installed_file(struct arena *arena, const struct target_machine *target,
                                   const char *path);

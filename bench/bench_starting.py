@@ -1,0 +1,68 @@
+"""What watching for a failed dlopen or exec adds to healthy commands under `inquest run`.
+
+With INQUEST_BEFORE set to another build's command, that is measured too."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from bench_run import processor_seconds
+from measure import INQUEST, Command, print_table
+
+ROUNDS = int(os.environ.get("ROUNDS", "15"))
+PYTHON = "/usr/bin/python3"
+OPENS = "import ctypes\nfor i in range(500): ctypes.CDLL(f'./lib{i}.so')"
+PROBES = ("import ctypes\nfor i in range(500):\n try: ctypes.CDLL(f'./none{i}.so')\n"
+          " except OSError: pass")
+LOOKUPS = "import ctypes\nfor i in range(500): hasattr(ctypes.CDLL(f'./lib{i}.so'), 'optional')"
+WRITES = ("import ctypes, os\ntry: ctypes.CDLL('./none.so')\nexcept OSError: pass\n"
+          "for i in range(5000): os.write(1, b'a line\\n')")
+
+
+def times(command: Command, folder: str) -> tuple[float, float]:
+    wall, processor = time.monotonic(), processor_seconds()
+    subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL,
+                   stderr=subprocess.DEVNULL)
+    return time.monotonic() - wall, processor_seconds() - processor
+
+
+def compare(work: str, command: Command, folder: str, before: str | None) -> list[str]:
+    ways: list[Command] = [[], [INQUEST, "run", "--"], *([[before, "run", "--"]] if before else [])]
+    rounds = [[times([*way, *command], folder) for way in ways] for _ in range(ROUNDS)]
+    wall, processor = ([statistics.median(each[way][kind] for each in rounds)
+                        for way in range(len(ways))] for kind in (0, 1))
+    row = [work, f"{wall[0] * 1e3:.1f} ms", f"{wall[1] * 1e3:.1f} ms", f"{wall[1] / wall[0]:.2f}"]
+    if before:
+        row += [f"{wall[1] / wall[2]:.2f}", f"{processor[1] / processor[2]:.2f}"]
+    return row
+
+
+def main() -> None:
+    before = os.environ.get("INQUEST_BEFORE")
+    works: list[tuple[str, Command]] = [
+        ("Python starts", [PYTHON, "-c", "pass"]),
+        ("500 dlopens", [PYTHON, "-c", OPENS]),
+        ("500 dlopens, each with a dlsym that fails", [PYTHON, "-c", LOOKUPS]),
+        ("500 dlopens that fail", [PYTHON, "-c", PROBES]),
+        ("one that fails, then 5,000 writes", [PYTHON, "-c", WRITES]),
+        ("200 execs of true", ["sh", "-c", "for i in $(seq 200); do /bin/true; done"]),
+        ("200 execs of Perl", ["sh", "-c", "for i in $(seq 200); do perl -e 1; done"]),
+        ("200 execs that exit with 1", ["sh", "-c", "for i in $(seq 200); do /bin/false; done; :"]),
+        ("Java starts", ["java", "-version"]),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "lib.c").write_text("int x;")
+        subprocess.run(["cc", "-shared", "lib.c", "-o", "lib.so"], check=True, cwd=folder)
+        for number in range(500):
+            shutil.copy(Path(folder, "lib.so"), Path(folder, f"lib{number}.so"))
+        print_table(["work", "bare", "inquest run", "ratio",
+                     *(["to the other build", "in processor time"] if before else [])],
+                    [compare(work, command, folder, before) for work, command in works])
+
+
+if __name__ == "__main__":
+    main()
