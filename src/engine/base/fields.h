@@ -38,9 +38,10 @@ enum presence {
 enum privacy {
     BY_TYPE,
     PRIVATE,
-    KEEP_HEX,      // an offset or a build ID
-    KEEP_MATCHING, // what matches one of `patterns`
-    KEEP_NAME,     // of something in the user's code; or whole, if it matches
+    KEEP_HEX,        // an offset or a build ID
+    KEEP_MATCHING,   // what matches one of `patterns`
+    KEEP_NAME,       // of something in the user's code; or whole, if it matches
+    KEEP_EXPRESSION, // its names, but not its indices and keys
     KEEP_FILE_NAME,
     KEEP_RELEASE,
     KEEP_SYSTEM_NAME,

@@ -126,6 +126,7 @@ enum {
     DW_AT_GNU_ranges_base = 0x2132,
     DW_AT_GNU_addr_base = 0x2133,
     DW_AT_GNU_discriminator = 0x2136,
+    DW_AT_go_kind = 0x2900,
     DW_AT_go_runtime_type = 0x2904,
 };
 

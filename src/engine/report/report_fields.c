@@ -17,7 +17,7 @@ static const struct shape value = SHAPE("value", R,
 
 #define R struct report_printed
 static const struct shape printed = SHAPE("printed", R,
-    {"expression", AT(R, expression), .presence = REQUIRED, .privacy = KEEP_NAME},
+    {"expression", AT(R, expression), .presence = REQUIRED, .privacy = KEEP_EXPRESSION},
     {"value", AT(R, value.value)},
     {"type", AT(R, type), .privacy = KEEP_NAME},
     {"error", AT(R, error)},
@@ -130,7 +130,7 @@ static const struct shape coverage = SHAPE("coverage", R,
 
 #define R struct report_heap_pointer
 static const struct shape heap_pointer = SHAPE(NULL, R,
-    {"expression", AT(R, expression), .presence = REQUIRED, .privacy = KEEP_NAME},
+    {"expression", AT(R, expression), .presence = REQUIRED, .privacy = KEEP_EXPRESSION},
     {"function", AT(R, function), .privacy = KEEP_NAME},
     {"offset", AT(R, offset), .presence = REQUIRED});
 #undef R

@@ -69,6 +69,10 @@ coverage_lines text_coverage_lines(struct arena *arena, const report_coverages *
 void text_write_headline(struct text_writer *page);
 void text_write_source(struct text_writer *page, const struct report_crash *crash,
                        const struct report_thread *thread);
+void text_write_variables(struct text_writer *page, const report_values *variables);
+void text_write_printed(struct text_writer *page);
+// Its size and its frame, where those are not plain to see; or NULL.
+const char *text_printed_note(struct text_writer *page, const struct report_printed *printed);
 void text_write_place(struct text_writer *page, const struct report_frame *frame);
 const char *text_place(struct text_writer *page, const struct report_frame *frame);
 const char *text_frame_name(struct text_writer *page, const struct report_frame *frame);

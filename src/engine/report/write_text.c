@@ -95,6 +95,7 @@ static void write_crashed_thread(struct text_writer *page)
     const struct report_thread *thread = &page->process->threads.items[0];
     size_t first = crash->frame > 0 && !page->style->full ? (size_t)crash->frame : 0;
     text_write_source(page, crash, thread);
+    text_write_variables(page, &crash->variables);
     text_print(page, TEXT_PLAIN, "\n");
     if (page->process->threads.count > 1)
         text_print(page, TEXT_FAINT, "  thread %d%s%s\n", thread->id, thread->name ? ", " : "",
@@ -270,6 +271,7 @@ static void write_process(struct text_writer *page)
         write_crashed_thread(page);
     write_other_threads(page, has_crashed_thread, all_threads);
     write_nameless_modules(page, all_threads ? process->threads.count : 1);
+    text_write_printed(page);
 
     new_line_if(page, process->mappings.count);
     vector_for_each (mapping, &process->mappings)

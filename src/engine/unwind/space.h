@@ -38,7 +38,7 @@ struct space {
     struct page_cache cache;
     range_table module_ranges;
     struct map step_plans, calls, tail_calls; // what the unwinder has worked out, by address
-    struct map types, vtables;                // and what engine/value has
+    struct map types, vtables, runtime_types; // and what engine/value has
     uint64_t searched_bytes, search_limit;    // of debug info, for entries that no address leads to
 };
 

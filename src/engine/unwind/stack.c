@@ -173,6 +173,20 @@ bool stack_unwind(struct space *space, const struct thread_state *thread, size_t
     return list_frames(&u, shown);
 }
 
+const struct stack_frame *stack_frame_at_depth(struct space *space,
+                                               const struct thread_state *thread, size_t depth)
+{
+    struct unwinding u = {.space = space, .stack = &(struct stack){.thread = thread}};
+    struct walk walk;
+    walk_start(&walk, space, thread);
+    for (const struct frame *frame; u.kept.count <= HIDDEN_CALLERS && (frame = walk_next(&walk));)
+        if (walk.count > depth && !keep_frame(&u, frame, true))
+            return NULL;
+    for (size_t i = u.kept.count; i-- > 0;)
+        calls_link_to_caller(space, u.kept.items[i]);
+    return u.kept.count ? u.kept.items[0] : NULL;
+}
+
 const char *stack_frame_function(const struct stack_frame *frame)
 {
     if (frame && frame->named.count)

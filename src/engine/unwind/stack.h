@@ -39,5 +39,9 @@ enum { LATE_FRAME_LIMIT = 2000 };
 bool stack_unwind(struct space *space, const struct thread_state *thread, size_t *effort,
                   struct stack *out);
 
+// Walks again to one frame, which may be one that was folded away. NULL if there is none.
+const struct stack_frame *stack_frame_at_depth(struct space *space,
+                                               const struct thread_state *thread, size_t depth);
+
 // The name of the frame's own function, not of one inlined into it. NULL if it has none.
 const char *stack_frame_function(const struct stack_frame *frame);

@@ -7,11 +7,7 @@
 #include "engine/value/nodes.h"
 
 // A template's argument, or else the member type that stands for it: GCC leaves some arguments out.
-static inline struct value_type cxx_type(struct object object, size_t index, const char *inner)
-{
-    struct die class = object_definition(object), argument = record_type_argument(class, index);
-    return type_of(die_exists(argument) ? argument : record_inner_type(class, inner));
-}
+struct value_type cxx_type(struct object object, size_t index, const char *inner);
 
 static inline bool cxx_has(struct object object, const char *path)
 {

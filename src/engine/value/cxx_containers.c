@@ -2,15 +2,6 @@
 #include "engine/base/text.h"
 #include "engine/value/cxx.h"
 
-uint64_t cxx_header_size(struct object beside, struct value_type node)
-{
-    struct object header = object_at(beside, node, 0);
-    uint64_t end = 0;
-    vector_for_each (member, &object_record(header)->members)
-        end = max_u64(end, member->offset + object_size(object_field(header, member)));
-    return end;
-}
-
 static struct object bit_at(struct object_contents *self, uint64_t index)
 {
     struct object bit =
@@ -120,6 +111,11 @@ static bool present_deque(struct object_contents *out)
                 (present_number(out, end, "_M_cur") - present_number(out, end, "_M_first")) / size -
                 state[SKIPPED];
         block_count = present_number(out, deque, "_M_impl._M_map_size");
+        uint64_t block;
+        if (!present_failed(out) && count && read_node_word(out, state[BLOCKS], &block) &&
+            block != first)
+            present_damage(out,
+                           PHRASE("deque-bad-start", "it starts in a block that is not its own"));
     } else {
         state[BLOCKS] = present_number(out, deque, "__map_.__begin_");
         state[BLOCK_LENGTH] = size < 256 ? 4096 / size : 16;
@@ -132,7 +128,7 @@ static bool present_deque(struct object_contents *out)
     out->form = CONTENTS_SEQUENCE;
     out->at = deque_element;
     if (check_count(out, count, size) && count &&
-        !(check_capacity(out, count, block_count * state[BLOCK_LENGTH]) &&
+        !(!out->damage && check_capacity(out, count, block_count * state[BLOCK_LENGTH]) &&
           check_address(out, state[BLOCKS], word)))
         out->count = 0;
     return true;

@@ -25,10 +25,28 @@ static struct object located(struct space *space, const struct stack_frame *fram
     return object;
 }
 
+// Crystal describes a struct argument by the slot that holds the address of its copy. No argument
+// can itself begin with an address in the frame that it is given to.
+static struct object past_crystal_slot(const struct stack_frame *frame, struct object argument)
+{
+    enum { RED_ZONE = 128 };
+    uint64_t address, sp;
+    bool is_slot = object_kind(argument) >= TYPE_ARRAY && object_kind(argument) <= TYPE_RECORD &&
+                   object_has_address(argument) &&
+                   space_read_word(argument.space, argument.address, &address) &&
+                   registers_get(&frame->frame.registers, argument.space->arch->sp, &sp) &&
+                   address >= sp - RED_ZONE && address < frame->frame.cfa;
+    return is_slot ? object_at(argument, argument.type, address) : argument;
+}
+
 struct object frame_object(struct space *space, const struct stack_frame *frame, struct die die)
 {
     struct die function = frame->place->function;
-    return located(space, frame, die, die_exists(function) ? function.unit->language : LANGUAGE_C);
+    struct object object =
+        located(space, frame, die, die_exists(function) ? function.unit->language : LANGUAGE_C);
+    bool is_parameter = die_tag(die) == DW_TAG_formal_parameter;
+    return object.language == LANGUAGE_CRYSTAL && is_parameter ? past_crystal_slot(frame, object)
+                                                               : object;
 }
 
 struct object global_object(struct space *space, struct module *module,
@@ -76,6 +94,17 @@ static bool is_readable(struct object object)
     return object_read(object, &(char){0}, 1);
 }
 
+// A coroutine also has what each co_await waits for, and its temporaries.
+static bool is_compilers_name(const char *name)
+{
+    size_t letters = strcspn(name, "0123456789");
+    return text_starts_with(name, "__") || text_starts_with(name, "_Coro_") ||
+           word_is_listed(name, "Is Fs") ||
+           (name[letters] &&
+            (strncmp(name, "Aw", letters) == 0 || strncmp(name, "Yd", letters) == 0 ||
+             strncmp(name, "T", letters) == 0));
+}
+
 // GCC gives the captures and a coroutine's parameters entries of their own, marked as artificial.
 // They may be known where the pointer to them all is not.
 static void add_artificial(struct variable_gathering *g)
@@ -83,8 +112,7 @@ static void add_artificial(struct variable_gathering *g)
     for (size_t i = 0; i < g->call->scope_count; i++)
         die_for_each_child (child, g->call->scopes[i]) {
             const char *name = die_tag(child) == DW_TAG_variable ? die_name(child) : NULL;
-            if (!name || !die_inherited(child, DW_AT_artificial).number ||
-                text_starts_with(name, "__") || text_starts_with(name, "_Coro_"))
+            if (!name || !die_inherited(child, DW_AT_artificial).number || is_compilers_name(name))
                 continue;
             struct frame_variable variable = variable_of(g, child);
             struct frame_variable *known = find(g->out, g->first, name);
@@ -124,6 +152,25 @@ static bool add_hidden(struct variable_gathering *g, const struct frame_variable
     return true;
 }
 
+// Until a coroutine first suspends, Clang describes its parameters by the objects that they were
+// moved from. The true ones are in its frame, where they may have no name.
+static void take_from_coroutine_frame(struct variable_gathering *g)
+{
+    struct object state = {0};
+    die_for_each_child (child, g->call->scopes[0])
+        if (die_tag(child) == DW_TAG_variable && text_equal(die_name(child), "__coro_frame"))
+            state = frame_object(g->space, g->frame, child);
+    for (size_t i = g->first; object_exists(state) && i < g->out->count; i++) {
+        struct object *object = &g->out->items[i].object;
+        if (object_kind(*object) != TYPE_RECORD ||
+            (object_has_address(*object) && object->address - state.address < object_size(state)))
+            continue;
+        struct object copy = object_member(state, g->out->items[i].name);
+        *object = object_exists(copy) ? object_within(copy, 0, object->type)
+                                      : object_unknown(*object, object->type);
+    }
+}
+
 static void add_locals(struct variable_gathering *g)
 {
     dies locals = {0};
@@ -160,6 +207,11 @@ void frame_add_variables(struct space *space, const struct stack_frame *frame,
     }
     if (has_hidden)
         add_artificial(&g);
+    bool has_record = false;
+    for (size_t i = g.first; i < out->count; i++)
+        has_record |= object_kind(out->items[i].object) == TYPE_RECORD;
+    if (has_record && call->scopes[0].unit->language == LANGUAGE_CPP)
+        take_from_coroutine_frame(&g);
     if (with_locals)
         add_locals(&g);
 }

@@ -34,16 +34,16 @@ static struct die type_at(struct object interface, uint64_t descriptor)
 {
     struct space *space = interface.space;
     struct module *module = space_module_at(space, descriptor);
-    struct runtime_type_search *s = module ? map_get(&space->types, descriptor | 1) : NULL;
-    if (module && !s && (s = arena_new(space->arena, struct runtime_type_search))) {
-        struct symbol types;
-        s->address = descriptor - module->debug_bias;
-        s->offset =
-            module_symbol_named(module, "runtime.types", &types) ? descriptor - types.address : 0;
-        lookup_in_unit(space, interface.type.die.unit, false, is_the_type, s);
-        map_put(space->arena, &space->types, descriptor | 1, s);
-    }
-    return s ? s->type : (struct die){0};
+    const struct die *known =
+        module ? map_get(&space->runtime_types, descriptor) : &(struct die){0};
+    if (known)
+        return *known;
+    struct symbol types;
+    struct runtime_type_search s = {.address = descriptor - module->debug_bias};
+    if (module_symbol_named(module, "runtime.types", &types))
+        s.offset = descriptor - types.address;
+    lookup_in_unit(space, interface.type.die.unit, false, is_the_type, &s);
+    return *lookup_remember(space, &space->runtime_types, descriptor, s.type);
 }
 
 // An interface holds a pointer itself, and points to any other value.
@@ -101,8 +101,9 @@ bool present_go(struct object_contents *out)
         return present_interface(out);
     // A named string or slice has its own name, and the runtime's members.
     const struct dwarf_record *layout = object_record(object);
-    enum { GO_KIND = 0x2900, KIND_SLICE = 23, KIND_STRING = 24 };
-    uint64_t kind = layout->members.count ? die_attribute(object.type.die, GO_KIND).number : 0;
+    enum { KIND_SLICE = 23, KIND_STRING = 24 };
+    uint64_t kind =
+        layout->members.count ? die_attribute(object.type.die, DW_AT_go_kind).number : 0;
     if (kind == KIND_STRING)
         return present_slice(out, CONTENTS_TEXT, "str");
     return kind == KIND_SLICE && present_slice(out, CONTENTS_SEQUENCE, "array");

@@ -6,8 +6,11 @@
 
 void lookup_without_limit(struct space *space)
 {
+    if (space->search_limit == UINT64_MAX)
+        return;
     space->search_limit = UINT64_MAX;
-    space->types = space->vtables = (struct map){0}; // they remember what was not found
+    space->types = space->vtables = space->runtime_types =
+        (struct map){0}; // they remember what was not found
 }
 
 static bool may_search(const struct space *space)
@@ -67,8 +70,9 @@ struct definition_search {
 static bool is_the_definition(void *context, struct die entry)
 {
     struct definition_search *s = context;
-    if (!type_is_record(entry) || die_attribute(entry, DW_AT_declaration).form ||
-        !text_equal(die_name(entry), s->last) ||
+    unsigned tag = die_tag(entry);
+    if (!(type_is_record(entry) || tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type) ||
+        die_attribute(entry, DW_AT_declaration).form || !text_equal(die_name(entry), s->last) ||
         !text_equal(name_in_scope_of(s->arena, entry, s->last), s->qualified))
         return false;
     s->found = entry;
@@ -81,7 +85,7 @@ struct die lookup_definition(struct space *space, struct dwarf_unit *near, const
         .arena = space->arena, .qualified = qualified, .last = name_last_part(qualified)};
     bool is_nested = s.last != qualified;
     struct dwarf *own = near ? dwarf_linked_unit(near)->dwarf : NULL;
-    if (lookup_in_dwarf(space, own, NULL, is_nested, is_the_definition, &s))
+    if (lookup_in_dwarf(space, own, near, is_nested, is_the_definition, &s))
         return s.found;
     // A library that the program only links to is not opened for this, unless the user is waiting.
     vector_for_each (module, &space->modules) {
@@ -97,4 +101,12 @@ struct die lookup_definition(struct space *space, struct dwarf_unit *near, const
             break;
     }
     return s.found;
+}
+
+const struct die *lookup_remember(struct space *space, struct map *map, uint64_t key,
+                                  struct die found)
+{
+    static const struct die none;
+    struct die *kept = arena_copy(space->arena, &found, sizeof found);
+    return kept && map_put(space->arena, map, key, kept) ? kept : &none;
 }

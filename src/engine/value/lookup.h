@@ -26,5 +26,9 @@ bool lookup_in_dwarf(struct space *space, struct dwarf *dwarf, struct dwarf_unit
 // What follows the last "::" that is not inside brackets.
 const char *name_last_part(const char *qualified);
 
-// The struct with exactly this name: in `near`'s file, or else the program's. `near` may be NULL.
+// The type with exactly this name: in `near`'s file, or else the program's. `near` may be NULL.
 struct die lookup_definition(struct space *space, struct dwarf_unit *near, const char *qualified);
+
+// Keeps what a search found, or that it found nothing, in one of the space's maps. Never NULL.
+const struct die *lookup_remember(struct space *space, struct map *map, uint64_t key,
+                                  struct die found);

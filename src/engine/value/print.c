@@ -177,7 +177,7 @@ static void print_pointer(struct printer *p, const struct object_contents *point
     }
     if (pointer->is_borrowed && object_exists(pointer->inner) &&
         (object_size(pointer->inner) == 0 || object_read(pointer->inner, &(char){0}, 1))) {
-        if (nesting == 1 && !is_literal_language(pointer->whole) &&
+        if (nesting == 1 && !p->request->hides_address && !is_literal_language(pointer->whole) &&
             (is_reference || contents_of(pointer->inner).form == CONTENTS_TEXT))
             writer_printf(&p->out, is_reference ? "@%#lx: " : "%#lx ", pointer->storage);
         print_target(p, pointer->inner, nesting);

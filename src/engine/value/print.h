@@ -20,6 +20,7 @@ extern const struct print_limits print_brief, print_asked, print_full;
 struct print_request {
     const struct print_limits *limits;
     bool follows_pointer; // a plain pointer is shown with its target
+    bool hides_address;   // of a reference
     bool with_children;
     bool may_be_unborn; // its constructor may be yet to run, so what is wrong with it is no damage
     size_t *effort;     // counts the values that were printed; or NULL

@@ -20,5 +20,7 @@ static inline const char *value_without_address(const char *text)
 {
     const char *end = text_starts_with(text, "@0x") ? strstr(text, ": ") : NULL;
     text = end ? end + 2 : text;
-    return text_starts_with(text, "0x") ? strchr(text, '"') ?: text : text;
+    const char *string = text_starts_with(text, "0x") ? strchr(text, '"') : NULL;
+    const char *arrow = string ? strstr(text, " -> ") : NULL; // its target merely holds a string
+    return string && !(arrow && arrow < string) ? string : text;
 }

@@ -84,16 +84,16 @@ static struct value_type concrete_type(struct space *space, uint64_t vtable)
 {
     enum { FIRST_METHOD = 3 };
     struct module *module = space_module_at(space, vtable);
-    struct vtable_search *s = module ? map_get(&space->types, vtable | 1) : NULL;
-    if (module && !s && (s = arena_new(space->arena, struct vtable_search))) {
-        uint64_t method = 0;
-        space_read_word(space, vtable + FIRST_METHOD * space->arch->word_size, &method);
-        s->address = vtable - module->debug_bias;
-        lookup_in_dwarf(space, module_dwarf(module), module_function_at(module, method).unit, false,
-                        is_the_vtable, s);
-        map_put(space->arena, &space->types, vtable | 1, s);
-    }
-    return type_of(s ? s->type : (struct die){0});
+    const struct die *known = module ? map_get(&space->runtime_types, vtable) : &(struct die){0};
+    if (known)
+        return type_of(*known);
+    uint64_t method = 0;
+    space_read_word(space, vtable + FIRST_METHOD * space->arch->word_size, &method);
+    struct dwarf *dwarf = module_dwarf(module);
+    struct vtable_search s = {.address = vtable - module->debug_bias};
+    lookup_in_dwarf(space, dwarf, module_function_at(module, method).unit, false, is_the_vtable,
+                    &s);
+    return type_of(*lookup_remember(space, &space->runtime_types, vtable, s.type));
 }
 
 static bool is_text(const char *name)

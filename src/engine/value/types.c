@@ -192,10 +192,8 @@ struct die type_definition(struct space *space, struct die resolved)
     if (name && !size_of_declared(space, resolved))
         found =
             lookup_definition(space, resolved.unit, name_in_scope_of(space->arena, resolved, name));
-    found = die_exists(found) ? found : resolved;
-    if ((kept = arena_copy(space->arena, &found, sizeof found)))
-        map_put(space->arena, &space->types, (uintptr_t)resolved.start, kept);
-    return found;
+    return *lookup_remember(space, &space->types, (uintptr_t)resolved.start,
+                            die_exists(found) ? found : resolved);
 }
 
 bool type_is_named(struct die resolved, const char *names)
@@ -278,7 +276,10 @@ static const char *spell(struct arena *arena, struct value_type type, int depth)
     if (type_kind(type) == TYPE_ARRAY && (type.dimensions || tag == DW_TAG_array_type)) {
         struct writer bounds = writer_to_arena(arena);
         for (; type_kind(type) == TYPE_ARRAY && depth++ < MAX_NAME_DEPTH; type = type_inside(type))
-            writer_printf(&bounds, type_array_length(type, &length) ? "[%lu]" : "[]", length);
+            if (type_array_length(type, &length))
+                writer_printf(&bounds, "[%lu]", length);
+            else
+                writer_puts(&bounds, "[]");
         return arena_printf(arena, "%s %s", spell(arena, type, depth), writer_text(&bounds));
     }
     if (type_is_record(type.declared) || tag == DW_TAG_enumeration_type)

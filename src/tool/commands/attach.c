@@ -1,6 +1,7 @@
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/print_options.h"
 #include "tool/explain/examine.h"
 #include "tool/support/activity.h"
 #include "tool/support/must.h"
@@ -85,6 +86,7 @@ static int attach_main(struct arena *arena, int argc, char **argv)
 {
     struct attach_request request = {.output.style.all_threads = true};
     int first = command_parse_options(&command_attach, arena, &request, argc, argv);
+    print_options_check(&command_attach, &request.examine.print);
     if (argc - first != !request.pid)
         command_usage_error(&command_attach, "name one process id");
     int pid = parse_pid(arena, request.pid ? request.pid : argv[first]);
@@ -111,6 +113,7 @@ const struct command command_attach = {
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS({"pid", 'p', "PID", "the process, as gdb and strace take it", set_text,
                         IN(struct attach_request, pid)},
+                       GROUP_OF(print_options, struct attach_request, examine.print),
                        GROUP_OF(report_output_options, struct attach_request, output),
                        GROUP_OF(examine_options, struct attach_request, examine)),
     .main = attach_main,

@@ -1,5 +1,6 @@
 #include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/print_options.h"
 #include "tool/explain/core_report.h"
 #include "tool/support/say.h"
 
@@ -33,6 +34,7 @@ static int core_main(struct arena *arena, int argc, char **argv)
 {
     struct core_request request = {0};
     int first = command_parse_options(&command_core, arena, &request, argc, argv);
+    print_options_check(&command_core, &request.examine.print);
     struct error err;
     request.core =
         choose_core(&command_core, arena, argc - first, argv + first, &request.examine, &err);
@@ -55,6 +57,7 @@ const struct command command_core = {
         "          inquest core core.zst --exe build/server --sysroot rootfs\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS(GROUP_OF(core_options, struct core_request, examine),
+                       GROUP_OF(print_options, struct core_request, examine.print),
                        GROUP_OF(report_output_options, struct core_request, output),
                        GROUP_OF(examine_options, struct core_request, examine)),
     .main = core_main,

@@ -2,6 +2,7 @@
 #include "tool/commands/cli/guard_option.h"
 #include "tool/commands/cli/mistakes.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/print_options.h"
 #include "tool/commands/cli/recipe_option.h"
 #include "tool/control/container/client.h"
 #include "tool/control/supervise/streams.h"
@@ -135,6 +136,7 @@ static int run_main(struct arena *arena, int argc, char **argv)
         return in_container_main(arena, argc - 2, argv + 2);
     struct run_request request = {.options.mode = SUPERVISE_FOREGROUND};
     int first = command_parse_options(&command_run, arena, &request, argc, argv);
+    print_options_check(&command_run, &request.options.settings.examine.print);
     struct supervise_options options = request.options;
     if (first == argc)
         command_usage_error(&command_run, "name a command to run");
@@ -172,6 +174,7 @@ const struct command command_run = {
                 GROUP_OF(recipe_option, struct run_request, options.settings),
                 {"suspend", 0, NULL, "keep the first crashed process alive for a debugger",
                  set_flag, IN(struct run_request, options.suspend)},
+                GROUP_OF(print_options, struct run_request, options.settings.examine.print),
                 GROUP_OF(report_output_options, struct run_request, output),
                 GROUP_OF(examine_options, struct run_request, options.settings.examine)),
     .main = run_main,

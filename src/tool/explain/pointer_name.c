@@ -247,3 +247,18 @@ struct named_pointer name_bad_pointer(struct analysis *analysis, unsigned number
     return space->arch == &arch_x86_64 && t.recent.steps.count ? guilty_argument(&t, address)
                                                                : (struct named_pointer){0};
 }
+
+void conclude_null_access(struct analysis *analysis, const char *verb, uint64_t size,
+                          uint64_t address, const struct named_pointer *pointer)
+{
+    if (pointer->value == 0 && object_kind(pointer->lvalue.object) == TYPE_RECORD)
+        CONCLUDE(
+            analysis, CRASH_NULL_DEREFERENCE, "empty-access",
+            "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is empty",
+            verb, size, address, pointer->name);
+    else
+        CONCLUDE(analysis, CRASH_NULL_DEREFERENCE, "null-access",
+                 "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is "
+                 "{value:address=NULL}",
+                 verb, size, address, pointer->name, pointer->value);
+}

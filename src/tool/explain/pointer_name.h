@@ -20,3 +20,7 @@ struct named_pointer name_bad_pointer(struct analysis *analysis, unsigned number
 
 // What a plain or smart pointer points to, or where an empty container keeps its elements.
 bool pointer_value(struct object pointer, uint64_t *out);
+
+// Concludes that the access went through that pointer, which is NULL, nearly so, or empty.
+void conclude_null_access(struct analysis *analysis, const char *verb, uint64_t size,
+                          uint64_t address, const struct named_pointer *pointer);

@@ -17,4 +17,7 @@ const struct shape run_settings_shape = SHAPE(NULL, R,
     {"recipe-text", AT(R, recipe_text)},
     {"full", AT(R, examine.full)},
     {"source-dir", LIST(R, examine.source_dirs)},
+    {"print", LIST(R, examine.print.expressions)},
+    {"thread", AT(R, examine.print.thread)},
+    {"frame", AT(R, examine.print.frame)},
     {"no-cache", AT(R, examine.no_cache)});

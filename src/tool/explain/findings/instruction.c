@@ -1,9 +1,11 @@
 // The faulting instruction: what it read or wrote, and through which variable.
 #include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/load_failure.h"
 #include "tool/explain/pointer_name.h"
+#include "tool/explain/shown_variables.h"
 #include "tool/target/decode/isa.h"
 
 struct faulting {
@@ -49,6 +51,19 @@ static const struct message *why_refused(const struct faulting *f, const struct 
                    "which must be aligned to {alignment:count} bytes", access->size);
 }
 
+static void show_owner(struct analysis *analysis, const struct lvalue *pointer)
+{
+    const struct path_step *path = pointer->path->parent;
+    bool is_target = path->kind == STEP_TARGET;
+    struct arena *arena = analysis->space->arena;
+    const char *name = path_text(arena, is_target ? path->parent : path);
+    show_variable(
+        analysis,
+        (struct frame_variable){.name = is_target ? arena_printf(arena, "*%s", name) : name,
+                                .object = pointer->owner},
+        2, false);
+}
+
 static void explain_access(struct faulting *f)
 {
     uint64_t address, base = 0;
@@ -63,16 +78,10 @@ static void explain_access(struct faulting *f)
     const struct mapping *mapping = snapshot_mapping_at(f->analysis->space->snapshot, address);
     bool writes = access->writes && (!access->reads || mapping);
     const char *verb = writes ? "write" : access->writes ? "update" : "read";
-    if (name && base == 0 && object_kind(pointer.lvalue.object) == TYPE_RECORD)
-        CONCLUDE(
-            f->analysis, CRASH_NULL_DEREFERENCE, "empty-access",
-            "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is empty",
-            verb, access->size, address, name);
-    else if (name && (address < NULL_PAGES || base == 0))
-        CONCLUDE(f->analysis, CRASH_NULL_DEREFERENCE, "null-access",
-                 "{access:word} of {size:count} byte{|s} at {address}: `{pointer:variable}` is "
-                 "{value:address=NULL}",
-                 verb, access->size, address, name, base);
+    if (name && pointer.is_in_memory && object_exists(pointer.lvalue.owner))
+        show_owner(f->analysis, &pointer.lvalue);
+    if (name && (address < NULL_PAGES || base == 0))
+        conclude_null_access(f->analysis, verb, access->size, address, &pointer);
     else if (address < NULL_PAGES)
         CONCLUDE(f->analysis, CRASH_NULL_DEREFERENCE, "unnamed-null-access",
                  "{access:word} of {size:count} byte{|s} at {address}, through a "

@@ -177,6 +177,18 @@ json_t *keep_name(struct redactor *r, const json_t *value, const struct field *f
     return dom_text(r->level == REDACT_NAMES ? HIDDEN : bare_name(r->arena, name));
 }
 
+json_t *keep_expression(struct redactor *r, const json_t *value, const struct field *field)
+{
+    const char *text = json_string_value(value), *open = text ? strchr(text, '[') : NULL;
+    if (open) // a key may itself hold brackets, so all from the first to the last goes
+        text = arena_printf(r->arena, "%.*s[" HIDDEN "%s", (int)(open - text), text,
+                            strrchr(open, ']') ?: "");
+    if (!text)
+        return NULL;
+    bool is_hidden = r->level == REDACT_NAMES || strpbrk(text, "\"'/") || strstr(text, "0x");
+    return dom_text(is_hidden ? HIDDEN : text);
+}
+
 static const char *file_name_of(struct redactor *r, const char *path)
 {
     return r->level != REDACT_NAMES || file_is_public(r, path) ? path_base_name(path) : HIDDEN;

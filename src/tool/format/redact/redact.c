@@ -45,6 +45,7 @@ static json_t *keep_field(struct redactor *r, const json_t *value, const struct 
         [KEEP_HEX] = keep_hex,
         [KEEP_MATCHING] = keep_matching,
         [KEEP_NAME] = keep_name,
+        [KEEP_EXPRESSION] = keep_expression,
         [KEEP_FILE_NAME] = keep_file_name,
         [KEEP_RELEASE] = keep_release,
         [KEEP_SYSTEM_NAME] = keep_system_name,

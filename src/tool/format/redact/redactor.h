@@ -44,7 +44,8 @@ keeper keep_group_program, keep_group_function; // those of the group's report
 bool is_about_public_module(struct redactor *r);
 
 // names.c
-keeper keep_name;      // of something in the user's code
+keeper keep_name; // of something in the user's code
+keeper keep_expression;
 keeper keep_file_name; // without its folder
 keeper keep_command;   // takes the whole list: the program, without its arguments
 keeper keep_shell_command, keep_difference_name, keep_release, keep_system_name;

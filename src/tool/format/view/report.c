@@ -3,6 +3,7 @@
 
 #include "engine/base/text.h"
 #include "tool/format/view/view.h"
+#include "tool/support/must.h"
 
 // Unless the document is roomy. GitHub takes 65,536 characters.
 enum { SHOWN_STACKS = 12, LISTED_IDS = 6 };
@@ -29,6 +30,25 @@ static void view_cause(struct process_view *s)
     vector_for_each (detail, &crash->details)
         document_paragraph(s->d, view_words(s->d, *detail));
     document_source(s->d, s->process);
+    document_values(s->d, &crash->variables);
+}
+
+static void view_printed(struct process_view *s)
+{
+    struct document *d = s->d;
+    report_values values = {0};
+    vector_for_each (printed, &s->process->printed) {
+        struct report_value value = printed->value;
+        const char *note = text_printed_note(&s->page, printed);
+        value.name =
+            note ? document_printf(d, "%s (%s)", printed->expression, note) : printed->expression;
+        value.value = printed->error ? document_printf(d, "<%s>", view_words(d, printed->error))
+                                     : text_or(value.value, HIDDEN);
+        must_push(d->arena, &values, value);
+    }
+    if (values.count)
+        document_heading(d, "Printed");
+    document_values(d, &values);
 }
 
 static void view_registers(struct document *d, const struct report_thread *thread)
@@ -218,6 +238,7 @@ static void view_process(struct document *d, const struct report *report,
     document_headline(d, process->crash ? TONE_BAD : TONE_PLAIN, headline_of(&s));
     if (process->crash)
         view_cause(&s);
+    view_printed(&s);
     view_threads(&s);
     view_listed_fields(d, &report_process_shape, process, process);
     view_notes(d, "Incomplete", &process->incomplete);

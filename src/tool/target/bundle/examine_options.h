@@ -6,6 +6,12 @@
 #include "engine/unwind/snapshot.h"
 #include "tool/target/symbols/remedy.h"
 
+struct print_options {
+    text_list expressions;
+    uint64_t thread; // its ID; 0 for the first
+    uint64_t frame;  // its number plus 1; 0 to search outwards
+};
+
 struct examine_options {
     const char *exe;      // stands in for the main program's file
     const char *sysroot;  // holds the files of the machine that the snapshot came from
@@ -13,6 +19,7 @@ struct examine_options {
     text_list debug_dirs, source_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
+    struct print_options print;
     // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.
     const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
                          const char *module_path);

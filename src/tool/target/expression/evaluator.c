@@ -22,9 +22,7 @@ struct object refuse_unreadable(struct evaluator *e, struct operand_value operan
 {
     struct object object = operand.object;
     if (!object_has_address(object))
-        return REFUSE(e, "print-optimised-away",
-                      "`{expression:variable}` is not known here: it was optimised away, or is a "
-                      "thread-local that this thread has not used",
+        return REFUSE(e, "print-optimised-away", "`{expression:variable}` was optimised away here",
                       operand.text);
     const struct mapping *mapping = snapshot_mapping_at(e->space->snapshot, object.address);
     if (mapping && mapping->access)
@@ -68,4 +66,12 @@ const struct message *near_names_hint(const struct near_names *names)
     return names->any.count
                ? MESSAGE(names->arena, "print-others", "names there: {names:name}", &names->any)
                : NULL;
+}
+
+bool expression_refuse_unreadable(const struct expression_scope *scope, const char *text,
+                                  struct object object, struct error *err)
+{
+    struct evaluator e = {.scope = scope, .space = scope->space, .arena = scope->space->arena};
+    refuse_unreadable(&e, (struct operand_value){object, text});
+    return error_pass_on(err, 0, e.error);
 }

@@ -33,3 +33,7 @@ struct expression_result {
 
 bool expression_value(const struct expression_scope *scope, const char *text,
                       struct expression_result *out, struct error *err);
+
+// Fails with the reason why the value that an expression gave cannot be read.
+bool expression_refuse_unreadable(const struct expression_scope *scope, const char *text,
+                                  struct object object, struct error *err);

@@ -86,6 +86,13 @@ static bool has_debug_info(const struct expression_scope *scope)
     return scope->space->program && module_dwarf(scope->space->program);
 }
 
+static bool is_thread_local(struct die variable)
+{
+    struct bytes location = die_attribute(variable, DW_AT_location).block;
+    uint8_t last = location.size ? location.data[location.size - 1] : 0;
+    return last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address;
+}
+
 struct object evaluate_name(struct evaluator *e, const char *name, const char *file)
 {
     struct near_names names = {.arena = e->arena, .typed = name}, unused = names;
@@ -107,6 +114,12 @@ struct object evaluate_name(struct evaluator *e, const char *name, const char *f
         names.any = in_frame;
         if (all.count > 1)
             return refuse_rivals(e, name, &all);
+        if (all.count && is_thread_local(all.items[0].die) &&
+            !object_has_address(all.items[0].object))
+            return REFUSE(e, "print-no-thread-block",
+                          "`{name}` is thread-local, and this thread has not used it, or its C "
+                          "library does not say where it is",
+                          name);
         if (all.count && die_exists(all.items[0].die))
             return all.items[0].object;
         found = is_plain ? in_frames(e, name, false, &unused) : found;

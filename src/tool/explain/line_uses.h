@@ -1,0 +1,34 @@
+/* line_uses.h: the variables that a line of source names, and what it does with each.
+ *
+ * It reads the syntax that C, C++, Rust and Go share. What it takes for a name may be none, so each
+ * counts only once the frame's debug info has a variable for it.
+ *
+ * Memory: the space's arena. */
+#pragma once
+
+#include "engine/value/frame_variables.h"
+
+// "order.lines[i].sku" is four uses: that, and each expression that it begins with.
+struct line_use {
+    const char *text;
+    struct object object; // null if it cannot be worked out
+    bool is_root;         // it is a variable; the uses that follow extend it
+    bool may_be_stale;
+    enum {
+        USED_PLAINLY,
+        USED_AS_ARGUMENT,
+        USED_FOR_MEMBER,
+        USED_FOR_ELEMENT,
+        USED_FOR_TARGET,
+        USED_FOR_CALL
+    } how;
+    const char *member;
+};
+
+struct line_uses {
+    VECTOR(struct line_use) all;
+    bool follows_result; // it also goes through a pointer that a call returned
+};
+
+struct line_uses line_uses_of(struct space *space, const struct stack_frame *frame,
+                              const struct source_call *call, const char *line);

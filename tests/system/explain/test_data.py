@@ -1,0 +1,130 @@
+"""The default report names the bad pointer as the user does, and shows the data around it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from findings import args_of, ids
+from harness import PROGRAMS, arguments, build, core_report, dump_core, inquest, run_report
+from libcxx import libcxx_flags
+from values import assert_values, without_addresses
+
+BUILDS = ["g++ -O0", "g++ -O2", "clang++-19 -O0", "clang++-19 -O2"]
+
+
+def built(name, how, folder):
+    compiler, *flags = how.split()
+    flags = [word for flag in flags for word in (libcxx_flags() if flag == "libc++" else [flag])]
+    return build(shutil.copy(PROGRAMS / "values" / name, folder), "-std=c++20", *flags,
+                 compiler=compiler, output=folder / "program")
+
+
+def crash_of(*command):
+    [process] = run_report(*command)["processes"]
+    return process["crash"]
+
+
+def shown(crash):
+    return {each["name"]: without_addresses(each.get("value", "?"))
+            for each in crash.get("variables", [])}
+
+
+def named(crash):
+    summary = crash["findings"][0]
+    return summary["args"]["pointer"] if summary["id"] in ("null-access", "empty-access") else None
+
+
+@pytest.fixture(scope="module", params=BUILDS)
+def nulls(request, tmp_path_factory):
+    return built("nulls.cc", request.param, tmp_path_factory.mktemp("nulls"))
+
+
+POINTERS = {
+    "smart": "order.customer", "moved_from": "owner", "in_container": "account", "in_libc": "text",
+    "member_in_libc": "order->label", "chain": "order->next->next", "empty_vector": "order.lines",
+    "element": "customers[1]", "virtual_call": "shape", "guarded": None}
+
+
+def test_the_pointer_has_the_name_that_the_users_frame_knows(nulls):
+    found = {way: named(crash_of(nulls, way)) for way in POINTERS}
+    assert found in (POINTERS, POINTERS | {"element": "customers[i]"})
+
+
+def test_without_source_it_has_that_name_or_none(nulls, tmp_path):
+    source = nulls.parent / "nulls.cc"
+    os.rename(source, tmp_path / "away")
+    try:
+        found = {way: named(crash_of(nulls, way)) for way in POINTERS}
+    finally:
+        os.rename(tmp_path / "away", source)
+    assert {way: name for way, name in found.items() if name not in (None, POINTERS[way])} == {}
+    assert all(found[way] for way in ("smart", "moved_from", "in_libc", "member_in_libc", "chain"))
+
+
+def test_the_lines_variables_and_the_pointers_owner_are_shown(nulls):
+    crash = crash_of(nulls, "smart")
+    assert ids(crash) == ["empty-access"]
+    assert shown(crash) == {
+        "order": '{id = 2, note = "alice ", customer = nullptr, lines = [], next = A, label = 0x0}',
+        "scale": "3", "spent": "40"}
+    assert 'note = "alice "' in inquest("run", "--", nulls, "smart", status=-11).stderr
+    assert "alice" not in inquest("run", "--redact", "--", nulls, "smart", status=-11).stderr
+
+
+@pytest.mark.parametrize("how", BUILDS)
+def test_captures_and_a_coroutines_parameters_are_arguments(how, tmp_path):
+    program = built("captures.cc", how, tmp_path)
+    [process] = run_report(program, "lambda")["processes"]
+    given = arguments(process["threads"][0]["frames"][0])
+    assert set(given) == {"user", "hits", "limit", "extra"} and named(process["crash"]) == "hits"
+    assert (given["user"], given["hits"], given["limit"][-1]) == ('"alice"', "0x0", "3")
+    [process] = run_report(program, "coroutine")["processes"]
+    given = arguments(process["threads"][0]["frames"][0])
+    if "-O0" in how:
+        assert given == {"url": '"https://billing/v1"', "tier": "0x0"}
+    assert set(given) == {"url", "tier"} and given["url"] in (None, '"https://billing/v1"')
+
+
+@pytest.fixture(scope="module", params=["g++ -O0", "clang++-19 -O0 libc++"])
+def damaged(request, tmp_path_factory):
+    return built("damaged.cc", request.param, tmp_path_factory.mktemp("damaged"))
+
+
+@pytest.mark.parametrize("how, damage", [
+    ("huge-vector", "container-too-large"), ("backward-vector", "container-bad-ends"),
+    ("wild-vector", "container-points-nowhere"), ("ring-list", "container-ring container-bad-link"),
+    ("huge-list", "container-too-large"), ("long-list", "container-too-few"),
+    ("ring-chain", "container-ring"), ("wild-chain", "container-points-nowhere"),
+    ("ring-map", "container-ring container-bad-link"), ("huge-table", "container-too-large"),
+    ("wild-deque", "deque-bad-start container-over-capacity container-points-nowhere"),
+    ("huge-string", "container-over-capacity")])
+def test_a_damaged_container_is_a_finding(damaged, how, damage):
+    member = "cart." + how.split("-")[1]
+    core = dump_core(damaged, how)
+    process = core_report(core, "--full", "--print", member)
+    [finding] = args_of(process["crash"], "container-damaged")
+    assert finding["container"] == member and finding["damage"]["id"] in damage.split()
+    assert "<damaged: " in process["printed"][0]["value"]
+    if "vector" in how:
+        assert_values(core, {"cart.vector[0]": "print-damaged"})
+
+
+@pytest.mark.parametrize("how", ["sound", "half-built"])
+def test_a_container_that_is_sound_or_not_yet_made_is_none(damaged, how):
+    assert "container-damaged" not in ids(crash_of(damaged, how))
+
+
+def test_a_long_value_is_cut_and_full_shows_it_all():
+    Path("long.cc").write_text("""
+        #include <string>
+        #include <vector>
+        void use(std::vector<int> &numbers, std::string &text) { __builtin_trap(); }
+        int main() { std::vector<int> v(5000, 1); std::string s(60000, 'x'); use(v, s); }""")
+    core = dump_core(build(Path("long.cc").absolute(), compiler="g++"))
+    brief, full = (arguments(core_report(core, *options)["threads"][0]["frames"][0])
+                   for options in ([], ["--full"]))
+    assert brief["numbers"].endswith("1, ... 4,984 more]") and brief["text"].endswith('x"...')
+    assert full["numbers"].endswith(": [" + "1, " * 4999 + "1]")
+    assert full["text"].endswith(f': "{"x" * 60000}"')
