@@ -32,6 +32,35 @@ const char *text_frame_name(struct text_writer *page, const struct report_frame 
     return !frame->has_address ? "?" : arena_printf(page->scratch, "%#lx", frame->address);
 }
 
+// Of a text that is longer than `limit`. An object ends after a whole part, with its brackets
+// closed, so that the next argument does not read as one of its members.
+static void write_start_of(struct writer *w, const char *text, size_t limit)
+{
+    enum { MAX_DEPTH = 8 };
+    char open[MAX_DEPTH], closing[MAX_DEPTH + 1] = "";
+    size_t depth = 0, end = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < limit && depth < MAX_DEPTH; i++) {
+        const char *bracket = in_string ? NULL : strchr("{}[]()", text[i]);
+        bool opens = bracket && strchr("{[(", text[i]);
+        if (opens)
+            open[depth++] = bracket[1];
+        depth -= bracket && !opens && depth;
+        in_string ^= text[i] == '"';
+        i += in_string && text[i] == '\\';
+        if (opens ? end == 0 : depth && !in_string && text[i] == ' ' && text[i - 1] == ',') {
+            end = i + 1;
+            for (size_t k = 0; k < depth; k++)
+                closing[k] = open[depth - 1 - k];
+            closing[depth] = '\0';
+        }
+    }
+    if (end == 0)
+        for (end = limit; end && (text[end] & 0xc0) == 0x80;)
+            end--;
+    writer_printf(w, "%.*s…%s", (int)end, text, closing);
+}
+
 static void write_value(struct writer *w, const struct report_value *value, enum brevity brevity)
 {
     const char *text = !value->value      ? "?"
@@ -47,10 +76,11 @@ static void write_value(struct writer *w, const struct report_value *value, enum
         writer_printf(w, "%s", value->name);
         return;
     }
-    for (size = is_cut ? limit : size; is_cut && size && (text[size] & 0xc0) == 0x80;)
-        size--;
-    writer_printf(w, "%s=%s%.*s%s", value->name, value->uncertain && value->value ? "~" : "",
-                  (int)size, text, is_cut ? "…" : "");
+    writer_printf(w, "%s=%s", value->name, value->uncertain && value->value ? "~" : "");
+    if (is_cut)
+        write_start_of(w, text, limit);
+    else
+        writer_puts(w, text);
 }
 
 static bool is_lambda_itself(struct arena *arena, const struct report_frame *frame,

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-cp "$programs/stack/shop.cc" .
+cp "$ROOT/tests/programs/stack/shop.cc" .
 g++ -g -pthread shop.cc -o shop
 dump_core ./shop
 

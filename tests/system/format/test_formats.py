@@ -176,7 +176,7 @@ def check_what_unfolds(page):
     core = dump_core(build("stack/shop.cc", "-pthread", compiler="g++"))
     inquest("core", "--format", "html", "-o", "shop.html", core)
     page.open("shop.html")
-    assert all(map(reads, ["sum += pricing.rate(order, region)", "std::for_each(orders.", "job();"]))
+    assert all(map(reads, ["sum += pricing.rate(order", "std::for_each(orders.", "job();"]))
     for summary, hidden in [("job();", "sleep_for"), ("4 frames of std::function", "_M_invoke"),
                             ("orders = [", "[1] = {id = 0, customer = nullptr")]:
         assert not reads(hidden)

@@ -92,7 +92,8 @@ def test_a_fold_tells_that_the_program_was_exiting(stops):
     assert names_in(inquest("core", dump_core(stops, "exit")).stdout) == ["tidy", "[exit]"]
 
 
-@pytest.mark.parametrize("way, is_advised", [("assert", False), ("thread", False), ("printf", True)])
+@pytest.mark.parametrize("way, is_advised",
+                         [("assert", False), ("thread", False), ("printf", True)])
 def test_libcs_debug_info_is_advised_only_if_its_frames_are_read(stops, way, is_advised):
     text = run(*WITHOUT_DEBUG_INFO, INQUEST, "core", dump_core(stops, way)).stdout
     assert ("libc6-dbg" in text, "libc.so.6 has build ID" in text) == (is_advised, is_advised)
@@ -112,7 +113,8 @@ def test_a_module_that_is_in_the_recursion_is_not_called_innocent(stops):
 
 
 def test_the_librarys_own_report_is_folded_too(stops):
-    result = run(stops, "assert", status=-6, env={"LD_PRELOAD": str(BUILD / "libinquest-preload.so")})
+    preload = {"LD_PRELOAD": str(BUILD / "libinquest-preload.so")}
+    result = run(stops, "assert", status=-6, env=preload)
     assert names_in(result.stderr) == ["[__assert_fail to abort]", "check", "main"]
 
 
@@ -171,6 +173,16 @@ def test_arguments_give_way_to_the_width_of_a_line(count):
     [(_, row, _, _)] = ROW.findall(text := shown([frame]))
     assert max(map(len, text.splitlines())) <= 120
     assert "(arg0=7, arg1" in row and row.endswith(")  widgets/draw.c:9")
+
+
+@pytest.mark.parametrize("value, cut", [
+    ("[" + "{id = 1, tags = [22, 33]}, " * 3 + "{}]", "[{id = 1, tags = [22, 33]}, {id = 1, …}]"),
+    ('{a = 1, b = "x, \\"}, ' + "y, " * 20 + '"}', "{a = 1, …}"),
+    ('Some("' + "é" * 40 + '")', "Some(…)"),
+    ('"' + "é" * 40 + '"', '"' + "é" * 23 + "…"),
+])
+def test_a_long_value_is_cut_between_its_parts(value, cut):
+    assert f"f(x={cut})" in shown([{"function": "f", "args": [{"name": "x", "value": value}]}])
 
 
 def test_a_recursion_in_the_standard_library_is_not_folded_away():

@@ -85,7 +85,7 @@ static void add_excerpts(struct arena *arena, struct report_process *process,
 static const struct report_frame *frame_without_source(const struct report_process *process)
 {
     const struct report_frame *own = report_own_frame(process);
-    if (!own || !own->file || !own->line || !source_name_fits(own->file, own) ||
+    if (!process->crash || !own || !own->file || !own->line || !source_name_fits(own->file, own) ||
         report_frame_owner(process, own) > OWNER_LIBRARY)
         return NULL;
     size_t index = (size_t)(own - process->threads.items[0].frames.items);
