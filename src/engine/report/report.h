@@ -114,7 +114,7 @@ struct report_excerpt {
     report_source_lines lines;
 };
 
-// A call that the guard heap recorded. Its frames have no arguments.
+// A call that was recorded before the crash. Those of the guard heap have no arguments.
 struct report_heap_call {
     const char *function; // such as "calloc"; or NULL
     struct report_thread thread;
@@ -182,6 +182,7 @@ struct report_crash {
     report_source_lines source;
     const char *source_path; // where they were found, if that is under a --source-dir
     report_values variables; // that the line uses, and the object that holds a bad pointer
+    struct report_heap_call *thrown; // the exception, if that stack has since been unwound
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;
 };

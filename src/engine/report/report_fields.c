@@ -208,6 +208,7 @@ const struct shape report_crash_shape = SHAPE("crash", R,
      .when = has_source, .privacy = PRIVATE},
     {"variables", OBJECTS(R, variables, value), .privacy = PRIVATE,
      .about = "Those that the line uses, and the object that holds a bad pointer"},
+    {"thrown", POINTER(R, thrown, heap_call), .about = "Where the exception was thrown"},
     {"block", POINTER(R, block, report_block_shape)},
     {"heap_damage", OBJECTS(R, heap_damage, report_heap_damage_shape)});
 #undef R

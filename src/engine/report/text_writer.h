@@ -49,8 +49,8 @@ struct stack_outline text_outline(struct text_writer *page, const struct report_
 // Writes a thread's frames from index `first` on.
 void text_write_stack(struct text_writer *page, const struct report_thread *thread, size_t first);
 
-// The stacks that allocated and freed a guarded block, which may be NULL.
-void text_write_block(struct text_writer *page, const struct report_block *block);
+// The stacks that threw the exception, and that allocated and freed a guarded block.
+void text_write_earlier_calls(struct text_writer *page, const struct report_crash *crash);
 
 void text_write_coverage(struct text_writer *page, const report_coverages *heaps);
 

@@ -41,6 +41,8 @@ void report_validate_process(void *loaded)
     keep_index_below(&crash->frame, frames);
     keep_index_below(&crash->source_frame, frames);
     crash->source.count = crash->source_frame == NO_FRAME ? 0 : crash->source.count;
+    if (crash->thrown)
+        report_validate_thread(&crash->thrown->thread, modules);
     if (crash->block && crash->block->allocated)
         report_validate_thread(&crash->block->allocated->thread, modules);
     if (crash->block && crash->block->freed)

@@ -26,8 +26,10 @@ static void write_call(struct text_writer *page, const char *verb,
     text_write_stack(page, thread, 0);
 }
 
-void text_write_block(struct text_writer *page, const struct report_block *block)
+void text_write_earlier_calls(struct text_writer *page, const struct report_crash *crash)
 {
+    const struct report_block *block = crash->block;
+    write_call(page, "thrown", crash->thrown);
     if (!block)
         return;
     write_call(page, "freed", block->freed);

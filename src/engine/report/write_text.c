@@ -106,7 +106,7 @@ static void write_crashed_thread(struct text_writer *page)
                    page->process->guard.count ? "innermost" : "handler's",
                    report_frame_number(thread, first));
     write_registers(page, thread);
-    text_write_block(page, crash->block);
+    text_write_earlier_calls(page, crash);
 }
 
 // The outermost named frame inside `end`, which is the call that was made there.

@@ -8,14 +8,23 @@
 #ifndef NO_HELPERS
 static int *volatile counters;
 int limits[64];
-size_t encoded_length(size_t payload) { return payload + (payload < 128 ? 2 : 3); }
-int on_event(const int *code) { return *code; }
+size_t encoded_length(size_t payload)
+{
+    return payload + (payload < 128 ? 2 : 3);
+}
+int on_event(const int *code)
+{
+    return *code;
+}
 void setup(void)
 {
     static int room[4];
     counters = room;
 }
-int count(void) { return ++counters[1]; }
+int count(void)
+{
+    return ++counters[1];
+}
 #endif
 #endif
 
@@ -42,12 +51,20 @@ int work(const char *way)
 struct blob {
     size_t length;
 };
-size_t encoded_length(const struct blob *blob) { return blob->length + 2; }
-void setup(void) {}
+size_t encoded_length(const struct blob *blob)
+{
+    return blob->length + 2;
+}
+void setup(void)
+{
+}
 const int limits[2] = {1, 2};
 
 #elif !defined(HELPERS)
-int on_event(const int *code) { return code[1] * 3; } // overrides the module's on purpose
+int on_event(const int *code)
+{
+    return code[1] * 3;
+} // overrides the module's on purpose
 
 int main(int argc, char **argv)
 {

@@ -13,9 +13,18 @@ struct item *store_make(void);
 #ifdef STORE
 static const int kind = 1;
 static int *cells;
-void store_init(void) { cells = calloc(4, sizeof *cells); }
-int store_get(void) { return cells[1]; }
-int store_read(const struct item *item) { return item->kind == &kind ? 0 : *item->value; }
+void store_init(void)
+{
+    cells = calloc(4, sizeof *cells);
+}
+int store_get(void)
+{
+    return cells[1];
+}
+int store_read(const struct item *item)
+{
+    return item->kind == &kind ? 0 : *item->value;
+}
 
 struct item *store_make(void)
 {

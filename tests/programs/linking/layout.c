@@ -4,9 +4,18 @@
 #include <string.h>
 
 #ifdef LIBRARY
-int peer_initial(const Channel *channel) { return channel->peer[0]; }
-int handle_initial(struct handle *handle) { return handle->name[0]; }
-int port_at(const Channel *channel, const int *index) { return channel[*index].port; }
+int peer_initial(const Channel *channel)
+{
+    return channel->peer[0];
+}
+int handle_initial(struct handle *handle)
+{
+    return handle->name[0];
+}
+int port_at(const Channel *channel, const int *index)
+{
+    return channel[*index].port;
+}
 
 Channel *open_channel(void)
 {

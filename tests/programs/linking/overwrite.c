@@ -6,7 +6,10 @@
 #ifdef LARGER
 const char padding[40000] = "x";
 #endif
-int show(const int *rate) { return printf("rate %d\n", *rate) + 1; }
+int show(const int *rate)
+{
+    return printf("rate %d\n", *rate) + 1;
+}
 #else
 int show(const int *rate);
 

@@ -1,4 +1,5 @@
-// usage: stacks KIB WAY BYTES. A thread with a stack of KIB, or the default for 0, needs BYTES of it.
+// usage: stacks KIB WAY BYTES. A thread with a stack of KIB, or the default for 0, needs BYTES of
+// it.
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@ static size_t bytes;
 static void *fill(void *unused)
 {
     // So that there is memory past the guard.
-    mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    (void)mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char upload[bytes];
     memset(upload, 1, bytes);
     __asm__ volatile("" : : "r"(upload) : "memory");

@@ -3,7 +3,8 @@
 import pytest
 
 from findings import args_of, gap_ids, ids
-from harness import build, run_report
+from harness import build, inquest, run_report
+from libcxx import libcxx_flags
 from root_causes import cause, from_core, root_causes, under_run
 
 
@@ -56,7 +57,17 @@ def thrown_at(process):
 
 @pytest.mark.parametrize("way", ["noexcept", "destructor", "future", "again", "thread-passed"])
 def test_run_tells_where_an_exception_was_thrown(throws, way):
-    assert thrown_at(under_run(throws, way, 3)) == ("parse", True)
+    process = under_run(throws, way, 3)
+    assert thrown_at(process) == ("parse", True)
+    names = [frame.get("function") for frame in process["crash"]["thrown"]["frames"]]
+    assert names.index("parse") < names.index("validate")
+
+
+def test_the_throws_stack_is_in_each_format_and_its_values_are_redacted(throws):
+    under_run(throws, "future")
+    for form in ("text", "markdown", "html"):
+        assert "validate" in inquest("show", "--format", form, "report.json").stdout
+    assert "later" not in inquest("show", "--redact", "--json", "report.json").stdout
 
 
 @pytest.mark.parametrize("way", ["plain", "made", "thread", "thread-in-catch"])
@@ -85,3 +96,37 @@ def test_a_program_that_catches_its_exceptions_is_not_disturbed(throws):
 
 def test_a_core_says_how_to_find_the_throw(throws):
     assert "throw-is-unwound" in [each["id"] for each in from_core(throws, "future")["advice"]]
+
+
+@pytest.mark.parametrize("version, flags", [
+    (19, ["-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_DEBUG", "-O2"]),
+    (14, ["-D_LIBCPP_DEBUG=0", "-std=c++17"]),
+])
+def test_the_words_of_libcxxs_checks(version, flags):
+    program = build("linking/checked.cc", *flags, *libcxx_flags(version),
+                    compiler=f"clang++-{version}")
+    for way, words in {"vector": "__n < size() failed: vector[] index out of bounds",
+                       "optional": "called on a disengaged value"}.items():
+        crash = from_core(program, way)["crash"]
+        [failed] = args_of(crash, "libcxx-assertion-failed")
+        assert crash["kind"] == "assertion" and failed["text"].endswith(words)
+    assert ids(from_core(program, "abort")["crash"]) == ["abort-called"]
+
+
+def test_a_check_of_libcxx_that_only_traps():
+    flags = ["-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST", *libcxx_flags()]
+    program = build("linking/checked.cc", *flags, compiler="clang++-19")
+    [trap] = args_of(from_core(program, "vector")["crash"], "verbose-trap")
+    assert "index out of bounds" in trap["text"]
+    as_in_version_18 = "-D__builtin_verbose_trap(...)=__builtin_trap()"
+    program = build("linking/checked.cc", as_in_version_18, *flags, compiler="clang++-19")
+    [failed] = args_of(from_core(program, "vector")["crash"], "libcxx-check-trapped")
+    assert "operator[]" in failed["place"]["args"]["function"]
+
+
+def test_libcxxs_exceptions_and_threads():
+    program = build("linking/throws.cc", "-O1", *libcxx_flags(), compiler="clang++-19")
+    for way in ("noexcept", "future"):
+        assert thrown_at(under_run(program, way)) == ("parse", True)
+    assert thrown_at(under_run(program, "made", 3)) is None
+    assert not cause(from_core(program, "thread"), "joinable-thread-destroyed")["or_assigned"]

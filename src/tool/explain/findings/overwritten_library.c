@@ -67,7 +67,7 @@ static bool is_files_page(struct space *space, const struct mapping *mapping)
     struct bytes saved = bytes_clip(space_module_at(space, mapping->start)->file->bytes,
                                     mapping->file_offset, sizeof page);
     return memory_read(&space->memory, mapping->start, page, saved.size) &&
-           memcmp(page, saved.data, saved.size) == 0;
+           bytes_equal((struct bytes){page, saved.size}, saved);
 }
 
 // The relocated pages are the first writable mapping, and the one before it that RELRO closed.

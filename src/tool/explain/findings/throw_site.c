@@ -80,7 +80,7 @@ static struct report_heap_call *stack_of(struct analysis *a, const struct record
 static void say_thrown(struct analysis *a, const struct recorded_throw *throw, bool is_unsure)
 {
     const struct message *place = NULL;
-    stack_of(a, throw, &place);
+    a->process->crash->thrown = stack_of(a, throw, &place);
     analysis_add_detail(
         a, message_uncertain_if(
                a->arena,

@@ -24,7 +24,7 @@ static const struct runtime_family {
 static const char *stem_of(struct arena *arena, const struct module *module)
 {
     const char *name = module_base_name(module);
-    name += text_starts_with(name, "lib") ? strlen("lib") : 0;
+    name += strncmp(name, "lib", strlen("lib")) == 0 ? strlen("lib") : 0;
     size_t size = strcspn(name, ".");
     const char *dash = memrchr(name, '-', size);
     if (dash && dash + 1 + strspn(dash + 1, "0123456789abcdef") == name + size)

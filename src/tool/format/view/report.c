@@ -123,6 +123,7 @@ static void view_heap_call(struct process_view *s, const char *verb,
 static void view_evidence(struct process_view *s)
 {
     const struct report_block *block = s->process->crash->block;
+    view_heap_call(s, "Thrown", s->process->crash->thrown);
     if (block) {
         view_heap_call(s, "Freed", block->freed);
         view_heap_call(s, "Allocated", block->allocated);
