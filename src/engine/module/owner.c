@@ -213,6 +213,8 @@ static enum code_owner owner_of_managed(struct code_names code)
     static const char *const files[] = {"<frozen ", "node:", NULL};
     static const char *const families[] = {"java.",   "javax.", "jdk.", "sun.",
                                            "System.", "Mono.",  NULL};
+    if (!code.file && text_starts_with(code.function, "<") && text_ends_with(code.function, ">"))
+        return OWNER_COMPILER; // a stub, such as HotSpot's <call_stub>
     if (is_fetched(code.file))
         return OWNER_LIBRARY;
     if ((!code.file && is_interpreter(code.module)) || text_starts_with_any(code.file, files) ||

@@ -194,3 +194,9 @@ def test_a_recursion_in_the_standard_library_is_not_folded_away():
 def test_a_stack_with_nothing_of_the_users_is_not_folded():
     frames = ["raise", "abort", "std::terminate", "start_thread"]
     assert names_in(shown(frames)) == frames
+
+
+def test_a_runtimes_stubs_and_class_library_are_folded():
+    names = ["app.Job.run", "java.lang.Thread.run", "<call_stub>"]
+    text = shown([{"function": name, "runtime": "jvm"} for name in names], stop_reason="outermost")
+    assert names_in(text) == ["app.Job.run", "[start-up]"]
