@@ -1,9 +1,9 @@
 #include "tool/explain/function_body.h"
 
-#include "engine/base/file.h"
-#include "engine/base/text.h"
+#include "engine/module/names.h"
 #include "tool/explain/root_cause.h"
-#include "tool/support/encoding.h"
+#include "tool/explain/source_search.h"
+#include "tool/support/must.h"
 
 #include <ctype.h>
 
@@ -224,19 +224,32 @@ bool function_body_parse(struct bytes source, unsigned line, const char *name,
     return is_at(&p, "}");
 }
 
-bool function_body_read(struct space *space, struct die function, struct function_body *out)
+// It need not be on the stack, so it is sought as a frame of its own would be.
+static const struct source_file *find_source(struct analysis *a, struct die function,
+                                             uint64_t address)
 {
-    SCRATCH_ARENA(scratch);
     struct source_position position = declared_at(function);
+    struct report_frame frame = {.function = name_of_die(a->space->arena, function),
+                                 .file = position.file,
+                                 .line = position.line,
+                                 .module_index = space_module_index(a->space, address)};
+    struct source_search search = {.scratch = a->space->arena,
+                                   .process = a->process,
+                                   .folders = a->space->options.search.source_dirs,
+                                   .analysis = a};
+    return source_search_frame(&search, &(struct report_thread){.frames = {&frame, 1}}, 0);
+}
+
+bool function_body_read(struct analysis *a, struct die function, uint64_t address,
+                        struct function_body *out)
+{
     const char *name = die_name(function);
-    struct bytes saved, text;
-    if (!name || !text_starts_with(position.file, "/") ||
-        !file_map(&scratch, space->options.search.root, position.file, &saved, NULL) ||
-        saved.size > SOURCE_LIMIT || !encoding_decode(&scratch, saved, &text, NULL))
+    const struct source_file *file = name ? find_source(a, function, address) : NULL;
+    if (!file || file->text.size > SOURCE_LIMIT)
         return false;
     size_t size = 0;
     while (is_name_part((uint8_t)name[size]))
         size++;
-    name = arena_strndup(&scratch, name, size);
-    return name && function_body_parse(text, position.line, name, out);
+    name = must(arena_strndup(a->space->arena, name, size));
+    return function_body_parse(file->text, declared_at(function).line, name, out);
 }

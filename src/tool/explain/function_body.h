@@ -6,7 +6,7 @@
  * Limits: 4 MiB of source, and 64 statements within one another. */
 #pragma once
 
-#include "engine/unwind/space.h"
+#include "engine/report/analysis.h"
 
 struct function_body {
     bool can_run_off;
@@ -17,7 +17,9 @@ struct function_body {
 };
 
 // False if the source is not here, or has no such function at the line that DWARF gives.
-bool function_body_read(struct space *space, struct die function, struct function_body *out);
+// `address` is any in its module.
+bool function_body_read(struct analysis *analysis, struct die function, uint64_t address,
+                        struct function_body *out);
 
 // For the body that follows the first mention of `name` on that line.
 bool function_body_parse(struct bytes source, unsigned line, const char *name,

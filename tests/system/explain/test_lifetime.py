@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, build, run
+from harness import PROGRAMS, build, core_report, dump_core, run
 from root_causes import cause, from_core, root_causes, under_run
 
 
@@ -62,6 +62,8 @@ def test_without_its_source_a_missing_return_is_only_suspected():
     assert cause(process, "missing-return", sure=False)["function"] == "add_all"
     for way in ("serve", "overrun"):
         assert root_causes(from_core(program, way)) == []
+    moved = core_report(dump_core(program, "add_all"), "--source-dir", PROGRAMS / "linking")
+    assert cause(moved, "missing-return")["function"] == "add_all"
 
 
 @pytest.mark.parametrize("flags, kib, needed, size", [

@@ -119,7 +119,7 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
         PHRASE("loop-test-dropped", "  the compiler took that to be impossible, and dropped the "
                                     "test that ends its last loop");
     struct function_body body;
-    if (!function_body_read(a->space, function, &body))
+    if (!function_body_read(a, function, frame->place->address, &body))
         return has_no_exit && ran_off && !ending.is_open && say(a, function, dropped, true);
     if (!body.can_run_off)
         return false;
@@ -177,7 +177,7 @@ static bool explain_return_address(struct analysis *a, uint64_t return_address)
     struct function_body body;
     if (!owes_value(function) || is_on_stack(a, function))
         return false;
-    bool has_source = function_body_read(a->space, function, &body);
+    bool has_source = function_body_read(a, function, end - 1, &body);
     return (!has_source || body.can_run_off) &&
            say(a, function,
                MESSAGE(a->arena, "ran-into-next-function",
@@ -236,7 +236,8 @@ static void explain_junk_result(struct analysis *a, const struct stack_frame *fr
         struct die type = type_resolve(die_type(function));
         struct function_body body;
         if (owes_value(function) && (type_is_record(type) || type_is_pointer(type)) &&
-            function_body_read(a->space, function, &body) && body.can_run_off && !body.has_return) {
+            function_body_read(a, function, callees[i], &body) && body.can_run_off &&
+            !body.has_return) {
             say(a, function,
                 MESSAGE(a->arena, "result-never-set",
                         "  {caller:name=a function} called it, and got a result that was never set",

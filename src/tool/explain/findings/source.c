@@ -73,6 +73,8 @@ static void add_excerpts(struct arena *arena, struct report_process *process,
                          struct source_search *search)
 {
     const struct report_block *block = process->crash ? process->crash->block : NULL;
+    if (process->crash && process->crash->thrown)
+        add_stack_excerpts(arena, process, search, &process->crash->thrown->thread);
     if (block && block->freed)
         add_stack_excerpts(arena, process, search, &block->freed->thread);
     if (block && block->allocated)
