@@ -9,7 +9,7 @@ enum {
     FLAVOR_CXA = 4,
     ENTRY_WORDS = 4,
     SEARCHED_BYTES = 16 << 20,
-    PIECE_BYTES = 64 << 10,
+    PIECE_BYTES = 16 << 10,
     HANDLER_LIMIT = 1 << 16,
 };
 
@@ -85,7 +85,7 @@ static void add_entry(struct handler_search *s, uint64_t address, const uint64_t
 
 static void search(struct handler_search *s, uint64_t start, uint64_t end)
 {
-    static uint8_t piece[PIECE_BYTES];
+    uint8_t piece[PIECE_BYTES];
     struct memory *memory = s->space->snapshot->memory;
     unsigned word = s->space->arch->word_size;
     uint64_t words[ENTRY_WORDS] = {1, 1, 1, 1};

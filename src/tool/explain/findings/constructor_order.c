@@ -7,7 +7,7 @@
 #include "tool/explain/used_globals.h"
 #include "tool/support/must.h"
 
-enum { INITIALIZER_LIMIT = 16384, PART_LIMIT = 1024 };
+enum { INITIALIZER_LIMIT = 16384, INSTRUCTION_LIMIT = 2000000 };
 
 typedef VECTOR(uint64_t) addresses;
 
@@ -45,14 +45,20 @@ static addresses initializers_of(struct space *space, struct module *module)
     return all;
 }
 
+static bool scan_on(struct code_scan *scan, size_t *effort)
+{
+    return ++*effort <= INSTRUCTION_LIMIT && code_scan_next(scan);
+}
+
 // It has called the frame, or jumped to it.
-static bool leads_to(struct space *space, uint64_t initializer, const struct stack_frame *frame)
+static bool leads_to(struct space *space, uint64_t initializer, const struct stack_frame *frame,
+                     size_t *effort)
 {
     struct code_scan scan = code_scan_start(space, initializer);
     if (frame_lookup_address(&frame->frame) - scan.start < scan.end - scan.start)
         return true;
     uint64_t start = code_scan_start(space, frame_lookup_address(&frame->frame)).start;
-    while (code_scan_next(&scan))
+    while (scan_on(&scan, effort))
         if (scan.instruction.does == DOES_JUMP && start && code_scan_callee(&scan) == start)
             return true;
     return false;
@@ -70,18 +76,16 @@ static bool is_part(struct space *space, uint64_t address)
 // For a global that is a constant from the start, an initializer only registers a destructor. This
 // looks from an address to the end of its function.
 static bool constructs(struct space *space, uint64_t from, const struct symbol *global,
-                       bool enters_parts)
+                       bool enters_parts, size_t *effort)
 {
-    size_t parts = 0;
-    for (struct code_scan scan = code_scan_start(space, from); code_scan_next(&scan);) {
+    for (struct code_scan scan = code_scan_start(space, from); scan_on(&scan, effort);) {
         if (scan.at < from)
             continue;
         if ((scan.use == USE_WRITTEN || scan.use == USE_PASSED) &&
             scan.used - global->address < global->size)
             return true;
         uint64_t callee = enters_parts ? code_scan_callee(&scan) : 0;
-        if (callee && is_part(space, callee) && ++parts <= PART_LIMIT &&
-            constructs(space, callee, global, false))
+        if (callee && is_part(space, callee) && constructs(space, callee, global, false, effort))
             return true;
     }
     return false;
@@ -104,6 +108,7 @@ struct early_global {
     const struct used_global *global;
     struct source_position defined;
     const struct dwarf_unit *unit; // that defines it, or NULL
+    size_t *effort;                // instructions read so far, for all of them
 };
 
 static bool is_own_initializer(struct space *space, uint64_t initializer,
@@ -113,7 +118,7 @@ static bool is_own_initializer(struct space *space, uint64_t initializer,
         return false;
     if (space->arch != &arch_x86_64) // its code cannot be followed
         return s->unit && global_is_zero(space, &s->global->symbol);
-    return constructs(space, initializer, &s->global->symbol, true);
+    return constructs(space, initializer, &s->global->symbol, true, s->effort);
 }
 
 static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *frame,
@@ -124,7 +129,7 @@ static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *f
     addresses all = initializers_of(space, module);
     size_t next = 0;
     if (module == frame->place->module) {
-        for (next = all.count; next > 0 && !leads_to(space, all.items[next - 1], frame);)
+        for (next = all.count; next > 0 && !leads_to(space, all.items[next - 1], frame, s->effort);)
             next--;
         if (next == 0)
             return false;
@@ -132,7 +137,7 @@ static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *f
         // Link-time optimisation makes one initializer of all.
         if (now.file && !text_equal(now.file, s->defined.file) &&
             global_is_zero(space, &s->global->symbol) &&
-            constructs(space, frame->frame.pc, &s->global->symbol, true))
+            constructs(space, frame->frame.pc, &s->global->symbol, true, s->effort))
             return true;
         next -= text_equal(now.file, s->defined.file) && now.line && now.line < s->defined.line;
     } else if (!global_is_zero(space, &s->global->symbol)) {
@@ -183,6 +188,7 @@ static void explain_constructor_order(struct analysis *a)
 {
     const struct stack_frame *frame = root_cause_is_wanted(a) ? initializer_frame(a) : NULL;
     used_globals globals = frame ? globals_in_use(a) : (used_globals){0};
+    size_t effort = 0;
     vector_for_each (global, &globals) {
         struct early_global s = {.global = global,
                                  .defined =

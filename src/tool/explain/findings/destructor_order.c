@@ -6,6 +6,8 @@
 #include "tool/explain/root_cause.h"
 #include "tool/explain/used_globals.h"
 
+enum { MOST_TRIED = 64 };
+
 static bool destroys(const struct exit_handler *handler, const struct used_global *global)
 {
     return handler->object - global->symbol.address < global->symbol.size;
@@ -58,7 +60,6 @@ static void say_shared(struct analysis *a, const struct used_global *global,
 
 static bool explain_second_destruction(struct analysis *a, const exit_handlers *handlers)
 {
-    enum { MOST_TRIED = 64 };
     size_t tried = 0;
     vector_for_each (running, handlers) {
         if (running->state != HANDLER_MAY_BE_RUNNING || ++tried > MOST_TRIED)
@@ -140,9 +141,11 @@ static void explain_destructor_order(struct analysis *a)
     exit_handlers handlers = exit_handlers_read(a);
     if (exiting == a->stacks && explain_second_destruction(a, &handlers))
         return;
+    size_t tried = 0;
     vector_for_each (global, &globals)
         vector_for_each (handler, &handlers) {
-            if (!destroys(handler, global) || !is_latest(&handlers, handler))
+            if (!destroys(handler, global) || ++tried > MOST_TRIED ||
+                !is_latest(&handlers, handler))
                 continue;
             const struct exit_handler *twin = twin_of(&handlers, handler);
             bool is_destroyed =

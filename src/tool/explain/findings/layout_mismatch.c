@@ -16,6 +16,7 @@ enum {
     MOST_TYPES = 24,
     TYPE_STEPS = 16,
     MOST_NESTING = 4,
+    MOST_PAIRS = 1 << 20,
     RECENT_CALLS = 6,
     CALLED_UNIT_BYTES = 512 << 10, // no frame needs these units, so they must be cheap to read
     CALLED_FILE_BYTES = 4 << 20,
@@ -40,6 +41,7 @@ struct layout_difference {
     uint64_t ours, theirs;   // its offsets
     const char *lone_member; // the first that only one has; or NULL
     bool is_lone_ours;
+    size_t pairs; // of members, that were compared
 };
 
 static const struct dwarf_member *member_like(const struct dwarf_record *record,
@@ -62,6 +64,8 @@ static void compare(struct die ours, struct die theirs, uint64_t base, int nesti
                     struct layout_difference *out)
 {
     const struct dwarf_record *a = dwarf_record_of(ours), *b = dwarf_record_of(theirs);
+    if ((out->pairs += 1 + a->members.count * b->members.count) > MOST_PAIRS)
+        return;
     vector_for_each (member, &a->members) {
         const struct dwarf_member *twin = member_like(b, member);
         if (!twin && member->name && !out->lone_member && !strchr(member->name, '.') &&
@@ -115,7 +119,8 @@ static void add_type(struct mismatch_search *s, struct die type, bool with_membe
     vector_for_each (known, &s->types)
         if (die_same(*known, type))
             return;
-    if (!die_exists(type) || s->types.count == MOST_TYPES || die_name(type)[0] == '_')
+    if (!die_exists(type) || s->types.count == MOST_TYPES || !die_name(type) ||
+        die_name(type)[0] == '_')
         return;
     must_push(s->space->arena, &s->types, type);
     const struct dwarf_record *record = dwarf_record_of(type_resolve(type));

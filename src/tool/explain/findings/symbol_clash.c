@@ -213,6 +213,7 @@ static bool explain_binding(struct clash_search *s, const struct bindings *all,
         return false;
     if (meant.symbol.type == STT_OBJECT)
         return (taken.symbol.size != meant.symbol.size || taken.symbol.type != STT_OBJECT) &&
+               ++s->compared <= MOST_COMPARED &&
                is_at_fault(s, binding->target, meant.symbol.size) &&
                say(s, all->module, &meant, &taken, false);
     if (meant.symbol.type != STT_FUNC || ++s->compared > MOST_COMPARED)
