@@ -25,7 +25,7 @@ CACHE = Path(os.environ.get("INQUEST_TEST_CACHE", USER_CACHE / "inquest-tests"))
 
 
 def install(package):
-    prefix = CACHE / package.replace("=", "-")
+    prefix = CACHE / package.replace("=", "-").replace(" ", "+")
     done = prefix / ".installed"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
@@ -34,7 +34,7 @@ def install(package):
             assert MICROMAMBA, f"micromamba is not on the PATH; it is needed to install {package}"
             shutil.rmtree(prefix, ignore_errors=True)
             subprocess.run([MICROMAMBA, "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
-                            package], env=USER_ENVIRONMENT, check=True)
+                            *package.split()], env=USER_ENVIRONMENT, check=True)
             done.touch()
     return prefix
 

@@ -8,6 +8,7 @@ import libinquest
 import mono_cases
 from building import DWARF_BUILDS, dwarf_build, from_conda, tiny
 from harness import PROGRAMS, RELEASE_INQUEST, ROOT, build, dump_core, run
+from libcxx import libcxx_flags
 from parts import Elf, file_part, section_parts
 from recording import Recording
 from runtimes import NODE_TIERS, RUNTIMES, SMALL_JVM, CoreMemory
@@ -38,6 +39,37 @@ def stack():
     yield "exception", recorded(program).parts("main")
     program = build("../cases/realigned-stack/aligned.c", "-g0", "-O2", SMALL)
     yield "realigned", recorded(program).parts("main", section_parts(program, ".eh_frame"))
+
+
+def printed_seed(program, *expressions):
+    """The debug info is scenery, so that the time goes on the memory that containers lie in."""
+    run("objcopy", *(f"--remove-section=.debug_{name}" for name in ("pubnames", "pubtypes")), program)
+    parts = recorded(program).parts("(printed)", file_part(program, scenery=True))
+    return [*parts, ("=print", "\n".join(expressions).encode())]
+
+
+def values():
+    for name, compiler, flags in ("gnu", "g++", []), ("llvm", "clang++-19", libcxx_flags()):
+        program = build("values/containers.cc", "-std=c++20", "-O1", SMALL, *flags,
+                        compiler=compiler)
+        yield name, printed_seed(program, 'all.map["two"]', "all.deque[7]", "all.list[2]")
+    yield "rust", printed_seed(build("values/containers.rs", "--edition=2021", "-Cprefer-dynamic",
+                                     "-Crpath", compiler="rustc"), "all.btree_map[2]")
+    run("go", "build", "-ldflags=-compressdwarf=false", "-o", "go", PROGRAMS / "values/containers.go")
+    yield "go", printed_seed("./go", "kept.small", "kept.grown", "kept.err")
+    run("crystal", "build", "--debug", PROGRAMS / "values/containers.cr", "-o", "crystal")
+    yield "crystal", printed_seed("./crystal", "all.hash")
+
+
+def expressions():
+    program = build("manual/pricing.cc", SMALL, compiler="g++")
+    scenery = [("=" + name.lstrip("="), data) for name, data in printed_seed(program)[:-1]]
+    yield "c++", [*scenery, ("print", b"""orders[0].tags["src"]
+order.lines[0].qty * cap - (1 << 3) % 5u
+*(const char *)&order.lines[0].sku[1] == '-' && !(~0x10 ^ 010 | 0b1) || $rip >= 2
+((struct Line *)&order.lines[0])->qty / -sizeof(Order)
+*&cap@1
+((Order &)orders[0]).id + sizeof "a\\x41\\n" """)]
 
 
 def jit():

@@ -20,12 +20,13 @@ static const struct {
     const char *name;
     fuzz_target *target;
 } targets[] = {
-    {"elf", fuzz_elf},        {"dwarf", fuzz_dwarf},  {"index", fuzz_index},
-    {"check", fuzz_check},    {"core", fuzz_core},    {"stack", fuzz_process},
-    {"jit", fuzz_process},    {"mono", fuzz_process}, {"metadata", fuzz_metadata},
-    {"python", fuzz_process}, {"v8", fuzz_process},   {"hotspot", fuzz_process},
-    {"heap", fuzz_process},   {"log", fuzz_log},      {"saved", fuzz_saved},
-    {"reduce", fuzz_reduce},  {"jobs", fuzz_jobs},    {"commands", fuzz_commands},
+    {"elf", fuzz_elf},        {"dwarf", fuzz_dwarf},       {"index", fuzz_index},
+    {"check", fuzz_check},    {"core", fuzz_core},         {"stack", fuzz_process},
+    {"jit", fuzz_process},    {"mono", fuzz_process},      {"metadata", fuzz_metadata},
+    {"python", fuzz_process}, {"v8", fuzz_process},        {"hotspot", fuzz_process},
+    {"heap", fuzz_process},   {"values", fuzz_process},    {"expressions", fuzz_process},
+    {"log", fuzz_log},        {"saved", fuzz_saved},       {"reduce", fuzz_reduce},
+    {"jobs", fuzz_jobs},      {"commands", fuzz_commands},
 };
 
 fuzz_target *target_named(const char *name)

@@ -7,7 +7,7 @@
 #include "engine/value/print.h"
 
 enum { ABORT_DEPTH = 24 };
-enum { FULL_VALUE_EFFORT = 1000000 }; // values in one report, after which --full is brief too
+enum { FULL_VALUE_EFFORT = 500000 }; // values in one report, after which --full is brief too
 
 static const char *copy(struct analysis *a, const char *text)
 {

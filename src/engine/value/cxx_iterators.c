@@ -14,7 +14,9 @@ static bool present_in_node(struct object_contents *out, uint64_t node, uint64_t
 {
     if (present_failed(out))
         return present_failure(out);
-    out->value_type = cxx_type(out->whole, 0, "value_type");
+    // Since version 21, libc++'s argument is only a tag for the pair.
+    struct die stated = record_inner_type(object_definition(out->whole), "value_type");
+    out->value_type = die_exists(stated) ? type_of(stated) : cxx_type(out->whole, 0, "value_type");
     out->label = "nullptr";
     return type_kind(out->value_type) != TYPE_VOID &&
            present_pointer(out, node ? node + payload_offset(out, header_size) : 0,

@@ -1,6 +1,7 @@
 #include "engine/value/frame_variables.h"
 
 #include "engine/base/text.h"
+#include "engine/dwarf/type.h"
 #include "engine/unwind/variable.h"
 #include "engine/value/presenter.h"
 
@@ -11,14 +12,15 @@ static struct object located(struct space *space, const struct stack_frame *fram
     variable_locate(&variable, space, frame, die);
     const struct piece *whole = &variable.location.pieces[0];
     struct object object = {.space = space, .type = type_of(variable.type), .language = language};
+    uint64_t size = type_size(variable.type);
     bool is_whole = variable.location.count == 1 && whole->size == 0;
     if (is_whole && whole->kind == PIECE_MEMORY) {
         object.memory = &space->memory;
         object.address = whole->value;
     } else if (is_whole && whole->kind == PIECE_UNKNOWN) {
         return object_unknown(object, object.type);
-    } else if (object_size(object) - 1 >= sizeof object.bits ||
-               !memory_read(&variable.memory, 0, &object.bits, object_size(object))) {
+    } else if (size - 1 >= sizeof object.bits ||
+               !memory_read(&variable.memory, 0, &object.bits, size)) {
         struct variable *kept = arena_copy(space->arena, &variable, sizeof variable);
         object.memory = kept ? &kept->memory : object_unknown(object, object.type).memory;
     }

@@ -6,11 +6,12 @@
 
 // A longer value gets children. Wrappers add no depth, so they have a limit of their own.
 enum { GLANCE = 60, MAX_NESTING = 64 };
+enum { MAX_TREE_DEPTH = 6 }; // each level of children repeats the text of those below
 
 const struct print_limits print_brief = {.depth = 3, .elements = 16, .text = 200, .values = 96};
 const struct print_limits print_asked = {.depth = 8, .elements = 200, .text = 4096, .values = 4000};
 const struct print_limits print_full = {
-    .depth = 20, .elements = 10000, .text = 65536, .values = 100000, .opens_library = true};
+    .depth = 20, .elements = 10000, .text = 65536, .values = 50000, .opens_library = true};
 
 static void print_object(struct printer *p, struct object object, unsigned nesting);
 
@@ -70,7 +71,7 @@ static bool print_part(void *context, const struct part *part)
     report_values *siblings = p->children;
     struct report_value child = {.name = print_label(parts, part)};
     size_t start = p->out.length;
-    p->children = siblings ? &child.children : NULL;
+    p->children = siblings && p->depth < MAX_TREE_DEPTH ? &child.children : NULL;
     print_object(p, part->value, parts->nesting);
     p->children = siblings;
     if (siblings && child.name) {

@@ -145,8 +145,8 @@ static uint64_t alignment_of(struct space *space, struct value_type type, int *b
     if (record->has_vtable_pointer || type_is_declaration(definition))
         most = word;
     vector_for_each (member, &record->members) {
-        uint64_t own = die_attribute(member->die, DW_AT_alignment).number
-                           ?: alignment_of(space, type_of(member->type), budget);
+        uint64_t own = max_u64(die_attribute(member->die, DW_AT_alignment).number,
+                               alignment_of(space, type_of(member->type), budget));
         if (!member->bit_size && !member->is_virtual && member->offset % own)
             return 1; // it is packed
         most = max_u64(most, own);
@@ -182,7 +182,8 @@ bool type_is_empty(struct space *space, struct value_type type)
 
 struct die type_definition(struct space *space, struct die resolved)
 {
-    if (!type_is_declaration(resolved))
+    // Rust declares only what its standard library, built with little debug info, never defines.
+    if (!type_is_declaration(resolved) || resolved.unit->language == LANGUAGE_RUST)
         return resolved;
     struct die *kept = map_get(&space->types, (uintptr_t)resolved.start);
     if (kept)

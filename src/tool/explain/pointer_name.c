@@ -7,7 +7,7 @@
 #include "engine/value/search.h"
 #include "tool/explain/steps.h"
 
-enum { SEARCHED_VISITS = 2000, VECTOR_REACH = 64, MAX_CALLEES = 4 };
+enum { SEARCHED_VISITS = 2000, SEARCHED_ELEMENTS = 32, VECTOR_REACH = 64, MAX_CALLEES = 4 };
 
 static const uint8_t argument_registers[] = {5, 4, 1, 2}; // the first of x86-64, by DWARF number
 
@@ -75,7 +75,8 @@ static struct origin in_register(const struct tracer *t, unsigned number, uint64
 static struct origin at_address(const struct tracer *t, uint64_t address)
 {
     struct space *space = t->recent.space;
-    struct value_search search = {.space = space, .visit_limit = SEARCHED_VISITS};
+    struct value_search search = {
+        .space = space, .visit_limit = SEARCHED_VISITS, .element_limit = SEARCHED_ELEMENTS};
     vector_for_each (variable, &t->variables)
         if (!variable->may_be_unborn || object_has_address(variable->object))
             search_add(&search, lvalue_of(t, variable));

@@ -120,6 +120,8 @@ static const struct report_process *use_recording(const struct input *input)
     if (input_choice(input, 2, 8) == 1)
         managed_read_frames(snapshot);
     struct examine_options options = {.full = input_choice(input, 0, 2), .no_cache = true};
+    options.print.expressions = input_lines(input, "print");
+    options.print.frame = input_choice(input, 3, 4);
     struct report_process *process = must(examine(arena, snapshot, &options, NULL));
     struct report report;
     report_init(arena, &report, 1);
@@ -128,7 +130,8 @@ static const struct report_process *use_recording(const struct input *input)
     return process;
 }
 
-// Whether there is the function, or the "(heap)" finding, that the recording's maker expected.
+// Whether there is the function, the "(heap)" finding or the "(printed)" values that the
+// recording's maker expected.
 bool fuzz_process(const struct input *input, const char *subject)
 {
     is_telling = input_bytes(input, "tell").size;
@@ -142,6 +145,13 @@ bool fuzz_process(const struct input *input, const char *subject)
         crash && (crash->heap_damage.count || crash->block) && text_equal(expected, "(heap)");
     if (is_telling && crash)
         printf("said %s %zu\n", message_text(&scratch, crash->summary), crash->heap_damage.count);
+    bool has_answers = process->printed.count > 0;
+    vector_for_each (printed, &process->printed) {
+        has_answers &= !printed->error && !strstr(printed->value.value, "<unreadable>");
+        if (is_telling)
+            printf("said %s\n", printed->error ? "an error" : printed->value.value);
+    }
+    is_there |= has_answers && text_equal(expected, "(printed)");
     vector_for_each (thread, &process->threads) {
         vector_for_each (frame, &thread->frames) {
             is_there |= text_equal(frame->function, expected);

@@ -35,10 +35,13 @@ def members(value):
     return {child["name"]: without_addresses(child["value"]) for child in value["children"]}
 
 
-def in_any_order(members, unordered):
-    """Hash tables list their entries as they please."""
-    return {name: sorted(text.strip("{}").split(", ")) if re.search(unordered, name) else text
-            for name, text in members.items()}
+def assert_holds(shown, expected):
+    def in_any_order(members):
+        """Hash tables list their entries as they please."""
+        return {name: sorted(text.strip("{}").split(", "))
+                if re.match("unordered|hash_(map|set)", name) else text
+                for name, text in members.items()}
+    assert in_any_order(shown) == in_any_order(expected)
 
 
 def leaves(text):

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import RELEASE_INQUEST, ROOT, arguments, build, dump_core, functions, run, run_report
+from harness import (RELEASE_INQUEST, ROOT, arguments, build, core_report, dump_core, functions, run,
+                     run_report)
 
 # The sanitizers reserve terabytes, so this is the release build.
 CAPPED = ["prlimit", f"--as={512 << 20}", "--cpu=20"]
@@ -109,8 +110,10 @@ def test_a_record_that_holds_itself():
     empty, record = re.findall(r"DIE \((\w+)\) DW_TAG_structure_type", assembly)
     Path("a.s").write_text(assembly.replace(f"{empty}\t# DW_AT_type", f"{record}\t# DW_AT_type"))
     run("gcc", "a.s")
-    value = arguments(capped_report(dump_core("./a.out"))["threads"][0]["frames"][0])["value"]
-    assert value.startswith("{m0 = {m0 = ") and len(value) < 100000
+    core = dump_core("./a.out")
+    for process, most_values in (core_report(core), 96), (capped_report(core), 50000):
+        value = arguments(process["threads"][0]["frames"][0])["value"]
+        assert value.startswith("{m0 = {m0 = ") and value.count(" = ") <= most_values
 
 
 def doubling_name(language):

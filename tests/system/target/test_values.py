@@ -8,10 +8,8 @@ import pytest
 import libinquest
 from harness import PROGRAMS, arguments, build, dump_core, frame_of, run, run_report
 from libcxx import libcxx_flags
-from values import (CXX, RUST, assert_go_values, assert_values, gdb_leaves, in_any_order, leaves, lldb_leaves, members,
+from values import (CXX, RUST, assert_go_values, assert_holds, assert_values, gdb_leaves, leaves, lldb_leaves, members,
                     printed)
-
-UNORDERED = "^unordered|^hash_(map|set)"
 
 
 def from_the_handler(program, function, status):
@@ -19,10 +17,6 @@ def from_the_handler(program, function, status):
         "INQUEST_FORMAT": "json", "INQUEST_OUTPUT": "report", "INQUEST_FULL": "1"})
     [process] = json.load(open("report"))["processes"]
     return members(frame_of(process, function)["args"][0])
-
-
-def assert_holds(shown, expected):
-    assert in_any_order(shown, UNORDERED) == in_any_order(expected, UNORDERED)
 
 
 def assert_agreement(shown, theirs, shown_otherwise, least=45):
