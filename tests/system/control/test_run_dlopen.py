@@ -73,11 +73,12 @@ def test_java_lacks_a_library():
     assert is_silent(*java, "probe")
 
 
-def test_an_exception_that_is_wrapped_or_that_pytest_shows():
+def test_an_exception_that_is_wrapped_or_that_a_test_runner_shows():
     plugin_without_its_library()
     wraps = "try:\n import plugin\nexcept ImportError as e: raise RuntimeError('no backend') from e"
     failure(PYTHON, "-c", wraps, problem="missing-library")
     Path("test_it.py").write_text("import plugin")
+    failure(PYTHON, "-m", "unittest", "test_it", problem="missing-library")
     failure(PYTHON, "-m", "pytest", "-q", "-c", "/dev/null", "--rootdir=.", "test_it.py",
             problem="missing-library", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
@@ -193,10 +194,11 @@ def test_only_a_failure_that_the_process_gives_up_over_is_told():
     plugin_without_its_library()
     library("other.so", "int x;")
     plugin_host()
-    for steps in ("./plugin.so", "thread ./plugin.so", "on=buffer ./plugin.so fail",
+    for steps in ("./plugin.so", "thread ./plugin.so",
                   "on=quiet ./none.so lookup on=exit ./other.so ./plugin.so"):
         assert said(failure("./host", *steps.split(), problem="missing-library"), "needs-library")
-    failure("./host", "on=vague", "./plugin.so", problem="missing-library", uncertain=True)
+    for way in ("on=vague", "on=buffer"):
+        failure("./host", way, "./plugin.so", "fail", problem="missing-library", uncertain=True)
     for steps in ("on=quiet ./plugin.so", "on=quiet ./plugin.so complain", "on=warn ./plugin.so",
                   "on=print ./plugin.so complain", "on=print ./plugin.so work",
                   "on=print ./plugin.so ./other.so", "on=buffer ./plugin.so complain",

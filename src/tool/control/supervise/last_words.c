@@ -81,10 +81,11 @@ static void drop_colours(char *line, size_t length)
 static void take_mention(struct last_words *words, enum mention mention, size_t failure)
 {
     const char *line = words->line;
-    bool is_pytests = text_starts_with(line, "E   ");
+    bool is_tests_error = words->is_in_test_error || text_starts_with(line, "E   "); // as in pytest
     // Standard output may have waited in its buffer, behind a later error.
-    if (!is_pytests && (tells_of_going_on(line) || (words->line_fd == STDOUT_FILENO &&
-                                                    words->has_complained && !words->mention))) {
+    if (!is_tests_error &&
+        (tells_of_going_on(line) ||
+         (words->line_fd == STDOUT_FILENO && words->has_complained && !words->mention))) {
         words->mention = MENTION_NONE;
         return;
     }
@@ -92,7 +93,7 @@ static void take_mention(struct last_words *words, enum mention mention, size_t 
         words->mention = mention;
         words->failure = failure;
     }
-    words->is_final = is_pytests;
+    words->is_final = is_tests_error;
     words->fd = words->line_fd;
     words->mention_count++;
 }
@@ -109,7 +110,12 @@ static void take_line(struct last_words *words, const struct failure_names *fail
     size_t meant = count - 1;
     for (size_t i = 0; i < count; i++) {
         enum mention mention = mention_in(line, &failures[i]);
-        meant = mention && mention >= best ? i : meant;
+        // Of two that fit, one that was found and then failed tells more than one that is absent.
+        bool is_telling = !text_equal(failures[i].file, failures[i].other_file);
+        if (mention > best ||
+            (mention && mention == best &&
+             (is_telling || text_equal(failures[meant].file, failures[meant].other_file))))
+            meant = i;
         best = mention > best ? mention : best;
     }
     // A stack trace quotes the source, and so the file's name.
@@ -125,6 +131,8 @@ static void take_line(struct last_words *words, const struct failure_names *fail
         words->is_final = true;
     else if (is_shown && !is_trailer(line))
         words->mention = MENTION_NONE;
+    words->is_in_test_error = text_starts_with(line, "ImportError: Failed to import test module") ||
+                              (words->is_in_test_error && *line); // unittest's ends at a blank line
     words->has_spoken |= is_shown;
     words->has_complained |= words->line_fd == STDERR_FILENO;
 }

@@ -25,6 +25,7 @@ struct last_words {
     unsigned mention_count;
 
     bool has_spoken, has_complained; // at all; and on standard error
+    bool is_in_test_error;
     int line_fd;
     size_t length;
     char line[1024];

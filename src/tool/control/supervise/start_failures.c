@@ -13,6 +13,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { DIAGNOSIS_LIMIT = 256 }; // in a run, as each takes a few milliseconds
 
@@ -233,7 +234,8 @@ static bool passes_failure_on(const struct start_notes *notes, int tid, int exit
         return false;
     return word_is_listed(program, "cmake ctest gmake make ninja xargs") ||
            (is_same &&
-            (program_is_shell(program) || word_is_listed(program, "flock time timeout")));
+            (program_is_shell(program) || word_is_listed(program, "flock time timeout") ||
+             text_contains(program, "gcc") || text_contains(program, "g++")));
 }
 
 static struct report_process *failure_of(struct tracing *session, struct task *task,
@@ -245,7 +247,8 @@ static struct report_process *failure_of(struct tracing *session, struct task *t
     struct report_process *report =
         report_of(session, task, cause_of(session, notes->watch, kept, task->tid));
     if (report) {
-        if (notes->watch->words.mention == MENTION_VAGUE)
+        const struct last_words *words = &notes->watch->words;
+        if (words->mention == MENTION_VAGUE || (words->fd == STDOUT_FILENO && !words->is_final))
             mark_as_guess(session->arena, report);
         return report;
     }
