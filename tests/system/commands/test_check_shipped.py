@@ -101,7 +101,7 @@ def test_an_archive_gets_the_verdicts_of_its_folder():
 
 def test_a_wheel_is_held_to_the_target_and_to_its_tag():
     module = cc("fastdot/fastdot.so", "-shared", "-fPIC", "-O3", "-ffast-math", "-march=x86-64-v4",
-                "-I/usr/include/python3.11", PROGRAMS / "starting/fastdot.c")
+                PROGRAMS / "starting/fastdot.c")
     name = "fastdot-1.0-cp311-cp311-manylinux_2_17_x86_64.whl"
     with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.write(module)

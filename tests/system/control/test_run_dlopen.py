@@ -13,7 +13,6 @@ from harness import PROGRAMS, inquest, run, run_report
 
 SOURCES = PROGRAMS / "starting"
 PYTHON = "/usr/bin/python3"
-HEADERS = "-I/usr/include/python3.11"
 
 
 def failure(*command, problem, uncertain=False, **options):
@@ -96,9 +95,9 @@ def test_a_function_that_an_xs_module_calls_in_vain():
 def test_an_environment_ships_an_older_libstdcxx():
     library("env/lib/libstdc++.so.6", "int stale;",
             f"-Wl,-soname,libstdc++.so.6,--version-script={SOURCES}/stale.map")
-    cc("env/bin/python", HEADERS, SOURCES / "python.c", "-lpython3.11",
+    cc("env/bin/python", SOURCES / "python.c", "-lpython3.11",
        "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib")
-    cc("infer.so", "-shared", "-fPIC", HEADERS, SOURCES / "infer.cpp", compiler="g++")
+    cc("infer.so", "-shared", "-fPIC", SOURCES / "infer.cpp", compiler="g++")
     command = ["env", "PYTHONHOME=/usr", "env/bin/python", "-c", "import infer"]
     process = failure(*command, problem="symbol-version")
     assert said(process, "needs-version")["version"]["args"] == {"version": "GLIBCXX_3.4.30"}
@@ -128,7 +127,7 @@ def test_another_plugin_has_loaded_an_older_library_first(versioned):
 
 def test_the_other_string_abi_at_import():
     cc("libtensor.so", "-shared", "-fPIC", SOURCES / "errors.cpp", compiler="g++")
-    cc("warp.so", "-shared", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=0", HEADERS, SOURCES / "warp.cpp",
+    cc("warp.so", "-shared", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=0", SOURCES / "warp.cpp",
        "-L.", "-Wl,--no-as-needed", "-ltensor", "-Wl,-rpath,$ORIGIN", compiler="g++")
     process = failure(PYTHON, "-c", "import warp", problem="missing-symbol")
     found = said(process, "other-string-abi")
@@ -244,3 +243,14 @@ def test_redaction_leaves_no_folder():
     for form in ("text", "json", "markdown", "html"):
         shown = inquest("show", "--redact", "--format", form, "report.json").stdout
         assert "libhelper.so" in shown and os.getcwd() not in shown
+
+
+def test_a_program_that_handles_sigtrap_keeps_its_handler():
+    program = """import ctypes, os, signal, threading
+signal.signal(signal.SIGTRAP, lambda *_: print("handled"))
+def probe():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
+    hasattr(ctypes.CDLL(None), "no_such_function")
+thread = threading.Thread(target=probe); thread.start(); thread.join()
+os.kill(os.getpid(), signal.SIGTRAP)"""
+    assert inquest("run", "--", PYTHON, "-c", program).stdout == "handled\n"

@@ -66,4 +66,4 @@ const struct kept_failure *dlopen_watch_conclude(struct dlopen_watch *watch,
 struct kept_failure dlopen_watch_fatal_lookup(struct dlopen_watch *watch, int tid);
 
 struct dlopen_cause dlopen_watch_explain(struct arena *arena, const struct dlopen_watch *watch,
-                                         const struct kept_failure *failure, int tid);
+                                         const struct kept_failure *kept, int tid);

@@ -18,7 +18,7 @@
 enum { DIAGNOSIS_LIMIT = 256 }; // in a run, as each takes a few milliseconds
 
 struct start_notes {
-    bool has_execd;
+    bool has_execd, has_threads;
     struct dlopen_watch *watch;     // or NULL
     struct report_process *failure; // of a child or from further down, which it may yet get over
     int child_status;               // of the latest child to fail
@@ -59,10 +59,11 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     struct dlopen_watch *watch = notes->watch;
     if (child->process == parent->process) {
         // A trap in a thread that blocks SIGTRAP makes the kernel reset the signal's action.
-        if (watch && watch->debug && parent->child_count == 1 &&
+        if (watch && watch->debug && !notes->has_threads &&
             (proc_status_has_signal(parent->tid, "SigCgt", SIGTRAP) ||
              proc_status_has_signal(parent->tid, "SigIgn", SIGTRAP)))
             dlopen_watch_end(self, watch, parent->process);
+        notes->has_threads = true;
         return;
     }
     notes->has_forked_since = true;

@@ -226,8 +226,11 @@ struct load *check_load_host(const struct checker *checker, const char *path,
     struct load_path place = locate(arena, checker->target->root, path);
     const char *root = place.travels ? NULL : checker->target->root;
     const struct elf_binary *binary = binary_open(arena, root, place.path, NULL);
-    *why =
-        binary ? identify_unsound_elf(arena, binary->elf) : identify_file(arena, root, place.path);
+    if (!binary) {
+        *why = identify_file(arena, root, place.path);
+        return NULL;
+    }
+    *why = identify_unsound_elf(arena, binary->elf);
     if (!*why &&
         (!binary->interpreter || !binary_is_program(binary) || !architecture_of(binary->elf)))
         *why = MESSAGE(arena, "host-not-dynamic",

@@ -281,7 +281,7 @@ static void search_as_glibc(struct loader *loader, struct library_search *search
     const struct loaded *asker = search->needed_by;
     const struct load *load = loader->load.host ?: &loader->load;
     const struct loaded *program = load->objects.items[0];
-    for (const struct loaded *owner = asker; owner && !asker->binary->runpath;
+    for (const struct loaded *owner = asker->binary->runpath ? NULL : asker; owner;
          owner = next_owner(loader, owner))
         if (!owner->binary->runpath)
             try_list(loader, search, owner, LIST_RPATH);

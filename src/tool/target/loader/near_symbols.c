@@ -27,7 +27,8 @@ static void replace_all(char *text, const char *part, const char *replacement)
     size_t old = strlen(part), new = strlen(replacement);
     for (char *at = text; (at = strstr(at, part)); at += new) {
         memmove(at + new, at + old, strlen(at + old) + 1);
-        memcpy(at, replacement, new);
+        for (size_t i = 0; i < new; i++)
+            at[i] = replacement[i];
     }
 }
 

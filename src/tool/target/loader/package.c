@@ -168,7 +168,7 @@ static bool copy_data(struct unpacker *u, const char *path, int fd)
             return give_up_on_size(u);
         if (offset == 0 && kept && !is_code(path, block))
             kept = START_KEPT;
-        int code = (uint64_t)offset < kept ? write_at(fd, block, offset) : 0;
+        int code = (uint64_t)offset < kept ? write_at(fd, bytes_clip(block, 0, kept), offset) : 0;
         if (code)
             return give_up_on_disk(u, code);
         if (interrupt_signal())
