@@ -191,6 +191,7 @@ static void explain_constructor_order(struct analysis *a)
     size_t effort = 0;
     vector_for_each (global, &globals) {
         struct early_global s = {.global = global,
+                                 .effort = &effort,
                                  .defined =
                                      variable_declared_at(global->module, global->symbol.address)};
         const struct die *die = map_get(module_variables(global->module),
