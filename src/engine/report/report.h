@@ -173,6 +173,7 @@ struct report_crash {
     enum crash_kind kind;
     int frame;                     // of the first thread: the one that faulted, or NO_FRAME
     bool after_start;              // a load failure that came at a function's first call
+    bool in_dlopen;                // or one that came when it opened a library
     const struct message *summary; // the first finding: the cause in one line
     message_list details;          // the others
     const char *abort_message;     // glibc's last words
@@ -180,8 +181,8 @@ struct report_crash {
     const char *signature, *signature_basis;
     int source_frame; // whose lines `source` holds
     report_source_lines source;
-    const char *source_path; // where they were found, if that is under a --source-dir
-    report_values variables; // that the line uses, and the object that holds a bad pointer
+    const char *source_path;         // where they were found, if that is under a --source-dir
+    report_values variables;         // that the line uses, and the object that holds a bad pointer
     struct report_heap_call *thrown; // the exception, if that stack has since been unwound
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;

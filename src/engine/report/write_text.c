@@ -39,6 +39,8 @@ void text_write_headline(struct text_writer *page)
     };
     if (crash->kind == CRASH_LOAD_FAILURE && crash->after_start)
         text_print(page, TEXT_ALARM, " crashed: it called a function that is missing");
+    else if (crash->kind == CRASH_LOAD_FAILURE && crash->in_dlopen)
+        text_print(page, TEXT_ALARM, " could not load a library");
     else if (crash->kind < COUNT(verbs) && verbs[crash->kind])
         text_print(page, TEXT_ALARM, " %s", verbs[crash->kind]);
     else

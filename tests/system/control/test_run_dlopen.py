@@ -18,6 +18,7 @@ PYTHON = "/usr/bin/python3"
 def failure(*command, problem, uncertain=False, **options):
     [process] = run_report(*command, **options)["processes"]
     assert process["crash"]["kind"] == "load-failure"
+    assert process["crash"].get("in_dlopen", False) != process["crash"].get("after_start", False)
     assert [advice["id"] for advice in process["advice"]] == [problem]
     assert process["crash"]["findings"][0].get("uncertain", False) == uncertain
     return process

@@ -248,6 +248,7 @@ static struct report_process *failure_of(struct tracing *session, struct task *t
     struct report_process *report =
         report_of(session, task, cause_of(session, notes->watch, kept, task->tid));
     if (report) {
+        report->crash->in_dlopen = true;
         const struct last_words *words = &notes->watch->words;
         if (words->mention == MENTION_VAGUE || (words->fd == STDOUT_FILENO && !words->is_final))
             mark_as_guess(session->arena, report);
