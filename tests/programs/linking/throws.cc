@@ -1,4 +1,5 @@
 // Exceptions whose stack is gone by the time they end the process, and threads left joinable.
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <future>
@@ -61,6 +62,16 @@ int main(int argc, char **argv)
 {
     way = argv[1];
     survive(argc > 2 ? atol(argv[2]) : 0);
+    if (is("own-sigtrap")) {
+        signal(SIGTRAP, [](int) {});
+        std::thread([] {
+            sigset_t all;
+            sigfillset(&all);
+            pthread_sigmask(SIG_BLOCK, &all, nullptr);
+            survive(1);
+        }).join();
+        raise(SIGTRAP);
+    }
     if (is("noexcept"))
         flush();
     if (is("destructor"))

@@ -92,6 +92,7 @@ def test_a_throw_in_a_plugin_of_a_c_program_and_in_its_child():
 
 def test_a_program_that_catches_its_exceptions_is_not_disturbed(throws):
     assert run_report(throws, "healthy", 5000, status=0)["processes"] == []
+    assert run_report(throws, "own-sigtrap", status=0)["processes"] == []
 
 
 def test_a_core_says_how_to_find_the_throw(throws):

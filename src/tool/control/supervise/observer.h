@@ -54,6 +54,10 @@ bool observer_break_at(struct observer *self, struct process *process, uint64_t 
                        void *data);
 void observer_unbreak(struct observer *self, struct process *process, uint64_t address);
 
+// Whether its process handles or ignores SIGTRAP. A trap then, in a thread that blocks the signal
+// or where it is ignored, makes the kernel reset that action.
+bool task_minds_sigtrap(const struct task *task);
+
 // For all threads of the process, which are woken to take it up. Returns its index, or -1 if all
 // are in use.
 int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint);

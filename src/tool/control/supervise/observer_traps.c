@@ -75,6 +75,12 @@ void observer_unbreak(struct observer *self, struct process *process, uint64_t a
         breakpoint_plant(process->breakpoints, breakpoint, false);
 }
 
+bool task_minds_sigtrap(const struct task *task)
+{
+    return proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) ||
+           proc_status_has_signal(task->tid, "SigIgn", SIGTRAP);
+}
+
 int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint)
 {
     for (int i = 0; i < WATCHPOINTS && host_is_x86(); i++) {

@@ -84,14 +84,11 @@ void panics_at_close(struct tracing *session, struct task *task)
     }
 }
 
-// A trap in a thread that blocks SIGTRAP, or in a process that ignores it, makes the kernel reset
-// the signal's action. A program that has set one has done so before it starts its threads.
+// A program that has set an action for SIGTRAP has done so before it starts its threads.
 void panics_spare_sigtrap(struct tracing *session, struct task *task)
 {
     struct panic_watch *watch = &task->process->panics;
-    if (!watch->sites || watch->is_unwatched ||
-        (!proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) &&
-         !proc_status_has_signal(task->tid, "SigIgn", SIGTRAP)))
+    if (!watch->sites || watch->is_unwatched || !task_minds_sigtrap(task))
         return;
     for (size_t i = 0; i < watch->sites->count; i++)
         observer_unbreak(&session->panic_observer, task->process,

@@ -58,10 +58,7 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     struct start_notes *notes = notes_of(self, parent->process);
     struct dlopen_watch *watch = notes->watch;
     if (child->process == parent->process) {
-        // A trap in a thread that blocks SIGTRAP makes the kernel reset the signal's action.
-        if (watch && watch->debug && !notes->has_threads &&
-            (proc_status_has_signal(parent->tid, "SigCgt", SIGTRAP) ||
-             proc_status_has_signal(parent->tid, "SigIgn", SIGTRAP)))
+        if (watch && watch->debug && !notes->has_threads && task_minds_sigtrap(parent))
             dlopen_watch_end(self, watch, parent->process);
         notes->has_threads = true;
         return;

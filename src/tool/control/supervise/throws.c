@@ -7,7 +7,6 @@
 #include "tool/target/dump/live_proc.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -198,18 +197,21 @@ static void at_breakpoint(struct observer *self, struct task *task,
     }
 }
 
-// A trap in a thread that blocks SIGTRAP, or in a process that ignores it, makes the kernel reset
-// the signal's action. A program that sets one mostly does so before it starts its threads.
+// A program that sets an action for SIGTRAP mostly does so before it starts its threads.
 static void spare_sigtrap(struct observer *self, struct task *task, struct throw_watch *watch)
 {
-    if (!proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) &&
-        !proc_status_has_signal(task->tid, "SigIgn", SIGTRAP))
+    if (!task_minds_sigtrap(task))
         return;
     watch->has_ended = watch->summary.has_gaps = true;
     while (watch->kept_count)
         forget(watch, 0);
-    breakpoints_for_each (breakpoint, task->process->breakpoints)
+    task->process->module_followers &= ~(1U << self->slot);
+    breakpoints_for_each (breakpoint, task->process->breakpoints) {
         observer_unbreak(self, task->process, breakpoint->patch.address);
+        if (!task->process->module_followers)
+            observer_unbreak(&self->session->loader_observer, task->process,
+                             breakpoint->patch.address);
+    }
 }
 
 static void at_birth(struct observer *self, struct task *parent, struct task *child)
