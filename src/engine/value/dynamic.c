@@ -29,12 +29,12 @@ static const char *name_by_rtti(struct space *space, uint64_t vtable)
     return mangled && *mangled ? name_of_mangled_type(space->arena, mangled) : NULL;
 }
 
+// For a program without RTTI, or a core whose C++ library is not at hand.
 static const char *name_by_symbol(struct space *space, struct module *module, uint64_t vtable)
 {
-    uint64_t word = space->arch->word_size, type_info;
+    uint64_t word = space->arch->word_size;
     struct symbol symbol;
-    if (!space_read_word(space, vtable - word, &type_info) || type_info ||
-        !module_symbol_at(module, vtable - 1, &symbol) || !text_starts_with(symbol.name, "_ZTV") ||
+    if (!module_symbol_at(module, vtable - 1, &symbol) || !text_starts_with(symbol.name, "_ZTV") ||
         vtable - symbol.address < 2 * word)
         return NULL;
     const char *name = name_of_symbol(space->arena, symbol.name);
