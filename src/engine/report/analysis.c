@@ -206,7 +206,8 @@ static void add_registers(struct analysis *a, const struct registers *registers,
                                               arena_printf(a->arena, "%#lx", value)});
 }
 
-static bool add_thread(struct analysis *a, const struct stack *stack)
+bool analysis_describe_stack(struct analysis *a, const struct stack *stack,
+                             struct report_thread *out)
 {
     static const char *const stop_names[] = {
         [STOP_OUTERMOST] = "outermost",     [STOP_UNREADABLE] = "unreadable-memory",
@@ -238,7 +239,15 @@ static bool add_thread(struct analysis *a, const struct stack *stack)
     if (a->full)
         add_registers(a, faulting ? &faulting->frame.registers : &stack->thread->registers,
                       &thread.registers);
-    return vector_push(a->arena, &a->process->threads, thread);
+    *out = thread;
+    return true;
+}
+
+static bool add_thread(struct analysis *a, const struct stack *stack)
+{
+    struct report_thread thread;
+    return analysis_describe_stack(a, stack, &thread) &&
+           vector_push(a->arena, &a->process->threads, thread);
 }
 
 static bool add_modules(struct analysis *a)

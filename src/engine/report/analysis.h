@@ -41,6 +41,10 @@ bool analysis_begin(struct analysis *out, struct arena *report_arena, struct spa
 bool analysis_add_frames(struct analysis *analysis, const struct stack_frame *frame,
                          struct report_thread *thread);
 
+// For a stack that is none of the snapshot's threads'. False when out of memory.
+bool analysis_describe_stack(struct analysis *analysis, const struct stack *stack,
+                             struct report_thread *out);
+
 // The frame of the fault, or NULL if the thread has none.
 const struct stack_frame *analysis_fault_frame(const struct analysis *analysis);
 

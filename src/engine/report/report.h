@@ -78,16 +78,46 @@ struct report_cycle {
     size_t start, length, count;
 };
 
+enum thread_activity { THREAD_UNKNOWN, THREAD_RUNNING, THREAD_SLEEPING, THREAD_BLOCKED };
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_MUTEX,
+    WAIT_RWLOCK,
+    WAIT_ONCE,
+    WAIT_GIL,
+    WAIT_FILE_LOCK,
+    WAIT_THREAD,
+    WAIT_PROCESS,
+    WAIT_CONDITION,
+    WAIT_DESCRIPTOR,
+};
+
+static inline bool wait_is_for_lock(enum wait_kind kind)
+{
+    return kind >= WAIT_MUTEX && kind <= WAIT_FILE_LOCK;
+}
+
+// Whether it is how a thread with nothing to do waits.
+static inline bool wait_may_be_idle(enum wait_kind kind)
+{
+    return kind >= WAIT_PROCESS;
+}
+
 struct report_thread {
     int id;
     const char *name;
     const char *stop_reason;         // why the stack ends where it does
-    const struct message *waits_for; // a lock, and who holds it
+    const struct message *waits_for; // such as a lock, and who holds it
+    enum wait_kind wait_kind;
+    enum thread_activity state;
+    unsigned cpu_percent; // if it was watched and never slept; or 0
     VECTOR(struct report_frame) frames;
     VECTOR(struct report_cycle) cycles;
     size_t omitted_at, omitted_count; // frames left out, past the limit, before this index
     report_values registers;
 };
+typedef VECTOR(struct report_thread) report_threads;
 
 struct report_module {
     const char *path;
@@ -212,7 +242,8 @@ struct report_process {
     text_list command;
     const char *arch;
     struct report_crash *crash; // NULL for a process that is merely looked at
-    VECTOR(struct report_thread) threads;
+    report_threads threads;
+    report_threads goroutines; // those that are on no thread
     VECTOR(struct report_module) modules;
     VECTOR(struct report_mapping) mappings;
     VECTOR(struct report_excerpt) excerpts;

@@ -67,6 +67,16 @@ static const struct shape cycle = SHAPE(NULL, R,
     {"count", AT(R, count), .presence = REQUIRED});
 #undef R
 
+static bool has_state(const void *thread)
+{
+    return ((const struct report_thread *)thread)->state != THREAD_UNKNOWN;
+}
+
+static bool has_wait(const void *thread)
+{
+    return ((const struct report_thread *)thread)->wait_kind != WAIT_NONE;
+}
+
 static bool omits_frames(const void *thread)
 {
     return ((const struct report_thread *)thread)->omitted_count > 0;
@@ -78,7 +88,12 @@ const struct shape report_thread_shape = SHAPE("thread", R,
     {"name", AT(R, name)},
     {"stop_reason", AT(R, stop_reason),
      CHOICES("outermost", "unreadable-memory", "no-unwind-info", "corrupt-stack", "frame-limit")},
+    {"state", AT(R, state), .when = has_state, CHOICES("unknown", "running", "sleeping", "blocked")},
+    {"cpu_percent", AT(R, cpu_percent), .about = "Of one processor, if it was seen never to sleep"},
     {"waits_for", AT(R, waits_for)},
+    {"wait_kind", AT(R, wait_kind), .when = has_wait, // in the order of enum wait_kind
+     CHOICES("none", "mutex", "rwlock", "once", "gil", "file-lock", "thread", "process", "condition",
+             "descriptor")},
     {"frames", OBJECTS(R, frames, frame), .presence = REQUIRED,
      .about = "Innermost first; each inlined call is one"},
     {"cycles", OBJECTS(R, cycles, cycle), .presence = REQUIRED,
@@ -251,6 +266,8 @@ const struct shape report_process_shape = {
     {"crash", POINTER(R, crash, report_crash_shape), .about = "The first fault"},
     {"threads", OBJECTS(R, threads, report_thread_shape), .presence = REQUIRED,
      .about = "The crashed one first"},
+    {"goroutines", OBJECTS(R, goroutines, report_thread_shape),
+     .about = "Those that are on no thread"},
     {"modules", OBJECTS(R, modules, module), .presence = REQUIRED},
     {"mappings", OBJECTS(R, mappings, mapping), .privacy = PRIVATE},
     {"excerpts", OBJECTS(R, excerpts, excerpt), .privacy = PRIVATE,

@@ -11,6 +11,7 @@ struct text_writer {
     const struct text_style *style;
     const struct report_process *process;
     struct arena *scratch;
+    bool is_at_goroutines;      // so that they are listed in the stead of the threads
     const char *project_folder; // text_short_path() keeps it here
 };
 
@@ -92,6 +93,12 @@ typedef VECTOR(thread_group *) thread_groups;
 // The threads from `first` on, by their stacks and what they wait for, or only by their
 // whereabouts. In a full report each is alone.
 thread_groups text_group_threads(struct text_writer *page, size_t first, bool by_whereabouts);
+
+// "thread" or "goroutine".
+const char *text_thread_noun(const struct text_writer *page);
+
+// What a group is doing, after a comma; or "".
+const char *text_activity(struct text_writer *page, const thread_group *group);
 
 // In characters.
 size_t text_width_of(const char *text);

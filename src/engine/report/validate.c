@@ -33,6 +33,8 @@ void report_validate_process(void *loaded)
     size_t modules = process->modules.count;
     vector_for_each (thread, &process->threads)
         report_validate_thread(thread, modules);
+    vector_for_each (goroutine, &process->goroutines)
+        report_validate_thread(goroutine, modules);
     vector_for_each (advice, &process->advice)
         keep_index_below(&advice->module_index, modules);
     if (!crash)

@@ -1,5 +1,6 @@
 // The text report: the answer first, then the evidence, then what to do next.
 #include "engine/base/map.h"
+#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "engine/report/text_writer.h"
 
@@ -145,7 +146,9 @@ const char *text_whereabouts(struct text_writer *page, const struct report_threa
 
 static uint64_t stack_key(const struct report_thread *thread)
 {
-    uint64_t key = message_hash(HASH_START, thread->waits_for);
+    uint64_t key = HASH_START + thread->state;
+    if (!wait_may_be_idle(thread->wait_kind)) // a pool's threads each have their own
+        key = message_hash(key, thread->waits_for);
     vector_for_each (frame, &thread->frames) {
         key = hash_bytes(key, &frame->address, sizeof frame->address);
         if (frame->runtime) // an interpreter's frames share their address
@@ -157,12 +160,42 @@ static uint64_t stack_key(const struct report_thread *thread)
     return key;
 }
 
+static const report_threads *listed_threads(const struct text_writer *page)
+{
+    return page->is_at_goroutines ? &page->process->goroutines : &page->process->threads;
+}
+
+const char *text_thread_noun(const struct text_writer *page)
+{
+    return page->is_at_goroutines ? "goroutine" : "thread";
+}
+
+const char *text_activity(struct text_writer *page, const thread_group *group)
+{
+    const struct report_thread *thread = group->items[0];
+    bool are_alike = true;
+    vector_for_each (other, group)
+        are_alike &= message_equal((*other)->waits_for, thread->waits_for);
+    const char *words = NULL;
+    if (thread->waits_for)
+        words = arena_printf(page->scratch, ", %swaiting for %s", are_alike ? "" : "the first ",
+                             text_words(page, thread->waits_for));
+    else if (thread->cpu_percent)
+        words =
+            arena_printf(page->scratch, ", running on %u%% of a processor", thread->cpu_percent);
+    else if (thread->state == THREAD_RUNNING)
+        words = page->is_at_goroutines ? ", ready to run" : ", running";
+    else if (thread->state == THREAD_SLEEPING)
+        words = ", sleeping";
+    return words ? words : "";
+}
+
 thread_groups text_group_threads(struct text_writer *page, size_t first, bool by_whereabouts)
 {
     thread_groups all = {0};
     struct map by_key = {0};
-    for (size_t i = first; i < page->process->threads.count; i++) {
-        const struct report_thread *thread = &page->process->threads.items[i];
+    for (size_t i = first; i < listed_threads(page)->count; i++) {
+        const struct report_thread *thread = &listed_threads(page)->items[i];
         uint64_t key = page->style->full ? i
                        : by_whereabouts  ? hash_text(HASH_START, text_whereabouts(page, thread))
                                          : stack_key(thread);
@@ -185,38 +218,50 @@ static void write_group(struct text_writer *page, const thread_group *group)
     const struct report_thread *thread = group->items[0];
     text_print(page, TEXT_PLAIN, "  ");
     if (group->count == 1) {
-        text_print(page, TEXT_STRONG, "thread %d%s%s", thread->id, thread->name ? ", " : "",
-                   thread->name ? thread->name : "");
+        text_print(page, TEXT_STRONG, "%s %d%s%s", text_thread_noun(page), thread->id,
+                   thread->name ? ", " : "", thread->name ? thread->name : "");
     } else {
-        text_print(page, TEXT_STRONG, "%'zu threads", group->count);
+        text_print(page, TEXT_STRONG, "%'zu %ss", group->count, text_thread_noun(page));
         for (size_t i = 0; i < min_u64(group->count, LISTED_IDS); i++)
             text_print(page, TEXT_FAINT, "%s%d", i ? ", " : " (", group->items[i]->id);
         text_print(page, TEXT_FAINT, "%s; the arguments are the first one's)",
                    group->count > LISTED_IDS ? ", …" : "");
     }
-    if (thread->waits_for)
-        text_print(page, TEXT_PLAIN, ", waiting for %s", text_words(page, thread->waits_for));
-    text_print(page, TEXT_PLAIN, "\n");
+    text_print(page, TEXT_PLAIN, "%s\n", text_activity(page, group));
     text_write_stack(page, thread, 0);
     write_registers(page, thread);
+}
+
+// Beside goroutines, the threads that have none to run say nothing.
+static bool is_idle_scheduler(const struct text_writer *page, const struct report_thread *thread)
+{
+    return page->process->goroutines.count && !page->is_at_goroutines && !page->style->full &&
+           thread->state != THREAD_RUNNING && !thread->waits_for &&
+           !report_first_own_frame(page->process, thread, 0);
 }
 
 static void write_other_threads(struct text_writer *page, size_t first, bool in_full)
 {
     thread_groups all = text_group_threads(page, first, !in_full);
-    size_t rest = page->process->threads.count - first;
+    size_t rest = listed_threads(page)->count - first;
     for (size_t i = 0; i < all.count && (in_full || i < SUMMARISED_GROUPS); i++) {
         const thread_group *group = all.items[i];
+        if (in_full && is_idle_scheduler(page, group->items[0]))
+            continue;
         rest -= group->count;
         new_line_if(page, in_full || i == 0);
         if (in_full)
             write_group(page, group);
         else
-            text_print(page, TEXT_PLAIN, "  %'zu other thread%s %s%s\n", group->count,
-                       group->count == 1 ? " is" : "s are", text_whereabouts(page, group->items[0]),
+            text_print(page, TEXT_PLAIN, "  %'zu other %s%s %s%s\n", group->count,
+                       text_thread_noun(page), group->count == 1 ? " is" : "s are",
+                       text_whereabouts(page, group->items[0]),
                        rest ? "" : " (--all-threads shows them)");
     }
-    if (rest)
+    if (rest && in_full)
+        text_print(page, TEXT_PLAIN, "\n  %'zu thread%s idle in Go's runtime (--full shows them)\n",
+                   rest, rest == 1 ? " is" : "s are");
+    else if (rest)
         text_print(page, TEXT_PLAIN, "  %'zu more are elsewhere (--all-threads shows them)\n",
                    rest);
 }
@@ -259,6 +304,24 @@ static void write_advice(struct text_writer *page, const struct report_advice *a
     }
 }
 
+// One of a runner's many children is known by its arguments.
+static void write_command(struct text_writer *page)
+{
+    enum { LONGEST_COMMAND = 100 };
+    const text_list *words = &page->process->command;
+    size_t length = 0;
+    if (!page->process->started_by || words->count < 2)
+        return;
+    text_print(page, TEXT_FAINT, "  command:");
+    for (size_t i = 0; i < words->count && length <= LONGEST_COMMAND; i++) {
+        const char *word =
+            shell_quote(page->scratch, i ? words->items[i] : path_base_name(words->items[0]));
+        length += word ? strlen(word) + 1 : LONGEST_COMMAND + 1;
+        text_print(page, TEXT_FAINT, " %s", length <= LONGEST_COMMAND ? word : "…");
+    }
+    text_print(page, TEXT_PLAIN, "\n");
+}
+
 static void write_process(struct text_writer *page)
 {
     const struct report_process *process = page->process;
@@ -269,8 +332,14 @@ static void write_process(struct text_writer *page)
     new_line_if(page, !page->style->no_headline);
     if (process->crash)
         write_findings(page, process->crash);
+    write_command(page);
     if (has_crashed_thread)
         write_crashed_thread(page);
+    else if (process->crash && process->threads.count)
+        text_write_source(page, process->crash, process->threads.items);
+    page->is_at_goroutines = true;
+    write_other_threads(page, 0, all_threads);
+    page->is_at_goroutines = false;
     write_other_threads(page, has_crashed_thread, all_threads);
     write_nameless_modules(page, all_threads ? process->threads.count : 1);
     text_write_printed(page);

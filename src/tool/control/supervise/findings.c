@@ -123,6 +123,10 @@ static struct report_process *examine_task(struct tracing *session, const struct
         live_read_mappings(&scratch, &live);
         live_add_threads(&scratch, &live, task->tid);
     }
+    live.overdue = moment.is_panic ? NULL : bare_crash_of(session, moment.fault).summary;
+    process_for_each_task (each, task->process)
+        if (each->activity.last.time > 0)
+            must(map_put(&scratch, &live.activities, (uint64_t)each->tid, &each->activity));
     live.snapshot.fault = moment.fault;
     live.snapshot.is_first_fault = moment.record != NULL;
     live.snapshot.is_panicking = moment.is_panic;

@@ -32,6 +32,14 @@ enum side_effect {
     EFFECT_LET_GO = 8
 };
 
+// What is known of processes that SIGTERM ended.
+struct termination {
+    advice_list notes;
+    size_t count;
+    double seconds_spent;
+    bool is_from_outside; // we got one ourselves
+};
+
 struct tracing {
     struct arena *arena;  // the result's
     struct arena scratch; // lasts as long as the session
@@ -59,6 +67,7 @@ struct tracing {
     struct start_failures start_failures;
     struct throw_observer throws;
     struct pace pace;
+    struct termination termination;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL
     struct map panic_site_files;

@@ -1,6 +1,7 @@
 #include "tool/control/supervise/supervise.h"
 
 #include "tool/control/supervise/findings.h"
+#include "tool/control/supervise/hangs.h"
 #include "tool/control/supervise/observers.h"
 #include "tool/control/supervise/refusal.h"
 #include "tool/control/supervise/release.h"
@@ -62,6 +63,7 @@ static void at_own_signal(struct tracing *session, const siginfo_t *info)
                            info->si_pid > 0 &&
                            (info->si_pid == session->command.pid ||
                             tree_find_process(&session->tree, info->si_pid));
+        session->termination.is_from_outside |= info->si_signo == SIGTERM && !from_within;
         job_control_at_signal(&session->job, info, from_within);
     }
 }
@@ -225,12 +227,25 @@ static void kill_all(struct tracing *session)
     kill_strays(session, monotonic_seconds() + kill_timeout);
 }
 
+// False if time ran out.
+static bool serve_until_over(struct tracing *session)
+{
+    double timeout = session->options->settings.timeout,
+           last_part = fmin(HANG_WATCH_TIME, timeout / 2);
+    if (serve(session, run_is_over,
+              timeout > 0 ? monotonic_seconds() + timeout - last_part : INFINITY))
+        return true;
+    hangs_begin_watch(session);
+    if (serve(session, run_is_over, monotonic_seconds() + last_part))
+        return true;
+    hangs_end_watch(session);
+    return false;
+}
+
 static void watch(struct tracing *session)
 {
     const struct supervise_options *options = session->options;
-    double deadline =
-        options->settings.timeout > 0 ? monotonic_seconds() + options->settings.timeout : INFINITY;
-    if (!serve(session, run_is_over, deadline) ||
+    if (!serve_until_over(session) ||
         (session->request == REQUEST_TIME_UP && !session->command_ended))
         report_hangs(session);
     else if (session->command_ended)
@@ -324,6 +339,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         result->still_running = !session.command_ended;
         started = check_start(&session, err);
         findings_conclude(&session);
+        hangs_conclude(&session);
     }
     guarding_close(session.guarding, arena, result);
     trap_remover_end(&session.trap_remover);

@@ -10,6 +10,7 @@
 #include "tool/control/supervise/imaging.h"
 #include "tool/control/supervise/panics.h"
 #include "tool/control/supervise/restart.h"
+#include "tool/target/dump/live_activity.h"
 
 #include <sys/queue.h>
 
@@ -30,9 +31,10 @@ struct task {
     struct process *process;
     struct fault_history faults;
     struct restarted_wait wait;
-    unsigned calls_to_follow; // in case it begins to trace
-    int given_signal;         // with which it was last resumed
-    bool interrupted;         // we have asked it to stop
+    unsigned calls_to_follow;      // in case it begins to trace
+    int given_signal;              // with which it was last resumed
+    bool interrupted;              // we have asked it to stop
+    struct live_activity activity; // just before a time-out
 
     // Its name, which is the same in every run: 0 for the command, and otherwise a hash of its
     // maker's and of its `ordinal` among the tasks that that one has made, from 1.
@@ -60,7 +62,7 @@ struct process {
                       // go
     bool has_faulted; // at all
     bool is_init;     // of a pid namespace; known once it has faulted
-    bool reported, ending;              // each happens once
+    bool reported, ending, is_noted;    // each happens once
     struct report_process *before_exec; // its crash, should the handler's exec succeed
     struct image_budget images;
     struct panic_watch panics;

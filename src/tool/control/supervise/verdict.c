@@ -1,6 +1,7 @@
 #include "tool/control/supervise/verdict.h"
 
 #include "tool/control/supervise/findings.h"
+#include "tool/control/supervise/hangs.h"
 #include "tool/support/clock.h"
 #include "tool/support/shell_status.h"
 #include "tool/target/dump/live.h"
@@ -187,27 +188,36 @@ static bool killed_itself(const struct process *process)
     return false;
 }
 
-// A test that has hung is ended by its runner, or by its own alarm. Returns whether it had.
-static bool report_deadlock(struct tracing *session, struct task *task, int signal)
+// The process as it is now, if it may be waiting for a lock; or NULL.
+static struct report_process *look_for_deadlock(struct tracing *session, struct task *task)
 {
     findings_stop_threads(task->process, task);
     process_for_each_task (each, task->process) {
         struct live_registers registers;
-        if (live_registers_read(each->tid, &registers) && live_call(&registers) == CALL_FUTEX) {
-            if (++session->deadlock_searches > DEADLOCK_SEARCH_LIMIT)
-                return false;
-            struct report_process *report = findings_as_is(session, task, 0);
-            if (report->crash->kind != CRASH_DEADLOCK)
-                return false;
-            findings_add_detail(session, report,
-                                MESSAGE(session->arena, "died-after-deadlock",
-                                        "then it died of {signal:word}",
-                                        signal_name(session->arena, signal)));
-            findings_add(session, report, SHOWN_ON_FAILURE);
-            return true;
-        }
+        if (live_registers_read(each->tid, &registers) && live_call(&registers) == CALL_FUTEX)
+            return ++session->deadlock_searches > DEADLOCK_SEARCH_LIMIT
+                       ? NULL
+                       : findings_as_is(session, task, 0);
     }
-    return false;
+    return NULL;
+}
+
+// A test that has hung is ended by its runner, or by its own alarm. Returns whether it had
+// deadlocked.
+static bool report_hang(struct tracing *session, struct task *task, int signal)
+{
+    struct report_process *report = look_for_deadlock(session, task);
+    bool is_deadlock = report && report->crash->kind == CRASH_DEADLOCK;
+    if (is_deadlock) {
+        findings_add_detail(session, report,
+                            MESSAGE(session->arena, "died-after-deadlock",
+                                    "then it died of {signal:word}",
+                                    signal_name(session->arena, signal)));
+        findings_add(session, report, SHOWN_ON_FAILURE);
+    } else if (signal == SIGTERM) {
+        hangs_note_termination(session, task, report);
+    }
+    return is_deadlock;
 }
 
 // Who sent a SIGKILL cannot be known, and parents often kill their children on purpose.
@@ -222,7 +232,7 @@ static void report_kill(struct tracing *session, struct task *task)
     bool may_have_hung = monotonic_seconds() - task->process->start_time >= shortest_hang;
     if (!is_news && (may_have_hung ? ++session->kill_count > KILL_LIMIT
                                    : ++session->quick_kill_count > QUICK_KILL_LIMIT)) {
-        session->unreported_kills += !report_deadlock(session, task, SIGKILL) && may_have_hung;
+        session->unreported_kills += !report_hang(session, task, SIGKILL) && may_have_hung;
         return;
     }
     struct report_process *report = findings_as_is(session, struck_thread(task, SIGKILL), SIGKILL);
@@ -235,7 +245,7 @@ static void report_kill(struct tracing *session, struct task *task)
         findings_add_detail(session, report, message_uncertain_if(session->arena, cause, true));
     }
     vector_for_each (thread, &report->threads)
-        may_have_hung |= thread->waits_for != NULL;
+        may_have_hung |= thread->waits_for && !wait_may_be_idle(thread->wait_kind);
     findings_add(session, report,
                  is_news         ? ALWAYS_SHOWN
                  : may_have_hung ? SHOWN_ON_FAILURE
@@ -306,7 +316,7 @@ void verdict_at_end(struct tracing *session, struct task *task, int status)
     if (fatal_signal(status) == SIGKILL)
         report_kill(session, task);
     else if (fatal_signal(status) == SIGTERM || fatal_signal(status) == SIGALRM)
-        report_deadlock(session, task, fatal_signal(status));
+        report_hang(session, task, fatal_signal(status));
     else if (WIFEXITED(status) && status != 0 && report_panic(session, task, WEXITSTATUS(status)))
         return;
     else if (diverted && WIFEXITED(status) && status != 0)
@@ -394,15 +404,11 @@ void verdict_before_release(struct tracing *session, struct process *process)
                             PHRASE("handler-called-debugger", ", and called in a debugger"));
 }
 
-static bool only_waits_for_child(const struct tracing *session, const struct process *process)
+// Then a parent that only waits for its child may be a party to it.
+static bool has_deadlock_of_processes(const struct tracing *session)
 {
-    struct live_registers registers;
-    if (process->task_count > 1 ||
-        !live_registers_read(LIST_FIRST(&process->tasks)->tid, &registers) ||
-        (live_call(&registers) != CALL_WAIT && live_call(&registers) != CALL_WAITID))
-        return false;
-    tree_for_each_process (other, &session->tree)
-        if (tree_parent(&session->tree, other->pid) == process)
+    vector_for_each (finding, &session->findings)
+        if (message_is(finding->process->crash->summary, "processes-deadlocked"))
             return true;
     return false;
 }
@@ -413,10 +419,15 @@ void verdict_at_timeout(struct tracing *session, struct process *process)
         session, process,
         PHRASE("handling-at-timeout", ", and was still handling it when time ran out"));
     const struct task *first = tree_find(&session->tree, process->pid);
-    if (!process->reported && !only_waits_for_child(session, process) &&
-        findings_have_room(session))
-        add_crash(session, process,
-                  findings_as_is(session, first ? first : LIST_FIRST(&process->tasks), 0));
+    bool is_bystander = hangs_only_for_child(session, process);
+    if (process->reported || (is_bystander && !has_deadlock_of_processes(session)))
+        return;
+    if (!is_bystander && !findings_have_room(session))
+        return;
+    struct report_process *report =
+        findings_as_is(session, first ? first : LIST_FIRST(&process->tasks), 0);
+    if (!is_bystander || (report->crash->kind == CRASH_DEADLOCK && findings_have_room(session)))
+        add_crash(session, process, report);
 }
 
 void verdict_on_leftover(struct tracing *session, struct process *process)

@@ -78,15 +78,17 @@ static const char *thread_ids(struct document *d, const thread_group *group)
 static const char *title_of(struct process_view *s, const thread_group *group, bool has_crashed)
 {
     const struct report_thread *thread = group->items[0];
-    const char *who = group->count > 1 ? view_count(s->d, group->count, "", "threads")
-                      : thread->name
-                          ? document_printf(s->d, "Thread %d, %s,", thread->id, thread->name)
-                          : document_printf(s->d, "Thread %d", thread->id);
+    bool is_goroutine = s->page.is_at_goroutines;
+    const char *who =
+        group->count > 1
+            ? view_count(s->d, group->count, "", is_goroutine ? "goroutines" : "threads")
+        : thread->name
+            ? document_printf(s->d, "Thread %d, %s,", thread->id, thread->name)
+            : document_printf(s->d, "%s %d", is_goroutine ? "Goroutine" : "Thread", thread->id);
     if (has_crashed)
         return document_printf(s->d, "%s crashed", who);
-    return document_printf(s->d, "%s %s%s%s", who, text_whereabouts(&s->page, thread),
-                           thread->waits_for ? ", waiting for " : "",
-                           text_or(view_words(s->d, thread->waits_for), ""));
+    return document_printf(s->d, "%s %s%s", who, text_whereabouts(&s->page, thread),
+                           text_activity(&s->page, group));
 }
 
 static void view_thread_group(struct process_view *s, const thread_group *group, bool has_crashed,
@@ -139,27 +141,38 @@ static void view_evidence(struct process_view *s)
     view_listed_fields(s->d, &report_crash_shape, s->process->crash, s->process);
 }
 
-static void view_threads(struct process_view *s)
+static void view_other_threads(struct process_view *s, size_t first, bool has_crashed)
 {
-    const struct report_thread *crashed = s->process->threads.items;
-    bool has_crashed = text_has_crashed_thread(s->process);
-    thread_groups others = text_group_threads(&s->page, has_crashed, false);
-    size_t left_out = 0, shown = has_crashed;
-    if (has_crashed)
-        view_thread_group(s, &(thread_group){.items = &crashed, .count = 1}, true, true);
-    if (s->process->crash)
-        view_evidence(s);
+    thread_groups others = text_group_threads(&s->page, first, false);
+    const char *noun = text_thread_noun(&s->page);
+    size_t left_out = 0, shown = first;
     vector_for_each (group, &others) {
-        bool is_open = !has_crashed && (shown == 0 || (*group)->items[0]->waits_for);
+        const struct report_thread *thread = (*group)->items[0];
+        bool is_open = !has_crashed &&
+                       (shown == 0 || (thread->waits_for && !wait_may_be_idle(thread->wait_kind)));
         if (shown++ < SHOWN_STACKS || s->d->style.all_threads || document_is_roomy(s->d))
             view_thread_group(s, *group, false, is_open);
         else
             left_out += (*group)->count;
     }
     if (left_out)
-        document_paragraph(s->d, document_printf(s->d, "%s elsewhere (--all-threads shows them)",
-                                                 view_count(s->d, left_out, "more thread is",
-                                                            "more threads are")));
+        document_paragraph(
+            s->d, document_printf(s->d, "%'zu more %s%s elsewhere (--all-threads shows them)",
+                                  left_out, noun, left_out == 1 ? " is" : "s are"));
+}
+
+static void view_threads(struct process_view *s)
+{
+    const struct report_thread *crashed = s->process->threads.items;
+    bool has_crashed = text_has_crashed_thread(s->process);
+    if (has_crashed)
+        view_thread_group(s, &(thread_group){.items = &crashed, .count = 1}, true, true);
+    if (s->process->crash)
+        view_evidence(s);
+    s->page.is_at_goroutines = true;
+    view_other_threads(s, 0, has_crashed);
+    s->page.is_at_goroutines = false;
+    view_other_threads(s, has_crashed, has_crashed);
 }
 
 static void view_modules(struct process_view *s)

@@ -34,7 +34,8 @@ bool live_sleep_read(int tid, struct live_sleep *out)
         out->number = live_slot(&registers, registers.arch->syscalls.number_slot);
         for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
             out->arguments[i] = live_argument(&registers, i);
-        return live_was_waiting(&registers);
+        int64_t result = (int64_t)live_slot(&registers, registers.arch->syscalls.result_slot);
+        return live_was_waiting(&registers) || live_write_was_cut_short(out, result);
     }
     struct proc_call call;
     if (proc_state(tid) != 'S' || !proc_system_call(tid, &call) || call.number < 0)

@@ -9,6 +9,13 @@ struct live_sleep {
     uint64_t number, arguments[CALL_ARGUMENTS];
 };
 
+// A stop ends a long write with the count of what had fitted so far.
+static inline bool live_write_was_cut_short(const struct live_sleep *call, int64_t result)
+{
+    return arch_call_kind(call->arch, call->number) == CALL_WRITE && result > 0 &&
+           (uint64_t)result < call->arguments[2];
+}
+
 // False unless it is asleep in one, or was until we stopped it.
 bool live_sleep_read(int tid, struct live_sleep *out);
 

@@ -108,7 +108,8 @@ static void take_census(struct arena *arena, struct file_census *census)
             must(map_put(arena, &census->by_name, key, entry));
         }
         if (is_hidden)
-            must_push(arena, &census->hidden, pid);
+            must_push(arena, &census->hidden,
+                      (struct hidden_process){pid, proc_status_number(pid, "PPid")});
     }
 }
 

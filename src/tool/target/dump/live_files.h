@@ -30,11 +30,15 @@ bool held_file_read(struct arena *arena, int pid, int fd, struct held_file *out)
 // A copy of the descriptor, for the caller to ask about and close; or -1.
 int held_file_borrow(int pid, int fd);
 
+struct hidden_process {
+    int pid, parent;
+};
+
 // Every descriptor on the machine that we may see. A zeroed one is read at its first use.
 struct file_census {
     bool is_taken, is_cut_short;
     struct map by_name;
-    VECTOR(int) hidden; // the processes whose descriptors we may not see
+    VECTOR(struct hidden_process) hidden; // the processes whose descriptors we may not see
 };
 
 // All the descriptors that have this name.

@@ -1,5 +1,6 @@
 #include "tool/target/managed/managed.h"
 
+#include "tool/target/managed/go/goroutines.h"
 #include "tool/target/managed/hotspot/hotspot.h"
 #include "tool/target/managed/mono/mono.h"
 #include "tool/target/managed/perf/perf.h"
@@ -12,7 +13,7 @@ static managed_runtime *const runtimes[] = {
 };
 
 static managed_frame_reader *const frame_readers[] = {mono_read_tables, python_read_frames,
-                                                      v8_read_frames};
+                                                      v8_read_frames, go_read_frames};
 
 void managed_add_sources(struct space *space, const struct managed_options *options)
 {
