@@ -22,7 +22,7 @@ import re
 from pathlib import Path
 
 import harness
-from root_causes import root_causes
+from root_causes import POINTER_CAUSES, root_causes
 
 CASES = sorted(path.parent for path in (harness.ROOT / "tests/cases").glob("*/expect.json"))
 
@@ -84,6 +84,7 @@ def judge(expect, report):
     assert crash["signal"] == expect.get("first_signal", expect["signal"])
     assert crash["kind"] == expect["kind"]
     assert crash["kind"] == "stack-overflow" or root_causes(process) == []
+    assert {each["id"] for each in crash["findings"]} & POINTER_CAUSES <= {expect.get("cause")}
     assert len(frames) <= expect.get("max_frames", len(frames)), f"too many frames:{stack}"
     assert not any(frame.get("function", "").startswith("wrong_") for frame in frames), stack
     rest = iter(frames)

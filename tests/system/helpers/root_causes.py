@@ -8,6 +8,11 @@ ROOT_CAUSES = {
     "library-overwritten", "missing-return", "stack-too-small", "exception-left-noexcept",
     "joinable-thread-destroyed", "vtable-mismatch",
 }
+POINTER_CAUSES = {
+    "stale-pointer", "stale-pointer-reused", "leftover-link", "block-has-no-valid-pointer",
+    "pointer-past-array", "dead-stack-frame", "pointer-is-text", "pointer-truncated",
+    "pointer-half-overwritten", "unloaded-library", "python-used-after-finalize",
+}
 
 
 def from_core(*command, **options):

@@ -1,5 +1,4 @@
 // For a crash in or near glibc's allocator: what the walk of its heap found damaged, and by what.
-#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/module/names.h"
@@ -7,8 +6,8 @@
 #include "tool/explain/explain.h"
 #include "tool/explain/guard_records.h"
 #include "tool/explain/heap_call.h"
+#include "tool/explain/heap_words.h"
 #include "tool/support/must.h"
-#include "tool/target/heap/holders.h"
 
 enum { DESCRIBED = 3, SHOWN_BYTES = 32 };
 
@@ -214,20 +213,6 @@ static void describe_word(const struct damage_context *s)
                    d->looks_valid, d->true_size);
 }
 
-static void describe_holders(const struct damage_context *s, const struct held_block *held)
-{
-    message_list pointers = {0};
-    vector_for_each (holder, &held->holders)
-        must_push(s->arena, &pointers,
-                  MESSAGE(s->arena, "heap-pointer",
-                          "`{pointer:variable}`{? in {function:name}}{?{is_global:flag} (a "
-                          "global)}{? ({offset:count} bytes in)}",
-                          holder->expression, holder->function, !holder->function, holder->offset));
-    if (pointers.count)
-        ADD_DETAIL(s->analysis, "heap-pointed-to",
-                   "  {address} is pointed to by {pointers:message}", held->address, &pointers);
-}
-
 static void describe_neighbour(const struct damage_context *s)
 {
     const struct heap_block *block = &s->damage->neighbour;
@@ -246,7 +231,7 @@ static void describe_neighbour(const struct damage_context *s)
     else if (size)
         ADD_DETAIL(s->analysis, "heap-neighbour-ends-with",
                    "  the block before it ends with {content:text}", bytes);
-    describe_holders(s, s->neighbour);
+    heap_describe_holders(s->analysis, s->neighbour);
     if (in_record)
         ADD_DETAIL(s->analysis, "heap-record", "  {record:variable} = {value:text}",
                    in_record->record, in_record->record_value);
@@ -287,7 +272,7 @@ static void add_damage(const struct damage_context *s, bool is_first)
     if (d->neighbour.address)
         describe_neighbour(s);
     if (d->kind != DAMAGE_OVERFLOW)
-        describe_holders(s, s->block);
+        heap_describe_holders(s->analysis, s->block);
     must_push(s->arena, &crash->heap_damage,
               (struct report_heap_damage){
                   .kind = kind_of(d),
@@ -343,28 +328,6 @@ static void add_all_damage(struct analysis *analysis, const struct heap_call *ca
                    findings->damage.count - count);
 }
 
-static void advise_guard(struct analysis *analysis, const struct heap_call *call)
-{
-    struct report_process *process = analysis->process;
-    vector_for_each (module, &process->modules)
-        if (text_starts_with(path_base_name(module->path), "libinquest-guard"))
-            return;
-    enum crash_kind kind = process->crash->kind;
-    const char *command =
-        process->command.count
-            ? shell_join(analysis->arena, process->command.items, process->command.count)
-            : NULL;
-    const struct message *purpose =
-        kind == CRASH_DOUBLE_FREE ? PHRASE("to-see-first-free", "to see where it was first freed")
-                                  : PHRASE("to-stop-at-write", "to stop at the bad write itself");
-    analysis_advise(
-        analysis, NO_MODULE, MESSAGE(analysis->arena, "use-guard", "{purpose:message}", purpose),
-        MESSAGE(analysis->arena, "run-with-guard",
-                "{?{is_static:flag}link it without -static, then }inquest run "
-                "--guard{?={mode:word}} -- {command:text=COMMAND}",
-                call->is_static, kind == CRASH_HEAP_UNDERFLOW ? "before" : NULL, command));
-}
-
 // Whether an access that ran off a mapping had come through the heap's top chunk.
 static bool explains_fault(const struct analysis *analysis, struct heap_findings *findings)
 {
@@ -414,7 +377,10 @@ static void explain_heap(struct analysis *analysis)
         ADD_GAP(analysis, "heap-partly-checked", "not all of the heap was checked: {why:message}",
                 unchecked);
     if (crash->kind != CRASH_INVALID_FREE || !findings.damage.count)
-        advise_guard(analysis, &call);
+        heap_advise_guard(analysis, crash->kind,
+                          crash->kind == CRASH_DOUBLE_FREE
+                              ? PHRASE("to-see-first-free", "to see where it was first freed")
+                              : PHRASE("to-stop-at-write", "to stop at the bad write itself"));
 }
 
 const struct explainer heap_damage_explainer = {.order = 60, .explain = explain_heap};

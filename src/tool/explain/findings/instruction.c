@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/report/cause.h"
+#include "tool/explain/bad_value.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/load_failure.h"
 #include "tool/explain/pointer_name.h"
@@ -15,28 +16,6 @@ struct faulting {
     const struct stack_frame *frame;
     struct instruction instruction;
 };
-
-static bool is_canonical(uint64_t address)
-{
-    return address >> 47 == 0 || address >> 47 == 0x1ffff;
-}
-
-// The processor gives no address for one that no memory could have, or that is misaligned.
-static const struct access *guilty_access(const struct faulting *f, uint64_t *address)
-{
-    for (size_t i = 0; i < f->instruction.access_count; i++) {
-        const struct access *access = &f->instruction.accesses[i];
-        if (!access_address(f->arch, access, &f->frame->frame.registers, address))
-            continue;
-        if (f->crash->has_address
-                ? f->crash->address - *address < access->size
-                : !is_canonical(*address) ||
-                      !snapshot_mapping_at(f->analysis->space->snapshot, *address) ||
-                      (access->size >= 16 && *address % access->size))
-            return access;
-    }
-    return NULL;
-}
 
 static const struct message *why_refused(const struct faulting *f, const struct access *access,
                                          uint64_t address)
@@ -67,7 +46,7 @@ static void show_owner(struct analysis *analysis, const struct lvalue *pointer)
 static void explain_access(struct faulting *f)
 {
     uint64_t address, base = 0;
-    const struct access *access = guilty_access(f, &address);
+    const struct access *access = explain_guilty_access(f->analysis, &f->instruction, &address);
     if (!access)
         return;
     registers_get(&f->frame->frame.registers, access->base, &base);

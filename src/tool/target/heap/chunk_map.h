@@ -210,5 +210,3 @@ void chunks_add_damage(struct chunk_map *s, struct heap_damage damage);
 void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, bool uncertain);
 bool chunks_size_is_blamed(const struct chunk_map *s, uint64_t chunk);
 void chunks_note_gap(struct chunk_map *s, const struct message *why);
-
-bool addresses_within(const addresses *all, uint64_t start, uint64_t end);

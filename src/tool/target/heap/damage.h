@@ -11,6 +11,8 @@
 
 typedef VECTOR(uint64_t) addresses;
 
+bool addresses_within(const addresses *all, uint64_t start, uint64_t end);
+
 struct heap_question {
     const struct snapshot *snapshot;
     struct memory *memory;         // for small reads; may cache the snapshot's

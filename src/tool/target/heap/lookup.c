@@ -204,6 +204,24 @@ uint64_t heap_largest_unmapped(struct chunk_map *s)
     return 0;
 }
 
+// malloc counts those bytes, and the most that they have been, just before where its heap began.
+bool heap_has_unmapped_huge(struct chunk_map *s)
+{
+    const struct heap_question *question = s->question;
+    uint64_t end = min_u64(question->data_end, question->data_start + SEARCHED_DATA), most;
+    for (uint64_t at = align_up(question->data_start, s->word);
+         at < end && chunks_scan(s, at, &most); at += s->word) {
+        if (most < LARGEST_MMAP_THRESHOLD || most % PAGE)
+            continue;
+        uint64_t now = chunks_peek(s, at - s->word), base = chunks_peek(s, at + s->word);
+        if (now % PAGE == 0 && now <= most - LARGEST_MMAP_THRESHOLD &&
+            !snapshot_mapping_at(question->snapshot, most) &&
+            chunks_region_at(s, base + s->alignment))
+            return true;
+    }
+    return false;
+}
+
 range_table heap_likely_remains(struct chunk_map *s)
 {
     range_table parts = {0};

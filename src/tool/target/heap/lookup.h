@@ -43,5 +43,8 @@ bool heap_link_is_also_stale(struct chunk_map *heap, uint64_t block);
 // than the 32 MiB that malloc keeps track of; else 0.
 uint64_t heap_largest_unmapped(struct chunk_map *heap);
 
+// Whether the blocks with mappings of their own have once taken over 32 MiB more than they do now.
+bool heap_has_unmapped_huge(struct chunk_map *heap);
+
 // The parts of the heap in which to look for what a large freed block held, the likeliest first.
 range_table heap_likely_remains(struct chunk_map *heap);

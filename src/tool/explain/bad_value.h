@@ -1,0 +1,40 @@
+/* bad_value.h: the value that a fault came of, and the reads of memory that it was made from.
+ *
+ * The instructions that surely led to the fault are run again on what the snapshot holds, from the
+ * last branch or finished call on. So no free() can have come between a read here and the fault.
+ * Where nothing decodes, only the values are known.
+ *
+ * Memory: the space's arena. */
+#pragma once
+
+#include "engine/report/analysis.h"
+#include "tool/target/decode/instruction.h"
+#include "tool/target/heap/damage.h"
+
+struct pointer_use {
+    uint64_t pointer;    // before any offset or index was added; or 0
+    uint64_t address;    // or 0
+    bool is_own_local;   // it was made from the stack pointer or the frame pointer
+    uint64_t older_than; // the CFA of a call that was given the pointer; or 0
+};
+
+struct bad_value {
+    addresses guesses;                // of the bad pointer, index or divisor; the likeliest first
+    struct pointer_use access;        // that faulted. Of a jump, its target
+    VECTOR(struct pointer_use) loads; // in the order in which they ran
+};
+
+static inline bool is_canonical(uint64_t address)
+{
+    return address >> 47 == 0 || address >> 47 == 0x1ffff;
+}
+
+// The access of the faulting instruction that was refused, and its address; or NULL.
+const struct access *explain_guilty_access(const struct analysis *analysis,
+                                           const struct instruction *in, uint64_t *address);
+
+// False for a crash that no bad value explains.
+bool bad_value_trace(struct analysis *analysis, struct bad_value *out);
+
+// The crashed thread's registers and the words of its innermost frames, each value once.
+addresses values_at_hand(const struct analysis *analysis);
