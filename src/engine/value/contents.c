@@ -38,7 +38,7 @@ static bool walk_members(struct member_walk *w, struct object record)
 {
     bool is_lambda = record.language == LANGUAGE_CPP && type_is_lambda(object_definition(record));
     vector_for_each (member, &object_record(record)->members) {
-        struct part part = {.name = member->name, .value = object_field(record, member)};
+        struct value_part part = {.name = member->name, .value = object_field(record, member)};
         if (member->is_base) {
             if (!object_exists(part.value) || --w->budget < 0 ||
                 type_is_empty(record.space, part.value.type) ||
@@ -182,16 +182,16 @@ void contents_walk(struct object_contents *contents, part_visitor *visit, void *
         contents->walk(contents, visit, context);
         return;
     }
-    for (struct part part = {0}; part.index < contents->count; part.index++) {
+    for (struct value_part part = {0}; part.index < contents->count; part.index++) {
         part.value = contents->at(contents, part.index);
         if (!object_exists(part.value) || !visit(context, &part))
             break;
     }
 }
 
-static bool seek_index(void *context, const struct part *part)
+static bool seek_index(void *context, const struct value_part *part)
 {
-    struct part *wanted = context;
+    struct value_part *wanted = context;
     if (part->index == wanted->index)
         wanted->value = part->value;
     return part->index < wanted->index;
@@ -199,7 +199,7 @@ static bool seek_index(void *context, const struct part *part)
 
 struct object contents_element(struct object_contents *contents, uint64_t index)
 {
-    struct part wanted = {.index = index};
+    struct value_part wanted = {.index = index};
     if (index < contents->count && contents->at)
         return contents->at(contents, index);
     if (index < contents->count)

@@ -25,7 +25,7 @@ enum contents_form {
 
 #define UNKNOWN_COUNT UINT64_MAX
 
-struct part {
+struct value_part {
     uint64_t index;
     const char *name;  // in a record or a pair
     struct object key; // in a map
@@ -34,7 +34,7 @@ struct part {
 };
 
 // Returns false to end the walk.
-typedef bool part_visitor(void *context, const struct part *part);
+typedef bool part_visitor(void *context, const struct value_part *part);
 
 struct object_contents {
     enum contents_form form;

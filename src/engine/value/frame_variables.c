@@ -126,7 +126,7 @@ static void add_artificial(struct variable_gathering *g)
         }
 }
 
-static bool add_capture(void *context, const struct part *part)
+static bool add_capture(void *context, const struct value_part *part)
 {
     add(context,
         (struct frame_variable){.name = part->name, .object = part->value, .is_argument = true});

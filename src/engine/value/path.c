@@ -23,7 +23,7 @@ struct lvalue lvalue_of_variable(const char *name, struct object object, const c
 }
 
 struct lvalue lvalue_of_part(struct lvalue whole, const struct object_contents *contents,
-                             const struct part *part)
+                             const struct value_part *part)
 {
     struct path_step step = {.kind = STEP_INDEX, .name = part->name, .index = part->index};
     if (contents->form == CONTENTS_MAP) {
@@ -61,7 +61,7 @@ struct lvalue lvalue_of_target(struct lvalue pointer)
 struct holding_search {
     uint64_t address, size;
     struct memory *memory;
-    struct part found;
+    struct value_part found;
 };
 
 static bool holds(const struct holding_search *s, struct object object)
@@ -72,7 +72,7 @@ static bool holds(const struct holding_search *s, struct object object)
            s->address - object.address <= size - s->size;
 }
 
-static bool seek_holder(void *context, const struct part *part)
+static bool seek_holder(void *context, const struct value_part *part)
 {
     struct holding_search *s = context;
     if (holds(s, part->value) && !type_is_empty(part->value.space, part->value.type))
@@ -83,7 +83,7 @@ static bool seek_holder(void *context, const struct part *part)
 static bool find_holding_part(struct object_contents *contents, struct holding_search *s)
 {
     struct die type = contents->whole.type.die;
-    s->found = (struct part){0};
+    s->found = (struct value_part){0};
     if (!contents->is_presented && contents->form == CONTENTS_RECORD &&
         (die_tag(type) == DW_TAG_union_type || type_is_standard(type)))
         return false;
@@ -91,7 +91,8 @@ static bool find_holding_part(struct object_contents *contents, struct holding_s
         contents->at && contents_have_parts(contents) ? object_size(contents->inner) : 0;
     if (step) {
         uint64_t index = (s->address - contents->inner.address) / step;
-        seek_holder(s, &(struct part){.index = index, .value = contents_element(contents, index)});
+        seek_holder(
+            s, &(struct value_part){.index = index, .value = contents_element(contents, index)});
     } else if (contents->form <= CONTENTS_TUPLE) {
         contents_walk(contents, seek_holder, s);
     }

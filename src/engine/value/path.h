@@ -26,7 +26,7 @@ struct lvalue lvalue_of_variable(const char *name, struct object object, const c
 
 // One part of an lvalue's contents.
 struct lvalue lvalue_of_part(struct lvalue whole, const struct object_contents *contents,
-                             const struct part *part);
+                             const struct value_part *part);
 
 // What a pointer, a reference or a wrapper leads to, by its dynamic type. Else the null object.
 struct lvalue lvalue_of_target(struct lvalue pointer);

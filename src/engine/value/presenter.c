@@ -133,7 +133,7 @@ bool walker_give(struct walker *walker, uint64_t node, struct object key, struct
     if (walker->index == contents->count)
         DAMAGE(contents, "container-too-many", "it holds more than its size of {size:text} says",
                arena_printf(contents->whole.space->arena, "%'lu", contents->count));
-    struct part part = {.index = walker->index++, .key = key, .value = value, .node = node};
+    struct value_part part = {.index = walker->index++, .key = key, .value = value, .node = node};
     walker->has_ended = contents->damage || !walker->visit(walker->context, &part);
     return !walker->has_ended;
 }

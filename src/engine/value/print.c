@@ -34,7 +34,7 @@ static bool is_literal_language(struct object object)
 }
 
 // Writes what comes before a part's value, and returns the child's name if children are kept.
-static const char *print_label(struct part_printer *parts, const struct part *part)
+static const char *print_label(struct part_printer *parts, const struct value_part *part)
 {
     struct printer *p = parts->p;
     enum contents_form form = parts->contents->form;
@@ -58,7 +58,7 @@ static const char *print_label(struct part_printer *parts, const struct part *pa
     return children ? arena_strdup(p->arena, name ? name : "(anonymous)") : NULL;
 }
 
-static bool print_part(void *context, const struct part *part)
+static bool print_part(void *context, const struct value_part *part)
 {
     struct part_printer *parts = context;
     struct printer *p = parts->p;

@@ -6,7 +6,10 @@
 
 void print_absence(struct printer *p, struct object object)
 {
-    writer_puts(&p->out, object_has_address(object) ? "<unreadable>" : "<optimized out>");
+    writer_puts(&p->out, !object_has_address(object) ? "<optimized out>"
+                         : snapshot_left_out(object.space->snapshot, object.address)
+                             ? "<not saved>"
+                             : "<unreadable>");
 }
 
 static void print_character(struct writer *out, uint8_t c, char quote)

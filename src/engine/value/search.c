@@ -59,7 +59,7 @@ static void follow(struct value_search *s, const struct search_item *pointer, st
 
 static void visit(struct value_search *s, const struct search_item *item, int nesting);
 
-static bool visit_part(void *context, const struct part *part)
+static bool visit_part(void *context, const struct value_part *part)
 {
     const struct part_search *parts = context;
     struct value_search *s = parts->search;
@@ -227,7 +227,7 @@ static bool seek_element(struct value_search *self, const struct lvalue *object,
         contents->at && contents_have_parts(contents) ? object_size(contents->inner) : 0;
     if (step == 0)
         return true;
-    struct part part = {.index = (s->address - contents->inner.address) / step};
+    struct value_part part = {.index = (s->address - contents->inner.address) / step};
     part.value = contents_element(&copy, part.index);
     if (!object_exists(part.value))
         return true;

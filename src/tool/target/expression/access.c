@@ -97,7 +97,7 @@ struct member_search {
     struct near_names names;
 };
 
-static bool seek_member(void *context, const struct part *part)
+static bool seek_member(void *context, const struct value_part *part)
 {
     struct member_search *s = context;
     near_names_offer(&s->names, part->name);
@@ -185,7 +185,7 @@ static bool is_the_key(const struct key_search *s, struct object key)
            memcmp(text, s->text, length) == 0;
 }
 
-static bool seek_key(void *context, const struct part *part)
+static bool seek_key(void *context, const struct value_part *part)
 {
     struct key_search *s = context;
     if (is_the_key(s, part->key))

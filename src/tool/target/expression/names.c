@@ -7,7 +7,7 @@
 
 enum { SEARCHED_CALLS = 2000 };
 
-static bool offer_part(void *names, const struct part *part)
+static bool offer_part(void *names, const struct value_part *part)
 {
     near_names_offer(names, part->name);
     return true;
