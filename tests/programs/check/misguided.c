@@ -40,6 +40,12 @@ static void *pick(void)
     return passes() ? wide : narrow;
 }
 int sum(int count) __attribute__((ifunc("pick")));
+#elif defined TABLE
+int (*table[])(int) = {narrow, wide};
+__attribute__((noinline)) int sum(int count)
+{
+    return table[passes() != 0](count);
+}
 #else
 __attribute__((noinline)) int sum(int count)
 {

@@ -52,6 +52,7 @@ def test_the_processors_of_gcc_16(name, verdict):
     ("gcc", '-O2 -DTEST="avx2"'), ("gcc", '-O0 -DTEST="avx2" -g'), ("gcc", "-O2"), ("gcc", "-O0"),
     ("gcc", '-O2 -DTEST="avx2" -s -no-pie'), ("gcc", '-O2 -DTEST="avx2" -static'),
     ("gcc", '-O2 -DTEST="avx2" -DIFUNC'), ("gcc", '-O2 -DTEST="avx2" -DALSO_RIGHT'),
+    ("gcc", '-O2 -DTEST="avx2" -DTABLE'), ("gcc", "-O2 -DTABLE -s -no-pie"),
     ("clang-19", '-O2 -w -DTEST="avx2"'), ("clang-19", "-O2 -w")])
 def test_avx512_behind_a_test_for_avx2(compiler, flags):
     cc("app", *flags.split(), "misguided.c", compiler=compiler)

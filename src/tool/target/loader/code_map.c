@@ -357,3 +357,24 @@ struct link_end code_map_follow(const struct code_map *map, struct code_link lin
     bool in_got = address >= map->got_start && address < map->got_end && link.kind != LINK_WRITE;
     return in_got ? end_through(map, address) : (struct link_end){.variable = address};
 }
+
+function_list code_map_pointed_at(struct arena *arena, const struct code_map *map)
+{
+    const struct elf *elf = map->binary->elf;
+    function_list functions = {0};
+    uint64_t budget = elf->bytes.size;
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        struct bytes bytes = bytes_clip(elf_segment_bytes(elf, &elf->segments[i]), 0, budget);
+        if (elf->segments[i].type != PT_LOAD)
+            continue;
+        budget -= bytes.size;
+        for (struct cursor c = cursor_at(bytes, -elf->segments[i].address % elf->word_size);
+             cursor_left(&c);) {
+            uint64_t word = cursor_uint(&c, elf->word_size);
+            const struct code_function *function = code_map_find(map, word);
+            if (function && function->start == word)
+                must_push(arena, &functions, function);
+        }
+    }
+    return functions;
+}

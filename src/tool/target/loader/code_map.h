@@ -67,6 +67,11 @@ void code_map_release(struct code_map *map);
 const struct code_function *code_map_find(const struct code_map *map, uint64_t address);
 struct link_end code_map_follow(const struct code_map *map, struct code_link link);
 
+typedef VECTOR(const struct code_function *) function_list;
+
+// Those whose address is a word of the file: in a table, a relocation or an exported symbol.
+function_list code_map_pointed_at(struct arena *arena, const struct code_map *map);
+
 // The link that an instruction of `function` makes; if it makes two, the one to code.
 struct code_link code_link_of(const struct code_map *map, const struct code_function *function,
                               const struct isa_instruction *instruction);

@@ -104,26 +104,6 @@ static void reach_onwards(struct needs_analysis *a)
     }
 }
 
-// Any word may be a pointer: this finds tables, relocations and exported symbols alike.
-static void reach_from_data(struct needs_analysis *a)
-{
-    const struct elf *elf = a->map->binary->elf;
-    uint64_t budget = elf->bytes.size;
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        struct bytes bytes = bytes_clip(elf_segment_bytes(elf, &elf->segments[i]), 0, budget);
-        if (elf->segments[i].type != PT_LOAD)
-            continue;
-        budget -= bytes.size;
-        for (struct cursor c = cursor_at(bytes, -elf->segments[i].address % elf->word_size);
-             cursor_left(&c);) {
-            uint64_t word = cursor_uint(&c, elf->word_size);
-            const struct code_function *function = code_map_find(a->map, word);
-            if (function && function->start == word)
-                reach(a, function);
-        }
-    }
-}
-
 static struct vector_census census_of(const struct code_map *map)
 {
     struct vector_census census = {0};
@@ -157,7 +137,9 @@ static void reach_everything(struct needs_analysis *a)
 {
     const struct elf *elf = a->map->binary->elf;
     reach(a, code_map_find(a->map, elf->entry));
-    reach_from_data(a);
+    function_list pointed_at = code_map_pointed_at(a->scratch, a->map);
+    vector_for_each (function, &pointed_at)
+        reach(a, *function);
     bool hides_addresses = elf->word_size == 4; // behind a register that points at the GOT
     vector_for_each (function, &a->map->functions)
         hides_addresses &= role_of(&a->probes, function) != ROLE_RESOLVES;

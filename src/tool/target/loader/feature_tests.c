@@ -201,8 +201,15 @@ static void grant(struct test_scan *s, const struct code_function *function, uin
     }
 }
 
-static void spread_grants(struct test_scan *s)
+static void spread_grants(struct test_scan *s, enum vector_tier widest)
 {
+    // A choice may be an index into a table. With no question of AVX-512 anywhere, it cannot have
+    // been made by one.
+    function_list in_tables =
+        widest == TIER_AVX2 ? code_map_pointed_at(s->arena, s->map) : (function_list){0};
+    vector_for_each (function, &in_tables)
+        if ((*function)->needs & ISA_ANY_AVX512)
+            grant(s, *function, widest + 1);
     vector_for_each (function, &s->map->functions)
         grant(s, function, s->own[index_of(s, function)]);
     while (s->pending.count) {
@@ -231,7 +238,7 @@ const uint8_t *feature_tests_before(struct arena *arena, const struct cpu_probes
         has_narrow_question |= s.own[i] && s.own[i] <= TIER_AVX512;
     if (!has_narrow_question)
         return tiers;
-    spread_grants(&s);
+    spread_grants(&s, widest);
     // Further on, a choice may rest on an answer that was stored, so on any of the file's.
     for (size_t i = 0; i < count; i++)
         tiers[i] = s.granted[i] ? widest : TIER_UNASKED;

@@ -177,17 +177,12 @@ static bool reads_code(struct file_check *in)
 {
     if (in->checker->skip_instructions)
         add_note(in, PHRASE("scan-skipped", "its instructions were not examined"));
-    else if (!isa_can_sweep() && level_of(in->target) < ISA_TOP_LEVEL)
+    else if (!isa_can_sweep())
         add_problem(in, "not-examined", VERDICT_UNSURE,
                     PHRASE("cannot-scan", "this build of inquest cannot read instructions"))
             ->remedy =
             PHRASE("scan-needs-zydis",
                    "use one that was built with Zydis, or pass --no-scan to go by the rest alone");
-    else if (!isa_can_sweep())
-        add_note(
-            in,
-            PHRASE("scan-skipped-without-zydis",
-                   "its instructions were not examined, as this build of inquest has no Zydis"));
     return isa_can_sweep() && !in->checker->skip_instructions;
 }
 
