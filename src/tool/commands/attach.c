@@ -107,8 +107,8 @@ const struct command command_attach = {
     .summary = "show where every thread of a running process is",
     .operands = "PID",
     .description =
-        "Stops the process for a moment, copies its stacks, and lets it run on. Says which\n"
-        "threads wait for a mutex and who holds it, and names a deadlock.\n\n"
+        "Stops the process for a moment, copies its stacks, and lets it run on. Says what\n"
+        "each thread waits for and who has that, and names a deadlock.\n\n"
         "example: inquest attach \"$(pidof server)\"\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS({"pid", 'p', "PID", "the process, as gdb and strace take it", set_text,
