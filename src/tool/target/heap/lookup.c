@@ -7,6 +7,8 @@ enum {
     LARGEST_CACHED = 1040,
     FIRST_LARGE_BIN = 63,
     BYTES_BACK_PER_EFFORT = 32,
+    MAX_BYTES_BACK = 16 << 10,
+    MAX_LARGE_CHUNKS = 128,
     STEPS_PER_EFFORT = 16,
     LINK_SHIFT = 12,
     DEFAULT_MMAP_THRESHOLD = 128 << 10,
@@ -52,13 +54,40 @@ bool heap_is_link(const struct chunk_map *s, uint64_t block, uint64_t value)
     return !next || chunks_region_of(s, chunk_of(s, next)) || chunks_region_of(s, next);
 }
 
-// A glance follows the lists only for a block that begins as one on them does.
+// From 2.34 on the key is a random number, which malloc keeps among its own data.
+static bool may_be_key(struct chunk_map *s, uint64_t value)
+{
+    const struct heap_question *question = s->question;
+    uint64_t end = min_u64(question->data_end, question->data_start + SEARCHED_DATA), word;
+    if (value < NULL_PAGES || snapshot_mapping_at(question->snapshot, value))
+        return false;
+    for (uint64_t at = align_up(question->data_start, s->word); at < end && chunks_scan(s, at, &word);
+         at += s->word)
+        if (word == value)
+            return true;
+    return false;
+}
+
+// Whether any block at all could have it as its link.
+static bool may_be_link(const struct chunk_map *s, uint64_t value)
+{
+    vector_for_each (region, &s->regions) {
+        uint64_t varying = (region->start ^ region->end) >> LINK_SHIFT | 1;
+        uint64_t mask = UINT64_MAX >> __builtin_clzll(varying);
+        uint64_t next = (value ^ region->start >> LINK_SHIFT) & ~mask;
+        if (!next || chunks_region_at(s, next) || chunks_region_at(s, next + mask))
+            return true;
+    }
+    return false;
+}
+
+// The lists may be long, so they are followed only for a block that begins as one on them does.
 static bool is_cached(struct chunk_map *s, uint64_t chunk, uint64_t size)
 {
     uint64_t block = block_of(s, chunk), link = chunks_peek(s, block);
-    if (size > LARGEST_CACHED ||
-        (s->effort == HEAP_GLANCE && !heap_is_link(s, block, link) &&
-         (s->question->has_safe_linking || (link && !chunks_region_at(s, link)))))
+    bool may_be_plain = !s->question->has_safe_linking && (!link || chunks_region_at(s, link));
+    if (size > LARGEST_CACHED || (!s->has_caches && !may_be_plain && !heap_is_link(s, block, link) &&
+                                  !may_be_key(s, chunks_peek(s, block + s->word))))
         return false;
     follow_caches(s);
     return chunks_has_mark(s, MARK_CACHED, chunk);
@@ -87,7 +116,7 @@ static bool is_in_use(struct chunk_map *s, const struct heap_region *region, uin
 // Only these bins hold chunks so large that their headers may be out of sight.
 static void list_large_chunks(struct chunk_map *s)
 {
-    uint64_t left = s->has_large_chunks ? 0 : s->effort;
+    uint64_t left = s->has_large_chunks ? 0 : min_u64(s->effort / 4, MAX_LARGE_CHUNKS);
     s->has_large_chunks = true;
     for (unsigned turn = 0; turn <= BIN_COUNT - FIRST_LARGE_BIN; turn++) {
         vector_for_each (arena, &s->arenas) {
@@ -112,7 +141,7 @@ static struct heap_spot search_backwards(struct chunk_map *s, const struct heap_
                                          uint64_t address)
 {
     uint64_t chunk = chunk_of(s, align_down(address, s->alignment));
-    for (uint64_t left = s->effort * BYTES_BACK_PER_EFFORT / s->alignment;
+    for (uint64_t left = min_u64(s->effort * BYTES_BACK_PER_EFFORT, MAX_BYTES_BACK) / s->alignment;
          left && chunk >= region->start; left--, chunk -= s->alignment) {
         uint64_t field = size_field(s, chunk), size = size_in(field);
         if (!size_fits(s, region, chunk, field) || address - chunk >= size + s->word)
@@ -166,6 +195,8 @@ struct heap_spot heap_lookup(struct chunk_map *s, uint64_t address)
 addresses heap_find_marked_with(struct chunk_map *s, uint64_t value)
 {
     addresses found = {0};
+    if (!may_be_link(s, value) && !may_be_key(s, value))
+        return found;
     follow_caches(s);
     vector_for_each (chunk, &s->cached) {
         uint64_t block = block_of(s, *chunk);
