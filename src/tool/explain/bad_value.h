@@ -1,22 +1,14 @@
 /* bad_value.h: the value that a fault came of, and the reads of memory that it was made from.
  *
- * The instructions that surely led to the fault are run again on what the snapshot holds, from the
- * last branch or finished call on. So no free() can have come between a read here and the fault.
+ * No call has returned between a read here and the fault, so no free() can have come between.
  * Where nothing decodes, only the values are known.
  *
  * Memory: the space's arena. */
 #pragma once
 
 #include "engine/report/analysis.h"
-#include "tool/target/decode/instruction.h"
+#include "tool/explain/retrace.h"
 #include "tool/target/heap/damage.h"
-
-struct pointer_use {
-    uint64_t pointer;    // before any offset or index was added; or 0
-    uint64_t address;    // or 0
-    bool is_own_local;   // it was made from the stack pointer or the frame pointer
-    uint64_t older_than; // the CFA of a call that was given the pointer; or 0
-};
 
 struct bad_value {
     addresses guesses;                // of the bad pointer, index or divisor; the likeliest first

@@ -93,11 +93,12 @@ static bool try_stack(struct bad_pointer *p, const struct stack *stack, struct p
     root_cause_add(
         a,
         (struct root_cause){
-            .cause = MESSAGE(a->arena, "dead-stack-frame",
-                             "{?`{pointer:variable}`}{?{is_unnamed:flag}a pointer} points into "
-                             "the stack frame of a call that has returned "
-                             "({address})" MAY_BE_THE_CAUSE,
-                             holder ? holder->expression : NULL, !holder, load.pointer, !is_sure),
+            .cause = MESSAGE(
+                a->arena, "dead-stack-frame",
+                "{?`{pointer:variable}`}{?{is_unnamed:flag}a pointer that it followed} points into "
+                "the stack frame of a call that has returned "
+                "({address})" MAY_BE_THE_CAUSE,
+                holder ? holder->expression : NULL, !holder, load.pointer, !is_sure),
             .evidence = is_below
                             ? MESSAGE(a->arena, "below-stack-pointer",
                                       "  that is {distance:count} bytes below its thread's stack "

@@ -38,7 +38,8 @@ static bool blame(struct bad_pointer *p, struct stale stale)
     bad_pointer_blame_free(
         p,
         MESSAGE(a->arena, "stale-pointer",
-                "{?`{pointer:variable}`}{?{is_unnamed:flag}a pointer} {?{unsure:flag}probably "
+                "{?`{pointer:variable}`}{?{is_unnamed:flag}a pointer that it followed} "
+                "{?{unsure:flag}probably "
                 "}points {?{is_inside:flag}in}to a {?{size:count}-byte }block that has been "
                 "freed{? ({block:address})}",
                 name, !name, stale.is_unsure, stale.pointer && !stale.spot.starts_block,

@@ -194,6 +194,9 @@ static const struct message *find_other_use(struct bad_pointer *p, const struct 
 static void doubt_contents(struct bad_pointer *p, const struct view *view)
 {
     uint64_t word = p->space->arch->word_size, value, count = 0;
+    vector_for_each (member, &record_of(p->space, view->type)->members)
+        if (type_kind(type_of(member->type)) == TYPE_ARRAY) // which may have run over the rest
+            return;
     for (uint64_t at = 0; at < MEMBER_REACH; at += word) {
         if (!has_pointer_at(p->space, view->type, at, 0))
             continue;

@@ -130,12 +130,12 @@ bool explain_halved_pointer(struct bad_pointer *p)
                                       value, whole, what, !is_sure)
                             : MESSAGE(a->arena, "pointer-half-overwritten",
                                       "the upper half of a pointer was changed: {value:address} "
-                                      "ends as {whole:address} does{?, {what:message}}",
-                                      value, whole, what),
+                                      "ends as {whole:address} does{?, {what:message}}" MAY_BE_THE_CAUSE,
+                                      value, whole, what, true),
             .remedy = is_cut ? remedy_for_cut(p)
                              : PHRASE("find-half-write", "look for a 4-byte write over it, as "
                                                          "through a union or a wrong type"),
-            .is_unsure = !is_sure,
+            .is_unsure = !is_sure || !is_cut, // a wild index may change it too
         });
     return true;
 }

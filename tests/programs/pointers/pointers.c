@@ -138,6 +138,12 @@ CASE(freed_then_strlen)
     sink = strlen(hide((char *)kept->other)) + 1;
 }
 
+CASE(freed_in_loop)
+{
+    for (kept = new_item(32); kept; kept = kept->next)
+        free(hide(kept));
+}
+
 struct sample *sample;
 CASE(reused_by_struct)
 {

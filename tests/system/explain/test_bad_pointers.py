@@ -71,6 +71,18 @@ def test_a_deleted_objects_vtable(examine):
     assert args_of(process["crash"], "read-mark-of-free")[0]["mark"] == "link"
 
 
+def test_a_link_that_is_given_to_free(pointers):
+    crash = from_core(pointers, "freed_in_loop")["crash"]
+    assert (crash["kind"], ids(crash)[0]) == ("use-after-free", "stale-pointer")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+def test_a_pure_virtual_call_on_a_deleted_object_and_on_a_live_one(level):
+    program = build("pointers/pure.cc", level, compiler="g++")
+    assert verdict(from_core(program, "deleted"), "stale-pointer")["pointer"] == "task"
+    assert verdicts(from_core(program)) == []
+
+
 def test_the_advised_guard_settles_it(pointers):
     crash = under_run(pointers, "freed_link", options=["--guard"])["crash"]
     assert crash["kind"] == "use-after-free" and crash["block"]["freed"]["frames"]
@@ -94,7 +106,7 @@ def test_other_ways_to_link(flags):
     ("dead_frame_below", "dead-stack-frame", True),
     ("dead_frame_overlaid", "dead-stack-frame", False),
     ("cut_block", "pointer-truncated", True),
-    ("upper_half_overwritten", "pointer-half-overwritten", True)])
+    ("upper_half_overwritten", "pointer-half-overwritten", False)])
 def test_what_is_no_use_after_free(pointers, case, finding, sure):
     process = from_core(pointers, case)
     verdict(process, finding, sure)

@@ -97,7 +97,7 @@ static void explain_bad_pointer(struct analysis *analysis)
 {
     struct bad_pointer p = {.analysis = analysis, .space = analysis->space};
     const struct report_crash *crash = analysis->process->crash;
-    if (crash->block || crash->heap_damage.count || !bad_value_trace(analysis, &p.value))
+    if (crash->block || !bad_value_trace(analysis, &p.value))
         return;
     vector_for_each (advice, &analysis->process->advice)
         if (message_is(advice->problem, "use-guard")) // it died in the allocator

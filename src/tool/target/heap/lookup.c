@@ -61,8 +61,8 @@ static bool may_be_key(struct chunk_map *s, uint64_t value)
     uint64_t end = min_u64(question->data_end, question->data_start + SEARCHED_DATA), word;
     if (value < NULL_PAGES || snapshot_mapping_at(question->snapshot, value))
         return false;
-    for (uint64_t at = align_up(question->data_start, s->word); at < end && chunks_scan(s, at, &word);
-         at += s->word)
+    for (uint64_t at = align_up(question->data_start, s->word);
+         at < end && chunks_scan(s, at, &word); at += s->word)
         if (word == value)
             return true;
     return false;
@@ -86,8 +86,9 @@ static bool is_cached(struct chunk_map *s, uint64_t chunk, uint64_t size)
 {
     uint64_t block = block_of(s, chunk), link = chunks_peek(s, block);
     bool may_be_plain = !s->question->has_safe_linking && (!link || chunks_region_at(s, link));
-    if (size > LARGEST_CACHED || (!s->has_caches && !may_be_plain && !heap_is_link(s, block, link) &&
-                                  !may_be_key(s, chunks_peek(s, block + s->word))))
+    if (size > LARGEST_CACHED ||
+        (!s->has_caches && !may_be_plain && !heap_is_link(s, block, link) &&
+         !may_be_key(s, chunks_peek(s, block + s->word))))
         return false;
     follow_caches(s);
     return chunks_has_mark(s, MARK_CACHED, chunk);
