@@ -111,12 +111,32 @@ static void name_null(struct analysis *analysis, const struct line_uses *uses)
         show_use(analysis, owner_of(use), 2, false);
 }
 
+// With no source to say what the line uses, the newest locals are the likeliest.
+static void show_nearest(struct analysis *analysis)
+{
+    enum { NEAREST = 4 };
+    const struct stack_frame *frame;
+    const struct source_call *call = analysis_own_call(analysis, &frame);
+    frame_variables variables = {0};
+    if (call && place_call_owner(frame->place, call) == OWNER_USER)
+        frame_add_variables(analysis->space, frame, call, true, &variables);
+    for (size_t i = variables.count;
+         i-- > 0 && analysis->process->crash->variables.count < NEAREST;)
+        if (!variables.items[i].may_be_unborn &&
+            object_read(variables.items[i].object, &(char){0}, 1))
+            show_variable(analysis, variables.items[i], 1, false);
+}
+
 static void explain_line(struct analysis *analysis)
 {
     const struct report_crash *crash = analysis->process->crash;
     const struct stack_frame *frame;
-    if (crash->source.count == 0 || crash->kind == CRASH_STACK_OVERFLOW)
+    if (crash->kind == CRASH_STACK_OVERFLOW)
         return;
+    if (crash->source.count == 0) {
+        show_nearest(analysis);
+        return;
+    }
     const struct source_call *call =
         analysis_call_at(analysis->stacks, (size_t)crash->source_frame, &frame);
     vector_for_each (line, &crash->source) {
