@@ -47,3 +47,9 @@ void view_output(struct document *d, const char *text);
 
 // Nothing if there is no command.
 void view_next_step(struct document *d, const char *purpose, const char *command);
+
+// For a command that crashed too seldom to learn from: what may make it crash more. `command` is
+// as a shell takes it.
+void tally_advise_on_rarity(struct arena *arena, const struct tally *tally,
+                            const struct trial_options *options, const char *command,
+                            message_list *hints);

@@ -64,7 +64,7 @@ def test_crashes_are_counted_and_grouped(scripted, jobs):
     (["-n", 2, "--timeout", 0.5], "[ $INQUEST_TRY = 0 ] || exec {} h; exit 3", False,
      ["failure-may-be-the-bug"]),
     (["-n", 2], "[ $INQUEST_TRY = 0 ] || kill -ABRT $$; echo fine", False, ["output-may-be-lost"]),
-    (["-n", 3], "echo : $INQUEST_TRY >s; sh s", False, [])])
+    (["-n", 3], "echo : $INQUEST_TRY >s; sh s", False, ["try-provoke"])])
 def test_show_prints_what_repeat_printed(scripted, options, script, full, hints):
     answer = assert_resumed_job_is_shown_alike("repeat", *options, *shell(script.format(scripted)),
                                                full=full)

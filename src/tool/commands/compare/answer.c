@@ -72,6 +72,7 @@ static const struct shape compare_shape = {
     {"sides", OBJECTS(R, sides, side_shape), .presence = REQUIRED},
     {"differences", OBJECTS(R, differences.list, difference_shape), .presence = REQUIRED},
     {"env_values", AT(R, shows_values), .about = "The values of variables were asked for"},
+    {"hints", LIST(R, hints), .about = "What would tell more"},
     {"incomplete", LIST(R, differences.incomplete), .presence = ALWAYS})};
 #undef R
 // clang-format on
@@ -93,9 +94,12 @@ static const char *verdict_text(struct document *d, const struct compare_answer 
     default:
         return document_printf(
             d, "undecided between %s and A: %s", letter,
-            side->tally.unwatched || answer->sides.items[0].tally.unwatched
+            side->tally.unprovoked || answer->sides.items[0].tally.unprovoked
+                ? "the recipe did not take effect in every try"
+            : side->tally.unwatched || answer->sides.items[0].tally.unwatched
                 ? "tries that could not be fully watched may have crashed"
-                : pair_test_why_undecided(&side->test, answer->series.is_partial));
+                : pair_test_why_undecided(&side->test, answer->series.is_partial,
+                                          answer->series.end == SERIES_OUT_OF_TIME));
     }
 }
 
@@ -314,6 +318,7 @@ static void view_compare(struct document *d, const void *object)
         view_caveats(d, 0, tally);
         view_groups(d, tally, false);
     }
+    view_notes(d, "Next", &answer->hints);
 }
 
 const struct answer_kind compare_answer = {

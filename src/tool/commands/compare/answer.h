@@ -11,6 +11,7 @@ struct compare_answer {
     VECTOR(struct side) sides;
     struct differences differences;
     bool shows_values; // of environment variables
+    message_list hints;
 };
 
 extern const struct answer_kind compare_answer;

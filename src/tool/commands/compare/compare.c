@@ -171,7 +171,7 @@ struct compare_answer compare_sum_up(struct compare *compare)
 {
     for (size_t i = 0; i < compare->side_count; i++)
         tally_estimate(&compare->sides[i].tally, INTERVAL_ANYTIME);
-    return (struct compare_answer){
+    struct compare_answer answer = {
         .tool_version = INQUEST_VERSION,
         .series = series_summarize(&compare->series),
         .runs = compare->series.runs,
@@ -179,4 +179,12 @@ struct compare_answer compare_sum_up(struct compare *compare)
         .differences = differences_find(compare->series.arena, compare->sides, compare->side_count),
         .shows_values = compare->show_values,
     };
+    struct arena *arena = compare->series.arena;
+    const char *command = compare->sides[0].command;
+    if (strpbrk(command, "=;&|<>()$`*?\n"))
+        command = arena_printf(arena, "sh -c %s", shell_quote(arena, command));
+    if (compare->sides[1].test.verdict == VERDICT_UNDECIDED && !answer.series.is_partial)
+        tally_advise_on_rarity(arena, &compare->sides[0].tally, compare->series.options, command,
+                               &answer.hints);
+    return answer;
 }

@@ -86,12 +86,14 @@ bool pair_test_is_over(const struct pair_test *test)
            (test->discarded >= DISCARDS_BEFORE_GIVING_UP && pairs_of(test) == 0);
 }
 
-const char *pair_test_why_undecided(const struct pair_test *test, bool was_cut_short)
+const char *pair_test_why_undecided(const struct pair_test *test, bool was_cut_short,
+                                    bool ran_out_of_time)
 {
     if (pairs_of(test) == 0)
         return test->discarded ? "in every pair a try failed or timed out" : "no pair finished";
     if (pairs_of(test) == test->neither)
         return "neither crashed";
-    return was_cut_short ? "too few tries so far"
-                         : "too few tries; --resume with a larger --max-runs adds more";
+    return was_cut_short     ? "too few tries so far"
+           : ran_out_of_time ? "too few tries; --resume with a larger --max-time adds more"
+                             : "too few tries; --resume with a larger --max-runs adds more";
 }

@@ -37,4 +37,5 @@ void pair_test_add_endings(struct pair_test *test, struct try_ending a, struct t
 // Whether to stop: it has a verdict, or its pairs only ever get discarded.
 bool pair_test_is_over(const struct pair_test *test);
 
-const char *pair_test_why_undecided(const struct pair_test *test, bool was_cut_short);
+const char *pair_test_why_undecided(const struct pair_test *test, bool was_cut_short,
+                                    bool ran_out_of_time);

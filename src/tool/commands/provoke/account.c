@@ -1,5 +1,7 @@
 // Tells what a recipe does, as a person would.
 #include "engine/base/text.h"
+#include "engine/module/label.h"
+#include "engine/module/names.h"
 #include "tool/commands/provoke/aim.h"
 #include "tool/commands/provoke/provoke.h"
 #include "tool/commands/provoke/slowed.h"
@@ -31,6 +33,7 @@ static struct racer racer_of(struct arena *arena, const struct report_process *p
     const struct report_frame *own = report_first_own_frame(process, thread, 0);
     if (own) {
         racer.function = own->function;
+        racer.label = own->function ? report_frame_label(arena, own, LABEL_SHORT) : NULL;
         racer.file = own->file;
         racer.line = own->line;
     }
@@ -54,19 +57,31 @@ static struct racer racer_of_party(struct arena *arena, const struct party *part
     struct racer racer = racer_of(arena, party->process, party->process->threads.items, shown);
     racer.time = party->time;
     if (!racer.function)
-        racer.function = party->place.function;
+        racer.label = racer.function = party->place.function;
     return racer;
 }
 
-static const char *deed_of(const struct party *other)
+static bool frees(const char *function)
 {
-    static const char *const frees[] = {"free", "realloc", "_Zd", NULL};
-    const char *callee = other->place.callee;
-    return text_contains(callee, "_unlock")      ? "unlocks"
-           : text_ends_with(callee, "lock")      ? "locks"
-           : text_starts_with_any(callee, frees) ? "frees"
-           : other->writes                       ? "writes"
-                                                 : "reads";
+    static const char *const starts[] = {"_int_free", "_int_realloc",    "tcache_put", "cfree",
+                                         "_Zd",       "operator delete", NULL};
+    static const char *const names[] = {"free",           "realloc",          "__libc_free",
+                                        "__libc_realloc", "__GI___libc_free", NULL};
+    return text_starts_with_any(function, starts) || text_is_one_of(function, names);
+}
+
+static void describe_deed(struct arena *arena, const struct party *party, struct racer *racer)
+{
+    const char *callee = party->place.callee;
+    racer->does = party->writes ? "writes" : "reads";
+    vector_for_each (frame, &racer->thread.frames)
+        racer->does = frees(frame->function) ? "frees" : racer->does;
+    if (frees(callee))
+        racer->does = "frees";
+    else if (text_starts_with(callee, "pthread_") && text_ends_with(callee, "lock"))
+        racer->does = text_ends_with(callee, "unlock") ? "unlocks" : "locks";
+    else if (callee && text_equal(party->place.function, racer->function))
+        racer->callee = label_of_name(arena, name_of_symbol(arena, callee), LABEL_BARE);
 }
 
 static const char *file_of(const struct racer *racer)
@@ -79,20 +94,27 @@ static const struct message *deed_words(struct arena *arena, const struct racer 
     const struct message *what = other->word
                                      ? MESSAGE(arena, "raced-variable", "`{variable}`", other->word)
                                      : PHRASE("raced-memory", "memory that it relies on");
+    if (text_equal(other->does, "sticks"))
+        return MESSAGE(arena, "racer-sticks",
+                       "`{function:name=another thread}` gets stuck{? at {file}:{line}}",
+                       other->label, file_of(other), other->line);
     if (text_equal(other->does, "runs"))
         return MESSAGE(arena, "racer-runs-on",
-                       "`{function:name=another thread}` runs on{? to {file}:{line}}",
-                       other->function, file_of(other), other->line);
-    return MESSAGE(
-        arena, "racer-uses",
-        "`{function:name=another thread}` {does:word} {what:message}{? at {file}:{line}}",
-        other->function, other->does, what, file_of(other), other->line);
+                       "`{function:name=another thread}` runs on{? to {file}:{line}}", other->label,
+                       file_of(other), other->line);
+    return MESSAGE(arena, "racer-uses",
+                   "`{function:name=another thread}` {does:word} {what:message}{? at {file}:{line}}"
+                   "{?, in its call of `{callee:name}`}",
+                   other->label, other->does, what, file_of(other), other->line, other->callee);
 }
 
 static const struct message *pause_words(struct arena *arena, const struct provoked_pause *pause,
                                          const struct recipe_place *place)
 {
     const struct racer *waiter = &pause->waiter;
+    const char *inner = !place->function || text_equal(place->function, waiter->function)
+                            ? NULL
+                            : label_of_name(arena, place->function, LABEL_BARE);
     const struct message *waits =
         pause->is_at_exit
             ? PHRASE("racer-waits-at-exit",
@@ -100,12 +122,12 @@ static const struct message *pause_words(struct arena *arena, const struct provo
             : MESSAGE(
                   arena, "racer-waits",
                   "`{function:name=a thread}` waits{? at {file}:{line}}{?, inside `{inner:name}`,}",
-                  waiter->function, file_of(waiter), waiter->line,
-                  text_equal(place->function, waiter->function) ? NULL : place->function);
-    return pause->other
-               ? MESSAGE(arena, "racer-waits-while", "{waits:message} while {other:message}", waits,
-                         deed_words(arena, pause->other))
-               : waits;
+                  waiter->label, file_of(waiter), waiter->line, inner);
+    return pause->other ? MESSAGE(arena, "racer-waits-while",
+                                  "{waits:message} while {other:message}{?{unsure:flag}, though "
+                                  "what comes after that may be to blame}",
+                                  waits, deed_words(arena, pause->other), pause->other->uncertain)
+                        : waits;
 }
 
 static bool was_paused(const struct provoke_answer *answer, int tid)
@@ -128,7 +150,7 @@ static struct racer *bystander(struct arena *arena, const struct provoke_answer 
         if (!takes_part || was_paused(answer, thread->id))
             continue;
         struct racer racer = racer_of(arena, process, thread, process);
-        racer.does = "runs";
+        racer.does = process_hangs(process) ? "sticks" : "runs";
         racer.time = time;
         return must(arena_copy(arena, &racer, sizeof racer));
     }
@@ -146,11 +168,14 @@ static struct provoked_pause pause_of(struct arena *arena, const struct hold_rec
         .is_at_exit = hold->waiter->place.does == SITE_ENTRY,
     };
     if (pause.is_at_exit)
-        pause.waiter.function = hold->waiter->place.function;
-    if (shows_word(hold, knows_word)) {
+        pause.waiter.label = pause.waiter.function = hold->waiter->place.function;
+    bool has_failed =
+        shown->threads.count && shown->threads.items[0].id == hold->tid && !process_hangs(shown);
+    if (shows_word(hold, knows_word || has_failed)) {
         struct racer other = racer_of_party(arena, hold->other, shown);
-        other.does = deed_of(hold->other);
+        describe_deed(arena, hold->other, &other);
         other.word = hold->word;
+        other.uncertain = !shows_word(hold, knows_word);
         pause.other = must(arena_copy(arena, &other, sizeof other));
     }
     return pause;

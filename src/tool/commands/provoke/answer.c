@@ -33,10 +33,13 @@ static void validate_answer(void *object)
 #define R struct racer
 static const struct shape racer_shape = SHAPE("racer", R,
     {"function", AT(R, function), .privacy = KEEP_FRAME_FUNCTION},
+    {"label", AT(R, label), .privacy = KEEP_FRAME_FUNCTION},
     {"file", AT(R, file), .privacy = KEEP_FRAME_FILE},
     {"line", AT(R, line), .privacy = KEEP_FRAME_DETAIL},
-    {"does", AT(R, does), CHOICES("writes", "reads", "locks", "unlocks", "frees", "runs")},
+    {"does", AT(R, does), CHOICES("writes", "reads", "locks", "unlocks", "frees", "runs", "sticks")},
     {"variable", AT(R, word), .about = "What the two threads race for"},
+    {"callee", AT(R, callee), .privacy = KEEP_FRAME_FUNCTION},
+    {"uncertain", AT(R, uncertain)},
     {"time", AT(R, time), .presence = ALWAYS, .about = "Seconds since the try began"},
     {NULL, OBJECT(R, thread, report_thread_shape)});
 #undef R

@@ -9,7 +9,10 @@
 struct racer {
     const char *function, *file; // the innermost of the user's own
     unsigned line;
+    const char *label;       // the function's name for people
     const char *does, *word; // of the other party
+    const char *callee;      // in whose call it did that; or NULL
+    bool uncertain;          // it did that during the pause, but something later may be to blame
     double time;
     struct report_thread thread;
 };

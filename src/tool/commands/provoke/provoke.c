@@ -38,7 +38,11 @@ static const char *next_recipe(struct provoke *provoke, struct arena *arena)
         if (!wanted || wanted->in_flight >= provoke->shrinking.wanted_runs)
             return NULL;
         wanted->in_flight++;
-        return wanted->recipe;
+        if (!wanted->log || !account_is_whole(wanted->log, true) ||
+            !recipe_parse(arena, wanted->recipe, &recipe, NULL))
+            return wanted->recipe;
+        recipe.is_replay = true;
+        return recipe_text(arena, &recipe);
     }
     if (provoke->first_recipe && provoke->next_tag == 0)
         return provoke->first_recipe;
@@ -88,13 +92,30 @@ static double worth_of(const struct shrink_result *result)
     if (!best)
         return -1;
     return (result->state == SHRINK_DONE) + (double)best->failures / (double)best->runs +
-           0.12 * account_is_whole(best->log, result->knows_word);
+           0.12 * account_is_whole(best->log, result->knows_word) -
+           0.04 * (double)best->log->pauses.count;
 }
 
-static bool is_perfect(const struct shrink_result *result)
+// Then only the raced word can tell who the other party is.
+static bool fails_in_paused_thread(const struct evidence *evidence)
 {
-    return result->state == SHRINK_DONE && result->best->failures == result->best->runs &&
-           account_is_whole(result->best->log, result->knows_word);
+    const struct report_process *process = failed_process(evidence->report);
+    vector_for_each (hold, &evidence->log->holds)
+        if (process && !process_hangs(process) && process->threads.count &&
+            process->threads.items[0].id == hold->tid)
+            return true;
+    return false;
+}
+
+// No pause of a recipe can be left out, but another recipe may have fewer.
+static bool is_perfect(const struct provoke *provoke)
+{
+    const struct shrink_result *result = &provoke->best;
+    return result->state == SHRINK_DONE &&
+           result->best->log->pauses.count <= provoke->recipes_made &&
+           result->best->failures == result->best->runs &&
+           ((provoke->recipes_made > 1 && !fails_in_paused_thread(result->best)) ||
+            account_is_whole(result->best->log, result->knows_word));
 }
 
 // Goes through the leads until one needs a try.
@@ -112,8 +133,7 @@ static void advance(struct provoke *provoke)
         }
         if (worth_of(&provoke->shrinking) > worth_of(&provoke->best))
             provoke->best = provoke->shrinking;
-        provoke->is_done = (provoke->best.best && is_perfect(&provoke->best)) ||
-                           provoke->recipes_made == MOST_RECIPES ||
+        provoke->is_done = is_perfect(provoke) || provoke->recipes_made == MOST_RECIPES ||
                            provoke->leads_done + 1 == MOST_LEADS;
     }
     provoke->is_done |= provoke->search_limit && provoke->search_runs >= provoke->search_limit;
@@ -160,9 +180,12 @@ static bool take_slowed(struct provoke *provoke, const struct try_outcome *outco
     return true;
 }
 
-static bool take_evidence(struct provoke *provoke, const struct try_outcome *outcome)
+static bool take_evidence(struct provoke *provoke, struct recipe recipe,
+                          const struct try_outcome *outcome)
 {
-    struct evidence *evidence = evidence_for(&provoke->evidence, outcome->recipe);
+    SCRATCH_ARENA(scratch);
+    recipe.is_replay = false;
+    struct evidence *evidence = evidence_for(&provoke->evidence, recipe_text(&scratch, &recipe));
     bool failed = outcome->pauses->verdict == VERDICT_SOUGHT;
     evidence->in_flight -= evidence->in_flight > 0;
     evidence_add(evidence, failed);
@@ -191,7 +214,7 @@ static bool learn_from(struct provoke *provoke, struct try_outcome *outcome)
     if (log->verdict == VERDICT_SOUGHT && outcome->core)
         provoke->core = must(arena_strdup(arena, outcome->core));
     if (recipe.explains)
-        return take_evidence(provoke, outcome);
+        return take_evidence(provoke, recipe, outcome);
     provoke->search_runs++;
     search_learn(&provoke->search, &recipe, log,
                  outcome->result == TRY_PASSED || outcome->result == TRY_FAILED ? outcome->seconds

@@ -54,6 +54,8 @@ static const char *copy_of(struct search *search, const char *text)
 static void add_site(struct search *search, struct recipe_place place, struct surveyed_site site)
 {
     place.offset = site.offset;
+    if (!site.ends_process)
+        search->best_promise = fmax(search->best_promise, site.promise);
     struct candidate *candidate = map_get(&search->by_place, place_key(&place));
     if (candidate && candidate->site.promise >= site.promise)
         return;
@@ -86,6 +88,7 @@ static void take_survey(struct search *search, const struct survey *survey)
     vector_for_each (byte, &survey->compared_bytes)
         if (search->fills.count < MOST_FILLS)
             must_push(search->arena, &search->fills, *byte & UINT8_MAX);
+    search->has_foreign_code |= survey->left_code_out;
     search->has_threads |= survey->has_threads;
     search->has_processes |= survey->has_processes;
     search->may_fill &= !survey->reserves_much;
@@ -101,9 +104,10 @@ void search_learn(struct search *search, const struct recipe *recipe, const stru
                   double seconds)
 {
     search->surveys += recipe->survey != SURVEY_NONE;
+    search->widest = max_u64(search->widest, recipe->survey);
     if (log->survey)
         take_survey(search, log->survey);
-    seconds -= log->seconds_paused;
+    seconds -= log->survey ? fmin(log->survey->seconds, seconds * 0.9) : log->seconds_paused;
     if (seconds > 0 && (!recipe->survey || search->seconds == 0))
         search->seconds = search->seconds > 0 ? fmin(search->seconds * 1.2, seconds) : seconds;
     for (size_t i = 0; i < min_u64(recipe->pauses.count, log->pauses.count); i++) {
@@ -203,6 +207,15 @@ static size_t choose_count(enum pause_style style, size_t good, size_t turn, uin
     return turn == 0 ? most : 1 + below(random, most);
 }
 
+static bool share_thread(const struct candidate *a, const struct candidate *b)
+{
+    vector_for_each (thread, &a->site.threads)
+        vector_for_each (other, &b->site.threads)
+            if (text_equal(*thread, *other))
+                return true;
+    return !a->site.threads.count || !b->site.threads.count;
+}
+
 static void add_pauses(const struct search *search, struct arena *arena, size_t turn,
                        uint64_t *random, struct recipe *recipe)
 {
@@ -232,9 +245,17 @@ static void add_pauses(const struct search *search, struct arena *arena, size_t 
         good += draw->candidate->site.promise * draw->candidate->aim >= best * good_promise;
     if (draws.count)
         qsort(draws.items, draws.count, sizeof *draws.items, compare_draws);
-    size_t count = min_u64(choose_count(style, good, turn, random), draws.count);
-    for (size_t i = 0; i < count; i++)
-        must_push(arena, &recipe->pauses, pause_at(draws.items[i].candidate, style, limit, random));
+    size_t count = choose_count(style, good, turn, random);
+    // If both parties were paused in turn, each might wait until the other is done.
+    bool is_one_sided = style == STYLE_SWEEP && (turn < EARLY_TRIES || below(random, 3));
+    vector_for_each (draw, &draws) {
+        if (count == 0 ||
+            (style == STYLE_SWEEP && draw->score < draws.items[0].score * good_promise / 2) ||
+            (is_one_sided && !share_thread(draw->candidate, draws.items[0].candidate)))
+            continue;
+        must_push(arena, &recipe->pauses, pause_at(draw->candidate, style, limit, random));
+        count--;
+    }
 }
 
 // The bytes that the code tests for, and then each byte in turn.
@@ -246,6 +267,24 @@ static unsigned fill_for(const struct search *search, size_t turn)
                : (POISON + (turn - search->fills.count) * ODD_STEP) & UINT8_MAX;
 }
 
+// A wider one comes at once if there is nothing good to try, and otherwise after a while. One run
+// does not take every path, so they are also made again.
+static enum survey_scope survey_due(const struct search *search, size_t number)
+{
+    bool is_at_a_loss = search->best_promise < good_promise * 2;
+    if (number == 0)
+        return SURVEY_OWN;
+    if (search->has_foreign_code && search->widest < SURVEY_THREADS &&
+        (is_at_a_loss || number > EARLY_TRIES))
+        return SURVEY_THREADS;
+    if (search->widest < SURVEY_ALL && (search->has_processes || !search->has_threads) &&
+        (!search->has_threads || number > LEARNED_AT))
+        return SURVEY_ALL;
+    if (!search->has_threads || (number != LEARNED_AT * 2 / 3 && number % SURVEY_INTERVAL != 0))
+        return SURVEY_NONE;
+    return is_at_a_loss || number % (2 * SURVEY_INTERVAL) == 0 ? SURVEY_THREADS : SURVEY_OWN;
+}
+
 bool search_next(struct search *search, struct arena *arena, struct recipe *out)
 {
     if (search->proposed > 0 && search->surveys == 0)
@@ -253,12 +292,8 @@ bool search_next(struct search *search, struct arena *arena, struct recipe *out)
     size_t number = search->proposed++;
     uint64_t random = search->seed + number * UINT64_C(0x632be59bd9b4e019);
     *out = (struct recipe){0};
-    bool is_alone = !search->has_threads && !search->has_processes;
-    if (number == 0 || (!is_alone && number % SURVEY_INTERVAL == LEARNED_AT / 2))
-        out->survey = SURVEY_THREADS;
-    if (number == (search->candidates.count ? LEARNED_AT : 1) && number > 0 &&
-        (search->has_processes || is_alone))
-        out->survey = SURVEY_ALL;
+    out->survey = survey_due(search, number);
+    search->widest = max_u64(search->widest, out->survey);
     if (out->survey)
         return true;
     if (search->wants_control) {

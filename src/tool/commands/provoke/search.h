@@ -26,7 +26,9 @@ struct search {
     struct map by_place;
     VECTOR(unsigned) fills; // to try first
     size_t proposed, surveys;
-    bool has_threads, has_processes;
+    bool has_threads, has_processes, has_foreign_code;
+    enum survey_scope widest; // that has been proposed
+    double best_promise;
     double seconds;  // that a try usually takes, less its pauses
     double patience; // seconds of pausing that the command can bear, or 0 if it can bear any
     bool wants_control, has_had_control; // a try without pauses

@@ -25,7 +25,7 @@ static size_t lane_of(struct timeline_maker *m, const struct report_thread *thre
     const char *start = NULL;
     vector_for_each (frame, &thread->frames)
         if (frame->function && !report_frame_is_library(m->process, frame))
-            start = frame->function;
+            start = report_frame_label(m->d->arena, frame, LABEL_SHORT);
     must_push(m->d->arena, &m->threads, thread->id);
     must_push(m->d->arena, &m->lanes.titles,
               start ? document_printf(m->d, "thread %d, in `%s`", thread->id, start)
@@ -53,7 +53,7 @@ static const char *place_text(struct document *d, const char *function, const ch
 
 static const char *racer_place(struct document *d, const struct racer *racer)
 {
-    return place_text(d, racer->function, racer->file, racer->line);
+    return place_text(d, racer->label, racer->file, racer->line);
 }
 
 static void add_pause(struct timeline_maker *m, const struct provoked_pause *pause)
@@ -88,7 +88,12 @@ static void add_failure(struct timeline_maker *m, const struct provoke_answer *a
         if (!takes_part)
             continue;
         const struct report_frame *own = report_first_own_frame(process, thread, 0);
-        const char *place = own ? place_text(m->d, own->function, own->file, own->line) : "";
+        const char *place =
+            own ? place_text(m->d,
+                             own->function ? report_frame_label(m->d->arena, own, LABEL_SHORT)
+                                           : NULL,
+                             own->file, own->line)
+                : "";
         add_step(m, thread, time, LANE_FAILS,
                  hangs ? document_printf(m->d, "is stuck%s", place)
                        : document_printf(m->d, "crashes%s: %s", place,

@@ -143,6 +143,9 @@ struct repeat_answer repeat_sum_up(struct repeat *repeat)
     const struct message *hint = hint_of(repeat);
     if (hint)
         must_push(series->arena, &answer.hints, hint);
+    else if (!answer.series.is_partial)
+        tally_advise_on_rarity(series->arena, &repeat->tally, series->options, repeat->command_line,
+                               &answer.hints);
     if (repeat->tally.crashes > 0)
         add_next_commands(repeat, &answer);
     return answer;

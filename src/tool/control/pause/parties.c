@@ -28,7 +28,7 @@ static const char *name_word(struct explaining *e, const struct analysis *analys
             ? lvalue_holding(lvalue_of_variable(name, global, NULL), word.address, word.size)
             : lvalue_at(analysis->space, analysis->stacks, 1, word.address, word.size);
     if (object_exists(lvalue.object))
-        return path_text(e->run->arena, lvalue.path);
+        return must(arena_strdup(e->run->arena, path_text(analysis->space->arena, lvalue.path)));
     return name && start == word.address ? must(arena_strdup(e->run->arena, name)) : NULL;
 }
 

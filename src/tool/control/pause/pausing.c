@@ -261,7 +261,9 @@ static void at_stop(struct observer *self, struct task *task, int stop)
 
 static void explain(struct pausing *pausing, const struct task *task)
 {
-    holds_explain(&pausing->holds, task, &notes_of(pausing, task->process)->codes);
+    // A user's own recipe has been explained before.
+    if (!pausing->run->settings->recipe && !pausing->run->recipe.is_replay)
+        holds_explain(&pausing->holds, task, &notes_of(pausing, task->process)->codes);
 }
 
 static void at_report(struct observer *self, struct report_process *report)
@@ -274,9 +276,8 @@ static void at_report(struct observer *self, struct report_process *report)
                             : recipe_run_time(pausing->run);
     const struct task *current = self->session->current;
     tree_for_each_process (process, &self->session->tree)
-        if (!pausing->run->settings->recipe) // a user's own recipe has been explained before
-            explain(pausing,
-                    current && current->process == process ? current : LIST_FIRST(&process->tasks));
+        explain(pausing,
+                current && current->process == process ? current : LIST_FIRST(&process->tasks));
 }
 
 static void at_end(struct observer *self, struct task *task)
@@ -285,7 +286,7 @@ static void at_end(struct observer *self, struct task *task)
     struct recipe_run *run = pausing->run;
     holds_at_end(&pausing->holds, task);
     free(task->notes[self->slot]);
-    if (task->process->ending && task == self->session->current && !run->settings->recipe &&
+    if (task->process->ending && task == self->session->current &&
         (run->recipe.explains || run->settings->match))
         explain(pausing, task);
     if (task->process->task_count == 1)

@@ -4,12 +4,13 @@
 #include "engine/base/text.h"
 #include "engine/dwarf/line_program.h"
 #include "engine/module/names.h"
-#include "tool/support/encoding.h"
+#include "tool/explain/source_file.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 // A program can claim any file for its source, so the hash is too short to give a line away.
 enum { TEXT_HASH_RANGE = 0xffff };
@@ -19,19 +20,24 @@ static const char *base_name_of(const char *path)
     return path ? path_base_name(path) : NULL;
 }
 
-// 0 if the line cannot be read. White space does not count.
-static uint64_t hash_of_line(const char *path, unsigned number)
+static double seconds_of(struct timespec time)
+{
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+// 0 if the line cannot be read, or was edited after the build. White space does not count.
+static uint64_t hash_of_line(const struct code_file *code, const char *path, unsigned number)
 {
     SCRATCH_ARENA(scratch);
-    struct bytes saved, text, line = {0};
-    if (!text_starts_with(path, "/") || !file_map(&scratch, NULL, path, &saved, NULL) ||
-        !encoding_decode(&scratch, saved, &text, NULL))
+    struct bytes line;
+    struct stat status;
+    bool is_as_built = text_starts_with(path, "/") && stat(path, &status) == 0 &&
+                       seconds_of(status.st_mtim) <= seconds_of(code->modified);
+    int fd = is_as_built ? file_open(NULL, path, NULL) : -1;
+    struct source_file *file =
+        fd < 0 ? NULL : source_file_read(&scratch, fd, NULL, path, &(struct report_frame){0});
+    if (!file || !source_line_at(file, number, &line))
         return 0;
-    for (struct cursor rest = cursor_over(text); number > 0; number--) {
-        if (!cursor_left(&rest))
-            return 0;
-        line = text_take_line(&rest);
-    }
     uint64_t hash = HASH_START;
     for (size_t i = 0; i < line.size; i++)
         if (!isspace(line.data[i]))
@@ -105,7 +111,7 @@ struct recipe_place place_of_site(struct arena *arena, const struct code_site *s
         place.file = copy_of(arena, path_base_name(call->position.file));
         place.line = call->position.line;
         place.function_line = first_line_of(call);
-        place.text = hash_of_line(call->position.file, place.line);
+        place.text = hash_of_line(site->function->file, call->position.file, place.line);
     }
     code_sites alike = sites_like(site->function, &place, place.line, SAME_CALLEE);
     for (size_t i = 0; i < alike.count; i++) {
@@ -191,7 +197,8 @@ static unsigned line_now(const code_functions *functions, const struct recipe_pl
             long moved =
                 place->function_line ? (long)first_line_of(call) - place->function_line : 0;
             long distance = labs((long)last - (place->line + moved));
-            uint64_t text = place->text ? hash_of_line(call->position.file, last) : 0;
+            uint64_t text =
+                place->text ? hash_of_line(site->function->file, call->position.file, last) : 0;
             if ((text ? text == place->text : distance == 0) && distance < least) {
                 least = distance;
                 best = last;

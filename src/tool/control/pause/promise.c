@@ -13,12 +13,28 @@
 
 enum { MOST_SITES = 1500 };
 
+// The number of the last use by another actor that conflicts with the site's own; or 0.
+static size_t last_conflict(const struct seen_site *seen, const struct site_word *own)
+{
+    const struct seen_use *others = seen_site_writes(seen) ? own->word->uses : own->word->writes;
+    return others[others[0].actor == own->use.actor].number;
+}
+
 static const struct seen_word *raced_word(const struct seen_site *seen)
 {
-    for (size_t i = 0; seen && i < WORDS_KEPT && seen->words[i]; i++)
-        if (seen->words[i]->is_shared && seen->words[i]->is_written)
-            return seen->words[i];
+    for (size_t i = 0; seen && i < WORDS_KEPT && seen->words[i].word; i++)
+        if (last_conflict(seen, &seen->words[i]))
+            return seen->words[i].word;
     return NULL;
+}
+
+// A pause can only put a use after one that would have followed it.
+static bool comes_too_late(const struct seen_site *seen)
+{
+    for (size_t i = 0; i < WORDS_KEPT && seen->words[i].word; i++)
+        if (last_conflict(seen, &seen->words[i]) > seen->words[i].use.number)
+            return false;
+    return raced_word(seen) != NULL;
 }
 
 static bool uses_raced_data(const struct seen_site *seen)
@@ -26,13 +42,46 @@ static bool uses_raced_data(const struct seen_site *seen)
     return raced_word(seen) && seen->site->does != SITE_CALL;
 }
 
+bool function_is_surely_foreign(const struct site_function *function)
+{
+    struct module *module = function->file->module;
+    struct go_function go;
+    struct dwarf_unit *unit;
+    if (function->file->owner != OWNER_USER)
+        return function->file->owner != OWNER_RUNTIME;
+    if (go_function_at(module, function->start, &go))
+        return code_owner_of((struct code_names){
+                   .function = go.name, .file = go_position(&go, go.start).file}) != OWNER_USER;
+    return module_dwarf(module) && // so it is from someone else's archive
+           !dwarf_units_for(module->dwarf, function->start - module->debug_bias, &unit, 1);
+}
+
+// A standard container is only as safe as its user makes it.
+static double promise_by_owner(const struct site_function *function)
+{
+    struct code_file *file = function->file;
+    if (function_is_surely_foreign(function))
+        return 0.1;
+    if (file->owner == OWNER_RUNTIME)
+        return 0.6;
+    if (go_table_of(file->module))
+        return 1;
+    const struct place *place = must(module_place(file->module, function->start));
+    enum code_owner owner = place_call_owner(place, &place->calls.items[place->calls.count - 1]);
+    return owner == OWNER_USER ? 1 : owner == OWNER_STANDARD ? 0.6 : 0.1;
+}
+
 // The read that a site most likely acts on, if its own word is not shared; or NULL.
 static const struct seen_site *grounds_of(const struct seen_site *seen)
 {
+    if (seen->role == CALLS_LOCK &&
+        seen->unlocked_arrivals == 0) // what matters is the order of locks
+        return NULL;
     for (size_t i = 0; i < SITES_BEFORE && !uses_raced_data(seen); i++) {
         const struct seen_site *before = seen->before[i];
         if (uses_raced_data(before) && before->site->does == SITE_READ &&
-            before->site->function->file == seen->site->function->file)
+            before->site->function->file == seen->site->function->file &&
+            promise_by_owner(before->site->function) * 2 > promise_by_owner(seen->site->function))
             return before;
     }
     return NULL;
@@ -53,21 +102,6 @@ static double promise_by_use(const struct seen_site *seen)
                      : seen->site->does != SITE_CALL       ? 0.06
                                                            : 0.03;
     return is_locked ? promise / 4 : promise;
-}
-
-static double promise_by_owner(const struct site_function *function)
-{
-    struct code_file *file = function->file;
-    if (file->owner != OWNER_USER)
-        return file->owner == OWNER_RUNTIME ? 0.6 : 0.1;
-    const struct place *place = must(module_place(file->module, function->start));
-    const struct source_call *call = &place->calls.items[place->calls.count - 1];
-    if (!call->position.file && module_dwarf(file->module)) // it is from someone else's archive
-        return 0.1;
-    enum code_owner owner = place_call_owner(place, call);
-    return owner == OWNER_USER                                     ? 1
-           : owner == OWNER_STANDARD && !go_table_of(file->module) ? 0.6
-                                                                   : 0.1;
 }
 
 static size_t index_of_module(struct recipe_run *run, struct survey *survey,
@@ -109,9 +143,9 @@ static void add_site(struct recipe_run *run, struct survey *survey, struct judge
         .is_hot = seen->is_hot,
         .writes = seen->site->does == SITE_WRITE,
         .ends_process = seen->site->does == SITE_ENTRY,
-        .is_alone = seen->arrivals && !seen->had_company,
+        .is_alone = seen->arrivals && !seen->is_in_threaded,
     };
-    for (size_t i = 0; seen->thread_count > 1 && i < seen->thread_count; i++)
+    for (size_t i = 0; i < seen->thread_count; i++)
         must_push(run->arena, &site.threads, arena_printf(run->arena, "%lx", seen->threads[i]));
     must_push(run->arena, &survey->sites, site);
 }
@@ -134,10 +168,15 @@ void promise_judge(struct recipe_run *run, const seen_sites *sites, struct surve
         double promise = 0;
         if (site->does == SITE_ENTRY)
             promise = seen->had_company; // only that of _exit has arrivals
-        else if (seen->had_company || (seen->arrivals && survey->has_processes))
-            promise = promise_by_use(seen) * promise_by_owner(site->function);
+        else if (seen->is_in_threaded || (seen->arrivals && survey->has_processes))
+            promise = promise_by_use(seen) * promise_by_owner(site->function) *
+                      (comes_too_late(grounds_of(seen) ?: seen) ? 0.3 : 1) *
+                      (seen->had_company || raced_word(seen) ? 1 : 0.3);
         else if (is_next && uses_raced_data(previous)) // the survey's own delays may have hidden it
             promise = 0.2 * promise_by_owner(site->function);
+        else if (!seen->arrivals && site->function->file->owner == OWNER_USER &&
+                 survey->has_threads)
+            promise = 0.01 * promise_by_owner(site->function);
         if (promise > 0)
             must_push(&run->scratch, &all, (struct judged){promise, seen});
         previous = seen;

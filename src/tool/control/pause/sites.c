@@ -43,6 +43,7 @@ struct code_file *code_file_of(struct code_files *files, const struct mapped_mod
         .arena = arena,
         .module = module,
         .arch = arch,
+        .modified = status.st_mtim,
         .name = {.module = path_base_name(module->path),
                  .is_in_program = mapped->is_program,
                  .build = build_of(arena, module->file)},

@@ -10,6 +10,8 @@
 #include "tool/target/bundle/examine_options.h"
 #include "tool/target/decode/instruction.h"
 
+#include <time.h>
+
 struct code_site {
     struct site_function *function;
     uint64_t offset;
@@ -36,6 +38,7 @@ struct code_file {
     const struct arch *arch;
     struct recipe_place name; // only the members that name a module
     enum code_owner owner;
+    struct timespec modified;
     range_table bounds; // of its functions
     struct map functions, imports;
     bool has_bounds, has_imports;

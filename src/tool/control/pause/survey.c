@@ -6,6 +6,7 @@
 #include "tool/control/pause/survey.h"
 
 #include "engine/base/text.h"
+#include "engine/module/go.h"
 #include "tool/control/supervise/backtrace.h"
 #include "tool/support/must.h"
 
@@ -27,6 +28,7 @@ struct surveyed_process {
     VECTOR(struct resting_trap) resting;
     struct map opened;  // the functions whose sites have traps, by address
     range_table shared; // memory that other processes see too
+    bool has_had_threads;
 };
 
 struct surveyed_thread {
@@ -107,11 +109,19 @@ static struct surveyed_process *notes_of(struct surveying *s, const struct proce
     return process->notes[s->observer.slot];
 }
 
+static bool is_left_out(struct surveying *s, const struct site_function *function)
+{
+    if (s->run->recipe.survey != SURVEY_OWN || !function_is_surely_foreign(function))
+        return is_thread_safe_runtime(code_function_symbol(function));
+    s->survey->left_code_out = true;
+    return true;
+}
+
 static void trap_entry(struct surveying *s, struct process *process, struct site_function *function,
                        uint64_t bias, unsigned depth)
 {
     if (!function || map_get(&notes_of(s, process)->opened, bias + function->start) ||
-        s->entries++ >= MOST_ENTRIES || is_thread_safe_runtime(code_function_symbol(function)))
+        is_left_out(s, function) || s->entries++ >= MOST_ENTRIES)
         return;
     struct seen_site *seen = seen_of(s, &function->entry);
     seen->depth = depth;
@@ -180,7 +190,10 @@ static void at_module(struct observer *self, struct task *task, const struct map
         return;
     must_push(&s->run->scratch, &notes_of(s, task->process)->codes,
               (struct loaded_code){file, module->bias, module->start, module->end});
-    if (file->owner != OWNER_RUNTIME)
+    if (file->owner != OWNER_RUNTIME && file->owner != OWNER_USER &&
+        s->run->recipe.survey == SURVEY_OWN)
+        s->survey->left_code_out = true;
+    else if (file->owner != OWNER_RUNTIME)
         vector_for_each (range, code_function_bounds(file))
             trap_entry(s, task->process, code_function_at(file, range->start), module->bias, 0);
     const struct code_site *exit_site = code_exit_site(file);
@@ -228,8 +241,7 @@ static void open_callers(struct surveying *s, struct task *task)
                 address - code->start < code->end - code->start
                     ? code_function_at(code->file, address - code->bias)
                     : NULL;
-            if (function && code->file->owner != OWNER_RUNTIME &&
-                !is_thread_safe_runtime(code_function_symbol(function)))
+            if (function && code->file->owner != OWNER_RUNTIME && !is_left_out(s, function))
                 open_function(s, task->process, function, code->bias, 0,
                               code->file->owner == OWNER_USER);
         }
@@ -277,23 +289,40 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     }
     s->survey->has_threads = true;
     begin_process(s, parent);
+    notes_of(s, parent->process)->has_had_threads = true;
     open_callers(s, parent);
 }
 
+static void note_latest(struct seen_use latest[2], struct seen_use use)
+{
+    if (latest[0].actor != use.actor)
+        latest[1] = latest[0];
+    latest[0] = use;
+}
+
 static const struct seen_word *note_word(struct surveying *s, const struct task *task,
-                                         uint64_t address, bool writes)
+                                         uint64_t address, struct seen_use use, bool writes)
 {
     bool is_common = range_table_find(&notes_of(s, task->process)->shared, address, NULL);
     uint64_t key = address / 8 ^ (is_common ? 0 : (uint64_t)task->process->pid << 44);
     struct seen_word *word = map_get(&s->words, key);
     if (!word) {
         word = must(arena_new(&s->run->scratch, struct seen_word));
-        *word = (struct seen_word){.number = s->words.count + 1, .first_tid = task->tid};
+        word->number = s->words.count + 1;
         must(map_put(&s->run->scratch, &s->words, key, word));
     }
-    word->is_shared |= word->first_tid != task->tid;
-    word->is_written |= writes;
+    note_latest(word->uses, use);
+    if (writes)
+        note_latest(word->writes, use);
     return word;
+}
+
+static uint64_t actor_at(const struct code_site *site, const struct live_registers *registers)
+{
+    enum { GOROUTINE_REGISTER = 14 };
+    return registers->arch == &arch_x86_64 && go_table_of(site->function->file->module)
+               ? live_slot(registers, arch_x86_64.registers[GOROUTINE_REGISTER].prstatus_slot)
+               : (uint64_t)registers->tid;
 }
 
 static void note_use(struct surveying *s, const struct task *task,
@@ -302,19 +331,20 @@ static void note_use(struct surveying *s, const struct task *task,
     uint64_t address = code_site_word(seen->site, registers).address;
     if (!address)
         return;
-    bool writes = seen->site->does == SITE_WRITE || (seen->role && seen->role != CALLS_SPAWN);
-    const struct seen_word *word = note_word(s, task, address, writes);
+    struct seen_use use = {actor_at(seen->site, registers), s->traps};
+    const struct seen_word *word = note_word(s, task, address, use, seen_site_writes(seen));
     size_t slot = 0;
-    while (slot < WORDS_KEPT && seen->words[slot] && seen->words[slot] != word)
+    while (slot < WORDS_KEPT && seen->words[slot].word &&
+           (seen->words[slot].word != word || seen->words[slot].use.actor != use.actor))
         slot++;
-    if (slot < WORDS_KEPT)
-        seen->words[slot] = word;
+    if (slot < WORDS_KEPT && !seen->words[slot].word)
+        seen->words[slot] = (struct site_word){word, use};
     if (seen->role != CALLS_FREE)
         return;
     unsigned size = registers->arch->word_size; // glibc keeps a block's size just before it
     uint64_t words = live_read_word(registers, address - size) / 8;
     for (uint64_t i = 1; i + 1 < min_u64(words, FREED_WORDS); i++)
-        note_word(s, task, address + i * 8, true);
+        note_word(s, task, address + i * 8, use, true);
 }
 
 static void note_arrival(struct surveying *s, struct task *task,
@@ -324,6 +354,7 @@ static void note_arrival(struct surveying *s, struct task *task,
     if (seen->arrivals++ == 0)
         memcpy(seen->before, thread->last, sizeof seen->before);
     seen->had_company |= task->process->task_count > 1;
+    seen->is_in_threaded |= notes_of(s, task->process)->has_had_threads;
     seen->unlocked_arrivals += thread->locks == 0;
     thread->locks += seen->role == CALLS_LOCK;
     thread->locks -= seen->role == CALLS_UNLOCK && thread->locks > 0;
@@ -375,8 +406,7 @@ static void at_breakpoint(struct observer *self, struct task *task,
     if (thread->lifted.seen && thread->lifted.address != address)
         observer_break_at(self, process, thread->lifted.address, thread->lifted.seen);
     thread->lifted.seen = NULL;
-    if (process->task_count > 1 || s->run->recipe.survey == SURVEY_ALL)
-        note_arrival(s, task, registers, seen, thread);
+    note_arrival(s, task, registers, seen, thread);
     seen->is_hot = has_seen_enough(s, seen);
     if (seen->is_hot)
         return;
@@ -411,6 +441,7 @@ static double at_time(struct observer *self)
 static void at_end(struct observer *self, struct task *task)
 {
     free(task->notes[self->slot]);
+    surveying_of(self)->survey->seconds = self->session->excused_time;
     if (task->process->ending && proc_status_number(task->tid, "VmPeak") > MUCH_MEMORY)
         surveying_of(self)->survey->reserves_much = true;
 }

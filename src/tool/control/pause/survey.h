@@ -9,10 +9,21 @@ enum { WORDS_KEPT = 8, SITES_BEFORE = 3, THREADS_KEPT = 3 };
 
 enum call_role { CALLS_OTHER, CALLS_LOCK, CALLS_UNLOCK, CALLS_WAIT, CALLS_SPAWN, CALLS_FREE };
 
+// An actor is a thread, or in Go a goroutine. Uses are numbered in the order in which they came.
+struct seen_use {
+    uint64_t actor;
+    size_t number;
+};
+
 struct seen_word {
     size_t number;
-    int first_tid;
-    bool is_shared, is_written;
+    struct seen_use uses[2], writes[2]; // the latest, and the latest by another actor
+};
+
+// A site's first use of a word.
+struct site_word {
+    const struct seen_word *word;
+    struct seen_use use;
 };
 
 struct seen_site {
@@ -20,13 +31,21 @@ struct seen_site {
     enum call_role role;
     unsigned depth; // in the C library: how many calls lie between the user's code and it
     unsigned arrivals, unlocked_arrivals, burst;
-    bool is_hot, had_company;
-    const struct seen_word *words[WORDS_KEPT];
+    bool is_hot, had_company, is_in_threaded; // the last, a process that has had threads
+    struct site_word words[WORDS_KEPT];
     const struct seen_site *before[SITES_BEFORE]; // in the thread that came first; the latest first
     uint64_t threads[THREADS_KEPT];
     size_t thread_count;
 };
 typedef VECTOR(struct seen_site *) seen_sites;
+
+static inline bool seen_site_writes(const struct seen_site *seen)
+{
+    return seen->site->does == SITE_WRITE || (seen->role && seen->role != CALLS_SPAWN);
+}
+
+// Whether it is a library's other than the C library's, as far as can be told quickly.
+bool function_is_surely_foreign(const struct site_function *function);
 
 // Adds the most promising to the survey.
 void promise_judge(struct recipe_run *run, const seen_sites *sites, struct survey *survey);

@@ -62,6 +62,8 @@ static const struct shape survey_shape = {.size = sizeof(R), .validate = validat
     {"threads", AT(R, has_threads)},
     {"processes", AT(R, has_processes)},
     {"traps", AT(R, traps)},
+    {"seconds", AT(R, seconds), .presence = ALWAYS},
+    {"left_out", AT(R, left_code_out)},
     {"reserves_much", AT(R, reserves_much)})};
 #undef R
 

@@ -26,7 +26,9 @@ struct survey {
     VECTOR(unsigned) compared_bytes; // constants that its code tests for
     bool has_threads, has_processes; // more than one at a time
     size_t traps;                    // that were met
-    bool reserves_much;              // memory, which a fill would touch
+    double seconds;                  // that they cost, at a guess
+    bool left_code_out;
+    bool reserves_much; // memory, which a fill would touch
 };
 
 // A thread at one moment.

@@ -48,8 +48,9 @@ static const struct shape layout_shape = SHAPE(NULL, R, {"seed", AT(R, layout)})
 static const struct shape fill_shape = SHAPE(NULL, R, {"byte", AT(R, fill), .presence = ALWAYS});
 static const struct shape hang_shape = SHAPE(NULL, R, {"after", AT(R, timeout)});
 static const struct shape search_shape = SHAPE(NULL, R,
-    {"survey", AT(R, survey), CHOICES("none", "threads", "all")},
+    {"survey", AT(R, survey), CHOICES("none", "own", "threads", "all")},
     {"explain", AT(R, explains)},
+    {"replay", AT(R, is_replay)},
     {"budget", AT(R, budget)});
 #undef R
 // clang-format on

@@ -45,7 +45,8 @@ struct pause {
     double limit;              // seconds after which it ends anyway
 };
 
-enum survey_scope { SURVEY_NONE, SURVEY_THREADS, SURVEY_ALL };
+// Of threads in the user's own code, which disturbs the least; in any code; and of processes too.
+enum survey_scope { SURVEY_NONE, SURVEY_OWN, SURVEY_THREADS, SURVEY_ALL };
 
 struct recipe {
     uint64_t layout; // a seed; 0 to leave it to the kernel
@@ -56,8 +57,9 @@ struct recipe {
 
     // For provoke's own tries.
     enum survey_scope survey;
-    bool explains; // the log has stacks even if nothing crashed
-    double budget; // seconds of pausing after which no pause begins; or 0
+    bool explains;  // the log has stacks even if nothing crashed
+    bool is_replay; // it has none at all, as an earlier try's will do
+    double budget;  // seconds of pausing after which no pause begins; or 0
 };
 
 extern const struct shape recipe_place_shape;
