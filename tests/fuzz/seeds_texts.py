@@ -189,3 +189,10 @@ def commands():
     yield from engine_lines()
     yield from links()
     yield from requests()
+
+
+def recipe():
+    sample = (ROOT / "tests/samples/check-then-use-v1.recipe").read_text()
+    more = "search survey=own budget=1\nhung after=9\nlayout seed=7\nfill byte=90\nend"
+    yield "sample", [("file:recipe", sample.encode())]
+    yield "every-line", [("file:recipe", sample.replace("end", more).encode("utf-16"))]

@@ -26,7 +26,7 @@ static const struct {
     {"python", fuzz_process}, {"v8", fuzz_process},        {"hotspot", fuzz_process},
     {"heap", fuzz_process},   {"values", fuzz_process},    {"expressions", fuzz_process},
     {"log", fuzz_log},        {"saved", fuzz_saved},       {"reduce", fuzz_reduce},
-    {"jobs", fuzz_jobs},      {"commands", fuzz_commands},
+    {"jobs", fuzz_jobs},      {"commands", fuzz_commands}, {"recipe", fuzz_recipe},
 };
 
 fuzz_target *target_named(const char *name)

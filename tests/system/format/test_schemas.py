@@ -22,7 +22,8 @@ def test_the_schemas_are_valid():
         jsonschema.Draft202012Validator.check_schema(schema)
 
 
-@pytest.mark.parametrize("name", ["report", "groups", "check", "repeat", "compare", "reduce"])
+@pytest.mark.parametrize("name", ["report", "groups", "check", "repeat", "compare", "reduce",
+                                  "provoke"])
 def test_each_schema_is_the_one_that_its_fields_give(name):
     """scripts/write-schemas writes them again."""
     assert schemas.PUBLISHED[f"{name}.schema.json"] == json.loads(
