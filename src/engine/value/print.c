@@ -96,7 +96,8 @@ static void print_rest(struct part_printer *parts, bool is_c_array)
         message_write(&p->out, contents->damage);
         writer_puts(&p->out, ">");
     } else if (contents->is_unreadable) {
-        writer_puts(&p->out, "<unreadable>");
+        writer_puts(&p->out,
+                    contents->whole.space->snapshot->was_left_out ? "<not saved>" : "<unreadable>");
     } else if (is_c_array || contents->count == UNKNOWN_COUNT) {
         writer_puts(&p->out, "...");
     } else {

@@ -12,6 +12,14 @@ void print_absence(struct printer *p, struct object object)
                              : "<unreadable>");
 }
 
+static void print_missing_text(struct printer *p, struct object first)
+{
+    if (object_has_address(first) && snapshot_left_out(first.space->snapshot, first.address))
+        print_absence(p, first);
+    else
+        writer_printf(&p->out, "<error: Cannot access memory at address %#lx>", first.address);
+}
+
 static void print_character(struct writer *out, uint8_t c, char quote)
 {
     static const char named[] = "\a\b\f\n\r\t\v", letters[] = "abfnrtv";
@@ -85,7 +93,7 @@ void print_string(struct printer *p, struct object first, uint64_t count, bool e
     }
     if (!text || (size == 0 && count)) {
         if (object_has_address(first))
-            writer_printf(&p->out, "<error: Cannot access memory at address %#lx>", first.address);
+            print_missing_text(p, first);
         else
             print_absence(p, first);
         return;

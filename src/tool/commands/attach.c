@@ -2,10 +2,12 @@
 #include "engine/base/writer.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/print_options.h"
+#include "tool/commands/cli/saved_core.h"
 #include "tool/explain/examine.h"
 #include "tool/support/activity.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
+#include "tool/target/bundle/small_core.h"
 #include "tool/target/dump/live.h"
 #include "tool/target/managed/managed.h"
 
@@ -16,7 +18,7 @@
 extern const struct command command_attach;
 
 struct attach_request {
-    const char *pid;
+    const char *pid, *save_core;
     struct output output;
     struct examine_options examine;
 };
@@ -59,7 +61,7 @@ static void tell_side_effects(struct arena *arena, const struct live_process *li
 }
 
 static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
-                      struct output *output, struct error *err)
+                      struct output *output, const struct core_pages **small, struct error *err)
 {
     struct live_process live;
     activity_begin("reading the stacks of %d", pid);
@@ -71,6 +73,8 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
     struct report_process *process = examine(arena, &live.snapshot, options, err);
     if (process)
         tell_side_effects(arena, &live, process);
+    if (process && small)
+        *small = small_core_take(arena, &live.snapshot, live.tid, examine, options);
     live_close(&live);
     activity_end();
     if (!process)
@@ -92,10 +96,14 @@ static int attach_main(struct arena *arena, int argc, char **argv)
     int pid = parse_pid(arena, request.pid ? request.pid : argv[first]);
 
     struct error err;
-    if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
-        if (!report_on(arena, pid, &request.examine, &request.output, &err))
+    const struct core_pages *small = NULL;
+    if (saved_core_check(request.save_core, &request.output, &err) &&
+        output_open(&request.output, arena, STDOUT_FILENO, &err)) {
+        if (!report_on(arena, pid, &request.examine, &request.output,
+                       request.save_core ? &small : NULL, &err))
             output_abandon(&request.output);
-        else if (output_close(&request.output, &err))
+        else if (output_close(&request.output, &err) &&
+                 (!small || saved_core_write(request.save_core, small, &err)))
             return 0;
     }
     say_message(err.cause);
@@ -114,6 +122,7 @@ const struct command command_attach = {
     .options = OPTIONS({"pid", 'p', "PID", "the process, as gdb and strace take it", set_text,
                         IN(struct attach_request, pid)},
                        GROUP_OF(print_options, struct attach_request, examine.print),
+                       GROUP_OF(save_core_option, struct attach_request, save_core),
                        GROUP_OF(report_output_options, struct attach_request, output),
                        GROUP_OF(examine_options, struct attach_request, examine)),
     .main = attach_main,

@@ -1,6 +1,7 @@
 #include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/print_options.h"
+#include "tool/commands/cli/saved_core.h"
 #include "tool/explain/core_report.h"
 #include "tool/support/say.h"
 
@@ -9,7 +10,7 @@
 extern const struct command command_core;
 
 struct core_request {
-    const char *core;
+    const char *core, *save_core;
     struct examine_options examine;
     struct output output;
 };
@@ -19,15 +20,19 @@ static bool answer(struct arena *arena, struct core_request *request, struct err
     struct output *output = &request->output;
     if (!output_check_is_not(output, request->core, err) ||
         !output_check_is_not(output, request->examine.exe, err) ||
+        !saved_core_check(request->save_core, output, err) ||
         !output_open(output, arena, STDOUT_FILENO, err))
         return false;
     struct report report;
-    if (!core_report(arena, request->core, &request->examine, &report, err)) {
+    const struct core_pages *small = NULL;
+    if (!core_report_and_shrink(arena, request->core, &request->examine, &report,
+                                request->save_core ? &small : NULL, err)) {
         output_abandon(output);
         return false;
     }
     output_report(output, &report, request->examine.full);
-    return output_close(output, err);
+    return output_close(output, err) &&
+           (!small || saved_core_write(request->save_core, small, err));
 }
 
 static int core_main(struct arena *arena, int argc, char **argv)
@@ -52,12 +57,13 @@ const struct command command_core = {
         "Says why a program died, and where, from its core. CORE may be compressed with gzip, xz,\n"
         "zstd or lz4, an apport .crash file, a bundle from 'inquest pack', or - for standard\n"
         "input. Without one, it takes the newest in this folder, where kernel.core_pattern\n"
-        "points, or in systemd's or apport's store.\n\n"
+        "points, or in the store of 'inquest catch', systemd or apport.\n\n"
         "examples: inquest core\n"
         "          inquest core core.zst --exe build/server --sysroot rootfs\n",
     .failure_status = EXIT_BAD_INPUT,
     .options = OPTIONS(GROUP_OF(core_options, struct core_request, examine),
                        GROUP_OF(print_options, struct core_request, examine.print),
+                       GROUP_OF(save_core_option, struct core_request, save_core),
                        GROUP_OF(report_output_options, struct core_request, output),
                        GROUP_OF(examine_options, struct core_request, examine)),
     .main = core_main,

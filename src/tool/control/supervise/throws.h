@@ -9,7 +9,7 @@
 #pragma once
 
 #include "tool/control/supervise/observer.h"
-#include "tool/explain/recorded_throws.h"
+#include "tool/target/dump/recorded_throws.h"
 
 struct throw_observer {
     struct observer observer;

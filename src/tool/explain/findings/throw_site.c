@@ -3,9 +3,9 @@
 #include "engine/base/text.h"
 #include "engine/report/cause.h"
 #include "tool/explain/explain.h"
-#include "tool/explain/recorded_throws.h"
 #include "tool/explain/root_cause.h"
 #include "tool/support/must.h"
+#include "tool/target/dump/recorded_throws.h"
 
 enum { THROWN_FRAMES = 64, TEXT_BYTES = 256 };
 

@@ -4,8 +4,9 @@
 #include "tool/support/json_field.h"
 #include "tool/target/dump/core_parts.h"
 #include "tool/target/dump/core_writer.h"
+#include "tool/target/dump/recorded_throws.h"
 
-enum { IS_FIRST_FAULT = 1, IS_PANICKING = 2, HAS_PANIC_MESSAGE = 4 };
+enum { IS_FIRST_FAULT = 1, IS_PANICKING = 2, HAS_PANIC_MESSAGE = 4, HAS_THROWS = 8 };
 enum { IS_DELETED = 1, IS_LOCAL = 2 }; // of a mapping
 enum { LIST_LIMIT = 1 << 20, GAPS_LIMIT = 1 << 20 };
 
@@ -37,6 +38,27 @@ static void put_gaps(struct writer *out, const message_list *gaps)
     put_text(out, NULL);
 }
 
+static void put_throws(struct writer *out, const struct recorded_throws *throws)
+{
+    core_put_uint(out, throws->has_gaps, 1);
+    core_put_uint(out, throws->unseen_types.count, 4);
+    vector_for_each (type, &throws->unseen_types)
+        core_put_uint(out, *type, 8);
+    core_put_uint(out, throws->kept.count, 4);
+    vector_for_each (throw, &throws->kept) {
+        const struct thread_state *thread = throw->thread;
+        const uint64_t words[] = {throw->object,          throw->type,
+                                  throw->fingerprint,     throw->stack_address,
+                                  (uint64_t)thread->id,   thread->thread_pointer,
+                                  thread->registers.known};
+        writer_put(out, (const char *)words, sizeof words);
+        core_put_uint(out, MAX_REGISTERS, 4);
+        writer_put(out, (const char *)thread->registers.value, sizeof thread->registers.value);
+        core_put_uint(out, throw->stack.size, 8);
+        writer_put(out, (const char *) throw->stack.data, throw->stack.size);
+    }
+}
+
 struct bytes own_note_make(struct arena *arena, const struct snapshot *snapshot,
                            const range_table *stale, const range_table *unreadable)
 {
@@ -45,7 +67,8 @@ struct bytes own_note_make(struct arena *arena, const struct snapshot *snapshot,
     core_put_uint(&out,
                   (snapshot->is_first_fault ? IS_FIRST_FAULT : 0) |
                       (snapshot->is_panicking ? IS_PANICKING : 0) |
-                      (snapshot->panic_message ? HAS_PANIC_MESSAGE : 0),
+                      (snapshot->panic_message ? HAS_PANIC_MESSAGE : 0) |
+                      (snapshot->throws ? HAS_THROWS : 0),
                   4);
     core_put_uint(&out, (uint64_t)snapshot->pid, 4);
     core_put_uint(&out, (uint64_t)snapshot->inner_pid, 4);
@@ -77,6 +100,8 @@ struct bytes own_note_make(struct arena *arena, const struct snapshot *snapshot,
     put_ranges(&out, stale);
     put_ranges(&out, unreadable);
     put_gaps(&out, &snapshot->incomplete);
+    if (snapshot->throws)
+        put_throws(&out, snapshot->throws);
     must(!out.error);
     return (struct bytes){(const uint8_t *)out.data, out.length};
 }
@@ -154,6 +179,36 @@ static void take_gaps(struct core *core, struct cursor *c)
     json_decref(gaps);
 }
 
+static struct recorded_throw take_throw(struct core *core, struct cursor *c)
+{
+    struct thread_state *thread = must(arena_new(core->arena, struct thread_state));
+    struct recorded_throw throw = {.thread = thread, .object = cursor_u64(c)};
+    throw.type = cursor_u64(c);
+    throw.fingerprint = cursor_u64(c);
+    throw.stack_address = cursor_u64(c);
+    thread->id = (int)cursor_u64(c);
+    thread->thread_pointer = cursor_u64(c);
+    uint64_t known = cursor_u64(c);
+    for (uint32_t i = 0, count = take_count(c); i < count; i++) {
+        uint64_t value = cursor_u64(c);
+        if (i < core->snapshot.arch->register_count && known >> i & 1)
+            registers_set(&thread->registers, i, value);
+    }
+    throw.stack = cursor_bytes(c, cursor_u64(c));
+    return throw;
+}
+
+static void take_throws(struct core *core, struct cursor *c)
+{
+    struct recorded_throws *throws = must(arena_new(core->arena, struct recorded_throws));
+    throws->has_gaps = cursor_u8(c);
+    for (uint32_t left = take_count(c); left && !c->failed; left--)
+        must_push(core->arena, &throws->unseen_types, cursor_u64(c));
+    for (uint32_t left = take_count(c); left && !c->failed; left--)
+        must_push(core->arena, &throws->kept, take_throw(core, c));
+    core->snapshot.throws = throws;
+}
+
 static bool may_be_stale(const struct snapshot *snapshot, uint64_t address)
 {
     return range_table_find(&CONTAINER_OF(snapshot, struct core, snapshot)->stale, address, NULL);
@@ -189,6 +244,8 @@ bool core_read_own_note(struct core *core, struct error *err)
     take_ranges(core, &c, &core->stale);
     take_ranges(core, &c, &core->unreadable);
     take_gaps(core, &c);
+    if (flags & HAS_THROWS)
+        take_throws(core, &c);
     snapshot->may_be_stale = core->stale.count ? may_be_stale : NULL;
     snapshot->was_left_out = was_left_out;
     return !c.failed ||

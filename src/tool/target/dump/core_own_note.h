@@ -10,6 +10,7 @@
  *     list of mappings: u64 start, end and offset, u8 access, u8 flags, text path
  *     two lists of ranges, the stale and the unreadable: u64 start and end
  *     text: a JSON array of what was incomplete already
+ *     if a flag says so, the C++ throws that were recorded, each with its registers and stack
  *
  * A list begins with its u32 count, and a text ends with a NUL. */
 #pragma once
