@@ -50,6 +50,9 @@ the rest
 *INQUEST_CONTAINERS*
 	If it is *off*, a *docker run* or *podman run* under the command is left as it is.
 
+*INQUEST_GITHUB*
+	If it is *off*, *run* adds no annotation and no step summary under GitHub Actions.
+
 *DEBUGINFOD_URLS*
 	Servers to ask for missing debug info. Without it, nothing is asked.
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/writer.h"
 #include "tool/support/activity.h"
+#include "tool/support/workflow.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -52,7 +53,15 @@ void say(const char *format, ...)
     va_list values;
     va_start(values, format);
     writer_puts(&w, "inquest: ");
-    writer_vprintf(&w, format, values);
+    if (workflow_is_running()) {
+        char words[sizeof buffer];
+        struct writer aside = writer_to_buffer(words, sizeof words);
+        aside.escapes = true;
+        writer_vprintf(&aside, format, values);
+        workflow_put_inert(&w, words, aside.length, "\\x", "");
+    } else {
+        writer_vprintf(&w, format, values);
+    }
     writer_puts(&w, "\n");
     va_end(values);
     activity_make_way();

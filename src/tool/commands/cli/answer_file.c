@@ -116,6 +116,18 @@ static bool commit(struct answer_file *file)
     return true;
 }
 
+void answer_file_preview(struct answer_file *file, struct bytes answer)
+{
+    struct destination *to = &file->to;
+    if (open_draft(file, true) && old_file_check_unused(&file->old, to->path, NULL) &&
+        destination_put(to, answer, NULL)) {
+        old_file_mark_as_answer(to->path);
+        old_file_release(&file->old); // from now on the file is ours, whoever reads it
+        stat(to->path, &file->old.status);
+    }
+    destination_close(to);
+}
+
 bool answer_file_close(struct answer_file *file, struct error *err)
 {
     if (!file->has_failed && !commit(file)) {

@@ -22,6 +22,10 @@ int answer_file_direct_fd(const struct answer_file *file);
 // Takes the next part of the answer.
 writer_sink answer_file_take;
 
+// Puts an answer so far in the file, before the first part of the last one is taken. A failure is
+// left for that one to meet.
+void answer_file_preview(struct answer_file *file, struct bytes answer);
+
 // False if the answer is not in the file.
 bool answer_file_close(struct answer_file *file, struct error *err);
 

@@ -166,6 +166,13 @@ bool output_is_stored(const struct output *output)
     return output->writer.fd < 0 || lseek(output->writer.fd, 0, SEEK_CUR) >= 0;
 }
 
+bool output_is_on_standard_error(const struct output *output)
+{
+    struct stat answer, messages;
+    return fstat(output->writer.fd, &answer) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
+           is_same_file(&answer, &messages);
+}
+
 bool output_close(struct output *output, struct error *err)
 {
     struct writer *w = &output->writer;

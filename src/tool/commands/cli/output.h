@@ -39,6 +39,12 @@ bool output_open(struct output *output, struct arena *arena, int usual_fd, struc
 // Whether it goes to a file, rather than to someone who reads it as it comes.
 bool output_is_stored(const struct output *output);
 
+// Whether it goes where our own messages do.
+bool output_is_on_standard_error(const struct output *output);
+
+// A line of text that holds no control character.
+void output_line(struct output *output, const char *line);
+
 // `full` is the examine_options' field.
 void output_report(struct output *output, const struct report *report, bool full);
 

@@ -3,6 +3,7 @@
 #include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/mistakes.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/report_folder.h"
 #include "tool/commands/show/group.h"
 #include "tool/commands/show/inputs.h"
 #include "tool/commands/show/sources.h"
@@ -78,15 +79,26 @@ static bool take(struct inputs *inputs, json_t *document, const char *source, st
         show->first = json_incref(document);
         show->first_source = must(arena_strdup(inputs->arena, source));
     } else {
+        struct crash_repeats repeats = report_folder_repeats(source);
         grouping_add(&show->grouping, document, source);
+        grouping_add_repeats(&show->grouping, repeats.count, repeats.last_time);
     }
     return true;
+}
+
+// As in `show DIR/*`, where a crash has its core and its count beside its report.
+static bool is_beside_named_report(struct arena *arena, const char *path, char **all)
+{
+    const char *report = report_folder_report_of(arena, path);
+    return report && text_is_one_of(report, (const char *const *)all);
 }
 
 static int answer(struct show *show, struct output *output, char **paths)
 {
     bool read_all = true;
-    for (; *paths; paths++) {
+    for (char **all = paths; *paths; paths++) {
+        if (is_beside_named_report(show->inputs.arena, *paths, all))
+            continue;
         bool is_pasted = text_equal(*paths, "-") && isatty(STDIN_FILENO);
         if (!is_pasted)
             activity_begin("reading %s", *paths);

@@ -28,6 +28,7 @@ struct crash_group {
     time_t first_seen, last_seen;
     struct example example;
     VECTOR(struct sighting) sightings;
+    size_t repeats; // that were only counted
 };
 
 // The group that knows the most among those with one stack.
@@ -202,17 +203,33 @@ static void add_crash(struct grouping *g, const json_t *report, const json_t *sa
     if (stack)
         claim_stack(g, stack, group, knowledge);
     g->crashes++;
+    g->latest = group;
 }
 
 void grouping_add(struct grouping *g, const json_t *report, const char *source)
 {
     size_t before = g->crashes;
+    g->latest = NULL;
     source = copy(g, source);
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
         if (json_is_object(json_object_get(each.value, "crash")))
             add_crash(g, report, each.value, source);
     g->reports++;
     g->without_crash += g->crashes == before;
+}
+
+void grouping_add_repeats(struct grouping *g, uint64_t count, int64_t last_time)
+{
+    if (!g->latest)
+        return;
+    g->latest->repeats += count;
+    g->crashes += count;
+    note_time(g->latest, last_time);
+}
+
+static size_t size_of_group(const struct crash_group *group)
+{
+    return group->sightings.count + group->repeats;
 }
 
 static struct crash_group *better_twin(const struct grouping *g, const struct crash_group *group)
@@ -238,7 +255,8 @@ static void join_twins(struct grouping *g)
                 must_push(g->arena, &twin->sightings, *sighting);
             note_time(twin, group->first_seen);
             note_time(twin, group->last_seen);
-            group->sightings.count = 0;
+            twin->repeats += group->repeats;
+            group->sightings.count = group->repeats = 0;
         }
     }
 }
@@ -247,8 +265,8 @@ static int most_frequent_first(const void *left, const void *right)
 {
     const struct crash_group *a = *(struct crash_group *const *)left;
     const struct crash_group *b = *(struct crash_group *const *)right;
-    if (a->sightings.count != b->sightings.count)
-        return a->sightings.count > b->sightings.count ? -1 : 1;
+    if (size_of_group(a) != size_of_group(b))
+        return size_of_group(a) > size_of_group(b) ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 
@@ -266,7 +284,7 @@ static struct signature_group answer_of(struct grouping *g, const struct crash_g
                                         bool with_report)
 {
     struct signature_group answer = group->answer;
-    answer.count = group->sightings.count;
+    answer.count = size_of_group(group);
     answer.places = count_places(group);
     answer.first_seen = spell_time(g, group->first_seen);
     answer.last_seen = spell_time(g, group->last_seen);

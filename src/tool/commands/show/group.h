@@ -16,6 +16,7 @@ struct grouping {
     struct arena *arena;
     size_t reports, crashes, without_crash;
     VECTOR(struct crash_group *) groups;
+    struct crash_group *latest; // of the latest report's last crash; or NULL
     struct map by_signature, by_stack;
     struct spill examples;
     bool has_examples;
@@ -24,6 +25,9 @@ struct grouping {
 
 // The report must be signed, as finishing leaves it. `source` is copied.
 void grouping_add(struct grouping *grouping, const json_t *report, const char *source);
+
+// Counts more crashes like the one that was added last, of which no report was kept.
+void grouping_add_repeats(struct grouping *grouping, uint64_t count, int64_t last_time);
 
 // Ends the grouping. The first hundred groups each have a whole report, or with `full` all do.
 struct groups_answer grouping_end(struct grouping *grouping, bool full);

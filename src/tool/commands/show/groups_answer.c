@@ -19,7 +19,7 @@ static const struct shape group_shape = SHAPE("group", R,
      .about = "At how many different lines they stopped"},
     {"first_seen", AT(R, first_seen), TIME_IN_UTC},
     {"last_seen", AT(R, last_seen), TIME_IN_UTC},
-    {"sources", LIST(R, sources), .about = "The file of each crash"},
+    {"sources", LIST(R, sources), .about = "The file of each crash that was not merely counted"},
     {"report", POINTER(R, report, report_shape), .keep = keep_example,
      .about = "The one that tells the most"});
 #undef R

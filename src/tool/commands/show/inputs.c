@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "tool/commands/cli/report_folder.h"
 #include "tool/commands/show/saved.h"
 #include "tool/explain/core_report.h"
 #include "tool/support/must.h"
@@ -120,6 +121,10 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static void read_entry(struct inputs *inputs, const FTSENT *entry)
 {
+    SCRATCH_ARENA(scratch);
+    const char *report = report_folder_report_of(&scratch, entry->fts_path);
+    if (report && access(report, F_OK) == 0) // which speaks for its core and its count
+        return;
     struct error err;
     int fd = file_open(NULL, entry->fts_path, &err);
     if (fd < 0 && entry->fts_info == FTS_F)

@@ -5,6 +5,7 @@
 #include "tool/explain/bare_crash.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
+#include "tool/target/bundle/small_core.h"
 #include "tool/target/dump/live.h"
 #include "tool/target/dump/live_proc.h"
 
@@ -65,6 +66,16 @@ static void restore(struct arena *arena, struct live_process *live,
                          "the process ran on after this moment: its heap was read later"));
 }
 
+bool findings_are_passing(const struct tracing *session)
+{
+    return session->crash_count > REPORT_LIMIT && session->options->examines_all;
+}
+
+static struct arena *report_arena(struct tracing *session)
+{
+    return findings_are_passing(session) ? &session->passing : session->arena;
+}
+
 static struct bare_crash bare_crash_of(struct tracing *session, struct fault fault)
 {
     struct bare_crash bare = {.fault = fault};
@@ -78,25 +89,40 @@ static struct bare_crash bare_crash_of(struct tracing *session, struct fault fau
 struct report_process *findings_unseen(struct tracing *session, int pid, struct fault fault,
                                        const struct message *why)
 {
-    word_list words = proc_words(session->arena, pid, "cmdline");
+    word_list words = proc_words(report_arena(session), pid, "cmdline");
     struct bare_crash bare = bare_crash_of(session, fault);
     bare.pid = pid;
-    bare.name = proc_name(session->arena, pid);
+    bare.name = proc_name(report_arena(session), pid);
     bare.command =
         (const char *const *)(words.count || pid != session->command.pid ? words.items
                                                                          : session->options->argv);
     bare.gap = why;
-    return bare_crash_report(session->arena, &bare);
+    return bare_crash_report(report_arena(session), &bare);
 }
 
-// What to examine: a recorded moment, or else the present.
-struct moment {
-    const struct fault_record *record;
-    bool without_data; // of the record's image
-    struct fault fault;
-    bool is_panic;
-    const char *panic_message;
-};
+static bool open_moment(struct tracing *session, struct arena *arena, const struct task *task,
+                        const struct moment *moment, struct live_process *live)
+{
+    breakpoints_lift_all(task->process->breakpoints); // which would be taken for its code
+    if (!live_open(arena, live, task->process->pid, task->tid))
+        return false;
+    if (moment->record) {
+        restore(arena, live, moment->record, !moment->without_data);
+    } else {
+        live_read_mappings(arena, live);
+        live_add_threads(arena, live, task->tid);
+    }
+    live->overdue = moment->is_panic ? NULL : bare_crash_of(session, moment->fault).summary;
+    process_for_each_task (each, task->process)
+        if (each->activity.last.time > 0)
+            must(map_put(arena, &live->activities, (uint64_t)each->tid, &each->activity));
+    live->snapshot.fault = moment->fault;
+    live->snapshot.is_first_fault = moment->record != NULL;
+    live->snapshot.is_panicking = moment->is_panic;
+    live->snapshot.panic_message = moment->panic_message;
+    live->snapshot.throws = throws_of(arena, &session->throws, task->process);
+    return true;
+}
 
 static struct report_process *examine_task(struct tracing *session, const struct task *task,
                                            struct moment moment)
@@ -104,45 +130,30 @@ static struct report_process *examine_task(struct tracing *session, const struct
     SCRATCH_ARENA(scratch);
     struct live_process live;
     int pid = task->process->pid;
-    breakpoints_lift_all(task->process->breakpoints); // which would be taken for its code
-    if (!live_open(&scratch, &live, pid, task->tid)) {
+    if (!open_moment(session, &scratch, task, &moment, &live)) {
         struct report_process *process = findings_unseen(
             session, pid, moment.fault,
             PHRASE("memory-unreadable", "its memory cannot be read, so there is no stack"));
         if (!proc_has_exited(task->tid))
             must_push(
-                session->arena, &process->advice,
+                report_arena(session), &process->advice,
                 advice_of(PHRASE("undumpable",
                                  "it has made itself undumpable, or its file is not readable"),
                           PHRASE("examine-as-root", "run inquest as root to see inside it")));
         return process;
     }
-    if (moment.record) {
-        restore(&scratch, &live, moment.record, !moment.without_data);
-    } else {
-        live_read_mappings(&scratch, &live);
-        live_add_threads(&scratch, &live, task->tid);
-    }
-    live.overdue = moment.is_panic ? NULL : bare_crash_of(session, moment.fault).summary;
-    process_for_each_task (each, task->process)
-        if (each->activity.last.time > 0)
-            must(map_put(&scratch, &live.activities, (uint64_t)each->tid, &each->activity));
-    live.snapshot.fault = moment.fault;
-    live.snapshot.is_first_fault = moment.record != NULL;
-    live.snapshot.is_panicking = moment.is_panic;
-    live.snapshot.panic_message = moment.panic_message;
-    live.snapshot.throws = throws_of(&scratch, &session->throws, task->process);
-
     struct error err;
     struct report_process *process =
-        examine(session->arena, &live.snapshot, &session->options->settings.examine, &err);
+        examine(report_arena(session), &live.snapshot, &session->options->settings.examine, &err);
     live_close(&live);
     if (!process)
         return findings_unseen(session, pid, moment.fault, err.cause);
     if (!process->crash) {
         struct bare_crash bare = bare_crash_of(session, moment.fault);
-        bare_crash_add(session->arena, process, &bare);
+        bare_crash_add(report_arena(session), process, &bare);
     }
+    session->examined[session->examined_count++ % COUNT(session->examined)] =
+        (struct examined){.report = process, .tid = task->tid, .moment = moment};
     return process;
 }
 
@@ -182,7 +193,34 @@ const struct message *findings_place(struct tracing *session, const struct repor
 
 bool findings_have_room(struct tracing *session)
 {
-    return ++session->crash_count <= REPORT_LIMIT;
+    return ++session->crash_count <= REPORT_LIMIT || session->options->examines_all;
+}
+
+const struct core_pages *findings_small_core(struct tracing *session, struct arena *arena,
+                                             const struct report_process *report)
+{
+    for (size_t i = 0; i < min_u64(session->examined_count, COUNT(session->examined)); i++) {
+        const struct examined *examined = &session->examined[i];
+        const struct task *task = tree_find(&session->tree, examined->tid);
+        SCRATCH_ARENA(scratch);
+        struct live_process live;
+        if (examined->report != report || !task ||
+            !open_moment(session, &scratch, task, &examined->moment, &live))
+            continue;
+        const struct core_pages *core = small_core_take(arena, &live.snapshot, task->tid, examine,
+                                                        &session->options->settings.examine);
+        live_close(&live);
+        return core;
+    }
+    return NULL;
+}
+
+static void free_passing_reports(struct tracing *session)
+{
+    tree_for_each_process (process, &session->tree)
+        if (process->before_exec)
+            return;
+    arena_release(&session->passing);
 }
 
 void findings_add(struct tracing *session, struct report_process *process, enum relevance relevance)
@@ -190,11 +228,17 @@ void findings_add(struct tracing *session, struct report_process *process, enum 
     const struct supervise_hooks *hooks = &session->options->hooks;
     const struct process *parent = tree_parent(&session->tree, process->pid);
     if (parent)
-        process->started_by = proc_name(session->arena, parent->pid);
+        process->started_by = proc_name(report_arena(session), parent->pid);
+    session->command_judged |= process->pid == session->command.pid;
+    session->latest_relevance = relevance;
+    OBSERVERS_TELL(session, at_report, process);
+    session->examined_count = 0;
+    if (findings_are_passing(session)) {
+        free_passing_reports(session);
+        return;
+    }
     must_push(&session->scratch, &session->findings,
               (struct held_report){.process = process, .relevance = relevance});
-    session->command_judged |= process->pid == session->command.pid;
-    OBSERVERS_TELL(session, at_report, process);
     if (hooks->after_crash)
         hooks->after_crash(hooks->context, process->pid, process);
     struct supervise_delegate *delegate = session->options->delegate;
@@ -205,7 +249,7 @@ void findings_add(struct tracing *session, struct report_process *process, enum 
 void findings_add_detail(struct tracing *session, struct report_process *process,
                          const struct message *detail)
 {
-    must_push(session->arena, &process->crash->details, detail);
+    must_push(report_arena(session), &process->crash->details, detail);
 }
 
 void advice_add(struct arena *arena, advice_list *list, struct report_advice advice)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tool/control/supervise/session.h"
+#include "tool/target/dump/core_pages.h"
 
 // Brings all its threads to a stop. `current` is the task whose stop has been taken, or NULL.
 void findings_stop_threads(struct process *process, const struct task *current);
@@ -22,6 +23,14 @@ struct report_process *findings_unseen(struct tracing *session, int pid, struct 
 
 // Counts a crash, and says whether there is room to report it.
 bool findings_have_room(struct tracing *session);
+
+// With `examines_all`: the result has no more room, so a report lasts only while observers are
+// told.
+bool findings_are_passing(const struct tracing *session);
+
+// Of the very moment that a report shows, at the stop at which it was made. NULL if there is none.
+const struct core_pages *findings_small_core(struct tracing *session, struct arena *arena,
+                                             const struct report_process *report);
 
 void findings_add(struct tracing *session, struct report_process *process,
                   enum relevance relevance);

@@ -25,6 +25,21 @@ struct held_report {
     enum relevance relevance;
 };
 
+// What to examine: a recorded moment, or else the present.
+struct moment {
+    const struct fault_record *record;
+    bool without_data; // of the record's image
+    struct fault fault;
+    bool is_panic;
+    const char *panic_message;
+};
+
+struct examined {
+    const struct report_process *report;
+    int tid;
+    struct moment moment;
+};
+
 enum side_effect {
     EFFECT_LATE_WAIT = 1,
     EFFECT_BROKEN_WAIT = 2,
@@ -80,6 +95,11 @@ struct tracing {
     double excused_time;  // seconds that do not count toward the time-out
 
     VECTOR(struct held_report) findings;
+    enum relevance latest_relevance;
+    struct arena passing;        // see findings_are_passing
+    struct examined examined[8]; // the latest, of which a verdict picks one
+    size_t examined_count;
+    int daemon_status; // see daemons.h
     size_t crash_count, kill_count, quick_kill_count, unreported_kills, deadlock_searches;
     advice_list advice_on_failure; // said only if the command fails with no crash to show
 };

@@ -1,5 +1,6 @@
 // What to do at each kind of ptrace stop.
 #include "engine/base/writer.h"
+#include "tool/control/supervise/daemons.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/leak_check.h"
 #include "tool/control/supervise/observers.h"
@@ -147,6 +148,7 @@ static int at_exit(struct tracing *session, struct task *task)
         verdict_at_end(session, task, status);
         refusal_at_exit(session, task, status);
         side_effects_at_end(session, task, status);
+        daemons_at_end(session, process, status);
         guarding_at_exit(session->guarding, process->pid, tid);
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
@@ -376,6 +378,7 @@ void session_at_stop(struct tracing *session, int tid, int stop)
         kill(task->process->pid, SIGKILL);
     task->is_held = false; // it has been killed
     session->current = task;
+    session->examined_count = 0;
     OBSERVERS_TELL(session, at_stop, task, stop);
     int signal = answer(session, task, stop);
     session->current = NULL;

@@ -1,10 +1,10 @@
 #include "tool/control/supervise/supervise.h"
 
+#include "tool/control/supervise/daemons.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/hangs.h"
 #include "tool/control/supervise/observers.h"
 #include "tool/control/supervise/refusal.h"
-#include "tool/control/supervise/release.h"
 #include "tool/control/supervise/streams.h"
 #include "tool/control/supervise/verdict.h"
 #include "tool/support/clock.h"
@@ -65,6 +65,8 @@ static void at_own_signal(struct tracing *session, const siginfo_t *info)
                             tree_find_process(&session->tree, info->si_pid));
         session->termination.is_from_outside |= info->si_signo == SIGTERM && !from_within;
         job_control_at_signal(&session->job, info, from_within);
+    } else if (session->options->follows_daemons) {
+        daemons_pass_on(session, info);
     }
 }
 
@@ -160,7 +162,8 @@ static bool serve(struct tracing *session, bool (*is_done)(const struct tracing 
 
 static bool run_is_over(const struct tracing *session)
 {
-    return session->command_ended || session->result->interrupted_by ||
+    bool has_daemons = session->options->follows_daemons && !LIST_EMPTY(&session->tree.processes);
+    return (session->command_ended && !has_daemons) || session->result->interrupted_by ||
            session->result->suspended_pid || session->request;
 }
 
@@ -259,7 +262,9 @@ static void watch(struct tracing *session)
     if (session->result->timed_out || options->mode == SUPERVISE_CONTAINED || is_cut_short)
         kill_all(session);
     else
-        release_all(session);
+        daemons_release(session);
+    if (session->command_ended && session->result->wait_status == 0)
+        session->result->wait_status = session->daemon_status;
 }
 
 // Leaves the command's signals and streams to the command.
@@ -346,6 +351,7 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     strays_end(&session.strays);
     relay_end(&session.relay);
     tree_clear(&session.tree);
+    arena_release(&session.passing);
     arena_release(&session.scratch);
     return started;
 }

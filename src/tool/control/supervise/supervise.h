@@ -59,8 +59,10 @@ struct supervise_options {
     const struct inherited_streams *inherited; // to close once the command has them; or NULL
     enum supervise_mode mode;
     struct run_settings settings;
-    bool forbids_cores; // the kernel is to write none
-    bool suspend;       // leave the first crashed process stopped for a debugger, and return
+    bool forbids_cores;   // the kernel is to write none
+    bool suspend;         // leave the first crashed process stopped for a debugger, and return
+    bool follows_daemons; // the run lasts until every process has ended, and not only the command
+    bool examines_all;    // observers get each crash, even when the result has no more room
     struct supervise_hooks hooks;
     struct observer *observers[5]; // each may be NULL; see observer.h
 
@@ -88,9 +90,10 @@ struct supervise_result {
 
     // In order of time: those that crashed or, after a time-out, hung.
     VECTOR(struct report_process *) processes;
-    advice_list advice; // about the whole run
-    const char *os;     // where the first process ran, if that was a container; or NULL
-    bool is_unwatched;  // it ran a container in which a crash would be hidden
+    advice_list advice;           // about the whole run
+    const char *os;               // where the first process ran, if that was a container; or NULL
+    bool is_unwatched;            // it ran a container in which a crash would be hidden
+    const struct message *daemon; // names one that was let go; or NULL
     report_coverages guard;
 
     // With a recipe; see pause/follow.h. Each may be NULL.

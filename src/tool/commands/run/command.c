@@ -1,9 +1,10 @@
 #include "engine/base/text.h"
 #include "tool/commands/cli/guard_option.h"
 #include "tool/commands/cli/mistakes.h"
-#include "tool/commands/cli/output.h"
 #include "tool/commands/cli/print_options.h"
 #include "tool/commands/cli/recipe_option.h"
+#include "tool/commands/cli/saved_core.h"
+#include "tool/commands/run/reports.h"
 #include "tool/control/container/client.h"
 #include "tool/control/supervise/streams.h"
 #include "tool/control/supervise/suspension.h"
@@ -25,7 +26,7 @@ extern const struct command command_run;
 
 struct run_request {
     struct supervise_options options;
-    struct output output;
+    struct run_reports reports;
 };
 
 static void say_why_it_cannot_start(struct arena *arena, const char *name,
@@ -47,33 +48,6 @@ static void say_why_it_cannot_start(struct arena *arena, const char *name,
         say_with_hint(MESSAGE(arena, "cannot-run-command", "cannot run {command:file}: {errno}",
                               file ? file : name, result->start_error),
                       file ? NULL : hint_at_program(arena, name));
-}
-
-// A message that the report hides often stands just above it, in the command's own words.
-static void warn_of_own_output(const struct output *output)
-{
-    int fd = output->writer.fd;
-    off_t written = lseek(fd, 0, SEEK_CUR); // a pipe does not tell, but JSON in one is for a parser
-    if (output->redaction && !output->path &&
-        (isatty(fd) || written > 0 || (written < 0 && output->format != FORMAT_JSON)))
-        say("only what follows is redacted; -o FILE keeps it apart from the command's output");
-}
-
-static bool write_report(struct arena *arena, struct output *output, bool full,
-                         const struct supervise_result *result)
-{
-    struct report report = *supervise_report(arena, result, NULL);
-    output->style.all_threads |= result->timed_out;
-    if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
-        report.guard.count) {
-        warn_of_own_output(output);
-        output_report(output, &report, full);
-    }
-    struct error err;
-    if (output_close(output, &err))
-        return true;
-    say_message(err.cause);
-    return false;
 }
 
 static void say_how_to_attach(int pid)
@@ -99,8 +73,10 @@ static int pass_on_status(int status)
     return SHELL_SIGNAL_BASE + WTERMSIG(status); // a container's first process cannot kill itself
 }
 
-static int run(struct arena *arena, const struct supervise_options *options, struct output *output)
+static int run(struct arena *arena, const struct supervise_options *options,
+               struct run_reports *reports)
 {
+    struct output *output = &reports->output;
     struct supervise_result result;
     struct error err;
     resource_errors_defer(); // the command's own run matters more than its report
@@ -118,12 +94,12 @@ static int run(struct arena *arena, const struct supervise_options *options, str
     struct suspension suspension;
     if (result.suspended_pid)
         suspension_begin(&suspension, &result);
-    bool written = write_report(arena, output, options->settings.examine.full, &result);
+    bool written = run_reports_end(reports, &result);
     if (result.suspended_pid) {
         say_how_to_attach(result.suspended_pid);
         suspension_wait(&suspension, &result);
     }
-    if (!written && output->path)
+    if (!written)
         return EXIT_OWN_FAILURE;
     return result.timed_out ? EXIT_TIMED_OUT : pass_on_status(result.wait_status);
 }
@@ -143,15 +119,16 @@ static int run_main(struct arena *arena, int argc, char **argv)
     options.argv = argv + first;
 
     struct error err;
-    if (!output_open(&request.output, arena, STDERR_FILENO, &err)) {
+    if (!run_reports_begin(&request.reports, arena, &options, &err)) {
         say_message(err.cause);
         return EXIT_OWN_FAILURE;
     }
     const char *const read_later[] = {options.settings.examine.perf_map, NULL};
-    struct inherited_streams inherited = streams_list(arena, request.output.writer.fd, read_later);
+    struct inherited_streams inherited =
+        streams_list(arena, request.reports.output.writer.fd, read_later);
     inherited.error_is_spare &= !options.suspend; // which has more to say
     options.inherited = &inherited;
-    return run(arena, &options, &request.output);
+    return run(arena, &options, &request.reports);
 }
 
 const struct command command_run = {
@@ -160,22 +137,28 @@ const struct command command_run = {
     .operands = "[--] COMMAND...",
     .description =
         "Runs the command as it is and follows every process that it starts. The report\n"
-        "goes to standard error when the command ends; with no crash there is none.\n"
+        "goes to standard error when the command ends, or a second after a crash that it\n"
+        "outlives; with no crash there is none.\n"
         "The exit status is the command's own, or 124 after a time-out, 125 if inquest\n"
         "itself fails, and 126 or 127 if the command cannot start.\n"
         "It follows 'docker run' and 'podman run' into their containers.\n\n"
         "example: inquest run -- make test\n",
     .failure_status = EXIT_OWN_FAILURE,
     .wraps_command = true,
-    .options =
-        OPTIONS({"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
-                 set_seconds, IN(struct run_request, options.settings.timeout)},
-                GROUP_OF(guard_option, struct run_request, options.settings.guard),
-                GROUP_OF(recipe_option, struct run_request, options.settings),
-                {"suspend", 0, NULL, "keep the first crashed process alive for a debugger",
-                 set_flag, IN(struct run_request, options.suspend)},
-                GROUP_OF(print_options, struct run_request, options.settings.examine.print),
-                GROUP_OF(report_output_options, struct run_request, output),
-                GROUP_OF(examine_options, struct run_request, options.settings.examine)),
+    .options = OPTIONS(
+        {"timeout", 0, "SECONDS", "after this long, show every thread and end the command",
+         set_seconds, IN(struct run_request, options.settings.timeout)},
+        GROUP_OF(guard_option, struct run_request, options.settings.guard),
+        GROUP_OF(recipe_option, struct run_request, options.settings),
+        {"suspend", 0, NULL, "keep the first crashed process alive for a debugger", set_flag,
+         IN(struct run_request, options.suspend)},
+        {"follow-daemons", 0, NULL, "go on until every process has ended, not just the command",
+         set_flag, IN(struct run_request, options.follows_daemons)},
+        {"report-dir", 0, "DIR", "keep a report and a small core of each crash in DIR, at once",
+         set_text, IN(struct run_request, reports.folder)},
+        GROUP_OF(print_options, struct run_request, options.settings.examine.print),
+        GROUP_OF(save_core_option, struct run_request, reports.core_path),
+        GROUP_OF(report_output_options, struct run_request, reports.output),
+        GROUP_OF(examine_options, struct run_request, options.settings.examine)),
     .main = run_main,
 };
