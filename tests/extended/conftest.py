@@ -1,6 +1,7 @@
 """The system tests' harness and fixtures, runtimes from conda-forge, and a private Slurm."""
 
 import fcntl
+import functools
 import os
 import runpy
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import guest
 import harness
 from live import wait_until
 
@@ -43,6 +45,12 @@ def install(package):
 def conda():
     """conda("python=3.13") installs that package once, and returns the folder that has its bin."""
     return install
+
+
+@pytest.fixture(scope="session")
+def guest_disk():
+    """guest_disk("arm64") makes that machine's disk once, for guest.Guest to boot."""
+    return functools.partial(guest.disk, CACHE)
 
 
 class Cluster:

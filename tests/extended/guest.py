@@ -4,7 +4,7 @@ It is emulated in software and has no network. Its disk is made once, by unpacki
 packages, and cached; each boot starts from that disk afresh. Booting is slow, so do many checks in
 one boot:
 
-    with Guest(disk(cache), folder) as guest:
+    with Guest(guest_disk(), folder) as guest:
         guest.put("/usr/bin", program)
         assert guest.run("sysctl -n kernel.core_pattern") == "core\\n"
 """
@@ -12,7 +12,6 @@ one boot:
 import base64
 import fcntl
 import hashlib
-import io
 import os
 import select
 import shutil
@@ -27,7 +26,8 @@ EXCHANGE_SIZE = 256 << 20
 
 # `line` is the serial port that commands come over.
 MACHINES = {
-    "amd64": {"qemu": ["qemu-system-x86_64", "-machine", "q35", "-device", "isa-serial,chardev=line"],
+    "amd64": {"qemu": ["qemu-system-x86_64", "-machine", "q35",
+                       "-device", "isa-serial,chardev=line"],
               "console": "ttyS0", "line": "ttyS1"},
     "arm64": {"qemu": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72",
                        "-device", "pci-serial,chardev=line"],
@@ -184,6 +184,6 @@ class Guest:
     def get(self, folder):
         """The contents of each file under a folder, by its path from there."""
         self.run(f"tar -cf - -C {folder} . | dd of=/dev/nvme0n2 bs=1M conv=fsync status=none")
-        with io.open(self.exchange, "rb") as exchange, tarfile.open(fileobj=exchange) as archive:
+        with open(self.exchange, "rb") as exchange, tarfile.open(fileobj=exchange) as archive:
             return {entry.name.removeprefix("./"): archive.extractfile(entry).read()
                     for entry in archive if entry.isfile()}

@@ -82,6 +82,27 @@ static bool names_a_file(const char *core_pattern)
            !text_starts_with(core_pattern, "/dev/null");
 }
 
+const char *core_pattern_store(struct arena *arena, const char *core_pattern)
+{
+    if (!text_starts_with(core_pattern, "|") ||
+        !text_starts_with(strchr(core_pattern, ' '), " catch "))
+        return NULL;
+    const char *option = strstr(core_pattern, " " CATCH_STORE_OPTION);
+    const char *store = option ? option + strlen(" " CATCH_STORE_OPTION) : CATCH_STORE;
+    return must(arena_strndup(arena, store, strcspn(store, " ")));
+}
+
+// It has a folder for each user, and root may read them all.
+static void add_own_store(struct core_finder *finder)
+{
+    const char *store = core_pattern_store(finder->arena, finder->core_pattern) ?: CATCH_STORE;
+    add_matches(finder, arena_printf(finder->arena, "%s%s/", finder->root, store),
+                geteuid() == 0 || *finder->root
+                    ? "*/*.core"
+                    : arena_printf(finder->arena, "%u/*.core", geteuid()),
+                (struct core_candidate){.place = "in inquest's store", .in_store = true});
+}
+
 static void add_candidates(struct core_finder *finder)
 {
     static const struct {
@@ -102,6 +123,7 @@ static void add_candidates(struct core_finder *finder)
         add_matches(finder, in_store ? finder->root : "", places[i].pattern,
                     (struct core_candidate){.place = places[i].place, .in_store = in_store});
     }
+    add_own_store(finder);
 }
 
 static const struct message *explain_handler(const struct core_finder *finder)
@@ -114,6 +136,12 @@ static const struct message *explain_handler(const struct core_finder *finder)
             "the kernel hands cores to {handler:file}, which is not here (in a container, look "
             "on the host); to keep them as files: " KEEP_CORES_HERE,
             handler);
+    const char *store = core_pattern_store(finder->arena, finder->core_pattern);
+    if (store)
+        return MESSAGE(finder->arena, "cores-go-to-catch",
+                       "'inquest catch' keeps them in {store:text}, and has none of yours; that of "
+                       "a set-ID program is root's, if fs.suid_dumpable allows one",
+                       store);
     if (text_contains(handler, "systemd"))
         return PHRASE("cores-go-to-systemd",
                       "systemd-coredump takes them, and deletes old ones; 'coredumpctl list' shows "

@@ -1,11 +1,18 @@
 /* core_find.h: the core that `inquest core` means when it is given none.
  *
  * It is the newest that can be read, in the current folder, where kernel.core_pattern points, or in
- * systemd's or apport's store. Files are judged by their contents, so core.c is never taken. */
+ * the store of `inquest catch`, systemd or apport. Files are judged by their contents, so core.c is
+ * never taken. */
 #pragma once
 
 #include "engine/base/arena.h"
 #include "engine/base/error.h"
+
+#define CATCH_STORE "/var/lib/inquest"
+#define CATCH_STORE_OPTION "--report-dir="
+
+// The store, if the pattern hands cores to `inquest catch`; otherwise NULL.
+const char *core_pattern_store(struct arena *arena, const char *core_pattern);
 
 struct found_core {
     const char *path;

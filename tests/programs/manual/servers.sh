@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+compile servers/master.c
+printf '!' | dump_core ./master
