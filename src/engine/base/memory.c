@@ -59,3 +59,9 @@ bool page_cache_init(struct page_cache *cache, struct arena *arena, struct memor
     };
     return cache->pages != NULL;
 }
+
+void page_cache_forget(struct page_cache *cache)
+{
+    for (size_t i = 0; i < CACHED_PAGES; i++)
+        cache->pages[i].number_plus_one = 0;
+}

@@ -39,3 +39,6 @@ struct page_cache {
 
 // The source must not change while the cache is in use.
 bool page_cache_init(struct page_cache *cache, struct arena *arena, struct memory *source);
+
+// For when it has changed after all.
+void page_cache_forget(struct page_cache *cache);

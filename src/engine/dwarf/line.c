@@ -68,6 +68,15 @@ bool dwarf_position_of(struct dwarf_unit *unit, uint64_t address, struct die fun
     return true;
 }
 
+struct source_position dwarf_declared_position(struct die die)
+{
+    struct attribute file = die_inherited(die, DW_AT_decl_file);
+    if (!file.form)
+        return (struct source_position){0};
+    return (struct source_position){.file = dwarf_file_path(file.unit, file.number),
+                                    .line = (unsigned)die_inherited(die, DW_AT_decl_line).number};
+}
+
 struct source_position dwarf_call_position(struct die inlined)
 {
     struct attribute file = die_attribute(inlined, DW_AT_call_file);

@@ -17,5 +17,8 @@ struct source_position {
 bool dwarf_position_of(struct dwarf_unit *unit, uint64_t address, struct die function,
                        struct source_position *out);
 
+// Where a variable or a function is declared.
+struct source_position dwarf_declared_position(struct die die);
+
 // Where an inlined call stands in its caller.
 struct source_position dwarf_call_position(struct die inlined);

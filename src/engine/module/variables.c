@@ -36,10 +36,5 @@ const struct map *module_variables(struct module *module)
 struct source_position variable_declared_at(struct module *module, uint64_t address)
 {
     const struct die *variable = map_get(module_variables(module), address - module->debug_bias);
-    struct attribute file =
-        variable ? die_inherited(*variable, DW_AT_decl_file) : (struct attribute){0};
-    if (!file.form)
-        return (struct source_position){0};
-    return (struct source_position){dwarf_file_path(file.unit, file.number),
-                                    (unsigned)die_inherited(*variable, DW_AT_decl_line).number};
+    return variable ? dwarf_declared_position(*variable) : (struct source_position){0};
 }

@@ -196,6 +196,42 @@ struct report_heap_damage {
     struct report_heap_block block, neighbour;
 };
 
+enum origin_kind {
+    ORIGIN_RETURNED,
+    ORIGIN_ASSIGNED,
+    ORIGIN_COMPUTED,
+    ORIGIN_OVERWRITTEN,
+    ORIGIN_INPUT,
+    ORIGIN_FREED,
+    ORIGIN_DEAD_FRAME,
+    ORIGIN_NEVER_SET,
+};
+
+// One step of a bad value's way to the crash.
+struct report_link {
+    const struct message *what;
+    const char *variable; // that then held it
+    const char *function, *file;
+    unsigned line;
+    int thread;
+};
+
+// Where the bad value came from, as a replay has shown.
+struct report_origin {
+    bool has_kind; // or else it was not found, and there is at most the end of the chain
+    enum origin_kind kind;
+    const char *function, *file;
+    unsigned line;
+    bool uncertain;
+    const struct message *summary;
+    const struct message *incomplete; // why the search stopped short; or NULL
+    struct report_thread thread;      // at that moment
+    int frame;                        // of those, the one that is named; or NO_FRAME
+    report_source_lines source;
+    VECTOR(struct report_link) chain; // in order of time
+    size_t replays;
+};
+
 struct report_crash {
     const char *signal; // NULL for a hang, or a panic that ended in an exit
     bool has_address;
@@ -214,6 +250,7 @@ struct report_crash {
     const char *source_path;         // where they were found, if that is under a --source-dir
     report_values variables;         // that the line uses, and the object that holds a bad pointer
     struct report_heap_call *thrown; // the exception, if that stack has since been unwound
+    struct report_origin *origin;    // from `inquest why`; or NULL
     struct report_block *block;
     VECTOR(struct report_heap_damage) heap_damage;
 };
@@ -256,6 +293,7 @@ struct report_process {
 struct report {
     const char *tool_version, *redacted, *time;
     const char *os, *kernel, *cpu;
+    size_t runs; // of the command, by `inquest why`; or 0
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run rather than one process
     report_coverages guard;              // of every process of a guarded run

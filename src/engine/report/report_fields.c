@@ -194,6 +194,38 @@ static const struct shape excerpt = SHAPE("excerpt", R,
     {"lines", OBJECTS(R, lines, source_line), .presence = REQUIRED});
 #undef R
 
+#define R struct report_link
+static const struct shape chain_link = SHAPE("link", R,
+    {"what", AT(R, what)},
+    {"variable", AT(R, variable), .privacy = KEEP_EXPRESSION},
+    {"function", AT(R, function), .privacy = KEEP_NAME},
+    {"file", AT(R, file), .privacy = KEEP_FILE_NAME},
+    {"line", AT(R, line), .privacy = KEEP_FRAME_DETAIL},
+    {"thread", AT(R, thread)});
+#undef R
+
+#define R struct report_origin
+static const struct shape origin = SHAPE("origin", R,
+    {"kind", AT(R, kind), HAS(R, has_kind), .about = "Left out if the origin was not found",
+     CHOICES("returned", "assigned", "computed", "overwritten", "input", "freed", "dead-frame",
+             "never-set")}, // in the order of enum origin_kind
+    {"function", AT(R, function), .privacy = KEEP_NAME},
+    {"file", AT(R, file), .privacy = KEEP_FILE_NAME},
+    {"line", AT(R, line), .privacy = KEEP_FRAME_DETAIL},
+    {"uncertain", AT(R, uncertain), .presence = ALWAYS},
+    {"summary", AT(R, summary), .is_finding = true},
+    {"incomplete", AT(R, incomplete), .is_finding = true, .about = "Why the search stopped short"},
+    {"findings", .type = FIELD_FINDINGS, .about = "Those two, as data"},
+    {"thread", AT(R, thread.id)},
+    {"frames", OBJECTS(R, thread.frames, frame), .presence = ALWAYS,
+     .about = "The stack at that moment"},
+    {"frame", AS(R, frame, FIELD_INDEX), .about = "The index of the frame that is named"},
+    {"source", OBJECTS(R, source, source_line), .privacy = PRIVATE},
+    {"chain", OBJECTS(R, chain, chain_link), .presence = ALWAYS,
+     .about = "Each step from there to the crash"},
+    {"replays", AT(R, replays), .about = "Of parts of the recording; they are no runs"});
+#undef R
+
 static bool has_source(const void *crash)
 {
     return ((const struct report_crash *)crash)->source.count > 0;
@@ -225,6 +257,7 @@ const struct shape report_crash_shape = SHAPE("crash", R,
     {"variables", OBJECTS(R, variables, value), .privacy = PRIVATE,
      .about = "Those that the line uses, and the object that holds a bad pointer"},
     {"thrown", POINTER(R, thrown, heap_call), .about = "Where the exception was thrown"},
+    {"origin", POINTER(R, origin, origin), .about = "Where the bad value came from"},
     {"block", POINTER(R, block, report_block_shape)},
     {"heap_damage", OBJECTS(R, heap_damage, report_heap_damage_shape)});
 #undef R
@@ -283,6 +316,7 @@ const struct shape report_shape = {
     .name = "report", .format = "inquest-report", .version = 1, .size = sizeof(R), .fields = FIELDS(
     DOCUMENT_HEAD(R),
     {"time", AT(R, time), TIME_IN_UTC},
+    {"runs", AT(R, runs), .about = "How often `inquest why` ran the command"},
     {"machine", GROUP({"os", AT(R, os), .privacy = KEEP_SYSTEM_NAME},
                       {"kernel", AT(R, kernel), .privacy = KEEP_RELEASE},
                       {"cpu", AT(R, cpu), ARCHITECTURE})},

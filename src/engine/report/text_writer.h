@@ -53,9 +53,22 @@ void text_write_stack(struct text_writer *page, const struct report_thread *thre
 // The stacks that threw the exception, and that allocated and freed a guarded block.
 void text_write_earlier_calls(struct text_writer *page, const struct report_crash *crash);
 
+// It may be NULL.
+void text_write_origin(struct text_writer *page, const struct report_origin *origin);
+
 void text_write_coverage(struct text_writer *page, const report_coverages *heaps);
 
 // The parts that other forms of a report have in common with the text.
+
+const char *text_origin_headline(struct text_writer *page, const struct report_origin *origin);
+
+struct link_text {
+    const char *what, *function, *place;
+};
+struct link_text text_of_link(struct text_writer *page, const struct report_link *link);
+
+// Numbered, with a mark at one of them.
+void text_write_lines(struct text_writer *page, const report_source_lines *lines, unsigned marked);
 
 struct coverage_line {
     const char *text;

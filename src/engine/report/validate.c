@@ -45,6 +45,10 @@ void report_validate_process(void *loaded)
     crash->source.count = crash->source_frame == NO_FRAME ? 0 : crash->source.count;
     if (crash->thrown)
         report_validate_thread(&crash->thrown->thread, modules);
+    if (crash->origin) {
+        report_validate_thread(&crash->origin->thread, modules);
+        keep_index_below(&crash->origin->frame, crash->origin->thread.frames.count);
+    }
     if (crash->block && crash->block->allocated)
         report_validate_thread(&crash->block->allocated->thread, modules);
     if (crash->block && crash->block->freed)

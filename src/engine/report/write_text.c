@@ -62,6 +62,18 @@ static void write_findings(struct text_writer *page, const struct report_crash *
         text_print(page, TEXT_FAINT, "  instruction: %s\n", crash->instruction);
 }
 
+void text_write_lines(struct text_writer *page, const report_source_lines *lines, unsigned marked)
+{
+    vector_for_each (line, lines) {
+        bool is_it = line->number == marked;
+        text_print(page, is_it ? TEXT_ALARM : TEXT_FAINT, "  %s %5u │", is_it ? ">" : " ",
+                   line->number);
+        text_print(page, is_it ? TEXT_STRONG : TEXT_PLAIN, "%s%s", *line->text ? " " : "",
+                   line->text);
+        text_print(page, TEXT_PLAIN, "\n");
+    }
+}
+
 void text_write_source(struct text_writer *page, const struct report_crash *crash,
                        const struct report_thread *thread)
 {
@@ -71,14 +83,7 @@ void text_write_source(struct text_writer *page, const struct report_crash *cras
     text_print(page, TEXT_PLAIN, "\n  ");
     text_print(page, TEXT_PLACE, "%s", text_path(page, crash->source_path ?: frame->file ?: ""));
     text_print(page, TEXT_PLAIN, "\n");
-    vector_for_each (line, &crash->source) {
-        bool is_it = line->number == frame->line;
-        text_print(page, is_it ? TEXT_ALARM : TEXT_FAINT, "  %s %5u │", is_it ? ">" : " ",
-                   line->number);
-        text_print(page, is_it ? TEXT_STRONG : TEXT_PLAIN, "%s%s", *line->text ? " " : "",
-                   line->text);
-        text_print(page, TEXT_PLAIN, "\n");
-    }
+    text_write_lines(page, &crash->source, frame->line);
 }
 
 static void write_registers(struct text_writer *page, const struct report_thread *thread)
@@ -340,6 +345,8 @@ static void write_process(struct text_writer *page)
     page->is_at_goroutines = true;
     write_other_threads(page, 0, all_threads);
     page->is_at_goroutines = false;
+    if (process->crash)
+        text_write_origin(page, process->crash->origin);
     write_other_threads(page, has_crashed_thread, all_threads);
     write_nameless_modules(page, all_threads ? process->threads.count : 1);
     text_write_printed(page);

@@ -10,14 +10,14 @@
 
 enum { MAX_NOTES = 64, MAX_ADVICE = 16 };
 
-struct mapped_module {
+struct snapshot_module {
     struct module module;
     struct space *space;
     const struct mapping *first;
     bool has_code;
 };
 
-static const struct elf *open_mapped_file(struct mapped_module *mapped)
+static const struct elf *open_mapped_file(struct snapshot_module *mapped)
 {
     const struct snapshot *snapshot = mapped->space->snapshot;
     struct module *module = &mapped->module;
@@ -30,7 +30,7 @@ static const struct elf *open_mapped_file(struct mapped_module *mapped)
     return is_mapped ? elf_parse(module->arena, bytes, module->path, NULL) : NULL;
 }
 
-static bool offer_exe(struct mapped_module *mapped)
+static bool offer_exe(struct snapshot_module *mapped)
 {
     struct module *module = &mapped->module;
     const char *exe = mapped->space->options.exe;
@@ -58,7 +58,7 @@ static bool offer_path(struct module *module, const char *root)
 }
 
 // Whether loading the file would have made the module's mappings.
-static bool fits_mappings(const struct mapped_module *mapped, const struct elf *file)
+static bool fits_mappings(const struct snapshot_module *mapped, const struct elf *file)
 {
     const struct snapshot *snapshot = mapped->space->snapshot;
     const struct elf_segment *first = elf_find_segment(file, PT_LOAD);
@@ -81,7 +81,7 @@ static bool fits_mappings(const struct mapped_module *mapped, const struct elf *
 }
 
 // Where a core has no headers, a file's name and its layout are all that there is to go by.
-static bool offer_from_elsewhere(struct mapped_module *mapped)
+static bool offer_from_elsewhere(struct snapshot_module *mapped)
 {
     struct module *module = &mapped->module;
     const struct elf *file = debug_file_find_program(module);
@@ -98,7 +98,7 @@ static bool offer_from_elsewhere(struct mapped_module *mapped)
 
 static void find_file(struct module *module)
 {
-    struct mapped_module *mapped = CONTAINER_OF(module, struct mapped_module, module);
+    struct snapshot_module *mapped = CONTAINER_OF(module, struct snapshot_module, module);
     const char *root = module->search->root;
     if (module->path[0] != '[' &&
         (offer_exe(mapped) || module_offer_file(module, open_mapped_file(mapped), root) ||
@@ -128,7 +128,7 @@ static const struct elf *layout_of(const struct module *module)
 
 // Whether the loader would have made this mapping for the module. A file that was also mapped as
 // data, or loaded twice, gives mappings of the same path that it would not.
-static bool belongs_to(const struct mapped_module *mapped, const struct mapping *mapping)
+static bool belongs_to(const struct snapshot_module *mapped, const struct mapping *mapping)
 {
     const struct module *module = &mapped->module;
     const struct elf *layout = layout_of(module);
@@ -159,18 +159,18 @@ static bool holds(const struct mapping *mapping, uint64_t address)
     return address >= mapping->start && address < mapping->end;
 }
 
-static struct mapped_module *start_module(struct space *space, const struct mapping *mapping,
-                                          const char *path)
+static struct snapshot_module *start_module(struct space *space, const struct mapping *mapping,
+                                            const char *path)
 {
     struct memory *memory = space->snapshot->memory;
     const struct elf *headers = elf_headers_from_memory(space->arena, memory, mapping->start, path);
     if (!headers && memory_read(memory, mapping->start, &(uint8_t){0}, 1))
         return NULL; // a data file
-    struct mapped_module *mapped = arena_new(space->arena, struct mapped_module);
+    struct snapshot_module *mapped = arena_new(space->arena, struct snapshot_module);
     if (!mapped)
         return NULL;
     struct module *module = &mapped->module;
-    *mapped = (struct mapped_module){.space = space, .first = mapping};
+    *mapped = (struct snapshot_module){.space = space, .first = mapping};
     *module = (struct module){
         .arena = space->arena,
         .search = &space->options.search,
@@ -190,7 +190,7 @@ static struct mapped_module *start_module(struct space *space, const struct mapp
     return mapped;
 }
 
-static bool finish_module(struct space *space, struct mapped_module *mapped, uint64_t limit)
+static bool finish_module(struct space *space, struct snapshot_module *mapped, uint64_t limit)
 {
     if (!mapped || !mapped->has_code)
         return true;
@@ -204,7 +204,7 @@ static bool finish_module(struct space *space, struct mapped_module *mapped, uin
 static bool find_modules(struct space *space)
 {
     uint64_t vdso = snapshot_auxv(space->snapshot, AT_SYSINFO_EHDR);
-    struct mapped_module *current = NULL;
+    struct snapshot_module *current = NULL;
     vector_for_each (mapping, &space->snapshot->mappings) {
         bool is_vdso = mapping->start == vdso && vdso;
         if (current && !mapping->path &&

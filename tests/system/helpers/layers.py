@@ -5,5 +5,5 @@ engine/jit engine/report library guard tool/support tool/format
 tool/target/symbols tool/target/dump tool/target/managed tool/target/decode tool/target/heap
 tool/target/expression tool/target/loader tool/target/bundle tool/explain
 tool/control/recipe tool/control/probe tool/control/supervise tool/control/pause
-tool/control/container
+tool/control/replay tool/control/origin tool/control/container
 tool/trial tool/commands/cli tool/commands tool""".split()

@@ -115,6 +115,7 @@ static bool trace(struct inside *inside, struct supervise_result *result, struct
                     inside->emulated),
             PHRASE("run-image-natively", "run it on a machine of that architecture to get stacks"),
             why);
+    inquiry_attach(&inside->inquiry, &inside->options, false);
     if (!ptrace_is_fatal() && supervise_with_recipe(arena, &inside->options, result, &err))
         return true;
     if (err.cause && !message_is(err.cause, "cannot-trace-command"))

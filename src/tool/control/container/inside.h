@@ -5,9 +5,11 @@
 #pragma once
 
 #include "tool/control/container/exchange.h"
+#include "tool/control/origin/inquiry.h"
 
 struct inside {
     struct container_order order;
+    struct inquiry inquiry;
     struct supervise_options options; // the caller may add hooks, and change the environment
     const struct shape *more_shape;   // of the hooks' context, to add to the last event
 

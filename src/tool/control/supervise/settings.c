@@ -14,6 +14,8 @@ const struct shape run_identity_shape = SHAPE(NULL, R,
 
 const struct shape run_settings_shape = SHAPE(NULL, R,
     {.type = FIELD_OBJECT, .shape = &run_identity_shape},
+    {"origin-run", AT(R, origin.run)},
+    {"origin-max-time", AT(R, origin.max_time)},
     {"recipe-text", AT(R, recipe_text)},
     {"full", AT(R, examine.full)},
     {"source-dir", LIST(R, examine.source_dirs)},

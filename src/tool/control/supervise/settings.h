@@ -7,11 +7,18 @@
 #include "engine/base/fields.h"
 #include "tool/explain/examine.h"
 
+// Of `inquest why`, which alone sets them.
+struct origin_settings {
+    size_t run;      // its number, from 1; 0 if no origin is wanted
+    double max_time; // seconds for the run and the search together; or 0
+};
+
 struct run_settings {
     double timeout;    // seconds until the command is examined and killed; 0 for none
     const char *guard; // the modes of the guard heap, which may be ""; NULL for no guard
     const char *recipe, *recipe_text; // its path, which is only for show, and what it holds
     struct examine_options examine;
+    struct origin_settings origin;
 
     // Of tries only.
     const char *prepare; // a shell command run before each, in its folder; or NULL

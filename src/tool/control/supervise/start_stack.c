@@ -29,6 +29,29 @@ static uint64_t word_at(struct stack_words *words, size_t index)
     return index < words->read.count ? words->read.items[index] : 0;
 }
 
+// The index of the NULL that ends the environment.
+static size_t find_environment_end(struct stack_words *words)
+{
+    size_t end = word_at(words, 0) + 2;
+    while (word_at(words, end))
+        end++;
+    return end;
+}
+
+bool start_stack_hide_auxv(int pid, uint64_t type)
+{
+    SCRATCH_ARENA(scratch);
+    struct live_registers registers;
+    if (!live_registers_read(pid, &registers) || registers.arch->word_size != WORD)
+        return false;
+    struct stack_words words = {.pid = pid, .address = live_sp(&registers), .arena = &scratch};
+    size_t at = find_environment_end(&words) + 1;
+    while (word_at(&words, at) != AT_NULL && word_at(&words, at) != type)
+        at += 2;
+    return word_at(&words, at) == type &&
+           live_write(pid, words.address + at * WORD, &(uint64_t){AT_IGNORE}, WORD);
+}
+
 bool start_stack_extend_environment(int pid, const char *const *entries, size_t count)
 {
     return start_stack_move(pid, entries, count, 0);
@@ -41,9 +64,7 @@ bool start_stack_move(int pid, const char *const *entries, size_t count, uint64_
     if (!live_registers_read(pid, &registers) || registers.arch->word_size != WORD)
         return false;
     struct stack_words old = {.pid = pid, .address = live_sp(&registers), .arena = &scratch};
-    size_t environment_end = word_at(&old, 0) + 2;
-    while (word_at(&old, environment_end))
-        environment_end++;
+    size_t environment_end = find_environment_end(&old);
     size_t end = environment_end + 1;
     do
         end += 2;

@@ -8,6 +8,9 @@
 // An entry of the auxiliary vector, or 0.
 uint64_t start_stack_auxv(int pid, const struct arch *arch, uint64_t type);
 
+// For a 64-bit process at its stop after exec: keeps the program from seeing an entry.
+bool start_stack_hide_auxv(int pid, uint64_t type);
+
 // For a 64-bit process at its stop after exec. Appends the entries, each "NAME=value", and moves
 // the rest down to make room; /proc/PID/environ does not show it. False if the process is left as
 // it was.

@@ -121,11 +121,37 @@ static void view_heap_call(struct process_view *s, const char *verb,
     document_end_fold(s->d);
 }
 
+static void view_origin(struct process_view *s, const struct report_origin *origin)
+{
+    static const struct column columns[] = {{"It was"}, {"in"}, {"at"}};
+    struct table chain = {.columns = columns, .column_count = COUNT(columns)};
+    document_fold(s->d, "Where the bad value came from", true);
+    document_lead(s->d, text_origin_headline(&s->page, origin));
+    document_paragraph(s->d, view_words(s->d, origin->incomplete));
+    struct writer source = writer_to_arena(s->d->arena);
+    struct text_writer page = s->page;
+    page.out = &source;
+    text_write_lines(&page, &origin->source, origin->line);
+    document_code(s->d, origin->source.count ? writer_text(&source) : NULL);
+    if (origin->thread.frames.count)
+        document_stack(s->d, s->process, &origin->thread, NO_FRAME);
+    vector_for_each (link, &origin->chain) {
+        struct link_text text = text_of_link(&s->page, link);
+        table_begin_row(s->d, &chain, text.what);
+        table_add(s->d, &chain, text.function);
+        table_add(s->d, &chain, text.place);
+    }
+    document_table(s->d, &chain);
+    document_end_fold(s->d);
+}
+
 // What is known of the crash besides the stack that it happened on.
 static void view_evidence(struct process_view *s)
 {
     const struct report_block *block = s->process->crash->block;
     view_heap_call(s, "Thrown", s->process->crash->thrown);
+    if (s->process->crash->origin)
+        view_origin(s, s->process->crash->origin);
     if (block) {
         view_heap_call(s, "Freed", block->freed);
         view_heap_call(s, "Allocated", block->allocated);

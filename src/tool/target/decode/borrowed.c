@@ -10,6 +10,8 @@ bool decoding_make(unsigned word_size, struct bytes code, uint64_t address, stru
     const struct arch *arch = word_size == 8 ? &arch_x86_64 : &arch_i386;
     out->is_valid = instruction_decode(arch, code, address, &out->instruction) &&
                     instruction_format(arch, code, address, out->text, sizeof out->text);
+    if (out->is_valid && word_size == 8)
+        dataflow_decode(code, address, &out->dataflow);
     const char *extension = out->is_valid ? isa_extension_needed(code, arch->word_size) : NULL;
     if (extension)
         buffer_printf(out->extension, sizeof out->extension, "%s", extension);

@@ -1,12 +1,14 @@
 /* borrowed.h: lets a build without Zydis explain a fault with the decoder of one that has it. */
 #pragma once
 
+#include "tool/target/decode/dataflow.h"
 #include "tool/target/decode/instruction.h"
 
 // All that is asked about one instruction, with no pointer in it.
 struct decoding {
     bool is_valid;
     struct instruction instruction;
+    struct dataflow dataflow; // of 64-bit code
     char text[160];
     char extension[32]; // as isa_extension_needed names it, or empty
 };

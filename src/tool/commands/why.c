@@ -1,0 +1,206 @@
+#include "tool/commands/cli/output.h"
+#include "tool/commands/cli/recipe_option.h"
+#include "tool/control/container/containers.h"
+#include "tool/control/origin/inquiry.h"
+#include "tool/control/pause/follow.h"
+#include "tool/support/clock.h"
+#include "tool/support/interrupt.h"
+#include "tool/support/must.h"
+#include "tool/support/say.h"
+#include "tool/support/shell_status.h"
+#include "tool/support/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { EXIT_NO_CRASH = 1, EXIT_TROUBLE = 2, USUAL_RUNS = 20 };
+static const double usual_patience = 60; // seconds after which no more runs are begun
+
+extern const struct command command_why;
+
+struct why_request {
+    struct run_settings settings;
+    size_t max_runs;
+    double max_time;
+    struct output output;
+};
+
+struct why_job {
+    struct arena *arena;
+    const struct why_request *request;
+    char *const *argv;
+    double start_time;
+    off_t input_offset; // where each run reads standard input from; -1 if it cannot be read again
+    size_t runs;
+    struct supervise_result result;
+};
+
+static bool prepare(const struct why_job *job, struct error *err)
+{
+    const char *command = job->request->settings.prepare;
+    if (!command)
+        return true;
+    const char *const argv[] = {"/bin/sh", "-c", command, NULL};
+    struct spawn_result result = spawn_capture(job->arena, (struct spawn){.argv = argv},
+                                               (struct capture_options){.shows_output = true});
+    return result.succeeded ||
+           FAIL(err, "why-prepare-failed", "--prepare failed: {command:text}", command);
+}
+
+static bool run_once(struct why_job *job, struct error *err)
+{
+    const struct why_request *request = job->request;
+    if (job->runs && job->input_offset >= 0)
+        lseek(STDIN_FILENO, job->input_offset, SEEK_SET);
+    // The answer has standard output to itself; and a command in a group of its own cannot read a
+    // terminal.
+    int no_input = isatty(STDIN_FILENO) ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+    const int streams[] = {no_input, request->output.path ? -1 : STDERR_FILENO, -1};
+    struct supervise_options options = {.argv = job->argv,
+                                        .streams = streams,
+                                        .mode = SUPERVISE_CONTAINED,
+                                        .settings = request->settings,
+                                        .forbids_cores = true};
+    struct run_settings *settings = &options.settings;
+    settings->origin.run = ++job->runs;
+    if (request->max_time > 0) {
+        double left = fmax(request->max_time - (monotonic_seconds() - job->start_time), 0.001);
+        settings->origin.max_time = left;
+        settings->timeout = settings->timeout > 0 ? fmin(settings->timeout, left) : left;
+    }
+    struct inquiry inquiry;
+    inquiry_attach(&inquiry, &options, true);
+    bool ran = supervise_with_containers(job->arena, &options, NULL, &job->result, err);
+    if (no_input >= 0)
+        close(no_input);
+    if (ran && job->result.start_error && !job->result.processes.count)
+        return FAIL_ERRNO(err, job->result.start_error, "why-cannot-run",
+                          "cannot run {command:file}", job->argv[0]);
+    return ran;
+}
+
+static bool has_crashed(const struct supervise_result *result)
+{
+    vector_for_each (process, &result->processes)
+        if ((*process)->crash && (*process)->crash->kind != CRASH_HANG &&
+            (*process)->crash->kind != CRASH_DEADLOCK)
+            return true;
+    return false;
+}
+
+static bool input_is_spent(const struct why_job *job)
+{
+    struct stat input;
+    return job->input_offset < 0 && fstat(STDIN_FILENO, &input) == 0 &&
+           (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode));
+}
+
+static bool should_go_on(const struct why_job *job)
+{
+    const struct why_request *request = job->request;
+    double spent = monotonic_seconds() - job->start_time;
+    if (has_crashed(&job->result) || job->result.interrupted_by || interrupt_signal() ||
+        (request->max_time > 0 && spent >= request->max_time))
+        return false;
+    if (request->max_runs || request->max_time > 0)
+        return !request->max_runs || job->runs < request->max_runs;
+    return job->runs < USUAL_RUNS && spent < usual_patience && !job->result.timed_out;
+}
+
+static bool run_until_crash(struct why_job *job, struct error *err)
+{
+    struct progress progress = {0};
+    do {
+        if (job->runs)
+            progress_show(&progress, "no crash in %zu run%s, %s each; trying again", job->runs,
+                          job->runs == 1 ? "" : "s",
+                          duration_text(job->arena, (monotonic_seconds() - job->start_time) /
+                                                        (double)job->runs));
+        progress_clear(&progress);
+        if (!prepare(job, err) || !run_once(job, err))
+            return false;
+    } while (should_go_on(job));
+    return true;
+}
+
+static int answer(struct why_job *job, struct output *output)
+{
+    recipe_advise(job->arena, &job->request->settings, &job->result);
+    struct report *report = supervise_report(job->arena, &job->result, NULL);
+    bool crashed = has_crashed(&job->result);
+    report->runs = job->runs;
+    if (!crashed)
+        must_push(job->arena, &report->advice,
+                  advice_of(MESSAGE(job->arena, "why-no-crash",
+                                    "it did not crash in {count} run{|s}{?{spent:flag}, of which "
+                                    "only the first had the piped input}",
+                                    job->runs, job->runs > 1 && input_is_spent(job)),
+                            PHRASE("make-it-crash", "try more with --max-runs; or for a race, give "
+                                                    "--recipe what 'inquest provoke' saves")));
+    struct error err;
+    output_report(output, report, job->request->settings.examine.full);
+    if (!output_close(output, &err)) {
+        say_message(err.cause);
+        return EXIT_TROUBLE;
+    }
+    return crashed ? 0 : EXIT_NO_CRASH;
+}
+
+static int why_main(struct arena *arena, int argc, char **argv)
+{
+    struct why_request request = {0};
+    int first = command_parse_options(&command_why, arena, &request, argc, argv);
+    if (first == argc)
+        command_usage_error(&command_why, "name a command to run");
+    if (arch_of_host() != &arch_x86_64) {
+        say("'why' needs an x86-64 machine");
+        return EXIT_TROUBLE;
+    }
+    struct why_job job = {.arena = arena,
+                          .request = &request,
+                          .argv = argv + first,
+                          .start_time = monotonic_seconds(),
+                          .input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR)};
+    struct error err;
+    if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
+        say("recording the command; it will run several times if it does not crash at once");
+        interrupt_catch();
+        prctl(PR_SET_CHILD_SUBREAPER, 1); // for the replicas that outlive their originals
+        if (run_until_crash(&job, &err))
+            return answer(&job, &request.output);
+        output_abandon(&request.output);
+    }
+    say_message(err.cause);
+    return EXIT_TROUBLE;
+}
+
+#define R struct why_request
+const struct command command_why = {
+    .name = "why",
+    .summary = "run a command, and name the line that made the value that crashes it",
+    .operands = "[--] COMMAND...",
+    .description =
+        "Records COMMAND until it, or a process under it, crashes. It then replays the recording,\n"
+        "follows the bad value back to the line that made it, and shows each step on the way.\n"
+        "The command runs again only if it did not crash. It exits with 0 if there is an answer,\n"
+        "even in part, and with 1 if there was no crash.\n\n"
+        "example: inquest why -- ./server --config test.conf\n",
+    .failure_status = EXIT_TROUBLE,
+    .wraps_command = true,
+    .options =
+        OPTIONS({"max-runs", 0, "N", "give up after N runs with no crash (20, within a minute)",
+                 set_count, IN(R, max_runs)},
+                {"max-time", 0, "SECONDS", "stop after this long, with what is known (also 5m, 2h)",
+                 set_seconds, IN(R, max_time)},
+                {"timeout", 0, "SECONDS", "end a run that takes longer", set_seconds,
+                 IN(R, settings.timeout)},
+                {"prepare", 0, "COMMAND", "run this shell command before each run", set_text,
+                 IN(R, settings.prepare)},
+                GROUP_OF(recipe_option, R, settings), GROUP_OF(report_output_options, R, output),
+                GROUP_OF(examine_options, R, settings.examine)),
+    .main = why_main,
+};

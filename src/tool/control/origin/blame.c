@@ -1,0 +1,62 @@
+#include "tool/control/origin/blame.h"
+
+static struct blame blame_ending(struct slice *slice)
+{
+    struct hop *last = slice->hops.count ? &slice->hops.items[slice->hops.count - 1] : NULL;
+    struct blame blame = {.step = slice->at, .kind = ORIGIN_ASSIGNED, .hops = slice->hops.count};
+    if (last && last->store == slice->at) {
+        blame.address = last->word.at;
+        blame.hops--;
+    }
+    switch (slice->ending) {
+    case SLICE_COUNTED: // what should have ended the loop is as much at fault
+        blame.is_uncertain = true;
+        // fall through
+    case SLICE_COMPUTED:
+    case SLICE_CUT:
+        blame.kind = ORIGIN_COMPUTED;
+        break;
+    case SLICE_STORED:
+        blame.kind = ORIGIN_OVERWRITTEN;
+        return blame;
+    case SLICE_KERNEL_WRITE:
+        blame.kind = ORIGIN_INPUT;
+        return blame;
+    case SLICE_UNWRITTEN:
+        return (struct blame){.step = last->load,
+                              .kind = ORIGIN_NEVER_SET,
+                              .hops = slice->hops.count - 1,
+                              .address = last->word.at};
+    case SLICE_ALLOCATED:
+        blame.is_uncertain = slice->carried.value != 0;
+        // fall through
+    case SLICE_CALL_RESULT:
+        blame.kind = ORIGIN_RETURNED;
+        break;
+    case SLICE_LOST:
+    case SLICE_TOO_LONG:
+        return (struct blame){.hops = slice->hops.count};
+    default:
+        break;
+    }
+    bool is_library = scenery_is_runtime(slice->scenery, slice->at->cpu.pc);
+    if (slice->is_returned && (blame.kind == ORIGIN_ASSIGNED || is_library))
+        blame.kind = ORIGIN_RETURNED;
+    return blame;
+}
+
+struct blame blame_slice(struct slice *slice)
+{
+    struct replay_history *history = &slice->scenery->history;
+    struct blame blame = blame_ending(slice);
+    struct blame overwrite = history->failure ? (struct blame){0} : blame_overwrite(slice);
+    if (overwrite.step)
+        blame = overwrite;
+    size_t hops = overwrite.step ? overwrite.hops + 1 : slice->hops.count;
+    struct blame lifetime = history->failure ? (struct blame){0} : blame_lifetimes(slice, hops);
+    if (lifetime.step)
+        blame = lifetime;
+    // Without those checks, an innocent writer may have been taken for the origin.
+    blame.is_uncertain |= slice->is_guess || history->failure;
+    return blame;
+}

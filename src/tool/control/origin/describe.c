@@ -1,0 +1,368 @@
+#include "tool/control/origin/describe.h"
+
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
+#include "engine/module/label.h"
+#include "engine/module/variables.h"
+#include "engine/report/analysis.h"
+#include "engine/value/frame_variables.h"
+#include "engine/value/globals.h"
+#include "engine/value/search.h"
+#include "tool/control/replay/system_calls.h"
+#include "tool/explain/source_search.h"
+#include "tool/support/must.h"
+#include "tool/target/managed/managed.h"
+
+enum { MOST_FRAMES = 200, MOST_LINKS = 40, LINE_SEARCH = 12 };
+
+struct describer {
+    struct arena *arena;
+    struct scenery *scenery;
+    const struct report_process *process;
+};
+
+static int module_index_in(const struct report_process *process, const struct module *module)
+{
+    vector_for_each (each, &process->modules)
+        if (each->base == module->start)
+            return (int)(each - process->modules.items);
+    return NO_MODULE;
+}
+
+static struct report_thread report_stack(struct describer *d, struct space *space,
+                                         const struct stack *stack, bool names_only)
+{
+    struct analysis analysis;
+    struct report_thread thread = {.id = stack->thread->id};
+    must(analysis_begin(&analysis, d->arena, space, false));
+    analysis.names_only = names_only;
+    for (size_t i = 0; i < stack->frames.count && i < MOST_FRAMES; i++)
+        must(analysis_add_frames(&analysis, stack->frames.items[i], &thread));
+    vector_for_each (frame, &thread.frames)
+        if (frame->module_index != NO_MODULE)
+            frame->module_index =
+                module_index_in(d->process, space->modules.items[frame->module_index]);
+    return thread;
+}
+
+// With the frames of managed runtimes, whose readers take memory to be unchanging.
+static struct report_thread whole_stack(struct describer *d, struct replay_step *step)
+{
+    struct scenery *scenery = d->scenery;
+    const struct stack *native = scene_at(scenery, step);
+    if (!native)
+        return (struct report_thread){0};
+    SCRATCH_ARENA(scratch);
+    struct stack stack;
+    size_t effort = 0;
+    struct space *space = must(space_open(&scratch, &scenery->live.snapshot, &scenery->options));
+    managed_add_sources(space, &(struct managed_options){0});
+    if (!space->sources.count || !stack_unwind(space, &scenery->thread, &effort, &stack))
+        return report_stack(d, scenery->space, native, false);
+    return report_stack(d, space, &stack, false);
+}
+
+static const struct report_frame *own_frame(struct describer *d, const struct report_thread *thread,
+                                            size_t first)
+{
+    const struct report_frame *own = report_first_own_frame(d->process, thread, first);
+    return own || first >= thread->frames.count ? own : &thread->frames.items[first];
+}
+
+static const char *name_of_word(struct describer *d, struct replay_step *step, uint64_t address,
+                                unsigned size)
+{
+    struct lvalue word = scene_lvalue(d->scenery, step, address, size);
+    return object_exists(word.object) ? path_text(d->arena, word.path) : NULL;
+}
+
+static struct report_link link_at(struct describer *d, struct replay_step *step,
+                                  const char **callee)
+{
+    const struct stack *stack = scene_at(d->scenery, step);
+    if (!stack)
+        return (struct report_link){0};
+    struct report_thread thread = report_stack(d, d->scenery->space, stack, true);
+    const struct report_frame *own = own_frame(d, &thread, 0);
+    if (!own)
+        return (struct report_link){0};
+    *callee = own > thread.frames.items && own[-1].function
+                  ? label_of_name(d->arena, own[-1].function, LABEL_BARE)
+                  : NULL;
+    return (struct report_link){
+        .function = own->function, .file = own->file, .line = own->line, .thread = thread.id};
+}
+
+// Without debug info or a name, a compiler's own copies between slots of a frame tell nothing.
+static void add_link(struct describer *d, struct report_origin *origin, const struct hop *hop)
+{
+    if (!hop->store || hop->is_spill)
+        return;
+    const char *callee = NULL, *name = name_of_word(d, hop->store, hop->word.at, hop->word.size);
+    struct report_link link = link_at(d, hop->store, &callee);
+    const struct dataflow *flow = hop->store->flow;
+    bool is_slot = flow && scenery_is_frame_register(d->scenery, hop->store->cpu.pc,
+                                                     flow->operands[flow->destination].number);
+    if (is_slot && (!name || callee))
+        return;
+    link.variable = name;
+    link.what = MESSAGE(d->arena, "origin-stored", "stored{? in {variable}}{? by {callee:name}}",
+                        name, callee);
+    struct report_link *last =
+        origin->chain.count ? &origin->chain.items[origin->chain.count - 1] : NULL;
+    if (last && last->line == link.line && text_equal(last->file, link.file) &&
+        last->thread == link.thread)
+        *last = link.variable || !last->variable ? link : *last;
+    else if (origin->chain.count < MOST_LINKS)
+        must_push(d->arena, &origin->chain, link);
+    else
+        *last = link;
+}
+
+static void add_crash_link(struct describer *d, struct report_origin *origin, const char *name)
+{
+    const struct report_frame *frame = report_own_frame(d->process);
+    struct report_link link = {.variable = name, .thread = d->process->threads.items[0].id};
+    link.what = MESSAGE(d->arena, "origin-used", "used{? from {variable}}, which crashed", name);
+    if (frame) {
+        link.function = frame->function;
+        link.file = frame->file;
+        link.line = frame->line;
+    }
+    must_push(d->arena, &origin->chain, link);
+}
+
+// The variable that holds the blamed word, and where it is declared.
+static const char *find_variable(struct describer *d, const struct blame *blame,
+                                 struct report_origin *origin)
+{
+    struct space *space = d->scenery->space;
+    const struct stack *stack = scene_at(d->scenery, blame->step);
+    const struct stack_frame *frame = scene_frame_holding(stack, blame->address);
+    const char *name = NULL, *function = NULL;
+    struct die die = {0};
+    for (size_t i = 0; frame && frame->place && i < frame->place->calls.count && !name; i++) {
+        frame_variables variables = {0};
+        frame_add_variables(space, frame, &frame->place->calls.items[i], true, &variables);
+        vector_for_each (variable, &variables) {
+            if (object_has_address(variable->object) &&
+                blame->address - variable->object.address < object_size(variable->object)) {
+                name = variable->name;
+                die = variable->die;
+                function = frame->place->calls.items[i].function;
+            }
+        }
+    }
+    uint64_t start;
+    struct source_position position =
+        die.unit ? dwarf_declared_position(die) : (struct source_position){0};
+    if (stack && !frame && object_exists(global_at(space, blame->address, &name, &start)))
+        position = variable_declared_at(space_module_at(space, start), start);
+    if (!position.file || !position.line)
+        return NULL;
+    origin->function = function ? must(arena_strdup(d->arena, function)) : NULL;
+    origin->file = must(arena_strdup(d->arena, position.file));
+    origin->line = position.line;
+    return name;
+}
+
+// The index of the first report frame of the one that is at fault.
+static size_t first_frame_at_fault(struct describer *d, const struct blame *blame)
+{
+    const struct stack *stack = blame->frame_cfa ? scene_at(d->scenery, blame->step) : NULL;
+    for (size_t i = 0; stack && i < stack->frames.count; i++)
+        if (stack->frames.items[i]->frame.cfa == blame->frame_cfa)
+            return analysis_report_index(stack, i);
+    return 0;
+}
+
+// An optimiser gives line 0 to an instruction that it has made for several statements.
+static unsigned nearby_line(struct describer *d, struct replay_step *step, const char *function)
+{
+    for (int i = 0; i < LINE_SEARCH && (step = step_before(&d->scenery->history, step)); i++) {
+        const struct source_call *call =
+            place_own_call(space_place(d->scenery->space, step->cpu.pc));
+        if (call && call->position.line && text_equal(call->function, function))
+            return call->position.line;
+    }
+    return 0;
+}
+
+static const char *value_of(struct describer *d, const struct carried *carried)
+{
+    bool is_pointer = carried->role == ROLE_BAD_POINTER || carried->role == ROLE_PRIVATE;
+    int64_t number = sign_extend(carried->value, carried->size);
+    if (!carried->is_known)
+        return NULL;
+    if (is_pointer && !number)
+        return "NULL";
+    return is_pointer || scenery_is_like_pointer(d->scenery, carried->value)
+               ? arena_printf(d->arena, "%#lx", carried->value)
+               : arena_printf(d->arena, "%ld", number);
+}
+
+static const struct message *summary_of(struct describer *d, struct slice *slice,
+                                        const struct blame *blame, const char *name,
+                                        const char *callee)
+{
+    struct arena *arena = d->arena;
+    const char *value = value_of(d, &slice->carried);
+    const char *array =
+        object_exists(blame->array.object) ? path_text(arena, blame->array.path) : NULL;
+    if (!blame->step->flow && blame->kind != ORIGIN_FREED && !callee)
+        callee = system_call_name(d->scenery->history.stretches.items[blame->step->stretch]->call);
+    switch (blame->kind) {
+    case ORIGIN_RETURNED:
+        return callee ? MESSAGE(arena, "origin-returned-by",
+                                "{callee:name} returned {value:text=it}", callee, value)
+                      : MESSAGE(arena, "origin-returned", "{value:text=it} was returned", value);
+    case ORIGIN_COMPUTED:
+        return slice->ending == SLICE_CUT
+                   ? PHRASE("origin-cut", "a pointer was cut to 32 bits")
+                   : MESSAGE(arena, "origin-computed",
+                             "{value:text=it} was computed{?, for `{variable}`}", value, name);
+    case ORIGIN_OVERWRITTEN:
+        return MESSAGE(
+            arena, "origin-overwritten",
+            "{callee:name=a store} wrote{? past the end of `{array:variable}`,} over "
+            "{target:message}",
+            callee, array,
+            name ? MESSAGE(arena, "origin-variable", "`{variable}`", name)
+            : d->process->crash->heap_damage.count
+                ? PHRASE("origin-heap-word", "a word that malloc keeps")
+            : slice->ending == SLICE_STORED
+                ? PHRASE("origin-frame-word", "a word that a call had saved on the stack")
+                : PHRASE("origin-pointer", "the pointer"));
+    case ORIGIN_INPUT:
+        return MESSAGE(arena, "origin-input",
+                       "{callee:name=the kernel} gave {value:text=it} as input{?, in `{variable}`}",
+                       callee, value, name);
+    case ORIGIN_FREED:
+        return MESSAGE(arena, "origin-freed",
+                       "the block was freed{? by {callee:name}}, and a pointer to it was kept",
+                       callee);
+    case ORIGIN_DEAD_FRAME:
+        return MESSAGE(arena, "origin-dead-frame",
+                       "the address of {variable=a local} was kept after its function returned",
+                       name);
+    case ORIGIN_NEVER_SET:
+        return MESSAGE(arena, "origin-never-set",
+                       "{variable=the word} was never set{? in the block from {callee:name}}", name,
+                       callee);
+    default:
+        return MESSAGE(arena, "origin-assigned",
+                       "{value:text=it} was assigned{? to `{variable}`}{? by {callee:name}}", value,
+                       name, callee);
+    }
+}
+
+static void add_source(struct describer *d, struct report_origin *origin)
+{
+    struct space *space = d->scenery->space;
+    struct analysis analysis = {
+        .arena = d->arena, .space = space, .process = (struct report_process *)d->process};
+    struct source_search search = {.scratch = space->arena,
+                                   .process = d->process,
+                                   .folders = space->options.search.source_dirs,
+                                   .analysis = &analysis};
+    struct source_file *file =
+        text_equal(origin->file, origin->thread.frames.items[origin->frame].file)
+            ? source_search_frame(&search, &origin->thread, (size_t)origin->frame)
+            : NULL;
+    if (file)
+        origin->source = source_lines_around(d->arena, file, origin->line);
+}
+
+static void describe_blame(struct describer *d, struct slice *slice, struct blame blame,
+                           struct report_origin *origin)
+{
+    origin->thread = whole_stack(d, blame.step);
+    const struct report_frame *own = own_frame(d, &origin->thread, first_frame_at_fault(d, &blame));
+    if (!own)
+        return;
+    origin->has_kind = true;
+    origin->kind = blame.kind;
+    origin->frame = (int)(own - origin->thread.frames.items);
+    origin->function = own->function;
+    origin->file = own->file;
+    origin->line = own->line || !own->file ? own->line : nearby_line(d, blame.step, own->function);
+    const char *callee = origin->frame && own[-1].function
+                             ? label_of_name(d->arena, own[-1].function, LABEL_BARE)
+                             : NULL;
+    struct hop *hop = blame.hops < slice->hops.count ? &slice->hops.items[blame.hops] : NULL;
+    const char *name = NULL;
+    if (blame.address && hop && blame.kind != ORIGIN_FREED) {
+        struct replay_step *named_at = blame.kind == ORIGIN_NEVER_SET ? hop->load : blame.step;
+        name = name_of_word(d, named_at, blame.address, hop->word.size);
+        name = name || blame.kind == ORIGIN_DEAD_FRAME
+                   ? name
+                   : name_of_word(d, hop->load, blame.address, hop->word.size);
+    }
+    // A variable that was never set has no statement of its own but its declaration.
+    bool is_variable = blame.kind == ORIGIN_NEVER_SET && hop && blame.step == hop->load;
+    if (is_variable || blame.kind == ORIGIN_DEAD_FRAME) {
+        struct report_origin declared = *origin;
+        const char *variable = find_variable(d, &blame, is_variable ? origin : &declared);
+        name = is_variable && name ? name
+               : variable          ? must(arena_strdup(d->arena, variable))
+                                   : NULL;
+        blame.is_uncertain |= is_variable && !variable;
+        callee = NULL;
+    }
+    add_source(d, origin);
+    origin->uncertain = blame.is_uncertain || (own->file && !own->line);
+    origin->summary = message_uncertain_if(d->arena, summary_of(d, slice, &blame, name, callee),
+                                           origin->uncertain);
+}
+
+const struct message *describe_failure(const struct replay_history *history)
+{
+    switch (history->failure) {
+    case HISTORY_DIVERGED:
+        return PHRASE("replay-diverged",
+                      "a replay took another course than the run, as it does if the program reads "
+                      "shared memory, the cycle counter or the processor's random numbers");
+    case HISTORY_NO_REPLICA:
+        return PHRASE("replay-not-possible",
+                      "the process could not be copied: memory or processes ran short");
+    case HISTORY_NO_WATCHPOINTS:
+        return PHRASE("no-debug-registers",
+                      "this machine has no debug registers to watch memory with");
+    case HISTORY_CALLED_OFF:
+        return PHRASE("search-called-off", "the search was interrupted, or ran out of time");
+    default:
+        return history->has_lost_start
+                   ? PHRASE("history-too-short",
+                            "the value is older than the part of the run that was kept")
+                   : PHRASE("value-not-followed", "the value could not be followed further back");
+    }
+}
+
+struct report_origin *describe_no_origin(struct arena *arena, const struct message *why)
+{
+    struct report_origin *origin = must(arena_new(arena, struct report_origin));
+    *origin = (struct report_origin){.frame = NO_FRAME, .uncertain = true, .incomplete = why};
+    return origin;
+}
+
+struct report_origin *describe_origin(struct arena *arena, struct slice *slice, struct blame blame,
+                                      const struct report_process *process)
+{
+    struct describer d = {.arena = arena, .scenery = slice->scenery, .process = process};
+    struct replay_history *history = &slice->scenery->history;
+    struct report_origin *origin = describe_no_origin(
+        arena, history->failure || !blame.step ? describe_failure(history) : NULL);
+    history->failure = HISTORY_IS_SOUND; // what was proved can still be looked at
+    if (blame.step)
+        describe_blame(&d, slice, blame, origin);
+    if (!origin->has_kind && !origin->incomplete)
+        origin->incomplete = describe_failure(history);
+    for (size_t i = blame.hops; i-- > 0;)
+        add_link(&d, origin, &slice->hops.items[i]);
+    const struct hop *first = slice->hops.items;
+    while (first && first < slice->hops.items + slice->hops.count - 1 && first->is_spill)
+        first++;
+    add_crash_link(&d, origin,
+                   first ? name_of_word(&d, first->load, first->word.at, first->word.size) : NULL);
+    return origin;
+}

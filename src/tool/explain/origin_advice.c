@@ -1,0 +1,58 @@
+#include "tool/explain/origin_advice.h"
+
+#include "engine/base/text.h"
+#include "tool/support/must.h"
+
+bool origin_may_be_found(const struct report_process *process)
+{
+    const struct report_crash *crash = process->crash;
+    if (!crash || !crash->signal)
+        return false;
+    switch (crash->kind) {
+    case CRASH_OTHER:
+    case CRASH_STACK_OVERFLOW:
+    case CRASH_HANG:
+    case CRASH_DEADLOCK:
+    case CRASH_KILLED:
+    case CRASH_LOAD_FAILURE:
+    case CRASH_MATCHED_OUTPUT:
+    case CRASH_ILLEGAL_INSTRUCTION:
+        return false;
+    default:
+        return true;
+    }
+}
+
+bool origin_would_help(const struct report_process *process)
+{
+    if (!origin_may_be_found(process) || !text_equal(process->arch, "x86_64"))
+        return false;
+    vector_for_each (advice, &process->advice)
+        if (text_equal(advice->id, "use-guard"))
+            return false;
+    const struct report_crash *crash = process->crash;
+    enum crash_kind kind = crash->kind;
+    return !crash->block && kind != CRASH_ABORT && kind != CRASH_PANIC && kind != CRASH_BUS_ERROR &&
+           kind != CRASH_UNCAUGHT_EXCEPTION;
+}
+
+void origin_drop_advice(struct report_process *process)
+{
+    size_t kept = 0;
+    vector_for_each (advice, &process->advice)
+        if (!text_equal(advice->id, "use-guard"))
+            process->advice.items[kept++] = *advice;
+    process->advice.count = kept;
+}
+
+void origin_advise(struct arena *arena, struct report *report)
+{
+    bool would_help = false;
+    vector_for_each (process, &report->processes)
+        would_help |= origin_would_help(*process);
+    if (would_help)
+        must_push(
+            arena, &report->advice,
+            advice_of(PHRASE("use-why", "the bad value may have been made long before"),
+                      PHRASE("run-why", "'inquest why -- COMMAND' names the line that made it")));
+}

@@ -1,0 +1,33 @@
+// A length wraps below zero, and memmove is given it much later.
+#include <stdlib.h>
+#include <string.h>
+
+struct packet {
+    size_t size, body_size;
+    char bytes[256];
+};
+
+__attribute__((noinline)) void parse(struct packet *packet, size_t header_size)
+{
+    packet->body_size = packet->size - header_size; // origin
+}
+
+__attribute__((noinline)) int deliver(const struct packet *packet, char *out)
+{
+    memmove(out, packet->bytes + 20, packet->body_size);
+    return out[0];
+}
+
+int main(int argc, char **argv)
+{
+    char *out = malloc(256);
+    struct packet *packets = calloc(3, sizeof *packets);
+    for (int i = 0; i < 3; i++) {
+        packets[i].size = 100 - 44 * (size_t)i;
+        parse(&packets[i], 19 + (size_t)argc);
+    }
+    int sum = 0;
+    for (int i = 0; i < 3; i++)
+        sum += deliver(&packets[i], out);
+    return sum;
+}
