@@ -46,6 +46,16 @@ static bool is_close(uint64_t pointer, uint64_t address)
     return (address + VECTOR_ALIGNMENT - pointer) << TAG_BITS >> TAG_BITS < MEMBER_REACH;
 }
 
+// The call has since written over what lay there, so the value cannot be held to the fault's.
+static bool was_read_below(const struct retrace *r, struct traced_word word, uint64_t sp)
+{
+    for (size_t i = 0; i < r->loads.count; i++)
+        if (word.loads >> i & 1 && !r->loads.items[i].is_own_local &&
+            sp - 1 - r->loads.items[i].address < MEMBER_REACH)
+            return true;
+    return false;
+}
+
 // strlen and its like keep no trace of their own, but were given the pointer.
 static void trace_into_library(struct analysis *analysis, struct bad_value *out)
 {
@@ -60,14 +70,19 @@ static void trace_into_library(struct analysis *analysis, struct bad_value *out)
     struct retrace r = {.space = analysis->space};
     if (!retrace_to_call(&r, frame))
         return;
+    uint64_t sp = frame->frame.registers.value[r.space->arch->sp];
     for (size_t i = 0; i < COUNT(arguments); i++) {
         struct traced_word argument = r.words[arguments[i]];
-        if (!argument.is_known || !argument.loads || !is_close(argument.value, out->access.address))
+        if (argument.is_known && argument.loads && is_close(argument.value, out->access.address)) {
+            out->access.pointer = argument.origin;
+            out->guesses.count = 0;
+            guess(&r, out, argument.origin);
+        } else if (!was_read_below(&r, argument, sp)) {
             continue;
-        out->access.pointer = argument.origin;
-        out->guesses.count = out->loads.count = 0;
-        guess(&r, out, argument.origin);
+        }
         blame(&r, argument, out);
+        vector_for_each (load, &out->loads) // all came before this call
+            load->older_than = max_u64(load->older_than, sp);
         return;
     }
 }

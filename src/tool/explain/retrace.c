@@ -56,6 +56,19 @@ static bool overlaps(const struct traced_store *store, uint64_t address, uint64_
     return store->address < address + size && address < store->address + store->size;
 }
 
+// Gives the word the value that memory has, unless a store from this step on has changed that.
+static void read_if_unchanged(struct retrace *r, struct traced_word address, unsigned size,
+                              size_t step, struct traced_word *word)
+{
+    bool is_unchanged = address.is_known;
+    vector_for_each (store, &r->all_stores)
+        is_unchanged &= store->step < step || !overlaps(store, address.value, size);
+    if (is_unchanged && memory_read_uint(&r->space->memory, address.value, size, &word->value)) {
+        word->is_known = true;
+        word->origin = word->origin ?: word->value;
+    }
+}
+
 struct traced_word retrace_load(struct retrace *r, const struct access *access, size_t step)
 {
     struct traced_word address = retrace_address(r, access), word = {.loads = address.loads};
@@ -69,14 +82,7 @@ struct traced_word retrace_load(struct retrace *r, const struct access *access, 
         word.loads |= address.loads;
         return word;
     }
-    bool is_unchanged = address.is_known;
-    vector_for_each (store, &r->all_stores)
-        is_unchanged &= store->step < step || !overlaps(store, address.value, access->size);
-    if (is_unchanged &&
-        memory_read_uint(&r->space->memory, address.value, access->size, &word.value)) {
-        word.is_known = true;
-        word.origin = word.value;
-    }
+    read_if_unchanged(r, address, access->size, step, &word);
     if (r->loads.count < MAX_LOADS && !access->is_thread_local) {
         word.loads |= UINT64_C(1) << r->loads.count;
         must_push(r->space->arena, &r->loads, retrace_use(address));
@@ -101,6 +107,13 @@ struct traced_word retrace_operands(struct retrace *r, const struct instruction 
     return all;
 }
 
+static bool stores_register(const struct retrace *r, const struct instruction *in)
+{
+    return in->does == DOES_OTHER && in->access_count == 1 && !in->accesses[0].reads &&
+           in->accesses[0].size == r->space->arch->word_size && !in->written &&
+           __builtin_popcountll(in->read) == 1;
+}
+
 static struct traced_word result_of(struct retrace *r, const struct instruction *in, size_t step)
 {
     if (in->does == DOES_SET)
@@ -112,9 +125,7 @@ static struct traced_word result_of(struct retrace *r, const struct instruction 
     }
     unsigned count;
     struct traced_word word = retrace_operands(r, in, step, &count);
-    bool only_stores = count == 1 && in->access_count == 1 && !in->accesses[0].reads &&
-                       in->accesses[0].size == r->space->arch->word_size;
-    if (in->does == DOES_COPY || only_stores)
+    if (in->does == DOES_COPY || stores_register(r, in))
         return word;
     // One register alone may be xored with itself; a shift of an index has no pointer in it either.
     return count > 1 ? word : (struct traced_word){.loads = word.loads};
@@ -151,6 +162,12 @@ static void run_step(struct retrace *r, size_t index)
         r->words[sp] = known(step->enters - r->space->arch->word_size);
         return;
     }
+    // What a call has returned is known only from where it is kept.
+    struct traced_word *stored =
+        stores_register(r, in) ? &r->words[__builtin_ctzll(in->read)] : NULL;
+    if (stored && !stored->is_known)
+        read_if_unchanged(r, retrace_address(r, in->accesses), in->accesses->size, index + 1,
+                          stored);
     struct traced_word result = result_of(r, in, index);
     for (size_t i = 0; i < in->access_count; i++) {
         struct traced_word address = retrace_address(r, &in->accesses[i]);

@@ -124,14 +124,15 @@ bool explain_halved_pointer(struct bad_pointer *p)
     root_cause_add(
         a,
         (struct root_cause){
-            .cause = is_cut ? MESSAGE(a->arena, "pointer-truncated",
-                                      "a pointer was cut to 32 bits: {value:address} is the lower "
-                                      "half of {whole:address}{?, {what:message}}" MAY_BE_THE_CAUSE,
-                                      value, whole, what, !is_sure)
-                            : MESSAGE(a->arena, "pointer-half-overwritten",
-                                      "the upper half of a pointer was changed: {value:address} "
-                                      "ends as {whole:address} does{?, {what:message}}" MAY_BE_THE_CAUSE,
-                                      value, whole, what, true),
+            .cause =
+                is_cut ? MESSAGE(a->arena, "pointer-truncated",
+                                 "a pointer was cut to 32 bits: {value:address} is the lower "
+                                 "half of {whole:address}{?, {what:message}}" MAY_BE_THE_CAUSE,
+                                 value, whole, what, !is_sure)
+                       : MESSAGE(a->arena, "pointer-half-overwritten",
+                                 "the upper half of a pointer was changed: {value:address} "
+                                 "ends as {whole:address} does{?, {what:message}}" MAY_BE_THE_CAUSE,
+                                 value, whole, what, true),
             .remedy = is_cut ? remedy_for_cut(p)
                              : PHRASE("find-half-write", "look for a 4-byte write over it, as "
                                                          "through a union or a wrong type"),

@@ -16,6 +16,7 @@ enum {
     WINDOW = 16 << 10,
     WORDS_TO_NAME = 128,
     WORDS_TO_DYNAMIC = 110,
+    MAX_TRIES = 4096,
     MAX_FOLDERS = 64,
     MATCHED_LETTERS = 12,
     SEARCHED_FOR_NAME = 1 << 20,
@@ -25,6 +26,7 @@ enum {
 struct record_search {
     struct space *space;
     uint64_t address, word;
+    size_t tries;
     struct unloaded_library *found;
     uint64_t size; // of the library that was found
     bool is_cut;   // its name has lost its last few letters
@@ -77,7 +79,7 @@ static const char *read_name(const struct record_search *s, uint64_t at, bool *i
 static void try_record(struct record_search *s, uint64_t at, uint64_t start)
 {
     uint64_t end = peek(s, at + s->word);
-    if (end <= s->address || end - start > LARGEST_LIBRARY)
+    if (end <= s->address || end - start > LARGEST_LIBRARY || ++s->tries > MAX_TRIES)
         return;
     // Its l_phdr, at least, points into it; a small block may have been cut from the front.
     bool points_into_it = false;

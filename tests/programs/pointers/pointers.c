@@ -277,6 +277,18 @@ CASE(dead_frame_overlaid)
     sink = weigh_busily(item);
 }
 
+APART static struct item *scribbled_local(void)
+{
+    struct item items[2] = {{(struct item *)0x5a0}};
+    return hide(items);
+}
+
+CASE(dead_frame_then_strlen)
+{
+    kept = scribbled_local();
+    sink = strlen((char *)*(struct item *volatile *)&kept->next) + 1;
+}
+
 CASE(live_frame)
 {
     struct item item = {0};
@@ -323,5 +335,9 @@ CASE(wild_after_unloading)
 
 int main(int argc, char **argv)
 {
+#ifdef ONLY
+    ONLY();
+#else
     ((void (*)(void))dlsym(RTLD_DEFAULT, argv[1]))();
+#endif
 }

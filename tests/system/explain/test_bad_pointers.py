@@ -1,9 +1,11 @@
 """What a bad pointer is, from a core; and that an innocent twin gets no such finding."""
 
+from pathlib import Path
+
 import pytest
 
 from findings import args_of, ids
-from harness import PROGRAMS, build
+from harness import PROGRAMS, build, core_report, dump_core, inquest, run
 from root_causes import POINTER_CAUSES, from_core, under_run
 
 PYTHON = ["-shared", "-fPIC", "-I/usr/include/python3.11"]
@@ -71,6 +73,23 @@ def test_a_deleted_objects_vtable(examine):
     assert args_of(process["crash"], "read-mark-of-free")[0]["mark"] == "link"
 
 
+@pytest.mark.parametrize("case, is_stale", [("freed_link", True), ("wild_member", False)])
+def test_aarch64_where_nothing_decodes(case, is_stale):
+    program = build("pointers/pointers.c", "-O1", "-w", "-static", f"-DONLY={case}",
+                    compiler="aarch64-linux-gnu-gcc")
+    run("sh", "-c", 'echo 0 >/proc/self/coredump_filter; exec "$@"', "sh", "qemu-aarch64",
+        "-s", 262144, program, status=None, cores=True)
+    [core] = Path.cwd().glob("qemu_*.core")
+    # Its heap lies so low that a link is a small number, which may match by chance.
+    assert verdicts(core_report(core, "--exe", program)) == [("stale-pointer", False)] * is_stale
+
+
+def test_a_bundle_gives_the_same_answer(pointers):
+    core = dump_core(pointers, "freed_into_fastbin")
+    inquest("pack", "-o", "crash.inquest", core)
+    assert core_report("crash.inquest")["crash"]["findings"] == core_report(core)["crash"]["findings"]
+
+
 def test_a_link_that_is_given_to_free(pointers):
     crash = from_core(pointers, "freed_in_loop")["crash"]
     assert (crash["kind"], ids(crash)[0]) == ("use-after-free", "stale-pointer")
@@ -104,6 +123,7 @@ def test_other_ways_to_link(flags):
     ("never_set", "leftover-link", True), ("past_array", "pointer-past-array", False),
     ("never_filled_in", "block-has-no-valid-pointer", True),
     ("dead_frame_below", "dead-stack-frame", True),
+    ("dead_frame_then_strlen", "dead-stack-frame", True),
     ("dead_frame_overlaid", "dead-stack-frame", False),
     ("cut_block", "pointer-truncated", True),
     ("upper_half_overwritten", "pointer-half-overwritten", False)])

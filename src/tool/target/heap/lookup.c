@@ -174,6 +174,13 @@ static struct heap_spot search_region(struct chunk_map *s, const struct heap_reg
     return spot;
 }
 
+// In a heap that lies low, a link may pass for a size; but not for one that fits.
+static bool had_header(const struct chunk_map *s, const struct heap_region *region, uint64_t chunk)
+{
+    return chunks_was_a_chunk(s, chunk) &&
+           size_in(size_field(s, chunk)) <= max_u64(region->end, region->former_end) - chunk;
+}
+
 struct heap_spot heap_lookup(struct chunk_map *s, uint64_t address)
 {
     const struct heap_region *region = chunks_region_at(s, address);
@@ -189,7 +196,7 @@ struct heap_spot heap_lookup(struct chunk_map *s, uint64_t address)
     bool may_be_merged =
         spot.block.state == CHUNK_TOP || (spot.block.state == CHUNK_FREED && !spot.is_cached);
     spot.starts_block =
-        may_be_merged ? chunks_was_a_chunk(s, chunk_of(s, address)) : spot.block.address == address;
+        may_be_merged ? had_header(s, region, chunk_of(s, address)) : spot.block.address == address;
     return spot;
 }
 

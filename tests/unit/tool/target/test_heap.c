@@ -1,5 +1,6 @@
 // The heap walk on a small heap that is laid out here, then spoiled.
-#include "tool/target/heap/damage.h"
+#include "tool/target/heap/census.h"
+#include "tool/target/heap/lookup.h"
 #include "unit.h"
 
 enum {
@@ -79,14 +80,53 @@ static struct image *healthy(struct arena *arena)
     return image;
 }
 
+static struct heap_question *ask(struct arena *arena, struct image *image)
+{
+    static struct mapping mappings[] = {
+        {DATA, HEAP, .path = "libc.so.6", .access = MAY_READ | MAY_WRITE},
+        {HEAP, END, .access = MAY_READ | MAY_WRITE}};
+    struct snapshot *snapshot = arena_new(arena, struct snapshot);
+    *snapshot =
+        (struct snapshot){&arch_x86_64, .memory = &image->memory, .mappings = {mappings, 2, 2}};
+    struct heap_question question = {snapshot, &image->memory, DATA, HEAP,
+                                     .has_safe_linking = true};
+    return arena_copy(arena, &question, sizeof question);
+}
+
 static struct heap_findings examine_image(struct arena *arena, struct image *image, uint64_t freed)
 {
-    struct mapping mappings[] = {{DATA, HEAP, .path = "libc.so.6", .access = MAY_READ | MAY_WRITE},
-                                 {HEAP, END, .access = MAY_READ | MAY_WRITE}};
-    struct snapshot snapshot = {&arch_x86_64, .memory = &image->memory,
-                                .mappings = {mappings, 2, 2}};
-    return heap_examine(arena, &(struct heap_question){&snapshot, &image->memory, DATA, HEAP,
-                                                       .has_safe_linking = true, .freed = freed});
+    struct heap_question *question = ask(arena, image);
+    question->freed = freed;
+    return heap_examine(arena, question);
+}
+
+static struct heap_census count_blocks(struct arena *arena, struct image *image)
+{
+    struct heap_census census;
+    heap_take_census(arena, ask(arena, image), (struct vtable_test){.modules = &(range_table){0}},
+                     &census);
+    return census;
+}
+
+static void a_lookup_and_a_census_know_the_free_chunks(void **state)
+{
+    SCRATCH_ARENA(arena);
+    struct image *image = healthy(&arena);
+    struct chunk_map *heap = heap_lookup_open(&arena, ask(&arena, image), HEAP_GLANCE);
+    for (uint64_t i = 0; i <= CHUNK_COUNT; i++) {
+        bool is_free = i == FAST || i == FAST + 2 || i == BINNED;
+        for (uint64_t offset = 0; offset < CHUNK_SIZE - 16; offset += 8) {
+            struct heap_spot spot = heap_lookup(heap, chunk(i) + 16 + offset);
+            assert_int_equal(spot.block.address, chunk(i) + 16);
+            assert_int_equal(spot.block.state, i == CHUNK_COUNT ? CHUNK_TOP
+                                               : is_free        ? CHUNK_FREED
+                                                                : CHUNK_IN_USE);
+            assert_int_equal(spot.starts_block, offset == 0);
+        }
+    }
+    struct heap_census census = count_blocks(&arena, image);
+    assert_int_equal(census.block_count, CHUNK_COUNT - 3);
+    assert_int_equal(census.used_bytes + census.free_bytes, END - HEAP);
 }
 
 static void a_healthy_heap_is_walked_whole(void **state)
@@ -165,6 +205,12 @@ static void any_bytes_give_a_bounded_answer(void **state)
         uint64_t freed = turn % 2 ? DATA + next_random(&random) % 0x700 * 8 : 0;
         struct heap_findings findings = examine_image(&arena, image, freed);
         assert_true(findings.chunk_count <= (END - HEAP) / 32);
+        struct chunk_map *heap = heap_lookup_open(&arena, ask(&arena, image), HEAP_SEARCH);
+        uint64_t address = HEAP + next_random(&random) % 0x900;
+        struct heap_block block = heap ? heap_lookup(heap, address).block : (struct heap_block){0};
+        assert_true(block.state == CHUNK_UNKNOWN || block.address <= address + 8);
+        assert_true(!heap || heap_find_marked_with(heap, HEAP >> 12).count <= CHUNK_COUNT);
+        assert_true(count_blocks(&arena, image).block_count <= (END - HEAP) / 32);
         with_damage += findings.damage.count > 0;
     }
     assert_true(with_damage > 500);
@@ -174,6 +220,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_healthy_heap_is_walked_whole),
+        cmocka_unit_test(a_lookup_and_a_census_know_the_free_chunks),
         cmocka_unit_test(one_bad_word_is_blamed_on_its_own_chunk),
         cmocka_unit_test(what_is_missing_is_not_called_damaged),
         cmocka_unit_test(any_bytes_give_a_bounded_answer),
