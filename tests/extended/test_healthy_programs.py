@@ -29,7 +29,9 @@ import ("sync"; "time"; "os")
 func main() {
     var m sync.Mutex
     c := make(chan int)
-    for i := 0; i < 50; i++ { go func() { for range c { m.Lock(); time.Sleep(1000); m.Unlock() } }() }
+    for i := 0; i < 50; i++ {
+        go func() { for range c { m.Lock(); time.Sleep(1000); m.Unlock() } }()
+    }
     go os.Stdin.Read(make([]byte, 1))
     for { c <- 1 }
 }"""
@@ -50,7 +52,8 @@ JAVA = """class Pool { public static void main(String[] a) throws Exception {
 PROGRAMS = {
     "bash": ["bash"],
     "dash substitution": ["dash", "-c", "x=$(sleep 1000)"],
-    "bash coprocess": shell("coproc cat; while :; do echo x >&${COPROC[1]}; read -u ${COPROC[0]}; done"),
+    "bash coprocess": shell("coproc cat; "
+                            "while :; do echo x >&${COPROC[1]}; read -u ${COPROC[0]}; done"),
     "pipeline": shell("yes | tr y n | grep n | wc -l"),
     "slow reader": shell("seq 9999999 | sleep 1000"),
     "sort": shell("yes | head -c 3000000 | cat - <(sleep 1000) | sort --parallel=2"),
@@ -86,7 +89,8 @@ PROGRAMS = {
                                "m.Pool(3).map(time.sleep, [1000])"),
     "python manager": python("import multiprocessing as m\n"
                              "d = m.Manager().dict()\nwhile True: d[1] = 1"),
-    "python subprocess": python("import subprocess as s; s.run(['sleep', '1000'], capture_output=True)"),
+    "python subprocess": python("import subprocess as s\n"
+                                "s.run(['sleep', '1000'], capture_output=True)"),
 }
 
 

@@ -1,6 +1,8 @@
 // Ways for threads to wait. With a second argument each has its innocent twin, which could go on.
 #define _GNU_SOURCE
+#include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -231,6 +233,57 @@ KEPT static void stream(void)
     rest();
 }
 
+#ifdef __GLIBC__
+static void *volatile kept;
+
+static void allocate(int signal)
+{
+    kept = malloc(100000);
+}
+
+// malloc_stats writes to stderr while it has the allocator's lock.
+static ssize_t write_and_signal(void *cookie, const char *bytes, size_t size)
+{
+    if (!innocent)
+        raise(SIGUSR1);
+    rest();
+    return 0;
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+KEPT static void handler(void)
+{
+    pthread_join(start(do_nothing, NULL), NULL); // so that the allocator takes its lock
+    signal(SIGUSR1, allocate);
+    stderr = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_and_signal});
+    setbuf(stderr, NULL);
+    malloc_stats();
+}
+#else
+#define handler rest
+#endif
+
+static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// Here the second argument only has the wait made again after the handler.
+KEPT static void watched(void)
+{
+    sigaction(SIGABRT,
+              &(struct sigaction){.sa_handler = raise_again,
+                                  .sa_flags = SA_NODEFER | (innocent ? SA_RESTART : 0)},
+              NULL);
+    innocent = 0;
+    members();
+}
+
 KEPT static void *await_work(void *unused)
 {
     pthread_mutex_lock(&state);
@@ -305,6 +358,8 @@ int main(int argc, char **argv)
         {"unsignalled", unsignalled},
         {"spin", spin},
         {"busy", busy},
+        {"handler", handler},
+        {"watched", watched},
         {"inherited", inherited},
     };
     innocent = argc > 2;

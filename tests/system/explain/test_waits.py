@@ -63,6 +63,22 @@ def test_a_core_is_enough_even_without_libcs_symbols(built, way):
     assert "was-deadlocked" in ids(saved["crash"]) and waits_of(saved) == waits_of(live)
 
 
+@pytest.mark.parametrize("restarts", [[], ["restart"]])
+def test_a_deadlock_beneath_a_crash_handler(built, restarts):
+    with able_to_dump(built("threads.c", "-O2"), "watched", *restarts) as target:
+        live = deadlock_of(target.pid)
+        wait_until(lambda: status_of(target.pid, "State") == "S")
+        saved = bare_report_on_abort(target)
+    assert "was-deadlocked" in ids(saved["crash"]) and waits_of(saved) == waits_of(live)
+
+
+def test_a_signal_handler_that_wants_the_allocators_lock(built):
+    with started(built("threads.c", "-O2"), "handler") as target:
+        assert ids(deadlock_of(target.pid)["crash"])[0] == "locked-under-handler"
+    with started(built("threads.c", "-O2"), "handler", "innocent") as target:
+        assert "crash" not in seen_waiting(target.pid)
+
+
 @pytest.mark.parametrize("way", OBJECTS)
 def test_libcxxs_locks(built, way):
     program = built("objects.cc", "-std=c++17", *libcxx_flags(), compiler="clang++-19")
@@ -131,7 +147,7 @@ def test_pythons_gil_from_a_core_without_symbols():
 
 
 @pytest.mark.parametrize("way, kind, words", [
-    ("full_pipe", "descriptor", "room to write to fd 4, a full pipe that only this process can read"),
+    ("full_pipe", "descriptor", "to write to fd 4, a full pipe that only this process can read"),
     ("unclosed_pipe", "descriptor", "input on fd 3, a pipe that only this process can write"),
     ("flocked", "file-lock", "/lock (fd 6), held by this process and processes (pid"),
     ("range", "file-lock", "/lock (fd 5), held by this process"),
@@ -199,7 +215,8 @@ def test_a_thread_that_spins_comes_first_with_its_source(built):
 
 
 def test_a_thread_that_polls_and_sleeps_does_not_spin(built):
-    assert "thread-busy" not in ids(timed_out(built("threads.c", "-O2"), "spin", "innocent")["crash"])
+    process = timed_out(built("threads.c", "-O2"), "spin", "innocent")
+    assert "thread-busy" not in ids(process["crash"])
 
 
 def test_attach_tells_a_busy_thread_from_one_that_sleeps():
@@ -207,7 +224,8 @@ def test_attach_tells_a_busy_thread_from_one_that_sleeps():
         return attached(pid)["threads"][0]
 
     with started("sh", "-c", "while :; do :; done") as target:
-        assert wait_until(lambda: (t := thread_of(target.pid)).get("cpu_percent") and t)["state"] == "running"
+        busy = wait_until(lambda: "cpu_percent" in (thread := thread_of(target.pid)) and thread)
+    assert busy["state"] == "running"
     with started("sleep", "1000") as target:
         wait_until(lambda: thread_of(target.pid)["state"] == "sleeping")
         wait_until(lambda: status_of(target.pid, "State") == "S")
@@ -220,7 +238,8 @@ def test_what_a_descriptor_is(built):
         [words] = waits_of(seen_waiting(target.pid, "descriptor"))
     assert words.startswith("a connection on fd 5, a TCP socket that listens on 127.0.0.1:")
     script = """import os, select, socket
-pair = socket.socketpair(); event = os.eventfd(0); print(flush=True); select.select([pair[0], event], [], [])"""
+pair = socket.socketpair(); event = os.eventfd(0); print(flush=True)
+select.select([pair[0], event], [], [])"""
     with started(PYTHON, "-c", script) as target:
         read_line(target.stdout)
         [words] = waits_of(seen_waiting(target.pid, "descriptor"))
@@ -230,6 +249,15 @@ pair = socket.socketpair(); event = os.eventfd(0); print(flush=True); select.sel
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
 def test_goroutines(flags):
     check_goroutines("go", flags)
+
+
+def test_goroutines_from_a_core():
+    run("go", "build", "-o", "parked", PROGRAMS / "waits/parked.go")
+    with able_to_dump("env", "GOTRACEBACK=crash", "./parked") as target:
+        wait_until(lambda: sum(each.get("wait_kind") == "mutex"
+                               for each in attached(target.pid).get("goroutines", [])) == 2)
+        saved = bare_report_on_abort(target)
+    assert args_of(saved["crash"], "goroutines-wait")[0]["function"] == "main.transfer"
 
 
 def ended_by_sigterm(*command, name):
@@ -250,10 +278,11 @@ def ended_by_sigterm(*command, name):
     return report["advice"]
 
 
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["alone", "under sh"])
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]],
+                         ids=["alone", "under sh"])
 def test_sigterm_from_a_runner_leaves_a_note_and_no_crash(built, wrapper):
     notes = ended_by_sigterm(*wrapper, built("threads.c", "-O2"), "spin", name="threads")
-    assert [note["id"] for note in notes] == ["terminated", "thread-at-sigterm", "thread-at-sigterm"]
+    assert [note["id"] for note in notes] == ["terminated"] + ["thread-at-sigterm"] * 2
     assert "running, in drain (threads.c:" in notes[1]["problem"]
     assert "fd 3" in notes[2]["problem"]
 

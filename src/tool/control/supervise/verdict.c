@@ -404,11 +404,19 @@ void verdict_before_release(struct tracing *session, struct process *process)
                             PHRASE("handler-called-debugger", ", and called in a debugger"));
 }
 
+static bool is_stuck_with_others(const struct report_process *report)
+{
+    vector_for_each (detail, &report->crash->details)
+        if (message_is(*detail, "other-waits"))
+            return true;
+    return false;
+}
+
 // Then a parent that only waits for its child may be a party to it.
 static bool has_deadlock_of_processes(const struct tracing *session)
 {
     vector_for_each (finding, &session->findings)
-        if (message_is(finding->process->crash->summary, "processes-deadlocked"))
+        if (finding->process->crash && is_stuck_with_others(finding->process))
             return true;
     return false;
 }
@@ -426,7 +434,7 @@ void verdict_at_timeout(struct tracing *session, struct process *process)
         return;
     struct report_process *report =
         findings_as_is(session, first ? first : LIST_FIRST(&process->tasks), 0);
-    if (!is_bystander || (report->crash->kind == CRASH_DEADLOCK && findings_have_room(session)))
+    if (!is_bystander || (is_stuck_with_others(report) && findings_have_room(session)))
         add_crash(session, process, report);
 }
 

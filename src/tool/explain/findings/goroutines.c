@@ -2,6 +2,7 @@
 #include "tool/target/managed/go/goroutines.h"
 #include "engine/base/text.h"
 #include "tool/explain/explain.h"
+#include "tool/explain/waits/graph.h"
 #include "tool/support/must.h"
 
 enum { WITH_ARGUMENTS = 500, SEARCHED_FRAMES = 12, DESCRIBED_GROUPS = 6 };
@@ -115,7 +116,8 @@ static void explain_goroutines(struct analysis *a)
 {
     const struct report_crash *crash = a->process->crash;
     bool may_hang = !crash || crash->kind == CRASH_HANG || crash->kind == CRASH_DEADLOCK ||
-                    crash->kind == CRASH_KILLED || message_is(crash->summary, "go-fatal-error");
+                    crash->kind == CRASH_KILLED || message_is(crash->summary, "go-fatal-error") ||
+                    (crash->kind != CRASH_PANIC && wait_interrupted_frame(a));
     struct goroutine_list all;
     if (!(may_hang || a->full) || !goroutines_read(a->space, &all))
         return;

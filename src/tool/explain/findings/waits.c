@@ -72,14 +72,23 @@ static const struct message *summary_of(struct wait_graph *graph, const wait_nod
                    knot->count);
 }
 
+// How likely this wait is to be the one at fault.
+static int blame_of(const struct wait_node *node)
+{
+    if (!node || !node->remedy)
+        return 0;
+    return node->cause || node->kind == WAIT_GIL || node->call == CALL_WRITE ? 3
+           : node->kind == WAIT_THREAD                                       ? 1
+                                                                             : 2;
+}
+
 static const struct message *remedy_of(const wait_nodes *knot)
 {
-    const struct wait_node *adviser = NULL; // a join is seldom the fault
+    const struct wait_node *adviser = NULL;
     bool has_only_locks = true;
     vector_for_each (node, knot) {
         has_only_locks &= wait_is_for_lock((*node)->kind);
-        if ((*node)->remedy && (!adviser || adviser->kind == WAIT_THREAD ||
-                                (*node)->kind == WAIT_GIL || (*node)->cause))
+        if (blame_of(*node) > blame_of(adviser))
             adviser = *node;
     }
     if (adviser)
@@ -165,7 +174,8 @@ static void explain_waits(struct analysis *a)
 {
     struct report_process *process = a->process;
     bool was_alive = !process->crash,
-         was_killed = !was_alive && process->crash->kind == CRASH_KILLED;
+         was_killed =
+             !was_alive && (process->crash->kind == CRASH_KILLED || wait_interrupted_frame(a));
     struct wait_graph graph;
     if (!process->threads.count)
         return;

@@ -51,7 +51,7 @@ static struct wait_node *holder_by_registers(struct wait_graph *graph, const str
     const struct arch *arch = graph->space->arch;
     struct wait_node *holder = NULL;
     uint64_t value;
-    for (const struct stack_frame *frame = wait_innermost_frame(node); frame != asking->caller;
+    for (const struct stack_frame *frame = node->frame; frame != asking->caller;
          frame = frame->caller)
         for (unsigned i = 0; !holder && i < arch->register_count; i++)
             if (arch->callee_saved >> i & 1 && registers_get(&frame->frame.registers, i, &value))

@@ -43,12 +43,10 @@ static enum call_kind restarted_call(const struct wait_node *node)
                : CALL_OTHER;
 }
 
-static void read_call(struct wait_node *node)
+static void read_call(struct wait_node *node, enum call_kind call)
 {
     const uint64_t *arguments = node->sleep.arguments;
-    node->call = arch_call_kind(node->sleep.arch, node->sleep.number);
-    if (node->call == CALL_RESTART)
-        node->call = restarted_call(node);
+    node->call = call == CALL_RESTART ? restarted_call(node) : call;
     unsigned command = arguments[1] & FUTEX_COMMAND;
     if (node->call == CALL_FUTEX && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
                                      command == FUTEX_LOCK_PI || command == LOCK_PI_BY_CLOCK))
@@ -61,19 +59,77 @@ static void read_call(struct wait_node *node)
         };
 }
 
+static bool read_result(const struct arch *arch, const struct registers *registers, uint64_t *out)
+{
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (arch->registers[i].prstatus_slot == arch->syscalls.result_slot)
+            return registers_get(registers, i, out);
+    return false;
+}
+
 static bool call_has_returned(const struct live_sleep *call, const struct registers *registers)
 {
-    const struct arch *arch = call->arch;
     uint64_t value;
-    for (unsigned i = 0; arch->syscalls.can_restart && i < arch->register_count; i++) {
-        if (arch->registers[i].prstatus_slot != arch->syscalls.result_slot ||
-            !registers_get(registers, i, &value))
-            continue;
-        int64_t code = -sign_extend(value, arch->word_size);
-        return code != EINTR && (code < RESTART_FIRST || code > RESTART_LAST) &&
-               !live_write_was_cut_short(call, -code);
-    }
-    return false;
+    if (!call->arch->syscalls.can_restart || !read_result(call->arch, registers, &value))
+        return false;
+    int64_t code = -sign_extend(value, call->arch->word_size);
+    return code != EINTR && (code < RESTART_FIRST || code > RESTART_LAST) &&
+           !live_write_was_cut_short(call, -code);
+}
+
+static bool read_arguments(struct wait_node *node, const struct registers *registers)
+{
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+        if (!arch_call_argument(node->sleep.arch, registers, i, &node->sleep.arguments[i]))
+            return false;
+    return true;
+}
+
+static void read_own_call(struct wait_node *node)
+{
+    const struct thread_state *thread = node->stack->thread;
+    node->frame =
+        node->stack->frames.count ? analysis_past_vdso(node->stack->frames.items[0]) : NULL;
+    if (!thread->in_system_call || !read_arguments(node, &thread->registers))
+        return;
+    read_call(node, arch_call_kind(node->sleep.arch, thread->system_call));
+    node->is_asleep = !call_has_returned(&node->sleep, &thread->registers);
+}
+
+const struct stack_frame *wait_interrupted_frame(const struct analysis *a)
+{
+    const struct stack_frame *frame = a->fault.has_sender ? analysis_fault_frame(a) : NULL;
+    if (!snapshot_is_sender(a->space->snapshot, &a->fault))
+        return a->fault_frame > 0 ? frame : NULL;
+    while (frame && !frame->frame.trampoline)
+        frame = frame->caller;
+    return frame ? frame->caller : NULL;
+}
+
+static bool is_call_at(struct space *space, uint64_t address)
+{
+    struct bytes wanted = space->arch->syscalls.call_instruction;
+    uint8_t code[LONGEST_CALL];
+    return memory_read(&space->memory, address, code, wanted.size) &&
+           bytes_equal(wanted, (struct bytes){code, wanted.size});
+}
+
+// A watchdog's signal may have gone to a crash handler. The wait that it broke into is either set
+// to be made again, with its number where the result would be, or has failed with EINTR.
+static void read_interrupted_call(struct space *space, struct wait_node *node,
+                                  const struct stack_frame *frame)
+{
+    const struct arch *arch = space->arch;
+    uint64_t result, pc = frame->frame.pc;
+    node->frame = analysis_past_vdso(frame);
+    if (!arch->syscalls.can_restart || !read_result(arch, &frame->frame.registers, &result) ||
+        !read_arguments(node, &frame->frame.registers))
+        return;
+    bool has_failed = sign_extend(result, arch->word_size) == -EINTR;
+    node->is_asleep =
+        is_call_at(space, has_failed ? pc - arch->syscalls.call_instruction.size : pc);
+    if (node->is_asleep)
+        read_call(node, has_failed ? CALL_RESTART : arch_call_kind(arch, result));
 }
 
 // Memory that processes share is always mapped from some file, if only /dev/zero.
@@ -95,14 +151,14 @@ static void add_own_thread(struct wait_graph *graph, struct wait_node *node,
         .stack = stack,
         .sleep = {.arch = arch, .number = thread->system_call},
     };
-    bool is_known = thread->in_system_call;
-    for (unsigned i = 0; is_known && i < CALL_ARGUMENTS; i++)
-        is_known = arch_call_argument(arch, &thread->registers, i, &node->sleep.arguments[i]);
-    if (is_known)
-        read_call(node);
+    const struct stack_frame *interrupted =
+        stack == graph->analysis->stacks ? wait_interrupted_frame(graph->analysis) : NULL;
+    if (interrupted)
+        read_interrupted_call(graph->space, node, interrupted);
+    else
+        read_own_call(node);
     node->futex.is_local |=
         node->futex.address && !may_be_shared(graph->space, node->futex.address);
-    node->is_asleep = is_known && !call_has_returned(&node->sleep, &thread->registers);
     struct live_activity *activity =
         graph->live ? map_get(&graph->live->activities, (uint64_t)node->tid) : NULL;
     node->busy_percent = activity ? live_activity_share(node->tid, activity) : 0;
@@ -124,7 +180,7 @@ struct wait_node *wait_graph_other_thread(struct wait_graph *graph, int tid)
     node->is_asleep =
         graph->other_threads.count <= OTHER_THREAD_LIMIT && live_sleep_read(tid, &node->sleep);
     if (node->is_asleep)
-        read_call(node);
+        read_call(node, arch_call_kind(node->sleep.arch, node->sleep.number));
     return node;
 }
 

@@ -25,8 +25,9 @@ struct futex_wait {
 };
 
 struct wait_node {
-    int pid, tid;              // a process has no tid
-    const struct stack *stack; // NULL outside the examined process
+    int pid, tid;                    // a process has no tid
+    const struct stack *stack;       // NULL outside the examined process
+    const struct stack_frame *frame; // that made the system call; or NULL
 
     // What it is doing.
     enum call_kind call;
@@ -71,6 +72,9 @@ struct wait_graph {
     size_t names_sought[2]; // of locks, and of conditions
 };
 
+// If a signal was sent to it and the handler then ended the process, where it was; or NULL.
+const struct stack_frame *wait_interrupted_frame(const struct analysis *analysis);
+
 void wait_graph_build(struct wait_graph *graph, struct analysis *analysis, bool only_locks);
 
 // Threads that wait only for each other, or one that waits for nobody, in the order of their edges.
@@ -113,9 +117,6 @@ bool wait_futex_is_unchanged(struct wait_graph *graph, const struct wait_node *n
 const struct stack_frame *wait_frame_within(const struct wait_node *node, const char *part_of_name);
 bool wait_frame_has_name(const struct stack_frame *frame, const char *part_of_name);
 bool wait_frame_is_in(const struct stack_frame *frame, const char *library_prefix);
-
-// The frame that made the system call, or NULL.
-const struct stack_frame *wait_innermost_frame(const struct wait_node *node);
 
 // Of the call that a frame is making, if its code shows that; or else 0.
 enum { X86_64_FIRST_ARGUMENT = 5 }; // the register

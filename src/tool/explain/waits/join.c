@@ -5,7 +5,7 @@
 // Of a descriptor's words, only this one is woken by the kernel, and so is not private.
 static bool is_join(const struct wait_node *node)
 {
-    const struct stack_frame *frame = wait_innermost_frame(node);
+    const struct stack_frame *frame = node->frame;
     return wait_frame_within(node, "join") ||
            (!node->futex.is_private && frame && !stack_frame_function(frame));
 }

@@ -65,7 +65,7 @@ static void read_musl(struct wait_graph *graph, const struct wait_node *node, st
 // nameless code, so there the holder must also be a thread.
 static bool find_nameless(struct wait_graph *graph, const struct wait_node *node, struct mutex *out)
 {
-    const struct stack_frame *frame = wait_innermost_frame(node);
+    const struct stack_frame *frame = node->frame;
     if ((node->stack && (!frame || stack_frame_function(frame))) ||
         !wait_futex_is_unchanged(graph, node) || !read_glibc(graph, node, out))
         return false;
@@ -90,8 +90,8 @@ bool mutex_edge(struct wait_graph *graph, struct wait_node *node)
     if (!node->futex.address)
         return false;
     bool is_named = wait_frame_within(node, "pthread_mutex_");
-    bool is_musl = wait_frame_within(node, "__timedwait") ||
-                   wait_frame_is_in(wait_innermost_frame(node), "ld-musl");
+    bool is_musl =
+        wait_frame_within(node, "__timedwait") || wait_frame_is_in(node->frame, "ld-musl");
     if (is_named && is_musl)
         read_musl(graph, node, &mutex);
     else if (is_named)

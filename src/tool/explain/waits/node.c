@@ -63,16 +63,9 @@ bool wait_frame_is_in(const struct stack_frame *frame, const char *library_prefi
            text_starts_with(path_base_name(frame->place->module->path), library_prefix);
 }
 
-const struct stack_frame *wait_innermost_frame(const struct wait_node *node)
-{
-    return node->stack && node->stack->frames.count
-               ? analysis_past_vdso(node->stack->frames.items[0])
-               : NULL;
-}
-
 const struct stack_frame *wait_frame_within(const struct wait_node *node, const char *part_of_name)
 {
-    const struct stack_frame *frame = wait_innermost_frame(node), *found = NULL;
+    const struct stack_frame *frame = node->frame, *found = NULL;
     for (int i = 0; frame && !frame->frame.trampoline && i < SEARCHED_FRAMES; i++) {
         if (wait_frame_has_name(frame, part_of_name))
             found = frame;

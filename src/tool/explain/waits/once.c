@@ -60,7 +60,7 @@ bool once_edge(struct wait_graph *graph, struct wait_node *node)
     if (!address || !node->stack || node->futex.is_timed || !wait_futex_is_unchanged(graph, node))
         return false;
     const struct stack_frame *named = waiting_frame(node);
-    const struct stack_frame *waiting = named ?: wait_innermost_frame(node);
+    const struct stack_frame *waiting = named ?: node->frame;
     if (!named && (!wait_frame_is_in(waiting, "libc.so") || stack_frame_function(waiting) ||
                    (node->futex.expected & STATE_MASK) != IN_PROGRESS))
         return false;

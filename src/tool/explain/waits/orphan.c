@@ -117,8 +117,8 @@ struct wait_node *lock_find_holder(struct wait_graph *graph, struct wait_node *n
 
 static bool is_in_handler(const struct wait_node *node)
 {
-    vector_for_each (frame, &node->stack->frames)
-        if ((*frame)->frame.trampoline)
+    for (const struct stack_frame *frame = node->frame; frame; frame = frame->caller)
+        if (frame->frame.trampoline)
             return true;
     return false;
 }
@@ -177,9 +177,8 @@ static bool leads_team(const struct wait_node *node)
 
 bool lost_team_edge(struct wait_graph *graph, struct wait_node *node)
 {
-    if (!graph->space->snapshot->is_forked || !is_openmp(wait_innermost_frame(node)) ||
-        !node->is_asleep || node->futex.is_timed || !wait_futex_is_unchanged(graph, node) ||
-        !leads_team(node))
+    if (!graph->space->snapshot->is_forked || !is_openmp(node->frame) || !node->is_asleep ||
+        node->futex.is_timed || !wait_futex_is_unchanged(graph, node) || !leads_team(node))
         return false;
     vector_for_each (other, &graph->threads)
         if (other != node && may_be_in_team(other))

@@ -7,7 +7,7 @@ bool stream_lock_edge(struct wait_graph *graph, struct wait_node *node)
 {
     uint32_t fields[2];
     uint64_t address = node->futex.address, descriptor;
-    if (!address || !wait_frame_has_name(wait_innermost_frame(node), "lll_lock_wait_private") ||
+    if (!address || !wait_frame_has_name(node->frame, "lll_lock_wait_private") ||
         !wait_read(graph, node, address, fields, sizeof fields) || fields[0] != CONTENDED ||
         fields[1] > DEEPEST_NESTING ||
         !space_read_word(graph->space, address + HOLDER_OFFSET, &descriptor) || !descriptor)

@@ -42,7 +42,7 @@ static const struct message *kind_of(const struct wait_node *node, size_t *size,
 static bool spins_on_lock(struct wait_graph *graph, struct wait_node *node)
 {
 
-    const struct stack_frame *frame = wait_innermost_frame(node);
+    const struct stack_frame *frame = node->frame;
     uint64_t address;
     if (graph->space->arch != &arch_x86_64 || !wait_frame_has_name(frame, "pthread_spin_lock") ||
         !registers_get(&frame->frame.registers, X86_64_FIRST_ARGUMENT, &address))
