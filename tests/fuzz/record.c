@@ -146,9 +146,10 @@ int main(int argc, char **argv)
 {
     enum { THREAD_LIMIT = 2 };
     SCRATCH_ARENA(arena);
-    struct error err = {.cause = PHRASE("record-usage", "usage: inquest-record CORE")};
+    struct error err = {.cause =
+                            PHRASE("record-usage", "usage: inquest-record CORE [EXPRESSION]...")};
     struct core_input input;
-    struct snapshot *snapshot = argc == 2 && core_input_open(&arena, argv[1], &input, &err)
+    struct snapshot *snapshot = argc >= 2 && core_input_open(&arena, argv[1], &input, &err)
                                     ? core_read(&arena, &input, NULL, &err)
                                     : NULL;
     if (snapshot) {
@@ -156,8 +157,9 @@ int main(int argc, char **argv)
         print_snapshot(snapshot);
         read_core = snapshot->memory->read;
         snapshot->memory->read = read_core_aloud;
-        if (examine(&arena, snapshot, &(struct examine_options){.full = true, .no_cache = true},
-                    &err))
+        struct examine_options options = {.full = true, .no_cache = true};
+        options.print.expressions = (text_list){(const char **)argv + 2, (size_t)argc - 2};
+        if (examine(&arena, snapshot, &options, &err))
             return 0;
     }
     fprintf(stderr, "%s\n", message_text(&arena, err.cause));

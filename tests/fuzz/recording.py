@@ -108,11 +108,11 @@ def trimmed(parts, memory):
 
 
 class Recording:
-    def __init__(self, core):
+    def __init__(self, core, expressions=()):
         self.core = core
         self.lines = defaultdict(list)
-        for line in dict.fromkeys(
-                harness.run(harness.BUILD / "tests/fuzz/inquest-record", core).stdout.splitlines()):
+        told = harness.run(harness.BUILD / "tests/fuzz/inquest-record", core, *expressions).stdout
+        for line in dict.fromkeys(told.splitlines()):
             kind, _, rest = line.partition(" ")
             self.lines[kind].append(rest)
         self.mappings = [(*map(int, words[:4]), words[4])

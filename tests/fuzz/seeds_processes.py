@@ -16,9 +16,9 @@ from runtimes import NODE_TIERS, RUNTIMES, SMALL_JVM, CoreMemory
 SMALL = "-Wl,-z,noseparate-code"
 
 
-def recorded(*command, **options):
+def recorded(*command, expressions=(), **options):
     core = dump_core(*command, **options)
-    recording = Recording(core)
+    recording = Recording(core, expressions)
     core.unlink()
     return recording
 
@@ -43,9 +43,9 @@ def stack():
 
 def printed_seed(program, *expressions):
     """The debug info is scenery, so that the time goes on the memory that containers lie in."""
-    run("objcopy", *(f"--remove-section=.debug_{name}" for name in ("pubnames", "pubtypes")), program)
-    parts = recorded(program).parts("(printed)", file_part(program, scenery=True))
-    return [*parts, ("=print", "\n".join(expressions).encode())]
+    asked = ("=print", "\n".join(expressions).encode())
+    return recorded(program, expressions=expressions).parts(
+        "(printed)", [*file_part(program, scenery=True), asked])
 
 
 def values():
@@ -61,15 +61,17 @@ def values():
     yield "crystal", printed_seed("./crystal", "all.hash")
 
 
+EXPRESSIONS = [
+    'orders[0].tags["src"]', "order.lines[0].qty * cap - (1 << 3) % 5u", "*&cap@1",
+    "*(const char *)&order.lines[0].sku[1] == '-' && !(~0x10 ^ 010 | 0b1) || $rip >= 2",
+    "((struct Line *)&order.lines[0])->qty / -sizeof(Order)",
+    '((Order &)orders[0]).id + sizeof "a\\x41\\n"']
+
+
 def expressions():
-    program = build("manual/pricing.cc", SMALL, compiler="g++")
-    scenery = [("=" + name.lstrip("="), data) for name, data in printed_seed(program)[:-1]]
-    yield "c++", [*scenery, ("print", b"""orders[0].tags["src"]
-order.lines[0].qty * cap - (1 << 3) % 5u
-*(const char *)&order.lines[0].sku[1] == '-' && !(~0x10 ^ 010 | 0b1) || $rip >= 2
-((struct Line *)&order.lines[0])->qty / -sizeof(Order)
-*&cap@1
-((Order &)orders[0]).id + sizeof "a\\x41\\n" """)]
+    seed = printed_seed(build("manual/pricing.cc", SMALL, compiler="g++"), *EXPRESSIONS)
+    yield "c++", [("print" if name == "=print" else "=" + name.lstrip("="), data)
+                  for name, data in seed]
 
 
 def jit():

@@ -104,14 +104,13 @@ bool parse_type(struct evaluator *e, const char *text, struct value_type *out, b
         const char *root = must(arena_strndup(e->arena, name, strcspn(name, ".")));
         if (e->scope->only || !looks_like_a_name(name) || (!is_tagged && is_variable_name(e, root)))
             return false;
-        struct near_names names = {.arena = e->arena, .typed = name};
+        struct near_names names = {.arena = e->arena, .typed = name, .wants_only_near = true};
         globals found =
             globals_find(e->space, &(struct global_query){.name = name,
                                                           .frame = nearest_frame(e->scope),
                                                           .wants_type = true,
                                                           .passed = near_names_offer,
                                                           .context = &names});
-        names.any.count = 0;
         if (found.count > 1)
             refuse_rivals(e, name, &found);
         else if (found.count == 0 && (is_tagged || stars))

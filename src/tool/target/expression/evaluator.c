@@ -47,7 +47,7 @@ void near_names_offer(void *context, const char *known)
     struct near_names *names = context;
     if (!known)
         return;
-    if (names->any.count < OTHER_NAMES && !is_among(&names->any, known))
+    if (!names->wants_only_near && names->any.count < OTHER_NAMES && !is_among(&names->any, known))
         must_push(names->arena, &names->any, known);
     struct suggestion suggestion = {.typed = names->typed};
     suggestion_offer(&suggestion, known);

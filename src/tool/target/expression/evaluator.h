@@ -38,6 +38,7 @@ struct near_names {
     const char *typed;
     text_list near, any;
     size_t distance;
+    bool wants_only_near; // as of the globals, which are too many to list
 };
 void near_names_offer(void *names, const char *known);
 const struct message *near_names_hint(const struct near_names *names);

@@ -105,13 +105,12 @@ struct object evaluate_name(struct evaluator *e, const char *name, const char *f
     if (object_exists(found) || e->error)
         return found;
     if (!scope->only) {
-        text_list in_frame = names.any;
+        names.wants_only_near = true;
         globals all = globals_find(e->space, &(struct global_query){.name = name,
                                                                     .file = file,
                                                                     .frame = nearest_frame(scope),
                                                                     .passed = near_names_offer,
                                                                     .context = &names});
-        names.any = in_frame;
         if (all.count > 1)
             return refuse_rivals(e, name, &all);
         if (all.count && is_thread_local(all.items[0].die) &&
