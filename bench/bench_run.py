@@ -37,6 +37,7 @@ def main() -> None:
         compare("2,000 short processes in turn", ["sh", "-c", PROCESSES]),
         compare("the same on every processor", ["sh", "-c", PARALLEL]),
         compare("20,000 handled signals", [compile_workload("signals")]),
+        compare("a helper that is ended by SIGTERM", ["sh", "-c", "sleep 9 & sleep 0.6; kill $!"]),
         compare("one process", ["/bin/true"]),
     ])
 

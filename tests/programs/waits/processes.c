@@ -126,7 +126,7 @@ static void listening(void)
     int server = socket(AF_INET, SOCK_STREAM, 0);
     bind(server, (struct sockaddr *)&address, sizeof address);
     listen(server, 1);
-    accept(server, NULL, NULL);
+    close(accept(server, NULL, NULL));
 }
 
 int main(int argc, char **argv)

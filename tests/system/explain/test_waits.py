@@ -288,13 +288,13 @@ def test_sigterm_from_a_runner_leaves_a_note_and_no_crash(built, wrapper):
 
 
 def test_sigterm_from_timeout_inside_the_command():
-    report = run_report("timeout", "1", "sleep", "1000", status=124)
+    report = run_report("timeout", "2", "sleep", "1000", status=124)
     assert report["processes"] == [] and report["advice"][0]["id"] == "terminated"
 
 
 @pytest.mark.parametrize("status", [0, 1])
 def test_a_helper_that_is_ended_on_purpose_gets_no_note(status):
-    script = f"sleep 1000 & sleep 0.4; kill $!; wait; exit {status}"
+    script = f"sleep 1000 & sleep 0.7; kill $!; wait; exit {status}"
     assert inquest("run", "sh", "-c", script, status=status).stderr == ""
 
 

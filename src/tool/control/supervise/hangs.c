@@ -7,7 +7,7 @@
 #include "tool/support/shell_status.h"
 
 enum { NOTED_PROCESSES = 8, NOTED_THREADS = 4, NOTED_CALLS = 4, STATUS_OF_TIMEOUT = 124 };
-static const double shortest_wait = 0.25;     // seconds; no time-out is shorter
+static const double shortest_wait = 0.5;      // seconds; no time-out is shorter
 static const double share_for_helpers = 0.02; // of the run's time
 
 void hangs_begin_watch(struct tracing *session)

@@ -64,7 +64,8 @@ bool once_edge(struct wait_graph *graph, struct wait_node *node)
     if (!named && (!wait_frame_is_in(waiting, "libc.so") || stack_frame_function(waiting) ||
                    (node->futex.expected & STATE_MASK) != IN_PROGRESS))
         return false;
-    if (wait_frame_has_name(named, libcxx_once) && // where all flags share one condition variable
+    if (named &&
+        wait_frame_has_name(named, libcxx_once) && // where all flags share one condition variable
         !(address = wait_first_argument(graph, named->caller)))
         return false;
     const wait_nodes *runners = wait_graph_search(graph, runs_routine, address, waiting);
