@@ -185,6 +185,8 @@ def core():
     yield "apport", [("file:core", b"ProblemType: Crash\nCoreDump: base64\n" + lines + b"Z: z\n")]
 
     Path("core").write_bytes(small)
+    run(RELEASE_INQUEST, "core", "--save-core", "own", "core")
+    yield "small", [("file:core", Path("own").read_bytes()), *scenery]
     run(RELEASE_INQUEST, "pack", "core", "-o", "bundle.tar.zst")
     Path("bundle.tar").write_bytes(run("zstd", "-dc", "bundle.tar.zst", text=False).stdout)
     with tarfile.open("bundle.tar") as tar:

@@ -1,4 +1,5 @@
-// A core or a bundle: how it is packed, its segments, notes and link map, and the report on it.
+// A core or a bundle: how it is packed, its segments, notes and link map, the report on it,
+// and the small core that is made of it.
 #include "engine/base/writer.h"
 #include "fuzz/files.h"
 #include "fuzz/target.h"
@@ -43,8 +44,12 @@ bool fuzz_core(const struct input *input, const char *subject)
     struct examine_options options = {.full = input_choice(input, 0, 2), .no_cache = true};
     struct report report;
     struct error err;
-    if (!core_report(input->arena, subject, &options, &report, &err))
+    const struct core_pages *small = NULL;
+    if (!core_report_and_shrink(input->arena, subject, &options, &report,
+                                options.full ? &small : NULL, &err))
         return false;
+    if (small && !small->problem)
+        core_pages_join(input->arena, small);
     use_report(input->arena, &report, options.full);
     return report.processes.items[0]->crash;
 }

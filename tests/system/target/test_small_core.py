@@ -14,6 +14,7 @@ import pytest
 from cases import ids_within
 from harness import arguments, build, core_report, dump_core, frame_of, functions, inquest, run
 from live import read_line, started
+from sharing import SAMPLES
 
 SECRET = b"S" * 64
 
@@ -121,3 +122,12 @@ def test_a_later_version_is_refused_and_a_cut_one_has_no_false_zeroes(big):
     process = core_report(small)
     assert "core-truncated" in ids_within(process)
     assert not re.match("0x0\\b", arguments(frame_of(process, "bill"))["order"] or "")
+
+
+def test_a_small_core_of_version_1_still_opens():
+    sample = SAMPLES / "small-v1.core"
+    process = core_report(sample, "--full")
+    assert process["command"] == ["/srv/shop", "two words"]
+    assert (process["crash"]["kind"], process["threads"][0]["name"]) == ("null-dereference", "shop")
+    assert "[stack]" in [mapping.get("path") for mapping in process["mappings"]]
+    assert len(functions(process)) > 1 and process["modules"][0]["build_id"]

@@ -89,7 +89,7 @@ void dying_open(struct arena *arena, struct dying_process *process)
     seen.is_its_users = process->dump_mode == DUMPABLE_BY_USER &&
                         stat(proc_path(tid, "").text, &effective) == 0 &&
                         effective.st_uid == process->uid && effective.st_gid == process->gid;
-    seen.is_contained = !shares_namespace(arena, tid, "ns/pid");
+    seen.is_contained = seen.root >= 0 || !shares_namespace(arena, tid, "ns/pid");
     seen.forbids_cores = prlimit(tid, RLIMIT_CORE, NULL, &limit) == 0 && limit.rlim_max == 0;
     if (is_still_dumping())
         *process = seen;

@@ -24,7 +24,7 @@ struct dying_process {
     int root;         // -1 if that is ours
     VECTOR(struct mapped_file) files;
     bool is_its_users; // it is neither set-ID nor undumpable, so its user may see inside it
-    bool is_contained; // in a pid namespace
+    bool is_contained; // it has files or process ids of its own
     bool forbids_cores;
 };
 

@@ -62,7 +62,12 @@ bool record_memory(struct arena *arena, struct snapshot *snapshot, examiner *exa
     struct examine_options full = *options;
     full.full = true; // the most that can be asked of the core
     snapshot->memory = &recorder.memory;
-    bool is_examined = examine(&scratch, snapshot, &full, err) != NULL;
+    const struct report_process *process = examine(&scratch, snapshot, &full, err);
     snapshot->memory = recorder.source;
-    return is_examined;
+    if (!process)
+        return false;
+    vector_for_each (module, &process->modules)
+        if (module->symbols)
+            must(range_table_add(arena, &out->used_modules, module->base, module->base + 1, 0));
+    return must(range_table_seal(&out->used_modules));
 }

@@ -9,6 +9,8 @@ struct memory_record {
     range_table read;
     range_table swept;      // writable memory that was read in bulk, as by a walk of the heap
     range_table read_later; // singly, once that had begun
+    range_table
+        used_modules;       // the first byte of each that a stack runs through; this one is sealed
     range_table unreadable; // asked for, and not there
 };
 

@@ -13,7 +13,8 @@ enum { KIB = 1 << 10, MIB = 1 << 20 };
 static const struct page_budget essential_budget = {.stored = 64 * MIB, .read = 128 * MIB},
                                 sweep_budget = {.stored = 16 * MIB, .read = 256 * MIB},
                                 after_sweep_budget = {.stored = 256 * KIB, .read = 1 * MIB},
-                                data_budget = {.stored = 2 * MIB, .read = 16 * MIB},
+                                deleted_code_budget = {.stored = 16 * MIB, .read = 64 * MIB},
+                                data_budget = {.stored = 1536 * KIB, .read = 16 * MIB},
                                 pointer_budget = {.stored = 1 * MIB, .read = 4 * MIB};
 enum {
     FIRST_STACK_LIMIT = 16 * MIB,
@@ -172,6 +173,32 @@ static void keep_sweeps_if_small(struct page_chooser *c)
         core_pages_keep_first(c->pages, before);
 }
 
+// A server outlives the upgrade that deletes its files, and then no one else has their code.
+static void keep_deleted_code(struct page_chooser *c)
+{
+    c->budget = deleted_code_budget;
+    c->pages->memory = &c->space->memory; // which has a file's own pages too
+    vector_for_each (each, &c->space->modules) {
+        const struct module *module = *each;
+        size_t before = c->pages->chosen.count;
+        struct page_budget left = c->budget;
+        if (!module->replaced || !range_table_find(&c->record.used_modules, module->start, NULL))
+            continue;
+        bool fits = true;
+        for (size_t i = 0; fits && module->headers && i < module->headers->segment_count; i++) {
+            const struct elf_segment *segment = &module->headers->segments[i];
+            uint64_t start = segment->address + module->bias;
+            if (segment->type == PT_LOAD)
+                fits = keep(c, start, min_u64(start + segment->file_size, module->end));
+        }
+        if (!fits) {
+            core_pages_keep_first(c->pages, before);
+            c->budget.stored = left.stored;
+        }
+    }
+    c->pages->memory = c->snapshot->memory;
+}
+
 static void keep_data(struct page_chooser *c)
 {
     c->budget = data_budget;
@@ -244,8 +271,7 @@ static void follow_data(struct page_chooser *c)
 
 static void keep_neighbourhood(struct page_chooser *c)
 {
-    c->budget = (struct page_budget){.stored = pointer_budget.stored + c->budget.stored / 2,
-                                     .read = pointer_budget.read};
+    c->budget = pointer_budget;
     if (follow_threads(c, 0, 1) && follow_threads(c, 1, c->snapshot->threads.count))
         follow_data(c);
 }
@@ -258,6 +284,8 @@ static void choose(struct page_chooser *c, const struct examine_options *options
                    &(struct space_options){.search.root = options->sysroot, .exe = options->exe}));
     keep_essentials(c);
     keep_sweeps_if_small(c);
+    if (!c->snapshot->is_saved)
+        keep_deleted_code(c);
     keep_data(c);
     keep_neighbourhood(c);
 }
@@ -267,7 +295,7 @@ const struct core_pages *small_core_take(struct arena *arena, struct snapshot *s
 {
     SCRATCH_ARENA(scratch);
     struct core_pages *pages = must(arena_new(arena, struct core_pages));
-    *pages = (struct core_pages){.arena = arena, .snapshot = snapshot};
+    *pages = (struct core_pages){.arena = arena, .snapshot = snapshot, .memory = snapshot->memory};
     struct page_chooser c = {.scratch = &scratch, .pages = pages, .snapshot = snapshot};
     if (tid)
         pages->forbidden = core_undumpable_ranges(arena, tid);

@@ -3,19 +3,19 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/core_own_note.h"
 
-// The values in `asked`, since a map cannot forget a key.
-static char is_asked, is_taken_back;
+// The values in `by_address`, since a map cannot forget a key.
+static char is_chosen, is_taken_back;
 
 static void add_page(struct core_pages *pages, uint64_t address, struct page_budget *budget)
 {
     static const uint8_t zeroes[PAGE];
     uint8_t bytes[PAGE];
-    struct memory *memory = pages->snapshot->memory;
-    must(map_put(pages->arena, &pages->asked, address, &is_asked));
+    struct memory *memory = pages->memory;
     struct core_page page = {.address = address,
                              .size = memory->read(memory, address, bytes, PAGE)};
     if (page.size == 0)
         return;
+    must(map_put(pages->arena, &pages->by_address, address, &is_chosen));
     if (page.size < PAGE || memcmp(bytes, zeroes, PAGE) != 0) {
         page.bytes = must(arena_copy(pages->arena, bytes, page.size));
         budget->stored -= PAGE;
@@ -28,7 +28,7 @@ bool core_pages_add(struct core_pages *pages, uint64_t start, uint64_t end,
 {
     end = min_u64(end, UINT64_MAX - PAGE);
     for (uint64_t address = align_down(start, PAGE); address < end; address += PAGE) {
-        if (map_get(&pages->asked, address) == &is_asked)
+        if (map_get(&pages->by_address, address) == &is_chosen)
             continue;
         if (budget->stored < PAGE || budget->read < PAGE)
             return false;
@@ -42,7 +42,7 @@ bool core_pages_add(struct core_pages *pages, uint64_t start, uint64_t end,
 void core_pages_keep_first(struct core_pages *pages, size_t count)
 {
     while (pages->chosen.count > count)
-        must(map_put(pages->arena, &pages->asked,
+        must(map_put(pages->arena, &pages->by_address,
                      pages->chosen.items[--pages->chosen.count].address, &is_taken_back));
 }
 

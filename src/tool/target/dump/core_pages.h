@@ -3,7 +3,7 @@
  * A page is copied when it is chosen, so the process may go before the core is written. One that is
  * all zeroes takes no room. What was not chosen is in no segment, so nothing reads it as zero.
  *
- * Memory: all from one arena. Set `arena` and `snapshot`, and zero the rest. */
+ * Memory: all from one arena. Set the first three members, and zero the rest. */
 #pragma once
 
 #include "engine/base/map.h"
@@ -19,11 +19,12 @@ struct core_page {
 struct core_pages {
     struct arena *arena;
     const struct snapshot *snapshot;
+    struct memory *memory;  // where pages are read
     range_table forbidden;  // never chosen
     range_table changed;    // mapped from a file that no longer has its contents, as relocated data
     range_table unreadable; // see own_note_make
     VECTOR(struct core_page) chosen;
-    struct map asked;              // the addresses of those, and of pages that were not there
+    struct map by_address;         // whether each is among those
     struct core_plan plan;         // once it is laid out
     const struct message *problem; // or else why it could not be
 };
