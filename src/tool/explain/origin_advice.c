@@ -27,8 +27,10 @@ bool origin_would_help(const struct report_process *process)
 {
     if (!origin_may_be_found(process) || !text_equal(process->arch, "x86_64"))
         return false;
+    // A cause that is sure comes with a remedy of its own.
     vector_for_each (advice, &process->advice)
-        if (text_equal(advice->id, "use-guard"))
+        if (text_equal(advice->id, "use-guard") ||
+            message_equal(advice->problem, process->crash->summary))
             return false;
     const struct report_crash *crash = process->crash;
     enum crash_kind kind = crash->kind;
