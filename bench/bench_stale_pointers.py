@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from measure import INQUEST, ROOT, WORK, print_table
 
@@ -21,7 +22,7 @@ OTHER_CAUSES = {"dead-stack-frame", "pointer-truncated", "pointer-half-overwritt
 FAULTS = {"bad-access", "null-dereference", "bad-jump"}
 
 
-def grade(crash: dict) -> str:
+def grade(crash: dict[str, Any]) -> str:
     """A report that only describes the value, as text or as a link, gives no cause."""
     first = crash["findings"][0]
     if crash["kind"] == "use-after-free" and first["id"] in FREED:
@@ -32,14 +33,15 @@ def grade(crash: dict) -> str:
     return "no cause"
 
 
-def examine(program: Path, seed: int, folder: Path) -> tuple[str, str, bool] | None:
+def examine(program: Path, seed: int, folder: Path, *mode: str) -> tuple[str, str, bool] | None:
     """The block's fate, the grade and whether the block is named; None unless its own code died."""
-    ran = subprocess.run([program, str(seed)], cwd=folder, capture_output=True, text=True,
+    ran = subprocess.run([program, str(seed), *mode], cwd=folder, capture_output=True, text=True,
                          timeout=60)
     cores = list(folder.glob("core*"))
     if not cores:
         return None
-    [process] = json.loads(subprocess.check_output([INQUEST, "core", "--json", cores[0]]))["processes"]
+    report = subprocess.check_output([INQUEST, "core", "--json", cores[0]])
+    [process] = json.loads(report)["processes"]
     cores[0].unlink()
     crash, frames = process["crash"], process["threads"][0]["frames"]
     if crash["signal"] == "SIGABRT" or any(
@@ -60,9 +62,13 @@ def main() -> None:
             subprocess.run([*build, "-g", "-w", "-pthread", source, "-o", program], check=True)
     hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
     resource.setrlimit(resource.RLIMIT_CORE, (hard_limit, hard_limit))
-    results = list(itertools.islice(filter(None, (
-        examine(programs[seed % len(programs)], seed, folder)
-        for seed in itertools.count(first))), wanted))
+
+    def collect(count: int, *mode: str) -> list[tuple[str, str, bool]]:
+        return list(itertools.islice(filter(None, (
+            examine(programs[seed % len(programs)], seed, folder, *mode)
+            for seed in itertools.count(first))), count))
+
+    results = collect(wanted)
     rows = []
     for title, fates in (("not reused on purpose", ["free"]), ("then allocated again", ["reused"]),
                          ("all", ["free", "reused"])):
@@ -71,6 +77,9 @@ def main() -> None:
         rows.append([title, len(chosen), *(counts[name] for name in GRADES),
                      sum(result[2] for result in chosen)])
     print_table(["the block", "crashes", *GRADES, "with the very block"], rows)
+    twins = Counter(result[1] for result in collect(wanted // 2, "innocent"))
+    print_table(["crashes of other bugs", "called a use after free", "the same, marked as unsure"],
+                [[twins.total(), twins[GRADES[0]], twins[GRADES[1]]]])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-// A plain crash on a bad member of a live block, among many free ones.     plain_in_heap COUNT VALUE
+// A plain crash on a bad member of a live block, among many free ones.     plain_in_heap COUNT
+// VALUE
 #include <stdlib.h>
 
 struct node {

@@ -38,4 +38,5 @@ bool explain_text_in_pointer(struct bad_pointer *p);
 bool explain_halved_pointer(struct bad_pointer *p);
 
 // Whether a pointer into free memory may have run there from an array in the live block before.
-bool may_have_left_array(struct bad_pointer *p, uint64_t pointer, struct heap_block array);
+bool may_have_left_array(struct bad_pointer *p, uint64_t pointer, struct heap_spot spot,
+                         struct heap_block array);

@@ -120,7 +120,7 @@ static bool try_use(struct bad_pointer *p, struct pointer_use use)
         return false;
     uint64_t header = 2 * (uint64_t)p->space->arch->word_size;
     struct heap_block before = heap_lookup(p->heap, spot.block.address - header - 1).block;
-    bool may_be_overrun = may_have_left_array(p, pointer, before);
+    bool may_be_overrun = may_have_left_array(p, pointer, spot, before);
     if (may_be_overrun && !spot.starts_block)
         return blame_overrun(p, use.address ?: pointer, before);
     bool may_be_unused = spot.block.state != CHUNK_FREED && !spot.starts_block;

@@ -168,17 +168,13 @@ static const struct message *find_other_use(struct bad_pointer *p, const struct 
     uint64_t size = value_type_size(space, stale->type);
     struct heap_block block = heap_lookup(p->heap, stale->pointer).block;
     // Programs lay structs over buffers of bytes on purpose, most often over larger ones.
-    bool may_be_buffer = p->is_null || block.size > size + SLACK;
+    bool may_be_buffer = (p->is_null || block.size > size + SLACK) &&
+                         !begins_with_text(space, stale->pointer, offset + space->arch->word_size);
     vector_for_each (view, &s->views)
         if (view->pointer == stale->pointer && !are_related(space, view->type, stale->type) &&
             !(may_be_buffer && is_same(space, view->type, character)))
             return MESSAGE(a->arena, "block-has-other-type", "  {other:message} points there too",
                            name_of(a, view));
-    if (!begins_with(space, stale->type, character, 0) &&
-        begins_with_text(space, stale->pointer, offset + space->arch->word_size))
-        return MESSAGE(a->arena, "block-holds-text", "  it now holds the text \"{text}\"",
-                       memory_read_string(&space->memory, space->arena, stale->pointer,
-                                          min_u64(block.size, 48)));
     // memset over an object leaves 0 there, and an overflow from outside would spoil the header.
     uint64_t first;
     if (has_vtable(space, stale->type, 0) && space_read_word(space, stale->pointer, &first) &&
@@ -269,7 +265,8 @@ bool explain_reused_block(struct bad_pointer *p)
     return false;
 }
 
-bool may_have_left_array(struct bad_pointer *p, uint64_t pointer, struct heap_block array)
+bool may_have_left_array(struct bad_pointer *p, uint64_t pointer, struct heap_spot spot,
+                         struct heap_block array)
 {
     uint64_t word = p->space->arch->word_size;
     if (array.state != CHUNK_IN_USE || pointer - (array.address + array.size) > MEMBER_REACH)
@@ -284,8 +281,11 @@ bool may_have_left_array(struct bad_pointer *p, uint64_t pointer, struct heap_bl
         vector_for_each (other, &s.views)
             is_other_type |=
                 other->pointer == pointer && !is_same(p->space, other->type, view->type);
-        if (view->pointer == array.address && !is_other_type && size >= word &&
-            array.size >= 2 * size + word && (pointer - array.address) % size == 0)
+        // With no pointer to the array's start, the stride must fit it and not the free block.
+        bool is_its_type = view->pointer == array.address ||
+                           (!spot.starts_block && (pointer - spot.block.address) % size);
+        if (is_its_type && !is_other_type && size >= word && array.size >= 2 * size + word &&
+            (pointer - array.address) % size == 0)
             return true;
     }
     return false;

@@ -153,10 +153,11 @@ CASE(reused_by_struct)
     sink = weigh_third(kept);
 }
 
+char *buffer;
 CASE(reused_by_text)
 {
     kept = freed_item(32);
-    hide(strdup("a string as long as the item is"));
+    buffer = strdup("a string as long as the item is");
     sink = weigh_other(kept);
 }
 
@@ -190,7 +191,6 @@ CASE(wild_member)
     sink = weigh_next(kept);
 }
 
-char *buffer;
 CASE(struct_over_buffer)
 {
     buffer = memset(calloc(1, 4096), 0xee, 8);

@@ -1,5 +1,6 @@
 // One use after free, drawn from a seed, in a heap that is drawn from it too. It is C, and with
-// more forms, C++. It prints the stale pointer and what became of its block.     stale SEED
+// more forms, C++. It prints the stale pointer and what became of its block.
+//     stale SEED [innocent]
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,7 +52,7 @@ struct workshop {
 static unsigned long long state;
 static volatile long sink;
 static size_t size;
-static int reuse, frees_elsewhere, clears;
+static int innocent, reuse, frees_elsewhere, clears;
 static struct part shared_part = {"bolt", 3};
 
 static unsigned draw(unsigned limit)
@@ -197,6 +198,28 @@ APART static long weigh_later(struct node *node)
     return weigh_part(part);
 }
 
+// The innocent twin: other bugs that end in the same faults, while the block is alive.
+APART static struct node *spoil(struct node *node)
+{
+    struct node *array;
+    dprintf(1, "%p live\n", (void *)node);
+    switch (draw(5)) {
+    case 0:
+        return (struct node *)malloc(size); // and never filled in
+    case 1:
+        return (struct node *)memset(node, draw(2) * draw(256), sizeof *node);
+    case 2:
+        node->next = NULL, node->part = node->spare = NULL, node->measure = NULL;
+        return node;
+    case 3:
+        ((unsigned long long *)node)[draw(4)] = state >> draw(60);
+        return node;
+    default:
+        array = (struct node *)calloc(3 + size / sizeof *node, sizeof *node);
+        return array + 3 + size / sizeof *node + draw(4);
+    }
+}
+
 static void use_c(struct workshop *shop, void *others[7])
 {
     unsigned form = draw(9);
@@ -209,7 +232,10 @@ static void use_c(struct workshop *shop, void *others[7])
     churn(shop, draw(2) * draw(40));
     if (clears) // as a careful destructor does
         *(struct part *volatile *)&node->spare = NULL;
-    release(shop, job ? (void *)job : (void *)node, others);
+    if (innocent)
+        head->next = node = spoil(node);
+    else
+        release(shop, job ? (void *)job : (void *)node, others);
     go_on(shop);
     switch (form) {
     case 0:
@@ -326,7 +352,7 @@ static void *work(void *unused)
         for (int i = 0; i < 7; i++)
             others[i] = malloc(size);
 #ifdef __cplusplus
-    if (draw(4))
+    if (draw(4) && !innocent)
         use_cxx(&shop, others);
     else
 #endif
@@ -338,6 +364,7 @@ int main(int argc, char **argv)
 {
     pthread_t thread;
     state = strtoull(argv[1], NULL, 10) * 0x9e3779b97f4a7c15ULL;
+    innocent = argc > 2;
     size = draw_size();
     reuse = draw(3) == 0;
     frees_elsewhere = draw(6) == 0;

@@ -87,7 +87,8 @@ def test_aarch64_where_nothing_decodes(case, is_stale):
 def test_a_bundle_gives_the_same_answer(pointers):
     core = dump_core(pointers, "freed_into_fastbin")
     inquest("pack", "-o", "crash.inquest", core)
-    assert core_report("crash.inquest")["crash"]["findings"] == core_report(core)["crash"]["findings"]
+    packed, whole = (core_report(each)["crash"] for each in ("crash.inquest", core))
+    assert packed["findings"] == whole["findings"] and ids(packed)[0] == "stale-pointer"
 
 
 def test_a_link_that_is_given_to_free(pointers):
@@ -131,8 +132,7 @@ def test_what_is_no_use_after_free(pointers, case, finding, sure):
     process = from_core(pointers, case)
     verdict(process, finding, sure)
     assert process["crash"]["kind"] != "use-after-free" and remedies(process)
-    assert ("use-guard" in advice(process)) == (case in ("never_set", "never_filled_in",
-                                                       "past_array"))
+    assert ("use-guard" in advice(process)) == case.startswith(("never_", "past_"))
 
 
 @pytest.mark.parametrize("case, text", [("text_in_struct", "rotha-Li"),

@@ -25,26 +25,26 @@ struct chunk_map *heap_lookup_open(struct arena *arena, const struct heap_questi
                                    enum heap_effort effort);
 
 // Whether the address is in one of the arenas, or was.
-bool heap_contains(const struct chunk_map *heap, uint64_t address);
+bool heap_contains(const struct chunk_map *s, uint64_t address);
 
-struct heap_spot heap_lookup(struct chunk_map *heap, uint64_t address);
+struct heap_spot heap_lookup(struct chunk_map *s, uint64_t address);
 
 // The freed blocks in which free() itself has written this word, as a link or a key. The one that
 // was freed last comes first.
-addresses heap_find_marked_with(struct chunk_map *heap, uint64_t value);
+addresses heap_find_marked_with(struct chunk_map *s, uint64_t value);
 
 // Whether it is the scrambled link that a block at this address would have on a free list.
-bool heap_is_link(const struct chunk_map *heap, uint64_t block, uint64_t value);
+bool heap_is_link(const struct chunk_map *s, uint64_t block, uint64_t value);
 
 // Whether a block that is in use again still has the link that this freed one has.
-bool heap_link_is_also_stale(struct chunk_map *heap, uint64_t block);
+bool heap_link_is_also_stale(struct chunk_map *s, uint64_t block);
 
 // The length of the largest mapping of its own that a freed block has had, if it was of no more
 // than the 32 MiB that malloc keeps track of; else 0.
-uint64_t heap_largest_unmapped(struct chunk_map *heap);
+uint64_t heap_largest_unmapped(struct chunk_map *s);
 
 // Whether the blocks with mappings of their own have once taken over 32 MiB more than they do now.
-bool heap_has_unmapped_huge(struct chunk_map *heap);
+bool heap_has_unmapped_huge(struct chunk_map *s);
 
 // The parts of the heap in which to look for what a large freed block held, the likeliest first.
-range_table heap_likely_remains(struct chunk_map *heap);
+range_table heap_likely_remains(struct chunk_map *s);
