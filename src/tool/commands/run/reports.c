@@ -187,8 +187,9 @@ bool run_reports_begin(struct run_reports *r, struct arena *arena,
     r->expectations = (struct expectations){.observer = expected_observer(), .arena = arena};
     r->observer = (struct observer){
         .at_report = at_report, .before_resume = before_resume, .at_time = at_time};
-    options->observers[0] = &r->expectations.observer;
-    options->observers[1] = &r->observer;
+    // The first place is for an observer that steers a rerun, and turns the usual ones off.
+    options->observers[1] = &r->expectations.observer;
+    options->observers[2] = &r->observer;
     options->examines_all = r->folder;
     return true;
 }
