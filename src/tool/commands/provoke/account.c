@@ -52,10 +52,15 @@ static struct racer racer_of(struct arena *arena, const struct report_process *p
 }
 
 static struct racer racer_of_party(struct arena *arena, const struct party *party,
-                                   const struct report_process *shown)
+                                   struct report_process *shown)
 {
     struct racer racer = racer_of(arena, party->process, party->process->threads.items, shown);
     racer.time = party->time;
+    vector_for_each (frame, &racer.thread.frames) {
+        const struct report_excerpt *excerpt = report_frame_excerpt(party->process, frame);
+        if (excerpt && !report_frame_excerpt(shown, frame))
+            must_push(arena, &shown->excerpts, *excerpt);
+    }
     if (!racer.function)
         racer.label = racer.function = party->place.function;
     return racer;
@@ -158,7 +163,7 @@ static struct racer *bystander(struct arena *arena, const struct provoke_answer 
 }
 
 static struct provoked_pause pause_of(struct arena *arena, const struct hold_record *hold,
-                                      const struct report_process *shown, bool knows_word)
+                                      struct report_process *shown, bool knows_word)
 {
     struct provoked_pause pause = {
         .waiter = racer_of_party(arena, hold->waiter, shown),
@@ -190,7 +195,7 @@ static const struct message *race_words(struct arena *arena, const struct pause_
         if (!hold->waiter || !hold->waiter->process)
             continue;
         struct provoked_pause pause =
-            pause_of(arena, hold, failed_process(answer->report), knows_word);
+            pause_of(arena, hold, answer->report->processes.items[0], knows_word);
         must_push(arena, &answer->pauses, pause);
         must_push(arena, &parts, pause_words(arena, &pause, &hold->waiter->place));
         answer->other_party = pause.other ?: answer->other_party;

@@ -89,7 +89,7 @@ static double nearness(const struct report_process *target, const struct report_
         return text_equal(frame->function, site->function) ? 1 : 0;
     if (frame->offset < site->function_start || frame->offset > site->function_end)
         return 0;
-    return site->offset <= frame->offset && frame->offset - site->offset < NEAR ? 2 : 1;
+    return site->offset <= frame->offset && frame->offset - site->offset < NEAR ? 1.5 : 1;
 }
 
 double aim_factor(const struct report_process *target, const struct recipe_place *place,
@@ -97,7 +97,7 @@ double aim_factor(const struct report_process *target, const struct recipe_place
 {
     double factor = 1;
     vector_for_each (thread, &target->threads) {
-        double weight = thread == target->threads.items || process_hangs(target) ? 20 : 4;
+        double weight = thread == target->threads.items || process_hangs(target) ? 6 : 2;
         for (size_t i = 0; i < min_u64(thread->frames.count, FRAMES_CONSIDERED); i++) {
             const struct report_frame *frame = &thread->frames.items[i];
             factor = fmax(factor, weight * nearness(target, frame, place, site));

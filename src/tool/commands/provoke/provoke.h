@@ -47,6 +47,9 @@ struct provoke {
 bool provoke_open(struct provoke *provoke, struct arena *arena, const struct trial_options *options,
                   struct error *err);
 
+// Of two results the one with more is the better.
+double shrink_worth(const struct shrink_result *result);
+
 // After series_run. It leaves the recipe's path, and the commands that need it, to the caller.
 struct provoke_answer provoke_sum_up(struct provoke *provoke);
 

@@ -11,7 +11,7 @@
 enum { MOST_SWEPT = 48, MOST_TOGETHER = 8, SITES_FOR_EACH_LONG_PAUSE = 16, HOT_ARRIVALS = 2000 };
 enum { EARLY_TRIES = 8, LEARNED_AT = 24, SURVEY_INTERVAL = 120, MOST_FILLS = 64 };
 static const double shortest_limit = 0.03, longest_limit = 2, least_patience = 0.002; // seconds
-static const double good_promise = 0.2;
+static const double good_promise = 0.2, least_promise = 0.05;
 
 static uint64_t place_key(const struct recipe_place *place)
 {
@@ -42,7 +42,7 @@ void search_aim(struct search *search, const struct report_process *target)
     }
     vector_for_each (each, &search->candidates) {
         const struct candidate *best = map_get(&by_word, (*each)->site.word);
-        (*each)->aim = fmax((*each)->aim, best ? best->aim / 3 : 0);
+        (*each)->aim = fmax((*each)->aim, best ? best->aim * 0.7 : 0);
     }
 }
 
@@ -54,8 +54,8 @@ static const char *copy_of(struct search *search, const char *text)
 static void add_site(struct search *search, struct recipe_place place, struct surveyed_site site)
 {
     place.offset = site.offset;
-    if (!site.ends_process)
-        search->best_promise = fmax(search->best_promise, site.promise);
+    search->best_promise =
+        fmax(search->best_promise, site.ends_process ? least_promise : site.promise);
     struct candidate *candidate = map_get(&search->by_place, place_key(&place));
     if (candidate && candidate->site.promise >= site.promise)
         return;
@@ -115,9 +115,13 @@ void search_learn(struct search *search, const struct recipe *recipe, const stru
         struct candidate *candidate = map_get(&search->by_place, place_key(&pause->at));
         if (!candidate)
             continue;
-        candidate->tries[style_of(pause)] += log->pauses.items[i].holds ? 1 : 0.3;
+        bool has_raced = false;
         vector_for_each (hold, &log->holds)
-            candidate->has_raced |= hold->pause == i && hold->uses > 0;
+            has_raced |= hold->pause == i && hold->uses > 0;
+        candidate->has_raced |= has_raced;
+        candidate->tries[style_of(pause)] += log->pauses.items[i].holds ? 1 : 0.3;
+        if (log->pauses.items[i].holds && !has_raced && style_of(pause) == STYLE_SWEEP)
+            candidate->tries[STYLE_LONG] += 0.5; // it has been a long one
     }
 }
 
@@ -140,12 +144,14 @@ static int compare_draws(const void *a, const void *b)
 }
 
 // For pauses that must come together, one that has failed alone is as good as any.
-static double score_of(const struct candidate *candidate, enum pause_style style, uint64_t *random)
+static double score_of(const struct candidate *candidate, enum pause_style style, size_t turn,
+                       uint64_t *random)
 {
+    double noise = fmin(0.05 + 0.08 * (double)turn, 0.6);
     double worth = candidate->site.promise * candidate->aim * (candidate->has_raced ? 2 : 1);
     double tried = 1 + candidate->tries[style];
     return style == STYLE_TOGETHER ? worth / -log(fraction(random) + 1e-18)
-                                   : worth / (tried * tried) * (0.7 + 0.6 * fraction(random));
+                                   : worth / (tried * tried) * (1 + noise * fraction(random));
 }
 
 static void vary_arrivals(struct pause *pause, const struct surveyed_site *site, uint64_t *random)
@@ -234,7 +240,8 @@ static void add_pauses(const struct search *search, struct arena *arena, size_t 
         const struct candidate *candidate = *each;
         double tried = candidate->tries[STYLE_LONG];
         if (!candidate->site.ends_process) {
-            must_push(arena, &draws, (struct draw){score_of(candidate, style, random), candidate});
+            must_push(arena, &draws,
+                      (struct draw){score_of(candidate, style, turn, random), candidate});
             best = fmax(best, candidate->site.promise * candidate->aim);
         } else if (fraction(random) * (1 + tried) < 1 && recipe->pauses.count < MOST_TOGETHER) {
             must_push(arena, &recipe->pauses, pause_at(candidate, STYLE_LONG, limit, random));
@@ -248,9 +255,11 @@ static void add_pauses(const struct search *search, struct arena *arena, size_t 
     size_t count = choose_count(style, good, turn, random);
     // If both parties were paused in turn, each might wait until the other is done.
     bool is_one_sided = style == STYLE_SWEEP && (turn < EARLY_TRIES || below(random, 3));
+    // A pause at a test uses up the write that one at the act which follows needs.
+    double least_share = turn == 0 || below(random, 2) ? 0.7 : good_promise / 2;
     vector_for_each (draw, &draws) {
         if (count == 0 ||
-            (style == STYLE_SWEEP && draw->score < draws.items[0].score * good_promise / 2) ||
+            (style == STYLE_SWEEP && draw->score < draws.items[0].score * least_share) ||
             (is_one_sided && !share_thread(draw->candidate, draws.items[0].candidate)))
             continue;
         must_push(arena, &recipe->pauses, pause_at(draw->candidate, style, limit, random));
@@ -271,7 +280,8 @@ static unsigned fill_for(const struct search *search, size_t turn)
 // does not take every path, so they are also made again.
 static enum survey_scope survey_due(const struct search *search, size_t number)
 {
-    bool is_at_a_loss = search->best_promise < good_promise * 2;
+    bool is_at_a_loss =
+        search->best_promise < (number > EARLY_TRIES / 2 ? good_promise * 2 : least_promise);
     if (number == 0)
         return SURVEY_OWN;
     if (search->has_foreign_code && search->widest < SURVEY_THREADS &&

@@ -6,6 +6,7 @@
 #include "engine/value/search.h"
 #include "tool/control/pause/holds.h"
 #include "tool/control/pause/places.h"
+#include "tool/explain/explain.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/search.h"
 
@@ -82,6 +83,7 @@ static struct party *party_at(struct explaining *e, const struct fault_record *r
     must(analysis_gather(&analysis, arena, space, false));
     struct party *party = must(arena_new(arena, struct party));
     party->process = analysis.process;
+    explain_saved_source(arena, party->process, ".", options->source_dirs);
     party->time = record->time - e->run->start;
     if (!site) {
         party->writes = moments->word_changed || !moments->word.sees_reads;

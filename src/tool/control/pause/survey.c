@@ -6,7 +6,6 @@
 #include "tool/control/pause/survey.h"
 
 #include "engine/base/text.h"
-#include "engine/module/go.h"
 #include "tool/control/supervise/backtrace.h"
 #include "tool/support/must.h"
 
@@ -14,70 +13,14 @@
 #include <stdlib.h>
 
 enum { MOST_TRAPS = 60000, MOST_ENTRIES = 300000, MOST_SPAWNERS = 16, SPAWNER_FRAMES = 64 };
+enum { START_UP_FUNCTIONS = 20 }; // which every program has without debug info
 enum { BURST = 4, OWN_ARRIVALS = 32, OTHER_ARRIVALS = 4, LOCK_ARRIVALS = 200, DEEPEST = 2 };
-enum { FREED_WORDS = 32, MOST_COMPARED = 32, MUCH_MEMORY = 2 << 20 }; // the last in KiB
+enum { MOST_COMPARED = 32, MUCH_MEMORY = 2 << 20 }; // the last in KiB
 static const double first_interval = 0.001, seconds_for_a_trap = 1e-4;
-
-struct resting_trap {
-    struct seen_site *seen;
-    uint64_t address;
-};
-
-struct surveyed_process {
-    loaded_codes codes;
-    VECTOR(struct resting_trap) resting;
-    struct map opened;  // the functions whose sites have traps, by address
-    range_table shared; // memory that other processes see too
-    bool has_had_threads;
-};
-
-struct surveyed_thread {
-    const struct seen_site *last[SITES_BEFORE];
-    struct resting_trap lifted;
-    unsigned locks;
-};
-
-struct surveying {
-    struct observer observer;
-    struct recipe_run *run;
-    struct survey *survey;
-    struct map by_site, words;
-    seen_sites sites;
-    size_t traps, entries, spawners;
-    double next_round;
-    bool has_compared[UINT8_MAX + 1];
-};
 
 static struct surveying *surveying_of(struct observer *observer)
 {
     return CONTAINER_OF(observer, struct surveying, observer);
-}
-
-static enum call_role role_of(const char *callee)
-{
-    static const char *const locks[] = {
-        "pthread_mutex_lock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock", "pthread_spin_lock",
-        "mtx_lock",           "g_mutex_lock",          "_ZNSt3__15mutex4lock",  NULL};
-    static const char *const unlocks[] = {"pthread_mutex_unlock",
-                                          "pthread_rwlock_unlock",
-                                          "pthread_spin_unlock",
-                                          "mtx_unlock",
-                                          "g_mutex_unlock",
-                                          "_ZNSt3__15mutex6unlock",
-                                          NULL};
-    static const char *const waits[] = {"pthread_cond_", "sem_", "cnd_",
-                                        "_ZNSt18condition_variable", NULL};
-    static const char *const spawns[] = {"pthread_create", "thrd_create", "_ZNSt6thread15_M_start",
-                                         NULL};
-    static const char *const frees[] = {"free",   "realloc", "_ZdlPv", "_ZdlPvm",
-                                        "_ZdaPv", "_ZdaPvm", NULL};
-    callee = callee && strncmp(callee, "__", 2) == 0 ? callee + strspn(callee, "_") : callee;
-    return text_starts_with_any(callee, locks)     ? CALLS_LOCK
-           : text_starts_with_any(callee, unlocks) ? CALLS_UNLOCK
-           : text_starts_with_any(callee, waits)   ? CALLS_WAIT
-           : text_starts_with_any(callee, spawns)  ? CALLS_SPAWN
-           : text_is_one_of(callee, frees)         ? CALLS_FREE
-                                                   : CALLS_OTHER;
 }
 
 // What is made to be called by many threads at once is full of shared words, and none is a race.
@@ -98,29 +41,24 @@ static struct seen_site *seen_of(struct surveying *s, const struct code_site *si
         return seen;
     seen = must(arena_new(&s->run->scratch, struct seen_site));
     seen->site = site;
-    seen->role = role_of(site->callee);
+    seen->role = call_role_of(site->callee);
     must(map_put(&s->run->scratch, &s->by_site, (uintptr_t)site, seen));
     must_push(&s->run->scratch, &s->sites, seen);
     return seen;
-}
-
-static struct surveyed_process *notes_of(struct surveying *s, const struct process *process)
-{
-    return process->notes[s->observer.slot];
 }
 
 static bool is_left_out(struct surveying *s, const struct site_function *function)
 {
     if (s->run->recipe.survey != SURVEY_OWN || !function_is_surely_foreign(function))
         return is_thread_safe_runtime(code_function_symbol(function));
-    s->survey->left_code_out = true;
+    s->survey->left_code_out |= ++s->functions_left_out > START_UP_FUNCTIONS;
     return true;
 }
 
 static void trap_entry(struct surveying *s, struct process *process, struct site_function *function,
                        uint64_t bias, unsigned depth)
 {
-    if (!function || map_get(&notes_of(s, process)->opened, bias + function->start) ||
+    if (!function || map_get(&surveyed(s, process)->opened, bias + function->start) ||
         is_left_out(s, function) || s->entries++ >= MOST_ENTRIES)
         return;
     struct seen_site *seen = seen_of(s, &function->entry);
@@ -138,7 +76,7 @@ static void trap_callee(struct surveying *s, struct process *process, const stru
     if (file->owner != OWNER_USER || site->target || !site->callee ||
         is_thread_safe_runtime(site->callee))
         return;
-    vector_for_each (code, &notes_of(s, process)->codes) {
+    vector_for_each (code, &surveyed(s, process)->codes) {
         uint64_t offset = code->file->owner == OWNER_RUNTIME
                               ? module_own_symbol(code->file->module, SHT_DYNSYM, site->callee)
                               : 0;
@@ -161,7 +99,7 @@ static void open_function(struct surveying *s, struct process *process,
                           struct site_function *function, uint64_t bias, unsigned depth,
                           bool with_stack)
 {
-    struct map *opened = &notes_of(s, process)->opened;
+    struct map *opened = &surveyed(s, process)->opened;
     enum code_owner owner = function->file->owner;
     if ((map_get(opened, bias + function->start) && !with_stack) ||
         (s->traps > MOST_TRAPS && owner != OWNER_USER))
@@ -175,7 +113,7 @@ static void open_function(struct surveying *s, struct process *process,
     vector_for_each (site, &function->sites) {
         if (site->does == SITE_CALL)
             trap_callee(s, process, site, bias, depth);
-        bool is_inner_call = site->target && role_of(site->callee) == CALLS_OTHER;
+        bool is_inner_call = site->target && call_role_of(site->callee) == CALLS_OTHER;
         if (!is_inner_call && (with_stack || !site->is_on_stack))
             observer_break_at(&s->observer, process, bias + site->offset, seen_of(s, site));
     }
@@ -188,7 +126,7 @@ static void at_module(struct observer *self, struct task *task, const struct map
     struct code_file *file = code_file_of(&s->run->files, module);
     if (!file)
         return;
-    must_push(&s->run->scratch, &notes_of(s, task->process)->codes,
+    must_push(&s->run->scratch, &surveyed(s, task->process)->codes,
               (struct loaded_code){file, module->bias, module->start, module->end});
     if (file->owner != OWNER_RUNTIME && file->owner != OWNER_USER &&
         s->run->recipe.survey == SURVEY_OWN)
@@ -205,7 +143,7 @@ static void at_module(struct observer *self, struct task *task, const struct map
 
 static void begin_process(struct surveying *s, struct task *task)
 {
-    if (notes_of(s, task->process))
+    if (surveyed(s, task->process))
         return;
     task->process->notes[s->observer.slot] =
         must(arena_new(&s->run->scratch, struct surveyed_process));
@@ -236,7 +174,7 @@ static void open_callers(struct surveying *s, struct task *task)
     backtrace_open(&trace, &registers, SPAWNER_FRAMES);
     for (const struct frame *frame; (frame = backtrace_next(&trace));) {
         uint64_t address = frame_lookup_address(frame);
-        vector_for_each (code, &notes_of(s, task->process)->codes) {
+        vector_for_each (code, &surveyed(s, task->process)->codes) {
             struct site_function *function =
                 address - code->start < code->end - code->start
                     ? code_function_at(code->file, address - code->bias)
@@ -249,24 +187,10 @@ static void open_callers(struct surveying *s, struct task *task)
     backtrace_close(&trace);
 }
 
-static void find_shared_memory(struct surveying *s, const struct task *task)
-{
-    static const char *const shared[] = {"/dev/zero", "/dev/shm/", "/SYSV", "/memfd:", NULL};
-    SCRATCH_ARENA(scratch);
-    range_table *table = &notes_of(s, task->process)->shared;
-    struct live_process live = {.tid = task->tid};
-    live_read_mappings(&scratch, &live);
-    *table = (range_table){0};
-    vector_for_each (mapping, &live.snapshot.mappings)
-        if (text_starts_with_any(mapping->path, shared))
-            must(range_table_add(&s->run->scratch, table, mapping->start, mapping->end, 0));
-    must(range_table_seal(table));
-}
-
 static void at_fork(struct surveying *s, struct task *parent, struct task *child)
 {
     s->survey->has_processes = true;
-    const struct surveyed_process *old = notes_of(s, parent->process);
+    const struct surveyed_process *old = surveyed(s, parent->process);
     if (old) { // the child has its traps
         struct surveyed_process *notes = must(arena_new(&s->run->scratch, struct surveyed_process));
         vector_for_each (code, &old->codes)
@@ -274,8 +198,8 @@ static void at_fork(struct surveying *s, struct task *parent, struct task *child
         child->process->notes[s->observer.slot] = notes;
     }
     if (old && s->run->recipe.survey == SURVEY_ALL) {
-        find_shared_memory(s, parent);
-        find_shared_memory(s, child);
+        survey_note_shared_memory(s, parent);
+        survey_note_shared_memory(s, child);
     }
 }
 
@@ -289,83 +213,8 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     }
     s->survey->has_threads = true;
     begin_process(s, parent);
-    notes_of(s, parent->process)->has_had_threads = true;
+    surveyed(s, parent->process)->has_had_threads = true;
     open_callers(s, parent);
-}
-
-static void note_latest(struct seen_use latest[2], struct seen_use use)
-{
-    if (latest[0].actor != use.actor)
-        latest[1] = latest[0];
-    latest[0] = use;
-}
-
-static const struct seen_word *note_word(struct surveying *s, const struct task *task,
-                                         uint64_t address, struct seen_use use, bool writes)
-{
-    bool is_common = range_table_find(&notes_of(s, task->process)->shared, address, NULL);
-    uint64_t key = address / 8 ^ (is_common ? 0 : (uint64_t)task->process->pid << 44);
-    struct seen_word *word = map_get(&s->words, key);
-    if (!word) {
-        word = must(arena_new(&s->run->scratch, struct seen_word));
-        word->number = s->words.count + 1;
-        must(map_put(&s->run->scratch, &s->words, key, word));
-    }
-    note_latest(word->uses, use);
-    if (writes)
-        note_latest(word->writes, use);
-    return word;
-}
-
-static uint64_t actor_at(const struct code_site *site, const struct live_registers *registers)
-{
-    enum { GOROUTINE_REGISTER = 14 };
-    return registers->arch == &arch_x86_64 && go_table_of(site->function->file->module)
-               ? live_slot(registers, arch_x86_64.registers[GOROUTINE_REGISTER].prstatus_slot)
-               : (uint64_t)registers->tid;
-}
-
-static void note_use(struct surveying *s, const struct task *task,
-                     const struct live_registers *registers, struct seen_site *seen)
-{
-    uint64_t address = code_site_word(seen->site, registers).address;
-    if (!address)
-        return;
-    struct seen_use use = {actor_at(seen->site, registers), s->traps};
-    const struct seen_word *word = note_word(s, task, address, use, seen_site_writes(seen));
-    size_t slot = 0;
-    while (slot < WORDS_KEPT && seen->words[slot].word &&
-           (seen->words[slot].word != word || seen->words[slot].use.actor != use.actor))
-        slot++;
-    if (slot < WORDS_KEPT && !seen->words[slot].word)
-        seen->words[slot] = (struct site_word){word, use};
-    if (seen->role != CALLS_FREE)
-        return;
-    unsigned size = registers->arch->word_size; // glibc keeps a block's size just before it
-    uint64_t words = live_read_word(registers, address - size) / 8;
-    for (uint64_t i = 1; i + 1 < min_u64(words, FREED_WORDS); i++)
-        note_word(s, task, address + i * 8, use, true);
-}
-
-static void note_arrival(struct surveying *s, struct task *task,
-                         const struct live_registers *registers, struct seen_site *seen,
-                         struct surveyed_thread *thread)
-{
-    if (seen->arrivals++ == 0)
-        memcpy(seen->before, thread->last, sizeof seen->before);
-    seen->had_company |= task->process->task_count > 1;
-    seen->is_in_threaded |= notes_of(s, task->process)->has_had_threads;
-    seen->unlocked_arrivals += thread->locks == 0;
-    thread->locks += seen->role == CALLS_LOCK;
-    thread->locks -= seen->role == CALLS_UNLOCK && thread->locks > 0;
-    memmove(thread->last + 1, thread->last, sizeof thread->last - sizeof *thread->last);
-    thread->last[0] = seen;
-    size_t known = 0;
-    while (known < seen->thread_count && seen->threads[known] != task->place)
-        known++;
-    if (known == seen->thread_count && known < THREADS_KEPT)
-        seen->threads[seen->thread_count++] = task->place;
-    note_use(s, task, registers, seen);
 }
 
 static bool has_seen_enough(const struct surveying *s, const struct seen_site *seen)
@@ -389,7 +238,7 @@ static void at_breakpoint(struct observer *self, struct task *task,
     s->traps++;
     observer_excuse_time(self, seconds_for_a_trap);
     observer_unbreak(self, process, address);
-    if (!notes_of(s, process))
+    if (!surveyed(s, process))
         return;
     if (site->does == SITE_ENTRY && site != code_exit_site(site->function->file)) {
         open_function(s, process, site->function, address - site->offset, seen->depth, false);
@@ -406,14 +255,14 @@ static void at_breakpoint(struct observer *self, struct task *task,
     if (thread->lifted.seen && thread->lifted.address != address)
         observer_break_at(self, process, thread->lifted.address, thread->lifted.seen);
     thread->lifted.seen = NULL;
-    note_arrival(s, task, registers, seen, thread);
+    survey_note_arrival(s, task, registers, seen, thread);
     seen->is_hot = has_seen_enough(s, seen);
     if (seen->is_hot)
         return;
     struct resting_trap trap = {seen, address};
     if (++seen->burst < BURST || seen->role == CALLS_LOCK || seen->role == CALLS_UNLOCK)
         thread->lifted = trap;
-    must_push(&s->run->scratch, &notes_of(s, process)->resting, trap);
+    must_push(&s->run->scratch, &surveyed(s, process)->resting, trap);
 }
 
 // Ever more seldom, so that a long run is seen at all its stages.
@@ -424,7 +273,7 @@ static double at_time(struct observer *self)
     if (now < s->next_round)
         return s->next_round - now;
     tree_for_each_process (process, &self->session->tree) {
-        struct surveyed_process *notes = notes_of(s, process);
+        struct surveyed_process *notes = surveyed(s, process);
         if (!notes || (process->task_count == 1 && s->run->recipe.survey != SURVEY_ALL))
             continue;
         vector_for_each (trap, &notes->resting) {
