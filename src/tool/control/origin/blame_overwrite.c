@@ -120,7 +120,10 @@ static bool was_made_as_pointer(const struct slice *slice, uint64_t value)
     const struct carried *made = &slice->carried;
     if (slice->ending == SLICE_CUT || made->role == ROLE_INDEX)
         return true;
-    return made->size == WORD && slice->ending != SLICE_KERNEL_WRITE &&
+    vector_for_each (hop, &slice->hops)
+        if (hop->is_partial && value)
+            return false;
+    return slice->ending != SLICE_KERNEL_WRITE &&
            (value == 0 || value == UINT64_MAX || scenery_is_like_pointer(slice->scenery, value));
 }
 

@@ -73,7 +73,8 @@ static const char *name_of_word(struct describer *d, struct replay_step *step, u
                                 unsigned size)
 {
     struct lvalue word = scene_lvalue(d->scenery, step, address, size);
-    return object_exists(word.object) ? path_text(d->arena, word.path) : NULL;
+    return object_exists(word.object) ? must(arena_strdup(d->arena, path_text(d->arena, word.path)))
+                                      : NULL;
 }
 
 static struct report_link link_at(struct describer *d, struct replay_step *step,

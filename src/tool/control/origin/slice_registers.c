@@ -108,10 +108,12 @@ static void cross_stretch(struct slice *slice)
     struct replay_history *history = &slice->scenery->history;
     struct replay_step *before = step_before_stretch(history, slice->at);
     if (slice->carried.where == IN_REGISTER && slice->carried.at == RAX &&
-        history->stretches.items[slice->at->stretch]->call >= 0)
+        history->stretches.items[slice->at->stretch]->call >= 0 &&
+        (!before || before->cpu.pc != slice->at->cpu.pc)) // or else a handler has returned
+
         slice_end(slice, SLICE_CALL_RESULT, NULL);
     else if (!before || !is_held(&slice->carried, &before->cpu))
-        slice_end(slice, SLICE_LOST, NULL);
+        slice_end(slice, before ? SLICE_COMPUTED : SLICE_LOST, before);
     else
         slice->at = before;
 }

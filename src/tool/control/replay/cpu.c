@@ -34,6 +34,12 @@ uint64_t cpu_register(const struct cpu_state *cpu, unsigned number)
     return number < GENERAL_REGISTERS ? slot(cpu, arch_x86_64.registers[number].prstatus_slot) : 0;
 }
 
+void cpu_set_register(struct cpu_state *cpu, unsigned number, uint64_t value)
+{
+    memcpy((uint8_t *)cpu + arch_x86_64.registers[number].prstatus_slot * sizeof value, &value,
+           sizeof value);
+}
+
 uint64_t cpu_call_argument(const struct cpu_state *cpu, unsigned index)
 {
     return slot(cpu, arch_x86_64.syscalls.argument_slots[index]);

@@ -19,6 +19,7 @@ bool cpu_read(int tid, struct cpu_state *out);
 bool cpu_write(int tid, const struct cpu_state *cpu);
 
 uint64_t cpu_register(const struct cpu_state *cpu, unsigned number);
+void cpu_set_register(struct cpu_state *cpu, unsigned number, uint64_t value);
 uint64_t cpu_call_argument(const struct cpu_state *cpu, unsigned index);
 
 // Of the pc and the general registers, but for the two that a system call destroys.

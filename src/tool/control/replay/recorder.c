@@ -2,6 +2,7 @@
 
 #include "tool/control/replay/system_calls.h"
 #include "tool/control/replay/tripwire.h"
+#include "tool/control/replay/unrepeatable.h"
 #include "tool/control/supervise/session.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
@@ -34,6 +35,7 @@ struct recorded_thread {
 };
 
 struct recorded_process {
+    const struct observer *observer;
     struct recording *recording; // NULL until it begins
     struct recording *inherited; // its parent's, until then
     uint64_t gate;
@@ -76,6 +78,7 @@ static struct recorded_process *add_state(struct observer *self, struct process 
                                           uint64_t gate)
 {
     struct recorded_process *state = must(calloc(1, sizeof *state));
+    state->observer = self;
     state->gate = gate;
     state->random = CONTAINER_OF(self, struct run_recorder, observer)->seed;
     return process->notes[self->slot] = state;
@@ -85,8 +88,22 @@ static void at_exec(struct observer *self, struct task *task)
 {
     struct cpu_state cpu;
     uint64_t gate = cpu_read(task->tid, &cpu) ? replica_prepare_program(task->tid) : 0;
-    if (gate)
-        add_state(self, task->process, gate);
+    if (!gate)
+        return;
+    add_state(self, task->process, gate);
+    observer_follow_modules(self, task);
+}
+
+static void at_module(struct observer *self, struct task *task, const struct mapped_module *module)
+{
+    struct run_recorder *recorder = CONTAINER_OF(self, struct run_recorder, observer);
+    struct recorded_process *state = state_of(self, task->process);
+    const unrepeatables *all =
+        unrepeatables_of(&self->session->scratch, &recorder->unrepeatables, module);
+    vector_for_each (each, all)
+        observer_break_at(self, task->process, module->bias + each->offset, each);
+    if (state && all->count)
+        state->needs_barrier = true;
 }
 
 // A vforked child shares its parent's memory, and does little but exec.
@@ -114,14 +131,18 @@ static void begin(struct recorded_process *state, const struct task *task)
     state->start_time = monotonic_seconds();
 }
 
-static void lift_breakpoints(const struct process *process, int pid)
+static void lift_breakpoints(const struct observer *self, const struct process *process, int pid)
 {
     int fd = process->breakpoints ? open(proc_path(pid, "mem").text, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
-    breakpoints_for_each (breakpoint, process->breakpoints)
+    breakpoints_for_each (breakpoint, process->breakpoints) {
         if (breakpoint->is_planted)
             code_patch_undo(&breakpoint->patch, fd);
+        for (size_t i = 0; i < BREAKPOINT_OWNERS; i++)
+            if (breakpoint->owners[i].owner == self)
+                unrepeatable_forbid(breakpoint->owners[i].data, fd, breakpoint->patch.address);
+    }
     close(fd);
 }
 
@@ -141,7 +162,7 @@ static void take_checkpoint(struct recorded_process *state, const struct task *t
                                                     (start - state->start_time) / gaps_so_far);
     if (checkpoint.replica.pid) {
         cpu_write_extended(checkpoint.replica.pid, cpu_read_extended(&scratch, task->tid));
-        lift_breakpoints(task->process, checkpoint.replica.pid);
+        lift_breakpoints(state->observer, task->process, checkpoint.replica.pid);
     }
     if (checkpoint.replica.pid || checkpoint.is_barrier)
         recording_add_checkpoint(state->recording, checkpoint);
@@ -185,8 +206,9 @@ static void open_stretch(struct recorded_process *state, struct task *task,
     state->last.rax = cpu.rax;
     if (!goes_on || is_barrier || cpu_hash(&state->last) != cpu_hash(&cpu) || cpu.rcx != cpu.pc) {
         stretch->cpu = keep(recording, &cpu);
-        stretch->extended =
-            is_barrier ? (struct bytes){0} : cpu_read_extended(&recording->arena, task->tid);
+        stretch->extended = is_barrier || (goes_on && !thread->has_call)
+                                ? (struct bytes){0}
+                                : cpu_read_extended(&recording->arena, task->tid);
     }
     recording->size += sizeof *stretch + stretch->extended.size;
     must_push(&recording->arena, &recording->stretches, stretch);
@@ -221,9 +243,23 @@ static void close_stretch(struct recorded_process *state, enum stretch_end end,
     stretch->end_sp = cpu.sp;
     stretch->end_hash = cpu_hash(&cpu);
     stretch->end_cpu = end == END_INTERRUPTED ? keep(state->recording, &cpu) : NULL;
-    state->needs_barrier |= end != END_AT_CALL;
+    state->needs_barrier |= signal || (end != END_AT_CALL && end != END_AT_FAULT);
     state->last = cpu;
     state->open = NULL;
+}
+
+static void at_unrepeatable(struct observer *self, struct task *task,
+                            struct live_registers *registers, void *instruction)
+{
+    struct recorded_process *state = state_of(self, task->process);
+    struct cpu_state cpu;
+    if (!cpu_read(task->tid, &cpu))
+        return;
+    if (state && state->open && state->turn == task)
+        close_stretch(state, END_AT_FAULT, cpu, 0);
+    unrepeatable_carry_out(instruction, &cpu);
+    cpu_write(task->tid, &cpu);
+    live_registers_read(task->tid, registers);
 }
 
 static void give_turn(struct recorded_process *state, struct task *task)
@@ -463,6 +499,8 @@ void recorder_begin(struct run_recorder *recorder, uint64_t seed)
     *recorder = (struct run_recorder){
         .observer = {.at_birth = at_birth,
                      .at_exec = at_exec,
+                     .at_module = at_module,
+                     .at_breakpoint = at_unrepeatable,
                      .at_stop = at_stop,
                      .before_resume = before_resume,
                      .at_end = at_end,

@@ -10,7 +10,8 @@
 
 struct run_recorder {
     struct observer observer;
-    uint64_t seed; // 0 for long, even turns; another shuffles them, to bring out races
+    uint64_t seed;            // 0 for long, even turns; another shuffles them, to bring out races
+    struct map unrepeatables; // by file
 };
 
 // The caller may add callbacks that are left NULL, such as at_report.

@@ -41,7 +41,7 @@ struct run_stretch {
     enum stretch_end {
         END_NOT_YET,
         END_AT_CALL,
-        END_AT_FAULT,
+        END_AT_FAULT,    // or with no signal, at an instruction of unrepeatable.h
         END_INTERRUPTED, // at `end_cpu`; a barrier follows
         END_AT_ONCE,     // it ran no instruction; a barrier follows
     } end;

@@ -7,7 +7,8 @@ enum {
     WINDOW_STEPS = 300,
     WINDOW_TRIES = 200,
     SLACK = 3,
-    NEAR = 2048, // bytes either side of a frame's pc, within which anchors are put
+    NEAR = 2048,         // bytes either side of a frame's pc, within which anchors are put
+    LONGEST_SKIPPED = 5, // of the instructions that are carried out between stretches
     ANCHOR_FRAMES = 6,
     LARGEST_FUNCTION = 1 << 20,
 };
@@ -257,8 +258,7 @@ struct replay_step *step_before_stretch(struct replay_history *history, struct r
     for (size_t i = step->stretch; landmark && i-- > history->first->stretch;) {
         const struct run_stretch *earlier = history->stretches.items[i];
         if (earlier->end_sp == later->start_sp &&
-            (earlier->end_pc == later->start_pc ||
-             earlier->end_pc + CALL_INSTRUCTION_SIZE == later->start_pc))
+            later->start_pc - earlier->end_pc <= LONGEST_SKIPPED)
             return step_at_landmark(history, search_stretch_end(history, landmark, i));
     }
     return NULL;

@@ -234,7 +234,7 @@ static enum operation_kind kind_of(const ZydisDecodedInstruction *in, const char
         {OP_DIVIDE, "div idiv"},
         {OP_COMPARE, "cmp test bt comisd comiss ucomisd ucomiss"},
         {OP_SYSTEM_CALL, "syscall"},
-        {OP_UNREPEATABLE, "rdtsc rdtscp rdrand rdseed rdpid cpuid"},
+        {OP_UNREPEATABLE, "rdtsc rdtscp rdrand rdseed cpuid"},
     };
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (is_named(name, kinds[i].names))
