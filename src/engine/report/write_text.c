@@ -309,20 +309,20 @@ static void write_advice(struct text_writer *page, const struct report_advice *a
     }
 }
 
-// One of a runner's many children is known by its arguments.
+// One of a suite's many runs of a program is known by its arguments.
 static void write_command(struct text_writer *page)
 {
-    enum { LONGEST_COMMAND = 100 };
+    size_t longest = page->style->full ? SIZE_MAX / 2 : 200;
     const text_list *words = &page->process->command;
     size_t length = 0;
-    if (!page->process->started_by || words->count < 2)
+    if (words->count < 2 || text_equal(words->items[1], HIDDEN))
         return;
     text_print(page, TEXT_FAINT, "  command:");
-    for (size_t i = 0; i < words->count && length <= LONGEST_COMMAND; i++) {
+    for (size_t i = 0; i < words->count && length <= longest; i++) {
         const char *word =
             shell_quote(page->scratch, i ? words->items[i] : path_base_name(words->items[0]));
-        length += word ? strlen(word) + 1 : LONGEST_COMMAND + 1;
-        text_print(page, TEXT_FAINT, " %s", length <= LONGEST_COMMAND ? word : "…");
+        length += word ? strlen(word) + 1 : longest + 1;
+        text_print(page, TEXT_FAINT, " %s", length <= longest ? word : "…");
     }
     text_print(page, TEXT_PLAIN, "\n");
 }

@@ -38,6 +38,14 @@ def commands_in(log):
              plain(each[3])) for each in found if each]
 
 
+def test_a_report_gives_its_command_line():
+    build("servers/victim.c")
+    line = "  command: victim --filter=Bank.Withdraw 'two words'\n"
+    command = ["./victim", "--filter=Bank.Withdraw", "two words"]
+    assert line in inquest("run", "--", *command, status=None).stderr
+    assert line in inquest("core", dump_core(*command)).stdout
+
+
 @pytest.mark.parametrize("way", ["pid", "pipe"])
 def test_a_crash_that_its_parent_expected_is_one_line(death_test, way):
     [line] = inquest("run", "--", death_test, way, 0).stderr.splitlines()
