@@ -17,7 +17,9 @@ struct Task {
 
 struct Upload : Task {
     char data[3000];
-    void run() override {}
+    void run() override
+    {
+    }
 };
 
 int main(int argc, char **)
