@@ -15,6 +15,8 @@ __attribute__((noipa)) static long weigh_next(struct node *node)
 int main(int argc, char **argv)
 {
     long count = argc > 2 ? atol(argv[1]) : 0;
+    if (count < 1)
+        return 2;
     struct node **nodes = malloc(count * sizeof *nodes);
     for (long i = 0; i < count; i++)
         nodes[i] = calloc(1, sizeof **nodes + rand() % 300);

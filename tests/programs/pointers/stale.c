@@ -352,11 +352,12 @@ static void *work(void *unused)
         for (int i = 0; i < 7; i++)
             others[i] = malloc(size);
 #ifdef __cplusplus
-    if (draw(4) && !innocent)
+    if (draw(4) && !innocent) {
         use_cxx(&shop, others);
-    else
+        _exit(0);
+    }
 #endif
-        use_c(&shop, others);
+    use_c(&shop, others);
     _exit(0);
 }
 

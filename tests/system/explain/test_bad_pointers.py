@@ -8,7 +8,7 @@ from findings import args_of, ids
 from harness import PROGRAMS, build, core_report, dump_core, inquest, run
 from root_causes import POINTER_CAUSES, from_core, under_run
 
-PYTHON = ["-shared", "-fPIC", "-I/usr/include/python3.11"]
+PYTHON = ["-shared", "-fPIC"]
 
 
 @pytest.fixture(scope="module", params=["-O0", "-O2"])
