@@ -6,6 +6,7 @@ import pytest
 
 import correct_programs
 import races
+from test_podman import engine  # noqa: F401
 
 
 @pytest.mark.parametrize("name", [name for name in races.NAMES if name not in races.QUICK])
@@ -25,3 +26,13 @@ def test_the_tries_may_run_on_a_cluster(cluster):
     answer = races.provoke("--slurm", "-j", 4, "--journal", "journal", "--until-crash", "--",
                            "./crash")
     assert "load_pages" in races.named_functions(answer)
+
+
+def test_a_race_in_a_container(engine):  # noqa: F811
+    races.build("check-then-use")
+    command = engine.run("glibc", "/work/crash", options=["-v", f"{Path.cwd()}:/work"])
+    answer = races.provoke("-n", 45, "--", *command)
+    assert "describe" in races.named_functions(answer)
+    assert races.replay(*command, runs=5)["crashes"] >= 3
+    races.build("mended-check-then-use")
+    assert races.replay(*command, runs=1, status=125)["unprovoked"] == 1

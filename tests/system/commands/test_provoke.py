@@ -192,6 +192,17 @@ def test_run_and_reduce_follow_a_recipe(recipe):
     assert "echo" not in Path("out/script").read_text()
 
 
+def test_why_follows_a_recipe(recipe):
+    inquest("why", "--json", "-o", "why.json", "--recipe", "recipe", "--", build_status())
+    origin = json.loads(Path("why.json").read_text())["processes"][0]["crash"]["origin"]
+    assert place(origin) == ("finish_query", "status.c", 13)
+
+
+def test_a_stripped_program_has_offsets_for_names():
+    answer = provoke("--", build_status(STATUS, "-O2", "-s"))
+    assert answer["pauses"][0]["label"].startswith("crash+0x") and answer["replay"]["failures"] > 0
+
+
 @pytest.mark.parametrize("command", ["run", "repeat", "provoke"])
 def test_a_damaged_recipe_runs_nothing(recipe, command):
     Path("recipe").write_text(Path("recipe").read_text().replace("end\n", "touch ran\nend\n"))

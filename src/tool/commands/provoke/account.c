@@ -34,6 +34,9 @@ static struct racer racer_of(struct arena *arena, const struct report_process *p
     if (own) {
         racer.function = own->function;
         racer.label = own->function ? report_frame_label(arena, own, LABEL_SHORT) : NULL;
+        const struct report_module *module = report_frame_module(process, own);
+        if (!racer.label && module)
+            racer.label = arena_printf(arena, "%s+%#lx", path_base_name(module->path), own->offset);
         racer.file = own->file;
         racer.line = own->line;
     }
@@ -61,7 +64,7 @@ static struct racer racer_of_party(struct arena *arena, const struct party *part
         if (excerpt && !report_frame_excerpt(shown, frame))
             must_push(arena, &shown->excerpts, *excerpt);
     }
-    if (!racer.function)
+    if (!racer.function && party->place.function)
         racer.label = racer.function = party->place.function;
     return racer;
 }

@@ -18,6 +18,29 @@ struct explaining {
     const loaded_codes *codes;
 };
 
+// A name in a library's frame, such as `self`, would mean nothing to the user.
+static struct lvalue through_variables(const struct analysis *analysis, struct watchpoint word)
+{
+    struct value_search roots = {.space = analysis->space};
+    vector_for_each (frame, &analysis->stacks[0].frames) {
+        const struct place *place = (*frame)->place;
+        for (size_t i = 0; place && i < place->calls.count; i++) {
+            const struct source_call *call = &place->calls.items[i];
+            frame_variables variables = {0};
+            if (place_call_owner(place, call) == OWNER_USER)
+                frame_add_variables(analysis->space, *frame, call, true, &variables);
+            vector_for_each (variable, &variables)
+                search_add(&roots,
+                           lvalue_of_variable(variable->name, variable->object, call->function));
+        }
+    }
+    struct lvalue found = search_for_address(&roots, word.address, word.size);
+    if (object_exists(found.object))
+        return found;
+    found = lvalue_at(analysis->space, analysis->stacks, 1, word.address, word.size);
+    return found.function ? (struct lvalue){0} : found;
+}
+
 static const char *name_word(struct explaining *e, const struct analysis *analysis,
                              struct watchpoint word)
 {
@@ -27,7 +50,7 @@ static const char *name_word(struct explaining *e, const struct analysis *analys
     struct lvalue lvalue =
         object_exists(global)
             ? lvalue_holding(lvalue_of_variable(name, global, NULL), word.address, word.size)
-            : lvalue_at(analysis->space, analysis->stacks, 1, word.address, word.size);
+            : through_variables(analysis, word);
     if (object_exists(lvalue.object))
         return must(arena_strdup(e->run->arena, path_text(analysis->space->arena, lvalue.path)));
     return name && start == word.address ? must(arena_strdup(e->run->arena, name)) : NULL;
