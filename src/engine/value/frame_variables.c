@@ -41,11 +41,34 @@ static struct object past_crystal_slot(const struct stack_frame *frame, struct o
     return is_slot ? object_at(argument, argument.type, address) : argument;
 }
 
+// GCC gives the last index of an array of variable length as an expression, and Clang its count as
+// a variable.
+static struct object with_length(const struct stack_frame *frame, struct object array)
+{
+    struct die range = die_first_child(array.type.die);
+    struct attribute bound = die_either(range, DW_AT_count, DW_AT_upper_bound);
+    struct die holder = attribute_die(bound);
+    uint64_t length;
+    if (die_exists(die_next_sibling(range)) || array.language > LANGUAGE_CPP ||
+        !(die_exists(holder)
+              ? object_integer(located(array.space, frame, holder, array.language), &length)
+              : bound.block.data && variable_evaluate(array.space, frame, bound, &length)))
+        return array;
+    length += !die_attribute(range, DW_AT_count).form;
+    if (length && length <= UINT32_MAX) {
+        array.type = type_inside(array.type);
+        array.type.length = (uint32_t)length;
+    }
+    return array;
+}
+
 struct object frame_object(struct space *space, const struct stack_frame *frame, struct die die)
 {
     struct die function = frame->place->function;
     struct object object =
         located(space, frame, die, die_exists(function) ? function.unit->language : LANGUAGE_C);
+    if (object_kind(object) == TYPE_ARRAY)
+        object = with_length(frame, object);
     bool is_parameter = die_tag(die) == DW_TAG_formal_parameter;
     return object.language == LANGUAGE_CRYSTAL && is_parameter ? past_crystal_slot(frame, object)
                                                                : object;

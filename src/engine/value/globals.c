@@ -5,6 +5,7 @@
 #include "engine/dwarf/type.h"
 #include "engine/module/names.h"
 #include "engine/module/variables.h"
+#include "engine/unwind/thread_local.h"
 #include "engine/value/lookup.h"
 
 enum { MAX_RIVALS = 8, MAX_DEBUG_INFO = 128 << 20 }; // all of a module's is read to find an address
@@ -16,7 +17,8 @@ struct global_search {
     bool is_rooted; // it began with "::"
     struct module *module;
     globals found;
-    bool is_settled; // by one that no other can rival
+    struct die declared; // gives the type of one that only a symbol places
+    bool is_settled;     // by one that no other can rival
 };
 
 // A library's variable that the program uses was copied into the program.
@@ -107,17 +109,21 @@ static bool visit_entry(void *context, struct die entry)
         die_for_each_child (enumerator, entry)
             if (consider(s, enumerator, entry))
                 return true;
+    if (tag == DW_TAG_variable && type_is_declaration(entry) && !die_exists(s->declared) &&
+        text_equal(die_symbol_name(entry), s->name))
+        s->declared = entry;
     return (tag == DW_TAG_variable || tag == DW_TAG_member) &&
            (die_attribute(entry, DW_AT_location).form ||
             die_attribute(entry, DW_AT_const_value).form) &&
            consider(s, entry, (struct die){0});
 }
 
-// The system's debug info is slow to open, so a library's symbols must first hold the name.
+// The system's debug info is slow to open, so unless it is open, a library's symbols must first
+// hold the name.
 static bool may_define(struct module *module, const char *name)
 {
     const struct elf *file = module_file(module);
-    return file && (elf_find_section(file, ".debug_info") ||
+    return file && (module->dwarf || elf_find_section(file, ".debug_info") ||
                     bytes_contain(elf_symbols_of(file, SHT_DYNSYM).names, name) ||
                     bytes_contain(elf_symbols_of(file, SHT_SYMTAB).names, name));
 }
@@ -133,12 +139,20 @@ static void search_symbols(struct global_search *s, struct module *module)
 {
     struct symbol symbol;
     if (s->found.count || s->query->wants_type || s->query->file ||
-        !module_symbol_named(module, s->name, &symbol) || symbol.type == STT_TLS)
+        !module_symbol_named(module, s->name, &symbol))
         return;
-    struct object object = {
-        .space = s->space, .memory = &s->space->memory, .address = symbol.address};
-    vector_push(s->space->arena, &s->found,
-                (struct global){.name = s->name, .module = module, .object = object});
+    struct die die =
+        symbol.type == STT_FUNC ? module_function_at(module, symbol.address) : s->declared;
+    struct object object = {.space = s->space,
+                            .type = type_of(symbol.type == STT_FUNC ? die : die_type(die)),
+                            .memory = &s->space->memory,
+                            .address = symbol.address};
+    const struct thread_state *thread = s->query->frame ? s->query->frame->thread : NULL;
+    if (symbol.type != STT_TLS ||
+        thread_local_address(s->space, thread, module, symbol.address, &object.address))
+        vector_push(
+            s->space->arena, &s->found,
+            (struct global){.name = s->name, .module = module, .die = die, .object = object});
 }
 
 globals globals_find(struct space *space, const struct global_query *query)

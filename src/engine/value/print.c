@@ -72,7 +72,10 @@ static bool print_part(void *context, const struct value_part *part)
     struct report_value child = {.name = print_label(parts, part)};
     size_t start = p->out.length;
     p->children = siblings && p->depth < MAX_TREE_DEPTH ? &child.children : NULL;
+    bool is_anonymous = parts->contents->form == CONTENTS_RECORD && !part->name;
+    p->depth -= is_anonymous; // its members are the struct's own
     print_object(p, part->value, parts->nesting);
+    p->depth += is_anonymous;
     p->children = siblings;
     if (siblings && child.name) {
         child.value = written_since(p, start);

@@ -264,8 +264,8 @@ static const char *spell(struct arena *arena, struct value_type type, int depth)
                             : tag == DW_TAG_reference_type  ? "&"
                                                             : "&&");
     }
-    if (!tag)
-        return built_in_name(type);
+    if (!tag || tag == DW_TAG_subprogram)
+        return tag ? "function" : built_in_name(type);
     if (name) {
         bool is_tagged = type.declared.unit->language == LANGUAGE_C && tag != DW_TAG_typedef &&
                          tag != DW_TAG_base_type;

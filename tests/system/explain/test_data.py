@@ -128,3 +128,16 @@ def test_a_long_value_is_cut_and_full_shows_it_all():
     assert brief["numbers"].endswith("1, ... 4,984 more]") and brief["text"].endswith('x"...')
     assert full["numbers"].endswith(": [" + "1, " * 4999 + "1]")
     assert full["text"].endswith(f': "{"x" * 60000}"')
+
+
+def test_a_function_pointer_that_is_null_is_named():
+    Path("hook.c").write_text("""
+        struct hooks { void (*open)(void), (*close)(void); } hooks;
+        void opened(void) {}
+        int main(void)
+        {
+            hooks.open = opened;
+            hooks.open(), hooks.close();
+        }""")
+    crash = crash_of(build(Path("hook.c").absolute()))
+    assert [each["pointer"] for each in args_of(crash, "called-pointer")] == ["hooks.close"]

@@ -135,3 +135,23 @@ def test_without_debug_info_a_symbol_is_cast():
     run("gcc", "bare.c", "-o", "bare")
     assert_values(dump_core("./bare"), {"level": "print-no-type", "(int)level": "12",
                                         "*(int *)&level": "12", "nothing": "print-no-such-name"})
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_what_c_has(compiler):
+    Path("c.c").write_text("""
+        #include <errno.h>
+        struct node { struct node *next; int tail[]; };
+        extern char **environ;
+        int main(int count, char **words) {
+            int squares[count + 2];
+            struct node *none = 0;
+            for (int i = 0; i < count + 2; i++)
+                squares[i] = i * i;
+            errno = 17;
+            return none->tail[0] + !environ;
+        }""")
+    assert_values(dump_core(build(Path("c.c").absolute(), compiler=compiler)), {
+        "squares": "{0, 1, 4}", "errno": "17", "environ[0] != 0": "true", "main": "A <main>",
+        "none && none->next || 1": "true", "!none || none->next": "true", "none || *none": "print-empty",
+        "main_arena.system_mem": "0"})

@@ -111,6 +111,30 @@ static void name_null(struct analysis *analysis, const struct line_uses *uses)
         show_use(analysis, owner_of(use), 2, false);
 }
 
+static void name_called_pointer(struct analysis *analysis, const struct line_uses *uses)
+{
+    const struct report_crash *crash = analysis->process->crash;
+    const struct line_use *called = NULL;
+    if (crash->kind != CRASH_BAD_JUMP || !crash->has_address ||
+        crash->source_frame != crash->frame + 1)
+        return;
+    vector_for_each (use, &uses->all) {
+        uint64_t value;
+        if (use->how != USED_FOR_CALL || !pointer_value(use->object, &value) ||
+            value != crash->address)
+            continue;
+        if (called && !text_equal(called->text, use->text))
+            return;
+        called = use;
+    }
+    if (!called)
+        return;
+    ADD_DETAIL(analysis, "called-pointer", "`{pointer:variable}` is {value:address=NULL}",
+               called->text, crash->address);
+    if (owner_of(called))
+        show_use(analysis, owner_of(called), 2, false);
+}
+
 // With no source to say what the line uses, the newest locals are the likeliest.
 static void show_nearest(struct analysis *analysis)
 {
@@ -144,6 +168,7 @@ static void explain_line(struct analysis *analysis)
             continue;
         struct line_uses uses = line_uses_of(analysis->space, frame, call, line->text);
         name_null(analysis, &uses);
+        name_called_pointer(analysis, &uses);
         show_uses(analysis, &uses);
     }
 }

@@ -204,6 +204,22 @@ static struct operand_value parse_unary(struct evaluator *e)
     return since(e, start, object);
 }
 
+// The right of && or || is passed over if the left decides, since it may follow a NULL.
+static bool is_decided(struct evaluator *e, const char *symbol, struct operand_value left)
+{
+    uint64_t value;
+    if (!word_is_listed(symbol, "&& ||") || !object_exists(evaluate_scalar(e, left, &value)) ||
+        (value != 0) == (symbol[0] == '&'))
+        return false;
+    for (int depth = 0;
+         *e->at && (depth || !(strchr(")]", *e->at) || text_starts_with(e->at, "||")));)
+        if (*e->at == '"' || *e->at == '\'')
+            parse_quoted(e);
+        else
+            depth += (*e->at == '(' || *e->at == '[') - (*e->at == ')' || *e->at == ']'), e->at++;
+    return true;
+}
+
 static struct operand_value parse_binary(struct evaluator *e, int least_precedence)
 {
     static const struct {
@@ -221,7 +237,9 @@ static struct operand_value parse_binary(struct evaluator *e, int least_preceden
         if (i == COUNT(operators) || operators[i].precedence < least_precedence)
             break;
         take(e, operators[i].symbol);
-        struct operand_value right = parse_binary(e, operators[i].precedence + 1);
+        struct operand_value right = is_decided(e, operators[i].symbol, left)
+                                         ? left
+                                         : parse_binary(e, operators[i].precedence + 1);
         left = since(e, start, evaluate_binary(e, operators[i].symbol, left, right));
     }
     return left;
