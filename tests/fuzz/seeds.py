@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "system/helpers"))
+sys.path += [str(Path(__file__).resolve().parents[1] / each)
+             for each in ("system/helpers", "extended")]
 
 import harness  # noqa: E402
 import parts  # noqa: E402
