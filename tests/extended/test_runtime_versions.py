@@ -20,7 +20,7 @@ def test_python(conda, package):
 
 
 @pytest.mark.parametrize("tier", runtimes.NODE_TIERS)
-@pytest.mark.parametrize("version", [20, 22, 24])
+@pytest.mark.parametrize("version", [20, 22, 24, 25, 26])
 def test_node(conda, version, tier):
     runtimes.check_node_tier(conda(f"nodejs={version}") / "bin/node", tier)
 

@@ -55,7 +55,9 @@ static bool position_at(const struct v8_heap *heap, uint64_t table, uint64_t wan
         cursor_over(heap_bytes(&(struct peek){.space = heap->space}, heap, &scratch, table));
     bool found = false;
     for (uint64_t offset = (uint64_t)FUNCTION_ENTRY, bits = 0; cursor_left(&c); found = true) {
-        uint64_t step = cursor_zigzag(&c); // its sign tells statements from expressions
+        // Two low bits, or else the sign, tell statements from expressions.
+        uint64_t step =
+            heap->layout.positions_have_flags ? cursor_uleb(&c) >> 2 : cursor_zigzag(&c);
         offset += (int64_t)step < 0 ? ~step : step;
         bits += cursor_zigzag(&c);
         if ((int64_t)offset > (int64_t)wanted || c.failed)

@@ -4,7 +4,10 @@
 #include "tool/support/must.h"
 #include "tool/target/managed/runtime.h"
 
-enum { OLDEST_KNOWN = 10, NEWEST_KNOWN = 13, NAME_LIMIT = 4096, PIECE_LIMIT = 1 << 16 };
+#define V8_VERSION(major, minor) ((major)*100 + (minor))
+
+enum { OLDEST_KNOWN = V8_VERSION(10, 0), NEWEST_KNOWN = V8_VERSION(14, 6) };
+enum { NAME_LIMIT = 4096, PIECE_LIMIT = 1 << 16 };
 enum { UNCACHED_EXTERNAL = 16 }; // in a string's type
 enum { UNUSED = -2 };
 
@@ -99,7 +102,7 @@ static bool read_exported(const struct v8_heap *heap, const char *prefix, const 
     return false;
 }
 
-static bool read_layout(struct v8_heap *heap, int64_t major)
+static bool read_layout(struct v8_heap *heap, int64_t version)
 {
     struct v8_layout *layout = &heap->layout;
     for (const struct constant *c = constants; c < constants + COUNT(constants); c++) {
@@ -109,10 +112,11 @@ static bool read_layout(struct v8_heap *heap, int64_t major)
             return false;
     }
     // Not published, or wrongly. What is read through them has its type checked.
-    layout->code_deoptimization = major < 12 ? 16 : 8;
+    layout->code_deoptimization = version < V8_VERSION(12, 0) ? 16 : 8;
     layout->code_positions = layout->code_deoptimization + 8;
-    layout->bytecode_positions = major < 12 ? 32 : 24;
-    layout->scope_begins_with_position = major >= 13;
+    layout->bytecode_positions = version < V8_VERSION(12, 0) ? 32 : 24;
+    layout->scope_begins_with_position = version >= V8_VERSION(13, 0);
+    layout->positions_have_flags = version >= V8_VERSION(14, 0);
     return true;
 }
 
@@ -125,10 +129,11 @@ bool heap_open(struct v8_heap *heap, struct space *space)
     read_exported(heap, "_ZN2v88internal7Version", "6major_E", &major);
     read_exported(heap, "_ZN2v88internal7Version", "6minor_E", &minor);
     read_exported(heap, "v8dbg_", "TaggedSize", &tagged_size);
+    int64_t version = V8_VERSION(major, minor);
     const struct message *obstacle = NULL;
     if (space->arch != &arch_x86_64 || tagged_size != 8)
         obstacle = PHRASE("v8-architecture", "is read only on x86-64, without compressed pointers");
-    else if (major < OLDEST_KNOWN || major > NEWEST_KNOWN || !read_layout(heap, major))
+    else if (version < OLDEST_KNOWN || version > NEWEST_KNOWN || !read_layout(heap, version))
         obstacle = PHRASE("v8-version", "is not a version that inquest knows");
     if (obstacle)
         SPACE_NOTE(space, "v8-not-read",

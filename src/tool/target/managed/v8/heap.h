@@ -20,7 +20,7 @@ struct v8_layout {
     int64_t code_instructions, code_deoptimization, code_positions;
     int64_t inlined_count, inlined_literals, inlined_positions, inlined_into;
     int64_t frame_function, frame_marker, frame_bytecode, frame_offset, wasm_frame;
-    bool scope_begins_with_position;
+    bool scope_begins_with_position, positions_have_flags;
 };
 
 struct v8_heap {
