@@ -121,7 +121,7 @@ class Guest:
             "-accel", "tcg", "-m", memory, "-serial", f"file:{self.console}",
             "-chardev", "stdio,id=line,signal=off", *machine["qemu"][1:],
             "-drive", f"if=none,id=root,format=raw,snapshot=on,file={folder / 'disk'}",
-            "-drive", f"if=none,id=exchange,format=raw,file={self.exchange}",
+            "-drive", f"if=none,id=exchange,format=raw,cache=unsafe,file={self.exchange}",
             "-device", "nvme,id=disks,serial=disks", "-device", "nvme-ns,drive=root,nsid=1",
             "-device", "nvme-ns,drive=exchange,nsid=2", "-kernel", folder / "kernel", "-append",
             f"root=/dev/nvme0n1 rootwait rw quiet mitigations=off console={machine['console']} "

@@ -136,6 +136,7 @@ def test_it_sees_into_a_container_and_through_a_deleted_file(machine):
     crash(machine, "mkdir /tmp/root; unshare -mpf sh -c 'mount -t tmpfs none /tmp/root; "
           "cp /usr/bin/static /tmp/root/app; cd /tmp/root; mkdir old; pivot_root . old; "
           "exec /app thread'")
+    machine.run(f"rm {STORE}/0/*-unshare-*")  # which dies of its child's signal
     process = only_report(machine, 0)
     assert process["modules"][0]["path"] == "/app" and process["pid"] > 1
     assert process["threads"][0]["name"] == "teller" and frame_of(process, "charge")["line"]

@@ -89,6 +89,14 @@ def test_the_folder_has_a_private_report_and_core_before_the_master_learns_of_th
     assert kept("json") == [report]
 
 
+def test_a_core_whose_files_have_gone_points_to_its_report(master):
+    shutil.copy(master, "gone")
+    inquest("run", "--report-dir", "crashes", "--", "./gone", input="a")
+    os.unlink("gone")
+    [advice] = json.loads(inquest("core", "--json", *kept("core")).stdout)["advice"]
+    assert advice["id"] == "report-beside-core" and str(*kept("json")) in advice["remedy"]
+
+
 def test_a_crash_loop_is_counted_and_hides_no_other_crash(master):
     inquest("run", "--report-dir", "crashes", "-o", "report", "--", master, input="a" * 104 + "b")
     inquest("run", "--report-dir", "crashes", "-o", "report", "--", master, input="aa")

@@ -34,10 +34,14 @@ static bool is_new(struct recorder *r, uint64_t key)
 static size_t read_and_note(struct memory *self, uint64_t address, void *out, size_t size)
 {
     struct recorder *r = CONTAINER_OF(self, struct recorder, memory);
-    size_t got = r->source->read(r->source, address, out, size);
-    uint64_t start = align_down(address, PAGE), end = align_up(address + got, PAGE);
     const struct mapping *mapping = snapshot_mapping_at(r->snapshot, address);
-    if (got && size > PAGE && mapping && mapping->access & MAY_WRITE)
+    bool is_sweep = size > PAGE && mapping && mapping->access & MAY_WRITE;
+    if (is_sweep && r->record->swept_size > SWEEP_LIMIT)
+        return 0;
+    size_t got = r->source->read(r->source, address, out, size);
+    r->record->swept_size += is_sweep ? got : 0;
+    uint64_t start = align_down(address, PAGE), end = align_up(address + got, PAGE);
+    if (got && is_sweep)
         note(r, &r->record->swept, start, end);
     else if (got && (end - start > PAGE || is_new(r, start)))
         note(r, r->record->swept.count ? &r->record->read_later : &r->record->read, start, end);

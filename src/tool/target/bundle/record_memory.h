@@ -4,6 +4,9 @@
 #include "engine/base/sorted.h"
 #include "tool/target/bundle/examine_options.h"
 
+// Bulk reading stops here, since no small core would hold it, and a process may be waiting.
+enum { SWEEP_LIMIT = 256 << 20 };
+
 // Whole pages, in the order of their first reading. The tables are not sealed.
 struct memory_record {
     range_table read;
@@ -12,6 +15,7 @@ struct memory_record {
     range_table
         used_modules;       // the first byte of each that a stack runs through; this one is sealed
     range_table unreadable; // asked for, and not there
+    uint64_t swept_size;
 };
 
 bool record_memory(struct arena *arena, struct snapshot *snapshot, examiner *examine,

@@ -11,7 +11,7 @@
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 static const struct page_budget essential_budget = {.stored = 64 * MIB, .read = 128 * MIB},
-                                sweep_budget = {.stored = 16 * MIB, .read = 256 * MIB},
+                                sweep_budget = {.stored = 16 * MIB, .read = SWEEP_LIMIT},
                                 after_sweep_budget = {.stored = 256 * KIB, .read = 1 * MIB},
                                 deleted_code_budget = {.stored = 16 * MIB, .read = 64 * MIB},
                                 data_budget = {.stored = 1536 * KIB, .read = 16 * MIB},
@@ -169,7 +169,7 @@ static void keep_sweeps_if_small(struct page_chooser *c)
         i--;
     size_t before = c->pages->chosen.count;
     c->budget = sweep_budget;
-    if (!keep_all(c, &c->record.swept) || !keep_all(c, later))
+    if (c->record.swept_size > SWEEP_LIMIT || !keep_all(c, &c->record.swept) || !keep_all(c, later))
         core_pages_keep_first(c->pages, before);
 }
 
