@@ -2,7 +2,7 @@
 
 It needs kernel.core_pattern to be `core`, which it leaves alone. So the kernel's dump goes to a
 file, and zstd is timed on that file; a handler that compresses a pipe takes at least as long as the
-slower of the two. HEAP_MIB sets the size, which the machine's memory and disk must have room for."""
+slower of the two. HEAP_MIB sets the size, for which memory and the disk must have room."""
 
 import os
 import shutil

@@ -1,7 +1,7 @@
 // usage: large_heap MEBIBYTES
-// A child fills that much heap with linked records, and crashes. This prints for how many seconds it
-// was then held: the kernel releases a robust mutex when a process is free to exit, before it takes
-// the memory apart.
+// A child fills that much heap with linked records, and crashes. This prints for how many seconds
+// it was then held: the kernel releases a robust mutex when a process is free to exit, before it
+// takes the memory apart.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,7 +19,7 @@ struct record {
 static struct {
     pthread_mutex_t alive;
     double crashed_at;
-} *shared;
+} * shared;
 
 struct record *newest;
 

@@ -70,7 +70,8 @@ def test_nginx_as_a_daemon(folder):
             assert get("/").endswith("served")
             process = check_crashes("/usr/sbin/nginx", "check_referer", 7)
             assert "ngx_http_core_run_phases" in functions(process)
-            wait_until(lambda: Path("last").exists() and "check_referer" in Path("last").read_text())
+            last = Path("last")
+            wait_until(lambda: last.exists() and "check_referer" in last.read_text())
         finally:
             server.terminate()
             wait_until(lambda: is_gone(master))

@@ -12,7 +12,8 @@ static ngx_int_t check_referer(ngx_http_request_t *request)
 
 static ngx_int_t add_handler(ngx_conf_t *conf)
 {
-    ngx_http_core_main_conf_t *core = ngx_http_conf_get_module_main_conf(conf, ngx_http_core_module);
+    ngx_http_core_main_conf_t *core =
+        ngx_http_conf_get_module_main_conf(conf, ngx_http_core_module);
     ngx_http_handler_pt *handler = ngx_array_push(&core->phases[NGX_HTTP_POST_READ_PHASE].handlers);
     *handler = check_referer;
     return NGX_OK;
