@@ -22,7 +22,7 @@ from measure import INQUEST, ROOT, WORK, print_table
 
 sys.path.append(str(ROOT / "tests/system/helpers"))
 
-import correct_programs  # noqa: E402
+import correct_programs  # type: ignore  # noqa: E402
 
 RACES = ROOT / "tests/programs/races"
 TIMED = ["check-then-use", "destroyed-at-exit", "inside-libc", "lock-order", "locked-twice-apart",
@@ -71,8 +71,8 @@ def load() -> Iterator[None]:
 
 def repeat_barely(folder: Path) -> tuple[int, int, float]:
     """Runs, failures and seconds. Four run at once, as these programs mostly sleep."""
-    loop = ('n=0 f=0; trap \'echo $n $f; exit\' TERM; '
-            'while :; do timeout --foreground 1 ./crash >/dev/null 2>&1 || f=$((f+1)); n=$((n+1)); done')
+    loop = ('n=0 f=0; trap \'echo $n $f; exit\' TERM; while :; do '
+            'timeout --foreground 1 ./crash >/dev/null 2>&1 || f=$((f+1)); n=$((n+1)); done')
     shells = [subprocess.Popen(["sh", "-c", loop], cwd=folder, stdout=subprocess.PIPE,
                                stderr=subprocess.DEVNULL) for _ in range(4)]
     time.sleep(REPETITION_SECONDS)
@@ -118,7 +118,8 @@ def correct(folder: Path) -> None:
         answer = provoke(folder, "-n", "200", "--", *command)
         rows.append([name, answer["runs"], answer["runs"] - answer["others"]["passes"],
                      answer["pauses_made"], answer["places"], f"{answer['seconds']:.0f} s"])
-    print_table(["a correct program", "runs", "that did not pass", "pauses", "places", "time"], rows)
+    print_table(["a correct program", "runs", "that did not pass", "pauses", "places", "time"],
+                rows)
 
 
 def main() -> None:

@@ -136,7 +136,7 @@ def test_like_looks_for_that_failure_alone(recipe, form):
 
 @pytest.mark.parametrize("compiler, flags, edit", [
     ("gcc", ["-O2"], lambda text: "\n\n\n" + text),
-    ("gcc", ["-O0"], lambda text: text.replace("    if (s->state)", "    // why\n    if (s->state)")),
+    ("gcc", ["-O0"], lambda text: text.replace("if (s->state)", "// why\nif (s->state)")),
     ("clang", ["-O2", "-static"], lambda text: text),
     ("gcc", ["-O3"], lambda text: text.replace("__attribute__((noinline)) ", ""))])
 def test_a_recipe_survives_a_rebuild(recipe, compiler, flags, edit):

@@ -53,7 +53,7 @@ struct code_files {
 };
 
 // NULL if it cannot be read, or is not x86.
-struct code_file *code_file_of(struct code_files *files, const struct mapped_module *module);
+struct code_file *code_file_of(struct code_files *files, const struct mapped_module *mapped);
 
 const range_table *code_function_bounds(struct code_file *file);
 
@@ -71,5 +71,4 @@ struct code_site *code_exit_site(struct code_file *file);
 
 // What a thread that stands at the site is about to use: its operand, or a call's first argument.
 // The size is 0 if that is not known.
-struct watchpoint code_site_word(const struct code_site *site,
-                                 const struct live_registers *registers);
+struct watchpoint code_site_word(const struct code_site *site, const struct live_registers *live);

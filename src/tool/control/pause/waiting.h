@@ -6,4 +6,4 @@
 // For the tasks of a process, or with NULL of the whole tree, but for those that are held: 0 if one
 // runs or will wake by itself. They are looked at in turn, so they are sure to be idle only once
 // the same number has come twice.
-uint64_t waiting_state(const struct tree *tree, const struct process *process);
+uint64_t waiting_state(const struct tree *tree, const struct process *only);

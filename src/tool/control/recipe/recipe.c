@@ -293,7 +293,11 @@ const char *recipe_read(struct arena *arena, const char *path, struct error *err
     if (recipe_parse(arena, text, &recipe, err) &&
         (recipe.pauses.count || recipe.layout || recipe.has_fill ||
          FAIL(err, "recipe-empty", "it has no pause, layout or fill")))
-        return recipe_text(arena, &recipe);
+        return recipe_text(arena, &(struct recipe){.layout = recipe.layout,
+                                                   .has_fill = recipe.has_fill,
+                                                   .fill = recipe.fill,
+                                                   .pauses = recipe.pauses,
+                                                   .timeout = recipe.timeout});
     FAIL(err, "recipe-unusable", "cannot use {file}: {cause:message}", path, err->cause);
     return NULL;
 }
