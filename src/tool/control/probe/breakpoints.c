@@ -50,6 +50,10 @@ struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, i
         return table;
     }
     struct breakpoints *copy = table ? breakpoints_open(child) : NULL;
+    if (copy) {
+        copy->has_witness = table->has_witness;
+        copy->is_withdrawn = table->is_withdrawn;
+    }
     breakpoints_for_each (breakpoint, table) {
         if (!copy || breakpoint->is_unmapped)
             continue;

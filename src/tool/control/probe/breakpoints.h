@@ -30,7 +30,9 @@ struct breakpoints {
     struct map by_address;
     int memory_fd;
     unsigned users;
-    uint64_t serial; // no two tables have the same
+    uint64_t serial;   // no two tables have the same
+    bool has_witness;  // to each thread's blocking of SIGTRAP; see signal_filter.h
+    bool is_withdrawn; // those that nobody asked for are out for good
 };
 
 #define breakpoints_for_each(each, table)                                                          \

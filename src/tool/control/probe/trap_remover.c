@@ -4,15 +4,17 @@
 #include "tool/support/spawn.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FEWEST_TO_PRUNE = 64 };
+enum { FEWEST_TO_PRUNE = 64, NAP_MILLISECONDS = 10, BUSY_NOTICES = 64 };
 
 // One breakpoint. Its process's memory comes with it, as a descriptor.
 struct notice {
@@ -62,6 +64,21 @@ static void prune(tracees *all)
     all->count = kept;
 }
 
+// To be woken for each notice would cost more than its breakpoint, so they are left to gather,
+// unless they come fast enough to fill the socket. Our end cuts the nap short.
+static bool receive(struct notice *notice, unsigned *since_nap)
+{
+    int waiting = 0;
+    if (ioctl(0, FIONREAD, &waiting) == 0 && !waiting) {
+        poll(&(struct pollfd){.events = POLLIN}, 1, -1);
+        poll(&(struct pollfd){.events = POLLRDHUP}, 1,
+             *since_nap < BUSY_NOTICES ? NAP_MILLISECONDS : 1);
+        *since_nap = 0;
+    }
+    ++*since_nap;
+    return transfer(0, notice, false);
+}
+
 // Whatever kills inquest by its name, its group or its terminal must miss the remover.
 static _Noreturn void serve(int socket)
 {
@@ -78,7 +95,8 @@ static _Noreturn void serve(int socket)
     struct arena arena = {0};
     tracees all = {0};
     size_t next_pruning = FEWEST_TO_PRUNE;
-    for (struct notice notice = {.memory_fd = -1}; transfer(0, &notice, false);
+    unsigned since_nap = 0;
+    for (struct notice notice = {.memory_fd = -1}; receive(&notice, &since_nap);
          notice.memory_fd = -1) {
         size_t i = all.count;
         while (i && all.items[i - 1].table != notice.table)

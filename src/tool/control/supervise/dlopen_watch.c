@@ -7,7 +7,6 @@
 #include "tool/target/dump/live_proc.h"
 
 #include <math.h>
-#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -49,17 +48,6 @@ static void stop_listening(struct observer *observer, struct dlopen_watch *watch
         observer_unbreak(observer, process, watch->output_sites[i]);
 }
 
-void dlopen_watch_end(struct observer *observer, struct dlopen_watch *watch,
-                      struct process *process)
-{
-    stop_listening(observer, watch, process);
-    for (size_t i = 0; i < LOADER_SITES; i++) {
-        observer_unbreak(observer, process, watch->sites[i].address);
-        watch->sites[i].rests = false;
-    }
-    watch->debug = watch->failure_count = 0;
-}
-
 // Before glibc 2.34, libpthread has a `write` of its own.
 static void find_output_sites(struct dlopen_watch *watch, int tid)
 {
@@ -88,7 +76,6 @@ static void find_output_sites(struct dlopen_watch *watch, int tid)
     }
 }
 
-// A trap while SIGTRAP is blocked, as in a handler that writes, would reset the signal's action.
 static void listen_to_output(struct observer *observer, struct dlopen_watch *watch,
                              struct process *process, int tid)
 {
@@ -96,7 +83,7 @@ static void listen_to_output(struct observer *observer, struct dlopen_watch *wat
         watch->writes_to_follow = (unsigned)max_u64(watch->writes_to_follow, WRITES_BEFORE_MENTION);
         return;
     }
-    if (watch->words.is_final || proc_status_has_signal(tid, "SigCgt", SIGTRAP))
+    if (watch->words.is_final)
         return;
     if (!watch->output_sites[0])
         find_output_sites(watch, tid);

@@ -43,9 +43,6 @@ void dlopen_watch_begin(struct observer *observer, struct dlopen_watch *watch, s
                         struct loader_layout *layout);
 // For a forked child, which has its parent's breakpoints.
 void dlopen_watch_inherit(struct dlopen_watch *watch, const struct dlopen_watch *parent);
-// Takes the breakpoints out for good.
-void dlopen_watch_end(struct observer *observer, struct dlopen_watch *watch,
-                      struct process *process);
 
 void dlopen_watch_at_breakpoint(struct observer *observer, struct dlopen_watch *watch,
                                 struct task *task, const struct live_registers *registers);

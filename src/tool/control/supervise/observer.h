@@ -16,6 +16,7 @@ struct tracing;
 struct observer {
     struct tracing *session; // set by supervise()
     unsigned slot;           // likewise: its index in each task's and process's `notes`
+    bool is_unasked;         // it is in a plain run; see observer_begin_unasked
 
     // In the command's own process, just before its first exec.
     void (*before_launch)(struct observer *self);
@@ -23,6 +24,8 @@ struct observer {
     void (*at_birth)(struct observer *self, struct task *parent, struct task *child);
     // Before the program's first instruction. Task and process are new, and keep their names.
     void (*at_exec)(struct observer *self, struct task *task);
+    // If any has called observer_begin_unasked: the libraries are mapped, and have yet to run.
+    void (*at_start)(struct observer *self, struct task *task);
     // After observer_follow_modules: once for each, before any of its code has run.
     void (*at_module)(struct observer *self, struct task *task, const struct mapped_module *module);
     // The pc is the breakpoint's. To skip the instruction, move it and write the registers.
@@ -45,7 +48,7 @@ struct observer {
     double (*at_time)(struct observer *self);
 };
 
-// From at_exec: has at_module called for this process and for those that it forks.
+// From at_exec or at_start: has at_module called for this process and for those that it forks.
 void observer_follow_modules(struct observer *self, struct task *task);
 
 // The address is a module's bias plus an offset. The process's threads may be running. An observer
@@ -54,9 +57,17 @@ bool observer_break_at(struct observer *self, struct process *process, uint64_t 
                        void *data);
 void observer_unbreak(struct observer *self, struct process *process, uint64_t address);
 
-// Whether its process handles or ignores SIGTRAP. A trap then, in a thread that blocks the signal
-// or where it is ignored, makes the kernel reset that action.
-bool task_minds_sigtrap(const struct task *task);
+// From at_exec, before an unasked observer's first breakpoint. False if it must set none: they
+// could change what SIGTRAP does in this process, or the run cannot afford `cost`, in stops. They
+// are all taken out, and no more are set, once the process begins to care about that signal.
+bool observer_begin_unasked(struct observer *self, struct task *task, double cost);
+
+// Whether the run can afford one more such stop. Time earns them, but for the first `overhead`
+// seconds since the last.
+bool observer_may_stop(struct observer *self, double overhead);
+
+// Whether the unasked observers' breakpoints have been taken out.
+bool observers_have_withdrawn(const struct process *process);
 
 // For all threads of the process, which are woken to take it up. Returns its index, or -1 if all
 // are in use.

@@ -5,7 +5,9 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const double stop_timeout = 0.1; // seconds
 
@@ -44,6 +46,8 @@ static bool host_is_x86(void)
 
 bool observer_break_at(struct observer *self, struct process *process, uint64_t address, void *data)
 {
+    if (self->is_unasked && observers_have_withdrawn(process))
+        return false;
     if (!process->breakpoints && host_is_x86())
         process->breakpoints = breakpoints_open(LIST_FIRST(&process->tasks)->tid);
     struct breakpoints *table = process->breakpoints;
@@ -75,12 +79,6 @@ void observer_unbreak(struct observer *self, struct process *process, uint64_t a
         breakpoint_plant(process->breakpoints, breakpoint, false);
 }
 
-bool task_minds_sigtrap(const struct task *task)
-{
-    return proc_status_has_signal(task->tid, "SigCgt", SIGTRAP) ||
-           proc_status_has_signal(task->tid, "SigIgn", SIGTRAP);
-}
-
 int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint)
 {
     for (int i = 0; i < WATCHPOINTS && host_is_x86(); i++) {
@@ -109,12 +107,17 @@ static int trap_code(int tid)
 }
 
 // Puts the pc back on the breakpoint that the task has met, if it has met one.
-static struct breakpoint *take_trap(const struct task *task, struct live_registers *registers)
+static struct breakpoint *take_trap(struct task *task, struct live_registers *registers)
 {
     struct breakpoint *breakpoint =
         breakpoints_find(task->process->breakpoints, live_pc(registers) - 1);
-    if (!breakpoint || trap_code(task->tid) != SI_KERNEL)
+    if (!breakpoint)
         return NULL;
+    // A thread has at most one SIGTRAP pending, so ours may bear the marks of one that it blocked.
+    bool was_blocked = observers_restore_mask(task), is_plain = trap_code(task->tid) == SI_KERNEL;
+    if (!is_plain && !was_blocked)
+        return NULL;
+    task->owes_sigtrap |= !is_plain;
     live_set_pc(registers, breakpoint->patch.address);
     live_registers_write(registers);
     return breakpoint;
@@ -218,6 +221,8 @@ static bool step_over(struct task *task, struct breakpoint *breakpoint)
         has_stepped = stop.si_code == CLD_TRAPPED && stop.si_status == SIGTRAP &&
                       trap_code(task->tid) == TRAP_TRACE && waitpid(task->tid, NULL, __WALL) > 0 &&
                       live_registers_read(task->tid, &registers);
+        if (has_stepped)
+            observers_restore_mask(task);
     } while (has_stepped && !answer_watchpoints(task, &registers) &&
              live_pc(&registers) == breakpoint->patch.address &&
              (breakpoint->patch.code[0] | 1) == 0xf3);
@@ -229,6 +234,13 @@ static bool step_over(struct task *task, struct breakpoint *breakpoint)
     return has_stepped;
 }
 
+static void repay_sigtrap(struct task *task)
+{
+    if (task->owes_sigtrap)
+        syscall(SYS_tgkill, task->process->pid, task->tid, SIGTRAP);
+    task->owes_sigtrap = false;
+}
+
 bool observers_pass_traps(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
@@ -238,19 +250,23 @@ bool observers_pass_traps(struct tracing *session, struct task *task)
         for (size_t i = 0; i < WATCHPOINTS; i++)
             task->watched[i] = process->watchpoints[i].address;
     }
-    if (!task->is_at_breakpoint)
+    if (!task->is_at_breakpoint) {
+        repay_sigtrap(task);
         return true;
+    }
     task->is_at_breakpoint = false;
     struct breakpoint *breakpoint = breakpoints_find(process->breakpoints, task->unpassed_pc);
-    if (breakpoint && breakpoint->is_planted && !step_over(task, breakpoint))
-        return false;
-    task->unpassed_pc = 0;
-    return true;
+    bool has_passed = !breakpoint || !breakpoint->is_planted || step_over(task, breakpoint);
+    repay_sigtrap(task);
+    if (has_passed)
+        task->unpassed_pc = 0;
+    return has_passed;
 }
 
 static bool trap_is_pending(int tid)
 {
-    return proc_status_has_signal(tid, "SigPnd", SIGTRAP);
+    return proc_status_has_signal(tid, "SigPnd", SIGTRAP) &&
+           !proc_status_has_signal(tid, "SigBlk", SIGTRAP);
 }
 
 int observers_before_detach(struct task *task, int stop, double deadline)
@@ -268,5 +284,6 @@ int observers_before_detach(struct task *task, int stop, double deadline)
                    (take_trap(task, &registers) || watchpoints_take_hits(task->tid));
     if (task->watch_version)
         watchpoints_write(task->tid, (struct watchpoint[WATCHPOINTS]){0});
+    repay_sigtrap(task);
     return is_ours ? 0 : stop;
 }

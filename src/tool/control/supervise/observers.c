@@ -34,6 +34,9 @@ void observers_at_birth(struct tracing *session, struct task *parent, struct tas
     if (child->process != parent->process) {
         child->process->place = child->place;
         observers_inherit_traps(session, child->process);
+    } else if (__builtin_popcount(child->ordinal) ==
+               1) { // ever more seldom, as threads come and go
+        observers_check_sigtrap(session, parent);
     }
     OBSERVERS_TELL(session, at_birth, parent, child);
     end_wait_for_birth(session, child);
@@ -58,7 +61,9 @@ double observers_at_time(struct tracing *session)
 struct task *session_adopt(struct tracing *session, int tid)
 {
     struct task *task = tree_adopt(&session->tree, tid);
-    if (session->observer_count > 1) { // the first, of panics, needs no names
+    // Unasked observers need no names, only to know of a new process that has their breakpoints.
+    if (session->options->observers[0] ||
+        (task->process->breakpoints && task->process->pid == tid)) {
         task->birth_deadline = monotonic_seconds() + birth_timeout;
         session->unborn_count++;
     }

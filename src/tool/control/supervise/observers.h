@@ -33,3 +33,7 @@ void observers_remove_task(struct tracing *session, struct task *task);
 // In observer_traps.c. False if the task has come to another stop, which the main loop will find.
 bool observers_pass_traps(struct tracing *session, struct task *task);
 void observers_inherit_traps(struct tracing *session, const struct process *process);
+
+// In observer_unasked.c. After a trap of ours: blocks SIGTRAP again if the thread had, and says so.
+bool observers_restore_mask(const struct task *task);
+void observers_check_sigtrap(struct tracing *session, struct task *task);

@@ -7,7 +7,6 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -52,6 +51,11 @@ void panics_at_exec(struct tracing *session, struct task *task)
                                                      proc_path(task->tid, "exe").text);
     task->process->panics.is_rust = sites->is_rust;
     task->process->panics.is_unwatched = sites->is_rust && sites->is_unknown;
+    if ((sites->count || sites->loads_std) &&
+        !observer_begin_unasked(&session->panic_observer, task, 0)) {
+        task->process->panics.is_unwatched = true;
+        return;
+    }
     task->process->panics.closes_to_follow = sites->loads_std ? LIBRARY_LIMIT : 0;
     if (!sites->count)
         return;
@@ -82,18 +86,6 @@ void panics_at_close(struct tracing *session, struct task *task)
         watch_in(session, task, panic_sites_of(&session->scratch, &session->panic_site_files, path),
                  mapping);
     }
-}
-
-// A program that has set an action for SIGTRAP has done so before it starts its threads.
-void panics_spare_sigtrap(struct tracing *session, struct task *task)
-{
-    struct panic_watch *watch = &task->process->panics;
-    if (!watch->sites || watch->is_unwatched || !task_minds_sigtrap(task))
-        return;
-    for (size_t i = 0; i < watch->sites->count; i++)
-        observer_unbreak(&session->panic_observer, task->process,
-                         watch->text + watch->sites->offsets[i]);
-    watch->is_unwatched = true;
 }
 
 static void forget(struct panic *panic)
@@ -214,7 +206,7 @@ static void at_site(struct observer *self, struct task *task, struct live_regist
 
 void panics_observe(struct observer *observer)
 {
-    *observer = (struct observer){.at_breakpoint = at_site};
+    *observer = (struct observer){.is_unasked = true, .at_breakpoint = at_site};
 }
 
 void panics_clear(struct panic_watch *watch)

@@ -38,9 +38,6 @@ struct task;
 void panics_at_exec(struct tracing *session, struct task *task);
 void panics_at_close(struct tracing *session, struct task *task);
 
-// When it has started a thread.
-void panics_spare_sigtrap(struct tracing *session, struct task *task);
-
 // The owner of the breakpoints.
 void panics_observe(struct observer *observer);
 

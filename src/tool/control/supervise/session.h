@@ -55,6 +55,13 @@ struct termination {
     bool is_from_outside; // we got one ourselves
 };
 
+// See observer_unasked.c.
+struct unasked_watch {
+    struct observer observer;
+    struct map sites;          // each file's signal_sites
+    double spent, credited_at; // in stops
+};
+
 struct tracing {
     struct arena *arena;  // the result's
     struct arena scratch; // lasts as long as the session
@@ -90,6 +97,7 @@ struct tracing {
 
     struct observer *observers[OBSERVER_LIMIT], panic_observer, loader_observer;
     size_t observer_count;
+    struct unasked_watch unasked;
     struct task *current; // whose stop is being answered; or NULL
     size_t unborn_count;  // of the tasks with a birth_deadline
     double excused_time;  // seconds that do not count toward the time-out

@@ -15,10 +15,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DIAGNOSIS_LIMIT = 256 }; // in a run, as each takes a few milliseconds
+enum {
+    DIAGNOSIS_LIMIT = 256, // in a run, as each takes a few milliseconds
+    START_COST = 8,        // in stops, of watching a new process
+};
 
 struct start_notes {
-    bool has_execd, has_threads;
+    bool has_execd;
     struct dlopen_watch *watch;     // or NULL
     struct report_process *failure; // of a child or from further down, which it may yet get over
     int child_status;               // of the latest child to fail
@@ -40,14 +43,15 @@ static struct start_notes *notes_of(const struct observer *self, struct process 
 static struct dlopen_watch *watch_of(const struct observer *self, const struct process *process)
 {
     const struct start_notes *notes = process->notes[self->slot];
-    return notes ? notes->watch : NULL;
+    return notes && !observers_have_withdrawn(process) ? notes->watch : NULL;
 }
 
 static void at_exec(struct observer *self, struct task *task)
 {
     struct start_notes *notes = notes_of(self, task->process);
     notes->has_execd = true;
-    if (!(task->process->traits & TRAIT_MAY_DLOPEN))
+    if (!(task->process->traits & TRAIT_MAY_DLOPEN) ||
+        !observer_begin_unasked(self, task, START_COST))
         return;
     notes->watch = must(calloc(1, sizeof *notes->watch));
     dlopen_watch_begin(self, notes->watch, task, &failures_of(self)->loader);
@@ -57,12 +61,8 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
 {
     struct start_notes *notes = notes_of(self, parent->process);
     struct dlopen_watch *watch = notes->watch;
-    if (child->process == parent->process) {
-        if (watch && watch->debug && !notes->has_threads && task_minds_sigtrap(parent))
-            dlopen_watch_end(self, watch, parent->process);
-        notes->has_threads = true;
+    if (child->process == parent->process)
         return;
-    }
     notes->has_forked_since = true;
     if (!watch)
         return;
@@ -180,7 +180,8 @@ static void at_report(struct observer *self, struct report_process *report)
 
 void start_failures_observe(struct start_failures *failures)
 {
-    failures->observer = (struct observer){.at_birth = at_birth,
+    failures->observer = (struct observer){.is_unasked = true,
+                                           .at_birth = at_birth,
                                            .at_exec = at_exec,
                                            .at_breakpoint = at_breakpoint,
                                            .at_report = at_report,
@@ -240,8 +241,9 @@ static struct report_process *failure_of(struct tracing *session, struct task *t
                                          int exit_status)
 {
     struct start_notes *notes = notes_of(&session->start_failures.observer, task->process);
-    const struct kept_failure *kept =
-        notes->watch ? dlopen_watch_conclude(notes->watch, task->process) : NULL;
+    const struct kept_failure *kept = watch_of(&session->start_failures.observer, task->process)
+                                          ? dlopen_watch_conclude(notes->watch, task->process)
+                                          : NULL;
     struct report_process *report =
         report_of(session, task, cause_of(session, notes->watch, kept, task->tid));
     if (report) {

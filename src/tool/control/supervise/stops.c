@@ -53,8 +53,6 @@ static int at_birth(struct tracing *session, struct task *parent)
         job_control_look(&session->job);
     session->hints.likely[HINT_PARENT] = parent->tid;
     session->hints.likely[HINT_CHILD] = child ? child->tid : 0;
-    if (!child || child->process == parent->process)
-        panics_spare_sigtrap(session, parent);
     if (child)
         observers_at_birth(session, parent, child);
     if (parent->process->traits & TRAIT_TRACER)

@@ -2,20 +2,16 @@
 
 #include "tool/control/supervise/session.h"
 #include "tool/control/supervise/throw_sites.h"
-#include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum {
     KEPT_THROWS = 64,
     STACK_COPY = 32 << 10,
-    MOST_CREDIT = 96,
-    START_COST = 8,        // of finding where a new process throws
-    CREDIT_A_SECOND = 600, // about a thirtieth of the time
-    FREE_STOPS = 8,        // of each process, and then of each of its places
+    START_COST = 24, // in stops, of finding where a new process throws
+    FREE_STOPS = 8,  // of each process, and then of each of its places
     RDI = 5,
     RSI = 4,
 };
@@ -36,13 +32,12 @@ struct throwing_module {
 
 struct throw_watch {
     struct arena arena;
-    uint64_t entry; // of the program
     VECTOR(struct throwing_module) modules;
     struct map stops; // by a breakpoint's address
     struct kept_throw kept[KEPT_THROWS];
     size_t kept_count;
     struct recorded_throws summary; // without `kept`
-    bool watches_calls, has_ended;
+    bool watches_calls;
 };
 
 static struct throw_observer *whole(struct observer *self)
@@ -63,29 +58,17 @@ static uint64_t function_in(struct observer *self, const struct mapped_module *m
     return kept > 1 ? module->bias + kept - 1 : 0;
 }
 
-// Time earns credit, but for the first `overhead` seconds since the last call.
-static bool spend(struct throw_observer *self, double stops, double overhead)
-{
-    double now = monotonic_seconds(), earning = fmax(now - self->credited_at - overhead, 0);
-    self->credit = fmin(self->credit + earning * CREDIT_A_SECOND, MOST_CREDIT);
-    self->credited_at = now;
-    bool has_enough = self->credit >= stops;
-    self->credit -= has_enough ? stops : 0;
-    return has_enough;
-}
-
-// Its libraries are there once it reaches its entry point, and one look then finds them all.
 static void at_exec(struct observer *self, struct task *task)
 {
-    SCRATCH_ARENA(scratch);
-    if (!(task->process->traits & TRAIT_THROWS) || !spend(whole(self), START_COST, 0))
-        return;
-    struct snapshot start = {.arch = &arch_x86_64, .auxv = proc_read(&scratch, task->tid, "auxv")};
-    uint64_t entry = snapshot_auxv(&start, AT_ENTRY);
-    if (!observer_break_at(self, task->process, entry, NULL))
-        return;
-    struct throw_watch *watch = task->process->notes[self->slot] = must(calloc(1, sizeof *watch));
-    watch->entry = entry;
+    if (task->process->traits & TRAIT_THROWS && observer_begin_unasked(self, task, START_COST))
+        task->process->notes[self->slot] = must(calloc(1, sizeof(struct throw_watch)));
+}
+
+// One look now finds all of its libraries.
+static void at_start(struct observer *self, struct task *task)
+{
+    if (task->process->notes[self->slot])
+        observer_follow_modules(self, task);
 }
 
 static void watch_calls_in(struct observer *self, struct process *process,
@@ -112,7 +95,7 @@ static void watch_calls_in(struct observer *self, struct process *process,
 static void at_module(struct observer *self, struct task *task, const struct mapped_module *mapped)
 {
     struct throw_watch *watch = task->process->notes[self->slot];
-    if (!watch || watch->has_ended)
+    if (!watch)
         return;
     struct throwing_module module = {.file = must(arena_strdup(&watch->arena, mapped->file)),
                                      .bias = mapped->bias,
@@ -161,11 +144,11 @@ static uint64_t record(struct throw_watch *watch, const struct live_registers *r
     return facts.type;
 }
 
-static bool may_stop_again(struct throw_observer *self, struct throw_watch *watch, uint64_t pc)
+static bool may_stop_again(struct observer *self, struct throw_watch *watch, uint64_t pc)
 {
     uintptr_t stops = (uintptr_t)map_get(&watch->stops, pc) + 1;
     must(map_put(&watch->arena, &watch->stops, pc, (void *)stops));
-    return spend(self, 1, slowest_stop) || stops < FREE_STOPS;
+    return observer_may_stop(self, slowest_stop) || stops < FREE_STOPS;
 }
 
 static void at_breakpoint(struct observer *self, struct task *task,
@@ -176,13 +159,8 @@ static void at_breakpoint(struct observer *self, struct task *task,
     uint64_t pc = live_pc(registers);
     if (!watch)
         return;
-    if (pc == watch->entry) {
-        observer_unbreak(self, process, pc);
-        observer_follow_modules(self, task);
-        return;
-    }
     uint64_t type = record(watch, registers);
-    if (may_stop_again(whole(self), watch, pc))
+    if (may_stop_again(self, watch, pc))
         return;
     if (watch->watches_calls) {
         observer_unbreak(self, process, pc);
@@ -197,33 +175,11 @@ static void at_breakpoint(struct observer *self, struct task *task,
     }
 }
 
-// A program that sets an action for SIGTRAP mostly does so before it starts its threads.
-static void spare_sigtrap(struct observer *self, struct task *task, struct throw_watch *watch)
-{
-    if (!task_minds_sigtrap(task))
-        return;
-    watch->has_ended = watch->summary.has_gaps = true;
-    while (watch->kept_count)
-        forget(watch, 0);
-    task->process->module_followers &= ~(1U << self->slot);
-    breakpoints_for_each (breakpoint, task->process->breakpoints) {
-        observer_unbreak(self, task->process, breakpoint->patch.address);
-        if (!task->process->module_followers)
-            observer_unbreak(&self->session->loader_observer, task->process,
-                             breakpoint->patch.address);
-    }
-}
-
 static void at_birth(struct observer *self, struct task *parent, struct task *child)
 {
     struct throw_watch *watch = parent->process->notes[self->slot], *copy;
-    if (!watch || watch->has_ended)
+    if (!watch || child->process == parent->process)
         return;
-    if (child->process == parent->process) {
-        if (__builtin_popcount(child->ordinal) == 1) // ever more seldom, as threads come and go
-            spare_sigtrap(self, parent, watch);
-        return;
-    }
     if (child->process->breakpoints == parent->process->breakpoints) // it will only exec
         return;
     copy = child->process->notes[self->slot] = must(calloc(1, sizeof *copy));
@@ -252,12 +208,13 @@ static void at_end(struct observer *self, struct task *task)
 
 struct observer *throws_observe(struct throw_observer *self)
 {
-    *self = (struct throw_observer){.observer = {.at_exec = at_exec,
+    *self = (struct throw_observer){.observer = {.is_unasked = true,
+                                                 .at_exec = at_exec,
+                                                 .at_start = at_start,
                                                  .at_module = at_module,
                                                  .at_breakpoint = at_breakpoint,
                                                  .at_birth = at_birth,
-                                                 .at_end = at_end},
-                                    .credit = MOST_CREDIT};
+                                                 .at_end = at_end}};
     return &self->observer;
 }
 
@@ -268,6 +225,8 @@ const struct recorded_throws *throws_of(struct arena *arena, const struct throw_
         self->observer.session ? process->notes[self->observer.slot] : NULL;
     if (!watch)
         return NULL;
+    if (observers_have_withdrawn(process)) // what was seen before may have been thrown again
+        return must(arena_new(arena, struct recorded_throws));
     struct recorded_throws *all = must(arena_copy(arena, &watch->summary, sizeof *all));
     for (size_t i = 0; i < watch->kept_count; i++)
         must_push(arena, &all->kept, watch->kept[i].facts);

@@ -13,8 +13,7 @@
 
 struct throw_observer {
     struct observer observer;
-    struct map functions;       // each file's __cxa_throw
-    double credit, credited_at; // in stops
+    struct map functions; // each file's __cxa_throw
 };
 
 struct observer *throws_observe(struct throw_observer *self);

@@ -14,7 +14,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum { ENVIRONMENT_LIMIT = 32 << 10, LOADER_STOPS = 2000 };
+enum { ENVIRONMENT_LIMIT = 32 << 10, LOADER_STOPS = 2000, FEW_STARTS = 3 };
 
 // These make the call themselves or through a library, so that no imported name gives them away.
 static const char *const known_tracers[] = {
@@ -27,7 +27,7 @@ bool has_name_ending(struct bytes names, const char *ending)
 }
 
 struct file_traits {
-    unsigned traits;
+    unsigned traits, starts;
     uint64_t leak_flag; // see leak_check_find_flag
 };
 
@@ -171,6 +171,8 @@ unsigned traits_of(struct arena *arena, struct traits_cache *cache, int pid)
             file->traits |= TRAIT_PRIVILEGED;
         must(map_put(arena, &cache->by_file, traits_file_key(&status), file));
     }
+    file->traits &= ~TRAIT_NEW;
+    file->traits |= file->starts++ < FEW_STARTS ? TRAIT_NEW : 0;
     if (file->leak_flag)
         return spare_calls(file->traits, file, pid, "exe");
     return file->traits | (preloads_leak_checker(pid) ? TRAIT_LEAK_CHECK : 0);

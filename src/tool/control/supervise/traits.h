@@ -17,6 +17,7 @@ enum program_trait {
     TRAIT_UNWINDS = 32,             // it may hold or load Rust's standard library
     TRAIT_MAY_DLOPEN = 64,          // it or one of its libraries may call dlopen
     TRAIT_THROWS = 128,             // it may throw C++ exceptions that its user cares about
+    TRAIT_NEW = 256,                // it has been started only a few times in this run
 };
 
 // How many stops at system calls to spend on a tracer: as it starts, and around each fork.

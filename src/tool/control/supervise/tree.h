@@ -45,6 +45,7 @@ struct task {
     bool is_held;          // its stop has been taken, and it has not been resumed
     double birth_deadline; // it is held until its parent tells of it, or until then; or 0
     bool is_at_breakpoint;
+    bool owes_sigtrap;                 // a blocked one was pending, and our trap has taken it
     uint64_t unpassed_pc, unpassed_sp; // of a breakpoint that has been told of
     unsigned watch_version;            // of the watchpoints that it has
     uint64_t watched[WATCHPOINTS];

@@ -116,6 +116,12 @@ static struct report_process *report_origin(struct tracing *session, struct task
     return report;
 }
 
+static bool is_unwatched(const struct process *process)
+{
+    return process->panics.is_unwatched ||
+           (process->panics.sites && observers_have_withdrawn(process));
+}
+
 static void advise_on_survived_panics(struct tracing *session, struct task *task, int exit_status)
 {
     const struct panic_watch *watch = &task->process->panics;
@@ -130,7 +136,7 @@ static void advise_on_survived_panics(struct tracing *session, struct task *task
                     name, findings_place(session, report_own_frame(report)), exit_status),
             PHRASE("look-at-panic", "look there if its own output does not explain the failure"));
     }
-    if (exit_status == RUST_STATUS && watch->is_unwatched)
+    if (exit_status == RUST_STATUS && is_unwatched(task->process))
         findings_advise_on_failure(
             session,
             MESSAGE(session->arena, "panic-not-watched",
@@ -156,7 +162,7 @@ struct report_process *verdict_on_panics(struct tracing *session, struct task *t
         return findings_have_room(session) ? report_origin(session, task, last) : NULL;
     if (path.is_in_panic)
         return findings_have_room(session) ? findings_at_panic(session, path.task, NULL) : NULL;
-    if (watch->kept_count || watch->is_unwatched)
+    if (watch->kept_count || is_unwatched(task->process))
         advise_on_survived_panics(session, task, exit_status);
     return NULL;
 }

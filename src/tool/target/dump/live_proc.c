@@ -125,6 +125,14 @@ uint64_t proc_caught_signals(int id)
     return strtoull(status_field(id, "SigCgt", text), NULL, 16);
 }
 
+uint64_t proc_signals_with_actions(int id)
+{
+    char text[STATUS_LIMIT], *rest;
+    uint64_t ignored = strtoull(status_field(id, "SigIgn", text), &rest, 16);
+    const char *caught = strchr(rest, '\t'); // the next line
+    return ignored | (caught ? strtoull(caught, NULL, 16) : 0);
+}
+
 bool proc_has_exited(int id)
 {
     char state = proc_state(id);

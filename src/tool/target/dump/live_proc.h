@@ -47,6 +47,9 @@ char proc_state(int id);
 // The signals that it has handlers for, with bit 0 for signal 1.
 uint64_t proc_caught_signals(int id);
 
+// Likewise, with those that it ignores.
+uint64_t proc_signals_with_actions(int id);
+
 // Where a thread that is not running stands. Its number is -1 outside a system call.
 struct proc_call {
     long number;

@@ -1,0 +1,65 @@
+"""The breakpoints of a plain run change neither SIGTRAP's action nor any thread's mask."""
+
+import signal
+
+import pytest
+
+import findings
+from harness import build, inquest, run, run_report
+
+STEPS = [
+    "handle block work unblock raise", "thread handle block work unblock raise",
+    "handle thread block-all work unblock raise", "handle in-full-handler raise",
+    "ignore work raise", "ignore-by-syscall work raise", "ignore-by-instruction work raise",
+    "work ignore work raise", "fork ignore work raise", "ignore exec work raise",
+    "block work", "block exec work", "block-all exec work", "block-all work work unblock work",
+    "thread block-all work", "block-all thread work", "block-all fork work",
+    "block-all raise work work handle unblock", "in-handler work", "in-full-handler work",
+    "block-all spare-illegal work", "block-all spare-faults work",
+    "probe-address work", "block-all confined-work", "handle block confined-work",
+]
+FORMS = {"dynamic": [], "static": ["-static", "-DSTATIC"]}
+
+
+def compiled(*flags, **options):
+    return build("sigtrap.cc", "-w", "-pthread", *flags, compiler="g++", **options)
+
+
+def behaves_alike(*command):
+    watched = inquest("run", "--", *command)
+    return (watched.stdout, watched.stderr) == (run(*command).stdout, "")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_program_sees_what_it_would_alone(form):
+    program = compiled(*FORMS[form])
+    for steps in STEPS:
+        assert behaves_alike(program, *steps.split()), steps
+
+
+def test_a_librarys_constructor_sets_the_action():
+    early = compiled("-shared", "-fPIC", "-DEARLY", output="early.so")
+    assert behaves_alike("env", f"LD_PRELOAD={early}", compiled(), "work", "raise")
+
+
+def throw_is_seen(program, *steps):
+    [process] = run_report(program, *steps, "escape", status=-signal.SIGABRT)["processes"]
+    return "exception-thrown-at" in findings.ids(process["crash"])
+
+
+def test_a_worker_that_blocks_every_signal_is_still_watched():
+    program = compiled()
+    assert throw_is_seen(program, "thread", "block-all", "work")
+    assert throw_is_seen(program, "spare-illegal", "block-all", "spare-faults", "work")
+
+
+def test_code_that_fills_its_last_page():
+    """The filter then needs a page of its own."""
+    with open("fill.s", "w", encoding="ascii") as source:
+        source.write('.section .zfill,"ax"\n.balign 4096\n.fill 4096,1,0x90\n'
+                     '.section .note.GNU-stack,""\n')
+    with open("fill.ld", "w", encoding="ascii") as script:
+        script.write("SECTIONS { .zfill : { KEEP(*(.zfill)) } } INSERT AFTER .fini;")
+    program = compiled(*FORMS["static"], "fill.s", "-Wl,-T,fill.ld")
+    assert behaves_alike(program, "handle", "block", "work", "unblock", "raise")
+    assert throw_is_seen(program, "block-all", "work")
