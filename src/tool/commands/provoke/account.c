@@ -25,6 +25,12 @@ bool account_is_whole(const struct pause_log *log, bool knows_word)
     return log->pauses.count == 0 || with_word > 0 || explained > 1;
 }
 
+bool account_needs_word(const struct report_process *failed, const struct hold_record *hold)
+{
+    return !process_hangs(failed) &&
+           (!failed->threads.count || failed->threads.items[0].id == hold->tid);
+}
+
 // Its frames are made to refer to the modules of the answer's report.
 static struct racer racer_of(struct arena *arena, const struct report_process *process,
                              const struct report_thread *thread, const struct report_process *shown)
@@ -177,9 +183,7 @@ static struct provoked_pause pause_of(struct arena *arena, const struct hold_rec
     };
     if (pause.is_at_exit)
         pause.waiter.label = pause.waiter.function = hold->waiter->place.function;
-    bool has_failed =
-        shown->threads.count && shown->threads.items[0].id == hold->tid && !process_hangs(shown);
-    if (shows_word(hold, knows_word || has_failed)) {
+    if (shows_word(hold, knows_word || account_needs_word(shown, hold))) {
         struct racer other = racer_of_party(arena, hold->other, shown);
         describe_deed(arena, hold->other, &other);
         other.word = hold->word;

@@ -96,13 +96,10 @@ double shrink_worth(const struct shrink_result *result)
            0.04 * (double)best->log->pauses.count;
 }
 
-// Then only the raced word can tell who the other party is.
 static bool fails_in_paused_thread(const struct evidence *evidence)
 {
-    const struct report_process *process = failed_process(evidence->report);
     vector_for_each (hold, &evidence->log->holds)
-        if (process && !process_hangs(process) && process->threads.count &&
-            process->threads.items[0].id == hold->tid)
+        if (account_needs_word(failed_process(evidence->report), hold))
             return true;
     return false;
 }

@@ -59,3 +59,6 @@ void account_for(struct arena *arena, const struct recipe *recipe, const struct 
 
 // Whether there is nothing more to learn of what the pauses wait for.
 bool account_is_whole(const struct pause_log *log, bool knows_word);
+
+// Whether only the raced word can tell who the other party is, as no other thread was seen to fail.
+bool account_needs_word(const struct report_process *failed, const struct hold_record *hold);

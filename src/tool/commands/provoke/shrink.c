@@ -35,14 +35,6 @@ void evidence_add(struct evidence *evidence, bool failed)
     evidence->failures += failed;
 }
 
-const struct hold_record *last_hold(const struct pause_log *log, size_t pause)
-{
-    const struct hold_record *last = NULL;
-    vector_for_each (hold, &log->holds)
-        last = hold->pause == pause ? hold : last;
-    return last;
-}
-
 static struct evidence *evidence_of(struct shrinking *s, const struct recipe *recipe)
 {
     return evidence_for(s->table, recipe_text(s->scratch, recipe));
@@ -100,7 +92,7 @@ struct recipe shrink_to_effects(struct arena *arena, const struct recipe *lead,
                             .timeout = lead->timeout,
                             .explains = true};
     vector_for_each (hold, &log->holds)
-        if (hold->pause < lead->pauses.count && hold == last_hold(log, hold->pause))
+        if (hold->pause < lead->pauses.count && hold == pause_log_key_hold(log, hold->pause))
             must_push(arena, &recipe.pauses, lead->pauses.items[hold->pause]);
     return recipe;
 }
@@ -132,6 +124,11 @@ static void drop_what_is_spare(struct shrinking *s)
         for (size_t start = 0; start < s->recipe.pauses.count;)
             if (!adopt_if_it_fails(s, without(s, &s->recipe, start, start + size)))
                 start += size;
+    smaller = without(s, &s->recipe, 0, 0);
+    vector_for_each (pause, &smaller.pauses)
+        pause->overlaps = false;
+    if (evidence_of(s, &smaller) != s->result.best)
+        adopt_if_it_fails(s, smaller);
 }
 
 // Names serve in any build, and the later recipes are the ones that may be saved.
@@ -141,7 +138,7 @@ static struct recipe with_names(struct shrinking *s, const struct pause_log *log
     for (size_t i = 0; i < min_u64(named.pauses.count, log->pauses.count); i++) {
         const struct pause_record *record = &log->pauses.items[i];
         struct pause *pause = &named.pauses.items[i];
-        const struct hold_record *hold = last_hold(log, i);
+        const struct hold_record *hold = pause_log_key_hold(log, i);
         pause->at = record->at.module ? record->at : pause->at;
         pause->watch = record->watch.module ? record->watch : pause->watch;
         if (hold && hold->end != ENDED_BY_LIMIT)
@@ -154,7 +151,7 @@ static bool ends_by_word(struct shrinking *s, const struct recipe *recipe, size_
 {
     if (!fails(s, recipe, 2, 2))
         return false;
-    const struct hold_record *hold = last_hold(evidence_of(s, recipe)->log, pause);
+    const struct hold_record *hold = pause_log_key_hold(evidence_of(s, recipe)->log, pause);
     return hold && hold->end == ENDED_BY_WORD;
 }
 
@@ -165,7 +162,7 @@ static struct recipe with_events(struct shrinking *s, const struct recipe *named
     struct recipe recipe = without(s, named, 0, 0);
     bool knows_word = true;
     for (size_t i = 0; i < recipe.pauses.count; i++) {
-        const struct hold_record *hold = last_hold(log, i);
+        const struct hold_record *hold = pause_log_key_hold(log, i);
         struct pause *pause = &recipe.pauses.items[i];
         if (!hold || !hold->other || hold->end == ENDED_BY_WORD || hold->end == ENDED_WITH_RUN)
             continue;
@@ -192,7 +189,7 @@ static struct recipe hardened(struct shrinking *s, const struct recipe *plain,
 {
     struct recipe recipe = without(s, plain, 0, 0);
     for (size_t i = 0; i < recipe.pauses.count; i++) {
-        const struct hold_record *hold = last_hold(log, i);
+        const struct hold_record *hold = pause_log_key_hold(log, i);
         struct pause *pause = &recipe.pauses.items[i];
         if (how & MEETS && hold && hold->other)
             pause->other = hold->other->place;

@@ -44,6 +44,3 @@ struct shrink_result shrink(struct evidence_table *table, const struct recipe *l
 // Only the pauses that held a thread, in the order in which they last did.
 struct recipe shrink_to_effects(struct arena *arena, const struct recipe *lead,
                                 const struct pause_log *log);
-
-// The pause's last hold, or NULL.
-const struct hold_record *last_hold(const struct pause_log *log, size_t pause);

@@ -129,23 +129,25 @@ static void free_records(struct hold_moments *moments)
     moments->waiter = moments->other = NULL;
 }
 
+static bool overlap(const struct hold_record *a, const struct hold_record *b)
+{
+    return (a->end == ENDED_WITH_RUN || a->ended >= b->began) &&
+           (b->end == ENDED_WITH_RUN || b->ended >= a->began);
+}
+
 void holds_explain(struct holds *holds, const struct task *task, const loaded_codes *codes)
 {
     struct recipe_run *run = holds->run;
     struct explaining e = {.run = run, .task = task, .codes = codes};
     double began = recipe_run_time(run);
-    const struct hold_record *last_of_pause[MOST_PAUSES] = {0};
-    // Of a pause's earlier holds, only those matter that lasted into its last.
     for (size_t i = holds->moments.count, left = MOST_EXPLAINED; i-- > 0 && left > 0;) {
         struct hold_moments *moments = holds->moments.items[i];
         struct hold_record *hold = &run->log->holds.items[moments->record];
-        const struct hold_record **last = &last_of_pause[hold->pause];
         if (moments->pid != task->process->pid || !moments->waiter ||
-            (*last && hold->end != ENDED_WITH_RUN && hold->ended < (*last)->began) ||
+            !overlap(hold, pause_log_key_hold(run->log, hold->pause)) ||
             (!run->recipe.explains && left < MOST_EXPLAINED))
             continue;
         left--;
-        *last = *last ?: hold;
         hold->waiter = party_at(&e, moments->waiter, moments->site, moments, &hold->word);
         hold->other = party_at(&e, moments->other, NULL, moments, &hold->word);
         struct pause_record *pause = &run->log->pauses.items[hold->pause];

@@ -111,6 +111,17 @@ const struct shape pause_log_shape = {.size = sizeof(R), .validate = validate_lo
 #undef R
 // clang-format on
 
+// It is the last, unless that only held the other party, who runs the same code, to no purpose.
+const struct hold_record *pause_log_key_hold(const struct pause_log *log, size_t pause)
+{
+    const struct hold_record *key = NULL;
+    vector_for_each (hold, &log->holds)
+        if (hold->pause == pause && (!key || !key->uses || hold->uses || hold->tid == key->tid ||
+                                     hold->end == ENDED_WITH_RUN))
+            key = hold;
+    return key;
+}
+
 static size_t count_found(const struct pause_log *log)
 {
     size_t count = 0;

@@ -82,6 +82,9 @@ struct pause_log {
 
 extern const struct shape pause_log_shape;
 
+// The hold of a pause that is likeliest to have mattered; NULL if it had none.
+const struct hold_record *pause_log_key_hold(const struct pause_log *log, size_t pause);
+
 // Whether it tells more, as that of a container may than the one from outside.
 bool pause_log_is_fuller(const struct pause_log *log, const struct pause_log *other);
 
