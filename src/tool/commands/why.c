@@ -99,12 +99,18 @@ static bool input_is_spent(const struct why_job *job)
            (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode));
 }
 
+static bool time_is_up(const struct why_job *job)
+{
+    return job->request->max_time > 0 &&
+           monotonic_seconds() - job->start_time >= job->request->max_time;
+}
+
 static bool should_go_on(const struct why_job *job)
 {
     const struct why_request *request = job->request;
     double spent = monotonic_seconds() - job->start_time;
     if (has_crashed(&job->result) || job->result.interrupted_by || interrupt_signal() ||
-        (request->max_time > 0 && spent >= request->max_time))
+        time_is_up(job))
         return false;
     if (request->max_runs || request->max_time > 0)
         return !request->max_runs || job->runs < request->max_runs;
@@ -133,6 +139,8 @@ static int answer(struct why_job *job, struct output *output)
     struct report *report = supervise_report(job->arena, &job->result, NULL);
     bool crashed = has_crashed(&job->result);
     report->runs = job->runs;
+    if (!crashed && time_is_up(job)) // then a run was only cut short, and did not hang
+        report->processes.count = 0;
     if (!crashed)
         must_push(job->arena, &report->advice,
                   advice_of(MESSAGE(job->arena, "why-no-crash",

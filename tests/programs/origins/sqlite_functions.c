@@ -10,7 +10,7 @@ struct last {
 
 struct scale {
     const double *factors;
-    const char *unit;
+    char unit[700];
 };
 
 static void last_step(sqlite3_context *context, int count, sqlite3_value **values)

@@ -8,6 +8,11 @@ struct series {
     const char *label;
 };
 
+__attribute__((noinline)) int show(const struct series *series)
+{
+    return puts(series->label);
+}
+
 __attribute__((noinline)) void append_all(struct series *series, const long *points, int count)
 {
     for (int i = 0; i < count; i++)
@@ -23,5 +28,5 @@ int main(int argc, char **argv)
     series->label = "pressure";
     append_all(series, readings, 5 + argc);
     append_all(series, readings + 8, 2 + argc);
-    return puts(series->label) < 0;
+    return show(series) < 0;
 }

@@ -1,9 +1,26 @@
 #include "tool/control/origin/blame.h"
 
+#include "engine/module/owner.h"
+
+// A compiler that knows a register to hold NULL returns that for the source's own NULL. If it
+// learnt so in library code that it had inlined, the line to name is that of the return.
+static struct replay_step *own_step(struct slice *slice)
+{
+    struct space *space = slice->scenery->space;
+    const struct place *made = space_place(space, slice->at->cpu.pc);
+    const struct place *left =
+        slice->is_returned && slice->exit ? space_place(space, slice->exit->cpu.pc) : NULL;
+    bool is_reused = slice->ending == SLICE_TESTED && made && left && made->entry == left->entry &&
+                     place_own_call(made) != made->calls.items &&
+                     place_own_call(left) == left->calls.items;
+    return is_reused ? slice->exit : slice->at;
+}
+
 static struct blame blame_ending(struct slice *slice)
 {
     struct hop *last = slice->hops.count ? &slice->hops.items[slice->hops.count - 1] : NULL;
-    struct blame blame = {.step = slice->at, .kind = ORIGIN_ASSIGNED, .hops = slice->hops.count};
+    struct blame blame = {
+        .step = own_step(slice), .kind = ORIGIN_ASSIGNED, .hops = slice->hops.count};
     if (last && last->store == slice->at) {
         blame.address = last->word.at;
         blame.hops--;

@@ -69,6 +69,21 @@ static const struct report_frame *own_frame(struct describer *d, const struct re
     return own || first >= thread->frames.count ? own : &thread->frames.items[first];
 }
 
+// The C library's own names for a function are like __libc_read and __strcpy_evex.
+static const char *callee_of(struct describer *d, const struct report_thread *thread,
+                             const struct report_frame *own)
+{
+    static const char *const prefixes[] = {"__GI_", "__libc_", "_IO_", "__"};
+    const char *name = own > thread->frames.items ? own[-1].function : NULL;
+    if (!name || report_frame_owner(d->process, own - 1) != OWNER_RUNTIME || strstr(name, "::"))
+        return name ? label_of_name(d->arena, name, LABEL_BARE) : NULL;
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        name += text_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
+    bool has_variants = text_starts_with(name, "str") || text_starts_with(name, "stp") ||
+                        text_starts_with(name, "mem");
+    return must(arena_strndup(d->arena, name, strcspn(name, has_variants ? "_" : "")));
+}
+
 static const char *name_of_word(struct describer *d, struct replay_step *step, uint64_t address,
                                 unsigned size)
 {
@@ -87,9 +102,7 @@ static struct report_link link_at(struct describer *d, struct replay_step *step,
     const struct report_frame *own = own_frame(d, &thread, 0);
     if (!own)
         return (struct report_link){0};
-    *callee = own > thread.frames.items && own[-1].function
-                  ? label_of_name(d->arena, own[-1].function, LABEL_BARE)
-                  : NULL;
+    *callee = callee_of(d, &thread, own);
     return (struct report_link){
         .function = own->function, .file = own->file, .line = own->line, .thread = thread.id};
 }
@@ -287,9 +300,7 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
     origin->function = own->function;
     origin->file = own->file;
     origin->line = own->line || !own->file ? own->line : nearby_line(d, blame.step, own->function);
-    const char *callee = origin->frame && own[-1].function
-                             ? label_of_name(d->arena, own[-1].function, LABEL_BARE)
-                             : NULL;
+    const char *callee = callee_of(d, &origin->thread, own);
     struct hop *hop = blame.hops < slice->hops.count ? &slice->hops.items[blame.hops] : NULL;
     const char *name = NULL;
     if (blame.address && hop && blame.kind != ORIGIN_FREED) {

@@ -153,7 +153,7 @@ static void at_report(struct observer *self, struct report_process *report)
 {
     struct inquiry *inquiry = CONTAINER_OF(self, struct inquiry, recorder.observer);
     origin_drop_advice(report);
-    if (!report->crash)
+    if (!report->crash || !report->crash->signal)
         return;
     const struct message *why_not =
         !origin_may_be_found(report)

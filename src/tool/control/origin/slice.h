@@ -64,6 +64,7 @@ struct slice {
     // The rest is the slice's own.
     struct replay_step *consumer; // the instruction that took it from where it is now
     struct replay_step *test;     // of it against NULL, since then
+    struct replay_step *exit;     // the return by which it left the function that it is in
     bool has_crossed_call, has_other_readers;
     unsigned distance, moves, forks;
     struct carried whole; // before a partial store narrowed it; of size 0 if none has

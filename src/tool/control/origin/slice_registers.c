@@ -155,6 +155,7 @@ struct replay_step *slice_find_writer(struct slice *slice)
         }
         if (kind == OP_RETURN || kind == OP_CALL) {
             slice->is_returned = kind == OP_RETURN && may_be_result(&slice->carried);
+            slice->exit = slice->is_returned ? step : NULL;
             slice->has_crossed_call = true;
         }
         if (ends_at_allocator(slice, step))

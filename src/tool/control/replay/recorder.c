@@ -96,10 +96,12 @@ static void at_exec(struct observer *self, struct task *task)
 
 static void at_module(struct observer *self, struct task *task, const struct mapped_module *module)
 {
-    struct run_recorder *recorder = CONTAINER_OF(self, struct run_recorder, observer);
+    static struct { // for all the runs of a command
+        struct arena arena;
+        struct map unrepeatables;
+    } files;
     struct recorded_process *state = state_of(self, task->process);
-    const unrepeatables *all =
-        unrepeatables_of(&self->session->scratch, &recorder->unrepeatables, module);
+    const unrepeatables *all = unrepeatables_of(&files.arena, &files.unrepeatables, module);
     vector_for_each (each, all)
         observer_break_at(self, task->process, module->bias + each->offset, each);
     if (state && all->count)
@@ -113,7 +115,7 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     if (!maker || !maker->recording || child->process == parent->process ||
         thread_of(self, parent)->stop >> 8 != PTRACE_EVENT_FORK)
         return;
-    struct recorded_process *state = add_state(self, child->process, maker->gate);
+    struct recorded_process *state = add_state(self, child->process, maker->forker.gate);
     state->inherited = recording_new(maker->recording);
     state->has_shared_memory = maker->has_shared_memory;
     state->context.brk = maker->context.brk;

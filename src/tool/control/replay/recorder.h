@@ -10,8 +10,7 @@
 
 struct run_recorder {
     struct observer observer;
-    uint64_t seed;            // 0 for long, even turns; another shuffles them, to bring out races
-    struct map unrepeatables; // by file
+    uint64_t seed; // 0 for long, even turns; another shuffles them, to bring out races
 };
 
 // The caller may add callbacks that are left NULL, such as at_report.

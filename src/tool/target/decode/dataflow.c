@@ -160,7 +160,9 @@ static bool find_lane(const struct shuffle *s, unsigned at, struct lane *out)
     const char *name = s->name;
     unsigned source_size = s->operands[s->second].size;
     unsigned last = size_by_letter(name[strlen(name) - 1]);
-    if (half_lane(s, at, out) || shuffled_lane(s, at, out))
+    bool has_vector =
+        s->operands[0].kind == OPERAND_VECTOR || s->operands[1].kind == OPERAND_VECTOR;
+    if (has_vector && (half_lane(s, at, out) || shuffled_lane(s, at, out)))
         return true;
     if (text_starts_with(name, "pbroadcast") && strlen(name) == sizeof "pbroadcast") {
         *out = lane(s->second, at % last);
@@ -205,7 +207,7 @@ static bool find_lanes(const ZydisDecodedOperand *operands, const char *name, st
     s.element = operands[0].element_size / 8;
     if (!all[out->destination].writes || !all[s.second].size)
         return false;
-    for (unsigned at = 0; at < WIDEST_OPERAND; at++)
+    for (unsigned at = 0; at < min_u64(all[out->destination].size, WIDEST_OPERAND); at++)
         if (!find_lane(&s, at, &out->lanes[at]))
             return false;
     return true;
