@@ -21,7 +21,7 @@ def rebuilt(script, compiler, level):
 def skip_unless_it_crashes(command):
     """A bug of layout or of a stale word need not show in every build."""
     result = run("sh", "-c", '"$@"; exit', "sh", *command, status=None)
-    if not (result.returncode > 128 or re.search("fault|exception", result.stderr)):
+    if not (result.returncode > 128 or re.search("Segmentation|Floating", result.stderr)):
         pytest.skip("this build does not crash")
 
 

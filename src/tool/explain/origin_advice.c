@@ -6,7 +6,7 @@
 bool origin_may_be_found(const struct report_process *process)
 {
     const struct report_crash *crash = process->crash;
-    if (!crash || !crash->signal)
+    if (!crash || (!crash->signal && crash->kind != CRASH_PANIC))
         return false;
     switch (crash->kind) {
     case CRASH_OTHER:

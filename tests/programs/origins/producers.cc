@@ -25,7 +25,7 @@ __attribute__((noinline)) const Handler *handler_for(int id)
 {
     auto found = handlers.find(id == 237 ? 3 : id % 3);
     return found == handlers.end() ? nullptr : &found->second; // origin
-}
+} // origin
 
 int main()
 {

@@ -56,14 +56,10 @@ static PyObject *score(PyObject *self, PyObject *index)
 }
 
 static PyMethodDef methods[] = {
-    {"configure", configure, METH_O},
-    {"describe", describe, METH_NOARGS},
-    {"rename", rename_codec, METH_O},
-    {"measure", measure, METH_O},
-    {"open", open_scores, METH_NOARGS},
-    {"close", close_scores, METH_NOARGS},
-    {"score", score, METH_O},
-    {0},
+    {"configure", configure, METH_O},   {"describe", describe, METH_NOARGS},
+    {"rename", rename_codec, METH_O},   {"measure", measure, METH_O},
+    {"open", open_scores, METH_NOARGS}, {"close", close_scores, METH_NOARGS},
+    {"score", score, METH_O},           {0},
 };
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "planted", NULL, -1, methods};
 

@@ -113,9 +113,12 @@ def origin_of(report):
 def check_planted(planted, *how):
     report = why(*planted.build(*how), options=["--max-runs", "200"])
     origin = origin_of(report)
-    assert (Path(origin.get("file", "")).name, origin.get("kind"), origin["uncertain"]) == (
-        planted.source, planted.kind, False), origin.get("findings")
-    assert origin["line"] in planted.lines(), origin["findings"]
+    assert (Path(origin.get("file", "")).name, origin.get("kind")) == (
+        planted.source, planted.kind), origin["findings"]
+    # Where the compiler gave the instruction no line, the one before it is named, as a guess.
+    has_no_line = "line" not in origin["frames"][origin["frame"]]
+    assert origin["uncertain"] == has_no_line, origin["findings"]
+    assert origin["line"] + has_no_line in planted.lines(), origin["findings"]
     return report
 
 

@@ -1,5 +1,6 @@
 // Words that were read from a freed block or a dead frame, or that were never set.
 #include "engine/base/text.h"
+#include "engine/value/search.h"
 #include "tool/control/origin/blame.h"
 #include "tool/support/must.h"
 
@@ -54,6 +55,67 @@ static struct blame check_frame(struct scenery *scenery, struct replay_step *tak
                           .frame_cfa = cfa};
 }
 
+// The same for a function that was inlined, and so had no frame of its own. Its variable shows
+// where the pointer was first stored.
+static struct blame check_inlined_call(struct slice *base, const struct hop *use)
+{
+    struct scenery *scenery = base->scenery;
+    struct replay_step *kept =
+        base->hops.count ? base->hops.items[base->hops.count - 1].store : NULL;
+    struct scene_variable variable =
+        kept ? scene_variable_at(scenery, scene_at(scenery, kept), use->word.at)
+             : (struct scene_variable){0};
+    const struct stack_frame *frame =
+        variable.is_inlined ? scene_frame_holding(scene_at(scenery, use->load), use->word.at)
+                            : NULL;
+    // An optimiser mixes the instructions of neighbouring calls, so what that one has just stored
+    // may be read in the next.
+    if (!frame || !frame->place ||
+        (use->store && place_has_call_of(space_place(scenery->space, use->store->cpu.pc),
+                                         variable.call->function)))
+        return (struct blame){0};
+    if (place_has_call_of(frame->place, variable.call->function))
+        return (struct blame){0};
+    return (struct blame){.step = kept,
+                          .kind = ORIGIN_DEAD_FRAME,
+                          .address = use->word.at,
+                          .frame_cfa = frame->frame.cfa};
+}
+
+struct holder_search {
+    struct value_search search;
+    uint64_t address, holder;
+};
+
+static bool note_holder(struct value_search *self, const struct lvalue *holder,
+                        struct object pointer, uint64_t value)
+{
+    struct holder_search *search = CONTAINER_OF(self, struct holder_search, search);
+    if (object_has_address(pointer) &&
+        search->address - value < object_size(object_target(pointer)))
+        search->holder = pointer.address;
+    return !search->holder;
+}
+
+// An optimiser that knows where a pointer points reads from there without it. If no variable is
+// there, the pointer that the source has used may still be found.
+static struct blame check_unused_pointer(struct scenery *scenery, const struct hop *hop)
+{
+    const struct stack *stack = scene_at(scenery, hop->load);
+    struct holder_search search = {.search = {.space = scenery->space, .pointer = note_holder},
+                                   .address = hop->word.at};
+    if (!stack || scene_variable_at(scenery, stack, hop->word.at).name)
+        return (struct blame){0};
+    search_add_process(&search.search, stack, 1);
+    search_run(&search.search);
+    struct slice base = {.scenery = scenery};
+    if (search.holder) {
+        slice_take_word(&base, hop->load, search.holder, ROLE_GOOD_POINTER);
+        slice_run(&base);
+    }
+    return base.ending == SLICE_FRAME_ADDRESS ? check_inlined_call(&base, hop) : (struct blame){0};
+}
+
 // Whether a word of a live frame was last written before that frame began.
 static struct blame check_variable(struct scenery *scenery, struct hop *hop)
 {
@@ -71,6 +133,9 @@ static struct blame check_variable(struct scenery *scenery, struct hop *hop)
         is_unset = call && call->flow && call->flow->kind == OP_CALL && call != hop->store &&
                    is_before(&scenery->history, hop->store, call);
     }
+    struct blame dead = is_unset ? check_unused_pointer(scenery, hop) : (struct blame){0};
+    if (dead.step)
+        return dead;
     return (struct blame){.step = is_unset ? hop->load : NULL,
                           .kind = ORIGIN_NEVER_SET,
                           .address = hop->word.at,
@@ -107,6 +172,8 @@ static struct blame check_hop(struct slice *slice, size_t index, block_uses *use
         struct blame blame = check_frame(scenery, base.at, hop->load, hop->word.at);
         if (blame.step && (base = trace_base(slice, hop, false)).ending == SLICE_FRAME_ADDRESS)
             return check_frame(scenery, base.at, hop->load, hop->word.at);
+        if (!blame.step && (blame = check_inlined_call(&base, hop)).step)
+            return blame;
     } else if (base.ending == SLICE_ALLOCATED && hop->word.at - base.carried.value < BLOCK_REACH) {
         struct block_use use = use_of(&base, hop->load);
         use.hop = hop;

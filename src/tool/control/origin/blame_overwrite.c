@@ -25,7 +25,8 @@ static uint64_t end_of(struct lvalue array)
 }
 
 // Whether the instruction that made `store` also wrote that byte, in an earlier turn of its loop.
-static bool loop_also_wrote(struct scenery *scenery, struct replay_step *store, uint64_t address)
+static bool loop_also_wrote(struct scenery *scenery, struct replay_step *store, uint64_t address,
+                            bool is_indexed)
 {
     struct replay_step *earlier =
         step_last_write(&scenery->history, store, (struct replay_trap){address, 1},
@@ -36,8 +37,7 @@ static bool loop_also_wrote(struct scenery *scenery, struct replay_step *store, 
     const struct place *a = space_place(scenery->space, earlier->cpu.pc);
     const struct place *b = space_place(scenery->space, store->cpu.pc);
     return earlier->cpu.pc == store->cpu.pc ||
-           (a && b && store->flow->operands[0].index != NO_REGISTER &&
-            a->calls.items->position.line &&
+           (a && b && is_indexed && a->calls.items->position.line &&
             a->calls.items->position.line == b->calls.items->position.line && a->entry == b->entry);
 }
 
@@ -86,8 +86,13 @@ static struct lvalue overrun_array(struct scenery *scenery, const struct hop *ho
     const struct stack *stack = scene_at(scenery, hop->store);
     for (uint64_t back = 1; back <= ARRAY_REACH; back += 4) {
         struct lvalue array = array_at(scenery, stack, at - back);
+        // A copy of the whole struct would count from the struct's start.
+        uint64_t base = cpu_register(&hop->store->cpu, target->number);
+        bool is_indexed = target->index != NO_REGISTER ||
+                          (base > array.owner.address && base <= at && object_exists(array.owner));
         if (object_exists(array.object))
-            return end_of(array) <= at && loop_also_wrote(scenery, hop->store, end_of(array) - 1)
+            return end_of(array) <= at &&
+                           loop_also_wrote(scenery, hop->store, end_of(array) - 1, is_indexed)
                        ? array
                        : (struct lvalue){0};
     }
@@ -99,7 +104,8 @@ static bool is_bulk(struct scenery *scenery, const struct hop *hop)
     struct replay_step *store = hop->store;
     return is_by_runtime(scenery, hop) || hop->is_partial ||
            step_extent(store, step_store_operand(store, hop->word.at, hop->word.size)) > WORD ||
-           loop_also_wrote(scenery, store, hop->word.at - 1);
+           loop_also_wrote(scenery, store, hop->word.at - 1,
+                           store->flow->operands[0].index != NO_REGISTER);
 }
 
 enum word_type { WORD_UNTYPED, WORD_POINTER, WORD_DATA };
@@ -127,33 +133,45 @@ static bool was_made_as_pointer(const struct slice *slice, uint64_t value)
            (value == 0 || value == UINT64_MAX || scenery_is_like_pointer(slice->scenery, value));
 }
 
+static struct blame overwrite_at(const struct slice *slice, const struct hop *hop,
+                                 bool is_uncertain)
+{
+    return (struct blame){.step = hop->store,
+                          .kind = ORIGIN_OVERWRITTEN,
+                          .hops = (size_t)(hop - slice->hops.items),
+                          .is_uncertain = is_uncertain,
+                          .address = hop->word.at};
+}
+
 // Data that has come to be taken for a pointer did so at the last word that was meant for one.
 static struct blame blame_data_in_pointer(struct slice *slice)
 {
     struct scenery *scenery = slice->scenery;
     struct blame blame = {0};
+    const struct hop *pointer = NULL;
     for (size_t i = 0; i < slice->hops.count && i < TYPED_HOPS; i++) {
         const struct hop *hop = &slice->hops.items[i];
         if (hop->is_spill)
             continue;
         enum word_type type =
             hop->word.role == ROLE_BAD_POINTER ? type_of_word(scenery, hop) : WORD_DATA;
-        if (type == WORD_DATA && (blame.step || hop->word.role != ROLE_BAD_POINTER)) {
+        bool is_data = hop->is_partial || !was_made_as_pointer(slice, hop->word.value);
+        if (type == WORD_DATA && blame.step)
             blame.is_uncertain = false;
+        else if (type == WORD_DATA && pointer && is_data) // it may as well be a cast
+            blame = overwrite_at(slice, pointer, true);
+        if (type == WORD_DATA && (blame.step || hop->word.role != ROLE_BAD_POINTER))
             break;
-        }
-        if (type == WORD_POINTER)
+        if (type == WORD_POINTER) {
             blame.step = NULL;
-        if (hop->store && !blame.step && hop->word.size == WORD &&
-            (hop->is_partial || !was_made_as_pointer(slice, hop->word.value)) &&
+            pointer = hop;
+        }
+        if (hop->store && !blame.step && type != WORD_DATA && hop->word.size == WORD && is_data &&
             is_bulk(scenery, hop))
-            blame = (struct blame){.step = hop->store,
-                                   .kind = ORIGIN_OVERWRITTEN,
-                                   .hops = i,
-                                   .is_uncertain = i + 1 < slice->hops.count && !hop->is_partial &&
-                                                   slice->carried.size == WORD &&
-                                                   slice->ending != SLICE_KERNEL_WRITE,
-                                   .address = hop->word.at};
+            blame = overwrite_at(slice, hop,
+                                 i + 1 < slice->hops.count && !hop->is_partial &&
+                                     slice->carried.size == WORD &&
+                                     slice->ending != SLICE_KERNEL_WRITE);
     }
     return blame;
 }

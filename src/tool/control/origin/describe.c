@@ -5,9 +5,9 @@
 #include "engine/module/label.h"
 #include "engine/module/variables.h"
 #include "engine/report/analysis.h"
-#include "engine/value/frame_variables.h"
 #include "engine/value/globals.h"
 #include "engine/value/search.h"
+#include "tool/control/origin/tail_calls.h"
 #include "tool/control/replay/system_calls.h"
 #include "tool/explain/source_search.h"
 #include "tool/support/must.h"
@@ -152,25 +152,13 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
 {
     struct space *space = d->scenery->space;
     const struct stack *stack = scene_at(d->scenery, blame->step);
-    const struct stack_frame *frame = scene_frame_holding(stack, blame->address);
-    const char *name = NULL, *function = NULL;
-    struct die die = {0};
-    for (size_t i = 0; frame && frame->place && i < frame->place->calls.count && !name; i++) {
-        frame_variables variables = {0};
-        frame_add_variables(space, frame, &frame->place->calls.items[i], true, &variables);
-        vector_for_each (variable, &variables) {
-            if (object_has_address(variable->object) &&
-                blame->address - variable->object.address < object_size(variable->object)) {
-                name = variable->name;
-                die = variable->die;
-                function = frame->place->calls.items[i].function;
-            }
-        }
-    }
+    struct scene_variable variable = scene_variable_at(d->scenery, stack, blame->address);
+    const char *name = variable.name, *function = name ? variable.call->function : NULL;
+    struct die die = variable.die;
     uint64_t start;
     struct source_position position =
         die.unit ? dwarf_declared_position(die) : (struct source_position){0};
-    if (stack && !frame && object_exists(global_at(space, blame->address, &name, &start)))
+    if (stack && !name && object_exists(global_at(space, blame->address, &name, &start)))
         position = variable_declared_at(space_module_at(space, start), start);
     if (!position.file || !position.line)
         return NULL;
@@ -184,9 +172,15 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
 static size_t first_frame_at_fault(struct describer *d, const struct blame *blame)
 {
     const struct stack *stack = blame->frame_cfa ? scene_at(d->scenery, blame->step) : NULL;
-    for (size_t i = 0; stack && i < stack->frames.count; i++)
-        if (stack->frames.items[i]->frame.cfa == blame->frame_cfa)
-            return analysis_report_index(stack, i);
+    struct scene_variable variable = blame->kind == ORIGIN_DEAD_FRAME
+                                         ? scene_variable_at(d->scenery, stack, blame->address)
+                                         : (struct scene_variable){0};
+    for (size_t i = 0; stack && i < stack->frames.count; i++) {
+        const struct stack_frame *frame = stack->frames.items[i];
+        if (frame->frame.cfa == blame->frame_cfa && frame->frame.trust != TRUST_CALL_SITE)
+            return analysis_report_index(stack, i) +
+                   (variable.name ? (size_t)(variable.call - frame->place->calls.items) : 0);
+    }
     return 0;
 }
 
@@ -294,13 +288,19 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
     const struct report_frame *own = own_frame(d, &origin->thread, first_frame_at_fault(d, &blame));
     if (!own)
         return;
+    const char *callee = callee_of(d, &origin->thread, own);
+    struct replay_step *jump = blame.frame_cfa ? NULL : tail_call_behind(d->scenery, blame.step);
+    if (jump) {
+        origin->thread = whole_stack(d, jump);
+        if (!(own = own_frame(d, &origin->thread, 0)))
+            return;
+    }
     origin->has_kind = true;
     origin->kind = blame.kind;
     origin->frame = (int)(own - origin->thread.frames.items);
     origin->function = own->function;
     origin->file = own->file;
     origin->line = own->line || !own->file ? own->line : nearby_line(d, blame.step, own->function);
-    const char *callee = callee_of(d, &origin->thread, own);
     struct hop *hop = blame.hops < slice->hops.count ? &slice->hops.items[blame.hops] : NULL;
     const char *name = NULL;
     if (blame.address && hop && blame.kind != ORIGIN_FREED) {

@@ -7,6 +7,7 @@
 #include "tool/explain/origin_advice.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
+#include "tool/target/decode/instruction.h"
 
 #include <math.h>
 
@@ -70,6 +71,12 @@ static bool find_crash(const struct recording *recording, const struct report_pr
     bool is_found = false;
     for (size_t i = recording->stretches.count; i-- > 0;) {
         const struct run_stretch *stretch = recording->stretches.items[i];
+        if (!crash->signal && stretch->signal == SIGTRAP && stretch->tid == thread->id &&
+            thread->frames.count &&
+            thread->frames.items[0].address - stretch->end_pc <= LONGEST_INSTRUCTION) { // a panic
+            *out = i;
+            return true;
+        }
         if (!stretch->signal ||
             !text_equal(signal_name(&scratch, stretch->signal), crash->signal) ||
             (is_found && stretch->end_pc != pc))
@@ -153,7 +160,7 @@ static void at_report(struct observer *self, struct report_process *report)
 {
     struct inquiry *inquiry = CONTAINER_OF(self, struct inquiry, recorder.observer);
     origin_drop_advice(report);
-    if (!report->crash || !report->crash->signal)
+    if (!report->crash || (!report->crash->signal && report->crash->kind != CRASH_PANIC))
         return;
     const struct message *why_not =
         !origin_may_be_found(report)

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/module/owner.h"
+#include "engine/value/frame_variables.h"
 #include "engine/value/search.h"
 #include "tool/support/must.h"
 #include "tool/target/decode/instruction.h"
@@ -128,6 +129,33 @@ const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_
     while (frame && (frame->frame.trust == TRUST_CALL_SITE || frame->frame.cfa <= address))
         frame = frame->caller;
     return frame;
+}
+
+struct scene_variable scene_variable_at(struct scenery *scenery, const struct stack *stack,
+                                        uint64_t address)
+{
+    const struct stack_frame *frame = scene_frame_holding(stack, address);
+    for (size_t i = 0; frame && frame->place && i < frame->place->calls.count; i++) {
+        const struct source_call *call = &frame->place->calls.items[i];
+        frame_variables variables = {0};
+        frame_add_variables(scenery->space, frame, call, true, &variables);
+        vector_for_each (variable, &variables)
+            if (object_has_address(variable->object) &&
+                address - variable->object.address < object_size(variable->object))
+                return (struct scene_variable){.name = variable->name,
+                                               .die = variable->die,
+                                               .call = call,
+                                               .is_inlined = i + 1 < frame->place->calls.count};
+    }
+    return (struct scene_variable){0};
+}
+
+bool place_has_call_of(const struct place *place, const char *function)
+{
+    for (size_t i = 0; place && i < place->calls.count; i++)
+        if (text_equal(place->calls.items[i].function, function))
+            return true;
+    return false;
 }
 
 bool scenery_is_runtime(struct scenery *scenery, uint64_t pc)

@@ -41,6 +41,20 @@ struct replay_step *scene_call_of(struct scenery *scenery, struct replay_step *s
 // The frame whose part of the stack holds an address, or NULL.
 const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_t address);
 
+struct scene_variable {
+    const char *name; // NULL for none
+    struct die die;
+    const struct source_call *call; // whose it is
+    bool is_inlined;
+};
+
+// The variable in a frame's own part of the stack that holds an address.
+struct scene_variable scene_variable_at(struct scenery *scenery, const struct stack *stack,
+                                        uint64_t address);
+
+// Whether a function of that name is among the calls there. The place may be NULL.
+bool place_has_call_of(const struct place *place, const char *function);
+
 // Whether the code is the C or C++ runtime's.
 bool scenery_is_runtime(struct scenery *scenery, uint64_t pc);
 

@@ -1,6 +1,5 @@
 #include "tool/control/origin/slice.h"
 
-#include "engine/base/text.h"
 #include "engine/module/owner.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_thread.h"
@@ -62,7 +61,8 @@ static uint64_t word_before(struct slice *slice, struct replay_step *step, uint6
     return value;
 }
 
-void slice_take_word(struct slice *slice, struct replay_step *step, uint64_t address)
+void slice_take_word(struct slice *slice, struct replay_step *step, uint64_t address,
+                     enum slice_role role)
 {
     arrive(slice, step,
            (struct carried){.where = IN_MEMORY,
@@ -70,7 +70,7 @@ void slice_take_word(struct slice *slice, struct replay_step *step, uint64_t add
                             .size = WORD,
                             .value = word_before(slice, step, address),
                             .is_known = true,
-                            .role = ROLE_PRIVATE});
+                            .role = role});
     add_hop(slice, step, -1);
 }
 
@@ -134,21 +134,13 @@ static const char *own_function(struct scenery *scenery, const struct replay_ste
     return call ? call->function : NULL;
 }
 
-static bool is_inside(struct scenery *scenery, const struct replay_step *step, const char *function)
-{
-    const struct place *place = space_place(scenery->space, step->cpu.pc);
-    for (size_t i = 0; place && i < place->calls.count; i++)
-        if (text_equal(place->calls.items[i].function, function))
-            return true;
-    return false;
-}
-
 // Whether the value has left an inlined function of the user's since that step.
 static bool has_left_function(struct slice *slice, const struct replay_step *step)
 {
     const char *function = own_function(slice->scenery, step);
     return function && !slice->has_crossed_call &&
-           !is_inside(slice->scenery, slice->consumer, function);
+           !place_has_call_of(space_place(slice->scenery->space, slice->consumer->cpu.pc),
+                              function);
 }
 
 static bool is_null(const struct carried *carried)

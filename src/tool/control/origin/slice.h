@@ -78,7 +78,8 @@ void slice_take_operand(struct slice *slice, struct replay_step *step, int opera
 void slice_take_register(struct slice *slice, struct replay_step *step, unsigned number,
                          enum slice_role role);
 void slice_take_flags(struct slice *slice, struct replay_step *step);
-void slice_take_word(struct slice *slice, struct replay_step *step, uint64_t address);
+void slice_take_word(struct slice *slice, struct replay_step *step, uint64_t address,
+                     enum slice_role role);
 
 // Of an address's base and index, the one that makes it bad; or for ROLE_GOOD_POINTER, the pointer.
 void slice_take_address(struct slice *slice, struct replay_step *step, int operand,

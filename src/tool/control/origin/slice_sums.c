@@ -228,12 +228,15 @@ static void follow_both(struct slice *slice, struct replay_step *step, const str
     slice->is_guess = true;
 }
 
-// One operand is the thread's own copy, or a register that was loaded from it just before.
+// One operand is the thread's own copy of the canary, and the other the frame's.
 static void follow_canary(struct slice *slice, struct replay_step *step, const struct terms *terms)
 {
-    const struct flow_operand *all = step->flow->operands;
-    int operand = all[1].kind == OPERAND_MEMORY && !all[1].is_thread_local;
-    if (terms->count == 2)
+    enum { CANARY_OFFSET = 0x28 };
+    uint64_t canary = 0;
+    if (scene_at(slice->scenery, step))
+        space_read_word(slice->scenery->space, step->cpu.fs_base + CANARY_OFFSET, &canary);
+    int operand = step->values[0] == canary;
+    if (terms->count == 2 && canary)
         slice_take_operand(slice, step, operand, ROLE_PRIVATE);
     else
         slice_end(slice, SLICE_LOST, NULL);

@@ -116,7 +116,7 @@ static void start_at_damage(struct slice *slice, struct replay_step *step, uint6
             memcmp(store->stored + 1, store->overwritten + 1, sizeof address - 1) != 0;
         step = store;
     }
-    slice_take_word(slice, step, address);
+    slice_take_word(slice, step, address, ROLE_PRIVATE);
 }
 
 static bool start_in_heap(struct slice *slice, const struct report_crash *crash,

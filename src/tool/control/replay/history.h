@@ -48,7 +48,7 @@ struct replay_history {
     VECTOR(const struct run_stretch *) stretches;
     struct landmark *first, *last;
     bool has_lost_start;
-    struct map flows;
+    struct map flows, anchors;
     size_t frozen_count, replay_count;
     uint64_t uses;
     double seconds; // the longest between two checkpoints, or from the last to the end

@@ -336,6 +336,20 @@ static bool is_own_fault(int tid, int stop)
            ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_code > 0;
 }
 
+// A panic may prove to be the crash, long after it has unwound.
+static bool is_at_panic_site(const struct observer *self, const struct task *task,
+                             struct cpu_state *cpu)
+{
+    const struct breakpoint *breakpoint = breakpoints_find(task->process->breakpoints, cpu->pc - 1);
+    for (size_t i = 0; breakpoint && i < BREAKPOINT_OWNERS; i++) {
+        if (breakpoint->owners[i].owner == &self->session->panic_observer) {
+            cpu->pc--;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void at_stop(struct observer *self, struct task *task, int stop)
 {
     struct recorded_process *state = state_of(self, task->process);
@@ -351,6 +365,9 @@ static void at_stop(struct observer *self, struct task *task, int stop)
         thread->will_restart = false;
     } else if (stop == STOP_AT_CALL) {
         thread->is_in_kernel = thread->will_restart = will_restart(&cpu);
+    } else if (state->open && state->turn == task && stop == SIGTRAP &&
+               is_at_panic_site(self, task, &cpu)) {
+        close_stretch(state, END_INTERRUPTED, cpu, SIGTRAP);
     } else if (state->open && state->turn == task && stop != SIGTRAP && is_fault_signal(stop)) {
         close_stretch(state, is_own_fault(task->tid, stop) ? END_AT_FAULT : END_INTERRUPTED, cpu,
                       stop);

@@ -7,7 +7,7 @@ enum {
     WINDOW_STEPS = 300,
     WINDOW_TRIES = 200,
     SLACK = 3,
-    NEAR = 2048,         // bytes either side of a frame's pc, within which anchors are put
+    NEAR = 768,          // bytes either side of a frame's pc, within which anchors are put
     LONGEST_SKIPPED = 5, // of the instructions that are carried out between stretches
     ANCHOR_FRAMES = 6,
     LARGEST_FUNCTION = 1 << 20,
@@ -161,8 +161,6 @@ bool steps_visit_function(struct replay_history *history, int pid, uint64_t addr
 struct anchors {
     struct arena arena;
     VECTOR(struct spy) spies;
-    uint64_t pc; // of the frame that is being looked at
-    bool is_first, follows_call;
 };
 
 static void add_anchor(struct anchors *anchors, uint64_t address)
@@ -171,15 +169,37 @@ static void add_anchor(struct anchors *anchors, uint64_t address)
 }
 
 // From the last of these that was passed, the way on has no call and no loop.
+struct function_anchors {
+    struct arena *arena;
+    VECTOR(uint64_t) addresses; // the entry first
+    bool follows_call;
+};
+
 static void note_anchor(void *context, uint64_t address, const struct dataflow *flow)
 {
-    struct anchors *anchors = context;
+    struct function_anchors *found = context;
     bool goes_back = (flow->kind == OP_BRANCH || flow->kind == OP_JUMP) && flow->target <= address;
-    if (anchors->is_first || (address - anchors->pc + NEAR < 2 * NEAR &&
-                              (goes_back || flow->kind == OP_CALL || anchors->follows_call)))
-        add_anchor(anchors, address);
-    anchors->is_first = false;
-    anchors->follows_call = flow->kind == OP_CALL;
+    if (!found->addresses.count || goes_back || flow->kind == OP_CALL || found->follows_call)
+        must_push(found->arena, &found->addresses, address);
+    found->follows_call = flow->kind == OP_CALL;
+}
+
+static void add_anchors_near(struct replay_history *history, int pid, uint64_t pc,
+                             struct anchors *anchors)
+{
+    uint64_t start, end;
+    if (!history->function_at(history, pc, &start, &end))
+        return;
+    struct function_anchors *found = map_get(&history->anchors, start);
+    if (!found) {
+        found = must(arena_new(&history->arena, struct function_anchors));
+        found->arena = &history->arena;
+        steps_visit_function(history, pid, pc, note_anchor, found);
+        must(map_put(&history->arena, &history->anchors, start, found));
+    }
+    vector_for_each (address, &found->addresses)
+        if (*address == start || *address + NEAR - pc < 2 * NEAR)
+            add_anchor(anchors, *address);
 }
 
 // In the frames at a landmark that are nearest to it, or to `end`'s frame.
@@ -191,11 +211,8 @@ static void find_anchors(struct replay_history *history, struct landmark *at, si
     size_t count =
         pid ? history->frames_of(history, pid, &at->cpu, pcs, frames ? frames : COUNT(pcs)) : 0;
     for (size_t i = 0; i < count; i++) {
-        anchors->pc = pcs[i];
-        anchors->is_first = true;
-        anchors->follows_call = false;
         if (i < ANCHOR_FRAMES)
-            steps_visit_function(history, pid, pcs[i] - (i > 0), note_anchor, anchors);
+            add_anchors_near(history, pid, pcs[i] - (i > 0), anchors);
         add_anchor(anchors, pcs[i]);
     }
 }

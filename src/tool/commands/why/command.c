@@ -1,5 +1,6 @@
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/recipe_option.h"
+#include "tool/commands/why/input.h"
 #include "tool/control/container/containers.h"
 #include "tool/control/origin/inquiry.h"
 #include "tool/control/pause/follow.h"
@@ -7,14 +8,10 @@
 #include "tool/support/interrupt.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
-#include "tool/support/shell_status.h"
 #include "tool/support/spawn.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { EXIT_NO_CRASH = 1, EXIT_TROUBLE = 2, USUAL_RUNS = 20 };
@@ -34,7 +31,7 @@ struct why_job {
     const struct why_request *request;
     char *const *argv;
     double start_time;
-    off_t input_offset; // where each run reads standard input from; -1 if it cannot be read again
+    struct kept_input input;
     size_t runs;
     struct supervise_result result;
 };
@@ -54,12 +51,9 @@ static bool prepare(const struct why_job *job, struct error *err)
 static bool run_once(struct why_job *job, struct error *err)
 {
     const struct why_request *request = job->request;
-    if (job->runs && job->input_offset >= 0)
-        lseek(STDIN_FILENO, job->input_offset, SEEK_SET);
-    // The answer has standard output to itself; and a command in a group of its own cannot read a
-    // terminal.
-    int no_input = isatty(STDIN_FILENO) ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
-    const int streams[] = {no_input, request->output.path ? -1 : STDERR_FILENO, -1};
+    // The answer has standard output to itself.
+    const int streams[] = {kept_input_begin_run(&job->input),
+                           request->output.path ? -1 : STDERR_FILENO, -1};
     struct supervise_options options = {.argv = job->argv,
                                         .streams = streams,
                                         .mode = SUPERVISE_CONTAINED,
@@ -75,8 +69,7 @@ static bool run_once(struct why_job *job, struct error *err)
     struct inquiry inquiry;
     inquiry_attach(&inquiry, &options, true);
     bool ran = supervise_with_containers(job->arena, &options, NULL, &job->result, err);
-    if (no_input >= 0)
-        close(no_input);
+    kept_input_end_run(&job->input);
     if (ran && job->result.start_error && !job->result.processes.count)
         return FAIL_ERRNO(err, job->result.start_error, "why-cannot-run",
                           "cannot run {command:file}", job->argv[0]);
@@ -92,13 +85,6 @@ static bool has_crashed(const struct supervise_result *result)
     return false;
 }
 
-static bool input_is_spent(const struct why_job *job)
-{
-    struct stat input;
-    return job->input_offset < 0 && fstat(STDIN_FILENO, &input) == 0 &&
-           (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode));
-}
-
 static bool time_is_up(const struct why_job *job)
 {
     return job->request->max_time > 0 &&
@@ -109,8 +95,8 @@ static bool should_go_on(const struct why_job *job)
 {
     const struct why_request *request = job->request;
     double spent = monotonic_seconds() - job->start_time;
-    if (has_crashed(&job->result) || job->result.interrupted_by || interrupt_signal() ||
-        time_is_up(job))
+    if (has_crashed(&job->result) || job->result.interrupted_by || job->input.has_overflowed ||
+        interrupt_signal() || time_is_up(job))
         return false;
     if (request->max_runs || request->max_time > 0)
         return !request->max_runs || job->runs < request->max_runs;
@@ -144,9 +130,7 @@ static int answer(struct why_job *job, struct output *output)
     if (!crashed)
         must_push(job->arena, &report->advice,
                   advice_of(MESSAGE(job->arena, "why-no-crash",
-                                    "it did not crash in {count} run{|s}{?{spent:flag}, of which "
-                                    "only the first had the piped input}",
-                                    job->runs, job->runs > 1 && input_is_spent(job)),
+                                    "it did not crash in {count} run{|s}", job->runs),
                             PHRASE("make-it-crash", "try more with --max-runs; or for a race, give "
                                                     "--recipe what 'inquest provoke' saves")));
     struct error err;
@@ -171,8 +155,7 @@ static int why_main(struct arena *arena, int argc, char **argv)
     struct why_job job = {.arena = arena,
                           .request = &request,
                           .argv = argv + first,
-                          .start_time = monotonic_seconds(),
-                          .input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR)};
+                          .start_time = monotonic_seconds()};
     struct error err;
     if (output_open(&request.output, arena, STDOUT_FILENO, &err)) {
         say("recording the command; it will run several times if it does not crash at once");

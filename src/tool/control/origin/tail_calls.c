@@ -1,0 +1,78 @@
+#include "tool/control/origin/tail_calls.h"
+
+#include "engine/module/owner.h"
+#include "tool/support/must.h"
+
+enum { MOST_BORDERS = 2, MOST_JUMPS = 6 };
+
+static bool is_users(const struct place *place)
+{
+    return place_own_call(place) && place->calls.items->position.file;
+}
+
+struct exits {
+    struct arena *arena;
+    uint64_t start, end;
+    VECTOR(struct spy) spies;
+};
+
+static void note_exit(void *context, uint64_t address, const struct dataflow *flow)
+{
+    struct exits *exits = context;
+    if ((flow->kind == OP_JUMP || flow->kind == OP_BRANCH) &&
+        (flow->target < exits->start || flow->target >= exits->end))
+        must_push(exits->arena, &exits->spies, (struct spy){.trap.address = address});
+}
+
+// The last jump out of the function at `pc`, between a call and a later step.
+static struct replay_step *last_exit(struct scenery *scenery, uint64_t pc, struct replay_step *call,
+                                     struct replay_step *step)
+{
+    SCRATCH_ARENA(scratch);
+    struct replay_history *history = &scenery->history;
+    struct landmark *floor = step_landmark(history, call), *end = step_landmark(history, step);
+    struct exits exits = {.arena = &scratch};
+    if (!floor || !end || !history->function_at(history, pc, &exits.start, &exits.end) ||
+        !steps_visit_function(history, landmark_replica(history, end), pc, note_exit, &exits) ||
+        !exits.spies.count)
+        return NULL;
+    struct hit_query query = {
+        .spies = exits.spies.items, .spy_count = exits.spies.count, .floor = floor};
+    struct landmark *hit = search_last_hit(history, end, &query);
+    struct replay_step *jump = hit ? step_from_landmark(history, hit) : NULL;
+    return jump && jump->cpu.sp == call->after->sp ? jump : NULL;
+}
+
+static struct replay_step *jump_into(struct scenery *scenery, struct replay_step *step,
+                                     const struct stack_frame *frame)
+{
+    struct replay_step *call = scene_call_of(scenery, step, frame), *last = NULL;
+    uint64_t pc = call ? call->after->pc : 0;
+    for (int i = 0; i < MOST_JUMPS && is_users(space_place(scenery->space, pc)); i++) {
+        struct replay_step *jump = last_exit(scenery, pc, call, step);
+        if (!jump)
+            break;
+        last = jump;
+        pc = jump->after->pc;
+    }
+    return last;
+}
+
+struct replay_step *tail_call_behind(struct scenery *scenery, struct replay_step *step)
+{
+    const struct stack *stack = scene_at(scenery, step);
+    int borders = 0;
+    for (const struct stack_frame *frame = stack ? stack->frames.items[0] : NULL;
+         frame && frame->caller && !is_users(frame->place) && borders < MOST_BORDERS;
+         frame = frame->caller) {
+        const struct place *here = frame->place, *caller = frame->caller->place;
+        if (frame->caller->frame.trust == TRUST_CALL_SITE || !here || !caller ||
+            (here->module == caller->module && !is_users(caller)))
+            continue;
+        borders++;
+        struct replay_step *jump = jump_into(scenery, step, frame);
+        if (jump)
+            return jump;
+    }
+    return NULL;
+}
