@@ -38,7 +38,7 @@ def test_a_case_in_another_build(name, compiler, level):
 @pytest.mark.parametrize("name", SMALL)
 def test_a_small_program_in_another_build(name, compiler, level):
     command = SMALL[name].build(compiler, level)
-    if name != "random-share":
+    if name not in ("random-share", "forked-worker"):
         skip_unless_it_crashes(command)
     check_planted(SMALL[name], compiler, level)
 

@@ -34,7 +34,8 @@ bool origin_would_help(const struct report_process *process)
             return false;
     const struct report_crash *crash = process->crash;
     enum crash_kind kind = crash->kind;
-    return !crash->block && kind != CRASH_ABORT && kind != CRASH_PANIC && kind != CRASH_BUS_ERROR &&
+    bool was_sent = !crash->has_address && !crash->instruction && !text_equal(crash->signal, "SIGABRT");
+    return !crash->block && !was_sent && kind != CRASH_ABORT && kind != CRASH_PANIC && kind != CRASH_BUS_ERROR &&
            kind != CRASH_UNCAUGHT_EXCEPTION;
 }
 

@@ -42,12 +42,12 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "shared") == 0) { // which a child writes, unrecorded
         volatile int *word = map_shared(-1);
         int *volatile early = NULL;
-        if (fork() == 0)
-            _exit((*word = 77) == 0);
-        wait(NULL);
-        usleep((unsigned)*word);
-        close(open("/", O_RDONLY | O_CLOEXEC));
-        munmap((void *)map_shared(-1), 4096);
+        for (int i = 1; i < 30; i++) {
+            if (fork() == 0)
+                _exit((*word = i) == 0);
+            wait(NULL);
+            lseek(-1, *word, SEEK_SET);
+        }
         target = early;
     } else if (strcmp(argv[1], "wait") == 0) {
         choose(wait(NULL) > 0);

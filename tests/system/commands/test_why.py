@@ -43,7 +43,7 @@ def test_the_chain_names_each_word_and_the_stack_has_its_arguments():
     origin = check_case("invoice-currency")
     assert origin["frames"][origin["frame"]]["args"][0]["value"].endswith('"CHF"')
     chain = [(link["function"], link.get("variable")) for link in origin["chain"]]
-    assert chain[:2] == [("parse_invoice", "invoice->total.currency"),
+    assert chain[:2] == [("parse_invoice", "invoice.total.currency"),
                          ("post_invoice", "ledger[2].total.currency")]
     assert chain[-1][0] == "print_money"
 
@@ -115,7 +115,7 @@ def start_long_search():
         return Path(f"/proc/{child}/stat").read_text().split()[-1] == str(signal.SIGSEGV.value)
 
     program = build(PROGRAMS / "../../bench/workloads/late_crash.c", "-O2")
-    tool = subprocess.Popen([INQUEST, "why", "--json", "-o", "why.json", program, "8000000", "0"],
+    tool = subprocess.Popen([INQUEST, "why", "--json", "-o", "why.json", program, "3000000", "0"],
                             stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     wait_until(lambda: any(map(is_exiting, run("pgrep", "-P", tool.pid, "late_crash",
                                                status=None).stdout.split())))

@@ -7,6 +7,7 @@
 #include "tool/commands/run/github.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/support/clock.h"
+#include "tool/explain/origin_advice.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 #include "tool/support/say.h"
@@ -261,6 +262,7 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
                   advice_of(PHRASE("no-core-saved", "no core was saved, since the process was gone "
                                                     "or in a container when it was reported"),
                             NULL));
+    origin_advise(r->arena, &report);
     if (result->daemon)
         mention_daemon(r, &report, result->daemon);
     if (is_text_stream(output))
