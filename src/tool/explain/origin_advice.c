@@ -32,11 +32,16 @@ bool origin_would_help(const struct report_process *process)
         if (text_equal(advice->id, "use-guard") ||
             message_equal(advice->problem, process->crash->summary))
             return false;
+    if (process->threads.count) // a chain through a JIT's code and heap is seldom of use
+        vector_for_each (frame, &process->threads.items[0].frames)
+            if (frame->runtime && !text_equal(frame->runtime, "python"))
+                return false;
     const struct report_crash *crash = process->crash;
     enum crash_kind kind = crash->kind;
-    bool was_sent = !crash->has_address && !crash->instruction && !text_equal(crash->signal, "SIGABRT");
-    return !crash->block && !was_sent && kind != CRASH_ABORT && kind != CRASH_PANIC && kind != CRASH_BUS_ERROR &&
-           kind != CRASH_UNCAUGHT_EXCEPTION;
+    bool was_sent =
+        !crash->has_address && !crash->instruction && !text_equal(crash->signal, "SIGABRT");
+    return !crash->block && !was_sent && kind != CRASH_ABORT && kind != CRASH_PANIC &&
+           kind != CRASH_BUS_ERROR && kind != CRASH_UNCAUGHT_EXCEPTION;
 }
 
 void origin_drop_advice(struct report_process *process)

@@ -10,7 +10,8 @@ static struct replay_step *own_step(struct slice *slice)
     const struct place *made = space_place(space, slice->at->cpu.pc);
     const struct place *left =
         slice->is_returned && slice->exit ? space_place(space, slice->exit->cpu.pc) : NULL;
-    bool is_reused = slice->ending == SLICE_TESTED && made && left && made->entry == left->entry &&
+    bool is_reused = (slice->ending == SLICE_TESTED || slice->ending == SLICE_CONSTANT) && made &&
+                     left && made->entry == left->entry &&
                      place_own_call(made) != made->calls.items &&
                      place_own_call(left) == left->calls.items;
     return is_reused ? slice->exit : slice->at;
