@@ -38,7 +38,9 @@ enum { NO_MODULE = -1, NO_FRAME = -1 };
     X(DEADLOCK, "deadlock", "deadlock")                                                            \
     X(KILLED, "killed", "killed")                                                                  \
     X(LOAD_FAILURE, "load-failure", "cannot be loaded")                                            \
-    X(MATCHED_OUTPUT, "matched-output", "its output matched")
+    X(MATCHED_OUTPUT, "matched-output", "its output matched")                                      \
+    X(INTERNAL_ERROR, "internal-error", "internal compiler error")                                 \
+    X(SANITIZER, "sanitizer-report", "a sanitizer's report")
 
 enum crash_kind {
 #define X(constant, id, title) CRASH_##constant,

@@ -343,7 +343,9 @@ static const char *signed_kind(const struct report_process *process)
 void report_sign(struct arena *arena, struct report_process *process)
 {
     struct report_crash *crash = process->crash;
-    if (!crash || crash->kind == CRASH_MATCHED_OUTPUT) // whoever matched the output signs it
+    // Whoever has read a crash from the output signs it.
+    if (!crash || crash->kind == CRASH_MATCHED_OUTPUT ||
+        text_equal(crash->signature_basis, "output"))
         return;
     const char *kind = signed_kind(process);
     bool is_panic = text_equal(kind, "panic"); // the same one may end in an abort or in an exit

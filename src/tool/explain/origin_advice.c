@@ -16,6 +16,8 @@ bool origin_may_be_found(const struct report_process *process)
     case CRASH_KILLED:
     case CRASH_LOAD_FAILURE:
     case CRASH_MATCHED_OUTPUT:
+    case CRASH_INTERNAL_ERROR:
+    case CRASH_SANITIZER:
     case CRASH_ILLEGAL_INSTRUCTION:
         return false;
     default:

@@ -161,6 +161,7 @@ static bool run_command(struct try_state *attempt, struct try_outcome *out, stru
         .hooks = {.context = attempt, .after_crash = after_crash},
     };
     options.settings.recipe_text = request->recipe ?: options.settings.recipe_text;
+    options.settings.timeout = request->timeout ?: options.settings.timeout;
     if (request->observe) {
         attempt->observer = (struct observing){
             .arena = attempt->arena,

@@ -42,7 +42,8 @@ struct output_reader {
     regex_t pattern;
     regmatch_t match;
 
-    char last_line[LONGEST_SHOWN + 1];
+    struct announcement announcement;
+    char last_line[LONGEST_SHOWN + 1], first_error[LONGEST_SHOWN + 1];
     char line[LONGEST_LINE + 1], matched_line[LONGEST_LINE + 1];
     char head[KEPT_AT_EACH_END], tail[KEPT_AT_EACH_END]; // the tail is a ring
 };
@@ -86,6 +87,10 @@ static void end_line(struct output_reader *capture)
         memcpy(capture->matched_line, line, length + 1);
         capture->has_match = capture->crashed = true;
     }
+    if (!capture->has_pattern) // the user has said what counts
+        announcement_read(&capture->announcement, line);
+    if (!*capture->first_error && output_line_error(line))
+        memcpy(capture->first_error, line, min_u64(length, LONGEST_SHOWN));
     if (capture->crashed || capture->in_last_words)
         return;
     capture->in_last_words = output_line_announces_crash(line);
@@ -248,6 +253,8 @@ struct try_output capture_finish(struct output_reader *capture)
         .text = kept_text(capture),
         .size = capture->size,
         .hash = capture->hash,
+        .announcement = &capture->announcement,
+        .first_error = capture->first_error[0] ? capture->first_error : NULL,
         .last_line = capture->last_line[0] ? capture->last_line : NULL,
     };
     if (capture->has_match) {

@@ -144,6 +144,9 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         crashed = matched_output(arena, execution);
     if (!crashed && ended_by_fault(end->wait_status))
         crashed = unseen_crash(arena, execution);
+    const struct announcement *announcement = execution->output.announcement;
+    if (!crashed && announcement_counts(announcement, end->wait_status))
+        crashed = announcement_report(arena, announcement, end->pid, execution->command);
 
     if (crashed) {
         const struct report_crash *crash = crashed->crash;
@@ -157,6 +160,8 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
     } else if (end->start_error) {
         outcome.trouble = why_unstarted(arena, execution->command[0], end->start_error);
     }
+    if (outcome.result == TRY_FAILED && execution->output.first_error)
+        outcome.last_line = execution->output.first_error;
     outcome.is_unwatched = end->is_unwatched && !crashed;
     outcome.is_unprovoked = end->unprovoked && outcome.result == TRY_PASSED;
     if (crashed && advice == end->unprovoked)

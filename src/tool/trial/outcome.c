@@ -42,6 +42,7 @@ const struct shape try_request_shape = SHAPE(NULL, R,
     {"folder", AT(R, folder)},
     {"core-prefix", AT(R, core_prefix)},
     {"try-recipe", AT(R, recipe)},
+    {"try-timeout", AT(R, timeout)},
     {"observe", AT(R, observe)},
     {"env-values", AT(R, observe_values)});
 #undef R

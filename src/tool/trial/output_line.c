@@ -63,6 +63,22 @@ bool output_line_announces_crash(const char *line)
            follows_thread_name(line, " has overflowed its stack");
 }
 
+// Lines of source are quoted with an indent or a number.
+const char *output_line_error(const char *line)
+{
+    static const char *const marks[] = {"error: ", "error[", "Error: ", "fatal error: ", NULL};
+    static const char *const summaries[] = {"aborting due to", "could not compile",
+                                            "internal compiler error", "error in backend", NULL};
+    if (isspace((unsigned char)*line) || line[strspn(line, "0123456789 ")] == '|')
+        return NULL;
+    for (const char *at = line; at; at = (at = strstr(at, ": ")) ? at + 2 : NULL)
+        if (text_starts_with_any(at, marks)) {
+            const char *text = at + strcspn(at, ":[");
+            return *text == ':' && text_starts_with_any(text + 2, summaries) ? NULL : text;
+        }
+    return NULL;
+}
+
 static bool is_in_word(char c)
 {
     return isalnum((unsigned char)c) || (c && strchr("_.-/", c));

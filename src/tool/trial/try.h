@@ -16,6 +16,7 @@ struct try_request {
     bool observe;               // fill the outcome's `observation`
     bool observe_values;        // with the values of environment variables
     const char *recipe;         // a text that takes the place of the settings'; or NULL
+    double timeout;             // likewise; or 0
     const char *note;           // the caller's own, for workers_salvage; or NULL
 };
 
@@ -26,7 +27,7 @@ enum try_result {
     TRY_PASSED,    // it exited with 0
     TRY_FAILED,    // it exited otherwise, or could not be started or prepared
     TRY_TIMED_OUT, // and nothing had crashed by then
-    TRY_CRASHED,   // one of its processes crashed, or its output matched
+    TRY_CRASHED,   // one of its processes crashed, or its output matched or told of a crash
 };
 
 // As much of an outcome as statistics need.
@@ -62,10 +63,12 @@ struct try_outcome {
     struct report *report; // of a crash or a time-out; NULL if it was not kept
     const char *core;      // the path of a core with this signature, or NULL
 
-    const char *output;    // never NULL; past 64 KiB its middle is cut out. NUL bytes become '?'
-    uint64_t output_size;  // before the cut
-    uint64_t output_hash;  // likewise
-    const char *last_line; // of what it printed before any crash's own messages; or NULL
+    const char *output;   // never NULL; past 64 KiB its middle is cut out. NUL bytes become '?'
+    uint64_t output_size; // before the cut
+    uint64_t output_hash; // likewise
+    // Of what it printed before any crash's own messages; after a failure, the first line that
+    // states an error, if there is one. Or NULL.
+    const char *last_line;
 
     struct observation *observation; // what it ran, if that was asked for
 
