@@ -237,6 +237,15 @@ LOG_STYLES = [
     "{{{{{{bt:{n}:0x{address:016x}:ra}}}}}}",
     "printer[7]: segfault at 0 ip {address:016x} sp 1 error 4 in printer[{offset:x},{base:x}+1000]",
     "traps: printer[7] ip:{address:x} sp:1 error:0 in printer[{base:x}+1000]",
+    "PC: @     0x{address:x}  (unknown)  exported\n    @     0x{address:x}    32  main",
+    "#{n} 0x{address:012x} <unknown>",
+    "F DEBUG : #0{n} pc {offset:016x}  /data/app/a==/base.apk!printer (f+4) (BuildId: {id})",
+    "[signal SIGSEGV: code=0x1 pc=0x{address:x}]\n\t/a.go:6 +0x25 fp=0x8 sp=0x8 pc=0x{address:x}",
+    "EIP:\nrenamed *:6379 [cluster](+0x{offset:x})[0x{address:x}]",
+    "logs/printer.c:{n}(main)[0x{address:x}]",
+    " {n}: (exported()+0x{n}) [0x{address:x}]",
+    "frame {n}: sp=0x7ffd00001000 ip={address:016x}",
+    "trace: 0x{address:x} 0x{base:x} {address:x}, 0x{address:016x}",
 ]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import INQUEST, PROGRAMS, build, core_report, dump_core, inquest, run
+from logs import UNVERIFIED, symbolize
 
 SOURCE = (PROGRAMS / "logs/printer.c").read_text().splitlines()
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
-UNVERIFIED = " (unverified build)"
 
 
 def at(function, mark=None):
@@ -22,14 +22,6 @@ def at(function, mark=None):
 
 STACK = [f"{at('print_here')}, inlined in {at('descend', 'innermost')}", at("exported"), at("main")]
 AT_FAULT = [at("descend", "fault"), at("exported"), at("main")]
-
-
-def symbolize(log, *options):
-    """What was added to the lines, and the notes. All else must be untouched."""
-    result = inquest("symbolize", *options, input=log)
-    assert re.sub("  => .*", "", result.stdout) == log
-    names = re.findall("  => (.*)", result.stdout)
-    return [name.removesuffix(UNVERIFIED) for name in names], result.stderr
 
 
 def output_of(*command, **options):
@@ -73,7 +65,8 @@ def test_a_fault_just_after_a_call_is_not_taken_for_the_call():
 
 
 def test_systemds_frame_in_no_file():
-    assert symbolize("#4  0x00007f0000001234 n/a (n/a + 0x0)\n") == ([], "")
+    assert symbolize("#4  0x00007f0000001234 n/a (n/a + 0x0)\n") == (
+        [], "inquest: named 0 of 1 frame; 1 in no file\n")
 
 
 def test_formats_written_from_a_real_crash():

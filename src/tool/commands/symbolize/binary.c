@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
-#include "tool/support/say.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -126,44 +125,57 @@ bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_bi
     return binary->build_id && text_equal(map_get(&binaries->build_ids, key), binary->build_id);
 }
 
-static struct log_binary *search(struct log_binaries *binaries, const char *name,
-                                 const char *build_id)
+// Android's libc.so has nothing in common with this machine's.
+static bool is_androids(const char *path)
+{
+    static const char *const folders[] = {"/apex/", "/system/", "/vendor/", "/data/app/", NULL};
+    return text_starts_with_any(path, folders);
+}
+
+static struct log_lookup search(struct log_binaries *binaries, const char *name,
+                                const char *build_id)
 {
     const char *base = path_base_name(name);
     vector_for_each (binary, &binaries->given)
         if (build_id && text_equal((*binary)->build_id, build_id))
-            return *binary;
+            return (struct log_lookup){.binary = *binary};
     struct log_binary *given = given_named(binaries, base),
                       *binary = given && given->was_given ? given : NULL;
     const char *path =
         strchr(name, '/') ? name : map_get(&binaries->paths, hash_text(HASH_START, base));
     if (!binary && path)
         binary = open_binary(binaries, path, NULL);
-    if (!binary)
+    if (!binary && is_androids(name))
+        binary = open_binary(binaries, base, NULL);
+    else if (!binary)
         binary = given ? given : search_folders(binaries, base);
-    if (!binary) {
-        say("no names for %s, which is not here: give it with --exe", name);
-    } else if (build_id && !text_equal(binary->build_id, build_id)) {
-        say("no names from %s: the log is from another build, with ID %s", binary->elf->path,
-            build_id);
-        return NULL;
-    }
-    return binary;
+    if (!binary)
+        return (struct log_lookup){
+            .complaint = arena_printf(
+                binaries->arena, "no names for %s, which is not here: give it with --exe", name)};
+    if (build_id && !text_equal(binary->build_id, build_id))
+        return (struct log_lookup){
+            .complaint = arena_printf(binaries->arena,
+                                      "no names from %s: the log is from another build, with ID %s",
+                                      binary->elf->path, build_id),
+            .is_other_build = true};
+    return (struct log_lookup){.binary = binary};
 }
 
-struct log_binary *binaries_find(struct log_binaries *binaries, const char *name,
+struct log_lookup *binaries_find(struct log_binaries *binaries, const char *name,
                                  const char *build_id)
 {
-    static struct log_binary none;
+    static struct log_lookup none;
     if (!build_id)
         build_id = map_get(&binaries->build_ids, hash_text(HASH_START, path_base_name(name)));
     uint64_t key = hash_text(hash_text(HASH_START, name), build_id ? build_id : "");
-    struct log_binary *binary = map_get(&binaries->by_name, key);
-    if (!binary && binaries->by_name.count < MAX_NAMES) {
-        binary = search(binaries, name, build_id);
-        must(map_put(binaries->arena, &binaries->by_name, key, binary ? binary : &none));
+    struct log_lookup *lookup = map_get(&binaries->by_name, key);
+    if (!lookup && binaries->by_name.count < MAX_NAMES) {
+        lookup = must(arena_new(binaries->arena, struct log_lookup));
+        *lookup = search(binaries, name, build_id);
+        must(map_put(binaries->arena, &binaries->by_name, key, lookup));
     }
-    return binary == &none ? NULL : binary;
+    return lookup ? lookup : &none;
 }
 
 static bool exists(struct log_binaries *binaries, const char *path)
@@ -218,4 +230,13 @@ bool binary_is_signal_return(const struct log_binary *binary, uint64_t address)
 {
     return is_code(binary, address) &&
            arch_trampoline_in(binary->arch, elf_bytes_at(binary->elf, address));
+}
+
+bool binary_may_be_in_trace(const struct log_binary *binary, uint64_t address)
+{
+    struct call call;
+    uint64_t next = address + (binary->arch->link_register == NO_REGISTER ? 1 : 4 - address % 4);
+    return binary_follows_call(binary, address, &call) ||
+           binary_follows_call(binary, next, &call) || binary_is_signal_return(binary, address) ||
+           binary_is_signal_return(binary, next);
 }

@@ -19,6 +19,13 @@ struct log_binary {
     bool was_given, was_refused;
 };
 
+// What a file's name in the log leads to.
+struct log_lookup {
+    struct log_binary *binary;
+    const char *complaint; // for the user, if there is none
+    bool is_other_build;
+};
+
 struct log_binaries {
     struct arena *arena;
     struct symbolizer_options options;
@@ -40,8 +47,8 @@ void binaries_forget_build_ids(struct log_binaries *binaries);
 bool binaries_vouch_for(const struct log_binaries *binaries, const struct log_binary *binary,
                         const char *name);
 
-// NULL, with a word to the user the first time, if there is no such file with that build ID.
-struct log_binary *binaries_find(struct log_binaries *binaries, const char *name,
+// Has no binary if there is no such file with that build ID.
+struct log_lookup *binaries_find(struct log_binaries *binaries, const char *name,
                                  const char *build_id);
 
 // glibc prints a path with nothing to show where it starts. Gives the end of `text` that is the
@@ -52,3 +59,5 @@ const char *binaries_path_ending(struct log_binaries *binaries, const char *text
 // These take the file's own addresses.
 bool binary_follows_call(const struct log_binary *binary, uint64_t address, struct call *out);
 bool binary_is_signal_return(const struct log_binary *binary, uint64_t address);
+// Either of those, or just before one, which is what the sanitizers and Android print.
+bool binary_may_be_in_trace(const struct log_binary *binary, uint64_t address);

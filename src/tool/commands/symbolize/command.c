@@ -79,13 +79,16 @@ static bool symbolize(struct arena *arena, struct symbolize_request *request, st
     bool is_silent = !output->grows && output_is_stored(output);
     if (is_silent)
         activity_begin("reading %s", name);
-    bool is_done = log_annotate(fd, name, &binaries, request->folds, &output->writer, err);
+    struct log_tally tally = {0};
+    bool is_done = log_annotate(fd, name, &binaries, request->folds, &output->writer, &tally, err);
     if (is_silent)
         activity_end();
-    if (is_done)
-        return output_close(output, err);
-    output_abandon(output);
-    return false;
+    if (!is_done)
+        output_abandon(output);
+    if (!is_done || !output_close(output, err))
+        return false;
+    log_tally_say(&tally, arena, binaries.given.count > 0);
+    return true;
 }
 
 static int symbolize_main(struct arena *arena, int argc, char **argv)
@@ -105,7 +108,7 @@ const struct command command_symbolize = {
     .operands = "[LOG]",
     .description =
         "Copies a log, or standard input, and adds to each frame its function, file and line.\n"
-        "For frames that are bare addresses, give the program with --exe.\n"
+        "For bare addresses, or a layout that it does not know, give the program with --exe.\n"
         "\n"
         "example: inquest symbolize --exe ./compiler build.log\n",
     .failure_status = EXIT_BAD_INPUT,

@@ -1,5 +1,7 @@
 #include "tool/commands/symbolize/formats.h"
 
+#include "engine/base/text.h"
+#include "engine/base/writer.h"
 #include "tool/support/must.h"
 
 #include <ctype.h>
@@ -11,14 +13,17 @@ enum { STEP_LIMIT = 100000 };
 /* In a pattern a space stands for one or more, "$" for the end of the line, and:
  *   %a address   %o offset   %f start   %z size   (hex)      %n number   %d offset   (decimal)
  *   %m a module, as one word   %M a module, with spaces      %b a build ID
- *   %s a symbol, with spaces   %w any word                   %* anything, or nothing */
+ *   %s a symbol, with spaces   %w any word                   %* anything, or nothing
+ *   %p a module, as a word of any characters                 %l a label, with spaces
+ *   %t what Redis adds to its own name, or nothing           %u a number that is not kept */
 struct format {
     const char *clue; // a cheap test before the pattern
     const char *pattern;
     enum line_meaning meaning;
     enum offset_kind offset_kind;
-    enum { EXACT_NEVER, EXACT_IF_FIRST, EXACT_ALWAYS } exact;
+    enum { EXACT_NEVER, EXACT_IF_FIRST, EXACT_ALWAYS, EXACT_IN_CALL } exact;
     enum naming naming;
+    enum frame_standing standing;
 };
 
 #define FRAME(clue, pattern, ...)                                                                  \
@@ -46,19 +51,38 @@ static const struct format formats[] = {
     {"build-id", "Module %M from %*, build-id=%b", MEANS_MODULE},
     {"build-id", "Module %M, build-id=%b", MEANS_MODULE},
     {"build-id", "Module %M with build-id %b", MEANS_MODULE},
-    {"(n/a + 0x", "(n/a + 0x", MEANS_NOTHING}, // in no file
+    FRAME("(n/a + 0x", "(n/a + 0x", .standing = FRAME_IN_NO_FILE),
     FRAME(" + 0x", "#%n 0x%a %* (%M + 0x%o)", OFFSET_FROM_START, EXACT_IF_FIRST),
-    // The sanitizers, and LLVM's stack dumps with a symbolizer.
+    // Android's tombstones.
+    FRAME(" pc ", "#%n pc %o <", .standing = FRAME_IN_NO_FILE),
+    FRAME(" pc ", "#%n pc %o [", .standing = FRAME_IN_NO_FILE),
+    FRAME(" pc ", "#%n pc %o %p %*(BuildId: %b)", OFFSET_ADDRESS, EXACT_IN_CALL),
+    FRAME(" pc ", "#%n pc %o %p", OFFSET_ADDRESS, EXACT_IN_CALL),
+    // Go. It names its own frames, but not the C code that faulted or that they called.
+    FRAME("pc=0x", "[signal %* pc=0x%a]", OFFSET_NONE, EXACT_ALWAYS),
+    FRAME("pc=0x", "sp=0x%w pc=0x%a$", .standing = FRAME_IS_SETTLED),
+    FRAME("pc=0x", "pc=0x%a$", OFFSET_NONE),
+    FRAME("PC=0x", "PC=0x%a m=", OFFSET_NONE, EXACT_ALWAYS),
+    FRAME(".go:", ".go:%u +0x%w$", .standing = FRAME_IS_SETTLED),
+    // The sanitizers, Chromium, and LLVM's stack dumps with a symbolizer.
     FRAME("BuildId", "#%n 0x%a%* (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS, EXACT_IF_FIRST),
     FRAME("+0x", "#%n 0x%a%* (%M+0x%o)", OFFSET_ADDRESS, EXACT_IF_FIRST),
     // ThreadSanitizer prints no address, and "<null>" for what it does not know.
     FRAME("<null>", "#%n %* <null> (%M+0x%o) (BuildId: %b)", OFFSET_ADDRESS),
     FRAME("<null>", "#%n %* <null> (%M+0x%o)", OFFSET_ADDRESS),
-    // glibc's backtrace_symbols, which older Mono and LLVM use too.
-    FRAME("[0x", "%m(+0x%o)%*[0x%a]", OFFSET_ADDRESS, .naming = NAMES_EVERY_FILE),
-    FRAME("[0x", "%m(%w+0x%o)%*[0x%a]", OFFSET_FROM_SYMBOL, .naming = NAMES_EVERY_FILE),
-    FRAME("[0x", "%m()%*[0x%a]", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
-    FRAME("[0x", "%m[0x%a]$", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
+    // Ceph, in its log and in its crash reports. It leaves out the file where it has a C++ name.
+    FRAME("[0x", "(()+0x%w [0x%a]", OFFSET_NONE),
+    FRAME("[0x", ": (%l+0x%o) [0x%a]", OFFSET_FROM_SYMBOL),
+    FRAME("[0x", "\"(%l+0x%o) [0x%a]", OFFSET_FROM_SYMBOL),
+    // glibc's backtrace_symbols, which Redis, MariaDB, Ceph, and older Mono and LLVM use too.
+    FRAME("[0x", "%m%t(+0x%o)%*[0x%a]", OFFSET_ADDRESS, .naming = NAMES_EVERY_FILE),
+    FRAME("[0x", "%m%t(%w+0x%o)%*[0x%a]", OFFSET_FROM_SYMBOL, .naming = NAMES_EVERY_FILE),
+    FRAME("[0x", "%m%t()%*[0x%a]", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
+    // MariaDB, where it could run addr2line.
+    FRAME("[0x", ":0(%l)[0x%a]", OFFSET_NONE),
+    FRAME("[0x", ":%u(%l)[0x%a]", .standing = FRAME_HAS_LINE),
+    // glibc's again, for a program that is not relocated.
+    FRAME("[0x", "%m%t[0x%a]$", OFFSET_NONE, .naming = NAMES_EVERY_FILE),
     // Crystal.
     FRAME("[0x", "[0x%a] ?? +%w in %m", OFFSET_NONE),
     FRAME("[0x", "[0x%a] %s +%d in %m", OFFSET_FROM_SYMBOL),
@@ -67,6 +91,17 @@ static const struct format formats[] = {
     // gdb.
     FRAME(" in ", "#%n 0x%a in %* from %M$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
     FRAME(" in ", "#%n 0x%a in %w ()$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
+    FRAME(" in ", "#%n 0x%w in %*:%u$", .standing = FRAME_IS_SETTLED), // and the sanitizers
+    FRAME(" in ", "#%n 0x%a in ", OFFSET_NONE, EXACT_IF_FIRST),
+    // glog and Abseil, which puts the frame's size before its name.
+    FRAME("PC: @", "PC: @ 0x%a (unknown) %l$", OFFSET_NONE, EXACT_ALWAYS),
+    FRAME("PC: @", "PC: @ 0x%a %l$", OFFSET_NONE, EXACT_ALWAYS),
+    FRAME("(unknown)", "@ 0x%a (unknown) %l$", OFFSET_NONE),
+    FRAME("(unknown)", "@ 0x%a %*(unknown)$", OFFSET_NONE),
+    FRAME("@  ", "@ 0x%a %u %l$", OFFSET_NONE),
+    FRAME("@  ", "@ 0x%a %l$", OFFSET_NONE),
+    // Chromium, where it gives no file.
+    FRAME("#", "#%n 0x%a %l$", OFFSET_NONE),
     // Mono.
     FRAME(" : ", "0x%a - %M : ", OFFSET_NONE),
     FRAME(" :", "0x%a - %M :$", OFFSET_NONE),
@@ -95,13 +130,16 @@ static bool may_hold(char field, char c)
     switch (field) {
     case 'n':
     case 'd':
+    case 'u':
         return isdigit((uint8_t)c);
     case 'm':
         return c && !strchr(" ([]:=,", c);
     case 'M':
         return c && !strchr("([", c);
+    case 'p':
     case 'w':
         return c && c != ' ';
+    case 'l':
     case 's':
     case '*':
         return c;
@@ -112,14 +150,32 @@ static bool may_hold(char field, char c)
 
 static bool matches(struct match *match, const char *pattern, const char *text);
 
+// " *:6379", " 127.0.0.1:6379 [cluster]" or " unixsocket:/run/redis.sock".
+static size_t title_length(const char *text)
+{
+    size_t length = *text == ' ' ? 1 + strcspn(text + 1, " ([") : 0;
+    const char *colon = memrchr(text, ':', length);
+    if (!colon || !(text_starts_with(text, " unixsocket:") ||
+                    (isdigit((uint8_t)colon[1]) &&
+                     colon + 1 + strspn(colon + 1, "0123456789") == text + length)))
+        return 0;
+    static const char *const modes[] = {" [cluster]", " [sentinel]"};
+    for (size_t i = 0; i < COUNT(modes); i++)
+        length += text_starts_with(text + length, modes[i]) ? strlen(modes[i]) : 0;
+    return text[length] == ' ' ? 0 : length;
+}
+
 // Numbers and words take all that they can; the rest, as little as will do.
 static bool matches_field(struct match *match, char field, const char *rest, const char *text)
 {
-    bool is_greedy = !strchr("Ms*", field);
+    if (field == 't')
+        return matches(match, rest, text + title_length(text));
+    text += field == 'o' && text_starts_with(text, "0x") ? 2 : 0;
+    bool is_greedy = !strchr("Mls*", field);
     size_t least = field != '*', most = 0;
     for (; may_hold(field, text[most]) && match->steps < STEP_LIMIT; match->steps++)
         most++;
-    bool is_number = !strchr("mMws*", field);
+    bool is_number = !strchr("mMpwls*", field);
     for (size_t i = least; i <= most && (i == least || !is_number); i++) {
         size_t length = is_greedy ? most - (i - least) : i;
         match->fields[(int)field] = (struct field_span){text, text + length};
@@ -187,6 +243,9 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
 {
     struct log_facts facts = {
         .naming = format->naming,
+        .standing = format->standing,
+        .is_in_call = format->exact == EXACT_IN_CALL,
+        .label = text_in(arena, match, 'l'),
         .meaning = format->meaning,
         .offset_kind = format->offset_kind,
         .has_number = match->fields['n'].start,
@@ -198,6 +257,11 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
         .module = text_in(arena, match, match->fields['m'].start ? 'm' : 'M'),
         .build_id = text_in(arena, match, 'b'),
     };
+    if (match->fields['p'].start) { // Android's may be inside an archive: base.apk!libapp.so
+        const char *path = text_in(arena, match, 'p'), *member = strrchr(path, '!');
+        facts.module =
+            member ? arena_printf(arena, "%.*s/%s", (int)(member - path), path, member + 1) : path;
+    }
     if (format->offset_kind == OFFSET_FROM_SYMBOL)
         facts.symbol = text_in(arena, match, match->fields['s'].start ? 's' : 'w');
     struct field_span module = match->fields['m'];
@@ -205,13 +269,20 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
         facts.up_to_module = must(arena_strndup(arena, line, (size_t)(module.end - line)));
     facts.is_exact =
         format->exact == EXACT_ALWAYS || (format->exact == EXACT_IF_FIRST && facts.number == 0);
+    // Chromium gives the offset of the byte before each address, even a faulting one.
+    if (facts.offset_kind == OFFSET_ADDRESS && facts.address &&
+        (facts.address - facts.offset) % PAGE == 1) {
+        facts.offset++;
+        facts.is_exact = false;
+    }
     return facts;
 }
 
 // Most lines of a log hold none of these, and every pattern holds one.
 static bool may_match(const char *line)
 {
-    static const char *const signs[] = {"0x", "{{{", " ip", "build-id", " r-xp ", "dumped core"};
+    static const char *const signs[] = {"0x",       "{{{",    " ip",        " pc ",
+                                        "build-id", " r-xp ", "dumped core"};
     for (size_t i = 0; i < COUNT(signs); i++)
         if (strstr(line, signs[i]))
             return true;
@@ -223,8 +294,11 @@ struct log_facts log_read_facts(struct arena *arena, const char *plain_line)
     if (strnlen(plain_line, LOG_PATTERN_LINE_LIMIT) == LOG_PATTERN_LINE_LIMIT ||
         !may_match(plain_line))
         return (struct log_facts){0};
+    bool has_clue = false;
     for (const struct format *format = formats; format < formats + COUNT(formats); format++) {
-        if (!strstr(plain_line, format->clue) || !has_fixed_parts(format->pattern, plain_line))
+        if (format == formats || format->clue != format[-1].clue) // equal literals are merged
+            has_clue = strstr(plain_line, format->clue);
+        if (!has_clue || !has_fixed_parts(format->pattern, plain_line))
             continue;
         struct match match = {0};
         if (matches_somewhere(&match, format->pattern, plain_line))

@@ -28,14 +28,25 @@ enum offset_kind {
 // For which frames a printer gives a file.
 enum naming { NAMES_SOME, NAMES_LIBRARIES, NAMES_EVERY_FILE };
 
+enum frame_standing {
+    FRAME_NEEDS_NAMES,
+    FRAME_HAS_LINE,   // which is often the one after the call, so ours is added
+    FRAME_IS_SETTLED, // it has the right names, and at most helps to place others
+    FRAME_IN_NO_FILE,
+    FRAME_IS_POSSIBLE, // an address in a line of no known layout
+};
+
 // The strings are NULL and the numbers 0 where the line has none.
 struct log_facts {
     enum line_meaning meaning;
     enum offset_kind offset_kind;
-    bool is_exact; // the address is where the thread was, not a return address
+    bool is_exact;   // the address is where the thread was, not a return address
+    bool is_in_call; // the printer has moved it back from a return address
+    enum frame_standing standing;
     bool has_number;
     uint64_t number, address, offset, start, size;
     const char *module, *symbol, *build_id;
+    const char *label;        // what the printer calls the function, demangled or not
     const char *up_to_module; // the line to the end of `module`, if that may be part of a path
     enum naming naming;
 };

@@ -2,33 +2,11 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "tool/commands/symbolize/base.h"
+#include "tool/commands/symbolize/bare.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
-enum { MAX_PLACEMENTS = 1024, MAX_PROCESSES = 64, PRINTER_FRAMES = 4 };
-
-struct trace {
-    struct trace_context *context;
-    struct arena *arena;
-    struct log_frame *frames, *end;
-};
-
-#define for_each_frame(frame, trace)                                                               \
-    for (struct log_frame * (frame) = (trace)->frames; (frame) < (trace)->end; (frame)++)
-
-static void remember(struct trace_context *context, struct placement placement)
-{
-    vector_for_each (known, &context->placements)
-        if (known->binary == placement.binary && known->bias == placement.bias)
-            return;
-    if (context->placements.count == MAX_PLACEMENTS) {
-        context->placements.count = MAX_PLACEMENTS / 2;
-        memcpy(context->placements.items, context->placements.items + MAX_PLACEMENTS / 2,
-               MAX_PLACEMENTS / 2 * sizeof placement);
-    }
-    must_push(context->binaries->arena, &context->placements, placement);
-}
+enum { PRINTER_FRAMES = 4, FREE_TRIES = 64, TRY_INTERVAL = 256 };
 
 // A markup module is opened only when a frame lies in it.
 struct numbered_module {
@@ -104,7 +82,7 @@ static bool stated_address(const struct log_binary *binary, const struct log_fac
         *out += align_down(binary->module->start, PAGE);
         return true;
     case OFFSET_FROM_SYMBOL:
-        if (!module_symbol_named(binary->module, facts->symbol, &symbol))
+        if (!facts->symbol || !module_symbol_named(binary->module, facts->symbol, &symbol))
             return false;
         *out += symbol.address;
         return (facts->address - *out) % PAGE == 0;
@@ -116,29 +94,6 @@ static bool stated_address(const struct log_binary *binary, const struct log_fac
     }
 }
 
-static void place(struct log_frame *frame, struct log_binary *binary, uint64_t address)
-{
-    frame->binary = binary;
-    frame->address = address;
-    frame->is_signal_return = binary_is_signal_return(binary, address);
-}
-
-static struct log_binary *named_binary(const struct trace *trace, const struct log_frame *frame)
-{
-    const struct log_facts *facts = &frame->facts;
-    return facts->module ? binaries_find(trace->context->binaries, facts->module, facts->build_id)
-                         : NULL;
-}
-
-// The sanitizers print the byte before a return address.
-static bool is_plausible(const struct log_binary *binary, uint64_t address)
-{
-    struct call call;
-    return binary_follows_call(binary, address, &call) ||
-           binary_follows_call(binary, address + 1, &call) ||
-           binary_is_signal_return(binary, address) || binary_is_signal_return(binary, address + 1);
-}
-
 struct frame_fit {
     size_t fitting, misfitting;
 };
@@ -148,7 +103,7 @@ static void refuse_other_builds(struct trace *trace)
 {
     struct map tallies = {0};
     for_each_frame (frame, trace) {
-        if (!frame->binary || frame->facts.build_id || frame->facts.is_exact)
+        if (!frame->binary || frame->facts.build_id || log_frame_is_exact(trace, frame))
             continue;
         struct frame_fit *tally = map_get(&tallies, (uintptr_t)frame->binary);
         if (!tally) {
@@ -156,7 +111,7 @@ static void refuse_other_builds(struct trace *trace)
             must(map_put(trace->arena, &tallies, (uintptr_t)frame->binary, tally));
         }
         bool was_stopped = frame == trace->frames || frame[-1].is_signal_return;
-        if (is_plausible(frame->binary, frame->address))
+        if (binary_may_be_in_trace(frame->binary, frame->address))
             tally->fitting++;
         else
             tally->misfitting += !was_stopped;
@@ -177,161 +132,19 @@ static void place_stated(struct trace *trace)
 {
     for_each_frame (frame, trace) {
         apply_markup(trace->context, &frame->facts);
-        struct log_binary *binary = frame->facts.offset_kind ? named_binary(trace, frame) : NULL;
+        struct log_binary *binary =
+            frame->facts.offset_kind ? log_frame_named_binary(trace, frame) : NULL;
         uint64_t address;
         if (binary && stated_address(binary, &frame->facts, &address))
-            place(frame, binary, address);
+            log_frame_place(frame, binary, address);
     }
     refuse_other_builds(trace);
     for_each_frame (frame, trace)
         if (frame->binary && frame->facts.address &&
             (frame->facts.address - frame->address) % PAGE == 0)
-            remember(trace->context,
-                     (struct placement){frame->binary, frame->facts.address - frame->address});
-}
-
-static bool is_open(const struct log_frame *frame)
-{
-    return !frame->binary && frame->facts.address >= PAGE &&
-           (frame->facts.offset_kind == OFFSET_NONE ||
-            frame->facts.offset_kind == OFFSET_FROM_SYMBOL);
-}
-
-static bool may_be_in(const struct trace *trace, const struct log_frame *frame,
-                      const struct log_binary *binary)
-{
-    return is_open(frame) && (!frame->facts.module || named_binary(trace, frame) == binary);
-}
-
-static bool lies_in(const struct trace *trace, const struct log_frame *frame,
-                    struct placement placement)
-{
-    uint64_t address = frame->facts.address - placement.bias;
-    return address >= placement.binary->code_start && address <= placement.binary->code_end &&
-           may_be_in(trace, frame, placement.binary);
-}
-
-static void apply_placement(struct trace *trace, struct placement placement)
-{
-    size_t inside = 0, fitting = 0;
-    for_each_frame (frame, trace) {
-        if (lies_in(trace, frame, placement)) {
-            inside++;
-            fitting += frame->facts.is_exact ||
-                       (frame > trace->frames && frame[-1].is_signal_return) ||
-                       is_plausible(placement.binary, frame->facts.address - placement.bias);
-        }
-    }
-    for_each_frame (frame, trace)
-        if (fitting * 2 >= inside && lies_in(trace, frame, placement))
-            place(frame, placement.binary, frame->facts.address - placement.bias);
-}
-
-static size_t open_addresses(const struct trace *trace, const struct log_binary *binary,
-                             struct bare_address out[BASE_ADDRESS_LIMIT])
-{
-    size_t count = 0;
-    for_each_frame (frame, trace) {
-        size_t seen = 0;
-        while (seen < count && out[seen].value != frame->facts.address)
-            seen++;
-        bool is_first = frame == trace->frames;
-        if (seen == count && count < BASE_ADDRESS_LIMIT && may_be_in(trace, frame, binary))
-            out[count++] = (struct bare_address){
-                .value = frame->facts.address,
-                .callee = is_first ? 0 : frame[-1].facts.address,
-                .is_exact = frame->facts.is_exact || (!is_first && frame[-1].is_signal_return)};
-    }
-    return count;
-}
-
-// Returns how many addresses were left to try, or 0 if it found a base.
-static size_t recover(struct trace *trace, struct log_binary *binary)
-{
-    struct bare_address addresses[BASE_ADDRESS_LIMIT];
-    struct base_evidence found;
-    size_t count = open_addresses(trace, binary, addresses), tried = count;
-    for (int i = 0; i < MAX_PROCESSES && count && base_recover(binary, addresses, count, &found);
-         i++) {
-        say("%s was loaded at %#lx: %zu of the %zu addresses there follow a call%s; the odds of "
-            "that by chance are %.0g",
-            binary->name, found.bias + align_down(binary->module->start, PAGE), found.after_calls,
-            found.inside,
-            found.linked
-                ? arena_printf(trace->arena, ", %zu of them to the frame before", found.linked)
-                : "",
-            found.chance);
-        remember(trace->context, (struct placement){binary, found.bias});
-        apply_placement(trace, (struct placement){binary, found.bias});
-        size_t before = count;
-        count = open_addresses(trace, binary, addresses);
-        count = count == before && count < BASE_ADDRESS_LIMIT ? 0 : count;
-        tried = 0;
-    }
-    return tried;
-}
-
-static bool has_frames(const struct trace *trace, const struct log_binary *binary)
-{
-    for_each_frame (frame, trace)
-        if (frame->binary == binary)
-            return true;
-    return false;
-}
-
-// Where the printer names each file or each library, an address that it left bare is in none.
-static bool is_in_no_file(const struct log_facts *facts, bool others_have_files)
-{
-    // On x86-64 the kernel puts no program where it puts a JIT's memory, low or high.
-    bool is_mapped_later = facts->address >> 30 == 1 || facts->address >> 44 == 7;
-    return others_have_files && (facts->naming == NAMES_EVERY_FILE ||
-                                 (facts->naming == NAMES_LIBRARIES && is_mapped_later));
-}
-
-static void advise_on_bare_addresses(struct trace *trace)
-{
-    struct trace_context *context = trace->context;
-    bool has_files = false, has_nameless = false, has_generated = false;
-    for_each_frame (frame, trace)
-        has_files |= frame->facts.module && frame->facts.naming != NAMES_SOME;
-    for_each_frame (frame, trace)
-        if (is_open(frame) && !frame->facts.module && !frame->was_named)
-            *(is_in_no_file(&frame->facts, has_files) ? &has_generated : &has_nameless) = true;
-    if (has_nameless && context->binaries->given.count == 0 && !context->asked_for_exe)
-        say("some frames are bare addresses: give the program with --exe, and they can be placed");
-    if (has_generated && !context->told_of_generated)
-        say("some frames are in no file, as a JIT's code is; a log cannot name them, but "
-            "inquest run and inquest core can");
-    context->asked_for_exe |= has_nameless;
-    context->told_of_generated |= has_generated;
-}
-
-static void place_bare(struct trace *trace)
-{
-    struct trace_context *context = trace->context;
-    VECTOR(struct log_binary *) candidates = {0};
-    struct map listed = {0};
-    for (size_t i = context->placements.count; i-- > 0;)
-        apply_placement(trace, context->placements.items[i]);
-    vector_for_each (binary, &context->binaries->given) {
-        must_push(trace->arena, &candidates, *binary);
-        must(map_put(trace->arena, &listed, (uintptr_t)*binary, trace));
-    }
-    for_each_frame (frame, trace) {
-        struct log_binary *binary = is_open(frame) ? named_binary(trace, frame) : NULL;
-        if (binary && !map_get(&listed, (uintptr_t)binary)) {
-            must_push(trace->arena, &candidates, binary);
-            must(map_put(trace->arena, &listed, (uintptr_t)binary, trace));
-        }
-    }
-    for (size_t i = 0; i < candidates.count; i++) {
-        struct log_binary *binary = candidates.items[i];
-        size_t left = recover(trace, binary);
-        if (left && (binary->was_given || i >= context->binaries->given.count) &&
-            !has_frames(trace, binary))
-            say("no match for %s: %zu address%s too few, or from another build or program",
-                binary->elf->path, left, left == 1 ? " is" : "es are");
-    }
+            placement_remember(
+                trace->context,
+                (struct placement){frame->binary, frame->facts.address - frame->address});
 }
 
 static void name_frames(struct trace *trace)
@@ -346,8 +159,7 @@ static void name_frames(struct trace *trace)
             if (frame->binary != first->binary)
                 continue;
             struct call call;
-            bool is_exact = frame->facts.is_exact ||
-                            (frame > trace->frames && frame[-1].is_signal_return) ||
+            bool is_exact = log_frame_is_exact(trace, frame) || frame->facts.is_in_call ||
                             (!frame->facts.address && frame->address == trace->context->last_exact);
             trace->context->last_exact =
                 frame->facts.is_exact ? frame->address : trace->context->last_exact;
@@ -384,7 +196,8 @@ static void tell_merged_functions_apart(struct trace *trace)
 // One address cannot place a library, but its offset in the page can tell this much.
 static bool may_be_signal_return(const struct trace *trace, const struct log_frame *frame)
 {
-    const struct log_binary *libc = frame->facts.module ? named_binary(trace, frame) : NULL;
+    const struct log_binary *libc =
+        frame->facts.module ? log_frame_named_binary(trace, frame) : NULL;
     vector_for_each (binary, &trace->context->binaries->given)
         libc =
             !frame->facts.module && text_starts_with((*binary)->name, "libc.so") ? *binary : libc;
@@ -399,9 +212,11 @@ static bool may_be_signal_return(const struct trace *trace, const struct log_fra
 static bool shows_only_the_printer(const struct trace *trace)
 {
     const struct log_frame *last = trace->end - 1;
-    while (last > trace->frames && !last->binary && last->facts.address < PAGE)
+    while (last > trace->frames && !last->binary && last->facts.address < PAGE &&
+           last->facts.standing == FRAME_NEEDS_NAMES && !last->facts.module)
         last--;
-    if (last == trace->frames || last - trace->frames > PRINTER_FRAMES)
+    if (last == trace->frames || last->facts.standing != FRAME_NEEDS_NAMES || last->stated_pc ||
+        last - trace->frames > PRINTER_FRAMES)
         return false;
     const struct named_address *first = &trace->frames->named;
     const char *printer = first->calls ? first->calls[first->call_count - 1].function : NULL;
@@ -410,18 +225,94 @@ static bool shows_only_the_printer(const struct trace *trace)
                               may_be_signal_return(trace, last)));
 }
 
+// What is known of a frame that is placed.
+static enum frame_outcome placed_outcome(const struct log_frame *frame)
+{
+    const struct source_call *call = frame->named.calls;
+    if (frame->is_signal_return || (call->position.file && call->position.line))
+        return OUTCOME_NAMED;
+    return call->function ? OUTCOME_NO_LINE : OUTCOME_NO_SYMBOL;
+}
+
+static enum frame_outcome unplaced_outcome(const struct trace *trace, const struct log_frame *frame,
+                                           bool others_have_files)
+{
+    const struct log_facts *facts = &frame->facts;
+    if (facts->standing == FRAME_HAS_LINE || frame->was_named)
+        return OUTCOME_NAMED_IN_LOG;
+    if (facts->standing == FRAME_IN_NO_FILE)
+        return OUTCOME_IN_NO_FILE;
+    if (!facts->module)
+        return bare_outcome(trace, frame, others_have_files);
+    struct log_lookup *lookup =
+        binaries_find(trace->context->binaries, facts->module, facts->build_id);
+    if (lookup->complaint)
+        say("%s", lookup->complaint);
+    lookup->complaint = NULL;
+    if (!lookup->binary)
+        return lookup->is_other_build ? OUTCOME_OTHER_BUILD : OUTCOME_FILE_MISSING;
+    return facts->offset_kind == OFFSET_NONE || facts->offset_kind == OFFSET_FROM_SYMBOL
+               ? OUTCOME_NO_FIT
+               : OUTCOME_OTHER_BUILD;
+}
+
+static void count_frames(const struct trace *trace)
+{
+    struct trace_context *context = trace->context;
+    bool has_files = false, has_placed = false;
+    for_each_frame (frame, trace) {
+        has_files |= frame->facts.module && frame->facts.naming != NAMES_SOME;
+        has_placed |= frame->binary != NULL;
+    }
+    if (trace_is_possible(trace) && !has_placed) {
+        context->unfit_runs++;
+        return;
+    }
+    for_each_frame (frame, trace) {
+        enum frame_outcome outcome = frame->facts.standing == FRAME_IS_SETTLED
+                                         ? OUTCOME_NAMED_IN_LOG
+                                     : frame->binary ? placed_outcome(frame)
+                                                     : unplaced_outcome(trace, frame, has_files);
+        log_tally_add(context->tally, context->binaries->arena, outcome,
+                      frame->binary ? frame->binary->name : frame->facts.module);
+    }
+}
+
+// Each try at addresses that are no trace costs a pass over the files, so they grow rare.
+static bool is_worth_trying(struct trace_context *context)
+{
+    if (context->unfit_runs < FREE_TRIES + context->tally->untried_runs / TRY_INTERVAL)
+        return true;
+    context->tally->untried_runs++;
+    return false;
+}
+
+// glog, Abseil, Redis and Go put the faulting address before the trace.
+static void note_stated_pcs(struct trace *trace)
+{
+    uint64_t stated_pc = 0;
+    for_each_frame (frame, trace) {
+        const struct log_facts *facts = &frame->facts;
+        if (facts->is_exact && !facts->has_number &&
+            (facts->offset_kind == OFFSET_NONE || facts->naming == NAMES_EVERY_FILE))
+            stated_pc = facts->address;
+        frame->stated_pc = stated_pc;
+    }
+}
+
 void trace_resolve(struct trace_context *context, struct arena *arena, struct log_frame *frames,
                    size_t count)
 {
-    if (count == 0)
-        return;
     struct trace trace = {
         .context = context, .arena = arena, .frames = frames, .end = frames + count};
+    if (trace_is_possible(&trace) && !is_worth_trying(context))
+        return;
+    note_stated_pcs(&trace);
     place_stated(&trace);
-    place_bare(&trace);
-    advise_on_bare_addresses(&trace);
+    bare_place(&trace);
     name_frames(&trace);
     tell_merged_functions_apart(&trace);
+    count_frames(&trace);
     if (shows_only_the_printer(&trace))
         say("these frames are the crash reporter itself; the log does not show where the program "
             "crashed. To see that, run it as: inquest run -- COMMAND");
