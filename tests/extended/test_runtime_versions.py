@@ -1,4 +1,4 @@
-"""The versions of CPython, Node and HotSpot that Debian does not have, and .NET."""
+"""The versions of CPython, Node, HotSpot and Go that Debian does not have, and .NET."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import runtimes
+from go_inlining import CALLS, build_inlined, own_calls
 from harness import core_report, dump_core, functions, run
 from runtimes import RUNTIMES, assert_in_order, crash_report
+from test_glibc_versions import debian_root
 
 
 @pytest.mark.parametrize("package", ["python=3.12", "python=3.13", "python=3.14", "python=3.15",
@@ -31,6 +33,14 @@ def test_java(conda, version):
     run(tools / "javac", "-d", ".", RUNTIMES / "Calls.java")
     for how in ("compiled", "discarded"):
         runtimes.check_java_inlining(tools / "java", ".", how)
+
+
+@pytest.mark.parametrize("version", ["1.26", "1.27"])
+def test_stripped_go(conda, version):
+    root = conda("go-nocgo=1.26") if version == "1.26" else debian_root(
+        "sid", "golang-1.27-go", "golang-1.27-src") / "usr/lib/go-1.27"
+    _, core = build_inlined(root / "bin/go")
+    assert own_calls(core) == CALLS and core_report(core)["crash"]["kind"] == "null-dereference"
 
 
 @pytest.fixture

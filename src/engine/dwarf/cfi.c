@@ -168,7 +168,8 @@ static bool read_common(const struct cfi_table *table, uint64_t offset,
             cursor_u8(&data);
     }
     out->common_code = c;
-    return !c.failed && common == UINT64_MAX && out->return_register < MAX_REGISTERS;
+    return !c.failed && (version == 1 || version == 3 || version == 4) && common == UINT64_MAX &&
+           out->return_register < MAX_REGISTERS;
 }
 
 static bool read_description(const struct cfi_table *table, uint64_t offset,

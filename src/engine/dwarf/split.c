@@ -36,7 +36,7 @@ struct dwarf_unit *dwarf_package_unit(struct dwarf *package, enum dwarf_section 
     struct bytes ids = cursor_bytes(&c, slots * 8), rows = cursor_bytes(&c, slots * 4);
     struct bytes columns = cursor_bytes(&c, column_count * 4);
     struct bytes offsets = cursor_bytes(&c, column_count * row_count * 4);
-    if (c.failed)
+    if (c.failed || (version != 2 && version != 5))
         return NULL;
 
     uint64_t mask = slots - 1, slot = id & mask, row = 0;

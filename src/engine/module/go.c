@@ -6,6 +6,9 @@ static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
 enum { FIELD_NAME = 1, FIELD_SP = 4, FIELD_FILE, FIELD_LINE, FIELD_TABLE_COUNT, FIELD_UNIT };
 enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
 enum { INLINE_INDEX_TABLE = 2, INLINE_TREE_DATA = 3 };
+// The words of moduledata among which gofunc lies. Go moves it without changing the magic.
+enum { FIRST_GOFUNC_WORD = 36, LAST_GOFUNC_WORD = 63 };
+enum { CHECKED_TREES = 8, SEARCHED_FUNCTIONS = 4096 };
 
 struct go_table {
     const struct elf *file;
@@ -16,15 +19,78 @@ struct go_table {
     uint64_t function_data; // the address that records' data offsets count from, or 0
 };
 
-// The fields are types, etypes, rodata and gofunc. Go 1.27 has the same magic, but puts a length
-// after the first and two more words after the second.
-static uint64_t read_gofunc(struct cursor *fields, unsigned word)
+// The index of the word that holds a record's flags; the tables of values follow it.
+static unsigned flags_field(const struct go_table *table)
 {
-    uint64_t types = cursor_uint(fields, word), second = cursor_uint(fields, word);
-    uint64_t third = cursor_uint(fields, word);
-    if (third > types && second <= third - types)
-        cursor_take(fields, 3 * (uint64_t)word);
-    return cursor_uint(fields, word);
+    return table->is_1_20 ? 10 : 9;
+}
+
+static struct go_function function_numbered(const struct go_table *table, uint64_t index)
+{
+    struct bytes record =
+        bytes_clip(table->functions, table_u32(table->functions, index * 2 + 1), UINT64_MAX);
+    uint32_t flags = table_u32(record, flags_field(table)) >> 8;
+    return (struct go_function){
+        .table = table,
+        .name = bytes_string(table->names, table_u32(record, FIELD_NAME)),
+        .start = table->text_start + table_u32(table->functions, index * 2),
+        .end = table->text_start + table_u32(table->functions, index * 2 + 2),
+        .record = record,
+        .is_outermost = flags & FLAG_TOP_FRAME,
+        .moves_stack = flags & FLAG_WRITES_SP,
+    };
+}
+
+// From the function data to the tree of the calls that were inlined. UINT32_MAX if there are none.
+static uint32_t inline_tree_offset(const struct go_function *function)
+{
+    unsigned flags = flags_field(function->table);
+    uint64_t table_count = table_u32(function->record, FIELD_TABLE_COUNT);
+    unsigned data_count = table_u32(function->record, flags) >> 24;
+    return table_count > INLINE_INDEX_TABLE && data_count > INLINE_TREE_DATA
+               ? table_u32(function->record, flags + 1 + table_count + INLINE_TREE_DATA)
+               : UINT32_MAX;
+}
+
+// NULL unless the entry has the start of a name, and a place for its call within the function.
+static const char *read_inlined_call(const struct go_function *function, uint64_t function_data,
+                                     uint64_t index, uint64_t *call)
+{
+    const struct go_table *table = function->table;
+    struct bytes tree = elf_bytes_at(table->file, function_data + inline_tree_offset(function));
+    uint64_t field = table->is_1_20 ? index * 4 + 1 : index * 5 + 3;
+    uint32_t name = table_u32(tree, field), offset = table_u32(tree, field + 1);
+    if ((field + 2) * 4 > tree.size || name == 0 || name >= table->names.size ||
+        table->names.data[name - 1] || offset >= function->end - function->start)
+        return NULL;
+    *call = function->start + offset;
+    return bytes_string(table->names, name);
+}
+
+static bool is_function_data(const struct go_table *table, uint64_t address)
+{
+    unsigned checked = 0;
+    for (uint64_t i = 0;
+         i < min_u64(table->function_count, SEARCHED_FUNCTIONS) && checked < CHECKED_TREES; i++) {
+        struct go_function function = function_numbered(table, i);
+        if (inline_tree_offset(&function) == UINT32_MAX)
+            continue;
+        if (!read_inlined_call(&function, address, 0, &(uint64_t){0}))
+            return false;
+        checked++;
+    }
+    return checked > 0;
+}
+
+// `fields` is at the third word of moduledata.
+static uint64_t find_gofunc(const struct go_table *table, struct cursor fields)
+{
+    for (unsigned i = 2; i <= LAST_GOFUNC_WORD; i++) {
+        uint64_t address = cursor_uint(&fields, table->file->word_size);
+        if (i >= FIRST_GOFUNC_WORD && address && is_function_data(table, address))
+            return address;
+    }
+    return 0;
 }
 
 // The runtime's moduledata begins with the table's address, and holds the one that we lack.
@@ -41,10 +107,8 @@ static uint64_t find_function_data(const struct go_table *table, uint64_t table_
         for (struct cursor c = cursor_over(elf_segment_bytes(file, segment)); cursor_left(&c);) {
             bool matches = cursor_uint(&c, word) == table_address;
             struct cursor fields = c;
-            if (matches && cursor_uint(&fields, word) == first_name) {
-                cursor_take(&fields, (table->is_1_20 ? 35U : 33U) * word);
-                return read_gofunc(&fields, word);
-            }
+            if (matches && cursor_uint(&fields, word) == first_name)
+                return find_gofunc(table, fields);
         }
     }
     return 0;
@@ -89,12 +153,6 @@ struct go_table *go_table_of(struct module *module)
     return module->go;
 }
 
-// The index of the word that holds a record's flags; the tables of values follow it.
-static unsigned flags_field(const struct go_table *table)
-{
-    return table->is_1_20 ? 10 : 9;
-}
-
 bool go_function_at(struct module *module, uint64_t address, struct go_function *out)
 {
     const struct go_table *table = go_table_of(module);
@@ -105,18 +163,7 @@ bool go_function_at(struct module *module, uint64_t address, struct go_function 
         uint64_t middle = low + (high - low) / 2;
         *(table_u32(table->functions, middle * 2) <= offset ? &low : &high) = middle;
     }
-    struct bytes record =
-        bytes_clip(table->functions, table_u32(table->functions, low * 2 + 1), UINT64_MAX);
-    uint32_t flags = table_u32(record, flags_field(table)) >> 8;
-    *out = (struct go_function){
-        .table = table,
-        .name = bytes_string(table->names, table_u32(record, FIELD_NAME)),
-        .start = table->text_start + table_u32(table->functions, low * 2),
-        .end = table->text_start + table_u32(table->functions, low * 2 + 2),
-        .record = record,
-        .is_outermost = flags & FLAG_TOP_FRAME,
-        .moves_stack = flags & FLAG_WRITES_SP,
-    };
+    *out = function_numbered(table, low);
     return out->name && address >= out->start && address < out->end;
 }
 
@@ -157,24 +204,14 @@ struct source_position go_position(const struct go_function *function, uint64_t 
                                     .line = (unsigned)line};
 }
 
-const char *go_leave_inlined(const struct go_function *function, uint64_t *address)
+bool go_leave_inlined(const struct go_function *function, uint64_t *address, const char **name)
 {
     const struct go_table *table = function->table;
-    unsigned first_table = flags_field(table) + 1;
-    uint64_t table_count = table_u32(function->record, FIELD_TABLE_COUNT);
-    unsigned data_count = table_u32(function->record, flags_field(table)) >> 24;
-    if (!table->function_data || table_count <= INLINE_INDEX_TABLE ||
-        data_count <= INLINE_TREE_DATA)
-        return NULL;
-    int64_t index = value_at(function, first_table + INLINE_INDEX_TABLE, *address);
-    uint32_t tree_offset =
-        table_u32(function->record, first_table + table_count + INLINE_TREE_DATA);
-    if (index < 0 || tree_offset == UINT32_MAX)
-        return NULL;
-    struct bytes tree = elf_bytes_at(table->file, table->function_data + tree_offset);
-    uint64_t name_field = table->is_1_20 ? (uint64_t)index * 4 + 1 : (uint64_t)index * 5 + 3;
-    if ((name_field + 2) * 4 > tree.size)
-        return NULL;
-    *address = function->start + table_u32(tree, name_field + 1);
-    return bytes_string(table->names, table_u32(tree, name_field));
+    int64_t index = inline_tree_offset(function) == UINT32_MAX
+                        ? -1
+                        : value_at(function, flags_field(table) + 1 + INLINE_INDEX_TABLE, *address);
+    *name = index >= 0 && table->function_data
+                ? read_inlined_call(function, table->function_data, (uint64_t)index, address)
+                : NULL;
+    return index >= 0;
 }

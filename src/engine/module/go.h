@@ -27,5 +27,6 @@ bool go_frame_size(const struct go_function *function, uint64_t address, uint64_
 
 struct source_position go_position(const struct go_function *function, uint64_t address);
 
-// If the code there was inlined, returns its name and moves *address to the call. Else NULL.
-const char *go_leave_inlined(const struct go_function *function, uint64_t *address);
+// Whether the code there was inlined. If so, gives its name and moves *address to the call; or
+// gives NULL, in a version of Go whose records of that are not known.
+bool go_leave_inlined(const struct go_function *function, uint64_t *address, const char **name);

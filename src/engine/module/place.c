@@ -37,8 +37,9 @@ static void add_go_calls(struct arena *arena, const struct go_function *function
 {
     for (;;) {
         struct source_call call = {.position = go_position(function, address)};
-        const char *inlined =
-            calls->count < MAX_SCOPES ? go_leave_inlined(function, &address) : NULL;
+        const char *inlined = NULL;
+        if (calls->count < MAX_SCOPES && go_leave_inlined(function, &address, &inlined) && !inlined)
+            call.position = (struct source_position){0}; // it is another function's
         call.function = inlined ? inlined : function->name;
         if (!vector_push(arena, calls, call) || !inlined)
             return;

@@ -30,13 +30,14 @@ static const char *entry_point(const char *name)
     static const char *const entries[] = {
         "malloc",        "free",        "calloc",         "realloc", "memalign",
         "aligned_alloc", "malloc_trim", "posix_memalign", "valloc",  "malloc_usable_size"};
+    static const char *const other_frees[] = {"cfree", "free_sized", "free_aligned_sized", NULL};
     static const char *const prefixes[] = {"__GI_", "__libc_", "__"};
     for (size_t i = 0; i < COUNT(prefixes); i++)
         name += text_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
     for (size_t i = 0; i < COUNT(entries); i++)
         if (text_equal(name, entries[i]))
             return entries[i];
-    return text_equal(name, "cfree") ? "free" : NULL;
+    return text_is_one_of(name, other_frees) ? "free" : NULL;
 }
 
 static bool frees_first_argument(const char *name)

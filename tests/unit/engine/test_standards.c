@@ -9,7 +9,8 @@
 enum { FUNCTION = 0x1000, RBP = 6, RSP = 7 };
 
 // A .debug_frame of one function, whose CFA begins as rsp + 8.
-static bool row_after(struct arena *arena, struct bytes instructions, struct cfi_row *row)
+static bool row_after(struct arena *arena, uint8_t version, struct bytes instructions,
+                      struct cfi_row *row)
 {
     static const char head[] = "\x0c\0\0\0\xff\xff\xff\xff\x01\0\x01\x78\x10\x0c\x07\x08"
                                "LLLL\0\0\0\0\0\x10\0\0\0\0\0\0\x10\0\0\0\0\0\0\0";
@@ -17,6 +18,7 @@ static bool row_after(struct arena *arena, struct bytes instructions, struct cfi
     uint8_t *section = arena_alloc(arena, size);
     memcpy(mempcpy(section, head, sizeof head - 1), instructions.data, instructions.size);
     memcpy(section + 16, &(uint32_t){(uint32_t)size - 20}, 4);
+    section[8] = version;
     struct cfi_table table = {arena, {section, size}, .code_end = UINT64_MAX, .word_size = 8};
     return cfi_find_row(&table, FUNCTION, row);
 }
@@ -36,10 +38,12 @@ static void call_frame_instructions(void **state)
     SCRATCH_ARENA(arena);
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct cfi_row row;
-        if (!row_after(&arena, cases[i].instructions, &row) || row.cfa.kind != RULE_IS_OFFSET ||
+        if (!row_after(&arena, 1, cases[i].instructions, &row) || row.cfa.kind != RULE_IS_OFFSET ||
             row.cfa.number != cases[i].cfa_register || row.cfa.offset != cases[i].cfa_offset)
             fail_msg("%s", cases[i].name);
     }
+    assert_true(row_after(&arena, 3, cases[0].instructions, &(struct cfi_row){0}));
+    assert_false(row_after(&arena, 2, cases[0].instructions, &(struct cfi_row){0}));
 }
 
 static void a_default_location_yields_to_any_range(void **state)

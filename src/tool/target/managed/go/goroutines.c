@@ -8,7 +8,7 @@ enum { STACK_LOW, STACK_HIGH, SAVED_SP = 7, SAVED_PC, SAVED_SELF };
 // Later ones have: they are counted from stktopsp, which is known by its value.
 enum { FIRST_TOP = 13, LAST_TOP = 19, STATUS_AFTER_TOP = 2, ID_AFTER_TOP = 3, G_WORDS = 24 };
 enum { TOP_REACH = 64 };
-enum { RUNNABLE = 1, WAITING = 4, PREEMPTED = 9, BEING_SCANNED = 0x1000 };
+enum { RUNNABLE = 1, WAITING = 4, PREEMPTED = 9, LEAKED = 10, BEING_SCANNED = 0x1000 };
 enum { LONGEST_LIST = 1 << 24, SEARCH_LIMIT = 64 << 20, CHUNK_WORDS = 8192, COPY_LIMIT = 64 << 10 };
 
 struct g_list {
@@ -70,11 +70,11 @@ static void add_goroutine(struct space *space, const struct g_list *list, uint64
     if (!read_g(space, address, g))
         return;
     uint32_t status = (uint32_t)g[list->top + STATUS_AFTER_TOP] & ~(uint32_t)BEING_SCANNED;
-    if ((status != RUNNABLE && status != WAITING && status != PREEMPTED) ||
+    if ((status != RUNNABLE && status != WAITING && status != PREEMPTED && status != LEAKED) ||
         g[SAVED_SP] - g[STACK_LOW] >= g[STACK_HIGH] - g[STACK_LOW])
         return;
     struct goroutine found = {.state.id = (int)g[list->top + ID_AFTER_TOP],
-                              .is_runnable = status != WAITING,
+                              .is_runnable = status == RUNNABLE || status == PREEMPTED,
                               .stack_end = g[STACK_HIGH]};
     registers_set(&found.state.registers, arch->sp, g[SAVED_SP]);
     registers_set(&found.state.registers, arch->pc, g[SAVED_PC]);
