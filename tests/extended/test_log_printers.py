@@ -66,7 +66,8 @@ def test_android():
 
 def test_nodes_layout_is_read_by_its_addresses(conda):
     root = conda("nodejs=26")
-    log = run(root / "bin/node", "-e", "process.abort()", status=-6).stderr
+    log = run(root / "bin/node", "--max-old-space-size=16", "-e",
+              "for (let all = []; ; ) all.push([all.length])", status=-6).stderr
     [library] = root.glob("lib/libnode.so.*")
     assert counts(symbolize(log, "--exe", library)[1])[0] >= 4
 

@@ -232,6 +232,8 @@ def test_a_read_only_home(scene, name):
         assert "read-only file system" in result.stderr and "XDG_CACHE_HOME" in result.stderr
     elif name in ("repeat", "compare"):
         assert "read-only file system" in result.stderr and "--journal" in result.stderr
+    elif name == "symbolize":
+        assert result.stdout and result.stderr == "inquest: named 1 of 1 frame\n"
     else:
         assert result.stdout and not result.stderr
 

@@ -56,8 +56,8 @@ void log_tally_say(const struct log_tally *tally, struct arena *arena, bool has_
             tally->outcomes[OUTCOME_NAMED].count + tally->outcomes[OUTCOME_NO_LINE].count, total,
             plural(total), writer_text(&rest));
     else if (has_programs)
-        say("named no frames: no line is in a layout that inquest knows, and no addresses fit the "
-            "files of --exe");
+        say("named no frames: no line is in a layout that inquest knows, and its addresses are "
+            "too few or do not fit the files of --exe");
     else
         say("named no frames: no line is in a layout that inquest knows; with --exe it tries the "
             "addresses in any");
