@@ -227,6 +227,10 @@ bool analysis_describe_stack(struct analysis *a, const struct stack *stack,
     vector_for_each (frame, &stack->frames)
         if (!analysis_add_frames(a, *frame, &thread))
             return false;
+    if (thread.frames.count && snapshot_is_kernel_worker(a->space->snapshot, stack->thread)) {
+        thread.frames.items[0].function = "<worker thread>";
+        thread.frames.items[0].runtime = "kernel";
+    }
     size_t counted = 0, start = 0;
     vector_for_each (cycle, &stack->cycles) {
         start += call_count(stack, counted, cycle->start);
@@ -280,11 +284,12 @@ static void add_mappings(struct analysis *a)
     }
 }
 
-// The kernel's name for a process is what people see in ps, but it is cut at 15 bytes.
+// The kernel's name for a process is what people see in ps, but it is cut at 15 bytes, and
+// it is the main thread's, which Node and Firefox rename.
 static const char *process_name(const struct space *space)
 {
     const char *name = space->snapshot->name;
-    if (space->program && (!name || strlen(name) >= 15))
+    if (space->program && (!name || strlen(name) >= 15 || text_equal(name, "MainThread")))
         return path_base_name(space->program->path);
     return name;
 }

@@ -99,6 +99,17 @@ static inline bool snapshot_is_sender(const struct snapshot *snapshot, const str
            fault->sender_pid == (snapshot->inner_pid ? snapshot->inner_pid : snapshot->pid);
 }
 
+// io_uring's and vhost's threads run only in the kernel, which gives them a pc and a sp of 0. The
+// first thread is the main one or has crashed, so it is none of those.
+static inline bool snapshot_is_kernel_worker(const struct snapshot *snapshot,
+                                             const struct thread_state *thread)
+{
+    uint64_t pc, sp;
+    return registers_get(&thread->registers, snapshot->arch->pc, &pc) && !pc &&
+           registers_get(&thread->registers, snapshot->arch->sp, &sp) && !sp &&
+           snapshot->threads.count && thread->id != snapshot->threads.items[0].id;
+}
+
 // The value of an AT_ entry, or 0.
 uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);
 

@@ -291,6 +291,8 @@ static enum stop_reason step_to_goroutine(struct space *space, const struct thre
 static enum stop_reason step(struct walk *walk, struct frame *frame, struct frame *caller)
 {
     struct space *space = walk->space;
+    if (!frame->pc && snapshot_is_kernel_worker(space->snapshot, walk->thread))
+        return STOP_OUTERMOST;
     const struct step_plan *plan = plan_for(space, frame);
     walk->effort += 1 + (size_t)plan->expression_count * FRAMES_PER_EXPRESSION;
     frame->trampoline = plan->trampoline;

@@ -15,6 +15,8 @@ static enum thread_activity state_of(const struct wait_graph *graph, const struc
         return THREAD_RUNNING;
     if (node->is_asleep || node->keeps_waking)
         return node->call == CALL_SLEEP ? THREAD_SLEEPING : THREAD_BLOCKED;
+    if (snapshot_is_kernel_worker(graph->space->snapshot, thread))
+        return THREAD_UNKNOWN;
     // An emulator's core says of no thread that it is in a system call.
     return graph->live || thread->vectors ? THREAD_RUNNING : THREAD_UNKNOWN;
 }
