@@ -145,6 +145,15 @@ def test_it_sees_into_a_container_and_through_a_deleted_file(machine):
     assert frame_of(only_report(machine, ANN), "charge")["line"]
 
 
+def test_a_rootless_containers_crash_goes_to_whoever_started_it(machine):
+    inside = "echo $$ >/tmp/pid; until [ -e /tmp/go ]; do sleep 0.1; done; setpriv --reuid 1 victim"
+    crash(machine, f"""{as_user(ANN, f"unshare -U sh -c '{inside}; exit $?'")} &
+        until [ -s /tmp/pid ]; do sleep 0.1; done
+        printf '0 {ANN} 1\\n1 100000 9\\n' >/proc/$(cat /tmp/pid)/uid_map; touch /tmp/go
+        wait $!""")
+    assert functions(only_report(machine, ANN))[0] == "charge"
+
+
 @pytest.mark.parametrize("mode, words, suid_dumpable, is_kept", [
     ("4755", "", 0, False), ("755", "private", 2, False), ("4755", "", 2, True),
     ("2755", "", 2, True), ("4755", "dumpable", 0, True), ("4755", "", 1, True),
@@ -178,16 +187,22 @@ def test_a_link_in_the_store_leads_root_nowhere(machine):
     assert "no report was kept" in machine.run("dmesg")
 
 
-def test_only_a_process_that_parses_nothing_is_root_and_killing_it_frees_the_crashed_one(machine):
-    crash(machine, as_user(ANN, "victim"))
-    finished = machine.get(STORE)
+def stop_anns_handler(machine):
+    """The handler's id, and those of its two children, which are stopped."""
     # While Ann holds her folder's lock, her keeper waits, and her examiner with it.
-    handler, *children = machine.run(f"""
+    return machine.run(f"""
         flock {STORE}/{ANN} sleep 600 >/dev/null 2>&1 & echo $! >/tmp/locker
         while flock -n {STORE}/{ANN} true; do :; done
         ({as_user(ANN, 'victim')}; echo $? >/tmp/status) >/dev/null 2>&1 &
         until pids=$({HANDLERS} -U {ANN}) && [ $(echo $pids | wc -w) = 2 ]; do sleep 0.1; done
-        kill -STOP $pids; {HANDLERS} -U 0; echo $pids""").split()
+        kill -STOP $pids; kill $(pgrep -P $(cat /tmp/locker))
+        {HANDLERS} -U 0; echo $pids""").split()
+
+
+def test_only_a_process_that_parses_nothing_is_root_and_killing_it_frees_the_crashed_one(machine):
+    crash(machine, as_user(ANN, "victim"))
+    finished = machine.get(STORE)
+    handler, *children = stop_anns_handler(machine)
     for child in children:
         status = machine.run(f"cat /proc/{child}/status; ls -l /proc/{child}/fd")
         assert re.search(rf"Uid:(\t{ANN}){{4}}\nGid:(\t{ANN}){{4}}\n", status)
@@ -196,10 +211,22 @@ def test_only_a_process_that_parses_nothing_is_root_and_killing_it_frees_the_cra
         machine.run(as_user(ANN, f"cat /proc/{child}/environ"), status=1)
     crash_of_bob = machine.run(f"({as_user(BOB, 'victim')}) 2>/dev/null; ls {STORE}/{BOB}")
     assert ".json" in crash_of_bob
-    machine.run(f"! test -e /tmp/status && kill -KILL {handler} && {SETTLE}; "
-                "kill $(pgrep -P $(cat /tmp/locker))")
+    machine.run(f"! test -e /tmp/status && kill -KILL {handler} && {SETTLE}")
     assert wait_until(lambda: machine.run("cat /tmp/status", status=None) == "139\n")
     assert machine.get(STORE).items() >= finished.items()
+
+
+def test_an_examiner_that_is_late_is_killed(machine):
+    crash(machine, as_user(ANN, "victim"))
+    keeper = stop_anns_handler(machine)[2]
+    machine.run(f"until [ -s /tmp/status ]; do sleep 1; done; kill -CONT {keeper}; {SETTLE}")
+    assert len(kept(machine, ".json")) == 2 and len(kept(machine, ".core")) == 1
+
+
+def test_a_process_that_cannot_be_examined_is_still_reported(machine):
+    machine.run("echo no core | inquest catch $$ $$ 11 1 0 0")
+    process = only_report(machine, 0)
+    assert process["crash"]["signal"] == "SIGSEGV" and "not-examined" in ids_within(process)
 
 
 def test_a_full_disk_loses_no_finished_report(machine):

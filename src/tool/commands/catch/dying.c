@@ -9,8 +9,10 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -67,6 +69,21 @@ static void point_at_files(struct arena *arena, struct dying_process *process)
     }
 }
 
+// Whoever made its outermost user namespace can look into it already. So a user sees the crashes of
+// their own containers, and the many ids that they may lend those share one bounded folder.
+static uid_t find_owner(const struct dying_process *process)
+{
+    uid_t owner = process->uid;
+    int fd = open_part(process->tid, "ns/user", O_RDONLY);
+    for (int parent; (parent = ioctl(fd, NS_GET_PARENT)) >= 0; fd = parent) {
+        if (ioctl(fd, NS_GET_OWNER_UID, &owner) != 0)
+            owner = 0;
+        close(fd);
+    }
+    close(fd);
+    return owner;
+}
+
 // The kernel closes the pipe before the process can be reaped. So while it is open, the id is still
 // this process's, and not that of a privileged one which has taken it over.
 static bool is_still_dumping(void)
@@ -89,6 +106,7 @@ void dying_open(struct arena *arena, struct dying_process *process)
     seen.is_its_users = process->dump_mode == DUMPABLE_BY_USER &&
                         stat(proc_path(tid, "").text, &effective) == 0 &&
                         effective.st_uid == process->uid && effective.st_gid == process->gid;
+    seen.owner = seen.is_its_users ? find_owner(process) : 0;
     seen.is_contained = seen.root >= 0 || !shares_namespace(arena, tid, "ns/pid");
     seen.forbids_cores = prlimit(tid, RLIMIT_CORE, NULL, &limit) == 0 && limit.rlim_max == 0;
     if (is_still_dumping())

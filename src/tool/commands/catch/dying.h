@@ -26,6 +26,7 @@ struct dying_process {
     bool is_its_users; // it is neither set-ID nor undumpable, so its user may see inside it
     bool is_contained; // it has files or process ids of its own
     bool forbids_cores;
+    uid_t owner; // whose folder gets its files
 };
 
 // What the kernel is to give as operands, and their parser.

@@ -124,8 +124,8 @@ static pid_t start_keeper(const struct dying_process *process, int folder, const
         _exit(EXIT_BAD_INPUT);
     close_all_but(NULL, handover);
     dup2(STDOUT_FILENO, STDIN_FILENO);
-    rights_drop(process->is_its_users ? process->uid : 0, process->is_its_users ? process->gid : 0,
-                parent);
+    bool is_users = process->is_its_users && process->owner == process->uid;
+    rights_drop(process->owner, is_users ? process->gid : NOBODY, parent);
     keeper_run(process, path, handover);
     _exit(0);
 }
@@ -155,7 +155,7 @@ int handler_run(struct arena *arena, struct dying_process *process, const char *
     dying_open(arena, process);
 
     struct error err;
-    uid_t owner = process->is_its_users ? process->uid : 0;
+    uid_t owner = process->owner;
     const char *path = arena_printf(arena, "%s/%u", store, owner);
     int folder = open_owners_folder(store, path, owner, &err), channel[2];
     if (folder < 0) {
@@ -163,7 +163,7 @@ int handler_run(struct arena *arena, struct dying_process *process, const char *
             message_text(arena, err.cause));
         return EXIT_BAD_INPUT;
     }
-    bool has_turn = await_turn(process->uid);
+    bool has_turn = await_turn(process->is_its_users ? owner : process->uid);
     struct handover handover = {.report = memfd_create("report", MFD_CLOEXEC),
                                 .core = memfd_create("core", MFD_CLOEXEC)};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) != 0)

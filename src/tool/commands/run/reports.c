@@ -220,7 +220,7 @@ static void write_lines(struct run_reports *r, struct report *report, bool has_s
         bool is_told = index_of(r, *process) < r->told, is_brief = may_be_brief(r, *process);
         if (is_brief && was_expected(r, *process, has_succeeded)) {
             if (!is_told)
-                write_line(r, *process, "its parent expected that (--full shows it)");
+                write_line(r, *process, "its parent seems to have expected that (--full shows it)");
         } else if (is_told && !is_brief) {
             write_line(r, *process, "its report is above");
         } else {
