@@ -1,10 +1,15 @@
 // Words that were read from a freed block or a dead frame, or that were never set.
-#include "engine/base/text.h"
+#include "engine/module/owner.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/blame.h"
 #include "tool/support/must.h"
 
-enum { MOST_BLOCKS = TRIPWIRE_TESTS, MOST_FREE_FUNCTIONS = 8, BLOCK_REACH = 1 << 30 };
+enum {
+    NEAREST_HOPS = 6,
+    MOST_BLOCKS = TRIPWIRE_TESTS,
+    MOST_FREE_FUNCTIONS = 8,
+    BLOCK_REACH = 1 << 30
+};
 
 // The use of a pointer that came from malloc.
 struct block_use {
@@ -262,7 +267,14 @@ struct blame blame_lifetimes(struct slice *slice, size_t hops)
     struct scenery *scenery = slice->scenery;
     struct blame blame = {0};
     block_uses uses = {0};
-    for (size_t i = 0; i < hops && !blame.step; i++) {
+    for (size_t i = 0, checked = 0; i < hops && !blame.step; i++) {
+        // Far from both ends, a library that moves its own words about is taken to do so soundly.
+        const struct hop *hop = &slice->hops.items[i];
+        const struct place *place = space_place(scenery->space, hop->load->cpu.pc);
+        bool is_users = place && place->calls.items->position.file &&
+                        place_own_call(place) == place->calls.items;
+        if (hop->is_spill || (++checked > NEAREST_HOPS && i + 2 < hops && !is_users))
+            continue;
         blame = check_hop(slice, i, &uses);
         blame.hops = i;
     }

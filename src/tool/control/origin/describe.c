@@ -168,9 +168,21 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
     return name;
 }
 
+static size_t frame_after_delete(const struct stack *stack)
+{
+    for (size_t i = 0; stack && i + 1 < stack->frames.count; i++)
+        if (place_own_call(stack->frames.items[i]->place))
+            return place_is_deleting(stack->frames.items[i]->place)
+                       ? analysis_report_index(stack, i + 1)
+                       : 0;
+    return 0;
+}
+
 // The index of the first report frame of the one that is at fault.
 static size_t first_frame_at_fault(struct describer *d, const struct blame *blame)
 {
+    if (blame->kind == ORIGIN_FREED)
+        return frame_after_delete(scene_at(d->scenery, blame->step));
     const struct stack *stack = blame->frame_cfa ? scene_at(d->scenery, blame->step) : NULL;
     struct scene_variable variable = blame->kind == ORIGIN_DEAD_FRAME
                                          ? scene_variable_at(d->scenery, stack, blame->address)

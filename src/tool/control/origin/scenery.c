@@ -158,6 +158,12 @@ bool place_has_call_of(const struct place *place, const char *function)
     return false;
 }
 
+bool place_is_deleting(const struct place *place)
+{
+    return place && place->symbol && text_ends_with(place->symbol, "D0Ev") &&
+           place_own_call(place) == &place->calls.items[place->calls.count - 1];
+}
+
 bool scenery_is_runtime(struct scenery *scenery, uint64_t pc)
 {
     const struct place *place = space_place(scenery->space, pc);

@@ -55,6 +55,9 @@ struct scene_variable scene_variable_at(struct scenery *scenery, const struct st
 // Whether a function of that name is among the calls there. The place may be NULL.
 bool place_has_call_of(const struct place *place, const char *function);
 
+// Whether it is the compiler's own part of a destructor, which frees the object for `delete`.
+bool place_is_deleting(const struct place *place);
+
 // Whether the code is the C or C++ runtime's.
 bool scenery_is_runtime(struct scenery *scenery, uint64_t pc);
 

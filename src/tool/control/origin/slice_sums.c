@@ -1,6 +1,7 @@
 // Which input of a computation, if any, the bad value came from.
 #include "tool/control/origin/slice.h"
 
+#include "engine/module/owner.h"
 #include "tool/support/must.h"
 
 enum { DOMINANCE = 16, WILD = 1 << 24, MOST_FORKS = 2 };
@@ -205,6 +206,12 @@ static bool is_literal(const struct slice *slice)
     return slice->ending == SLICE_CONSTANT && !slice->hops.count && !slice->has_crossed_call;
 }
 
+static bool is_librarys_sum(const struct slice *slice)
+{
+    const struct place *place = space_place(slice->scenery->space, slice->at->cpu.pc);
+    return slice->ending == SLICE_COMPUTED && place && place_own_call(place) != place->calls.items;
+}
+
 static size_t order_of(struct slice *slice)
 {
     struct landmark *landmark = slice->ending == SLICE_UNWRITTEN
@@ -221,6 +228,12 @@ static void follow_both(struct slice *slice, struct replay_step *step, const str
     struct slice second = run_copy(slice, step, &terms->all[1]);
     if (is_literal(&first) || is_literal(&second)) {
         *slice = is_literal(&first) ? second : first;
+        return;
+    }
+    // A container's size, which it works out for its own check, is no suspect.
+    if (is_librarys_sum(&first) != is_librarys_sum(&second)) {
+        *slice = is_librarys_sum(&first) ? second : first;
+        slice->is_guess = true;
         return;
     }
     order_of(&second); // which may put a landmark before the first's

@@ -52,7 +52,7 @@ static struct replay_step *jump_into(struct scenery *scenery, struct replay_step
         struct replay_step *jump = last_exit(scenery, pc, call, step);
         if (!jump)
             break;
-        last = jump;
+        last = place_is_deleting(space_place(scenery->space, jump->cpu.pc)) ? last : jump;
         pc = jump->after->pc;
     }
     return last;
@@ -63,11 +63,12 @@ struct replay_step *tail_call_behind(struct scenery *scenery, struct replay_step
     const struct stack *stack = scene_at(scenery, step);
     int borders = 0;
     for (const struct stack_frame *frame = stack ? stack->frames.items[0] : NULL;
-         frame && frame->caller && !is_users(frame->place) && borders < MOST_BORDERS;
+         frame && frame->caller && (!is_users(frame->place) || place_is_deleting(frame->place)) &&
+         borders < MOST_BORDERS;
          frame = frame->caller) {
         const struct place *here = frame->place, *caller = frame->caller->place;
-        if (frame->caller->frame.trust == TRUST_CALL_SITE || !here || !caller ||
-            (here->module == caller->module && !is_users(caller)))
+        if ((frame->caller->frame.trust == TRUST_CALL_SITE && !place_is_deleting(caller)) ||
+            !here || !caller || (here->module == caller->module && !is_users(caller)))
             continue;
         borders++;
         struct replay_step *jump = jump_into(scenery, step, frame);
