@@ -44,6 +44,12 @@ struct link_text text_of_link(struct text_writer *page, const struct report_link
     };
 }
 
+// printf counts bytes, not characters.
+static int padded(const char *text, size_t width)
+{
+    return (int)(width + strlen(text) - text_width_of(text));
+}
+
 static void write_chain(struct text_writer *page, const struct report_origin *origin)
 {
     size_t what_width = 0, function_width = 0;
@@ -58,8 +64,9 @@ static void write_chain(struct text_writer *page, const struct report_origin *or
                    origin->has_kind ? "then it was" : "but at last it was");
     vector_for_each (link, &origin->chain) {
         struct link_text text = text_of_link(page, link);
-        text_print(page, TEXT_PLAIN, "    %-*s  ", (int)what_width, text.what);
-        text_print(page, TEXT_FUNCTION, "%-*s  ", (int)function_width, text.function);
+        text_print(page, TEXT_PLAIN, "    %-*s  ", padded(text.what, what_width), text.what);
+        text_print(page, TEXT_FUNCTION, "%-*s  ", padded(text.function, function_width),
+                   text.function);
         text_print(page, TEXT_PLACE, "%s", text.place);
         text_print(page, TEXT_PLAIN, "\n");
     }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -53,6 +54,7 @@ def test_every_format_shows_the_origin_and_redaction_hides_its_data():
     assert schemas.problems(json.loads(Path("why.json").read_text())) == []
     for form in "text", "markdown", "html":
         shown = inquest("show", "--format", form, "why.json").stdout
+        shown = re.sub(r"`|</?code>", "", shown)
         assert "it came from find_currency" in shown and "ledger[2].total.currency" in shown
     for level, hidden in ("--redact", ["CHF", "ledger[2]", "tests/origins"]), (
             "--redact=names", ["CHF", "currenc", "ledger", "invoice"]):
