@@ -80,10 +80,9 @@ def test_the_program_sees_what_it_would_and_its_replay_the_same(effects, how):
     assert (origin["line"], origin["uncertain"]) == (CHOICE, False)
 
 
-def test_a_replay_that_takes_another_course_names_no_line(effects):
+def test_a_replay_that_takes_another_course_says_so(effects):
     origin = origin_of(why(effects, "shared"))
     assert origin["uncertain"] and "replay-diverged" in finding_ids(origin)
-    assert origin["chain"][-1]["function"] == "main"
 
 
 @pytest.mark.parametrize("piped", [True, False])

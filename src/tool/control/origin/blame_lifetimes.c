@@ -87,7 +87,7 @@ static struct blame check_inlined_call(struct slice *base, const struct hop *use
                           .frame_cfa = frame->frame.cfa};
 }
 
-struct holder_search {
+struct pointer_holder_search {
     struct value_search search;
     uint64_t address, holder;
 };
@@ -95,7 +95,7 @@ struct holder_search {
 static bool note_holder(struct value_search *self, const struct lvalue *holder,
                         struct object pointer, uint64_t value)
 {
-    struct holder_search *search = CONTAINER_OF(self, struct holder_search, search);
+    struct pointer_holder_search *search = CONTAINER_OF(self, struct pointer_holder_search, search);
     if (object_has_address(pointer) &&
         search->address - value < object_size(object_target(pointer)))
         search->holder = pointer.address;
@@ -107,7 +107,7 @@ static bool note_holder(struct value_search *self, const struct lvalue *holder,
 static struct blame check_unused_pointer(struct scenery *scenery, const struct hop *hop)
 {
     const struct stack *stack = scene_at(scenery, hop->load);
-    struct holder_search search = {.search = {.space = scenery->space, .pointer = note_holder},
+    struct pointer_holder_search search = {.search = {.space = scenery->space, .pointer = note_holder},
                                    .address = hop->word.at};
     if (!stack || scene_variable_at(scenery, stack, hop->word.at).name)
         return (struct blame){0};
