@@ -5,7 +5,6 @@
 #include "tool/commands/cli/report_folder.h"
 #include "tool/commands/cli/saved_core.h"
 #include "tool/explain/core_report.h"
-#include "tool/explain/origin_advice.h"
 #include "tool/support/must.h"
 #include "tool/support/say.h"
 
@@ -47,7 +46,6 @@ static bool answer(struct arena *arena, struct core_request *request, struct err
         return false;
     }
     mention_saved_report(arena, request->core, &report);
-    origin_advise(arena, &report);
     output_report(output, &report, request->examine.full);
     return output_close(output, err) &&
            (!small || saved_core_write(request->save_core, small, err));

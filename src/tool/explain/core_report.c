@@ -1,6 +1,7 @@
 #include "tool/explain/core_report.h"
 
 #include "engine/base/text.h"
+#include "tool/explain/origin_advice.h"
 #include "tool/support/activity.h"
 #include "tool/support/must.h"
 #include "tool/target/bundle/replay.h"
@@ -61,5 +62,9 @@ bool core_report_and_shrink(struct arena *arena, const char *path,
         out->cpu = input.bundle->cpu;
         bundle_close(input.bundle);
     }
-    return process && must(vector_push(arena, &out->processes, process));
+    if (!process)
+        return false;
+    must_push(arena, &out->processes, process);
+    origin_advise(arena, out);
+    return true;
 }

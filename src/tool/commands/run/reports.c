@@ -257,12 +257,13 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
         if (!was_expected(r, *process, has_succeeded))
             must_push(r->arena, &unexpected.processes, *process);
     }
+    origin_advise(r->arena, &unexpected);
+    report.advice = unexpected.advice;
     if (r->core_path && r->core_state == NO_CORE && report.processes.count)
         must_push(r->arena, &report.advice,
                   advice_of(PHRASE("no-core-saved", "no core was saved, since the process was gone "
                                                     "or in a container when it was reported"),
                             NULL));
-    origin_advise(r->arena, &report);
     if (result->daemon)
         mention_daemon(r, &report, result->daemon);
     if (is_text_stream(output))
