@@ -80,7 +80,7 @@ class CoreMemory:
             file.write(value.to_bytes(size, "little"))
 
 
-def check_survives_damage(core, rounds):
+def check_survives_damage(core, rounds, *options):
     """Spoils words that the crashed thread's stack leads to, a few steps deep."""
     memory, chance = CoreMemory(core), random.Random(5)
     registers = core_report(core, "--full")["threads"][0]["registers"]
@@ -97,7 +97,7 @@ def check_survives_damage(core, rounds):
             spoiled = [0, 2**64 - 1, address, address + 1, word ^ 1 << chance.randrange(64),
                        chance.choice(list(sound.values()))]
             memory.write(address, chance.choice(spoiled))
-        assert core_report(core)["threads"][0]["frames"]
+        assert core_report(core, *options)["threads"][0]["frames"]
         for address, word in sound.items():
             memory.write(address, word)
 

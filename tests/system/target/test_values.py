@@ -8,6 +8,7 @@ import pytest
 import libinquest
 from harness import PROGRAMS, arguments, build, dump_core, frame_of, run, run_report
 from libcxx import libcxx_flags
+from runtimes import check_survives_damage
 from values import (CXX, RUST, assert_go_values, assert_holds, assert_values, gdb_leaves, leaves, lldb_leaves, members,
                     printed)
 
@@ -44,6 +45,7 @@ def test_libstdcxx(compiler, flags):
     assert_holds(shown, CXX)
     assert_holds(from_the_handler(program, "crash", -11), CXX)
     assert_agreement(shown, gdb_leaves(program, core), NOT_BY_GDB)
+    check_survives_damage(core, 5, "--full", "--print", "all")
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -55,6 +57,7 @@ def test_libcxx(level):
     assert_holds(shown, CXX)
     assert_holds(from_the_handler(program, "crash", -11), CXX)
     assert_agreement(shown, lldb_leaves(program, core), NOT_BY_LLDB)
+    check_survives_damage(core, 5, "--full", "--print", "all")
 
 
 @pytest.mark.parametrize("level", ["0", "2"])
@@ -71,6 +74,7 @@ def test_rust(level):
         "all.deque[0] + all.arc.y": "5", "all.shape.y": "3", "*all.some": '"WELCOME"',
         "CRASHES": "4", "all.none.0": "print-empty"})
     assert printed(core, "large")["large"]["size"] == 5000
+    check_survives_damage(core, 5, "--full", "--print", "all")
 
 
 def test_go(tmp_path):
