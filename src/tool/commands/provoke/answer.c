@@ -172,7 +172,7 @@ static void view_provoke(struct document *d, const void *object)
         view_recipe(d, answer);
     const char *tries = view_count(d, answer->runs, "try", "tries");
     const char *time = duration_text(d->arena, answer->series.seconds);
-    if (answer->places)
+    if (answer->places || answer->holds)
         document_linef(d, 2, "%s in %s, with %s among %s", tries, time,
                        view_count(d, answer->holds, "pause", "pauses"),
                        view_count(d, answer->places, "place", "places"));

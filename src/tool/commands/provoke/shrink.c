@@ -6,6 +6,8 @@
 #include <math.h>
 
 enum { SINGLES_TRIED = 3, MORE_ARRIVALS = 7 };
+// The answer names what is kept as a cause, and on a busy machine pauses may miss by chance.
+enum { PASSES_TO_BLAME_MEMORY = 8 };
 static const double replay_limit = 0.25; // seconds; a busy machine may be that slow
 
 struct shrinking {
@@ -110,25 +112,31 @@ static bool try_singles(struct shrinking *s, const struct recipe *whole)
     return false;
 }
 
-static void drop_what_is_spare(struct shrinking *s)
+static void drop_memory_setup(struct shrinking *s, size_t passes)
 {
     struct recipe smaller = s->recipe;
     smaller.layout = 0;
-    if (s->recipe.layout)
-        adopt_if_it_fails(s, smaller);
+    if (s->recipe.layout && fails(s, &smaller, 2, passes))
+        adopt(s, &smaller);
     smaller = s->recipe;
     smaller.has_fill = false;
-    if (s->recipe.has_fill)
-        adopt_if_it_fails(s, smaller);
+    if (s->recipe.has_fill && fails(s, &smaller, 2, passes))
+        adopt(s, &smaller);
+}
+
+static void drop_what_is_spare(struct shrinking *s)
+{
+    drop_memory_setup(s, 2);
     for (size_t size = s->recipe.pauses.count; size > 0; size = size == 1 ? 0 : (size + 1) / 2)
         for (size_t start = 0; start < s->recipe.pauses.count;)
             if (!adopt_if_it_fails(s, without(s, &s->recipe, start, start + size)))
                 start += size;
-    smaller = without(s, &s->recipe, 0, 0);
+    struct recipe smaller = without(s, &s->recipe, 0, 0);
     vector_for_each (pause, &smaller.pauses)
         pause->overlaps = false;
     if (evidence_of(s, &smaller) != s->result.best)
         adopt_if_it_fails(s, smaller);
+    drop_memory_setup(s, PASSES_TO_BLAME_MEMORY);
 }
 
 // Names serve in any build, and the later recipes are the ones that may be saved.

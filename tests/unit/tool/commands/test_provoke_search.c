@@ -75,8 +75,8 @@ static void only_what_is_needed_is_kept(void **state)
         size_t pauses, most_runs;
     } cases[] = {
         {{.needed = {40}}, 1, 30},     {{.needed = {3}}, 1, 70},
-        {{.needed = {5, 31}}, 2, 100}, {{.needed = {9}, .needs_fill = true}, 1, 70},
-        {{.needs_fill = true}, 0, 40}, {{.needed = {0}}, 0, 30},
+        {{.needed = {5, 31}}, 2, 100}, {{.needed = {9}, .needs_fill = true}, 1, 80},
+        {{.needs_fill = true}, 0, 50}, {{.needed = {0}}, 0, 30},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         SCRATCH_ARENA(arena);
