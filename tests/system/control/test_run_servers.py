@@ -93,14 +93,16 @@ def test_a_core_whose_files_have_gone_points_to_its_report(master):
     shutil.copy(master, "gone")
     inquest("run", "--report-dir", "crashes", "--", "./gone", input="a")
     os.unlink("gone")
-    [advice] = json.loads(inquest("core", "--json", *kept("core")).stdout)["advice"]
-    assert advice["id"] == "report-beside-core" and str(*kept("json")) in advice["remedy"]
+    report = json.loads(inquest("core", "--json", *kept("core")).stdout)
+    remedies = {advice["id"]: advice["remedy"] for advice in report["advice"]}
+    assert str(*kept("json")) in remedies["report-beside-core"]
 
 
 def test_a_crash_loop_is_counted_and_hides_no_other_crash(master):
     inquest("run", "--report-dir", "crashes", "-o", "report", "--", master, input="a" * 104 + "b")
     inquest("run", "--report-dir", "crashes", "-o", "report", "--", master, input="aa")
     assert [len(kept(ending)) for ending in ("json", "core", "count")] == [6, 6, 1]
+    assert schemas.problems(json.loads(kept("count")[0].read_text())) == []
     assert overview("crashes") == {"handle": 106, "parse": 1}
     assert overview(*Path("crashes").iterdir()) == {"handle": 106, "parse": 1}
 
