@@ -4,8 +4,12 @@
 #include "engine/dwarf/type.h"
 #include "engine/module/label.h"
 #include "engine/module/names.h"
+#include "engine/module/owner.h"
 #include "engine/unwind/variable.h"
+#include "tool/explain/bad_value.h"
 #include "tool/explain/code_scan.h"
+#include "tool/explain/explain.h"
+#include "tool/explain/pointer_name.h"
 #include "tool/explain/root_cause.h"
 #include "tool/support/must.h"
 
@@ -129,7 +133,60 @@ static void add_line(struct use_search *s, const struct stack_frame *frame)
             add(s, value, true);
 }
 
-used_globals globals_in_use(const struct analysis *analysis)
+// A container's code reaches its nodes by loops, through which no value can be followed back.
+static bool is_in_standard_library(const struct analysis *analysis,
+                                   const struct stack_frame *written)
+{
+    for (const struct stack_frame *frame = analysis_fault_frame(analysis); frame != written->caller;
+         frame = frame->caller)
+        for (size_t i = 0; frame->place && i < frame->place->calls.count; i++) {
+            const struct source_call *call = &frame->place->calls.items[i];
+            if (call_is_written(frame->place, call))
+                break;
+            if (place_call_owner(frame->place, call) == OWNER_STANDARD ||
+                text_starts_with(call->function, "std::"))
+                return true;
+        }
+    return false;
+}
+
+// Where the pointer that faulted is kept, by its name in the source; or 0.
+static uint64_t home_of_bad_pointer(struct analysis *analysis)
+{
+    struct instruction in;
+    uint64_t address;
+    const struct access *access =
+        explain_decode(analysis->space, analysis_fault_frame(analysis)->frame.pc, &in)
+            ? explain_guilty_access(analysis, &in, &address)
+            : NULL;
+    struct named_pointer pointer =
+        access ? name_bad_pointer(analysis, access->base, address) : (struct named_pointer){0};
+    return pointer.is_in_memory ? pointer.lvalue.object.address : 0;
+}
+
+// A line may use a global and die of something else.
+static void doubt_bystanders(struct analysis *analysis, used_globals *globals)
+{
+    struct bad_value value;
+    if (!bad_value_trace(analysis, &value))
+        return;
+    uint64_t home = value.loads.count ? 0 : home_of_bad_pointer(analysis);
+    used_globals sure = {0}, unsure = {0};
+    vector_for_each (global, globals) {
+        uint64_t start = global->symbol.address, size = global->symbol.size;
+        bool is_source = home - start < size || value.access.pointer - start < size;
+        vector_for_each (load, &value.loads)
+            is_source |= (load->address ?: load->pointer) - start < size;
+        global->is_unsure |= !is_source;
+        used_globals *list = global->is_unsure ? &unsure : &sure;
+        must_push(analysis->space->arena, list, *global);
+    }
+    vector_for_each (global, &unsure)
+        must_push(analysis->space->arena, &sure, *global);
+    *globals = sure;
+}
+
+used_globals globals_in_use(struct analysis *analysis)
 {
     const struct stack_frame *written[WRITTEN_FRAMES], *frame = analysis_fault_frame(analysis);
     struct use_search s = {.space = analysis->space};
@@ -140,5 +197,7 @@ used_globals globals_in_use(const struct analysis *analysis)
                 add_arguments(&s, frame);
         add_line(&s, written[i]);
     }
+    if (s.found.count && !is_in_standard_library(analysis, written[0]))
+        doubt_bystanders(analysis, &s.found);
     return s.found;
 }

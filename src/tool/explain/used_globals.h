@@ -12,12 +12,12 @@ struct used_global {
     struct module *module; // that holds it
     struct symbol symbol;
     const struct stack_frame *frame; // the innermost written one, at or outside the use
-    bool is_unsure;                  // with no lines to go by, it was only used shortly before
+    bool is_unsure; // it was only used shortly before, or the bad value is not seen to come from it
 };
 typedef VECTOR(struct used_global) used_globals;
 
-// The innermost use first.
-used_globals globals_in_use(const struct analysis *analysis);
+// The sure ones first, and among those the innermost use.
+used_globals globals_in_use(struct analysis *analysis);
 
 // The writable variable that holds an address, outside the system's libraries.
 bool global_symbol_at(struct space *space, uint64_t address, struct used_global *out);

@@ -37,6 +37,10 @@ struct item *store_make(void)
 #if defined(PLUGIN)
 __attribute__((visibility("default"))) int work(const char *way, const struct item *item)
 {
+#ifdef STORE
+    if (strcmp(way, "bystander") == 0)
+        return !cells + *item->value;
+#endif
     return (strcmp(way, "state") == 0 ? store_get() : store_read(item)) + 1;
 }
 #elif defined(PROGRAM)

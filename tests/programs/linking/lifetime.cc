@@ -11,6 +11,7 @@ struct Table {
     Table();
     ~Table();
     int get(int index) const;
+    int get_from(const int *other) const;
     int *cells;
 };
 extern std::map<int, int> formats;
@@ -32,6 +33,8 @@ struct Early {
             kept = *set_by_main;
         if (is("own-bug-at-start"))
             kept = *nowhere;
+        if (is("bystander-at-start"))
+            kept = table.get_from(nowhere);
     }
     ~Early()
     {
@@ -41,6 +44,8 @@ struct Early {
             kept = singleton().get(1);
         if (is("own-bug-at-exit"))
             *nowhere = 1;
+        if (is("bystander-at-exit"))
+            kept = table.get_from(nowhere);
     }
     volatile int kept;
 } early;
@@ -61,6 +66,7 @@ static std::atomic<bool> may_read;
 bool is(const char *way) { return strcmp(getenv("WAY"), way) == 0; }
 Table::Table() : cells(is("bug-in-constructor") ? nowhere : new int[4]) { cells[0] = 1; }
 int Table::get(int index) const { return cells[index]; }
+int Table::get_from(const int *other) const { return *other + !cells; }
 
 Table::~Table()
 {

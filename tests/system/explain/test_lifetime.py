@@ -38,6 +38,12 @@ def test_other_crashes_at_the_start_and_the_end_are_not_blamed_on_order(lifetime
     assert root_causes(lifetime(way)) == root_causes(lifetime(way, "owner-first")) == []
 
 
+@pytest.mark.parametrize("way, finding", [("bystander-at-start", "global-used-before-constructor"),
+                                          ("bystander-at-exit", "global-used-after-destructor")])
+def test_a_global_that_did_not_give_the_bad_value_is_only_suspected(lifetime, way, finding):
+    assert cause(lifetime(way), finding, sure=False)["global"] == "table"
+
+
 @pytest.mark.parametrize("flags, sure, unsure", [
     ("g++ -O2", "add_all walk announce", ""),
     ("g++ -O1", "add_all announce save", ""),
@@ -89,3 +95,9 @@ def test_a_recursion_is_not_blamed_on_a_usual_stack():
     program = build("linking/stacks.c", "-pthread")
     assert root_causes(from_core(program, 8192, "recurse", 0)) == []
     assert cause(from_core(program, 64, "recurse", 0), "stack-too-small", sure=False)["kib"] == 64
+
+
+def test_an_absurd_length_is_not_blamed_on_the_stacks_size():
+    process = from_core(build("linking/stacks.c", "-pthread"), 8192, "fill", 2**32 - 5)
+    assert process["crash"]["kind"] == "stack-overflow" and root_causes(process) == []
+    assert "absurd-frame" in [advice["id"] for advice in process["advice"]]

@@ -74,6 +74,7 @@ def test_a_global_of_which_a_plugin_has_its_own_copy():
     program = build("linking/copies.c", "-DPROGRAM", "-DSTORE", "-O2")
     assert cause(from_core(program, "state"), "global-has-two-copies") == {
         "global": "cells", "unset": "plugin.so", "set": "copies", "unsure": False}
+    cause(from_core(program, "bystander"), "global-has-two-copies", sure=False)
     assert root_causes(from_core(program, "own-bug")) == []
 
 

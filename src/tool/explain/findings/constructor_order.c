@@ -6,10 +6,9 @@
 #include "tool/explain/root_cause.h"
 #include "tool/explain/used_globals.h"
 #include "tool/support/must.h"
+#include "tool/target/heap/damage.h"
 
 enum { INITIALIZER_LIMIT = 16384, INSTRUCTION_LIMIT = 2000000 };
-
-typedef VECTOR(uint64_t) addresses;
 
 // Compilers put a file's initializers in these, which its entry in .init_array calls.
 static const char *const part_names[] = {"__static_initialization_and_destruction",
@@ -109,6 +108,7 @@ struct early_global {
     struct source_position defined;
     const struct dwarf_unit *unit; // that defines it, or NULL
     size_t *effort;                // instructions read so far, for all of them
+    uint64_t running;              // the initializer, if it is of the same module
 };
 
 static bool is_own_initializer(struct space *space, uint64_t initializer,
@@ -122,7 +122,7 @@ static bool is_own_initializer(struct space *space, uint64_t initializer,
 }
 
 static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *frame,
-                           const struct early_global *s)
+                           struct early_global *s)
 {
     struct space *space = a->space;
     struct module *module = s->global->module;
@@ -133,6 +133,7 @@ static bool is_yet_to_come(const struct analysis *a, const struct stack_frame *f
             next--;
         if (next == 0)
             return false;
+        s->running = all.items[next - 1];
         struct source_position now = line_in_progress(a, frame);
         // Link-time optimisation makes one initializer of all.
         if (now.file && !text_equal(now.file, s->defined.file) &&
@@ -154,7 +155,10 @@ static void say_unconstructed(struct analysis *a, const struct stack_frame *fram
 {
     const struct used_global *global = s->global;
     const char *name = global_name(a->space->arena, global);
-    const struct source_call *running = &frame->place->calls.items[frame->place->calls.count - 1];
+    // It may have left by a jump, and then the frame is of another file.
+    const struct place *place =
+        (s->running ? space_place(a->space, s->running) : NULL) ?: frame->place;
+    const struct source_call *running = &place->calls.items[place->calls.count - 1];
     const char *running_file = line_in_progress(a, frame).file ?: running->position.file;
     // Another module's initializers may have run, and left a pointer NULL.
     bool is_unsure =

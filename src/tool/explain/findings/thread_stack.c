@@ -9,6 +9,7 @@ enum {
     MUSL_SIZE = 128 << 10,
     THREAD_BLOCK = 2048, // glibc's struct pthread is a little larger, and ends at the stack's top
     DEEP = 64,           // frames; more may be a recursion without an end
+    ABSURD_FRAME = 1 << 30,
 };
 
 struct thread_stack {
@@ -98,6 +99,14 @@ static void explain_thread_stack(struct analysis *a)
     struct thread_stack stack;
     if (a->process->crash->kind != CRASH_STACK_OVERFLOW || !find_stack(a, &stack))
         return;
+    uint64_t sp = analysis_fault_frame(a)->frame.registers.value[a->space->arch->sp];
+    if (sp < stack.bottom && stack.bottom - sp >= ABSURD_FRAME) {
+        analysis_advise(a, NO_MODULE, PHRASE("absurd-frame", "hardly any stack is that large"),
+                        PHRASE("check-the-length",
+                               "look for a length of an array or of alloca that is "
+                               "negative or was never set; or keep that data on the heap"));
+        return;
+    }
     bool is_recursion = a->stacks[0].depth > DEEP || a->stacks[0].cycles.count;
     // The main stack grows on demand, so its limit shows only once it is full.
     if (stack.is_main && (!a->fault.has_address || stack.bottom - a->fault.address > 4 * PAGE))
