@@ -4,7 +4,13 @@
 #include "tool/explain/unloaded_library.h"
 #include "tool/support/must.h"
 
-enum { MAX_CANDIDATES = 64, TABLE_WORDS = 16, BLOCK_OFFSET = 16, MEMBER_REACH = 256 };
+enum {
+    MAX_CANDIDATES = 64,
+    TABLE_WORDS = 16,
+    BLOCK_OFFSET = 16,
+    MEMBER_REACH = 256,
+    SEARCHED_ARRAY = 1 << 20,
+};
 
 struct stale {
     uint64_t pointer;
@@ -93,18 +99,25 @@ static const struct message *what_was_read(const struct bad_pointer *p, struct p
 static bool blame_overrun(struct bad_pointer *p, uint64_t address, struct heap_block array)
 {
     struct analysis *a = p->analysis;
+    bool is_before = address < array.address;
     analysis_add_detail(
         a, message_uncertain_if(
                a->arena,
                MESSAGE(a->arena, "pointer-past-array",
                        "the bad value was read from free memory, probably by running "
-                       "{distance:count} byte{|s} past the end of the "
+                       "{distance:count} byte{|s} {where:word} of the "
                        "{size:count}-byte block at {address}",
-                       address - (array.address + array.size), array.size, array.address),
+                       is_before ? array.address - address : address - (array.address + array.size),
+                       is_before ? "before the start" : "past the end", array.size, array.address),
                true));
-    heap_advise_guard(a, CRASH_HEAP_OVERFLOW,
+    heap_advise_guard(a, is_before ? CRASH_HEAP_UNDERFLOW : CRASH_HEAP_OVERFLOW,
                       PHRASE("to-stop-at-read", "to stop at the first bad read"));
     return true;
+}
+
+static bool is_beside(struct heap_block block, uint64_t address)
+{
+    return address - (block.address + block.size) < PAGE || block.address - 1 - address < PAGE;
 }
 
 // A pointer into the middle of free memory may as well have run there from a live block.
@@ -113,8 +126,7 @@ static bool try_use(struct bad_pointer *p, struct pointer_use use)
     uint64_t pointer = use.pointer ?: use.address;
     struct heap_spot spot = bad_pointer_look_up(p, pointer);
     if (spot.block.state == CHUNK_IN_USE && spot.starts_block &&
-        use.address - (pointer + spot.block.size) < PAGE &&
-        is_free(heap_lookup(p->heap, use.address)))
+        is_beside(spot.block, use.address) && is_free(heap_lookup(p->heap, use.address)))
         return explain_reused_block(p) || blame_overrun(p, use.address, spot.block);
     if (!is_free(spot))
         return false;
@@ -147,12 +159,40 @@ static bool was_read_from_live_block(struct bad_pointer *p, uint64_t value)
     return false;
 }
 
+// The last read was by an index that is lost, from a live block that does not hold the value.
+static bool try_lost_index(struct bad_pointer *p, uint64_t value, const addresses *marked)
+{
+    size_t count = p->value.loads.count;
+    const struct pointer_use *load = count ? &p->value.loads.items[count - 1] : NULL;
+    if (!load || load->address)
+        return false;
+    struct heap_block array = bad_pointer_look_up(p, load->pointer).block;
+    uint64_t word = p->space->arch->word_size, held;
+    if (array.state != CHUNK_IN_USE || array.size > SEARCHED_ARRAY)
+        return false;
+    for (uint64_t at = array.address; at < array.address + array.size; at += word)
+        if (!space_read_word(p->space, at, &held) || held == value)
+            return false;
+    uint64_t nearest = 0, distance = UINT64_MAX;
+    vector_for_each (block, marked) {
+        uint64_t at =
+            space_read_word(p->space, *block, &held) && held == value ? *block : *block + word;
+        uint64_t gap = at < array.address ? array.address - at : at - (array.address + array.size);
+        if (gap < distance)
+            nearest = at, distance = gap;
+    }
+    return is_beside(array, nearest) &&
+           (explain_reused_block(p) || blame_overrun(p, nearest, array));
+}
+
 // The instructions that read it may be long past, but free() writes values that nothing else does.
 static bool try_marks(struct bad_pointer *p, uint64_t value)
 {
     addresses found = heap_find_marked_with(p->heap, value);
     if (!found.count || value < LEAST_LINK || was_read_from_live_block(p, value))
         return false;
+    if (try_lost_index(p, value, &found))
+        return true;
     struct held_block held[MAX_CANDIDATES];
     size_t count = 0, chosen = SIZE_MAX;
     for (int wants_at_hand = 1; wants_at_hand >= 0 && !count; wants_at_hand--)

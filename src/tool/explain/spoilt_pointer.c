@@ -50,6 +50,13 @@ bool explain_text_in_pointer(struct bad_pointer *p)
     bool ends_there = length == p->space->arch->word_size || !(uint8_t)(value >> 8 * length);
     if (!ends_there || (length < LEAST_TEXT && (length < 2 || before < sizeof value)))
         return false;
+    if (length == sizeof value && value == (uint8_t)value * (UINT64_MAX / UINT8_MAX)) {
+        ADD_DETAIL(a, "pointer-is-fill",
+                   "that is no address but \"{text}\", one byte over and over: a string, a memset "
+                   "or an allocator's fill for fresh or freed memory",
+                   (const char *)own);
+        return true;
+    }
     const char *around =
         source ? memory_read_string(&p->space->memory, p->space->arena, source - before,
                                     before + letters_from(p->space, source, 1))

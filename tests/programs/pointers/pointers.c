@@ -207,6 +207,37 @@ CASE(past_array)
     sink = weigh_third(kept = items + 4);
 }
 
+APART static long weigh_at(struct item **list, long index)
+{
+    return list[index]->weight;
+}
+
+// No stale pointer is followed: the index leads to the link in a neighbour that has been freed.
+static struct item **list_between_freed_blocks(void)
+{
+    void *before = hide(malloc(24)), *list = hide(calloc(3, sizeof kept)), *after = hide(malloc(24));
+    free(before);
+    free(after);
+    return list;
+}
+CASE(past_list)
+{
+    sink = weigh_at(list_between_freed_blocks(), 4);
+}
+CASE(past_start_of_list)
+{
+    sink = weigh_at(list_between_freed_blocks(), -4);
+}
+CASE(wild_index)
+{
+    sink = weigh_at(list_between_freed_blocks(), UINT32_MAX);
+}
+
+CASE(filled)
+{
+    sink = weigh(*(struct item **)memset(hide(malloc(32)), 0x5a, 32));
+}
+
 CASE(never_filled_in)
 {
     kept = memset(malloc(sizeof *kept), 0xee, sizeof *kept);

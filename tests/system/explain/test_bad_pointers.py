@@ -122,6 +122,7 @@ def test_other_ways_to_link(flags):
 
 @pytest.mark.parametrize("case, finding, sure", [
     ("never_set", "leftover-link", True), ("past_array", "pointer-past-array", False),
+    ("past_list", "pointer-past-array", False), ("past_start_of_list", "pointer-past-array", False),
     ("never_filled_in", "block-has-no-valid-pointer", True),
     ("dead_frame_below", "dead-stack-frame", True),
     ("dead_frame_then_strlen", "dead-stack-frame", True),
@@ -133,6 +134,15 @@ def test_what_is_no_use_after_free(pointers, case, finding, sure):
     verdict(process, finding, sure)
     assert process["crash"]["kind"] != "use-after-free" and remedies(process)
     assert ("use-guard" in advice(process)) == case.startswith(("never_", "past_"))
+
+
+def test_a_wild_index_into_a_live_block(pointers):
+    args = verdict(from_core(pointers, "wild_index"), "index-out-of-block")
+    assert (args["distance"], args["where"], args["size"]) == (8 * (2**32 - 1), "after", 24)
+
+
+def test_a_fill_is_not_taken_for_a_string(pointers):
+    verdict(from_core(pointers, "filled"), "pointer-is-fill")
 
 
 @pytest.mark.parametrize("case, text", [("text_in_struct", "rotha-Li"),

@@ -12,6 +12,7 @@ POINTER_CAUSES = {
     "stale-pointer", "stale-pointer-reused", "leftover-link", "block-has-no-valid-pointer",
     "pointer-past-array", "dead-stack-frame", "pointer-is-text", "pointer-truncated",
     "pointer-half-overwritten", "unloaded-library", "python-used-after-finalize",
+    "index-out-of-block", "pointer-is-fill",
 }
 
 

@@ -93,6 +93,24 @@ static bool explain_leftover_link(struct bad_pointer *p)
     return false;
 }
 
+// The pointer is good, so what was added to it is not.
+static bool explain_wild_index(struct bad_pointer *p)
+{
+    struct pointer_use access = p->value.access;
+    struct heap_spot spot = bad_pointer_look_up(p, access.pointer);
+    if (spot.block.state != CHUNK_IN_USE || !spot.starts_block || !access.address ||
+        access.address - access.pointer < spot.block.size ||
+        p->analysis->process->crash->kind != CRASH_BAD_ACCESS)
+        return false;
+    bool is_before = (int64_t)(access.address - access.pointer) < 0;
+    ADD_DETAIL(p->analysis, "index-out-of-block",
+               "an index or offset is out of range: that is {distance:count} byte{|s} {where:word} "
+               "the start of the live {size:count}-byte block at {address}",
+               is_before ? access.pointer - access.address : access.address - access.pointer,
+               is_before ? "before" : "after", spot.block.size, access.pointer);
+    return true;
+}
+
 static void explain_bad_pointer(struct analysis *analysis)
 {
     struct bad_pointer p = {.analysis = analysis, .space = analysis->space};
@@ -110,7 +128,8 @@ static void explain_bad_pointer(struct analysis *analysis)
     if (explain_freed_block(&p) || explain_dead_frame(&p) || explain_reused_block(&p) ||
         p.is_null || crash->kind == CRASH_ARITHMETIC)
         return;
-    if (explain_unloaded_library(&p) || explain_leftover_link(&p) || explain_halved_pointer(&p))
+    if (explain_wild_index(&p) || explain_unloaded_library(&p) || explain_leftover_link(&p) ||
+        explain_halved_pointer(&p))
         return;
     explain_text_in_pointer(&p);
     if (p.doubt) {
