@@ -31,6 +31,7 @@ def starts(path):
     ("#!/usr/bin/env -S A=b sh -e\r\n", None), ("#!/usr/bin/perl -w\r\n1;\r\n", None),
     ("#!/bin/sh\n# a later line\r\n", None), ("#!./inner\n", None),
     ("#!/bin/sh\r\n", "line-ends"), ("#!/bin/sh -e\r\n", "line-ends"),
+    ("#!/bin/sh \r\n", "line-ends"),
     ("#!/usr/bin/env sh\r\n", "line-ends"), ("\ufeff#!/bin/sh\n", "byte-order-mark"),
     ("#!/opt/python2\n", "missing-interpreter"), ("#!sh\n", "missing-interpreter"),
     ("#!/usr/bin/env ruby9\n", "missing-interpreter"),
@@ -49,6 +50,11 @@ def test_a_first_line(text, problem):
 def test_the_remedy_for_a_first_line_works(text):
     run("sh", "-c", check(script("./tool", text))["problems"][0]["remedy"])
     assert starts("./tool")
+
+
+def test_a_setting_that_env_gets_in_place_of_a_program():
+    problem = only_problem(check(script("./tool", "#!/usr/bin/env A=b sh\n")), "missing-interpreter")
+    assert starts(script("./tool", problem["remedy"][problem["remedy"].index("#!"):] + "\n"))
 
 
 def test_an_interpreter_is_sought_on_the_target():

@@ -116,8 +116,10 @@ static bool inspect_line_end(struct file_check *in, const struct script_line *li
         add_problem(in, "line-ends", sure ? VERDICT_FAILS : VERDICT_UNSURE,
                     PHRASE("script-line-ends", "it has Windows line ends (CRLF)"));
     ADD_EVIDENCE(in->arena, problem, "return-joins-word",
-                 "the carriage return becomes a part of `{word:text}` in its first line",
-                 arena_printf(in->scratch, "%.*s", (int)strlen(word) - 1, word));
+                 "the carriage return becomes {?a part of `{word:text}`}{?{is_alone:flag}an "
+                 "argument} in its first line",
+                 word[1] ? arena_printf(in->scratch, "%.*s", (int)strlen(word) - 1, word) : NULL,
+                 !word[1]);
     problem->remedy = MESSAGE(in->arena, "remove-returns", "sed -i 's/\\r$//' {path:text}",
                               shell_quote_path(in->scratch, in->diagnosis->path));
     return false;
@@ -132,6 +134,12 @@ static const char *find_alternative(struct file_check *in, const char *name)
     return text_equal(base, "python") && program_find(in->scratch, in->target, "python3")
                ? "python3"
                : NULL;
+}
+
+static const struct message *split_remedy(struct file_check *in, const char *words)
+{
+    return MESSAGE(in->arena, "use-env-split", "make its first line #!/usr/bin/env -S {words:text}",
+                   words);
 }
 
 static void report_missing_program(struct file_check *in, const char *name)
@@ -150,8 +158,7 @@ static void report_missing_program(struct file_check *in, const char *name)
     if (strpbrk(name, " \t")) {
         problem_add_evidence(in->arena, problem,
                              PHRASE("env-takes-one-word", "env gets all of that as one name"));
-        problem->remedy = MESSAGE(in->arena, "use-env-split",
-                                  "make its first line #!/usr/bin/env -S {words:text}", name);
+        problem->remedy = split_remedy(in, name);
     } else if (other) {
         problem->remedy =
             MESSAGE(in->arena, "use-other-interpreter",
@@ -228,6 +235,17 @@ static bool inspect_program(struct file_check *in, const char *name)
     return false;
 }
 
+// env takes all of "A=b sh" for one setting, and so runs the script itself.
+static void report_env_loop(struct file_check *in, const struct script_line *line)
+{
+    struct problem *problem =
+        add_problem(in, "missing-interpreter", VERDICT_FAILS,
+                    PHRASE("env-runs-script-again",
+                           "its first line gives env a setting and no program, so env starts it "
+                           "again without end"));
+    problem->remedy = split_remedy(in, line->argument);
+}
+
 void inspect_script(struct file_check *in, const struct script_line *line)
 {
     const struct unpacked *package = in->checker->package;
@@ -244,6 +262,8 @@ void inspect_script(struct file_check *in, const struct script_line *line)
     const char *program = program_of_env(in->scratch, line);
     if (program)
         inspect_program(in, program);
+    else if (line->argument[0] != '-')
+        report_env_loop(in, line);
     else
         add_note(in, PHRASE("env-not-followed", "the program that env is to run was not sought"));
 }
