@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/printed.h"
+#include "tool/explain/root_cause.h"
 #include "tool/target/managed/managed.h"
 #include "tool/target/symbols/remedy.h"
 #include "tool/target/symbols/search.h"
@@ -72,7 +73,11 @@ bool target_open(struct open_target *target, struct arena *arena, const struct s
     space_options.search.source_dirs = options->source_dirs;
     if (options->fetch)
         space_options.search.fetch = options->fetch;
+    if (options->is_glance)
+        space_options.search.fetch = NULL;
     struct space *space = space_open(&target->work, snapshot, &space_options);
+    for (size_t i = 0; space && options->is_glance && i < space->modules.count; i++)
+        space->modules.items[i]->sought_debug_file |= module_is_system(space->modules.items[i]);
     if (space)
         managed_add_sources(space, &(struct managed_options){.perf_map = options->perf_map});
     return (space && analysis_gather(&target->analysis, arena, space, options->full)) ||

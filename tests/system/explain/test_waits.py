@@ -292,6 +292,12 @@ def test_sigterm_from_timeout_inside_the_command():
     assert report["processes"] == [] and report["advice"][0]["id"] == "terminated"
 
 
+def test_sigterm_from_a_script_that_passes_on_the_status(built):
+    script = '"$0" spin & sleep 1.5; kill $!; wait $!'
+    notes = run_report("sh", "-c", script, built("threads.c", "-O2"), status=143)["advice"]
+    assert "running, in drain (threads.c:" in notes[1]["problem"] and "fd 3" in notes[2]["problem"]
+
+
 @pytest.mark.parametrize("status", [0, 1])
 def test_a_helper_that_is_ended_on_purpose_gets_no_note(status):
     script = f"sleep 1000 & sleep 0.7; kill $!; wait; exit {status}"

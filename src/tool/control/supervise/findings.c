@@ -124,8 +124,9 @@ static bool open_moment(struct tracing *session, struct arena *arena, const stru
     return true;
 }
 
-static struct report_process *examine_task(struct tracing *session, const struct task *task,
-                                           struct moment moment)
+static struct report_process *examine_with(struct tracing *session, const struct task *task,
+                                           struct moment moment,
+                                           const struct examine_options *options)
 {
     SCRATCH_ARENA(scratch);
     struct live_process live;
@@ -143,8 +144,7 @@ static struct report_process *examine_task(struct tracing *session, const struct
         return process;
     }
     struct error err;
-    struct report_process *process =
-        examine(report_arena(session), &live.snapshot, &session->options->settings.examine, &err);
+    struct report_process *process = examine(report_arena(session), &live.snapshot, options, &err);
     live_close(&live);
     if (!process)
         return findings_unseen(session, pid, moment.fault, err.cause);
@@ -155,6 +155,12 @@ static struct report_process *examine_task(struct tracing *session, const struct
     session->examined[session->examined_count++ % COUNT(session->examined)] =
         (struct examined){.report = process, .tid = task->tid, .moment = moment};
     return process;
+}
+
+static struct report_process *examine_task(struct tracing *session, const struct task *task,
+                                           struct moment moment)
+{
+    return examine_with(session, task, moment, &session->options->settings.examine);
 }
 
 struct report_process *findings_at_fault(struct tracing *session, const struct task *task,
@@ -172,6 +178,15 @@ struct report_process *findings_at_fault(struct tracing *session, const struct t
 struct report_process *findings_as_is(struct tracing *session, const struct task *task, int signal)
 {
     return examine_task(session, task, (struct moment){.fault.signal = signal});
+}
+
+struct report_process *findings_at_a_glance(struct tracing *session, const struct task *task)
+{
+    struct examine_options options = session->options->settings.examine;
+    options.is_glance = true;
+    options.full = false;
+    options.print = (struct print_options){0};
+    return examine_with(session, task, (struct moment){0}, &options);
 }
 
 struct report_process *findings_at_panic(struct tracing *session, const struct task *task,

@@ -13,6 +13,8 @@ struct report_process *findings_at_fault(struct tracing *session, const struct t
                                          const struct fault_record *record);
 // As it is now, dying of `signal`, or hanging if that is 0:
 struct report_process *findings_as_is(struct tracing *session, const struct task *task, int signal);
+// The same for one that hangs, quickly, with less to say of the system's libraries:
+struct report_process *findings_at_a_glance(struct tracing *session, const struct task *task);
 // As it was when a panic began to unwind, or with NULL, as it is now in one that does not:
 struct report_process *findings_at_panic(struct tracing *session, const struct task *task,
                                          const struct panic *panic);

@@ -99,7 +99,11 @@ static void note_process(struct tracing *session, struct task *task,
     if (hangs_only_for_child(session, process))
         return;
     termination->count++;
-    report = report ?: findings_as_is(session, task, 0);
+    bool may_go_unshown =
+        has_ended && process->pid != session->command.pid && !termination->is_from_outside;
+    if (!report)
+        report =
+            may_go_unshown ? findings_at_a_glance(session, task) : findings_as_is(session, task, 0);
     note(session, MESSAGE(session->arena, "terminated",
                           "{process:message} had run for {seconds:real} s when SIGTERM ended "
                           "{whom:message=it}",

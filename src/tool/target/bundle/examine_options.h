@@ -19,6 +19,7 @@ struct examine_options {
     text_list debug_dirs, source_dirs;
     bool full; // adds locals, registers and mappings
     bool no_cache;
+    bool is_glance; // fetches nothing, and leaves the debug info of the system's libraries unread
     struct print_options print;
     // For a bundle, these stand in for debuginfod and for the package database. Otherwise NULL.
     const char *(*fetch)(struct arena *arena, bool debug_info, struct bytes build_id,
