@@ -83,7 +83,8 @@ static void keep_innermost(const struct stack_outline *outline, size_t first, si
         enum code_owner owner = report_frame_owner(process, &frames[i]);
         if (owner == OWNER_COMPILER || owner == OWNER_INTERPRETER)
             continue;
-        is_dull[i] = is_way_to_stop(&frames[i]) || !frames[i].function;
+        bool only_parks = i == first + 1 && text_equal(frames[first].function, "runtime.gopark");
+        is_dull[i] = is_way_to_stop(&frames[i]) || !frames[i].function || only_parks;
         break;
     }
     if (first < end && outline_is_fault(process, thread, first))

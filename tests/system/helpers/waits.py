@@ -127,6 +127,8 @@ def check_goroutines(go, flags):
                 (2, "main.transfer", 16), (3, "main.work", 20)]
     for form in ([], ["--format", "markdown"], ["--redact"]):
         assert "3 goroutines" in inquest("show", *form, "report.json").stdout
+    text = inquest("show", "report.json").stdout
+    assert "2 frames of time.Sleep" in text and "runtime.gopark" not in text
     with started(Path("parked").absolute()) as target:
         process = wait_until(lambda: len((seen := attached(target.pid)).get("goroutines", [])) == 6
                              and all(each["state"] != "running" for each in seen["goroutines"])
