@@ -24,6 +24,9 @@ int main(int, char **argv)
     if (name == "lines")
         for (lines.reserve(100000);;)
             lines.emplace_back(2100 + lines.size() % 1900, 'x');
+    if (name == "buffers")
+        for (;;)
+            last = new char[100000];
     if (name == "unchecked")
         for (;;)
             *static_cast<char *>(last = malloc(200000)) = 1;

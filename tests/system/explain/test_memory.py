@@ -50,6 +50,14 @@ def test_a_core_gives_blocks_of_many_sizes_as_one_group(grow):
     assert "limit" not in args_of(crash, "memory-mapped")[0]
 
 
+@pytest.mark.parametrize("examine", [from_core, under_run])
+def test_an_allocation_that_fails_in_rust(examine):
+    crash = examine(*limited(build("memory/grow.rs", compiler="rustc")))["crash"]
+    blocks = args_of(crash, "heap-blocks")[0]
+    assert blocks["size"] == 50008 and blocks["percent"] > 95
+    assert MEBIBYTES - 2 <= mebibytes(args_of(crash, "memory-mapped")[0]["size"]) <= MEBIBYTES
+
+
 def test_an_unchecked_malloc_is_a_guess(grow):
     crash = from_core(*limited(grow, "unchecked"))["crash"]
     [guess] = [each for each in crash["findings"] if each["id"] == "errno-is-enomem"]
