@@ -23,7 +23,21 @@ def recorded(*command, expressions=(), **options):
     return recording
 
 
+def recorded_hang(*command, **options):
+    return recorded("timeout", "--foreground", "-sABRT", "2", *command, **options)
+
+
+def waits():
+    program = build("waits/threads.c", "-g0", "-O2", "-pthread", SMALL)
+    for way in "twice", "upgrade", "join", "once", "ended":
+        yield f"waits-{way}", recorded_hang(program, way).parts("#was-deadlocked")
+    run("go", "build", "-ldflags=-s -w", "-o", "parked", PROGRAMS / "waits/parked.go")
+    yield "goroutines", recorded_hang("./parked", env={"GOTRACEBACK": "crash"}).parts(
+        "#goroutines-wait", file_part("parked", scenery=True))
+
+
 def stack():
+    yield from waits()
     for name in DWARF_BUILDS:
         paths = dwarf_build(name)
         files = [part for path in paths for part in section_parts(
@@ -171,7 +185,21 @@ def hotspot():
         core.unlink()
 
 
+def lookups():
+    build("pointers/screen.c", "-O1", "-shared", "-fPIC", output="libscreen.so")
+    program = build("pointers/pointers.c", "-w", "-g0", "-O2", "-pthread", "-rdynamic", SMALL)
+    for case, finding in [
+            ("freed_link", "stale-pointer"), ("freed_into_bin", "stale-pointer"),
+            ("freed_mapping", "stale-pointer"), ("freed_long_before", "stale-pointer"),
+            ("past_list", "pointer-past-array"), ("unloaded_data", "unloaded-library")]:
+        yield case, recorded(program, case).parts(f"#{finding}")
+    program = build("memory/grow.cc", "-g0", "-O1", SMALL, compiler="g++")
+    yield "census", recorded("sh", "-c", 'ulimit -d 1600; exec "$0" buffers',
+                             program).parts("#heap-blocks")
+
+
 def heap():
+    yield from lookups()
     program = build("heap/bugs.c", "-w", "-g0", "-O1", "-pthread")
     for bug in ("overflow_text overflow_to_larger_size overflow_mmapped double_free_binned "
                 "double_free_in_fastbin free_inside write_after_free_cached "

@@ -130,8 +130,31 @@ static const struct report_process *use_recording(const struct input *input)
     return process;
 }
 
-// Whether there is the function, the "(heap)" finding or the "(printed)" values that the
-// recording's maker expected.
+static bool has_function(const struct report_thread *thread, const char *expected)
+{
+    bool is_there = false;
+    vector_for_each (frame, &thread->frames) {
+        is_there |= text_equal(frame->function, expected);
+        if (is_telling && frame->function)
+            printf("said %s\n", frame->function);
+    }
+    return is_there;
+}
+
+static bool has_detail(const struct report_crash *crash, const char *id)
+{
+    SCRATCH_ARENA(scratch);
+    bool is_there = false;
+    vector_for_each (detail, &crash->details) {
+        is_there |= message_is(*detail, id);
+        if (is_telling)
+            printf("said %s\n", message_text(&scratch, *detail));
+    }
+    return is_there;
+}
+
+// Whether there is the function, the finding with that "#id", the "(heap)" finding or the
+// "(printed)" values that the recording's maker expected.
 bool fuzz_process(const struct input *input, const char *subject)
 {
     is_telling = input_bytes(input, "tell").size;
@@ -152,12 +175,11 @@ bool fuzz_process(const struct input *input, const char *subject)
             printf("said %s\n", printed->error ? "an error" : printed->value.value);
     }
     is_there |= has_answers && text_equal(expected, "(printed)");
-    vector_for_each (thread, &process->threads) {
-        vector_for_each (frame, &thread->frames) {
-            is_there |= text_equal(frame->function, expected);
-            if (is_telling && frame->function)
-                printf("said %s\n", frame->function);
-        }
-    }
+    if (crash && text_starts_with(expected, "#"))
+        is_there |= has_detail(crash, expected + 1) || message_is(crash->summary, expected + 1);
+    vector_for_each (thread, &process->threads)
+        is_there |= has_function(thread, expected);
+    vector_for_each (goroutine, &process->goroutines)
+        is_there |= has_function(goroutine, expected);
     return is_there;
 }
