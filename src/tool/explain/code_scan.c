@@ -3,25 +3,32 @@
 #include "engine/unwind/guess.h"
 #include "tool/explain/explain.h"
 
-enum { SCANNED_BYTES = 64 << 10, RDI = 5 };
+enum { SCANNED_BYTES = 64 << 10 };
+
+bool function_bounds(struct module *module, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    struct cfi_row row;
+    struct symbol symbol;
+    uint64_t bias;
+    if (module_cfi_row(module, address, &row, &bias)) {
+        *start = row.function_start + bias;
+        *end = row.function_end + bias;
+        return true;
+    }
+    if (!module_symbol_at(module, address, &symbol))
+        return false;
+    *start = symbol.address;
+    *end = symbol.address + symbol.size;
+    return true;
+}
 
 struct code_scan code_scan_start(struct space *space, uint64_t address)
 {
     struct code_scan scan = {.space = space};
     struct module *module = space_module_at(space, address);
     const struct elf *file = module ? module_file(module) : NULL;
-    struct cfi_row row;
-    struct symbol symbol;
-    uint64_t bias;
-    if (!file)
+    if (!file || !function_bounds(module, address, &scan.start, &scan.end))
         return scan;
-    if (module_cfi_row(module, address, &row, &bias)) {
-        scan.start = row.function_start + bias;
-        scan.end = row.function_end + bias;
-    } else if (module_symbol_at(module, address, &symbol)) {
-        scan.start = symbol.address;
-        scan.end = symbol.address + symbol.size;
-    }
     const struct elf_section *got = elf_find_section(file, ".got");
     scan.got_start = got ? got->address + module->bias : 0;
     scan.got_size = got ? got->size : 0;
@@ -52,7 +59,8 @@ static bool find_use(struct code_scan *scan, uint64_t *result)
         return is_known;
     }
     if (in->does == DOES_CALL || code_scan_callee(scan)) {
-        if (scan->space->arch == &arch_x86_64 && registers_get(&scan->constants, RDI, &address))
+        if (scan->space->arch == &arch_x86_64 &&
+            registers_get(&scan->constants, X86_64_FIRST_ARGUMENT, &address))
             note_use(scan, USE_PASSED, address);
         return false;
     }

@@ -29,6 +29,9 @@ struct code_scan {
     uint64_t got_start, got_size;
 };
 
+// Of the function that holds the address, even in a stripped file.
+bool function_bounds(struct module *module, uint64_t address, uint64_t *start, uint64_t *end);
+
 // Of the function that holds the address.
 struct code_scan code_scan_start(struct space *space, uint64_t address);
 bool code_scan_next(struct code_scan *scan);

@@ -7,6 +7,8 @@
 #include "engine/report/analysis.h"
 #include "tool/target/decode/instruction.h"
 
+enum { X86_64_FIRST_ARGUMENT = 5 }; // the register, rdi
+
 struct explainer {
     int order;           // the lowest runs first; they go in tens
     bool needs_no_fault; // otherwise it runs only for a crash that has a faulting frame

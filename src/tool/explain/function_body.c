@@ -228,7 +228,7 @@ bool function_body_parse(struct bytes source, unsigned line, const char *name,
 static const struct source_file *find_source(struct analysis *a, struct die function,
                                              uint64_t address)
 {
-    struct source_position position = declared_at(function);
+    struct source_position position = dwarf_declared_position(function);
     struct report_frame frame = {.function = name_of_die(a->space->arena, function),
                                  .file = position.file,
                                  .line = position.line,
@@ -251,5 +251,5 @@ bool function_body_read(struct analysis *a, struct die function, uint64_t addres
     while (is_name_part((uint8_t)name[size]))
         size++;
     name = must(arena_strndup(a->space->arena, name, size));
-    return function_body_parse(file->text, declared_at(function).line, name, out);
+    return function_body_parse(file->text, dwarf_declared_position(function).line, name, out);
 }

@@ -1,7 +1,6 @@
 #include "tool/explain/root_cause.h"
 
 #include "engine/base/text.h"
-#include "engine/dwarf/line_program.h"
 #include "engine/module/label.h"
 #include "engine/module/owner.h"
 #include "tool/support/must.h"
@@ -102,13 +101,4 @@ const struct message *call_place(struct arena *arena, const struct source_call *
     return MESSAGE(arena, "function-and-line", "{function:name}{? ({file}:{line})}",
                    label_of_name(arena, label_of_call(arena, call) ?: call->function, LABEL_SHORT),
                    file ? path_base_name(file) : NULL, call->position.line);
-}
-
-struct source_position declared_at(struct die die)
-{
-    struct attribute file = die_inherited(die, DW_AT_decl_file);
-    if (!file.form)
-        return (struct source_position){0};
-    return (struct source_position){.file = dwarf_file_path(file.unit, file.number),
-                                    .line = (unsigned)die_inherited(die, DW_AT_decl_line).number};
 }

@@ -40,6 +40,3 @@ size_t written_frames(const struct analysis *analysis, const struct stack_frame 
 
 // "name (file:line)", as far as they are known; NULL without a name.
 const struct message *call_place(struct arena *arena, const struct source_call *call);
-
-// Where a function or a type was declared.
-struct source_position declared_at(struct die die);

@@ -174,7 +174,8 @@ static bool holds_by_value(struct mismatch_search *s, const struct stack_frame *
 // In C, two files may give one name to unrelated structs.
 static bool are_meant_as_one(struct die ours, struct die theirs, const char *name)
 {
-    const char *our_file = declared_at(ours).file, *their_file = declared_at(theirs).file;
+    const char *our_file = dwarf_declared_position(ours).file,
+               *their_file = dwarf_declared_position(theirs).file;
     if (ours.unit->language == LANGUAGE_CPP && theirs.unit->language == LANGUAGE_CPP)
         return !text_contains(name, "(anonymous");
     return our_file && their_file &&

@@ -4,7 +4,6 @@
 #include "engine/value/dynamic.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/heap_call.h"
-
 #include "tool/support/must.h"
 #include "tool/target/dump/live_memory.h"
 #include "tool/target/heap/census.h"
@@ -48,7 +47,6 @@ static const struct message *amount(struct arena *arena, uint64_t bytes)
 // leave alone. Its throw may lie apart, in code that has no symbol.
 static bool size_given_to_new(struct space *space, const struct stack_frame *frame, uint64_t *out)
 {
-    enum { FIRST_ARGUMENT = 5 };
     struct symbol new;
     struct instruction in;
     if (!frame->place || space->arch != &arch_x86_64 ||
@@ -62,7 +60,7 @@ static bool size_given_to_new(struct space *space, const struct stack_frame *fra
          i++, at += in.length) {
         has_called |= in.does == DOES_CALL;
         is_its_frame |= in.does == DOES_BRANCH && pc - in.target < COLD_CODE_REACH;
-        if (!has_called && in.does == DOES_COPY && in.destination == FIRST_ARGUMENT)
+        if (!has_called && in.does == DOES_COPY && in.destination == X86_64_FIRST_ARGUMENT)
             kept_in = in.source;
     }
     return is_its_frame && kept_in < MAX_REGISTERS && space->arch->callee_saved >> kept_in & 1 &&

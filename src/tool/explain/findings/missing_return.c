@@ -65,7 +65,7 @@ static struct code_ending ending_of(struct space *space, uint64_t address)
 static bool say(struct analysis *a, struct die function, const struct message *evidence,
                 bool is_unsure)
 {
-    struct source_position position = declared_at(function);
+    struct source_position position = dwarf_declared_position(function);
     const char *name = name_of_die(a->space->arena, function);
     name = name ? label_of_name(a->space->arena, name, LABEL_SHORT) : NULL;
     root_cause_add(
@@ -125,7 +125,8 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
         return false;
     unsigned line = call->position.line;
     if (is_at_trap) // it gets the line of the last statement, the brace or the function's head
-        return (line >= body.last_statement_line || line <= declared_at(function).line) &&
+        return (line >= body.last_statement_line ||
+                line <= dwarf_declared_position(function).line) &&
                (frame->frame.pc + in.length == ending.end || !is_optimised(function) ||
                 line == body.closing_line) &&
                say(a, function,

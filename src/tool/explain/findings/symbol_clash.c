@@ -72,7 +72,7 @@ static bool prototypes_disagree(struct arena *arena, struct die a, struct die b)
 static const struct message *describe(struct analysis *a, const struct rival *d)
 {
     struct arena *arena = a->space->arena;
-    struct source_position position = declared_at(d->function);
+    struct source_position position = dwarf_declared_position(d->function);
     if (!is_described(d->function))
         return MESSAGE(a->arena, "definition-of-size", "{size:count} byte{|s} in {module:file}",
                        d->symbol.size, module_base_name(d->module));
@@ -194,7 +194,8 @@ static bool overrides_on_purpose(struct clash_search *s, struct module *module)
 
 static bool are_one_source(const struct rival *a, const struct rival *b)
 {
-    struct source_position ours = declared_at(a->function), theirs = declared_at(b->function);
+    struct source_position ours = dwarf_declared_position(a->function),
+                           theirs = dwarf_declared_position(b->function);
     return ours.file && theirs.file ? text_equal(ours.file, theirs.file) && ours.line == theirs.line
                                     : a->symbol.size == b->symbol.size;
 }

@@ -119,11 +119,7 @@ bool wait_frame_has_name(const struct stack_frame *frame, const char *part_of_na
 bool wait_frame_is_in(const struct stack_frame *frame, const char *library_prefix);
 
 // Of the call that a frame is making, if its code shows that; or else 0.
-enum { X86_64_FIRST_ARGUMENT = 5 }; // the register
 uint64_t wait_first_argument(struct wait_graph *graph, const struct stack_frame *caller);
-
-// The bounds of a frame's function, even in a stripped file.
-bool wait_function_bounds(const struct stack_frame *frame, uint64_t *start, uint64_t *end);
 
 // "thread 7", "thread 9 of make (pid 8)", "make (pid 8)" or "this process".
 const struct message *wait_node_name(struct wait_graph *graph, const struct wait_node *node);

@@ -87,18 +87,6 @@ uint64_t wait_first_argument(struct wait_graph *graph, const struct stack_frame 
                : 0;
 }
 
-bool wait_function_bounds(const struct stack_frame *frame, uint64_t *start, uint64_t *end)
-{
-    struct cfi_row row;
-    uint64_t bias;
-    if (!frame || !frame->place ||
-        !module_cfi_row(frame->place->module, frame->place->address, &row, &bias))
-        return false;
-    *start = row.function_start + bias;
-    *end = row.function_end + bias;
-    return true;
-}
-
 const struct message *wait_node_name(struct wait_graph *graph, const struct wait_node *node)
 {
     if (node == graph->process)

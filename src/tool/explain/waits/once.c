@@ -1,6 +1,7 @@
 // pthread_once, which libstdc++'s call_once uses, libc++'s own, and Rust's Once. None notes who
 // runs the routine. But that thread called it from the very function in which the others wait, and
 // that frame has kept the address of the flag, which it must set afterwards.
+#include "tool/explain/code_scan.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/waits/graph.h"
 
@@ -42,7 +43,7 @@ static bool runs_routine(struct wait_graph *graph, const struct wait_node *threa
                          const struct stack_frame *waiting)
 {
     uint64_t start, end;
-    if (!wait_function_bounds(waiting, &start, &end))
+    if (!function_bounds(waiting->place->module, waiting->place->address, &start, &end))
         return false;
     vector_for_each (each, &thread->stack->frames) {
         const struct stack_frame *frame = *each;

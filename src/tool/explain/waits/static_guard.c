@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/module/names.h"
+#include "tool/explain/code_scan.h"
 #include "tool/explain/waits/graph.h"
 
 enum { LARGEST_FUNCTION = 256 << 10 };
@@ -45,7 +46,7 @@ static bool may_initialize(struct space *space, const struct stack_frame *frame,
     const struct module *module = frame->place->module;
     if (module != caller->place->module && module != space_module_at(space, guard))
         return false;
-    return wait_function_bounds(frame, &start, &end) &&
+    return function_bounds(frame->place->module, frame->place->address, &start, &end) &&
            (caller->place->address - start < end - start ||
             (module->file && code_mentions(module, start, end, guard)));
 }

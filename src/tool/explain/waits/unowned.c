@@ -1,5 +1,6 @@
 // Any other futex: a condition variable, a semaphore, or a lock that notes no holder. If it is
 // private, only a thread of the same process can end the wait.
+#include "tool/explain/explain.h"
 #include "tool/explain/waits/graph.h"
 
 static bool is_within_any(const struct wait_node *node, const char *const *names)
@@ -41,7 +42,6 @@ static const struct message *kind_of(const struct wait_node *node, size_t *size,
 
 static bool spins_on_lock(struct wait_graph *graph, struct wait_node *node)
 {
-
     const struct stack_frame *frame = node->frame;
     uint64_t address;
     if (graph->space->arch != &arch_x86_64 || !wait_frame_has_name(frame, "pthread_spin_lock") ||
