@@ -190,7 +190,8 @@ bool die_entry_address(struct die function, uint64_t *out)
 {
     struct range_list list = die_ranges(function); // compilers put the hot part first
     bool found = range_list_next(&list);
-    *out = list.start;
+    if (found)
+        *out = list.start;
     return found;
 }
 
