@@ -299,8 +299,10 @@ def test_a_program_without_permission_to_run():
 
 def test_this_machines_files_say_nothing_of_another_architectures():
     cc("arm", "hello.c", "-Wl,--no-as-needed", "-lm", compiler="aarch64-linux-gnu-gcc")
-    assert check("--cpu", "neoverse-n1", "arm")["verdict"] == "runs"
-    only_problem(check("--cpu", "neoverse-n1", "--glibc", "2.31", "arm"), "symbol-version")
+    assert check("--no-scan", "--cpu", "neoverse-n1", "arm")["verdict"] == "runs"
+    undecoded = check("--cpu", "neoverse-n1", "arm")
+    assert (undecoded["verdict"], ids(undecoded)) == ("unsure", ["not-examined"])
+    only_problem(check("--no-scan", "--cpu", "neoverse-n1", "--glibc", "2.31", "arm"), "symbol-version")
 
 
 def test_a_refusal_has_a_finding_for_each_problem():

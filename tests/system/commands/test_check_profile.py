@@ -124,7 +124,7 @@ def test_kernel_page_size_and_architecture():
     for size, problems in ((4096, ["page-size"]), (65536, [])):
         cc("arm", "-static", "hello.c", f"-Wl,-z,max-page-size={size}",
            compiler="aarch64-linux-gnu-gcc")
-        assert ids(check("--on", "server.profile", "arm")) == problems
+        assert ids(check("--no-scan", "--on", "server.profile", "arm")) == problems
 
 
 def test_a_clipped_line_of_flags_is_not_taken_for_an_old_processor():

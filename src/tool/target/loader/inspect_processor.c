@@ -173,17 +173,22 @@ static struct problem *judge_mark(struct file_check *in, const struct suspect *s
     return problem;
 }
 
-static bool reads_code(struct file_check *in)
+static bool reads_code(struct file_check *in, const struct architecture *architecture)
 {
+    bool is_x86 = architecture_is_x86(architecture);
     if (in->checker->skip_instructions)
         add_note(in, PHRASE("scan-skipped", "its instructions were not examined"));
+    else if (!is_x86)
+        add_problem(in, "not-examined", VERDICT_UNSURE,
+                    PHRASE("scan-only-x86", "instructions are examined only for x86"))
+            ->remedy = PHRASE("skip-scan", "pass --no-scan to go by the rest alone");
     else if (!isa_can_sweep())
         add_problem(in, "not-examined", VERDICT_UNSURE,
                     PHRASE("cannot-scan", "this build of inquest cannot read instructions"))
             ->remedy =
             PHRASE("scan-needs-zydis",
                    "use one that was built with Zydis, or pass --no-scan to go by the rest alone");
-    return isa_can_sweep() && !in->checker->skip_instructions;
+    return is_x86 && isa_can_sweep() && !in->checker->skip_instructions;
 }
 
 // The libraries of this machine suit its own processor. glibc's choose their code at run time.
@@ -267,10 +272,15 @@ static void inspect_mark(struct file_check *in, const struct loaded *object,
 void inspect_processor(struct file_check *in)
 {
     if (!architecture_is_x86(in->load.architecture)) {
-        add_note(in, PHRASE("scan-only-x86", "instructions are examined only for x86"));
+        bool has_own_code = false;
+        vector_for_each (object, &in->load.objects)
+            has_own_code |= (*object)->binary && !(*object)->stand_in && !(*object)->resident &&
+                            is_worth_reading(in, *object);
+        if (has_own_code)
+            reads_code(in, in->load.architecture);
         return;
     }
-    bool reads = reads_code(in);
+    bool reads = reads_code(in, in->load.architecture);
     in->level = 1;
     vector_for_each (each, &in->load.objects) {
         const struct loaded *object = *each;
@@ -315,9 +325,13 @@ static void report_bytecode(struct file_check *in, const struct object_file *obj
 
 void inspect_objects(struct file_check *in, const struct object_file *objects, size_t count)
 {
-    if (!count || !inspect_architecture(in, objects[0].elf) ||
-        !architecture_is_x86(architecture_of(objects[0].elf)))
+    if (!count || !inspect_architecture(in, objects[0].elf))
         return;
+    const struct architecture *architecture = architecture_of(objects[0].elf);
+    if (!architecture_is_x86(architecture)) {
+        reads_code(in, architecture);
+        return;
+    }
     in->level = 1;
     for (const struct object_file *object = objects; object < objects + count; object++) {
         struct suspect member = {.path = in->diagnosis->path, .subject = object->member};
@@ -331,7 +345,7 @@ void inspect_objects(struct file_check *in, const struct object_file *objects, s
                 remedy_rebuild(in->arena, NULL, remedy_compile_for(in->scratch, in->target, NULL));
         }
     }
-    if (reads_code(in)) {
+    if (reads_code(in, architecture)) {
         struct code_needs code = code_needs_of_objects(in->arena, objects, count);
         judge_code(in, &(struct suspect){
                            .path = in->diagnosis->path, .elf = objects[0].elf, .code = &code});
