@@ -13,7 +13,7 @@ from pathlib import Path
 from bench_run import processor_seconds
 from measure import INQUEST, Command, print_table
 
-ROUNDS = int(os.environ.get("ROUNDS", "15"))
+ROUNDS = int(os.environ.get("ROUNDS", "9"))
 PYTHON = "/usr/bin/python3"
 OPENS = "import ctypes\nfor i in range(500): ctypes.CDLL(f'./lib{i}.so')"
 PROBES = ("import ctypes\nfor i in range(500):\n try: ctypes.CDLL(f'./none{i}.so')\n"
@@ -21,6 +21,12 @@ PROBES = ("import ctypes\nfor i in range(500):\n try: ctypes.CDLL(f'./none{i}.so
 LOOKUPS = "import ctypes\nfor i in range(500): hasattr(ctypes.CDLL(f'./lib{i}.so'), 'optional')"
 WRITES = ("import ctypes, os\ntry: ctypes.CDLL('./none.so')\nexcept OSError: pass\n"
           "for i in range(5000): os.write(1, b'a line\\n')")
+HOST = """#include <dlfcn.h>
+#include <stdio.h>
+int main(void) {
+    char name[32];
+    for (int i = 0; i < 500; i++) sprintf(name, "./lib%d.so", i), dlopen(name, RTLD_NOW);
+}"""
 
 
 def times(command: Command, folder: str) -> tuple[float, float]:
@@ -41,12 +47,19 @@ def compare(work: str, command: Command, folder: str, before: str | None) -> lis
     return row
 
 
-def main() -> None:
+def print_comparison(works: list[tuple[str, Command]], folder: str) -> None:
     before = os.environ.get("INQUEST_BEFORE")
+    print_table(["work", "bare", "inquest run", "ratio",
+                 *(["to the other build", "in processor time"] if before else [])],
+                [compare(work, command, folder, before) for work, command in works])
+
+
+def main() -> None:
     works: list[tuple[str, Command]] = [
         ("Python starts", [PYTHON, "-c", "pass"]),
         ("500 dlopens", [PYTHON, "-c", OPENS]),
         ("500 dlopens, each with a dlsym that fails", [PYTHON, "-c", LOOKUPS]),
+        ("500 dlopens by a C program", ["./host"]),
         ("500 dlopens that fail", [PYTHON, "-c", PROBES]),
         ("one that fails, then 5,000 writes", [PYTHON, "-c", WRITES]),
         ("200 execs of true", ["sh", "-c", "for i in $(seq 200); do /bin/true; done"]),
@@ -59,9 +72,9 @@ def main() -> None:
         subprocess.run(["cc", "-shared", "lib.c", "-o", "lib.so"], check=True, cwd=folder)
         for number in range(500):
             shutil.copy(Path(folder, "lib.so"), Path(folder, f"lib{number}.so"))
-        print_table(["work", "bare", "inquest run", "ratio",
-                     *(["to the other build", "in processor time"] if before else [])],
-                    [compare(work, command, folder, before) for work, command in works])
+        Path(folder, "host.c").write_text(HOST)
+        subprocess.run(["cc", "host.c", "-o", "host"], check=True, cwd=folder)
+        print_comparison(works, folder)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ enum {
     FIRST_BLOCK = 256 << 10,
     LARGEST_BLOCK = 8 << 20,
     OWN_MAPPING = 128 << 10, // from this size on, an allocation can grow without a copy
+    SPARE_BLOCKS = 4,
+    SPARE_USE_LIMIT = 64 << 10, // to clear more would be slower than to map it
 };
 static const size_t allocation_limit = (size_t)1 << 40;
 
@@ -32,10 +34,41 @@ static void *map_zeroed(size_t size)
     return NULL;
 }
 
+static bool keeps_spares;
+static void *spares[SPARE_BLOCKS]; // zeroed first blocks, or NULL
+
+void arena_keep_spare_blocks(void)
+{
+    keeps_spares = true;
+}
+
+static void *take_spare(void)
+{
+    void *block = NULL;
+    for (size_t i = 0; !block && i < SPARE_BLOCKS; i++)
+        block = __atomic_exchange_n(&spares[i], NULL, __ATOMIC_ACQUIRE);
+    return block;
+}
+
+// Takes over a block that is being freed, if it is the arena's only one to have been shared out.
+static bool keep_spare(const struct arena *arena, struct arena_block *block)
+{
+    size_t used = (size_t)(arena->next - (uint8_t *)block);
+    if (!keeps_spares || arena->block_size != FIRST_BLOCK || used > SPARE_USE_LIMIT)
+        return false;
+    memset(block, 0, used);
+    for (size_t i = 0; i < SPARE_BLOCKS; i++)
+        if (__atomic_compare_exchange_n(&spares[i], &(void *){NULL}, block, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED))
+            return true;
+    munmap(block, FIRST_BLOCK);
+    return true;
+}
+
 static bool add_block(struct arena *arena)
 {
     size_t size = arena->block_size ? min_u64(arena->block_size * 2, LARGEST_BLOCK) : FIRST_BLOCK;
-    struct arena_block *block = map_zeroed(size);
+    struct arena_block *block = (size == FIRST_BLOCK ? take_spare() : NULL) ?: map_zeroed(size);
     if (!block)
         return false;
     *block = (struct arena_block){.older = arena->blocks, .start = block, .size = size};
@@ -150,7 +183,8 @@ void arena_release(struct arena *arena)
     for (struct arena_block *next = arena->blocks; next;) {
         struct arena_block block = *next;
         clear_poison(&block, block.start == next);
-        munmap(block.start, block.size);
+        if (block.start != next || !keep_spare(arena, next))
+            munmap(block.start, block.size);
         next = block.older;
     }
     *arena = (struct arena){0};

@@ -33,5 +33,9 @@ bool arena_adopt_mapping(struct arena *arena, void *start, size_t size);
 // Frees everything, and leaves the arena empty and usable.
 void arena_release(struct arena *arena);
 
+// From now on a few small blocks are kept for the next arena, since to map one costs as much as a
+// ptrace stop. Not for the library, whose host may scribble on them.
+void arena_keep_spare_blocks(void);
+
 // Declares an arena that is released at the end of its scope.
 #define SCRATCH_ARENA(name) struct arena name __attribute__((cleanup(arena_release))) = {0}

@@ -15,7 +15,9 @@ SOURCES = PROGRAMS / "starting"
 PYTHON = "/usr/bin/python3"
 
 
-def failure(*command, problem, uncertain=False, **options):
+def failure(*command, problem, **options):
+    """The C host prints the error itself, so that it is only the likely cause."""
+    uncertain = options.pop("uncertain", command[0] == "./host")
     [process] = run_report(*command, **options)["processes"]
     assert process["crash"]["kind"] == "load-failure"
     assert process["crash"].get("in_dlopen", False) != process["crash"].get("after_start", False)
@@ -208,6 +210,16 @@ def test_only_a_failure_that_the_process_gives_up_over_is_told():
     assert is_silent("./host", "on=print", "./plugin.so", status=0)
 
 
+def test_an_error_that_is_printed_before_a_silent_failure_is_only_a_guess():
+    plugin_without_its_library()
+    failure(f"./{plugin_host()}", "on=print", "./plugin.so", "fail", problem="missing-library",
+            uncertain=True)
+    for telling in ("print(e, file=sys.stderr)", "traceback.print_exc()"):
+        program = (f"import sys, traceback\ntry: import plugin\nexcept ImportError as e: {telling}"
+                   "\nsys.exit(1)")
+        failure(PYTHON, "-c", program, problem="missing-library", uncertain=True)
+
+
 def test_a_crash_over_it_gets_the_cause_too():
     plugin_without_its_library()
     [process] = run_report(f"./{plugin_host()}", "on=abort", "./plugin.so",
@@ -221,9 +233,9 @@ def test_it_is_told_only_if_it_spreads_to_the_command():
     plugin_host()
     script("wrap", "#!/bin/sh -e\n./host ./plugin.so\necho done\n")
     Path("Makefile").write_text("fails:\n\t./wrap\nprobes:\n\t-./wrap\n\tfalse\n")
-    assert failure("make", "fails", problem="missing-library")["started_by"] == "wrap"
+    assert failure("make", "fails", problem="missing-library", uncertain=True)["started_by"] == "wrap"
     calls = "import subprocess; subprocess.run('./wrap', check=%s); raise SystemExit(1)"
-    failure(PYTHON, "-c", calls % True, problem="missing-library")
+    failure(PYTHON, "-c", calls % True, problem="missing-library", uncertain=True)
     assert is_silent(PYTHON, "-c", calls % False)
     assert is_silent("make", "probes", status=2)
     for rest, status in (("|| /bin/echo; exit 1", 1), ("; exit 3", 3), ("; /bin/false", 1),

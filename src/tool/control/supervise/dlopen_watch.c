@@ -10,15 +10,18 @@
 #include <unistd.h>
 
 enum {
-    FREE_HITS = 48,
     WRITES_BEFORE_MENTION = 128, // on standard error; and more, the longer the process has run
-    OTHER_WRITE_WEIGHT = 4,
-    WRITES_AFTER_MENTION = 1024,
+    OTHER_WRITE_WEIGHT = 12,
+    WRITES_A_MILLISECOND = 4,
+    WRITES_AFTER_MENTION = 3072,
     WRITE_LIMIT = 64 << 10, // of which the end is read
     PIECE_LIMIT = 16,
     OBJECT_LIMIT = 2048,
     FAILURES_PER_ARENA = 256,
 };
+// In a row. Each dlsym that fails is a formatted error.
+static const int free_hits[] = {[SITE_PLAIN_ERROR] = 20, [SITE_FORMATTED_ERROR] = 48};
+static const double rest_time = 0.012;    // seconds
 static const double time_per_hit = 0.001; // seconds; some thirty times what a hit costs
 
 void dlopen_watch_begin(struct observer *observer, struct dlopen_watch *watch, struct task *task,
@@ -87,7 +90,7 @@ static void listen_to_output(struct observer *observer, struct dlopen_watch *wat
         return;
     if (!watch->output_sites[0])
         find_output_sites(watch, tid);
-    double earned = (monotonic_seconds() - process->start_time) / time_per_hit * OTHER_WRITE_WEIGHT;
+    double earned = (monotonic_seconds() - process->start_time) * 1000 * WRITES_A_MILLISECOND;
     watch->writes_to_follow = WRITES_BEFORE_MENTION + (unsigned)fmin(earned, WRITES_AFTER_MENTION);
     for (size_t i = 0; i < OUTPUT_SITES && watch->output_sites[i]; i++)
         observer_break_at(observer, process, watch->output_sites[i], NULL);
@@ -214,7 +217,8 @@ void dlopen_watch_at_breakpoint(struct observer *observer, struct dlopen_watch *
             continue;
         at_error(observer, watch, task, registers, i);
         double now = monotonic_seconds();
-        site->credit_time = fmax(site->credit_time, now - FREE_HITS * time_per_hit) + time_per_hit;
+        site->credit_time =
+            fmax(site->credit_time, now - free_hits[i] * time_per_hit) + time_per_hit;
         site->rests = site->credit_time > now;
         if (site->rests)
             observer_unbreak(observer, task->process, site->address);
@@ -230,7 +234,7 @@ double dlopen_watch_wake(struct observer *observer, struct dlopen_watch *watch,
     for (struct watched_site *site = watch->sites; site < watch->sites + LOADER_SITES; site++) {
         if (!site->rests)
             continue;
-        double left = site->credit_time + FREE_HITS * time_per_hit / 4 - monotonic_seconds();
+        double left = site->credit_time + rest_time - monotonic_seconds();
         site->rests = left > 0;
         if (site->rests)
             pause = fmin(pause, left);

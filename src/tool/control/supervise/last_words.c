@@ -59,6 +59,15 @@ static bool is_trailer(const char *line)
     return !*line || isspace((unsigned char)*line) || text_starts_with_any(line, starts);
 }
 
+// Such lines come only if nothing has handled the error.
+static bool tells_of_end(const char *line)
+{
+    static const char *const starts[] = {
+        "Exception in thread \"main\"",   "Node.js v",  "BEGIN failed--",   "stack traceback:",
+        "note: run with `RUST_BACKTRACE", "goroutine ", "Execution halted", NULL};
+    return text_starts_with_any(line, starts);
+}
+
 static enum mention mention_in(const char *line, const struct failure_names *failure)
 {
     if (!(failure->file && text_contains(line, failure->file)) &&
@@ -131,6 +140,10 @@ static void take_line(struct last_words *words, const struct failure_names *fail
         words->is_final = true;
     else if (is_shown && !is_trailer(line))
         words->mention = MENTION_NONE;
+    words->is_in_trace =
+        words->mention && (words->is_in_trace || words->is_in_traceback || tells_of_end(line));
+    words->is_in_traceback = text_starts_with(line, "Traceback (most recent call last)") ||
+                             (words->is_in_traceback && is_trailer(line));
     words->is_in_test_error = text_starts_with(line, "ImportError: Failed to import test module") ||
                               (words->is_in_test_error && *line); // unittest's ends at a blank line
     words->has_spoken |= is_shown;

@@ -21,11 +21,12 @@ struct last_words {
     enum mention mention; // in what it has said last
     size_t failure;       // that is meant
     bool is_final;        // a runtime has shown it as an error that nothing handled
+    bool is_in_trace;     // that came with a runtime's account of an error that ends the program
     int fd;               // to which that went
     unsigned mention_count;
 
     bool has_spoken, has_complained; // at all; and on standard error
-    bool is_in_test_error;
+    bool is_in_test_error, is_in_traceback;
     int line_fd;
     size_t length;
     char line[1024];

@@ -58,13 +58,17 @@ bool observer_break_at(struct observer *self, struct process *process, uint64_t 
 void observer_unbreak(struct observer *self, struct process *process, uint64_t address);
 
 // From at_exec, before an unasked observer's first breakpoint. False if it must set none: they
-// could change what SIGTRAP does in this process, or the run cannot afford `cost`, in stops. They
-// are all taken out, and no more are set, once the process begins to care about that signal.
+// could change what SIGTRAP does in this process, or the run cannot afford `cost`, in stops. With a
+// cost of 0 it is not rationed. They are all taken out, and no more are set, once the process
+// begins to care about that signal.
 bool observer_begin_unasked(struct observer *self, struct task *task, double cost);
 
 // Whether the run can afford one more such stop. Time earns them, but for the first `overhead`
 // seconds since the last.
 bool observer_may_stop(struct observer *self, double overhead);
+
+// From at_module: whether it can afford to go on following modules. If not, that ends.
+bool observer_may_follow(struct observer *self, struct process *process);
 
 // Whether the unasked observers' breakpoints have been taken out.
 bool observers_have_withdrawn(const struct process *process);

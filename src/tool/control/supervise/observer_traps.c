@@ -202,12 +202,31 @@ static bool do_push(const struct task *task, const struct breakpoint *breakpoint
     return live_registers_write(registers);
 }
 
+// glibc's `write` and its like begin with `cmpb $0, distance(%rip)`.
+static bool do_compare(const struct task *task, const struct breakpoint *breakpoint,
+                       struct live_registers *registers)
+{
+    enum { SIZE = 7, FLAGS_SLOT = 18, ARITHMETIC = 0x8d5, PARITY = 4, ZERO = 0x40, SIGN = 0x80 };
+    struct bytes code = {breakpoint->patch.code, SIZE};
+    uint64_t next = breakpoint->patch.address + SIZE;
+    uint8_t byte;
+    if (registers->arch != &arch_x86_64 || code.data[0] != 0x80 || code.data[1] != 0x3d ||
+        code.data[6] || task->watch_version ||
+        !live_read(task->tid, next + (uint64_t)sign_extend(bytes_u32(code, 2), 4), &byte, 1))
+        return false;
+    uint64_t flags = (byte & SIGN) | (byte ? 0 : ZERO) | (__builtin_parity(byte) ? 0 : PARITY);
+    live_set_slot(registers, FLAGS_SLOT, (live_slot(registers, FLAGS_SLOT) & ~ARITHMETIC) | flags);
+    live_set_pc(registers, next);
+    return live_registers_write(registers);
+}
+
 static bool step_over(struct task *task, struct breakpoint *breakpoint)
 {
     struct live_registers registers;
     if (!live_registers_read(task->tid, &registers) ||
         live_pc(&registers) != breakpoint->patch.address ||
-        skip_landing_mark(breakpoint, &registers) || do_push(task, breakpoint, &registers))
+        skip_landing_mark(breakpoint, &registers) || do_push(task, breakpoint, &registers) ||
+        do_compare(task, breakpoint, &registers))
         return true;
     struct bytes call = registers.arch->syscalls.call_instruction;
     bool is_call = memcmp(breakpoint->patch.code, call.data, call.size) == 0; // which may block

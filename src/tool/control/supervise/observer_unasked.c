@@ -15,9 +15,10 @@
 #include <signal.h>
 
 enum {
-    MOST_CREDIT = 96,      // in stops
+    MOST_CREDIT = 64,      // in stops
     CREDIT_A_SECOND = 600, // about a thirtieth of the time
-    OVERDRAFT = 96,        // for programs that are new in this run, and for alarms
+    FILTER_COST = 12,
+    OVERDRAFT = 192, // for programs that are new in this run, and for alarms
 };
 
 static bool spend(struct tracing *session, double stops, double overhead, double overdraft)
@@ -46,19 +47,35 @@ bool observers_restore_mask(const struct task *task)
     return has_witness(task->process) && signal_witnesses_restore(task->tid);
 }
 
-static void withdraw(struct tracing *session, struct process *process)
+// Takes out the loader's breakpoint if nobody follows modules, and with `all`, those unasked for.
+static void take_out(struct tracing *session, struct process *process, bool all)
 {
-    process->breakpoints->is_withdrawn = true;
-    for (size_t i = 0; i < session->observer_count; i++)
-        process->module_followers &= ~((unsigned)session->observers[i]->is_unasked << i);
     breakpoints_for_each (breakpoint, process->breakpoints) {
         for (size_t i = 0; i < BREAKPOINT_OWNERS; i++) {
             struct observer *owner = breakpoint->owners[i].owner;
-            if (owner && (owner->is_unasked ||
+            if (owner && ((all && owner->is_unasked) ||
                           (owner == &session->loader_observer && !process->module_followers)))
                 observer_unbreak(owner, process, breakpoint->patch.address);
         }
     }
+}
+
+// Each library takes two stops, and at each the list of all mappings is read.
+bool observer_may_follow(struct observer *self, struct process *process)
+{
+    if (spend(self->session, 4 + (double)process->code_count / 4, 0, OVERDRAFT))
+        return true;
+    process->module_followers &= ~(1U << self->slot);
+    take_out(self->session, process, false);
+    return false;
+}
+
+static void withdraw(struct tracing *session, struct process *process)
+{
+    process->breakpoints->is_withdrawn = session->unasked.has_withdrawn = true;
+    for (size_t i = 0; i < session->observer_count; i++)
+        process->module_followers &= ~((unsigned)session->observers[i]->is_unasked << i);
+    take_out(session, process, true);
 }
 
 bool observers_have_withdrawn(const struct process *process)
@@ -169,6 +186,10 @@ bool observer_begin_unasked(struct observer *self, struct task *task, double cos
         !signal_witnesses_hold(task->tid) || minds_sigtrap(task))
         return false;
     if (session->options->observers[0]) // it steers the run, with breakpoints of its own
+        return true;
+    // In a flood, one that is not rationed goes by the program's earlier runs, none of which cared.
+    if (cost == 0 && !spend(session, FILTER_COST, 0, 0) && !(process->traits & TRAIT_NEW) &&
+        !session->unasked.has_withdrawn)
         return true;
     struct observer *guard = &session->unasked.observer;
     *guard =

@@ -60,6 +60,7 @@ struct unasked_watch {
     struct observer observer;
     struct map sites;          // each file's signal_sites
     double spent, credited_at; // in stops
+    bool has_withdrawn;        // from any process
 };
 
 struct tracing {

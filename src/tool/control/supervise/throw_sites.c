@@ -92,15 +92,22 @@ static bool starts_instruction(const struct elf *elf, struct cfi_table *function
     return *reached == address;
 }
 
+// Its next offset, or the size.
+static size_t find_byte(struct bytes code, size_t from, uint8_t byte)
+{
+    const uint8_t *at = from < code.size ? memchr(code.data + from, byte, code.size - from) : NULL;
+    return at ? (size_t)(at - code.data) : code.size;
+}
+
 // The start of the PLT's stub for a slot: its jump may follow a landing pad and an index.
 static uint64_t stub_of(struct bytes code, uint64_t start, uint64_t slot)
 {
     enum { LONG_STUB = 16 };
-    for (size_t i = 0; slot && i + 6 <= code.size; i++) {
-        if (code.data[i] != INDIRECT || code.data[i + 1] != JUMP_SLOT ||
-            target_at(code, start, i + 2) != slot)
-            continue;
-        return (start + i) % 8 == 0 ? start + i : align_down(start + i, LONG_STUB);
+    for (size_t i = find_byte(code, 1, JUMP_SLOT); slot && i + 5 <= code.size;
+         i = find_byte(code, i + 1, JUMP_SLOT)) {
+        uint64_t jump = start + i - 1;
+        if (code.data[i - 1] == INDIRECT && target_at(code, start, i + 1) == slot)
+            return jump % 8 == 0 ? jump : align_down(jump, LONG_STUB);
     }
     return 0;
 }
@@ -115,14 +122,17 @@ bool throw_sites_find(struct arena *arena, const struct elf *elf, throw_sites *o
         return false;
     uint64_t stub = stub_of(code, start, slot);
     struct cfi_table functions = cfi_eh_frame(arena, elf);
-    for (size_t i = 0; i + 6 <= code.size && out->count <= SITE_LIMIT; i++) {
-        uint64_t target = code.data[i] == CALL ? target_at(code, start, i + 1)
-                          : code.data[i] == INDIRECT && code.data[i + 1] == CALL_SLOT
-                              ? target_at(code, start, i + 2)
-                              : 0;
-        if (target && (target == function || target == stub || target == slot) &&
-            starts_instruction(elf, &functions, start + i, &reached))
-            must_push(arena, out, start + i);
+    for (int is_direct = 0; is_direct < 2; is_direct++) {
+        // The byte that is looked for is the last before the distance.
+        uint8_t last = is_direct ? CALL : CALL_SLOT;
+        for (size_t i = find_byte(code, 1, last); i + 5 <= code.size && out->count <= SITE_LIMIT;
+             i = find_byte(code, i + 1, last)) {
+            uint64_t target = target_at(code, start, i + 1), site = start + i - !is_direct;
+            if ((is_direct || code.data[i - 1] == INDIRECT) && target &&
+                (target == function || target == stub || target == slot) &&
+                starts_instruction(elf, &functions, site, &reached))
+                must_push(arena, out, site);
+        }
     }
     return out->count <= SITE_LIMIT;
 }

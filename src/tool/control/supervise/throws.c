@@ -37,7 +37,7 @@ struct throw_watch {
     struct kept_throw kept[KEPT_THROWS];
     size_t kept_count;
     struct recorded_throws summary; // without `kept`
-    bool watches_calls;
+    bool watches_calls, has_started;
 };
 
 static struct throw_observer *whole(struct observer *self)
@@ -67,8 +67,11 @@ static void at_exec(struct observer *self, struct task *task)
 // One look now finds all of its libraries.
 static void at_start(struct observer *self, struct task *task)
 {
-    if (task->process->notes[self->slot])
-        observer_follow_modules(self, task);
+    struct throw_watch *watch = task->process->notes[self->slot];
+    if (!watch)
+        return;
+    observer_follow_modules(self, task);
+    watch->has_started = true;
 }
 
 static void watch_calls_in(struct observer *self, struct process *process,
@@ -105,6 +108,8 @@ static void at_module(struct observer *self, struct task *task, const struct map
         watch_calls_in(self, task->process, &module);
     else if (module.function)
         observer_break_at(self, task->process, module.function, NULL);
+    if (watch->has_started && !observer_may_follow(self, task->process))
+        watch->summary.has_gaps = true;
 }
 
 static void forget(struct throw_watch *watch, size_t index)
@@ -183,6 +188,7 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     if (child->process->breakpoints == parent->process->breakpoints) // it will only exec
         return;
     copy = child->process->notes[self->slot] = must(calloc(1, sizeof *copy));
+    copy->has_started = true;
     copy->watches_calls = watch->watches_calls;
     copy->summary.has_gaps = watch->summary.has_gaps;
     vector_for_each (type, &watch->summary.unseen_types)
