@@ -105,7 +105,7 @@ static void add_use(struct pausing *pausing, struct paused_process *notes, uint6
 }
 
 // What was unloaded may have left its addresses to this module.
-static void forget_code(struct paused_process *notes, const struct mapped_module *module)
+static void forget_code(struct paused_process *notes, const struct observed_module *module)
 {
     size_t kept = 0;
     vector_for_each (trap, &notes->traps)
@@ -114,7 +114,8 @@ static void forget_code(struct paused_process *notes, const struct mapped_module
     notes->traps.count = kept;
 }
 
-static void at_module(struct observer *self, struct task *task, const struct mapped_module *module)
+static void at_module(struct observer *self, struct task *task,
+                      const struct observed_module *module)
 {
     struct pausing *pausing = pausing_of(self);
     struct recipe_run *run = pausing->run;

@@ -123,7 +123,7 @@ struct recipe_place place_of_site(struct arena *arena, const struct code_site *s
     return place;
 }
 
-bool place_may_be_in(const struct recipe_place *place, const struct mapped_module *module)
+bool place_may_be_in(const struct recipe_place *place, const struct observed_module *module)
 {
     const char *name = path_base_name(module->path);
     if (!place->module || place->is_in_program != module->is_program)

@@ -12,7 +12,7 @@ typedef VECTOR(struct code_site *) code_sites;
 struct recipe_place place_of_site(struct arena *arena, const struct code_site *site);
 
 // Whether the module is worth opening for the place.
-bool place_may_be_in(const struct recipe_place *place, const struct mapped_module *module);
+bool place_may_be_in(const struct recipe_place *place, const struct observed_module *module);
 
 // There may be several in another build, as where the function was inlined.
 code_sites sites_of_place(struct code_file *file, const struct recipe_place *place);

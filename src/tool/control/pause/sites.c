@@ -19,7 +19,7 @@ static const char *build_of(struct arena *arena, const struct elf *elf)
     return arena_printf(arena, "%016lx", hash_bytes(HASH_START + end, code.data, code.size));
 }
 
-struct code_file *code_file_of(struct code_files *files, const struct mapped_module *mapped)
+struct code_file *code_file_of(struct code_files *files, const struct observed_module *mapped)
 {
     struct arena *arena = files->arena;
     const struct arch *arch = arch_for_elf(mapped->elf->machine, mapped->elf->word_size);

@@ -53,7 +53,7 @@ struct code_files {
 };
 
 // NULL if it cannot be read, or is not x86.
-struct code_file *code_file_of(struct code_files *files, const struct mapped_module *mapped);
+struct code_file *code_file_of(struct code_files *files, const struct observed_module *mapped);
 
 const range_table *code_function_bounds(struct code_file *file);
 

@@ -119,7 +119,8 @@ static void open_function(struct surveying *s, struct process *process,
     }
 }
 
-static void at_module(struct observer *self, struct task *task, const struct mapped_module *module)
+static void at_module(struct observer *self, struct task *task,
+                      const struct observed_module *module)
 {
     struct surveying *s = surveying_of(self);
     double began = recipe_run_time(s->run);

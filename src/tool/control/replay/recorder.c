@@ -94,7 +94,8 @@ static void at_exec(struct observer *self, struct task *task)
     observer_follow_modules(self, task);
 }
 
-static void at_module(struct observer *self, struct task *task, const struct mapped_module *module)
+static void at_module(struct observer *self, struct task *task,
+                      const struct observed_module *module)
 {
     static struct { // for all the runs of a command
         struct arena arena;

@@ -56,7 +56,7 @@ static void search_segment(struct arena *arena, const struct elf *elf,
 }
 
 const unrepeatables *unrepeatables_of(struct arena *arena, struct map *cache,
-                                      const struct mapped_module *module)
+                                      const struct observed_module *module)
 {
     struct stat file = {0};
     uint64_t key = stat(module->file, &file) == 0 ? traits_file_key(&file) : 0;

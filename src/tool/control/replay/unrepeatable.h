@@ -19,7 +19,7 @@ typedef VECTOR(struct unrepeatable) unrepeatables;
 
 // `cache` starts zeroed and lives in `arena`, as does the result.
 const unrepeatables *unrepeatables_of(struct arena *arena, struct map *cache,
-                                      const struct mapped_module *module);
+                                      const struct observed_module *module);
 
 // Gives the registers what it would have, and moves the pc past it.
 void unrepeatable_carry_out(const struct unrepeatable *instruction, struct cpu_state *cpu);

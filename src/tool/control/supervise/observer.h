@@ -27,7 +27,8 @@ struct observer {
     // If any has called observer_begin_unasked: the libraries are mapped, and have yet to run.
     void (*at_start)(struct observer *self, struct task *task);
     // After observer_follow_modules: once for each, before any of its code has run.
-    void (*at_module)(struct observer *self, struct task *task, const struct mapped_module *module);
+    void (*at_module)(struct observer *self, struct task *task,
+                      const struct observed_module *module);
     // The pc is the breakpoint's. To skip the instruction, move it and write the registers.
     void (*at_breakpoint)(struct observer *self, struct task *task,
                           struct live_registers *registers, void *data);

@@ -78,7 +78,7 @@ static void survey(struct tracing *session, struct task *task, struct observer *
         if (!(mapping->access & MAY_EXECUTE) || !mapping->path || mapping->path[0] != '/' ||
             (!is_new && !newcomer))
             continue;
-        struct mapped_module module = {
+        struct observed_module module = {
             .path = mapping->path,
             .is_program = program && strcmp(program, mapping->path) == 0,
             .start = mapping->start,

@@ -46,7 +46,7 @@ static struct throw_observer *whole(struct observer *self)
 }
 
 // Each file is asked once. The answer is kept plus one, as a map holds no 0.
-static uint64_t function_in(struct observer *self, const struct mapped_module *module)
+static uint64_t function_in(struct observer *self, const struct observed_module *module)
 {
     struct stat status;
     if (stat(module->file, &status) != 0)
@@ -95,7 +95,8 @@ static void watch_calls_in(struct observer *self, struct process *process,
     }
 }
 
-static void at_module(struct observer *self, struct task *task, const struct mapped_module *mapped)
+static void at_module(struct observer *self, struct task *task,
+                      const struct observed_module *mapped)
 {
     struct throw_watch *watch = task->process->notes[self->slot];
     if (!watch)

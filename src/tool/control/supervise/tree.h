@@ -17,7 +17,7 @@
 enum { TREE_BUCKETS = 1024, ANY_SIGNAL = -1, OBSERVER_LIMIT = 8 };
 
 // A file's code in a process. It lasts as long as the call that tells of it.
-struct mapped_module {
+struct observed_module {
     const char *path; // as the process sees it
     const char *file; // by which we can open it
     const struct elf *elf;
