@@ -41,6 +41,8 @@ static struct blame blame_ending(struct slice *slice)
         blame.kind = ORIGIN_INPUT;
         return blame;
     case SLICE_UNWRITTEN:
+        if (!last)
+            return (struct blame){0};
         return (struct blame){.step = last->load,
                               .kind = ORIGIN_NEVER_SET,
                               .hops = slice->hops.count - 1,
@@ -57,7 +59,7 @@ static struct blame blame_ending(struct slice *slice)
     default:
         break;
     }
-    bool is_library = scenery_is_runtime(slice->scenery, slice->at->cpu.pc);
+    bool is_library = slice->at && scenery_is_runtime(slice->scenery, slice->at->cpu.pc);
     if (slice->is_returned && (blame.kind == ORIGIN_ASSIGNED || is_library))
         blame.kind = ORIGIN_RETURNED;
     return blame;

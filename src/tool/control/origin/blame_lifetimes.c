@@ -107,8 +107,8 @@ static bool note_holder(struct value_search *self, const struct lvalue *holder,
 static struct blame check_unused_pointer(struct scenery *scenery, const struct hop *hop)
 {
     const struct stack *stack = scene_at(scenery, hop->load);
-    struct pointer_holder_search search = {.search = {.space = scenery->space, .pointer = note_holder},
-                                   .address = hop->word.at};
+    struct pointer_holder_search search = {
+        .search = {.space = scenery->space, .pointer = note_holder}, .address = hop->word.at};
     if (!stack || scene_variable_at(scenery, stack, hop->word.at).name)
         return (struct blame){0};
     search_add_process(&search.search, stack, 1);

@@ -102,6 +102,10 @@ static struct lvalue overrun_array(struct scenery *scenery, const struct hop *ho
 static bool is_bulk(struct scenery *scenery, const struct hop *hop)
 {
     struct replay_step *store = hop->store;
+    const struct flow_operand *target = store->flow ? &store->flow->operands[0] : NULL;
+    if (target && target->index == NO_REGISTER &&
+        scenery_is_frame_register(scenery, store->cpu.pc, target->number))
+        return false; // a function knows the layout of its own frame
     return is_by_runtime(scenery, hop) || hop->is_partial ||
            step_extent(store, step_store_operand(store, hop->word.at, hop->word.size)) > WORD ||
            loop_also_wrote(scenery, store, hop->word.at - 1,
@@ -162,6 +166,11 @@ static struct blame blame_data_in_pointer(struct slice *slice)
             blame = overwrite_at(slice, pointer, true);
         if (type == WORD_DATA && (blame.step || hop->word.role != ROLE_BAD_POINTER))
             break;
+        // With no types, either of two copies may be the one that went too far.
+        if (type == WORD_UNTYPED && blame.step && !pointer && hop->store && is_bulk(scenery, hop)) {
+            blame.is_uncertain = true;
+            break;
+        }
         if (type == WORD_POINTER) {
             blame.step = NULL;
             pointer = hop;

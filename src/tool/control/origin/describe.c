@@ -286,7 +286,8 @@ static void add_source(struct describer *d, struct report_origin *origin)
                                    .folders = space->options.search.source_dirs,
                                    .analysis = &analysis};
     struct source_file *file =
-        text_equal(origin->file, origin->thread.frames.items[origin->frame].file)
+        origin->thread.frames.items &&
+                text_equal(origin->file, origin->thread.frames.items[origin->frame].file)
             ? source_search_frame(&search, &origin->thread, (size_t)origin->frame)
             : NULL;
     if (file)

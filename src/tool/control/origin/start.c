@@ -36,7 +36,7 @@ static bool take_runaway_size(struct slice *slice, struct replay_step *end, uint
     const struct stack *stack = address >= NULL_PAGES ? scene_at(scenery, end) : NULL;
     const struct stack_frame *entry = scene_runtime_entry(scenery, stack);
     struct replay_step *call =
-        entry && entry == stack->frames.items[0] ? scene_call_of(scenery, end, entry) : NULL;
+        stack && entry == stack->frames.items[0] ? scene_call_of(scenery, end, entry) : NULL;
     if (!call || call->cpu.rdx < RUNAWAY_SIZE || scenery_is_like_pointer(scenery, call->cpu.rdx) ||
         !scenery_is_mapped(scenery, call->cpu.rdi) ||
         (call->cpu.rsi >= NULL_PAGES && !scenery_is_mapped(scenery, call->cpu.rsi)))

@@ -7,7 +7,7 @@ enum { MOST_BORDERS = 2, MOST_JUMPS = 6 };
 
 static bool is_users(const struct place *place)
 {
-    return place_own_call(place) && place->calls.items->position.file;
+    return place && place_own_call(place) && place->calls.items->position.file;
 }
 
 struct exits {
@@ -48,7 +48,7 @@ static struct replay_step *jump_into(struct scenery *scenery, struct replay_step
 {
     struct replay_step *call = scene_call_of(scenery, step, frame), *last = NULL;
     uint64_t pc = call ? call->after->pc : 0;
-    for (int i = 0; i < MOST_JUMPS && is_users(space_place(scenery->space, pc)); i++) {
+    for (int i = 0; call && i < MOST_JUMPS && is_users(space_place(scenery->space, pc)); i++) {
         struct replay_step *jump = last_exit(scenery, pc, call, step);
         if (!jump)
             break;

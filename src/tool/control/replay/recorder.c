@@ -1,6 +1,6 @@
 #include "tool/control/replay/recorder.h"
 
-#include "tool/control/replay/system_calls.h"
+#include "tool/control/replay/recorder_log.h"
 #include "tool/control/replay/tripwire.h"
 #include "tool/control/replay/unrepeatable.h"
 #include "tool/control/supervise/session.h"
@@ -10,50 +10,15 @@
 #include "tool/target/dump/live_proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-enum { LOG_LIMIT = 1 << 30, FIRST_RESTART = 512, LAST_RESTART = 516, PAUSE_TRIES = 40 };
+enum { FIRST_RESTART = 512, LAST_RESTART = 516, PAUSE_TRIES = 40 };
 
-// In seconds. Turns and the gaps between checkpoints also grow with the time that has passed.
-static const double shortest_turn = 0.02, shuffled_turn = 0.002, shortest_gap = 0.05;
-static const double retry_interval = 0.0002, patience = 0.005;
-// The faults that follow a fork cost many times what it does.
-static const double fork_share = 40, turns_so_far = 48, gaps_so_far = 12;
-
-struct recorded_thread {
-    struct cpu_state entry; // to its latest system call
-    bool has_call;          // whose effects are yet to be logged
-    bool is_in_kernel;      // it will stop again before it runs any of its own code
-    bool will_restart;      // and will make the same call again, unless a handler runs
-    bool needs_barrier;
-    uint64_t ticket; // its place in the queue for a turn; 0 if we do not hold it
-    int stop;
-};
-
-struct recorded_process {
-    const struct observer *observer;
-    struct recording *recording; // NULL until it begins
-    struct recording *inherited; // its parent's, until then
-    uint64_t gate;
-    struct replica forker;
-    struct call_context context;
-    bool has_shared_memory, needs_barrier;
-
-    struct task *turn;        // who has it, or NULL
-    bool is_new_turn;         // it has not run yet
-    struct run_stretch *open; // that is being run, or NULL
-    uint64_t start_hash;      // of its registers
-    struct cpu_state last;    // at the end of the stretch before
-    uint64_t tickets, random; // the latest; the state of the shuffle
-    size_t waiting;
-    int exiting; // a thread whose last writes must be awaited; or 0
-    double start_time, turn_end, next_checkpoint, next_pause;
-    unsigned pause_tries;
-};
+// In seconds. Turns also grow with the time that has passed.
+static const double shortest_turn = 0.02, shuffled_turn = 0.002, retry_interval = 0.0002;
+static const double turns_so_far = 48;
 
 static struct recorded_process *state_of(const struct observer *self, const struct process *process)
 {
@@ -122,135 +87,6 @@ static void at_birth(struct observer *self, struct task *parent, struct task *ch
     state->context.brk = maker->context.brk;
 }
 
-static void begin(struct recorded_process *state, const struct task *task)
-{
-    state->forker = replica_make_forker(task->tid, state->gate);
-    state->gate = 0;
-    if (!state->forker.pid)
-        return;
-    state->recording = state->inherited ? state->inherited : recording_new(NULL);
-    state->inherited = NULL;
-    state->needs_barrier = true;
-    state->start_time = monotonic_seconds();
-}
-
-static void lift_breakpoints(const struct observer *self, const struct process *process, int pid)
-{
-    int fd = process->breakpoints ? open(proc_path(pid, "mem").text, O_RDWR | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return;
-    breakpoints_for_each (breakpoint, process->breakpoints) {
-        if (breakpoint->is_planted)
-            code_patch_undo(&breakpoint->patch, fd);
-        for (size_t i = 0; i < BREAKPOINT_OWNERS; i++)
-            if (breakpoint->owners[i].owner == self)
-                unrepeatable_forbid(breakpoint->owners[i].data, fd, breakpoint->patch.address);
-    }
-    close(fd);
-}
-
-static void take_checkpoint(struct recorded_process *state, const struct task *task,
-                            struct checkpoint checkpoint)
-{
-    SCRATCH_ARENA(scratch);
-    double start = monotonic_seconds();
-    bool is_shared = state->has_shared_memory;
-    checkpoint.replica = replica_of_forker(state->forker, &is_shared);
-    checkpoint.stretch = state->recording->stretches.count - 1;
-    checkpoint.time = monotonic_seconds();
-    state->context.spares_mprotect = is_shared;
-    // By its size, since on a busy machine the time that it took says little.
-    double cost = proc_status_number(task->tid, "RssAnon") * 1e-8;
-    state->next_checkpoint = checkpoint.time + fmax(fmax(shortest_gap, cost * fork_share),
-                                                    (start - state->start_time) / gaps_so_far);
-    if (checkpoint.replica.pid) {
-        cpu_write_extended(checkpoint.replica.pid, cpu_read_extended(&scratch, task->tid));
-        lift_breakpoints(state->observer, task->process, checkpoint.replica.pid);
-    }
-    if (checkpoint.replica.pid || checkpoint.is_barrier)
-        recording_add_checkpoint(state->recording, checkpoint);
-}
-
-static const struct cpu_state *keep(struct recording *recording, const struct cpu_state *cpu)
-{
-    recording->size += sizeof *cpu;
-    return must(arena_copy(&recording->arena, cpu, sizeof *cpu));
-}
-
-static void start_log_afresh(struct recorded_process *state)
-{
-    recording_release(state->recording);
-    state->recording = recording_new(NULL);
-    state->recording->has_lost_start = state->needs_barrier = true;
-}
-
-static void open_stretch(struct recorded_process *state, struct task *task,
-                         struct recorded_thread *thread, struct cpu_state cpu)
-{
-    if (state->recording->size > LOG_LIMIT)
-        start_log_afresh(state);
-    struct recording *recording = state->recording;
-    size_t count = recording->stretches.count;
-    bool goes_on = count && recording->stretches.items[count - 1]->tid == task->tid;
-    struct run_stretch *stretch = must(arena_new(&recording->arena, struct run_stretch));
-    *stretch = (struct run_stretch){.tid = task->tid,
-                                    .call = thread->has_call ? (int)thread->entry.call : -1,
-                                    .result = cpu.rax,
-                                    .r11 = cpu.r11,
-                                    .start_pc = cpu.pc,
-                                    .start_sp = cpu.sp};
-    state->context.tid = task->tid;
-    bool is_barrier =
-        (thread->has_call &&
-         !system_call_log(recording, &state->context, &thread->entry, (int64_t)cpu.rax, stretch)) ||
-        state->needs_barrier || thread->needs_barrier;
-    cpu.call = -1;
-    state->last.pc += CALL_INSTRUCTION_SIZE;
-    state->last.rax = cpu.rax;
-    if (!goes_on || is_barrier || cpu_hash(&state->last) != cpu_hash(&cpu) || cpu.rcx != cpu.pc) {
-        stretch->cpu = keep(recording, &cpu);
-        stretch->extended = is_barrier || (goes_on && !thread->has_call)
-                                ? (struct bytes){0}
-                                : cpu_read_extended(&recording->arena, task->tid);
-    }
-    recording->size += sizeof *stretch + stretch->extended.size;
-    must_push(&recording->arena, &recording->stretches, stretch);
-    state->open = stretch;
-    state->start_hash = cpu_hash(&cpu);
-    state->is_new_turn = false;
-    state->pause_tries = 0;
-    state->next_pause = monotonic_seconds() + (state->random ? 0 : patience);
-    thread->has_call = thread->needs_barrier = state->needs_barrier = false;
-    if (is_barrier || monotonic_seconds() > state->next_checkpoint)
-        take_checkpoint(
-            state, task,
-            (struct checkpoint){.cpu = cpu, .is_at_start = true, .is_barrier = is_barrier});
-}
-
-static bool has_run(const struct recorded_process *state, const struct cpu_state *cpu)
-{
-    return cpu->call < 0 && cpu_hash(cpu) != state->start_hash;
-}
-
-static void close_stretch(struct recorded_process *state, enum stretch_end end,
-                          struct cpu_state cpu, int signal)
-{
-    struct run_stretch *stretch = state->open;
-    if (end == END_AT_CALL)
-        cpu_rewind_call(&cpu);
-    else if (end == END_INTERRUPTED && !has_run(state, &cpu))
-        end = END_AT_ONCE;
-    stretch->end = end;
-    stretch->signal = signal;
-    stretch->end_pc = cpu.pc;
-    stretch->end_sp = cpu.sp;
-    stretch->end_hash = cpu_hash(&cpu);
-    stretch->end_cpu = end == END_INTERRUPTED ? keep(state->recording, &cpu) : NULL;
-    state->needs_barrier |= signal || (end != END_AT_CALL && end != END_AT_FAULT);
-    state->last = cpu;
-    state->open = NULL;
-}
-
 static void at_unrepeatable(struct observer *self, struct task *task,
                             struct live_registers *registers, void *instruction)
 {
@@ -259,7 +95,7 @@ static void at_unrepeatable(struct observer *self, struct task *task,
     if (!cpu_read(task->tid, &cpu))
         return;
     if (state && state->open && state->turn == task)
-        close_stretch(state, END_AT_FAULT, cpu, 0);
+        log_close_stretch(state, END_AT_FAULT, cpu, 0);
     unrepeatable_carry_out(instruction, &cpu);
     cpu_write(task->tid, &cpu);
     live_registers_read(task->tid, registers);
@@ -288,6 +124,8 @@ static void pass_turn(struct observer *self, struct process *process)
         if (ticket && (!next || ticket < thread_of(self, next)->ticket))
             next = task;
     }
+    if (!next)
+        return;
     thread_of(self, next)->ticket = 0;
     state->waiting--;
     if (next->holds == 1)
@@ -321,7 +159,7 @@ static void before_call(struct observer *self, struct task *task, struct cpu_sta
     thread->has_call = thread->is_in_kernel = true;
     state->has_shared_memory |= system_call_shares_memory(cpu);
     if (state->open && state->turn == task)
-        close_stretch(state, END_AT_CALL, *cpu, 0);
+        log_close_stretch(state, END_AT_CALL, *cpu, 0);
     if (role == ROLE_REGISTERS_RSEQ) { // the kernel would write to memory at any time
         cpu->call = -1;
         cpu_write(task->tid, cpu);
@@ -368,10 +206,10 @@ static void at_stop(struct observer *self, struct task *task, int stop)
         thread->is_in_kernel = thread->will_restart = will_restart(&cpu);
     } else if (state->open && state->turn == task && stop == SIGTRAP &&
                is_at_panic_site(self, task, &cpu)) {
-        close_stretch(state, END_INTERRUPTED, cpu, SIGTRAP);
+        log_close_stretch(state, END_INTERRUPTED, cpu, SIGTRAP);
     } else if (state->open && state->turn == task && stop != SIGTRAP && is_fault_signal(stop)) {
-        close_stretch(state, is_own_fault(task->tid, stop) ? END_AT_FAULT : END_INTERRUPTED, cpu,
-                      stop);
+        log_close_stretch(state, is_own_fault(task->tid, stop) ? END_AT_FAULT : END_INTERRUPTED,
+                          cpu, stop);
     }
 }
 
@@ -380,18 +218,18 @@ static void at_pause(struct recorded_process *state, struct task *task, struct c
 {
     double now = monotonic_seconds();
     bool gives_way = state->waiting && now > state->turn_end;
-    if (!has_run(state, &cpu) || (!gives_way && now < state->next_checkpoint))
+    if (!log_has_run(state, &cpu) || (!gives_way && now < state->next_checkpoint))
         return;
     bool can_be_found = tripwire_fits(task->tid, cpu.pc);
     if (!can_be_found && ++state->pause_tries < PAUSE_TRIES)
         return;
     state->pause_tries = 0;
     if (gives_way)
-        close_stretch(state, END_INTERRUPTED, cpu, 0);
+        log_close_stretch(state, END_INTERRUPTED, cpu, 0);
     else if (can_be_found)
-        take_checkpoint(state, task, (struct checkpoint){.cpu = cpu});
+        log_checkpoint(state, task, (struct checkpoint){.cpu = cpu});
     else
-        state->next_checkpoint = now + shortest_gap;
+        state->next_checkpoint = now + shortest_checkpoint_gap;
 }
 
 // Ends the stretch of the thread that has the turn, if it cannot simply go on.
@@ -404,7 +242,7 @@ static void interrupt_stretch(struct recorded_process *state, struct task *task,
     if (will_restart(&cpu)) // the supervisor has had an interrupted call made again
         thread->is_in_kernel = thread->will_restart = thread->has_call = true;
     if (is_handled || signal == SIGTRAP || task->holds || thread->is_in_kernel)
-        close_stretch(state, END_INTERRUPTED, cpu, signal);
+        log_close_stretch(state, END_INTERRUPTED, cpu, signal);
     else if (thread->stop >> 8 == PTRACE_EVENT_STOP)
         at_pause(state, task, cpu);
 }
@@ -418,7 +256,7 @@ static void before_resume(struct observer *self, struct task *task, int signal)
     if (state->gate && !thread->is_in_kernel && !signal && !task->holds &&
         task->process->task_count == 1 &&
         (state->inherited || system_call_role(&thread->entry) == ROLE_SETS_THREAD_POINTER))
-        begin(state, task);
+        log_begin(state, task);
     if (state->gate || state->recording)
         task->calls_to_follow = UINT_MAX;
     if (!state->recording)
@@ -454,7 +292,7 @@ static void before_resume(struct observer *self, struct task *task, int signal)
     if (!state->turn && !state->exiting)
         give_turn(state, task);
     if (state->turn == task)
-        open_stretch(state, task, thread, cpu);
+        log_open_stretch(state, task, thread, cpu);
     else
         queue(state, task, thread);
 }
@@ -502,7 +340,7 @@ static double tend(struct observer *self, struct process *process, double now)
     if (!state->turn->interrupted)
         task_interrupt(state->turn);
     state->next_pause = now + retry_interval;
-    return patience;
+    return pause_patience;
 }
 
 static double at_time(struct observer *self)

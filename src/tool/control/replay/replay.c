@@ -211,7 +211,9 @@ static enum replay_event advance(struct replay *replay, bool steps)
 {
     for (size_t i = 0; i < replay->spy_count; i++)
         replay->spies[i].is_hit = false;
-    if (replay->history->failure || !replay->from->next || replay->from->next->is_barrier)
+    if (replay->history->failure || !replay->from)
+        return REPLAY_FAILED;
+    if (!replay->from->next || replay->from->next->is_barrier)
         return diverge(replay);
     if (replay->is_at_end)
         return begin_next_stretch(replay);
