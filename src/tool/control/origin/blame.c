@@ -20,8 +20,9 @@ static struct replay_step *own_step(struct slice *slice)
 static struct blame blame_ending(struct slice *slice)
 {
     struct hop *last = slice->hops.count ? &slice->hops.items[slice->hops.count - 1] : NULL;
-    struct blame blame = {
-        .step = own_step(slice), .kind = ORIGIN_ASSIGNED, .hops = slice->hops.count};
+    struct blame blame = {.step = slice->at ? own_step(slice) : NULL,
+                          .kind = ORIGIN_ASSIGNED,
+                          .hops = slice->hops.count};
     if (last && last->store == slice->at) {
         blame.address = last->word.at;
         blame.hops--;

@@ -249,6 +249,23 @@ static bool log_command(struct call_log *log, const struct cpu_state *entry)
     return command == FIOCLEX || command == FIONCLEX || command == FIONBIO;
 }
 
+// A child that shares the memory and is no thread, as that of vfork, writes to it unrecorded.
+static bool log_clone(struct call_log *log, const struct cpu_state *entry)
+{
+    struct {
+        uint64_t flags, pidfd, child_tid, parent_tid;
+    } arguments = {.flags = entry->rdi, .parent_tid = entry->rdx};
+    if (entry->call == SYS_clone3 &&
+        live_read(log->context->tid, entry->rdi, &arguments, sizeof arguments) != sizeof arguments)
+        return false;
+    uint64_t flags = arguments.flags;
+    if (flags & CLONE_PIDFD ||
+        (flags & CLONE_VM && (!(flags & CLONE_THREAD) || flags & CLONE_CHILD_SETTID)))
+        return false;
+    return !(flags & CLONE_PARENT_SETTID) ||
+           log_write(log, arguments.parent_tid, sizeof(int), true);
+}
+
 bool system_call_log(struct recording *recording, struct call_context *context,
                      const struct cpu_state *entry, int64_t result, struct run_stretch *stretch)
 {
@@ -270,8 +287,8 @@ bool system_call_log(struct recording *recording, struct call_context *context,
     case SYS_recvmsg:
         return failed || log_message(&log, entry->rsi, (uint64_t)result);
     case SYS_clone:
-        return !(entry->rdi & (CLONE_VM | CLONE_PARENT_SETTID | CLONE_PIDFD));
     case SYS_clone3:
+        return failed || log_clone(&log, entry);
     case SYS_vfork:
         return failed;
     default:
