@@ -64,6 +64,19 @@ def test_android():
     assert chain_in(names) == CHAIN and counts(notes) == (log.count(" pc "),) * 2
 
 
+@pytest.mark.parametrize("source, package, flags", [
+    ("glog.cc", "glog", ["-DGLOG_USE_GLOG_EXPORT", "-DGLOG_USE_GFLAGS", "-lglog"]),
+    ("abseil.cc", "libabseil", ["-fno-omit-frame-pointer", "-labsl_failure_signal_handler"])])
+def test_newer_glog_and_abseil(conda, source, package, flags):
+    root = conda(package)
+    program = build(f"logs/{source}", "-O0", f"-I{root}/include", f"-L{root}/lib",
+                    f"-Wl,-rpath,{root}/lib,--allow-shlib-undefined", *flags, compiler="g++")
+    run("strip", program, "-o", "release")
+    for copy in ("./release", program):
+        names = chain_in(symbolize(run(copy, status=-11).stderr, "--exe", program)[0])
+        assert list(dict.fromkeys(names)) == CHAIN
+
+
 def test_nodes_layout_is_read_by_its_addresses(conda):
     root = conda("nodejs=26")
     log = run(root / "bin/node", "--max-old-space-size=16", "-e",

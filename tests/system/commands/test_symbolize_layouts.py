@@ -164,5 +164,7 @@ def test_go():
 def test_frames_that_have_their_lines_are_counted_and_left_alone():
     program = build("logs/printer.c", "-fsanitize=address")
     names, notes = symbolize(run(program, status=None).stderr)
-    assert not chain_in(names) and "named in the log already" in notes
-    assert not any("printer.c" in name for name in names)
+    assert "named in the log already" in notes and not any("printer.c" in name for name in names)
+    log = ("#1  0x0000555555555151 in f (n=1) at a.c:3\n #2 0x000055d000001151 f() /a.cpp:3:9\n"
+           "#3 0x55d000001151 f() [../../a.cc:3:9]\n")
+    assert symbolize(log) == ([], "inquest: named 0 of 3 frames; 3 named in the log already\n")

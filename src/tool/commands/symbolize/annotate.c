@@ -228,7 +228,7 @@ static void note_signal_frame(struct annotator *a, struct log_facts *facts, cons
 static struct log_frame read_frame(struct annotator *a, char *plain)
 {
     struct log_frame frame = {0};
-    char *mark = strstr(plain, MARK);
+    char *mark = line_find(plain, '>', MARK);
     if (mark) {
         *mark = '\0';
         frame.facts = log_read_facts(&a->held, plain);
@@ -322,8 +322,8 @@ static void learn_paths(int fd, struct trace_context *context, char *plain)
     log_reader_start(&reader, &scratch, fd);
     for (struct log_line line; log_reader_next(&reader, &line);) {
         log_line_plain(line, plain);
-        struct log_facts facts =
-            strstr(plain, " r-xp ") ? log_read_facts(&scratch, plain) : (struct log_facts){0};
+        struct log_facts facts = line_find(plain, 'x', " r-xp ") ? log_read_facts(&scratch, plain)
+                                                                 : (struct log_facts){0};
         if (facts.meaning == MEANS_MODULE)
             trace_learn(context, &facts);
     }

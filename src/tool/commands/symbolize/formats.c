@@ -91,8 +91,10 @@ static const struct format formats[] = {
     // gdb.
     FRAME(" in ", "#%n 0x%a in %* from %M$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
     FRAME(" in ", "#%n 0x%a in %w ()$", OFFSET_NONE, EXACT_IF_FIRST, NAMES_LIBRARIES),
-    FRAME(" in ", "#%n 0x%w in %*:%u$", .standing = FRAME_IS_SETTLED), // and the sanitizers
-    FRAME(" in ", "#%n 0x%a in ", OFFSET_NONE, EXACT_IF_FIRST),
+    // gdb, the sanitizers, LLVM and Chromium, where they had debug info. Then the rest of gdb's.
+    FRAME("#", "#%n 0x%w %*:%u$", .standing = FRAME_IS_SETTLED),
+    FRAME("#", "#%n 0x%w %*:%u]$", .standing = FRAME_IS_SETTLED),
+    FRAME("#", "#%n 0x%a in ", OFFSET_NONE, EXACT_IF_FIRST),
     // glog and Abseil, which puts the frame's size before its name.
     FRAME("PC: @", "PC: @ 0x%a (unknown) %l$", OFFSET_NONE, EXACT_ALWAYS),
     FRAME("PC: @", "PC: @ 0x%a %l$", OFFSET_NONE, EXACT_ALWAYS),
@@ -281,10 +283,13 @@ static struct log_facts facts_of(struct arena *arena, const struct format *forma
 // Most lines of a log hold none of these, and every pattern holds one.
 static bool may_match(const char *line)
 {
-    static const char *const signs[] = {"0x",       "{{{",    " ip",        " pc ",
-                                        "build-id", " r-xp ", "dumped core"};
+    static const struct {
+        const char *text;
+        char rare; // in every line with a pattern that has only this sign
+    } signs[] = {{"0x", 'x'},       {"{{{", '{'},    {" ip", '['},        {" pc ", '#'},
+                 {"build-id", 'M'}, {" r-xp ", 'x'}, {"dumped core", 'P'}};
     for (size_t i = 0; i < COUNT(signs); i++)
-        if (strstr(line, signs[i]))
+        if (line_find(line, signs[i].rare, signs[i].text))
             return true;
     return false;
 }

@@ -6,6 +6,8 @@
 
 #include "engine/base/arena.h"
 
+#include <string.h>
+
 enum { LOG_PATTERN_LINE_LIMIT = 4096 };
 
 enum line_meaning {
@@ -50,5 +52,11 @@ struct log_facts {
     const char *up_to_module; // the line to the end of `module`, if that may be part of a path
     enum naming naming;
 };
+
+// As strstr, but several times faster on the many lines that lack the character `rare`.
+static inline char *line_find(const char *line, char rare, const char *text)
+{
+    return strchr(line, rare) ? strstr(line, text) : NULL;
+}
 
 struct log_facts log_read_facts(struct arena *arena, const char *plain_line);

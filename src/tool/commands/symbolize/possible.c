@@ -37,7 +37,7 @@ size_t possible_addresses(const char *plain_line, uint64_t out[LINE_ADDRESS_LIMI
     if (length == LOG_PATTERN_LINE_LIMIT)
         return 0;
     // No address can lie between two characters that are looked at.
-    size_t stride = strstr(plain_line, "0x") ? FEWEST_DIGITS : BARE_DIGITS;
+    size_t stride = line_find(plain_line, 'x', "0x") ? FEWEST_DIGITS : BARE_DIGITS;
     for (size_t at = stride - 1; at < length && count < LINE_ADDRESS_LIMIT; at += stride) {
         const char *start = plain_line + at, *end = start;
         while (isxdigit((uint8_t)*end))
