@@ -66,7 +66,7 @@ def test_android():
 
 @pytest.mark.parametrize("source, package, flags", [
     ("glog.cc", "glog", ["-DGLOG_USE_GLOG_EXPORT", "-DGLOG_USE_GFLAGS", "-lglog"]),
-    ("abseil.cc", "libabseil", ["-fno-omit-frame-pointer", "-labsl_failure_signal_handler"])])
+    ("abseil.cc", "libabseil", ["-labsl_stacktrace", "-labsl_failure_signal_handler"])])
 def test_newer_glog_and_abseil(conda, source, package, flags):
     root = conda(package)
     program = build(f"logs/{source}", "-O0", f"-I{root}/include", f"-L{root}/lib",

@@ -39,7 +39,10 @@ def test_glog():
 def test_abseil_and_a_single_frame_by_its_label():
     libraries = run("pkg-config", "--libs", "absl_failure_signal_handler").stdout.split()
     program = build("logs/abseil.cc", "-O1", *libraries, compiler="g++")
-    [pc] = re.findall("PC: @.*\n", run(program, status=-11).stderr)
+    for copy in (stripped(program), program):
+        log = run(copy, status=-11).stderr
+        assert chain_in(symbolize(log, "--exe", program)[0]) == CHAIN[:1] + CHAIN
+    [pc] = re.findall("PC: @.*\n", log)
     assert symbolize(pc, "--exe", program)[0] == CHAIN[:1]
     assert symbolize(pc.replace("count_rows", "run_task"), "--exe", program)[0] == []
 
