@@ -68,6 +68,16 @@ static void add_variables(struct analysis *a, const struct stack_frame *frame,
                     analysis_value(a, variable, (struct print_request){.limits = &print_brief}));
 }
 
+const char *analysis_frame_label(const struct analysis *a, const struct stack_frame *frame)
+{
+    const char *name = stack_frame_function(frame);
+    if (!name || frame->named.count)
+        return name;
+    const source_calls *calls = &frame->place->calls;
+    name = label_of_call(a->space->arena, &calls->items[calls->count - 1]) ?: name;
+    return label_of_name(a->space->arena, name, LABEL_SHORT);
+}
+
 static const char *label_of(struct analysis *a, const struct source_call *call)
 {
     const char *label = map_get(&a->copies, (uintptr_t)call);

@@ -24,6 +24,7 @@ struct analysis {
     // The first fault, and the index in stacks[0] of the frame that it stopped.
     struct fault fault;
     size_t fault_frame;
+    const char *source_text; // as it was written, from the line that is shown on; or NULL
 
     struct map copies; // of the modules' strings, in the report's arena
     size_t value_effort;
@@ -63,6 +64,9 @@ const struct source_call *analysis_call_at(const struct stack *stack, size_t rep
 // The same for report_own_frame.
 const struct source_call *analysis_own_call(const struct analysis *analysis,
                                             const struct stack_frame **frame);
+
+// stack_frame_function(), as a finding says it; NULL if the frame has no name.
+const char *analysis_frame_label(const struct analysis *analysis, const struct stack_frame *frame);
 
 // A variable as the report keeps it. With --full, the request's limits give way.
 struct report_value analysis_value(struct analysis *analysis, const struct frame_variable *variable,

@@ -71,9 +71,14 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
 {
     const char *names[NAMED_IN_CYCLE + 1];
     size_t count = 0;
-    bool all_named = true;
+    bool all_named = true, has_own = false;
+    for (size_t i = cycle->start; i < cycle->start + cycle->length; i++)
+        has_own |= !report_frame_is_library(a->process, &thread->frames.items[i]);
     for (size_t i = cycle->start + cycle->length; i-- > cycle->start && count <= NAMED_IN_CYCLE;) {
-        const char *name = thread->frames.items[i].function;
+        const struct report_frame *frame = &thread->frames.items[i];
+        const char *name = report_frame_label(a->space->arena, frame, LABEL_SHORT);
+        if (has_own && report_frame_owner(a->process, frame) == OWNER_STANDARD)
+            continue; // such as std::function's
         size_t seen = 0;
         while (seen < count && !text_equal(names[seen], name))
             seen++;
@@ -108,17 +113,17 @@ static void describe_recursion(struct analysis *a, const struct report_thread *t
 static const char *commonest_function(struct analysis *a, const struct report_thread *thread)
 {
     struct map counts = {0};
-    const char *commonest = NULL;
+    const struct report_frame *commonest = NULL;
     uintptr_t most = LEAST_FOLDED_FRAMES;
     vector_for_each (frame, &thread->frames) {
         uint64_t key = frame->function ? hash_text(HASH_START, frame->function) : 0;
         uintptr_t count = (uintptr_t)map_get(&counts, key) + 1;
         if (key && map_put(a->space->arena, &counts, key, (void *)count) && count > most) {
             most = count;
-            commonest = frame->function;
+            commonest = frame;
         }
     }
-    return commonest;
+    return commonest ? report_frame_label(a->space->arena, commonest, LABEL_SHORT) : NULL;
 }
 
 static void describe_stack_overflow(struct analysis *a, const struct stack_frame *frame)
@@ -133,7 +138,7 @@ static void describe_stack_overflow(struct analysis *a, const struct stack_frame
         CONCLUDE(
             a, CRASH_STACK_OVERFLOW, "frame-too-large",
             "{function:name=one function} needs {size:count} bytes of stack, more than is left",
-            stack_frame_function(frame), size);
+            analysis_frame_label(a, frame), size);
     else
         CONCLUDE(a, CRASH_STACK_OVERFLOW, "stack-exhausted",
                  "the stack ran out at a depth of {depth:count} frames{?, in a recursion through "
@@ -183,7 +188,7 @@ static void describe_bad_address(struct analysis *a)
 static const struct message *jumper(struct analysis *a, const struct stack_frame *frame)
 {
     struct call call;
-    const char *name = stack_frame_function(frame->caller);
+    const char *name = analysis_frame_label(a, frame->caller);
     if (frame->caller && call_before(a->space, frame->caller->frame.pc, &call) == CALL_PRESENT &&
         call.direct && call.target != frame->frame.pc) {
         const struct place *called = space_place(a->space, call.target);
@@ -227,7 +232,7 @@ static void describe_access(struct analysis *a, const struct stack_frame *frame)
              is_at_return(a->space, frame->frame.pc))
         CONCLUDE(a, CRASH_STACK_SMASH, "return-address-overwritten",
                  "the return address of {function:name=a function} was overwritten with {address}",
-                 stack_frame_function(frame), frame->caller->frame.pc);
+                 analysis_frame_label(a, frame), frame->caller->frame.pc);
     else if (frame && overflowed_frame(a, frame))
         describe_stack_overflow(a, overflowed_frame(a, frame));
     else if (a->fault.has_address && address < NULL_PAGES)
@@ -416,7 +421,7 @@ bool cause_describe(struct analysis *a)
         if (frame->caller->frame.is_broken) {
             ADD_DETAIL(a, "stack-damaged",
                        "the stack is damaged: {function:name=a function} would return to {address}",
-                       stack_frame_function(frame), frame->caller->frame.pc);
+                       analysis_frame_label(a, frame), frame->caller->frame.pc);
             break;
         }
     }

@@ -66,9 +66,11 @@ static void write_value(struct writer *w, const struct report_value *value, enum
     const char *text = !value->value      ? "?"
                        : brevity == WHOLE ? value->value
                                           : value_without_address(value->value);
-    size_t size = strlen(text), limit = brevity == WHOLE             ? size
-                                        : brevity == LONG_VALUES_CUT ? 48
-                                                                     : 24;
+    size_t size = strlen(text);
+    if (brevity != WHOLE && text_starts_with(text, "0x") &&
+        text_starts_with(strchr(text, ' '), " <error: "))
+        size = strcspn(text, " "); // an address that leads to no string says so by having none
+    size_t limit = brevity == WHOLE ? size : brevity == LONG_VALUES_CUT ? 48 : 24;
     bool is_cut = size > limit;
     if ((brevity >= CUT_OBJECTS_DROPPED && is_cut && text[0] != '"') ||
         (brevity >= ADDRESSES_DROPPED && size > SHORT_VALUE && text_starts_with(text, "0x")) ||
@@ -80,7 +82,7 @@ static void write_value(struct writer *w, const struct report_value *value, enum
     if (is_cut)
         write_start_of(w, text, limit);
     else
-        writer_puts(w, text);
+        writer_printf(w, "%.*s", (int)size, text);
 }
 
 static bool is_lambda_itself(struct arena *arena, const struct report_frame *frame,

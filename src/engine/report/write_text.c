@@ -62,14 +62,28 @@ static void write_findings(struct text_writer *page, const struct report_crash *
         text_print(page, TEXT_FAINT, "  instruction: %s\n", crash->instruction);
 }
 
+// A line that is too long is cut, but the marked one goes on in another row.
+static void write_line(struct text_writer *page, const char *text, bool is_marked)
+{
+    enum { ROOM = 107 };
+    for (;; text_print(page, TEXT_ALARM, "\n%10s│", "")) {
+        bool fits = page->style->full || text_width_of(text) <= ROOM + 1;
+        size_t size = fits ? strlen(text) : text_fitting_size(text, ROOM);
+        text_print(page, is_marked ? TEXT_STRONG : TEXT_PLAIN, "%s%.*s%s", size ? " " : "",
+                   (int)size, text, fits || is_marked ? "" : "…");
+        if (fits || !is_marked)
+            return;
+        text += size;
+    }
+}
+
 void text_write_lines(struct text_writer *page, const report_source_lines *lines, unsigned marked)
 {
     vector_for_each (line, lines) {
         bool is_it = line->number == marked;
         text_print(page, is_it ? TEXT_ALARM : TEXT_FAINT, "  %s %5u │", is_it ? ">" : " ",
                    line->number);
-        text_print(page, is_it ? TEXT_STRONG : TEXT_PLAIN, "%s%s", *line->text ? " " : "",
-                   line->text);
+        write_line(page, line->text, is_it);
         text_print(page, TEXT_PLAIN, "\n");
     }
 }

@@ -12,8 +12,7 @@ static const char *shown(struct text_writer *page, const struct report_value *va
     return value->uncertain ? arena_printf(page->scratch, "~%s", value->value) : value->value;
 }
 
-// The bytes of as many characters as fit, up to a space if there is one near the end.
-static size_t fitting_size(const char *text, size_t room)
+size_t text_fitting_size(const char *text, size_t room)
 {
     size_t size = 0, at_space = 0;
     for (size_t width = 0; text[size] && (width < room || (text[size] & 0xc0) == 0x80); size++) {
@@ -27,7 +26,7 @@ static void write_wrapped(struct text_writer *page, const char *text, size_t col
 {
     enum { INDENT = 6 };
     for (int line = 1;; line++, column = INDENT) {
-        size_t size = fitting_size(text, PAGE_WIDTH - 1 - min_u64(column, PAGE_WIDTH / 2));
+        size_t size = text_fitting_size(text, PAGE_WIDTH - 1 - min_u64(column, PAGE_WIDTH / 2));
         bool is_last = !text[size] || (line == MOST_LINES && !page->style->full);
         text_print(page, TEXT_PLAIN, "%.*s%s", (int)(size - (!is_last && text[size - 1] == ' ')),
                    text, is_last && text[size] ? "…" : "");

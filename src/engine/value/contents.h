@@ -36,6 +36,9 @@ struct value_part {
 // Returns false to end the walk.
 typedef bool part_visitor(void *context, const struct value_part *part);
 
+// Sets *order below, at or above 0 as what is sought comes before, at or after `key`; or is false.
+typedef bool key_comparer(void *context, struct object key, int *order);
+
 struct object_contents {
     enum contents_form form;
     struct object whole, inner;
@@ -48,10 +51,15 @@ struct object_contents {
     bool is_presented;            // so its real members are a library's business
     bool is_unreadable;           // a walk came to memory that was not saved
     bool is_borrowed;             // a pointer that the language lets stand for its target
+    bool is_iterator;             // a pointer that may rightly lead past the last element
 
     // The rest is the presenter's. It sets `walk`, or `at` if any element costs the same.
     void (*walk)(struct object_contents *self, part_visitor *visit, void *context);
     struct object (*at)(struct object_contents *self, uint64_t index);
+    // Only in a map whose keys ascend. *found is the first value of that key, or the null object.
+    // False if it cannot tell, and a walk must.
+    bool (*descend)(struct object_contents *self, key_comparer *compare, void *context,
+                    struct object *found);
     struct value_type key_type, value_type;
     uint64_t state[8];
 };

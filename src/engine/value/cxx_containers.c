@@ -189,13 +189,15 @@ static bool present_ordered(struct object_contents *out)
         return present_failure(out);
     enum contents_form form = take_types(out);
     struct value_type node = cxx_target_type(tree, root_path);
+    struct die order = cxx_type(out->whole, 2, "key_compare").die;
     return present_tree(
         out, form,
         (struct tree_layout){.root = root,
                              .left = offset_in_node(tree, node, "_M_left|__left_"),
                              .right = offset_in_node(tree, node, "_M_right|__right_"),
                              .parent = offset_in_node(tree, node, "_M_parent|__parent_"),
-                             .payload = payload_offset(out, cxx_header_size(tree, node))});
+                             .payload = payload_offset(out, cxx_header_size(tree, node)),
+                             .ascends = type_is_named(order, "less") && type_is_standard(order)});
 }
 
 // All the nodes are in one chain. libc++ puts the hash between the link and the payload.

@@ -6,6 +6,7 @@ static bool present_position(struct object_contents *out)
     static const char path[] = "_M_current|_M_cur|__i_|__i|__ptr_";
     uint64_t address = present_number(out, out->whole, path);
     out->label = "nullptr";
+    out->is_iterator = true;
     return present_failed(out) ? present_failure(out)
                                : present_pointer(out, address, cxx_target_type(out->whole, path));
 }
@@ -18,6 +19,7 @@ static bool present_in_node(struct object_contents *out, uint64_t node, uint64_t
     struct die stated = record_inner_type(object_definition(out->whole), "value_type");
     out->value_type = die_exists(stated) ? type_of(stated) : cxx_type(out->whole, 0, "value_type");
     out->label = "nullptr";
+    out->is_iterator = true;
     return type_kind(out->value_type) != TYPE_VOID &&
            present_pointer(out, node ? node + payload_offset(out, header_size) : 0,
                            out->value_type);
@@ -85,6 +87,14 @@ static bool present_map_position(struct object_contents *out)
     return present_wrapper(out, object_member(out->whole, "__i_"));
 }
 
+// With _GLIBCXX_DEBUG, an iterator has the plain one as its first base.
+static bool present_checked_position(struct object_contents *out)
+{
+    const struct dwarf_record *record = object_record(out->whole);
+    return record->members.count && record->members.items[0].is_base &&
+           present_wrapper(out, object_field(out->whole, record->members.items));
+}
+
 const struct presenter cxx_iterator_presenters[] = {
     {"__normal_iterator _Deque_iterator __wrap_iter __deque_iterator", present_position},
     {"_List_iterator _List_const_iterator __list_iterator __list_const_iterator",
@@ -96,5 +106,6 @@ const struct presenter cxx_iterator_presenters[] = {
      present_tree_position},
     {"__map_iterator __map_const_iterator __hash_map_iterator __hash_map_const_iterator",
      present_map_position},
+    {"_Safe_iterator _Safe_local_iterator", present_checked_position},
     {0},
 };

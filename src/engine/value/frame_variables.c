@@ -205,9 +205,13 @@ static void add_locals(struct variable_gathering *g)
         if (text_starts_with(die_name(*die), "_Coro_"))
             continue;
         struct frame_variable local = variable_of(g, *die);
+        uint64_t line = die_inherited(*die, DW_AT_decl_line).number;
+        bool is_static =
+            object_has_address(local.object) && space_module_at(g->space, local.object.address);
+        // Rust begins a block after each `let`, so whatever is in scope has its value.
         local.may_be_unborn =
-            die_inherited(*die, DW_AT_decl_line).number >= g->call->position.line &&
-            !(object_has_address(local.object) && space_module_at(g->space, local.object.address));
+            line >= g->call->position.line && !is_static && local.object.language != LANGUAGE_RUST;
+        local.is_ahead = local.may_be_unborn && line > g->call->position.line;
         add(g, local);
     }
 }
@@ -248,8 +252,8 @@ const struct frame_variable *frame_variable_named(const frame_variables *variabl
     const struct frame_variable *best = NULL;
     vector_for_each (variable, variables)
         if (text_equal(variable->name, name) &&
-            (!best || (!variable->may_be_unborn &&
-                       (best->may_be_unborn || (best->is_argument && !variable->is_argument)))))
+            (!best || (!variable->is_ahead &&
+                       (best->is_ahead || (best->is_argument && !variable->is_argument)))))
             best = variable;
     return best;
 }

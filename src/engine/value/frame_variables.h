@@ -16,6 +16,7 @@ struct frame_variable {
     bool is_argument;   // or a capture
     bool may_be_stale;  // its place was worked out from a process that ran on, or from a guess
     bool may_be_unborn; // it is declared at or after the line that the call has reached
+    bool is_ahead;      // it is declared after that line, so its name does not yet mean it
 };
 typedef VECTOR(struct frame_variable) frame_variables;
 

@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/dwarf/line_program.h"
 #include "engine/dwarf/type.h"
+#include "engine/module/label.h"
 #include "engine/module/names.h"
 #include "engine/module/variables.h"
 #include "engine/unwind/thread_local.h"
@@ -155,17 +156,64 @@ static void search_symbols(struct global_search *s, struct module *module)
             (struct global){.name = s->name, .module = module, .die = die, .object = object});
 }
 
+size_t global_nearness(struct arena *arena, struct die entry, const struct source_call *call)
+{
+    static const char unnamed[] = "(anonymous namespace)::", lambda[] = "lambda in ";
+    const char *function = call->function ?: "", *label = label_of_call(arena, call);
+    if (text_starts_with(label, lambda))
+        function = label + strlen(lambda);
+    const char *scope = name_in_scope_of(arena, entry, "");
+    size_t length = strlen(scope) - (text_ends_with(scope, unnamed) ? strlen(unnamed) : 0);
+    return strncmp(function, scope, length) == 0 ? length + 1 : 0;
+}
+
+struct scope_search {
+    struct arena *arena;
+    const struct global_query *query;
+    const char *name;
+    size_t nearness;
+};
+
+static bool seek_nearest(void *context, struct die entry)
+{
+    struct scope_search *s = context;
+    bool is_variable = die_tag(entry) == DW_TAG_variable ||
+                       (die_tag(entry) == DW_TAG_member && type_is_declaration(entry));
+    size_t nearness = is_variable && text_equal(die_name(entry), s->query->name)
+                          ? global_nearness(s->arena, entry, s->query->call)
+                          : 0;
+    if (nearness > s->nearness) {
+        s->nearness = nearness;
+        s->name = name_in_scope_of(s->arena, entry, s->query->name);
+    }
+    return false;
+}
+
+// Within `app::run`, `depth` is `app::depth` if its unit has one.
+static const char *name_in_call(struct space *space, const struct global_query *query)
+{
+    const struct source_call *call = query->call;
+    struct scope_search s = {
+        .arena = space->arena, .query = query, .name = query->name, .nearness = 1};
+    struct dwarf_unit *unit =
+        call && call->scope_count ? die_declaration(call->scopes[0]).unit : NULL;
+    if (unit && unit->language != LANGUAGE_C && unit->language != LANGUAGE_GO && !query->file &&
+        !strchr(query->name, ':'))
+        lookup_in_unit(space, unit, true, seek_nearest, &s);
+    return s.name;
+}
+
 globals globals_find(struct space *space, const struct global_query *query)
 {
+    lookup_without_limit(space);
     bool is_rooted = text_starts_with(query->name, "::");
-    const char *name = query->name + 2 * is_rooted;
+    const char *name = name_in_call(space, query) + 2 * is_rooted;
     struct global_search s = {.space = space,
                               .query = query,
                               .name = name,
                               .last = name_last_part(name),
                               .is_rooted = is_rooted};
     const struct place *place = query->frame ? query->frame->place : NULL;
-    lookup_without_limit(space);
     if (query->module) {
         search_module(&s, query->module);
         search_symbols(&s, query->module);

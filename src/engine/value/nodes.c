@@ -106,6 +106,29 @@ static void walk_tree(struct object_contents *self, part_visitor *visit, void *c
     walker_finish(&walker);
 }
 
+static bool descend_tree(struct object_contents *self, key_comparer *compare, void *context,
+                         struct object *found)
+{
+    struct tree_layout tree;
+    memcpy(&tree, self->state, sizeof tree);
+    uint64_t node = tree.root, parent = 0, match = 0;
+    for (int height = 0, order; node; height++) {
+        struct object key = object_at(self->whole, self->key_type, node + tree.payload);
+        if (height == MAX_TREE_HEIGHT ||
+            (parent && !is_linked_back(self, node, tree.parent, parent)) ||
+            !compare(context, key, &order))
+            return false;
+        parent = node;
+        match = order == 0 ? node : match;
+        if (!read_node_word(self, parent + (order > 0 ? tree.right : tree.left), &node))
+            return false;
+    }
+    if (match)
+        *found =
+            object_at(self->whole, self->value_type, match + tree.payload + value_offset(self));
+    return true;
+}
+
 static bool present_nodes(struct object_contents *out, enum contents_form form)
 {
     struct space *space = out->whole.space;
@@ -133,6 +156,7 @@ bool present_tree(struct object_contents *out, enum contents_form form, struct t
 {
     memcpy(out->state, &tree, sizeof tree);
     out->walk = walk_tree;
+    out->descend = tree.ascends && form == CONTENTS_MAP ? descend_tree : NULL;
     if (tree.left == NO_LINK || tree.right == NO_LINK || tree.parent == NO_LINK ||
         !present_nodes(out, form))
         return false;

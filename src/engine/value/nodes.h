@@ -20,6 +20,7 @@ bool present_chain(struct object_contents *out, enum contents_form form, struct 
 struct tree_layout {
     uint64_t root;
     uint64_t left, right, parent, payload;
+    bool ascends; // its keys do, from left to right
 };
 bool present_tree(struct object_contents *out, enum contents_form form, struct tree_layout tree);
 

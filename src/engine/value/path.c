@@ -10,6 +10,7 @@ enum { MAX_STEPS = 32, MAX_SEARCHED_PARTS = 16384 };
 static struct lvalue stepped(struct lvalue from, struct object object, struct path_step step)
 {
     step.parent = from.path;
+    step.language = object.language;
     from.owner = step.kind == STEP_MEMBER ? from.object : (struct object){0};
     from.path = object_exists(object) ? arena_copy(object.space->arena, &step, sizeof step) : NULL;
     from.object = from.path ? object : (struct object){0};
@@ -128,7 +129,8 @@ const char *path_text(struct arena *arena, const struct path_step *path)
     if (path->kind == STEP_KEY)
         return arena_printf(arena, "%s[%s]", path_text(arena, parent),
                             (path->key ? value_text(arena, *path->key) : NULL) ?: "?");
-    bool is_arrow = parent->kind == STEP_TARGET;
-    return arena_printf(arena, "%s%s%s", path_text(arena, is_arrow ? parent->parent : parent),
-                        is_arrow ? "->" : ".", path->name);
+    // Through a pointer, C has "p->x", Go "p.x" and Rust "(*p).x".
+    bool is_joined = parent->kind == STEP_TARGET && path->language != LANGUAGE_RUST;
+    return arena_printf(arena, "%s%s%s", path_text(arena, is_joined ? parent->parent : parent),
+                        is_joined && path->language != LANGUAGE_GO ? "->" : ".", path->name);
 }

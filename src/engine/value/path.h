@@ -13,6 +13,7 @@ struct path_step {
     const char *name;
     uint64_t index;
     const struct object *key;
+    enum language language;
 };
 
 struct lvalue {

@@ -85,6 +85,20 @@ static bool print_part(void *context, const struct value_part *part)
     return true;
 }
 
+static void print_damage(struct printer *p, const struct object_contents *contents)
+{
+    p->read_any = true;
+    if (p->request->may_be_unborn || p->may_be_none) {
+        writer_puts(&p->out, p->may_be_none ? "<not valid>" : "<not constructed yet>");
+        return;
+    }
+    // Rust leaves a variable that it has moved from as it was.
+    writer_puts(&p->out,
+                contents->whole.language == LANGUAGE_RUST ? "<moved or damaged: " : "<damaged: ");
+    message_write(&p->out, contents->damage);
+    writer_puts(&p->out, ">");
+}
+
 // What follows the last part that is shown also stands among the children.
 static void print_rest(struct part_printer *parts, bool is_c_array)
 {
@@ -95,9 +109,7 @@ static void print_rest(struct part_printer *parts, bool is_c_array)
     writer_puts(&p->out, parts->shown && !is_c_array ? ", " : "");
     size_t start = p->out.length;
     if (contents->damage) {
-        writer_puts(&p->out, "<damaged: ");
-        message_write(&p->out, contents->damage);
-        writer_puts(&p->out, ">");
+        print_damage(p, contents);
     } else if (contents->is_unreadable) {
         writer_puts(&p->out,
                     contents->whole.space->snapshot->was_left_out ? "<not saved>" : "<unreadable>");
@@ -196,13 +208,14 @@ static void print_pointer(struct printer *p, const struct object_contents *point
 }
 
 // A pointer to a struct or a number says little without it. One to a string is shown with it
-// anyway.
+// anyway, and a FILE's members are the C library's business.
 static bool is_worth_following(struct object pointer)
 {
     struct object target = object_target(pointer);
     return object_kind(pointer) == TYPE_POINTER && target.address &&
            !type_is_byte_character(target.type) && object_kind(target) != TYPE_FUNCTION &&
-           object_size(target) && object_read(target, &(char){0}, 1);
+           !type_is_named(target.type.die, "_IO_FILE") && object_size(target) &&
+           object_read(target, &(char){0}, 1);
 }
 
 static void print_object(struct printer *p, struct object object, unsigned nesting)
@@ -214,13 +227,11 @@ static void print_object(struct printer *p, struct object object, unsigned nesti
     p->budget--;
     struct object_contents contents = contents_of(object);
     if (contents.damage && (!contents_have_parts(&contents) || contents.count == 0)) {
-        p->read_any = true;
-        writer_puts(&p->out, p->request->may_be_unborn ? "<not constructed yet" : "<damaged: ");
-        if (!p->request->may_be_unborn)
-            message_write(&p->out, contents.damage);
-        writer_puts(&p->out, ">");
+        print_damage(p, &contents);
         return;
     }
+    bool may_be_none = p->may_be_none;
+    p->may_be_none |= contents.is_iterator || die_tag(object.type.die) == DW_TAG_union_type;
     switch (contents.form) {
     case CONTENTS_SCALAR:
         print_scalar(p, object);
@@ -258,6 +269,7 @@ static void print_object(struct printer *p, struct object object, unsigned nesti
     default:
         print_parts(p, &contents, nesting);
     }
+    p->may_be_none = may_be_none;
     if (contents.note)
         writer_printf(&p->out, " (%s)", contents.note);
 }

@@ -179,6 +179,10 @@ static void print_integer(struct printer *p, struct object object, uint64_t valu
             writer_puts(&p->out, " '");
             print_character(&p->out, (uint8_t)value, '\'');
             writer_puts(&p->out, "'");
+        } else if (encoding == DW_ATE_UTF && object_size(object) > 1) {
+            writer_puts(&p->out, " '");
+            print_wide_characters(&p->out, (struct bytes){(const uint8_t *)&value, 4}, 4);
+            writer_puts(&p->out, "'");
         }
     }
 }

@@ -11,6 +11,7 @@ struct printer {
     struct writer out;
     unsigned depth, budget;
     bool read_any;
+    bool may_be_none; // it is in a union, or an iterator's target: what is wrong is no damage
     report_values *children; // of the value that is being printed; NULL if none are kept
 };
 

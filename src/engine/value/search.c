@@ -86,7 +86,8 @@ static bool visit_part(void *context, const struct value_part *part)
 static void tell_inner_pointers(struct value_search *s, const struct lvalue *holder,
                                 struct object object, int nesting)
 {
-    if (++s->visits, object_kind(object) == TYPE_POINTER)
+    s->visits++;
+    if (object_kind(object) == TYPE_POINTER)
         tell_pointer(s, holder, object);
     vector_for_each (member, &object_record(object)->members)
         if (nesting < MAX_NESTING && goes_on(s))
@@ -96,9 +97,12 @@ static void tell_inner_pointers(struct value_search *s, const struct lvalue *hol
 static void visit(struct value_search *s, const struct search_item *item, int nesting)
 {
     struct object object = item->lvalue.object;
-    if (++s->visits, !goes_on(s) || nesting > MAX_NESTING || !may_lead_on(object.type))
+    s->visits++;
+    if (!goes_on(s) || nesting > MAX_NESTING || !may_lead_on(object.type))
         return;
     struct object_contents contents = contents_of(object);
+    if (s->enters && !s->enters(s, &item->lvalue, &contents))
+        return;
     bool is_library = !contents.is_presented && contents.form == CONTENTS_RECORD &&
                       object.language == LANGUAGE_CPP && type_is_standard(object.type.die);
     if (contents.form == CONTENTS_SCALAR || object_kind(object) == TYPE_REFERENCE)

@@ -25,6 +25,9 @@ struct value_search {
     // A container, string or smart pointer, after it has been walked.
     bool (*presented)(struct value_search *self, const struct lvalue *object,
                       const struct object_contents *contents);
+    // Optional too. It returns false to pass over an object, with all that it holds or leads to.
+    bool (*enters)(struct value_search *self, const struct lvalue *object,
+                   const struct object_contents *contents);
     size_t visit_limit;     // 0 for the usual
     uint64_t element_limit; // of each array or container; 0 for the usual
     unsigned hop_limit;     // of pointers that are followed; 0 for the usual

@@ -224,7 +224,7 @@ bool type_is_standard(struct die resolved)
     return die_exists(resolved) && type_is_in_namespace(resolved,
                                                         resolved.unit->language == LANGUAGE_RUST
                                                             ? "std core alloc hashbrown"
-                                                            : "std __gnu_cxx",
+                                                            : "std __gnu_cxx __gnu_debug",
                                                         true);
 }
 

@@ -16,6 +16,7 @@ struct line_use {
     bool may_be_stale;
     enum {
         USED_PLAINLY,
+        USED_AS_TEST, // of whether it is NULL
         USED_AS_ARGUMENT,
         USED_FOR_MEMBER,
         USED_FOR_ELEMENT,
@@ -27,8 +28,10 @@ struct line_use {
 
 struct line_uses {
     VECTOR(struct line_use) all;
-    bool follows_result; // it also goes through a pointer that a call returned
+    bool follows_others; // it also goes through a pointer that is none of these, such as a result
+    unsigned calls;      // that are given an argument, or whose result is one
 };
 
+// `text` begins with the call's line. Those after it count while its parentheses are open.
 struct line_uses line_uses_of(struct space *space, const struct stack_frame *frame,
-                              const struct source_call *call, const char *line);
+                              const struct source_call *call, const char *text);

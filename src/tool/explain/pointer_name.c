@@ -23,6 +23,7 @@ struct origin {
     uint64_t addend;
     bool is_argument; // nothing names it, but the function was entered with it in `number`
     unsigned number;
+    bool is_result; // nothing names it, for a call returned it
 };
 
 bool pointer_value(struct object pointer, uint64_t *out)
@@ -138,7 +139,7 @@ static struct origin trace_result(struct tracer *t, size_t index)
     trusting.trusts_memory = true;
     return is_accessor && steps_value_before(&trusting, argument_registers[0], index, &address)
                ? at_address(t, address)
-               : (struct origin){0};
+               : (struct origin){.is_result = true};
 }
 
 // What a register held just before steps[before].
@@ -212,7 +213,10 @@ static struct named_pointer guilty_argument(struct tracer *t, uint64_t address)
         // A register that was not set for this call may be none of its arguments.
         if (i && steps_writer(&t->recent, argument_registers[i], call) <= last_call)
             continue;
-        struct named_pointer each = trace(t, argument_registers[i], call).pointer;
+        struct origin origin = trace(t, argument_registers[i], call);
+        if (origin.is_result) // whose value is lost, so it may as well be the one
+            return (struct named_pointer){0};
+        struct named_pointer each = origin.pointer;
         if (!each.name || !pointer_value(each.lvalue.object, &each.value) ||
             (!each.is_in_memory && each.lvalue.path->kind != STEP_VARIABLE) ||
             !could_reach(each.lvalue.object, each.value, address))

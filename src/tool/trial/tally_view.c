@@ -123,20 +123,20 @@ void view_caveats(struct document *d, unsigned indent, const struct tally *tally
 }
 
 // The innermost function outside the system's libraries says more than the summary does.
-static const char *place_of(const struct report *report)
+static const char *place_of(struct arena *arena, const struct report *report)
 {
     const struct report_process *process =
         report && report->processes.count ? report->processes.items[0] : NULL;
     const struct report_frame *frame = process ? report_own_frame(process) : NULL;
     const struct report_module *module = frame ? report_frame_module(process, frame) : NULL;
-    return frame && frame->function ? frame->function
+    return frame && frame->function ? report_frame_label(arena, frame, LABEL_SHORT)
            : module                 ? path_base_name(module->path)
                                     : NULL;
 }
 
 const char *group_ending_text(struct document *d, const struct outcome_group *group)
 {
-    const char *place = place_of(group->report);
+    const char *place = place_of(d->arena, group->report);
     place = place ? document_printf(d, " in %s", place) : "";
     return group->result == TRY_TIMED_OUT
                ? document_printf(d, "timed out%s", place)

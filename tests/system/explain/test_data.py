@@ -1,5 +1,6 @@
 """The default report names the bad pointer as the user does, and shows the data around it."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -141,3 +142,59 @@ def test_a_function_pointer_that_is_null_is_named():
         }""")
     crash = crash_of(build(Path("hook.c").absolute()))
     assert [each["pointer"] for each in args_of(crash, "called-pointer")] == ["hooks.close"]
+
+
+@pytest.mark.parametrize("how", ["gcc -O0", "gcc -O2", "clang-19 -O0", "clang-19 -O2"])
+def test_a_null_that_only_stands_on_the_line_is_not_blamed(how):
+    compiler, level = how.split()
+    program = build("values/bystanders.c", level, compiler=compiler)
+    for way in "star", "element", "macro", "other_call", "result":
+        assert named(crash_of(program, way)) is None, way
+    assert named(crash_of(program, "tested")) == "b"
+    assert shown(crash_of(program, "shadow"))["p"] == "0x0"
+    assert set(shown(crash_of(program, "unborn"))) - {"sink"} == {"p"}
+    assert set(shown(crash_of(program, "second_line"))) == {"to", "from"}
+
+
+@pytest.fixture(scope="module", params=["g++ -D_GLIBCXX_DEBUG", "clang++-19 -O0 libc++"])
+def sound(request, tmp_path_factory):
+    return built("sound.cc", request.param, tmp_path_factory.mktemp("sound"))
+
+
+@pytest.mark.parametrize("how", ["union", "reserved", "iterators", "list", "pointers", "late",
+                                 "two-lines"])
+def test_memory_that_holds_no_object_is_not_damaged(sound, how):
+    crash = crash_of(sound, how)
+    assert ids(crash) == ["null-access"]
+    assert how == "pointers" or "damaged" not in str(shown(crash))
+
+
+def test_a_name_means_what_it_does_in_the_functions_scope(sound):
+    core = dump_core(sound, "job")
+    variables = shown(core_report(core)["crash"])
+    assert (variables["depth"], variables["level"]) == ("3", "4")
+    assert_values(core, {"depth": "3", "::depth": "100", "level": "4", "this->level": "4",
+                         "most": "9", "place->second": "1", "letter": "233 'é'"})
+    missing = "print-no-such-key"
+    assert_values(core, {
+        "numbers[-2]": "1", "numbers[0]": "2", "numbers[7]": "3", "numbers[1]": missing,
+        'words[""]': "1", 'words["a"]': "2", 'words["ab"]': "3", r'words["\xe9"]': "5",
+        'words["abc"]': missing, "backward[1]": "1", "backward[4]": "4", "several[1]": "1",
+        "several[4000000000]": "4"})
+
+
+def test_a_lambda_is_named_in_findings_and_groups(sound):
+    report = run_report(sound, "lambda")
+    [recursion] = args_of(report["processes"][0]["crash"], "recursion")
+    assert recursion["functions"] == ["lambda in main"]
+    for name in "a.json", "b.json":
+        Path(name).write_text(json.dumps(report))
+    for options in [], ["--redact"]:
+        assert "overflow in lambda in main" in inquest("show", *options, "a.json", "b.json").stdout
+
+
+def test_long_lines_of_source_fit_the_page():
+    Path("wide.c").write_text(f"int main(int count) {{ int *p = 0; /* {'word ' * 30}*/\n"
+                              f"    return {'count + ' * 16}*p;\n}}\n")
+    text = inquest("run", "--", build(Path("wide.c").absolute()), status=-11).stderr
+    assert max(map(len, text.splitlines())) <= 120 and "*p;" in text

@@ -121,6 +121,7 @@ static void describe(struct grouping *g, struct crash_group *group,
         .summary = message_copy(g->arena, process->crash->summary),
         .program = copy(g, process->name),
         .function = own ? copy(g, own->function) : NULL,
+        .label = own ? copy(g, own->label) : NULL,
     };
 }
 

@@ -15,6 +15,7 @@ static const struct shape group_shape = SHAPE("group", R,
     {"program", AT(R, program), .keep = keep_group_program},
     {"function", AT(R, function), .keep = keep_group_function,
      .about = "The innermost that is the program's own"},
+    {"label", AT(R, label), .keep = keep_group_label, .about = "As in that function's frame"},
     {"places", AT(R, places), .presence = ALWAYS,
      .about = "At how many different lines they stopped"},
     {"first_seen", AT(R, first_seen), TIME_IN_UTC},
@@ -53,9 +54,9 @@ static const char *crash_of(struct document *d, const struct signature_group *gr
 {
     struct text_writer page = {.style = &d->style, .scratch = d->arena};
     const char *function =
-        group->function
-            ? text_frame_name(&page, &(struct report_frame){.function = group->function})
-            : NULL;
+        group->function ? text_frame_name(&page, &(struct report_frame){.function = group->function,
+                                                                        .label = group->label})
+                        : NULL;
     return document_printf(d, "%s%s%s%s%s", text_or(group->program, ""), group->program ? ": " : "",
                            crash_kind_title(group->kind), function ? " in " : "",
                            text_or(function, ""));

@@ -8,7 +8,7 @@ struct signature_group {
     size_t count, places; // the second counts different lines of source
     enum crash_kind kind;
     const struct message *summary;
-    const char *program, *function, *first_seen, *last_seen;
+    const char *program, *function, *label, *first_seen, *last_seen;
     text_list sources;
     const struct report *report; // or NULL
 };

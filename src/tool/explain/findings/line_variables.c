@@ -62,24 +62,40 @@ static bool leads_to(const struct line_use *use, uint64_t value, uint64_t addres
     }
 }
 
-// The line's one pointer that is NULL and leads there. A pointer of unknown value may as well.
+static bool is_ever_tested(const struct line_uses *uses, const char *text)
+{
+    vector_for_each (use, &uses->all)
+        if (use->how == USED_AS_TEST && text_equal(use->text, text))
+            return true;
+    return false;
+}
+
+// Whether it may be a pointer, and its value is not known.
+static bool is_lost(const struct line_use *use)
+{
+    if (!object_exists(use->object))
+        return use->is_root || use[-1].how == USED_FOR_ELEMENT;
+    return object_kind(use->object) >= TYPE_POINTER && !object_read(use->object, &(char){0}, 1);
+}
+
+// The line's one pointer that is NULL and leads there. A pointer of unknown value may as well, and
+// of several calls, nothing tells which one faulted.
 static const struct line_use *find_null(const struct line_uses *uses, uint64_t address,
                                         bool is_in_callee)
 {
     const struct line_use *guilty = NULL;
-    if (uses->follows_result)
+    if (uses->follows_others)
         return NULL;
     vector_for_each (use, &uses->all) {
         uint64_t value;
+        bool is_passed = use->how == USED_AS_ARGUMENT && is_in_callee;
         bool is_followed = use->how >= USED_FOR_MEMBER && use->how <= USED_FOR_TARGET;
         if (!pointer_value(use->object, &value)) {
-            bool is_lost = object_exists(use->object)
-                               ? !object_read(use->object, &(char){0}, 1)
-                               : use->is_root || use[-1].how == USED_FOR_ELEMENT;
-            if (is_followed && is_lost)
+            if ((is_followed || is_passed) && is_lost(use))
                 return NULL;
-        } else if (value == 0 && leads_to(use, value, address, is_in_callee)) {
-            if (guilty && !text_equal(guilty->text, use->text))
+        } else if (value == 0 && leads_to(use, value, address, is_in_callee) &&
+                   !is_ever_tested(uses, use->text)) {
+            if ((guilty && !text_equal(guilty->text, use->text)) || (is_passed && uses->calls > 1))
                 return NULL;
             guilty = use;
         }
@@ -163,14 +179,14 @@ static void explain_line(struct analysis *analysis)
     }
     const struct source_call *call =
         analysis_call_at(analysis->stacks, (size_t)crash->source_frame, &frame);
-    vector_for_each (line, &crash->source) {
-        if (!call || line->number != call->position.line)
-            continue;
-        struct line_uses uses = line_uses_of(analysis->space, frame, call, line->text);
+    if (!call || !analysis->source_text)
+        return;
+    struct line_uses uses = line_uses_of(analysis->space, frame, call, analysis->source_text);
+    // Where the user's innermost frame has no source, another's variables are not at fault.
+    if (call == analysis_own_call(analysis, &frame))
         name_null(analysis, &uses);
-        name_called_pointer(analysis, &uses);
-        show_uses(analysis, &uses);
-    }
+    name_called_pointer(analysis, &uses);
+    show_uses(analysis, &uses);
 }
 
 const struct explainer line_variables_explainer = {.order = 72, .explain = explain_line};

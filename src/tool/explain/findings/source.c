@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-enum { SEARCHED_FRAMES = 64, SEARCHED_STACKS = 32, MOST_EXCERPTS = 64 };
+enum { SEARCHED_FRAMES = 64, SEARCHED_STACKS = 32, MOST_EXCERPTS = 64, KEPT_TEXT = 2048 };
 
 // The user's own code goes first. Another's is of interest only if theirs led to it.
 static struct source_file *find_best_frame(struct source_search *search, int *index)
@@ -130,6 +130,16 @@ static void warn_if_newer(struct analysis *a, const struct source_file *file)
     close(fd);
 }
 
+static void keep_text(struct analysis *a, struct source_file *file)
+{
+    const struct report_frame *frames = a->process->threads.items[0].frames.items;
+    struct bytes line;
+    if (!source_line_at(file, frames[a->process->crash->source_frame].line, &line))
+        return;
+    struct bytes text = bytes_clip(file->text, (uint64_t)(line.data - file->text.data), KEPT_TEXT);
+    a->source_text = must(arena_strndup(a->space->arena, (const char *)text.data, text.size));
+}
+
 static void explain_source(struct analysis *a)
 {
     struct source_search search = {.scratch = a->space->arena,
@@ -137,9 +147,11 @@ static void explain_source(struct analysis *a)
                                    .folders = a->space->options.search.source_dirs,
                                    .analysis = a};
     if (a->process->crash && a->process->crash->frame != NO_FRAME && analysis_fault_frame(a)) {
-        const struct source_file *file = add_crash_source(a->arena, &search);
-        if (file)
+        struct source_file *file = add_crash_source(a->arena, &search);
+        if (file) {
             warn_if_newer(a, file);
+            keep_text(a, file);
+        }
         say_what_is_missing(a, &search);
     }
     add_excerpts(a->arena, a->process, &search);

@@ -161,10 +161,20 @@ json_t *keep_group_program(struct redactor *r, const json_t *value, const struct
     return dom_text(field_string(example_process(r), "name"));
 }
 
+static const struct report_frame *example_frame(struct redactor *r, struct arena *arena)
+{
+    static const struct report_frame none;
+    return report_own_frame(fields_load(arena, &report_process_shape, example_process(r))) ?: &none;
+}
+
 json_t *keep_group_function(struct redactor *r, const json_t *value, const struct field *field)
 {
     SCRATCH_ARENA(scratch);
-    const struct report_frame *own =
-        report_own_frame(fields_load(&scratch, &report_process_shape, example_process(r)));
-    return own ? dom_text(own->function) : NULL;
+    return dom_text(example_frame(r, &scratch)->function);
+}
+
+json_t *keep_group_label(struct redactor *r, const json_t *value, const struct field *field)
+{
+    SCRATCH_ARENA(scratch);
+    return dom_text(example_frame(r, &scratch)->label);
 }

@@ -38,7 +38,7 @@ keeper keep_process;
 keeper keep_program_name, keep_program_command, keep_null_address;
 keeper keep_module_base, keep_module_path, keep_frame_address, keep_frame_function, keep_frame_file;
 keeper keep_frame_detail;
-keeper keep_group_program, keep_group_function; // those of the group's report
+keeper keep_group_program, keep_group_function, keep_group_label; // those of the group's report
 
 // Whether the object that is being kept is about one of the distribution's modules.
 bool is_about_public_module(struct redactor *r);

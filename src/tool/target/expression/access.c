@@ -107,6 +107,15 @@ static bool seek_member(void *context, const struct value_part *part)
     return !object_exists(s->found);
 }
 
+static bool has_static_member(struct die class, const char *name)
+{
+    die_for_each_child (child, class)
+        if ((die_tag(child) == DW_TAG_variable || die_tag(child) == DW_TAG_member) &&
+            text_equal(die_name(child), name))
+            return true;
+    return false;
+}
+
 // `.` and `->` both go through any pointers and wrappers. A library's own members come last.
 struct object evaluate_member(struct evaluator *e, struct operand_value record, const char *name)
 {
@@ -139,6 +148,10 @@ struct object evaluate_member(struct evaluator *e, struct operand_value record, 
     if (type_is_declaration(object_definition(record.object)))
         return refuse_kind(e, record,
                            PHRASE("print-undefined", "which no debug info here defines"));
+    struct die class = object_definition(record.object);
+    if (has_static_member(class, name) && !e->scope->only)
+        return evaluate_name(
+            e, arena_printf(e->arena, "%s::%s", type_name(e->arena, type_of(class)), name), NULL);
     return REFUSE(e, "print-no-such-member",
                   "{type:name} has no member `{name}`{?; {hint:message}}",
                   type_name(e->arena, record.object.type), name, near_names_hint(&s.names));
@@ -168,6 +181,36 @@ static const char *text_of(struct object object, uint64_t *length)
     return text;
 }
 
+// False if the key is no text of bytes that can be read.
+static bool compare_text(const struct key_search *s, const struct object_contents *key, int *order)
+{
+    char text[EXPRESSION_LIMIT];
+    size_t size = min_u64(key->count, s->length);
+    if (key->form != CONTENTS_TEXT || key->damage || object_size(key->inner) != 1 ||
+        size > sizeof text || (size && !object_read(key->inner, text, size)))
+        return false;
+    *order = memcmp(s->text, text, size) ?: (s->length > key->count) - (s->length < key->count);
+    return true;
+}
+
+// As std::less does, where the program cannot have changed its meaning.
+static bool compare_key(void *context, struct object key, int *order)
+{
+    const struct key_search *s = context;
+    uint64_t number;
+    if (s->text) {
+        struct object_contents text = contents_of(key);
+        return text_contains(die_name(key.type.die), "std::char_traits<char>") &&
+               compare_text(s, &text, order);
+    }
+    if (!s->is_number || die_tag(key.type.die) != DW_TAG_base_type || !object_integer(key, &number))
+        return false;
+    bool is_less =
+        type_is_signed(key.type) ? (int64_t)s->number < (int64_t)number : s->number < number;
+    *order = is_less ? -1 : s->number != number;
+    return true;
+}
+
 static bool is_the_key(const struct key_search *s, struct object key)
 {
     uint64_t number, length;
@@ -178,8 +221,9 @@ static bool is_the_key(const struct key_search *s, struct object key)
         return object_integer(contents.whole, &number) && number == s->number;
     if (!s->text)
         return text_equal(value_text(s->arena, key), s->printed);
-    if (contents.form == CONTENTS_TEXT && contents.count != s->length)
-        return false;
+    int order;
+    if (contents.form == CONTENTS_TEXT)
+        return contents.count == s->length && compare_text(s, &contents, &order) && order == 0;
     const char *text = text_of(contents.whole, &length);
     return text && length == s->length && length <= EXPRESSION_LIMIT &&
            memcmp(text, s->text, length) == 0;
@@ -194,7 +238,7 @@ static bool seek_key(void *context, const struct value_part *part)
     return !object_exists(s->found) && !s->is_cut;
 }
 
-// A map's hash and order are the program's own code, so its entries are read in turn.
+// A hash or another order is the program's own code, so such a map's entries are read in turn.
 static struct object entry_for(struct evaluator *e, const char *text, struct object_contents *map,
                                struct operand_value key)
 {
@@ -207,7 +251,8 @@ static struct object entry_for(struct evaluator *e, const char *text, struct obj
         return refuse_unreadable(e, key);
     if (!s.text && !s.is_number && strstr(s.printed, "..."))
         return refuse_kind(e, key, PHRASE("print-key-too-large", "which is too large for a key"));
-    contents_walk(map, seek_key, &s);
+    if (!map->descend || !map->descend(map, compare_key, &s, &s.found))
+        contents_walk(map, seek_key, &s);
     if (object_exists(s.found) || !is_sound(e, text, map))
         return s.found;
     return REFUSE(

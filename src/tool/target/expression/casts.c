@@ -107,7 +107,7 @@ bool parse_type(struct evaluator *e, const char *text, struct value_type *out, b
         struct near_names names = {.arena = e->arena, .typed = name, .wants_only_near = true};
         globals found =
             globals_find(e->space, &(struct global_query){.name = name,
-                                                          .frame = nearest_frame(e->scope),
+                                                          .frame = nearest_call(e->scope).frame,
                                                           .wants_type = true,
                                                           .passed = near_names_offer,
                                                           .context = &names});

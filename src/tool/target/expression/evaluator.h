@@ -47,7 +47,7 @@ const struct message *near_names_hint(const struct near_names *names);
 struct object evaluate_name(struct evaluator *e, const char *name, const char *file);
 struct object evaluate_register(struct evaluator *e, const char *name);
 bool is_variable_name(struct evaluator *e, const char *name);
-const struct stack_frame *nearest_frame(const struct expression_scope *scope);
+struct scope_call nearest_call(const struct expression_scope *scope);
 struct object refuse_rivals(struct evaluator *e, const char *name, const globals *found);
 
 // literals.c. The first two move past what they read.

@@ -54,12 +54,12 @@ static struct object in_frames(struct evaluator *e, const char *name, bool own,
     return (struct object){0};
 }
 
-const struct stack_frame *nearest_frame(const struct expression_scope *scope)
+struct scope_call nearest_call(const struct expression_scope *scope)
 {
     vector_for_each (call, &scope->calls)
         if (call->is_own)
-            return call->frame;
-    return scope->calls.count ? scope->calls.items[0].frame : NULL;
+            return *call;
+    return scope->calls.count ? scope->calls.items[0] : (struct scope_call){0};
 }
 
 struct object refuse_rivals(struct evaluator *e, const char *name, const globals *found)
@@ -106,11 +106,13 @@ struct object evaluate_name(struct evaluator *e, const char *name, const char *f
         return found;
     if (!scope->only) {
         names.wants_only_near = true;
-        globals all = globals_find(e->space, &(struct global_query){.name = name,
-                                                                    .file = file,
-                                                                    .frame = nearest_frame(scope),
-                                                                    .passed = near_names_offer,
-                                                                    .context = &names});
+        globals all =
+            globals_find(e->space, &(struct global_query){.name = name,
+                                                          .file = file,
+                                                          .frame = nearest_call(scope).frame,
+                                                          .call = nearest_call(scope).call,
+                                                          .passed = near_names_offer,
+                                                          .context = &names});
         if (all.count > 1)
             return refuse_rivals(e, name, &all);
         if (all.count && is_thread_local(all.items[0].die) &&
