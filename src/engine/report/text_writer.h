@@ -116,5 +116,5 @@ const char *text_activity(struct text_writer *page, const thread_group *group);
 // In characters.
 size_t text_width_of(const char *text);
 
-// The bytes of as many characters as fit, up to a comma and its space if those are near the end.
-size_t text_fitting_size(const char *text, size_t room);
+// The bytes of as many characters as fit, up to a `joint` if there is one near the end.
+size_t text_fitting_size(const char *text, size_t room, const char *joint);

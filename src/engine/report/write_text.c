@@ -68,7 +68,7 @@ static void write_line(struct text_writer *page, const char *text, bool is_marke
     enum { ROOM = 107 };
     for (;; text_print(page, TEXT_ALARM, "\n%10s│", "")) {
         bool fits = page->style->full || text_width_of(text) <= ROOM + 1;
-        size_t size = fits ? strlen(text) : text_fitting_size(text, ROOM);
+        size_t size = fits ? strlen(text) : text_fitting_size(text, ROOM, " ");
         text_print(page, is_marked ? TEXT_STRONG : TEXT_PLAIN, "%s%.*s%s", size ? " " : "",
                    (int)size, text, fits || is_marked ? "" : "…");
         if (fits || !is_marked)

@@ -12,12 +12,14 @@ static const char *shown(struct text_writer *page, const struct report_value *va
     return value->uncertain ? arena_printf(page->scratch, "~%s", value->value) : value->value;
 }
 
-size_t text_fitting_size(const char *text, size_t room)
+size_t text_fitting_size(const char *text, size_t room, const char *joint)
 {
     size_t size = 0, at_space = 0;
     for (size_t width = 0; text[size] && (width < room || (text[size] & 0xc0) == 0x80); size++) {
         width += (text[size] & 0xc0) != 0x80;
-        at_space = text[size] == ' ' && size && text[size - 1] == ',' ? size + 1 : at_space;
+        at_space = text_starts_with(text + size, joint) && width + strlen(joint) <= room + 1
+                       ? size + strlen(joint)
+                       : at_space;
     }
     return text[size] && at_space > size / 2 ? at_space : size;
 }
@@ -26,7 +28,8 @@ static void write_wrapped(struct text_writer *page, const char *text, size_t col
 {
     enum { INDENT = 6 };
     for (int line = 1;; line++, column = INDENT) {
-        size_t size = text_fitting_size(text, PAGE_WIDTH - 1 - min_u64(column, PAGE_WIDTH / 2));
+        size_t size =
+            text_fitting_size(text, PAGE_WIDTH - 1 - min_u64(column, PAGE_WIDTH / 2), ", ");
         bool is_last = !text[size] || (line == MOST_LINES && !page->style->full);
         text_print(page, TEXT_PLAIN, "%.*s%s", (int)(size - (!is_last && text[size - 1] == ' ')),
                    text, is_last && text[size] ? "…" : "");
