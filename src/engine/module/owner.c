@@ -137,11 +137,23 @@ static bool is_go_standard(struct code_names code)
 
 static bool is_standard(struct code_names code)
 {
-    static const char *const folders[] = {
-        "/include/c++/",    "/libstdc++-v3/", "/libcxx/",          "/libcxxabi/",
-        "/usr/src/rustc",   "/rust/deps/",    "library/core/src/", "library/alloc/src/",
-        "library/std/src/", "/lib/crystal/",  "/share/crystal/",   "/adainclude/",
-        "/lib/gcc/",        "/lib/clang/",    "-linux-gnu/bits/",  NULL};
+    static const char *const folders[] = {"/include/c++/",
+                                          "/libstdc++-v3/",
+                                          "/libcxx/",
+                                          "/libcxxabi/",
+                                          "/usr/src/rustc",
+                                          "/rust/deps/",
+                                          "library/core/src/",
+                                          "library/alloc/src/",
+                                          "library/std/src/",
+                                          "/lib/crystal/",
+                                          "/share/crystal/",
+                                          "/adainclude/",
+                                          "/lib/gcc/",
+                                          "/lib/clang/",
+                                          "-linux-gnu/bits/",
+                                          "-linux-gnu/c++/",
+                                          NULL};
     static const char *const families[] = {"std::", "<std::", "__gnu_cxx::", NULL};
     // A program may well have a `core` or an `alloc` of its own.
     static const char *const rust[] = {"core::ops::",
@@ -172,7 +184,8 @@ static bool is_standard(struct code_names code)
         (text_starts_with_any(code.function, customised) || text_ends_with(code.file, ".rs")))
         return false;
     return text_starts_with_any(code.function, families) ||
-           (code.function && text_starts_with_any(code.function + (code.function[0] == '<'), rust));
+           (code.function && !has_folder &&
+            text_starts_with_any(code.function + (code.function[0] == '<'), rust));
 }
 
 static bool is_interpreter(const char *module)

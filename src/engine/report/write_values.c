@@ -40,7 +40,7 @@ static void write_wrapped(struct text_writer *page, const char *text, size_t col
     }
 }
 
-// Short ones share a line.
+// Short ones come last, and share a line with whatever leaves them room.
 void text_write_variables(struct text_writer *page, const report_values *variables)
 {
     size_t column = 0;
@@ -56,7 +56,7 @@ void text_write_variables(struct text_writer *page, const report_values *variabl
             text_print(page, TEXT_STRONG, "%s", variable->name);
             text_print(page, TEXT_PLAIN, " = ");
             write_wrapped(page, text, shares ? 0 : 2 + lead);
-            column = !is_short ? 0 : shares ? column + width + 4 : width + 2;
+            column = shares ? column + width + 4 : width + 2;
         }
     }
     text_print(page, TEXT_PLAIN, variables->count ? "\n" : "");

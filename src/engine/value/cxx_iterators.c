@@ -82,9 +82,23 @@ static bool present_tree_position(struct object_contents *out)
     return header_size && present_in_node(out, node, header_size);
 }
 
-static bool present_map_position(struct object_contents *out)
+static bool present_wrapped_position(struct object_contents *out)
 {
-    return present_wrapper(out, object_member(out->whole, "__i_"));
+    return present_wrapper(out, object_member(out->whole, "__i_|_M_current|__current_"));
+}
+
+// It keeps the place after its element, so it is known only where elements lie side by side.
+static bool present_reverse_position(struct object_contents *out)
+{
+    struct object after = object_member(out->whole, "current");
+    uint64_t address;
+    if (type_is_named(after.type.die, "__normal_iterator __wrap_iter"))
+        after = object_first_scalar(after);
+    out->label = "nullptr";
+    out->is_iterator = true;
+    return object_kind(after) == TYPE_POINTER && object_integer(after, &address) &&
+           present_pointer(out, address ? object_element(after, UINT64_MAX).address : 0,
+                           type_inside(after.type));
 }
 
 // With _GLIBCXX_DEBUG, an iterator has the plain one as its first base.
@@ -104,8 +118,10 @@ const struct presenter cxx_iterator_presenters[] = {
      present_chain_position},
     {"_Rb_tree_iterator _Rb_tree_const_iterator __tree_iterator __tree_const_iterator",
      present_tree_position},
-    {"__map_iterator __map_const_iterator __hash_map_iterator __hash_map_const_iterator",
-     present_map_position},
+    {"__map_iterator __map_const_iterator __hash_map_iterator __hash_map_const_iterator "
+     "move_iterator",
+     present_wrapped_position},
     {"_Safe_iterator _Safe_local_iterator", present_checked_position},
+    {"reverse_iterator", present_reverse_position},
     {0},
 };

@@ -148,6 +148,27 @@ static bool present_atomic(struct object_contents *out)
         out, object_member(out->whole, "_M_i|_M_base._M_i|_M_b._M_p|_M_fp|__a_.__a_value"));
 }
 
+static bool present_thread_id(struct object_contents *out)
+{
+    return present_wrapper(out, object_member(out->whole, "_M_thread|__id_"));
+}
+
+// As its own to_string() has it, the highest bit first.
+static bool present_bitset(struct object_contents *out)
+{
+    struct object words = object_member(out->whole, "_M_w|__first_");
+    uint8_t bytes[MAX_ELEMENTS / 8];
+    uint64_t count;
+    if (!record_value_argument(object_definition(out->whole), 0, &count) || count == 0 ||
+        count > MAX_ELEMENTS || !object_read(words, bytes, (count + 7) / 8))
+        return false;
+    struct writer text = writer_to_arena(words.space->arena);
+    writer_puts(&text, "0b");
+    while (count-- > 0)
+        writer_puts(&text, bytes[count / 8] >> count % 8 & 1 ? "1" : "0");
+    return present_words(out, writer_text(&text));
+}
+
 static bool present_map_entry(struct object_contents *out)
 {
     return present_wrapper(out, object_member(out->whole, "__cc_|__cc"));
@@ -258,5 +279,7 @@ const struct presenter cxx_wrapper_presenters[] = {
     {"__value_type __hash_value_type", present_map_entry},
     {"mutex recursive_mutex", present_mutex},
     {"function", present_function},
+    {"bitset", present_bitset},
+    {"id __thread_id", present_thread_id},
     {0},
 };

@@ -1,7 +1,9 @@
 // A sound program, in which much looks like a damaged container. The argument picks the crash.
+#include <bitset>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <future>
 #include <list>
 #include <map>
 #include <string>
@@ -64,6 +66,10 @@ struct Job {
     std::map<int, int, std::greater<int>> backward = {{1, 1}, {2, 2}, {3, 3}, {4, 4}};
     std::multimap<unsigned, int> several = {{1, 1}, {1, 2}, {1, 3}, {4000000000, 4}};
     std::map<long, int>::iterator place = numbers.begin();
+    std::string text = "xyz";
+    std::string::reverse_iterator last = text.rbegin();
+    std::bitset<10> bits{517};
+    std::thread::id nobody;
     char32_t letter = U'é';
     int run() { return depth + level + most + *nothing; }
 };
@@ -82,6 +88,8 @@ int main(int, char **argv)
     Cell cell;
     Room room;
     std::function<int(int)> again = [&](int n) { return again(n + 1) + 1; };
+    if (how == "async")
+        return std::async(std::launch::async, [] { return *nothing; }).get();
     soil_stack();
     return how == "union"       ? given(cell)
            : how == "reserved"  ? given(room)

@@ -174,7 +174,8 @@ def test_a_name_means_what_it_does_in_the_functions_scope(sound):
     variables = shown(core_report(core)["crash"])
     assert (variables["depth"], variables["level"]) == ("3", "4")
     assert_values(core, {"depth": "3", "::depth": "100", "level": "4", "this->level": "4",
-                         "most": "9", "place->second": "1", "letter": "233 'é'"})
+                         "most": "9", "place->second": "1", "letter": "233 'é'",
+                         "*last": "122 'z'", "bits": "0b1000000101", "nobody": "0"})
     missing = "print-no-such-key"
     assert_values(core, {
         "numbers[-2]": "1", "numbers[0]": "2", "numbers[7]": "3", "numbers[1]": missing,
@@ -191,6 +192,11 @@ def test_a_lambda_is_named_in_findings_and_groups(sound):
         Path(name).write_text(json.dumps(report))
     for options in [], ["--redact"]:
         assert "overflow in lambda in main" in inquest("show", *options, "a.json", "b.json").stdout
+
+
+def test_all_that_starts_a_task_is_folded(sound):
+    text = inquest("run", "--", sound, "async", status=-11).stderr
+    assert "lambda in main" in text and text.count(" #") == 1
 
 
 def test_long_lines_of_source_fit_the_page():

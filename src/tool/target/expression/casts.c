@@ -37,7 +37,7 @@ static bool parse_fixed_width(const struct evaluator *e, const char *name, struc
 static bool parse_c_integer(const struct evaluator *e, char *words, struct value_type *out)
 {
     unsigned size = 4, longs = 0;
-    bool is_unsigned = false;
+    bool is_unsigned = text_equal(words, "char") && e->space->arch == &arch_aarch64;
     for (char *rest, *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
         if (!word_is_listed(word, "signed unsigned char short int long"))
             return false;
