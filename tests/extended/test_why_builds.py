@@ -14,6 +14,8 @@ def rebuilt(script, compiler, level):
     cxx = {"gcc": "g++", "clang": "clang++"}[compiler]
     script = re.sub(r"^(gcc|clang) ", compiler + " ", script, flags=re.M)
     script = re.sub(r"^(g|clang)\+\+ ", cxx + " ", script, flags=re.M)
+    if compiler == "clang":  # which has no such option
+        script = script.replace(" -fno-toplevel-reorder", "")
     script = script.replace("rustc -O ", f"rustc -C opt-level={level[-1]} ")
     return re.sub(r" -O\d ", f" {level} ", script)
 
