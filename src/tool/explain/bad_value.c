@@ -153,6 +153,17 @@ const struct access *explain_guilty_access(const struct analysis *analysis,
     return NULL;
 }
 
+struct named_pointer bad_value_name(struct analysis *analysis)
+{
+    struct instruction in;
+    uint64_t address;
+    const struct access *access =
+        explain_decode(analysis->space, analysis_fault_frame(analysis)->frame.pc, &in)
+            ? explain_guilty_access(analysis, &in, &address)
+            : NULL;
+    return access ? name_bad_pointer(analysis, access->base, address) : (struct named_pointer){0};
+}
+
 bool bad_value_trace(struct analysis *analysis, struct bad_value *out)
 {
     const struct report_crash *crash = analysis->process->crash;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/report/analysis.h"
+#include "tool/explain/pointer_name.h"
 #include "tool/explain/retrace.h"
 #include "tool/target/heap/damage.h"
 
@@ -24,6 +25,9 @@ static inline bool is_canonical(uint64_t address)
 // The access of the faulting instruction that was refused, and its address; or NULL.
 const struct access *explain_guilty_access(const struct analysis *analysis,
                                            const struct instruction *in, uint64_t *address);
+
+// The source's name for the pointer of that access, if it has one.
+struct named_pointer bad_value_name(struct analysis *analysis);
 
 // False for a crash that no bad value explains.
 bool bad_value_trace(struct analysis *analysis, struct bad_value *out);

@@ -8,8 +8,6 @@
 #include "engine/unwind/variable.h"
 #include "tool/explain/bad_value.h"
 #include "tool/explain/code_scan.h"
-#include "tool/explain/explain.h"
-#include "tool/explain/pointer_name.h"
 #include "tool/explain/root_cause.h"
 #include "tool/support/must.h"
 
@@ -150,27 +148,15 @@ static bool is_in_standard_library(const struct analysis *analysis,
     return false;
 }
 
-// Where the pointer that faulted is kept, by its name in the source; or 0.
-static uint64_t home_of_bad_pointer(struct analysis *analysis)
-{
-    struct instruction in;
-    uint64_t address;
-    const struct access *access =
-        explain_decode(analysis->space, analysis_fault_frame(analysis)->frame.pc, &in)
-            ? explain_guilty_access(analysis, &in, &address)
-            : NULL;
-    struct named_pointer pointer =
-        access ? name_bad_pointer(analysis, access->base, address) : (struct named_pointer){0};
-    return pointer.is_in_memory ? pointer.lvalue.object.address : 0;
-}
-
 // A line may use a global and die of something else.
 static void doubt_bystanders(struct analysis *analysis, used_globals *globals)
 {
     struct bad_value value;
     if (!bad_value_trace(analysis, &value))
         return;
-    uint64_t home = value.loads.count ? 0 : home_of_bad_pointer(analysis);
+    struct named_pointer named =
+        value.loads.count ? (struct named_pointer){0} : bad_value_name(analysis);
+    uint64_t home = named.is_in_memory ? named.lvalue.object.address : 0;
     used_globals sure = {0}, unsure = {0};
     vector_for_each (global, globals) {
         uint64_t start = global->symbol.address, size = global->symbol.size;

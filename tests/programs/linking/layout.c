@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+void copy_peer(const Channel *channel, const char **out);
+
 #ifdef LIBRARY
 int peer_initial(const Channel *channel)
 {
@@ -15,6 +17,10 @@ int handle_initial(struct handle *handle)
 int port_at(const Channel *channel, const int *index)
 {
     return channel[*index].port;
+}
+void copy_peer(const Channel *channel, const char **out)
+{
+    *out = channel->peer;
 }
 
 Channel *open_channel(void)
@@ -39,6 +45,8 @@ int main(int argc, char **argv)
         Channel *opened = open_channel();
         return opened->peer[0];
     }
+    if (strcmp(argv[1], "bystander") == 0)
+        copy_peer(channels, NULL);
     if (strcmp(argv[1], "longer") == 0)
         return handle_initial(open_handle()) + 1;
     return port_at(channels, NULL) + 1;

@@ -1,4 +1,5 @@
 // Bad pointers of each kind, and their innocent twins.     pointers NAME
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -356,6 +357,18 @@ CASE(unloaded_data)
     struct item *item = open_screen();
     dlclose(library);
     sink = *(int *)hide(item);
+}
+
+// Its own mapping has taken the library's place, and has gone too.
+CASE(mapping_in_place_of_library)
+{
+    Dl_info where;
+    void *library = dlopen("./libscreen.so", RTLD_NOW);
+    dladdr(dlsym(library, "screen_open"), &where);
+    dlclose(library);
+    void *mapping = mmap(where.dli_fbase, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(mapping, 8192);
+    sink = weigh(mapping);
 }
 
 CASE(wild_after_unloading)

@@ -185,6 +185,7 @@ def test_data_of_an_unloaded_library(pointers):
     build_screen()
     args = verdict(from_core(pointers, "unloaded_data"), "unloaded-library")
     assert (args["symbol"], args["file"]) == ("only", "./libscreen.so")
+    verdict(from_core(pointers, "mapping_in_place_of_library"), "unloaded-library", sure=False)
 
 
 def test_a_static_that_outlives_python():

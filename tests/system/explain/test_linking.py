@@ -109,6 +109,7 @@ def test_a_struct_with_two_layouts(compiler, level):
     [moved] = args_of(process["crash"], "member-moved")
     assert (moved["member"], moved["offset"], moved["other_offset"]) == ("peer", 8, 24)
     assert cause(from_core(program, "returned"), "layout-mismatch")["user"] == "layout"
+    cause(from_core(program, "bystander"), "layout-mismatch", sure=False)
     assert root_causes(from_core(program, "elsewhere")) == []
 
 

@@ -52,16 +52,20 @@ static bool explain_unloaded_library(struct bad_pointer *p)
     if (!is_among_libraries(p->space, address) || !bad_pointer_heap(p) ||
         !unloaded_library_at(p->space, p->heap, address, &library))
         return false;
+    // Another mapping may have come and gone there since, and a pointer to one starts a page.
+    uint64_t pointer = p->value.access.pointer;
+    bool is_unsure = library.is_one_of_several ||
+                     (a->process->crash->kind != CRASH_BAD_JUMP && pointer && pointer % PAGE == 0);
     root_cause_add(
         a, (struct root_cause){
                .cause = MESSAGE(a->arena, "unloaded-library",
                                 "{address} was {?`{symbol:name}` }in {file}, which dlclose has "
                                 "unloaded" MAY_BE_THE_CAUSE,
-                                address, library.symbol, library.name, library.is_one_of_several),
+                                address, library.symbol, library.name, is_unsure),
                .remedy = PHRASE("unregister-before-dlclose",
                                 "before dlclose, drop each callback, destructor, object and string "
                                 "that the library gave out; or link it with -Wl,-z,nodelete"),
-               .is_unsure = library.is_one_of_several,
+               .is_unsure = is_unsure,
            });
     return true;
 }

@@ -5,6 +5,7 @@
 #include "engine/module/names.h"
 #include "engine/value/lookup.h"
 #include "engine/value/types.h"
+#include "tool/explain/bad_value.h"
 #include "tool/explain/code_scan.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/root_cause.h"
@@ -268,6 +269,21 @@ static void judge_vtable(struct mismatch_search *s, struct die ours, struct die 
     s->is_explained = true;
 }
 
+// Then the function did not get it by misreading the struct.
+static bool was_given_bad_pointer(struct mismatch_search *s)
+{
+    const struct stack_frame *innermost;
+    if (!written_frames(s->analysis, &innermost, 1) || innermost != s->user.frame)
+        return false;
+    const char *name = bad_value_name(s->analysis).name;
+    dies parameters = {0};
+    dwarf_add_parameters(s->space->arena, innermost->place->function, &parameters);
+    vector_for_each (parameter, &parameters)
+        if (name && text_equal(die_name(*parameter), name))
+            return true;
+    return false;
+}
+
 static void judge(struct mismatch_search *s, struct die our_entry, struct die their_entry)
 {
     struct die ours = type_resolve(our_entry), theirs = type_resolve(their_entry);
@@ -289,7 +305,8 @@ static void judge(struct mismatch_search *s, struct die our_entry, struct die th
                                     reaches(s->space, s->user.frame, sizes[1], sizes[0])
                               : sizes[0] < sizes[1] && holds_by_value(s, s->user.frame, ours))
         say(s, name, sizes, &d,
-            !d.member || s->space->arch == &arch_aarch64 || !instruction_plain_size());
+            !d.member || s->space->arch == &arch_aarch64 || !instruction_plain_size() ||
+                was_given_bad_pointer(s));
 }
 
 static bool visit_entry(void *context, struct die entry)
