@@ -225,6 +225,7 @@ def metadata():
     yield "embedded-pdb", file_part("Lib.dll")
 
 
+PLACED = "printer(+0x{offset:x})[0x{address:x}]\n"
 LOG_STYLES = [
     "  #{n}  0x{address:016x} n/a (printer + 0x{offset:x})",
     " #{n} 0x{address:016x} in f (/app/printer+0x{offset:x}) (BuildId: {id})",
@@ -240,12 +241,12 @@ LOG_STYLES = [
     "PC: @     0x{address:x}  (unknown)  exported\n    @     0x{address:x}    32  main",
     "#{n} 0x{address:012x} <unknown>",
     "F DEBUG : #0{n} pc {offset:016x}  /data/app/a==/base.apk!printer (f+4) (BuildId: {id})",
-    "[signal SIGSEGV: code=0x1 pc=0x{address:x}]\n\t/a.go:6 +0x25 fp=0x8 sp=0x8 pc=0x{address:x}",
-    "EIP:\nrenamed *:6379 [cluster](+0x{offset:x})[0x{address:x}]",
+    PLACED + "[signal SIGSEGV: pc=0x{address:x}]\n\t/a.go:6 +0x25 sp=0x8 pc=0x{address:x}",
+    PLACED + "EIP:\nrenamed *:6379 [cluster](+0x{offset:x})[0x{address:x}]",
     "logs/printer.c:{n}(main)[0x{address:x}]",
     " {n}: (exported()+0x{n}) [0x{address:x}]",
     "frame {n}: sp=0x7ffd00001000 ip={address:016x}",
-    "trace: 0x{address:x} 0x{base:x} {address:x}, 0x{address:016x}",
+    PLACED + "\n" * 9 + "trace: 0x{address:x} 0x{base:x} 0x401001, {address:016x}",
 ]
 
 
@@ -255,7 +256,8 @@ def log():
     printed = run(program, status=None).stdout
     yield "glibc", [("file:log.txt", printed.encode()), *scenery]
     for encoding in "utf-16", "utf-16-be":
-        text = "😀 é\r\n" + printed[:400].replace("\n", "\r\n")
+        text = "\ufeff" * (encoding != "utf-16") + "😀 é\r\n"
+        text += printed[:400].replace("\n", "\r\n")
         yield encoding, [("file:log.txt", text.encode(encoding)), *scenery]
     [process] = json.loads(run(RELEASE_INQUEST, "core", "--json",
                                dump_core(program)).stdout)["processes"]
