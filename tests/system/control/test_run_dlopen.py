@@ -215,8 +215,8 @@ def test_an_error_that_is_printed_before_a_silent_failure_is_only_a_guess():
     failure(f"./{plugin_host()}", "on=print", "./plugin.so", "fail", problem="missing-library",
             uncertain=True)
     for telling in ("print(e, file=sys.stderr)", "traceback.print_exc()"):
-        program = (f"import sys, traceback\ntry: import plugin\nexcept ImportError as e: {telling}"
-                   "\nsys.exit(1)")
+        program = ("import sys, traceback\ntry: import plugin\n"
+                   f"except ImportError as e: {telling}\nsys.exit(1)")
         failure(PYTHON, "-c", program, problem="missing-library", uncertain=True)
 
 

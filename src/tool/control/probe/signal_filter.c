@@ -100,7 +100,7 @@ static void search(const struct elf *elf, struct bytes code, struct signal_sites
     if (code.size < sizeof last_argument)
         return;
     const uint8_t *end = code.data + code.size - 3;
-    for (uint8_t number = NUMBER_OF_SIGACTION; number <= NUMBER_OF_SIGPROCMASK; number++)
+    for (int number = NUMBER_OF_SIGACTION; number <= NUMBER_OF_SIGPROCMASK; number++)
         for (const uint8_t *at = code.data + 1; (at = memchr(at, number, (size_t)(end - at))); at++)
             if (at[-1] == 0xb8 && !at[1] && !at[2] && !at[3]) // mov $number, %eax
                 add_site(elf, at - 1, false, sites);
