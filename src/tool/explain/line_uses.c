@@ -273,8 +273,9 @@ static const char *read_use(struct line_scan *s, const char *start, const char *
 static void add_uses(struct line_scan *s, const char *start)
 {
     struct expression_scope scope = {.space = s->space, .only = &s->variables};
-    const struct frame_variable *variable = frame_variable_named(&s->variables, name_at(s, start));
-    if (variable && variable->may_be_unborn)
+    const char *name = name_at(s, start);
+    const struct frame_variable *variable = frame_variable_named(&s->variables, name);
+    if (variable ? variable->may_be_unborn : word_is_listed(name, "true false NULL nullptr"))
         return;
     bool is_root = true;
     for (const char *end = start + name_length(start); end && s->uses.all.count < MAX_USES;

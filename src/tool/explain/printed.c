@@ -7,7 +7,7 @@
 #include "tool/support/must.h"
 #include "tool/target/expression/expression.h"
 
-enum { SCOPE_FRAMES = 2000, LISTED_THREADS = 8 };
+enum { SCOPE_FRAMES = 2000, LISTED_THREADS = 8, HINTED_FRAMES = 256 };
 
 static bool find_thread(const struct analysis *a, uint64_t id, size_t *out, struct error *err)
 {
@@ -120,6 +120,34 @@ static bool answer(struct analysis *a, const struct expression_scope *scope,
     return true;
 }
 
+// What a worker's crash leaves in doubt is often a variable of the thread that started it.
+static const struct message *with_thread_hint(struct analysis *a, const struct message *error)
+{
+    if (!message_is(error, "print-no-such-name"))
+        return error;
+    const char *name = error->args[0].text;
+    size_t frames_left = HINTED_FRAMES;
+    for (size_t i = 1; i < a->process->threads.count; i++) {
+        const struct report_thread *thread = &a->process->threads.items[i];
+        for (size_t k = 0; k < thread->frames.count && frames_left; k++) {
+            if (report_frame_is_library(a->process, &thread->frames.items[k]))
+                continue;
+            const struct stack_frame *frame;
+            const struct source_call *call = analysis_call_at(&a->stacks[i], k, &frame);
+            frame_variables variables = {0};
+            frames_left--;
+            if (call)
+                frame_add_variables(a->space, frame, call, true, &variables);
+            if (frame_variable_named(&variables, name))
+                return MESSAGE(
+                    a->space->arena, "print-in-other-thread",
+                    "`{name}` is another thread's variable: add --thread {thread:number}", name,
+                    thread->id);
+        }
+    }
+    return error;
+}
+
 void print_expressions(struct analysis *analysis, const struct print_options *options)
 {
     struct expression_scope scope;
@@ -131,7 +159,9 @@ void print_expressions(struct analysis *analysis, const struct print_options *op
     vector_for_each (text, &options->expressions) {
         struct report_printed printed = {.expression = must(arena_strdup(analysis->arena, *text))};
         if (!has_scope || !answer(analysis, &scope, &printed, &err))
-            printed.error = message_copy(analysis->arena, err.cause);
+            printed.error =
+                message_copy(analysis->arena,
+                             options->thread ? err.cause : with_thread_hint(analysis, err.cause));
         must_push(analysis->arena, &analysis->process->printed, printed);
     }
 }

@@ -44,6 +44,11 @@ struct Late {
 template <class T> int given(T &thing) { return (&thing != nullptr) + *nothing; }
 template <class T> int range(T first, T last) { return (first != last) + *nothing; }
 
+int sum(std::vector<int> &full, std::vector<int> &empty, int i)
+{
+    return true ? full[i] + empty[i] : 0;
+}
+
 std::vector<int> make(int count) { return std::vector<int>(count); }
 void soil_stack() { long room[64]; soiled(room, 64); }
 
@@ -88,6 +93,9 @@ int main(int, char **argv)
     Cell cell;
     Room room;
     std::function<int(int)> again = [&](int n) { return again(n + 1) + 1; };
+    std::vector<int> full = {1, 2}, empty;
+    if (how == "references")
+        return sum(full, empty, 1);
     if (how == "async")
         return std::async(std::launch::async, [] { return *nothing; }).get();
     soil_stack();

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from findings import args_of, ids
-from harness import PROGRAMS, arguments, build, core_report, dump_core, inquest, run_report
+from harness import PROGRAMS, arguments, build, core_report, dump_core, inquest, run, run_report
 from libcxx import libcxx_flags
 from values import assert_values, without_addresses
 
@@ -197,6 +197,32 @@ def test_a_lambda_is_named_in_findings_and_groups(sound):
 def test_all_that_starts_a_task_is_folded(sound):
     text = inquest("run", "--", sound, "async", status=-11).stderr
     assert "lambda in main" in text and text.count(" #") == 1
+
+
+def test_another_threads_variable_is_pointed_to(sound):
+    assert_values(dump_core(sound, "async"),
+                  {"chain[0]": "print-in-other-thread", "chian": "print-no-such-name"})
+
+
+def test_an_empty_container_is_named_through_a_reference():
+    crash = crash_of(built("sound.cc", "g++ -O0", Path.cwd()), "references")
+    assert named(crash) == "empty" and set(shown(crash)) == {"full", "empty", "i"}
+
+
+def test_go_has_its_own_spelling_and_scopes():
+    Path("chain.go").write_text("""package main
+        type node struct { next *node; value int }
+        func main() {
+            n := &node{value: 7}
+            {
+                n := n.next.value
+                println(n)
+            }
+        }""")
+    run("go", "build", "-gcflags=-N", "chain.go",
+        env={"GOCACHE": f"/tmp/inquest-go-cache-{os.getuid()}"})
+    crash = crash_of("./chain")
+    assert named(crash) == "n.next" and shown(crash) == {"*n": "{next: 0x0, value: 7}"}
 
 
 def test_long_lines_of_source_fit_the_page():

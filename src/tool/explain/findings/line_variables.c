@@ -78,6 +78,13 @@ static bool is_lost(const struct line_use *use)
     return object_kind(use->object) >= TYPE_POINTER && !object_read(use->object, &(char){0}, 1);
 }
 
+// A reference stands for the pointer or the container that it refers to, unless it is NULL itself.
+static bool used_pointer(const struct line_use *use, uint64_t *out)
+{
+    return pointer_value(use->object, out) &&
+           (*out == 0 || pointer_value(object_referent(use->object), out));
+}
+
 // The line's one pointer that is NULL and leads there. A pointer of unknown value may as well, and
 // of several calls, nothing tells which one faulted.
 static const struct line_use *find_null(const struct line_uses *uses, uint64_t address,
@@ -90,7 +97,7 @@ static const struct line_use *find_null(const struct line_uses *uses, uint64_t a
         uint64_t value;
         bool is_passed = use->how == USED_AS_ARGUMENT && is_in_callee;
         bool is_followed = use->how >= USED_FOR_MEMBER && use->how <= USED_FOR_TARGET;
-        if (!pointer_value(use->object, &value)) {
+        if (!used_pointer(use, &value)) {
             if ((is_followed || is_passed) && is_lost(use))
                 return NULL;
         } else if (value == 0 && leads_to(use, value, address, is_in_callee) &&
@@ -136,8 +143,7 @@ static void name_called_pointer(struct analysis *analysis, const struct line_use
         return;
     vector_for_each (use, &uses->all) {
         uint64_t value;
-        if (use->how != USED_FOR_CALL || !pointer_value(use->object, &value) ||
-            value != crash->address)
+        if (use->how != USED_FOR_CALL || !used_pointer(use, &value) || value != crash->address)
             continue;
         if (called && !text_equal(called->text, use->text))
             return;
