@@ -191,7 +191,9 @@ def test_a_lambda_is_named_in_findings_and_groups(sound):
     for name in "a.json", "b.json":
         Path(name).write_text(json.dumps(report))
     for options in [], ["--redact"]:
-        assert "overflow in lambda in main" in inquest("show", *options, "a.json", "b.json").stdout
+        text = inquest("show", *options, "a.json", "b.json").stdout
+        assert "overflow in lambda in main" in text and "lambda in main calls itself" in text
+    assert "lambda" not in inquest("show", "--redact=names", "a.json", "b.json").stdout
 
 
 def test_all_that_starts_a_task_is_folded(sound):

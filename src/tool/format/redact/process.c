@@ -1,5 +1,6 @@
 // The fields of a process whose safety depends on others: on a frame's module, or a crash's kind.
 #include "engine/base/text.h"
+#include "engine/module/label.h"
 #include "tool/format/load.h"
 #include "tool/format/redact/redactor.h"
 #include "tool/support/must.h"
@@ -42,8 +43,15 @@ static void list_visible(struct redactor *r, const json_t *value)
 {
     for (struct elements each = field_elements(value, "frames"); elements_next(&each);) {
         const char *name = field_string(each.value, "function");
-        if (name)
-            dom_set(r->visible, name, dom_text(frame_function(r, each.value, name)));
+        if (!name)
+            continue;
+        dom_set(r->visible, name, dom_text(frame_function(r, each.value, name)));
+        // A finding names a function as the stack does.
+        name = field_string(each.value, "label") ?: name;
+        const char *kept = frame_function(r, each.value, name);
+        if (kept)
+            dom_set(r->visible, label_of_name(r->arena, name, LABEL_SHORT),
+                    dom_text(label_of_name(r->arena, kept, LABEL_SHORT)));
     }
     for (struct members each = {value}; members_next(&each);)
         if (!text_equal(each.key, "frames"))

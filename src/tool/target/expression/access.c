@@ -278,8 +278,10 @@ struct object evaluate_index(struct evaluator *e, struct operand_value whole,
         (contents.form == CONTENTS_UNKNOWN || contents.count <= 1))
         return object_element(object, number);
     if (contents.form == CONTENTS_SCALAR || contents.form == CONTENTS_POINTER) {
-        struct object first = evaluate_target(e, (struct operand_value){object, whole.text});
-        first = contents.form == CONTENTS_POINTER ? contents.inner : object_target(object);
+        // It refuses what leads nowhere. Elements are counted by the static type.
+        evaluate_target(e, (struct operand_value){object, whole.text});
+        struct object first =
+            contents.form == CONTENTS_POINTER ? contents.inner : object_target(object);
         return e->error ? (struct object){0}
                         : object_within(first, number * object_size(first), first.type);
     }

@@ -64,7 +64,7 @@ struct object evaluate_member(struct evaluator *e, struct operand_value record, 
 struct object evaluate_index(struct evaluator *e, struct operand_value whole,
                              struct operand_value index);
 struct object evaluate_target(struct evaluator *e, struct operand_value pointer);
-struct object evaluate_address(struct evaluator *e, struct operand_value object);
+struct object evaluate_address(struct evaluator *e, struct operand_value operand);
 
 // arithmetic.c. The first gives a number or a pointer that has been read; an array decays.
 struct object evaluate_scalar(struct evaluator *e, struct operand_value operand, uint64_t *out);
