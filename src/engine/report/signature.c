@@ -237,6 +237,8 @@ static void add_stack(struct signer *signer, struct arena *arena, const struct r
         first = own;
     }
     size_t wanted = SIGNED_FUNCTIONS + (hides_its_abort(signer, crash) ? FRAMES_TO_ABORT : 0);
+    if (crash->kind == CRASH_INTERNAL_ERROR) // the check that failed, however it was reached
+        wanted = 1;
     index_frames(signer, scratch);
     if (crash->kind == CRASH_STACK_OVERFLOW)
         add_recursion(signer, scratch);

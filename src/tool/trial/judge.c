@@ -155,6 +155,10 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         outcome.summary =
             crash->summary
                 ?: MESSAGE(arena, "crash-of-kind", "{kind:word}", crash_kind_id(crash->kind));
+        // Its own words name a function that has no symbol.
+        if (crash->kind == CRASH_INTERNAL_ERROR && announcement->kind == crash->kind)
+            outcome.summary = announcement_report(arena, announcement, end->pid, execution->command)
+                                  ->crash->summary;
     } else if (end->timed_out) {
         outcome.result = TRY_TIMED_OUT;
     } else if (end->start_error) {

@@ -1,5 +1,6 @@
 #include "tool/control/supervise/supervise.h"
 
+#include "tool/control/supervise/announcers.h"
 #include "tool/control/supervise/daemons.h"
 #include "tool/control/supervise/findings.h"
 #include "tool/control/supervise/hangs.h"
@@ -325,11 +326,13 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
     observers_add(&session, &session.panic_observer);
     for (size_t i = 0; i < COUNT(options->observers); i++)
         observers_add(&session, options->observers[i]);
+    struct observer announcers = announcers_observer();
     // Tries and reruns are judged by their crashes alone.
     start_failures_observe(&session.start_failures);
     if (options->mode == SUPERVISE_FOREGROUND && !options->observers[0]) {
         observers_add(&session, &session.start_failures.observer);
         observers_add(&session, throws_observe(&session.throws));
+        observers_add(&session, &announcers);
     }
     relay_begin(&session.relay, options->mode == SUPERVISE_FOREGROUND);
     if (options->settings.timeout > 0 || options->mode == SUPERVISE_CONTAINED)

@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/elf/symbols.h"
+#include "tool/control/supervise/announcers.h"
 #include "tool/control/supervise/leak_check.h"
 #include "tool/control/supervise/throw_sites.h"
 #include "tool/support/must.h"
@@ -103,6 +104,8 @@ static struct file_traits traits_of_code(int pid)
     if (bytes_contain(names, "_Unwind_GetIP") || bytes_contain(names, "libstd-") ||
         (!elf_find_segment(elf, PT_INTERP) && elf_find_section(elf, ".gcc_except_table")))
         file.traits |= TRAIT_UNWINDS;
+    if (path && program_may_announce(path_base_name(path), names))
+        file.traits |= TRAIT_ANNOUNCES;
     if (program_may_throw(elf, path))
         file.traits |= TRAIT_THROWS;
     // A sanitizer that is linked in whole exports only the functions that it wraps.

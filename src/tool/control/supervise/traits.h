@@ -18,6 +18,7 @@ enum program_trait {
     TRAIT_MAY_DLOPEN = 64,          // it or one of its libraries may call dlopen
     TRAIT_THROWS = 128,             // it may throw C++ exceptions that its user cares about
     TRAIT_NEW = 256,                // it has been started only a few times in this run
+    TRAIT_ANNOUNCES = 512,          // it may tell of its own crash; see announcers.h
 };
 
 // How many stops at system calls to spend on a tracer: as it starts, and around each fork.

@@ -1,19 +1,63 @@
 // Go's runtime, and a Rust program's own hook, exit with the panic still on the stack. Rust's
-// runtime exits with 101 once a panic has unwound out of main.
+// runtime exits with 101 once a panic has unwound out of main. GCC and Go's compiler exit
+// with an internal error still on the stack.
 #include "tool/control/supervise/verdict.h"
 
 #include "engine/base/text.h"
 #include "tool/control/supervise/backtrace.h"
 #include "tool/control/supervise/findings.h"
+#include "tool/support/must.h"
 
-enum { GO_STATUS = 2, RUST_STATUS = 101, FRAMES_TO_EXIT = 32, SEARCHED_FRAMES = 8 };
+enum { GO_STATUS = 2, GCC_STATUS = 4, RUST_STATUS = 101, FRAMES_TO_EXIT = 32, SEARCHED_FRAMES = 8 };
 enum { FRAMES_AFTER_MAIN = 6, ERROR_DEPTH = 4096 };
 
-static bool is_panic_frame(struct backtrace *trace, const struct frame *frame, bool is_rust)
+enum ending { ENDING_OF_RUST, ENDING_OF_GO, ENDING_OF_GCC };
+
+#define GO_COMPILER_GIVES_UP "cmd/compile/internal/base.FatalfAt"
+
+static bool is_panic_frame(struct backtrace *trace, const struct frame *frame, enum ending ending)
 {
-    static const char *const go_endings[] = {"runtime.fatalpanic", "runtime.fatalthrow", NULL};
-    return is_rust ? text_contains(backtrace_symbol(trace, frame), "panic_with_hook")
-                   : text_starts_with_any(backtrace_go_function(trace, frame), go_endings);
+    static const char *const go_endings[] = {"runtime.fatalpanic", "runtime.fatalthrow",
+                                             GO_COMPILER_GIVES_UP, NULL};
+    static const char *const gcc_endings[] = {"_Z14internal_errorPKcz",
+                                              "_Z18gfc_internal_errorPKcz", NULL};
+    if (ending == ENDING_OF_GO)
+        return text_starts_with_any(backtrace_go_function(trace, frame), go_endings);
+    return ending == ENDING_OF_RUST
+               ? text_contains(backtrace_symbol(trace, frame), "panic_with_hook")
+               : text_is_one_of(backtrace_symbol(trace, frame), gcc_endings);
+}
+
+// Where the stack shows a compiler that has given up, the crash is in what called for that.
+static struct report_process *name_internal_error(struct tracing *session,
+                                                  struct report_process *report)
+{
+    static const char *const reporters[] = {"internal_error",
+                                            "gfc_internal_error",
+                                            "fancy_abort",
+                                            GO_COMPILER_GIVES_UP,
+                                            "cmd/compile/internal/base.Fatalf",
+                                            "cmd/compile/internal/base.Assert",
+                                            NULL};
+    const struct report_thread *thread = report->threads.items;
+    size_t culprit = 0;
+    for (size_t i = 0; thread && i + 1 < min_u64(thread->frames.count, FRAMES_TO_EXIT); i++) {
+        const char *function = thread->frames.items[i].function;
+        if (text_starts_with_any(function, reporters) ||
+            (culprit &&
+             (text_ends_with(function, ".Fatalf") || text_equal(function, "runtime.gopanic"))))
+            culprit = i + 1;
+    }
+    if (!culprit)
+        return report;
+    *report->crash =
+        *(struct report_crash *)must(report_crash_new(session->arena, CRASH_INTERNAL_ERROR));
+    report->crash->frame = (int)culprit;
+    report->crash->summary =
+        MESSAGE(session->arena, "compiler-gave-up", "it gave up{? in {place:message}}",
+                findings_place(session, &thread->frames.items[culprit]));
+    report_sign(session->arena, report);
+    return report;
 }
 
 struct exit_path {
@@ -22,7 +66,7 @@ struct exit_path {
     size_t depth;
 };
 
-static struct exit_path find_exit(struct task *task, bool is_rust)
+static struct exit_path find_exit(struct task *task, enum ending ending)
 {
     findings_stop_threads(task->process, task);
     process_for_each_task (each, task->process) {
@@ -34,7 +78,7 @@ static struct exit_path find_exit(struct task *task, bool is_rust)
         backtrace_open(&trace, &registers, FRAMES_TO_EXIT);
         for (const struct frame *frame; !path.is_in_panic && (frame = backtrace_next(&trace));
              path.depth++)
-            path.is_in_panic = is_panic_frame(&trace, frame, is_rust);
+            path.is_in_panic = is_panic_frame(&trace, frame, ending);
         backtrace_close(&trace);
         return path;
     }
@@ -151,9 +195,12 @@ struct report_process *verdict_on_panics(struct tracing *session, struct task *t
 {
     const struct panic_watch *watch = &task->process->panics;
     bool is_rust = watch->is_rust || watch->sites;
-    if (!is_rust && (exit_status != GO_STATUS || task->process->task_count == 1))
+    bool is_go = exit_status == GO_STATUS && task->process->task_count > 1;
+    if (!is_rust && !is_go && exit_status != GCC_STATUS)
         return NULL;
-    struct exit_path path = find_exit(task, is_rust);
+    struct exit_path path = find_exit(task, is_rust ? ENDING_OF_RUST
+                                            : is_go ? ENDING_OF_GO
+                                                    : ENDING_OF_GCC);
     const struct panic *last = NULL; // of the main thread
     for (size_t i = 0; i < watch->kept_count; i++)
         last = watch->kept[i].record->thread.id == task->process->pid ? &watch->kept[i] : last;
@@ -161,7 +208,9 @@ struct report_process *verdict_on_panics(struct tracing *session, struct task *t
         path.depth <= FRAMES_AFTER_MAIN)
         return findings_have_room(session) ? report_origin(session, task, last) : NULL;
     if (path.is_in_panic)
-        return findings_have_room(session) ? findings_at_panic(session, path.task, NULL) : NULL;
+        return findings_have_room(session)
+                   ? name_internal_error(session, findings_at_panic(session, path.task, NULL))
+                   : NULL;
     if (watch->kept_count || is_unwatched(task->process))
         advise_on_survived_panics(session, task, exit_status);
     return NULL;
