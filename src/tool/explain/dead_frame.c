@@ -106,7 +106,7 @@ static bool try_stack(struct bad_pointer *p, const struct stack *stack, struct p
                                       sp - load.pointer)
                             : MESSAGE(a->arena, "in-younger-frame",
                                       "  the frame of {function:name=a later call} lies there now",
-                                      stack_frame_function(frame)),
+                                      analysis_frame_label(a, frame)),
             .remedy = PHRASE("keep-local-alive",
                              "keep a copy of the local variable, not its address; or give it a "
                              "longer life"),

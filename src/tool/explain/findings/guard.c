@@ -274,7 +274,8 @@ static void mention_damaged_cell(struct guard_crash *q)
     ADD_DETAIL(q->analysis, "guard-earlier-damage",
                "the heap was damaged before that: {damage:message}{? from {function:name}}{? "
                "({file}:{line})}",
-               guard_summary(q->analysis->arena, kind_of(finding.misuse), block), site->function,
+               guard_summary(q->analysis->arena, kind_of(finding.misuse), block),
+               report_frame_label(q->analysis->arena, site, LABEL_SHORT),
                site->file ? path_base_name(site->file) : NULL, site->line);
     advise_on_canary(q, &finding, block);
 }

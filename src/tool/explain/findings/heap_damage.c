@@ -82,7 +82,7 @@ static const struct message *what_is_at(const struct damage_context *s, uint64_t
             if (address >= sp && address < frame->cfa && stack_frame_function(*each))
                 return MESSAGE(s->arena, "is-in-frame",
                                "is on the stack, in the frame of {function:name}",
-                               stack_frame_function(*each));
+                               analysis_frame_label(s->analysis, *each));
         }
         if (space->snapshot->threads.items[i].registers.value[space->arch->sp] - mapping->start <
             mapping->end - mapping->start)

@@ -242,7 +242,7 @@ static void explain_junk_result(struct analysis *a, const struct stack_frame *fr
             say(a, function,
                 MESSAGE(a->arena, "result-never-set",
                         "  {caller:name=a function} called it, and got a result that was never set",
-                        stack_frame_function(frame)),
+                        analysis_frame_label(a, frame)),
                 true);
             return;
         }
