@@ -43,8 +43,7 @@ def shown(frames, *options, crash=None, modules=(), **thread):
 def test_an_ordinary_crash_in_a_thread_fits_a_screen(compiler, level):
     core = dump_core(build("stack/shop.cc", level, "-pthread", compiler=compiler))
     text = inquest("core", core).stdout
-    report, advice = text.split("\nnext: ")
-    assert len(report.splitlines()) <= 25 and len(advice.splitlines()) == 1, text
+    assert len(text.splitlines()) <= 25, text
     assert max(map(len, text.splitlines())) <= 120, text
     assert names_in(text)[:5] == [
         "shop::Tiered<std::string, std::map<…>>::rate", "lambda in shop::total", "[std::for_each]",
