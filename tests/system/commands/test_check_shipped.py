@@ -52,6 +52,12 @@ def test_the_remedy_for_a_first_line_works(text):
     assert starts("./tool")
 
 
+def test_no_command_is_advised_for_a_file_inside_a_package():
+    run("tar", "cf", "tool.tar", script("tool", "#!/bin/sh\r\n"))
+    assert only_problem(check("tool.tar"), "line-ends")["remedy_message"]["id"] == (
+        "save-plainly-and-repack")
+
+
 def test_a_setting_that_env_gets_in_place_of_a_program():
     problem = only_problem(check(script("./tool", "#!/usr/bin/env A=b sh\n")), "missing-interpreter")
     assert starts(script("./tool", problem["remedy"][problem["remedy"].index("#!"):] + "\n"))

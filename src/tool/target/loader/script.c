@@ -86,6 +86,16 @@ static const char *program_of_env(struct arena *arena, const struct script_line 
     return NULL;
 }
 
+// A file in a package has no path that a command could be given.
+static const struct message *edit_remedy(struct file_check *in, const struct message *command)
+{
+    return in->checker->package
+               ? PHRASE(
+                     "save-plainly-and-repack",
+                     "save it with LF line ends and no byte-order mark, and make the package again")
+               : command;
+}
+
 static bool inspect_mark(struct file_check *in, const struct script_line *line)
 {
     if (!line->has_mark)
@@ -96,9 +106,9 @@ static bool inspect_mark(struct file_check *in, const struct script_line *line)
     problem_add_evidence(
         in->arena, problem,
         PHRASE("shell-runs-it-instead", "a shell then reads it as its own script"));
-    problem->remedy =
-        MESSAGE(in->arena, "remove-mark", "sed -i '1s/^\\xef\\xbb\\xbf//' {path:text}",
-                shell_quote_path(in->scratch, in->diagnosis->path));
+    problem->remedy = edit_remedy(in, MESSAGE(in->arena, "remove-mark",
+                                              "sed -i '1s/^\\xef\\xbb\\xbf//' {path:text}",
+                                              shell_quote_path(in->scratch, in->diagnosis->path)));
     return false;
 }
 
@@ -120,8 +130,9 @@ static bool inspect_line_end(struct file_check *in, const struct script_line *li
                  "argument} in its first line",
                  word[1] ? arena_printf(in->scratch, "%.*s", (int)strlen(word) - 1, word) : NULL,
                  !word[1]);
-    problem->remedy = MESSAGE(in->arena, "remove-returns", "sed -i 's/\\r$//' {path:text}",
-                              shell_quote_path(in->scratch, in->diagnosis->path));
+    problem->remedy =
+        edit_remedy(in, MESSAGE(in->arena, "remove-returns", "sed -i 's/\\r$//' {path:text}",
+                                shell_quote_path(in->scratch, in->diagnosis->path)));
     return false;
 }
 
