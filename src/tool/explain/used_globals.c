@@ -148,21 +148,40 @@ static bool is_in_standard_library(const struct analysis *analysis,
     return false;
 }
 
+// Where the code does not show which variable was NULL or empty, the source may have.
+static const char *null_named_on_line(const struct message *summary)
+{
+    enum { POINTER_ARGUMENT = 3 };
+    return message_is(summary, "null-access") || message_is(summary, "empty-access")
+               ? summary->args[POINTER_ARGUMENT].text
+               : NULL;
+}
+
 // A line may use a global and die of something else.
-static void doubt_bystanders(struct analysis *analysis, used_globals *globals)
+static void doubt_bystanders(struct analysis *analysis, const struct stack_frame *innermost,
+                             used_globals *globals)
 {
     struct bad_value value;
     if (!bad_value_trace(analysis, &value))
         return;
-    struct named_pointer named =
-        value.loads.count ? (struct named_pointer){0} : bad_value_name(analysis);
+    struct named_pointer named = bad_value_name(analysis);
+    const char *name = named.name ?: null_named_on_line(analysis->process->crash->summary);
     uint64_t home = named.is_in_memory ? named.lvalue.object.address : 0;
+    bool is_plain_variable = named.lvalue.path && named.lvalue.path->kind == STEP_VARIABLE;
     used_globals sure = {0}, unsure = {0};
     vector_for_each (global, globals) {
         uint64_t start = global->symbol.address, size = global->symbol.size;
-        bool is_source = home - start < size || value.access.pointer - start < size;
+        bool is_source = home - start < size ||
+                         text_equal(name, global_name(analysis->space->arena, global)) ||
+                         value.access.pointer - start < size;
         vector_for_each (load, &value.loads)
             is_source |= (load->address ?: load->pointer) - start < size;
+        // A caller's line has read this very pointer, and handed it down.
+        uint64_t word;
+        is_source |= is_plain_variable && global->frame != innermost &&
+                     size == analysis->space->arch->word_size &&
+                     space_read_word(analysis->space, start, &word) &&
+                     word == value.guesses.items[0];
         global->is_unsure |= !is_source;
         used_globals *list = global->is_unsure ? &unsure : &sure;
         must_push(analysis->space->arena, list, *global);
@@ -184,6 +203,6 @@ used_globals globals_in_use(struct analysis *analysis)
         add_line(&s, written[i]);
     }
     if (s.found.count && !is_in_standard_library(analysis, written[0]))
-        doubt_bystanders(analysis, &s.found);
+        doubt_bystanders(analysis, written[0], &s.found);
     return s.found;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <pthread.h>
 #include <unistd.h>
+#include <vector>
 
 struct Table {
     Table();
@@ -15,7 +16,8 @@ struct Table {
     int *cells;
 };
 extern std::map<int, int> formats;
-extern Table table;
+extern std::vector<int> sizes;
+extern Table table, *made;
 extern std::unique_ptr<int> set_by_main;
 extern int *volatile nowhere;
 Table &singleton();
@@ -29,6 +31,10 @@ struct Early {
             formats[1] = 2;
         if (is("early-object"))
             kept = table.get(1);
+        if (is("early-vector"))
+            kept = sizes[2];
+        if (is("early-pointer"))
+            kept = made->get(1);
         if (is("constant-is-null"))
             kept = *set_by_main;
         if (is("own-bug-at-start"))
@@ -56,7 +62,8 @@ struct First {
     volatile int kept;
 } first;
 std::map<int, int> formats;
-Table table;
+std::vector<int> sizes(5);
+Table table, *made = new Table;
 std::unique_ptr<int> set_by_main;
 
 #else

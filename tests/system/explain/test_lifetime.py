@@ -23,6 +23,8 @@ def lifetime(request, tmp_path_factory):
 @pytest.mark.parametrize("way, finding, name", [
     ("early-map", "global-used-before-constructor", "formats"),
     ("early-object", "global-used-before-constructor", "table"),
+    ("early-vector", "global-used-before-constructor", "sizes"),
+    ("early-pointer", "global-used-before-constructor", "made"),
     ("same-file", "global-used-before-constructor", "table"),
     ("late-object", "global-used-after-destructor", "table"),
     ("late-singleton", "global-used-after-destructor", "singleton()::only"),
