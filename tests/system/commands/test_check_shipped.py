@@ -59,7 +59,8 @@ def test_no_command_is_advised_for_a_file_inside_a_package():
 
 
 def test_a_setting_that_env_gets_in_place_of_a_program():
-    problem = only_problem(check(script("./tool", "#!/usr/bin/env A=b sh\n")), "missing-interpreter")
+    file = check(script("./tool", "#!/usr/bin/env A=b sh\n"))
+    problem = only_problem(file, "missing-interpreter")
     assert starts(script("./tool", problem["remedy"][problem["remedy"].index("#!"):] + "\n"))
 
 
