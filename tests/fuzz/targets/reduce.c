@@ -185,6 +185,15 @@ static void run_chosen_pass(const struct input *input, struct project *project)
         simplify_llvm,
         delete_entry_statements,
         drop_unopened_files,
+        strip_header_clutter,
+        slice_code,
+        slice_declarations,
+        strip_decorations,
+        tidy_layout,
+        simplify_declarations,
+        find_unread_text,
+        gather_files,
+        shrink_binary_files,
     };
     enum { ANONYMIZE = COUNT(passes), WHOLE_PLAN, CHOICES };
     struct reduction *reduction = &project->reduction;

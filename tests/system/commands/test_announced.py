@@ -43,15 +43,16 @@ def test_an_internal_error_is_a_crash_and_signs_alike_in_run_and_repeat(name):
 
 
 def test_an_error_of_llvms_back_end_is_a_crash():
-    [group] = groups("--", "clang-14", "-O1", "-fno-crash-diagnostics", "-S", SOURCES / "register.c")
+    [group] = groups("--", "clang-14", "-O1", "-fno-crash-diagnostics", "-S",
+                     SOURCES / "register.c")
     assert "register rbp is allocatable" in group["summary"]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
 def test_a_sanitizers_report_is_signed_by_its_function(compiler):
     program = harness.build("announce/unsound.c", "-O0", "-fsanitize=address", compiler=compiler)
-    found = groups("--", "sh", "-c", f"exec {program} $(echo p b p | cut -d' ' -f$((INQUEST_TRY+1)))",
-                   tries=3)
+    script = f"exec {program} $(echo p b p | cut -d' ' -f$((INQUEST_TRY + 1)))"
+    found = groups("--", "sh", "-c", script, tries=3)
     assert [group["count"] for group in found] == [2, 1]
     crash = crash_under_run(program, "p")
     assert (crash["kind"], crash["signature"]) == ("sanitizer-report", found[0]["signature"])

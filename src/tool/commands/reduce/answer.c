@@ -30,6 +30,8 @@ static const struct shape reduce_shape = {
     {"output", AT(R, out)},
     {"prepare", AT(R, prepare), .about = "A shell command to run before the command"},
     {"command", LIST(R, command), .presence = ALWAYS, .keep = keep_command},
+    {"bug", AT(R, bug), CHOICES("crash", "match", "test", "hang", "difference")},
+    {"differs_from", AT(R, other), .about = "The shell command whose output differs"},
     {"runs", AT(R, runs), .presence = REQUIRED},
     {"seconds", AT(R, seconds), .presence = ALWAYS},
     {"bytes_before", AT(R, bytes_before), .presence = REQUIRED},
@@ -37,6 +39,7 @@ static const struct shape reduce_shape = {
     {"files_before", AT(R, files_before), .presence = ALWAYS},
     {"files_after", AT(R, files_after), .presence = ALWAYS},
     {"steps_back", AT(R, steps_back), .presence = ALWAYS},
+    {"drifts", AT(R, drifts), .about = "The steps back from a bug that had become flaky"},
     {"signature", AT(R, signature), .keep = keep_signature},
     {"signatures", LIST(R, signatures), .presence = ALWAYS, .keep = keep_signature,
      .about = "All that the untouched input gave"},
@@ -48,6 +51,7 @@ static const struct shape reduce_shape = {
     {NULL, OBJECT(R, nodes, nodes_shape)},
     {"progress", OBJECTS(R, sizes, size_shape), .presence = ALWAYS,
      .about = "The best size after so many runs"},
+    {"not_yet_private", AT(R, is_not_private), .about = "It stopped before --anonymize was done"},
     {"surviving_words", LIST(R, surviving_words), HAS(R, anonymized)},
     {"surviving_keywords", LIST(R, surviving_keywords), HAS(R, anonymized)},
     {"surviving_numbers", LIST(R, surviving_numbers), HAS(R, anonymized)},
@@ -92,7 +96,8 @@ static const char *final_rate_text(struct document *d, const struct reduce_answe
         document_printf(d, "%s to %s", lower_bound_text(d->arena, final->interval[0]),
                         upper_bound_text(d->arena, final->interval[1]));
     return document_printf(
-        d, "%zu of %s crashed: %s", final->crashes, view_count(d, final->runs, "run", "runs"),
+        d, "%zu of %s %s: %s", final->crashes, view_count(d, final->runs, "run", "runs"),
+        bug_verb(answer->bug),
         answer->lacks_rate
             ? document_printf(d, "%s, as slower runs were cut off", range)
             : document_printf(d, "%.0f%% (%s)", 100.0 * final->crashes / final->runs, range));
@@ -127,22 +132,28 @@ static void view_surviving(struct document *d, const char *title, const text_lis
 static void view_reduce(struct document *d, const void *object)
 {
     const struct reduce_answer *answer = object;
+    const char *lead =
+        answer->is_not_private ? "the result is NOT YET PRIVATE: reduced" : "reduced";
     document_headline(d, answer->end == REDUCE_FINISHED ? TONE_GOOD : TONE_UNSURE,
-                      document_printf(d, "%s %s to %s, in %s and %s",
-                                      document_sentence(d, "reduced"),
+                      document_printf(d, "%s %s to %s, in %s and %s", document_sentence(d, lead),
                                       size_text(d, answer->bytes_before, answer->files_before),
                                       size_text(d, answer->bytes_after, answer->files_after),
                                       view_count(d, answer->runs, "run", "runs"),
                                       duration_text(d->arena, answer->seconds)));
     document_command(d, "command", command_text(d, answer));
+    if (answer->other)
+        document_command(d, "against", answer->other);
     document_line(d, 2, "rate", document_printf(d, "   %s", final_rate_text(d, answer)));
     if (answer->node)
         document_line(d, 2, "node",
                       document_printf(d, "   the last crash was on %s", answer->node));
     view_nodes(d, 2, &answer->nodes);
-    if (answer->steps_back > 0)
+    if (answer->drifts > 0)
+        document_linef(d, 2, "it drifted %s to a bug that comes only sometimes, and stepped back",
+                       view_count(d, answer->drifts, "time", "times"));
+    if (answer->steps_back > answer->drifts)
         document_linef(d, 2, "the crash was lost %s, and found again in a larger version",
-                       view_count(d, answer->steps_back, "time", "times"));
+                       view_count(d, answer->steps_back - answer->drifts, "time", "times"));
     document_line(d, 2, "partial", partial_notes[answer->end]);
     document_line(d, 2, "error", view_words(d, answer->error));
     view_progress(d, answer);

@@ -1,6 +1,7 @@
 /* answer.h: the answer of `inquest reduce`. */
 #pragma once
 
+#include "tool/commands/reduce/job/bug.h"
 #include "tool/trial/tally.h"
 
 enum reduce_end {
@@ -30,7 +31,10 @@ struct reduce_answer {
     const char *out;
     const char *prepare; // or NULL
     text_list command;   // as it is run in OUT
+    enum bug_kind bug;
+    const char *other; // the shell command whose output differs; or NULL
     size_t runs, steps_back;
+    size_t drifts; // the steps back that were taken since a sure bug had become flaky
     double seconds;
     size_t bytes_before, bytes_after, files_before, files_after;
     size_history sizes;
@@ -43,7 +47,8 @@ struct reduce_answer {
     const char *node;            // that the report is from; NULL for this machine
     struct nodes nodes;
 
-    bool anonymized;
+    bool anonymized;     // was asked for
+    bool is_not_private; // and was not done
     text_list surviving_words, surviving_keywords, surviving_numbers;
     other_crashes others;
     VECTOR(struct report_advice) advice;

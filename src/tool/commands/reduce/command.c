@@ -12,6 +12,7 @@ extern const struct command command_reduce;
 struct reduce_request {
     struct reduce_options job;
     const char *test;
+    bool hang;
     struct output output;
 };
 
@@ -38,8 +39,23 @@ static void take_operands(struct arena *arena, struct reduce_options *options, c
     if (!test)
         command_require_dashes(&command_reduce, operands + 1);
     options->input = operands[0];
-    options->is_test = test != NULL;
     options->command = test ? test_command(arena, test) : (const char *const *)operands + 1;
+}
+
+static enum bug_kind kind_of_bug(const struct reduce_request *request)
+{
+    const struct run_settings *settings = &request->job.trial.settings;
+    if (!!request->test + !!settings->match + request->hang + !!request->job.other > 1)
+        command_usage_error(&command_reduce,
+                            "give only one of --test, --match, --hang and --differs-from");
+    if (request->hang && !settings->timeout)
+        command_usage_error(&command_reduce,
+                            "say with --timeout how long a run takes to be a hang");
+    return request->test        ? BUG_TEST
+           : settings->match    ? BUG_MATCH
+           : request->hang      ? BUG_HANG
+           : request->job.other ? BUG_DIFFERENCE
+                                : BUG_CRASH;
 }
 
 static int reduce_main(struct arena *arena, int argc, char **argv)
@@ -47,6 +63,7 @@ static int reduce_main(struct arena *arena, int argc, char **argv)
     struct reduce_request request = {0};
     int first = command_parse_options(&command_reduce, arena, &request, argc, argv);
     take_operands(arena, &request.job, request.test, argv + first);
+    request.job.bug = kind_of_bug(&request);
 
     struct error err;
     struct reduce_answer answer;
@@ -74,28 +91,34 @@ const struct command command_reduce = {
         "example: inquest reduce shop -o small --anonymize -- crystal build src/main.cr\n",
     .failure_status = EXIT_BAD_INPUT,
     .answer = &reduce_answer,
-    .options =
-        OPTIONS({"output", 'o', "OUT", "keep the best result in the folder OUT", set_text,
-                 IN(struct reduce_request, job.out)},
-                {"anonymize", 0, NULL, "rename words and files; strip comments and strings",
-                 set_flag, IN(struct reduce_request, job.anonymize)},
-                {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text,
-                 IN(struct reduce_request, job.keep)},
-                {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
-                 IN(struct reduce_request, job.any_crash)},
-                {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug",
-                 set_text, IN(struct reduce_request, test)},
-                {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
-                 IN(struct reduce_request, job.permissions.writable)},
-                {"network", 0, NULL, "let the runs use the network", set_flag,
-                 IN(struct reduce_request, job.permissions.network)},
-                {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
-                 IN(struct reduce_request, job.permissions.unconfined)},
-                GROUP_OF(trial_options, struct reduce_request, job.trial),
-                GROUP_OF(format_options, struct reduce_request, output),
-                {"all-threads", 0, NULL, "show every thread's stack", set_flag,
-                 IN(struct reduce_request, output.style.all_threads)},
-                {"full", 0, NULL, "shorten nothing", set_flag,
-                 IN(struct reduce_request, output.style.full)}),
+    .options = OPTIONS(
+        {"output", 'o', "OUT", "keep the best result in the folder OUT", set_text,
+         IN(struct reduce_request, job.out)},
+        {"anonymize", 0, NULL, "rename words and files; strip comments and strings", set_flag,
+         IN(struct reduce_request, job.anonymize)},
+        {"keep", 0, "GLOB", "leave these files as they are (repeatable)", add_text,
+         IN(struct reduce_request, job.keep)},
+        {"any-crash", 0, NULL, "keep any crash, not only the input's own", set_flag,
+         IN(struct reduce_request, job.any_crash)},
+        {"any-error", 0, NULL, "let the result have errors that the input lacks", set_flag,
+         IN(struct reduce_request, job.any_error)},
+        {"hang", 0, NULL, "the bug is that COMMAND runs past --timeout", set_flag,
+         IN(struct reduce_request, hang)},
+        {"differs-from", 0, "COMMAND", "the bug is that this shell command prints otherwise",
+         set_text, IN(struct reduce_request, job.other)},
+        {"test", 0, "SCRIPT", "instead of COMMAND, run SCRIPT: status 0 means the bug", set_text,
+         IN(struct reduce_request, test)},
+        {"writable", 0, "PATH", "let the runs really write to PATH (repeatable)", add_text,
+         IN(struct reduce_request, job.permissions.writable)},
+        {"network", 0, NULL, "let the runs use the network", set_flag,
+         IN(struct reduce_request, job.permissions.network)},
+        {"unconfined", 0, NULL, "run changed code with all your rights", set_flag,
+         IN(struct reduce_request, job.permissions.unconfined)},
+        GROUP_OF(trial_options, struct reduce_request, job.trial),
+        GROUP_OF(format_options, struct reduce_request, output),
+        {"all-threads", 0, NULL, "show every thread's stack", set_flag,
+         IN(struct reduce_request, output.style.all_threads)},
+        {"full", 0, NULL, "shorten nothing", set_flag,
+         IN(struct reduce_request, output.style.full)}),
     .main = reduce_main,
 };

@@ -1,6 +1,7 @@
 #include "tool/commands/reduce/plan.h"
 
 #include "tool/commands/reduce/passes/passes.h"
+#include "tool/commands/reduce/text/declaration.h"
 #include "tool/support/clock.h"
 
 #include <math.h>
@@ -58,29 +59,55 @@ static void delete_in_bulk(struct reduction *reduction)
     run_pass(reduction, "merging files", merge_files);
 }
 
+static bool is_one_c_file(const struct file_tree *tree)
+{
+    return tree->count == 1 && tree_has_c(tree);
+}
+
+static void slice_c(struct reduction *reduction)
+{
+    run_pass(reduction, "following the code", slice_code);
+    run_pass(reduction, "finding what is unread", find_unread_text);
+    run_pass(reduction, "following the declarations", slice_declarations);
+    run_pass(reduction, "stripping attributes", strip_decorations);
+    run_pass(reduction, "simplifying", sweep_declarations);
+    run_pass(reduction, "tidying", tidy_layout);
+}
+
 static void shrink(const struct plan *plan, struct reduction *reduction)
 {
     run_pass(reduction, "dropping built files", drop_built_files);
     run_pass(reduction, "dropping unused files", drop_unopened_files);
     run_pass(reduction, "disassembling bitcode", disassemble_bitcode);
+    run_pass(reduction, "stripping line markers", strip_header_clutter);
     run_pass(reduction, "stripping comments", tidy_files);
     run_pass(reduction, "simplifying LLVM IR", simplify_llvm);
     run_pass(reduction, "deleting", delete_entry_statements);
-    delete_in_bulk(reduction);
+    slice_c(reduction);
+    if (!is_one_c_file(&reduction_best(reduction)->tree))
+        delete_in_bulk(reduction);
+    run_pass(reduction, "shrinking binary files", shrink_binary_files);
     run_anonymize(plan, reduction, false);
     reduction_control(reduction, 2);
     for (size_t steps_back = reduction->steps_back; steps_back == reduction->steps_back;) {
         size_t before = best_size(reduction);
+        if (tree_has_c(&reduction_best(reduction)->tree))
+            run_pass(reduction, "simplifying", simplify_declarations);
         run_pass(reduction, "deleting one by one", delete_units_singly);
+        run_pass(reduction, "simplifying", simplify_declarations);
+        run_pass(reduction, "finding what is unread", find_unread_text);
         run_pass(reduction, "deleting lines", delete_lines_and_characters);
         run_pass(reduction, "polishing", polish);
+        run_pass(reduction, "gathering files", gather_files);
         // Another round tries mostly what has failed already.
         if (best_size(reduction) >= (before > LARGE_TREE ? 0.97 : 0.85) * before)
             break;
         if (best_size(reduction) > LARGE_TREE && best_size(reduction) < 0.7 * before)
             run_pass(reduction, "deleting", delete_units);
         run_pass(reduction, "merging files", merge_files);
+        run_pass(reduction, "shrinking binary files", shrink_binary_files);
     }
+    run_pass(reduction, "tidying", tidy_layout);
 }
 
 static void note_limits(const struct reduction *reduction, struct plan_result *result)
@@ -105,6 +132,7 @@ struct plan_result plan_carry_out(const struct plan *plan, struct reduction *red
         note_limits(reduction, &result);
         hold_back(plan, reduction, final_runs(reduction), 0.05);
         run_anonymize(plan, reduction, true);
+        result.is_anonymized = reduction_may_run(reduction);
         note_limits(reduction, &result);
 
         hold_back(plan, reduction, 0, 0);
@@ -114,16 +142,11 @@ struct plan_result plan_carry_out(const struct plan *plan, struct reduction *red
         result.final_is_fixed = result.final.runs == wanted && result.final.crashes > 0;
         if (result.final.crashes == 0)
             reduction_control(reduction, 1);
+        else if (result.final.crashes < result.final.runs)
+            reduction_check_drift(reduction);
     }
+    result.is_anonymized &= !reduction->lost;
     if (!result.final_is_fixed)
         result.final = reduction_record(reduction, reduction_best(reduction)->hash)->controls;
     return result;
-}
-
-// A run that crashes at rate p tells at most log2(1 + p (1-p)^((1-p)/p)) bits, and naming a few
-// causes among the lines takes a few times their logarithm.
-size_t plan_estimate_runs(const struct reduction *reduction)
-{
-    double p = reduction->rate, bits = log2(1 + p * pow(1 - p, (1 - p) / p));
-    return 5 * log2(best_size(reduction) / 30.0 + 2) / bits;
 }

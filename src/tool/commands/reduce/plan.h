@@ -15,12 +15,10 @@ struct plan {
 struct plan_result {
     bool is_complete; // no limit cut it short
     bool ran_out_of_runs;
+    bool is_anonymized;  // each private word has been tried
     struct sample final; // the control runs of the result
     bool final_is_fixed; // their number was settled beforehand
 };
 
 // The reduction has been calibrated.
 struct plan_result plan_carry_out(const struct plan *plan, struct reduction *reduction);
-
-// About how many runs it will take to get most of the gain.
-size_t plan_estimate_runs(const struct reduction *reduction);

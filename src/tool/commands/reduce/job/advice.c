@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "tool/commands/reduce/job/build_folders.h"
+#include "tool/commands/reduce/job/difference.h"
 #include "tool/commands/reduce/text/language.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
@@ -31,6 +32,20 @@ static const char *file_left_behind(const struct runner *runner, const struct in
     return NULL;
 }
 
+static const struct message *why_no_difference(int status)
+{
+    switch (status) {
+    case DIFFERENCE_ABSENT:
+        return PHRASE("outputs-are-equal", "the two commands print the same");
+    case DIFFERENCE_UNSTABLE:
+        return PHRASE("output-is-unstable", "a command prints something else each time");
+    case DIFFERENCE_OTHER_FAILS:
+        return PHRASE("other-command-fails", "the command of --differs-from fails");
+    default:
+        return PHRASE("first-command-fails", "the command fails or crashes");
+    }
+}
+
 static bool explain_miss(const struct runner *runner, const struct input *input, struct error *err)
 {
     SCRATCH_ARENA(arena);
@@ -44,15 +59,26 @@ static bool explain_miss(const struct runner *runner, const struct input *input,
         return FAIL(err, "input-never-ran", "{cause:message}" LAST_LINE, miss->trouble, said);
     if (miss->result == TRY_TIMED_OUT)
         return FAIL(err, "input-times-out",
-                    "the command did not crash in {runs:count} run{|s}, but ran past --timeout",
+                    "the command did not crash in {runs:count} run{|s}, but ran past --timeout. "
+                    "If that is the bug, add --hang",
                     runs);
-    const char *lacking = miss->result == TRY_FAILED ? file_left_behind(runner, input) : NULL;
+    const char *lacking = miss->result == TRY_FAILED && runner->bug.kind != BUG_DIFFERENCE
+                              ? file_left_behind(runner, input)
+                              : NULL;
     if (lacking)
         return FAIL(err, "copy-lacks-file",
                     "the command fails in a copy of the input, which lacks {path:text}" LAST_LINE
                     "; write ./{path:text} to use it where it is",
                     lacking, said);
-    if (runner->is_test)
+    if (runner->bug.kind == BUG_HANG)
+        return FAIL(err, "input-does-not-hang",
+                    "the command did not hang in {runs:count} run{|s}; it exited with "
+                    "{status:number}" LAST_LINE,
+                    runs, miss->exit_status, said);
+    if (runner->bug.kind == BUG_DIFFERENCE)
+        return FAIL(err, "input-does-not-differ", "in a copy of the input, {why:message}" LAST_LINE,
+                    why_no_difference(miss->exit_status), said);
+    if (runner->bug.kind == BUG_TEST)
         return FAIL(err, "input-fails-test",
                     "the test must exit with 0 in a copy of the untouched input, but in "
                     "{runs:count} run{|s} it exited with {status:number}" LAST_LINE,

@@ -163,12 +163,13 @@ static const char *fit_text(struct fitter *f, const char *line, bool is_for_a_sh
 }
 
 const char **fit_command(struct arena *arena, const struct input *input, const char *const *command,
-                         const char **prepare)
+                         const char **const *lines)
 {
     static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", NULL};
     struct fitter fitter = {arena, input};
-    if (*prepare)
-        *prepare = fit_text(&fitter, *prepare, true);
+    for (; *lines; lines++)
+        if (**lines)
+            **lines = fit_text(&fitter, **lines, true);
     text_list words = {0};
     bool has_shell = false;
     for (const char *const *each = command; *each; each++) {

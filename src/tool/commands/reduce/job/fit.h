@@ -6,6 +6,7 @@
 
 #include "tool/commands/reduce/job/input.h"
 
-// `*prepare` is a line of shell or NULL, and is fitted too. The result ends with NULL.
+// Each of `lines` points at a line of shell or at NULL, and is fitted too. Both lists end with
+// NULL.
 const char **fit_command(struct arena *arena, const struct input *input, const char *const *command,
-                         const char **prepare);
+                         const char **const *lines);

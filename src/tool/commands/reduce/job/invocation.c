@@ -60,7 +60,7 @@ void invocation_mark(struct arena *arena, struct file_tree *tree, const char *co
     struct tree_file *program = strchr(command[0], '/') ? find(&files, command[0]) : NULL;
     struct bytes script = program ? program->content : (struct bytes){0};
     if (program && program->kind == FILE_BINARY) // --prepare may build it
-        program->named = true;
+        program->named = program->is_program = true;
     else if (program)
         program->kept = true;
     else if (reads_script)

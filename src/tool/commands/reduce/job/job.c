@@ -4,6 +4,7 @@
 #include "engine/base/text.h"
 #include "tool/commands/reduce/job/advice.h"
 #include "tool/commands/reduce/job/build_folders.h"
+#include "tool/commands/reduce/job/difference.h"
 #include "tool/commands/reduce/job/fit.h"
 #include "tool/commands/reduce/job/invocation.h"
 #include "tool/commands/reduce/job/moved_report.h"
@@ -34,7 +35,10 @@ struct reduce_job {
 
 static void mark_files(struct reduce_job *job, struct file_tree *tree)
 {
-    invocation_mark(job->arena, tree, job->options.command, job->options.is_test);
+    invocation_mark(job->arena, tree, job->options.command, job->options.bug == BUG_TEST);
+    if (job->options.other)
+        invocation_mark(job->arena, tree, (const char *const[]){"sh", job->options.other, NULL},
+                        false);
     vector_for_each (pattern, &job->options.keep)
         keep_matching(tree, *pattern);
     const char *prepare = job->options.trial.settings.prepare;
@@ -63,10 +67,20 @@ static bool read_input(struct reduce_job *job, struct error *err)
                         "--keep {pattern:text} matches no file in {input:text}; write it from that "
                         "folder's top",
                         *pattern, options->input);
-    options->command =
-        fit_command(job->arena, input, options->command, &options->trial.settings.prepare);
+    const char **lines[] = {&options->trial.settings.prepare, &options->other, NULL};
+    options->command = fit_command(job->arena, input, options->command, lines);
     mark_files(job, &input->tree);
     return true;
+}
+
+static const char *bug_options(struct arena *arena, const struct reduce_options *options)
+{
+    const char *kind = options->other             ? arena_printf(arena, " --differs-from %s",
+                                                                 shell_quote(arena, options->other))
+                       : options->bug == BUG_TEST ? " --test"
+                       : options->bug == BUG_HANG ? " --hang"
+                                                  : "";
+    return arena_printf(arena, "%s%s", kind, options->any_error ? " --any-error" : "");
 }
 
 // A new time limit, or more jobs, leaves the old runs true.
@@ -87,7 +101,7 @@ static struct journal *open_journal(struct reduce_job *job, struct error *err)
         .kind = "reduce",
         .identity = arena_printf(
             job->arena, "files %016lx%s%s -- %s", file_tree_hash(&job->input.tree),
-            try_settings_identity(job->arena, &settings), options->is_test ? " --test" : "",
+            try_settings_identity(job->arena, &settings), bug_options(job->arena, options),
             shell_join(job->arena, options->command, words)),
         .path = path ? path : store_path(&job->store, job->arena, "journal"),
         .resume = options->trial.resume,
@@ -122,17 +136,16 @@ static void announce(struct reduce_job *job)
     struct runner *runner = &job->runner;
     if (!runner->crash)
         return;
-    const char *summary = runner->is_test
-                              ? "the test passes"
-                              : message_text(job->arena, runner->crash->outcome.summary);
-    size_t runs = plan_estimate_runs(reduction), kinds = reduction->signatures.count;
-    double seconds = runs * runner->control_seconds / runner->controls / runner->oracle.width;
+    static const char *const summaries[] = {[BUG_TEST] = "the test passes",
+                                            [BUG_HANG] = "they ran past --timeout",
+                                            [BUG_DIFFERENCE] = "each output is stable"};
+    const char *summary =
+        summaries[runner->bug.kind] ?: message_text(job->arena, runner->crash->outcome.summary);
+    size_t kinds = reduction->signatures.count;
     progress_clear(&runner->progress);
-    say("%zu of %zu run%s crashed%s: %s", reduction->original.crashes, reduction->original.runs,
-        plural(reduction->original.runs),
+    say("%zu of %zu run%s %s%s: %s", reduction->original.crashes, reduction->original.runs,
+        plural(reduction->original.runs), bug_verb(runner->bug.kind),
         kinds > 1 ? arena_printf(job->arena, ", in %zu places", kinds) : "", summary);
-    say("expect most of the gain within about %'zu runs, or %s at the present speed", runs,
-        duration_text(job->arena, seconds));
 }
 
 static struct plan_result reduce(struct reduce_job *job)
@@ -149,6 +162,8 @@ static struct plan_result reduce(struct reduce_job *job)
     } else {
         job->runner.oracle.adopt(&job->runner.oracle, &job->input.tree);
     }
+    if (!job->runner.bug.is_seen) // the journal does not say what errors it comes with
+        reduction_control(reduction, 1);
     announce(job);
     if (!job->runner.confining.is_on)
         warn_of_paths_to_original(&job->runner, &job->input);
@@ -185,6 +200,8 @@ static void list_crashes(struct reduce_job *job, struct reduce_answer *answer)
         answer->signature = must(arena_strdup(arena, held->outcome.signature));
         answer->report = report_moved(arena, held->outcome.report, held->folder, job->store.out);
     }
+    if (held && held->outcome.result == TRY_TIMED_OUT && held->outcome.report)
+        answer->report = report_moved(arena, held->outcome.report, held->folder, job->store.out);
     if (held && held->outcome.node)
         answer->node = must(arena_strdup(arena, held->outcome.node));
     answer->nodes = job->runner.nodes;
@@ -222,6 +239,10 @@ static void sum_up(struct reduce_job *job, const struct plan_result *result,
         .final = final,
         .lacks_rate = final.runs > 0 && !final.has_rate,
         .anonymized = job->options.anonymize,
+        .is_not_private = job->options.anonymize && !result->is_anonymized,
+        .bug = job->options.bug,
+        .other = job->options.other,
+        .drifts = job->reduction.drifts,
     };
     if (answer->end == REDUCE_BROKEN)
         answer->error = message_copy(job->arena, job->runner.error.cause);
@@ -285,8 +306,12 @@ bool reduce_job(struct arena *arena, const struct reduce_options *options,
     job->runner = (struct runner){
         .arena = arena,
         .options = &job->options.trial,
-        .command = job->options.command,
-        .is_test = options->is_test,
+        .command = options->other
+                       ? difference_command(arena, job->options.command, job->options.other)
+                       : job->options.command,
+        .bug = {.kind = options->bug,
+                .any_error = options->any_error,
+                .any_place = options->any_crash},
         .reduction = &job->reduction,
         .store = &job->store,
         .journal = open_journal(job, err),

@@ -8,8 +8,9 @@
 struct reduce_options {
     const char *input, *out;
     const char *const *command; // ends with NULL
-    bool is_test;               // the command is a script that exits with 0 for a crash
-    bool anonymize, any_crash;
+    enum bug_kind bug;
+    const char *other; // a line of shell whose output differs from the command's; or NULL
+    bool anonymize, any_crash, any_error;
     text_list keep; // patterns
     struct permissions permissions;
     struct trial_options trial;

@@ -15,6 +15,8 @@
 enum { SLOWNESS_ALLOWED = 10, ROOM_FOR_ANY_RUN = 64 << 20 };
 
 static const double SHORTEST_TIMEOUT = 3, TIME_TO_REBUILD = 600, POLL_SECONDS = 0.1;
+// A hang that is only slowness would shrink until it barely outlasts the time-out.
+static const double HANG_MARGIN = 1.5;
 // Runs get faster as the project shrinks, so one slow run is not remembered for long.
 static const double FADING = 0.85;
 
@@ -140,6 +142,9 @@ static void start(struct oracle *oracle, struct tree_attempt *attempt)
         .tag = slot->tag,
         .command = confine(runner, slot, attempt),
         .folder = slot->mirror.folder,
+        .timeout = runner->bug.kind == BUG_HANG && attempt->run.purpose == PURPOSE_CANDIDATE
+                       ? HANG_MARGIN * runner->options->settings.timeout
+                       : 0,
         .observe = slot->tag == 0, // a known tree; it can take a second to hash a compiler
         .note = run_note(&attempt->arena, &attempt->run),
     };
@@ -147,30 +152,9 @@ static void start(struct oracle *oracle, struct tree_attempt *attempt)
         check(runner, workers_submit(runner->workers, &request, &err), &err);
 }
 
-static void judge(const struct runner *runner, const struct try_outcome *outcome, struct run *run)
-{
-    bool has_pattern = runner->options->settings.match != NULL;
-    if (runner->is_test) {
-        bool crashed = outcome->exit_status == 0 && outcome->result != TRY_TIMED_OUT;
-        run->result = crashed ? RUN_CRASHED : RUN_PASSED;
-        run->signature = crashed ? "test" : NULL;
-    } else if (has_pattern && outcome->matched) {
-        // The line may hold names that change as the project shrinks.
-        run->result = RUN_CRASHED;
-        run->signature = "match";
-    } else if (outcome->result == TRY_CRASHED &&
-               !(has_pattern && run->purpose == PURPOSE_ORIGINAL)) {
-        run->result = RUN_CRASHED;
-        run->signature = outcome->signature;
-    } else {
-        run->result = outcome->result == TRY_PASSED ? RUN_PASSED : RUN_FAILED;
-    }
-}
-
 static void watch_control(struct runner *runner, struct worker_slot *slot,
                           const struct try_outcome *outcome)
 {
-    runner->control_seconds += monotonic_seconds() - slot->started;
     runner->controls++;
     runner->workers->withholds_notices = true; // a candidate may lack the very folder to mount
     close_control(&runner->open, &slot->attempt->run, outcome->is_censored);
@@ -182,8 +166,9 @@ static void watch_control(struct runner *runner, struct worker_slot *slot,
     if (!runner->first_summary && slot->attempt->run.result == RUN_CRASHED && outcome->summary)
         runner->first_summary = message_copy(runner->arena, outcome->summary);
     opened_collect(&runner->opened, slot->mirror.folder, &slot->attempt->tree);
+    bool is_crash = runner->bug.kind == BUG_CRASH || runner->bug.kind == BUG_MATCH;
     const struct message *warning =
-        runner->is_test ? NULL : cache_watch_warning(&runner->cache_watch, runner->arena, outcome);
+        is_crash ? cache_watch_warning(&runner->cache_watch, runner->arena, outcome) : NULL;
     if (!warning && runner->controls == 1)
         warning = outcome->unguarded;
     if (warning) {
@@ -207,7 +192,7 @@ static struct tree_attempt *take_outcome(struct runner *runner, struct held_outc
     const struct try_outcome *outcome = &held->outcome;
     struct worker_slot *slot = slot_of(runner, outcome->tag);
     struct tree_attempt *attempt = slot->attempt;
-    judge(runner, outcome, &attempt->run);
+    bug_judge(runner->arena, &runner->bug, outcome, &attempt->run);
     double seconds = outcome->node ? outcome->whole_seconds : monotonic_seconds() - slot->started;
     if (attempt->run.purpose != PURPOSE_CANDIDATE || attempt->run.result == RUN_CRASHED)
         runner->slow_run = fmax(FADING * runner->slow_run, seconds);
@@ -387,7 +372,7 @@ static void take_over_earlier_runs(struct runner *runner)
             break;
         if (!run_from_note(note, &run))
             continue;
-        judge(runner, &outcome, &run);
+        bug_judge(runner->arena, &runner->bug, &outcome, &run);
         reduction_learn(runner->reduction, &run);
         check(runner, record_run(runner->journal, &run, outcome.seconds, &err), &err);
     }

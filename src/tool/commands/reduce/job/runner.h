@@ -6,6 +6,7 @@
 #pragma once
 
 #include "tool/commands/reduce/job/bitcode.h"
+#include "tool/commands/reduce/job/bug.h"
 #include "tool/commands/reduce/job/confining.h"
 #include "tool/commands/reduce/job/mirror.h"
 #include "tool/commands/reduce/job/opened.h"
@@ -38,7 +39,7 @@ struct runner {
     struct arena *arena;
     const struct trial_options *options;
     const char *const *command;
-    bool is_test; // the command exits with 0 for a crash, as C-Reduce's scripts do
+    struct bug bug;
     double deadline;
     struct reduction *reduction;
     struct store *store;
@@ -54,8 +55,7 @@ struct runner {
     bool is_store_behind;                // the best tree could not be put in OUT
     other_crashes others;
     size_history sizes;
-    double control_seconds; // their sum, with preparation and any time in a queue
-    double slow_run;        // the longest of the recent controls and crashes, from start to end
+    double slow_run; // the longest of the recent controls and crashes, from start to end
     size_t controls;
     struct open_controls open; // of the tree that had the latest
     struct nodes nodes;        // of the runs of trees that are known to crash

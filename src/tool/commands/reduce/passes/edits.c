@@ -5,6 +5,8 @@
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
 
+#include <math.h>
+
 enum { CONTEXT_BYTES = 80 };
 
 static const double SHARED_ODDS = 0.1;
@@ -86,7 +88,8 @@ static uint64_t hash_in_context(uint64_t hash, struct bytes text, struct text_ra
     return hash_bytes(hash, text.data + start, min_u64(end - start, 4 * CONTEXT_BYTES));
 }
 
-void edits_splice(struct edits *edits, uint32_t file, struct text_range span, const char *text)
+void edits_splice_bytes(struct edits *edits, uint32_t file, struct text_range span,
+                        struct bytes text)
 {
     uint32_t edit = edits->odds.count - 1;
     uint64_t shortness = 0xfff - min_u64(span.end - span.start, 0xfff);
@@ -96,10 +99,16 @@ void edits_splice(struct edits *edits, uint32_t file, struct text_range span, co
                               .file = file,
                               .start = span.start,
                               .end = span.end,
-                              .text = bytes_of_text(text)});
+                              .text = text});
     uint64_t *key = &edits->keys.items[edit];
     if (edits->odds.items[edit] > 0)
-        *key = hash_text(hash_in_context(*key, edits->tree.items[file].content, span), text);
+        *key = hash_bytes(hash_in_context(*key, edits->tree.items[file].content, span), text.data,
+                          text.size);
+}
+
+void edits_splice(struct edits *edits, uint32_t file, struct text_range span, const char *text)
+{
+    edits_splice_bytes(edits, file, span, bytes_of_text(text));
 }
 
 void edits_replace_tokens(struct edits *edits, uint32_t file, const struct source *source,
@@ -126,6 +135,14 @@ void edits_delete_tokens(struct edits *edits, uint32_t file, const struct source
     edits_splice(edits, file, span, "");
 }
 
+static bool is_unread(const struct edits *edits, const struct reduction *reduction,
+                      const struct splice *splice)
+{
+    const struct tree_file *file = &edits->tree.items[splice->file];
+    return splice->end + reduction->unread_bytes > file->content.size &&
+           hash_text(HASH_START, file->path) == reduction->unread_path;
+}
+
 void edits_solve(struct edits *edits, struct reduction *reduction)
 {
     size_t count = edits->odds.count, sharing = 0;
@@ -137,14 +154,17 @@ void edits_solve(struct edits *edits, struct reduction *reduction)
     for (size_t i = 0; i < count; i++)
         if (odds[i] == 0)
             odds[i] = SHARED_ODDS / sharing;
-        else if (map_get(&reduction->failed_edits, edits->keys.items[i]))
+        else if (!edits->has_no_lines && map_get(&reduction->failed_edits, edits->keys.items[i]))
             odds[i] = RETRY_ODDS;
+    vector_for_each (splice, &edits->splices)
+        if (edits->may_break && is_unread(edits, reduction, splice))
+            odds[splice->edit] = INFINITY;
     must(sort_by_key(edits->splices.items, edits->splices.count, sizeof(struct splice)));
     edits->puzzle.count = count;
     edits->puzzle.odds = odds;
     search_solve(reduction, &edits->puzzle);
     for (size_t i = 0; i < count; i++)
-        if (odds[i] > RETRY_ODDS)
+        if (odds[i] > RETRY_ODDS && odds[i] < INFINITY)
             must(map_put(&reduction->arena, &reduction->failed_edits, edits->keys.items[i],
                          reduction));
 }

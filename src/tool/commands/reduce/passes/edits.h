@@ -20,6 +20,8 @@ struct edits {
     VECTOR(struct splice) splices;
     VECTOR(double) odds;
     VECTOR(uint64_t) keys;
+    bool has_no_lines; // by which to know an edit again
+    bool may_break;    // the grammar, so they stay out of text that the command never reads
 };
 
 struct edits edits_begin(struct arena *arena, const struct reduction *reduction);
@@ -30,6 +32,8 @@ void edits_add(struct edits *edits, double odds);
 
 // Adds to the latest edit. The text must outlive the list.
 void edits_splice(struct edits *edits, uint32_t file, struct text_range span, const char *text);
+void edits_splice_bytes(struct edits *edits, uint32_t file, struct text_range span,
+                        struct bytes text);
 
 // Likewise for the tokens from `first` up to `end`. Deleting them takes the space around them.
 void edits_replace_tokens(struct edits *edits, uint32_t file, const struct source *source,

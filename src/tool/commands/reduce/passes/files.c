@@ -78,18 +78,27 @@ static struct file_tree build_whole(struct puzzle *puzzle, struct arena *arena, 
     return CONTAINER_OF(puzzle, struct file_puzzle, puzzle)->tree;
 }
 
+bool try_tree(struct reduction *reduction, const struct file_tree *tree, double odds)
+{
+    bool is_kept = false;
+    struct file_puzzle self = {
+        .puzzle = {.count = 1,
+                   .odds = &odds,
+                   .min_chance = MIN_CHANCE_QUICK,
+                   .may_grow = true,
+                   .gone = &is_kept,
+                   .build = build_whole},
+        .tree = *tree,
+    };
+    search_solve(reduction, &self.puzzle);
+    return is_kept;
+}
+
 void disassemble_bitcode(struct reduction *reduction)
 {
     SCRATCH_ARENA(arena);
     struct oracle *oracle = reduction->oracle;
-    struct file_tree best = file_tree_copy(&arena, &reduction_best(reduction)->tree);
-    struct file_puzzle self = {
-        .puzzle = {.count = 1,
-                   .odds = &(double){0.1},
-                   .min_chance = MIN_CHANCE_QUICK,
-                   .may_grow = true,
-                   .build = build_whole},
-    };
-    if (oracle->disassemble && oracle->disassemble(oracle, &arena, &best, &self.tree))
-        search_solve(reduction, &self.puzzle);
+    struct file_tree best = file_tree_copy(&arena, &reduction_best(reduction)->tree), text;
+    if (oracle->disassemble && oracle->disassemble(oracle, &arena, &best, &text))
+        try_tree(reduction, &text, 0.1);
 }

@@ -50,8 +50,9 @@ static void add_characters(struct edits *edits, uint32_t file, struct bytes text
 
 static void find_characters(struct edits *edits, uint32_t file, const struct source *source)
 {
+    bool is_code = source->language->extensions != NULL; // whose words are names
     for (uint32_t i = 0; i < source->count; i++)
-        if (token_kind(source, i) != TOKEN_WORD ||
+        if (token_kind(source, i) != TOKEN_WORD || !is_code ||
             source->tokens[i].end - source->tokens[i].start > LONG_LINE)
             add_characters(edits, file, source->text,
                            (struct text_range){source->tokens[i].start, source->tokens[i].end});
@@ -71,6 +72,7 @@ static void delete_pieces(struct reduction *reduction, piece_finder *find)
         *odds = fmin(4, 200.0 / edits.odds.count / sqrt(edits.odds.count));
     edits.puzzle.min_chance = MIN_CHANCE_QUICK;
     edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits.may_break = true;
     edits_solve(&edits, reduction);
 }
 

@@ -13,16 +13,36 @@ void drop_built_files(struct reduction *reduction);
 // Files and whole trees.
 void drop_unopened_files(struct reduction *reduction);
 void disassemble_bitcode(struct reduction *reduction);
-void merge_files(struct reduction *reduction);
+void merge_files(struct reduction *reduction);  // into those that import them
+void gather_files(struct reduction *reduction); // out of folders, and into others of their kind
+void shrink_binary_files(struct reduction *reduction);
+
+// Adopts a tree if it crashes, whatever its size. The odds are that it does not.
+bool try_tree(struct reduction *reduction, const struct file_tree *tree, double odds);
 
 // Comments, blank lines, and what would make a file hard to reduce.
 void tidy_files(struct reduction *reduction);
+void strip_header_clutter(struct reduction *reduction);
 void simplify_llvm(struct reduction *reduction);
 
 // Units: all at once, guided by what needs what; and each alone, whatever seems to need it.
 void delete_units(struct reduction *reduction);
 void delete_entry_statements(struct reduction *reduction); // only those of a short entry file
 void delete_units_singly(struct reduction *reduction);
+
+// C and C++, by what the crash reaches: only what nothing names; or function bodies and statements
+// too; or overloads and members too.
+void sweep_declarations(struct reduction *reduction);
+void slice_code(struct reduction *reduction);
+void slice_declarations(struct reduction *reduction);
+
+// Changes that keep the grammar whole. The last inlines, drops parameters and simplifies types.
+void strip_decorations(struct reduction *reduction);
+void tidy_layout(struct reduction *reduction);
+void simplify_declarations(struct reduction *reduction);
+
+// Changes nothing, but keeps the next two passes away from text that the compiler never checks.
+void find_unread_text(struct reduction *reduction);
 
 // Plain delta debugging, for text whose structure was guessed wrong.
 void delete_lines_and_characters(struct reduction *reduction);

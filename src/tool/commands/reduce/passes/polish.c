@@ -271,5 +271,6 @@ void polish(struct reduction *reduction)
         }
     }
     edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits.may_break = true;
     edits_solve(&edits, reduction);
 }

@@ -47,3 +47,61 @@ void tidy_files(struct reduction *reduction)
     edits.puzzle.min_chance = MIN_CHANCE_QUICK;
     edits_solve(&edits, reduction);
 }
+
+typedef void clutter_finder(struct edits *edits, uint32_t file, const struct source *source);
+
+static void replace_line_markers(struct edits *edits, uint32_t file, const struct source *source,
+                                 const char *first)
+{
+    for (uint32_t line = 0, end; line < source->count; line = end) {
+        end = next_line(source, line);
+        if (!token_is(source, line, "#") || token_kind(source, line + 1) != TOKEN_NUMBER)
+            continue;
+        struct text_range span = {source->tokens[line].start, source->tokens[end - 1].end};
+        edits_splice(edits, file, whole_lines(source->text, span), first);
+        first = "";
+    }
+}
+
+// As in `# 12 "vector" 3`.
+static void find_line_markers(struct edits *edits, uint32_t file, const struct source *source)
+{
+    replace_line_markers(edits, file, source, "");
+}
+
+// The last flag of one marks a system header, with which the compiler is lenient.
+static void find_spare_markers(struct edits *edits, uint32_t file, const struct source *source)
+{
+    replace_line_markers(edits, file, source, "# 1 \"\" 3\n");
+}
+
+// A friend that has one cannot be declared without its body.
+static void find_nodiscard(struct edits *edits, uint32_t file, const struct source *source)
+{
+    for (uint32_t i = 0; i < source->count; i++)
+        if (token_kind(source, i) == TOKEN_OPEN && token_is(source, i + 1, "[") &&
+            token_is(source, i, "[") && token_is_in(source, i + 2, " nodiscard __nodiscard__ "))
+            edits_delete_tokens(edits, file, source,
+                                (struct text_range){i, token_after(source, i)});
+}
+
+void strip_header_clutter(struct reduction *reduction)
+{
+    static clutter_finder *const finders[] = {find_line_markers, find_spare_markers,
+                                              find_nodiscard};
+    for (size_t k = 0; k < COUNT(finders); k++) {
+        SCRATCH_ARENA(arena);
+        struct edits edits = edits_begin(&arena, reduction);
+        for (uint32_t i = 0; i < edits.tree.count; i++) {
+            const struct tree_file *file = &edits.tree.items[i];
+            if (!file_is_editable(file) || !language_has(language_of(file), PREPROCESSOR))
+                continue;
+            edits_add(&edits, 0);
+            SCRATCH_ARENA(scratch);
+            struct source source = source_read(&scratch, file);
+            finders[k](&edits, i, &source);
+        }
+        edits.puzzle.min_chance = MIN_CHANCE_QUICK;
+        edits_solve(&edits, reduction);
+    }
+}

@@ -2,18 +2,13 @@
 #include "tool/commands/reduce/passes/passes.h"
 
 #include "tool/commands/reduce/search/search.h"
+#include "tool/commands/reduce/text/diagnostics.h"
 #include "tool/commands/reduce/text/needs.h"
 #include "tool/support/must.h"
 
 #include <math.h>
 
-enum {
-    EXPECTED_CAUSES = 4,
-    MAX_ENTRY_STATEMENTS = 10,
-    MAX_COMPLAINTS = 4,
-    MAX_COMPLAINT_LENGTH = 400,
-    MAX_BLAMED = 24
-};
+enum { EXPECTED_CAUSES = 4, MAX_ENTRY_STATEMENTS = 10, MAX_BLAMED = 24 };
 
 struct unit_puzzle {
     struct puzzle puzzle;
@@ -49,41 +44,12 @@ static void blame_word(const struct unit_puzzle *self, struct bytes word, bool *
             blamed[one->unit] = true;
 }
 
-// Messages quote the name that they miss; one that quotes nothing is taken whole.
-static void blame_line(const struct unit_puzzle *self, struct bytes line, bool *blamed)
-{
-    bool any_quoted = false;
-    for (int round = 0; round < 2 && !any_quoted; round++) {
-        struct bytes word;
-        for (size_t end = 0; next_plain_word(line, &end, &word);) {
-            size_t start = end - word.size;
-            // GCC's curly quotes are bytes beyond ASCII, and so part of the word.
-            bool is_curly = word.size > 6 && memcmp(word.data, "\xe2\x80\x98", 3) == 0;
-            bool is_quoted = is_curly || (start > 0 && strchr("'`\"", line.data[start - 1])) ||
-                             (end < line.size && strchr("'`\"", line.data[end]));
-            any_quoted |= is_quoted;
-            if (is_quoted || round > 0)
-                blame_word(self, is_curly ? bytes_clip(word, 3, word.size - 6) : word, blamed);
-        }
-    }
-}
-
 static void blame_from_output(struct puzzle *puzzle, const char *output, bool *blamed)
 {
-    const struct unit_puzzle *self = CONTAINER_OF(puzzle, struct unit_puzzle, puzzle);
-    unsigned complaints = 0;
-    for (const char *line = output, *end; *line && complaints < MAX_COMPLAINTS;
-         line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        const char *mark = memmem(line, end - line, "rror", 4);
-        if (!mark)
-            mark = memmem(line, end - line, "ndefined", 8);
-        if (!mark)
-            continue;
-        struct bytes rest = {(const uint8_t *)mark, min_u64(end - mark, MAX_COMPLAINT_LENGTH)};
-        blame_line(self, rest, blamed);
-        complaints++;
-    }
+    SCRATCH_ARENA(arena);
+    quoted_words words = words_complained_of(&arena, output);
+    vector_for_each (word, &words)
+        blame_word(CONTAINER_OF(puzzle, struct unit_puzzle, puzzle), *word, blamed);
 }
 
 static void read_project(struct arena *arena, struct reduction *reduction, struct unit_puzzle *self)

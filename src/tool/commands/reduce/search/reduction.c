@@ -10,6 +10,10 @@ enum {
     CALIBRATION_CRASHES = 3,
     MAX_CALIBRATION_CRASHES = 60,
     MAX_RECHECKED_CRASHES = 12,
+    // Chance alone gives so many misses on one side and none on the other under 2% of the time.
+    DRIFT_SAMPLE = 16,
+    DRIFT_MISSES = 5,
+    CONFIRMATIONS_AFTER_DRIFT = 4,
 };
 
 // The crash is lost after this many crashes were due and none came...
@@ -277,6 +281,27 @@ static void recheck_original(struct reduction *reduction, struct tree_attempt *a
     reduction_record(reduction, attempt->run.hash)->broken &= attempt->verdict == VERDICT_ERROR;
 }
 
+// Whether a tree crashes so often in a row.
+static bool is_steady(struct reduction *reduction, const struct file_tree *tree,
+                      enum purpose purpose, size_t runs)
+{
+    while (runs > 0) {
+        size_t batch = min_u64(runs, reduction->oracle->width);
+        if (repeat(reduction, tree, purpose, SIZE_MAX, batch).crashes < batch)
+            return false;
+        runs -= batch;
+    }
+    return true;
+}
+
+static bool is_confirmed(struct reduction *reduction, const struct file_tree *tree)
+{
+    if (reduction->drifts > 0)
+        return is_steady(reduction, tree, PURPOSE_CANDIDATE, CONFIRMATIONS_AFTER_DRIFT);
+    return reduction->steps_back == 0 ||
+           repeat(reduction, tree, PURPOSE_CANDIDATE, 1, ceil(3 / reduction->rate)).crashes > 0;
+}
+
 struct tree_attempt *reduction_wait(struct reduction *reduction)
 {
     struct tree_attempt *attempt = collect(reduction, false);
@@ -284,12 +309,20 @@ struct tree_attempt *reduction_wait(struct reduction *reduction)
         return attempt;
     if (attempt->verdict != VERDICT_CRASH)
         recheck_original(reduction, attempt);
-    if (attempt->verdict == VERDICT_CRASH && reduction->steps_back > 0 &&
-        !repeat(reduction, &attempt->tree, PURPOSE_CANDIDATE, 1, ceil(3 / reduction->rate)).crashes)
+    if (attempt->verdict == VERDICT_CRASH && !is_confirmed(reduction, &attempt->tree))
         attempt->verdict = VERDICT_PASS;
     else
         tell_of_crash(reduction, attempt);
     return attempt;
+}
+
+static void return_to(struct reduction *reduction, size_t step)
+{
+    history_truncate(&reduction->history, step + 1);
+    reduction->steps_back++;
+    estimate_rate(reduction, reduction_best(reduction)->size);
+    if (reduction->oracle->adopt)
+        reduction->oracle->adopt(reduction->oracle, &reduction_best(reduction)->tree);
 }
 
 // Goes back by ever longer strides, to the first tree that crashes twice.
@@ -300,17 +333,47 @@ static void step_back(struct reduction *reduction, size_t limit)
         reduction_record(reduction, history->steps[at].hash)->broken = true;
         at -= min_u64(stride, at);
         if (repeat(reduction, &history->steps[at].tree, PURPOSE_CONTROL, 2, limit).crashes >= 2) {
-            history_truncate(history, at + 1);
-            reduction->steps_back++;
-            estimate_rate(reduction, reduction_best(reduction)->size);
-            if (reduction->oracle->adopt)
-                reduction->oracle->adopt(reduction->oracle, &reduction_best(reduction)->tree);
+            return_to(reduction, at);
             return;
         }
         if (!reduction_may_run(reduction))
             return;
     }
     reduction->lost = true;
+}
+
+static bool has_drifted(struct reduction *reduction)
+{
+    const struct sample *original = &reduction->original;
+    const struct milestone *best = reduction_best(reduction);
+    const struct sample *controls = &reduction_record(reduction, best->hash)->controls;
+    if (original->crashes < original->runs || reduction->history.count == 1)
+        return false;
+    if (controls->runs < DRIFT_SAMPLE)
+        repeat(reduction, &best->tree, PURPOSE_CONTROL, SIZE_MAX, DRIFT_SAMPLE - controls->runs);
+    return (controls->runs - controls->crashes) * DRIFT_SAMPLE >= DRIFT_MISSES * controls->runs &&
+           is_steady(reduction, &reduction->history.steps[0].tree, PURPOSE_ORIGINAL,
+                     DRIFT_SAMPLE - min_u64(original->runs, DRIFT_SAMPLE));
+}
+
+void reduction_check_drift(struct reduction *reduction)
+{
+    const struct history *history = &reduction->history;
+    if (!has_drifted(reduction))
+        return;
+    size_t steady = 0, flaky = history->count - 1;
+    while (flaky - steady > 1) {
+        size_t middle = (steady + flaky) / 2;
+        bool holds =
+            is_steady(reduction, &history->steps[middle].tree, PURPOSE_CONTROL, DRIFT_SAMPLE);
+        *(holds ? &steady : &flaky) = middle;
+    }
+    if (!reduction_may_run(reduction))
+        return;
+    for (; flaky < history->count; flaky++)
+        reduction_record(reduction, history->steps[flaky].hash)->broken = true;
+    reduction->drifts++;
+    return_to(reduction, steady);
 }
 
 void reduction_control(struct reduction *reduction, size_t crashes)
@@ -320,6 +383,8 @@ void reduction_control(struct reduction *reduction, size_t crashes)
         repeat(reduction, &reduction_best(reduction)->tree, PURPOSE_CONTROL, crashes, limit);
     if (sample.crashes == 0 && sample.runs >= limit)
         step_back(reduction, limit);
+    else if (sample.crashes < sample.runs)
+        reduction_check_drift(reduction);
 }
 
 struct sample reduction_measure(struct reduction *reduction, size_t runs)

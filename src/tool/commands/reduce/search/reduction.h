@@ -3,6 +3,10 @@
  * The rate comes only from control runs, which repeat a tree that is known to crash. Candidates
  * cannot give it: nobody knows how many of them could have crashed. When the controls stop
  * crashing, the reduction steps back to an earlier tree, and from then on wants each crash twice.
+ *
+ * A bug that came every time and now comes only sometimes has most likely become another, such as a
+ * read of a variable that is no longer set. That is drift. The reduction steps back from it too,
+ * and from then on wants each crash several times in a row.
  */
 #pragma once
 
@@ -36,9 +40,9 @@ struct reduction {
     size_t runs;
     bool stopped; // by the oracle
 
-    struct history history; // the first is the untouched input, and the last the best
-    size_t steps_back;
-    bool lost; // neither the best tree nor any earlier one crashes any more
+    struct history history;    // the first is the untouched input, and the last the best
+    size_t steps_back, drifts; // the latter are among the former
+    bool lost;                 // neither the best tree nor any earlier one crashes any more
 
     text_list signatures;       // that the untouched input gave
     text_list other_signatures; // that only candidates gave
@@ -48,7 +52,13 @@ struct reduction {
 
     struct map records; // by the hash of the tree
     VECTOR(struct record *) controlled;
-    struct map failed_edits; // a set, for the passes
+
+    // For the passes.
+    struct map failed_edits; // a set
+    // Where the command cannot tell a broken tree, whether a change seems sound; or NULL.
+    bool (*vet)(const struct file_tree *before, const struct file_tree *after);
+    uint64_t unread_path; // a hash of it: the file whose last bytes the command never reads
+    size_t unread_bytes;
 
     size_t running;
     struct tree_attempt *live; // started and not yet handed back, in order
@@ -93,6 +103,9 @@ bool reduction_calibrate(struct reduction *reduction, size_t max_misses);
 
 // Runs the best tree until it has crashed so often. It may step back instead.
 void reduction_control(struct reduction *reduction, size_t crashes);
+
+// After a control has missed. Steps back if the best tree has drifted.
+void reduction_check_drift(struct reduction *reduction);
 
 // Runs the best tree exactly so often, if the limits allow.
 struct sample reduction_measure(struct reduction *reduction, size_t runs);

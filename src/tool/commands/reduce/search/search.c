@@ -86,7 +86,7 @@ static bool settle_without_run(struct puzzle_search *search, const struct file_t
     const struct milestone *best = reduction_best(reduction);
     bool is_no_gain = !search->puzzle->may_grow && file_tree_size(tree) >= best->size &&
                       tree->count >= best->tree.count;
-    if (record->broken || is_no_gain) {
+    if (record->broken || is_no_gain || (reduction->vet && !reduction->vet(&best->tree, tree))) {
         make_error(search, beliefs_add(&search->beliefs, chosen, count, 0), CERTAIN);
         return true;
     }
@@ -224,6 +224,7 @@ static bool may_go_on(const struct puzzle_search *search)
 {
     size_t max_misses = search->puzzle->max_misses;
     return reduction_may_run(search->reduction) && is_current(search) &&
+           (!search->puzzle->max_gains || search->adoptions < search->puzzle->max_gains) &&
            (!max_misses || search->reduction->runs < search->runs_at_gain + max_misses);
 }
 
@@ -256,7 +257,7 @@ void search_solve(struct reduction *reduction, struct puzzle *puzzle)
         .runs_at_gain = reduction->runs,
         .steps_back = reduction->steps_back,
     };
-    search.gone = must(arena_array(&search.arena, bool, puzzle->count + 1));
+    search.gone = puzzle->gone ?: must(arena_array(&search.arena, bool, puzzle->count + 1));
     search.marks = must(arena_array(&search.arena, bool, puzzle->count + 1));
     search.blamed = must(arena_array(&search.arena, uint32_t, puzzle->count + 1));
     set_caution(&search, NEED_HUNCH);

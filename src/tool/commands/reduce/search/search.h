@@ -23,6 +23,8 @@ struct puzzle {
     double min_chance;
     bool may_grow;     // else a tree that is no smaller is not tried
     size_t max_misses; // gives up after so many runs in a row without a gain; or 0
+    size_t max_gains;  // stops after so many; or 0
+    bool *gone;        // gets what has gone in the end; may be NULL
 
     struct file_tree (*build)(struct puzzle *puzzle, struct arena *arena, const bool *gone);
     // Optional. Marks the things that the command's complaint about a broken tree seems to miss.

@@ -30,10 +30,11 @@ static void read_parameters(struct definer *definer, uint32_t open, uint32_t clo
 {
     const struct source *source = definer->source;
     bool type_first = language_has(source->language, TYPE_FIRST | SIGILS);
+    const char *leads = source->language == &language_go ? " ( , " : " ( < , * & mut | ";
     for (uint32_t i = open + 1; i < close; i = token_after(source, i))
         if (is_name(source, i) && (type_first ? follows_type(source, i, open + 1) &&
                                                     token_is_in(source, i + 1, " , ) = [ > ")
-                                              : token_is_in(source, i - 1, " ( < , * & mut | ")))
+                                              : token_is_in(source, i - 1, leads)))
             define_in(definer, i, definer->unit, false);
 }
 
@@ -79,6 +80,15 @@ static void read_impl(struct definer *definer, uint32_t word)
 // `let x`, `let (x, y)` or `const {x, y}`.
 static void read_pattern(struct definer *definer, uint32_t first)
 {
+    const struct source *source = definer->source;
+    if (source->language == &language_go) { // `var x T`, or a line for each within brackets
+        for (uint32_t i = first; i < definer->end; i++)
+            if (is_name(source, i) &&
+                (i == first || (token_is(source, first, "(") && source->tokens[i].starts_line)))
+                define_here(definer, i,
+                            token_is(source, i + 1, "struct") ? SHAPE_TYPE : SHAPE_PLAIN);
+        return;
+    }
     for (uint32_t i = first; i < definer->end && !token_is_in(definer->source, i, " = : ; "); i++)
         if (is_name(definer->source, i) && !token_is_in(definer->source, i + 1, " ( :: { "))
             define_here(definer, i, SHAPE_PLAIN);
@@ -97,6 +107,8 @@ static uint32_t introduced_name(const struct definer *definer, uint32_t i)
 {
     const struct source *source = definer->source;
     uint32_t name = last_of_path(definer, i + 1 + token_is(source, i, "macro_rules"));
+    if (i == definer->first && token_is(source, i, "func") && token_is(source, name, "("))
+        name = token_after(source, name); // Go's receiver
     bool is_there = name < definer->end && token_kind(source, name) == TOKEN_WORD &&
                     !token_is_in(source, name, function_words) &&
                     !token_is_in(source, name, type_words);
@@ -136,6 +148,8 @@ static bool read_introduced(struct definer *definer, uint32_t i)
     uint32_t name = introduced_name(definer, i);
     if (token_is(source, i, "impl")) {
         read_impl(definer, i);
+    } else if (token_is(source, i, "crate") && token_is(source, i - 1, "extern") && name != NONE) {
+        define_here(definer, name, SHAPE_PLAIN);
     } else if (token_is_in(source, i, " namespace mod ") ||
                (token_is(source, i, "extern") && token_is(source, i + 2, "{"))) {
         read_namespace(definer, i);
@@ -208,6 +222,10 @@ static void read_bare(struct definer *definer)
     if (is_method) {
         define_here(definer, i, SHAPE_FUNCTION);
         read_signature(definer, i);
+    } else if (in_type && source->language == &language_go) { // `a, b T`
+        do
+            define_here(definer, i, SHAPE_PLAIN);
+        while (token_is(source, i + 1, ",") && (i += 2) < definer->end);
     } else if (unit->role == UNIT_ELEMENT ||
                token_is(source, definer->units[unit->parent].first, "enum")) {
         if (in_type ||
@@ -236,6 +254,11 @@ static void read_import(struct definer *definer)
         (token_is(source, definer->first, "from") &&
          definer->end < definer->units[definer->unit].end))
         return;
+    const struct unit *unit = &definer->units[definer->unit];
+    uint32_t path_end = definer->units[unit->parent + 1].first - 3;
+    if (unit->role == UNIT_ELEMENT && token_is(source, unit->first, "self") &&
+        is_name(source, path_end))
+        define_in(definer, path_end, scope, false); // b in `use a::b::{self}`
     bool exports = token_is_in(source, definer->first, " pub export ");
     for_each_own_token(i, outline, definer->unit) if (is_name(source, i) &&
                                                       !token_is_in(source, i + 1, " :: as : "))

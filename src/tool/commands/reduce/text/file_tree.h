@@ -26,6 +26,7 @@ struct tree_file {
     mode_t mode;
     struct timespec modified; // of the original; zero once the content has changed
     bool named;               // by the command, so the path stays
+    bool is_program;          // that the command runs
     bool kept;                // stays as it is
     bool generated;           // by a build system, so it stays or goes whole
     bool lasting;             // the content outlives every tree, so copies share it

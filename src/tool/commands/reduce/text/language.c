@@ -57,8 +57,18 @@ static const struct syntax javascript = {
     .import_words = " import require from ",
 };
 
+const struct syntax language_go = {
+    .extensions = " go ",
+    .layout = LAYOUT_LINES,
+    .traits = SLASH_COMMENTS | SINGLE_QUOTES | BACK_QUOTES | BINDING_IMPORTS,
+    .word_marks = "",
+    .keywords = COMMON_KEYWORDS "bool byte chan const default defer func go import int interface "
+                                "main map nil package range select string switch type var ",
+    .import_words = " import ",
+};
+
 static const struct syntax braces = {
-    .extensions = " go swift kt kts scala groovy zig v odin php css scss proto hcl tf ",
+    .extensions = " swift kt kts scala groovy zig v odin php css scss proto hcl tf ",
     .layout = LAYOUT_LINES,
     .traits = SLASH_COMMENTS | SINGLE_QUOTES | BACK_QUOTES | DECORATORS | BINDING_IMPORTS,
     .word_marks = "",
@@ -155,8 +165,9 @@ static const struct syntax other = {
 static const struct syntax *language_by_extension(struct bytes extension)
 {
     static const struct syntax *const known[] = {
-        &c_family, &java_family, &language_rust,   &javascript, &braces,        &json,
-        &python,   &ruby_family, &dashed_comments, &lisp,       &language_llvm, &shell,
+        &c_family,      &java_family, &language_rust, &javascript,      &braces,
+        &json,          &python,      &ruby_family,   &dashed_comments, &lisp,
+        &language_llvm, &shell,       &language_go,
     };
     for (size_t i = 0; i < COUNT(known); i++)
         if (word_is_in(extension, known[i]->extensions))

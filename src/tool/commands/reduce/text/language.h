@@ -43,7 +43,7 @@ struct syntax {
     const char *missing_value; // stands in for a block's deleted result; or NULL
 };
 
-extern const struct syntax language_llvm, language_rust;
+extern const struct syntax language_go, language_llvm, language_rust;
 
 // By the file's name, or else its #! line. Never NULL.
 const struct syntax *language_of(const struct tree_file *file);

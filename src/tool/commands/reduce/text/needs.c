@@ -174,6 +174,13 @@ static bool is_also_use(const struct linker *linker, const struct use *use)
             token_is(use->source, use->token + 1, "<"));
 }
 
+// In Rust and Go, a member is never reached by its bare name.
+static bool hides_members(const struct linker *linker, const struct use *use, uint32_t scope)
+{
+    return scope != use->unit && linker->names->shapes[scope] == SHAPE_TYPE &&
+           (use->source->language == &language_rust || use->source->language == &language_go);
+}
+
 static void link_use(struct linker *linker, const struct use *use)
 {
     const struct unit *unit = &linker->units[use->unit];
@@ -184,7 +191,7 @@ static void link_use(struct linker *linker, const struct use *use)
         return;
     if (!unit->is_import && !token_is_qualified(use->source, use->token))
         for (uint32_t scope = use->unit; scope != NONE; scope = linker->units[scope].parent)
-            if (link_in_scope(linker, use, scope) &&
+            if (!hides_members(linker, use, scope) && link_in_scope(linker, use, scope) &&
                 !(linker->units[scope].role == UNIT_FILE &&
                   language_has(use->source->language, PREPROCESSOR)))
                 return;
@@ -242,6 +249,10 @@ static void link_children(struct linker *linker, uint32_t index)
     uint32_t label = NONE; // such as `public:`
     for (uint32_t child = index + 1; child < unit->after; child = units[child].after) {
         add_edge(linker, child, index, NEED_FIRM);
+        if (unit->role == UNIT_FILE && token_is(source, units[child].first, "package"))
+            add_edge(linker, index, child, NEED_FIRM);
+        if (source->language == &language_go && units[child].is_import) // it goes when it is unused
+            add_edge(linker, index, child, NEED_FIRM);
         if (!is_loose)
             add_edge(linker, index, child, whole);
         if (token_is(source, units[child].end - 1, ":"))
@@ -250,9 +261,22 @@ static void link_children(struct linker *linker, uint32_t index)
             add_edge(linker, child, label, NEED_HUNCH);
     }
     if (linker->names->shapes[index] == SHAPE_FUNCTION && unit->last_child != NONE &&
-        language_has(source->language, TYPE_FIRST) &&
+        (language_has(source->language, TYPE_FIRST) || source->language == &language_go) &&
         token_is(source, units[unit->last_child].first, "return"))
         add_edge(linker, index, unit->last_child, NEED_HUNCH);
+}
+
+// A type of Go needs the methods that libraries call through their interfaces.
+static void link_interface_method(struct linker *linker, uint32_t index)
+{
+    const struct source *source = unit_source(linker->outline, index);
+    uint32_t receiver = linker->units[index].first + 1, method = token_after(source, receiver);
+    if (!token_is(source, receiver - 1, "func") || !token_is(source, receiver, "(") ||
+        !token_is_in(source, method, " Len Less Swap Push Pop Error Read Write Close ServeHTTP "))
+        return;
+    const struct name *type = names_lookup(linker->names, word_key(token_text(source, method - 2)));
+    if (type && type->public)
+        add_edge(linker, type->public->unit, index, NEED_HUNCH);
 }
 
 static void link_unit(struct linker *linker, uint32_t index)
@@ -261,6 +285,8 @@ static void link_unit(struct linker *linker, uint32_t index)
     const struct source *source = unit_source(linker->outline, index);
     if (unit->last_child != NONE)
         link_children(linker, index);
+    if (source->language == &language_go)
+        link_interface_method(linker, index);
     if (unit->is_import && !language_has(source->language, BINDING_IMPORTS))
         return;
     size_t first_edge = linker->needs.edges.count;

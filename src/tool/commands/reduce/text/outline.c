@@ -141,14 +141,16 @@ static void parse_group(struct parser *parser, uint32_t unit, uint32_t open)
     uint32_t close = source->tokens[open].partner;
     uint32_t size = source->tokens[close].start - source->tokens[open].start;
     bool one_line = !memchr(token_text(source, open).data, '\n', size);
-    bool is_import = unit_at(parser, unit)->is_import && !token_is(source, open - 1, "require");
+    bool is_import = unit_at(parser, unit)->is_import && !token_is(source, open - 1, "require") &&
+                     source->language != &language_go;
     bool is_large = !one_line || size > LONG_GROUP;
+    uint32_t last = close - 1 - token_is(source, close - 1, "}"); // as in `{ f() { g(); } }`
     bool splits = language_has(source->language, DATA) || is_import ||
-                  (!token_is(source, open, "(") && (is_large || token_is(source, close - 1, ";")));
+                  (!token_is(source, open, "(") && (is_large || token_is(source, last, ";")));
     if (source->language->layout == LAYOUT_LISTS) {
         if (is_large)
             parse_list(parser, unit, open, one_line);
-    } else if (splits) {
+    } else if (splits && !opens_requirements(source, open)) {
         bool elements = is_import || holds_elements(source, open, one_line);
         parse_items(parser, elements ? UNIT_ELEMENT : UNIT_STATEMENT, unit,
                     body_start(source, open), close);

@@ -34,6 +34,10 @@ struct outline outline_read(struct arena *arena, const struct file_tree *tree);
 struct file_tree outline_prune(struct arena *arena, const struct outline *outline,
                                const bool *gone);
 
+// Likewise, and a unit whose entry in `bodies` is not 0 ends with a semicolon at that token.
+struct file_tree outline_prune_bodies(struct arena *arena, const struct outline *outline,
+                                      const bool *gone, const uint32_t *bodies);
+
 static inline const struct source *unit_source(const struct outline *outline, uint32_t unit)
 {
     return &outline->sources[outline->units.items[unit].file];

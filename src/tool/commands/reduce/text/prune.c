@@ -4,6 +4,10 @@
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
 
+#include <ctype.h>
+
+enum { MAX_GO_IMPORTS = 100 };
+
 struct pruner {
     const struct outline *outline;
     const bool *gone;
@@ -25,6 +29,35 @@ static void hide_empty_conditionals(const struct source *source, bool *shown)
             next_shown = i;
         if (token->in_conditional && token->starts_line && token->partner < next_shown)
             memset(shown + i, false, next_line(source, token->partner) - i);
+    }
+}
+
+static bool shows_qualifier(const struct source *source, const bool *shown, struct bytes name)
+{
+    for (uint32_t i = 0; i < source->count; i++)
+        if (shown[i] && bytes_equal(token_text(source, i), name) && token_is(source, i + 1, "."))
+            return true;
+    return false;
+}
+
+// Go rejects an import that has lost its last use.
+static void hide_unused_imports(struct pruner *pruner)
+{
+    const struct source *source = pruner->source;
+    for (uint32_t i = 0, seen = 0; i < source->count && seen < MAX_GO_IMPORTS; i++) {
+        if (token_kind(source, i) != TOKEN_STRING ||
+            !pruner->outline->units.items[pruner->owners[i]].is_import)
+            continue;
+        seen++;
+        bool is_single = token_is(source, i - 1, "import");
+        struct bytes name = {0}, word;
+        for (size_t at = 0; next_plain_word(token_text(source, i), &at, &word);)
+            name = word;
+        // Then the path does not end with the package's name.
+        bool is_version = name.size > 1 && name.data[0] == 'v' && isdigit(name.data[1]);
+        if ((is_single || source->tokens[i].starts_line) && !is_version &&
+            !shows_qualifier(source, pruner->shown, name))
+            memset(pruner->shown + i - is_single, false, 1 + is_single);
     }
 }
 
@@ -89,7 +122,7 @@ static bool is_stray_comma(const struct pruner *pruner, uint32_t i)
 }
 
 static struct bytes prune_file(struct arena *arena, const struct outline *outline, uint32_t file,
-                               const bool *gone)
+                               const bool *gone, const uint32_t *bodies)
 {
     const struct source *source = &outline->sources[file];
     struct pruner pruner = {
@@ -106,7 +139,14 @@ static struct bytes prune_file(struct arena *arena, const struct outline *outlin
         pruner.shown[i] = !gone[pruner.owners[i]];
     if (language_has(source->language, PREPROCESSOR))
         hide_empty_conditionals(source, pruner.shown);
+    if (source->language == &language_go)
+        hide_unused_imports(&pruner);
     for (uint32_t i = 0; i < source->count; i++) {
+        if (bodies && i > 0 && bodies[pruner.owners[i]] == i && pruner.shown[i]) {
+            writer_puts(&pruner.out, ";");
+            i = outline->units.items[pruner.owners[i]].end - 1;
+            continue;
+        }
         if (source->tokens[i].starts_line)
             pruner.line_start = i;
         if (!pruner.shown[i])
@@ -132,7 +172,8 @@ static bool *spread_deletions(struct arena *arena, const struct outline *outline
     return all;
 }
 
-struct file_tree outline_prune(struct arena *arena, const struct outline *outline, const bool *gone)
+struct file_tree outline_prune_bodies(struct arena *arena, const struct outline *outline,
+                                      const bool *gone, const uint32_t *bodies)
 {
     gone = spread_deletions(arena, outline, gone);
     struct file_tree pruned = {0};
@@ -141,9 +182,17 @@ struct file_tree outline_prune(struct arena *arena, const struct outline *outlin
         if (gone[unit])
             continue;
         struct tree_file file = outline->tree->items[i];
-        if (memchr(gone + unit, true, outline->units.items[unit].after - unit))
-            file = file_with_content(&file, prune_file(arena, outline, i, gone));
+        bool changes = false;
+        for (uint32_t u = unit; u < outline->units.items[unit].after && !changes; u++)
+            changes = gone[u] || (bodies && bodies[u]);
+        if (changes)
+            file = file_with_content(&file, prune_file(arena, outline, i, gone, bodies));
         file_tree_add(arena, &pruned, &file);
     }
     return pruned;
+}
+
+struct file_tree outline_prune(struct arena *arena, const struct outline *outline, const bool *gone)
+{
+    return outline_prune_bodies(arena, outline, gone, NULL);
 }

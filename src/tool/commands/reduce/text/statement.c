@@ -1,19 +1,28 @@
 #include "tool/commands/reduce/text/statement.h"
 
-enum { MAX_ANGLED_TOKENS = 200 };
+enum { MAX_ANGLED_TOKENS = 400 };
+
+// A comparison has a space on each side.
+static bool opens_angles(const struct source *source, uint32_t i)
+{
+    if (!token_is(source, i, "<") || i == 0 || i + 1 >= source->count)
+        return false;
+    const struct token *token = &source->tokens[i];
+    return token[-1].end == token->start || token_is(source, i - 1, "template") ||
+           (token[-1].kind == TOKEN_WORD && token->end == token[1].start);
+}
 
 uint32_t skip_angles(const struct source *source, uint32_t i, uint32_t end)
 {
-    if (!token_is(source, i, "<") || i == 0 || source->language->layout == LAYOUT_INDENTED ||
-        (source->tokens[i - 1].end != source->tokens[i].start &&
-         !token_is(source, i - 1, "template")))
+    if (source->language->layout == LAYOUT_INDENTED || !opens_angles(source, i))
         return i;
     unsigned depth = 0;
     for (uint32_t j = i, seen = 0; j < end && seen < MAX_ANGLED_TOKENS;
          j = token_after(source, j), seen++) {
-        if (token_is_in(source, j, " ; { => "))
+        if (token_is_in(source, j, " ; => ") ||
+            (token_is(source, j, "{") && !token_is_in(source, token_after(source, j), " > , ")))
             break;
-        depth += token_is(source, j, "<") - token_is(source, j, ">");
+        depth += opens_angles(source, j) - token_is(source, j, ">");
         if (depth == 0)
             return j + 1;
     }
@@ -78,13 +87,36 @@ static uint32_t indented_end(const struct source *source, uint32_t first, uint32
     return i;
 }
 
+bool opens_requirements(const struct source *source, uint32_t open)
+{
+    uint32_t before = open - 1;
+    if (token_is(source, before, ")") && token_kind(source, before) == TOKEN_CLOSE)
+        before = source->tokens[before].partner - 1;
+    return token_is(source, before, "requires") &&
+           token_is_in(source, before - 1, " requires && || = ! ( return constexpr ");
+}
+
+// In C, declarators may follow the block of a `struct`, but not that of a function.
+static bool opens_c_class(const struct source *source, uint32_t first, uint32_t open)
+{
+    bool has_key = false;
+    for (uint32_t i = first; i < open && language_has(source->language, PREPROCESSOR);
+         i = max_u64(token_after(source, i), skip_angles(source, i, open))) {
+        if (token_is(source, i, "(") &&
+            !token_is_in(source, i - 1, " __attribute__ alignas decltype "))
+            return false;
+        has_key |= token_is_in(source, i, " class struct union enum ");
+    }
+    return has_key;
+}
+
 // Whether a block in braces that ends before token i is the end of its statement.
 static bool block_ends_statement(const struct source *source, uint32_t first, uint32_t i)
 {
-    uint32_t before = source->tokens[i - 1].partner - 1;
-    if (token_is(source, before, ")") && token_kind(source, before) == TOKEN_CLOSE)
-        before = source->tokens[before].partner - 1;
-    if (token_is_in(source, i, " else catch finally ") || token_is(source, before, "requires") ||
+    uint32_t open =
+        token_kind(source, i - 1) == TOKEN_CLOSE ? source->tokens[i - 1].partner : i - 1;
+    if (token_is_in(source, i, " else catch finally ") || opens_requirements(source, open) ||
+        opens_c_class(source, first, open) ||
         (token_is(source, i, "while") && token_is(source, first, "do")))
         return false;
     if (token_starts_line(source, i))
@@ -111,6 +143,9 @@ static uint32_t braced_end(const struct source *source, uint32_t first, uint32_t
 {
     if (source->tokens[first].in_directive)
         return min_u64(next_line(source, first), end);
+    if (token_is_in(source, first, " public private protected ") &&
+        token_is(source, first + 1, ":"))
+        return min_u64(first + 2, end);
     uint32_t i = token_after(source, first);
     for (; i < end; i = token_after(source, i)) {
         if (source->tokens[i - 1].in_directive)

@@ -13,5 +13,8 @@ bool line_continues(const struct source *source, uint32_t i);
 // Whether token i starts a further part of a block, as `else` does.
 bool starts_clause(const struct source *source, uint32_t i);
 
+// Whether a brace opens a `requires` expression of C++, and so no block.
+bool opens_requirements(const struct source *source, uint32_t open);
+
 // If token i opens `<...>` as templates and generics do, the index after it; otherwise i.
 uint32_t skip_angles(const struct source *source, uint32_t i, uint32_t end);
