@@ -11,11 +11,12 @@
 enum { GO_STATUS = 2, GCC_STATUS = 4, RUST_STATUS = 101, FRAMES_TO_EXIT = 32, SEARCHED_FRAMES = 8 };
 enum { FRAMES_AFTER_MAIN = 6, ERROR_DEPTH = 4096 };
 
-enum ending { ENDING_OF_RUST, ENDING_OF_GO, ENDING_OF_GCC };
+enum fatal_exit { ENDING_OF_RUST, ENDING_OF_GO, ENDING_OF_GCC };
 
 #define GO_COMPILER_GIVES_UP "cmd/compile/internal/base.FatalfAt"
 
-static bool is_panic_frame(struct backtrace *trace, const struct frame *frame, enum ending ending)
+static bool is_panic_frame(struct backtrace *trace, const struct frame *frame,
+                           enum fatal_exit ending)
 {
     static const char *const go_endings[] = {"runtime.fatalpanic", "runtime.fatalthrow",
                                              GO_COMPILER_GIVES_UP, NULL};
@@ -66,7 +67,7 @@ struct exit_path {
     size_t depth;
 };
 
-static struct exit_path find_exit(struct task *task, enum ending ending)
+static struct exit_path find_exit(struct task *task, enum fatal_exit ending)
 {
     findings_stop_threads(task->process, task);
     process_for_each_task (each, task->process) {
