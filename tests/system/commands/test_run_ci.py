@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, build, dump_core, inquest, run, run_report
+from harness import INQUEST, PROGRAMS, build, dump_core, inquest, run, run_report
 
 HOSTILE = "x\n::set-output name=a::b\n\u00a0::stop-commands::c ##[error]d ``` 100%0A\r::e::"
 
@@ -88,6 +88,18 @@ def test_what_is_kept_from_the_log_is_in_neither(death_test, github, options):
     log = inquest("run", *options, "--", death_test, "pid", 1, "ZqSecret", status=1).stderr
     assert [name for name, _, _ in commands_in(log)] == ["error"]
     assert "ZqSecret" not in log + github.read_text() and "withdraw" in github.read_text()
+
+
+@pytest.mark.parametrize("redirection, shown", [
+    ("", "ZqSecret"), ("2>&1", "ZqSecret"), ("2>&1 | sed s/ZqSecret/hidden/", "withdraw"),
+    ("2>private", ""), ("2>/dev/null", ""),
+])
+def test_the_summary_has_nothing_that_the_step_kept_from_its_log(death_test, github, redirection,
+                                                                 shown):
+    step = run("bash", "-c", f"{INQUEST} run -- {death_test} pid 1 ZqSecret {redirection}; true")
+    summary = github.read_text().removeprefix("earlier\n")
+    assert shown in summary and bool(summary) == bool(shown)
+    assert ("ZqSecret" in summary) == ("ZqSecret" in step.stdout + step.stderr)
 
 
 def test_an_expected_crash_has_no_annotation_and_a_swallowed_one_a_warning(death_test, github):

@@ -6,6 +6,7 @@
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 #include "tool/support/workflow.h"
+#include "tool/target/dump/live_proc.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -102,6 +103,37 @@ static void add_summary(struct arena *arena, const char *text, size_t size)
     close(fd);
 }
 
+static bool is_in_step(struct arena *arena, int pid)
+{
+    const char *own =
+        arena_printf(arena, "GITHUB_STEP_SUMMARY=%s", getenv("GITHUB_STEP_SUMMARY") ?: "");
+    word_list variables = proc_words(arena, pid, "environ");
+    vector_for_each (variable, &variables)
+        if (text_equal(*variable, own))
+            return true;
+    return !variables.count; // it cannot be read, and then neither can its streams
+}
+
+enum log_reach { NOT_LOGGED, MAYBE_LOGGED, LOGGED };
+
+// The log gets what the step's first process writes. A script may send our standard error to a file
+// instead, or through a filter that hides secrets, and a test may capture it.
+static enum log_reach reach_of_standard_error(struct arena *arena)
+{
+    struct stat own, steps;
+    if (fstat(STDERR_FILENO, &own) != 0 ||
+        !(S_ISFIFO(own.st_mode) || S_ISSOCK(own.st_mode) || isatty(STDERR_FILENO)))
+        return NOT_LOGGED;
+    int first = getpid();
+    for (int pid = getppid(); pid && is_in_step(arena, pid); pid = proc_status_number(pid, "PPid"))
+        first = pid;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (stat(proc_path(first, arena_printf(arena, "fd/%d", fd)).text, &steps) == 0 &&
+            is_same_file(&own, &steps))
+            return LOGGED;
+    return MAYBE_LOGGED;
+}
+
 static bool repeats_earlier(const struct report *report, size_t index)
 {
     for (size_t i = 0; i < index; i++)
@@ -118,6 +150,8 @@ void github_tell(const struct report *report, const struct output *output, bool 
         !report->processes.count || (is_in_log && output->format != FORMAT_TEXT))
         return; // more lines would spoil a document that a program reads
     SCRATCH_ARENA(scratch);
+    enum log_reach reach = reach_of_standard_error(&scratch);
+    bool is_whole = is_in_log && reach == LOGGED;
     struct writer commands = writer_to_arena(&scratch);
     struct output summary = {.redaction = output->redaction,
                              .style = output->style,
@@ -131,12 +165,13 @@ void github_tell(const struct report *report, const struct output *output, bool 
         const struct report_process *process =
             crash_as_shown(&scratch, report->processes.items[i], output->redaction);
         annotate(&commands, process, is_in_log, has_failed);
-        if (!is_in_log)
+        if (!is_whole)
             writer_printf(&summary.writer, "%s\n", crash_line(&scratch, process));
         count++;
     }
     write_out(STDERR_FILENO, commands.data, commands.length);
-    if (is_in_log)
+    if (is_whole)
         output_report(&summary, report, output->style.full);
-    add_summary(&scratch, summary.writer.data, summary.writer.length);
+    if (reach != NOT_LOGGED)
+        add_summary(&scratch, summary.writer.data, summary.writer.length);
 }
