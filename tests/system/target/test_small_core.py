@@ -65,6 +65,18 @@ def test_inquest_says_that_it_was_not_saved_and_keeps_what_was_printed(big):
     assert "'f'" in core_report(small, "--print", "far_away[500000]")["printed"][0]["value"]
 
 
+@pytest.mark.parametrize("is_live", [False, True])
+def test_large_arrays_crowd_out_no_variable_and_a_changed_file_is_not_read_from_disk(is_live):
+    program = build("servers/crowded.c")
+    if is_live:
+        inquest("run", "--save-core", "small", "--", program, status=-11)
+    else:
+        shrunk(program)
+    answers, errors = gdb(program, "small", "p between", "p word", "p *patched", "p patched[40000]")
+    assert "= 42" in answers and '"kept"' in answers and "'P'" in answers
+    assert "'a'" not in answers and "Cannot access memory" in errors
+
+
 def test_debug_info_that_arrives_later_finds_the_arguments(big):
     run("strip", "-o", "stripped", big)
     _, small = shrunk("./stripped", 4)

@@ -21,6 +21,7 @@ enum {
     OTHER_STACK_LIMIT = 1 * MIB,
     TLS_LIMIT = 64 * KIB,
     FAIR_DATA = 256 * KIB, // of each module, before any gets more
+    ARRAY_HEAD = 16 * KIB, // of each larger variable, likewise
     LINK_MAP_SIZE = 1280,  // glibc's, with the private part that libthread_db reads
     OBJECT_HEAD = 16,      // what malloc keeps before a block
     OBJECT_SIZE = 256,     // taken to lie behind a pointer
@@ -38,6 +39,7 @@ struct page_chooser {
     struct memory_record record;
     struct page_budget budget;
     range_table data;    // the modules' writable segments, the program's first
+    range_table globals; // the same, without the bulk of their large arrays
     struct map followed; // pointers
 };
 
@@ -98,8 +100,33 @@ static void keep_thread_blocks(struct page_chooser *c, uint64_t tls_size)
                     tls_is_below ? RECORD_SIZE : reach + OBJECT_HEAD);
 }
 
+// One table can be larger than the budget, and must not crowd out the variables that lie beyond it.
+// With no symbols, all that is known is where those without an initial value begin.
+static void list_globals(struct page_chooser *c, struct module *module, uint64_t start,
+                         uint64_t bss, uint64_t end)
+{
+    range_table bulk = {0};
+    const struct elf *file = end - start > FAIR_DATA ? module_file(module) : NULL;
+    struct elf_symbols symbols = file ? elf_symbols_of(file, SHT_SYMTAB) : (struct elf_symbols){0};
+    if (file && !symbols.count)
+        symbols = elf_symbols_of(file, SHT_DYNSYM);
+    for (size_t i = 0; i < symbols.count; i++) {
+        struct symbol symbol = elf_symbol_at(&symbols, i);
+        uint64_t at = symbol.address + module->bias;
+        if (symbol.size > ARRAY_HEAD && at >= start && at < end && symbol.size <= end - at)
+            must(range_table_add(c->scratch, &bulk, at + ARRAY_HEAD, at + symbol.size, 0));
+    }
+    must_push(c->scratch, &bulk, (struct range){.start = bss, .end = bss});
+    must_push(c->scratch, &bulk, (struct range){.start = end, .end = end});
+    must(sort_by_key(bulk.items, bulk.count, sizeof *bulk.items));
+    vector_for_each (range, &bulk) {
+        must(range_table_add(c->scratch, &c->globals, start, range->start, 0));
+        start = max_u64(start, range->end);
+    }
+}
+
 // Keeps what identifies it and lists its data. Returns the size of its thread-local variables.
-static uint64_t survey_module(struct page_chooser *c, const struct module *module)
+static uint64_t survey_module(struct page_chooser *c, struct module *module)
 {
     const struct elf *layout = module->headers ? module->headers : module->file;
     uint64_t tls_size = 0;
@@ -116,6 +143,9 @@ static uint64_t survey_module(struct page_chooser *c, const struct module *modul
             keep(c, start, min_u64(end, start + PAGE));
         if (segment->type == PT_LOAD && segment->flags & PF_W) {
             must(range_table_add(c->scratch, &c->data, start, end, 0));
+            if (start < end)
+                list_globals(c, module, start, start + min_u64(segment->file_size, end - start),
+                             end);
             must(range_table_add(c->pages->arena, &c->pages->changed, align_down(start, PAGE), end,
                                  0));
         }
@@ -202,17 +232,31 @@ static void keep_deleted_code(struct page_chooser *c)
 static void keep_data(struct page_chooser *c)
 {
     c->budget = data_budget;
-    vector_for_each (range, &c->data)
+    vector_for_each (range, &c->globals)
         keep(c, range->start, range->start + min_u64(range->end - range->start, FAIR_DATA));
     keep_all(c, &c->data);
+}
+
+// A file that is mapped as data may have been changed in memory, and made read-only afterwards. The
+// kernel dumps just those; of a live process it is not known, so none is left to the file.
+static void note_changed_files(struct page_chooser *c)
+{
+    struct memory *memory = c->snapshot->memory;
+    vector_for_each (mapping, &c->snapshot->mappings)
+        if (mapping_is_file(mapping) && !space_module_at(c->space, mapping->start) &&
+            (!c->snapshot->is_saved || memory->read(memory, mapping->start, &(char){0}, 1)))
+            must(range_table_add(c->pages->arena, &c->pages->changed, mapping->start, mapping->end,
+                                 0));
 }
 
 // False once the budget is spent.
 static bool follow(struct page_chooser *c, uint64_t pointer, address_list *targets)
 {
     const struct mapping *mapping = snapshot_mapping_at(c->snapshot, pointer);
-    if (!mapping || !(mapping->access & (mapping_is_file(mapping) ? MAY_WRITE : MAY_READ)) ||
-        map_get(&c->followed, pointer))
+    if (!mapping || map_get(&c->followed, pointer))
+        return true;
+    bool is_in_module = mapping_is_file(mapping) && space_module_at(c->space, pointer);
+    if (!(mapping->access & (is_in_module ? MAY_WRITE : MAY_READ)))
         return true;
     if (targets && c->followed.count < TARGET_LIMIT) {
         must(map_put(c->scratch, &c->followed, pointer, c));
@@ -263,7 +307,7 @@ static bool follow_threads(struct page_chooser *c, size_t first, size_t end)
 static void follow_data(struct page_chooser *c)
 {
     address_list targets = {0};
-    vector_for_each (range, &c->data)
+    vector_for_each (range, &c->globals)
         if (!follow_words(c, range->start, range->end, &targets))
             return;
     follow_again(c, &targets);
@@ -283,6 +327,7 @@ static void choose(struct page_chooser *c, const struct examine_options *options
         space_open(c->scratch, c->snapshot,
                    &(struct space_options){.search.root = options->sysroot, .exe = options->exe}));
     keep_essentials(c);
+    note_changed_files(c);
     keep_sweeps_if_small(c);
     if (!c->snapshot->is_saved)
         keep_deleted_code(c);
