@@ -1,19 +1,18 @@
-"""How long a crashed process with a large heap is held, and how large a core it leaves.
+"""How long a process with a large heap is held after its crash, and how large a core it leaves.
 
-It needs kernel.core_pattern to be `core`, which it leaves alone. So the kernel's dump goes to a
-file, and zstd is timed on that file; a handler that compresses a pipe takes at least as long as the
-slower of the two. HEAP_MIB sets the size, for which memory and the disk must have room."""
+HEAP_MIB sets the size, for which memory must have room. bench_whole_core.py has the kernel's
+figures for the same process."""
 
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from measure import INQUEST, WORK, Command, compile_workload, print_table
 
 HEAP_MIB = int(os.environ.get("HEAP_MIB", 8192))
 FOLDER = WORK / "small-core"
+HEADER = ["core by", "live heap", "process held", "core"]
 
 
 def held(command: Command, core_limit: str = "0") -> str:
@@ -35,16 +34,8 @@ def main() -> None:
         seconds = held([INQUEST, "run", "--report-dir", ".", "--", program, str(mebibytes)])
         [core] = FOLDER.glob("*.core")
         rows.append(["`inquest run --report-dir`", f"{mebibytes:,} MiB", seconds, size_of(core)])
-    heap = f"{HEAP_MIB:,} MiB"
-    seconds = held([program, str(HEAP_MIB)], "unlimited")
-    [core] = FOLDER.glob("core*")
-    rows.append(["the kernel's dump", heap, seconds, size_of(core)])
-    start = time.monotonic()
-    subprocess.run(["zstd", "-q", "--rm", core, "-o", FOLDER / "packed"], check=True)
-    rows.append(["that dump through zstd", heap, f"{time.monotonic() - start:.3f} s",
-                 size_of(FOLDER / "packed")])
     shutil.rmtree(FOLDER)
-    print_table(["core by", "live heap", "process held", "core"], rows)
+    print_table(HEADER, rows)
 
 
 if __name__ == "__main__":

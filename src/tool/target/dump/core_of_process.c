@@ -22,6 +22,20 @@ struct dump {
     struct core_plan plan;
 };
 
+// The kernel walks all of a mapping's pages to write its entry. If a read asks for so much that the
+// entry overflows the kernel's buffer of one page, it is thrown away and made again.
+static char *read_smaps(struct arena *arena, int tid)
+{
+    struct writer text = writer_to_arena(arena);
+    int fd = file_open(NULL, proc_path(tid, "smaps").text, NULL);
+    char part[2048];
+    for (ssize_t size; (size = read(fd, part, sizeof part)) > 0;)
+        writer_put(&text, part, (size_t)size);
+    close(fd);
+    must(!text.error);
+    return (char *)writer_text(&text);
+}
+
 // Cuts smaps into its entries, in place. NULL after the last.
 static const char *next_entry(char **rest)
 {
@@ -44,7 +58,7 @@ range_table core_undumpable_ranges(struct arena *arena, int tid)
 {
     SCRATCH_ARENA(scratch);
     range_table ranges = {0};
-    char *rest = (char *)proc_read(&scratch, tid, "smaps").data, *dash;
+    char *rest = read_smaps(&scratch, tid), *dash;
     for (const char *entry; (entry = next_entry(&rest));) {
         uint64_t start = strtoull(entry, &dash, 16);
         if (is_never_dumped(entry))
@@ -77,7 +91,7 @@ static uint64_t size_to_dump(const struct dump *dump, const struct mapping *mapp
 
 static void choose_pieces(struct dump *dump)
 {
-    char *rest = (char *)proc_read(dump->arena, dump->live.tid, "smaps").data;
+    char *rest = read_smaps(dump->arena, dump->live.tid);
     for (const char *entry; (entry = next_entry(&rest));) {
         const struct mapping *mapping =
             snapshot_mapping_at(&dump->live.snapshot, strtoull(entry, NULL, 16));
