@@ -1,9 +1,11 @@
 """A crash under a command that runs on: reports at once, --report-dir, and daemons."""
 
+import fcntl
 import json
 import os
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -65,6 +67,25 @@ def test_standard_error_has_it_while_the_command_runs_and_not_twice(master):
         rest = server.communicate(b"bq")[1].decode()
     assert "return *request;" not in rest and "return header[8];" in rest
     assert "in handle at master.c" in rest and server.returncode == 0
+
+
+@pytest.mark.parametrize("room", [0, 4096])
+def test_a_reader_that_has_stalled_holds_up_no_worker_and_misses_nothing(master, room):
+    reading, writing = os.pipe()
+    os.write(writing, b"." * (fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ) - room))
+    command = [INQUEST, "run", "--full", "--report-dir", "crashes", "--", master]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=writing,
+                          bufsize=0) as server, open(reading, "rb") as log:
+        os.close(writing)
+        serve(server, "ab")
+        time.sleep(1.2)
+        shutil.rmtree("crashes")
+        Path("crashes").touch()
+        serve(server, "aa")
+        early = read_until(reading, "return header[8];")
+        server.stdin.close()
+        assert "crashes" in early + log.read().decode(errors="replace")
+        assert server.wait() == 125
 
 
 def test_json_on_standard_error_stays_one_document(master):
@@ -157,6 +178,13 @@ def test_the_core_is_of_the_fault_even_if_the_handler_runs_another_program(maste
     inquest("run", "--save-core", "small", "--", master, input="xb")
     process = core_report("small")
     assert functions(process)[0] == "handle" and process["crash"]["kind"] == "null-dereference"
+
+
+def test_workers_whose_handlers_run_other_programs_at_once_each_keep_their_own_core():
+    inquest("run", "--report-dir", "crashes", "--", build("servers/restarting.c", "-pthread"))
+    cores = [core_report(core, "--print", "worker") for core in kept("core")]
+    assert sorted(core["printed"][0]["value"] for core in cores) == ["0", "1", "2", "3"]
+    assert [core["pid"] for core in cores] == [only_process(path)["pid"] for path in kept("json")]
 
 
 def test_a_place_that_cannot_be_written_is_refused_before_the_command_runs():

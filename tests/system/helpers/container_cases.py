@@ -67,6 +67,17 @@ class Cases:
         assert [(each["crash"]["signal"], each["started_by"]) for each in report["processes"]] == [
             ("SIGBUS", "sh"), ("SIGSEGV", "sh"), ("SIGFPE", "sh")]
 
+    def test_a_crash_is_written_while_the_container_runs_on_and_only_once(self, engine):
+        line = engine.run("musl", "sh", "-c", "app; read word; app; true", options=["-i"])
+        report = Path("report")
+        with subprocess.Popen([INQUEST, "run", "--report-dir", "crashes", "--json", "-o", report,
+                               *line], stdin=subprocess.PIPE) as server:
+            wait_until(lambda: report.exists() and "shape_area" in report.read_text())
+            [kept] = Path("crashes").iterdir()
+            assert "ran-in-container" in kept.read_text()
+        assert server.returncode == 0 and len(list(Path("crashes").iterdir())) == 2
+        assert len(json.loads(report.read_text())["processes"]) == 2
+
     def test_streams_and_statuses_are_the_commands_own(self, engine):
         line = engine.run("musl", "sh", "-c", "cat; echo b >&2; exit 7", options=["-i"])
         result = inquest("run", *line, input="a\n", status=7)

@@ -80,7 +80,8 @@ static int run(struct arena *arena, const struct supervise_options *options,
     struct supervise_result result;
     struct error err;
     resource_errors_defer(); // the command's own run matters more than its report
-    if (!supervise_with_containers(arena, options, NULL, &result, &err)) {
+    struct container_hooks hooks = {.context = reports, .at_crash = run_reports_add_contained};
+    if (!supervise_with_containers(arena, options, &hooks, &result, &err)) {
         output_abandon(output);
         say_message(err.cause);
         return EXIT_OWN_FAILURE;

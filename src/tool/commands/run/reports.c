@@ -6,17 +6,19 @@
 #include "tool/commands/cli/saved_core.h"
 #include "tool/commands/run/github.h"
 #include "tool/control/supervise/findings.h"
-#include "tool/support/clock.h"
 #include "tool/explain/origin_advice.h"
+#include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 #include "tool/support/say.h"
 
+#include <limits.h>
 #include <math.h>
+#include <poll.h>
 #include <unistd.h>
 
 // In seconds. A command that ends of its crash does so sooner, and is reported only once.
-static const double file_delay = 0.2, stream_delay = 1;
+static const double file_delay = 0.2, stream_delay = 1, retry_delay = 0.1;
 
 static struct run_reports *reports_of(struct observer *observer)
 {
@@ -29,12 +31,48 @@ static bool may_say(const struct run_reports *r)
     return r->output.format == FORMAT_TEXT || !output_is_on_standard_error(&r->output);
 }
 
+// For PIPE_BUF bytes. A stream that has failed counts too, since a write to it does not wait.
+static bool has_room(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) != 0;
+}
+
+// False if some is left, which with `may_wait` is never so.
+static bool send_backlog(struct run_reports *r, bool may_wait)
+{
+    struct writer *stream = &r->output.writer;
+    while (r->unsent.size && (may_wait || has_room(stream->fd))) {
+        size_t size = min_u64(r->unsent.size, PIPE_BUF);
+        writer_put(stream, (const char *)r->unsent.data, size);
+        writer_flush(stream);
+        r->unsent = bytes_clip(r->unsent, size, UINT64_MAX);
+    }
+    while (!r->unsent.size && r->unsaid.count && (may_wait || has_room(STDERR_FILENO))) {
+        say("%s", r->unsaid.items[0]);
+        memmove(r->unsaid.items, r->unsaid.items + 1, --r->unsaid.count * sizeof *r->unsaid.items);
+    }
+    return !r->unsent.size && !r->unsaid.count;
+}
+
+// A full disk would otherwise get a line for each turn of a crash loop.
+static void say_soon(struct run_reports *r, const char *line)
+{
+    enum { LINE_LIMIT = 20 };
+    if (++r->line_count > LINE_LIMIT + 1)
+        return;
+    line = r->line_count > LINE_LIMIT ? "more files that cannot be written will not be mentioned"
+                                      : must(arena_strdup(r->arena, line));
+    must_push(r->arena, &r->unsaid, line);
+    send_backlog(r, false);
+}
+
 static void complain(struct run_reports *r, const struct error *err)
 {
+    SCRATCH_ARENA(scratch);
     if (!r->output.redaction || !output_is_on_standard_error(&r->output))
-        say_message(err->cause);
+        say_soon(r, message_text(&scratch, err->cause));
     else
-        say("a file could not be written; without --redact you see which, and why");
+        say_soon(r, "a file could not be written; without --redact you see which, and why");
     r->has_failed = true;
 }
 
@@ -51,6 +89,30 @@ static bool file_report(struct run_reports *r, struct arena *scratch,
     return false;
 }
 
+static const struct early_core *find_early_core(const struct run_reports *r,
+                                                const struct report_process *report)
+{
+    vector_for_each (early, &r->early_cores)
+        if (early->report == report)
+            return early;
+    return NULL;
+}
+
+static void free_spent_cores(struct run_reports *r)
+{
+    size_t kept = 0;
+    vector_for_each (early, &r->early_cores) {
+        bool is_needed = false;
+        tree_for_each_process (process, &r->observer.session->tree)
+            is_needed |= process->before_exec == early->report;
+        if (is_needed)
+            r->early_cores.items[kept++] = *early;
+        else
+            arena_release(&early->arena);
+    }
+    r->early_cores.count = kept;
+}
+
 static void keep_crash(struct run_reports *r, struct report_process *process)
 {
     SCRATCH_ARENA(scratch);
@@ -61,9 +123,9 @@ static void keep_crash(struct run_reports *r, struct report_process *process)
     bool for_file = r->core_path && r->core_state < (is_awaited ? CORE_OF_AWAITED : CORE_SETTLED);
     if (!for_folder && !for_file)
         return;
+    const struct early_core *early = find_early_core(r, process);
     const struct core_pages *core =
-        process == r->early_report ? r->early_core
-                                   : findings_small_core(r->observer.session, &scratch, process);
+        early ? early->core : findings_small_core(r->observer.session, &scratch, process);
     if (core && for_file) {
         r->core_state = is_awaited ? CORE_OF_AWAITED : CORE_SETTLED;
         if (!saved_core_write(r->core_path, core, &err))
@@ -72,32 +134,46 @@ static void keep_crash(struct run_reports *r, struct report_process *process)
     if (core && for_folder && !core->problem &&
         !report_folder_add_core(r->folder, &filed, core_pages_join(&scratch, core), &err) &&
         may_say(r) && !r->output.redaction)
-        say("no core was saved: %s", message_text(&scratch, err.cause));
+        say_soon(
+            r, arena_printf(&scratch, "no core was saved: %s", message_text(&scratch, err.cause)));
+}
+
+static void queue_for_output(struct run_reports *r, struct report_process *process)
+{
+    must_push(r->arena, &r->crashes, process);
+    if (r->due == 0)
+        r->due = monotonic_seconds() + (r->output.writer.fd < 0 ? file_delay : stream_delay);
+}
+
+void run_reports_add_contained(void *reports, struct report_process *process)
+{
+    struct run_reports *r = reports;
+    SCRATCH_ARENA(scratch);
+    if (r->folder)
+        file_report(r, &scratch, process, &(struct filed_crash){0});
+    queue_for_output(r, process);
 }
 
 static void at_report(struct observer *self, struct report_process *process)
 {
     struct run_reports *r = reports_of(self);
-    if (self->session->latest_relevance != ALWAYS_SHOWN)
-        return;
-    keep_crash(r, process);
-    r->early_report = process == r->early_report ? NULL : r->early_report;
-    if (findings_are_passing(self->session))
-        return;
-    must_push(r->arena, &r->crashes, process);
-    if (r->due == 0)
-        r->due = monotonic_seconds() + (r->output.writer.fd < 0 ? file_delay : stream_delay);
+    if (self->session->latest_relevance == ALWAYS_SHOWN) {
+        keep_crash(r, process);
+        if (!findings_are_passing(self->session))
+            queue_for_output(r, process);
+    }
+    free_spent_cores(r);
 }
 
 static void before_resume(struct observer *self, struct task *task, int signal)
 {
     struct run_reports *r = reports_of(self);
     const struct report_process *report = task->process->before_exec;
-    if (!report || report == r->early_report || !(r->folder || r->core_path))
+    if (!report || !(r->folder || r->core_path) || find_early_core(r, report))
         return;
-    const struct core_pages *core = findings_small_core(self->session, &r->early_arena, report);
-    r->early_report = core ? report : r->early_report;
-    r->early_core = core ? core : r->early_core;
+    struct early_core early = {.report = report};
+    early.core = findings_small_core(self->session, &early.arena, report);
+    must_push(r->arena, &r->early_cores, early);
 }
 
 // A message that the report hides often stands just above it, in the command's own words.
@@ -131,16 +207,19 @@ static bool may_be_brief(const struct run_reports *r, const struct report_proces
 
 static void tell_stream(struct run_reports *r, struct arena *scratch, struct report *report)
 {
+    warn_of_own_output(&r->output);
+    struct writer stream = r->output.writer;
+    r->output.writer = writer_to_arena(r->arena);
+    r->output.writer.escapes = stream.escapes;
     for (size_t i = r->told; i < r->crashes.count; i++)
         if (may_be_brief(r, r->crashes.items[i]))
             write_line(r, r->crashes.items[i], "its parent was waiting for it");
         else
             must_push(scratch, &report->processes, r->crashes.items[i]);
-    if (report->processes.count) {
-        warn_of_own_output(&r->output);
+    if (report->processes.count)
         output_report(&r->output, report, r->full);
-    }
-    writer_flush(&r->output.writer);
+    r->unsent = (struct bytes){(const uint8_t *)r->output.writer.data, r->output.writer.length};
+    r->output.writer = stream;
 }
 
 static void tell_file(struct run_reports *r, struct arena *scratch, struct report *report)
@@ -159,11 +238,16 @@ static void tell_file(struct run_reports *r, struct arena *scratch, struct repor
 static double at_time(struct observer *self)
 {
     struct run_reports *r = reports_of(self);
+    if (!send_backlog(r, false) && r->unsent.size)
+        return retry_delay;
+    double next_retry = r->unsaid.count ? retry_delay : INFINITY;
     if (r->due == 0)
-        return INFINITY;
+        return next_retry;
     double left = r->due - monotonic_seconds();
     if (left > 0)
-        return left;
+        return fmin(left, next_retry);
+    if (is_text_stream(&r->output) && !has_room(r->output.writer.fd))
+        return retry_delay;
     SCRATCH_ARENA(scratch);
     struct report report;
     report_init(&scratch, &report, 0);
@@ -173,7 +257,7 @@ static double at_time(struct observer *self)
         tell_stream(r, &scratch, &report);
     r->told = r->crashes.count;
     r->due = 0;
-    return INFINITY;
+    return send_backlog(r, false) ? INFINITY : retry_delay;
 }
 
 bool run_reports_begin(struct run_reports *r, struct arena *arena,
@@ -251,12 +335,14 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
     struct report report = *supervise_report(r->arena, result, NULL), unexpected = report;
     unexpected.processes = (__typeof__(report.processes)){0};
     vector_for_each (process, &report.processes) {
-        // Such as one in a container, or a kill that matters only now that the command has failed.
+        // Such as the last in a container, or a kill that matters only now that the command has
+        // failed.
         if (r->folder && index_of(r, *process) == r->crashes.count)
             file_report(r, r->arena, *process, &(struct filed_crash){0});
         if (!was_expected(r, *process, has_succeeded))
             must_push(r->arena, &unexpected.processes, *process);
     }
+    send_backlog(r, true);
     origin_advise(r->arena, &unexpected);
     report.advice = unexpected.advice;
     if (r->core_path && r->core_state == NO_CORE && report.processes.count)
@@ -279,6 +365,7 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
     if (!is_closed)
         say_message(err.cause);
     github_tell(&unexpected, output, !has_succeeded);
-    arena_release(&r->early_arena);
+    vector_for_each (early, &r->early_cores)
+        arena_release(&early->arena);
     return (is_closed || !output->path) && !r->has_failed;
 }

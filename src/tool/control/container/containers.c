@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -23,7 +24,7 @@
 #include <unistd.h>
 
 enum { LONGEST_INTERPRETER = 2, BIRTH_FIELD = 20, POLL_MICROSECONDS = 5000 };
-static const double answer_timeout = 20; // seconds
+static const double answer_timeout = 20, follow_interval = 0.25; // seconds
 
 static struct outside *outside_of(struct supervise_delegate *delegate)
 {
@@ -330,6 +331,18 @@ static void before_end(struct supervise_delegate *delegate)
         await_answer(outside, i, request != REQUEST_LET_GO, deadline);
 }
 
+static double follow_answers(struct observer *self)
+{
+    struct outside *outside = CONTAINER_OF(self, struct outside, follower);
+    if (!outside->containers.count)
+        return INFINITY;
+    if (monotonic_seconds() >= outside->next_follow_time) {
+        outside_follow(outside);
+        outside->next_follow_time = monotonic_seconds() + follow_interval;
+    }
+    return outside->next_follow_time - monotonic_seconds();
+}
+
 bool supervise_with_containers(struct arena *arena, const struct supervise_options *options,
                                const struct container_hooks *hooks, struct supervise_result *result,
                                struct error *err)
@@ -342,10 +355,13 @@ bool supervise_with_containers(struct arena *arena, const struct supervise_optio
         .delegate = {.take_over = take_over,
                      .after_finding = after_finding,
                      .before_end = before_end},
+        .follower.at_time = follow_answers,
     };
     struct supervise_options delegating = *options;
     if (!text_equal(getenv("INQUEST_CONTAINERS"), "off"))
         delegating.delegate = &outside.delegate;
+    if (outside.hooks.at_crash)
+        delegating.observers[COUNT(delegating.observers) - 1] = &outside.follower;
     bool ran = supervise_with_recipe(arena, &delegating, result, err);
     if (ran) {
         outside_gather(&outside);

@@ -14,6 +14,8 @@ struct container_hooks {
     void *context;
     // Before the first container starts.
     void (*complete_order)(void *context, struct container_order *order);
+    // Soon after each crash inside one. The result will have the same pointer for it.
+    void (*at_crash)(void *context, struct report_process *process);
     // For each that answered to the end. `core` is a file that is about to be removed, or NULL.
     void (*after_answer)(void *context, const struct container_answer *answer, const char *core);
     const char *folder; // for temporary files, in the stead of TMPDIR

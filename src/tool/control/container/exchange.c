@@ -9,6 +9,7 @@
 #include "tool/support/json_field.h"
 #include "tool/support/must.h"
 #include "tool/support/option_words.h"
+#include "tool/support/path.h"
 #include "tool/support/shell_status.h"
 
 #include <errno.h>
@@ -177,25 +178,53 @@ static void finish_event(struct resymbolizer *resymbolizer, json_t *event)
         json_object_set(event, "core_of", signature_of(dumped));
 }
 
-struct container_answer answer_read(struct arena *arena, const char *path,
-                                    struct resymbolizer *resymbolizer)
+static void take_lines(struct arena *arena, struct container_answer *answer, struct bytes rest,
+                       struct resymbolizer *resymbolizer)
 {
-    SCRATCH_ARENA(scratch);
-    struct container_answer answer = {0};
-    struct bytes rest = {0};
-    answer.is_damaged = !file_read(&scratch, NULL, path, ANSWER_LIMIT, &rest, NULL);
     for (size_t events = 0, earlier = 0; rest.size > 0 && events < MOST_EVENTS; events++) {
         const uint8_t *end = memchr(rest.data, '\n', rest.size);
         size_t length = end ? (size_t)(end - rest.data) + 1 : rest.size;
         json_t *object = json_loadb((const char *)rest.data, length, 0, NULL);
         if (resymbolizer)
             finish_event(resymbolizer, object);
-        answer.is_damaged |= !take_event(arena, &answer, &earlier, object);
+        answer->is_damaged |= !take_event(arena, answer, &earlier, object);
         json_decref(object);
         rest = bytes_clip(rest, length, UINT64_MAX);
     }
-    answer.is_damaged |= rest.size > 0;
+    answer->is_damaged |= rest.size > 0;
+}
+
+struct container_answer answer_read(struct arena *arena, const char *path,
+                                    struct resymbolizer *resymbolizer)
+{
+    SCRATCH_ARENA(scratch);
+    struct container_answer answer = {0};
+    struct bytes text = {0};
+    answer.is_damaged = !file_read(&scratch, NULL, path, ANSWER_LIMIT, &text, NULL);
+    take_lines(arena, &answer, text, resymbolizer);
     return answer;
+}
+
+timeline answer_follow(struct arena *arena, const char *path, uint64_t *offset,
+                       struct resymbolizer *resymbolizer)
+{
+    SCRATCH_ARENA(scratch);
+    struct container_answer answer = {0};
+    int fd = *offset < ANSWER_LIMIT ? file_open(NULL, path, NULL) : -1;
+    if (fd < 0)
+        return answer.processes;
+    uint64_t end = min_u64(file_size_of(fd), ANSWER_LIMIT);
+    size_t size = end - min_u64(*offset, end);
+    uint8_t *text = must(arena_alloc(&scratch, size + 1));
+    const uint8_t *last = memrchr(text, '\n', file_read_at(fd, *offset, text, size));
+    close(fd);
+    size = last ? (size_t)(last + 1 - text) : 0;
+    take_lines(arena, &answer, (struct bytes){text, size}, resymbolizer);
+    json_decref(answer.ending);
+    bool is_over = answer.is_damaged || answer.last_event == CONTAINER_ENDED ||
+                   answer.last_event == CONTAINER_SKIPPED;
+    *offset = is_over ? ANSWER_LIMIT : *offset + size;
+    return answer.processes;
 }
 
 struct report_advice advice_not_watched(struct arena *arena, const struct message *why,

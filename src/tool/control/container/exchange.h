@@ -98,6 +98,11 @@ struct container_answer {
 struct container_answer answer_read(struct arena *arena, const char *path,
                                     struct resymbolizer *resymbolizer);
 
+// For an answer that is still growing: the crashes in its whole lines from `*offset` on, which is
+// moved past them. It becomes ANSWER_LIMIT once there is no more to follow.
+timeline answer_follow(struct arena *arena, const char *path, uint64_t *offset,
+                       struct resymbolizer *resymbolizer);
+
 // For the advice about a container that cannot be looked into. `remedy` may be NULL.
 struct report_advice advice_not_watched(struct arena *arena, const struct message *why,
                                         const struct message *remedy);

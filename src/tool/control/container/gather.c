@@ -64,6 +64,52 @@ static const struct message *with_outer_command(const struct outside *outside,
     return message_copy(outside->arena, &(struct message){.kind = remedy->kind, .args = args});
 }
 
+static void complete_report(const struct outside *outside, const struct container *container,
+                            struct report_process *process)
+{
+    struct arena *arena = outside->arena;
+    must_push(arena, &process->crash->details,
+              MESSAGE(arena, "ran-in-container", "it ran in a container of {image:text}",
+                      container->line.image));
+    vector_for_each (advice, &process->advice)
+        if (text_equal(advice->id, "use-guard") && advice->remedy)
+            advice->remedy = with_outer_command(outside, advice->remedy);
+    explain_saved_source(arena, process, outside->options->folder ?: ".",
+                         outside->options->settings.examine.source_dirs);
+}
+
+static struct resymbolizer resymbolizer_for(const struct outside *outside, struct arena *scratch)
+{
+    const text_list *folders = &outside->options->settings.examine.debug_dirs;
+    return (struct resymbolizer){
+        .arena = scratch,
+        .search = {.debug_dirs = folders->items, .debug_dir_count = folders->count}};
+}
+
+void outside_follow(struct outside *outside)
+{
+    SCRATCH_ARENA(scratch);
+    struct resymbolizer resymbolizer = resymbolizer_for(outside, &scratch);
+    for (size_t i = 0; i < outside->containers.count; i++) {
+        struct container *container = &outside->containers.items[i];
+        timeline crashes =
+            answer_follow(outside->arena, exchange_path(&scratch, outside->folder, i, "answer"),
+                          &container->followed, &resymbolizer);
+        vector_for_each (timed, &crashes) {
+            // The event that ends an answer repeats its crashes.
+            bool is_new = container->announced.count < MOST_CONTAINER_CRASHES;
+            vector_for_each (early, &container->announced)
+                is_new &= early->time != timed->time;
+            if (!is_new)
+                continue;
+            complete_report(outside, container, timed->process);
+            must_push(outside->arena, &container->announced, *timed);
+            outside->hooks.at_crash(outside->hooks.context, timed->process);
+        }
+    }
+    reused_arena_release(&resymbolizer.scratch);
+}
+
 static void take_processes(struct gathering *gathering, const struct container *container,
                            const struct container_answer *answer)
 {
@@ -76,14 +122,13 @@ static void take_processes(struct gathering *gathering, const struct container *
                     arena, PHRASE("some-container-crashes", "not all of the containers' crashes")));
             return;
         }
-        must_push(arena, &timed->process->crash->details,
-                  MESSAGE(arena, "ran-in-container", "it ran in a container of {image:text}",
-                          container->line.image));
-        vector_for_each (advice, &timed->process->advice)
-            if (text_equal(advice->id, "use-guard") && advice->remedy)
-                advice->remedy = with_outer_command(gathering->outside, advice->remedy);
-        explain_saved_source(arena, timed->process, gathering->outside->options->folder ?: ".",
-                             gathering->outside->options->settings.examine.source_dirs);
+        complete_report(gathering->outside, container, timed->process);
+        vector_for_each (early, &container->announced) {
+            if (early->time == timed->time && early->process->pid == timed->process->pid) {
+                *early->process = *timed->process;
+                timed->process = early->process;
+            }
+        }
         if (insert(arena, &gathering->inner, *timed) == 0)
             gathering->os_of_first = answer->report.os;
     }
@@ -187,13 +232,8 @@ void outside_gather(struct outside *outside)
     struct arena *arena = outside->arena;
     struct supervise_result *result = outside->result;
     SCRATCH_ARENA(scratch);
-    const text_list *folders = &outside->options->settings.examine.debug_dirs;
-    struct gathering gathering = {
-        .outside = outside,
-        .resymbolizer = {.arena = &scratch,
-                         .search = {.debug_dirs = folders->items,
-                                    .debug_dir_count = folders->count}},
-    };
+    struct gathering gathering = {.outside = outside,
+                                  .resymbolizer = resymbolizer_for(outside, &scratch)};
     for (size_t i = 0; i < outside->containers.count; i++)
         take_answer(&gathering, i);
     reused_arena_release(&gathering.resymbolizer.scratch);
