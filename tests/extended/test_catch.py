@@ -157,15 +157,34 @@ def test_a_rootless_containers_crash_goes_to_whoever_started_it(machine):
 @pytest.mark.parametrize("mode, words, suid_dumpable, is_kept", [
     ("4755", "", 0, False), ("755", "private", 2, False), ("4755", "", 2, True),
     ("2755", "", 2, True), ("4755", "dumpable", 0, True), ("4755", "", 1, True),
+    ("4755", "aside dumpable", 0, True), ("4755", "drop dumpable", 0, True),
+    ("4755", "drop", 1, True),
 ])
 def test_a_set_id_or_undumpable_process_is_never_its_users(machine, mode, words, suid_dumpable,
                                                            is_kept):
     machine.run(f"install -m {mode} /usr/bin/victim /tmp; sysctl fs.suid_dumpable={suid_dumpable}")
     crash(machine, as_user(ANN, f"/tmp/victim {words}"))
     if is_kept:
-        assert functions(only_report(machine, 0))[0] == "charge"
-    assert machine.run(f"ls {STORE}") == ("0\n" if is_kept else "")
+        assert functions(only_report(machine, f"{ANN}.root"))[0] == "charge"
+        assert machine.run(f"stat -c '%u %a' {STORE}/*") == "0 700\n"
+    assert machine.run(f"ls {STORE}") == (f"{ANN}.root\n" if is_kept else "")
     assert "charge" not in machine.run(as_user(ANN, "inquest core"), status=2)
+
+
+def test_a_worker_that_left_root_for_good_is_its_users_and_one_that_can_go_back_is_not(machine):
+    crash(machine, "victim ann dumpable")
+    assert functions(only_report(machine, ANN))[0] == "charge"
+    machine.run(f"rm -r {STORE}")
+    crash(machine, "victim ann-for-now dumpable")
+    assert functions(only_report(machine, f"{ANN}.root"))[0] == "charge"
+
+
+def test_a_32_bit_program_is_its_users(machine):
+    Path("narrow.c").write_text("void _start(void) { *(volatile int *)0 = 1; }")
+    run("gcc", "-m32", "-static", "-nostdlib", "narrow.c", "-o", "narrow")
+    machine.put("/tmp", "narrow")
+    crash(machine, as_user(ANN, "/tmp/narrow"))
+    assert functions(only_report(machine, ANN))[0] == "_start"
 
 
 def test_a_hard_limit_of_zero_keeps_the_memory_private(machine):
@@ -241,6 +260,33 @@ def test_a_full_disk_loses_no_finished_report(machine):
         assert re.search("static .* no report was kept.*space", machine.run("dmesg"))
     finally:
         machine.run(f"umount {STORE}")
+
+
+def test_the_whole_store_is_bounded_and_the_largest_folders_give_way(machine):
+    machine.run(f"""for uid in 2001 2002 2003 2004 2005 2006; do
+            mkdir -m 700 {STORE}/$uid; cd {STORE}/$uid
+            for pid in $([ $uid = 2006 ] && echo 1 || seq 5); do
+                stem=20200101T000000Z-old-$pid-000000aa
+                echo {{}} >$stem.json; truncate -s 50M $stem.core
+            done
+            chown -R $uid .
+        done
+        touch /tmp/roots; ln -s /tmp/roots {STORE}/2001/20200101T000000Z-old-9-000000aa.core""")
+    crash(machine, as_user(ANN, "victim"))
+    counts = machine.run(f"for folder in {STORE}/*; do find $folder -type f -name '*.core' | "
+                         f"wc -l; done; ls {STORE}/*/*.json /tmp/roots | wc -l").split()
+    assert counts == ["1", "3", "3", "3", "3", "3", "1", "28"]
+
+
+def test_one_user_cannot_fill_the_machine_with_waiting_handlers(machine):
+    build("servers/hold_locks.c", "-static", output=Path("hold").absolute())
+    machine.put("/tmp", "hold")
+    first_place = 8 + ANN * 258 + 2
+    holding = f"/tmp/hold /run/inquest-catch.lock {first_place} 256 "
+    crash(machine, holding + as_user(ANN, "victim"))
+    assert "are waiting already" in machine.run("dmesg") and not kept(machine, ".json")
+    crash(machine, holding + as_user(BOB, "victim; exit $?"))
+    assert functions(only_report(machine, BOB))[0] == "charge"
 
 
 def test_two_hundred_crashes_at_once_are_all_counted_and_none_is_stuck(machine):

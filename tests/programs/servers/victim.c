@@ -3,6 +3,8 @@
 //   thread      crashes in a second thread      unlink     deletes its own file
 //   dumpable    asks to be dumped               private    asks not to be
 //   tiny        leaves all memory out of its core
+//   aside       puts its set-ID rights aside    drop       gives them up
+//   ann         becomes user 1001 for good      ann-for-now  keeps root as its saved user
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
@@ -39,6 +41,10 @@ int main(int argc, char **argv)
             getchar();
         if (strcmp(*word, "unlink") == 0)
             unlink(argv[0]);
+        if (strcmp(*word, "aside") == 0 || strcmp(*word, "drop") == 0)
+            setresuid(-1, getuid(), **word == 'd' ? getuid() : 0);
+        if (strncmp(*word, "ann", 3) == 0 && setgid(1001) == 0)
+            setresuid(1001, 1001, (*word)[3] ? 0 : 1001);
         if (strcmp(*word, "dumpable") == 0 || strcmp(*word, "private") == 0)
             prctl(PR_SET_DUMPABLE, **word == 'd');
         if (strcmp(*word, "tiny") == 0)

@@ -8,6 +8,7 @@
 #include "tool/target/dump/live_proc.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <poll.h>
@@ -35,6 +36,7 @@ bool dying_parse(struct dying_process *out, int count, char **operands)
                                   .dump_mode = (int)numbers[3],
                                   .uid = (uid_t)numbers[4],
                                   .gid = (gid_t)numbers[5],
+                                  .starter = (uid_t)numbers[4],
                                   .memory = -1,
                                   .root = -1};
     return true;
@@ -71,7 +73,7 @@ static void point_at_files(struct arena *arena, struct dying_process *process)
 
 // Whoever made its outermost user namespace can look into it already. So a user sees the crashes of
 // their own containers, and the many ids that they may lend those share one bounded folder.
-static uid_t find_owner(const struct dying_process *process)
+static uid_t find_starter(const struct dying_process *process)
 {
     uid_t owner = process->uid;
     int fd = open_part(process->tid, "ns/user", O_RDONLY);
@@ -82,6 +84,26 @@ static uid_t find_owner(const struct dying_process *process)
     }
     close(fd);
     return owner;
+}
+
+// The kernel calls it dumpable if it asks to be, or if fs.suid_dumpable is 1. It may by then have
+// put its rights aside, and still hold what it read with them.
+static bool had_more_rights(struct arena *arena, const struct dying_process *process)
+{
+    const char *status = (const char *)proc_read(arena, process->tid, "status").data;
+    unsigned uid = process->uid, gid = process->gid;
+    if (!text_contains(status, arena_printf(arena, "\nUid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n",
+                                            uid, uid, uid, uid, gid, gid, gid, gid)))
+        return true;
+    // The first key tells the size of a word without a look at the program, which root must not
+    // open: only in a 64-bit process is its upper half zero.
+    struct bytes auxv = proc_read(arena, process->tid, "auxv");
+    struct cursor c = cursor_over(auxv), first = c;
+    unsigned word = cursor_u64(&first) >> 32 ? 4 : 8;
+    for (uint64_t key; (key = cursor_uint(&c, word)) != AT_NULL; cursor_uint(&c, word))
+        if (key == AT_SECURE)
+            return cursor_uint(&c, word) != 0;
+    return true;
 }
 
 // The kernel closes the pipe before the process can be reaped. So while it is open, the id is still
@@ -96,18 +118,17 @@ void dying_open(struct arena *arena, struct dying_process *process)
 {
     struct dying_process seen = *process;
     int tid = process->tid;
-    struct stat effective; // the folder has the process's effective ids
     struct rlimit limit;
     seen.name = proc_name(arena, process->pid);
     seen.memory = open_part(tid, "mem", O_RDONLY);
     if (!shares_namespace(arena, tid, "ns/mnt") || !text_equal(proc_link(arena, tid, "root"), "/"))
         seen.root = open_part(tid, "root", O_PATH);
     point_at_files(arena, &seen);
-    seen.is_its_users = process->dump_mode == DUMPABLE_BY_USER &&
-                        stat(proc_path(tid, "").text, &effective) == 0 &&
-                        effective.st_uid == process->uid && effective.st_gid == process->gid;
-    seen.owner = seen.is_its_users ? find_owner(process) : 0;
-    seen.is_contained = seen.root >= 0 || !shares_namespace(arena, tid, "ns/pid");
+    seen.is_its_users = process->dump_mode == DUMPABLE_BY_USER && !had_more_rights(arena, process);
+    seen.starter = find_starter(process);
+    seen.owner = seen.is_its_users ? seen.starter : 0;
+    seen.is_contained = seen.root >= 0 || !shares_namespace(arena, tid, "ns/pid") ||
+                        !shares_namespace(arena, tid, "ns/user");
     seen.forbids_cores = prlimit(tid, RLIMIT_CORE, NULL, &limit) == 0 && limit.rlim_max == 0;
     if (is_still_dumping())
         *process = seen;

@@ -24,9 +24,10 @@ struct dying_process {
     int root;         // -1 if that is ours
     VECTOR(struct mapped_file) files;
     bool is_its_users; // it is neither set-ID nor undumpable, so its user may see inside it
-    bool is_contained; // it has files or process ids of its own
+    bool is_contained; // it has files, process ids or user ids of its own
     bool forbids_cores;
-    uid_t owner; // whose folder gets its files
+    uid_t starter; // its user, or whoever started its rootless container
+    uid_t owner;   // whose folder gets its files
 };
 
 // What the kernel is to give as operands, and their parser.

@@ -2,7 +2,9 @@
 
 #include "engine/base/writer.h"
 #include "tool/commands/catch/rights.h"
+#include "tool/commands/catch/store.h"
 #include "tool/commands/cli/command.h"
+#include "tool/commands/cli/report_folder.h"
 #include "tool/control/supervise/relay.h"
 #include "tool/support/clock.h"
 #include "tool/support/say.h"
@@ -17,9 +19,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NOBODY = 65534, TURNS_OF_A_USER = 2, TURNS_OF_ALL = 8 };
+enum { NOBODY = 65534, PLACES_OF_A_USER = 256, TURNS_OF_A_USER = 2, TURNS_OF_ALL = 8 };
 // In seconds. The last is for the handler itself, and longer than the others together.
-enum { QUEUE_TIMEOUT = 60, EXAMINER_TIMEOUT = 30, KEEPER_TIMEOUT = 30, OWN_TIMEOUT = 150 };
+enum {
+    QUEUE_TIMEOUT = 60,
+    EXAMINER_TIMEOUT = 30,
+    KEEPER_TIMEOUT = 30,
+    TRIMMER_TIMEOUT = 2,
+    OWN_TIMEOUT = 150
+};
 static const rlim_t examiner_memory = (rlim_t)2 << 30, examiner_output = 128 << 20;
 static const char turns_path[] = "/run/inquest-catch.lock";
 
@@ -46,15 +54,31 @@ static int open_owners_folder(const char *store, const char *path, uid_t uid, st
     return -1;
 }
 
-// A turn is a lock on one byte, which lasts until we exit.
+// A place or a turn is a lock on one byte, which lasts until we exit. Where the file cannot be
+// locked at all, each gets one.
+static bool lock_byte(int fd, int command, off_t at)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = at, .l_len = 1};
+    return fcntl(fd, command, &lock) == 0 || (errno != EINTR && errno != EAGAIN);
+}
+
+static bool lock_any_byte(int fd, off_t first, off_t count)
+{
+    for (off_t i = 0, start = getpid(); i < count; i++)
+        if (lock_byte(fd, F_SETLK, first + (start + i) % count))
+            return true;
+    return false;
+}
+
 static bool take_turn(int fd, off_t first, off_t count)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
-    for (lock.l_start = first; lock.l_start < first + count; lock.l_start++)
-        if (fcntl(fd, F_SETLK, &lock) == 0)
-            return true;
-    lock.l_start = first + getpid() % count;
-    return fcntl(fd, F_SETLKW, &lock) == 0 || errno != EINTR;
+    return lock_any_byte(fd, first, count) || lock_byte(fd, F_SETLKW, first + getpid() % count);
+}
+
+// The user's turns, and after them the places.
+static off_t first_byte_of(uid_t uid)
+{
+    return TURNS_OF_ALL + (off_t)uid * (TURNS_OF_A_USER + PLACES_OF_A_USER);
 }
 
 static void interrupt_wait(int signal)
@@ -62,13 +86,12 @@ static void interrupt_wait(int signal)
 }
 
 // Few are examined at once, and one user's crashes cannot take all the turns. False after too long.
-static bool await_turn(uid_t uid)
+static bool await_turn(int fd, uid_t uid)
 {
-    int fd = open(turns_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt_wait}, NULL);
     alarm(QUEUE_TIMEOUT);
-    bool has_turn = take_turn(fd, TURNS_OF_ALL + (off_t)uid * TURNS_OF_A_USER, TURNS_OF_A_USER) &&
-                    take_turn(fd, 0, TURNS_OF_ALL);
+    bool has_turn =
+        take_turn(fd, first_byte_of(uid), TURNS_OF_A_USER) && take_turn(fd, 0, TURNS_OF_ALL);
     signal(SIGALRM, SIG_DFL);
     alarm(OWN_TIMEOUT - QUEUE_TIMEOUT);
     return has_turn;
@@ -144,6 +167,24 @@ static void await_child(pid_t child, double seconds)
     }
 }
 
+// Each folder is trimmed by its owner, since root follows no path in it.
+static void trim_store(struct arena *arena, const char *store)
+{
+    struct store_excess excess = store_find_excess(arena, store);
+    vector_for_each (folder, &excess.folders) {
+        pid_t parent = getpid(), child = fork();
+        if (child == 0) {
+            if (chdir(folder->path) != 0)
+                _exit(EXIT_BAD_INPUT);
+            close_all_but(NULL, (struct handover){-1, -1, -1});
+            rights_drop(folder->owner, NOBODY, parent);
+            report_folder_trim(".", excess.share);
+            _exit(0);
+        }
+        await_child(child, TRIMMER_TIMEOUT);
+    }
+}
+
 int handler_run(struct arena *arena, struct dying_process *process, const char *store,
                 const struct examine_options *options)
 {
@@ -154,16 +195,26 @@ int handler_run(struct arena *arena, struct dying_process *process, const char *
     signal_mask_change(SIG_SETMASK, SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGPIPE));
     dying_open(arena, process);
 
+    // A handler counts toward no limit of the user's, and can outlast the process that it is for.
+    int turns = open(turns_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (!lock_any_byte(turns, first_byte_of(process->starter) + TURNS_OF_A_USER,
+                       PLACES_OF_A_USER)) {
+        say("pid %d crashed, and no report was kept: %d crashes of user %u are waiting already",
+            process->pid, PLACES_OF_A_USER, process->starter);
+        return EXIT_BAD_INPUT;
+    }
     struct error err;
     uid_t owner = process->owner;
-    const char *path = arena_printf(arena, "%s/%u", store, owner);
+    // Apart from root's own, which a user could otherwise push out with crashes made to order.
+    const char *path = arena_printf(arena, "%s/%u%s", store, process->starter,
+                                    owner == process->starter ? "" : STORE_ROOTS_ENDING);
     int folder = open_owners_folder(store, path, owner, &err), channel[2];
     if (folder < 0) {
         say("pid %d crashed, and no report was kept: %s", process->pid,
             message_text(arena, err.cause));
         return EXIT_BAD_INPUT;
     }
-    bool has_turn = await_turn(process->is_its_users ? owner : process->uid);
+    bool has_turn = await_turn(turns, process->starter);
     struct handover handover = {.report = memfd_create("report", MFD_CLOEXEC),
                                 .core = memfd_create("core", MFD_CLOEXEC)};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) != 0)
@@ -178,5 +229,6 @@ int handler_run(struct arena *arena, struct dying_process *process, const char *
     close(STDIN_FILENO);
     dying_close(process);
     await_child(keeping, KEEPER_TIMEOUT);
+    trim_store(arena, store);
     return 0;
 }

@@ -2,9 +2,9 @@
  *
  * The process cannot exit until that pipe is closed. Three processes share the work:
  *
- *     the handler    stays root and parses nothing. It holds the pipe, and kills a child that is
- * late the examiner   reads the process in place, and makes the report and the small core the
- * keeper     copies those into the folder of their owner, as that owner
+ * - The handler stays root and parses nothing. It holds the pipe, and kills a child that is late.
+ * - The examiner reads the process in place, and makes the report and the small core.
+ * - The keeper copies those into the folder of their owner, as that owner.
  *
  * The examiner of a set-ID or undumpable process is nobody, and the owner is root. */
 #pragma once

@@ -127,14 +127,14 @@ static struct filed_entry *oldest_of_most_frequent(const entry_list *entries, bo
     return chosen;
 }
 
-static void trim(const char *folder, const char *spared)
+static void trim(const char *folder, const char *spared, uint64_t size_limit)
 {
     SCRATCH_ARENA(scratch);
     entry_list entries = list_entries(&scratch, folder);
     uint64_t count = entries.count, size = 0;
     vector_for_each (entry, &entries)
         size += size_of(entry);
-    while (count > CRASH_LIMIT || size > SIZE_LIMIT) {
+    while (count > CRASH_LIMIT || size > size_limit) {
         struct filed_entry *with_core =
             count > CRASH_LIMIT ? NULL : oldest_of_most_frequent(&entries, true, spared);
         struct filed_entry *entry = with_core ?: oldest_of_most_frequent(&entries, false, spared);
@@ -262,7 +262,7 @@ bool report_folder_add(struct arena *arena, const char *folder, const struct cra
     } else {
         out->stem = new_stem(arena, folder, label);
         is_added = write_file(path_of(arena, out->stem, REPORT), report, err);
-        trim(folder, out->stem);
+        trim(folder, out->stem, SIZE_LIMIT);
     }
     close(lock);
     return is_added;
@@ -280,9 +280,33 @@ bool report_folder_add_core(const char *folder, const struct filed_crash *crash,
     if (!write_file(path_of(&scratch, crash->stem, CORE), core, err))
         return false;
     int lock = lock_folder(folder);
-    trim(folder, crash->stem);
+    trim(folder, crash->stem, SIZE_LIMIT);
     close(lock);
     return true;
+}
+
+uint64_t report_folder_size(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return 0;
+    uint64_t size = 0;
+    size_t count = 0;
+    for (const struct dirent *entry; size < SIZE_LIMIT && (entry = readdir(listing));) {
+        struct stat status;
+        if (++count > 2 * CRASH_LIMIT * PART_COUNT)
+            size = SIZE_LIMIT;
+        else if (part_of(entry->d_name) != PART_COUNT &&
+                 fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            size += (uint64_t)status.st_size;
+    }
+    closedir(listing);
+    return min_u64(size, SIZE_LIMIT);
+}
+
+void report_folder_trim(const char *folder, uint64_t size)
+{
+    trim(folder, NULL, size);
 }
 
 const char *report_folder_report_of(struct arena *arena, const char *path)

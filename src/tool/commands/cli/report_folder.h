@@ -42,6 +42,12 @@ bool report_folder_add(struct arena *arena, const char *folder, const struct cra
 bool report_folder_add_core(const char *folder, const struct filed_crash *crash, struct bytes core,
                             struct error *err);
 
+// The bytes in its crashes' files. It reads few names, and takes a folder with more to be full.
+uint64_t report_folder_size(const char *folder);
+
+// Removes files in the usual order, until the rest fit.
+void report_folder_trim(const char *folder, uint64_t size);
+
 // For a reader. Where `path` is a core or a count, the path of its report; otherwise NULL.
 const char *report_folder_report_of(struct arena *arena, const char *path);
 
