@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -93,6 +94,27 @@ def test_each_run_gets_the_same_input(effects, piped):
     assert (origin_of(report)["line"], report["runs"]) == (CHOICE, 2)
 
 
+def test_each_run_gets_the_same_input_from_a_socket(effects):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"bad\n")
+        ours.shutdown(socket.SHUT_WR)
+        report = why(effects, "input", stdin=theirs)
+    assert (origin_of(report)["line"], report["runs"]) == (CHOICE, 2)
+
+
+def test_it_says_how_many_runs_and_replays_there_were(effects):
+    done = inquest("why", "--json", "--", effects, "input", input="bad\n")
+    replays = origin_of(json.loads(done.stdout))["replays"]
+    assert re.findall(r"\d+", done.stderr.splitlines()[-1]) == ["2", str(replays)]
+
+
+def test_the_time_limit_ends_a_preparation():
+    report = why("touch", "ran", options=["--max-time", "0.3", "--prepare", "sleep 999"], status=1)
+    assert report["advice"][0]["remedy_message"]["id"] == "why-out-of-time"
+    assert not Path("ran").exists()
+
+
 def test_no_crash_is_status_1_after_the_runs_that_were_allowed():
     report = why("true", options=["--max-runs", "3", "--prepare", "echo >>prepared"], status=1)
     assert (report["runs"], advice(report), report["processes"]) == (3, ["why-no-crash"], [])
@@ -102,6 +124,7 @@ def test_no_crash_is_status_1_after_the_runs_that_were_allowed():
 def test_time_limits_end_a_run():
     hung = why("sleep", "999", options=["--timeout", "0.3"], status=1)
     assert (hung["runs"], hung["processes"][0]["crash"]["kind"]) == (1, "hang")
+    assert hung["advice"][-1]["remedy_message"]["id"] == "why-timed-out"
     assert why("sleep", "999", options=["--max-time", "0.3"], status=1)["processes"] == []
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from origins import CASES, LARGE, SMALL, check_case, check_planted
+from origins import CASES, LARGE, SMALL, Planted, check_case, check_planted, origin_of, why
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -18,3 +18,40 @@ def test_the_origin_in_a_small_program(name):
 @pytest.mark.parametrize("name", [name for name in LARGE if not name.startswith("crystal")])
 def test_the_origin_in_a_large_program(name):
     check_planted(LARGE[name])
+
+
+def bystander_origin(source, label, level):
+    planted = Planted(source, "", label)
+    return origin_of(why(*planted.build("gcc", level), label)), planted.lines()
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("source, label, kind, is_guess, said", [
+    ("bystanders.c", "die", "assigned", True, "origin-assigned"),
+    ("bystanders.c", "switch", "assigned", False, "origin-assigned"),
+    ("bystanders.c", "unmapped", "freed", False, "origin-freed"),
+    ("bystanders.c", "mapped", "input", False, "origin-input"),
+    ("bystanders.c", "parsed", "returned", False, "origin-returned-by"),
+    ("bystanders.c", "grown", "never-set", False, "origin-never-set"),
+    ("bystanders.c", "initial", "never-set", False, "origin-initial"),
+    ("bystanders.c", "descended", "assigned", False, "origin-assigned"),
+    ("bystanders.cc", "thrown", "assigned", False, "origin-assigned"),
+    ("bystanders.cc", "deleted", "freed", False, "origin-freed"),
+])
+def test_no_bystander_is_blamed(source, label, kind, is_guess, said, level):
+    origin, lines = bystander_origin(source, label, level)
+    assert ([origin["line"]], origin["kind"], origin["uncertain"]) == (lines, kind, is_guess)
+    assert origin["findings"][0]["id"] == said
+
+
+def test_a_write_by_another_process_is_not_laid_to_a_system_call():
+    origin, _ = bystander_origin("bystanders.c", "shared", "-O0")
+    assert "kind" not in origin
+    assert [each["id"] for each in origin["findings"]] == ["written-by-another-process"]
+
+
+@pytest.mark.parametrize("source, label, level", [
+    ("bystanders.c", "runaway", "-O0"), ("bystanders.cc", "merged", "-O2")])
+def test_a_line_that_may_be_innocent_is_a_guess(source, label, level):
+    origin, lines = bystander_origin(source, label, level)
+    assert origin["uncertain"] or origin["line"] in lines

@@ -36,15 +36,33 @@ struct why_job {
     struct supervise_result result;
 };
 
-static bool prepare(const struct why_job *job, struct error *err)
+static bool time_is_up(const struct why_job *job)
+{
+    return job->request->max_time > 0 &&
+           monotonic_seconds() - job->start_time >= job->request->max_time;
+}
+
+static bool is_cut_short(const struct why_job *job)
+{
+    return job->result.interrupted_by || interrupt_signal() || time_is_up(job);
+}
+
+static bool should_stop_preparing(void *job, const char *errors)
+{
+    return is_cut_short(job);
+}
+
+static bool prepare(struct why_job *job, struct error *err)
 {
     const char *command = job->request->settings.prepare;
     if (!command)
         return true;
     const char *const argv[] = {"/bin/sh", "-c", command, NULL};
-    struct spawn_result result = spawn_capture(job->arena, (struct spawn){.argv = argv},
-                                               (struct capture_options){.shows_output = true});
-    return result.succeeded ||
+    struct capture_options capture = {
+        .shows_output = true, .should_stop = should_stop_preparing, .context = job};
+    struct spawn_result result =
+        spawn_capture(job->arena, (struct spawn){.argv = argv, .has_own_group = true}, capture);
+    return result.succeeded || is_cut_short(job) ||
            FAIL(err, "why-prepare-failed", "--prepare failed: {command:text}", command);
 }
 
@@ -85,18 +103,11 @@ static bool has_crashed(const struct supervise_result *result)
     return false;
 }
 
-static bool time_is_up(const struct why_job *job)
-{
-    return job->request->max_time > 0 &&
-           monotonic_seconds() - job->start_time >= job->request->max_time;
-}
-
 static bool should_go_on(const struct why_job *job)
 {
     const struct why_request *request = job->request;
     double spent = monotonic_seconds() - job->start_time;
-    if (has_crashed(&job->result) || job->result.interrupted_by || job->input.has_overflowed ||
-        interrupt_signal() || time_is_up(job))
+    if (has_crashed(&job->result) || job->input.has_overflowed || is_cut_short(job))
         return false;
     if (request->max_runs || request->max_time > 0)
         return !request->max_runs || job->runs < request->max_runs;
@@ -113,10 +124,32 @@ static bool run_until_crash(struct why_job *job, struct error *err)
                           duration_text(job->arena, (monotonic_seconds() - job->start_time) /
                                                         (double)job->runs));
         progress_clear(&progress);
-        if (!prepare(job, err) || !run_once(job, err))
+        if (!prepare(job, err) || (!is_cut_short(job) && !run_once(job, err)))
             return false;
     } while (should_go_on(job));
     return true;
+}
+
+static void say_what_it_took(const struct why_job *job)
+{
+    size_t replays = 0;
+    vector_for_each (process, &job->result.processes)
+        if ((*process)->crash && (*process)->crash->origin)
+            replays += (*process)->crash->origin->replays;
+    say("the command ran %zu time%s; parts of its recording were replayed %zu time%s", job->runs,
+        job->runs == 1 ? "" : "s", replays, replays == 1 ? "" : "s");
+}
+
+static const struct message *remedy_for_no_crash(const struct why_job *job)
+{
+    if (time_is_up(job))
+        return PHRASE("why-out-of-time", "time ran out; allow more with --max-time");
+    if (is_cut_short(job))
+        return PHRASE("why-interrupted", "it was interrupted; let it go on for longer");
+    if (job->result.timed_out)
+        return PHRASE("why-timed-out", "the last was ended by --timeout; allow it more time");
+    return PHRASE("make-it-crash", "try more with --max-runs; or for a race, give "
+                                   "--recipe what 'inquest provoke' saves");
 }
 
 static int answer(struct why_job *job, struct output *output)
@@ -127,12 +160,13 @@ static int answer(struct why_job *job, struct output *output)
     report->runs = job->runs;
     if (!crashed && time_is_up(job)) // then a run was only cut short, and did not hang
         report->processes.count = 0;
-    if (!crashed)
+    if (crashed)
+        say_what_it_took(job);
+    else
         must_push(job->arena, &report->advice,
                   advice_of(MESSAGE(job->arena, "why-no-crash",
                                     "it did not crash in {count} run{|s}", job->runs),
-                            PHRASE("make-it-crash", "try more with --max-runs; or for a race, give "
-                                                    "--recipe what 'inquest provoke' saves")));
+                            remedy_for_no_crash(job)));
     struct error err;
     output_report(output, report, job->request->settings.examine.full);
     if (!output_close(output, &err)) {

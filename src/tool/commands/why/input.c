@@ -63,7 +63,8 @@ int kept_input_begin_run(struct kept_input *input)
     input->read_end = -1;
     if (isatty(STDIN_FILENO))
         input->read_end = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    else if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
+    else if (fstat(STDIN_FILENO, &status) == 0 &&
+             (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
         start_feeding(input);
     else if (input->has_begun)
         lseek(STDIN_FILENO, input->start, SEEK_SET);

@@ -2,6 +2,8 @@
 
 #include "engine/module/owner.h"
 
+enum { LONGEST_EPILOGUE = 24 };
+
 // A compiler that knows a register to hold NULL returns that for the source's own NULL. If it
 // learnt so in library code that it had inlined, the line to name is that of the return.
 static struct replay_step *own_step(struct slice *slice)
@@ -17,12 +19,32 @@ static struct replay_step *own_step(struct slice *slice)
     return is_reused ? slice->exit : slice->at;
 }
 
+static unsigned line_at(struct slice *slice, uint64_t pc)
+{
+    const struct place *place = space_place(slice->scenery->space, pc);
+    return place ? place->calls.items->position.line : 0;
+}
+
+// Several returns may share the last one's instructions, and with them its line.
+static bool has_jumped_into_line(struct slice *slice, struct replay_step *step)
+{
+    unsigned line = line_at(slice, step->cpu.pc);
+    for (int i = 0; i < LONGEST_EPILOGUE; i++) {
+        struct replay_step *before = step_before(&slice->scenery->history, step);
+        if (!before || line_at(slice, before->cpu.pc) != line)
+            return before && line_at(slice, step->cpu.pc - 1) == line;
+        step = before;
+    }
+    return false;
+}
+
 static struct blame blame_ending(struct slice *slice)
 {
     struct hop *last = slice->hops.count ? &slice->hops.items[slice->hops.count - 1] : NULL;
     struct blame blame = {.step = slice->at ? own_step(slice) : NULL,
                           .kind = ORIGIN_ASSIGNED,
                           .hops = slice->hops.count};
+    blame.is_uncertain = blame.step != slice->at && has_jumped_into_line(slice, blame.step);
     if (last && last->store == slice->at) {
         blame.address = last->word.at;
         blame.hops--;
@@ -54,6 +76,7 @@ static struct blame blame_ending(struct slice *slice)
     case SLICE_CALL_RESULT:
         blame.kind = ORIGIN_RETURNED;
         break;
+    case SLICE_SHARED:
     case SLICE_LOST:
     case SLICE_TOO_LONG:
         return (struct blame){.hops = slice->hops.count};
@@ -71,6 +94,7 @@ struct blame blame_slice(struct slice *slice)
     struct replay_history *history = &slice->scenery->history;
     struct blame blame = blame_ending(slice);
     struct blame overwrite = history->failure ? (struct blame){0} : blame_overwrite(slice);
+    overwrite.is_uncertain |= slice->ending == SLICE_SHARED;
     if (overwrite.step)
         blame = overwrite;
     size_t hops = overwrite.step ? overwrite.hops + 1 : slice->hops.count;

@@ -1,7 +1,9 @@
 // Words that were read from a freed block or a dead frame, or that were never set.
+#include "engine/base/text.h"
 #include "engine/module/owner.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/blame.h"
+#include "tool/control/replay/system_calls.h"
 #include "tool/support/must.h"
 
 enum {
@@ -186,9 +188,10 @@ static struct blame check_hop(struct slice *slice, size_t index, block_uses *use
         if (use.from && use.until && uses->count < MOST_BLOCKS)
             must_push(&scenery->arena, uses, use);
         // What realloc has copied, or left in place, is older than the block.
-        bool is_unset = !is_unproved &&
-                        scenery_heap_function(scenery, base.at->cpu.pc) == HEAP_ALLOCATES &&
-                        (!hop->store || is_before(&scenery->history, hop->store, base.at));
+        bool is_unset =
+            !is_unproved &&
+            (!hop->store || (scenery_heap_function(scenery, base.at->cpu.pc) == HEAP_ALLOCATES &&
+                             is_before(&scenery->history, hop->store, base.at)));
         return (struct blame){
             .step = is_unset ? base.at : NULL, .kind = ORIGIN_NEVER_SET, .address = hop->word.at};
     }
@@ -262,6 +265,27 @@ static bool was_freed(struct slice *slice, struct block_use *use)
     return use->freed != NULL;
 }
 
+// A pointer that was sound until its pages were given back, by munmap, mremap or dlclose.
+static struct blame check_unmapping(struct slice *slice)
+{
+    struct replay_history *history = &slice->scenery->history;
+    uint64_t pointer = slice->carried.value;
+    if (!slice->at || slice->carried.role != ROLE_BAD_POINTER || slice->ending >= SLICE_LOST ||
+        scenery_is_mapped(slice->scenery, pointer))
+        return (struct blame){0};
+    for (size_t i = history->stretches.count; --i > slice->at->stretch;) {
+        const struct run_stretch *stretch = history->stretches.items[i];
+        const struct mapping_call *call = stretch->mapping_call;
+        if (!call || pointer - call->arguments[0] >= call->arguments[1] ||
+            (!call->moved_from && !text_equal(system_call_name(stretch->call), "munmap")))
+            continue;
+        return (struct blame){
+            .step = step_at_landmark(history, search_stretch_start(history, history->last, i)),
+            .kind = ORIGIN_FREED};
+    }
+    return (struct blame){0};
+}
+
 struct blame blame_lifetimes(struct slice *slice, size_t hops)
 {
     struct scenery *scenery = slice->scenery;
@@ -292,5 +316,5 @@ struct blame blame_lifetimes(struct slice *slice, size_t hops)
                                   .kind = ORIGIN_FREED,
                                   .hops = use->hops,
                                   .address = use->hop ? use->hop->word.at : 0};
-    return blame;
+    return blame.step || hops < slice->hops.count ? blame : check_unmapping(slice);
 }

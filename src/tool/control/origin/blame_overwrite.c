@@ -103,6 +103,8 @@ static bool is_bulk(struct scenery *scenery, const struct hop *hop)
 {
     struct replay_step *store = hop->store;
     const struct flow_operand *target = store->flow ? &store->flow->operands[0] : NULL;
+    if (!target && scene_follows_call(scenery, store, "mmap"))
+        return false;
     if (target && target->index == NO_REGISTER &&
         scenery_is_frame_register(scenery, store->cpu.pc, target->number))
         return false; // a function knows the layout of its own frame

@@ -5,6 +5,7 @@
 #include "engine/module/label.h"
 #include "engine/module/variables.h"
 #include "engine/report/analysis.h"
+#include "engine/value/frame_variables.h"
 #include "engine/value/globals.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/tail_calls.h"
@@ -79,6 +80,7 @@ static const char *callee_of(struct describer *d, const struct report_thread *th
         return name ? label_of_name(d->arena, name, LABEL_BARE) : NULL;
     for (size_t i = 0; i < COUNT(prefixes); i++)
         name += text_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
+    name += strspn(name, "_");
     bool has_variants = text_starts_with(name, "str") || text_starts_with(name, "stp") ||
                         text_starts_with(name, "mem");
     return must(arena_strndup(d->arena, name, strcspn(name, has_variants ? "_" : "")));
@@ -168,13 +170,30 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
     return name;
 }
 
-static size_t frame_after_delete(const struct stack *stack)
+static bool is_destructor_of(struct space *space, const struct stack_frame *frame,
+                             const struct source_call *call, uint64_t block)
 {
-    for (size_t i = 0; stack && i + 1 < stack->frames.count; i++)
-        if (place_own_call(stack->frames.items[i]->place))
-            return place_is_deleting(stack->frames.items[i]->place)
-                       ? analysis_report_index(stack, i + 1)
-                       : 0;
+    frame_variables variables = {0};
+    uint64_t self = 0;
+    if (call->function && strstr(call->function, "::~"))
+        frame_add_variables(space, frame, call, true, &variables);
+    const struct frame_variable *variable = frame_variable_named(&variables, "this");
+    return variable && object_integer(variable->object, &self) && self == block;
+}
+
+// The compiler's own part of a destructor frees the object, even where it has been inlined.
+static size_t frame_after_delete(struct scenery *scenery, struct replay_step *free)
+{
+    const struct stack *stack = scene_at(scenery, free);
+    for (size_t i = 0; stack && i + 1 < stack->frames.count; i++) {
+        const struct stack_frame *frame = stack->frames.items[i];
+        const struct source_call *own = place_own_call(frame->place);
+        if (own && (place_is_deleting(frame->place) ||
+                    is_destructor_of(scenery->space, frame, own, free->cpu.rdi)))
+            return analysis_report_index(stack, i) + (size_t)(own - frame->place->calls.items) + 1;
+        if (own)
+            break;
+    }
     return 0;
 }
 
@@ -182,7 +201,7 @@ static size_t frame_after_delete(const struct stack *stack)
 static size_t first_frame_at_fault(struct describer *d, const struct blame *blame)
 {
     if (blame->kind == ORIGIN_FREED)
-        return frame_after_delete(scene_at(d->scenery, blame->step));
+        return frame_after_delete(d->scenery, blame->step);
     const struct stack *stack = blame->frame_cfa ? scene_at(d->scenery, blame->step) : NULL;
     struct scene_variable variable = blame->kind == ORIGIN_DEAD_FRAME
                                          ? scene_variable_at(d->scenery, stack, blame->address)
@@ -266,6 +285,10 @@ static const struct message *summary_of(struct describer *d, struct slice *slice
                        "the address of {variable=a local} was kept after its function returned",
                        name);
     case ORIGIN_NEVER_SET:
+        if (space_module_at(d->scenery->space, blame->address))
+            return MESSAGE(arena, "origin-initial",
+                           "{variable=a global} still had its initial value{?, {value:text}}", name,
+                           value);
         return MESSAGE(arena, "origin-never-set",
                        "{variable=the word} was never set{? in the block from {callee:name}}", name,
                        callee);
@@ -305,7 +328,8 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
     struct replay_step *jump = blame.frame_cfa ? NULL : tail_call_behind(d->scenery, blame.step);
     if (jump) {
         origin->thread = whole_stack(d, jump);
-        if (!(own = own_frame(d, &origin->thread, 0)))
+        size_t first = blame.kind == ORIGIN_FREED ? frame_after_delete(d->scenery, jump) : 0;
+        if (!(own = own_frame(d, &origin->thread, first)))
             return;
     }
     origin->has_kind = true;
@@ -380,6 +404,9 @@ struct report_origin *describe_origin(struct arena *arena, struct slice *slice, 
     history->failure = HISTORY_IS_SOUND; // what was proved can still be looked at
     if (blame.step)
         describe_blame(&d, slice, blame, origin);
+    if (!blame.step && slice->ending == SLICE_SHARED)
+        origin->incomplete = PHRASE("written-by-another-process",
+                                    "it was read from memory that another process had written");
     if (!origin->has_kind && !origin->incomplete)
         origin->incomplete = describe_failure(history);
     for (size_t i = blame.hops; i-- > 0;)

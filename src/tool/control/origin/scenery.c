@@ -4,6 +4,7 @@
 #include "engine/module/owner.h"
 #include "engine/value/frame_variables.h"
 #include "engine/value/search.h"
+#include "tool/control/replay/system_calls.h"
 #include "tool/support/must.h"
 #include "tool/target/decode/instruction.h"
 #include "tool/target/dump/live_thread.h"
@@ -118,6 +119,13 @@ struct replay_step *scene_call_of(struct scenery *scenery, struct replay_step *s
     struct replay_step *call =
         step_last_write(&scenery->history, step, slot, (struct hit_query){0});
     return call && call->flow && call->flow->kind == OP_CALL ? call : NULL;
+}
+
+bool scene_follows_call(const struct scenery *scenery, const struct replay_step *step,
+                        const char *name)
+{
+    return text_equal(system_call_name(scenery->history.stretches.items[step->stretch]->call),
+                      name);
 }
 
 const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_t address)

@@ -38,6 +38,10 @@ struct lvalue scene_lvalue(struct scenery *scenery, struct replay_step *step, ui
 struct replay_step *scene_call_of(struct scenery *scenery, struct replay_step *step,
                                   const struct stack_frame *frame);
 
+// Whether a step's stretch begins by coming back from that system call.
+bool scene_follows_call(const struct scenery *scenery, const struct replay_step *step,
+                        const char *name);
+
 // The frame whose part of the stack holds an address, or NULL.
 const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_t address);
 

@@ -1,5 +1,6 @@
 #include "tool/control/origin/slice.h"
 
+#include "engine/base/text.h"
 #include "engine/module/owner.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_thread.h"
@@ -280,6 +281,16 @@ static bool finds_test_of_slot(struct slice *slice)
     return false;
 }
 
+// NULL for a module. The kernel names shared memory like a file.
+static const char *mapped_file(struct scenery *scenery, uint64_t address)
+{
+    const struct mapping *mapping = snapshot_mapping_at(&scenery->live.snapshot, address);
+    return mapping && mapping->path && mapping->path[0] == '/' &&
+                   !space_module_at(scenery->space, address)
+               ? mapping->path
+               : NULL;
+}
+
 static void at_kernel_write(struct slice *slice, struct hop *hop, struct replay_step *moment)
 {
     const struct mapping_call *call =
@@ -297,8 +308,16 @@ static void at_kernel_write(struct slice *slice, struct hop *hop, struct replay_
     struct landmark *before = moment->landmark->previous;
     bool is_fresh = call || (moment->landmark->is_barrier &&
                              !live_read(landmark_replica(history, before), at, &byte, 1));
-    hop->store = is_fresh ? NULL : moment;
-    slice_end(slice, is_fresh ? SLICE_UNWRITTEN : SLICE_KERNEL_WRITE, moment);
+    enum slice_ending ending = is_fresh ? SLICE_UNWRITTEN : SLICE_KERNEL_WRITE;
+    // What a file held when it was mapped is input. A later change only shows at the next barrier.
+    const char *file =
+        !call && moment->landmark->is_barrier ? mapped_file(slice->scenery, at) : NULL;
+    if (file && is_fresh && !text_equal(file, "/dev/zero") && !text_starts_with(file, "/SYSV"))
+        ending = SLICE_KERNEL_WRITE;
+    else if (file && (!is_fresh || slice->carried.value))
+        ending = SLICE_SHARED;
+    hop->store = ending == SLICE_KERNEL_WRITE ? moment : NULL;
+    slice_end(slice, ending, moment);
 }
 
 // Narrows the value to the bytes that the store wrote. False if it wrote others than these.

@@ -42,6 +42,7 @@ enum slice_ending {
     SLICE_CUT,     // from a pointer, to 32 bits
     SLICE_STORED,  // in a private word
     SLICE_KERNEL_WRITE,
+    SLICE_SHARED, // another process wrote it
     SLICE_CALL_RESULT,
     SLICE_UNWRITTEN, // the last hop has held it since it was mapped
     SLICE_FRAME_ADDRESS,

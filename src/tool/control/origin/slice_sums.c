@@ -4,7 +4,7 @@
 #include "engine/module/owner.h"
 #include "tool/support/must.h"
 
-enum { DOMINANCE = 16, WILD = 1 << 24, MOST_FORKS = 2 };
+enum { DOMINANCE = 16, FAR_INDEX = 256, WILD = 1 << 24, MOST_FORKS = 2 };
 
 struct term {
     int operand;     // or -1 for a register of an address
@@ -132,8 +132,9 @@ static const struct term *wild_term(const struct replay_step *step, const struct
     if (kind != OP_ADD && kind != OP_SUBTRACT && kind != OP_ADDRESS)
         return terms->count == 1 && (largest->value < 0 || largest->weight >= WILD) ? largest
                                                                                     : NULL;
+    uint64_t wild = terms->count == 1 ? FAR_INDEX : WILD; // as a counter that has run away
     return largest->weight / DOMINANCE >= rest &&
-                   (largest->weight >= WILD || largest->value < 0 || rest == 0)
+                   (largest->weight >= wild || largest->value < 0 || rest == 0)
                ? largest
                : NULL;
 }
@@ -171,7 +172,11 @@ void slice_through_sum(struct slice *slice, struct replay_step *step)
     struct terms terms = terms_of(step);
     bool is_sum = kind == OP_ADD || kind == OP_SUBTRACT || kind == OP_ADDRESS || kind == OP_MASK;
     const struct term *term = NULL;
-    if (step->flow->operands[0].kind == OPERAND_VECTOR || (!terms.count && kind != OP_ADDRESS)) {
+    // How the runtime works out a number that it returns is its own business.
+    bool is_result = slice->is_returned && (role == ROLE_INDEX || role == ROLE_NUMBER) &&
+                     scenery_is_runtime(slice->scenery, step->cpu.pc);
+    if (is_result || step->flow->operands[0].kind == OPERAND_VECTOR ||
+        (!terms.count && kind != OP_ADDRESS)) {
         slice_end(slice, SLICE_COMPUTED, step);
     } else if (is_in_loop(slice, step) && role != ROLE_GOOD_POINTER) {
         slice_end(slice, SLICE_COUNTED, step);

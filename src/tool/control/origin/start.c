@@ -1,6 +1,9 @@
 #include "tool/control/origin/start.h"
 
-enum { BRANCH_DISTANCE = 400, ALLOCATOR_WRITES = 8, RUNAWAY_SIZE = 1 << 30 };
+#include "engine/base/text.h"
+#include "tool/control/origin/condition.h"
+
+enum { ALLOCATOR_WRITES = 8, RUNAWAY_SIZE = 1 << 30 };
 
 static bool is_faulting(const struct slice *slice, const struct report_crash *crash,
                         const struct replay_step *step, int operand)
@@ -72,23 +75,22 @@ static bool start_at_fault(struct slice *slice, const struct report_crash *crash
     return step->flow->kind == OP_DIVIDE || only >= 0;
 }
 
-// The condition that led to a call or a trap, in that frame or one that called it.
-static bool start_at_branch(struct slice *slice, struct replay_step *step)
+// What lies between the start of a `throw` and its end only builds the exception. NULL for another
+// crash.
+static struct replay_step *start_of_throw(struct scenery *scenery, struct replay_step *end)
 {
-    struct replay_history *history = &slice->scenery->history;
-    for (int i = 0; step && i < BRANCH_DISTANCE; i++) {
-        struct replay_step *before = step_before(history, step);
-        step = before ? before : step_before_stretch(history, step);
-        if (step && step->flow && step->flow->kind == OP_RETURN)
-            step =
-                step_last_write(history, step, (struct replay_trap){step->cpu.sp, sizeof(uint64_t)},
-                                (struct hit_query){0});
-        if (step && step->flow && step->flow->kind == OP_BRANCH) {
-            slice_take_flags(slice, step);
-            return true;
-        }
-    }
-    return false;
+    const struct stack_frame *entry = scene_runtime_entry(scenery, scene_at(scenery, end));
+    const struct place *place = entry ? entry->place : NULL;
+    if (!place || !text_equal(place->symbol, "__cxa_throw"))
+        return NULL;
+    const char *name = "__cxa_allocate_exception";
+    struct spy spy = {.trap.address = module_own_symbol(place->module, SHT_DYNSYM, name)
+                                          ?: module_own_symbol(place->module, SHT_SYMTAB, name)};
+    struct replay_history *history = &scenery->history;
+    struct hit_query query = {.spies = &spy, .spy_count = 1};
+    struct landmark *hit =
+        spy.trap.address ? search_last_hit(history, history->last, &query) : NULL;
+    return hit ? call_of_runtime(scenery, step_at_landmark(history, hit)) : NULL;
 }
 
 static bool is_in_allocator(struct scenery *scenery, struct replay_step *step)
@@ -152,6 +154,10 @@ bool slice_start(struct slice *slice, const struct report_crash *crash)
         crash->kind != CRASH_PANIC)
         return crash->kind != CRASH_STACK_OVERFLOW && start_at_fault(slice, crash, end);
     slice->expects_canary = crash->kind == CRASH_STACK_SMASH;
-    struct replay_step *call = call_of_runtime(slice->scenery, end);
-    return crash->kind != CRASH_HEAP_CORRUPTION && start_at_branch(slice, call ? call : end);
+    if (crash->kind == CRASH_HEAP_CORRUPTION)
+        return false;
+    struct replay_step *call =
+        start_of_throw(slice->scenery, end) ?: call_of_runtime(slice->scenery, end);
+    return slice_take_condition(slice, call ? call : end,
+                                slice->expects_canary || crash->kind == CRASH_ASSERTION);
 }

@@ -7,13 +7,21 @@
 #include <stdlib.h>
 
 enum { MOST_BARRIERS = 400, MOST_SPARES = 32, MEMINFO_SIZE = 256, SMALL_KIB = 32 << 10 };
+enum { MOST_IN_ALL = 1000, MOST_ANCESTORS = 16, FEW_CHECKPOINTS = 8 };
+
+// Of all recordings. Each is a process, and counts against the limits that the command has too.
+static size_t checkpoints_in_all;
 
 struct recording *recording_new(struct recording *parent)
 {
     struct recording *recording = must(calloc(1, sizeof *recording));
     recording->users = 1;
-    recording->parent = parent;
-    if (parent) {
+    size_t ancestors = 0;
+    for (const struct recording *each = parent; each; each = each->parent)
+        ancestors++;
+    recording->has_lost_start = ancestors > MOST_ANCESTORS; // or none of them could ever be let go
+    if (parent && !recording->has_lost_start) {
+        recording->parent = parent;
         parent->users++;
         recording->parent_stretches = parent->stretches.count;
     }
@@ -26,6 +34,7 @@ void recording_release(struct recording *recording)
         struct recording *parent = recording->parent;
         vector_for_each (checkpoint, &recording->checkpoints)
             replica_end(&checkpoint->replica);
+        checkpoints_in_all -= recording->checkpoints.count;
         arena_release(&recording->arena);
         free(recording);
         recording = parent;
@@ -36,6 +45,7 @@ static void drop(struct recording *recording, size_t index)
 {
     struct checkpoint *all = recording->checkpoints.items;
     replica_end(&all[index].replica);
+    checkpoints_in_all--;
     memmove(all + index, all + index + 1, (--recording->checkpoints.count - index) * sizeof *all);
 }
 
@@ -78,6 +88,7 @@ void recording_add_checkpoint(struct recording *recording, struct checkpoint che
     vector_for_each (each, &recording->checkpoints)
         barriers += each->is_barrier;
     bool is_short = memory_is_short(checkpoint.replica.pid);
+    is_short |= ++checkpoints_in_all > MOST_IN_ALL && count > FEW_CHECKPOINTS;
     size_t spare = is_short || count - barriers > MOST_SPARES ? least_useful_spare(recording) : 0;
     if (spare)
         drop(recording, spare);

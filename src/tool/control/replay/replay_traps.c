@@ -12,7 +12,7 @@
 
 // These stop before a system call, and never make it.
 enum { RUN_WITHOUT_CALLS = 31, STEP_WITHOUT_CALLS = 32 };
-enum { FEW_HITS = 8, REACH = JUMP_SIZE + 15 };
+enum { FEW_HITS = 8 };
 static const double poll_interval = 0.05; // seconds
 
 static struct spy *spy_at(struct replay *replay, size_t index)
