@@ -1,6 +1,7 @@
 #include "tool/trial/attempt.h"
 
 #include "engine/base/writer.h"
+#include "tool/control/pause/follow.h"
 #include "tool/control/supervise/supervise.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
@@ -175,6 +176,7 @@ static bool run_command(struct try_state *attempt, struct try_outcome *out, stru
     struct execution execution;
     if (!execute(attempt, options, attempt->settings->match, &execution, err))
         return false;
+    execution.hung = recipe_hung_process(&options.settings, &execution.end);
     *out = judge_command(attempt->arena, &execution);
     out->observation = attempt->observer.observation;
     out->pauses = request->recipe ? execution.end.pauses : NULL;

@@ -147,6 +147,8 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
     const struct announcement *announcement = execution->output.announcement;
     if (!crashed && announcement_counts(announcement, end->wait_status))
         crashed = announcement_report(arena, announcement, end->pid, execution->command);
+    outcome.is_hung = !crashed && execution->hung;
+    crashed = crashed ?: execution->hung;
 
     if (crashed) {
         const struct report_crash *crash = crashed->crash;
@@ -168,7 +170,7 @@ struct try_outcome judge_command(struct arena *arena, const struct execution *ex
         outcome.last_line = execution->output.first_error;
     outcome.is_unwatched = end->is_unwatched && !crashed;
     outcome.is_unprovoked = end->unprovoked && outcome.result == TRY_PASSED;
-    if (crashed && advice == end->unprovoked)
+    if ((crashed || end->timed_out) && advice == end->unprovoked)
         outcome.notice = NULL;
     if (crashed || end->timed_out)
         outcome.report = supervise_report(arena, end, crashed);

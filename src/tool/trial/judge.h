@@ -7,6 +7,7 @@
 struct execution {
     const char *const *command;
     struct supervise_result end;
+    struct report_process *hung; // as its recipe meant it to; or NULL
     struct try_output output;
     double seconds;
 };

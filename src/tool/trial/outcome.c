@@ -65,6 +65,7 @@ const struct shape try_outcome_shape = {
     {"signature", AT(R, signature)},
     {"summary", AT(R, summary)},
     {"matched", AT(R, matched)},
+    {"hung", AT(R, is_hung)},
     {"core", AT(R, core)},
     {"last_line", AT(R, last_line)},
     {"output_size", AT(R, output_size), .presence = REQUIRED},

@@ -57,6 +57,7 @@ const struct shape tally_shape = {.size = sizeof(R), .validate = validate_tally,
     {"passes", AT(R, passes), .presence = ALWAYS},
     {"failures", AT(R, failures), .presence = REQUIRED},
     {"timeouts", AT(R, timeouts), .presence = ALWAYS},
+    {"hangs", AT(R, hangs), .about = "Those of the crashes that are hangs under a recipe"},
     {"overtaken", AT(R, overtaken)},
     {"doubtful", AT(R, censored)},
     {"unwatched", AT(R, unwatched), .about = "Passes in which a crash could have gone unseen"},
@@ -156,6 +157,7 @@ bool tally_add(struct tally *tally, struct arena *arena, const struct try_outcom
     tally->failures += outcome->result == TRY_FAILED;
     tally->timeouts += outcome->result == TRY_TIMED_OUT;
     tally->crashes += outcome->result == TRY_CRASHED;
+    tally->hangs += outcome->is_hung;
     tally->unstarted += outcome->result == TRY_FAILED &&
                         (outcome->trouble || outcome->exit_status == EXIT_CANNOT_RUN ||
                          outcome->exit_status == EXIT_NOT_FOUND);

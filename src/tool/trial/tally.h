@@ -32,6 +32,7 @@ enum interval_method { INTERVAL_ANYTIME, INTERVAL_EXACT };
 
 struct tally {
     size_t runs, passes, failures, timeouts, crashes;
+    size_t hangs;      // those of the crashes that are hangs, which takes a recipe
     size_t unstarted;  // failures in which the command never ran
     size_t unwatched;  // passes in which a crash could have gone unseen, or was not invited
     size_t unprovoked; // those of them in which the recipe had no fair chance

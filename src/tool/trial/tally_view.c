@@ -59,10 +59,15 @@ const char *other_counts_text(struct arena *arena, const struct tally *tally)
         tally->timeouts ? arena_printf(arena, ", %'zu timed out", tally->timeouts) : "");
 }
 
+static const char *crashed_word(const struct tally *tally)
+{
+    return !tally->hangs ? "crashed" : tally->hangs == tally->crashes ? "hung" : "crashed or hung";
+}
+
 const char *counts_text(struct document *d, const struct tally *tally)
 {
-    return document_printf(d, "%'zu passed, %'zu crashed%s", tally->passes, tally->crashes,
-                           other_counts_text(d->arena, tally));
+    return document_printf(d, "%'zu passed, %'zu %s%s", tally->passes, tally->crashes,
+                           crashed_word(tally), other_counts_text(d->arena, tally));
 }
 
 struct rate_bar rate_bar_of(struct document *d, const struct tally *tally)
@@ -98,8 +103,9 @@ const char *rate_sentence(struct document *d, const struct tally *tally, const c
     if (tally->crashes == 0 && tally_indecisive(tally) > 0)
         return document_printf(d, "%s; none crashed, and the rate of crashes is %s%s",
                                indecisive_text(d, tally), rate, confidence);
-    return document_printf(d, "%'zu of %s crashed: %s%s%s%s", tally->crashes,
+    return document_printf(d, "%'zu of %s %s: %s%s%s%s", tally->crashes,
                            view_count(d, tally_decisive(tally), "try", "tries"),
+                           crashed_word(tally),
                            tally->crashes && !tally->has_rate ? "the rate is " : "", rate,
                            confidence, ways > 1 ? document_printf(d, ", in %'zu ways", ways) : "");
 }
@@ -134,13 +140,22 @@ static const char *place_of(struct arena *arena, const struct report *report)
                                     : NULL;
 }
 
+static bool group_hung(const struct outcome_group *group)
+{
+    const struct report *report = group->report;
+    const struct report_crash *crash =
+        report && report->processes.count ? report->processes.items[0]->crash : NULL;
+    return crash && (crash->kind == CRASH_HANG || crash->kind == CRASH_DEADLOCK);
+}
+
 const char *group_ending_text(struct document *d, const struct outcome_group *group)
 {
     const char *place = place_of(d->arena, group->report);
     place = place ? document_printf(d, " in %s", place) : "";
     return group->result == TRY_TIMED_OUT
                ? document_printf(d, "timed out%s", place)
-               : document_printf(d, "%s%s: %s", try_result_id(group->result), place,
+               : document_printf(d, "%s%s: %s",
+                                 group_hung(group) ? "hung" : try_result_id(group->result), place,
                                  view_words(d, group->summary));
 }
 
@@ -188,7 +203,8 @@ static void view_group(struct document *d, const struct outcome_group *group, si
     bool is_terminal = document_is_terminal(d), crashed = group->result == TRY_CRASHED;
     bool in_full = rank < GROUPS_IN_FULL || document_is_roomy(d);
     const char *ending =
-        is_terminal && crashed
+        is_terminal && crashed && group_hung(group) ? "hung"
+        : is_terminal && crashed
             ? document_printf(d, "crashed with signature %s", text_or(group->signature, HIDDEN))
         : is_terminal && group->result == TRY_TIMED_OUT ? "timed out"
                                                         : group_ending_text(d, group);

@@ -27,7 +27,8 @@ enum try_result {
     TRY_PASSED,    // it exited with 0
     TRY_FAILED,    // it exited otherwise, or could not be started or prepared
     TRY_TIMED_OUT, // and nothing had crashed by then
-    TRY_CRASHED,   // one of its processes crashed, or its output matched or told of a crash
+    TRY_CRASHED,   // one of its processes crashed, or its output matched or told of a crash;
+                   // or it hung under a recipe
 };
 
 // As much of an outcome as statistics need.
@@ -59,6 +60,7 @@ struct try_outcome {
     // Of a crash: never NULL then. With several crashed processes, they are the first one's.
     const char *signature;
     const struct message *summary;
+    bool is_hung;          // the crash is the hang that the settings' recipe brought
     bool matched;          // a line of output matched, whether or not a process crashed too
     struct report *report; // of a crash or a time-out; NULL if it was not kept
     const char *core;      // the path of a core with this signature, or NULL

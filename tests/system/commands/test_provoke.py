@@ -21,6 +21,11 @@ def place(party):
     return party["function"], Path(party["file"]).name, party["line"]
 
 
+def source_line(name, text):
+    lines = (races.FOLDER.parent / "provoke" / name).read_text().splitlines()
+    return 1 + [line.strip() for line in lines].index(text)
+
+
 def build_status(source=STATUS, *flags, output="crash", edit=lambda text: text, **options):
     Path("status.c").write_text(edit(source.read_text()))
     return build(Path("status.c").absolute(), "-pthread", *(flags or ["-O2"]), output=output,
@@ -113,6 +118,76 @@ def test_a_time_out_that_a_pause_caused_is_no_failure(way):
     answer = provoke("-n", 8, "--seed", 1, "--", program, way, status=125)
     assert "found_at" not in answer and answer["slowed"] > 0
     assert answer["slowed_note_message"]["id"] == "only-timed-out"
+
+
+def test_a_deadline_that_short_pauses_use_up_is_no_failure():
+    program = build("provoke/impatient.c", "-O1", "-pthread")
+    line = source_line("impatient.c", "done = 1;")
+    Path("first").write_text(
+        "inquest-recipe 1\n"
+        + "".join(f"pause limit=0.2\n at module=impatient program=yes function=work "
+                  f"file=impatient.c line={number} does=write\n" for number in (line - 2, line))
+        + "end\n")
+    answer = provoke("-n", 1, "--recipe", "first", "--", program, "deadline", status=125)
+    assert "found_at" not in answer and answer["slowed"] == 1
+
+
+def test_a_pause_cuts_no_transfer_short():
+    program = build("provoke/transfers.c", "-O1", "-pthread")
+    answer = provoke("-n", 20, "--", program, status=0)
+    assert "found_at" not in answer and answer["pauses_made"] > 5
+
+
+@pytest.mark.parametrize("first_try, status, warnings", [
+    ("sleep 60", 0, []), ("kill -ABRT $$", 125, ["survey-failed"])])
+def test_a_survey_may_be_slow_but_its_crash_is_told(first_try, status, warnings):
+    races.build("mended-lost-wakeup")
+    script = f'./crash; if [ "$INQUEST_TRY" = 0 ]; then {first_try}; fi'
+    answer = provoke("-n", 4, "--timeout", 3, "--", "sh", "-c", script, status=status)
+    assert "found_at" not in answer and ids(answer, "warnings") == warnings
+
+
+def test_a_recipe_that_was_never_replayed_is_no_test_of_a_fix():
+    answer = provoke("--until-crash", "--", build("provoke/uninit.c"))
+    assert list(answer["next"]) == ["run"] and ids(answer, "hints") == ["recipe-unproven"]
+
+
+def test_a_lost_wake_up_is_named_and_its_fix_gets_a_verdict():
+    old = build("provoke/hangs.c", "-O1", "-pthread", output="old")
+    new = build("provoke/hangs.c", "-O1", "-pthread", "-DMENDED", output="new")
+    where = "module=old program=yes function=work file=hangs.c line="
+    line = source_line("hangs.c", "while (!stop)")
+    Path("first").write_text(f"inquest-recipe 1\npause\n at {where}{line + 1} does=call\n"
+                             f" watch {where}{line} does=read\nend\n")
+    answer = provoke("--recipe", "first", "--", old)
+    parties = [*answer["pauses"], answer["other_party"]]
+    assert {party["function"] for party in parties} == {"main", "work"}
+    assert answer["other_party"]["variable"] == "stop"
+    again = replay(old, runs=3, status=1)
+    assert again["hangs"] == again["crashes"] and again["timeouts"] == 0
+    Path("again.json").write_text(json.dumps(again))
+    assert "tries hung" in inquest("show", "again.json").stdout
+    sides = json.loads(inquest("compare", "--json", "--recipe", "recipe", old, new,
+                               status=None).stdout)["sides"]
+    assert sides[1]["verdict"] == "better"
+
+
+@pytest.mark.parametrize("line, options, status, counted", [
+    ("hung after=0.2", [], 1, "hangs"),
+    ("hung after=0.2", ["--timeout", 0.2], 1, "hangs"),
+    ("hung after=50", ["--timeout", 0.2], 125, "timeouts"),
+    ("", ["--timeout", 0.2], 125, "timeouts")])
+def test_a_slow_try_hangs_only_if_its_recipe_says_so(line, options, status, counted):
+    Path("recipe").write_text(f"inquest-recipe 1\n{line}\nfill byte=1\nend\n")
+    answer = json.loads(inquest("repeat", "--json", "-n", 1, "--recipe", "recipe", *options,
+                                "sleep", 60, status=status).stdout)
+    assert answer[counted] == answer["crashes"] + answer["timeouts"] == 1
+    assert "50 s" not in json.dumps(answer)
+
+
+def test_a_killed_helper_does_not_hide_that_a_place_is_gone(recipe):
+    answer = replay("sh", "-c", "sh -c 'kill -KILL $$'; true", runs=1, status=125)
+    assert (answer["passes"], answer["unprovoked"]) == (1, 1)
 
 
 def test_a_program_that_always_crashes_needs_no_recipe():

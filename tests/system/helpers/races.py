@@ -50,4 +50,4 @@ def assert_holds(name):
     assert [name for name in expected["functions"] if name not in named_functions(answer)] == []
     assert len(answer["pauses"]) >= expected.get("pauses", 0)
     again = replay("./crash")
-    assert again["crashes"] + again["timeouts"] >= 8
+    assert again["crashes"] >= 8 and ("hangs" in again) == (expected["symptom"] == "hang")

@@ -81,11 +81,13 @@ static const char *verdict_text(struct document *d, const struct compare_answer 
                                 size_t index)
 {
     const struct side *side = &answer->sides.items[index];
+    const struct tally *first = &answer->sides.items[0].tally;
     const char *letter = side_name(index);
     switch (side->test.verdict) {
     case VERDICT_BETTER:
-        return document_printf(d, "%s is better than A, but %s crash in up to %s of tries", letter,
+        return document_printf(d, "%s is better than A, but %s %s in up to %s of tries", letter,
                                side->tally.crashes ? "does still" : "may still",
+                               first->hangs || side->tally.hangs ? "hang or crash" : "crash",
                                upper_bound_text(d->arena, side->tally.interval[1]));
     case VERDICT_WORSE:
         return document_printf(d, "%s is worse than A", letter);
@@ -94,9 +96,9 @@ static const char *verdict_text(struct document *d, const struct compare_answer 
     default:
         return document_printf(
             d, "undecided between %s and A: %s", letter,
-            side->tally.unprovoked || answer->sides.items[0].tally.unprovoked
-                ? "the recipe did not take effect in every try"
-            : side->tally.unwatched || answer->sides.items[0].tally.unwatched
+            side->tally.unprovoked || first->unprovoked
+                ? "in some tries the recipe did not take effect"
+            : side->tally.unwatched || first->unwatched
                 ? "tries that could not be fully watched may have crashed"
                 : pair_test_why_undecided(&side->test, answer->series.is_partial,
                                           answer->series.end == SERIES_OUT_OF_TIME));

@@ -144,35 +144,36 @@ static const struct message *pause_words(struct arena *arena, const struct provo
                         : waits;
 }
 
-static bool was_paused(const struct provoke_answer *answer, int tid)
+static bool was_paused(const struct pause_log *log, int tid)
 {
-    vector_for_each (pause, &answer->pauses)
-        if (pause->waiter.thread.id == tid)
+    vector_for_each (hold, &log->holds)
+        if (hold->waiter && hold->tid == tid)
             return true;
     return false;
 }
 
 // The thread that crashed or, in a hang, one that waits for a lock; unless that was paused itself.
 static struct racer *bystander(struct arena *arena, const struct provoke_answer *answer,
-                               double time)
+                               const struct pause_log *log)
 {
     const struct report_process *process = failed_process(answer->report);
     vector_for_each (thread, &process->threads) {
         bool takes_part = process_hangs(process)
                               ? thread->waits_for && !message_is(thread->waits_for, "thread-join")
                               : thread == process->threads.items;
-        if (!takes_part || was_paused(answer, thread->id))
+        if (!takes_part || was_paused(log, thread->id))
             continue;
         struct racer racer = racer_of(arena, process, thread, process);
         racer.does = process_hangs(process) ? "sticks" : "runs";
-        racer.time = time;
+        racer.time = log->end_time;
         return must(arena_copy(arena, &racer, sizeof racer));
     }
     return NULL;
 }
 
 static struct provoked_pause pause_of(struct arena *arena, const struct hold_record *hold,
-                                      struct report_process *shown, bool knows_word)
+                                      struct report_process *shown, bool knows_word,
+                                      bool lacks_bystander)
 {
     struct provoked_pause pause = {
         .waiter = racer_of_party(arena, hold->waiter, shown),
@@ -183,7 +184,7 @@ static struct provoked_pause pause_of(struct arena *arena, const struct hold_rec
     };
     if (pause.is_at_exit)
         pause.waiter.label = pause.waiter.function = hold->waiter->place.function;
-    if (shows_word(hold, knows_word || account_needs_word(shown, hold))) {
+    if (shows_word(hold, knows_word || lacks_bystander || account_needs_word(shown, hold))) {
         struct racer other = racer_of_party(arena, hold->other, shown);
         describe_deed(arena, hold->other, &other);
         other.word = hold->word;
@@ -198,11 +199,12 @@ static const struct message *race_words(struct arena *arena, const struct pause_
 {
     message_list parts = {0};
     bool lacks_other = false;
+    struct racer *other = bystander(arena, answer, log);
     vector_for_each (hold, &log->holds) {
         if (!hold->waiter || !hold->waiter->process)
             continue;
         struct provoked_pause pause =
-            pause_of(arena, hold, answer->report->processes.items[0], knows_word);
+            pause_of(arena, hold, answer->report->processes.items[0], knows_word, !other);
         must_push(arena, &answer->pauses, pause);
         must_push(arena, &parts, pause_words(arena, &pause, &hold->waiter->place));
         answer->other_party = pause.other ?: answer->other_party;
@@ -211,7 +213,6 @@ static const struct message *race_words(struct arena *arena, const struct pause_
     if (!lacks_other)
         return parts.count ? MESSAGE(arena, "fails-when", "it fails when {pauses:message}", &parts)
                            : NULL;
-    struct racer *other = bystander(arena, answer, log->end_time);
     answer->other_party = other ?: answer->other_party;
     return MESSAGE(
         arena, "fails-when-while", "it fails when {pauses:message} while {other:message}", &parts,

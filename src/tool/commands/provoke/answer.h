@@ -45,6 +45,7 @@ struct provoke_answer {
     const char *output, *core;
 
     size_t slowed;
+    bool is_in_doubt; // more than a survey's being slow kept a try from passing
     const struct message *slowed_note;
     struct tally others;
     message_list hints;
@@ -52,6 +53,12 @@ struct provoke_answer {
 };
 
 extern const struct answer_kind provoke_answer;
+
+// Whether it has brought the failure back often enough for a pass to mean anything.
+static inline bool provoke_recipe_is_proven(const struct provoke_answer *answer)
+{
+    return answer->replay_failures > 1 && answer->replay_failures * 4 >= answer->replay_runs;
+}
 
 // In timeline.c.
 void view_timeline(struct document *d, const struct provoke_answer *answer);

@@ -75,8 +75,10 @@ static bool save_recipe(struct arena *arena, const struct provoke_request *reque
     }
     struct run_settings settings = provoke->options.settings;
     settings.recipe = answer->recipe = path;
-    answer->next_repeat = arena_printf(arena, "inquest repeat%s -- %s",
-                                       try_settings_spell(arena, &settings), provoke->command_line);
+    if (provoke_recipe_is_proven(answer))
+        answer->next_repeat =
+            arena_printf(arena, "inquest repeat%s -- %s", try_settings_spell(arena, &settings),
+                         provoke->command_line);
     struct run_settings of_run = {
         .recipe = path, .timeout = settings.timeout, .guard = settings.guard};
     answer->next_run = arena_printf(arena, "inquest run%s -- %s",
@@ -87,9 +89,9 @@ static bool save_recipe(struct arena *arena, const struct provoke_request *reque
 // As repeat's, and so for `git bisect run`.
 static int exit_status(const struct provoke_answer *answer)
 {
-    if (answer->found_at || answer->others.crashes)
+    if (answer->found_at || answer->others.crashes || answer->others.timeouts)
         return 1;
-    return tally_all_passed(&answer->others) && !answer->slowed ? 0 : EXIT_OWN_FAILURE;
+    return tally_all_passed(&answer->others) && !answer->is_in_doubt ? 0 : EXIT_OWN_FAILURE;
 }
 
 static int answer(struct arena *arena, struct provoke_request *request)

@@ -70,6 +70,8 @@ static bool propose(struct series *series, struct try_request *out)
 static enum try_verdict judge(const struct provoke *provoke, const struct try_outcome *outcome)
 {
     const struct report_process *process = failed_process(outcome->report);
+    if (try_was_spoilt(outcome))
+        return VERDICT_SPOILT;
     if (try_was_slowed(outcome, provoke->search.seconds, provoke->options.settings.timeout))
         return VERDICT_SLOWED;
     if (!process)
@@ -91,8 +93,11 @@ double shrink_worth(const struct shrink_result *result)
     const struct evidence *best = result->best;
     if (!best)
         return -1;
-    return (result->state == SHRINK_DONE) + (double)best->failures / (double)best->runs +
-           0.12 * account_is_whole(best->log, result->knows_word) -
+    // One pause with a likely other party is clearer than two that are sure.
+    double clarity = account_is_whole(best->log, result->knows_word) ? 0.12
+                     : account_is_whole(best->log, true)             ? 0.09
+                                                                     : 0;
+    return (result->state == SHRINK_DONE) + (double)best->failures / (double)best->runs + clarity -
            0.04 * (double)best->log->pauses.count;
 }
 
@@ -166,7 +171,10 @@ static bool take_slowed(struct provoke *provoke, const struct try_outcome *outco
 {
     provoke->slowed++;
     search_shorten_pauses(&provoke->search, outcome->pauses->seconds_paused);
-    if (outcome->pauses->survey && !provoke->slowed_survey && failed_process(outcome->report)) {
+    bool crashed = outcome->result == TRY_CRASHED;
+    provoke->slow_surveys += outcome->pauses->survey && !crashed;
+    if (outcome->pauses->survey && failed_process(outcome->report) &&
+        (!provoke->slowed_survey || (crashed && provoke->slowed_survey->result != TRY_CRASHED))) {
         provoke->slowed_survey = keep(provoke, outcome);
         provoke->slowed_survey_at = provoke->series.runs;
         return true;
@@ -216,6 +224,8 @@ static bool learn_from(struct provoke *provoke, struct try_outcome *outcome)
     search_learn(&provoke->search, &recipe, log,
                  outcome->result == TRY_PASSED || outcome->result == TRY_FAILED ? outcome->seconds
                                                                                 : 0);
+    if (log->verdict == VERDICT_SPOILT)
+        return false;
     return log->verdict == VERDICT_SOUGHT   ? take_lead(provoke, outcome)
            : log->verdict == VERDICT_SLOWED ? take_slowed(provoke, outcome)
                                             : tally_add(&provoke->others, arena, outcome);

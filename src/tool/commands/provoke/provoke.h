@@ -39,6 +39,7 @@ struct provoke {
 
     struct tally others; // the tries that did not fail as sought
     size_t slowed, slowed_survey_at;
+    size_t slow_surveys; // those of the slowed that were surveys, and did not crash
     const struct try_outcome *slowed_example, *slowed_survey;
     size_t holds;
 };

@@ -13,12 +13,12 @@ const struct report_process *failed_process(const struct report *report)
     return report && report->processes.count ? report->processes.items[0] : NULL;
 }
 
-// As a word of its own, so not in `conn->timeout`.
+// As a word of its own, so not in `conn->timeout`; or in an assertion on a timed wait.
 static bool speaks_of_time(const char *text)
 {
-    static const char words[] = "(^|[^_>.[:alnum:]])(timed?[ "
-                                "-]?out|etimedout|deadline|watchdog|too (slow|long|late)|in time)"
-                                "($|[^_[:alnum:]])";
+    static const char words[] =
+        "(^|[^_>.[:alnum:]])(timed?[ -]?out|etimedout|deadline|watchdog|too (slow|long|late)|"
+        "in time)($|[^_[:alnum:]])|(wait_for|wait_until|timedwait|timedlock|timedjoin_np) ?\\(";
     regex_t pattern;
     if (!text || regcomp(&pattern, words, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
         return false;
@@ -51,6 +51,12 @@ static bool follows_pause_closely(const struct pause_log *log)
         if (hold->end == ENDED_WITH_RUN || log->end_time - hold->ended < log->seconds_paused)
             return true;
     return false;
+}
+
+bool try_was_spoilt(const struct try_outcome *outcome)
+{
+    return outcome->pauses->cut_transfer_short && outcome->result != TRY_PASSED &&
+           (outcome->result == TRY_TIMED_OUT || is_deliberate(failed_process(outcome->report)));
 }
 
 bool try_was_slowed(const struct try_outcome *outcome, double usual_seconds, double timeout)

@@ -5,6 +5,8 @@
 #include "tool/commands/provoke/slowed.h"
 #include "tool/support/must.h"
 
+#include <math.h>
+
 static void add_hints(const struct provoke *provoke, struct provoke_answer *answer)
 {
     struct arena *arena = provoke->series.arena;
@@ -31,13 +33,24 @@ static void sum_up_slowed(const struct provoke *provoke, struct provoke_answer *
         vector_for_each (hold, &example->pauses->holds)
             place = hold->waiter ? &hold->waiter->place : place;
     answer->slowed = provoke->slowed;
-    if (provoke->slowed)
+    const struct try_outcome *survey = provoke->slowed_survey;
+    if (survey && survey->result == TRY_CRASHED && !provoke->found_at) {
+        must_push(arena, &answer->series.warnings,
+                  MESSAGE(arena, "survey-failed",
+                          "try {number} failed, and no later one did: {summary:message}; it was a "
+                          "survey, which slows the program greatly, so that may be a bug or a "
+                          "deadline",
+                          provoke->slowed_survey_at, survey->summary));
+        answer->slowed--;
+    }
+    answer->is_in_doubt = provoke->slowed > provoke->slow_surveys;
+    if (answer->slowed)
         answer->slowed_note =
             MESSAGE(arena, "only-timed-out",
                     "{count} tr{y|ies} only timed out because of a pause{?, such as one in "
                     "{place:message}}; that "
                     "is no sign of a bug",
-                    provoke->slowed,
+                    answer->slowed,
                     place ? recipe_place_words(arena, place) : (const struct message *)NULL);
 }
 
@@ -63,12 +76,17 @@ static void sum_up_failure(const struct provoke *provoke, struct provoke_answer 
         account_for(arena, &recipe, best->log, result->knows_word, answer);
     else if (!best)
         recipe = shrink_to_effects(arena, &recipe, lead->outcome->pauses);
-    bool needs_timeout = recipe.timeout > 0 && process_hangs(failed_process(answer->report)) &&
+    bool needs_timeout = process_hangs(failed_process(answer->report)) &&
                          !(best ? best->log : lead->outcome->pauses)->is_stuck;
     recipe.explains = false;
-    recipe.timeout = needs_timeout ? recipe.timeout : 0;
+    recipe.timeout =
+        needs_timeout ? recipe.timeout ?: floor(provoke->options.settings.timeout * 1e3) / 1e3 : 0;
     if (recipe.pauses.count || recipe.layout || recipe.has_fill)
         answer->recipe_text = recipe_text(arena, &recipe);
+    if (answer->recipe_text && !provoke_recipe_is_proven(answer))
+        must_push(arena, &answer->hints,
+                  PHRASE("recipe-unproven", "a pass with this recipe is no sign of a fix; a longer "
+                                            "search may find a surer one"));
 }
 
 struct provoke_answer provoke_sum_up(struct provoke *provoke)

@@ -44,14 +44,36 @@ bool supervise_with_recipe(struct arena *arena, const struct supervise_options *
     return ran;
 }
 
+struct report_process *recipe_hung_process(const struct run_settings *settings,
+                                           const struct supervise_result *result)
+{
+    SCRATCH_ARENA(scratch);
+    struct recipe recipe;
+    if (!settings->recipe || !result->timed_out ||
+        !recipe_parse(&scratch, settings->recipe_text, &recipe, NULL))
+        return NULL;
+    bool is_overdue =
+        recipe.timeout > 0 && (settings->timeout == 0 || settings->timeout >= recipe.timeout);
+    bool hangs = is_overdue || (result->pauses && result->pauses->is_stuck);
+    struct report_process *hung = NULL;
+    vector_for_each (process, &result->processes) {
+        const struct report_crash *crash = (*process)->crash;
+        if (crash && crash->kind == CRASH_DEADLOCK)
+            return *process;
+        if (crash && crash->kind == CRASH_HANG && hangs && !hung)
+            hung = *process;
+    }
+    return hung;
+}
+
 void recipe_advise(struct arena *arena, const struct run_settings *settings,
                    struct supervise_result *result)
 {
     struct recipe recipe;
-    if (!settings->recipe || result->processes.count || result->start_error ||
+    if (!settings->recipe || result->start_error ||
         !recipe_parse(arena, settings->recipe_text, &recipe, NULL))
         return;
     result->unprovoked = pause_log_shortfall(arena, &recipe, result->pauses);
-    if (result->unprovoked)
+    if (result->unprovoked && !result->processes.count)
         advice_add(arena, &result->advice, *result->unprovoked);
 }

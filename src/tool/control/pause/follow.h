@@ -10,6 +10,12 @@
 bool supervise_with_recipe(struct arena *arena, const struct supervise_options *options,
                            struct supervise_result *result, struct error *err);
 
-// Afterwards, if nothing went wrong and the user's recipe had no fair chance: advises of that.
+// Afterwards, with a user's recipe: the process that is known to hang, and not only to be slow.
+// Else NULL.
+struct report_process *recipe_hung_process(const struct run_settings *settings,
+                                           const struct supervise_result *result);
+
+// Afterwards: notes if the user's recipe had no fair chance, and advises of that unless there is a
+// report.
 void recipe_advise(struct arena *arena, const struct run_settings *settings,
                    struct supervise_result *result);

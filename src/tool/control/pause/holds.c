@@ -116,13 +116,15 @@ static uint64_t value_of(int tid, struct watchpoint word)
     return value;
 }
 
+// They also take up the watchpoint at that stop.
 static void follow_calls_of_others(const struct task *paused)
 {
     process_for_each_task (task, paused->process) {
         if (task == paused)
             continue;
         task->calls_to_follow = (unsigned)max_u64(task->calls_to_follow, FOLLOWED_CALL_STOPS);
-        task_interrupt(task);
+        if (!waiting_is_mid_transfer(task->tid))
+            task_interrupt(task);
     }
 }
 
@@ -210,9 +212,45 @@ void holds_at_watchpoint(struct holds *holds, struct task *task,
     }
 }
 
+// Several short pauses can use up a deadline between them. A thread whose waits expire more than
+// once, or that goes back to sleep, has no deadline but a clock.
+enum expiry { NEVER_EXPIRED, JUST_EXPIRED, WENT_ON };
+
+static enum expiry expiry_of(const struct holds *holds, const struct task *task)
+{
+    return (uintptr_t)map_get(&holds->expiries, (uint64_t)task->tid);
+}
+
+static void set_expiry(struct holds *holds, const struct task *task, enum expiry expiry)
+{
+    must(map_put(&holds->run->scratch, &holds->expiries, (uint64_t)task->tid,
+                 (void *)(uintptr_t)expiry));
+}
+
+static void note_expiry(struct holds *holds, const struct task *task, bool has_expired,
+                        enum call_kind kind)
+{
+    if (expiry_of(holds, task) == JUST_EXPIRED && (has_expired || kind == CALL_SLEEP)) {
+        set_expiry(holds, task, WENT_ON);
+    } else if (expiry_of(holds, task) == NEVER_EXPIRED && has_expired &&
+               holds->run->log->holds.count) {
+        set_expiry(holds, task, JUST_EXPIRED);
+        holds->expiry_time = recipe_run_time(holds->run);
+    }
+}
+
+void holds_at_fault(struct holds *holds, const struct task *task)
+{
+    bool has_raced = false; // so what it met was no mere delay
+    vector_for_each (hold, &holds->run->log->holds)
+        has_raced |= hold->end == ENDED_BY_WORD && hold->ended >= holds->expiry_time;
+    if (expiry_of(holds, task) == JUST_EXPIRED && !has_raced)
+        must_push(holds->run->arena, &holds->run->log->impatient, task->tid);
+}
+
 void holds_at_call(struct holds *holds, struct task *task, const struct live_registers *registers)
 {
-    if (!count_of(holds, HOLD_PAUSE) || live_call_is_ahead(registers))
+    if (live_call_is_ahead(registers))
         return;
     const struct arch *arch = registers->arch;
     int64_t result = sign_extend(live_slot(registers, arch->syscalls.result_slot), arch->word_size);
@@ -221,6 +259,9 @@ void holds_at_call(struct holds *holds, struct task *task, const struct live_reg
         result == -ETIMEDOUT || (result == 0 && (kind == CALL_POLL || kind == CALL_PPOLL ||
                                                  kind == CALL_SELECT || kind == CALL_EPOLL_WAIT));
     bool has_slept = result == 0 && (kind == CALL_SLEEP || kind == CALL_RESTART);
+    note_expiry(holds, task, has_expired, kind);
+    if (!count_of(holds, HOLD_PAUSE))
+        return;
     uintptr_t count = (uintptr_t)map_get(&holds->impatience, (uint64_t)task->tid) ?: 1;
     count += has_expired ? SLEEPS_OF_A_POLL : has_slept;
     must(map_put(&holds->run->scratch, &holds->impatience, (uint64_t)task->tid, (void *)count));

@@ -54,6 +54,8 @@ struct holds {
     double next_look, last_time;
     uint64_t last_state;
     struct map impatience; // by thread: how sure it is that it has waited for a paused one
+    struct map expiries;   // by thread: whether a wait has expired since the first pause
+    double expiry_time;    // of the latest
 };
 
 // The task is at the pause's site. False if it is not held after all.
@@ -70,6 +72,7 @@ void holds_at_exit(struct holds *holds, struct task *task);
 void holds_at_watchpoint(struct holds *holds, struct task *task,
                          const struct live_registers *registers, unsigned index);
 void holds_at_call(struct holds *holds, struct task *task, const struct live_registers *registers);
+void holds_at_fault(struct holds *holds, const struct task *task);
 void holds_at_end(struct holds *holds, struct task *task);
 double holds_at_time(struct holds *holds);
 

@@ -256,8 +256,11 @@ static double at_time(struct observer *self)
 
 static void at_stop(struct observer *self, struct task *task, int stop)
 {
-    if (stop != SIGTRAP && is_fault_signal(stop) && !task->faults.open_count)
-        pausing_of(self)->fault_time = recipe_run_time(pausing_of(self)->run);
+    struct pausing *pausing = pausing_of(self);
+    if (stop == SIGTRAP || !is_fault_signal(stop) || task->faults.open_count)
+        return;
+    pausing->fault_time = recipe_run_time(pausing->run);
+    holds_at_fault(&pausing->holds, task);
 }
 
 static void explain(struct pausing *pausing, const struct task *task)

@@ -8,6 +8,7 @@
 
 #include <linux/futex.h>
 #include <math.h>
+#include <sys/socket.h>
 
 static const double first_look = 0.03, longest_interval = 0.5; // seconds
 
@@ -64,11 +65,33 @@ uint64_t waiting_state(const struct tree *tree, const struct process *only)
     return state | 1;
 }
 
+static bool has_file_of_kind(int tid, const struct live_sleep *sleep, const char *kind)
+{
+    SCRATCH_ARENA(scratch);
+    const char *name = arena_printf(&scratch, "fd/%d", (int)sleep->arguments[0]);
+    return text_starts_with(proc_link(&scratch, tid, name), kind);
+}
+
+// The flags are recvmsg's third argument, and recvfrom's fourth.
+static bool waits_for_all(int tid, enum call_kind kind, const struct live_sleep *call)
+{
+    return kind == CALL_WRITE ||
+           (kind == CALL_READ && (call->arguments[2] | call->arguments[3]) & MSG_WAITALL &&
+            has_file_of_kind(tid, call, "socket:"));
+}
+
+bool waiting_is_mid_transfer(int tid)
+{
+    struct live_sleep sleep;
+    return live_sleep_read(tid, &sleep) && waits_for_all(tid, kind_of(&sleep), &sleep);
+}
+
 struct hang_watch {
     struct observer observer;
     struct recipe_run *run;
     double next_look;
     uint64_t last_state;
+    bool is_overdue;
 };
 
 static bool futex_is_in_file(int tid, const struct live_sleep *sleep)
@@ -85,9 +108,7 @@ static bool futex_is_in_file(int tid, const struct live_sleep *sleep)
 
 static bool uses_pipe(int tid, const struct live_sleep *sleep)
 {
-    SCRATCH_ARENA(scratch);
-    const char *name = arena_printf(&scratch, "fd/%d", (int)sleep->arguments[0]);
-    return kind_of(sleep) == CALL_READ && text_starts_with(proc_link(&scratch, tid, name), "pipe:");
+    return kind_of(sleep) == CALL_READ && has_file_of_kind(tid, sleep, "pipe:");
 }
 
 // A try has no terminal and no input. Any other command may be waiting for its user.
@@ -137,33 +158,52 @@ static double at_time(struct observer *self)
     uint64_t state = run->holding ? 0 : waiting_state(&session->tree, NULL);
     run->log->is_stuck = state && state == watch->last_state && is_closed_circle(session);
     watch->last_state = state;
-    if (run->log->is_stuck ||
-        (run->recipe.timeout > 0 && now - session->excused_time > run->recipe.timeout))
+    watch->is_overdue =
+        run->recipe.timeout > 0 && now - session->excused_time > run->recipe.timeout;
+    if (run->log->is_stuck || watch->is_overdue)
         session->request = REQUEST_TIME_UP;
     watch->next_look = now + fmin(first_look + now / 10, longest_interval);
     return watch->next_look - now;
 }
 
+// A thread that was running when we asked it to stop may have been in such a call all the same.
+static void at_stop(struct observer *self, struct task *task, int stop)
+{
+    struct live_registers registers;
+    if (!task->interrupted || !live_registers_read(task->tid, &registers))
+        return;
+    const struct arch *arch = registers.arch;
+    struct live_sleep call = {.arch = arch};
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+        call.arguments[i] = live_argument(&registers, i);
+    int64_t count = sign_extend(live_slot(&registers, arch->syscalls.result_slot), arch->word_size);
+    if (count > 0 && (uint64_t)count < call.arguments[2] &&
+        waits_for_all(task->tid, live_call(&registers), &call))
+        CONTAINER_OF(self, struct hang_watch, observer)->run->log->cut_transfer_short = true;
+}
+
 static void at_report(struct observer *self, struct report_process *report)
 {
-    struct recipe_run *run = CONTAINER_OF(self, struct hang_watch, observer)->run;
+    struct hang_watch *watch = CONTAINER_OF(self, struct hang_watch, observer);
+    struct recipe_run *run = watch->run;
     if (!report->crash || !message_is(report->crash->summary, "not-ended-in-time"))
         return;
     if (run->log->is_stuck)
         report->crash->summary =
             PHRASE("all-threads-wait", "every thread waits, and none is left to wake another");
-    else if (run->recipe.timeout > 0)
+    else if (watch->is_overdue)
         report->crash->summary =
             MESSAGE(run->arena, "far-slower-than-usual",
                     "it had not ended after {seconds:real} s, far longer than other tries took",
-                    round(run->recipe.timeout));
+                    run->recipe.timeout);
 }
 
 struct observer *hang_watch_begin(struct recipe_run *run)
 {
     struct hang_watch *watch = must(arena_new(&run->scratch, struct hang_watch));
-    *watch = (struct hang_watch){.observer = {.at_time = at_time, .at_report = at_report},
-                                 .run = run,
-                                 .next_look = first_look};
+    *watch = (struct hang_watch){
+        .observer = {.at_stop = at_stop, .at_time = at_time, .at_report = at_report},
+        .run = run,
+        .next_look = first_look};
     return &watch->observer;
 }

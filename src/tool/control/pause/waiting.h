@@ -7,3 +7,6 @@
 // runs or will wake by itself. They are looked at in turn, so they are sure to be idle only once
 // the same number has come twice.
 uint64_t waiting_state(const struct tree *tree, const struct process *only);
+
+// Whether it sleeps in a write or a receive that a stop would end with a short count.
+bool waiting_is_mid_transfer(int tid);

@@ -105,9 +105,10 @@ const struct shape pause_log_shape = {.size = sizeof(R), .validate = validate_lo
     {"end_time", AT(R, end_time), .presence = ALWAYS},
     {"stuck", AT(R, is_stuck)},
     {"no_memory_setup", AT(R, lacks_memory_setup)},
+    {"cut_short", AT(R, cut_transfer_short)},
     {"impatient", LIST(R, impatient)},
     {"survey", POINTER(R, survey, survey_shape)},
-    {"verdict", AT(R, verdict), CHOICES("none", "nothing", "slowed", "other", "sought")})};
+    {"verdict", AT(R, verdict), CHOICES("none", "nothing", "slowed", "other", "sought", "spoilt")})};
 #undef R
 // clang-format on
 

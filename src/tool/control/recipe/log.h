@@ -66,7 +66,8 @@ enum try_verdict {
     VERDICT_NOTHING,
     VERDICT_SLOWED,
     VERDICT_OTHER,
-    VERDICT_SOUGHT
+    VERDICT_SOUGHT,
+    VERDICT_SPOILT, // by a stop of ours
 };
 
 struct pause_log {
@@ -75,6 +76,7 @@ struct pause_log {
     double seconds_paused, end_time;    // the latter is that of the first crash, if there was one
     bool is_stuck;                      // every thread waits, and none can wake another
     bool lacks_memory_setup;            // the layout or the fill could not be arranged
+    bool cut_transfer_short;            // a stop of ours ended a long write or receive early
     VECTOR(int) impatient;              // threads that gave up waiting for a paused one
     struct survey *survey;              // or NULL
     enum try_verdict verdict;

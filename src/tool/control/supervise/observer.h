@@ -74,8 +74,8 @@ bool observer_may_follow(struct observer *self, struct process *process);
 // Whether the unasked observers' breakpoints have been taken out.
 bool observers_have_withdrawn(const struct process *process);
 
-// For all threads of the process, which are woken to take it up. Returns its index, or -1 if all
-// are in use.
+// For all threads of the process, each from its next stop. Returns its index, or -1 if all are in
+// use.
 int observer_watch(struct observer *self, struct process *process, struct watchpoint watchpoint);
 void observer_unwatch(struct process *process, unsigned index);
 

@@ -87,7 +87,6 @@ int observer_watch(struct observer *self, struct process *process, struct watchp
         process->watchpoints[i] = watchpoint;
         process->watchers[i] = self;
         process->watch_version++;
-        process_interrupt(process, self->session->current);
         return i;
     }
     return -1;

@@ -36,6 +36,11 @@ static const char *node_name(struct arena *arena)
     return must(arena_strdup(arena, name && *name ? name : host));
 }
 
+static bool was_ended_by_us(const struct try_outcome *outcome)
+{
+    return outcome->result == TRY_TIMED_OUT || outcome->is_hung;
+}
+
 static bool ended_by_a_kill(const struct try_outcome *outcome)
 {
     if (outcome->report)
@@ -43,7 +48,7 @@ static bool ended_by_a_kill(const struct try_outcome *outcome)
             if ((*process)->crash && (*process)->crash->kind == CRASH_KILLED)
                 return true;
     int signal = outcome->exit_status - SHELL_SIGNAL_BASE;
-    return outcome->result != TRY_TIMED_OUT && (signal == SIGTERM || signal == SIGKILL);
+    return !was_ended_by_us(outcome) && (signal == SIGTERM || signal == SIGKILL);
 }
 
 // WORKERS_INTERRUPTED if the order is withdrawn, which ends a job that scancel could not reach.
@@ -88,7 +93,7 @@ int node_run(struct arena *arena, const struct batch_order *order)
                                    ? run_with_pulse(arena, workers, stem, &outcome, &err)
                                    : WORKERS_BROKEN;
     workers_close(workers);
-    bool slept_past_the_limit = was_continued && outcome.result == TRY_TIMED_OUT;
+    bool slept_past_the_limit = was_continued && was_ended_by_us(&outcome);
     if (event == WORKERS_INTERRUPTED || interrupt_signal() || slept_past_the_limit)
         return SCRIPT_STOPPED;
 
