@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import build
 from origins import CASES, LARGE, SMALL, Planted, check_case, check_planted, origin_of, why
 
 
@@ -55,3 +56,13 @@ def test_a_write_by_another_process_is_not_laid_to_a_system_call():
 def test_a_line_that_may_be_innocent_is_a_guess(source, label, level):
     origin, lines = bystander_origin(source, label, level)
     assert origin["uncertain"] or origin["line"] in lines
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_threads_that_spin_get_their_turns(level):
+    check_planted(Planted("spinners.c", "assigned"), "gcc", level)
+
+
+def test_what_a_library_without_lines_returned_is_laid_to_the_call():
+    build("origins/lineless.c", "-shared", "-fPIC", "-s", output="liblineless.so")
+    check_planted(Planted("lineless.c", "returned", flags=("-DCALLER", "./liblineless.so")))

@@ -324,6 +324,11 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
     const struct report_frame *own = own_frame(d, &origin->thread, first_frame_at_fault(d, &blame));
     if (!own)
         return;
+    // A library with no lines has returned it to a caller that has one.
+    if (blame.kind == ORIGIN_RETURNED && !own->file &&
+        own + 1 < origin->thread.frames.items + origin->thread.frames.count && own[1].file &&
+        report_frame_owner(d->process, own + 1) != OWNER_RUNTIME)
+        own++;
     const char *callee = callee_of(d, &origin->thread, own);
     struct replay_step *jump = blame.frame_cfa ? NULL : tail_call_behind(d->scenery, blame.step);
     if (jump) {

@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { FIRST_RESTART = 512, LAST_RESTART = 516, PAUSE_TRIES = 40 };
 
@@ -213,11 +214,33 @@ static void at_stop(struct observer *self, struct task *task, int stop)
     }
 }
 
+// In nanoseconds, of a whole process.
+static int64_t user_time(int pid)
+{
+    enum { CLOCK_KIND = 3, USER_ONLY = 1 }; // in the id of a process's clock
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime((clock & ~CLOCK_KIND) | USER_ONLY, &used);
+    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+}
+
+// A spin-wait may be stopped at the same instruction every time, with the registers that it began
+// with. Only its time tells it from a thread that has not been scheduled.
+static void notice_spinning(struct recorded_process *state, const struct task *task)
+{
+    int64_t used = user_time(task->process->pid);
+    state->has_spun = state->user_time >= 0 && used > state->user_time;
+    state->user_time = used;
+}
+
 // The thread runs a long way without a system call, and we have stopped it.
 static void at_pause(struct recorded_process *state, struct task *task, struct cpu_state cpu)
 {
     double now = monotonic_seconds();
     bool gives_way = state->waiting && now > state->turn_end;
+    if (!log_has_run(state, &cpu))
+        notice_spinning(state, task);
     if (!log_has_run(state, &cpu) || (!gives_way && now < state->next_checkpoint))
         return;
     bool can_be_found = tripwire_fits(task->tid, cpu.pc);

@@ -112,6 +112,8 @@ void log_open_stretch(struct recorded_process *state, struct task *task,
     state->start_hash = cpu_hash(&cpu);
     state->is_new_turn = false;
     state->pause_tries = 0;
+    state->user_time = -1;
+    state->has_spun = false;
     state->next_pause = monotonic_seconds() + (state->random ? 0 : pause_patience);
     thread->has_call = thread->needs_barrier = state->needs_barrier = false;
     if (is_barrier || monotonic_seconds() > state->next_checkpoint)
@@ -122,7 +124,7 @@ void log_open_stretch(struct recorded_process *state, struct task *task,
 
 bool log_has_run(const struct recorded_process *state, const struct cpu_state *cpu)
 {
-    return cpu->call < 0 && cpu_hash(cpu) != state->start_hash;
+    return cpu->call < 0 && (state->has_spun || cpu_hash(cpu) != state->start_hash);
 }
 
 void log_close_stretch(struct recorded_process *state, enum stretch_end end, struct cpu_state cpu,

@@ -36,6 +36,8 @@ struct recorded_process {
     int exiting; // a thread whose last writes must be awaited; or 0
     double start_time, turn_end, next_checkpoint, next_pause;
     unsigned pause_tries;
+    int64_t user_time; // when the open stretch was last found with its first registers; or -1
+    bool has_spun;     // it has run since then
 };
 
 // The task must be about to run its own code. Without a forker there is no recording.
