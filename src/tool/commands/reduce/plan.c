@@ -83,6 +83,7 @@ static void shrink(const struct plan *plan, struct reduction *reduction)
     run_pass(reduction, "stripping comments", tidy_files);
     run_pass(reduction, "simplifying LLVM IR", simplify_llvm);
     run_pass(reduction, "deleting", delete_entry_statements);
+    run_pass(reduction, "emptying functions", stub_functions);
     slice_c(reduction);
     if (!is_one_c_file(&reduction_best(reduction)->tree))
         delete_in_bulk(reduction);

@@ -1,9 +1,11 @@
 /* Deletes lines, and pieces of long lines and long tokens, with no regard for structure. */
 #include "tool/commands/reduce/passes/edits.h"
 #include "tool/commands/reduce/passes/passes.h"
+#include "tool/commands/reduce/text/declaration.h"
 
 #include <math.h>
 
+enum { LONG_C_LINE = 2000 }; // inlining makes long lines, which other passes know better
 enum { LONG_LINE = 200, LONG_TOKEN = 40, MAX_PIECES = 1 << 18, MAX_MISSES = 100 };
 
 typedef void piece_finder(struct edits *edits, uint32_t file, const struct source *source);
@@ -28,7 +30,8 @@ static void find_tokens(struct edits *edits, uint32_t file, const struct source 
 {
     for (uint32_t line = 0, end; line < source->count; line = end) {
         end = next_line(source, line);
-        if (source->tokens[end - 1].end - source->tokens[line].start > LONG_LINE)
+        if (source->tokens[end - 1].end - source->tokens[line].start >
+            (source_is_c(source) ? LONG_C_LINE : LONG_LINE))
             for (uint32_t i = line; i < end; i++)
                 add_piece(edits, file, source->tokens[i].start,
                           i + 1 < end ? source->tokens[i + 1].start : source->tokens[i].end);

@@ -30,6 +30,9 @@ void delete_units(struct reduction *reduction);
 void delete_entry_statements(struct reduction *reduction); // only those of a short entry file
 void delete_units_singly(struct reduction *reduction);
 
+// Empties the bodies of functions, in the languages that have a stub for any.
+void stub_functions(struct reduction *reduction);
+
 // C and C++, by what the crash reaches: only what nothing names; or function bodies and statements
 // too; or overloads and members too.
 void sweep_declarations(struct reduction *reduction);

@@ -5,7 +5,7 @@
 #include "tool/commands/reduce/text/statement.h"
 #include "tool/support/must.h"
 
-enum { LONGEST_JOINED_LINE = 100 };
+enum { LONGEST_JOINED_LINE = 100, CROWDED_LINE = 80 };
 
 static const double DECORATION_ODDS = 0.02;
 
@@ -201,13 +201,15 @@ void offer_layout(struct rewriter *rewriter, uint32_t u)
     if (outline->units.items[u].role != UNIT_FILE || !source_is_c(source) || source->comments.count)
         return;
     edits_add(&rewriter->edits, 0);
+    edits_splice(&rewriter->edits, file, (struct text_range){0, source->tokens[0].start}, "");
     for (uint32_t i = 1, column = 0; i < source->count; i++) {
         const struct token *token = &source->tokens[i];
         uint32_t owner = outline->owners[file][i];
         column += token->start - token[-1].start;
-        if (!token->starts_line || token->in_directive)
-            continue;
         const struct unit *unit = &outline->units.items[owner];
+        bool is_crowded = i == unit->first && unit->role == UNIT_STATEMENT && column > CROWDED_LINE;
+        if (!(token->starts_line || is_crowded) || token->in_directive)
+            continue;
         bool stays = i == unit->first || token[-1].in_directive ||
                      (token_is(source, i, "}") && !token_is(source, i - 1, "{")) ||
                      column > LONGEST_JOINED_LINE;

@@ -18,6 +18,8 @@
 static const double MISSED_BY_SWEEP = 0.05, LAST_IS_ROOT = 0.2, NEEDED_IN_A_CUT = 1.5,
                     KNOWN_ROOT_ODDS = 3;
 
+enum { SWEEPS_FROM_THE_END = 2 };
+
 enum cuts { CUT_NOTHING, CUT_CODE, CUT_DECLARATIONS };
 
 struct slicer {
@@ -25,7 +27,7 @@ struct slicer {
     struct arena *arena;
     struct reduction *reduction;
     enum cuts cuts;
-    size_t steps_back;
+    size_t steps_back, sweeps;
     struct file_tree tree;
     struct outline outline;
     struct reach reach;
@@ -62,13 +64,26 @@ static struct file_tree build_swept(struct puzzle *puzzle, struct arena *arena, 
     return reach_prune(arena, &self->reach, unreached(arena, self, roots, self->gone));
 }
 
+// All that is gone once these things are.
+static bool *after_cuts(struct arena *arena, const struct slicer *self, const bool *gone)
+{
+    bool *all = copy_marks(arena, self, self->gone);
+    for (uint32_t i = 0; i < self->things.count; i++)
+        all[self->things.items[i]] = gone[i];
+    reach_spread(&self->reach, all);
+    return all;
+}
+
+static struct file_tree build_bare_cut(struct puzzle *puzzle, struct arena *arena, const bool *gone)
+{
+    const struct slicer *self = CONTAINER_OF(puzzle, struct slicer, puzzle);
+    return reach_prune(arena, &self->reach, after_cuts(arena, self, gone));
+}
+
 static struct file_tree build_cut(struct puzzle *puzzle, struct arena *arena, const bool *gone)
 {
     const struct slicer *self = CONTAINER_OF(puzzle, struct slicer, puzzle);
-    bool *all = copy_marks(arena, self, self->gone);
-    for (uint32_t i = 0; i < puzzle->count; i++)
-        all[self->things.items[i]] = gone[i];
-    reach_spread(&self->reach, all);
+    const bool *all = after_cuts(arena, self, gone);
     return reach_prune(arena, &self->reach, unreached(arena, self, self->roots, all));
 }
 
@@ -109,14 +124,17 @@ static const bool *solve(struct slicer *self, struct arena *arena, struct puzzle
     return self->puzzle.gone;
 }
 
-// What a user wrote, and so what the crash starts from, follows all the headers.
+// What a user wrote, and so what the crash starts from, follows all the headers. But where root
+// after root has only led to another, the crash may be anywhere.
 static double *root_odds(struct arena *arena, const struct slicer *self)
 {
-    double *odds = even_odds(arena, self->things.count, MISSED_BY_SWEEP);
+    double *odds = even_odds(arena, self->things.count,
+                             self->sweeps < SWEEPS_FROM_THE_END ? MISSED_BY_SWEEP : 1);
     double place = 1;
     for (size_t i = self->things.count; i-- > 0;) {
         uint32_t node = self->things.items[i];
-        if (self->reach.declarations[node].kind != DECLARES_NAMESPACE)
+        if (self->sweeps < SWEEPS_FROM_THE_END && !self->reach.nodes[node].is_code &&
+            self->reach.declarations[node].kind != DECLARES_NAMESPACE)
             odds[i] += LAST_IS_ROOT / pow(place++, 1.5);
         if (reach_node_is_named(&self->reach, node, bytes_of_text("main")))
             odds[i] += KNOWN_ROOT_ODDS;
@@ -138,6 +156,7 @@ static void sweep(struct slicer *self)
     }
     const bool *gone =
         solve(self, &arena, (struct puzzle){.odds = root_odds(&arena, self), .build = build_swept});
+    self->sweeps++;
     for (uint32_t i = 0; i < self->things.count && may_go_on(self); i++) {
         uint32_t node = self->things.items[i];
         if (gone[i])
@@ -177,13 +196,29 @@ static bool cut_nearest(struct slicer *self)
                 must_push(self->arena, &self->things, node);
     const bool *gone =
         solve(self, &arena, (struct puzzle){.odds = cut_odds(&arena, self), .build = build_cut});
-    for (uint32_t i = 0; i < self->things.count; i++) {
-        self->untried[self->things.items[i]] = false;
-        self->gone[self->things.items[i]] = gone[i];
-    }
-    reach_spread(&self->reach, self->gone);
-    memcpy(self->gone, unreached(&arena, self, self->roots, self->gone), self->reach.count);
+    vector_for_each (node, &self->things)
+        self->untried[*node] = false;
+    self->gone = unreached(self->arena, self, self->roots, after_cuts(&arena, self, gone));
     return self->things.count > 0;
+}
+
+// A root may only have led to what the compiler crashes on as it parses. Then its body can go, so
+// long as what it reached stays for the next sweep to choose from. Returns whether any has gone.
+static bool cut_bodies_of_roots(struct slicer *self)
+{
+    SCRATCH_ARENA(arena);
+    self->things.count = 0;
+    for (uint32_t u = 0; u < self->outline.units.count; u++) {
+        uint32_t body = reach_body(&self->reach, u);
+        if (self->roots[u] && self->untried[body] && !self->gone[body])
+            must_push(self->arena, &self->things, body);
+    }
+    double *odds = even_odds(&arena, self->things.count, self->things.count);
+    const bool *gone = solve(self, &arena, (struct puzzle){.odds = odds, .build = build_bare_cut});
+    vector_for_each (node, &self->things)
+        self->untried[*node] = false;
+    self->gone = after_cuts(self->arena, self, gone);
+    return memchr(gone, true, self->things.count) != NULL;
 }
 
 static bool is_cut(const struct slicer *self, uint32_t index, enum cuts cuts)
@@ -219,7 +254,9 @@ static void slice(struct reduction *reduction, enum cuts cuts)
     self.untried = copy_marks(&arena, &self, self.gone);
     for (uint32_t node = 0; node < self.reach.count; node++)
         self.untried[node] = is_cut(&self, node, cuts);
-    sweep(&self);
+    do
+        sweep(&self);
+    while (may_go_on(&self) && cut_bodies_of_roots(&self) && may_go_on(&self));
     while (may_go_on(&self) && cut_nearest(&self)) {
     }
 }

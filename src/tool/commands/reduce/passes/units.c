@@ -118,6 +118,49 @@ void delete_entry_statements(struct reduction *reduction)
         search_solve(reduction, &self.puzzle);
 }
 
+static struct file_tree build_stubbed(struct puzzle *puzzle, struct arena *arena,
+                                      const bool *stubbed)
+{
+    const struct outline *outline = &CONTAINER_OF(puzzle, struct unit_puzzle, puzzle)->outline;
+    bool *gone = must(arena_array(arena, bool, outline->units.count + 1));
+    for (uint32_t u = 0; u < outline->units.count; u++) {
+        uint32_t parent = outline->units.items[u].parent;
+        gone[u] = parent != NONE && stubbed[parent];
+    }
+    return outline_prune(arena, outline, gone);
+}
+
+// Half a body seldom compiles, but a stub does, and it needs nothing that the body did.
+void stub_functions(struct reduction *reduction)
+{
+    SCRATCH_ARENA(arena);
+    struct unit_puzzle self = {0};
+    bool has_stubs = false;
+    vector_for_each (file, &reduction_best(reduction)->tree)
+        has_stubs |= language_of(file)->stub != NULL;
+    if (!has_stubs)
+        return;
+    read_project(&arena, reduction, &self);
+    struct unit *units = self.outline.units.items;
+    size_t functions = 0;
+    for (uint32_t u = 0; u < self.outline.units.count; u++) {
+        const char *stub = unit_source(&self.outline, u)->language->stub;
+        bool has_body =
+            stub && self.names.shapes[u] == SHAPE_FUNCTION && units[u].last_child != NONE;
+        if (has_body)
+            units[units[u].last_child].stand_in = stub;
+        self.puzzle.odds[u] = has_body ? 0 : INFINITY;
+        functions += has_body;
+    }
+    for (uint32_t u = 0; u < self.outline.units.count; u++)
+        self.puzzle.odds[u] += fmin(0.5, EXPECTED_CAUSES / (functions + 1.0));
+    self.puzzle.count = self.outline.units.count;
+    self.puzzle.needs = (need_list){0};
+    self.puzzle.min_chance = MIN_CHANCE_QUICK;
+    self.puzzle.build = build_stubbed;
+    search_solve(reduction, &self.puzzle);
+}
+
 // Marks the units that something outside them needs, for themselves or for a descendant.
 static bool *find_needed(struct arena *arena, const struct unit_puzzle *self)
 {

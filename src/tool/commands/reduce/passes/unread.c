@@ -102,7 +102,7 @@ void find_unread_text(struct reduction *reduction)
     if (file == NONE)
         return;
     struct source source = source_read(&arena, &tree.items[file]);
-    if (!is_unread(reduction, &tree, file, &source, source.count) ||
+    if (source.count == 0 || !is_unread(reduction, &tree, file, &source, source.count) ||
         is_unread(reduction, &tree, file, &source, 0)) // then it is no compiler
         return;
     uint32_t read = 0, unread = source.count;

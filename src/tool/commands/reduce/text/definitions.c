@@ -26,15 +26,22 @@ static bool follows_type(const struct source *source, uint32_t i, uint32_t first
            !token_is_in(source, i - 1, " return else goto case new delete throw do namespace ");
 }
 
+// Whether the word at i, in a list that starts at `open`, names a parameter and not its type.
+static bool is_parameter(const struct source *source, uint32_t open, uint32_t i)
+{
+    if (language_has(source->language, TYPE_FIRST | SIGILS))
+        return follows_type(source, i, open + 1) && token_is_in(source, i + 1, " , ) = [ > ");
+    if (source->language == &language_rust && token_is(source, open, "("))
+        return token_is(source, i + 1, ":");
+    return token_is_in(source, i - 1,
+                       source->language == &language_go ? " ( , " : " ( < , * & mut | ");
+}
+
 static void read_parameters(struct definer *definer, uint32_t open, uint32_t close)
 {
     const struct source *source = definer->source;
-    bool type_first = language_has(source->language, TYPE_FIRST | SIGILS);
-    const char *leads = source->language == &language_go ? " ( , " : " ( < , * & mut | ";
     for (uint32_t i = open + 1; i < close; i = token_after(source, i))
-        if (is_name(source, i) && (type_first ? follows_type(source, i, open + 1) &&
-                                                    token_is_in(source, i + 1, " , ) = [ > ")
-                                              : token_is_in(source, i - 1, leads)))
+        if (is_name(source, i) && is_parameter(source, open, i))
             define_in(definer, i, definer->unit, false);
 }
 

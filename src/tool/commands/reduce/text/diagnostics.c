@@ -72,14 +72,6 @@ void errors_allow(struct arena *arena, error_kinds *known, const error_kinds *er
             must_push(arena, known, *kind);
 }
 
-const char *first_error_line(struct arena *arena, const char *output)
-{
-    for (char line[MAX_LINE]; take_line(&output, line);)
-        if (output_line_error(line))
-            return must(arena_strdup(arena, line));
-    return NULL;
-}
-
 static void add_quoted_words(struct arena *arena, quoted_words *words, struct bytes line)
 {
     static const char left_quote[] = "\xe2\x80\x98", right_quote[] = "\xe2\x80\x99";

@@ -15,9 +15,6 @@ bool errors_exceed(const error_kinds *errors, const error_kinds *known);
 // Makes `known` hold as many of each kind as `errors` does.
 void errors_allow(struct arena *arena, error_kinds *known, const error_kinds *errors);
 
-// The first line that states an error, or NULL.
-const char *first_error_line(struct arena *arena, const char *output);
-
 // The words that the first few complaints quote, or all of one that quotes none.
 typedef VECTOR(struct bytes) quoted_words;
 quoted_words words_complained_of(struct arena *arena, const char *output);

@@ -42,6 +42,7 @@ const struct syntax language_rust = {
     "u64 usize i8 i16 i32 i64 isize f32 f64 ",
     .import_words = " use mod ",
     .missing_value = "todo!()",
+    .stub = "todo!()",
 };
 
 static const struct syntax javascript = {
@@ -65,6 +66,7 @@ const struct syntax language_go = {
     .keywords = COMMON_KEYWORDS "bool byte chan const default defer func go import int interface "
                                 "main map nil package range select string switch type var ",
     .import_words = " import ",
+    .stub = "panic(0)",
 };
 
 static const struct syntax braces = {

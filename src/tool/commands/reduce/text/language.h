@@ -41,6 +41,7 @@ struct syntax {
     const char *import_words;  // or NULL
     const char *empty_block;   // what a block without statements must hold; or NULL
     const char *missing_value; // stands in for a block's deleted result; or NULL
+    const char *stub;          // a body that suits any function; or NULL
 };
 
 extern const struct syntax language_go, language_llvm, language_rust;
