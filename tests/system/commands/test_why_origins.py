@@ -66,3 +66,12 @@ def test_threads_that_spin_get_their_turns(level):
 def test_what_a_library_without_lines_returned_is_laid_to_the_call():
     build("origins/lineless.c", "-shared", "-fPIC", "-s", output="liblineless.so")
     check_planted(Planted("lineless.c", "returned", flags=("-DCALLER", "./liblineless.so")))
+
+
+@pytest.mark.parametrize("compiler, label, is_guess", [
+    ("clang", "pushed", False), ("clang", "reused", True), ("gcc", "reused", True)])
+def test_a_local_is_not_set_by_what_its_slot_held(compiler, label, is_guess):
+    planted = Planted("stale_slot.c", "never-set", label)
+    origin = origin_of(why(*planted.build(compiler), label))
+    assert ([origin["line"]], origin["kind"], origin["uncertain"]) == (
+        planted.lines(), planted.kind, is_guess)

@@ -1,5 +1,6 @@
 // Words that were read from a freed block or a dead frame, or that were never set.
 #include "engine/base/text.h"
+#include "engine/dwarf/constants.h"
 #include "engine/module/owner.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/blame.h"
@@ -123,6 +124,40 @@ static struct blame check_unused_pointer(struct scenery *scenery, const struct h
     return base.ending == SLICE_FRAME_ADDRESS ? check_inlined_call(&base, hop) : (struct blame){0};
 }
 
+static struct scene_variable variable_at(struct scenery *scenery, struct replay_step *step,
+                                         uint64_t address)
+{
+    return scene_variable_at(scenery, scene_at(scenery, step), address);
+}
+
+// A compiler makes room for a local by pushing any register.
+static bool is_push(const struct replay_step *store)
+{
+    return store->flow && store->flow->kind == OP_MOVE && store->after->sp < store->cpu.sp;
+}
+
+static bool is_small_local(struct scene_variable variable)
+{
+    return die_exists(variable.die) && die_tag(variable.die) == DW_TAG_variable &&
+           object_size(variable.object) <= sizeof(uint64_t);
+}
+
+static bool never_moves(struct scene_variable variable)
+{
+    return die_attribute(variable.die, DW_AT_location).form == DW_FORM_exprloc;
+}
+
+// It also gives one slot to locals whose lives do not overlap. One that moves about may only be a
+// new name for the other's value.
+static bool was_anothers(struct scenery *scenery, struct hop *hop, struct scene_variable read)
+{
+    struct scene_variable written = variable_at(scenery, hop->store, hop->word.at);
+    return is_small_local(written) && written.die.start != read.die.start &&
+           ((never_moves(written) && never_moves(read)) ||
+            (object_kind(written.object) == TYPE_INTEGER &&
+             object_kind(read.object) == TYPE_POINTER));
+}
+
 // Whether a word of a live frame was last written before that frame began.
 static struct blame check_variable(struct scenery *scenery, struct hop *hop)
 {
@@ -143,8 +178,13 @@ static struct blame check_variable(struct scenery *scenery, struct hop *hop)
     struct blame dead = is_unset ? check_unused_pointer(scenery, hop) : (struct blame){0};
     if (dead.step)
         return dead;
-    return (struct blame){.step = is_unset ? hop->load : NULL,
+    struct scene_variable read =
+        is_unset ? (struct scene_variable){0} : variable_at(scenery, hop->load, hop->word.at);
+    is_unset |= is_small_local(read) && is_push(hop->store);
+    bool is_reused = !is_unset && is_small_local(read) && was_anothers(scenery, hop, read);
+    return (struct blame){.step = is_unset || is_reused ? hop->load : NULL,
                           .kind = ORIGIN_NEVER_SET,
+                          .is_uncertain = is_reused, // a copy from one to the other may be left out
                           .address = hop->word.at,
                           .frame_cfa = cfa};
 }

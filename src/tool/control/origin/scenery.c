@@ -152,6 +152,7 @@ struct scene_variable scene_variable_at(struct scenery *scenery, const struct st
                 address - variable->object.address < object_size(variable->object))
                 return (struct scene_variable){.name = variable->name,
                                                .die = variable->die,
+                                               .object = variable->object,
                                                .call = call,
                                                .is_inlined = i + 1 < frame->place->calls.count};
     }

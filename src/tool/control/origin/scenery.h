@@ -48,6 +48,7 @@ const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_
 struct scene_variable {
     const char *name; // NULL for none
     struct die die;
+    struct object object;
     const struct source_call *call; // whose it is
     bool is_inlined;
 };
