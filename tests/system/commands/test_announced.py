@@ -13,7 +13,7 @@ COMPILERS = {
     "gcc": ("gcc -w -S nested.c", "force_constant_size"),
     "go": ("go tool compile -p main wide.go", "types.typePos"),
     "rustc": ("env RUSTC_BOOTSTRAP=1 rustc -Ztreat-err-as-bug --crate-type lib mismatch.rs",
-              "rustc_errors/src/lib.rs"),
+              "treat-err-as-bug"),
     "javac": ("javac -J-Xss256k -J-XX:TieredStopAtLevel=1 Deep.java", "StackOverflowError"),
     "crystal": ("crystal build --prelude=empty --cross-compile -o out in/main.cr", "BUG: trying"),
 }
@@ -38,7 +38,9 @@ def test_an_internal_error_is_a_crash_and_signs_alike_in_run_and_repeat(name):
     command, place = COMPILERS[name]
     crash = crash_under_run(*command.split())
     [group] = groups("--", *command.split())
-    assert crash["kind"] == "internal-error" and place in group["summary"] + crash["summary"]
+    # Debian's rustc is seen as it panics, which gives a stack.
+    assert crash["kind"] == ("panic" if name == "rustc" else "internal-error")
+    assert place in group["summary"] + crash["summary"]
     assert group["signature"] == crash["signature"]
 
 
@@ -70,6 +72,15 @@ def test_the_place_signs_and_the_inputs_names_and_lines_do_not():
         0) echo 'a.c:1:2: internal compiler error: in fold, at fold.cc:7';;
         1) echo 'b.c:30:4: internal compiler error: in fold, at fold.cc:7';;
         2) echo 'a.c:1:2: internal compiler error: in fold, at fold.cc:90';; esac; exit 1"""
+    assert [group["count"] for group in groups("--", "sh", "-c", script, tries=3)] == [2, 1]
+
+
+def test_a_panic_of_rustc_is_signed_by_its_line_in_the_compiler():
+    script = """case $INQUEST_TRY in
+        0) echo "thread 'rustc' (7) panicked at /rustc-dev/59/compiler/ty/src/closure.rs:328:18:";;
+        1) echo "thread 'rustc' panicked at 'no type', compiler/ty/src/closure.rs:328:9";;
+        2) echo "error: internal compiler error: compiler/ty/src/closure.rs:90:1: x";;
+        esac; exit 1"""
     assert [group["count"] for group in groups("--", "sh", "-c", script, tries=3)] == [2, 1]
 
 
