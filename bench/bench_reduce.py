@@ -8,7 +8,8 @@ they are reduced once; C-Vise 2.7 cannot take them, as it takes no file in a sub
 
 The second table is of real compilers' crashes on real code, in CPU seconds of the reducer and all
 that it runs. A result is valid if it has no error that the input lacks. C-Vise takes minutes on
-each, so its rows are recorded figures unless --only=cvise asks for a run.
+each, so its rows are recorded figures unless --only=cvise asks for a run. rust-semver needs
+rustc 1.95 on the PATH.
 """
 
 import argparse
@@ -160,7 +161,7 @@ WORKLOADS = {
     "clang-sort-ii": real(
         preprocessed("clang++-19 -std=c++20 rank.cc", "bug.ii"),
         "clang++-19 -std=c++20 -w -fno-crash-diagnostics -c bug.ii -o bug.o",
-        "Mangling declaration|Generating code for declaration", (5000, 1500), (57427, 2293, 300)),
+        "^status 139", (5000, 1500), (57427, 2293, 300)),  # its stack overflows in silence
     "gcc-ii": real(
         preprocessed("g++ -std=c++20 ledger.cc", "bug.ii"),
         "g++ -std=c++20 -w -fsyntax-only bug.ii",
@@ -197,7 +198,8 @@ def output_of(command: Sequence[str], folder: Path, scratch: Path) -> str:
     copy = shutil.copytree(folder, scratch / "check", dirs_exist_ok=True)
     result = subprocess.run(command, cwd=copy, capture_output=True, text=True, errors="replace",
                             env=environment(scratch, {"FAKECC_TRACE": "1"}))
-    return result.stdout + result.stderr
+    status = result.returncode if result.returncode >= 0 else 128 - result.returncode
+    return f"{result.stdout}{result.stderr}\nstatus {status}\n"
 
 
 def check(workload: Workload, trial: Trial, folder: Path, scratch: Path) -> Trial:
@@ -263,7 +265,7 @@ for try in $(seq {workload.tries}); do
     output=$(FAKECC_TRACE=1 timeout 10 {shlex.join(workload.command)} 2>&1)
     status=$?
     [ $(printf %s "$output" | grep -cE '{ERROR}') -le {workload.errors} ] || exit 1
-    printf %s "$output" | grep -qE {shlex.quote(workload.mark)} && exit 0
+    printf '%s\\nstatus %s' "$output" $status | grep -qE {shlex.quote(workload.mark)} && exit 0
     [ $status -eq 0 ] || exit 1
 done
 exit 1
