@@ -27,11 +27,10 @@ struct announcement {
 };
 
 // Takes a line without its colours.
-void announcement_read(struct announcement *announcement, const char *line);
+void announcement_read(struct announcement *self, const char *line);
 
 // Whether it is the crash of a program that ended so. A sanitizer may let it go on and succeed.
-bool announcement_counts(const struct announcement *announcement, int wait_status);
+bool announcement_counts(const struct announcement *self, int wait_status);
 
-struct report_process *announcement_report(struct arena *arena,
-                                           const struct announcement *announcement, int pid,
-                                           const char *const *command);
+struct report_process *announcement_report(struct arena *arena, const struct announcement *self,
+                                           int pid, const char *const *command);

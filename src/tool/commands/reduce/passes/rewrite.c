@@ -16,20 +16,20 @@ word_places places_of(const struct rewriter *rewriter, struct bytes word)
     return places ? *places : (word_places){0};
 }
 
-static void find_places(struct rewriter *self)
+static void find_places(struct rewriter *rewriter)
 {
-    for (uint32_t file = 0; file < self->edits.tree.count; file++) {
-        const struct source *source = &self->outline.sources[file];
+    for (uint32_t file = 0; file < rewriter->edits.tree.count; file++) {
+        const struct source *source = &rewriter->outline.sources[file];
         for (uint32_t i = 0; i < source->count; i++) {
             if (token_kind(source, i) != TOKEN_WORD)
                 continue;
             uint64_t key = word_key(token_text(source, i));
-            word_places *places = map_get(&self->places, key);
+            word_places *places = map_get(&rewriter->places, key);
             if (!places) {
-                places = must(arena_new(self->arena, word_places));
-                must(map_put(self->arena, &self->places, key, places));
+                places = must(arena_new(rewriter->arena, word_places));
+                must(map_put(rewriter->arena, &rewriter->places, key, places));
             }
-            must_push(self->arena, places, (struct word_place){.file = file, .token = i});
+            must_push(rewriter->arena, places, (struct word_place){.file = file, .token = i});
         }
     }
 }
@@ -59,14 +59,14 @@ const char *tokens_text(struct arena *arena, const struct source *source, struct
     return writer_text(&out);
 }
 
-uint32_t defined_name(const struct rewriter *self, uint32_t unit)
+uint32_t defined_name(const struct rewriter *rewriter, uint32_t unit)
 {
-    const struct source *source = unit_source(&self->outline, unit);
+    const struct source *source = unit_source(&rewriter->outline, unit);
     if (source_is_c(source))
-        return self->declarations[unit].name;
-    for_each_own_token(i, &self->outline, unit)
+        return rewriter->declarations[unit].name;
+    for_each_own_token(i, &rewriter->outline, unit)
     {
-        if (word_key(token_text(source, i)) == self->names.titles[unit])
+        if (word_key(token_text(source, i)) == rewriter->names.titles[unit])
             return i;
     }
     return NONE;
@@ -92,50 +92,50 @@ static size_t size_of(const struct source *source, uint32_t first, uint32_t end)
 }
 
 // The share that one mention has in keeping a name's definitions.
-static double upkeep(const struct rewriter *self, struct bytes word)
+static double upkeep(const struct rewriter *rewriter, struct bytes word)
 {
-    const struct name *name = names_lookup(&self->names, word_key(word));
+    const struct name *name = names_lookup(&rewriter->names, word_key(word));
     if (!name || !name->public)
         return 0;
-    const struct unit *unit = &self->outline.units.items[name->public->unit];
-    return size_of(&self->outline.sources[unit->file], unit->first, unit->end) /
-           fmax(1, (double)places_of(self, word).count - name->count);
+    const struct unit *unit = &rewriter->outline.units.items[name->public->unit];
+    return size_of(&rewriter->outline.sources[unit->file], unit->first, unit->end) /
+           fmax(1, (double)places_of(rewriter, word).count - name->count);
 }
 
-void rewrite_offer(struct rewriter *self, uint32_t file, struct text_range tokens)
+void rewrite_offer(struct rewriter *rewriter, uint32_t file, struct text_range tokens)
 {
-    const struct source *source = &self->outline.sources[file];
+    const struct source *source = &rewriter->outline.sources[file];
     double gain = 1 + size_of(source, tokens.start, tokens.end);
     for (uint32_t i = tokens.start; i < tokens.end; i++)
-        gain += token_kind(source, i) == TOKEN_WORD ? upkeep(self, token_text(source, i)) : 0;
-    edits_add(&self->edits, 1.4 + 4 / pow(gain, 0.25)); // each is tried alone, and once
+        gain += token_kind(source, i) == TOKEN_WORD ? upkeep(rewriter, token_text(source, i)) : 0;
+    edits_add(&rewriter->edits, 1.4 + 4 / pow(gain, 0.25)); // each is tried alone, and once
 }
 
-void rewrite_delete(struct rewriter *self, uint32_t file, uint32_t first, uint32_t end)
+void rewrite_delete(struct rewriter *rewriter, uint32_t file, uint32_t first, uint32_t end)
 {
     if (first < end)
-        edits_delete_tokens(&self->edits, file, &self->outline.sources[file],
+        edits_delete_tokens(&rewriter->edits, file, &rewriter->outline.sources[file],
                             (struct text_range){first, end});
 }
 
-void rewrite_delete_item(struct rewriter *self, uint32_t file, const range_list *items,
+void rewrite_delete_item(struct rewriter *rewriter, uint32_t file, const range_list *items,
                          size_t index)
 {
     const struct text_range *item = &items->items[index];
     if (index + 1 < items->count)
-        rewrite_delete(self, file, item->start, item[1].start);
+        rewrite_delete(rewriter, file, item->start, item[1].start);
     else
-        rewrite_delete(self, file, index ? item[-1].end : item->start, item->end);
+        rewrite_delete(rewriter, file, index ? item[-1].end : item->start, item->end);
 }
 
-void rewrite_replace(struct rewriter *self, uint32_t file, struct text_range tokens,
+void rewrite_replace(struct rewriter *rewriter, uint32_t file, struct text_range tokens,
                      const char *text)
 {
-    const struct source *source = &self->outline.sources[file];
+    const struct source *source = &rewriter->outline.sources[file];
     uint32_t after = source->tokens[tokens.end - 1].end;
     if (after < source->text.size && is_word_byte(source->text.data[after]))
-        text = arena_printf(self->arena, "%s ", text);
-    edits_replace_tokens(&self->edits, file, source, tokens, text);
+        text = arena_printf(rewriter->arena, "%s ", text);
+    edits_replace_tokens(&rewriter->edits, file, source, tokens, text);
 }
 
 // Returns whether it has gained anything.
@@ -145,18 +145,19 @@ static bool rewrite(struct reduction *reduction, rewrite_finder *const *finders,
     size_t before = reduction_best(reduction)->size;
     if (before > MAX_TREE || !reduction_may_run(reduction))
         return false;
-    struct rewriter self = {.arena = &arena, .edits = edits_begin(&arena, reduction)};
-    self.outline = outline_read(&arena, &self.edits.tree);
-    self.names = names_find(&arena, &self.outline);
-    self.declarations = declarations_read(&arena, &self.outline);
-    find_places(&self);
+    struct rewriter rewriter = {.arena = &arena, .edits = edits_begin(&arena, reduction)};
+    rewriter.outline = outline_read(&arena, &rewriter.edits.tree);
+    rewriter.names = names_find(&arena, &rewriter.outline);
+    rewriter.declarations = declarations_read(&arena, &rewriter.outline);
+    find_places(&rewriter);
     for (; *finders; finders++)
-        for (uint32_t u = self.outline.units.count; u-- > 0 && self.edits.odds.count < MAX_EDITS;)
-            (*finders)(&self, u);
-    self.edits.puzzle.min_chance = MIN_CHANCE_QUICK;
-    self.edits.puzzle.max_gains = max_gains;
-    self.edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
-    edits_solve(&self.edits, reduction);
+        for (uint32_t u = rewriter.outline.units.count;
+             u-- > 0 && rewriter.edits.odds.count < MAX_EDITS;)
+            (*finders)(&rewriter, u);
+    rewriter.edits.puzzle.min_chance = MIN_CHANCE_QUICK;
+    rewriter.edits.puzzle.max_gains = max_gains;
+    rewriter.edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits_solve(&rewriter.edits, reduction);
     return reduction_best(reduction)->size < before;
 }
 
