@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, INQUEST, WITHOUT_DEBUG_INFO, build, core_report, dump_core, functions,
+from harness import (INQUEST, WITHOUT_DEBUG_INFO, build, core_report, dump_core, functions,
                      inquest, run)
+from libinquest import PRELOAD
 
 ROW = re.compile(r"^[ >] (?:│ )?(?:#(\d+) +(.*)|    ([\d,]+) frames? (?:of|from) (.*))$", re.M)
 
@@ -114,8 +115,7 @@ def test_a_module_that_is_in_the_recursion_is_not_called_innocent(stops):
 
 
 def test_the_librarys_own_report_is_folded_too(stops):
-    preload = {"LD_PRELOAD": str(BUILD / "libinquest-preload.so")}
-    result = run(stops, "assert", status=-6, env=preload)
+    result = run(stops, "assert", status=-6, env=PRELOAD)
     assert names_in(result.stderr) == ["[__assert_fail to abort]", "check", "main"]
 
 

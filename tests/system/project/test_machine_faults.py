@@ -174,7 +174,7 @@ def test_a_core_that_shrinks_is_named(built, scene):
 def test_a_report_survives_a_library_that_shrinks(built, scene, command, status):
     name, *rest = command.split()
     run(RELEASE_INQUEST, name, "--json", "-o", "report", *rest, status=status,
-        env=shrinking(built, "libvictim.so"))
+        env=shrinking(built, "libvictim.so") | ({"SHRINK_AFTER_FAULT": "1"} if status else {}))
     [process] = json.loads(Path("report").read_text())["processes"]
     assert process["crash"]["signal"] == "SIGSEGV" and process["advice"] == []
     assert gaps(process)["file-shrank"]["file"].endswith("libvictim.so")

@@ -22,7 +22,7 @@ OTHERS_OPTIONS = {
     "mono": "--interpreter",
     "runtimes": "--perf-basic-prof --perf-prof",
     "symbolizer": "--build-id --dwp --filter-markup --print-source-context-lines --relativenames "
-                  "--sort",
+                  "--sort --addr2line-style",
     "symbols": "--debug",
 }
 

@@ -195,7 +195,9 @@ static int why_main(struct arena *arena, int argc, char **argv)
         say("recording the command; it will run several times if it does not crash at once");
         interrupt_catch();
         prctl(PR_SET_CHILD_SUBREAPER, 1); // for the replicas that outlive their originals
-        if (run_until_crash(&job, &err))
+        bool has_run = run_until_crash(&job, &err);
+        kept_input_free(&job.input);
+        if (has_run)
             return answer(&job, &request.output);
         output_abandon(&request.output);
     }

@@ -82,3 +82,10 @@ void kept_input_end_run(struct kept_input *input)
         pthread_join(input->feeder, NULL);
     input->is_feeding = false;
 }
+
+void kept_input_free(struct kept_input *input)
+{
+    free(input->bytes);
+    input->bytes = NULL;
+    input->size = 0;
+}

@@ -26,3 +26,4 @@ struct kept_input {
 // The descriptor for the next run, or -1 for our own.
 int kept_input_begin_run(struct kept_input *input);
 void kept_input_end_run(struct kept_input *input);
+void kept_input_free(struct kept_input *input);

@@ -190,7 +190,7 @@ static void at_report(struct observer *self, struct report_process *report)
         return;
     if (run->log->is_stuck)
         report->crash->summary =
-            PHRASE("all-threads-wait", "every thread waits, and none is left to wake another");
+            PHRASE("every-thread-waits", "every thread waits, and none is left to wake another");
     else if (watch->is_overdue)
         report->crash->summary =
             MESSAGE(run->arena, "far-slower-than-usual",

@@ -144,10 +144,9 @@ static void explain_inlined_check(struct analysis *a)
     if (!caller || !caller->scope_count || cause_is_thread_check(stack_frame_function(frame)))
         return;
     struct ways_in ways = {0};
-    uint64_t pc = frame_lookup_address(&frame->frame);
-    add_ways(a->space, frame, pc, &ways);
-    if (code_scan_start(a->space, pc).start != frame->place->entry) // it is in a cold part
-        add_ways(a->space, frame, frame->place->entry, &ways);
+    // The call may be reached from the function's cold part, or lie in it.
+    for (struct range_list parts = die_ranges(frame->place->function); range_list_next(&parts);)
+        add_ways(a->space, frame, parts.start + frame->place->module->debug_bias, &ways);
     bool is_sure = ways.from_threads && !ways.from_others;
     if (is_sure || ways.has_joinable ||
         (!ways.from_others && cause_is_thread_check(caller->function)))
