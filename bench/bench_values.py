@@ -18,7 +18,8 @@ def main() -> None:
     few, many = (dump_core(f"orders-{count}", program, count) for count in ("10", "10000000"))
 
     def ours(core: object, *expressions: str) -> Command:
-        return [INQUEST, "core", "--no-cache", *(f"--print={each}" for each in expressions), str(core)]
+        return [INQUEST, "core", "--no-cache", *(f"--print={each}" for each in expressions),
+                str(core)]
 
     def gdb(core: object, *expressions: str) -> Command:
         return ["gdb", "-nx", "-batch", "-iex", "set auto-load safe-path /",
@@ -33,7 +34,8 @@ def main() -> None:
         for command in commands.values():  # so that a short answer cannot pass for a fast one
             assert proof in subprocess.run(command, capture_output=True, text=True).stdout
         costs = side_by_side(commands, budget=3)
-        rows.append([work, *costs.values(), f"{costs['gdb'].seconds / costs['inquest'].seconds:.0f}"])
+        rows.append([work, *costs.values(),
+                     f"{costs['gdb'].seconds / costs['inquest'].seconds:.0f}"])
     print_table(["--print of", "Inquest", "gdb", "times as fast"], rows)
 
     pairs = {"the report": (), "with --print of all four": CONTAINERS}

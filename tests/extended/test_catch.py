@@ -245,7 +245,7 @@ def test_an_examiner_that_is_late_is_killed(machine):
 def test_a_process_that_cannot_be_examined_is_still_reported(machine):
     machine.run("echo no core | inquest catch $$ $$ 11 1 0 0")
     process = only_report(machine, 0)
-    assert process["crash"]["signal"] == "SIGSEGV" and "not-examined" in ids_within(process)
+    assert process["crash"]["signal"] == "SIGSEGV" and "examination-cut-off" in ids_within(process)
 
 
 def test_a_full_disk_loses_no_finished_report(machine):

@@ -19,8 +19,8 @@ def test_the_newest_libstdcxx(conda, level):
 
 
 def test_an_old_libcxx():
-    assert_all(build("values/containers.cc", "-std=c++20", *libcxx_flags(14), compiler="clang++-14"),
-               CXX)
+    assert_all(build("values/containers.cc", "-std=c++20", *libcxx_flags(14),
+                     compiler="clang++-14"), CXX)
 
 
 def test_the_newest_libcxx(conda):
@@ -31,8 +31,8 @@ def test_the_newest_libcxx(conda):
 
 @pytest.mark.parametrize("level", ["0", "2"])
 def test_the_newest_rust(conda, level):
-    assert_all(build("values/containers.rs", "--edition=2021", f"-Copt-level={level}", "-Clinker=cc",
-                     compiler=conda("rust=1.95") / "bin/rustc"), RUST)
+    assert_all(build("values/containers.rs", "--edition=2021", f"-Copt-level={level}",
+                     "-Clinker=cc", compiler=conda("rust=1.95") / "bin/rustc"), RUST)
 
 
 def test_gos_swiss_tables(conda, tmp_path):

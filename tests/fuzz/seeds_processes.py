@@ -69,7 +69,8 @@ def values():
         yield name, printed_seed(program, 'all.map["two"]', "all.deque[7]", "all.list[2]")
     yield "rust", printed_seed(build("values/containers.rs", "--edition=2021", "-Cprefer-dynamic",
                                      "-Crpath", compiler="rustc"), "all.btree_map[2]")
-    run("go", "build", "-ldflags=-compressdwarf=false", "-o", "go", PROGRAMS / "values/containers.go")
+    run("go", "build", "-ldflags=-compressdwarf=false", "-o", "go",
+        PROGRAMS / "values/containers.go")
     yield "go", printed_seed("./go", "kept.small", "kept.grown", "kept.err")
     run("crystal", "build", "--debug", PROGRAMS / "values/containers.cr", "-o", "crystal")
     yield "crystal", printed_seed("./crystal", "all.hash")

@@ -198,7 +198,7 @@ const struct source_call *analysis_own_call(const struct analysis *a,
 {
     const struct report_frame *own = report_own_frame(a->process);
     const struct report_frame *frames = own ? a->process->threads.items[0].frames.items : NULL;
-    if (!own || own->runtime) { // a managed frame's variables are not known
+    if (!own || !frames || own->runtime) { // a managed frame's variables are not known
         *frame = analysis_fault_frame(a);
         return *frame && (*frame)->place ? (*frame)->place->calls.items : NULL;
     }

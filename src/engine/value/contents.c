@@ -182,7 +182,7 @@ void contents_walk(struct object_contents *contents, part_visitor *visit, void *
         contents->walk(contents, visit, context);
         return;
     }
-    for (struct value_part part = {0}; part.index < contents->count; part.index++) {
+    for (struct value_part part = {0}; contents->at && part.index < contents->count; part.index++) {
         part.value = contents->at(contents, part.index);
         if (!object_exists(part.value) || !visit(context, &part))
             break;

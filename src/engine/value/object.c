@@ -103,7 +103,7 @@ static struct object virtual_base(struct object record, const struct dwarf_membe
 
 struct object object_field(struct object record, const struct dwarf_member *member)
 {
-    if (member->is_virtual)
+    if (member->is_virtual && object_exists(record))
         return virtual_base(record, member);
     struct object field = object_within(record, member->offset, type_of(member->type));
     field.bit_offset = member->bit_offset;

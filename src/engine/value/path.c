@@ -26,6 +26,8 @@ struct lvalue lvalue_of_variable(const char *name, struct object object, const c
 struct lvalue lvalue_of_part(struct lvalue whole, const struct object_contents *contents,
                              const struct value_part *part)
 {
+    if (!object_exists(whole.object))
+        return whole;
     struct path_step step = {.kind = STEP_INDEX, .name = part->name, .index = part->index};
     if (contents->form == CONTENTS_MAP) {
         step.kind = STEP_KEY;

@@ -48,7 +48,6 @@ static bool resume(const struct input *input, const char *path)
     bool has_recalled = reduction->original.crashes;
     reduction->run_limit = reduction->runs + MORE_RUNS;
     if (project->tree.count && reduction_calibrate(reduction, 1)) {
-        plan_estimate_runs(reduction);
         plan_carry_out(&(struct plan){.max_runs = reduction->run_limit}, reduction);
     }
     reduction_end(reduction);

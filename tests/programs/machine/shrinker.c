@@ -9,6 +9,7 @@
 
 static bool has_seen_fault;
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 pid_t waitpid(pid_t pid, int *status, int options)
 {
     pid_t found = (pid_t)syscall(SYS_wait4, pid, status, options, NULL);

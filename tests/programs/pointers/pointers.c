@@ -216,7 +216,8 @@ APART static long weigh_at(struct item **list, long index)
 // No stale pointer is followed: the index leads to the link in a neighbour that has been freed.
 static struct item **list_between_freed_blocks(void)
 {
-    void *before = hide(malloc(24)), *list = hide(calloc(3, sizeof kept)), *after = hide(malloc(24));
+    void *before = hide(malloc(24)), *list = hide(calloc(3, sizeof kept)),
+         *after = hide(malloc(24));
     free(before);
     free(after);
     return list;

@@ -124,7 +124,7 @@ static void listening(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int server = socket(AF_INET, SOCK_STREAM, 0);
-    bind(server, (struct sockaddr *)&address, sizeof address);
+    (void)bind(server, (struct sockaddr *)&address, sizeof address);
     listen(server, 1);
     close(accept(server, NULL, NULL));
 }

@@ -302,7 +302,8 @@ def test_this_machines_files_say_nothing_of_another_architectures():
     assert check("--no-scan", "--cpu", "neoverse-n1", "arm")["verdict"] == "runs"
     undecoded = check("--cpu", "neoverse-n1", "arm")
     assert (undecoded["verdict"], ids(undecoded)) == ("unsure", ["not-examined"])
-    only_problem(check("--no-scan", "--cpu", "neoverse-n1", "--glibc", "2.31", "arm"), "symbol-version")
+    only_problem(check("--no-scan", "--cpu", "neoverse-n1", "--glibc", "2.31", "arm"),
+                 "symbol-version")
 
 
 def test_a_refusal_has_a_finding_for_each_problem():

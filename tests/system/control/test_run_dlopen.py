@@ -233,7 +233,8 @@ def test_it_is_told_only_if_it_spreads_to_the_command():
     plugin_host()
     script("wrap", "#!/bin/sh -e\n./host ./plugin.so\necho done\n")
     Path("Makefile").write_text("fails:\n\t./wrap\nprobes:\n\t-./wrap\n\tfalse\n")
-    assert failure("make", "fails", problem="missing-library", uncertain=True)["started_by"] == "wrap"
+    assert failure("make", "fails", problem="missing-library",
+                   uncertain=True)["started_by"] == "wrap"
     calls = "import subprocess; subprocess.run('./wrap', check=%s); raise SystemExit(1)"
     failure(PYTHON, "-c", calls % True, problem="missing-library", uncertain=True)
     assert is_silent(PYTHON, "-c", calls % False)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (RELEASE_INQUEST, ROOT, arguments, build, core_report, dump_core, functions, run,
-                     run_report)
+from harness import (RELEASE_INQUEST, ROOT, arguments, build, core_report, dump_core, functions,
+                     run, run_report)
 
 # The sanitizers reserve terabytes, so this is the release build.
 CAPPED = ["prlimit", f"--as={512 << 20}", "--cpu=20"]

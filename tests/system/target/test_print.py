@@ -88,11 +88,13 @@ def test_what_is_wrong_is_said(core):
     assert_values(core, {
         "order.spare->sku": "print-empty", "order.lines[2]": "print-out-of-range",
         "order.lines[-1]": "print-out-of-range", "prices[1 / 0]": "print-division-by-zero",
-        "order.lines.size()": "print-no-calls", "abort()": "print-no-calls", "order.": "print-syntax",
+        "order.lines.size()": "print-no-calls", "abort()": "print-no-calls",
+        "order.": "print-syntax",
         "depth = 3": "print-syntax", "(depth": "print-syntax",
         '"open': "print-open-quote", "1.5": "print-bad-number", "*depth": "print-wrong-kind",
         "*untyped": "print-wrong-kind", "depth.x": "print-wrong-kind", "&1": "print-no-address",
-        "order + 1": "print-no-integer", "*(int *)8": "print-unmapped", "1 << 64": "print-shift-too-far",
+        "order + 1": "print-no-integer", "*(int *)8": "print-unmapped",
+        "1 << 64": "print-shift-too-far",
         "(struct nothing *)0": "print-no-such-type", "(" * 200 + "1": "print-too-deep",
         "1+" * 3000 + "1": "print-too-long"})
 
@@ -104,7 +106,8 @@ def test_a_wrong_name_gets_the_nearest(core):
 
 
 def test_every_format_shows_it_and_redaction_hides_it(core):
-    asked = ["--print", "order", "--print", 'order.tags["two words"]', "--print", "order.tags[\"ZqKey\"]"]
+    asked = ["--print", "order", "--print", 'order.tags["two words"]',
+             "--print", "order.tags[\"ZqKey\"]"]
     for form in "text", "markdown", "html", "json":
         assert "B-7" in inquest("core", "--format", form, *asked, core).stdout
         for level in "--redact", "--redact=names":
@@ -153,5 +156,6 @@ def test_what_c_has(compiler):
         }""")
     assert_values(dump_core(build(Path("c.c").absolute(), compiler=compiler)), {
         "squares": "{0, 1, 4}", "errno": "17", "environ[0] != 0": "true", "main": "A <main>",
-        "none && none->next || 1": "true", "!none || none->next": "true", "none || *none": "print-empty",
+        "none && none->next || 1": "true", "!none || none->next": "true",
+        "none || *none": "print-empty",
         "main_arena.system_mem": "0"})

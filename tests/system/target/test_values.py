@@ -9,8 +9,8 @@ import libinquest
 from harness import PROGRAMS, arguments, build, dump_core, frame_of, run, run_report
 from libcxx import libcxx_flags
 from runtimes import check_survives_damage
-from values import (CXX, RUST, assert_go_values, assert_holds, assert_values, gdb_leaves, leaves, lldb_leaves, members,
-                    printed)
+from values import (CXX, RUST, assert_go_values, assert_holds, assert_values, gdb_leaves,
+                    leaves, lldb_leaves, members, printed)
 
 
 def from_the_handler(program, function, status):

@@ -23,13 +23,14 @@ static struct bytes take(struct arena *arena, int fd)
 static struct bytes make_bare_report(struct arena *arena, const struct dying_process *process,
                                      struct crash_label *label)
 {
-    struct bare_crash bare = {
-        .pid = process->pid,
-        .name = process->name ? process->name : "a process",
-        .command = (const char *const[]){NULL},
-        .fault.signal = process->signal,
-        .gap = PHRASE("not-examined", "it could not be examined within the limits on time and "
-                                      "memory, so there is no stack")};
+    struct bare_crash bare = {.pid = process->pid,
+                              .name = process->name ? process->name : "a process",
+                              .command = (const char *const[]){NULL},
+                              .fault.signal = process->signal,
+                              .gap =
+                                  PHRASE("examination-cut-off",
+                                         "it could not be examined within the limits on time and "
+                                         "memory, so there is no stack")};
     return report_folder_prepare(arena, bare_crash_report(arena, &bare), REDACT_NOTHING, label);
 }
 

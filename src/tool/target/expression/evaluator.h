@@ -40,7 +40,7 @@ struct near_names {
     size_t distance;
     bool wants_only_near; // as of the globals, which are too many to list
 };
-void near_names_offer(void *names, const char *known);
+void near_names_offer(void *context, const char *known);
 const struct message *near_names_hint(const struct near_names *names);
 
 // names.c. `file` may be NULL.
