@@ -187,7 +187,7 @@ const struct source_call *analysis_call_at(const struct stack *stack, size_t rep
         if (report_index >= (end += call_count(stack, i, i + 1)))
             continue;
         size_t count = (*frame)->place ? native_call_count(*frame) : 0, outer = end - report_index;
-        return outer <= count ? &(*frame)->place->calls.items[count - outer] : NULL;
+        return count && outer <= count ? &(*frame)->place->calls.items[count - outer] : NULL;
     }
     *frame = NULL;
     return NULL;
