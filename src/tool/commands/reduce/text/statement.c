@@ -102,8 +102,10 @@ static bool opens_c_class(const struct source *source, uint32_t first, uint32_t 
     bool has_key = false;
     for (uint32_t i = first; i < open && language_has(source->language, PREPROCESSOR);
          i = max_u64(token_after(source, i), skip_angles(source, i, open))) {
-        if (token_is(source, i, "(") &&
-            !token_is_in(source, i - 1, " __attribute__ alignas decltype "))
+        // Only a statement's first block is a class's, so one of many blocks is not read for each.
+        if (token_is(source, i, "{") || token_is(source, i, "}") ||
+            (token_is(source, i, "(") &&
+             !token_is_in(source, i - 1, " __attribute__ alignas decltype ")))
             return false;
         has_key |= token_is_in(source, i, " class struct union enum ");
     }
