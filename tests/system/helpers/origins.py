@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import PROGRAMS, ROOT, build, inquest, run
 
-CASES = sorted(path.name for path in (ROOT / "tests/origins").iterdir())
+CASES = sorted(path.name for path in (ROOT / "tests/origins").glob("[a-z]*"))
 PERL = """require DynaLoader;
 my $library = DynaLoader::dl_load_file("./module.so");
 DynaLoader::dl_install_xsub("boot", DynaLoader::dl_find_symbol($library, "boot"))->();
