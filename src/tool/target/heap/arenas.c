@@ -101,7 +101,10 @@ static void add_region(struct arena_finder *f, struct malloc_arena *arena, uint6
     for (int i = 0; is_sane && i < MARK_COUNT; i++)
         is_sane = (region.marks[i] = arena_array(s->arena, uint64_t,
                                                  mark_index(s, &region, end) / 64 + 1)) != NULL;
-    if (!is_sane) {
+    if (is_sane)
+        region.link_spans =
+            arena_array(s->arena, struct link_span, mark_index(s, &region, end) / LINK_SPAN + 1);
+    if (!region.link_spans) {
         lose_region(s);
         return;
     }

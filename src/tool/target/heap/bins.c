@@ -17,11 +17,11 @@ static bool is_bin(const struct chunk_map *s, const struct malloc_arena *arena, 
 static void mark_link(struct chunk_map *s, uint64_t from, uint64_t chunk, unsigned back)
 {
     const struct heap_region *region = chunks_region_of(s, chunk);
-    if (!region || chunks_has_mark(s, MARK_LINKED, chunk))
+    if (!region || mark_is_set(s, region, MARK_LINKED, chunk))
         return;
-    if (chunks_has_mark(s, MARK_START, chunk)) {
+    if (mark_is_set(s, region, MARK_START, chunk)) {
         mark_set(s, region, MARK_LINKED, chunk);
-        if (s->binned_in_use.count < MAX_DAMAGE && !chunks_binned(s, chunk))
+        if (s->binned_in_use.count < MAX_DAMAGE && !mark_is_set(s, region, MARK_BINNED, chunk))
             must_push(s->arena, &s->binned_in_use, chunk);
     } else if (s->skipped_free.count < MAX_DAMAGE && !chunks_is_in_gap(s, chunk) &&
                chunks_peek(s, block_of(s, chunk) + back * s->word) == from) {
@@ -48,15 +48,17 @@ static bool is_sound_link(const struct chunk_map *s, const struct malloc_arena *
     if (!region)
         return is_bin(s, arena, link) || (s->lacks_regions && is_chunk_aligned(s, link) &&
                                           snapshot_mapping_at(s->question->snapshot, link));
-    return chunks_has_mark(s, MARK_START, link) || chunks_has_mark(s, MARK_LINKED, link) ||
+    return mark_is_set(s, region, MARK_START, link) || mark_is_set(s, region, MARK_LINKED, link) ||
            chunks_is_in_gap(s, link);
 }
 
 static void check_links(struct chunk_map *s, const struct binned_chunk *chunk)
 {
     const struct malloc_arena *arena = chunks_region_at(s, chunk->address)->arena;
-    for (unsigned i = 0; i < (chunk->size >= LEAST_LARGE_SIZE ? LARGE_LINKS : 2); i++) {
-        if ((i >= 2 && !chunk->links[i]) || is_sound_link(s, arena, chunk->links[i]))
+    for (unsigned i = 0; i < (chunk->has_size_links ? LARGE_LINKS : 2); i++) {
+        uint64_t at = block_of(s, chunk->address) + i * s->word;
+        uint64_t link = i < 2 ? chunk->links[i] : chunks_peek(s, at);
+        if ((i >= 2 && !link) || is_sound_link(s, arena, link))
             continue;
         // Unless it is cached too, or its size is false and these are no links at all.
         if (!chunks_has_mark(s, MARK_CACHED, chunk->address) &&
@@ -64,8 +66,8 @@ static void check_links(struct chunk_map *s, const struct binned_chunk *chunk)
             chunks_add_damage(s, (struct heap_damage){
                                      .kind = DAMAGE_AFTER_FREE,
                                      .block = chunks_block(s, chunk->address),
-                                     .at = block_of(s, chunk->address) + i * s->word,
-                                     .found = chunk->links[i],
+                                     .at = at,
+                                     .found = link,
                                      .list = "bin",
                                  });
         return;
@@ -79,10 +81,12 @@ void chunks_check_bins(struct chunk_map *s)
             check_links(s, chunk);
     // malloc marks a chunk as used before it follows its links, so the failing call's is here.
     vector_for_each (address, &s->binned_in_use) {
-        struct binned_chunk chunk = {*address, size_in(size_field(s, *address))};
-        for (unsigned i = 0; i < LARGE_LINKS; i++)
+        uint64_t size = size_in(size_field(s, *address));
+        struct binned_chunk chunk = {.address = *address,
+                                     .has_size_links = size >= LEAST_LARGE_SIZE};
+        for (unsigned i = 0; i < 2; i++)
             chunk.links[i] = chunks_peek(s, block_of(s, *address) + i * s->word);
-        if (chunk.size && chunks_peek(s, *address + chunk.size) == chunk.size)
+        if (size && chunks_peek(s, *address + size) == size)
             check_links(s, &chunk);
     }
 }

@@ -75,7 +75,8 @@ static void try_tcache(struct chunk_map *s, uint64_t chunk, struct lists *lists)
     uint64_t block = block_of(s, chunk), counts[MOST_TCACHE_BINS] = {0};
     uint64_t heads[MOST_TCACHE_BINS] = {0}, empty = 0;
     size_t size = layout ? layout->bin_count * (layout->count_size + s->word) : 0;
-    if (!layout || chunks_binned(s, chunk) || !memory_read(s->question->memory, block, bytes, size))
+    if (!layout || chunks_is_binned(s, chunk) ||
+        !memory_read(s->question->memory, block, bytes, size))
         return;
     struct cursor c = cursor_over((struct bytes){bytes, size});
     for (unsigned i = 0; i < layout->bin_count; i++)
@@ -126,12 +127,19 @@ static void add_fastbins(struct chunk_map *s, const struct malloc_arena *arena, 
     }
 }
 
-// The chunk after this one, or 0. From 2.32 on, a link is scrambled with its own address.
+// The chunk that a word at `at` leads to, or 0.
+static uint64_t chunk_linked(const struct list *list, bool is_safe_linked, uint64_t word,
+                             uint64_t at)
+{
+    uint64_t link = is_safe_linked ? scramble(word, at) : word;
+    return link ? link - list->link_bias : 0;
+}
+
 static uint64_t next_in(const struct chunk_map *s, const struct list *list, bool is_safe_linked,
                         uint64_t chunk)
 {
-    uint64_t at = block_of(s, chunk), link = chunks_peek(s, at) ^ (is_safe_linked ? at >> 12 : 0);
-    return link ? link - list->link_bias : 0;
+    uint64_t at = block_of(s, chunk);
+    return chunk_linked(list, is_safe_linked, chunks_peek(s, at), at);
 }
 
 static bool has_sound_link(const struct chunk_map *s, const struct list *list, bool is_safe_linked,
@@ -224,11 +232,11 @@ static bool belongs_in(struct chunk_map *s, const struct list *list, bool is_saf
 
 static void follow(struct chunk_map *s, const struct list *list, bool is_safe_linked)
 {
-    uint64_t holder = 0, chunk = list->head;
+    uint64_t holder = 0, chunk = list->head, word = 0;
     if (!chunk && s->question->faulted && !is_safe_linked) // its count promises more
         blame_link(s, list, is_safe_linked, 0);
     for (; chunk && s->steps_left;
-         holder = chunk, chunk = next_in(s, list, is_safe_linked, chunk)) {
+         holder = chunk, chunk = chunk_linked(list, is_safe_linked, word, block_of(s, chunk))) {
         s->steps_left -= min_u64(s->steps_left, LIST_STEP_COST);
         const struct heap_region *region = chunks_region_of(s, chunk);
         if (!region) {
@@ -237,17 +245,22 @@ static void follow(struct chunk_map *s, const struct list *list, bool is_safe_li
                 blame_link(s, list, is_safe_linked, holder);
             return;
         }
-        if (!chunks_can_read(s, block_of(s, chunk)))
+        const struct kept_link *kept = chunks_kept_link(s, region, chunk);
+        if (kept)
+            word = kept->word;
+        else if (!memory_read_uint(s->question->memory, block_of(s, chunk), s->word, &word))
             return;
-        if (chunks_has_mark(s, MARK_CACHED, chunk) || chunks_binned(s, chunk)) {
+        if (mark_is_set(s, region, MARK_CACHED, chunk) ||
+            mark_is_set(s, region, MARK_BINNED, chunk)) {
             mark_set(s, region, MARK_CACHED, chunk);
             chunks_add_damage(s, (struct heap_damage){.kind = DAMAGE_LISTED_TWICE,
                                                       .block = chunks_block(s, chunk),
                                                       .list = list->name});
             return;
         }
-        bool was_walked = chunks_has_mark(s, MARK_START, chunk);
-        if (list->chunk_size && size_in(size_field(s, chunk)) != list->chunk_size) {
+        bool was_walked = kept || mark_is_set(s, region, MARK_START, chunk);
+        uint64_t size = kept ? kept->chunk_size : size_in(size_field(s, chunk));
+        if (list->chunk_size && size != list->chunk_size) {
             bool is_in_gap = chunks_is_in_gap(s, chunk);
             if (!is_in_gap && !belongs_in(s, list, is_safe_linked, chunk)) {
                 blame_link(s, list, is_safe_linked, holder);

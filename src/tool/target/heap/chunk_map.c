@@ -10,6 +10,7 @@ struct chunk_map *chunks_new(struct arena *arena, const struct heap_question *qu
     s->arena = arena;
     s->question = question;
     s->word = question->snapshot->arch->word_size;
+    s->word_mask = zero_extend(UINT64_MAX, (unsigned)s->word);
     s->alignment = 16;
     s->least_size = 4 * s->word;
     s->steps_left = MAX_STEPS;
@@ -31,7 +32,7 @@ bool chunks_fill_window(struct chunk_map *s, uint64_t address)
 {
     struct memory *memory = s->question->snapshot->memory;
     s->window_start = address;
-    s->window_size = memory->read(memory, address, s->window, sizeof s->window);
+    s->window_size = memory->read(memory, address, s->window, WINDOW_SIZE);
     s->steps_left -= min_u64(s->steps_left, WINDOW_SIZE / 256);
     return s->window_size >= s->word;
 }
@@ -44,23 +45,10 @@ bool addresses_within(const addresses *all, uint64_t start, uint64_t end)
     return false;
 }
 
-const struct heap_region *chunks_region_at(const struct chunk_map *s, uint64_t address)
-{
-    const struct heap_region *all = s->regions.items;
-    size_t count = count_keys_up_to(all, s->regions.count, sizeof *all, address);
-    return count && address < all[count - 1].end ? &all[count - 1] : NULL;
-}
-
-const struct heap_region *chunks_region_of(const struct chunk_map *s, uint64_t chunk)
-{
-    return is_chunk_aligned(s, chunk) ? chunks_region_at(s, chunk) : NULL;
-}
-
 bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk)
 {
     const struct heap_region *region = chunks_region_of(s, chunk);
-    uint64_t index = region ? mark_index(s, region, chunk) : 0;
-    return region && region->marks[mark][index / 64] >> index % 64 & 1;
+    return region && mark_is_set(s, region, mark, chunk);
 }
 
 uint64_t chunks_before(const struct chunk_map *s, uint64_t address)
@@ -75,11 +63,15 @@ uint64_t chunks_before(const struct chunk_map *s, uint64_t address)
     return bits ? region->start + (slot * 64 + 63 - __builtin_clzll(bits)) * s->alignment : 0;
 }
 
-const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chunk)
+const struct kept_link *chunks_kept_link(const struct chunk_map *s,
+                                         const struct heap_region *region, uint64_t chunk)
 {
-    const struct binned_chunk *all = s->binned.items;
-    size_t count = count_keys_up_to(all, s->binned.count, sizeof *all, chunk);
-    return count && all[count - 1].address == chunk ? &all[count - 1] : NULL;
+    uint64_t index = mark_index(s, region, chunk);
+    struct link_span span = region->link_spans[index / LINK_SPAN];
+    for (int i = span.first; i < span.first + span.count; i++)
+        if (s->kept_links.items[i].place == index % LINK_SPAN)
+            return &s->kept_links.items[i];
+    return NULL;
 }
 
 uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page)
@@ -157,7 +149,7 @@ struct heap_block chunks_block(const struct chunk_map *s, uint64_t chunk)
     if (chunk == region->arena->top)
         block.state = CHUNK_TOP;
     else if (chunks_has_mark(s, MARK_CACHED, chunk) || chunks_has_mark(s, MARK_LINKED, chunk) ||
-             chunks_binned(s, chunk))
+             chunks_is_binned(s, chunk))
         block.state = CHUNK_FREED;
     else if (addresses_within(&s->tcaches, chunk, chunk + 1))
         block.state = CHUNK_TCACHE;

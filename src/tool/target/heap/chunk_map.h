@@ -18,6 +18,7 @@ enum {
     MAX_DAMAGE = 64,
     MAX_LISTED_CACHED = 8192,
     LEAST_LARGE_SIZE = 1024,
+    LINK_SPAN = 256,
     WINDOW_SIZE = 32 << 10,
 };
 
@@ -29,10 +30,16 @@ struct malloc_arena {
 
 enum mark {
     MARK_START,      // the walk came here
+    MARK_BINNED,     // the next chunk calls it free
     MARK_CACHED,     // in a tcache or a fastbin
     MARK_LINKED,     // a bin or a chunk in one links here
     MARK_REFERENCED, // some word of the process points at its block
     MARK_COUNT,
+};
+
+// Those of `kept_links` that are of the chunks at LINK_SPAN places in a row.
+struct link_span {
+    uint32_t first : 24, count : 8;
 };
 
 // A run of chunks, which ends with the arena's top chunk or with fenceposts.
@@ -41,11 +48,21 @@ struct heap_region {
     uint64_t former_end; // before malloc gave memory back to the system; or 0
     struct malloc_arena *arena;
     uint64_t *marks[MARK_COUNT]; // a bit for each address that a chunk could have
+    struct link_span *link_spans;
 };
 
 // A chunk that the next one calls free.
 struct binned_chunk {
-    uint64_t address, size, links[4];
+    uint64_t links[2];
+    uint64_t address : 63;
+    bool has_size_links : 1; // it is large, and the next two words are not both 0
+};
+
+// The first word of a small chunk, where that is a scrambled link. A fastbin leads all over the
+// heap, so the walk keeps these, to spare it a read of a page at each step.
+struct kept_link {
+    uint64_t word : 48, chunk_size : 8;
+    uint64_t place : 8; // within its span
 };
 
 // Where a walk met a size field that cannot be right.
@@ -63,13 +80,14 @@ struct chunk_map {
     const struct heap_question *question;
     struct heap_findings findings;
 
-    uint64_t word, alignment, least_size;
+    uint64_t word, word_mask, alignment, least_size;
     uint64_t fastbins_offset, fastbin_count;
     VECTOR(struct malloc_arena *) arenas;
     VECTOR(struct heap_region) regions; // sorted
     bool lacks_regions;
 
     VECTOR(struct binned_chunk) binned;
+    VECTOR(struct kept_link) kept_links;
     VECTOR(struct bad_size_field) bad_sizes;
     addresses tcache_candidates, tcaches; // chunks
     addresses cached;                     // the first chunks that were found on their lists
@@ -87,7 +105,7 @@ struct chunk_map {
     range_table large_chunks; // that are free; never sealed
 
     uint64_t window_start, window_size;
-    uint8_t window[WINDOW_SIZE];
+    uint8_t window[WINDOW_SIZE + sizeof(uint64_t)]; // a short word is read as a long one
 };
 
 struct chunk_map *chunks_new(struct arena *arena, const struct heap_question *question);
@@ -107,21 +125,28 @@ bool chunks_can_read(const struct chunk_map *s, uint64_t address);
 
 bool chunks_fill_window(struct chunk_map *s, uint64_t address);
 
+// False if the window does not have the word.
+static inline bool chunks_read_window(const struct chunk_map *s, uint64_t address, uint64_t *out)
+{
+    uint64_t offset = address - s->window_start;
+    if (offset >= s->window_size || s->window_size - offset < s->word)
+        return false;
+    memcpy(out, s->window + offset, sizeof *out);
+    *out &= s->word_mask;
+    return true;
+}
+
 // Reads a word on the way up through memory.
 static inline bool chunks_scan(struct chunk_map *s, uint64_t address, uint64_t *out)
 {
-    uint64_t offset = address - s->window_start;
-    if (offset >= s->window_size || s->window_size - offset < s->word) {
-        if (!chunks_fill_window(s, address))
-            return false;
-        offset = 0;
-    }
-    *out = 0;
-    if (s->word == 8)
-        memcpy(out, s->window + offset, 8);
-    else
-        memcpy(out, s->window + offset, 4);
-    return true;
+    return chunks_read_window(s, address, out) ||
+           (chunks_fill_window(s, address) && chunks_read_window(s, address, out));
+}
+
+// From glibc 2.32 on, a link of a tcache or a fastbin is kept so. It is its own inverse.
+static inline uint64_t scramble(uint64_t link, uint64_t kept_at)
+{
+    return link ^ kept_at >> 12;
 }
 
 static inline uint64_t block_of(const struct chunk_map *s, uint64_t chunk)
@@ -179,15 +204,38 @@ static inline void mark_set(const struct chunk_map *s, const struct heap_region 
     region->marks[mark][index / 64] |= UINT64_C(1) << index % 64;
 }
 
+static inline bool mark_is_set(const struct chunk_map *s, const struct heap_region *region,
+                               enum mark mark, uint64_t chunk)
+{
+    uint64_t index = mark_index(s, region, chunk);
+    return region->marks[mark][index / 64] >> index % 64 & 1;
+}
+
 // False for any address that is no chunk's.
 bool chunks_has_mark(const struct chunk_map *s, enum mark mark, uint64_t chunk);
 
+static inline bool chunks_is_binned(const struct chunk_map *s, uint64_t chunk)
+{
+    return chunks_has_mark(s, MARK_BINNED, chunk);
+}
+
 // Each gives NULL or 0 if there is none.
-const struct heap_region *chunks_region_at(const struct chunk_map *s, uint64_t address);
-const struct heap_region *chunks_region_of(const struct chunk_map *s,
-                                           uint64_t chunk);          // if aligned
+static inline const struct heap_region *chunks_region_at(const struct chunk_map *s,
+                                                         uint64_t address)
+{
+    const struct heap_region *all = s->regions.items;
+    size_t count = count_keys_up_to(all, s->regions.count, sizeof *all, address);
+    return count && address < all[count - 1].end ? &all[count - 1] : NULL;
+}
+
+static inline const struct heap_region *chunks_region_of(const struct chunk_map *s, uint64_t chunk)
+{
+    return is_chunk_aligned(s, chunk) ? chunks_region_at(s, chunk) : NULL;
+}
+
 uint64_t chunks_before(const struct chunk_map *s, uint64_t address); // strictly, as walked
-const struct binned_chunk *chunks_binned(const struct chunk_map *s, uint64_t chunk);
+const struct kept_link *chunks_kept_link(const struct chunk_map *s,
+                                         const struct heap_region *region, uint64_t chunk);
 
 // The length of the mapping that a chunk at the start of this page has to itself, or 0.
 uint64_t chunks_mmapped_length(const struct chunk_map *s, uint64_t page);

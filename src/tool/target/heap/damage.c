@@ -55,7 +55,7 @@ static bool is_not_linked_yet(const struct chunk_map *s, const struct heap_damag
     uint64_t chunk = chunk_of(s, damage->block.address);
     return (damage->kind == DAMAGE_FREED_TWICE || damage->kind == DAMAGE_AFTER_FREE) &&
            text_contains(s->question->message, "free(): corrupted unsorted chunks") &&
-           chunks_binned(s, chunk) && !chunks_has_mark(s, MARK_LINKED, chunk) &&
+           chunks_is_binned(s, chunk) && !chunks_has_mark(s, MARK_LINKED, chunk) &&
            !chunks_has_mark(s, MARK_CACHED, chunk);
 }
 

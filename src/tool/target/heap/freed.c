@@ -14,7 +14,7 @@ static bool is_free(const struct chunk_map *s, uint64_t chunk)
         return false;
     bool was_walked = chunks_has_mark(s, MARK_START, chunk);
     uint64_t outer = was_walked ? chunk : chunks_before(s, chunk);
-    return (chunks_binned(s, outer) || outer == chunks_region_at(s, chunk)->arena->top) &&
+    return (chunks_is_binned(s, outer) || outer == chunks_region_at(s, chunk)->arena->top) &&
            (was_walked || chunks_was_a_chunk(s, chunk));
 }
 

@@ -73,7 +73,7 @@ void chunks_blame_size(struct chunk_map *s, uint64_t chunk, uint64_t true_size, 
         damage.true_size = low_size;
     } else if (chunk == region->start || damage.neighbour.state == CHUNK_TCACHE) {
         damage.kind = may_underflow ? DAMAGE_UNDERFLOW : DAMAGE_SIZE;
-    } else if (!before || chunks_binned(s, before) || (is_blank && may_underflow)) {
+    } else if (!before || chunks_is_binned(s, before) || (is_blank && may_underflow)) {
         damage.kind = DAMAGE_SIZE;
     }
     // An overflow would have gone over the size that malloc left at the end of the block.
@@ -175,7 +175,7 @@ static void judge_skipped_free(struct chunk_map *s, uint64_t chunk)
     if (!outer || chunks_is_in_gap(s, chunk) || chunks_size_is_blamed(s, outer))
         return;
     struct heap_block block = chunks_block(s, outer);
-    if (block.state == CHUNK_TOP || chunks_binned(s, outer)) { // it was freed again, and merged
+    if (block.state == CHUNK_TOP || chunks_is_binned(s, outer)) { // it was freed again, and merged
         chunks_add_damage(s, (struct heap_damage){.kind = DAMAGE_LISTED_TWICE,
                                                   .block = chunks_block(s, chunk),
                                                   .uncertain = true});

@@ -7,6 +7,7 @@ enum {
     FENCE_REACH = 64, // from the end of a page
     MAX_GAPS = 1024,
     MAX_BINNED = 16 << 20,
+    MAX_KEPT_LINKS = 4 << 20, // the rest are read again
     MAX_TCACHE_CANDIDATES = 1 << 20,
 };
 
@@ -63,23 +64,47 @@ static uint64_t resynchronize(struct chunk_map *s, const struct heap_region *reg
     return region->end;
 }
 
-static void note_binned(struct chunk_map *s, uint64_t chunk, uint64_t size, const uint64_t links[4])
+// From the window if it has it, which then stays where it is.
+static inline uint64_t word_nearby(const struct chunk_map *s, uint64_t address)
 {
-    struct binned_chunk binned = {chunk, size};
-    memcpy(binned.links, links, sizeof binned.links);
-    if (s->binned.count < MAX_BINNED)
-        must_push(s->arena, &s->binned, binned);
-    else
-        s->steps_left = 0;
+    uint64_t value;
+    return chunks_read_window(s, address, &value) ? value : chunks_peek(s, address);
 }
 
-// Reads the links of the chunk just passed, from the window if it still has them.
-static void read_links(struct chunk_map *s, uint64_t chunk, uint64_t links[4])
+static void note_binned(struct chunk_map *s, const struct heap_region *region, uint64_t chunk,
+                        uint64_t size)
 {
     uint64_t at = block_of(s, chunk);
-    for (int i = 0; i < 4; i++, at += s->word)
-        if (at < s->window_start || !chunks_scan(s, at, &links[i]))
-            links[i] = chunks_peek(s, at);
+    if (s->binned.count == MAX_BINNED) {
+        s->steps_left = 0;
+        return;
+    }
+    mark_set(s, region, MARK_BINNED, chunk);
+    must_push(s->arena, &s->binned,
+              (struct binned_chunk){
+                  .address = chunk,
+                  .links = {word_nearby(s, at), word_nearby(s, at + s->word)},
+                  .has_size_links = size >= LEAST_LARGE_SIZE && (word_nearby(s, at + 2 * s->word) ||
+                                                                 word_nearby(s, at + 3 * s->word)),
+              });
+}
+
+// A plain link cannot be told from the program's own pointers, of which there may be far more.
+static inline void keep_any_link(struct chunk_map *s, const struct heap_region *region,
+                                 uint64_t chunk, uint64_t size)
+{
+    uint64_t at = block_of(s, chunk), word;
+    if (!chunks_read_window(s, at, &word) || word >> 48 || size > UINT8_MAX ||
+        !chunks_region_of(s, scramble(word, at)))
+        return;
+    uint64_t index = mark_index(s, region, chunk);
+    struct link_span *span = &region->link_spans[index / LINK_SPAN];
+    if (span->count == UINT8_MAX || s->kept_links.count == MAX_KEPT_LINKS)
+        return;
+    if (span->count++ == 0)
+        span->first = s->kept_links.count;
+    must_push(s->arena, &s->kept_links,
+              (struct kept_link){.word = word, .chunk_size = size, .place = index % LINK_SPAN});
 }
 
 static void bad_size(struct chunk_map *s, uint64_t chunk, uint64_t resumed_at, bool only_flag)
@@ -92,8 +117,8 @@ static void bad_size(struct chunk_map *s, uint64_t chunk, uint64_t resumed_at, b
 // Walks for as long as the sizes hold. Returns where to go on from.
 static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, uint64_t chunk)
 {
-    uint64_t before = 0, size_before = 0, footer, field, links[4];
-    for (; s->steps_left; s->steps_left--) {
+    uint64_t before = 0, size_before = 0, footer, field;
+    for (; s->steps_left; s->steps_left -= s->steps_left > 0) {
         if (!chunks_scan(s, chunk, &footer) || !chunks_scan(s, chunk + s->word, &field)) {
             chunks_note_gap(s, PHRASE("heap-part-not-in-core", "part of it is not in the core"));
             break;
@@ -107,8 +132,7 @@ static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, 
         bool fits = size_fits(s, region, chunk, field);
         bool fences = !fits && is_fence(s, region, chunk, field);
         if (before && !(field & PREV_IN_USE) && footer == size_before) {
-            read_links(s, before, links);
-            note_binned(s, before, size_before, links);
+            note_binned(s, region, before, size_before);
         } else if (fits && !(field & PREV_IN_USE) && (before || chunk == region->start)) {
             bad_size(s, chunk, chunk + size_in(field), true);
         }
@@ -123,6 +147,8 @@ static uint64_t walk_run(struct chunk_map *s, const struct heap_region *region, 
         }
         before = chunk;
         size_before = size_in(field);
+        if (s->question->has_safe_linking)
+            keep_any_link(s, region, chunk, size_before);
         if (size_before < PAGE / 4 && size_before > 256 && chunks_may_be_tcache(s, size_before) &&
             s->tcache_candidates.count < MAX_TCACHE_CANDIDATES)
             must_push(s->arena, &s->tcache_candidates, chunk);
