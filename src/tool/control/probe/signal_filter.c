@@ -1,9 +1,8 @@
 #include "tool/control/probe/signal_filter.h"
 
 #include "engine/base/file.h"
-#include "engine/base/text.h"
-#include "engine/elf/symbols.h"
 #include "tool/target/dump/live_proc.h"
+#include "tool/target/loader/binary.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -112,16 +111,9 @@ static void search(const struct elf *elf, struct bytes code, struct signal_sites
 // glibc's other calls block all signals or none, and each page that is changed must be copied.
 static bool search_glibc(const struct elf *elf, struct signal_sites *sites)
 {
-    struct elf_symbols symbols = elf_symbols_of(elf, SHT_DYNSYM);
-    struct symbol functions[] = {
-        {.name = "__libc_sigaction"}, {.name = "pthread_sigmask"}, {.name = "syscall"}};
-    for (size_t i = 0; i < symbols.count; i++) {
-        struct symbol symbol = elf_symbol_at(&symbols, i);
-        for (size_t f = 0; f < COUNT(functions); f++)
-            if (symbol.name[0] == functions[f].name[0] &&
-                text_equal(symbol.name, functions[f].name))
-                functions[f] = symbol;
-    }
+    struct symbol functions[] = {elf_export_named(elf, "__libc_sigaction"),
+                                 elf_export_named(elf, "pthread_sigmask"),
+                                 elf_export_named(elf, "syscall")};
     for (size_t f = 0; f < COUNT(functions) && functions[0].size; f++)
         search(elf, bytes_clip(elf_bytes_at(elf, functions[f].address), 0, functions[f].size),
                sites);

@@ -7,6 +7,7 @@
 #include "tool/support/encoding.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
+#include "tool/target/loader/binary.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,14 +55,10 @@ static void at_module(struct observer *self, struct task *task,
         (announcer->is_compiler ? !text_starts_with(name, "libc.so")
                                 : !module->is_program && !text_contains(name, "san.so")))
         return;
-    struct elf_symbols symbols = elf_symbols_of(module->elf, SHT_DYNSYM);
-    for (size_t i = 0; i < symbols.count && !announcer->site; i++) {
-        struct symbol symbol = elf_symbol_at(&symbols, i);
-        if (symbol.section != SHN_UNDEF &&
-            text_equal(symbol.name, announcer->is_compiler ? "write" : print_hook) &&
-            observer_break_at(self, task->process, module->bias + symbol.address, NULL))
-            announcer->site = module->bias + symbol.address;
-    }
+    uint64_t site =
+        elf_export_named(module->elf, announcer->is_compiler ? "write" : print_hook).address;
+    if (site && observer_break_at(self, task->process, module->bias + site, NULL))
+        announcer->site = module->bias + site;
 }
 
 static void take_text(struct announcer *announcer, const char *text, size_t size)

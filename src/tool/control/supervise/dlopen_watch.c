@@ -5,6 +5,7 @@
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
+#include "tool/target/loader/binary.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -61,15 +62,11 @@ static void find_output_sites(struct dlopen_watch *watch, int tid)
         if (!word_is_listed(path_base_name(object->path), "libc.so.6 libpthread.so.0"))
             continue;
         const struct elf *elf = elf_open(&scratch, proc_path(tid, "root").text, object->path, NULL);
-        struct elf_symbols symbols =
-            elf ? elf_symbols_of(elf, SHT_DYNSYM) : (struct elf_symbols){0};
-        for (size_t i = 0; i < symbols.count && count < OUTPUT_SITES; i++) {
-            struct symbol symbol = elf_symbol_at(&symbols, i);
+        for (int is_writev = 0; elf && is_writev < 2 && count < OUTPUT_SITES; is_writev++) {
+            struct symbol symbol = elf_export_named(elf, is_writev ? "writev" : "write");
             uint8_t code[SITE_CODE_SIZE]; // the file may have been replaced since
             uint64_t address = object->bias + symbol.address;
-            bool is_writev = text_equal(symbol.name, "writev");
-            if (symbol.section == SHN_UNDEF || (!is_writev && !text_equal(symbol.name, "write")) ||
-                live_read(tid, address, code, sizeof code) != sizeof code ||
+            if (!symbol.address || live_read(tid, address, code, sizeof code) != sizeof code ||
                 !bytes_equal(bytes_clip(elf_bytes_at(elf, symbol.address), 0, sizeof code),
                              (struct bytes){code, sizeof code}))
                 continue;

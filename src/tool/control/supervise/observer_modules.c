@@ -5,7 +5,9 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/live.h"
 #include "tool/target/dump/live_proc.h"
+#include "tool/target/loader/binary.h"
 
+#include <link.h>
 #include <stdlib.h>
 
 // Loaders call it before and after each change, for debuggers. It does nothing.
@@ -100,8 +102,12 @@ static void survey(struct tracing *session, struct task *task, struct observer *
         uint64_t hook = may_load ? loader_hook(module.elf) : 0;
         session->loader_observer =
             (struct observer){.session = session, .at_breakpoint = at_loader_hook};
+        uint64_t debug = hook && module.elf->word_size == 8
+                             ? elf_export_named(module.elf, "_r_debug").address
+                             : 0;
         if (hook)
-            observer_break_at(&session->loader_observer, process, module.bias + hook, NULL);
+            observer_break_at(&session->loader_observer, process, module.bias + hook,
+                              debug ? (void *)(uintptr_t)(module.bias + debug) : NULL);
         for (size_t i = 0; i < session->observer_count; i++) {
             struct observer *each = session->observers[i];
             if (process->module_followers >> i & 1 && (is_new || each == newcomer))
@@ -110,10 +116,26 @@ static void survey(struct tracing *session, struct task *task, struct observer *
     }
 }
 
+// The loader will call again before it runs a constructor. Only a resolver may run sooner, and
+// those who are unasked can do without it.
+static bool may_wait_for_end(const struct tracing *session, const struct task *task, uint64_t debug)
+{
+    enum { STATE_OFFSET = 24 };
+    for (size_t i = 0; i < session->observer_count; i++)
+        if (task->process->module_followers >> i & 1 && !session->observers[i]->is_unasked)
+            return false;
+    uint32_t state;
+    return debug &&
+           live_read(task->tid, debug + STATE_OFFSET, &state, sizeof state) == sizeof state &&
+           (state == RT_ADD || state == RT_DELETE);
+}
+
+// `data` is the address of a 64-bit loader's _r_debug, or NULL.
 static void at_loader_hook(struct observer *self, struct task *task,
                            struct live_registers *registers, void *data)
 {
-    survey(self->session, task, NULL);
+    if (!may_wait_for_end(self->session, task, (uintptr_t)data))
+        survey(self->session, task, NULL);
 }
 
 void observer_follow_modules(struct observer *self, struct task *task)

@@ -60,7 +60,7 @@ static void take_out(struct tracing *session, struct process *process, bool all)
     }
 }
 
-// Each library takes two stops, and at each the list of all mappings is read.
+// Each library takes two stops, and the list of all mappings is read.
 bool observer_may_follow(struct observer *self, struct process *process)
 {
     if (spend(self->session, 4 + (double)process->code_count / 4, 0, OVERDRAFT))

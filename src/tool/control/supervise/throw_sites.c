@@ -42,18 +42,17 @@ bool program_may_throw(const struct elf *elf, const char *path)
 
 uint64_t throw_function_of(const struct elf *elf)
 {
-    static const uint32_t tables[] = {SHT_DYNSYM, SHT_SYMTAB};
+    struct bytes names = elf_dynamic_names(elf);
     if (!elf_find_section(elf, ".gcc_except_table"))
         return 0;
-    for (size_t t = 0; t < COUNT(tables); t++) {
-        struct elf_symbols symbols = elf_symbols_of(elf, tables[t]);
-        for (size_t i = 0; i < symbols.count && symbols.count <= SYMBOL_LIMIT; i++) {
-            struct symbol symbol = elf_symbol_at(&symbols, i);
-            if (strcmp(symbol.name, thrower) == 0)
-                return symbol.section == SHN_UNDEF ? 0 : symbol.address;
-        }
-        if (bytes_contain(elf_dynamic_names(elf), "libstdc++.so"))
-            break;
+    uint64_t exported = elf_export_named(elf, thrower).address;
+    if (exported || bytes_contain(names, "libstdc++.so") || has_name_ending(names, thrower))
+        return exported;
+    struct elf_symbols symbols = elf_symbols_of(elf, SHT_SYMTAB);
+    for (size_t i = 0; i < symbols.count && symbols.count <= SYMBOL_LIMIT; i++) {
+        struct symbol symbol = elf_symbol_at(&symbols, i);
+        if (strcmp(symbol.name, thrower) == 0)
+            return symbol.section == SHN_UNDEF ? 0 : symbol.address;
     }
     return 0;
 }

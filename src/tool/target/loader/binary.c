@@ -173,7 +173,8 @@ static bool answers(const struct elf_binary *binary, size_t index, const struct 
     return !version || cursor_u16(&c) <= VERSION_INDEX_MASK || version->index == VER_NDX_GLOBAL + 1;
 }
 
-static bool find_by_gnu_hash(const struct elf_binary *binary, const struct symbol_query *query)
+// This and the next give the symbol's index, or 0.
+static size_t find_by_gnu_hash(const struct elf_binary *binary, const struct symbol_query *query)
 {
     struct bytes table = binary->gnu_hash;
     uint64_t bucket_count = table_u32(table, 0), first = table_u32(table, 1);
@@ -181,20 +182,20 @@ static bool find_by_gnu_hash(const struct elf_binary *binary, const struct symbo
     struct cursor bloom =
         cursor_at(table, 16 + (query->hash / (word_size * 8) & (bloom_count - 1)) * word_size);
     if (!bucket_count || !(cursor_uint(&bloom, word_size) >> query->hash % (word_size * 8) & 1))
-        return false;
+        return 0;
     uint64_t buckets = 4 + bloom_count * word_size / 4;
     uint64_t index = table_u32(table, buckets + query->hash % bucket_count);
     for (uint64_t steps = 0; index && index >= first && steps < LIST_LIMIT; index++, steps++) {
         uint32_t hash = table_u32(table, buckets + bucket_count + index - first);
         if ((hash ^ query->hash) <= 1 && answers(binary, index, query))
-            return true;
+            return index;
         if (hash & 1) // the end of a chain
             break;
     }
-    return false;
+    return 0;
 }
 
-static bool find_by_sysv_hash(const struct elf_binary *binary, const struct symbol_query *query)
+static size_t find_by_sysv_hash(const struct elf_binary *binary, const struct symbol_query *query)
 {
     uint32_t hash = 0, bucket_count = table_u32(binary->hash, 0);
     for (const char *c = query->name; *c; c++) {
@@ -204,16 +205,32 @@ static bool find_by_sysv_hash(const struct elf_binary *binary, const struct symb
     uint64_t index = bucket_count ? table_u32(binary->hash, 2 + hash % bucket_count) : 0;
     for (uint64_t steps = 0; index && steps < LIST_LIMIT; steps++) {
         if (answers(binary, index, query))
-            return true;
+            return index;
         index = table_u32(binary->hash, 2 + bucket_count + index);
     }
-    return false;
+    return 0;
+}
+
+static size_t find_by_hash(const struct elf_binary *binary, const struct symbol_query *query)
+{
+    return binary->gnu_hash.size ? find_by_gnu_hash(binary, query)
+                                 : find_by_sysv_hash(binary, query);
 }
 
 bool binary_defines_symbol(const struct elf_binary *binary, const struct symbol_query *query)
 {
-    return binary->gnu_hash.size ? find_by_gnu_hash(binary, query)
-                                 : find_by_sysv_hash(binary, query);
+    return find_by_hash(binary, query) != 0;
+}
+
+struct symbol elf_export_named(const struct elf *elf, const char *name)
+{
+    struct elf_binary tables = {.elf = elf,
+                                .symbols = elf_symbols_of(elf, SHT_DYNSYM),
+                                .gnu_hash = elf_dynamic_bytes(elf, DT_GNU_HASH),
+                                .hash = elf_dynamic_bytes(elf, DT_HASH)};
+    struct symbol_query query = symbol_query_for(name, NULL);
+    size_t index = find_by_hash(&tables, &query);
+    return index ? elf_symbol_at(&tables.symbols, index) : (struct symbol){0};
 }
 
 static struct relocation_table table_of(const struct elf *elf, int64_t start_tag, int64_t size_tag,

@@ -52,6 +52,9 @@ struct symbol_query {
 struct symbol_query symbol_query_for(const char *name, const char *version);
 bool binary_defines_symbol(const struct elf_binary *binary, const struct symbol_query *query);
 
+// In any of its versions; zeroed if there is none. It touches only a few pages of a large file.
+struct symbol elf_export_named(const struct elf *elf, const char *name);
+
 struct relocation {
     uint64_t address, addend;
     uint32_t symbol; // or 0
