@@ -16,7 +16,8 @@
 
 enum { FEWEST_TO_PRUNE = 64, NAP_MILLISECONDS = 10, BUSY_NOTICES = 64 };
 
-// One breakpoint. Its process's memory comes with it, as a descriptor.
+// One breakpoint. Its process's memory comes with it, as a descriptor, unless the one before was
+// of the same.
 struct notice {
     struct code_patch patch;
     uint64_t table; // tells one address space from the next
@@ -42,7 +43,7 @@ static bool transfer(int socket, struct notice *notice, bool sends)
     struct msghdr message = {.msg_iov = &(struct iovec){notice, sizeof *notice},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = sends && notice->memory_fd < 0 ? 0 : sizeof control};
     memcpy(CMSG_DATA(&control.header), &notice->memory_fd, sizeof(int));
     ssize_t size = TEMP_FAILURE_RETRY(sends ? sendmsg(socket, &message, MSG_NOSIGNAL)
                                             : recvmsg(socket, &message, 0));
@@ -101,9 +102,10 @@ static _Noreturn void serve(int socket)
         size_t i = all.count;
         while (i && all.items[i - 1].table != notice.table)
             i--;
-        if (i)
+        if (i && notice.memory_fd >= 0)
             close(notice.memory_fd);
-        else if (vector_push(&arena, &all,
+        else if (!i && notice.memory_fd >= 0 &&
+                 vector_push(&arena, &all,
                              (struct tracee){.table = notice.table, .memory_fd = notice.memory_fd}))
             i = all.count;
         if (i)
@@ -131,9 +133,20 @@ static bool start(struct trap_remover *trap_remover)
 bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
                       const struct code_patch *patch)
 {
-    struct notice notice = {.patch = *patch, .table = table->serial, .memory_fd = table->memory_fd};
-    return (trap_remover->pid || start(trap_remover)) &&
-           transfer(trap_remover->socket, &notice, true);
+    bool has_memory = trap_remover->latest_table == table->serial;
+    struct notice notice = {
+        .patch = *patch, .table = table->serial, .memory_fd = has_memory ? -1 : table->memory_fd};
+    if ((!trap_remover->pid && !start(trap_remover)) ||
+        !transfer(trap_remover->socket, &notice, true))
+        return false;
+    trap_remover->latest_table = table->serial;
+    return true;
+}
+
+void trap_remover_dismiss(const struct trap_remover *trap_remover)
+{
+    if (trap_remover->pid)
+        shutdown(trap_remover->socket, SHUT_WR);
 }
 
 void trap_remover_end(struct trap_remover *trap_remover)

@@ -9,10 +9,14 @@
 
 struct trap_remover {
     int pid, socket;
+    uint64_t latest_table; // whose memory it was last given
 };
 
 // False if the remover cannot be told, and the breakpoint is then not safe to plant.
 bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
                       const struct code_patch *patch);
+
+// Lets it finish, once no breakpoint is left. trap_remover_end then has less to wait for.
+void trap_remover_dismiss(const struct trap_remover *trap_remover);
 
 void trap_remover_end(struct trap_remover *trap_remover);

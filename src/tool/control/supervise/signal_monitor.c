@@ -81,21 +81,14 @@ static void change_name(void)
     memcpy(program_invocation_name, name, sizeof name);
 }
 
-static void close_all_but(int kept)
+static _Noreturn void serve(int socket, int supervisor)
 {
-    SCRATCH_ARENA(scratch);
-    id_list all = proc_descriptors(&scratch, getpid());
-    vector_for_each (fd, &all)
-        if (*fd != kept)
-            close(*fd);
-}
-
-static _Noreturn void serve(int channel, int supervisor)
-{
+    const int channel = 0;
     static struct copy copies[NSIG];
     int ends[2] = {-1, -1};
     signal_mask_change(SIG_SETMASK, EVERY_SIGNAL);
-    close_all_but(channel);
+    dup2(socket, channel);
+    closefrom(channel + 1);
     change_name();
     for (struct monitor_request request;
          recv(channel, &request, sizeof request, 0) == sizeof request;) {

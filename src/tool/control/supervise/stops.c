@@ -152,7 +152,8 @@ static int at_exit(struct tracing *session, struct task *task)
             hooks->before_exit(hooks->context, tid, status);
     }
     observers_remove_task(session, task);
-    live_request(PTRACE_CONT, tid, 0);
+    // While it is traced, its parent would not learn of its death until we had.
+    live_request(tid == session->command.pid ? PTRACE_CONT : PTRACE_DETACH, tid, 0);
     return LEAVE_ALONE;
 }
 

@@ -7,6 +7,7 @@
 #include "tool/control/supervise/observers.h"
 #include "tool/control/supervise/refusal.h"
 #include "tool/control/supervise/streams.h"
+#include "tool/control/supervise/time_slice.h"
 #include "tool/control/supervise/verdict.h"
 #include "tool/support/clock.h"
 #include "tool/target/dump/live_proc.h"
@@ -343,7 +344,10 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         tree_add(&session.tree, NULL, session.command.pid);
         oom_watch_start(&session.oom); // while the command is busy with its exec
         step_aside(&session);
+        uint64_t slice = time_slice_shorten();
         watch(&session);
+        time_slice_restore(slice);
+        trap_remover_dismiss(&session.trap_remover);
         step_back(&session);
         result->still_running = !session.command_ended;
         started = check_start(&session, err);
