@@ -6,6 +6,7 @@ import subprocess
 
 from bench_core import cell, dump_core
 from measure import INQUEST, Command, compile_workload, print_table, side_by_side
+from other_build import GAIN_HEADER, gain
 
 
 def main() -> None:
@@ -23,9 +24,10 @@ def main() -> None:
             "gdb": ["gdb", "-nx", "-batch", "-ex", "bt", program, core],
         }, runs=5, budget=2)
         rows.append([f"{count:,}", f"{core.stat().st_size >> 20:,} MiB",
-                     *map(cell, costs.values())])
+                     *map(cell, costs.values()), *gain(command[1:])])
         core.unlink()
-    print_table(["chunks", "core", "Inquest, with the walk", "gdb, the stack alone"], rows)
+    print_table(["chunks", "core", "Inquest, with the walk", "gdb, the stack alone",
+                 *GAIN_HEADER], rows)
 
 
 if __name__ == "__main__":

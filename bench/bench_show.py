@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from measure import INQUEST, ROOT, WORK, print_table, side_by_side
+from other_build import GAIN_HEADER, gain
 
 COUNT_WITH_JQ = "reduce inputs as $r ({}; .[$r.processes[0].crash.signature] += 1)"
 
@@ -32,8 +33,10 @@ def main() -> None:
                               "folder": [INQUEST, "show", folder],
                               "jq": ["jq", "-n", COUNT_WITH_JQ, lines]}, runs=3)
         rows.append([f"{count:,} ({lines.stat().st_size / 1e6:.0f} MB)", f"{bugs:,}",
-                     *costs.values()])
-    print_table(["reports", "signatures", "one file", "a folder", "jq, one file"], rows)
+                     *costs.values(), *gain(["show", lines], 3), *gain(["show", folder], 3)])
+    print_table(["reports", "signatures", "one file", "a folder", "jq, one file",
+                 *(f"{kind}: {title}" for kind in ("file", "folder") for title in GAIN_HEADER)],
+                rows)
 
 
 if __name__ == "__main__":

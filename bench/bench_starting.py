@@ -2,18 +2,14 @@
 
 With INQUEST_BEFORE set to another build's command, that is measured too."""
 
-import os
 import shutil
-import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from bench_run import processor_seconds
-from measure import INQUEST, Command, print_table
+from bench_run import print_comparison
+from measure import Command
 
-ROUNDS = int(os.environ.get("ROUNDS", "9"))
 PYTHON = "/usr/bin/python3"
 OPENS = "import ctypes\nfor i in range(500): ctypes.CDLL(f'./lib{i}.so')"
 PROBES = ("import ctypes\nfor i in range(500):\n try: ctypes.CDLL(f'./none{i}.so')\n"
@@ -27,31 +23,6 @@ int main(void) {
     char name[32];
     for (int i = 0; i < 500; i++) sprintf(name, "./lib%d.so", i), dlopen(name, RTLD_NOW);
 }"""
-
-
-def times(command: Command, folder: str) -> tuple[float, float]:
-    wall, processor = time.monotonic(), processor_seconds()
-    subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL,
-                   stderr=subprocess.DEVNULL)
-    return time.monotonic() - wall, processor_seconds() - processor
-
-
-def compare(work: str, command: Command, folder: str, before: str | None) -> list[str]:
-    ways: list[Command] = [[], [INQUEST, "run", "--"], *([[before, "run", "--"]] if before else [])]
-    rounds = [[times([*way, *command], folder) for way in ways] for _ in range(ROUNDS)]
-    wall, processor = ([statistics.median(each[way][kind] for each in rounds)
-                        for way in range(len(ways))] for kind in (0, 1))
-    row = [work, f"{wall[0] * 1e3:.1f} ms", f"{wall[1] * 1e3:.1f} ms", f"{wall[1] / wall[0]:.2f}"]
-    if before:
-        row += [f"{wall[1] / wall[2]:.2f}", f"{processor[1] / processor[2]:.2f}"]
-    return row
-
-
-def print_comparison(works: list[tuple[str, Command]], folder: str) -> None:
-    before = os.environ.get("INQUEST_BEFORE")
-    print_table(["work", "bare", "inquest run", "ratio",
-                 *(["to the other build", "in processor time"] if before else [])],
-                [compare(work, command, folder, before) for work, command in works])
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench_starting import print_comparison
+from bench_run import print_comparison
 from measure import ROOT, Command
 
 MAKEFILE = "N = 1 2 3 4 5 6 7 8 9 10\nall: $N\n$N:\n\tg++ -c small.cc -o $@.o\n"

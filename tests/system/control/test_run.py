@@ -220,3 +220,12 @@ def test_a_suspended_process_is_not_left_stopped_if_inquest_is_killed(styles):
         pid = suspended_pid(supervisor)
         supervisor.kill()
         wait_until(lambda: is_gone(pid))
+
+
+def test_no_command_inherits_the_supervisors_short_time_slice():
+    note = ["sh", "-c", "sed -n '/^se.slice\\|policy\\|prio/p' /proc/self/sched >>slices"]
+    run(*note)
+    alone = Path("slices").read_text()
+    inquest("run", "--", *note)
+    inquest("repeat", "-n", "2", "-j", "1", "--", *note)
+    assert alone and Path("slices").read_text() == 4 * alone
