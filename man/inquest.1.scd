@@ -71,7 +71,7 @@ the rest
 # FILES
 
 _$XDG_CACHE_HOME/inquest_
-	Indexes of debug info. It is safe to delete.
+	Indexes of debug info, and what earlier answers read of it. It is safe to delete.
 
 _$XDG_STATE_HOME/inquest_
 	The journals that *--resume* goes on from.

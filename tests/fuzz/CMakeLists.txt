@@ -9,9 +9,9 @@ add_library(fuzz-targets OBJECT EXCLUDE_FROM_ALL input.c files.c helpers.c proje
             ${targets})
 target_include_directories(fuzz-targets PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz-targets PUBLIC inquest-tool)
-wrap_functions(fuzz-targets INTERFACE file_open file_map file_map_fd file_read file_view_set
-               file_open_real opendir posix_spawn posix_spawnp spawn_start waitpid arena_grow
-               page_cache_init isa_of_host report_init aot_method)
+wrap_functions(fuzz-targets INTERFACE file_open file_map_stamped file_map_fd file_read
+               file_view_set file_open_real opendir posix_spawn posix_spawnp spawn_start waitpid
+               arena_grow page_cache_init isa_of_host report_init aot_method)
 
 add_executable(inquest-replay EXCLUDE_FROM_ALL replay.c)
 target_link_libraries(inquest-replay PRIVATE fuzz-targets)
@@ -30,7 +30,7 @@ add_executable(inquest-record EXCLUDE_FROM_ALL record.c)
 target_include_directories(inquest-record PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(inquest-record PRIVATE inquest-tool)
 wrap_functions(inquest-record PRIVATE page_cache_init space_open module_symbol_at
-               module_symbol_named module_own_symbol module_cfi_row file_map)
+               module_symbol_named module_own_symbol module_cfi_row file_map_stamped)
 
 add_library(fuzz-mutator OBJECT EXCLUDE_FROM_ALL fuzzer.c mutate.c mutate_json.c)
 target_link_libraries(fuzz-mutator PUBLIC fuzz-targets)

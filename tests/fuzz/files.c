@@ -178,11 +178,11 @@ WRAPPER(int, file_open, const char *root, const char *path, struct error *err)
     return fd;
 }
 
-WRAPPER(bool, file_map, struct arena *arena, const char *root, const char *path, struct bytes *out,
-        struct error *err)
+WRAPPER(bool, file_map_stamped, struct arena *arena, const char *root, const char *path,
+        struct bytes *out, struct file_stamp *stamp, struct error *err)
 {
     if (has_view)
-        return real_file_map(arena, root, path, out, err);
+        return real_file_map_stamped(arena, root, path, out, stamp, err);
     struct file *file = find_or_fail(path, err);
     if (file)
         *out = contents_of(file);

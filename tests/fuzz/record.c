@@ -113,10 +113,10 @@ WRAPPER(bool, module_cfi_row, struct module *module, uint64_t address, struct cf
     return true;
 }
 
-WRAPPER(bool, file_map, struct arena *arena, const char *root, const char *path, struct bytes *out,
-        struct error *err)
+WRAPPER(bool, file_map_stamped, struct arena *arena, const char *root, const char *path,
+        struct bytes *out, struct file_stamp *stamp, struct error *err)
 {
-    bool found = real_file_map(arena, root, path, out, err);
+    bool found = real_file_map_stamped(arena, root, path, out, stamp, err);
     if (found)
         printf("file %s\n", path);
     return found;

@@ -145,12 +145,28 @@ bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limi
     return true;
 }
 
-bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
-              struct error *err)
+struct file_stamp file_stamp_of(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return (struct file_stamp){0};
+    return (struct file_stamp){
+        .device = status.st_dev,
+        .inode = status.st_ino,
+        .size = (uint64_t)status.st_size,
+        .modified = (uint64_t)status.st_mtime * 1000000000 + (uint64_t)status.st_mtim.tv_nsec,
+        .changed = (uint64_t)status.st_ctime * 1000000000 + (uint64_t)status.st_ctim.tv_nsec,
+    };
+}
+
+bool file_map_stamped(struct arena *arena, const char *root, const char *path, struct bytes *out,
+                      struct file_stamp *stamp, struct error *err)
 {
     int fd = (current_view ? current_view : file_open_real)(root, path, err);
     if (fd < 0)
         return false;
+    if (stamp)
+        *stamp = file_stamp_of(fd);
     bool mapped = file_map_fd(arena, fd, path, out, err);
     close(fd);
     return mapped;

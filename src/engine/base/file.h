@@ -27,8 +27,22 @@ bool file_map_fd(struct arena *arena, int fd, const char *path, struct bytes *ou
 // Likewise, but no more than its first `limit` bytes.
 bool file_map_start(struct arena *arena, int fd, const char *path, uint64_t limit,
                     struct bytes *out, struct error *err);
-bool file_map(struct arena *arena, const char *root, const char *path, struct bytes *out,
-              struct error *err);
+
+// Tells one state of a file from any other. The times are in nanoseconds. Zeroed if not known.
+struct file_stamp {
+    uint64_t device, inode, size, modified, changed;
+};
+struct file_stamp file_stamp_of(int fd);
+
+// Opens and maps a file. `stamp` is NULL, or gets that of the very file that was mapped.
+bool file_map_stamped(struct arena *arena, const char *root, const char *path, struct bytes *out,
+                      struct file_stamp *stamp, struct error *err);
+
+static inline bool file_map(struct arena *arena, const char *root, const char *path,
+                            struct bytes *out, struct error *err)
+{
+    return file_map_stamped(arena, root, path, out, NULL, err);
+}
 
 // Reads up to `limit` bytes, also of a /proc file, and puts a NUL after them.
 bool file_read(struct arena *arena, const char *root, const char *path, size_t limit,

@@ -196,6 +196,7 @@ enum {
     DW_LANG_C_plus_plus_14 = 0x21,
     DW_LANG_Fortran03 = 0x22,
     DW_LANG_Fortran08 = 0x23,
+    DW_LANG_Mips_Assembler = 0x8001, // and every other
     DW_LANG_Crystal = 0x28,
     DW_LANG_C_plus_plus_17 = 0x2a,
     DW_LANG_C_plus_plus_20 = 0x2b,

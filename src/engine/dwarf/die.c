@@ -107,7 +107,13 @@ bool die_scan_next(struct die_scan *scan)
 {
     struct dwarf_unit *unit = scan->unit;
     struct cursor c = cursor_from(unit, scan->next ? scan->next : die_root(unit).start);
-    size_t depth = scan->next_depth, shallowest = depth;
+    size_t depth = scan->next_depth;
+    const uint8_t *sibling = scan->skims && scan->next ? stated_sibling(scan->at) : NULL;
+    if (sibling) {
+        c.pos = sibling;
+        depth = scan->depth;
+    }
+    size_t shallowest = depth;
     while (c.pos && cursor_left(&c)) {
         const uint8_t *start = c.pos;
         uint64_t code = cursor_uleb(&c);
@@ -122,10 +128,17 @@ bool die_scan_next(struct die_scan *scan)
             return dwarf_damaged(unit->dwarf,
                                  PHRASE("dwarf-no-abbreviation", "an entry has no abbreviation"));
         const uint8_t *attributes = c.pos;
+        if (scan->skims && abbreviation->has_sibling && !abbreviation->is_call && depth > 0 &&
+            abbreviation->tag != DW_TAG_namespace &&
+            (sibling = stated_sibling((struct die){unit, start, attributes, abbreviation}))) {
+            c.pos = sibling;
+            continue;
+        }
         abbreviation_skip(abbreviation, abbreviation->end, unit->encoding, &c);
         if (abbreviation->is_call && !c.failed) {
             *scan = (struct die_scan){
                 .unit = unit,
+                .skims = scan->skims,
                 .at = {unit, start, attributes, abbreviation},
                 .depth = depth,
                 .shallowest = shallowest,

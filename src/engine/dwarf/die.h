@@ -55,6 +55,7 @@ bool die_walk_next(struct die_walk *walk, bool enter_children);
 // order stored. Begin with only `unit` set.
 struct die_scan {
     struct dwarf_unit *unit;
+    bool skims; // while set, it may step over the children of all but namespaces, `at`'s too
     struct die at;
     size_t depth;      // of `at`
     size_t shallowest; // of those visited earlier, any at this depth or below it has ended

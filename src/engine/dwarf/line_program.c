@@ -177,6 +177,7 @@ struct line_program line_program_start(struct dwarf_unit *unit)
         .header = header,
         .code = header ? header->code : (struct cursor){0},
         .next = first_row,
+        .highest = UINT64_MAX,
     };
 }
 
@@ -258,7 +259,7 @@ static void run_preamble(const struct line_header *header, struct cursor *c, str
 bool line_program_next(struct line_program *program)
 {
     struct cursor c = program->code;
-    struct line_row next = program->next;
+    struct line_row next = program->next, ahead = program->ahead;
     bool found = false;
     while (!found && cursor_left(&c)) {
         run_preamble(program->header, &c, &next);
@@ -268,15 +269,15 @@ bool line_program_next(struct line_program *program)
         if (program->state == BETWEEN_SEQUENCES) {
             bool is_live = dwarf_is_live_code(program->header->unit->dwarf, next.address);
             program->state = is_live ? BEGINNING_SEQUENCE : IN_DISCARDED_SEQUENCE;
-        } else if (program->state != IN_DISCARDED_SEQUENCE &&
-                   next.address > program->ahead.address) {
+        } else if (next.address > program->lowest && ahead.address <= program->highest &&
+                   program->state != IN_DISCARDED_SEQUENCE && next.address > ahead.address) {
             found = true;
-            program->row = program->ahead;
+            program->row = ahead;
             program->end = next.address;
             program->begins_sequence = program->state == BEGINNING_SEQUENCE;
             program->state = IN_SEQUENCE;
         }
-        program->ahead = next;
+        ahead = next;
         next.discriminator = 0;
         if (effect == LAST_ROW) {
             next = first_row;
@@ -288,5 +289,6 @@ bool line_program_next(struct line_program *program)
                       PHRASE("dwarf-bad-line-table", "a line table cannot be read"));
     program->code = c;
     program->next = next;
+    program->ahead = ahead;
     return found;
 }

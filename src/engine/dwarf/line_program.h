@@ -17,6 +17,7 @@ struct line_program {
     struct line_row row; // the current one, which covers [row.address, end)
     uint64_t end;
     bool begins_sequence;
+    uint64_t lowest, highest; // the caller may set them, to be spared rows that lie outside
 
     const struct line_header *header;
     struct cursor code;

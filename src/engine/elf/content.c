@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
-#include "engine/elf/inflate.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -12,10 +11,13 @@
 #endif
 
 enum {
-    BLOCK = 32 << 10,
+    BLOCK = CONTENT_BLOCK,
     SKIP_BLOCKS = 8,        // inflated at a time into a window that stays in the cache
     CHECKPOINT_BLOCKS = 32, // at least this far apart
     MAX_CHECKPOINTS = 128,
+    // A small section that is read here and there, as strings are, is better kept whole.
+    MAX_TURNS = 2,
+    SMALL_SECTION = 12 << 20,
     LONGEST_RUN = 1 << 12,
     INPUT_RELEASE = 2 << 20, // packed bytes are given back in pieces of this size
     STRING_LIMIT = 1 << 20,
@@ -25,20 +27,28 @@ enum {
 };
 static const uint64_t inflated_size_limit = UINT64_C(16) << 30;
 
+enum block_state { ABSENT, LOADED, ASKED_FOR };
+
 // Positions are counted in blocks.
 struct lazy_stream {
     struct inflater inflater;
-    struct content_lock *lock; // or NULL; guards all but `loaded`
+    struct content_lock *lock; // or NULL; guards all but `states`
     size_t position, block_count;
     size_t damaged_from; // block_count while all is well
-    atomic_bool *loaded;
+    atomic_uchar *states;
     bool keeps_all, releases_input;
+    size_t turns; // how often it has had to go back
 
     uint8_t *window; // holds [window_start, window_end)
     size_t window_start, window_end;
     uint8_t *checkpoints; // a state of the inflater for each interval that has been reached
-    size_t checkpoint_count, checkpoint_interval;
-    struct checkpoint_store *store; // or NULL
+    bool reached[MAX_CHECKPOINTS + 1];
+    size_t checkpoint_interval;
+
+    // Each may be NULL.
+    struct checkpoint_store *store;
+    struct block_store *blocks;
+    struct content_entrance *entrance;
 };
 
 static struct content start_stream(struct arena *arena, const struct elf *elf, enum packing packing,
@@ -53,12 +63,12 @@ static struct content start_stream(struct arena *arena, const struct elf *elf, e
     size_t blocks = align_up(size, BLOCK) / BLOCK;
     struct lazy_stream *stream = arena_new(arena, struct lazy_stream);
     uint8_t *plain = arena_alloc(arena, size);
-    atomic_bool *loaded = arena_array(arena, atomic_bool, blocks);
-    if (!stream || !plain || !loaded ||
+    atomic_uchar *states = arena_array(arena, atomic_uchar, blocks);
+    if (!stream || !plain || !states ||
         !inflater_start(&stream->inflater, arena, packing,
                         (struct bytes){packed.pos, cursor_left(&packed)}))
         return damaged;
-    stream->loaded = loaded;
+    stream->states = states;
     stream->releases_input = elf->is_mapped;
     stream->block_count = stream->damaged_from = blocks;
     stream->checkpoint_interval = max_u64(CHECKPOINT_BLOCKS, blocks / MAX_CHECKPOINTS + 1);
@@ -140,17 +150,37 @@ void content_share(struct content *content, struct content_lock *lock)
         content->stream->lock = lock;
 }
 
+static enum block_state state_of(const struct lazy_stream *stream, size_t block)
+{
+    return atomic_load_explicit(&stream->states[block], memory_order_acquire);
+}
+
+static void set_state(struct lazy_stream *stream, size_t block, enum block_state state)
+{
+    atomic_store_explicit(&stream->states[block], state, memory_order_release);
+}
+
 static bool is_loaded(const struct lazy_stream *stream, size_t block)
 {
-    return atomic_load_explicit(&stream->loaded[block], memory_order_acquire);
+    return state_of(stream, block) != ABSENT;
+}
+
+struct bytes content_block_asked_for(const struct content *content, size_t block)
+{
+    const struct lazy_stream *stream = content->stream;
+    return stream && block < stream->block_count && state_of(stream, block) == ASKED_FOR
+               ? bytes_clip(content->whole, block * BLOCK, BLOCK)
+               : (struct bytes){0};
 }
 
 struct bytes content_checkpoints(const struct content *content, size_t *size)
 {
     const struct lazy_stream *stream = content->stream;
     *size = stream ? stream->inflater.state_size : 0;
-    return stream ? (struct bytes){stream->checkpoints, stream->checkpoint_count * *size}
-                  : (struct bytes){0};
+    size_t count = 0;
+    while (stream && count < COUNT(stream->reached) && stream->reached[count])
+        count++;
+    return (struct bytes){count ? stream->checkpoints : NULL, count * *size};
 }
 
 // The library's tables are its own affair, so it is known by what it makes of the first block.
@@ -171,12 +201,34 @@ void content_use_checkpoints(struct content *content, struct checkpoint_store *s
         content->stream->store = store;
 }
 
+void content_use_blocks(struct content *content, struct arena *arena, struct block_store *store)
+{
+    struct lazy_stream *stream = content->stream;
+    if (stream && !stream->window) // the stream may have to pass over what the store gave
+        stream->window = arena_alloc(arena, min_u64(stream->block_count, SKIP_BLOCKS) * BLOCK);
+    if (stream && stream->window)
+        stream->blocks = store;
+}
+
+struct bytes content_resumable_bytes(const struct content *content)
+{
+    const struct lazy_stream *stream = content->stream;
+    return stream && stream->checkpoints ? stream->inflater.packed : (struct bytes){0};
+}
+
+void content_use_entrance(struct content *content, struct content_entrance *entrance)
+{
+    if (content->stream && content->stream->checkpoints)
+        content->stream->entrance = entrance;
+}
+
 static void leave_checkpoint(struct lazy_stream *stream)
 {
-    size_t count = stream->checkpoint_count;
-    if (stream->checkpoints && stream->position == count * stream->checkpoint_interval) {
-        inflater_save(&stream->inflater, stream->checkpoints + count * stream->inflater.state_size);
-        stream->checkpoint_count++;
+    size_t index = stream->position / stream->checkpoint_interval;
+    if (stream->checkpoints && stream->position % stream->checkpoint_interval == 0 &&
+        stream->position < stream->damaged_from && !stream->reached[index]) {
+        inflater_save(&stream->inflater, stream->checkpoints + index * stream->inflater.state_size);
+        stream->reached[index] = true;
     }
 }
 
@@ -189,27 +241,39 @@ static void seek_checkpoint(struct lazy_stream *stream, size_t block)
         return;
     leave_checkpoint(stream);
     const void *saved = NULL;
-    if (index >= stream->checkpoint_count && stream->store)
+    if (!stream->reached[index] && stream->store)
         saved = stream->store->find(stream->store, index, size);
-    if (!saved) {
-        index = min_u64(index, stream->checkpoint_count - 1);
-        saved = stream->checkpoints + index * size;
-    }
+    while (!saved && index > 0 && !stream->reached[index])
+        index--;
     if (stream->position > block || stream->position < index * interval) {
-        inflater_resume(&stream->inflater, saved);
+        inflater_resume(&stream->inflater, saved ? saved : stream->checkpoints + index * size);
         stream->position = index * interval;
     }
 }
 
 // The pages stay in the system's cache, but no longer count as this process's.
-static void release_input(const struct lazy_stream *stream, size_t consumed_before)
+static void release_input(const struct lazy_stream *stream, size_t from, size_t to)
 {
     uintptr_t packed = (uintptr_t)stream->inflater.packed.data;
-    uintptr_t end = align_down(packed + stream->inflater.consumed, INPUT_RELEASE);
-    uintptr_t start = max_u64(align_down(packed + consumed_before, INPUT_RELEASE),
-                              align_up(packed, INPUT_RELEASE));
+    uintptr_t end = align_down(packed + to, INPUT_RELEASE);
+    uintptr_t start =
+        max_u64(align_down(packed + from, INPUT_RELEASE), align_up(packed, INPUT_RELEASE));
     if (stream->releases_input && start < end)
         madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+static void seek(struct lazy_stream *stream, size_t block)
+{
+    seek_checkpoint(stream, block);
+    size_t from = stream->position;
+    if (!stream->entrance || stream->keeps_all || from >= block || block >= stream->damaged_from)
+        return;
+    leave_checkpoint(stream);
+    stream->position =
+        stream->entrance->enter(stream->entrance, &stream->inflater, from * BLOCK, block * BLOCK) /
+        BLOCK;
+    if (stream->position != from)
+        release_input(stream, 0, stream->inflater.packed.size);
 }
 
 // Runs the stream some way towards `end`, keeping the bytes or leaving them in the window.
@@ -238,10 +302,10 @@ static void advance(struct content *content, size_t end, bool keep)
         return;
     }
     for (size_t block = start; keep && block < end; block++)
-        atomic_store_explicit(&stream->loaded[block], true, memory_order_release);
+        set_state(stream, block, LOADED);
     stream->window_end = keep ? start : end;
     stream->position = end;
-    release_input(stream, consumed_before);
+    release_input(stream, consumed_before, inflater->consumed);
 }
 
 static bool can_reach(const struct lazy_stream *stream, size_t block)
@@ -272,15 +336,31 @@ static void release(struct lazy_stream *stream)
         stream->lock->release(stream->lock);
 }
 
+static void take_from_store(struct content *content, size_t block)
+{
+    struct lazy_stream *stream = content->stream;
+    struct bytes place = bytes_clip(content->whole, block * BLOCK, BLOCK);
+    struct bytes kept = stream->blocks->find(stream->blocks, block);
+    if (kept.size == place.size) {
+        memcpy((uint8_t *)place.data, kept.data, kept.size);
+        set_state(stream, block, LOADED);
+    }
+}
+
 // Loads `block`, and what it can of the rest before `end`.
 static bool load_block(struct content *content, size_t block, size_t end)
 {
     struct lazy_stream *stream = content->stream;
     acquire(stream);
-    // A reader that has turned back is likely to return, so what it passes is kept.
+    if (!is_loaded(stream, block) && stream->blocks)
+        take_from_store(content, block);
+    // A reader that has turned back is likely to return, so what it passes on a short way is kept.
     bool turned_back = stream->position > block;
     if (!is_loaded(stream, block))
-        seek_checkpoint(stream, block);
+        seek(stream, block);
+    stream->turns += turned_back && !is_loaded(stream, block);
+    stream->keeps_all |= stream->turns > MAX_TURNS && content->whole.size <= SMALL_SECTION;
+    turned_back &= block - stream->position <= stream->checkpoint_interval;
     while (!is_loaded(stream, block) && can_reach(stream, block)) {
         if (stream->keeps_all) // long runs are the fastest
             advance(content, max_u64(end, block + SKIP_BLOCKS), true);
@@ -288,6 +368,8 @@ static bool load_block(struct content *content, size_t block, size_t end)
             advance(content, stream->position < block ? block : end,
                     stream->position == block || turned_back);
     }
+    if (is_loaded(stream, block))
+        set_state(stream, block, ASKED_FOR);
     release(stream);
     content->damaged |= !is_loaded(stream, block);
     return is_loaded(stream, block);
@@ -298,7 +380,7 @@ struct bytes content_inflate(struct content *content, uint64_t offset, uint64_t 
     struct bytes wanted = bytes_clip(content->whole, offset, size);
     size_t end = wanted.size ? (offset + wanted.size - 1) / BLOCK + 1 : 0;
     for (size_t block = offset / BLOCK; block < end; block++)
-        if (!is_loaded(content->stream, block) && !load_block(content, block, end))
+        if (state_of(content->stream, block) != ASKED_FOR && !load_block(content, block, end))
             return bytes_clip(wanted, 0, max_u64(block * BLOCK, offset) - offset);
     return wanted;
 }
@@ -314,7 +396,7 @@ struct bytes content_read(struct content *content, uint64_t offset, uint64_t siz
     while (done < size) {
         size_t block = (offset + done) / BLOCK, skipped = (offset + done) % BLOCK;
         if (!find_block(content, block))
-            seek_checkpoint(stream, block);
+            seek(stream, block);
         while (!find_block(content, block) && can_reach(stream, block))
             advance(content, stream->block_count, false);
         const uint8_t *bytes = find_block(content, block);

@@ -8,6 +8,9 @@
 #pragma once
 
 #include "engine/elf/elf.h"
+#include "engine/elf/inflate.h"
+
+enum { CONTENT_BLOCK = 32 << 10 };
 
 struct content {
     struct bytes whole;
@@ -50,7 +53,7 @@ void content_share(struct content *content, struct content_lock *lock);
 // Leaves every checkpoint, if the stream can leave any.
 void content_run_through(struct content *content);
 
-// The checkpoints that the stream has left so far, end to end. Each is *size bytes.
+// The checkpoints that the stream has left from its start on, end to end. Each is *size bytes.
 struct bytes content_checkpoints(const struct content *content, size_t *size);
 
 // Of a content that has not been read yet. Checkpoints suit it only if they were left by one with
@@ -64,6 +67,30 @@ struct checkpoint_store {
 
 // Lets the stream be entered at an earlier process's checkpoints, without being run up to them.
 void content_use_checkpoints(struct content *content, struct checkpoint_store *store);
+
+// A block's bytes, if a reader has asked to load some of them; else empty.
+struct bytes content_block_asked_for(const struct content *content, size_t block);
+
+struct block_store {
+    // Empty if it lacks that one.
+    struct bytes (*find)(struct block_store *self, size_t block);
+};
+
+// Lets blocks be loaded from what an earlier process inflated.
+void content_use_blocks(struct content *content, struct arena *arena, struct block_store *store);
+
+// The packed bytes, if their stream can be entered anywhere but at its start; else empty.
+struct bytes content_resumable_bytes(const struct content *content);
+
+struct content_entrance {
+    // The inflater is at offset `from`, and `to` is wanted. It may be moved to the start of any
+    // block up to that one. Returns where it then is.
+    uint64_t (*enter)(struct content_entrance *self, struct inflater *inflater, uint64_t from,
+                      uint64_t to);
+};
+
+// Lets the stream be entered where no process has been.
+void content_use_entrance(struct content *content, struct content_entrance *entrance);
 
 // NULL if no string ends there within the limit on a string's length.
 const char *content_string(struct content *content, uint64_t offset);

@@ -151,10 +151,14 @@ struct elf *elf_parse(struct arena *arena, struct bytes bytes, const char *path,
 struct elf *elf_open(struct arena *arena, const char *root, const char *path, struct error *err)
 {
     struct bytes bytes;
-    struct elf *elf =
-        file_map(arena, root, path, &bytes, err) ? elf_parse(arena, bytes, path, err) : NULL;
-    if (elf)
+    struct file_stamp stamp = {0};
+    if (!file_map_stamped(arena, root, path, &bytes, &stamp, err))
+        return NULL;
+    struct elf *elf = elf_parse(arena, bytes, path, err);
+    if (elf) {
         elf->is_mapped = true;
+        elf->stamp = stamp;
+    }
     return elf;
 }
 

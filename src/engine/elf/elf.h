@@ -9,6 +9,7 @@
 #include "engine/base/arena.h"
 #include "engine/base/cursor.h"
 #include "engine/base/error.h"
+#include "engine/base/file.h"
 #include "engine/base/memory.h"
 
 #include <elf.h>
@@ -35,6 +36,7 @@ struct elf {
     size_t segment_count;
     struct elf_section *sections;
     size_t section_count;
+    struct file_stamp stamp;
     bool is_mapped; // the bytes are a file's, so a page that is given back can be read again
     bool cut_short; // a header table or a segment lies past the end
 };

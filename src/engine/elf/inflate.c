@@ -58,6 +58,17 @@ void inflater_resume(struct inflater *inflater, const void *saved)
     state->next_in = (uint8_t *)inflater->packed.data + inflater->consumed;
 }
 
+void inflater_enter(struct inflater *inflater, uint64_t bit, const uint8_t window[DEFLATE_WINDOW])
+{
+    struct inflate_state *state = inflater->state;
+    isal_inflate_init(state);
+    isal_inflate_set_dict(state, (uint8_t *)window, DEFLATE_WINDOW);
+    inflater->consumed = bit / 8 + 1;
+    state->next_in = (uint8_t *)inflater->packed.data + inflater->consumed;
+    state->read_in = state->next_in[-1] >> bit % 8;
+    state->read_in_length = 8 - (int)(bit % 8);
+}
+
 #else
 // zlib's state holds pointers, so its `state_size` is 0 and there is nothing to copy.
 void inflater_save(const struct inflater *inflater, void *saved)
@@ -65,6 +76,10 @@ void inflater_save(const struct inflater *inflater, void *saved)
 }
 
 void inflater_resume(struct inflater *inflater, const void *saved)
+{
+}
+
+void inflater_enter(struct inflater *inflater, uint64_t bit, const uint8_t window[DEFLATE_WINDOW])
 {
 }
 

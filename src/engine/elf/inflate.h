@@ -29,6 +29,12 @@ bool inflater_start(struct inflater *inflater, struct arena *arena, enum packing
 void inflater_save(const struct inflater *inflater, void *saved);
 void inflater_resume(struct inflater *inflater, const void *saved);
 
+enum { DEFLATE_WINDOW = 32 << 10 };
+
+// Only where the state can be saved. Starts afresh at a bit of the packed bytes, as if a block of
+// the stream began there and `window` had come before it.
+void inflater_enter(struct inflater *inflater, uint64_t bit, const uint8_t window[DEFLATE_WINDOW]);
+
 // The checksum that .gnu_debuglink holds.
 uint32_t checksum_crc32(struct bytes bytes);
 

@@ -62,6 +62,7 @@ struct module {
     uint64_t debug_bias; // differs from `bias` where the file was prelinked after the split
     struct dwarf_files dwarf_files;
     struct dwarf *dwarf;
+    struct memo *kept_blocks; // the command's
 
     struct symbol_table symbols;
     uint64_t symbols_bias;

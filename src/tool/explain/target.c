@@ -5,6 +5,7 @@
 #include "tool/explain/printed.h"
 #include "tool/explain/root_cause.h"
 #include "tool/target/managed/managed.h"
+#include "tool/target/symbols/kept_blocks.h"
 #include "tool/target/symbols/remedy.h"
 #include "tool/target/symbols/search.h"
 
@@ -98,5 +99,8 @@ struct report_process *target_report(struct open_target *target)
 
 void target_close(struct open_target *target)
 {
+    const struct space *space = target->analysis.space;
+    for (size_t i = 0; space && i < space->modules.count; i++)
+        kept_blocks_save(space->modules.items[i]);
     arena_release(&target->work);
 }

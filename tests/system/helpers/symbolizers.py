@@ -1,12 +1,15 @@
 """What the tests of the index and of the drop-ins share."""
 
 import re
+import zlib
+from pathlib import Path
 
 from harness import BUILD, PROGRAMS, build, run
 
 ADDR2LINE = BUILD / "compat/addr2line"
 LLVM_SYMBOLIZER = BUILD / "compat/llvm-symbolizer"
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
+PAGE = 1024  # of a file in the cache
 
 
 def build_shapes(*flags, compiler="g++", output="shapes"):
@@ -34,3 +37,16 @@ def answers(file, addresses, *options, tool=LLVM_SYMBOLIZER, **more):
     result = run(tool, "--obj", file, *options, input=addresses, **more)
     assert result.stderr == ""
     return result.stdout
+
+
+def cached():
+    return sorted(Path(".cache/inquest").glob("*"))
+
+
+def rewrite(file, change):
+    """Changes the pages of a file in the cache, and mends their checksums."""
+    whole = file.read_bytes()
+    size = (len(whole) - 8) // (PAGE + 4) * PAGE
+    pages = change(whole[:size])
+    sums = (zlib.crc32(pages[i:i + PAGE]).to_bytes(4, "little") for i in range(0, size, PAGE))
+    file.write_bytes(pages + b"".join(sums) + whole[-8:])

@@ -4,33 +4,18 @@ import os
 import random
 import shutil
 import subprocess
-import zlib
 from pathlib import Path
 
 import pytest
 
 from harness import INQUEST, PROGRAMS, build, inquest, run
-from symbolizers import ADDR2LINE, LIBC, answers, build_shapes, text_addresses
-
-PAGE = 1024
-
-
-def cached():
-    return sorted(Path(".cache/inquest").glob("*"))
+from symbolizers import (ADDR2LINE, LIBC, PAGE, answers, build_shapes, cached, rewrite,
+                         text_addresses)
 
 
 def index_of(program, *options):
     line = inquest("index", *options, program).stdout
     return Path(line.split(" in ")[1].rsplit(" (", 1)[0])
-
-
-def rewrite(index, change):
-    """Changes an index's pages and mends their checksums."""
-    whole = index.read_bytes()
-    size = (len(whole) - 8) // (PAGE + 4) * PAGE
-    pages = change(whole[:size])
-    sums = (zlib.crc32(pages[i:i + PAGE]).to_bytes(4, "little") for i in range(0, size, PAGE))
-    index.write_bytes(pages + b"".join(sums) + whole[-8:])
 
 
 def mark(index):
@@ -40,8 +25,7 @@ def mark(index):
 
 def test_libc_has_the_same_answers_from_its_index():
     addresses = text_addresses(LIBC, 20000)
-    expected = answers(LIBC, addresses, "--output-style=JSON")
-    assert cached() == []
+    expected = answers(LIBC, addresses, "--output-style=JSON", "--no-cache")
     index_of(LIBC, "-j", "3")
     assert answers(LIBC, addresses, "--output-style=JSON") == expected
     assert " already in " in inquest("index", LIBC).stdout

@@ -93,4 +93,5 @@ void addr2line_serve(struct symbolizer *symbolizer, const struct addr2line_style
                                         .word_size = module->file->word_size,
                                         .out = reply_writer(module->arena)};
     requests_serve(arguments, count, answer_batch, &session);
+    symbolizer_keep_answers(symbolizer);
 }

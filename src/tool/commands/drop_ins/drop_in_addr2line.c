@@ -35,6 +35,7 @@ static int addr2line_main(struct arena *arena, int argc, char **argv)
                                                   .debug_dir_count = request.debug_dirs.count};
     request.options.names =
         request.demangles && request.style.functions ? NAMES_DEMANGLED : NAMES_LINKAGE;
+    request.options.spares_symbols = true;
     struct error err;
     struct symbolizer *symbolizer = symbolizer_open(arena, request.file, &request.options, &err);
     if (!symbolizer || !find_section(symbolizer_module(symbolizer)->file, request.section,

@@ -216,4 +216,6 @@ void llvm_symbolizer_serve(struct arena *arena, const struct llvm_options *optio
     struct llvm_session session = {.arena = arena, .options = options, .out = reply_writer(arena)};
     session.lists_replies = count && options->style.format == LLVM_JSON;
     requests_serve(arguments, count, answer_batch, &session);
+    vector_for_each (file, &session.files)
+        symbolizer_keep_answers((*file)->symbolizer);
 }

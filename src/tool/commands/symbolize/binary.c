@@ -16,6 +16,7 @@ static struct log_binary *open_binary(struct log_binaries *binaries, const char 
     if (!symbolizer)
         return NULL;
     struct log_binary *binary = must(arena_new(binaries->arena, struct log_binary));
+    must_push(binaries->arena, &binaries->opened, symbolizer);
     binary->symbolizer = symbolizer;
     binary->module = symbolizer_module(symbolizer);
     binary->elf = module_file(binary->module);

@@ -29,6 +29,7 @@ struct log_lookup {
 struct log_binaries {
     struct arena *arena;
     struct symbolizer_options options;
+    VECTOR(struct symbolizer *) opened;
     VECTOR(struct log_binary *) given; // by the user, then the libraries that those need
     struct map by_name, paths, build_ids, existing;
 };

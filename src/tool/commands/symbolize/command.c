@@ -87,6 +87,8 @@ static bool symbolize(struct arena *arena, struct symbolize_request *request, st
         output_abandon(output);
     if (!is_done || !output_close(output, err))
         return false;
+    vector_for_each (symbolizer, &binaries.opened)
+        symbolizer_keep_answers(*symbolizer);
     log_tally_say(&tally, arena, binaries.given.count > 0);
     return true;
 }

@@ -32,7 +32,20 @@ void address_map_seal(struct address_map *map)
         if (map->capacity > capacity)
             *layer = must(arena_grow(map->arena, *layer, capacity * sizeof **layer,
                                      map->capacity * sizeof **layer));
-        memset(*layer, 0, map->cell_count * sizeof **layer);
+        address_map_wipe(map, i);
     }
     map->writes_left = map->cell_count * WRITES_PER_CELL + SPARE_WRITES;
+}
+
+void address_map_wipe(struct address_map *map, enum address_map_layer layer)
+{
+    memset(map->layers[layer], 0, map->cell_count * sizeof **map->layers);
+}
+
+bool address_map_is_full(const struct address_map *map, enum address_map_layer layer)
+{
+    for (size_t i = 0; i < map->cell_count; i++)
+        if (!map->layers[layer][i])
+            return false;
+    return true;
 }

@@ -32,6 +32,12 @@ bool address_map_add(struct address_map *map, uint64_t start, uint64_t end);
 // Ends the adding, and sets every cell to 0.
 void address_map_seal(struct address_map *map);
 
+// Sets every cell of one layer to 0.
+void address_map_wipe(struct address_map *map, enum address_map_layer layer);
+
+// Whether no cell of the layer is 0. It looks at them all.
+bool address_map_is_full(const struct address_map *map, enum address_map_layer layer);
+
 // How many cells stand for lower addresses.
 static inline size_t address_map_cells_below(struct address_map *map, uint64_t address)
 {

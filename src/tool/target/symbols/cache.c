@@ -16,7 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { DEFAULT_LIMIT_MIB = 2048, HOUR = 60 * 60 };
+enum {
+    DEFAULT_LIMIT_MIB = 2048,
+    MAX_MEMOS = 256, // each new file has every other looked at, which must stay cheap
+    HOUR = 60 * 60,
+};
 static const char temporary_prefix[] = "draft-";
 
 bool cache_is_off(void)
@@ -64,6 +68,20 @@ struct bytes cache_map(struct arena *arena, const char *path)
     return mapped ? bytes : (struct bytes){0};
 }
 
+bool cache_is_own(const char *path)
+{
+    char part[PATH_LIMIT];
+    struct stat status;
+    if (!buffer_printf(part, sizeof part, "%s", path))
+        return false;
+    for (char *slash; (slash = strrchr(part, '/'));) {
+        *slash = '\0';
+        if (stat(part, &status) == 0)
+            return status.st_uid == geteuid();
+    }
+    return false;
+}
+
 bool cache_begin(struct arena *arena, const char *path, struct cache_entry *out, struct error *err)
 {
     const char *folder = arena_printf(arena, "%.*s", path_folder_length(path) - 1, path);
@@ -92,19 +110,26 @@ struct cached_file {
     const char *name;
 };
 
+static bool is_memo(const char *name)
+{
+    return text_equal(strrchr(name, '.'), ".memo");
+}
+
 // Ours are named by a build ID and a suffix. Anything else in the folder is left alone.
 static bool is_cached_file(const char *name)
 {
     size_t digits = strspn(name, "0123456789abcdef");
-    return digits >= 2 && text_equal(name + digits, ".index");
+    return digits >= 2 &&
+           (text_equal(name + digits, ".index") || (name[digits] == '-' && is_memo(name)));
 }
 
-// Deletes the least used files, except `spared`, until the rest take at most `limit` bytes.
+// Deletes the least used files, except `spared`, until the rest take at most `limit` bytes. An
+// index was asked for, so every memo goes before it.
 static void trim(DIR *folder, const char *spared, uint64_t limit)
 {
     SCRATCH_ARENA(scratch);
     VECTOR(struct cached_file) files = {0};
-    uint64_t total = 0;
+    uint64_t total = 0, memos = is_memo(spared);
     for (struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
         const char *name = entry->d_name;
@@ -116,16 +141,27 @@ static void trim(DIR *folder, const char *spared, uint64_t limit)
             continue;
         uint64_t used =
             (uint64_t)status.st_mtime * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
+        used |= (uint64_t)!is_memo(name) << 63;
         total += (uint64_t)status.st_size;
+        memos += is_memo(name);
         name = must(arena_strdup(&scratch, name));
         must_push(
             &scratch, &files,
             (struct cached_file){.used = used, .size = (uint64_t)status.st_size, .name = name});
     }
     must(sort_by_key(files.items, files.count, sizeof *files.items));
-    vector_for_each (file, &files)
-        if (total > limit && unlinkat(dirfd(folder), file->name, 0) == 0)
+    vector_for_each (file, &files) {
+        if (total <= limit && memos <= MAX_MEMOS)
+            break;
+        if (is_memo(spared) && !is_memo(file->name)) {
+            unlinkat(dirfd(folder), spared, 0);
+            break;
+        }
+        if (unlinkat(dirfd(folder), file->name, 0) == 0) {
             total -= file->size;
+            memos -= is_memo(file->name);
+        }
+    }
 }
 
 // Nothing is synced: a file that a power cut spoils fails its checksums.

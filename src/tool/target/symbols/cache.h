@@ -1,7 +1,8 @@
 /* cache.h: the folder of files that are kept by build ID: $XDG_CACHE_HOME/inquest.
  *
  * A file appears whole or not at all and is never changed, so readers and writers need no lock.
- * When the folder outgrows $INQUEST_CACHE_MIB, the files that were used longest ago go. */
+ * When the folder outgrows $INQUEST_CACHE_MIB, the files that were used longest ago go: first
+ * the memos, BUILD-ID-KIND.memo, and then the indexes, BUILD-ID.index. */
 #pragma once
 
 #include "engine/base/arena.h"
@@ -16,6 +17,10 @@ const char *cache_path(struct arena *arena, struct bytes build_id, const char *s
 
 // Maps the file, and marks it as used. Empty if there is none, or it is another user's.
 struct bytes cache_map(struct arena *arena, const char *path);
+
+// Whether the path's folder is this user's, or would be made in one that is. Under sudo, HOME may
+// be someone else's.
+bool cache_is_own(const char *path);
 
 struct cache_entry {
     int fd;

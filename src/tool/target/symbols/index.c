@@ -1,13 +1,9 @@
 #include "tool/target/symbols/index.h"
 
-#include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/cache.h"
 #include "tool/target/symbols/unit_scan.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 // The payload is the magic, the tables, the owners, the symbols, the strings, each section's
 // checkpoints, and the directory.
@@ -40,14 +36,8 @@ static uint64_t hash_number(uint64_t hash, uint64_t number)
 
 static uint64_t hash_debug_file(const struct module *module)
 {
-    struct stat status = {0};
-    int fd = file_open(module->debug_file_root, module->debug_file->path, NULL);
-    if (fd >= 0) {
-        fstat(fd, &status);
-        close(fd);
-    }
-    uint64_t hash = hash_number(HASH_START, module->debug_file->bytes.size);
-    return hash_number(hash, (uint64_t)status.st_mtime * 1000000000 + status.st_mtim.tv_nsec);
+    const struct file_stamp *stamp = &module->debug_file->stamp;
+    return hash_number(hash_number(HASH_START, stamp->size), stamp->modified);
 }
 
 // Changes with anything else that the answers come from, this program included.
@@ -222,8 +212,11 @@ static void write_checkpoints(struct module *module, struct checked_writer *writ
 
 static void write_payload(struct module *module, size_t threads, struct checked_writer *writer)
 {
-    struct unit_scan scan = {
-        .module = module, .naming.plain_names = true, .threads = threads, .index = writer};
+    struct unit_scan scan = {.module = module,
+                             .naming.plain_names = true,
+                             .sorts_symbols = true,
+                             .threads = threads,
+                             .index = writer};
     struct index_directory directory = {.debug_file = hash_debug_file(module),
                                         .other_sources = hash_other_sources(module)};
     checked_writer_add(writer, magic, sizeof magic);

@@ -3,6 +3,7 @@
 #include "tool/support/must.h"
 #include "tool/target/symbols/cache.h"
 #include "tool/target/symbols/index.h"
+#include "tool/target/symbols/kept_answers.h"
 #include "tool/target/symbols/spelling.h"
 #include "tool/target/symbols/unit_scan.h"
 
@@ -10,9 +11,11 @@ struct symbolizer {
     struct symbolizer_options options;
     struct module *module;
     struct index *index; // NULL when the scan answers
-    bool sought_index;
+    struct memo *kept;   // or NULL
+    bool sought_cache;
     struct unit_scan scan;
     size_t table_hint;
+    struct symbol_span symbol; // of the last address in a rising run
     struct spellings spellings;
 };
 
@@ -36,6 +39,7 @@ struct symbolizer *symbolizer_open(struct arena *arena, const char *path,
     symbolizer->scan = (struct unit_scan){
         .module = module,
         .naming = {.short_names = style == NAMES_SHORT, .plain_names = style == NAMES_PLAIN},
+        .sorts_symbols = !options->spares_symbols,
         .threads = options->threads};
     symbolizer->spellings = (struct spellings){
         .arena = arena, .style = style, .threads = unit_scan_thread_count(options->threads)};
@@ -98,14 +102,25 @@ static bool symbol_is_better(struct symbolizer *symbolizer, struct arena *arena,
            (symbolizer->options.prefers_symbols || !calls->items[calls->count - 1].function);
 }
 
-static struct named_address name_address(struct symbolizer *symbolizer, struct arena *arena,
-                                         uint64_t address, const struct symbol_span *symbol)
+static const struct symbol_span *symbol_at(struct symbolizer *symbolizer, uint64_t address)
 {
+    if (address >= symbolizer->symbol.end)
+        symbolizer->symbol = symbolizer->index ? index_symbol_at(symbolizer->index, address)
+                                               : symbol_span_at(symbolizer->module, address);
+    return &symbolizer->symbol;
+}
+
+static struct named_address name_address(struct symbolizer *symbolizer, struct arena *arena,
+                                         uint64_t address)
+{
+    static const struct symbol_span unread;
+    struct table_frame frames[MAX_CALL_DEPTH];
+    size_t count = frames_at(symbolizer, address, frames);
+    bool needs_symbol = !symbolizer->options.spares_symbols || !frames[count - 1].function.name;
+    const struct symbol_span *symbol = needs_symbol ? symbol_at(symbolizer, address) : &unread;
     // A table has one function and one line for an address, and of merged ones they may not match.
     if (symbol->may_be_shared && symbolizer->options.names == NAMES_PLAIN)
         return named_by_shared_place(must(module_place(symbolizer->module, address)));
-    struct table_frame frames[MAX_CALL_DEPTH];
-    size_t count = frames_at(symbolizer, address, frames);
     source_calls calls = {.items = must(arena_array(arena, struct source_call, count)),
                           .count = count,
                           .capacity = count};
@@ -141,33 +156,44 @@ static void answer_lookups(struct symbolizer *symbolizer, struct arena *arena,
                            const struct lookup *lookups, size_t count,
                            struct named_address *answers)
 {
-    struct symbol_span symbol = {0};
+    symbolizer->symbol = (struct symbol_span){0};
     for (size_t i = 0; i < count; i++) {
         enum { AHEAD = 16 }; // the answers are written all over their array
         __builtin_prefetch(&answers[lookups[min_u64(i + AHEAD, count - 1)].number], true);
         uint64_t address = lookups[i].address;
-        if (address >= symbol.end)
-            symbol = symbolizer->index ? index_symbol_at(symbolizer->index, address)
-                                       : symbol_span_at(symbolizer->module, address);
         if (i == 0 || address != lookups[i - 1].address)
-            answers[lookups[i].number] = name_address(symbolizer, arena, address, &symbol);
+            answers[lookups[i].number] = name_address(symbolizer, arena, address);
         else
             answers[lookups[i].number] = answers[lookups[i - 1].number];
     }
     spellings_settle(&symbolizer->spellings);
 }
 
-static void seek_index(struct symbolizer *symbolizer)
+static void seek_cache(struct symbolizer *symbolizer)
 {
     const struct symbolizer_options *options = &symbolizer->options;
-    if (symbolizer->sought_index || options->no_cache || cache_is_off() ||
-        options->names == NAMES_SHORT)
+    struct module *module = symbolizer->module;
+    if (symbolizer->sought_cache || !module_dwarf(module))
         return;
-    symbolizer->sought_index = true;
-    symbolizer->index = index_open(symbolizer->module);
-    if (symbolizer->index && options->names == NAMES_PLAIN &&
-        module_code_merging(symbolizer->module) != MERGING_NONE)
-        index_lend_checkpoints(symbolizer->module); // merged functions are read from the DWARF
+    symbolizer->sought_cache = true;
+    if (options->no_cache || cache_is_off())
+        return;
+    symbolizer->index = options->names == NAMES_SHORT ? NULL : index_open(module);
+    if (!symbolizer->index)
+        symbolizer->kept = kept_answers_open(module, options);
+    else if (options->names == NAMES_PLAIN && module_code_merging(module) != MERGING_NONE)
+        index_lend_checkpoints(module); // merged functions are read from the DWARF
+}
+
+// Answers the lookups that it can, and returns how many are left.
+static size_t recall_answers(struct memo *kept, struct arena *arena, struct lookup *lookups,
+                             size_t count, struct named_address *answers)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!kept_answers_find(kept, arena, lookups[i].address, &answers[lookups[i].number]))
+            lookups[left++] = lookups[i];
+    return left;
 }
 
 const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, struct arena *arena,
@@ -179,17 +205,29 @@ const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, s
         lookups[i] = (struct lookup){addresses[i], i};
     must(sort_by_key(lookups, count, sizeof *lookups));
 
-    seek_index(symbolizer);
+    seek_cache(symbolizer);
     if (symbolizer->index) {
         answer_lookups(symbolizer, arena, lookups, count, answers);
         if (!symbolizer->index->file.damaged)
             return answers;
         symbolizer->index = NULL;
     }
-    if (module_dwarf(symbolizer->module))
+    struct memo *kept = count <= MAX_KEPT_ANSWERS ? symbolizer->kept : NULL;
+    if (kept)
+        count = recall_answers(kept, arena, lookups, count, answers);
+    if (count && module_dwarf(symbolizer->module))
         scan_for_lookups(symbolizer, arena, lookups, count);
     answer_lookups(symbolizer, arena, lookups, count, answers);
+    for (size_t i = 0; kept && i < count; i++)
+        kept_answers_add(kept, lookups[i].address, &answers[lookups[i].number]);
     return answers;
+}
+
+// A kept answer would hide that it is partial.
+void symbolizer_keep_answers(struct symbolizer *symbolizer)
+{
+    if (symbolizer && symbolizer->kept && !symbolizer_problem(symbolizer))
+        memo_save(symbolizer->kept);
 }
 
 const struct message *symbolizer_problem(struct symbolizer *symbolizer)

@@ -1,8 +1,8 @@
 /* symbolizer.h: names for addresses in one file, one at a time or many at once.
  *
- * It answers from the file's index where the cache has a sound and current one, and otherwise
- * from the debug info; the answers are the same. A batch reads the debug info once, in order and
- * on several cores, so it is much faster than its addresses one by one.
+ * It answers from the cache where that has a sound and current index or earlier answer, and
+ * otherwise from the debug info; the answers are the same. A batch reads the debug info once, in
+ * order and on several cores, so it is much faster than its addresses one by one.
  *
  * Addresses are the file's own. For a return address, ask about the byte before it.
  *
@@ -22,6 +22,7 @@ struct symbolizer_options {
     struct file_search search; // copied, but its strings must outlive the symbolizer
     enum name_style names;
     bool prefers_symbols; // the outermost call is named by its ELF symbol, not by the debug info
+    bool spares_symbols;  // they are read only where the debug info has no name; not with the above
     bool no_cache;        // INQUEST_NO_CACHE=1 also turns it off
     size_t threads;       // 0 for as many as pay
 };
@@ -29,7 +30,7 @@ struct symbolizer_options {
 struct named_address {
     const struct source_call *calls; // innermost first; all but the last are inlined
     size_t call_count;               // at least 1, even if nothing is known
-    uint64_t symbol_address;         // of the ELF symbol that covers the address, or 0
+    uint64_t symbol_address;         // of the ELF symbol that covers the address, if read; or 0
     // With NAMES_PLAIN, where the linker may have merged functions: the place that the calls are
     // of.
     const struct place *shared;
@@ -51,6 +52,9 @@ struct module *symbolizer_module(struct symbolizer *symbolizer);
 // The answers are in `arena`, in the order of the addresses, which may repeat.
 const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, struct arena *arena,
                                                 const uint64_t *addresses, size_t count);
+
+// After the last question: leaves the answers in the cache, for the next process. Takes NULL too.
+void symbolizer_keep_answers(struct symbolizer *symbolizer);
 
 // Why the answers so far may be partial: damage, or a missing file. Else NULL.
 const struct message *symbolizer_problem(struct symbolizer *symbolizer);

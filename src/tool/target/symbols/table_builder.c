@@ -5,7 +5,7 @@
 #include "engine/module/names.h"
 #include "tool/support/must.h"
 
-enum { MAX_INHERITANCE = 16, LONGEST_DEMANGLED_SYMBOL = 1024 };
+enum { MAX_INHERITANCE = 16, FEW_CELLS = 32, LONGEST_DEMANGLED_SYMBOL = 1024 };
 
 // A function or an inlined call. Scopes are numbered from 1.
 struct builder_scope {
@@ -37,27 +37,50 @@ static uint32_t map_scope(struct table_builder *builder, struct die die, uint32_
     return number;
 }
 
-static void map_calls(struct table_builder *builder)
+// A scan that skims looks into no function but those that cover a cell, and ends once all are
+// covered. Returns whether they are.
+static bool map_calls(struct table_builder *builder, bool skims)
 {
     struct open_scope open[MAX_CALL_DEPTH];
     size_t count = 0;
-    for (struct die_scan scan = {builder->unit}; die_scan_next(&scan);) {
+    bool is_full = false;
+    for (struct die_scan scan = {builder->unit, skims}; die_scan_next(&scan);) {
         while (count && open[count - 1].depth >= scan.shallowest)
             count--;
+        if (is_full && !count)
+            break;
         if (count == MAX_CALL_DEPTH)
             continue;
         uint32_t number = map_scope(builder, scan.at, count ? open[count - 1].number : 0);
         open[count++] = (struct open_scope){scan.depth, number};
+        scan.skims = skims && count == 1 && !number;
+        if (skims && number && !is_full)
+            is_full = address_map_is_full(&builder->map, LAYER_CALLS);
+    }
+    return is_full;
+}
+
+static void map_lines(struct table_builder *builder, bool ends_early)
+{
+    struct address_map *map = &builder->map;
+    struct line_program program = line_program_start(builder->unit);
+    program.lowest = map->spans.items[0].start;
+    program.highest = map->spans.items[map->spans.count - 1].end - 1;
+    while (line_program_next(&program)) {
+        if (!address_map_fill(map, LAYER_LINES, program.row.address, program.end,
+                              (uint32_t)builder->rows.count + 1))
+            continue;
+        must_push(builder->arena, &builder->rows, program.row);
+        if (ends_early && address_map_is_full(map, LAYER_LINES))
+            break;
     }
 }
 
-static void map_lines(struct table_builder *builder)
+// Of several descriptions of one address the last counts. An assembler gives one for each alias.
+static bool first_is_last(const struct table_builder *builder)
 {
-    for (struct line_program program = line_program_start(builder->unit);
-         line_program_next(&program);)
-        if (address_map_fill(&builder->map, LAYER_LINES, program.row.address, program.end,
-                             (uint32_t)builder->rows.count + 1))
-            must_push(builder->arena, &builder->rows, program.row);
+    return !builder->code_may_be_merged &&
+           die_attribute(die_root(builder->unit), DW_AT_language).number != DW_LANG_Mips_Assembler;
 }
 
 static uint32_t add_string(struct table_builder *builder, const char *text)
@@ -197,8 +220,12 @@ void table_builder_read(struct table_builder *builder, struct dwarf_unit *unit)
     builder->steps.count = builder->calls.count = builder->functions.count = 0;
     builder->function_numbers = builder->file_numbers = (struct map){0};
     address_map_seal(&builder->map);
-    map_calls(builder);
-    map_lines(builder);
+    bool skims = builder->map.cell_count <= FEW_CELLS && first_is_last(builder);
+    if (!map_calls(builder, skims) && skims) { // a lambda or a nested function lies deeper
+        address_map_wipe(&builder->map, LAYER_CALLS);
+        map_calls(builder, false);
+    }
+    map_lines(builder, skims);
     if (!builder->map.writes_left)
         dwarf_damaged(unit->dwarf,
                       PHRASE("dwarf-ranges-overlap", "a unit's ranges overlap beyond all reason"));

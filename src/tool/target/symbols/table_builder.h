@@ -16,10 +16,11 @@ struct table_naming {
     bool plain_names; // fills in table_function.plain_name
 };
 
-// Set `arena`, `naming` and `map.arena`, and zero the rest.
+// Set the fields down to `map.arena`, and zero the rest.
 struct table_builder {
     struct arena *arena;
     struct table_naming naming;
+    bool code_may_be_merged;
     struct address_map map;
 
     struct dwarf_unit *unit;

@@ -4,6 +4,7 @@
 #include "tool/support/must.h"
 #include "tool/support/parallel.h"
 #include "tool/support/reused_arena.h"
+#include "tool/target/symbols/midway.h"
 #include "tool/target/symbols/shared_dwarf.h"
 #include "tool/target/symbols/unit_stream.h"
 
@@ -32,6 +33,7 @@ struct pass {
     struct unit_scan *scan;
     const uint64_t *addresses; // NULL for all
     size_t address_count;
+    bool code_may_be_merged;
     struct shared_dwarf shared; // its lock also guards the scan
     struct unit_stream stream;
     struct map known; // the units that the scan had before, which needs no lock
@@ -85,6 +87,8 @@ static void start(struct unit_scan *scan)
     vector_for_each (claim, listed)
         add_unit(scan, claim->value & ~unlisted);
     settle_owners(scan, listed);
+    if (!scan->index) // which needs every checkpoint
+        midway_offer(scan->module->dwarf);
 }
 
 // Clang lists no unit in .debug_aranges, so there each unit's root tells what it covers.
@@ -171,7 +175,9 @@ static void run_side_task(struct pass *pass, struct dwarf *view, size_t side_tas
         content_load(&view->sections[side_sections[side_task - 1]], 0, UINT64_MAX);
         return;
     }
-    pthread_mutex_lock(&pass->shared.lock); // the first lookup sorts the symbols
+    if (!pass->scan->sorts_symbols)
+        return;
+    pthread_mutex_lock(&pass->shared.lock); // the first lookup sorts them
     module_symbol_at(pass->scan->module, 0, &(struct symbol){0});
     pthread_mutex_unlock(&pass->shared.lock);
 }
@@ -182,8 +188,10 @@ static void *work(void *context)
     SCRATCH_ARENA(arena);
     struct reused_arena unit_arena = {0};
     struct dwarf *view = shared_dwarf_open_view(&pass->shared, &arena);
-    struct table_builder builder = {
-        .arena = &arena, .naming = pass->scan->naming, .map.arena = &arena};
+    struct table_builder builder = {.arena = &arena,
+                                    .naming = pass->scan->naming,
+                                    .code_may_be_merged = pass->code_may_be_merged,
+                                    .map.arena = &arena};
     struct unit_reader reader = {0};
     for (struct unit_task task; (task = unit_stream_next(&pass->stream, &reader)).kind;) {
         struct dwarf_unit *unit = NULL;
@@ -238,7 +246,8 @@ static void run(struct pass *pass)
     struct dwarf *dwarf = scan->module->dwarf;
     struct unit_stream *stream = &pass->stream;
     size_t wanted = list_known_units(pass, &scratch);
-    bool is_first = !scan->module->read_symbols;
+    bool is_first = scan->sorts_symbols && !scan->module->read_symbols;
+    pass->code_may_be_merged = module_code_merging(scan->module) != MERGING_NONE;
     size_t threads =
         wanted > 1 || stream->wants_unknown || is_first ? unit_scan_thread_count(scan->threads) : 1;
     stream->info = dwarf->sections[DEBUG_INFO];

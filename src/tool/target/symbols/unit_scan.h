@@ -15,6 +15,7 @@
 struct unit_scan {
     struct module *module;
     struct table_naming naming;
+    bool sorts_symbols;           // meanwhile, for a caller that will need them
     size_t threads;               // 0 for as many as pay
     struct checked_writer *index; // takes the tables, or NULL to keep them in memory
 

@@ -35,8 +35,12 @@ void unit_stream_end(struct unit_stream *stream)
 // 0 if no unit fits there.
 static uint64_t unit_size(struct unit_stream *stream, uint64_t offset)
 {
-    uint8_t buffer[12], offset_size;
-    struct cursor c = cursor_over(content_read(&stream->info, offset, sizeof buffer, buffer));
+    if (!stream->head.size || stream->head_offset != offset)
+        stream->head =
+            content_read(&stream->info, offset, sizeof stream->head_buffer, stream->head_buffer);
+    stream->head_offset = offset;
+    uint8_t offset_size;
+    struct cursor c = cursor_over(stream->head);
     uint64_t length = dwarf_read_length(&c, &offset_size), prefix = offset_size == 8 ? 12 : 4;
     bool fits = !c.failed && length && length <= stream->info.whole.size - offset - prefix;
     stream->damaged |= !fits;
@@ -82,6 +86,20 @@ static bool make_room(struct unit_buffer *buffer, uint64_t size)
     return buffer->data != NULL;
 }
 
+// The unit whose head was read last.
+static struct bytes read_unit(struct unit_stream *stream, uint64_t offset, uint64_t size,
+                              uint8_t *buffer)
+{
+    size_t head = min_u64(stream->head.size, size);
+    if (stream->head.data != stream->head_buffer) // the section stays in memory
+        return content_read(&stream->info, offset, size, buffer);
+    memcpy(buffer, stream->head.data, head);
+    struct bytes rest = content_read(&stream->info, offset + head, size - head, buffer + head);
+    if (rest.size && rest.data != buffer + head)
+        memcpy(buffer + head, rest.data, rest.size);
+    return (struct bytes){buffer, head + rest.size};
+}
+
 // False once the last unit is in it.
 static bool fill(struct unit_stream *stream, struct unit_buffer *buffer)
 {
@@ -97,7 +115,7 @@ static bool fill(struct unit_stream *stream, struct unit_buffer *buffer)
             stream->damaged = true;
             continue;
         }
-        struct bytes bytes = content_read(&stream->info, offset, size, buffer->data + used);
+        struct bytes bytes = read_unit(stream, offset, size, buffer->data + used);
         buffer->units[buffer->count++] =
             (struct unit_task){.kind = TASK_UNIT, .side_task = 0, .offset = offset, .bytes = bytes};
         used += size;

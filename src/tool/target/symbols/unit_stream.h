@@ -37,6 +37,10 @@ struct unit_stream {
     // The filling thread's.
     size_t next_known;
     uint64_t next_offset;
+    // A unit's first bytes are read once, since the stream may have no cheap way back to them.
+    uint8_t head_buffer[12];
+    struct bytes head;
+    uint64_t head_offset;
     bool damaged;
 };
 
