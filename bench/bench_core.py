@@ -1,14 +1,30 @@
-"""`inquest core` beside gdb and eu-stack: every thread, with lines, inlined calls and arguments."""
+"""`inquest core` beside its peers: every thread, with lines, inlined calls and arguments.
+
+The JVM and its debug info are a download of 300 MB. With INQUEST_BEFORE set to another build's
+command, that is measured too."""
 
 import json
-import os
 import resource
 import subprocess
 from pathlib import Path
 
-from measure import INQUEST, WORK, Command, Cost, compile_workload, print_table, side_by_side
+import looks
+from measure import INQUEST, ROOT, WORK, Command, Cost, compile_workload, print_table, side_by_side
+from peers import elfutils
 
 STACK_FOR_100_000_FRAMES = 3200 << 10
+CORPUS = WORK / "corpus"
+DRGN = """
+import drgn, sys
+program = drgn.Program()
+program.set_core_dump(sys.argv[1])
+try:
+    program.load_debug_info(sys.argv[2:], default=True)
+except drgn.MissingDebugInfoError:
+    pass
+for thread in program.threads():
+    print(thread.stack_trace())
+"""
 
 
 def dump_core(name: str, program: Path, *arguments: str, stack: int = 8 << 20) -> Path:
@@ -20,8 +36,9 @@ def dump_core(name: str, program: Path, *arguments: str, stack: int = 8 << 20) -
     folder.mkdir(parents=True, exist_ok=True)
     for old in folder.iterdir():
         old.unlink()
-    subprocess.run([program, *arguments], cwd=folder, preexec_fn=set_limits)
-    for core in folder.iterdir():
+    subprocess.run([program, *arguments], cwd=folder, preexec_fn=set_limits,
+                   stdout=subprocess.DEVNULL)
+    for core in folder.glob("core*"):
         return core
     raise SystemExit(f"{program.name} left no core; kernel.core_pattern must be 'core'")
 
@@ -42,14 +59,34 @@ def cell(cost: Cost) -> str:
     return str(cost) if cost.status == 0 else f"{cost} (status {cost.status})"
 
 
-def compare(work: str, program: Path, core: Path) -> list[object]:
-    costs = side_by_side({
-        "inquest": inquest(core),
-        "gdb": ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", program, core],
-        "eu-stack": ["eu-stack", "-s", "-i", "-n", "0", "-e", program, "--core", core],
-    }, budget=2)
-    ratio = min(costs["gdb"].seconds, costs["eu-stack"].seconds) / costs["inquest"].seconds
-    return [work, f"{count_frames(core):,}", *map(cell, costs.values()), f"{ratio:.1f}"]
+def compare(work: str, program: Path, core: Path, debug_file: Path | None = None) -> list[str]:
+    folder = debug_file.parents[2] if debug_file else Path("/usr/lib/debug")
+    folders = f"{folder}:/usr/lib/debug"
+    peers: dict[str, Command] = {
+        "gdb": ["gdb", "-nx", "-batch", "-iex", f"set debug-file-directory {folders}",
+                "-ex", "thread apply all bt", program, core],
+        "eu-stack": [elfutils("stack"), "-s", "-i", "-n", "0", f"--debuginfo-path={folders}",
+                     "-e", program, "--core", core],
+    }
+    frames = count_frames(core)
+    if frames < 100_000:  # drgn ends a stack at 1,024 frames
+        peers["drgn"] = ["/usr/bin/python3", "-c", DRGN, core, *filter(None, [debug_file])]
+    extra: Command = ["--debug-dir", folder] if debug_file else []
+    costs = looks.measure(
+        lambda inquest, *options: [inquest, "core", "--all-threads", *extra, *options, core], peers)
+    return looks.row(f"{work}, {frames:,} frames", costs)
+
+
+def compare_jvm() -> list[str]:
+    subprocess.run([ROOT / "bench/corpus.sh", CORPUS, "jvm"], check=True)
+    home = (CORPUS / "jvm").resolve().parents[2]
+    (home / "lib/jvm.cfg").unlink()  # a link into /etc
+    (home / "lib/jvm.cfg").write_text("-server KNOWN\n")
+    core = dump_core("jvm", home / "bin/java", "-Xmx32m", "-XX:+UnlockDiagnosticVMOptions",
+                     "-XX:AbortVMOnException=java.lang.ClassNotFoundException", "NoSuchClass")
+    row = compare("a JVM", home / "bin/java", core, (CORPUS / "jvm.debug").resolve())
+    core.unlink()
+    return row
 
 
 def growth(work: str, smaller: Path, larger: Path) -> list[object]:
@@ -59,7 +96,7 @@ def growth(work: str, smaller: Path, larger: Path) -> list[object]:
 
 
 def main() -> None:
-    os.environ.pop("DEBUGINFOD_URLS", None)
+    looks.use_own_cache()
     small, deep, heap = (compile_workload(name) for name in ("small", "deep", "bigheap"))
     threads = compile_workload("threads", "-pthread")
     cores = {
@@ -70,11 +107,12 @@ def main() -> None:
         "heap": dump_core("heap", heap, "4096"),
         "no heap": dump_core("no-heap", heap, "0"),
     }
-    print_table(["core", "frames", "Inquest", "gdb", "eu-stack -s -i", "times as fast"], [
+    print_table(["core", *looks.HEADER], [
         compare("small", small, cores["small"]),
         compare("1,000 threads", threads, cores["threads"]),
         compare("stack overflow", deep, cores["deep"]),
         compare("4 GiB heap", heap, cores["heap"]),
+        compare_jvm(),
     ])
     print_table(["Inquest alone", "frames", "before", "after", "times the time"], [
         growth("ten times the depth", cores["deep"], cores["deeper"]),

@@ -5,7 +5,7 @@ import resource
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,11 +20,17 @@ class Cost:
     seconds: float  # the median wall time
     mebibytes: float  # the greatest peak resident size
     status: int
-    cpu_seconds: float = 0  # of one run
+    cpu_seconds: float = 0  # the median processor time
 
     def __str__(self) -> str:
-        time = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1e3:.1f} ms"
-        return f"{time} / {self.mebibytes:.0f} MiB"
+        return f"{duration(self.seconds)} / {self.mebibytes:.0f} MiB"
+
+    def in_cpu_time(self) -> str:
+        return f"{duration(self.cpu_seconds)} / {self.mebibytes:.0f} MiB"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.1f} ms"
 
 
 def compile_workload(name: str, *flags: str) -> Path:
@@ -52,16 +58,21 @@ def measure_once(command: Command, cwd: Path = WORK, cpu_limit: int = 120) -> Co
 
 
 def side_by_side(commands: Mapping[str, Command], runs: int = 15, budget: float = 10,
-                 cwd: Path = WORK) -> dict[str, Cost]:
-    """Runs the commands in turn, each `runs` times or until it has used `budget` seconds."""
+                 cwd: Path = WORK, prepare: Callable[[str], None] | None = None) -> dict[str, Cost]:
+    """Runs the commands in turn, each `runs` times or until it has used `budget` seconds.
+
+    `prepare` is given a command's name before each of its runs."""
     samples: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
             if sum(cost.seconds for cost in samples[name]) < budget:
+                if prepare:
+                    prepare(name)
                 samples[name].append(measure_once(command, cwd))
     return {name: Cost(statistics.median(cost.seconds for cost in costs),
                        max(cost.mebibytes for cost in costs),
-                       max(cost.status for cost in costs))
+                       max(cost.status for cost in costs),
+                       statistics.median(cost.cpu_seconds for cost in costs))
             for name, costs in samples.items()}
 
 
