@@ -8,7 +8,7 @@
 enum { SHORTEST_SLICE = 100000 }; // nanoseconds
 
 // The kernel's struct sched_attr, which glibc lacks before 2.41.
-struct attributes {
+struct scheduling {
     uint32_t size, policy;
     uint64_t flags;
     int32_t nice;
@@ -19,7 +19,7 @@ struct attributes {
 // An older kernel gives the length as 0.
 static uint64_t exchange_slice(uint64_t length)
 {
-    struct attributes attributes = {0};
+    struct scheduling attributes = {0};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER || !attributes.runtime)
         return 0;
