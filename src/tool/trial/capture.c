@@ -23,6 +23,7 @@ enum {
     KEPT_AT_EACH_END = 32 << 10,
     LONGEST_LINE = 4096,
     LONGEST_SHOWN = 200,
+    LONGEST_ERROR = 1000,
     READ_SIZE = 32 << 10,
     READS_TO_EMPTY_A_PIPE = 64, // a writer that never pauses must not hold us
 };
@@ -36,7 +37,7 @@ struct output_reader {
     pthread_mutex_t lock; // for reading `output`, and all below
 
     uint64_t size, hash;
-    size_t line_length;
+    size_t line_length, errors_length;
     bool has_pattern, has_match, crashed, in_last_words;
     double last_read_time;
     regex_t pattern;
@@ -46,6 +47,7 @@ struct output_reader {
     char last_line[LONGEST_SHOWN + 1], first_error[LONGEST_SHOWN + 1];
     char line[LONGEST_LINE + 1], matched_line[LONGEST_LINE + 1];
     char head[KEPT_AT_EACH_END], tail[KEPT_AT_EACH_END]; // the tail is a ring
+    char errors[KEPT_AT_EACH_END];
 };
 
 // A pattern is compiled and matched in this locale, so that "." is a character.
@@ -75,6 +77,17 @@ static bool matches(struct output_reader *capture, const char *line, size_t leng
     return found;
 }
 
+static void keep_error(struct output_reader *capture, const char *line, size_t length)
+{
+    if (!*capture->first_error)
+        memcpy(capture->first_error, line, min_u64(length, LONGEST_SHOWN));
+    length = min_u64(length, LONGEST_ERROR);
+    if (capture->errors_length + length + 1 < sizeof capture->errors) {
+        *(char *)mempcpy(capture->errors + capture->errors_length, line, length) = '\n';
+        capture->errors_length += length + 1;
+    }
+}
+
 static void end_line(struct output_reader *capture)
 {
     char *line = capture->line;
@@ -89,8 +102,8 @@ static void end_line(struct output_reader *capture)
     }
     if (!capture->has_pattern) // the user has said what counts
         announcement_read(&capture->announcement, line);
-    if (!*capture->first_error && output_line_error(line))
-        memcpy(capture->first_error, line, min_u64(length, LONGEST_SHOWN));
+    if (output_line_error(line))
+        keep_error(capture, line, length);
     if (capture->crashed || capture->in_last_words)
         return;
     capture->in_last_words = output_line_announces_crash(line);
@@ -254,6 +267,9 @@ struct try_output capture_finish(struct output_reader *capture)
         .size = capture->size,
         .hash = capture->hash,
         .announcement = &capture->announcement,
+        .error_lines = capture->errors_length && capture->size > sizeof capture->head * 2
+                           ? capture->errors
+                           : NULL,
         .first_error = capture->first_error[0] ? capture->first_error : NULL,
         .last_line = capture->last_line[0] ? capture->last_line : NULL,
     };

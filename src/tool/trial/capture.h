@@ -12,6 +12,7 @@ struct try_output {
     const char *text; // as for a try_outcome's `output`
     uint64_t size, hash;
     const struct announcement *announcement; // which has read all of it
+    const char *error_lines;                 // as for a try_outcome
     const char *first_error;                 // a line; or NULL
     const char *last_line;                   // or NULL
     const char *matched_line, *matched_part; // the first, or NULL

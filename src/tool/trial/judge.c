@@ -98,6 +98,7 @@ static struct try_outcome plain_outcome(const struct execution *execution)
         .seconds = execution->seconds,
         .matched = execution->output.matched_line != NULL,
         .output = execution->output.text,
+        .error_lines = execution->output.error_lines,
         .output_size = execution->output.size,
         .output_hash = execution->output.hash,
         .last_line = execution->output.last_line,

@@ -20,6 +20,12 @@ static bool has_output(const void *object)
     return outcome->output && *outcome->output;
 }
 
+// They go when the output does.
+static bool has_error_lines(const void *outcome)
+{
+    return has_output(outcome) && ((const struct try_outcome *)outcome)->error_lines;
+}
+
 static void validate_outcome(void *object)
 {
     struct try_outcome *outcome = object;
@@ -71,6 +77,7 @@ const struct shape try_outcome_shape = {
     {"output_size", AT(R, output_size), .presence = REQUIRED},
     {"output_hash", AS(R, output_hash, FIELD_ADDRESS), .presence = ALWAYS},
     {"output", AT(R, output), .when = has_output},
+    {"error_lines", AT(R, error_lines), .when = has_error_lines},
     {"report", POINTER(R, report, report_shape)},
     {"observation", POINTER(R, observation, observation_shape)},
     {"recipe", AT(R, recipe)},

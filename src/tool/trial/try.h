@@ -68,6 +68,8 @@ struct try_outcome {
     const char *output;   // never NULL; past 64 KiB its middle is cut out. NUL bytes become '?'
     uint64_t output_size; // before the cut
     uint64_t output_hash; // likewise
+    // If the output is cut, the first 32 KiB of all its lines that state an error. Or NULL.
+    const char *error_lines;
     // Of what it printed before any crash's own messages; after a failure, the first line that
     // states an error, if there is one. Or NULL.
     const char *last_line;

@@ -56,6 +56,13 @@ def test_a_result_has_only_the_inputs_errors(options, left):
     assert contents("out") == {"a.txt": left}
 
 
+def test_an_error_counts_in_the_midst_of_long_output():
+    project({"a.txt": "alpha\nend\n"})
+    reduce(*crash_if("seq 10000; grep -q end a.txt || echo 'a:2: error: expected end'; "
+                     "seq 10000; grep -q alpha a.txt"))
+    assert contents("out") == {"a.txt": "alpha\nend\n"}
+
+
 def test_macros_aliases_and_helpers_are_inlined_and_parameters_dropped():
     project({"a.c": """#define TWICE(value) (value + value)
 typedef unsigned long counter;
@@ -84,6 +91,16 @@ def test_a_binary_input_shrinks_with_its_length_fields():
              + chunk(b"tail", bytes(range(200)))})
     reduce("--", harness.build("reduce/chunks.c", "-static"), "a.bin")
     assert Path("out/a.bin").read_bytes() == b"IMG\0" + chunk(b"boom", b"")
+
+
+def test_a_length_field_around_all_the_others_is_kept_true():
+    def chunk(name, payload):
+        return name + struct.pack(">I", len(payload)) + payload
+
+    project({"a.bin": chunk(b"FORM", chunk(b"text", b"payroll " * 9) + chunk(b"boom", b"x" * 99)
+                            + chunk(b"tail", b"end" * 9))})
+    reduce("--", harness.build("reduce/chunks.c", "-static", "-DFORM"), "a.bin")
+    assert Path("out/a.bin").read_bytes() == chunk(b"FORM", chunk(b"boom", b""))
 
 
 def test_a_hang_is_kept_by_where_it_spins():

@@ -91,7 +91,8 @@ static const char *final_rate_text(struct document *d, const struct reduce_answe
 {
     const struct tally *final = &answer->final;
     if (final->runs == 0)
-        return "it crashed when it was found, and was not run again";
+        return document_printf(d, "it %s when it was found, and was not run again",
+                               bug_verb(answer->bug));
     const char *range =
         document_printf(d, "%s to %s", lower_bound_text(d->arena, final->interval[0]),
                         upper_bound_text(d->arena, final->interval[1]));

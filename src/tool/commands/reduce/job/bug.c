@@ -51,7 +51,7 @@ void bug_judge(struct arena *arena, struct bug *bug, const struct try_outcome *o
         return;
     bug->is_seen |= run->purpose != PURPOSE_CANDIDATE;
     if (bug->kind != BUG_TEST && !bug->any_error)
-        judge_errors(arena, bug, outcome->output, run);
+        judge_errors(arena, bug, outcome->error_lines ?: outcome->output, run);
 }
 
 const char *bug_verb(enum bug_kind kind)

@@ -250,9 +250,9 @@ static void show_progress(struct runner *runner)
     if (reduction->original.crashes == 0)
         progress_show(&runner->progress, "no crash yet in %'zu runs", reduction->runs);
     else
-        progress_show(&runner->progress, "%'zu bytes in %'zu file%s, %'zu runs, crashes %.0f%%: %s",
+        progress_show(&runner->progress, "%'zu bytes in %'zu file%s, %'zu runs, rate %.0f%%: %s",
                       best->size, best->tree.count, plural(best->tree.count), reduction->runs,
-                      100 * reduction->rate, reduction->stage);
+                      100 * reduction->seen_rate, reduction->stage);
 }
 
 // A run that found no room says nothing of its tree, unless it filled the disk itself.

@@ -1,5 +1,6 @@
 /* Shrinks binary files: deletes ever smaller blocks, shortens what a length field covers, and
- * clears the bytes that must stay but do not matter. */
+ * clears the bytes that must stay but do not matter. A field that counts the whole file, or all
+ * the rest of it, is kept true. */
 #include "tool/commands/reduce/passes/edits.h"
 #include "tool/commands/reduce/passes/passes.h"
 
@@ -10,6 +11,7 @@
 #include <math.h>
 
 enum { SMALL_FILE = 256, MAX_ROUNDS = 8 };
+enum { HEADER_SIZE = 16 }; // further in, two bytes match a size too often by chance
 enum { MAX_PIECES = 4096, MAX_MISSES = 48, MAX_FIELD_SEARCH = 4096, SHORTEST_PAYLOAD = 4 };
 
 // Code that the command runs or links is no input to a parser.
@@ -60,20 +62,31 @@ static unsigned shift_of(struct length_field field, uint32_t byte)
     return 8 * (field.is_big_endian ? field.width - 1 - byte : byte);
 }
 
+static uint64_t field_value(struct bytes data, struct length_field field)
+{
+    uint64_t value = 0;
+    for (uint32_t i = 0; i < field.width; i++)
+        value |= (uint64_t)data.data[field.at + i] << shift_of(field, i);
+    return value;
+}
+
+static void put_field(uint8_t *out, struct length_field field, uint64_t value)
+{
+    for (uint32_t i = 0; i < field.width; i++)
+        out[i] = value >> shift_of(field, i);
+}
+
 // Takes the field for the length of what follows it, and deletes the end of that.
 static void shorten_field(struct edits *edits, uint32_t file, struct bytes data,
                           struct length_field field)
 {
-    uint64_t length = 0, start = field.at + field.width;
-    for (uint32_t i = 0; i < field.width; i++)
-        length |= (uint64_t)data.data[field.at + i] << shift_of(field, i);
+    uint64_t length = field_value(data, field), start = field.at + field.width;
     if (length < SHORTEST_PAYLOAD || start + length > data.size)
         return;
     const uint64_t lengths[] = {0, length / 2};
     for (size_t k = 0; k < COUNT(lengths); k++) {
         uint8_t *bytes = must(arena_array(edits->arena, uint8_t, field.width));
-        for (uint32_t i = 0; i < field.width; i++)
-            bytes[i] = lengths[k] >> shift_of(field, i);
+        put_field(bytes, field, lengths[k]);
         edits_add(edits, 1.4 + 4 / pow((length - lengths[k]) * field.width, 0.25));
         edits_splice_bytes(edits, file, (struct text_range){field.at, start},
                            (struct bytes){bytes, field.width});
@@ -92,6 +105,52 @@ static void shorten_fields(struct edits *edits, uint32_t file, struct bytes data
                     (struct length_field){.at = at, .width = width, .is_big_endian = order});
 }
 
+struct byte_edits {
+    struct edits edits;
+    uint32_t file;
+    struct file_tree (*splice)(struct puzzle *puzzle, struct arena *arena, const bool *made);
+};
+
+// Formats differ in whether it counts from its end, from its start or from the file's.
+static bool counts_to_end(struct bytes data, struct length_field field)
+{
+    uint64_t rest = data.size - field.at, value = field_value(data, field);
+    return value == rest - field.width || value == rest || value == data.size;
+}
+
+// Only the fields before the first change are known to be where they were.
+static void mend_totals(uint8_t *after, struct bytes before, size_t lost)
+{
+    size_t same = 0;
+    while (same < min_u64(before.size - lost, MAX_FIELD_SEARCH) && after[same] == before.data[same])
+        same++;
+    for (uint32_t at = 0, mended; at < same; at += mended ?: 1) {
+        mended = 0;
+        for (uint32_t width = 4; width >= (at < HEADER_SIZE ? 2 : 4); width /= 2)
+            for (int order = 0; order <= 1 && !mended && at + width <= same; order++) {
+                struct length_field field = {.at = at, .width = width, .is_big_endian = order};
+                if (counts_to_end(before, field) && field_value(before, field) >= lost) {
+                    put_field(after + at, field, field_value(before, field) - lost);
+                    mended = width;
+                }
+            }
+    }
+}
+
+static struct file_tree build(struct puzzle *puzzle, struct arena *arena, const bool *made)
+{
+    const struct byte_edits *own = CONTAINER_OF(puzzle, struct byte_edits, edits.puzzle);
+    struct file_tree tree = own->splice(puzzle, arena, made);
+    struct tree_file *file = &tree.items[own->file];
+    struct bytes before = own->edits.tree.items[own->file].content, after = file->content;
+    if (after.size > 0 && after.size < before.size) {
+        uint8_t *mended = must(arena_copy(arena, after.data, after.size));
+        mend_totals(mended, before, before.size - after.size);
+        *file = file_with_content(file, (struct bytes){mended, after.size});
+    }
+    return tree;
+}
+
 // Returns whether the file has become smaller.
 static bool edit_bytes(struct reduction *reduction, uint32_t file, byte_editor *edit,
                        uint32_t block)
@@ -102,13 +161,16 @@ static bool edit_bytes(struct reduction *reduction, uint32_t file, byte_editor *
     if (file >= tree->count || !is_binary_input(&tree->items[file]) ||
         tree->items[file].content.size / block > MAX_PIECES)
         return false;
-    struct edits edits = edits_begin(&arena, reduction);
-    edits.puzzle.min_chance = MIN_CHANCE_QUICK;
-    edits.puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
-    edits.puzzle.may_grow = edit == clear_blocks;
-    edits.has_no_lines = edit != shorten_fields;
-    edit(&edits, file, edits.tree.items[file].content, block);
-    edits_solve(&edits, reduction);
+    struct byte_edits own = {.edits = edits_begin(&arena, reduction), .file = file};
+    struct edits *edits = &own.edits;
+    own.splice = edits->puzzle.build;
+    edits->puzzle.build = build;
+    edits->puzzle.min_chance = MIN_CHANCE_QUICK;
+    edits->puzzle.max_misses = MAX_MISSES / sqrt(reduction->rate);
+    edits->puzzle.may_grow = edit == clear_blocks;
+    edits->has_no_lines = edit != shorten_fields;
+    edit(edits, file, edits->tree.items[file].content, block);
+    edits_solve(edits, reduction);
     return reduction_best(reduction)->size < before;
 }
 

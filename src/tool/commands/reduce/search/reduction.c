@@ -121,6 +121,7 @@ static void estimate_rate(struct reduction *reduction, size_t size)
     }
     reduction->rate = fmax(crashes, 0.3) / (runs + 0.1);
     reduction->rate = fmin(reduction->rate, 0.999);
+    reduction->seen_rate = runs > 0 ? crashes / runs : 0;
     reduction->failure_rate = failures / (runs + 0.1);
 }
 

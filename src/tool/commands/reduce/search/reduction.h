@@ -48,7 +48,8 @@ struct reduction {
     text_list other_signatures; // that only candidates gave
     struct sample original;
     size_t crashes_since_news; // of the untouched input, since it gave a new signature
-    double rate, failure_rate;
+    double rate, failure_rate; // for the search, so never quite 0 or 1
+    double seen_rate;          // of the same controls, as it came
 
     struct map records; // by the hash of the tree
     VECTOR(struct record *) controlled;

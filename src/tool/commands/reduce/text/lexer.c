@@ -246,7 +246,7 @@ void lex(struct arena *arena, struct source *source)
     VECTOR(struct token) tokens = {0};
     struct bytes body; // it ends where the text does, unless it was converted
     bool is_in_place = encoding_decode(arena, source->text, &body, NULL) &&
-                       body.data + body.size == lexer.text + lexer.size;
+                       (uintptr_t)body.data + body.size == (uintptr_t)lexer.text + lexer.size;
     size_t at = is_in_place ? lexer.size - body.size : 0;
     struct token next = {.partner = NONE, .starts_line = true, .indent = indent_at(&lexer, at)};
     while (at < lexer.size) {
