@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "fuzz/target.h"
+#include "tool/explain/source_file.h"
 #include "tool/support/must.h"
 
 #include <dirent.h>
@@ -214,6 +215,15 @@ WRAPPER(bool, file_read, struct arena *arena, const char *root, const char *path
     size_t size = min_u64(file->stored.size, limit);
     *out =
         (struct bytes){memcpy(must(arena_alloc(arena, size + 1)), file->stored.data, size), size};
+    return true;
+}
+
+// Source is read only under a real name that ends as source does, and a twin has none.
+WRAPPER(bool, path_resolve_in_root, const char *root, const char *path, char out[PATH_LIMIT])
+{
+    if (!find(path) || !source_name_fits(path, &(struct report_frame){0}))
+        return real_path_resolve_in_root(root, path, out);
+    buffer_printf(out, PATH_LIMIT, "%s", path);
     return true;
 }
 

@@ -53,8 +53,9 @@ static void check_file(const struct tree_file *file, const struct tree_file *ori
         return;
     require(file->hash == hash_bytes(HASH_START, file->content.data, file->content.size),
             "SUMMARY: a file's hash is stale");
-    require((!file->kept && file->kind != FILE_BINARY) || file->hash == original->hash,
-            "SUMMARY: a kept or binary file has changed");
+    require(!file->kept || file->hash == original->hash, "SUMMARY: a kept file has changed");
+    require(file->kind != FILE_BINARY || file->content.size <= original->content.size,
+            "SUMMARY: a binary file has grown");
 }
 
 // A binary file that the command names may be one that it builds.

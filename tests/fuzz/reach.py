@@ -26,6 +26,7 @@ PARSERS = {
             "archive", "binary", "build_info", "code_*", "identify", "loader", "system_files")),
     "profiles": "tool/target/loader/profile_read.c tool/support/saved_text.c",
     "cores": "tool/target/dump/core.c tool/target/dump/core_[cilmn]* tool/target/dump/stream*",
+    "a small core's note, with its writer": "tool/target/dump/core_own_note.c",
     "bundles, with the manifest's writer":
         "tool/target/dump/bundle_[rm]* tool/target/bundle/replay.c",
     "JIT registries and stack maps": "engine/jit/*",
@@ -39,6 +40,11 @@ PARSERS = {
     "glibc's heap": "tool/target/heap/*",
     "the guard's records": "tool/explain/guard* tool/explain/findings/guard.c",
     "logs": "tool/commands/symbolize/*",
+    "a try's output and the crashes that it announces":
+        "tool/trial/capture.c tool/trial/output_line.c tool/explain/announcement.c",
+    "a crashed program's source": " ".join(f"tool/explain/{name}.c" for name in (
+        "source_file", "source_fit", "line_uses", "function_body")),
+    "recipes, with their writer": "tool/control/recipe/recipe.c",
     "journals, with their writer": "tool/trial/journal.c tool/trial/outcome.c",
     "saved reports":
         "tool/format/*load* tool/commands/show/saved.c tool/commands/show/group.c",

@@ -211,6 +211,32 @@ def core():
                        *file_part(program, scenery=True), *file_part(library, scenery=True)]
 
 
+def note_parts(path):
+    """A small core, with a spare program header in which targets/core.c puts the note again."""
+    core = Elf(path)
+    at = core.data.index(b"TQNIINQUEST\0")
+    [size] = struct.unpack_from("<I", core.data, at - 4)
+    data = bytearray(core.data + bytes(-len(core.data) % 8))
+    struct.pack_into("<Q", data, 32, len(data))
+    struct.pack_into("<H", data, 56, len(core.segments) + 1)
+    data += b"".join(map(core.pack_segment, core.segments)) + bytes(56)
+    return [("=small-core", bytes(data)), ("note", core.data[at + 12:][:size])]
+
+
+def note():
+    chain = tiny("cases/chain.c", "-O2")
+    throws = build("linking/throws.cc", "-g0", "-O1", "-static", "-Wl,--gc-sections", "-pthread",
+                   compiler="g++")
+    for name, program, *arguments in ("plain", chain), ("throws", throws, "noexcept"):
+        run(RELEASE_INQUEST, "run", "--save-core", name + ".core", "--", program, *arguments,
+            status=None)
+        yield name, [*note_parts(name + ".core"), *file_part(program, scenery=True), *choices(1)]
+    whole = dump_core(chain)
+    whole.write_bytes(whole.read_bytes()[:-4096])
+    run(RELEASE_INQUEST, "core", "--save-core", "cut", whole, status=None)
+    yield "gaps", [*note_parts("cut"), *file_part(chain, scenery=True), *choices(0)]
+
+
 def metadata():
     csc = from_conda("mono=6.12.0.199") / "bin/csc"  # Debian has none that writes a portable PDB
     for compiler, symbols in (["mcs", "-debug"], "{}.mdb"), (

@@ -89,6 +89,16 @@ def expressions():
                   for name, data in seed]
 
 
+def source():
+    for path, compiler, flags, arguments in [
+            ("cases/chain.c", "gcc", [], []), ("manual/pricing.cc", "g++", [], []),
+            ("linking/returns.cc", "g++", ["-O2", "-w"], ["add_all"])]:
+        program = build(path, SMALL, *flags, compiler=compiler)
+        seed = recorded(program, *arguments).parts("(source)", file_part(program, scenery=True))
+        scenery = [("=" + name.lstrip("="), data) for name, data in seed]
+        yield Path(path).stem, [*scenery, *file_part(PROGRAMS / path)]
+
+
 def jit():
     program = build("runtimes/jit.c", "-g0")
     for form, name in ("map", "sum of (two)"), ("jitdump", "sum"):

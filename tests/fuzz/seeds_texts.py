@@ -13,7 +13,8 @@ from parts import choices, file_part, section_parts
 from seeds_files import job_hash
 
 C_STRING = r'"(?:[^"\\\n]|\\.)*"'
-PASSES = "units singly lines polish tidy merge llvm entry unopened anonymize plan".split()
+PASSES = """units singly lines polish tidy merge llvm entry unopened anonymize plan clutter stubs
+    code declarations decorations layout simplify unread gather binary sweep""".split()
 SOURCES = """programs/cases/shapes.cc programs/cases/entry.c programs/run/Nulls.java
     programs/runtimes/Crash.cs programs/causes/panics.rs programs/causes/panics.go
     programs/runtimes/logged.js programs/crystal/app.cr programs/library/stackmaps/lisp.ll
@@ -51,6 +52,52 @@ def unit_test_projects():
     return [*({f"N{name}": text} for name, text in alone.items()), *paired, *jumbles]
 
 
+CODE = b"""# 1 "a.cc"
+#define TWICE(value) (value + value)
+#pragma GCC visibility push(default)
+extern "C" { typedef unsigned long size; extern int puts(const char *) __attribute__((pure)); }
+namespace shop __attribute__((abi_tag("v1"))) { inline namespace v2 {
+enum class Tier : char { none, gold = 2 };
+template <class T, int N = 2> struct Box : Base<T>, private Other {
+    using Item = typename T::item;
+    static constexpr int most = N;
+    Box(T first) noexcept(N > 1) : first(first), rest{0} {}
+    ~Box() = default;
+    [[nodiscard]] T operator()(int at) const { return at ? rest[at - 1] : first; }
+    friend bool operator<(const Box &, const Box &) { return false; }
+    T first, rest[N];
+};
+template <> struct Box<void> {};
+} }
+using namespace shop;
+int unused(int (*)(void)) __asm__("other");
+static size helper(size first, int spare) { return TWICE(first) / 7; }
+static_assert(sizeof(size) == 8, "wide");
+int main() {
+    const size count = helper(3, 4);
+    auto each = [&](auto box) -> decltype(box(0)) { return box(count); };
+    for (size i = 0; i < count; i++) if (i) puts("a"); else { do continue; while (0); }
+    switch (count) { case 1: break; default: goto done; }
+    try { each(Box<long>(1)); } catch (...) { throw; }
+done: return 0;
+}
+"""
+
+
+def code_seeds(seed):
+    """For the passes that know a language's declarations and bodies, or none."""
+    for name in "clutter code declarations decorations simplify sweep plan".split():
+        yield f"code-{name}", seed({"Na.ii" if name == "clutter" else "Na.cc": CODE}, name)
+    yield "code-layout", seed({"Na.cc": CODE.replace(b"\n", b"\n        ")}, "layout")
+    unread = project({"Na.cc": CODE}, b"\0\2\0\2") + choices(PASSES.index("unread"), 0, 0)
+    yield "code-unread", unread
+    for name in "panics.rs", "panics.go":
+        text = (PROGRAMS / "causes" / name).read_bytes()
+        yield f"stubs-{name[-2:]}", seed({f"N{name}": text}, "stubs")
+    chunks = b"WAVEfmt \4\0\0\0abcd" + b"data\0\0\0\x08efghijkl"
+    yield "binary", seed({"Na.wav": b"RIFF" + bytes([len(chunks), 0, 0, 0]) + chunks}, "binary")
+
+
 def reduce():
     def seed(files, name, number=0):
         return project(files) + choices(PASSES.index(name), number, number)
@@ -60,6 +107,7 @@ def reduce():
     for number, files in enumerate(unit_test_projects() + sources):
         for name in "units", "polish", ("plan", "lines", "singly")[number % 3]:
             yield f"{number}-{name}", seed(files, name, number)
+    yield from code_seeds(seed)
     small = PROGRAMS / "check"
     run("clang-19", "-g1", "-S", "-emit-llvm", "-fdebug-compilation-dir=.", "-xc", "-",
         "-o", "a.ll", input=(small / "twice.c").read_text())
@@ -75,8 +123,47 @@ def reduce():
         "-run": (ROOT / "examples/demo/build.sh").read_bytes(),
     }
     for name in PASSES:
-        if name != "llvm":
+        if name in PASSES[:PASSES.index("clutter")] and name != "llvm" or name == "gather":
             yield f"mixed-{name}", seed(mixed, name)
+
+
+# As compilers print them that a test machine may lack, or that take long to make fail.
+ANNOUNCED = {
+    "rustc": "thread 'rustc' (7) panicked at /rustc/59/compiler/ty/src/closure.rs:328:18:\nno type",
+    "rustc-old": "thread 'rustc' panicked at 'no type', compiler/ty/src/closure.rs:328:9",
+    "rustc-delayed": "error[E0308]: mismatched types\n7 |  error: 1\n"
+                     "error: aborting due to 1 error\nerror: internal compiler error: no `T`\n"
+                     "  = note: delayed at a/b.rs:9:1 - 0",
+    "javac": "An exception has occurred in the compiler (17).\njava.lang.AssertionError: no\n"
+             "\tat jdk.compiler/com.sun.tools.javac.util.Assert.error(Assert.java:155)\n"
+             "\tat jdk.compiler/com.sun.tools.javac.jvm.Gen.visitIdent(Gen.java:2290)\ndone",
+    "javac-deep": "The system is out of resources.\njava.lang.StackOverflowError\n"
+                  + "\tat com.sun.tools.javac.a.B.c()\n" * 102,
+    "crystal": "BUG: trying to downcast A <- B (Exception)\n"
+               "  from src/compiler/crystal/codegen/cast.cr:9:5 in 'downcast'\n"
+               "Error: you've found a bug in the Crystal compiler.",
+    "llvm": "LLVM ERROR: Cannot select: 0x55d: i32",
+    "tsan": "WARNING: ThreadSanitizer: data race (pid=7)\n  Write of size 4 by thread T1:\n"
+            "    #0 memcpy <null> (libtsan.so.2+0x1)\n    #1 <null> <null> (a+0x12)",
+}
+
+
+def output():
+    sources, said = PROGRAMS / "announce", dict(ANNOUNCED)
+    Path("a.c").write_text("int f(void) { return missing + ; }\n")
+    for name, command in {
+        "gcc": ["gcc", "-w", "-S", sources / "nested.c"],
+        "clang": ["clang-14", "-O1", "-fno-crash-diagnostics", "-S", sources / "register.c"],
+        "go": ["go", "tool", "compile", "-p", "main", sources / "wide.go"],
+        "errors": ["gcc", "-fdiagnostics-color=always", "-S", "a.c"],
+        "asan": [build(sources / "unsound.c", "-fsanitize=address", output="asan"), "p"],
+        "ubsan": [build(sources / "unsound.c", "-fsanitize=undefined", output="ubsan"), "o"],
+    }.items():
+        result = run(*command, status=None)
+        said[name] = (result.stdout + result.stderr)[:1200]
+    for name, text in said.items():
+        yield name, [("text:output", text.encode() + b"\n"), *choices(0)]
+    yield "buried", [("text:output", said["errors"].encode()), *choices(1)]
 
 
 def journals():

@@ -27,6 +27,7 @@ static const struct {
     {"heap", fuzz_process},   {"values", fuzz_process},    {"expressions", fuzz_process},
     {"log", fuzz_log},        {"saved", fuzz_saved},       {"reduce", fuzz_reduce},
     {"jobs", fuzz_jobs},      {"commands", fuzz_commands}, {"recipe", fuzz_recipe},
+    {"output", fuzz_output},  {"source", fuzz_process},    {"note", fuzz_core},
 };
 
 fuzz_target *target_named(const char *name)

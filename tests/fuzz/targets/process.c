@@ -1,6 +1,6 @@
 // A recorded process (see recording.py): its threads, its mappings, and just the memory that a real
-// report read. What is fuzzed depends on the recording: CFI, variables, a JIT's or a runtime's
-// data.
+// report read. What is fuzzed depends on the recording: CFI, variables, the program's source, a
+// JIT's or a runtime's data.
 #include "engine/base/sorted.h"
 #include "engine/base/text.h"
 #include "fuzz/target.h"
@@ -153,8 +153,8 @@ static bool has_detail(const struct report_crash *crash, const char *id)
     return is_there;
 }
 
-// Whether there is the function, the finding with that "#id", the "(heap)" finding or the
-// "(printed)" values that the recording's maker expected.
+// Whether there is the function, the finding with that "#id", the "(heap)" finding the
+// "(printed)" values or the "(source)" lines that the recording's maker expected.
 bool fuzz_process(const struct input *input, const char *subject)
 {
     is_telling = input_bytes(input, "tell").size;
@@ -175,6 +175,7 @@ bool fuzz_process(const struct input *input, const char *subject)
             printf("said %s\n", printed->error ? "an error" : printed->value.value);
     }
     is_there |= has_answers && text_equal(expected, "(printed)");
+    is_there |= crash && crash->source.count && text_equal(expected, "(source)");
     if (crash && text_starts_with(expected, "#"))
         is_there |= has_detail(crash, expected + 1) || message_is(crash->summary, expected + 1);
     vector_for_each (thread, &process->threads)

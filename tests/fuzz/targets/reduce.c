@@ -4,10 +4,8 @@
 #include "fuzz/target.h"
 #include "tool/commands/reduce/passes/passes.h"
 #include "tool/commands/reduce/plan.h"
-#include "tool/commands/reduce/text/diagnostics.h"
 #include "tool/commands/reduce/text/needs.h"
 #include "tool/commands/reduce/text/words.h"
-#include "tool/explain/announcement.h"
 #include "tool/explain/function_body.h"
 #include "tool/support/must.h"
 
@@ -190,10 +188,10 @@ static void run_chosen_pass(const struct input *input, struct project *project)
     };
     // They come last, as the kept inputs choose by number.
     static void (*const more_passes[])(struct reduction *) = {
-        strip_header_clutter,  stub_functions,    slice_code,
-        slice_declarations,    strip_decorations, tidy_layout,
-        simplify_declarations, find_unread_text,  gather_files,
-        shrink_binary_files,
+        strip_header_clutter,  stub_functions,     slice_code,
+        slice_declarations,    strip_decorations,  tidy_layout,
+        simplify_declarations, find_unread_text,   gather_files,
+        shrink_binary_files,   sweep_declarations,
     };
     enum { ANONYMIZE = COUNT(passes), WHOLE_PLAN, MORE, CHOICES = MORE + COUNT(more_passes) };
     struct reduction *reduction = &project->reduction;
@@ -212,20 +210,6 @@ static void run_chosen_pass(const struct input *input, struct project *project)
     check_survivors(input->arena, &words, &reduction_best(reduction)->tree);
 }
 
-// Any text may be what the command prints.
-static void read_as_output(const struct input *input, const struct file_tree *tree)
-{
-    vector_for_each (file, tree) {
-        char *text = must(arena_strndup(input->arena, (const char *)file->content.data ?: "",
-                                        file->content.size));
-        errors_of(input->arena, text);
-        words_complained_of(input->arena, text);
-        struct announcement announcement = {0};
-        for (const char *line; (line = strsep(&text, "\n"));)
-            announcement_read(&announcement, line);
-    }
-}
-
 bool fuzz_reduce(const struct input *input, const char *subject)
 {
     struct project *project = project_open(input, 1 + input_choice(input, 1, MOST_WORKERS));
@@ -233,7 +217,6 @@ bool fuzz_reduce(const struct input *input, const char *subject)
     const struct milestone *best = reduction_best(reduction);
     if (project->tree.count) {
         check_text(input, &project->tree);
-        read_as_output(input, &project->tree);
         reduction_learn(reduction, &(struct run){PURPOSE_ORIGINAL, best->hash, best->size,
                                                  RUN_CRASHED, "first"});
         reduction->signature_is_given = true;
