@@ -227,6 +227,16 @@ WRAPPER(bool, path_resolve_in_root, const char *root, const char *path, char out
     return true;
 }
 
+// Nor has a bundle's file, which is quoted without being held to the frame.
+WRAPPER(struct source_file *, source_file_read, struct arena *arena, int fd, const char *root,
+        const char *path, const struct report_frame *frame)
+{
+    struct source_file *file = real_source_file_read(arena, fd, root, path, frame);
+    if (file)
+        file->is_packed = has_view;
+    return file;
+}
+
 // No input gets to list the machine's folders or to start a program.
 WRAPPER(DIR *, opendir, const char *path)
 {
