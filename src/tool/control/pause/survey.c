@@ -26,12 +26,30 @@ static struct surveying *surveying_of(struct observer *observer)
 // What is made to be called by many threads at once is full of shared words, and none is a race.
 static bool is_thread_safe_runtime(const char *symbol)
 {
-    static const char *const families[] = {
-        "_Zn",   "_Zd", "_ZNSt6thread", "_ZNSt18condition", "_ZNSo", "sem_",
-        "cfree", "dl",  "fork",         "posix_spawn",      "_exit", NULL};
-    return symbol && !text_starts_with(symbol, "__add_to_") &&
-           (text_starts_with_any(symbol, families) ||
+    static const char *const families[] = {"_Znw",  "_Zna",         "_Zdl",
+                                           "_Zda",  "_ZNSt6thread", "_ZNSt18condition",
+                                           "_ZNSo", "posix_spawn",  NULL};
+    static const char functions[] =
+        "sem_init sem_destroy sem_post sem_wait sem_trywait sem_timedwait sem_clockwait "
+        "sem_getvalue "
+        "dlopen dlclose dlsym dlvsym dlerror dladdr dl_iterate_phdr fork _exit";
+    // A thread's lambda is inlined into the first two, and setenv's work is done in the last.
+    static const char *const exceptions[] = {"_ZNSt6thread11_State_impl", "_ZNSt6thread8_Invoker",
+                                             "__add_to_", NULL};
+    return symbol && !text_starts_with_any(symbol, exceptions) &&
+           (text_starts_with_any(symbol, families) || word_is_listed(symbol, functions) ||
             code_owner_of((struct code_names){.function = symbol}) == OWNER_RUNTIME);
+}
+
+// Then its name says nothing: a program may have a `__list_add` of its own.
+static bool has_users_source(const struct site_function *function)
+{
+    struct module *module = function->file->module;
+    if (function->file->owner != OWNER_USER || !module_dwarf(module))
+        return false;
+    const struct place *place = must(module_place(module, function->start));
+    const struct source_call *call = &place->calls.items[place->calls.count - 1];
+    return call->position.file && place_call_owner(place, call) == OWNER_USER;
 }
 
 static struct seen_site *seen_of(struct surveying *s, const struct code_site *site)
@@ -50,7 +68,8 @@ static struct seen_site *seen_of(struct surveying *s, const struct code_site *si
 static bool is_left_out(struct surveying *s, const struct site_function *function)
 {
     if (s->run->recipe.survey != SURVEY_OWN || !function_is_surely_foreign(function))
-        return is_thread_safe_runtime(code_function_symbol(function));
+        return is_thread_safe_runtime(code_function_symbol(function)) &&
+               !has_users_source(function);
     s->survey->left_code_out |= ++s->functions_left_out > START_UP_FUNCTIONS;
     return true;
 }
