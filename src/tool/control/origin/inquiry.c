@@ -181,8 +181,5 @@ void inquiry_attach(struct inquiry *inquiry, struct supervise_options *options, 
         .settings = settings, .start_time = monotonic_seconds(), .shows_progress = shows_progress};
     recorder_begin(&inquiry->recorder, settings->run - 1);
     inquiry->recorder.observer.at_report = at_report;
-    size_t slot = 0;
-    while (options->observers[slot] && slot + 1 < COUNT(options->observers))
-        slot++;
-    options->observers[slot] = &inquiry->recorder.observer;
+    supervise_add_observer(options, &inquiry->recorder.observer);
 }

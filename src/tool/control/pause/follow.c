@@ -3,16 +3,6 @@
 #include "tool/control/pause/run.h"
 #include "tool/support/must.h"
 
-static void add_observer(struct supervise_options *options, struct observer *observer)
-{
-    for (size_t i = 0; i < COUNT(options->observers); i++) {
-        if (!options->observers[i]) {
-            options->observers[i] = observer;
-            return;
-        }
-    }
-}
-
 bool supervise_with_recipe(struct arena *arena, const struct supervise_options *options,
                            struct supervise_result *result, struct error *err)
 {
@@ -31,9 +21,9 @@ bool supervise_with_recipe(struct arena *arena, const struct supervise_options *
         must_push(arena, &run.log->pauses, (struct pause_record){0});
     struct supervise_options observed = *options;
     struct observer *surveying = surveying_begin(&run);
-    add_observer(&observed, memory_setup_begin(&run));
-    add_observer(&observed, surveying ?: pausing_begin(&run));
-    add_observer(&observed, hang_watch_begin(&run));
+    supervise_add_observer(&observed, memory_setup_begin(&run));
+    supervise_add_observer(&observed, surveying ?: pausing_begin(&run));
+    supervise_add_observer(&observed, hang_watch_begin(&run));
     bool ran = supervise(arena, &observed, result, err);
     if (run.log->end_time == 0)
         run.log->end_time = recipe_run_time(&run);

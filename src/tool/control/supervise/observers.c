@@ -3,10 +3,20 @@
 
 #include "engine/base/text.h"
 #include "tool/support/clock.h"
+#include "tool/support/must.h"
 
 #include <math.h>
 
 static const double birth_timeout = 1; // seconds; a parent can be killed before it tells
+
+void supervise_add_observer(struct supervise_options *options, struct observer *observer)
+{
+    size_t slot = 0;
+    while (slot < COUNT(options->observers) && options->observers[slot])
+        slot++;
+    must(slot < COUNT(options->observers));
+    options->observers[slot] = observer;
+}
 
 void observers_add(struct tracing *session, struct observer *observer)
 {

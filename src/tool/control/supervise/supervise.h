@@ -64,7 +64,7 @@ struct supervise_options {
     bool follows_daemons; // the run lasts until every process has ended, and not only the command
     bool examines_all;    // observers get each crash, even when the result has no more room
     struct supervise_hooks hooks;
-    struct observer *observers[5]; // each may be NULL; see observer.h
+    struct observer *observers[6]; // each may be NULL; see observer.h
 
     struct supervise_delegate *delegate; // or NULL
     bool is_unattended;                  // nobody is there to end a process that faults for ever
@@ -72,6 +72,9 @@ struct supervise_options {
     // processes send to the caller, and is spared those for which it has no handler.
     bool stands_for_init;
 };
+
+// Takes the first free place. There is room for all that can come together. It may be NULL.
+void supervise_add_observer(struct supervise_options *options, struct observer *observer);
 
 typedef VECTOR(struct report_advice) advice_list;
 
