@@ -7,6 +7,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 import schemas
 from harness import build, inquest
 from sharing import FORMATS, SAMPLES, show, show_json
@@ -14,8 +16,11 @@ from sharing import FORMATS, SAMPLES, show, show_json
 
 def resume(kind, *arguments, **options):
     """The answer from a journal, and the journal's records."""
-    journal = Path(shutil.copy(SAMPLES / f"{kind}-v1.journal", ".")).absolute()
-    records = [json.loads(line) for line in journal.read_text().splitlines()]
+    lines = (SAMPLES / f"{kind}-v1.journal").read_text().splitlines(keepends=True)
+    records = [json.loads(line) for line in lines]
+    journal = Path("journal").absolute()  # less the builds that were tried, which are not here
+    journal.write_text("".join(line for line, record in zip(lines, records)
+                               if record.get("type") != "builds"))
     assert [problem for each in records for problem in schemas.problems(each, "journal")] == []
     result = inquest(kind, "--json", "--resume", "--journal", journal, *arguments, **options)
     return json.loads(result.stdout), records[1:]
@@ -39,6 +44,32 @@ def test_the_report():
         for part in ("SIGSEGV", "XjAgain call each other", "/srv/shop/vault.cc", "rsp",
                      "return XjDescend(XjDepth) + 1;", "ZqThread", "held by thread", "[stack]"):
             assert part in text, (form, part)
+
+
+ANSWERS = {"check": "will not", "compare": "MODE is set to different values",
+           "groups": "2 crashes of scripted", "provoke": "provoked a crash in try 1",
+           "reduce": "18 bytes in 1 file to 2 bytes", "repeat": "1 of 3 tries crashed",
+           "why": "NULL was returned"}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_an_answer(name):
+    path = SAMPLES / f"{name}-v1.json"
+    answer = json.loads(path.read_text())
+    assert schemas.problems(answer) == [] and show_json(path) == answer
+    for form in ("text", "markdown", "html"):
+        assert ANSWERS[name] in show(path, "--format", form), form
+
+
+def test_the_store_of_catch_and_the_report_folders_in_it():
+    for folder in ("store/1000", "store/1000.root"):
+        stem = f"{folder}/20270102T030405Z-shop-7-0badcafe"
+        Path(folder).mkdir(parents=True)
+        shutil.copy(SAMPLES / "why-v1.json", f"{stem}.json")
+        shutil.copy(SAMPLES / "small-v1.core", f"{stem}.core")
+        shutil.copy(SAMPLES / "repeats-v1.count", f"{stem}.count")
+    answer = show_json("store")
+    assert (answer["reports"], answer["crashes"], answer["other_files"]) == (2, 2 * (1 + 195), 0)
 
 
 def test_the_machine_profile():
@@ -70,6 +101,15 @@ def test_the_journal_of_compare():
     assert [each["name"] for each in answer["differences"]] == ["MODE"]
 
 
+def test_the_journal_of_provoke():
+    answer, records = resume("provoke", "--save", Path("recipe").absolute(), "--", "status",
+                             cwd="/", status=1)
+    saved = json.loads((SAMPLES / "provoke-v1.json").read_text())
+    for key in ("runs", "found_at", "cause", "replay", "recipe_text"):
+        assert answer[key] == saved[key], key
+    assert answer["resumed_runs"] == answer["runs"]
+
+
 def test_the_journal_of_reduce():
     Path("in").mkdir()
     Path("in/notes").write_text("".join(f"{number}\n" for number in range(1, 10)))
@@ -81,6 +121,15 @@ def test_the_journal_of_reduce():
     assert Path("out/notes").read_text().strip() == "7"
 
 
+def test_each_document_has_a_sample():
+    formats = {json.loads(path.read_text())["format"] for path in SAMPLES.glob("*.json")}
+    others = {"bundle": "bundle-v1.tar.zst", "journal": "repeat-v1.journal",
+              "repeats": "repeats-v1.count"}
+    for name in schemas.PUBLISHED.keys() - {"llvm-symbolizer.schema.json"}:
+        name = name.removesuffix(".schema.json")
+        assert f"inquest-{name}" in formats or (SAMPLES / others[name]).exists()
+
+
 def test_no_sample_names_the_machine_that_made_it():
-    for path in SAMPLES.iterdir():
+    for path in filter(Path.is_file, SAMPLES.rglob("*")):
         assert not re.search(rb"/(tmp|home|root|work)/", path.read_bytes()), path
