@@ -7,7 +7,6 @@
 
 enum {
     WORD = 8,
-    RED_ZONE = 128,
     DUMMY_FRAME = 64,
     SEARCHED_BYTES = 1 << 20,
     SEARCHED_FOR_FP = 32 << 10,
@@ -31,7 +30,7 @@ bool debugger_find_call(struct self *self, struct debugger_call *out)
     if (!frame)
         return false;
     uint64_t sp = frame->registers.value[arch->sp], fp = frame->registers.value[arch->fp];
-    uint64_t entry = getauxval(AT_ENTRY), red_zone = is_x86(space) ? RED_ZONE : 0, above;
+    uint64_t entry = getauxval(AT_ENTRY), red_zone = is_x86(space) ? STACK_RED_ZONE : 0, above;
     *out = (struct debugger_call){sp + red_zone, frame->registers};
     out->intact.known &= arch->callee_saved;
     if (frame->pc - sp < DUMMY_FRAME) { // gdb returns to a breakpoint on the stack

@@ -123,7 +123,7 @@ enum { CALL_SIZE = 16 }; // what enter_moved puts under the head
 // The tail is the vector registers. The kernel's padding under them makes up for CALL_SIZE.
 UNSANITIZED static bool plan_copy(struct fault_context fault, struct kernel_frame *out)
 {
-    enum { RED_ZONE = 128, ALIGNMENT = 64, MAGIC_AT = 464, MAGIC = 0x46505853 };
+    enum { ALIGNMENT = 64, MAGIC_AT = 464, MAGIC = 0x46505853 };
     char *head = fault.context, *tail = (char *)((ucontext_t *)head)->uc_mcontext.fpregs;
     const uint32_t *magic_and_size = (const void *)(tail + MAGIC_AT);
     uint64_t shadow_stack = 0; // which would not let us drop our frames
@@ -134,7 +134,8 @@ UNSANITIZED static bool plan_copy(struct fault_context fault, struct kernel_fram
                                  .tail = tail,
                                  .head_size = (size_t)((char *)(fault.info + 1) - head),
                                  .tail_size = magic_and_size[1]};
-    out->tail_copy = (char *)align_down(context_sp(head) - RED_ZONE - out->tail_size, ALIGNMENT);
+    out->tail_copy =
+        (char *)align_down(context_sp(head) - STACK_RED_ZONE - out->tail_size, ALIGNMENT);
     out->head_copy = out->tail_copy - out->head_size;
     return true;
 }

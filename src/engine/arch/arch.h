@@ -15,6 +15,7 @@ enum {
     NO_REGISTER = 0xff,
     NO_SLOT = -1,
     LONGEST_CALL = 8,
+    STACK_RED_ZONE = 128, // below the stack pointer, which a function may use on x86-64
 };
 
 struct registers {

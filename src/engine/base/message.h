@@ -122,6 +122,9 @@ struct message_parameter {
 // Returns how many the template has, or -1 if it is ill-formed.
 int message_parameters(const struct message_kind *kind,
                        struct message_parameter out[MESSAGE_ARG_LIMIT]);
+
+// It is absent, as 0 or NULL, if the template has none of that name.
+struct message_arg message_arg_named(const struct message *message, const char *name);
 const char *message_template(const struct message_kind *kind);
 
 // The rest is for the macros.

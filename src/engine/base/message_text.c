@@ -216,3 +216,12 @@ void message_put_members(struct json *json, const struct message *message)
         put_arg(json, parameters[i].name, parameters[i].type, &message->args[i]);
     json_end_object(json);
 }
+
+struct message_arg message_arg_named(const struct message *message, const char *name)
+{
+    struct message_parameter parameters[MESSAGE_ARG_LIMIT];
+    for (int i = message_parameters(message->kind, parameters); i-- > 0;)
+        if (text_equal(parameters[i].name, name))
+            return message->args[i];
+    return arg_text(NULL);
+}

@@ -86,6 +86,14 @@ uint64_t hash_text(uint64_t hash, const char *text)
     return hash_bytes(hash, text, strlen(text) + 1);
 }
 
+bool text_list_contains(const text_list *list, const char *text)
+{
+    vector_for_each (each, list)
+        if (text_equal(*each, text))
+            return true;
+    return false;
+}
+
 bool word_is_listed(const char *word, const char *list)
 {
     for (size_t size; word && *(list += strspn(list, " ")); list += size) {

@@ -3,7 +3,7 @@
  * Signals: safe. */
 #pragma once
 
-#include "engine/base/macros.h"
+#include "engine/base/vector.h"
 
 #include <string.h>
 
@@ -37,6 +37,8 @@ int text_compare_elements(const void *a, const void *b);
 size_t texts_count(const char *const *texts);
 bool text_is_one_of(const char *text, const char *const *choices);
 bool text_starts_with_any(const char *text, const char *const *prefixes);
+
+bool text_list_contains(const text_list *list, const char *text);
 
 // Whether `word` is among the words of `list`, which has spaces between them.
 bool word_is_listed(const char *word, const char *list);

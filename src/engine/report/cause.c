@@ -11,7 +11,6 @@ enum {
     STACK_GAP = 1 << 20,
     GUARD_SIZE = 16 * PAGE,
     LARGEST_FRAME = 64 << 20,
-    RED_ZONE = 128,
     NAMED_IN_CYCLE = 4,
 };
 
@@ -30,7 +29,7 @@ static bool is_stack_overflow(const struct analysis *a, const struct frame *fram
     const struct snapshot *snapshot = a->space->snapshot;
     uint64_t sp = frame->registers.value[a->space->arch->sp];
     // With no stack left to run a handler on, the kernel kills the process and gives no address.
-    uint64_t address = a->fault.has_address ? a->fault.address : sp - RED_ZONE;
+    uint64_t address = a->fault.has_address ? a->fault.address : sp - STACK_RED_ZONE;
     const struct mapping *at = snapshot_mapping_at(snapshot, address);
     if ((!a->fault.has_address && at && at->access & MAY_WRITE) || address < NULL_PAGES ||
         address + STACK_PROBE + PAGE < sp || address >= max_u64(frame->cfa, sp + PAGE))

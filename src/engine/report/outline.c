@@ -168,9 +168,12 @@ static const char *occasion_of(const struct report_thread *thread, struct fold f
                 text_is_one_of(thread->frames.items[i].function, occasions[k].functions))
                 return occasions[k].words;
     const struct report_frame *main = report_main_frame(thread);
-    bool is_outermost =
-        main ? fold.end > (size_t)(main - thread->frames.items)
-             : fold.end == thread->frames.count && text_equal(thread->stop_reason, "outermost");
+    // A stack that was recorded earlier does not say why it ends.
+    bool is_whole = text_equal(thread->stop_reason, "outermost") ||
+                    word_is_listed(thread->frames.items[fold.end - 1].function ?: "",
+                                   "clone clone3 __clone __clone3");
+    bool is_outermost = main ? fold.end > (size_t)(main - thread->frames.items)
+                             : fold.end == thread->frames.count && is_whole;
     return is_outermost ? "start-up" : NULL;
 }
 

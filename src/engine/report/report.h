@@ -292,6 +292,12 @@ struct report_process {
     report_coverages guard;
 };
 
+// The one command that would help most. An answer ends with it.
+struct next_step {
+    const struct message *purpose; // advice whose problem this is need not be shown as well
+    const char *command;           // as a shell takes it
+};
+
 struct report {
     const char *tool_version, *redacted, *time;
     const char *os, *kernel, *cpu;
@@ -299,6 +305,7 @@ struct report {
     VECTOR(struct report_process *) processes;
     VECTOR(struct report_advice) advice; // about the whole run rather than one process
     report_coverages guard;              // of every process of a guarded run
+    struct next_step *next_step;         // or NULL
 };
 
 // Starts a report with this version, this machine and a time (0 for now).
@@ -310,6 +317,13 @@ static inline struct report_advice advice_of(const struct message *problem,
 {
     return (struct report_advice){
         .id = problem->kind->id, .problem = problem, .remedy = remedy, .module_index = NO_MODULE};
+}
+
+// Whether the step, which may be NULL, says all that the advice does.
+static inline bool next_step_covers(const struct next_step *step,
+                                    const struct report_advice *advice)
+{
+    return step && message_equal(step->purpose, advice->problem);
 }
 
 // A crash that names no frame yet. NULL when out of memory.

@@ -288,6 +288,12 @@ const struct shape report_advice_shape = SHAPE("advice", R,
     {"module_index", AS(R, module_index, FIELD_INDEX)});
 #undef R
 
+#define R struct next_step
+const struct shape next_step_shape = SHAPE("next_step", R,
+    {"purpose", AT(R, purpose), .presence = REQUIRED},
+    {"command", AT(R, command), .presence = REQUIRED, .about = "As a shell takes it"});
+#undef R
+
 #define R struct report_process
 const struct shape report_process_shape = {
     .name = "process", .size = sizeof(R), .validate = report_validate_process, .fields = FIELDS(
@@ -323,6 +329,7 @@ const struct shape report_shape = {
     {"processes", POINTERS(R, processes, report_process_shape), .presence = REQUIRED,
      .privacy = KEEP_PROCESS},
     {"advice", OBJECTS(R, advice, report_advice_shape)},
-    {"guard", OBJECTS(R, guard, coverage)})};
+    {"guard", OBJECTS(R, guard, coverage)},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on

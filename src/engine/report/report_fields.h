@@ -10,7 +10,8 @@
 enum { REPORT_INDENTED_LEVELS = 6 }; // down to the frames
 
 extern const struct shape report_shape, report_process_shape, report_crash_shape,
-    report_thread_shape, report_block_shape, report_heap_damage_shape, report_advice_shape;
+    report_thread_shape, report_block_shape, report_heap_damage_shape, report_advice_shape,
+    next_step_shape;
 
 extern const char *const crash_kind_ids[]; // by enum crash_kind; ends with NULL
 
@@ -24,6 +25,11 @@ extern const char *const crash_kind_ids[]; // by enum crash_kind; ends with NULL
 #define DOCUMENT_HEAD(record)                                                                      \
     {"tool_version", AT(record, tool_version), PUBLIC_IF_LIKE("+([0-9.])")},                       \
     {"redacted", AT(record, redacted), CHOICES("values", "names"), .about = "What --redact removed"}
+
+// The last field of an answer that may have one.
+#define NEXT_STEP(record)                                                                          \
+    {"next_step", POINTER(record, next_step, next_step_shape), .privacy = PRIVATE,                 \
+     .about = "The one command that would help most"}
 // clang-format on
 
 // These put every index of what was loaded in range.

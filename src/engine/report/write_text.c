@@ -308,19 +308,24 @@ static void write_nameless_modules(struct text_writer *page, size_t shown_thread
     }
 }
 
-static void write_advice(struct text_writer *page, const struct report_advice *all, size_t count)
+// Returns whether the last paragraph is one of notes, given whether it was.
+static bool write_advice(struct text_writer *page, const struct report_advice *all, size_t count,
+                         const struct next_step *step, bool is_in_notes)
 {
     const struct report_crash *crash = page->process ? page->process->crash : NULL;
     for (size_t i = 0; i < count; i++) {
         bool is_said = crash && message_equal(all[i].problem, crash->summary);
         const char *problem = is_said ? NULL : text_words(page, all[i].problem);
         const char *remedy = text_words(page, all[i].remedy);
-        if (!problem && !remedy)
+        if ((!problem && !remedy) || next_step_covers(step, &all[i]))
             continue;
+        new_line_if(page, !is_in_notes);
+        is_in_notes = true;
         text_print(page, TEXT_STRONG, remedy ? "next:" : "note:");
         text_print(page, TEXT_PLAIN, " %s%s%s\n", problem ? problem : "",
                    problem && remedy ? ": " : "", remedy ? remedy : "");
     }
+    return is_in_notes;
 }
 
 // One of a suite's many runs of a program is known by its arguments.
@@ -341,7 +346,8 @@ static void write_command(struct text_writer *page)
     text_print(page, TEXT_PLAIN, "\n");
 }
 
-static void write_process(struct text_writer *page)
+// Returns whether it ends in notes.
+static bool write_process(struct text_writer *page, const struct next_step *step)
 {
     const struct report_process *process = page->process;
     bool has_crashed_thread = text_has_crashed_thread(process);
@@ -370,12 +376,13 @@ static void write_process(struct text_writer *page)
         text_print(page, TEXT_PLAIN, "  %012lx-%012lx %s %8lx%s%s\n", mapping->start, mapping->end,
                    mapping->access ? mapping->access : "   ", mapping->offset,
                    mapping->path ? "  " : "", mapping->path ? mapping->path : "");
-    new_line_if(page, process->incomplete.count || process->advice.count);
+    new_line_if(page, process->incomplete.count);
     vector_for_each (gap, &process->incomplete) {
         text_print(page, TEXT_STRONG, "incomplete:");
         text_print(page, TEXT_PLAIN, " %s\n", text_words(page, *gap));
     }
-    write_advice(page, process->advice.items, process->advice.count);
+    return write_advice(page, process->advice.items, process->advice.count, step,
+                        process->incomplete.count);
 }
 
 void report_write_text(struct writer *out, const struct report *report,
@@ -383,17 +390,26 @@ void report_write_text(struct writer *out, const struct report *report,
 {
     SCRATCH_ARENA(scratch);
     struct text_writer page = {.out = out, .style = style, .scratch = &scratch};
+    const struct next_step *step = report->next_step;
+    bool is_in_notes = true; // so that the text does not start with an empty line
     for (size_t i = 0; i < report->processes.count; i++) {
         page.process = report->processes.items[i];
         page.project_folder = NULL;
         new_line_if(&page, i > 0);
-        write_process(&page);
+        is_in_notes = write_process(&page, step);
         if (!report->guard.count && page.process->guard.count) {
             new_line_if(&page, true);
             text_write_coverage(&page, &page.process->guard);
+            is_in_notes = true;
         }
     }
     new_line_if(&page, report->processes.count && (report->advice.count || report->guard.count));
     text_write_coverage(&page, &report->guard);
-    write_advice(&page, report->advice.items, report->advice.count);
+    write_advice(&page, report->advice.items, report->advice.count, step, true);
+    if (!step || !step->command)
+        return;
+    new_line_if(&page, !is_in_notes && !report->advice.count && !report->guard.count);
+    text_print(&page, TEXT_STRONG, "next:");
+    text_print(&page, TEXT_PLAIN, " %s:\n  %s\n", text_words(&page, step->purpose) ?: "",
+               step->command);
 }

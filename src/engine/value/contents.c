@@ -75,17 +75,12 @@ bool present_record(struct object_contents *out, struct object record)
     return object_exists(record);
 }
 
-static struct object array_element(struct object_contents *self, uint64_t index)
-{
-    return object_within(self->inner, index * self->state[0], self->inner.type);
-}
-
 static void present_array(struct object_contents *out)
 {
     out->inner = object_element(out->whole, 0);
     out->form = CONTENTS_SEQUENCE;
     out->state[0] = object_size(out->inner);
-    out->at = array_element;
+    out->at = element_of_run;
     if (!type_array_length(out->whole.type, &out->count) || !object_exists(out->inner))
         out->form = CONTENTS_UNKNOWN;
 }

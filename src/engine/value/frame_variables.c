@@ -31,13 +31,12 @@ static struct object located(struct space *space, const struct stack_frame *fram
 // can itself begin with an address in the frame that it is given to.
 static struct object past_crystal_slot(const struct stack_frame *frame, struct object argument)
 {
-    enum { RED_ZONE = 128 };
     uint64_t address, sp;
     bool is_slot = object_kind(argument) >= TYPE_ARRAY && object_kind(argument) <= TYPE_RECORD &&
                    object_has_address(argument) &&
                    space_read_word(argument.space, argument.address, &address) &&
                    registers_get(&frame->frame.registers, argument.space->arch->sp, &sp) &&
-                   address >= sp - RED_ZONE && address < frame->frame.cfa;
+                   address >= sp - STACK_RED_ZONE && address < frame->frame.cfa;
     return is_slot ? object_at(argument, argument.type, address) : argument;
 }
 

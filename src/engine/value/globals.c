@@ -214,11 +214,6 @@ globals globals_find(struct space *space, const struct global_query *query)
                               .last = name_last_part(name),
                               .is_rooted = is_rooted};
     const struct place *place = query->frame ? query->frame->place : NULL;
-    if (query->module) {
-        search_module(&s, query->module);
-        search_symbols(&s, query->module);
-        return s.found;
-    }
     if (place && die_exists(place->function)) {
         s.module = place->module;
         lookup_in_unit(space, die_declaration(place->function).unit, s.last != s.name, visit_entry,
@@ -235,13 +230,6 @@ globals globals_find(struct space *space, const struct global_query *query)
         if (s.found.count == 0 && (*module == space->program || may_define(*module, s.last)))
             search_symbols(&s, *module);
     return s.found;
-}
-
-struct object global_named(struct space *space, struct module *module, const char *name)
-{
-    globals found = globals_find(space, &(struct global_query){.name = name, .module = module});
-    return found.count == 1 && die_exists(found.items[0].die) ? found.items[0].object
-                                                              : (struct object){0};
 }
 
 struct object global_at(struct space *space, uint64_t address, const char **name, uint64_t *start)

@@ -19,7 +19,6 @@ struct global_query {
     const char *name;
     const char *file;                // only those declared in a file of this base name; or NULL
     const struct stack_frame *frame; // whose unit, module and thread come first; or NULL
-    struct module *module;           // the only one to search; or NULL
     const struct source_call *call;  // whose class and namespaces come first; or NULL
     bool wants_type;
     // Is told each other name that the search passes; or NULL.
@@ -33,9 +32,6 @@ globals globals_find(struct space *space, const struct global_query *query);
 // 0 if `entry` lies in a class or a namespace that is not around the call's function. Else the
 // greater, the nearer its scope is to that function: of several of one name, the nearest is meant.
 size_t global_nearness(struct arena *arena, struct die entry, const struct source_call *call);
-
-// The one variable of that name; else the null object. `module` may be NULL.
-struct object global_named(struct space *space, struct module *module, const char *name);
 
 // The variable that holds an address, and its name; else the null object. Without debug info
 // *name may still be its symbol's, and *start is then where that begins.

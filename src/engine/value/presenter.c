@@ -33,7 +33,7 @@ bool present_unknown(struct object_contents *out)
     return true;
 }
 
-static struct object run_element(struct object_contents *self, uint64_t index)
+struct object element_of_run(struct object_contents *self, uint64_t index)
 {
     return object_within(self->inner, index * self->state[0], self->inner.type);
 }
@@ -46,7 +46,7 @@ bool present_run(struct object_contents *out, enum contents_form form, struct va
     out->inner = object_at(out->whole, element, address);
     out->storage = address;
     out->state[0] = size;
-    out->at = run_element;
+    out->at = element_of_run;
     if (!object_exists(out->inner) || (size == 0 && type_is_declaration(element.die) && count))
         return false;
     if (out->damage || !check_count(out, count, size) ||

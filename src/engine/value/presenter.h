@@ -30,6 +30,8 @@ bool present_words(struct object_contents *out, const char *words);
 bool present_wrapper(struct object_contents *out, struct object inner);
 bool present_record(struct object_contents *out, struct object record);
 bool present_pointer(struct object_contents *out, uint64_t address, struct value_type target);
+// For contents whose `inner` is the first element, and whose `state[0]` is the stride.
+struct object element_of_run(struct object_contents *self, uint64_t index);
 // `count` elements that lie side by side from `address` on, which is checked against the mappings.
 bool present_run(struct object_contents *out, enum contents_form form, struct value_type element,
                  uint64_t address, uint64_t count);

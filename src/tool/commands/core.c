@@ -1,11 +1,10 @@
-#include "engine/base/shell.h"
 #include "tool/commands/cli/core_request.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/print_options.h"
 #include "tool/commands/cli/report_folder.h"
 #include "tool/commands/cli/saved_core.h"
 #include "tool/explain/core_report.h"
-#include "tool/support/must.h"
 #include "tool/support/say.h"
 
 #include <unistd.h>
@@ -19,15 +18,15 @@ struct core_request {
 };
 
 // That one had the process's own files, which may have gone with a container or an upgrade.
-static void mention_saved_report(struct arena *arena, const char *core, struct report *report)
+static struct next_step *show_saved_report(struct arena *arena, const struct core_request *request,
+                                           const struct report *report)
 {
-    const char *saved = report_folder_report_of(arena, core);
-    if (saved && report->processes.items[0]->incomplete.count && access(saved, R_OK) == 0)
-        must_push(
-            arena, &report->advice,
-            advice_of(PHRASE("report-beside-core", "the report made at the crash may have more"),
-                      MESSAGE(arena, "show-saved-report", "inquest show {quoted_path:text}",
-                              shell_quote_path(arena, saved))));
+    const char *saved = report_folder_report_of(arena, request->core);
+    if (!saved || !report->processes.items[0]->incomplete.count || access(saved, R_OK) != 0)
+        return NULL;
+    return next_step_show(
+        arena, PHRASE("report-beside-core", "the report made at the crash may have more"), saved,
+        &request->examine);
 }
 
 static bool answer(struct arena *arena, struct core_request *request, struct error *err)
@@ -45,7 +44,8 @@ static bool answer(struct arena *arena, struct core_request *request, struct err
         output_abandon(output);
         return false;
     }
-    mention_saved_report(arena, request->core, &report);
+    report.next_step = show_saved_report(arena, request, &report)
+                           ?: next_step_after_core(arena, &report, &request->examine);
     output_report(output, &report, request->examine.full);
     return output_close(output, err) &&
            (!small || saved_core_write(request->save_core, small, err));

@@ -1,7 +1,6 @@
 #include "tool/explain/core_report.h"
 
 #include "engine/base/text.h"
-#include "tool/explain/origin_advice.h"
 #include "tool/support/activity.h"
 #include "tool/support/must.h"
 #include "tool/target/bundle/replay.h"
@@ -65,6 +64,5 @@ bool core_report_and_shrink(struct arena *arena, const char *path,
     if (!process)
         return false;
     must_push(arena, &out->processes, process);
-    origin_advise(arena, out);
     return true;
 }

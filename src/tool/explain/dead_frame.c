@@ -4,7 +4,7 @@
 #include "tool/explain/root_cause.h"
 #include "tool/target/heap/holders.h"
 
-enum { RED_ZONE = 128, START_CODE = 64, SEARCHED_WORDS = 1024 };
+enum { START_CODE = 64, SEARCHED_WORDS = 1024 };
 
 // Below a fiber's frames, or those on a signal stack, others may lie that are alive.
 static bool is_on_own_stack(const struct space *space, const struct stack *stack,
@@ -80,7 +80,7 @@ static bool try_stack(struct bad_pointer *p, const struct stack *stack, struct p
         load.address - load.pointer > PAGE || !is_on_own_stack(space, stack, mapping))
         return false;
     const struct stack_frame *frame = frame_holding(stack, load.address);
-    bool is_below = load.address < sp - RED_ZONE;
+    bool is_below = load.address < sp - STACK_RED_ZONE;
     bool is_sure = is_below || (stack == a->stacks && load.address < load.older_than);
     if (!frame || (!is_sure && !is_kept_outside(space, frame, load.pointer)))
         return false;

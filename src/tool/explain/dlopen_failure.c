@@ -18,7 +18,7 @@ static bool bears_out(const struct problem *problem, const struct loader_complai
                same_name(problem->file, complaint->object);
     case COMPLAINT_SYMBOL:
         return text_equal(problem->id, "missing-symbol") &&
-               names_contain(&problem->symbols, complaint->detail);
+               text_list_contains(&problem->symbols, complaint->detail);
     case COMPLAINT_STATIC_TLS:
         return text_equal(problem->id, "static-tls") && same_name(problem->file, complaint->object);
     case COMPLAINT_STACK:

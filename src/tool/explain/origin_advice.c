@@ -1,7 +1,6 @@
 #include "tool/explain/origin_advice.h"
 
 #include "engine/base/text.h"
-#include "tool/support/must.h"
 
 bool origin_may_be_found(const struct report_process *process)
 {
@@ -42,8 +41,10 @@ bool origin_would_help(const struct report_process *process)
     enum crash_kind kind = crash->kind;
     bool was_sent =
         !crash->has_address && !crash->instruction && !text_equal(crash->signal, "SIGABRT");
-    return !crash->block && !was_sent && kind != CRASH_ABORT && kind != CRASH_PANIC &&
-           kind != CRASH_BUS_ERROR && kind != CRASH_UNCAUGHT_EXCEPTION;
+    if (kind == CRASH_PANIC)
+        return message_is(crash->summary, "rust-panic");
+    return !crash->block && !was_sent && kind != CRASH_ABORT && kind != CRASH_BUS_ERROR &&
+           kind != CRASH_UNCAUGHT_EXCEPTION;
 }
 
 void origin_drop_advice(struct report_process *process)
@@ -53,16 +54,4 @@ void origin_drop_advice(struct report_process *process)
         if (!text_equal(advice->id, "use-guard"))
             process->advice.items[kept++] = *advice;
     process->advice.count = kept;
-}
-
-void origin_advise(struct arena *arena, struct report *report)
-{
-    bool would_help = false;
-    vector_for_each (process, &report->processes)
-        would_help |= origin_would_help(*process);
-    if (would_help)
-        must_push(
-            arena, &report->advice,
-            advice_of(PHRASE("use-why", "the bad value may have been made long before"),
-                      PHRASE("run-why", "'inquest why -- COMMAND' names the line that made it")));
 }

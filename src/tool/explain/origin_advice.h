@@ -1,4 +1,4 @@
-/* origin_advice.h: whether `inquest why` would help with a crash, and the advice to run it. */
+/* origin_advice.h: whether `inquest why` would help with a crash. */
 #pragma once
 
 #include "engine/report/report.h"
@@ -8,9 +8,6 @@ bool origin_may_be_found(const struct report_process *process);
 
 // That, and it can be replayed, and the report does not name the culprit already.
 bool origin_would_help(const struct report_process *process);
-
-// Adds the advice, once, if it would help with any of the crashes.
-void origin_advise(struct arena *arena, struct report *report);
 
 // For a report that gets its origin, and so needs no guard heap to find it.
 void origin_drop_advice(struct report_process *process);

@@ -115,7 +115,7 @@ static bool answer(struct analysis *a, const struct expression_scope *scope,
         const struct source_call *call = result.call->call;
         const char *function = label_of_call(a->space->arena, call) ?: call->function;
         out->frame = result.call->number;
-        out->function = function ? must(arena_strdup(a->arena, function)) : NULL;
+        out->function = must_copy_text(a->arena, function);
     }
     return true;
 }

@@ -65,7 +65,7 @@ static void load_value(struct arena *arena, const struct field *field, const jso
                             : field->presence == ALWAYS ? NAN
                                                         : 0;
     else if (field->type == FIELD_TEXT)
-        *(const char **)member = text ? must(arena_strdup(arena, text)) : NULL;
+        *(const char **)member = must_copy_text(arena, text);
     else if (field->type == FIELD_MESSAGE)
         *(const struct message **)member = text ? message_load(arena, data, text) : NULL;
     else if (field->type == FIELD_OBJECT)

@@ -87,6 +87,6 @@ const struct message *message_load(struct arena *arena, const json_t *saved, con
     struct message *message = load(arena, saved, 0);
     if (!message)
         return message_of_saved_text(arena, text);
-    message->saved_text = text ? must(arena_strdup(arena, text)) : NULL;
+    message->saved_text = must_copy_text(arena, text);
     return message;
 }

@@ -23,3 +23,9 @@ void set_own_failure_status(int status);
     })
 
 #define must_push(arena, vector, ...) ((void)must(vector_push(arena, vector, __VA_ARGS__)))
+
+// NULL for NULL.
+static inline const char *must_copy_text(struct arena *arena, const char *text)
+{
+    return text ? must(arena_strdup(arena, text)) : NULL;
+}

@@ -9,7 +9,6 @@
 
 // Unless the document is roomy.
 enum { GROUPS_IN_FULL = 5, TERMINAL_LINES = 6, OUTPUT_LINES = 12, OUTPUT_WIDTH = 160 };
-enum { RARE = 20 }; // passes for each crash
 
 // Whole percents, but two digits of whatever separates the value from 0% or 100%.
 static const char *percent_text(struct arena *arena, double fraction, double (*rounding)(double))
@@ -246,36 +245,4 @@ void view_series(struct document *d, const struct series_summary *series)
                       document_printf(d, "%s%s", cause, series->is_resumable ? remedy : ""));
     vector_for_each (warning, &series->warnings)
         document_line(d, 2, "warning", view_words(d, *warning));
-}
-
-void view_next_step(struct document *d, const char *purpose, const char *command)
-{
-    document_note(d, "Next", command ? purpose : NULL);
-    document_command(d, NULL, command);
-}
-
-void tally_advise_on_rarity(struct arena *arena, const struct tally *tally,
-                            const struct trial_options *options, const char *command,
-                            message_list *hints)
-{
-    const struct run_settings *settings = &options->settings;
-    if (tally->passes == 0 || tally->unwatched || tally->crashes * RARE > tally->passes)
-        return;
-    if (settings->guard && tally->crashes == 0)
-        must_push(arena, hints,
-                  PHRASE("guard-may-hide",
-                         "--guard zeroes fresh blocks and moves them, so it can hide a "
-                         "read of memory that was never set; try without it too"));
-    struct run_settings plain = *settings;
-    plain.guard = tally->crashes ? plain.guard : NULL;
-    plain.recipe = NULL;
-    const char *line =
-        arena_printf(arena, "inquest provoke%s -- %s", try_settings_spell(arena, &plain), command);
-    must_push(
-        arena, hints,
-        settings->recipe
-            ? MESSAGE(arena, "provoke-again",
-                      "a recipe tries one order of events; to search for others: {command:text}",
-                      line)
-            : MESSAGE(arena, "try-provoke", "to make a rare crash come: {command:text}", line));
 }

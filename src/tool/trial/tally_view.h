@@ -44,12 +44,3 @@ void view_series(struct document *d, const struct series_summary *series);
 
 // The end of one try's output.
 void view_output(struct document *d, const char *text);
-
-// Nothing if there is no command.
-void view_next_step(struct document *d, const char *purpose, const char *command);
-
-// For a command that crashed too seldom to learn from: what may make it crash more. `command` is
-// as a shell takes it.
-void tally_advise_on_rarity(struct arena *arena, const struct tally *tally,
-                            const struct trial_options *options, const char *command,
-                            message_list *hints);

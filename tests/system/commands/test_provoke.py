@@ -172,6 +172,18 @@ def test_a_lost_wake_up_is_named_and_its_fix_gets_a_verdict():
     assert sides[1]["verdict"] == "better"
 
 
+def test_run_ends_a_stuck_program_whatever_its_recipe_holds(recipe):
+    Path("recipe").write_text(Path("recipe").read_text().replace("\nend", "\nfill byte=1\nend"))
+    Path("stuck.c").write_text("""#include <pthread.h>
+        #include <semaphore.h>
+        sem_t never;
+        void *wait(void *unused) { sem_wait(&never); return 0; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, wait, 0); pthread_join(t, 0); }""")
+    report = run_report(build(Path("stuck.c").absolute(), "-w", "-pthread"),
+                        options=["--recipe", "recipe"], status=124)
+    assert report["processes"][0]["crash"]["kind"] in ("hang", "deadlock")
+
+
 @pytest.mark.parametrize("line, options, status, counted", [
     ("hung after=0.2", [], 1, "hangs"),
     ("hung after=0.2", ["--timeout", 0.2], 1, "hangs"),
@@ -308,8 +320,10 @@ def test_no_file_is_lost_to_a_recipe():
 
 
 @pytest.mark.parametrize("command, hints", [
-    (["repeat", "-n", 3, "true"], ["try-provoke"]),
-    (["repeat", "-n", 3, "--guard", "true"], ["guard-may-hide", "try-provoke"]),
-    (["compare", "--max-runs", 4, "true", "true"], ["try-provoke"])])
+    (["repeat", "-n", 3, "true"], []),
+    (["repeat", "-n", 3, "--guard", "true"], ["guard-may-hide"]),
+    (["compare", "--max-runs", 4, "true", "true"], [])])
 def test_repeat_and_compare_advise_it(command, hints):
-    assert ids(json.loads(inquest(command[0], "--json", *command[1:]).stdout), "hints") == hints
+    answer = json.loads(inquest(command[0], "--json", *command[1:]).stdout)
+    assert ids(answer, "hints") == hints
+    assert answer["next_step"]["command"] == "inquest provoke -- true"

@@ -64,7 +64,7 @@ def test_crashes_are_counted_and_grouped(scripted, jobs):
     (["-n", 2, "--timeout", 0.5], "[ $INQUEST_TRY = 0 ] || exec {} h; exit 3", False,
      ["failure-may-be-the-bug"]),
     (["-n", 2], "[ $INQUEST_TRY = 0 ] || kill -ABRT $$; echo fine", False, ["output-may-be-lost"]),
-    (["-n", 3], "echo : $INQUEST_TRY >s; sh s", False, ["try-provoke"])])
+    (["-n", 3], "echo : $INQUEST_TRY >s; sh s", False, [])])
 def test_show_prints_what_repeat_printed(scripted, options, script, full, hints):
     answer = assert_resumed_job_is_shown_alike("repeat", *options, *shell(script.format(scripted)),
                                                full=full)
@@ -112,8 +112,9 @@ def test_the_text_ends_with_commands_that_work(scripted):
     text = harness.inquest("repeat", "-n", 2, "--timeout", 99, scripted, "n", "it's",
                            status=1).stdout
     assert "emit_code" in text and "last line reached, by 2 of them: stage: codegen" in text
-    compare, reduce = [shlex.split(line) for line in text.splitlines()
-                       if line.startswith("  inquest ")]
+    compare, reduce, why = [shlex.split(line) for line in text.splitlines()
+                            if line.startswith("  inquest ")]
+    assert why == ["inquest", "why", "--timeout", "99", "--", str(scripted), "n", "it's"]
     assert reduce[:3] == ["inquest", "reduce", "."] and reduce[-3:] == [str(scripted), "n", "it's"]
     answer = json.loads(harness.inquest(*compare[1:], "--json", "--max-runs", 2).stdout)
     assert [side["crashes"] for side in answer["sides"]] == [1, 1]

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import shlex
 from pathlib import Path
 
 import pytest
@@ -182,7 +183,8 @@ def test_a_program_of_another_kind_is_said_to_be_so():
 
 def test_run_and_core_advise_it_where_it_would_help():
     command = SMALL["word-overflow"].build()
-    assert "use-why" in advice(run_report(*command))
-    assert "use-why" in advice(json.loads(inquest("core", "--json", dump_core(*command)).stdout))
-    assert "use-why" not in advice(why(*command))
-    assert "use-why" not in advice(run_report("sh", "-c", "kill -SEGV $$"))
+    for report in run_report(*command), json.loads(inquest("core", "--json",
+                                                           dump_core(*command)).stdout):
+        assert report["next_step"]["command"] == f"inquest why -- {shlex.join(map(str, command))}"
+    assert "next_step" not in why(*command)
+    assert "next_step" not in run_report("sh", "-c", "kill -SEGV $$")

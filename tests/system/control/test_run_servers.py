@@ -115,8 +115,7 @@ def test_a_core_whose_files_have_gone_points_to_its_report(master):
     inquest("run", "--report-dir", "crashes", "--", "./gone", input="a")
     os.unlink("gone")
     report = json.loads(inquest("core", "--json", *kept("core")).stdout)
-    remedies = {advice["id"]: advice["remedy"] for advice in report["advice"]}
-    assert str(*kept("json")) in remedies["report-beside-core"]
+    assert report["next_step"]["command"] == f"inquest show {str(*kept('json'))}"
 
 
 def test_a_crash_loop_is_counted_and_hides_no_other_crash(master):

@@ -315,7 +315,7 @@ def message_ids(document):
 @pytest.mark.parametrize("name", ANSWERS)
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_message_is_kept(vault, name, level):
-    ids = message_ids(vault.document(name))
+    ids = message_ids(vault.document(name) | {"next_step": None})  # which is private as a whole
     assert ids and "saved-text" not in ids
     assert message_ids(show_json(vault.saved(name), level)) == ids
 

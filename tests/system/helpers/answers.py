@@ -19,9 +19,9 @@ def ids(answer, key):
 
 
 def _all_ids(document):
-    """An error and the other crashes of a reduction are private as a whole."""
+    """The next step, an error and the other crashes of a reduction are private as a whole."""
     public = {key: value for key, value in document.items()
-              if key not in ("error_message", "other_crashes")}
+              if key not in ("next_step", "error_message", "other_crashes")}
     return sorted(_values(public, "id"), key=str)
 
 

@@ -53,9 +53,9 @@ def test_its_transcripts_are_true(page):
 
 
 def test_the_demo_prints_the_readmes_transcript():
-    [step] = steps_of(README)
+    shown = "".join(f"$ {step.command}\n{step.shown}" for step in steps_of(README))
     printed = run(ROOT / "examples/demo/run", INQUEST.parent).stdout
-    assert first_untrue_line(f"$ {step.command}\n{step.shown}", printed) is None
+    assert first_untrue_line(shown, printed) is None
 
 
 @pytest.mark.parametrize("shown, untrue", [

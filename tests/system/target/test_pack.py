@@ -56,7 +56,11 @@ def assert_travels(bare, core, *options):
     """Returns the process in the report, which is the same from the bundle on a bare machine."""
     bundle = packed(core, *options)
     here = json.loads(inquest("core", *WHOLE, *options, core).stdout)
-    assert json.loads(bare(bundle, *WHOLE)) == here
+    there = json.loads(bare(bundle, *WHOLE))
+    if options and "next_step" in here:  # it repeats the options, which a bundle does not need
+        here["next_step"]["command"] = here["next_step"]["command"].replace(
+            f" {' '.join(map(str, options))} -- ", " -- ")
+    assert there == here
     return here["processes"][0]
 
 

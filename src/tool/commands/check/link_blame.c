@@ -44,7 +44,7 @@ static bool has_symbol_of(const struct elf *elf, const struct problem *problem, 
     for (size_t i = 0; i < symbols.count; i++) {
         struct symbol symbol = elf_symbol_at(&symbols, i);
         if ((symbol.section != SHN_UNDEF) == defined &&
-            names_contain(&problem->symbols, symbol.name))
+            text_list_contains(&problem->symbols, symbol.name))
             return true;
     }
     return false;
@@ -120,7 +120,7 @@ static text_list search_folders(struct arena *arena, const struct link_command *
                                         : *folder));
     const char *linker = path_base_name(command->linker);
     if (!architecture || text_contains(linker, "lld") || text_contains(linker, "mold") ||
-        names_contain(&command->words, "-nostdlib"))
+        text_list_contains(&command->words, "-nostdlib"))
         return folders; // only GNU's linkers have folders of their own
     text_list own = glibc_default_folders(arena, NULL, architecture);
     must_push(arena, &own, "/usr/local/lib");
@@ -237,7 +237,7 @@ struct diagnosis *link_find_missing_libraries(struct arena *arena,
     vector_for_each (library, &command->libraries) {
         struct library_files seen = look_for(&scratch, &folders, library->name, architecture);
         if (seen.archive || (seen.shared && !library->is_static) ||
-            names_contain(&reported, library->name))
+            text_list_contains(&reported, library->name))
             continue;
         names_add(&scratch, &reported, library->name);
         report_library(arena, diagnosis, library, &seen);

@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "tool/commands/cli/crash_line.h"
 #include "tool/commands/cli/destination.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/support/clock.h"
 #include "tool/support/folder.h"
@@ -242,6 +243,7 @@ struct bytes report_folder_prepare(struct arena *arena, struct report_process *p
     struct report report;
     report_init(arena, &report, 0);
     must_push(arena, &report.processes, process);
+    report.next_step = next_step_after_core(arena, &report, NULL);
     struct output output = {
         .format = FORMAT_JSON, .redaction = redaction, .writer = writer_to_arena(arena)};
     output_report(&output, &report, false);

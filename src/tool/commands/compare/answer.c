@@ -73,6 +73,7 @@ static const struct shape compare_shape = {
     {"differences", OBJECTS(R, differences.list, difference_shape), .presence = REQUIRED},
     {"env_values", AT(R, shows_values), .about = "The values of variables were asked for"},
     {"hints", LIST(R, hints), .about = "What would tell more"},
+    NEXT_STEP(R),
     {"incomplete", LIST(R, differences.incomplete), .presence = ALWAYS})};
 #undef R
 // clang-format on
@@ -321,6 +322,7 @@ static void view_compare(struct document *d, const void *object)
         view_groups(d, tally, false);
     }
     view_notes(d, "Next", &answer->hints);
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind compare_answer = {

@@ -12,6 +12,7 @@ struct compare_answer {
     struct differences differences;
     bool shows_values; // of environment variables
     message_list hints;
+    struct next_step *next_step; // or NULL
 };
 
 extern const struct answer_kind compare_answer;

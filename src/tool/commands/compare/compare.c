@@ -1,6 +1,7 @@
 #include "tool/commands/compare/compare.h"
 
 #include "engine/base/shell.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/support/must.h"
 #include "tool/support/random.h"
 #include "tool/trial/tally_view.h"
@@ -184,7 +185,8 @@ struct compare_answer compare_sum_up(struct compare *compare)
     if (strpbrk(command, "=;&|<>()$`*?\n"))
         command = arena_printf(arena, "sh -c %s", shell_quote(arena, command));
     if (compare->sides[1].test.verdict == VERDICT_UNDECIDED && !answer.series.is_partial)
-        tally_advise_on_rarity(arena, &compare->sides[0].tally, compare->series.options, command,
-                               &answer.hints);
+        answer.next_step = next_step_if_rare(
+            arena, &compare->sides[0].tally,
+            (struct user_command){command, &compare->series.options->settings}, &answer.hints);
     return answer;
 }

@@ -113,7 +113,7 @@ static text_list library_paths(struct arena *arena, const struct architecture *a
                     has_glibc ? glibc_default_folders(arena, NULL, architecture)
                               : musl_default_folders(arena, NULL, architecture));
     vector_for_each (path, &all) {
-        if (!names_contain(&seen, path_base_name(*path))) {
+        if (!text_list_contains(&seen, path_base_name(*path))) {
             must_push(arena, &seen, path_base_name(*path));
             must_push(arena, &first, *path);
         }

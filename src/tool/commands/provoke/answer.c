@@ -88,7 +88,8 @@ static const struct shape provoke_shape = {
     {"others", OBJECT(R, others, tally_shape), .about = "The rest of the search's tries"},
     {"hints", LIST(R, hints), .about = "Options that would tell more"},
     {"next", GROUP({"run", AT(R, next_run)}, {"repeat", AT(R, next_repeat)}),
-     .when = has_next, .privacy = PRIVATE, .about = "Commands to run"})};
+     .when = has_next, .privacy = PRIVATE, .about = "Commands to run"},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on
 
@@ -192,8 +193,9 @@ static void view_provoke(struct document *d, const void *object)
     }
     view_groups(d, &answer->others, !answer->report);
     view_notes(d, "Next", &answer->hints);
-    view_next_step(d, "to see it fail again:", answer->next_run);
-    view_next_step(d, "to test a fix:", answer->next_repeat);
+    view_other_step(d, "to test a fix:", answer->next_repeat);
+    struct next_step replay = {PHRASE("next-replay", "to see it fail again"), answer->next_run};
+    view_next_step(d, answer->next_step ?: &replay);
 }
 
 const struct answer_kind provoke_answer = {

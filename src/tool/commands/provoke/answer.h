@@ -50,6 +50,7 @@ struct provoke_answer {
     struct tally others;
     message_list hints;
     const char *next_run, *next_repeat;
+    struct next_step *next_step; // or NULL
 };
 
 extern const struct answer_kind provoke_answer;

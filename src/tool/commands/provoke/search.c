@@ -46,11 +46,6 @@ void search_aim(struct search *search, const struct report_process *target)
     }
 }
 
-static const char *copy_of(struct search *search, const char *text)
-{
-    return text ? must(arena_strdup(search->arena, text)) : NULL;
-}
-
 static void add_site(struct search *search, struct recipe_place place, struct surveyed_site site)
 {
     place.offset = site.offset;
@@ -66,11 +61,11 @@ static void add_site(struct search *search, struct recipe_place place, struct su
     }
     candidate->place = place;
     candidate->site = site;
-    candidate->site.function = copy_of(search, site.function);
+    candidate->site.function = must_copy_text(search->arena, site.function);
     candidate->site.word = site.word ? site.word + (search->surveys << 32) : 0;
     candidate->site.threads = (text_list){0};
     vector_for_each (thread, &site.threads)
-        must_push(search->arena, &candidate->site.threads, copy_of(search, *thread));
+        must_push(search->arena, &candidate->site.threads, must_copy_text(search->arena, *thread));
 }
 
 static void take_survey(struct search *search, const struct survey *survey)
@@ -79,9 +74,9 @@ static void take_survey(struct search *search, const struct survey *survey)
     VECTOR(struct recipe_place) modules = {0};
     vector_for_each (module, &survey->modules)
         must_push(&scratch, &modules,
-                  (struct recipe_place){.module = copy_of(search, module->module),
+                  (struct recipe_place){.module = must_copy_text(search->arena, module->module),
                                         .is_in_program = module->is_in_program,
-                                        .build = copy_of(search, module->build)});
+                                        .build = must_copy_text(search->arena, module->build)});
     vector_for_each (site, &survey->sites)
         if (site->module < modules.count)
             add_site(search, modules.items[site->module], *site);

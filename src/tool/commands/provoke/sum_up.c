@@ -1,5 +1,6 @@
 // From the state of a search to its answer.
 #include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/provoke/aim.h"
 #include "tool/commands/provoke/provoke.h"
 #include "tool/commands/provoke/slowed.h"
@@ -14,14 +15,21 @@ static void add_hints(const struct provoke *provoke, struct provoke_answer *answ
     const struct tally *others = &provoke->others;
     if (others->failures > others->unstarted && !settings->match)
         must_push(arena, &answer->hints, tally_match_hint());
-    if (!settings->guard && provoke->search.has_threads)
-        must_push(
-            arena, &answer->hints,
-            PHRASE("provoke-with-guard", "--guard makes a use of freed memory crash at once"));
     if (!provoke->like && provoke->search.candidates.count)
         must_push(arena, &answer->hints,
                   PHRASE("provoke-with-like", "--like REPORT aims the search at a failure that you "
                                               "have a core or a JSON report of"));
+}
+
+static struct next_step *step_for_no_failure(const struct provoke *provoke)
+{
+    struct run_settings settings = provoke->options.settings;
+    if (settings.guard || !provoke->search.has_threads || tally_is_hopeless(&provoke->others))
+        return NULL;
+    settings.guard = "";
+    return next_step_of(provoke->series.arena,
+                        PHRASE("provoke-with-guard", "to make a use of freed memory crash at once"),
+                        "provoke", (struct user_command){provoke->command_line, &settings});
 }
 
 static void sum_up_slowed(const struct provoke *provoke, struct provoke_answer *answer)
@@ -111,5 +119,7 @@ struct provoke_answer provoke_sum_up(struct provoke *provoke)
         sum_up_failure(provoke, &answer);
     else if (!tally_is_hopeless(&provoke->others))
         add_hints(provoke, &answer);
+    if (!provoke->found_at && !answer.series.is_partial)
+        answer.next_step = step_for_no_failure(provoke);
     return answer;
 }

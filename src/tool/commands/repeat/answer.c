@@ -1,5 +1,6 @@
 #include "tool/commands/repeat/answer.h"
 
+#include "engine/base/text.h"
 #include "tool/format/redact/redactor.h"
 #include "tool/trial/tally_view.h"
 
@@ -20,7 +21,8 @@ static const struct shape repeat_shape = {
     {NULL, OBJECT(R, tally, tally_shape)},
     {"hints", LIST(R, hints), .about = "Options that would tell more"},
     {"next", GROUP({"compare", AT(R, next_compare)}, {"reduce", AT(R, next_reduce)}),
-     .when = has_next, .privacy = PRIVATE, .about = "Commands to run"})};
+     .when = has_next, .privacy = PRIVATE, .about = "Commands to run"},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on
 
@@ -48,8 +50,11 @@ static void view_repeat(struct document *d, const void *object)
                        group_ending_text(d, tally->groups.items[i]));
     view_groups(d, tally, true);
     view_notes(d, "Next", &answer->hints);
-    view_next_step(d, "to test a change, make it in the second command:", answer->next_compare);
-    view_next_step(d, "to shrink this folder to what still crashes:", answer->next_reduce);
+    const char *last = answer->next_step ? answer->next_step->command : NULL;
+    view_other_step(d, "to test a change, make it in the second command:", answer->next_compare);
+    if (!text_equal(last, answer->next_reduce))
+        view_other_step(d, "to shrink this folder to what still crashes:", answer->next_reduce);
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind repeat_answer = {

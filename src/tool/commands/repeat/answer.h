@@ -11,6 +11,7 @@ struct repeat_answer {
     struct tally tally;
     message_list hints;
     const char *next_compare, *next_reduce; // commands to run; NULL without a crash
+    struct next_step *next_step;            // or NULL
 };
 
 extern const struct answer_kind repeat_answer;

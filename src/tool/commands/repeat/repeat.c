@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/support/must.h"
 #include "tool/trial/tally_view.h"
 
@@ -113,6 +114,17 @@ static void add_next_commands(const struct repeat *repeat, struct repeat_answer 
                      shell_join(arena, words.items, words.count));
 }
 
+static struct next_step *step_after_crashes(const struct repeat *repeat,
+                                            const struct repeat_answer *answer,
+                                            struct user_command command)
+{
+    struct arena *arena = repeat->series.arena;
+    return next_step_after_crash(arena, repeat->tally.groups.items[0]->report, command)
+               ?: next_step_new(
+                      arena, PHRASE("next-reduce", "to shrink this folder to what still crashes"),
+                      answer->next_reduce);
+}
+
 static const struct message *hint_of(const struct repeat *repeat)
 {
     const struct tally *tally = &repeat->tally;
@@ -140,13 +152,15 @@ struct repeat_answer repeat_sum_up(struct repeat *repeat)
         .command = {.items = (const char **)repeat->command, .count = texts_count(repeat->command)},
         .tally = repeat->tally,
     };
+    struct user_command command = {repeat->command_line, &series->options->settings};
     const struct message *hint = hint_of(repeat);
     if (hint)
         must_push(series->arena, &answer.hints, hint);
     else if (!answer.series.is_partial)
-        tally_advise_on_rarity(series->arena, &repeat->tally, series->options, repeat->command_line,
-                               &answer.hints);
-    if (repeat->tally.crashes > 0)
+        answer.next_step = next_step_if_rare(series->arena, &repeat->tally, command, &answer.hints);
+    if (repeat->tally.crashes > 0) {
         add_next_commands(repeat, &answer);
+        answer.next_step = answer.next_step ?: step_after_crashes(repeat, &answer, command);
+    }
     return answer;
 }

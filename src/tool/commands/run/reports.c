@@ -1,20 +1,23 @@
 #include "tool/commands/run/reports.h"
 
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
 #include "tool/commands/cli/answer_file.h"
 #include "tool/commands/cli/crash_line.h"
 #include "tool/commands/cli/report_folder.h"
 #include "tool/commands/cli/saved_core.h"
 #include "tool/commands/run/github.h"
 #include "tool/control/supervise/findings.h"
-#include "tool/explain/origin_advice.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
 #include "tool/support/say.h"
+#include "tool/target/dump/live_proc.h"
 
 #include <limits.h>
 #include <math.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // In seconds. A command that ends of its crash does so sooner, and is reported only once.
@@ -260,6 +263,17 @@ static double at_time(struct observer *self)
     return send_backlog(r, false) ? INFINITY : retry_delay;
 }
 
+// With the file that it reads, if standard input is one.
+static const char *command_line_of(struct arena *arena, const struct supervise_options *options)
+{
+    const char *const *words = (const char *const *)options->argv;
+    const char *line = shell_join(arena, words, texts_count(words));
+    struct stat input;
+    bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode) && input.st_nlink;
+    const char *path = is_file ? proc_link(arena, getpid(), "fd/0") : NULL;
+    return path ? arena_printf(arena, "%s <%s", line, shell_quote(arena, path)) : line;
+}
+
 bool run_reports_begin(struct run_reports *r, struct arena *arena,
                        struct supervise_options *options, struct error *err)
 {
@@ -268,6 +282,7 @@ bool run_reports_begin(struct run_reports *r, struct arena *arena,
         !output_open(&r->output, arena, STDERR_FILENO, err))
         return false;
     r->arena = arena;
+    r->command = (struct user_command){command_line_of(arena, options), &options->settings};
     r->full = options->settings.examine.full;
     r->expectations = (struct expectations){.observer = expected_observer(), .arena = arena};
     r->observer = (struct observer){
@@ -343,8 +358,8 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
             must_push(r->arena, &unexpected.processes, *process);
     }
     send_backlog(r, true);
-    origin_advise(r->arena, &unexpected);
-    report.advice = unexpected.advice;
+    report.next_step = unexpected.next_step =
+        next_step_after_crash(r->arena, &unexpected, r->command);
     if (r->core_path && r->core_state == NO_CORE && report.processes.count)
         must_push(r->arena, &report.advice,
                   advice_of(PHRASE("no-core-saved", "no core was saved, since the process was gone "
@@ -356,7 +371,7 @@ bool run_reports_end(struct run_reports *r, const struct supervise_result *resul
         write_lines(r, &report, has_succeeded);
     output->style.all_threads |= result->timed_out;
     if (output->format != FORMAT_TEXT || report.processes.count || report.advice.count ||
-        report.guard.count) {
+        report.guard.count || report.next_step) {
         warn_of_own_output(output);
         output_report(output, &report, r->full);
     }

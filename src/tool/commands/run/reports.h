@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/control/supervise/expected.h"
 #include "tool/control/supervise/supervise.h"
@@ -28,6 +29,7 @@ struct run_reports {
     struct arena *arena;
     struct observer observer;
     struct expectations expectations;
+    struct user_command command;
     bool full;
     VECTOR(struct report_process *) crashes; // that are sure to be in the result
     size_t told;                             // how many of them the output has had

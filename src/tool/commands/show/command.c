@@ -2,6 +2,7 @@
 #include "tool/commands/cli/commands.h"
 #include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/report_folder.h"
 #include "tool/commands/show/group.h"
@@ -93,10 +94,23 @@ static bool is_beside_named_report(struct arena *arena, const char *path, char *
     return report && text_is_one_of(report, (const char *const *)all);
 }
 
+// A source that is all that was named would only give these groups again.
+static struct next_step *show_most_frequent(const struct inputs *inputs,
+                                            const struct groups_answer *answer, char **named)
+{
+    const text_list *sources = answer->groups.count ? &answer->groups.items[0].sources : NULL;
+    const char *path = sources && sources->count ? sources->items[0] : NULL;
+    if (!path || access(path, R_OK) != 0 || (!named[1] && text_equal(path, named[0])))
+        return NULL;
+    return next_step_show(inputs->arena, PHRASE("next-show", "to see the most frequent"), path,
+                          inputs->examine);
+}
+
 static int answer(struct show *show, struct output *output, char **paths)
 {
     bool read_all = true;
-    for (char **all = paths; *paths; paths++) {
+    char **all = paths;
+    for (; *paths; paths++) {
         if (is_beside_named_report(show->inputs.arena, *paths, all))
             continue;
         bool is_pasted = text_equal(*paths, "-") && isatty(STDIN_FILENO);
@@ -123,6 +137,8 @@ static int answer(struct show *show, struct output *output, char **paths)
     struct groups_answer groups = grouping_end(&show->grouping, output->style.full);
     groups.other_files = show->inputs.other_files;
     groups.incomplete = show->inputs.incomplete;
+    if (!output->style.full)
+        groups.next_step = show_most_frequent(&show->inputs, &groups, all);
     if (show->first && show->inputs.examine->source_dirs.count)
         sources_add(show->first, show->inputs.examine->source_dirs);
     if (show->first)

@@ -38,11 +38,6 @@ struct stack_owner {
     bool is_disputed;
 };
 
-static const char *copy(struct grouping *g, const char *text)
-{
-    return text ? must(arena_strdup(g->arena, text)) : NULL;
-}
-
 // Made only of what is the same with or without symbols, and after redaction.
 static uint64_t stack_key(const struct report_process *process)
 {
@@ -116,12 +111,12 @@ static void describe(struct grouping *g, struct crash_group *group,
 {
     const struct report_frame *own = report_own_frame(process);
     group->answer = (struct signature_group){
-        .signature = copy(g, process->crash->signature),
+        .signature = must_copy_text(g->arena, process->crash->signature),
         .kind = process->crash->kind,
         .summary = message_copy(g->arena, process->crash->summary),
-        .program = copy(g, process->name),
-        .function = own ? copy(g, own->function) : NULL,
-        .label = own ? copy(g, own->label) : NULL,
+        .program = must_copy_text(g->arena, process->name),
+        .function = own ? must_copy_text(g->arena, own->function) : NULL,
+        .label = own ? must_copy_text(g->arena, own->label) : NULL,
     };
 }
 
@@ -144,7 +139,7 @@ static const char *spell_time(struct grouping *g, time_t time)
     char text[64];
     struct tm parts;
     bool is_known = time > 0 && strftime(text, sizeof text, "%FT%TZ", gmtime_r(&time, &parts));
-    return is_known ? copy(g, text) : NULL;
+    return is_known ? must_copy_text(g->arena, text) : NULL;
 }
 
 static void note_time(struct crash_group *group, time_t time)
@@ -211,7 +206,7 @@ void grouping_add(struct grouping *g, const json_t *report, const char *source)
 {
     size_t before = g->crashes;
     g->latest = NULL;
-    source = copy(g, source);
+    source = must_copy_text(g->arena, source);
     for (struct elements each = field_elements(report, "processes"); elements_next(&each);)
         if (json_is_object(json_object_get(each.value, "crash")))
             add_crash(g, report, each.value, source);

@@ -36,7 +36,8 @@ static const struct shape groups_shape = {
      .about = "The most frequent first"},
     {"other_files", AT(R, other_files), .presence = ALWAYS,
      .about = "In folders, and neither reports nor cores"},
-    {"incomplete", LIST(R, incomplete), .presence = ALWAYS})};
+    {"incomplete", LIST(R, incomplete), .presence = ALWAYS},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on
 
@@ -140,8 +141,9 @@ static void view_groups(struct document *d, const void *object)
                                  "other file is neither a report nor a core",
                                  "other files are neither reports nor cores"));
     if (count && d->form == &text_form && !d->style.full)
-        document_note(d, "Next", "--full adds a whole report for each signature");
+        document_note(d, "Note", "--full adds a whole report for each signature");
     view_notes(d, "Incomplete", &answer->incomplete);
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind groups_answer = {

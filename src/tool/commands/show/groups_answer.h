@@ -18,6 +18,7 @@ struct groups_answer {
     size_t reports, crashes, without_crash, other_files;
     VECTOR(struct signature_group) groups;
     message_list incomplete;
+    struct next_step *next_step; // or NULL
 };
 
 extern const struct answer_kind groups_answer;

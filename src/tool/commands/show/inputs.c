@@ -2,6 +2,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/report_folder.h"
 #include "tool/commands/show/saved.h"
 #include "tool/explain/core_report.h"
@@ -54,10 +55,12 @@ static void read_core(struct inputs *inputs, const char *path, const char *name)
     SCRATCH_ARENA(scratch);
     struct error err;
     struct report report;
-    if (core_report(&scratch, path, inputs->examine, &report, &err))
-        hand_over(inputs, dom_from(&report_shape, &report), name);
-    else
+    if (!core_report(&scratch, path, inputs->examine, &report, &err)) {
         note_problem(inputs, NULL, err.cause);
+        return;
+    }
+    report.next_step = next_step_after_core(&scratch, &report, inputs->examine);
+    hand_over(inputs, dom_from(&report_shape, &report), name);
 }
 
 // False if it holds nothing of ours.

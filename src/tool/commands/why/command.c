@@ -1,3 +1,6 @@
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/recipe_option.h"
 #include "tool/commands/why/input.h"
@@ -148,8 +151,19 @@ static const struct message *remedy_for_no_crash(const struct why_job *job)
         return PHRASE("why-interrupted", "it was interrupted; let it go on for longer");
     if (job->result.timed_out)
         return PHRASE("why-timed-out", "the last was ended by --timeout; allow it more time");
-    return PHRASE("make-it-crash", "try more with --max-runs; or for a race, give "
-                                   "--recipe what 'inquest provoke' saves");
+    return PHRASE("make-it-crash", "try more with --max-runs");
+}
+
+static struct next_step *step_for_no_crash(const struct why_job *job)
+{
+    if (is_cut_short(job) || job->result.timed_out)
+        return NULL;
+    const char *const *words = (const char *const *)job->argv;
+    struct run_settings settings = job->request->settings;
+    settings.recipe = NULL;
+    return next_step_of(
+        job->arena, PHRASE("why-then-provoke", "if the crash is rare, to make it come"), "provoke",
+        (struct user_command){shell_join(job->arena, words, texts_count(words)), &settings});
 }
 
 static int answer(struct why_job *job, struct output *output)
@@ -167,6 +181,7 @@ static int answer(struct why_job *job, struct output *output)
                   advice_of(MESSAGE(job->arena, "why-no-crash",
                                     "it did not crash in {count} run{|s}", job->runs),
                             remedy_for_no_crash(job)));
+    report->next_step = crashed ? NULL : step_for_no_crash(job);
     struct error err;
     output_report(output, report, job->request->settings.examine.full);
     if (!output_close(output, &err)) {

@@ -164,7 +164,7 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
         position = variable_declared_at(space_module_at(space, start), start);
     if (!position.file || !position.line)
         return NULL;
-    origin->function = function ? must(arena_strdup(d->arena, function)) : NULL;
+    origin->function = must_copy_text(d->arena, function);
     origin->file = must(arena_strdup(d->arena, position.file));
     origin->line = position.line;
     return name;

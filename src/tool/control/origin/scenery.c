@@ -130,8 +130,7 @@ bool scene_follows_call(const struct scenery *scenery, const struct replay_step 
 
 const struct stack_frame *scene_frame_holding(const struct stack *stack, uint64_t address)
 {
-    enum { RED_ZONE = 128 };
-    if (!stack || address < stack->thread->registers.value[RSP] - RED_ZONE)
+    if (!stack || address < stack->thread->registers.value[RSP] - STACK_RED_ZONE)
         return NULL;
     const struct stack_frame *frame = stack->frames.items[0];
     while (frame && (frame->frame.trust == TRUST_CALL_SITE || frame->frame.cfa <= address))

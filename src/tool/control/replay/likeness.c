@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { RED_ZONE = 128, STACK_PART = 64 << 10, BATCH = 512, OWN_PAGE_BIT = 56 };
+enum { STACK_PART = 64 << 10, BATCH = 512, OWN_PAGE_BIT = 56 };
 static const uint64_t largest_mapping = UINT64_C(64) << 30;
 
 // The address of the first word that differs, or 0. The range lies within a page.
@@ -46,7 +46,7 @@ static uint64_t difference_in(const struct replay *replay, int pagemap, uint64_t
 
 static uint64_t find_difference(const struct replay *replay)
 {
-    uint64_t sp = align_down(replay->cpu.sp - RED_ZONE, sizeof sp), found = 0;
+    uint64_t sp = align_down(replay->cpu.sp - STACK_RED_ZONE, sizeof sp), found = 0;
     SCRATCH_ARENA(scratch);
     struct live_process live = {.tid = replay->from->next->reference.pid};
     live_read_mappings(&scratch, &live);

@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLOSE_RANGE = 436, RED_ZONE = 128, COPIED_SHARED = 256 << 20, COPIED_READ_ONLY = 1 << 20 };
+enum { CLOSE_RANGE = 436, COPIED_SHARED = 256 << 20, COPIED_READ_ONLY = 1 << 20 };
 
 static const uint8_t gate_code[] = {0x0f, 0x05, 0xcc}; // syscall; int3
 
@@ -97,7 +97,7 @@ static void name_and_reap(struct replica forker, uint64_t sp)
         uint64_t ignore[4]; // a sigaction
         char name[16];
     } arguments = {{(uintptr_t)SIG_IGN}, "inquest-replay"}, old;
-    uint64_t at = sp - RED_ZONE - sizeof arguments;
+    uint64_t at = sp - STACK_RED_ZONE - sizeof arguments;
     if (live_read(forker.pid, at, &old, sizeof old) != sizeof old ||
         !live_write(forker.pid, at, &arguments, sizeof arguments))
         return;

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 enum {
-    RED_ZONE = 128,
     CALL_STOP_LIMIT = 2000,      // a handler that prints a long trace then runs at full speed
     CALLS_BEFORE_UNWINDING = 16, // of two stops each; few handlers that return make more
     HANDLER_FRAMES = 4096,
@@ -67,7 +66,7 @@ static size_t stack_copy_size(const struct fault_history *history, const struct 
 static void copy_stack(struct fault_record *record, size_t size)
 {
     uint8_t *copy = must(malloc(size));
-    uint64_t address = record->sp - RED_ZONE;
+    uint64_t address = record->sp - STACK_RED_ZONE;
     size_t got;
     while (!(got = live_read(record->thread.id, address, copy, size)) &&
            distance(address, record->sp) < LARGEST_FRAME)

@@ -9,7 +9,7 @@
 #include "tool/target/dump/live.h"
 #include "tool/target/dump/live_proc.h"
 
-enum { REPORT_LIMIT = 100, FAILURE_ADVICE_LIMIT = 3, RED_ZONE = 128 };
+enum { REPORT_LIMIT = 100, FAILURE_ADVICE_LIMIT = 3 };
 static const double stop_timeout = 1; // seconds
 
 void findings_stop_threads(struct process *process, const struct task *current)
@@ -32,8 +32,8 @@ static void put_stack_back(struct arena *arena, struct live_process *live,
         end = min_u64(end, mapping->end);
     vector_for_each (thread, &live->snapshot.threads) {
         uint64_t sp = thread->registers.value[live->snapshot.arch->sp];
-        if (sp > record->stack_address + RED_ZONE && thread->id != record->thread.id)
-            end = min_u64(end, sp - RED_ZONE);
+        if (sp > record->stack_address + STACK_RED_ZONE && thread->id != record->thread.id)
+            end = min_u64(end, sp - STACK_RED_ZONE);
     }
     live_keep(arena, live, record->stack_address,
               (struct bytes){record->stack, end - record->stack_address});

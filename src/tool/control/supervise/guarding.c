@@ -101,7 +101,7 @@ void guarding_at_exec(struct guarding *guarding, int pid, bool is_privileged)
     struct guarded_exec *program = must(arena_new(arena, struct guarded_exec));
     const char *name = proc_name(&scratch, pid);
     *program = (struct guarded_exec){
-        .name = name ? must(arena_strdup(arena, name)) : NULL,
+        .name = must_copy_text(arena, name),
         .allocators = allocators_of(arena, &guarding->allocators_by_file, pid, &environment),
         .row = __atomic_fetch_add(&guarding->tallies->taken, 1, __ATOMIC_RELAXED),
     };
@@ -153,7 +153,7 @@ static void add_process(struct guarding *guarding, struct arena *arena, uint64_t
     const struct guarded_exec *program = guarding->programs.items[tally.program - 1];
     if (program->row != row && !tally.guarded && !tally.unguarded) // a fork on its way to exec
         return;
-    const char *name = program->name ? must(arena_strdup(arena, program->name)) : NULL;
+    const char *name = must_copy_text(arena, program->name);
     const struct message *obstacle = message_copy(arena, program->allocators.obstacle);
     struct report_coverage own = guard_coverage(arena, &tally, &guarding->settings);
     if (obstacle || !(tally.events & EVENT_STARTED))

@@ -240,6 +240,20 @@ void view_notes(struct document *d, const char *label, const message_list *messa
         document_note(d, label, view_words(d, *message));
 }
 
+void view_next_step(struct document *d, const struct next_step *step)
+{
+    if (!step || !step->command)
+        return;
+    document_note(d, "Next", document_printf(d, "%s:", text_or(view_words(d, step->purpose), "")));
+    document_command(d, NULL, step->command);
+}
+
+void view_other_step(struct document *d, const char *purpose, const char *command)
+{
+    document_note(d, "Also", command ? purpose : NULL);
+    document_command(d, NULL, command);
+}
+
 void view_advice(struct document *d, const struct report_advice *all, size_t count,
                  const struct message *said)
 {

@@ -282,8 +282,9 @@ static void view_process(struct document *d, const struct report *report,
     view_threads(&s);
     view_listed_fields(d, &report_process_shape, process, process);
     view_notes(d, "Incomplete", &process->incomplete);
-    view_advice(d, process->advice.items, process->advice.count,
-                process->crash ? process->crash->summary : NULL);
+    vector_for_each (advice, &process->advice)
+        if (!next_step_covers(report->next_step, advice))
+            view_advice(d, advice, 1, process->crash ? process->crash->summary : NULL);
     if (!report->guard.count)
         view_coverage(d, &process->guard);
     view_particulars(&s, report);
@@ -310,6 +311,7 @@ void view_inner_report(struct document *d, const struct report *report)
     view_coverage(d, &report->guard);
     view_advice(d, report->advice.items, report->advice.count, NULL);
     view_listed_fields(d, &report_shape, report, NULL);
+    view_next_step(d, report->next_step);
 }
 
 static void view_report(struct document *d, const void *answer)
@@ -317,7 +319,7 @@ static void view_report(struct document *d, const void *answer)
     const struct report *report = answer;
     view_inner_report(d, report);
     if (d->form == &text_form && !report->processes.count && !report->advice.count &&
-        !report->guard.count) // and so has no text at all
+        !report->guard.count && !report->next_step) // and so has no text at all
         document_headline(d, TONE_GOOD, "no process crashed");
 }
 

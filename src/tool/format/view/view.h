@@ -34,6 +34,10 @@ void view_notes(struct document *d, const char *label, const message_list *messa
 void view_advice(struct document *d, const struct report_advice *all, size_t count,
                  const struct message *said);
 
+// What an answer ends with; and before that, another command of use. Nothing for NULL.
+void view_next_step(struct document *d, const struct next_step *step);
+void view_other_step(struct document *d, const char *purpose, const char *command);
+
 // As a shell command. NULL if it has no words.
 const char *view_command(struct document *d, const text_list *words);
 

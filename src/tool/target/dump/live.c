@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    RED_ZONE = 128,
     THREAD_BLOCK_SIZE = 1024,     // what follows the thread pointer, with the thread's id
     OPEN_STACK_LIMIT = 256 << 10, // for a stack inside a larger mapping
 };
@@ -245,8 +244,9 @@ struct live_stack live_stack_of(const struct snapshot *snapshot, const struct th
     const struct mapping *mapping = snapshot_mapping_at(snapshot, sp);
     if (!mapping)
         return (struct live_stack){0};
-    struct live_stack stack = {
-        .start = sp - min_u64(RED_ZONE, sp - mapping->start), .end = mapping->end, .is_own = true};
+    struct live_stack stack = {.start = sp - min_u64(STACK_RED_ZONE, sp - mapping->start),
+                               .end = mapping->end,
+                               .is_own = true};
     if (thread->thread_pointer > sp && thread->thread_pointer < stack.end) { // it tops a pthread's
         stack.end = min_u64(stack.end, thread->thread_pointer + THREAD_BLOCK_SIZE);
     } else if (!text_equal(mapping->path, "[stack]")) {

@@ -34,20 +34,13 @@ struct object refuse_unreadable(struct evaluator *e, struct operand_value operan
                   operand.text, object.address);
 }
 
-static bool is_among(const text_list *names, const char *name)
-{
-    vector_for_each (each, names)
-        if (text_equal(*each, name))
-            return true;
-    return false;
-}
-
 void near_names_offer(void *context, const char *known)
 {
     struct near_names *names = context;
     if (!known)
         return;
-    if (!names->wants_only_near && names->any.count < OTHER_NAMES && !is_among(&names->any, known))
+    if (!names->wants_only_near && names->any.count < OTHER_NAMES &&
+        !text_list_contains(&names->any, known))
         must_push(names->arena, &names->any, known);
     struct suggestion suggestion = {.typed = names->typed};
     suggestion_offer(&suggestion, known);
@@ -55,7 +48,7 @@ void near_names_offer(void *context, const char *known)
         return;
     names->near.count *= suggestion.distance == names->distance;
     names->distance = suggestion.distance;
-    if (names->near.count < NEAR_NAMES && !is_among(&names->near, known))
+    if (names->near.count < NEAR_NAMES && !text_list_contains(&names->near, known))
         must_push(names->arena, &names->near, known);
 }
 

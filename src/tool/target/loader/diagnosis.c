@@ -100,14 +100,6 @@ void results_drop_prefix(struct arena *arena, struct check_results *results, con
     }
 }
 
-bool names_contain(const text_list *list, const char *name)
-{
-    vector_for_each (known, list)
-        if (text_equal(*known, name))
-            return true;
-    return false;
-}
-
 void names_push(struct arena *arena, text_list *list, const char *name, size_t length)
 {
     const char *copy = must(arena_strndup(arena, name, length));
@@ -116,7 +108,7 @@ void names_push(struct arena *arena, text_list *list, const char *name, size_t l
 
 void names_add(struct arena *arena, text_list *list, const char *name)
 {
-    if (!names_contain(list, name))
+    if (!text_list_contains(list, name))
         names_push(arena, list, name, SIZE_MAX);
 }
 

@@ -75,7 +75,6 @@ void diagnosis_add_note(struct arena *arena, struct diagnosis *diagnosis,
 // Rewrites every path that the results name, in their messages too, without a prefix.
 void results_drop_prefix(struct arena *arena, struct check_results *results, const char *prefix);
 
-bool names_contain(const text_list *list, const char *name);
 // Adds a copy of the first `length` bytes.
 void names_push(struct arena *arena, text_list *list, const char *name, size_t length);
 // Adds a copy, unless the list has the name.

@@ -231,7 +231,7 @@ static bool may_be_chosen_by_user(struct file_check *in, const struct loaded *li
     vector_for_each (user, &in->load.objects) {
         const struct elf_binary *binary = (*user)->binary;
         for (size_t i = 0; binary && i < binary->needed.count; i++)
-            if (names_contain(&library->aliases, binary->needed.items[i]) &&
+            if (text_list_contains(&library->aliases, binary->needed.items[i]) &&
                 asks_processor(in, binary))
                 return true;
     }

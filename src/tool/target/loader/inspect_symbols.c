@@ -143,7 +143,7 @@ static void report_unresolved(struct file_check *in, const struct loaded *object
     }
     if (suspects.count == 1)
         problem->culprit = must(arena_strdup(in->arena, suspects.items[0]));
-    if (in->load.musl && names_contain(&object->binary->needed, "libc.so.6"))
+    if (in->load.musl && text_list_contains(&object->binary->needed, "libc.so.6"))
         problem->remedy = MESSAGE(in->arena, "relink-with-musl",
                                   "{file} was linked with glibc; build it with musl", object->path);
     else if (suspects.count)
@@ -171,7 +171,8 @@ static bool is_new_in_musl(const char *name)
 
 static bool is_musl(const struct file_check *in, const struct loaded *library)
 {
-    return in->load.musl && names_contain(&library->aliases, path_base_name(in->load.interpreter));
+    return in->load.musl &&
+           text_list_contains(&library->aliases, path_base_name(in->load.interpreter));
 }
 
 // The libraries in which a symbol without a version cannot be looked up for the server. In one that

@@ -41,7 +41,7 @@ static enum version_presence presence_in_glibc(const struct file_check *in,
                                         "GLIBC_ABI_DT_X86_64_PLT", NULL};
     const char *release = glibc_release_of(version), *glibc = in->target->glibc;
     const struct profile_library *listed = library->listed;
-    if (!release || (listed && names_contain(&listed->versions, version)))
+    if (!release || (listed && text_list_contains(&listed->versions, version)))
         return PRESENT;
     if (text_starts_with(version, "GLIBC_2.") || text_equal(version, "GLIBC_ABI_DT_RELR"))
         return strverscmp(glibc, release) >= 0 ? PRESENT : ABSENT;
@@ -70,7 +70,7 @@ static enum version_presence presence_in_profile(struct file_check *in,
                                                  const struct loaded *library, const char *version)
 {
     const struct profile_library *listed = library->listed;
-    if (listed && names_contain(&listed->versions, version))
+    if (listed && text_list_contains(&listed->versions, version))
         return PRESENT;
     for (size_t i = 0; listed && i < listed->versions.count; i++)
         if (same_family(listed->versions.items[i], version) && !in->target->profile->cut_short)

@@ -80,9 +80,9 @@ static void try_place(struct loader *loader, struct library_search *search, stru
     if (loader->target->profile && !place.travels)
         search->may_be_there |=
             !in_system_folder(loader, place) ||
-            !names_contain(&loader->default_folders,
-                           arena_printf(loader->arena, "%.*s", path_folder_length(place.path) - 1,
-                                        place.path));
+            !text_list_contains(&loader->default_folders,
+                                arena_printf(loader->arena, "%.*s",
+                                             path_folder_length(place.path) - 1, place.path));
     else
         library_try_file(loader, search, place);
 }
@@ -310,7 +310,7 @@ void library_search_run(struct loader *loader, struct library_search *search)
 {
     if (text_contains(search->name, "/"))
         try_place(loader, search, expand(loader, search->needed_by, search->name));
-    else if (names_contain(&loader->itself->aliases, search->name))
+    else if (text_list_contains(&loader->itself->aliases, search->name))
         search->found = loader->itself;
     else if (loader->load.musl)
         search_as_musl(loader, search);

@@ -16,7 +16,7 @@ bool load_glibc_since(const struct load *load, const char *version)
 const struct loaded *load_find(const struct load *load, const char *name)
 {
     vector_for_each (object, &load->objects)
-        if (names_contain(&(*object)->aliases, name))
+        if (text_list_contains(&(*object)->aliases, name))
             return *object;
     return NULL;
 }
@@ -222,7 +222,7 @@ struct load load_into_host(struct arena *arena, const struct target_machine *tar
 static const struct loaded *first_to_need(const struct load *load, const char *name)
 {
     vector_for_each (object, &load->objects)
-        if ((*object)->binary && names_contain(&(*object)->binary->needed, name))
+        if ((*object)->binary && text_list_contains(&(*object)->binary->needed, name))
             return *object;
     return NULL;
 }

@@ -2,7 +2,9 @@
 
 #include "engine/base/text.h"
 #include "engine/module/names.h"
+#include "engine/module/place.h"
 #include "tool/support/must.h"
+#include "tool/target/loader/build_info.h"
 
 enum { SYMBOLS_SOUGHT = 8, DEMANGLED_LIMIT = 20000 };
 
@@ -173,6 +175,17 @@ static void explain_abi(struct file_check *in, struct problem *problem, const st
     }
 }
 
+// Where the function that was found is defined, if its file has debug info.
+static struct source_position definition_of(struct arena *arena, const struct near_symbol *near)
+{
+    struct module *module = build_info_open(arena, near->owner->binary).module;
+    struct symbol symbol;
+    if (!module || !module_symbol_named(module, near->found, &symbol))
+        return (struct source_position){0};
+    struct die function = module_function_at(module, symbol.address);
+    return die_exists(function) ? dwarf_declared_position(function) : (struct source_position){0};
+}
+
 bool near_symbol_explain(struct file_check *in, struct problem *problem, const struct loaded *asker,
                          const struct near_symbol *near)
 {
@@ -180,6 +193,7 @@ bool near_symbol_explain(struct file_check *in, struct problem *problem, const s
         return false;
     struct arena *arena = in->arena;
     const char *owner = near->owner->path, *name = name_of_symbol(in->scratch, near->wanted);
+    struct source_position at = definition_of(in->scratch, near);
     problem->culprit = must(arena_strdup(arena, owner));
     if (near_symbol_is_of_other_abi(near)) {
         explain_abi(in, problem, asker, near);
@@ -191,16 +205,18 @@ bool near_symbol_explain(struct file_check *in, struct problem *problem, const s
                                   asker->path, owner);
     } else if (near->kind == NEAR_NOT_EXPORTED) {
         ADD_EVIDENCE(arena, problem, "symbol-not-exported",
-                     "{file} has {name}, but does not export it", owner, name);
+                     "{file} has {name}{? at {source:file}:{line}}, but does not export it", owner,
+                     name, at.file, at.line);
         problem->remedy = MESSAGE(
             arena, "export-symbol",
             "see that it is neither static nor hidden{?, and link {program:file} with -rdynamic}",
             binary_is_program(near->owner->binary) ? owner : NULL);
     } else {
-        ADD_EVIDENCE(arena, problem, "symbol-declared-otherwise",
-                     "it asks for {wanted:name}, and {file} defines {found:name}",
-                     name_with_parameters(in->scratch, near->wanted), owner,
-                     name_with_parameters(in->scratch, near->found));
+        ADD_EVIDENCE(
+            arena, problem, "symbol-declared-otherwise",
+            "it asks for {wanted:name}, and {file} defines {found:name}{? at {source:file}:{line}}",
+            name_with_parameters(in->scratch, near->wanted), owner,
+            name_with_parameters(in->scratch, near->found), at.file, at.line);
         problem->remedy =
             near->kind == NEAR_OTHER_LINKAGE
                 ? PHRASE("declare-extern-c", "declare it extern \"C\" on both sides")

@@ -215,9 +215,9 @@ bool target_has_interpreter(const struct target_machine *target, const char *pat
     if (target->foreign)
         return text_starts_with(path, "/lib");
     if (target->profile)
-        return names_contain(&target->profile->interpreters, path) ||
+        return text_list_contains(&target->profile->interpreters, path) ||
                (text_starts_with(path, "/usr/") &&
-                names_contain(&target->profile->interpreters, path + 4));
+                text_list_contains(&target->profile->interpreters, path + 4));
     int fd = file_open(target->root, path, NULL);
     return fd >= 0 && close(fd) == 0;
 }
@@ -262,7 +262,7 @@ const char *target_interpreter_for(struct arena *arena, const struct target_mach
     if (binary->interpreter)
         return binary->interpreter;
     const char *musl = musl_loader_path(arena, architecture);
-    if (names_contain(&binary->needed, "libc.so.6"))
+    if (text_list_contains(&binary->needed, "libc.so.6"))
         return architecture->glibc_loader;
     vector_for_each (name, &binary->needed)
         if (text_equal(*name, "libc.so") || text_starts_with(*name, "libc.musl-"))

@@ -33,16 +33,11 @@ static struct batch_job *find_job(const struct fleet *fleet, uint64_t tag, bool 
     return NULL;
 }
 
-static const char *copy_text(struct arena *arena, const char *text)
-{
-    return text ? must(arena_strdup(arena, text)) : NULL;
-}
-
 static struct try_request copy_request(struct arena *arena, const struct try_request *request)
 {
     struct bytes words =
         words_pack(arena, option_words(arena, &try_request_shape, request, request->command));
-    struct try_request copy = {.note = copy_text(arena, request->note)};
+    struct try_request copy = {.note = must_copy_text(arena, request->note)};
     copy.command = option_words_load(arena, &try_request_shape, words_unpack(arena, words), &copy);
     return copy;
 }
@@ -180,7 +175,7 @@ static bool salvage(struct workers *workers, struct arena *arena, struct try_out
     struct batch_job *job = first_answered(fleet, false, arena, out);
     if (!job)
         return false;
-    *note = copy_text(arena, job->ticket.note);
+    *note = must_copy_text(arena, job->ticket.note);
     fleet_drop(fleet, job, false);
     return true;
 }
