@@ -19,6 +19,9 @@ the next step. It reads a running command, a core, a hung process or a log.
 Nothing is rebuilt, linked in or configured. When it cannot know something, it
 says what is missing and how to get it.
 
+Start with *inquest run --* before your command, or with *inquest core*. If
+another command would tell more, the answer ends with it, ready to paste.
+
 *run* leaves its command's standard streams alone, and reports on standard
 error. The other commands answer on standard output, and show progress on
 standard error.
@@ -33,9 +36,20 @@ standard error.
 	The command's own; after signal N, inquest dies of N too. 124 after a
 	time-out, 125 for its own failure, and 126 or 127 as in a shell.
 
-*repeat*
-	0 for no crash, 1 for a crash, and 125 if no try either passed or crashed,
-	as *git bisect run* expects.
+*repeat*, *provoke*
+	0 if every try passed, 1 for a crash, and 125 for any other failure, as
+	*git bisect run* expects. For *provoke* a hang is 1 too.
+
+*compare*
+	0 for an answer, 125 if a side failed or timed out more often than the
+	first, or always, and 2 for bad usage.
+
+*why*
+	0 if it crashed, even if the answer is partial, 1 if it did not, and 2 for
+	bad usage.
+
+*catch*
+	Without an option, 0 if it is installed and 1 if it is not.
 
 *check*
 	0 if it will start, 1 if it will not, 3 if unsure, and 2 for bad usage or
@@ -75,6 +89,9 @@ _$XDG_CACHE_HOME/inquest_
 
 _$XDG_STATE_HOME/inquest_
 	The journals that *--resume* goes on from.
+
+_/var/lib/inquest_
+	The crashes that *catch* keeps, in a folder for each user.
 
 _/usr/lib/debug_
 	Where debug info is sought, besides beside each file and in *--debug-dir*.
