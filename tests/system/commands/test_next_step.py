@@ -51,9 +51,10 @@ def test_a_cxx_service():
 
 def test_a_python_extension():
     headers = run(PYTHON, "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout
-    build(copy("tally.c"), "-O2", "-shared", "-fPIC", f"-I{headers.strip()}", output="tally.so")
+    build(copy("tally_module.c"), "-O2", "-shared", "-fPIC", f"-I{headers.strip()}",
+          output="tally.so")
     way, text = follow(f"inquest run -- {PYTHON} -S {copy('words.py')} 'to be' '{{\"a\": 1}}'")
-    assert (way, origin_in(text)) == (["run", "why"], fault_in("tally.c"))
+    assert (way, origin_in(text)) == (["run", "why"], fault_in("tally_module.c"))
 
 
 def test_a_rust_tool():

@@ -2,8 +2,7 @@
 #include <Python.h>
 
 typedef struct {
-    PyObject_HEAD
-    PyObject *counts, *stop_words;
+    PyObject_HEAD PyObject *counts, *stop_words;
 } Tally;
 
 static int tally_init(Tally *self, PyObject *args, PyObject *keywords)
