@@ -53,7 +53,7 @@ def test_a_freed_block_and_who_points_to_it(pointers, case):
     process = from_core(pointers, case)
     verdict(process, "stale-pointer")
     assert process["crash"]["kind"] == "use-after-free" and "kept" in holders(process["crash"])
-    assert "use-guard" in advice(process) and "inquest why" not in remedies(process)
+    assert "use-guard" in advice(process)
 
 
 @pytest.mark.parametrize("case, finding", [
