@@ -25,13 +25,16 @@ function(use_library target name header package)
   endif()
 endfunction()
 
-# use_header(TARGET NAME HEADER PACKAGE)
+# use_header(TARGET NAME HEADER PACKAGE [OPTIONAL])
 #
 # For a library that is loaded with dlopen, so that only its prototypes are needed to build.
 function(use_header target name header package)
   string(TOUPPER "${name}" upper)
   find_path(INQUEST_${upper}_INCLUDE_DIR "${header}")
-  if(NOT INQUEST_${upper}_INCLUDE_DIR)
+  if(NOT INQUEST_${upper}_INCLUDE_DIR AND "OPTIONAL" IN_LIST ARGN)
+    message(STATUS "Building without lib${name} (on Debian: apt install ${package})")
+    return()
+  elseif(NOT INQUEST_${upper}_INCLUDE_DIR)
     message(FATAL_ERROR "${header} is missing. On Debian: apt install ${package}, or run 'make'.")
   endif()
   target_include_directories(${target} SYSTEM PUBLIC "${INQUEST_${upper}_INCLUDE_DIR}")

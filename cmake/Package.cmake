@@ -25,7 +25,7 @@ file(CONFIGURE OUTPUT debian/triggers CONTENT "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/debian/triggers")
 if(INQUEST_TOOL) # dpkg-shlibdeps cannot see what is loaded with dlopen
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13 | libarchive13t64")
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1 | libdebuginfod1t64")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1 | libdebuginfod1t64, libcapstone4 | libcapstone5")
 endif()
 # The first names glibc's frames, and the rest are for linking with libinquest.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libisal-dev, liblzma-dev, libzstd-dev, zlib1g-dev")

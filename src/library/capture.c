@@ -184,7 +184,8 @@ UNSANITIZED static enum walk_status walk_frames(struct stack_capture *c, struct 
     enum walk_status progress = GOING;
     while (progress == GOING) {
         uint64_t pc = c->at.pc, sp = c->at.sp, fp = c->at.fp;
-        uint64_t high = sp >= c->stack.low ? c->stack.high : 0;
+        // Outside the known stack no CFA may pass, not even one that has wrapped around.
+        uint64_t limit = sp >= c->stack.low && sp < c->stack.high ? c->stack.high + 1 : 0;
         bool is_return_address = c->at.is_return_address;
         union packed_rule step;
         if (out.is_interrupted && index < out.capacity)
@@ -203,7 +204,7 @@ UNSANITIZED static enum walk_status walk_frames(struct stack_capture *c, struct 
                     break;
                 cfa = fp + step.cfa_offset;
             }
-            if (cfa > high || (int64_t)(cfa - sp) < -step.pc_at ||
+            if (cfa >= limit || (int64_t)(cfa - sp) < -step.pc_at ||
                 (int64_t)(cfa - sp) < -step.fp_at)
                 break;
             uint64_t caller = *(const uint64_t *)(cfa + (uint64_t)step.pc_at) & code_mask;

@@ -61,7 +61,8 @@ static void mark_inferred(struct analysis *analysis)
         value->uncertain = value->value != NULL;
     ADD_GAP(analysis, "debugger-hides-frames",
             "the debugger hides where it stopped, so the innermost frames were inferred; "
-            "inquest_print_backtrace_at($pc, $sp, $rbp) is exact");
+            "inquest_print_backtrace_at($pc, $sp, ${frame_pointer:word}) is exact",
+            arch_of_host()->registers[arch_of_host()->fp].name);
 }
 
 static void drop_own_frames(struct analysis *analysis)

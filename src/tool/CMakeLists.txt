@@ -7,6 +7,9 @@ target_link_libraries(inquest-tool PUBLIC inquest-engine Threads::Threads m ${CM
 use_library(inquest-tool lz4 lz4frame.h liblz4-dev)
 use_library(inquest-tool jansson jansson.h libjansson-dev)
 use_library(inquest-tool Zydis Zydis/Zydis.h libzydis-dev OPTIONAL)
+use_header(inquest-tool capstone capstone/capstone.h libcapstone-dev OPTIONAL)
+set_property(SOURCE target/decode/capstone.c PROPERTY COMPILE_DEFINITIONS
+             HAVE_CAPSTONE=$<BOOL:${INQUEST_CAPSTONE_INCLUDE_DIR}>)
 use_header(inquest-tool archive archive.h libarchive-dev)
 use_header(inquest-tool debuginfod elfutils/debuginfod.h libdebuginfod-dev)
 

@@ -10,6 +10,7 @@
 #include "tool/support/features.h"
 #include "tool/support/say.h"
 #include "tool/support/suggest.h"
+#include "tool/target/decode/capstone.h"
 
 #include <unistd.h>
 
@@ -27,7 +28,7 @@ static void write_usage(struct writer *out)
 static void write_version(struct writer *out)
 {
     writer_puts(out, "inquest " INQUEST_VERSION "\n");
-    features_write(out);
+    features_write(out, capstone_is_present());
 }
 
 static int run_command(int argc, char **argv)

@@ -14,6 +14,7 @@ import fcntl
 import hashlib
 import os
 import select
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -23,13 +24,15 @@ import harness
 
 PATIENCE = 600  # seconds; only to turn a hang into a failure
 EXCHANGE_SIZE = 256 << 20
+ANN, BOB = 1001, 1002
 
 # `line` is the serial port that commands come over.
 MACHINES = {
     "amd64": {"qemu": ["qemu-system-x86_64", "-machine", "q35",
                        "-device", "isa-serial,chardev=line"],
               "console": "ttyS0", "line": "ttyS1"},
-    "arm64": {"qemu": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72",
+    "arm64": {"qemu": ["qemu-system-aarch64", "-machine", "virt",
+                       "-cpu", "max,sve=off,sme=off,pauth-impdef=on",  # as servers are, but quick
                        "-device", "pci-serial,chardev=line"],
               "console": "ttyAMA0", "line": "ttyS0"},
 }
@@ -60,6 +63,10 @@ done
 }
 
 
+def as_user(uid, command):
+    return f"setpriv --reuid {uid} --regid {uid} --clear-groups sh -c {shlex.quote(command)}"
+
+
 def _download(folder, architecture, packages):
     """With all that they depend on, through an apt that knows nothing of this machine's own."""
     for part in ("lists/partial", "archives/partial"):
@@ -87,8 +94,10 @@ def _make_disk(folder, architecture, packages):
     for name, text in FILES.items():
         (root / name).write_text(text)
     (root / "usr/bin/awk").symlink_to("mawk")
+    harness.run("/usr/bin/python3", "-m", "compileall", "-qq", "-s", root, "-p", "/",
+                *root.glob("usr/lib/python3*"), root / "etc", status=None)
     next((root / "boot").glob("vmlinuz-*")).rename(folder / "kernel")
-    harness.run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "1G")
+    harness.run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "8G")
     shutil.rmtree(root)
     shutil.rmtree(folder / "apt")
 
@@ -111,7 +120,8 @@ def disk(cache, architecture="amd64", more_packages=()):
 class Guest:
     """`work` is a folder for its console's log, and for the disk that files cross on."""
 
-    def __init__(self, folder, work, memory="1G", kernel_options=""):
+    def __init__(self, folder, work, memory="1G", kernel_options="", patience=PATIENCE):
+        self.patience = patience
         machine = MACHINES[folder.name.split("-")[1]]
         self.console, self.exchange = Path(work) / "console.log", Path(work) / "exchange"
         self.exchange.touch()
@@ -148,7 +158,7 @@ class Guest:
     def _read_line(self):
         line = b""
         while not line.endswith(b"\n"):
-            is_ready = select.select([self.qemu.stdout], [], [], PATIENCE)[0]
+            is_ready = select.select([self.qemu.stdout], [], [], self.patience)[0]
             part = self.qemu.stdout.read(1 << 16) if is_ready else b""
             assert part, f"the guest does not answer:\n{self.console.read_text(errors='replace')}"
             line += part
@@ -160,10 +170,14 @@ class Guest:
     def _await_boot(self):
         assert self._read_line().endswith("ready")
 
-    def run(self, script, status=0):
-        """Runs it in root's shell, and returns all that it printed. None is for any status."""
+    def run(self, script, status=0, serve=None):
+        """Runs it in root's shell, and returns all that it printed. None is for any status.
+
+        The script may write "?" to /dev/$line, and then read there what `serve` returns."""
         self._send(script)
-        ended, _, output = self._read_line().partition(" ")
+        while (line := self._read_line()) == "?":
+            self.qemu.stdin.write(f"{serve()}\n".encode())
+        ended, _, output = line.partition(" ")
         output = base64.b64decode(output).decode(errors="replace")
         assert status in (None, int(ended)), f"{script} ended with {ended}:\n{output}"
         return output
@@ -173,13 +187,14 @@ class Guest:
         self._send("sync; echo b >/proc/sysrq-trigger; sleep 600")
         self._await_boot()
 
-    def put(self, folder, *files):
+    def put(self, folder, *files, within=None):
+        """Each keeps its path from `within`, or else only its name."""
         with open(self.exchange, "r+b") as exchange, \
                 tarfile.open(fileobj=exchange, mode="w", dereference=True) as archive:
             for file in files:
-                archive.add(file, Path(file).name)
+                archive.add(file, Path(file).relative_to(within or Path(file).parent))
         self.run(f"blockdev --flushbufs /dev/nvme0n2 && mkdir -p {folder} && "
-                 f"tar --unlink-first --no-same-owner -xf /dev/nvme0n2 -C {folder}")
+                 f"tar --no-same-owner -xf /dev/nvme0n2 -C {folder}")
 
     def get(self, folder):
         """The contents of each file under a folder, by its path from there."""

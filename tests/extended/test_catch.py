@@ -4,29 +4,23 @@ All run in one guest. Nothing here touches this machine's own core_pattern."""
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
 import schemas
 from cases import ids_within
-from guest import Guest
+from guest import ANN, BOB, Guest, as_user
 from harness import INQUEST, ROOT, arguments, build, frame_of, functions, run
 from live import wait_until
 from sharing import SAMPLES
 
 STORE = "/var/lib/inquest"
 RECORD = "/etc/sysctl.d/zz-inquest-catch.conf"
-ANN, BOB = 1001, 1002
 SETTINGS = "sysctl -n kernel.core_pattern kernel.core_pipe_limit"
 # pgrep's own command line does not begin so.
 HANDLERS = "pgrep -f '^/usr/bin/inquest catch'"
 SETTLE = f"while {HANDLERS} >/dev/null; do sleep 0.2; done"
-
-
-def as_user(uid, command):
-    return f"setpriv --reuid {uid} --regid {uid} --clear-groups sh -c {shlex.quote(command)}"
 
 
 @pytest.fixture(scope="module")

@@ -109,15 +109,19 @@ static const struct register_info registers[] = {
 };
 
 static const struct syscall_number aarch64_calls[] = {
-    {22, CALL_EPOLL_WAIT}, {25, CALL_FCNTL},   {32, CALL_FLOCK},      {56, CALL_OPENAT},
-    {57, CALL_CLOSE},      {63, CALL_READ},    {64, CALL_WRITE},      {65, CALL_READ},
-    {66, CALL_WRITE},      {72, CALL_SELECT},  {73, CALL_PPOLL},      {93, CALL_EXIT},
-    {94, CALL_EXIT_GROUP}, {95, CALL_WAITID},  {98, CALL_FUTEX},      {101, CALL_SLEEP},
-    {115, CALL_SLEEP},     {117, CALL_PTRACE}, {128, CALL_RESTART},   {129, CALL_KILL},
-    {130, CALL_KILL},      {131, CALL_KILL},   {139, CALL_SIGRETURN}, {202, CALL_ACCEPT},
-    {203, CALL_CONNECT},   {206, CALL_WRITE},  {207, CALL_READ},      {211, CALL_WRITE},
-    {212, CALL_READ},      {220, CALL_CLONE},  {221, CALL_EXEC},      {242, CALL_ACCEPT},
-    {260, CALL_WAIT},      {281, CALL_EXEC},   {0, CALL_NONE},
+    {22, CALL_EPOLL_WAIT},  {25, CALL_FCNTL},         {32, CALL_FLOCK},
+    {56, CALL_OPENAT},      {57, CALL_CLOSE},         {63, CALL_READ},
+    {64, CALL_WRITE},       {65, CALL_READ},          {66, CALL_WRITE},
+    {72, CALL_SELECT},      {73, CALL_PPOLL},         {93, CALL_EXIT},
+    {94, CALL_EXIT_GROUP},  {95, CALL_WAITID},        {98, CALL_FUTEX},
+    {101, CALL_SLEEP},      {115, CALL_SLEEP},        {117, CALL_PTRACE},
+    {128, CALL_RESTART},    {129, CALL_KILL},         {130, CALL_KILL},
+    {131, CALL_KILL},       {139, CALL_SIGRETURN},    {202, CALL_ACCEPT},
+    {203, CALL_CONNECT},    {206, CALL_WRITE},        {207, CALL_READ},
+    {211, CALL_WRITE},      {212, CALL_READ},         {220, CALL_CLONE},
+    {221, CALL_EXEC},       {242, CALL_ACCEPT},       {260, CALL_WAIT},
+    {281, CALL_EXEC},       {4, CALL_IO_GETEVENTS},   {137, CALL_SIGTIMEDWAIT},
+    {192, CALL_SEMTIMEDOP}, {441, CALL_EPOLL_PWAIT2}, {0, CALL_NONE},
 };
 
 const struct arch arch_aarch64 = {

@@ -85,10 +85,11 @@ static int signal_behind_go_panic(const struct stack *stack, size_t index)
 static bool follows_system_call(struct space *space, const struct thread_state *thread)
 {
     enum { X86_SYSCALL = 0x050f, X86_INT_80 = 0x80cd };
-    uint64_t code;
-    return memory_read_uint(&space->memory, thread->registers.value[space->arch->pc] - 2, 2,
+    const uint64_t aarch64_svc = 0xd4000001;
+    uint64_t code, size = space->arch->syscalls.call_instruction.size;
+    return memory_read_uint(&space->memory, thread->registers.value[space->arch->pc] - size, size,
                             &code) &&
-           (code == X86_SYSCALL || code == X86_INT_80);
+           (code == X86_SYSCALL || code == X86_INT_80 || code == aarch64_svc);
 }
 
 // A handler that resets its signal, raises it and returns has it delivered back at the fault, where

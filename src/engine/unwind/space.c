@@ -15,6 +15,7 @@ struct snapshot_module {
     struct space *space;
     const struct mapping *first;
     bool has_code;
+    uint64_t gap_start, gap_end; // another's code between its segments; or both 0
 };
 
 static const struct elf *open_mapped_file(struct snapshot_module *mapped)
@@ -196,9 +197,38 @@ static bool finish_module(struct space *space, struct snapshot_module *mapped, u
         return true;
     struct module *module = &mapped->module;
     module->end = min_u64(module->end, limit);
-    return range_table_add(space->arena, &space->module_ranges, module->start, module->end,
-                           space->modules.count) &&
+    bool has_gap = mapped->gap_end && mapped->gap_end < module->end;
+    size_t index = space->modules.count;
+    return range_table_add(space->arena, &space->module_ranges, module->start,
+                           has_gap ? mapped->gap_start : module->end, index) &&
+           (!has_gap || range_table_add(space->arena, &space->module_ranges, mapped->gap_end,
+                                        module->end, index)) &&
            vector_push(space->arena, &space->modules, module);
+}
+
+static bool segment_lies_within(struct module *module, uint64_t start, uint64_t end)
+{
+    const struct elf *layout = layout_of(module);
+    for (size_t i = 0; layout && i < layout->segment_count; i++) {
+        const struct elf_segment *segment = &layout->segments[i];
+        uint64_t address = segment->address + module->bias;
+        if (segment->type == PT_LOAD && address < end && start < address + segment->memory_size)
+            return true;
+    }
+    return !layout; // there is no telling
+}
+
+// It is the module's own, moved to huge pages, or else a JIT's: the kernel leaves the gaps between
+// the loader's segments free, and on AArch64 they are up to 64 KiB wide.
+static void add_anonymous_code(struct snapshot_module *mapped, const struct mapping *mapping)
+{
+    uint64_t start = mapped->gap_start ?: mapping->start;
+    if (segment_lies_within(&mapped->module, start, mapping->end)) {
+        mapped->has_code = true;
+    } else {
+        mapped->gap_start = start;
+        mapped->gap_end = mapping->end;
+    }
 }
 
 static bool find_modules(struct space *space)
@@ -207,9 +237,9 @@ static bool find_modules(struct space *space)
     struct snapshot_module *current = NULL;
     vector_for_each (mapping, &space->snapshot->mappings) {
         bool is_vdso = mapping->start == vdso && vdso;
-        if (current && !mapping->path &&
-            mapping->start < current->module.end) // moved to huge pages
-            current->has_code |= mapping->access & MAY_EXECUTE;
+        if (current && !mapping->path && mapping->start < current->module.end &&
+            mapping->access & MAY_EXECUTE)
+            add_anonymous_code(current, mapping);
         if (!is_vdso && (!mapping->path || mapping->path[0] == '['))
             continue;
         if (!current || !belongs_to(current, mapping)) {

@@ -59,20 +59,19 @@ static bool was_read_below(const struct retrace *r, struct traced_word word, uin
 // strlen and its like keep no trace of their own, but were given the pointer.
 static void trace_into_library(struct analysis *analysis, struct bad_value *out)
 {
-    static const uint8_t arguments[] = {5, 4, 1, 2}; // rdi, rsi, rdx and rcx
     const struct stack_frame *frame = analysis_fault_frame(analysis);
     for (int depth = 0; frame && frame->place && depth < LIBRARY_DEPTH &&
                         place_call_owner(frame->place, frame->place->calls.items) == OWNER_RUNTIME;
          depth++)
         frame = frame->caller;
-    if (!frame || !frame->frame.is_return_address || analysis->space->arch != &arch_x86_64)
+    if (!frame || !frame->frame.is_return_address || analysis->space->arch == &arch_i386)
         return;
     struct retrace r = {.space = analysis->space};
     if (!retrace_to_call(&r, frame))
         return;
     uint64_t sp = frame->frame.registers.value[r.space->arch->sp];
-    for (size_t i = 0; i < COUNT(arguments); i++) {
-        struct traced_word argument = r.words[arguments[i]];
+    for (unsigned i = 0; i < FIRST_ARGUMENTS; i++) {
+        struct traced_word argument = r.words[argument_register(r.space->arch, i)];
         if (argument.is_known && argument.loads && is_close(argument.value, out->access.address)) {
             out->access.pointer = argument.origin;
             out->guesses.count = 0;
@@ -144,10 +143,11 @@ const struct access *explain_guilty_access(const struct analysis *analysis,
         if (!access_address(analysis->space->arch, access,
                             &analysis_fault_frame(analysis)->frame.registers, address))
             continue;
-        if (crash->has_address ? crash->address - *address < access->size
-                               : !is_canonical(*address) ||
-                                     !snapshot_mapping_at(analysis->space->snapshot, *address) ||
-                                     (access->size >= 16 && *address % access->size))
+        if (crash->has_address
+                ? access_covers(analysis->space->arch, access, *address, crash->address)
+                : !is_canonical(*address) ||
+                      !snapshot_mapping_at(analysis->space->snapshot, *address) ||
+                      (access->size >= 16 && *address % access->size))
             return access;
     }
     return NULL;

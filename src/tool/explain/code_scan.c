@@ -84,7 +84,8 @@ bool code_scan_next(struct code_scan *scan)
     const struct instruction *in = &scan->instruction;
     scan->at += in->length;
     scan->instruction.length = 0;
-    if (scan->at >= scan->end || scan->at - scan->start >= SCANNED_BYTES ||
+    if (scan->space->arch == &arch_aarch64 || scan->at >= scan->end ||
+        scan->at - scan->start >= SCANNED_BYTES ||
         !explain_decode(scan->space, scan->at, &scan->instruction))
         return false;
     uint64_t result = 0;

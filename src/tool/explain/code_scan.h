@@ -1,6 +1,7 @@
 /* code_scan.h: reads a function's instructions in order, and tells which fixed address each uses.
  *
- * It follows constants through registers and the GOT, but not along branches. Only x86 decodes.
+ * It follows constants through registers and the GOT, but not along branches. It reads only x86,
+ * where one instruction holds the whole of an address.
  *
  * Limits: the first 64 KiB of a function. */
 #pragma once

@@ -153,11 +153,6 @@ static bool freed_by_libc_debug_info(const struct call_finder *f, const struct s
     return false;
 }
 
-static unsigned first_argument_register(const struct arch *arch)
-{
-    return arch == &arch_x86_64 ? 5 : 0;
-}
-
 static bool freed_by_call_site(const struct call_finder *f, const struct stack_frame *caller,
                                uint64_t *out)
 {
@@ -170,7 +165,7 @@ static bool freed_by_call_site(const struct call_finder *f, const struct stack_f
         die_for_each_child (passed, site.die) {
             uint64_t number;
             if (expression_is_register(die_attribute(passed, DW_AT_location).block, &number) &&
-                number == first_argument_register(f->space->arch))
+                number == argument_register(f->space->arch, 0))
                 return variable_evaluate(
                     f->space, caller,
                     die_either(passed, DW_AT_call_value, DW_AT_GNU_call_site_value), out);
@@ -210,8 +205,8 @@ static bool freed_by_callers_code(const struct call_finder *f, const struct stac
     for (unsigned size = 5; size <= 6 && f->space->arch == &arch_x86_64; size++)
         if (explain_decode(f->space, caller->frame.pc - size, &call) && call.does == DOES_CALL &&
             call.length == size && leads_to_free(f, &call, 2))
-            return explain_argument(f->analysis, caller, size,
-                                    first_argument_register(f->space->arch), out);
+            return explain_argument(f->analysis, caller, size, argument_register(f->space->arch, 0),
+                                    out);
     return false;
 }
 

@@ -9,8 +9,6 @@
 
 enum { SEARCHED_VISITS = 2000, SEARCHED_ELEMENTS = 32, VECTOR_REACH = 64, MAX_CALLEES = 4 };
 
-static const uint8_t argument_registers[] = {5, 4, 1, 2}; // the first of x86-64, by DWARF number
-
 struct tracer {
     struct recent_steps recent;
     frame_variables variables; // of the user's call; none in a library's frame
@@ -137,7 +135,8 @@ static struct origin trace_result(struct tracer *t, size_t index)
         is_accessor |= text_starts_with(name, "std::") && text_ends_with(name, accessors[i]);
     struct recent_steps trusting = t->recent;
     trusting.trusts_memory = true;
-    return is_accessor && steps_value_before(&trusting, argument_registers[0], index, &address)
+    return is_accessor &&
+                   steps_value_before(&trusting, argument_register(space->arch, 0), index, &address)
                ? at_address(t, address)
                : (struct origin){.is_result = true};
 }
@@ -155,8 +154,7 @@ static struct origin trace(struct tracer *t, unsigned number, size_t before)
         return (struct origin){.is_argument = recent->starts_at_entry, .number = number};
     const struct instruction *in = &recent->steps.items[--before].instruction;
     if (in->does == DOES_CALL)
-        return number == 0 && recent->space->arch == &arch_x86_64 ? trace_result(t, before)
-                                                                  : origin;
+        return number == 0 && recent->space->arch != &arch_i386 ? trace_result(t, before) : origin;
     if (in->does != DOES_COPY && in->does != DOES_ADD)
         return origin;
     if (in->source == NO_REGISTER)
@@ -209,11 +207,12 @@ static struct named_pointer guilty_argument(struct tracer *t, uint64_t address)
     while (last_call > 0 && t->recent.steps.items[last_call - 1].instruction.does != DOES_CALL)
         last_call--;
     t->recent.trusts_memory = true;
-    for (size_t i = 0; i < COUNT(argument_registers); i++) {
+    for (unsigned i = 0; i < FIRST_ARGUMENTS; i++) {
+        unsigned number = argument_register(t->recent.space->arch, i);
         // A register that was not set for this call may be none of its arguments.
-        if (i && steps_writer(&t->recent, argument_registers[i], call) <= last_call)
+        if (i && steps_writer(&t->recent, number, call) <= last_call)
             continue;
-        struct origin origin = trace(t, argument_registers[i], call);
+        struct origin origin = trace(t, number, call);
         if (origin.is_result) // whose value is lost, so it may as well be the one
             return (struct named_pointer){0};
         struct named_pointer each = origin.pointer;
@@ -249,8 +248,8 @@ struct named_pointer name_bad_pointer(struct analysis *analysis, unsigned number
         origin.is_argument &= frame != own && frame->entered_by_caller | (i == 0);
     }
     struct tracer t = tracer_for(space, own, call);
-    return space->arch == &arch_x86_64 && t.recent.steps.count ? guilty_argument(&t, address)
-                                                               : (struct named_pointer){0};
+    return space->arch != &arch_i386 && t.recent.steps.count ? guilty_argument(&t, address)
+                                                             : (struct named_pointer){0};
 }
 
 void conclude_null_access(struct analysis *analysis, const char *verb, uint64_t size,

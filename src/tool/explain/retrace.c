@@ -38,8 +38,7 @@ struct traced_word retrace_address(const struct retrace *r, const struct access 
         access->index == NO_REGISTER || access->scale > 1 ? base : combine(base, index);
     address.loads |= index.loads;
     address.is_known = base.is_known && index.is_known && !access->is_thread_local;
-    address.value = zero_extend(base.value + index.value * access->scale + access->displacement,
-                                r->space->arch->word_size);
+    address.value = access_address_from(r->space->arch, access, base.value, index.value);
     return address;
 }
 
@@ -152,6 +151,16 @@ static void enter(struct retrace *r, uint64_t cfa)
             r->words[i].older_than = max_u64(r->words[i].older_than, cfa);
 }
 
+// A register that an instruction moves along as it accesses memory does not get its result.
+static bool is_moved_on(const struct retrace *r, const struct instruction *in, unsigned number)
+{
+    const struct arch *arch = r->space->arch;
+    return in->destination != number &&
+           (number == arch->sp ||
+            (arch == &arch_aarch64 && in->access_count && in->accesses[0].base == number &&
+             in->written != UINT64_C(1) << number));
+}
+
 static void run_step(struct retrace *r, size_t index)
 {
     const struct traced_step *step = &r->steps.items[index];
@@ -159,7 +168,8 @@ static void run_step(struct retrace *r, size_t index)
     unsigned sp = r->space->arch->sp;
     if (step->enters) {
         enter(r, step->enters);
-        r->words[sp] = known(step->enters - r->space->arch->word_size);
+        bool pushes = r->space->arch->link_register == NO_REGISTER;
+        r->words[sp] = known(step->enters - (pushes ? r->space->arch->word_size : 0));
         return;
     }
     // What a call has returned is known only from where it is kept.
@@ -178,7 +188,7 @@ static void run_step(struct retrace *r, size_t index)
     for (unsigned i = 0; i < MAX_REGISTERS; i++) {
         if (!(in->written >> i & 1))
             continue;
-        r->words[i] = i == sp && in->destination != sp ? (struct traced_word){0} : result;
+        r->words[i] = is_moved_on(r, in, i) ? (struct traced_word){0} : result;
         learn(&r->words[i], &step->after, i);
     }
 }

@@ -2,7 +2,7 @@
  * holds.
  *
  * It goes from the last branch or finished call on, through the callers too, and notes which loads
- * each register depends on. List the steps, run them, and then ask. Only x86 decodes.
+ * each register depends on. List the steps, run them, and then ask.
  *
  * Memory: the space's arena. */
 #pragma once

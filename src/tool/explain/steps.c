@@ -3,8 +3,21 @@
 #include "engine/unwind/calls.h"
 #include "engine/unwind/variable.h"
 #include "tool/support/must.h"
+#include "tool/target/decode/aarch64.h"
 
 enum { LARGEST_FUNCTION = 256 << 10, MAX_STEPS_BACK = 24 };
+
+// Where all instructions have one size, an unknown one hides only what came before it.
+static bool decode_step(const struct arch *arch, struct bytes code, struct step *step)
+{
+    if (instruction_decode(arch, code, step->address, &step->instruction))
+        return true;
+    step->instruction = (struct instruction){.does = DOES_JUMP,
+                                             .length = AARCH64_INSTRUCTION_SIZE,
+                                             .destination = NO_REGISTER,
+                                             .source = NO_REGISTER};
+    return arch == &arch_aarch64 && code.size >= AARCH64_INSTRUCTION_SIZE;
+}
 
 // Code can only be read forwards, so this reads the whole function.
 struct recent_steps steps_before(struct space *space, const struct stack_frame *frame, uint64_t pc,
@@ -25,8 +38,7 @@ struct recent_steps steps_before(struct space *space, const struct stack_frame *
     size_t count = 0;
     bool ends_with_call = frame->frame.is_return_address && pc == frame->frame.pc;
     bool lands_on_pc = pc == function.address;
-    for (; instruction_decode(arch, bytes_clip(code, step.address - function.address, UINT64_MAX),
-                              step.address, &step.instruction);
+    for (; decode_step(arch, bytes_clip(code, step.address - function.address, UINT64_MAX), &step);
          step.address += step.instruction.length) {
         struct instruction *in = &step.instruction;
         // The call that the frame is making is the last step, and so is a tail call's jump.
@@ -78,7 +90,7 @@ bool steps_address_used(const struct recent_steps *recent, size_t index, uint64_
         in->access_count == 1 && !access->is_thread_local &&
         (access->base == NO_REGISTER || steps_value_before(recent, access->base, index, &base)) &&
         (access->index == NO_REGISTER || steps_value_before(recent, access->index, index, &scaled));
-    *out = base + scaled * access->scale + access->displacement;
+    *out = access_address_from(recent->space->arch, access, base, scaled);
     return is_known;
 }
 

@@ -31,14 +31,15 @@ bool build_is_static(void)
 #endif
 }
 
-void features_write(struct writer *out)
+void features_write(struct writer *out, bool has_capstone)
 {
-    static const struct {
+    const struct {
         const char *name, *use;
         bool is_linked;
         const char *loaded_as; // when it is first needed
     } libraries[] = {
         {"Zydis", "decodes x86 instructions", HAVE_ZYDIS},
+        {"Capstone", "decodes AArch64 instructions", has_capstone},
         {"ISA-L", "inflates debug info faster than zlib", HAVE_ISAL},
         {"libdebuginfod", "downloads debug info", false, "libdebuginfod.so.1"},
         {"libarchive", "reads and writes bundles", LINKS_LIBARCHIVE, "libarchive.so.13"},

@@ -13,5 +13,5 @@
 // Whether this is inquest-static, which loads no library at all.
 bool build_is_static(void);
 
-// For --version: a line for each optional library.
-void features_write(struct writer *out);
+// For --version: a line for each optional library. Capstone's own file knows how to find it.
+void features_write(struct writer *out, bool has_capstone);

@@ -79,7 +79,9 @@ KEPT static void trap(void)
 // Only AMD's processors of 2011 to 2016 had it.
 KEPT static void extension(void)
 {
+#if defined(__x86_64__)
     __asm__ volatile("vprotb $1, %xmm0, %xmm0");
+#endif
 }
 
 KEPT static void short_file(void)

@@ -101,20 +101,26 @@ static void wild_contexts(void)
     ucontext_t context;
     unsigned seed = 1;
     getcontext(&context);
+#if defined(__x86_64__)
     greg_t *registers = context.uc_mcontext.gregs;
+    enum { SP = REG_RSP, PC = REG_RIP };
+#else
+    greg_t *registers = (greg_t *)&context.uc_mcontext + 1; // after the fault's address
+    enum { SP = 31, PC = 32 };
+#endif
     const greg_t places[] = {0,
                              -8,
                              4096,
-                             registers[REG_RSP],
-                             registers[REG_RIP],
+                             registers[SP],
+                             registers[PC],
                              (greg_t)code,
                              (greg_t)qsort,
                              (greg_t)code + 4090};
     for (int turn = 0; turn < 200; turn++) {
-        for (int i = 0; i <= REG_RIP; i++)
+        for (int i = 0; i <= PC; i++)
             registers[i] = places[rand_r(&seed) % 8] + rand_r(&seed) % 3 * (rand_r(&seed) % 64);
         assert(inquest_capture_context(&context, captured, CAPACITY) >= 1);
-        assert(captured[0] == (uintptr_t)registers[REG_RIP]);
+        assert(captured[0] == (uintptr_t)registers[PC]);
     }
 }
 
@@ -313,12 +319,21 @@ static void order(void)
 // Generated code that nobody announced, with a frame pointer.
 static void unannounced(void)
 {
+    // It sets up a frame pointer, calls its argument and returns.
+#if defined(__x86_64__)
+    enum { AFTER_CALL = 6 };
     memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+#else
+    enum { AFTER_CALL = 12 };
+    const uint32_t words[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+    memcpy(code, words, sizeof words);
+    __builtin___clear_cache((char *)code, (char *)code + sizeof words);
+#endif
     after = keep_capture();
     size_t direct = captured_count;
     for (int turn = 0; turn < 2; turn++) {
         after = ((generated_function *)code)(keep_capture);
-        assert(captured_count == direct + 1 && captured[1] == (uintptr_t)code + 6);
+        assert(captured_count == direct + 1 && captured[1] == (uintptr_t)code + AFTER_CALL);
     }
 }
 

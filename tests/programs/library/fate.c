@@ -54,15 +54,30 @@ KEPT static int recurse(int depth)
     return recurse(depth + 1) + kept;
 }
 
+#if defined(__x86_64__)
+#define UNDEFINED_INSTRUCTION "ud2"
+#define BREAKPOINT "int3"
+#else
+#define UNDEFINED_INSTRUCTION "udf #0"
+#define BREAKPOINT "brk #0"
+#endif
+
 // Past every function that the library could stand in for.
 static long raw(long number, long a, long b, long c, long d)
 {
+#if defined(__x86_64__)
     register long r10 __asm__("r10") = d;
     __asm__ volatile("syscall"
                      : "+a"(number)
                      : "D"(a), "S"(b), "d"(c), "r"(r10)
                      : "rcx", "r11", "memory");
     return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b,
+                     x2 __asm__("x2") = c, x3 __asm__("x3") = d;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    return x0;
+#endif
 }
 
 static void handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags)
@@ -234,7 +249,7 @@ static void give_up(int number, siginfo_t *info, void *context)
     if (is("abort"))
         abort();
     if (is("crash"))
-        __builtin_trap();
+        __asm__ volatile(UNDEFINED_INSTRUCTION);
     if (is("one_shot"))
         return;
     signal(number, SIG_DFL);
@@ -308,8 +323,13 @@ static void mend(int signal, siginfo_t *info, void *context)
     if (is("nested"))
         raise(SIGUSR2); // whose handler writes over the signal stack
     if (is("skip")) {
+#if defined(__x86_64__)
         state->uc_mcontext.gregs[REG_RIP] += 3;
         state->uc_mcontext.fpregs->_xmm[3].element[0] = 42;
+#else
+        state->uc_mcontext.pc += 4;
+        ((struct fpsimd_context *)state->uc_mcontext.__reserved)->vregs[3] = 42;
+#endif
     }
     mprotect(page, 1, PROT_READ | PROT_WRITE);
 }
@@ -333,10 +353,17 @@ static void recover(void)
     ready();
     errno = ERANGE;
     if (!sigsetjmp(way_back, 1))
+#if defined(__x86_64__)
         __asm__ volatile("pxor %%xmm3, %%xmm3; movb $1, (%%rax); movd %%xmm3, %0"
                          : "=c"(result)
                          : "a"(is("skip") ? NULL : page)
                          : "xmm3", "memory");
+#else
+        __asm__ volatile("movi d3, #0; strb wzr, [%1]; fmov %w0, s3"
+                         : "=r"(result)
+                         : "r"(is("skip") ? NULL : page)
+                         : "v3", "memory");
+#endif
     show_signals("after the fault");
     if (!sigsetjmp(way_back, 1) && !is("skip"))
         raise(SIGABRT);
@@ -344,7 +371,7 @@ static void recover(void)
     printf("%d\n", result);
     fflush(stdout);
     if (getenv("THEN_CRASH"))
-        __builtin_trap();
+        __asm__ volatile(UNDEFINED_INSTRUCTION);
     if (is("jump"))
         _exit(0);
 }
@@ -353,12 +380,16 @@ static void unprotect(int signal, siginfo_t *info, void *context)
 {
     if (signal == SIGSEGV)
         raw(SYS_mprotect, (long)page, 1, PROT_READ | PROT_WRITE, 0);
+#if defined(__aarch64__) // whose breakpoint leaves the pc on itself
+    if (signal == SIGTRAP)
+        ((ucontext_t *)context)->uc_mcontext.pc += 4;
+#endif
 }
 
 static void touch(void)
 {
     if (is("trap"))
-        __asm__ volatile("int3");
+        __asm__ volatile(BREAKPOINT);
     else
         *(volatile char *)page = 1;
 }

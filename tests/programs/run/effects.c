@@ -44,17 +44,25 @@ static int count_stops(char **arguments)
     return getchar() == EOF && leak(arguments);
 }
 
-static void nothing(int signal)
+// The ignored signal comes just as the handler has returned.
+static void leave_one_pending(int signal)
 {
+    raise(SIGURG);
 }
 
-// A child sends SIGWINCH again and again, which is ignored unless there is an argument.
+// A child sends SIGWINCH again and again, which is ignored unless there is an argument. With
+// "aside", its handler has a stack of its own.
 static int wait_through_signals(char **arguments)
 {
     struct epoll_event event;
     int parent = getpid();
+    static char stack[64 << 10];
+    struct sigaction action = {.sa_handler = leave_one_pending, .sa_flags = SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    if (arguments[0] && strcmp(arguments[0], "aside") == 0)
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     if (arguments[0])
-        signal(SIGWINCH, nothing);
+        sigaction(SIGWINCH, &action, NULL);
     if (fork() == 0) {
         while (getppid() == parent && kill(parent, SIGWINCH) == 0)
             usleep(5000);

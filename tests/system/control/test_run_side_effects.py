@@ -86,7 +86,8 @@ def test_a_preloaded_leak_sanitizer_still_works(effects):
 
 def test_only_a_handled_signal_interrupts_a_wait(effects):
     assert inquest("run", effects, "wait").stdout == "timed out\n"
-    assert inquest("run", effects, "wait", "handled").stdout == "Interrupted system call\n"
+    for how in ("handled", "aside"):
+        assert inquest("run", effects, "wait", how).stdout == "Interrupted system call\n"
 
 
 def test_a_sockets_timeout_still_comes_and_its_delay_is_owned_up_to(effects):

@@ -74,14 +74,13 @@ def test_a_deleted_objects_vtable(examine):
 
 
 @pytest.mark.parametrize("case, is_stale", [("freed_link", True), ("wild_member", False)])
-def test_aarch64_where_nothing_decodes(case, is_stale):
+def test_aarch64(case, is_stale):
     program = build("pointers/pointers.c", "-O1", "-w", "-static", f"-DONLY={case}",
                     compiler="aarch64-linux-gnu-gcc")
     run("sh", "-c", 'echo 0 >/proc/self/coredump_filter; exec "$@"', "sh", "qemu-aarch64",
         "-s", 262144, program, status=None, cores=True)
     [core] = Path.cwd().glob("qemu_*.core")
-    # Its heap lies so low that a link is a small number, which may match by chance.
-    assert verdicts(core_report(core, "--exe", program)) == [("stale-pointer", False)] * is_stale
+    assert verdicts(core_report(core, "--exe", program)) == [("stale-pointer", True)] * is_stale
 
 
 def test_a_bundle_gives_the_same_answer(pointers):

@@ -71,6 +71,17 @@ def test_the_wording_of_findings_that_nest(causes, way, kind, summary):
     assert (crash["kind"], bool(re.fullmatch(summary, crash["summary"]))) == (kind, True), crash
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_an_access_in_a_core_from_aarch64(level):
+    program = build("causes/causes.c", level, "-w", "-static", compiler="aarch64-linux-gnu-gcc")
+    run("sh", "-c", 'echo 0 >/proc/self/coredump_filter; exec "$@"', "sh", "qemu-aarch64",
+        "-s", 262144, program, "null_member", status=None, cores=True)
+    [core] = Path.cwd().glob("qemu_*.core")
+    crash = core_report(core, "--exe", program)["crash"]
+    assert has_summary(crash, "null-dereference", "null-access",
+                       NODE_IS_NULL | {"access": "write", "pointer": "node->next"}), crash
+
+
 IN_PID_NAMESPACE = ["unshare", "-rpf", "--kill-child", "sh", "-c", '"$@"; true', "sh"]
 
 

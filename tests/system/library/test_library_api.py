@@ -77,7 +77,8 @@ def test_it_needs_only_libc_and_the_decompressors_and_nothing_that_allocates():
         |_dl_find_object|clock_gettime|clone|close|[fl]?stat|getauxval|getpid|getrlimit|madvise
         |mmap|mprotect|mremap|munmap|open|poll|pread|read|readlink|abort|dlsym
         |time|uname|write|bcmp
-        |fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp""", re.VERBOSE)
+        |fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp
+        |__getauxval|__stack_chk_guard""", re.VERBOSE)
     assert {name for name in symbols(SHARED, "-D", "-u") if not allowed.fullmatch(name)} == set()
     needed = set(re.findall(r"NEEDED.*\[lib(\w+)\.so", harness.run("readelf", "-d", SHARED).stdout))
     assert needed <= {"c", "isal", "z", "zstd", "lzma"}

@@ -1,5 +1,6 @@
 """A process that would have died dies of the same signal, and one that would have lived lives."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -13,10 +14,14 @@ SEGV, ABRT = -signal.SIGSEGV, -signal.SIGABRT
 NULL_ACCESS = "crashed: null pointer dereference (SIGSEGV)\n  access at 0x8"
 FORMS = ["preloaded", "shared", "static_late"]
 ACTIONS = {"errno": "50001", "trap": "30000", "kill_thread": "0", "kill": "80000000"}
-CALLS = {"write": 1, "mmap": 9, "rt_sigaction": 13, "rt_sigprocmask": 14, "rt_sigreturn": 15,
-         "getpid": 39, "clone": 56, "kill": 62, "sigaltstack": 131, "prctl": 157, "gettid": 186,
-         "timer_create": 222, "openat": 257, "rt_tgsigqueueinfo": 297, "process_vm_readv": 310,
-         "seccomp": 317}
+COLUMN = ["x86_64", "aarch64"].index(os.uname().machine)
+CALLS = {name: numbers[COLUMN] for name, numbers in {
+    "write": (1, 64), "mmap": (9, 222), "rt_sigaction": (13, 134), "rt_sigprocmask": (14, 135),
+    "rt_sigreturn": (15, 139), "getpid": (39, 172), "clone": (56, 220), "kill": (62, 129),
+    "sigaltstack": (131, 132), "prctl": (157, 167), "gettid": (186, 178),
+    "timer_create": (222, 107), "openat": (257, 56), "rt_tgsigqueueinfo": (297, 240),
+    "process_vm_readv": (310, 270), "seccomp": (317, 277)}.items()}
+EXIT_GROUP, GETPPID = (231, 94)[COLUMN], (110, 173)[COLUMN]
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +88,7 @@ def test_a_filter_does_not_change_the_signal(fate, action, call):
 
 @pytest.mark.parametrize("action", ACTIONS)
 def test_a_filter_that_allows_next_to_nothing(fate, action):
-    fate("preloaded", "filtered", f"{ACTIONS[action]} -231 crash", status=SEGV)
+    fate("preloaded", "filtered", f"{ACTIONS[action]} -{EXIT_GROUP} crash", status=SEGV)
 
 
 def test_strict_seccomp(fate):
@@ -100,12 +105,13 @@ def test_a_filter_that_the_library_has_not_seen(fate, action, call):
 
 
 def test_abort_where_sigaction_is_denied(fate):
-    assert_one_report(fate("preloaded", "filtered", "50001 13 abort", status=ABRT), "abort")
+    assert_one_report(fate("preloaded", "filtered", f"50001 {CALLS['rt_sigaction']} abort",
+                           status=ABRT), "abort")
 
 
 def test_a_forbidden_call_is_a_crash(fate):
-    assert_one_report(fate("preloaded", "filtered", "30000 110 call", status=-signal.SIGSYS),
-                      "SIGSYS")
+    assert_one_report(fate("preloaded", "filtered", f"30000 {GETPPID} call",
+                           status=-signal.SIGSYS), "SIGSYS")
 
 
 def test_a_full_pipe(fate):

@@ -133,6 +133,10 @@ static int provoke_main(struct arena *arena, int argc, char **argv)
     int first = command_parse_options(&command_provoke, arena, &request, argc, argv);
     if (first == argc)
         command_usage_error(&command_provoke, "name a command that sometimes fails");
+    if (arch_of_host() != &arch_x86_64) {
+        say("'provoke' needs an x86-64 machine; 'inquest repeat' runs a command until it fails");
+        return EXIT_OWN_FAILURE;
+    }
     request.provoke.command = (const char *const *)argv + first;
     repeat_options_settle(&request.repeat, request.output.style.full);
 

@@ -3,6 +3,7 @@
 #include "engine/base/writer.h"
 #include "tool/control/container/exchange.h"
 #include "tool/target/decode/borrowed.h"
+#include "tool/target/decode/capstone.h"
 #include "tool/target/decode/isa_sweep.h"
 
 #include <errno.h>
@@ -18,7 +19,8 @@ enum { CODE_SIZE = 512, RUN_LENGTH = 64, SERVER_TIMEOUT = 1, ASKER_TIMEOUT = 10 
 
 struct decoder_question {
     uint64_t address;
-    uint32_t word_size, size;
+    uint16_t elf_machine, word_size;
+    uint32_t size;
     uint8_t code[CODE_SIZE];
 };
 
@@ -40,12 +42,13 @@ static void serve_one(int asker)
     set_timeouts(asker, SERVER_TIMEOUT);
     if (recv(asker, &question, sizeof question, 0) != sizeof question)
         return;
+    const struct arch *arch = arch_for_elf(question.elf_machine, question.word_size);
     memset(&answer, 0, sizeof answer);
     struct bytes code = {question.code, min_u64(question.size, CODE_SIZE)};
     uint64_t at = 0;
-    for (size_t i = 0; i < RUN_LENGTH; at += answer.run[i++].instruction.length)
-        if (!decoding_make(question.word_size, bytes_clip(code, at, UINT64_MAX),
-                           question.address + at, &answer.run[i]))
+    for (size_t i = 0; arch && i < RUN_LENGTH; at += answer.run[i++].instruction.length)
+        if (!decoding_make(arch, bytes_clip(code, at, UINT64_MAX), question.address + at,
+                           &answer.run[i]))
             break;
     send(asker, &answer, sizeof answer, MSG_NOSIGNAL);
 }
@@ -80,7 +83,8 @@ static bool listen_in(int socket, const char *shared_folder)
 
 void decoder_lend(struct decoder_service *service, const char *shared_folder)
 {
-    service->socket = isa_can_sweep() ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
+    bool decodes = isa_can_sweep() || capstone_is_present();
+    service->socket = decodes ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
     if (service->socket < 0)
         return;
     sigset_t all, old;
@@ -124,33 +128,35 @@ static bool ask(void)
     return answered;
 }
 
-static const struct decoding *recall(unsigned word_size, struct bytes code, uint64_t address)
+static const struct decoding *recall(const struct arch *arch, struct bytes code, uint64_t address)
 {
     uint64_t at = 0;
     for (size_t i = 0; i < RUN_LENGTH && last.answer.run[i].is_valid; i++) {
         size_t length = last.answer.run[i].instruction.length;
-        if (last.question.address + at == address && last.question.word_size == word_size &&
-            length <= code.size && memcmp(last.question.code + at, code.data, length) == 0)
+        if (last.question.address + at == address &&
+            last.question.elf_machine == arch->elf_machine && length <= code.size &&
+            memcmp(last.question.code + at, code.data, length) == 0)
             return &last.answer.run[i];
         at += length;
     }
     return NULL;
 }
 
-static const struct decoding *decode_outside(unsigned word_size, struct bytes code,
+static const struct decoding *decode_outside(const struct arch *arch, struct bytes code,
                                              uint64_t address)
 {
     if (last.given_up || code.size == 0)
         return NULL;
-    const struct decoding *known = recall(word_size, code, address);
+    const struct decoding *known = recall(arch, code, address);
     if (known)
         return known;
     last.question = (struct decoder_question){.address = address,
-                                              .word_size = word_size,
+                                              .elf_machine = arch->elf_machine,
+                                              .word_size = arch->word_size,
                                               .size = (uint32_t)min_u64(code.size, CODE_SIZE)};
     memcpy(last.question.code, code.data, last.question.size);
     last.given_up = !ask();
-    return last.given_up ? NULL : recall(word_size, code, address);
+    return last.given_up ? NULL : recall(arch, code, address);
 }
 
 void decoder_borrow(void)

@@ -19,7 +19,7 @@ static void release_task(struct tracing *session, struct task *task, double dead
         tree_add_child(&session->tree, task);
     struct live_registers registers;
     if (stop >= 0 && live_registers_read(task->tid, &registers))
-        live_restart_call(&registers);
+        restart_wait(&task->wait, &registers);
     live_detach(task->tid, stop);
     observers_remove_task(session, task);
 }
@@ -58,23 +58,12 @@ void release_all(struct tracing *session)
         release_others(session, LIST_FIRST(&session->tree.processes)->pid, NULL, deadline);
 }
 
-// Skips the call, and goes back to its instruction.
-static void put_off_call(struct live_registers *registers)
-{
-    const struct syscall_abi *abi = &registers->arch->syscalls;
-    uint64_t number = live_slot(registers, abi->number_slot);
-    live_set_slot(registers, abi->number_slot, UINT64_MAX);
-    live_set_slot(registers, abi->result_slot, number);
-    live_set_pc(registers, live_pc(registers) - abi->call_instruction.size);
-    live_registers_write(registers);
-}
-
 void release_stopped(struct tracing *session, struct task *current)
 {
     int pid = current->process->pid;
     struct live_registers registers;
     if (live_registers_read(current->tid, &registers) && live_call(&registers) == CALL_EXIT_GROUP)
-        put_off_call(&registers);
+        live_put_off_call(&registers);
     process_interrupt(current->process, current);
     observers_before_detach(current, 0, 0);
     syscall(SYS_tgkill, pid, current->tid, SIGSTOP);

@@ -12,8 +12,12 @@ struct restarted_wait {
     double deadline; // 0 unless a call with a time-out has been made again and has not returned
     struct wait_timeout timeout;
     uint64_t pc;
-    bool ended_late; // by enough to tell of; the caller clears it
+    bool ended_late;      // by enough to tell of; the caller clears it
+    bool has_met_handler; // so that a failure may be a true one, which is on its way back
 };
+
+// Has the call made again if only tracing woke it, and returns whether it will be.
+bool restart_wait(struct restarted_wait *wait, struct live_registers *registers);
 
 // At a stop for a signal, or one that we asked for.
 void restart_after_wake(struct restarted_wait *wait, struct live_registers *registers);

@@ -225,7 +225,7 @@ static int before_call(struct tracing *session, struct task *task,
             verdict_before_exec(session, task);
         return RESUME;
     case CALL_EXIT_GROUP:
-        if (session->options->suspend && registers->arch->syscalls.can_restart &&
+        if (session->options->suspend &&
             verdict_before_end(session, task,
                                W_EXITCODE((int)live_argument(registers, 0) & 0xff, 0)))
             return suspend(session, task, 0);

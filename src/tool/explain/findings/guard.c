@@ -116,7 +116,7 @@ static bool decode_access(struct guard_crash *q, struct access *out, uint64_t *s
     for (size_t i = 0; i < instruction.access_count; i++) {
         *out = instruction.accesses[i];
         if (access_address(arch, out, &frame->registers, start) &&
-            q->crash->address - *start < out->size)
+            access_covers(arch, out, *start, q->crash->address))
             return true;
     }
     return false;

@@ -117,7 +117,8 @@ static void explain_division(struct faulting *f)
 static void explain_illegal(struct faulting *f, struct bytes code)
 {
     struct arena *arena = f->analysis->arena;
-    const char *extension = isa_extension_needed(code, f->arch->word_size);
+    const char *extension =
+        f->arch == &arch_aarch64 ? NULL : isa_extension_needed(code, f->arch->word_size);
     const struct place *place = f->frame->place;
     if (cause_trap_message(f->analysis))
         return;
@@ -145,8 +146,9 @@ static void explain_instruction(struct analysis *analysis)
                          .frame = analysis_fault_frame(analysis)};
     enum crash_kind kind = f.crash->kind;
     bool is_access = kind == CRASH_NULL_DEREFERENCE || kind == CRASH_BAD_ACCESS;
-    if (!is_access && kind != CRASH_ARITHMETIC && kind != CRASH_ILLEGAL_INSTRUCTION &&
-        kind != CRASH_BUS_ERROR)
+    bool is_refused = kind == CRASH_ILLEGAL_INSTRUCTION ||
+                      (f.arch == &arch_aarch64 && message_is(f.crash->summary, "breakpoint"));
+    if (!is_access && !is_refused && kind != CRASH_ARITHMETIC && kind != CRASH_BUS_ERROR)
         return;
     if (analysis->fault.has_address && !f.crash->has_address) // it was an earlier instruction
         return;
@@ -161,11 +163,11 @@ static void explain_instruction(struct analysis *analysis)
 
     if (kind == CRASH_ARITHMETIC)
         explain_division(&f);
-    else if (kind == CRASH_ILLEGAL_INSTRUCTION)
+    else if (is_refused)
         explain_illegal(&f, code);
-    else if (!f.crash->has_address)
+    else if (!f.crash->has_address && f.arch != &arch_aarch64) // which gives every address
         explain_protection_fault(&f);
-    else if (is_access)
+    else if (is_access && f.crash->has_address)
         explain_access(&f);
 }
 

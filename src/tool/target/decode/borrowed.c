@@ -5,14 +5,15 @@
 
 static decoding_source *lender;
 
-bool decoding_make(unsigned word_size, struct bytes code, uint64_t address, struct decoding *out)
+bool decoding_make(const struct arch *arch, struct bytes code, uint64_t address,
+                   struct decoding *out)
 {
-    const struct arch *arch = word_size == 8 ? &arch_x86_64 : &arch_i386;
     out->is_valid = instruction_decode(arch, code, address, &out->instruction) &&
                     instruction_format(arch, code, address, out->text, sizeof out->text);
-    if (out->is_valid && word_size == 8)
+    if (out->is_valid && arch == &arch_x86_64)
         dataflow_decode(code, address, &out->dataflow);
-    const char *extension = out->is_valid ? isa_extension_needed(code, arch->word_size) : NULL;
+    const char *extension =
+        out->is_valid && arch != &arch_aarch64 ? isa_extension_needed(code, arch->word_size) : NULL;
     if (extension)
         buffer_printf(out->extension, sizeof out->extension, "%s", extension);
     return out->is_valid;
@@ -31,6 +32,5 @@ bool decoding_is_borrowed(void)
 const struct decoding *decoding_borrowed(const struct arch *arch, struct bytes code,
                                          uint64_t address)
 {
-    bool is_x86 = arch == &arch_x86_64 || arch == &arch_i386;
-    return lender && is_x86 ? lender(arch->word_size, code, address) : NULL;
+    return lender ? lender(arch, code, address) : NULL;
 }

@@ -1,7 +1,17 @@
 #include "tool/target/decode/instruction.h"
 
 #include "engine/base/writer.h"
+#include "tool/target/decode/aarch64.h"
 #include "tool/target/decode/borrowed.h"
+
+uint64_t access_address_from(const struct arch *arch, const struct access *access, uint64_t base,
+                             uint64_t index)
+{
+    if (access->index_form != INDEX_WHOLE)
+        index = access->index_form == INDEX_SIGNED_32 ? (uint64_t)sign_extend(index, 4)
+                                                      : zero_extend(index, 4);
+    return zero_extend(base + index * access->scale + access->displacement, arch->word_size);
+}
 
 bool access_address(const struct arch *arch, const struct access *access,
                     const struct registers *registers, uint64_t *out)
@@ -11,8 +21,39 @@ bool access_address(const struct arch *arch, const struct access *access,
         (access->base != NO_REGISTER && !registers_get(registers, access->base, &base)) ||
         (access->index != NO_REGISTER && !registers_get(registers, access->index, &index)))
         return false;
-    *out = zero_extend(base + index * access->scale + access->displacement, arch->word_size);
+    *out = access_address_from(arch, access, base, index);
     return true;
+}
+
+bool access_covers(const struct arch *arch, const struct access *access, uint64_t start,
+                   uint64_t fault_address)
+{
+    unsigned ignored_bits = arch == &arch_aarch64 ? 8 : 0; // the top byte is a tag
+    return (fault_address - start) << ignored_bits >> ignored_bits < access->size;
+}
+
+uint8_t argument_register(const struct arch *arch, unsigned index)
+{
+    static const uint8_t x86_64[FIRST_ARGUMENTS] = {5, 4, 1, 2}; // rdi, rsi, rdx and rcx
+    return arch == &arch_x86_64    ? x86_64[index]
+           : arch == &arch_aarch64 ? (uint8_t)index
+                                   : NO_REGISTER;
+}
+
+static bool decode_borrowed(const struct arch *arch, struct bytes code, uint64_t address,
+                            struct instruction *out)
+{
+    const struct decoding *decoding = decoding_borrowed(arch, code, address);
+    if (decoding)
+        *out = decoding->instruction;
+    return decoding != NULL;
+}
+
+static bool format_borrowed(const struct arch *arch, struct bytes code, uint64_t address, char *out,
+                            size_t size)
+{
+    const struct decoding *decoding = decoding_borrowed(arch, code, address);
+    return decoding && buffer_printf(out, size, "%s", decoding->text);
 }
 
 #if HAVE_ZYDIS
@@ -141,8 +182,8 @@ static void classify(const struct arch *arch, const struct decoded *decoded, uin
     }
 }
 
-bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
-                        struct instruction *out)
+static bool decode_x86(const struct arch *arch, struct bytes code, uint64_t address,
+                       struct instruction *out)
 {
     struct decoded decoded;
     if (!decode(arch, code, &decoded))
@@ -167,8 +208,8 @@ bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t add
     return true;
 }
 
-bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
-                        size_t size)
+static bool format_x86(const struct arch *arch, struct bytes code, uint64_t address, char *out,
+                       size_t size)
 {
     struct decoded decoded;
     ZydisFormatter formatter;
@@ -183,24 +224,33 @@ bool instruction_format(const struct arch *arch, struct bytes code, uint64_t add
 }
 
 #else
+#define decode_x86 decode_borrowed
+#define format_x86 format_borrowed
+#endif
 
 bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
                         struct instruction *out)
 {
-    const struct decoding *decoding = decoding_borrowed(arch, code, address);
-    if (decoding)
-        *out = decoding->instruction;
-    return decoding != NULL;
+    struct assembly assembly;
+    if (arch != &arch_aarch64)
+        return decode_x86(arch, code, address, out);
+    if (!capstone_is_present())
+        return decode_borrowed(arch, code, address, out);
+    return capstone_disassemble(code, address, &assembly) && aarch64_interpret(&assembly, out);
 }
 
 bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
                         size_t size)
 {
-    const struct decoding *decoding = decoding_borrowed(arch, code, address);
-    return decoding && buffer_printf(out, size, "%s", decoding->text);
+    struct assembly assembly;
+    if (arch != &arch_aarch64)
+        return format_x86(arch, code, address, out, size);
+    if (!capstone_is_present())
+        return format_borrowed(arch, code, address, out, size);
+    return capstone_disassemble(code, address, &assembly) &&
+           buffer_printf(out, size, "%s%s%s", assembly.mnemonic, assembly.operands[0] ? " " : "",
+                         assembly.operands);
 }
-
-#endif
 
 static size_t plain_size(struct bytes code, unsigned word_size)
 {

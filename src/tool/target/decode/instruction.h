@@ -1,16 +1,17 @@
-/* instruction.h: one x86 instruction, in the terms that explain a fault.
+/* instruction.h: one instruction, in the terms that explain a fault.
  *
- * Registers go by their DWARF numbers. In a build without Zydis nothing decodes, but see
- * borrowed.h. */
+ * Registers go by their DWARF numbers. x86 needs Zydis and AArch64 needs Capstone; without them
+ * nothing decodes, but see borrowed.h. */
 #pragma once
 
 #include "engine/arch/arch.h"
 
-enum { LONGEST_INSTRUCTION = 15, MAX_ACCESSES = 3 };
+enum { LONGEST_INSTRUCTION = 15, MAX_ACCESSES = 3, FIRST_ARGUMENTS = 4 };
 
 struct access {
     uint8_t base, index; // or NO_REGISTER
     uint8_t scale;
+    enum { INDEX_WHOLE, INDEX_UNSIGNED_32, INDEX_SIGNED_32 } index_form;
     uint64_t displacement; // the whole address, where it counts from the instruction
     unsigned size;
     bool reads, writes;
@@ -45,13 +46,24 @@ struct instruction {
 bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
                         struct instruction *out);
 
-// In Intel's syntax. False if it does not decode.
+// In Intel's syntax or Arm's. False if it does not decode.
 bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
                         size_t size);
+
+// The address, given the values of its two registers.
+uint64_t access_address_from(const struct arch *arch, const struct access *access, uint64_t base,
+                             uint64_t index);
 
 // False if the frame lacks a register that the address needs.
 bool access_address(const struct arch *arch, const struct access *access,
                     const struct registers *registers, uint64_t *out);
+
+// Whether an access that starts at `start` takes in the address that a fault gave.
+bool access_covers(const struct arch *arch, const struct access *access, uint64_t start,
+                   uint64_t fault_address);
+
+// Of one of a call's FIRST_ARGUMENTS; NO_REGISTER where they go on the stack.
+uint8_t argument_register(const struct arch *arch, unsigned index);
 
 // For struct space_options; NULL where nothing decodes.
 plain_instruction_size *instruction_plain_size(void);

@@ -4,6 +4,7 @@
 #include "tool/support/must.h"
 #include "tool/target/dump/live.h"
 #include "tool/target/dump/live_proc.h"
+#include "tool/target/dump/live_rewind.h"
 #include "tool/target/dump/live_wait.h"
 
 #include <errno.h>
@@ -26,7 +27,8 @@ static const double stop_timeout = 0.5; // seconds; a thread in a disk wait cann
 struct seized {
     int tid;
     int stop;
-    bool was_running;
+    bool was_running, has_broken_wait;
+    struct seen_call seen;
     struct vectors vectors;
 };
 
@@ -149,6 +151,12 @@ static void copy_lock(struct attachment *a, uint64_t word)
     copy_memory(a, word - before, before + LOCK_REACH);
 }
 
+static void note_restart(struct attachment *a, const struct live_registers *registers)
+{
+    if (!a->live->stretched_wait)
+        a->live->stretched_wait = live_wait_timeout(registers).seconds >= NOTICEABLE_TIMEOUT;
+}
+
 static void copy_thread(struct attachment *a, struct seized *thread)
 {
     struct live_registers registers;
@@ -162,10 +170,21 @@ static void copy_thread(struct attachment *a, struct seized *thread)
     if (live_call(&registers) == CALL_FUTEX)
         copy_lock(a, live_argument(&registers, 0));
     thread->was_running = !live_was_waiting(&registers);
-    if (live_wait_is_broken(&registers))
+    thread->has_broken_wait = live_wait_is_broken(&registers);
+    if (live_restart_call(&registers))
+        note_restart(a, &registers);
+}
+
+// As late as can be, since a signal that comes afterwards will not end the wait.
+static void mend_wait(struct attachment *a, const struct seized *thread)
+{
+    struct live_registers registers;
+    if (!live_registers_read(thread->tid, &registers) || live_handler_is_due(thread->tid))
+        return;
+    if (live_rewind_call(&registers, &thread->seen))
+        note_restart(a, &registers);
+    else
         a->live->broke_wait = true;
-    else if (live_restart_call(&registers) && !a->live->stretched_wait)
-        a->live->stretched_wait = live_wait_timeout(&registers).seconds >= NOTICEABLE_TIMEOUT;
 }
 
 static void detach_all(struct attachment *a)
@@ -174,6 +193,8 @@ static void detach_all(struct attachment *a)
         struct seized *thread = a->threads.items[i];
         if (thread->stop == STOP_LATE)
             thread->stop = live_await_stop(thread->tid, 0);
+        if (thread->has_broken_wait)
+            mend_wait(a, thread);
         live_detach(thread->tid, thread->stop);
     }
 }
@@ -181,6 +202,8 @@ static void detach_all(struct attachment *a)
 static void take_snapshot(struct attachment *a)
 {
     prefault_buffer(a);
+    for (size_t i = 0; !arch_of_host()->syscalls.can_restart && i < a->threads.count; i++)
+        a->threads.items[i]->seen = live_see_call(a->threads.items[i]->tid);
     stop_all(a);
     live_read_mappings(a->arena, a->live);
     vector_for_each (thread, &a->threads)

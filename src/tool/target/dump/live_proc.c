@@ -133,6 +133,14 @@ uint64_t proc_signals_with_actions(int id)
     return ignored | (caught ? strtoull(caught, NULL, 16) : 0);
 }
 
+uint64_t proc_deliverable_signals(int id)
+{
+    char text[STATUS_LIMIT];
+    uint64_t blocked = strtoull(status_field(id, "SigBlk", text), NULL, 16);
+    uint64_t own = strtoull(status_field(id, "SigPnd", text), NULL, 16);
+    return (own | strtoull(status_field(id, "ShdPnd", text), NULL, 16)) & ~blocked;
+}
+
 bool proc_has_exited(int id)
 {
     char state = proc_state(id);
@@ -225,13 +233,21 @@ static const struct message *denial_reason(int pid)
                       "kernel.yama.ptrace_scope is 3, which forbids it until the next boot; "
                       "get a core (ulimit -c unlimited) and use 'inquest core'");
     if (!proc_may_trace_all()) {
-        if (proc_status_number(pid, "Uid") != (int)geteuid())
+        bool is_anothers = proc_status_number(pid, "Uid") != (int)geteuid();
+        if (is_anothers && scope > 0) // so its own user would be refused too
+            return PHRASE("ptrace-other-user-in-scope",
+                          "it belongs to another user; run inquest with sudo");
+        if (is_anothers)
             return PHRASE("ptrace-other-user",
                           "it belongs to another user; run inquest as that user, or with sudo");
         if (stat(proc_path(pid, "mem").text, &owner) == 0 && owner.st_uid != geteuid())
             return PHRASE("ptrace-undumpable",
                           "it is setuid or has made itself undumpable; run inquest with sudo");
-        if (scope == 2 || (scope == 1 && !is_child))
+        if (scope == 2 && is_child)
+            return PHRASE("ptrace-scope-2",
+                          "kernel.yama.ptrace_scope is 2, which leaves it to root; run inquest "
+                          "with sudo, or 'sudo sysctl kernel.yama.ptrace_scope=1'");
+        if (scope > 0 && !is_child)
             return PHRASE("ptrace-scope",
                           "kernel.yama.ptrace_scope forbids it; run inquest with sudo, "
                           "or 'sudo sysctl kernel.yama.ptrace_scope=0'");

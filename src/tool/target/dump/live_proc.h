@@ -50,6 +50,9 @@ uint64_t proc_caught_signals(int id);
 // Likewise, with those that it ignores.
 uint64_t proc_signals_with_actions(int id);
 
+// Those that are pending for a thread or its process, and that it does not block.
+uint64_t proc_deliverable_signals(int id);
+
 // Where a thread that is not running stands. Its number is -1 outside a system call.
 struct proc_call {
     long number;

@@ -154,27 +154,52 @@ bool live_call_is_ahead(const struct live_registers *registers)
            registers->arch->syscalls.entry_mark;
 }
 
+uint64_t live_call_end(const struct live_registers *registers)
+{
+    const struct syscall_abi *abi = &registers->arch->syscalls;
+    uint64_t pc = live_pc(registers);
+    bool is_rewound = !abi->can_restart && is_call_instruction(registers, pc);
+    return pc + (is_rewound ? abi->call_instruction.size : 0);
+}
+
 bool live_was_waiting(const struct live_registers *registers)
 {
     int64_t result = live_result(registers);
     if (!in_call(registers))
         return false;
-    if (!registers->arch->syscalls.can_restart &&
-        is_call_instruction(registers, live_pc(registers)))
+    if (live_call_end(registers) != live_pc(registers))
         return true;
     return result == -EINTR || (result <= -RESTART_FIRST && result >= -RESTART_LAST);
 }
 
 bool live_restart_call(struct live_registers *registers)
 {
-    if (!registers->arch->syscalls.can_restart || live_result(registers) != -EINTR)
+    if (live_result(registers) != -EINTR)
         return false;
     enum call_kind call = live_call(registers);
     if (call == CALL_NONE || call == CALL_CLOSE) // an interrupted close has still closed
         return false;
+    int noted = -1; // which it still is at a STOP_AT_CALL
+    if (!registers->arch->syscalls.can_restart &&
+        (!read_set(registers->tid, NT_ARM_SYSTEM_CALL, &noted, sizeof noted) || noted < 0))
+        return false;
     live_set_slot(registers, registers->arch->syscalls.result_slot,
                   (uint64_t)-RESTART_UNLESS_HANDLED);
     return live_registers_write(registers);
+}
+
+void live_put_off_call(struct live_registers *registers)
+{
+    const struct syscall_abi *abi = &registers->arch->syscalls;
+    if (abi->can_restart) {
+        live_set_slot(registers, abi->result_slot, live_slot(registers, abi->number_slot));
+        live_set_slot(registers, abi->number_slot, UINT64_MAX);
+    } else {
+        ptrace(PTRACE_SETREGSET, registers->tid, (long)NT_ARM_SYSTEM_CALL,
+               &(struct iovec){&(int){-1}, sizeof(int)});
+    }
+    live_set_pc(registers, live_pc(registers) - abi->call_instruction.size);
+    live_registers_write(registers);
 }
 
 static uint64_t read_thread_pointer(const struct live_registers *registers)

@@ -42,12 +42,18 @@ uint64_t live_argument(const struct live_registers *registers, unsigned index);
 // At a STOP_AT_CALL: whether the call is yet to be made.
 bool live_call_is_ahead(const struct live_registers *registers);
 
+// The pc, or where it will be after a call that it has been moved back to make again.
+uint64_t live_call_end(const struct live_registers *registers);
+
 // Whether the thread was asleep in a call until a signal, or we, woke it.
 bool live_was_waiting(const struct live_registers *registers);
 
 // Calls such as epoll_wait fail with EINTR whenever a tracer wakes them. This has such a call made
 // again, unless a signal handler runs first. False if the thread is in no such call.
 bool live_restart_call(struct live_registers *registers);
+
+// At the stop before a call: skips it, and goes back to its instruction.
+void live_put_off_call(struct live_registers *registers);
 
 // Fills in all but the name. `vectors` is where out->vectors will point.
 void live_thread_state(const struct live_registers *registers, struct vectors *vectors,

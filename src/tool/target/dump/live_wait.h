@@ -15,5 +15,5 @@ struct wait_timeout {
 
 struct wait_timeout live_wait_timeout(const struct live_registers *registers);
 
-// Whether the wait has failed with EINTR and cannot be made again, as on AArch64.
+// Whether the wait has failed with EINTR on AArch64, so that only live_rewind_call can mend it.
 bool live_wait_is_broken(const struct live_registers *registers);

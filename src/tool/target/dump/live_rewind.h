@@ -1,0 +1,24 @@
+/* live_rewind.h: has a system call made again where the kernel will not do it for a tracer.
+ *
+ * On AArch64 the kernel has settled a call's fate, and forgotten the call, before the thread stops
+ * for a signal. The result has also taken the place of the first argument, which must be learned in
+ * some other way. */
+#pragma once
+
+#include "tool/target/dump/live_proc.h"
+#include "tool/target/dump/live_thread.h"
+
+// A thread's call, as it was before the thread was woken.
+struct seen_call {
+    bool is_seen;
+    int sleeps;
+    struct proc_call call;
+};
+
+struct seen_call live_see_call(int tid);
+
+// Whether a signal's handler will run as soon as the stopped thread goes on.
+bool live_handler_is_due(int tid);
+
+// For a wait that is broken. `seen` may be NULL. False if the argument cannot be learned.
+bool live_rewind_call(struct live_registers *registers, const struct seen_call *seen);
