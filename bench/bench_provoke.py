@@ -104,7 +104,8 @@ def speed(folder: Path) -> None:
 
 
 def all_races(folder: Path) -> None:
-    names = sorted(path.name for path in RACES.iterdir() if not path.name.startswith("mended"))
+    names = sorted(path.name for path in RACES.iterdir()
+                   if path.is_dir() and not path.name.startswith("mended"))
     results = [search(folder, name) for name in names]
     medians = [statistics.median(column) for column in zip(*results)]
     print_table([f"median of {SEEDS} seeds", "runs", "seconds", "runs with `--like`"],

@@ -7,7 +7,7 @@ import harness
 import schemas
 
 FOLDER = harness.PROGRAMS / "races"
-NAMES = sorted(path.name for path in FOLDER.iterdir())
+NAMES = sorted(path.name for path in FOLDER.iterdir() if path.is_dir())
 QUICK = ["check-then-use", "destroyed-at-exit", "lock-order", "lost-wakeup", "unlinked-in-library",
          "used-before-set"]
 
