@@ -10,7 +10,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { LONGEST_CODE = 15 };
+enum {
+    LONGEST_CODE = 15,
+    FEW_LANDMARKS = 8, // to pass them costs less than a fork
+};
 
 const struct dataflow *history_decode(struct replay_history *history, int pid, uint64_t address)
 {
@@ -295,8 +298,19 @@ int landmark_replica(struct replay_history *history, struct landmark *landmark)
     SCOPED_REPLAY(replay);
     if (!replay_open(&replay, history, from, NULL, 0))
         return 0;
-    while (replay.from != landmark)
-        if (replay_run(&replay) == REPLAY_FAILED)
+    // Landmarks are mostly wanted latest first. With a replica at each half of the way that is
+    // left, the next does not need it all run again.
+    for (size_t left = landmark->order - from->order; replay.from != landmark;) {
+        enum replay_event event = replay_run(&replay);
+        size_t now_left = landmark->order - replay.from->order;
+        if (event == REPLAY_FAILED)
             return 0;
+        if (event != REPLAY_AT_LANDMARK || now_left > left / 2 || now_left < FEW_LANDMARKS ||
+            replay.from->is_checkpoint)
+            continue;
+        if (!freeze(&replay))
+            return 0;
+        left = now_left;
+    }
     return freeze(&replay) ? landmark->frozen.pid : 0;
 }
