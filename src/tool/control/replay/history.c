@@ -95,6 +95,13 @@ bool history_fail(struct replay_history *history, enum history_failure failure)
     return false;
 }
 
+struct landmark *landmark_base(struct landmark *landmark)
+{
+    while (!landmark->frozen.pid && !landmark->is_barrier && landmark->previous)
+        landmark = landmark->previous;
+    return landmark;
+}
+
 void landmark_freeze(struct replay_history *history, struct landmark *landmark,
                      struct replica replica)
 {

@@ -78,6 +78,10 @@ bool history_fail(struct replay_history *history, enum history_failure failure);
 struct landmark *history_insert(struct replay_history *history, struct landmark *after,
                                 struct landmark landmark);
 
+// From where a replay can reach it: itself or the latest before it that has a replica. If that has
+// none either, no replay can.
+struct landmark *landmark_base(struct landmark *landmark);
+
 // Gives it that replica, and lets go of the one that has gone longest unused if there are many.
 void landmark_freeze(struct replay_history *history, struct landmark *landmark,
                      struct replica replica);

@@ -290,9 +290,7 @@ int landmark_replica(struct replay_history *history, struct landmark *landmark)
     landmark->last_use = ++history->uses;
     if (landmark->frozen.pid)
         return landmark->frozen.pid;
-    struct landmark *from = landmark;
-    while (!from->frozen.pid && !from->is_barrier && from->previous)
-        from = from->previous;
+    struct landmark *from = landmark_base(landmark);
     if (!from->frozen.pid)
         return history_fail(history, HISTORY_NO_REPLICA);
     SCOPED_REPLAY(replay);

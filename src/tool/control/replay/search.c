@@ -3,7 +3,7 @@
 #include "tool/support/clock.h"
 #include "tool/target/dump/live_thread.h"
 
-enum { FIRST_HIT_LIMIT = 48, FIRST_DISTANCE = 4, SITE_STEPS = 64 };
+enum { FIRST_HIT_LIMIT = 48, FIRST_DISTANCE = 4, SITE_STEPS = 64, FEW_MISSES = 4 };
 static const double landmark_interval = 0.002; // seconds of replay that are worth a fork
 
 static const struct spy *spy_that_is_hit(const struct spy *spies, size_t count)
@@ -91,6 +91,27 @@ static struct landmark *scan(const struct backward_search *search, struct landma
     }
 }
 
+// Passes in one replay the landmarks before `end` that have no replica. Returns the earliest of
+// them after which there is no hit.
+static struct landmark *skip_misses(const struct backward_search *search, struct landmark *end)
+{
+    struct landmark *earliest = landmark_base(end->previous);
+    SCOPED_REPLAY(replay);
+    if (end->is_barrier || earliest == end->previous || !earliest->frozen.pid ||
+        !replay_open(&replay, search->history, earliest, search->query->spies,
+                     search->query->spy_count))
+        return end;
+    for (uint64_t hits = 0; replay.from != end;) {
+        enum replay_event event = replay_run(&replay);
+        bool is_hit = event != REPLAY_FAILED && counts(search, &replay, event);
+        if (event == REPLAY_FAILED || (is_hit && ++hits > search->hit_limit))
+            return end;
+        if (is_hit)
+            earliest = event == REPLAY_AT_LANDMARK ? replay.from : replay.from->next;
+    }
+    return earliest;
+}
+
 // An instruction that is soon run and can take a tripwire; or 0.
 static uint64_t find_site(struct replay_history *history, struct landmark *from)
 {
@@ -160,6 +181,7 @@ struct landmark *search_last_hit(struct replay_history *history, struct landmark
                                      .distance = FIRST_DISTANCE};
     struct replay_trap trap = query->spies[0].trap;
     struct landmark *end = before;
+    unsigned misses = 0;
     for (bool was_split = false; end && end->previous && !history->failure &&
                                  (!query->floor || end->order > query->floor->order);) {
         struct landmark *earlier =
@@ -177,7 +199,7 @@ struct landmark *search_last_hit(struct replay_history *history, struct landmark
             return hit;
         if (!is_hot) {
             search.distance *= was_split && search.distance < UINT32_MAX ? 32 : 1;
-            end = start;
+            end = ++misses > FEW_MISSES && start->previous ? skip_misses(&search, start) : start;
         }
         was_split = is_hot && split(history, end->previous, search.distance);
         search.hit_limit *= is_hot && !was_split ? 2 : 1;
