@@ -47,6 +47,8 @@ static void *take_spare(void)
     void *block = NULL;
     for (size_t i = 0; !block && i < SPARE_BLOCKS; i++)
         block = __atomic_exchange_n(&spares[i], NULL, __ATOMIC_ACQUIRE);
+    if (block)
+        ASAN_UNPOISON_MEMORY_REGION(block, sizeof(struct arena_block));
     return block;
 }
 
@@ -57,10 +59,12 @@ static bool keep_spare(const struct arena *arena, struct arena_block *block)
     if (!keeps_spares || arena->block_size != FIRST_BLOCK || used > SPARE_USE_LIMIT)
         return false;
     memset(block, 0, used);
+    ASAN_POISON_MEMORY_REGION(block, used);
     for (size_t i = 0; i < SPARE_BLOCKS; i++)
         if (__atomic_compare_exchange_n(&spares[i], &(void *){NULL}, block, false, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED))
             return true;
+    ASAN_UNPOISON_MEMORY_REGION(block, used);
     munmap(block, FIRST_BLOCK);
     return true;
 }

@@ -10,5 +10,6 @@ static inline int command_start(const struct command *command, int argc, char **
     struct arena arena = {0}; // exiting frees it faster than unmapping would
     set_own_failure_status(command->failure_status);
     resource_errors_watch();
+    arena_keep_spare_blocks();
     return command->main(&arena, argc, argv);
 }

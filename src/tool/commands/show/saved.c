@@ -3,11 +3,12 @@
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "tool/support/encoding.h"
+#include "tool/support/must.h"
 #include "tool/support/path.h"
 
 #include <sys/mman.h>
 
-enum { DOCUMENT_LIMIT = 64 << 20, KEPT_BEHIND = 1 << 20 };
+enum { DOCUMENT_LIMIT = 64 << 20, KEPT_BEHIND = 256 << 10, SMALL_FILE = 48 << 10 };
 
 static const char format_prefix[] = "inquest-";
 
@@ -15,10 +16,17 @@ bool saved_open(struct saved_file *file, int fd, const char *name, struct error 
 {
     struct bytes saved, text;
     *file = (struct saved_file){.line = 1};
-    if (file_size_of(fd) == 0)
+    uint64_t size = file_size_of(fd);
+    if (size == 0)
         return true;
-    if (!file_map_fd(&file->arena, fd, name, &saved, err))
+    // To map a small file costs more than to read it.
+    uint8_t *copy = size <= SMALL_FILE ? must(arena_alloc(&file->arena, size)) : NULL;
+    bool is_copied = copy && file_read_at(fd, 0, copy, size) == size;
+    saved = (struct bytes){copy, size};
+    if (!is_copied && !file_map_fd(&file->arena, fd, name, &saved, err)) {
+        saved_close(file);
         return false;
+    }
     if (!encoding_decode(&file->arena, saved, &text, err)) {
         saved_close(file);
         return FAIL(err, "text-unreadable", "cannot read {file}: {cause:message}", name,
@@ -26,8 +34,8 @@ bool saved_open(struct saved_file *file, int fd, const char *name, struct error 
     }
     file->position = file->stretch_end = file->counted = (const char *)text.data;
     file->end = file->position + text.size;
-    file->mapping =
-        file->end == (const char *)saved.data + saved.size ? (const char *)saved.data : NULL;
+    if (!is_copied && file->end == (const char *)saved.data + saved.size)
+        file->mapping = (const char *)saved.data;
     return true;
 }
 

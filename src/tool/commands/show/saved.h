@@ -13,7 +13,7 @@ struct saved_file {
     const char *stretch_end; // where the next document certainly begins
     const char *counted;     // lines are counted, and pages given back, up to here
     size_t line;             // of the last document or damage, from 1
-    const char *mapping;     // of the file; NULL if the text had to be converted
+    const char *mapping;     // of the file; NULL if the text was copied or converted
     struct arena arena;
 };
 

@@ -320,7 +320,6 @@ bool supervise(struct arena *arena, const struct supervise_options *options,
         arena_release(&session.scratch);
         return false;
     }
-    arena_keep_spare_blocks();
     panics_observe(&session.panic_observer);
     observers_add(&session, &session.panic_observer);
     for (size_t i = 0; i < COUNT(options->observers); i++)
