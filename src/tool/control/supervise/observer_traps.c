@@ -6,6 +6,7 @@
 #include "tool/target/dump/live_proc.h"
 
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,6 +183,18 @@ static bool skip_landing_mark(const struct breakpoint *breakpoint, struct live_r
     return live_registers_write(registers);
 }
 
+static bool push_and_go(struct live_registers *registers, uint64_t value, uint64_t pc)
+{
+    const struct arch *arch = registers->arch;
+    uint64_t sp = live_sp(registers) - sizeof value;
+    if (sp % PAGE > PAGE - 2 * sizeof value ||
+        !live_write(registers->tid, sp, &value, sizeof value))
+        return false; // the next page may be a guard, where it must fault
+    live_set_slot(registers, arch->registers[arch->sp].prstatus_slot, sp);
+    live_set_pc(registers, pc);
+    return live_registers_write(registers);
+}
+
 // Most other functions begin by pushing a register.
 static bool do_push(const struct task *task, const struct breakpoint *breakpoint,
                     struct live_registers *registers)
@@ -193,11 +206,39 @@ static bool do_push(const struct task *task, const struct breakpoint *breakpoint
         return false;
     unsigned number = arch_x86_dwarf_number(arch, has_prefix * 8 + (code[has_prefix] & 7));
     uint64_t value = live_slot(registers, arch->registers[number].prstatus_slot);
-    uint64_t sp = live_sp(registers) - sizeof value;
-    if (sp % PAGE > PAGE - 2 * sizeof value || !live_write(task->tid, sp, &value, sizeof value))
-        return false; // the next page may be a guard, where it must fault
-    live_set_slot(registers, arch->registers[arch->sp].prstatus_slot, sp);
-    live_set_pc(registers, breakpoint->patch.address + has_prefix + 1);
+    return push_and_go(registers, value, breakpoint->patch.address + has_prefix + 1);
+}
+
+static bool has_shadow_stack(int tid)
+{
+    enum { SHADOW_STACK_SET = 0x204 };
+    uint64_t pointer;
+    return ptrace(PTRACE_GETREGSET, tid, (long)SHADOW_STACK_SET,
+                  &(struct iovec){&pointer, sizeof pointer}) == 0;
+}
+
+// The loader's hook is a bare `ret`, and a place that throws is a call.
+static bool do_call_or_return(const struct task *task, const struct breakpoint *breakpoint,
+                              struct live_registers *registers)
+{
+    const struct arch *arch = registers->arch;
+    struct bytes code = {breakpoint->patch.code, PATCH_CONTEXT};
+    bool returns = code.data[0] == 0xc3, is_direct = code.data[0] == 0xe8;
+    bool is_by_slot = code.data[0] == 0xff && code.data[1] == 0x15;
+    if (arch != &arch_x86_64 || !(returns || is_direct || is_by_slot) || task->watch_version ||
+        has_shadow_stack(task->tid))
+        return false;
+    uint64_t next = breakpoint->patch.address + 5 + is_by_slot, sp = live_sp(registers);
+    uint64_t target = next + (uint64_t)sign_extend(bytes_u32(code, 1 + is_by_slot), 4);
+    if (!is_direct &&
+        live_read(task->tid, returns ? sp : target, &target, sizeof target) != sizeof target)
+        return false;
+    if (target >> 47) // which must fault here, and not there
+        return false;
+    if (!returns)
+        return push_and_go(registers, next, target);
+    live_set_slot(registers, arch->registers[arch->sp].prstatus_slot, sp + sizeof target);
+    live_set_pc(registers, target);
     return live_registers_write(registers);
 }
 
@@ -225,7 +266,7 @@ static bool step_over(struct task *task, struct breakpoint *breakpoint)
     if (!live_registers_read(task->tid, &registers) ||
         live_pc(&registers) != breakpoint->patch.address ||
         skip_landing_mark(breakpoint, &registers) || do_push(task, breakpoint, &registers) ||
-        do_compare(task, breakpoint, &registers))
+        do_compare(task, breakpoint, &registers) || do_call_or_return(task, breakpoint, &registers))
         return true;
     struct bytes call = registers.arch->syscalls.call_instruction;
     bool is_call = memcmp(breakpoint->patch.code, call.data, call.size) == 0; // which may block

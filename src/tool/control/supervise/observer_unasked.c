@@ -21,10 +21,18 @@ enum {
     OVERDRAFT = 192, // for programs that are new in this run, and for alarms
 };
 
+// Our own work earns nothing, or a stop that is slow enough would pay for the next.
+static double earning_seconds(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return monotonic_seconds() - (double)used.tv_sec - (double)used.tv_nsec / 1e9;
+}
+
 static bool spend(struct tracing *session, double stops, double overhead, double overdraft)
 {
     struct unasked_watch *unasked = &session->unasked;
-    double now = monotonic_seconds(), earning = fmax(now - unasked->credited_at - overhead, 0);
+    double now = earning_seconds(), earning = fmax(now - unasked->credited_at - overhead, 0);
     unasked->spent = fmax(unasked->spent - earning * CREDIT_A_SECOND, 0);
     unasked->credited_at = now;
     bool has_enough = unasked->spent + stops <= MOST_CREDIT + overdraft;
@@ -60,10 +68,11 @@ static void take_out(struct tracing *session, struct process *process, bool all)
     }
 }
 
-// Each library takes two stops, and the list of all mappings is read.
+// Each library takes two stops, and the list of all mappings is read, with each thread's stack.
 bool observer_may_follow(struct observer *self, struct process *process)
 {
-    if (spend(self->session, 4 + (double)process->code_count / 4, 0, OVERDRAFT))
+    double cost = 4 + (double)process->code_count / 4 + (double)process->task_count / 32;
+    if (spend(self->session, cost, 0, OVERDRAFT))
         return true;
     process->module_followers &= ~(1U << self->slot);
     take_out(self->session, process, false);
