@@ -1,11 +1,12 @@
 """The breakpoints of a plain run change neither SIGTRAP's action nor any thread's mask."""
 
+import os
 import signal
 
 import pytest
 
 import findings
-from harness import build, inquest, run, run_report
+from harness import INQUEST, build, inquest, run, run_report
 
 STEPS = [
     "handle block work unblock raise", "thread handle block work unblock raise",
@@ -63,3 +64,17 @@ def test_code_that_fills_its_last_page():
     program = compiled(*FORMS["static"], "fill.s", "-Wl,-T,fill.ld")
     assert behaves_alike(program, "handle", "block", "work", "unblock", "raise")
     assert throw_is_seen(program, "block-all", "work")
+
+
+@pytest.fixture(scope="module")
+def prefork(tmp_path_factory):
+    return build("run/prefork.cc", compiler="g++", output=tmp_path_factory.mktemp("c") / "prefork")
+
+
+def test_more_children_than_inquest_has_descriptors_meet_no_stray_breakpoint(prefork):
+    assert run("prlimit", "--nofile=40", INQUEST, "run", "--", prefork, "60").stderr == ""
+
+
+def test_the_children_of_an_undumpable_process_meet_no_stray_breakpoint(prefork):
+    without_privilege = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    assert run(*without_privilege, INQUEST, "run", "--", prefork, "2", "undumpable").stderr == ""

@@ -7,10 +7,13 @@
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct breakpoints *breakpoints_open(int tid)
+enum { SPARE_DESCRIPTORS = 32 }; // for reports, and for taking a new child's breakpoints out
+
+static struct breakpoints *open_table(int tid)
 {
     static uint64_t opened;
     int fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC);
@@ -19,6 +22,23 @@ struct breakpoints *breakpoints_open(int tid)
     struct breakpoints *table = must(malloc(sizeof *table));
     *table = (struct breakpoints){.memory_fd = fd, .users = 1, .serial = ++opened};
     return table;
+}
+
+static bool takes_spare_descriptor(const struct breakpoints *table)
+{
+    struct rlimit limit;
+    return table && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)table->memory_fd + min_u64(SPARE_DESCRIPTORS, limit.rlim_cur / 4) >=
+               limit.rlim_cur;
+}
+
+struct breakpoints *breakpoints_open(int tid)
+{
+    struct breakpoints *table = open_table(tid);
+    if (!takes_spare_descriptor(table))
+        return table;
+    breakpoints_close(table);
+    return NULL;
 }
 
 void breakpoints_close(struct breakpoints *table)
@@ -49,7 +69,7 @@ struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, i
         table->users++;
         return table;
     }
-    struct breakpoints *copy = table ? breakpoints_open(child) : NULL;
+    struct breakpoints *copy = table ? open_table(child) : NULL;
     if (copy) {
         copy->has_witness = table->has_witness;
         copy->is_withdrawn = table->is_withdrawn;
@@ -62,6 +82,12 @@ struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, i
             write_byte(copy->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
         else if (may_differ)
             code_patch_undo(&breakpoint->patch, copy->memory_fd);
+    }
+    if (takes_spare_descriptor(copy)) {
+        breakpoints_lift_all(copy);
+        close(copy->memory_fd);
+        copy->memory_fd = -1;
+        copy->is_withdrawn = true;
     }
     return copy;
 }

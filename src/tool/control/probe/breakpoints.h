@@ -28,7 +28,7 @@ struct breakpoint {
 struct breakpoints {
     struct arena arena;
     struct map by_address;
-    int memory_fd;
+    int memory_fd; // or -1
     unsigned users;
     uint64_t serial;   // no two tables have the same
     bool has_witness;  // to each thread's blocking of SIGTRAP; see signal_filter.h
@@ -40,11 +40,12 @@ struct breakpoints {
         for (struct breakpoint * (each) = (table)->by_address.slots[i_].value; (each);             \
              (each) = NULL)
 
-// NULL if the memory cannot be opened.
+// NULL if the memory cannot be opened, or we are short of descriptors.
 struct breakpoints *breakpoints_open(int tid);
 void breakpoints_close(struct breakpoints *table);
 
 // For a new child. `may_differ` says that another thread may have changed them since the fork.
+// If we are short of descriptors, the child's are taken out for good.
 struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, int child,
                                         bool may_differ);
 

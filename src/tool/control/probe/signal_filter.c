@@ -15,6 +15,7 @@ enum {
     NUMBER_OF_MMAP = 9,
     NUMBER_OF_SIGACTION = 13,
     NUMBER_OF_SIGPROCMASK = 14,
+    NUMBER_OF_PRCTL = 157,
     JUMP = 0xe9,
     JUMP_SIZE = 5,
     SYSCALL_SIZE = 2,
@@ -24,10 +25,13 @@ enum { TRAP_BIT = 1 << (SIGTRAP - 1), WITNESS_BITS = 1 << (SIGILL - 1) | 1 << (S
 
 // At a `syscall`, rcx, r11 and the flags are free. The way back is in r11. What syscall() is given
 // is not read, since programs use its EFAULT to test an address.
-enum { ANY_CALL_ENTRY = 0, KNOWN_CALL_ENTRY = 0x16, ALARM = 0x4c };
+enum { ANY_CALL_ENTRY = 0, KNOWN_CALL_ENTRY = 0x22, ALARM = 0x58 };
 // clang-format off
 static const uint8_t checks[] = {
-    0x83, 0xf8, 0x0d, 0x74, 0x0a,       //        cmp $13, %eax;     je 1f
+    0x3d, 0x9d, 0x00, 0x00, 0x00,       //        cmp $157, %eax
+    0x75, 0x05,                         //        jne 0f
+    0x83, 0xff, 0x04, 0x74, 0x4c,       //        cmp $4, %edi;      je alarm   PR_SET_DUMPABLE
+    0x83, 0xf8, 0x0d, 0x74, 0x0a,       // 0:     cmp $13, %eax;     je 1f
     0x83, 0xf8, 0x0e, 0x75, 0x43,       //        cmp $14, %eax;     jne out
     0x83, 0xff, 0x02, 0x77, 0x3e,       //        cmp $2, %edi;      ja out
     0x48, 0x85, 0xf6, 0x75, 0x38,       // 1:     test %rsi, %rsi;   jnz alarm
@@ -96,13 +100,15 @@ static void add_site(const struct elf *elf, const uint8_t *code, bool is_any_cal
 static void search(const struct elf *elf, struct bytes code, struct signal_sites *sites)
 {
     static const uint8_t last_argument[] = {0x4c, 0x8b, 0x4c, 0x24, 0x08, 0x0f, 0x05};
+    static const uint8_t numbers[] = {NUMBER_OF_SIGACTION, NUMBER_OF_SIGPROCMASK, NUMBER_OF_PRCTL};
     if (code.size < sizeof last_argument)
         return;
     const uint8_t *end = code.data + code.size - 3;
-    for (int number = NUMBER_OF_SIGACTION; number <= NUMBER_OF_SIGPROCMASK; number++)
-        for (const uint8_t *at = code.data + 1; (at = memchr(at, number, (size_t)(end - at))); at++)
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        for (const uint8_t *at = code.data + 1; (at = memchr(at, numbers[i], (size_t)(end - at)));
+             at++)
             if (at[-1] == 0xb8 && !at[1] && !at[2] && !at[3]) // mov $number, %eax
-                add_site(elf, at - 1, false, sites);
+                add_site(elf, at - 1, *at == NUMBER_OF_PRCTL, sites);
     const uint8_t *any = memmem(code.data, code.size, last_argument, sizeof last_argument);
     if (any)
         add_site(elf, any, true, sites);
@@ -113,7 +119,7 @@ static bool search_glibc(const struct elf *elf, struct signal_sites *sites)
 {
     struct symbol functions[] = {elf_export_named(elf, "__libc_sigaction"),
                                  elf_export_named(elf, "pthread_sigmask"),
-                                 elf_export_named(elf, "syscall")};
+                                 elf_export_named(elf, "syscall"), elf_export_named(elf, "prctl")};
     for (size_t f = 0; f < COUNT(functions) && functions[0].size; f++)
         search(elf, bytes_clip(elf_bytes_at(elf, functions[f].address), 0, functions[f].size),
                sites);
@@ -247,11 +253,14 @@ bool signal_witnesses_restore(int tid)
     return is_witnessed(mask) && ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
 }
 
-bool signal_call_is_harmless(const struct live_registers *registers)
+bool signal_call_is_harmless(const struct live_registers *registers, bool may_trace_all)
 {
     int tid = registers->tid, first = (int)live_argument(registers, 0);
     uint64_t address = live_argument(registers, 1), set, mask = mask_of(tid);
-    if (live_slot(registers, registers->arch->syscalls.result_slot) == NUMBER_OF_SIGACTION) {
+    uint32_t number = (uint32_t)live_slot(registers, registers->arch->syscalls.result_slot);
+    if (number == NUMBER_OF_PRCTL)
+        return may_trace_all || live_argument(registers, 1) != 0;
+    if (number == NUMBER_OF_SIGACTION) {
         struct {
             uint64_t handler, flags, restorer, mask;
         } action;

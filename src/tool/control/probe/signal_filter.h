@@ -7,7 +7,8 @@
  * Each place that makes the system call rt_sigaction or rt_sigprocmask jumps to a few instructions
  * of ours, which make no system call and touch no stack. They pass a `nop`, the alarm, if the call
  * gives SIGTRAP an action or has a mask with only some of the three. Without a breakpoint there
- * they do nothing, and they are left in place.
+ * they do nothing, and they are left in place. So does prctl with PR_SET_DUMPABLE, after which a
+ * forked child would have traps that only root can take out.
  *
  * Memory: the sites hold no pointers. */
 #pragma once
@@ -27,7 +28,7 @@ struct signal_sites {
         uint64_t offset;
         uint8_t code[SIGNAL_SITE_SIZE]; // up to the `syscall`, and with it
         uint8_t size;
-        bool is_any_call; // it is the C library's syscall()
+        bool is_any_call; // it is the C library's syscall(), or a prctl
     } items[SIGNAL_SITE_LIMIT];
 };
 
@@ -44,5 +45,6 @@ bool signal_witnesses_hold(int tid);
 // After a trap: blocks SIGTRAP again if the witnesses say so, and returns whether they do.
 bool signal_witnesses_restore(int tid);
 
-// At the alarm: whether the call leaves SIGTRAP's action the default, and the witnesses true.
-bool signal_call_is_harmless(const struct live_registers *registers);
+// At the alarm: whether the call leaves SIGTRAP's action the default, the witnesses true and
+// the memory open to us.
+bool signal_call_is_harmless(const struct live_registers *registers, bool may_trace_all);

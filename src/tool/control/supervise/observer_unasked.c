@@ -155,7 +155,8 @@ static void at_breakpoint(struct observer *self, struct task *task,
             OBSERVERS_TELL(session, at_start, task);
         return;
     }
-    if (!signal_call_is_harmless(registers) || !spend(session, 1, 0, OVERDRAFT))
+    if (!signal_call_is_harmless(registers, session->traits.may_trace_all) ||
+        !spend(session, 1, 0, OVERDRAFT))
         withdraw(session, process);
     live_set_pc(registers, live_pc(registers) + 1);
     live_registers_write(registers);

@@ -1,0 +1,27 @@
+// prefork COUNT [undumpable]: its children all live at once, and then each catches an exception.
+#include <cstdlib>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    int gate[2], status, failures = 0;
+    if (pipe(gate) != 0 || (argc > 2 && prctl(PR_SET_DUMPABLE, 0) != 0))
+        return 2;
+    for (int left = atoi(argv[1]); left > 0; left--) {
+        if (fork() != 0)
+            continue;
+        close(gate[1]);
+        try {
+            char byte;
+            throw read(gate[0], &byte, 1);
+        } catch (ssize_t size) {
+            _exit(size != 0);
+        }
+    }
+    close(gate[1]);
+    while (wait(&status) > 0)
+        failures += status != 0;
+    return failures != 0;
+}
