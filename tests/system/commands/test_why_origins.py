@@ -75,3 +75,7 @@ def test_a_local_is_not_set_by_what_its_slot_held(compiler, label, is_guess):
     origin = origin_of(why(*planted.build(compiler), label))
     assert ([origin["line"]], origin["kind"], origin["uncertain"]) == (
         planted.lines(), planted.kind, is_guess)
+
+
+def test_a_value_is_followed_through_many_copies():
+    check_planted(Planted("relay.c", "assigned"), "gcc", "-O1")
