@@ -1,6 +1,7 @@
 #include "tool/control/probe/breakpoints.h"
 
 #include "engine/base/file.h"
+#include "engine/base/memory.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
@@ -62,6 +63,33 @@ static struct breakpoint *put(struct breakpoints *table, const struct breakpoint
     return copy;
 }
 
+struct table_memory {
+    struct memory memory;
+    int fd;
+};
+
+static size_t read_table_memory(struct memory *self, uint64_t address, void *out, size_t size)
+{
+    return file_read_at(CONTAINER_OF(self, struct table_memory, memory)->fd, address, out, size);
+}
+
+// It looks first, since each page that is written must be copied.
+static void match_memory_to(const struct breakpoints *table)
+{
+    SCRATCH_ARENA(scratch);
+    struct table_memory source = {.memory.read = read_table_memory, .fd = table->memory_fd};
+    struct page_cache cache;
+    must(page_cache_init(&cache, &scratch, &source.memory));
+    breakpoints_for_each (breakpoint, table) {
+        uint8_t byte = 0;
+        memory_read(&cache.memory, breakpoint->patch.address, &byte, 1);
+        if (breakpoint->is_planted && byte != TRAP_INSTRUCTION)
+            write_byte(table->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
+        else if (!breakpoint->is_planted && byte == TRAP_INSTRUCTION)
+            code_patch_undo(&breakpoint->patch, table->memory_fd);
+    }
+}
+
 struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, int child,
                                         bool may_differ)
 {
@@ -74,15 +102,11 @@ struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, i
         copy->has_witness = table->has_witness;
         copy->is_withdrawn = table->is_withdrawn;
     }
-    breakpoints_for_each (breakpoint, table) {
-        if (!copy || breakpoint->is_unmapped)
-            continue;
-        put(copy, breakpoint);
-        if (may_differ && breakpoint->is_planted)
-            write_byte(copy->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
-        else if (may_differ)
-            code_patch_undo(&breakpoint->patch, copy->memory_fd);
-    }
+    breakpoints_for_each (breakpoint, table)
+        if (copy && !breakpoint->is_unmapped)
+            put(copy, breakpoint);
+    if (copy && may_differ)
+        match_memory_to(copy);
     if (takes_spare_descriptor(copy)) {
         breakpoints_lift_all(copy);
         close(copy->memory_fd);

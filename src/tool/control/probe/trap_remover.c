@@ -14,19 +14,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FEWEST_TO_PRUNE = 64, NAP_MILLISECONDS = 10, BUSY_NOTICES = 64 };
+enum { FEWEST_TO_PRUNE = 64, NAP_MILLISECONDS = 10, BUSY_PATCHES = 64, PATCHES_A_NOTICE = 512 };
 
-// One breakpoint. Its process's memory comes with it, as a descriptor, unless the one before was
-// of the same.
+// Some breakpoints of one process. Its memory comes with them, as a descriptor, unless the notice
+// before was of the same.
 struct notice {
-    struct code_patch patch;
     uint64_t table; // tells one address space from the next
     int memory_fd;
+    unsigned count;
+    struct code_patch patches[PATCHES_A_NOTICE]; // only `count` are sent
 };
 
 struct tracee {
     uint64_t table;
     int memory_fd;
+    struct arena arena;
     VECTOR(struct code_patch) patches;
 };
 typedef VECTOR(struct tracee) tracees;
@@ -40,10 +42,12 @@ static bool transfer(int socket, struct notice *notice, bool sends)
     } control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
                             .cmsg_level = SOL_SOCKET,
                             .cmsg_type = SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){notice, sizeof *notice},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sends && notice->memory_fd < 0 ? 0 : sizeof control};
+    size_t unused = sends ? PATCHES_A_NOTICE - notice->count : 0;
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){notice, sizeof *notice - unused * sizeof *notice->patches},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sends && notice->memory_fd < 0 ? 0 : sizeof control};
     memcpy(CMSG_DATA(&control.header), &notice->memory_fd, sizeof(int));
     ssize_t size = TEMP_FAILURE_RETRY(sends ? sendmsg(socket, &message, MSG_NOSIGNAL)
                                             : recvmsg(socket, &message, 0));
@@ -57,10 +61,12 @@ static void prune(tracees *all)
     size_t kept = 0;
     vector_for_each (tracee, all) {
         char byte;
-        if (pread(tracee->memory_fd, &byte, 1, 0) == 0)
+        if (pread(tracee->memory_fd, &byte, 1, 0) == 0) {
             close(tracee->memory_fd);
-        else
+            arena_release(&tracee->arena);
+        } else {
             all->items[kept++] = *tracee;
+        }
     }
     all->count = kept;
 }
@@ -73,11 +79,12 @@ static bool receive(struct notice *notice, unsigned *since_nap)
     if (ioctl(0, FIONREAD, &waiting) == 0 && !waiting) {
         poll(&(struct pollfd){.events = POLLIN}, 1, -1);
         poll(&(struct pollfd){.events = POLLRDHUP}, 1,
-             *since_nap < BUSY_NOTICES ? NAP_MILLISECONDS : 1);
+             *since_nap < BUSY_PATCHES ? NAP_MILLISECONDS : 1);
         *since_nap = 0;
     }
-    ++*since_nap;
-    return transfer(0, notice, false);
+    bool is_received = transfer(0, notice, false);
+    *since_nap += notice->count;
+    return is_received;
 }
 
 // Whatever kills inquest by its name, its group or its terminal must miss the remover.
@@ -108,8 +115,8 @@ static _Noreturn void serve(int socket)
                  vector_push(&arena, &all,
                              (struct tracee){.table = notice.table, .memory_fd = notice.memory_fd}))
             i = all.count;
-        if (i)
-            vector_push(&arena, &all.items[i - 1].patches, notice.patch);
+        for (unsigned p = 0; i && p < notice.count; p++)
+            vector_push(&all.items[i - 1].arena, &all.items[i - 1].patches, notice.patches[p]);
         if (all.count >= next_pruning) {
             prune(&all);
             next_pruning = all.count + max_u64(all.count / 4, FEWEST_TO_PRUNE);
@@ -130,17 +137,36 @@ static bool start(struct trap_remover *trap_remover)
     return pid > 0;
 }
 
-bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
-                      const struct code_patch *patch)
+static bool tell(struct trap_remover *trap_remover, const struct breakpoints *table,
+                 struct notice *notice)
 {
-    bool has_memory = trap_remover->latest_table == table->serial;
-    struct notice notice = {
-        .patch = *patch, .table = table->serial, .memory_fd = has_memory ? -1 : table->memory_fd};
+    notice->table = table->serial;
+    notice->memory_fd = trap_remover->latest_table == table->serial ? -1 : table->memory_fd;
     if ((!trap_remover->pid && !start(trap_remover)) ||
-        !transfer(trap_remover->socket, &notice, true))
+        !transfer(trap_remover->socket, notice, true))
         return false;
     trap_remover->latest_table = table->serial;
     return true;
+}
+
+bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
+                      const struct code_patch *patch)
+{
+    return tell(trap_remover, table, &(struct notice){.count = 1, .patches = {*patch}});
+}
+
+void trap_remover_add_all(struct trap_remover *trap_remover, const struct breakpoints *table)
+{
+    struct notice notice = {0};
+    breakpoints_for_each (breakpoint, table) {
+        notice.patches[notice.count++] = breakpoint->patch;
+        if (notice.count < PATCHES_A_NOTICE)
+            continue;
+        tell(trap_remover, table, &notice);
+        notice.count = 0;
+    }
+    if (notice.count)
+        tell(trap_remover, table, &notice);
 }
 
 void trap_remover_dismiss(const struct trap_remover *trap_remover)

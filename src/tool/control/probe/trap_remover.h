@@ -16,6 +16,9 @@ struct trap_remover {
 bool trap_remover_add(struct trap_remover *trap_remover, const struct breakpoints *table,
                       const struct code_patch *patch);
 
+// For those that a child has inherited.
+void trap_remover_add_all(struct trap_remover *trap_remover, const struct breakpoints *table);
+
 // Lets it finish, once no breakpoint is left. trap_remover_end then has less to wait for.
 void trap_remover_dismiss(const struct trap_remover *trap_remover);
 

@@ -27,9 +27,8 @@ static bool insure(struct tracing *session, const struct breakpoints *table,
 void observers_inherit_traps(struct tracing *session, const struct process *process)
 {
     const struct breakpoints *table = process->breakpoints;
-    breakpoints_for_each (breakpoint, table)
-        if (table->users == 1)
-            insure(session, table, breakpoint);
+    if (table && table->users == 1 && needs_trap_remover(session))
+        trap_remover_add_all(&session->trap_remover, table);
 }
 
 static struct breakpoint_owner *owner_in(struct breakpoint *breakpoint, const void *owner)
