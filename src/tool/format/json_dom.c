@@ -67,15 +67,16 @@ const json_t *dom_first_crash(const json_t *report)
     return json_object_get(json_array_get(json_object_get(report, "processes"), 0), "crash");
 }
 
-void dom_sign(struct arena *scratch, json_t *process)
+const struct report_process *dom_sign(struct arena *scratch, json_t *process)
 {
     json_t *crash = json_object_get(process, "crash");
     if (!json_is_object(crash))
-        return;
+        return NULL;
     struct report_process *loaded = fields_load(scratch, &report_process_shape, process);
     report_sign(scratch, loaded);
     dom_set(crash, "signature", dom_text(loaded->crash->signature));
     dom_set(crash, "signature_basis", dom_text(loaded->crash->signature_basis));
+    return loaded;
 }
 
 bool members_next(struct members *members)

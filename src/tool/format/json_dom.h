@@ -22,8 +22,9 @@ json_t *dom_text(const char *text);
 // The crash of a report's first process, or NULL.
 const json_t *dom_first_crash(const json_t *report);
 
-// Signs the process's crash afresh, from what the tree now holds.
-void dom_sign(struct arena *scratch, json_t *process);
+// Signs the process's crash afresh, from what the tree now holds. Returns the process as it was
+// loaded for that, or NULL if it has no crash.
+const struct report_process *dom_sign(struct arena *scratch, json_t *process);
 
 // Walks an object's fields, as json_object_foreach does for one that is not const.
 struct members {

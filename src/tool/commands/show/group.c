@@ -176,9 +176,10 @@ static void add_crash(struct grouping *g, const json_t *report, const json_t *sa
                       const char *source)
 {
     struct arena *scratch = reused_arena_begin(&g->scratch);
-    if (signature_is_outdated(field_string(json_object_get(saved, "crash"), "signature")))
-        dom_sign(scratch, (json_t *)saved);
-    const struct report_process *process = fields_load(scratch, &report_process_shape, saved);
+    const struct report_process *process =
+        signature_is_outdated(field_string(json_object_get(saved, "crash"), "signature"))
+            ? dom_sign(scratch, (json_t *)saved)
+            : fields_load(scratch, &report_process_shape, saved);
     bool is_redacted = json_object_get(report, "redacted");
     int knowledge = knowledge_of(process->crash, is_redacted);
     uint64_t key = group_key(process, is_redacted), stack = stack_key(process);
