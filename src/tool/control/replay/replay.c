@@ -300,9 +300,9 @@ int landmark_replica(struct replay_history *history, struct landmark *landmark)
     // left, the next does not need it all run again.
     for (size_t left = landmark->order - from->order; replay.from != landmark;) {
         enum replay_event event = replay_run(&replay);
-        size_t now_left = landmark->order - replay.from->order;
         if (event == REPLAY_FAILED)
             return 0;
+        size_t now_left = landmark->order - replay.from->order;
         if (event != REPLAY_AT_LANDMARK || now_left > left / 2 || now_left < FEW_LANDMARKS ||
             replay.from->is_checkpoint)
             continue;
