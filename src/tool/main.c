@@ -5,6 +5,7 @@
 #include "tool/commands/cli/complete.h"
 #include "tool/commands/cli/manual.h"
 #include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/usage.h"
 #include "tool/commands/drop_ins/drop_in.h"
 #include "tool/format/schema.h"
 #include "tool/support/features.h"
@@ -13,17 +14,6 @@
 #include "tool/target/decode/capstone.h"
 
 #include <unistd.h>
-
-static void write_usage(struct writer *out)
-{
-    writer_puts(out, "Inquest tells you why a Linux program died, or why it won't start.\n\n"
-                     "usage: inquest COMMAND [OPTION]...\n\n");
-    for (const struct command *const *command = commands; *command; command++)
-        if ((*command)->summary)
-            writer_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
-    writer_puts(out, "\nexample: inquest run -- make\n"
-                     "'inquest COMMAND --help' describes one command.\n");
-}
 
 static void write_version(struct writer *out)
 {

@@ -11,7 +11,6 @@ enum {
     MEMBER_REACH = 4096, // from a pointer to what is accessed through it
     FRAMES_AT_HAND = 4,
     WORDS_AT_HAND = 64, // of each frame
-    RED_ZONE = 128,
 };
 
 static void guess(struct retrace *r, struct bad_value *out, uint64_t value)
@@ -223,7 +222,8 @@ addresses values_at_hand(const struct analysis *analysis)
     for (int depth = 0, own = 0; frame && own < FRAMES_AT_HAND && depth < 4 * FRAMES_AT_HAND;
          depth++, frame = frame->caller) {
         own += place_own_call(frame->place) != NULL;
-        uint64_t sp = frame->frame.registers.value[space->arch->sp] - (depth ? 0 : RED_ZONE), value;
+        uint64_t sp = frame->frame.registers.value[space->arch->sp] - (depth ? 0 : STACK_RED_ZONE),
+                 value;
         uint64_t words = min_u64((frame->frame.cfa - sp) / word, WORDS_AT_HAND);
         for (uint64_t i = 0; i < space->arch->register_count + words; i++) {
             bool is_known = i < space->arch->register_count

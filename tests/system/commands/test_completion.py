@@ -85,7 +85,7 @@ def test_every_command_and_option_is_offered():
     def offered(*words):
         return re.findall(r"^(\S+)\t", inquest("__complete", *words).stdout, re.M)
 
-    assert offered("") == re.findall(r"^  (\w+) ", inquest("--help").stdout, re.M)
+    assert offered("") == sorted(re.findall(r"^  (\w+) ", inquest("--help").stdout, re.M))
     for command in offered(""):
         listed = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", inquest(command, "--help").stdout, re.M)
         assert offered(command, "-") == listed + ["--help"]

@@ -48,7 +48,7 @@ def test_the_man_page_has_each_commands_options(helps):
     chapter = man_page(1).partition("\nCOMMANDS\n")[2].partition("\nEXIT STATUS\n")[0]
     parts = re.split(r"^   (\w+)\n", chapter, flags=re.M)[1:]
     sections = dict(zip(parts[::2], parts[1::2]))
-    assert list(sections) == list(helps)
+    assert list(sections) == sorted(helps)
     for command, text in helps.items():
         listed = re.findall(r"\n\n {7}(?:-\w, )?(--[\w-]+)", sections[command])
         assert listed == options_in(text) != []
@@ -68,6 +68,13 @@ def test_the_librarys_man_page_explains_each_function_and_its_example_works():
         env={"LD_LIBRARY_PATH": str(folder)}, status=-11)
     [report] = Path().glob("crash-*.txt")
     assert "null pointer dereference" in report.read_text()
+
+
+def test_the_commands_are_grouped_by_question():
+    groups = {question: re.findall(r"^  (\w+)", lines, re.M) for question, lines in
+              re.findall(r"^(.*\?)\n((?:  .*\n)+)", inquest("--help").stdout, re.M)}
+    [flaky] = [names for question, names in groups.items() if "sometimes" in question]
+    assert flaky == ["repeat", "provoke", "compare"] and next(iter(groups.values()))[0] == "run"
 
 
 def test_version():

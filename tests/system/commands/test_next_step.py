@@ -68,7 +68,7 @@ def test_a_flaky_threaded_test():
     """With -O2 each thread's lambda is inlined into a function of std::thread."""
     build(copy("reload_test.cc"), "-O2", "-pthread", compiler="g++")
     way, text = follow("inquest repeat -n 3 -- ./reload_test")
-    assert (way, origin_in(text)) == (["repeat", "provoke", "run --recipe", "why --recipe"],
+    assert (way, origin_in(text)) == (["repeat", "provoke", "why --recipe"],
                                       fault_in("reload_test.cc"))
 
 

@@ -194,8 +194,7 @@ static void view_provoke(struct document *d, const void *object)
     view_groups(d, &answer->others, !answer->report);
     view_notes(d, "Next", &answer->hints);
     view_other_step(d, "to test a fix:", answer->next_repeat);
-    struct next_step replay = {PHRASE("next-replay", "to see it fail again"), answer->next_run};
-    view_next_step(d, answer->next_step ?: &replay);
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind provoke_answer = {

@@ -106,6 +106,7 @@ static int answer(struct arena *arena, struct provoke_request *request)
     }
     struct provoke_answer answer = provoke_sum_up(provoke);
     bool is_saved = !answer.recipe_text || save_recipe(arena, request, &answer);
+    answer.next_step = provoke_next_step(provoke, &answer);
     output_answer(&request->output, &provoke_answer, &answer);
     bool written = output_close(&request->output, &write_error);
     if (!ran || !written)

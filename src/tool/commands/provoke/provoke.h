@@ -63,3 +63,7 @@ bool account_is_whole(const struct pause_log *log, bool knows_word);
 
 // Whether only the raced word can tell who the other party is, as no other thread was seen to fail.
 bool account_needs_word(const struct report_process *failed, const struct hold_record *hold);
+
+// Once the recipe has been saved. It may be NULL.
+struct next_step *provoke_next_step(const struct provoke *provoke,
+                                    const struct provoke_answer *answer);

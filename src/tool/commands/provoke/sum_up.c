@@ -21,15 +21,27 @@ static void add_hints(const struct provoke *provoke, struct provoke_answer *answ
                                               "have a core or a JSON report of"));
 }
 
-static struct next_step *step_for_no_failure(const struct provoke *provoke)
+struct next_step *provoke_next_step(const struct provoke *provoke,
+                                    const struct provoke_answer *answer)
 {
+    struct arena *arena = provoke->series.arena;
     struct run_settings settings = provoke->options.settings;
-    if (settings.guard || !provoke->search.has_threads || tally_is_hopeless(&provoke->others))
+    struct user_command command = {provoke->command_line, &settings};
+    if (!answer->found_at) {
+        if (settings.guard || !provoke->search.has_threads || answer->series.is_partial ||
+            tally_is_hopeless(&provoke->others))
+            return NULL;
+        settings.guard = "";
+        return next_step_of(
+            arena, PHRASE("provoke-with-guard", "to make a use of freed memory crash at once"),
+            "provoke", command);
+    }
+    if (!answer->next_run)
         return NULL;
-    settings.guard = "";
-    return next_step_of(provoke->series.arena,
-                        PHRASE("provoke-with-guard", "to make a use of freed memory crash at once"),
-                        "provoke", (struct user_command){provoke->command_line, &settings});
+    settings.recipe = answer->recipe;
+    return next_step_after_crash(arena, answer->report, command)
+               ?: next_step_new(arena, PHRASE("next-replay", "to see it fail again"),
+                                answer->next_run);
 }
 
 static void sum_up_slowed(const struct provoke *provoke, struct provoke_answer *answer)
@@ -119,7 +131,5 @@ struct provoke_answer provoke_sum_up(struct provoke *provoke)
         sum_up_failure(provoke, &answer);
     else if (!tally_is_hopeless(&provoke->others))
         add_hints(provoke, &answer);
-    if (!provoke->found_at && !answer.series.is_partial)
-        answer.next_step = step_for_no_failure(provoke);
     return answer;
 }
