@@ -346,7 +346,7 @@ static void write_command(struct text_writer *page)
     text_print(page, TEXT_PLAIN, "\n");
 }
 
-// Returns whether it ends in notes.
+// Returns whether it ends in notes, which the next step joins so that a report fits a screen.
 static bool write_process(struct text_writer *page, const struct next_step *step)
 {
     const struct report_process *process = page->process;
@@ -381,8 +381,11 @@ static bool write_process(struct text_writer *page, const struct next_step *step
         text_print(page, TEXT_STRONG, "incomplete:");
         text_print(page, TEXT_PLAIN, " %s\n", text_words(page, *gap));
     }
+    bool ends_in_other_threads = !all_threads && process->threads.count > 1 &&
+                                 !process->printed.count && !process->mappings.count;
     return write_advice(page, process->advice.items, process->advice.count, step,
-                        process->incomplete.count);
+                        process->incomplete.count) ||
+           ends_in_other_threads;
 }
 
 void report_write_text(struct writer *out, const struct report *report,
