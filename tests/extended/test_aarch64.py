@@ -74,7 +74,7 @@ def test_what_needs_x86_refuses_in_one_line(machine, words):
 
 
 def test_catch_keeps_a_report_and_a_core(machine, causes):
-    machine.shell("cp $(which inquest) /usr/bin && /usr/bin/inquest catch --install")
+    machine.shell("cp $(command -v inquest) /usr/bin && /usr/bin/inquest catch --install")
     try:
         machine.shell(f"{causes} null_member; "
                       "while pgrep -f '^/usr/bin/inquest catch'; do sleep 0.2; done")

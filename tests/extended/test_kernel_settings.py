@@ -25,13 +25,15 @@ def machine(guest_disk, tmp_path_factory):
     disk = guest_disk("amd64", ["systemd-coredump", "libdw1"])
     with Guest(disk, tmp_path_factory.mktemp("guest")) as guest:
         guest.put("/usr/bin", *folder.iterdir())
-        guest.run("chmod 1777 /tmp; systemd-sysusers; systemctl start systemd-coredump.socket")
+        guest.run("chmod 1777 /tmp; mkdir /built; cp /usr/bin/unstripped /built/printer; "
+                  "systemd-sysusers; systemctl start systemd-coredump.socket")
         yield guest
 
 
 def only_process(output):
-    [document] = [line for line in output.splitlines() if line.startswith('{"')]
-    [process] = json.loads(document)["processes"]
+    start = re.search(r"^\{(?!\{)", output, re.MULTILINE)  # markup has three braces
+    assert start, output
+    [process] = json.JSONDecoder().raw_decode(output, start.start())[0]["processes"]
     return process
 
 
@@ -65,12 +67,17 @@ def test_each_user_finds_their_own_newest_core_in_systemds_store(machine):
     assert (piped["pid"], piped["crash"]["kind"]) == (anns, "null-dereference")
 
 
+@pytest.fixture(scope="module")
+def stripped_crash(machine):
+    return crash(machine, ANN, "printer")
+
+
 @pytest.mark.parametrize("printer", ["coredumpctl info {}", "journalctl COREDUMP_PID={}",
                                      "journalctl -o cat COREDUMP_PID={}"])
-def test_the_journals_frames_are_named(machine, printer):
-    log = printer.format(crash(machine, ANN, "printer"))
+def test_the_journals_frames_are_named(machine, stripped_crash, printer):
+    log = printer.format(stripped_crash)
     assert "printer + 0x" in machine.run(log)
-    named = machine.run(f"{log} | inquest symbolize --exe /usr/bin/unstripped")
+    named = machine.run(f"{log} | inquest symbolize --exe /built/printer")
     assert re.search(rf"#0 .* descend at \S*printer.c:{FAULT}\b", named), named
     assert re.search(rf"#1 .* exported at \S*printer.c:{EXPORTED}\b", named), named
 
