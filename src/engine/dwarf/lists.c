@@ -174,6 +174,7 @@ bool range_list_next(struct range_list *list)
         if (entry == ENTRY_RANGE && list->start < list->end &&
             dwarf_is_live_code(list->unit->dwarf, list->start))
             return true;
+        list->has_discarded |= entry == ENTRY_RANGE;
     }
     return false;
 }

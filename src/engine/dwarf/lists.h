@@ -12,6 +12,7 @@ struct range_list {
     uint64_t start, end;             // the current range
     struct bytes expression;         // and, in a location list, its location
     struct bytes default_expression; // for where no range applies, once the list has given one
+    bool has_discarded;              // it has passed over a range that is empty or not live
 
     struct dwarf_unit *unit;
     enum { LIST_ENDED, LIST_SINGLE, LIST_PAIRS, LIST_GNU_SPLIT, LIST_TAGGED } shape;

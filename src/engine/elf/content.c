@@ -32,11 +32,12 @@ enum block_state { ABSENT, LOADED, ASKED_FOR };
 // Positions are counted in blocks.
 struct lazy_stream {
     struct inflater inflater;
-    struct content_lock *lock; // or NULL; guards all but `states`
+    struct content_lock *lock; // or NULL; guards all that is not atomic
     size_t position, block_count;
     size_t damaged_from; // block_count while all is well
     atomic_uchar *states;
-    bool keeps_all, releases_input;
+    atomic_bool keeps_all;
+    bool releases_input;
     size_t turns; // how often it has had to go back
 
     uint8_t *window; // holds [window_start, window_end)
@@ -359,7 +360,8 @@ static bool load_block(struct content *content, size_t block, size_t end)
     if (!is_loaded(stream, block))
         seek(stream, block);
     stream->turns += turned_back && !is_loaded(stream, block);
-    stream->keeps_all |= stream->turns > MAX_TURNS && content->whole.size <= SMALL_SECTION;
+    if (stream->turns > MAX_TURNS && content->whole.size <= SMALL_SECTION)
+        stream->keeps_all = true;
     turned_back &= block - stream->position <= stream->checkpoint_interval;
     while (!is_loaded(stream, block) && can_reach(stream, block)) {
         if (stream->keeps_all) // long runs are the fastest

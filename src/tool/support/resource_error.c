@@ -109,6 +109,11 @@ void resource_errors_stop_deferring(void)
     deferrals--;
 }
 
+bool resource_error_has_misread(void)
+{
+    return has_shrunk;
+}
+
 const struct message *resource_error_take(struct arena *arena)
 {
     const struct message *resource = exhausted_resource(exhaustion_take());

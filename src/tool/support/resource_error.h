@@ -18,5 +18,8 @@ void resource_errors_stop_deferring(void);
 // What has been deferred since the last call, as a gap in a report; or NULL.
 const struct message *resource_error_take(struct arena *arena);
 
+// Whether some file has been read as zeros since then.
+bool resource_error_has_misread(void);
+
 // For a reader that finds the file shorter than it was.
 void resource_error_file_shrank(const char *path);

@@ -1,5 +1,6 @@
 """The cache fills itself, and never changes an answer."""
 
+import bisect
 import os
 import random
 import shutil
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, build, core_report, dump_core, functions, inquest, run
+from harness import (INQUEST, RELEASE_INQUEST, build, core_report, dump_core, functions, inquest,
+                     run)
 from symbolizers import (ADDR2LINE, LIBC, LLVM_SYMBOLIZER, PAGE, answers, cached, rewrite, symbols,
                          text_addresses)
 
@@ -77,6 +79,64 @@ def test_a_report_reads_kept_blocks_and_keeps_nothing_of_the_process(core):
     rewrite(memo, marked)
     assert "PTHREAD_KILL.c" in report(core)
     assert report(core, "--no-cache") == expected
+
+
+def test_beside_an_index_a_memo_is_written_once(core):
+    inquest("index", LIBC)
+    report(core)
+    before = [file.stat().st_ino for file in cached()]
+    report(core)
+    assert [file.stat().st_ino for file in cached()] == before and len(before) == 2
+
+
+def test_nothing_is_kept_once_a_file_has_been_misread(core):
+    shrinker = build("machine/shrinker.c", "-shared", "-fPIC")
+    said = run(RELEASE_INQUEST, "core", "--full", core,
+               env={"LD_PRELOAD": shrinker, "SHRINK": Path("quit").absolute()}).stdout
+    assert "shrank" in said and "pthread_kill.c" in said and cached() == []
+
+
+def test_a_memo_takes_no_memory_that_the_report_needs(core):
+    def under(limit, *options):
+        return run("prlimit", f"--as={limit << 18}", RELEASE_INQUEST, "core", *options, core,
+                   status=None).stdout
+
+    whole = run(RELEASE_INQUEST, "core", core).stdout
+    least = bisect.bisect(range(1024), False, key=lambda limit: under(limit, "--no-cache") == whole)
+    assert cached() and under(least + 1) == whole
+
+
+def test_a_memo_takes_no_room_that_the_report_needs(core):
+    expected = inquest("core", core).stdout
+    [memo] = cached()
+    Path("small").mkdir()
+    script = (f"mount -t tmpfs -o size={memo.stat().st_size} none small && "
+              'XDG_CACHE_HOME=$PWD/small "$@" -o small/report && cat small/report')
+    assert run("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh",
+               INQUEST, "core", core).stdout == expected
+
+
+def test_no_answer_from_a_dwo_file_outlives_it():
+    Path("split.c").write_text("static inline int inner(volatile int *p) { return *p * *p; }\n"
+                               "int main(int count, char **words) { return inner(&count); }\n")
+    Path("bulk.s").write_text('.section .debug_info\n.long 1 << 20\n.short 4\n.long 0\n.byte 8\n'
+                              '.zero (1 << 20) - 7\n.section .note.GNU-stack,""\n')
+    run("gcc", "-g", "-O2", "-gsplit-dwarf", "-c", "split.c")
+    run("gcc", "split.o", "bulk.s", "-o", "split")
+    addresses = "".join(f"{address:#x}\n" for address in symbols("split")["main"])
+    while not cached():  # until the file has settled
+        answers("split", "0\n")
+    sound = Path("split.dwo").read_bytes()
+    assert "inner" in answers("split", addresses)
+
+    run("objcopy", "--dump-section", ".debug_info.dwo=info", "split.dwo")
+    info = Path("info").read_bytes()
+    half = len(info) // 2
+    Path("split.dwo").write_bytes(sound.replace(info, info[:half].ljust(len(info), b"\x7f")))
+    partial = run(LLVM_SYMBOLIZER, "--obj", "split", input=addresses)
+    assert "inner" not in partial.stdout and "is damaged" in partial.stderr
+    Path("split.dwo").write_bytes(sound)
+    assert "inner" in answers("split", addresses)
 
 
 def variants_of(sound, seed):
@@ -154,7 +214,7 @@ def test_memos_are_bounded_and_push_out_no_index(core, addresses):
     assert len(cached()) == 257 and (folder / "0000-blocks.memo").exists()
     assert "abort" in functions(core_report(core))
     inquest("core", core, env={"INQUEST_CACHE_MIB": "0", "XDG_CACHE_HOME": Path("no").absolute()})
-    assert list(Path("no/inquest").iterdir()) == []
+    assert not Path("no").exists()
     [blocks] = [memo for memo in cached() if memo.stat().st_size > 100 << 10 and memo != index]
     blocks.unlink()
     inquest("core", core, env={"INQUEST_CACHE_MIB": "1"})

@@ -75,7 +75,7 @@ const struct command drop_in_addr2line = {
          IN(struct addr2line_args, section)},
         {"debug-dir", 0, "DIR", "also look for debug info in DIR (repeatable)", add_debug_dir,
          IN(struct addr2line_args, debug_dirs)},
-        {"no-cache", 0, NULL, "use no index", set_flag,
+        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
          IN(struct addr2line_args, options.no_cache)},
         {"target", 'b', "NAME", "ignored", ignore_option},
         {"recurse-limit", 'R', NULL, "ignored", ignore_option},

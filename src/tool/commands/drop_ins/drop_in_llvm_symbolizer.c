@@ -145,7 +145,7 @@ const struct command drop_in_llvm_symbolizer = {
         {"debuginfod", 0, NULL, "ask $DEBUGINFOD_URLS (the default)", set_flag,
          IN(struct llvm_args, uses_debuginfod)},
         {"no-debuginfod", 0, NULL, "do not", clear_flag, IN(struct llvm_args, uses_debuginfod)},
-        {"no-cache", 0, NULL, "use no index", set_flag,
+        {"no-cache", 0, NULL, "neither read nor write the cache", set_flag,
          IN(struct llvm_args, options.symbolizer.no_cache)},
         {"use-symbol-table", 0, "[=BOOL]", "prefer ELF symbols' names (the default)", set_switch,
          IN(struct llvm_args, options.symbolizer.prefers_symbols), WORDS("true", "false")},

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,16 +69,19 @@ struct bytes cache_map(struct arena *arena, const char *path)
     return mapped ? bytes : (struct bytes){0};
 }
 
-bool cache_is_own(const char *path)
+bool cache_welcomes(const char *path, uint64_t size)
 {
+    enum { SHARE_OF_FREE_SPACE = 16 };
     char part[PATH_LIMIT];
     struct stat status;
-    if (!buffer_printf(part, sizeof part, "%s", path))
+    struct statvfs disk;
+    if (size > size_limit() || !buffer_printf(part, sizeof part, "%s", path))
         return false;
     for (char *slash; (slash = strrchr(part, '/'));) {
         *slash = '\0';
         if (stat(part, &status) == 0)
-            return status.st_uid == geteuid();
+            return status.st_uid == geteuid() && statvfs(part, &disk) == 0 &&
+                   size <= (uint64_t)disk.f_bavail * disk.f_frsize / SHARE_OF_FREE_SPACE;
     }
     return false;
 }

@@ -18,9 +18,10 @@ const char *cache_path(struct arena *arena, struct bytes build_id, const char *s
 // Maps the file, and marks it as used. Empty if there is none, or it is another user's.
 struct bytes cache_map(struct arena *arena, const char *path);
 
-// Whether the path's folder is this user's, or would be made in one that is. Under sudo, HOME may
-// be someone else's.
-bool cache_is_own(const char *path);
+// Whether a file that no one asked for may be left there. Its folder must be this user's, or be
+// made in one that is: under sudo, HOME may be someone else's. And the disk must have room to
+// spare, since the answer may be bound for it too.
+bool cache_welcomes(const char *path, uint64_t size);
 
 struct cache_entry {
     int fd;

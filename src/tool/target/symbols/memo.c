@@ -3,9 +3,11 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "tool/support/must.h"
+#include "tool/support/resource_error.h"
 #include "tool/target/symbols/cache.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,6 +51,13 @@ static struct file_stamp own_stamp(void)
     return stamp;
 }
 
+// Under a limit, what a memo takes may be just what the answer lacks.
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 static void read_entries(struct memo *memo)
 {
     struct checked_file *file = &memo->file;
@@ -71,7 +80,7 @@ struct memo *memo_open(struct module *module, const char *kind, const struct elf
                        size_t file_count)
 {
     struct arena *arena = module->arena;
-    if (cache_is_off())
+    if (cache_is_off() || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
         return NULL;
     struct file_stamp own = own_stamp();
     struct memo memo = {
@@ -116,8 +125,7 @@ struct bytes memo_find(struct memo *memo, uint64_t key)
 
 void memo_add(struct memo *memo, uint64_t key, struct bytes value)
 {
-    const struct memo_entry *entry = entry_for(memo, key);
-    if (value.size && !(entry && memo->used[entry - memo->entries]))
+    if (value.size && !memo_find(memo, key).size)
         must_push(memo->arena, &memo->added, (struct memo_value){key, value});
 }
 
@@ -148,7 +156,7 @@ static void write_payload(struct memo *memo, struct checked_writer *writer)
     must(sort_by_key(memo->added.items, memo->added.count, sizeof *memo->added.items));
     vector_for_each (value, &memo->added) {
         bool repeats = entries.count && entries.items[entries.count - 1].key == value->key;
-        if (repeats || writer->size + value->bytes.size > MAX_SIZE)
+        if (repeats)
             continue;
         uint64_t offset = checked_writer_add(writer, value->bytes.data, value->bytes.size);
         must_push(writer->arena, &entries,
@@ -162,14 +170,19 @@ static void write_payload(struct memo *memo, struct checked_writer *writer)
 
 void memo_save(struct memo *memo)
 {
+    if (!memo->added.count || resource_error_has_misread()) // a failing disk changes no stamp
+        return;
+    carry_over(memo);
+    uint64_t size = 0;
+    vector_for_each (value, &memo->added)
+        size += value->bytes.size + sizeof(struct memo_entry);
     SCRATCH_ARENA(scratch);
     struct cache_entry entry;
     struct error err;
-    if (!memo->added.count || !cache_is_own(memo->path) ||
+    if (size > MAX_SIZE || !cache_welcomes(memo->path, size) ||
         !cache_begin(&scratch, memo->path, &entry, &err))
         return;
     struct checked_writer writer = checked_writer_start(&scratch, entry.fd);
-    carry_over(memo);
     write_payload(memo, &writer);
     if (checked_writer_finish(&writer))
         cache_commit(&entry, &err);

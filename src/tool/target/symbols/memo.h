@@ -31,7 +31,7 @@ struct memo *memo_open(struct module *module, const char *kind, const struct elf
 // Empty if it has none, or a damaged one. What was added is not found.
 struct bytes memo_find(struct memo *memo, uint64_t key);
 
-// The bytes must live until the memo is saved. Passes over a value that was found.
+// The bytes must live until the memo is saved. Passes over a value that it has.
 void memo_add(struct memo *memo, uint64_t key, struct bytes value);
 
 // Writes it anew if anything was added: that, what was found, and some of the rest.

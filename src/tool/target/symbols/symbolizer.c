@@ -223,10 +223,11 @@ const struct named_address *symbolizer_name_all(struct symbolizer *symbolizer, s
     return answers;
 }
 
-// A kept answer would hide that it is partial.
+// A kept answer would hide that it is partial, or that a .dwo file has changed.
 void symbolizer_keep_answers(struct symbolizer *symbolizer)
 {
-    if (symbolizer && symbolizer->kept && !symbolizer_problem(symbolizer))
+    if (symbolizer && symbolizer->kept && !symbolizer_problem(symbolizer) &&
+        !symbolizer->scan.has_read_dwo_files)
         memo_save(symbolizer->kept);
 }
 

@@ -76,11 +76,29 @@ static void map_lines(struct table_builder *builder, bool ends_early)
     }
 }
 
-// Of several descriptions of one address the last counts. An assembler gives one for each alias.
-static bool first_is_last(const struct table_builder *builder)
+// Of several descriptions of one address the last counts, so a scan may end at the first only
+// where there is no other.
+struct described_once {
+    bool calls, lines;
+};
+
+// An assembler describes each alias. Where a linker has merged code, the unit's ranges overlap, or
+// a twin's range is discarded and its lines are left. Code at 0 lies under all that was discarded.
+static struct described_once judge_few_cells(struct table_builder *builder, struct dwarf_unit *unit)
 {
-    return !builder->code_may_be_merged &&
-           die_attribute(die_root(builder->unit), DW_AT_language).number != DW_LANG_Mips_Assembler;
+    struct address_map *map = &builder->map;
+    if (map->cell_count > FEW_CELLS || builder->code_may_be_merged ||
+        die_attribute(die_root(builder->unit), DW_AT_language).number == DW_LANG_Mips_Assembler)
+        return (struct described_once){0};
+    uint64_t covered = 0;
+    struct range_list list = die_ranges(die_root(unit));
+    while (range_list_next(&list)) {
+        size_t first = address_map_cells_below(map, list.start);
+        covered += address_map_cells_below(map, list.end) - first;
+    }
+    bool is_once =
+        covered == map->cell_count && !(list.has_discarded && dwarf_is_live_code(unit->dwarf, 0));
+    return (struct described_once){.calls = is_once, .lines = is_once && !list.has_discarded};
 }
 
 static uint32_t add_string(struct table_builder *builder, const char *text)
@@ -220,16 +238,19 @@ void table_builder_read(struct table_builder *builder, struct dwarf_unit *unit)
     builder->steps.count = builder->calls.count = builder->functions.count = 0;
     builder->function_numbers = builder->file_numbers = (struct map){0};
     address_map_seal(&builder->map);
-    bool skims = builder->map.cell_count <= FEW_CELLS && first_is_last(builder);
-    if (!map_calls(builder, skims) && skims) { // a lambda or a nested function lies deeper
+    struct described_once once = judge_few_cells(builder, unit);
+    if (!map_calls(builder, once.calls) &&
+        once.calls) { // a lambda or a nested function lies deeper
         address_map_wipe(&builder->map, LAYER_CALLS);
         map_calls(builder, false);
     }
-    map_lines(builder, skims);
+    map_lines(builder, once.lines);
     if (!builder->map.writes_left)
         dwarf_damaged(unit->dwarf,
                       PHRASE("dwarf-ranges-overlap", "a unit's ranges overlap beyond all reason"));
     add_steps(builder);
+    if (builder->unit->dwarf->damage) // a .dwo file's is known to no one else
+        dwarf_damaged(unit->dwarf, builder->unit->dwarf->damage);
     builder->unit->skeleton =
         NULL; // a split unit outlives its skeleton, and others may refer to it
 }

@@ -142,6 +142,8 @@ static void keep_table(struct pass *pass, struct table_builder *builder, uint64_
     const struct address_table *table = table_builder_finish(builder);
     struct scanned_unit *unit = add_unit(scan, offset);
     unit->covered = extent;
+    const struct dwarf *source = builder->unit->dwarf, *package = scan->module->dwarf->package;
+    scan->has_read_dwo_files |= source->is_split && !(package && package->elf == source->elf);
     if (scan->index)
         unit->table_offset = checked_writer_add(scan->index, table, address_table_size(table));
     else

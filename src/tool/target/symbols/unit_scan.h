@@ -24,7 +24,7 @@ struct unit_scan {
     owner_table owners; // a value is a unit's offset, with a flag if .debug_aranges leaves it out
     struct map units;
     VECTOR(struct scanned_unit *) unit_list;
-    bool started, knows_unlisted;
+    bool started, knows_unlisted, has_read_dwo_files;
 };
 
 // The addresses are in order, and distinct.
