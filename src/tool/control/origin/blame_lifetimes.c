@@ -230,7 +230,7 @@ static struct blame check_hop(struct slice *slice, size_t index, block_uses *use
         // What realloc has copied, or left in place, is older than the block.
         bool is_unset =
             !is_unproved &&
-            (!hop->store || (scenery_heap_function(scenery, base.at->cpu.pc) == HEAP_ALLOCATES &&
+            (!hop->store || (scenery_heap_function(scenery, base.at->cpu.pc) != HEAP_REALLOCATES &&
                              is_before(&scenery->history, hop->store, base.at)));
         return (struct blame){
             .step = is_unset ? base.at : NULL, .kind = ORIGIN_NEVER_SET, .address = hop->word.at};

@@ -1,6 +1,7 @@
 // Finds the instruction that last wrote a register, without going through all that came between.
 #include "tool/control/origin/slice.h"
 
+#include "tool/control/origin/tail_calls.h"
 #include "tool/support/must.h"
 
 enum { PATIENCE = 3 }; // costly steps back, before the function's writers are sought instead
@@ -120,10 +121,12 @@ static void cross_stretch(struct slice *slice)
 
 static bool ends_at_allocator(struct slice *slice, struct replay_step *step)
 {
-    enum heap_function function = slice->is_returned && slice->carried.where == IN_REGISTER
-                                      ? scenery_heap_function(slice->scenery, step->cpu.pc)
-                                      : HEAP_NONE;
-    if (function == HEAP_ALLOCATES || function == HEAP_REALLOCATES)
+    if (!slice->is_returned || slice->carried.where != IN_REGISTER)
+        return slice->ending;
+    enum heap_function function = scenery_heap_function(slice->scenery, step->cpu.pc);
+    if (function == HEAP_ALLOCATES || function == HEAP_REALLOCATES ||
+        (step == slice->exit && scenery_is_runtime(slice->scenery, step->cpu.pc) &&
+         tail_call_finishes_allocation(slice->scenery, step->cpu.pc)))
         slice_end(slice, SLICE_ALLOCATED, step);
     return slice->ending;
 }

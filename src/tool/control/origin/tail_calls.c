@@ -58,6 +58,39 @@ static struct replay_step *jump_into(struct scenery *scenery, struct replay_step
     return last;
 }
 
+static bool jumps_to(struct scenery *scenery, struct module *module, uint64_t entry,
+                     uint64_t target)
+{
+    uint64_t start, end;
+    const struct elf *file = module_file(module);
+    if (!file || !scenery->history.function_at(&scenery->history, entry, &start, &end))
+        return false;
+    struct dataflow flow;
+    for (uint64_t at = start;
+         at < end && dataflow_decode(elf_bytes_at(file, at - module->bias), at, &flow);
+         at += flow.length)
+        if ((flow.kind == OP_JUMP || flow.kind == OP_BRANCH) && flow.target == target)
+            return true;
+    return false;
+}
+
+bool tail_call_finishes_allocation(struct scenery *scenery, uint64_t pc)
+{
+    static const char *const names[] = {"malloc", "calloc", "aligned_alloc"};
+    struct module *module = space_module_at(scenery->space, pc);
+    uint64_t start, end;
+    if (!module || !scenery->history.function_at(&scenery->history, pc, &start, &end))
+        return false;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        uint64_t entry = module_own_symbol(module, SHT_DYNSYM, names[i]);
+        if (!entry && module == scenery->space->program)
+            entry = module_own_symbol(module, SHT_SYMTAB, names[i]);
+        if (entry && jumps_to(scenery, module, entry, start))
+            return true;
+    }
+    return false;
+}
+
 struct replay_step *tail_call_behind(struct scenery *scenery, struct replay_step *step)
 {
     const struct stack *stack = scene_at(scenery, step);
