@@ -51,6 +51,13 @@ static void h_crash(int s)
     (void)s;
     second_fault();
 }
+static void h_crash_deep(int s)
+{
+    volatile char room[2 << 20];
+    room[0] = (char)s;
+    second_fault();
+    room[1] = room[0];
+}
 static void h_jump(int s)
 {
     (void)s;
@@ -139,6 +146,8 @@ int main(int argc, char **argv)
         on(h_refault, 0);
     if (IS("handler-crashes"))
         on(h_crash, 0);
+    if (IS("deep-handler-crashes"))
+        on(h_crash_deep, 0);
     if (IS("spin"))
         on(h_spin, 0);
     if (IS("exec"))

@@ -39,13 +39,13 @@ def notes(report):
 @pytest.mark.parametrize("style, status", [
     ("plain", SEGV), ("exit", 11), ("exit-nodefer", 11), ("exit0", 0), ("abort", ABRT),
     ("reraise", SEGV), ("refault", SEGV), ("handler-crashes", SEGV), ("other-thread", 70),
-    ("exec", 1),
+    ("exec", 1), ("deep-handler-crashes", SEGV),
 ])
 def test_a_fault_that_is_caught_only_to_die_is_reported_at_its_origin(styles, style, status):
     process = crash_of(run_report(styles, style, status=status), "0x10")
     assert functions(process)[:2] == ["original_fault", "main"]
     assert process["crash"]["kind"] == "null-dereference"
-    assert ("handler crashed too" in str(process["crash"])) == (style == "handler-crashes")
+    assert ("handler crashed too" in str(process["crash"])) == ("handler-crashes" in style)
 
 
 def test_an_earlier_probe_is_not_blamed(styles, endings):

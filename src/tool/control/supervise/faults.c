@@ -103,14 +103,39 @@ static void close_innermost(struct fault_history *history, enum fault_fate fate)
         replace(&record, NULL);
 }
 
+struct handler_search {
+    bool is_running; // the kernel's frame for the handler is on the stack
+    bool went_past;  // the stack leads past its place
+    bool is_exact;   // a step without unwind rules can skip a frame
+};
+
+static struct handler_search seek_handler(const struct fault_record *record,
+                                          const struct live_registers *registers)
+{
+    const struct arch *arch = registers->arch;
+    uint64_t top = record->frame + 2 * arch->word_size;
+    struct handler_search found = {.is_exact = true};
+    struct backtrace trace;
+    backtrace_open(&trace, registers, HANDLER_FRAMES);
+    for (const struct frame *frame;
+         !found.went_past && !found.is_running && (frame = backtrace_next(&trace));) {
+        uint64_t sp = frame->registers.value[arch->sp];
+        found.is_exact &= frame->trust == TRUST_CONTEXT || frame->trust == TRUST_CFI;
+        found.went_past = sp > top;
+        found.is_running = frame->trampoline && sp >= record->frame && sp <= top;
+    }
+    backtrace_close(&trace);
+    return found;
+}
+
 static bool is_in_handler(const struct fault_record *record, const struct live_registers *registers)
 {
     uint64_t sp = live_sp(registers), word = registers->arch->word_size;
     uint64_t base = record->alternate_stack;
     if (sp > record->frame + 2 * word) // returning pops up to two words
         return false;
-    if (!base)
-        return sp + HANDLER_STACK >= record->frame;
+    if (!base) // far below is another stack, unless the handler has a huge frame
+        return sp + HANDLER_STACK >= record->frame || seek_handler(record, registers).is_running;
     // A handler may overflow its own stack, and the thread's may lie just below that.
     return sp >= base || base - sp < min_u64(HANDLER_STACK, distance(sp, record->sp));
 }
@@ -134,24 +159,14 @@ static bool stack_has_changed(const struct fault_record *record)
 }
 
 // A running handler returns to the kernel's frame. If the stack leads past that place without one,
-// the handler was left. A step without unwind rules can skip a frame, so it proves less.
+// the handler was left.
 static bool was_left(const struct fault_history *history, const struct fault_record *record,
                      const struct live_registers *registers)
 {
-    const struct arch *arch = registers->arch;
-    uint64_t top = record->frame + 2 * arch->word_size, sp = 0;
-    bool is_exact = true, is_running = false;
-    struct backtrace trace;
-    backtrace_open(&trace, registers, HANDLER_FRAMES);
-    for (const struct frame *frame; sp <= top && !is_running && (frame = backtrace_next(&trace));) {
-        sp = frame->registers.value[arch->sp];
-        is_exact &= frame->trust == TRUST_CONTEXT || frame->trust == TRUST_CFI;
-        is_running = frame->trampoline && sp >= record->frame && sp <= top;
-    }
-    backtrace_close(&trace);
-    if (is_running || (is_exact && sp > top))
-        return !is_running;
-    return (sp > top || !history->calls_to_follow) && !record->alternate_stack &&
+    struct handler_search found = seek_handler(record, registers);
+    if (found.is_running || (found.is_exact && found.went_past))
+        return !found.is_running;
+    return (found.went_past || !history->calls_to_follow) && !record->alternate_stack &&
            stack_has_changed(record);
 }
 
