@@ -60,8 +60,9 @@ static const char *read_inlined_call(const struct go_function *function, uint64_
     struct bytes tree = elf_bytes_at(table->file, function_data + inline_tree_offset(function));
     uint64_t field = table->is_1_20 ? index * 4 + 1 : index * 5 + 3;
     uint32_t name = table_u32(tree, field), offset = table_u32(tree, field + 1);
-    if ((field + 2) * 4 > tree.size || name == 0 || name >= table->names.size ||
-        table->names.data[name - 1] || offset >= function->end - function->start)
+    // The first name may be that of a function that is inlined, but mere zeroes are no entry.
+    if ((field + 2) * 4 > tree.size || name >= table->names.size ||
+        (name ? table->names.data[name - 1] : !offset) || offset >= function->end - function->start)
         return NULL;
     *call = function->start + offset;
     return bytes_string(table->names, name);
