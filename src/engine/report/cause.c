@@ -56,9 +56,13 @@ static const struct stack_frame *overflowed_frame(const struct analysis *a,
     for (int depth = 0; depth < SEARCHED_FRAMES && (frame = frame->caller); depth++) {
         const struct mapping *stack = snapshot_mapping_at(a->space->snapshot, frame->frame.cfa);
         uint64_t sp = frame->frame.registers.value[a->space->arch->sp];
+        // From glibc 2.42 on, the guard may be a part of the stack's own mapping.
+        bool is_guard = stack && (address < stack->start
+                                      ? stack->start - address <= GUARD_SIZE || address % PAGE == 0
+                                      : address < frame->frame.cfa && stack->access & MAY_WRITE &&
+                                            !stack->path);
         if (a->fault.has_address && frame->caller && frame->caller->frame.trust == TRUST_CFI &&
-            !frame->frame.trampoline && stack && address >= sp && address < stack->start &&
-            (stack->start - address <= GUARD_SIZE || address % PAGE == 0) &&
+            !frame->frame.trampoline && address >= sp && is_guard &&
             frame->frame.cfa - sp < LARGEST_FRAME)
             return frame;
     }
