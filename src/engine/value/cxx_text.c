@@ -111,7 +111,9 @@ static bool present_declared_string(struct object_contents *out)
 static bool present_string(struct object_contents *out)
 {
     struct object string = out->whole, pointer = object_member(string, "_M_dataplus._M_p");
-    if (type_is_declaration(object_definition(string)))
+    // Clang may define the string, yet only declare the member that holds its pointer.
+    if (type_is_declaration(object_definition(string)) ||
+        (!object_exists(pointer) && cxx_has(string, "_M_string_length")))
         return present_declared_string(out);
     if (!object_exists(pointer))
         return present_llvm_string(out, object_member(string, "__r_.__value_|__rep_"));
