@@ -2,21 +2,23 @@
 #include <cpuid.h>
 #include <stdio.h>
 
-int data[256];
+// Spelled out, since not every compiler vectorises in an unoptimised file.
+typedef int lanes __attribute__((vector_size(64)));
+lanes data[256];
 
 #define BODY                                                                                       \
     {                                                                                              \
-        int total = 0;                                                                             \
+        lanes total = {0};                                                                         \
         for (int i = 0; i < count; i++)                                                            \
             total += data[i] * data[i];                                                            \
-        return total;                                                                              \
+        return total[1];                                                                           \
     }
 
 #ifndef TARGET
 #define TARGET "avx512f"
 #endif
 
-__attribute__((target(TARGET), optimize("O3"), noinline)) static int wide(int count) BODY;
+__attribute__((target(TARGET), noinline)) static int wide(int count) BODY;
 __attribute__((noinline)) static int narrow(int count) BODY;
 
 static inline int passes(void)

@@ -20,6 +20,7 @@ enum { START_KEPT = 64 << 10, GAP_LIMIT = 8, MAGIC_SIZE = 8 };
 static const uint64_t size_limit = (uint64_t)PACKAGE_GIB_LIMIT << 30;
 #define DEB_MAGIC "!<arch>\ndebian-binary"
 #define RPM_MAGIC "\xed\xab\xee\xdb"
+#define RPM_6_MAGIC RPM_MAGIC "\4"
 
 struct package_link {
     const char *path, *target;
@@ -71,6 +72,14 @@ static bool give_up_on_damage(struct unpacker *u)
     return give_up(u, MESSAGE(u->scratch, "package-damaged",
                               "it is damaged, or no archive{? ({libarchive:text})}",
                               u->lib->error_string(u->archive)));
+}
+
+static bool give_up_on_format(struct unpacker *u, struct bytes file)
+{
+    if (!bytes_match(file, 0, RPM_6_MAGIC))
+        return give_up_on_damage(u);
+    return give_up(u, PHRASE("rpm-format-6", "it is an RPM of format 6, which libarchive does not "
+                                             "read; check what rpm2archive makes of it"));
 }
 
 static bool give_up_on_size(struct unpacker *u)
@@ -290,7 +299,7 @@ static bool open_archive(struct unpacker *u, struct bytes file)
 
 static void unpack_archive(struct unpacker *u, struct bytes file)
 {
-    bool goes_on = open_archive(u, file) || give_up_on_damage(u);
+    bool goes_on = open_archive(u, file) || give_up_on_format(u, file);
     while (goes_on && !interrupt_signal()) {
         struct archive_entry *entry;
         int status = u->lib->read_next_header(u->archive, &entry);
