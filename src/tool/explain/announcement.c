@@ -101,6 +101,7 @@ static void read_opening(struct announcement *self, const char *line)
     } else if (text_starts_with(line, "thread 'rustc'") && (rest = after(line, " panicked at "))) {
         begin(self, CRASH_INTERNAL_ERROR, line, 0);
         take_rust_place(self, after(rest, "', ") ?: rest); // older ones put the message first
+        self->awaits = text_ends_with(line, ":") ? AWAITS_MESSAGE : AWAITS_NOTHING;
     } else if ((rest = after(line, "error: error in backend: ")) ||
                (text_starts_with(line, "LLVM ERROR: ") && (rest = after(line, ": ")))) {
         begin(self, CRASH_INTERNAL_ERROR, line, hash_wording(rest, WORDS_OF_A_MESSAGE));
@@ -173,6 +174,10 @@ void announcement_read(struct announcement *self, const char *line)
     const char *origin;
     if (self->kind == CRASH_OTHER) {
         read_opening(self, line);
+    } else if (self->awaits == AWAITS_MESSAGE) {
+        size_t length = strlen(self->line);
+        snprintf(self->line + length, sizeof self->line - length, " %s", line);
+        self->awaits = AWAITS_NOTHING;
     } else if (self->awaits == AWAITS_ORIGIN && (origin = after(line, "delayed at "))) {
         self->awaits = take_rust_place(self, origin) ? AWAITS_NOTHING : self->awaits;
     } else if (self->awaits == AWAITS_EXCEPTION && line[strcspn(line, ". ")] == '.') {

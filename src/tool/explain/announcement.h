@@ -16,6 +16,7 @@ struct announcement {
     enum crash_kind kind; // CRASH_OTHER until there is one
     enum {
         AWAITS_NOTHING,
+        AWAITS_MESSAGE,
         AWAITS_ORIGIN,
         AWAITS_EXCEPTION,
         AWAITS_JAVA_FRAME,

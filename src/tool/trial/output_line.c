@@ -71,6 +71,8 @@ const char *output_line_error(const char *line)
                                             "internal compiler error", "error in backend", NULL};
     if (isspace((unsigned char)*line) || line[strspn(line, "0123456789 ")] == '|')
         return NULL;
+    if (text_starts_with(line, "error: internal compiler error[")) // rustc, told to panic at it
+        return strchr(line, '[');
     for (const char *at = line; at; at = (at = strstr(at, ": ")) ? at + 2 : NULL)
         if (text_starts_with_any(at, marks)) {
             const char *text = at + strcspn(at, ":[");
