@@ -72,11 +72,19 @@ static bool punishes_sigaction(int signal, const void *action, const void *old)
         SYSTEM_CALL(SYS_rt_sigaction, signal, (long)action, (long)old, sizeof(signal_mask)));
 }
 
+// From 2.41 on, glibc blocks all signals while it sets or reads the action of SIGABRT.
+static bool punishes_abort_lock(int signal)
+{
+    signal_mask all = ~(signal_mask)0, old;
+    return signal == SIGABRT && sandbox_punishes(SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK,
+                                                             (long)&all, (long)&old, sizeof all));
+}
+
 int libc_sigaction(int signal, const struct kernel_action *action, struct kernel_action *old)
 {
     __typeof__(sigaction) *next = original(AT_sigaction);
     struct sigaction given, found;
-    if (punishes_sigaction(signal, action, old))
+    if (punishes_sigaction(signal, action, old) || punishes_abort_lock(signal))
         return (int)with_errno(-ENOSYS);
     if (action)
         action_to_libc(*action, &given);
