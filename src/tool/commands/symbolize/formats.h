@@ -56,7 +56,7 @@ struct log_facts {
 // As strstr, but several times faster on the many lines that lack the character `rare`.
 static inline char *line_find(const char *line, char rare, const char *text)
 {
-    return strchr(line, rare) ? strstr(line, text) : NULL;
+    return strchr(line, rare) ? (char *)strstr(line, text) : NULL;
 }
 
 struct log_facts log_read_facts(struct arena *arena, const char *plain_line);
