@@ -53,6 +53,15 @@ def guest_disk():
     return functools.partial(guest.disk, CACHE)
 
 
+@pytest.fixture(scope="session")
+def in_debian():
+    """in_debian("sid", "make") runs that in a copy of this tree, in a root that is kept."""
+    def run(suite, *command, **options):
+        return harness.run(Path(__file__).with_name("in-debian"), suite, CACHE / f"debian-{suite}",
+                           *command, **options)
+    return run
+
+
 class Cluster:
     def __init__(self, folder):
         self.folder = folder

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -60,20 +59,6 @@ def test_everything_builds_with_gcc_16(conda):
         f"-DCMAKE_C_FLAGS=--sysroot=/ -isystem /usr/include/x86_64-linux-gnu -B{libraries} "
         f"-L{libraries} -Wl,-rpath-link,{libraries}")
     assert_reads_a_core("built/inquest")
-
-
-def test_everything_builds_on_debian_13():
-    run(ROOT / "tests/extended/debian-build", "trixie", "root")
-    assert_reads_a_core("root/build/inquest-static")
-    # Its glibc refuses what check only doubts.
-    shutil.copy(ROOT / "tests/programs/check/twice.c", "root")
-    Path("root/host.c").write_text(
-        '#include <dlfcn.h>\nint main(void) { return !dlopen("/plugin.so", RTLD_NOW); }')
-    answer = run("chroot", "root", "sh", "-ec", """cc host.c -o host
-        cc -shared twice.c -o plugin.so; ./host; /build/inquest check plugin.so
-        cc -shared twice.c -o plugin.so -z execstack; ./host || /build/inquest check plugin.so""",
-                 env={"TMPDIR": "/tmp"}, status=3).stdout
-    assert "will load" in answer and "needs an executable stack" in answer
 
 
 def test_each_form_of_the_library_works_with_musl():

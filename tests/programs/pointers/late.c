@@ -1,5 +1,5 @@
 // An extension whose exit handler uses Python, or with FAIL set, dies in it for another reason.
-#include <python3.11/Python.h>
+#include <Python.h>
 
 static PyObject *cache;
 

@@ -1,0 +1,53 @@
+"""The system tests in later releases of Debian, and with other distributions' compiler flags."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import ROOT, run
+from shipping import DISTRIBUTION_FLAGS
+
+PYTEST = ["/usr/bin/python3", "-m", "pytest", "-q", "--tb=short", "-n", os.cpu_count() + 1]
+
+
+@pytest.fixture(autouse=True)
+def time_for_a_whole_suite(monkeypatch):
+    monkeypatch.setattr(harness, "PATIENCE", 3 * 3600)
+
+
+def test_make_demo_and_make_test_on_debian_13(in_debian):
+    assert "slot_of(symbol=0x0" in in_debian("trixie", "make", "demo").stdout
+    in_debian("trixie", "make", "test")
+
+
+@pytest.mark.parametrize("suite", ["trixie", "sid"])
+def test_the_system_tests_pass_in(in_debian, suite):
+    in_debian(suite, "scripts/install-packages", "build", "test*")
+    in_debian(suite, "scripts/build", "build")
+    in_debian(suite, *PYTEST)
+
+
+def gcc_defaults(flags):
+    """The environment in which GCC has these flags by itself, as Ubuntu's has, and so lets a
+    command line overrule them. How to optimise and what to warn of is left to each test."""
+    words = flags.replace("-Wp,-U_FORTIFY_SOURCE,", "").replace("-Wp,", "").split()
+    kept = [f"%{{O*:%{{!O0:{word}}}}}" if "FORTIFY" in word else word for word in words
+            if word.startswith(("-f", "-m", "-D")) and "lto" not in word]
+    Path("defaults").mkdir()
+    Path("defaults/specs").write_text(
+        f"{run('gcc', '-dumpspecs').stdout}*cc1:\n+ {' '.join(kept)}\n\n*link:\n+ -z now\n\n")
+    return {"LIBRARY_PATH": str(Path("defaults").absolute())}
+
+
+@pytest.mark.parametrize("distribution", DISTRIBUTION_FLAGS)
+def test_the_system_tests_pass_with_the_flags_of(distribution):
+    flags = DISTRIBUTION_FLAGS[distribution]
+    built = Path("built").absolute()
+    run(ROOT / "scripts/build", built, f"-DCMAKE_C_FLAGS={flags}")
+    env = gcc_defaults(flags)
+    run("gcc", "-O1", "-w", "-pthread", harness.PROGRAMS / "causes/causes.c", env=env)
+    imports = run("nm", "-D", "a.out").stdout
+    assert "__stack_chk_fail" in imports and "printf_chk" in imports
+    run(*PYTEST, cwd=ROOT, env=env | {"INQUEST_BUILD": str(built)})
