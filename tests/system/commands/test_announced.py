@@ -38,19 +38,20 @@ def test_an_internal_error_is_a_crash_and_signs_alike_in_run_and_repeat(name):
     command, place = COMPILERS[name]
     crash = crash_under_run(*command.split())
     [group] = groups("--", *command.split())
-    # Debian's rustc is seen as it panics, which gives a stack.
-    assert crash["kind"] == ("panic" if name == "rustc" else "internal-error")
+    # A rustc that loads Rust's own library is seen as it panics, which gives a stack.
+    is_watched = name == "rustc" and "libstd-" in harness.run("ldd", "/usr/bin/rustc").stdout
+    assert crash["kind"] == ("panic" if is_watched else "internal-error")
     assert place in group["summary"] + crash["summary"]
     assert group["signature"] == crash["signature"]
 
 
 def test_an_error_of_llvms_back_end_is_a_crash():
-    [group] = groups("--", "clang-14", "-O1", "-fno-crash-diagnostics", "-S",
+    [group] = groups("--", "clang", "-O1", "-fno-crash-diagnostics", "-S",
                      SOURCES / "register.c")
     assert "register rbp is allocatable" in group["summary"]
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_sanitizers_report_is_signed_by_its_function(compiler):
     program = harness.build("announce/unsound.c", "-O0", "-fsanitize=address", compiler=compiler)
     script = f"exec {program} $(echo p b p | cut -d' ' -f$((INQUEST_TRY + 1)))"

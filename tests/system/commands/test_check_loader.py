@@ -12,7 +12,7 @@ import pytest
 
 from checking import (cc, check, held_to_truth_here, holds_when_saved, ids, library, message_ids,
                       newer_libc, only_problem, said)
-from harness import PROGRAMS, inquest, run, run_report
+from harness import GLIBC, PROGRAMS, inquest, run, run_report
 from sharing import SAMPLES
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
@@ -22,9 +22,9 @@ def test_a_newer_glibc_is_blamed_on_its_symbols():
     cc("app", "-nodefaultlibs", "new_glibc.c", newer_libc())
     file = held_to_truth_here("app", "fails")
     detail = only_problem(file, "symbol-version")["detail"]
-    assert "GLIBC_2.38" in detail and "__isoc23_strtol (plain strtol" in detail
-    assert file["needs"]["glibc"] == "2.38"
-    assert check("--glibc", "2.38", "app")["verdict"] == "runs"
+    assert "GLIBC_2.98" in detail and "__isoc23_strtol (plain strtol" in detail
+    assert file["needs"]["glibc"] == "2.98"
+    assert check("--glibc", "2.98", "app")["verdict"] == "runs"
     assert "GLIBC_2.34" in check("--glibc", "2.31", "app")["problems"][0]["detail"]
 
 
@@ -243,7 +243,7 @@ def refusal(*command, **options):
 def test_run_explains_a_refusal():
     cc("too-new", "-nodefaultlibs", "new_glibc.c", newer_libc())
     process = refusal("sh", "-c", "./too-new; true")
-    assert "GLIBC_2.38" in process["crash"]["summary"]
+    assert "GLIBC_2.98" in process["crash"]["summary"]
     assert "__isoc23_strtol" in process["crash"]["details"][0]
     assert process["advice"][0]["id"] == "symbol-version"
 
@@ -270,7 +270,8 @@ def test_a_library_that_has_lost_its_versions():
     library("libx.so", "int twice(int x) { return 2 * x; }", "-Wl,--version-script=names")
     cc("app", "uses.c", "-L.", "-lx", "-Wl,-rpath,$ORIGIN")
     library("libx.so", "int twice(int x) { return 2 * x; }")
-    problem = only_problem(held_to_truth_here("app", "fails"), "symbol-version")
+    held_to_truth_here("app", "fails" if GLIBC < (2, 41) else "runs")
+    problem = only_problem(check("--glibc", "2.40", "app"), "symbol-version")
     assert said(problem["summary_message"], "library-version") == {"version": "V1"}
     library("libx.so", "int getpid(void); int twice(int x) { getpid(); return 2 * x; }")
     assert message_ids(held_to_truth_here("app", "runs")) == ["no-version-information"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from checking import cc, check, ids, only_problem, said
+from checking import IS_ROLLING, cc, check, ids, only_problem, said
 from harness import RELEASE_INQUEST, inquest, run
 
 V2_FLAGS = "fpu sse sse2 lm pni ssse3 cx16 sse4_1 sse4_2 popcnt lahf_lm aes"
@@ -81,7 +81,9 @@ def test_this_machine_runs_its_own_programs_by_any_description():
     profile_with()
     Path("lscpu").write_text(run("lscpu").stdout)
     for description in ("server.profile", "lscpu", "/proc/cpuinfo"):
-        inquest("check", "--on", description, "/bin/ls", "/bin/bash", "/usr/bin/apt")
+        inquest("check", "--on", description, "/bin/bash", "/usr/bin/apt")
+        inquest("check", "--on", description, "/bin/ls",
+                status=3 if IS_ROLLING and description == "server.profile" else 0)
 
 
 def test_what_is_no_profile_is_refused():
@@ -123,7 +125,7 @@ def test_kernel_page_size_and_architecture():
     only_problem(check("--on", "server.profile", "app"), "wrong-architecture")
     for size, problems in ((4096, ["page-size"]), (65536, [])):
         cc("arm", "-static", "hello.c", f"-Wl,-z,max-page-size={size}",
-           compiler="aarch64-linux-gnu-gcc")
+           f"-Wl,-Ttext-segment={0x400000 + size:x}", compiler="aarch64-linux-gnu-gcc")
         assert ids(check("--no-scan", "--on", "server.profile", "arm")) == problems
 
 

@@ -14,7 +14,7 @@ import pytest
 import schemas
 from checking import (cc, check, holds_when_saved, ids, library, message_ids, only_problem,
                       plugin_host, plugin_without_its_library, said, script, tls_library)
-from harness import PROGRAMS, inquest, run
+from harness import GLIBC, PROGRAMS, PYTHON_HEADERS, inquest, run
 
 # Scripts
 
@@ -114,7 +114,7 @@ def test_an_archive_gets_the_verdicts_of_its_folder():
 
 def test_a_wheel_is_held_to_the_target_and_to_its_tag():
     module = cc("fastdot/fastdot.so", "-shared", "-fPIC", "-O3", "-ffast-math", "-march=x86-64-v4",
-                PROGRAMS / "starting/fastdot.c")
+                PYTHON_HEADERS, PROGRAMS / "starting/fastdot.c")
     name = "fastdot-1.0-cp311-cp311-manylinux_2_17_x86_64.whl"
     with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.write(module)
@@ -161,8 +161,25 @@ def test_an_rpm_is_too():
         "Name: acme\nVersion: 1\nRelease: 1\nSummary: x\nLicense: none\nAutoReqProv: no\n"
         f"%description\n%install\ncp -a {Path('pkg').absolute()}/. %{{buildroot}}\n"
         "%files\n/usr/bin/*\n/usr/lib/*/*\n/opt/acme\n")
-    run("rpmbuild", "-bb", f"-D_topdir {Path.cwd()}/top", "-D_build_id_links none", "acme.spec")
+    run("rpmbuild", "-bb", f"-D_topdir {Path.cwd()}/top", "-D_build_id_links none",
+        "-D_rpmformat 4", "acme.spec")
     assert len(verdicts("top/RPMS", status=0)[0]) == 5
+
+
+def test_an_rpm_of_format_6_is_not_called_damaged():
+    Path("acme.spec").write_text(
+        "Name: acme\nVersion: 1\nRelease: 1\nSummary: x\nLicense: none\nAutoReqProv: no\n"
+        f"%description\n%install\ncp {Path(cc('app', 'hello.c')).absolute()} %{{buildroot}}\n"
+        "%files\n/app\n")
+    run("rpmbuild", "-bb", f"-D_topdir {Path.cwd()}/top", "-D_build_id_links none",
+        "-D_rpmformat 6", "-D_binary_payload w.ufdio", "acme.spec")
+    [package] = Path("top/RPMS").glob("*/acme-1*.rpm")
+    packed = package.read_bytes()
+    Path("acme.tgz").write_bytes(run("rpm2archive", "-", input=packed, text=False).stdout)
+    assert len(verdicts("acme.tgz", status=0)[0]) == 1
+    # Before rpm 6 that option does nothing, so the two marks of the format are put in.
+    package.write_bytes(packed[:4] + b"\4" + packed[5:].replace(b"070701", b"07070X"))
+    assert "rpm-format-6" in verdicts(package, status=2)[1]
 
 
 def tarball(name, *entries):
@@ -285,9 +302,8 @@ def test_what_only_dlopen_refuses():
     assert "too-much-static-tls" in message_ids(check("libbig.so"))
     in_host(library("dynamic.so", "__thread char a[9000]; char *entry(void) { return a; }"), "runs")
 
-    Path("linkage.s").write_text(".text\nret\n")
-    cc("stack.so", "-shared", "linkage.s")
-    in_host("stack.so", "runs")
+    library("stack.so", "int x;", "-Wl,-z,execstack")
+    in_host("stack.so", "runs" if GLIBC < (2, 41) else "fails")
     assert only_problem(check("--glibc", "2.41", "stack.so"),
                         "executable-stack")["verdict"] == "unsure"
     assert check("--glibc", "2.41", "--host", "host", "stack.so")["verdict"] == "fails"

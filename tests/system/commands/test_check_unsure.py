@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from checking import (cc, check, emulate, held_to_truth, held_to_truth_here, ids, message_ids,
-                      only_problem)
+from checking import (IS_ROLLING, cc, check, emulate, held_to_truth, held_to_truth_here, ids,
+                      message_ids, only_problem)
 from harness import INQUEST, inquest, run
 from live import NOBODY
 
@@ -34,7 +34,8 @@ def test_an_unknown_instruction_makes_it_unsure(name, flags):
     file = check("--cpu", "x86-64-v3", "app")
     assert only_problem(file, "unknown-instructions")["verdict"] == "unsure"
     assert file["needs"]["level"] == "x86-64"
-    if name.startswith("APX") and not re.search("-c|-shared", flags):
+    # Later versions of qemu take the prefix for a new register as an old instruction.
+    if name == "APX, a third operand" and not re.search("-c|-shared", flags):
         assert emulate("app", "x86-64-v3").returncode == -signal.SIGILL
 
 
@@ -85,21 +86,21 @@ def verdict_on(profile, program):
 
 
 def test_a_library_here_vouches_only_for_one_that_is_no_older():
-    Path("db.c").write_text("void sqlite3_initialize(void); int main() { sqlite3_initialize(); }")
-    cc("app", "db.c", "-lsqlite3")
+    Path("gc.c").write_text("void GC_init(void); int main() { GC_init(); }")
+    cc("app", "gc.c", "-lgc")
     ours = inquest("profile").stdout
-    entry = re.search(r"libsqlite3\.so\.0\S+", ours)[0]
+    entry = re.search(r"libgc\.so\.1=\S+", ours)[0]
     assert verdict_on(ours, "app")["verdict"] == "runs"
-    assert verdict_on(ours.replace(entry, entry[:-3] + "9.0"), "app")["verdict"] == "runs"
-    for older in (entry[:-3] + "7.0", "libsqlite3.so.0"):
+    assert verdict_on(ours.replace(entry, "libgc.so.1=1.99.0"), "app")["verdict"] == "runs"
+    for older in ("libgc.so.1=1.0.9", "libgc.so.1"):
         problem = only_problem(verdict_on(ours.replace(entry, older), "app"), "unverified-symbols")
         assert (problem["verdict"], problem["symbols"], problem["culprit"]) == (
-            "unsure", ["sqlite3_initialize"], "libsqlite3.so.0")
+            "unsure", ["GC_init"], "libgc.so.1")
 
 
 def test_a_library_without_a_release_is_trusted_only_on_the_same_distribution():
     ours = inquest("profile").stdout
-    assert verdict_on(ours, "/bin/ls")["verdict"] == "runs"
+    assert verdict_on(ours, "/bin/ls")["verdict"] == ("unsure" if IS_ROLLING else "runs")
     other = verdict_on(re.sub(r"image:.*", "image: ubuntu 22.04", ours), "/bin/ls")
     assert "LIBSELINUX" in only_problem(other, "symbol-version")["detail"]
     assert other["verdict"] == "unsure"
@@ -174,6 +175,7 @@ def test_a_mark_that_only_some_builds_of_a_glibc_have():
     assert [check("--glibc", f"2.{minor}", library)["verdict"] for minor in range(39, 44)] == [
         "fails", "unsure", "unsure", "unsure", "runs"]
     profile = re.sub(r"glibc: .*", "glibc: 2.42", inquest("profile").stdout)
+    profile = profile.replace("GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_DT_RELR")
     assert verdict_on(profile, library)["verdict"] == "fails"
     assert verdict_on(profile.replace("GLIBC_ABI_DT_RELR", "GLIBC_ABI_GNU2_TLS"),
                       library)["verdict"] == "runs"

@@ -193,7 +193,9 @@ def test_perf_sorts_by_source_line_through_it():
     program = build("symbolizer/spin.c", "-O1")
     env = {"HOME": os.getcwd(), "PATH": f"{spy_on(ADDR2LINE)}:{DEBIAN_PATH}"}
     run("perf", "record", "-e", "cpu-clock:u", "-o", "perf.data", program, env=env)
-    report = run("perf", "report", "--stdio", "--sort", "srcline", env=env).stdout
+    usage = run("perf", "report", "-h", status=None).stderr
+    style = ["--addr2line-style=addr2line"] if "--addr2line-style" in usage else []
+    report = run("perf", "report", "--stdio", "--sort", "srcline", *style, env=env).stdout
     assert f"spin.c:{line_of('the hot line')}" in report and Path("used").exists()
 
 

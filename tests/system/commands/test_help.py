@@ -50,7 +50,7 @@ def test_the_man_page_has_each_commands_options(helps):
     sections = dict(zip(parts[::2], parts[1::2]))
     assert list(sections) == sorted(helps)
     for command, text in helps.items():
-        listed = re.findall(r"\n\n {7}(?:-\w, )?(--[\w-]+)", sections[command])
+        listed = re.findall(r"\n\n {5,7}(?:-\w, )?(--[\w-]+)", sections[command])
         assert listed == options_in(text) != []
         for line in text.partition("\noptions:\n")[0].splitlines()[1:]:
             assert "".join(line.split()) in "".join(sections[command].split())

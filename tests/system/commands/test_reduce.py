@@ -238,9 +238,9 @@ def test_bitcode_is_reduced_as_text():
                         f"  %3 = {'udiv' if n == 5 else 'mul'} i32 %0, 3\n  ret i32 %2\n}}\n"
                         for n in range(8))
     Path("in").mkdir()
-    harness.run("llvm-as-14", "-o", "in/module.bc", input=functions)
-    reduce("--max-runs", 40, "--match", "udiv", "--", "llvm-dis-14", "module.bc", "-o", "-")
-    text = harness.run("llvm-dis-14", "out/module.bc", "-o", "-").stdout
+    harness.run("llvm-as", "-o", "in/module.bc", input=functions)
+    reduce("--max-runs", 40, "--match", "udiv", "--", "llvm-dis", "module.bc", "-o", "-")
+    text = harness.run("llvm-dis", "out/module.bc", "-o", "-").stdout
     assert text.count("define") == 1 and "udiv" in text and " add " not in text
 
 

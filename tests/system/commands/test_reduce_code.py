@@ -23,17 +23,19 @@ def crash_if(condition):
 
 
 def test_preprocessed_code_is_cut_to_what_the_crash_reaches():
-    preprocess("sorted.cc", "clang++-14")
-    answer = reduce("--max-runs", 100, "--timeout", harness.PATIENCE, "--", "clang++-14", "-w",
+    # How little can be left depends on the library's release.
+    preprocess("sorted.cc", "clang++", "-nostdinc++", "-isystem", "/usr/include/c++/12",
+               "-isystem", "/usr/include/x86_64-linux-gnu/c++/12")
+    answer = reduce("--max-runs", 100, "--timeout", harness.PATIENCE, "--", "clang++", "-w",
                     "-fno-crash-diagnostics", "-fomit-frame-pointer", "-S", "bug.ii")
     assert answer["bytes_before"] > 200000 and answer["bytes_after"] < 2000
-    harness.run("clang++-14", "-fsyntax-only", "out/bug.ii")
+    harness.run("clang++", "-fsyntax-only", "out/bug.ii")
 
 
 def test_what_the_compiler_never_reads_stays_valid():
-    preprocess("lambda.cc", "g++", "-std=c++20")
-    answer = reduce("--timeout", harness.PATIENCE, "--", "g++", "-std=c++20", "-w", "-fsyntax-only",
-                    "bug.ii")
+    preprocess("lambda.cc", "g++-12", "-std=c++20")
+    answer = reduce("--timeout", harness.PATIENCE, "--", "g++-12", "-std=c++20", "-w",
+                    "-fsyntax-only", "bug.ii")
     assert answer["bytes_after"] < 200
     harness.run("clang++-19", "-std=c++20", "-fsyntax-only", "out/bug.ii")
 
@@ -45,7 +47,7 @@ def test_a_panic_of_rustc_needs_no_match_and_gains_no_error():
     reduce("--max-runs", 40, "--timeout", harness.PATIENCE, "--", *command)
     assert "attempts" not in contents("out")["mismatch.rs"]
     said = harness.run(*command, cwd="out", status=101).stderr
-    assert re.findall(r"^error(\[\w+\]|: expected)", said, re.MULTILINE) == ["[E0308]"]
+    assert re.findall(r"\berror(\[\w+\]|: expected)", said) == ["[E0308]"]
 
 
 @pytest.mark.parametrize("options, left", [([], "alpha\nend\n"), (["--any-error"], "alpha\n")])

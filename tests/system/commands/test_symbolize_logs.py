@@ -35,7 +35,7 @@ def test_glibc(flags):
     assert names[3].startswith("__libc_start_call_main at ")
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_sanitizers(compiler):
     program = build("logs/printer.c", "-fsanitize=address", compiler=compiler)
     log = run(program, status=None, env={"ASAN_OPTIONS": "symbolize=0:color=always"}).stderr

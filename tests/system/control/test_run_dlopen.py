@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import findings
 from checking import (cc, library, message_ids, plugin_host, plugin_without_its_library, said,
                       script, tls_library)
-from harness import PROGRAMS, inquest, run, run_report
+from harness import PROGRAMS, PYTHON_HEADERS, inquest, run, run_report
 
 SOURCES = PROGRAMS / "starting"
 PYTHON = "/usr/bin/python3"
@@ -98,9 +99,9 @@ def test_a_function_that_an_xs_module_calls_in_vain():
 def test_an_environment_ships_an_older_libstdcxx():
     library("env/lib/libstdc++.so.6", "int stale;",
             f"-Wl,-soname,libstdc++.so.6,--version-script={SOURCES}/stale.map")
-    cc("env/bin/python", SOURCES / "python.c", "-lpython3.11",
-       "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib")
-    cc("infer.so", "-shared", "-fPIC", SOURCES / "infer.cpp", compiler="g++")
+    cc("env/bin/python", SOURCES / "python.c", f"-lpython{sysconfig.get_python_version()}",
+       PYTHON_HEADERS, "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib")
+    cc("infer.so", "-shared", "-fPIC", PYTHON_HEADERS, SOURCES / "infer.cpp", compiler="g++")
     command = ["env", "PYTHONHOME=/usr", "env/bin/python", "-c", "import infer"]
     process = failure(*command, problem="symbol-version")
     assert said(process, "needs-version")["version"]["args"] == {"version": "GLIBCXX_3.4.30"}
@@ -131,7 +132,8 @@ def test_another_plugin_has_loaded_an_older_library_first(versioned):
 def test_the_other_string_abi_at_import():
     cc("libtensor.so", "-shared", "-fPIC", SOURCES / "errors.cpp", compiler="g++")
     cc("warp.so", "-shared", "-fPIC", "-D_GLIBCXX_USE_CXX11_ABI=0", SOURCES / "warp.cpp",
-       "-L.", "-Wl,--no-as-needed", "-ltensor", "-Wl,-rpath,$ORIGIN", compiler="g++")
+       "-L.", "-Wl,--no-as-needed", "-ltensor", "-Wl,-rpath,$ORIGIN", PYTHON_HEADERS,
+       compiler="g++")
     process = failure(PYTHON, "-c", "import warp", problem="missing-symbol")
     found = said(process, "other-string-abi")
     assert (Path(found["file"]).name, found["name"]) == ("libtensor.so", "tensor::fail")

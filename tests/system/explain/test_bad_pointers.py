@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from findings import args_of, ids
-from harness import PROGRAMS, build, core_report, dump_core, inquest, run
+from harness import PROGRAMS, PYTHON_HEADERS, build, core_report, dump_core, inquest, run
 from root_causes import POINTER_CAUSES, from_core, under_run
 
-PYTHON = ["-shared", "-fPIC"]
+PYTHON = ["-shared", "-fPIC", PYTHON_HEADERS]
 
 
 @pytest.fixture(scope="module", params=["-O0", "-O2"])

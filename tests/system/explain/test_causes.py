@@ -43,7 +43,6 @@ WILD = "0xdeadbeefdeadbeef"
     ("extension", "illegal-instruction", "instruction-needs-extension",
      {"instruction": "vprotb .*", "extension": "XOP"}),
     ("short_file", "bus-error", "mapped-file-too-short", {"offset": 8200, "path": "/.*/short.dat"}),
-    ("invalid_free", "invalid-free", "glibc-abort", {"words": r"free\(\): invalid pointer"}),
     ("canary", "stack-smash", "glibc-abort", {"words": r"\*\*\* stack smashing detected.*"}),
     ("huge_frame", "stack-overflow", "frame-too-large",
      {"function": "huge_frame", "size": r"671\d{5}"}),
@@ -69,6 +68,13 @@ def test_c(causes, way, kind, finding, facts):
 def test_the_wording_of_findings_that_nest(causes, way, kind, summary):
     crash = core_report(dump_core(causes, way))["crash"]
     assert (crash["kind"], bool(re.fullmatch(summary, crash["summary"]))) == (kind, True), crash
+
+
+def test_a_misaligned_pointer_that_is_freed(causes):
+    """Whether the pointer can still be found depends on how glibc was compiled."""
+    crash = core_report(dump_core(causes, "invalid_free"))["crash"]
+    assert (crash["kind"], crash["abort_message"]) == ("invalid-free", "free(): invalid pointer")
+    assert ids(crash)[0] == "glibc-abort" or "is 1 byte into the 72-byte block" in crash["summary"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -18,6 +18,8 @@ BUILDS = ["g++ -O0", "g++ -O2", "clang++-19 -O0", "clang++-19 -O2"]
 def built(name, how, folder):
     compiler, *flags = how.split()
     flags = [word for flag in flags for word in (libcxx_flags() if flag == "libc++" else [flag])]
+    # From GCC 15 on, an unoptimised build checks indexes, and so would not come to the fault.
+    flags += ["-U_GLIBCXX_ASSERTIONS", "-D_GLIBCXX_NO_ASSERTIONS"]
     return build(shutil.copy(PROGRAMS / "values" / name, folder), "-std=c++20", *flags,
                  compiler=compiler, output=folder / "program")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from findings import args_of, gap_ids, ids
-from harness import build, inquest, run_report
+from harness import DEBIAN, build, inquest, run_report
 from libcxx import libcxx_flags
 from root_causes import cause, from_core, root_causes, under_run
 
@@ -101,8 +101,7 @@ def test_a_core_says_how_to_find_the_throw(throws):
 
 @pytest.mark.parametrize("version, flags", [
     (19, ["-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_DEBUG", "-O2"]),
-    (14, ["-D_LIBCPP_DEBUG=0", "-std=c++17"]),
-])
+] + [(14, ["-D_LIBCPP_DEBUG=0", "-std=c++17"])] * (DEBIAN == "bookworm"))  # the last to have it
 def test_the_words_of_libcxxs_checks(version, flags):
     program = build("linking/checked.cc", *flags, *libcxx_flags(version),
                     compiler=f"clang++-{version}")

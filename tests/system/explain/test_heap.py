@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from findings import args_of, ids
-from harness import (INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, build, core_report, dump_core, inquest,
-                     run, run_report)
+from harness import (GLIBC, INQUEST, PROGRAMS, WITHOUT_DEBUG_INFO, build, core_report, dump_core,
+                     inquest, run, run_report)
 from heap_bugs import BUGS, check, crash_of, pointers
 
 ONE_OF_EACH = ["overflow_text", "overflow_top", "overflow_to_larger_size", "double_free_binned",
@@ -83,7 +83,8 @@ def test_a_redacted_report_keeps_the_verdict_and_none_of_the_heap(ministat):
     assert not re.search(r"\b100[2467]\b|ef03|\"cycles\\\"|0x[57]\w{11}", json.dumps(crash))
 
 
-@pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.parametrize("bug", [  # 2.43 has no fastbins, and does not notice that one
+    bug for bug in BUGS if bug != "write_after_free_fastbin" or GLIBC < (2, 43)])
 def test_each_bug_without_libcs_debug_info(bugs, bug):
     said = run(*WITHOUT_DEBUG_INFO, INQUEST, "core", "--json", dump_core(bugs, bug)).stdout
     [process] = json.loads(said)["processes"]
@@ -139,10 +140,16 @@ def test_a_global_is_named_without_debug_info(bugs):
 
 
 def test_cxx_containers_go_by_their_own_names():
-    crash = crash_of(build("heap/containers.cc", compiler="g++"))
+    crash = crash_of(build("heap/containers.cc", "-D_GLIBCXX_NO_ASSERTIONS", compiler="g++"))
     assert crash["kind"] == "heap-overflow"
     assert "image.pixels" in pointers(crash["heap_damage"][0]["neighbour"])
     assert " in std::" not in str(crash["details"]) and "`__" not in crash["summary"]
+
+
+def assert_is_planted(damage, kind, block):
+    blamed = damage.get("neighbour" if kind == "heap-overflow" else "block", {})
+    assert damage["kind"] in (kind, "heap-corruption"), damage
+    assert blamed.get("address", block) == block, damage
 
 
 def test_random_bugs_in_random_heaps_are_not_misjudged(built):
@@ -153,10 +160,8 @@ def test_random_bugs_in_random_heaps_are_not_misjudged(built):
         kind, block = result.stdout.split()
         for process in json.loads(Path("report").read_text())["processes"]:
             for damage in process["crash"].get("heap_damage", [])[:1]:
-                blamed = damage.get("neighbour" if kind == "heap-overflow" else "block", {})
                 if not damage.get("uncertain"):
-                    assert damage["kind"] in (kind, "heap-corruption"), process["crash"]
-                    assert blamed.get("address", block) == block, process["crash"]
+                    assert_is_planted(damage, kind, block)
                     judged += damage["kind"] == kind
     assert judged >= 12
 
@@ -167,6 +172,9 @@ def test_damage_that_malloc_has_spread_is_not_blamed_for_sure(built, seed):
     result = inquest("run", "--json", "-o", "report", "--timeout", 20, "--", program, seed,
                      status=None)
     crash = json.loads(Path("report").read_text())["processes"][0]["crash"]
+    if GLIBC >= (2, 42) and not crash["heap_damage"][0].get("uncertain"):
+        assert_is_planted(crash["heap_damage"][0], *result.stdout.split())  # it spreads otherwise
+        return
     assert crash["heap_damage"][0]["uncertain"], (result.stdout, crash)
     assert crash["findings"][0]["uncertain"]
     assert re.search("probably|may be", " ".join([crash["summary"], *crash["details"]]))

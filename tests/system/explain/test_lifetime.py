@@ -49,7 +49,7 @@ def test_a_global_that_did_not_give_the_bad_value_is_only_suspected(lifetime, wa
 @pytest.mark.parametrize("flags, sure, unsure", [
     ("g++ -O2", "add_all walk announce", ""),
     ("g++ -O1", "add_all announce save", ""),
-    ("g++ -O0", "", "label"),
+    ("g++-12 -O0", "", "label"),  # later ones put a trap there, as Clang does
     ("clang++-19 -O0", "add_all walk announce label", ""),
     ("clang++-19 -O2", "add_all walk announce", ""),
 ])

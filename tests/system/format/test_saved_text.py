@@ -43,7 +43,7 @@ def test_a_log():
 def test_a_profile():
     profile = inquest("profile").stdout
     assert "server" in assert_alike("server", profile, PASTED, lambda: inquest(
-        "check", "--on", "server", "/bin/ls").stdout)
+        "check", "--on", "server", "/bin/bash").stdout)
 
 
 def test_a_perf_map():

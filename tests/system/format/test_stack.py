@@ -12,6 +12,10 @@ from libinquest import PRELOAD
 
 ROW = re.compile(r"^[ >] (?:│ )?(?:#(\d+) +(.*)|    ([\d,]+) frames? (?:of|from) (.*))$", re.M)
 
+# Later releases of glibc leave __assert_fail by a jump.
+FAILED_ASSERTION = [[f"[{name} to abort]", "check", "main"]
+                    for name in ("__assert_fail", "__assert_fail_base")]
+
 
 def names_in(text):
     """Each frame's name, and each fold's in brackets."""
@@ -79,7 +83,7 @@ def program_that_stops():
 
 def test_the_way_to_abort_is_one_line_and_the_frame_of_the_source_is_marked(stops):
     text = inquest("core", dump_core(stops, "assert")).stdout
-    assert names_in(text) == ["[__assert_fail to abort]", "check", "main"]
+    assert names_in(text) in FAILED_ASSERTION
     assert re.findall(r"^> #\d+ +(\w+)", text, re.M) == ["check"]
 
 
@@ -116,14 +120,15 @@ def test_a_module_that_is_in_the_recursion_is_not_called_innocent(stops):
 
 def test_the_librarys_own_report_is_folded_too(stops):
     result = run(stops, "assert", status=-6, env=PRELOAD)
-    assert names_in(result.stderr) == ["[__assert_fail to abort]", "check", "main"]
+    assert names_in(result.stderr) in FAILED_ASSERTION
 
 
 def test_an_interpreters_frames_are_folded_between_the_scripts():
     script = "import os\ndef key(x): os.abort()\ndef work(): sorted([1], key=key)\nwork()"
     text = inquest("core", dump_core("/usr/bin/python3", "-c", script)).stdout
     names = names_in(text)
-    assert names[names.index("key"):] == ["key", "[python3.11]", "work", "<module>", "[start-up]"]
+    python = Path("/usr/bin/python3").resolve().name
+    assert names[names.index("key"):] == ["key", f"[{python}]", "work", "<module>", "[start-up]"]
     assert_every_frame_is_counted(text)
 
 

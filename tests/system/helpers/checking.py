@@ -1,6 +1,7 @@
 """What the tests of `inquest check` share: its verdicts, and the truth to hold them against."""
 
 import json
+import platform
 import re
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from harness import PROGRAMS, inquest, run
 SOURCES = PROGRAMS / "check"
 STATUS = {"runs": 0, "fails": 1, "unsure": 3}
 TEMPORARY = re.compile(r"\bcc\w{6}\.o")  # GCC names its objects anew for each link
+# Two machines that run such a distribution need not have the same libraries.
+IS_ROLLING = "VERSION_ID" not in platform.freedesktop_os_release()
 EMULATED = {"x86-64": "qemu64", "x86-64-v2": "Nehalem", "x86-64-v3": "EPYC-Milan"}
 
 

@@ -1,6 +1,7 @@
 """Run inside gdb: for each member of `all`, the numbers and strings that its printer shows."""
 
 import json
+import re
 
 import gdb
 
@@ -18,6 +19,8 @@ def leaves(value):
             return found
     if printer:
         words = printer.to_string()
+        if "chrono::" in str(kind) and isinstance(words, str):
+            words = re.sub(r" \[\d{4}-.*\]", "", words)  # the same time again, as a date
         is_text = getattr(printer, "display_hint", lambda: None)() == "string"
         return [{"text": words}] if isinstance(words, str) and not is_text else leaves(words)
     if kind.code == gdb.TYPE_CODE_PTR and kind.target().name in ("char", "wchar_t"):

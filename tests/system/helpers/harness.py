@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import platform
 import re
 import resource
 import subprocess
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -13,6 +15,9 @@ BUILD = ROOT / os.environ.get("INQUEST_BUILD", "build")
 INQUEST = BUILD / "inquest"
 RELEASE_INQUEST = ROOT / "build/inquest"
 PROGRAMS = ROOT / "tests/programs"
+PYTHON_HEADERS = "-I" + sysconfig.get_path("include")
+DEBIAN = platform.freedesktop_os_release().get("VERSION_CODENAME")
+GLIBC = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
 DEBIAN_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"  # the packaged tools, not a user's own versions
 WITHOUT_DEBUG_INFO = ["unshare", "-rm", "sh", "-c",
                       'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]

@@ -159,9 +159,15 @@ def check_python_attached(python):
                 assert dict(calls)["ping"]["same"] == dict(calls)["ping"]["turn"]
 
 
+def assert_node_aborted(process, *calls):
+    assert_in_order(process, "abort", *calls, "node::Start")
+    names = functions(process)  # Debian 13's Node has no symbol for the caller of abort
+    assert "node::Abort" in names or names[names.index("abort") + 1] is None
+
+
 def check_node_crash(node):
     process = crash_report(node, RUNTIMES / "crash.js")
-    assert_in_order(process, "abort", "node::Abort", "inner", "node::Start")
+    assert_node_aborted(process, "inner")
     assert [frame["function"] for frame in managed_frames(process, "node")][:5] == [
         "inner", "middle", "outer", "coldCaller", "(anonymous)"]
     assert frame_of(process, "middle")["file"] == str(RUNTIMES / "crash.js")

@@ -32,7 +32,8 @@ MASKS = [(re.compile(pattern), mask) for pattern, mask in [
     (r"\b\d[\d.]* (ms|s|min)\b", "TIME"),
     (r"\b\d[\d.,]* [KMG]iB", "SIZE"),
     (r"#\d\d+|#[4-9]", "#N"),  # the depth of a frame under a library's
-    (r"\b(stdlib/\w+\.c):\d+", r"\1"),
+    (r"\bstdlib/\w+\.c:\d+", "stdlib"),
+    (r"(?<=libz\.so\.1)[.\d]+", ""),
     (r"(?<=\S) +", " "),  # columns are as wide as their addresses
 ]]
 # The shell's word on a command that died, and what inquest says only when the machine is slow.

@@ -74,8 +74,8 @@ def test_it_needs_only_libc_and_the_decompressors_and_nothing_that_allocates():
         |_ITM_|pthread_(mutex|once|key|[gs]etspecific|sigmask|setcancelstate
         |self|getcpuclockid)).*
         |__(cxa_finalize|errno_location|gmon_start__|register_atfork|sigsetjmp|stack_chk_fail)
-        |_dl_find_object|clock_gettime|clone|close|[fl]?stat|getauxval|getpid|getrlimit|madvise
-        |mmap|mprotect|mremap|munmap|open|poll|pread|read|readlink|abort|dlsym
+        |__isoc23_strto.*|_dl_find_object|clock_gettime|clone|close|[fl]?stat|getauxval|getpid|getrlimit
+        |madvise|mmap|mprotect|mremap|munmap|open|poll|pread|read|readlink|abort|dlsym
         |time|uname|write|bcmp
         |fstatat|openat|readlinkat|f?statfs|geteuid|_setjmp|_longjmp
         |__getauxval|__stack_chk_guard""", re.VERBOSE)

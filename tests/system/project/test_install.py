@@ -50,7 +50,7 @@ def assert_usable(prefix):
                     "fish/vendor_completions.d/inquest.fish", "doc/inquest/copyright"):
         assert list(prefix.glob(f"share/{pattern}")), pattern
     assert [file for file in prefix.rglob("*") if file.suffix in (".pc", ".cmake")
-            and str(ROOT) in file.read_text()] == []
+            and re.search(rf"{re.escape(str(ROOT))}\b", file.read_text())] == []
 
 
 def test_an_installed_tree_works_after_it_is_moved():

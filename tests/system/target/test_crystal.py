@@ -54,7 +54,7 @@ def test_the_compilers_overflow_under_a_parent_that_hides_it():
     text = Path("report.txt").read_text()
     assert len(text.splitlines()) <= 50
     assert "started by sh) crashed: stack overflow" in text
-    assert "a cycle of 3 frames in crystal repeats 14," in text
+    assert re.search(r"a cycle of 3 frames in crystal repeats \d\d,\d{3} ", text)
     assert "crystal+0x" in text and "/usr/bin/crystal has build ID " in text
 
     # Its own log has only bare addresses, whose placement must agree with the walk.

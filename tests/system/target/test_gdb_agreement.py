@@ -20,6 +20,7 @@ def gdb_frames(program, core):
 def plain(name):
     """gdb keeps glibc's prefix, the optimiser's suffix and some parameter lists."""
     name = re.sub(r"^__GI_|( const)?( \[clone .*)?$|\.(cold|part|isra|constprop).*", "", name or "")
+    name = name.replace(" (", "(")  # in a function's type, as not every gdb has it
     if not name.endswith(")") or name.endswith("operator()"):
         return name
     return next(name[:i] for i in range(len(name) - 1, -1, -1)
@@ -100,7 +101,7 @@ sorted([1, 2], key=functools.partial(lambda a, b: json.dumps([Box()], default=re
 PERL = "sub f { unpack 'p', pack 'Q', 16 } my @a = sort { f() } 1, 2"
 
 
-@pytest.mark.parametrize("program", ["/usr/bin/python3.11", "/usr/bin/python3.11d"])
+@pytest.mark.parametrize("program", ["/usr/bin/python3", "/usr/bin/python3-dbg"])
 def test_python(program):
     compare(program, dump_core(program, "-c", PYTHON), least_frames=30, least_values=40)
 

@@ -56,7 +56,7 @@ def mono_i386():
                 run("dpkg", "-x", package, folder / "unpacked")
             (folder / "unpacked").rename(root)
     libraries = f".:{root}/lib/i386-linux-gnu:{root}/usr/lib/i386-linux-gnu:{root}/usr/lib"
-    return [root / "lib/i386-linux-gnu/ld-linux.so.2", "--library-path", libraries,
+    return [next(root.rglob("i386-linux-gnu/ld-linux.so.2")), "--library-path", libraries,
             root / "usr/bin/mono-sgen"]
 
 

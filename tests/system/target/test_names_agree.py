@@ -18,7 +18,7 @@ def go(*flags):
     return Path("prog").absolute()
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++-14"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cxx(compiler):
     assert_agreement(build("cases/shapes.cc", "-O2", compiler=compiler))
 

@@ -76,7 +76,7 @@ def rebuilt(contents, *extra):
             entry.size = len(data)
             tar.addfile(entry, io.BytesIO(data))
         for entry in extra:
-            tar.addfile(entry)
+            tar.fileobj.write(entry.tobuf(tar.format))  # with none of the data that it claims
     return "rebuilt"
 
 

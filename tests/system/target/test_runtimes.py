@@ -2,13 +2,15 @@
 
 import os
 import random
+import sys
 from pathlib import Path
 
 import pytest
 
 import runtimes
 from gaps import gaps
-from harness import build, core_report, dump_core, frame_of, functions, inquest, run, run_report
+from harness import (PYTHON_HEADERS, build, core_report, dump_core, frame_of, functions, inquest,
+                     run, run_report)
 from live import read_line, started
 from runtimes import (RUNTIMES, CoreMemory, assert_in_order, crash_report, managed_frames,
                       symbol_address)
@@ -54,24 +56,43 @@ def test_python_recursion_is_bounded():
     assert gaps(process)["python-frames-left-out"] == {"omitted": 10000, "depth": 20000}
 
 
+CURRENT_FRAME = (["PyThreadState.current_frame"] if sys.version_info >= (3, 13)
+                 else ["PyThreadState.cframe", "_PyCFrame.current_frame"])
+
+
+def python_offsets(*members):
+    """Of each TYPE.MEMBER, by CPython's own headers."""
+    lines = [f'printf("%zu ", offsetof({member.replace(".", ",", 1)}));' for member in members]
+    Path("offsets.c").write_text(
+        "#include <Python.h>\n#include <internal/pycore_runtime.h>\n"
+        "#include <internal/pycore_frame.h>\n#include <internal/pycore_interp.h>\n"
+        f"int main(void) {{ {' '.join(lines)} }}")
+    program = build(Path("offsets.c").absolute(), "-DPy_BUILD_CORE", PYTHON_HEADERS)
+    return [int(offset) for offset in run(program).stdout.split()]
+
+
 @pytest.fixture
 def python_core():
     """The core's memory, the address of Py_Version, and that of the innermost frame."""
     memory = CoreMemory(dump_core(PYTHON, "-c", "import os\ndef die(why): os.abort()\ndie('x')"))
     process = core_report(memory.path)
     frame = symbol_address(process, "_PyRuntime")
-    for offset in (40, 16, 56, 8):  # interpreter, thread, entry, frame
+    for offset in python_offsets("_PyRuntimeState.interpreters.head",
+                                 "PyInterpreterState.threads.head", *CURRENT_FRAME):
         frame = memory.word(frame + offset)
     return memory, process, frame
 
 
 def test_python_whose_frames_loop_or_lack_code(python_core):
     memory, _, frame = python_core
-    memory.write(frame + 32, frame)  # its code
+    code, caller = python_offsets(
+        "_PyInterpreterFrame." + ("f_executable" if sys.version_info >= (3, 13) else "f_code"),
+        "_PyInterpreterFrame.previous")
+    memory.write(frame + code, frame)
     process = core_report(memory.path)
     assert [name for name, _ in runtimes.python_calls(process)] == [None, "<module>"]
     assert "python-code-damaged" in gaps(process)
-    memory.write(frame + 48, frame)  # its caller
+    memory.write(frame + caller, frame)
     process = core_report(memory.path)
     assert "python-frames-damaged" in gaps(process)
     assert_in_order(process, "abort", "Py_BytesMain")
@@ -83,7 +104,7 @@ def test_python_of_an_unknown_version():
     at = symbol_address(core_report(core), "Py_Version")
     program.write_bytes(Path(PYTHON).read_bytes())
     memory = CoreMemory(program)  # an executable at a fixed address reads like a core
-    assert memory.word(at) >> 16 == 0x030b
+    assert memory.word(at) >> 16 == sys.hexversion >> 16
     memory.write(at, 0x036300f0)
     process = core_report(core, "--exe", program)
     assert "CPython 3.99 is not a version" in notes(process)
@@ -134,7 +155,7 @@ def test_node_of_an_unknown_version_is_named_by_its_perf_files(flag):
     Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     memory.path.unlink()
     assert gaps(process)["v8-not-read"]["major"] == 99
-    assert_in_order(process, "node::Abort", "inner", "outer", "node::Start")
+    runtimes.assert_node_aborted(process, "inner", "outer")
     frame = frame_of(process, "outer")
     assert frame["file"] == str(RUNTIMES / "logged.js") and "mode" not in frame
     assert frame.get("line") == (8 if flag == "--perf-prof" else None)
