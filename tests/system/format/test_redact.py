@@ -315,7 +315,9 @@ def message_ids(document):
 @pytest.mark.parametrize("name", ANSWERS)
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_message_is_kept(vault, name, level):
-    ids = message_ids(vault.document(name) | {"next_step": None})  # which is private as a whole
+    # The next step is private as a whole, in the reports within a document too.
+    ids = message_ids(json.loads(json.dumps(vault.document(name)),
+                                 object_hook=lambda each: each | {"next_step": None}))
     assert ids and "saved-text" not in ids
     assert message_ids(show_json(vault.saved(name), level)) == ids
 

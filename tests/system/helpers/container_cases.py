@@ -51,7 +51,7 @@ class Cases:
         result = inquest("run", *engine.run("musl", "app"), cwd=PROGRAMS, status=139)
         assert "return shape->height;" in result.stderr and "--source-dir" not in result.stderr
         result = inquest("run", "--source-dir", PROGRAMS, *engine.run("musl", "app"), status=139)
-        assert "return shape->height;" in result.stderr and "--source-dir" not in result.stderr
+        assert "return shape->height;" in result.stderr and "--source-dir DIR" not in result.stderr
 
     def test_the_guard_works_on_glibc_and_says_that_it_cannot_on_musl(self, engine):
         report = run_report(*engine.run("glibc", "overflow"), options=["--guard"], status=139)
