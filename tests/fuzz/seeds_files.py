@@ -4,10 +4,12 @@ import base64
 import gzip
 import json
 import os
+import random
 import re
 import shutil
 import struct
 import tarfile
+import zlib
 from pathlib import Path
 
 from building import DWARF_BUILDS, TINY, dwarf_build, from_conda, tiny
@@ -108,6 +110,25 @@ def index():
         data = saved.read_bytes()
         yield name, [*parts, *choices(0),
                      (f"payload:{saved.name}", data[:int.from_bytes(data[-8:], "little")])]
+
+
+def memo():
+    values, entries = b"", b""
+    for key in range(8):
+        call = struct.pack("<4I", 10, 2, 0, 9) + b"\1visit\0\1tree.c\0\0"
+        value = struct.pack("<QQ", 0x1000, key + 1) + call * (key + 1)
+        entries += struct.pack("<QII", key, len(values), len(value))
+        values += value
+    trailer = struct.pack("<QQ", 0, 8)
+    yield "answers", [("payload", values + bytes(-len(values) % 8) + entries + trailer)]
+
+
+def deflate():
+    packer, packed = zlib.compressobj(), b""
+    for block in range(12):
+        entries = random.Random(block).randbytes(64)  # so that they copy nothing from before
+        packed += packer.compress(entries * 1024) + packer.flush(zlib.Z_BLOCK)
+    yield "entries", [("file:packed", packed + packer.flush()), *choices(40)]
 
 
 def check_system():

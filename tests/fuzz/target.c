@@ -28,6 +28,7 @@ static const struct {
     {"log", fuzz_log},        {"saved", fuzz_saved},       {"reduce", fuzz_reduce},
     {"jobs", fuzz_jobs},      {"commands", fuzz_commands}, {"recipe", fuzz_recipe},
     {"output", fuzz_output},  {"source", fuzz_process},    {"note", fuzz_core},
+    {"memo", fuzz_memo},      {"deflate", fuzz_deflate},
 };
 
 fuzz_target *target_named(const char *name)

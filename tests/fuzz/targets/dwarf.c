@@ -1,5 +1,5 @@
 // DWARF's units, lines, ranges and scopes, through both of their readers: a report's, which takes
-// one address at a time, and the symbolizer's. And the index, which is what the symbolizer saves.
+// one address at a time, and the symbolizer's. And what the cache saves of them.
 #include "engine/dwarf/expression.h"
 #include "engine/dwarf/scope.h"
 #include "engine/elf/inflate.h"
@@ -8,6 +8,7 @@
 #include "fuzz/target.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/index.h"
+#include "tool/target/symbols/kept_answers.h"
 #include "tool/target/symbols/symbolizer.h"
 
 // Each returns whether any address has a line.
@@ -118,4 +119,36 @@ bool fuzz_index(const struct input *input, const char *subject)
         return false;
     index_lend_checkpoints(symbolizer_module(symbolizer));
     return name_in_batch(input->arena, symbolizer) && index_is_sound(index);
+}
+
+bool fuzz_memo(const struct input *input, const char *subject)
+{
+    enum { KEYS = 8, TRAILER_SIZE = 16 };
+    struct module module = {.arena = input->arena, .build_id = {(const uint8_t *)"\xab", 1}};
+    struct bytes payload = input_bytes(input, "payload");
+    if (payload.size < TRAILER_SIZE)
+        return false;
+    // Its trailer begins with a hash of this very program.
+    uint8_t *mended = must(arena_copy(input->arena, payload.data, payload.size));
+    struct memo *memo = must(memo_open(&module, "any", NULL, 0));
+    memcpy(mended + payload.size - TRAILER_SIZE, &memo->sources, sizeof memo->sources);
+    files_add("ab-any.memo", with_checksums(input->arena, (struct bytes){mended, payload.size}));
+
+    memo = must(memo_open(&module, "any", NULL, 0));
+    size_t found = 0;
+    for (uint64_t key = 0; key < KEYS; key++) {
+        use_bytes(memo_find(memo, key));
+        struct named_address answer;
+        if (!kept_answers_find(memo, input->arena, key, &answer))
+            continue;
+        found++;
+        for (size_t i = 0; i < answer.call_count; i++) {
+            use_text(answer.calls[i].function);
+            use_text(answer.calls[i].position.file);
+            use_text(answer.calls[i].declared_file);
+        }
+        kept_answers_add(memo, key, &answer);
+        require(!memo->added.count, "SUMMARY: a memo would be written again for what it has");
+    }
+    return found == KEYS;
 }
