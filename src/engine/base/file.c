@@ -150,6 +150,9 @@ struct file_stamp file_stamp_of(int fd)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return (struct file_stamp){0};
+    // debuginfod's client touches its read-only files at each use, and nobody edits those.
+    if (!(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)))
+        status.st_ctim = status.st_mtim;
     return (struct file_stamp){
         .device = status.st_dev,
         .inode = status.st_ino,

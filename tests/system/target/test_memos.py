@@ -176,13 +176,27 @@ def test_nonsense_with_good_checksums_cannot_crash_it(addresses):
         answers(LIBC, addresses)
 
 
-def test_a_file_that_changed_in_place_is_read_again():
-    """Its build ID, size and time of modification all stay the same."""
+def libc_debug_copy():
     build_id = run("readelf", "-n", LIBC).stdout.split("Build ID: ")[1].split()[0]
     copy = Path("libc.debug")
     run("objcopy", "--decompress-debug-sections",
         f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug", copy)
-    address = f"{symbols(copy)['__libc_malloc'].start:#x}\n"
+    return copy, f"{symbols(copy)['__libc_malloc'].start:#x}\n"
+
+
+def test_a_read_only_file_may_be_touched_as_debuginfods_client_does():
+    copy, address = libc_debug_copy()
+    os.utime(copy, (1e9, 1e9))
+    copy.chmod(0o400)
+    answers(copy, address)
+    rewrite(*cached(), marked)
+    os.utime(copy, (2e9, 1e9))
+    assert "MALLOC.c" in answers(copy, address)
+
+
+def test_a_file_that_changed_in_place_is_read_again():
+    """Its build ID, size and time of modification all stay the same."""
+    copy, address = libc_debug_copy()
     while not cached():  # a file that has only just changed is not trusted to keep its stamp
         assert "malloc.c" in answers(copy, address)
         time.sleep(0.02)

@@ -135,6 +135,7 @@ static uint64_t find_place(struct midway *midway, uint64_t *inflated)
              i > 0 && (at = next_header(at, end, midway->dwarf->elf->word_size)) < end; at++) {
             if (headers++ == MAX_HEADERS)
                 return 0;
+            *inflated += ROOT_SIZE; // so that a file full of false headers uses up its credit
             const struct listed_unit *unit = identify(midway, at);
             if (!unit)
                 continue;
