@@ -103,18 +103,18 @@ static void close_innermost(struct fault_history *history, enum fault_fate fate)
         replace(&record, NULL);
 }
 
-struct handler_search {
+struct handler_probe {
     bool is_running; // the kernel's frame for the handler is on the stack
     bool went_past;  // the stack leads past its place
     bool is_exact;   // a step without unwind rules can skip a frame
 };
 
-static struct handler_search seek_handler(const struct fault_record *record,
-                                          const struct live_registers *registers)
+static struct handler_probe seek_handler(const struct fault_record *record,
+                                         const struct live_registers *registers)
 {
     const struct arch *arch = registers->arch;
     uint64_t top = record->frame + 2 * arch->word_size;
-    struct handler_search found = {.is_exact = true};
+    struct handler_probe found = {.is_exact = true};
     struct backtrace trace;
     backtrace_open(&trace, registers, HANDLER_FRAMES);
     for (const struct frame *frame;
@@ -163,7 +163,7 @@ static bool stack_has_changed(const struct fault_record *record)
 static bool was_left(const struct fault_history *history, const struct fault_record *record,
                      const struct live_registers *registers)
 {
-    struct handler_search found = seek_handler(record, registers);
+    struct handler_probe found = seek_handler(record, registers);
     if (found.is_running || (found.is_exact && found.went_past))
         return !found.is_running;
     return (found.went_past || !history->calls_to_follow) && !record->alternate_stack &&

@@ -8,7 +8,7 @@
 enum { MAX_WORDS = 10, WORD_SIZE = 8 };
 
 // A register, a number, or the name of a shift or a condition.
-struct operand {
+struct aarch64_operand {
     const char *text;
     bool is_number;
     uint8_t number; // of a general register; else NO_REGISTER
@@ -17,18 +17,18 @@ struct operand {
 };
 
 struct operands {
-    struct operand items[MAX_WORDS];
+    struct aarch64_operand items[MAX_WORDS];
     size_t count;
     size_t address_start, address_end; // those in brackets; both 0 if there are none
     bool writes_back;
 };
 
-static uint64_t bit_of(const struct operand *operand)
+static uint64_t bit_of(const struct aarch64_operand *operand)
 {
     return operand->number == NO_REGISTER ? 0 : UINT64_C(1) << operand->number;
 }
 
-static bool is_zero_register(const struct operand *operand)
+static bool is_zero_register(const struct aarch64_operand *operand)
 {
     return text_equal(operand->text, "xzr") || text_equal(operand->text, "wzr");
 }
@@ -40,9 +40,9 @@ static unsigned size_of_letter(char letter)
     return found ? 1U << (found - letters) : letter == 'w' ? 4 : letter == 'x' ? WORD_SIZE : 0;
 }
 
-static struct operand read_operand(const char *text)
+static struct aarch64_operand read_operand(const char *text)
 {
-    struct operand out = {.text = text, .number = NO_REGISTER};
+    struct aarch64_operand out = {.text = text, .number = NO_REGISTER};
     char *rest;
     if (text[0] == '#' || isdigit((unsigned char)text[0])) {
         out.is_number = true;
@@ -100,7 +100,7 @@ static bool starts_with_any(const char *text, const char *const *starts)
 }
 
 // As in [x1], [x1, #8], [x1, x2] and [x1, w2, sxtw #3].
-static struct access read_address(const struct operand *words, size_t count)
+static struct access read_address(const struct aarch64_operand *words, size_t count)
 {
     struct access out = {.base = words[0].number, .index = NO_REGISTER, .scale = 1};
     if (count > 1 && words[1].is_number)
@@ -115,7 +115,7 @@ static struct access read_address(const struct operand *words, size_t count)
 }
 
 // How many bytes go to or from one register.
-static unsigned transfer_size(const char *name, const struct operand *data)
+static unsigned transfer_size(const char *name, const struct aarch64_operand *data)
 {
     if (data->text[0] == 'v') // ld1r and its like load one lane, and copy it to the others
         return text_ends_with(name, "r") ? size_of_letter(data->text[strlen(data->text) - 1])
@@ -136,7 +136,7 @@ static bool interpret_transfer(const char *name, const struct operands *all,
     // Those of signed pointers, memory tags, guarded stacks and devices.
     static const char *const unusual[] = {"ldra", "ldg",  "stg",  "stz",
                                           "st2g", "ld64", "st64", NULL};
-    const struct operand *items = all->items;
+    const struct aarch64_operand *items = all->items;
     bool loads = text_starts_with(name, "ld"), stores = text_starts_with(name, "st");
     bool compares = text_starts_with(name, "cas"), swaps = text_starts_with(name, "swp");
     bool is_literal = !all->address_end;
@@ -207,7 +207,7 @@ static void classify_result(const char *name, const struct operands *all, struct
 {
     static const char *const setters[] = {"mov", "movz", "movn", "adr", "adrp", NULL};
     static const char *const sums[] = {"add", "adds", "sub", "subs", NULL};
-    const struct operand *to = &all->items[0], *from = &all->items[1];
+    const struct aarch64_operand *to = &all->items[0], *from = &all->items[1];
     bool ends_with_number = all->count > 2 && all->items[2].is_number;
     if (text_is_one_of(name, setters) && (from->is_number || is_zero_register(from))) {
         out->does = DOES_SET;
@@ -247,9 +247,9 @@ static void interpret_operation(const char *name, const struct operands *all,
         classify_result(name, all, out);
 }
 
-bool aarch64_interpret(const struct assembly *assembly, struct instruction *out)
+bool aarch64_interpret(const struct disassembly *assembly, struct instruction *out)
 {
-    struct assembly copy = *assembly;
+    struct disassembly copy = *assembly;
     struct operands all;
     const char *name = assembly->mnemonic;
     *out = (struct instruction){

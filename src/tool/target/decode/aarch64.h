@@ -10,4 +10,4 @@
 enum { AARCH64_INSTRUCTION_SIZE = 4 };
 
 // False if it uses memory in a way that no struct access can say, as SVE's instructions do.
-bool aarch64_interpret(const struct assembly *assembly, struct instruction *out);
+bool aarch64_interpret(const struct disassembly *assembly, struct instruction *out);

@@ -41,7 +41,7 @@ bool capstone_is_present(void)
     return capstone.instruction != NULL;
 }
 
-bool capstone_disassemble(struct bytes code, uint64_t address, struct assembly *out)
+bool capstone_disassemble(struct bytes code, uint64_t address, struct disassembly *out)
 {
     if (!capstone_is_present())
         return false;
@@ -61,7 +61,7 @@ bool capstone_is_present(void)
     return false;
 }
 
-bool capstone_disassemble(struct bytes code, uint64_t address, struct assembly *out)
+bool capstone_disassemble(struct bytes code, uint64_t address, struct disassembly *out)
 {
     return false;
 }

@@ -7,11 +7,11 @@
 
 #include "engine/base/cursor.h"
 
-struct assembly {
+struct disassembly {
     char mnemonic[32], operands[160];
 };
 
 bool capstone_is_present(void);
 
 // False without the library, or for an instruction that is later than it.
-bool capstone_disassemble(struct bytes code, uint64_t address, struct assembly *out);
+bool capstone_disassemble(struct bytes code, uint64_t address, struct disassembly *out);

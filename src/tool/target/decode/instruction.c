@@ -231,7 +231,7 @@ static bool format_x86(const struct arch *arch, struct bytes code, uint64_t addr
 bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t address,
                         struct instruction *out)
 {
-    struct assembly assembly;
+    struct disassembly assembly;
     if (arch != &arch_aarch64)
         return decode_x86(arch, code, address, out);
     if (!capstone_is_present())
@@ -242,7 +242,7 @@ bool instruction_decode(const struct arch *arch, struct bytes code, uint64_t add
 bool instruction_format(const struct arch *arch, struct bytes code, uint64_t address, char *out,
                         size_t size)
 {
-    struct assembly assembly;
+    struct disassembly assembly;
     if (arch != &arch_aarch64)
         return format_x86(arch, code, address, out, size);
     if (!capstone_is_present())

@@ -17,7 +17,7 @@ static struct instruction decoded(uint32_t word)
 
 static struct instruction interpreted(const char *mnemonic, const char *operands, bool is_known)
 {
-    struct assembly assembly;
+    struct disassembly assembly;
     struct instruction in;
     buffer_printf(assembly.mnemonic, sizeof assembly.mnemonic, "%s", mnemonic);
     buffer_printf(assembly.operands, sizeof assembly.operands, "%s", operands);
