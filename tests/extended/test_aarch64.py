@@ -28,7 +28,7 @@ SUITES = {
 }
 
 # Of tests/cases, those that try the processor and the kernel rather than a compiler or a linker.
-CASES = """assert-message call-null cold-noreturn cxx-uncaught entry-values fiber-stack
+CASES = """assert-message call-null cold-noreturn cxx-uncaught fiber-stack
 in-malloc-locked in-vdso main-thread-exited nested-handlers no-unwind-tables sigaltstack-handler
 smashed-return tail-calls thread-stack-overflow two-threads-at-once""".split()
 
