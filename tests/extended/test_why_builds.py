@@ -33,7 +33,9 @@ def test_a_case_in_another_build(name, compiler, level):
     script = ROOT / "tests/origins" / name / "build.sh"
     run("sh", "-c", rebuilt(script.read_text(), compiler, level), script, ".")
     skip_unless_it_crashes(["./crash"])
-    check_case(name, lambda script: "")
+    # There GCC drops every store to the dead local, and only its slot points to it.
+    is_guess = (name, compiler, level) == ("report-style", "gcc", "-O3")
+    check_case(name, lambda script: "", is_guess)
 
 
 @pytest.mark.parametrize("compiler, level", BUILDS)

@@ -122,13 +122,13 @@ def check_planted(planted, *how):
     return report
 
 
-def check_case(name, rewrite=lambda script: script):
+def check_case(name, rewrite=lambda script: script, is_guess=False):
     """`rewrite` may change how it is built."""
     case = ROOT / "tests/origins" / name
     run("sh", "-c", rewrite((case / "build.sh").read_text()), case / "build.sh", Path.cwd())
     wanted, report = json.loads((case / "expect.json").read_text())["origin"], why("./crash")
     origin = origin_of(report)
-    assert (Path(origin.get("file", "")).name, origin["uncertain"]) == (wanted["file"], False), (
+    assert (Path(origin.get("file", "")).name, origin["uncertain"]) == (wanted["file"], is_guess), (
         origin.get("findings"))
     assert origin["line"] in wanted["lines"], origin["findings"]
     assert re.search(rf"\b{wanted['function']}\b", origin["function"])

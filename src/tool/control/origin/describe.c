@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/module/label.h"
+#include "engine/module/names.h"
 #include "engine/module/variables.h"
 #include "engine/report/analysis.h"
 #include "engine/value/frame_variables.h"
@@ -168,6 +169,23 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
     origin->file = must(arena_strdup(d->arena, position.file));
     origin->line = position.line;
     return name;
+}
+
+// An optimiser drops the stores to a local that is read only after its inlined call has returned,
+// so the word seems never to have been set.
+static const char *find_dead_variable(struct describer *d, const struct blame *blame,
+                                      struct report_origin *origin)
+{
+    struct die call, variable = scene_inlined_variable_at(
+                         d->scenery, scene_at(d->scenery, blame->step), blame->address, &call);
+    struct source_position position =
+        die_exists(variable) ? dwarf_declared_position(variable) : (struct source_position){0};
+    if (!position.file || !position.line)
+        return NULL;
+    origin->function = must_copy_text(d->arena, name_of_die(d->arena, call));
+    origin->file = must(arena_strdup(d->arena, position.file));
+    origin->line = position.line;
+    return must_copy_text(d->arena, die_name(variable));
 }
 
 static bool is_destructor_of(struct space *space, const struct stack_frame *frame,
@@ -361,6 +379,11 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
                : variable          ? must(arena_strdup(d->arena, variable))
                                    : NULL;
         blame.is_uncertain |= is_variable && !variable;
+        const char *dead = is_variable && !variable ? find_dead_variable(d, &blame, origin) : NULL;
+        if (dead) {
+            name = dead;
+            origin->kind = blame.kind = ORIGIN_DEAD_FRAME;
+        }
         callee = NULL;
     }
     add_source(d, origin);

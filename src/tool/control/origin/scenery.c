@@ -158,6 +158,29 @@ struct scene_variable scene_variable_at(struct scenery *scenery, const struct st
     return (struct scene_variable){0};
 }
 
+struct die scene_inlined_variable_at(struct scenery *scenery, const struct stack *stack,
+                                     uint64_t address, struct die *call)
+{
+    const struct stack_frame *frame = scene_frame_holding(stack, address);
+    struct die found = {0}, around[MAX_SCOPES];
+    struct die_walk walk = {.at = frame && frame->place ? frame->place->function : found};
+    while (die_exists(walk.at) && die_walk_next(&walk, true)) {
+        if (die_tag(walk.at) != DW_TAG_variable ||
+            !die_attribute(walk.at, DW_AT_location).block.size)
+            continue;
+        struct object object = frame_object(scenery->space, frame, walk.at);
+        if (!object_has_address(object) || address - object.address >= object_size(object))
+            continue;
+        if (die_exists(found))
+            return (struct die){0};
+        found = walk.at;
+    }
+    for (size_t i = die_exists(found) ? die_ancestors(found, around, COUNT(around)) : 0; i-- > 0;)
+        if (die_tag(*call = around[i]) == DW_TAG_inlined_subroutine)
+            return found;
+    return (struct die){0};
+}
+
 bool place_has_call_of(const struct place *place, const char *function)
 {
     for (size_t i = 0; place && i < place->calls.count; i++)

@@ -57,6 +57,11 @@ struct scene_variable {
 struct scene_variable scene_variable_at(struct scenery *scenery, const struct stack *stack,
                                         uint64_t address);
 
+// The one variable that has a slot there while its own inlined call runs, which need not be now.
+// Sets *call to that. The null die if there is none, or several share the slot.
+struct die scene_inlined_variable_at(struct scenery *scenery, const struct stack *stack,
+                                     uint64_t address, struct die *call);
+
 // Whether a function of that name is among the calls there. The place may be NULL.
 bool place_has_call_of(const struct place *place, const char *function);
 
