@@ -148,6 +148,27 @@ static size_t read_pieces(struct memory *self, uint64_t offset, void *out, size_
     return done;
 }
 
+// A runtime that fakes a call from a fault to its handler may not step over the red zone, as the
+// kernel does. The return address there gives it away.
+static void forget_overwritten(struct variable *variable)
+{
+    struct space *space = variable->space;
+    const struct frame *frame = &variable->frame->frame;
+    if (!frame->fault)
+        return;
+    uint64_t sp = frame->registers.value[space->arch->sp], word;
+    bool is_lost = false;
+    for (unsigned depth = 0; depth < STACK_RED_ZONE && !is_lost;) {
+        depth += space->arch->word_size;
+        is_lost = space_read_word(space, sp - depth, &word) && word == frame->pc;
+    }
+    for (size_t i = 0; is_lost && i < variable->location.count; i++) {
+        struct piece *piece = &variable->location.pieces[i];
+        if (piece->kind == PIECE_MEMORY && sp - piece->value - 1 < STACK_RED_ZONE)
+            piece->kind = PIECE_UNKNOWN;
+    }
+}
+
 void variable_locate(struct variable *variable, struct space *space,
                      const struct stack_frame *frame, struct die die)
 {
@@ -169,4 +190,5 @@ void variable_locate(struct variable *variable, struct space *space,
     // Clang's ranges take in the call that ends them; one that goes on means the register is safe.
     variable->survives_call = context.survives_call = valid_until > address + 1;
     expression_locate(&context.context, expression, &variable->location);
+    forget_overwritten(variable);
 }

@@ -23,8 +23,8 @@ def build_app(*c_flags, **options):
     compile_assembly("App.exe", "-r:Lib.dll", **options)
 
 
-def compile_ahead(mono, *assemblies, strip=True):
-    run(*mono, "--aot", *assemblies)
+def compile_ahead(mono, *assemblies, strip=True, option="--aot"):
+    run(*mono, option, *assemblies)
     if strip:
         run("strip", *(f"{name}.so" for name in assemblies))
 

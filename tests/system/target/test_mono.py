@@ -9,13 +9,15 @@ from pathlib import Path
 import pytest
 
 from gaps import gaps
-from harness import BUILD, arguments, build, core_report, frame_of, functions, run, run_report
+from harness import (BUILD, PROGRAMS, arguments, build, core_report, frame_of, functions, run,
+                     run_report)
 from live import read_line, started
 from mono_cases import (HARD_MODES, QUIET_DEATH, assert_app_crash, assert_arguments, assert_frames,
                         assert_parked_threads, attach_report, attach_to, build_app, compile_ahead,
                         compile_assembly, hard_stack, mono_core, thread_in)
 
 DIE = "Contoso.Util.Native:Die"
+AOT_I386 = "--aot=ld-flags=-melf_i386"  # 6.12 takes the linker to be an i386 one
 
 
 @pytest.fixture(scope="module")
@@ -91,11 +93,23 @@ def test_aot_frames_from_a_core(strip):
     assert problems == ([explanation] if strip else [])
 
 
+def test_a_leafs_arguments_are_true_or_unknown():
+    """Unoptimized, they lie in the red zone, which the handler of Mono 6.12 overwrites."""
+    build("manual/decode.c", "-O0", "-shared", "-fPIC", output="libdecode.so")
+    run("mcs", "-out:Scan.exe", PROGRAMS / "manual/Scan.cs")
+    process = core_report(mono_core("mono", "Scan.exe"))
+    [leaf] = [frame for frame in process["threads"][0]["frames"]
+              if frame.get("function") == "decode_row"]
+    is_kept = "version 6.8." in run("mono", "--version").stdout
+    assert arguments(leaf) == ({"pixels": "0x0", "row": "3"} if is_kept
+                               else {"pixels": None, "row": None})
+
+
 @pytest.mark.parametrize("ahead, how", [(True, "abort"), (False, "segv")])
 def test_i386(mono_i386, ahead, how):
     build("mono/crashme.c", "-m32", "-O1", "-shared", "-fPIC", "-nostdlib", output="libcrashme.so")
     if ahead:
-        compile_ahead(mono_i386, "Lib.dll", "App.exe")
+        compile_ahead(mono_i386, "Lib.dll", "App.exe", option=AOT_I386)
     process = core_report(mono_core(*mono_i386, "App.exe", how))
     assert process["arch"] == "i386"
     assert_app_crash(process, how)
