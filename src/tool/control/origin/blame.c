@@ -1,8 +1,9 @@
 #include "tool/control/origin/blame.h"
 
 #include "engine/module/owner.h"
+#include "tool/target/decode/instruction.h"
 
-enum { LONGEST_EPILOGUE = 24 };
+enum { LONGEST_EPILOGUE = 24, LARGEST_FUNCTION = 64 << 10, LONGEST_CODE = 16 };
 
 // A compiler that knows a register to hold NULL returns that for the source's own NULL. If it
 // learnt so in library code that it had inlined, the line to name is that of the return.
@@ -38,13 +39,41 @@ static bool has_jumped_into_line(struct slice *slice, struct replay_step *step)
     return false;
 }
 
+// Or the line has a part apart from its epilogues, which works out some other result.
+static bool does_more_than_leave(struct slice *slice, uint64_t pc)
+{
+    struct space *space = slice->scenery->space;
+    struct module *module = space_module_at(space, pc);
+    struct symbol function;
+    if (!module || !module_symbol_at(module, pc, &function) || function.size > LARGEST_FUNCTION)
+        return true;
+    unsigned line = line_at(slice, pc);
+    bool is_in_line = false, has_returned = false;
+    struct instruction in;
+    for (uint64_t at = function.address; at - function.address < function.size; at += in.length) {
+        uint8_t bytes[LONGEST_CODE];
+        struct bytes code = {bytes, space->memory.read(&space->memory, at, bytes, sizeof bytes)};
+        if (!instruction_decode(space->arch, code, at, &in))
+            return true;
+        const struct place *place = space_place(space, at);
+        bool was_in_line = is_in_line;
+        is_in_line = place && place->calls.count == 1 && place->calls.items->position.line == line;
+        if (was_in_line && !is_in_line && !has_returned)
+            return true;
+        has_returned = is_in_line && (has_returned || in.does == DOES_RETURN);
+    }
+    return is_in_line && !has_returned;
+}
+
 static struct blame blame_ending(struct slice *slice)
 {
     struct hop *last = slice->hops.count ? &slice->hops.items[slice->hops.count - 1] : NULL;
     struct blame blame = {.step = slice->at ? own_step(slice) : NULL,
                           .kind = ORIGIN_ASSIGNED,
                           .hops = slice->hops.count};
-    blame.is_uncertain = blame.step != slice->at && has_jumped_into_line(slice, blame.step);
+    blame.is_uncertain =
+        blame.step != slice->at && (has_jumped_into_line(slice, blame.step) ||
+                                    does_more_than_leave(slice, blame.step->cpu.pc));
     if (last && last->store == slice->at) {
         blame.address = last->word.at;
         blame.hops--;
