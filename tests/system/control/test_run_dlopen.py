@@ -220,6 +220,10 @@ def test_an_error_that_is_printed_before_a_silent_failure_is_only_a_guess():
         program = ("import sys, traceback\ntry: import plugin\n"
                    f"except ImportError as e: {telling}\nsys.exit(1)")
         failure(PYTHON, "-c", program, problem="missing-library", uncertain=True)
+    Path("tells.py").write_text(program)
+    failure(PYTHON, "-m", "tells", problem="missing-library", uncertain=True)
+    Path("dies.py").write_text("import plugin")
+    failure(PYTHON, "-m", "dies", problem="missing-library")
 
 
 def test_a_crash_over_it_gets_the_cause_too():

@@ -1,6 +1,7 @@
 #include "tool/control/supervise/dlopen_watch.h"
 
 #include "engine/base/text.h"
+#include "tool/control/supervise/backtrace.h"
 #include "tool/control/supervise/failed_exec.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
@@ -174,6 +175,19 @@ static void read_output(struct dlopen_watch *watch, int tid, int fd, uint64_t ad
                     (struct bytes){text, got});
 }
 
+// Python prints an exception that nothing has handled after the script's code has returned.
+static bool is_in_script(const struct live_registers *registers)
+{
+    enum { SCRIPT_DEPTH = 128 };
+    struct backtrace trace;
+    backtrace_open(&trace, registers, SCRIPT_DEPTH);
+    bool is_found = false;
+    for (const struct frame *frame; !is_found && (frame = backtrace_next(&trace));)
+        is_found = text_equal(backtrace_symbol(&trace, frame), "PyEval_EvalCode");
+    backtrace_close(&trace);
+    return is_found;
+}
+
 static void at_output(struct observer *observer, struct dlopen_watch *watch, struct task *task,
                       const struct live_registers *registers)
 {
@@ -200,6 +214,7 @@ static void at_output(struct observer *observer, struct dlopen_watch *watch, str
         stop_listening(observer, watch, task->process);
     } else if (watch->words.mention_count != mentions) {
         watch->writes_to_follow = mentions ? watch->writes_to_follow : WRITES_AFTER_MENTION;
+        watch->is_told_by_script = watch->words.is_in_trace && is_in_script(registers);
         if (fd == STDERR_FILENO) // what goes elsewhere may have been said long before
             note_reads(watch, task->process->pid, task->tid);
     }

@@ -34,8 +34,9 @@ struct dlopen_watch {
     uint64_t output_sites[OUTPUT_SITES], writev; // the latter is one of them
     unsigned writes_to_follow;
     struct last_words words;
-    int speaker;    // the thread that told of the failure
-    uint64_t reads; // that it had made by then
+    int speaker;            // the thread that told of the failure
+    uint64_t reads;         // that it had made by then
+    bool is_told_by_script; // and not by its interpreter, once the script had ended
 };
 
 // At the stop after exec, for a program that may call dlopen.

@@ -1,7 +1,6 @@
 #include "tool/control/supervise/start_failures.h"
 
 #include "engine/base/text.h"
-#include "tool/control/supervise/backtrace.h"
 #include "tool/control/supervise/dlopen_watch.h"
 #include "tool/control/supervise/failed_exec.h"
 #include "tool/control/supervise/findings.h"
@@ -238,28 +237,13 @@ static bool passes_failure_on(const struct start_notes *notes, int tid, int exit
              text_contains(program, "gcc") || text_contains(program, "g++")));
 }
 
-// Python leaves by Py_Exit for sys.exit, and never for an exception that nothing has handled.
-static bool script_chose_to_exit(const struct task *task)
-{
-    enum { EXIT_DEPTH = 8 };
-    struct live_registers registers;
-    struct backtrace trace;
-    if (!live_registers_read(task->tid, &registers))
-        return false;
-    backtrace_open(&trace, &registers, EXIT_DEPTH);
-    bool has_chosen = false;
-    for (const struct frame *frame; !has_chosen && (frame = backtrace_next(&trace));)
-        has_chosen = text_equal(backtrace_symbol(&trace, frame), "Py_Exit");
-    backtrace_close(&trace);
-    return has_chosen;
-}
-
 // A program that prints the error itself may go on, and then fail of something else in silence.
-static bool is_surely_the_cause(const struct last_words *words, const struct task *task)
+static bool is_surely_the_cause(const struct dlopen_watch *watch)
 {
+    const struct last_words *words = &watch->words;
     return words->mention != MENTION_VAGUE &&
            (words->is_final ||
-            (words->is_in_trace && words->fd != STDOUT_FILENO && !script_chose_to_exit(task)));
+            (words->is_in_trace && words->fd != STDOUT_FILENO && !watch->is_told_by_script));
 }
 
 static struct report_process *failure_of(struct tracing *session, struct task *task,
@@ -273,7 +257,7 @@ static struct report_process *failure_of(struct tracing *session, struct task *t
         report_of(session, task, cause_of(session, notes->watch, kept, task->tid));
     if (report) {
         report->crash->in_dlopen = true;
-        if (!is_surely_the_cause(&notes->watch->words, task))
+        if (!is_surely_the_cause(notes->watch))
             mark_as_guess(session->arena, report);
         return report;
     }
