@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/base/writer.h"
 #include "engine/unwind/guess.h"
+#include "engine/unwind/probe.h"
 
 #include <signal.h>
 
@@ -133,7 +134,7 @@ static void describe_stack_overflow(struct analysis *a, const struct stack_frame
 {
     const struct report_thread *thread = &a->process->threads.items[0];
     const struct report_cycle *cycle = report_longest_cycle(thread);
-    uint64_t size = frame->frame.cfa - frame->frame.registers.value[a->space->arch->sp];
+    uint64_t size = frame->frame.cfa - probe_final_sp(a->space, &frame->frame);
     size_t depth = report_frame_number(thread, thread->frames.count);
     if (cycle && cycle->length * cycle->count * 4 >= depth)
         describe_recursion(a, thread, cycle);

@@ -58,6 +58,17 @@ def test_c(causes, way, kind, finding, facts):
     assert has_summary(crash, kind, finding, facts), crash
 
 
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2"])
+@pytest.mark.parametrize("length", ["(64 << 20)", "(count << 26)"])
+def test_a_frame_that_is_probed_page_by_page_has_its_whole_size(compiler, length):
+    Path("probed.c").write_text(f"""int main(int count, char **words)
+        {{ volatile char table[{length}]; table[count] = 1; return table[**words]; }}""")
+    run(*compiler.split(), "-g", "-fstack-clash-protection", "probed.c", "-o", "probed")
+    crash = core_report(dump_core("./probed"))["crash"]
+    assert has_summary(crash, "stack-overflow", "frame-too-large", {}), crash
+    assert abs(crash["findings"][0]["args"]["size"] - (64 << 20)) < 256
+
+
 @pytest.mark.parametrize("way, kind, summary", [
     ("read_only", "bad-access", r"write of 1 byte at 0x\w+, in memory of causes that is read-only: "
                                 r"`text` is 0x\w+"),
