@@ -95,6 +95,27 @@ static struct origin at_address(const struct tracer *t, uint64_t address)
 
 static struct origin trace(struct tracer *t, unsigned number, size_t before);
 
+// Go keeps using a register that it has stored to a variable. Only the last store is sure to stand.
+static struct origin trace_store(const struct tracer *t, unsigned number, size_t before)
+{
+    const struct recent_steps *recent = &t->recent;
+    for (size_t i = recent->steps.count; i-- > steps_writer(recent, number, before);) {
+        const struct instruction *in = &recent->steps.items[i].instruction;
+        const struct access *store = in->accesses;
+        uint64_t address;
+        if (in->does == DOES_CALL || in->access_count > 1)
+            break;
+        if (!in->access_count || !store->writes)
+            continue;
+        if (i < before && in->does == DOES_OTHER && !store->reads && !in->written &&
+            in->read == UINT64_C(1) << number && store->size == recent->space->arch->word_size &&
+            steps_address_used(recent, i, &address))
+            return at_address(t, address);
+        break;
+    }
+    return (struct origin){0};
+}
+
 // Where the base's value is lost, its type still says which member was loaded.
 static struct origin trace_load(struct tracer *t, size_t index)
 {
@@ -105,6 +126,12 @@ static struct origin trace_load(struct tracer *t, size_t index)
         load->base == NO_REGISTER || load->index != NO_REGISTER || load->is_thread_local
             ? (struct origin){0}
             : trace(t, load->base, index);
+    if (!base.pointer.name && !is_known && load->base < MAX_REGISTERS &&
+        load->index == NO_REGISTER && !load->is_thread_local) {
+        base = trace_store(t, load->base, index);
+        is_known = base.pointer.name && pointer_value(base.pointer.lvalue.object, &address);
+        address += load->displacement;
+    }
     struct object pointer = base.pointer.lvalue.object;
     struct value_type type = object_kind(pointer) == TYPE_RECORD ? contents_of(pointer).inner.type
                                                                  : type_inside(pointer.type);
