@@ -65,13 +65,15 @@ def compare(program, core, least_frames, least_values, stale_registers=False):
     assert len(ours) >= least_frames
 
     same, different = 0, []
-    for our, their, their_caller in zip(ours, theirs, theirs[1:] + theirs[-1:]):
+    for at, (our, their) in enumerate(zip(ours, theirs)):
+        outermost = next(i for i in range(at, len(ours)) if not ours[i]["inlined"])
         for name, value in arguments(our).items():
             expected = their["args"].get(name)
             expected = expected and re.sub(r"^(0x\w+ <\w+)\(.*\)>$", r"\1>", expected)
             # gdb reads some inlined arguments from a register that a call has since reused; its
-            # own value for the enclosing function's argument shows that up.
-            passed_on = our["inlined"] and value and value == their_caller["args"].get(name)
+            # own value for an enclosing function's argument shows that up.
+            passed_on = value and any(value == caller["args"].get(name)
+                                      for caller in theirs[at + 1:outermost + 1])
             if expected is not None and value == expected:
                 same += 1
             elif not (expected is None or passed_on or is_shown_otherwise(value, expected)
