@@ -19,10 +19,9 @@ static void read_tail(const struct mono *mono, uint64_t info, struct code *out)
     at += flags & INFO_HAS_THUNKS ? 8 : 0;
     if (flags & INFO_HAS_OWN_UNWIND) {
         out->unwind = mono_bytes(mono, mono_word(mono, at), mono_uint(mono, at + word, 4));
-    } else if (mono->unwind_cache) {
-        uint64_t index = mono_uint(mono, info + layout->info_unwind, 4);
-        uint64_t entry = mono_word(mono, mono->unwind_cache + index * word);
-        out->unwind = mono_bytes(mono, entry + 4, mono_uint(mono, entry, 4));
+    } else if (mono->unwind_cache.array) {
+        uint64_t size, program = mono_cached_unwind(mono, mono->unwind_cache, info, &size);
+        out->unwind = mono_bytes(mono, program, size);
     }
 }
 

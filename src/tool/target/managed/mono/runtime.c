@@ -204,17 +204,57 @@ static void find_info_tail(struct mono *mono)
     layout->info_tail = sizes > pointers ? offset : offset + mono->word;
 }
 
-// An array of pointers to a length and a program, each of which starts by defining the CFA.
-static bool is_unwind_cache(const struct mono *mono, uint64_t array)
+uint64_t mono_cached_unwind(const struct mono *mono, struct unwind_programs cache, uint64_t info,
+                            uint64_t *size)
+{
+    uint64_t index = mono_uint(mono, info + mono->layout.info_unwind, 4);
+    uint64_t entry = cache.has_lengths ? cache.array + index * 2 * mono->word
+                                       : mono_word(mono, cache.array + index * mono->word);
+    *size = mono_uint(mono, entry, 4);
+    return cache.has_lengths ? mono_word(mono, entry + mono->word) : entry + 4;
+}
+
+// Each program starts by defining the CFA.
+static bool is_unwind_cache(const struct mono *mono, struct unwind_programs cache)
 {
     uint64_t first_rule = mono->word == 8 ? 0x08070c : 0x04050c;
     size_t misses = 0;
     for (size_t i = 0; i < mono->samples.count && misses * 4 <= mono->samples.count; i++) {
-        uint64_t index = mono_uint(mono, mono->samples.items[i] + mono->layout.info_unwind, 4);
-        uint64_t entry = mono_word(mono, array + index * mono->word);
-        misses += mono_uint(mono, entry + 4, 3) != first_rule;
+        uint64_t size, program = mono_cached_unwind(mono, cache, mono->samples.items[i], &size);
+        misses += mono_uint(mono, program, 3) != first_rule;
     }
     return misses * 4 <= mono->samples.count && mono->samples.count;
+}
+
+// Outgrown copies of this array stay on the heap, and a pointer to just before one gives each
+// method the program of another. So each program's first step must be that of its method's code.
+static bool fits_prologues(const struct mono *mono, struct unwind_programs cache)
+{
+    enum { FIRST_STEP = 5, PUSH_BP = 0x55, SUBTRACT_BYTE = 0xec8348 };
+    enum { AFTER_PUSH = 0x100e41, AFTER_SUBTRACTION = 0x0e44 }; // an advance, and the CFA's offset
+    size_t checked = 0;
+    vector_for_each (info, &mono->samples) {
+        uint64_t size, program = mono_cached_unwind(mono, cache, *info, &size);
+        uint64_t code = mono_uint(mono, mono_word(mono, *info + mono->layout.info_code), 4);
+        uint64_t step = mono_uint(mono, program + FIRST_STEP, 3);
+        if ((code & 0xff) == PUSH_BP && step != AFTER_PUSH)
+            return false;
+        if ((code & 0xffffff) != SUBTRACT_BYTE)
+            continue;
+        if (step != (AFTER_SUBTRACTION | ((code >> 24) + 8) << 16))
+            return false;
+        checked++;
+    }
+    return checked > 0;
+}
+
+static void try_unwind_cache(struct mono *mono, uint64_t array)
+{
+    struct unwind_programs older = {array, false}, newer = {array, true};
+    if (is_unwind_cache(mono, older))
+        mono->unwind_cache = older;
+    else if (mono->word == 8 && is_unwind_cache(mono, newer) && fits_prologues(mono, newer))
+        mono->unwind_cache = newer;
 }
 
 static void add_domains(struct mono *mono, uint64_t array)
@@ -252,8 +292,8 @@ static void search_statics(struct mono *mono)
             uint64_t first = array % mono->word ? 0 : mono_word(mono, array);
             if (first == mono->domains.items[0])
                 add_domains(mono, array);
-            else if (first && !mono->unwind_cache && is_unwind_cache(mono, array))
-                mono->unwind_cache = array;
+            else if (first && !mono->unwind_cache.array)
+                try_unwind_cache(mono, array);
         }
     }
 }

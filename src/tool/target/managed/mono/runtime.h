@@ -35,7 +35,10 @@ struct mono {
     VECTOR(uint64_t) domains;    // the root first
     VECTOR(uint64_t) jit_tables; // of each domain
     uint64_t aot_table;          // or 0
-    uint64_t unwind_cache;
+    struct unwind_programs {
+        uint64_t array;
+        bool has_lengths; // beside its pointers, from 6.14 on; before, each precedes its program
+    } unwind_cache;
     VECTOR(uint64_t) samples; // the MonoJitInfo of some methods that the JIT compiled
 
     struct map assemblies, aot_images; // by the address of their MonoImage
@@ -85,3 +88,7 @@ static inline uint64_t mono_word(const struct mono *mono, uint64_t address)
 
 // A copy, which is empty unless it is whole and within a mebibyte.
 struct bytes mono_bytes(const struct mono *mono, uint64_t address, uint64_t size);
+
+// The address of the unwind program that a MonoJitInfo has in the cache.
+uint64_t mono_cached_unwind(const struct mono *mono, struct unwind_programs cache, uint64_t info,
+                            uint64_t *size);
