@@ -83,10 +83,13 @@ def thread_in(process, function):
 
 def assert_parked_threads(process):
     program = "Contoso.Printing.Program:"
+    # The AOT image of 6.14's class library has one call inlined, as its own stack traces show.
+    is_ahead = any("module_index" in frame for frame in thread_in(process, program + "Sleeper")
+                   if frame.get("function") == "System.Threading.ExecutionContext:Run")
+    runs = 1 if is_ahead and "version 6.14." in run("mono", "--version").stdout else 2
     thread_start = ["System.Threading.ThreadHelper:ThreadStart_Context",
                     "System.Threading.ExecutionContext:RunInternal",
-                    "System.Threading.ExecutionContext:Run",
-                    "System.Threading.ExecutionContext:Run",
+                    *["System.Threading.ExecutionContext:Run"] * runs,
                     "System.Threading.ThreadHelper:ThreadStart"]
     stacks = {
         "Sleeper": [("System.Threading.Thread:Sleep", None, {"millisecondsTimeout": "600000"}),

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 enum { FIRST_VERSION = 137, LAST_VERSION = 172 }; // those of Mono 4.8 and 6.12
+enum { VERSION_6_14 = 180 }; // which has two more counts; those between are untried
 enum { POINTER_LIMIT = 48, METHOD_TABLE_POINTER = 7, CALL_SIZE = 5 };
 
 // mono_aot_file_info: a version, pointers, then counts. Versions add pointers in the middle.
@@ -26,7 +27,7 @@ static struct file_info read_file_info(const struct mono *mono, struct module *m
             break;
         info.pointers[info.pointer_count++] = pointer;
     }
-    info.method_count = mono_uint(mono, at + 12, 4);
+    info.method_count = mono_uint(mono, at + (info.version == VERSION_6_14 ? 20 : 12), 4);
     return info;
 }
 
@@ -70,7 +71,8 @@ static const struct message *read_tables(struct mono *mono, struct module *modul
     if (!module_file(module) || module->file_state != FILE_FOUND)
         return PHRASE("aot-file-missing", "its file is missing or another build");
     struct file_info info = read_file_info(mono, module);
-    if (info.version < FIRST_VERSION || info.version > LAST_VERSION)
+    if (info.version < FIRST_VERSION ||
+        (info.version > LAST_VERSION && info.version != VERSION_6_14))
         return MESSAGE(mono->arena, "aot-version",
                        "its AOT format, version {version:number}, is unknown", info.version);
     if (!image->assembly || !is_made_from(&info, image->assembly))
