@@ -17,7 +17,7 @@ def test_a_race_is_found_named_and_replayed(name):
 @pytest.mark.parametrize("name", ["xz -T", "sort --parallel", "git grep", "Python", "Go"])
 def test_a_correct_program_never_fails(name):
     command = correct_programs.prepare(Path.cwd())[name]
-    answer = races.provoke("-n", 200, "--", *command, status=0)
+    answer = races.provoke("-n", 200, "-j", 4, "--", *command, status=0)
     assert answer["others"]["passes"] == 200 and answer["pauses_made"] > 100
 
 
