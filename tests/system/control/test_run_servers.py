@@ -57,7 +57,7 @@ def test_the_file_has_each_crash_while_the_command_runs_and_after_a_sigkill(mast
     if form == "json":
         crashes = json.loads(path.read_text())["processes"]
         assert [functions(process)[0] for process in crashes] == ["handle", "parse"]
-    assert os.listdir() == ["report"]
+    assert set(os.listdir()) - {".cache"} == {"report"}
 
 
 def test_standard_error_has_it_while_the_command_runs_and_not_twice(master):

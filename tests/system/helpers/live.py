@@ -25,7 +25,7 @@ def wait_until(condition):
 def status_of(pid, field):
     """The first word of a field in /proc/PID/status; None if the process is gone."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
         return next(line.split()[1] for line in lines if line.startswith(f"{field}:"))
 
 

@@ -27,9 +27,10 @@ WHOLE = ("--json", "--full", "--all-threads")
 def bare(tmp_path_factory):
     """Runs `inquest core` in a root that holds nothing but the command and its libraries."""
     root = tmp_path_factory.mktemp("bare")
-    [archive] = re.findall(r"=> (\S*/libarchive.so.13)$", run("ldconfig", "-p").stdout, re.M)
-    needed = re.findall(r"(/\S+) \(", run("ldd", harness.RELEASE_INQUEST, archive).stdout)
-    for library in {archive, *needed}:
+    on_demand = re.findall(r"x86-64\) => (\S*/lib(?:archive|capstone).so.\d+)$",
+                           run("ldconfig", "-p").stdout, re.M)
+    needed = re.findall(r"(/\S+) \(", run("ldd", harness.RELEASE_INQUEST, *on_demand).stdout)
+    for library in {*on_demand, *needed}:
         shutil.copy(library, root)  # not at its own path, where a core would look for it
     shutil.copy(harness.RELEASE_INQUEST, root)
     [loader] = {Path(path).name for path in needed if "/ld-" in path}

@@ -69,13 +69,20 @@ struct bytes cache_map(struct arena *arena, const char *path)
     return mapped ? bytes : (struct bytes){0};
 }
 
+static bool is_filling = true;
+
+void cache_stop_filling(void)
+{
+    is_filling = false;
+}
+
 bool cache_welcomes(const char *path, uint64_t size)
 {
     enum { SHARE_OF_FREE_SPACE = 16 };
     char part[PATH_LIMIT];
     struct stat status;
     struct statvfs disk;
-    if (size > size_limit() || !buffer_printf(part, sizeof part, "%s", path))
+    if (!is_filling || size > size_limit() || !buffer_printf(part, sizeof part, "%s", path))
         return false;
     for (char *slash; (slash = strrchr(part, '/'));) {
         *slash = '\0';

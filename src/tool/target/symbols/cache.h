@@ -23,6 +23,9 @@ struct bytes cache_map(struct arena *arena, const char *path);
 // spare, since the answer may be bound for it too.
 bool cache_welcomes(const char *path, uint64_t size);
 
+// From now on it welcomes none.
+void cache_stop_filling(void);
+
 struct cache_entry {
     int fd;
     const char *path, *folder;

@@ -5,6 +5,7 @@
 #include "tool/support/folder.h"
 #include "tool/support/must.h"
 #include "tool/support/path.h"
+#include "tool/target/symbols/cache.h"
 #include "tool/trial/confine/cache_layer.h"
 #include "tool/trial/confine/mounts.h"
 
@@ -195,6 +196,7 @@ bool file_view_enter(struct file_view *view, bool in_user_namespace, struct erro
     if (geteuid() == 0 && !protect_proc())
         return FAIL_ERRNO(err, errno, "proc-not-read-only", "cannot make /proc read-only");
     mount_own_terminals();
+    cache_stop_filling(); // a memo would be thrown away, or pass for the build's own cache
     vector_for_each (graft, &grafts)
         if (!mount_attach(graft->tree, graft->path) && !text_is_one_of(graft->path, passed_through))
             return FAIL_ERRNO(err, errno, "cannot-mount", "cannot mount {path:text}", graft->path);
