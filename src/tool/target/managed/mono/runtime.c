@@ -69,17 +69,22 @@ uint64_t mono_table_find(struct mono *mono, uint64_t table, uint64_t address)
             high = middle;
     }
     // While an entry is being added, its neighbour may already be in the next chunk.
-    uint64_t found = 0;
+    uint64_t found = 0, found_start = 0, found_end = 0;
     for (uint64_t i = low; i < min_u64(count, low + 2); i++) {
         uint64_t chunk = chunk_at(mono, table, i);
         for (uint64_t j = 0, length = chunk_length(mono, chunk); j < length; j++) {
             uint64_t info = info_at(mono, chunk, j);
             uint64_t start = mono_word(mono, info + mono->layout.info_code);
+            uint64_t size = mono_uint(mono, info + mono->layout.info_code_size, 4);
+            if (start > found_start && start < found_end) // its size is damaged
+                found = found_end = 0;
             if (found && start > address)
                 return found;
-            // A later entry wins, since a damaged size may reach over the methods that follow.
-            if (address - start < mono_uint(mono, info + mono->layout.info_code_size, 4))
+            if (address - start < size) {
                 found = info;
+                found_start = start;
+                found_end = start + size;
+            }
         }
     }
     return found;
