@@ -10,6 +10,7 @@
 #include "tool/control/supervise/launch.h"
 #include "tool/control/supervise/observer.h"
 #include "tool/control/supervise/oom.h"
+#include "tool/control/supervise/pace.h"
 #include "tool/control/supervise/start_failures.h"
 #include "tool/control/supervise/strays.h"
 #include "tool/control/supervise/throws.h"
@@ -88,6 +89,7 @@ struct tracing {
     struct oom_watch oom;
     struct start_failures start_failures;
     struct throw_observer throws;
+    struct pace pace;
     struct termination termination;
     struct wait_hints hints;
     struct guarding *guarding; // or NULL

@@ -43,7 +43,9 @@ static bool answer_events(struct tracing *session)
     for (int i = 0; i < EVENT_BATCH; i++) {
         int status, tid = wait_hints_next_event(&session->hints, &session->tree, &status);
         if (tid <= 0)
-            return false;
+            return session->options->mode == SUPERVISE_FOREGROUND && !session->command_ended &&
+                   pace_should_poll(&session->pace);
+        pace_note_event(&session->pace, tid, status);
         if (WIFSTOPPED(status))
             session_at_stop(session, tid, status >> 8);
         else
