@@ -149,6 +149,18 @@ static void add_crash_link(struct describer *d, struct report_origin *origin, co
     must_push(d->arena, &origin->chain, link);
 }
 
+// False if the position is not known.
+static bool move_origin(struct describer *d, struct report_origin *origin, const char *function,
+                        struct source_position position)
+{
+    if (!position.file || !position.line)
+        return false;
+    origin->function = must_copy_text(d->arena, function);
+    origin->file = must(arena_strdup(d->arena, position.file));
+    origin->line = position.line;
+    return true;
+}
+
 // The variable that holds the blamed word, and where it is declared.
 static const char *find_variable(struct describer *d, const struct blame *blame,
                                  struct report_origin *origin)
@@ -163,12 +175,7 @@ static const char *find_variable(struct describer *d, const struct blame *blame,
         die.unit ? dwarf_declared_position(die) : (struct source_position){0};
     if (stack && !name && object_exists(global_at(space, blame->address, &name, &start)))
         position = variable_declared_at(space_module_at(space, start), start);
-    if (!position.file || !position.line)
-        return NULL;
-    origin->function = must_copy_text(d->arena, function);
-    origin->file = must(arena_strdup(d->arena, position.file));
-    origin->line = position.line;
-    return name;
+    return move_origin(d, origin, function, position) ? name : NULL;
 }
 
 // An optimiser drops the stores to a local that is read only after its inlined call has returned,
@@ -178,13 +185,9 @@ static const char *find_dead_variable(struct describer *d, const struct blame *b
 {
     struct die call, variable = scene_inlined_variable_at(
                          d->scenery, scene_at(d->scenery, blame->step), blame->address, &call);
-    struct source_position position =
-        die_exists(variable) ? dwarf_declared_position(variable) : (struct source_position){0};
-    if (!position.file || !position.line)
+    if (!die_exists(variable) ||
+        !move_origin(d, origin, name_of_die(d->arena, call), dwarf_declared_position(variable)))
         return NULL;
-    origin->function = must_copy_text(d->arena, name_of_die(d->arena, call));
-    origin->file = must(arena_strdup(d->arena, position.file));
-    origin->line = position.line;
     return must_copy_text(d->arena, die_name(variable));
 }
 
