@@ -50,3 +50,19 @@ def rewrite(file, change):
     pages = change(whole[:size])
     sums = (zlib.crc32(pages[i:i + PAGE]).to_bytes(4, "little") for i in range(0, size, PAGE))
     file.write_bytes(pages + b"".join(sums) + whole[-8:])
+
+
+def scramble(file, choose, count):
+    """Spoils `count` bytes of a file in the cache, under good checksums."""
+    def change(pages):
+        pages = bytearray(pages)
+        for _ in range(count):
+            pages[choose.randrange(len(pages))] = choose.choice([0, 1, 0x80, 0xff])
+        return bytes(pages)
+
+    rewrite(file, change)
+
+
+def misshapen(sound):
+    """A file's bytes cut short, shifted, doubled and zeroed."""
+    return [b"", sound[:8], sound[:-1], sound[PAGE:], sound + sound, bytes(len(sound))]

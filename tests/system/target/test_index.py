@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import INQUEST, PROGRAMS, build, inquest, run
-from symbolizers import (ADDR2LINE, LIBC, PAGE, answers, build_shapes, cached, rewrite,
-                         text_addresses)
+from symbolizers import (ADDR2LINE, LIBC, answers, build_shapes, cached, misshapen, rewrite,
+                         scramble, text_addresses)
 
 
 def index_of(program, *options):
@@ -52,7 +52,7 @@ def test_a_damaged_index_changes_no_answer_and_is_rebuilt():
     expected = answers(program, addresses, "--verbose")
     index = index_of(program)
     sound, choose = index.read_bytes(), random.Random(3)
-    variants = [b"", sound[:8], sound[:-1], sound[PAGE:], sound + sound, bytes(len(sound))]
+    variants = misshapen(sound)
     for _ in range(30):
         flipped = bytearray(sound)
         flipped[choose.randrange(len(sound))] ^= 1 << choose.randrange(8)
@@ -68,15 +68,9 @@ def test_nonsense_with_good_checksums_cannot_crash_it():
     addresses, index, choose = text_addresses(program), index_of(program), random.Random(4)
     sound = index.read_bytes()
 
-    def scramble(pages):
-        pages = bytearray(pages)
-        for _ in range(20):
-            pages[choose.randrange(len(pages))] = choose.choice([0, 1, 0x80, 0xff])
-        return bytes(pages)
-
     for _ in range(25):
         index.write_bytes(sound)
-        rewrite(index, scramble)
+        scramble(index, choose, 20)
         answers(program, addresses)
 
 

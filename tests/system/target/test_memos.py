@@ -12,8 +12,8 @@ import pytest
 
 from harness import (INQUEST, RELEASE_INQUEST, build, core_report, dump_core, functions, inquest,
                      run)
-from symbolizers import (ADDR2LINE, LIBC, LLVM_SYMBOLIZER, PAGE, answers, cached, rewrite, symbols,
-                         text_addresses)
+from symbolizers import (ADDR2LINE, LIBC, LLVM_SYMBOLIZER, answers, cached, misshapen, rewrite,
+                         scramble, symbols, text_addresses)
 
 NOBODY = 65534
 
@@ -141,7 +141,7 @@ def test_no_answer_from_a_dwo_file_outlives_it():
 
 def variants_of(sound, seed):
     choose = random.Random(seed)
-    yield from (b"", sound[:8], sound[:-1], sound[PAGE:], sound + sound, bytes(len(sound)))
+    yield from misshapen(sound)
     for _ in range(6):
         flipped = bytearray(sound)
         for _ in range(choose.choice([1, 30])):
@@ -164,15 +164,9 @@ def test_nonsense_with_good_checksums_cannot_crash_it(addresses):
     [memo], choose = cached(), random.Random(6)
     sound = memo.read_bytes()
 
-    def scramble(pages):
-        pages = bytearray(pages)
-        for _ in range(200):
-            pages[choose.randrange(len(pages))] = choose.choice([0, 1, 0x80, 0xff])
-        return bytes(pages)
-
     for _ in range(8):
         memo.write_bytes(sound)
-        rewrite(memo, scramble)
+        scramble(memo, choose, 200)
         answers(LIBC, addresses)
 
 
