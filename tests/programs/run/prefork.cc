@@ -1,13 +1,19 @@
-// prefork COUNT [undumpable]: its children all live at once, and then each catches an exception.
+// prefork COUNT [undumpable|nobody]: its children all live at once. Then each catches an exception
+// and writes a line.
 #include <cstdlib>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+static int become(const char *what)
+{
+    return *what == 'u' ? prctl(PR_SET_DUMPABLE, 0) : setuid(65534);
+}
+
 int main(int argc, char **argv)
 {
     int gate[2], status, failures = 0;
-    if (pipe(gate) != 0 || (argc > 2 && prctl(PR_SET_DUMPABLE, 0) != 0))
+    if (pipe(gate) != 0 || (argc > 2 && become(argv[2]) != 0))
         return 2;
     for (int left = atoi(argv[1]); left > 0; left--) {
         if (fork() != 0)
@@ -17,7 +23,7 @@ int main(int argc, char **argv)
             char byte;
             throw read(gate[0], &byte, 1);
         } catch (ssize_t size) {
-            _exit(size != 0);
+            _exit(size != 0 || write(STDOUT_FILENO, "caught\n", 7) != 7);
         }
     }
     close(gate[1]);

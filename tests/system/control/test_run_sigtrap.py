@@ -20,6 +20,7 @@ STEPS = [
     "probe-address work", "block-all confined-work", "handle block confined-work",
 ]
 FORMS = {"dynamic": [], "static": ["-static", "-DSTATIC"]}
+WITHOUT_PRIVILEGE = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
 
 
 def compiled(*flags, **options):
@@ -76,5 +77,17 @@ def test_more_children_than_inquest_has_descriptors_meet_no_stray_breakpoint(pre
 
 
 def test_the_children_of_an_undumpable_process_meet_no_stray_breakpoint(prefork):
-    without_privilege = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
-    assert run(*without_privilege, INQUEST, "run", "--", prefork, "2", "undumpable").stderr == ""
+    assert run(*WITHOUT_PRIVILEGE, INQUEST, "run", "--", prefork, "2", "undumpable").stderr == ""
+
+
+def test_nor_do_those_of_an_undumpable_compiler():
+    """Its `write` is watched, and it has no filter to tell of the prctl."""
+    program = build("run/prefork.cc", compiler="g++", output="crystal")
+    result = run(*WITHOUT_PRIVILEGE, INQUEST, "run", "--", program, "3", "undumpable")
+    assert (result.stdout, result.stderr) == ("caught\n" * 3, "")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="switches between users")
+def test_nor_do_those_of_a_server_that_gives_up_root_in_a_container(prefork):
+    result = run("setpriv", "--bounding-set=-sys_ptrace", INQUEST, "run", prefork, "3", "nobody")
+    assert (result.stdout, result.stderr) == ("caught\n" * 3, "")

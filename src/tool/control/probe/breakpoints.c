@@ -2,6 +2,8 @@
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
+#include "tool/control/probe/leftovers.h"
+#include "tool/support/clock.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_proc.h"
 
@@ -13,16 +15,20 @@
 #include <unistd.h>
 
 enum { SPARE_DESCRIPTORS = 32 }; // for reports, and for taking a new child's breakpoints out
+static const double fork_notice_time = 1; // seconds; the most from a fork until we hear of it
+
+static struct breakpoints *new_table(int memory_fd)
+{
+    static uint64_t made;
+    struct breakpoints *table = must(malloc(sizeof *table));
+    *table = (struct breakpoints){.memory_fd = memory_fd, .users = 1, .serial = ++made};
+    return table;
+}
 
 static struct breakpoints *open_table(int tid)
 {
-    static uint64_t opened;
     int fd = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    struct breakpoints *table = must(malloc(sizeof *table));
-    *table = (struct breakpoints){.memory_fd = fd, .users = 1, .serial = ++opened};
-    return table;
+    return fd < 0 ? NULL : new_table(fd);
 }
 
 static bool takes_spare_descriptor(const struct breakpoints *table)
@@ -93,19 +99,27 @@ static void match_memory_to(const struct breakpoints *table)
 struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, int child,
                                         bool may_differ)
 {
-    if (table && syscall(SYS_kcmp, parent, child, KCMP_VM, 0L, 0L) == 0) {
+    if (!table)
+        return NULL;
+    if (syscall(SYS_kcmp, parent, child, KCMP_VM, 0L, 0L) == 0) {
         table->users++;
         return table;
     }
-    struct breakpoints *copy = table ? open_table(child) : NULL;
-    if (copy) {
-        copy->has_witness = table->has_witness;
-        copy->is_withdrawn = table->is_withdrawn;
+    struct breakpoints *copy = open_table(child);
+    if (!copy) {
+        copy = new_table(-1);
+        copy->is_withdrawn = true;
+        copy->leftovers =
+            leftovers_find(&copy->arena, table,
+                           may_differ && monotonic_seconds() < table->lifted_at + fork_notice_time);
+        return copy;
     }
+    copy->has_witness = table->has_witness;
+    copy->is_withdrawn = table->is_withdrawn;
     breakpoints_for_each (breakpoint, table)
-        if (copy && !breakpoint->is_unmapped)
+        if (!breakpoint->is_unmapped)
             put(copy, breakpoint);
-    if (copy && may_differ)
+    if (may_differ)
         match_memory_to(copy);
     if (takes_spare_descriptor(copy)) {
         breakpoints_lift_all(copy);
@@ -139,23 +153,30 @@ struct breakpoint *breakpoints_note(struct breakpoints *table, uint64_t address)
     return put(table, &fresh);
 }
 
-void code_patch_undo(const struct code_patch *patch, int memory_fd)
+bool code_patch_fits(const struct code_patch *patch, int memory_fd, bool has_trap)
 {
     uint8_t code[PATCH_CONTEXT] = {0};
     file_read_at(memory_fd, patch->address, code, sizeof code);
-    bool is_same = code[0] == TRAP_INSTRUCTION;
-    for (size_t i = 1; i < PATCH_CONTEXT; i++)
+    bool is_same = !has_trap || code[0] == TRAP_INSTRUCTION;
+    for (size_t i = 0; i < PATCH_CONTEXT; i++)
         is_same &= code[i] == patch->code[i] || code[i] == TRAP_INSTRUCTION;
-    if (is_same)
+    return is_same;
+}
+
+void code_patch_undo(const struct code_patch *patch, int memory_fd)
+{
+    if (code_patch_fits(patch, memory_fd, true))
         write_byte(memory_fd, patch->address, patch->code[0]);
 }
 
-void breakpoint_plant(const struct breakpoints *table, struct breakpoint *breakpoint, bool planted)
+void breakpoint_plant(struct breakpoints *table, struct breakpoint *breakpoint, bool planted)
 {
     if (planted && !breakpoint->is_planted)
         planted = write_byte(table->memory_fd, breakpoint->patch.address, TRAP_INSTRUCTION);
-    else if (!planted && breakpoint->is_planted)
+    if (!planted && breakpoint->is_planted) {
         code_patch_undo(&breakpoint->patch, table->memory_fd);
+        table->lifted_at = monotonic_seconds();
+    }
     breakpoint->is_planted = planted;
 }
 

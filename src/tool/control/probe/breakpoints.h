@@ -28,7 +28,9 @@ struct breakpoint {
 struct breakpoints {
     struct arena arena;
     struct map by_address;
-    int memory_fd; // or -1
+    int memory_fd;               // or -1
+    struct leftovers *leftovers; // until the first stop of a child that we cannot write
+    double lifted_at;            // when one was last taken out
     unsigned users;
     uint64_t serial;   // no two tables have the same
     bool has_witness;  // to each thread's blocking of SIGTRAP; see signal_filter.h
@@ -45,7 +47,8 @@ struct breakpoints *breakpoints_open(int tid);
 void breakpoints_close(struct breakpoints *table);
 
 // For a new child. `may_differ` says that another thread may have changed them since the fork.
-// If we are short of descriptors, the child's are taken out for good.
+// If we are short of descriptors, the child's are taken out for good. If its memory is closed to
+// us, as an undumpable process's is, see leftovers.h.
 struct breakpoints *breakpoints_inherit(struct breakpoints *table, int parent, int child,
                                         bool may_differ);
 
@@ -54,8 +57,11 @@ struct breakpoint *breakpoints_find(const struct breakpoints *table, uint64_t ad
 // Notes the code there, and plants nothing. NULL if it cannot be read or is a trap itself.
 struct breakpoint *breakpoints_note(struct breakpoints *table, uint64_t address);
 
-void breakpoint_plant(const struct breakpoints *table, struct breakpoint *breakpoint, bool planted);
+void breakpoint_plant(struct breakpoints *table, struct breakpoint *breakpoint, bool planted);
 void breakpoints_lift_all(struct breakpoints *table);
+
+// Whether the code is still the same but for traps. With `has_trap`, its own must be among them.
+bool code_patch_fits(const struct code_patch *patch, int memory_fd, bool has_trap);
 
 // Takes a trap out through an open /proc/PID/mem, unless the code has been changed or unmapped.
 void code_patch_undo(const struct code_patch *patch, int memory_fd);

@@ -1,12 +1,12 @@
 #include "tool/control/probe/signal_filter.h"
 
 #include "engine/base/file.h"
+#include "tool/control/probe/injection.h"
 #include "tool/target/dump/live_proc.h"
 #include "tool/target/loader/binary.h"
 
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -151,29 +151,9 @@ static uint64_t mask_of(int tid)
 // Has the thread map a page near `hint`, by the `syscall` at `gate`. Returns its address or 0.
 static uint64_t map_page(const struct live_registers *registers, uint64_t gate, uint64_t hint)
 {
-    const struct syscall_abi *abi = &registers->arch->syscalls;
     const uint64_t arguments[] = {
         hint, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0};
-    struct live_registers saved = *registers, call = *registers;
-    int tid = registers->tid;
-    uint64_t mask = mask_of(tid), others = ~(uint64_t)TRAP_BIT;
-    for (size_t i = 0; i < COUNT(arguments); i++)
-        live_set_slot(&call, abi->argument_slots[i], arguments[i]);
-    live_set_slot(&call, abi->result_slot, NUMBER_OF_MMAP);
-    live_set_pc(&call, gate);
-    if (!live_registers_write(&call))
-        return 0;
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof others, &others);
-    live_request(PTRACE_SINGLESTEP, tid, 0);
-    siginfo_t stop = {0};
-    waitid(P_PID, tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL);
-    bool has_called = stop.si_code == CLD_TRAPPED && stop.si_status == SIGTRAP &&
-                      waitpid(tid, NULL, __WALL) > 0 && live_registers_read(tid, &call);
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
-    live_registers_write(&saved);
-    if (stop.si_status == SIGSTOP) // the caller's resuming would lose it
-        kill(tid, SIGSTOP);
-    uint64_t page = has_called ? live_slot(&call, abi->result_slot) : 0;
+    uint64_t page = inject_call(registers, gate, NUMBER_OF_MMAP, arguments, COUNT(arguments));
     return page % PAGE == 0 && page - hint + (1 << 30) < (1U << 31) ? page : 0;
 }
 

@@ -8,7 +8,7 @@
  * of ours, which make no system call and touch no stack. They pass a `nop`, the alarm, if the call
  * gives SIGTRAP an action or has a mask with only some of the three. Without a breakpoint there
  * they do nothing, and they are left in place. So does prctl with PR_SET_DUMPABLE, after which a
- * forked child would have traps that only root can take out.
+ * forked child would have traps that we cannot reach.
  *
  * Memory: the sites hold no pointers. */
 #pragma once

@@ -1,5 +1,6 @@
 // Observers' breakpoints and watchpoints: setting them, answering them and stepping over them.
 #include "engine/base/text.h"
+#include "tool/control/probe/leftovers.h"
 #include "tool/control/supervise/observers.h"
 #include "tool/support/clock.h"
 #include "tool/support/must.h"
@@ -302,6 +303,7 @@ static void repay_sigtrap(struct task *task)
 bool observers_pass_traps(struct tracing *session, struct task *task)
 {
     struct process *process = task->process;
+    leftovers_remove(process->breakpoints, task->tid);
     if (task->watch_version != process->watch_version) {
         task->watch_version = process->watch_version;
         watchpoints_write(task->tid, process->watchpoints);
@@ -333,6 +335,7 @@ int observers_before_detach(struct task *task, int stop, double deadline)
     if (!task->process->breakpoints && !task->watch_version)
         return stop;
     breakpoints_lift_all(task->process->breakpoints);
+    leftovers_remove(task->process->breakpoints, task->tid);
     // A stop that we asked for is reported ahead of the signal.
     while (stop >> 8 == PTRACE_EVENT_STOP && trap_is_pending(task->tid)) {
         live_request(PTRACE_CONT, task->tid, 0);

@@ -217,3 +217,11 @@ void observers_check_sigtrap(struct tracing *session, struct task *task)
     if (process->breakpoints && !process->breakpoints->is_withdrawn && minds_sigtrap(task))
         withdraw(session, process);
 }
+
+// A parent whose child is closed to us is undumpable itself, and its next children need no traps.
+void observers_check_child(struct tracing *session, struct process *parent,
+                           const struct process *child)
+{
+    if (parent->breakpoints && child->breakpoints && child->breakpoints->leftovers)
+        withdraw(session, parent);
+}

@@ -44,6 +44,7 @@ void observers_at_birth(struct tracing *session, struct task *parent, struct tas
     if (child->process != parent->process) {
         child->process->place = child->place;
         observers_inherit_traps(session, child->process);
+        observers_check_child(session, parent->process, child->process);
     } else if (__builtin_popcount(child->ordinal) ==
                1) { // ever more seldom, as threads come and go
         observers_check_sigtrap(session, parent);

@@ -37,3 +37,5 @@ void observers_inherit_traps(struct tracing *session, const struct process *proc
 // In observer_unasked.c. After a trap of ours: blocks SIGTRAP again if the thread had, and says so.
 bool observers_restore_mask(const struct task *task);
 void observers_check_sigtrap(struct tracing *session, struct task *task);
+void observers_check_child(struct tracing *session, struct process *parent,
+                           const struct process *child);
