@@ -90,6 +90,11 @@ static struct lane lane(unsigned operand, unsigned offset)
     return (struct lane){(uint8_t)operand, (uint8_t)offset};
 }
 
+static unsigned size_by_letter(char letter)
+{
+    return letter == 'q' ? 8 : letter == 'd' ? 4 : letter == 'w' ? 2 : 1;
+}
+
 static bool half_lane(const struct shuffle *s, unsigned at, struct lane *out)
 {
     bool stores = s->operands[0].kind == OPERAND_MEMORY;
@@ -102,9 +107,9 @@ static bool half_lane(const struct shuffle *s, unsigned at, struct lane *out)
         *out = at < HALF ? lane(s->second, at + HALF) : lane(s->first, at);
     else if (is_named(s->name, "movlps movlpd") || (merges && is_named(s->name, "movsd")))
         *out = lane(at < HALF ? s->second : s->first, at);
-    else if (merges && is_named(s->name, "movss"))
-        *out = lane(at < 4 ? s->second : s->first, at);
-    else if (is_named(s->name, "movq movd") && at >= (s->name[3] == 'q' ? HALF : 4))
+    else if (merges && is_named(s->name, "movss movsh"))
+        *out = lane(at < (s->name[4] == 's' ? 4 : 2) ? s->second : s->first, at);
+    else if (is_named(s->name, "movq movd movw") && at >= size_by_letter(s->name[3]))
         *out = lane(LANE_IS_ZERO, 0);
     else
         return false;
@@ -148,11 +153,6 @@ static bool shuffled_lane(const struct shuffle *s, unsigned at, struct lane *out
         return false;
     }
     return true;
-}
-
-static unsigned size_by_letter(char letter)
-{
-    return letter == 'q' ? 8 : letter == 'd' ? 4 : letter == 'w' ? 2 : 1;
 }
 
 static bool find_lane(const struct shuffle *s, unsigned at, struct lane *out)
@@ -205,11 +205,14 @@ static bool find_lanes(const ZydisDecodedOperand *operands, const char *name, st
         if (all[i].kind == OPERAND_CONSTANT)
             s.constant = (uint8_t)all[i].constant;
     s.element = operands[0].element_size / 8;
-    if (!all[out->destination].writes || !all[s.second].size)
+    if (!all[out->destination].writes || !all[out->destination].size || !all[s.second].size)
         return false;
-    for (unsigned at = 0; at < min_u64(all[out->destination].size, WIDEST_OPERAND); at++)
+    for (unsigned at = 0; at < min_u64(all[out->destination].size, WIDEST_OPERAND); at++) {
         if (!find_lane(&s, at, &out->lanes[at]))
             return false;
+        if (out->lanes[at].operand == s.second) // as with {1to8}, a narrow source repeats
+            out->lanes[at].offset %= all[s.second].size;
+    }
     return true;
 }
 
