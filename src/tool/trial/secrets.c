@@ -12,6 +12,25 @@
 
 enum { SHORTEST_WORD = 4, SHORTEST_VALUE = 6, CHECKS = 1 << 16 };
 
+// JSON has U+FFFD for each byte that is not UTF-8.
+static const char *as_in_json(struct arena *arena, const char *text)
+{
+    struct writer out = writer_to_arena(arena);
+    for (size_t at = 0, size = strlen(text), length; at < size; at += length ?: 1) {
+        length = text_decode_utf8(text + at, size - at, &(uint32_t){0});
+        writer_put(&out, length ? text + at : "\uFFFD", length ?: strlen("\uFFFD"));
+    }
+    must(!out.error);
+    return writer_text(&out);
+}
+
+static void add_secret(struct arena *arena, secret_list *secrets, const char *text,
+                       const char *reference)
+{
+    must_push(arena, secrets,
+              (struct secret){as_in_json(arena, text), as_in_json(arena, reference)});
+}
+
 secret_list secrets_gather(struct arena *arena, const char *command_line)
 {
     static const char *const public[] = {
@@ -22,7 +41,7 @@ secret_list secrets_gather(struct arena *arena, const char *command_line)
         if (strlen(word) < SHORTEST_WORD)
             continue;
         const char *reference = arena_printf(arena, OPENING "%zu" CLOSING, secrets.count);
-        must_push(arena, &secrets, (struct secret){word, reference});
+        add_secret(arena, &secrets, word, reference);
     }
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
@@ -31,7 +50,7 @@ secret_list secrets_gather(struct arena *arena, const char *command_line)
         const char *reference =
             arena_printf(arena, OPENING "%lx$%.*s" CLOSING, hash_text(HASH_START, equals) % CHECKS,
                          (int)(equals - *entry), *entry);
-        must_push(arena, &secrets, (struct secret){equals + 1, reference});
+        add_secret(arena, &secrets, equals + 1, reference);
     }
     return secrets;
 }
