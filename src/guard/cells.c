@@ -44,6 +44,9 @@ static void tally_cache(struct cell_cache *cache)
 
 void cell_cache_return(struct cell_cache *cache)
 {
+    // The quick path only counts, and comes here at the latest when a site falls due.
+    if (cache && cache->untallied >= (heap.tally.unguarded < TALLY_LAG ? 1 : TALLY_LAG))
+        tally_cache(cache);
     if (!cache || cache == thread_cache)
         return;
     tally_cache(cache);
@@ -190,8 +193,7 @@ void *cell_allocate(struct cell_cache *cache, size_t size, size_t alignment, uin
         stop_at(&finding, MOMENT_REUSE);
     }
     cell_mark_live(block, size, cell_stride_of(size_class), caller_index(caller));
-    if (++cache->untallied >= TALLY_LAG || heap.tally.unguarded < TALLY_LAG)
-        tally_cache(cache);
+    cache->untallied++;
     return block;
 }
 

@@ -62,6 +62,14 @@ def test_past_the_budget_it_samples_and_says_so(uses):
     assert heap["reason_message"] == {"id": "guard-budget-reached", "args": {"mebibytes": 32}}
 
 
+def test_the_blocks_of_a_sample_are_counted_before_a_crash_too():
+    program = compiled("#include <stdlib.h>\nint main(void) {"
+                       "for (int i = 0; i < 200000; i++) free(malloc(20)); abort(); }",
+                       "-fno-builtin")
+    [heap] = run_report(program, options=["--guard=sample"])["guard"]
+    assert 200000 - 2**16 < heap["blocks"] <= 200010
+
+
 @pytest.mark.parametrize("use", ["many", "many_pages"])
 def test_mprotect_leaves_the_program_its_mappings(uses, use):
     limit = int(Path("/proc/sys/vm/max_map_count").read_text())
