@@ -12,7 +12,7 @@ target_link_libraries(fuzz-targets PUBLIC inquest-tool)
 wrap_functions(fuzz-targets INTERFACE file_open file_map_stamped file_map_fd file_read
                file_view_set file_open_real opendir posix_spawn posix_spawnp spawn_start waitpid
                arena_grow page_cache_init isa_of_host report_init aot_method path_resolve_in_root
-               source_file_read)
+               source_file_read list_folder)
 
 add_executable(inquest-replay EXCLUDE_FROM_ALL replay.c)
 target_link_libraries(inquest-replay PRIVATE fuzz-targets)

@@ -52,6 +52,10 @@ PARSERS = {
     "`reduce`'s lexer, outline, names and needs": "tool/commands/reduce/text/*",
     "`reduce`'s passes and search": " ".join(
         f"tool/commands/reduce/{name}" for name in ("passes/*", "search/*", "plan.c")),
+    "instructions": "tool/target/decode/* tool/control/pause/sites.c",
+    "a live process's files in `/proc`": " ".join(
+        f"tool/target/dump/live_{name}.c" for name in ("proc", "activity", "files", "memory")),
+    "settings as words, and secrets": "tool/support/option_words.c tool/trial/secrets.c",
     "`reduce`'s records, with their writer": "tool/commands/reduce/job/records.c",
     "Slurm's answers": "tool/trial/slurm/client.c tool/trial/slurm/fate.c",
     "Slurm's shared folder, with its writer": "tool/trial/slurm/spool.c",

@@ -13,7 +13,7 @@ import zlib
 from pathlib import Path
 
 from building import DWARF_BUILDS, TINY, dwarf_build, from_conda, tiny
-from harness import PROGRAMS, RELEASE_INQUEST, build, dump_core, run
+from harness import PROGRAMS, RELEASE_INQUEST, ROOT, build, dump_core, run
 from mono_cases import compile_assembly
 from parts import PT_LOAD, Elf, Segment, choices, file_part, make_elf, section_parts
 from recording import Recording
@@ -129,6 +129,42 @@ def deflate():
         entries = random.Random(block).randbytes(64)  # so that they copy nothing from before
         packed += packer.compress(entries * 1024) + packer.flush(zlib.Z_BLOCK)
     yield "entries", [("file:packed", packed + packer.flush()), *choices(40)]
+
+
+# One or more of each kind that dataflow.c tells apart, and of each way in which it moves bytes.
+X86_FLOWS = {
+    "words": """mov rax, [rip+8]; mov ah, [rbx+rcx*4]; movzx eax, byte ptr fs:[16]; push 1; pop rbx
+        xchg rax, rbx; lock cmpxchg [rdi], esi; cmovne rax, rdx; sete al; xor eax, eax; cdqe; leave
+        lea rax, [rbx+rcx*8+1]; add eax, 1; imul eax, ebx; and eax, 4; idiv rcx; rep movsb; stosq
+        nop; rdtsc; syscall; ret 8; call [rax]; jmp .; jrcxz .; ud2""",
+    "bits": "movzx eax, byte ptr [rdi+1]; test al, 8; shr eax, 3; shl eax, 2; test eax, eax; js .",
+    "halves": """movhps xmm0, [rax]; movhps [rax], xmm1; vmovhlps xmm0, xmm1, xmm2; movsd xmm0, xmm1
+        vmovss xmm0, xmm1, xmm2; movq rax, xmm0; movd xmm0, eax; vmovdqu64 zmm0{k1}, [rax]""",
+    "shuffles": """punpckhwd xmm0, xmm1; vpunpcklqdq ymm0, ymm1, [rax]; pshufd xmm0, xmm1, 27
+        shufps xmm0, xmm1, 78; vshufpd ymm0, ymm1, ymm2, 5; movddup xmm0, [rax]; psrldq xmm0, 4
+        palignr xmm0, xmm1, 8; vpermq ymm0, ymm1, 27; vpaddq zmm0, zmm1, [rax]{1to8}""",
+    "parts": """vpbroadcastq ymm0, xmm1; vbroadcastss ymm0, [rax]; vbroadcasti128 ymm0, [rax]
+        pextrq rax, xmm0, 1; pinsrw xmm0, eax, 3; vextracti128 xmm0, ymm1, 1
+        vinsertf128 ymm0, ymm1, xmm2, 1; vpgatherdd xmm0, [rax+xmm1*4], xmm2""",
+}
+
+
+def text_of(path):
+    elf = Elf(path)
+    return elf.contents(elf.section(".text"))
+
+
+def instructions():
+    for name, source in X86_FLOWS.items():
+        run("as", "-o", "flows.o", input=f".intel_syntax noprefix\n{source}\n")
+        yield name, [("code", text_of("flows.o")), ("=choices", b"\0")]
+    for number, (compiler, *flags) in enumerate([["gcc", "-m32"], ["aarch64-linux-gnu-gcc"]], 1):
+        code = text_of(tiny("cases/chain.c", "-O2", "-g0", *flags, compiler=compiler))
+        yield f"arch-{number}", [("code", code), ("=choices", bytes([number]))]
+    for name, flags in ("plt", []), ("got", ["-fno-plt"]):
+        program = build("check/hello.c", "-g0", "-Wl,-z,noseparate-code,-z,norelro", *flags)
+        yield f"sites-{name}", section_parts(program, ".text", ".plt", ".rela", ".dyn", ".symtab",
+                                             ".eh_frame", name="exe")
 
 
 def check_system():
@@ -324,6 +360,9 @@ def log():
         yield f"style-{number}", [("file:log.txt", text.encode()), *scenery]
 
 
+COUNT = ROOT / "tests/samples/repeats-v1.count"
+
+
 def answer_of(command, *arguments):
     """On one line, which is the unit that mutate_json.c changes."""
     run(RELEASE_INQUEST, command, "--json", "-o", "answer", *arguments, status=None)
@@ -353,8 +392,11 @@ def saved():
         for form in 0, 2, 3:
             yield f"{name}-{form}", [("file:saved.json", text.encode()),
                                      *choices(number % 2, form, (number + form) % 3)]
-    quoted = "> " + json.dumps(json.loads(report), indent=1).replace("\n", "\r\n> ")
-    yield "pasted", [("file:saved.txt", quoted.encode("utf-16")), *choices(0, 1, 0)]
+    yield "counted", [("=file:saved.json", answer_of("run", "--", chain).encode() * 2),
+                      ("count.json", json.dumps(json.loads(COUNT.read_text())).encode() + b"\n"),
+                      *choices(0, 0, 0)]
+    pasted = "Hi,\r\n" + json.dumps(json.loads(report), indent=1).replace("\n", "\r\n")
+    yield "pasted", [("file:saved.txt", pasted.encode("utf-16")), *choices(0, 1, 0)]
     event = {"version": 1, "event": 5, "microseconds": [15], "report": json.loads(report)}
     yield "container", [("file:answer.json", json.dumps(event).encode() + b"\n")]
     header, rest = Path("journal").read_text().split("\n", 1)

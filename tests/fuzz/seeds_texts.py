@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shlex
+import struct
 from pathlib import Path
 
 from building import tiny
@@ -283,3 +284,52 @@ def recipe():
     more = "search survey=own budget=1\nhung after=9\nlayout seed=7\nfill byte=90\nend"
     yield "sample", [("file:recipe", sample.encode())]
     yield "every-line", [("file:recipe", sample.replace("end", more).encode("utf-16"))]
+
+
+def texts(files):
+    return [(f"text:{name}", text.encode()) for name, text in files.items()]
+
+
+def options():
+    for name, line in {
+        "settings": "--timeout 1.5 --match BUG --fresh-cache --guard=exact --debug-dir a "
+                    "--debug-dir b --origin-run 2 --print x --thread 7 --frame 1 -- app --full",
+        "try": "--tag 3 --folder /a --try-timeout 9 --observe -- sh -c true",
+        "order": "--version 1 --try 4 --guard --whole-try --core --kept-core a",
+    }.items():
+        yield name, word_lines("words", line.split())
+    yield "secrets", texts({"command": "app --key='hünter2' -v", "variable": "TOKEN=sésame-7",
+                            "output": "app: bad key hünter2\nTOKEN is sésame-7"})
+
+
+STATUS = """Name:\tshop\nState:\tS (sleeping)\nTgid:\t7\nPPid:\t1\nUid:\t5\t5\t5\t5
+Gid:\t6\t6\t6\t6\nNSpid:\t7\t1\nVmSize:\t 900 kB\nVmHWM:\t 80 kB\nVmRSS:\t 70 kB\nSigPnd:\t0400
+ShdPnd:\t0000\nSigBlk:\t0002\nSigIgn:\t1000\nSigCgt:\t0400\nvoluntary_ctxt_switches:\t3\n"""
+PROC = {
+    "status": STATUS, "comm": "shop\n", "cmdline": "shop\0-v\0", "schedstat": "0 0 0\n",
+    "stat": "7 (a) b) S 1 7 7 0 -1 4194368 90 0 0 0 12 3 0 0\n",
+    "syscall": "202 0x1000 0x80 0x2 0x0 0x0 0x0 0x7ffd0000 0x7f001000\n",
+    "2": "pos:\t0\nflags:\t02\nino:\t9\ntfd: 4 events: 19\n"  # of fdinfo
+         "lock:\t1: POSIX  ADVISORY  WRITE 7 00:13:9 0 EOF\n",
+    "smaps": "1000-3000 rw-p 0 00:00 0\nRss: 4 kB\nVmFlags: rd wr dd\n"
+             "4000-5000 r--p 0 00:00 0\nVmFlags: rd\n",
+    "limits": "Limit\nMax data size  4096 4096\nMax address space  unlimited unlimited\n",
+    "cgroup": "4:memory:/a\n0::/a/b\n", "memory.max": "1048576\n", "operands": "7\n7\n11\n1\n5\n6",
+}
+
+
+def system():
+    yield "process", [*texts(PROC), ("file:auxv", struct.pack("<6Q", 6, 4096, 23, 0, 0, 0))]
+    yield "machine", [("program", b"\0\x7fELF"), *texts({
+        "mountinfo": "1 0 8:1 / / rw - ext4 a rw\n2 1 0:5 / /my\\040disk rw - tmpfs b rw\n",
+        "status": "enabled\n",
+        "emulator": "enabled\ninterpreter /qemu\noffset 1\nmagic 7f454c46\nmask fffe\n"})]
+    yield "catch", texts({
+        "core_pattern": "|/bin/sh catch --report-dir=/srv/crashes %P %I %s %d %u %g\n",
+        "zz-inquest-catch.conf": (ROOT / "tests/samples/catch-v1.conf").read_text()})
+    small = "-g0", "-s", "-Wl,-z,noseparate-code,-z,norelro"
+    for name, program in {
+        "c++": build("linking/throws.cc", *small, "-pthread", compiler="g++"),
+        "leaks": build("check/hello.c", *small, "-fsanitize=leak"),
+    }.items():
+        yield f"program-{name}", section_parts(program, ".dyn", name="exe")

@@ -20,15 +20,35 @@ static const struct {
     const char *name;
     fuzz_target *target;
 } targets[] = {
-    {"elf", fuzz_elf},        {"dwarf", fuzz_dwarf},       {"index", fuzz_index},
-    {"check", fuzz_check},    {"core", fuzz_core},         {"stack", fuzz_process},
-    {"jit", fuzz_process},    {"mono", fuzz_process},      {"metadata", fuzz_metadata},
-    {"python", fuzz_process}, {"v8", fuzz_process},        {"hotspot", fuzz_process},
-    {"heap", fuzz_process},   {"values", fuzz_process},    {"expressions", fuzz_process},
-    {"log", fuzz_log},        {"saved", fuzz_saved},       {"reduce", fuzz_reduce},
-    {"jobs", fuzz_jobs},      {"commands", fuzz_commands}, {"recipe", fuzz_recipe},
-    {"output", fuzz_output},  {"source", fuzz_process},    {"note", fuzz_core},
-    {"memo", fuzz_memo},      {"deflate", fuzz_deflate},
+    {"elf", fuzz_elf},
+    {"dwarf", fuzz_dwarf},
+    {"index", fuzz_index},
+    {"check", fuzz_check},
+    {"core", fuzz_core},
+    {"stack", fuzz_process},
+    {"jit", fuzz_process},
+    {"mono", fuzz_process},
+    {"metadata", fuzz_metadata},
+    {"python", fuzz_process},
+    {"v8", fuzz_process},
+    {"hotspot", fuzz_process},
+    {"heap", fuzz_process},
+    {"values", fuzz_process},
+    {"expressions", fuzz_process},
+    {"log", fuzz_log},
+    {"saved", fuzz_saved},
+    {"reduce", fuzz_reduce},
+    {"jobs", fuzz_jobs},
+    {"commands", fuzz_commands},
+    {"recipe", fuzz_recipe},
+    {"output", fuzz_output},
+    {"source", fuzz_process},
+    {"note", fuzz_core},
+    {"memo", fuzz_memo},
+    {"deflate", fuzz_deflate},
+    {"system", fuzz_system},
+    {"instructions", fuzz_instructions},
+    {"options", fuzz_options},
 };
 
 fuzz_target *target_named(const char *name)
@@ -57,6 +77,7 @@ static void set_up(void)
     unsetenv("INQUEST_NO_CACHE");
     unsetenv("LD_LIBRARY_PATH");
     setenv("XDG_CACHE_HOME", "/nonexistent", true);
+    require(freopen("/dev/null", "r", stdin), "cannot open /dev/null"); // `catch` polls it
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = time_out}, NULL);
 }
 

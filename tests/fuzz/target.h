@@ -15,7 +15,7 @@ typedef bool fuzz_target(const struct input *input, const char *subject);
 
 fuzz_target fuzz_elf, fuzz_dwarf, fuzz_index, fuzz_check, fuzz_core, fuzz_metadata, fuzz_log,
     fuzz_saved, fuzz_process, fuzz_reduce, fuzz_jobs, fuzz_commands, fuzz_drop_ins, fuzz_recipe,
-    fuzz_output, fuzz_memo, fuzz_deflate;
+    fuzz_output, fuzz_memo, fuzz_deflate, fuzz_system, fuzz_instructions, fuzz_options;
 
 // NULL if there is none of that name.
 fuzz_target *target_named(const char *name);

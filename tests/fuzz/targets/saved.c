@@ -1,5 +1,5 @@
 // What Inquest saves as JSON and reads back: documents through `show`'s redactor and forms, the
-// journals of repeat and compare, and what a container answers.
+// counts in a report folder, the journals of repeat and compare, and what a container answers.
 #include "tool/commands/show/saved.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
@@ -7,6 +7,7 @@
 #include "fuzz/target.h"
 #include "tool/commands/cli/commands.h"
 #include "tool/commands/cli/output.h"
+#include "tool/commands/cli/report_folder.h"
 #include "tool/commands/show/group.h"
 #include "tool/control/container/exchange.h"
 #include "tool/format/load.h"
@@ -57,6 +58,17 @@ static void show(const struct input *input, const json_t *document)
             "SUMMARY: a document's text becomes HTML");
 }
 
+#define STEM "20270102T030405Z-shop-7-0badcafe"
+
+static void add_to_groups(const struct input *input, struct grouping *grouping, json_t *report)
+{
+    if (!files_bytes(STEM ".count").size && input_bytes(input, "count.json").size)
+        files_add(STEM ".count", input_bytes(input, "count.json"));
+    struct crash_repeats repeats = report_folder_repeats(STEM ".json");
+    grouping_add(grouping, report, "saved");
+    grouping_add_repeats(grouping, repeats.count, repeats.last_time);
+}
+
 // As `show` does: the first document by itself, and any later reports in groups.
 static bool use_documents(const struct input *input, struct saved_file *file)
 {
@@ -74,7 +86,7 @@ static bool use_documents(const struct input *input, struct saved_file *file)
             if (!is_shown)
                 show(input, document);
             else if (text_equal(field_string(document, "format"), "inquest-report"))
-                grouping_add(&grouping, document, "saved");
+                add_to_groups(input, &grouping, document);
             is_shown = true;
         }
         json_decref(document);
@@ -84,6 +96,7 @@ static bool use_documents(const struct input *input, struct saved_file *file)
         document = dom_from(groups_answer.shape, &groups);
         show(input, document);
         json_decref(document);
+        is_shown &= !input_bytes(input, "count.json").size || groups.crashes > groups.reports;
     }
     reused_arena_release(&resymbolizer.scratch);
     return is_shown;

@@ -20,13 +20,8 @@
 
 enum { PATTERN_LIMIT = 127, RECORD_LIMIT = 4096 };
 
-// Crashes beyond a core_pipe_limit are dropped; the handler keeps a queue of its own.
-enum { PIPE_LIMIT, PATTERN, SETTING_COUNT };
-static const char *const names[] = {[PIPE_LIMIT] = "core_pipe_limit", [PATTERN] = "core_pattern"};
-
-struct kernel_settings {
-    const char *values[SETTING_COUNT];
-};
+static const char *const names[] = {
+    [SETTING_PIPE_LIMIT] = "core_pipe_limit", [SETTING_PATTERN] = "core_pattern"};
 
 static const char *first_line(struct arena *arena, const char *text)
 {
@@ -70,10 +65,9 @@ static bool change_settings(struct arena *arena, const struct kernel_settings *w
     return true;
 }
 
-// With no record, they are the kernel's defaults.
-static bool read_record(struct arena *arena, struct kernel_settings *replaced, struct error *err)
+bool catch_read_record(struct arena *arena, struct kernel_settings *replaced, struct error *err)
 {
-    *replaced = (struct kernel_settings){{[PIPE_LIMIT] = "0", [PATTERN] = "core"}};
+    *replaced = (struct kernel_settings){{[SETTING_PIPE_LIMIT] = "0", [SETTING_PATTERN] = "core"}};
     struct bytes text;
     if (!file_read(arena, NULL, RECORD_PATH, RECORD_LIMIT, &text, err))
         return err->code == ENOENT;
@@ -182,12 +176,13 @@ bool catch_install(struct arena *arena, const char *store, const text_list *debu
                    struct writer *out, struct error *err)
 {
     store = store ? path_resolve(arena, store) ?: store : CATCH_STORE;
-    struct kernel_settings now = read_settings(arena), replaced, wanted = {{[PIPE_LIMIT] = "0"}};
+    struct kernel_settings now = read_settings(arena), replaced,
+                           wanted = {{[SETTING_PIPE_LIMIT] = "0"}};
     if (!check_may_change(arena, err) ||
-        !(wanted.values[PATTERN] = make_pattern(arena, store, debug_dirs, err)) ||
-        !read_record(arena, &replaced, err) || !make_store(store, err))
+        !(wanted.values[SETTING_PATTERN] = make_pattern(arena, store, debug_dirs, err)) ||
+        !catch_read_record(arena, &replaced, err) || !make_store(store, err))
         return false;
-    bool was_installed = core_pattern_store(arena, now.values[PATTERN]);
+    bool was_installed = core_pattern_store(arena, now.values[SETTING_PATTERN]);
     if (!write_record(arena, was_installed ? &replaced : &now, &wanted, err))
         return false;
     if (!change_settings(arena, &wanted, out, err)) {
@@ -205,13 +200,13 @@ bool catch_install(struct arena *arena, const char *store, const text_list *debu
 bool catch_uninstall(struct arena *arena, struct writer *out, struct error *err)
 {
     struct kernel_settings now = read_settings(arena), replaced;
-    const char *store = core_pattern_store(arena, now.values[PATTERN]);
-    if (!check_may_change(arena, err) || !read_record(arena, &replaced, err) ||
+    const char *store = core_pattern_store(arena, now.values[SETTING_PATTERN]);
+    if (!check_may_change(arena, err) || !catch_read_record(arena, &replaced, err) ||
         (store && !change_settings(arena, &replaced, out, err)))
         return false;
     if (!store)
         writer_printf(out, "kernel.core_pattern is not inquest's, and stays: %s\n",
-                      now.values[PATTERN]);
+                      now.values[SETTING_PATTERN]);
     if (unlink(RECORD_PATH) == 0)
         writer_puts(out, "removed " RECORD_PATH "\n");
     else if (errno != ENOENT)
@@ -223,7 +218,7 @@ bool catch_uninstall(struct arena *arena, struct writer *out, struct error *err)
 
 bool catch_describe(struct arena *arena, struct writer *out)
 {
-    const char *pattern = read_settings(arena).values[PATTERN];
+    const char *pattern = read_settings(arena).values[SETTING_PATTERN];
     const char *store = core_pattern_store(arena, pattern);
     writer_printf(out, "kernel.core_pattern is: %s\n", pattern);
     if (store)
