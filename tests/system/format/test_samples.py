@@ -2,6 +2,7 @@
 
 Never write a sample again to make a test pass: users have files just like it."""
 
+import gzip
 import json
 import re
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import schemas
-from harness import build, inquest
+from harness import build, core_report, inquest
 from sharing import FORMATS, SAMPLES, show, show_json
 
 
@@ -121,6 +122,33 @@ def test_the_journal_of_reduce():
     assert Path("out/notes").read_text().strip() == "7"
 
 
+def test_the_manifest_of_reduce():
+    for path, text in {"in/src/notes": "6\n7\n8\n", "out/src/notes": "7\n", "out/mine": ""}.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text)
+    Path("out.inquest").mkdir()
+    line = ["reduce", "in", "-o", "out", "--resume", "--match", "7", "--", "cat", "src/notes"]
+    assert "not a reduction's" in inquest(*line, status=2).stderr
+    shutil.copy(SAMPLES / "reduce-v1.manifest", "out.inquest/manifest")
+    assert "holds mine, which is not part of the result" in inquest(*line, status=2).stderr
+    Path("out/mine").unlink()
+    inquest(*line)
+    assert Path("out/src/notes").read_text().strip() == "7"
+
+
+@pytest.mark.parametrize("name, kind, facts, callers", [
+    ("slot", "use-after-free", [24, "read", 8, "access"],
+     {"allocated": "0x1157", "freed": "0x1171"}),
+    ("cell", "heap-overflow", [20, "write", 20, "free"], {"allocated": "0x1178"})])
+def test_the_records_of_the_guard(name, kind, facts, callers):
+    """In small cores, whose programs and guard library are not here."""
+    crash = core_report(SAMPLES / f"guard-{name}-v2.core.gz")["crash"]
+    block = crash["block"]
+    assert crash["kind"] == kind
+    assert [block[key] for key in ("size", "access", "offset", "found_at")] == facts
+    assert {key: block[key]["frames"][0]["offset"] for key in callers} == callers
+
+
 def test_each_document_has_a_sample():
     formats = {json.loads(path.read_text())["format"] for path in SAMPLES.glob("*.json")}
     others = {"bundle": "bundle-v1.tar.zst", "journal": "repeat-v1.journal",
@@ -132,4 +160,5 @@ def test_each_document_has_a_sample():
 
 def test_no_sample_names_the_machine_that_made_it():
     for path in filter(Path.is_file, SAMPLES.rglob("*")):
-        assert not re.search(rb"/(tmp|home|root|work)/", path.read_bytes()), path
+        contents = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        assert not re.search(rb"/(tmp|home|root|work)/", contents), path

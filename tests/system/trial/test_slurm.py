@@ -5,6 +5,7 @@ tests/extended/test_slurm_cluster.py runs the real one."""
 import json
 import os
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 import harness
 from live import is_gone, wait_until
 from repeating import counts, numbers_in
+from sharing import SAMPLES
 from slurm_runs import GATED, finish, journaled_tries, open_gates, repeat, repeat_line, shell, start
 
 SPOOL = Path("journal.slurm")
@@ -295,6 +297,16 @@ def test_resuming_runs_again_what_slurm_has_forgotten(slurm, monkeypatch):
     finish(process, -signal.SIGKILL)
     (SPOOL / "junk.ticket").write_text("[")
     assert counts(repeat("--resume", "true")[0]) == [1, 1, 0, 0, 0]
+
+
+def test_the_shared_folder_of_version_1_is_still_resumed_from(slurm):
+    shutil.copytree(SAMPLES / "slurm-v1", "kept")
+    Path("kept/journal.slurm").chmod(0o700)
+    result = harness.inquest("repeat", "--slurm", "--journal", Path("kept/journal").absolute(),
+                             "--json", "--resume", *shell("kill -SEGV $$"), cwd="/", status=1)
+    [group] = json.loads(result.stdout)["groups"]
+    assert (group["node"], group["report"]["processes"][0]["pid"]) == ("n1", 7916)
+    assert not slurm.calls("sbatch")
 
 
 def test_starting_afresh_cancels_old_jobs_but_not_one_that_took_over_an_id(slurm):
