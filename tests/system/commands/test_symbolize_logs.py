@@ -51,6 +51,21 @@ def test_gdb_on_a_stripped_copy():
     assert symbolize(log, "--exe", program)[0][:3] == AT_FAULT
 
 
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-rdynamic", "-Wl,--build-id=none"])
+def test_an_unstripped_copy_under_another_name(flags):
+    program = build("logs/printer.c", flags, output="with-symbols")
+    run("strip", program, "-o", "app")
+    log = output_of("./app")
+    assert symbolize(log)[0][:3] != STACK
+    for given in [program], ["app", program], [program, "app"]:
+        assert symbolize(log, *(f"--exe={each}" for each in given))[0][:3] == STACK, given
+    other = build("logs/printer.c", flags, "-Wl,--build-id=0x01" if flags == "-pie" else "-O1",
+                  output="other")
+    run("objcopy", "--only-keep-debug", program, "only-debug")
+    for given in other, "only-debug":
+        assert symbolize(log, "--exe", given)[0] == symbolize(log)[0], given
+
+
 def test_a_fault_just_after_a_call_is_not_taken_for_the_call():
     fault = f"use at {PROGRAMS}/logs/after_call.c:13"
     program = build("logs/after_call.c", "-O1")

@@ -11,8 +11,6 @@
 
 enum { MAX_PROCESSES = 64, MAX_LABELS = 1024 };
 
-typedef VECTOR(struct log_binary *) binary_list;
-
 // glibc names a program by its argv[0], which may be a link's name or a title.
 static bool may_be_renamed(const struct log_facts *facts)
 {

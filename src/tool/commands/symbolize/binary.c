@@ -70,7 +70,51 @@ static struct log_binary *given_named(const struct log_binaries *binaries, const
     vector_for_each (binary, &binaries->given)
         if (is_same_name((*binary)->name, name))
             return *binary;
+    vector_for_each (binary, &binaries->poorer_copies)
+        if (is_same_name((*binary)->name, name))
+            return *binary;
     return NULL;
+}
+
+static struct bytes code_of(const struct log_binary *binary)
+{
+    return bytes_clip(elf_bytes_at(binary->elf, binary->code_start), 0,
+                      binary->code_end - binary->code_start);
+}
+
+// A file of debug info alone has the build ID too, but no code to hold the frames to.
+static bool is_copy_of(const struct log_binary *copy, const struct log_binary *binary)
+{
+    if (copy == binary || copy->code_start != binary->code_start || !code_of(copy).size)
+        return false;
+    return copy->build_id || binary->build_id ? text_equal(copy->build_id, binary->build_id)
+                                              : bytes_equal(code_of(copy), code_of(binary));
+}
+
+static int richness_of(struct module *module)
+{
+    return module_dwarf(module) ? 2 : elf_find_section(module->file, ".symtab") != NULL;
+}
+
+// The file itself, unless the user gave a less stripped one of its build, under whatever name.
+static struct log_binary *richest_copy(const struct log_binaries *binaries,
+                                       struct log_binary *binary)
+{
+    vector_for_each (given, &binaries->given)
+        if ((*given)->was_given && is_copy_of(*given, binary) &&
+            richness_of((*given)->module) > richness_of(binary->module))
+            binary = *given;
+    return binary;
+}
+
+static void set_poorer_copies_aside(struct log_binaries *binaries)
+{
+    binary_list richest = {0};
+    vector_for_each (binary, &binaries->given)
+        must_push(binaries->arena,
+                  richest_copy(binaries, *binary) == *binary ? &richest : &binaries->poorer_copies,
+                  *binary);
+    binaries->given = richest;
 }
 
 static void add_needed_by(struct log_binaries *binaries, const struct elf *elf)
@@ -95,6 +139,7 @@ void binaries_add_needed(struct log_binaries *binaries)
 {
     for (size_t i = 0; i < binaries->given.count && binaries->given.items[i]->was_given; i++)
         add_needed_by(binaries, binaries->given.items[i]->elf);
+    set_poorer_copies_aside(binaries);
 }
 
 static void keep_text(struct arena *arena, struct map *texts, uint64_t key, const char *text)
@@ -160,7 +205,7 @@ static struct log_lookup search(struct log_binaries *binaries, const char *name,
                                       "no names from %s: the log is from another build, with ID %s",
                                       binary->elf->path, build_id),
             .is_other_build = true};
-    return (struct log_lookup){.binary = binary};
+    return (struct log_lookup){.binary = richest_copy(binaries, binary)};
 }
 
 struct log_lookup *binaries_find(struct log_binaries *binaries, const char *name,

@@ -17,7 +17,9 @@ struct log_binary {
     uint64_t code_start, code_end;
     double call_density; // the chance that an address in its code follows a call; 0 until needed
     bool was_given, was_refused;
+    bool lacks_lines; // some of its frames had none
 };
+typedef VECTOR(struct log_binary *) binary_list;
 
 // What a file's name in the log leads to.
 struct log_lookup {
@@ -30,7 +32,9 @@ struct log_binaries {
     struct arena *arena;
     struct symbolizer_options options;
     VECTOR(struct symbolizer *) opened;
-    VECTOR(struct log_binary *) given; // by the user, then the libraries that those need
+    binary_list given;         // by the user, then the libraries that those need
+    binary_list poorer_copies; // of those, which serve only for their names
+    binary_list without_lines; // in the order of their first such frames
     struct map by_name, paths, build_ids, existing;
 };
 

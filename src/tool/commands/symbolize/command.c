@@ -4,7 +4,9 @@
 #include "tool/commands/cli/output.h"
 #include "tool/commands/symbolize/annotate.h"
 #include "tool/support/activity.h"
+#include "tool/support/path.h"
 #include "tool/support/say.h"
+#include "tool/target/symbols/remedy.h"
 #include "tool/target/symbols/search.h"
 
 #include <errno.h>
@@ -52,6 +54,23 @@ static bool check_is_log(struct arena *arena, const char *log, struct error *err
     return true;
 }
 
+// Only a package's debug info can be had by a command. A new build would not be the log's.
+static void say_what_to_install(struct arena *arena, const binary_list *without_lines)
+{
+    for (size_t i = 0; i < min_u64(without_lines->count, TALLY_FILE_LIMIT); i++) {
+        const struct log_binary *binary = without_lines->items[i];
+        if (module_dwarf(binary->module))
+            continue;
+        const char *path = path_resolve(arena, binary->elf->path) ?: binary->elf->path;
+        struct package_origin origin = package_origin_of(arena, NULL, path);
+        const struct message *remedy = debug_info_remedy_from(arena, NULL, origin, binary->elf);
+        if (origin.package.name && !message_is(remedy, "no-debug-package")) {
+            say("next: no debug info for %s: %s", binary->name, message_text(arena, remedy));
+            return;
+        }
+    }
+}
+
 static bool symbolize(struct arena *arena, struct symbolize_request *request, struct error *err)
 {
     if (!check_is_log(arena, request->log, err))
@@ -90,6 +109,7 @@ static bool symbolize(struct arena *arena, struct symbolize_request *request, st
     vector_for_each (symbolizer, &binaries.opened)
         symbolizer_keep_answers(*symbolizer);
     log_tally_say(&tally, arena, binaries.given.count > 0);
+    say_what_to_install(arena, &binaries.without_lines);
     return true;
 }
 

@@ -275,6 +275,11 @@ static void count_frames(const struct trace *trace)
                                                      : unplaced_outcome(trace, frame, has_files);
         log_tally_add(context->tally, context->binaries->arena, outcome,
                       frame->binary ? frame->binary->name : frame->facts.module);
+        if ((outcome == OUTCOME_NO_LINE || outcome == OUTCOME_NO_SYMBOL) && frame->binary &&
+            !frame->binary->lacks_lines) {
+            frame->binary->lacks_lines = true;
+            must_push(context->binaries->arena, &context->binaries->without_lines, frame->binary);
+        }
     }
 }
 
