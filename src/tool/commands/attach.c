@@ -1,5 +1,6 @@
 #include "engine/base/shell.h"
 #include "engine/base/writer.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/print_options.h"
 #include "tool/commands/cli/saved_core.h"
@@ -60,6 +61,34 @@ static void tell_side_effects(struct arena *arena, const struct live_process *li
         must_push(arena, &process->advice, advice);
 }
 
+static bool has_busy_thread(const struct report_process *process)
+{
+    vector_for_each (thread, &process->threads)
+        if (thread->cpu_percent)
+            return true;
+    return false;
+}
+
+// A deadlock is told in full, but the restart that ends it leaves nothing more to ask.
+static struct next_step *step_after(struct arena *arena, const struct report_process *process,
+                                    const struct examine_options *options, bool is_saved)
+{
+    const char *core = arena_printf(arena, "deadlock-%d.core", process->pid);
+    if (process->crash && !is_saved && access(core, F_OK) != 0 &&
+        !message_is(process->crash->summary, "processes-deadlocked")) // a core has only one
+        return next_step_attach(
+            arena, PHRASE("next-save-core", "to keep a small core of it, before you restart it"),
+            arena_printf(arena, "--save-core %s", core), process->pid, options);
+    if (!process->crash && has_busy_thread(process) && !options->full &&
+        !options->print.expressions.count)
+        return next_step_attach(
+            arena,
+            PHRASE("next-attach-full",
+                   "to see the busy thread's variables, and whether it moves on"),
+            "--full", process->pid, options);
+    return NULL;
+}
+
 static bool report_on(struct arena *arena, int pid, const struct examine_options *options,
                       struct output *output, const struct core_pages **small, struct error *err)
 {
@@ -82,6 +111,7 @@ static bool report_on(struct arena *arena, int pid, const struct examine_options
     struct report report;
     report_init(arena, &report, 0);
     must_push(arena, &report.processes, process);
+    report.next_step = step_after(arena, process, options, small);
     output_report(output, &report, options->full);
     return true;
 }

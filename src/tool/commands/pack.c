@@ -1,3 +1,4 @@
+#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/commands/cli/core_request.h"
 #include "tool/commands/cli/destination.h"
@@ -51,10 +52,12 @@ static bool write_bundle(struct arena *arena, const char *core, const char *path
         return false;
     if (!destination->is_direct)
         old_file_mark_as_answer(path);
-    say("packed the core and %'zu %s into %s (%.1f MiB); 'inquest core' opens it on any machine",
-        count, count == 1 ? "file" : "files", path, (double)size / (1 << 20));
+    say("packed the core and %'zu %s into %s (%.1f MiB)", count, count == 1 ? "file" : "files",
+        path, (double)size / (1 << 20));
     say("warning: a core holds the program's memory, with its secrets: passwords, keys and users' "
         "data. Give it only to those who may see them");
+    if (!destination->is_direct)
+        say("next: to read it, on any machine:\n  inquest core %s", shell_quote_path(arena, path));
     return true;
 }
 

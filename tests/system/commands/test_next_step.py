@@ -10,20 +10,22 @@ from pathlib import Path
 import pytest
 
 import schemas
+from checking import cc
 from harness import INQUEST, PROGRAMS, build, dump_core, inquest, run, run_report
+from live import read_line, started, wait_until
 
 PYTHON = "/usr/bin/python3"
-LAST_STEP = re.compile(r"^next: .*:\n  (.*)\n\Z", re.M)
+LAST_STEP = re.compile(r"^(?:inquest: )?next: .*:\n  (.*)\n\Z", re.M)
 
 
 def copy(name):
     return Path(shutil.copy(PROGRAMS / "way" / name, ".")).absolute()
 
 
-def follow(line):
+def follow(line, most=5):
     """Pastes each answer's last line into a shell. Gives the commands, and the last answer."""
     way = []
-    while line and len(way) < 5:
+    while line and len(way) < most:
         way.append(re.search(r"inquest (\w+(?: --guard\S*| --recipe)*)", line)[1])
         text = run("bash", "-c", f"{line} 2>&1", status=None,
                    env={"PATH": f"{INQUEST.parent}:{os.environ['PATH']}"}).stdout
@@ -94,6 +96,80 @@ def test_from_a_folder_of_reports_and_from_a_core():
     inquest("run", "--report-dir", "crashes", "--", program, "n", status=-11)
     assert follow("inquest show crashes")[0] == ["show", "show", "why"]
     assert follow(f"inquest core {dump_core(program, 'n')}")[0] == ["core", "why"]
+
+
+def test_from_a_bundle_to_its_report():
+    core = dump_core(build("trial/scripted.c", "-pthread"), "n")
+    way, text = follow(f"inquest pack {core} -o \"-Ann's core\"")
+    assert (way, origin_in(text).split(":")[0]) == (["pack", "core", "why"], "scripted.c")
+    assert "next:" not in inquest("pack", core, "-o", "-", text=False).stderr.decode()
+
+
+def test_from_a_reduction_that_was_cut_short_to_the_bad_value():
+    Path("in").mkdir()
+    Path("in/letters").write_text("npppp\n" + "pf\n" * 20)
+    program = build("trial/scripted.c", "-pthread")
+    Path("debug").mkdir()
+    command = f"sh -c 'unset INQUEST_TRY; {program} $(head -c1 letters)'"
+    way, text = follow(f"inquest reduce in --max-runs 5 -o 'the result' --debug-dir debug "
+                       f"-- {command}", most=9)
+    assert len(way) > 2 and set(way[:-1]) == {"reduce"} and way[-1] == "why"
+    assert origin_in(text).startswith("scripted.c:") and "warning" not in text
+    assert Path("the result/letters").read_text().split() in (["n"], ["npppp"])
+
+
+def test_a_reduction_with_no_crash_to_follow_is_the_end():
+    Path("notes").write_text("6\n7\n")
+    assert follow("inquest reduce notes -o out --match 7 -- cat notes")[0] == ["reduce"]
+
+
+def test_from_a_deadlock_to_a_core_that_outlives_it():
+    with started(build("attach/waiters.c", "-pthread"), "deadlock") as target:
+        read_line(target.stdout)
+        wait_until(lambda: "hangs: deadlock" in inquest("attach", target.pid).stdout)
+        assert follow(f"inquest attach {target.pid}")[0] == ["attach", "attach"]
+        assert follow(f"inquest attach {target.pid}")[0] == ["attach"]
+    assert "hangs: deadlock" in inquest("core", f"deadlock-{target.pid}.core").stdout
+
+
+def test_from_a_busy_thread_to_its_variables():
+    with started(build("waits/threads.c", "-w", "-pthread"), "spin") as target:
+        first = wait_until(lambda: LAST_STEP.search(inquest("attach", target.pid).stdout))
+        way, text = follow(first[1])
+    assert way == ["attach"] and "in_flight = ~1" in text and "in_flight" not in first.string
+    with started("sh", "-c", "echo; read line") as target:
+        read_line(target.stdout)
+        wait_until(lambda: "next_step" not in inquest("attach", "--json", target.pid).stdout)
+
+
+def test_from_a_doubt_of_check_to_a_run():
+    cc("an app", "-O2", '-DBYTES="0x62,0xf4,0xfc,0x18,0x29,0xf7"', "future.c")
+    answer = json.loads(inquest("check", "--json", "an app", status=3).stdout)
+    assert answer["next_step"]["command"] == "inquest run -- './an app'"
+    assert schemas.problems(answer) == []
+    assert follow("inquest check --cpu x86-64-v3 'an app'")[0] == ["check", "run"]
+    run("tar", "cf", "app.tar", "an app")
+    for line in "app.tar", "/bin/true", "--glibc 2.17 'an app'":
+        assert follow(f"inquest check {line}")[0] == ["check"], line
+
+
+def test_from_a_log_to_the_package_with_its_names():
+    Path("app.c").write_text("""#include <execinfo.h>
+        #include <zlib.h>
+        void *allocate(void *unused, unsigned count, unsigned size) {
+            void *addresses[9];
+            backtrace_symbols_fd(addresses, backtrace(addresses, 9), 1);
+            return 0;
+        }
+        int main(void) { deflateInit(&(z_stream){.zalloc = allocate}, 1); }""")
+    log = run(build(Path("app.c").absolute(), "-lz")).stdout
+    result = inquest("symbolize", input=log)
+    assert "next:" not in result.stdout
+    assert re.search(r"\ninquest: next: no debug info for libz\S*: apt install zlib1g-dbgsym.*\n\Z",
+                     result.stderr)
+    own = "".join(line for line in log.splitlines(keepends=True) if "libz" not in line)
+    run("strip", "app")
+    assert "next:" not in inquest("symbolize", input=own).stderr
 
 
 def test_it_is_the_command_that_was_run_with_the_options_that_apply():

@@ -77,7 +77,8 @@ static const struct shape check_shape = {
         {"kernel", AT(R, kernel), .privacy = KEEP_RELEASE},
         {"assumption", AT(R, assumption)})},
     {"files", POINTERS(R, results.files, file_shape), .presence = REQUIRED},
-    {"unreadable", LIST(R, results.unreadable), .presence = ALWAYS})};
+    {"unreadable", LIST(R, results.unreadable), .presence = ALWAYS},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on
 
@@ -223,6 +224,7 @@ static void view_check(struct document *d, const void *object)
     document_line(d, 0, "note", view_words(d, answer->assumption));
     vector_for_each (gap, &results->unreadable)
         document_line(d, 0, "incomplete", view_words(d, *gap));
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind check_answer = {

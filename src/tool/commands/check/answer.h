@@ -9,6 +9,7 @@ struct check_answer {
     const char *name, *arch, *level, *glibc, *kernel; // of the target
     const struct message *assumption;
     struct check_results results;
+    struct next_step *next_step; // or NULL
 };
 
 struct check_answer check_answer_of(struct arena *arena, const struct target_machine *target,

@@ -1,7 +1,9 @@
+#include "engine/base/shell.h"
 #include "engine/base/text.h"
 #include "tool/commands/check/answer.h"
 #include "tool/commands/check/link_build.h"
 #include "tool/commands/cli/mistakes.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/support/activity.h"
 #include "tool/support/say.h"
@@ -31,6 +33,27 @@ static int status_of(const struct check_results *results)
     return results->unreadable.count ? EXIT_BAD_INPUT : status;
 }
 
+// What fails has its remedy. A doubt is settled only by a run, unless the file is in a package.
+static struct next_step *step_after(struct arena *arena, const struct check_results *results,
+                                    const struct target_machine *target)
+{
+    if (status_of(results) != EXIT_UNSURE)
+        return NULL;
+    vector_for_each (each, &results->files) {
+        const struct diagnosis *file = *each;
+        if (file->verdict != VERDICT_UNSURE || target->root || access(file->path, X_OK) != 0 ||
+            (file->kind != KIND_PROGRAM && file->kind != KIND_SCRIPT))
+            continue;
+        const char *path =
+            arena_printf(arena, "%s%s", strchr(file->path, '/') ? "" : "./", file->path);
+        return next_step_new(
+            arena,
+            MESSAGE(arena, "next-try-it", "to find out, run it on {target:message}", target->noun),
+            arena_printf(arena, "inquest run -- %s", shell_quote(arena, path)));
+    }
+    return NULL;
+}
+
 static int answer(struct output *output, const struct check_results *results,
                   const struct target_machine *target)
 {
@@ -46,6 +69,7 @@ static int answer(struct output *output, const struct check_results *results,
         return EXIT_BAD_INPUT;
     }
     struct check_answer whole = check_answer_of(output->arena, target, *results);
+    whole.next_step = step_after(output->arena, results, target);
     output_answer(output, &check_answer, &whole);
     if (output_close(output, &err))
         return status_of(results);

@@ -33,6 +33,20 @@ struct next_step *next_step_of(struct arena *arena, const struct message *purpos
                      command.line));
 }
 
+struct next_step *next_step_attach(struct arena *arena, const struct message *purpose,
+                                   const char *option, int pid,
+                                   const struct examine_options *examine)
+{
+    const char *map = examine->perf_map;
+    return next_step_new(
+        arena, purpose,
+        arena_printf(
+            arena, "inquest attach %s%s%s%s %d", option,
+            repeated_option(arena, "perf-map", &(text_list){.items = &map, .count = map != NULL}),
+            repeated_option(arena, "debug-dir", &examine->debug_dirs),
+            repeated_option(arena, "source-dir", &examine->source_dirs), pid));
+}
+
 struct next_step *next_step_show(struct arena *arena, const struct message *purpose,
                                  const char *path, const struct examine_options *examine)
 {

@@ -20,6 +20,11 @@ struct next_step *next_step_new(struct arena *arena, const struct message *purpo
 struct next_step *next_step_show(struct arena *arena, const struct message *purpose,
                                  const char *path, const struct examine_options *examine);
 
+// `inquest attach OPTION... PID`, where the first is `option`, as a shell takes it.
+struct next_step *next_step_attach(struct arena *arena, const struct message *purpose,
+                                   const char *option, int pid,
+                                   const struct examine_options *examine);
+
 // `inquest NAME OPTION... -- COMMAND`.
 struct next_step *next_step_of(struct arena *arena, const struct message *purpose, const char *name,
                                struct user_command command);

@@ -57,7 +57,8 @@ static const struct shape reduce_shape = {
     {"surviving_numbers", LIST(R, surviving_numbers), HAS(R, anonymized)},
     {"other_crashes", OBJECTS(R, others, other_crash_shape), .presence = ALWAYS},
     {"advice", OBJECTS(R, advice, report_advice_shape), .presence = ALWAYS},
-    {"report", POINTER(R, report, report_shape), .keep = keep_example})};
+    {"report", POINTER(R, report, report_shape), .keep = keep_example},
+    NEXT_STEP(R))};
 #undef R
 // clang-format on
 
@@ -179,6 +180,7 @@ static void view_reduce(struct document *d, const void *object)
         document_gap(d);
         view_advice(d, advice, 1, NULL);
     }
+    view_next_step(d, answer->next_step);
 }
 
 const struct answer_kind reduce_answer = {

@@ -52,6 +52,7 @@ struct reduce_answer {
     text_list surviving_words, surviving_keywords, surviving_numbers;
     other_crashes others;
     VECTOR(struct report_advice) advice;
+    struct next_step *next_step; // or NULL
 };
 
 extern const struct answer_kind reduce_answer;

@@ -1,3 +1,6 @@
+#include "engine/base/shell.h"
+#include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/cli/output.h"
 #include "tool/commands/cli/trial_options.h"
 #include "tool/commands/reduce/job/job.h"
@@ -58,6 +61,35 @@ static enum bug_kind kind_of_bug(const struct reduce_request *request)
                                 : BUG_CRASH;
 }
 
+// The user's own line. Earlier runs count towards --max-runs, so that one has to grow.
+static struct next_step *step_to_resume(struct arena *arena, const struct reduce_options *options,
+                                        const struct reduce_answer *answer)
+{
+    if (answer->end != REDUCE_MAX_RUNS && answer->end != REDUCE_MAX_TIME &&
+        answer->end != REDUCE_INTERRUPTED)
+        return NULL;
+    bool needs_runs = answer->end == REDUCE_MAX_RUNS;
+    text_list words = {0};
+    const char *const *word = command_arguments();
+    for (; *word && !text_equal(*word, "--"); word++) {
+        if (needs_runs && text_equal(*word, "--max-runs"))
+            word++;
+        else if (!needs_runs || !text_starts_with(*word, "--max-runs="))
+            must_push(arena, &words, *word);
+    }
+    if (needs_runs)
+        must_push(arena, &words,
+                  arena_printf(arena, "--max-runs=%zu",
+                               2 * max_u64(options->trial.max_runs, answer->runs)));
+    if (!options->trial.resume)
+        must_push(arena, &words, "--resume");
+    for (; *word; word++)
+        must_push(arena, &words, *word);
+    return next_step_new(
+        arena, PHRASE("next-resume", "to go on from here"),
+        arena_printf(arena, "inquest reduce %s", shell_join(arena, words.items, words.count)));
+}
+
 static int reduce_main(struct arena *arena, int argc, char **argv)
 {
     struct reduce_request request = {0};
@@ -69,8 +101,10 @@ static int reduce_main(struct arena *arena, int argc, char **argv)
     struct reduce_answer answer;
     bool ok = output_open(&request.output, arena, STDOUT_FILENO, &err) &&
               reduce_job(arena, &request.job, &answer, &err);
-    if (ok)
+    if (ok) {
+        answer.next_step = answer.next_step ?: step_to_resume(arena, &request.job, &answer);
         output_answer(&request.output, &reduce_answer, &answer);
+    }
     ok = ok && output_close(&request.output, &err) &&
          (!answer.error || error_pass_on(&err, 0, answer.error));
     if (!ok)

@@ -2,6 +2,7 @@
 
 #include "engine/base/shell.h"
 #include "engine/base/text.h"
+#include "tool/commands/cli/next_step.h"
 #include "tool/commands/reduce/job/advice.h"
 #include "tool/commands/reduce/job/build_folders.h"
 #include "tool/commands/reduce/job/difference.h"
@@ -215,6 +216,25 @@ static void list_crashes(struct reduce_job *job, struct reduce_answer *answer)
     }
 }
 
+// It is pasted where `reduce` was run, and goes to the result, as the answer's command does.
+static struct next_step *step_in_result(const struct reduce_job *job, const struct report *report)
+{
+    struct arena *arena = job->arena;
+    struct run_settings settings = job->options.trial.settings;
+    settings.recipe = settings.recipe ? path_resolve(arena, settings.recipe) : NULL;
+    settings.examine.debug_dirs = (text_list){0};
+    vector_for_each (folder, &job->options.trial.settings.examine.debug_dirs)
+        must_push(arena, &settings.examine.debug_dirs, path_resolve(arena, *folder) ?: *folder);
+    text_list words = invocation_for_result(arena, job->options.command, job->store.out, NULL);
+    struct next_step *step = next_step_after_crash(
+        arena, report,
+        (struct user_command){shell_join(arena, words.items, words.count), &settings});
+    if (step)
+        step->command = arena_printf(arena, "cd %s && %s",
+                                     shell_quote_path(arena, job->options.out), step->command);
+    return step;
+}
+
 static void sum_up(struct reduce_job *job, const struct plan_result *result,
                    struct reduce_answer *answer)
 {
@@ -251,6 +271,8 @@ static void sum_up(struct reduce_job *job, const struct plan_result *result,
                         &answer->surviving_keywords, &answer->surviving_numbers);
     list_crashes(job, answer);
     advise_on_result(&job->runner, &job->input, answer);
+    if (answer->end == REDUCE_FINISHED && answer->bug == BUG_CRASH)
+        answer->next_step = step_in_result(job, answer->report);
 }
 
 // An answer would describe a tree that OUT does not hold.
