@@ -39,12 +39,14 @@ def said(answer, id):
 
 
 def holds_when_saved(saved, printed):
-    """`show` prints what the command did, and redaction keeps every id but no folder."""
+    """`show` prints what the command did, and redaction keeps every id but no folder.
+    It leaves out the next step, which is the user's own command."""
+    kept = {key: value for key, value in json.loads(saved).items() if key != "next_step"}
     shown = inquest("show", "-", input=saved).stdout
     assert TEMPORARY.sub("", shown) == TEMPORARY.sub("", printed), (shown, printed)
     for level in ("values", "names"):
         redacted = inquest("show", "--json", f"--redact={level}", "-", input=saved).stdout
-        assert message_ids(json.loads(redacted)) == message_ids(json.loads(saved))
+        assert message_ids(json.loads(redacted)) == message_ids(kept)
         assert str(Path.cwd()) not in redacted
 
 
