@@ -25,6 +25,10 @@ if(INQUEST_SANITIZE)
     file(GLOB inputs CONFIGURE_DEPENDS "${folder}/*.gz")
     add_test(NAME replay_${name} COMMAND inquest-replay ${name} ${inputs})
   endforeach()
+  # An index serves only the version that wrote it, so none can be kept.
+  add_test(NAME replay_index COMMAND /usr/bin/python3 "${CMAKE_CURRENT_SOURCE_DIR}/seeds.py"
+           index-seeds index)
+  set_tests_properties(replay_index PROPERTIES ENVIRONMENT "INQUEST_BUILD=${PROJECT_BINARY_DIR}")
 endif()
 
 add_executable(inquest-record EXCLUDE_FROM_ALL record.c)

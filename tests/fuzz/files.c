@@ -187,6 +187,8 @@ WRAPPER(bool, file_map_stamped, struct arena *arena, const char *root, const cha
     struct file *file = find_or_fail(path, err);
     if (file)
         *out = contents_of(file);
+    if (file && stamp)
+        *stamp = (struct file_stamp){.size = out->size};
     return file != NULL;
 }
 
