@@ -194,6 +194,19 @@ def timed_out(*command):
     return process
 
 
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-s"]], ids=" ".join)
+def test_a_mutex_that_another_thread_will_unlock_is_no_deadlock(built, flags):
+    program = built("hand_off.cc", *flags)
+    for way, finding in {"global": "self-deadlock", "member": "self-deadlock",
+                         "joined": "deadlock", "ended": "holder-ended"}.items():
+        with started(program, way) as target:
+            process = seen_waiting(target.pid, "mutex")
+        assert "crash" not in process, way
+        assert any(each.endswith("may be about to unlock it") for each in waits_of(process)), way
+        with started(program, way, "deadlock") as target:
+            assert ids(seen_waiting(target.pid, "mutex")["crash"])[0] == finding
+
+
 def test_a_wake_up_that_cannot_come_is_a_guess_and_only_at_a_time_out(built):
     program = built("threads.c", "-O2")
     crash = timed_out(program, "unsignalled")["crash"]

@@ -182,10 +182,10 @@ static void explain_waits(struct analysis *a)
     if (!process->threads.count)
         return;
     wait_graph_build(&graph, a, !was_alive && !was_killed);
-    fill_threads(&graph);
 
     const struct message *overdue = was_alive && graph.live ? graph.live->overdue : NULL;
     wait_nodes knot = wait_graph_find_knot(&graph, false);
+    fill_threads(&graph);
     bool is_sure = knot.count && !(knot.items[0]->cause && knot.items[0]->cause->uncertain);
     if (!knot.count && (overdue || was_killed))
         knot = wait_graph_find_knot(&graph, true);

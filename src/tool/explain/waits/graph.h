@@ -47,6 +47,8 @@ struct wait_node {
     bool is_read_later;          // than the snapshot was taken
     const struct message *cause; // why it is stuck, if that takes no other thread
     const struct message *remedy;
+    const struct wait_node *holder; // of a mutex
+    unsigned plain_mutex_users;     // 0 unless any thread could unlock it; see hand_off.c
 
     // For the search.
     wait_nodes waiters;
@@ -68,7 +70,8 @@ struct wait_graph {
 
     struct file_census census;
     struct map children; // by pid, once any are wanted
-    struct map lock_names, found_holders;
+    struct map lock_names, found_holders, imports;
+    size_t steps_ahead;
     size_t names_sought[2]; // of locks, and of conditions
 };
 
@@ -142,6 +145,10 @@ const struct message *lock_describe(struct wait_graph *graph, const struct wait_
 
 // orphan.c: the thread that a lock names as its holder. If there is none, the node says why.
 struct wait_node *lock_find_holder(struct wait_graph *graph, struct wait_node *node, int tid);
+
+// hand_off.c: whether a thread that is not stuck seems about to unlock the mutex that the node
+// waits for, without holding it. If so the node becomes unsure, and says it.
+bool mutex_may_be_handed_off(struct wait_graph *graph, struct wait_node *node);
 
 // Any thread may hold it. So if fork has left only the waiter, none does.
 void lock_leave_to_anyone(struct wait_graph *graph, struct wait_node *node);

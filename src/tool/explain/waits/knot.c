@@ -126,7 +126,7 @@ static struct wait_node *first_own_thread(const wait_nodes *nodes)
     return first;
 }
 
-wait_nodes wait_graph_find_knot(struct wait_graph *graph, bool trusts_unsure)
+static wait_nodes find_knot(struct wait_graph *graph, bool trusts_unsure)
 {
     size_t searches = 0;
     mark_stuck(graph, trusts_unsure);
@@ -145,4 +145,16 @@ wait_nodes wait_graph_find_knot(struct wait_graph *graph, bool trusts_unsure)
             return knot;
     }
     return (wait_nodes){0};
+}
+
+wait_nodes wait_graph_find_knot(struct wait_graph *graph, bool trusts_unsure)
+{
+    for (;;) {
+        wait_nodes knot = find_knot(graph, trusts_unsure);
+        bool may_come_loose = false;
+        for (size_t i = 0; i < knot.count && !trusts_unsure && !may_come_loose; i++)
+            may_come_loose = mutex_may_be_handed_off(graph, knot.items[i]);
+        if (!may_come_loose)
+            return knot;
+    }
 }

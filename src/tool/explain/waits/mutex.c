@@ -5,6 +5,9 @@
 enum {
     CONTENDED = 2,
     TID_MASK = 0x3fffffff,
+    KIND_TYPE = 3,
+    TYPE_RECURSIVE = 1,
+    TYPE_CHECKED = 2,
     KIND_ROBUST = 16,
     KIND_INHERITS = 32,
     KIND_PROTECTS = 64,
@@ -17,6 +20,8 @@ enum {
 struct mutex {
     uint64_t address;
     int holder; // or 0
+    unsigned
+        plain_users; // its holder and those who wait on a condition; 0 if it checks who unlocks
 };
 
 // Told of a deadlock on a priority-inheriting mutex, glibc waits for ever on some other word.
@@ -49,6 +54,8 @@ static bool read_glibc(struct wait_graph *graph, const struct wait_node *node, s
         !users || users > MOST_USERS)
         return false;
     out->holder = (int)owner;
+    uint32_t type = kind & KIND_TYPE;
+    out->plain_users = names_holder || type == TYPE_RECURSIVE || type == TYPE_CHECKED ? 0 : users;
     return true;
 }
 
@@ -107,7 +114,8 @@ bool mutex_edge(struct wait_graph *graph, struct wait_node *node)
             lock_leave_to_anyone(graph, node);
         return true;
     }
-    const struct wait_node *holder = lock_find_holder(graph, node, mutex.holder);
+    const struct wait_node *holder = node->holder = lock_find_holder(graph, node, mutex.holder);
+    node->plain_mutex_users = mutex.plain_users;
     if (holder == node) {
         node->what = MESSAGE(graph->words, "mutex-held-by-itself",
                              "{mutex:message}, which it holds itself", name);
