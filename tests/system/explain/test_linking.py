@@ -43,6 +43,20 @@ def test_a_call_that_was_meant_for_a_dependency():
     assert root_causes(under_run(program, "hook")) == []
 
 
+@pytest.mark.parametrize("is_weak", [False, True])
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_an_override_that_ignores_an_argument_is_no_sure_clash(is_weak, is_apart):
+    hook = "-DHOOK=__attribute__((weak))" if is_weak else "-DHOOK="
+    if is_apart:
+        library("libhook.so", "hook.c", hook)
+    library("libcaller.so", "hook.c", "-DCALLER", *([*HERE, "-lhook"] if is_apart else [hook]))
+    crash = from_core(build("linking/hook.c", *HERE, "-lcaller", "-Wl,-rpath-link,."))
+    if is_weak:
+        assert root_causes(crash) == []
+    else:
+        assert cause(crash, "symbol-clash", sure=False)["symbol"] == "on_change"
+
+
 def test_a_root_cause_survives_redaction_and_its_names_do_not():
     run_report(clashing("-O1"), "call")
     shown = inquest("show", "--redact=names", "--json", "report.json").stdout

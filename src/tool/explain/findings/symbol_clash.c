@@ -58,15 +58,25 @@ static bool is_described(struct die function)
     return die_inherited(function, DW_AT_decl_line).form;
 }
 
-static bool prototypes_disagree(struct arena *arena, struct die a, struct die b)
+enum likeness { ALIKE, STANDS_IN, DISAGREES };
+
+// A function may ignore its last arguments, and a result in a register may go unused.
+static enum likeness compare_prototypes(struct arena *arena, struct die meant, struct die taken)
 {
-    if (!is_described(a) || !is_described(b))
-        return false;
-    dies ours = parameters_of(arena, a), theirs = parameters_of(arena, b);
-    bool disagree = ours.count != theirs.count || types_disagree(die_type(a), die_type(b));
-    for (size_t i = 0; !disagree && i < ours.count; i++)
-        disagree = types_disagree(die_type(ours.items[i]), die_type(theirs.items[i]));
-    return disagree;
+    if (!is_described(meant) || !is_described(taken))
+        return ALIKE;
+    dies given = parameters_of(arena, meant), used = parameters_of(arena, taken);
+    if (used.count > given.count)
+        return DISAGREES;
+    for (size_t i = 0; i < used.count; i++)
+        if (types_disagree(die_type(given.items[i]), die_type(used.items[i])))
+            return DISAGREES;
+    struct die wanted = type_resolve(die_type(meant)), result = type_resolve(die_type(taken));
+    if (!types_disagree(wanted, result))
+        return used.count == given.count ? ALIKE : STANDS_IN;
+    bool one_is_void = !die_exists(wanted) || !die_exists(result);
+    return one_is_void && !type_is_record(wanted) && !type_is_record(result) ? STANDS_IN
+                                                                             : DISAGREES;
 }
 
 static const struct message *describe(struct analysis *a, const struct rival *d)
@@ -223,11 +233,14 @@ static bool explain_binding(struct clash_search *s, const struct bindings *all,
     taken.function = module_function_at(taken.module, taken.symbol.address);
     if (are_one_source(&meant, &taken))
         return false;
-    bool disagree = prototypes_disagree(s->space->arena, meant.function, taken.function);
+    enum likeness likeness = compare_prototypes(s->space->arena, meant.function, taken.function);
     if (!runs && leaves_global_unset(s, &meant))
         return say(s, all->module, &meant, &taken, !is_used(s, binding));
-    if (disagree)
-        return (runs || is_used(s, binding)) && say(s, all->module, &meant, &taken, !runs);
+    if (likeness != DISAGREES && meant.symbol.binding == STB_WEAK) // it is there to be overridden
+        return false;
+    if (likeness != ALIKE)
+        return (runs || is_used(s, binding)) &&
+               say(s, all->module, &meant, &taken, !runs || likeness == STANDS_IN);
     return runs && !module_is_system(meant.module) && !overrides_on_purpose(s, taken.module) &&
            say(s, all->module, &meant, &taken, true);
 }
