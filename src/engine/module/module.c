@@ -199,6 +199,24 @@ const char *module_symbols_kind(struct module *module)
                                                      : "none";
 }
 
+static bool comes_before(const struct elf *file, const char *first, const char *second)
+{
+    const struct elf_section *a = elf_find_section(file, first),
+                             *b = elf_find_section(file, second);
+    return a && b && a->address < b->address;
+}
+
+// For a file that has lost its linker's mark. GNU ld, which merges nothing, has the other order in
+// each of these pairs.
+static enum code_merging merging_by_layout(const struct elf *file)
+{
+    bool index_is_last = comes_before(file, ".eh_frame", ".eh_frame_hdr"); // gold and mold
+    if (comes_before(file, ".eh_frame", ".text"))                          // lld and mold
+        return index_is_last ? MERGING_DROPS_SYMBOLS : MERGING_KEEPS_SYMBOLS;
+    return index_is_last || comes_before(file, ".fini_array", ".init_array") ? MERGING_KEEPS_SYMBOLS
+                                                                             : MERGING_NONE;
+}
+
 enum code_merging module_code_merging(struct module *module)
 {
     if (module->merging != MERGING_UNSOUGHT)
@@ -215,6 +233,8 @@ enum code_merging module_code_merging(struct module *module)
         else if (elf_find_section(files[i], ".note.gnu.gold-version") ||
                  bytes_contain(comment, "LLD"))
             module->merging = MERGING_KEEPS_SYMBOLS;
+        else if (module->merging == MERGING_NONE)
+            module->merging = merging_by_layout(files[i]);
     }
     return module->merging;
 }

@@ -97,6 +97,15 @@ static size_t aliases_at(struct module *module, uint64_t entry, struct symbol ou
     return symbol_table_aliases(&module->symbols, entry - module->symbols_bias, out, MAX_ALIASES);
 }
 
+bool module_has_alias(struct module *module, uint64_t entry, const char *name)
+{
+    struct symbol aliases[MAX_ALIASES];
+    for (size_t i = aliases_at(module, entry, aliases); i-- > 0;)
+        if (text_equal(aliases[i].name, name))
+            return true;
+    return false;
+}
+
 // The variants of a C++ constructor or destructor differ only in a digit: C1 and C2, D1 and D2.
 static bool is_same_function(const char *a, const char *b)
 {
@@ -249,10 +258,8 @@ const struct place *place_called_as(const struct place *place, struct die callee
 static bool arrives_at(const struct place *place, struct die callee, uint64_t return_address)
 {
     struct module *module = place->module;
-    struct symbol aliases[MAX_ALIASES];
-    for (size_t i = aliases_at(module, place->entry, aliases); i-- > 0;)
-        if (text_equal(aliases[i].name, die_symbol_name(callee)))
-            return true;
+    if (module_has_alias(module, place->entry, die_symbol_name(callee)))
+        return true;
     const struct elf *file = module_file(module);
     const struct arch *arch = file ? arch_for_elf(file->machine, file->word_size) : NULL;
     if (!arch)

@@ -42,6 +42,9 @@ bool place_apply_naming_rules(struct module *module, struct arena *arena, uint64
 // Whether the linker may have merged other functions into the one that starts at `entry`.
 bool module_may_share_code(struct module *module, uint64_t entry);
 
+// Whether one of the symbols of the function that starts at `entry` has this name.
+bool module_has_alias(struct module *module, uint64_t entry, const char *name);
+
 // Has at least one call, even if nothing is known of it. NULL when out of memory.
 const struct place *module_place(struct module *module, uint64_t address);
 

@@ -1,5 +1,6 @@
 #include "tool/target/symbols/symbolizer.h"
 
+#include "engine/base/text.h"
 #include "tool/support/must.h"
 #include "tool/target/symbols/cache.h"
 #include "tool/target/symbols/index.h"
@@ -110,6 +111,16 @@ static const struct symbol_span *symbol_at(struct symbolizer *symbolizer, uint64
     return &symbolizer->symbol;
 }
 
+// Of merged functions, the one that DWARF names is the one whose lines these are.
+static bool is_twins_symbol(struct symbolizer *symbolizer, const struct symbol_span *symbol,
+                            const struct table_frame *frame)
+{
+    const char *name = symbol->may_be_shared ? string_of(symbolizer, frame->function.name) : NULL;
+    return name && !text_equal(name, symbol->name) &&
+           module_symbol_at(symbolizer->module, symbol->address, &(struct symbol){0}) &&
+           module_has_alias(symbolizer->module, symbol->address, name);
+}
+
 static struct named_address name_address(struct symbolizer *symbolizer, struct arena *arena,
                                          uint64_t address)
 {
@@ -126,7 +137,8 @@ static struct named_address name_address(struct symbolizer *symbolizer, struct a
                           .capacity = count};
     for (size_t i = 0; i < count; i++)
         calls.items[i] = call_of(symbolizer, &frames[i]);
-    bool takes_symbol = symbol_is_better(symbolizer, arena, address, symbol->name, &calls);
+    bool takes_symbol = symbol_is_better(symbolizer, arena, address, symbol->name, &calls) &&
+                        !is_twins_symbol(symbolizer, symbol, &frames[count - 1]);
     if (takes_symbol) {
         calls.items[--count].function = symbol->name;
         spellings_request(&symbolizer->spellings, &calls.items[count].function);

@@ -60,16 +60,46 @@ static bool map_calls(struct table_builder *builder, bool skims)
     return is_full;
 }
 
+static uint32_t declared_line_of(const struct table_builder *builder, uint32_t scope)
+{
+    if (!scope)
+        return 0;
+    struct die die = die_at(builder->unit, builder->scopes.items[scope - 1].offset);
+    return (uint32_t)die_inherited(die, DW_AT_decl_line).number;
+}
+
+// Merged functions each leave their lines. A cell keeps the one that follows the declaration of its
+// own function soonest, or else the last. Returns whether the row has any cell.
+static bool map_rival_line(struct table_builder *builder, const struct line_program *program)
+{
+    struct address_map *map = &builder->map;
+    size_t cell = address_map_cells_below(map, program->row.address);
+    size_t end = min_u64(address_map_cells_below(map, program->end), cell + map->writes_left);
+    uint32_t *rows = map->layers[LAYER_LINES], scope = 0, declared = 0;
+    bool has_cell = cell < end;
+    for (; cell < end; cell++, map->writes_left--) {
+        if (rows[cell] && map->layers[LAYER_CALLS][cell] != scope)
+            declared = declared_line_of(builder, scope = map->layers[LAYER_CALLS][cell]);
+        if (!rows[cell] || !declared ||
+            program->row.line - declared <= builder->rows.items[rows[cell] - 1].line - declared)
+            rows[cell] = (uint32_t)builder->rows.count + 1;
+    }
+    return has_cell;
+}
+
 static void map_lines(struct table_builder *builder, bool ends_early)
 {
     struct address_map *map = &builder->map;
     struct line_program program = line_program_start(builder->unit);
     program.lowest = map->spans.items[0].start;
     program.highest = map->spans.items[map->spans.count - 1].end - 1;
-    while (line_program_next(&program)) {
-        if (!address_map_fill(map, LAYER_LINES, program.row.address, program.end,
-                              (uint32_t)builder->rows.count + 1))
+    for (uint64_t covered_to = 0; line_program_next(&program);) {
+        if (program.row.address < covered_to
+                ? !map_rival_line(builder, &program)
+                : !address_map_fill(map, LAYER_LINES, program.row.address, program.end,
+                                    (uint32_t)builder->rows.count + 1))
             continue;
+        covered_to = max_u64(covered_to, program.end);
         must_push(builder->arena, &builder->rows, program.row);
         if (ends_early && address_map_is_full(map, LAYER_LINES))
             break;
