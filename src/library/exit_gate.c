@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum { ALL_THREADS = 1, SPEC_ALLOW = 4, NEW_LISTENER = 8, FAIL_WITH_ESRCH = 16 };
-enum { CLONE3 = 435, FIRST_ARGUMENT = 16, FIRST_HIGH_DESCRIPTOR = 3 };
+enum { CLONE3 = 435, FIRST_ARGUMENT = 16, FIFTH_ARGUMENT = 48, FIRST_HIGH_DESCRIPTOR = 3 };
 
 #define ANSWER(number, action)                                                                     \
     {.code = BPF_IF_EQUAL, .k = (number), .if_false = 1},                                          \
@@ -32,12 +32,20 @@ static const struct bpf_instruction instructions[] = {
     ANSWER(SYS_vfork, SECCOMP_NOTIFY),
 #endif
     ANSWER(CLONE3, SECCOMP_ERRNO | ENOSYS),
+    // From glibc 2.41 on, abort() resets the action without ever unblocking the old handler.
+    {.code = BPF_IF_EQUAL, .k = SYS_rt_sigaction, .if_false = 4},
+    {.code = BPF_LOAD, .k = FIRST_ARGUMENT},
+    {.code = BPF_IF_EQUAL, .k = SIGABRT, .if_false = 6},
+    {.code = BPF_LOAD, .k = FIFTH_ARGUMENT},
+    {.code = BPF_IF_EQUAL, .k = OWN_ACTION_MARK, .if_true = 4, .if_false = 3},
     {.code = BPF_IF_EQUAL, .k = SYS_clone, .if_false = 3},
     {.code = BPF_LOAD, .k = FIRST_ARGUMENT},
     {.code = BPF_IF_ANY_BIT, .k = CLONE_THREAD, .if_true = 1},
     {.code = BPF_RETURN, .k = SECCOMP_NOTIFY},
     {.code = BPF_RETURN, .k = SECCOMP_ALLOW},
 };
+
+static volatile bool is_closed;
 
 static bool child_survives_seccomp(void)
 {
@@ -65,7 +73,13 @@ void exit_gate_close(bool is_needed)
     long listener =
         syscall(SYS_seccomp, (long)SECCOMP_SET_FILTER,
                 (long)(ALL_THREADS | SPEC_ALLOW | NEW_LISTENER | FAIL_WITH_ESRCH), &gate);
-    if (listener >= 0 && listener < FIRST_HIGH_DESCRIPTOR && // a closed stream stays closed
+    is_closed = listener >= 0;
+    if (is_closed && listener < FIRST_HIGH_DESCRIPTOR && // a closed stream stays closed
         syscall(SYS_fcntl, listener, (long)F_DUPFD_CLOEXEC, (long)FIRST_HIGH_DESCRIPTOR) >= 0)
         close((int)listener);
+}
+
+bool exit_gate_is_closed(void)
+{
+    return is_closed;
 }

@@ -2,6 +2,7 @@
 
 #include "library/actions.h"
 #include "library/claim.h"
+#include "library/exit_gate.h"
 #include "library/handler.h"
 #include "library/host.h"
 #include "library/imports.h"
@@ -84,6 +85,8 @@ int libc_sigaction(int signal, const struct kernel_action *action, struct kernel
 {
     __typeof__(sigaction) *next = original(AT_sigaction);
     struct sigaction given, found;
+    if (exit_gate_is_closed())
+        return signal_swap_action(signal, action, old) ? 0 : -1;
     if (punishes_sigaction(signal, action, old) || punishes_abort_lock(signal))
         return (int)with_errno(-ENOSYS);
     if (action)

@@ -36,9 +36,17 @@ void signals_to_set(signal_mask mask, sigset_t *out)
     memcpy(out, &mask, sizeof mask);
 }
 
-static bool swap_action(int signal, const struct kernel_action *action, struct kernel_action *old)
+bool signal_swap_action(int signal, const struct kernel_action *action, struct kernel_action *old)
 {
-    return syscall(SYS_rt_sigaction, (long)signal, action, old, sizeof(signal_mask)) == 0;
+    struct kernel_action given = action ? *action : (struct kernel_action){0};
+#if defined(__x86_64__)
+    if (action_has_handler(given) && !given.restorer) {
+        given.flags |= RESTORER_FLAG;
+        given.restorer = signal_restorer;
+    }
+#endif
+    return syscall(SYS_rt_sigaction, (long)signal, action ? &given : NULL, old, sizeof(signal_mask),
+                   (long)OWN_ACTION_MARK) == 0;
 }
 
 bool signal_take_reserved(int signal, signal_handler *handler, signal_mask blocked,
@@ -49,11 +57,7 @@ bool signal_take_reserved(int signal, signal_handler *handler, signal_mask block
                                         .flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART,
                                         .mask = blocked,
                                     };
-#if defined(__x86_64__)
-    ours.flags |= RESTORER_FLAG;
-    ours.restorer = signal_restorer;
-#endif
-    if (!swap_action(signal, &ours, &now))
+    if (!signal_swap_action(signal, &ours, &now))
         return false;
     if (old && now.handler != handler)
         *old = now;
@@ -63,8 +67,8 @@ bool signal_take_reserved(int signal, signal_handler *handler, signal_mask block
 void signal_return_reserved(int signal, signal_handler *handler, const struct kernel_action *old)
 {
     struct kernel_action now = {0};
-    if (swap_action(signal, NULL, &now) && now.handler == handler)
-        swap_action(signal, old, NULL);
+    if (signal_swap_action(signal, NULL, &now) && now.handler == handler)
+        signal_swap_action(signal, old, NULL);
 }
 
 bool signal_is_from_outside(const siginfo_t *info)
@@ -142,7 +146,7 @@ static void die_here(int signal, bool is_default)
 
 static bool set_default(int signal)
 {
-    return swap_action(signal, &(struct kernel_action){0}, NULL);
+    return signal_swap_action(signal, &(struct kernel_action){0}, NULL);
 }
 
 void signal_die_now(int signal)

@@ -48,6 +48,10 @@ struct kernel_action {
     signal_mask mask;
 };
 
+// Past libc and its locks. The call has the mark as a fifth argument, which only a filter sees.
+enum { OWN_ACTION_MARK = 0x494e5153 };
+bool signal_swap_action(int signal, const struct kernel_action *action, struct kernel_action *old);
+
 // For one of libc's own signals, which its sigaction refuses. `old` is kept if it is in place.
 bool signal_take_reserved(int signal, signal_handler *handler, signal_mask blocked,
                           struct kernel_action *old);

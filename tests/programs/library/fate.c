@@ -136,6 +136,11 @@ static void rival(void)
         execl("/bin/true", "true", NULL);
     if (is("abort"))
         abort();
+    if (is("late_abort")) { // as musl's and later glibcs' does it
+        raise(SIGABRT);
+        raw(SYS_rt_sigaction, SIGABRT, (long)(long[4]){0}, 0, 8);
+        raw(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&(long){1L << (SIGABRT - 1)}, 0, 8);
+    }
     if (is("cancel"))
         pthread_cancel(victim);
     if (is("thread"))

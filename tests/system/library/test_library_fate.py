@@ -51,7 +51,7 @@ def assert_one_report(result, headline=NULL_ACCESS):
 
 @pytest.mark.parametrize("deafness", [{}, {"DEAF": "libc"}, {"DEAF": "raw"}], ids=str)
 @pytest.mark.parametrize("deed", ["return", "_exit", "quick_exit", "exit_group", "exec", "abort",
-                                  "cancel", "thread", "ignore"])
+                                  "late_abort", "cancel", "thread", "ignore"])
 def test_no_other_thread_changes_the_end(fate, deed, deafness):
     assert_one_report(fate("preloaded", "rival", deed, status=SEGV, **deafness))
 
