@@ -1,5 +1,7 @@
 #include "engine/module/go.h"
 
+#include "engine/base/text.h"
+
 static const uint32_t magic_1_18 = 0xfffffff0, magic_1_20 = 0xfffffff1;
 
 // The 32-bit fields that begin a function's record.
@@ -8,6 +10,7 @@ enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
 enum { INLINE_INDEX_TABLE = 2, INLINE_TREE_DATA = 3 };
 // The words of moduledata among which gofunc lies. Go moves it without changing the magic.
 enum { FIRST_GOFUNC_WORD = 36, LAST_GOFUNC_WORD = 63 };
+enum { MIN_PC_WORD = 20 }; // the end of the last function follows it
 enum { CHECKED_TREES = 8, SEARCHED_FUNCTIONS = 4096 };
 
 struct go_table {
@@ -83,19 +86,24 @@ static bool is_function_data(const struct go_table *table, uint64_t address)
     return checked > 0;
 }
 
-// `fields` is at the third word of moduledata.
-static uint64_t find_gofunc(const struct go_table *table, struct cursor fields)
+static uint64_t word_of(const struct go_table *table, struct bytes moduledata, unsigned number)
 {
-    for (unsigned i = 2; i <= LAST_GOFUNC_WORD; i++) {
-        uint64_t address = cursor_uint(&fields, table->file->word_size);
-        if (i >= FIRST_GOFUNC_WORD && address && is_function_data(table, address))
+    struct cursor c = cursor_at(moduledata, (uint64_t)number * table->file->word_size);
+    return cursor_uint(&c, table->file->word_size);
+}
+
+static uint64_t find_gofunc(const struct go_table *table, struct bytes moduledata)
+{
+    for (unsigned i = FIRST_GOFUNC_WORD; i <= LAST_GOFUNC_WORD; i++) {
+        uint64_t address = word_of(table, moduledata, i);
+        if (address && is_function_data(table, address))
             return address;
     }
     return 0;
 }
 
-// The runtime's moduledata begins with the table's address, and holds the one that we lack.
-static uint64_t find_function_data(const struct go_table *table, uint64_t table_address)
+// The runtime's moduledata begins with the table's address, and holds those that we lack.
+static struct bytes find_moduledata(const struct go_table *table, uint64_t table_address)
 {
     const struct elf *file = table->file;
     unsigned word = file->word_size;
@@ -106,12 +114,26 @@ static uint64_t find_function_data(const struct go_table *table, uint64_t table_
         if (segment->type != PT_LOAD || !(segment->flags & PF_W))
             continue;
         for (struct cursor c = cursor_over(elf_segment_bytes(file, segment)); cursor_left(&c);) {
-            bool matches = cursor_uint(&c, word) == table_address;
-            struct cursor fields = c;
-            if (matches && cursor_uint(&fields, word) == first_name)
-                return find_gofunc(table, fields);
+            struct bytes rest = {c.pos, cursor_left(&c)};
+            if (cursor_uint(&c, word) == table_address && word_of(table, rest, 1) == first_name)
+                return rest;
         }
     }
+    return (struct bytes){0};
+}
+
+// The header has none in a PIE, or from Go 1.26 on. Go's code opens .text only if Go linked it, and
+// then the program starts in a function of Go's. 0 if it is not known.
+static uint64_t find_text_start(const struct go_table *table, struct bytes moduledata)
+{
+    uint64_t start = word_of(table, moduledata, MIN_PC_WORD) - table_u32(table->functions, 0);
+    if (start + table_u32(table->functions, table->function_count * 2) ==
+        word_of(table, moduledata, MIN_PC_WORD + 1))
+        return start;
+    const struct elf_section *text = elf_find_section(table->file, ".text");
+    for (uint64_t i = 0; text && i < table->function_count; i++)
+        if (text->address + table_u32(table->functions, i * 2) == table->file->entry)
+            return text_starts_with(function_numbered(table, i).name, "_rt0_") ? text->address : 0;
     return 0;
 }
 
@@ -138,11 +160,12 @@ static struct go_table *read_table(struct module *module, const struct elf *file
         *parts[i] = bytes_clip(whole, cursor_uint(&c, word), UINT64_MAX);
     if (c.failed || table.function_count >= table.functions.size / 8)
         return NULL;
-    const struct elf_section *text = elf_find_section(file, ".text");
-    if (!table.text_start && text) // left for the loader to fill in
-        table.text_start = text->address;
+    struct bytes moduledata = find_moduledata(&table, section->address);
+    table.text_start = table.text_start ?: find_text_start(&table, moduledata);
+    if (!table.text_start)
+        return NULL;
     table.text_start += module->bias;
-    table.function_data = find_function_data(&table, section->address);
+    table.function_data = find_gofunc(&table, moduledata);
     return arena_copy(module->arena, &table, sizeof table);
 }
 

@@ -149,8 +149,10 @@ def test_a_go_fault(go, traceback, status):
     assert functions(process)[:2] == ["main.read", "main.main"]
 
 
-def test_a_fault_in_c_that_go_called(go):
-    program = go_build(PROGRAMS / "run/through_c.go", go.with_name("through_c"), cgo="1")
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+def test_a_fault_in_c_that_go_called(go, mode):
+    program = go_build(PROGRAMS / "run/through_c.go", go.with_name("through_c"),
+                       f"-buildmode={mode}", cgo="1")
     process = only_crash(run_report(program, status=2), "null-dereference")
     assert functions(process)[0] == "first_letter" and "main.main" in functions(process)
 
