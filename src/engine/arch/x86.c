@@ -70,6 +70,21 @@ static unsigned take_push(const struct arch *arch, struct cursor *c)
     return arch_x86_dwarf_number(arch, (extended ? 8 : 0) + (opcode & 7));
 }
 
+// Takes `mov reg, offset(sp)`, by which GCC 16 saves a register where it need not always do so.
+static unsigned take_store(const struct arch *arch, struct cursor *c, int64_t *offset)
+{
+    struct cursor rest = *c;
+    bool extended = arch->word_size == 8 && take(&rest, CODE("\x4c\x89"));
+    if (!extended && !take_wide(arch, &rest, CODE("\x89")))
+        return NO_REGISTER;
+    uint8_t modrm = cursor_u8(&rest);
+    if (modrm >= 0xc0 || (modrm & 7) != 4 || !take(&rest, CODE("\x24")))
+        return NO_REGISTER;
+    *offset = modrm < 0x40 ? 0 : cursor_int(&rest, modrm < 0x80 ? 1 : 4);
+    *c = rest;
+    return arch_x86_dwarf_number(arch, (extended ? 8 : 0) + (modrm >> 3 & 7));
+}
+
 // Without a decoder, only the moves between registers that compilers put among the pushes.
 static size_t register_move_size(struct bytes code, unsigned word_size)
 {
@@ -91,7 +106,8 @@ static bool take_filler(struct cursor *c)
 {
     return take(c, CODE("\xf3\x0f\x1e\xfa")) || take(c, CODE("\xf3\x0f\x1e\xfb")) || // endbr
            take(c, CODE("\x48\x83\x0c\x24\0")) ||                                    // or $0, (sp)
-           take(c, CODE("\x48\xc7\x04\x24\0\0\0\0")) ||                              // mov $0, (sp)
+           take(c, CODE("\x80\x0c\x24\0")) ||                        // the same, of a byte
+           take(c, CODE("\x48\xc7\x04\x24\0\0\0\0")) ||              // mov $0, (sp)
            (take(c, CODE("\x4c\x39\xdc\x75")) && cursor_take(c, 1)); // cmp r11, sp; jne
 }
 
@@ -104,12 +120,14 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
     *out = (struct prologue){.cfa_register = arch->sp, .saved = BIT(arch->pc)};
     out->saved_at[arch->pc] = (int32_t)-depth;
     for (int step = 0; step < PROLOGUE_STEPS && code.size - cursor_left(&c) < executed; step++) {
+        int64_t offset = 0;
         unsigned pushed = take_push(arch, &c);
-        if (pushed != NO_REGISTER) {
-            depth += arch->word_size;
-            if (arch->callee_saved & ~out->saved & BIT(pushed))
-                out->saved_at[pushed] = (int32_t)-depth;
-            out->saved |= arch->callee_saved & BIT(pushed);
+        unsigned stored = pushed != NO_REGISTER ? pushed : take_store(arch, &c, &offset);
+        if (stored != NO_REGISTER) {
+            depth += pushed != NO_REGISTER ? arch->word_size : 0;
+            if (arch->callee_saved & ~out->saved & BIT(stored))
+                out->saved_at[stored] = (int32_t)(offset - depth);
+            out->saved |= arch->callee_saved & BIT(stored);
         } else if (take_wide(arch, &c, CODE("\x89\xe5")) || take_wide(arch, &c, CODE("\x8b\xec"))) {
             if (out->saved & BIT(arch->fp) && out->saved_at[arch->fp] == -depth) { // mov sp, fp
                 out->cfa_register = arch->fp;

@@ -2,20 +2,19 @@
 
 enum { REX_W = 0x48, REX_R = 4, REX_B = 1, ENCODED_SP = 4, AFTER_PROBE = 32 };
 
-// The length of an `or`, `xor` or `mov` of 0 to (sp), with any offset; or 0.
+// The length of an `or`, `xor` or `mov` of 0 to a byte or word at (sp), with any offset; or 0.
 static size_t probe_size(struct cursor c, bool is_wide)
 {
-    if (is_wide && cursor_u8(&c) != REX_W)
-        return 0;
+    bool has_rex = is_wide && cursor_left(&c) && *c.pos == REX_W && cursor_take(&c, 1);
     uint8_t opcode = cursor_u8(&c), modrm = cursor_u8(&c), index = cursor_u8(&c);
     size_t offset = modrm >> 6 == 2 ? 4 : modrm >> 6;
     uint8_t form = modrm & 0x3f;
-    size_t zero = opcode == 0x83 && (form == 0x0c || form == 0x34) ? 1
-                  : opcode == 0xc7 && form == 0x04                 ? 4
-                                                                   : 0;
+    size_t zero = (opcode == 0x83 || opcode == 0x80) && (form == 0x0c || form == 0x34) ? 1
+                  : opcode == 0xc7 && form == 0x04                                     ? 4
+                                                                                       : 0;
     bool is_probe = zero && index == 0x24 && modrm < 0xc0 && cursor_take(&c, offset) &&
                     cursor_uint(&c, zero) == 0;
-    return is_probe ? is_wide + 3 + offset + zero : 0;
+    return is_probe ? has_rex + 3 + offset + zero : 0;
 }
 
 // The register that a `cmp` holds the stack pointer against, or NO_REGISTER.

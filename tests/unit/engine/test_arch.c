@@ -48,6 +48,8 @@ static void prologues_are_followed_as_far_as_they_ran(void **state)
         {"after one push", &arch_x86_64, frameless, 6, 7, 12, 16, -16},
         {"whole", &arch_x86_64, frameless, 17, 7, 3, 0x120, -24},
         {"realigned", &arch_x86_64, BYTES("\x55\x48\x89\xe5\x48\x83\xe4\xe0"), 8, 6, 6, 16, -16},
+        {"stored, not pushed", &arch_x86_64, // sub rsp, 0x38; mov [rsp + 0x30], r14
+         BYTES("\x48\x83\xec\x38\x4c\x89\x74\x24\x30"), 9, 7, 14, 0x40, -16},
         {"i386", &arch_i386, BYTES("\x55\x89\xe5\x56"), 4, 5, 6, 8, -12},
         {"link register", &arch_aarch64, signed_frame, 8, 31, 30, 32, -24},
         {"frame pointer", &arch_aarch64, signed_frame, 16, 29, 19, 32, -16},
