@@ -3,11 +3,13 @@
 #include "engine/base/writer.h"
 #include "engine/module/names.h"
 #include "engine/report/cause.h"
+#include "engine/unwind/thread_local.h"
 
 enum {
     TEXT_LIMIT = 2048,
     UNWIND_HEADER = 32, // the thrown object follows it
     STATIC_TLS_BYTES = 4096,
+    RUNTIME_TLS_WORDS = 4,
     SEARCHED_FRAMES = 12,
     BASE_BUDGET = 64,
     SEARCHED_MEMBERS = 8,
@@ -41,14 +43,11 @@ static uint64_t if_header(struct space *space, uint64_t header)
 }
 
 // The runtime's thread-local record of the exception being handled is found by what it points at.
-static uint64_t find_in_thread_storage(struct space *space, uint64_t thread_pointer)
+static uint64_t find_in_words(struct space *space, uint64_t from, int64_t step, uint64_t size)
 {
-    unsigned word = space->arch->word_size;
-    bool lies_above = space->arch->link_register != NO_REGISTER;
-    for (uint64_t i = word; thread_pointer && i <= STATIC_TLS_BYTES; i += word) {
+    for (uint64_t i = 0; i < size / space->arch->word_size; i++, from += (uint64_t)step) {
         uint64_t value, header;
-        if (!space_read_word(space, lies_above ? thread_pointer + i : thread_pointer - i, &value) ||
-            !value)
+        if (!space_read_word(space, from, &value) || !value)
             continue;
         if ((header = if_header(space, value + header_offset(space))) ||
             (header = if_header(space, value + header_offset(space) + 16))) // libc++abi
@@ -57,7 +56,21 @@ static uint64_t find_in_thread_storage(struct space *space, uint64_t thread_poin
     return 0;
 }
 
-// A runtime that came by dlopen keeps that record elsewhere; the throw still has it in a register.
+static uint64_t find_in_thread_storage(struct space *space, const struct thread_state *thread)
+{
+    static const char *const runtimes[] = {"libstdc++.so", "libc++abi.so", NULL};
+    int64_t word = space->arch->word_size;
+    int64_t step = space->arch->link_register != NO_REGISTER ? word : -word;
+    uint64_t pointer = thread->thread_pointer, block;
+    uint64_t header = pointer ? find_in_words(space, pointer + step, step, STATIC_TLS_BYTES) : 0;
+    vector_for_each (module, &space->modules) // one that came by dlopen has a block of its own
+        if (!header && text_starts_with_any(path_base_name((*module)->path), runtimes) &&
+            thread_local_address(space, thread, *module, 0, &block))
+            header = find_in_words(space, block, word, RUNTIME_TLS_WORDS * word);
+    return header;
+}
+
+// Where that record cannot be found, the throw may still have the exception in a register.
 static uint64_t find_in_frames(struct space *space, const struct stack_frame *frame)
 {
     static const char *const throwers[] = {
@@ -196,7 +209,7 @@ static const char *first_string_member(struct space *space, uint64_t object)
 bool exception_find_current(struct analysis *analysis, struct cxx_exception *out)
 {
     struct space *space = analysis->space;
-    out->header = find_in_thread_storage(space, analysis->stacks[0].thread->thread_pointer)
+    out->header = find_in_thread_storage(space, analysis->stacks[0].thread)
                       ?: find_in_frames(space, analysis_fault_frame(analysis));
     out->object = object_behind(space, out->header);
     return out->object &&
