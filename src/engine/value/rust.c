@@ -314,7 +314,7 @@ const struct presenter rust_presenters[] = {
     {"Ref RefMut MutexGuard RwLockReadGuard RwLockWriteGuard", present_loan},
     {"Cell UnsafeCell OnceCell ManuallyDrop MaybeDangling Wrapping Pin NonNull Unique PathBuf "
      "BinaryHeap Atomic AtomicBool AtomicPtr AtomicUsize AtomicIsize AtomicU8 AtomicI8 AtomicU16 "
-     "AtomicI16 AtomicU32 AtomicI32 AtomicU64 AtomicI64",
+     "AtomicI16 AtomicU32 AtomicI32 AtomicU64 AtomicI64 Align1 Align2 Align4 Align8 Align16",
      present_transparent},
     {0},
 };

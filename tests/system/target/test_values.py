@@ -30,8 +30,9 @@ def assert_agreement(shown, theirs, shown_otherwise, least=45):
 
 # They give these as raw members, with counts among the values, or without a dynamic type. lldb 19
 # also misreads a deque and a list's over-aligned elements.
-NOT_BY_GDB = "function|lambda|mutex|^dynamic|_end$|expired|^frames"
-NOT_BY_LLDB = NOT_BY_GDB + "|deque|^stack|^queue|aligned_list|empty_.*_ptr|atomic_pointer"
+NOT_BY_EITHER = "function|lambda|mutex|^dynamic|_end$|expired|^frames"
+NOT_BY_GDB = NOT_BY_EITHER + "|hash_iterator"
+NOT_BY_LLDB = NOT_BY_EITHER + "|deque|^stack|^queue|aligned_list|empty_.*_ptr|atomic_pointer"
 NOT_BY_RUST_GDB = "boxed_text|rc$|shared|weak|ref_cell|mutex|lock|colour|shape|^path$|c_string"
 
 

@@ -91,11 +91,8 @@ static uint64_t baseline_offset(const struct v8_heap *heap, struct v8_code code,
                                 uint64_t pc)
 {
     SCRATCH_ARENA(scratch);
-    struct symbol sizes = {0};
-    struct peek p = {heap->space,
-                     !module_symbol_named(heap->module,
-                                          "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
-                                          &sizes)};
+    struct symbol sizes = heap_bytecode_sizes(heap);
+    struct peek p = {heap->space, !sizes.address};
     struct cursor c = cursor_over(
         heap_bytes(&p, heap, &scratch, heap_field(&p, code.object, heap->layout.code_positions)));
     uint64_t first = bytecode - 1 + (uint64_t)heap->layout.bytecode_data, at = first;

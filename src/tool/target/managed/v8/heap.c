@@ -120,11 +120,42 @@ static bool read_layout(struct v8_heap *heap, int64_t version)
     return true;
 }
 
+// A stripped V8 has no symbol for it. Each row begins with the prefixes and the debugger's breaks.
+static struct symbol find_bytecode_sizes(const struct v8_heap *heap)
+{
+    static const char *const rows[] = {"\1\1\1\1\1\2\3\4\5", "\1\1\1\1\1\3\5\7\x09",
+                                       "\1\1\1\1\1\5\x09\x0d\x11"};
+    struct symbol sizes;
+    if (module_symbol_named(heap->module, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
+                            &sizes))
+        return sizes;
+    const struct elf *file = module_file(heap->module);
+    const struct elf_section *section = file ? elf_find_section(file, ".rodata") : NULL;
+    struct bytes all = section ? elf_section_bytes(file, section) : (struct bytes){0};
+    struct bytes table = bytes_find(all, rows[0]);
+    struct bytes second = bytes_find(bytes_clip(table, 0, 2 * UINT8_MAX), rows[1]);
+    size_t row = second.size ? (size_t)(second.data - table.data) : 0;
+    if (!row || !bytes_match(table, 2 * row, rows[2]))
+        return (struct symbol){0};
+    return (struct symbol){.address = heap->module->bias + section->address + all.size - table.size,
+                           .size = COUNT(rows) * row};
+}
+
+struct symbol heap_bytecode_sizes(const struct v8_heap *heap)
+{
+    if (!heap->bytecode_sizes->size) {
+        *heap->bytecode_sizes = find_bytecode_sizes(heap);
+        heap->bytecode_sizes->size += !heap->bytecode_sizes->size;
+    }
+    return *heap->bytecode_sizes;
+}
+
 bool heap_open(struct v8_heap *heap, struct space *space)
 {
     *heap = (struct v8_heap){space, .module = runtime_find(space, "libnode", "v8dbg_SmiTag")};
     if (!heap->module)
         return false;
+    heap->bytecode_sizes = must(arena_new(space->arena, struct symbol));
     int64_t major = 0, minor = 0, tagged_size = 0;
     read_exported(heap, "_ZN2v88internal7Version", "6major_E", &major);
     read_exported(heap, "_ZN2v88internal7Version", "6minor_E", &minor);

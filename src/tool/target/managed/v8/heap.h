@@ -27,11 +27,15 @@ struct v8_heap {
     struct space *space;
     struct module *module;
     struct v8_layout layout;
-    struct map line_tables; // by script
+    struct symbol *bytecode_sizes; // its size is 0 until it has been sought
+    struct map line_tables;        // by script
 };
 
 // False if there is no V8; or if it is one that we don't know, which is noted.
 bool heap_open(struct v8_heap *heap, struct space *space);
+
+// The table of each bytecode's size, with a row for each scale of operands. At 0 if there is none.
+struct symbol heap_bytecode_sizes(const struct v8_heap *heap);
 
 static inline bool is_small_integer(uint64_t value)
 {

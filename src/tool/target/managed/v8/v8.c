@@ -153,7 +153,8 @@ static void note_allocation(struct code_source *self, const struct thread_state 
     if (space_module_at(v8->heap.space, address) == v8->heap.module &&
         module_symbol_at(v8->heap.module, address, &symbol) &&
         (text_contains(symbol.name, "Runtime_Allocate") ||
-         text_contains(symbol.name, "FatalProcessOutOfMemory")))
+         text_contains(symbol.name, "FatalProcessOutOfMemory") ||
+         text_contains(symbol.name, "OOMErrorHandler")))
         v8->allocating = thread;
 }
 
