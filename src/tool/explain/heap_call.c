@@ -5,6 +5,8 @@
 #include "engine/unwind/guess.h"
 #include "engine/unwind/variable.h"
 #include "tool/explain/explain.h"
+#include "tool/explain/line_uses.h"
+#include "tool/explain/source_search.h"
 #include "tool/support/must.h"
 
 #include <signal.h>
@@ -174,39 +176,68 @@ static bool freed_by_call_site(const struct call_finder *f, const struct stack_f
     return false;
 }
 
-// Whether a call or a jump goes to free or its like, perhaps through a stub of the linker's.
-static bool leads_to_free(const struct call_finder *f, const struct instruction *transfer,
-                          int stubs)
+// The name of free or its like, if a call or a jump goes there, perhaps through a linker's stub.
+static const char *freer_reached(const struct call_finder *f, const struct frame *caller,
+                                 const struct instruction *transfer, int stubs)
 {
-    enum { BRANCH_MARK_SIZE = 4 };
-    uint64_t target = transfer->target;
+    enum { BRANCH_MARK_SIZE = 4, I386_EBX = 3 };
+    uint64_t target = transfer->target, table = 0;
     const struct access *slot = &transfer->accesses[0];
-    if (!target && (!transfer->access_count || slot->base != NO_REGISTER ||
-                    !space_read_word(f->space, slot->displacement, &target)))
-        return false;
+    bool is_from_table = f->space->arch == &arch_i386 && slot->base == I386_EBX &&
+                         registers_get(&caller->registers, I386_EBX, &table);
+    if (!target &&
+        (!transfer->access_count || (slot->base != NO_REGISTER && !is_from_table) ||
+         !space_read_word(f->space,
+                          zero_extend(table + slot->displacement, f->space->arch->word_size),
+                          &target)))
+        return NULL;
     struct module *module = space_module_at(f->space, target);
     struct symbol symbol;
     struct instruction next;
     if (module && module_symbol_at(module, target, &symbol) && symbol.address == target &&
         frees_first_argument(symbol.name))
-        return true;
+        return symbol.name;
     if (!stubs || !explain_decode(f->space, target, &next))
-        return false;
+        return NULL;
     if (next.length == BRANCH_MARK_SIZE && !next.written && !next.access_count &&
         !explain_decode(f->space, target + BRANCH_MARK_SIZE, &next))
-        return false;
-    return next.does == DOES_JUMP && leads_to_free(f, &next, stubs - 1);
+        return NULL;
+    return next.does == DOES_JUMP ? freer_reached(f, caller, &next, stubs - 1) : NULL;
 }
 
-static bool freed_by_callers_code(const struct call_finder *f, const struct stack_frame *caller,
-                                  uint64_t *out)
+// From glibc 2.42 on, free leaves no frame of its own, so only its caller's code names it.
+static const char *freer_called_by(const struct call_finder *f, const struct frame *caller,
+                                   unsigned *call_size)
 {
     struct instruction call;
-    for (unsigned size = 5; size <= 6 && f->space->arch == &arch_x86_64; size++)
-        if (explain_decode(f->space, caller->frame.pc - size, &call) && call.does == DOES_CALL &&
-            call.length == size && leads_to_free(f, &call, 2))
-            return explain_argument(f->analysis, caller, size, argument_register(f->space->arch, 0),
-                                    out);
+    const char *name;
+    for (*call_size = 5; *call_size <= 6 && f->space->arch != &arch_aarch64; ++*call_size)
+        if (explain_decode(f->space, caller->pc - *call_size, &call) && call.does == DOES_CALL &&
+            call.length == *call_size && (name = freer_reached(f, caller, &call, 2)))
+            return name;
+    return NULL;
+}
+
+// Where no register or slot has kept it: a line whose only call is free(VARIABLE).
+static bool freed_by_source(const struct call_finder *f, const struct stack_frame *caller,
+                            uint64_t *out)
+{
+    struct analysis *a = f->analysis;
+    const struct stack_frame *frame;
+    const struct source_call *call = analysis_own_call(a, &frame);
+    if (!call || frame != caller || call != caller->place->calls.items)
+        return false;
+    struct source_file *file = source_search_call(a, call, frame_lookup_address(&caller->frame));
+    struct bytes line;
+    if (!file || !source_line_at(file, call->position.line, &line))
+        return false;
+    const char *text = must(arena_strndup(f->space->arena, (const char *)line.data, line.size));
+    struct line_uses uses = line_uses_of(f->space, caller, call, text);
+    text += strspn(text, " \t");
+    vector_for_each (use, &uses.all)
+        if (uses.calls == 1 && !use->may_be_stale && object_kind(use->object) == TYPE_POINTER &&
+            text_starts_with(text, must(arena_printf(f->space->arena, "free(%s);", use->text))))
+            return object_integer(use->object, out);
     return false;
 }
 
@@ -240,7 +271,8 @@ static uint64_t find_freed(const struct call_finder *f, const struct stack_frame
     const struct stack_frame *frame = f->innermost, *entry = NULL;
     const struct fault *fault = &f->analysis->fault;
     uint64_t word = f->space->arch->word_size, pointer;
-    for (int depth = 0; frame && frame != outer && depth < LIBC_DEPTH;
+    for (int depth = 0;
+         frame && frame != outer && depth < LIBC_DEPTH && (outer || is_in_libc(f, frame));
          depth++, frame = frame->caller) {
         const char *name = stack_frame_function(frame);
         if (name && entry_point(name)) {
@@ -251,13 +283,26 @@ static uint64_t find_freed(const struct call_finder *f, const struct stack_frame
     bool frees = entry && entry->place && frees_first_argument(f->call->function);
     if (entry && !frees)
         return 0;
-    if (f->space->arch == &arch_i386)
-        return frees && space_read_word(f->space, entry->frame.cfa, &pointer) ? pointer : 0;
+    const struct stack_frame *caller = entry ? entry->caller : outer ?: frame;
+    unsigned call_size;
+    const char *called =
+        caller && !has_own_free(f) ? freer_called_by(f, &caller->frame, &call_size) : NULL;
+    if (called && !entry)
+        f->call->function = entry_point(called);
+    if (f->space->arch == &arch_i386) {
+        uint64_t arguments = frees    ? entry->frame.cfa
+                             : called ? caller->frame.registers.value[arch_i386.sp]
+                                      : 0;
+        // A tail call inside free may have put a 0 of its own there.
+        bool is_kept = space_read_word(f->space, arguments, &pointer) && pointer;
+        return is_kept || (called && freed_by_source(f, caller, &pointer)) ? pointer : 0;
+    }
     if (frees && freed_by_libc_debug_info(f, entry, &pointer))
         return pointer;
-    const struct stack_frame *caller = entry ? entry->caller : outer;
     if (caller && caller->place && !has_own_free(f) &&
-        (freed_by_call_site(f, caller, &pointer) || freed_by_callers_code(f, caller, &pointer)))
+        (freed_by_call_site(f, caller, &pointer) ||
+         (called && explain_argument(f->analysis, caller, call_size,
+                                     argument_register(f->space->arch, 0), &pointer))))
         return pointer;
     frame = f->innermost;
     for (int depth = 0; !text_equal(f->call->function, "realloc") && frame != outer &&
@@ -269,7 +314,7 @@ static uint64_t find_freed(const struct call_finder *f, const struct stack_frame
     if (frees && entry == f->innermost && fault->has_address &&
         (entry->frame.pc - entry->place->entry < 64 || (fault->address + word) % PAGE == 16))
         return fault->address + word;
-    return 0;
+    return called && freed_by_source(f, caller, &pointer) ? pointer : 0;
 }
 
 // Before 2.26, glibc's message ends with the block that it is about.

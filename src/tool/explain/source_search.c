@@ -181,13 +181,11 @@ static struct source_file *find_in_project(struct source_search *s,
     return file && path_within(s->project, file->real_name) ? file : NULL;
 }
 
-struct source_file *source_search_frame(struct source_search *s, const struct report_thread *thread,
-                                        size_t index)
+static struct source_file *find_for(struct source_search *s, const struct report_frame *frame,
+                                    const struct source_call *call)
 {
-    const struct report_frame *frame = &thread->frames.items[index];
     if (!frame->file || !frame->line || !source_name_fits(frame->file, frame))
         return NULL;
-    const struct source_call *call = call_of(s->analysis, thread, index);
     // The user's word goes first, but a library's file may only share its name with one of theirs.
     bool is_users = !report_frame_is_library(s->process, frame);
     struct source_file *file =
@@ -198,4 +196,24 @@ struct source_file *source_search_frame(struct source_search *s, const struct re
         file = find_in_folders(s, frame, call);
     struct bytes line;
     return file && source_line_at(file, frame->line, &line) ? file : NULL;
+}
+
+struct source_file *source_search_frame(struct source_search *s, const struct report_thread *thread,
+                                        size_t index)
+{
+    return find_for(s, &thread->frames.items[index], call_of(s->analysis, thread, index));
+}
+
+struct source_file *source_search_call(struct analysis *analysis, const struct source_call *call,
+                                       uint64_t address)
+{
+    struct report_frame frame = {.function = call->function,
+                                 .file = call->position.file,
+                                 .line = call->position.line,
+                                 .module_index = space_module_index(analysis->space, address)};
+    struct source_search search = {.scratch = analysis->space->arena,
+                                   .process = analysis->process,
+                                   .folders = analysis->space->options.search.source_dirs,
+                                   .analysis = analysis};
+    return find_for(&search, &frame, call->scope_count ? call : NULL);
 }

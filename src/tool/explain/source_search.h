@@ -23,3 +23,7 @@ struct source_search {
 // NULL if there is none that may be quoted. `thread` is any of the process's stacks.
 struct source_file *source_search_frame(struct source_search *search,
                                         const struct report_thread *thread, size_t index);
+
+// For a call that need not be in the report. `address` is any in its module.
+struct source_file *source_search_call(struct analysis *analysis, const struct source_call *call,
+                                       uint64_t address);

@@ -145,6 +145,12 @@ CASE(freed_in_loop)
         free(hide(kept));
 }
 
+CASE(freed_in_plain_loop)
+{
+    for (kept = new_item(32); kept; kept = (*(struct item *volatile *)&kept)->next)
+        free(kept);
+}
+
 struct sample *sample;
 CASE(reused_by_struct)
 {

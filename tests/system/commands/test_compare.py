@@ -185,7 +185,7 @@ def test_a_side_that_hangs_has_its_libraries_seen():
 
 def test_a_workaround_prints_other_output_than_the_fix():
     for variant in ("BUG", "WORKAROUND", "FIX"):
-        harness.build("trial/ministat.c", "-O1", f"-D{variant}", output=variant)
+        harness.build("repeat-overflow/ministat.c", "-O1", f"-D{variant}", output=variant)
     answer = compare("./BUG 10", "./WORKAROUND 10", "./FIX 10")
     assert verdicts(answer) == [None, "better", "better"]
     [output] = differences(answer, "output")

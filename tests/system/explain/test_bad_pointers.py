@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from findings import args_of, ids
-from harness import PROGRAMS, PYTHON_HEADERS, build, core_report, dump_core, inquest, run
+from harness import GLIBC, PROGRAMS, PYTHON_HEADERS, build, core_report, dump_core, inquest, run
 from root_causes import POINTER_CAUSES, from_core, under_run
 
 PYTHON = ["-shared", "-fPIC", PYTHON_HEADERS]
@@ -90,9 +90,13 @@ def test_a_bundle_gives_the_same_answer(pointers):
     assert packed["findings"] == whole["findings"] and ids(packed)[0] == "stale-pointer"
 
 
-def test_a_link_that_is_given_to_free(pointers):
-    crash = from_core(pointers, "freed_in_loop")["crash"]
-    assert (crash["kind"], ids(crash)[0]) == ("use-after-free", "stale-pointer")
+@pytest.mark.parametrize("case", ["freed_in_loop", "freed_in_plain_loop"])
+def test_a_link_that_is_given_to_free(pointers, case):
+    crash = from_core(pointers, case)["crash"]
+    # A later free keeps no copy of its argument, and this one came straight from a call.
+    is_lost = case == "freed_in_loop" and GLIBC >= (2, 42)
+    assert (crash["kind"], ids(crash)[0]) == (
+        ("invalid-free", "glibc-abort") if is_lost else ("use-after-free", "stale-pointer"))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O1"])

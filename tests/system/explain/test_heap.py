@@ -57,8 +57,8 @@ def test_the_story(ministat, mode):
     assert ids(crash)[:2] == ["heap-overflow", "heap-allocator-is-victim"]
     assert [detail.startswith("  ") for detail in crash["details"][:2]] == [False, True]
     found = by_neighbour(crash)
-    assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (1006, 1007)
-    assert "the block being freed holds 1007" in text and "holds {1000, 1002, 1004}" in text
+    assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (2002, 2003)
+    assert "the block being freed holds 2003" in text and "holds {1996, 1998, 2000}" in text
     assert re.search(r'c\[0\] = \{name = \S+ "cycles", id = \S+, nids = 4,', text)
     assert {"expression": "c->id", "function": "counter_close", "offset": 0} in (
         found["c[0].id"]["neighbour"]["pointers"])
@@ -67,7 +67,9 @@ def test_the_story(ministat, mode):
 
 
 def test_a_size_that_looks_valid_does_not_shift_the_blame():
-    crash = crash_of(build("repeat-overflow/ministat.c", "-O1", "-DFIRST_ID=59"), 4)
+    uncached = ["env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"]  # or 2.42 takes any size
+    program = build("repeat-overflow/ministat.c", "-O1", "-DFIRST_ID=59")
+    crash = crash_of(*uncached * (GLIBC >= (2, 42)), program, 4)
     found = by_neighbour(crash)
     assert len(crash["heap_damage"]) == 2
     assert (size_field(found["c[0].id"]), size_field(found["c[1].id"])) == (0x41, 0x42)
@@ -80,7 +82,7 @@ def test_a_redacted_report_keeps_the_verdict_and_none_of_the_heap(ministat):
     assert re.fullmatch("the 24-byte block at .* overflowed into the block at .*", crash["summary"])
     neighbour = crash["heap_damage"][0]["neighbour"]
     assert (neighbour["size"], neighbour["state"], "address" in neighbour) == (24, "in-use", False)
-    assert not re.search(r"\b100[2467]\b|ef03|\"cycles\\\"|0x[57]\w{11}", json.dumps(crash))
+    assert not re.search(r"\b(199[68]|200[23])\b|d307|\"cycles\\\"|0x[57]\w{11}", json.dumps(crash))
 
 
 @pytest.mark.parametrize("bug", [  # 2.43 has no fastbins, and does not notice that one
@@ -106,7 +108,12 @@ def test_i386(built):
                     "-I/usr/include/x86_64-linux-gnu", PROGRAMS / "heap/start32.c",
                     "/usr/lib32/libc.so.6")
     for bug in [*ONE_OF_EACH, "free_inside", "overflow_mmapped"]:
-        check(bug, crash_of(program, bug))
+        crash = crash_of(program, bug)
+        if GLIBC >= (2, 42) and bug == "double_free_binned":
+            # Only free's argument tells this, and its own tail call has written over that.
+            assert (crash["kind"], crash.get("heap_damage", [])) == ("heap-corruption", [])
+        else:
+            check(bug, crash)
     check("overflow_text", crash_of(program, "overflow_text", "second-heap"))
 
 

@@ -292,11 +292,23 @@ static bool add_candidate(struct chunk_map *s, uint64_t chunk)
     return true;
 }
 
-// Every thread keeps its own at the same distance from its thread pointer. An arena's first chunk
-// is one too, which helps where a core has no thread pointers.
+// Until 2.42 a thread's first malloc made it. Since then it may be its first free.
+static void add_early_chunks(struct chunk_map *s, const struct heap_region *region, size_t count)
+{
+    uint64_t field;
+    for (uint64_t chunk = region->start;
+         count-- && s->steps_left && chunks_scan(s, chunk + s->word, &field) &&
+         size_fits(s, region, chunk, field);
+         chunk += size_in(field), s->steps_left--)
+        if (s->tcache_candidates.count < MAX_TCACHES)
+            add_candidate(s, chunk);
+}
+
+// Every thread keeps its own at the same distance from its thread pointer. An arena's early chunks
+// help where a core has no thread pointers.
 void chunks_find_thread_caches(struct chunk_map *s)
 {
-    enum { SEARCHED_THREADS = 4, MAX_OFFSETS = 8 };
+    enum { SEARCHED_THREADS = 4, MAX_OFFSETS = 8, EARLY_CHUNKS = 4096 };
     const struct snapshot *snapshot = s->question->snapshot;
     bool lies_above = snapshot->arch->link_register != NO_REGISTER;
     addresses offsets = {0};
@@ -313,8 +325,11 @@ void chunks_find_thread_caches(struct chunk_map *s)
                 must_push(s->arena, &offsets, offset);
         }
     }
-    vector_for_each (region, &s->regions)
+    vector_for_each (region, &s->regions) {
         add_candidate(s, region->start);
+        if (!snapshot->threads.count || !snapshot->threads.items[0].thread_pointer)
+            add_early_chunks(s, region, EARLY_CHUNKS);
+    }
 }
 
 void chunks_follow_caches(struct chunk_map *s)
