@@ -11,8 +11,9 @@ enum { SOURCE_LIMIT = 4 << 20, NESTING_LIMIT = 64 };
 
 struct body_parser {
     struct bytes rest, token; // the token is empty at the end, and after a failure
-    unsigned line, nesting;
-    bool has_failed, has_default;
+    struct bytes before[2];   // the last token, and the one before that
+    unsigned line, nesting, null_makers;
+    bool has_failed, has_default, has_zero, returns_variable;
     struct function_body body;
 };
 
@@ -58,8 +59,40 @@ static bool is_at(const struct body_parser *p, const char *text)
     return p->token.size == strlen(text) && bytes_match(p->token, 0, text);
 }
 
+static bool is_macro(struct bytes name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (islower(name.data[i]))
+            return false;
+    return name.size > 1 && isupper(name.data[0]);
+}
+
+static bool was(const struct body_parser *p, size_t back, const char *text)
+{
+    return p->before[back].size == strlen(text) && bytes_match(p->before[back], 0, text);
+}
+
+static void note_null(struct body_parser *p)
+{
+    bool is_named = is_at(p, "NULL") || is_at(p, "nullptr");
+    bool is_tested = was(p, 0, "=") && (was(p, 1, "=") || was(p, 1, "!"));
+    if (was(p, 0, "return") && (is_named || is_at(p, "0") || is_at(p, "{"))) {
+        p->body.null_return_line = p->line;
+        p->null_makers++;
+    } else if (is_at(p, "0")) {
+        p->has_zero |= !is_tested;
+        p->null_makers += was(p, 0, "?") || was(p, 0, ":") || was(p, 0, ")");
+    } else {
+        p->null_makers += (is_named && !is_tested) || (is_at(p, "(") && is_macro(p->before[0]));
+        p->returns_variable |= was(p, 1, "return") && (is_at(p, ";") || is_at(p, ".")) &&
+                               p->body.null_return_line != p->line;
+    }
+}
+
 static void advance(struct body_parser *p)
 {
+    p->before[1] = p->before[0];
+    p->before[0] = p->token;
     skip_blanks(p);
     p->has_failed |= bytes_match(p->rest, 0, "R\"");
     uint8_t first = p->rest.size ? p->rest.data[0] : 0;
@@ -71,6 +104,7 @@ static void advance(struct body_parser *p)
         size++;
     p->token = take(p, p->has_failed ? 0 : size);
     p->body.has_return |= is_at(p, "return");
+    note_null(p);
 }
 
 static bool accept(struct body_parser *p, const char *text)
@@ -116,14 +150,12 @@ static bool may_not_return(struct bytes name)
                                         "die",   "fatal", "panic",       "terminate", "throw",
                                         "fail",  "jmp",   "co_return",   NULL};
     char lower[64] = "";
-    bool is_macro = name.size > 1 && isupper(name.data[0]);
-    for (size_t i = 0; i < name.size && i + 1 < sizeof lower; i++) {
+    bool may_leave = is_macro(name);
+    for (size_t i = 0; i < name.size && i + 1 < sizeof lower; i++)
         lower[i] = (char)tolower(name.data[i]);
-        is_macro &= !islower(name.data[i]);
-    }
     for (const char *const *word = words; *word && is_name_part(name.data[0]); word++)
-        is_macro |= strstr(lower, *word) != NULL;
-    return is_macro;
+        may_leave |= strstr(lower, *word) != NULL;
+    return may_leave;
 }
 
 static bool statement(struct body_parser *p);
@@ -216,40 +248,28 @@ bool function_body_parse(struct bytes source, unsigned line, const char *name,
     while (p.token.size && !is_at(&p, "{") && !is_at(&p, ";"))
         skip_item(&p);
     p.body = (struct function_body){0};
+    p.null_makers = p.has_zero = p.returns_variable = 0;
     if (!accept(&p, "{"))
         return false;
     p.body.can_run_off = block(&p, &p.body.last_statement_line);
     p.body.closing_line = p.line;
+    p.body.null_return_line *= p.null_makers == 1 && !(p.has_zero && p.returns_variable);
     *out = p.body;
     return is_at(&p, "}");
-}
-
-// It need not be on the stack, so it is sought as a frame of its own would be.
-static const struct source_file *find_source(struct analysis *a, struct die function,
-                                             uint64_t address)
-{
-    struct source_position position = dwarf_declared_position(function);
-    struct report_frame frame = {.function = name_of_die(a->space->arena, function),
-                                 .file = position.file,
-                                 .line = position.line,
-                                 .module_index = space_module_index(a->space, address)};
-    struct source_search search = {.scratch = a->space->arena,
-                                   .process = a->process,
-                                   .folders = a->space->options.search.source_dirs,
-                                   .analysis = a};
-    return source_search_frame(&search, &(struct report_thread){.frames = {&frame, 1}}, 0);
 }
 
 bool function_body_read(struct analysis *a, struct die function, uint64_t address,
                         struct function_body *out)
 {
     const char *name = die_name(function);
-    const struct source_file *file = name ? find_source(a, function, address) : NULL;
+    struct source_call start = {.function = name_of_die(a->space->arena, function),
+                                .position = dwarf_declared_position(function)};
+    const struct source_file *file = name ? source_search_call(a, &start, address) : NULL;
     if (!file || file->text.size > SOURCE_LIMIT)
         return false;
     size_t size = 0;
     while (is_name_part((uint8_t)name[size]))
         size++;
     name = must(arena_strndup(a->space->arena, name, size));
-    return function_body_parse(file->text, dwarf_declared_position(function).line, name, out);
+    return function_body_parse(file->text, start.position.line, name, out);
 }

@@ -1,4 +1,4 @@
-/* function_body.h: whether control can run off the end of a C++ function, as its source has it.
+/* function_body.h: how control leaves a C or C++ function, as its source has it.
  *
  * It reads statements, not expressions, and expands no macro. What it cannot judge counts as not
  * running off. None of the text reaches a report.
@@ -14,6 +14,7 @@ struct function_body {
     bool ends_with_loop; // that has a test
     bool tests_a_flag;   // that test is one name, which may never be false
     unsigned last_statement_line, closing_line;
+    unsigned null_return_line; // of `return NULL`, if nothing else in it could make one; or 0
 };
 
 // False if the source is not here, or has no such function at the line that DWARF gives.

@@ -11,6 +11,7 @@
 #include "engine/value/search.h"
 #include "tool/control/origin/tail_calls.h"
 #include "tool/control/replay/system_calls.h"
+#include "tool/explain/function_body.h"
 #include "tool/explain/source_search.h"
 #include "tool/support/must.h"
 #include "tool/target/managed/managed.h"
@@ -320,6 +321,22 @@ static const struct message *summary_of(struct describer *d, struct slice *slice
     }
 }
 
+// An optimiser may give the instruction that makes a constant the line of any statement near it.
+static void move_to_null_return(struct describer *d, struct replay_step *step,
+                                struct report_origin *origin)
+{
+    struct space *space = d->scenery->space;
+    struct analysis analysis = {
+        .arena = d->arena, .space = space, .process = (struct report_process *)d->process};
+    const struct source_call *call = place_own_call(space_place(space, step->cpu.pc));
+    struct function_body body;
+    if (call && text_equal(call->function, origin->function) && call->scope_count &&
+        text_equal(dwarf_declared_position(call->scopes[0]).file, origin->file) &&
+        function_body_read(&analysis, call->scopes[0], step->cpu.pc, &body) &&
+        body.null_return_line)
+        origin->line = origin->thread.frames.items[origin->frame].line = body.null_return_line;
+}
+
 static void add_source(struct describer *d, struct report_origin *origin)
 {
     struct space *space = d->scenery->space;
@@ -389,6 +406,9 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
         }
         callee = NULL;
     }
+    if (blame.kind == ORIGIN_RETURNED && !callee && !jump && slice->ending == SLICE_CONSTANT &&
+        text_equal(value_of(d, &slice->carried), "NULL"))
+        move_to_null_return(d, blame.step, origin);
     add_source(d, origin);
     origin->uncertain = blame.is_uncertain || (own->file && !own->line);
     origin->summary = message_uncertain_if(d->arena, summary_of(d, slice, &blame, name, callee),

@@ -1,6 +1,8 @@
 #include "tool/explain/function_body.h"
 #include "unit.h"
 
+#include <stdio.h>
+
 static struct bytes bytes_of(const char *text)
 {
     return (struct bytes){(const uint8_t *)text, strlen(text)};
@@ -61,10 +63,37 @@ static void what_cannot_be_read_gets_no_verdict(void **state)
     assert_false(function_body_parse(bytes_of(deep), 1, "f", &body));
 }
 
+static void a_null_has_a_line_only_if_one_return_could_have_made_it(void **state)
+{
+    static const struct {
+        const char *body;
+        unsigned line;
+    } cases[] = {
+        {"for (i = 0; i < n; i++) if (g(i) == 0) return &t[i];\nreturn NULL;", 3},
+        {"if (p != nullptr && q == NULL) return p;\n\nreturn nullptr;", 4},
+        {"if (a) return 0;\nreturn g();", 2},
+        {"if (a) return NULL;\nreturn NULL;", 0},
+        {"T *r = NULL; if (a) return r;\nreturn NULL;", 0},
+        {"T *r = 0; if (a) return r;\nreturn NULL;", 0},
+        {"if (a) return b ? p : 0;\nreturn NULL;", 0},
+        {"CHECK(a);\nreturn NULL;", 0},
+        {"return p;", 0},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char source[200];
+        struct function_body body;
+        snprintf(source, sizeof source, "T *f(T *p = NULL) {\n%s }", cases[i].body);
+        if (!function_body_parse(bytes_of(source), 1, "f", &body) ||
+            body.null_return_line != cases[i].line)
+            fail_msg("%s", source);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_end_that_can_be_reached_is_told_from_one_that_cannot),
+        cmocka_unit_test(a_null_has_a_line_only_if_one_return_could_have_made_it),
         cmocka_unit_test(what_cannot_be_read_gets_no_verdict)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
