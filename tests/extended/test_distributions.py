@@ -22,11 +22,11 @@ def test_make_demo_and_make_test_on_debian_13(in_debian):
     in_debian("trixie", "make", "test")
 
 
-@pytest.mark.parametrize("suite", ["trixie", "sid"])
-def test_the_system_tests_pass_in(in_debian, suite):
-    in_debian(suite, "scripts/install-packages", "build", "test*")
-    in_debian(suite, "scripts/build", "build")
-    in_debian(suite, *PYTEST)
+def test_the_system_tests_pass_in_sid(in_debian):
+    in_debian("sid", "scripts/install-packages", "build", "test*")
+    in_debian("sid", "scripts/build", "build")
+    # Its Mono is built neither for i386 nor with Boehm's collector.
+    in_debian("sid", *PYTEST, "-k", "not (test_mono.py and (test_i386 or [i386] or boehm))")
 
 
 def gcc_defaults(flags):

@@ -22,7 +22,7 @@ int main(int argc, char **argv)
     struct poll poll = {0};
     open_poll(&poll);
     for (int i = 0; i < atoi(argv[1]); i++)
-        record(&poll, 1000 + i);
+        record(&poll, 2000 + i);
     free(poll.totals);
     free(poll.votes);
 }

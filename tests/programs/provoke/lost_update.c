@@ -8,7 +8,7 @@ static volatile long balance;
 static void *deposit(void *delay)
 {
     usleep((long)delay);
-    long old = balance;
+    volatile long old = balance; // or GCC 16 makes both lines one instruction
     balance = old + 1;
     return NULL;
 }

@@ -33,6 +33,7 @@ MASKS = [(re.compile(pattern), mask) for pattern, mask in [
     (r"\b\d[\d.,]* [KMG]iB", "SIZE"),
     (r"#\d\d+|#[4-9]", "#N"),  # the depth of a frame under a library's
     (r"\bstdlib/\w+\.c:\d+", "stdlib"),
+    (r"named (\d\d) of \1 frames|packed the core and \d files", "COUNT"),  # some are libc's
     (r"(?<=libz\.so\.1)[.\d]+", ""),
     (r"(?<=\S) +", " "),  # columns are as wide as their addresses
 ]]
