@@ -80,12 +80,18 @@ struct message {
 #define MESSAGE(arena, id, template, ...)                                                          \
     message_copy(arena, &MESSAGE_VALUE(id, template, __VA_ARGS__))
 
+// Clang 14 folds an initializer that is all constants, and then leaves a static within it zeroed.
+static inline const struct message *message_not_folded(const struct message *message)
+{
+    return message;
+}
+
 // One without arguments. It is static.
 #define PHRASE(id, words)                                                                          \
     ({                                                                                             \
         DEFINE_KIND_(phrase_kind_, 0, id, words);                                                  \
         static const struct message phrase_ = {.kind = (const void *)&phrase_kind_};               \
-        &phrase_;                                                                                  \
+        message_not_folded(&phrase_);                                                              \
     })
 
 const struct message *message_copy(struct arena *arena, const struct message *message);
