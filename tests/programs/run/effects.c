@@ -88,6 +88,58 @@ static int read_through_signals(char **arguments)
     return 1;
 }
 
+// A child ends during a read from one of two such sockets. The other has a byte ready.
+static int read_through_childs_end(char **arguments)
+{
+    int ends[2];
+    char state = 0, path[32];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    for (int i = 0; i < 2; i++)
+        setsockopt(ends[i], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 500000},
+                   sizeof(struct timeval));
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)getpid());
+    if (write(ends[1], "", 1) == 1 && fork() == 0) {
+        for (FILE *file; state != 'S' && (file = fopen(path, "r")); fclose(file))
+            if (fscanf(file, "%*d %*s %c", &state) != 1)
+                _exit(1);
+        _exit(0);
+    }
+    puts(read(ends[1], &state, 1) < 0 ? strerror(errno) : "read");
+    return 0;
+}
+
+// One wait, again and again. A handled signal must end it, however soon after an ignored one it
+// comes, and in between it must time out through ignored ones.
+static int wait_by_turns(char **arguments)
+{
+    int orders[2], parent = getpid(), wrong = 0;
+    sigset_t none, handled;
+    sigemptyset(&none);
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &handled, NULL);
+    signal(SIGUSR1, leave_one_pending);
+    socketpair(AF_UNIX, SOCK_STREAM, 0, orders);
+    if (fork() == 0) {
+        close(orders[0]);
+        for (char turn; read(orders[1], &turn, 1) == 1;) {
+            usleep(1000);
+            kill(parent, SIGWINCH);
+            for (volatile int delay = 0; delay < turn * 500; delay++)
+                continue;
+            kill(parent, turn % 2 ? SIGWINCH : SIGUSR1);
+        }
+        _exit(0);
+    }
+    int epoll = epoll_create1(0);
+    for (char turn = 0; turn < 60 && write(orders[0], &turn, 1) == 1; turn++) {
+        int result = epoll_pwait(epoll, &(struct epoll_event){0}, 1, turn % 2 ? 10 : 5000, &none);
+        wrong += turn % 2 ? result != 0 : result != -1 || errno != EINTR;
+    }
+    printf("%d wrong\n", wrong);
+    return 0;
+}
+
 static void tell(int signal)
 {
     const char *line = signal == SIGUSR1 ? "end\n" : "signal\n";
@@ -142,6 +194,8 @@ int main(int argc, char **argv)
         {"count-stops", count_stops},
         {"wait", wait_through_signals},
         {"read", read_through_signals},
+        {"child-ends", read_through_childs_end},
+        {"turns", wait_by_turns},
         {"tell", tell_signals},
         {"without-ptrace", without_ptrace},
         {"forbidden-call", forbidden_call},

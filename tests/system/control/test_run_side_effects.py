@@ -90,6 +90,14 @@ def test_only_a_handled_signal_interrupts_a_wait(effects):
         assert inquest("run", effects, "wait", how).stdout == "Interrupted system call\n"
 
 
+def test_a_wait_that_a_handler_has_ended_is_still_made_again(effects):
+    assert inquest("run", effects, "turns").stdout == "0 wrong\n"
+
+
+def test_a_childs_end_does_not_interrupt_a_wait_on_one_of_several_sockets(effects):
+    assert inquest("run", effects, "child-ends").stdout == "Resource temporarily unavailable\n"
+
+
 def test_a_sockets_timeout_still_comes_and_its_delay_is_owned_up_to(effects):
     result = inquest("run", effects, "read", status=1)
     assert result.stdout == "Resource temporarily unavailable\n"

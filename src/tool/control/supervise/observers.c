@@ -83,8 +83,9 @@ struct task *session_adopt(struct tracing *session, int tid)
 
 static bool follows_calls(const struct tracing *session, const struct task *task)
 {
-    return task->calls_to_follow || task->wait.deadline > 0 || faults_need_calls(&task->faults) ||
-           task->process->panics.closes_to_follow || task->process->traits & TRAIT_LEAK_CHECK ||
+    return task->calls_to_follow || restart_needs_calls(&task->wait) ||
+           faults_need_calls(&task->faults) || task->process->panics.closes_to_follow ||
+           task->process->traits & TRAIT_LEAK_CHECK ||
            (session->options->suspend && task->process->has_faulted);
 }
 

@@ -1,8 +1,6 @@
 #include "tool/control/supervise/side_effects.h"
 
 #include "tool/control/supervise/findings.h"
-#include "tool/target/dump/live_proc.h"
-#include "tool/target/dump/live_wait.h"
 
 #include <sys/wait.h>
 
@@ -36,22 +34,9 @@ void side_effects_after_wait(struct tracing *session, struct task *task)
     if (task->wait.ended_late && is_first(session, EFFECT_LATE_WAIT))
         advise_on_wait(session, task,
                        PHRASE("wait-ended-late", "then took up to twice its time-out"));
-    task->wait.ended_late = false;
-}
-
-static bool is_dropped_untraced(int tid, int signal)
-{
-    bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH;
-    return proc_status_has_signal(tid, "SigIgn", signal) ||
-           (by_default && !proc_status_has_signal(tid, "SigCgt", signal));
-}
-
-void side_effects_at_signal(struct tracing *session, const struct task *task,
-                            const struct live_registers *registers, int signal)
-{
-    if (live_wait_is_broken(registers) && is_dropped_untraced(task->tid, signal) &&
-        is_first(session, EFFECT_BROKEN_WAIT))
+    if (task->wait.has_failed && is_first(session, EFFECT_BROKEN_WAIT))
         advise_on_wait(session, task, PHRASE("wait-interrupted", "failed with EINTR"));
+    task->wait.ended_late = task->wait.has_failed = false;
 }
 
 void side_effects_at_end(struct tracing *session, const struct task *task, int status)

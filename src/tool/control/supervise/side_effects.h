@@ -3,12 +3,8 @@
 
 #include "tool/control/supervise/session.h"
 
-// After any stop, for a wait that was made again and has timed out.
+// After any stop, for a wait that could not be made again, or was and has timed out.
 void side_effects_after_wait(struct tracing *session, struct task *task);
-
-// At a stop for a signal, which the kernel might have dropped had the task not been traced.
-void side_effects_at_signal(struct tracing *session, const struct task *task,
-                            const struct live_registers *registers, int signal);
 
 // The task's process ends with this wait status.
 void side_effects_at_end(struct tracing *session, const struct task *task, int status);

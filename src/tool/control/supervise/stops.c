@@ -134,6 +134,15 @@ static bool ends_process(const struct task *task, int status)
            (call != CALL_EXIT && (status != 0 || task->faults.open_count));
 }
 
+static void foresee_sigchld(struct tracing *session, const struct process *child)
+{
+    struct process *parent =
+        arch_of_host()->syscalls.can_restart ? NULL : tree_parent(&session->tree, child->pid);
+    if (parent && !proc_status_has_signal(parent->pid, "SigCgt", SIGCHLD))
+        process_for_each_task (task, parent)
+            restart_foresee_wake(&task->wait, task->tid);
+}
+
 static int at_exit(struct tracing *session, struct task *task)
 {
     const struct supervise_hooks *hooks = &session->options->hooks;
@@ -151,6 +160,8 @@ static int at_exit(struct tracing *session, struct task *task)
         if (hooks->before_exit)
             hooks->before_exit(hooks->context, tid, status);
     }
+    if (process->task_count == 1)
+        foresee_sigchld(session, process);
     observers_remove_task(session, task);
     // While it is traced, its parent would not learn of its death until we had.
     live_request(tid == session->command.pid ? PTRACE_CONT : PTRACE_DETACH, tid, 0);
@@ -339,7 +350,6 @@ static int at_signal(struct tracing *session, struct task *task, int signal)
     if (signal == SIGTRAP && observers_at_trap(session, task, &registers))
         return RESUME;
     restart_after_wake(&task->wait, &registers);
-    side_effects_at_signal(session, task, &registers, signal);
     int pid = task->process->pid;
     if (!job_control_should_deliver(&session->job, pid, task->tid, signal) ||
         (pid == session->command.pid && init_would_be_spared(session, task->tid, signal)))

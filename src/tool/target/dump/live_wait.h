@@ -15,5 +15,11 @@ struct wait_timeout {
 
 struct wait_timeout live_wait_timeout(const struct live_registers *registers);
 
+// Its SO_RCVTIMEO or SO_SNDTIMEO in seconds, or -1 if that cannot be learned.
+double live_socket_timeout(int tid, int fd, int option);
+
+// False for a call such as futex or ppoll, which the kernel makes again unless a handler runs.
+bool live_wait_can_break(const struct live_registers *registers);
+
 // Whether the wait has failed with EINTR on AArch64, so that only live_rewind_call can mend it.
 bool live_wait_is_broken(const struct live_registers *registers);
