@@ -62,11 +62,26 @@ static uint64_t through_slot(struct space *space, uint64_t address, uint8_t modr
     return space_read_word(space, slot, &target) ? target : 0;
 }
 
+// The target of AArch64's `adrp x16, page; ldr x17, [x16, #offset]` at an address, or 0.
+static uint64_t through_page(struct space *space, uint64_t address)
+{
+    uint32_t code[2];
+    uint64_t target;
+    if (!memory_read(&space->memory, address, code, sizeof code) ||
+        (code[0] & 0x9f00001f) != 0x90000010 || (code[1] & 0xffc003ff) != 0xf9400211)
+        return 0;
+    int64_t pages = (int32_t)((code[0] >> 5 << 2 | (code[0] >> 29 & 3)) << 11) >> 11;
+    uint64_t slot = (address & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) +
+                    (uint64_t)(code[1] >> 10 & 0xfff) * WORD;
+    return space_read_word(space, slot, &target) ? target : 0;
+}
+
 static uint64_t past_linker_stub(struct space *space, uint64_t target)
 {
-    static const uint8_t prefix_sizes[] = {0, 4, 5}; // none, endbr64, and that with bnd
+    static const uint8_t prefix_sizes[] = {0, 4, 5}; // none, endbr64 or bti, and with bnd
     for (size_t i = 0; i < COUNT(prefix_sizes); i++) {
-        uint64_t beyond = through_slot(space, target + prefix_sizes[i], 0x25);
+        uint64_t at = target + prefix_sizes[i];
+        uint64_t beyond = is_x86(space) ? through_slot(space, at, 0x25) : through_page(space, at);
         if (beyond)
             return beyond;
     }
@@ -147,8 +162,8 @@ static bool try_frame_pointers(struct self *self, struct registers *caller)
     return false;
 }
 
-bool debugger_find_stopped_frame(struct self *self, const struct debugger_call *call,
-                                 struct registers *out)
+static bool find_by_return_addresses(struct self *self, const struct debugger_call *call,
+                                     struct registers *out)
 {
     struct space *space = self->space;
     const struct arch *arch = space->arch;
@@ -164,11 +179,74 @@ bool debugger_find_stopped_frame(struct self *self, const struct debugger_call *
         if (!try_frame_pointers(self, out))
             continue;
         registers_set(out, arch->pc, callee_before(space, pc));
-        if (is_x86(space))
-            registers_set(out, arch->sp, slot);
-        else
-            registers_set(out, arch->link_register, pc);
+        registers_set(out, arch->sp, slot);
         return true;
     }
     return false;
+}
+
+// How far under its CFA a function keeps its frame record, or 0 if it has none.
+static uint64_t record_depth(struct space *space, uint64_t function)
+{
+    struct module *module = space_module_at(space, function);
+    struct cfi_row row;
+    uint64_t bias;
+    for (uint64_t at = function; module && at < function + LARGEST_FUNCTION; at += 4) {
+        if (!module_cfi_row(module, at, &row, &bias) || row.function_start + bias != function)
+            break;
+        if (row.registers[space->arch->fp].kind == RULE_AT_OFFSET)
+            return (uint64_t)-row.registers[space->arch->fp].offset;
+    }
+    return 0;
+}
+
+// Whether the unwind rules lead from a function's entry to the record that its own points at.
+static bool agrees_with_records(struct space *space, const struct registers *entry)
+{
+    struct thread_state thread = {.registers = *entry};
+    struct walk walk;
+    const struct frame *frame = NULL;
+    uint64_t record = entry->value[space->arch->fp], outer_fp, outer_pc;
+    walk_start(&walk, space, &thread);
+    for (int i = 0; i < 3; i++)
+        frame = walk_next(&walk);
+    return frame && space_read_word(space, record, &outer_fp) &&
+           space_read_word(space, record + WORD, &outer_pc) &&
+           frame->pc == (outer_pc & space->code_address_mask) &&
+           frame->registers.value[space->arch->fp] == outer_fp;
+}
+
+// On AArch64 a return address lies anywhere in its frame, but the frame pointer is left alone. A
+// function that has made no record, or that was reached by a pointer or a jump, is passed over.
+static bool find_by_frame_records(struct self *self, const struct debugger_call *call,
+                                  struct registers *out)
+{
+    struct space *space = self->space;
+    const struct arch *arch = space->arch;
+    uint64_t record, outer, pc, owner = 0;
+    if (!registers_get(&call->intact, arch->fp, &record))
+        return false;
+    for (int i = 0; i < CHECKED_CALLS && space_read_word(space, record, &outer) &&
+                    space_read_word(space, record + WORD, &pc);
+         i++, record = outer) {
+        pc &= space->code_address_mask;
+        owner = i == 0 ? callee_before(space, pc) : owner;
+        uint64_t depth = record_depth(space, owner);
+        *out = (struct registers){0};
+        registers_set(out, arch->pc, owner);
+        registers_set(out, arch->sp, record + depth);
+        registers_set(out, arch->fp, outer);
+        registers_set(out, arch->link_register, pc);
+        if (depth && agrees_with_records(space, out))
+            return true;
+        owner = jit_function_at(self->jit, pc - 1).start;
+    }
+    return false;
+}
+
+bool debugger_find_stopped_frame(struct self *self, const struct debugger_call *call,
+                                 struct registers *out)
+{
+    return is_x86(self->space) ? find_by_return_addresses(self, call, out)
+                               : find_by_frame_records(self, call, out);
 }

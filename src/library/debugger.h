@@ -3,6 +3,7 @@
  * The debugger keeps the stopped thread's pc to itself, and calls from a made-up frame under that
  * thread's red zone. So the stack is picked up again at the first return address whose chain of
  * callers holds together, and the call before that address names the function that was stopped.
+ * On AArch64 it is picked up at the record that the frame pointer leads to.
  *
  * Signals: safe, on the side stack. */
 #pragma once

@@ -1,5 +1,6 @@
 """Capture, frames, registration, and what the library brings into a program."""
 
+import os
 import re
 from pathlib import Path
 
@@ -103,6 +104,7 @@ def test_a_program_prints_its_own_stack_from_the_caller_on():
     assert "repeated 50 times" in output and "has 1 thread" not in output
 
 
+FRAME_POINTER = {"x86_64": "rbp", "aarch64": "x29"}[os.uname().machine]
 DEBUGGERS = {
     "gdb": lambda place, call: ["gdb", "-nx", "-batch", "-ex", "set breakpoint pending on", "-ex",
                                 "break outer", "-ex", "run", "-ex", f"tbreak {place}", "-ex",
@@ -117,7 +119,7 @@ DEBUGGERS = {
 @pytest.mark.parametrize("debugger", DEBUGGERS)
 @pytest.mark.parametrize("level, call", [
     ("-O0", "inquest_print_backtrace()"), ("-O2", "inquest_print_backtrace()"),
-    ("-O2", "inquest_print_backtrace_at((void*)$pc, (void*)$sp, (void*)$rbp)")])
+    ("-O2", f"inquest_print_backtrace_at((void*)$pc, (void*)$sp, (void*)${FRAME_POINTER})")])
 def test_a_debugger_calls_it_inside_malloc(debugger, level, call):
     result = harness.run(*DEBUGGERS[debugger]("sysmalloc_mmap", call),
                          libinquest.build("stopped", level))
