@@ -41,14 +41,19 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
     (void)skip; // every instruction has the same size
     struct cursor c = cursor_over(code);
     int64_t depth = 0; // of sp below the CFA
+    int64_t constants[32] = {0};
     *out = (struct prologue){.cfa_register = SP};
     for (uint64_t step = 0; step < PROLOGUE_STEPS && step * 4 < executed; step++) {
         uint32_t word = cursor_u32(&c);
         int64_t immediate = (int64_t)(word >> 10 & 0xfff) << (word & 1 << 22 ? 12 : 0);
         bool moves_sp = word & 1 << 23;
-        if (c.failed || is_branch(word))
+        bool is_probing = out->cfa_register != SP && out->cfa_register != FP;
+        if (is_probing && (word & 0xff80001f) == 0x54800001) { // b.ne, back into the probe loop
+            depth = out->cfa_offset;
+            out->cfa_register = SP;
+        } else if (c.failed || is_branch(word)) {
             break;
-        if ((word & 0xff4003e0) == 0xa90003e0) { // stp a, b, [sp, #n], or with !
+        } else if ((word & 0xff4003e0) == 0xa90003e0) { // stp a, b, [sp, #n], or with !
             int64_t at = signed_field(word, 15, 7) * 8 - depth;
             depth = moves_sp ? -at : depth;
             note_saved(arch, out, word & 31, at);
@@ -60,6 +65,15 @@ static bool read_prologue(const struct arch *arch, struct bytes code, uint64_t e
             note_saved(arch, out, word & 31, immediate * 8 - depth);
         } else if ((word & 0xff8003ff) == 0xd10003ff) { // sub sp, sp, #n
             depth += immediate;
+        } else if ((word & 0xffc003e0) == 0xd14003e0 && out->cfa_register == SP) {
+            out->cfa_register = word & 31; // sub a, sp, #n, lsl 12: where a probe loop will end
+            out->cfa_offset = depth + immediate;
+        } else if ((word & 0xffe00000) == 0xd2800000) { // mov a, #n
+            constants[word & 31] = word >> 5 & 0xffff;
+        } else if ((word & 0xffe00000) == 0xf2a00000) { // movk a, #n, lsl 16
+            constants[word & 31] |= (int64_t)(word >> 5 & 0xffff) << 16;
+        } else if ((word & 0xffe0ffff) == 0xcb2063ff) { // sub sp, sp, a
+            depth += constants[word >> 16 & 31];
         } else if ((word & 0xff8003ff) == 0x910003fd) { // add x29, sp, #n
             out->cfa_register = FP;
             out->cfa_offset = depth - immediate;
@@ -83,14 +97,29 @@ static bool accessed_address(struct bytes code, const struct registers *register
     uint32_t word = cursor_u32(&c);
     if (!registers_get(registers, word >> 5 & 31, out))
         return false;
-    if ((word & 0x3f000000) == 0x39000000) // a scaled, unsigned offset
-        *out += (uint64_t)(word >> 10 & 0xfff) << (word >> 30);
-    else if ((word & 0x3f200000) == 0x38000000) // a signed one, unless it is added afterwards
-        *out += (word & 0xc00) == 0x400 ? 0 : (uint64_t)signed_field(word, 12, 9);
-    else if ((word & 0x3f000000) == 0x29000000) // a pair
-        *out += (uint64_t)signed_field(word, 15, 7) << (2 + (word >> 31));
-    else
+    bool is_vector = word & 1 << 26;
+    unsigned scale = is_vector && word & 1 << 23 ? 4 : word >> 30, index_number = word >> 16 & 31;
+    uint64_t index = 0;
+    if ((word & 0x3ec00000) == 0x38800000 && word >> 30 == 3) // prfm, which never faults
         return false;
+    if ((word & 0x3b000000) == 0x39000000) { // a scaled, unsigned offset
+        *out += (uint64_t)(word >> 10 & 0xfff) << scale;
+    } else if ((word & 0x3b200000) == 0x38000000) { // a signed one, unless it is added afterwards
+        *out += (word & 0xc00) == 0x400 ? 0 : (uint64_t)signed_field(word, 12, 9);
+    } else if ((word & 0x3b200c00) == 0x38200800) { // an index, perhaps extended and scaled
+        if (index_number != 31 && !registers_get(registers, index_number, &index))
+            return false;
+        if (!(word & 1 << 13))
+            index = word & 1 << 15 ? (uint64_t)sign_extend(index, 4) : zero_extend(index, 4);
+        *out += index << (word & 1 << 12 ? scale : 0);
+    } else if ((word & 0x3a000000) == 0x28000000) { // a pair
+        bool is_added_afterwards = (word & 0x01800000) == 0x00800000;
+        scale = 2 + (word >> (is_vector ? 30 : 31));
+        *out += is_added_afterwards ? 0 : (uint64_t)signed_field(word, 15, 7) << scale;
+    } else { // these have no offset: exclusive, ordered and atomic ones, and those of structures
+        return (word & 0x3f000000) == 0x08000000 || (word & 0x3f200c00) == 0x38200000 ||
+               (word & 0xbe000000) == 0x0c000000;
+    }
     return true;
 }
 

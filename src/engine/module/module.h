@@ -53,6 +53,7 @@ struct module {
     enum file_state file_state;
     const struct message *file_problem; // why it is missing, or how it differs
     const struct elf *file;
+    bool met_other_build;  // before it was rebuilt from memory
     bool lacks_proof;      // the process had no build ID to hold that file to
     const char *file_root; // under which file->path was opened
 

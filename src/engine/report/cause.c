@@ -208,15 +208,20 @@ static const struct message *jumper(struct analysis *a, const struct stack_frame
 static void describe_bad_jump(struct analysis *a, const struct stack_frame *frame)
 {
     uint64_t pc = frame->frame.pc;
+    unsigned link = a->space->arch->link_register;
     if (frame_was_returned_to(a->space, &frame->frame))
         CONCLUDE(a, CRASH_STACK_SMASH, "bad-return",
-                 "a function returned to {address}: its return address was overwritten", pc);
+                 "a function returned to {address}: its return address was overwritten",
+                 link == NO_REGISTER ? pc : frame->frame.registers.value[link]);
     else if (pc == 0)
         CONCLUDE(a, CRASH_BAD_JUMP, "null-call",
                  "{who:message} called through a NULL function pointer", jumper(a, frame));
     else
         CONCLUDE(a, CRASH_BAD_JUMP, "bad-jump", "{who:message} jumped to {address}, {why:message}",
-                 jumper(a, frame), pc, describe_address(a, pc, MAY_EXECUTE));
+                 jumper(a, frame), pc,
+                 space_is_executable(a->space, pc)
+                     ? PHRASE("inside-instruction", "which is in the middle of an instruction")
+                     : describe_address(a, pc, MAY_EXECUTE));
 }
 
 static bool is_at_return(struct space *space, uint64_t pc)
@@ -282,7 +287,11 @@ static void describe_bus_error(struct analysis *a)
     uint64_t address = a->fault.address;
     const struct mapping *mapping =
         a->fault.has_address ? snapshot_mapping_at(a->space->snapshot, address) : NULL;
-    if (a->fault.has_code && a->fault.code == BUS_ADRALN)
+    const struct stack_frame *frame = analysis_fault_frame(a);
+    bool is_misaligned = a->fault.has_code && a->fault.code == BUS_ADRALN;
+    if (is_misaligned && frame && a->fault.has_address && address == frame->frame.pc)
+        describe_bad_jump(a, frame); // AArch64 checks the pc's alignment before its mapping
+    else if (is_misaligned)
         CONCLUDE(a, CRASH_BUS_ERROR, "misaligned-access", "misaligned access");
     else if (a->fault.has_code &&
              (a->fault.code == BUS_MCEERR_AR || a->fault.code == BUS_MCEERR_AO))

@@ -27,9 +27,34 @@ static bool is_x86_division(struct space *space, uint64_t pc)
     return (code[at] & 0xfe) == 0xf6 && (code[at + 1] & 0x30) == 0x30;
 }
 
+// The context's address may be that of a fault long past, so the instruction must bear it out.
+static struct fault aarch64_fault_at(struct space *space, const struct frame *frame,
+                                     uint64_t address)
+{
+    enum { LONGEST_ACCESS = 64 };
+    const struct fault access = {.signal = SIGSEGV, .has_address = true, .address = address};
+    uint8_t code[4];
+    uint64_t used;
+    if (address == frame->pc && !space_is_executable(space, address))
+        return access;
+    if (!memory_read(&space->memory, frame->pc, code, sizeof code))
+        return (struct fault){0};
+    struct cursor c = cursor_over((struct bytes){code, sizeof code});
+    uint32_t instruction = cursor_u32(&c);
+    if (instruction >> 16 == 0) // udf
+        return (struct fault){.signal = SIGILL};
+    if ((instruction & 0xffe0001f) == 0xd4200000) // brk
+        return (struct fault){.signal = SIGTRAP};
+    bool agrees = space->arch->accessed_address((struct bytes){code, sizeof code},
+                                                &frame->registers, &used) &&
+                  ((address - used) & space->code_address_mask) < LONGEST_ACCESS;
+    return agrees ? access : (struct fault){0};
+}
+
 // The kernel writes a siginfo only for a handler that asks for one, so that part of its frame may
 // be old junk. The saved context is always there, and on x86 its resume flag marks a real fault.
-static struct fault fault_under(struct space *space, const struct frame *kernel_frame, uint64_t pc)
+static struct fault fault_under(struct space *space, const struct frame *kernel_frame,
+                                const struct frame *interrupted)
 {
     const struct arch *arch = space->arch;
     const struct signal_layout *layout = &arch->signals;
@@ -51,10 +76,10 @@ static struct fault fault_under(struct space *space, const struct frame *kernel_
     bool agrees = told.has_address &&
                   (told.address == address || told.signal == SIGILL || told.signal == SIGFPE);
     if (!arch_read_slot(arch, context, layout->trap_slot, &trap))
-        return agrees ? told : (struct fault){0};
+        return agrees ? told : aarch64_fault_at(space, interrupted, address);
     arch_read_slot(arch, context, layout->flags_slot, &flags);
     int signal = flags & X86_RESUME_FLAG ? signal_of_x86_trap(trap) : 0;
-    if (signal && trap == 0 && !is_x86_division(space, pc))
+    if (signal && trap == 0 && !is_x86_division(space, interrupted->pc))
         signal = 0;
     if (signal && agrees &&
         (told.signal == signal || (trap == X86_PAGE_FAULT && told.signal == SIGBUS)))
@@ -131,7 +156,7 @@ void cause_find_first_fault(struct analysis *analysis)
         const struct frame *frame = &stack->frames.items[i]->frame;
         struct fault earlier = {.signal = signal_behind_go_panic(stack, i)};
         if (frame->trampoline && !snapshot->is_first_fault)
-            earlier = fault_under(analysis->space, frame, stack->frames.items[i + 1]->frame.pc);
+            earlier = fault_under(analysis->space, frame, &stack->frames.items[i + 1]->frame);
         const struct fault *hidden = stack->frames.items[i + 1]->frame.fault;
         if (hidden && !snapshot->is_first_fault)
             earlier = *hidden;

@@ -11,15 +11,21 @@ static void describe_file(struct analysis *a, int index, bool is_needed)
     const struct message *option = module == a->space->program
                                        ? PHRASE("exe-option", "--exe FILE")
                                        : PHRASE("debug-dir-option", "--debug-dir DIR");
-    ADD_GAP(a, "module-file-unusable", "no {lost:word} from {file}: {why:message=it has no file}",
-            module->debug_file ? "code" : "names", name, module->file_problem);
-    if (module->file_state == FILE_DIFFERS)
+    bool is_in_memory = module->file_state == FILE_IN_MEMORY;
+    if (is_in_memory)
+        ADD_GAP(a, "module-read-from-memory", "{file} was read from memory: {why:message}", name,
+                module->file_problem);
+    else
+        ADD_GAP(a, "module-file-unusable",
+                "no {lost:word} from {file}: {why:message=it has no file}",
+                module->debug_file ? "code" : "names", name, module->file_problem);
+    if (module->file_state == FILE_DIFFERS || (module->met_other_build && !module->debug_file))
         analysis_advise(
             a, index,
             MESSAGE(a->arena, "build-id-mismatch", "{file} is not the build that ran", name),
             MESSAGE(a->arena, "give-build-that-ran", "give the one that did with {option:message}",
                     option));
-    else if (is_needed)
+    else if (is_needed && !is_in_memory)
         analysis_advise(
             a, index, MESSAGE(a->arena, "missing-file", "{file} cannot be read", name),
             MESSAGE(a->arena, "give-missing-file",
@@ -107,11 +113,9 @@ void gaps_describe(struct analysis *a)
         const struct module *module = a->space->modules.items[i];
         if (!process->modules.items[i].symbols || module->path[0] == '[')
             continue;
-        if (module->file_state == FILE_MISSING || module->file_state == FILE_DIFFERS)
+        if (module->file_state == FILE_MISSING || module->file_state == FILE_DIFFERS ||
+            module->file_state == FILE_IN_MEMORY)
             describe_file(a, i, is_needed[i]);
-        else if (module->file_state == FILE_IN_MEMORY)
-            ADD_GAP(a, "module-read-from-memory", "{file} was read from memory: {why:message}",
-                    path_base_name(module->path), module->file_problem);
         else if (analysis_is_unverified(a, module))
             ADD_GAP(a, "core-lacks-build-id",
                     "the core has no build ID for {file}, so its frames are right only if that is "

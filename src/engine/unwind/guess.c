@@ -1,6 +1,7 @@
 #include "engine/unwind/guess.h"
 
 #include "engine/base/text.h"
+#include "engine/module/go.h"
 
 enum {
     PROLOGUE_BYTES = 256,
@@ -161,6 +162,40 @@ static bool by_prologue(struct space *space, struct frame *frame, struct frame *
                                                by_prologue_facts(space, frame, &prologue, caller));
 }
 
+// On AArch64 a frame record lies anywhere in its frame, so it does not tell where the caller's
+// stack ends. The caller's own record does, with its rules.
+static void place_by_record(struct space *space, struct frame *frame, uint64_t record,
+                            struct frame *caller)
+{
+    const struct arch *arch = space->arch;
+    uint64_t address = (caller->pc & space->code_address_mask) - 1, bias, sp, outer_pc;
+    struct module *module = space_module_at(space, address);
+    struct go_function go;
+    struct cfi_row row;
+    struct prologue prologue;
+    if (arch->link_register == NO_REGISTER || !module)
+        return;
+    bool is_go = go_function_at(module, address, &go);
+    if (is_go) { // whose record lies just under its frame, and perhaps on another stack
+        sp = record + arch->word_size;
+    } else if (module_cfi_row(module, address, &row, &bias) && row.cfa.kind == RULE_IS_OFFSET &&
+               row.cfa.number == arch->sp && row.registers[arch->fp].kind == RULE_AT_OFFSET &&
+               space_read_word(space, record + arch->word_size, &outer_pc)) {
+        const struct frame owner = {.pc = address};
+        if (fit_of(space, &owner, outer_pc) < FIT_POSSIBLE &&
+            !(read_own_prologue(space, &owner, &prologue) && prologue.cfa_register == arch->fp))
+            return;
+        sp = record - (uint64_t)row.registers[arch->fp].offset - (uint64_t)row.cfa.offset;
+    } else {
+        return;
+    }
+    if (sp - frame->cfa >= LARGEST_FRAME && (!is_go || caller->trust == TRUST_SCAN))
+        return;
+    frame->cfa = sp;
+    registers_set(&caller->registers, arch->sp, sp);
+    registers_set(&caller->registers, arch->fp, record);
+}
+
 bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct frame *caller)
 {
     const struct arch *arch = space->arch;
@@ -171,6 +206,7 @@ bool guess_by_frame_pointer(struct space *space, struct frame *frame, struct fra
         return false;
     begin_caller(space, frame, fp + 2 * word, pc, TRUST_FRAME_POINTER, 0, caller);
     registers_set(&caller->registers, arch->fp, saved_fp);
+    place_by_record(space, frame, saved_fp, caller);
     return true;
 }
 
@@ -213,7 +249,7 @@ static bool by_scan(struct space *space, struct frame *frame, uint64_t end, enum
                     struct frame *caller)
 {
     const struct arch *arch = space->arch;
-    uint64_t word = arch->word_size, pc;
+    uint64_t word = arch->word_size, pc, record;
     uint64_t at = align_up(frame->registers.value[arch->sp], word);
     for (end = min_u64(end, at + SCAN_BYTES); at < end && space_read_word(space, at, &pc);
          at += word) {
@@ -221,6 +257,8 @@ static bool by_scan(struct space *space, struct frame *frame, uint64_t end, enum
             continue;
         begin_caller(space, frame, at + word, pc & space->code_address_mask, TRUST_SCAN,
                      UINT64_C(1) << arch->fp, caller);
+        if (space_read_word(space, at - word, &record))
+            place_by_record(space, frame, record, caller);
         if (leads_on(space, caller))
             return true;
     }
@@ -232,8 +270,9 @@ bool frame_was_returned_to(struct space *space, const struct frame *frame)
 {
     const struct arch *arch = space->arch;
     uint64_t returned_to;
-    if (arch->link_register != NO_REGISTER)
-        return frame->registers.value[arch->link_register] == frame->pc;
+    if (arch->link_register != NO_REGISTER) // a branch drops the address's top byte
+        return !((frame->registers.value[arch->link_register] ^ frame->pc) &
+                 space->code_address_mask);
     uint64_t sp = frame->registers.value[arch->sp], top;
     struct call call;
     // Zeroes lie everywhere, so a call through NULL must not pass for a return to it.

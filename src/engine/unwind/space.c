@@ -118,6 +118,7 @@ static void find_file(struct module *module)
     } else {
         module->file = elf_image_from_memory(module->arena, memory, module->headers, module->bias);
     }
+    module->met_other_build = module->file_state == FILE_DIFFERS;
     if (module->file)
         module->file_state = FILE_IN_MEMORY;
 }

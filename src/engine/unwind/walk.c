@@ -6,7 +6,7 @@
 #include "engine/unwind/guess.h"
 
 enum { MAX_STACK_SWITCHES = 256, FRAMES_BETWEEN_PROBES = 1024 };
-enum { LONGEST_TRAMPOLINE = 16, SIGCONTEXT_WORDS = 36 };
+enum { LONGEST_TRAMPOLINE = 16, SIGCONTEXT_WORDS = 36, GO_PUSHED_LINK = 16 };
 
 // How to step from one address. Only the rules that say something are kept.
 struct step_plan {
@@ -65,6 +65,14 @@ static void plan_go(const struct arch *arch, const struct go_function *go, uint6
         plan->kind = PLAN_RULES;
         plan->cfa = (struct cfi_rule){RULE_IS_OFFSET, arch->sp, .offset = depth};
         plan->return_register = pushes_return ? arch->pc : arch->link_register;
+        if (!pushes_return && plan->interrupts_caller) { // the handler pushed the link register
+            depth += GO_PUSHED_LINK;
+            plan->cfa.offset = depth;
+            plan->return_register = arch->pc;
+            add_rule(plan, arch->link_register, RULE_AT_OFFSET, -GO_PUSHED_LINK);
+            if (!size)
+                add_rule(plan, arch->pc, RULE_IN_REGISTER, arch->link_register);
+        }
         if (pushes_return || size)
             add_rule(plan, plan->return_register, RULE_AT_OFFSET, pushes_return ? -word : -depth);
         add_rule(plan, arch->fp, size ? RULE_AT_OFFSET : RULE_SAME,
@@ -308,9 +316,12 @@ static enum stop_reason step(struct walk *walk, struct frame *frame, struct fram
         return STOP_OUTERMOST;
     if (frame->trampoline)
         return step_over_signal(space, frame, caller);
-    if (plan->kind == PLAN_FRAME_POINTER)
-        return guess_by_frame_pointer(space, frame, caller) ? STOP_NOT_YET : STOP_OUTERMOST;
-    if (plan->kind == PLAN_GOROUTINE)
+    if (plan->kind == PLAN_FRAME_POINTER && guess_by_frame_pointer(space, frame, caller))
+        return STOP_NOT_YET;
+    // On AArch64 an older Go drops the frame pointer when it leaves a goroutine's stack.
+    if (plan->kind == PLAN_FRAME_POINTER && space->arch != &arch_aarch64)
+        return STOP_OUTERMOST;
+    if (plan->kind == PLAN_GOROUTINE || plan->kind == PLAN_FRAME_POINTER)
         return step_to_goroutine(space, walk->thread, frame, caller);
     if (plan->kind == PLAN_RULES)
         stop = step_by_rules(space->arch, &space->memory, plan, frame, caller);

@@ -36,6 +36,10 @@ static void prologues_are_followed_as_far_as_they_ran(void **state)
     // paciasp; stp x29, x30, [sp, #-32]!; mov x29, sp; str x19, [sp, #16]
     struct bytes signed_frame =
         BYTES("\x3f\x23\x03\xd5\xfd\x7b\xbe\xa9\xfd\x03\0\x91\xf3\x0b\0\xf9");
+    // sub x12, sp, #655360; 1: sub sp, sp, #65536; str xzr, [sp, #1024]; cmp sp, x12; b.ne 1b;
+    // mov x12, #44656; sub sp, sp, x12; stp x29, x30, [sp]
+    struct bytes probed = BYTES("\xec\x83\x42\xd1\xff\x43\x40\xd1\xff\x03\x02\xf9\xff\x63\x2c\xeb"
+                                "\xa1\xff\xff\x54\x0c\xce\x95\xd2\xff\x63\x2c\xcb\xfd\x7b\x00\xa9");
     const struct {
         const char *name;
         const struct arch *arch;
@@ -53,6 +57,7 @@ static void prologues_are_followed_as_far_as_they_ran(void **state)
         {"i386", &arch_i386, BYTES("\x55\x89\xe5\x56"), 4, 5, 6, 8, -12},
         {"link register", &arch_aarch64, signed_frame, 8, 31, 30, 32, -24},
         {"frame pointer", &arch_aarch64, signed_frame, 16, 29, 19, 32, -16},
+        {"probe loop", &arch_aarch64, probed, 32, 31, 30, 700016, -700008},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const struct arch *arch = cases[i].arch;
@@ -65,11 +70,41 @@ static void prologues_are_followed_as_far_as_they_ran(void **state)
     }
 }
 
+static void the_address_of_an_access_is_worked_out(void **state)
+{
+    const struct {
+        const char *name;
+        uint32_t instruction;
+        uint64_t address; // 0 for none
+    } cases[] = {
+        {"ldr q0, [x1, #32]", 0x3dc00820, 0x1020},
+        {"ldr w0, [x1, w2, sxtw #2]", 0xb862d820, 0xff8},
+        {"strb w0, [x1, w2, uxtw]", 0x38224820, 0x100000ffe},
+        {"stp q0, q1, [x1, #-64]", 0xad3e0420, 0xfc0},
+        {"ldp x3, x4, [x1], #16", 0xa8c11023, 0x1000},
+        {"ldaxr w0, [x1]", 0x885ffc20, 0x1000},
+        {"ld1 {v0.16b}, [x1]", 0x4c407020, 0x1000},
+        {"prfm pldl1keep, [x1]", 0xf9800020},
+        {"add x0, x1, x2", 0x8b020020},
+    };
+    struct registers registers = {0};
+    registers_set(&registers, 1, 0x1000);
+    registers_set(&registers, 2, 0xfffffffe);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct bytes code = {(const uint8_t *)&cases[i].instruction, 4};
+        uint64_t address;
+        if ((arch_aarch64.accessed_address(code, &registers, &address) ? address : 0) !=
+            cases[i].address)
+            fail_msg("%s", cases[i].name);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_are_known_by_their_last_bytes),
         cmocka_unit_test(prologues_are_followed_as_far_as_they_ran),
+        cmocka_unit_test(the_address_of_an_access_is_worked_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
