@@ -26,7 +26,12 @@ ARM_LIBC = [f"-DINQUEST_{name.upper()}_ARCHIVE=/usr/aarch64-linux-gnu/lib/lib{na
 ARM_SEARCH = [f"-idirafter{ARM_LIBRARIES}/usr/include",
               *(f"{option}{ARM_LIBRARIES}/{folder}/aarch64-linux-gnu"
                 for folder in ("usr/lib", "lib") for option in ("-L", "-Wl,-rpath-link,"))]
-TOOLS = {name: [f"aarch64-linux-gnu-{name}", *ARM_SEARCH] for name in ("gcc", "g++")}
+TOOLS = {
+    **{name: [f"aarch64-linux-gnu-{name}", *ARM_SEARCH] for name in ("gcc", "g++", "gfortran")},
+    **{name: [name, "--target=aarch64-linux-gnu"] for name in ("clang-19", "clang++-19")},
+    **{name: [name] for name in ("dwz", "llvm-dwp-19", "llvm-objcopy-19", "ld.lld-19", "mold")},
+    "go": ["env", "GOARCH=arm64", "CGO_ENABLED=0", "GOFLAGS=", "go"],
+}
 
 
 def stamps(folder):
@@ -57,6 +62,8 @@ class SuiteGuest(Guest):
         run("tar", "-xf", self.exchange, "-C", self.work)
         name, folder, *words = (self.work / ".command").read_text().split("\0")[:-1]
         words = [word.replace(f"{ROOT}/build", str(ARM_BUILD)) for word in words]
+        if "-fuse-ld=mold" in words:  # a cross compiler does not find it by that name
+            words[words.index("-fuse-ld=mold")] = "-B/usr/libexec/mold"
         before = stamps(self.work)
         result = run(*TOOLS[name], *words, status=None, text=False, cwd=folder,
                      input=(self.work / ".input").read_bytes())

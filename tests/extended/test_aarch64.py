@@ -1,19 +1,25 @@
 """AArch64 as a host: a cross-compiled build on Debian's arm64 kernel, all in one guest."""
 
 import json
+import re
 
 import pytest
 
+from cases import CASES
 from findings import ids
 from guest_suite import SuiteGuest
-from harness import PROGRAMS, functions
+from harness import PROGRAMS, ROOT, functions
 
 # The system tests that run there, each file with the names that do not and why.
 SUITES = {
     "control/test_run.py": [
         "kills_what_was_let_go and how0"],  # emulated, strace does not start within its time-out
     "control/test_attach.py": [],
-    "control/test_run_side_effects.py::test_only_a_handled_signal_interrupts_a_wait": [],
+    **{f"control/test_run_side_effects.py::test_{name}": [] for name in (
+        "only_a_handled_signal_interrupts_a_wait",
+        "a_wait_that_a_handler_has_ended_is_still_made_again",
+        "a_childs_end_does_not_interrupt_a_wait_on_one_of_several_sockets",
+        "a_sockets_timeout_still_comes_and_its_delay_is_owned_up_to")},
     "explain/test_causes.py::test_c": [
         "divide", "extension",  # no fault here
         "wild", "trap", "invalid_free"],  # other words, which are tested below
@@ -22,15 +28,22 @@ SUITES = {
     "library/test_library_api.py": [
         "100_000", "damaged_objects",  # too slow when emulated
         "one_line",  # it divides by zero
-        "debugger_calls"],  # the innermost frames that it infers are wrong, as library.md says
+        "lldb",  # the guest has none
+        "print_backtrace_at"],  # it stops where the link register is unsaved; see a test below
     "guard/test_guard_bugs.py::test_each_bug_has_its_kind_its_lines_and_a_signature_of_its_own": [],
     "guard/test_guard_bugs.py::test_a_core_gives_the_same_answer": [],
 }
 
-# Of tests/cases, those that try the processor and the kernel rather than a compiler or a linker.
-CASES = """assert-message call-null cold-noreturn cxx-uncaught fiber-stack
-in-malloc-locked in-vdso main-thread-exited nested-handlers no-unwind-tables sigaltstack-handler
-smashed-return tail-calls thread-stack-overflow two-threads-at-once""".split()
+CASES_LEFT_OUT = [
+    "core-i386", "i386-pie-through-libc",  # another processor's programs
+    "aarch64-sysroot", "aarch64-sysroot-split-dwo", "core-aarch64-pac",  # qemu-user's cores
+    "ada", "rust-dwarf-panic", "rust-v0",  # no cross compiler for these is installed
+    "musl-abort-in-handler", "musl-static-overflow"]
+
+# The guest's packages were only unpacked, and one case needs dpkg to know a library's.
+RECORD_OF_SQLITE = """cd /var/lib/dpkg
+ls /usr/lib/*/libsqlite3.so.* >info/libsqlite3-0:arm64.list
+printf '%s\\n' 'Package: libsqlite3-0' 'Maintainer: Debian <sqlite3@packages.debian.org>' >status"""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +75,13 @@ def test_the_faulting_instruction_is_explained(machine, causes, way, finding, fa
     assert ids(crash)[0] == finding and facts.items() <= crash["findings"][0]["args"].items()
 
 
+def test_a_jump_into_the_middle_of_an_instruction_is_no_misaligned_access(machine):
+    machine.shell("echo 'int main(void) { return ((int (*)(void))((char *)main + 2))(); }' | "
+                  "gcc -g -xc - -o askew")
+    crash = process_of(machine, "inquest run --json -o - ./askew", status=135)["crash"]
+    assert (crash["signal"], crash["kind"]) == ("SIGBUS", "bad-jump")
+
+
 def test_a_pointer_into_a_block_is_freed(machine, causes):
     crash = process_of(machine, f"inquest run --json -o - {causes} invalid_free")["crash"]
     assert (crash["kind"], crash["findings"][0]["args"]["distance"]) == ("invalid-free", 1)
@@ -86,8 +106,27 @@ def test_catch_keeps_a_report_and_a_core(machine, causes):
         assert process["crash"]["findings"][0]["args"]["pointer"] == "node->next"
 
 
+def test_a_go_stack_leads_from_the_threads_own_to_its_goroutine(machine):
+    machine.shell("echo 'package main; var s []byte; func main() { s = make([]byte, 1<<46) }' "
+                  ">greedy.go && go build greedy.go")
+    process = process_of(machine, "GOTRACEBACK=crash inquest run --json -o - ./greedy", status=134)
+    wanted = ["runtime.systemstack", "runtime.mallocgc", "main.main"]
+    assert [name for name in functions(process) if name in wanted] == wanted
+
+
+def test_a_debugger_passes_where_it_stopped(machine):
+    output = machine.shell(
+        f"gcc -g -I{ROOT}/include {PROGRAMS}/library/stopped.c -pthread -L{ROOT}/build -linquest "
+        f"-Wl,-rpath,{ROOT}/build -o stopped && gdb -nx -batch -ex 'break inner' -ex run "
+        "-ex 'call inquest_print_backtrace_at($pc, $sp, $x29)' stopped")
+    assert re.findall(r"^  #\d +(\S+)", output, re.MULTILINE)[:3] == [
+        "inner(size=10000000)", "outer(answer=42)", "main()"], output
+
+
 def test_the_crash_cases(machine):
-    machine.pytest(*(f"target/test_cases.py::test_case[{case}]" for case in CASES))
+    machine.shell(RECORD_OF_SQLITE)
+    machine.pytest(*(f"target/test_cases.py::test_case[{case.name}]" for case in CASES
+                     if case.name not in CASES_LEFT_OUT))
 
 
 @pytest.mark.parametrize("tests", SUITES)

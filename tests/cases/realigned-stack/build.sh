@@ -1,4 +1,5 @@
 #!/bin/sh
 # shellcheck source=tests/programs/cases/prelude.sh
 . "$(dirname "$0")/../../programs/cases/prelude.sh"
-gcc -O2 -g -mstackrealign "$S/aligned.c" -o crash
+[ "$(uname -m)" = aarch64 ] || realign=-mstackrealign
+gcc -O2 -g ${realign:+"$realign"} "$S/aligned.c" -o crash

@@ -13,6 +13,11 @@ crash_script() {
     chmod +x crash
 }
 
+# Makes ./crash start ./prog by way of its dynamic linker.
+crash_by_loader() {
+    crash_script "exec $(readelf -l prog | sed -n 's/.*interpreter: \(.*\)]/\1/p') ./prog"
+}
+
 # Makes ./crash run ./prog under qemu with the given options, and keep the guest's core.
 crash_under_qemu() {
     crash_script "$* -seed 1 -s 262144 ./prog" 'mv qemu_prog_*.core core' 'ulimit -c 0' "kill -SEGV \$\$"

@@ -12,6 +12,7 @@ core or the files. A `//@` comment in a source marks the line of a frame. expect
   max_frames    more than this, and the walk went past the end of the stack
   scan_allowed  whether a guessed frame counts
   exe, options  for `inquest core`; with `piped`, the core comes on standard input
+  aarch64       the fields that differ on that host
 
 No frame may name a function called wrong_*: those are decoys that never ran. Each saved report must
 also give `show` the same text and signature, and keep every finding under --redact.

@@ -1,6 +1,7 @@
 """Crashes each program in tests/cases, and judges the reports of `run` and `core`."""
 
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def check_small_core_of_run(expect):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case):
     expect = json.loads((case / "expect.json").read_text())
+    expect |= expect.get(os.uname().machine, {})
     modes = expect.get("modes", ["run", "core"])
     harness.run("sh", case / "build.sh", Path.cwd())
     if "run" in modes:  # first, since after.sh may delete the program
