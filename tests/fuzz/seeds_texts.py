@@ -200,7 +200,9 @@ def slurm_answers(environment):
 
 def spools(environment):
     here = Path.cwd()
-    run(RELEASE_INQUEST, "reduce", "in", "-o", "spread", "--slurm", "-j1", "--max-runs", "1", "--",
+    Path("ticket").touch()
+    run(RELEASE_INQUEST, "reduce", "in", "-o", "spread", "--slurm", "-j1", "--max-runs", "1",
+        "--writable", here / "ticket", "--",
         "sh", "-c", f"cat {here}/spread.inquest/journal.slurm/*.ticket >{here}/ticket",
         env=environment, status=None)
     for name, command in ("passed", "true"), ("crashed", tiny("cases/chain.c", "-O2")):
@@ -239,6 +241,10 @@ def engine_lines():
     for number, line in enumerate(lines):
         yield f"engine-{number}", [*word_lines("engine", [*shlex.split(line), "img", "x"]),
                                    ("image.json", json.dumps(image).encode())]
+    for name, text in {"config.json": b'{"currentContext": "default"}\n',
+                       "containers.conf": b"[engine]\nremote = false # true\n"}.items():
+        yield name, [*word_lines("engine", ["docker", "run", "img", "x"]), (f"file:{name}", text),
+                     ("=image.json", json.dumps(image).encode())]
 
 
 def links():

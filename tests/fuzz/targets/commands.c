@@ -5,6 +5,7 @@
 #include "fuzz/target.h"
 #include "tool/commands/check/link_blame.h"
 #include "tool/control/container/image.h"
+#include "tool/control/container/reach.h"
 #include "tool/control/container/whole_paths.h"
 #include "tool/support/must.h"
 
@@ -47,6 +48,7 @@ static bool read_engine_line(const struct input *input, text_list words)
                      text_ends_with(argv[option->word], option->value)),
                 "SUMMARY: an option's value is not the end of its word");
     check_rewritten(arena, &line, words.count);
+    engine_reach(&line); // which reads the engines' settings
 
     struct bytes text = input_bytes(input, "image.json");
     json_t *list = json_loadb((const char *)text.data, text.size, 0, NULL);

@@ -6,6 +6,7 @@
 #include "tool/commands/drop_ins/addr2line.h"
 #include "tool/commands/drop_ins/llvm_symbolizer.h"
 #include "tool/commands/drop_ins/requests.h"
+#include "tool/support/encoding.h"
 #include "tool/support/must.h"
 
 #include <jansson.h>
@@ -80,7 +81,9 @@ static size_t count_text_replies(const char *text)
 
 bool fuzz_drop_ins(const struct input *input, const char *subject)
 {
-    if (!*subject)
+    // They exit at input that is in no known encoding.
+    if (!*subject || !encoding_decode(input->arena, input_bytes(input, "text:requests"),
+                                      &(struct bytes){0}, NULL))
         return false;
     files_add("requests", input_bytes(input, "text:requests"));
     text_list arguments = {0};
