@@ -183,3 +183,11 @@ struct die dwarf_find_definition(struct dwarf *dwarf, const char *symbol_name)
     }
     return (struct die){0};
 }
+
+bool dwarf_is_optimised(struct die function)
+{
+    const char *producer = attribute_string(die_attribute(die_root(function.unit), DW_AT_producer));
+    if (text_starts_with(producer, "GNU") && text_contains(producer, " -"))
+        return text_contains(producer, " -O") && !text_contains(producer, " -O0");
+    return die_either(function, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites).form;
+}

@@ -38,3 +38,6 @@ struct die dwarf_find_definition(struct dwarf *dwarf, const char *symbol_name);
 
 // The name by which the linker knows a function.
 const char *die_symbol_name(struct die function);
+
+// As far as GCC and Clang tell.
+bool dwarf_is_optimised(struct die function);

@@ -8,6 +8,7 @@
 #include "tool/target/expression/expression.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { MAX_USES = 64, MAX_LINES = 6 };
 
@@ -119,6 +120,22 @@ static void take_statement(struct line_scan *s)
     *at = '\0';
 }
 
+static void note_constant(struct line_scan *s, const char *at)
+{
+    bool is_null = starts_with_word(at, "NULL nullptr"), is_true = starts_with_word(at, "true");
+    const char *last = before(s, at);
+    if (*last == '=' && last > s->line
+            ? strchr("=!<>", last[-1]) != NULL
+            : *last && strchr("<>", *last) && last > s->line && last[-1] != *last)
+        return;
+    s->uses.has_null |= is_null;
+    if (isdigit((unsigned char)*at) && *last != '[')
+        must_push(s->space->arena, &s->uses.numbers, strtoull(at, NULL, 0));
+    else if (is_null || is_true || starts_with_word(at, "false") || text_starts_with(at, "'\\0'") ||
+             (*at == '{' && *last != ')'))
+        must_push(s->space->arena, &s->uses.numbers, is_true);
+}
+
 static void find_starts(struct line_scan *s)
 {
     for (const char *at = s->line; *at;) {
@@ -129,6 +146,7 @@ static void find_starts(struct line_scan *s)
                          (*last == ':' && last > s->line && last[-1] == ':');
         if (length && !isdigit((unsigned char)*at) && !is_member)
             must_push(s->space->arena, &s->starts, at);
+        note_constant(s, at);
         s->follows +=
             text_starts_with(at, "->") || is_star_of_target(s, at) ||
             (*at == '[' && follows_operand(s, at)) ||
@@ -199,6 +217,9 @@ static void add_global(struct line_scan *s, const char *name, struct die entry)
     struct object object = global_object(s->space, module, s->frame->thread, entry);
     struct symbol symbol;
     if (!die_attribute(entry, DW_AT_location).form) {
+        if (!die_attribute(entry, DW_AT_external).form &&
+            die_tag(die_type(entry)) != DW_TAG_const_type)
+            s->uses.lost_global = name;
         if (!die_attribute(entry, DW_AT_external).form ||
             !module_symbol_named(module, die_symbol_name(entry), &symbol) ||
             symbol.type != STT_OBJECT)
@@ -270,11 +291,27 @@ static const char *read_use(struct line_scan *s, const char *start, const char *
     return *next == '[' ? past_index(next) : NULL;
 }
 
+// For a name that is no variable's: a macro's, an enumerator's, a function's or a type's.
+static void note_other_name(struct line_scan *s, const char *start, const char *name)
+{
+    const char *next = past_spaces(start + strlen(name)), *last = before(s, start);
+    bool is_value = *last == '(' ? follows_operand(s, last)
+                                 : *last && (strchr("=,", *last) ||
+                                             (*last == 'n' && !follows_operand(s, start)));
+    bool is_capitals = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+    if (*next == '(' && !is_capitals)
+        s->uses.takes_result |= is_value && !word_is_listed(name, "sizeof offsetof alignof");
+    else if (strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") || text_starts_with(next, "::"))
+        s->uses.has_named_constant |= is_value || is_capitals;
+}
+
 static void add_uses(struct line_scan *s, const char *start)
 {
     struct expression_scope scope = {.space = s->space, .only = &s->variables};
     const char *name = name_at(s, start);
     const struct frame_variable *variable = frame_variable_named(&s->variables, name);
+    if (!variable)
+        note_other_name(s, start, name);
     if (variable ? variable->may_be_unborn : word_is_listed(name, "true false NULL nullptr"))
         return;
     bool is_root = true;
@@ -282,7 +319,9 @@ static void add_uses(struct line_scan *s, const char *start)
          is_root = false) {
         struct line_use use = {
             .text = must(arena_strndup(s->space->arena, start, (size_t)(end - start))),
-            .is_root = is_root};
+            .is_root = is_root,
+            .is_of_variable = variable != NULL,
+            .is_assigned = *past_spaces(end) == '=' && past_spaces(end)[1] != '='};
         struct expression_result result;
         bool is_known = expression_value(&scope, use.text, &result, NULL);
         if (!is_known && is_root && !variable)

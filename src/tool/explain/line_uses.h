@@ -14,6 +14,8 @@ struct line_use {
     struct object object; // null if it cannot be worked out
     bool is_root;         // it is a variable; the uses that follow extend it
     bool may_be_stale;
+    bool is_of_variable; // rather than of an enumerator
+    bool is_assigned;
     enum {
         USED_PLAINLY,
         USED_AS_TEST, // of whether it is NULL
@@ -30,6 +32,13 @@ struct line_uses {
     VECTOR(struct line_use) all;
     bool follows_others; // it also goes through a pointer that is none of these, such as a result
     unsigned calls;      // that are given an argument, or whose result is one
+
+    // Where else a value on the line may come from.
+    VECTOR(uint64_t) numbers; // that it spells, but not to index or compare; NULL and `{}` are 0
+    bool has_null;            // by that name
+    bool has_named_constant;  // a name with a capital that is no variable's
+    bool takes_result;        // of a call
+    const char *lost_global;  // that the optimiser has dropped; or NULL
 };
 
 // `text` begins with the call's line. Those after it count while its parentheses are open.

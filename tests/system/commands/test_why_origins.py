@@ -58,6 +58,20 @@ def test_a_line_that_may_be_innocent_is_a_guess(source, label, level):
     assert origin["uncertain"] or origin["line"] in lines
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_what_an_optimiser_has_hidden_is_a_guess_and_the_rest_is_sure(compiler):
+    command = Planted("optimised.c", "").build(compiler)
+    folded = [f"folded_{what}" for what in ("local", "member", "global", "call", "divisor")]
+    reused = {"unset": "never-set", "out_of_scope": "dead-frame"}
+    for label in [*folded, *reused, "literal", "enumerator", "macro", "elided"]:
+        origin = origin_of(why(*command, label))
+        assert ([origin["line"]], origin["kind"], origin["uncertain"]) == (
+            Planted("optimised.c", "", label).lines(), reused.get(label, "assigned"),
+            label in folded or label in reused), label
+        said = [each["id"] for each in origin["findings"]]
+        assert ("constant-folded" in said) == (label in folded), label
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_threads_that_spin_get_their_turns(level):
     check_planted(Planted("spinners.c", "assigned"), "gcc", level)

@@ -14,6 +14,7 @@ struct blame {
     enum origin_kind kind;
     size_t hops; // of the slice's, those that come after it
     bool is_uncertain;
+    bool is_of_block;    // the dead frame is only a scope within one
     uint64_t address;    // of the word that it concerns, or 0
     uint64_t frame_cfa;  // of the frame that is at fault, if it is not the innermost; or 0
     struct lvalue array; // that was run over, if that is known

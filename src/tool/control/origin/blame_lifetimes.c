@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 #include "engine/dwarf/constants.h"
 #include "engine/module/owner.h"
+#include "engine/value/frame_variables.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/blame.h"
 #include "tool/control/replay/system_calls.h"
@@ -63,6 +64,40 @@ static struct blame check_frame(struct scenery *scenery, struct replay_step *tak
                           .frame_cfa = cfa};
 }
 
+static struct scene_variable variable_at(struct scenery *scenery, struct replay_step *step,
+                                         uint64_t address)
+{
+    return scene_variable_at(scenery, scene_at(scenery, step), address);
+}
+
+static bool is_local(struct scene_variable variable)
+{
+    return die_exists(variable.die) && die_tag(variable.die) == DW_TAG_variable;
+}
+
+static bool is_in_scope(struct scenery *scenery, struct replay_step *step, uint64_t address,
+                        struct die variable)
+{
+    const struct stack_frame *frame = scene_frame_holding(scene_at(scenery, step), address);
+    for (size_t i = 0; frame && frame->place && i < frame->place->calls.count; i++) {
+        frame_variables variables = {0};
+        frame_add_variables(scenery->space, frame, &frame->place->calls.items[i], true, &variables);
+        vector_for_each (each, &variables)
+            if (each->die.start == variable.start)
+                return true;
+    }
+    return false;
+}
+
+// Whether the word was stored for some local while this other one's scope was not open.
+static bool was_stored_outside(struct scenery *scenery, const struct hop *hop,
+                               struct scene_variable variable)
+{
+    return is_local(variable) && hop->store &&
+           is_local(variable_at(scenery, hop->store, hop->word.at)) &&
+           !is_in_scope(scenery, hop->store, hop->word.at, variable.die);
+}
+
 // The same for a function that was inlined, and so had no frame of its own. Its variable shows
 // where the pointer was first stored.
 static struct blame check_inlined_call(struct slice *base, const struct hop *use)
@@ -73,6 +108,18 @@ static struct blame check_inlined_call(struct slice *base, const struct hop *use
     struct scene_variable variable =
         kept ? scene_variable_at(scenery, scene_at(scenery, kept), use->word.at)
              : (struct scene_variable){0};
+    // A block's variable shows that it is dead only when another has taken its slot.
+    if (!variable.is_inlined && was_stored_outside(scenery, use, variable) &&
+        !is_in_scope(scenery, use->load, use->word.at, variable.die)) {
+        const struct stack_frame *holder =
+            scene_frame_holding(scene_at(scenery, kept), use->word.at);
+        return (struct blame){.step = holder ? kept : NULL,
+                              .kind = ORIGIN_DEAD_FRAME,
+                              .is_uncertain = true,
+                              .is_of_block = true,
+                              .address = use->word.at,
+                              .frame_cfa = holder ? holder->frame.cfa : 0};
+    }
     const struct stack_frame *frame =
         variable.is_inlined ? scene_frame_holding(scene_at(scenery, use->load), use->word.at)
                             : NULL;
@@ -124,12 +171,6 @@ static struct blame check_unused_pointer(struct scenery *scenery, const struct h
     return base.ending == SLICE_FRAME_ADDRESS ? check_inlined_call(&base, hop) : (struct blame){0};
 }
 
-static struct scene_variable variable_at(struct scenery *scenery, struct replay_step *step,
-                                         uint64_t address)
-{
-    return scene_variable_at(scenery, scene_at(scenery, step), address);
-}
-
 // A compiler makes room for a local by pushing any register.
 static bool is_push(const struct replay_step *store)
 {
@@ -138,8 +179,7 @@ static bool is_push(const struct replay_step *store)
 
 static bool is_small_local(struct scene_variable variable)
 {
-    return die_exists(variable.die) && die_tag(variable.die) == DW_TAG_variable &&
-           object_size(variable.object) <= sizeof(uint64_t);
+    return is_local(variable) && object_size(variable.object) <= sizeof(uint64_t);
 }
 
 static bool never_moves(struct scene_variable variable)
@@ -152,7 +192,11 @@ static bool never_moves(struct scene_variable variable)
 static bool was_anothers(struct scenery *scenery, struct hop *hop, struct scene_variable read)
 {
     struct scene_variable written = variable_at(scenery, hop->store, hop->word.at);
-    return is_small_local(written) && written.die.start != read.die.start &&
+    if (is_local(written) && never_moves(written) && never_moves(read) &&
+        was_stored_outside(scenery, hop, read) &&
+        !is_in_scope(scenery, hop->load, hop->word.at, written.die))
+        return true;
+    return is_small_local(read) && is_small_local(written) && written.die.start != read.die.start &&
            ((never_moves(written) && never_moves(read)) ||
             (object_kind(written.object) == TYPE_INTEGER &&
              object_kind(read.object) == TYPE_POINTER));
@@ -181,7 +225,7 @@ static struct blame check_variable(struct scenery *scenery, struct hop *hop)
     struct scene_variable read =
         is_unset ? (struct scene_variable){0} : variable_at(scenery, hop->load, hop->word.at);
     is_unset |= is_small_local(read) && is_push(hop->store);
-    bool is_reused = !is_unset && is_small_local(read) && was_anothers(scenery, hop, read);
+    bool is_reused = !is_unset && is_local(read) && was_anothers(scenery, hop, read);
     return (struct blame){.step = is_unset || is_reused ? hop->load : NULL,
                           .kind = ORIGIN_NEVER_SET,
                           .is_uncertain = is_reused, // a copy from one to the other may be left out

@@ -9,6 +9,7 @@
 #include "engine/value/frame_variables.h"
 #include "engine/value/globals.h"
 #include "engine/value/search.h"
+#include "tool/control/origin/folding.h"
 #include "tool/control/origin/tail_calls.h"
 #include "tool/control/replay/system_calls.h"
 #include "tool/explain/function_body.h"
@@ -16,7 +17,7 @@
 #include "tool/support/must.h"
 #include "tool/target/managed/managed.h"
 
-enum { MOST_FRAMES = 200, MOST_LINKS = 40, LINE_SEARCH = 12 };
+enum { MOST_FRAMES = 200, MOST_LINKS = 40, LINE_SEARCH = 12, LONGEST_STATEMENT = 2048 };
 
 struct describer {
     struct arena *arena;
@@ -303,6 +304,10 @@ static const struct message *summary_of(struct describer *d, struct slice *slice
                        "the block was freed{? by {callee:name}}, and a pointer to it was kept",
                        callee);
     case ORIGIN_DEAD_FRAME:
+        if (blame->is_of_block)
+            return MESSAGE(arena, "origin-dead-block",
+                           "the address of {variable=a local} was kept after its scope ended",
+                           name);
         return MESSAGE(arena, "origin-dead-frame",
                        "the address of {variable=a local} was kept after its function returned",
                        name);
@@ -337,7 +342,7 @@ static void move_to_null_return(struct describer *d, struct replay_step *step,
         origin->line = origin->thread.frames.items[origin->frame].line = body.null_return_line;
 }
 
-static void add_source(struct describer *d, struct report_origin *origin)
+static struct source_file *add_source(struct describer *d, struct report_origin *origin)
 {
     struct space *space = d->scenery->space;
     struct analysis analysis = {
@@ -353,6 +358,31 @@ static void add_source(struct describer *d, struct report_origin *origin)
             : NULL;
     if (file)
         origin->source = source_lines_around(d->arena, file, origin->line);
+    return file;
+}
+
+static void check_for_folding(struct describer *d, struct slice *slice, struct blame *blame,
+                              struct source_file *file, struct report_origin *origin)
+{
+    struct bytes line;
+    const char *text = NULL, *variable;
+    if (slice->ending != SLICE_CONSTANT || blame->step != slice->at ||
+        (blame->kind != ORIGIN_ASSIGNED && blame->kind != ORIGIN_RETURNED))
+        return;
+    if (file && source_line_at(file, origin->line, &line)) {
+        size_t rest = file->text.size - (size_t)(line.data - file->text.data);
+        text = must(arena_strndup(&d->scenery->arena, (const char *)line.data,
+                                  min_u64(rest, LONGEST_STATEMENT)));
+    }
+    if (!constant_may_be_folded(slice, blame->step, text, &variable))
+        return;
+    blame->is_uncertain = true;
+    origin->incomplete = origin->incomplete
+                             ?: MESSAGE(d->arena, "constant-folded",
+                                        "the optimiser may have carried the value{? of "
+                                        "`{variable}`} here from another line; "
+                                        "build with -O0 to follow it further",
+                                        must_copy_text(d->arena, variable));
 }
 
 static void describe_blame(struct describer *d, struct slice *slice, struct blame blame,
@@ -409,7 +439,9 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
     if (blame.kind == ORIGIN_RETURNED && !callee && !jump && slice->ending == SLICE_CONSTANT &&
         text_equal(value_of(d, &slice->carried), "NULL"))
         move_to_null_return(d, blame.step, origin);
-    add_source(d, origin);
+    struct source_file *file = add_source(d, origin);
+    if (own->line)
+        check_for_folding(d, slice, &blame, file, origin);
     origin->uncertain = blame.is_uncertain || (own->file && !own->line);
     origin->summary = message_uncertain_if(d->arena, summary_of(d, slice, &blame, name, callee),
                                            origin->uncertain);

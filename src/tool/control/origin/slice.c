@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/module/owner.h"
+#include "engine/value/globals.h"
 #include "tool/support/must.h"
 #include "tool/target/dump/live_thread.h"
 
@@ -135,11 +136,19 @@ static const char *own_function(struct scenery *scenery, const struct replay_ste
     return call ? call->function : NULL;
 }
 
+// As it has by a tail call, of which it is an argument.
+static bool has_jumped_out(struct slice *slice, const struct replay_step *step)
+{
+    const struct place *made = space_place(slice->scenery->space, step->cpu.pc);
+    const struct place *used = space_place(slice->scenery->space, slice->consumer->cpu.pc);
+    return made && used && made->entry != used->entry;
+}
+
 // Whether the value has left an inlined function of the user's since that step.
 static bool has_left_function(struct slice *slice, const struct replay_step *step)
 {
     const char *function = own_function(slice->scenery, step);
-    return function && !slice->has_crossed_call &&
+    return function && !slice->has_crossed_call && !has_jumped_out(slice, step) &&
            !place_has_call_of(space_place(slice->scenery->space, slice->consumer->cpu.pc),
                               function);
 }
@@ -176,7 +185,8 @@ static void end_at_constant(struct slice *slice, struct replay_step *step)
 {
     bool is_fresh = slice->carried.where == IN_REGISTER && !slice->has_other_readers &&
                     slice->distance <= FRESH_DISTANCE;
-    bool is_own = slice->carried.where == IN_MEMORY || slice->has_crossed_call;
+    bool is_own =
+        slice->carried.where == IN_MEMORY || slice->has_crossed_call || has_jumped_out(slice, step);
     if (!is_own && is_fresh && has_left_function(slice, step))
         slice->is_returned = is_own = true;
     is_own |= !slice->consumer->after; // which is the crash itself
@@ -199,6 +209,18 @@ static bool ends_list(const struct slice *slice, const struct replay_step *step,
                                       store->flow->operands[0].number));
 }
 
+// Neighbouring constants are stored at one go, from a copy among the code's own data.
+static bool loads_constants(struct slice *slice, const struct replay_step *step, int source)
+{
+    struct space *space = slice->scenery->space;
+    const struct mapping *mapping = snapshot_mapping_at(space->snapshot, step->addresses[source]);
+    const char *name = NULL;
+    return step->flow->displacement_at && step->flow->operands[source].kind == OPERAND_MEMORY &&
+           step->flow->operands[source].size > WORD && mapping && !(mapping->access & MAY_WRITE) &&
+           !object_exists(global_at(space, step->addresses[source], &name, &(uint64_t){0})) &&
+           !name;
+}
+
 static void through_move(struct slice *slice, struct replay_step *step, unsigned offset)
 {
     const struct dataflow *flow = step->flow;
@@ -211,7 +233,8 @@ static void through_move(struct slice *slice, struct replay_step *step, unsigned
     offset %= flow->is_repeated ? width : WIDEST_OPERAND;
     struct lane first = flow->lanes[offset];
     if (offset >= width || first.operand == LANE_IS_ZERO ||
-        flow->operands[first.operand].kind == OPERAND_CONSTANT) {
+        flow->operands[first.operand].kind == OPERAND_CONSTANT ||
+        loads_constants(slice, step, first.operand)) {
         end_at_constant(slice, step);
         return;
     }

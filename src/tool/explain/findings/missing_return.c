@@ -94,14 +94,6 @@ static bool ran_off_mapping(const struct analysis *a)
            before->access && a->fault.address - page < LONGEST_STRIDE;
 }
 
-static bool is_optimised(struct die function)
-{
-    const char *producer = attribute_string(die_attribute(die_root(function.unit), DW_AT_producer));
-    if (text_starts_with(producer, "GNU") && text_contains(producer, " -"))
-        return text_contains(producer, " -O") && !text_contains(producer, " -O0");
-    return die_either(function, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites).form;
-}
-
 static bool explain_call(struct analysis *a, const struct stack_frame *frame,
                          const struct source_call *call)
 {
@@ -112,7 +104,7 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
     bool is_at_trap = is_innermost && a->fault.signal == SIGILL &&
                       explain_decode(a->space, frame->frame.pc, &in) && in.does == DOES_TRAP;
     bool has_no_exit = ending.never_returns && !ending.has_trap;
-    bool ran_off = ran_off_mapping(a) && is_optimised(frame->place->function);
+    bool ran_off = ran_off_mapping(a) && dwarf_is_optimised(frame->place->function);
     if (!is_at_trap && !has_no_exit && !ran_off)
         return false;
     const struct message *dropped =
@@ -127,7 +119,7 @@ static bool explain_call(struct analysis *a, const struct stack_frame *frame,
     if (is_at_trap) // it gets the line of the last statement, the brace or the function's head
         return (line >= body.last_statement_line ||
                 line <= dwarf_declared_position(function).line) &&
-               (frame->frame.pc + in.length == ending.end || !is_optimised(function) ||
+               (frame->frame.pc + in.length == ending.end || !dwarf_is_optimised(function) ||
                 line == body.closing_line) &&
                say(a, function,
                    PHRASE("trap-at-end", "  the compiler put a trap there, which it reached"),
@@ -222,7 +214,8 @@ static void explain_junk_result(struct analysis *a, const struct stack_frame *fr
     struct die caller = frame->place->function;
     uint64_t callees[RECENT_CALLS], pc = frame_lookup_address(&frame->frame);
     size_t count = 0;
-    if (!die_exists(caller) || caller.unit->language != LANGUAGE_CPP || is_optimised(caller) ||
+    if (!die_exists(caller) || caller.unit->language != LANGUAGE_CPP ||
+        dwarf_is_optimised(caller) ||
         caller.unit->dwarf->sections[DEBUG_INFO].whole.size > SMALL_DEBUG_INFO)
         return;
     for (struct code_scan scan = code_scan_start(a->space, pc);
