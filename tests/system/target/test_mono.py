@@ -291,6 +291,27 @@ def test_a_damaged_heap_never_gives_a_wrong_method():
     assert process["incomplete"]
 
 
+def test_a_damaged_size_lends_no_name_to_the_methods_that_follow():
+    core = mono_core("mono", "App.exe", "segv")
+    process = core_report(core)
+    names = {frame["address"]: frame.get("function") for frame in managed(process)}
+    runtime = exported_address(process, "mono-sgen", "_end")
+    start, size, offset = min(segment for segment in core_segments(core) if segment[0] > runtime)
+    with open(core, "rb") as file:
+        file.seek(offset)
+        words = struct.unpack(f"<{size // 8}Q", file.read(size))
+    compiled = [int(frame["address"], 16) for frame in managed(process)
+                if "module_index" not in frame]
+    # In a MonoJitInfo, the word after the code's address ends with its size.
+    sizes = sorted((code, start + 8 * i + 12) for i, (code, after) in enumerate(zip(words, words[1:]))
+                   if after >> 32 < 4096 and any(0 < pc - code < after >> 32 for pc in compiled))
+    assert len({code for code, _ in sizes}) > 3
+    patch_core(core, {at: struct.pack("<I", 1 << 20 if code == sizes[0][0] else 1)
+                      for code, at in sizes})
+    damaged = managed(core_report(core))
+    assert all(frame.get("function") in (names.get(frame["address"]), None) for frame in damaged)
+
+
 def test_damaged_files_never_lose_a_frame():
     compile_ahead(["mono"], "Lib.dll", "App.exe")
     core = mono_core("mono", "App.exe", "segv")
