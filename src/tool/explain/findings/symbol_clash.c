@@ -58,10 +58,11 @@ static bool is_described(struct die function)
     return die_inherited(function, DW_AT_decl_line).form;
 }
 
-enum likeness { ALIKE, STANDS_IN, DISAGREES };
+enum prototype_fit { ALIKE, STANDS_IN, DISAGREES };
 
 // A function may ignore its last arguments, and a result in a register may go unused.
-static enum likeness compare_prototypes(struct arena *arena, struct die meant, struct die taken)
+static enum prototype_fit compare_prototypes(struct arena *arena, struct die meant,
+                                             struct die taken)
 {
     if (!is_described(meant) || !is_described(taken))
         return ALIKE;
@@ -233,7 +234,8 @@ static bool explain_binding(struct clash_search *s, const struct bindings *all,
     taken.function = module_function_at(taken.module, taken.symbol.address);
     if (are_one_source(&meant, &taken))
         return false;
-    enum likeness likeness = compare_prototypes(s->space->arena, meant.function, taken.function);
+    enum prototype_fit likeness =
+        compare_prototypes(s->space->arena, meant.function, taken.function);
     if (!runs && leaves_global_unset(s, &meant))
         return say(s, all->module, &meant, &taken, !is_used(s, binding));
     if (likeness != DISAGREES && meant.symbol.binding == STB_WEAK) // it is there to be overridden

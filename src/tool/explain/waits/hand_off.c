@@ -15,9 +15,9 @@ enum { DEEPEST_CALL = 8, WALKED_FRAMES = 32, RAX = 0 };
 enum { STEPS_A_CALL = 2000, STEPS_A_THREAD = 40000, STEPS_IN_ALL = 400000 };
 
 // Of several ways the greatest counts, since what skips a lock is mostly what skips its unlock.
-enum outcome { ENDS, RETURNS, UNLOCKS, LOCKS };
+enum way_end { ENDS, RETURNS, UNLOCKS, LOCKS };
 
-static enum outcome greater(enum outcome a, enum outcome b)
+static enum way_end greater(enum way_end a, enum way_end b)
 {
     return a > b ? a : b;
 }
@@ -137,7 +137,7 @@ static bool contains_any(const char *name, const char *const *parts)
 
 // False if its name does not tell what a function does.
 static bool judge_by_name(const struct look_ahead *look, const char *name,
-                          const struct registers *registers, enum outcome *out)
+                          const struct registers *registers, enum way_end *out)
 {
     static const char *const unlocks[] = {"pthread_mutex_unlock", "mtx_unlock", NULL};
     static const char *const locks[] = {"pthread_mutex_", "mtx_lock", "mtx_trylock",
@@ -159,15 +159,15 @@ static bool judge_by_name(const struct look_ahead *look, const char *name,
     return contains_any(name, unlocks) || contains_any(name, locks);
 }
 
-static enum outcome walk(struct look_ahead *look, struct way start, unsigned depth, size_t until,
+static enum way_end walk(struct look_ahead *look, struct way start, unsigned depth, size_t until,
                          struct stored_word *result);
 
 // What cannot be looked into is taken to return.
-static enum outcome enter(struct look_ahead *look, const struct dataflow *flow, struct way way,
+static enum way_end enter(struct look_ahead *look, const struct dataflow *flow, struct way way,
                           unsigned depth, size_t until, struct stored_word *result)
 {
     const struct flow_operand *operand = &flow->operands[0];
-    enum outcome outcome;
+    enum way_end outcome;
     uint64_t slot;
     *result = (struct stored_word){0};
     way.pc = flow->target;
@@ -189,7 +189,7 @@ static enum outcome enter(struct look_ahead *look, const struct dataflow *flow, 
 }
 
 // Follows each way to the end of one function, or until the count of steps reaches `until`.
-static enum outcome walk(struct look_ahead *look, struct way start, unsigned depth, size_t until,
+static enum way_end walk(struct look_ahead *look, struct way start, unsigned depth, size_t until,
                          struct stored_word *result)
 {
     struct space *space = look->graph->space;
@@ -199,7 +199,7 @@ static enum outcome walk(struct look_ahead *look, struct way start, unsigned dep
         function_bounds(module, start.pc - (depth == 0), &first, &end);
     struct map seen = {0};
     VECTOR(struct way) ways = {0};
-    enum outcome best = ENDS;
+    enum way_end best = ENDS;
     must_push(look->arena, &ways, start);
     while (ways.count && best != LOCKS) {
         struct way way = ways.items[--ways.count];
@@ -221,7 +221,7 @@ static enum outcome walk(struct look_ahead *look, struct way start, unsigned dep
             best = greater(best, enter(look, &flow, way, depth, until, result));
         } else if (flow.kind == OP_CALL) {
             struct stored_word returned;
-            enum outcome outcome = enter(look, &flow, way, depth, until, &returned);
+            enum way_end outcome = enter(look, &flow, way, depth, until, &returned);
             way.registers.known &= arch_x86_64.callee_saved | UINT64_C(1) << arch_x86_64.sp;
             if (returned.is_known)
                 registers_set(&way.registers, RAX, returned.value);
@@ -245,7 +245,7 @@ static bool will_unlock(struct wait_graph *graph, const struct wait_node *thread
     SCRATCH_ARENA(scratch);
     struct look_ahead look = {.graph = graph, .arena = &scratch, .mutex = mutex};
     size_t until = min_u64(graph->steps_ahead + STEPS_A_THREAD, STEPS_IN_ALL);
-    enum outcome outcome = RETURNS;
+    enum way_end outcome = RETURNS;
     const struct stack_frame *frame =
         thread->stack->frames.count ? thread->stack->frames.items[0] : NULL;
     for (int left = WALKED_FRAMES; frame && left-- && outcome == RETURNS; frame = frame->caller)
