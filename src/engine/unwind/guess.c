@@ -266,6 +266,18 @@ static bool by_scan(struct space *space, struct frame *frame, uint64_t end, enum
     return false;
 }
 
+// A tail call leaves the stack aligned as a call does, and its target in a register that is free.
+static bool looks_jumped_to(const struct arch *arch, const struct frame *frame)
+{
+    enum { STACK_ALIGNMENT = 16 };
+    uint64_t value;
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (i != arch->pc && !(arch->callee_saved >> i & 1) &&
+            registers_get(&frame->registers, i, &value) && value == frame->pc)
+            return (frame->registers.value[arch->sp] + arch->word_size) % STACK_ALIGNMENT == 0;
+    return false;
+}
+
 bool frame_was_returned_to(struct space *space, const struct frame *frame)
 {
     const struct arch *arch = space->arch;
@@ -277,7 +289,8 @@ bool frame_was_returned_to(struct space *space, const struct frame *frame)
     struct call call;
     // Zeroes lie everywhere, so a call through NULL must not pass for a return to it.
     bool was_called = space_read_word(space, sp, &top) &&
-                      call_before(space, top, &call) == CALL_PRESENT && !call.direct;
+                      call_before(space, top, &call) == CALL_PRESENT &&
+                      (!call.direct || looks_jumped_to(arch, frame));
     return space_read_word(space, sp - arch->word_size, &returned_to) && returned_to == frame->pc &&
            !was_called && frame->pc != 0;
 }

@@ -56,6 +56,13 @@ def test_a_freed_block_and_who_points_to_it(pointers, case):
     assert "use-guard" in advice(process)
 
 
+@pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-static", "-s"]], ids=" ".join)
+def test_a_tail_call_through_a_freed_block_is_no_smashed_stack(flags):
+    process = from_core(build("pointers/tail_call.c", "-w", *flags, compiler="clang"))
+    verdict(process, "stale-pointer")
+    assert process["crash"]["kind"] == "use-after-free"
+
+
 @pytest.mark.parametrize("case, finding", [
     ("freed_and_trimmed", "stale-pointer"), ("freed_huge_mapping", "stale-pointer"),
     ("reused_by_struct", "stale-pointer-reused"), ("reused_by_text", "stale-pointer-reused")])
