@@ -303,7 +303,8 @@ def test_a_damaged_size_lends_no_name_to_the_methods_that_follow():
     compiled = [int(frame["address"], 16) for frame in managed(process)
                 if "module_index" not in frame]
     # In a MonoJitInfo, the word after the code's address ends with its size.
-    sizes = sorted((code, start + 8 * i + 12) for i, (code, after) in enumerate(zip(words, words[1:]))
+    sizes = sorted((code, start + 8 * i + 12)
+                   for i, (code, after) in enumerate(zip(words, words[1:]))
                    if after >> 32 < 4096 and any(0 < pc - code < after >> 32 for pc in compiled))
     assert len({code for code, _ in sizes}) > 3
     patch_core(core, {at: struct.pack("<I", 1 << 20 if code == sizes[0][0] else 1)
