@@ -49,5 +49,5 @@ def test_the_system_tests_pass_with_the_flags_of(distribution):
     env = gcc_defaults(flags)
     run("gcc", "-O1", "-w", "-pthread", harness.PROGRAMS / "causes/causes.c", env=env)
     imports = run("nm", "-D", "a.out").stdout
-    assert "__stack_chk_fail" in imports and "printf_chk" in imports
+    assert "__stack_chk_fail" in imports and "__longjmp_chk" in imports
     run(*PYTEST, cwd=ROOT, env=env | {"INQUEST_BUILD": str(built)})
