@@ -19,6 +19,8 @@ static void each_moved_byte_has_its_source(void **state)
         {"vmovd xmm0, eax", BYTES("\xc5\xf9\x6e\xc0"), 2, {1, 2}},
         {"vmovw xmm0, eax", BYTES("\x62\xf5\x7d\x08\x6e\xc0"), 2, {LANE_IS_ZERO, 0}},
     };
+    if (!HAVE_ZYDIS)
+        skip();
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct dataflow flow;
         const struct lane *lane = &flow.lanes[cases[i].at];
