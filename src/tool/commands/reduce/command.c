@@ -61,7 +61,15 @@ static enum bug_kind kind_of_bug(const struct reduce_request *request)
                                 : BUG_CRASH;
 }
 
-// The user's own line. Earlier runs count towards --max-runs, so that one has to grow.
+// How many words the option takes with its value; 0 if `word` is another.
+static size_t words_of_option(const char *word, const char *name)
+{
+    if (!text_starts_with(word, name))
+        return 0;
+    return word[strlen(name)] == '=' ? 1 : word[strlen(name)] ? 0 : 2;
+}
+
+// The user's own line, less the answer's form. Earlier runs count towards --max-runs, so it grows.
 static struct next_step *step_to_resume(struct arena *arena, const struct reduce_options *options,
                                         const struct reduce_answer *answer)
 {
@@ -71,11 +79,12 @@ static struct next_step *step_to_resume(struct arena *arena, const struct reduce
     bool needs_runs = answer->end == REDUCE_MAX_RUNS;
     text_list words = {0};
     const char *const *word = command_arguments();
-    for (; *word && !text_equal(*word, "--"); word++) {
-        if (needs_runs && text_equal(*word, "--max-runs"))
-            word++;
-        else if (!needs_runs || !text_starts_with(*word, "--max-runs="))
+    while (*word && !text_equal(*word, "--")) {
+        size_t left_out = text_equal(*word, "--json") + words_of_option(*word, "--format") +
+                          (needs_runs ? words_of_option(*word, "--max-runs") : 0);
+        if (!left_out)
             must_push(arena, &words, *word);
+        word += left_out && word[1] ? left_out : 1;
     }
     if (needs_runs)
         must_push(arena, &words,
