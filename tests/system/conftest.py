@@ -12,12 +12,13 @@ import sharing
 def plain_start():
     """Neither a user's own PATH nor the signals that a background job ignores reach any test."""
     os.environ["PATH"] = harness.DEBIAN_PATH
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_DFL)
+    ignored = [number for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP)
+               if signal.getsignal(number) == signal.SIG_IGN]
     # make's posix_spawn leaves glibc's first own signal ignored, and glibc will not reset it.
+    # Nor will Python reset any off the main thread, where xdist sometimes runs a worker.
     rt_sigaction = {"x86_64": 13, "aarch64": 134}[os.uname().machine]
-    assert ctypes.CDLL(None).syscall(rt_sigaction, signal.SIGRTMIN - 2, bytes(32), None, 8) == 0
+    for number in (*ignored, signal.SIGRTMIN - 2):
+        assert ctypes.CDLL(None).syscall(rt_sigaction, int(number), bytes(32), None, 8) == 0
 
 
 @pytest.fixture(autouse=True)
