@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(inquest VERSION 0.1.0 LANGUAGES C)
+project(inquest VERSION 0.2.0 LANGUAGES C)
 
 # Inside another project, as with FetchContent, it builds the library alone and changes nothing that
 # the other can see: no flag, no build type, and no cache entry whose name lacks INQUEST_.
