@@ -12,7 +12,7 @@ enum { SOURCE_LIMIT = 4 << 20, NESTING_LIMIT = 64 };
 struct body_parser {
     struct bytes rest, token; // the token is empty at the end, and after a failure
     struct bytes before[2];   // the last token, and the one before that
-    unsigned line, nesting, null_makers;
+    unsigned line, nesting;
     bool has_failed, has_default, has_zero, returns_variable;
     struct function_body body;
 };
@@ -74,18 +74,25 @@ static bool was(const struct body_parser *p, size_t back, const char *text)
 
 static void note_null(struct body_parser *p)
 {
+    struct function_body *body = &p->body;
     bool is_named = is_at(p, "NULL") || is_at(p, "nullptr");
     bool is_tested = was(p, 0, "=") && (was(p, 1, "=") || was(p, 1, "!"));
-    if (was(p, 0, "return") && (is_named || is_at(p, "0") || is_at(p, "{"))) {
-        p->body.null_return_line = p->line;
-        p->null_makers++;
+    bool is_chosen = was(p, 0, "?") || was(p, 0, ":") || was(p, 0, ")");
+    bool is_taken = is_chosen || was(p, 0, "return") || (was(p, 0, "=") && !is_tested);
+    if (was(p, 0, "return") && (is_named || is_at(p, "0")) &&
+        body->null_return_count < MOST_NULL_RETURNS) {
+        body->null_returns[body->null_return_count++] = p->line;
     } else if (is_at(p, "0")) {
         p->has_zero |= !is_tested;
-        p->null_makers += was(p, 0, "?") || was(p, 0, ":") || was(p, 0, ")");
+        body->has_other_null |= is_chosen || was(p, 0, "return");
     } else {
-        p->null_makers += (is_named && !is_tested) || (is_at(p, "(") && is_macro(p->before[0]));
+        bool is_empty = (is_at(p, "}") && was(p, 0, "{")) || (is_at(p, ")") && was(p, 0, "("));
+        p->has_zero |= is_empty;
+        body->has_other_null |= (is_named && !is_tested) || (is_taken && is_macro(p->token)) ||
+                                (is_empty && was(p, 1, "return")) ||
+                                (is_at(p, "(") && is_macro(p->before[0]));
         p->returns_variable |= was(p, 1, "return") && (is_at(p, ";") || is_at(p, ".")) &&
-                               p->body.null_return_line != p->line;
+                               !was(p, 0, "NULL") && !was(p, 0, "nullptr") && !was(p, 0, "0");
     }
 }
 
@@ -248,12 +255,12 @@ bool function_body_parse(struct bytes source, unsigned line, const char *name,
     while (p.token.size && !is_at(&p, "{") && !is_at(&p, ";"))
         skip_item(&p);
     p.body = (struct function_body){0};
-    p.null_makers = p.has_zero = p.returns_variable = 0;
+    p.has_zero = p.returns_variable = false;
     if (!accept(&p, "{"))
         return false;
     p.body.can_run_off = block(&p, &p.body.last_statement_line);
     p.body.closing_line = p.line;
-    p.body.null_return_line *= p.null_makers == 1 && !(p.has_zero && p.returns_variable);
+    p.body.has_other_null |= p.has_zero && p.returns_variable;
     *out = p.body;
     return is_at(&p, "}");
 }

@@ -8,13 +8,16 @@
 
 #include "engine/report/analysis.h"
 
+enum { MOST_NULL_RETURNS = 32 };
+
 struct function_body {
     bool can_run_off;
     bool has_return;     // anywhere
     bool ends_with_loop; // that has a test
     bool tests_a_flag;   // that test is one name, which may never be false
     unsigned last_statement_line, closing_line;
-    unsigned null_return_line; // of `return NULL`, if nothing else in it could make one; or 0
+    unsigned null_returns[MOST_NULL_RETURNS], null_return_count; // the lines of `return NULL`
+    bool has_other_null; // something else in it could make one, or there are more of those
 };
 
 // False if the source is not here, or has no such function at the line that DWARF gives.

@@ -10,9 +10,9 @@
 #include "engine/value/globals.h"
 #include "engine/value/search.h"
 #include "tool/control/origin/folding.h"
+#include "tool/control/origin/null_return.h"
 #include "tool/control/origin/tail_calls.h"
 #include "tool/control/replay/system_calls.h"
-#include "tool/explain/function_body.h"
 #include "tool/explain/source_search.h"
 #include "tool/support/must.h"
 #include "tool/target/managed/managed.h"
@@ -326,22 +326,6 @@ static const struct message *summary_of(struct describer *d, struct slice *slice
     }
 }
 
-// An optimiser may give the instruction that makes a constant the line of any statement near it.
-static void move_to_null_return(struct describer *d, struct replay_step *step,
-                                struct report_origin *origin)
-{
-    struct space *space = d->scenery->space;
-    struct analysis analysis = {
-        .arena = d->arena, .space = space, .process = (struct report_process *)d->process};
-    const struct source_call *call = place_own_call(space_place(space, step->cpu.pc));
-    struct function_body body;
-    if (call && text_equal(call->function, origin->function) && call->scope_count &&
-        text_equal(dwarf_declared_position(call->scopes[0]).file, origin->file) &&
-        function_body_read(&analysis, call->scopes[0], step->cpu.pc, &body) &&
-        body.null_return_line)
-        origin->line = origin->thread.frames.items[origin->frame].line = body.null_return_line;
-}
-
 static struct source_file *add_source(struct describer *d, struct report_origin *origin)
 {
     struct space *space = d->scenery->space;
@@ -361,13 +345,34 @@ static struct source_file *add_source(struct describer *d, struct report_origin 
     return file;
 }
 
+// True if the origin has been moved to the statement that returns the NULL.
+static bool place_null(struct describer *d, struct blame *blame, struct source_file *file,
+                       struct report_origin *origin)
+{
+    struct analysis analysis = {.arena = d->arena,
+                                .space = d->scenery->space,
+                                .process = (struct report_process *)d->process};
+    struct null_return found = null_return_at(d->scenery, &analysis, blame->step, file, origin);
+    blame->is_uncertain |= found.is_one_of_several;
+    if (found.is_one_of_several)
+        origin->incomplete =
+            origin->incomplete
+                ?: PHRASE("returns-merged", "the optimiser may have made one NULL serve several "
+                                            "lines; build with -O0 to tell which");
+    if (!found.line)
+        return false;
+    origin->kind = blame->kind = ORIGIN_RETURNED;
+    origin->line = origin->thread.frames.items[origin->frame].line = found.line;
+    origin->source = source_lines_around(d->arena, file, origin->line);
+    return true;
+}
+
 static void check_for_folding(struct describer *d, struct slice *slice, struct blame *blame,
                               struct source_file *file, struct report_origin *origin)
 {
     struct bytes line;
     const char *text = NULL, *variable;
-    if (slice->ending != SLICE_CONSTANT || blame->step != slice->at ||
-        (blame->kind != ORIGIN_ASSIGNED && blame->kind != ORIGIN_RETURNED))
+    if (blame->step != slice->at)
         return;
     if (file && source_line_at(file, origin->line, &line)) {
         size_t rest = file->text.size - (size_t)(line.data - file->text.data);
@@ -436,11 +441,12 @@ static void describe_blame(struct describer *d, struct slice *slice, struct blam
         }
         callee = NULL;
     }
-    if (blame.kind == ORIGIN_RETURNED && !callee && !jump && slice->ending == SLICE_CONSTANT &&
-        text_equal(value_of(d, &slice->carried), "NULL"))
-        move_to_null_return(d, blame.step, origin);
     struct source_file *file = add_source(d, origin);
-    if (own->line)
+    bool is_constant = slice->ending == SLICE_CONSTANT && own->line &&
+                       (blame.kind == ORIGIN_ASSIGNED || blame.kind == ORIGIN_RETURNED);
+    bool is_null =
+        is_constant && file && !callee && !jump && text_equal(value_of(d, &slice->carried), "NULL");
+    if (is_constant && !(is_null && place_null(d, &blame, file, origin)))
         check_for_folding(d, slice, &blame, file, origin);
     origin->uncertain = blame.is_uncertain || (own->file && !own->line);
     origin->summary = message_uncertain_if(d->arena, summary_of(d, slice, &blame, name, callee),

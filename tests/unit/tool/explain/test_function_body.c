@@ -77,6 +77,9 @@ static void a_null_has_a_line_only_if_one_return_could_have_made_it(void **state
         {"T *r = 0; if (a) return r;\nreturn NULL;", 0},
         {"if (a) return b ? p : 0;\nreturn NULL;", 0},
         {"CHECK(a);\nreturn NULL;", 0},
+        {"if (a) return NULL;\nreturn NOT_FOUND;", 0},
+        {"if (a) return NULL;\nreturn {};", 0},
+        {"T *r{}; if (a) return r;\nreturn NULL;", 0},
         {"return p;", 0},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -84,7 +87,8 @@ static void a_null_has_a_line_only_if_one_return_could_have_made_it(void **state
         struct function_body body;
         snprintf(source, sizeof source, "T *f(T *p = NULL) {\n%s }", cases[i].body);
         if (!function_body_parse(bytes_of(source), 1, "f", &body) ||
-            body.null_return_line != cases[i].line)
+            body.null_returns[0] * (body.null_return_count == 1 && !body.has_other_null) !=
+                cases[i].line)
             fail_msg("%s", source);
     }
 }
