@@ -60,7 +60,7 @@ def test_a_line_that_may_be_innocent_is_a_guess(source, label, level):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_what_an_optimiser_has_hidden_is_a_guess_and_the_rest_is_sure(compiler):
-    command = Planted("optimised.c", "").build(compiler)
+    command = Planted("optimised.c", "", flags=("-fno-stack-protector",)).build(compiler)
     folded = [f"folded_{what}" for what in ("local", "member", "global", "call", "divisor")]
     reused = {"unset": "never-set", "out_of_scope": "dead-frame"}
     for label in [*folded, *reused, "literal", "enumerator", "macro", "elided"]:
@@ -70,6 +70,23 @@ def test_what_an_optimiser_has_hidden_is_a_guess_and_the_rest_is_sure(compiler):
             label in folded or label in reused), label
         said = [each["id"] for each in origin["findings"]]
         assert ("constant-folded" in said) == (label in folded), label
+
+
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")])
+def test_a_null_that_a_search_returns_has_its_own_line_or_is_a_guess(compiler, level):
+    command = Planted("lookups.cc", "").build(compiler, level)
+    for label in ("inlined", "macro", "braces", "first", "second"):
+        origin = origin_of(why(*command, label))
+        if not origin["uncertain"] or level == "-O0" or (label, compiler) == ("inlined", "gcc"):
+            assert ([origin["line"]], origin["uncertain"]) == (
+                Planted("lookups.cc", "", label).lines(), False), label
+
+
+def test_of_an_overflow_that_fortify_stops_only_a_length_is_followed():
+    planted = Planted("fortified.c", "computed", flags=("-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=2"))
+    command = planted.build()
+    assert [origin_of(why(*command, "memcpy"))["line"]] == planted.lines()
+    assert "kind" not in origin_of(why(*command, "strcpy"))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

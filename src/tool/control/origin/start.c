@@ -141,6 +141,21 @@ static bool start_in_heap(struct slice *slice, const struct report_crash *crash,
     return call != NULL;
 }
 
+// _FORTIFY_SOURCE has stopped the faulty call itself, so only a length that it was given is left to
+// follow. The checks of memcpy and its like jump to __chk_fail, and leave no frame.
+static bool start_at_checked_call(struct slice *slice, struct replay_step *end)
+{
+    static const char *const take_length[] = {"__chk_fail", "__mem",  "__strn",  "__stpn",
+                                              "__read_",    "__recv", "__pread", NULL};
+    const struct stack_frame *entry =
+        scene_runtime_entry(slice->scenery, scene_at(slice->scenery, end));
+    struct replay_step *call = call_of_runtime(slice->scenery, end);
+    if (!call || !entry->place || !text_starts_with_any(entry->place->symbol, take_length))
+        return false;
+    slice_take_register(slice, call, RDX, ROLE_INDEX);
+    return true;
+}
+
 bool slice_start(struct slice *slice, const struct report_crash *crash)
 {
     struct replay_history *history = &slice->scenery->history;
@@ -156,6 +171,8 @@ bool slice_start(struct slice *slice, const struct report_crash *crash)
     slice->expects_canary = crash->kind == CRASH_STACK_SMASH;
     if (crash->kind == CRASH_HEAP_CORRUPTION)
         return false;
+    if (text_contains(crash->abort_message, "buffer overflow detected"))
+        return start_at_checked_call(slice, end);
     struct replay_step *call =
         start_of_throw(slice->scenery, end) ?: call_of_runtime(slice->scenery, end);
     return slice_take_condition(slice, call ? call : end,
