@@ -152,6 +152,15 @@ def test_a_recipe_that_was_never_replayed_is_no_test_of_a_fix():
     assert list(answer["next"]) == ["run"] and ids(answer, "hints") == ["recipe-unproven"]
 
 
+def test_the_thread_that_is_paused_at_the_crash_has_its_stack():
+    program = build("provoke/late_writer.c", "-O1", "-pthread")
+    provoke("--", program)
+    reports = [run_report(program, options=["--recipe", "recipe"], status=None) for _ in range(10)]
+    threads = [thread for report in reports for process in report["processes"]
+               for thread in process["threads"]]
+    assert len(threads) >= 10 and all(thread["frames"] for thread in threads)
+
+
 def test_a_lost_wake_up_is_named_and_its_fix_gets_a_verdict():
     old = build("provoke/hangs.c", "-O1", "-pthread", output="old")
     new = build("provoke/hangs.c", "-O1", "-pthread", "-DMENDED", output="new")

@@ -138,7 +138,9 @@ void tree_clear(struct tree *tree)
 
 int task_await_stop(const struct task *task, double deadline)
 {
-    return task->is_held ? 0 : live_await_stop(task->tid, deadline);
+    // One that is held leaves its stop when another thread's death kills it, and stops once more.
+    bool is_there = task->is_held && ptrace(PTRACE_GETEVENTMSG, task->tid, 0, &(long){0}) == 0;
+    return is_there ? 0 : live_await_stop(task->tid, deadline);
 }
 
 void task_interrupt(struct task *task)
