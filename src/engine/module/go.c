@@ -11,7 +11,7 @@ enum { INLINE_INDEX_TABLE = 2, INLINE_TREE_DATA = 3 };
 // The words of moduledata among which gofunc lies. Go moves it without changing the magic.
 enum { FIRST_GOFUNC_WORD = 36, LAST_GOFUNC_WORD = 63 };
 enum { MIN_PC_WORD = 20 }; // the end of the last function follows it
-enum { CHECKED_TREES = 8, SEARCHED_FUNCTIONS = 4096 };
+enum { CHECKED_TREES = 8, TRIED_HEADERS = 8, SEARCHED_FUNCTIONS = 4096 };
 
 struct go_table {
     const struct elf *file;
@@ -137,15 +137,13 @@ static uint64_t find_text_start(const struct go_table *table, struct bytes modul
     return 0;
 }
 
-static struct go_table *read_table(struct module *module, const struct elf *file)
+// Leaves `out` fit for find_moduledata, but without the addresses that come from there.
+static bool read_header(const struct elf *file, struct bytes whole, struct go_table *out)
 {
-    const struct elf_section *section = elf_find_section(file, ".gopclntab");
-    section = section ? section : elf_find_section(file, ".data.rel.ro.gopclntab");
-    struct bytes whole = elf_section_bytes(file, section);
     struct cursor c = cursor_over(whole);
     uint32_t magic = cursor_u32(&c);
-    if (!section || (magic != magic_1_18 && magic != magic_1_20))
-        return NULL;
+    if (magic != magic_1_18 && magic != magic_1_20)
+        return false;
 
     struct go_table table = {.file = file, .is_1_20 = magic == magic_1_20};
     cursor_take(&c, 2);
@@ -158,9 +156,39 @@ static struct go_table *read_table(struct module *module, const struct elf *file
                              &table.functions};
     for (size_t i = 0; i < COUNT(parts); i++)
         *parts[i] = bytes_clip(whole, cursor_uint(&c, word), UINT64_MAX);
-    if (c.failed || table.function_count >= table.functions.size / 8)
+    *out = table;
+    return !c.failed && word == file->word_size && table.function_count < table.functions.size / 8;
+}
+
+// In a PIE that C's linker made, the table has no section of its own.
+static bool find_merged_table(const struct elf *file, struct go_table *out,
+                              struct bytes *moduledata)
+{
+    const struct elf_section *section = elf_find_section(file, ".data.rel.ro");
+    if (!section || !elf_find_section(file, ".go.buildinfo"))
+        return false;
+    struct bytes all = elf_section_bytes(file, section);
+    for (uint64_t at = 0, tries = 0; at < all.size && tries < TRIED_HEADERS;
+         at += file->word_size) {
+        if (!read_header(file, bytes_clip(all, at, UINT64_MAX), out))
+            continue;
+        if ((*moduledata = find_moduledata(out, section->address + at)).size)
+            return true;
+        tries++;
+    }
+    return false;
+}
+
+static struct go_table *read_table(struct module *module, const struct elf *file)
+{
+    const struct elf_section *section = elf_find_section(file, ".gopclntab");
+    section = section ? section : elf_find_section(file, ".data.rel.ro.gopclntab");
+    struct go_table table;
+    struct bytes moduledata;
+    if (section && read_header(file, elf_section_bytes(file, section), &table))
+        moduledata = find_moduledata(&table, section->address);
+    else if (section || !find_merged_table(file, &table, &moduledata))
         return NULL;
-    struct bytes moduledata = find_moduledata(&table, section->address);
     table.text_start = table.text_start ?: find_text_start(&table, moduledata);
     if (!table.text_start)
         return NULL;
