@@ -99,7 +99,8 @@ def test_a_recursion_is_not_blamed_on_a_usual_stack():
     assert cause(from_core(program, 64, "recurse", 0), "stack-too-small", sure=False)["kib"] == 64
 
 
-def test_an_absurd_length_is_not_blamed_on_the_stacks_size():
-    process = from_core(build("linking/stacks.c", "-pthread"), 8192, "fill", 2**32 - 5)
+@pytest.mark.parametrize("probes", ["-fstack-clash-protection", "-fno-stack-clash-protection"])
+def test_an_absurd_length_is_not_blamed_on_the_stacks_size(probes):
+    process = from_core(build("linking/stacks.c", "-pthread", probes), 8192, "fill", 2**32 - 5)
     assert process["crash"]["kind"] == "stack-overflow" and root_causes(process) == []
     assert "absurd-frame" in [advice["id"] for advice in process["advice"]]

@@ -24,7 +24,7 @@ def clashing(*flags, compiler="gcc"):
     return build("linking/clash.c", *HERE, "-lrival", "-rdynamic", *flags, compiler=compiler)
 
 
-@pytest.mark.parametrize("compiler, level", BUILDS)
+@pytest.mark.parametrize("compiler, level", [*BUILDS, ("gcc", "-Wl,-z,now")])
 def test_a_symbol_that_is_bound_to_another_librarys(compiler, level):
     program = clashing(level, compiler=compiler)
     for way, symbol in {"call": "encoded_length", "setup": "setup", "variable": "limits"}.items():

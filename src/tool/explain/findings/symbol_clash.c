@@ -26,6 +26,7 @@ struct clash_search {
     const struct stack_frame *frames[WRITTEN_FRAMES];
     uint64_t entries[WRITTEN_FRAMES]; // of their functions
     size_t frame_count, compared;
+    bool takes_guesses, has_guess;
 };
 
 // Whether a caller of one could not be calling the other. Any pointer may stand for a void *.
@@ -104,6 +105,9 @@ static bool say(struct clash_search *s, struct module *user, const struct rival 
 {
     struct analysis *a = s->analysis;
     const char *name = name_of_symbol(s->space->arena, meant->symbol.name);
+    s->has_guess |= is_unsure;
+    if (is_unsure && !s->takes_guesses)
+        return false;
     root_cause_add(
         a,
         (struct root_cause){
@@ -265,6 +269,25 @@ static bool explain_module(struct clash_search *s, struct module *module,
     return false;
 }
 
+static bool explain_frames(struct clash_search *s)
+{
+    for (size_t i = 0; i < s->frame_count; i++) {
+        struct module *module = s->frames[i]->place->module;
+        struct module *inner = i ? s->frames[i - 1]->place->module : NULL;
+        // A library that left by a tail call has no frame, but the call to it shows->
+        struct module *called =
+            i ? space_module_at(s->space, callee_before(s->space, s->frames[i]->frame.pc)) : NULL;
+        // Nothing comes before the program's own definitions->
+        bool may_clash =
+            module != s->space->program ? is_first_in_module(s, i) : inner && inner != module;
+        if ((called && called != inner && called != module && !module_is_system(called) &&
+             explain_module(s, called, s->frames[i])) ||
+            (may_clash && explain_module(s, module, s->frames[i])))
+            return true;
+    }
+    return false;
+}
+
 static void explain_symbol_clash(struct analysis *a)
 {
     struct clash_search s = {.analysis = a, .space = a->space};
@@ -278,19 +301,11 @@ static void explain_symbol_clash(struct analysis *a)
                            ? symbol.address
                            : place->entry;
     }
-    for (size_t i = 0; i < s.frame_count; i++) {
-        struct module *module = s.frames[i]->place->module;
-        struct module *inner = i ? s.frames[i - 1]->place->module : NULL;
-        // A library that left by a tail call has no frame, but the call to it shows.
-        struct module *called =
-            i ? space_module_at(a->space, callee_before(a->space, s.frames[i]->frame.pc)) : NULL;
-        // Nothing comes before the program's own definitions.
-        bool may_clash =
-            module != a->space->program ? is_first_in_module(&s, i) : inner && inner != module;
-        if ((called && called != inner && called != module && !module_is_system(called) &&
-             explain_module(&s, called, s.frames[i])) ||
-            (may_clash && explain_module(&s, module, s.frames[i])))
-            return;
+    // Where all is bound at the start, an unused clash may come before the one that did the harm.
+    if (!explain_frames(&s) && s.has_guess) {
+        s.takes_guesses = true;
+        s.compared = 0;
+        explain_frames(&s);
     }
 }
 

@@ -1,5 +1,6 @@
 // How large the stack was that overflowed, and where its size came from.
 #include "engine/base/text.h"
+#include "engine/unwind/probe.h"
 #include "tool/explain/explain.h"
 #include "tool/explain/root_cause.h"
 
@@ -99,7 +100,7 @@ static void explain_thread_stack(struct analysis *a)
     struct thread_stack stack;
     if (a->process->crash->kind != CRASH_STACK_OVERFLOW || !find_stack(a, &stack))
         return;
-    uint64_t sp = analysis_fault_frame(a)->frame.registers.value[a->space->arch->sp];
+    uint64_t sp = probe_final_sp(a->space, &analysis_fault_frame(a)->frame);
     if (sp < stack.bottom && stack.bottom - sp >= ABSURD_FRAME) {
         analysis_advise(a, NO_MODULE, PHRASE("absurd-frame", "hardly any stack is that large"),
                         PHRASE("check-the-length",
