@@ -1,4 +1,4 @@
-"""The system tests in later releases of Debian, and with other distributions' compiler flags."""
+"""The system tests in bare roots of Debian, and with other distributions' compiler flags."""
 
 import os
 from pathlib import Path
@@ -17,9 +17,10 @@ def time_for_a_whole_suite(monkeypatch):
     monkeypatch.setattr(harness, "PATIENCE", 3 * 3600)
 
 
-def test_make_demo_and_make_test_on_debian_13(in_debian):
-    assert "slot_of(symbol=0x0" in in_debian("trixie", "make", "demo").stdout
-    in_debian("trixie", "make", "test")
+@pytest.mark.parametrize("suite", ["bookworm", "trixie"])
+def test_the_readmes_two_commands_in_a_minimal(in_debian, suite):
+    assert "slot_of(symbol=0x0" in in_debian(suite, "make", "demo").stdout
+    in_debian(suite, "make", "test")
 
 
 def test_the_system_tests_pass_in_sid(in_debian):
@@ -33,11 +34,15 @@ def gcc_defaults(flags):
     """The environment in which GCC has these flags by itself, as Ubuntu's has, and so lets a
     command line overrule them. How to optimise and what to warn of is left to each test."""
     words = flags.replace("-Wp,-U_FORTIFY_SOURCE,", "").replace("-Wp,", "").split()
-    kept = [f"%{{O*:%{{!O0:{word}}}}}" if "FORTIFY" in word else word for word in words
-            if word.startswith(("-f", "-m", "-D")) and "lto" not in word]
+    macros = [f"%{{O*:%{{!O0:{word}}}}}" if "FORTIFY" in word else word for word in words
+              if word.startswith("-D")]
+    # As in Ubuntu's, there is no stack protector without the C library.
+    code = [f"%{{!nostdlib:{word}}}" if "protector" in word else word for word in words
+            if word.startswith(("-f", "-m")) and "lto" not in word]
     Path("defaults").mkdir()
     Path("defaults/specs").write_text(
-        f"{run('gcc', '-dumpspecs').stdout}*cc1:\n+ {' '.join(kept)}\n\n*link:\n+ -z now\n\n")
+        f"{run('gcc', '-dumpspecs').stdout}*cpp:\n+ {' '.join(macros)}\n\n"
+        f"*cc1:\n+ {' '.join(code)}\n\n*link:\n+ -z now\n\n")
     return {"LIBRARY_PATH": str(Path("defaults").absolute())}
 
 

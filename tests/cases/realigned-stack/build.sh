@@ -2,4 +2,4 @@
 # shellcheck source=tests/programs/cases/prelude.sh
 . "$(dirname "$0")/../../programs/cases/prelude.sh"
 [ "$(uname -m)" = aarch64 ] || realign=-mstackrealign
-gcc -O2 -g ${realign:+"$realign"} "$S/aligned.c" -o crash
+gcc -O2 -g -fno-stack-clash-protection -fno-stack-protector ${realign:+"$realign"} "$S/aligned.c" -o crash

@@ -17,4 +17,4 @@ printf '#!/usr/bin/env python3\r\n' >tool.py
 chmod +x tool.py
 cc "$programs/starting/host.c" -o editor
 echo 'int host_service(void); int entry(void) { return host_service(); }' >spell.c
-cc -shared -fPIC spell.c -o spell.so
+cc -shared -fPIC -Wl,-z,lazy spell.c -o spell.so

@@ -17,7 +17,7 @@ def stripped(program):
 
 def printed(layout, *flags):
     """The program, and the stack of its fault in that layout."""
-    program = build("logs/layouts.c", "-O1", "-w", *flags)
+    program = build("logs/layouts.c", "-O1", "-w", "-U_FORTIFY_SOURCE", *flags)
     fields = {"n": "%1$d", "address": "%2$lx", "wide": "%2$016lx", "file": "%3$s",
               "offset": "%4$lx", "before": "%5$lx"}
     return program, run(program, layout.format(**fields)).stdout

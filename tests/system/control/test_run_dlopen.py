@@ -87,7 +87,8 @@ def test_an_exception_that_is_wrapped_or_that_a_test_runner_shows():
 
 
 def test_a_function_that_an_xs_module_calls_in_vain():
-    library("auto/Plugin/Plugin.so", "void gone(void); void boot_Plugin(void) { gone(); }")
+    library("auto/Plugin/Plugin.so", "void gone(void); void boot_Plugin(void) { gone(); }",
+            "-Wl,-z,lazy")
     Path("Plugin.pm").write_text("package Plugin; require XSLoader; XSLoader::load(); 1")
     process = failure("perl", "-I.", "-e", "use Plugin", problem="missing-symbol", status=127)
     assert process["crash"]["after_start"] and said(process, "listed-symbol") == {"name": "gone"}

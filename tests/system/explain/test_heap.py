@@ -147,7 +147,8 @@ def test_a_global_is_named_without_debug_info(bugs):
 
 
 def test_cxx_containers_go_by_their_own_names():
-    crash = crash_of(build("heap/containers.cc", "-D_GLIBCXX_NO_ASSERTIONS", compiler="g++"))
+    crash = crash_of(build("heap/containers.cc", "-U_GLIBCXX_ASSERTIONS",
+                           "-D_GLIBCXX_NO_ASSERTIONS", compiler="g++"))
     assert crash["kind"] == "heap-overflow"
     assert "image.pixels" in pointers(crash["heap_damage"][0]["neighbour"])
     assert " in std::" not in str(crash["details"]) and "`__" not in crash["summary"]

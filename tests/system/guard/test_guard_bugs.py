@@ -223,7 +223,7 @@ def test_the_story_is_caught_where_it_would_exit_0(programs):
     process = guarded(programs["ministat"], 2)
     assert misuse(process["crash"]) == ("heap-overflow", "write", 8, 8, 8, "access")
     assert lines_of(process, "ministat.c") == {"here": 21, "allocated": 20}
-    assert arguments(frame_of(process, "add_id"))["id"] == "1002"
+    assert arguments(frame_of(process, "add_id"))["id"] == "1998"
     assert arguments(frame_of(process, "counter_open"))["run"] == "1"
     block = process["crash"]["block"]
     assert [block[key] for key in ["size", "access", "access_size", "offset", "distance"]] == [

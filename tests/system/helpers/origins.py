@@ -63,6 +63,7 @@ class Planted:
 
 SHARED = ("-shared", "-fPIC")
 EXTENSION = (*SHARED, "-I", sysconfig.get_path("include"))
+UNCHECKED = (*EXTENSION, "-U_FORTIFY_SOURCE")
 SMALL = {
     "word-overflow": Planted("word_overflow.c", "overwritten"),
     "unset-local": Planted("unset_local.c", "never-set"),
@@ -84,7 +85,7 @@ LARGE = {
         "queue = [planted.describe() for _ in range(3)]\n"
         "squares = {i: i * i for i in range(50000)}\n"
         "width, colour = queue.pop()\nprint(colour)")),
-    "python-name": Planted("python_module.c", "overwritten", "name", EXTENSION, python(
+    "python-name": Planted("python_module.c", "overwritten", "name", UNCHECKED, python(
         "for name in 'latin', 'utf-8', 'windows-1252-with-euro':\n"
         "    planted.rename(name)\n    planted.measure(json.dumps(list(range(9999))))")),
     "python-closed": Planted("python_module.c", "freed", "closed", EXTENSION, python(

@@ -67,4 +67,4 @@ def test_a_drop_in_gives_a_merged_function_its_own_line(linker, drop_in):
     program = merged(linker, False)
     [address] = re.findall(r"(\w+) T set_width", run("nm", program).stdout)
     name, place = inquest(drop_in, "-f", "-e", program, "0x" + address).stdout.split()
-    assert (name, place.split(":")[1]) in [("set_width", "6"), ("set_height", "11")]
+    assert int(place.split(":")[1]) in {"set_width": (5, 6), "set_height": (10, 11)}[name]

@@ -16,7 +16,7 @@ from values import assert_values, printed, values
 def core(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     os.chdir(folder)
-    build("values/plugin.c", "-shared", "-fPIC", output="plugin.so")
+    build("values/plugin.c", "-shared", "-fPIC", "-mtls-dialect=gnu", output="plugin.so")
     for name, retries in ("first", 1), ("second", 2):
         shutil.copy(PROGRAMS / "values/twin.c", f"{name}.c")
         run("gcc", "-g", "-c", f"-DRETRIES={retries}", f"{name}.c")

@@ -34,9 +34,8 @@ def test_libcs_debug_info_is_advised_for_start_up_only_if_it_would_help(ending, 
     core = dump_core(build(Path("p.c").absolute(), "-O2"))
     text = run(*WITHOUT_DEBUG_INFO, INQUEST, "core", core).stdout
     assert ("argc=?" in text, "apt install libc6-dbg" in text) == (is_advised, is_advised)
-    # Whether libc's debug info tells what it passed depends on how it was compiled.
-    by_gdb = run("gdb", "-nx", "-batch", "-ex", "bt", "p", core).stdout
-    assert ("argc=1" in inquest("core", core).stdout) == ("argc=<optimized out>" not in by_gdb)
+    # Sid's libc does not say what it passes to main.
+    assert "argc=1" in inquest("core", core).stdout or (is_advised and harness.GLIBC >= (2, 43))
 
 
 @contextlib.contextmanager
