@@ -23,6 +23,21 @@ def test_the_readmes_two_commands_in_a_minimal(in_debian, suite):
     in_debian(suite, "make", "test")
 
 
+@pytest.mark.parametrize("suite", ["bookworm", "trixie"])
+def test_the_package_works_away_from_the_checkout(in_debian, suite):
+    said = in_debian(suite, "sh", "-ec", """
+        rm -f build/*.deb
+        make deb
+        apt-get install -y ./build/inquest_*.deb
+        trap 'dpkg --purge inquest' EXIT
+        cd "$(mktemp -d)"
+        cp /inquest/examples/demo/compiler.c .
+        cc -O2 -g compiler.c -o compiler
+        mount -t tmpfs none /inquest
+        inquest why -- ./compiler count cuont 2>&1""").stdout
+    assert "`symbol` is NULL" in said and "it came from lookup at compiler.c:20" in said
+
+
 def test_the_system_tests_pass_in_sid(in_debian):
     in_debian("sid", "scripts/install-packages", "build", "test*")
     in_debian("sid", "scripts/build", "build")
