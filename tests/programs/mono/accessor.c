@@ -10,5 +10,6 @@ void *mono_get_root_domain(void)
 
 void _start(void)
 {
+    root_domain = 0; // a page that was never written is in no core
     abort();
 }
