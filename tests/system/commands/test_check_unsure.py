@@ -66,6 +66,19 @@ def test_avx512_behind_a_test_for_avx2(compiler, flags):
     held_to_truth("right", "x86-64-v3", "runs")
 
 
+@pytest.mark.parametrize("asked, verdict", [
+    ("av_get_cpu_flags", "runs"), ("orc_target_get_default_flags", "runs"), ("volume", "fails")])
+def test_another_library_may_be_asked_about_the_processor(asked, verdict):
+    Path("other.c").write_text(f"int {asked}(void) {{ return 0; }}")
+    Path("mix.c").write_text(f"""int {asked}(void), (*mix)(int, int);
+        __attribute__((target("avx2"))) static int wide(int a, int b)
+        {{ __asm__ volatile("vpaddd %ymm0, %ymm1, %ymm2"); return a + b; }}
+        int main(void) {{ if ({asked}()) mix = wide; return mix ? mix(1, 2) : 0; }}""")
+    run("gcc", "-shared", "-fPIC", "other.c", "-o", "libother.so")
+    run("gcc", "-O1", "-s", "mix.c", "-L.", "-lother", "-Wl,-rpath,$ORIGIN", "-o", "mix")
+    assert check("--cpu", "x86-64", "mix")["verdict"] == verdict
+
+
 @pytest.mark.parametrize("compiler, test", [("clang-19", "x86-64-v4"), ("gcc", "avx512vnni")])
 def test_a_question_that_is_not_understood_is_taken_to_be_right(compiler, test):
     cc("app", "-O2", "-w", f'-DTEST="{test}"', "misguided.c", compiler=compiler)

@@ -17,9 +17,9 @@ bool symbol_tells_of_processor(const char *name)
     static const char *const questions[] = {"flag",    "feature", "model", "cap",
                                             "support", "cpuid",   "has",   "have",
                                             "info",    "detect",  "avail", "level"};
-    static const char *const others[] = {"ia32cap",        "hwcap",   "SupportedTargets",
-                                         "ChosenTarget",   "SDL_Has", "std_detect",
-                                         "_rtld_global_ro"};
+    static const char *const others[] = {"ia32cap",         "hwcap",         "SupportedTargets",
+                                         "ChosenTarget",    "SDL_Has",       "std_detect",
+                                         "_rtld_global_ro", "orc_target_get"};
     bool subject = false, question = false;
     for (size_t i = 0; i < COUNT(others); i++)
         if (strstr(name, others[i]))
