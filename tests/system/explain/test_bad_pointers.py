@@ -140,7 +140,8 @@ def test_other_ways_to_link(flags):
     ("cut_block", "pointer-truncated", True),
     ("upper_half_overwritten", "pointer-half-overwritten", False)])
 def test_what_is_no_use_after_free(pointers, case, finding, sure):
-    process = from_core(pointers, case)
+    # A random address may have a lower half that is too small to tell from a number.
+    process = from_core("setarch", "-R", pointers, case)
     verdict(process, finding, sure)
     assert process["crash"]["kind"] != "use-after-free" and remedies(process)
     assert ("use-guard" in advice(process)) == case.startswith(("never_", "past_"))
