@@ -274,10 +274,10 @@ static bool explain_frames(struct clash_search *s)
     for (size_t i = 0; i < s->frame_count; i++) {
         struct module *module = s->frames[i]->place->module;
         struct module *inner = i ? s->frames[i - 1]->place->module : NULL;
-        // A library that left by a tail call has no frame, but the call to it shows->
+        // A library that left by a tail call has no frame, but the call to it shows.
         struct module *called =
             i ? space_module_at(s->space, callee_before(s->space, s->frames[i]->frame.pc)) : NULL;
-        // Nothing comes before the program's own definitions->
+        // Nothing comes before the program's own definitions.
         bool may_clash =
             module != s->space->program ? is_first_in_module(s, i) : inner && inner != module;
         if ((called && called != inner && called != module && !module_is_system(called) &&
