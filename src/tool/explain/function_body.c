@@ -54,9 +54,14 @@ static void skip_blanks(struct body_parser *p)
     }
 }
 
+static bool is_token(struct bytes token, const char *text)
+{
+    return token.size == strlen(text) && bytes_match(token, 0, text);
+}
+
 static bool is_at(const struct body_parser *p, const char *text)
 {
-    return p->token.size == strlen(text) && bytes_match(p->token, 0, text);
+    return is_token(p->token, text);
 }
 
 static bool is_macro(struct bytes name)
@@ -69,7 +74,7 @@ static bool is_macro(struct bytes name)
 
 static bool was(const struct body_parser *p, size_t back, const char *text)
 {
-    return p->before[back].size == strlen(text) && bytes_match(p->before[back], 0, text);
+    return is_token(p->before[back], text);
 }
 
 static void note_null(struct body_parser *p)

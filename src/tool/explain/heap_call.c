@@ -285,8 +285,8 @@ static uint64_t find_freed(const struct call_finder *f, const struct stack_frame
         return 0;
     const struct stack_frame *caller = entry ? entry->caller : outer ?: frame;
     unsigned call_size;
-    const char *called =
-        caller && !has_own_free(f) ? freer_called_by(f, &caller->frame, &call_size) : NULL;
+    bool calls_libcs = caller && !has_own_free(f);
+    const char *called = calls_libcs ? freer_called_by(f, &caller->frame, &call_size) : NULL;
     if (called && !entry)
         f->call->function = entry_point(called);
     if (f->space->arch == &arch_i386) {
@@ -299,7 +299,7 @@ static uint64_t find_freed(const struct call_finder *f, const struct stack_frame
     }
     if (frees && freed_by_libc_debug_info(f, entry, &pointer))
         return pointer;
-    if (caller && caller->place && !has_own_free(f) &&
+    if (calls_libcs && caller->place &&
         (freed_by_call_site(f, caller, &pointer) ||
          (called && explain_argument(f->analysis, caller, call_size,
                                      argument_register(f->space->arch, 0), &pointer))))

@@ -1,9 +1,9 @@
 #include "tool/control/origin/blame.h"
 
 #include "engine/module/owner.h"
-#include "tool/target/decode/instruction.h"
+#include "tool/explain/explain.h"
 
-enum { LONGEST_EPILOGUE = 24, LARGEST_FUNCTION = 64 << 10, LONGEST_CODE = 16 };
+enum { LONGEST_EPILOGUE = 24, LARGEST_FUNCTION = 64 << 10 };
 
 // A compiler that knows a register to hold NULL returns that for the source's own NULL. If it
 // learnt so in library code that it had inlined, the line to name is that of the return.
@@ -51,9 +51,7 @@ static bool does_more_than_leave(struct slice *slice, uint64_t pc)
     bool is_in_line = false, has_returned = false;
     struct instruction in;
     for (uint64_t at = function.address; at - function.address < function.size; at += in.length) {
-        uint8_t bytes[LONGEST_CODE];
-        struct bytes code = {bytes, space->memory.read(&space->memory, at, bytes, sizeof bytes)};
-        if (!instruction_decode(space->arch, code, at, &in))
+        if (!explain_decode(space, at, &in))
             return true;
         const struct place *place = space_place(space, at);
         bool was_in_line = is_in_line;
